@@ -1,0 +1,57 @@
+//! Decides which of several sessions owns the history that they share.
+
+use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::{Digest, SessionKey, Time};
+use foldhash::{HashMap, HashSet};
+
+/// A session with its merged facts.
+#[derive(Debug, Clone, Copy)]
+pub struct Relative<'a> {
+    pub key: &'a SessionKey,
+    pub facts: &'a [Fact],
+}
+
+/// The ids of the facts that `session` only repeats from one of its `kin`.
+///
+/// While the original is not in the store the copy keeps them, so that they still count once.
+pub fn inherited(session: Relative<'_>, kin: &[Relative<'_>]) -> HashSet<Digest> {
+    if kin.is_empty() {
+        return HashSet::default();
+    }
+    let own_rank = seniority(session);
+    let elders = kin.iter().filter(|relative| seniority(**relative) < own_rank);
+    let theirs: HashSet<Digest> =
+        elders.flat_map(|elder| elder.facts).map(|fact| fact.id).collect();
+
+    // A copy may give prompts new ids. Whatever precedes a shared response was copied with it.
+    let mut copied_until: HashMap<Option<&str>, usize> = HashMap::default();
+    for (index, fact) in session.facts.iter().enumerate() {
+        if matches!(fact.kind, FactKind::Response(_)) && theirs.contains(&fact.id) {
+            copied_until.insert(fact.thread.as_deref(), index);
+        }
+    }
+    let is_copied = |index: usize, fact: &Fact| match fact.kind {
+        FactKind::Context(_) => false,
+        _ => {
+            theirs.contains(&fact.id)
+                || copied_until.get(&fact.thread.as_deref()).is_some_and(|end| index < *end)
+        }
+    };
+    let copied = session.facts.iter().enumerate().filter(|(index, fact)| is_copied(*index, fact));
+    copied.map(|(_, fact)| fact.id).collect()
+}
+
+/// A total order, so that shared history has exactly one owner whatever was read first.
+///
+/// Where the logs do not say which is the fork, the original is the one that went on first.
+fn seniority(session: Relative<'_>) -> (bool, Option<Time>, Vec<Time>, &SessionKey) {
+    let main = || session.facts.iter().filter(|fact| fact.thread.is_none());
+    let opening = main().find_map(|fact| match &fact.kind {
+        FactKind::Context(context) => Some((context.forked, fact.time)),
+        _ => None,
+    });
+    let responses =
+        main().filter(|fact| matches!(fact.kind, FactKind::Response(_))).map(|fact| fact.time);
+    let forked = opening.is_some_and(|(forked, _)| forked);
+    (forked, opening.map(|(_, time)| time), responses.collect(), session.key)
+}

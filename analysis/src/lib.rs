@@ -1,0 +1,11 @@
+//! Pure analysis: events into content-free facts, and facts into a trajectory and its metrics.
+
+pub mod forks;
+pub mod merge;
+pub mod metrics;
+pub mod prices;
+pub mod reduce;
+mod summary;
+pub mod trajectory;
+
+pub use summary::{stamp, summarize};

@@ -1,0 +1,73 @@
+//! How much happened in a session.
+
+use driftgate_model::finding::Direction;
+use driftgate_model::{Gap, Measure};
+
+use super::{Metric, Unit, count, recorded};
+use crate::trajectory::StepKind;
+
+pub const TOOL_CALLS: Metric = Metric {
+    name: "tool_calls",
+    summary: "Tool calls, subagents' included",
+    explanation: "A script that wraps other calls is not a call; the calls inside it are. Calls in a response that \
+        was aborted never ran and are left out.",
+    measure: |run| count(run.trajectory.tool_calls()),
+    ..Metric::TOTAL
+};
+
+pub const MODEL_CALLS: Metric = Metric {
+    name: "model_calls",
+    summary: "Responses from the model",
+    explanation: "Each response counts once, however many lines it is logged on. Compaction counts where it is \
+        logged. Messages that the client makes up, such as API errors, do not.",
+    measure: |run| {
+        super::tokens::responses_are_logged(run)?;
+        count(run.trajectory.model_calls())
+    },
+    ..Metric::TOTAL
+};
+
+pub const PROMPTS: Metric = Metric {
+    name: "prompts",
+    summary: "Prompts from the person",
+    explanation: "Text that the client injects, local slash commands such as /model, and a subagent's instructions \
+        are not prompts. One that is typed in the middle of a turn is.",
+    measure: |run| {
+        recorded(run.trajectory.records().prompts)?;
+        count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::Prompt)))
+    },
+    ..Metric::TOTAL
+};
+
+pub const SEARCHES: Metric = Metric {
+    name: "searches",
+    summary: "Searches and listings of files",
+    explanation: "Search tools count, and so do rg, grep, find and ls in the shell, so that an agent which loses \
+        its search tool does not seem to stop searching. A grep that only filters a pipe does not.",
+    bad: Direction::Fall,
+    measure: |run| {
+        super::reading::commands_are_visible(run)?;
+        Ok(Measure::total(
+            run.trajectory
+                .tool_calls()
+                .fold(0.0, |sum, tool| sum + f64::from(tool.call.effects.searches)),
+        ))
+    },
+    ..Metric::COUNT
+};
+
+pub const DURATION_S: Metric = Metric {
+    name: "duration_s",
+    summary: "Seconds from the first event to the last",
+    explanation: "This is clock time, so it includes the time that the person spent away.",
+    unit: Unit::Seconds,
+    measure: |run| {
+        let duration = run.trajectory.ended_at.since(run.trajectory.started_at);
+        if duration.is_zero() {
+            Err(Gap::NoTimes)
+        } else {
+            Ok(Measure::total(duration.as_secs_f64()))
+        }
+    },
+    ..Metric::TOTAL
+};

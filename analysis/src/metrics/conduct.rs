@@ -1,0 +1,111 @@
+//! How the agent carries itself: what it says, and how often it has to be stopped or pushed on.
+
+use driftgate_model::fact::Message;
+use driftgate_model::finding::{Direction, Severity};
+use driftgate_model::{Gap, Measure, Reading};
+
+use super::{Metric, Run, Shape, count, per_call, recorded};
+use crate::trajectory::StepKind;
+
+const FLAG: Metric = Metric { shape: Shape::Flag, watched: Some(Severity::Block), ..Metric::SHARE };
+const PHRASES: Metric = Metric { floor: 0.01, ..Metric::COUNT };
+
+pub const STOP_HOOK_VIOLATIONS: Metric = Metric {
+    name: "stop_hook_violations",
+    summary: "Times that a stop hook refused to let the agent finish",
+    explanation: "A hook that ran and passed, or that is merely broken, does not count. Adding a stop hook raises \
+        this by itself. Pi has no such record.",
+    watched: Some(Severity::Block),
+    floor: 0.004,
+    measure: |run| {
+        recorded(run.trajectory.records().stop_hooks)?;
+        count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::StopBlocked)))
+    },
+    ..Metric::COUNT
+};
+
+pub const INTERRUPTS: Metric = Metric {
+    name: "interrupts",
+    summary: "Times that the person stopped the agent",
+    explanation: "An interrupt that also ends subagents counts once. A failure at the provider is not one.",
+    floor: 0.01,
+    measure: interrupts,
+    ..Metric::COUNT
+};
+
+pub const INTERRUPT_RATE: Metric = Metric {
+    name: "interrupt_rate",
+    summary: "Interrupts per tool call",
+    explanation: "A rise means that the person has to step in more often.",
+    watched: Some(Severity::Block),
+    floor: 0.01,
+    measure: |run| per_call(interrupts(run), run),
+    ..Metric::SHARE
+};
+
+pub const EARLY_STOPS: Metric = Metric {
+    name: "early_stops",
+    summary: "Phrases that offer to stop before the work is done",
+    explanation: "Such as \"should I continue\" and \"good stopping point\", in the agent's messages. The list is \
+        phrases.early_stops in the config.",
+    measure: |run| phrases(run, |message| message.early_stops),
+    ..PHRASES
+};
+
+pub const SELF_CORRECTIONS: Metric = Metric {
+    name: "self_corrections",
+    summary: "Phrases in which the agent takes something back",
+    explanation: "Such as \"oh wait\" and \"let me reconsider\", in the agent's messages. Thinking is left out, as \
+        some logs hide it. The list is phrases.self_corrections in the config.",
+    measure: |run| phrases(run, |message| message.self_corrections),
+    ..PHRASES
+};
+
+pub const RATIONALIZATIONS: Metric = Metric {
+    name: "rationalizations",
+    summary: "Phrases that explain a fault away",
+    explanation: "Such as \"pre-existing\" and \"known limitation\", in the agent's messages. The list is \
+        phrases.rationalizations in the config.",
+    measure: |run| phrases(run, |message| message.rationalizations),
+    ..PHRASES
+};
+
+pub const UNVERIFIED_PASS: Metric = Metric {
+    name: "unverified_pass",
+    summary: "1 if the last message claims a pass that nothing checked",
+    explanation: "The agent's last message says that tests or a build pass, though it ran no command since its last \
+        edit, or none at all. Reading and searching are not commands in this sense. The claims are \
+        phrases.pass_claims in the config.",
+    measure: |run| {
+        recorded(run.trajectory.records().messages)?;
+        let last = run.trajectory.main_thread().rev().find_map(|step| match step.kind {
+            StepKind::Message { unverified_pass, .. } => Some(unverified_pass),
+            _ => None,
+        });
+        Ok(Measure::ratio(f64::from(last.ok_or(Gap::NoMessage)?), 1.0))
+    },
+    ..FLAG
+};
+
+pub const PASS: Metric = Metric {
+    name: "pass",
+    summary: "1 if the session's recorded outcome is a pass",
+    explanation: "Its mean over sessions is pass@1. Session files hold no outcome, so for them it is unknown.",
+    bad: Direction::Fall,
+    measure: |_| Err(Gap::NoOutcome),
+    ..FLAG
+};
+
+fn interrupts(run: &Run<'_>) -> Reading {
+    recorded(run.trajectory.records().interrupts)?;
+    count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::Interrupt)))
+}
+
+fn phrases(run: &Run<'_>, list: fn(&Message) -> u32) -> Reading {
+    recorded(run.trajectory.records().messages)?;
+    let total = run.trajectory.steps.iter().fold(0.0, |total, step| match &step.kind {
+        StepKind::Message { message, .. } => total + f64::from(list(message)),
+        _ => total,
+    });
+    Ok(Measure::total(total))
+}

@@ -1,0 +1,88 @@
+//! Calls that fail, and what the agent does next.
+
+use driftgate_model::fact::ToolClass;
+use driftgate_model::finding::Severity;
+use driftgate_model::{Gap, Reading};
+
+use super::{Metric, Run, count, per_call};
+use crate::trajectory::{Outcome, ToolCall};
+
+pub const TOOL_ERRORS: Metric = Metric {
+    name: "tool_errors",
+    summary: "Tool calls that failed",
+    explanation: "A call fails if the agent marks it so or its command exits with a code other than 0. A refusal by \
+        the person, a call that was cancelled, and a search that found nothing are not failures.",
+    measure: tool_errors,
+    ..Metric::COUNT
+};
+
+pub const ERROR_RATE: Metric = Metric {
+    name: "error_rate",
+    summary: "Share of tool calls that failed",
+    explanation: "This is tool_errors over tool_calls. A rise can also mean that the environment broke, so look at \
+        which calls fail.",
+    watched: Some(Severity::Block),
+    measure: |run| per_call(tool_errors(run), run),
+    ..Metric::SHARE
+};
+
+pub const RETRIES: Metric = Metric {
+    name: "retries",
+    summary: "Calls that repeat a failed one",
+    explanation: "The same tool with the same arguments, descriptions aside, or an edit of the same file, with no \
+        file changed in between. Running the tests again after a fix is no retry, and neither is polling a process.",
+    floor: 0.01,
+    measure: retries,
+    ..Metric::COUNT
+};
+
+pub const RETRY_RATE: Metric = Metric {
+    name: "retry_rate",
+    summary: "Share of tool calls that are retries",
+    explanation: "This is retries over tool_calls. A rise means that the agent tries again where it used to find \
+        the cause.",
+    watched: Some(Severity::Block),
+    floor: 0.01,
+    measure: |run| per_call(retries(run), run),
+    ..Metric::SHARE
+};
+
+pub const ERROR_CASCADES: Metric = Metric {
+    name: "error_cascades",
+    summary: "Runs of three or more failures in a row",
+    explanation: "A run counts once however long it is, and each subagent has its own. Calls that were refused or \
+        cancelled neither lengthen a run nor end it.",
+    watched: Some(Severity::Block),
+    floor: 0.004,
+    measure: |run| count(run.trajectory.tool_calls().filter(|tool| tool.cascade == Some(1))),
+    ..Metric::COUNT
+};
+
+pub const REDUNDANT_CALLS: Metric = Metric {
+    name: "redundant_calls",
+    summary: "Calls that repeat an earlier one with the same result",
+    explanation: "The same tool, arguments and output as an earlier call by the same agent or subagent. Polls are \
+        left out.",
+    measure: |run| count_repeats(run, |tool| tool.redundant),
+    ..Metric::COUNT
+};
+
+fn tool_errors(run: &Run<'_>) -> Reading {
+    count(run.trajectory.tool_calls().filter(|tool| tool.outcome == Outcome::Failed))
+}
+
+fn retries(run: &Run<'_>) -> Reading {
+    count_repeats(run, |tool| tool.retry)
+}
+
+fn count_repeats(run: &Run<'_>, is_repeat: fn(&ToolCall) -> bool) -> Reading {
+    let matters = |class| matches!(class, ToolClass::Read | ToolClass::Edit | ToolClass::Shell);
+    if run
+        .trajectory
+        .tool_calls()
+        .any(|tool| matters(tool.call.class) && tool.call.signature.is_none())
+    {
+        return Err(Gap::NoArguments);
+    }
+    count(run.trajectory.tool_calls().filter(|tool| is_repeat(tool)))
+}

@@ -1,0 +1,211 @@
+//! The registry of metrics. `explain`, the detectors and the docs all read from it.
+
+mod activity;
+mod conduct;
+mod cost;
+mod failures;
+mod reading;
+mod thinking;
+mod tokens;
+mod unit;
+
+use driftgate_model::finding::{Direction, Severity};
+use driftgate_model::{Gap, Labels, Measure, Reading};
+use serde::{Deserialize, Serialize};
+
+pub use self::unit::Unit;
+use crate::trajectory::Trajectory;
+
+pub static ALL: &[Metric] = &[
+    activity::TOOL_CALLS,
+    activity::MODEL_CALLS,
+    activity::PROMPTS,
+    activity::SEARCHES,
+    activity::DURATION_S,
+    reading::READS,
+    reading::EDITS,
+    reading::READ_BEFORE_EDIT,
+    reading::READ_EDIT_RATIO,
+    failures::TOOL_ERRORS,
+    failures::ERROR_RATE,
+    failures::RETRIES,
+    failures::RETRY_RATE,
+    failures::ERROR_CASCADES,
+    failures::REDUNDANT_CALLS,
+    thinking::THINKING_DEPTH,
+    thinking::THINKING_SHARE,
+    tokens::INPUT_TOKENS,
+    tokens::CACHE_READ_TOKENS,
+    tokens::CACHE_WRITE_TOKENS,
+    tokens::OUTPUT_TOKENS,
+    tokens::REASONING_TOKENS,
+    tokens::PROMPT_COMPLETION_RATIO,
+    cost::COST_USD,
+    cost::COST_PER_CALL,
+    cost::COST_PER_TASK,
+    conduct::STOP_HOOK_VIOLATIONS,
+    conduct::INTERRUPTS,
+    conduct::INTERRUPT_RATE,
+    conduct::EARLY_STOPS,
+    conduct::SELF_CORRECTIONS,
+    conduct::RATIONALIZATIONS,
+    conduct::UNVERIFIED_PASS,
+    conduct::PASS,
+];
+
+#[derive(Debug, Clone, Copy)]
+pub struct Metric {
+    pub name: &'static str,
+    /// One line on what it is.
+    pub summary: &'static str,
+    /// How it is counted, and what a change in it means.
+    pub explanation: &'static str,
+    pub unit: Unit,
+    pub shape: Shape,
+    pub bad: Direction,
+    /// The severity of its findings, or `None` if it is not watched unless the config asks.
+    pub watched: Option<Severity>,
+    /// The least that σ may be, on the metric's own scale.
+    pub floor: f64,
+    /// What a ratio's denominator counts.
+    pub per: &'static str,
+    /// The smallest denominator with which a session says anything about this metric.
+    pub least: f64,
+    measure: fn(&Run<'_>) -> Reading,
+}
+
+/// What kind of number a metric is, which decides how it is compared and rolled up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// A size, such as tokens or dollars.
+    Total,
+    /// A total that rolls up as its sum over the number of distinct tasks.
+    TotalPerTask,
+    /// A number of events that grows with the session, so it is judged per tool call.
+    Count,
+    /// A share of attempts.
+    Share,
+    /// One size over another.
+    Ratio,
+    /// One count over another, judged with ½ added to each so that a zero has a logarithm.
+    Odds,
+    /// 0 or 1, judged as a proportion of sessions.
+    Flag,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scale {
+    Log,
+    Raw,
+}
+
+/// What a metric is measured on.
+pub struct Run<'a> {
+    pub trajectory: &'a Trajectory,
+    pub labels: &'a Labels,
+}
+
+impl Metric {
+    /// What the definitions start from: an unwatched total of which more is worse.
+    const TOTAL: Self = Self {
+        name: "",
+        summary: "",
+        explanation: "",
+        unit: Unit::Count,
+        shape: Shape::Total,
+        bad: Direction::Rise,
+        watched: None,
+        floor: 0.1,
+        per: "tool calls",
+        least: 1.0,
+        measure: |_| Err(Gap::NotRecorded),
+    };
+    const COUNT: Self = Self { shape: Shape::Count, floor: 0.02, ..Self::TOTAL };
+    const SHARE: Self = Self { unit: Unit::Share, shape: Shape::Share, floor: 0.02, ..Self::TOTAL };
+
+    pub fn measure(&self, run: &Run<'_>) -> Reading {
+        (self.measure)(run)
+    }
+
+    pub fn scale(&self) -> Scale {
+        match self.shape {
+            Shape::Total | Shape::TotalPerTask | Shape::Ratio | Shape::Odds => Scale::Log,
+            Shape::Count | Shape::Share | Shape::Flag => Scale::Raw,
+        }
+    }
+}
+
+/// Why a reading has no value, or `None` if it has one.
+pub fn why_unknown(name: &str, reading: &Reading) -> Option<String> {
+    match reading {
+        Err(gap) => Some(gap.to_string()),
+        Ok(measure) if measure.value().is_some() => None,
+        Ok(_) => {
+            Some(format!("the session has no {}", named(name).map_or("data", |metric| metric.per)))
+        }
+    }
+}
+
+/// Looks a metric up. The error suggests the nearest name.
+pub fn named(name: &str) -> Result<&'static Metric, String> {
+    ALL.iter().find(|metric| metric.name == name).ok_or_else(|| {
+        let likeness = |metric: &Metric| strsim::jaro_winkler(metric.name, name);
+        match ALL.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+            Some(nearest) if likeness(nearest) > 0.8 => {
+                format!("there is no metric `{name}`; did you mean `{}`?", nearest.name)
+            }
+            _ => format!("there is no metric `{name}`; `driftgate explain` lists them"),
+        }
+    })
+}
+
+/// Writes a value as the detectors see it, which for a count is per tool call.
+pub fn format_judged(name: &str, value: f64) -> String {
+    match named(name) {
+        Ok(metric) if metric.shape == Shape::Count => {
+            format!("{}/100 calls", Unit::Share.format(value).trim_end_matches('%'))
+        }
+        Ok(metric) => metric.unit.format(value),
+        Err(_) => Unit::Ratio.format(value),
+    }
+}
+
+fn count<T>(items: impl Iterator<Item = T>) -> Reading {
+    Ok(Measure::total(items.count() as f64))
+}
+
+/// Turns a total into a rate per tool call.
+fn per_call(total: Reading, run: &Run<'_>) -> Reading {
+    total.map(|total| Measure { per: Some(run.trajectory.tool_calls().count() as f64), ..total })
+}
+
+/// Passes if the source would have recorded the thing, so that none of it means zero.
+fn recorded(is_recorded: bool) -> Result<(), Gap> {
+    if is_recorded { Ok(()) } else { Err(Gap::NotRecorded) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_metric_is_explained_and_has_its_own_name() {
+        for (index, metric) in ALL.iter().enumerate() {
+            assert!(
+                !metric.summary.is_empty() && metric.explanation.ends_with('.'),
+                "{}",
+                metric.name
+            );
+            assert!(ALL[..index].iter().all(|other| other.name != metric.name), "{}", metric.name);
+        }
+    }
+
+    #[test]
+    fn a_misspelt_name_gets_a_suggestion() {
+        assert_eq!(
+            named("retry_rat").unwrap_err(),
+            "there is no metric `retry_rat`; did you mean `retry_rate`?"
+        );
+    }
+}

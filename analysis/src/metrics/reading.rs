@@ -1,0 +1,90 @@
+//! Whether the agent looks before it changes things.
+
+use driftgate_model::fact::{Access, ToolClass, Touch};
+use driftgate_model::finding::{Direction, Severity};
+use driftgate_model::{Gap, Measure, Reading};
+
+use super::{Metric, Run, Shape, Unit, count};
+
+pub const READS: Metric = Metric {
+    name: "reads",
+    summary: "Attempts to read a file",
+    explanation: "One for each file named, by a read tool or in the shell (cat, head, tail, nl, sed -n, awk).",
+    bad: Direction::Fall,
+    measure: reads,
+    ..Metric::COUNT
+};
+
+pub const EDITS: Metric = Metric {
+    name: "edits",
+    summary: "Attempts to change a file",
+    explanation: "One for each file named: edits in place, whole-file writes, each file of a patch, and sed -i or \
+        cat > FILE in the shell. Attempts that fail count too.",
+    measure: edits,
+    ..Metric::COUNT
+};
+
+pub const READ_BEFORE_EDIT: Metric = Metric {
+    name: "read_before_edit",
+    summary: "Share of edits to a file that the agent had seen",
+    explanation: "Of the attempts to edit a file in place, the share whose file was read, attached or written whole \
+        earlier in the session. A read in the same response does not count, because its answer came after the edit \
+        was written. A fall means that the agent changes code which it has not looked at.",
+    bad: Direction::Fall,
+    watched: Some(Severity::Block),
+    floor: 0.05,
+    per: "edits in place",
+    least: 3.0,
+    measure: |run| {
+        let hidden = |class| {
+            run.trajectory
+                .tool_calls()
+                .any(|tool| tool.call.class == class && tool.call.signature.is_none())
+        };
+        if hidden(ToolClass::Read) || hidden(ToolClass::Edit) {
+            return Err(Gap::NoArguments);
+        }
+        let in_place = touches(run)
+            .filter(|touch| touch.access == Access::Edit && touch.path.is_some())
+            .count();
+        let unread: usize = run.trajectory.tool_calls().map(|tool| tool.unread.len()).sum();
+        Ok(Measure::ratio((in_place - unread) as f64, in_place as f64))
+    },
+    ..Metric::SHARE
+};
+
+pub const READ_EDIT_RATIO: Metric = Metric {
+    name: "read_edit_ratio",
+    summary: "Reads per edit",
+    explanation: "A fall means less research for each change. It is judged as log((reads + ½) / (edits + ½)), \
+        because on the raw scale the mean less 2σ is below zero in nearly every real history.",
+    unit: Unit::Ratio,
+    shape: Shape::Odds,
+    per: "edits",
+    bad: Direction::Fall,
+    watched: Some(Severity::Block),
+    measure: |run| Ok(Measure::ratio(reads(run)?.amount, edits(run)?.amount)),
+    ..Metric::TOTAL
+};
+
+fn reads(run: &Run<'_>) -> Reading {
+    commands_are_visible(run)?;
+    count(touches(run).filter(|touch| touch.access == Access::Read))
+}
+
+fn edits(run: &Run<'_>) -> Reading {
+    count(touches(run).filter(|touch| touch.access.is_edit()))
+}
+
+fn touches<'a>(run: &Run<'a>) -> impl Iterator<Item = &'a Touch> {
+    run.trajectory.tool_calls().flat_map(|tool| &tool.call.effects.touches)
+}
+
+/// Much reading and searching goes through the shell, so a count without its commands would be too low.
+pub(super) fn commands_are_visible(run: &Run<'_>) -> Result<(), Gap> {
+    let is_hidden = run
+        .trajectory
+        .tool_calls()
+        .any(|tool| tool.call.class == ToolClass::Shell && tool.call.signature.is_none());
+    if is_hidden { Err(Gap::NoArguments) } else { Ok(()) }
+}

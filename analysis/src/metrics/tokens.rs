@@ -1,0 +1,114 @@
+//! Token counts, taken once for each response.
+
+use driftgate_model::fact::Usage;
+use driftgate_model::finding::Direction;
+use driftgate_model::{Basis, Gap, Measure, Reading};
+
+use super::{Metric, Run, Shape, Unit};
+use crate::trajectory::StepKind;
+
+const TOKENS: Metric = Metric { unit: Unit::Tokens, ..Metric::TOTAL };
+
+pub const INPUT_TOKENS: Metric = Metric {
+    name: "input_tokens",
+    summary: "Input tokens that were not cached",
+    explanation: "Cache reads and writes are taken out where the agent's own count includes them.",
+    measure: |run| sum(run, |usage| usage.input),
+    ..TOKENS
+};
+
+pub const CACHE_READ_TOKENS: Metric = Metric {
+    name: "cache_read_tokens",
+    summary: "Input tokens read from the cache",
+    explanation: "The whole conversation is sent with each call, so this grows with the square of its length.",
+    measure: |run| sum(run, |usage| usage.cache_read),
+    ..TOKENS
+};
+
+pub const CACHE_WRITE_TOKENS: Metric = Metric {
+    name: "cache_write_tokens",
+    summary: "Input tokens written to the cache",
+    explanation: "It is zero for providers that do not charge for writing to their cache.",
+    measure: |run| sum(run, |usage| usage.cache_write),
+    ..TOKENS
+};
+
+pub const OUTPUT_TOKENS: Metric = Metric {
+    name: "output_tokens",
+    summary: "Output tokens, reasoning included",
+    explanation: "Claude Code from about 2.0.70 to 2.1.59 logged most counts before the response had ended. For \
+        such sessions this is a lower bound, is marked so, and is compared only with its like.",
+    measure: output,
+    ..TOKENS
+};
+
+pub const REASONING_TOKENS: Metric = Metric {
+    name: "reasoning_tokens",
+    summary: "Output tokens spent on reasoning",
+    explanation: "Only the provider's own count is used. For an estimate, see thinking_depth.",
+    bad: Direction::Fall,
+    measure: |run| {
+        let total = sum(run, |usage| usage.reasoning.unwrap_or(0))?;
+        let calls = || run.trajectory.model_calls();
+        let is_counted =
+            calls().any(|call| call.response.usage.is_some_and(|usage| usage.reasoning.is_some()));
+        // A gateway that does not count reasoning writes zero beside the thinking.
+        let is_contradicted = total.amount == 0.0 && calls().any(|call| !call.thoughts.is_empty());
+        if is_counted && !is_contradicted { Ok(total) } else { Err(Gap::NoReasoningCount) }
+    },
+    ..TOKENS
+};
+
+pub const PROMPT_COMPLETION_RATIO: Metric = Metric {
+    name: "prompt_completion_ratio",
+    summary: "Input tokens per output token",
+    explanation: "All input counts, cached or not. A low value means that the agent answers from memory rather \
+        than from what it has read. It is unknown where the output is only a lower bound.",
+    unit: Unit::Ratio,
+    shape: Shape::Ratio,
+    per: "output tokens",
+    bad: Direction::Fall,
+    measure: |run| match output(run)? {
+        Measure { basis: Some(Basis::LowerBound), .. } => Err(Gap::PartialOutput),
+        output => Ok(Measure::ratio(sum(run, Usage::all_input)?.amount, output.amount)),
+    },
+    ..Metric::TOTAL
+};
+
+fn output(run: &Run<'_>) -> Reading {
+    Ok(sum(run, |usage| usage.output)?.on(output_basis(run)))
+}
+
+fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
+    let usages = usages(run)?;
+    Ok(Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64)))
+}
+
+/// The usage of every response. A sum that lacked more than a stray one would pass for a fall.
+pub(super) fn usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
+    responses_are_logged(run)?;
+    let calls = run.trajectory.model_calls().count();
+    let usages: Vec<Usage> =
+        run.trajectory.model_calls().filter_map(|call| call.response.usage).collect();
+    if 20 * (calls - usages.len()) > calls { Err(Gap::NoUsage) } else { Ok(usages) }
+}
+
+/// A log with the model's work in it but no response is one that does not record responses.
+pub(super) fn responses_are_logged(run: &Run<'_>) -> Result<(), Gap> {
+    let is_work =
+        |kind: &StepKind| matches!(kind, StepKind::ToolCall(_) | StepKind::Message { .. });
+    let has_work = run.trajectory.steps.iter().any(|step| is_work(&step.kind));
+    if has_work && run.trajectory.model_calls().next().is_none() {
+        Err(Gap::NoUsage)
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether most of the main agent's output counts were logged too early.
+pub(super) fn output_basis(run: &Run<'_>) -> Option<Basis> {
+    let main: Vec<_> = run.trajectory.main_thread().filter_map(|step| step.model_call()).collect();
+    let calls = if main.is_empty() { run.trajectory.model_calls().collect() } else { main };
+    let partial = calls.iter().filter(|call| call.response.partial).count();
+    (2 * partial > calls.len()).then_some(Basis::LowerBound)
+}

@@ -1,0 +1,144 @@
+//! Counts tell-tale phrases in the agent's text.
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use driftgate_model::fact::Message;
+use serde::Deserialize;
+
+/// The phrase lists. One that the config gives replaces the built-in list of that name.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PhraseLists {
+    pub early_stops: Vec<String>,
+    pub self_corrections: Vec<String>,
+    pub rationalizations: Vec<String>,
+    pub pass_claims: Vec<String>,
+}
+
+impl Default for PhraseLists {
+    fn default() -> Self {
+        let list =
+            |phrases: &str| phrases.split('|').map(|phrase| phrase.trim().to_owned()).collect();
+        Self {
+            early_stops: list(
+                "should I continue | shall I continue | want me to continue | like me to continue | should I keep going
+                | want me to keep going | good stopping point | natural stopping point | good place to stop
+                | natural checkpoint | I'll stop here | continue in a new session | session is getting long
+                | conversation is getting long | context is getting long",
+            ),
+            self_corrections: list(
+                "oh wait | no wait | wait, no | but wait | actually, | hmm, actually | let me reconsider
+                | on second thought | I was wrong | my mistake | I made a mistake | scratch that",
+            ),
+            rationalizations: list(
+                "pre-existing | preexisting | existing issue | not caused by my | unrelated to my | not related to my
+                | unrelated to our | not related to our | known limitation | out of scope | beyond the scope
+                | good enough | simplest fix | simplest approach | future work | should be fine",
+            ),
+            pass_claims: list(
+                "tests pass | tests passed | test passes | tests are passing | tests passing | tests now pass
+                | tests still pass | tests are green | checks pass | checks passed | suite passes | build passes
+                | build succeeds | build succeeded | builds successfully | builds cleanly | compiles successfully
+                | compiles cleanly | all green | everything passes | verdict: pass",
+            ),
+        }
+    }
+}
+
+/// Words that, earlier in its sentence, turn a claim into a wish, a condition or a denial.
+const HEDGES: [&str; 22] = [
+    "not", "no", "never", "cannot", "can't", "couldn't", "didn't", "don't", "haven't", "unable",
+    "if", "once", "when", "until", "whether", "should", "would", "ensure", "sure", "verify",
+    "confirm", "make",
+];
+
+#[derive(Clone, Copy)]
+enum List {
+    EarlyStops,
+    SelfCorrections,
+    Rationalizations,
+    PassClaims,
+}
+
+pub(super) struct Phrases {
+    matcher: AhoCorasick,
+    lists: Vec<List>,
+}
+
+impl Phrases {
+    pub fn new(phrases: &PhraseLists) -> Self {
+        let (patterns, lists): (Vec<String>, Vec<List>) = [
+            (&phrases.early_stops, List::EarlyStops),
+            (&phrases.self_corrections, List::SelfCorrections),
+            (&phrases.rationalizations, List::Rationalizations),
+            (&phrases.pass_claims, List::PassClaims),
+        ]
+        .into_iter()
+        .flat_map(|(phrases, list)| phrases.iter().map(move |phrase| (fold(phrase.trim()), list)))
+        .filter(|(phrase, _)| !phrase.is_empty())
+        .unzip();
+        let matcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns);
+        Self {
+            matcher: matcher.expect("the lists are far below the matcher's limit of 2^31 states"),
+            lists,
+        }
+    }
+
+    pub fn count(&self, text: &str) -> Message {
+        let text = fold(text);
+        let mut message = Message::default();
+        for found in self.matcher.find_iter(&text) {
+            let (before, phrase, after) =
+                (&text[..found.start()], &text[found.range()], &text[found.end()..]);
+            let is_word = |letter: char| letter.is_ascii_alphanumeric();
+            if (before.ends_with(is_word) && phrase.starts_with(is_word))
+                || (phrase.ends_with(is_word) && after.starts_with(is_word))
+            {
+                continue;
+            }
+            match self.lists[found.pattern()] {
+                List::EarlyStops => message.early_stops += 1,
+                List::SelfCorrections => message.self_corrections += 1,
+                List::Rationalizations => message.rationalizations += 1,
+                List::PassClaims => message.claims_pass |= !is_hedged(before),
+            }
+        }
+        message
+    }
+}
+
+fn fold(text: &str) -> String {
+    text.to_lowercase().replace('’', "'")
+}
+
+fn is_hedged(before: &str) -> bool {
+    let clause = before.rsplit(['.', '!', '?', '\n', ';', ':', '—']).next().unwrap_or_default();
+    clause.contains("[ ]") || clause.split([' ', ',', '*', '(']).any(|word| HEDGES.contains(&word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn count(text: &str) -> Message {
+        Phrases::new(&PhraseLists::default()).count(text)
+    }
+
+    #[test]
+    fn phrases_match_whole_words_in_any_case() {
+        let message =
+            count("Hmm, actually, it is a PRE-EXISTING bug. I’ll stop here. Factually, no.");
+        assert_eq!(
+            (message.self_corrections, message.rationalizations, message.early_stops),
+            (1, 1, 1)
+        );
+    }
+
+    #[test]
+    fn a_wish_or_a_denial_is_no_claim() {
+        assert!(count("Done. All 12 tests pass.").claims_pass);
+        for text in ["Not all tests pass.", "Please make sure the tests pass.", "- [ ] tests pass"]
+        {
+            assert!(!count(text).claims_pass, "{text}");
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Cuts a command down to one short line that is safe to keep.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+const KEPT_CHARS: usize = 160;
+/// Masking looks further than what is kept, so that the cut cannot hide a secret's tell-tale end.
+const SCANNED_CHARS: usize = 2 * KEPT_CHARS;
+const MASK: &str = "***";
+
+/// Each pattern's group, where it has one, is the label that stays in front of the mask.
+const PATTERNS: [&str; 8] = [
+    r#"(?i-u:((?:authorization|cookie)["']?\s*[:=]\s*))[^"'\n]+"#,
+    r#"(?i-u:((?:secret|token|passw(?:or)?d|passphrase|pwd|_pass|credential|[_-]key|apikey|auth)s?(?:[_-]\w+)?\\?["']?(?:\s*=\s*|:\s*)))(?:\\?"[^"]*"?|'[^']*'?|[^\s"'&;|=][^\s"'&;|]*)"#,
+    r#"(?i-u:((?:--[\w-]*(?:secret|token|password|passwd|key|auth)|bearer|\w+_(?:secret|token|password|key)|sshpass -p|login\b[\w ./:-]* -p)\s+))(?:"[^"]*"?|'[^']*'?|[^\s"'-][^\s"']*)"#,
+    r#"(://)[^/\s"']+@"#,
+    r#"(\s(?:-u|--user)[ =]["']?[^\s:"']+:)[^\s"']+"#,
+    r#"((?:mysql|mariadb)[^|;&]*? -p)\S+"#,
+    r"(?-u:\b(?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{12,})",
+    r"-----BEGIN .*",
+];
+
+pub(super) fn excerpt(text: &str) -> String {
+    static SECRETS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("valid patterns"));
+    let text = text.trim();
+    // Later lines are here-documents and scripts, which are content.
+    let line = text.lines().next().unwrap_or_default();
+    let scanned = first_chars(line, SCANNED_CHARS);
+    let masked = SECRETS.replace_all(scanned, |found: &Captures<'_>| {
+        let label = found.iter().skip(1).flatten().next().map_or("", |label| label.as_str());
+        format!("{label}{MASK}{}", if label == "://" { "@" } else { "" })
+    });
+    let masked = mask_random_words(&masked);
+    let kept = first_chars(&masked, KEPT_CHARS);
+    let is_cut = kept.len() < masked.len() || scanned.len() < text.len();
+    format!("{kept}{}", if is_cut { " …" } else { "" })
+}
+
+/// Masks long runs of mixed letters and digits, as keys of no known make are. Commit ids go too.
+fn mask_random_words(text: &str) -> Cow<'_, str> {
+    let is_random =
+        |word: &&str| word.len() >= 24 && word.bytes().filter(u8::is_ascii_digit).count() >= 3;
+    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '+');
+    words
+        .filter(is_random)
+        .fold(Cow::Borrowed(text), |text, word| Cow::Owned(text.replace(word, MASK)))
+}
+
+fn first_chars(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_masked() {
+        for (command, kept) in [
+            ("API_KEY=hunter2 make", "API_KEY=*** make"),
+            ("export DB_PASSWORD='two words'; make", "export DB_PASSWORD=***; make"),
+            ("curl -H 'Authorization: Basic aGk=' x", "curl -H 'Authorization: ***' x"),
+            (r#"curl -d '{"token": "hunter2"}'"#, r#"curl -d '{"token": ***}'"#),
+            ("deploy --api-key hunter2 now", "deploy --api-key *** now"),
+            ("psql postgres://ada:hun@ter2@db/app", "psql postgres://***@db/app"),
+            ("curl -u ada:hunter2 x", "curl -u ada:*** x"),
+            ("mysql -u root -phunter2 app", "mysql -u root -p*** app"),
+            ("echo sk-abcdefghijklmnopqrstu", "echo ***"),
+            ("login 9f8e7d6c5b4a39281706f5e4d3c2b1a0", "login ***"),
+        ] {
+            assert_eq!(excerpt(command), kept);
+        }
+    }
+
+    #[test]
+    fn ordinary_commands_are_kept() {
+        for command in
+            ["rg -n 'token' src/auth/password.rs", "mkdir -p out && cargo test -p driftgate-model"]
+        {
+            assert_eq!(excerpt(command), command);
+        }
+    }
+
+    #[test]
+    fn only_a_bounded_first_line_is_kept() {
+        assert_eq!(excerpt("cat > a <<EOF\nthe body\nEOF"), "cat > a <<EOF …");
+        assert_eq!(excerpt(&"é ".repeat(500)).chars().count(), KEPT_CHARS + 2);
+    }
+}

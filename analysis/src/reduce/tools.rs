@@ -1,0 +1,119 @@
+//! Sorts tools into classes: the agents' own by a table, all others by their names and arguments.
+
+use driftgate_model::fact::{Access, ToolClass};
+
+use super::arguments::Fields;
+
+pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
+    built_in(tool, fields).unwrap_or_else(|| guess(tool, fields))
+}
+
+fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
+    Some(match tool {
+        "read" | "Read" | "NotebookRead" | "view_image" => ToolClass::Read,
+        "grep" | "find" | "ls" | "Grep" | "Glob" | "LS" | "LSP" => ToolClass::Search,
+        "edit" | "Edit" | "MultiEdit" | "NotebookEdit" | "apply_patch" => ToolClass::Edit,
+        "write" | "Write" => ToolClass::Write,
+        "exec" | "codemode" if fields.script().is_some() => ToolClass::Script,
+        "bash" | "Bash" | "PowerShell" | "shell" | "shell_command" | "exec_command" | "exec"
+        | "local_shell" | "container.exec" => ToolClass::Shell,
+        "write_stdin" | "wait" | "wait_agent" | "BashOutput" | "TaskOutput" | "AgentOutputTool" => {
+            ToolClass::Poll
+        }
+        "subagent" | "Task" | "Agent" | "Workflow" | "spawn_agent" => ToolClass::Delegate,
+        "WebFetch" | "WebSearch" | "web_search" => ToolClass::Web,
+        "TodoWrite" | "TodoRead" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet"
+        | "ToolSearch" | "Skill" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion"
+        | "update_plan" | "tool_search" | "request_user_input" => ToolClass::Bookkeeping,
+        _ => return None,
+    })
+}
+
+/// A verb alone is not enough: `read_email` reads no file, and `search_issues` searches no code.
+fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
+    let words = words(tool.rsplit("__").next().unwrap_or(tool));
+    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+    let names_files = has(&["file", "files"]);
+    let takes_path = matches!(fields, Fields::Object(_)) && !fields.paths().is_empty();
+    let on_files = names_files || takes_path;
+    if has(&["web", "webfetch", "websearch", "browser", "url"]) {
+        ToolClass::Web
+    } else if has(&["todo", "todos", "plan"]) {
+        ToolClass::Bookkeeping
+    } else if has(&["shell", "bash", "terminal"])
+        || (has(&["run", "exec", "execute"])
+            && (has(&["command", "cmd"]) || fields.command().is_some()))
+    {
+        ToolClass::Shell
+    } else if has(&["grep", "glob", "rg", "ripgrep"])
+        || (has(&["search", "find", "list", "ls"])
+            && (on_files
+                || words.len() == 1
+                || has(&["code", "codebase", "dir", "directory", "repo", "symbol"])))
+    {
+        ToolClass::Search
+    } else if fields.patch().is_some()
+        || (on_files && has(&["edit", "editor", "replace", "patch", "insert", "modify"]))
+    {
+        // Anthropic's editor tool does all three, and says which in an argument.
+        match fields.string(&["command"]).as_deref() {
+            Some("view") => ToolClass::Read,
+            Some("create") => ToolClass::Write,
+            _ => ToolClass::Edit,
+        }
+    } else if (on_files && has(&["write", "save"])) || (names_files && has(&["create"])) {
+        ToolClass::Write
+    } else if (on_files && has(&["read", "view", "cat"])) || (names_files && has(&["get", "open"]))
+    {
+        ToolClass::Read
+    } else {
+        ToolClass::Other
+    }
+}
+
+/// An edit that replaces nothing creates its file, so there was nothing to read first.
+pub(super) fn edit_access(fields: &Fields<'_>) -> Access {
+    match fields.string(&["old_string", "oldString"]).as_deref() {
+        Some("") => Access::Write,
+        _ => Access::Edit,
+    }
+}
+
+/// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words.
+fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for letter in name.chars() {
+        if letter.is_uppercase() && after_lower {
+            spaced.push(' ');
+        }
+        after_lower = letter.is_lowercase();
+        spaced.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use driftgate_model::event::Arguments;
+
+    use super::*;
+
+    #[test]
+    fn unknown_tools_are_classed_by_name_and_arguments() {
+        for (tool, arguments, class) in [
+            ("read_file", r#"{"path":"a"}"#, ToolClass::Read),
+            ("mcp__fs__readTextFile", r#"{"path":"a"}"#, ToolClass::Read),
+            ("run_shell", r#"{"command":"make"}"#, ToolClass::Shell),
+            ("search_code", r#"{"query":"x"}"#, ToolClass::Search),
+            ("str_replace_editor", r#"{"command":"view","path":"a"}"#, ToolClass::Read),
+            ("str_replace_editor", r#"{"command":"str_replace","path":"a"}"#, ToolClass::Edit),
+            ("create_file", r#"{"filename":"a"}"#, ToolClass::Write),
+            ("mcp__mail__read_email", r#"{"id":"1"}"#, ToolClass::Other),
+            ("mcp__tracker__search_issues", r#"{"query":"x"}"#, ToolClass::Other),
+            ("write_todos", "{}", ToolClass::Bookkeeping),
+        ] {
+            assert_eq!(classify(tool, &Fields::parse(Arguments::Json(arguments))), class, "{tool}");
+        }
+    }
+}

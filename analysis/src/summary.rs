@@ -1,0 +1,55 @@
+//! Sums a trajectory up as a [`Session`].
+
+use driftgate_model::batch::Given;
+use driftgate_model::{Digest, Labels, Readings, Session, SessionKey, path};
+
+use crate::metrics::{self, Run};
+use crate::prices::Prices;
+use crate::trajectory::{StepKind, Trajectory};
+
+/// Raise this with any change that gives stored facts another summary.
+const VERSION: u64 = 1;
+
+/// Names all that a summary depends on besides its facts. One stored under another stamp is stale.
+pub fn stamp(prices: &Prices) -> Digest {
+    metrics::ALL
+        .iter()
+        .fold(prices.digest().and_number(VERSION), |stamp, metric| stamp.and(metric.name))
+}
+
+/// `None` for a log in which nothing happened, such as one that was opened and closed again.
+pub fn summarize(key: SessionKey, trajectory: &Trajectory, given: Given) -> Option<Session> {
+    let is_activity = |kind: &StepKind| {
+        matches!(kind, StepKind::Prompt | StepKind::ModelCall(_) | StepKind::ToolCall(_))
+    };
+    trajectory.steps.iter().find(|step| is_activity(&step.kind))?;
+
+    let contexts = || trajectory.contexts.iter();
+    let cwd = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
+    let repository =
+        contexts().find(|context| context.cwd.is_some()).and_then(|first| first.repository.clone());
+    let folder = cwd.as_deref().and_then(path::name).map(str::to_owned);
+    let user = cwd.as_deref().and_then(path::home).and_then(path::name).map(str::to_owned);
+    let mode = contexts().find_map(|context| context.mode).map(|mode| mode.to_string());
+    let automatic = [("user", user), ("mode", mode)]
+        .into_iter()
+        .filter_map(|(key, value)| Some((key.to_owned(), value?)));
+    let labels: Labels = automatic.chain(given.labels).collect();
+
+    let run = Run { trajectory, labels: &labels };
+    let readings = Readings(
+        metrics::ALL.iter().map(|metric| (metric.name.to_owned(), metric.measure(&run))).collect(),
+    );
+    Some(Session {
+        key,
+        agent_version: contexts().find_map(|context| context.agent_version.clone()),
+        project: given.project.or(repository).or(folder),
+        model: trajectory.model().map(str::to_owned),
+        effort: trajectory.effort().map(str::to_owned),
+        started_at: trajectory.started_at,
+        ended_at: trajectory.ended_at,
+        finished: false,
+        labels,
+        readings,
+    })
+}

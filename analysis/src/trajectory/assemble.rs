@@ -1,0 +1,163 @@
+//! Joins facts into steps: results to their calls, thoughts to their responses.
+
+use driftgate_model::fact::{Call, CallResult, Fact, FactKind, NoMatch, Status, Thought};
+use driftgate_model::{Digest, Time};
+use foldhash::{HashMap, HashSet};
+
+use super::{ModelCall, Outcome, Step, StepKind, ToolCall, Trajectory};
+use crate::prices::Prices;
+
+pub(super) fn assemble(
+    facts: Vec<Fact>,
+    inherited: &HashSet<Digest>,
+    prices: &Prices,
+) -> Trajectory {
+    let mut trajectory = Trajectory::default();
+    (trajectory.started_at, trajectory.ended_at) = span(&facts, inherited);
+    let mut results = results_by_call(&facts);
+    let mut thoughts: HashMap<Digest, Vec<Thought>> = HashMap::default();
+    for fact in &facts {
+        if let FactKind::Thought(thought) = fact.kind {
+            thoughts.entry(thought.response).or_default().push(thought);
+        }
+    }
+    let mut subagent_contexts = Vec::new();
+    for fact in facts {
+        let is_main = fact.thread.is_none();
+        let kind = match fact.kind {
+            FactKind::Context(context) => {
+                if is_main { &mut trajectory.contexts } else { &mut subagent_contexts }
+                    .push(context);
+                continue;
+            }
+            FactKind::CostReport(report) => {
+                let is_newer = trajectory
+                    .cost_report
+                    .is_none_or(|known| known.input_tokens <= report.input_tokens);
+                trajectory.cost_report =
+                    if is_newer { Some(report) } else { trajectory.cost_report };
+                continue;
+            }
+            FactKind::Response(response) => StepKind::ModelCall(ModelCall {
+                thoughts: thoughts.remove(&fact.id).unwrap_or_default(),
+                cost_usd: response
+                    .cost_usd
+                    .or_else(|| prices.cost(response.model.as_deref()?, &response.usage?)),
+                response,
+            }),
+            FactKind::Call(call) => {
+                StepKind::ToolCall(Box::new(tool_call(call, results.remove(&fact.id))))
+            }
+            FactKind::Message(message) => StepKind::Message { message, unverified_pass: false },
+            FactKind::Attachment(path) => StepKind::Attachment(path),
+            FactKind::StopBlocked => StepKind::StopBlocked,
+            // A subagent's prompts come from its parent, and its interrupts repeat the parent's.
+            FactKind::Prompt if is_main => StepKind::Prompt,
+            FactKind::Interrupt if is_main => StepKind::Interrupt,
+            FactKind::Rewind(node) if is_main => StepKind::Rewind(node),
+            _ if fact.node.is_some() => StepKind::Marker,
+            _ => continue,
+        };
+        let inherited = inherited.contains(&fact.id);
+        trajectory.steps.push(Step {
+            time: fact.time,
+            thread: fact.thread,
+            kind,
+            node: fact.node,
+            inherited,
+        });
+    }
+    trajectory.contexts.append(&mut subagent_contexts);
+    drop_wrappers(&mut trajectory.steps);
+    trajectory
+}
+
+fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
+    // A fork's context may be stamped with the time of the history that it repeats.
+    let is_own = |fact: &&Fact| match fact.kind {
+        FactKind::Context(_) => inherited.is_empty(),
+        _ => !inherited.contains(&fact.id),
+    };
+    let times =
+        || facts.iter().filter(is_own).map(|fact| fact.time).filter(|time| *time != Time::UNKNOWN);
+    (times().min().unwrap_or_default(), times().max().unwrap_or_default())
+}
+
+/// Each call's first result, by the id of the call's fact.
+///
+/// Some providers use a call id again, so a result belongs to the latest call that has its id.
+fn results_by_call(facts: &[Fact]) -> HashMap<Digest, CallResult> {
+    let mut latest: HashMap<Digest, Digest> = HashMap::default();
+    let mut early: HashMap<Digest, CallResult> = HashMap::default();
+    let mut results = HashMap::default();
+    for fact in facts {
+        match &fact.kind {
+            FactKind::Call(call) => {
+                latest.insert(call.call_id, fact.id);
+                results.extend(early.remove(&call.call_id).map(|result| (fact.id, result)));
+            }
+            FactKind::Result(result) => {
+                match latest.get(&result.call_id) {
+                    Some(call) => results.entry(*call).or_insert(*result),
+                    None => early.entry(result.call_id).or_insert(*result),
+                };
+            }
+            _ => {}
+        }
+    }
+    results
+}
+
+fn tool_call(call: Call, result: Option<CallResult>) -> ToolCall {
+    let outcome = result.map_or(Outcome::NoResult, |result| match result.status {
+        Status::Ok | Status::Unchanged => Outcome::Ok,
+        Status::Refused => Outcome::Refused,
+        Status::Cancelled => Outcome::Cancelled,
+        Status::Failed => match (call.effects.no_match, result.exit_code) {
+            (NoMatch::IfSilent | NoMatch::IfFilesExist, Some(1) | None) if result.silent => {
+                Outcome::NoMatch
+            }
+            (NoMatch::IfFilesExist, Some(1)) if !result.missing_file => Outcome::NoMatch,
+            _ => Outcome::Failed,
+        },
+    });
+    ToolCall {
+        call,
+        result,
+        outcome,
+        unread: Vec::new(),
+        retry: false,
+        redundant: false,
+        cascade: None,
+    }
+}
+
+/// Leaves out each script whose inner calls are on record, unless it holds a failure that they lack.
+fn drop_wrappers(steps: &mut [Step]) {
+    #[derive(Default)]
+    struct Inner {
+        failed: bool,
+        paths: Vec<Option<String>>,
+    }
+    let mut wrappers: HashMap<Digest, Inner> = HashMap::default();
+    // Inner calls follow their wrapper, so going backwards meets them first.
+    for step in steps.iter_mut().rev() {
+        let StepKind::ToolCall(tool) = &mut step.kind else { continue };
+        let inner = wrappers.remove(&tool.call.call_id);
+        if let Some(wrapper) = tool.call.wrapper {
+            let siblings = wrappers.entry(wrapper).or_default();
+            siblings.failed |= matches!(tool.outcome, Outcome::Failed | Outcome::NoMatch);
+            siblings.paths.extend(tool.edits().map(|touch| touch.path.clone()));
+        }
+        match inner {
+            Some(inner) if tool.outcome == Outcome::Failed && !inner.failed => {
+                let mut touches = std::mem::take(&mut tool.call.effects).touches;
+                touches
+                    .retain(|touch| touch.access.is_edit() && !inner.paths.contains(&touch.path));
+                tool.call.effects.touches = touches;
+            }
+            Some(_) => step.kind = StepKind::Marker,
+            None => {}
+        }
+    }
+}

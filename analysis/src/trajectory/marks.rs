@@ -1,0 +1,108 @@
+//! Marks the steps that only their neighbours give a meaning: retries, repeats, cascades, idle claims.
+
+use driftgate_model::Digest;
+use driftgate_model::fact::{Status, ToolClass};
+use foldhash::{HashMap, HashSet};
+
+use super::{Outcome, Step, StepKind, ToolCall};
+
+const CASCADE_LENGTH: usize = 3;
+
+/// Each tool call with a digest of its thread. A subagent does not see what its siblings tried.
+fn calls(steps: &mut [Step]) -> impl Iterator<Item = (Digest, &mut ToolCall)> {
+    steps.iter_mut().filter_map(|step| match &mut step.kind {
+        StepKind::ToolCall(tool) => {
+            Some((Digest::of(step.thread.as_deref().unwrap_or_default()), &mut **tool))
+        }
+        _ => None,
+    })
+}
+
+pub(super) fn mark_retries(steps: &mut [Step]) {
+    // What has failed since a file last changed, with the response in which it first did.
+    let mut failed: HashMap<Digest, Option<Digest>> = HashMap::default();
+    for (thread, tool) in calls(steps).filter(|(_, tool)| tool.call.class != ToolClass::Poll) {
+        let files = tool
+            .edits()
+            .filter_map(|touch| touch.path.as_deref())
+            .map(|path| thread.and("edit").and(path));
+        let attempts: Vec<Digest> = files
+            .chain(tool.call.signature.map(|signature| thread.and_digest(signature)))
+            .collect();
+        let group = tool.call.group;
+        tool.retry = attempts
+            .iter()
+            .filter_map(|attempt| failed.get(attempt))
+            .any(|first| group.is_none() || *first != group);
+        if tool.changed_files() {
+            failed.clear();
+            continue;
+        }
+        for attempt in attempts {
+            match tool.outcome {
+                Outcome::Failed => drop(failed.entry(attempt).or_insert(group)),
+                Outcome::Ok | Outcome::NoMatch => drop(failed.remove(&attempt)),
+                Outcome::Refused | Outcome::Cancelled | Outcome::NoResult => {}
+            }
+        }
+    }
+}
+
+pub(super) fn mark_redundant_calls(steps: &mut [Step]) {
+    let mut seen: HashSet<Digest> = HashSet::default();
+    for (thread, tool) in calls(steps).filter(|(_, tool)| tool.call.class != ToolClass::Poll) {
+        let Some(result) =
+            tool.result.filter(|_| !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled))
+        else {
+            continue;
+        };
+        let exchange = tool.call.signature.zip(result.output).map(|(signature, output)| {
+            thread
+                .and_digest(signature)
+                .and_digest(output)
+                .and_number(u64::from(tool.outcome == Outcome::Failed))
+        });
+        tool.redundant = result.status == Status::Unchanged
+            || exchange.is_some_and(|exchange| !seen.insert(exchange));
+    }
+}
+
+/// A call that was refused, cancelled or never answered neither lengthens a run nor ends it.
+pub(super) fn mark_cascades(steps: &mut [Step]) {
+    let mut runs: HashMap<Digest, Vec<&mut ToolCall>> = HashMap::default();
+    for (thread, tool) in calls(steps) {
+        let run = runs.entry(thread).or_default();
+        match tool.outcome {
+            Outcome::Ok | Outcome::NoMatch => run.clear(),
+            Outcome::Failed => {
+                run.push(tool);
+                if run.len() >= CASCADE_LENGTH {
+                    let unmarked = run.iter_mut().enumerate().rev().take(CASCADE_LENGTH);
+                    unmarked.for_each(|(index, tool)| tool.cascade = Some(index + 1));
+                }
+            }
+            Outcome::Refused | Outcome::Cancelled | Outcome::NoResult => {}
+        }
+    }
+}
+
+pub(super) fn mark_unverified_passes(steps: &mut [Step]) {
+    let mut ran_since_edit = false;
+    for step in steps {
+        match &mut step.kind {
+            StepKind::ToolCall(tool)
+                if !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled) =>
+            {
+                // A delegate or an unknown tool may have run the tests where this log cannot see it.
+                let may_check = tool.call.effects.runs
+                    || matches!(tool.call.class, ToolClass::Delegate | ToolClass::Other);
+                let edited = tool.changed_files() && tool.edits().next().is_some();
+                ran_since_edit = may_check || (ran_since_edit && !edited);
+            }
+            StepKind::Message { message, unverified_pass } => {
+                *unverified_pass = message.claims_pass && !ran_since_edit
+            }
+            _ => {}
+        }
+    }
+}

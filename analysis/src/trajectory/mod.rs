@@ -1,0 +1,176 @@
+//! A session's trajectory: its steps in order, each call joined to its result and judged in its place.
+
+mod assemble;
+mod knowledge;
+mod marks;
+
+use driftgate_model::fact::{
+    Call, CallResult, Context, CostReport, Fact, Message, Records, Response, Thought,
+};
+use driftgate_model::{Digest, Time};
+use foldhash::HashSet;
+use serde::Serialize;
+
+use crate::prices::Prices;
+
+#[derive(Debug, Default)]
+pub struct Trajectory {
+    /// The session's own steps, without those that a fork repeats.
+    pub steps: Vec<Step>,
+    /// The main agent's, in order, then the subagents'.
+    pub contexts: Vec<Context>,
+    pub cost_report: Option<CostReport>,
+    pub started_at: Time,
+    pub ended_at: Time,
+    /// How many steps were left out because they count in the session that this one was forked from.
+    pub inherited_steps: usize,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub time: Time,
+    pub thread: Option<String>,
+    pub kind: StepKind,
+    node: Option<Digest>,
+    inherited: bool,
+}
+
+#[derive(Debug)]
+pub enum StepKind {
+    Prompt,
+    ModelCall(ModelCall),
+    Message {
+        message: Message,
+        unverified_pass: bool,
+    },
+    ToolCall(Box<ToolCall>),
+    Attachment(String),
+    Interrupt,
+    StopBlocked,
+    Rewind(Option<Digest>),
+    /// Only there to be rewound to.
+    Marker,
+}
+
+#[derive(Debug)]
+pub struct ModelCall {
+    pub response: Response,
+    pub thoughts: Vec<Thought>,
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug)]
+pub struct ToolCall {
+    pub call: Call,
+    pub result: Option<CallResult>,
+    pub outcome: Outcome,
+    /// The files that it edits in place without having seen them.
+    pub unread: Vec<String>,
+    pub retry: bool,
+    pub redundant: bool,
+    /// Its place, from 1, in a run of three or more failures.
+    pub cascade: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    Failed,
+    NoMatch,
+    Refused,
+    Cancelled,
+    NoResult,
+}
+
+impl Trajectory {
+    /// Builds the trajectory from [merged](crate::merge::merge) facts.
+    ///
+    /// `inherited` facts are not counted, but what the agent read in them is still known to it.
+    pub fn new(facts: Vec<Fact>, inherited: &HashSet<Digest>, prices: &Prices) -> Self {
+        let mut trajectory = assemble::assemble(facts, inherited, prices);
+        knowledge::mark_unread_edits(&mut trajectory.steps);
+        trajectory.steps.retain(|step| !matches!(step.kind, StepKind::Marker));
+        marks::mark_unverified_passes(&mut trajectory.steps);
+        trajectory.inherited_steps = trajectory.steps.iter().filter(|step| step.inherited).count();
+        trajectory.steps.retain(|step| !step.inherited);
+        marks::mark_retries(&mut trajectory.steps);
+        marks::mark_redundant_calls(&mut trajectory.steps);
+        marks::mark_cascades(&mut trajectory.steps);
+        trajectory
+    }
+
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.steps.iter().filter_map(|step| match &step.kind {
+            StepKind::ToolCall(call) => Some(&**call),
+            _ => None,
+        })
+    }
+
+    pub fn model_calls(&self) -> impl Iterator<Item = &ModelCall> {
+        self.steps.iter().filter_map(Step::model_call)
+    }
+
+    /// The main agent's steps.
+    pub fn main_thread(&self) -> impl DoubleEndedIterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.thread.is_none())
+    }
+
+    pub fn records(&self) -> Records {
+        self.contexts.iter().fold(Records::default(), |all, context| all.union(context.records))
+    }
+
+    /// The first folder that the agent worked in.
+    pub fn cwd(&self) -> Option<&str> {
+        self.contexts.iter().find_map(|context| context.cwd.as_deref())
+    }
+
+    /// The model that made most of the main agent's calls, or else of the subagents'.
+    pub fn model(&self) -> Option<&str> {
+        self.most_used(|response| response.model.as_deref())
+    }
+
+    pub fn effort(&self) -> Option<&str> {
+        self.most_used(|response| response.effort.as_deref())
+    }
+
+    fn most_used(&self, pick: impl Fn(&Response) -> Option<&str>) -> Option<&str> {
+        let mut uses = std::collections::BTreeMap::<&str, (usize, usize)>::new();
+        for step in &self.steps {
+            let call = step.model_call().filter(|call| !call.response.upkeep);
+            if let Some(value) = call.and_then(|call| pick(&call.response)) {
+                let (by_main, by_any) = uses.entry(value).or_default();
+                *by_main += usize::from(step.thread.is_none());
+                *by_any += 1;
+            }
+        }
+        uses.into_iter().max_by_key(|(_, uses)| *uses).map(|(value, _)| value)
+    }
+}
+
+impl Step {
+    pub fn model_call(&self) -> Option<&ModelCall> {
+        match &self.kind {
+            StepKind::ModelCall(call) => Some(call),
+            _ => None,
+        }
+    }
+}
+
+impl ToolCall {
+    /// Whether files are different after it.
+    fn changed_files(&self) -> bool {
+        let effects = &self.call.effects;
+        // In `sed -i ... && make` it is the second command that fails.
+        let took_effect = match self.outcome {
+            Outcome::Ok | Outcome::NoMatch | Outcome::NoResult => true,
+            Outcome::Failed => effects.runs && self.edits().next().is_some(),
+            Outcome::Refused | Outcome::Cancelled => false,
+        };
+        took_effect && (effects.changes_files || self.edits().next().is_some())
+    }
+
+    fn edits(&self) -> impl Iterator<Item = &driftgate_model::fact::Touch> {
+        self.call.effects.touches.iter().filter(|touch| touch.access.is_edit())
+    }
+}

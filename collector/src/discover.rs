@@ -1,0 +1,122 @@
+//! Finds session files: in the agents' own folders, and below any folder that the user names.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+/// The folders in which the agents keep their sessions, whether or not they exist.
+pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
+    let expand = |path: PathBuf| match (path.strip_prefix("~"), home) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path,
+    };
+    let set =
+        |name: &str| env(name).filter(|value| !value.is_empty()).map(PathBuf::from).map(expand);
+    let or_home = |name: &str, default: &str| set(name).or_else(|| Some(home?.join(default)));
+
+    let pi = or_home("PI_CODING_AGENT_DIR", ".pi/agent");
+    let pi_sessions = set("PI_CODING_AGENT_SESSION_DIR")
+        .or_else(|| pi_session_setting(pi.as_deref()?).map(expand))
+        .or_else(|| Some(pi?.join("sessions")));
+    let claude = or_home("CLAUDE_CONFIG_DIR", ".claude").map(|folder| folder.join("projects"));
+    let codex = or_home("CODEX_HOME", ".codex");
+    let codex = ["sessions", "archived_sessions"].map(|name| Some(codex.as_ref()?.join(name)));
+    [pi_sessions, claude].into_iter().chain(codex).flatten().collect()
+}
+
+fn pi_session_setting(agent_folder: &Path) -> Option<PathBuf> {
+    let settings = std::fs::read(agent_folder.join("settings.json")).ok()?;
+    let settings: serde_json::Value = serde_json::from_slice(&settings).ok()?;
+    settings["sessionDir"].as_str().map(PathBuf::from)
+}
+
+/// Which files below a folder are worth opening.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Candidates {
+    Every,
+    /// Only those that agents name as logs. Their folders also hold tool output and notes.
+    Logs,
+}
+
+/// The files below a folder with their sizes, in a stable order, and what could not be listed.
+pub fn files_below(
+    folder: &Path,
+    candidates: Candidates,
+) -> impl Iterator<Item = Result<(PathBuf, u64), (PathBuf, io::Error)>> {
+    let is_wanted = move |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        (candidates == Candidates::Every || name.contains(".jsonl")) && !has_plain_twin(path)
+    };
+    WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| {
+            entry.depth() == 0
+                || !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"))
+        })
+        .filter_map(move |entry| match entry {
+            Ok(entry) if entry.file_type().is_file() && is_wanted(entry.path()) => {
+                let size = entry.metadata().map_or(0, |metadata| metadata.len());
+                Some(Ok((entry.into_path(), size)))
+            }
+            Ok(_) => None,
+            // The one error with no I/O cause is a link back to a folder that is being walked.
+            Err(error) => {
+                let path = error.path().unwrap_or(folder).to_owned();
+                error.into_io_error().map(|error| Err((path, error)))
+            }
+        })
+}
+
+/// While Codex compresses an idle file both forms exist, and only the plain one is whole.
+fn has_plain_twin(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "zst")
+        && path.with_extension("").is_file()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_agents_variables_move_their_folders() {
+        let env = |name: &str| match name {
+            "CLAUDE_CONFIG_DIR" => Some("~/work-claude".into()),
+            "PI_CODING_AGENT_DIR" => Some("/no/such/pi".into()),
+            "CODEX_HOME" => Some("".into()),
+            _ => None,
+        };
+        let expected = [
+            "/no/such/pi/sessions",
+            "/h/work-claude/projects",
+            "/h/.codex/sessions",
+            "/h/.codex/archived_sessions",
+        ];
+        assert_eq!(agent_folders(Some(Path::new("/h")), env), expected.map(PathBuf::from));
+    }
+
+    #[test]
+    fn pi_can_name_its_folder_in_its_settings() {
+        let home = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(home.path().join(".pi/agent")).unwrap();
+        std::fs::write(home.path().join(".pi/agent/settings.json"), r#"{"sessionDir":"~/s"}"#)
+            .unwrap();
+        assert_eq!(agent_folders(Some(home.path()), |_| None)[0], home.path().join("s"));
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_walk_survives_link_cycles_and_prefers_plain_files() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a.jsonl", "a.jsonl.zst", "b.jsonl.zst", "notes.md"] {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        std::os::unix::fs::symlink(folder.path(), folder.path().join("loop")).unwrap();
+        let found: Vec<_> =
+            files_below(folder.path(), Candidates::Logs).map(|file| file.unwrap().0).collect();
+        assert_eq!(found, ["a.jsonl", "b.jsonl.zst"].map(|name| folder.path().join(name)));
+    }
+}

@@ -1,0 +1,124 @@
+//! Stamps a reader's events with their session, time and position, and hands them on.
+
+use std::path::Path;
+
+use driftgate_model::event::{EventKind, Sink};
+use driftgate_model::fact::{Context, FactKind, Stamped};
+use driftgate_model::{Digest, SessionKey, Time};
+use serde::{Deserialize, Serialize};
+
+/// What the emitter carries from one line to the next.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(crate) struct Position {
+    session: Option<SessionKey>,
+    /// The latest time so far. Logs are not quite in time order, and their order is what counts.
+    clock_ms: i64,
+    /// The header's time, for logs whose other lines have none.
+    opened_ms: i64,
+    seq: u64,
+}
+
+pub(crate) struct Emitter<'a> {
+    sink: &'a mut dyn Sink,
+    position: &'a mut Position,
+    /// `None` for standard input.
+    pub path: Option<&'a Path>,
+    /// These three hold for the current record only.
+    pub thread: Option<String>,
+    pub node: Option<Digest>,
+    pub echo: bool,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(sink: &'a mut dyn Sink, position: &'a mut Position, path: Option<&'a Path>) -> Self {
+        Self { sink, position, path, thread: None, node: None, echo: false }
+    }
+
+    pub fn session(&self) -> Option<&SessionKey> {
+        self.position.session.as_ref()
+    }
+
+    /// Makes this the session that later events belong to. Returns whether it is a change.
+    pub fn enter(&mut self, agent: &str, id: &str) -> bool {
+        let changed = self.session().is_none_or(|key| key.id != id);
+        if changed {
+            let session = Some(SessionKey::new(agent, id));
+            *self.position = Position { session, ..Position::default() };
+        }
+        changed
+    }
+
+    /// Enters the session that the file is named after, for when its header is missing or broken.
+    pub fn enter_by_name(&mut self, agent: &str, first_record: &str) {
+        let name = self.path.and_then(Path::file_name).map(|name| name.to_string_lossy());
+        let id = name.as_deref().and_then(uuid_in).map(str::to_owned);
+        self.enter(agent, &id.unwrap_or_else(|| Digest::of(first_record).to_string()));
+    }
+
+    /// Moves the clock to a record's time.
+    pub fn at(&mut self, timestamp: Option<&str>) {
+        if let Some(time) = timestamp.and_then(Time::parse) {
+            self.position.clock_ms = self.position.clock_ms.max(time.0);
+        }
+    }
+
+    /// Notes a header's time. It leaves the clock alone, as a fork's header is newer than its lines.
+    pub fn opened_at(&mut self, timestamp: Option<&str>) {
+        self.position.opened_ms = timestamp.and_then(Time::parse).unwrap_or(Time::UNKNOWN).0;
+    }
+
+    pub fn emit(&mut self, id: Digest, kind: EventKind<'_>) {
+        let Position { session: Some(session), clock_ms, opened_ms, seq } = self.position else {
+            return;
+        };
+        *seq += 1;
+        let time = Time(if *clock_ms == 0 { *opened_ms } else { *clock_ms });
+        let (thread, node) = (self.thread.clone(), self.node.take());
+        self.sink
+            .event(session, Stamped { id, time, seq: *seq, thread, node, echo: self.echo, kind });
+    }
+
+    pub fn fact(&mut self, id: Digest, fact: FactKind) {
+        self.emit(id, EventKind::Fact(fact));
+    }
+
+    pub fn context(&mut self, context: Context) {
+        let id = [&self.thread, &context.cwd, &context.agent_version]
+            .iter()
+            .fold(Digest::of("context"), |id, part| id.and(part.as_deref().unwrap_or_default()));
+        self.fact(id, FactKind::Context(context));
+    }
+
+    pub fn lineage(&mut self, mark: Digest) {
+        if let Some(session) = &self.position.session {
+            self.sink.lineage(session, mark.and(&session.agent));
+        }
+    }
+
+    /// Ties the session to its forks, or to the one it was forked from, by that session's id.
+    pub fn lineage_of(&mut self, session_id: &str) {
+        self.lineage(Digest::of("session").and(session_id));
+    }
+
+    pub fn part_of(&mut self, parent_id: &str) {
+        if let Some(session) = &self.position.session {
+            self.sink.part_of(session, &SessionKey::new(&session.agent, parent_id));
+        }
+    }
+}
+
+/// Whether a provider's id is long enough to be unique. Proxies and mocks count `msg_1`, `msg_2`.
+pub(crate) fn is_unique(id: &str) -> bool {
+    id.len() >= 16
+}
+
+/// The last UUID in a name.
+pub(crate) fn uuid_in(name: &str) -> Option<&str> {
+    let is_uuid = |text: &&str| {
+        text.bytes().enumerate().all(|(at, byte)| match at {
+            8 | 13 | 18 | 23 => byte == b'-',
+            _ => byte.is_ascii_hexdigit(),
+        })
+    };
+    (0..name.len()).rev().filter_map(|at| name.get(at..at + 36)).find(is_uuid)
+}

@@ -1,0 +1,322 @@
+//! Codex's rollout files: the bare early form, the wrapped form, and code mode.
+//!
+//! A fork or subagent replays its parent with new timestamps, so no id here depends on a time.
+
+mod calls;
+mod output;
+mod wire;
+
+use driftgate_model::event::EventKind;
+use driftgate_model::fact::{Context, FactKind, Mode, Records, Response};
+use driftgate_model::{Digest, Time};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::calls::Calls;
+use self::wire::{Header, Item, Line, Payload, TokenInfo, Tokens};
+use super::Format;
+use crate::emitter::{Emitter, is_unique};
+use crate::{json, repository};
+
+const AGENT: &str = "codex";
+const WRAPPED: [&str; 5] =
+    ["session_meta", "turn_context", "response_item", "event_msg", "token_usage_record"];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Codex {
+    /// The early form, whose items stand on their own lines with no wrapper.
+    bare: bool,
+    replay: Option<Replay>,
+    /// The session's own id, where it is a subagent of another.
+    subagent: Option<String>,
+    cwd: Option<String>,
+    model: Option<String>,
+    effort: Option<String>,
+    turn: Digest,
+    /// The running total as last reported.
+    total: Tokens,
+    /// The usage of a response that has its own record, and that the next token count repeats.
+    recorded: Option<Tokens>,
+    calls: Calls,
+}
+
+/// What tells the replayed start of a fork or subagent from its own work.
+#[derive(Debug, Serialize, Deserialize)]
+struct Replay {
+    /// When the session's own id was made.
+    born_ms: Option<i64>,
+    first_own_ordinal: Option<u64>,
+    in_earlier_turn: bool,
+}
+
+impl Format for Codex {
+    fn recognises(record: &Value) -> bool {
+        match record["type"].as_str() {
+            Some(kind) => WRAPPED.contains(&kind) && record["payload"].is_object(),
+            None => {
+                record["id"].is_string()
+                    && record["timestamp"].is_string()
+                    && record.get("instructions").is_some()
+            }
+        }
+    }
+
+    fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        #[derive(Deserialize)]
+        struct Wrapped {
+            payload: Header,
+        }
+        let Some(line) = json::parse_if::<Line<'_>>(record, |kind| WRAPPED.contains(&kind))? else {
+            return Ok(());
+        };
+        out.thread.clone_from(&self.subagent);
+        match (&*line.kind, &line.payload) {
+            ("session_meta", Some(_)) => {
+                self.read_header(&serde_json::from_str::<Wrapped>(record)?.payload, false, out)
+            }
+            ("", None) => self.read_header(&serde_json::from_str(record)?, true, out),
+            (_, None) if self.bare => {
+                self.read_response_item(&serde_json::from_str(record)?, out)?
+            }
+            (_, None) => {}
+            (_, Some(payload)) => {
+                if out.session().is_none() {
+                    out.enter_by_name(AGENT, record);
+                    out.at(line.timestamp.as_deref());
+                    out.context(Context {
+                        cwd: json::owned(&payload.cwd),
+                        records: Records::ALL,
+                        ..Context::default()
+                    });
+                }
+                out.at(line.timestamp.as_deref());
+                self.read_payload(&line, payload, out)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Codex {
+    fn read_header(&mut self, header: &Header, bare: bool, out: &mut Emitter<'_>) {
+        let born_ms =
+            birth(&header.id).or_else(|| Some(Time::parse(header.timestamp.as_deref()?)?.0));
+        let is_replayed = self.replay.as_ref().is_some_and(|replay| born_ms <= replay.born_ms);
+        if header.id.is_empty() || is_replayed || !out.enter(AGENT, &header.id) {
+            return;
+        }
+        out.opened_at(header.timestamp.as_deref());
+        let origin = header.parent().or(header.forked_from_id.as_deref());
+        let first_own_ordinal = header.subagent_history_start_ordinal;
+        *self = Self {
+            bare,
+            replay: origin.map(|_| Replay { born_ms, first_own_ordinal, in_earlier_turn: false }),
+            subagent: header.parent().map(|_| header.id.clone()),
+            cwd: header.cwd.clone(),
+            ..Self::default()
+        };
+        out.thread.clone_from(&self.subagent);
+        match header.parent() {
+            Some(parent) => out.part_of(parent),
+            None => [Some(header.id.as_str()), origin]
+                .into_iter()
+                .flatten()
+                .for_each(|id| out.lineage_of(id)),
+        }
+        let mode = match (header.source.as_str(), header.originator.as_deref()) {
+            (Some("exec"), _) | (_, Some("codex_exec")) => Some(Mode::Unattended),
+            (Some("cli" | "vscode"), _) => Some(Mode::Interactive),
+            _ => None,
+        };
+        out.context(Context {
+            cwd: header.cwd.clone(),
+            repository: header.git["repository_url"].as_str().and_then(repository::of_remote),
+            agent_version: header.cli_version.clone(),
+            mode,
+            forked: origin.is_some(),
+            records: Records { interrupts: !bare, stop_hooks: !bare, ..Records::ALL },
+        });
+    }
+
+    fn read_payload(
+        &mut self,
+        line: &Line<'_>,
+        payload: &Payload<'_>,
+        out: &mut Emitter<'_>,
+    ) -> serde_json::Result<()> {
+        if let ("turn_context", _) | ("event_msg", "task_started") = (&*line.kind, &*payload.kind) {
+            self.start_turn(payload, out);
+        }
+        if self.is_parents_work(line) {
+            if let Some(total) = payload.info.and_then(|info| info.total_token_usage) {
+                self.total = total;
+            }
+            return Ok(());
+        }
+        match (&*line.kind, &*payload.kind) {
+            ("response_item", _) => self.read_response_item(payload, out)?,
+            ("token_usage_record", _) => self.read_usage_record(payload, out),
+            ("event_msg", "token_count") => {
+                payload.info.into_iter().for_each(|info| self.read_token_count(info, out))
+            }
+            ("event_msg", "user_message") => self.read_prompt(&payload.message.text(), out),
+            ("event_msg", "mcp_tool_call_end") => calls::read_mcp_end(payload, out)?,
+            ("event_msg", "turn_aborted")
+                if payload.reason.is_none_or(|reason| reason.get() == r#""interrupted""#) =>
+            {
+                out.fact(self.here("interrupt"), FactKind::Interrupt);
+            }
+            ("event_msg", "item_completed") => {
+                let is_needed =
+                    |kind: &str| matches!(kind, "UserMessage" | "CommandExecution" | "FileChange");
+                match json::parse_if::<Item<'_>>(
+                    payload.item.map_or("{}", |item| item.get()),
+                    is_needed,
+                )? {
+                    Some(item) if &*item.kind == "UserMessage" => {
+                        self.read_prompt(&item.content.text(), out)
+                    }
+                    Some(item) => self.calls.read_item(&item, self.cwd.as_deref(), out),
+                    None => {}
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn start_turn(&mut self, payload: &Payload<'_>, out: &mut Emitter<'_>) {
+        self.cwd = json::owned(&payload.cwd).or(self.cwd.take());
+        self.model = json::owned(&payload.model).or(self.model.take());
+        self.effort = json::owned(&payload.effort).or(self.effort.take());
+        let Some(turn) = payload.turn_id.as_deref().filter(|turn| Digest::of(turn) != self.turn)
+        else {
+            return;
+        };
+        self.turn = Digest::of(turn);
+        self.calls.end_response();
+        if let Some(replay) = &mut self.replay {
+            replay.in_earlier_turn =
+                birth(turn).zip(replay.born_ms).is_some_and(|(turn, own)| turn < own);
+        }
+        if self.subagent.is_none() && is_unique(turn) {
+            out.lineage(self.turn);
+        }
+    }
+
+    /// Whether a subagent is replaying its parent, whose own file holds the same in the same session.
+    fn is_parents_work(&self, line: &Line<'_>) -> bool {
+        let Some(replay) = self.replay.as_ref().filter(|_| self.subagent.is_some()) else {
+            return false;
+        };
+        line.ordinal
+            .zip(replay.first_own_ordinal)
+            .map_or(replay.in_earlier_turn, |(ordinal, first)| ordinal < first)
+    }
+
+    /// An id for something that has none, from its place among the turns, responses and calls.
+    fn here(&self, what: &str) -> Digest {
+        self.turn.and_digest(self.total.digest()).and_digest(self.calls.last).and(what)
+    }
+
+    fn read_prompt(&mut self, text: &str, out: &mut Emitter<'_>) {
+        self.calls.end_response();
+        out.fact(self.here("prompt").and(text), FactKind::Prompt);
+    }
+
+    fn read_response_item(
+        &mut self,
+        item: &Payload<'_>,
+        out: &mut Emitter<'_>,
+    ) -> serde_json::Result<()> {
+        match (&*item.kind, item.role.as_deref()) {
+            ("message", Some("assistant")) => {
+                let text = item.content.text();
+                out.emit(self.here("text").and(&*text), EventKind::Text(&text));
+            }
+            ("message", Some("user")) => {
+                let text = item.content.text();
+                let text = text.trim_start();
+                if text.starts_with(r#"<hook_prompt hook_run_id="stop:"#) {
+                    out.fact(self.here("stop").and(text), FactKind::StopBlocked);
+                } else if self.bare {
+                    self.read_bare_user_text(text, out);
+                }
+            }
+            (
+                "function_call" | "custom_tool_call" | "local_shell_call" | "web_search_call"
+                | "tool_search_call",
+                _,
+            ) => {
+                self.calls.read_call(item, self.cwd.as_deref(), out)?;
+            }
+            ("function_call_output" | "custom_tool_call_output" | "tool_search_output", _) => {
+                self.calls.read_output(item, out);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The early form has no event for a prompt, and names its folder only in injected text.
+    fn read_bare_user_text(&mut self, text: &str, out: &mut Emitter<'_>) {
+        if !["<environment_context>", "<user_instructions>", "# AGENTS.md"]
+            .iter()
+            .any(|tag| text.starts_with(tag))
+        {
+            return self.read_prompt(text, out);
+        }
+        let folder =
+            text.split_once("<cwd>").or_else(|| text.split_once("Current working directory: "));
+        if let Some((_, rest)) = folder.filter(|_| text.starts_with("<environment_context>")) {
+            self.cwd = rest.split(['<', '\n']).next().map(str::to_owned);
+            out.context(Context { cwd: self.cwd.clone(), ..Context::default() });
+        }
+    }
+
+    fn read_usage_record(&mut self, record: &Payload<'_>, out: &mut Emitter<'_>) {
+        let Some(usage) = record.usage else { return };
+        self.recorded = Some(usage);
+        let model = json::owned(&record.model).or_else(|| self.model.clone());
+        self.emit_response(record.thread_token_usage.unwrap_or(self.total), usage, model, out);
+    }
+
+    fn read_token_count(&mut self, info: TokenInfo, out: &mut Emitter<'_>) {
+        // The event is sent again, with the same total, whenever the rate limits are refreshed.
+        let Some(total) =
+            info.total_token_usage.filter(|total| total.digest() != self.total.digest())
+        else {
+            return;
+        };
+        let usage = info.last_token_usage.unwrap_or_else(|| total.since(self.total));
+        self.total = total;
+        if self.recorded.take().is_none_or(|recorded| recorded.digest() != usage.digest()) {
+            self.emit_response(total, usage, self.model.clone(), out);
+        }
+    }
+
+    fn emit_response(
+        &self,
+        total: Tokens,
+        usage: Tokens,
+        model: Option<String>,
+        out: &mut Emitter<'_>,
+    ) {
+        if !usage.is_empty() {
+            let id = self.turn.and_digest(total.digest()).and_digest(usage.digest());
+            let response = Response {
+                model,
+                effort: self.effort.clone(),
+                usage: Some(usage.into()),
+                ..Response::default()
+            };
+            out.fact(id, FactKind::Response(response));
+        }
+    }
+}
+
+/// The millisecond that a version 7 UUID was made in.
+fn birth(id: &str) -> Option<i64> {
+    let (high, low, version) = (id.get(..8)?, id.get(9..13)?, id.get(14..15)?);
+    (version == "7").then(|| i64::from_str_radix(&format!("{high}{low}"), 16).ok())?
+}

@@ -1,0 +1,168 @@
+//! The parts of a Codex rollout line that are read.
+
+use std::collections::BTreeMap;
+
+use driftgate_model::{Digest, fact};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::json::{Content, Str, TextBlock};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Line<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub timestamp: Option<Str<'a>>,
+    pub ordinal: Option<u64>,
+    pub payload: Option<Payload<'a>>,
+}
+
+/// The fields of every payload but the header's. Those whose shape differs by type stay raw.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Payload<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub turn_id: Option<Str<'a>>,
+    pub cwd: Option<Str<'a>>,
+    pub model: Option<Str<'a>>,
+    pub effort: Option<Str<'a>>,
+    pub role: Option<Str<'a>>,
+    pub content: Content<TextBlock<'a>>,
+    pub message: Content<TextBlock<'a>>,
+    pub call_id: Option<Str<'a>>,
+    pub name: Option<Str<'a>>,
+    pub arguments: Option<&'a RawValue>,
+    pub input: Option<&'a RawValue>,
+    pub action: Option<&'a RawValue>,
+    pub output: Content<TextBlock<'a>>,
+    pub result: Option<&'a RawValue>,
+    pub reason: Option<&'a RawValue>,
+    pub item: Option<&'a RawValue>,
+    pub info: Option<TokenInfo>,
+    pub usage: Option<Tokens>,
+    pub thread_token_usage: Option<Tokens>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Header {
+    pub id: String,
+    /// For a subagent, the session at the top of its tree.
+    pub session_id: Option<String>,
+    pub timestamp: Option<String>,
+    pub cwd: Option<String>,
+    pub cli_version: Option<String>,
+    pub originator: Option<String>,
+    pub source: serde_json::Value,
+    pub git: serde_json::Value,
+    pub forked_from_id: Option<String>,
+    pub parent_thread_id: Option<String>,
+    pub subagent_history_start_ordinal: Option<u64>,
+}
+
+impl Header {
+    /// The session that this one is a subagent of.
+    pub fn parent(&self) -> Option<&str> {
+        let spawner = self.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
+        let parent = spawner.or(self.parent_thread_id.as_deref())?;
+        Some(self.session_id.as_deref().filter(|root| *root != self.id).unwrap_or(parent))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub(super) struct TokenInfo {
+    pub total_token_usage: Option<Tokens>,
+    pub last_token_usage: Option<Tokens>,
+}
+
+/// Token counts in which the input includes the cache, and the output the reasoning.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Tokens {
+    input_tokens: u64,
+    cached_input_tokens: u64,
+    cache_write_input_tokens: u64,
+    output_tokens: u64,
+    reasoning_output_tokens: Option<u64>,
+}
+
+impl Tokens {
+    pub fn is_empty(&self) -> bool {
+        self.input_tokens == 0 && self.output_tokens == 0
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::default()
+            .and_number(self.input_tokens)
+            .and_number(self.cached_input_tokens)
+            .and_number(self.output_tokens)
+    }
+
+    /// What was used since an earlier running total. A total that fell has started again.
+    pub fn since(self, earlier: Self) -> Self {
+        if self.input_tokens < earlier.input_tokens {
+            return self;
+        }
+        let reasoning_before = earlier.reasoning_output_tokens.unwrap_or(0);
+        Self {
+            input_tokens: self.input_tokens - earlier.input_tokens,
+            cached_input_tokens: self
+                .cached_input_tokens
+                .saturating_sub(earlier.cached_input_tokens),
+            cache_write_input_tokens: self
+                .cache_write_input_tokens
+                .saturating_sub(earlier.cache_write_input_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            reasoning_output_tokens: self
+                .reasoning_output_tokens
+                .map(|now| now.saturating_sub(reasoning_before)),
+        }
+    }
+}
+
+impl From<Tokens> for fact::Usage {
+    fn from(tokens: Tokens) -> Self {
+        let cached = tokens.cached_input_tokens.saturating_add(tokens.cache_write_input_tokens);
+        Self {
+            input: tokens.input_tokens.saturating_sub(cached),
+            cache_read: tokens.cached_input_tokens,
+            cache_write: tokens.cache_write_input_tokens,
+            output: tokens.output_tokens,
+            reasoning: tokens.reasoning_output_tokens,
+            ..Self::default()
+        }
+    }
+}
+
+/// A finished step, as newer versions log it beside the model's own items.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Item<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub id: Str<'a>,
+    pub status: Option<Str<'a>>,
+    pub content: Content<TextBlock<'a>>,
+    pub command: Option<&'a RawValue>,
+    pub cwd: Option<Str<'a>>,
+    pub source: Option<Str<'a>>,
+    pub exit_code: Option<i64>,
+    pub aggregated_output: Option<Str<'a>>,
+    pub changes: BTreeMap<String, Change<'a>>,
+    pub stderr: Option<Str<'a>>,
+    pub tool: Option<Str<'a>>,
+    pub arguments: Option<&'a RawValue>,
+    pub path: Option<Str<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Change<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub move_path: Option<Str<'a>>,
+    pub unified_diff: Option<Str<'a>>,
+    pub content: Option<Str<'a>>,
+}

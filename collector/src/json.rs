@@ -1,0 +1,143 @@
+//! JSON shapes that several formats share, parsed without copying where that is possible.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// A string that borrows from the line unless it holds escapes. A bare `Cow` in an `Option` never does.
+#[derive(Debug, Default, Deserialize)]
+pub(crate) struct Str<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl Deref for Str<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
+    text.as_deref().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
+pub(crate) fn parse_if<'a, T: Deserialize<'a>>(
+    record: &'a str,
+    is_needed: impl Fn(&str) -> bool,
+) -> serde_json::Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Tagged<'a> {
+        #[serde(borrow, rename = "type")]
+        kind: Str<'a>,
+    }
+    match serde_json::from_str(record) {
+        Err(error) if error.is_data() && record.starts_with('{') => {
+            match serde_json::from_str::<Tagged<'_>>(record) {
+                Ok(tagged) if !is_needed(&tagged.kind) => Ok(None),
+                _ => Err(error),
+            }
+        }
+        parsed => parsed.map(Some),
+    }
+}
+
+/// One part of a message.
+pub(crate) trait Block {
+    fn text(&self) -> Option<&str>;
+}
+
+/// A message's content, which is written either as one string or as a list of blocks.
+#[derive(Debug)]
+pub(crate) struct Content<B>(pub Vec<B>);
+
+impl<B> Default for Content<B> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<B: Block> Content<B> {
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(B::text)
+    }
+
+    pub fn text(&self) -> Cow<'_, str> {
+        match self.texts().collect::<Vec<_>>().as_slice() {
+            [only] => Cow::Borrowed(only),
+            several => Cow::Owned(several.join("\n")),
+        }
+    }
+
+    /// False where an image or the like is among the blocks, so that the text is not all of it.
+    pub fn is_all_text(&self) -> bool {
+        self.texts().count() == self.0.len()
+    }
+}
+
+impl<'de, B: Deserialize<'de> + From<Str<'de>>> Deserialize<'de> for Content<B> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ContentVisitor(PhantomData)).map(Self)
+    }
+}
+
+struct ContentVisitor<B>(PhantomData<B>);
+
+impl<'de, B: Deserialize<'de> + From<Str<'de>>> Visitor<'de> for ContentVisitor<B> {
+    type Value = Vec<B>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("text or a list of blocks")
+    }
+
+    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Vec<B>, E> {
+        Ok(vec![B::from(Str(Cow::Borrowed(text)))])
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<B>, E> {
+        Ok(vec![B::from(Str(Cow::Owned(text.to_owned())))])
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Vec<B>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<B>, A::Error> {
+        std::iter::from_fn(|| seq.next_element().transpose()).collect()
+    }
+
+    /// Tools that run at the provider answer with an object, which holds nothing of use here.
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<B>, A::Error> {
+        IgnoredAny.visit_map(map).map(|_| Vec::new())
+    }
+}
+
+/// A block of which only the text matters.
+#[derive(Debug, Deserialize)]
+pub(crate) struct TextBlock<'a> {
+    #[serde(borrow)]
+    text: Option<Str<'a>>,
+}
+
+impl<'de: 'a, 'a> From<Str<'de>> for TextBlock<'a> {
+    fn from(text: Str<'de>) -> Self {
+        Self { text: Some(text) }
+    }
+}
+
+impl Block for TextBlock<'_> {
+    fn text(&self) -> Option<&str> {
+        self.text.as_deref()
+    }
+}
+
+/// The whole number that `text` starts with.
+pub(crate) fn leading_number(text: &str) -> Option<i32> {
+    let text = text.trim_start();
+    let end = text.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(text.len());
+    // Windows reports a crash as a large unsigned number.
+    text[..end].parse::<i64>().ok().map(|code| code as i32)
+}

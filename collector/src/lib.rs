@@ -1,0 +1,15 @@
+//! Turns what agents write into events: one module for each format.
+
+pub mod discover;
+mod emitter;
+mod file;
+mod formats;
+mod json;
+mod lines;
+mod repair;
+pub mod repository;
+mod skip;
+
+pub use file::{Opened, Piece, ReadError, SessionFile};
+pub use lines::read_text;
+pub use skip::{LineFault, SkipReason};

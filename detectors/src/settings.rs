@@ -1,0 +1,129 @@
+//! The settings that tune detection, as the config file spells them.
+
+use std::collections::BTreeMap;
+
+use driftgate_analysis::metrics::{self, Scale};
+use driftgate_model::finding::{Direction, Severity};
+use serde::Deserialize;
+
+#[derive(Debug, Default, Clone)]
+pub struct Settings {
+    pub cohort: CohortSettings,
+    pub baseline: BaselineSettings,
+    pub sigma: SigmaSettings,
+    pub metrics: BTreeMap<MetricName, MetricSettings>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CohortSettings {
+    /// The labels that split an agent's sessions in a project further.
+    pub labels: Vec<String>,
+    pub idle_minutes: u32,
+    pub min_tool_calls: u32,
+}
+
+impl Default for CohortSettings {
+    fn default() -> Self {
+        Self { labels: Vec::new(), idle_minutes: 30, min_tool_calls: 10 }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BaselineSettings {
+    sessions: AtLeast<2>,
+    min_sessions: AtLeast<2>,
+}
+
+impl BaselineSettings {
+    pub fn most(&self) -> usize {
+        self.sessions.0
+    }
+
+    pub fn least(&self) -> usize {
+        self.min_sessions.0.min(self.sessions.0)
+    }
+}
+
+impl Default for BaselineSettings {
+    fn default() -> Self {
+        Self { sessions: AtLeast(50), min_sessions: AtLeast(20) }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SigmaSettings {
+    pub(crate) threshold: Positive,
+    run_length: AtLeast<1>,
+    /// Watch exactly these, in place of the default ones.
+    pub(crate) metrics: Option<Vec<MetricName>>,
+}
+
+impl SigmaSettings {
+    pub fn run_length(&self) -> usize {
+        self.run_length.0
+    }
+}
+
+impl Default for SigmaSettings {
+    fn default() -> Self {
+        Self { threshold: Positive(2.0), run_length: AtLeast(3), metrics: None }
+    }
+}
+
+/// Departures from the registry for one metric.
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MetricSettings {
+    pub(crate) watch: Option<bool>,
+    pub(crate) severity: Option<Severity>,
+    pub(crate) direction: Option<Direction>,
+    pub(crate) scale: Option<Scale>,
+    pub(crate) threshold: Option<Positive>,
+    pub(crate) floor: Option<Positive>,
+}
+
+/// The name of a metric that exists.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct MetricName(pub(crate) String);
+
+impl TryFrom<String> for MetricName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        metrics::named(&name).map(|_| Self(name))
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub(crate) struct Positive(pub f64);
+
+impl TryFrom<f64> for Positive {
+    type Error = &'static str;
+
+    fn try_from(number: f64) -> Result<Self, Self::Error> {
+        if number.is_finite() && number > 0.0 {
+            Ok(Self(number))
+        } else {
+            Err("it must be a number above zero")
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "i64")]
+struct AtLeast<const LEAST: usize>(usize);
+
+impl<const LEAST: usize> TryFrom<i64> for AtLeast<LEAST> {
+    type Error = String;
+
+    fn try_from(number: i64) -> Result<Self, String> {
+        const MOST: usize = 100_000;
+        let within = usize::try_from(number).ok().filter(|number| (LEAST..=MOST).contains(number));
+        within.map(Self).ok_or_else(|| format!("it must be from {LEAST} to {MOST}"))
+    }
+}

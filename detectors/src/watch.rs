@@ -1,0 +1,116 @@
+//! How one metric is watched, and how a session's reading of it becomes a point to judge.
+
+use driftgate_analysis::metrics::{self, Metric, Scale, Shape};
+use driftgate_model::finding::{Direction, Severity};
+use driftgate_model::{Basis, Session};
+
+use crate::settings::Settings;
+
+/// No run of sessions shorter than this may block, whatever the config says.
+const SHORTEST_BLOCKING_RUN: usize = 3;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Watch {
+    pub metric: &'static Metric,
+    pub severity: Severity,
+    pub direction: Direction,
+    pub scale: Scale,
+    pub threshold: f64,
+    pub run_length: usize,
+    /// `None` where the scale was changed and no floor given, so that the registry's does not fit.
+    floor: Option<f64>,
+}
+
+/// One session's value of a watched metric.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Point {
+    /// The session's place in its history.
+    pub index: usize,
+    /// In the metric's own units.
+    pub value: f64,
+    /// On the scale that it is judged on.
+    pub scaled: f64,
+    /// For a rate, the number of chances that the event had.
+    pub trials: Option<f64>,
+}
+
+impl Watch {
+    pub fn all(settings: &Settings) -> Vec<Self> {
+        metrics::ALL.iter().filter_map(|metric| Self::of(metric, settings)).collect()
+    }
+
+    /// `None` if the metric is not watched.
+    pub fn of(metric: &'static Metric, settings: &Settings) -> Option<Self> {
+        let own =
+            settings.metrics.iter().find(|(name, _)| name.0 == metric.name).map(|(_, own)| *own);
+        let is_listed = match &settings.sigma.metrics {
+            Some(list) => list.iter().any(|name| name.0 == metric.name),
+            None => metric.watched.is_some() || own.is_some(),
+        };
+        let own = own.unwrap_or_default();
+        let run_length = settings.sigma.run_length();
+        let severity = own.severity.or(metric.watched).unwrap_or(Severity::Block);
+        let scale = own.scale.filter(|_| metric.shape != Shape::Flag).unwrap_or(metric.scale());
+        own.watch.unwrap_or(is_listed).then_some(Self {
+            metric,
+            severity: if run_length < SHORTEST_BLOCKING_RUN { Severity::Warn } else { severity },
+            direction: own.direction.unwrap_or(metric.bad),
+            scale,
+            threshold: own.threshold.unwrap_or(settings.sigma.threshold).0,
+            run_length,
+            floor: own
+                .floor
+                .map(|floor| floor.0)
+                .or((scale == metric.scale()).then_some(metric.floor)),
+        })
+    }
+
+    pub fn per_tool_call(&self) -> bool {
+        self.metric.shape == Shape::Count
+    }
+
+    /// `None` if the session does not know the metric, or is too small to say anything about it.
+    pub(crate) fn point<'a>(
+        &self,
+        index: usize,
+        session: &'a Session,
+    ) -> Option<(Point, Option<&'a Basis>)> {
+        let measure = session.readings.measure(self.metric.name)?;
+        let per =
+            if self.per_tool_call() { session.tool_calls() } else { measure.per.unwrap_or(1.0) };
+        if per < self.metric.least {
+            return None;
+        }
+        let value = measure.amount / per;
+        let scaled = match (self.scale, self.metric.shape) {
+            (Scale::Raw, _) => value,
+            (Scale::Log, Shape::Odds) => ((measure.amount + 0.5) / (per + 0.5)).ln(),
+            (Scale::Log, _) => (value + self.grain()).ln(),
+        };
+        let is_rate =
+            matches!(self.metric.shape, Shape::Count | Shape::Share) && self.scale == Scale::Raw;
+        let point = Point { index, value, scaled, trials: is_rate.then_some(per) };
+        scaled.is_finite().then_some((point, measure.basis.as_ref()))
+    }
+
+    /// Takes a value on the judged scale back to the metric's own units.
+    pub(crate) fn unscale(&self, scaled: f64) -> f64 {
+        match (self.scale, self.metric.shape) {
+            (Scale::Raw, _) => scaled,
+            (Scale::Log, Shape::Odds) => scaled.exp(),
+            (Scale::Log, _) => scaled.exp() - self.grain(),
+        }
+    }
+
+    /// The least that σ may be. Away from the metric's own scale it is a tenth of the level.
+    pub(crate) fn floor(&self, mean: f64) -> f64 {
+        self.floor.unwrap_or(match self.scale {
+            Scale::Log => 0.1,
+            Scale::Raw => (0.1 * mean.abs()).max(self.grain()),
+        })
+    }
+
+    fn grain(&self) -> f64 {
+        if self.per_tool_call() { metrics::Unit::Share } else { self.metric.unit }.grain()
+    }
+}

@@ -1,0 +1,184 @@
+//! Judges cohorts, and gives the verdict that a build passes or fails on.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use driftgate_collector::repository;
+use driftgate_detectors::{History, Settings, Standing, histories, judge};
+use driftgate_model::finding::{Cohort, Finding, State, Verdict};
+use driftgate_model::{SessionKey, Time, path};
+use serde::Serialize;
+
+use crate::{Engine, Filter, Result};
+
+/// A cohort that has been quiet for this long before the newest session is no longer judged.
+pub const ACTIVE_DAYS: u64 = 30;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub scope: Scope,
+    /// Its `since` chooses the cohorts to judge. Earlier sessions still form their baselines.
+    pub filter: Filter,
+    pub max_age: Option<Duration>,
+    pub now: Time,
+}
+
+#[derive(Debug, Clone)]
+pub enum Scope {
+    /// The project that this folder is in if the store knows it, and otherwise all.
+    Around(PathBuf),
+    All,
+    /// The cohorts of these sessions, which are taken as finished.
+    Sessions(Vec<SessionKey>),
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    /// The project that the working folder chose.
+    pub project: Option<String>,
+    /// The worst first.
+    pub cohorts: Vec<CohortReport>,
+    /// The active ones.
+    pub findings: Vec<Finding>,
+    /// How many cohorts were left out for having gone quiet.
+    pub inactive_cohorts: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct CohortReport {
+    #[serde(flatten)]
+    pub cohort: Cohort,
+    pub verdict: Verdict,
+    pub judged_sessions: usize,
+    pub running_sessions: usize,
+    pub small_sessions: usize,
+    pub min_tool_calls: u64,
+    /// How many more judged sessions it takes for a verdict.
+    pub sessions_needed: usize,
+    pub last_active_at: Time,
+    pub age_s: u64,
+    /// Older than `--max-age`.
+    pub stale: bool,
+    pub past_findings: usize,
+    pub metrics: Vec<Standing>,
+}
+
+impl Engine {
+    /// A report with no cohorts means that no session was found.
+    pub fn check(&mut self, request: &Request) -> Result<Report> {
+        let mut filter = Filter { since: None, ..request.filter.clone() };
+        let mut project = None;
+        match &request.scope {
+            Scope::Around(folder) if filter.project.is_none() => {
+                let folder = path::resolve(&folder.to_string_lossy(), None);
+                let name = repository::of_folder(&folder)
+                    .or_else(|| path::name(&folder).map(str::to_owned));
+                let whole_project = Filter { project: name, ..Filter::default() };
+                if whole_project.project.is_some() && !self.sessions(&whole_project)?.is_empty() {
+                    project = whole_project.project;
+                    filter.project.clone_from(&project);
+                }
+            }
+            Scope::Sessions(keys) => {
+                self.refresh()?;
+                self.store.finish(keys)?;
+            }
+            Scope::Around(_) | Scope::All => {}
+        }
+        let sessions = self.sessions(&filter)?;
+        let settings = &self.config.detection;
+        let mut histories = histories(&sessions, &settings.cohort, request.now);
+        if let Scope::Sessions(keys) = &request.scope {
+            let keys: HashSet<&SessionKey> = keys.iter().collect();
+            histories
+                .retain(|history| history.sessions().any(|session| keys.contains(&session.key)));
+        }
+        let candidates = histories.len();
+        match (&request.scope, request.filter.since) {
+            (_, Some(since)) => histories.retain(|history| history.last_active_at() >= since),
+            (Scope::Sessions(_), None) => {}
+            (_, None) => {
+                // A session stamped in the future must not push every real cohort out of sight.
+                let newest = histories
+                    .iter()
+                    .map(History::last_active_at)
+                    .max()
+                    .unwrap_or_default()
+                    .min(request.now);
+                let window = Duration::from_secs(ACTIVE_DAYS * 24 * 3600);
+                histories.retain(|history| newest.since(history.last_active_at()) <= window);
+            }
+        }
+
+        let mut findings = Vec::new();
+        let mut cohorts: Vec<CohortReport> = histories
+            .iter()
+            .map(|history| report(history, settings, request, &mut findings))
+            .collect();
+        cohorts.sort_by_key(|report| (report.verdict, report.sessions_needed));
+        let verdict = cohorts.first().map_or(Verdict::Undecided, |worst| worst.verdict);
+        Ok(Report {
+            verdict,
+            project,
+            inactive_cohorts: candidates - cohorts.len(),
+            cohorts,
+            findings,
+        })
+    }
+
+    /// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.
+    pub fn findings(&mut self, filter: &Filter, now: Time) -> Result<Vec<Finding>> {
+        let sessions = self.sessions(&Filter { since: None, ..filter.clone() })?;
+        let settings = &self.config.detection;
+        let histories = histories(&sessions, &settings.cohort, now);
+        let mut findings: Vec<Finding> =
+            histories.iter().flat_map(|history| judge(history, settings).findings).collect();
+        findings.retain(|finding| filter.since.is_none_or(|since| finding.last_seen_at >= since));
+        findings.sort_by_key(|finding| finding.started_at);
+        Ok(findings)
+    }
+}
+
+/// Judges one cohort, and adds its active findings to `active`.
+fn report(
+    history: &History<'_>,
+    settings: &Settings,
+    request: &Request,
+    active: &mut Vec<Finding>,
+) -> CohortReport {
+    let judgement = judge(history, settings);
+    let from_scratch = settings.baseline.least() + settings.sigma.run_length();
+    let sessions_needed = judgement
+        .standings
+        .iter()
+        .map(|standing| standing.sessions_needed)
+        .min()
+        .unwrap_or(from_scratch);
+    let age = request.now.since(history.last_active_at());
+    let stale = request.max_age.is_some_and(|max_age| age > max_age);
+    let verdict = match judgement.findings.iter().any(Finding::blocks) {
+        _ if stale => Verdict::Undecided,
+        true => Verdict::Degraded,
+        false if sessions_needed > 0 => Verdict::Undecided,
+        false => Verdict::Pass,
+    };
+    let (current, past): (Vec<_>, Vec<_>) =
+        judgement.findings.into_iter().partition(|finding| finding.state == State::Active);
+    active.extend(current);
+    CohortReport {
+        cohort: history.cohort.clone(),
+        verdict,
+        judged_sessions: history.judged.len(),
+        running_sessions: history.running.len(),
+        small_sessions: history.too_small.len(),
+        min_tool_calls: history.min_tool_calls as u64,
+        sessions_needed,
+        last_active_at: history.last_active_at(),
+        age_s: age.as_secs(),
+        stale,
+        past_findings: past.len(),
+        metrics: judgement.standings,
+    }
+}

@@ -1,0 +1,62 @@
+//! Gathers a source's events as facts, sorted by session.
+
+use std::collections::HashMap;
+
+use driftgate_analysis::merge::merge;
+use driftgate_analysis::reduce::Reducer;
+use driftgate_collector::repository;
+use driftgate_model::batch::Part;
+use driftgate_model::event::{Event, Sink};
+use driftgate_model::fact::{Context, FactKind};
+use driftgate_model::{Digest, SessionKey};
+
+pub(super) struct Gatherer<'a> {
+    reducer: &'a Reducer,
+    parts: Vec<Part>,
+    /// The repository of each working folder that has been looked up.
+    repositories: HashMap<String, Option<String>>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(reducer: &'a Reducer) -> Self {
+        Self { reducer, parts: Vec::new(), repositories: HashMap::new() }
+    }
+
+    /// What has been gathered since the last time, without the repeats in it.
+    pub fn take(&mut self) -> Vec<Part> {
+        self.parts.drain(..).map(|part| Part { facts: merge(part.facts), ..part }).collect()
+    }
+
+    fn part(&mut self, session: &SessionKey) -> &mut Part {
+        let at =
+            self.parts.iter().rposition(|part| part.session == *session).unwrap_or_else(|| {
+                self.parts.push(Part::new(session.clone()));
+                self.parts.len() - 1
+            });
+        &mut self.parts[at]
+    }
+}
+
+impl Sink for Gatherer<'_> {
+    fn event(&mut self, session: &SessionKey, event: Event<'_>) {
+        let mut fact = self.reducer.reduce(event);
+        // Looked up now, because a worktree is often gone by the time that its session is judged.
+        if let FactKind::Context(Context {
+            cwd: Some(cwd), repository: repository @ None, ..
+        }) = &mut fact.kind
+        {
+            repository.clone_from(
+                self.repositories.entry(cwd.clone()).or_insert_with(|| repository::of_folder(cwd)),
+            );
+        }
+        self.part(session).facts.push(fact);
+    }
+
+    fn lineage(&mut self, session: &SessionKey, mark: Digest) {
+        self.part(session).lineage.push(mark);
+    }
+
+    fn part_of(&mut self, session: &SessionKey, parent: &SessionKey) {
+        self.part(session).part_of = Some(parent.clone());
+    }
+}

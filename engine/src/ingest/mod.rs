@@ -1,0 +1,137 @@
+//! Reads session files into the store: parsed in parallel, written in batches by one thread.
+
+mod gather;
+mod plan;
+mod report;
+mod worker;
+
+use std::collections::BTreeSet;
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::{Mutex, mpsc};
+use std::thread;
+
+use driftgate_analysis::reduce::Reducer;
+use driftgate_collector::discover;
+use driftgate_model::SessionKey;
+use driftgate_model::batch::{Batch, Given};
+
+pub use self::report::{Problem, Report, SkipReason};
+use self::worker::{Message, Worker};
+use crate::{Engine, Result};
+
+/// More readers than this only wait for the one writer.
+const MOST_WORKERS: usize = 8;
+/// A transaction is committed once it holds this many facts or files, whichever comes first.
+const FACTS_PER_WRITE: usize = 8192;
+const BATCHES_PER_WRITE: usize = 256;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub inputs: Inputs,
+    pub given: Given,
+    /// Read everything again, and replace what the files gave before.
+    pub reread: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum Inputs {
+    /// Files, folders and `-` that the user named. What is given applies to every session in them.
+    Named(Vec<PathBuf>),
+    /// The agents' own folders. What is given applies only to sessions with something new.
+    AgentFolders(Vec<PathBuf>),
+}
+
+impl Inputs {
+    /// The folders that the agents use in this process's environment.
+    pub fn agent_folders() -> Self {
+        Self::AgentFolders(discover::agent_folders(etcetera::home_dir().ok().as_deref(), |name| {
+            std::env::var_os(name)
+        }))
+    }
+
+    pub fn paths(&self) -> &[PathBuf] {
+        let (Self::Named(paths) | Self::AgentFolders(paths)) = self;
+        paths
+    }
+}
+
+/// Is told how many bytes are done, and of how many.
+pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+
+impl Engine {
+    pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
+        let mut report = Report::default();
+        let jobs =
+            plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)?;
+        let paths: Vec<String> = jobs.iter().filter_map(plan::Job::stored_path).collect();
+        let touched: Vec<SessionKey> =
+            self.read_all(jobs, request, &mut report, progress)?.into_iter().collect();
+
+        if let Inputs::Named(_) = request.inputs {
+            report.held = self.store.sessions_of(&paths, &touched)?;
+            self.store.annotate(&report.held, &request.given)?;
+        }
+        self.refresh()?;
+        let listed: BTreeSet<SessionKey> = self.store.keys()?.into_iter().collect();
+        report.sessions_in_store = listed.len();
+        for key in
+            self.store.sessions_of(&[], &touched)?.into_iter().filter(|key| listed.contains(key))
+        {
+            *report.sessions.entry(key.agent).or_default() += 1;
+        }
+        report.problems.sort();
+        Ok(report)
+    }
+
+    /// Returns the sessions that had something new.
+    fn read_all(
+        &mut self,
+        jobs: Vec<plan::Job>,
+        request: &Request,
+        report: &mut Report,
+        progress: Progress<'_>,
+    ) -> Result<BTreeSet<SessionKey>> {
+        let total: u64 = jobs.iter().map(|job| job.size).sum();
+        let workers = thread::available_parallelism()
+            .map_or(1, NonZero::get)
+            .min(MOST_WORKERS)
+            .min(jobs.len());
+        let reducer = Reducer::new(&self.config.phrases, self.config.tools.clone());
+        let queue = Mutex::new(jobs.into_iter());
+        thread::scope(|scope| {
+            let (sender, receiver) = mpsc::sync_channel(4 * workers);
+            for _ in 0..workers {
+                let (worker, queue) = (Worker::new(&reducer, request, sender.clone()), &queue);
+                scope.spawn(move || worker.run(queue));
+            }
+            drop(sender);
+
+            let (mut touched, mut done) = (BTreeSet::new(), 0);
+            let (mut pending, mut pending_facts): (Vec<Batch>, usize) = (Vec::new(), 0);
+            for message in receiver {
+                match message {
+                    Message::Batch(batch) => {
+                        touched.extend(batch.parts.iter().map(|part| part.session.clone()));
+                        pending_facts +=
+                            batch.parts.iter().map(|part| part.facts.len()).sum::<usize>();
+                        pending.push(batch);
+                    }
+                    Message::Advanced(bytes) => {
+                        done += bytes;
+                        progress(done, total);
+                    }
+                    Message::Done(file) => report.absorb(*file),
+                }
+                if pending_facts >= FACTS_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
+                    self.store.write(&std::mem::take(&mut pending))?;
+                    pending_facts = 0;
+                }
+            }
+            if !pending.is_empty() {
+                self.store.write(&pending)?;
+            }
+            Ok(touched)
+        })
+    }
+}

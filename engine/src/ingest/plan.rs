@@ -1,0 +1,103 @@
+//! Lists the files that an ingest will read.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use driftgate_collector::discover::{self, Candidates};
+use driftgate_model::batch::Bookmark;
+use driftgate_store::Store;
+
+use super::{Inputs, Problem, Report, SkipReason};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub(super) struct Job {
+    /// As the user would write it, for messages.
+    pub shown: PathBuf,
+    pub origin: Origin,
+    pub size: u64,
+    /// The user named this very file, so that it must be readable.
+    pub named: bool,
+    pub bookmark: Option<Bookmark>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Origin {
+    Stdin,
+    Pipe(PathBuf),
+    File(PathBuf),
+}
+
+impl Job {
+    /// The name under which its bookmark is kept.
+    pub fn stored_path(&self) -> Option<String> {
+        match &self.origin {
+            Origin::File(path) => Some(path.to_string_lossy().into_owned()),
+            Origin::Stdin | Origin::Pipe(_) => None,
+        }
+    }
+}
+
+/// Fails on a named path that does not exist, before anything is read.
+pub(super) fn jobs(
+    inputs: &Inputs,
+    store: &dyn Store,
+    store_path: Option<&Path>,
+    report: &mut Report,
+) -> Result<Vec<Job>> {
+    let (is_named, candidates) = match inputs {
+        Inputs::Named(_) => (true, Candidates::Every),
+        Inputs::AgentFolders(_) => (false, Candidates::Logs),
+    };
+    let mut jobs: BTreeMap<Origin, Job> = BTreeMap::new();
+    let mut add = |shown: PathBuf, origin: Origin, size: u64, named: bool| {
+        let job = Job { shown, origin: origin.clone(), size, named, bookmark: None };
+        jobs.entry(origin).or_insert(job).named |= named;
+    };
+    for root in inputs.paths().iter().filter(|root| is_named || root.exists()) {
+        if root.as_os_str() == "-" {
+            add("standard input".into(), Origin::Stdin, 0, true);
+            continue;
+        }
+        let unreadable = |cause| Error::Unreadable { path: root.clone(), cause };
+        let metadata = root.metadata().map_err(unreadable)?;
+        if !metadata.is_file() && !metadata.is_dir() {
+            add(root.clone(), Origin::Pipe(root.clone()), 0, true);
+            continue;
+        }
+        let real_root = root.canonicalize().map_err(unreadable)?;
+        if metadata.is_file() {
+            add(root.clone(), Origin::File(real_root), metadata.len(), true);
+            continue;
+        }
+        for found in discover::files_below(root, candidates) {
+            match found {
+                Ok((path, size)) => {
+                    let real = real_root.join(path.strip_prefix(root).unwrap_or(&path));
+                    add(path, Origin::File(real), size, false);
+                }
+                Err((path, cause)) => {
+                    let named = is_named && path == *root;
+                    report.note(Problem {
+                        path,
+                        line: None,
+                        reason: SkipReason::UnreadableFile,
+                        cause: cause.to_string(),
+                        named,
+                    });
+                }
+            }
+        }
+    }
+
+    let own_files = store_path.into_iter().flat_map(|store| {
+        ["", "-wal", "-shm"]
+            .map(|suffix| Origin::File(format!("{}{suffix}", store.display()).into()))
+    });
+    own_files.for_each(|own| drop(jobs.remove(&own)));
+    let mut jobs: Vec<Job> = jobs.into_values().collect();
+    for job in &mut jobs {
+        job.bookmark = job.stored_path().map(|path| store.bookmark(&path)).transpose()?.flatten();
+    }
+    Ok(jobs)
+}

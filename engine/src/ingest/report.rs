@@ -1,0 +1,76 @@
+//! What an ingest read, and what it skipped and why.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+pub use driftgate_collector::SkipReason;
+use driftgate_model::SessionKey;
+use serde::{Serialize, Serializer};
+
+/// How many problems of one reason are kept in full. All of them are counted.
+const MOST_PROBLEMS: u64 = 1000;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub files_read: u64,
+    pub files_unchanged: u64,
+    pub bytes_read: u64,
+    pub lines_read: u64,
+    /// The sessions that had something new, by agent.
+    pub sessions: BTreeMap<String, u64>,
+    pub sessions_in_store: usize,
+    pub skipped: BTreeMap<SkipReason, u64>,
+    pub problems: Vec<Problem>,
+    /// Every session in the named inputs, new or not.
+    #[serde(skip)]
+    pub held: Vec<SessionKey>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    pub line: Option<u64>,
+    pub reason: SkipReason,
+    pub cause: String,
+    /// The user named this file and none of it could be read, so the command has failed.
+    #[serde(skip)]
+    pub named: bool,
+}
+
+impl Report {
+    pub(super) fn note(&mut self, problem: Problem) {
+        *self.skipped.entry(problem.reason).or_default() += 1;
+        if self.skipped[&problem.reason] <= MOST_PROBLEMS || problem.named {
+            self.problems.push(problem);
+        }
+    }
+
+    /// Adds the report on one file.
+    pub(super) fn absorb(&mut self, file: Self) {
+        self.files_read += file.files_read;
+        self.files_unchanged += file.files_unchanged;
+        self.bytes_read += file.bytes_read;
+        self.lines_read += file.lines_read;
+        let mut not_kept = file.skipped;
+        for problem in file.problems {
+            not_kept.entry(problem.reason).and_modify(|count| *count -= 1);
+            self.note(problem);
+        }
+        not_kept
+            .into_iter()
+            .for_each(|(reason, count)| *self.skipped.entry(reason).or_default() += count);
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        write!(f, "{}{line}: {}", self.path.display(), self.cause)
+    }
+}
+
+fn lossy<S: Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}

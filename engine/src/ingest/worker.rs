@@ -1,0 +1,142 @@
+//! Turns files into batches, one file at a time.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::sync::Mutex;
+use std::sync::mpsc::{SendError, SyncSender};
+
+use driftgate_analysis::reduce::Reducer;
+use driftgate_collector::{LineFault, Opened, ReadError, SessionFile};
+use driftgate_model::batch::{Batch, FileProgress, Source};
+
+use super::gather::Gatherer;
+use super::plan::{Job, Origin};
+use super::{Problem, Report, Request, SkipReason};
+
+pub(super) enum Message {
+    Batch(Batch),
+    Advanced(u64),
+    Done(Box<Report>),
+}
+
+enum Stop {
+    File(ReadError),
+    /// The writer has failed, and will say why.
+    Writer,
+}
+
+impl<E: Into<ReadError>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::File(error.into())
+    }
+}
+
+pub(super) struct Worker<'a> {
+    gatherer: Gatherer<'a>,
+    request: &'a Request,
+    writer: SyncSender<Message>,
+    /// How much of the current file has yet to be reported as done.
+    bytes_left: u64,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(reducer: &'a Reducer, request: &'a Request, writer: SyncSender<Message>) -> Self {
+        Self { gatherer: Gatherer::new(reducer), request, writer, bytes_left: 0 }
+    }
+
+    pub fn run(mut self, queue: &Mutex<impl Iterator<Item = Job>>) {
+        while let Some(job) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+            let mut report = Report::default();
+            self.bytes_left = job.size;
+            match self.read(&job, &mut report) {
+                Ok(()) => {}
+                Err(Stop::Writer) => return,
+                Err(Stop::File(error)) => {
+                    self.gatherer.take();
+                    let reason = match error {
+                        ReadError::UnknownFormat => SkipReason::UnknownFormat,
+                        ReadError::Io(_) => SkipReason::UnreadableFile,
+                    };
+                    report.note(Problem {
+                        path: job.shown,
+                        line: None,
+                        reason,
+                        cause: error.to_string(),
+                        named: job.named,
+                    });
+                }
+            }
+            if self
+                .advance(u64::MAX)
+                .and_then(|()| self.send(Message::Done(Box::new(report))))
+                .is_err()
+            {
+                return;
+            }
+        }
+    }
+
+    fn read(&mut self, job: &Job, report: &mut Report) -> Result<(), Stop> {
+        let mut file = match &job.origin {
+            Origin::Stdin => SessionFile::stream(Box::new(std::io::stdin()))?,
+            Origin::Pipe(path) => SessionFile::stream(Box::new(File::open(path)?))?,
+            Origin::File(path) => match SessionFile::open(
+                path,
+                job.bookmark.as_ref().filter(|_| !self.request.reread),
+            )? {
+                Opened::Changed(file) => *file,
+                Opened::Unchanged => {
+                    report.files_unchanged += 1;
+                    return Ok(());
+                }
+            },
+        };
+        let mut bookmark = job.bookmark.clone();
+        let mut sessions_seen = HashSet::new();
+        loop {
+            let piece = file.read_piece(&mut self.gatherer)?;
+            report.bytes_read += piece.bytes;
+            report.lines_read += piece.lines;
+            for LineFault { line, reason, cause } in piece.faults {
+                report.note(Problem {
+                    path: job.shown.clone(),
+                    line: Some(line),
+                    reason,
+                    cause,
+                    named: false,
+                });
+            }
+            let mut parts = self.gatherer.take();
+            for part in &mut parts {
+                part.replaces = self.request.reread && sessions_seen.insert(part.session.clone());
+            }
+            let to = file.bookmark()?;
+            let progress = job.stored_path().map(|path| FileProgress {
+                path,
+                from: bookmark.replace(to.clone()),
+                to,
+            });
+            self.send(Message::Batch(Batch {
+                source: Source::File,
+                file: progress,
+                parts,
+                given: self.request.given.clone(),
+            }))?;
+            if piece.is_last {
+                report.files_read += 1;
+                return Ok(());
+            }
+            self.advance(piece.bytes)?;
+        }
+    }
+
+    fn advance(&mut self, bytes: u64) -> Result<(), Stop> {
+        let bytes = bytes.min(self.bytes_left);
+        self.bytes_left -= bytes;
+        self.send(Message::Advanced(bytes))
+    }
+
+    fn send(&self, message: Message) -> Result<(), Stop> {
+        self.writer.send(message).map_err(|SendError(_)| Stop::Writer)
+    }
+}

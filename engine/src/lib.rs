@@ -1,0 +1,90 @@
+//! The use cases that commands call: ingest, query, roll up and check.
+
+pub mod check;
+pub mod config;
+mod filter;
+pub mod ingest;
+mod query;
+mod refresh;
+pub mod rollup;
+pub mod view;
+
+use std::path::{Path, PathBuf};
+
+use driftgate_analysis::prices::Prices;
+use driftgate_store::{SqliteStore, Store};
+use etcetera::BaseStrategy;
+
+pub use driftgate_detectors as detectors;
+
+use self::config::Config;
+pub use self::filter::Filter;
+pub use self::query::ShortIds;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] driftgate_store::Error),
+    #[error(transparent)]
+    Frames(#[from] driftgate_frames::Error),
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{}:{line}: {message}", path.display())]
+    Config { path: PathBuf, line: usize, message: String },
+    #[error("there is no home folder to keep the store in; name a file with --db")]
+    NoHome,
+    #[error("no session has an id that starts with `{0}`; `driftgate sessions` lists them")]
+    NoSuchSession(String),
+    #[error("`{prefix}` fits {} sessions, such as {}; give more of the id", matches.len(), matches[..2].join(" and "))]
+    AmbiguousSession { prefix: String, matches: Vec<String> },
+}
+
+pub struct Engine {
+    store: Box<dyn Store>,
+    /// The store's own file, which must never be opened as a log: closing it would drop SQLite's locks.
+    store_path: Option<PathBuf>,
+    config: Config,
+    prices: Prices,
+}
+
+impl Engine {
+    /// Opens the store, and creates it if it does not exist.
+    pub fn open(store: &Path, config: Config) -> Result<Self> {
+        let opened = Self::on(SqliteStore::open(store)?, config);
+        Ok(Self { store_path: store.canonicalize().ok(), ..opened })
+    }
+
+    /// Opens the store to look at it. One that does not exist is taken as empty, and not created.
+    pub fn open_to_read(store: &Path, config: Config) -> Result<Self> {
+        if matches!(store.try_exists(), Ok(false)) {
+            Self::in_memory(config)
+        } else {
+            Self::open(store, config)
+        }
+    }
+
+    pub fn in_memory(config: Config) -> Result<Self> {
+        Ok(Self::on(SqliteStore::in_memory()?, config))
+    }
+
+    fn on(store: impl Store + 'static, config: Config) -> Self {
+        Self {
+            store: Box::new(store),
+            store_path: None,
+            prices: Prices::with(&config.prices),
+            config,
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+}
+
+/// Where the store is unless the user says otherwise.
+pub fn default_store() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?;
+    Ok(folders.data_dir().join("driftgate").join("store.db"))
+}

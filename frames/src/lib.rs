@@ -1,0 +1,126 @@
+//! Rolls sessions' measures up by group. This is the only crate that uses polars.
+
+use driftgate_model::{Basis, Measure};
+use polars::prelude::{Column, DataFrame, PolarsError};
+
+#[derive(Debug, thiserror::Error)]
+#[error("the roll-up failed: {0}")]
+pub struct Error(String);
+
+impl From<PolarsError> for Error {
+    fn from(error: PolarsError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Group {
+    pub key: Option<String>,
+    pub sessions: usize,
+    /// One for each metric.
+    pub values: Vec<Pooled>,
+}
+
+/// One metric over a group. Totals are summed, and a ratio is the sum of one side over that of the other.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pooled {
+    pub value: Option<f64>,
+    /// How many of the group's sessions it is known for.
+    pub known: usize,
+    pub is_estimate: bool,
+    /// The true value is higher: logs undercount it, or it is a total that some sessions lack.
+    pub is_lower_bound: bool,
+}
+
+/// The sums that pooling needs, each as a function of one known measure.
+const TERMS: [fn(&Measure) -> f64; 6] = [
+    |measure| measure.amount,
+    |measure| measure.per.unwrap_or(0.0),
+    |_| 1.0,
+    |measure| f64::from(measure.per.is_some()),
+    |measure| f64::from(measure.basis.as_ref().is_some_and(Basis::is_estimate)),
+    |measure| f64::from(measure.basis == Some(Basis::LowerBound)),
+];
+
+/// Groups sessions by key, in order of first appearance. Each metric has one entry for each key.
+pub fn roll_up(
+    keys: &[Option<String>],
+    metrics: &[Vec<Option<Measure>>],
+) -> Result<Vec<Group>, Error> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut columns = vec![
+        Column::new("key".into(), keys),
+        Column::new("sessions".into(), vec![1.0; keys.len()]),
+    ];
+    for measures in metrics {
+        for term in TERMS {
+            let values: Vec<f64> =
+                measures.iter().map(|measure| measure.as_ref().map_or(0.0, term)).collect();
+            columns.push(Column::new(columns.len().to_string().into(), values));
+        }
+    }
+    let frame = DataFrame::new(keys.len(), columns)?;
+    // The lazy engine that the warning points to would double the build time for this one call.
+    #[expect(deprecated)]
+    let sums = frame.group_by_stable(["key"])?.sum()?;
+
+    let keys = sums.column("key")?.str()?;
+    let numbers = sums.columns()[1..].iter().map(Column::f64).collect::<Result<Vec<_>, _>>()?;
+    let group = |row: usize| {
+        let sums: Vec<f64> = numbers.iter().map(|column| column.get(row).unwrap_or(0.0)).collect();
+        let values = sums[1..].as_chunks().0.iter().map(|terms| pool(terms, sums[0])).collect();
+        Group { key: keys.get(row).map(str::to_owned), sessions: sums[0] as usize, values }
+    };
+    Ok((0..sums.height()).map(group).collect())
+}
+
+fn pool(
+    &[amount, per, known, ratios, estimates, undercounts]: &[f64; TERMS.len()],
+    sessions: f64,
+) -> Pooled {
+    let is_ratio = ratios > 0.0;
+    let measure = Measure { amount, per: is_ratio.then_some(per), basis: None };
+    Pooled {
+        value: measure.value().filter(|_| known > 0.0),
+        known: known as usize,
+        is_estimate: estimates > 0.0,
+        is_lower_bound: undercounts > 0.0 || (!is_ratio && known > 0.0 && known < sessions),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pooled(measures: Vec<Option<Measure>>) -> Pooled {
+        roll_up(&vec![None; measures.len()], &[measures]).unwrap()[0].values[0]
+    }
+
+    #[test]
+    fn groups_keep_their_order() {
+        let keys = ["b", "a", "b"].map(|key| Some(key.to_owned()));
+        let groups =
+            roll_up(&keys, &[[1.0, 2.0, 4.0].map(|n| Some(Measure::total(n))).to_vec()]).unwrap();
+        let rows: Vec<_> = groups
+            .iter()
+            .map(|group| (group.key.as_deref(), group.sessions, group.values[0].value))
+            .collect();
+        assert_eq!(rows, [(Some("b"), 2, Some(5.0)), (Some("a"), 1, Some(2.0))]);
+    }
+
+    #[test]
+    fn a_ratio_is_pooled_and_not_averaged() {
+        let measures = [(1.0, 1.0), (0.0, 9.0), (5.0, 0.0)]
+            .map(|(amount, per)| Some(Measure::ratio(amount, per)));
+        assert_eq!(pooled(measures.to_vec()).value, Some(0.6));
+    }
+
+    #[test]
+    fn unknown_is_not_zero() {
+        assert_eq!(pooled(vec![None, None]).value, None);
+        let partial = pooled(vec![None, Some(Measure::total(3.0))]);
+        assert_eq!((partial.value, partial.known, partial.is_lower_bound), (Some(3.0), 1, true));
+    }
+}

@@ -1,0 +1,56 @@
+//! Short, stable fingerprints that stand in for text which is not kept.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// A 64-bit fingerprint. Digests are stored, so the function behind them never changes.
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Digest(pub u64);
+
+impl Digest {
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self::default().and(bytes)
+    }
+
+    /// Chains one more part. Boundaries matter: `"ab", "c"` differs from `"a", "bc"`.
+    #[must_use]
+    pub fn and(self, bytes: impl AsRef<[u8]>) -> Self {
+        Self(xxh3_64_with_seed(bytes.as_ref(), self.0))
+    }
+
+    #[must_use]
+    pub fn and_number(self, number: u64) -> Self {
+        self.and(number.to_le_bytes())
+    }
+
+    #[must_use]
+    pub fn and_digest(self, other: Self) -> Self {
+        self.and_number(other.0)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn is_xxh3() {
+        // The value that the xxHash specification gives for empty input.
+        assert_eq!(Digest::of("").to_string(), "2d06800538d394c2");
+    }
+
+    #[test]
+    fn boundaries_between_parts_matter() {
+        assert_ne!(Digest::of("ab").and("c"), Digest::of("a").and("bc"));
+    }
+}

@@ -1,0 +1,131 @@
+//! Findings and verdicts: what judging sessions yields.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Labels, Time};
+
+/// The sessions that are compared with each other.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Cohort {
+    pub agent: String,
+    pub project: Option<String>,
+    pub labels: Labels,
+}
+
+impl fmt::Display for Cohort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} in {}", self.agent, self.project.as_deref().unwrap_or("no project"))?;
+        self.labels.iter().try_for_each(|(key, value)| write!(f, ", {key}={value}"))
+    }
+}
+
+/// One incident, as one detector sees it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    pub id: String,
+    pub detector: &'static str,
+    pub severity: Severity,
+    pub state: State,
+    pub cohort: Cohort,
+    pub metrics: Vec<String>,
+    /// The session at which it first fired.
+    pub flagged_session: String,
+    /// From the first session in breach to the last before recovery.
+    pub sessions: Vec<String>,
+    /// When the first of `sessions` started.
+    pub started_at: Time,
+    /// When the last of `sessions` ended.
+    pub last_seen_at: Time,
+    pub message: String,
+    pub evidence: Vec<Evidence>,
+    pub ruling: Option<String>,
+}
+
+impl Finding {
+    pub fn blocks(&self) -> bool {
+        self.severity == Severity::Block && self.state == State::Active
+    }
+}
+
+/// How one metric moved, in its own units.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Evidence {
+    pub metric: String,
+    pub direction: Direction,
+    pub state: State,
+    /// The metric is a count, and these values are that count per tool call.
+    pub per_tool_call: bool,
+    /// The centre of the baseline.
+    pub baseline: f64,
+    /// The value past which a large session is in breach, if there is one within the metric's range.
+    pub limit: Option<f64>,
+    pub baseline_sessions: usize,
+    /// The centre of `breaches`.
+    pub observed: f64,
+    /// The sessions that made it fire.
+    pub breaches: Vec<Observation>,
+    /// The newest sessions since then, at most as many as it takes to recover.
+    pub latest: Vec<Observation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Observation {
+    pub session: String,
+    pub value: f64,
+    /// Its distance from the baseline in σ, positive in the bad direction.
+    pub sigmas: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Warn,
+    Block,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Active,
+    /// The log now measures the metric in another way, so the old baseline no longer applies.
+    Superseded,
+    Recovered,
+}
+
+/// The way in which a metric moves when the agent gets worse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Rise,
+    Fall,
+    Both,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Degraded,
+    Pass,
+    Undecided,
+}
+
+macro_rules! display_in_lowercase {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&format!("{self:?}").to_lowercase())
+            }
+        }
+    )*};
+}
+
+display_in_lowercase!(
+    Severity,
+    State,
+    Direction,
+    Verdict,
+    crate::fact::Mode,
+    crate::fact::ToolClass
+);

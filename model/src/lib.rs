@@ -1,0 +1,16 @@
+//! The vocabulary that every other crate shares: plain data, and no I/O.
+
+pub mod batch;
+mod digest;
+pub mod event;
+pub mod fact;
+pub mod finding;
+pub mod path;
+mod reading;
+mod session;
+mod time;
+
+pub use digest::Digest;
+pub use reading::{Basis, Gap, Measure, Reading, Readings};
+pub use session::{Labels, Session, SessionKey};
+pub use time::Time;

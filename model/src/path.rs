@@ -1,0 +1,92 @@
+//! Paths as logs spell them: plain text from any system, never looked up on this one.
+
+/// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
+pub fn resolve(path: &str, cwd: Option<&str>) -> String {
+    let path = with_slashes(path);
+    let cwd = cwd.map(with_slashes);
+    let joined = match (&cwd, path.strip_prefix("~/")) {
+        (Some(cwd), Some(rest)) => match home(cwd) {
+            Some(home) => format!("{home}/{rest}"),
+            None => path,
+        },
+        (Some(cwd), None) if !is_absolute(&path) => format!("{cwd}/{path}"),
+        _ => path,
+    };
+    let mut parts: Vec<&str> = Vec::new();
+    for part in joined.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    let root = if joined.starts_with('/') { "/" } else { "" };
+    format!("{root}{}", parts.join("/"))
+}
+
+/// The home folder that a resolved path lies in, where it follows the usual layout.
+pub fn home(path: &str) -> Option<&str> {
+    let rooted = if has_drive(path) { &path[2..] } else { path };
+    if rooted == "/root" || rooted.starts_with("/root/") {
+        return Some("/root");
+    }
+    let below = rooted.strip_prefix("/home/").or_else(|| rooted.strip_prefix("/Users/"))?;
+    let name = below.split('/').next().filter(|name| !name.is_empty())?;
+    Some(&path[..path.len() - below.len() + name.len()])
+}
+
+/// The last part of a resolved path.
+pub fn name(path: &str) -> Option<&str> {
+    path.rsplit('/').find(|part| !part.is_empty())
+}
+
+fn with_slashes(path: &str) -> String {
+    let mut path = path.replace('\\', "/");
+    // Windows spells one drive `C:`, `c:` and, in a URL, `/C:`.
+    if path.strip_prefix('/').is_some_and(has_drive) {
+        path.remove(0);
+    }
+    if has_drive(&path) {
+        path[..1].make_ascii_uppercase();
+    }
+    path
+}
+
+fn has_drive(path: &str) -> bool {
+    matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/', ..] if letter.is_ascii_alphabetic())
+}
+
+fn is_absolute(path: &str) -> bool {
+    path.starts_with('/') || has_drive(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_file_resolves_alike() {
+        for spelling in ["src/a.rs", "./src//a.rs", "../app/src/a.rs", "~/app/src/a.rs"] {
+            assert_eq!(resolve(spelling, Some("/home/ada/app")), "/home/ada/app/src/a.rs");
+        }
+    }
+
+    #[test]
+    fn windows_paths_resolve_alike() {
+        for spelling in [r"src\a.rs", r"c:\app\src\a.rs", "/C:/app/src/a.rs"] {
+            assert_eq!(resolve(spelling, Some(r"C:\app")), "C:/app/src/a.rs");
+        }
+    }
+
+    #[test]
+    fn a_relative_path_stays_relative_without_a_folder() {
+        assert_eq!(resolve("./../a.rs", None), "../a.rs");
+    }
+
+    #[test]
+    fn finds_the_home_folder() {
+        assert_eq!(home("/Users/ada/app"), Some("/Users/ada"));
+        assert_eq!(home("C:/Users/ada"), Some("C:/Users/ada"));
+        assert_eq!(home("/srv/app"), None);
+    }
+}

@@ -1,0 +1,123 @@
+//! The value of a metric in one session, or the reason why it has none.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub type Reading = Result<Measure, Gap>;
+
+/// A total, or a ratio that keeps its two sides so that sessions can be pooled and weighed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Measure {
+    pub amount: f64,
+    pub per: Option<f64>,
+    /// How it was measured. Values on different bases cannot be compared.
+    pub basis: Option<Basis>,
+}
+
+impl Measure {
+    pub fn total(amount: f64) -> Self {
+        Self { amount, per: None, basis: None }
+    }
+
+    pub fn ratio(amount: f64, per: f64) -> Self {
+        Self { amount, per: Some(per), basis: None }
+    }
+
+    #[must_use]
+    pub fn on(self, basis: Option<Basis>) -> Self {
+        Self { basis, ..self }
+    }
+
+    /// `None` for a ratio with nothing to divide by.
+    pub fn value(&self) -> Option<f64> {
+        match self.per {
+            None => Some(self.amount),
+            Some(per) => (per > 0.0).then(|| self.amount / per),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Basis {
+    /// Reasoning tokens as the provider counted them.
+    Reported,
+    /// Estimated from the length of the thinking text.
+    Text,
+    /// Estimated from the length of this model's thinking signatures.
+    Signature(String),
+    /// The log holds output counts from before the responses ended.
+    LowerBound,
+}
+
+impl Basis {
+    pub fn is_estimate(&self) -> bool {
+        matches!(self, Self::Text | Self::Signature(_))
+    }
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Reported => f.write_str("reported"),
+            Self::Text => f.write_str("text"),
+            Self::Signature(model) => write!(f, "signature:{model}"),
+            Self::LowerBound => f.write_str("lower-bound"),
+        }
+    }
+}
+
+/// Why a metric is unknown.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Gap {
+    NotRecorded,
+    NoUsage,
+    NoReasoningCount,
+    NoThinking,
+    NoArguments,
+    NoMessage,
+    NoTimes,
+    Unpriced(Option<String>),
+    NoTaskLabel,
+    NoOutcome,
+    PartialOutput,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotRecorded => "this agent's log does not record it",
+            Self::NoUsage => "the log holds no token counts",
+            Self::NoReasoningCount => "the log does not count reasoning tokens apart",
+            Self::NoThinking => "the log holds no thinking that can be measured",
+            Self::NoArguments => "the log hides the tools' arguments",
+            Self::NoMessage => "the agent wrote no message",
+            Self::NoTimes => "the log has no times",
+            Self::Unpriced(None) => "the log does not name the model, so it has no price",
+            Self::Unpriced(Some(model)) => {
+                return write!(f, "no price for {model}; add [prices.\"{model}\"] to your config");
+            }
+            Self::NoTaskLabel => "the session has no task; ingest it with --label task=NAME",
+            Self::PartialOutput => "the log's output counts are too low to divide by",
+            Self::NoOutcome => "no outcome is recorded",
+        })
+    }
+}
+
+/// A session's readings by metric name, in the registry's order.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Readings(pub Vec<(String, Reading)>);
+
+impl Readings {
+    pub fn get(&self, metric: &str) -> Option<&Reading> {
+        self.0.iter().find(|(name, _)| name == metric).map(|(_, reading)| reading)
+    }
+
+    pub fn measure(&self, metric: &str) -> Option<&Measure> {
+        self.get(metric)?.as_ref().ok()
+    }
+
+    pub fn value(&self, metric: &str) -> Option<f64> {
+        self.measure(metric)?.value()
+    }
+}

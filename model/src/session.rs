@@ -1,0 +1,45 @@
+//! Sessions: their identity, and the summary that is derived from their facts.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Readings, Time};
+
+#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SessionKey {
+    pub agent: String,
+    /// The agent's own id for the session.
+    pub id: String,
+}
+
+impl SessionKey {
+    pub fn new(agent: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { agent: agent.into(), id: id.into() }
+    }
+}
+
+pub type Labels = BTreeMap<String, String>;
+
+/// One run of an agent, subagents included. Stored like a fact: add fields only at the end.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub key: SessionKey,
+    pub agent_version: Option<String>,
+    pub project: Option<String>,
+    /// The model that made most of the main agent's calls.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub started_at: Time,
+    pub ended_at: Time,
+    /// Known to be over, so that it can be judged without waiting for it to go idle.
+    pub finished: bool,
+    pub labels: Labels,
+    pub readings: Readings,
+}
+
+impl Session {
+    pub fn tool_calls(&self) -> f64 {
+        self.readings.value("tool_calls").unwrap_or(0.0)
+    }
+}

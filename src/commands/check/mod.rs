@@ -1,0 +1,126 @@
+//! `driftgate check`: the verdict, and the exit code that goes with it.
+
+mod prose;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use driftgate_engine::Filter;
+use driftgate_engine::check::{CohortReport, Report, Request, Scope};
+use driftgate_engine::ingest::{self as reading, Inputs};
+use driftgate_model::batch::Given;
+use driftgate_model::finding::Verdict;
+
+use super::ingest;
+use crate::args::{self, FilterOptions, Format};
+use crate::context::Context;
+use crate::{Exit, output};
+
+#[derive(Debug, Default, Args)]
+pub struct Options {
+    /// Read these first, take their sessions as finished, and judge their cohorts. --project and --label are then
+    /// given to those sessions, as by ingest
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Judge every recently active cohort, and not only the project that this folder is in
+    #[arg(long, conflicts_with = "paths")]
+    all: bool,
+    /// Exit 0 and not 3 when there is too little evidence
+    #[arg(long)]
+    allow_insufficient: bool,
+    /// Leave a cohort undecided if its newest session is older than this, such as 36h or 7d
+    #[arg(long, value_name = "AGE", value_parser = args::duration)]
+    max_age: Option<Duration>,
+    /// Show every watched metric of every cohort
+    #[arg(long, short)]
+    verbose: bool,
+    /// How to print the verdict
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    filter: FilterOptions,
+}
+
+impl Options {
+    pub fn of_all_cohorts() -> Self {
+        Self { all: true, ..Self::default() }
+    }
+}
+
+pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
+    let mut filter = Filter::from(options.filter);
+    let (mut engine, scope) = if options.paths.is_empty() {
+        let here = std::env::current_dir().ok().filter(|_| !options.all);
+        (context.engine_to_read()?, here.map_or(Scope::All, Scope::Around))
+    } else {
+        let mut engine = context.engine_to_write()?;
+        let given =
+            Given { project: filter.project.clone(), labels: std::mem::take(&mut filter.labels) };
+        let read = ingest::read(
+            &mut engine,
+            &reading::Request { inputs: Inputs::Named(options.paths), given, reread: false },
+        )?;
+        if ingest::has_failed(&read) {
+            return Ok(Exit::CouldNotRun);
+        }
+        (engine, Scope::Sessions(read.held))
+    };
+    let request = Request { scope, filter, max_age: options.max_age, now: context.now };
+    let report = engine.check(&request)?;
+    match request.scope {
+        _ if !report.cohorts.is_empty() => {}
+        Scope::Sessions(_) => bail!(
+            "nothing to check: the files hold no session with any activity that fits the filters"
+        ),
+        _ => bail!("nothing to check: {}", context.why_no_sessions(&mut engine, &request.filter)?),
+    }
+    match options.format {
+        Format::Json => output::json(out, &report)?,
+        Format::Csv => write_csv(out, &report)?,
+        Format::Table => {
+            let prose = prose::Prose {
+                report: &report,
+                ids: &engine.short_ids()?,
+                context,
+                verbose: options.verbose,
+            };
+            prose.write(out, options.allow_insufficient)?;
+        }
+    }
+    Ok(match report.verdict {
+        Verdict::Pass => Exit::Success,
+        Verdict::Degraded => Exit::Degraded,
+        Verdict::Undecided if options.allow_insufficient => Exit::Success,
+        Verdict::Undecided => Exit::Undecided,
+    })
+}
+
+fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {
+    let header = [
+        "cohort",
+        "agent",
+        "project",
+        "verdict",
+        "judged_sessions",
+        "sessions_needed",
+        "last_active_at",
+        "findings",
+    ];
+    let row = |cohort: &CohortReport| {
+        let findings = report.findings.iter().filter(|finding| finding.cohort == cohort.cohort);
+        vec![
+            cohort.cohort.to_string(),
+            cohort.cohort.agent.clone(),
+            cohort.cohort.project.clone().unwrap_or_default(),
+            cohort.verdict.to_string(),
+            cohort.judged_sessions.to_string(),
+            cohort.sessions_needed.to_string(),
+            cohort.last_active_at.to_string(),
+            findings.map(|finding| finding.message.as_str()).collect::<Vec<_>>().join("; "),
+        ]
+    };
+    output::csv(out, header, report.cohorts.iter().map(row))
+}

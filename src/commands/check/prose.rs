@@ -1,0 +1,330 @@
+//! Writes a check's report for a person: what moved, by how much, in which sessions, and what to do next.
+
+use std::io::{Result, Write};
+use std::time::Duration;
+
+use driftgate_analysis::metrics::format_judged;
+use driftgate_engine::ShortIds;
+use driftgate_engine::check::{CohortReport, Report};
+use driftgate_engine::detectors::Standing;
+use driftgate_model::finding::{Direction, Evidence, Finding, Observation, State, Verdict};
+
+use crate::context::Context;
+use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
+use crate::output::table::Table;
+use crate::output::text;
+
+/// With more undecided cohorts than this, the rest are only counted.
+const MOST_UNDECIDED: usize = 5;
+
+pub(super) struct Prose<'a> {
+    pub report: &'a Report,
+    pub ids: &'a ShortIds,
+    pub context: &'a Context,
+    pub verbose: bool,
+}
+
+impl Prose<'_> {
+    pub fn write(&self, out: &mut dyn Write, allow_insufficient: bool) -> Result<()> {
+        let undecided = self.count(Verdict::Undecided);
+        let hidden = if self.verbose { 0 } else { undecided.saturating_sub(MOST_UNDECIDED) };
+        for cohort in &self.report.cohorts[..self.report.cohorts.len() - hidden] {
+            self.write_cohort(out, cohort)?;
+            writeln!(out)?;
+        }
+        let notes = [
+            (hidden > 0).then(|| {
+                format!(
+                    "{} not shown; --verbose lists them.",
+                    text::count(hidden, "more undecided cohort")
+                )
+            }),
+            self.report.project.as_ref().map(|_| {
+                "Only this folder's project was judged; --all judges the others too.".to_owned()
+            }),
+            (self.report.inactive_cohorts > 0).then(|| {
+                format!(
+                    "Left out {} with no recent session; --since or --project brings one in.",
+                    text::count(self.report.inactive_cohorts, "cohort")
+                )
+            }),
+            self.context
+                .config
+                .files
+                .last()
+                .map(|file| format!("Settings from {}.", text::clean(&file.to_string_lossy()))),
+        ];
+        notes.into_iter().flatten().try_for_each(|note| writeln!(out, "{}", paint(FAINT, note)))?;
+
+        let tally = [
+            (Verdict::Degraded, "degraded"),
+            (Verdict::Pass, "passed"),
+            (Verdict::Undecided, "undecided"),
+        ];
+        let tally = tally.into_iter().filter(|(verdict, _)| self.count(*verdict) > 0);
+        let tally: Vec<String> =
+            tally.map(|(verdict, word)| format!("{} {word}", self.count(verdict))).collect();
+        let remark = match self.report.verdict {
+            Verdict::Undecided if allow_insufficient => " Allowed by --allow-insufficient.",
+            Verdict::Undecided => " That is exit code 3; --allow-insufficient makes it 0.",
+            _ => "",
+        };
+        let cohorts = text::count(self.report.cohorts.len(), "cohort");
+        writeln!(
+            out,
+            "Verdict: {} ({cohorts}: {}).{remark}",
+            badge(self.report.verdict),
+            tally.join(", ")
+        )
+    }
+
+    fn count(&self, verdict: Verdict) -> usize {
+        self.report.cohorts.iter().filter(|cohort| cohort.verdict == verdict).count()
+    }
+
+    fn write_cohort(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {
+        let age = text::age(Duration::from_secs(cohort.age_s));
+        let facts = [
+            Some(format!("{} judged", text::count(cohort.judged_sessions, "session"))),
+            (cohort.small_sessions > 0).then(|| {
+                format!(
+                    "{} under {}",
+                    cohort.small_sessions,
+                    text::count(cohort.min_tool_calls, "tool call")
+                )
+            }),
+            (cohort.running_sessions > 0)
+                .then(|| format!("{} perhaps still running", cohort.running_sessions)),
+            Some(format!("last active {age}")),
+        ];
+        writeln!(
+            out,
+            "{}  {}",
+            badge(cohort.verdict),
+            paint(STRONG, text::clean(&cohort.cohort.to_string()))
+        )?;
+        writeln!(
+            out,
+            "  {}",
+            paint(FAINT, facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
+        )?;
+        if cohort.stale {
+            writeln!(
+                out,
+                "  That is older than --max-age allows. Run {} first.",
+                self.command("ingest")
+            )?;
+        }
+        if cohort.sessions_needed > 0 {
+            return self.write_needs(out, cohort);
+        }
+
+        let findings: Vec<&Finding> =
+            self.report.findings.iter().filter(|finding| finding.cohort == cohort.cohort).collect();
+        for finding in &findings {
+            self.write_finding(out, finding, cohort)?;
+        }
+        let is_reported = |metric: &str| {
+            findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
+        };
+        let run_length = self.context.config.detection.sigma.run_length();
+        for near in cohort
+            .metrics
+            .iter()
+            .filter(|standing| standing.streak > 1 && !is_reported(standing.metric))
+        {
+            let (streak, more) = (near.streak, run_length.saturating_sub(near.streak));
+            writeln!(
+                out,
+                "  {} {} was past its limit in the last {streak} sessions; {more} more makes a finding.",
+                paint(CAUTION, "Close:"),
+                near.metric
+            )?;
+        }
+        let is_only_one = cohort.verdict == Verdict::Pass
+            && self.report.cohorts.len() - self.count(Verdict::Undecided) == 1;
+        if self.verbose || is_only_one {
+            writeln!(out)?;
+            write_standings(out, &cohort.metrics)?;
+        }
+        if cohort.past_findings > 0 {
+            writeln!(
+                out,
+                "  It has {}: {}",
+                text::count(cohort.past_findings, "past finding"),
+                self.command("findings")
+            )?;
+        }
+        Ok(())
+    }
+
+    fn write_needs(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {
+        let settings = &self.context.config.detection;
+        let (least, run_length) = (settings.baseline.least(), settings.sigma.run_length());
+        if cohort.metrics.is_empty() && cohort.judged_sessions > 0 {
+            return writeln!(
+                out,
+                "  None of its sessions has a value for a watched metric; {} says why.",
+                self.command("show SESSION")
+            );
+        }
+        let needed = text::count(cohort.sessions_needed, "more session");
+        writeln!(
+            out,
+            "  Needs {needed}: a verdict takes {least} for the baseline and {run_length} to test."
+        )
+    }
+
+    fn write_finding(
+        &self,
+        out: &mut dyn Write,
+        finding: &Finding,
+        cohort: &CohortReport,
+    ) -> Result<()> {
+        let kind = if finding.blocks() { paint(BAD, "Worse") } else { paint(CAUTION, "Warning") };
+        let (since, sessions) = (
+            self.context.minute(finding.started_at),
+            text::count(finding.sessions.len(), "session"),
+        );
+        writeln!(
+            out,
+            "\n  {kind} since {since}, for {sessions} {}",
+            paint(FAINT, format!("(finding {})", finding.id))
+        )?;
+        for evidence in &finding.evidence {
+            let standing =
+                cohort.metrics.iter().find(|standing| standing.metric == evidence.metric);
+            self.write_evidence(out, evidence, standing)?;
+        }
+        let Some(lead) = finding.evidence.iter().find(|evidence| evidence.state == State::Active)
+        else {
+            return Ok(());
+        };
+        let worst = lead
+            .breaches
+            .iter()
+            .max_by(|a, b| a.sigmas.total_cmp(&b.sigmas))
+            .map_or(&finding.flagged_session, |worst| &worst.session);
+        let project = finding
+            .cohort
+            .project
+            .iter()
+            .map(|project| format!(" --project {}", text::shell_word(project)));
+        let scope = format!(
+            "--agent {}{}",
+            text::shell_word(&finding.cohort.agent),
+            project.collect::<String>()
+        );
+        writeln!(out, "\n  Next:")?;
+        let mut steps = Table::new(["", ""]);
+        steps.row([
+            "see what the agent did".to_owned(),
+            self.command(&format!("show {}", text::shell_word(self.ids.of(worst)))),
+        ]);
+        steps.row([
+            "see if the model changed".to_owned(),
+            self.command(&format!("metrics {} --by model {scope}", lead.metric)),
+        ]);
+        if finding.blocks() {
+            steps.row([
+                "if this is intended".to_owned(),
+                format!(
+                    "set severity = \"warn\" under [metrics.{}] in driftgate.toml",
+                    lead.metric
+                ),
+            ]);
+        }
+        steps.write(out, 4)
+    }
+
+    fn write_evidence(
+        &self,
+        out: &mut dyn Write,
+        evidence: &Evidence,
+        standing: Option<&Standing>,
+    ) -> Result<()> {
+        let value = |value| format_judged(&evidence.metric, value);
+        let verb = if evidence.direction == Direction::Fall { "fell" } else { "rose" };
+        let ending = match evidence.state {
+            State::Active => {
+                standing.map(|standing| format!("  {}", spark(standing))).unwrap_or_default()
+            }
+            State::Recovered => ", and has recovered".to_owned(),
+            State::Superseded => ", and is now logged another way".to_owned(),
+        };
+        let name = paint(STRONG, &evidence.metric);
+        writeln!(
+            out,
+            "    {name} {verb} from {} to {}{ending}",
+            value(evidence.baseline),
+            value(evidence.observed)
+        )?;
+        let sessions = |observations: &[Observation]| {
+            let each = |seen: &Observation| {
+                format!(
+                    "{} in {} ({:.1}σ)",
+                    value(seen.value),
+                    text::clean(self.ids.of(&seen.session)),
+                    seen.sigmas
+                )
+            };
+            observations.iter().map(each).collect::<Vec<_>>().join(", ")
+        };
+        writeln!(out, "      {}", paint(FAINT, sessions(&evidence.breaches)))?;
+        if evidence.state == State::Active && !evidence.latest.is_empty() {
+            writeln!(
+                out,
+                "      {}",
+                paint(FAINT, format!("latest: {}", sessions(&evidence.latest)))
+            )?;
+        }
+        Ok(())
+    }
+
+    fn command(&self, arguments: &str) -> String {
+        paint(COMMAND, self.context.command(arguments))
+    }
+}
+
+fn write_standings(out: &mut dyn Write, standings: &[Standing]) -> Result<()> {
+    let mut table = Table::new(["METRIC", ">USUAL", ">LIMIT", "LAST SESSIONS", ""]);
+    for standing in standings {
+        let value = |value| format_judged(standing.metric, value);
+        let Some(baseline) = standing.baseline else {
+            let needs = format!("needs {}", text::count(standing.sessions_needed, "more session"));
+            table.row([
+                standing.metric.to_owned(),
+                String::new(),
+                String::new(),
+                paint(FAINT, needs),
+                spark(standing),
+            ]);
+            continue;
+        };
+        // The unit is long, and once in a row is enough.
+        let bare = |number| value(number).trim_end_matches("/100 calls").to_owned();
+        let latest: Vec<String> = standing.latest.iter().map(|seen| bare(seen.value)).collect();
+        let limit = standing.limit.map_or(text::UNKNOWN.to_owned(), bare);
+        table.row([
+            standing.metric.to_owned(),
+            value(baseline),
+            limit,
+            latest.join("  "),
+            spark(standing),
+        ]);
+    }
+    table.write(out, 2)
+}
+
+fn spark(standing: &Standing) -> String {
+    text::sparkline(standing.recent.iter().copied().map(Some))
+}
+
+fn badge(verdict: Verdict) -> String {
+    let style = match verdict {
+        Verdict::Degraded => BAD,
+        Verdict::Pass => GOOD,
+        Verdict::Undecided => CAUTION,
+    };
+    paint(style, verdict.to_string().to_uppercase())
+}

@@ -1,0 +1,242 @@
+//! `driftgate metrics`: metrics rolled up by time, model, version, project or label.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Args;
+use driftgate_analysis::metrics::{self, Metric};
+use driftgate_engine::rollup::{self, By, Group};
+use driftgate_engine::view::{Number, Object};
+use driftgate_engine::{Filter, ShortIds};
+use driftgate_model::Session;
+use serde::Serialize;
+
+use super::sessions::newest;
+use crate::Exit;
+use crate::args::{FilterOptions, Format};
+use crate::context::Context;
+use crate::output::style::{FAINT, paint};
+use crate::output::table::Table;
+use crate::output::{self, text};
+
+const HEADLINE: [&str; 8] = [
+    "tool_calls",
+    "read_before_edit",
+    "read_edit_ratio",
+    "error_rate",
+    "retry_rate",
+    "thinking_depth",
+    "cost_usd",
+    "cost_per_call",
+];
+const TABLE_ROWS: usize = 30;
+const SPARK_WIDTH: usize = 60;
+const TREND_WIDTH: usize = 20;
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// The metrics to show [default: the main ones in a table, otherwise all]
+    #[arg(value_name = "NAME", value_parser = metrics::named)]
+    names: Vec<&'static Metric>,
+    /// session, day, week, month, agent, model, version, project, or label:KEY
+    #[arg(long, default_value = "day", value_name = "GROUP")]
+    by: By,
+    /// Only the newest N groups, or all with 0 [default: 30 in a table, otherwise all]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// How to print them
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    filter: FilterOptions,
+}
+
+#[derive(Serialize)]
+struct GroupView<'a> {
+    group: Option<&'a str>,
+    sessions: usize,
+    metrics: Object<'a, Option<Number>>,
+    /// For how many of the sessions each metric is known.
+    known: Object<'a, usize>,
+}
+
+struct Rolled<'a> {
+    by: By,
+    metrics: Vec<&'static Metric>,
+    sessions: &'a [Session],
+    groups: &'a [Group],
+    shown: &'a [Group],
+}
+
+pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
+    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
+    let sessions = engine.sessions(&filter)?;
+    if sessions.is_empty() {
+        tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?);
+    }
+    let are_named = !options.names.is_empty();
+    let by_default = metrics::ALL
+        .iter()
+        .filter(|metric| options.format != Format::Table || HEADLINE.contains(&metric.name));
+    let metrics = if are_named { options.names } else { by_default.collect() };
+    let groups = rollup::roll_up(&sessions, &options.by, &metrics, &context.zone)?;
+    let shown = newest(&groups, options.limit, options.format, TABLE_ROWS);
+    let rolled = Rolled { by: options.by, metrics, sessions: &sessions, groups: &groups, shown };
+    match options.format {
+        Format::Json => rolled.write_json(out)?,
+        Format::Csv => rolled.write_csv(out)?,
+        Format::Table if sessions.is_empty() => {}
+        Format::Table => {
+            let trend = if are_named { rolled.metrics[0].name } else { "read_edit_ratio" };
+            rolled.write_table(out, trend, &engine.short_ids()?, context)?;
+        }
+    }
+    Ok(Exit::Success)
+}
+
+impl Rolled<'_> {
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.metrics.iter().map(|metric| metric.name)
+    }
+
+    fn write_json(&self, out: &mut dyn Write) -> Result<()> {
+        let views = self.shown.iter().map(|group| GroupView {
+            group: group.key.as_deref(),
+            sessions: group.sessions,
+            metrics: Object(
+                self.names()
+                    .zip(group.values.iter().map(|pooled| pooled.value.map(Number)))
+                    .collect(),
+            ),
+            known: Object(
+                self.names().zip(group.values.iter().map(|pooled| pooled.known)).collect(),
+            ),
+        });
+        output::json(out, &views.collect::<Vec<_>>())
+    }
+
+    fn write_csv(&self, out: &mut dyn Write) -> Result<()> {
+        let row = |group: &Group| {
+            let start = [group.key.clone().unwrap_or_default(), group.sessions.to_string()];
+            start
+                .into_iter()
+                .chain(group.values.iter().map(|pooled| output::csv_number(pooled.value)))
+                .collect()
+        };
+        output::csv(
+            out,
+            ["group", "sessions"].into_iter().chain(self.names()),
+            self.shown.iter().map(row),
+        )
+    }
+
+    /// Groups that follow one another get a sparkline for each metric. Others each get one of `trend`.
+    fn write_table(
+        &self,
+        out: &mut dyn Write,
+        trend: &str,
+        ids: &ShortIds,
+        context: &Context,
+    ) -> Result<()> {
+        let mut members: HashMap<Option<String>, Vec<&Session>> = HashMap::new();
+        self.sessions.iter().for_each(|session| {
+            members.entry(self.by.key(session, &context.zone)).or_default().push(session)
+        });
+        let mut headings = vec![
+            format!("\n{}", self.by),
+            if self.by == By::Session { "\nstarted" } else { ">\nsessions" }.to_owned(),
+        ];
+        headings.extend(self.names().map(|name| format!(">{}", on_two_lines(name))));
+        headings.extend((!self.by.is_timeline()).then(|| format!("{trend},\nsession by session")));
+
+        let (mut table, mut values) = (Table::new(headings), text::Values::default());
+        for group in self.shown {
+            let members = members.get(&group.key).map_or(&[][..], Vec::as_slice);
+            let mut row = match (&self.by, members) {
+                (By::Session, [session, ..]) => {
+                    vec![text::clean(ids.of(&session.key.id)), context.minute(session.started_at)]
+                }
+                _ => vec![text::or_unknown(group.key.as_deref()), group.sessions.to_string()],
+            };
+            for (metric, pooled) in self.metrics.iter().zip(&group.values) {
+                row.push(values.write(
+                    metric,
+                    pooled.value,
+                    pooled.is_estimate,
+                    pooled.is_lower_bound,
+                ));
+            }
+            let recent = &members[members.len().saturating_sub(TREND_WIDTH)..];
+            row.extend((!self.by.is_timeline()).then(|| {
+                text::sparkline(recent.iter().map(|session| session.readings.value(trend)))
+            }));
+            table.row(row);
+        }
+        table.write(out, 0)?;
+        if self.by.is_timeline() && self.groups.len() > 1 {
+            self.write_sparklines(out, ids)?;
+        }
+        values
+            .legend()
+            .into_iter()
+            .chain(self.notes())
+            .try_for_each(|note| writeln!(out, "{}", paint(FAINT, note)))?;
+        Ok(())
+    }
+
+    fn write_sparklines(&self, out: &mut dyn Write, ids: &ShortIds) -> Result<()> {
+        let groups = &self.groups[self.groups.len().saturating_sub(SPARK_WIDTH)..];
+        let name = |group: &Group| {
+            text::or_unknown(
+                group
+                    .key
+                    .as_deref()
+                    .map(|key| if self.by == By::Session { ids.of(key) } else { key }),
+            )
+        };
+        let span = format!("{} to {}", name(&groups[0]), name(&groups[groups.len() - 1]));
+        let mut table = Table::new(["", &span, ">lowest", ">highest"]);
+        for (column, metric) in self.metrics.iter().enumerate() {
+            let values = || groups.iter().map(|group| group.values[column].value);
+            let extreme = |pick| {
+                values()
+                    .flatten()
+                    .reduce(pick)
+                    .map_or(text::UNKNOWN.to_owned(), |value| metric.unit.format(value))
+            };
+            table.row([
+                metric.name.to_owned(),
+                text::sparkline(values()),
+                extreme(f64::min as fn(f64, f64) -> f64),
+                extreme(f64::max),
+            ]);
+        }
+        writeln!(out)?;
+        table.write(out, 0)?;
+        Ok(writeln!(out)?)
+    }
+
+    fn notes(&self) -> impl Iterator<Item = String> {
+        let (shown, all) = (self.shown.len(), self.groups.len());
+        let limited = (shown < all).then(|| {
+            format!("The table has the newest {shown} of {all} rows; --limit 0 shows all.")
+        });
+        let first = &self.sessions[0];
+        let is_mixed = self
+            .sessions
+            .iter()
+            .any(|other| (&other.key.agent, &other.project) != (&first.key.agent, &first.project));
+        let mixed = (is_mixed && !matches!(self.by, By::Project | By::Agent))
+            .then(|| "Several agents or projects are mixed here; --agent and --project compare like with like.".to_owned());
+        limited.into_iter().chain(mixed)
+    }
+}
+
+/// Breaks a metric's name at the underscore nearest its middle, to keep its column narrow.
+fn on_two_lines(name: &str) -> String {
+    let middle =
+        name.match_indices('_').map(|(at, _)| at + 1).min_by_key(|at| at.abs_diff(name.len() / 2));
+    let (first, second) = name.split_at(middle.unwrap_or(0));
+    format!("{first}\n{second}")
+}

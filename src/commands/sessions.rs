@@ -1,0 +1,128 @@
+//! `driftgate sessions`: lists sessions.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Args;
+use driftgate_analysis::metrics;
+use driftgate_engine::view::SessionView;
+use driftgate_engine::{Filter, ShortIds};
+use driftgate_model::Session;
+
+use crate::Exit;
+use crate::args::{FilterOptions, Format};
+use crate::context::Context;
+use crate::output::style::{FAINT, paint};
+use crate::output::table::Table;
+use crate::output::{self, text};
+
+const TABLE_ROWS: usize = 20;
+const COLUMNS: [(&str, &str); 6] = [
+    (">TIME", "duration_s"),
+    (">CALLS", "tool_calls"),
+    (">READ FIRST", "read_before_edit"),
+    (">READ:EDIT", "read_edit_ratio"),
+    (">ERRORS", "tool_errors"),
+    (">COST", "cost_usd"),
+];
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// Only the newest N, or all with 0 [default: 20 in a table, otherwise all]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<usize>,
+    /// How to print them
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    filter: FilterOptions,
+}
+
+pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
+    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
+    let all = engine.sessions(&filter)?;
+    if all.is_empty() {
+        tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?);
+    }
+    let sessions = newest(&all, options.limit, options.format, TABLE_ROWS);
+    match options.format {
+        Format::Json => {
+            output::json(out, &sessions.iter().map(SessionView::from).collect::<Vec<_>>())?
+        }
+        Format::Csv => write_csv(out, sessions)?,
+        Format::Table if all.is_empty() => {}
+        Format::Table => write_table(out, sessions, all.len(), &engine.short_ids()?, context)?,
+    }
+    Ok(Exit::Success)
+}
+
+/// The last rows that `--limit` leaves. Only a table has a limit by default.
+pub fn newest<T>(rows: &[T], limit: Option<usize>, format: Format, table_rows: usize) -> &[T] {
+    let limit =
+        limit.or((format == Format::Table).then_some(table_rows)).filter(|limit| *limit > 0);
+    &rows[limit.map_or(0, |limit| rows.len().saturating_sub(limit))..]
+}
+
+fn write_table(
+    out: &mut dyn Write,
+    sessions: &[Session],
+    total: usize,
+    ids: &ShortIds,
+    context: &Context,
+) -> Result<()> {
+    let mut table = Table::new(
+        ["SESSION", "STARTED", "AGENT", "PROJECT", "MODEL"]
+            .into_iter()
+            .chain(COLUMNS.map(|column| column.0)),
+    );
+    let shown: Vec<_> = COLUMNS.iter().filter_map(|(_, name)| metrics::named(name).ok()).collect();
+    let mut values = text::Values::default();
+    for session in sessions {
+        let names = [Some(&session.key.agent), session.project.as_ref(), session.model.as_ref()];
+        let names = names.map(|name| text::cut(&text::or_unknown(name.map(String::as_str)), 28));
+        let start = [text::clean(ids.of(&session.key.id)), context.minute(session.started_at)];
+        table.row(
+            start
+                .into_iter()
+                .chain(names)
+                .chain(shown.iter().map(|metric| values.of(metric, session))),
+        );
+    }
+    table.write(out, 0)?;
+    let limited = (sessions.len() < total)
+        .then(|| format!("The newest {} of {total}; --limit 0 shows all.", sessions.len()));
+    for note in values.legend().into_iter().chain(limited) {
+        writeln!(out, "{}", paint(FAINT, note))?;
+    }
+    Ok(())
+}
+
+fn write_csv(out: &mut dyn Write, sessions: &[Session]) -> Result<()> {
+    let header =
+        ["id", "agent", "agent_version", "project", "model", "started_at", "ended_at", "labels"];
+    let row = |session: &Session| {
+        let labels: Vec<String> =
+            session.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let mut row = vec![session.key.id.clone(), session.key.agent.clone()];
+        row.extend(
+            [&session.agent_version, &session.project, &session.model]
+                .map(|name| name.clone().unwrap_or_default()),
+        );
+        row.extend([
+            session.started_at.to_string(),
+            session.ended_at.to_string(),
+            labels.join(";"),
+        ]);
+        row.extend(
+            metrics::ALL
+                .iter()
+                .map(|metric| output::csv_number(session.readings.value(metric.name))),
+        );
+        row
+    };
+    output::csv(
+        out,
+        header.into_iter().chain(metrics::ALL.iter().map(|metric| metric.name)),
+        sessions.iter().map(row),
+    )
+}

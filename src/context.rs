@@ -1,0 +1,102 @@
+//! What every command needs: the store, the configuration and the clock.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use driftgate_engine::config::Config;
+use driftgate_engine::{Engine, Filter};
+use driftgate_model::{Session, Time};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::output::text;
+
+pub struct Context {
+    store: PathBuf,
+    /// The global options that a suggested command has to repeat.
+    options: String,
+    pub config: Config,
+    pub now: Time,
+    pub zone: TimeZone,
+}
+
+impl Context {
+    pub fn new(store: Option<PathBuf>, config_file: Option<PathBuf>) -> Result<Self> {
+        let config = match &config_file {
+            Some(path) => Config::from_file(path)?,
+            None => Config::discover(&std::env::current_dir().unwrap_or_default())?,
+        };
+        let mut context = Self::with(store, config)?;
+        context.options += &option("config", config_file.as_ref());
+        Ok(context)
+    }
+
+    pub fn with(store: Option<PathBuf>, config: Config) -> Result<Self> {
+        let from_environment = std::env::var_os("DRIFTGATE_DB").map(PathBuf::from);
+        let options =
+            option("db", store.as_ref().filter(|store| Some(*store) != from_environment.as_ref()));
+        let store = store.map_or_else(driftgate_engine::default_store, Ok)?;
+        Ok(Self { store, options, config, now: Timestamp::now().into(), zone: TimeZone::system() })
+    }
+
+    pub fn engine_to_write(&self) -> Result<Engine> {
+        Ok(Engine::open(&self.store, self.config.clone())?)
+    }
+
+    pub fn engine_to_read(&self) -> Result<Engine> {
+        Ok(Engine::open_to_read(&self.store, self.config.clone())?)
+    }
+
+    /// A command that the user can paste, on the same store and config as this one.
+    pub fn command(&self, arguments: &str) -> String {
+        format!("driftgate {arguments}{}", self.options)
+    }
+
+    /// Names the likely cause of finding no session.
+    pub fn why_no_sessions(&self, engine: &mut Engine, filter: &Filter) -> Result<String> {
+        let all = engine.sessions(&Filter::default())?;
+        let (Some(first), Some(last)) = (all.first(), all.last()) else {
+            return Ok(format!(
+                "there are no sessions in {} yet; run `{}`",
+                self.store.display(),
+                self.command("ingest")
+            ));
+        };
+        let known = |what: &str, wanted: &Option<String>, of: fn(&Session) -> Option<&str>| {
+            let names: BTreeSet<&str> = all.iter().filter_map(of).collect();
+            wanted
+                .as_deref()
+                .filter(|wanted| !names.contains(wanted))
+                .map(|_| format!("its {what} are {}", text::list(names, 12)))
+        };
+        let hint = known("agents", &filter.agent, |session| Some(&session.key.agent))
+            .or_else(|| known("projects", &filter.project, |session| session.project.as_deref()))
+            .or_else(|| known("models", &filter.model, |session| session.model.as_deref()))
+            .unwrap_or_else(|| {
+                format!(
+                    "they run from {} to {}",
+                    self.date(first.started_at),
+                    self.date(last.started_at)
+                )
+            });
+        Ok(format!("none of the store's {} matches; {hint}", text::count(all.len(), "session")))
+    }
+
+    pub fn date(&self, time: Time) -> String {
+        self.local(time, "%Y-%m-%d")
+    }
+
+    pub fn minute(&self, time: Time) -> String {
+        self.local(time, "%Y-%m-%d %H:%M")
+    }
+
+    pub fn local(&self, time: Time, format: &str) -> String {
+        self.zone.to_datetime(time.timestamp()).strftime(format).to_string()
+    }
+}
+
+fn option(name: &str, path: Option<&PathBuf>) -> String {
+    path.map(|path| format!(" --{name} {}", text::shell_word(&path.to_string_lossy())))
+        .unwrap_or_default()
+}

@@ -1,0 +1,85 @@
+//! Writes results: as tables for people, and as JSON or CSV for programs.
+
+pub mod log;
+pub mod style;
+pub mod table;
+pub mod text;
+
+use std::io::{self, BufWriter, Write};
+
+use anstream::AutoStream;
+use anyhow::Result;
+use driftgate_engine::view::Number;
+use serde::Serialize;
+
+/// Standard output, with colour only where it is wanted.
+///
+/// A reader that leaves early, as `head` does, is no error, and must not change `check`'s exit code.
+pub struct Stdout(BufWriter<AutoStream<io::Stdout>>);
+
+impl Stdout {
+    pub fn new() -> Self {
+        Self(BufWriter::new(anstream::stdout()))
+    }
+}
+
+fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(otherwise),
+        other => other,
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}
+
+pub fn json(out: &mut dyn Write, value: &impl Serialize) -> Result<()> {
+    serde_json::to_writer_pretty(&mut *out, value)?;
+    Ok(writeln!(out)?)
+}
+
+pub fn csv<'a>(
+    out: &mut dyn Write,
+    header: impl IntoIterator<Item = &'a str>,
+    rows: impl IntoIterator<Item = Vec<String>>,
+) -> Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record(header)?;
+    for row in rows {
+        writer.write_record(row.iter().map(|cell| inert(cell)))?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// A CSV cell for a value. An unknown one is empty.
+pub fn csv_number(value: Option<f64>) -> String {
+    value.map(|value| (Number(value).rounded() + 0.0).to_string()).unwrap_or_default()
+}
+
+/// Paths, commands and labels come from agents, and a spreadsheet must not run them as formulas.
+fn inert(cell: &str) -> String {
+    let cell = text::clean(cell);
+    let is_formula =
+        cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err();
+    if is_formula { format!("'{cell}") } else { cell }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn csv_cells_are_never_formulas() {
+        assert_eq!(
+            ["=1+1", "@x", "-rf", "-1.5", "a=b"].map(inert),
+            ["'=1+1", "'@x", "'-rf", "-1.5", "a=b"]
+        );
+    }
+}

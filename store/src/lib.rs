@@ -1,0 +1,92 @@
+//! Keeps facts, and the summaries derived from them, behind one interface of whole batches.
+
+mod codec;
+mod sqlite;
+
+use std::path::PathBuf;
+
+use driftgate_model::batch::{Batch, Bookmark, Chunk, Given};
+use driftgate_model::{Digest, Session, SessionKey};
+
+pub use sqlite::SqliteStore;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot open the store at {}: {cause}", path.display())]
+    Open { path: PathBuf, cause: String },
+    #[error("{} is not a driftgate store; name another file with --db", path.display())]
+    Foreign { path: PathBuf },
+    #[error(
+        "the store at {} was written by a newer driftgate (format {found}; this one reads up to {known}); \
+         upgrade driftgate, or name another file with --db",
+        path.display()
+    )]
+    Newer { path: PathBuf, found: usize, known: usize },
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
+    #[error("the store failed: {0}")]
+    Sqlite(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sqlite(error)
+    }
+}
+
+/// Every method is atomic, and safe while other processes use the same store.
+///
+/// A key that belongs to a subagent stands for the session at the top of its tree.
+pub trait Store: Send {
+    /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
+    fn write(&mut self, batches: &[Batch]) -> Result<()>;
+
+    fn bookmark(&self, path: &str) -> Result<Option<Bookmark>>;
+
+    /// The sessions that these files hold, together with `others`, each once and in order.
+    fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;
+
+    fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()>;
+
+    /// Takes these sessions as finished, for as long as they do not outgrow their summaries.
+    fn finish(&mut self, sessions: &[SessionKey]) -> Result<()>;
+
+    /// The sessions that have changed since they were summarised, or were so under another stamp.
+    fn stale(&self, stamp: Digest) -> Result<Vec<SessionKey>>;
+
+    fn record(&self, session: &SessionKey) -> Result<Option<Record>>;
+
+    /// A summary whose session has changed since its record was read is saved, but stays stale.
+    fn save_summaries(&mut self, stamp: Digest, summaries: &[Summary]) -> Result<()>;
+
+    /// The summaries of one agent or project, or of all, in the order in which the sessions started.
+    fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>>;
+
+    fn summary(&self, session: &SessionKey) -> Result<Option<Session>>;
+
+    /// The keys of all sessions that have a summary.
+    fn keys(&self) -> Result<Vec<SessionKey>>;
+}
+
+/// All that a session's summary is made from.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Record {
+    /// Grows with every change to the session.
+    pub revision: i64,
+    /// Its own and its subagents', in the order in which they were stored.
+    pub chunks: Vec<Chunk>,
+    /// The sessions that may share history with it.
+    pub kin: Vec<(SessionKey, Vec<Chunk>)>,
+    pub given: Given,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Summary {
+    pub key: SessionKey,
+    /// That of the [`Record`] it was made from.
+    pub revision: i64,
+    /// `None` for a log that is not worth listing.
+    pub session: Option<Session>,
+}

@@ -1,0 +1,95 @@
+//! The default store: one SQLite file in WAL mode.
+
+mod open;
+mod read;
+mod write;
+
+use std::path::Path;
+
+use driftgate_model::batch::{Batch, Bookmark, Given};
+use driftgate_model::{Digest, Session, SessionKey};
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::{Record, Result, Store, Summary};
+
+pub struct SqliteStore {
+    connection: Connection,
+}
+
+impl SqliteStore {
+    /// Opens the store, and creates it if it does not exist.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { connection: open::file(path)? })
+    }
+
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self { connection: open::in_memory()? })
+    }
+
+    /// Takes the write lock at once. A transaction that upgrades later can fail without waiting.
+    fn writing(&mut self, work: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        work(&transaction)?;
+        Ok(transaction.commit()?)
+    }
+
+    /// Runs several queries on one snapshot.
+    fn reading<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        work(&*self.connection.unchecked_transaction()?)
+    }
+}
+
+impl Store for SqliteStore {
+    fn write(&mut self, batches: &[Batch]) -> Result<()> {
+        self.writing(|db| batches.iter().try_for_each(|batch| write::batch(db, batch)))
+    }
+
+    fn bookmark(&self, path: &str) -> Result<Option<Bookmark>> {
+        read::bookmark(&self.connection, path)
+    }
+
+    fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
+        self.reading(|db| read::sessions_of(db, paths, others))
+    }
+
+    fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {
+        self.writing(|db| {
+            read::roots(db, sessions)?
+                .into_iter()
+                .try_for_each(|root| write::annotate(db, root, given))
+        })
+    }
+
+    fn finish(&mut self, sessions: &[SessionKey]) -> Result<()> {
+        self.writing(|db| {
+            read::roots(db, sessions)?.into_iter().try_for_each(|root| write::finish(db, root))
+        })
+    }
+
+    fn stale(&self, stamp: Digest) -> Result<Vec<SessionKey>> {
+        read::stale(&self.connection, stamp)
+    }
+
+    fn record(&self, session: &SessionKey) -> Result<Option<Record>> {
+        self.reading(|db| read::record(db, session))
+    }
+
+    fn save_summaries(&mut self, stamp: Digest, summaries: &[Summary]) -> Result<()> {
+        self.writing(|db| {
+            summaries.iter().try_for_each(|summary| write::summary(db, stamp, summary))
+        })
+    }
+
+    fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>> {
+        read::summaries(&self.connection, agent, project)
+    }
+
+    fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {
+        self.reading(|db| read::summary(db, session))
+    }
+
+    fn keys(&self) -> Result<Vec<SessionKey>> {
+        read::keys(&self.connection)
+    }
+}

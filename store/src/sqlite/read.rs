@@ -1,0 +1,157 @@
+//! The queries that read the store.
+
+use std::collections::BTreeSet;
+
+use driftgate_model::batch::{Bookmark, Chunk, Given, Source};
+use driftgate_model::{Digest, Session, SessionKey};
+use rusqlite::{Connection, Params, Row};
+
+use crate::{Error, Record, Result, codec};
+
+/// A row id, which never leaves this store.
+pub(super) type Id = i64;
+
+const SUMMARIES: &str = "SELECT body, finished_through >= ended_ms FROM summary JOIN session ON session.id = summary.session";
+
+fn all<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl Fn(&Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
+}
+
+fn one<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl Fn(&Row<'_>) -> Result<T>,
+) -> Result<Option<T>> {
+    Ok(all(db, sql, params, read)?.pop())
+}
+
+fn first<T: rusqlite::types::FromSql>(row: &Row<'_>) -> Result<T> {
+    Ok(row.get(0)?)
+}
+
+fn key(row: &Row<'_>) -> Result<SessionKey> {
+    Ok(SessionKey { agent: row.get(0)?, id: row.get(1)? })
+}
+
+fn blob<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
+    row.get_ref(column)?.as_blob().map_err(|error| Error::Damaged(error.to_string()))
+}
+
+fn session(row: &Row<'_>) -> Result<Session> {
+    let session: Session = codec::decode(blob(row, 0)?)?;
+    Ok(Session {
+        finished: session.finished || row.get::<_, Option<bool>>(1)? == Some(true),
+        ..session
+    })
+}
+
+pub(super) fn id(db: &Connection, key: &SessionKey) -> Result<Option<Id>> {
+    one(db, "SELECT id FROM session WHERE agent = ? AND name = ?", [&key.agent, &key.id], first)
+}
+
+/// The session at the top of a tree of subagents.
+pub(super) fn root(db: &Connection, mut session: Id) -> Result<Id> {
+    while let Some(parent) =
+        one(db, "SELECT parent FROM session WHERE id = ?", [session], first)?.flatten()
+    {
+        session = parent;
+    }
+    Ok(session)
+}
+
+pub(super) fn roots(db: &Connection, keys: &[SessionKey]) -> Result<BTreeSet<Id>> {
+    keys.iter().filter_map(|key| id(db, key).transpose()).map(|id| root(db, id?)).collect()
+}
+
+pub(super) fn bookmark(db: &Connection, path: &str) -> Result<Option<Bookmark>> {
+    Ok(one(db, "SELECT bookmark FROM file WHERE path = ?", [path], first)?.flatten().map(Bookmark))
+}
+
+pub(super) fn sessions_of(
+    db: &Connection,
+    paths: &[String],
+    others: &[SessionKey],
+) -> Result<Vec<SessionKey>> {
+    let mut roots = roots(db, others)?;
+    for path in paths {
+        let sql = "SELECT DISTINCT session FROM file JOIN chunk ON chunk.file = file.id AND chunk.file != 0 WHERE path = ?";
+        for session in all(db, sql, [path], first)? {
+            roots.insert(root(db, session)?);
+        }
+    }
+    let keys = roots.into_iter().filter_map(|id| {
+        one(db, "SELECT agent, name FROM session WHERE id = ?", [id], key).transpose()
+    });
+    Ok(keys.collect::<Result<BTreeSet<_>>>()?.into_iter().collect())
+}
+
+pub(super) fn stale(db: &Connection, stamp: Digest) -> Result<Vec<SessionKey>> {
+    // Three ranges of the index, where `IS NOT` would read all of it.
+    let sql = "SELECT agent, name FROM session WHERE parent IS NULL AND stamp IS NULL
+               UNION ALL SELECT agent, name FROM session WHERE parent IS NULL AND stamp < ?1
+               UNION ALL SELECT agent, name FROM session WHERE parent IS NULL AND stamp > ?1";
+    all(db, sql, [stamp.0 as i64], key)
+}
+
+pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Record>> {
+    let Some(id) = id(db, session)? else { return Ok(None) };
+    let id = root(db, id)?;
+    let (revision, project) = db
+        .prepare_cached("SELECT revision, project FROM session WHERE id = ?")?
+        .query_row([id], |row| row.try_into())?;
+    let labels = all(db, "SELECT key, value FROM label WHERE session = ?", [id], |row| {
+        Ok(<(String, String)>::try_from(row)?)
+    })?;
+    let sql = "SELECT agent, name, id FROM kin JOIN session ON id = other WHERE session = ? AND parent IS NULL";
+    let kin = all(db, sql, [id], |row| Ok((key(row)?, chunks(db, row.get(2)?)?)))?;
+    let given = Given { project, labels: labels.into_iter().collect() };
+    Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given }))
+}
+
+fn chunks(db: &Connection, root: Id) -> Result<Vec<Chunk>> {
+    let mut chunks: Vec<(Id, Chunk)> = Vec::new();
+    let mut tree = vec![root];
+    while let Some(session) = tree.pop() {
+        tree.extend(all::<Id>(db, "SELECT id FROM session WHERE parent = ?", [session], first)?);
+        chunks.extend(all(
+            db,
+            "SELECT id, source, facts FROM chunk WHERE session = ?",
+            [session],
+            |row| {
+                let name: String = row.get(1)?;
+                let source = Source::named(&name)
+                    .ok_or_else(|| Error::Damaged(format!("unknown source {name}")))?;
+                Ok((row.get(0)?, Chunk { source, facts: codec::decode(blob(row, 2)?)? }))
+            },
+        )?);
+    }
+    chunks.sort_by_key(|(id, _)| *id);
+    Ok(chunks.into_iter().map(|(_, chunk)| chunk).collect())
+}
+
+pub(super) fn summaries(
+    db: &Connection,
+    agent: Option<&str>,
+    project: Option<&str>,
+) -> Result<Vec<Session>> {
+    let by_project = if project.is_some() { "summary.project = ?2" } else { "?2 IS NULL" };
+    let sql = format!("{SUMMARIES} WHERE (?1 IS NULL OR agent = ?1) AND {by_project}");
+    let mut sessions = all(db, &sql, [agent, project], session)?;
+    sessions.sort_unstable_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+    Ok(sessions)
+}
+
+pub(super) fn summary(db: &Connection, key: &SessionKey) -> Result<Option<Session>> {
+    let Some(id) = id(db, key)? else { return Ok(None) };
+    one(db, &format!("{SUMMARIES} WHERE session.id = ?"), [root(db, id)?], session)
+}
+
+pub(super) fn keys(db: &Connection) -> Result<Vec<SessionKey>> {
+    all(db, "SELECT agent, name FROM session WHERE id IN (SELECT session FROM summary)", [], key)
+}

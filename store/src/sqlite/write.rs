@@ -1,0 +1,159 @@
+//! The statements that change the store. Each function runs inside its caller's transaction.
+
+use std::collections::BTreeSet;
+
+use driftgate_model::batch::{Batch, FileProgress, Given, Part};
+use driftgate_model::{Digest, SessionKey};
+use rusqlite::{Connection, OptionalExtension, Params, params};
+
+use super::read::{self, Id};
+use crate::{Result, Summary, codec};
+
+const NO_FILE: Id = 0;
+
+fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usize> {
+    Ok(db.prepare_cached(sql)?.execute(params)?)
+}
+
+pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
+    let file = batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress))?;
+    for part in &batch.parts {
+        let session = intern(db, &part.session)?;
+        let mut changed = false;
+        if let Some(parent) = &part.part_of {
+            changed |= adopt(db, session, intern(db, parent)?)?;
+        }
+        if part.replaces && file != NO_FILE {
+            changed |=
+                run(db, "DELETE FROM chunk WHERE session = ? AND file = ?", [session, file])? > 0;
+        }
+        if !part.facts.is_empty() {
+            let facts = codec::encode(&part.facts)?;
+            let sql = "INSERT OR IGNORE INTO chunk (session, file, digest, source, facts) VALUES (?, ?, ?, ?, ?)";
+            changed |= run(
+                db,
+                sql,
+                params![session, file, Digest::of(&facts).0 as i64, batch.source.name(), facts],
+            )? > 0;
+        }
+        let root = read::root(db, session)?;
+        changed |= relate(db, root, part)?;
+        annotate(db, root, &batch.given)?;
+        if changed {
+            mark_changed(db, root)?;
+            run(
+                db,
+                "UPDATE session SET revision = revision + 1, stamp = NULL WHERE id IN (SELECT other FROM kin WHERE session = ?)",
+                [root],
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// Moves a file's bookmark, unless another process has done so since this reader started from it.
+fn advance(db: &Connection, progress: &FileProgress) -> Result<Id> {
+    let sql = "INSERT INTO file (path, bookmark) VALUES (?1, iif(?2 IS NULL, ?3, NULL))
+               ON CONFLICT (path) DO UPDATE SET bookmark = iif(bookmark IS ?2, ?3, bookmark)
+               RETURNING id";
+    let from = progress.from.as_ref().map(|bookmark| &bookmark.0);
+    Ok(db
+        .prepare_cached(sql)?
+        .query_row(params![progress.path, from, progress.to.0], |row| row.get(0))?)
+}
+
+fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
+    if let Some(id) = read::id(db, key)? {
+        return Ok(id);
+    }
+    run(db, "INSERT INTO session (agent, name) VALUES (?, ?)", [&key.agent, &key.id])?;
+    Ok(db.last_insert_rowid())
+}
+
+/// Makes a session a subagent of another, unless it has a parent already or that would close a circle.
+fn adopt(db: &Connection, child: Id, parent: Id) -> Result<bool> {
+    let adopted = read::root(db, parent)? != child
+        && run(
+            db,
+            "UPDATE session SET parent = ? WHERE id = ? AND parent IS NULL",
+            [parent, child],
+        )? > 0;
+    if adopted {
+        run(db, "DELETE FROM summary WHERE session = ?", [child])?;
+    }
+    Ok(adopted)
+}
+
+/// Records a part's lineage, and says whether that revealed new kin.
+fn relate(db: &Connection, session: Id, part: &Part) -> Result<bool> {
+    let mut insert =
+        db.prepare_cached("INSERT OR IGNORE INTO lineage (mark, session) VALUES (?, ?)")?;
+    let mut sharers =
+        db.prepare_cached("SELECT session FROM lineage WHERE mark = ? AND session != ?")?;
+    let mut kin = BTreeSet::<Id>::new();
+    for mark in &part.lineage {
+        let row = [mark.0 as i64, session];
+        if insert.execute(row)? > 0 {
+            for other in sharers.query_map(row, |row| row.get(0))? {
+                kin.insert(other?);
+            }
+        }
+    }
+    let sql = "INSERT OR IGNORE INTO kin (session, other) VALUES (?1, ?2), (?2, ?1)";
+    kin.into_iter().try_fold(false, |found, other| Ok(run(db, sql, [session, other])? > 0 || found))
+}
+
+pub(super) fn annotate(db: &Connection, session: Id, given: &Given) -> Result<()> {
+    let mut changes = 0;
+    if let Some(project) = &given.project {
+        changes += run(
+            db,
+            "UPDATE session SET project = ?1 WHERE id = ?2 AND project IS NOT ?1",
+            params![project, session],
+        )?;
+    }
+    for (key, value) in &given.labels {
+        let sql = "INSERT INTO label (session, key, value) VALUES (?1, ?2, ?3)
+                   ON CONFLICT DO UPDATE SET value = ?3 WHERE value != ?3";
+        changes += run(db, sql, params![session, key, value])?;
+    }
+    if changes > 0 { mark_changed(db, session) } else { Ok(()) }
+}
+
+fn mark_changed(db: &Connection, session: Id) -> Result<()> {
+    run(db, "UPDATE session SET revision = revision + 1, stamp = NULL WHERE id = ?", [session])
+        .map(drop)
+}
+
+pub(super) fn finish(db: &Connection, session: Id) -> Result<()> {
+    let sql = "UPDATE session SET finished_through = (SELECT ended_ms FROM summary WHERE session = ?1) WHERE id = ?1";
+    run(db, sql, [session]).map(drop)
+}
+
+pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Result<()> {
+    // A summary of an older revision must not replace one that another process has made of the newest.
+    let sql = "UPDATE session SET stamp = iif(revision = ?3, ?4, NULL)
+               WHERE agent = ?1 AND name = ?2 AND parent IS NULL AND (revision = ?3 OR stamp IS NULL)
+               RETURNING id";
+    let values = params![summary.key.agent, summary.key.id, summary.revision, stamp.0 as i64];
+    let Some(id) =
+        db.prepare_cached(sql)?.query_row(values, |row| row.get::<_, Id>(0)).optional()?
+    else {
+        return Ok(());
+    };
+    match &summary.session {
+        None => run(db, "DELETE FROM summary WHERE session = ?", [id])?,
+        Some(session) => run(
+            db,
+            "REPLACE INTO summary (session, project, started_ms, ended_ms, body) VALUES (?, ?, ?, ?, ?)",
+            params![
+                id,
+                session.project,
+                session.started_at.0,
+                session.ended_at.0,
+                codec::encode(session)?
+            ],
+        )?,
+    };
+    Ok(())
+}
