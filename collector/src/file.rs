@@ -29,7 +29,7 @@ const LINES_TO_RECOGNISE: u64 = 200;
 pub enum ReadError {
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("not a session file of {}", formats::NAMES)]
+    #[error("not a session file (JSON Lines) of {}", formats::NAMES)]
     UnknownFormat,
 }
 

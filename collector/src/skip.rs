@@ -26,7 +26,15 @@ impl LineFault {
         let text = error.to_string();
         let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
         let cause = match (error.is_data(), text.rsplit_once(", expected ")) {
-            (true, Some((_, expected))) => format!("a field is not {expected}"),
+            (true, Some((_, expected))) => {
+                let expected = match expected {
+                    "u64" | "i64" => "a whole number",
+                    "f64" => "a number",
+                    _ if expected.starts_with("struct ") => "an object",
+                    other => other,
+                };
+                format!("expected {expected} at column {}", error.column())
+            }
             (true, None) => text.to_owned(),
             (false, _) if error.is_eof() => "the JSON is cut short".to_owned(),
             (false, _) => format!("not JSON: {text} at column {}", error.column()),

@@ -81,12 +81,14 @@ fn pool(
     sessions: f64,
 ) -> Pooled {
     let is_ratio = ratios > 0.0;
+    let is_partial_total = !is_ratio && known < sessions;
     let measure = Measure { amount, per: is_ratio.then_some(per), basis: None };
     Pooled {
-        value: measure.value().filter(|_| known > 0.0),
+        // "At least nothing" says no more than "unknown".
+        value: measure.value().filter(|value| known > 0.0 && !(is_partial_total && *value == 0.0)),
         known: known as usize,
         is_estimate: estimates > 0.0,
-        is_lower_bound: undercounts > 0.0 || (!is_ratio && known > 0.0 && known < sessions),
+        is_lower_bound: undercounts > 0.0 || is_partial_total,
     }
 }
 
@@ -120,6 +122,7 @@ mod tests {
     #[test]
     fn unknown_is_not_zero() {
         assert_eq!(pooled(vec![None, None]).value, None);
+        assert_eq!(pooled(vec![None, Some(Measure::total(0.0))]).value, None);
         let partial = pooled(vec![None, Some(Measure::total(3.0))]);
         assert_eq!((partial.value, partial.known, partial.is_lower_bound), (Some(3.0), 1, true));
     }

@@ -12,5 +12,8 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 pub const COMMAND: Style = AnsiColor::Cyan.on_default();
 
 pub fn paint(style: Style, text: impl Display) -> String {
-    format!("{style}{text}{style:#}")
+    match text.to_string() {
+        empty if empty.is_empty() => empty,
+        text => format!("{style}{text}{style:#}"),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use driftgate_analysis::metrics::Metric;
+use driftgate_analysis::metrics::{Metric, Shape};
 use driftgate_model::{Basis, Session};
 
 pub const UNKNOWN: &str = "–";
@@ -105,6 +105,9 @@ impl Values {
         let basis =
             session.readings.measure(metric.name).and_then(|measure| measure.basis.as_ref());
         let value = session.readings.value(metric.name);
+        if let (Shape::Flag, Some(flag)) = (metric.shape, value) {
+            return format!("{flag:.0}");
+        }
         self.write(
             metric,
             value,

@@ -130,7 +130,7 @@ impl ClaudeCode {
         };
         match (&*line.kind, &line.message, &line.attachment) {
             ("assistant", Some(message), _) => self.read_assistant(id, line, message, cwd, out),
-            ("user", Some(message), _) => read_user(id, line, message, out),
+            ("user", Some(message), _) => read_user(id, line, message, cwd, out),
             ("assistant" | "user", None, _) => {
                 return Err(serde_json::Error::missing_field("message"));
             }
@@ -205,7 +205,13 @@ impl ClaudeCode {
     }
 }
 
-fn read_user(id: Digest, line: &Line<'_>, message: &Message<'_>, out: &mut Emitter<'_>) {
+fn read_user(
+    id: Digest,
+    line: &Line<'_>,
+    message: &Message<'_>,
+    cwd: Option<&str>,
+    out: &mut Emitter<'_>,
+) {
     let blocks = &message.content.0;
     let mut has_results = false;
     for (block, call) in
@@ -228,7 +234,24 @@ fn read_user(id: Digest, line: &Line<'_>, message: &Message<'_>, out: &mut Emitt
         && (has_image || message.content.texts().any(is_typed))
     {
         out.fact(id, FactKind::Prompt);
+        for file in message.content.texts().flat_map(mentioned_files) {
+            let file = path::resolve(file, cwd);
+            out.fact(id.and(&file), FactKind::Attachment(file));
+        }
     }
+}
+
+/// The client attaches each `@file.ext` in a prompt, and older versions do not log that it did.
+fn mentioned_files(prompt: &str) -> impl Iterator<Item = &str> {
+    let mentions =
+        prompt.split_whitespace().filter_map(|word| word.strip_prefix('@')?.split('#').next());
+    mentions.map(|file| file.trim_end_matches([',', '.', ':', ';', '?', '!', ')'])).filter(|file| {
+        let is_path = file.chars().all(|c| c.is_alphanumeric() || "./\\_-~".contains(c));
+        is_path
+            && file
+                .rsplit_once('.')
+                .is_some_and(|(_, extension)| (1..=6).contains(&extension.len()))
+    })
 }
 
 /// Whether a person wrote any of this text. An editor's context may stand before their words.

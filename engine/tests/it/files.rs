@@ -1,0 +1,197 @@
+//! Files as they come: broken, half written, rewritten, copied and encoded.
+
+use std::io::Write;
+
+use driftgate_engine::Engine;
+use driftgate_engine::config::Config;
+use driftgate_engine::ingest::{Inputs, Request, SkipReason};
+use driftgate_model::batch::Given;
+use serde_json::json;
+
+use crate::logs::{claude, codex, pi};
+use crate::support::{Bench, expect, read, request};
+
+fn sample() -> String {
+    claude("s").user("go \u{2028} on").read("a").edit("a", Ok("é")).say("done").to_string()
+}
+
+#[test]
+fn a_broken_line_costs_only_itself_and_is_named_without_its_content() {
+    let mut lines: Vec<String> = sample().lines().map(str::to_owned).collect();
+    lines.insert(1, "npm warn: noise".to_owned());
+    lines.insert(3, r#"{"type":"assistant","message":{"id":"#.to_owned());
+    lines.insert(5, r#"{"type":"user","sessionId":"s","message":"a private prompt"}"#.to_owned());
+    let mut bench = Bench::new();
+    let report = bench.add("log", lines.join("\n"));
+    let problems: Vec<_> = report
+        .problems
+        .iter()
+        .map(|problem| (problem.line.unwrap(), problem.cause.as_str()))
+        .collect();
+    assert_eq!(
+        problems,
+        [
+            (2, "not a JSON object"),
+            (4, "the JSON is cut short"),
+            (6, "expected an object at column 59")
+        ]
+    );
+    assert_eq!(bench.only(), read(sample()));
+}
+
+#[test]
+fn a_broken_header_costs_only_the_header() {
+    let id = "aaaaaaaa-0000-4000-8000-000000000001";
+    for log in
+        [pi(id).prompt().touch("read", "a").to_string(), codex().exec("cat a", 0, "").to_string()]
+    {
+        let mut bench = Bench::new();
+        assert_eq!(
+            bench.add(&format!("x_{id}.jsonl"), &log[9..]).skipped[&SkipReason::BrokenLine],
+            1
+        );
+        expect(&bench.session(id), "prompts=1 reads=1");
+    }
+}
+
+#[test]
+fn a_half_written_line_waits_and_then_only_the_rest_is_read() {
+    let (log, mut bench) = (sample(), Bench::new());
+    let report = bench.add("log", &log[..log.len() - 20]);
+    assert_eq!(
+        (report.problems[0].reason, report.problems[0].line),
+        (SkipReason::UnfinishedLine, Some(6))
+    );
+    expect(&bench.only(), "model_calls=2");
+
+    let report = bench.add("log", &log);
+    assert_eq!((report.lines_read, report.problems.len()), (1, 0));
+    expect(&bench.only(), "model_calls=3");
+    let report = bench.ingest(&bench.folder.path().join("log"));
+    assert_eq!((report.files_unchanged, report.bytes_read), (1, 0));
+}
+
+#[test]
+fn line_numbers_go_on_from_the_last_read() {
+    let (log, mut bench) = (sample(), Bench::new());
+    bench.add("log", log.trim_end());
+    assert_eq!(bench.add("log", format!("{log}oops\n")).problems[0].line, Some(7));
+}
+
+#[test]
+fn every_encoding_gives_the_figures_of_the_clean_file() {
+    let log = sample();
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(log.as_bytes()).unwrap();
+    let variants: [(&str, Vec<u8>); 9] = [
+        ("byte order mark", format!("\u{feff}{log}").into()),
+        ("CRLF and blank lines", log.replace('\n', "\r\n\r\n").into()),
+        ("no last line feed", log.trim_end().into()),
+        ("two objects on a line", log.replacen('\n', "", 3).into()),
+        ("half a surrogate pair", log.replace("done", r"done \ud83d").into()),
+        ("invalid UTF-8", log.bytes().map(|byte| if byte == 0xc3 { 0xff } else { byte }).collect()),
+        ("UTF-16", format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        ("gzip", gzip.finish().unwrap()),
+        ("zstd", zstd::encode_all(log.as_bytes(), 1).unwrap()),
+    ];
+    for (name, bytes) in variants {
+        let mut bench = Bench::new();
+        assert_eq!(bench.add("log", bytes).problems, [], "{name}");
+        assert_eq!(bench.only(), read(&log), "{name}");
+    }
+}
+
+#[test]
+fn a_file_of_many_pieces_is_read_whole() {
+    let big = "x".repeat(3 << 20);
+    let log = (0..7).fold(claude("s"), |log, index| {
+        log.call("Read", json!({"file_path": index.to_string()}), Ok(&big))
+    });
+    expect(&read(log.edit("0", Ok(""))), "reads=7 read_before_edit=1");
+}
+
+#[test]
+fn other_json_is_of_no_known_format() {
+    let others = [
+        r#"{"sessionId":"x","display":"a prompt"}"#,
+        "{\n  \"type\": \"user\"\n}\n",
+        "[1, 2]",
+        "plain text",
+    ];
+    for other in others {
+        let report = Bench::new().add("other.jsonl", other);
+        assert_eq!(
+            (report.problems[0].reason, report.problems[0].named),
+            (SkipReason::UnknownFormat, true),
+            "{other}"
+        );
+    }
+}
+
+#[test]
+fn copies_of_one_session_at_different_lengths_count_once() {
+    let short = claude("s").user("go").read("a");
+    let mut bench = Bench::new();
+    bench.add("2/full.jsonl", short.clone().edit("a", Ok("")).to_string());
+    bench.add("1/full.jsonl", short.to_string());
+    expect(&bench.only(), "prompts=1 tool_calls=2 model_calls=2");
+}
+
+#[test]
+fn a_file_that_is_replaced_or_deleted_loses_nothing() {
+    let mut bench = Bench::new();
+    bench.add("log", claude("first").read("a").to_string());
+    bench.add("log", claude("second").read("a").read("b").to_string());
+    std::fs::remove_file(bench.folder.path().join("log")).unwrap();
+    bench.ingest(&bench.folder.path().to_owned());
+    expect(&bench.session("first"), "reads=1");
+    expect(&bench.session("second"), "reads=2");
+}
+
+#[test]
+fn sessions_joined_into_one_stream_stay_apart() {
+    let later = crate::logs::codex_at(500, json!({})).turn().exec("ls", 0, "");
+    let mut bench = Bench::new();
+    bench.add("all", format!("{later}{}", codex().exec("cat a", 0, "")));
+    let sessions = bench.sessions();
+    expect(&sessions[0], "reads=1 searches=0");
+    expect(&sessions[1], "reads=0 searches=1");
+}
+
+#[test]
+fn new_phrases_and_tools_take_effect_on_a_reread_and_new_prices_at_once() {
+    let bench = Bench::new();
+    let log = claude("s").call("peek", json!({"path": "a"}), Ok("")).say("Ship it.");
+    let (log, store) = (bench.write("log", log.to_string()), bench.folder.path().join("store.db"));
+    let run = |config: &str, reread| {
+        let config = Config::from_file(&bench.write("config.toml", config)).unwrap();
+        let mut engine = Engine::open(&store, config).unwrap();
+        engine.ingest(&Request { reread, ..request(&log) }, &mut |_, _| {}).unwrap();
+        engine.session("s", None).unwrap().0
+    };
+    let config = "phrases.early_stops = ['ship it']\ntools.peek = 'read'\nprices.claude-opus-4-6 = { input = 0, output = 1000 }";
+    expect(&run("", false), "early_stops=0 reads=0 cost_usd=0.0061");
+    expect(&run(config, false), "early_stops=0 reads=0 cost_usd=0.2");
+    expect(&run(config, true), "early_stops=1 reads=1 tool_calls=1");
+}
+
+#[test]
+fn labels_reach_every_named_session_but_only_new_ones_in_the_agents_folders() {
+    let mut bench = Bench::new();
+    bench.add("old.jsonl", claude("old").say("hi").to_string());
+    bench.write("new.jsonl", claude("new").say("hi").to_string());
+    let mut labelled = |inputs: fn(Vec<std::path::PathBuf>) -> Inputs, task: &str| {
+        let given = Given {
+            project: Some(task.to_owned()),
+            labels: [("task".to_owned(), task.to_owned())].into(),
+        };
+        let request =
+            Request { inputs: inputs(vec![bench.folder.path().to_owned()]), given, reread: false };
+        bench.engine.ingest(&request, &mut |_, _| {}).unwrap();
+        ["old", "new"]
+            .map(|id| bench.session(id))
+            .map(|session| format!("{:?} {}", session.labels.get("task"), session.project.unwrap()))
+    };
+    assert_eq!(labelled(Inputs::AgentFolders, "a"), ["None app", "Some(\"a\") a"]);
+    assert_eq!(labelled(Inputs::Named, "b"), ["Some(\"b\") b"; 2]);
+}

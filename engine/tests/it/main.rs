@@ -1,0 +1,12 @@
+//! Logs in, figures out: each format's traps, and what must never change the figures.
+
+#![allow(clippy::unwrap_used)]
+
+mod claude;
+mod codex;
+mod files;
+mod logs;
+mod pi;
+mod properties;
+mod support;
+mod trajectory;

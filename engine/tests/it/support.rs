@@ -1,0 +1,90 @@
+//! A store in memory with a folder of logs beside it.
+
+use std::path::{Path, PathBuf};
+
+use driftgate_engine::config::Config;
+use driftgate_engine::ingest::{Inputs, Report, Request};
+use driftgate_engine::{Engine, Filter};
+use driftgate_model::Session;
+use driftgate_model::batch::Given;
+use tempfile::TempDir;
+
+pub struct Bench {
+    pub folder: TempDir,
+    pub engine: Engine,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            engine: Engine::in_memory(Config::default()).unwrap(),
+        }
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, bytes).unwrap();
+        path
+    }
+
+    pub fn ingest(&mut self, path: &Path) -> Report {
+        self.engine.ingest(&request(path), &mut |_, _| {}).unwrap()
+    }
+
+    pub fn add(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Report {
+        let path = self.write(name, bytes);
+        self.ingest(&path)
+    }
+
+    pub fn sessions(&mut self) -> Vec<Session> {
+        self.engine.sessions(&Filter::default()).unwrap()
+    }
+
+    pub fn only(&mut self) -> Session {
+        let [session] = self.sessions().try_into().unwrap();
+        session
+    }
+
+    pub fn session(&mut self, id: &str) -> Session {
+        self.engine.session(id, None).unwrap().0
+    }
+}
+
+pub fn request(path: &Path) -> Request {
+    Request { inputs: Inputs::Named(vec![path.to_owned()]), given: Given::default(), reread: false }
+}
+
+/// The one session in a log that has no broken line.
+pub fn read(log: impl ToString) -> Session {
+    let mut bench = Bench::new();
+    assert_eq!(bench.add("log.jsonl", log.to_string()).problems, []);
+    bench.only()
+}
+
+/// Checks figures that are written as `name=value`, with `?` for unknown.
+#[track_caller]
+pub fn expect(session: &Session, figures: &str) {
+    let actual = |figure: &str| {
+        let name = figure.split_once('=').unwrap().0;
+        assert!(session.readings.get(name).is_some(), "there is no metric {name}");
+        let value = session
+            .readings
+            .value(name)
+            .map_or("?".to_owned(), |value| ((value * 1e6).round() / 1e6).to_string());
+        format!("{name}={value}")
+    };
+    assert_eq!(figures.split(' ').map(actual).collect::<Vec<_>>().join(" "), figures);
+}
+
+pub fn basis(session: &Session, metric: &str) -> String {
+    session
+        .readings
+        .measure(metric)
+        .unwrap()
+        .basis
+        .as_ref()
+        .map(ToString::to_string)
+        .unwrap_or_default()
+}

@@ -1,0 +1,182 @@
+//! What any store must do, and what the SQLite file must be.
+
+#![allow(clippy::unwrap_used)]
+
+use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Part, Source};
+use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::{Digest, Session, SessionKey, Time};
+use driftgate_store::{Error, SqliteStore, Store, Summary};
+
+const STAMP: Digest = Digest(7);
+
+fn key(id: &str) -> SessionKey {
+    SessionKey::new("pi", id)
+}
+
+fn part(id: &str, fact: u64) -> Part {
+    let fact = Fact {
+        id: Digest(fact),
+        time: Time(1),
+        seq: 1,
+        thread: None,
+        node: None,
+        echo: false,
+        kind: FactKind::Prompt,
+    };
+    Part { facts: vec![fact], ..Part::new(key(id)) }
+}
+
+fn batch(part: Part) -> Batch {
+    Batch { source: Source::File, file: None, parts: vec![part], given: Given::default() }
+}
+
+fn from_file(part: Part, from: Option<u8>, to: u8) -> Batch {
+    let file = FileProgress {
+        path: "log".to_owned(),
+        from: from.map(|at| Bookmark(vec![at])),
+        to: Bookmark(vec![to]),
+    };
+    Batch { file: Some(file), ..batch(part) }
+}
+
+fn fact_ids(store: &impl Store, id: &str) -> Vec<u64> {
+    store
+        .record(&key(id))
+        .unwrap()
+        .unwrap()
+        .chunks
+        .iter()
+        .flat_map(|chunk| &chunk.facts)
+        .map(|fact| fact.id.0)
+        .collect()
+}
+
+fn summary(store: &impl Store, id: &str, ended_ms: i64) -> Summary {
+    let session = Session { key: key(id), ended_at: Time(ended_ms), ..Session::default() };
+    Summary {
+        key: key(id),
+        revision: store.record(&key(id)).unwrap().unwrap().revision,
+        session: Some(session),
+    }
+}
+
+fn store_with(parts: impl IntoIterator<Item = Part>) -> SqliteStore {
+    let mut store = SqliteStore::in_memory().unwrap();
+    store.write(&parts.into_iter().map(batch).collect::<Vec<_>>()).unwrap();
+    let summaries: Vec<_> =
+        store.stale(STAMP).unwrap().iter().map(|key| summary(&store, &key.id, 1)).collect();
+    store.save_summaries(STAMP, &summaries).unwrap();
+    store
+}
+
+#[test]
+fn a_batch_written_again_changes_nothing() {
+    let mut store = store_with([part("a", 1)]);
+    store.write(&[batch(part("a", 1))]).unwrap();
+    assert_eq!((fact_ids(&store, "a"), store.stale(STAMP).unwrap()), (vec![1], vec![]));
+}
+
+#[test]
+fn a_write_a_label_or_another_stamp_makes_a_summary_stale() {
+    let mut store = store_with([part("a", 1), part("b", 1), part("c", 1)]);
+    assert_eq!(store.stale(Digest(8)).unwrap().len(), 3);
+    store.write(&[batch(part("a", 2))]).unwrap();
+    store
+        .annotate(&[key("b")], &Given { project: None, labels: [("k".into(), "v".into())].into() })
+        .unwrap();
+    assert_eq!(store.stale(STAMP).unwrap(), [key("a"), key("b")]);
+}
+
+#[test]
+fn a_summary_made_before_a_write_stays_stale_and_never_replaces_a_newer_one() {
+    let mut store = store_with([part("a", 1)]);
+    let old = [summary(&store, "a", 1)];
+    store.write(&[batch(part("a", 2))]).unwrap();
+    store.save_summaries(STAMP, &old).unwrap();
+    assert_eq!(store.stale(STAMP).unwrap(), [key("a")]);
+    store.save_summaries(STAMP, &[summary(&store, "a", 2)]).unwrap();
+    store.save_summaries(STAMP, &old).unwrap();
+    assert_eq!(store.summary(&key("a")).unwrap().unwrap().ended_at, Time(2));
+}
+
+#[test]
+fn a_bookmark_moves_only_from_where_it_is() {
+    let mut store = store_with([]);
+    store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
+    store.write(&[from_file(part("a", 3), Some(1), 9)]).unwrap();
+    assert_eq!(store.bookmark("log").unwrap(), Some(Bookmark(vec![2])));
+    assert_eq!(fact_ids(&store, "a"), [1, 2, 3]);
+}
+
+#[test]
+fn a_reread_replaces_only_what_its_file_gave() {
+    let mut store = store_with([part("a", 1)]);
+    store
+        .write(&[
+            from_file(part("a", 2), None, 1),
+            from_file(Part { replaces: true, ..part("a", 3) }, Some(1), 1),
+        ])
+        .unwrap();
+    assert_eq!(fact_ids(&store, "a"), [1, 3]);
+}
+
+#[test]
+fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
+    let child_of = |id, parent, fact| Part { part_of: Some(key(parent)), ..part(id, fact) };
+    let store = store_with([child_of("c", "b", 1), child_of("b", "a", 2), child_of("a", "c", 3)]);
+    assert_eq!((store.keys().unwrap(), fact_ids(&store, "a")), (vec![key("a")], vec![1, 2, 3]));
+}
+
+#[test]
+fn a_change_to_a_session_makes_its_kin_stale() {
+    let marked = |id| Part { lineage: vec![Digest(5)], ..part(id, 1) };
+    let mut store = store_with([marked("a"), marked("b"), part("c", 1)]);
+    store.write(&[batch(part("a", 2))]).unwrap();
+    assert_eq!(store.stale(STAMP).unwrap(), [key("a"), key("b")]);
+}
+
+#[test]
+fn a_finished_session_that_grows_is_running_again() {
+    let mut store = store_with([part("a", 1)]);
+    store.finish(&[key("a")]).unwrap();
+    assert!(store.summaries(None, None).unwrap()[0].finished);
+    store.save_summaries(STAMP, &[summary(&store, "a", 2)]).unwrap();
+    assert!(!store.summaries(None, None).unwrap()[0].finished);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_file_is_in_wal_mode_and_for_its_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = SqliteStore::open(&folder.path().join("new/store.db")).unwrap();
+    store.write(&[batch(part("a", 1))]).unwrap();
+    let mode = |name| folder.path().join(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        ["new", "new/store.db", "new/store.db-wal", "new/store.db-shm"].map(mode),
+        [0o700, 0o600, 0o600, 0o600]
+    );
+}
+
+#[test]
+fn a_file_that_is_not_ours_or_is_newer_is_refused_and_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let [text, other, newer] = ["text", "other", "newer"].map(|name| folder.path().join(name));
+    std::fs::write(&text, "some notes, long enough to be taken for a header of a database")
+        .unwrap();
+    rusqlite::Connection::open(&other).unwrap().execute_batch("CREATE TABLE theirs (x)").unwrap();
+    drop(SqliteStore::open(&newer).unwrap());
+    rusqlite::Connection::open(&newer).unwrap().pragma_update(None, "user_version", 99).unwrap();
+
+    let refusal = |path: &std::path::Path| {
+        let before = std::fs::read(path).unwrap();
+        let error = SqliteStore::open(path).err().unwrap();
+        assert_eq!(std::fs::read(path).unwrap(), before);
+        error
+    };
+    assert!(matches!(
+        [refusal(&text), refusal(&other)],
+        [Error::Foreign { .. }, Error::Foreign { .. }]
+    ));
+    assert!(matches!(refusal(&newer), Error::Newer { found: 99, .. }));
+}

@@ -1,0 +1,134 @@
+use std::process::Stdio;
+
+use driftgate_model::Time;
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::support::{Home, Script, ageless};
+
+#[test]
+fn a_degraded_agent_exits_1_and_is_explained() {
+    let done = Home::with_history(25, 4).run("check");
+    assert_eq!(done.code, 1);
+    assert_snapshot!(ageless(&done.out));
+}
+
+#[test]
+fn two_bad_sessions_pass_with_a_note() {
+    assert_snapshot!(ageless(&Home::with_history(25, 2).ok("check")));
+}
+
+#[test]
+fn too_little_history_is_undecided_and_says_how_much_more_it_needs() {
+    let home = Home::with_history(4, 0);
+    let done = home.run("check");
+    assert_eq!(done.code, 3);
+    assert!(done.out.contains("Needs 19 more sessions"), "{}", done.out);
+    assert_eq!(home.run("check --allow-insufficient").code, 0);
+    home.write_history("app", 22, 0);
+    assert_eq!(home.run("check logs").code, 3);
+    home.write_history("app", 23, 0);
+    assert_eq!(home.run("check logs").code, 0);
+}
+
+#[test]
+fn finding_no_session_is_an_error_even_when_too_few_are_allowed() {
+    let home = Home::new();
+    assert!(home.error("check --allow-insufficient").contains("run `driftgate ingest`"));
+    assert!(!home.path(".local").exists());
+    let home = Home::with_history(1, 0);
+    assert!(home.error("check --project ap").contains("its projects are app"));
+}
+
+#[test]
+fn the_json_has_the_verdict_the_cohorts_and_the_findings() {
+    let home = Home::with_history(25, 3);
+    let report = home.json("check");
+    assert_eq!(
+        (&report["verdict"], &report["cohorts"][0]["project"]),
+        (&json!("degraded"), &json!("app"))
+    );
+    assert_eq!(report["findings"], home.json("findings"));
+    let finding = &report["findings"][0];
+    let fields = ["detector", "severity", "state", "flagged_session", "sessions", "ruling"]
+        .map(|field| finding[field].clone());
+    assert_eq!(
+        json!(fields),
+        json!(["sigma", "block", "active", "app-027", ["app-025", "app-026", "app-027"], null])
+    );
+}
+
+#[test]
+fn a_recovered_finding_is_listed_but_no_longer_blocks() {
+    let home = Home::with_history(25, 3);
+    let id = home.json("findings")[0]["id"].clone();
+    for number in 28..31 {
+        home.write(
+            &format!("more/{number}"),
+            Script { project: "app", number, ..Script::default() }.text(),
+        );
+    }
+    home.ok("check more");
+    assert_eq!((&home.json("findings")[0]["id"], home.json("findings --active")), (&id, json!([])));
+    assert_snapshot!(home.ok("findings"));
+    assert_eq!(home.run("check --until 2026-03-07").code, 1);
+}
+
+#[test]
+fn inside_a_project_only_that_project_is_judged() {
+    let home = Home::with_history(25, 3);
+    home.write_history("web", 25, 0);
+    home.ok("ingest logs");
+    home.write("checkout/.git/config", "[remote \"origin\"]\nurl = git@host.example:org/web.git\n");
+    let inside =
+        |arguments| home.finish(home.command(arguments).current_dir(home.path("checkout"))).code;
+    assert_eq!(
+        [
+            inside("check"),
+            inside("check --all"),
+            home.run("check").code,
+            home.run("check logs/web").code
+        ],
+        [0, 1, 1, 0]
+    );
+}
+
+#[test]
+fn a_cohort_that_went_quiet_long_ago_is_left_out() {
+    let home = Home::with_history(25, 3);
+    home.write("late", Script { project: "web", number: 400, ..Script::default() }.text());
+    home.ok("ingest late");
+    assert_eq!(
+        ["check", "check --project app", "check --since 2026-03-07"]
+            .map(|arguments| home.run(arguments).code),
+        [3, 1, 1]
+    );
+}
+
+#[test]
+fn a_fresh_session_waits_until_it_is_idle_or_named() {
+    let home = Home::with_history(25, 2);
+    let start = Some(Time(Time::from(jiff::Timestamp::now()).0 - 60_000));
+    home.write("fresh", Script { project: "app", number: 27, careless: true, start }.text());
+    home.ok("ingest fresh");
+    assert!(home.ok("check").contains("1 perhaps still running"));
+    assert_eq!([home.run("check fresh").code, home.run("check").code], [1, 1]);
+}
+
+#[test]
+fn stale_data_is_undecided() {
+    let home = Home::with_history(25, 0);
+    assert_eq!(
+        [home.run("check --max-age 2d").code, home.run("check --max-age 5000w").code],
+        [3, 0]
+    );
+}
+
+#[test]
+fn a_closed_pipe_does_not_change_the_exit_code() {
+    let home = Home::with_history(25, 3);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let done = home.finish(home.command("check").stdout(Stdio::from(writer)));
+    assert_eq!((done.code, done.err.as_str()), (1, ""));
+}

@@ -1,0 +1,66 @@
+use crate::support::Home;
+
+const OWN: &str = ".config/driftgate/driftgate.toml";
+
+#[test]
+fn a_mistake_is_an_error_that_names_its_line() {
+    let home = Home::new();
+    for (line, message) in [
+        ("treshold = 3", "unknown key `treshold`, expected one of `threshold`"),
+        ("threshold = 0", "it must be a number above zero"),
+        ("run_length = 0", "it must be from 1 to"),
+        ("metrics = ['cost_us']", "there is no metric `cost_us`; did you mean `cost_usd`?"),
+        ("[metrics.retry_rat]", "there is no metric `retry_rat`"),
+        ("[sigmas]", "unknown key `sigmas`"),
+        ("threshold = ", ""),
+    ] {
+        home.write("driftgate.toml", format!("# tuning\n[sigma]\n{line}\n"));
+        let error = home.error("check");
+        assert!(error.starts_with(&format!("error: ~/driftgate.toml:3: {message}")), "{error}");
+    }
+    assert!(home.error("check --config gone.toml").starts_with("error: cannot read gone.toml"));
+}
+
+#[test]
+fn the_nearest_file_goes_over_the_users_own_and_a_named_one_replaces_both() {
+    let home = Home::with_history(25, 3);
+    home.write(OWN, "[sigma]\nthreshold = 99\nrun_length = 4\n");
+    home.write("driftgate.toml", "\u{feff}[sigma]\r\nthreshold = 2\r\n");
+    home.write("empty.toml", "");
+    assert_eq!([home.run("check").code, home.run("check --config empty.toml").code], [0, 1]);
+    home.write("driftgate.toml", "sigma = { threshold = 2, run_length = 3 }");
+    assert_eq!(home.run("check").code, 1);
+}
+
+#[test]
+fn a_repositorys_file_cannot_change_stored_figures() {
+    let home = Home::new();
+    home.write_history("app", 1, 0);
+    let reads_after = |file| {
+        home.write(file, "tools.read = 'other'");
+        let warned = home.run("ingest logs --reread").err.contains("[tools] is ignored");
+        (warned, home.json("sessions")[0]["metrics"]["reads"].as_u64().unwrap())
+    };
+    assert_eq!([reads_after("driftgate.toml"), reads_after(OWN)], [(true, 11), (true, 0)]);
+}
+
+#[test]
+fn labels_can_split_a_cohort() {
+    let home = Home::with_history(25, 3);
+    home.ok("ingest logs/app/25.jsonl logs/app/26.jsonl logs/app/27.jsonl --label team=b");
+    assert_eq!(home.run("check").code, 1);
+    home.write("driftgate.toml", "cohort.labels = ['team']");
+    assert!(home.ok("check").contains("UNDECIDED  pi in app, team=b"));
+}
+
+#[test]
+fn the_example_in_the_docs_is_valid() {
+    let home = Home::with_history(25, 0);
+    let examples = include_str!("../../docs/configuration.md").split("```toml\n").skip(1);
+    let examples: Vec<&str> = examples.map(|rest| rest.split("```").next().unwrap()).collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        home.write("example.toml", example);
+        home.ok("check --config example.toml");
+    }
+}
