@@ -143,7 +143,7 @@ fn a_file_that_is_replaced_or_deleted_loses_nothing() {
     bench.add("log", claude("first").read("a").to_string());
     bench.add("log", claude("second").read("a").read("b").to_string());
     std::fs::remove_file(bench.folder.path().join("log")).unwrap();
-    bench.ingest(&bench.folder.path().to_owned());
+    bench.ingest_folder();
     expect(&bench.session("first"), "reads=1");
     expect(&bench.session("second"), "reads=2");
 }

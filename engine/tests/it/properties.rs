@@ -107,7 +107,7 @@ fn scripts() -> impl Strategy<Value = [Vec<Act>; 4]> {
 fn all_at_once(files: &Files) -> Vec<Session> {
     let mut bench = Bench::new();
     files.iter().for_each(|(name, text)| drop(bench.write(name, text)));
-    assert_eq!(bench.ingest(&bench.folder.path().to_owned()).problems, []);
+    assert_eq!(bench.ingest_folder().problems, []);
     let sessions = bench.sessions();
     assert_eq!(sessions.len(), 6);
     sessions

@@ -33,6 +33,10 @@ impl Bench {
         self.engine.ingest(&request(path), &mut |_, _| {}).unwrap()
     }
 
+    pub fn ingest_folder(&mut self) -> Report {
+        self.engine.ingest(&request(self.folder.path()), &mut |_, _| {}).unwrap()
+    }
+
     pub fn add(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Report {
         let path = self.write(name, bytes);
         self.ingest(&path)
