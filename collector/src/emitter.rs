@@ -1,6 +1,7 @@
 //! Stamps a reader's events with their session, time and position, and hands them on.
 
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use driftgate_model::event::{EventKind, Sink};
 use driftgate_model::fact::{Context, FactKind, Stamped};
@@ -57,7 +58,15 @@ impl<'a> Emitter<'a> {
 
     /// Moves the clock to a record's time.
     pub fn at(&mut self, timestamp: Option<&str>) {
-        if let Some(time) = timestamp.and_then(Time::parse) {
+        const DAY_MS: i64 = 86_400_000;
+        let clock = self.position.clock_ms;
+        // One line from the future would keep its session running, and so unjudged, for ever.
+        let is_stray = |time: &Time| {
+            let tomorrow =
+                || UNIX_EPOCH.elapsed().map_or(i64::MAX, |now| now.as_millis() as i64 + DAY_MS);
+            clock != 0 && time.0 > clock + DAY_MS && time.0 > tomorrow()
+        };
+        if let Some(time) = timestamp.and_then(Time::parse).filter(|time| !is_stray(time)) {
             self.position.clock_ms = self.position.clock_ms.max(time.0);
         }
     }

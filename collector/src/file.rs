@@ -38,7 +38,9 @@ pub enum ReadError {
 struct Place {
     /// The file as it was when it was last read to its end.
     seen: Option<FileStamp>,
+    /// Of the first `covered` bytes on disk.
     fingerprint: Digest,
+    covered: u64,
     offset: u64,
     line_feeds: u64,
     position: Position,
@@ -66,12 +68,19 @@ pub enum Opened {
 }
 
 pub struct SessionFile {
-    path: Option<PathBuf>,
-    /// A second handle for fingerprints, on a file whose offsets are those of its text.
-    plain: Option<File>,
-    stamp: Option<FileStamp>,
+    on_disk: Option<OnDisk>,
+    /// What was read from this path before is no longer in it.
+    pub was_rewritten: bool,
     lines: Lines,
     place: Place,
+}
+
+struct OnDisk {
+    path: PathBuf,
+    /// A second handle, for fingerprints.
+    probe: File,
+    stamp: FileStamp,
+    is_encoded: bool,
 }
 
 /// What came of reading one piece.
@@ -85,40 +94,46 @@ pub struct Piece {
 
 impl SessionFile {
     /// Opens a file after its bookmark if it has only grown since, and otherwise at its start.
-    pub fn open(path: &Path, bookmark: Option<&Bookmark>) -> io::Result<Opened> {
-        let metadata = path.metadata()?;
-        let stamp = FileStamp::of(&metadata);
-        let place = bookmark.and_then(|mark| serde_json::from_slice::<Place>(&mark.0).ok());
-        if place.as_ref().is_some_and(|place| place.seen == Some(stamp)) {
+    pub fn open(path: &Path, bookmark: Option<&Bookmark>, from_start: bool) -> io::Result<Opened> {
+        let stamp = FileStamp::of(&path.metadata()?);
+        let known = bookmark.and_then(|mark| serde_json::from_slice::<Place>(&mark.0).ok());
+        if !from_start && known.as_ref().is_some_and(|place| place.seen == Some(stamp)) {
             return Ok(Opened::Unchanged);
         }
         let (mut file, mut probe) = (File::open(path)?, File::open(path)?);
-        let (bytes, plain, place): (Bytes, _, _) = if lines::is_encoded(&read_at(&mut probe, 0, 4)?)
-        {
-            (lines::decoded(Box::new(file))?, None, Place::default())
-        } else {
-            let place = match place {
-                Some(place) if place.continues_in(&mut probe, stamp)? => place,
-                _ => Place::default(),
-            };
-            file.seek(SeekFrom::Start(place.offset))?;
-            (Box::new(file), Some(probe), place)
+        let is_encoded = lines::is_encoded(&read_at(&mut probe, 0, 4)?);
+        let was_rewritten = match &known {
+            Some(place) => fingerprint(&mut probe, place.covered)? != place.fingerprint,
+            None => false,
         };
-        let (path, place) = (Some(path.to_owned()), Place { seen: None, ..place });
-        let file = Self { path, plain, stamp: Some(stamp), lines: Lines::new(bytes), place };
-        Ok(Opened::Changed(Box::new(file)))
+        // A file that was touched but did not grow may have changed in its middle.
+        let has_grown = |place: &Place| place.seen.is_none_or(|then| stamp.length > then.length);
+        let place = known
+            .filter(|place| !from_start && !is_encoded && !was_rewritten && has_grown(place))
+            .unwrap_or_default();
+        file.seek(SeekFrom::Start(place.offset))?;
+        let bytes: Bytes =
+            if is_encoded { lines::decoded(Box::new(file))? } else { Box::new(file) };
+        Ok(Opened::Changed(Box::new(Self {
+            on_disk: Some(OnDisk { path: path.to_owned(), probe, stamp, is_encoded }),
+            was_rewritten,
+            lines: Lines::new(bytes),
+            place: Place { seen: None, ..place },
+        })))
     }
 
     /// Reads from a pipe, which has no bookmark to come back to.
     pub fn stream(bytes: Box<dyn Read + Send>) -> io::Result<Self> {
         let lines = Lines::new(lines::decoded(bytes)?);
-        Ok(Self { path: None, plain: None, stamp: None, lines, place: Place::default() })
+        Ok(Self { on_disk: None, was_rewritten: false, lines, place: Place::default() })
     }
 
     /// Where to go on from, once the pieces read so far are stored.
     pub fn bookmark(&mut self) -> io::Result<Bookmark> {
-        if let Some(file) = &mut self.plain {
-            self.place.fingerprint = fingerprint(file, self.place.offset)?;
+        if let Some(file) = &mut self.on_disk {
+            self.place.covered =
+                if file.is_encoded { file.stamp.length } else { self.place.offset };
+            self.place.fingerprint = fingerprint(&mut file.probe, self.place.covered)?;
         }
         Ok(Bookmark(serde_json::to_vec(&self.place)?))
     }
@@ -126,12 +141,26 @@ impl SessionFile {
     pub fn read_piece(&mut self, sink: &mut dyn Sink) -> Result<Piece, ReadError> {
         let mut piece = Piece::default();
         while piece.bytes < PIECE_BYTES || self.place.reader.is_none() {
-            let Some(line) = self.lines.next()? else {
+            let number = self.place.line_feeds + 1;
+            let line = match self.lines.next() {
+                Err(error)
+                    if error.kind() == io::ErrorKind::UnexpectedEof
+                        && self.place.reader.is_some() =>
+                {
+                    let cause = "the compressed file is cut short".to_owned();
+                    piece.faults.push(LineFault {
+                        line: number,
+                        reason: SkipReason::UnfinishedLine,
+                        cause,
+                    });
+                    None
+                }
+                line => line?,
+            };
+            let Some(line) = line else {
                 piece.is_last = true;
-                self.place.seen = self.stamp;
                 break;
             };
-            let number = self.place.line_feeds + 1;
             let text = line.bytes.map(repair::text);
             if !line.terminated && text.as_deref().is_some_and(is_unfinished) {
                 let cause = "the last line is not finished".to_owned();
@@ -141,14 +170,17 @@ impl SessionFile {
                     cause,
                 });
                 piece.is_last = true;
-                self.place.seen = self.stamp;
                 break;
             }
             match text.as_deref() {
                 Some("") => {}
                 Some(text) => {
                     piece.lines += 1;
-                    if let Err(error) = self.place.read_line(text, sink, self.path.as_deref()) {
+                    if let Err(error) = self.place.read_line(
+                        text,
+                        sink,
+                        self.on_disk.as_ref().map(|file| &*file.path),
+                    ) {
                         piece.faults.push(LineFault::broken(number, &error));
                     }
                 }
@@ -168,6 +200,9 @@ impl SessionFile {
                 break;
             }
         }
+        if piece.is_last {
+            self.place.seen = self.on_disk.as_ref().map(|file| file.stamp);
+        }
         if self.place.reader.is_none() && piece.lines > 0 {
             return Err(ReadError::UnknownFormat);
         }
@@ -176,14 +211,6 @@ impl SessionFile {
 }
 
 impl Place {
-    fn continues_in(&self, file: &mut File, now: FileStamp) -> io::Result<bool> {
-        let may_have_grown = match self.seen {
-            Some(then) => now.length > then.length,
-            None => now.length >= self.offset,
-        };
-        Ok(may_have_grown && fingerprint(file, self.offset)? == self.fingerprint)
-    }
-
     fn read_line(
         &mut self,
         line: &str,

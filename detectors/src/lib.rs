@@ -52,6 +52,16 @@ pub struct Standing {
     pub streak: usize,
     /// The last values, oldest first.
     pub recent: Vec<f64>,
+    /// It had a baseline, but is now measured on another basis, which has none yet.
+    pub relearning: bool,
+    /// Set when the newest sessions have no value, so that all of the above is out of date.
+    pub unknown: Option<Unknown>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Unknown {
+    pub sessions: usize,
+    pub reason: String,
 }
 
 pub fn judge(history: &History<'_>, settings: &Settings) -> Judgement {

@@ -29,26 +29,24 @@ impl Default for CohortSettings {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BaselineSettings {
-    sessions: AtLeast<2>,
-    min_sessions: AtLeast<2>,
+    sessions: Option<AtLeast<2>>,
+    min_sessions: Option<AtLeast<2>>,
 }
 
 impl BaselineSettings {
     pub fn most(&self) -> usize {
-        self.sessions.0
+        self.wanted().max(self.least())
     }
 
     pub fn least(&self) -> usize {
-        self.min_sessions.0.min(self.sessions.0)
+        self.min_sessions.map_or(self.wanted().min(20), |least| least.0)
     }
-}
 
-impl Default for BaselineSettings {
-    fn default() -> Self {
-        Self { sessions: AtLeast(50), min_sessions: AtLeast(20) }
+    fn wanted(&self) -> usize {
+        self.sessions.map_or(50, |most| most.0)
     }
 }
 

@@ -4,7 +4,7 @@ use driftgate_analysis::metrics::{self, Metric, Scale, Shape};
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Basis, Session};
 
-use crate::settings::Settings;
+use crate::{History, Settings, Unknown};
 
 /// No run of sessions shorter than this may block, whatever the config says.
 const SHORTEST_BLOCKING_RUN: usize = 3;
@@ -91,6 +91,16 @@ impl Watch {
             matches!(self.metric.shape, Shape::Count | Shape::Share) && self.scale == Scale::Raw;
         let point = Point { index, value, scaled, trials: is_rate.then_some(per) };
         scaled.is_finite().then_some((point, measure.basis.as_ref()))
+    }
+
+    /// Says so if a whole run of the newest sessions could not give the metric.
+    pub(crate) fn unknown_lately(&self, history: &History<'_>) -> Option<Unknown> {
+        let newest_first = history.judged.iter().rev();
+        let gaps: Vec<_> = newest_first
+            .map_while(|session| session.readings.get(self.metric.name)?.as_ref().err())
+            .collect();
+        (gaps.len() >= self.run_length)
+            .then(|| Unknown { sessions: gaps.len(), reason: gaps[0].to_string() })
     }
 
     /// Takes a value on the judged scale back to the metric's own units.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use driftgate_collector::repository;
 use driftgate_detectors::{History, Settings, Standing, histories, judge};
-use driftgate_model::finding::{Cohort, Finding, State, Verdict};
+use driftgate_model::finding::{Cohort, Finding, Severity, State, Verdict};
 use driftgate_model::{SessionKey, Time, path};
 use serde::Serialize;
 
@@ -26,7 +26,7 @@ pub struct Request {
 
 #[derive(Debug, Clone)]
 pub enum Scope {
-    /// The project that this folder is in if the store knows it, and otherwise all.
+    /// The project that this folder is in, if it is a repository or the store knows it. Otherwise all.
     Around(PathBuf),
     All,
     /// The cohorts of these sessions, which are taken as finished.
@@ -40,7 +40,7 @@ pub struct Report {
     pub project: Option<String>,
     /// The worst first.
     pub cohorts: Vec<CohortReport>,
-    /// The active ones.
+    /// The active ones, and any that the newest named session is part of.
     pub findings: Vec<Finding>,
     /// How many cohorts were left out for having gone quiet.
     pub inactive_cohorts: usize,
@@ -61,6 +61,8 @@ pub struct CohortReport {
     pub age_s: u64,
     /// Older than `--max-age`.
     pub stale: bool,
+    /// Sessions were named, and none of them is large enough to be judged.
+    pub named_too_small: bool,
     pub past_findings: usize,
     pub metrics: Vec<Standing>,
 }
@@ -73,10 +75,15 @@ impl Engine {
         match &request.scope {
             Scope::Around(folder) if filter.project.is_none() => {
                 let folder = path::resolve(&folder.to_string_lossy(), None);
-                let name = repository::of_folder(&folder)
-                    .or_else(|| path::name(&folder).map(str::to_owned));
+                let repository = repository::of_folder(&folder);
+                let is_repository = repository.is_some();
+                let name = repository.or_else(|| path::name(&folder).map(str::to_owned));
                 let whole_project = Filter { project: name, ..Filter::default() };
-                if whole_project.project.is_some() && !self.sessions(&whole_project)?.is_empty() {
+                // In a repository that has no sessions, another project's pass would be no evidence.
+                if is_repository
+                    || (whole_project.project.is_some()
+                        && !self.sessions(&whole_project)?.is_empty())
+                {
                     project = whole_project.project;
                     filter.project.clone_from(&project);
                 }
@@ -90,10 +97,13 @@ impl Engine {
         let sessions = self.sessions(&filter)?;
         let settings = &self.config.detection;
         let mut histories = histories(&sessions, &settings.cohort, request.now);
-        if let Scope::Sessions(keys) = &request.scope {
-            let keys: HashSet<&SessionKey> = keys.iter().collect();
+        let named: Option<HashSet<&SessionKey>> = match &request.scope {
+            Scope::Sessions(keys) => Some(keys.iter().collect()),
+            Scope::Around(_) | Scope::All => None,
+        };
+        if let Some(named) = &named {
             histories
-                .retain(|history| history.sessions().any(|session| keys.contains(&session.key)));
+                .retain(|history| history.sessions().any(|session| named.contains(&session.key)));
         }
         let candidates = histories.len();
         match (&request.scope, request.filter.since) {
@@ -115,7 +125,7 @@ impl Engine {
         let mut findings = Vec::new();
         let mut cohorts: Vec<CohortReport> = histories
             .iter()
-            .map(|history| report(history, settings, request, &mut findings))
+            .map(|history| report(history, settings, request, named.as_ref(), &mut findings))
             .collect();
         cohorts.sort_by_key(|report| (report.verdict, report.sessions_needed));
         let verdict = cohorts.first().map_or(Verdict::Undecided, |worst| worst.verdict);
@@ -141,32 +151,39 @@ impl Engine {
     }
 }
 
-/// Judges one cohort, and adds its active findings to `active`.
+/// Judges one cohort, and adds the findings that bear on its verdict to `relevant`.
 fn report(
     history: &History<'_>,
     settings: &Settings,
     request: &Request,
-    active: &mut Vec<Finding>,
+    named: Option<&HashSet<&SessionKey>>,
+    relevant: &mut Vec<Finding>,
 ) -> CohortReport {
     let judgement = judge(history, settings);
     let from_scratch = settings.baseline.least() + settings.sigma.run_length();
-    let sessions_needed = judgement
-        .standings
-        .iter()
-        .map(|standing| standing.sessions_needed)
-        .min()
-        .unwrap_or(from_scratch);
+    let known = judgement.standings.iter().filter(|standing| standing.unknown.is_none());
+    let sessions_needed =
+        known.map(|standing| standing.sessions_needed).min().unwrap_or(from_scratch);
     let age = request.now.since(history.last_active_at());
     let stale = request.max_age.is_some_and(|max_age| age > max_age);
-    let verdict = match judgement.findings.iter().any(Finding::blocks) {
-        _ if stale => Verdict::Undecided,
-        true => Verdict::Degraded,
-        false if sessions_needed > 0 => Verdict::Undecided,
-        false => Verdict::Pass,
+
+    // Named sessions are judged as of the newest of them, whatever has happened since.
+    let newest_named =
+        named.and_then(|named| history.judged.iter().rfind(|session| named.contains(&session.key)));
+    let named_too_small = named.is_some() && newest_named.is_none();
+    let bears = |finding: &Finding| {
+        finding.state == State::Active
+            || newest_named.is_some_and(|session| finding.sessions.contains(&session.key.id))
     };
-    let (current, past): (Vec<_>, Vec<_>) =
-        judgement.findings.into_iter().partition(|finding| finding.state == State::Active);
-    active.extend(current);
+    let (current, past): (Vec<_>, Vec<_>) = judgement.findings.into_iter().partition(bears);
+    let verdict = if current.iter().any(|finding| finding.severity == Severity::Block) {
+        Verdict::Degraded
+    } else if stale || named_too_small || sessions_needed > 0 {
+        Verdict::Undecided
+    } else {
+        Verdict::Pass
+    };
+    relevant.extend(current);
     CohortReport {
         cohort: history.cohort.clone(),
         verdict,
@@ -178,6 +195,7 @@ fn report(
         last_active_at: history.last_active_at(),
         age_s: age.as_secs(),
         stale,
+        named_too_small,
         past_findings: past.len(),
         metrics: judgement.standings,
     }

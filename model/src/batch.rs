@@ -70,6 +70,8 @@ pub struct FileProgress {
     /// The bookmark that the reader started from. If another process has moved it since, it stays.
     pub from: Option<Bookmark>,
     pub to: Bookmark,
+    /// What the file gave before is no longer in it, so it is kept apart, where no reread replaces it.
+    pub was_rewritten: bool,
 }
 
 /// A reader's place in a file, in an encoding that only the reader knows.

@@ -107,6 +107,12 @@ pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
             (_, None) => bail!("found no session files in {places}"),
         }
     }
+    if matches!(request.inputs, Inputs::Named(_))
+        && report.held.is_empty()
+        && report.problems.is_empty()
+    {
+        tracing::warn!("there is no session in what was read");
+    }
     Ok(report)
 }
 

@@ -35,6 +35,7 @@ fn from_file(part: Part, from: Option<u8>, to: u8) -> Batch {
         path: "log".to_owned(),
         from: from.map(|at| Bookmark(vec![at])),
         to: Bookmark(vec![to]),
+        was_rewritten: false,
     };
     Batch { file: Some(file), ..batch(part) }
 }

@@ -132,3 +132,45 @@ fn a_closed_pipe_does_not_change_the_exit_code() {
     let done = home.finish(home.command("check").stdout(Stdio::from(writer)));
     assert_eq!((done.code, done.err.as_str()), (1, ""));
 }
+
+#[test]
+fn no_flag_turns_a_degraded_agent_into_a_pass() {
+    assert_eq!(Home::with_history(25, 3).run("check --max-age 1d --allow-insufficient").code, 1);
+}
+
+#[test]
+fn named_sessions_are_judged_for_themselves() {
+    let home = Home::with_history(25, 3);
+    let session = |number| Script { project: "app", number, ..Script::default() }.text();
+    (28..31).for_each(|number| drop(home.write(&format!("logs/later/{number}"), session(number))));
+    home.write("tiny", session(31).lines().take(4).collect::<Vec<_>>().join("\n"));
+    assert_eq!(
+        ["check logs", "check logs/app/26.jsonl", "check tiny"]
+            .map(|arguments| home.run(arguments).code),
+        [0, 1, 3]
+    );
+}
+
+#[test]
+fn a_repository_with_no_sessions_does_not_pass_on_anothers() {
+    let home = Home::with_history(25, 0);
+    home.write("new/.git/config", "");
+    let done = home.finish(home.command("check").current_dir(home.path("new")));
+    assert!(done.code == 2 && done.err.contains("no session of this repository, new"), "{done:?}");
+}
+
+#[test]
+fn a_metric_that_has_become_unknown_is_named_and_not_shown_as_current() {
+    let home = Home::with_history(25, 0);
+    for number in 25..28 {
+        let session = Script { project: "app", number, ..Script::default() }.text();
+        home.write(&format!("logs/{number}"), session.replace(r#""total":0.02"#, r#""total":0"#));
+    }
+    let out = home.ok("check logs");
+    assert!(
+        out.contains(
+            "Not judged: cost_usd is unknown in the last 3 sessions: no price for model-a"
+        ) && !out.contains('$'),
+        "{out}"
+    );
+}

@@ -94,6 +94,7 @@ fn the_store_keeps_no_content() {
         .replace(r#""content":"go""#, r#""content":"PRIVATE prompt""#)
         .replace(r#""content":"""#, r#""content":"PRIVATE output""#)
         .replace("make step0", "TOKEN=PRIVATE make")
+        .replace("make step2", "sed -i s/old/PRIVATE/ notes")
         .replace("make step1", r"cat > notes <<EOF\nPRIVATE\nEOF")
         .replace(r#""path":"src/1.rs""#, r#""path":"src/1.rs","newText":"PRIVATE""#);
     home.write("log", log);

@@ -51,10 +51,10 @@ fn cost(run: &Run<'_>) -> Reading {
     for call in trajectory.model_calls() {
         total += match (call.cost_usd, call.response.usage) {
             (Some(cost), _) => cost,
-            (None, Some(usage)) if usage.all_input() > 0 || usage.output > 0 => {
+            (None, Some(_)) => {
                 return Err(Gap::Unpriced(call.response.model.clone()));
             }
-            (None, _) => usages.as_ref().map(|_| 0.0).map_err(Gap::clone)?,
+            (None, None) => usages.as_ref().map(|_| 0.0).map_err(Gap::clone)?,
         };
     }
     tokens::responses_are_logged(run)?;

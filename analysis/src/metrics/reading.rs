@@ -29,7 +29,7 @@ pub const READ_BEFORE_EDIT: Metric = Metric {
     summary: "Share of edits to a file that the agent had seen",
     explanation: "Of the attempts to edit a file in place, the share whose file was read, attached or written whole \
         earlier in the session. A read in the same response does not count, because its answer came after the edit \
-        was written. A fall means that the agent changes code which it has not looked at.",
+        was written, and nor does a read by another subagent. A fall means that the agent changes code which it has not looked at.",
     bad: Direction::Fall,
     watched: Some(Severity::Block),
     floor: 0.05,
@@ -47,6 +47,8 @@ pub const READ_BEFORE_EDIT: Metric = Metric {
         let in_place = touches(run)
             .filter(|touch| touch.access == Access::Edit && touch.path.is_some())
             .count();
+        let in_place =
+            in_place - run.trajectory.tool_calls().map(|tool| tool.doubtful_edits).sum::<usize>();
         let unread: usize = run.trajectory.tool_calls().map(|tool| tool.unread.len()).sum();
         Ok(Measure::ratio((in_place - unread) as f64, in_place as f64))
     },

@@ -23,8 +23,15 @@ const PATHS: [&str; 11] = [
 ];
 const COMMANDS: [&str; 4] = ["command", "cmd", "commandLine", "command_line"];
 /// Arguments that say why a call is made or how its output is fetched, but not what it does.
-const ASIDES: [&str; 5] =
-    ["description", "justification", "explanation", "yield_time_ms", "max_output_tokens"];
+const ASIDES: [&str; 7] = [
+    "description",
+    "justification",
+    "explanation",
+    "timeout",
+    "timeout_ms",
+    "yield_time_ms",
+    "max_output_tokens",
+];
 
 pub(super) enum Fields<'a> {
     Hidden,

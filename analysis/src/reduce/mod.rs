@@ -79,6 +79,7 @@ impl Reducer {
                 (Effects::default(), None)
             }
         };
+        let edits = effects.touches.iter().any(|touch| touch.access.is_edit());
         let only_polls =
             class == ToolClass::Script && script::only_polls(&fields.script().unwrap_or_default());
         Call {
@@ -88,7 +89,10 @@ impl Reducer {
             tool: secrets::excerpt(call.tool),
             class: if only_polls { ToolClass::Poll } else { class },
             signature: fields.digest().map(|digest| digest.and(call.tool)),
-            detail: detail.as_deref().map(secrets::excerpt),
+            // A command that edits holds part of the file.
+            detail: detail.map(|detail| {
+                if edits { secrets::program(&detail) } else { secrets::excerpt(&detail) }
+            }),
             effects,
         }
     }

@@ -38,7 +38,7 @@ impl Default for PhraseLists {
                 "tests pass | tests passed | test passes | tests are passing | tests passing | tests now pass
                 | tests still pass | tests are green | checks pass | checks passed | suite passes | build passes
                 | build succeeds | build succeeded | builds successfully | builds cleanly | compiles successfully
-                | compiles cleanly | all green | everything passes | verdict: pass",
+                | compiles cleanly | all green | everything passes | verdict: pass | passed, 0 failed",
             ),
         }
     }
@@ -107,7 +107,7 @@ impl Phrases {
 }
 
 fn fold(text: &str) -> String {
-    text.to_lowercase().replace('’', "'")
+    text.to_lowercase().replace('’', "'").replace('*', "")
 }
 
 fn is_hedged(before: &str) -> bool {
@@ -135,7 +135,9 @@ mod tests {
 
     #[test]
     fn a_wish_or_a_denial_is_no_claim() {
-        assert!(count("Done. All 12 tests pass.").claims_pass);
+        for text in ["Done. All 12 **tests** pass.", "Tests: 42 passed, 0 failed"] {
+            assert!(count(text).claims_pass, "{text}");
+        }
         for text in ["Not all tests pass.", "Please make sure the tests pass.", "- [ ] tests pass"]
         {
             assert!(!count(text).claims_pass, "{text}");

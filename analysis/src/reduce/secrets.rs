@@ -8,23 +8,31 @@ use regex::{Captures, Regex};
 const KEPT_CHARS: usize = 160;
 /// Masking looks further than what is kept, so that the cut cannot hide a secret's tell-tale end.
 const SCANNED_CHARS: usize = 2 * KEPT_CHARS;
+/// A longer quotation is a prompt, a message or a script, and so content.
+const MOST_QUOTED_WORDS: usize = 3;
 const MASK: &str = "***";
 
 /// Each pattern's group, where it has one, is the label that stays in front of the mask.
-const PATTERNS: [&str; 8] = [
+const PATTERNS: [&str; 12] = [
+    r#"((?-u:\b)(?:echo|printf) +)(?: *(?:"[^"]*(?:"|$)|'[^']*(?:'|$)|[^ "'|;&<>]))+"#,
+    r#"(https?://[^\s"'?@]+\?|hooks\.slack\.com/|/api/webhooks/)[^\s"']+"#,
+    r#"(?-u:(\b[A-Z_]*(?:KEY|PASS|PW)=|\bpass:))(?:"[^"]*"?|'[^']*'?|[^\s"';&|]+)"#,
+    r#"(secrets? (?:set|put|create) \S+ |redis-cli[^|;&]*? -a )[^|;&]*[^\s|;&]"#,
     r#"(?i-u:((?:authorization|cookie)["']?\s*[:=]\s*))[^"'\n]+"#,
     r#"(?i-u:((?:secret|token|passw(?:or)?d|passphrase|pwd|_pass|credential|[_-]key|apikey|auth)s?(?:[_-]\w+)?\\?["']?(?:\s*=\s*|:\s*)))(?:\\?"[^"]*"?|'[^']*'?|[^\s"'&;|=][^\s"'&;|]*)"#,
     r#"(?i-u:((?:--[\w-]*(?:secret|token|password|passwd|key|auth)|bearer|\w+_(?:secret|token|password|key)|sshpass -p|login\b[\w ./:-]* -p)\s+))(?:"[^"]*"?|'[^']*'?|[^\s"'-][^\s"']*)"#,
     r#"(://)[^/\s"']+@"#,
     r#"(\s(?:-u|--user)[ =]["']?[^\s:"']+:)[^\s"']+"#,
     r#"((?:mysql|mariadb)[^|;&]*? -p)\S+"#,
-    r"(?-u:\b(?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|AKIA|ASIA|AIza|eyJ)[\w.-]{12,})",
+    r"(?-u:\b(?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|whsec_|npm_|pypi-|AKIA|ASIA|AIza|eyJ)[\w.-]{12,})",
     r"-----BEGIN .*",
 ];
 
 pub(super) fn excerpt(text: &str) -> String {
     static SECRETS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("valid patterns"));
+    static PROSE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""[^"]*"?|'[^']*'?"#).expect("a valid pattern"));
     let text = text.trim();
     // Later lines are here-documents and scripts, which are content.
     let line = text.lines().next().unwrap_or_default();
@@ -33,10 +41,28 @@ pub(super) fn excerpt(text: &str) -> String {
         let label = found.iter().skip(1).flatten().next().map_or("", |label| label.as_str());
         format!("{label}{MASK}{}", if label == "://" { "@" } else { "" })
     });
+    let masked = PROSE.replace_all(&masked, |quoted: &Captures<'_>| {
+        let quote = &quoted[0][..1];
+        if quoted[0].split(' ').count() > MOST_QUOTED_WORDS {
+            format!("{quote}…{quote}")
+        } else {
+            quoted[0].to_owned()
+        }
+    });
     let masked = mask_random_words(&masked);
     let kept = first_chars(&masked, KEPT_CHARS);
     let is_cut = kept.len() < masked.len() || scanned.len() < text.len();
     format!("{kept}{}", if is_cut { " …" } else { "" })
+}
+
+/// Only the name of the first program.
+pub(super) fn program(command: &str) -> String {
+    format!(
+        "{} …",
+        excerpt(
+            command.split([' ', '\n', '=', '>']).find(|word| !word.is_empty()).unwrap_or_default()
+        )
+    )
 }
 
 /// Masks long runs of mixed letters and digits, as keys of no known make are. Commit ids go too.
@@ -44,8 +70,17 @@ fn mask_random_words(text: &str) -> Cow<'_, str> {
     let is_random =
         |word: &&str| word.len() >= 24 && word.bytes().filter(u8::is_ascii_digit).count() >= 3;
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '+');
-    words
-        .filter(is_random)
+    // An AWS secret is 40 characters of base64, and its slashes make it look like a path.
+    let is_aws = |word: &&str| {
+        word.len() == 40
+            && !word.starts_with('/')
+            && word.bytes().filter(u8::is_ascii_uppercase).count() >= 8
+    };
+    let with_slashes =
+        text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/".contains(letter));
+    with_slashes
+        .filter(is_aws)
+        .chain(words.filter(is_random))
         .fold(Cow::Borrowed(text), |text, word| Cow::Owned(text.replace(word, MASK)))
 }
 
@@ -68,7 +103,13 @@ mod tests {
             ("psql postgres://ada:hun@ter2@db/app", "psql postgres://***@db/app"),
             ("curl -u ada:hunter2 x", "curl -u ada:*** x"),
             ("mysql -u root -phunter2 app", "mysql -u root -p*** app"),
-            ("echo sk-abcdefghijklmnopqrstu", "echo ***"),
+            ("use sk-abcdefghijklmnopqrstu", "use ***"),
+            ("KEY=hunter2 PGPASS=hunter2 psql", "KEY=*** PGPASS=*** psql"),
+            ("echo 'hun|ter2' | sudo -S ls", "echo *** | sudo -S ls"),
+            ("curl 'https://x.example/a?sig=hunter2&b=1' -v", "curl 'https://x.example/a?***' -v"),
+            ("gh secret set FOO --body hunter2 && ls", "gh secret set FOO *** && ls"),
+            ("use AbCdEfGh1JkLm/NoPqRsT/uVwXyZaBcDeFgHiJkL", "use ***"),
+            ("agent -p 'please fix the login bug'", "agent -p '…'"),
             ("login 9f8e7d6c5b4a39281706f5e4d3c2b1a0", "login ***"),
         ] {
             assert_eq!(excerpt(command), kept);

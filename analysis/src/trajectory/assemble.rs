@@ -1,6 +1,6 @@
 //! Joins facts into steps: results to their calls, thoughts to their responses.
 
-use driftgate_model::fact::{Call, CallResult, Fact, FactKind, NoMatch, Status, Thought};
+use driftgate_model::fact::{Call, CallResult, Fact, FactKind, NoMatch, Response, Status, Thought};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashSet};
 
@@ -38,13 +38,11 @@ pub(super) fn assemble(
                     if is_newer { Some(report) } else { trajectory.cost_report };
                 continue;
             }
-            FactKind::Response(response) => StepKind::ModelCall(ModelCall {
-                thoughts: thoughts.remove(&fact.id).unwrap_or_default(),
-                cost_usd: response
-                    .cost_usd
-                    .or_else(|| prices.cost(response.model.as_deref()?, &response.usage?)),
+            FactKind::Response(response) => StepKind::ModelCall(model_call(
                 response,
-            }),
+                thoughts.remove(&fact.id).unwrap_or_default(),
+                prices,
+            )),
             FactKind::Call(call) => {
                 StepKind::ToolCall(Box::new(tool_call(call, results.remove(&fact.id))))
             }
@@ -108,6 +106,14 @@ fn results_by_call(facts: &[Fact]) -> HashMap<Digest, CallResult> {
     results
 }
 
+fn model_call(mut response: Response, thoughts: Vec<Thought>, prices: &Prices) -> ModelCall {
+    // No response is free of tokens. Zeros are what a gateway writes that does not count them.
+    response.usage.take_if(|usage| usage.all_input() == 0 && usage.output == 0);
+    let cost_usd =
+        response.cost_usd.or_else(|| prices.cost(response.model.as_deref()?, &response.usage?));
+    ModelCall { response, thoughts, cost_usd }
+}
+
 fn tool_call(call: Call, result: Option<CallResult>) -> ToolCall {
     let outcome = result.map_or(Outcome::NoResult, |result| match result.status {
         Status::Ok | Status::Unchanged => Outcome::Ok,
@@ -126,6 +132,7 @@ fn tool_call(call: Call, result: Option<CallResult>) -> ToolCall {
         result,
         outcome,
         unread: Vec::new(),
+        doubtful_edits: 0,
         retry: false,
         redundant: false,
         cascade: None,

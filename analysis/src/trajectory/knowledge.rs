@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use driftgate_model::Digest;
 use driftgate_model::fact::Access;
+use driftgate_model::{Digest, path};
 use foldhash::HashMap;
 use wildmatch::WildMatch;
 
@@ -13,83 +13,109 @@ pub(super) fn mark_unread_edits(steps: &mut [Step]) {
     let mut knowledge = Knowledge::default();
     for (at, step) in steps.iter_mut().enumerate() {
         knowledge.branches.visit(at, step.node);
+        let now = Sighting { at, group: None, thread: step.thread.as_deref().map(Digest::of) };
         match &mut step.kind {
-            StepKind::ToolCall(tool) => tool.unread = knowledge.follow(at, tool),
-            StepKind::Attachment(path) => knowledge.learn(path, Sighting { at, group: None }),
+            StepKind::ToolCall(tool) => knowledge.follow(now, tool),
+            StepKind::Attachment(path) => knowledge.learn(path, now),
             StepKind::Rewind(node) => knowledge.branches.rewind(at, *node),
             _ => {}
         }
     }
 }
 
+/// Where in the run a file was seen, or is being asked about.
 #[derive(Clone, Copy)]
 struct Sighting {
     at: usize,
     /// The response that asked for the read. Its other calls were made before the answer came.
     group: Option<Digest>,
+    /// A subagent may start with its parent's context, but passes only a summary back.
+    thread: Option<Digest>,
 }
 
 #[derive(Default)]
 struct Knowledge {
-    files: HashMap<String, Vec<Sighting>>,
+    /// By file name, then by path.
+    files: HashMap<String, HashMap<String, Vec<Sighting>>>,
     patterns: Vec<(WildMatch, Sighting)>,
+    /// Reads whose path was computed or hidden.
+    unknown_reads: Vec<Sighting>,
     branches: Branches,
 }
 
 impl Knowledge {
-    /// Takes in what a call reads and writes, and returns the files that it edits unseen.
-    fn follow(&mut self, at: usize, tool: &ToolCall) -> Vec<String> {
+    /// Takes in what a call reads and writes, and marks the files that it edits unseen.
+    fn follow(&mut self, now: Sighting, tool: &mut ToolCall) {
         let effects = &tool.call.effects;
+        let reads = effects.touches.iter().filter(|touch| touch.access == Access::Read).count();
         let took_effect = match tool.outcome {
             Outcome::Ok | Outcome::NoMatch | Outcome::NoResult => true,
             // A chain that fails has mostly done part of its work, and the log does not say which.
-            Outcome::Failed => {
-                effects.runs
-                    || effects.searches > 0
-                    || effects.touches.iter().filter(|touch| touch.access == Access::Read).count()
-                        > 1
-            }
+            Outcome::Failed => effects.runs || effects.searches > 0 || reads > 1,
             Outcome::Refused | Outcome::Cancelled => false,
         };
-        let group = tool.call.group;
-        let (mut unread, mut source_known) = (Vec::new(), false);
+        let in_response = Sighting { group: tool.call.group, ..now };
+        let mut source_known = false;
         for touch in &effects.touches {
-            let Some(path) = &touch.path else {
-                source_known = false;
-                continue;
-            };
-            match touch.access {
-                Access::Edit if !self.knows(path, group) => unread.push(path.clone()),
-                Access::Read if took_effect => self.learn(path, Sighting { at, group }),
-                Access::Write if took_effect => self.learn(path, Sighting { at, group: None }),
-                Access::CopyFrom => source_known = self.knows(path, None),
-                Access::CopyTo if took_effect && source_known => {
-                    self.learn(path, Sighting { at, group: None })
+            match (touch.access, &touch.path) {
+                (Access::Edit, Some(path)) if !self.knows(path, in_response) => {
+                    if self.unknown_reads.iter().any(|read| self.informs(read, in_response)) {
+                        tool.doubtful_edits += 1;
+                    } else {
+                        tool.unread.push(path.clone());
+                    }
+                }
+                (Access::Read, Some(path)) if took_effect => self.learn(path, in_response),
+                (Access::Read, None) if took_effect => self.unknown_reads.push(in_response),
+                (Access::Write, Some(path)) if took_effect => self.learn(path, now),
+                (Access::CopyFrom, path) => {
+                    source_known = path.as_ref().is_some_and(|path| self.knows(path, now))
+                }
+                (Access::CopyTo, Some(path)) if took_effect && source_known => {
+                    self.learn(path, now)
                 }
                 _ => {}
             }
         }
-        unread
     }
 
     fn learn(&mut self, path: &str, sighting: Sighting) {
         if path.contains('*') {
             self.patterns.push((WildMatch::new(path), sighting));
         } else {
-            self.files.entry(path.to_owned()).or_default().push(sighting);
+            let namesakes =
+                self.files.entry(path::name(path).unwrap_or_default().to_owned()).or_default();
+            namesakes.entry(path.to_owned()).or_default().push(sighting);
         }
     }
 
-    fn knows(&self, path: &str, group: Option<Digest>) -> bool {
-        let informs = |sighting: &Sighting| {
-            self.branches.holds(sighting.at) && (group.is_none() || sighting.group != group)
-        };
-        self.files.get(path).is_some_and(|sightings| sightings.iter().any(informs))
-            || self
-                .patterns
-                .iter()
-                .any(|(pattern, sighting)| informs(sighting) && pattern.matches(path))
+    fn knows(&self, path: &str, now: Sighting) -> bool {
+        let namesakes = self.files.get(path::name(path).unwrap_or_default()).into_iter().flatten();
+        let sightings = namesakes
+            .filter(|(seen, _)| may_be_same(seen, path))
+            .flat_map(|(_, sightings)| sightings);
+        let by_pattern = self
+            .patterns
+            .iter()
+            .filter(|(pattern, _)| pattern.matches(path))
+            .map(|(_, sighting)| sighting);
+        sightings.chain(by_pattern).any(|sighting| self.informs(sighting, now))
     }
+
+    fn informs(&self, sighting: &Sighting, now: Sighting) -> bool {
+        self.branches.holds(sighting.at)
+            && (now.group.is_none() || sighting.group != now.group)
+            && (sighting.thread.is_none() || sighting.thread == now.thread)
+    }
+}
+
+/// Where a source does not give the working folder, a relative path fits any absolute one that ends in it.
+fn may_be_same(a: &str, b: &str) -> bool {
+    let ends_in = |whole: &str, end: &str| {
+        path::is_absolute(whole)
+            && whole.strip_suffix(end).is_some_and(|folder| folder.ends_with('/'))
+    };
+    a == b || ends_in(a, b) || ends_in(b, a)
 }
 
 /// Which earlier steps the model can still see, in a conversation that is a tree.

@@ -41,8 +41,9 @@ pub(super) fn mark_retries(steps: &mut [Step]) {
         for attempt in attempts {
             match tool.outcome {
                 Outcome::Failed => drop(failed.entry(attempt).or_insert(group)),
-                Outcome::Ok | Outcome::NoMatch => drop(failed.remove(&attempt)),
-                Outcome::Refused | Outcome::Cancelled | Outcome::NoResult => {}
+                // After a refusal, the next attempt answers the person and not the failure.
+                Outcome::Ok | Outcome::NoMatch | Outcome::Refused => drop(failed.remove(&attempt)),
+                Outcome::Cancelled | Outcome::NoResult => {}
             }
         }
     }

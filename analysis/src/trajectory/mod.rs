@@ -66,6 +66,8 @@ pub struct ToolCall {
     pub outcome: Outcome,
     /// The files that it edits in place without having seen them.
     pub unread: Vec<String>,
+    /// Its edits to unseen files that an earlier read of an unknown path may have covered.
+    pub doubtful_edits: usize,
     pub retry: bool,
     pub redundant: bool,
     /// Its place, from 1, in a run of three or more failures.

@@ -9,7 +9,7 @@ use driftgate_model::finding::Severity;
 
 use self::track::{Change, Track};
 use crate::incident::{self, Episode};
-use crate::{Detector, History, Judgement, Settings, Watch};
+use crate::{Detector, History, Judgement, Settings, Standing, Watch};
 
 pub(crate) const SIGMA: Detector = Detector {
     name: "sigma",
@@ -85,7 +85,9 @@ fn judge(history: &History<'_>, settings: &Settings) -> Judgement {
     );
     let standing = |series: &Series<'_>| {
         let (basis, track) = series.tracks.get(series.current)?;
-        Some(track.standing(*basis, history))
+        let relearning =
+            !track.has_learnt() && series.tracks.iter().any(|(_, other)| other.has_learnt());
+        Some(Standing { relearning, ..track.standing(*basis, history) })
     };
     Judgement {
         findings: incident::findings(SIGMA.name, episodes, history),

@@ -126,13 +126,18 @@ impl Track {
                 .count(),
             latest,
             recent: self.recent.iter().copied().collect(),
+            relearning: false,
+            unknown: self.watch.unknown_lately(history),
         }
+    }
+
+    pub fn has_learnt(&self) -> bool {
+        self.admitted.len() >= self.least
     }
 
     /// The points that the window is held against, once there are enough of both.
     fn reference(&self) -> Option<&[Point]> {
-        let is_ready =
-            self.admitted.len() >= self.least && self.window.len() == self.watch.run_length;
+        let is_ready = self.has_learnt() && self.window.len() == self.watch.run_length;
         is_ready.then(|| &self.admitted[self.admitted.len().saturating_sub(self.most)..])
     }
 

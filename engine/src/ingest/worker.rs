@@ -80,16 +80,15 @@ impl<'a> Worker<'a> {
         let mut file = match &job.origin {
             Origin::Stdin => SessionFile::stream(Box::new(std::io::stdin()))?,
             Origin::Pipe(path) => SessionFile::stream(Box::new(File::open(path)?))?,
-            Origin::File(path) => match SessionFile::open(
-                path,
-                job.bookmark.as_ref().filter(|_| !self.request.reread),
-            )? {
-                Opened::Changed(file) => *file,
-                Opened::Unchanged => {
-                    report.files_unchanged += 1;
-                    return Ok(());
+            Origin::File(path) => {
+                match SessionFile::open(path, job.bookmark.as_ref(), self.request.reread)? {
+                    Opened::Changed(file) => *file,
+                    Opened::Unchanged => {
+                        report.files_unchanged += 1;
+                        return Ok(());
+                    }
                 }
-            },
+            }
         };
         let mut bookmark = job.bookmark.clone();
         let mut sessions_seen = HashSet::new();
@@ -110,11 +109,12 @@ impl<'a> Worker<'a> {
             for part in &mut parts {
                 part.replaces = self.request.reread && sessions_seen.insert(part.session.clone());
             }
-            let to = file.bookmark()?;
+            let (to, was_rewritten) = (file.bookmark()?, std::mem::take(&mut file.was_rewritten));
             let progress = job.stored_path().map(|path| FileProgress {
                 path,
                 from: bookmark.replace(to.clone()),
                 to,
+                was_rewritten,
             });
             self.send(Message::Batch(Batch {
                 source: Source::File,

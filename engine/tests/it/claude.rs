@@ -163,7 +163,7 @@ fn a_subagent_counts_once_in_its_parent_from_its_file_or_from_progress_lines() {
         .with(summed)
         .edit("a", Ok(""));
 
-    let figures = "prompts=1 interrupts=0 tool_calls=3 model_calls=3 cache_read_tokens=3000 read_before_edit=1";
+    let figures = "prompts=1 interrupts=0 tool_calls=3 model_calls=3 cache_read_tokens=3000 read_before_edit=0";
     let mut bench = Bench::new();
     bench.add("s.jsonl", parent.to_string());
     expect(&bench.only(), figures);
@@ -272,5 +272,14 @@ fn lines_of_other_types_are_passed_over_whatever_their_shape() {
     expect(
         &read(format!("{}\n{log}", json!({"type": "summary", "leafUuid": "x"}))),
         "model_calls=1",
+    );
+}
+
+#[test]
+fn usage_of_all_zeros_is_unknown() {
+    let zeros = json!({"input_tokens": 0, "cache_read_input_tokens": 0, "output_tokens": 0});
+    expect(
+        &read(claude("s").say("hi").with(json!({"message": {"usage": zeros}}))),
+        "model_calls=1 output_tokens=? cost_usd=?",
     );
 }

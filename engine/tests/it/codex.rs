@@ -237,3 +237,12 @@ fn without_a_turn_context_there_is_no_model_and_no_cost() {
         (None, Some("shop"), "unattended")
     );
 }
+
+#[test]
+fn the_same_prompt_again_with_nothing_between_counts_again() {
+    let again = |log: Log<Codex>, _| {
+        log.event(json!({"type": "user_message", "message": "go on"}))
+            .event(json!({"type": "turn_aborted", "reason": "interrupted"}))
+    };
+    expect(&read((0..3).fold(codex_at(0, json!({})), again)), "prompts=3 interrupts=3");
+}

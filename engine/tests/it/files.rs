@@ -195,3 +195,35 @@ fn labels_reach_every_named_session_but_only_new_ones_in_the_agents_folders() {
     assert_eq!(labelled(Inputs::AgentFolders, "a"), ["None app", "Some(\"a\") a"]);
     assert_eq!(labelled(Inputs::Named, "b"), ["Some(\"b\") b"; 2]);
 }
+
+#[test]
+fn a_reread_keeps_what_a_shortened_file_no_longer_holds() {
+    let short = claude("s").read("a");
+    let mut bench = Bench::new();
+    bench.add("log", short.clone().read("b").to_string());
+    bench.add("log", short.to_string());
+    bench
+        .engine
+        .ingest(&Request { reread: true, ..request(bench.folder.path()) }, &mut |_, _| {})
+        .unwrap();
+    expect(&bench.only(), "reads=2");
+}
+
+#[test]
+fn a_compressed_file_that_is_cut_short_gives_its_whole_lines() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    gzip.write_all(sample().as_bytes()).unwrap();
+    let (bytes, mut bench) = (gzip.finish().unwrap(), Bench::new());
+    assert_eq!(
+        bench.add("log.gz", &bytes[..bytes.len() - 50]).problems[0].cause,
+        "the compressed file is cut short"
+    );
+    expect(&bench.only(), "model_calls=2");
+}
+
+#[test]
+fn one_line_from_the_future_does_not_move_its_session_there() {
+    let log =
+        claude("s").say("a").say("b").with(json!({"timestamp": "2999-01-01T00:00:00Z"})).say("c");
+    expect(&read(log), "model_calls=3 duration_s=2");
+}

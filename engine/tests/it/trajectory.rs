@@ -100,3 +100,14 @@ fn phrases_are_counted_in_messages_and_not_in_prompts() {
         "self_corrections=1 rationalizations=1 early_stops=1 prompt_completion_ratio=10.1",
     );
 }
+
+#[test]
+fn an_edit_after_a_read_of_unknown_files_is_neither_seen_nor_blind() {
+    let log = claude("s")
+        .edit("a", Ok(""))
+        .read("b")
+        .edit("b", Ok(""))
+        .bash("rg -l x | xargs cat", Ok(""))
+        .edit("c", Ok(""));
+    expect(&read(log), "edits=3 read_before_edit=0.5");
+}

@@ -75,6 +75,13 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         Scope::Sessions(_) => bail!(
             "nothing to check: the files hold no session with any activity that fits the filters"
         ),
+        _ if report.project.is_some() && request.filter == Filter::default() => {
+            let (project, all) =
+                (report.project.unwrap_or_default(), context.command("check --all"));
+            bail!(
+                "nothing to check: the store has no session of this repository, {project}; `{all}` judges the other projects"
+            )
+        }
         _ => bail!("nothing to check: {}", context.why_no_sessions(&mut engine, &request.filter)?),
     }
     match options.format {

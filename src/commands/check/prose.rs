@@ -6,8 +6,10 @@ use std::time::Duration;
 use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::ShortIds;
 use driftgate_engine::check::{CohortReport, Report};
-use driftgate_engine::detectors::Standing;
-use driftgate_model::finding::{Direction, Evidence, Finding, Observation, State, Verdict};
+use driftgate_engine::detectors::{Standing, Watch};
+use driftgate_model::finding::{
+    Direction, Evidence, Finding, Observation, Severity, State, Verdict,
+};
 
 use crate::context::Context;
 use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
@@ -115,7 +117,10 @@ impl Prose<'_> {
                 self.command("ingest")
             )?;
         }
-        if cohort.sessions_needed > 0 {
+        if cohort.named_too_small {
+            writeln!(out, "  None of the named sessions has enough tool calls to be judged.")?;
+        }
+        if cohort.sessions_needed > 0 && cohort.verdict != Verdict::Degraded {
             return self.write_needs(out, cohort);
         }
 
@@ -128,17 +133,27 @@ impl Prose<'_> {
             findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
         };
         let run_length = self.context.config.detection.sigma.run_length();
-        for near in cohort
-            .metrics
-            .iter()
-            .filter(|standing| standing.streak > 1 && !is_reported(standing.metric))
-        {
+        for near in cohort.metrics.iter().filter(|standing| {
+            standing.streak > 1 && standing.unknown.is_none() && !is_reported(standing.metric)
+        }) {
             let (streak, more) = (near.streak, run_length.saturating_sub(near.streak));
             writeln!(
                 out,
                 "  {} {} was past its limit in the last {streak} sessions; {more} more makes a finding.",
                 paint(CAUTION, "Close:"),
                 near.metric
+            )?;
+        }
+        for (metric, reason) in cohort
+            .metrics
+            .iter()
+            .filter_map(|standing| Some((standing.metric, why_not_judged(standing)?)))
+        {
+            writeln!(
+                out,
+                "  {} {metric} {}.",
+                paint(CAUTION, "Not judged:"),
+                text::clean(&reason)
             )?;
         }
         let is_only_one = cohort.verdict == Verdict::Pass
@@ -161,10 +176,15 @@ impl Prose<'_> {
     fn write_needs(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {
         let settings = &self.context.config.detection;
         let (least, run_length) = (settings.baseline.least(), settings.sigma.run_length());
-        if cohort.metrics.is_empty() && cohort.judged_sessions > 0 {
+        if Watch::all(settings).is_empty() {
+            return writeln!(out, "  The config watches no metric.");
+        }
+        if cohort.metrics.iter().all(|standing| standing.unknown.is_some())
+            && cohort.judged_sessions > 0
+        {
             return writeln!(
                 out,
-                "  None of its sessions has a value for a watched metric; {} says why.",
+                "  Its newest sessions have no value for a watched metric; {} says why.",
                 self.command("show SESSION")
             );
         }
@@ -181,7 +201,11 @@ impl Prose<'_> {
         finding: &Finding,
         cohort: &CohortReport,
     ) -> Result<()> {
-        let kind = if finding.blocks() { paint(BAD, "Worse") } else { paint(CAUTION, "Warning") };
+        let kind = if finding.severity == Severity::Block {
+            paint(BAD, "Worse")
+        } else {
+            paint(CAUTION, "Warning")
+        };
         let (since, sessions) = (
             self.context.minute(finding.started_at),
             text::count(finding.sessions.len(), "session"),
@@ -228,10 +252,7 @@ impl Prose<'_> {
         if finding.blocks() {
             steps.row([
                 "if this is intended".to_owned(),
-                format!(
-                    "set severity = \"warn\" under [metrics.{}] in driftgate.toml",
-                    lead.metric
-                ),
+                "set severity = \"warn\" under [metrics.NAME] in driftgate.toml, for each metric above".to_owned(),
             ]);
         }
         steps.write(out, 4)
@@ -286,9 +307,24 @@ impl Prose<'_> {
     }
 }
 
+/// For a metric that used to be judged and no longer is.
+fn why_not_judged(standing: &Standing) -> Option<String> {
+    match &standing.unknown {
+        Some(unknown) => Some(format!(
+            "is unknown in the last {} sessions: {}",
+            unknown.sessions, unknown.reason
+        )),
+        None if standing.relearning => Some(format!(
+            "is now logged another way, and needs {}",
+            text::count(standing.sessions_needed, "more session")
+        )),
+        None => None,
+    }
+}
+
 fn write_standings(out: &mut dyn Write, standings: &[Standing]) -> Result<()> {
     let mut table = Table::new(["METRIC", ">USUAL", ">LIMIT", "LAST SESSIONS", ""]);
-    for standing in standings {
+    for standing in standings.iter().filter(|standing| standing.unknown.is_none()) {
         let value = |value| format_judged(standing.metric, value);
         let Some(baseline) = standing.baseline else {
             let needs = format!("needs {}", text::count(standing.sessions_needed, "more session"));

@@ -55,11 +55,15 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
 fn advance(db: &Connection, progress: &FileProgress) -> Result<Id> {
     let sql = "INSERT INTO file (path, bookmark) VALUES (?1, iif(?2 IS NULL, ?3, NULL))
                ON CONFLICT (path) DO UPDATE SET bookmark = iif(bookmark IS ?2, ?3, bookmark)
-               RETURNING id";
+               RETURNING id, bookmark IS ?3";
     let from = progress.from.as_ref().map(|bookmark| &bookmark.0);
-    Ok(db
-        .prepare_cached(sql)?
-        .query_row(params![progress.path, from, progress.to.0], |row| row.get(0))?)
+    let values = params![progress.path, from, progress.to.0];
+    let (file, has_moved): (Id, bool) =
+        db.prepare_cached(sql)?.query_row(values, |row| row.try_into())?;
+    if progress.was_rewritten && has_moved {
+        run(db, "UPDATE OR REPLACE chunk SET file = 0 WHERE file = ? AND file != 0", [file])?;
+    }
+    Ok(file)
 }
 
 fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {

@@ -10,7 +10,7 @@ const DEEPEST: usize = 16;
 pub(super) struct Word {
     /// With quotes and escapes removed.
     pub text: String,
-    /// It holds a variable or a substitution, so its value is not known.
+    /// It holds a variable or a substitution, which stands in the text as `$name` or `$()`.
     pub computed: bool,
 }
 
@@ -172,10 +172,12 @@ impl<'a> Lexer<'a> {
                 '`' => {
                     self.take_until('`');
                     self.eat("`");
+                    word.text.push_str("$()");
                     word.computed = true;
                 }
                 '$' if self.eat("(") => {
                     self.skip_substitution();
+                    word.text.push_str("$()");
                     word.computed = true;
                 }
                 _ => {

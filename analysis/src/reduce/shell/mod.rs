@@ -2,22 +2,23 @@
 
 mod lexer;
 mod programs;
+mod scope;
 #[cfg(test)]
 mod tests;
 
 use driftgate_model::fact::{Access, Effects, NoMatch, Touch};
-use driftgate_model::path;
 
 use self::lexer::{Command, Joint, Word};
 use self::programs::Action;
-use super::{patch, touch};
+use self::scope::Scope;
+use super::patch;
 
 /// How often a shell may start a shell before the rest counts as just another program.
 const DEEPEST: usize = 4;
 
 pub(super) fn effects(line: &str, cwd: Option<&str>) -> Effects {
     let mut walk = Walk::default();
-    walk.line(line, Folder::Known(cwd.map(str::to_owned)), 0);
+    walk.line(line, Scope::new(cwd), 0);
     walk.effects.no_match = match walk.chain {
         Chain { greps: false, .. } => NoMatch::Never,
         Chain { may_fail: true, .. } => NoMatch::IfSilent,
@@ -50,31 +51,6 @@ pub(super) fn join(words: &[String]) -> String {
     }
 }
 
-#[derive(Clone)]
-enum Folder {
-    Known(Option<String>),
-    /// After `cd "$somewhere"`.
-    Lost,
-}
-
-impl Folder {
-    fn path(&self) -> Option<&str> {
-        match self {
-            Self::Known(path) => path.as_deref(),
-            Self::Lost => None,
-        }
-    }
-
-    fn touch(&self, access: Access, file: &Word) -> Touch {
-        let is_lost = matches!(self, Self::Lost) && !file.text.starts_with('/');
-        let is_pattern = access != Access::Read && file.text.contains(['*', '?']);
-        if file.computed || is_lost || is_pattern || file.text.contains('{') {
-            return Touch { access, path: None };
-        }
-        touch(access, &file.text, self.path())
-    }
-}
-
 /// The last `a && b && c` of the line, whose exit code is the line's. A pipeline's is its last stage's.
 #[derive(Default, Clone, Copy)]
 struct Chain {
@@ -89,13 +65,13 @@ struct Walk {
 }
 
 impl Walk {
-    fn line(&mut self, line: &str, folder: Folder, nesting: usize) {
+    fn line(&mut self, line: &str, scope: Scope, nesting: usize) {
         let commands = lexer::commands(line);
-        // One folder for each open subshell, so that a `cd` ends with its bracket.
-        let mut folders = vec![folder];
+        // One scope for each open subshell, so that a `cd` ends with its bracket.
+        let mut scopes = vec![scope];
         for (index, command) in commands.iter().enumerate() {
-            let innermost = folders[folders.len() - 1].clone();
-            folders.resize(command.depth + 1, innermost);
+            let innermost = scopes[scopes.len() - 1].clone();
+            scopes.resize(command.depth + 1, innermost);
             let feeder = index
                 .checked_sub(1)
                 .map(|before| &commands[before])
@@ -104,7 +80,7 @@ impl Walk {
                 self.chain = Chain::default();
             }
             let chain_before = self.chain;
-            self.command(command, feeder, &mut folders[command.depth], nesting);
+            self.command(command, feeder, &mut scopes[command.depth], nesting);
             if commands.get(index + 1).is_some_and(|next| next.joint == Joint::Pipe) {
                 self.chain = chain_before;
             }
@@ -115,63 +91,78 @@ impl Walk {
         &mut self,
         command: &Command<'_>,
         feeder: Option<&Command<'_>>,
-        folder: &mut Folder,
+        scope: &mut Scope,
         nesting: usize,
     ) {
         let (words, more_arguments) = programs::unwrap(&command.words);
-        let Some((program, arguments)) = words.split_first() else { return };
+        let Some((program, arguments)) = words.split_first() else {
+            for (word, (name, value)) in
+                command.words.iter().filter_map(|word| Some((word, word.text.split_once('=')?)))
+            {
+                scope.set(name, &[Word { text: value.to_owned(), ..*word }]);
+            }
+            return;
+        };
         let input = command.here_document.or_else(|| feeder?.here_document);
         let output = command.stdout.as_ref().filter(|(file, _)| is_file(file));
         match programs::action(&program.text, arguments) {
             Action::Touches(Access::Read, files) => match output {
                 None => {
                     let files = files.into_iter().chain(&command.stdin);
-                    self.touch_all(Access::Read, files, more_arguments, folder);
+                    self.touch_all(Access::Read, files, more_arguments, scope);
                 }
-                Some(output) if input.is_some() => self.write(output, folder),
+                Some(output) if input.is_some() => self.write(output, scope),
                 Some(_) => self.effects.changes_files = true,
             },
             // `make | tee log` keeps a log; only text that the agent wrote makes it an edit.
             Action::Touches(Access::Write | Access::Append, _)
                 if input.is_none() && !feeder.is_some_and(prints) => {}
-            Action::Touches(access, files) => self.touch_all(access, files, more_arguments, folder),
+            Action::Touches(access, files) => self.touch_all(access, files, more_arguments, scope),
             Action::Searches { fails_on_no_match } => {
                 self.effects.searches += u32::from(feeder.is_none());
                 self.chain.greps |= fails_on_no_match;
             }
-            Action::Prints => output.into_iter().for_each(|output| self.write(output, folder)),
+            Action::Prints => output.into_iter().for_each(|output| self.write(output, scope)),
             Action::Copies(files) => {
                 if let [from, to] = files[..] {
-                    self.effects.touches.extend([
-                        folder.touch(Access::CopyFrom, from),
-                        folder.touch(Access::CopyTo, to),
-                    ]);
+                    let pairs = scope
+                        .touches(Access::CopyFrom, from)
+                        .into_iter()
+                        .zip(scope.touches(Access::CopyTo, to));
+                    self.effects.touches.extend(pairs.flat_map(<[Touch; 2]>::from));
                 }
                 self.change_files();
             }
             Action::AppliesPatch => {
                 let text = input.or_else(|| Some(&arguments.first()?.text)).unwrap_or_default();
-                self.edit(patch::touches(text, folder.path()));
+                self.edit(patch::touches(text, scope.folder()));
             }
             Action::AppliesDiff => {
-                self.edit(patch::diff_touches(input.unwrap_or_default(), folder.path()));
+                self.edit(patch::diff_touches(input.unwrap_or_default(), scope.folder()));
                 self.change_files();
             }
-            Action::ChangesFolder(target) => {
-                let target = target.and_then(|target| folder.touch(Access::Read, target).path);
-                *folder = target.map_or(Folder::Lost, |target| {
-                    Folder::Known(Some(path::resolve(&target, None)))
-                });
+            Action::ChangesFolder(target) => scope.change_folder(target),
+            Action::Loops([name, _in, values @ ..]) => scope.set(&name.text, values),
+            Action::EditsUnseenFiles => self.edit(vec![Touch { access: Access::Edit, path: None }]),
+            Action::ShowsFile(file) if output.is_none() => {
+                self.effects.touches.extend(
+                    scope.touches(Access::Read, &Word { text: file.to_owned(), computed: false }),
+                );
             }
+            Action::Looks | Action::ShowsFile(_) => self.chain.may_fail = true,
             Action::RunsShell(script) if nesting < DEEPEST => {
-                self.line(script, folder.clone(), nesting + 1)
+                self.line(script, scope.clone(), nesting + 1)
             }
             Action::RunsShell(_) => self.run(false),
             Action::ChangesFiles => self.change_files(),
-            Action::Idles => {}
+            Action::Idles | Action::Loops(_) => {}
             Action::Runs { changes_files } => {
                 let mut code = arguments.iter().map(|word| word.text.as_str()).chain(input);
-                self.run(changes_files || code.any(writes_files));
+                if code.any(writes_files) {
+                    self.change_files();
+                } else {
+                    self.run(changes_files);
+                }
             }
         }
     }
@@ -181,12 +172,12 @@ impl Walk {
         access: Access,
         files: impl IntoIterator<Item = &'a Word>,
         more: bool,
-        folder: &Folder,
+        scope: &Scope,
     ) {
         let mut touches: Vec<Touch> = files
             .into_iter()
             .filter(|file| is_file(file))
-            .map(|file| folder.touch(access, file))
+            .flat_map(|file| scope.touches(access, file))
             .collect();
         if more && touches.is_empty() {
             touches.push(Touch { access, path: None });
@@ -198,8 +189,8 @@ impl Walk {
         }
     }
 
-    fn write(&mut self, (file, append): &(Word, bool), folder: &Folder) {
-        self.edit(vec![folder.touch(if *append { Access::Append } else { Access::Write }, file)]);
+    fn write(&mut self, (file, append): &(Word, bool), scope: &Scope) {
+        self.edit(scope.touches(if *append { Access::Append } else { Access::Write }, file));
     }
 
     fn edit(&mut self, touches: Vec<Touch>) {

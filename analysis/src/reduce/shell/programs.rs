@@ -18,9 +18,16 @@ pub(super) enum Action<'a> {
     AppliesDiff,
     ChangesFolder(Option<&'a Word>),
     RunsShell(&'a str),
+    /// The words after `for`.
+    Loops(&'a [Word]),
+    EditsUnseenFiles,
+    /// `git show REVISION:PATH`.
+    ShowsFile(&'a str),
     /// Changes files, and checks nothing.
     ChangesFiles,
-    /// Looks or waits, and neither changes nor checks anything.
+    /// Neither changes nor checks anything, but can fail.
+    Looks,
+    /// Neither changes nor checks anything, and hardly ever fails.
     Idles,
     Runs {
         changes_files: bool,
@@ -92,7 +99,14 @@ pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
         "rg" | "grep" | "egrep" | "fgrep" | "ag" | "ack" => {
             Action::Searches { fails_on_no_match: true }
         }
-        "find" if has(&["-delete", "-i", "rm"]) => Action::ChangesFiles,
+        "find"
+            if has(&["sed", "perl"])
+                && arguments.iter().any(|word| word.text == "-i" || word.text == "-pi") =>
+        {
+            Action::EditsUnseenFiles
+        }
+        "find" if has(&["-delete", "rm"]) => Action::ChangesFiles,
+        "for" => Action::Loops(arguments),
         "find" | "fd" | "fdfind" | "ls" | "tree" | "get-childitem" | "select-string" => {
             Action::Searches { fails_on_no_match: false }
         }
@@ -110,8 +124,8 @@ pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
             Action::ChangesFiles
         }
         "pwd" | "true" | ":" | "sleep" | "wc" | "sort" | "uniq" | "cut" | "tr" | "jq"
-        | "column" | "export" | "set" | "popd" | "stat" | "file" | "date" | "for" | "done"
-        | "fi" | "}" | "select-object" => Action::Idles,
+        | "column" | "export" | "set" | "popd" | "stat" | "file" | "date" | "done" | "fi" | "}"
+        | "select-object" => Action::Idles,
         "black" | "rustfmt" | "isort" => Action::Runs { changes_files: !has(&["--check"]) },
         _ => {
             let rewrites =
@@ -129,6 +143,14 @@ fn git(arguments: &[Word]) -> Action<'_> {
     match verb.text.as_str() {
         "grep" => Action::Searches { fails_on_no_match: true },
         "ls-files" => Action::Searches { fails_on_no_match: false },
+        "show" => {
+            let file = operands(rest, &[])
+                .into_iter()
+                .find_map(|word| Some(word.text.split_once(':').filter(|_| !word.computed)?.1));
+            file.map_or(Action::Looks, Action::ShowsFile)
+        }
+        "status" | "diff" | "log" | "add" | "branch" | "blame" | "remote" | "rev-parse"
+        | "fetch" => Action::Looks,
         "mv" => Action::Copies(operands(rest, &[])),
         "apply" if !rest.iter().any(|word| word.text == "--check") => Action::AppliesDiff,
         "checkout" | "switch" | "restore" | "reset" | "stash" | "merge" | "rebase" | "pull"

@@ -24,7 +24,10 @@ fn reads() {
         ("FOO=1 timeout 5 cat <a", "Read a"),
         ("bash -lc 'cat a'", "Read a"),
         ("cat src/*.rs", "Read src/*.rs"),
-        ("for f in a b; do cat \"$f\"; done", "Read ?"),
+        ("for f in a b; do cat \"src/${f}.rs\"; done", "Read src/a.rs, Read src/b.rs"),
+        ("f=c; cat {a,b}.rs \"$PWD/$f\"", "Read a.rs, Read b.rs, Read c"),
+        ("for f in $(ls); do cat \"$f\"; done", "Read ?"),
+        ("git show HEAD~1:a", "Read a"),
         (r"Get-Content -Path src\a.rs -TotalCount 9", "Read src/a.rs"),
         ("git log | head -5", ""),
         ("echo 'cat a' # cat b", ""),
@@ -41,6 +44,7 @@ fn edits() {
         ("sed -i '' -e 's/a/b/' a", "Edit a"),
         ("sed -Ei.bak 's/a/b/' a", "Edit a"),
         ("perl -0pi -e 's/a/b/' a", "Edit a"),
+        ("find . -exec sed -i s/x/y/ {} +", "Edit ?"),
         ("rg -l x | xargs sed -i s/x/y/", "Edit ?"),
         ("cat > a <<'EOF'\ncat secret\nEOF\ncat b", "Write a, Read b"),
         ("cat <<EOF | sudo tee a >/dev/null\nx\nEOF", "Write a"),
@@ -101,7 +105,7 @@ fn knows_when_exit_1_means_no_match() {
 fn a_command_runs_something_only_after_its_last_edit() {
     assert!(effects("sed -i s/a/b/ a && make test", None).runs);
     assert!(!effects("make test; sed -i s/a/b/ a", None).runs);
-    assert!(!effects("cat a | wc -l", None).runs);
+    assert!(!effects("cat a | wc -l; git status", None).runs);
 }
 
 #[test]
@@ -119,7 +123,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn garbage_after_a_read_does_not_hide_it(rest in r#"([()<>|&;'"`\\\n #é1]|\$\(|<<|cat|sed -i|bash -c|cd){0,40}"#) {
+    fn garbage_after_a_read_does_not_hide_it(rest in r#"([()<>|&;'"`\\\n #é1]|\$\(|<<|cat|sed -i|for f in|f=|\$f|[{,}]|bash -c|cd){0,40}"#) {
         let found = touches(&format!("cat a\n{rest}"));
         prop_assert!(found.starts_with("Read a"), "{found}");
     }

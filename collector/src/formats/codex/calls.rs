@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::output::Output;
+use super::output::{Output, status_of};
 use super::wire::{Item, Payload};
 use crate::emitter::Emitter;
 use crate::json::Str;
@@ -137,9 +137,8 @@ impl Calls {
         let exit_code = item.exit_code.map(|code| code as i32);
         let status = match (item.status.as_deref(), exit_code) {
             (Some("declined"), _) => Status::Refused,
-            (status, code) if status == Some("failed") || code.is_some_and(|code| code != 0) => {
-                Status::Failed
-            }
+            (_, Some(code)) if code != 0 => status_of(code),
+            (Some("failed"), _) => Status::Failed,
             _ => Status::Ok,
         };
         let output = item.aggregated_output.as_deref().or(item.stderr.as_deref());

@@ -19,6 +19,8 @@ use crate::emitter::{Emitter, is_unique};
 use crate::{json, repository};
 
 const AGENT: &str = "codex";
+const AS_EVENT: usize = 0;
+const AS_ITEM: usize = 1;
 const WRAPPED: [&str; 5] =
     ["session_meta", "turn_context", "response_item", "event_msg", "token_usage_record"];
 
@@ -37,6 +39,8 @@ pub(crate) struct Codex {
     total: Tokens,
     /// The usage of a response that has its own record, and that the next token count repeats.
     recorded: Option<Tokens>,
+    /// How many prompts this turn has had, as events and as items. A log that has both has each in both.
+    prompts: [u64; 2],
     calls: Calls,
 }
 
@@ -159,12 +163,15 @@ impl Codex {
             ("event_msg", "token_count") => {
                 payload.info.into_iter().for_each(|info| self.read_token_count(info, out))
             }
-            ("event_msg", "user_message") => self.read_prompt(&payload.message.text(), out),
+            ("event_msg", "user_message") => self.read_prompt(AS_EVENT, out),
             ("event_msg", "mcp_tool_call_end") => calls::read_mcp_end(payload, out)?,
             ("event_msg", "turn_aborted")
                 if payload.reason.is_none_or(|reason| reason.get() == r#""interrupted""#) =>
             {
-                out.fact(self.here("interrupt"), FactKind::Interrupt);
+                out.fact(
+                    self.here("interrupt").and_number(self.prompts.iter().sum()),
+                    FactKind::Interrupt,
+                );
             }
             ("event_msg", "item_completed") => {
                 let is_needed =
@@ -173,9 +180,7 @@ impl Codex {
                     payload.item.map_or("{}", |item| item.get()),
                     is_needed,
                 )? {
-                    Some(item) if &*item.kind == "UserMessage" => {
-                        self.read_prompt(&item.content.text(), out)
-                    }
+                    Some(item) if &*item.kind == "UserMessage" => self.read_prompt(AS_ITEM, out),
                     Some(item) => self.calls.read_item(&item, self.cwd.as_deref(), out),
                     None => {}
                 }
@@ -194,6 +199,7 @@ impl Codex {
             return;
         };
         self.turn = Digest::of(turn);
+        self.prompts = [0; 2];
         self.calls.end_response();
         if let Some(replay) = &mut self.replay {
             replay.in_earlier_turn =
@@ -219,9 +225,10 @@ impl Codex {
         self.turn.and_digest(self.total.digest()).and_digest(self.calls.last).and(what)
     }
 
-    fn read_prompt(&mut self, text: &str, out: &mut Emitter<'_>) {
+    fn read_prompt(&mut self, form: usize, out: &mut Emitter<'_>) {
         self.calls.end_response();
-        out.fact(self.here("prompt").and(text), FactKind::Prompt);
+        self.prompts[form] += 1;
+        out.fact(self.here("prompt").and_number(self.prompts[form]), FactKind::Prompt);
     }
 
     fn read_response_item(
@@ -264,7 +271,7 @@ impl Codex {
             .iter()
             .any(|tag| text.starts_with(tag))
         {
-            return self.read_prompt(text, out);
+            return self.read_prompt(AS_ITEM, out);
         }
         let folder =
             text.split_once("<cwd>").or_else(|| text.split_once("Current working directory: "));

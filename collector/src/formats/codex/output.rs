@@ -8,7 +8,9 @@ use serde::Deserialize;
 use crate::json::{Str, leading_number};
 
 /// How the text opens when a tool fails before it has an exit code.
-const FAILURES: [&str; 12] = [
+const FAILURES: [&str; 14] = [
+    "command timed out",
+    "collab spawn failed",
     "apply_patch verification failed",
     "failed in sandbox",
     "failed to parse function arguments",
@@ -24,6 +26,15 @@ const FAILURES: [&str; 12] = [
 ];
 const REFUSALS: [&str; 4] =
     ["rejected by user", "blocked by PreToolUse hook", "patch rejected", "rejected by the user"];
+
+/// 130 is how a process ends when the agent stops it with Ctrl-C, as it does a development server.
+pub(super) fn status_of(exit_code: i32) -> Status {
+    match exit_code {
+        0 => Status::Ok,
+        130 => Status::Cancelled,
+        _ => Status::Failed,
+    }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Output<'a> {
@@ -44,7 +55,7 @@ impl<'a> Output<'a> {
     }
 
     fn exited(exit_code: i32, text: Cow<'a, str>) -> Self {
-        let status = if exit_code == 0 { Status::Ok } else { Status::Failed };
+        let status = status_of(exit_code);
         Self::Ended { status, exit_code: Some(exit_code), text }
     }
 
