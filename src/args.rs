@@ -1,20 +1,17 @@
 //! The command line, and the options that several commands share.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use driftgate_engine::Filter;
+use driftgate_engine::filter::{self, Filter};
 use driftgate_model::Time;
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp};
 
-use crate::commands::{check, explain, findings, ingest, metrics, sessions, show};
+use crate::commands::{check, doctor, explain, findings, ingest, metrics, serve, sessions, show};
 
 const AFTER_HELP: &str = "\
-Start with `driftgate ingest`, then `driftgate check`. To see an incident first, run `driftgate demo`.
+Start with `driftgate serve` or `driftgate ingest`, then run `driftgate check`.
+To see an incident first, run `driftgate demo`.
 
 Exit codes: 0 pass, 1 degraded, 2 driftgate could not do its job, 3 undecided.";
 
@@ -40,6 +37,8 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Receive OpenTelemetry, follow the agents' session folders, and serve the API
+    Serve(serve::Options),
     /// Read session files of Pi, Claude Code and Codex into the store
     Ingest(ingest::Options),
     /// Say whether an agent got worse, and exit 1 if it did
@@ -54,6 +53,8 @@ pub enum Command {
     Metrics(metrics::Options),
     /// Explain a metric or a detector, or list them all
     Explain(explain::Options),
+    /// Say which sources were seen, which metrics they lack, and what would supply those
+    Doctor(doctor::Options),
     /// Ingest and check a synthetic incident, in a temporary folder
     Demo,
 }
@@ -66,10 +67,18 @@ pub enum Format {
     Csv,
 }
 
+/// For output that has no rows to put in a CSV file.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ReportFormat {
+    #[default]
+    Table,
+    Json,
+}
+
 #[derive(Debug, Default, Clone, Args)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterOptions {
-    /// Only this agent: pi, claude-code or codex
+    /// Only this agent: pi, claude-code, codex, gemini-cli, opencode, or an OTLP service name
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// Only this project
@@ -79,13 +88,13 @@ pub struct FilterOptions {
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
     /// Only sessions with this label; may be repeated
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = label)]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = filter::label)]
     pub labels: Vec<(String, String)>,
     /// From this date or time on, or this long ago, such as 2026-03-01 or 7d
-    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, Edge::Start))]
+    #[arg(long, value_name = "WHEN", value_parser = filter::since)]
     pub since: Option<Time>,
     /// Up to this time, or through this date
-    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, Edge::End))]
+    #[arg(long, value_name = "WHEN", value_parser = filter::until)]
     pub until: Option<Time>,
 }
 
@@ -93,42 +102,4 @@ impl From<FilterOptions> for Filter {
     fn from(FilterOptions { agent, project, model, labels, since, until }: FilterOptions) -> Self {
         Self { agent, project, model, labels: labels.into_iter().collect(), since, until }
     }
-}
-
-pub fn label(text: &str) -> Result<(String, String), String> {
-    match text.split_once('=') {
-        Some((key, value)) if !key.is_empty() && !value.is_empty() => {
-            Ok((key.to_owned(), value.to_owned()))
-        }
-        _ => Err("write it as KEY=VALUE, such as task=login".to_owned()),
-    }
-}
-
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let span =
-        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    span.and_then(Duration::try_from)
-        .map_err(|_| "write it as a length of time, such as 90m, 12h, 7d or 2w".to_owned())
-}
-
-/// Which end of a whole day a bare date means.
-#[derive(Clone, Copy)]
-enum Edge {
-    Start,
-    End,
-}
-
-fn moment(text: &str, edge: Edge) -> Result<Time, String> {
-    let local = || {
-        let time = match (text.parse::<Date>(), edge) {
-            (Ok(day), Edge::End) if !text.contains(':') => day.tomorrow().ok()?.into(),
-            _ => text.parse::<DateTime>().ok()?,
-        };
-        TimeZone::system().to_timestamp(time).ok()
-    };
-    let ago = || Timestamp::now().checked_sub(duration(text).ok()?).ok();
-    let moment = text.parse::<Timestamp>().ok().or_else(local).or_else(ago);
-    moment.map(Time::from).ok_or_else(|| {
-        "write it as 2026-03-01, 2026-03-01T14:00, or a time ago such as 7d".to_owned()
-    })
 }

@@ -13,7 +13,7 @@ use jiff::tz::TimeZone;
 use crate::output::text;
 
 pub struct Context {
-    store: PathBuf,
+    pub store: PathBuf,
     /// The global options that a suggested command has to repeat.
     options: String,
     pub config: Config,

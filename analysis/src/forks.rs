@@ -20,6 +20,13 @@ pub fn inherited(session: Relative<'_>, kin: &[Relative<'_>]) -> HashSet<Digest>
     }
     let own_rank = seniority(session);
     let elders = kin.iter().filter(|relative| seniority(**relative) < own_rank);
+    if session
+        .facts
+        .iter()
+        .all(|fact| !matches!(&fact.kind, FactKind::Context(context) if context.dialect.is_none()))
+    {
+        return if own_rank.0 { repeated_spans(session, elders) } else { HashSet::default() };
+    }
     let theirs: HashSet<Digest> =
         elders.flat_map(|elder| elder.facts).map(|fact| fact.id).collect();
 
@@ -39,6 +46,49 @@ pub fn inherited(session: Relative<'_>, kin: &[Relative<'_>]) -> HashSet<Digest>
     };
     let copied = session.facts.iter().enumerate().filter(|(index, fact)| is_copied(*index, fact));
     copied.map(|(_, fact)| fact.id).collect()
+}
+
+/// What a span that is alone in its trace repeats. The time must fit too, as proxies use ids again.
+fn repeated_spans<'a>(
+    lone: Relative<'_>,
+    elders: impl Iterator<Item = &'a Relative<'a>>,
+) -> HashSet<Digest> {
+    const NEAR_MS: u64 = 60_000;
+    let is_repeated = |theirs: &&Fact| {
+        lone.facts
+            .iter()
+            .any(|own| own.id == theirs.id && own.time.0.abs_diff(theirs.time.0) < NEAR_MS)
+    };
+    elders.flat_map(|elder| elder.facts).filter(is_repeated).map(|fact| fact.id).collect()
+}
+
+/// Moves each score that names a response to the session which holds that response.
+pub fn claim_scores(facts: &mut Vec<Fact>, kin: &[Relative<'_>]) {
+    let holds = |facts: &[Fact], id| {
+        facts.iter().any(|fact| matches!(&fact.kind, FactKind::Response(response) if response.response_id == Some(id)))
+    };
+    let named = |fact: &Fact| match &fact.kind {
+        FactKind::Score(score) => score.response,
+        _ => None,
+    };
+    let belongs = |fact: &Fact, to: &[Fact], not_to: &[Fact]| {
+        named(fact).is_some_and(|id| holds(to, id) && !holds(not_to, id))
+    };
+    for relative in kin {
+        let given_up: HashSet<Digest> = facts
+            .iter()
+            .filter(|fact| belongs(fact, relative.facts, facts))
+            .map(|fact| fact.id)
+            .collect();
+        let claimed: Vec<Fact> = relative
+            .facts
+            .iter()
+            .filter(|fact| belongs(fact, facts, relative.facts))
+            .cloned()
+            .collect();
+        facts.retain(|fact| !given_up.contains(&fact.id));
+        facts.extend(claimed);
+    }
 }
 
 /// A total order, so that shared history has exactly one owner whatever was read first.

@@ -19,10 +19,14 @@ pub fn merge(stored: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
             }
         }
     }
+    sort(&mut facts);
+    facts
+}
+
+pub(crate) fn sort(facts: &mut [Fact]) {
     facts.sort_unstable_by(|a, b| {
         (a.time, &a.thread, a.seq, a.id).cmp(&(b.time, &b.thread, b.seq, b.id))
     });
-    facts
 }
 
 /// Keeps the copy nearest to the original. Of two alike the later is kept, as it was read by newer rules.
@@ -32,12 +36,32 @@ fn absorb(kept: &mut Fact, mut other: Fact) {
     {
         std::mem::swap(kept, &mut other);
     }
-    // Usage is logged again as a response goes on, and only the last count is whole.
-    let progress =
-        |response: &Response| (response.usage.map(|usage| usage.output), !response.partial);
-    if let (FactKind::Response(kept), FactKind::Response(other)) = (&mut kept.kind, other.kind)
-        && progress(&other) > progress(kept)
-    {
-        (kept.usage, kept.cost_usd, kept.partial) = (other.usage, other.cost_usd, other.partial);
+    if let (FactKind::Response(kept), FactKind::Response(other)) = (&mut kept.kind, other.kind) {
+        complete(kept, other);
     }
+}
+
+/// Gives a response whatever another record of it knows better.
+pub(crate) fn complete(kept: &mut Response, other: Response) {
+    // Usage is logged again as a response goes on, and only the last count is whole.
+    let richness = |response: &Response| {
+        response.usage.map(|usage| {
+            (
+                usage.output,
+                !response.partial,
+                usage.reasoning.is_some(),
+                usage.cache_read,
+                usage.cache_write,
+            )
+        })
+    };
+    if richness(&other) > richness(kept) {
+        (kept.usage, kept.partial, kept.usage_dropped) = (other.usage, other.partial, false);
+        kept.cost_usd = other.cost_usd.or(kept.cost_usd);
+    }
+    kept.cost_usd = kept.cost_usd.or(other.cost_usd);
+    kept.model = kept.model.take().or(other.model);
+    kept.effort = kept.effort.take().or(other.effort);
+    kept.response_id = kept.response_id.or(other.response_id);
+    kept.shows_thoughts |= other.shows_thoughts;
 }

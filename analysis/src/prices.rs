@@ -69,7 +69,17 @@ impl Prices {
         Self { as_of, models }
     }
 
+    /// The cost of one response.
     pub fn cost(&self, model: &str, usage: &Usage) -> Option<f64> {
+        self.cost_with_context(model, usage, usage.all_input())
+    }
+
+    /// The cost of summed responses, none of which is taken to have had a long context.
+    pub fn cost_of_many(&self, model: &str, usage: &Usage) -> Option<f64> {
+        self.cost_with_context(model, usage, 0)
+    }
+
+    fn cost_with_context(&self, model: &str, usage: &Usage, context: u64) -> Option<f64> {
         let price = self.models.get(model).or_else(|| self.models.get(&canonical(model)))?;
         let or = |amount: Option<Amount>, default: f64| amount.map_or(default, |amount| amount.0);
         let kept_an_hour = usage.cache_write_1h.min(usage.cache_write);
@@ -79,9 +89,7 @@ impl Prices {
             + kept_an_hour as f64 * or(price.cache_write_1h, 2.0 * price.input.0);
         let output = usage.output as f64 * price.output.0;
         let cost = match price.long_context {
-            Some(long) if usage.all_input() > long.above => {
-                input * long.input.0 + output * long.output.0
-            }
+            Some(long) if context > long.above => input * long.input.0 + output * long.output.0,
             _ => input + output,
         };
         let speed = if usage.fast { price.fast?.0 } else { 1.0 };

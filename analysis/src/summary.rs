@@ -1,9 +1,10 @@
 //! Sums a trajectory up as a [`Session`].
 
-use driftgate_model::batch::Given;
-use driftgate_model::{Digest, Labels, Readings, Session, SessionKey, path};
+use driftgate_model::batch::{Given, Source};
+use driftgate_model::fact::GENERIC_DIALECT;
+use driftgate_model::{Digest, Gap, Labels, Readings, Session, SessionKey, path};
 
-use crate::metrics::{self, Run};
+use crate::metrics::{self, Metric, Run, Unit};
 use crate::prices::Prices;
 use crate::trajectory::{StepKind, Trajectory};
 
@@ -18,11 +19,19 @@ pub fn stamp(prices: &Prices) -> Digest {
 }
 
 /// `None` for a log in which nothing happened, such as one that was opened and closed again.
-pub fn summarize(key: SessionKey, trajectory: &Trajectory, given: Given) -> Option<Session> {
+pub fn summarize(
+    key: SessionKey,
+    trajectory: &Trajectory,
+    given: Given,
+    sources: Vec<Source>,
+) -> Option<Session> {
     let is_activity = |kind: &StepKind| {
         matches!(kind, StepKind::Prompt | StepKind::ModelCall(_) | StepKind::ToolCall(_))
     };
-    trajectory.steps.iter().find(|step| is_activity(&step.kind))?;
+    let has_steps = trajectory.steps.iter().any(|step| is_activity(&step.kind));
+    if !has_steps && trajectory.totals.is_empty() {
+        return None;
+    }
 
     let contexts = || trajectory.contexts.iter();
     let cwd = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
@@ -37,10 +46,15 @@ pub fn summarize(key: SessionKey, trajectory: &Trajectory, given: Given) -> Opti
     let labels: Labels = automatic.chain(given.labels).collect();
 
     let run = Run { trajectory, labels: &labels };
-    let readings = Readings(
-        metrics::ALL.iter().map(|metric| (metric.name.to_owned(), metric.measure(&run))).collect(),
-    );
+    let read = |metric: &Metric| match metric.unit {
+        Unit::Count | Unit::Share | Unit::Seconds if !has_steps => Err(Gap::OnlyTotals),
+        _ => metric.measure(&run),
+    };
+    let readings = metrics::ALL.iter().map(|metric| (metric.name.to_owned(), read(metric)));
+    let readings = Readings(readings.chain(metrics::scores::readings(trajectory)).collect());
+    let dialects = contexts().filter_map(|context| context.dialect.as_deref());
     Some(Session {
+        finished: trajectory.ended.contains(&Digest::of(&key.id)),
         key,
         agent_version: contexts().find_map(|context| context.agent_version.clone()),
         project: given.project.or(repository).or(folder),
@@ -48,8 +62,9 @@ pub fn summarize(key: SessionKey, trajectory: &Trajectory, given: Given) -> Opti
         effort: trajectory.effort().map(str::to_owned),
         started_at: trajectory.started_at,
         ended_at: trajectory.ended_at,
-        finished: false,
         labels,
         readings,
+        sources,
+        dialect: dialects.min_by_key(|dialect| *dialect == GENERIC_DIALECT).map(str::to_owned),
     })
 }

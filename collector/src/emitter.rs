@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use driftgate_model::batch::Lineage;
 use driftgate_model::event::{EventKind, Sink};
 use driftgate_model::fact::{Context, FactKind, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
@@ -83,8 +84,10 @@ impl<'a> Emitter<'a> {
         *seq += 1;
         let time = Time(if *clock_ms == 0 { *opened_ms } else { *clock_ms });
         let (thread, node) = (self.thread.clone(), self.node.take());
-        self.sink
-            .event(session, Stamped { id, time, seq: *seq, thread, node, echo: self.echo, kind });
+        self.sink.event(
+            session,
+            Stamped { id, time, seq: *seq, thread, node, echo: self.echo, kind, inside: None },
+        );
     }
 
     pub fn fact(&mut self, id: Digest, fact: FactKind) {
@@ -100,7 +103,7 @@ impl<'a> Emitter<'a> {
 
     pub fn lineage(&mut self, mark: Digest) {
         if let Some(session) = &self.position.session {
-            self.sink.lineage(session, mark.and(&session.agent));
+            self.sink.lineage(session, Lineage::shared(mark.and(&session.agent)));
         }
     }
 

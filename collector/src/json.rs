@@ -141,3 +141,24 @@ pub(crate) fn leading_number(text: &str) -> Option<i32> {
     // Windows reports a crash as a large unsigned number.
     text[..end].parse::<i64>().ok().map(|code| code as i32)
 }
+
+/// Says what is wrong with some JSON.
+pub(crate) fn describe(error: &serde_json::Error) -> String {
+    // serde quotes the offending value, which may be a prompt or a secret.
+    let text = error.to_string();
+    let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
+    match (error.is_data(), text.rsplit_once(", expected ")) {
+        (true, Some((_, expected))) => {
+            let expected = match expected {
+                "u64" | "i64" => "a whole number",
+                "f64" => "a number",
+                _ if expected.starts_with("struct ") => "an object",
+                other => other,
+            };
+            format!("expected {expected} at column {}", error.column())
+        }
+        (true, None) => text.to_owned(),
+        (false, _) if error.is_eof() => "the JSON is cut short".to_owned(),
+        (false, _) => format!("not JSON: {text} at column {}", error.column()),
+    }
+}

@@ -6,6 +6,7 @@ mod file;
 mod formats;
 mod json;
 mod lines;
+pub mod otlp;
 mod repair;
 pub mod repository;
 mod skip;

@@ -22,23 +22,6 @@ pub struct LineFault {
 
 impl LineFault {
     pub(crate) fn broken(line: u64, error: &serde_json::Error) -> Self {
-        // serde quotes the offending value, which may be a prompt or a secret.
-        let text = error.to_string();
-        let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-        let cause = match (error.is_data(), text.rsplit_once(", expected ")) {
-            (true, Some((_, expected))) => {
-                let expected = match expected {
-                    "u64" | "i64" => "a whole number",
-                    "f64" => "a number",
-                    _ if expected.starts_with("struct ") => "an object",
-                    other => other,
-                };
-                format!("expected {expected} at column {}", error.column())
-            }
-            (true, None) => text.to_owned(),
-            (false, _) if error.is_eof() => "the JSON is cut short".to_owned(),
-            (false, _) => format!("not JSON: {text} at column {}", error.column()),
-        };
-        Self { line, reason: SkipReason::BrokenLine, cause }
+        Self { line, reason: SkipReason::BrokenLine, cause: crate::json::describe(error) }
     }
 }

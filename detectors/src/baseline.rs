@@ -67,6 +67,7 @@ impl Baseline {
         let is_reachable = match watch.metric.shape {
             Shape::Flag => false,
             Shape::Share => limit > 0.0 && limit < 1.0,
+            Shape::Mean => true,
             _ => limit > 0.0,
         };
         is_reachable.then_some(limit)

@@ -1,5 +1,7 @@
 //! How one metric is watched, and how a session's reading of it becomes a point to judge.
 
+use std::collections::BTreeSet;
+
 use driftgate_analysis::metrics::{self, Metric, Scale, Shape};
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Basis, Session};
@@ -17,7 +19,7 @@ pub struct Watch {
     pub scale: Scale,
     pub threshold: f64,
     pub run_length: usize,
-    /// `None` where the scale was changed and no floor given, so that the registry's does not fit.
+    /// `None` where no floor was given and the registry cannot know one: on another scale, or for a score.
     floor: Option<f64>,
 }
 
@@ -36,7 +38,13 @@ pub(crate) struct Point {
 
 impl Watch {
     pub fn all(settings: &Settings) -> Vec<Self> {
-        metrics::ALL.iter().filter_map(|metric| Self::of(metric, settings)).collect()
+        let configured = settings.metrics.keys().chain(settings.sigma.metrics.iter().flatten());
+        let scores: BTreeSet<&str> = configured
+            .map(|name| name.0.as_str())
+            .filter(|name| metrics::ALL.iter().all(|metric| metric.name != *name))
+            .collect();
+        let scores = scores.into_iter().filter_map(|name| metrics::named(name).ok());
+        metrics::ALL.iter().chain(scores).filter_map(|metric| Self::of(metric, settings)).collect()
     }
 
     /// `None` if the metric is not watched.
@@ -61,7 +69,8 @@ impl Watch {
             floor: own
                 .floor
                 .map(|floor| floor.0)
-                .or((scale == metric.scale()).then_some(metric.floor)),
+                .or((scale == metric.scale() && metric.shape != Shape::Mean)
+                    .then_some(metric.floor)),
         })
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use driftgate_collector::repository;
 use driftgate_detectors::{History, Settings, Standing, histories, judge};
 use driftgate_model::finding::{Cohort, Finding, Severity, State, Verdict};
-use driftgate_model::{SessionKey, Time, path};
+use driftgate_model::{Session, SessionKey, Time, path};
 use serde::Serialize;
 
 use crate::{Engine, Filter, Result};
@@ -65,6 +65,9 @@ pub struct CohortReport {
     pub named_too_small: bool,
     pub past_findings: usize,
     pub metrics: Vec<Standing>,
+    /// The newest judged session, or while there is none the newest of any kind.
+    #[serde(skip)]
+    pub latest: Option<Session>,
 }
 
 impl Engine {
@@ -198,5 +201,11 @@ fn report(
         named_too_small,
         past_findings: past.len(),
         metrics: judgement.standings,
+        latest: history
+            .judged
+            .last()
+            .copied()
+            .or_else(|| history.sessions().max_by_key(|session| session.started_at))
+            .cloned(),
     }
 }

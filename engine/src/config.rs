@@ -1,10 +1,11 @@
 //! Loads the configuration: the user's own file, with the nearest `driftgate.toml` over it.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use driftgate_analysis::prices::Price;
-use driftgate_analysis::reduce::PhraseLists;
+use driftgate_analysis::reduce::{PhraseLists, Reducer};
 use driftgate_detectors::{
     BaselineSettings, CohortSettings, MetricName, MetricSettings, Settings, SigmaSettings,
 };
@@ -18,7 +19,7 @@ use crate::{Error, Result};
 pub const FILE_NAME: &str = "driftgate.toml";
 
 /// The tables that a repository's file may set. A stranger, or the measured agent, may have written
-/// that file, so it tunes judging but changes nothing that is stored.
+/// that file, so it tunes judging, but changes nothing that is stored and sends nothing anywhere.
 const TUNING: [&str; 4] = ["cohort", "baseline", "sigma", "metrics"];
 
 #[derive(Debug, Default, Clone)]
@@ -27,6 +28,7 @@ pub struct Config {
     pub prices: BTreeMap<String, Price>,
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
+    pub export: Option<Export>,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
 }
@@ -41,9 +43,39 @@ struct File {
     prices: BTreeMap<String, Price>,
     tools: BTreeMap<String, ToolClass>,
     phrases: PhraseLists,
+    export: Option<Export>,
+}
+
+/// Where the daemon sends its metrics and findings, by OTLP over HTTP.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Export {
+    pub endpoint: Endpoint,
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    pub interval_s: Option<NonZero<u32>>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Endpoint(pub String);
+
+impl TryFrom<String> for Endpoint {
+    type Error = &'static str;
+
+    fn try_from(url: String) -> std::result::Result<Self, Self::Error> {
+        let is_url = url.starts_with("http://") || url.starts_with("https://");
+        is_url
+            .then(|| Self(url.trim_end_matches('/').to_owned()))
+            .ok_or("it must start with http:// or https://")
+    }
 }
 
 impl Config {
+    pub(crate) fn reducer(&self) -> Reducer {
+        Reducer::new(&self.phrases, self.tools.clone())
+    }
+
     /// Reads one file that the user named, which is trusted in full.
     pub fn from_file(path: &Path) -> Result<Self> {
         Self::from_table(read(path)?, vec![path.to_owned()])
@@ -61,7 +93,7 @@ impl Config {
                 read(path)?.into_iter().partition(|(key, _)| TUNING.contains(&key.as_str()));
             for key in ignored.keys() {
                 tracing::warn!(
-                    "{}: [{key}] is ignored, because a repository's file cannot change stored figures; \
+                    "{}: [{key}] is ignored, because a repository's file can only tune judging; \
                      move it to {} or pass the file with --config",
                     path.display(),
                     own_file().unwrap_or_default().display(),
@@ -76,12 +108,13 @@ impl Config {
         let file: File = table.try_into().map_err(|error| {
             at_line(files.last().map_or(Path::new(""), |path| path), "", &error)
         })?;
-        let File { cohort, baseline, sigma, metrics, prices, tools, phrases } = file;
+        let File { cohort, baseline, sigma, metrics, prices, tools, phrases, export } = file;
         Ok(Self {
             detection: Settings { cohort, baseline, sigma, metrics },
             prices,
             tools,
             phrases,
+            export,
             files,
         })
     }

@@ -1,6 +1,11 @@
-//! Chooses the sessions that a command looks at.
+//! Chooses the sessions that a command looks at, and reads the words in which users choose them.
+
+use std::time::Duration;
 
 use driftgate_model::{Labels, Session, Time};
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use jiff::{Span, SpanRelativeTo, Timestamp};
 use wildmatch::WildMatch;
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -28,4 +33,55 @@ impl Filter {
                 && self.until.is_none_or(|until| session.started_at < until)
         });
     }
+}
+
+/// The last `limit` rows, or all where there is no limit or it is zero.
+pub fn newest<T>(rows: &[T], limit: Option<usize>) -> &[T] {
+    &rows[limit.filter(|limit| *limit > 0).map_or(0, |limit| rows.len().saturating_sub(limit))..]
+}
+
+pub fn label(text: &str) -> Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() && !value.is_empty() => {
+            Ok((key.to_owned(), value.to_owned()))
+        }
+        _ => Err("write it as KEY=VALUE, such as task=login".to_owned()),
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let span =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    span.and_then(Duration::try_from)
+        .map_err(|_| "write it as a length of time, such as 90m, 12h, 7d or 2w".to_owned())
+}
+
+pub fn since(text: &str) -> Result<Time, String> {
+    moment(text, Edge::Start)
+}
+
+pub fn until(text: &str) -> Result<Time, String> {
+    moment(text, Edge::End)
+}
+
+/// Which end of a whole day a bare date means.
+#[derive(Clone, Copy)]
+enum Edge {
+    Start,
+    End,
+}
+
+fn moment(text: &str, edge: Edge) -> Result<Time, String> {
+    let local = || {
+        let time = match (text.parse::<Date>(), edge) {
+            (Ok(day), Edge::End) if !text.contains(':') => day.tomorrow().ok()?.into(),
+            _ => text.parse::<DateTime>().ok()?,
+        };
+        TimeZone::system().to_timestamp(time).ok()
+    };
+    let ago = || Timestamp::now().checked_sub(duration(text).ok()?).ok();
+    let moment = text.parse::<Timestamp>().ok().or_else(local).or_else(ago);
+    moment.map(Time::from).ok_or_else(|| {
+        "write it as 2026-03-01, 2026-03-01T14:00, or a time ago such as 7d".to_owned()
+    })
 }

@@ -1,9 +1,13 @@
-//! The use cases that commands call: ingest, query, roll up and check.
+//! The use cases that the commands and the daemon call.
 
 pub mod check;
 pub mod config;
-mod filter;
+pub mod doctor;
+pub mod explain;
+pub mod filter;
+mod gather;
 pub mod ingest;
+pub mod otlp;
 mod query;
 mod refresh;
 pub mod rollup;
@@ -12,6 +16,7 @@ pub mod view;
 use std::path::{Path, PathBuf};
 
 use driftgate_analysis::prices::Prices;
+use driftgate_analysis::reduce::Reducer;
 use driftgate_store::{SqliteStore, Store};
 use etcetera::BaseStrategy;
 
@@ -47,6 +52,8 @@ pub struct Engine {
     store_path: Option<PathBuf>,
     config: Config,
     prices: Prices,
+    /// Built when it is first needed, as most commands never read a log.
+    reducer: Option<Box<Reducer>>,
 }
 
 impl Engine {
@@ -54,6 +61,11 @@ impl Engine {
     pub fn open(store: &Path, config: Config) -> Result<Self> {
         let opened = Self::on(SqliteStore::open(store)?, config);
         Ok(Self { store_path: store.canonicalize().ok(), ..opened })
+    }
+
+    /// Opens the store for [`Self::write`], so that what that has returned from survives a power cut.
+    pub fn open_durably(store: &Path, config: Config) -> Result<Self> {
+        Ok(Self::on(SqliteStore::open_durably(store)?, config))
     }
 
     /// Opens the store to look at it. One that does not exist is taken as empty, and not created.
@@ -73,6 +85,7 @@ impl Engine {
         Self {
             store: Box::new(store),
             store_path: None,
+            reducer: None,
             prices: Prices::with(&config.prices),
             config,
         }

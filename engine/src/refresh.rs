@@ -1,11 +1,13 @@
 //! Brings the summaries of changed sessions up to date.
 
+use std::collections::BTreeSet;
+
 use driftgate_analysis::forks::{self, Relative};
-use driftgate_analysis::merge::merge;
 use driftgate_analysis::prices::Prices;
+use driftgate_analysis::sources::reconcile;
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_model::SessionKey;
-use driftgate_model::batch::Chunk;
+use driftgate_model::batch::{Chunk, Source};
 use driftgate_model::fact::Fact;
 use driftgate_store::Summary;
 
@@ -15,7 +17,8 @@ use crate::{Engine, Result};
 const SUMMARIES_PER_WRITE: usize = 512;
 
 impl Engine {
-    pub(crate) fn refresh(&mut self) -> Result<()> {
+    /// Every query does this first. Doing it ahead of them only makes them faster.
+    pub fn refresh(&mut self) -> Result<()> {
         let stamp = driftgate_analysis::stamp(&self.prices);
         for keys in self.store.stale(stamp)?.chunks(SUMMARIES_PER_WRITE) {
             let summaries = keys
@@ -29,8 +32,15 @@ impl Engine {
 
     fn summarize(&self, key: &SessionKey) -> Result<Option<Summary>> {
         Ok(self.store.record(key)?.map(|record| {
+            let sources: BTreeSet<Source> =
+                record.chunks.iter().map(|chunk| chunk.source).collect();
             let trajectory = trajectory(key, record.chunks, record.kin, &self.prices);
-            let session = driftgate_analysis::summarize(key.clone(), &trajectory, record.given);
+            let session = driftgate_analysis::summarize(
+                key.clone(),
+                &trajectory,
+                record.given,
+                sources.into_iter().collect(),
+            );
             Summary { key: key.clone(), revision: record.revision, session }
         }))
     }
@@ -42,11 +52,11 @@ pub(crate) fn trajectory(
     kin: Vec<(SessionKey, Vec<Chunk>)>,
     prices: &Prices,
 ) -> Trajectory {
-    let merged = |chunks: Vec<Chunk>| merge(chunks.into_iter().flat_map(|chunk| chunk.facts));
-    let facts = merged(own);
+    let mut facts = reconcile(own);
     let kin: Vec<(SessionKey, Vec<Fact>)> =
-        kin.into_iter().map(|(key, chunks)| (key, merged(chunks))).collect();
+        kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
     let kin: Vec<Relative<'_>> = kin.iter().map(|(key, facts)| Relative { key, facts }).collect();
     let inherited = forks::inherited(Relative { key, facts: &facts }, &kin);
+    forks::claim_scores(&mut facts, &kin);
     Trajectory::new(facts, &inherited, prices)
 }

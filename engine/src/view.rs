@@ -1,7 +1,9 @@
 //! The public JSON shapes of sessions and their steps. Fields may be added, but never renamed or dropped.
 
-use driftgate_analysis::metrics;
+use driftgate_analysis::metrics::{self, Metric};
 use driftgate_analysis::trajectory::{Outcome, Step, StepKind, Trajectory};
+use driftgate_frames::Group;
+use driftgate_model::batch::Source;
 use driftgate_model::fact::{Access, ToolClass};
 use driftgate_model::{Labels, Session, Time};
 use serde::{Serialize, Serializer};
@@ -48,6 +50,7 @@ pub struct SessionView<'a> {
     started_at: Option<Time>,
     ended_at: Option<Time>,
     labels: &'a Labels,
+    sources: &'a [Source],
     metrics: Object<'a, Option<Number>>,
     /// How a metric was measured, where there is more than one way.
     basis: Object<'a, String>,
@@ -76,11 +79,41 @@ impl<'a> From<&'a Session> for SessionView<'a> {
             started_at: Some(session.started_at).filter(|time| *time != Time::UNKNOWN),
             ended_at: Some(session.ended_at).filter(|time| *time != Time::UNKNOWN),
             labels: &session.labels,
+            sources: &session.sources,
             metrics: Object(values.collect()),
             basis: Object(basis.collect()),
             unknown: Object(unknown.collect()),
         }
     }
+}
+
+#[derive(Debug, Serialize)]
+pub struct SessionDetail<'a> {
+    #[serde(flatten)]
+    pub session: SessionView<'a>,
+    pub timeline: &'a [StepView<'a>],
+}
+
+#[derive(Debug, Serialize)]
+pub struct GroupView<'a> {
+    group: Option<&'a str>,
+    sessions: usize,
+    metrics: Object<'a, Option<Number>>,
+    /// For how many of the sessions each metric is known.
+    known: Object<'a, usize>,
+}
+
+pub fn groups<'a>(groups: &'a [Group], metrics: &[&'static Metric]) -> Vec<GroupView<'a>> {
+    let names = || metrics.iter().map(|metric| metric.name);
+    let view = |group: &'a Group| GroupView {
+        group: group.key.as_deref(),
+        sessions: group.sessions,
+        metrics: Object(
+            names().zip(group.values.iter().map(|pooled| pooled.value.map(Number))).collect(),
+        ),
+        known: Object(names().zip(group.values.iter().map(|pooled| pooled.known)).collect()),
+    };
+    groups.iter().map(view).collect()
 }
 
 #[derive(Debug, Serialize)]

@@ -1,7 +1,9 @@
 //! What travels from a source to the store in one atomic write.
 
+use serde::{Deserialize, Serialize};
+
 use crate::fact::Fact;
-use crate::{Digest, Labels, SessionKey};
+use crate::{Digest, Labels, SessionKey, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Batch {
@@ -11,6 +13,7 @@ pub struct Batch {
     pub parts: Vec<Part>,
     /// Applies to every session in `parts`.
     pub given: Given,
+    pub sighting: Option<Sighting>,
 }
 
 /// What the user says about sessions, which outranks what their logs show.
@@ -20,10 +23,12 @@ pub struct Given {
     pub labels: Labels,
 }
 
-/// The route by which facts arrived.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// The route by which facts arrived. Where two tell of the same thing, the earlier here counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Source {
     File,
+    Otlp,
 }
 
 impl Source {
@@ -31,11 +36,62 @@ impl Source {
     pub fn name(self) -> &'static str {
         match self {
             Self::File => "file",
+            Self::Otlp => "otlp",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        [Self::File].into_iter().find(|source| source.name() == name)
+        [Self::File, Self::Otlp].into_iter().find(|source| source.name() == name)
+    }
+}
+
+/// The three kinds of OTLP request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Signal {
+    Traces,
+    Logs,
+    Metrics,
+}
+
+impl Signal {
+    pub const ALL: [Self; 3] = [Self::Traces, Self::Logs, Self::Metrics];
+}
+
+/// That an agent was heard from by one route, whether or not anything came of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Sighting {
+    pub agent: String,
+    /// `file`, or an OTLP [`Signal`].
+    pub route: String,
+    pub first_seen_at: Time,
+    pub last_seen_at: Time,
+    /// Lines, spans, log records or data points, resent ones included.
+    pub records: u64,
+    /// How many of them said something about a run. It is not counted for files.
+    pub used: Option<u64>,
+}
+
+/// Makes two sessions kin, which may share history, when one seeks a mark that the other holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Lineage {
+    pub own: Digest,
+    pub sought: Digest,
+}
+
+impl Lineage {
+    /// For a mark so unique that any two sessions which have it are kin.
+    pub fn shared(mark: Digest) -> Self {
+        Self { own: mark, sought: mark }
+    }
+
+    /// The two sides differ in their last bit, so that a store finds them next to each other.
+    pub fn holding(mark: Digest) -> Self {
+        Self { own: Digest(mark.0 & !1), sought: Digest(mark.0 | 1) }
+    }
+
+    pub fn seeking(mark: Digest) -> Self {
+        let Self { own, sought } = Self::holding(mark);
+        Self { own: sought, sought: own }
     }
 }
 
@@ -45,8 +101,7 @@ pub struct Part {
     pub session: SessionKey,
     pub part_of: Option<SessionKey>,
     pub facts: Vec<Fact>,
-    /// See [`crate::event::Sink::lineage`].
-    pub lineage: Vec<Digest>,
+    pub lineage: Vec<Lineage>,
     /// Drop what the batch's file gave this session before.
     pub replaces: bool,
 }

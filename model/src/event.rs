@@ -1,5 +1,6 @@
 //! Events: what a source says happened, still borrowing its text.
 
+use crate::batch::Lineage;
 use crate::fact::{FactKind, Stamped, Status};
 use crate::{Digest, SessionKey};
 
@@ -49,9 +50,8 @@ pub struct ToolResult<'a> {
 pub trait Sink {
     fn event(&mut self, session: &SessionKey, event: Event<'_>);
 
-    /// Names something so unique that another session which has it must share history with this one.
-    fn lineage(&mut self, session: &SessionKey, mark: Digest);
+    fn lineage(&mut self, session: &SessionKey, lineage: Lineage);
 
-    /// Says that what was logged as a session of its own is a subagent of `parent`.
+    /// Says that what was logged as a session of its own is part of `parent`: a subagent, or a trace.
     fn part_of(&mut self, session: &SessionKey, parent: &SessionKey);
 }

@@ -24,13 +24,15 @@ pub struct Stamped<Kind> {
     /// A second-hand copy, which gives way to the first-hand record where both are present.
     pub echo: bool,
     pub kind: Kind,
+    /// For a span, whose own digest is then its `node`, that of its parent.
+    pub inside: Option<Digest>,
 }
 
 impl<Kind> Stamped<Kind> {
     /// Swaps what happened, and keeps the stamp.
     pub fn with<Other>(self, kind: Other) -> (Stamped<Other>, Kind) {
-        let Self { id, time, seq, thread, node, echo, kind: old } = self;
-        (Stamped { id, time, seq, thread, node, echo, kind }, old)
+        let Self { id, time, seq, thread, node, echo, kind: old, inside } = self;
+        (Stamped { id, time, seq, thread, node, echo, kind, inside }, old)
     }
 }
 
@@ -57,7 +59,14 @@ pub enum FactKind {
     /// A node that holds nothing else of interest.
     Marker,
     CostReport(CostReport),
+    Tally(Tally),
+    Score(Score),
+    /// The session whose id has this digest is over.
+    End(Digest),
 }
+
+/// The dialect of spans that follow the GenAI conventions and come from no known framework.
+pub const GENERIC_DIALECT: &str = "genai";
 
 /// Where and how the agent ran.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,9 +76,11 @@ pub struct Context {
     pub repository: Option<String>,
     pub agent_version: Option<String>,
     pub mode: Option<Mode>,
-    /// The log says that the session began as a copy of another.
+    /// The session began as a copy of another, or is a lone span that may repeat one in another.
     pub forked: bool,
     pub records: Records,
+    /// The OTLP dialect that it was told in. `None` for a session file.
+    pub dialect: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,11 +96,12 @@ pub struct Records {
     pub messages: bool,
     pub interrupts: bool,
     pub stop_hooks: bool,
+    pub thinking: bool,
 }
 
 impl Records {
     pub const ALL: Self =
-        Self { prompts: true, messages: true, interrupts: true, stop_hooks: true };
+        Self { prompts: true, messages: true, interrupts: true, stop_hooks: true, thinking: true };
 
     #[must_use]
     pub fn union(self, other: Self) -> Self {
@@ -98,6 +110,7 @@ impl Records {
             messages: self.messages || other.messages,
             interrupts: self.interrupts || other.interrupts,
             stop_hooks: self.stop_hooks || other.stop_hooks,
+            thinking: self.thinking || other.thinking,
         }
     }
 }
@@ -116,6 +129,10 @@ pub struct Response {
     pub shows_thoughts: bool,
     /// Upkeep such as compaction: it costs money, but says nothing of how the agent works.
     pub upkeep: bool,
+    /// The digest of the provider's id for it, by which a score may name it.
+    pub response_id: Option<Digest>,
+    /// The sender had the usage, but dropped it to stay within a limit.
+    pub usage_dropped: bool,
 }
 
 /// Token counts. `input`, `cache_read` and `cache_write` do not overlap.
@@ -270,6 +287,8 @@ pub enum Status {
     Refused,
     /// It was interrupted, or dropped because a sibling failed.
     Cancelled,
+    /// It ended, and the source does not say how.
+    Unknown,
 }
 
 /// The agent's own running total for the whole session.
@@ -278,4 +297,37 @@ pub struct CostReport {
     pub cost_usd: f64,
     /// All the input tokens that the total covers, which shows whether it is up to date.
     pub input_tokens: u64,
+}
+
+/// One point of an OTLP metric. The points of one series are running totals, so the largest counts.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub series: Digest,
+    pub of: TallyOf,
+    pub model: Option<String>,
+    pub amount: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum TallyOf {
+    /// Without the cache.
+    Input,
+    /// With the cache.
+    AllInput,
+    CacheRead,
+    CacheWrite,
+    Output,
+    /// A part of the output.
+    Reasoning,
+    /// Reasoning that the output's count leaves out.
+    ReasoningBesideOutput,
+    CostUsd,
+}
+
+/// An evaluator's judgement of a session, or of one response in it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Score {
+    pub name: String,
+    pub value: f64,
+    pub response: Option<Digest>,
 }

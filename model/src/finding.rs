@@ -126,6 +126,7 @@ display_in_lowercase!(
     State,
     Direction,
     Verdict,
+    crate::batch::Signal,
     crate::fact::Mode,
     crate::fact::ToolClass
 );

@@ -68,7 +68,7 @@ impl fmt::Display for Basis {
 }
 
 /// Why a metric is unknown.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Gap {
     NotRecorded,
     NoUsage,
@@ -81,6 +81,10 @@ pub enum Gap {
     NoTaskLabel,
     NoOutcome,
     PartialOutput,
+    UsageDropped,
+    NoExitCodes,
+    NoToolOutput,
+    OnlyTotals,
 }
 
 impl fmt::Display for Gap {
@@ -99,6 +103,10 @@ impl fmt::Display for Gap {
             }
             Self::NoTaskLabel => "the session has no task; ingest it with --label task=NAME",
             Self::PartialOutput => "the log's output counts are too low to divide by",
+            Self::UsageDropped => "the exporter dropped token counts at its limit of attributes",
+            Self::NoExitCodes => "the log does not say how commands ended",
+            Self::NoToolOutput => "the log hides the tools' output",
+            Self::OnlyTotals => "only OTLP metrics arrived, and no spans or events",
             Self::NoOutcome => "no outcome is recorded",
         })
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::batch::Source;
 use crate::{Readings, Time};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,6 +37,9 @@ pub struct Session {
     pub finished: bool,
     pub labels: Labels,
     pub readings: Readings,
+    pub sources: Vec<Source>,
+    /// The OTLP dialect, if it came by OTLP.
+    pub dialect: Option<String>,
 }
 
 impl Session {

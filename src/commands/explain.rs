@@ -4,11 +4,11 @@ use std::io::Write;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
-use driftgate_analysis::metrics::{self, Metric, Scale, Shape, Unit};
+use driftgate_analysis::metrics::{Scale, Shape, Unit};
 use driftgate_analysis::prices::Prices;
-use driftgate_engine::detectors::{DETECTORS, Detector, Settings, Watch};
+use driftgate_engine::detectors::Watch;
+use driftgate_engine::explain::{self, Entry, MetricEntry};
 use driftgate_model::finding::{Direction, Severity};
-use serde::Serialize;
 
 use crate::Exit;
 use crate::args::Format;
@@ -26,38 +26,12 @@ pub struct Options {
     format: Format,
 }
 
-#[derive(Serialize)]
-struct Entry {
-    name: &'static str,
-    kind: &'static str,
-    summary: &'static str,
-    explanation: &'static str,
-    #[serde(flatten)]
-    metric: Option<MetricEntry>,
-}
-
-#[derive(Serialize)]
-struct MetricEntry {
-    unit: Unit,
-    scale: Scale,
-    direction: Direction,
-    /// The severity of its findings, or null if it is not watched.
-    watched: Option<Severity>,
-    #[serde(skip)]
-    in_words: String,
-}
-
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let settings = &context.config.detection;
-    let mut entries: Vec<Entry> =
-        metrics::ALL.iter().map(|metric| of_metric(metric, settings)).collect();
-    entries.extend(DETECTORS.iter().map(of_detector));
-    if let Some(name) = &options.name {
-        entries.retain(|entry| entry.name == name);
-        if entries.is_empty() {
-            metrics::named(name).map_err(|message| anyhow!(message))?;
-        }
-    }
+    let entries = match &options.name {
+        Some(name) => vec![explain::one(name, settings).map_err(|message| anyhow!(message))?],
+        None => explain::all(settings),
+    };
     match (options.format, &entries[..]) {
         (Format::Json, [one]) => output::json(out, one)?,
         (Format::Json, all) => output::json(out, &all)?,
@@ -73,40 +47,6 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
         (Format::Table, all) => write_list(out, all, context)?,
     }
     Ok(Exit::Success)
-}
-
-fn of_detector(detector: &Detector) -> Entry {
-    Entry {
-        name: detector.name,
-        kind: "detector",
-        summary: detector.summary,
-        explanation: detector.explanation,
-        metric: None,
-    }
-}
-
-fn of_metric(metric: &'static Metric, settings: &Settings) -> Entry {
-    let watch = Watch::of(metric, settings);
-    let details = MetricEntry {
-        unit: metric.unit,
-        scale: watch.map_or(metric.scale(), |watch| watch.scale),
-        direction: watch.map_or(metric.bad, |watch| watch.direction),
-        watched: watch.map(|watch| watch.severity),
-        in_words: match watch {
-            Some(watch) => in_words(&watch),
-            None => format!(
-                "It is not watched. To watch it, put `watch = true` under [metrics.{}] in driftgate.toml.",
-                metric.name
-            ),
-        },
-    };
-    Entry {
-        name: metric.name,
-        kind: "metric",
-        summary: metric.summary,
-        explanation: metric.explanation,
-        metric: Some(details),
-    }
 }
 
 fn in_words(watch: &Watch) -> String {
@@ -152,7 +92,13 @@ fn write_one(out: &mut dyn Write, entry: &Entry, context: &Context) -> Result<()
             "\nThose are the defaults. [sigma], [baseline] and [metrics.NAME] in driftgate.toml change them."
         )?);
     };
-    writeln!(out, "\n{}", text::wrap(&metric.in_words))?;
+    let unwatched = || {
+        format!(
+            "It is not watched. To watch it, put `watch = true` under [metrics.\"{}\"] in driftgate.toml.",
+            entry.name
+        )
+    };
+    writeln!(out, "\n{}", text::wrap(&metric.watch.as_ref().map_or_else(unwatched, in_words)))?;
     if metric.unit == Unit::Usd {
         writeln!(out, "The built-in prices are those of {}.", Prices::default().as_of)?;
     }

@@ -4,17 +4,18 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use clap::{Args, ValueEnum};
-use driftgate_engine::Engine;
 use driftgate_engine::ingest::{Inputs, Report, Request, SkipReason};
+use driftgate_engine::{Engine, filter};
 use driftgate_model::batch::Given;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 
+use crate::Exit;
+use crate::args::ReportFormat;
 use crate::context::Context;
 use crate::output::style::{COMMAND, paint};
 use crate::output::{self, text};
-use crate::{Exit, args};
 
 const MOST_WARNINGS: usize = 20;
 
@@ -24,7 +25,7 @@ pub struct Options {
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Label the sessions in PATH, or with no PATH those that have something new; may be repeated
-    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = args::label)]
+    #[arg(long = "label", value_name = "KEY=VALUE", value_parser = filter::label)]
     labels: Vec<(String, String)>,
     /// Put the same sessions in this project, whatever folder they ran in
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
@@ -33,14 +34,8 @@ pub struct Options {
     #[arg(long)]
     reread: bool,
     /// How to print the summary
-    #[arg(long, value_enum, default_value = "table")]
-    format: Format,
-}
-
-#[derive(Debug, Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Json,
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
@@ -53,8 +48,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let report =
         read(&mut context.engine_to_write()?, &Request { inputs, given, reread: options.reread })?;
     match options.format {
-        Format::Json => output::json(out, &report)?,
-        Format::Table => {
+        ReportFormat::Json => output::json(out, &report)?,
+        ReportFormat::Table => {
             write_summary(out, &report)?;
             if !report.sessions.is_empty() {
                 writeln!(out, "Next: {}", paint(COMMAND, context.command("check")))?;

@@ -7,10 +7,8 @@ use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::{self, Metric};
 use driftgate_engine::rollup::{self, By, Group};
-use driftgate_engine::view::{Number, Object};
-use driftgate_engine::{Filter, ShortIds};
+use driftgate_engine::{Filter, ShortIds, view};
 use driftgate_model::Session;
-use serde::Serialize;
 
 use super::sessions::newest;
 use crate::Exit;
@@ -52,15 +50,6 @@ pub struct Options {
     filter: FilterOptions,
 }
 
-#[derive(Serialize)]
-struct GroupView<'a> {
-    group: Option<&'a str>,
-    sessions: usize,
-    metrics: Object<'a, Option<Number>>,
-    /// For how many of the sessions each metric is known.
-    known: Object<'a, usize>,
-}
-
 struct Rolled<'a> {
     by: By,
     metrics: Vec<&'static Metric>,
@@ -76,15 +65,15 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?);
     }
     let are_named = !options.names.is_empty();
-    let by_default = metrics::ALL
-        .iter()
+    let by_default = metrics::of_sessions(&sessions)
+        .into_iter()
         .filter(|metric| options.format != Format::Table || HEADLINE.contains(&metric.name));
     let metrics = if are_named { options.names } else { by_default.collect() };
     let groups = rollup::roll_up(&sessions, &options.by, &metrics, &context.zone)?;
     let shown = newest(&groups, options.limit, options.format, TABLE_ROWS);
     let rolled = Rolled { by: options.by, metrics, sessions: &sessions, groups: &groups, shown };
     match options.format {
-        Format::Json => rolled.write_json(out)?,
+        Format::Json => output::json(out, &view::groups(shown, &rolled.metrics))?,
         Format::Csv => rolled.write_csv(out)?,
         Format::Table if sessions.is_empty() => {}
         Format::Table => {
@@ -98,22 +87,6 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
 impl Rolled<'_> {
     fn names(&self) -> impl Iterator<Item = &'static str> {
         self.metrics.iter().map(|metric| metric.name)
-    }
-
-    fn write_json(&self, out: &mut dyn Write) -> Result<()> {
-        let views = self.shown.iter().map(|group| GroupView {
-            group: group.key.as_deref(),
-            sessions: group.sessions,
-            metrics: Object(
-                self.names()
-                    .zip(group.values.iter().map(|pooled| pooled.value.map(Number)))
-                    .collect(),
-            ),
-            known: Object(
-                self.names().zip(group.values.iter().map(|pooled| pooled.known)).collect(),
-            ),
-        });
-        output::json(out, &views.collect::<Vec<_>>())
     }
 
     fn write_csv(&self, out: &mut dyn Write) -> Result<()> {

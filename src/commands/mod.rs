@@ -2,10 +2,12 @@
 
 pub mod check;
 pub mod demo;
+pub mod doctor;
 pub mod explain;
 pub mod findings;
 pub mod ingest;
 pub mod metrics;
+pub mod serve;
 pub mod sessions;
 pub mod show;
 
@@ -20,6 +22,8 @@ use crate::context::Context;
 pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
     let context = || Context::new(cli.db, cli.config);
     match cli.command {
+        Command::Serve(options) => serve::run(options, context()?),
+        Command::Doctor(options) => doctor::run(&options, &context()?, out),
         Command::Ingest(options) => ingest::run(options, &context()?, out),
         Command::Check(options) => check::run(options, &context()?, out),
         Command::Findings(options) => findings::run(options, &context()?, out),

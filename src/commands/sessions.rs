@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics;
 use driftgate_engine::view::SessionView;
-use driftgate_engine::{Filter, ShortIds};
+use driftgate_engine::{Filter, ShortIds, filter};
 use driftgate_model::Session;
 
 use crate::Exit;
@@ -58,9 +58,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
 
 /// The last rows that `--limit` leaves. Only a table has a limit by default.
 pub fn newest<T>(rows: &[T], limit: Option<usize>, format: Format, table_rows: usize) -> &[T] {
-    let limit =
-        limit.or((format == Format::Table).then_some(table_rows)).filter(|limit| *limit > 0);
-    &rows[limit.map_or(0, |limit| rows.len().saturating_sub(limit))..]
+    filter::newest(rows, limit.or((format == Format::Table).then_some(table_rows)))
 }
 
 fn write_table(
@@ -100,6 +98,7 @@ fn write_table(
 fn write_csv(out: &mut dyn Write, sessions: &[Session]) -> Result<()> {
     let header =
         ["id", "agent", "agent_version", "project", "model", "started_at", "ended_at", "labels"];
+    let metrics = metrics::of_sessions(sessions);
     let row = |session: &Session| {
         let labels: Vec<String> =
             session.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -114,15 +113,13 @@ fn write_csv(out: &mut dyn Write, sessions: &[Session]) -> Result<()> {
             labels.join(";"),
         ]);
         row.extend(
-            metrics::ALL
-                .iter()
-                .map(|metric| output::csv_number(session.readings.value(metric.name))),
+            metrics.iter().map(|metric| output::csv_number(session.readings.value(metric.name))),
         );
         row
     };
     output::csv(
         out,
-        header.into_iter().chain(metrics::ALL.iter().map(|metric| metric.name)),
+        header.into_iter().chain(metrics.iter().map(|metric| metric.name)),
         sessions.iter().map(row),
     )
 }

@@ -5,7 +5,7 @@ mod sqlite;
 
 use std::path::PathBuf;
 
-use driftgate_model::batch::{Batch, Bookmark, Chunk, Given};
+use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
 
 pub use sqlite::SqliteStore;
@@ -65,6 +65,9 @@ pub trait Store: Send {
     fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>>;
 
     fn summary(&self, session: &SessionKey) -> Result<Option<Session>>;
+
+    /// Which agents have been heard from, by which routes, and when.
+    fn sightings(&self) -> Result<Vec<Sighting>>;
 
     /// The keys of all sessions that have a summary.
     fn keys(&self) -> Result<Vec<SessionKey>>;

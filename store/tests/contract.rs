@@ -2,7 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
-use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Part, Source};
+use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Lineage, Part, Source};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{Error, SqliteStore, Store, Summary};
@@ -22,12 +22,19 @@ fn part(id: &str, fact: u64) -> Part {
         node: None,
         echo: false,
         kind: FactKind::Prompt,
+        inside: None,
     };
     Part { facts: vec![fact], ..Part::new(key(id)) }
 }
 
 fn batch(part: Part) -> Batch {
-    Batch { source: Source::File, file: None, parts: vec![part], given: Given::default() }
+    Batch {
+        source: Source::File,
+        file: None,
+        parts: vec![part],
+        given: Given::default(),
+        sighting: None,
+    }
 }
 
 fn from_file(part: Part, from: Option<u8>, to: u8) -> Batch {
@@ -130,7 +137,7 @@ fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
 
 #[test]
 fn a_change_to_a_session_makes_its_kin_stale() {
-    let marked = |id| Part { lineage: vec![Digest(5)], ..part(id, 1) };
+    let marked = |id| Part { lineage: vec![Lineage::shared(Digest(5))], ..part(id, 1) };
     let mut store = store_with([marked("a"), marked("b"), part("c", 1)]);
     store.write(&[batch(part("a", 2))]).unwrap();
     assert_eq!(store.stale(STAMP).unwrap(), [key("a"), key("b")]);

@@ -38,8 +38,23 @@ pub const COST_PER_TASK: Metric = Metric {
 };
 
 fn cost(run: &Run<'_>) -> Reading {
+    let totals = &run.trajectory.totals;
+    let by_totals = || {
+        totals
+            .iter()
+            .map(|total| total.cost_usd.ok_or_else(|| Gap::Unpriced(total.model.clone())))
+            .sum::<Result<f64, Gap>>()
+    };
+    match cost_of_responses(run) {
+        cost if totals.is_empty() => cost,
+        Ok(cost) if run.trajectory.model_calls().next().is_some() => Ok(cost),
+        _ => by_totals().map(Measure::total),
+    }
+}
+
+fn cost_of_responses(run: &Run<'_>) -> Reading {
     let trajectory = run.trajectory;
-    let usages = tokens::usages(run);
+    let usages = tokens::response_usages(run);
     if let (Some(report), Ok(usages)) = (trajectory.cost_report, &usages) {
         let input = usages.iter().map(|usage| usage.all_input()).fold(0, u64::saturating_add);
         // The agent's total lags behind a session that went on, and a fork's may include its parent's.

@@ -1,6 +1,6 @@
 //! Calls that fail, and what the agent does next.
 
-use driftgate_model::fact::ToolClass;
+use driftgate_model::fact::{Status, ToolClass};
 use driftgate_model::finding::Severity;
 use driftgate_model::{Gap, Reading};
 
@@ -54,7 +54,7 @@ pub const ERROR_CASCADES: Metric = Metric {
         cancelled neither lengthen a run nor end it.",
     watched: Some(Severity::Block),
     floor: 0.004,
-    measure: |run| count(run.trajectory.tool_calls().filter(|tool| tool.cascade == Some(1))),
+    measure: |run| count_failures(run, |tool| tool.cascade == Some(1)),
     ..Metric::COUNT
 };
 
@@ -63,26 +63,48 @@ pub const REDUNDANT_CALLS: Metric = Metric {
     summary: "Calls that repeat an earlier one with the same result",
     explanation: "The same tool, arguments and output as an earlier call by the same agent or subagent. Polls are \
         left out.",
-    measure: |run| count_repeats(run, |tool| tool.redundant),
+    measure: redundant_calls,
     ..Metric::COUNT
 };
 
 fn tool_errors(run: &Run<'_>) -> Reading {
-    count(run.trajectory.tool_calls().filter(|tool| tool.outcome == Outcome::Failed))
+    count_failures(run, |tool| tool.outcome == Outcome::Failed)
 }
 
 fn retries(run: &Run<'_>) -> Reading {
-    count_repeats(run, |tool| tool.retry)
+    let matters = |tool: &ToolCall| {
+        tool.outcome == Outcome::Failed
+            || matches!(tool.call.class, ToolClass::Edit | ToolClass::Shell)
+    };
+    if run.trajectory.tool_calls().any(|tool| tool.is_hidden() && matters(tool)) {
+        return Err(Gap::NoArguments);
+    }
+    count_failures(run, |tool| tool.retry)
 }
 
-fn count_repeats(run: &Run<'_>, is_repeat: fn(&ToolCall) -> bool) -> Reading {
-    let matters = |class| matches!(class, ToolClass::Read | ToolClass::Edit | ToolClass::Shell);
+fn redundant_calls(run: &Run<'_>) -> Reading {
+    let outputs = || {
+        run.trajectory
+            .tool_calls()
+            .filter(|tool| tool.outcome == Outcome::Ok)
+            .map(|tool| tool.result?.output)
+    };
+    if run.trajectory.tool_calls().any(ToolCall::is_hidden) {
+        Err(Gap::NoArguments)
+    } else if outputs().next().is_some() && outputs().all(|output| output.is_none()) {
+        Err(Gap::NoToolOutput)
+    } else {
+        count(run.trajectory.tool_calls().filter(|tool| tool.redundant))
+    }
+}
+
+fn count_failures(run: &Run<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
     if run
         .trajectory
         .tool_calls()
-        .any(|tool| matters(tool.call.class) && tool.call.signature.is_none())
+        .any(|tool| tool.result.is_some_and(|result| result.status == Status::Unknown))
     {
-        return Err(Gap::NoArguments);
+        return Err(Gap::NoExitCodes);
     }
-    count(run.trajectory.tool_calls().filter(|tool| is_repeat(tool)))
+    count(run.trajectory.tool_calls().filter(|tool| counts(tool)))
 }

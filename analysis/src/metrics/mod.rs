@@ -5,12 +5,15 @@ mod conduct;
 mod cost;
 mod failures;
 mod reading;
+pub(crate) mod scores;
 mod thinking;
 mod tokens;
 mod unit;
 
+use std::collections::BTreeSet;
+
 use driftgate_model::finding::{Direction, Severity};
-use driftgate_model::{Gap, Labels, Measure, Reading};
+use driftgate_model::{Gap, Labels, Measure, Reading, Session};
 use serde::{Deserialize, Serialize};
 
 pub use self::unit::Unit;
@@ -87,6 +90,8 @@ pub enum Shape {
     Share,
     /// One size over another.
     Ratio,
+    /// A mean on a scale of someone else's choosing, which may include zero and less.
+    Mean,
     /// One count over another, judged with ½ added to each so that a zero has a logarithm.
     Odds,
     /// 0 or 1, judged as a proportion of sessions.
@@ -131,7 +136,7 @@ impl Metric {
     pub fn scale(&self) -> Scale {
         match self.shape {
             Shape::Total | Shape::TotalPerTask | Shape::Ratio | Shape::Odds => Scale::Log,
-            Shape::Count | Shape::Share | Shape::Flag => Scale::Raw,
+            Shape::Count | Shape::Share | Shape::Flag | Shape::Mean => Scale::Raw,
         }
     }
 }
@@ -147,9 +152,16 @@ pub fn why_unknown(name: &str, reading: &Reading) -> Option<String> {
     }
 }
 
+/// The registry's metrics, and then the scores that any of these sessions has.
+pub fn of_sessions<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Vec<&'static Metric> {
+    let extra = sessions.into_iter().flat_map(|session| session.readings.0.iter().skip(ALL.len()));
+    let names: BTreeSet<&str> = extra.map(|(name, _)| name.as_str()).collect();
+    ALL.iter().chain(names.into_iter().filter_map(scores::named)).collect()
+}
+
 /// Looks a metric up. The error suggests the nearest name.
 pub fn named(name: &str) -> Result<&'static Metric, String> {
-    ALL.iter().find(|metric| metric.name == name).ok_or_else(|| {
+    ALL.iter().find(|metric| metric.name == name).or_else(|| scores::named(name)).ok_or_else(|| {
         let likeness = |metric: &Metric| strsim::jaro_winkler(metric.name, name);
         match ALL.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             Some(nearest) if likeness(nearest) > 0.8 => {

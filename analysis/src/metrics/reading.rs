@@ -37,9 +37,7 @@ pub const READ_BEFORE_EDIT: Metric = Metric {
     least: 3.0,
     measure: |run| {
         let hidden = |class| {
-            run.trajectory
-                .tool_calls()
-                .any(|tool| tool.call.class == class && tool.call.signature.is_none())
+            run.trajectory.tool_calls().any(|tool| tool.call.class == class && tool.is_hidden())
         };
         if hidden(ToolClass::Read) || hidden(ToolClass::Edit) {
             return Err(Gap::NoArguments);
@@ -87,6 +85,6 @@ pub(super) fn commands_are_visible(run: &Run<'_>) -> Result<(), Gap> {
     let is_hidden = run
         .trajectory
         .tool_calls()
-        .any(|tool| tool.call.class == ToolClass::Shell && tool.call.signature.is_none());
+        .any(|tool| tool.call.class == ToolClass::Shell && tool.is_hidden());
     if is_hidden { Err(Gap::NoArguments) } else { Ok(()) }
 }

@@ -36,7 +36,10 @@ pub const THINKING_SHARE: Metric = Metric {
     least: 3.0,
     measure: |run| {
         let calls = observable(run);
-        if calls.is_empty() {
+        // Most instrumentations show a model's text but not that it thought, unless it says what it thought.
+        let is_telling = run.trajectory.records().thinking
+            || calls.iter().any(|call| thought(call) || reported(call).is_some());
+        if calls.is_empty() || !is_telling {
             return Err(Gap::NoThinking);
         }
         Ok(Measure::ratio(

@@ -50,8 +50,7 @@ pub const REASONING_TOKENS: Metric = Metric {
     measure: |run| {
         let total = sum(run, |usage| usage.reasoning.unwrap_or(0))?;
         let calls = || run.trajectory.model_calls();
-        let is_counted =
-            calls().any(|call| call.response.usage.is_some_and(|usage| usage.reasoning.is_some()));
+        let is_counted = usages(run)?.iter().any(|usage| usage.reasoning.is_some());
         // A gateway that does not count reasoning writes zero beside the thinking.
         let is_contradicted = total.amount == 0.0 && calls().any(|call| !call.thoughts.is_empty());
         if is_counted && !is_contradicted { Ok(total) } else { Err(Gap::NoReasoningCount) }
@@ -84,9 +83,24 @@ fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
     Ok(Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64)))
 }
 
-/// The usage of every response. A sum that lacked more than a stray one would pass for a fall.
-pub(super) fn usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
+/// The usage of every response, or failing that the totals from OTLP metrics.
+fn usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
+    let totals: Option<Vec<Usage>> =
+        run.trajectory.totals.iter().map(|total| total.usage).collect();
+    match (response_usages(run), totals.filter(|totals| !totals.is_empty())) {
+        (Ok(usages), _) if !usages.is_empty() => Ok(usages),
+        (_, Some(totals)) => Ok(totals),
+        (Ok(_), None) if !run.trajectory.totals.is_empty() => Err(Gap::NoUsage),
+        (usages, None) => usages,
+    }
+}
+
+/// A sum that lacked more than a stray response would pass for a fall.
+pub(super) fn response_usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
     responses_are_logged(run)?;
+    if run.trajectory.model_calls().any(|call| call.response.usage_dropped) {
+        return Err(Gap::UsageDropped);
+    }
     let calls = run.trajectory.model_calls().count();
     let usages: Vec<Usage> =
         run.trajectory.model_calls().filter_map(|call| call.response.usage).collect();

@@ -23,7 +23,8 @@ const PATHS: [&str; 11] = [
 ];
 const COMMANDS: [&str; 4] = ["command", "cmd", "commandLine", "command_line"];
 /// Arguments that say why a call is made or how its output is fetched, but not what it does.
-const ASIDES: [&str; 7] = [
+const ASIDES: [&str; 8] = [
+    "instruction",
     "description",
     "justification",
     "explanation",

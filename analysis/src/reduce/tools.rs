@@ -11,8 +11,21 @@ pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
 fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
     Some(match tool {
         "read" | "Read" | "NotebookRead" | "view_image" => ToolClass::Read,
-        "grep" | "find" | "ls" | "Grep" | "Glob" | "LS" | "LSP" => ToolClass::Search,
-        "edit" | "Edit" | "MultiEdit" | "NotebookEdit" | "apply_patch" => ToolClass::Edit,
+        "grep_search"
+        | "search_file_content"
+        | "list_directory"
+        | "glob"
+        | "list"
+        | "grep"
+        | "find"
+        | "ls"
+        | "Grep"
+        | "Glob"
+        | "LS"
+        | "LSP" => ToolClass::Search,
+        "replace" | "edit" | "Edit" | "MultiEdit" | "NotebookEdit" | "apply_patch" => {
+            ToolClass::Edit
+        }
         "write" | "Write" => ToolClass::Write,
         "exec" | "codemode" if fields.script().is_some() => ToolClass::Script,
         "bash" | "Bash" | "PowerShell" | "shell" | "shell_command" | "exec_command" | "exec"
@@ -20,11 +33,12 @@ fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
         "write_stdin" | "wait" | "wait_agent" | "BashOutput" | "TaskOutput" | "AgentOutputTool" => {
             ToolClass::Poll
         }
-        "subagent" | "Task" | "Agent" | "Workflow" | "spawn_agent" => ToolClass::Delegate,
+        "subagent" | "task" | "Task" | "Agent" | "Workflow" | "spawn_agent" => ToolClass::Delegate,
         "WebFetch" | "WebSearch" | "web_search" => ToolClass::Web,
-        "TodoWrite" | "TodoRead" | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet"
-        | "ToolSearch" | "Skill" | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion"
-        | "update_plan" | "tool_search" | "request_user_input" => ToolClass::Bookkeeping,
+        "todowrite" | "todoread" | "skill" | "TodoWrite" | "TodoRead" | "TaskCreate"
+        | "TaskUpdate" | "TaskList" | "TaskGet" | "ToolSearch" | "Skill" | "EnterPlanMode"
+        | "ExitPlanMode" | "AskUserQuestion" | "update_plan" | "tool_search"
+        | "request_user_input" => ToolClass::Bookkeeping,
         _ => return None,
     })
 }

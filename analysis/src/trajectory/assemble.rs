@@ -4,7 +4,7 @@ use driftgate_model::fact::{Call, CallResult, Fact, FactKind, NoMatch, Response,
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashSet};
 
-use super::{ModelCall, Outcome, Step, StepKind, ToolCall, Trajectory};
+use super::{ModelCall, Outcome, Step, StepKind, ToolCall, Trajectory, totals};
 use crate::prices::Prices;
 
 pub(super) fn assemble(
@@ -21,7 +21,7 @@ pub(super) fn assemble(
             thoughts.entry(thought.response).or_default().push(thought);
         }
     }
-    let mut subagent_contexts = Vec::new();
+    let (mut subagent_contexts, mut tallies) = (Vec::new(), Vec::new());
     for fact in facts {
         let is_main = fact.thread.is_none();
         let kind = match fact.kind {
@@ -36,6 +36,18 @@ pub(super) fn assemble(
                     .is_none_or(|known| known.input_tokens <= report.input_tokens);
                 trajectory.cost_report =
                     if is_newer { Some(report) } else { trajectory.cost_report };
+                continue;
+            }
+            FactKind::Tally(tally) => {
+                tallies.push(tally);
+                continue;
+            }
+            FactKind::Score(score) => {
+                trajectory.scores.push(score);
+                continue;
+            }
+            FactKind::End(session) => {
+                trajectory.ended.push(session);
                 continue;
             }
             FactKind::Response(response) => StepKind::ModelCall(model_call(
@@ -66,14 +78,20 @@ pub(super) fn assemble(
         });
     }
     trajectory.contexts.append(&mut subagent_contexts);
+    trajectory.totals = totals::totals(tallies, prices);
     drop_wrappers(&mut trajectory.steps);
     trajectory
 }
 
 fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
+    let has_work =
+        facts.iter().any(|fact| matches!(fact.kind, FactKind::Response(_) | FactKind::Call(_)));
     // A fork's context may be stamped with the time of the history that it repeats.
     let is_own = |fact: &&Fact| match fact.kind {
         FactKind::Context(_) => inherited.is_empty(),
+        // These are sent after the work, and not while it is done.
+        FactKind::Score(_) => false,
+        FactKind::Tally(_) => !has_work,
         _ => !inherited.contains(&fact.id),
     };
     let times =
@@ -117,6 +135,7 @@ fn model_call(mut response: Response, thoughts: Vec<Thought>, prices: &Prices) -
 fn tool_call(call: Call, result: Option<CallResult>) -> ToolCall {
     let outcome = result.map_or(Outcome::NoResult, |result| match result.status {
         Status::Ok | Status::Unchanged => Outcome::Ok,
+        Status::Unknown => Outcome::NoResult,
         Status::Refused => Outcome::Refused,
         Status::Cancelled => Outcome::Cancelled,
         Status::Failed => match (call.effects.no_match, result.exit_code) {

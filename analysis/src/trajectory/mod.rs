@@ -3,14 +3,16 @@
 mod assemble;
 mod knowledge;
 mod marks;
+mod totals;
 
 use driftgate_model::fact::{
-    Call, CallResult, Context, CostReport, Fact, Message, Records, Response, Thought,
+    Call, CallResult, Context, CostReport, Fact, Message, Records, Response, Score, Thought,
 };
 use driftgate_model::{Digest, Time};
 use foldhash::HashSet;
 use serde::Serialize;
 
+pub use self::totals::Total;
 use crate::prices::Prices;
 
 #[derive(Debug, Default)]
@@ -20,6 +22,10 @@ pub struct Trajectory {
     /// The main agent's, in order, then the subagents'.
     pub contexts: Vec<Context>,
     pub cost_report: Option<CostReport>,
+    pub totals: Vec<Total>,
+    pub scores: Vec<Score>,
+    /// The digests of the ids of the sessions that are known to be over.
+    pub ended: Vec<Digest>,
     pub started_at: Time,
     pub ended_at: Time,
     /// How many steps were left out because they count in the session that this one was forked from.
@@ -129,7 +135,14 @@ impl Trajectory {
 
     /// The model that made most of the main agent's calls, or else of the subagents'.
     pub fn model(&self) -> Option<&str> {
-        self.most_used(|response| response.model.as_deref())
+        let by_totals = || {
+            self.totals
+                .iter()
+                .max_by_key(|total| total.usage.map(|usage| usage.output))?
+                .model
+                .as_deref()
+        };
+        self.most_used(|response| response.model.as_deref()).or_else(by_totals)
     }
 
     pub fn effort(&self) -> Option<&str> {
@@ -160,6 +173,11 @@ impl Step {
 }
 
 impl ToolCall {
+    /// Whether the source hides what it was asked to do. A call that was refused did nothing.
+    pub fn is_hidden(&self) -> bool {
+        self.call.signature.is_none() && self.outcome != Outcome::Refused
+    }
+
     /// Whether files are different after it.
     fn changed_files(&self) -> bool {
         let effects = &self.call.effects;

@@ -1,7 +1,7 @@
 //! The registry of session formats.
 
 mod claude;
-mod codex;
+pub(crate) mod codex;
 mod pi;
 
 use driftgate_model::Digest;

@@ -1,6 +1,5 @@
 //! Reads session files into the store: parsed in parallel, written in batches by one thread.
 
-mod gather;
 mod plan;
 mod report;
 mod worker;
@@ -11,7 +10,6 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
-use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::discover;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Given};
@@ -38,7 +36,7 @@ pub struct Request {
 pub enum Inputs {
     /// Files, folders and `-` that the user named. What is given applies to every session in them.
     Named(Vec<PathBuf>),
-    /// The agents' own folders. What is given applies only to sessions with something new.
+    /// The agents' own folders, or files in them. What is given applies only to sessions with something new.
     AgentFolders(Vec<PathBuf>),
 }
 
@@ -60,18 +58,9 @@ impl Inputs {
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
 impl Engine {
+    /// Reads the inputs, brings the metrics up to date, and counts the sessions.
     pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
-        let mut report = Report::default();
-        let jobs =
-            plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)?;
-        let paths: Vec<String> = jobs.iter().filter_map(plan::Job::stored_path).collect();
-        let touched: Vec<SessionKey> =
-            self.read_all(jobs, request, &mut report, progress)?.into_iter().collect();
-
-        if let Inputs::Named(_) = request.inputs {
-            report.held = self.store.sessions_of(&paths, &touched)?;
-            self.store.annotate(&report.held, &request.given)?;
-        }
+        let (mut report, touched) = self.read(request, progress)?;
         self.refresh()?;
         let listed: BTreeSet<SessionKey> = self.store.keys()?.into_iter().collect();
         report.sessions_in_store = listed.len();
@@ -80,8 +69,27 @@ impl Engine {
         {
             *report.sessions.entry(key.agent).or_default() += 1;
         }
-        report.problems.sort();
         Ok(report)
+    }
+
+    /// Only reads the inputs, at a cost that does not grow with the store. Also returns what changed.
+    pub fn read(
+        &mut self,
+        request: &Request,
+        progress: Progress<'_>,
+    ) -> Result<(Report, Vec<SessionKey>)> {
+        let mut report = Report::default();
+        let jobs =
+            plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)?;
+        let paths: Vec<String> = jobs.iter().filter_map(plan::Job::stored_path).collect();
+        let touched: Vec<SessionKey> =
+            self.read_all(jobs, request, &mut report, progress)?.into_iter().collect();
+        if let Inputs::Named(_) = request.inputs {
+            report.held = self.store.sessions_of(&paths, &touched)?;
+            self.store.annotate(&report.held, &request.given)?;
+        }
+        report.problems.sort();
+        Ok((report, touched))
     }
 
     /// Returns the sessions that had something new.
@@ -97,12 +105,12 @@ impl Engine {
             .map_or(1, NonZero::get)
             .min(MOST_WORKERS)
             .min(jobs.len());
-        let reducer = Reducer::new(&self.config.phrases, self.config.tools.clone());
+        let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         let queue = Mutex::new(jobs.into_iter());
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(4 * workers);
             for _ in 0..workers {
-                let (worker, queue) = (Worker::new(&reducer, request, sender.clone()), &queue);
+                let (worker, queue) = (Worker::new(reducer, request, sender.clone()), &queue);
                 scope.spawn(move || worker.run(queue));
             }
             drop(sender);
@@ -115,7 +123,7 @@ impl Engine {
                         touched.extend(batch.parts.iter().map(|part| part.session.clone()));
                         pending_facts +=
                             batch.parts.iter().map(|part| part.facts.len()).sum::<usize>();
-                        pending.push(batch);
+                        pending.push(*batch);
                     }
                     Message::Advanced(bytes) => {
                         done += bytes;

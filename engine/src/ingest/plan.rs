@@ -54,26 +54,32 @@ pub(super) fn jobs(
         let job = Job { shown, origin: origin.clone(), size, named, bookmark: None };
         jobs.entry(origin).or_insert(job).named |= named;
     };
-    for root in inputs.paths().iter().filter(|root| is_named || root.exists()) {
+    for root in inputs.paths() {
         if root.as_os_str() == "-" {
             add("standard input".into(), Origin::Stdin, 0, true);
             continue;
         }
         let unreadable = |cause| Error::Unreadable { path: root.clone(), cause };
-        let metadata = root.metadata().map_err(unreadable)?;
+        let metadata = match root.metadata() {
+            Err(error) if !is_named && error.kind() == std::io::ErrorKind::NotFound => continue,
+            metadata => metadata.map_err(unreadable)?,
+        };
         if !metadata.is_file() && !metadata.is_dir() {
-            add(root.clone(), Origin::Pipe(root.clone()), 0, true);
+            if is_named {
+                add(root.clone(), Origin::Pipe(root.clone()), 0, true);
+            }
             continue;
         }
         let real_root = root.canonicalize().map_err(unreadable)?;
-        if metadata.is_file() {
+        if metadata.is_file() && is_named {
             add(root.clone(), Origin::File(real_root), metadata.len(), true);
             continue;
         }
         for found in discover::files_below(root, candidates) {
             match found {
                 Ok((path, size)) => {
-                    let real = real_root.join(path.strip_prefix(root).unwrap_or(&path));
+                    let real =
+                        real_root.iter().chain(path.strip_prefix(root).unwrap_or(&path)).collect();
                     add(path, Origin::File(real), size, false);
                 }
                 Err((path, cause)) => {

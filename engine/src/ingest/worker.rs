@@ -7,14 +7,15 @@ use std::sync::mpsc::{SendError, SyncSender};
 
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::{LineFault, Opened, ReadError, SessionFile};
-use driftgate_model::batch::{Batch, FileProgress, Source};
+use driftgate_model::batch::{Batch, FileProgress, Sighting, Source};
+use jiff::Timestamp;
 
-use super::gather::Gatherer;
 use super::plan::{Job, Origin};
 use super::{Problem, Report, Request, SkipReason};
+use crate::gather::Gatherer;
 
 pub(super) enum Message {
-    Batch(Batch),
+    Batch(Box<Batch>),
     Advanced(u64),
     Done(Box<Report>),
 }
@@ -109,6 +110,15 @@ impl<'a> Worker<'a> {
             for part in &mut parts {
                 part.replaces = self.request.reread && sessions_seen.insert(part.session.clone());
             }
+            let now = Timestamp::now().into();
+            let sighting = parts.first().map(|part| Sighting {
+                agent: part.session.agent.clone(),
+                route: Source::File.name().to_owned(),
+                first_seen_at: now,
+                last_seen_at: now,
+                records: piece.lines,
+                used: None,
+            });
             let (to, was_rewritten) = (file.bookmark()?, std::mem::take(&mut file.was_rewritten));
             let progress = job.stored_path().map(|path| FileProgress {
                 path,
@@ -116,12 +126,13 @@ impl<'a> Worker<'a> {
                 to,
                 was_rewritten,
             });
-            self.send(Message::Batch(Batch {
+            self.send(Message::Batch(Box::new(Batch {
                 source: Source::File,
                 file: progress,
                 parts,
                 given: self.request.given.clone(),
-            }))?;
+                sighting,
+            })))?;
             if piece.is_last {
                 report.files_read += 1;
                 return Ok(());

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use driftgate_engine::Filter;
 use driftgate_engine::check::{CohortReport, Report, Request, Scope};
+use driftgate_engine::filter::{self, Filter};
 use driftgate_engine::ingest::{self as reading, Inputs};
 use driftgate_model::batch::Given;
 use driftgate_model::finding::Verdict;
 
 use super::ingest;
-use crate::args::{self, FilterOptions, Format};
+use crate::args::{FilterOptions, Format};
 use crate::context::Context;
 use crate::{Exit, output};
 
@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long)]
     allow_insufficient: bool,
     /// Leave a cohort undecided if its newest session is older than this, such as 36h or 7d
-    #[arg(long, value_name = "AGE", value_parser = args::duration)]
+    #[arg(long, value_name = "AGE", value_parser = filter::duration)]
     max_age: Option<Duration>,
     /// Show every watched metric of every cohort
     #[arg(long, short)]

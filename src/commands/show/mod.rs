@@ -9,9 +9,8 @@ use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics;
 use driftgate_analysis::trajectory::Trajectory;
-use driftgate_engine::view::{self, SessionView, StepView};
+use driftgate_engine::view::{self, SessionDetail};
 use driftgate_model::{Basis, Session};
-use serde::Serialize;
 
 use crate::Exit;
 use crate::args::Format;
@@ -35,20 +34,15 @@ pub struct Options {
     format: Format,
 }
 
-#[derive(Serialize)]
-struct Shown<'a> {
-    #[serde(flatten)]
-    session: SessionView<'a>,
-    timeline: &'a [StepView<'a>],
-}
-
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let (session, trajectory) =
         context.engine_to_read()?.session(&options.session, options.agent.as_deref())?;
     let mut steps = view::timeline(&trajectory);
     steps.retain(|step| !options.marked || timeline::stands_out(step));
     match options.format {
-        Format::Json => output::json(out, &Shown { session: (&session).into(), timeline: &steps })?,
+        Format::Json => {
+            output::json(out, &SessionDetail { session: (&session).into(), timeline: &steps })?
+        }
         Format::Csv => timeline::write_csv(out, &steps)?,
         Format::Table => {
             write_heading(out, &session, &trajectory, context)?;
@@ -95,13 +89,13 @@ fn write_metrics(out: &mut dyn Write, session: &Session) -> Result<()> {
     let mut values = text::Values::default();
     let mut known: Vec<[String; 2]> = Vec::new();
     let mut notes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for metric in metrics::ALL {
+    for metric in metrics::of_sessions([session]) {
         let Some(reading) = session.readings.get(metric.name) else { continue };
         if let Some(reason) = metrics::why_unknown(metric.name, reading) {
             notes.entry(format!("unknown, as {reason}")).or_default().push(metric.name);
             continue;
         }
-        known.push([metric.name.to_owned(), values.of(metric, session)]);
+        known.push([text::clean(metric.name), values.of(metric, session)]);
         let note = match reading.as_ref().ok().and_then(|measure| measure.basis.as_ref()) {
             Some(Basis::Text) => "estimated from the thinking text",
             Some(Basis::Signature(_)) => {

@@ -6,7 +6,7 @@ mod write;
 
 use std::path::Path;
 
-use driftgate_model::batch::{Batch, Bookmark, Given};
+use driftgate_model::batch::{Batch, Bookmark, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
 use rusqlite::{Connection, TransactionBehavior};
 
@@ -20,6 +20,13 @@ impl SqliteStore {
     /// Opens the store, and creates it if it does not exist.
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self { connection: open::file(path)? })
+    }
+
+    /// Opens the store for facts that cannot be read again, so that a commit survives a power cut.
+    pub fn open_durably(path: &Path) -> Result<Self> {
+        let store = Self::open(path)?;
+        store.connection.pragma_update(None, "synchronous", "FULL")?;
+        Ok(store)
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -87,6 +94,10 @@ impl Store for SqliteStore {
 
     fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {
         self.reading(|db| read::summary(db, session))
+    }
+
+    fn sightings(&self) -> Result<Vec<Sighting>> {
+        read::sightings(&self.connection)
     }
 
     fn keys(&self) -> Result<Vec<SessionKey>> {

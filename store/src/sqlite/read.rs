@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use driftgate_model::batch::{Bookmark, Chunk, Given, Source};
-use driftgate_model::{Digest, Session, SessionKey};
+use driftgate_model::batch::{Bookmark, Chunk, Given, Sighting, Source};
+use driftgate_model::{Digest, Session, SessionKey, Time};
 use rusqlite::{Connection, Params, Row};
 
 use crate::{Error, Record, Result, codec};
@@ -67,6 +67,31 @@ pub(super) fn root(db: &Connection, mut session: Id) -> Result<Id> {
 
 pub(super) fn roots(db: &Connection, keys: &[SessionKey]) -> Result<BTreeSet<Id>> {
     keys.iter().filter_map(|key| id(db, key).transpose()).map(|id| root(db, id?)).collect()
+}
+
+pub(super) fn kin(db: &Connection, session: Id) -> Result<Vec<Id>> {
+    all(db, "SELECT other FROM kin WHERE session = ?", [session], first)
+}
+
+pub(super) fn sightings(db: &Connection) -> Result<Vec<Sighting>> {
+    all(
+        db,
+        "SELECT agent, route, first_ms, last_ms, records, used FROM sighting ORDER BY agent, route",
+        [],
+        |row| {
+            let (agent, route, first_ms, last_ms, records, used): (_, _, _, _, i64, Option<i64>) =
+                row.try_into()?;
+            let (first_seen_at, last_seen_at) = (Time(first_ms), Time(last_ms));
+            Ok(Sighting {
+                agent,
+                route,
+                first_seen_at,
+                last_seen_at,
+                records: records as u64,
+                used: used.map(|used| used as u64),
+            })
+        },
+    )
 }
 
 pub(super) fn bookmark(db: &Connection, path: &str) -> Result<Option<Bookmark>> {

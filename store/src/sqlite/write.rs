@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use driftgate_model::batch::{Batch, FileProgress, Given, Part};
+use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
 use driftgate_model::{Digest, SessionKey};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
@@ -17,6 +17,24 @@ fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usize> {
 
 pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
     let file = batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress))?;
+    if let Some(Sighting { agent, route, first_seen_at, last_seen_at, records, used }) =
+        &batch.sighting
+    {
+        let sql = "INSERT INTO sighting (agent, route, first_ms, last_ms, records, used) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+                   ON CONFLICT DO UPDATE SET last_ms = max(last_ms, ?4), records = records + ?5, used = used + ?6";
+        run(
+            db,
+            sql,
+            params![
+                agent,
+                route,
+                first_seen_at.0,
+                last_seen_at.0,
+                *records as i64,
+                used.map(|used| used as i64)
+            ],
+        )?;
+    }
     for part in &batch.parts {
         let session = intern(db, &part.session)?;
         let mut changed = false;
@@ -41,11 +59,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         annotate(db, root, &batch.given)?;
         if changed {
             mark_changed(db, root)?;
-            run(
-                db,
-                "UPDATE session SET revision = revision + 1, stamp = NULL WHERE id IN (SELECT other FROM kin WHERE session = ?)",
-                [root],
-            )?;
+            read::kin(db, root)?.into_iter().try_for_each(|other| mark_changed(db, other))?;
         }
     }
     Ok(())
@@ -74,37 +88,55 @@ fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
     Ok(db.last_insert_rowid())
 }
 
-/// Makes a session a subagent of another, unless it has a parent already or that would close a circle.
+/// Makes a session part of another, unless it has a parent already or that would close a circle.
 fn adopt(db: &Connection, child: Id, parent: Id) -> Result<bool> {
-    let adopted = read::root(db, parent)? != child
-        && run(
+    let root = read::root(db, parent)?;
+    if root == child
+        || run(
             db,
             "UPDATE session SET parent = ? WHERE id = ? AND parent IS NULL",
             [parent, child],
-        )? > 0;
-    if adopted {
-        run(db, "DELETE FROM summary WHERE session = ?", [child])?;
+        )? == 0
+    {
+        return Ok(false);
     }
-    Ok(adopted)
+    run(db, "DELETE FROM summary WHERE session = ?", [child])?;
+    for other in read::kin(db, child)? {
+        make_kin(db, root, other)?;
+    }
+    Ok(true)
 }
 
 /// Records a part's lineage, and says whether that revealed new kin.
 fn relate(db: &Connection, session: Id, part: &Part) -> Result<bool> {
+    if part.lineage.is_empty() {
+        return Ok(false);
+    }
     let mut insert =
         db.prepare_cached("INSERT OR IGNORE INTO lineage (mark, session) VALUES (?, ?)")?;
-    let mut sharers =
-        db.prepare_cached("SELECT session FROM lineage WHERE mark = ? AND session != ?")?;
+    // A proxy may give the same id in every session. Then the newest are the likely kin.
+    let mut holders = db.prepare_cached(
+        "SELECT session FROM lineage WHERE mark = ? ORDER BY session DESC LIMIT 256",
+    )?;
     let mut kin = BTreeSet::<Id>::new();
-    for mark in &part.lineage {
-        let row = [mark.0 as i64, session];
-        if insert.execute(row)? > 0 {
-            for other in sharers.query_map(row, |row| row.get(0))? {
+    for lineage in &part.lineage {
+        if insert.execute([lineage.own.0 as i64, session])? > 0 {
+            for other in holders.query_map([lineage.sought.0 as i64], |row| row.get(0))? {
                 kin.insert(other?);
             }
         }
     }
-    let sql = "INSERT OR IGNORE INTO kin (session, other) VALUES (?1, ?2), (?2, ?1)";
-    kin.into_iter().try_fold(false, |found, other| Ok(run(db, sql, [session, other])? > 0 || found))
+    kin.into_iter().try_fold(false, |found, other| Ok(make_kin(db, session, other)? || found))
+}
+
+fn make_kin(db: &Connection, session: Id, other: Id) -> Result<bool> {
+    let other = read::root(db, other)?;
+    Ok(other != session
+        && run(
+            db,
+            "INSERT OR IGNORE INTO kin (session, other) VALUES (?1, ?2), (?2, ?1)",
+            [session, other],
+        )? > 0)
 }
 
 pub(super) fn annotate(db: &Connection, session: Id, given: &Given) -> Result<()> {

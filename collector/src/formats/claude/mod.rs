@@ -115,6 +115,7 @@ impl ClaudeCode {
             mode,
             forked: line.forked_from.is_some(),
             records: Records::ALL,
+            dialect: None,
         });
     }
 
@@ -166,10 +167,10 @@ impl ClaudeCode {
             model: owned(&message.model),
             effort: line.effort.map(|effort| effort.get().trim_matches('"').to_owned()),
             usage: message.usage.as_ref().map(Into::into),
-            cost_usd: None,
             partial: message.stop_reason.is_none(),
             shows_thoughts: !out.echo,
             upkeep,
+            ..Response::default()
         };
         out.fact(response, FactKind::Response(facts));
         for block in &message.content.0 {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use self::calls::Calls;
+pub(crate) use self::output::Output;
 use self::wire::{Header, Item, Line, Payload, TokenInfo, Tokens};
 use super::Format;
 use crate::emitter::{Emitter, is_unique};
@@ -139,6 +140,7 @@ impl Codex {
             mode,
             forked: origin.is_some(),
             records: Records { interrupts: !bare, stop_hooks: !bare, ..Records::ALL },
+            dialect: None,
         });
     }
 

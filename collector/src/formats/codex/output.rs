@@ -37,7 +37,7 @@ pub(super) fn status_of(exit_code: i32) -> Status {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Output<'a> {
+pub(crate) enum Output<'a> {
     /// The process goes on under this number, and a later poll will bring its end.
     Running(i32),
     Ended {

@@ -2,7 +2,7 @@ CREATE TABLE session (
     id               INTEGER PRIMARY KEY,
     agent            TEXT NOT NULL,
     name             TEXT NOT NULL,               -- the agent's own id
-    parent           INTEGER,                     -- set on a subagent that has an id of its own
+    parent           INTEGER,                     -- set on a subagent or a trace with an id of its own
     revision         INTEGER NOT NULL DEFAULT 0,  -- grows with every change
     stamp            INTEGER,                     -- what its summary was made under; NULL when stale
     project          TEXT,                        -- as the user gave it
@@ -38,7 +38,7 @@ CREATE TABLE chunk (
 ) STRICT;
 CREATE INDEX chunk_by_file ON chunk (file, session) WHERE file != 0;
 
--- Sessions that share a mark are kin: one may be a fork of the other.
+-- Marks by which sessions find their kin, such as their forks.
 CREATE TABLE lineage (
     mark    INTEGER NOT NULL,
     session INTEGER NOT NULL,
@@ -49,6 +49,16 @@ CREATE TABLE kin (
     session INTEGER NOT NULL,
     other   INTEGER NOT NULL,
     PRIMARY KEY (session, other)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE sighting (
+    agent    TEXT NOT NULL,
+    route    TEXT NOT NULL,
+    first_ms INTEGER NOT NULL,
+    last_ms  INTEGER NOT NULL,
+    records  INTEGER NOT NULL,
+    used     INTEGER,
+    PRIMARY KEY (agent, route)
 ) STRICT, WITHOUT ROWID;
 
 -- Derived from the tables above.

@@ -5,35 +5,47 @@ use std::collections::HashMap;
 use driftgate_analysis::merge::merge;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::repository;
-use driftgate_model::batch::Part;
+use driftgate_model::SessionKey;
+use driftgate_model::batch::{Lineage, Part};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::fact::{Context, FactKind};
-use driftgate_model::{Digest, SessionKey};
 
-pub(super) struct Gatherer<'a> {
+pub(crate) struct Gatherer<'a> {
     reducer: &'a Reducer,
     parts: Vec<Part>,
+    places: HashMap<SessionKey, usize>,
+    /// The place of the part that was used last, which is nearly always the one wanted.
+    current: usize,
     /// The repository of each working folder that has been looked up.
     repositories: HashMap<String, Option<String>>,
 }
 
 impl<'a> Gatherer<'a> {
     pub fn new(reducer: &'a Reducer) -> Self {
-        Self { reducer, parts: Vec::new(), repositories: HashMap::new() }
+        Self {
+            reducer,
+            parts: Vec::new(),
+            places: HashMap::new(),
+            current: 0,
+            repositories: HashMap::new(),
+        }
     }
 
     /// What has been gathered since the last time, without the repeats in it.
     pub fn take(&mut self) -> Vec<Part> {
+        self.places.clear();
         self.parts.drain(..).map(|part| Part { facts: merge(part.facts), ..part }).collect()
     }
 
     fn part(&mut self, session: &SessionKey) -> &mut Part {
-        let at =
-            self.parts.iter().rposition(|part| part.session == *session).unwrap_or_else(|| {
+        if self.parts.get(self.current).is_none_or(|part| part.session != *session) {
+            self.current = self.places.get(session).copied().unwrap_or_else(|| {
+                self.places.insert(session.clone(), self.parts.len());
                 self.parts.push(Part::new(session.clone()));
                 self.parts.len() - 1
             });
-        &mut self.parts[at]
+        }
+        &mut self.parts[self.current]
     }
 }
 
@@ -52,8 +64,8 @@ impl Sink for Gatherer<'_> {
         self.part(session).facts.push(fact);
     }
 
-    fn lineage(&mut self, session: &SessionKey, mark: Digest) {
-        self.part(session).lineage.push(mark);
+    fn lineage(&mut self, session: &SessionKey, lineage: Lineage) {
+        self.part(session).lineage.push(lineage);
     }
 
     fn part_of(&mut self, session: &SessionKey, parent: &SessionKey) {

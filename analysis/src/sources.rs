@@ -1,0 +1,113 @@
+//! Makes one account of a run out of all the sources that tell of it.
+
+use std::collections::BTreeMap;
+use std::mem::{Discriminant, discriminant};
+
+use driftgate_model::batch::{Chunk, Source};
+use driftgate_model::fact::{Fact, FactKind, Response};
+use driftgate_model::{Digest, Time};
+use foldhash::{HashMap, HashSet};
+
+use crate::merge::{complete, merge, sort};
+
+/// The facts of a session in order, with each thing that happened in them once.
+pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
+    let mut by_source: BTreeMap<Source, Vec<Fact>> = BTreeMap::new();
+    for mut chunk in chunks {
+        by_source.entry(chunk.source).or_default().append(&mut chunk.facts);
+    }
+    by_source
+        .into_values()
+        .map(|facts| fold_nested_spans(merge(facts)))
+        .reduce(fill)
+        .unwrap_or_default()
+}
+
+/// Two instrumentors each give one call a span, and one of those spans is the other's parent.
+fn fold_nested_spans(mut facts: Vec<Fact>) -> Vec<Fact> {
+    let spans: HashMap<Digest, usize> =
+        facts.iter().enumerate().filter_map(|(at, fact)| Some((fact.node?, at))).collect();
+    let mut inner_spans: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for (at, fact) in facts.iter().enumerate() {
+        let outer = fact.inside.and_then(|parent| spans.get(&parent)).filter(|outer| **outer != at);
+        if let Some(&outer) =
+            outer.filter(|outer| discriminant(&facts[**outer].kind) == discriminant(&fact.kind))
+        {
+            inner_spans.entry(outer).or_default().push(at);
+        }
+    }
+    // Backwards, so that in a chain of three the innermost reaches the outermost.
+    for (outer, inner) in inner_spans.into_iter().rev() {
+        let is_same = match (&facts[outer].kind, &facts[inner[0]].kind) {
+            (FactKind::Call(outer), FactKind::Call(inner)) => outer.tool == inner.tool,
+            _ => true,
+        };
+        // Around several calls, or around a different tool, the outer span is only a wrapper.
+        let repeat = if inner.len() == 1 && is_same { inner[0] } else { outer };
+        let repeat = std::mem::replace(&mut facts[repeat].kind, FactKind::Marker);
+        if let (FactKind::Response(outer), FactKind::Response(inner)) =
+            (&mut facts[outer].kind, repeat)
+        {
+            complete(outer, inner);
+        }
+    }
+    facts
+}
+
+/// Adds to a richer source what only a poorer one saw.
+///
+/// The richer one is trusted for the time and the subagents that it covers: sources name and time
+/// the same thing differently, and to count it twice would be worse than to miss a stray one.
+fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
+    let last = richer.iter().map(|fact| fact.time).max().unwrap_or(Time::UNKNOWN);
+    let threads: HashSet<Option<String>> = richer.iter().map(|fact| fact.thread.clone()).collect();
+    let mut calls: HashSet<Digest> = HashSet::default();
+    let mut responses: HashMap<(u64, u64), Vec<usize>> = HashMap::default();
+    let mut counts: HashMap<Discriminant<FactKind>, usize> = HashMap::default();
+    for (at, fact) in richer.iter().enumerate().rev() {
+        match &fact.kind {
+            FactKind::Call(call) => drop(calls.insert(call.call_id)),
+            FactKind::Response(response) => input_of(response)
+                .into_iter()
+                .for_each(|input| responses.entry(input).or_default().push(at)),
+            other => *counts.entry(discriminant(other)).or_default() += 1,
+        }
+    }
+
+    for fact in poorer {
+        let is_uncovered = fact.time > last || !threads.contains(&fact.thread);
+        let is_new = match &fact.kind {
+            FactKind::Call(call) => is_uncovered && !calls.contains(&call.call_id),
+            FactKind::Response(response) => {
+                let twin = input_of(response).and_then(|input| responses.get_mut(&input)?.pop());
+                match twin.map(|at| &mut richer[at].kind) {
+                    Some(FactKind::Response(twin)) => {
+                        complete(twin, response.clone());
+                        false
+                    }
+                    // Session files leave out side requests, such as those for a title.
+                    _ => is_uncovered || response.upkeep,
+                }
+            }
+            // These have no ids that sources share, so they are matched by their number.
+            FactKind::Prompt
+            | FactKind::Message(_)
+            | FactKind::Interrupt
+            | FactKind::StopBlocked => {
+                let unmatched = counts.entry(discriminant(&fact.kind)).or_default();
+                let is_beyond = *unmatched == 0;
+                *unmatched = unmatched.saturating_sub(1);
+                is_uncovered && is_beyond
+            }
+            _ => true,
+        };
+        richer.extend(is_new.then_some(fact));
+    }
+    sort(&mut richer);
+    richer
+}
+
+/// What identifies a response in every source. Codex gives it no id, and output counts may be partial.
+fn input_of(response: &Response) -> Option<(u64, u64)> {
+    response.usage.map(|usage| (usage.all_input(), usage.cache_read))
+}

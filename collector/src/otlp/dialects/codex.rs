@@ -1,0 +1,97 @@
+//! Codex's events. Its spans are internals with an unrelated session id, and its metrics have none.
+
+use driftgate_model::Digest;
+use driftgate_model::event::ToolResult;
+use driftgate_model::fact::{FactKind, Mode, Response, Status};
+
+use super::framework::{Tokens, call};
+use crate::formats::codex::Output;
+use crate::otlp::record::{Log, Record};
+use crate::otlp::writer::{self, Writer};
+
+const AGENT: &str = "codex";
+const SERVICES: [&str; 7] = [
+    "codex",
+    "codex_exec",
+    "codex_cli_rs",
+    "codex-tui",
+    "codex_vscode",
+    "codex-app-server",
+    "Codex Desktop",
+];
+
+pub(super) fn read(_: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
+    let event = match record {
+        Record::Log(log) => log.name().strip_prefix("codex.").map(|name| (name, log)),
+        _ => None,
+    };
+    if event.is_none() && !SERVICES.contains(&out.service) {
+        return false;
+    }
+    out.agent(AGENT);
+    event.and_then(|(name, log)| read_event(name, log, out));
+    true
+}
+
+fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
+    let attributes = &log.attributes;
+    out.enter(attributes.first_text(&["conversation.id"])?, log.nanoseconds());
+    let call_id = || attributes.first_text(&["call_id"]).map_or_else(|| log.digest(), Digest::of);
+    match (name, attributes.text("tool_name")) {
+        ("user_prompt", _) => out.fact(log.digest(), FactKind::Prompt),
+        // The event comes twice, and only one of the two has counts. One with no output warms a connection.
+        ("sse_event" | "websocket_event", _)
+            if attributes.text("event.kind") == Some("response.completed") =>
+        {
+            let tokens = Tokens {
+                input: attributes.count(&["input_token_count"]),
+                cache_read: attributes.count(&["cached_token_count"]),
+                cache_write: attributes.count(&["cache_write_token_count"]),
+                output: attributes.count(&["output_token_count"]).filter(|output| *output > 0),
+                reasoning: attributes.count(&["reasoning_token_count"]),
+            };
+            let response = Response {
+                model: writer::name(attributes.first_text(&["model"])),
+                effort: writer::name(attributes.first_text(&["model_reasoning_effort"])),
+                usage: Some(tokens.usage()?),
+                ..Response::default()
+            };
+            out.fact(log.digest(), FactKind::Response(response));
+        }
+        // In code mode each call inside the script has a record of its own.
+        ("tool_result", Some("exec")) => return None,
+        ("tool_result", Some(tool)) => {
+            let output = attributes.text("output").map(Output::parse);
+            let (status, exit_code, text) = match &output {
+                // A poll brings the exit code, and nothing here ties it to the command.
+                Some(Output::Running(_)) => (Status::Ok, None, None),
+                Some(Output::Ended { status, exit_code, text }) => {
+                    (*status, *exit_code, Some(&**text))
+                }
+                None => (Status::Unknown, None, None),
+            };
+            let is_flagged = attributes.flag("success") == Some(false)
+                && matches!(status, Status::Ok | Status::Unknown);
+            let result = ToolResult {
+                call_id: call_id(),
+                status: if is_flagged { Status::Failed } else { status },
+                exit_code,
+                output: text,
+            };
+            let end_ns = out.stamp.nanoseconds;
+            out.stamp.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
+            out.tool(call(call_id(), tool, attributes.text("arguments")), Some(result), end_ns);
+        }
+        _ => return None,
+    }
+    let context = out.context(AGENT);
+    context.records.prompts = true;
+    context.mode = match attributes.text("originator") {
+        Some("codex_exec") => Some(Mode::Unattended),
+        Some("codex_cli_rs" | "codex-tui" | "codex_vscode" | "Codex Desktop") => {
+            Some(Mode::Interactive)
+        }
+        _ => None,
+    };
+    Some(())
+}

@@ -1,0 +1,151 @@
+//! OpenTelemetry's GenAI conventions, under their current and older names.
+//!
+//! Pydantic AI, Strands, AutoGen, AG2 and Vercel AI 7 speak this, as do the providers' own clients.
+
+use std::borrow::Cow;
+
+use driftgate_model::fact::{GENERIC_DIALECT, TallyOf};
+
+use super::framework::{self, Meaning, ModelSpan, Tokens, ToolSpan};
+use crate::otlp::output::Output;
+use crate::otlp::record::{Point, Record, Span};
+use crate::otlp::writer::Writer;
+
+/// Strands, in its newest mode, puts messages in span events of this name.
+const DETAILS: &str = "gen_ai.client.inference.operation.details";
+
+pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
+    match record {
+        Record::Span(span) => framework::emit(speaker(scope), span, meaning(span), out),
+        Record::Point(point) => read_point(point, out),
+        Record::Log(_) => {}
+    }
+    true
+}
+
+/// Which framework it is, so that `doctor` can name its settings.
+fn speaker(scope: &str) -> &'static str {
+    match scope {
+        "pydantic-ai" => "pydantic-ai",
+        "autogen-core" => "autogen",
+        "gen_ai" => "vercel-ai",
+        _ if scope.starts_with("strands") => "strands",
+        _ => GENERIC_DIALECT,
+    }
+}
+
+pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Meaning<'a> {
+    let has = |key| span.attributes.get(key).is_some();
+    let first_word = span.name.split(' ').next().unwrap_or_default();
+    match (span.attributes.text("gen_ai.operation.name"), first_word) {
+        (Some("chat" | "generate_content" | "text_completion"), _) | (None, "gen_ai.chat") => {
+            Meaning::Model(model(span))
+        }
+        (Some("execute_tool"), _) | (None, "tool.execute") => Meaning::Tool(tool(span)),
+        (Some("invoke_agent" | "invoke_workflow" | "plan" | "conversation"), _)
+        | (None, "agent.invoke" | "invoke_agent") => Meaning::Wrapper,
+        // Before there was an operation name, the span's name or its attributes had to say it.
+        (None, "chat" | "generate_content" | "text_completion") if has("gen_ai.request.model") => {
+            Meaning::Model(model(span))
+        }
+        (None, _) if has("gen_ai.tool.name") => Meaning::Tool(tool(span)),
+        (None, _) if span.name == "agent run" => Meaning::Wrapper,
+        _ => Meaning::Other,
+    }
+}
+
+pub(super) fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
+    let attributes = &span.attributes;
+    // One pass finds every spelling, as there are many and this runs for every model call.
+    let mut tokens = Tokens::default();
+    for (key, _) in &attributes.0 {
+        let slot = match key
+            .strip_prefix("gen_ai.usage.")
+            .or_else(|| key.strip_prefix("llm.usage."))
+            .unwrap_or_default()
+        {
+            "input_tokens" | "prompt_tokens" => &mut tokens.input,
+            "output_tokens" | "completion_tokens" => &mut tokens.output,
+            "cache_read.input_tokens"
+            | "cache_read_input_tokens"
+            | "cache_read_tokens"
+            | "details.cache_read_tokens" => &mut tokens.cache_read,
+            "cache_write.input_tokens"
+            | "cache_creation.input_tokens"
+            | "cache_creation_input_tokens"
+            | "cache_write_input_tokens"
+            | "details.cache_write_tokens" => &mut tokens.cache_write,
+            "reasoning.output_tokens"
+            | "reasoning_tokens"
+            | "details.reasoning_tokens"
+            | "thinking_tokens" => &mut tokens.reasoning,
+            _ => continue,
+        };
+        *slot = attributes.count(&[key]).max(*slot);
+    }
+    let messages = attributes
+        .text("gen_ai.output.messages")
+        .or_else(|| span.event_text(DETAILS, "gen_ai.output.messages"));
+    ModelSpan {
+        model: attributes.first_text(&["gen_ai.response.model", "gen_ai.request.model"]),
+        effort: attributes
+            .first_text(&["gen_ai.request.reasoning.level", "gen_ai.request.reasoning_effort"]),
+        response_id: attributes.first_text(&["gen_ai.response.id"]),
+        tokens,
+        cost_usd: attributes.amount(&["operation.cost", "gen_ai.usage.cost"]),
+        output: messages
+            .or_else(|| span.event_text("gen_ai.choice", "message"))
+            .and_then(Output::parse),
+    }
+}
+
+pub(super) fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
+    let attributes = &span.attributes;
+    let arguments = attributes.first_text(&[
+        "gen_ai.tool.call.arguments",
+        "tool_arguments",
+        "gen_ai.tool.arguments",
+        "tool.arguments",
+    ]);
+    let output =
+        ["gen_ai.tool.call.result", "tool_response"].iter().find_map(|key| attributes.text(key));
+    ToolSpan {
+        tool: attributes
+            .first_text(&["gen_ai.tool.name", "tool.name"])
+            .unwrap_or_else(|| span.name.split(' ').nth(1).unwrap_or(&span.name)),
+        call_id: attributes
+            .first_text(&["gen_ai.tool.call.id", "gen_ai.tool.call_id"])
+            .map(Cow::Borrowed),
+        arguments: arguments
+            .or_else(|| span.event_text("gen_ai.tool.message", "content"))
+            .map(Cow::Borrowed),
+        output: output.or_else(|| span.event_text("gen_ai.choice", "message")).map(Cow::Borrowed),
+        failed: attributes.first_text(&["error.type"]).is_some()
+            || attributes.text("gen_ai.tool.status") == Some("error"),
+        exit_code: attributes.number("process.exit.code").map(|code| code as i32),
+    }
+}
+
+fn read_point(point: &Point<'_>, out: &mut Writer<'_>) {
+    let kind = match &*point.metric {
+        "gen_ai.client.token.usage" => point.attributes.text("gen_ai.token.type"),
+        other => other.strip_prefix("gen_ai.client.inference.usage."),
+    };
+    let of = match kind {
+        Some("input" | "input_tokens") => TallyOf::AllInput,
+        Some("output" | "completion" | "output_tokens") => TallyOf::Output,
+        Some("cache_read.input_tokens") => TallyOf::CacheRead,
+        Some("cache_write.input_tokens") => TallyOf::CacheWrite,
+        Some("reasoning.output_tokens") => TallyOf::Reasoning,
+        _ => return,
+    };
+    if let Some(session_id) = framework::session_id(&point.attributes, out.resource) {
+        super::emit_tally(
+            point,
+            &session_id,
+            of,
+            point.attributes.first_text(&["gen_ai.response.model", "gen_ai.request.model"]),
+            out,
+        );
+    }
+}

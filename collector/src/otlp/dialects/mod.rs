@@ -1,0 +1,63 @@
+//! The registry of dialects: the ways in which agents and frameworks spell a run in OTLP.
+
+mod claude_code;
+mod codex;
+mod evaluation;
+mod framework;
+mod gemini_cli;
+mod genai;
+mod opencode;
+mod openinference;
+mod openllmetry;
+mod vercel;
+
+use driftgate_model::fact::{FactKind, Tally, TallyOf};
+
+use super::record::{Point, Record};
+use super::writer::{self, Writer};
+
+/// Reads a record if it is in this dialect, and says whether it was.
+type Dialect = fn(scope: &str, &Record<'_>, &mut Writer<'_>) -> bool;
+
+/// Most dialects also set some `gen_ai` attributes, so the conventions themselves come last.
+const DIALECTS: [Dialect; 8] = [
+    claude_code::read,
+    codex::read,
+    gemini_cli::read,
+    opencode::read,
+    openinference::read,
+    vercel::read,
+    openllmetry::read,
+    genai::read,
+];
+
+pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) {
+    DIALECTS.iter().any(|dialect| dialect(scope, record, out));
+    evaluation::read(record, out);
+}
+
+/// Emits a metric's point for a session. Without a session it could only repeat what spans say.
+fn emit_tally(
+    point: &Point<'_>,
+    session_id: &str,
+    of: TallyOf,
+    model: Option<&str>,
+    out: &mut Writer<'_>,
+) {
+    if !(point.value.is_finite() && point.value >= 0.0) {
+        return;
+    }
+    // A running total is sent again and again, and must be the same fact while it stands still.
+    let nanoseconds =
+        if point.is_delta || point.start_ns == 0 { point.time_ns } else { point.start_ns };
+    let series = point.attributes.digest().and(&*point.metric).and_number(point.start_ns);
+    let series = if point.is_delta { series.and_number(point.time_ns) } else { series };
+    out.enter(session_id, nanoseconds);
+    let tally = Tally { series, of, model: writer::name(model), amount: point.value };
+    out.fact(series.and_number(point.value.to_bits()), FactKind::Tally(tally));
+}
+
+/// When a call began, from when it was logged and how long it took.
+fn started(end_ns: u64, duration_ms: Option<f64>) -> u64 {
+    end_ns.saturating_sub((duration_ms.unwrap_or(0.0) * 1e6) as u64)
+}

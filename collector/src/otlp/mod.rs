@@ -1,0 +1,128 @@
+//! Turns OTLP export requests into events.
+//!
+//! Requests are decoded one record at a time into types that borrow the body. Generated types would
+//! refuse a whole batch for one bad string or for some legal JSON, and take many times its size.
+
+mod dialects;
+mod json;
+mod output;
+mod protobuf;
+mod record;
+mod writer;
+
+use driftgate_model::Time;
+use driftgate_model::batch::{Given, Signal};
+use driftgate_model::event::Sink;
+
+use self::record::{Attributes, Record};
+use self::writer::Writer;
+
+/// The most spans, log records or data points in one request, and the most items in any list of one.
+pub const MAX_ITEMS: usize = 200_000;
+/// How deeply arrays and maps may nest in an attribute.
+pub const MAX_DEPTH: usize = 32;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Protobuf,
+    Json,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Malformed(String),
+    #[error("more than {MAX_ITEMS} items; send smaller batches")]
+    TooMany,
+}
+
+/// A [`Sink`] that is also told where each resource's events end.
+pub trait ResourceSink: Sink {
+    fn end_resource(&mut self, resource: ResourceSummary);
+}
+
+#[derive(Debug)]
+pub struct ResourceSummary {
+    pub agent: String,
+    /// From the attributes `driftgate.project` and `driftgate.label.*`.
+    pub given: Given,
+    pub records: u64,
+    /// How many of them said something about an agent's run.
+    pub used: u64,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Eq)]
+pub struct Receipt {
+    pub accepted: u64,
+    pub rejected: u64,
+    /// Why the first rejected record was.
+    pub cause: Option<String>,
+}
+
+/// Reads one request. A record that has no time of its own is given `now`.
+pub fn read(
+    signal: Signal,
+    encoding: Encoding,
+    body: &[u8],
+    now: Time,
+    sink: &mut dyn ResourceSink,
+) -> Result<Receipt, Error> {
+    let mut reader = Reader { sink, now, receipt: Receipt::default() };
+    match encoding {
+        Encoding::Protobuf => protobuf::read(signal, body, &mut reader)?,
+        Encoding::Json => json::read(signal, body, &mut reader)?,
+    }
+    Ok(reader.receipt)
+}
+
+struct Reader<'s> {
+    sink: &'s mut dyn ResourceSink,
+    now: Time,
+    receipt: Receipt,
+}
+
+/// Takes one record, or the reason why it could not be decoded, with the name of its scope.
+type Visit<'v> = &'v mut dyn FnMut(&str, Result<Record<'_>, Error>) -> Result<(), Error>;
+
+impl Reader<'_> {
+    /// Reads the records of one resource, which `records` hands to the visitor that it is given.
+    fn resource(
+        &mut self,
+        resource: Result<Attributes<'_>, Error>,
+        records: impl FnOnce(Visit<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (attributes, fault) = match resource {
+            Ok(attributes) => (attributes, None),
+            Err(error) => {
+                (Attributes::default(), Some(format!("its resource cannot be read: {error}")))
+            }
+        };
+        let (receipt, mut writer) =
+            (&mut self.receipt, Writer::new(&attributes, self.now, self.sink));
+        records(&mut |scope, record| {
+            match fault.clone().map_or(record.map_err(|error| error.to_string()), Err) {
+                Ok(record) => {
+                    writer.count(|writer| dialects::read(scope, &record, writer));
+                    receipt.accepted += 1;
+                }
+                Err(cause) => {
+                    receipt
+                        .cause
+                        .get_or_insert_with(|| format!("record {}: {cause}", receipt.accepted + 1));
+                    receipt.rejected += 1;
+                }
+            }
+            if receipt.accepted + receipt.rejected > MAX_ITEMS as u64 {
+                Err(Error::TooMany)
+            } else {
+                Ok(())
+            }
+        })?;
+        writer.finish();
+        Ok(())
+    }
+}
+
+fn malformed(cause: impl ToString) -> Error {
+    Error::Malformed(cause.to_string())
+}

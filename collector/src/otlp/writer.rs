@@ -1,0 +1,201 @@
+//! Stamps the events that dialects find in one resource's records, and hands them on.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftgate_model::batch::{Given, Lineage};
+use driftgate_model::event::{EventKind, ToolCall, ToolResult};
+use driftgate_model::fact::{Context, FactKind, GENERIC_DIALECT, Stamped};
+use driftgate_model::{Digest, SessionKey, Time};
+
+use super::record::Attributes;
+use super::{ResourceSink, ResourceSummary};
+
+/// Names and labels longer than this are cut.
+const LONGEST_NAME: usize = 200;
+const MOST_LABELS: usize = 64;
+
+pub(super) struct Writer<'w> {
+    pub resource: &'w Attributes<'w>,
+    /// `service.name`, or what the OpenTelemetry SDKs call a service that has none.
+    pub service: &'w str,
+    sink: &'w mut dyn ResourceSink,
+    now: Time,
+    session: SessionKey,
+    /// What is known of each session, and the earliest time at which it was seen.
+    contexts: BTreeMap<SessionKey, (Context, Time)>,
+    /// The traces that have been tied to a session.
+    tied: BTreeSet<u128>,
+    records: u64,
+    used: u64,
+    emitted: u64,
+    /// These hold for the current record only.
+    pub stamp: Stamp,
+}
+
+#[derive(Default)]
+pub(super) struct Stamp {
+    pub nanoseconds: u64,
+    pub thread: Option<String>,
+    /// The span that the next event stands for, and that span's parent.
+    pub span: Option<(Digest, Option<Digest>)>,
+    pub echo: bool,
+}
+
+impl<'w> Writer<'w> {
+    pub fn new(resource: &'w Attributes<'w>, now: Time, sink: &'w mut dyn ResourceSink) -> Self {
+        let service = bounded(resource.first_text(&["service.name"]).unwrap_or("unknown_service"));
+        Self {
+            resource,
+            service,
+            sink,
+            now,
+            session: SessionKey::new(service, ""),
+            contexts: BTreeMap::new(),
+            tied: BTreeSet::new(),
+            records: 0,
+            used: 0,
+            emitted: 0,
+            stamp: Stamp::default(),
+        }
+    }
+
+    /// Runs the reading of one record, and notes whether anything came of it.
+    pub fn count(&mut self, read: impl FnOnce(&mut Self)) {
+        let before = self.emitted;
+        self.stamp = Stamp::default();
+        read(self);
+        self.records += 1;
+        self.used += u64::from(self.emitted > before);
+    }
+
+    /// Says whose records these are, for an agent that is not known by its service name.
+    pub fn agent(&mut self, agent: &str) {
+        agent.clone_into(&mut self.session.agent);
+    }
+
+    pub fn enter(&mut self, session_id: &str, nanoseconds: u64) {
+        bounded(session_id).clone_into(&mut self.session.id);
+        self.stamp.nanoseconds = nanoseconds;
+    }
+
+    /// Enters the session, or while that is not known the trace. A span that names the session may
+    /// come last and in another request, and then brings the whole trace with it.
+    pub fn enter_trace(&mut self, trace_id: u128, session_id: Option<&str>, nanoseconds: u64) {
+        let trace = || format!("{trace_id:032x}");
+        let Some(session_id) = session_id else { return self.enter(&trace(), nanoseconds) };
+        self.enter(session_id, nanoseconds);
+        if trace_id != 0 && self.tied.insert(trace_id) {
+            self.sink.part_of(&SessionKey::new(&self.session.agent, trace()), &self.session);
+        }
+    }
+
+    pub fn part_of(&mut self, parent_id: &str) {
+        self.sink.part_of(&self.session, &SessionKey::new(&self.session.agent, bounded(parent_id)));
+    }
+
+    /// What is known of the current session, to add to.
+    pub fn context(&mut self, dialect: &str) -> &mut Context {
+        let time = self.time();
+        if !self.contexts.contains_key(&self.session) {
+            let version = self
+                .resource
+                .first_text(&["service.version"])
+                .map(|version| bounded(version).to_owned());
+            let context = Context {
+                agent_version: version,
+                dialect: Some(dialect.to_owned()),
+                ..Context::default()
+            };
+            self.contexts.insert(self.session.clone(), (context, time));
+        }
+        let (context, earliest) =
+            self.contexts.get_mut(&self.session).expect("it was just inserted");
+        *earliest = time.min(*earliest);
+        if dialect != GENERIC_DIALECT && context.dialect.as_deref() == Some(GENERIC_DIALECT) {
+            context.dialect = Some(dialect.to_owned());
+        }
+        context
+    }
+
+    fn time(&self) -> Time {
+        if self.stamp.nanoseconds == 0 {
+            self.now
+        } else {
+            Time((self.stamp.nanoseconds / 1_000_000) as i64)
+        }
+    }
+
+    pub fn emit(&mut self, id: Digest, kind: EventKind<'_>) {
+        self.emitted += 1;
+        let (node, inside) =
+            self.stamp.span.take().map_or((None, None), |(span, parent)| (Some(span), parent));
+        let (time, seq, thread) =
+            (self.time(), self.stamp.nanoseconds % 1_000_000, self.stamp.thread.clone());
+        self.sink.event(
+            &self.session,
+            Stamped { id, time, seq, thread, node, echo: self.stamp.echo, kind, inside },
+        );
+    }
+
+    pub fn fact(&mut self, id: Digest, fact: FactKind) {
+        self.emit(id, EventKind::Fact(fact));
+    }
+
+    /// Emits a call, and at `end_ns` its result.
+    pub fn tool(&mut self, call: ToolCall<'_>, result: Option<ToolResult<'_>>, end_ns: u64) {
+        self.emit(call.call_id.and("call"), EventKind::Call(call));
+        self.stamp.nanoseconds = self.stamp.nanoseconds.max(end_ns);
+        result.into_iter().for_each(|result| self.result(result));
+    }
+
+    pub fn result(&mut self, result: ToolResult<'_>) {
+        self.emit(result.call_id.and("result"), EventKind::Result(result));
+    }
+
+    pub fn lineage(&mut self, lineage: Lineage) {
+        self.sink.lineage(&self.session, lineage);
+    }
+
+    pub fn finish(self) {
+        for (session, (context, time)) in self.contexts {
+            let id = Digest::of(format!("{context:?}"));
+            let kind = EventKind::Fact(FactKind::Context(context));
+            self.sink.event(
+                &session,
+                Stamped {
+                    id,
+                    time,
+                    seq: 0,
+                    thread: None,
+                    node: None,
+                    echo: false,
+                    kind,
+                    inside: None,
+                },
+            );
+        }
+        let labels = self.resource.0.iter().filter_map(|(key, value)| {
+            let key = key.strip_prefix("driftgate.label.").filter(|key| !key.is_empty())?;
+            Some((bounded(key).to_owned(), bounded(&value.display()?).to_owned()))
+        });
+        let project = self
+            .resource
+            .get("driftgate.project")
+            .and_then(|name| Some(bounded(&name.display()?).to_owned()));
+        let given = Given { project, labels: labels.take(MOST_LABELS).collect() };
+        self.sink.end_resource(ResourceSummary {
+            agent: self.session.agent,
+            given,
+            records: self.records,
+            used: self.used,
+        });
+    }
+}
+
+pub(super) fn bounded(name: &str) -> &str {
+    &name[..name.floor_char_boundary(LONGEST_NAME)]
+}
+
+pub(super) fn name(text: Option<&str>) -> Option<String> {
+    text.map(|text| bounded(text).to_owned())
+}

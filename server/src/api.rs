@@ -1,0 +1,203 @@
+//! The JSON API. Each route returns what its command prints with `--format json`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Path, Query, Request, State};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use driftgate_analysis::metrics::{self, Metric};
+use driftgate_engine::check::{self, Scope};
+use driftgate_engine::rollup::{self, By};
+use driftgate_engine::view::{self, SessionDetail, SessionView};
+use driftgate_engine::{Filter, explain, filter};
+use driftgate_model::finding::State as FindingState;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use crate::refusal::{Kind, Protocol, Refusal};
+use crate::{Daemon, body, now};
+
+const OPENAPI: &str = include_str!("openapi.json");
+const FILTERS: [&str; 6] = ["agent", "project", "model", "label", "since", "until"];
+
+type Answer = Result<Response, Refusal>;
+type Pairs = Query<Vec<(String, String)>>;
+
+pub(crate) fn routes() -> Router<Arc<Daemon>> {
+    Router::new()
+        .route("/api/v1/sessions", get(sessions))
+        .route("/api/v1/sessions/{id}", get(session))
+        .route("/api/v1/metrics", get(metrics))
+        .route("/api/v1/findings", get(findings))
+        .route("/api/v1/check", get(check))
+        .route("/api/v1/explain", get(explain_all))
+        .route("/api/v1/explain/{name}", get(explain_one))
+        .route("/api/v1/doctor", get(doctor))
+        .route(
+            "/api/v1/openapi.json",
+            get(async || ([(header::CONTENT_TYPE, "application/json")], OPENAPI)),
+        )
+}
+
+pub(crate) async fn no_route(request: Request) -> Response {
+    let protocol = Protocol::of(request.headers()).unwrap_or(Protocol::Json);
+    body::discard(request.into_body());
+    let message = match protocol {
+        Protocol::Grpc => {
+            "this port takes OTLP over HTTP; gRPC goes to the other one, 4317 by default"
+        }
+        _ => {
+            "no such route; OTLP goes to /v1/traces, /v1/logs and /v1/metrics, and /api/v1/openapi.json lists the API"
+        }
+    };
+    Kind::NotFound.because(message).reply(protocol)
+}
+
+#[derive(Default)]
+struct Parameters {
+    filter: Filter,
+    limit: Option<usize>,
+    names: Vec<&'static Metric>,
+    by: Option<By>,
+    active: bool,
+    max_age: Option<Duration>,
+}
+
+impl Parameters {
+    /// A parameter that the route does not take is an error, since a misspelt filter would pass for none.
+    fn parse(Query(pairs): Pairs, allowed: &[&[&str]]) -> Result<Self, Refusal> {
+        let (allowed, mut parameters) = (allowed.concat(), Self::default());
+        for (key, value) in pairs {
+            let outcome = if allowed.contains(&key.as_str()) {
+                parameters.set(&key, value)
+            } else {
+                Err(format!("this route takes only {}", allowed.join(", ")))
+            };
+            outcome.map_err(|cause| {
+                Kind::Malformed.because(format!("bad parameter `{key}`: {cause}"))
+            })?;
+        }
+        Ok(parameters)
+    }
+
+    fn set(&mut self, key: &str, value: String) -> Result<(), String> {
+        match key {
+            "agent" => self.filter.agent = Some(value),
+            "project" => self.filter.project = Some(value),
+            "model" => self.filter.model = Some(value),
+            "label" => self.filter.labels.extend([filter::label(&value)?]),
+            "since" => self.filter.since = Some(filter::since(&value)?),
+            "until" => self.filter.until = Some(filter::until(&value)?),
+            "limit" => self.limit = Some(value.parse().map_err(|_| "write it as a whole number")?),
+            "name" => self.names.push(metrics::named(&value)?),
+            "by" => self.by = Some(value.parse()?),
+            "active" => self.active = value.parse().map_err(|_| "write it as true or false")?,
+            "max_age" => self.max_age = Some(filter::duration(&value)?),
+            _ => return Err("no route takes it".to_owned()),
+        }
+        Ok(())
+    }
+}
+
+/// Called on the analyst's thread, where the data that the views borrow lives.
+fn json(value: impl Serialize) -> Answer {
+    Ok(([(header::CACHE_CONTROL, "no-store")], axum::Json(value)).into_response())
+}
+
+async fn sessions(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, limit, .. } = Parameters::parse(pairs, &[&FILTERS, &["limit"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            json(
+                filter::newest(&engine.sessions(&filter)?, limit)
+                    .iter()
+                    .map(SessionView::from)
+                    .collect::<Vec<_>>(),
+            )
+        })
+        .await
+}
+
+async fn session(
+    State(daemon): State<Arc<Daemon>>,
+    Path(id): Path<String>,
+    pairs: Pairs,
+) -> Answer {
+    let Parameters { filter, .. } = Parameters::parse(pairs, &[&["agent"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            let (session, trajectory) = engine.session(&id, filter.agent.as_deref())?;
+            json(SessionDetail {
+                session: (&session).into(),
+                timeline: &view::timeline(&trajectory),
+            })
+        })
+        .await
+}
+
+async fn metrics(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, limit, names, by, .. } =
+        Parameters::parse(pairs, &[&FILTERS, &["limit", "name", "by"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            let sessions = engine.sessions(&filter)?;
+            let names = if names.is_empty() { metrics::of_sessions(&sessions) } else { names };
+            let groups =
+                rollup::roll_up(&sessions, &by.unwrap_or(By::Day), &names, &TimeZone::system())?;
+            json(view::groups(filter::newest(&groups, limit), &names))
+        })
+        .await
+}
+
+async fn findings(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, active, .. } = Parameters::parse(pairs, &[&FILTERS, &["active"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            let mut findings = engine.findings(&filter, now())?;
+            findings.retain(|finding| !active || finding.state == FindingState::Active);
+            json(findings)
+        })
+        .await
+}
+
+async fn check(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, max_age, .. } = Parameters::parse(pairs, &[&FILTERS, &["max_age"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            json(engine.check(&check::Request {
+                scope: Scope::All,
+                filter,
+                max_age,
+                now: now(),
+            })?)
+        })
+        .await
+}
+
+async fn explain_all(State(daemon): State<Arc<Daemon>>) -> Answer {
+    daemon.analyst.ask(|engine| json(explain::all(&engine.config().detection))).await
+}
+
+async fn explain_one(State(daemon): State<Arc<Daemon>>, Path(name): Path<String>) -> Answer {
+    daemon
+        .analyst
+        .ask(move |engine| {
+            json(
+                explain::one(&name, &engine.config().detection)
+                    .map_err(|cause| Kind::NotFound.because(cause))?,
+            )
+        })
+        .await
+}
+
+async fn doctor(State(daemon): State<Arc<Daemon>>) -> Answer {
+    daemon.analyst.ask(|engine| json(engine.doctor()?)).await
+}

@@ -1,0 +1,162 @@
+//! Sends the cohorts' gauges and their findings to the configured OTLP endpoint.
+
+use std::collections::HashSet;
+use std::error::Error as StdError;
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftgate_engine::Filter;
+use driftgate_engine::config::Export;
+use driftgate_model::finding::{Finding, State};
+use opentelemetry::KeyValue;
+use opentelemetry::logs::{LogRecord, Logger, LoggerProvider, Severity};
+use opentelemetry::metrics::MeterProvider;
+use opentelemetry_otlp::{LogExporter, MetricExporter, Protocol, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::logs::SdkLoggerProvider;
+use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
+
+use crate::analyst::Analyst;
+use crate::health::Health;
+use crate::{Error, snapshot};
+
+const NAME: &str = "driftgate";
+const DEFAULT_INTERVAL_S: u32 = 60;
+/// Longer than any daemon runs. Exports are made by hand, so that their failures can be seen.
+const NEVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+
+pub(crate) fn start(export: &Export, analyst: Analyst, health: Arc<Health>) -> Result<(), Error> {
+    let endpoint = export.endpoint.0.clone();
+    let mut exporter = Exporter::new(export)
+        .map_err(|cause| Error::Export { endpoint: endpoint.clone(), cause: cause.to_string() })?;
+    let interval =
+        Duration::from_secs(export.interval_s.map_or(DEFAULT_INTERVAL_S, u32::from).into());
+    tracing::info!("exporting metrics and findings to {endpoint} every {} s", interval.as_secs());
+    Ok(crate::spawn("exporter", move || {
+        let mut was_failing = false;
+        loop {
+            let outcomes = [exporter.send_gauges(&analyst), exporter.send_findings(&analyst)];
+            let failure = outcomes.into_iter().find_map(Result::err);
+            health.counters().export_failures += u64::from(failure.is_some());
+            if let Some(cause) = failure.as_ref().filter(|_| !was_failing) {
+                tracing::warn!("cannot export to {endpoint}, and will keep trying: {cause}");
+            }
+            was_failing = failure.is_some();
+            std::thread::sleep(interval);
+        }
+    })?)
+}
+
+struct Exporter {
+    meters: SdkMeterProvider,
+    loggers: SdkLoggerProvider,
+    /// The findings that the endpoint has been told are active.
+    announced: HashSet<String>,
+}
+
+impl Exporter {
+    fn new(export: &Export) -> Result<Self, Box<dyn StdError>> {
+        // This fails only if a provider is installed already.
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but builds in seconds"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let (url, headers) = (&export.endpoint.0, || export.headers.clone().into_iter().collect());
+        let client =
+            reqwest::blocking::Client::builder().timeout(Duration::from_secs(4)).build()?;
+        let metrics = MetricExporter::builder()
+            .with_http()
+            .with_http_client(client.clone())
+            .with_protocol(Protocol::HttpBinary);
+        // With deltas, a gauge that is no longer recorded is no longer sent.
+        let metrics = metrics
+            .with_endpoint(format!("{url}/v1/metrics"))
+            .with_headers(headers())
+            .with_temporality(Temporality::Delta);
+        let logs = LogExporter::builder()
+            .with_http()
+            .with_http_client(client)
+            .with_protocol(Protocol::HttpBinary);
+        let logs = logs.with_endpoint(format!("{url}/v1/logs")).with_headers(headers());
+
+        let resource = Resource::builder_empty()
+            .with_service_name(NAME)
+            .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+            .build();
+        let reader = PeriodicReader::builder(metrics.build()?).with_interval(NEVER).build();
+        Ok(Self {
+            meters: SdkMeterProvider::builder()
+                .with_resource(resource.clone())
+                .with_reader(reader)
+                .build(),
+            loggers: SdkLoggerProvider::builder()
+                .with_resource(resource)
+                .with_batch_exporter(logs.build()?)
+                .build(),
+            announced: HashSet::new(),
+        })
+    }
+
+    fn send_gauges(&self, analyst: &Analyst) -> Result<(), String> {
+        let meter = self.meters.meter(NAME);
+        for gauge in analyst.ask_and_wait(snapshot::gauges).map_err(|refusal| refusal.message)? {
+            let instrument = meter
+                .f64_gauge(format!("{NAME}.{}", gauge.name))
+                .with_description(gauge.help)
+                .build();
+            for (labels, value) in gauge.points {
+                instrument.record(
+                    value,
+                    &labels
+                        .into_iter()
+                        .map(|(key, value)| KeyValue::new(key, value))
+                        .collect::<Vec<_>>(),
+                );
+            }
+        }
+        self.meters.force_flush().map_err(|error| error.to_string())
+    }
+
+    /// Sends a finding when it becomes active and when it ends. What fails to arrive is sent again.
+    fn send_findings(&mut self, analyst: &Analyst) -> Result<(), String> {
+        let findings = analyst
+            .ask_and_wait(|engine| Ok(engine.findings(&Filter::default(), crate::now())?))
+            .map_err(|refusal| refusal.message)?;
+        let is_news = |finding: &&Finding| {
+            (finding.state == State::Active) != self.announced.contains(&finding.id)
+        };
+        findings.iter().filter(is_news).for_each(|finding| self.emit(finding));
+        self.loggers.force_flush().map_err(|error| error.to_string())?;
+        let active = findings.into_iter().filter(|finding| finding.state == State::Active);
+        self.announced = active.map(|finding| finding.id).collect();
+        Ok(())
+    }
+
+    fn emit(&self, finding: &Finding) {
+        let logger = self.loggers.logger(NAME);
+        let mut record = logger.create_log_record();
+        let severity = match finding.state {
+            State::Active if finding.blocks() => Severity::Error,
+            State::Active => Severity::Warn,
+            _ => Severity::Info,
+        };
+        record.set_event_name("driftgate.finding");
+        record.set_timestamp(std::time::SystemTime::now());
+        record.set_severity_number(severity);
+        record.set_severity_text(severity.name());
+        record.set_body(
+            format!("{} ({}): {}", finding.cohort, finding.state, finding.message).into(),
+        );
+        record.add_attributes(snapshot::labels(&finding.cohort));
+        record.add_attributes([
+            ("finding.id", finding.id.clone()),
+            ("finding.detector", finding.detector.to_owned()),
+            ("finding.severity", finding.severity.to_string()),
+            ("finding.state", finding.state.to_string()),
+            ("finding.metrics", finding.metrics.join(",")),
+            ("finding.flagged_session", finding.flagged_session.clone()),
+        ]);
+        logger.emit(record);
+    }
+}

@@ -1,0 +1,78 @@
+//! What the daemon knows of its own state, and `/healthz`.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use axum::extract::State;
+use axum::routing::get;
+use axum::{Json, Router};
+use driftgate_model::Time;
+use driftgate_model::batch::Signal;
+use serde_json::{Value, json};
+
+use crate::Daemon;
+use crate::refusal::{Kind, Refusal};
+
+/// A failed write is forgotten after this, or a balancer that holds traffic back would never see a recovery.
+const FAULT_MEMORY: Duration = Duration::from_secs(30);
+/// A sender that is always wrong must not fill the log.
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct Health(Mutex<Counters>);
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    /// By signal and outcome.
+    pub requests: BTreeMap<(Signal, &'static str), u64>,
+    pub records: BTreeMap<(Signal, &'static str), u64>,
+    pub file_lines_read: u64,
+    pub file_problems: u64,
+    pub export_failures: u64,
+    pub last_stored_at: Option<Time>,
+    fault: Option<(Instant, Refusal)>,
+    last_warning: Option<Instant>,
+}
+
+impl Counters {
+    pub fn fault(&self) -> Option<&Refusal> {
+        self.fault
+            .as_ref()
+            .filter(|(when, _)| when.elapsed() < FAULT_MEMORY)
+            .map(|(_, fault)| fault)
+    }
+
+    pub fn warn_sparingly(&mut self, message: impl FnOnce() -> String) {
+        if self.last_warning.is_none_or(|last| last.elapsed() > WARNING_INTERVAL) {
+            self.last_warning = Some(Instant::now());
+            tracing::warn!("{}", message());
+        }
+    }
+}
+
+impl Health {
+    pub fn counters(&self) -> MutexGuard<'_, Counters> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn wrote(&self, fault: Option<&Refusal>) {
+        let mut counters = self.counters();
+        counters.fault = fault.map(|fault| (Instant::now(), fault.clone()));
+        if fault.is_none() {
+            counters.last_stored_at = Some(crate::now());
+        }
+    }
+}
+
+pub(crate) fn routes() -> Router<Arc<Daemon>> {
+    Router::new().route("/healthz", get(healthz))
+}
+
+async fn healthz(State(daemon): State<Arc<Daemon>>) -> Result<Json<Value>, Refusal> {
+    match daemon.health.counters().fault() {
+        Some(_) => Err(Kind::Unavailable
+            .because("the last write to the store failed; the daemon's log says why")),
+        None => Ok(Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))),
+    }
+}

@@ -1,0 +1,99 @@
+//! Accepts connections, and closes those that are too many, silent, or left over at shutdown.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::middleware::{self, Next};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{sleep, timeout};
+
+/// For each of the two ports. Together they stay below the usual limit of 1,024 open files.
+const MOST_CONNECTIONS: usize = 400;
+const MOST_STREAMS: u32 = 32;
+const MOST_HEADER_BYTES: usize = 64 << 10;
+/// How long a new connection may take to send the head of its first request.
+const FIRST_REQUEST: Duration = Duration::from_secs(10);
+/// Longer than the minute that exporters wait between metrics.
+const IDLE: Duration = Duration::from_secs(90);
+/// How long a closing connection gets to deliver its last reply.
+const LAST_REPLY: Duration = Duration::from_secs(1);
+
+pub(crate) async fn accept(
+    listener: TcpListener,
+    routes: Router,
+    mut stopping: watch::Receiver<()>,
+) {
+    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            _ = stopping.changed() => return,
+        };
+        match (accepted, slots.clone().try_acquire_owned()) {
+            (Ok((stream, _)), Ok(slot)) => {
+                let connection = serve(stream, routes.clone(), stopping.clone());
+                tokio::spawn(async move { (connection.await, slot) });
+            }
+            (Ok((stream, _)), Err(_)) => drop(tokio::spawn(turn_away(stream))),
+            (Err(error), _) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+}
+
+/// A gRPC client cannot read this, and takes the closed connection as UNAVAILABLE.
+async fn turn_away(stream: TcpStream) {
+    const REPLY: &[u8] = b"HTTP/1.1 503 Too Many Connections\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
+    if let Ok(Ok(())) = timeout(Duration::from_millis(100), stream.readable()).await {
+        let _ = stream.try_read(&mut [0; 8192]).and_then(|_| stream.try_write(REPLY));
+    }
+}
+
+async fn serve(stream: TcpStream, routes: Router, mut stopping: watch::Receiver<()>) {
+    let _ = stream.set_nodelay(true);
+    // Each request in progress holds a receiver, so the channel closes when the connection falls idle.
+    let requests = Arc::new(watch::Sender::new(()));
+    let started = Arc::new(tokio::sync::Notify::new());
+    let counted = (requests.clone(), started.clone());
+    let routes = routes.layer(middleware::from_fn(move |request: Request, next: Next| {
+        let in_progress = counted.0.subscribe();
+        counted.1.notify_one();
+        async move { (next.run(request).await, in_progress).0 }
+    }));
+    let idle = async {
+        let mut patience = FIRST_REQUEST;
+        while timeout(patience, started.notified()).await.is_ok() {
+            requests.closed().await;
+            patience = IDLE;
+        }
+    };
+
+    let mut builder = auto::Builder::new(TokioExecutor::new());
+    builder.http1().max_buf_size(MOST_HEADER_BYTES);
+    builder.http2().max_concurrent_streams(MOST_STREAMS);
+    let mut connection = std::pin::pin!(
+        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
+    );
+    tokio::select! {
+        _ = connection.as_mut() => return,
+        () = idle => {}
+        _ = stopping.changed() => {}
+    }
+    connection.as_mut().graceful_shutdown();
+    let answered = async {
+        requests.closed().await;
+        sleep(LAST_REPLY).await;
+    };
+    tokio::select! {
+        _ = connection => {}
+        () = answered => {}
+    }
+}

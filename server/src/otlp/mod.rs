@@ -1,0 +1,98 @@
+//! Receives OTLP. The two transports differ only in how a body arrives and how the reply is written.
+
+pub(crate) mod grpc;
+pub(crate) mod http;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use driftgate_engine::otlp::{Encoding, Error, Receipt};
+use driftgate_model::batch::Signal;
+
+use crate::Daemon;
+use crate::body::{self, Claim};
+use crate::refusal::{Kind, Refusal};
+
+struct Export {
+    signal: Signal,
+    encoding: Encoding,
+    is_gzip: bool,
+    body: Bytes,
+    claim: Claim,
+}
+
+/// The reply to any of the three requests. They differ only in the names of their fields.
+#[derive(Clone, PartialEq, prost::Message)]
+struct Reply {
+    #[prost(message, optional, tag = "1")]
+    partial_success: Option<PartialSuccess>,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+struct PartialSuccess {
+    #[prost(int64, tag = "1")]
+    rejected: i64,
+    #[prost(string, tag = "2")]
+    error_message: String,
+}
+
+impl From<Receipt> for Reply {
+    fn from(Receipt { rejected, cause, .. }: Receipt) -> Self {
+        Self {
+            partial_success: cause
+                .map(|error_message| PartialSuccess { rejected: rejected as i64, error_message }),
+        }
+    }
+}
+
+/// Decodes a request and returns once it is stored.
+async fn receive(
+    daemon: Arc<Daemon>,
+    Export { signal, encoding, is_gzip, body, mut claim }: Export,
+) -> Result<Receipt, Refusal> {
+    let shared = daemon.clone();
+    let decode = move || {
+        let body = if is_gzip && !body.is_empty() {
+            body::inflate(&body, &mut claim)?.into()
+        } else {
+            body
+        };
+        match shared.decoder.decode(signal, encoding, &body, crate::now()) {
+            Ok((batches, receipt)) => Ok((batches, receipt, claim)),
+            Err(error @ Error::TooMany) => Err(Kind::TooLarge.because(error)),
+            Err(error) => {
+                Err(Kind::Malformed.because(format!("cannot decode the {signal}: {error}")))
+            }
+        }
+    };
+    let decoded = tokio::task::spawn_blocking(decode).await;
+    let (batches, receipt, claim) = decoded
+        .map_err(|_| Kind::Malformed.because("decoding failed; the daemon's log says why"))??;
+    if !batches.is_empty() {
+        daemon.writer.store(batches, claim).await?;
+    }
+    Ok(receipt)
+}
+
+/// Counts a request's outcome. Exporters rarely show a refusal to anyone, so it is also logged.
+fn account(daemon: &Daemon, signal: Signal, outcome: Result<&Receipt, &Refusal>) {
+    let mut counters = daemon.health.counters();
+    let name = match outcome {
+        Ok(receipt) => {
+            *counters.records.entry((signal, "accepted")).or_default() += receipt.accepted;
+            *counters.records.entry((signal, "rejected")).or_default() += receipt.rejected;
+            if let Some(cause) = &receipt.cause {
+                counters.warn_sparingly(|| {
+                    format!("rejected {} of a request's {signal}; {cause}", receipt.rejected)
+                });
+            }
+            "ok"
+        }
+        Err(refusal) => {
+            counters
+                .warn_sparingly(|| format!("refused a request with {signal}: {}", refusal.message));
+            if refusal.kind == Kind::Unavailable { "unavailable" } else { "refused" }
+        }
+    };
+    *counters.requests.entry((signal, name)).or_default() += 1;
+}

@@ -1,0 +1,131 @@
+//! Every way of saying no, and the one place where each becomes an HTTP or gRPC status.
+
+use std::time::Duration;
+
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use prost::Message;
+use tonic::Code;
+use tonic_types::{ErrorDetails, StatusExt};
+
+/// Exporters give a batch up if they are asked to wait much longer.
+const RETRY_AFTER_S: u32 = 1;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Refusal {
+    pub kind: Kind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Malformed,
+    Unauthenticated,
+    Forbidden,
+    NotFound,
+    TooSlow,
+    TooLarge,
+    Unsupported,
+    /// The only kind that every exporter sends again.
+    Unavailable,
+}
+
+/// How the client expects to be answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    Json,
+    Protobuf,
+    Grpc,
+}
+
+impl Protocol {
+    /// `None` for any other content type, such as those that a web page may send unasked.
+    pub fn of(headers: &HeaderMap) -> Option<Self> {
+        let content_type = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;
+        match content_type.split(';').next()?.trim().to_ascii_lowercase().as_str() {
+            "application/json" => Some(Self::Json),
+            "application/x-protobuf" | "application/protobuf" => Some(Self::Protobuf),
+            "application/grpc" | "application/grpc+proto" => Some(Self::Grpc),
+            _ => None,
+        }
+    }
+}
+
+impl Kind {
+    pub fn because(self, message: impl ToString) -> Refusal {
+        Refusal { kind: self, message: message.to_string() }
+    }
+
+    fn codes(self) -> (StatusCode, Code) {
+        match self {
+            Self::Malformed => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
+            Self::Unauthenticated => (StatusCode::UNAUTHORIZED, Code::Unauthenticated),
+            Self::Forbidden => (StatusCode::FORBIDDEN, Code::PermissionDenied),
+            Self::NotFound => (StatusCode::NOT_FOUND, Code::NotFound),
+            Self::TooSlow => (StatusCode::REQUEST_TIMEOUT, Code::DeadlineExceeded),
+            Self::TooLarge => (StatusCode::PAYLOAD_TOO_LARGE, Code::ResourceExhausted),
+            Self::Unsupported => (StatusCode::UNSUPPORTED_MEDIA_TYPE, Code::Unimplemented),
+            Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, Code::Unavailable),
+        }
+    }
+}
+
+impl Refusal {
+    /// Over HTTP the body is a `google.rpc.Status`, as OTLP requires. The API answers alike.
+    pub fn reply(self, protocol: Protocol) -> Response {
+        let (status, code) = self.kind.codes();
+        let mut response = match protocol {
+            Protocol::Grpc => return tonic::Status::from(self).into_http(),
+            Protocol::Json => (
+                status,
+                axum::Json(serde_json::json!({"code": code as i32, "message": self.message})),
+            )
+                .into_response(),
+            Protocol::Protobuf => {
+                let body = tonic_types::Status {
+                    code: code as i32,
+                    message: self.message,
+                    details: Vec::new(),
+                };
+                (status, [(header::CONTENT_TYPE, "application/x-protobuf")], body.encode_to_vec())
+                    .into_response()
+            }
+        };
+        response.headers_mut().extend(match self.kind {
+            Kind::Unavailable => Some((header::RETRY_AFTER, HeaderValue::from(RETRY_AFTER_S))),
+            Kind::Unauthenticated => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
+            _ => None,
+        });
+        response
+    }
+}
+
+impl From<Refusal> for tonic::Status {
+    fn from(Refusal { kind, message }: Refusal) -> Self {
+        let retry = ErrorDetails::with_retry_info(Some(Duration::from_secs(RETRY_AFTER_S.into())));
+        match kind.codes().1 {
+            Code::Unavailable => Self::with_error_details(Code::Unavailable, message, retry),
+            Code::NotFound => Self::unimplemented(message),
+            code => Self::new(code, message),
+        }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        self.reply(Protocol::Json)
+    }
+}
+
+impl From<driftgate_engine::Error> for Refusal {
+    fn from(error: driftgate_engine::Error) -> Self {
+        match error {
+            driftgate_engine::Error::NoSuchSession(_) => Kind::NotFound,
+            driftgate_engine::Error::AmbiguousSession { .. } => Kind::Malformed,
+            _ => Kind::Unavailable,
+        }
+        .because(error)
+    }
+}

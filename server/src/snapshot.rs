@@ -1,0 +1,116 @@
+//! The cohorts' present state as gauges, which Prometheus scrapes and the exporter sends alike.
+
+use driftgate_engine::Engine;
+use driftgate_engine::check::{CohortReport, Request, Scope};
+use driftgate_model::finding::{Cohort, Finding, Severity, Verdict};
+
+use crate::refusal::Refusal;
+
+pub(crate) type Labels = Vec<(&'static str, String)>;
+
+pub(crate) struct Gauge {
+    /// Without the `driftgate` in front, and with dots, as OpenTelemetry spells names.
+    pub name: &'static str,
+    pub help: &'static str,
+    pub points: Vec<(Labels, f64)>,
+}
+
+/// One series' own label, if it has one beside the cohort's, and its value.
+type Points = Vec<(Option<(&'static str, String)>, f64)>;
+
+pub(crate) fn gauges(engine: &mut Engine) -> Result<Vec<Gauge>, Refusal> {
+    let report = engine.check(&Request {
+        scope: Scope::All,
+        filter: Default::default(),
+        max_age: None,
+        now: crate::now(),
+    })?;
+    let gauge = |name, help, of: &dyn Fn(&CohortReport) -> Points| {
+        let labelled = |cohort: &CohortReport| {
+            let with_labels = |(own, value): (Option<_>, f64)| {
+                (labels(&cohort.cohort).into_iter().chain(own).collect(), value)
+            };
+            of(cohort).into_iter().map(with_labels).collect::<Vec<_>>()
+        };
+        Gauge { name, help, points: report.cohorts.iter().flat_map(labelled).collect() }
+    };
+    let by_metric =
+        |metric: &str, value: Option<f64>| Some((Some(("metric", metric.to_owned())), value?));
+    Ok(vec![
+        gauge(
+            "cohort.state",
+            "1 for the verdict that the cohort has, and 0 for the others.",
+            &|cohort| {
+                let point = |verdict: Verdict| {
+                    (Some(("state", verdict.to_string())), f64::from(cohort.verdict == verdict))
+                };
+                [Verdict::Pass, Verdict::Degraded, Verdict::Undecided].map(point).to_vec()
+            },
+        ),
+        gauge("cohort.findings", "Active findings.", &|cohort| {
+            let point = |severity: Severity| {
+                let is_counted = |finding: &&Finding| {
+                    finding.cohort == cohort.cohort && finding.severity == severity
+                };
+                (
+                    Some(("severity", severity.to_string())),
+                    report.findings.iter().filter(is_counted).count() as f64,
+                )
+            };
+            [Severity::Block, Severity::Warn].map(point).to_vec()
+        }),
+        gauge(
+            "cohort.judged_sessions",
+            "Sessions that are large and quiet enough to be judged.",
+            &|cohort| vec![(None, cohort.judged_sessions as f64)],
+        ),
+        gauge("cohort.age_seconds", "Time since the cohort was last active.", &|cohort| {
+            vec![(None, cohort.age_s as f64)]
+        }),
+        gauge(
+            "cohort.latest",
+            "A metric in the newest judged session. An unknown one is left out.",
+            &|cohort| {
+                let readings = cohort.latest.iter().flat_map(|session| &session.readings.0);
+                readings
+                    .filter_map(|(metric, reading)| {
+                        by_metric(metric, reading.as_ref().ok()?.value())
+                    })
+                    .collect()
+            },
+        ),
+        gauge(
+            "cohort.baseline",
+            "A watched metric's usual value. That of a count is per tool call.",
+            &|cohort| {
+                cohort
+                    .metrics
+                    .iter()
+                    .filter_map(|standing| by_metric(standing.metric, standing.baseline))
+                    .collect()
+            },
+        ),
+        gauge(
+            "cohort.sigmas",
+            "How far a watched metric's newest value is from its baseline, in its bad direction.",
+            &|cohort| {
+                let known = cohort.metrics.iter().filter(|standing| standing.unknown.is_none());
+                known
+                    .filter_map(|standing| {
+                        by_metric(standing.metric, standing.latest.last().map(|seen| seen.sigmas))
+                    })
+                    .collect()
+            },
+        ),
+    ])
+}
+
+pub(crate) fn labels(cohort: &Cohort) -> Labels {
+    let pairs: Vec<String> =
+        cohort.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    vec![
+        ("agent", cohort.agent.clone()),
+        ("project", cohort.project.clone().unwrap_or_default()),
+        ("labels", pairs.join(",")),
+    ]
+}

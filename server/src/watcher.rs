@@ -1,0 +1,169 @@
+//! Follows the agents' session folders. The system's notices are hints, with a rescan behind them.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use driftgate_engine::Engine;
+use driftgate_engine::ingest::{Inputs, Request, SkipReason};
+use driftgate_model::batch::Given;
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use crate::analyst::Analyst;
+use crate::health::Health;
+
+/// An agent writes in bursts, and each read of a file adds a row to the store.
+const SETTLE: Duration = Duration::from_millis(300);
+/// How often to look for a folder that does not exist yet, or has been replaced.
+const LOOK_FOR_FOLDERS: Duration = Duration::from_secs(2);
+const RESCAN: Duration = Duration::from_secs(300);
+/// For a folder that the system will not watch, and after a failure of the store.
+const POLL: Duration = Duration::from_secs(6);
+/// Past this many changed paths, scanning everything is no more work.
+const MOST_HINTS: usize = 1000;
+
+/// The paths that have changed. `None` means that notices were lost.
+type Hints = Arc<Mutex<Option<BTreeSet<PathBuf>>>>;
+
+pub(crate) fn start(
+    engine: Engine,
+    folders: Vec<PathBuf>,
+    analyst: Analyst,
+    health: Arc<Health>,
+) -> io::Result<()> {
+    let folders =
+        folders.into_iter().map(|path| Folder { path, state: FolderState::Missing }).collect();
+    crate::spawn("watcher", move || Watcher { engine, folders, analyst, health }.run())
+}
+
+struct Watcher {
+    engine: Engine,
+    folders: Vec<Folder>,
+    analyst: Analyst,
+    health: Arc<Health>,
+}
+
+struct Folder {
+    path: PathBuf,
+    state: FolderState,
+}
+
+#[derive(PartialEq, Eq)]
+enum FolderState {
+    Missing,
+    Watched,
+    Polled,
+}
+
+impl Watcher {
+    fn run(mut self) {
+        let hints: Hints = Arc::new(Mutex::new(Some(BTreeSet::new())));
+        let (wake, woken) = mpsc::sync_channel(1);
+        let mut notifier = notifier(hints.clone(), wake.clone());
+        let mut next_scan = Instant::now();
+        loop {
+            let hinted =
+                hints.lock().unwrap_or_else(PoisonError::into_inner).replace(BTreeSet::new());
+            let appeared = self.follow_folders(&mut notifier, hinted.as_ref());
+            let paths: Vec<PathBuf> =
+                match hinted.filter(|_| !appeared && Instant::now() < next_scan) {
+                    Some(paths) => paths.into_iter().collect(),
+                    None => {
+                        let is_polling =
+                            self.folders.iter().any(|folder| folder.state == FolderState::Polled);
+                        next_scan = Instant::now() + if is_polling { POLL } else { RESCAN };
+                        self.folders.iter().map(|folder| folder.path.clone()).collect()
+                    }
+                };
+            if !paths.is_empty() && !self.read(paths) {
+                next_scan = Instant::now() + POLL;
+            }
+            if woken.recv_timeout(LOOK_FOR_FOLDERS).is_ok() {
+                std::thread::sleep(SETTLE);
+            }
+        }
+    }
+
+    /// Starts to watch each folder that has appeared, and says whether any has.
+    fn follow_folders(
+        &mut self,
+        notifier: &mut notify::Result<RecommendedWatcher>,
+        hinted: Option<&BTreeSet<PathBuf>>,
+    ) -> bool {
+        let mut appeared = false;
+        for Folder { path, state } in &mut self.folders {
+            // A notice about the folder itself may mean that it was deleted and made again.
+            let may_be_new =
+                *state == FolderState::Missing || hinted.is_none_or(|paths| paths.contains(path));
+            if !path.is_dir() {
+                *state = FolderState::Missing;
+            } else if may_be_new {
+                let watching = notifier.as_mut().map_err(|error| error.to_string());
+                let watching = watching.and_then(|notifier| {
+                    notifier
+                        .watch(path, RecursiveMode::Recursive)
+                        .map_err(|error| error.to_string())
+                });
+                match &watching {
+                    Ok(()) if *state == FolderState::Watched => {}
+                    Ok(()) => tracing::info!("following {}", path.display()),
+                    Err(cause) => tracing::warn!(
+                        "polling {}, as it cannot be watched: {cause}",
+                        path.display()
+                    ),
+                }
+                *state = if watching.is_ok() { FolderState::Watched } else { FolderState::Polled };
+                appeared = true;
+            }
+        }
+        appeared
+    }
+
+    /// Says whether the store took what was read.
+    fn read(&mut self, paths: Vec<PathBuf>) -> bool {
+        let request =
+            Request { inputs: Inputs::AgentFolders(paths), given: Given::default(), reread: false };
+        let (report, changed) = match self.engine.read(&request, &mut |_, _| {}) {
+            Ok(read) => read,
+            Err(error) => {
+                self.health.counters().warn_sparingly(|| {
+                    format!("cannot read the session folders, and will try again: {error}")
+                });
+                return false;
+            }
+        };
+        let mut counters = self.health.counters();
+        counters.file_lines_read += report.lines_read;
+        // A half-written line is how a live file looks, and agents keep other files beside their logs.
+        for problem in report.problems.iter().filter(|problem| {
+            !matches!(problem.reason, SkipReason::UnfinishedLine | SkipReason::UnknownFormat)
+        }) {
+            counters.file_problems += 1;
+            counters.warn_sparingly(|| problem.to_string());
+        }
+        if !changed.is_empty() {
+            self.analyst.data_changed();
+        }
+        true
+    }
+}
+
+fn notifier(hints: Hints, wake: SyncSender<()>) -> notify::Result<RecommendedWatcher> {
+    notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+        // Reading a file is an event too, and would wake the reader for ever.
+        if event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Access(_))) {
+            return;
+        }
+        let mut hints = hints.lock().unwrap_or_else(PoisonError::into_inner);
+        match (event, hints.as_mut()) {
+            (Ok(event), Some(paths)) if !event.need_rescan() && paths.len() < MOST_HINTS => {
+                paths.extend(event.paths)
+            }
+            _ => *hints = None,
+        }
+        let _ = wake.try_send(());
+    })
+}

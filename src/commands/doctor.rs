@@ -1,0 +1,115 @@
+//! `driftgate doctor`: which sources were seen, what they lack, and the setting that would supply it.
+
+use std::io::Write;
+
+use anyhow::Result;
+use clap::Args;
+use driftgate_engine::doctor::{AgentReport, Coverage};
+use driftgate_engine::ingest::Inputs;
+use driftgate_model::batch::Source;
+
+use crate::Exit;
+use crate::args::ReportFormat;
+use crate::context::Context;
+use crate::output::style::{CAUTION, COMMAND, FAINT, STRONG, paint};
+use crate::output::table::Table;
+use crate::output::{self, text};
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+}
+
+pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
+    let report = context.engine_to_read()?.doctor()?;
+    if options.format == ReportFormat::Json {
+        output::json(out, &report)?;
+        return Ok(Exit::Success);
+    }
+    write_places(out, context)?;
+    for agent in &report.agents {
+        write_agent(out, agent, context)?;
+    }
+    if report.agents.is_empty() {
+        writeln!(
+            out,
+            "\nNo source has been seen yet. {} reads the session folders above,",
+            paint(COMMAND, context.command("serve"))
+        )?;
+        writeln!(
+            out,
+            "and takes OpenTelemetry from anything run with OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318."
+        )?;
+    }
+    Ok(Exit::Success)
+}
+
+fn write_places(out: &mut dyn Write, context: &Context) -> Result<()> {
+    let (folders, mut table) = (Inputs::agent_folders(), Table::new(["", "", ""]));
+    let configs = context.config.files.iter().map(|file| ("config", file));
+    for (what, path) in [("store", &context.store)]
+        .into_iter()
+        .chain(configs)
+        .chain(folders.paths().iter().map(|folder| ("sessions", folder)))
+    {
+        let state = if path.exists() { String::new() } else { paint(FAINT, "does not exist") };
+        table.row([paint(FAINT, what), text::clean(&path.to_string_lossy()), state]);
+    }
+    Ok(table.write(out, 0)?)
+}
+
+fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> Result<()> {
+    writeln!(out, "\n{}", paint(STRONG, text::clean(&agent.agent)))?;
+    let mut routes = Table::new(["", "", ""]);
+    for seen in &agent.routes {
+        let (name, amount) = match seen.used {
+            None => ("session files".to_owned(), text::count(seen.records, "line")),
+            Some(used) => (
+                format!("OTLP {}", seen.route),
+                format!("{}, {used} of use", text::count(seen.records, "record")),
+            ),
+        };
+        let when = format!(
+            "last seen {}, first on {}",
+            text::age(context.now.since(seen.last_seen_at)),
+            context.date(seen.first_seen_at)
+        );
+        routes.row([name, amount, when]);
+    }
+    routes.write(out, 2)?;
+    agent.coverage.iter().try_for_each(|coverage| write_coverage(out, coverage))?;
+    if agent.coverage.is_empty() {
+        writeln!(
+            out,
+            "  {}{}",
+            paint(CAUTION, "No session yet"),
+            agent.remedy.map_or(".".to_owned(), |remedy| format!(": {remedy}."))
+        )?;
+    }
+    Ok(())
+}
+
+fn write_coverage(out: &mut dyn Write, coverage: &Coverage) -> Result<()> {
+    let name = |source: &Source| match (source, &coverage.dialect) {
+        (Source::File, _) => "session files".to_owned(),
+        (Source::Otlp, Some(dialect)) => format!("OTLP ({dialect})"),
+        (Source::Otlp, None) => "OTLP metrics".to_owned(),
+    };
+    let sources = coverage.sources.iter().map(name).collect::<Vec<_>>().join(" and ");
+    let state = if coverage.gaps.is_empty() { ": nothing is unknown." } else { ". Unknown:" };
+    writeln!(out, "  {} from {sources}{state}", text::count(coverage.sessions, "session"))?;
+    for gap in &coverage.gaps {
+        let share = (gap.sessions < coverage.examined)
+            .then(|| format!(" (in {} of the last {})", gap.sessions, coverage.examined));
+        let reason = gap.reason.split("; ").next().unwrap_or_default();
+        let remedy =
+            gap.remedy.as_deref().map_or(paint(FAINT, "no setting supplies it"), |remedy| {
+                paint(COMMAND, text::clean(remedy))
+            });
+        writeln!(out, "    {}{}", gap.metrics.join(", "), share.unwrap_or_default())?;
+        writeln!(out, "      {} → {remedy}", text::clean(reason))?;
+    }
+    Ok(())
+}
