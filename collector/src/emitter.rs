@@ -103,7 +103,7 @@ impl<'a> Emitter<'a> {
 
     pub fn lineage(&mut self, mark: Digest) {
         if let Some(session) = &self.position.session {
-            self.sink.lineage(session, Lineage::shared(mark.and(&session.agent)));
+            self.sink.lineage(session, Lineage::Shared(mark.and(&session.agent)));
         }
     }
 

@@ -71,28 +71,14 @@ pub struct Sighting {
     pub used: Option<u64>,
 }
 
-/// Makes two sessions kin, which may share history, when one seeks a mark that the other holds.
+/// A mark by which sessions that may share history, their kin, find each other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Lineage {
-    pub own: Digest,
-    pub sought: Digest,
-}
-
-impl Lineage {
-    /// For a mark so unique that any two sessions which have it are kin.
-    pub fn shared(mark: Digest) -> Self {
-        Self { own: mark, sought: mark }
-    }
-
-    /// The two sides differ in their last bit, so that a store finds them next to each other.
-    pub fn holding(mark: Digest) -> Self {
-        Self { own: Digest(mark.0 & !1), sought: Digest(mark.0 | 1) }
-    }
-
-    pub fn seeking(mark: Digest) -> Self {
-        let Self { own, sought } = Self::holding(mark);
-        Self { own: sought, sought: own }
-    }
+pub enum Lineage {
+    /// So unique that any two sessions which have it are kin.
+    Shared(Digest),
+    /// Makes kin of the sessions that seek it. Many are held and few are ever sought.
+    Holding(Digest),
+    Seeking(Digest),
 }
 
 /// One session's share of a batch.

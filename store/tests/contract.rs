@@ -137,7 +137,7 @@ fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
 
 #[test]
 fn a_change_to_a_session_makes_its_kin_stale() {
-    let marked = |id| Part { lineage: vec![Lineage::shared(Digest(5))], ..part(id, 1) };
+    let marked = |id| Part { lineage: vec![Lineage::Shared(Digest(5))], ..part(id, 1) };
     let mut store = store_with([marked("a"), marked("b"), part("c", 1)]);
     store.write(&[batch(part("a", 2))]).unwrap();
     assert_eq!(store.stale(STAMP).unwrap(), [key("a"), key("b")]);
@@ -187,4 +187,26 @@ fn a_file_that_is_not_ours_or_is_newer_is_refused_and_left_alone() {
         [Error::Foreign { .. }, Error::Foreign { .. }]
     ));
     assert!(matches!(refusal(&newer), Error::Newer { found: 99, .. }));
+}
+
+#[test]
+fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
+    let marked =
+        |id, mark: fn(Digest) -> Lineage| Part { lineage: vec![mark(Digest(5))], ..part(id, 1) };
+    let store = store_with([
+        marked("early", Lineage::Holding),
+        marked("seeker", Lineage::Seeking),
+        marked("late", Lineage::Holding),
+    ]);
+    let kin = |id| {
+        store
+            .record(&key(id))
+            .unwrap()
+            .unwrap()
+            .kin
+            .into_iter()
+            .map(|(key, _)| key.id)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!([kin("seeker"), kin("early")], [vec!["early", "late"], vec!["seeker"]]);
 }

@@ -1,5 +1,6 @@
 //! The default store: one SQLite file in WAL mode.
 
+mod kinship;
 mod open;
 mod read;
 mod write;

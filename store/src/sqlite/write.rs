@@ -1,17 +1,16 @@
 //! The statements that change the store. Each function runs inside its caller's transaction.
 
-use std::collections::BTreeSet;
-
-use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
+use driftgate_model::batch::{Batch, FileProgress, Given, Sighting};
 use driftgate_model::{Digest, SessionKey};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
+use super::kinship;
 use super::read::{self, Id};
 use crate::{Result, Summary, codec};
 
 const NO_FILE: Id = 0;
 
-fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usize> {
+pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usize> {
     Ok(db.prepare_cached(sql)?.execute(params)?)
 }
 
@@ -55,7 +54,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
             )? > 0;
         }
         let root = read::root(db, session)?;
-        changed |= relate(db, root, part)?;
+        changed |= kinship::relate(db, root, &part.lineage, changed)?;
         annotate(db, root, &batch.given)?;
         if changed {
             mark_changed(db, root)?;
@@ -102,41 +101,9 @@ fn adopt(db: &Connection, child: Id, parent: Id) -> Result<bool> {
     }
     run(db, "DELETE FROM summary WHERE session = ?", [child])?;
     for other in read::kin(db, child)? {
-        make_kin(db, root, other)?;
+        kinship::join(db, root, other)?;
     }
     Ok(true)
-}
-
-/// Records a part's lineage, and says whether that revealed new kin.
-fn relate(db: &Connection, session: Id, part: &Part) -> Result<bool> {
-    if part.lineage.is_empty() {
-        return Ok(false);
-    }
-    let mut insert =
-        db.prepare_cached("INSERT OR IGNORE INTO lineage (mark, session) VALUES (?, ?)")?;
-    // A proxy may give the same id in every session. Then the newest are the likely kin.
-    let mut holders = db.prepare_cached(
-        "SELECT session FROM lineage WHERE mark = ? ORDER BY session DESC LIMIT 256",
-    )?;
-    let mut kin = BTreeSet::<Id>::new();
-    for lineage in &part.lineage {
-        if insert.execute([lineage.own.0 as i64, session])? > 0 {
-            for other in holders.query_map([lineage.sought.0 as i64], |row| row.get(0))? {
-                kin.insert(other?);
-            }
-        }
-    }
-    kin.into_iter().try_fold(false, |found, other| Ok(make_kin(db, session, other)? || found))
-}
-
-fn make_kin(db: &Connection, session: Id, other: Id) -> Result<bool> {
-    let other = read::root(db, other)?;
-    Ok(other != session
-        && run(
-            db,
-            "INSERT OR IGNORE INTO kin (session, other) VALUES (?1, ?2), (?2, ?1)",
-            [session, other],
-        )? > 0)
 }
 
 pub(super) fn annotate(db: &Connection, session: Id, given: &Given) -> Result<()> {

@@ -64,6 +64,6 @@ fn emit(
         _ => out.enter_trace(trace_id, session_id.as_deref(), nanoseconds),
     }
     // The trace may be the evaluator's own. Then the session that holds the response takes the score.
-    response.into_iter().for_each(|response| out.lineage(Lineage::seeking(response)));
+    response.into_iter().for_each(|response| out.lineage(Lineage::Seeking(response)));
     out.fact(id, FactKind::Score(Score { name, value, response }));
 }

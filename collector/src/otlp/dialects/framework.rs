@@ -172,9 +172,9 @@ fn emit_model(
     };
     let response_id = response_id.map(Digest::of);
     if let Some(mark) = response_id {
-        out.lineage(Lineage::holding(mark));
+        out.lineage(Lineage::Holding(mark));
         if is_alone {
-            out.lineage(Lineage::seeking(mark));
+            out.lineage(Lineage::Seeking(mark));
         }
     }
     let context = out.context(dialect);

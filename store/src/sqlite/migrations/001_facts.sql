@@ -45,6 +45,11 @@ CREATE TABLE lineage (
     PRIMARY KEY (mark, session)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE unindexed_lineage (
+    mark    INTEGER NOT NULL,
+    session INTEGER NOT NULL
+) STRICT;
+
 CREATE TABLE kin (
     session INTEGER NOT NULL,
     other   INTEGER NOT NULL,
