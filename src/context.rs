@@ -58,9 +58,10 @@ impl Context {
         let all = engine.sessions(&Filter::default())?;
         let (Some(first), Some(last)) = (all.first(), all.last()) else {
             return Ok(format!(
-                "there are no sessions in {} yet; run `{}`",
+                "there are no sessions in {} yet; run `{}`, or point an agent at `{}`",
                 self.store.display(),
-                self.command("ingest")
+                self.command("ingest"),
+                self.command("serve")
             ));
         };
         let known = |what: &str, wanted: &Option<String>, of: fn(&Session) -> Option<&str>| {

@@ -62,35 +62,6 @@ fn repeated_spans<'a>(
     elders.flat_map(|elder| elder.facts).filter(is_repeated).map(|fact| fact.id).collect()
 }
 
-/// Moves each score that names a response to the session which holds that response.
-pub fn claim_scores(facts: &mut Vec<Fact>, kin: &[Relative<'_>]) {
-    let holds = |facts: &[Fact], id| {
-        facts.iter().any(|fact| matches!(&fact.kind, FactKind::Response(response) if response.response_id == Some(id)))
-    };
-    let named = |fact: &Fact| match &fact.kind {
-        FactKind::Score(score) => score.response,
-        _ => None,
-    };
-    let belongs = |fact: &Fact, to: &[Fact], not_to: &[Fact]| {
-        named(fact).is_some_and(|id| holds(to, id) && !holds(not_to, id))
-    };
-    for relative in kin {
-        let given_up: HashSet<Digest> = facts
-            .iter()
-            .filter(|fact| belongs(fact, relative.facts, facts))
-            .map(|fact| fact.id)
-            .collect();
-        let claimed: Vec<Fact> = relative
-            .facts
-            .iter()
-            .filter(|fact| belongs(fact, facts, relative.facts))
-            .cloned()
-            .collect();
-        facts.retain(|fact| !given_up.contains(&fact.id));
-        facts.extend(claimed);
-    }
-}
-
 /// A total order, so that shared history has exactly one owner whatever was read first.
 ///
 /// Where the logs do not say which is the fork, the original is the one that went on first.

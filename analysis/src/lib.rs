@@ -5,6 +5,7 @@ pub mod merge;
 pub mod metrics;
 pub mod prices;
 pub mod reduce;
+pub mod scoring;
 pub mod sources;
 mod summary;
 pub mod trajectory;

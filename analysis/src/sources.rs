@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 
 use driftgate_model::batch::{Chunk, Source};
-use driftgate_model::fact::{Fact, FactKind, Response};
+use driftgate_model::fact::{Call, Fact, FactKind, Response};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashSet};
 
@@ -38,18 +38,24 @@ fn fold_nested_spans(mut facts: Vec<Fact>) -> Vec<Fact> {
     }
     // Backwards, so that in a chain of three the innermost reaches the outermost.
     for (outer, inner) in inner_spans.into_iter().rev() {
-        let is_same = match (&facts[outer].kind, &facts[inner[0]].kind) {
-            (FactKind::Call(outer), FactKind::Call(inner)) => outer.tool == inner.tool,
-            _ => true,
-        };
-        // Around several calls, or around a different tool, the outer span is only a wrapper.
-        let repeat = if inner.len() == 1 && is_same { inner[0] } else { outer };
-        let repeat = std::mem::replace(&mut facts[repeat].kind, FactKind::Marker);
-        if let (FactKind::Response(outer), FactKind::Response(inner)) =
-            (&mut facts[outer].kind, repeat)
-        {
-            complete(outer, inner);
+        let Ok([outer, first]) = facts.get_disjoint_mut([outer, inner[0]]) else { continue };
+        match (&mut outer.kind, &mut first.kind, inner.len()) {
+            (FactKind::Response(outer), FactKind::Response(inner), 1) => {
+                complete(outer, inner.clone())
+            }
+            // Around several model calls, the outer span is only their sum.
+            (FactKind::Response(_), ..) => {
+                outer.kind = FactKind::Marker;
+                continue;
+            }
+            (FactKind::Call(outer), FactKind::Call(inner), 1) if outer.tool == inner.tool => {
+                if outer.signature.is_none() {
+                    *outer = Call { call_id: outer.call_id, ..inner.clone() };
+                }
+            }
+            _ => continue,
         }
+        first.kind = FactKind::Marker;
     }
     facts
 }
@@ -62,11 +68,13 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
     let last = richer.iter().map(|fact| fact.time).max().unwrap_or(Time::UNKNOWN);
     let threads: HashSet<Option<String>> = richer.iter().map(|fact| fact.thread.clone()).collect();
     let mut calls: HashSet<Digest> = HashSet::default();
+    let mut results: HashSet<Digest> = HashSet::default();
     let mut responses: HashMap<(u64, u64), Vec<usize>> = HashMap::default();
     let mut counts: HashMap<Discriminant<FactKind>, usize> = HashMap::default();
     for (at, fact) in richer.iter().enumerate().rev() {
         match &fact.kind {
             FactKind::Call(call) => drop(calls.insert(call.call_id)),
+            FactKind::Result(result) => drop(results.insert(result.call_id)),
             FactKind::Response(response) => input_of(response)
                 .into_iter()
                 .for_each(|input| responses.entry(input).or_default().push(at)),
@@ -78,6 +86,7 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
         let is_uncovered = fact.time > last || !threads.contains(&fact.thread);
         let is_new = match &fact.kind {
             FactKind::Call(call) => is_uncovered && !calls.contains(&call.call_id),
+            FactKind::Result(result) => !results.contains(&result.call_id),
             FactKind::Response(response) => {
                 let twin = input_of(response).and_then(|input| responses.get_mut(&input)?.pop());
                 match twin.map(|at| &mut richer[at].kind) {

@@ -119,9 +119,9 @@ impl<'a> Emitter<'a> {
     }
 }
 
-/// Whether a provider's id is long enough to be unique. Proxies and mocks count `msg_1`, `msg_2`.
+/// Whether a provider's id looks unique. Some count instead: `msg_1`, or `functions.read_file:0`.
 pub(crate) fn is_unique(id: &str) -> bool {
-    id.len() >= 16
+    id.len() >= 16 && id.rsplit_once(':').is_none_or(|(_, end)| end.parse::<u16>().is_err())
 }
 
 /// The last UUID in a name.

@@ -147,6 +147,10 @@ pub(crate) fn describe(error: &serde_json::Error) -> String {
     // serde quotes the offending value, which may be a prompt or a secret.
     let text = error.to_string();
     let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
+    let place = match error.line() {
+        0 | 1 => format!("column {}", error.column()),
+        line => format!("line {line}, column {}", error.column()),
+    };
     match (error.is_data(), text.rsplit_once(", expected ")) {
         (true, Some((_, expected))) => {
             let expected = match expected {
@@ -155,10 +159,10 @@ pub(crate) fn describe(error: &serde_json::Error) -> String {
                 _ if expected.starts_with("struct ") => "an object",
                 other => other,
             };
-            format!("expected {expected} at column {}", error.column())
+            format!("expected {expected} at {place}")
         }
         (true, None) => text.to_owned(),
         (false, _) if error.is_eof() => "the JSON is cut short".to_owned(),
-        (false, _) => format!("not JSON: {text} at column {}", error.column()),
+        (false, _) => format!("not JSON: {text} at {place}"),
     }
 }

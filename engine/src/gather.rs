@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use driftgate_analysis::merge::merge;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::repository;
-use driftgate_model::SessionKey;
 use driftgate_model::batch::{Lineage, Part};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::fact::{Context, FactKind};
+use driftgate_model::{Digest, SessionKey};
 
 pub(crate) struct Gatherer<'a> {
     reducer: &'a Reducer,
@@ -34,7 +34,18 @@ impl<'a> Gatherer<'a> {
     /// What has been gathered since the last time, without the repeats in it.
     pub fn take(&mut self) -> Vec<Part> {
         self.places.clear();
-        self.parts.drain(..).map(|part| Part { facts: merge(part.facts), ..part }).collect()
+        let finish = |mut part: Part| {
+            // An evaluator may name the session by its id alone.
+            let own_id = Lineage::Holding(Digest::of(&part.session.id));
+            part.lineage.extend((!part.facts.is_empty()).then_some(own_id));
+            Part { facts: merge(part.facts), ..part }
+        };
+        self.parts.drain(..).map(finish).collect()
+    }
+
+    pub fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey) {
+        let part = self.part(session);
+        (part.part_of, part.moves) = (Some(parent.clone()), true);
     }
 
     fn part(&mut self, session: &SessionKey) -> &mut Part {
@@ -69,6 +80,9 @@ impl Sink for Gatherer<'_> {
     }
 
     fn part_of(&mut self, session: &SessionKey, parent: &SessionKey) {
-        self.part(session).part_of = Some(parent.clone());
+        let part = self.part(session);
+        if !part.moves {
+            part.part_of = Some(parent.clone());
+        }
     }
 }

@@ -63,6 +63,10 @@ impl Sink for Batcher<'_> {
 }
 
 impl ResourceSink for Batcher<'_> {
+    fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey) {
+        self.gatherer.moves_to(session, parent);
+    }
+
     fn end_resource(&mut self, ResourceSummary { agent, given, records, used }: ResourceSummary) {
         if records > 0 {
             let (route, now) = (self.signal.to_string(), self.now);

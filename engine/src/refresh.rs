@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use driftgate_analysis::forks::{self, Relative};
 use driftgate_analysis::prices::Prices;
+use driftgate_analysis::scoring;
 use driftgate_analysis::sources::reconcile;
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_model::SessionKey;
@@ -57,6 +58,6 @@ pub(crate) fn trajectory(
         kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
     let kin: Vec<Relative<'_>> = kin.iter().map(|(key, facts)| Relative { key, facts }).collect();
     let inherited = forks::inherited(Relative { key, facts: &facts }, &kin);
-    forks::claim_scores(&mut facts, &kin);
+    scoring::claim(key, &mut facts, &kin);
     Trajectory::new(facts, &inherited, prices)
 }

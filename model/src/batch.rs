@@ -86,6 +86,8 @@ pub enum Lineage {
 pub struct Part {
     pub session: SessionKey,
     pub part_of: Option<SessionKey>,
+    /// `part_of` holds even if the session is part of another already.
+    pub moves: bool,
     pub facts: Vec<Fact>,
     pub lineage: Vec<Lineage>,
     /// Drop what the batch's file gave this session before.
@@ -94,7 +96,14 @@ pub struct Part {
 
 impl Part {
     pub fn new(session: SessionKey) -> Self {
-        Self { session, part_of: None, facts: Vec::new(), lineage: Vec::new(), replaces: false }
+        Self {
+            session,
+            part_of: None,
+            moves: false,
+            facts: Vec::new(),
+            lineage: Vec::new(),
+            replaces: false,
+        }
     }
 }
 

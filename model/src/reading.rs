@@ -101,7 +101,7 @@ impl fmt::Display for Gap {
             Self::Unpriced(Some(model)) => {
                 return write!(f, "no price for {model}; add [prices.\"{model}\"] to your config");
             }
-            Self::NoTaskLabel => "the session has no task; ingest it with --label task=NAME",
+            Self::NoTaskLabel => "the session has no `task` label",
             Self::PartialOutput => "the log's output counts are too low to divide by",
             Self::UsageDropped => "the exporter dropped token counts at its limit of attributes",
             Self::NoExitCodes => "the log does not say how commands ended",

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
@@ -24,6 +25,7 @@ const OPENAPI: &str = include_str!("openapi.json");
 const FILTERS: [&str; 6] = ["agent", "project", "model", "label", "since", "until"];
 
 type Answer = Result<Response, Refusal>;
+type Segment = Result<Path<String>, PathRejection>;
 type Pairs = Query<Vec<(String, String)>>;
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {
@@ -56,6 +58,16 @@ pub(crate) async fn no_route(request: Request) -> Response {
     Kind::NotFound.because(message).reply(protocol)
 }
 
+pub(crate) async fn wrong_method() -> Refusal {
+    Kind::WrongMethod.because("OTLP is sent with POST, and everything else is read with GET")
+}
+
+impl From<PathRejection> for Refusal {
+    fn from(rejection: PathRejection) -> Self {
+        Kind::Malformed.because(rejection.body_text())
+    }
+}
+
 #[derive(Default)]
 struct Parameters {
     filter: Filter,
@@ -74,7 +86,10 @@ impl Parameters {
             let outcome = if allowed.contains(&key.as_str()) {
                 parameters.set(&key, value)
             } else {
-                Err(format!("this route takes only {}", allowed.join(", ")))
+                Err(match allowed.as_slice() {
+                    [] => "this route takes none".to_owned(),
+                    _ => format!("this route takes only {}", allowed.join(", ")),
+                })
             };
             outcome.map_err(|cause| {
                 Kind::Malformed.because(format!("bad parameter `{key}`: {cause}"))
@@ -122,11 +137,8 @@ async fn sessions(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
         .await
 }
 
-async fn session(
-    State(daemon): State<Arc<Daemon>>,
-    Path(id): Path<String>,
-    pairs: Pairs,
-) -> Answer {
+async fn session(State(daemon): State<Arc<Daemon>>, id: Segment, pairs: Pairs) -> Answer {
+    let Path(id) = id?;
     let Parameters { filter, .. } = Parameters::parse(pairs, &[&["agent"]])?;
     daemon
         .analyst
@@ -182,11 +194,14 @@ async fn check(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
         .await
 }
 
-async fn explain_all(State(daemon): State<Arc<Daemon>>) -> Answer {
+async fn explain_all(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    Parameters::parse(pairs, &[])?;
     daemon.analyst.ask(|engine| json(explain::all(&engine.config().detection))).await
 }
 
-async fn explain_one(State(daemon): State<Arc<Daemon>>, Path(name): Path<String>) -> Answer {
+async fn explain_one(State(daemon): State<Arc<Daemon>>, name: Segment, pairs: Pairs) -> Answer {
+    let Path(name) = name?;
+    Parameters::parse(pairs, &[])?;
     daemon
         .analyst
         .ask(move |engine| {
@@ -198,6 +213,7 @@ async fn explain_one(State(daemon): State<Arc<Daemon>>, Path(name): Path<String>
         .await
 }
 
-async fn doctor(State(daemon): State<Arc<Daemon>>) -> Answer {
+async fn doctor(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    Parameters::parse(pairs, &[])?;
     daemon.analyst.ask(|engine| json(engine.doctor()?)).await
 }

@@ -98,7 +98,8 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
             .merge(api::routes())
             .merge(health::routes())
             .merge(prometheus::routes())
-            .fallback(api::no_route),
+            .fallback(api::no_route)
+            .method_not_allowed_fallback(api::wrong_method),
     );
     let grpc_routes = guarded(otlp::grpc::routes());
 

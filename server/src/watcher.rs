@@ -34,8 +34,10 @@ pub(crate) fn start(
     analyst: Analyst,
     health: Arc<Health>,
 ) -> io::Result<()> {
-    let folders =
-        folders.into_iter().map(|path| Folder { path, state: FolderState::Missing }).collect();
+    let folders = folders
+        .into_iter()
+        .map(|path| Folder { path, identity: None, state: FolderState::Missing })
+        .collect();
     crate::spawn("watcher", move || Watcher { engine, folders, analyst, health }.run())
 }
 
@@ -48,6 +50,7 @@ struct Watcher {
 
 struct Folder {
     path: PathBuf,
+    identity: Option<file_id::FileId>,
     state: FolderState,
 }
 
@@ -94,10 +97,15 @@ impl Watcher {
         hinted: Option<&BTreeSet<PathBuf>>,
     ) -> bool {
         let mut appeared = false;
-        for Folder { path, state } in &mut self.folders {
-            // A notice about the folder itself may mean that it was deleted and made again.
-            let may_be_new =
-                *state == FolderState::Missing || hinted.is_none_or(|paths| paths.contains(path));
+        for Folder { path, identity, state } in &mut self.folders {
+            // It may have been deleted and made again, or have gained a link to another folder.
+            let is_news = |hint: &PathBuf| {
+                hint == path || (hint.starts_with(&*path) && hint.is_symlink() && hint.is_dir())
+            };
+            let former_identity = std::mem::replace(identity, file_id::get_file_id(&path).ok());
+            let may_be_new = *state == FolderState::Missing
+                || *identity != former_identity
+                || hinted.is_none_or(|paths| paths.iter().any(is_news));
             if !path.is_dir() {
                 *state = FolderState::Missing;
             } else if may_be_new {
@@ -132,6 +140,7 @@ impl Watcher {
                 self.health.counters().warn_sparingly(|| {
                     format!("cannot read the session folders, and will try again: {error}")
                 });
+                self.health.wrote(Some(&error.into()));
                 return false;
             }
         };

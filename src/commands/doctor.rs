@@ -40,7 +40,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
         )?;
         writeln!(
             out,
-            "and takes OpenTelemetry from anything run with OTEL_EXPORTER_OTLP_ENDPOINT=http://127.0.0.1:4318."
+            "and takes OpenTelemetry at http://127.0.0.1:4318. Each agent's settings are in docs/otlp.md."
         )?;
     }
     Ok(Exit::Success)

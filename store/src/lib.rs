@@ -24,6 +24,8 @@ pub enum Error {
         path.display()
     )]
     Newer { path: PathBuf, found: usize, known: usize },
+    #[error("the store at {} was deleted or replaced while in use; start driftgate again", path.display())]
+    Gone { path: PathBuf },
     #[error("the store is damaged: {0}")]
     Damaged(String),
     #[error("the store failed: {0}")]

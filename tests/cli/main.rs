@@ -8,4 +8,5 @@ mod demo;
 mod explain;
 mod ingest;
 mod look;
+mod serve;
 mod support;

@@ -86,7 +86,7 @@ fn redundant_calls(run: &Run<'_>) -> Reading {
     let outputs = || {
         run.trajectory
             .tool_calls()
-            .filter(|tool| tool.outcome == Outcome::Ok)
+            .filter(|tool| tool.outcome == Outcome::Ok && tool.call.class != ToolClass::Poll)
             .map(|tool| tool.result?.output)
     };
     if run.trajectory.tool_calls().any(ToolCall::is_hidden) {

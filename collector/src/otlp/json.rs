@@ -95,7 +95,7 @@ message!(Array { values: List<Any<'a>> });
 message!(Map { values: List<Pair<'a>> });
 
 pub(super) fn read(signal: Signal, body: &[u8], reader: &mut Reader<'_>) -> Result<()> {
-    let body = repair::text(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii());
+    let body = repair::text(body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii_end());
     if body.is_empty() {
         return Ok(());
     }
@@ -108,6 +108,10 @@ pub(super) fn read(signal: Signal, body: &[u8], reader: &mut Reader<'_>) -> Resu
     if let Some((other, _)) = lists.iter().find(|(of, groups)| *of != signal && !groups.is_empty())
     {
         return Err(malformed(format!("the body holds {other}; send it to /v1/{other}")));
+    }
+    // Unknown fields must be ignored, but a body of nothing else is a mistake worth a warning.
+    if body.contains('"') && !body.contains("\"resource") {
+        reader.receipt.cause = Some("the body is not OTLP: it has no list of resources".to_owned());
     }
     for group in lists.into_iter().flat_map(|(_, groups)| groups) {
         let group: Group<'_> = parse(group.get())?;
@@ -148,7 +152,7 @@ fn span<'a>(wire: WireSpan<'a>) -> Result<Record<'a>> {
         attributes: attributes(wire.attributes)?,
         dropped_attributes: integer(wire.dropped_attributes_count)? as u64,
         events: wire.events.0.into_iter().map(event).collect::<Result<_>>()?,
-        has_error_status: matches!(unquoted(status.code), "2" | "STATUS_CODE_ERROR"),
+        has_error_status: is_variant(status.code, 2.0, "ERROR"),
         status_message: text(status.message),
     }
     .checked()
@@ -174,8 +178,7 @@ fn metric<'a>(json: &'a RawValue, scope: &str, visit: Visit<'_>) -> Result<()> {
         };
     let name = text(name);
     for data in [gauge, sum, histogram, exponential_histogram, summary].into_iter().flatten() {
-        let is_delta =
-            matches!(unquoted(data.aggregation_temporality), "1" | "AGGREGATION_TEMPORALITY_DELTA");
+        let is_delta = is_variant(data.aggregation_temporality, 1.0, "DELTA");
         for point in data.data_points.0 {
             let decode = |wire: WirePoint<'a>| {
                 Ok(Record::Point(Point {
@@ -198,7 +201,11 @@ fn attributes(pairs: List<Pair<'_>>) -> Result<Attributes<'_>> {
 }
 
 fn pair(pair: Pair<'_>, depth: usize) -> Result<(Cow<'_, str>, Value<'_>)> {
-    Ok((text(pair.key), value(pair.value.unwrap_or_default(), depth)?))
+    let key = text(pair.key);
+    match value(pair.value.unwrap_or_default(), depth) {
+        Err(Error::Malformed(cause)) if depth == 0 => Err(malformed(format!("{key:.80}: {cause}"))),
+        value => Ok((key, value?)),
+    }
 }
 
 fn value(any: Any<'_>, depth: usize) -> Result<Value<'_>> {
@@ -226,7 +233,7 @@ fn value(any: Any<'_>, depth: usize) -> Result<Value<'_>> {
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     // serde would also take a list of a message's fields for the message.
-    if !json.starts_with('{') {
+    if !json.trim_ascii_start().starts_with('{') {
         return Err(malformed("not a JSON object"));
     }
     serde_json::from_str(json).map_err(|error| match describe(&error) {
@@ -244,13 +251,20 @@ fn unquoted(json: Raw<'_>) -> &str {
     json.map_or("0", |json| json.get().trim_matches('"'))
 }
 
+/// An enum is written as its number or its name, which some senders shorten.
+fn is_variant(json: Raw<'_>, number: f64, name_ending: &str) -> bool {
+    double(json) == Ok(number) || unquoted(json).to_ascii_uppercase().ends_with(name_ending)
+}
+
 fn integer(json: Raw<'_>) -> Result<i128> {
     unquoted(json).parse().or_else(|_| double(json).map(|number| number as i128))
 }
 
 /// Rust reads `NaN`, `Infinity` and `-Infinity` as protobuf's JSON spells them.
 fn double(json: Raw<'_>) -> Result<f64> {
-    unquoted(json).parse().map_err(|_| malformed("a number is not one"))
+    unquoted(json)
+        .parse()
+        .map_err(|_| malformed(format!("`{:.20}` is not a number", unquoted(json))))
 }
 
 /// OTLP asks for hexadecimal, but a generic protobuf library writes base64. Their lengths differ.

@@ -10,9 +10,9 @@ mod protobuf;
 mod record;
 mod writer;
 
-use driftgate_model::Time;
 use driftgate_model::batch::{Given, Signal};
 use driftgate_model::event::Sink;
+use driftgate_model::{SessionKey, Time};
 
 use self::record::{Attributes, Record};
 use self::writer::Writer;
@@ -38,6 +38,8 @@ pub enum Error {
 
 /// A [`Sink`] that is also told where each resource's events end.
 pub trait ResourceSink: Sink {
+    /// Like [`Sink::part_of`], but overrules it.
+    fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
     fn end_resource(&mut self, resource: ResourceSummary);
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Writer<'w> {
     contexts: BTreeMap<SessionKey, (Context, Time)>,
     /// The traces that have been tied to a session.
     tied: BTreeSet<u128>,
+    /// The traces that have been noted to hold a session's work.
+    marked: BTreeSet<u128>,
     records: u64,
     used: u64,
     emitted: u64,
@@ -52,6 +54,7 @@ impl<'w> Writer<'w> {
             session: SessionKey::new(service, ""),
             contexts: BTreeMap::new(),
             tied: BTreeSet::new(),
+            marked: BTreeSet::new(),
             records: 0,
             used: 0,
             emitted: 0,
@@ -87,6 +90,26 @@ impl<'w> Writer<'w> {
         if trace_id != 0 && self.tied.insert(trace_id) {
             self.sink.part_of(&SessionKey::new(&self.session.agent, trace()), &self.session);
         }
+    }
+
+    /// Where the spans of a trace name several sessions, those that name none go with its root.
+    pub fn own_trace(&mut self, trace_id: u128) {
+        let trace = SessionKey::new(&self.session.agent, format!("{trace_id:032x}"));
+        self.sink.moves_to(&trace, &self.session);
+    }
+
+    /// Lets a score that names only the trace find the current session.
+    pub fn mark_trace(&mut self, trace_id: u128) {
+        if self.marked.insert(trace_id) {
+            let mark = Digest::of(format!("{trace_id:032x}"));
+            self.lineage(Lineage::Holding(mark));
+            self.fact(mark, FactKind::Marker);
+        }
+    }
+
+    /// Asks for the session of another service that has the current one's id, as its own or a trace's.
+    pub fn seek_namesake(&mut self) {
+        self.lineage(Lineage::Seeking(Digest::of(&self.session.id)));
     }
 
     pub fn part_of(&mut self, parent_id: &str) {

@@ -14,7 +14,7 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
         ));
     }
     let remedy = if session.sources.contains(&Source::File) {
-        (*gap == Gap::PartialOutput).then_some("upgrade Claude Code to 2.1.62 or later")
+        (*gap == Gap::PartialOutput).then_some("upgrade Claude Code")
     } else {
         for_otlp(session.dialect.as_deref().unwrap_or(&session.key.agent), metric, gap)
     };
@@ -32,9 +32,11 @@ fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
         (_, Gap::UsageDropped) => "set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000",
         ("claude-code", Gap::OnlyTotals) => "set OTEL_LOGS_EXPORTER=otlp",
         ("claude-code", Gap::NoArguments) => "set OTEL_LOG_TOOL_DETAILS=1",
-        ("claude-code", _) if needs_text => "set OTEL_LOG_USER_PROMPTS=1",
+        ("claude-code", _) if needs_text => "set OTEL_LOG_ASSISTANT_RESPONSES=1",
+        // Only some versions count them in their files.
+        ("claude-code", Gap::NoReasoningCount) => return None,
         ("claude-code" | "codex", _) => SESSION_FILES,
-        ("gemini-cli", _) if needs_text || *gap == Gap::NoArguments => {
+        ("gemini-cli", _) if needs_text || matches!(gap, Gap::NoArguments | Gap::NoExitCodes) => {
             r#"set "telemetry": {"logPrompts": true} in Gemini's settings.json"#
         }
         ("opencode", Gap::NoUsage | Gap::NoArguments | Gap::NoExitCodes) => OPENCODE_DETAILS,
@@ -47,6 +49,7 @@ fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
         (_, Gap::NoUsage) => {
             "trace the model's client too, as with openinference-instrumentation-openai"
         }
+        ("ag2", _) if needs_content => "pass TelemetryMiddleware(capture_content=True)",
         ("pydantic-ai", _) if needs_content => "pass InstrumentationSettings(include_content=True)",
         ("openinference", _) if needs_content => {
             "set OPENINFERENCE_HIDE_INPUTS=false and OPENINFERENCE_HIDE_OUTPUTS=false"
@@ -71,6 +74,10 @@ pub(super) fn for_no_sessions(agent: &str, routes: &[Sighting]) -> Option<&'stat
     let has = |route: &str| routes.iter().any(|sighting| sighting.route == route);
     Some(match agent {
         _ if has("file") => return None,
+        // An evaluator's scores are of use, and go to the sessions of other services.
+        _ if routes.iter().any(|sighting| sighting.used.is_some_and(|used| used > 0)) => {
+            return None;
+        }
         "codex" if !has("logs") => {
             "Codex tells of its work only in logs: set `exporter` under [otel] in its config.toml"
         }

@@ -6,6 +6,7 @@ mod claude;
 mod codex;
 mod files;
 mod logs;
+mod otlp;
 mod pi;
 mod properties;
 mod support;

@@ -83,7 +83,10 @@ fn account(daemon: &Daemon, signal: Signal, outcome: Result<&Receipt, &Refusal>)
             *counters.records.entry((signal, "rejected")).or_default() += receipt.rejected;
             if let Some(cause) = &receipt.cause {
                 counters.warn_sparingly(|| {
-                    format!("rejected {} of a request's {signal}; {cause}", receipt.rejected)
+                    format!(
+                        "rejected {} of the records in a request with {signal}; {cause}",
+                        receipt.rejected
+                    )
                 });
             }
             "ok"

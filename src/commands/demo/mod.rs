@@ -54,7 +54,7 @@ pub fn run(out: &mut dyn Write) -> Result<Exit> {
     writeln!(
         out,
         "For your own agents, run {}, then {}.",
-        paint(COMMAND, "driftgate ingest"),
+        paint(COMMAND, "driftgate serve"),
         paint(COMMAND, "driftgate check")
     )?;
     Ok(Exit::Success)

@@ -5,22 +5,28 @@ mod open;
 mod read;
 mod write;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use driftgate_model::batch::{Batch, Bookmark, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
+use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::{Record, Result, Store, Summary};
+use crate::{Error, Record, Result, Store, Summary};
 
 pub struct SqliteStore {
     connection: Connection,
+    /// The file that was opened, and its identity then.
+    file: Option<(PathBuf, Option<FileId>)>,
 }
 
 impl SqliteStore {
     /// Opens the store, and creates it if it does not exist.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { connection: open::file(path)? })
+        Ok(Self {
+            connection: open::file(path)?,
+            file: Some((path.to_owned(), get_file_id(path).ok())),
+        })
     }
 
     /// Opens the store for facts that cannot be read again, so that a commit survives a power cut.
@@ -31,7 +37,7 @@ impl SqliteStore {
     }
 
     pub fn in_memory() -> Result<Self> {
-        Ok(Self { connection: open::in_memory()? })
+        Ok(Self { connection: open::in_memory()?, file: None })
     }
 
     /// Takes the write lock at once. A transaction that upgrades later can fail without waiting.
@@ -39,7 +45,14 @@ impl SqliteStore {
         let transaction =
             self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         work(&transaction)?;
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        // SQLite goes on writing to a file that has been deleted.
+        match &self.file {
+            Some((path, opened)) if get_file_id(path).ok() != *opened => {
+                Err(Error::Gone { path: path.clone() })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Runs several queries on one snapshot.

@@ -38,7 +38,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         let session = intern(db, &part.session)?;
         let mut changed = false;
         if let Some(parent) = &part.part_of {
-            changed |= adopt(db, session, intern(db, parent)?)?;
+            changed |= adopt(db, session, intern(db, parent)?, part.moves)?;
         }
         if part.replaces && file != NO_FILE {
             changed |=
@@ -87,19 +87,19 @@ fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
     Ok(db.last_insert_rowid())
 }
 
-/// Makes a session part of another, unless it has a parent already or that would close a circle.
-fn adopt(db: &Connection, child: Id, parent: Id) -> Result<bool> {
-    let root = read::root(db, parent)?;
-    if root == child
-        || run(
-            db,
-            "UPDATE session SET parent = ? WHERE id = ? AND parent IS NULL",
-            [parent, child],
-        )? == 0
-    {
+/// Makes a session part of another, unless that would close a circle, or it has a parent and does not move.
+fn adopt(db: &Connection, child: Id, parent: Id, moves: bool) -> Result<bool> {
+    let (root, former_root) = (read::root(db, parent)?, read::root(db, child)?);
+    if root == former_root || (former_root != child && !moves) {
         return Ok(false);
     }
+    mark_changed(db, former_root)?;
+    run(db, "UPDATE session SET parent = ? WHERE id = ?", [parent, child])?;
     run(db, "DELETE FROM summary WHERE session = ?", [child])?;
+    let sql = "UPDATE session SET project = (SELECT project FROM session WHERE id = ?2) WHERE id = ?1 AND project IS NULL";
+    run(db, sql, [root, child])?;
+    let sql = "INSERT OR IGNORE INTO label (session, key, value) SELECT ?, key, value FROM label WHERE session = ?";
+    run(db, sql, [root, child])?;
     for other in read::kin(db, child)? {
         kinship::join(db, root, other)?;
     }

@@ -3,6 +3,7 @@
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::{FactKind, Mode, Response, Status};
+use serde_json::Value;
 
 use super::framework::{Tokens, call};
 use crate::formats::codex::Output;
@@ -36,7 +37,6 @@ pub(super) fn read(_: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
 fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
     let attributes = &log.attributes;
     out.enter(attributes.first_text(&["conversation.id"])?, log.nanoseconds());
-    let call_id = || attributes.first_text(&["call_id"]).map_or_else(|| log.digest(), Digest::of);
     match (name, attributes.text("tool_name")) {
         ("user_prompt", _) => out.fact(log.digest(), FactKind::Prompt),
         // The event comes twice, and only one of the two has counts. One with no output warms a connection.
@@ -60,28 +60,7 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
         }
         // In code mode each call inside the script has a record of its own.
         ("tool_result", Some("exec")) => return None,
-        ("tool_result", Some(tool)) => {
-            let output = attributes.text("output").map(Output::parse);
-            let (status, exit_code, text) = match &output {
-                // A poll brings the exit code, and nothing here ties it to the command.
-                Some(Output::Running(_)) => (Status::Ok, None, None),
-                Some(Output::Ended { status, exit_code, text }) => {
-                    (*status, *exit_code, Some(&**text))
-                }
-                None => (Status::Unknown, None, None),
-            };
-            let is_flagged = attributes.flag("success") == Some(false)
-                && matches!(status, Status::Ok | Status::Unknown);
-            let result = ToolResult {
-                call_id: call_id(),
-                status: if is_flagged { Status::Failed } else { status },
-                exit_code,
-                output: text,
-            };
-            let end_ns = out.stamp.nanoseconds;
-            out.stamp.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
-            out.tool(call(call_id(), tool, attributes.text("arguments")), Some(result), end_ns);
-        }
+        ("tool_result", Some(tool)) => emit_tool(tool, log, out),
         _ => return None,
     }
     let context = out.context(AGENT);
@@ -94,4 +73,38 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
         _ => None,
     };
     Some(())
+}
+
+/// A command that outlives its call is known by its process, whose exit code a later poll brings.
+fn emit_tool(tool: &str, log: &Log<'_>, out: &mut Writer<'_>) {
+    let (attributes, end_ns) = (&log.attributes, out.stamp.nanoseconds);
+    let call_id = attributes.first_text(&["call_id"]).map_or_else(|| log.digest(), Digest::of);
+    let arguments = attributes.text("arguments");
+    let of_process = |number: i64| Digest::of("process").and_number(number as u64);
+    let polled = arguments.filter(|_| tool == "write_stdin").and_then(|json| {
+        serde_json::from_str::<Value>(json).ok()?["session_id"].as_i64().map(of_process)
+    });
+    let ended = |status| ToolResult { call_id, status, exit_code: None, output: None };
+    let output = attributes.text("output").map(Output::parse);
+    let (call_id, mut result) = match (&output, polled) {
+        (Some(Output::Running(process)), None) => (of_process((*process).into()), None),
+        (Some(Output::Running(_)), Some(_)) => (call_id, Some(ended(Status::Ok))),
+        (Some(Output::Ended { status, exit_code: exit_code @ Some(_), .. }), Some(command)) => {
+            out.result(ToolResult { call_id: command, exit_code: *exit_code, ..ended(*status) });
+            (call_id, Some(ended(Status::Ok)))
+        }
+        (Some(Output::Ended { status, exit_code, text }), _) => (
+            call_id,
+            Some(ToolResult { exit_code: *exit_code, output: Some(text), ..ended(*status) }),
+        ),
+        (None, _) => (call_id, Some(ended(Status::Unknown))),
+    };
+    let is_flagged = attributes.flag("success") == Some(false) && polled.is_none();
+    if let Some(ToolResult { status: status @ (Status::Ok | Status::Unknown), .. }) = &mut result
+        && is_flagged
+    {
+        *status = Status::Failed;
+    }
+    out.stamp.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
+    out.tool(call(call_id, tool, arguments), result, end_ns);
 }

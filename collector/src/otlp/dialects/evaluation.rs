@@ -65,5 +65,6 @@ fn emit(
     }
     // The trace may be the evaluator's own. Then the session that holds the response takes the score.
     response.into_iter().for_each(|response| out.lineage(Lineage::Seeking(response)));
+    out.seek_namesake();
     out.fact(id, FactKind::Score(Score { name, value, response }));
 }

@@ -134,6 +134,14 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
         if span.start_ns == 0 { span.end_ns } else { span.start_ns },
     );
     let is_root = span.parent_id == 0;
+    if session_id.is_some() {
+        if is_root {
+            out.own_trace(span.trace_id);
+        }
+        if matches!(meaning, Meaning::Model(_) | Meaning::Tool(_)) {
+            out.mark_trace(span.trace_id);
+        }
+    }
     match meaning {
         Meaning::Model(model) => {
             emit_model(dialect, span, model, is_root && session_id.is_none(), out)
@@ -167,7 +175,10 @@ fn emit_model(
     let response_id = model.response_id.or_else(|| model.output.as_ref()?.response_id.as_deref());
     let id = match response_id {
         Some(id) if is_unique(id) => Digest::of("response").and(id),
-        Some(id) => Digest::of("response").and(id).and_number(model.tokens.output.unwrap_or(0)),
+        Some(id) => [model.tokens.input, model.tokens.output]
+            .into_iter()
+            .flatten()
+            .fold(Digest::of("response").and(id), Digest::and_number),
         None => span.digest(),
     };
     let response_id = response_id.map(Digest::of);

@@ -67,17 +67,23 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
                 .and_then(|json| serde_json::from_str(json).ok())
                 .unwrap_or_default();
             let exit_code = metadata["exitCode"].as_i64().map(|code| code as i32);
+            let (tool, arguments) =
+                (attributes.text("function_name")?, attributes.text("function_args"));
             let status = match attributes.text("decision") {
                 Some("reject") => Status::Refused,
                 _ if attributes.flag("success") == Some(false) || metadata["isError"] == true => {
                     Status::Failed
                 }
                 _ if exit_code.is_some_and(|code| code != 0) => Status::Failed,
+                // The setting that hides the arguments hides that too.
+                _ if tool == "run_shell_command" && arguments.is_none() && exit_code.is_none() => {
+                    Status::Unknown
+                }
                 _ => Status::Ok,
             };
-            let (call_id, tool) = (id(), attributes.text("function_name")?);
+            let call_id = id();
             let result = ToolResult { call_id, status, exit_code, output: None };
-            out.tool(call(call_id, tool, attributes.text("function_args")), Some(result), 0);
+            out.tool(call(call_id, tool, arguments), Some(result), 0);
         }
         _ => return None,
     }

@@ -1,6 +1,6 @@
 //! OpenTelemetry's GenAI conventions, under their current and older names.
 //!
-//! Pydantic AI, Strands, AutoGen, AG2 and Vercel AI 7 speak this, as do the providers' own clients.
+//! Pydantic AI, Strands, AutoGen and Vercel AI 7 speak this, as do the providers' own clients.
 
 use std::borrow::Cow;
 
@@ -46,6 +46,9 @@ pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Meaning<'a> {
         | (None, "agent.invoke" | "invoke_agent") => Meaning::Wrapper,
         // Before there was an operation name, the span's name or its attributes had to say it.
         (None, "chat" | "generate_content" | "text_completion") if has("gen_ai.request.model") => {
+            Meaning::Model(model(span))
+        }
+        (None, name) if name.ends_with(".chat") && has("gen_ai.request.model") => {
             Meaning::Model(model(span))
         }
         (None, _) if has("gen_ai.tool.name") => Meaning::Tool(tool(span)),

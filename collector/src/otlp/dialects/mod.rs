@@ -1,5 +1,6 @@
 //! The registry of dialects: the ways in which agents and frameworks spell a run in OTLP.
 
+mod ag2;
 mod claude_code;
 mod codex;
 mod evaluation;
@@ -20,7 +21,7 @@ use super::writer::{self, Writer};
 type Dialect = fn(scope: &str, &Record<'_>, &mut Writer<'_>) -> bool;
 
 /// Most dialects also set some `gen_ai` attributes, so the conventions themselves come last.
-const DIALECTS: [Dialect; 8] = [
+const DIALECTS: [Dialect; 9] = [
     claude_code::read,
     codex::read,
     gemini_cli::read,
@@ -28,6 +29,7 @@ const DIALECTS: [Dialect; 8] = [
     openinference::read,
     vercel::read,
     openllmetry::read,
+    ag2::read,
     genai::read,
 ];
 

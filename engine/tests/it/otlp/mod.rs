@@ -1,0 +1,6 @@
+//! OTLP in, figures out.
+
+mod agents;
+mod frameworks;
+mod records;
+mod scores;

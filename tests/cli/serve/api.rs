@@ -1,0 +1,137 @@
+//! The API says what the CLI says and what its OpenAPI document promises; `/metrics`; `doctor`.
+
+use prost::Message;
+use serde_json::{Value, json};
+
+use super::daemon::{Daemon, PROTOBUF, answer, status};
+use super::spans::{model_call, model_calls, request};
+use crate::support::Home;
+
+/// Each route of the document, a request for it, and the command that gives the same.
+const ROUTES: [(&str, &str, &str); 8] = [
+    ("sessions", "sessions?project=app&limit=3", "sessions --project app --limit 3"),
+    ("sessions/{id}", "sessions/app-031", "show app-031"),
+    ("metrics", "metrics?by=week&agent=pi", "metrics --by week --agent pi"),
+    ("findings", "findings", "findings"),
+    ("check", "check", "check"),
+    ("explain", "explain", "explain"),
+    ("explain/{name}", "explain/retries", "explain retries"),
+    ("doctor", "doctor", "doctor"),
+];
+
+fn degraded() -> (Home, Daemon) {
+    let home = Home::with_history(30, 4);
+    let daemon = Daemon::start(&home);
+    assert_eq!(status(daemon.post("/v1/traces", PROTOBUF, model_calls(1, 2).encode_to_vec())), 200);
+    (home, daemon)
+}
+
+fn without_ages(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.remove("age_s");
+            fields.values_mut().for_each(without_ages);
+        }
+        Value::Array(items) => items.iter_mut().for_each(without_ages),
+        _ => {}
+    }
+}
+
+/// Stricter than JSON Schema: a field that the document does not name is a fault too.
+#[track_caller]
+fn conform(value: &Value, schema: &Value, document: &Value, at: &str) {
+    let schema = schema["$ref"].as_str().map_or(schema, |to| document.pointer(&to[1..]).unwrap());
+    let kinds: &[&str] = match value {
+        Value::Null => &["null"],
+        Value::Bool(_) => &["boolean"],
+        Value::Number(number) if number.is_f64() => &["number"],
+        Value::Number(_) => &["number", "integer"],
+        Value::String(_) => &["string"],
+        Value::Array(_) => &["array"],
+        Value::Object(_) => &["object"],
+    };
+    let allowed = schema["type"].to_string();
+    assert!(kinds.iter().any(|kind| allowed.contains(kind)), "{at}: {value} is not {allowed}");
+    assert!(schema["enum"].as_array().is_none_or(|all| all.contains(value)), "{at}: {value}");
+    for item in value.as_array().into_iter().flatten() {
+        conform(item, &schema["items"], document, at);
+    }
+    let Some(fields) = value.as_object() else { return };
+    for name in schema["required"].as_array().into_iter().flatten() {
+        assert!(fields.contains_key(name.as_str().unwrap()), "{at} lacks {name}");
+    }
+    for (name, field) in fields {
+        let inner = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
+        conform(field, inner, document, &format!("{at}.{name}"));
+    }
+}
+
+#[test]
+fn each_route_answers_as_its_command_and_as_documented() {
+    let (home, daemon) = degraded();
+    let document = daemon.api("openapi.json");
+    let paths = document["paths"].as_object().unwrap();
+    assert_eq!(paths.keys().filter(|path| path.starts_with("/api/")).count(), ROUTES.len());
+    for (path, route, command) in ROUTES {
+        let mut answers = [daemon.api(route), home.json(command)];
+        let content = &paths[&format!("/api/v1/{path}")]["get"]["responses"]["200"]["content"];
+        conform(&answers[0], &content["application/json"]["schema"], &document, path);
+        answers.iter_mut().for_each(without_ages);
+        assert_ne!(answers[0], json!([]));
+        assert_eq!(answers[0], answers[1], "{route}");
+    }
+}
+
+#[test]
+fn a_mistaken_query_is_an_error_that_names_the_mistake() {
+    let (_home, daemon) = degraded();
+    for (route, expected, cause) in [
+        ("sessions?projcet=app", 400, "`projcet`"),
+        ("doctor?agent=pi", 400, "`agent`"),
+        ("sessions?since=someday", 400, "`since`"),
+        ("metrics?name=retrys", 400, "retries"),
+        ("sessions/app-0", 400, "app-0"),
+        ("sessions/%ff", 400, "UTF-8"),
+        ("sessions/nobody", 404, "nobody"),
+        ("explain/nothing", 404, "nothing"),
+    ] {
+        let (status, body) = answer(daemon.get(&format!("/api/v1/{route}")));
+        assert!(status == expected && body["message"].to_string().contains(cause), "{body}");
+    }
+}
+
+#[test]
+fn prometheus_gets_the_health_and_each_cohort() {
+    let (_home, daemon) = degraded();
+    let text = daemon.get("/metrics").send().unwrap().text().unwrap();
+    let app = r#"agent="pi",project="app",labels="""#;
+    for line in [
+        "driftgate_store_up 1".to_owned(),
+        r#"driftgate_otlp_records_total{signal="traces",outcome="accepted"} 2"#.to_owned(),
+        format!(r#"driftgate_cohort_state{{{app},state="degraded"}} 1"#),
+        format!(r#"driftgate_cohort_state{{{app},state="pass"}} 0"#),
+        format!(r#"driftgate_cohort_latest{{{app},metric="read_before_edit"}} 0.25"#),
+    ] {
+        assert!(text.lines().any(|actual| actual == line), "{line} is not in:\n{text}");
+    }
+}
+
+#[test]
+fn doctor_names_the_setting_that_would_supply_a_metric() {
+    let home = Home::new();
+    let daemon = Daemon::start(&home);
+    let mut span = model_call(1, 0);
+    span.attributes.truncate(2);
+    span.dropped_attributes_count = 2;
+    daemon.post("/v1/traces", PROTOBUF, request(vec![span]).encode_to_vec()).send().unwrap();
+
+    let agent = &home.json("doctor")["agents"][0];
+    assert_eq!(
+        (&agent["routes"][0]["route"], &agent["routes"][0]["records"]),
+        (&json!("traces"), &json!(1))
+    );
+    let mut gaps = agent["coverage"][0]["gaps"].as_array().unwrap().iter();
+    let gap = gaps.find(|gap| gap["metrics"].to_string().contains("\"output_tokens\"")).unwrap();
+    assert_eq!(gap["remedy"], "set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000");
+    assert!(home.ok("doctor").contains("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000"));
+}

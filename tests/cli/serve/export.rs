@@ -1,0 +1,61 @@
+//! Metrics and findings reach the configured endpoint.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
+use prost::Message;
+
+use super::daemon::{Daemon, SERVE};
+use super::spans::{attribute, text};
+use crate::support::Home;
+
+/// Takes one request, answers it with `status`, and returns its head and body.
+fn take(endpoint: &TcpListener, status: u16) -> (String, Vec<u8>) {
+    let (mut stream, mut head) = (BufReader::new(endpoint.accept().unwrap().0), String::new());
+    while stream.read_line(&mut head).unwrap() > 2 {}
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let mut body = vec![0; length.unwrap().parse().unwrap()];
+    stream.read_exact(&mut body).unwrap();
+    let reply = format!("HTTP/1.1 {status} \r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
+    stream.get_mut().write_all(reply.as_bytes()).unwrap();
+    (head, body)
+}
+
+#[test]
+fn gauges_and_findings_arrive_even_after_a_failure_and_a_finding_only_once() {
+    let (home, endpoint) = (Home::with_history(30, 4), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}", endpoint.local_addr().unwrap());
+    home.write(
+        ".config/driftgate/driftgate.toml",
+        format!("[export]\nendpoint = '{url}'\nheaders = {{ x-key = 'k' }}\ninterval_s = 1"),
+    );
+    // A shell that is set up for agents points these at the daemon, and not at the backend.
+    let mut command = home.command(SERVE);
+    command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("{url}/agents"));
+    let _daemon = Daemon::spawn(command.env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"));
+
+    let requests = [400, 400, 200, 200, 200, 200].map(|status| take(&endpoint, status));
+    let paths = requests.each_ref().map(|(head, _)| head.split(' ').nth(1).unwrap());
+    let (metrics, logs) = ("/v1/metrics", "/v1/logs");
+    assert_eq!(paths, [metrics, logs, metrics, logs, metrics, metrics]);
+    assert!(requests.iter().all(|(head, _)| head.contains("x-key: k")));
+
+    let gauges = ExportMetricsServiceRequest::decode(&*requests[2].1).unwrap();
+    let mut gauges = gauges.resource_metrics[0].scope_metrics[0].metrics.iter();
+    let latest = gauges.find(|gauge| gauge.name == "driftgate.cohort.latest").unwrap();
+    let Some(metric::Data::Gauge(latest)) = &latest.data else { panic!("{latest:?}") };
+    let wanted = attribute("metric", text("read_before_edit"));
+    let point = latest.data_points.iter().find(|point| point.attributes.contains(&wanted));
+    assert_eq!(point.unwrap().value, Some(number_data_point::Value::AsDouble(0.25)));
+
+    let events = ExportLogsServiceRequest::decode(&*requests[3].1).unwrap();
+    let events = &events.resource_logs[0].scope_logs[0].log_records;
+    let findings = home.json("findings --active");
+    assert_eq!(events.len(), findings.as_array().unwrap().len());
+    let id = attribute("finding.id", text(findings[0]["id"].as_str().unwrap()));
+    let event = events.iter().find(|event| event.attributes.contains(&id)).unwrap();
+    assert_eq!(event.event_name, "driftgate.finding");
+}
