@@ -7,13 +7,16 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use driftgate_engine::filter::{self, Filter};
 use driftgate_model::Time;
 
-use crate::commands::{check, doctor, explain, findings, ingest, metrics, serve, sessions, show};
+use crate::commands::{
+    check, decisions, doctor, explain, findings, halt, hook, ingest, metrics, serve, sessions,
+    setup, show,
+};
 
 const AFTER_HELP: &str = "\
 Start with `driftgate serve` or `driftgate ingest`, then run `driftgate check`.
-To see an incident first, run `driftgate demo`.
+To halt bad runs as they happen, run `driftgate setup AGENT`. To see an incident, run `driftgate demo`.
 
-Exit codes: 0 pass, 1 degraded, 2 driftgate could not do its job, 3 undecided.";
+Exit codes: 0 pass, 1 degraded or halted, 2 driftgate could not do its job, 3 undecided.";
 
 /// Tells you whether your AI agent got worse, and fails the build when it did.
 #[derive(Debug, Parser)]
@@ -31,7 +34,13 @@ pub struct Cli {
     )]
     pub db: Option<PathBuf>,
     /// The config file [default: the nearest driftgate.toml, over your own]
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Global options")]
+    #[arg(
+        long,
+        global = true,
+        env = "DRIFTGATE_CONFIG",
+        value_name = "FILE",
+        help_heading = "Global options"
+    )]
     pub config: Option<PathBuf>,
 }
 
@@ -45,18 +54,39 @@ pub enum Command {
     Check(check::Options),
     /// List findings, past ones included
     Findings(findings::Options),
+    /// Print the settings that put an agent under the gate, or write them
+    Setup(setup::Options),
+    /// Run a command under the gate, and exit 1 if its agent is halted or degraded
+    #[cfg(unix)]
+    Run(crate::commands::run::Options),
+    /// Halt a running session
+    Halt(halt::Options),
+    /// Let a halted session go on, with a fresh start
+    Resume(halt::Target),
+    /// List the gate's warnings and halts
+    Decisions(decisions::Options),
+    /// Answer one event of an agent; `setup` makes the agent call this
+    Hook(hook::Options),
     /// List sessions
     Sessions(sessions::Options),
     /// Show one session as a timeline
     Show(show::Options),
     /// Show metrics by session, day, week, model, version, project or label
     Metrics(metrics::Options),
-    /// Explain a metric or a detector, or list them all
+    /// Explain a metric, a detector or a loop rule, or list them all
     Explain(explain::Options),
     /// Say which sources were seen, which metrics they lack, and what would supply those
     Doctor(doctor::Options),
     /// Ingest and check a synthetic incident, in a temporary folder
     Demo,
+}
+
+/// Whether a command line that does not parse was meant for `hook`, and not for another command.
+pub fn names_hook() -> bool {
+    let mut commands = std::env::args_os()
+        .skip(1)
+        .filter(|word| word.to_str().is_some_and(Command::has_subcommand));
+    commands.next().is_some_and(|command| command == "hook")
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, ValueEnum)]

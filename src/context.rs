@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use driftgate_engine::config::Config;
 use driftgate_engine::{Engine, Filter};
+use driftgate_harness::HookCommand;
 use driftgate_model::{Session, Time};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -17,6 +18,8 @@ pub struct Context {
     /// The global options that a suggested command has to repeat.
     options: String,
     pub config: Config,
+    /// The file that `--config` named, as an absolute path.
+    pub config_file: Option<PathBuf>,
     pub now: Time,
     pub zone: TimeZone,
 }
@@ -29,6 +32,7 @@ impl Context {
         };
         let mut context = Self::with(store, config)?;
         context.options += &option("config", config_file.as_ref());
+        context.config_file = config_file.map(std::path::absolute).transpose()?;
         Ok(context)
     }
 
@@ -37,7 +41,14 @@ impl Context {
         let options =
             option("db", store.as_ref().filter(|store| Some(*store) != from_environment.as_ref()));
         let store = store.map_or_else(driftgate_engine::default_store, Ok)?;
-        Ok(Self { store, options, config, now: Timestamp::now().into(), zone: TimeZone::system() })
+        Ok(Self {
+            store,
+            options,
+            config,
+            config_file: None,
+            now: Timestamp::now().into(),
+            zone: TimeZone::system(),
+        })
     }
 
     pub fn engine_to_write(&self) -> Result<Engine> {
@@ -51,6 +62,24 @@ impl Context {
     /// A command that the user can paste, on the same store and config as this one.
     pub fn command(&self, arguments: &str) -> String {
         format!("driftgate {arguments}{}", self.options)
+    }
+
+    /// How an agent starts the hook on this store and config, from any folder and environment.
+    pub fn hook_command(&self) -> Result<HookCommand> {
+        let own = std::env::current_exe()?;
+        // A package manager's link stays put through an upgrade, and what it points to does not.
+        let link = driftgate_harness::on_path("driftgate")
+            .filter(|link| link.canonicalize().is_ok_and(|target| target == own));
+        let is_usual = driftgate_engine::default_store().is_ok_and(|usual| usual == self.store);
+        let store = (!is_usual).then(|| std::path::absolute(&self.store)).transpose()?;
+        let named = [("--db", store.as_ref()), ("--config", self.config_file.as_ref())];
+        let options = named.into_iter().filter_map(|(flag, path)| {
+            Some([flag.to_owned(), path?.to_string_lossy().into_owned()])
+        });
+        Ok(HookCommand {
+            program: link.unwrap_or(own).to_string_lossy().into_owned(),
+            options: options.flatten().collect(),
+        })
     }
 
     /// Names the likely cause of finding no session.

@@ -10,20 +10,42 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::args::Cli;
+use crate::args::{Cli, Command};
+use crate::commands::hook;
 use crate::output::Stdout;
 
 /// The exit codes that scripts rely on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
-    Success = 0,
-    Degraded = 1,
-    CouldNotRun = 2,
-    Undecided = 3,
+    Success,
+    Degraded,
+    CouldNotRun,
+    Undecided,
+    /// That of the command which `run` ran.
+    Command(u8),
+}
+
+impl Exit {
+    fn code(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::Degraded => 1,
+            Self::CouldNotRun => 2,
+            Self::Undecided => 3,
+            Self::Command(code) => code,
+        }
+    }
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match Cli::try_parse() {
+        Ok(Cli { command: Command::Hook(options), db, config }) => {
+            return hook::run(options, db, config);
+        }
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() && args::names_hook() => return hook::misused(&error),
+        Err(error) => error.exit(),
+    };
     output::log::install();
     let run = || {
         let mut out = Stdout::new();
@@ -39,5 +61,5 @@ fn main() -> ExitCode {
         }
         Err(_) => Exit::CouldNotRun,
     };
-    ExitCode::from(exit as u8)
+    ExitCode::from(exit.code())
 }

@@ -4,6 +4,7 @@ pub mod discover;
 mod emitter;
 mod file;
 mod formats;
+pub mod gate;
 mod json;
 mod lines;
 pub mod otlp;

@@ -2,12 +2,13 @@
 
 use driftgate_analysis::metrics::{Scale, Shape};
 use driftgate_model::finding::Direction;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 use statrs::statistics::{Data, Median};
 
 use crate::watch::{Point, Watch};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     pub sessions: usize,
     mean: f64,
@@ -42,6 +43,11 @@ impl Baseline {
             .trials
             .map_or(0.0, |trials| (self.pooled_rate * (1.0 - self.pooled_rate) / trials).sqrt());
         sign(side) * (point.scaled - self.mean) / self.sigma.max(sampling)
+    }
+
+    /// The same for a session in progress, whose value is off by chance with this `variance`.
+    pub fn partial_sigmas(&self, point: &Point, variance: f64, side: Direction) -> f64 {
+        sign(side) * (point.scaled - self.mean) / (self.sigma.powi(2) + variance).sqrt()
     }
 
     /// A single 0 or 1 has no useful σ. This takes the chance that a whole run of sessions is bad,

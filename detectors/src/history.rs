@@ -31,6 +31,25 @@ impl<'a> History<'a> {
     }
 }
 
+impl CohortSettings {
+    pub fn is_over(&self, session: &Session, now: Time) -> bool {
+        session.finished
+            || now.since(session.ended_at) >= Duration::from_secs(60 * u64::from(self.idle_minutes))
+    }
+
+    pub fn cohort_of(&self, session: &Session) -> Cohort {
+        let labels = self
+            .labels
+            .iter()
+            .filter_map(|key| Some((key.clone(), session.labels.get(key)?.clone())));
+        Cohort {
+            agent: session.key.agent.clone(),
+            project: session.project.clone(),
+            labels: labels.collect(),
+        }
+    }
+}
+
 /// `sessions` must be in the order in which they started.
 pub fn histories<'a>(
     sessions: &'a [Session],
@@ -39,22 +58,11 @@ pub fn histories<'a>(
 ) -> Vec<History<'a>> {
     let mut cohorts: BTreeMap<Cohort, Vec<&Session>> = BTreeMap::new();
     for session in sessions {
-        let labels = settings
-            .labels
-            .iter()
-            .filter_map(|key| Some((key.clone(), session.labels.get(key)?.clone())));
-        let cohort = Cohort {
-            agent: session.key.agent.clone(),
-            project: session.project.clone(),
-            labels: labels.collect(),
-        };
-        cohorts.entry(cohort).or_default().push(session);
+        cohorts.entry(settings.cohort_of(session)).or_default().push(session);
     }
-    let idle = Duration::from_secs(60 * u64::from(settings.idle_minutes));
     let history = |(cohort, sessions): (Cohort, Vec<&'a Session>)| {
-        let (over, running): (Vec<_>, Vec<_>) = sessions
-            .into_iter()
-            .partition(|session| session.finished || now.since(session.ended_at) >= idle);
+        let (over, running): (Vec<_>, Vec<_>) =
+            sessions.into_iter().partition(|session| settings.is_over(session, now));
         let median =
             Data::new(over.iter().map(|session| session.tool_calls()).collect::<Vec<_>>()).median();
         // With no session the median is NaN, which `min` passes over.

@@ -75,7 +75,7 @@ fn finding(detector: &'static str, incident: Vec<Episode>, history: &History<'_>
         Digest::of(detector).and(&flagged.key.agent).and(&flagged.key.id).and(severity.to_string());
     Finding {
         id: id.to_string()[..12].to_owned(),
-        detector,
+        detector: detector.to_owned(),
         severity,
         state,
         cohort: history.cohort.clone(),

@@ -1,8 +1,10 @@
-//! Finds drift in a cohort's sessions. Pure: the same history always gives the same findings.
+//! Finds drift in a cohort's sessions, and trouble in one that is running. Pure: the same history always gives the same findings.
 
 mod baseline;
+mod breach;
 mod history;
 mod incident;
+pub mod live;
 mod settings;
 mod sigma;
 mod watch;
@@ -10,6 +12,7 @@ mod watch;
 use driftgate_model::finding::{Direction, Finding, Observation};
 use serde::Serialize;
 
+pub use breach::{Breach, Excess};
 pub use history::{History, histories};
 pub use settings::{
     BaselineSettings, CohortSettings, MetricName, MetricSettings, Settings, SigmaSettings,
@@ -31,6 +34,8 @@ pub struct Judgement {
     /// Past ones too, oldest first.
     pub findings: Vec<Finding>,
     pub standings: Vec<Standing>,
+    /// What the next session would make or keep a blocking finding with.
+    pub breaches: Vec<Breach>,
 }
 
 /// Where one watched metric stands at the end of a history.
@@ -70,6 +75,7 @@ pub fn judge(history: &History<'_>, settings: &Settings) -> Judgement {
         let judgement = (detector.judge)(history, settings);
         all.findings.extend(judgement.findings);
         all.standings.extend(judgement.standings);
+        all.breaches.extend(judgement.breaches);
     }
     all.findings.sort_by_key(|finding| finding.started_at);
     all

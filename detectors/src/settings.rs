@@ -96,7 +96,7 @@ impl TryFrom<String> for MetricName {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize)]
 #[serde(try_from = "f64")]
 pub(crate) struct Positive(pub f64);
 

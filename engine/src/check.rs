@@ -29,7 +29,7 @@ pub enum Scope {
     /// The project that this folder is in, if it is a repository or the store knows it. Otherwise all.
     Around(PathBuf),
     All,
-    /// The cohorts of these sessions, which are taken as finished.
+    /// The cohorts of these sessions, which are taken as finished and held against the live rules.
     Sessions(Vec<SessionKey>),
 }
 
@@ -126,10 +126,19 @@ impl Engine {
         }
 
         let mut findings = Vec::new();
-        let mut cohorts: Vec<CohortReport> = histories
-            .iter()
-            .map(|history| report(history, settings, request, named.as_ref(), &mut findings))
-            .collect();
+        let mut cohorts: Vec<CohortReport> = Vec::new();
+        for history in &histories {
+            let mut cohort = report(history, settings, request, named.as_ref(), &mut findings);
+            let is_named = |session: &&Session| {
+                named.as_ref().is_some_and(|named| named.contains(&session.key))
+            };
+            for session in history.sessions().filter(is_named) {
+                let Some(finding) = self.replay(session)? else { continue };
+                cohort.verdict = if finding.blocks() { Verdict::Degraded } else { cohort.verdict };
+                findings.push(finding);
+            }
+            cohorts.push(cohort);
+        }
         cohorts.sort_by_key(|report| (report.verdict, report.sessions_needed));
         let verdict = cohorts.first().map_or(Verdict::Undecided, |worst| worst.verdict);
         Ok(Report {

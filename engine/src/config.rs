@@ -14,23 +14,27 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::{Error, Result};
+use crate::{Error, Result, gate};
 
 pub const FILE_NAME: &str = "driftgate.toml";
 
 /// The tables that a repository's file may set. A stranger, or the measured agent, may have written
 /// that file, so it tunes judging, but changes nothing that is stored and sends nothing anywhere.
-const TUNING: [&str; 4] = ["cohort", "baseline", "sigma", "metrics"];
+const TUNING: [&str; 5] = ["cohort", "baseline", "sigma", "metrics", "gate"];
 
 #[derive(Debug, Default, Clone)]
 pub struct Config {
     pub detection: Settings,
+    /// The same without a repository's tuning, which must not loosen the gate.
+    pub own_detection: Settings,
+    pub gate: gate::Settings,
     pub prices: BTreeMap<String, Price>,
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
     pub export: Option<Export>,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
+    table: Table,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,6 +44,7 @@ struct File {
     baseline: BaselineSettings,
     sigma: SigmaSettings,
     metrics: BTreeMap<MetricName, MetricSettings>,
+    gate: gate::Settings,
     prices: BTreeMap<String, Price>,
     tools: BTreeMap<String, ToolClass>,
     phrases: PhraseLists,
@@ -81,36 +86,71 @@ impl Config {
         Self::from_table(read(path)?, vec![path.to_owned()])
     }
 
+    /// Reads the user's own file, if there is one.
+    pub fn own() -> Result<Self> {
+        own_file()
+            .filter(|path| path.exists())
+            .map_or_else(|| Ok(Self::default()), |path| Self::from_file(&path))
+    }
+
     /// Reads the user's own file and the nearest one at or above `cwd`, where they exist.
     pub fn discover(cwd: &Path) -> Result<Self> {
-        let own = own_file().filter(|path| path.exists());
+        Self::own()?.tuned_at(cwd)
+    }
+
+    /// What the gate can still learn from a file that is at fault elsewhere: whether it fails closed.
+    pub fn failure_policy(path: Option<&Path>) -> gate::Settings {
+        let text = path
+            .map(Path::to_owned)
+            .or_else(own_file)
+            .and_then(|path| driftgate_collector::read_text(&path).ok());
+        let lines =
+            text.iter().flat_map(|text| text.lines()).filter_map(|line| line.parse::<Table>().ok());
+        let entries = lines
+            .flat_map(|line| line.get("gate").and_then(Value::as_table).cloned().unwrap_or(line));
+        let known: Table = entries.filter(|(key, _)| key == "fail" || key == "mode").collect();
+        known.try_into().unwrap_or_default()
+    }
+
+    /// Lays the nearest file at or above `cwd` over the user's own.
+    pub fn tuned_at(&self, cwd: &Path) -> Result<Self> {
         let nearest =
             cwd.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());
-        let nearest = nearest.filter(|path| Some(path) != own.as_ref());
-        let mut table = own.as_deref().map(read).transpose()?.unwrap_or_default();
-        if let Some(path) = &nearest {
-            let (tuning, ignored): (Table, Table) =
-                read(path)?.into_iter().partition(|(key, _)| TUNING.contains(&key.as_str()));
-            for key in ignored.keys() {
-                tracing::warn!(
-                    "{}: [{key}] is ignored, because a repository's file can only tune judging; \
-                     move it to {} or pass the file with --config",
-                    path.display(),
-                    own_file().unwrap_or_default().display(),
-                );
-            }
-            overlay(&mut table, tuning);
+        let Some(path) = nearest.filter(|path| !self.files.contains(path)) else {
+            return Ok(self.clone());
+        };
+        let ignore = |what: &str, limit: &str| {
+            tracing::warn!(
+                "{}: {what} is ignored, because a repository's file can only {limit}; \
+                 move it to {} or pass the file with --config",
+                path.display(),
+                own_file().unwrap_or_default().display(),
+            );
+        };
+        let (tuning, ignored): (Table, Table) =
+            read(&path)?.into_iter().partition(|(key, _)| TUNING.contains(&key.as_str()));
+        ignored.keys().for_each(|key| ignore(&format!("[{key}]"), "tune judging"));
+        let mut table = self.table.clone();
+        overlay(&mut table, tuning);
+        let tuned = Self::from_table(table, self.files.iter().chain([&path]).cloned().collect())?;
+        let gate = self.gate.stricter(tuned.gate);
+        if gate != tuned.gate {
+            ignore("some of [gate]", "tighten the gate");
         }
-        Self::from_table(table, own.into_iter().chain(nearest).collect())
+        Ok(Self { gate, own_detection: self.detection.clone(), ..tuned })
     }
 
     fn from_table(table: Table, files: Vec<PathBuf>) -> Result<Self> {
-        let file: File = table.try_into().map_err(|error| {
+        let file: File = table.clone().try_into().map_err(|error| {
             at_line(files.last().map_or(Path::new(""), |path| path), "", &error)
         })?;
-        let File { cohort, baseline, sigma, metrics, prices, tools, phrases, export } = file;
+        let File { cohort, baseline, sigma, metrics, gate, prices, tools, phrases, export } = file;
+        let detection = Settings { cohort, baseline, sigma, metrics };
         Ok(Self {
-            detection: Settings { cohort, baseline, sigma, metrics },
+            own_detection: detection.clone(),
+            detection,
+            gate,
+            table,
             prices,
             tools,
             phrases,

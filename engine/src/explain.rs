@@ -1,7 +1,8 @@
 //! Describes metrics and detectors, as they are configured.
 
 use driftgate_analysis::metrics::{self, Metric, Scale, Unit};
-use driftgate_detectors::{DETECTORS, Detector, Settings, Watch};
+use driftgate_detectors::live::LOOP_RULES;
+use driftgate_detectors::{DETECTORS, Settings, Watch};
 use driftgate_model::finding::{Direction, Severity};
 use serde::Serialize;
 
@@ -27,29 +28,27 @@ pub struct MetricEntry {
 }
 
 pub fn all(settings: &Settings) -> Vec<Entry> {
-    metrics::ALL
-        .iter()
-        .map(|metric| of_metric(metric, settings))
-        .chain(DETECTORS.iter().map(of_detector))
-        .collect()
+    metrics::ALL.iter().map(|metric| of_metric(metric, settings)).chain(of_detectors()).collect()
 }
 
 /// The error suggests the nearest name.
 pub fn one(name: &str, settings: &Settings) -> Result<Entry, String> {
-    match DETECTORS.iter().find(|detector| detector.name == name) {
-        Some(detector) => Ok(of_detector(detector)),
+    match of_detectors().find(|entry| entry.name == name) {
+        Some(entry) => Ok(entry),
         None => metrics::named(name).map(|metric| of_metric(metric, settings)),
     }
 }
 
-fn of_detector(detector: &Detector) -> Entry {
-    Entry {
-        name: detector.name,
-        kind: "detector",
-        summary: detector.summary,
-        explanation: detector.explanation,
+fn of_detectors() -> impl Iterator<Item = Entry> {
+    let detectors = DETECTORS.iter().map(|it| (it.name, "detector", it.summary, it.explanation));
+    let rules = LOOP_RULES.iter().map(|it| (it.name, "rule", it.summary, it.explanation));
+    detectors.chain(rules).map(|(name, kind, summary, explanation)| Entry {
+        name,
+        kind,
+        summary,
+        explanation,
         metric: None,
-    }
+    })
 }
 
 fn of_metric(metric: &'static Metric, settings: &Settings) -> Entry {

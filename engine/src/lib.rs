@@ -5,6 +5,7 @@ pub mod config;
 pub mod doctor;
 pub mod explain;
 pub mod filter;
+pub mod gate;
 mod gather;
 pub mod ingest;
 pub mod otlp;
@@ -17,6 +18,8 @@ use std::path::{Path, PathBuf};
 
 use driftgate_analysis::prices::Prices;
 use driftgate_analysis::reduce::Reducer;
+use driftgate_collector::repository;
+use driftgate_model::path;
 use driftgate_store::{SqliteStore, Store};
 use etcetera::BaseStrategy;
 
@@ -40,6 +43,8 @@ pub enum Error {
     Config { path: PathBuf, line: usize, message: String },
     #[error("there is no home folder to keep the store in; name a file with --db")]
     NoHome,
+    #[error("too many processes are changing the session at once")]
+    Contended,
     #[error("no session has an id that starts with `{0}`; `driftgate sessions` lists them")]
     NoSuchSession(String),
     #[error("`{prefix}` fits {} sessions, such as {}; give more of the id", matches.len(), matches[..2].join(" and "))]
@@ -68,10 +73,16 @@ impl Engine {
         Ok(Self::on(SqliteStore::open_durably(store)?, config))
     }
 
+    /// Opens the store for the gate, which an agent waits on.
+    pub fn open_for_gate(store: &Path, config: Config) -> Result<Self> {
+        let opened = Self::on(SqliteStore::open_impatiently(store)?, config);
+        Ok(Self { store_path: store.canonicalize().ok(), ..opened })
+    }
+
     /// Opens the store to look at it. One that does not exist is taken as empty, and not created.
     pub fn open_to_read(store: &Path, config: Config) -> Result<Self> {
         if matches!(store.try_exists(), Ok(false)) {
-            Self::in_memory(config)
+            Ok(Self { store_path: Some(store.to_owned()), ..Self::in_memory(config)? })
         } else {
             Self::open(store, config)
         }
@@ -94,6 +105,12 @@ impl Engine {
     pub fn config(&self) -> &Config {
         &self.config
     }
+}
+
+/// The project that work in this folder belongs to: its repository, or else its own name.
+pub fn project_of(folder: &Path) -> Option<String> {
+    let folder = path::resolve(&folder.to_string_lossy(), None);
+    repository::of_folder(&folder).or_else(|| path::name(&folder).map(str::to_owned))
 }
 
 /// Where the store is unless the user says otherwise.

@@ -34,7 +34,7 @@ impl Engine {
         let key = keys.first().ok_or_else(missing)?;
         let (session, record) =
             self.store.summary(key)?.zip(self.store.record(key)?).ok_or_else(missing)?;
-        Ok((session, refresh::trajectory(key, record.chunks, record.kin, &self.prices)))
+        Ok((session, refresh::measure(key, record, None, &self.prices).1))
     }
 
     pub fn short_ids(&self) -> Result<ShortIds> {

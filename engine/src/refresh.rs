@@ -7,57 +7,60 @@ use driftgate_analysis::prices::Prices;
 use driftgate_analysis::scoring;
 use driftgate_analysis::sources::reconcile;
 use driftgate_analysis::trajectory::Trajectory;
-use driftgate_model::SessionKey;
-use driftgate_model::batch::{Chunk, Source};
+use driftgate_model::batch::Source;
 use driftgate_model::fact::Fact;
-use driftgate_store::Summary;
+use driftgate_model::{Session, SessionKey, Time};
+use driftgate_store::{Record, Store, Summary};
 
 use crate::{Engine, Result};
 
 /// How many summaries are saved together, which bounds memory and how long writers wait.
-const SUMMARIES_PER_WRITE: usize = 512;
+const SUMMARIES_PER_WRITE: usize = 128;
 
 impl Engine {
     /// Every query does this first. Doing it ahead of them only makes them faster.
     pub fn refresh(&mut self) -> Result<()> {
-        let stamp = driftgate_analysis::stamp(&self.prices);
-        for keys in self.store.stale(stamp)?.chunks(SUMMARIES_PER_WRITE) {
-            let summaries = keys
-                .iter()
-                .filter_map(|key| self.summarize(key).transpose())
-                .collect::<Result<Vec<_>>>()?;
-            self.store.save_summaries(stamp, &summaries)?;
-        }
-        Ok(())
-    }
-
-    fn summarize(&self, key: &SessionKey) -> Result<Option<Summary>> {
-        Ok(self.store.record(key)?.map(|record| {
-            let sources: BTreeSet<Source> =
-                record.chunks.iter().map(|chunk| chunk.source).collect();
-            let trajectory = trajectory(key, record.chunks, record.kin, &self.prices);
-            let session = driftgate_analysis::summarize(
-                key.clone(),
-                &trajectory,
-                record.given,
-                sources.into_iter().collect(),
-            );
-            Summary { key: key.clone(), revision: record.revision, session }
-        }))
+        let stale = self.store.stale(driftgate_analysis::stamp(&self.prices))?;
+        summarize(&mut *self.store, &stale, &self.prices)
     }
 }
 
-pub(crate) fn trajectory(
+pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], prices: &Prices) -> Result<()> {
+    for keys in keys.chunks(SUMMARIES_PER_WRITE) {
+        let mut summaries = Vec::new();
+        for key in keys {
+            summaries.extend(store.record(key)?.map(|record| Summary {
+                key: key.clone(),
+                revision: record.revision,
+                session: measure(key, record, None, prices).0,
+            }));
+        }
+        store.save_summaries(driftgate_analysis::stamp(prices), &summaries)?;
+    }
+    Ok(())
+}
+
+/// With `after`, only the steps after that time count, though the agent still knows what it read before.
+pub(crate) fn measure(
     key: &SessionKey,
-    own: Vec<Chunk>,
-    kin: Vec<(SessionKey, Vec<Chunk>)>,
+    record: Record,
+    after: Option<Time>,
     prices: &Prices,
-) -> Trajectory {
-    let mut facts = reconcile(own);
+) -> (Option<Session>, Trajectory) {
+    let sources: BTreeSet<Source> = record.chunks.iter().map(|chunk| chunk.source).collect();
+    let mut facts = reconcile(record.chunks);
     let kin: Vec<(SessionKey, Vec<Fact>)> =
-        kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
+        record.kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
     let kin: Vec<Relative<'_>> = kin.iter().map(|(key, facts)| Relative { key, facts }).collect();
-    let inherited = forks::inherited(Relative { key, facts: &facts }, &kin);
+    let mut uncounted = forks::inherited(Relative { key, facts: &facts }, &kin);
+    uncounted.extend(facts.iter().filter(|fact| Some(fact.time) <= after).map(|fact| fact.id));
     scoring::claim(key, &mut facts, &kin);
-    Trajectory::new(facts, &inherited, prices)
+    let trajectory = Trajectory::new(facts, &uncounted, prices);
+    let session = driftgate_analysis::summarize(
+        key.clone(),
+        &trajectory,
+        record.given,
+        sources.into_iter().collect(),
+    );
+    (session, trajectory)
 }

@@ -5,6 +5,7 @@ use driftgate_analysis::trajectory::{Outcome, Step, StepKind, Trajectory};
 use driftgate_frames::Group;
 use driftgate_model::batch::Source;
 use driftgate_model::fact::{Access, ToolClass};
+use driftgate_model::gate::{Entry, Logged};
 use driftgate_model::{Labels, Session, Time};
 use serde::{Serialize, Serializer};
 
@@ -92,6 +93,22 @@ pub struct SessionDetail<'a> {
     #[serde(flatten)]
     pub session: SessionView<'a>,
     pub timeline: &'a [StepView<'a>],
+    pub decisions: Vec<DecisionView<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DecisionView<'a> {
+    session_id: &'a str,
+    agent: &'a str,
+    #[serde(flatten)]
+    entry: &'a Entry,
+}
+
+pub fn decisions(logged: &[Logged]) -> Vec<DecisionView<'_>> {
+    logged
+        .iter()
+        .map(|(key, entry)| DecisionView { session_id: &key.id, agent: &key.agent, entry })
+        .collect()
 }
 
 #[derive(Debug, Serialize)]

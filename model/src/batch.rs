@@ -17,7 +17,7 @@ pub struct Batch {
 }
 
 /// What the user says about sessions, which outranks what their logs show.
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Given {
     pub project: Option<String>,
     pub labels: Labels,
@@ -29,6 +29,8 @@ pub struct Given {
 pub enum Source {
     File,
     Otlp,
+    /// Hooks and the gate API.
+    Gate,
 }
 
 impl Source {
@@ -37,11 +39,12 @@ impl Source {
         match self {
             Self::File => "file",
             Self::Otlp => "otlp",
+            Self::Gate => "gate",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        [Self::File, Self::Otlp].into_iter().find(|source| source.name() == name)
+        [Self::File, Self::Otlp, Self::Gate].into_iter().find(|source| source.name() == name)
     }
 }
 
@@ -61,7 +64,7 @@ impl Signal {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Sighting {
     pub agent: String,
-    /// `file`, or an OTLP [`Signal`].
+    /// `file`, `gate`, or an OTLP [`Signal`].
     pub route: String,
     pub first_seen_at: Time,
     pub last_seen_at: Time,

@@ -79,7 +79,7 @@ pub struct Context {
     /// The session began as a copy of another, or is a lone span that may repeat one in another.
     pub forked: bool,
     pub records: Records,
-    /// The OTLP dialect that it was told in. `None` for a session file.
+    /// The OTLP dialect that it was told in. `None` for a session file, and for the gate.
     pub dialect: Option<String>,
 }
 
@@ -196,7 +196,7 @@ pub struct Call {
     pub effects: Effects,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolClass {
     Read,
@@ -224,6 +224,19 @@ pub struct Effects {
     /// It changes files that `touches` does not name, as `git checkout` or a formatter does.
     pub changes_files: bool,
     pub no_match: NoMatch,
+    #[serde(default)]
+    pub pace: Pace,
+}
+
+/// Whether a call is meant to be made over and over.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pace {
+    #[default]
+    Once,
+    /// It moves something on by one step, as scrolling does, and always answers alike.
+    Steps,
+    /// It sleeps, or asks how something is getting on.
+    Waits,
 }
 
 /// When a command's exit code 1 only means that a search found nothing.
@@ -275,6 +288,28 @@ pub struct CallResult {
     pub silent: bool,
     /// The output says that a file or folder does not exist.
     pub missing_file: bool,
+    /// For what may be a failure, the digest of its output without the parts that differ on every run.
+    #[serde(default)]
+    pub gist: Option<Digest>,
+    /// The output says that something is not done yet.
+    #[serde(default)]
+    pub pending: bool,
+}
+
+impl CallResult {
+    /// One that says nothing of its output.
+    pub fn bare(call_id: Digest, status: Status) -> Self {
+        Self {
+            call_id,
+            status,
+            exit_code: None,
+            output: None,
+            silent: false,
+            missing_file: false,
+            gist: None,
+            pending: false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

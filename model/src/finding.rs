@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Labels, Time};
 
 /// The sessions that are compared with each other.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Cohort {
     pub agent: String,
     pub project: Option<String>,
@@ -25,7 +25,8 @@ impl fmt::Display for Cohort {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
     pub id: String,
-    pub detector: &'static str,
+    /// A drift detector, or a rule of the gate.
+    pub detector: String,
     pub severity: Severity,
     pub state: State,
     pub cohort: Cohort,
@@ -127,6 +128,8 @@ display_in_lowercase!(
     Direction,
     Verdict,
     crate::batch::Signal,
+    crate::gate::Action,
+    crate::gate::Decision,
     crate::fact::Mode,
     crate::fact::ToolClass
 );

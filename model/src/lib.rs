@@ -1,15 +1,18 @@
 //! The vocabulary that every other crate shares: plain data, and no I/O.
 
+mod agent;
 pub mod batch;
 mod digest;
 pub mod event;
 pub mod fact;
 pub mod finding;
+pub mod gate;
 pub mod path;
 mod reading;
 mod session;
 mod time;
 
+pub use agent::Agent;
 pub use digest::Digest;
 pub use reading::{Basis, Gap, Measure, Reading, Readings};
 pub use session::{Labels, Session, SessionKey};

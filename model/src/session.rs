@@ -43,6 +43,11 @@ pub struct Session {
 }
 
 impl Session {
+    /// Whether a person is known to be at the keyboard.
+    pub fn is_interactive(&self) -> bool {
+        self.labels.get("mode").is_some_and(|mode| mode == "interactive")
+    }
+
     pub fn tool_calls(&self) -> f64 {
         self.readings.value("tool_calls").unwrap_or(0.0)
     }

@@ -34,6 +34,7 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
         .route("/api/v1/sessions/{id}", get(session))
         .route("/api/v1/metrics", get(metrics))
         .route("/api/v1/findings", get(findings))
+        .route("/api/v1/decisions", get(decisions))
         .route("/api/v1/check", get(check))
         .route("/api/v1/explain", get(explain_all))
         .route("/api/v1/explain/{name}", get(explain_one))
@@ -59,7 +60,8 @@ pub(crate) async fn no_route(request: Request) -> Response {
 }
 
 pub(crate) async fn wrong_method() -> Refusal {
-    Kind::WrongMethod.because("OTLP is sent with POST, and everything else is read with GET")
+    Kind::WrongMethod
+        .because("OTLP and /api/v1/gate take POST, and everything else is read with GET")
 }
 
 impl From<PathRejection> for Refusal {
@@ -147,6 +149,7 @@ async fn session(State(daemon): State<Arc<Daemon>>, id: Segment, pairs: Pairs) -
             json(SessionDetail {
                 session: (&session).into(),
                 timeline: &view::timeline(&trajectory),
+                decisions: view::decisions(&engine.decisions_on(&session.key)?),
             })
         })
         .await
@@ -175,6 +178,16 @@ async fn findings(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
             let mut findings = engine.findings(&filter, now())?;
             findings.retain(|finding| !active || finding.state == FindingState::Active);
             json(findings)
+        })
+        .await
+}
+
+async fn decisions(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, limit, .. } = Parameters::parse(pairs, &[&FILTERS, &["limit"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            json(view::decisions(filter::newest(&engine.decisions(&filter)?, limit)))
         })
         .await
 }

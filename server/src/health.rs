@@ -9,6 +9,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use driftgate_model::Time;
 use driftgate_model::batch::Signal;
+use driftgate_model::gate::Decision;
 use serde_json::{Value, json};
 
 use crate::Daemon;
@@ -27,6 +28,8 @@ pub(crate) struct Counters {
     /// By signal and outcome.
     pub requests: BTreeMap<(Signal, &'static str), u64>,
     pub records: BTreeMap<(Signal, &'static str), u64>,
+    pub decisions: BTreeMap<Decision, u64>,
+    pub gate_failures: u64,
     pub file_lines_read: u64,
     pub file_problems: u64,
     pub export_failures: u64,

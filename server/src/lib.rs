@@ -1,12 +1,13 @@
 //! The daemon: OTLP receivers, the watcher of session folders, the API and the exporter.
 //!
-//! Requests are decoded on a small pool. One thread writes, and another reads and keeps the metrics
-//! current, each behind a bounded queue.
+//! Requests are decoded on a small pool. One thread writes, one reads and keeps the metrics current,
+//! and one answers the gate, each behind a bounded queue.
 
 mod analyst;
 mod api;
 mod body;
 mod export;
+mod gate;
 mod guard;
 mod health;
 mod listen;
@@ -18,9 +19,9 @@ mod watcher;
 mod writer;
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,10 +30,13 @@ use driftgate_engine::Engine;
 use driftgate_engine::config::Config;
 use driftgate_engine::otlp::Decoder;
 use driftgate_model::Time;
+use driftgate_model::batch::Given;
+use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use self::analyst::Analyst;
 use self::body::Budget;
+use self::gate::Gatekeeper;
 use self::guard::Guard;
 use self::health::Health;
 use self::writer::Writer;
@@ -71,7 +75,11 @@ struct Daemon {
     decoder: Decoder,
     writer: Writer,
     analyst: Analyst,
+    gatekeeper: Gatekeeper,
     budget: Budget,
+    gate_budget: Budget,
+    /// Given to every session that it hears of.
+    tags: Given,
     health: Arc<Health>,
 }
 
@@ -88,73 +96,113 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
     });
     let (http, grpc) = (http?, grpc?);
 
-    let daemon = Arc::new(start_threads(&settings)?);
-    let guarded = |router: Router<Arc<Daemon>>| {
-        let guard = Arc::new(Guard::new(settings.token.as_deref()));
-        router.with_state(daemon.clone()).layer(middleware::from_fn_with_state(guard, guard::admit))
-    };
-    let http_routes = guarded(
-        otlp::http::routes()
-            .merge(api::routes())
-            .merge(health::routes())
-            .merge(prometheus::routes())
-            .fallback(api::no_route)
-            .method_not_allowed_fallback(api::wrong_method),
-    );
-    let grpc_routes = guarded(otlp::grpc::routes());
+    let daemon = Arc::new(start_threads(&settings.store, &settings.config, Given::default())?);
+    if let Some(export) = &settings.config.export {
+        export::start(export, daemon.analyst.clone(), daemon.health.clone())?;
+    }
+    if !settings.folders.is_empty() {
+        let engine = Engine::open(&settings.store, settings.config.clone())?;
+        watcher::start(engine, settings.folders, daemon.analyst.clone(), daemon.health.clone())?;
+    }
+    let runtime = runtime()?;
+    let stopped = runtime.block_on(async { stop_signal() })?;
+    tracing::info!("listening on http://{} for OTLP over HTTP and the API", http.local_addr()?);
+    tracing::info!("listening on http://{} for OTLP over gRPC", grpc.local_addr()?);
+    let ports = vec![(http, http_routes()), (grpc, otlp::grpc::routes())];
+    let listening = Listening::start(runtime, ports, &daemon, settings.token.as_deref())?;
+    listening.runtime.block_on(stopped);
+    listening.stop();
+    Ok(())
+}
 
+/// Starts a daemon for one run, on a free port of loopback. It follows no folder and exports nothing.
+pub fn serve_privately(
+    store: &Path,
+    config: &Config,
+    tags: Given,
+) -> Result<(SocketAddr, Listening), Error> {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let address = listener.local_addr()?;
+    let daemon = Arc::new(start_threads(store, config, tags)?);
+    // The exporters' settings name one endpoint, whichever protocol the program speaks.
+    let routes = http_routes().merge(otlp::grpc::services());
+    Ok((address, Listening::start(runtime()?, vec![(listener, routes)], &daemon, None)?))
+}
+
+fn http_routes() -> Router<Arc<Daemon>> {
+    otlp::http::routes()
+        .merge(api::routes())
+        .merge(gate::routes())
+        .merge(health::routes())
+        .merge(prometheus::routes())
+        .fallback(api::no_route)
+        .method_not_allowed_fallback(api::wrong_method)
+}
+
+fn runtime() -> io::Result<Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get).min(8);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
+    tokio::runtime::Builder::new_multi_thread()
         .worker_threads(cores.div_ceil(2))
         .max_blocking_threads(cores)
         .enable_all()
-        .build()?;
-    runtime.block_on(async {
-        let stopped = stop_signal()?;
-        tracing::info!("listening on http://{} for OTLP over HTTP and the API", http.local_addr()?);
-        tracing::info!("listening on http://{} for OTLP over gRPC", grpc.local_addr()?);
+        .build()
+}
+
+pub struct Listening {
+    runtime: Runtime,
+    stop: watch::Sender<()>,
+}
+
+impl Listening {
+    fn start(
+        runtime: Runtime,
+        ports: Vec<(TcpListener, Router<Arc<Daemon>>)>,
+        daemon: &Arc<Daemon>,
+        token: Option<&str>,
+    ) -> io::Result<Self> {
         let (stop, stopping) = watch::channel(());
-        for (listener, routes) in [(http, http_routes), (grpc, grpc_routes)] {
+        let guard = middleware::from_fn_with_state(Arc::new(Guard::new(token)), guard::admit);
+        for (listener, routes) in ports {
+            let _inside = runtime.enter();
             listener.set_nonblocking(true)?;
-            tokio::spawn(listen::accept(
+            let routes = routes.with_state(daemon.clone()).layer(guard.clone());
+            runtime.spawn(listen::accept(
                 tokio::net::TcpListener::from_std(listener)?,
                 routes,
                 stopping.clone(),
             ));
         }
-        drop(stopping);
-        stopped.await;
-        stop.send_replace(());
+        Ok(Self { runtime, stop })
+    }
+
+    /// Returns once what was accepted has been answered.
+    pub fn stop(self) {
+        self.stop.send_replace(());
         // Each listener and connection holds a receiver until it is done.
-        if tokio::time::timeout(DRAIN_TIME, stop.closed()).await.is_err() {
+        let drained = async { tokio::time::timeout(DRAIN_TIME, self.stop.closed()).await };
+        if self.runtime.block_on(drained).is_err() {
             tracing::warn!("stopping with requests unanswered; their senders will retry");
         }
-        io::Result::Ok(())
-    })?;
-    runtime.shutdown_background();
-    Ok(())
+        self.runtime.shutdown_background();
+    }
 }
 
-fn start_threads(settings: &Settings) -> Result<Daemon, Error> {
-    let open = || Engine::open(&settings.store, settings.config.clone());
+fn start_threads(store: &Path, config: &Config, tags: Given) -> Result<Daemon, Error> {
     let health = Arc::new(Health::default());
-    let analyst = Analyst::start(open()?)?;
+    let analyst = Analyst::start(Engine::open(store, config.clone())?)?;
     let writer = Writer::start(
-        Engine::open_durably(&settings.store, settings.config.clone())?,
+        Engine::open_durably(store, config.clone())?,
         analyst.clone(),
         health.clone(),
     )?;
-    if let Some(export) = &settings.config.export {
-        export::start(export, analyst.clone(), health.clone())?;
-    }
-    if !settings.folders.is_empty() {
-        watcher::start(open()?, settings.folders.clone(), analyst.clone(), health.clone())?;
-    }
     Ok(Daemon {
-        decoder: Decoder::new(&settings.config),
+        decoder: Decoder::new(config),
         writer,
         analyst,
+        gatekeeper: Gatekeeper::start(Engine::open_for_gate(store, config.clone())?)?,
         budget: Budget::default(),
+        gate_budget: Budget::default(),
+        tags,
         health,
     })
 }

@@ -10,6 +10,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
 use driftgate_model::batch::Signal;
+use driftgate_model::gate::Decision;
 
 use crate::Daemon;
 use crate::snapshot::{self, Labels};
@@ -45,6 +46,13 @@ fn write_health(text: &mut String, daemon: &Daemon, is_readable: bool) {
             .collect()
     };
     let one = |value: f64| vec![(Labels::new(), value)];
+    let decisions = [Decision::Continue, Decision::Warn, Decision::Halt];
+    let by_decision = |decision: Decision| {
+        (
+            vec![("decision", decision.to_string())],
+            counters.decisions.get(&decision).copied().unwrap_or(0) as f64,
+        )
+    };
     let last_stored = counters.last_stored_at.map_or(Vec::new(), |time| one(time.0 as f64 / 1e3));
     for (name, help, points) in [
         (
@@ -73,6 +81,12 @@ fn write_health(text: &mut String, daemon: &Daemon, is_readable: bool) {
             one(daemon.budget.used() as f64),
         ),
         ("otlp_last_stored_timestamp_seconds", "When OTLP was last stored.", last_stored),
+        ("gate_decisions_total", "Replies of the gate API.", decisions.map(by_decision).into()),
+        (
+            "gate_failures_total",
+            "Calls that the gate API could not decide on.",
+            one(counters.gate_failures as f64),
+        ),
         (
             "file_lines_total",
             "Lines read from session files.",

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_engine::doctor::{AgentReport, Coverage};
+use driftgate_engine::gate::failures::Failures;
 use driftgate_engine::ingest::Inputs;
 use driftgate_model::batch::Source;
 
@@ -29,6 +30,16 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
         return Ok(Exit::Success);
     }
     write_places(out, context)?;
+    if let Some(Failures { path, count, last }) = &report.gate_failures {
+        let heading = format!("Hooks have logged {}", text::count(*count, "failure"));
+        writeln!(
+            out,
+            "\n{} in {}. The last:\n  {}",
+            paint(CAUTION, heading),
+            text::clean(&path.to_string_lossy()),
+            text::clean(last)
+        )?;
+    }
     for agent in &report.agents {
         write_agent(out, agent, context)?;
     }
@@ -40,7 +51,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
         )?;
         writeln!(
             out,
-            "and takes OpenTelemetry at http://127.0.0.1:4318. Each agent's settings are in docs/otlp.md."
+            "and takes OpenTelemetry at http://127.0.0.1:4318. `driftgate setup AGENT` prints an agent's settings."
         )?;
     }
     Ok(Exit::Success)
@@ -65,6 +76,9 @@ fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> R
     let mut routes = Table::new(["", "", ""]);
     for seen in &agent.routes {
         let (name, amount) = match seen.used {
+            None if seen.route == Source::Gate.name() => {
+                ("the gate".to_owned(), text::count(seen.records, "event"))
+            }
             None => ("session files".to_owned(), text::count(seen.records, "line")),
             Some(used) => (
                 format!("OTLP {}", seen.route),
@@ -94,6 +108,7 @@ fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> R
 fn write_coverage(out: &mut dyn Write, coverage: &Coverage) -> Result<()> {
     let name = |source: &Source| match (source, &coverage.dialect) {
         (Source::File, _) => "session files".to_owned(),
+        (Source::Gate, _) => "the gate".to_owned(),
         (Source::Otlp, Some(dialect)) => format!("OTLP ({dialect})"),
         (Source::Otlp, None) => "OTLP metrics".to_owned(),
     };

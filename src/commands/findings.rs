@@ -103,7 +103,7 @@ fn write_csv(out: &mut dyn Write, findings: &[Finding]) -> Result<()> {
     let row = |finding: &Finding| {
         vec![
             finding.id.clone(),
-            finding.detector.to_owned(),
+            finding.detector.clone(),
             finding.severity.to_string(),
             finding.state.to_string(),
             finding.cohort.agent.clone(),

@@ -1,14 +1,20 @@
 //! One module for each command.
 
 pub mod check;
+pub mod decisions;
 pub mod demo;
 pub mod doctor;
 pub mod explain;
 pub mod findings;
+pub mod halt;
+pub mod hook;
 pub mod ingest;
 pub mod metrics;
+#[cfg(unix)]
+pub mod run;
 pub mod serve;
 pub mod sessions;
+pub mod setup;
 pub mod show;
 
 use std::io::Write;
@@ -31,6 +37,13 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Show(options) => show::run(&options, &context()?, out),
         Command::Metrics(options) => metrics::run(options, &context()?, out),
         Command::Explain(options) => explain::run(&options, &context()?, out),
+        Command::Setup(options) => setup::run(options, &context()?, out),
+        #[cfg(unix)]
+        Command::Run(options) => run::run(options, &context()?),
+        Command::Halt(options) => halt::halt(&options, &context()?, out),
+        Command::Resume(target) => halt::resume(&target, &context()?, out),
+        Command::Decisions(options) => decisions::run(options, &context()?, out),
+        Command::Hook(_) => unreachable!("`main` runs it, as it has exit codes of its own"),
         Command::Demo => demo::run(out),
     }
 }

@@ -1,6 +1,7 @@
 //! Keeps facts, and the summaries derived from them, behind one interface of whole batches.
 
 mod codec;
+mod gate;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
 
+pub use gate::GateStore;
 pub use sqlite::SqliteStore;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -41,7 +43,7 @@ impl From<rusqlite::Error> for Error {
 /// Every method is atomic, and safe while other processes use the same store.
 ///
 /// A key that belongs to a subagent stands for the session at the top of its tree.
-pub trait Store: Send {
+pub trait Store: GateStore + Send {
     /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 
@@ -76,7 +78,7 @@ pub trait Store: Send {
 }
 
 /// All that a session's summary is made from.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Record {
     /// Grows with every change to the session.
     pub revision: i64,

@@ -7,13 +7,14 @@ mod script;
 mod secrets;
 mod shell;
 mod tools;
+mod volatile;
 
 use std::collections::BTreeMap;
 
 use driftgate_model::Digest;
 use driftgate_model::event::{Event, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{
-    Access, Call, CallResult, Effects, Fact, FactKind, NoMatch, Status, ToolClass, Touch,
+    Access, Call, CallResult, Effects, Fact, FactKind, NoMatch, Pace, Status, ToolClass, Touch,
 };
 use driftgate_model::path;
 
@@ -55,7 +56,7 @@ impl Reducer {
         let cwd = cwd.as_deref().or(call.cwd);
         let touching =
             |access| Effects { touches: touches(access, &fields, cwd), ..Effects::default() };
-        let (effects, detail) = match class {
+        let (mut effects, detail) = match class {
             ToolClass::Read => (touching(Access::Read), None),
             ToolClass::Write => (touching(Access::Write), None),
             ToolClass::Edit => match fields.patch() {
@@ -82,12 +83,16 @@ impl Reducer {
         let edits = effects.touches.iter().any(|touch| touch.access.is_edit());
         let only_polls =
             class == ToolClass::Script && script::only_polls(&fields.script().unwrap_or_default());
+        let class = if only_polls { ToolClass::Poll } else { class };
+        if effects.pace == Pace::Once {
+            effects.pace = tools::pace(call.tool, class, &effects);
+        }
         Call {
             call_id: call.call_id,
             group: call.group,
             wrapper: call.wrapper,
             tool: secrets::excerpt(call.tool),
-            class: if only_polls { ToolClass::Poll } else { class },
+            class,
             signature: fields.digest().map(|digest| digest.and(call.tool)),
             // A command that edits holds part of the file.
             detail: detail.map(|detail| {
@@ -131,5 +136,10 @@ fn reduce_result(result: &ToolResult<'_>) -> CallResult {
         output: result.output.map(Digest::of),
         silent: result.output.is_some_and(|output| output.trim().is_empty()),
         missing_file: failure.is_some_and(|output| output.contains("o such file or directory")),
+        gist: result
+            .output
+            .filter(|_| matches!(result.status, Status::Failed | Status::Unknown))
+            .map(volatile::gist),
+        pending: result.output.is_some_and(volatile::is_pending),
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use driftgate_model::fact::Effects;
+use driftgate_model::fact::{Effects, Pace};
 use regex::Regex;
 
 use super::{patch, shell};
@@ -14,7 +14,7 @@ pub(super) fn effects(script: &str, cwd: Option<&str>) -> (Effects, Option<Strin
             .expect("a valid pattern")
     });
     let (mut all, mut first_command) = (Effects::default(), None);
-    let mut after_key = false;
+    let (mut after_key, mut waits) = (false, shell::sleeps(script));
     for found in LITERAL.captures_iter(script) {
         let literal = &found[2];
         let is_command = after_key || found.get(1).is_some();
@@ -27,12 +27,14 @@ pub(super) fn effects(script: &str, cwd: Option<&str>) -> (Effects, Option<Strin
             all.searches += effects.searches;
             all.runs |= effects.runs;
             all.changes_files |= effects.changes_files;
+            waits |= effects.pace == Pace::Waits;
             first_command.get_or_insert(text);
         } else if patch::is_patch(&text) {
             all.touches.extend(patch::touches(&text, cwd));
             all.runs = false;
         }
     }
+    all.pace = if waits { Pace::Waits } else { Pace::Once };
     (all, first_command)
 }
 

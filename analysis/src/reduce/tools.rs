@@ -1,6 +1,6 @@
 //! Sorts tools into classes: the agents' own by a table, all others by their names and arguments.
 
-use driftgate_model::fact::{Access, ToolClass};
+use driftgate_model::fact::{Access, Effects, Pace, ToolClass};
 
 use super::arguments::Fields;
 
@@ -82,6 +82,34 @@ fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
         ToolClass::Read
     } else {
         ToolClass::Other
+    }
+}
+
+pub(super) fn pace(tool: &str, class: ToolClass, effects: &Effects) -> Pace {
+    match class {
+        ToolClass::Poll => Pace::Waits,
+        // Claude Code follows a background task by reading the file that it writes to.
+        ToolClass::Read
+            if effects
+                .touches
+                .iter()
+                .flat_map(|touch| &touch.path)
+                .any(|path| path.ends_with(".output")) =>
+        {
+            Pace::Waits
+        }
+        ToolClass::Web | ToolClass::Bookkeeping | ToolClass::Other => {
+            let words = words(tool.rsplit("__").next().unwrap_or(tool));
+            let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+            if has(&["wait", "await", "sleep", "poll", "watch", "monitor", "wakeup", "status"]) {
+                Pace::Waits
+            } else if has(&["scroll", "press", "click", "swipe", "step", "computer"]) {
+                Pace::Steps
+            } else {
+                Pace::Once
+            }
+        }
+        _ => Pace::Once,
     }
 }
 

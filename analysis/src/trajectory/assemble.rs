@@ -1,6 +1,6 @@
 //! Joins facts into steps: results to their calls, thoughts to their responses.
 
-use driftgate_model::fact::{Call, CallResult, Fact, FactKind, NoMatch, Response, Status, Thought};
+use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Thought};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashSet};
 
@@ -99,12 +99,12 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
     (times().min().unwrap_or_default(), times().max().unwrap_or_default())
 }
 
-/// Each call's first result, by the id of the call's fact.
+/// Each call's first result and its time, by the id of the call's fact.
 ///
 /// Some providers use a call id again, so a result belongs to the latest call that has its id.
-fn results_by_call(facts: &[Fact]) -> HashMap<Digest, CallResult> {
+pub(crate) fn results_by_call(facts: &[Fact]) -> HashMap<Digest, (Time, CallResult)> {
     let mut latest: HashMap<Digest, Digest> = HashMap::default();
-    let mut early: HashMap<Digest, CallResult> = HashMap::default();
+    let mut early: HashMap<Digest, (Time, CallResult)> = HashMap::default();
     let mut results = HashMap::default();
     for fact in facts {
         match &fact.kind {
@@ -114,8 +114,8 @@ fn results_by_call(facts: &[Fact]) -> HashMap<Digest, CallResult> {
             }
             FactKind::Result(result) => {
                 match latest.get(&result.call_id) {
-                    Some(call) => results.entry(*call).or_insert(*result),
-                    None => early.entry(result.call_id).or_insert(*result),
+                    Some(call) => results.entry(*call).or_insert((fact.time, *result)),
+                    None => early.entry(result.call_id).or_insert((fact.time, *result)),
                 };
             }
             _ => {}
@@ -132,24 +132,14 @@ fn model_call(mut response: Response, thoughts: Vec<Thought>, prices: &Prices) -
     ModelCall { response, thoughts, cost_usd }
 }
 
-fn tool_call(call: Call, result: Option<CallResult>) -> ToolCall {
-    let outcome = result.map_or(Outcome::NoResult, |result| match result.status {
-        Status::Ok | Status::Unchanged => Outcome::Ok,
-        Status::Unknown => Outcome::NoResult,
-        Status::Refused => Outcome::Refused,
-        Status::Cancelled => Outcome::Cancelled,
-        Status::Failed => match (call.effects.no_match, result.exit_code) {
-            (NoMatch::IfSilent | NoMatch::IfFilesExist, Some(1) | None) if result.silent => {
-                Outcome::NoMatch
-            }
-            (NoMatch::IfFilesExist, Some(1)) if !result.missing_file => Outcome::NoMatch,
-            _ => Outcome::Failed,
-        },
-    });
+fn tool_call(call: Call, ended: Option<(Time, CallResult)>) -> ToolCall {
+    let (ended_at, result) = ended.unzip();
     ToolCall {
+        outcome: result
+            .map_or(Outcome::NoResult, |result| Outcome::of(&result, call.effects.no_match)),
         call,
         result,
-        outcome,
+        ended_at,
         unread: Vec::new(),
         doubtful_edits: 0,
         retry: false,

@@ -6,12 +6,14 @@ mod marks;
 mod totals;
 
 use driftgate_model::fact::{
-    Call, CallResult, Context, CostReport, Fact, Message, Records, Response, Score, Thought,
+    Call, CallResult, Context, CostReport, Fact, Message, NoMatch, Records, Response, Score,
+    Status, Thought,
 };
 use driftgate_model::{Digest, Time};
 use foldhash::HashSet;
 use serde::Serialize;
 
+pub(crate) use self::assemble::results_by_call;
 pub use self::totals::Total;
 use crate::prices::Prices;
 
@@ -69,6 +71,7 @@ pub struct ModelCall {
 pub struct ToolCall {
     pub call: Call,
     pub result: Option<CallResult>,
+    pub ended_at: Option<Time>,
     pub outcome: Outcome,
     /// The files that it edits in place without having seen them.
     pub unread: Vec<String>,
@@ -89,6 +92,24 @@ pub enum Outcome {
     Refused,
     Cancelled,
     NoResult,
+}
+
+impl Outcome {
+    pub fn of(result: &CallResult, no_match: NoMatch) -> Self {
+        match result.status {
+            Status::Ok | Status::Unchanged => Self::Ok,
+            Status::Unknown => Self::NoResult,
+            Status::Refused => Self::Refused,
+            Status::Cancelled => Self::Cancelled,
+            Status::Failed => match (no_match, result.exit_code) {
+                (NoMatch::IfSilent | NoMatch::IfFilesExist, Some(1) | None) if result.silent => {
+                    Self::NoMatch
+                }
+                (NoMatch::IfFilesExist, Some(1)) if !result.missing_file => Self::NoMatch,
+                _ => Self::Failed,
+            },
+        }
+    }
 }
 
 impl Trajectory {

@@ -1,8 +1,8 @@
 //! The registry of session formats.
 
-mod claude;
+pub(crate) mod claude;
 pub(crate) mod codex;
-mod pi;
+pub(crate) mod pi;
 
 use driftgate_model::Digest;
 use driftgate_model::fact::{FactKind, Thought};

@@ -16,6 +16,7 @@ use driftgate_model::{SessionKey, Time};
 
 use self::record::{Attributes, Record};
 use self::writer::Writer;
+pub(crate) use self::writer::bounded;
 
 /// The most spans, log records or data points in one request, and the most items in any list of one.
 pub const MAX_ITEMS: usize = 200_000;

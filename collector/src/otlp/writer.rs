@@ -215,7 +215,7 @@ impl<'w> Writer<'w> {
     }
 }
 
-pub(super) fn bounded(name: &str) -> &str {
+pub(crate) fn bounded(name: &str) -> &str {
     &name[..name.floor_char_boundary(LONGEST_NAME)]
 }
 

@@ -92,5 +92,10 @@ fn judge(history: &History<'_>, settings: &Settings) -> Judgement {
     Judgement {
         findings: incident::findings(SIGMA.name, episodes, history),
         standings: all.iter().filter_map(standing).collect(),
+        breaches: all
+            .iter()
+            .flat_map(|series| &series.tracks)
+            .filter_map(|(basis, track)| track.breach(*basis))
+            .collect(),
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 use driftgate_model::Basis;
-use driftgate_model::finding::{Direction, Evidence, Observation, State};
+use driftgate_model::finding::{Direction, Evidence, Observation, Severity, State};
 
 use crate::baseline::{self, Baseline};
 use crate::incident::Episode;
 use crate::watch::Point;
-use crate::{BaselineSettings, History, Standing, Watch};
+use crate::{BaselineSettings, Breach, History, Standing, Watch};
 
 /// How many values a standing shows.
 const RECENT: usize = 24;
@@ -129,6 +129,37 @@ impl Track {
             relearning: false,
             unknown: self.watch.unknown_lately(history),
         }
+    }
+
+    /// Set while a blocking episode is open, or one more session in breach would open it.
+    pub fn breach(&self, basis: Option<&Basis>) -> Option<Breach> {
+        if self.watch.severity != Severity::Block {
+            return None;
+        }
+        let breach = |baseline, centre, side| Breach {
+            metric: self.watch.metric.name.to_owned(),
+            basis: basis.cloned(),
+            baseline,
+            centre,
+            side,
+        };
+        if let Some(open) = &self.open {
+            return Some(breach(open.baseline, open.centre, open.side));
+        }
+        // The next session pushes the oldest one under test into the baseline.
+        let newest = &self.admitted[self.admitted.len().saturating_sub(self.most - 1)..];
+        let points: Vec<Point> = newest.iter().chain(self.window.front()).copied().collect();
+        if points.len() < self.least || self.window.len() < self.watch.run_length {
+            return None;
+        }
+        let baseline = Baseline::of(&points, &self.watch);
+        let side = self.side(&baseline);
+        let is_past = |point| baseline.sigmas(point, side, &self.watch) > self.watch.threshold;
+        self.window
+            .iter()
+            .skip(1)
+            .all(is_past)
+            .then(|| breach(baseline, baseline::centre(&points, &self.watch), side))
     }
 
     pub fn has_learnt(&self) -> bool {

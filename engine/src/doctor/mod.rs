@@ -8,6 +8,7 @@ use driftgate_model::batch::{Sighting, Source};
 use driftgate_model::{Gap, Session};
 use serde::Serialize;
 
+use crate::gate::failures::{self, Failures};
 use crate::{Engine, Filter, Result};
 
 /// Only the newest sessions count, so that a setting which has been fixed stops being reported.
@@ -16,6 +17,7 @@ const RECENT_SESSIONS: usize = 10;
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub agents: Vec<AgentReport>,
+    pub gate_failures: Option<Failures>,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,7 +72,8 @@ impl Engine {
                 coverage.is_empty().then(|| remedies::for_no_sessions(&agent, &routes)).flatten();
             AgentReport { agent, routes, coverage, remedy }
         };
-        Ok(Report { agents: agents.into_iter().map(report).collect() })
+        let gate_failures = self.store_path.as_deref().and_then(failures::summary);
+        Ok(Report { agents: agents.into_iter().map(report).collect(), gate_failures })
     }
 }
 

@@ -15,10 +15,28 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
     }
     let remedy = if session.sources.contains(&Source::File) {
         (*gap == Gap::PartialOutput).then_some("upgrade Claude Code")
+    } else if session.sources == [Source::Gate] {
+        for_gate(&session.key.agent, gap)
     } else {
         for_otlp(session.dialect.as_deref().unwrap_or(&session.key.agent), metric, gap)
     };
     remedy.map(str::to_owned)
+}
+
+fn for_gate(agent: &str, gap: &Gap) -> Option<&'static str> {
+    match (agent, gap) {
+        ("claude-code" | "codex" | "pi", _) => Some(SESSION_FILES),
+        ("gemini-cli" | "opencode", _) => {
+            Some("send its telemetry to `driftgate serve` too; `driftgate setup AGENT` says how")
+        }
+        (_, Gap::NoUsage | Gap::NoThinking | Gap::NoReasoningCount) => {
+            Some("send model_call events with their token counts")
+        }
+        (_, Gap::NoArguments | Gap::NoToolOutput) => {
+            Some("send each call's `arguments` and `output`")
+        }
+        _ => None,
+    }
 }
 
 fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
@@ -73,7 +91,7 @@ fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
 pub(super) fn for_no_sessions(agent: &str, routes: &[Sighting]) -> Option<&'static str> {
     let has = |route: &str| routes.iter().any(|sighting| sighting.route == route);
     Some(match agent {
-        _ if has("file") => return None,
+        _ if has("file") || has("gate") => return None,
         // An evaluator's scores are of use, and go to the sessions of other services.
         _ if routes.iter().any(|sighting| sighting.used.is_some_and(|used| used > 0)) => {
             return None;

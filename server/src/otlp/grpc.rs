@@ -26,6 +26,10 @@ use crate::refusal::{Kind, Protocol, Refusal};
 const FRAME_HEADER_BYTES: usize = 5;
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {
+    services().fallback(no_service)
+}
+
+pub(crate) fn services() -> Router<Arc<Daemon>> {
     let services = [
         (Signal::Traces, "trace.v1.Trace"),
         (Signal::Logs, "logs.v1.Logs"),
@@ -35,7 +39,7 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
         let path = format!("/opentelemetry.proto.collector.{service}Service/Export");
         router.route(&path, post(move |State(daemon), request| export(daemon, signal, request)))
     };
-    services.into_iter().fold(Router::new(), add).fallback(no_service)
+    services.into_iter().fold(Router::new(), add)
 }
 
 async fn no_service(request: Request) -> Response {

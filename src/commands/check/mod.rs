@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use driftgate_engine::Engine;
 use driftgate_engine::check::{CohortReport, Report, Request, Scope};
 use driftgate_engine::filter::{self, Filter};
 use driftgate_engine::ingest::{self as reading, Inputs};
@@ -21,7 +22,7 @@ use crate::{Exit, output};
 
 #[derive(Debug, Default, Args)]
 pub struct Options {
-    /// Read these first, take their sessions as finished, and judge their cohorts. --project and --label are then
+    /// Read these first, take their sessions as finished, and judge them and their cohorts. --project and --label are then
     /// given to those sessions, as by ingest
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -103,6 +104,17 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         Verdict::Undecided if options.allow_insufficient => Exit::Success,
         Verdict::Undecided => Exit::Undecided,
     })
+}
+
+/// The report as `check` words it.
+pub fn write_report(
+    out: &mut dyn Write,
+    report: &Report,
+    engine: &Engine,
+    context: &Context,
+) -> Result<()> {
+    Ok(prose::Prose { report, ids: &engine.short_ids()?, context, verbose: false }
+        .write(out, false)?)
 }
 
 fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {

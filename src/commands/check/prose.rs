@@ -117,15 +117,21 @@ impl Prose<'_> {
                 self.command("ingest")
             )?;
         }
-        if cohort.named_too_small {
+        let own = self.report.findings.iter().filter(|finding| finding.cohort == cohort.cohort);
+        let (halts, findings): (Vec<&Finding>, Vec<_>) =
+            own.partition(|finding| finding.evidence.is_empty());
+        halts.iter().try_for_each(|halt| self.write_halt(out, halt))?;
+        if cohort.named_too_small && halts.is_empty() {
             writeln!(out, "  None of the named sessions has enough tool calls to be judged.")?;
         }
-        if cohort.sessions_needed > 0 && cohort.verdict != Verdict::Degraded {
-            return self.write_needs(out, cohort);
+        if cohort.sessions_needed > 0 && findings.is_empty() {
+            return if cohort.verdict == Verdict::Degraded {
+                Ok(())
+            } else {
+                self.write_needs(out, cohort)
+            };
         }
 
-        let findings: Vec<&Finding> =
-            self.report.findings.iter().filter(|finding| finding.cohort == cohort.cohort).collect();
         for finding in &findings {
             self.write_finding(out, finding, cohort)?;
         }
@@ -171,6 +177,18 @@ impl Prose<'_> {
             )?;
         }
         Ok(())
+    }
+
+    fn write_halt(&self, out: &mut dyn Write, finding: &Finding) -> Result<()> {
+        let id = self.ids.of(&finding.flagged_session);
+        let broke = paint(if finding.blocks() { BAD } else { CAUTION }, &finding.detector);
+        writeln!(out, "\n  {broke} in {}", text::clean(id))?;
+        writeln!(out, "    {}", text::clean(&finding.message))?;
+        writeln!(
+            out,
+            "    See it with {}",
+            self.command(&format!("show {} --marked", text::shell_word(id)))
+        )
     }
 
     fn write_needs(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {

@@ -48,7 +48,7 @@ pub fn run(out: &mut dyn Write) -> Result<Exit> {
     writeln!(
         out,
         "\nThat check exits {}. The demo's files stay in {} for you to explore or delete.",
-        exit as u8,
+        exit.code(),
         folder.display()
     )?;
     writeln!(

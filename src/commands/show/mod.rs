@@ -10,8 +10,10 @@ use clap::Args;
 use driftgate_analysis::metrics;
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_engine::view::{self, SessionDetail};
+use driftgate_model::gate::{Action, Logged};
 use driftgate_model::{Basis, Session};
 
+use super::decisions;
 use crate::Exit;
 use crate::args::Format;
 use crate::context::Context;
@@ -35,18 +37,25 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let (session, trajectory) =
-        context.engine_to_read()?.session(&options.session, options.agent.as_deref())?;
+    let mut engine = context.engine_to_read()?;
+    let (session, trajectory) = engine.session(&options.session, options.agent.as_deref())?;
+    let logged = engine.decisions_on(&session.key)?;
     let mut steps = view::timeline(&trajectory);
     steps.retain(|step| !options.marked || timeline::stands_out(step));
     match options.format {
-        Format::Json => {
-            output::json(out, &SessionDetail { session: (&session).into(), timeline: &steps })?
-        }
+        Format::Json => output::json(
+            out,
+            &SessionDetail {
+                session: (&session).into(),
+                timeline: &steps,
+                decisions: view::decisions(&logged),
+            },
+        )?,
         Format::Csv => timeline::write_csv(out, &steps)?,
         Format::Table => {
             write_heading(out, &session, &trajectory, context)?;
             timeline::write_table(out, &steps, trajectory.cwd(), context)?;
+            write_decisions(out, &logged, context)?;
             write_metrics(out, &session)?;
         }
     }
@@ -82,6 +91,27 @@ fn write_heading(
         )?;
     }
     Ok(writeln!(out)?)
+}
+
+fn write_decisions(out: &mut dyn Write, logged: &[Logged], context: &Context) -> Result<()> {
+    if logged.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n{}", paint(STRONG, "Gate"))?;
+    let mut table = Table::new(["", "", ""]);
+    for (_, entry) in logged {
+        let why = if entry.action == Action::Refuse {
+            String::new()
+        } else {
+            text::wrap(&text::clean(&decisions::message(entry)))
+        };
+        table.row([
+            paint(FAINT, context.local(entry.time, "%H:%M:%S")),
+            decisions::action(entry),
+            why,
+        ]);
+    }
+    Ok(table.write(out, 2)?)
 }
 
 fn write_metrics(out: &mut dyn Write, session: &Session) -> Result<()> {

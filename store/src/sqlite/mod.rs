@@ -1,5 +1,6 @@
 //! The default store: one SQLite file in WAL mode.
 
+mod gate;
 mod kinship;
 mod open;
 mod read;
@@ -32,7 +33,14 @@ impl SqliteStore {
     /// Opens the store for facts that cannot be read again, so that a commit survives a power cut.
     pub fn open_durably(path: &Path) -> Result<Self> {
         let store = Self::open(path)?;
-        store.connection.pragma_update(None, "synchronous", "FULL")?;
+        open::sync_commits(&store.connection, true)?;
+        Ok(store)
+    }
+
+    /// Opens the store for a caller that an agent is waiting on. It gives up on a lock after a second.
+    pub fn open_impatiently(path: &Path) -> Result<Self> {
+        let mut store = Self::open(path)?;
+        open::wait_briefly(&mut store.connection)?;
         Ok(store)
     }
 

@@ -10,7 +10,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use crate::{Error, Result};
 
 /// A released migration is never edited. A change to the schema or to the facts' encoding adds one.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_facts.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001_facts.sql"), include_str!("migrations/002_gate.sql")];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -58,7 +59,7 @@ fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
     let is_current = version(&connection, path)? == MIGRATIONS.len();
     enable_wal(&connection)?;
     // A power cut may lose the last commits, but then their bookmarks go with them.
-    connection.pragma_update(None, "synchronous", "NORMAL")?;
+    sync_commits(&connection, false)?;
     if !is_current {
         // The version is read again under the write lock, as another process may be doing the same.
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -70,6 +71,21 @@ fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
         transaction.commit()?;
     }
     Ok(connection)
+}
+
+/// Either way a commit survives the end of its process. Synced, it survives a power cut too.
+pub(super) fn sync_commits(connection: &Connection, is_on: bool) -> Result<()> {
+    Ok(connection.pragma_update(None, "synchronous", if is_on { "FULL" } else { "NORMAL" })?)
+}
+
+/// SQLite's own waiting backs off to tens of milliseconds, and would miss the gaps between another's writes.
+pub(super) fn wait_briefly(connection: &mut Connection) -> Result<()> {
+    const NAP: Duration = Duration::from_micros(200);
+    const MOST_NAPS: i32 = 4000;
+    Ok(connection.busy_handler(Some(|naps| {
+        std::thread::sleep(NAP);
+        naps < MOST_NAPS
+    }))?)
 }
 
 fn version(connection: &Connection, path: &Path) -> Result<usize> {

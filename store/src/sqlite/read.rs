@@ -13,7 +13,7 @@ pub(super) type Id = i64;
 
 const SUMMARIES: &str = "SELECT body, finished_through >= ended_ms FROM summary JOIN session ON session.id = summary.session";
 
-fn all<T>(
+pub(super) fn all<T>(
     db: &Connection,
     sql: &str,
     params: impl Params,
@@ -22,7 +22,7 @@ fn all<T>(
     db.prepare_cached(sql)?.query_and_then(params, read)?.collect()
 }
 
-fn one<T>(
+pub(super) fn one<T>(
     db: &Connection,
     sql: &str,
     params: impl Params,
@@ -31,15 +31,15 @@ fn one<T>(
     Ok(all(db, sql, params, read)?.pop())
 }
 
-fn first<T: rusqlite::types::FromSql>(row: &Row<'_>) -> Result<T> {
+pub(super) fn first<T: rusqlite::types::FromSql>(row: &Row<'_>) -> Result<T> {
     Ok(row.get(0)?)
 }
 
-fn key(row: &Row<'_>) -> Result<SessionKey> {
+pub(super) fn key(row: &Row<'_>) -> Result<SessionKey> {
     Ok(SessionKey { agent: row.get(0)?, id: row.get(1)? })
 }
 
-fn blob<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
+pub(super) fn blob<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
     row.get_ref(column)?.as_blob().map_err(|error| Error::Damaged(error.to_string()))
 }
 
@@ -139,11 +139,19 @@ pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Rec
     Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given }))
 }
 
+/// A session and all that are part of it.
+pub(super) fn tree(db: &Connection, root: Id) -> Result<Vec<Id>> {
+    let (mut tree, mut visited) = (vec![root], 0);
+    while let Some(&session) = tree.get(visited) {
+        tree.extend(all::<Id>(db, "SELECT id FROM session WHERE parent = ?", [session], first)?);
+        visited += 1;
+    }
+    Ok(tree)
+}
+
 fn chunks(db: &Connection, root: Id) -> Result<Vec<Chunk>> {
     let mut chunks: Vec<(Id, Chunk)> = Vec::new();
-    let mut tree = vec![root];
-    while let Some(session) = tree.pop() {
-        tree.extend(all::<Id>(db, "SELECT id FROM session WHERE parent = ?", [session], first)?);
+    for session in tree(db, root)? {
         chunks.extend(all(
             db,
             "SELECT id, source, facts FROM chunk WHERE session = ?",

@@ -4,8 +4,8 @@ use driftgate_model::batch::{Batch, FileProgress, Given, Sighting};
 use driftgate_model::{Digest, SessionKey};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use super::kinship;
 use super::read::{self, Id};
+use super::{gate, kinship};
 use crate::{Result, Summary, codec};
 
 const NO_FILE: Id = 0;
@@ -79,7 +79,7 @@ fn advance(db: &Connection, progress: &FileProgress) -> Result<Id> {
     Ok(file)
 }
 
-fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
+pub(super) fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
     if let Some(id) = read::id(db, key)? {
         return Ok(id);
     }
@@ -100,6 +100,7 @@ fn adopt(db: &Connection, child: Id, parent: Id, moves: bool) -> Result<bool> {
     run(db, sql, [root, child])?;
     let sql = "INSERT OR IGNORE INTO label (session, key, value) SELECT ?, key, value FROM label WHERE session = ?";
     run(db, sql, [root, child])?;
+    gate::hand_over(db, child, root)?;
     for other in read::kin(db, child)? {
         kinship::join(db, root, other)?;
     }

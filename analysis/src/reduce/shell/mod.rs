@@ -5,12 +5,14 @@ mod programs;
 mod scope;
 #[cfg(test)]
 mod tests;
+mod waiting;
 
-use driftgate_model::fact::{Access, Effects, NoMatch, Touch};
+use driftgate_model::fact::{Access, Effects, NoMatch, Pace, Touch};
 
 use self::lexer::{Command, Joint, Word};
 use self::programs::Action;
 use self::scope::Scope;
+pub(super) use self::waiting::sleeps;
 use super::patch;
 
 /// How often a shell may start a shell before the rest counts as just another program.
@@ -103,6 +105,9 @@ impl Walk {
             }
             return;
         };
+        if waiting::waits(&program.text, arguments, feeder.is_some()) {
+            self.effects.pace = Pace::Waits;
+        }
         let input = command.here_document.or_else(|| feeder?.here_document);
         let output = command.stdout.as_ref().filter(|(file, _)| is_file(file));
         match programs::action(&program.text, arguments) {
@@ -158,6 +163,9 @@ impl Walk {
             Action::Idles | Action::Loops(_) => {}
             Action::Runs { changes_files } => {
                 let mut code = arguments.iter().map(|word| word.text.as_str()).chain(input);
+                if code.clone().any(sleeps) {
+                    self.effects.pace = Pace::Waits;
+                }
                 if code.any(writes_files) {
                     self.change_files();
                 } else {

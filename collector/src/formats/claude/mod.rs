@@ -103,11 +103,7 @@ impl ClaudeCode {
         if self.described.replace(described) == Some(described) {
             return;
         }
-        let mode = line.entrypoint.as_deref().and_then(|entrypoint| match entrypoint {
-            "cli" | "claude-vscode" | "claude-desktop" => Some(Mode::Interactive),
-            "sdk-cli" | "claude-code-github-action" => Some(Mode::Unattended),
-            _ => None,
-        });
+        let mode = line.entrypoint.as_deref().and_then(mode);
         out.context(Context {
             cwd: owned(&line.cwd),
             repository: None,
@@ -256,7 +252,7 @@ fn mentioned_files(prompt: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether a person wrote any of this text. An editor's context may stand before their words.
-fn is_typed(text: &str) -> bool {
+pub(crate) fn is_typed(text: &str) -> bool {
     let mut text = text.trim();
     while text.starts_with("<ide_") || text.starts_with("<system-reminder>") {
         let tag = text[1..].split('>').next().unwrap_or_default();
@@ -268,33 +264,38 @@ fn is_typed(text: &str) -> bool {
 
 fn read_result(id: Digest, call_id: Digest, block: &Block<'_>, out: &mut Emitter<'_>) {
     let text = block.content.text();
-    let reason = text.strip_prefix("<tool_use_error>").unwrap_or(&text);
+    let mut result = result(call_id, &text, block.is_error == Some(true));
+    result.output.take_if(|_| !block.content.is_all_text());
+    out.emit(id, EventKind::Result(result));
+}
+
+/// Tells a failure from the other things that Claude Code marks as errors.
+pub(crate) fn result(call_id: Digest, text: &str, is_error: bool) -> ToolResult<'_> {
+    let reason = text.strip_prefix("<tool_use_error>").unwrap_or(text);
     let opens_with_any =
         |openings: &[&str]| openings.iter().any(|opening| reason.starts_with(opening));
-    let exit = text.strip_prefix("Exit code ").filter(|_| block.is_error == Some(true));
-    let output = exit.map_or(&*text, |rest| rest.split_once('\n').map_or("", |(_, output)| output));
-    let status = match block.is_error {
-        Some(true) if opens_with_any(&REFUSALS) => Status::Refused,
-        Some(true)
-            if opens_with_any(&CANCELLATIONS)
-                || output.starts_with("[Request interrupted by user") =>
+    let exit = text.strip_prefix("Exit code ").filter(|_| is_error);
+    let output = exit.map_or(text, |rest| rest.split_once('\n').map_or("", |(_, output)| output));
+    let status = match is_error {
+        true if opens_with_any(&REFUSALS) => Status::Refused,
+        true if opens_with_any(&CANCELLATIONS)
+            || output.starts_with("[Request interrupted by user") =>
         {
             Status::Cancelled
         }
-        Some(true) => Status::Failed,
-        _ if text.starts_with("File unchanged since last read") => Status::Unchanged,
-        _ => Status::Ok,
+        true => Status::Failed,
+        false if text.starts_with("File unchanged since last read") => Status::Unchanged,
+        false => Status::Ok,
     };
-    let output = block.content.is_all_text().then_some(output);
-    out.emit(
-        id,
-        EventKind::Result(ToolResult {
-            call_id,
-            status,
-            exit_code: exit.and_then(leading_number),
-            output,
-        }),
-    );
+    ToolResult { call_id, status, exit_code: exit.and_then(leading_number), output: Some(output) }
+}
+
+fn mode(entrypoint: &str) -> Option<Mode> {
+    match entrypoint {
+        "cli" | "claude-vscode" | "claude-desktop" => Some(Mode::Interactive),
+        "sdk-cli" | "claude-code-github-action" => Some(Mode::Unattended),
+        _ => None,
+    }
 }
 
 fn read_attachment(

@@ -253,7 +253,7 @@ impl Pi {
 }
 
 /// Tells a failure from the other things that Pi marks with `isError`.
-fn failure<'a>(call_id: Digest, tool: &str, text: &'a str) -> ToolResult<'a> {
+pub(crate) fn failure<'a>(call_id: Digest, tool: &str, text: &'a str) -> ToolResult<'a> {
     let text = text.trim_end();
     let (before, last_line) = text.rsplit_once('\n').unwrap_or(("", text));
     let exit_code = last_line.strip_prefix("Command exited with code ").and_then(leading_number);

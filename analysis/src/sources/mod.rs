@@ -1,5 +1,7 @@
 //! Makes one account of a run out of all the sources that tell of it.
 
+mod gate;
+
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 
@@ -16,11 +18,16 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     for mut chunk in chunks {
         by_source.entry(chunk.source).or_default().append(&mut chunk.facts);
     }
-    by_source
+    let told = by_source.remove(&Source::Gate);
+    let logged = by_source
         .into_values()
         .map(|facts| fold_nested_spans(merge(facts)))
         .reduce(fill)
-        .unwrap_or_default()
+        .unwrap_or_default();
+    match told {
+        Some(told) => gate::add(logged, merge(told)),
+        None => logged,
+    }
 }
 
 /// Two instrumentors each give one call a span, and one of those spans is the other's parent.

@@ -1,0 +1,116 @@
+#!/usr/bin/env python3
+"""Puts the five real coding agents under the gate, offline, against a scripted model.
+
+Each agent is connected by `setup --write`, and again by `run`. It must finish an ordinary task
+untouched, and be warned and then halted in a loop. This needs root and the rig, a sandbox with a
+scripted model, which is not part of this repository. RIG_AGENTS and RIG_NODE must be set for it.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+AGENTS = ("claude", "codex", "gemini", "pi", "opencode")
+MISSES = [{"op": "read", "path": "a.txt"}] + [
+    {"op": "edit", "path": "a.txt", "old": f"absent text {number}", "new": "x"}
+    for number in range(20)
+]
+# The most model calls that each scenario may reach, and the rule that must halt it.
+EXPECTED = {"basic": (7, None), "loop": (6, "repeated-failure"), "misses": (11, "missed-edit")}
+
+# Appended to a copy of the rig's agents.py, so that it runs inside the sandbox.
+ADAPTER = """
+
+def connected(prepare):
+    def start(o):
+        o.hook_commands = []
+        env, argv, sessions = prepare(o)
+        driftgate = [{binary!r}, "--db", "/opt/out/store.db"]
+        if o.agent == "gemini":
+            path = HOME + "/.gemini/settings.json"
+            write(path, {{**json.load(open(path)), "model": {{"disableLoopDetection": True}}}})
+        if {way!r} == "run":
+            return env, [*driftgate, "run", "--", *argv], sessions
+        setup = [*driftgate, "setup", o.agent, "--write"]
+        said = lambda: subprocess.check_output(setup, env=o.base_env, cwd=PROJECT, text=True)
+        assert ("not trusted" in said()) == (o.agent == "codex")
+        for hook in codex_hooks(o) if o.agent == "codex" else []:  # as the user does in /hooks
+            with open(HOME + "/.codex/config.toml", "a") as config:
+                print('[hooks.state."%(key)s"]\\ntrusted_hash = "%(currentHash)s"' % hook, file=config)
+        assert "not trusted" not in said()
+        return env, argv, sessions
+    return start
+
+
+AGENTS = {{name: connected(prepare) for name, prepare in AGENTS.items()}}
+"""
+
+
+def query(binary: Path, out: Path, command: str) -> Any:
+    words = [str(binary), command, "--db", str(out / "store.db"), "--format", "json"]
+    return json.loads(subprocess.check_output(words, env={"HOME": str(out)}, cwd=out))
+
+
+def faults(binary: Path, out: Path, scenario: str, way: str) -> list[str]:
+    truth = json.loads((out / "truth.json").read_text())
+    most_calls, rule = EXPECTED[scenario]
+    calls, exit_code = truth["scripted"]["model_calls"], truth["observed"]["exit_code"]
+    sessions, decisions = query(binary, out, "sessions"), query(binary, out, "decisions")
+    taken = [(entry["action"], entry["reasons"][0]["rule"]) for entry in decisions]
+    requests = "".join(path.read_text() for path in out.glob("request-*.json"))
+    checks = {
+        f"{len(sessions)} sessions": len(sessions) == 1,
+        f"{calls} model calls": calls == most_calls,
+        f"decisions {taken}": taken[:2] == ([("warn", rule), ("halt", rule)] if rule else []),
+        "the model saw no warning": not rule or "Warning from driftgate" in requests,
+        f"exit code {exit_code}": exit_code == int(bool(rule)) or (way == "setup" and bool(rule)),
+    }
+    wanted = {
+        "basic": {"tool_calls": 6, "tool_errors": 2, "retries": 1, "read_before_edit": 0.5},
+        "loop": {"tool_calls": 6, "tool_errors": 5},
+        "misses": {"tool_calls": 11},
+    }[scenario]
+    for session in sessions:
+        for name, value in wanted.items():
+            checks[f"{name} {session['metrics'][name]}"] = session["metrics"][name] == value
+        checks["an interrupt"] = not session["metrics"]["interrupts"]
+    ran = truth["observed"]["check_sh_runs"]
+    print(f"{truth['agent']} {truth['version']}, {way}, {scenario}: {ran} failing commands", end="")
+    return [fault for fault, holds in checks.items() if not holds]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("agents", nargs="*", default=AGENTS, metavar="AGENT")
+    parser.add_argument("--rig", type=Path, required=True, help="the rig's folder")
+    parser.add_argument("--driftgate", type=Path, default=Path("target/release/driftgate"))
+    parser.add_argument("--keep", type=Path, help="keep the recordings in this new folder")
+    options = parser.parse_args()
+    failed = 0
+    with tempfile.TemporaryDirectory() as temporary:
+        work = (options.keep or Path(temporary)).resolve()
+        (work / "bin").mkdir(parents=True)
+        binary = Path(shutil.copy(options.driftgate, work / "bin/driftgate"))
+        for way in ("setup", "run"):
+            rig = shutil.copytree(options.rig, work / f"rig-{way}")
+            (rig / "scenarios/misses.json").write_text(json.dumps(MISSES))
+            with (rig / "agents.py").open("a") as file:
+                file.write(ADAPTER.format(binary=str(binary), way=way))
+            for agent, scenario in ((a, s) for a in options.agents for s in EXPECTED):
+                out = work / f"{agent}-{way}-{scenario}"
+                flags = ["--protocol", "off", "--keep-requests", "--bind", str(binary.parent)]
+                words = [str(rig / "run"), agent, scenario, "--out", str(out), *flags]
+                subprocess.run(words, stdout=subprocess.DEVNULL, check=False)
+                found = faults(binary, out, scenario, way)
+                print(f"; WRONG: {', '.join(found)}" if found else "; right", flush=True)
+                failed += bool(found)
+    sys.exit(f"{failed} runs went wrong" if failed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,204 @@
+//! Adds what the gate was told to what files and OTLP say of the same run.
+
+use std::collections::VecDeque;
+use std::mem::discriminant;
+
+use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Status, ToolClass};
+use driftgate_model::{Digest, Time};
+use foldhash::{HashMap, HashSet};
+
+use crate::merge::sort;
+use crate::trajectory::results_by_call;
+
+/// How far apart two sources may stamp the same moment.
+const NEAR_MS: i64 = 5000;
+
+/// The gate hears of calls first and in full. For all else the `logged` facts count where there are any.
+pub(super) fn add(mut logged: Vec<Fact>, told: Vec<Fact>) -> Vec<Fact> {
+    let told_results = results_by_call(&told);
+    let last_prompt = told
+        .iter()
+        .chain(&logged)
+        .filter(|fact| fact.kind == FactKind::Prompt)
+        .map(|fact| fact.time)
+        .max();
+    let (mut calls, mut others) = (Vec::new(), Vec::new());
+    for fact in told {
+        match fact.kind {
+            FactKind::Call(_) => calls.push(fact),
+            FactKind::Result(_) => {}
+            // The session was taken up again.
+            FactKind::End(_) if Some(fact.time) < last_prompt => {}
+            _ => others.push(fact),
+        }
+    }
+    let mut added = only_new(&mut logged, others);
+    let results = Results::of(&logged);
+    let twins = twins(&logged, &calls);
+    let scripts = scripts(&logged, &results);
+    for (mut fact, twin) in calls.into_iter().zip(twins) {
+        let result = told_results.get(&fact.id).copied();
+        let FactKind::Call(call) = &mut fact.kind else { continue };
+        let is_refused = result.is_some_and(|(_, result)| result.status == Status::Refused);
+        if is_refused {
+            disown_interrupt(&mut logged, fact.time);
+        }
+        let begun = &scripts[..scripts.partition_point(|script| script.start <= fact.time)];
+        let script = begun
+            .iter()
+            .rfind(|script| script.thread == fact.thread)
+            .filter(|script| script.end.is_none_or(|end| end >= fact.time));
+        let logged_as = match (twin.map(|at| &mut logged[at].kind), script) {
+            (Some(FactKind::Call(twin)), _) => {
+                if twin.signature.is_none() {
+                    *twin = Call { call_id: twin.call_id, group: twin.group, ..call.clone() };
+                }
+                twin.call_id
+            }
+            // The file has all that it will ever say of this script.
+            (_, Some(script)) if script.end.is_some() && !is_refused => continue,
+            (_, script) => {
+                // Call ids that the gate made up repeat, and fact ids do not.
+                (call.call_id, call.wrapper) =
+                    (fact.id, call.wrapper.or(script.map(|script| script.call_id)));
+                if let Some((script, ended)) = script.zip(result).filter(|_| is_refused) {
+                    added.extend(results.improve(&mut logged, script.call_id, ended, &fact));
+                }
+                added.push(fact.clone());
+                fact.id
+            }
+        };
+        added
+            .extend(result.and_then(|ended| results.improve(&mut logged, logged_as, ended, &fact)));
+    }
+    logged.append(&mut added);
+    sort(&mut logged);
+    logged
+}
+
+fn call_of(fact: &Fact) -> Option<&Call> {
+    match &fact.kind {
+        FactKind::Call(call) => Some(call),
+        _ => None,
+    }
+}
+
+/// Prompts and responses have no ids that sources share, so only those past the log's last are new.
+fn only_new(logged: &mut [Fact], mut told: Vec<Fact>) -> Vec<Fact> {
+    let is_upkeep =
+        |fact: &Fact| matches!(&fact.kind, FactKind::Response(response) if response.upkeep);
+    let mut kinds = HashMap::<_, (usize, Time)>::default();
+    for fact in logged.iter().filter(|fact| !is_upkeep(fact)) {
+        let (count, last) = kinds.entry(discriminant(&fact.kind)).or_default();
+        (*count, *last) = (*count + 1, fact.time);
+    }
+    let mut of_file = logged.iter_mut().find_map(|fact| match &mut fact.kind {
+        FactKind::Context(context) if context.dialect.is_none() => Some(context),
+        _ => None,
+    });
+    told.retain(|fact| match (&fact.kind, &mut of_file) {
+        (FactKind::Context(context), Some(of_file)) => {
+            of_file.mode = of_file.mode.or(context.mode);
+            false
+        }
+        (FactKind::Prompt | FactKind::Response(_), _) => {
+            let (unmatched, last) = kinds.entry(discriminant(&fact.kind)).or_default();
+            let is_beyond = *unmatched == 0;
+            *unmatched = unmatched.saturating_sub(1);
+            is_beyond && fact.time > *last
+        }
+        _ => true,
+    });
+    told
+}
+
+/// For each told call, its place among the logged facts: by id, or else the next of its class.
+///
+/// Gemini CLI gives calls no ids, and Codex's telemetry names a long command by its process.
+fn twins(logged: &[Fact], told: &[Fact]) -> Vec<Option<usize>> {
+    let told_ids: HashSet<Digest> =
+        told.iter().filter_map(|fact| Some(call_of(fact)?.call_id)).collect();
+    let mut by_id: HashMap<Digest, VecDeque<usize>> = HashMap::default();
+    let mut by_class: HashMap<ToolClass, VecDeque<usize>> = HashMap::default();
+    for (at, call) in logged.iter().enumerate().filter_map(|(at, fact)| Some((at, call_of(fact)?)))
+    {
+        if told_ids.contains(&call.call_id) {
+            by_id.entry(call.call_id).or_default().push_back(at);
+        } else {
+            by_class.entry(call.class).or_default().push_back(at);
+        }
+    }
+    let twin = |fact: &Fact| {
+        let call = call_of(fact)?;
+        by_id.get_mut(&call.call_id).and_then(VecDeque::pop_front).or_else(|| {
+            let unnamed = by_class.get_mut(&call.class)?;
+            std::iter::from_fn(|| unnamed.pop_front())
+                .find(|at| logged[*at].time.0 >= fact.time.0 - NEAR_MS)
+        })
+    };
+    told.iter().map(twin).collect()
+}
+
+/// Code that calls tools. Hooks fire only for the calls inside it.
+struct Script {
+    call_id: Digest,
+    thread: Option<String>,
+    start: Time,
+    end: Option<Time>,
+}
+
+fn scripts(logged: &[Fact], results: &Results) -> Vec<Script> {
+    let script = |fact: &Fact| {
+        let call = call_of(fact).filter(|call| call.class == ToolClass::Script)?;
+        let end = results.0.get(&call.call_id).map(|at| logged[*at].time);
+        Some(Script { call_id: call.call_id, thread: fact.thread.clone(), start: fact.time, end })
+    };
+    logged.iter().filter_map(script).collect()
+}
+
+/// Where each call's result is among the logged facts.
+struct Results(HashMap<Digest, usize>);
+
+impl Results {
+    fn of(logged: &[Fact]) -> Self {
+        let place = |(at, fact): (usize, &Fact)| match fact.kind {
+            FactKind::Result(result) => Some((result.call_id, at)),
+            _ => None,
+        };
+        Self(logged.iter().enumerate().rev().filter_map(place).collect())
+    }
+
+    /// Corrects a logged result where the gate knows better, or returns the one that is missing.
+    fn improve(
+        &self,
+        logged: &mut [Fact],
+        call_id: Digest,
+        (time, told): (Time, CallResult),
+        call: &Fact,
+    ) -> Option<Fact> {
+        let told = CallResult { call_id, ..told };
+        let Some(FactKind::Result(known)) = self.0.get(&call_id).map(|at| &mut logged[*at].kind)
+        else {
+            let (result, _) = call.clone().with(FactKind::Result(told));
+            return Some(Fact { id: call_id.and("told"), time, seq: result.seq + 1, ..result });
+        };
+        // Agents log a call that the gate refused as a failure of their own.
+        let knows_better = told.status == Status::Refused
+            || known.status == Status::Unknown
+            || (known.output.is_none() && known.status == told.status);
+        if knows_better {
+            *known = told;
+        }
+        None
+    }
+}
+
+/// Pi and Codex log a halt as if the person had interrupted them.
+fn disown_interrupt(logged: &mut [Fact], halted_at: Time) {
+    let from = logged.partition_point(|fact| fact.time < halted_at);
+    let mut soon_after =
+        logged[from..].iter_mut().take_while(|fact| fact.time.0 - halted_at.0 < NEAR_MS);
+    if let Some(fact) = soon_after.find(|fact| fact.kind == FactKind::Interrupt) {
+        fact.kind = FactKind::Marker;
+    }
+}

@@ -1,0 +1,140 @@
+//! A request to `POST /api/v1/gate`.
+
+use std::time::Duration;
+
+use driftgate_model::event::{Arguments, ToolResult};
+use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
+use driftgate_model::{Digest, Time, path};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::payload::text;
+use super::writer::Writer;
+use super::{Emit, Envelope, Error};
+use crate::json::Str;
+use crate::otlp::bounded;
+
+/// A session's clock never goes back, so one stray time would hold it in the future.
+const MOST_AHEAD: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Deserialize)]
+struct Request<'a> {
+    #[serde(borrow)]
+    session_id: Str<'a>,
+    agent: Option<Str<'a>>,
+    project: Option<Str<'a>>,
+    event: Event<'a>,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Str<'a>,
+    time: Option<Str<'a>>,
+    subagent_id: Option<Str<'a>>,
+    interactive: Option<bool>,
+    call_id: Option<&'a RawValue>,
+    tool: Option<Str<'a>>,
+    arguments: Option<&'a RawValue>,
+    output: Option<&'a RawValue>,
+    output_digest: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+    exit_code: Option<i32>,
+    model: Option<Str<'a>>,
+    cost_usd: Option<f64>,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+    reasoning_tokens: Option<u64>,
+}
+
+pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
+    let Request { session_id, agent, project, event } = serde_json::from_str(body)?;
+    let agent = agent.as_deref().filter(|agent| !agent.is_empty()).unwrap_or("custom");
+    let mut out = Writer::new(agent, &session_id, now, emit)?;
+    match project.as_deref().filter(|project| !project.is_empty()) {
+        Some(folder) if path::is_absolute(&path::resolve(folder, None)) => {
+            out.envelope.context.cwd = Some(folder.to_owned())
+        }
+        name => out.envelope.project = name.map(|name| bounded(name).to_owned()),
+    }
+    out.envelope.context.records.prompts = true;
+    out.set_subagent(event.subagent_id.as_deref());
+    out.set_interactive(event.interactive);
+    if let Some(time) = &event.time {
+        let time = Time::parse(time)
+            .ok_or_else(|| fault("`time` must be RFC 3339, such as 2026-03-01T14:00:00Z"))?;
+        if time.since(out.time) > MOST_AHEAD {
+            return Err(fault("`time` is more than a day in the future"));
+        }
+        out.time = time;
+    }
+    let id = event.call_id.map(text);
+    let id = id.as_deref().filter(|id| !id.is_empty());
+    let call_id = Writer::call_id(id, "", None);
+    match &*event.kind {
+        "prompt" => out.prompt(event.time.as_deref().map(Digest::of)),
+        "session_end" => out.end(),
+        "model_call" => out.fact(
+            id.map_or(out.occasion, Digest::of).and("response"),
+            FactKind::Response(response(&event)?),
+        ),
+        "tool_call" => {
+            let tool = event.tool.as_deref().ok_or_else(|| fault("a tool_call needs `tool`"))?;
+            // Models write arguments as JSON inside a string.
+            let written = event.arguments.map(text);
+            let arguments = match written.as_deref() {
+                Some(json) if json.trim_start().starts_with('{') => Arguments::Json(json),
+                Some(text) => Arguments::Text(text),
+                None => Arguments::Hidden,
+            };
+            out.call(id, tool, arguments, call_id);
+        }
+        "tool_result" => read_result(&event, call_id, &mut out),
+        _ => {
+            return Err(fault(
+                "`type` must be prompt, model_call, tool_call, tool_result or session_end",
+            ));
+        }
+    }
+    Ok(out.envelope)
+}
+
+fn fault(message: &str) -> Error {
+    Error(message.to_owned())
+}
+
+fn response(event: &Event<'_>) -> Result<Response, Error> {
+    if event.cost_usd.is_some_and(|cost| cost < 0.0) {
+        return Err(fault("`cost_usd` is negative"));
+    }
+    let usage = event.input_tokens.or(event.output_tokens).map(|_| Usage {
+        input: event.input_tokens.unwrap_or(0),
+        output: event.output_tokens.unwrap_or(0),
+        cache_read: event.cache_read_tokens.unwrap_or(0),
+        cache_write: event.cache_write_tokens.unwrap_or(0),
+        reasoning: event.reasoning_tokens,
+        ..Usage::default()
+    });
+    let model = event.model.as_deref().map(|model| bounded(model).to_owned());
+    Ok(Response { model, usage, cost_usd: event.cost_usd, ..Response::default() })
+}
+
+fn read_result(event: &Event<'_>, call_id: Digest, out: &mut Writer<'_>) {
+    let error = event.error.filter(|error| !matches!(error.get(), "false" | "\"\"" | "0"));
+    let has_failed = error.is_some() || event.exit_code.is_some_and(|code| code != 0);
+    let (status, exit_code) =
+        (if has_failed { Status::Failed } else { Status::Ok }, event.exit_code);
+    if let (Some(digest), None) = (event.output_digest, event.output) {
+        let result = CallResult {
+            exit_code,
+            output: Some(Digest::of(digest.get())),
+            ..CallResult::bare(call_id, status)
+        };
+        return out.fact(out.occasion, FactKind::Result(result));
+    }
+    let output = event.output.or(error.filter(|error| error.get() != "true")).map(text);
+    out.result(ToolResult { call_id, status, exit_code, output: output.as_deref() });
+}

@@ -1,0 +1,73 @@
+//! Reads what the gate is told: a request to its API, or the payload of an agent's hook.
+
+mod api;
+mod claude;
+mod codex;
+mod gemini;
+mod opencode;
+mod payload;
+mod pi;
+mod writer;
+
+use std::path::PathBuf;
+
+use driftgate_model::event::Event;
+use driftgate_model::fact::Context;
+use driftgate_model::{Agent, SessionKey};
+use jiff::Timestamp;
+
+use self::payload::Payload;
+use self::writer::Writer;
+use crate::{json, repair};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self(json::describe(&error))
+    }
+}
+
+/// What a message says besides its events.
+#[derive(Debug, Default, Clone)]
+pub struct Envelope {
+    pub session: SessionKey,
+    /// The session that this one is a subagent of.
+    pub parent: Option<SessionKey>,
+    pub project: Option<String>,
+    pub context: Context,
+    /// Session files and folders that hold what the message lacks.
+    pub logs: Vec<PathBuf>,
+    pub subagent: Option<String>,
+}
+
+pub type Emit<'a> = &'a mut dyn FnMut(Event<'_>);
+
+pub fn read_request(body: &[u8], now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
+    api::read(&repair::text(body), now, emit)
+}
+
+/// An event that the gate has no use for yields no events, and is no error.
+pub fn read_hook(
+    agent: Agent,
+    payload: &[u8],
+    now: Timestamp,
+    emit: Emit<'_>,
+) -> Result<Envelope, Error> {
+    let text = repair::text(payload);
+    let payload: Payload<'_> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
+    let mut out = Writer::new(agent.name(), &payload.session_id, now, emit)?;
+    out.envelope.context.cwd = json::owned(&payload.cwd);
+    out.set_subagent(payload.agent_id.as_deref());
+    out.set_interactive(payload.interactive);
+    match agent {
+        Agent::ClaudeCode => claude::read(&payload, &mut out),
+        Agent::Codex => codex::read(&payload, &mut out),
+        Agent::GeminiCli => gemini::read(&payload, &mut out),
+        Agent::Pi => pi::read(&payload, &mut out),
+        Agent::OpenCode => opencode::read(&payload, &mut out),
+    }?;
+    Ok(out.envelope)
+}

@@ -1,0 +1,84 @@
+//! What our plugin for OpenCode sends.
+
+use driftgate_model::event::ToolResult;
+use driftgate_model::fact::{FactKind, Response, Status, Usage};
+use driftgate_model::{Digest, SessionKey};
+use serde_json::Value;
+
+use super::Error;
+use super::payload::{Payload, text};
+use super::writer::Writer;
+use crate::otlp::bounded;
+
+pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
+    let (id, tool) = (payload.tool_use_id.as_deref(), payload.tool());
+    let call_id = Writer::call_id(id, tool, payload.tool_input);
+    out.envelope.context.records.prompts = true;
+    out.group = payload.response_id.as_deref().map(Digest::of);
+    if let Some(parent) = payload.parent_session_id.as_deref() {
+        out.envelope.parent = Some(SessionKey::new(&out.envelope.session.agent, bounded(parent)));
+        out.set_subagent(Some(&payload.session_id));
+    }
+    match &*payload.hook_event_name {
+        "chat.message" => out.prompt(payload.prompt_id.as_deref().map(Digest::of)),
+        "tool.execute.before" => out.json_call(id, tool, payload.tool_input),
+        "tool.execute.after" => {
+            let response = payload.response()?;
+            let exit_code = response["exit"].as_i64().map(|code| code as i32);
+            let has_failed = exit_code.is_some_and(|code| code != 0) || tool == "invalid";
+            let output = response["output"]
+                .as_str()
+                .map(|text| if text == "(no output)" { "" } else { text });
+            out.result(ToolResult {
+                call_id,
+                status: if has_failed { Status::Failed } else { Status::Ok },
+                exit_code,
+                output,
+            });
+        }
+        "tool.error" => {
+            let error = payload.error.map(text).unwrap_or_default();
+            let status = match &*error {
+                text if text.contains("user rejected permission")
+                    || text.contains("user has specified a rule") =>
+                {
+                    Status::Refused
+                }
+                "Tool execution aborted" => Status::Cancelled,
+                _ => Status::Failed,
+            };
+            out.result(ToolResult { call_id, status, exit_code: None, output: Some(&error) });
+        }
+        "step.finish" => {
+            let step: Value = serde_json::from_str(payload.step.map_or("null", |step| step.get()))?;
+            let id = step["id"].as_str().map_or(out.occasion, Digest::of);
+            out.fact(id, FactKind::Response(response(&step)));
+        }
+        "session.idle"
+            if payload.interactive == Some(false) && payload.parent_session_id.is_none() =>
+        {
+            out.end()
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// OpenCode counts reasoning beside the output, and writes zero where a provider does not count it.
+fn response(step: &Value) -> Response {
+    let count =
+        |pointer: &str| step["tokens"].pointer(pointer).and_then(Value::as_u64).unwrap_or(0);
+    let usage = Usage {
+        input: count("/input"),
+        cache_read: count("/cache/read"),
+        cache_write: count("/cache/write"),
+        output: count("/output").saturating_add(count("/reasoning")),
+        ..Usage::default()
+    };
+    Response {
+        model: step["model"].as_str().map(|model| bounded(model).to_owned()),
+        usage: Some(usage),
+        cost_usd: step["cost"].as_f64().filter(|cost| *cost > 0.0),
+        ..Response::default()
+    }
+}

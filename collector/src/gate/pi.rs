@@ -1,0 +1,46 @@
+//! What our extension for Pi sends.
+
+use driftgate_model::Digest;
+use driftgate_model::event::ToolResult;
+use driftgate_model::fact::Status;
+use serde_json::value::RawValue;
+
+use super::Error;
+use super::payload::Payload;
+use super::writer::Writer;
+use crate::formats::pi::failure;
+use crate::json::{Content, TextBlock};
+
+pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
+    let (id, tool, event) =
+        (payload.tool_use_id.as_deref(), payload.tool(), &*payload.hook_event_name);
+    out.envelope.context.records.prompts = true;
+    out.group = payload.response_id.as_deref().map(Digest::of);
+    out.wrapper = payload.parent_tool_use_id.as_deref().map(Digest::of);
+    if matches!(event, "tool_call" | "agent_end" | "session_shutdown") {
+        out.envelope.logs.extend(payload.transcript_path.clone());
+    }
+    if matches!(event, "tool_call" | "tool_rejected") {
+        out.json_call(id, tool, payload.tool_input);
+    }
+    match event {
+        "input" => out.prompt(payload.timestamp.map(|time| Digest::of(time.get()))),
+        "tool_result" | "tool_rejected" => {
+            let content: Content<TextBlock<'_>> =
+                serde_json::from_str(payload.tool_response.map_or("null", RawValue::get))?;
+            let (call_id, text) = (Writer::call_id(id, tool, payload.tool_input), content.text());
+            out.result(match payload.error.map(RawValue::get) {
+                Some("true") => failure(call_id, tool, &text),
+                _ => ToolResult {
+                    call_id,
+                    status: Status::Ok,
+                    exit_code: None,
+                    output: content.is_all_text().then_some(&text),
+                },
+            });
+        }
+        "session_shutdown" => out.end(),
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! The optional limits on what one session may use.
+
+use driftgate_analysis::metrics::Unit;
+use driftgate_analysis::trajectory::{Outcome, Step, StepKind, Trajectory};
+use driftgate_model::Time;
+use driftgate_model::fact::Usage;
+use driftgate_model::gate::Reason;
+use serde::{Deserialize, Serialize};
+
+use super::{BudgetSettings, Objection};
+
+/// The share of a budget at which it warns.
+const NEAR: f64 = 0.8;
+
+/// What a run has used. A response with no price or no token counts adds nothing.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    pub cost_usd: f64,
+    pub tokens: f64,
+    pub tool_calls: f64,
+    pub seconds: f64,
+    pub unread_edits: f64,
+    /// The newest step is such an edit. Earlier ones cannot be taken back, so only then is it halted.
+    pub edits_unread: bool,
+    clock: Option<Time>,
+}
+
+impl Spent {
+    pub fn of(trajectory: &Trajectory) -> Self {
+        let mut spent = Self::default();
+        trajectory.steps.iter().for_each(|step| spent.add(step));
+        // A file may stamp the response after the call that it made.
+        spent.edits_unread =
+            trajectory.tool_calls().last().is_some_and(|tool| !tool.unread.is_empty());
+        spent
+    }
+
+    pub(super) fn add(&mut self, step: &Step) {
+        self.reach(step.time, matches!(step.kind, StepKind::Prompt));
+        match &step.kind {
+            StepKind::ModelCall(call) => self.add_response(call.cost_usd, call.response.usage),
+            StepKind::ToolCall(tool) if tool.outcome != Outcome::Refused => {
+                self.add_call(tool.unread.len())
+            }
+            _ => {}
+        }
+    }
+
+    /// Moves the clock on. The time before a prompt is the person's, and not the agent's.
+    pub fn reach(&mut self, time: Time, is_prompt: bool) {
+        self.edits_unread = false;
+        if time == Time::UNKNOWN {
+            return;
+        }
+        if let Some(before) = self.clock.filter(|_| !is_prompt) {
+            self.seconds += time.since(before).as_secs_f64();
+        }
+        self.clock = self.clock.max(Some(time));
+    }
+
+    pub fn add_response(&mut self, cost_usd: Option<f64>, usage: Option<Usage>) {
+        self.cost_usd += cost_usd.unwrap_or(0.0);
+        self.tokens += usage.map_or(0.0, |usage| usage.all_input() as f64 + usage.output as f64);
+    }
+
+    pub fn add_call(&mut self, unread_edits: usize) {
+        self.tool_calls += 1.0;
+        self.unread_edits += unread_edits as f64;
+        self.edits_unread = unread_edits > 0;
+    }
+}
+
+/// Which budgets have given their warning.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Budgets {
+    warned: Vec<String>,
+}
+
+impl Budgets {
+    pub fn judge(&mut self, spent: &Spent, settings: &BudgetSettings) -> Vec<Objection> {
+        let number = |value: f64| format!("{}", (value * 100.0).round() / 100.0);
+        let dollars = |value: f64| Unit::Usd.format(value);
+        let unread_edits = settings.unread_edits.filter(|_| spent.edits_unread).map(f64::from);
+        let lines: [(_, _, _, _, &dyn Fn(f64) -> String); 5] = [
+            ("cost-budget", "", spent.cost_usd, settings.cost_usd.map(|limit| limit.0), &dollars),
+            (
+                "token-budget",
+                " tokens",
+                spent.tokens,
+                settings.tokens.map(|limit| limit.0),
+                &number,
+            ),
+            (
+                "call-budget",
+                " tool calls",
+                spent.tool_calls,
+                settings.tool_calls.map(|limit| limit.0),
+                &number,
+            ),
+            (
+                "time-budget",
+                " minutes",
+                spent.seconds / 60.0,
+                settings.minutes.map(|limit| limit.0),
+                &number,
+            ),
+            (
+                "unread-edit-budget",
+                " edits of files that were not read first",
+                spent.unread_edits,
+                unread_edits,
+                &number,
+            ),
+        ];
+        let mut objections = Vec::new();
+        for (rule, noun, used, limit, write) in lines {
+            let Some(limit) = limit.filter(|limit| used >= NEAR * limit) else { continue };
+            let has_warned = self.warned.iter().any(|warned| warned == rule);
+            let what =
+                format!("The run is at {}{noun}, and its budget is {}.", write(used), write(limit));
+            if !has_warned {
+                self.warned.push(rule.to_owned());
+                let message = format!("{what} Past that it will be halted.");
+                objections.push(Objection { reason: Reason::new(rule, message), halts: false });
+            // Sums of cents are not exact, and to reach the budget is not to pass it.
+            } else if used > limit + 1e-9 {
+                objections.push(Objection { reason: Reason::new(rule, what), halts: true });
+            }
+        }
+        objections
+    }
+}

@@ -1,0 +1,36 @@
+//! The rule against an edit that never finds its text.
+
+use super::trail::{Attempt, Ending};
+use super::{Loop, LoopRule};
+
+pub(super) const MISSED_EDIT: LoopRule = LoopRule {
+    name: "missed-edit",
+    summary: "Edits to one file keep failing, and nothing changes",
+    explanation: "The edits may differ, and reads may come between them. Any change to any file starts the count \
+        again. Edits that were written in one response count once, where the source says so.",
+    limit: |settings| settings.missed_edit.limit(),
+    find,
+    describe: |call, rounds| {
+        format!("{call} has failed {rounds} times since any file last changed.")
+    },
+    advice: "Read the file again, and copy the text to replace exactly.",
+};
+
+fn find(trail: &[Attempt]) -> Option<Loop> {
+    let newest = trail.last()?;
+    let (target, mut group) = (newest.target?, newest.group);
+    let mut found = Loop { rounds: 0, start: trail.len() };
+    for (at, attempt) in trail.iter().enumerate().rev() {
+        match attempt.ending() {
+            Some(Ending::Failed(..)) if attempt.target == Some(target) => {
+                found.rounds += usize::from(group.is_none() || attempt.group != group);
+                (found.start, group) = (at, attempt.group);
+            }
+            // In `sed -i ... && make` it is the second command that fails.
+            Some(Ending::Failed(..)) if attempt.target.is_some() => {}
+            Some(_) if attempt.changes_files => break,
+            _ => {}
+        }
+    }
+    Some(found)
+}

@@ -1,0 +1,56 @@
+//! The rules against one call that is made over and over with the same result.
+
+use super::trail::{Attempt, Ending};
+use super::{Loop, LoopRule};
+
+pub(super) const REPEATED_FAILURE: LoopRule = LoopRule {
+    name: "repeated-failure",
+    summary: "One call fails in the same way, again and again",
+    explanation: "The same tool with the same arguments, descriptions aside, and nothing else in between. Times, \
+        durations, ids and temporary paths in the output are ignored. Counts are not, so a falling number of failed \
+        tests is no loop. Nor is a call that sleeps or polls.",
+    limit: |settings| settings.repeated_failure.limit(),
+    find: |trail| with_period(trail, 1).filter(|found| has_failed(&trail[found.start..])),
+    describe: |call, rounds| {
+        format!("The same call, {call}, has failed in the same way {rounds} times in a row.")
+    },
+    advice: "Find the cause or try another way; if you are waiting for something, sleep between tries.",
+};
+
+pub(super) const REPEATED_CALL: LoopRule = LoopRule {
+    name: "repeated-call",
+    summary: "One call gives the same answer, again and again",
+    explanation: "The same tool, arguments and output, and nothing else in between. It is no loop if the call \
+        sleeps, polls or scrolls, takes ten seconds, comes a minute after the last, or answers that something is pending.",
+    limit: |settings| settings.repeated_call.limit(),
+    find: |trail| with_period(trail, 1).filter(|found| !has_failed(&trail[found.start..])),
+    describe: |call, rounds| {
+        format!("The same call, {call}, has given the same answer {rounds} times in a row.")
+    },
+    advice: "Use that answer and move on; if you are waiting for something, sleep between tries.",
+};
+
+fn has_failed(attempts: &[Attempt]) -> bool {
+    attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Failed(..))))
+}
+
+/// The stretch at the trail's end in which each call and its result are those of `period` calls before.
+///
+/// A call that is still running neither counts nor breaks the stretch.
+pub(super) fn with_period(trail: &[Attempt], period: usize) -> Option<Loop> {
+    let mut endings: Vec<Option<Ending>> = vec![None; period];
+    let (mut start, mut ended) = (trail.len(), 0);
+    for (at, attempt) in trail.iter().enumerate().rev() {
+        let (ending, expected) = (attempt.ending(), &mut endings[at % period]);
+        let repeats = attempt.signature.is_some()
+            && trail.get(at + period).is_none_or(|later| later.signature == attempt.signature)
+            // Output that is hidden may well be new each time.
+            && ending != Some(Ending::Passed(None))
+            && ending.is_none_or(|ending| *expected.get_or_insert(ending) == ending);
+        if !repeats || attempt.is_worth_repeating() {
+            break;
+        }
+        (start, ended) = (at, ended + usize::from(ending.is_some()));
+    }
+    (ended >= period).then_some(Loop { rounds: ended / period, start })
+}

@@ -1,0 +1,70 @@
+//! Runs the live rules over a recorded run.
+
+use driftgate_analysis::trajectory::{StepKind, Trajectory};
+use driftgate_model::{Digest, Time};
+
+use super::{BudgetSettings, Budgets, LoopSettings, Objection, Spent, Trails};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Objected {
+    pub objection: Objection,
+    pub time: Time,
+    /// How many tool calls had been begun.
+    pub call: usize,
+    pub is_for_loop: bool,
+    /// It is about a loop, and a prompt came after it.
+    pub is_lifted: bool,
+}
+
+/// The warnings and halts that a gate would have given. After a halt there are none until it is lifted.
+pub fn replay(
+    trajectory: &Trajectory,
+    loops: &LoopSettings,
+    budget: &BudgetSettings,
+) -> Vec<Objected> {
+    let (mut trails, mut budgets, mut spent) =
+        (Trails::default(), Budgets::default(), Spent::default());
+    let (mut all, mut calls): (Vec<Objected>, usize) = (Vec::new(), 0);
+    for step in &trajectory.steps {
+        spent.add(step);
+        let mut of_loop = None;
+        match &step.kind {
+            StepKind::Prompt => {
+                trails.clear();
+                all.iter_mut().for_each(|earlier| earlier.is_lifted = earlier.is_for_loop);
+                continue;
+            }
+            StepKind::ToolCall(tool) => {
+                calls += 1;
+                of_loop = trails.call(
+                    Digest(calls as u64),
+                    step.time,
+                    step.thread.as_deref(),
+                    &tool.call,
+                    loops,
+                );
+                if let Some((time, result)) = tool.ended_at.zip(tool.result) {
+                    trails.result(time, result);
+                }
+            }
+            StepKind::ModelCall(_) => {}
+            _ => continue,
+        }
+        if all.iter().any(|earlier| earlier.objection.halts && !earlier.is_lifted) {
+            continue;
+        }
+        let of_budgets =
+            budgets.judge(&spent, budget).into_iter().map(|objection| (objection, false));
+        for (objection, is_for_loop) in of_budgets.chain(of_loop.map(|objection| (objection, true)))
+        {
+            all.push(Objected {
+                objection,
+                time: step.time,
+                call: calls,
+                is_for_loop,
+                is_lifted: false,
+            });
+        }
+    }
+    all
+}

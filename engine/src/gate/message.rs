@@ -1,0 +1,112 @@
+//! One message to the gate, reduced to facts.
+
+use std::path::Path;
+
+use driftgate_collector::gate::{self, Emit, Envelope, Error};
+use driftgate_collector::repository;
+use driftgate_model::batch::{Batch, Given, Lineage, Part, Sighting, Source};
+use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::{Agent, Digest, SessionKey, Time};
+use jiff::Timestamp;
+
+use crate::Engine;
+
+#[derive(Debug, Clone)]
+pub struct Message {
+    pub envelope: Envelope,
+    pub facts: Vec<Fact>,
+    /// What the caller knows of the session. Its project gives way to one that the message names.
+    pub tags: Given,
+    /// Whether the reply can carry a warning to the agent.
+    pub can_warn: bool,
+}
+
+impl Engine {
+    pub fn read_gate_request(&mut self, body: &[u8], now: Timestamp) -> Result<Message, Error> {
+        self.read_message(|emit| gate::read_request(body, now, emit))
+    }
+
+    pub fn read_hook(
+        &mut self,
+        agent: Agent,
+        payload: &[u8],
+        now: Timestamp,
+    ) -> Result<Message, Error> {
+        self.read_message(|emit| gate::read_hook(agent, payload, now, emit))
+    }
+
+    fn read_message(
+        &mut self,
+        read: impl FnOnce(Emit<'_>) -> Result<Envelope, Error>,
+    ) -> Result<Message, Error> {
+        let reducer = self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
+        let mut facts = Vec::new();
+        let envelope = read(&mut |event| facts.push(reducer.reduce(event)))?;
+        Ok(Message { envelope, facts, tags: Given::default(), can_warn: true })
+    }
+}
+
+impl Message {
+    pub(super) fn given(&self) -> Given {
+        Given {
+            project: self.envelope.project.clone().or_else(|| self.tags.project.clone()),
+            labels: self.tags.labels.clone(),
+        }
+    }
+
+    /// Its context and its facts, as part of the session `root`.
+    pub(super) fn facts_under(&self, root: &SessionKey, now: Time) -> Vec<Fact> {
+        let Envelope { session, context, .. } = &self.envelope;
+        let mut context = context.clone();
+        context.repository = context.cwd.as_deref().and_then(repository::of_folder);
+        let id = Digest::of(format!("{context:?}")).and(&session.id);
+        let time = self.facts.first().map_or(now, |first| first.time);
+        let kind = FactKind::Context(context);
+        let context =
+            Fact { id, time, seq: 0, thread: None, node: None, echo: false, kind, inside: None };
+        let mut facts: Vec<Fact> =
+            [context].into_iter().chain(self.facts.iter().cloned()).collect();
+        for fact in facts.iter_mut().filter(|_| session != root) {
+            fact.thread.get_or_insert_with(|| session.id.clone());
+        }
+        facts
+    }
+
+    pub(super) fn batch(&self, facts: Vec<Fact>, now: Time) -> Batch {
+        let Envelope { session, parent, .. } = &self.envelope;
+        // An evaluator may name the session by its id alone.
+        let is_opening = facts.iter().any(|fact| matches!(fact.kind, FactKind::Context(_)));
+        let lineage =
+            is_opening.then(|| Lineage::Holding(Digest::of(&session.id))).into_iter().collect();
+        let route = Source::Gate.name().to_owned();
+        Batch {
+            source: Source::Gate,
+            file: None,
+            parts: vec![Part {
+                part_of: parent.clone(),
+                facts,
+                lineage,
+                ..Part::new(session.clone())
+            }],
+            given: self.given(),
+            sighting: Some(Sighting {
+                agent: session.agent.clone(),
+                route,
+                first_seen_at: now,
+                last_seen_at: now,
+                records: 1,
+                used: None,
+            }),
+        }
+    }
+}
+
+/// It names the store unless that is the usual one, as the person's shell may not know of it.
+pub(super) fn resume_command(session: &SessionKey, store: Option<&Path>) -> String {
+    let usual = crate::default_store().ok().and_then(|path| path.canonicalize().ok());
+    let store = store.filter(|store| Some(*store) != usual.as_deref()).map(Path::to_string_lossy);
+    let words = ["driftgate", "resume", &session.id]
+        .into_iter()
+        .chain(store.iter().flat_map(|store| ["--db", store]));
+    shlex::try_join(words).unwrap_or_else(|_| "driftgate resume SESSION".to_owned())
+}

@@ -1,0 +1,182 @@
+//! Puts a run's events to the gate, and stores what it decides. The hook and the daemon both call this.
+
+mod evidence;
+pub mod failures;
+mod message;
+mod replay;
+
+use driftgate_gate::{MANUAL, Policy, Question, Run};
+use driftgate_model::batch::Batch;
+use driftgate_model::fact::FactKind;
+use driftgate_model::gate::{Decision, Hold, Logged, Reason, Reply};
+use driftgate_model::{Session, SessionKey, Time};
+
+pub use driftgate_collector::gate::{Envelope, Error as BadMessage};
+pub use driftgate_gate::{Fail, Mode, Settings};
+
+use self::evidence::Stored;
+pub use self::message::Message;
+use crate::ingest::{Inputs, Request};
+use crate::{Engine, Error, Filter, Result};
+
+/// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
+const MOST_TRIES: usize = 200;
+
+impl Engine {
+    /// Stores the message and decides on it. A halt that is on disk is answered even if the store takes no writes.
+    pub fn ask_gate(&mut self, message: &Message, now: Time) -> Result<Reply> {
+        self.decide(message, now).or_else(|error| {
+            let family = message.envelope.parent.as_ref().unwrap_or(&message.envelope.session);
+            match self.store.hold(family)?.1.halt {
+                Some(halt) => Ok(Reply::new(Decision::Halt, halt.reasons)),
+                None => Err(error),
+            }
+        })
+    }
+
+    fn decide(&mut self, message: &Message, now: Time) -> Result<Reply> {
+        let Envelope { session, parent, logs, .. } = &message.envelope;
+        if !logs.is_empty() {
+            let logs = logs.iter().filter(|path| path.is_absolute()).cloned().collect();
+            let request = Request {
+                inputs: Inputs::AgentFolders(logs),
+                given: message.given(),
+                reread: false,
+            };
+            match self.read(&request, &mut |_, _| {}) {
+                // The payloads alone are enough to decide on.
+                Ok(_) | Err(Error::Unreadable { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        if message.facts.is_empty() {
+            return Ok(Reply::default());
+        }
+        let reply = self.with_run(parent.as_ref().unwrap_or(session), |run, policy, stored| {
+            let mut question = Question {
+                facts: message.facts_under(&stored.key, now),
+                can_warn: message.can_warn,
+                now,
+            };
+            stored.given = message.given();
+            let reply = run.answer(&mut question, policy, stored)?;
+            Ok((reply, Some(message.batch(question.facts, now))))
+        })?;
+        if message.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
+            let (root, _) = self.store.hold(session)?;
+            crate::refresh::summarize(&mut *self.store, &[root], &self.prices)?;
+        }
+        Ok(reply)
+    }
+
+    /// How the sessions with exactly this id stand. An id that is not known yet may go on.
+    pub fn gate_standing(&mut self, id: &str, agent: Option<&str>, now: Time) -> Result<Reply> {
+        let mut keys = self.store.with_id(id)?;
+        keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
+        let replies = keys.iter().map(|key| self.review(key, now)).collect::<Result<Vec<_>>>()?;
+        Ok(replies.into_iter().max_by_key(|reply| reply.decision).unwrap_or_default())
+    }
+
+    /// A session that does not ask the gate is judged by what its file or telemetry says so far.
+    pub fn review(&mut self, session: &SessionKey, now: Time) -> Result<Reply> {
+        self.with_run(session, |run, policy, stored| Ok((run.review(policy, stored, now)?, None)))
+    }
+
+    /// Returns the session, and whether it was halted already.
+    pub fn halt(
+        &mut self,
+        prefix: &str,
+        agent: Option<&str>,
+        why: Option<&str>,
+        now: Time,
+    ) -> Result<(Session, bool)> {
+        let (session, _) = self.session(prefix, agent)?;
+        let message = why.map_or("A person stopped this run.".to_owned(), |why| {
+            format!("A person stopped this run: {}.", why.trim_end_matches('.'))
+        });
+        let was_halted = self.with_run(&session.key, |run, _, _| {
+            let was_halted = run.halt.is_some();
+            run.stop(vec![Reason::new(MANUAL, &message)], false, false, now);
+            Ok((was_halted, None))
+        })?;
+        Ok((session, was_halted))
+    }
+
+    /// Returns the session, and whether it was halted. One that was not is left as it is.
+    pub fn resume(
+        &mut self,
+        prefix: &str,
+        agent: Option<&str>,
+        now: Time,
+    ) -> Result<(Session, bool)> {
+        let (session, _) = self.session(prefix, agent)?;
+        let was_halted = self.with_run(&session.key, |run, _, _| {
+            let was_halted = run.halt.is_some() || run.is_halted_in_shadow();
+            if was_halted {
+                run.resume(session.ended_at, now);
+            }
+            Ok((was_halted, None))
+        })?;
+        Ok((session, was_halted))
+    }
+
+    /// Oldest first. The filter's `since` and `until` apply to the decisions, and the rest to their sessions.
+    pub fn decisions(&mut self, filter: &Filter) -> Result<Vec<Logged>> {
+        let sessions = self.sessions(&Filter { since: None, until: None, ..filter.clone() })?;
+        let keys: std::collections::HashSet<&SessionKey> =
+            sessions.iter().map(|session| &session.key).collect();
+        let mut decisions = self.store.decisions(None)?;
+        decisions.retain(|(key, entry)| {
+            keys.contains(key)
+                && filter.since.is_none_or(|since| entry.time >= since)
+                && filter.until.is_none_or(|until| entry.time < until)
+        });
+        Ok(decisions)
+    }
+
+    pub fn decisions_on(&self, session: &SessionKey) -> Result<Vec<Logged>> {
+        Ok(self.store.decisions(Some(session))?)
+    }
+
+    pub fn sessions_of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {
+        Ok(self.store.of_run(run_id)?)
+    }
+
+    /// Loads a run, changes it and saves it, again from the start if another process got there first.
+    fn with_run<T>(
+        &mut self,
+        session: &SessionKey,
+        mut change: impl FnMut(&mut Run, Policy<'_>, &mut Stored<'_>) -> Result<(T, Option<Batch>)>,
+    ) -> Result<T> {
+        let policy = Policy {
+            gate: &self.config.gate,
+            detection: &self.config.own_detection,
+            prices: &self.prices,
+        };
+        for _ in 0..MOST_TRIES {
+            let (key, before) = self.store.hold(session)?;
+            let mut run = Run {
+                halt: before.halt.clone(),
+                forgiven_through: before.forgiven_through,
+                memory: rmp_serde::from_slice(&before.memory).unwrap_or_default(),
+                entries: Vec::new(),
+                resume_command: message::resume_command(&key, self.store_path.as_deref()),
+            };
+            let mut stored =
+                Stored::new(&mut *self.store, key.clone(), before.forgiven_through, policy);
+            let (outcome, batch) = change(&mut run, policy, &mut stored)?;
+            let memory = rmp_serde::to_vec(&run.memory).unwrap_or_default();
+            let after = Hold {
+                revision: before.revision,
+                halt: run.halt,
+                forgiven_through: run.forgiven_through,
+                memory,
+            };
+            let is_unchanged = after == before && batch.is_none() && run.entries.is_empty();
+            if is_unchanged || self.store.save_hold(&key, &after, batch.as_ref(), &run.entries)? {
+                return Ok(outcome);
+            }
+        }
+        Err(Error::Contended)
+    }
+}

@@ -1,0 +1,129 @@
+//! What a cohort's drift means for one of its runs.
+
+use std::time::Duration;
+
+use driftgate_detectors::live::Objection;
+use driftgate_detectors::{Breach, Excess, Judgement};
+use driftgate_model::finding::Cohort;
+use driftgate_model::gate::Reason;
+use driftgate_model::{Session, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{Evidence, OnDrift, Policy};
+
+pub(crate) const RULE: &str = "drift";
+/// Sessions beside this one may end at any time, so an outlook is not kept for longer.
+const SHELF_LIFE: Duration = Duration::from_secs(60);
+/// The calls that a run gets after its warning, before it can be halted.
+const GRACE_CALLS: u64 = 5;
+
+/// How a cohort stands.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Outlook {
+    /// What the active blocking finding says.
+    degraded: Option<String>,
+    breaches: Vec<Breach>,
+}
+
+impl From<Judgement> for Outlook {
+    fn from(Judgement { findings, breaches, .. }: Judgement) -> Self {
+        Self {
+            degraded: findings
+                .into_iter()
+                .rfind(|finding| finding.blocks())
+                .map(|finding| finding.message),
+            breaches,
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct DriftWatch {
+    cohort: Option<Cohort>,
+    outlook: Outlook,
+    /// When the outlook was taken, and the cohort's census then.
+    taken: Option<(Time, u64)>,
+    warned_at_call: Option<u64>,
+}
+
+/// The run that is being judged.
+pub(crate) struct Subject<'a> {
+    /// `None` unless it has just been measured.
+    pub session: Option<&'a Session>,
+    pub calls: u64,
+    pub is_interactive: bool,
+    pub was_resumed: bool,
+}
+
+impl DriftWatch {
+    pub fn has_cohort(&self) -> bool {
+        self.cohort.is_some()
+    }
+
+    pub fn place_in(&mut self, cohort: Option<Cohort>) {
+        if self.cohort != cohort {
+            (self.cohort, self.taken) = (cohort, None);
+        }
+    }
+
+    pub fn is_outdated(&self, now: Time) -> bool {
+        self.taken.is_none_or(|(then, _)| now.since(then) > SHELF_LIFE)
+    }
+
+    pub fn has_breaches(&self) -> bool {
+        !self.outlook.breaches.is_empty()
+    }
+
+    pub fn update<E: Evidence>(&mut self, evidence: &mut E, now: Time) -> Result<(), E::Error> {
+        let Some(cohort) = &self.cohort else { return Ok(()) };
+        if self.is_outdated(now)
+            || self.taken.map(|(_, census)| census) != Some(evidence.census(cohort)?)
+        {
+            self.outlook = evidence.outlook(cohort, now)?;
+            self.taken = Some((now, evidence.census(cohort)?));
+        }
+        Ok(())
+    }
+
+    pub fn judge(&mut self, run: &Subject<'_>, policy: Policy<'_>) -> Option<Objection> {
+        let cohort = self.cohort.as_ref()?;
+        let object =
+            |message: String, halts| Some(Objection { reason: Reason::new(RULE, message), halts });
+        let degraded = self
+            .outlook
+            .degraded
+            .as_ref()
+            .map(|how| format!("Recent runs of {cohort} have got worse: {how}."));
+        if policy.gate.on_drift == OnDrift::HaltAll
+            && !run.was_resumed
+            && let Some(degraded) = &degraded
+        {
+            return object(format!("{degraded} gate.on_drift is \"halt-all\"."), true);
+        }
+        let excesses = self
+            .outlook
+            .breaches
+            .iter()
+            .filter_map(|breach| breach.clearly_in(run.session?, policy.detection));
+        let excess = excesses.max_by(|a, b| a.sigmas.total_cmp(&b.sigmas)).map(|Excess { sigmas, description }| {
+            format!("{description} ({sigmas:.1}σ). The last runs of {cohort} were off in the same way.")
+        });
+        let may_halt = match policy.gate.on_drift {
+            OnDrift::Warn => false,
+            OnDrift::Halt => !run.is_interactive,
+            OnDrift::HaltAll => true,
+        };
+        match self.warned_at_call {
+            Some(call) if may_halt && run.calls >= call + GRACE_CALLS => object(excess?, true),
+            Some(_) => None,
+            None => {
+                let what = excess.or(degraded)?;
+                self.warned_at_call = Some(run.calls);
+                object(
+                    format!("{what} Take care: read before you edit, and check your work."),
+                    false,
+                )
+            }
+        }
+    }
+}

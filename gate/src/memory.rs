@@ -1,0 +1,121 @@
+//! What the gate remembers of a run between its events. To lose it only makes the gate lenient for a while.
+
+use std::collections::VecDeque;
+
+use driftgate_analysis::prices::Prices;
+use driftgate_detectors::live::{Budgets, Spent, Trails};
+use driftgate_model::fact::{Access, Call, Fact, FactKind, Mode, Response, Status, ToolClass};
+use driftgate_model::gate::{Halt, Reason};
+use driftgate_model::{Digest, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::drift::DriftWatch;
+
+const MOST_SEEN_FILES: usize = 128;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Memory {
+    pub(crate) trails: Trails,
+    pub(crate) budgets: Budgets,
+    /// At least what the run has used. Sources overlap, so it is measured before it is acted on.
+    pub(crate) spent: Spent,
+    pub(crate) drift: DriftWatch,
+    pub(crate) calls: u64,
+    /// The call at which the session is next looked at as a whole.
+    pub(crate) next_look: u64,
+    pub(crate) is_interactive: bool,
+    pub(crate) shadow_halt: Option<Halt>,
+    /// Warnings that the agent could not be given when they arose.
+    pub(crate) undelivered: Vec<Reason>,
+    /// How far other sources' facts have been taken in.
+    pub(crate) cursor: i64,
+    pub(crate) clock: Time,
+    /// How many of a replay's objections have been acted on, for a session that does not ask.
+    pub(crate) reviewed: usize,
+    events: u64,
+    knows_folder: bool,
+    mode: Option<Mode>,
+    /// The files read last. An edit of one of them needs no measuring.
+    seen: VecDeque<Digest>,
+    /// The latest script in the session file, and when it began.
+    script: Option<(Digest, Time)>,
+}
+
+impl Memory {
+    /// Forgets what the run did, but not where its sources stand.
+    pub(crate) fn start_afresh(&mut self) {
+        let Self { cursor, clock, events, is_interactive, knows_folder, mode, .. } = *self;
+        *self =
+            Self { cursor, clock, events, is_interactive, knows_folder, mode, ..Self::default() };
+    }
+
+    /// Whether the run tells the gate of its events.
+    pub(crate) fn asks(&self) -> bool {
+        self.events > 0
+    }
+
+    /// Orders the facts by their arrival, and drops a context that says nothing new.
+    pub(crate) fn stamp(&mut self, facts: &mut Vec<Fact>) {
+        facts.retain(|fact| match &fact.kind {
+            FactKind::Context(context) => {
+                let before = (self.knows_folder, self.mode);
+                self.knows_folder |= context.cwd.is_some();
+                self.mode = self.mode.or(context.mode);
+                self.is_interactive |= context.mode == Some(Mode::Interactive);
+                !self.asks() || (self.knows_folder, self.mode) != before
+            }
+            _ => true,
+        });
+        for fact in facts {
+            self.clock = self.clock.max(fact.time);
+            self.events += 2;
+            (fact.time, fact.seq) = (self.clock, self.events);
+        }
+    }
+
+    /// Takes from files and OTLP what hooks do not tell: cost, and how Codex's calls ended.
+    pub(crate) fn catch_up(&mut self, logged: &[Fact], prices: &Prices) {
+        for fact in logged {
+            match &fact.kind {
+                FactKind::Response(response) => self.note_response(response, prices),
+                FactKind::Call(call) if call.class == ToolClass::Script => {
+                    self.script = Some((call.call_id, fact.time))
+                }
+                FactKind::Result(result) => match self.script {
+                    Some((script, began))
+                        if script == result.call_id && result.status == Status::Failed =>
+                    {
+                        self.trails.script_failed(began, fact.time, *result);
+                    }
+                    _ => self.trails.result(fact.time, *result),
+                },
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn note_response(&mut self, response: &Response, prices: &Prices) {
+        let priced = || prices.cost(response.model.as_deref()?, &response.usage?);
+        self.spent.add_response(response.cost_usd.or_else(priced), response.usage);
+    }
+
+    pub(crate) fn note_call(&mut self, call: &Call, thread: Option<&str>) {
+        let mut maybe_unread = 0;
+        for (access, path) in call
+            .effects
+            .touches
+            .iter()
+            .filter_map(|touch| Some((touch.access, touch.path.as_ref()?)))
+        {
+            let file = Digest::of(thread.unwrap_or_default()).and(path);
+            match (access, self.seen.contains(&file)) {
+                (Access::Edit, false) => maybe_unread += 1,
+                (Access::Read | Access::Write, false) => self.seen.push_front(file),
+                _ => {}
+            }
+        }
+        self.seen.truncate(MOST_SEEN_FILES);
+        self.spent.add_call(maybe_unread);
+        self.calls += 1;
+    }
+}

@@ -1,0 +1,290 @@
+//! One run's standing with the gate, and how each event changes it.
+
+use driftgate_detectors::live::{self, Objection, Spent};
+use driftgate_model::Time;
+use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
+use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply};
+
+use crate::drift::Subject;
+use crate::{Evidence, Memory, Mode, Policy};
+
+/// The session is looked at as a whole each time that it has grown by this part, so that on
+/// average a call pays the same for it at any length.
+const GROWTH_BETWEEN_LOOKS: u64 = 20;
+
+pub struct Run {
+    pub halt: Option<Halt>,
+    pub forgiven_through: Option<Time>,
+    pub memory: Memory,
+    /// The decisions that have yet to be recorded.
+    pub entries: Vec<Entry>,
+    /// The command that resumes it, as a person would type it.
+    pub resume_command: String,
+}
+
+pub struct Question {
+    /// Once it is answered, these are the facts to store.
+    pub facts: Vec<Fact>,
+    /// Whether the reply can carry a warning to the agent. If not, a later one does.
+    pub can_warn: bool,
+    pub now: Time,
+}
+
+impl Run {
+    pub fn answer<E: Evidence>(
+        &mut self,
+        question: &mut Question,
+        policy: Policy<'_>,
+        evidence: &mut E,
+    ) -> Result<Reply, E::Error> {
+        let is_shadow = policy.gate.mode == Mode::Shadow;
+        let (facts, now) = (&mut question.facts, question.now);
+        self.memory.stamp(facts);
+        let is_work = |fact: &Fact| matches!(fact.kind, FactKind::Call(_) | FactKind::Response(_));
+        if facts.iter().any(is_work) {
+            let logged = evidence.logged_since(&mut self.memory.cursor)?;
+            self.memory.catch_up(&logged, policy.prices);
+        }
+        let is_news = facts.iter().any(|fact| is_work(fact) && !self.memory.trails.has(fact.id));
+        let of_loop = self.take_in(facts, policy, now);
+
+        let mut would_be = None;
+        if let Some(halt) = &self.halt {
+            let goes_on = |fact: &Fact| matches!(fact.kind, FactKind::Call(_) | FactKind::Prompt);
+            if facts.iter().any(goes_on) {
+                self.record(now, Action::Refuse, false, halt.reasons.clone());
+            }
+        } else if is_news && !(is_shadow && self.memory.shadow_halt.is_some()) {
+            let others = self.look(facts, policy, evidence, now)?;
+            would_be = self.act_on(others, of_loop, is_shadow, now);
+        }
+
+        facts.extend(facts.last().filter(|_| self.halt.is_some()).and_then(refusal));
+        Ok(self.reply(question.can_warn, would_be))
+    }
+
+    /// Judges a run that does not ask, by replaying what has been logged of it. One that asks is judged already.
+    pub fn review<E: Evidence>(
+        &mut self,
+        policy: Policy<'_>,
+        evidence: &mut E,
+        now: Time,
+    ) -> Result<Reply, E::Error> {
+        let is_shadow = policy.gate.mode == Mode::Shadow;
+        let measured = if self.memory.asks() { None } else { evidence.measure(&[])? };
+        let Some((session, trajectory)) =
+            measured.filter(|(session, _)| !policy.detection.cohort.is_over(session, now))
+        else {
+            return Ok(self.reply(false, None));
+        };
+        let replayed = live::replay(&trajectory, &policy.gate.loops, &policy.gate.budget);
+        if replayed
+            .iter()
+            .rfind(|objected| objected.objection.halts)
+            .is_some_and(|last| last.is_lifted)
+        {
+            self.lift(now);
+        }
+        if self.halt.is_some() || (is_shadow && self.is_halted_in_shadow()) {
+            return Ok(self.reply(false, None));
+        }
+        let (memory, mut others, mut of_loop) = (&mut self.memory, Vec::new(), None);
+        let seen = std::mem::replace(&mut memory.reviewed, replayed.len());
+        for objected in replayed.into_iter().skip(seen).filter(|objected| !objected.is_lifted) {
+            if objected.is_for_loop {
+                of_loop = Some(objected.objection)
+            } else {
+                others.push(objected.objection)
+            }
+        }
+        memory.drift.place_in(Some(policy.detection.cohort.cohort_of(&session)));
+        memory.drift.update(evidence, now)?;
+        let (calls, was_resumed) = (session.tool_calls() as u64, self.forgiven_through.is_some());
+        let subject = Subject {
+            session: Some(&session),
+            calls,
+            is_interactive: session.is_interactive(),
+            was_resumed,
+        };
+        others.extend(memory.drift.judge(&subject, policy));
+        let would_be = self.act_on(others, of_loop, is_shadow, now);
+        Ok(self.reply(true, would_be))
+    }
+
+    fn reply(&mut self, can_warn: bool, would_be: Option<Reply>) -> Reply {
+        if let Some(halt) = &self.halt {
+            return Reply::new(Decision::Halt, halt.reasons.clone());
+        }
+        let warnings =
+            if can_warn { std::mem::take(&mut self.memory.undelivered) } else { Vec::new() };
+        let decision = if warnings.is_empty() { Decision::Continue } else { Decision::Warn };
+        Reply { shadow: would_be.map(Box::new), ..Reply::new(decision, warnings) }
+    }
+
+    /// Halts it for reasons that were found elsewhere.
+    pub fn stop(
+        &mut self,
+        mut reasons: Vec<Reason>,
+        is_for_loop: bool,
+        is_shadow: bool,
+        now: Time,
+    ) -> Vec<Reason> {
+        let way_out = if is_for_loop { "send a new prompt, or run" } else { "run" };
+        if let Some(first) = reasons.first_mut() {
+            first.message.insert_str(0, "Halted by driftgate. ");
+        }
+        if let Some(last) = reasons.last_mut() {
+            last.message += &format!(" To go on, {way_out} `{}`.", self.resume_command);
+        }
+        self.record(now, Action::Halt, is_shadow, reasons.clone());
+        *(if is_shadow { &mut self.memory.shadow_halt } else { &mut self.halt }) =
+            Some(Halt { reasons: reasons.clone(), is_for_loop });
+        self.memory.undelivered.clear();
+        reasons
+    }
+
+    /// Lifts any halt, and forgives all that happened up to `last_event`.
+    pub fn resume(&mut self, last_event: Time, now: Time) {
+        let through = last_event.max(self.memory.clock);
+        (self.halt, self.forgiven_through) = (None, Some(through));
+        self.memory.start_afresh();
+        self.memory.clock = Time(through.0 + 1);
+        self.record(now, Action::Resume, false, Vec::new());
+    }
+
+    pub fn is_halted_in_shadow(&self) -> bool {
+        self.memory.shadow_halt.is_some()
+    }
+
+    /// Updates the memory, and returns what the loop rules have against the calls.
+    fn take_in(&mut self, facts: &[Fact], policy: Policy<'_>, now: Time) -> Option<Objection> {
+        let mut objections = Vec::new();
+        for fact in facts {
+            let (memory, thread) = (&mut self.memory, fact.thread.as_deref());
+            let is_prompt = fact.kind == FactKind::Prompt && thread.is_none();
+            match &fact.kind {
+                FactKind::Context(_) => memory.drift.place_in(None),
+                FactKind::Prompt if is_prompt => {
+                    memory.spent.reach(fact.time, true);
+                    self.lift(now);
+                }
+                FactKind::Response(response) => {
+                    memory.spent.reach(fact.time, false);
+                    memory.note_response(response, policy.prices);
+                }
+                FactKind::Call(call) if self.halt.is_none() && !memory.trails.has(fact.id) => {
+                    memory.spent.reach(fact.time, false);
+                    memory.note_call(call, thread);
+                    objections.extend(memory.trails.call(
+                        fact.id,
+                        fact.time,
+                        thread,
+                        call,
+                        &policy.gate.loops,
+                    ));
+                }
+                FactKind::Result(result) => memory.trails.result(fact.time, *result),
+                _ => {}
+            }
+        }
+        objections.into_iter().min_by_key(|objection| !objection.halts)
+    }
+
+    fn lift(&mut self, now: Time) {
+        self.memory.trails.clear();
+        for is_shadow in [false, true] {
+            let halt = if is_shadow { &mut self.memory.shadow_halt } else { &mut self.halt };
+            if halt.take_if(|halt| halt.is_for_loop).is_some() {
+                self.record(now, Action::Lift, is_shadow, Vec::new());
+            }
+        }
+    }
+
+    /// What the budgets and the cohort's drift have against the run.
+    fn look<E: Evidence>(
+        &mut self,
+        facts: &[Fact],
+        policy: Policy<'_>,
+        evidence: &mut E,
+        now: Time,
+    ) -> Result<Vec<Objection>, E::Error> {
+        let (memory, budget) = (&mut self.memory, &policy.gate.budget);
+        let has_call = facts.iter().any(|fact| matches!(fact.kind, FactKind::Call(_)));
+        let is_due = has_call && memory.calls >= memory.next_look;
+        if is_due {
+            memory.next_look = memory.calls + 1 + memory.calls / GROWTH_BETWEEN_LOOKS;
+        }
+        let mut measured = None;
+        if has_call && !memory.drift.has_cohort() {
+            measured = evidence.measure(facts)?;
+            memory.drift.place_in(
+                measured.as_ref().map(|(session, _)| policy.detection.cohort.cohort_of(session)),
+            );
+        }
+        if is_due || (has_call && memory.drift.is_outdated(now)) {
+            memory.drift.update(evidence, now)?;
+        }
+        let may_object = !memory.budgets.clone().judge(&memory.spent, budget).is_empty();
+        if measured.is_none()
+            && (may_object || (is_due && (memory.drift.has_breaches() || !budget.is_empty())))
+        {
+            measured = evidence.measure(facts)?;
+        }
+
+        let mut objections = Vec::new();
+        if let Some((session, trajectory)) = &measured {
+            memory.is_interactive |= session.is_interactive();
+            memory.spent = Spent::of(trajectory);
+            memory.spent.edits_unread &= has_call;
+            objections = memory.budgets.judge(&memory.spent, budget);
+        }
+        let subject = Subject {
+            session: measured.as_ref().map(|(session, _)| session),
+            calls: memory.calls,
+            is_interactive: memory.is_interactive,
+            was_resumed: self.forgiven_through.is_some(),
+        };
+        objections.extend(has_call.then(|| memory.drift.judge(&subject, policy)).flatten());
+        Ok(objections)
+    }
+
+    /// In shadow mode, returns the reply that it holds back.
+    fn act_on(
+        &mut self,
+        others: Vec<Objection>,
+        of_loop: Option<Objection>,
+        is_shadow: bool,
+        now: Time,
+    ) -> Option<Reply> {
+        let is_for_loop = !others.iter().any(|objection| objection.halts);
+        let (halts, warnings): (Vec<_>, Vec<_>) =
+            others.into_iter().chain(of_loop).partition(|objection| objection.halts);
+        let reasons = |objections: Vec<Objection>| {
+            objections.into_iter().map(|objection| objection.reason).collect::<Vec<_>>()
+        };
+        let reply = if !halts.is_empty() {
+            Reply::new(Decision::Halt, self.stop(reasons(halts), is_for_loop, is_shadow, now))
+        } else if !warnings.is_empty() {
+            let mut warnings = reasons(warnings);
+            warnings[0].message.insert_str(0, "Warning from driftgate: ");
+            self.record(now, Action::Warn, is_shadow, warnings.clone());
+            self.memory.undelivered.extend(warnings.iter().filter(|_| !is_shadow).cloned());
+            Reply::new(Decision::Warn, warnings)
+        } else {
+            return None;
+        };
+        is_shadow.then_some(reply)
+    }
+
+    fn record(&mut self, time: Time, action: Action, shadow: bool, reasons: Vec<Reason>) {
+        self.entries.push(Entry { time, action, shadow, reasons });
+    }
+}
+
+/// The result of a call that will not run.
+fn refusal(fact: &Fact) -> Option<Fact> {
+    let FactKind::Call(call) = &fact.kind else { return None };
+    let result = CallResult::bare(call.call_id, Status::Refused);
+    let (refusal, _) = fact.clone().with(FactKind::Result(result));
+    Some(Fact { id: fact.id.and("refused"), seq: fact.seq + 1, ..refusal })
+}

@@ -1,0 +1,86 @@
+//! The `[gate]` table of the config file. Each choice is listed from the most lenient to the strictest.
+
+use std::num::NonZero;
+use std::time::Duration;
+
+use driftgate_detectors::live::{BudgetSettings, LoopSettings};
+use driftgate_model::gate::{Decision, Reason, Reply};
+use serde::Deserialize;
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub mode: Mode,
+    pub fail: Fail,
+    pub on_drift: OnDrift,
+    timeout_ms: Option<NonZero<u32>>,
+    pub loops: LoopSettings,
+    pub budget: BudgetSettings,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Record what would have happened, and tell the agent nothing.
+    Shadow,
+    #[default]
+    Enforce,
+}
+
+/// What happens to a call that the gate cannot decide on.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fail {
+    #[default]
+    Open,
+    Closed,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnDrift {
+    Warn,
+    #[default]
+    Halt,
+    HaltAll,
+}
+
+impl Settings {
+    /// How long a decision may take.
+    pub fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms.map_or(2500, NonZero::get).into())
+    }
+
+    /// The stricter of each pair. A timeout is neither strict nor lenient, so it stays.
+    #[must_use]
+    pub fn stricter(self, other: Self) -> Self {
+        Self {
+            mode: self.mode.max(other.mode),
+            fail: self.fail.max(other.fail),
+            on_drift: self.on_drift.max(other.on_drift),
+            timeout_ms: self.timeout_ms,
+            loops: self.loops.stricter(other.loops),
+            budget: self.budget.stricter(other.budget),
+        }
+    }
+
+    pub fn fails_closed(&self) -> bool {
+        self.fail == Fail::Closed && self.mode == Mode::Enforce
+    }
+
+    /// The reply when no decision could be reached.
+    pub fn undecided(&self, cause: &str) -> Reply {
+        let (decision, outcome) = if self.fails_closed() {
+            (Decision::Halt, "gate.fail is \"closed\", so the run stops")
+        } else {
+            (Decision::Continue, "the run goes on unchecked")
+        };
+        Reply::new(
+            decision,
+            vec![Reason::new(
+                "gate-failure",
+                format!("driftgate could not decide, and {outcome}: {cause}"),
+            )],
+        )
+    }
+}

@@ -1,0 +1,110 @@
+//! A child in a process group of its own, which gets our terminal and our signals.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{SigSet, Signal, kill, killpg};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{Pid, getpgrp, getpid, tcgetpgrp, tcsetpgrp};
+use signal_hook::iterator::Signals;
+
+const PASSED_ON: [Signal; 6] = [
+    Signal::SIGINT,
+    Signal::SIGTERM,
+    Signal::SIGHUP,
+    Signal::SIGQUIT,
+    Signal::SIGUSR1,
+    Signal::SIGUSR2,
+];
+/// How long the group gets to end after SIGTERM.
+const GRACE: Duration = Duration::from_secs(5);
+const NAP: Duration = Duration::from_millis(10);
+
+pub struct Child {
+    /// Of the process and of its group.
+    id: Pid,
+    signals: Signals,
+    exit_code: Option<u8>,
+}
+
+impl Child {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        let signals = Signals::new(PASSED_ON.map(|signal| signal as i32))?;
+        let id = Pid::from_raw(command.process_group(0).spawn()?.id() as i32);
+        let child = Self { id, signals, exit_code: None };
+        child.bring_forward();
+        Ok(child)
+    }
+
+    /// Waits for up to `time`. The exit code of a process that a signal ended is 128 more than that signal.
+    pub fn wait(&mut self, time: Duration) -> io::Result<Option<u8>> {
+        let deadline = Instant::now() + time;
+        while self.exit_code.is_none() {
+            for signal in self.signals.pending().filter_map(|number| Signal::try_from(number).ok())
+            {
+                let _ = killpg(self.id, signal);
+            }
+            match waitpid(self.id, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))? {
+                WaitStatus::Exited(_, code) => self.exit_code = Some(code as u8),
+                WaitStatus::Signaled(_, signal, _) => self.exit_code = Some(128 + signal as u8),
+                // Ctrl-Z reaches only the child, and the shell waits for us.
+                WaitStatus::Stopped(_, Signal::SIGTSTP) if pass_terminal(self.id, getpgrp()) => {
+                    kill(getpid(), Signal::SIGTSTP)?;
+                    self.bring_forward();
+                }
+                _ if Instant::now() >= deadline => break,
+                _ => std::thread::sleep(NAP),
+            }
+        }
+        Ok(self.exit_code)
+    }
+
+    /// Ends the whole group: with SIGTERM, and whatever outlasts that with SIGKILL.
+    pub fn end(&mut self) -> io::Result<()> {
+        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+            let deadline = Instant::now() + GRACE;
+            if killpg(self.id, signal).is_err() {
+                break;
+            }
+            // After SIGKILL all that can be left are the dead, whom others must collect.
+            let lives_on = |id| signal == Signal::SIGTERM && killpg(id, None).is_ok();
+            while (self.wait(Duration::ZERO)?.is_none() || lives_on(self.id))
+                && Instant::now() < deadline
+            {
+                std::thread::sleep(NAP);
+            }
+        }
+        Ok(())
+    }
+
+    /// It may have been stopped for reading the terminal before that was its own.
+    fn bring_forward(&self) {
+        pass_terminal(getpgrp(), self.id);
+        let _ = killpg(self.id, Signal::SIGCONT);
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.exit_code.is_none() {
+            let _ = self.end();
+        }
+        pass_terminal(self.id, getpgrp());
+    }
+}
+
+/// Says whether `from` had the terminal.
+fn pass_terminal(from: Pid, to: Pid) -> bool {
+    let Some(terminal) =
+        std::fs::File::open("/dev/tty").ok().filter(|terminal| tcgetpgrp(terminal) == Ok(from))
+    else {
+        return false;
+    };
+    // To ask for it from the background would otherwise stop us.
+    let stopping = SigSet::from(Signal::SIGTTOU);
+    let _ = stopping.thread_block().and_then(|()| tcsetpgrp(&terminal, to));
+    let _ = stopping.thread_unblock();
+    true
+}

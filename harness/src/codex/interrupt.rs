@@ -1,0 +1,116 @@
+//! Ends a turn of Codex: by a signal if it is headless, and otherwise through its background server.
+
+use std::error::Error;
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use crate::process::Process;
+use crate::reply::Occasion;
+
+const PATIENCE: Duration = Duration::from_secs(2);
+/// The options that may stand before the subcommand and take a value.
+const VALUED: [&str; 19] = [
+    "-c",
+    "--config",
+    "-m",
+    "--model",
+    "-p",
+    "--profile",
+    "-s",
+    "--sandbox",
+    "-a",
+    "--ask-for-approval",
+    "-C",
+    "--cd",
+    "-i",
+    "--image",
+    "--enable",
+    "--disable",
+    "--add-dir",
+    "--local-provider",
+    "--remote",
+];
+
+pub(crate) fn end_turn(occasion: &Occasion) -> Result<(), String> {
+    let codex = Process::starter().filter(|process| process.name().starts_with("codex"));
+    match codex {
+        Some(codex) if is_headless(&codex.arguments) => {
+            kill(Pid::from_raw(codex.id as i32), Signal::SIGINT)
+                .map_err(|cause| format!("cannot interrupt Codex: {cause}"))
+        }
+        // The server serves other sessions too, and must never be signalled.
+        _ => ask_server(occasion).map_err(|cause| {
+            format!("Codex is not headless, and its server did not end the turn: {cause}")
+        }),
+    }
+}
+
+fn is_headless(arguments: &[String]) -> bool {
+    let mut words = arguments.iter().skip(1).map(String::as_str);
+    while let Some(word) = words.next() {
+        match word {
+            "--" => break,
+            _ if VALUED.contains(&word) => drop(words.next()),
+            _ if word.starts_with('-') => {}
+            subcommand => return matches!(subcommand, "exec" | "e" | "review"),
+        }
+    }
+    false
+}
+
+/// JSON-RPC, in a WebSocket, on a Unix socket.
+fn ask_server(occasion: &Occasion) -> Result<(), Box<dyn Error>> {
+    let thread = occasion.agent_id.as_ref().or(occasion.session_id.as_ref());
+    let (thread, turn) =
+        thread.zip(occasion.turn_id.as_ref()).ok_or("the payload names no turn")?;
+    let stream =
+        UnixStream::connect(super::home()?.join("app-server-control/app-server-control.sock"))?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    let (mut socket, _) = tungstenite::client("ws://localhost/", stream)?;
+    let client = json!({"name": "driftgate", "version": env!("CARGO_PKG_VERSION")});
+    for request in [
+        json!({"id": 1, "method": "initialize", "params": {"clientInfo": client}}),
+        json!({"method": "initialized"}),
+        json!({"id": 2, "method": "turn/interrupt", "params": {"threadId": thread, "turnId": turn}}),
+    ] {
+        socket.send(request.to_string().into())?;
+        while !request["id"].is_null() {
+            let reply: Value =
+                serde_json::from_slice(&socket.read()?.into_data()).unwrap_or_default();
+            match reply["error"]["message"].as_str() {
+                _ if reply["id"] != request["id"] => {}
+                Some(error) => return Err(error.into()),
+                None => break,
+            }
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_subcommand_makes_codex_headless() {
+        for (line, expected) in [
+            ("codex exec --json go", true),
+            ("codex -c a=b --search e go", true),
+            ("codex app-server --listen unix://", false),
+            ("codex --profile exec", false),
+            ("codex -- exec", false),
+            ("codex resume exec", false),
+        ] {
+            assert_eq!(
+                is_headless(&line.split(' ').map(str::to_owned).collect::<Vec<_>>()),
+                expected,
+                "{line}"
+            );
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What each agent must be given so that it calls `driftgate hook`.
+
+use driftgate_model::Agent;
+
+/// Well above `gate.timeout_ms`, so that it is the gate which decides what a delay means.
+const TIMEOUT_S: u64 = 10;
+/// Codex allows no more at the end of a session.
+const CODEX_END_TIMEOUT_S: u64 = 3;
+/// How the extensions begin, by which they are known from a file of the user's own.
+pub(crate) const EXTENSION_MARK: &str = "// driftgate's gate";
+
+/// How to start this program's `hook` command.
+#[derive(Debug, Clone)]
+pub struct HookCommand {
+    pub program: String,
+    pub options: Vec<String>,
+}
+
+/// One command hook.
+pub(crate) struct Hook {
+    pub event: &'static str,
+    pub command: String,
+    /// In the agent's own unit.
+    pub timeout: u64,
+}
+
+impl HookCommand {
+    fn words(&self, agent: Agent) -> Vec<String> {
+        [&self.program, "hook", agent.name()]
+            .map(str::to_owned)
+            .into_iter()
+            .chain(self.options.iter().cloned())
+            .collect()
+    }
+
+    /// Whether a command line from an agent's settings is ours, from this or an earlier place.
+    pub(crate) fn recognises(&self, line: &str) -> bool {
+        let is_ours = |program: &str| {
+            program == self.program
+                || program
+                    .rsplit(['/', '\\'])
+                    .next()
+                    .is_some_and(|name| name.starts_with("driftgate"))
+        };
+        matches!(shlex::split(line).as_deref(), Some([program, hook, ..]) if is_ours(program) && hook == "hook")
+    }
+
+    /// None for the agents that take an extension.
+    pub(crate) fn hooks(&self, agent: Agent) -> Vec<Hook> {
+        let events: &[&str] = match agent {
+            Agent::ClaudeCode => &[
+                "UserPromptSubmit",
+                "PreToolUse",
+                "PostToolUse",
+                "PostToolUseFailure",
+                "PostToolBatch",
+                "Stop",
+                "SessionEnd",
+            ],
+            Agent::Codex => {
+                &["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"]
+            }
+            Agent::GeminiCli => &["BeforeAgent", "BeforeTool", "AfterTool", "SessionEnd"],
+            Agent::Pi | Agent::OpenCode => &[],
+        };
+        let line = crate::shell_line(&self.words(agent));
+        let hook = |event: &&'static str| match (agent, *event) {
+            // Gemini CLI takes a missing program's exit code as a refusal of the prompt.
+            (Agent::GeminiCli, _) => {
+                Hook { event, command: format!("{line} || true"), timeout: 1000 * TIMEOUT_S }
+            }
+            (Agent::Codex, "SessionEnd") => {
+                Hook { event, command: line.clone(), timeout: CODEX_END_TIMEOUT_S }
+            }
+            _ => Hook { event, command: line.clone(), timeout: TIMEOUT_S },
+        };
+        events.iter().map(hook).collect()
+    }
+
+    /// The extension for Pi or OpenCode, as one file.
+    pub(crate) fn extension(&self, agent: Agent) -> String {
+        let own = if agent == Agent::Pi {
+            include_str!("../extensions/pi.js")
+        } else {
+            include_str!("../extensions/opencode.js")
+        };
+        let words = serde_json::Value::from(self.words(agent)).to_string();
+        // OpenCode would take any export for a plugin.
+        let ask = include_str!("../extensions/ask.js")
+            .replace("export function", "function")
+            .replace(r#"["driftgate", "hook"]"#, &words);
+        own.replace("import { ask } from \"./ask.js\";\n", &ask)
+    }
+}

@@ -1,0 +1,132 @@
+//! Puts a decision in the words that each agent obeys. No reply ever grants a permission.
+
+use driftgate_model::Agent;
+use driftgate_model::gate::{Decision, Reply};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::process::Process;
+use crate::variable;
+
+/// The exit code by which a hook refuses a call.
+const REFUSED: u8 = 2;
+
+/// What of a payload it takes to answer it.
+#[derive(Debug, Default, Clone, Deserialize)]
+pub struct Occasion {
+    hook_event_name: Option<String>,
+    cwd: Option<String>,
+    pub session_id: Option<String>,
+    pub(crate) agent_id: Option<String>,
+    pub(crate) turn_id: Option<String>,
+}
+
+/// What the hook's process leaves behind.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Answer {
+    pub stdout: Option<Value>,
+    pub stderr: Option<String>,
+    pub exit_code: u8,
+    /// Why a halt refused only this call, and did not end the turn.
+    pub shortfall: Option<String>,
+}
+
+impl Occasion {
+    /// A payload that cannot be read is taken for a tool call, which is what `gate.fail` is about.
+    pub fn of(payload: &[u8]) -> Self {
+        serde_json::from_slice(payload).unwrap_or_default()
+    }
+
+    /// The folder whose `driftgate.toml` applies. Claude Code's `cwd` follows the agent's `cd`.
+    pub fn folder(&self, agent: Agent) -> Option<String> {
+        variable("CLAUDE_PROJECT_DIR")
+            .filter(|_| agent == Agent::ClaudeCode)
+            .or_else(|| self.cwd.clone())
+    }
+
+    fn event(&self, agent: Agent) -> &str {
+        self.hook_event_name.as_deref().unwrap_or(if agent == Agent::GeminiCli {
+            "BeforeTool"
+        } else {
+            "PreToolUse"
+        })
+    }
+
+    /// Whether the agent is about to do something that a halt would keep it from.
+    pub fn is_before_work(&self, agent: Agent) -> bool {
+        matches!(
+            self.event(agent),
+            "PreToolUse"
+                | "UserPromptSubmit"
+                | "BeforeTool"
+                | "BeforeAgent"
+                | "tool_call"
+                | "input"
+                | "tool.execute.before"
+        )
+    }
+
+    /// Whether a reply to it can put a warning before the model.
+    pub fn can_warn(&self, agent: Agent) -> bool {
+        match agent {
+            Agent::ClaudeCode | Agent::Codex => {
+                matches!(self.event(agent), "PreToolUse" | "PostToolBatch")
+            }
+            Agent::GeminiCli => self.event(agent) == "AfterTool",
+            Agent::Pi | Agent::OpenCode => true,
+        }
+    }
+
+    /// Whether the surroundings show a person at the keyboard. The other agents say so themselves.
+    pub fn is_attended(&self, agent: Agent) -> bool {
+        match (agent, self.event(agent)) {
+            (Agent::ClaudeCode, _) => {
+                variable("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "cli")
+            }
+            (Agent::GeminiCli, "BeforeAgent") => Process::starter().is_some_and(|gemini| {
+                let is_headless = |word: &String| {
+                    word == "-p" || word == "--prompt" || word.starts_with("--prompt=")
+                };
+                gemini.has_terminal && !gemini.arguments.iter().any(is_headless)
+            }),
+            _ => false,
+        }
+    }
+
+    /// For a halt of Codex this also ends its turn, which no reply does.
+    pub fn answer(&self, agent: Agent, reply: &Reply) -> Answer {
+        let (event, message) = (self.event(agent), reply.message());
+        let stop = || json!({"continue": false, "stopReason": message});
+        let stdout = match (agent, reply.decision, event) {
+            (_, Decision::Continue, _) if message.is_empty() => None,
+            (Agent::Pi | Agent::OpenCode, decision, _) => {
+                Some(json!({"decision": decision, "message": message}))
+            }
+            (_, Decision::Continue, _) => Some(json!({"systemMessage": message})),
+            (_, Decision::Warn, _) => Some(json!({
+                "systemMessage": message,
+                "hookSpecificOutput": {"hookEventName": event, "additionalContext": message},
+            })),
+            // Without the refusal the run would stop, but only after this call.
+            (Agent::ClaudeCode, _, "PreToolUse") => Some(json!({
+                "continue": false,
+                "stopReason": message,
+                "hookSpecificOutput": {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": message},
+            })),
+            (Agent::Codex, _, "PreToolUse") => {
+                let shortfall = crate::codex::end_turn(self).err();
+                return Answer {
+                    stdout: None,
+                    stderr: Some(message),
+                    exit_code: REFUSED,
+                    shortfall,
+                };
+            }
+            (Agent::ClaudeCode, _, "UserPromptSubmit" | "PostToolUse" | "PostToolBatch")
+            | (Agent::Codex, _, "UserPromptSubmit")
+            | (Agent::GeminiCli, _, "BeforeAgent" | "BeforeTool" | "AfterTool") => Some(stop()),
+            _ => None,
+        };
+        Answer { stdout, ..Answer::default() }
+    }
+}

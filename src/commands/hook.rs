@@ -1,0 +1,141 @@
+//! `driftgate hook`: answers one event of a running agent. Nothing that goes wrong here may block it by accident.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Instant;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use driftgate_engine::Engine;
+use driftgate_engine::config::Config;
+use driftgate_engine::gate::{Fail, Settings, failures};
+use driftgate_harness::reply::Occasion;
+use driftgate_model::Agent;
+use driftgate_model::batch::Given;
+use driftgate_model::fact::Mode;
+use driftgate_model::gate::Reply;
+use jiff::Timestamp;
+
+pub const TAGS_VARIABLE: &str = "DRIFTGATE_RUN";
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// claude-code, codex, gemini-cli, pi or opencode
+    agent: Agent,
+    /// The project and labels of the `driftgate run` that this is part of, as JSON
+    #[arg(long, env = TAGS_VARIABLE, hide = true)]
+    run: Option<String>,
+}
+
+enum Progress {
+    Occasion(Occasion),
+    Settings(Settings),
+    Decided(Result<Reply>),
+}
+
+pub fn run(options: Options, store: Option<PathBuf>, config_file: Option<PathBuf>) -> ExitCode {
+    let (started, agent) = (Instant::now(), options.agent);
+    let store = store.or_else(|| driftgate_engine::default_store().ok());
+    let config = config_file.as_deref().map_or_else(Config::own, Config::from_file);
+    let mut settings = config
+        .as_ref()
+        .map_or_else(|_| Config::failure_policy(config_file.as_deref()), |config| config.gate);
+
+    // On a thread of its own, so that neither a hang nor a panic keeps the agent from its answer.
+    let (sender, progress) = mpsc::channel();
+    let job = Job { options, store: store.clone(), is_tunable: config_file.is_none() };
+    let _ = std::thread::Builder::new()
+        .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))));
+    let mut occasion = Occasion::default();
+    let decided = loop {
+        match progress.recv_timeout(settings.timeout().saturating_sub(started.elapsed())) {
+            Ok(Progress::Occasion(read)) => occasion = read,
+            Ok(Progress::Settings(tuned)) => settings = tuned,
+            Ok(Progress::Decided(decided)) => break decided.map_err(|error| format!("{error:#}")),
+            Err(RecvTimeoutError::Timeout) => {
+                break Err("it took longer than gate.timeout_ms".to_owned());
+            }
+            Err(RecvTimeoutError::Disconnected) => break Err("it crashed".to_owned()),
+        }
+    };
+
+    let session = occasion.session_id.as_deref().unwrap_or("no session");
+    let log = |message: &str| log(store.as_deref(), &format!("{agent} {session:.80}: {message}"));
+    let reply = decided.unwrap_or_else(|cause| {
+        log(&cause);
+        settings.fail = if occasion.is_before_work(agent) { settings.fail } else { Fail::Open };
+        settings.undecided(&cause)
+    });
+    let answer = occasion.answer(agent, &reply);
+    answer.shortfall.as_deref().into_iter().for_each(log);
+    // The agent may be gone by now.
+    let _ = answer.stdout.map(|json| writeln!(std::io::stdout(), "{json}"));
+    let _ = answer.stderr.map(|text| writeln!(std::io::stderr(), "{text}"));
+    ExitCode::from(answer.exit_code)
+}
+
+/// The usual exit code for this, 2, would make most agents refuse every call.
+pub fn misused(error: &clap::Error) -> ExitCode {
+    let _ = error.print();
+    let store = std::env::var_os("DRIFTGATE_DB")
+        .map(PathBuf::from)
+        .or_else(|| driftgate_engine::default_store().ok());
+    log(store.as_deref(), error.to_string().lines().next().unwrap_or_default());
+    ExitCode::SUCCESS
+}
+
+fn log(store: Option<&Path>, message: &str) {
+    let _ = store.map(|store| failures::append(store, Timestamp::now().into(), message));
+}
+
+struct Job {
+    options: Options,
+    store: Option<PathBuf>,
+    /// Whether a repository's `driftgate.toml` applies.
+    is_tunable: bool,
+}
+
+impl Job {
+    fn decide(
+        self,
+        config: driftgate_engine::Result<Config>,
+        progress: &Sender<Progress>,
+    ) -> Result<Reply> {
+        let (agent, mut payload) = (self.options.agent, Vec::new());
+        std::io::stdin().read_to_end(&mut payload)?;
+        let occasion = Occasion::of(&payload);
+        let _ = progress.send(Progress::Occasion(occasion.clone()));
+        let mut config = config?;
+        if let Some(folder) = occasion
+            .folder(agent)
+            .map(PathBuf::from)
+            .or(std::env::current_dir().ok())
+            .filter(|_| self.is_tunable)
+        {
+            // The agent can write that file, and must not get rid of the gate by breaking it.
+            match config.tuned_at(&folder) {
+                Ok(tuned) => config = tuned,
+                Err(error) => log(self.store.as_deref(), &format!("ignored {error}")),
+            }
+        }
+        let _ = progress.send(Progress::Settings(config.gate));
+
+        let mut engine =
+            Engine::open_for_gate(&self.store.ok_or(driftgate_engine::Error::NoHome)?, config)?;
+        let now = Timestamp::now();
+        let mut message =
+            engine.read_hook(agent, &payload, now).context("the payload cannot be read")?;
+        message.can_warn = occasion.can_warn(agent);
+        message.tags = self
+            .options
+            .run
+            .map_or(Ok(Given::default()), |json| serde_json::from_str(&json))
+            .context("bad --run")?;
+        if occasion.is_attended(agent) {
+            message.envelope.context.mode = Some(Mode::Interactive);
+        }
+        Ok(engine.ask_gate(&message, now.into())?)
+    }
+}

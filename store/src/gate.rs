@@ -1,0 +1,42 @@
+//! The part of the store's interface that the gate uses. None of it slows down as a session grows.
+
+use driftgate_model::SessionKey;
+use driftgate_model::batch::Batch;
+use driftgate_model::fact::Fact;
+use driftgate_model::gate::{Entry, Hold, Logged};
+
+use crate::Result;
+
+pub trait GateStore {
+    /// The session at the top of this one's tree, and what the gate keeps of it.
+    fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)>;
+
+    /// Stores all of it, unless the hold has changed since it was read. Says whether it did.
+    ///
+    /// If there is any entry, it is on disk when this returns.
+    fn save_hold(
+        &mut self,
+        session: &SessionKey,
+        hold: &Hold,
+        batch: Option<&Batch>,
+        entries: &[Entry],
+    ) -> Result<bool>;
+
+    /// The facts from files and OTLP that were stored after `cursor`, which this moves on.
+    fn logged_since(&self, session: &SessionKey, cursor: &mut i64) -> Result<Vec<Fact>>;
+
+    /// One session's decisions, or all, oldest first.
+    fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>>;
+
+    /// The sessions of any agent that have exactly this id.
+    fn with_id(&self, id: &str) -> Result<Vec<SessionKey>>;
+
+    /// The sessions of one `driftgate run`.
+    fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>>;
+
+    /// The agent's newest sessions that have changed since they were summarised.
+    fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
+
+    /// How many sessions the project has summaries of.
+    fn census(&self, project: Option<&str>) -> Result<u64>;
+}
