@@ -46,8 +46,16 @@ impl Baseline {
     }
 
     /// The same for a session in progress, whose value is off by chance with this `variance`.
-    pub fn partial_sigmas(&self, point: &Point, variance: f64, side: Direction) -> f64 {
-        sign(side) * (point.scaled - self.mean) / (self.sigma.powi(2) + variance).sqrt()
+    /// A distance beyond `furthest` counts as that.
+    pub fn partial_sigmas(
+        &self,
+        point: &Point,
+        variance: f64,
+        furthest: f64,
+        side: Direction,
+    ) -> f64 {
+        (sign(side) * (point.scaled - self.mean)).min(furthest)
+            / (self.sigma.powi(2) + variance).sqrt()
     }
 
     /// A single 0 or 1 has no useful σ. This takes the chance that a whole run of sessions is bad,

@@ -12,7 +12,7 @@ mod watch;
 use driftgate_model::finding::{Direction, Finding, Observation};
 use serde::Serialize;
 
-pub use breach::{Breach, Excess};
+pub use breach::Breach;
 pub use history::{History, histories};
 pub use settings::{
     BaselineSettings, CohortSettings, MetricName, MetricSettings, Settings, SigmaSettings,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use driftgate_detectors::live::Objection;
-use driftgate_detectors::{Breach, Excess, Judgement};
+use driftgate_detectors::{Breach, Judgement};
 use driftgate_model::finding::Cohort;
 use driftgate_model::gate::Reason;
 use driftgate_model::{Session, Time};
@@ -100,13 +100,11 @@ impl DriftWatch {
         {
             return object(format!("{degraded} gate.on_drift is \"halt-all\"."), true);
         }
-        let excesses = self
-            .outlook
-            .breaches
-            .iter()
-            .filter_map(|breach| breach.clearly_in(run.session?, policy.detection));
-        let excess = excesses.max_by(|a, b| a.sigmas.total_cmp(&b.sigmas)).map(|Excess { sigmas, description }| {
-            format!("{description} ({sigmas:.1}σ). The last runs of {cohort} were off in the same way.")
+        let shared = run.session.and_then(|session| {
+            Breach::shared_by(session, &self.outlook.breaches, policy.detection)
+        });
+        let excess = shared.map(|how| {
+            format!("In this run {how}. The last runs of {cohort} were off in the same way.")
         });
         let may_halt = match policy.gate.on_drift {
             OnDrift::Warn => false,

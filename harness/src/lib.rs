@@ -14,6 +14,8 @@ mod telemetry;
 use std::io;
 use std::path::{Path, PathBuf};
 
+#[cfg(unix)]
+pub use self::codex::interrupt_turn;
 pub use self::hooks::HookCommand;
 
 pub type Result<T> = std::result::Result<T, Error>;

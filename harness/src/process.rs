@@ -1,5 +1,8 @@
 //! Finds the process that started a hook.
 
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::Command;
 
 /// A hook is started through a shell or two. Any further up is not its agent.
@@ -26,6 +29,21 @@ impl Process {
     pub fn name(&self) -> &str {
         let program = self.arguments.first().map_or("", String::as_str);
         program.rsplit('/').next().unwrap_or(program).trim_start_matches('-')
+    }
+
+    /// Writes a line to its standard error, on Linux. A file is left alone, as its own writes would overlay ours.
+    pub fn say(&self, line: &str) {
+        let stream = PathBuf::from(format!("/proc/{}/fd/2", self.id));
+        if stream.metadata().is_ok_and(|stream| !stream.is_file()) {
+            let mut options = OpenOptions::new();
+            #[cfg(unix)]
+            std::os::unix::fs::OpenOptionsExt::custom_flags(
+                &mut options,
+                nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY,
+            );
+            let _ =
+                options.write(true).open(stream).and_then(|mut stream| writeln!(stream, "{line}"));
+        }
     }
 
     fn of(id: u32) -> Option<Self> {

@@ -3,6 +3,7 @@
 use driftgate_model::Agent;
 use driftgate_model::gate::{Decision, Reply};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::process::Process;
@@ -19,6 +20,7 @@ pub struct Occasion {
     pub session_id: Option<String>,
     pub(crate) agent_id: Option<String>,
     pub(crate) turn_id: Option<String>,
+    tool_response: Option<Box<RawValue>>,
 }
 
 /// What the hook's process leaves behind.
@@ -50,6 +52,14 @@ impl Occasion {
         } else {
             "PreToolUse"
         })
+    }
+
+    fn has_error(&self) -> bool {
+        let response = self
+            .tool_response
+            .as_ref()
+            .and_then(|json| serde_json::from_str::<Value>(json.get()).ok());
+        response.is_some_and(|response| !response["error"].is_null())
     }
 
     /// Whether the agent is about to do something that a halt would keep it from.
@@ -103,6 +113,10 @@ impl Occasion {
                 Some(json!({"decision": decision, "message": message}))
             }
             (_, Decision::Continue, _) => Some(json!({"systemMessage": message})),
+            // Of a tool's own error, Gemini CLI shows the model nothing else, so the warning takes its place.
+            (Agent::GeminiCli, Decision::Warn, _) if self.has_error() => Some(
+                json!({"systemMessage": message, "decision": "deny", "reason": format!("The call failed. {message}")}),
+            ),
             (_, Decision::Warn, _) => Some(json!({
                 "systemMessage": message,
                 "hookSpecificOutput": {"hookEventName": event, "additionalContext": message},
@@ -114,7 +128,7 @@ impl Occasion {
                 "hookSpecificOutput": {"hookEventName": event, "permissionDecision": "deny", "permissionDecisionReason": message},
             })),
             (Agent::Codex, _, "PreToolUse") => {
-                let shortfall = crate::codex::end_turn(self).err();
+                let shortfall = crate::codex::end_turn(self, &message).err();
                 return Answer {
                     stdout: None,
                     stderr: Some(message),

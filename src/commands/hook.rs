@@ -27,6 +27,9 @@ pub struct Options {
     /// The project and labels of the `driftgate run` that this is part of, as JSON
     #[arg(long, env = TAGS_VARIABLE, hide = true)]
     run: Option<String>,
+    /// Only end this turn of Codex, for the hook that started this process
+    #[arg(long, num_args = 2, value_names = ["THREAD", "TURN"], hide = true)]
+    interrupt: Vec<String>,
 }
 
 enum Progress {
@@ -38,6 +41,16 @@ enum Progress {
 pub fn run(options: Options, store: Option<PathBuf>, config_file: Option<PathBuf>) -> ExitCode {
     let (started, agent) = (Instant::now(), options.agent);
     let store = store.or_else(|| driftgate_engine::default_store().ok());
+    #[cfg(unix)]
+    if let [thread, turn] = options.interrupt.as_slice() {
+        if let Err(cause) = driftgate_harness::interrupt_turn(thread, turn) {
+            log(
+                store.as_deref(),
+                &format!("{agent} {thread:.80}: its server did not end the turn: {cause}"),
+            );
+        }
+        return ExitCode::SUCCESS;
+    }
     let config = config_file.as_deref().map_or_else(Config::own, Config::from_file);
     let mut settings = config
         .as_ref()
@@ -47,7 +60,7 @@ pub fn run(options: Options, store: Option<PathBuf>, config_file: Option<PathBuf
     let (sender, progress) = mpsc::channel();
     let job = Job { options, store: store.clone(), is_tunable: config_file.is_none() };
     let _ = std::thread::Builder::new()
-        .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))));
+        .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))).is_ok());
     let mut occasion = Occasion::default();
     let decided = loop {
         match progress.recv_timeout(settings.timeout().saturating_sub(started.elapsed())) {

@@ -4,8 +4,9 @@
 
 use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Lineage, Part, Source};
 use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::gate::{Action, Entry, Halt, Hold};
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use driftgate_store::{Error, SqliteStore, Store, Summary};
+use driftgate_store::{Error, GateStore, SqliteStore, Store, Summary};
 
 const STAMP: Digest = Digest(7);
 
@@ -209,4 +210,52 @@ fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
             .collect::<Vec<_>>()
     };
     assert_eq!([kin("seeker"), kin("early")], [vec!["early", "late"], vec!["seeker"]]);
+}
+
+#[test]
+fn a_hold_is_saved_only_over_the_revision_that_was_read() {
+    let mut store = store_with([]);
+    let entry = Entry { time: Time(1), action: Action::Warn, shadow: false, reasons: Vec::new() };
+    let (_, read) = store.hold(&key("a")).unwrap();
+    let mut save = |fact| {
+        store
+            .save_hold(
+                &key("a"),
+                &read,
+                Some(&batch(part("a", fact))),
+                std::slice::from_ref(&entry),
+            )
+            .unwrap()
+    };
+    assert_eq!([save(1), save(2)], [true, false]);
+    assert_eq!((fact_ids(&store, "a"), store.decisions(None).unwrap().len()), (vec![1], 1));
+}
+
+#[test]
+fn a_halt_stays_with_a_session_that_turns_out_to_be_part_of_another() {
+    let mut store = store_with([]);
+    let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
+    store
+        .save_hold(&key("child"), &Hold { halt: halt.clone(), ..Hold::default() }, None, &[])
+        .unwrap();
+    store.write(&[batch(Part { part_of: Some(key("parent")), ..part("child", 1) })]).unwrap();
+    let (root, hold) = store.hold(&key("child")).unwrap();
+    assert_eq!((root, hold.halt), (key("parent"), halt));
+}
+
+#[test]
+fn the_gate_is_given_each_logged_fact_once_and_none_of_its_own() {
+    let (mut store, mut cursor) = (store_with([part("a", 1)]), 0);
+    let mut news = |store: &SqliteStore| {
+        store
+            .logged_since(&key("a"), &mut cursor)
+            .unwrap()
+            .iter()
+            .map(|fact| fact.id.0)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(news(&store), [1]);
+    let subagent = Part { part_of: Some(key("a")), ..part("b", 3) };
+    store.write(&[Batch { source: Source::Gate, ..batch(part("a", 2)) }, batch(subagent)]).unwrap();
+    assert_eq!([news(&store), news(&store)], [vec![3], vec![]]);
 }

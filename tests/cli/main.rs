@@ -6,7 +6,12 @@ mod check;
 mod config;
 mod demo;
 mod explain;
+mod gate;
+mod hook;
 mod ingest;
 mod look;
+#[cfg(unix)]
+mod run;
 mod serve;
+mod setup;
 mod support;

@@ -1,5 +1,6 @@
 //! Runs the binary with an empty environment and a home of its own, and writes histories for it.
 
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -71,6 +72,27 @@ impl Home {
             out: text(output.stdout),
             err: text(output.stderr),
         }
+    }
+
+    pub fn feed(&self, command: &mut Command, input: impl AsRef<[u8]>) -> Done {
+        let mut file = tempfile::tempfile_in(self.0.path()).unwrap();
+        file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
+        self.finish(command.stdin(file))
+    }
+
+    /// Sets the user's own config.
+    pub fn configure(&self, text: &str) {
+        self.write(".config/driftgate/driftgate.toml", text);
+    }
+
+    /// What the gate has decided, as `ACTION:RULE`.
+    pub fn decisions(&self) -> Vec<String> {
+        let word = |entry: &Value| {
+            let [action, rule] = [&entry["action"], &entry["reasons"][0]["rule"]]
+                .map(|it| it.as_str().unwrap_or_default());
+            format!("{}{action}:{rule}", if entry["shadow"] == true { "would " } else { "" })
+        };
+        self.json("decisions").as_array().unwrap().iter().map(word).collect()
     }
 
     pub fn run(&self, arguments: &str) -> Done {

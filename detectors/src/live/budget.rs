@@ -11,6 +11,8 @@ use super::{BudgetSettings, Objection};
 
 /// The share of a budget at which it warns.
 const NEAR: f64 = 0.8;
+/// Sums of cents are not exact, and to reach a budget is not to pass it.
+const SLACK: f64 = 1e-9;
 
 /// What a run has used. A response with no price or no token counts adds nothing.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -114,7 +116,7 @@ impl Budgets {
         ];
         let mut objections = Vec::new();
         for (rule, noun, used, limit, write) in lines {
-            let Some(limit) = limit.filter(|limit| used >= NEAR * limit) else { continue };
+            let Some(limit) = limit.filter(|limit| used + SLACK >= NEAR * limit) else { continue };
             let has_warned = self.warned.iter().any(|warned| warned == rule);
             let what =
                 format!("The run is at {}{noun}, and its budget is {}.", write(used), write(limit));
@@ -122,8 +124,7 @@ impl Budgets {
                 self.warned.push(rule.to_owned());
                 let message = format!("{what} Past that it will be halted.");
                 objections.push(Objection { reason: Reason::new(rule, message), halts: false });
-            // Sums of cents are not exact, and to reach the budget is not to pass it.
-            } else if used > limit + 1e-9 {
+            } else if used > limit + SLACK {
                 objections.push(Objection { reason: Reason::new(rule, what), halts: true });
             }
         }

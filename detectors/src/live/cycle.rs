@@ -1,6 +1,5 @@
 //! The rule against a few calls that go round and round.
 
-use super::repetition::with_period;
 use super::trail::Attempt;
 use super::{Loop, LoopRule};
 
@@ -10,8 +9,9 @@ pub(super) const LONGEST: usize = 5;
 pub(super) const CYCLE: LoopRule = LoopRule {
     name: "cycle",
     summary: "Two to five calls repeat in turn, with the same results",
-    explanation: "Such as two searches in turn, or an edit, a test, the edit undone and the test again. A round in \
-        which any argument or result is new is progress, and one that sleeps or polls is waiting.",
+    explanation: "Such as two searches in turn, or an edit, a test, the edit undone and the test again. Their order \
+        may vary, as it does when they run in parallel. A round in which any argument or result is new is progress, \
+        and one that sleeps or polls is waiting.",
     limit: |settings| settings.cycle.limit(),
     find,
     describe: |call, rounds| {
@@ -22,8 +22,32 @@ pub(super) const CYCLE: LoopRule = LoopRule {
     advice: "Step back and try another way.",
 };
 
+/// The stretch at the trail's end whose rarest call has come round most often.
 fn find(trail: &[Attempt]) -> Option<Loop> {
-    let of_one_call = with_period(trail, 1).map_or(trail.len(), |found| found.start);
-    let cycles = (2..=LONGEST).filter_map(|period| with_period(trail, period));
-    cycles.filter(|found| found.start < of_one_call).max_by_key(|found| found.rounds)
+    let (mut members, mut running) = (Vec::<(_, usize)>::new(), Vec::new());
+    let (mut later, mut best) = (None, None::<Loop>);
+    for (start, attempt) in
+        trail.iter().enumerate().rev().take_while(|(_, attempt)| attempt.may_be_idle())
+    {
+        let Some(ending) = attempt.ending() else {
+            running.push(attempt.signature);
+            continue;
+        };
+        let exchange = (attempt.signature, ending);
+        match members.iter_mut().find(|(member, _)| *member == exchange) {
+            Some((_, turns)) => *turns += usize::from(later != Some(exchange)),
+            None => members.push((exchange, 1)),
+        }
+        later = Some(exchange);
+        if members.len() > LONGEST {
+            break;
+        }
+        let rounds = members.iter().map(|(_, turns)| *turns).min().unwrap_or(0);
+        let goes_on =
+            running.iter().all(|call| members.iter().any(|((signature, _), _)| signature == call));
+        if members.len() > 1 && goes_on && best.as_ref().is_none_or(|best| rounds >= best.rounds) {
+            best = Some(Loop { rounds, start });
+        }
+    }
+    best
 }

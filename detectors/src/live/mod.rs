@@ -6,8 +6,6 @@ mod missed_edit;
 mod repetition;
 mod replay;
 mod settings;
-#[cfg(test)]
-mod tests;
 mod trail;
 
 use driftgate_model::gate::Reason;

@@ -10,7 +10,7 @@ pub(super) const REPEATED_FAILURE: LoopRule = LoopRule {
         durations, ids and temporary paths in the output are ignored. Counts are not, so a falling number of failed \
         tests is no loop. Nor is a call that sleeps or polls.",
     limit: |settings| settings.repeated_failure.limit(),
-    find: |trail| with_period(trail, 1).filter(|found| has_failed(&trail[found.start..])),
+    find: |trail| streak(trail).filter(|found| has_failed(&trail[found.start..])),
     describe: |call, rounds| {
         format!("The same call, {call}, has failed in the same way {rounds} times in a row.")
     },
@@ -23,7 +23,7 @@ pub(super) const REPEATED_CALL: LoopRule = LoopRule {
     explanation: "The same tool, arguments and output, and nothing else in between. It is no loop if the call \
         sleeps, polls or scrolls, takes ten seconds, comes a minute after the last, or answers that something is pending.",
     limit: |settings| settings.repeated_call.limit(),
-    find: |trail| with_period(trail, 1).filter(|found| !has_failed(&trail[found.start..])),
+    find: |trail| streak(trail).filter(|found| !has_failed(&trail[found.start..])),
     describe: |call, rounds| {
         format!("The same call, {call}, has given the same answer {rounds} times in a row.")
     },
@@ -34,23 +34,14 @@ fn has_failed(attempts: &[Attempt]) -> bool {
     attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Failed(..))))
 }
 
-/// The stretch at the trail's end in which each call and its result are those of `period` calls before.
-///
-/// A call that is still running neither counts nor breaks the stretch.
-pub(super) fn with_period(trail: &[Attempt], period: usize) -> Option<Loop> {
-    let mut endings: Vec<Option<Ending>> = vec![None; period];
-    let (mut start, mut ended) = (trail.len(), 0);
-    for (at, attempt) in trail.iter().enumerate().rev() {
-        let (ending, expected) = (attempt.ending(), &mut endings[at % period]);
-        let repeats = attempt.signature.is_some()
-            && trail.get(at + period).is_none_or(|later| later.signature == attempt.signature)
-            // Output that is hidden may well be new each time.
-            && ending != Some(Ending::Passed(None))
-            && ending.is_none_or(|ending| *expected.get_or_insert(ending) == ending);
-        if !repeats || attempt.is_worth_repeating() {
-            break;
-        }
-        (start, ended) = (at, ended + usize::from(ending.is_some()));
-    }
-    (ended >= period).then_some(Loop { rounds: ended / period, start })
+/// The stretch at the trail's end with one call and one result. A call that is still running neither counts nor breaks it.
+fn streak(trail: &[Attempt]) -> Option<Loop> {
+    let (signature, mut expected) = (trail.last()?.signature, None);
+    let mut is_alike = |attempt: &&Attempt| {
+        attempt.signature == signature
+            && attempt.may_be_idle()
+            && attempt.ending().is_none_or(|ending| *expected.get_or_insert(ending) == ending)
+    };
+    let start = trail.len() - trail.iter().rev().take_while(&mut is_alike).count();
+    Some(Loop { rounds: trail[start..].iter().filter_map(Attempt::ending).count(), start })
 }

@@ -61,8 +61,14 @@ impl Attempt {
         }
     }
 
-    /// Whether to make it again is waiting or paging.
-    pub fn is_worth_repeating(&self) -> bool {
+    /// Whether to repeat it could be a loop. It cannot if that is waiting or paging, or if too little is known.
+    pub fn may_be_idle(&self) -> bool {
+        self.signature.is_some()
+            && self.ending() != Some(Ending::Passed(None))
+            && !self.is_worth_repeating()
+    }
+
+    fn is_worth_repeating(&self) -> bool {
         let has_passed = matches!(self.ending(), Some(Ending::Passed(_)));
         let goes_on = self.pace == Pace::Steps
             || self.has_waited

@@ -5,7 +5,9 @@
 mod claude;
 mod codex;
 mod files;
+mod hooks;
 mod logs;
+mod loops;
 mod otlp;
 mod pi;
 mod properties;

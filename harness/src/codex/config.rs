@@ -122,12 +122,9 @@ mod tests {
     #[test]
     fn a_hooks_identity_is_the_one_that_codex_gives_it() {
         // As Codex 0.177.3 lists it.
-        let hook = Hook {
-            event: "PreToolUse",
-            command: "/usr/bin/python3 -SI /opt/rig/hook.py".to_owned(),
-            timeout: 10,
-        };
-        let hash = "sha256:af404698d00b5289c831b46de86bdb33310a385dbdb77b87d41212aa5c4b11a2";
+        let hook =
+            Hook { event: "PreToolUse", command: "driftgate hook codex".to_owned(), timeout: 10 };
+        let hash = "sha256:8ae432fa83268b35ba7399c58ecb70dfb6aba21fccc82d1e3a2cabe3d1b6148d";
         assert_eq!(
             identity("/h/hooks.json", &hook, (0, 0)),
             ("/h/hooks.json:pre_tool_use:0:0".to_owned(), hash.to_owned())

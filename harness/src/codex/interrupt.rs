@@ -2,6 +2,9 @@
 
 use std::error::Error;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
@@ -12,6 +15,8 @@ use crate::process::Process;
 use crate::reply::Occasion;
 
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Enough for Codex to take in the hook's reply, and far less than a model takes to answer.
+const TIME_TO_SHOW: Duration = Duration::from_millis(30);
 /// The options that may stand before the subcommand and take a value.
 const VALUED: [&str; 19] = [
     "-c",
@@ -35,18 +40,42 @@ const VALUED: [&str; 19] = [
     "--remote",
 ];
 
-pub(crate) fn end_turn(occasion: &Occasion) -> Result<(), String> {
-    let codex = Process::starter().filter(|process| process.name().starts_with("codex"));
-    match codex {
-        Some(codex) if is_headless(&codex.arguments) => {
+pub(crate) fn end_turn(occasion: &Occasion, message: &str) -> Result<(), String> {
+    match Process::starter()
+        .filter(|process| process.name().starts_with("codex") && is_headless(&process.arguments))
+    {
+        Some(codex) => {
+            // It is gone before it would have shown the hook's reply.
+            codex.say(message);
             kill(Pid::from_raw(codex.id as i32), Signal::SIGINT)
                 .map_err(|cause| format!("cannot interrupt Codex: {cause}"))
         }
         // The server serves other sessions too, and must never be signalled.
-        _ => ask_server(occasion).map_err(|cause| {
-            format!("Codex is not headless, and its server did not end the turn: {cause}")
+        None => start_helper(occasion).map_err(|cause| {
+            format!(
+                "Codex is not headless, and its server cannot be asked to end the turn: {cause}"
+            )
         }),
     }
+}
+
+/// Codex shows why a hook refused only if the turn outlives the hook, so another process ends it just after.
+fn start_helper(occasion: &Occasion) -> Result<(), Box<dyn Error>> {
+    let thread = occasion.agent_id.as_ref().or(occasion.session_id.as_ref());
+    let (thread, turn) =
+        thread.zip(occasion.turn_id.as_ref()).ok_or("the payload names no turn")?;
+    socket()?.metadata()?;
+    let mut helper = Command::new(std::env::current_exe()?);
+    helper.args(std::env::args_os().skip(1)).args(["--interrupt", thread, turn]).process_group(0);
+    // Its input stays open until this process ends.
+    std::mem::forget(
+        helper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?,
+    );
+    Ok(())
+}
+
+fn socket() -> crate::Result<PathBuf> {
+    Ok(super::home()?.join("app-server-control/app-server-control.sock"))
 }
 
 fn is_headless(arguments: &[String]) -> bool {
@@ -62,13 +91,11 @@ fn is_headless(arguments: &[String]) -> bool {
     false
 }
 
-/// JSON-RPC, in a WebSocket, on a Unix socket.
-fn ask_server(occasion: &Occasion) -> Result<(), Box<dyn Error>> {
-    let thread = occasion.agent_id.as_ref().or(occasion.session_id.as_ref());
-    let (thread, turn) =
-        thread.zip(occasion.turn_id.as_ref()).ok_or("the payload names no turn")?;
-    let stream =
-        UnixStream::connect(super::home()?.join("app-server-control/app-server-control.sock"))?;
+/// Once standard input closes, asks Codex's server to end the turn: by JSON-RPC, in a WebSocket, on a Unix socket.
+pub fn interrupt_turn(thread: &str, turn: &str) -> Result<(), Box<dyn Error>> {
+    std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
+    std::thread::sleep(TIME_TO_SHOW);
+    let stream = UnixStream::connect(socket()?)?;
     stream.set_read_timeout(Some(PATIENCE))?;
     stream.set_write_timeout(Some(PATIENCE))?;
     let (mut socket, _) = tungstenite::client("ws://localhost/", stream)?;

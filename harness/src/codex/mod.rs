@@ -8,9 +8,11 @@ use std::path::PathBuf;
 
 #[cfg(unix)]
 pub(crate) use self::interrupt::end_turn;
+#[cfg(unix)]
+pub use self::interrupt::interrupt_turn;
 
 #[cfg(not(unix))]
-pub(crate) fn end_turn(_: &crate::reply::Occasion) -> Result<(), String> {
+pub(crate) fn end_turn(_: &crate::reply::Occasion, _: &str) -> Result<(), String> {
     Err("a turn of Codex can be ended only on Unix".to_owned())
 }
 

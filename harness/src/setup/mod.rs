@@ -117,11 +117,16 @@ impl Setup {
                 && variable(telemetry::ENDPOINT_VARIABLE).is_some_and(|own| own != self.endpoint);
             let has_own = is_elsewhere || self.has_telemetry(kind, &without);
             let with = |text: &str| self.add(kind, text, self.with_telemetry && !has_own);
-            // If nothing else has changed, the backup has the very bytes that were there before.
-            if let Some(old) = backup
-                .clone()
-                .filter(|old| without != text && with(old).is_ok_and(|again| again == text))
-            {
+            // If the user has changed nothing since, the backup has the very bytes that were there before.
+            let round_trip = |old: &str, telemetry| {
+                self.remove(kind, &self.add(kind, old, telemetry)?, telemetry)
+            };
+            let is_original = |old: &String| {
+                [has_added_telemetry, false]
+                    .iter()
+                    .any(|it| round_trip(old, *it).as_ref() == Ok(&without))
+            };
+            if let Some(old) = backup.clone().filter(|old| without != text && is_original(old)) {
                 without = old;
             }
             let is_only_ours = without != text

@@ -3,16 +3,17 @@
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::daemon::{Daemon, PROTOBUF, answer, status};
+use super::daemon::{Daemon, JSON, PROTOBUF, answer, status};
 use super::spans::{model_call, model_calls, request};
 use crate::support::Home;
 
 /// Each route of the document, a request for it, and the command that gives the same.
-const ROUTES: [(&str, &str, &str); 8] = [
+const ROUTES: [(&str, &str, &str); 9] = [
     ("sessions", "sessions?project=app&limit=3", "sessions --project app --limit 3"),
     ("sessions/{id}", "sessions/app-031", "show app-031"),
     ("metrics", "metrics?by=week&agent=pi", "metrics --by week --agent pi"),
     ("findings", "findings", "findings"),
+    ("decisions", "decisions", "decisions"),
     ("check", "check", "check"),
     ("explain", "explain", "explain"),
     ("explain/{name}", "explain/retries", "explain retries"),
@@ -71,7 +72,19 @@ fn each_route_answers_as_its_command_and_as_documented() {
     let (home, daemon) = degraded();
     let document = daemon.api("openapi.json");
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.keys().filter(|path| path.starts_with("/api/")).count(), ROUTES.len());
+    let is_query = |path: &&String| path.starts_with("/api/") && !path.contains("/gate");
+    assert_eq!(paths.keys().filter(is_query).count(), ROUTES.len());
+    home.ok("halt app-031");
+    let request = json!({"session_id": "app-031", "agent": "pi", "event": {"type": "prompt", "time": "2026-03-08T18:01:00Z"}});
+    let schemas = &document["components"]["schemas"];
+    conform(&request, &schemas["GateRequest"], &document, "request");
+    for reply in [
+        answer(daemon.post("/api/v1/gate", JSON, request.to_string())).1,
+        daemon.api("gate/app-031"),
+    ] {
+        conform(&reply, &schemas["GateReply"], &document, "reply");
+        assert_eq!(reply["decision"], "halt");
+    }
     for (path, route, command) in ROUTES {
         let mut answers = [daemon.api(route), home.json(command)];
         let content = &paths[&format!("/api/v1/{path}")]["get"]["responses"]["200"]["content"];

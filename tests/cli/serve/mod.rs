@@ -1,11 +1,11 @@
 //! The daemon, on ports that the system picks.
 
 mod api;
-mod daemon;
+pub mod daemon;
 mod durability;
 mod export;
 mod exporter;
 mod guards;
 mod protocol;
-mod spans;
+pub mod spans;
 mod watcher;

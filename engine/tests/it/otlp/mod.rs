@@ -2,5 +2,5 @@
 
 mod agents;
 mod frameworks;
-mod records;
+pub mod records;
 mod scores;

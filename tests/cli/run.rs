@@ -1,0 +1,162 @@
+//! `run`, around shell scripts that act as an agent would.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use prost::Message;
+use serde_json::{Value, json};
+
+use crate::serve::daemon::{PROTOBUF, client, status};
+use crate::serve::spans::{attribute, model_call, request, text};
+use crate::support::Home;
+
+/// `tell EVENT ID TOOL ARGUMENTS` calls the hook as Pi's extension does. `bash` always fails.
+const PRELUDE: &str = r#"
+tell() {
+  printf '{"hook_event_name":"%s","session_id":"child","tool_use_id":"%s","tool_name":"%s","tool_input":%s,"error":%s}' \
+    "$1" "$2" "$3" "${4:-null}" "$([ "$3" = bash ] && echo true || echo false)" | "$DRIFTGATE" hook pi > /dev/null
+}
+call() { tell tool_call "$@"; tell tool_result "$@"; }
+"#;
+
+fn command(home: &Home, options: &str, script: &str) -> Command {
+    let mut command = home.command(&format!("run {options} -- sh -c"));
+    command
+        .arg(format!("{PRELUDE}{script}"))
+        .env("PATH", "/usr/bin:/bin")
+        .env("DRIFTGATE", env!("CARGO_BIN_EXE_driftgate"));
+    command
+}
+
+/// Returns once the script has printed its first line.
+fn start(home: &Home, script: &str) -> (Child, String) {
+    let mut run =
+        command(home, "", script).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let line = BufReader::new(run.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    (run, line)
+}
+
+#[test]
+fn input_output_and_the_exit_code_pass_through_and_only_its_sessions_are_tied() {
+    let home = Home::with_history(2, 0);
+    let done = home.feed(
+        &mut command(&home, "--project shop --label task=a", "tell input; cat; exit 7"),
+        "hello",
+    );
+    assert_eq!((done.code, done.out.as_str()), (7, "hello"), "{done:?}");
+    let listing = done.err.split('`').nth(1).unwrap().trim_start_matches("driftgate ");
+    let [session] = serde_json::from_value::<[Value; 1]>(home.json(listing)).unwrap();
+    assert_eq!(
+        [&session["id"], &session["project"], &session["labels"]["task"]],
+        ["child", "shop", "a"]
+    );
+}
+
+#[test]
+fn no_session_and_no_program_are_errors() {
+    let home = Home::with_history(2, 0);
+    assert!(home.error("run -- /bin/true").contains("saw no session"));
+    assert!(home.error("run -- ./missing").contains("cannot start ./missing"));
+}
+
+#[test]
+fn a_halt_fails_the_run_even_if_the_agent_exits_0() {
+    let home = Home::new();
+    let done =
+        home.finish(&mut command(&home, "", "for n in 1 2 3 4 5 6; do call $n bash {}; done"));
+    assert!(done.code == 1 && done.err.contains("driftgate resume child"), "{done:?}");
+}
+
+#[test]
+fn a_halt_ends_the_whole_group_gently_and_then_by_force() {
+    let home = Home::new();
+    let script =
+        "tell input; (trap '' TERM; sleep 600) & trap 'touch gently; exit' TERM; echo ready; wait";
+    let (run, _) = start(&home, script);
+    home.ok("halt child");
+    // The output ends only when every process that shares it has.
+    assert_eq!(run.wait_with_output().unwrap().status.code(), Some(1));
+    assert!(home.path("gently").exists());
+}
+
+#[test]
+fn signals_are_passed_on() {
+    let home = Home::new();
+    let (mut run, _) = start(&home, "tell input; echo ready; exec sleep 600");
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGTERM).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(128 + 15));
+}
+
+#[test]
+fn an_agent_that_only_exports_telemetry_is_halted_too() {
+    let home = Home::new();
+    let (mut run, endpoint) = start(&home, "echo $OTEL_EXPORTER_OTLP_ENDPOINT; exec sleep 600");
+    let failing = |number| {
+        let mut span = model_call(1, number);
+        span.start_time_unix_nano = jiff::Timestamp::now().as_nanosecond() as u64;
+        span.end_time_unix_nano = span.start_time_unix_nano + 1;
+        span.parent_span_id = vec![9; 8];
+        span.status.get_or_insert_default().code = 2;
+        let attributes = [
+            ("operation.name", "execute_tool"),
+            ("conversation.id", "s"),
+            ("tool.name", "fetch"),
+            ("tool.call.arguments", "{}"),
+        ];
+        span.attributes =
+            attributes.map(|(key, value)| attribute(&format!("gen_ai.{key}"), text(value))).into();
+        span
+    };
+    let post = client().post(format!("{endpoint}/v1/traces")).header("content-type", PROTOBUF);
+    assert_eq!(status(post.body(request((0..8).map(failing).collect()).encode_to_vec())), 200);
+    assert_eq!(run.wait().unwrap().code(), Some(1));
+    assert_eq!(home.decisions(), ["halt:repeated-failure"]);
+}
+
+#[test]
+fn a_run_that_completes_a_drift_fails() {
+    let home = Home::with_history(30, 2);
+    home.configure("gate.on_drift = 'warn'");
+    let script = r#"for n in 1 2 3 4 5 6 7 8 9 10; do call $n edit "{\"path\":\"$n\"}"; done"#;
+    let done = home.finish(&mut command(&home, "--project app", script));
+    assert!(
+        done.code == 1 && done.err.contains("read_before_edit fell") && done.out.is_empty(),
+        "{done:?}"
+    );
+}
+
+#[test]
+fn each_agent_gets_its_hooks_and_the_users_settings_stay_as_they_are() {
+    let home = Home::new();
+    let own = home.write(".gemini/settings.json", r#"{"theme": "mine"}"#);
+    home.write(".gemini/login", "mine too");
+    let script = r#"cat "$CLAUDE_CODE_PLUGIN_DIRS/hooks/hooks.json"; cd "$GEMINI_CLI_HOME/.gemini"; cat settings.json login
+        echo kept > session; echo "$OPENCODE_CONFIG_CONTENT" "[$OTEL_EXPORTER_OTLP_HEADERS]"; codex exec; pi -p"#;
+    std::fs::create_dir(home.path("bin")).unwrap();
+    for program in ["codex", "pi"] {
+        std::os::unix::fs::symlink("/bin/echo", home.path("bin").join(program)).unwrap();
+    }
+    let mut run = command(&home, "", script);
+    run.env("PATH", format!("{}:/usr/bin:/bin", home.path("bin").display()))
+        .env("OTEL_EXPORTER_OTLP_HEADERS", "key=secret");
+    let out = home
+        .finish(run.env("OPENCODE_CONFIG_CONTENT", json!({"plugin": ["theirs"]}).to_string()))
+        .out;
+    for expected in [
+        "hook claude-code",
+        "hook gemini-cli",
+        r#""mine""#,
+        "mine too",
+        r#"["theirs","file://"#,
+        "[]",
+        "hook codex",
+        "trusted_hash",
+        "--extension",
+    ] {
+        assert!(out.contains(expected), "{expected} is not in {out}");
+    }
+    assert_eq!(std::fs::read_to_string(own).unwrap(), r#"{"theme": "mine"}"#);
+    assert!(home.path(".gemini/session").is_file());
+}
