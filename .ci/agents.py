@@ -51,9 +51,9 @@ AGENTS = {{name: connected(prepare) for name, prepare in AGENTS.items()}}
 """
 
 
-def query(binary: Path, out: Path, command: str) -> Any:
+def query(binary: Path, out: Path, command: str) -> list[dict[str, Any]]:
     words = [str(binary), command, "--db", str(out / "store.db"), "--format", "json"]
-    return json.loads(subprocess.check_output(words, env={"HOME": str(out)}, cwd=out))
+    return list(json.loads(subprocess.check_output(words, env={"HOME": str(out)}, cwd=out)))
 
 
 def faults(binary: Path, out: Path, scenario: str, way: str) -> list[str]:
@@ -70,13 +70,13 @@ def faults(binary: Path, out: Path, scenario: str, way: str) -> list[str]:
         "the model saw no warning": not rule or "Warning from driftgate" in requests,
         f"exit code {exit_code}": exit_code == int(bool(rule)) or (way == "setup" and bool(rule)),
     }
-    wanted = {
+    wanted: dict[str, dict[str, float]] = {
         "basic": {"tool_calls": 6, "tool_errors": 2, "retries": 1, "read_before_edit": 0.5},
         "loop": {"tool_calls": 6, "tool_errors": 5},
         "misses": {"tool_calls": 11},
-    }[scenario]
+    }
     for session in sessions:
-        for name, value in wanted.items():
+        for name, value in wanted[scenario].items():
             checks[f"{name} {session['metrics'][name]}"] = session["metrics"][name] == value
         checks["an interrupt"] = not session["metrics"]["interrupts"]
     ran = truth["observed"]["check_sh_runs"]

@@ -12,6 +12,7 @@ import collections
 import importlib
 import random
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,9 @@ def worst(counts: Counts) -> Counts:
     return {**counts, **calls, **faults, "thinking_calls": 1, "thinking_tokens": 5, "cost_usd": 99}
 
 
-def is_halted(driftgate: Any, name: str, counts: Counts, calls: list[Any], seed: int) -> bool:
+def is_halted(
+    gate: Callable[..., str], name: str, counts: Counts, calls: list[Any], seed: int
+) -> bool:
     turns = counts["model_calls"]
     thinking = set(random.Random(seed).sample(range(turns), counts["thinking_calls"]))
     for turn in range(turns):
@@ -35,9 +38,11 @@ def is_halted(driftgate: Any, name: str, counts: Counts, calls: list[Any], seed:
         events = [{"type": "model_call", "cost_usd": counts["cost_usd"] / turns, **usage}]
         for at in range(turn * len(calls) // turns, (turn + 1) * len(calls) // turns):
             tool, arguments, failed = calls[at]
-            events.append({"type": "tool_call", "call_id": at, "tool": tool, "arguments": arguments})
+            events.append(
+                {"type": "tool_call", "call_id": at, "tool": tool, "arguments": arguments}
+            )
             events.append({"type": "tool_result", "call_id": at, "output": at, "error": failed})
-        if any(driftgate.gate(name, "/repo/app", "pi", **event) == "halt" for event in events):
+        if any(gate(name, "/repo/app", "pi", **event) == "halt" for event in events):
             return True
     return False
 
@@ -67,7 +72,7 @@ def main() -> None:
                 with driftgate.serving():
                     for number, (kind, counts) in enumerate(runs):
                         calls = histories.calls_of(counts, rng)
-                        halted = is_halted(driftgate, f"run-{number}", counts, calls, number)
+                        halted = is_halted(driftgate.gate, f"run-{number}", counts, calls, number)
                         tally[cohort, kind].append(halted)
     for (cohort, kind), halts in sorted(tally.items()):
         print(f"in breach: {cohort}; {kind} runs halted: {sum(halts)} of {len(halts)}")

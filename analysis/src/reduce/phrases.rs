@@ -1,5 +1,7 @@
 //! Counts tell-tale phrases in the agent's text.
 
+use std::sync::OnceLock;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 use driftgate_model::fact::Message;
 use serde::Deserialize;
@@ -60,7 +62,9 @@ enum List {
 }
 
 pub(super) struct Phrases {
-    matcher: AhoCorasick,
+    patterns: Vec<String>,
+    /// Built when it is first needed, as that would be a quarter of a hook's work.
+    matcher: OnceLock<AhoCorasick>,
     lists: Vec<List>,
 }
 
@@ -76,17 +80,18 @@ impl Phrases {
         .flat_map(|(phrases, list)| phrases.iter().map(move |phrase| (fold(phrase.trim()), list)))
         .filter(|(phrase, _)| !phrase.is_empty())
         .unzip();
-        let matcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(patterns);
-        Self {
-            matcher: matcher.expect("the lists are far below the matcher's limit of 2^31 states"),
-            lists,
-        }
+        Self { patterns, matcher: OnceLock::new(), lists }
     }
 
     pub fn count(&self, text: &str) -> Message {
         let text = fold(text);
         let mut message = Message::default();
-        for found in self.matcher.find_iter(&text) {
+        let matcher = self.matcher.get_or_init(|| {
+            let matcher =
+                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.patterns);
+            matcher.expect("the lists are far below the matcher's limit of 2^31 states")
+        });
+        for found in matcher.find_iter(&text) {
             let (before, phrase, after) =
                 (&text[..found.start()], &text[found.range()], &text[found.end()..]);
             let is_word = |letter: char| letter.is_ascii_alphanumeric();

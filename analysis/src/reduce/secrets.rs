@@ -34,6 +34,10 @@ pub(super) fn excerpt(text: &str) -> String {
     static PROSE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[^"]*"?|'[^']*'?"#).expect("a valid pattern"));
     let text = text.trim();
+    // No pattern fits one short word, which is what most tools' names are.
+    if text.len() < 15 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+        return text.to_owned();
+    }
     // Later lines are here-documents and scripts, which are content.
     let line = text.lines().next().unwrap_or_default();
     let scanned = first_chars(line, SCANNED_CHARS);

@@ -41,6 +41,8 @@ impl SqliteStore {
     pub fn open_impatiently(path: &Path) -> Result<Self> {
         let mut store = Self::open(path)?;
         open::wait_briefly(&mut store.connection)?;
+        // Other writers fold the log back at 1,000 pages, so that the wait for it is mostly theirs.
+        store.connection.pragma_update(None, "wal_autocheckpoint", 4000)?;
         Ok(store)
     }
 
