@@ -13,8 +13,8 @@ use crate::{Settings, Watch};
 
 /// How much further than a whole session a running one must be, in σ: on all the metrics together, or
 /// on one alone. It is looked at again and again, and real sessions have heavy tails.
-const MARGIN_TOGETHER: f64 = 1.0;
-const MARGIN_ALONE: f64 = 1.5;
+const MARGIN_TOGETHER: f64 = 1.5;
+const MARGIN_ALONE: f64 = 2.0;
 /// How much one call's cost, or one thought's length, varies as a multiple of its mean.
 const SPREAD: f64 = 1.5;
 /// Added to the number of thoughts, so that a long run with none still says something.

@@ -1,6 +1,6 @@
 //! One run's standing with the gate, and how each event changes it.
 
-use driftgate_detectors::live::{self, Objection, Spent};
+use driftgate_detectors::live::{self, Objected, Objection, Spent};
 use driftgate_model::Time;
 use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
 use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply};
@@ -63,25 +63,30 @@ impl Run {
         Ok(self.reply(question.can_warn, would_be))
     }
 
-    /// Judges a run that does not ask, by replaying what has been logged of it. One that asks is judged already.
+    /// Judges a run by replaying what has been logged of it.
+    ///
+    /// One that asks is passed over unless `is_thorough`, which finds loops of calls that fire no hook.
     pub fn review<E: Evidence>(
         &mut self,
+        is_thorough: bool,
         policy: Policy<'_>,
         evidence: &mut E,
         now: Time,
     ) -> Result<Reply, E::Error> {
         let is_shadow = policy.gate.mode == Mode::Shadow;
-        let measured = if self.memory.asks() { None } else { evidence.measure(&[])? };
+        let asks = self.memory.asks();
+        let measured = if asks && !is_thorough { None } else { evidence.measure(&[])? };
         let Some((session, trajectory)) =
             measured.filter(|(session, _)| !policy.detection.cohort.is_over(session, now))
         else {
             return Ok(self.reply(false, None));
         };
         let replayed = live::replay(&trajectory, &policy.gate.loops, &policy.gate.budget);
-        if replayed
-            .iter()
-            .rfind(|objected| objected.objection.halts)
-            .is_some_and(|last| last.is_lifted)
+        if !asks
+            && replayed
+                .iter()
+                .rfind(|objected| objected.objection.halts)
+                .is_some_and(|last| last.is_lifted)
         {
             self.lift(now);
         }
@@ -90,12 +95,20 @@ impl Run {
         }
         let (memory, mut others, mut of_loop) = (&mut self.memory, Vec::new(), None);
         let seen = std::mem::replace(&mut memory.reviewed, replayed.len());
-        for objected in replayed.into_iter().skip(seen).filter(|objected| !objected.is_lifted) {
+        // What it has asked about, it has been answered on.
+        let is_news = |objected: &Objected| {
+            !objected.is_lifted && (!asks || (objected.is_for_loop && objected.objection.halts))
+        };
+        for objected in replayed.into_iter().skip(seen).filter(is_news) {
             if objected.is_for_loop {
                 of_loop = Some(objected.objection)
             } else {
                 others.push(objected.objection)
             }
+        }
+        if asks {
+            self.act_on(others, of_loop, is_shadow, now);
+            return Ok(self.reply(false, None));
         }
         memory.drift.place_in(Some(policy.detection.cohort.cohort_of(&session)));
         memory.drift.update(evidence, now)?;

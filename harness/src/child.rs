@@ -1,11 +1,13 @@
 //! A child in a process group of its own, which gets our terminal and our signals.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, Signal, kill, killpg};
+use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp, getpid, tcgetpgrp, tcsetpgrp};
 use signal_hook::iterator::Signals;
@@ -26,14 +28,19 @@ pub struct Child {
     /// Of the process and of its group.
     id: Pid,
     signals: Signals,
+    /// The terminal's, before the child had it.
+    modes: Option<Termios>,
     exit_code: Option<u8>,
 }
 
 impl Child {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let signals = Signals::new(PASSED_ON.map(|signal| signal as i32))?;
+        let signals = Signals::new(
+            PASSED_ON.into_iter().filter(|signal| !is_ignored(*signal)).map(|signal| signal as i32),
+        )?;
+        let modes = terminal().and_then(|terminal| tcgetattr(terminal).ok());
         let id = Pid::from_raw(command.process_group(0).spawn()?.id() as i32);
-        let child = Self { id, signals, exit_code: None };
+        let child = Self { id, signals, modes, exit_code: None };
         child.bring_forward();
         Ok(child)
     }
@@ -76,7 +83,21 @@ impl Child {
                 std::thread::sleep(NAP);
             }
         }
+        self.restore_terminal();
         Ok(())
+    }
+
+    /// A full-screen program that is killed leaves the terminal as it had set it.
+    fn restore_terminal(&self) {
+        /// Leaves the alternate screen, ends mouse, focus, paste and key reports, and shows the cursor.
+        const RESET: &[u8] = b"\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[<u\x1b[?25h";
+        if let Some((modes, mut terminal)) =
+            self.modes.as_ref().zip(terminal()).filter(|_| pass_terminal(self.id, getpgrp()))
+            && tcgetattr(&terminal).is_ok_and(|now| now != *modes)
+        {
+            let _ = tcsetattr(&terminal, SetArg::TCSANOW, modes);
+            let _ = terminal.write_all(RESET);
+        }
     }
 
     /// It may have been stopped for reading the terminal before that was its own.
@@ -95,11 +116,22 @@ impl Drop for Child {
     }
 }
 
+fn terminal() -> Option<File> {
+    File::options().read(true).write(true).open("/dev/tty").ok()
+}
+
+/// As SIGHUP is under `nohup`. A handler would undo that, for the child too. Only Linux tells.
+fn is_ignored(signal: Signal) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal as i32 - 1) & 1 == 1)
+}
+
 /// Says whether `from` had the terminal.
 fn pass_terminal(from: Pid, to: Pid) -> bool {
-    let Some(terminal) =
-        std::fs::File::open("/dev/tty").ok().filter(|terminal| tcgetpgrp(terminal) == Ok(from))
-    else {
+    let Some(terminal) = terminal().filter(|terminal| tcgetpgrp(terminal) == Ok(from)) else {
         return false;
     };
     // To ask for it from the background would otherwise stop us.

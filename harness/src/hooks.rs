@@ -17,8 +17,8 @@ pub struct HookCommand {
 }
 
 /// One command hook.
-pub(crate) struct Hook {
-    pub event: &'static str,
+pub(crate) struct Hook<'a> {
+    pub event: &'a str,
     pub command: String,
     /// In the agent's own unit.
     pub timeout: u64,
@@ -46,7 +46,7 @@ impl HookCommand {
     }
 
     /// None for the agents that take an extension.
-    pub(crate) fn hooks(&self, agent: Agent) -> Vec<Hook> {
+    pub(crate) fn hooks(&self, agent: Agent) -> Vec<Hook<'static>> {
         let events: &[&str] = match agent {
             Agent::ClaudeCode => &[
                 "UserPromptSubmit",
@@ -60,7 +60,9 @@ impl HookCommand {
             Agent::Codex => {
                 &["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"]
             }
-            Agent::GeminiCli => &["BeforeAgent", "BeforeTool", "AfterTool", "SessionEnd"],
+            Agent::GeminiCli => {
+                &["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"]
+            }
             Agent::Pi | Agent::OpenCode => &[],
         };
         let line = crate::shell_line(&self.words(agent));

@@ -46,9 +46,3 @@ pub(crate) fn block(agent: Agent, endpoint: &str) -> Option<Block> {
         Agent::Codex | Agent::Pi | Agent::OpenCode => None,
     }
 }
-
-/// Whether an endpoint in someone's settings could have been put there by `setup`.
-pub(crate) fn may_be_ours(found: &str, wanted: &str) -> bool {
-    found.starts_with(wanted)
-        || ["http://127.0.0.1:", "http://localhost:"].iter().any(|local| found.starts_with(local))
-}

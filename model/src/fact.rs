@@ -229,13 +229,13 @@ pub struct Effects {
 }
 
 /// Whether a call is meant to be made over and over.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Pace {
     #[default]
     Once,
-    /// It moves something on by one step, as scrolling does, and always answers alike.
+    /// As long as it succeeds: it looks at how something is getting on, or moves it by a step, as scrolling does.
     Steps,
-    /// It sleeps, or asks how something is getting on.
+    /// Whether or not it succeeds: it sleeps, or tests whether something is ready.
     Waits,
 }
 
@@ -288,7 +288,7 @@ pub struct CallResult {
     pub silent: bool,
     /// The output says that a file or folder does not exist.
     pub missing_file: bool,
-    /// For what may be a failure, the digest of its output without the parts that differ on every run.
+    /// For what may be a failure or is timed, the digest of its output without the parts that differ on every run.
     #[serde(default)]
     pub gist: Option<Digest>,
     /// The output says that something is not done yet.

@@ -27,6 +27,9 @@ pub struct Options {
     /// The project and labels of the `driftgate run` that this is part of, as JSON
     #[arg(long, env = TAGS_VARIABLE, hide = true)]
     run: Option<String>,
+    /// Has no effect. It records that `setup` added telemetry settings for this endpoint
+    #[arg(long, hide = true)]
+    added_otlp: Option<String>,
     /// Only end this turn of Codex, for the hook that started this process
     #[arg(long, num_args = 2, value_names = ["THREAD", "TURN"], hide = true)]
     interrupt: Vec<String>,
@@ -120,7 +123,15 @@ impl Job {
         std::io::stdin().read_to_end(&mut payload)?;
         let occasion = Occasion::of(&payload);
         let _ = progress.send(Progress::Occasion(occasion.clone()));
-        let mut config = config?;
+        let store = self.store.as_deref().ok_or(driftgate_engine::Error::NoHome)?;
+        let mut config = match config {
+            Ok(config) => config,
+            Err(error) => {
+                let mut engine = Engine::open_for_gate(store, Config::default())?;
+                let message = engine.read_hook(agent, &payload, Timestamp::now())?;
+                return Ok(engine.stored_halt(&message)?.ok_or(error)?);
+            }
+        };
         if let Some(folder) = occasion
             .folder(agent)
             .map(PathBuf::from)
@@ -135,8 +146,7 @@ impl Job {
         }
         let _ = progress.send(Progress::Settings(config.gate));
 
-        let mut engine =
-            Engine::open_for_gate(&self.store.ok_or(driftgate_engine::Error::NoHome)?, config)?;
+        let mut engine = Engine::open_for_gate(store, config)?;
         let now = Timestamp::now();
         let mut message =
             engine.read_hook(agent, &payload, now).context("the payload cannot be read")?;

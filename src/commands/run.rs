@@ -12,7 +12,7 @@ use driftgate_harness::child::Child;
 use driftgate_harness::launch::Launch;
 use driftgate_model::batch::Given;
 use driftgate_model::finding::Verdict;
-use driftgate_model::gate::{Logged, RUN_LABEL};
+use driftgate_model::gate::{Action, Entry, Logged, RUN_LABEL};
 use driftgate_model::{Agent, Time};
 use jiff::Timestamp;
 
@@ -22,7 +22,7 @@ use crate::context::Context;
 
 /// How often to look for a halt. A replay that takes long is made less often, and takes a tenth of the time.
 const LOOK: Duration = Duration::from_millis(200);
-/// An agent that its own hook has halted gets this long to write its logs and leave.
+/// An agent that its own hook has halted gets this long to write its logs and leave, unless it tries to go on.
 const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Args)]
@@ -82,9 +82,13 @@ impl Watch {
         loop {
             let exit_code = child.wait(pause)?;
             let looking = Instant::now();
-            match self.halt() {
+            match self.first(Entry::stopped) {
                 Ok(Some(_)) => {
-                    child.wait(TIME_TO_LEAVE)?;
+                    let has_tried_on = |entry: &Entry| entry.action == Action::Refuse;
+                    while looking.elapsed() < TIME_TO_LEAVE
+                        && child.wait(LOOK)?.is_none()
+                        && !matches!(self.first(has_tried_on), Ok(Some(_)))
+                    {}
                     child.end()?;
                     return Ok(None);
                 }
@@ -101,13 +105,13 @@ impl Watch {
         }
     }
 
-    /// The first decision that stopped one of the run's sessions.
-    fn halt(&mut self) -> Result<Option<Logged>> {
+    /// The first decision of this kind on one of the run's sessions.
+    fn first(&mut self, is_wanted: fn(&Entry) -> bool) -> Result<Option<Logged>> {
         for session in self.engine.sessions_of_run(&self.run_id)? {
-            self.engine.review(&session, Timestamp::now().into())?;
+            self.engine.review(&session, true, Timestamp::now().into())?;
             let mut decisions = self.engine.decisions_on(&session)?.into_iter();
             if let Some(halt) =
-                decisions.find(|(_, entry)| entry.stopped() && entry.time >= self.since)
+                decisions.find(|(_, entry)| is_wanted(entry) && entry.time >= self.since)
             {
                 return Ok(Some(halt));
             }
@@ -117,7 +121,12 @@ impl Watch {
 
     /// Standard output is the command's, so all of this goes to standard error.
     fn conclude(mut self, exit_code: Option<u8>, context: &Context) -> Result<Exit> {
-        let halt = self.halt()?;
+        let halt = self.first(Entry::stopped)?;
+        if let Some((_, entry)) =
+            self.first(|entry| entry.shadow && entry.action == Action::Halt)?
+        {
+            tracing::warn!("shadow mode held this back: {}", decisions::message(&entry));
+        }
         let scope = Scope::Sessions(self.engine.sessions_of_run(&self.run_id)?);
         let report = self.engine.check(&Request {
             scope,

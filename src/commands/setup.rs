@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use driftgate_engine::config::Endpoint;
-use driftgate_harness::setup::{Change, Setup};
+use driftgate_harness::setup::{Change, DEFAULT_ENDPOINT, Setup};
 use driftgate_model::Agent;
 
 use crate::Exit;
@@ -27,9 +27,9 @@ pub struct Options {
     /// Whose settings: yours, or those of the project in this folder
     #[arg(long, value_enum, default_value_t)]
     scope: Scope,
-    /// Where the daemon takes OTLP over HTTP
-    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:4318")]
-    endpoint: String,
+    /// Where the daemon takes OTLP over HTTP [default: as it was last set up, or http://127.0.0.1:4318]
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
     /// Only the hooks, and no telemetry
     #[arg(long)]
     no_otlp: bool,
@@ -43,8 +43,12 @@ enum Scope {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let Endpoint(endpoint) =
-        options.endpoint.try_into().map_err(|cause| anyhow!("bad --endpoint: {cause}"))?;
+    let endpoint = options
+        .endpoint
+        .map(Endpoint::try_from)
+        .transpose()
+        .map_err(|cause| anyhow!("bad --endpoint: {cause}"))?;
+    let endpoint = endpoint.map(|Endpoint(url)| url);
     let mut command = context.hook_command()?;
     let project = (options.scope == Scope::Project).then(std::env::current_dir).transpose()?;
     // A project's settings are shared with people whose driftgate is elsewhere.
@@ -100,7 +104,7 @@ fn apply(change: &Change, out: &mut dyn Write) -> Result<()> {
     if change.keeps_own_telemetry {
         writeln!(
             out,
-            "The agent has telemetry settings of its own, so none were added to {path}. The gate needs none."
+            "The agent has telemetry settings of its own, so those in {path} were left as they are."
         )?;
     }
     Ok(())
@@ -127,10 +131,16 @@ fn write_next_steps(
         writeln!(
             out,
             "  export OTEL_EXPORTER_OTLP_ENDPOINT={}",
-            text::shell_word(&setup.endpoint)
+            text::shell_word(setup.endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT))
         )?;
     }
-    if has_written {
+    if let Some(setting) = setup.disabled_by()? {
+        writeln!(
+            out,
+            "{} Change `{setting}` in its settings.",
+            paint(CAUTION, "The agent is set to run no hooks.")
+        )?;
+    } else if has_written {
         writeln!(
             out,
             "The agent's next session goes through the gate; {} lists what it does.",

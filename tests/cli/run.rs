@@ -160,3 +160,27 @@ fn each_agent_gets_its_hooks_and_the_users_settings_stay_as_they_are() {
     assert_eq!(std::fs::read_to_string(own).unwrap(), r#"{"theme": "mine"}"#);
     assert!(home.path(".gemini/session").is_file());
 }
+
+#[test]
+fn a_loop_of_calls_that_fire_no_hook_is_found_in_the_session_file() {
+    let home = Home::new();
+    let (mut run, _) = start(&home, "tell input; echo ready; exec sleep 600");
+    let time = jiff::Timestamp::now().to_string();
+    let entry = |message: Value| json!({"type": "message", "timestamp": time, "message": message});
+    let call = |id: usize| {
+        [
+            entry(
+                json!({"role": "assistant", "content": [{"type": "toolCall", "id": id.to_string(), "name": "nope", "arguments": {}}]}),
+            ),
+            entry(
+                json!({"role": "toolResult", "toolCallId": id.to_string(), "isError": true, "content": "no such tool"}),
+            ),
+        ]
+    };
+    let lines = [json!({"type": "session", "id": "child", "timestamp": time, "cwd": "/repo/app"})]
+        .into_iter()
+        .chain((0..8).flat_map(call));
+    home.write("log.jsonl", lines.map(|line| format!("{line}\n")).collect::<String>());
+    home.ok("ingest log.jsonl");
+    assert_eq!(run.wait().unwrap().code(), Some(1));
+}

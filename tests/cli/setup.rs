@@ -159,3 +159,62 @@ fn a_linked_file_stays_linked_and_private() {
     );
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn only_the_telemetry_that_setup_added_is_ever_changed() {
+    let own = "[otel]\nexporter = { otlp-http = { endpoint = 'http://localhost:4318/v1/logs' } }\n";
+    for first in ["setup codex --write", "setup codex --write --no-otlp"] {
+        let home = Home::new();
+        home.write(".codex/config.toml", own);
+        for command in [first, "setup codex --write", "setup codex --remove"] {
+            home.ok(command);
+            assert_eq!(read_to_string(home.path(".codex/config.toml")).unwrap(), own);
+        }
+    }
+    let home = Home::new();
+    home.ok("setup gemini --write --endpoint https://a.example");
+    home.ok("setup gemini --write --endpoint https://b.example");
+    assert_eq!(
+        settings(&home, ".gemini/settings.json")["telemetry"]["otlpEndpoint"],
+        "https://b.example"
+    );
+    home.ok("setup gemini --remove");
+    assert_eq!(files(&home), []);
+}
+
+#[test]
+fn writing_again_keeps_the_users_edits_and_the_endpoint() {
+    let home = Home::new();
+    home.ok("setup claude --write --endpoint http://127.0.0.1:5555");
+    let mut edited = settings(&home, CLAUDE);
+    edited["env"]["OTEL_METRICS_EXPORTER"] = json!("otlp");
+    edited["hooks"]["Stop"][0]["hooks"][0]["timeout"] = json!(30);
+    edited["disableAllHooks"] = json!(true);
+    home.write(CLAUDE, edited.to_string());
+    assert!(home.ok("setup claude --write").contains("`disableAllHooks`"));
+    assert_eq!(settings(&home, CLAUDE), edited);
+}
+
+#[test]
+fn codex_goes_on_trusting_a_hook_that_moves_up() {
+    let home = Home::new();
+    home.ok("setup codex --write --no-otlp");
+    let mut hooks = settings(&home, ".codex/hooks.json");
+    hooks["hooks"]["PreToolUse"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"hooks": [{"command": "guard"}]}));
+    let file = home.write(".codex/hooks.json", hooks.to_string());
+    let state = |group, hash| {
+        format!(
+            "[hooks.state.\"{}:pre_tool_use:{group}:0\"]\ntrusted_hash = '{hash}'\n",
+            file.display()
+        )
+    };
+    home.write(".codex/config.toml", state(0, "ours") + &state(1, "theirs"));
+    home.ok("setup codex --remove");
+    assert_eq!(
+        read_to_string(home.path(".codex/config.toml")).unwrap().trim(),
+        state(0, "theirs").trim()
+    );
+}

@@ -112,7 +112,9 @@ pub(super) fn responses_are_logged(run: &Run<'_>) -> Result<(), Gap> {
     let is_work =
         |kind: &StepKind| matches!(kind, StepKind::ToolCall(_) | StepKind::Message { .. });
     let has_work = run.trajectory.steps.iter().any(|step| is_work(&step.kind));
-    if has_work && run.trajectory.model_calls().next().is_none() {
+    // A source that records no messages may have recorded no answer either.
+    let is_mute = !run.trajectory.records().messages && run.trajectory.totals.is_empty();
+    if (has_work || is_mute) && run.trajectory.model_calls().next().is_none() {
         Err(Gap::NoUsage)
     } else {
         Ok(())

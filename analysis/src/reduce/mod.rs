@@ -138,7 +138,10 @@ fn reduce_result(result: &ToolResult<'_>) -> CallResult {
         missing_file: failure.is_some_and(|output| output.contains("o such file or directory")),
         gist: result
             .output
-            .filter(|_| matches!(result.status, Status::Failed | Status::Unknown))
+            .filter(|output| {
+                matches!(result.status, Status::Failed | Status::Unknown)
+                    || volatile::is_timed(output)
+            })
             .map(volatile::gist),
         pending: result.output.is_some_and(volatile::is_pending),
     }

@@ -2,10 +2,10 @@
 
 use driftgate_model::Digest;
 
-/// A word for which the next number is a name, and no count.
-const NAMING: [&str; 14] = [
+/// A word after which a number is a name or a time, and no count.
+const NAMING: [&str; 17] = [
     "pid", "pgid", "tid", "id", "process", "thread", "port", "seed", "attempt", "try", "retry",
-    "request", "job", "worker",
+    "request", "worker", "time", "took", "elapsed", "duration",
 ];
 const UNITS_OF_TIME: [&str; 12] = [
     "s",
@@ -23,8 +23,9 @@ const UNITS_OF_TIME: [&str; 12] = [
 ];
 const TEMPORARY: [&str; 3] = ["/tmp/", "/var/folders/", "\\Temp\\"];
 
-/// Times, durations, addresses, ids and temporary paths are left out. Counts stay, since
-/// `14 failed` after `15 failed` is progress. The order of lines is ignored, as tests run in parallel.
+/// Times, durations, addresses, ids and temporary paths are left out. All other numbers stay, since
+/// `14 failed` after `15 failed` is progress, as is an error that has moved to a later line.
+/// The order of lines is ignored, as tests run in parallel.
 pub(super) fn gist(output: &str) -> Digest {
     let mut steady = String::new();
     let sum = output.lines().fold(0_u64, |sum, line| {
@@ -34,7 +35,7 @@ pub(super) fn gist(output: &str) -> Digest {
         while let Some(word) = words.next() {
             let is_volatile = TEMPORARY.iter().any(|folder| word.contains(folder))
                 || (word.bytes().any(|byte| byte.is_ascii_digit())
-                    && !is_count(before, word, words.peek().copied()));
+                    && is_volatile_number(before, word, words.peek().copied()));
             steady.push_str(if is_volatile { "#" } else { word });
             steady.push(' ');
             before = word;
@@ -44,41 +45,85 @@ pub(super) fn gist(output: &str) -> Digest {
     Digest(sum)
 }
 
-/// Such as `3`, `(3/10)`, `failures=3`, `1,200 rows` and `45.3%`.
-fn is_count(before: &str, word: &str, after: Option<&str>) -> bool {
-    let is_one_of = |list: &[&str], word: &str| {
-        let word = word.trim_matches(|letter: char| !letter.is_alphanumeric());
-        list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
-    };
-    let (label, value) = word.rsplit_once('=').unwrap_or((before, word));
-    let number = value.trim_matches(|letter: char| !letter.is_alphanumeric());
-    let is_whole = number.bytes().all(|byte| byte.is_ascii_digit() || b",/".contains(&byte));
-    let is_of_things = after.is_some_and(|noun| noun.starts_with(char::is_alphabetic));
-    let is_small = number.split('/').all(|part| part.len() <= 3);
-    value.contains('%')
-        || (is_whole
-            && (is_small || (is_of_things && number.len() < 10 && value.starts_with(number)))
-            && !is_one_of(&NAMING, label)
-            && !after.is_some_and(|unit| is_one_of(&UNITS_OF_TIME, unit)))
+fn bare(word: &str) -> &str {
+    word.trim_matches(|letter: char| !letter.is_alphanumeric())
 }
 
-/// Whether a short answer says that something is not done yet.
+fn is_one_of(list: &[&str], word: &str) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(bare(word)))
+}
+
+fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
+    let (label, value) = word.rsplit_once('=').unwrap_or((before, word));
+    let shape: String =
+        word.chars().map(|letter| if letter.is_ascii_digit() { '9' } else { letter }).collect();
+    // A hash goes from digits to letters and back, where a name such as `E0432` does so once.
+    let is_random = |run: &str| {
+        run.len() >= 6
+            && run
+                .as_bytes()
+                .windows(2)
+                .filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit())
+                .count()
+                >= 2
+    };
+    let is_clock = shape.contains("9999-99-99")
+        || matches!(
+            bare(&shape).split('.').next(),
+            Some("9:99" | "99:99" | "9:99:99" | "99:99:99")
+        );
+    let is_process = word.starts_with(['(', '['])
+        && word.ends_with([')', ']', ':'])
+        && bare(&shape).trim_start_matches("node:").bytes().all(|byte| byte == b'9')
+        && shape.contains("9999");
+    is_one_of(&NAMING, label)
+        || is_duration(value, after)
+        || is_clock
+        || is_process
+        || ["9x", "9999999999", "localhost:", "999.9.9.9:"].iter().any(|sign| shape.contains(sign))
+        || word.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_random)
+}
+
+/// Such as `0.37s`, `1m2s` and `12 ms`.
+fn is_duration(word: &str, after: Option<&str>) -> bool {
+    let word = bare(word);
+    let unit = word.rsplit(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
+    word.starts_with(|first: char| first.is_ascii_digit())
+        && is_one_of(&UNITS_OF_TIME, if unit.is_empty() { after.unwrap_or_default() } else { unit })
+}
+
+/// Whether a short output ends by saying how long it took, as a build's does, and a test's whose exit code a pipe hides.
+pub(super) fn is_timed(output: &str) -> bool {
+    const LONGEST: usize = 8192;
+    const LAST_WORDS: usize = 12;
+    let mut after = None;
+    output.len() <= LONGEST
+        && output
+            .split_whitespace()
+            .rev()
+            .take(LAST_WORDS)
+            .any(|word| is_duration(word, after.replace(word)))
+}
+
+/// Whether an answer says that something is not done yet: a short one in words, or a longer one in a JSON status.
 pub(super) fn is_pending(output: &str) -> bool {
-    const LONGEST: usize = 400;
-    const SIGNS: [&str; 9] = [
-        "in progress",
-        "in_progress",
-        "inprogress",
-        "pending",
-        "queued",
-        "still running",
-        "\"running\"",
-        "not ready",
-        "waiting",
-    ];
-    output.len() <= LONGEST && {
+    const SHORT: usize = 400;
+    const JSON_START: usize = 4096;
+    const STATES: [&str; 7] =
+        ["in progress", "in_progress", "inprogress", "pending", "queued", "not ready", "waiting"];
+    const IN_JSON: [&str; 5] = ["running", "processing", "starting", "building", "creating"];
+    if output.trim_start().starts_with(['{', '[']) {
+        let start = output[..output.floor_char_boundary(JSON_START)].to_ascii_lowercase();
+        return start.split('"').any(|text| {
+            STATES.iter().chain(&IN_JSON).any(|state| *state == text.trim_end_matches('\\'))
+        });
+    }
+    output.len() <= SHORT && {
         let output = output.to_ascii_lowercase();
-        output.trim() == "running" || SIGNS.iter().any(|sign| output.contains(sign))
+        let says_so = IN_JSON.contains(&output.trim())
+            || output.contains("still running")
+            || STATES.iter().any(|state| output.contains(state));
+        says_so && !output.contains("fail")
     }
 }
 
@@ -109,6 +154,10 @@ mod tests {
             ("stopped at [3/10]", "stopped at [4/10]"),
             ("12000 rows left", "11000 rows left"),
             ("coverage 45.3% is too low", "coverage 45.9% is too low"),
+            ("src/a.ts:10:3 is wrong", "src/a.ts:27:3 is wrong"),
+            ("FAILED test_case[0]", "FAILED test_case[1]"),
+            ("cannot apply migration_0001", "cannot apply migration_0002"),
+            ("read error at byte 1234567", "read error at byte 2345678"),
             ("no module named a", "no module named b"),
         ] {
             assert_ne!(gist(first), gist(second), "{first}");

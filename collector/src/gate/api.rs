@@ -69,7 +69,7 @@ pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelop
         if time.since(out.time) > MOST_AHEAD {
             return Err(fault("`time` is more than a day in the future"));
         }
-        out.time = time;
+        (out.time, out.round) = (time, Digest(time.0 as u64));
     }
     let id = event.call_id.map(text);
     let id = id.as_deref().filter(|id| !id.is_empty());

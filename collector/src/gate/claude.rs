@@ -54,7 +54,14 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             }
             let status =
                 if response["interrupted"] == true { Status::Cancelled } else { Status::Ok };
-            let output = payload.tool_response.map(|_| response.to_string());
+            let streams = response["stdout"].as_str().map(|stdout| {
+                format!(
+                    "{stdout}{}{}",
+                    response["stderr"].as_str().unwrap_or_default(),
+                    response["backgroundTaskId"].as_str().unwrap_or_default()
+                )
+            });
+            let output = streams.or_else(|| payload.tool_response.map(|_| response.to_string()));
             out.result(ToolResult { call_id, status, exit_code: None, output: output.as_deref() });
         }
         "PostToolUseFailure" => {

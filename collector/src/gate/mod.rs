@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use driftgate_model::event::Event;
 use driftgate_model::fact::Context;
-use driftgate_model::{Agent, SessionKey};
+use driftgate_model::{Agent, Digest, SessionKey};
 use jiff::Timestamp;
 
 use self::payload::Payload;
@@ -62,6 +62,7 @@ pub fn read_hook(
     out.envelope.context.cwd = json::owned(&payload.cwd);
     out.set_subagent(payload.agent_id.as_deref());
     out.set_interactive(payload.interactive);
+    out.round = payload.response_id.as_deref().map(Digest::of).unwrap_or_default();
     match agent {
         Agent::ClaudeCode => claude::read(&payload, &mut out),
         Agent::Codex => codex::read(&payload, &mut out),

@@ -16,6 +16,8 @@ pub(super) struct Writer<'a> {
     pub occasion: Digest,
     pub group: Option<Digest>,
     pub wrapper: Option<Digest>,
+    /// Whatever the message says of which response it belongs to, or when it happened.
+    pub round: Digest,
     emit: Emit<'a>,
 }
 
@@ -34,7 +36,15 @@ impl<'a> Writer<'a> {
             ..Envelope::default()
         };
         let occasion = Digest::of(now.as_nanosecond().to_le_bytes());
-        Ok(Self { envelope, time: now.into(), occasion, group: None, wrapper: None, emit })
+        Ok(Self {
+            envelope,
+            time: now.into(),
+            occasion,
+            group: None,
+            wrapper: None,
+            round: Digest::default(),
+            emit,
+        })
     }
 
     pub fn set_subagent(&mut self, id: Option<&str>) {
@@ -64,7 +74,7 @@ impl<'a> Writer<'a> {
         id.map_or_else(|| Digest::of(tool).and(arguments.map_or("", RawValue::get)), Digest::of)
     }
 
-    /// Some providers use an id again, so the same id with other arguments is another call.
+    /// Some providers use an id again, so the same id with other arguments or in another response is another call.
     pub fn call(
         &mut self,
         id: Option<&str>,
@@ -76,7 +86,7 @@ impl<'a> Writer<'a> {
             Arguments::Hidden => "",
             Arguments::Json(text) | Arguments::Text(text) => text,
         };
-        let id = id.map_or(self.occasion, Digest::of).and(tool).and(written);
+        let id = id.map_or(self.occasion, Digest::of).and(tool).and(written).and_digest(self.round);
         let (cwd, group, wrapper) = (self.envelope.context.cwd.clone(), self.group, self.wrapper);
         self.emit(
             id,

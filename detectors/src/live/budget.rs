@@ -3,7 +3,7 @@
 use driftgate_analysis::metrics::Unit;
 use driftgate_analysis::trajectory::{Outcome, Step, StepKind, Trajectory};
 use driftgate_model::Time;
-use driftgate_model::fact::Usage;
+use driftgate_model::fact::{ToolClass, Usage};
 use driftgate_model::gate::Reason;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,8 @@ pub struct Spent {
     /// The newest step is such an edit. Earlier ones cannot be taken back, so only then is it halted.
     pub edits_unread: bool,
     clock: Option<Time>,
+    /// The newest step may be a question to the person.
+    is_asking: bool,
 }
 
 impl Spent {
@@ -39,6 +41,7 @@ impl Spent {
 
     pub(super) fn add(&mut self, step: &Step) {
         self.reach(step.time, matches!(step.kind, StepKind::Prompt));
+        self.is_asking = matches!(&step.kind, StepKind::ToolCall(tool) if tool.call.class == ToolClass::Bookkeeping);
         match &step.kind {
             StepKind::ModelCall(call) => self.add_response(call.cost_usd, call.response.usage),
             StepKind::ToolCall(tool) if tool.outcome != Outcome::Refused => {
@@ -48,13 +51,15 @@ impl Spent {
         }
     }
 
-    /// Moves the clock on. The time before a prompt is the person's, and not the agent's.
+    /// Moves the clock on. The time before a prompt or after a question is the person's, and not the agent's.
     pub fn reach(&mut self, time: Time, is_prompt: bool) {
         self.edits_unread = false;
         if time == Time::UNKNOWN {
             return;
         }
-        if let Some(before) = self.clock.filter(|_| !is_prompt) {
+        if let Some(before) =
+            self.clock.filter(|_| !std::mem::take(&mut self.is_asking) && !is_prompt)
+        {
             self.seconds += time.since(before).as_secs_f64();
         }
         self.clock = self.clock.max(Some(time));

@@ -55,7 +55,7 @@ impl Attempt {
                 Some(Ending::Failed(result.exit_code, result.gist.or(result.output)))
             }
             Outcome::Ok | Outcome::NoMatch | Outcome::NoResult => {
-                Some(Ending::Passed(result.output))
+                Some(Ending::Passed(result.gist.or(result.output)))
             }
             Outcome::Cancelled => None,
         }

@@ -25,13 +25,13 @@ const MOST_TRIES: usize = 200;
 impl Engine {
     /// Stores the message and decides on it. A halt that is on disk is answered even if the store takes no writes.
     pub fn ask_gate(&mut self, message: &Message, now: Time) -> Result<Reply> {
-        self.decide(message, now).or_else(|error| {
-            let family = message.envelope.parent.as_ref().unwrap_or(&message.envelope.session);
-            match self.store.hold(family)?.1.halt {
-                Some(halt) => Ok(Reply::new(Decision::Halt, halt.reasons)),
-                None => Err(error),
-            }
-        })
+        self.decide(message, now).or_else(|error| self.stored_halt(message)?.ok_or(error))
+    }
+
+    /// It needs neither the rules nor a write.
+    pub fn stored_halt(&self, message: &Message) -> Result<Option<Reply>> {
+        let family = message.envelope.parent.as_ref().unwrap_or(&message.envelope.session);
+        Ok(self.store.hold(family)?.1.halt.map(|halt| Reply::new(Decision::Halt, halt.reasons)))
     }
 
     fn decide(&mut self, message: &Message, now: Time) -> Result<Reply> {
@@ -73,13 +73,17 @@ impl Engine {
     pub fn gate_standing(&mut self, id: &str, agent: Option<&str>, now: Time) -> Result<Reply> {
         let mut keys = self.store.with_id(id)?;
         keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
-        let replies = keys.iter().map(|key| self.review(key, now)).collect::<Result<Vec<_>>>()?;
+        let replies =
+            keys.iter().map(|key| self.review(key, false, now)).collect::<Result<Vec<_>>>()?;
         Ok(replies.into_iter().max_by_key(|reply| reply.decision).unwrap_or_default())
     }
 
     /// A session that does not ask the gate is judged by what its file or telemetry says so far.
-    pub fn review(&mut self, session: &SessionKey, now: Time) -> Result<Reply> {
-        self.with_run(session, |run, policy, stored| Ok((run.review(policy, stored, now)?, None)))
+    /// With `is_thorough` any session is, at a cost that grows with it.
+    pub fn review(&mut self, session: &SessionKey, is_thorough: bool, now: Time) -> Result<Reply> {
+        self.with_run(session, |run, policy, stored| {
+            Ok((run.review(is_thorough, policy, stored, now)?, None))
+        })
     }
 
     /// Returns the session, and whether it was halted already.

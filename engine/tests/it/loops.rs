@@ -114,6 +114,15 @@ fn each_kind_of_loop_is_warned_once_and_then_halted() {
         (rounds(|_| [Call { result: json!({"exit_code": 2}), ..test("") }]), FAILURE_LOOP),
         (rounds(|_| [edit("a", "x").failing()]), FAILURE_LOOP),
         (rounds(|_| [read("a")]), "warn repeated-call at 7, halt repeated-call at 10"),
+        (rounds(|_| [shell("tail gone.log", "no such file").failing()]), FAILURE_LOOP),
+        (
+            rounds(|n| [shell("pytest 2>&1 | tail", &format!("1 failed in 0.{n}s"))]),
+            "warn repeated-call at 7, halt repeated-call at 10",
+        ),
+        (
+            rounds(|_| [shell("mocha > log; tail log", "1 pending 1 failing")]),
+            "warn repeated-call at 7, halt repeated-call at 10",
+        ),
         (vec![digest_only; 30], "warn repeated-call at 7, halt repeated-call at 10"),
         (rounds(|_| [read("a"), read("b")]), "warn cycle at 7, halt cycle at 11"),
         (
@@ -141,6 +150,15 @@ fn waiting_paging_and_progress_are_no_loops() {
         rounds(|_| [shell("sleep 5", ""), shell("curl localhost", "refused").failing()]),
         rounds(|_| [shell("gh pr checks 7", "build").failing()]),
         rounds(|_| [shell("tail -n 5 build.log", "compiling")]),
+        rounds(|_| [shell("curl -sf localhost/health", "").failing()]),
+        rounds(|_| [shell("gh pr view 12 --json state,mergeable", "OPEN")]),
+        rounds(|_| {
+            [call(
+                "get_run",
+                json!({}),
+                &format!(r#"{{"status": "processing", "log": "{}"}}"#, "x".repeat(900)),
+            )]
+        }),
         rounds(|_| [shell("./job-state", "Status: QUEUED")]),
         rounds(|_| [Call { seconds: 20, ..shell("./await-job", "no") }]),
         rounds(|_| [call("write_stdin", json!({"session_id": 7}), "")]),

@@ -6,7 +6,6 @@ use toml_edit::{DocumentMut, InlineTable, Item, Value};
 
 use crate::HookCommand;
 use crate::hooks::Hook;
-use crate::telemetry::may_be_ours;
 
 /// What Codex calls the file that `-c` options would be in.
 const OPTIONS_FILE: &str = "/<session-flags>/config.toml";
@@ -16,6 +15,12 @@ fn parse(text: &str) -> Result<DocumentMut, String> {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
         format!("line {line} is not valid TOML: {}", error.message())
     })
+}
+
+/// With the line ends that it had.
+fn written(config: &DocumentMut, original: &str) -> String {
+    let text = config.to_string();
+    if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
 }
 
 fn table<const N: usize>(entries: [(&str, Value); N]) -> Value {
@@ -42,13 +47,13 @@ pub(crate) fn with_exporter(text: &str, endpoint: &str) -> Result<String, String
         .as_table_like_mut()
         .ok_or("`otel` is not a table")?;
     otel.entry("exporter").or_insert(Item::Value(exporter(endpoint)));
-    Ok(config.to_string())
+    Ok(written(&config, text))
 }
 
 pub(crate) fn without_exporter(text: &str, endpoint: &str) -> Result<String, String> {
     let mut config = parse(text)?;
     let found = || config.get("otel")?.get("exporter")?.get("otlp-http")?.get("endpoint")?.as_str();
-    let is_ours = found().is_some_and(|found| may_be_ours(found, endpoint));
+    let is_ours = found().is_some_and(|found| found == format!("{endpoint}/v1/logs"));
     let Some(otel) = config.get_mut("otel").and_then(Item::as_table_like_mut).filter(|_| is_ours)
     else {
         return Ok(text.to_owned());
@@ -57,16 +62,70 @@ pub(crate) fn without_exporter(text: &str, endpoint: &str) -> Result<String, Str
     if otel.is_empty() {
         config.remove("otel");
     }
-    Ok(config.to_string())
+    Ok(written(&config, text))
+}
+
+fn snake_case(event: &str) -> String {
+    let mut snake = String::new();
+    for letter in event.chars() {
+        snake.extend((letter.is_uppercase() && !snake.is_empty()).then_some('_'));
+        snake.push(letter.to_ascii_lowercase());
+    }
+    snake
+}
+
+/// Each handler in a hooks file, under the key by which Codex knows it.
+fn handlers<'a>(file: &str, hooks: &'a Json) -> Vec<(String, &'a str, &'a Json)> {
+    let mut found = Vec::new();
+    for (event, groups) in hooks["hooks"].as_object().into_iter().flatten() {
+        for (group, members) in groups.as_array().into_iter().flatten().enumerate() {
+            let members = members["hooks"].as_array().into_iter().flatten().enumerate();
+            found.extend(members.map(|(at, handler)| {
+                (format!("{file}:{}:{group}:{at}", snake_case(event)), event.as_str(), handler)
+            }));
+        }
+    }
+    found
+}
+
+/// Trust goes by a hook's place, so when ours are taken out, that in the hooks after them has to move up.
+pub(crate) fn with_trust_moved(
+    text: &str,
+    file: &str,
+    before: &Json,
+    after: &Json,
+) -> Result<String, String> {
+    let mut config = parse(text)?;
+    let Some(states) = config
+        .as_table_mut()
+        .get_mut("hooks")
+        .and_then(|hooks| hooks.as_table_like_mut()?.get_mut("state")?.as_table_like_mut())
+    else {
+        return Ok(text.to_owned());
+    };
+    let mut left = handlers(file, after).into_iter().peekable();
+    for (key, event, handler) in handlers(file, before) {
+        let new_key = left
+            .next_if(|(_, its_event, it)| (*its_event, *it) == (event, handler))
+            .map(|(key, ..)| key);
+        if new_key.as_ref() != Some(&key)
+            && let Some((state, new_key)) = states.remove(&key).zip(new_key)
+        {
+            states.insert(&new_key, state);
+        }
+    }
+    Ok(written(&config, text))
+}
+
+pub(crate) fn disables_hooks(text: &str) -> bool {
+    parse(text).is_ok_and(|config| {
+        config.get("features").and_then(|features| features.get("hooks")?.as_bool()) == Some(false)
+    })
 }
 
 /// The key under which Codex records its trust in a hook, and the hash that it records.
-fn identity(file: &str, hook: &Hook, (group, handler): (usize, usize)) -> (String, String) {
-    let mut event = String::new();
-    for letter in hook.event.chars() {
-        event.extend((letter.is_uppercase() && !event.is_empty()).then_some('_'));
-        event.push(letter.to_ascii_lowercase());
-    }
+fn identity(file: &str, hook: &Hook<'_>, (group, handler): (usize, usize)) -> (String, String) {
+    let event = snake_case(hook.event);
     let handler_json = json!({"async": false, "command": hook.command, "timeout": hook.timeout, "type": "command"});
     let hash = Sha256::digest(json!({"event_name": event, "hooks": [handler_json]}).to_string());
     let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
@@ -74,31 +133,26 @@ fn identity(file: &str, hook: &Hook, (group, handler): (usize, usize)) -> (Strin
 }
 
 /// Whether Codex will run all of our hooks in `file`, whose content is `hooks`.
-pub(crate) fn trusts(config: &str, file: &str, hooks: &Json, command: &HookCommand) -> bool {
+pub(crate) fn trusts(config: &str, file: &str, hooks: &Json, ours: &HookCommand) -> bool {
     let Ok(config) = parse(config) else { return false };
-    let is_trusted = |hook: &Hook| {
-        let groups = hooks["hooks"][hook.event].as_array()?.iter().enumerate();
-        let place = groups.into_iter().find_map(|(at, group)| {
-            Some((
-                at,
-                group["hooks"]
-                    .as_array()?
-                    .iter()
-                    .position(|handler| handler["command"] == *hook.command)?,
-            ))
-        })?;
-        let (key, hash) = identity(file, hook, place);
-        let state = config.get("hooks")?.get("state")?.get(key)?;
+    let is_trusted = |(key, event, handler): (String, &str, &Json)| {
+        let command = handler["command"].as_str().filter(|line| ours.recognises(line))?.to_owned();
+        let (_, hash) = identity(
+            file,
+            &Hook { event, command, timeout: handler["timeout"].as_u64().unwrap_or(600) },
+            (0, 0),
+        );
+        let state = |name: &str| config.get("hooks")?.get("state")?.get(&key)?.get(name);
         Some(
-            state.get("trusted_hash")?.as_str()? == hash
-                && state.get("enabled").and_then(Item::as_bool) != Some(false),
+            state("trusted_hash").and_then(Item::as_str) == Some(&hash)
+                && state("enabled").and_then(Item::as_bool) != Some(false),
         )
     };
-    command.hooks(driftgate_model::Agent::Codex).iter().all(|hook| is_trusted(hook) == Some(true))
+    handlers(file, hooks).into_iter().filter_map(is_trusted).all(|is_trusted| is_trusted)
 }
 
 /// The options that give one run our exporter and hooks. They trust those hooks, and no others.
-pub(crate) fn options(hooks: &[Hook], endpoint: &str) -> Vec<String> {
+pub(crate) fn options(hooks: &[Hook<'_>], endpoint: &str) -> Vec<String> {
     let (mut settings, mut states) =
         (vec![format!("otel.exporter={}", exporter(endpoint))], InlineTable::new());
     for hook in hooks {

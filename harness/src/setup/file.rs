@@ -18,15 +18,22 @@ pub(super) fn backup_of(path: &Path) -> PathBuf {
     path.with_added_extension("driftgate-backup")
 }
 
-/// Replaces what a link points to, and not the link. The file gets the permissions of `like`, if that exists.
+/// Replaces what a link points to, and not the link. The file gets the owner and permissions of `like`, if that exists.
 pub(crate) fn write(path: &Path, text: &str, like: &Path) -> Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let dangling = || Some(path.parent()?.join(path.read_link().ok()?));
+    let target = path.canonicalize().ok().or_else(dangling).unwrap_or_else(|| path.to_owned());
     let replace = || {
         let folder = target.parent().unwrap_or(Path::new("."));
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         if let Ok(original) = like.metadata() {
+            // Only root may, and only root needs to.
+            #[cfg(unix)]
+            let _ = {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                fchown(file.as_file(), Some(original.uid()), Some(original.gid()))
+            };
             file.as_file().set_permissions(original.permissions())?;
         }
         file.as_file().sync_all()?;

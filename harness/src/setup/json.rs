@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::HookCommand;
 use crate::hooks::Hook;
-use crate::telemetry::{Block, may_be_ours};
+use crate::telemetry::Block;
 
 pub(crate) struct Settings {
     bom: &'static str,
@@ -42,7 +42,7 @@ impl Settings {
     }
 
     /// A hook of ours that is there already keeps its place, on which Codex's trust in the others hangs.
-    pub fn add_hooks(&self, hooks: Vec<Hook>, ours: &HookCommand) -> Result<(), String> {
+    pub fn add_hooks(&self, hooks: Vec<Hook<'_>>, ours: &HookCommand) -> Result<(), String> {
         let events = self.root.object_value_or_create("hooks").ok_or("`hooks` is not an object")?;
         for Hook { event, command, timeout } in hooks {
             let groups = events
@@ -108,15 +108,24 @@ impl Settings {
         Ok(())
     }
 
-    /// Only if the user has changed none of it.
+    /// The command line of one of our hooks.
+    pub fn own_line(&self, ours: &HookCommand) -> Option<String> {
+        let value = self.value();
+        let groups = value["hooks"].as_object()?.values().filter_map(Value::as_array).flatten();
+        let handlers = groups.filter_map(|group| group["hooks"].as_array()).flatten();
+        handlers
+            .filter_map(|handler| handler["command"].as_str())
+            .find(|line| ours.recognises(line))
+            .map(str::to_owned)
+    }
+
+    /// Unless the user has since pointed it elsewhere.
     pub fn remove_telemetry(&self, block: &Block) {
         let found = &self.value()[block.section];
-        let is_ours = block.entries.iter().all(|(key, value)| {
-            match found[key].as_str().zip(value.as_str()) {
-                Some((found, wanted)) if *key == block.endpoint_key => may_be_ours(found, wanted),
-                _ => found[key] == *value,
-            }
-        });
+        let is_ours = block
+            .entries
+            .iter()
+            .any(|(key, value)| *key == block.endpoint_key && found[key] == *value);
         if let Some(section) = self.root.object_value(block.section).filter(|_| is_ours) {
             block
                 .entries

@@ -230,3 +230,45 @@ fn a_repositorys_file_can_only_tighten_the_gate() {
         (0, &json!("warn"))
     );
 }
+
+#[test]
+fn a_broken_config_releases_no_halt() {
+    let home = Home::new();
+    hook(&home, "claude", &call(1));
+    home.ok("halt s");
+    home.configure("gate.tiemout_ms = 1");
+    assert!(hook(&home, "claude", &call(2)).out.contains("deny"));
+}
+
+#[test]
+fn geminis_usage_is_taken_from_its_session_file() {
+    let home = Home::new();
+    let event = |name, file: &str| json!({"hook_event_name": name, "session_id": "s", "transcript_path": home.write("chat.jsonl", file)});
+    hook(&home, "gemini", &event("BeforeAgent", ""));
+    assert!(home.json("sessions")[0]["metrics"]["cost_usd"].is_null());
+    let line = |id| {
+        format!(
+            "{}\n",
+            json!({"id": id, "type": "gemini", "model": "gemini-2.5-pro", "tokens": {"input": 1100, "cached": 1000, "output": 30, "thoughts": 20}})
+        )
+    };
+    hook(&home, "gemini", &event("BeforeTool", &line("a")));
+    hook(&home, "gemini", &event("AfterAgent", &["a", "a", "b"].map(line).concat()));
+    let metrics = &home.json("sessions")[0]["metrics"];
+    assert_eq!(
+        ["model_calls", "input_tokens", "output_tokens"].map(|name| &metrics[name]),
+        [2, 200, 100]
+    );
+}
+
+#[test]
+fn a_call_id_that_comes_again_in_another_response_is_another_call() {
+    let home = Home::new();
+    let event = |name, response: usize| json!({"hook_event_name": name, "session_id": "s", "tool_use_id": "call_0", "response_id": response.to_string(), "tool_input": {}, "error": true});
+    let halts = |response| {
+        let before = hook(&home, "pi", &event("tool_call", response));
+        hook(&home, "pi", &event("tool_result", response));
+        before.out.contains("Halted")
+    };
+    assert_eq!((1..12).find(|response| halts(*response)), Some(6));
+}

@@ -26,6 +26,10 @@ pub(super) fn effects(line: &str, cwd: Option<&str>) -> Effects {
         Chain { may_fail: true, .. } => NoMatch::IfSilent,
         Chain { may_fail: false, .. } => NoMatch::IfFilesExist,
     };
+    // In `make > log; tail log` the look is at its own work.
+    if walk.works && walk.effects.pace == Pace::Steps {
+        walk.effects.pace = Pace::Once;
+    }
     walk.effects
 }
 
@@ -64,6 +68,8 @@ struct Chain {
 struct Walk {
     effects: Effects,
     chain: Chain,
+    /// It runs a program that is more than a look at how something is getting on.
+    works: bool,
 }
 
 impl Walk {
@@ -105,9 +111,8 @@ impl Walk {
             }
             return;
         };
-        if waiting::waits(&program.text, arguments, feeder.is_some()) {
-            self.effects.pace = Pace::Waits;
-        }
+        let pace = waiting::pace(&program.text, arguments, feeder.is_some());
+        self.effects.pace = self.effects.pace.max(pace);
         let input = command.here_document.or_else(|| feeder?.here_document);
         let output = command.stdout.as_ref().filter(|(file, _)| is_file(file));
         match programs::action(&program.text, arguments) {
@@ -163,6 +168,7 @@ impl Walk {
             Action::Idles | Action::Loops(_) => {}
             Action::Runs { changes_files } => {
                 let mut code = arguments.iter().map(|word| word.text.as_str()).chain(input);
+                self.works |= pace == Pace::Once && feeder.is_none();
                 if code.clone().any(sleeps) {
                     self.effects.pace = Pace::Waits;
                 }

@@ -1,30 +1,55 @@
 //! Tells the commands that wait for something, or ask how it is getting on.
 
+use driftgate_model::fact::Pace;
+
 use super::lexer::Word;
 
 /// Programs, and the words of which one must be among the arguments. With none, any use counts.
-const WAITERS: [(&[&str], &[&str]); 10] = [
-    (&["sleep", "start-sleep", "wait", "watch", "wait-on", "wait-for-it", "inotifywait"], &[]),
-    (&["ps", "pgrep", "jobs", "squeue", "qstat", "tail", "journalctl", "pg_isready"], &[]),
-    (&["gh", "glab"], &["run", "checks", "status", "ci", "statusCheckRollup"]),
-    (&["kubectl", "oc"], &["get", "wait", "rollout", "logs"]),
-    (&["docker", "podman", "docker-compose"], &["ps", "logs", "inspect", "wait"]),
-    (&["systemctl", "pm2", "helm"], &["status", "is-active"]),
-    (&["aws", "az"], &["wait"]),
-    (&["tmux"], &["capture-pane"]),
-    (&["kill"], &["-0"]),
-    (&["curl"], &["--retry"]),
+const WAITERS: [(Pace, &[&str], &[&str]); 12] = [
+    (
+        Pace::Waits,
+        &[
+            "sleep",
+            "start-sleep",
+            "wait",
+            "watch",
+            "wait-on",
+            "wait-for-it",
+            "inotifywait",
+            "pgrep",
+            "pg_isready",
+        ],
+        &[],
+    ),
+    (Pace::Waits, &["gh", "glab"], &["checks", "watch"]),
+    (Pace::Waits, &["kubectl", "oc", "docker", "podman", "aws", "az"], &["wait", "rollout"]),
+    (Pace::Waits, &["systemctl"], &["is-active", "status"]),
+    (Pace::Waits, &["kill"], &["-0"]),
+    (Pace::Waits, &["curl"], &["--retry"]),
+    (Pace::Steps, &["ps", "jobs", "squeue", "qstat", "tail", "journalctl"], &[]),
+    (Pace::Steps, &["gh", "glab"], &["run", "view", "status", "ci"]),
+    (Pace::Steps, &["kubectl", "oc"], &["get", "logs"]),
+    (Pace::Steps, &["docker", "podman", "docker-compose"], &["ps", "logs", "inspect"]),
+    (Pace::Steps, &["pm2", "helm"], &["status"]),
+    (Pace::Steps, &["tmux"], &["capture-pane"]),
 ];
+const PROBES: [&str; 5] = ["/health", "/healthz", "/ready", "/readyz", "/ping"];
 
 /// `is_piped` is true of a later stage of a pipeline, as `tail` is in `make | tail`.
-pub(super) fn waits(program: &str, arguments: &[Word], is_piped: bool) -> bool {
+pub(super) fn pace(program: &str, arguments: &[Word], is_piped: bool) -> Pace {
     let program = program.rsplit(['/', '\\']).next().unwrap_or(program);
+    if matches!(program, "curl" | "wget")
+        && arguments.iter().any(|word| PROBES.iter().any(|probe| word.text.ends_with(probe)))
+    {
+        return Pace::Waits;
+    }
     let has = |wanted: &[&str]| arguments.iter().any(|word| wanted.contains(&word.text.as_str()));
-    !is_piped
-        && WAITERS.iter().any(|(programs, words)| {
-            programs.iter().any(|name| name.eq_ignore_ascii_case(program))
-                && (words.is_empty() || has(words))
-        })
+    let known = WAITERS.iter().find(|(_, programs, words)| {
+        !is_piped
+            && programs.iter().any(|name| name.eq_ignore_ascii_case(program))
+            && (words.is_empty() || has(words))
+    });
+    known.map_or(Pace::Once, |(pace, ..)| *pace)
 }
 
 /// Whether inline code pauses.
