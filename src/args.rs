@@ -8,8 +8,8 @@ use driftgate_engine::filter::{self, Filter};
 use driftgate_model::Time;
 
 use crate::commands::{
-    check, decisions, doctor, explain, findings, halt, hook, ingest, metrics, serve, sessions,
-    setup, show,
+    backtest, baseline, changes, check, decisions, doctor, explain, findings, halt, hook, ingest,
+    metrics, serve, sessions, setup, show,
 };
 
 const AFTER_HELP: &str = "\
@@ -54,6 +54,12 @@ pub enum Command {
     Check(check::Options),
     /// List findings, past ones included
     Findings(findings::Options),
+    /// Find where metrics changed, and what that coincides with
+    Changes(changes::Options),
+    /// Show, pin or export baselines, or accept a new level
+    Baseline(baseline::Options),
+    /// Measure false alarms and sensitivity on your own history
+    Backtest(backtest::Options),
     /// Print the settings that put an agent under the gate, or write them
     Setup(setup::Options),
     /// Run a command under the gate, and exit 1 if its agent is halted or degraded

@@ -65,6 +65,7 @@ pub fn summarize(
         labels,
         readings,
         sources,
+        instructions: trajectory.instructions,
         dialect: dialects.min_by_key(|dialect| *dialect == GENERIC_DIALECT).map(str::to_owned),
     })
 }

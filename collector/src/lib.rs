@@ -5,6 +5,7 @@ mod emitter;
 mod file;
 mod formats;
 pub mod gate;
+pub mod instructions;
 mod json;
 mod lines;
 pub mod otlp;

@@ -1,14 +1,23 @@
 //! What is normal for one metric, and how far a session is from it.
 
 use driftgate_analysis::metrics::{Scale, Shape};
+use driftgate_model::Digest;
 use driftgate_model::finding::Direction;
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{ContinuousCDF, Normal};
-use statrs::statistics::{Data, Median};
 
+use crate::stats::{self, median};
 use crate::watch::{Point, Watch};
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+/// A task that has this many sessions in a baseline is one that comes again.
+pub(crate) const RECURRING: usize = 4;
+/// How much a size varies on the log scale in a session of one call. It falls as one over the calls.
+const VARIANCE_OF_ONE_CALL: f64 = 4.0;
+/// The most of a baseline's variance that is put down to its sessions being small.
+const MOST_FROM_SIZE: f64 = 0.7;
+/// An outlier counts as if it were this many robust σ from the median.
+const FURTHEST: f64 = 3.0;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     pub sessions: usize,
     mean: f64,
@@ -16,21 +25,91 @@ pub(crate) struct Baseline {
     sigma: f64,
     /// For a rate, that of all the sessions together, nudged off 0 and 1.
     pooled_rate: f64,
+    weighted: Weighted,
+    /// Empty unless most of its sessions are of tasks that come again.
+    tasks: Vec<Task>,
+}
+
+/// The same baseline with outliers drawn in, and each session weighed by its size.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Weighted {
+    mean: f64,
+    /// The variance of a very large session.
+    between: f64,
+    /// What a session of one call adds to that.
+    within: f64,
+    /// How much more a mean of neighbours varies than one of strangers.
+    serial: f64,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Task {
+    name: Digest,
+    /// From the mean of all sessions to that of this task's.
+    offset: f64,
+    sessions: usize,
+}
+
+/// A session's distance above the baseline in its own σ, and how much it should count.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Score {
+    pub z: f64,
+    pub weight: f64,
 }
 
 impl Baseline {
     /// `points` must hold at least two.
     pub fn of(points: &[Point], watch: &Watch) -> Self {
         let count = points.len() as f64;
-        let mean = points.iter().map(|point| point.scaled).sum::<f64>() / count;
-        let (mut squares, mut events, mut trials) = (0.0, 0.5, 1.0);
-        for point in points {
-            squares += (point.scaled - mean).powi(2);
-            events += point.value * point.trials.unwrap_or(0.0);
-            trials += point.trials.unwrap_or(0.0);
+        let mean = stats::mean(points.iter().map(|point| point.scaled));
+        let tasks =
+            if watch.metric.shape == Shape::Flag { Vec::new() } else { tasks(points, mean) };
+        let offset = |point: &Point| {
+            tasks.iter().find(|task| task.name == point.task).map_or(0.0, |task| task.offset)
+        };
+        // Each task's mean has taken up one degree of freedom, so what is left of its spread is too small.
+        let stretch = ((count - 1.0) / (count - tasks.len().max(1) as f64)).sqrt();
+        let values: Vec<f64> = points
+            .iter()
+            .map(|point| mean + stretch * (point.scaled - offset(point) - mean))
+            .collect();
+        let sigma = stats::variance(&values).sqrt().max(watch.floor(mean));
+        let events: f64 =
+            points.iter().map(|point| point.value * point.trials.unwrap_or(0.0)).sum();
+        let trials: f64 = points.iter().filter_map(|point| point.trials).sum();
+        let weighted = match points[0].trials {
+            // A rare event is all outliers, and its binomial error is known.
+            Some(_) => {
+                Weighted { mean, between: sigma.powi(2), within: 0.0, serial: serial(&values) }
+            }
+            None => Weighted::of(values, points, watch.floor(mean)),
+        };
+        Self {
+            sessions: points.len(),
+            mean,
+            sigma,
+            pooled_rate: ((events + 0.5) / (trials + 1.0)).min(1.0),
+            weighted,
+            tasks,
         }
-        let sigma = (squares / (count - 1.0)).sqrt().max(watch.floor(mean));
-        Self { sessions: points.len(), mean, sigma, pooled_rate: (events / trials).min(1.0) }
+    }
+
+    /// False for a session of a task that a baseline of recurring tasks has never seen.
+    pub fn has_like(&self, point: &Point) -> bool {
+        self.tasks.is_empty() || self.tasks.iter().any(|task| task.name == point.task)
+    }
+
+    /// The value as if its task were an average one, and the factor by which that is less certain.
+    fn levelled(&self, point: &Point) -> (f64, f64) {
+        let task = self.tasks.iter().find(|task| task.name == point.task);
+        task.map_or((point.scaled, 1.0), |task| {
+            (point.scaled - task.offset, (1.0 + 1.0 / task.sessions as f64).sqrt())
+        })
+    }
+
+    /// How far above the baseline it is, on the judged scale.
+    pub fn excess(&self, point: &Point) -> f64 {
+        self.levelled(point).0 - self.mean
     }
 
     /// The distance from the baseline in σ, positive on the `side` that is `Rise` or `Fall`.
@@ -39,10 +118,14 @@ impl Baseline {
             return self.flag_sigmas(point, side, watch.run_length);
         }
         // A small session strays further by chance alone: one failure in five calls is no 20% rate.
-        let sampling = point
-            .trials
-            .map_or(0.0, |trials| (self.pooled_rate * (1.0 - self.pooled_rate) / trials).sqrt());
-        sign(side) * (point.scaled - self.mean) / self.sigma.max(sampling)
+        let (value, doubt) = self.levelled(point);
+        let excess = value - self.mean;
+        let binomial = point.trials.map_or(f64::INFINITY, |trials| {
+            // Events are whole, so half of one is allowed for.
+            (excess.abs() - 0.5 / trials).max(0.0)
+                / (self.pooled_rate * (1.0 - self.pooled_rate) / trials).sqrt()
+        });
+        sign(side) * (excess.abs() / self.sigma).min(binomial).copysign(excess) / doubt + 0.0
     }
 
     /// The same for a session in progress, whose value is off by chance with this `variance`.
@@ -54,8 +137,34 @@ impl Baseline {
         furthest: f64,
         side: Direction,
     ) -> f64 {
-        (sign(side) * (point.scaled - self.mean)).min(furthest)
-            / (self.sigma.powi(2) + variance).sqrt()
+        let (value, doubt) = self.levelled(point);
+        (sign(side) * (value - self.mean)).min(furthest)
+            / ((doubt * self.sigma).powi(2) + variance).sqrt()
+    }
+
+    /// For adding sessions up. One unread edit in 3 scores about 1.5 where 30 in 90 score 5.
+    pub fn score(&self, point: &Point) -> Score {
+        let Weighted { mean, between, within, .. } = self.weighted;
+        let binomial = |rate: f64| {
+            point
+                .trials
+                .map_or(within / point.size, |trials| (rate * (1.0 - rate)).max(0.0) / trials)
+        };
+        let (value, doubt) = self.levelled(point);
+        let spread = |rate| doubt * (between + binomial(rate)).sqrt();
+        Score {
+            z: (value - mean) / spread((self.pooled_rate + point.value) / 2.0),
+            weight: 1.0 / spread(self.pooled_rate),
+        }
+    }
+
+    pub fn serial(&self) -> f64 {
+        self.weighted.serial
+    }
+
+    /// The least change that matters, on the judged scale.
+    pub fn least_change(&self, watch: &Watch) -> f64 {
+        2.0 * watch.floor(self.mean)
     }
 
     /// A single 0 or 1 has no useful σ. This takes the chance that a whole run of sessions is bad,
@@ -66,13 +175,12 @@ impl Baseline {
             return 0.0;
         }
         let sessions = self.sessions as f64;
-        let bad = is_bad(self.mean) * sessions;
-        // The beta-binomial prediction, with Jeffreys' prior.
-        let chance: f64 = (0..run_length)
-            .map(|seen| (bad + 0.5 + seen as f64) / (sessions + 1.0 + seen as f64))
-            .product();
-        -Normal::standard().inverse_cdf(chance.clamp(f64::MIN_POSITIVE, 0.5))
-            / (run_length as f64).sqrt()
+        let chance = stats::chance_of_run(
+            is_bad(self.mean).clamp(0.0, 1.0) * sessions,
+            sessions,
+            run_length,
+        );
+        stats::z_of_tail(chance.min(0.5)) / (run_length as f64).sqrt()
     }
 
     /// The value past which a large session is in breach, or `None` if no value can be.
@@ -88,15 +196,80 @@ impl Baseline {
     }
 }
 
-/// A typical value in the metric's own units: the median on a log scale, which one outlier cannot move.
-pub(crate) fn centre<'a>(points: impl IntoIterator<Item = &'a Point>, watch: &Watch) -> f64 {
-    let values: Vec<f64> = points.into_iter().map(|point| point.value).collect();
-    match watch.scale {
-        Scale::Log => Data::new(values).median(),
-        Scale::Raw => values.iter().sum::<f64>() / values.len() as f64,
+impl Weighted {
+    fn of(mut values: Vec<f64>, points: &[Point], floor: f64) -> Self {
+        let (middle, spread) = stats::median_and_spread(&values);
+        let reach = FURTHEST * spread.max(floor);
+        values.iter_mut().for_each(|value| *value = value.clamp(middle - reach, middle + reach));
+        let (variance, smallness) =
+            (stats::variance(&values), stats::mean(points.iter().map(|point| 1.0 / point.size)));
+        let within = if smallness > 0.0 {
+            VARIANCE_OF_ONE_CALL.min(MOST_FROM_SIZE * variance / smallness)
+        } else {
+            0.0
+        };
+        let between = (variance - within * smallness).max(floor.powi(2));
+        let weighed = || {
+            values
+                .iter()
+                .zip(points)
+                .map(|(value, point)| (value, 1.0 / (between + within / point.size)))
+        };
+        let mean = weighed().map(|(value, weight)| value * weight).sum::<f64>()
+            / weighed().map(|(_, weight)| weight).sum::<f64>();
+        // Scaled so that the baseline's own scores have a variance of one.
+        let fit = weighed().map(|(value, weight)| weight * (value - mean).powi(2)).sum::<f64>()
+            / (values.len() - 1) as f64;
+        Self {
+            mean,
+            between: (between * fit).max(floor.powi(2)),
+            within: within * fit,
+            serial: serial(&values),
+        }
     }
 }
 
-fn sign(side: Direction) -> f64 {
+/// The factor for a first-order autoregression, less what chance gives a baseline of this size.
+fn serial(values: &[f64]) -> f64 {
+    let correlation =
+        (stats::autocorrelation(values) - (values.len() as f64).sqrt().recip()).clamp(0.0, 0.5);
+    (1.0 + correlation) / (1.0 - correlation)
+}
+
+/// Where each task has a label of its own, as tickets do, there is no like to compare with and labels are ignored.
+fn tasks(points: &[Point], mean: f64) -> Vec<Task> {
+    let mut tasks: Vec<Task> = Vec::new();
+    if points.iter().all(|point| point.task == Digest::default()) {
+        return tasks;
+    }
+    for point in points {
+        match tasks.iter_mut().find(|task| task.name == point.task) {
+            Some(task) => {
+                (task.offset, task.sessions) =
+                    (task.offset + point.scaled - mean, task.sessions + 1)
+            }
+            None => tasks.push(Task { name: point.task, offset: point.scaled - mean, sessions: 1 }),
+        }
+    }
+    tasks.iter_mut().for_each(|task| task.offset /= task.sessions as f64);
+    let recurring =
+        tasks.iter().filter(|task| task.name != Digest::default() && task.sessions >= RECURRING);
+    if 2 * recurring.map(|task| task.sessions).sum::<usize>() >= points.len() {
+        tasks
+    } else {
+        Vec::new()
+    }
+}
+
+/// A typical value in the metric's own units: the median on a log scale, which one outlier cannot move.
+pub(crate) fn centre<'a>(points: impl IntoIterator<Item = &'a Point>, watch: &Watch) -> f64 {
+    let mut values: Vec<f64> = points.into_iter().map(|point| point.value).collect();
+    match watch.scale {
+        Scale::Log => median(&mut values),
+        Scale::Raw => stats::mean(values),
+    }
+}
+
+pub(crate) fn sign(side: Direction) -> f64 {
     if side == Direction::Fall { -1.0 } else { 1.0 }
 }

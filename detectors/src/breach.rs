@@ -59,8 +59,9 @@ impl Breach {
 
     fn distance(&self, session: &Session, settings: &Settings) -> Option<Distance> {
         let watch = Watch::of(metrics::named(&self.metric).ok()?, settings)?;
-        let (point, _) =
-            watch.point(0, session).filter(|(_, basis)| *basis == self.basis.as_ref())?;
+        let (point, _) = watch.point(0, 0, session).filter(|(point, basis)| {
+            *basis == self.basis.as_ref() && self.baseline.has_like(point)
+        })?;
         // A run that has not thought yet would otherwise be infinitely far off.
         let furthest = if (watch.metric.shape, watch.scale) == (Shape::Ratio, Scale::Log) {
             LN_10

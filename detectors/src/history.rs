@@ -1,35 +1,13 @@
-//! Sorts sessions into cohorts, and picks those that are ready to be judged.
+//! Sorts sessions into cohorts, picks those that are ready to be judged, and follows each cohort.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use driftgate_model::finding::Cohort;
 use driftgate_model::{Session, Time};
-use statrs::statistics::{Data, Median};
+use serde::{Deserialize, Serialize};
 
-use crate::CohortSettings;
-
-/// One cohort's sessions, each list in the order in which they started.
-#[derive(Debug)]
-pub struct History<'a> {
-    pub cohort: Cohort,
-    pub judged: Vec<&'a Session>,
-    /// Neither finished nor idle for long enough.
-    pub running: Vec<&'a Session>,
-    /// With fewer than `min_tool_calls`.
-    pub too_small: Vec<&'a Session>,
-    pub min_tool_calls: f64,
-}
-
-impl<'a> History<'a> {
-    pub fn sessions(&self) -> impl Iterator<Item = &'a Session> {
-        self.judged.iter().chain(&self.running).chain(&self.too_small).copied()
-    }
-
-    pub fn last_active_at(&self) -> Time {
-        self.sessions().map(|session| session.ended_at).max().unwrap_or_default()
-    }
-}
+use crate::{CohortSettings, Judgement, Monitor, Rules, Terms};
 
 impl CohortSettings {
     pub fn is_over(&self, session: &Session, now: Time) -> bool {
@@ -48,28 +26,147 @@ impl CohortSettings {
             labels: labels.collect(),
         }
     }
+
+    /// Each cohort's sessions, in the order in which they were given.
+    pub fn split<'a>(&self, sessions: &'a [Session]) -> BTreeMap<Cohort, Vec<&'a Session>> {
+        let mut cohorts: BTreeMap<Cohort, Vec<&Session>> = BTreeMap::new();
+        sessions
+            .iter()
+            .for_each(|session| cohorts.entry(self.cohort_of(session)).or_default().push(session));
+        cohorts
+    }
+
+    /// Those of one cohort's sessions that are over and large enough.
+    pub fn judged<'a>(&self, sessions: &[&'a Session], now: Time) -> Vec<&'a Session> {
+        let least = Sizes::default().least_with(sessions, self, now);
+        sessions
+            .iter()
+            .copied()
+            .filter(|session| self.is_over(session, now) && session.tool_calls() >= least)
+            .collect()
+    }
 }
 
-/// `sessions` must be in the order in which they started.
-pub fn histories<'a>(
-    sessions: &'a [Session],
-    settings: &CohortSettings,
-    now: Time,
-) -> Vec<History<'a>> {
-    let mut cohorts: BTreeMap<Cohort, Vec<&Session>> = BTreeMap::new();
-    for session in sessions {
-        cohorts.entry(settings.cohort_of(session)).or_default().push(session);
+/// How many sessions have had each number of tool calls. Those far above the minimum count as one size.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+struct Sizes(BTreeMap<u32, usize>);
+
+impl Sizes {
+    fn add(&mut self, session: &Session, settings: &CohortSettings) {
+        *self
+            .0
+            .entry((session.tool_calls() as u32).min(settings.min_tool_calls.saturating_mul(4)))
+            .or_default() += 1;
     }
-    let history = |(cohort, sessions): (Cohort, Vec<&'a Session>)| {
-        let (over, running): (Vec<_>, Vec<_>) =
-            sessions.into_iter().partition(|session| settings.is_over(session, now));
-        let median =
-            Data::new(over.iter().map(|session| session.tool_calls()).collect::<Vec<_>>()).median();
+
+    /// The fewest tool calls with which a session is judged, once these have been added.
+    fn least_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
+        let mut all = self.clone();
+        more.iter()
+            .filter(|session| settings.is_over(session, now))
+            .for_each(|session| all.add(session, settings));
+        let count: usize = all.0.values().sum();
+        let nth = |place: usize| {
+            let mut below = 0;
+            all.0
+                .iter()
+                .find(|(_, sessions)| (below += **sessions, below > place).1)
+                .map_or(f64::NAN, |(size, _)| f64::from(*size))
+        };
         // With no session the median is NaN, which `min` passes over.
-        let min_tool_calls = f64::from(settings.min_tool_calls).min(median / 2.0).ceil();
-        let (judged, too_small) =
-            over.into_iter().partition(|session| session.tool_calls() >= min_tool_calls);
-        History { cohort, judged, running, too_small, min_tool_calls }
-    };
-    cohorts.into_iter().map(history).collect()
+        f64::from(settings.min_tool_calls)
+            .min(nth(count.saturating_sub(1) / 2).midpoint(nth(count / 2)) / 2.0)
+            .ceil()
+    }
+}
+
+/// One cohort's history so far. It can be saved, and taken up again with the sessions that started later.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct History {
+    pub cohort: Cohort,
+    pub judged: usize,
+    /// Neither finished nor idle for long enough.
+    pub running: usize,
+    /// With fewer than `min_tool_calls`.
+    pub too_small: usize,
+    pub min_tool_calls: f64,
+    pub last_active_at: Time,
+    /// The newest judged session, or while there is none the newest of any kind.
+    pub latest: Option<Session>,
+    sizes: Sizes,
+    /// When the last judged session started.
+    through: Time,
+    monitor: Monitor,
+}
+
+impl History {
+    /// `sessions` are all that it will be given.
+    pub fn begin(
+        cohort: Cohort,
+        sessions: &[&Session],
+        rules: &Rules<'_>,
+        terms: &Terms,
+        now: Time,
+    ) -> Self {
+        Self {
+            monitor: Monitor::new(cohort.clone(), terms.pinned(&cohort).as_deref(), rules),
+            min_tool_calls: Sizes::default().least_with(sessions, &rules.settings.cohort, now),
+            cohort,
+            judged: 0,
+            running: 0,
+            too_small: 0,
+            last_active_at: Time::UNKNOWN,
+            latest: None,
+            sizes: Sizes::default(),
+            through: Time(i64::MIN),
+        }
+    }
+
+    /// False if these would move the size at which sessions are judged, so that it has to begin again.
+    pub fn can_take(&self, sessions: &[&Session], rules: &Rules<'_>, now: Time) -> bool {
+        self.sizes.least_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
+    }
+
+    /// `sessions` must be in the order in which they started.
+    pub fn extend(&mut self, sessions: &[&Session], rules: &Rules<'_>, terms: &Terms, now: Time) {
+        let (settings, mut latest) = (&rules.settings.cohort, None);
+        // A baseline that is given judges only what came after its own sessions.
+        let last_of_baseline = sessions.iter().rposition(terms.is_in_baseline(&self.cohort));
+        for (at, session) in sessions.iter().enumerate() {
+            self.last_active_at = self.last_active_at.max(session.ended_at);
+            let is_over = settings.is_over(session, now);
+            let is_judged = is_over && session.tool_calls() >= self.min_tool_calls;
+            *(if is_judged {
+                &mut self.judged
+            } else if is_over {
+                &mut self.too_small
+            } else {
+                &mut self.running
+            }) += 1;
+            latest = if is_judged || self.judged == 0 { Some(*session) } else { latest };
+            if is_over {
+                self.sizes.add(session, settings);
+            }
+            if Some(at) == last_of_baseline {
+                self.monitor =
+                    Monitor::new(self.cohort.clone(), terms.pinned(&self.cohort).as_deref(), rules);
+            } else if is_judged && Some(at) > last_of_baseline {
+                if terms.accepts(&self.cohort, self.through..session.started_at) {
+                    self.monitor.accept(rules);
+                }
+                self.monitor.push(session, rules);
+                self.through = session.started_at;
+            }
+        }
+        self.latest = latest.cloned().or(self.latest.take());
+    }
+
+    pub fn judgement(&self, rules: &Rules<'_>, terms: &Terms) -> Judgement {
+        if !terms.accepts(&self.cohort, self.through..Time(i64::MAX)) {
+            return self.monitor.judgement(rules);
+        }
+        let mut accepted = self.monitor.clone();
+        accepted.accept(rules);
+        accepted.judgement(rules)
+    }
 }

@@ -11,7 +11,48 @@ pub struct Settings {
     pub cohort: CohortSettings,
     pub baseline: BaselineSettings,
     pub sigma: SigmaSettings,
+    pub joint: DetectorSettings,
+    pub shift: DetectorSettings,
+    pub trend: DetectorSettings,
     pub metrics: BTreeMap<MetricName, MetricSettings>,
+}
+
+/// Each threshold is `None` if its detector is off.
+impl Settings {
+    pub(crate) fn joint_threshold(&self) -> Option<f64> {
+        self.joint.threshold_or(3.6)
+    }
+
+    pub(crate) fn shift_threshold(&self) -> Option<f64> {
+        self.shift.threshold_or(4.5)
+    }
+
+    pub(crate) fn trend_threshold(&self) -> Option<f64> {
+        self.trend.threshold_or(2.5)
+    }
+
+    /// With the thresholds of the detectors that block multiplied, as they would be written in a file.
+    pub(crate) fn scaled(&self, factor: f64) -> Self {
+        let scale = |threshold: f64| Positive((100.0 * factor * threshold).round() / 100.0);
+        let mut scaled = self.clone();
+        scaled.sigma.threshold = scale(self.sigma.threshold.0);
+        scaled.joint.threshold = self.joint_threshold().map(scale);
+        scaled.shift.threshold = self.shift_threshold().map(scale);
+        scaled
+    }
+}
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DetectorSettings {
+    enabled: Option<bool>,
+    threshold: Option<Positive>,
+}
+
+impl DetectorSettings {
+    fn threshold_or(&self, usual: f64) -> Option<f64> {
+        self.enabled.unwrap_or(true).then(|| self.threshold.map_or(usual, |threshold| threshold.0))
+    }
 }
 
 #[derive(Debug, Clone, Deserialize)]

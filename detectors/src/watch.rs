@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use driftgate_analysis::metrics::{self, Metric, Scale, Shape};
 use driftgate_model::finding::{Direction, Severity};
-use driftgate_model::{Basis, Session};
+use driftgate_model::{Basis, Digest, Session};
+use serde::{Deserialize, Serialize};
 
-use crate::{History, Settings, Unknown};
+use crate::Settings;
+use crate::drift::LONGEST_SHIFT;
 
 /// No run of sessions shorter than this may block, whatever the config says.
 const SHORTEST_BLOCKING_RUN: usize = 3;
@@ -19,12 +21,15 @@ pub struct Watch {
     pub scale: Scale,
     pub threshold: f64,
     pub run_length: usize,
+    /// How many sessions a baseline needs, and how many it takes.
+    pub(crate) least: usize,
+    pub(crate) most: usize,
     /// `None` where no floor was given and the registry cannot know one: on another scale, or for a score.
     floor: Option<f64>,
 }
 
 /// One session's value of a watched metric.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Point {
     /// The session's place in its history.
     pub index: usize,
@@ -34,6 +39,12 @@ pub(crate) struct Point {
     pub scaled: f64,
     /// For a rate, the number of chances that the event had.
     pub trials: Option<f64>,
+    /// The tool calls that a mean was taken over. Infinite where a larger session is no more certain.
+    pub size: f64,
+    /// The digest of its task label, or zero.
+    pub task: Digest,
+    /// Shared by sessions that ran side by side.
+    pub burst: usize,
 }
 
 impl Watch {
@@ -66,6 +77,8 @@ impl Watch {
             scale,
             threshold: own.threshold.unwrap_or(settings.sigma.threshold).0,
             run_length,
+            least: settings.baseline.least(),
+            most: settings.baseline.most(),
             floor: own
                 .floor
                 .map(|floor| floor.0)
@@ -82,6 +95,7 @@ impl Watch {
     pub(crate) fn point<'a>(
         &self,
         index: usize,
+        burst: usize,
         session: &'a Session,
     ) -> Option<(Point, Option<&'a Basis>)> {
         let measure = session.readings.measure(self.metric.name)?;
@@ -98,18 +112,27 @@ impl Watch {
         };
         let is_rate =
             matches!(self.metric.shape, Shape::Count | Shape::Share) && self.scale == Scale::Raw;
-        let point = Point { index, value, scaled, trials: is_rate.then_some(per) };
+        let is_mean =
+            self.scale == Scale::Log && matches!(self.metric.shape, Shape::Odds | Shape::Ratio);
+        let size = if is_mean { session.tool_calls().max(1.0) } else { f64::INFINITY };
+        let task = session.labels.get("task").map(Digest::of).unwrap_or_default();
+        let point =
+            Point { index, value, scaled, trials: is_rate.then_some(per), size, task, burst };
         scaled.is_finite().then_some((point, measure.basis.as_ref()))
     }
 
-    /// Says so if a whole run of the newest sessions could not give the metric.
-    pub(crate) fn unknown_lately(&self, history: &History<'_>) -> Option<Unknown> {
-        let newest_first = history.judged.iter().rev();
-        let gaps: Vec<_> = newest_first
-            .map_while(|session| session.readings.get(self.metric.name)?.as_ref().err())
-            .collect();
-        (gaps.len() >= self.run_length)
-            .then(|| Unknown { sessions: gaps.len(), reason: gaps[0].to_string() })
+    /// The bad side. Where both are, it is the one that this distance above the baseline is on.
+    pub(crate) fn side(&self, excess: f64) -> Direction {
+        match self.direction {
+            Direction::Both if excess >= 0.0 => Direction::Rise,
+            Direction::Both => Direction::Fall,
+            side => side,
+        }
+    }
+
+    /// How many sessions back a finding can begin.
+    pub(crate) fn lookback(&self) -> usize {
+        LONGEST_SHIFT.max(self.run_length)
     }
 
     /// Takes a value on the judged scale back to the metric's own units.

@@ -1,15 +1,16 @@
 //! Judges cohorts, and gives the verdict that a build passes or fails on.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use driftgate_collector::repository;
-use driftgate_detectors::{History, Settings, Standing, histories, judge};
+use driftgate_detectors::{History, Pin, Standing};
 use driftgate_model::finding::{Cohort, Finding, Severity, State, Verdict};
 use driftgate_model::{Session, SessionKey, Time, path};
+use driftgate_store::Group;
 use serde::Serialize;
 
+use crate::judge::Judge;
 use crate::{Engine, Filter, Result};
 
 /// A cohort that has been quiet for this long before the newest session is no longer judged.
@@ -21,7 +22,15 @@ pub struct Request {
     /// Its `since` chooses the cohorts to judge. Earlier sessions still form their baselines.
     pub filter: Filter,
     pub max_age: Option<Duration>,
+    /// Baselines from a file, which outrank the store's.
+    pub pins: Vec<Pin>,
     pub now: Time,
+}
+
+impl Request {
+    pub fn new(scope: Scope, now: Time) -> Self {
+        Self { scope, filter: Filter::default(), max_age: None, pins: Vec::new(), now }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -64,6 +73,8 @@ pub struct CohortReport {
     /// Sessions were named, and none of them is large enough to be judged.
     pub named_too_small: bool,
     pub past_findings: usize,
+    /// Its baseline is fixed, in the store or by a file.
+    pub pinned: bool,
     pub metrics: Vec<Standing>,
     /// The newest judged session, or while there is none the newest of any kind.
     #[serde(skip)]
@@ -73,66 +84,74 @@ pub struct CohortReport {
 impl Engine {
     /// A report with no cohorts means that no session was found.
     pub fn check(&mut self, request: &Request) -> Result<Report> {
-        let mut filter = Filter { since: None, ..request.filter.clone() };
-        let mut project = None;
+        self.refresh()?;
+        let (mut filter, mut project, mut named) = (request.filter.clone(), None, None);
         match &request.scope {
             Scope::Around(folder) if filter.project.is_none() => {
                 let folder = path::resolve(&folder.to_string_lossy(), None);
                 let repository = repository::of_folder(&folder);
-                let is_repository = repository.is_some();
-                let name = repository.or_else(|| path::name(&folder).map(str::to_owned));
-                let whole_project = Filter { project: name, ..Filter::default() };
+                let name = repository.clone().or_else(|| path::name(&folder).map(str::to_owned));
                 // In a repository that has no sessions, another project's pass would be no evidence.
-                if is_repository
-                    || (whole_project.project.is_some()
-                        && !self.sessions(&whole_project)?.is_empty())
+                if repository.is_some()
+                    || (name.is_some() && self.store.census(name.as_deref(), false)? > 0)
                 {
-                    project = whole_project.project;
-                    filter.project.clone_from(&project);
+                    (filter.project, project) = (name.clone(), name);
                 }
             }
             Scope::Sessions(keys) => {
-                self.refresh()?;
                 self.store.finish(keys)?;
+                let sessions = keys.iter().filter_map(|key| self.store.summary(key).transpose());
+                let mut sessions = sessions.collect::<driftgate_store::Result<Vec<Session>>>()?;
+                Filter { since: None, ..filter.clone() }.narrow(&mut sessions);
+                sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+                named = Some(sessions);
             }
             Scope::Around(_) | Scope::All => {}
         }
-        let sessions = self.sessions(&filter)?;
         let settings = &self.config.detection;
-        let mut histories = histories(&sessions, &settings.cohort, request.now);
-        let named: Option<HashSet<&SessionKey>> = match &request.scope {
-            Scope::Sessions(keys) => Some(keys.iter().collect()),
-            Scope::Around(_) | Scope::All => None,
+        let named = named.as_deref().map(|sessions| settings.cohort.split(sessions));
+        let is_in = |cohort: &Cohort, group: &Group| {
+            (&cohort.agent, &cohort.project) == (&group.agent, &group.project)
         };
-        if let Some(named) = &named {
-            histories
-                .retain(|history| history.sessions().any(|session| named.contains(&session.key)));
-        }
-        let candidates = histories.len();
-        match (&request.scope, request.filter.since) {
-            (_, Some(since)) => histories.retain(|history| history.last_active_at() >= since),
-            (Scope::Sessions(_), None) => {}
-            (_, None) => {
-                // A session stamped in the future must not push every real cohort out of sight.
-                let newest = histories
-                    .iter()
-                    .map(History::last_active_at)
-                    .max()
-                    .unwrap_or_default()
-                    .min(request.now);
-                let window = Duration::from_secs(ACTIVE_DAYS * 24 * 3600);
-                histories.retain(|history| newest.since(history.last_active_at()) <= window);
+        let mut groups = self.store.groups(filter.agent.as_deref(), filter.project.as_deref())?;
+        groups.retain(|group| {
+            named.as_ref().is_none_or(|named| named.keys().any(|cohort| is_in(cohort, group)))
+        });
+
+        let mut terms = self.terms()?;
+        terms.pins.extend(request.pins.iter().cloned());
+        let (judge, mut reports) = (Judge::new(settings, terms, request.now), Vec::new());
+        for group in &groups {
+            for history in judge.histories(&mut *self.store, group, &filter, None)? {
+                let own = named
+                    .as_ref()
+                    .map(|named| named.get(&history.cohort).map_or(&[][..], Vec::as_slice));
+                if own.is_none_or(|own| !own.is_empty()) {
+                    reports.push(report(history, &judge, request, own));
+                }
             }
         }
+        let candidates = reports.len();
+        // A session stamped in the future must not push every real cohort out of sight.
+        let newest = reports
+            .iter()
+            .map(|(cohort, _)| cohort.last_active_at)
+            .max()
+            .unwrap_or_default()
+            .min(request.now);
+        reports.retain(|(cohort, _)| match request.filter.since {
+            Some(since) => cohort.last_active_at >= since,
+            None => {
+                named.is_some()
+                    || newest.since(cohort.last_active_at)
+                        <= Duration::from_secs(ACTIVE_DAYS * 24 * 3600)
+            }
+        });
 
-        let mut findings = Vec::new();
-        let mut cohorts: Vec<CohortReport> = Vec::new();
-        for history in &histories {
-            let mut cohort = report(history, settings, request, named.as_ref(), &mut findings);
-            let is_named = |session: &&Session| {
-                named.as_ref().is_some_and(|named| named.contains(&session.key))
-            };
-            for session in history.sessions().filter(is_named) {
+        let (mut cohorts, mut findings) = (Vec::new(), Vec::new());
+        for (mut cohort, own) in reports {
+            findings.extend(own);
+            for session in named.iter().filter_map(|named| named.get(&cohort.cohort)).flatten() {
                 let Some(finding) = self.replay(session)? else { continue };
                 cohort.verdict = if finding.blocks() { Verdict::Degraded } else { cohort.verdict };
                 findings.push(finding);
@@ -152,40 +171,50 @@ impl Engine {
 
     /// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.
     pub fn findings(&mut self, filter: &Filter, now: Time) -> Result<Vec<Finding>> {
-        let sessions = self.sessions(&Filter { since: None, ..filter.clone() })?;
-        let settings = &self.config.detection;
-        let histories = histories(&sessions, &settings.cohort, now);
-        let mut findings: Vec<Finding> =
-            histories.iter().flat_map(|history| judge(history, settings).findings).collect();
+        self.refresh()?;
+        let (judge, mut findings) =
+            (Judge::new(&self.config.detection, self.terms()?, now), Vec::new());
+        for group in self.store.groups(filter.agent.as_deref(), filter.project.as_deref())? {
+            let histories = judge.histories(&mut *self.store, &group, filter, None)?;
+            findings.extend(
+                histories
+                    .iter()
+                    .flat_map(|history| history.judgement(&judge.rules, &judge.terms).findings),
+            );
+        }
         findings.retain(|finding| filter.since.is_none_or(|since| finding.last_seen_at >= since));
         findings.sort_by_key(|finding| finding.started_at);
         Ok(findings)
     }
 }
 
-/// Judges one cohort, and adds the findings that bear on its verdict to `relevant`.
+/// Judges one cohort, and gives the findings that bear on its verdict. `named` are its sessions that were named.
 fn report(
-    history: &History<'_>,
-    settings: &Settings,
+    history: History,
+    judge: &Judge<'_>,
     request: &Request,
-    named: Option<&HashSet<&SessionKey>>,
-    relevant: &mut Vec<Finding>,
-) -> CohortReport {
-    let judgement = judge(history, settings);
+    named: Option<&[&Session]>,
+) -> (CohortReport, Vec<Finding>) {
+    let (judgement, settings) =
+        (history.judgement(&judge.rules, &judge.terms), judge.rules.settings);
     let from_scratch = settings.baseline.least() + settings.sigma.run_length();
     let known = judgement.standings.iter().filter(|standing| standing.unknown.is_none());
     let sessions_needed =
         known.map(|standing| standing.sessions_needed).min().unwrap_or(from_scratch);
-    let age = request.now.since(history.last_active_at());
+    let age = request.now.since(history.last_active_at);
     let stale = request.max_age.is_some_and(|max_age| age > max_age);
 
     // Named sessions are judged as of the newest of them, whatever has happened since.
-    let newest_named =
-        named.and_then(|named| history.judged.iter().rfind(|session| named.contains(&session.key)));
+    let newest_named = named.and_then(|named| {
+        named.iter().rfind(|session| session.tool_calls() >= history.min_tool_calls)
+    });
     let named_too_small = named.is_some() && newest_named.is_none();
-    let bears = |finding: &Finding| {
-        finding.state == State::Active
-            || newest_named.is_some_and(|session| finding.sessions.contains(&session.key.id))
+    let bears = |finding: &Finding| match finding.state {
+        State::Active => true,
+        State::Accepted => false,
+        State::Recovered | State::Superseded => {
+            newest_named.is_some_and(|session| finding.sessions.contains(&session.key.id))
+        }
     };
     let (current, past): (Vec<_>, Vec<_>) = judgement.findings.into_iter().partition(bears);
     let verdict = if current.iter().any(|finding| finding.severity == Severity::Block) {
@@ -195,26 +224,22 @@ fn report(
     } else {
         Verdict::Pass
     };
-    relevant.extend(current);
-    CohortReport {
-        cohort: history.cohort.clone(),
+    let report = CohortReport {
+        pinned: judge.terms.pin(&history.cohort).is_some(),
+        cohort: history.cohort,
         verdict,
-        judged_sessions: history.judged.len(),
-        running_sessions: history.running.len(),
-        small_sessions: history.too_small.len(),
+        judged_sessions: history.judged,
+        running_sessions: history.running,
+        small_sessions: history.too_small,
         min_tool_calls: history.min_tool_calls as u64,
         sessions_needed,
-        last_active_at: history.last_active_at(),
+        last_active_at: history.last_active_at,
         age_s: age.as_secs(),
         stale,
         named_too_small,
         past_findings: past.len(),
         metrics: judgement.standings,
-        latest: history
-            .judged
-            .last()
-            .copied()
-            .or_else(|| history.sessions().max_by_key(|session| session.started_at))
-            .cloned(),
-    }
+        latest: history.latest,
+    };
+    (report, current)
 }

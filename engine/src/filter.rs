@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use driftgate_model::finding::Cohort;
 use driftgate_model::{Labels, Session, Time};
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
@@ -22,6 +23,12 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub(crate) fn fits(&self, cohort: &Cohort) -> bool {
+        self.agent.as_ref().is_none_or(|agent| *agent == cohort.agent)
+            && (self.project.is_none() || self.project == cohort.project)
+            && self.labels.iter().all(|(key, value)| cohort.labels.get(key) == Some(value))
+    }
+
     /// Applies all but `agent` and `project`, which the store does.
     pub(crate) fn narrow(&self, sessions: &mut Vec<Session>) {
         let model = self.model.as_deref().map(WildMatch::new);

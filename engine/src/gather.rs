@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use driftgate_analysis::merge::merge;
 use driftgate_analysis::reduce::Reducer;
-use driftgate_collector::repository;
+use driftgate_collector::{instructions, repository};
 use driftgate_model::batch::{Lineage, Part};
 use driftgate_model::event::{Event, Sink};
-use driftgate_model::fact::{Context, FactKind};
-use driftgate_model::{Digest, SessionKey};
+use driftgate_model::fact::{Context, Fact, FactKind};
+use driftgate_model::{Agent, Digest, SessionKey, Time};
 
 pub(crate) struct Gatherer<'a> {
     reducer: &'a Reducer,
@@ -18,6 +18,7 @@ pub(crate) struct Gatherer<'a> {
     current: usize,
     /// The repository of each working folder that has been looked up.
     repositories: HashMap<String, Option<String>>,
+    instructions: HashMap<String, Option<(Digest, Time)>>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -28,6 +29,7 @@ impl<'a> Gatherer<'a> {
             places: HashMap::new(),
             current: 0,
             repositories: HashMap::new(),
+            instructions: HashMap::new(),
         }
     }
 
@@ -72,7 +74,10 @@ impl Sink for Gatherer<'_> {
                 self.repositories.entry(cwd.clone()).or_insert_with(|| repository::of_folder(cwd)),
             );
         }
-        self.part(session).facts.push(fact);
+        let given = instructions_of(session, &fact, |cwd| {
+            *self.instructions.entry(cwd.to_owned()).or_insert_with(|| instructions::in_folder(cwd))
+        });
+        self.part(session).facts.extend([fact].into_iter().chain(given));
     }
 
     fn lineage(&mut self, session: &SessionKey, lineage: Lineage) {
@@ -85,4 +90,21 @@ impl Sink for Gatherer<'_> {
             part.part_of = Some(parent.clone());
         }
     }
+}
+
+/// For a context, the fact of which instruction files its folder had then, if they are unchanged since.
+pub(crate) fn instructions_of(
+    session: &SessionKey,
+    fact: &Fact,
+    look_up: impl FnOnce(&str) -> Option<(Digest, Time)>,
+) -> Option<Fact> {
+    // Codex logs them itself.
+    let (FactKind::Context(context), false) = (&fact.kind, session.agent == Agent::Codex.name())
+    else {
+        return None;
+    };
+    let (digest, _) =
+        look_up(context.cwd.as_deref()?).filter(|(_, written)| *written < fact.time)?;
+    let (given, _) = fact.clone().with(FactKind::Instructions(digest));
+    Some(Fact { id: digest.and(&session.id), node: None, ..given })
 }

@@ -1,5 +1,7 @@
 //! The use cases that the commands and the daemon call.
 
+pub mod alerts;
+pub mod baselines;
 pub mod check;
 pub mod config;
 pub mod doctor;
@@ -7,7 +9,9 @@ pub mod explain;
 pub mod filter;
 pub mod gate;
 mod gather;
+pub mod hindsight;
 pub mod ingest;
+mod judge;
 pub mod otlp;
 mod query;
 mod refresh;
@@ -45,6 +49,8 @@ pub enum Error {
     NoHome,
     #[error("too many processes are changing the session at once")]
     Contended,
+    #[error("{}; `driftgate findings --active` lists them", if *.0 == 0 { "no active finding fits" } else { "several cohorts have active findings, so name one" })]
+    NothingToAccept(usize),
     #[error("no session has an id that starts with `{0}`; `driftgate sessions` lists them")]
     NoSuchSession(String),
     #[error("`{prefix}` fits {} sessions, such as {}; give more of the id", matches.len(), matches[..2].join(" and "))]

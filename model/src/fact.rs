@@ -63,6 +63,8 @@ pub enum FactKind {
     Score(Score),
     /// The session whose id has this digest is over.
     End(Digest),
+    /// The digest of instruction files such as `AGENTS.md`.
+    Instructions(Digest),
 }
 
 /// The dialect of spans that follow the GenAI conventions and come from no known framework.

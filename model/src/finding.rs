@@ -22,7 +22,7 @@ impl fmt::Display for Cohort {
 }
 
 /// One incident, as one detector sees it.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
     /// A drift detector, or a rule of the gate.
@@ -39,6 +39,9 @@ pub struct Finding {
     pub started_at: Time,
     /// When the last of `sessions` ended.
     pub last_seen_at: Time,
+    /// Where the change most likely began, which may be before the first of `sessions`.
+    pub onset_session: String,
+    pub causes: Vec<Cause>,
     pub message: String,
     pub evidence: Vec<Evidence>,
     pub ruling: Option<String>,
@@ -50,8 +53,55 @@ impl Finding {
     }
 }
 
+/// Something about the setup that changed at about the same time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    pub kind: CauseKind,
+    /// A label's key.
+    pub key: Option<String>,
+    pub from: String,
+    pub to: String,
+    /// Negative if it came first.
+    pub sessions_from_onset: i64,
+    /// Another cause came with it, so the two cannot be told apart.
+    pub confounded: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CauseKind {
+    Model,
+    AgentVersion,
+    Effort,
+    Instructions,
+    Label,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = match self.kind {
+            CauseKind::Model => "model",
+            CauseKind::AgentVersion => "agent version",
+            CauseKind::Effort => "effort",
+            CauseKind::Instructions => "instruction files",
+            CauseKind::Label => self.key.as_deref().unwrap_or("label"),
+        };
+        write!(f, "{what} {} → {}", self.from, self.to)
+    }
+}
+
+/// Says what a change coincides with, in one or two sentences.
+pub fn coincidence(causes: &[Cause]) -> String {
+    let list = causes.iter().map(Cause::to_string).collect::<Vec<_>>().join(", and with ");
+    match causes.iter().filter(|cause| cause.confounded).count() {
+        _ if causes.is_empty() => "It coincides with no change of model, agent version, effort, instruction files or labels.".to_owned(),
+        0 => format!("It coincides with {list}."),
+        _ => format!("It coincides with {list}. These came together, and cannot be told apart."),
+    }
+}
+
 /// How one metric moved, in its own units.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub metric: String,
     pub direction: Direction,
@@ -71,7 +121,7 @@ pub struct Evidence {
     pub latest: Vec<Observation>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observation {
     pub session: String,
     pub value: f64,
@@ -86,12 +136,14 @@ pub enum Severity {
     Block,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     Active,
     /// The log now measures the metric in another way, so the old baseline no longer applies.
     Superseded,
+    /// A person has taken the new level as the normal one.
+    Accepted,
     Recovered,
 }
 

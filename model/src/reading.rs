@@ -51,6 +51,14 @@ pub enum Basis {
 }
 
 impl Basis {
+    /// The reverse of its `Display`.
+    pub fn named(name: &str) -> Option<Self> {
+        let plain = [Self::Reported, Self::Text, Self::LowerBound]
+            .into_iter()
+            .find(|basis| basis.to_string() == name);
+        plain.or_else(|| Some(Self::Signature(name.strip_prefix("signature:")?.to_owned())))
+    }
+
     pub fn is_estimate(&self) -> bool {
         matches!(self, Self::Text | Self::Signature(_))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::Source;
-use crate::{Readings, Time};
+use crate::{Digest, Readings, Time};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
@@ -40,6 +40,9 @@ pub struct Session {
     pub sources: Vec<Source>,
     /// The OTLP dialect, if it came by OTLP.
     pub dialect: Option<String>,
+    /// The digest of the instruction files that it began with, where that is known.
+    #[serde(default)]
+    pub instructions: Option<Digest>,
 }
 
 impl Session {

@@ -34,6 +34,7 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
         .route("/api/v1/sessions/{id}", get(session))
         .route("/api/v1/metrics", get(metrics))
         .route("/api/v1/findings", get(findings))
+        .route("/api/v1/changes", get(changes))
         .route("/api/v1/decisions", get(decisions))
         .route("/api/v1/check", get(check))
         .route("/api/v1/explain", get(explain_all))
@@ -182,6 +183,11 @@ async fn findings(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
         .await
 }
 
+async fn changes(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, .. } = Parameters::parse(pairs, &[&FILTERS])?;
+    daemon.analyst.ask(move |engine| json(engine.changes(&filter, now())?)).await
+}
+
 async fn decisions(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
     let Parameters { filter, limit, .. } = Parameters::parse(pairs, &[&FILTERS, &["limit"]])?;
     daemon
@@ -198,10 +204,9 @@ async fn check(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
         .analyst
         .ask(move |engine| {
             json(engine.check(&check::Request {
-                scope: Scope::All,
                 filter,
                 max_age,
-                now: now(),
+                ..check::Request::new(Scope::All, now())
             })?)
         })
         .await

@@ -33,6 +33,7 @@ pub(crate) struct Counters {
     pub file_lines_read: u64,
     pub file_problems: u64,
     pub export_failures: u64,
+    pub alert_failures: u64,
     pub last_stored_at: Option<Time>,
     fault: Option<(Instant, Refusal)>,
     last_warning: Option<Instant>,

@@ -3,6 +3,7 @@
 //! Requests are decoded on a small pool. One thread writes, one reads and keeps the metrics current,
 //! and one answers the gate, each behind a bounded queue.
 
+mod alerts;
 mod analyst;
 mod api;
 mod body;
@@ -99,6 +100,9 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
     let daemon = Arc::new(start_threads(&settings.store, &settings.config, Given::default())?);
     if let Some(export) = &settings.config.export {
         export::start(export, daemon.analyst.clone(), daemon.health.clone())?;
+    }
+    if !settings.config.alerts.is_empty() {
+        alerts::start(daemon.analyst.clone(), daemon.health.clone())?;
     }
     if !settings.folders.is_empty() {
         let engine = Engine::open(&settings.store, settings.config.clone())?;

@@ -81,6 +81,11 @@ fn write_health(text: &mut String, daemon: &Daemon, is_readable: bool) {
             one(daemon.budget.used() as f64),
         ),
         ("otlp_last_stored_timestamp_seconds", "When OTLP was last stored.", last_stored),
+        (
+            "alert_failures_total",
+            "Tries to deliver an alert that failed.",
+            one(counters.alert_failures as f64),
+        ),
         ("gate_decisions_total", "Replies of the gate API.", decisions.map(by_decision).into()),
         (
             "gate_failures_total",

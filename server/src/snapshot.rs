@@ -19,12 +19,7 @@ pub(crate) struct Gauge {
 type Points = Vec<(Option<(&'static str, String)>, f64)>;
 
 pub(crate) fn gauges(engine: &mut Engine) -> Result<Vec<Gauge>, Refusal> {
-    let report = engine.check(&Request {
-        scope: Scope::All,
-        filter: Default::default(),
-        max_age: None,
-        now: crate::now(),
-    })?;
+    let report = engine.check(&Request::new(Scope::All, crate::now()))?;
     let gauge = |name, help, of: &dyn Fn(&CohortReport) -> Points| {
         let labelled = |cohort: &CohortReport| {
             let with_labels = |(own, value): (Option<_>, f64)| {

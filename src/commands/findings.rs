@@ -58,6 +58,7 @@ fn write_table(
 ) -> Result<()> {
     let mut table = Table::new([
         "FINDING",
+        "DETECTOR",
         "STATE",
         "SEVERITY",
         "COHORT",
@@ -74,6 +75,7 @@ fn write_table(
         };
         table.row([
             finding.id.clone(),
+            finding.detector.clone(),
             paint(style, finding.state),
             finding.severity.to_string(),
             text::clean(&finding.cohort.to_string()),

@@ -1,5 +1,8 @@
 //! One module for each command.
 
+pub mod backtest;
+pub mod baseline;
+pub mod changes;
 pub mod check;
 pub mod decisions;
 pub mod demo;
@@ -32,6 +35,9 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Doctor(options) => doctor::run(&options, &context()?, out),
         Command::Ingest(options) => ingest::run(options, &context()?, out),
         Command::Check(options) => check::run(options, &context()?, out),
+        Command::Changes(options) => changes::run(options, &context()?, out),
+        Command::Baseline(options) => baseline::run(options, &context()?, out),
+        Command::Backtest(options) => backtest::run(options, &context()?, out),
         Command::Findings(options) => findings::run(options, &context()?, out),
         Command::Sessions(options) => sessions::run(options, &context()?, out),
         Command::Show(options) => show::run(&options, &context()?, out),

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use driftgate_engine::check::{Request, Scope};
-use driftgate_engine::{Engine, Filter, filter};
+use driftgate_engine::{Engine, filter};
 use driftgate_harness::child::Child;
 use driftgate_harness::launch::Launch;
 use driftgate_model::batch::Given;
@@ -128,12 +128,7 @@ impl Watch {
             tracing::warn!("shadow mode held this back: {}", decisions::message(&entry));
         }
         let scope = Scope::Sessions(self.engine.sessions_of_run(&self.run_id)?);
-        let report = self.engine.check(&Request {
-            scope,
-            filter: Filter::default(),
-            max_age: None,
-            now: Timestamp::now().into(),
-        })?;
+        let report = self.engine.check(&Request::new(scope, Timestamp::now().into()))?;
         if let Some((_, entry)) = halt {
             tracing::error!("{}", decisions::message(&entry));
             return Ok(Exit::Degraded);

@@ -28,6 +28,9 @@ pub trait GateStore {
     /// One session's decisions, or all, oldest first.
     fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>>;
 
+    /// The decisions that were recorded after `cursor`, which this moves on.
+    fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>>;
+
     /// The sessions of any agent that have exactly this id.
     fn with_id(&self, id: &str) -> Result<Vec<SessionKey>>;
 
@@ -37,6 +40,6 @@ pub trait GateStore {
     /// The agent's newest sessions that have changed since they were summarised.
     fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
 
-    /// How many sessions the project has summaries of.
-    fn census(&self, project: Option<&str>) -> Result<u64>;
+    /// How many sessions the project has summaries of, or all projects if `everywhere`.
+    fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;
 }

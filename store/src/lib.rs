@@ -2,6 +2,7 @@
 
 mod codec;
 mod gate;
+mod judging;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
 
 pub use gate::GateStore;
+pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
 pub use sqlite::SqliteStore;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -43,7 +45,7 @@ impl From<rusqlite::Error> for Error {
 /// Every method is atomic, and safe while other processes use the same store.
 ///
 /// A key that belongs to a subagent stands for the session at the top of its tree.
-pub trait Store: GateStore + Send {
+pub trait Store: GateStore + JudgingStore + Send {
     /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 

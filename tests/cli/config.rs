@@ -24,7 +24,7 @@ fn a_mistake_is_an_error_that_names_its_line() {
 #[test]
 fn the_nearest_file_goes_over_the_users_own_and_a_named_one_replaces_both() {
     let home = Home::with_history(25, 3);
-    home.write(OWN, "[sigma]\nthreshold = 99\nrun_length = 4\n");
+    home.write(OWN, "joint.enabled = false\n[sigma]\nthreshold = 99\nrun_length = 4\n");
     home.write("driftgate.toml", "\u{feff}[sigma]\r\nthreshold = 2\r\n");
     home.write("empty.toml", "");
     assert_eq!([home.run("check").code, home.run("check --config empty.toml").code], [0, 1]);

@@ -2,11 +2,13 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod baseline;
 mod check;
 mod config;
 mod demo;
 mod explain;
 mod gate;
+mod hindsight;
 mod hook;
 mod ingest;
 mod look;

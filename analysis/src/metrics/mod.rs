@@ -29,6 +29,7 @@ pub static ALL: &[Metric] = &[
     reading::EDITS,
     reading::READ_BEFORE_EDIT,
     reading::READ_EDIT_RATIO,
+    reading::READ_RATE,
     failures::TOOL_ERRORS,
     failures::ERROR_RATE,
     failures::RETRIES,

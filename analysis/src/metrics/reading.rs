@@ -67,6 +67,26 @@ pub const READ_EDIT_RATIO: Metric = Metric {
     ..Metric::TOTAL
 };
 
+pub const READ_RATE: Metric = Metric {
+    name: "read_rate",
+    summary: "Reads per working call",
+    explanation: "This is reads over the calls that are neither polls nor bookkeeping, such as to-do lists. It varies \
+        far less from one session to the next than read_edit_ratio does, so a fall in reading shows in it sooner.",
+    unit: Unit::Ratio,
+    shape: Shape::Odds,
+    per: "working calls",
+    bad: Direction::Fall,
+    watched: Some(Severity::Block),
+    measure: |run| {
+        let is_work = |class| !matches!(class, ToolClass::Poll | ToolClass::Bookkeeping);
+        Ok(Measure::ratio(
+            reads(run)?.amount,
+            run.trajectory.tool_calls().filter(|tool| is_work(tool.call.class)).count() as f64,
+        ))
+    },
+    ..Metric::TOTAL
+};
+
 fn reads(run: &Run<'_>) -> Reading {
     commands_are_visible(run)?;
     count(touches(run).filter(|touch| touch.access == Access::Read))

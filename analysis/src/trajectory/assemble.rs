@@ -46,6 +46,10 @@ pub(super) fn assemble(
                 trajectory.scores.push(score);
                 continue;
             }
+            FactKind::Instructions(digest) => {
+                trajectory.instructions = trajectory.instructions.or(is_main.then_some(digest));
+                continue;
+            }
             FactKind::End(session) => {
                 trajectory.ended.push(session);
                 continue;
@@ -90,7 +94,7 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
     let is_own = |fact: &&Fact| match fact.kind {
         FactKind::Context(_) => inherited.is_empty(),
         // These are sent after the work, and not while it is done.
-        FactKind::Score(_) => false,
+        FactKind::Score(_) | FactKind::Instructions(_) => false,
         FactKind::Tally(_) => !has_work,
         _ => !inherited.contains(&fact.id),
     };

@@ -28,6 +28,8 @@ pub struct Trajectory {
     pub scores: Vec<Score>,
     /// The digests of the ids of the sessions that are known to be over.
     pub ended: Vec<Digest>,
+    /// The digest of the instruction files that the main agent was first given.
+    pub instructions: Option<Digest>,
     pub started_at: Time,
     pub ended_at: Time,
     /// How many steps were left out because they count in the session that this one was forked from.

@@ -1,15 +1,15 @@
 //! Gives the gate what it asks to know, from the store.
 
 use driftgate_analysis::trajectory::Trajectory;
-use driftgate_detectors::{histories, judge};
 use driftgate_gate::{Evidence, Outlook, Policy};
 use driftgate_model::batch::{Chunk, Given, Source};
 use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{Session, SessionKey, Time};
-use driftgate_store::{Record, Store};
+use driftgate_store::{Group, Record, Store};
 
-use crate::{Error, Result, refresh};
+use crate::judge::Judge;
+use crate::{Error, Filter, Result, baselines, refresh};
 
 /// With no daemon, nothing else brings the last runs' metrics up to date. An agent waits, so only a few are.
 const MOST_REFRESHED: usize = 8;
@@ -54,7 +54,7 @@ impl Evidence for Stored<'_> {
     }
 
     fn census(&mut self, cohort: &Cohort) -> Result<u64> {
-        Ok(self.store.census(cohort.project.as_deref())?)
+        Ok(self.store.census(cohort.project.as_deref(), false)?)
     }
 
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
@@ -62,12 +62,12 @@ impl Evidence for Stored<'_> {
         changed.retain(|key| *key != self.key);
         refresh::summarize(self.store, &changed, self.policy.prices)?;
 
-        let settings = self.policy.detection;
-        let mut sessions = self.store.summaries(Some(&cohort.agent), cohort.project.as_deref())?;
-        sessions.retain(|session| {
-            session.key != self.key && settings.cohort.cohort_of(session) == *cohort
-        });
-        let histories = histories(&sessions, &settings.cohort, now);
-        Ok(histories.first().map(|history| judge(history, settings).into()).unwrap_or_default())
+        let judge = Judge::new(self.policy.detection, baselines::terms(self.store)?, now);
+        let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
+        let histories = judge.histories(self.store, &group, &Filter::default(), Some(&self.key))?;
+        let own = histories.iter().find(|history| history.cohort == *cohort);
+        Ok(own
+            .map(|history| history.judgement(&judge.rules, &judge.terms).into())
+            .unwrap_or_default())
     }
 }

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use driftgate_collector::gate::{self, Emit, Envelope, Error};
-use driftgate_collector::repository;
+use driftgate_collector::{instructions, repository};
 use driftgate_model::batch::{Batch, Given, Lineage, Part, Sighting, Source};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Agent, Digest, SessionKey, Time};
 use jiff::Timestamp;
 
 use crate::Engine;
+use crate::gather::instructions_of;
 
 #[derive(Debug, Clone)]
 pub struct Message {
@@ -64,8 +65,16 @@ impl Message {
         let kind = FactKind::Context(context);
         let context =
             Fact { id, time, seq: 0, thread: None, node: None, echo: false, kind, inside: None };
-        let mut facts: Vec<Fact> =
-            [context].into_iter().chain(self.facts.iter().cloned()).collect();
+        let given = self
+            .facts
+            .iter()
+            .any(|fact| fact.kind == FactKind::Prompt)
+            .then(|| instructions_of(session, &context, instructions::in_folder));
+        let mut facts: Vec<Fact> = [context]
+            .into_iter()
+            .chain(given.flatten())
+            .chain(self.facts.iter().cloned())
+            .collect();
         for fact in facts.iter_mut().filter(|_| session != root) {
             fact.thread.get_or_insert_with(|| session.id.clone());
         }

@@ -40,6 +40,8 @@ impl Engine {
             sessions: vec![session.key.id.clone()],
             started_at: session.started_at,
             last_seen_at: session.ended_at,
+            onset_session: session.key.id.clone(),
+            causes: Vec::new(),
             message,
             evidence: Vec::new(),
             ruling: None,

@@ -13,16 +13,20 @@ use std::thread;
 use driftgate_collector::discover;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Given};
+use driftgate_store::Group;
 
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
-use crate::{Engine, Result};
+use crate::judge::Judge;
+use crate::{Engine, Filter, Result};
 
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
 /// A transaction is committed once it holds this many facts or files, whichever comes first.
 const FACTS_PER_WRITE: usize = 8192;
 const BATCHES_PER_WRITE: usize = 256;
+/// With fewer new sessions than this, a group takes `check` no time to speak of.
+const WORTH_JUDGING: usize = 40;
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -62,12 +66,19 @@ impl Engine {
     pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
         let (mut report, touched) = self.read(request, progress)?;
         self.refresh()?;
-        let listed: BTreeSet<SessionKey> = self.store.keys()?.into_iter().collect();
-        report.sessions_in_store = listed.len();
-        for key in
-            self.store.sessions_of(&[], &touched)?.into_iter().filter(|key| listed.contains(key))
-        {
-            *report.sessions.entry(key.agent).or_default() += 1;
+        report.sessions_in_store = self.store.census(None, true)? as usize;
+        let mut groups = Vec::new();
+        for key in self.store.sessions_of(&[], &touched)? {
+            let Some(session) = self.store.summary(&key)? else { continue };
+            *report.sessions.entry(key.agent.clone()).or_default() += 1;
+            groups.push(Group { agent: key.agent, project: session.project });
+        }
+        // A long history is judged now, while the person is waiting anyway, and `check` takes it up from there.
+        let judge =
+            Judge::new(&self.config.detection, self.terms()?, jiff::Timestamp::now().into());
+        groups.sort();
+        for same in groups.chunk_by(PartialEq::eq).filter(|same| same.len() >= WORTH_JUDGING) {
+            judge.histories(&mut *self.store, &same[0], &Filter::default(), None)?;
         }
         Ok(report)
     }

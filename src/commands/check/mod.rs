@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use driftgate_engine::Engine;
+use driftgate_engine::baselines::BaselineFile;
 use driftgate_engine::check::{CohortReport, Report, Request, Scope};
 use driftgate_engine::filter::{self, Filter};
 use driftgate_engine::ingest::{self as reading, Inputs};
+use driftgate_engine::{Engine, ShortIds};
 use driftgate_model::batch::Given;
 use driftgate_model::finding::Verdict;
 
@@ -35,6 +36,9 @@ pub struct Options {
     /// Leave a cohort undecided if its newest session is older than this, such as 36h or 7d
     #[arg(long, value_name = "AGE", value_parser = filter::duration)]
     max_age: Option<Duration>,
+    /// Hold the cohorts in this file, from `baseline export`, against its baselines
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// Show every watched metric of every cohort
     #[arg(long, short)]
     verbose: bool,
@@ -52,6 +56,13 @@ impl Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
+    let pins = options
+        .baseline
+        .as_deref()
+        .map(BaselineFile::read)
+        .transpose()?
+        .map(|file| file.cohorts)
+        .unwrap_or_default();
     let mut filter = Filter::from(options.filter);
     let (mut engine, scope) = if options.paths.is_empty() {
         let here = std::env::current_dir().ok().filter(|_| !options.all);
@@ -69,7 +80,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         (engine, Scope::Sessions(read.held))
     };
-    let request = Request { scope, filter, max_age: options.max_age, now: context.now };
+    let request = Request { scope, filter, max_age: options.max_age, pins, now: context.now };
     let report = engine.check(&request)?;
     match request.scope {
         _ if !report.cohorts.is_empty() => {}
@@ -85,13 +96,28 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         _ => bail!("nothing to check: {}", context.why_no_sessions(&mut engine, &request.filter)?),
     }
+    let has_baseline =
+        |cohort: &CohortReport| request.pins.iter().any(|pin| pin.cohort == cohort.cohort);
+    if let Some(file) = options.baseline.filter(|_| !report.cohorts.iter().any(has_baseline)) {
+        let theirs: Vec<String> = request.pins.iter().map(|pin| pin.cohort.to_string()).collect();
+        let theirs = output::text::list(theirs.iter().map(String::as_str), 5);
+        bail!(
+            "{} has no baseline for {}; it has {theirs}. With paths, --project renames the sessions",
+            file.display(),
+            report.cohorts[0].cohort
+        );
+    }
     match options.format {
         Format::Json => output::json(out, &report)?,
         Format::Csv => write_csv(out, &report)?,
         Format::Table => {
             let prose = prose::Prose {
                 report: &report,
-                ids: &engine.short_ids()?,
+                ids: &if report.findings.is_empty() {
+                    ShortIds::default()
+                } else {
+                    engine.short_ids()?
+                },
                 context,
                 verbose: options.verbose,
             };

@@ -8,7 +8,7 @@ use driftgate_engine::ShortIds;
 use driftgate_engine::check::{CohortReport, Report};
 use driftgate_engine::detectors::{Standing, Watch};
 use driftgate_model::finding::{
-    Direction, Evidence, Finding, Observation, Severity, State, Verdict,
+    Direction, Evidence, Finding, Observation, Severity, State, Verdict, coincidence,
 };
 
 use crate::context::Context;
@@ -132,9 +132,21 @@ impl Prose<'_> {
             };
         }
 
-        for finding in &findings {
-            self.write_finding(out, finding, cohort)?;
+        let mut told: Vec<&Finding> = findings.clone();
+        told.sort_by_key(|finding| !finding.blocks());
+        for (at, finding) in told.iter().enumerate() {
+            // Detectors often see one incident, and its metrics need telling only once.
+            let is_new = |evidence: &&Evidence| {
+                !told[..at].iter().any(|earlier| earlier.metrics.contains(&evidence.metric))
+            };
+            self.write_finding(
+                out,
+                finding,
+                finding.evidence.iter().filter(is_new).collect(),
+                cohort,
+            )?;
         }
+        told.first().map_or(Ok(()), |lead| self.write_next_steps(out, lead))?;
         let is_reported = |metric: &str| {
             findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
         };
@@ -207,6 +219,12 @@ impl Prose<'_> {
             );
         }
         let needed = text::count(cohort.sessions_needed, "more session");
+        if cohort.pinned {
+            return writeln!(
+                out,
+                "  Needs {needed}: a verdict takes {run_length} after those of its fixed baseline."
+            );
+        }
         writeln!(
             out,
             "  Needs {needed}: a verdict takes {least} for the baseline and {run_length} to test."
@@ -217,8 +235,16 @@ impl Prose<'_> {
         &self,
         out: &mut dyn Write,
         finding: &Finding,
+        untold: Vec<&Evidence>,
         cohort: &CohortReport,
     ) -> Result<()> {
+        if untold.is_empty() {
+            return writeln!(
+                out,
+                "    {}",
+                paint(FAINT, format!("{} sees it too (finding {}).", finding.detector, finding.id))
+            );
+        }
         let kind = if finding.severity == Severity::Block {
             paint(BAD, "Worse")
         } else {
@@ -231,13 +257,22 @@ impl Prose<'_> {
         writeln!(
             out,
             "\n  {kind} since {since}, for {sessions} {}",
-            paint(FAINT, format!("(finding {})", finding.id))
+            paint(FAINT, format!("({} finding {})", finding.detector, finding.id))
         )?;
-        for evidence in &finding.evidence {
+        for evidence in untold {
             let standing =
                 cohort.metrics.iter().find(|standing| standing.metric == evidence.metric);
             self.write_evidence(out, evidence, standing)?;
         }
+        let onset = text::clean(self.ids.of(&finding.onset_session));
+        let story = text::wrap(&text::clean(&format!(
+            "It began with session {onset}. {}",
+            coincidence(&finding.causes)
+        )));
+        writeln!(out, "    {}", story.replace('\n', "\n    "))
+    }
+
+    fn write_next_steps(&self, out: &mut dyn Write, finding: &Finding) -> Result<()> {
         let Some(lead) = finding.evidence.iter().find(|evidence| evidence.state == State::Active)
         else {
             return Ok(());
@@ -263,16 +298,11 @@ impl Prose<'_> {
             "see what the agent did".to_owned(),
             self.command(&format!("show {}", text::shell_word(self.ids.of(worst)))),
         ]);
+        steps.row(["see what else changed".to_owned(), self.command(&format!("changes {scope}"))]);
         steps.row([
-            "see if the model changed".to_owned(),
-            self.command(&format!("metrics {} --by model {scope}", lead.metric)),
+            "if this is intended".to_owned(),
+            self.command(&format!("baseline accept {}", finding.id)),
         ]);
-        if finding.blocks() {
-            steps.row([
-                "if this is intended".to_owned(),
-                "set severity = \"warn\" under [metrics.NAME] in driftgate.toml, for each metric above".to_owned(),
-            ]);
-        }
         steps.write(out, 4)
     }
 
@@ -289,6 +319,7 @@ impl Prose<'_> {
                 standing.map(|standing| format!("  {}", spark(standing))).unwrap_or_default()
             }
             State::Recovered => ", and has recovered".to_owned(),
+            State::Accepted => ", which was accepted".to_owned(),
             State::Superseded => ", and is now logged another way".to_owned(),
         };
         let name = paint(STRONG, &evidence.metric);
@@ -309,7 +340,11 @@ impl Prose<'_> {
             };
             observations.iter().map(each).collect::<Vec<_>>().join(", ")
         };
-        writeln!(out, "      {}", paint(FAINT, sessions(&evidence.breaches)))?;
+        writeln!(
+            out,
+            "      {}",
+            paint(FAINT, sessions(driftgate_engine::filter::newest(&evidence.breaches, Some(4))))
+        )?;
         if evidence.state == State::Active && !evidence.latest.is_empty() {
             writeln!(
                 out,

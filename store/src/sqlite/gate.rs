@@ -102,6 +102,15 @@ impl GateStore for SqliteStore {
         })
     }
 
+    fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>> {
+        let sql = "SELECT agent, name, entry, decision.id FROM decision JOIN session ON session.id = decision.session WHERE decision.id > ? ORDER BY 4";
+        let rows = all(&self.connection, sql, [*cursor], |row| {
+            Ok((row.get(3)?, (key(row)?, codec::decode(blob(row, 2)?)?)))
+        })?;
+        *cursor = rows.last().map_or(*cursor, |(id, _)| *id);
+        Ok(rows.into_iter().map(|(_, logged)| logged).collect())
+    }
+
     fn with_id(&self, id: &str) -> Result<Vec<SessionKey>> {
         // The index starts with the agent, and every agent has been sighted.
         let sql = "SELECT agent, name FROM session WHERE agent IN (SELECT agent FROM sighting) AND name = ?";
@@ -120,14 +129,15 @@ impl GateStore for SqliteStore {
         all(&self.connection, sql, params![agent, most as i64], key)
     }
 
-    fn census(&self, project: Option<&str>) -> Result<u64> {
-        let count = one::<i64>(
+    fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
+        let sql = "SELECT coalesce(sum(sessions), 0) FROM summary_group WHERE ?2 OR project = ?1";
+        Ok(one::<i64>(
             &self.connection,
-            "SELECT count(*) FROM summary WHERE project IS ?",
-            [project],
+            sql,
+            params![project.unwrap_or_default(), everywhere],
             first,
-        )?;
-        Ok(count.unwrap_or(0) as u64)
+        )?
+        .unwrap_or(0) as u64)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The default store: one SQLite file in WAL mode.
 
 mod gate;
+mod judging;
 mod kinship;
 mod open;
 mod read;

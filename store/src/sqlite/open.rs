@@ -10,8 +10,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 use crate::{Error, Result};
 
 /// A released migration is never edited. A change to the schema or to the facts' encoding adds one.
-const MIGRATIONS: &[&str] =
-    &[include_str!("migrations/001_facts.sql"), include_str!("migrations/002_gate.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/001_facts.sql"),
+    include_str!("migrations/002_gate.sql"),
+    include_str!("migrations/003_judging.sql"),
+];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -43,7 +43,7 @@ pub(super) fn blob<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8]> {
     row.get_ref(column)?.as_blob().map_err(|error| Error::Damaged(error.to_string()))
 }
 
-fn session(row: &Row<'_>) -> Result<Session> {
+pub(super) fn session(row: &Row<'_>) -> Result<Session> {
     let session: Session = codec::decode(blob(row, 0)?)?;
     Ok(Session {
         finished: session.finished || row.get::<_, Option<bool>>(1)? == Some(true),
@@ -174,7 +174,7 @@ pub(super) fn summaries(
     project: Option<&str>,
 ) -> Result<Vec<Session>> {
     let by_project = if project.is_some() { "summary.project = ?2" } else { "?2 IS NULL" };
-    let sql = format!("{SUMMARIES} WHERE (?1 IS NULL OR agent = ?1) AND {by_project}");
+    let sql = format!("{SUMMARIES} WHERE (?1 IS NULL OR summary.agent = ?1) AND {by_project}");
     let mut sessions = all(db, &sql, [agent, project], session)?;
     sessions.sort_unstable_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
     Ok(sessions)

@@ -145,19 +145,16 @@ pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Resu
     else {
         return Ok(());
     };
-    match &summary.session {
-        None => run(db, "DELETE FROM summary WHERE session = ?", [id])?,
-        Some(session) => run(
-            db,
-            "REPLACE INTO summary (session, project, started_ms, ended_ms, body) VALUES (?, ?, ?, ?, ?)",
-            params![
-                id,
-                session.project,
-                session.started_at.0,
-                session.ended_at.0,
-                codec::encode(session)?
-            ],
-        )?,
-    };
-    Ok(())
+    // A REPLACE would not fire the trigger for the old row.
+    run(db, "DELETE FROM summary WHERE session = ?", [id])?;
+    let Some(session) = &summary.session else { return Ok(()) };
+    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    let (started, ended, body) =
+        (session.started_at.0, session.ended_at.0, codec::encode(session)?);
+    run(
+        db,
+        sql,
+        params![id, summary.key.agent, session.project, summary.revision, started, ended, body],
+    )
+    .map(drop)
 }

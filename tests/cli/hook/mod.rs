@@ -222,7 +222,7 @@ fn a_repositorys_file_can_only_tighten_the_gate() {
         );
     }
     let home = Home::with_history(30, 3);
-    home.write("driftgate.toml", "sigma.threshold = 1000");
+    home.write("driftgate.toml", "sigma.threshold = 1000\njoint.enabled = false");
     let payload =
         json!({"hook_event_name": "tool_call", "session_id": "new", "cwd": home.path("app")});
     assert_eq!(

@@ -8,7 +8,8 @@ use super::spans::{model_call, model_calls, request};
 use crate::support::Home;
 
 /// Each route of the document, a request for it, and the command that gives the same.
-const ROUTES: [(&str, &str, &str); 9] = [
+const ROUTES: [(&str, &str, &str); 10] = [
+    ("changes", "changes", "changes"),
     ("sessions", "sessions?project=app&limit=3", "sessions --project app --limit 3"),
     ("sessions/{id}", "sessions/app-031", "show app-031"),
     ("metrics", "metrics?by=week&agent=pi", "metrics --by week --agent pi"),

@@ -1,7 +1,7 @@
 //! Starts the daemon, talks to it, and ends it.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -114,6 +114,18 @@ pub fn status(request: RequestBuilder) -> u16 {
 pub fn answer(request: RequestBuilder) -> (u16, Value) {
     let response: Response = request.send().unwrap();
     (response.status().as_u16(), serde_json::from_slice(&response.bytes().unwrap()).unwrap())
+}
+
+/// Takes one request, answers it with `status`, and returns its head and body.
+pub fn take(endpoint: &TcpListener, status: u16) -> (String, Vec<u8>) {
+    let (mut stream, mut head) = (BufReader::new(endpoint.accept().unwrap().0), String::new());
+    while stream.read_line(&mut head).unwrap() > 2 {}
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
+    let mut body = vec![0; length.unwrap().parse().unwrap()];
+    stream.read_exact(&mut body).unwrap();
+    let reply = format!("HTTP/1.1 {status} \r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
+    stream.get_mut().write_all(reply.as_bytes()).unwrap();
+    (head, body)
 }
 
 /// Everything up to the end of the connection.

@@ -1,6 +1,5 @@
 //! Metrics and findings reach the configured endpoint.
 
-use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
@@ -8,21 +7,9 @@ use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequ
 use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
 use prost::Message;
 
-use super::daemon::{Daemon, SERVE};
+use super::daemon::{Daemon, SERVE, take};
 use super::spans::{attribute, text};
 use crate::support::Home;
-
-/// Takes one request, answers it with `status`, and returns its head and body.
-fn take(endpoint: &TcpListener, status: u16) -> (String, Vec<u8>) {
-    let (mut stream, mut head) = (BufReader::new(endpoint.accept().unwrap().0), String::new());
-    while stream.read_line(&mut head).unwrap() > 2 {}
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
-    let mut body = vec![0; length.unwrap().parse().unwrap()];
-    stream.read_exact(&mut body).unwrap();
-    let reply = format!("HTTP/1.1 {status} \r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
-    stream.get_mut().write_all(reply.as_bytes()).unwrap();
-    (head, body)
-}
 
 #[test]
 fn gauges_and_findings_arrive_even_after_a_failure_and_a_finding_only_once() {

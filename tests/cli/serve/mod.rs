@@ -1,5 +1,6 @@
 //! The daemon, on ports that the system picks.
 
+mod alerts;
 mod api;
 pub mod daemon;
 mod durability;

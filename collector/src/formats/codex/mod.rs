@@ -246,6 +246,17 @@ impl Codex {
             ("message", Some("user")) => {
                 let text = item.content.text();
                 let text = text.trim_start();
+                // Its heading names the folder, which differs from one worktree to the next.
+                let instructions = item
+                    .content
+                    .texts()
+                    .find_map(|text| text.strip_prefix("# AGENTS.md")?.split_once('\n'));
+                if let Some((_, body)) = instructions {
+                    out.fact(
+                        self.here("instructions"),
+                        FactKind::Instructions(Digest::of(body.trim())),
+                    );
+                }
                 if text.starts_with(r#"<hook_prompt hook_run_id="stop:"#) {
                     out.fact(self.here("stop").and(text), FactKind::StopBlocked);
                 } else if self.bare {

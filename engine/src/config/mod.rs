@@ -1,26 +1,30 @@
 //! Loads the configuration: the user's own file, with the nearest `driftgate.toml` over it.
 
+mod outputs;
+
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use driftgate_analysis::prices::Price;
 use driftgate_analysis::reduce::{PhraseLists, Reducer};
 use driftgate_detectors::{
-    BaselineSettings, CohortSettings, MetricName, MetricSettings, Settings, SigmaSettings,
+    BaselineSettings, CohortSettings, DetectorSettings, MetricName, MetricSettings, Settings,
+    SigmaSettings,
 };
 use driftgate_model::fact::ToolClass;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export};
 use crate::{Error, Result, gate};
 
 pub const FILE_NAME: &str = "driftgate.toml";
 
 /// The tables that a repository's file may set. A stranger, or the measured agent, may have written
 /// that file, so it tunes judging, but changes nothing that is stored and sends nothing anywhere.
-const TUNING: [&str; 5] = ["cohort", "baseline", "sigma", "metrics", "gate"];
+const TUNING: [&str; 8] =
+    ["cohort", "baseline", "sigma", "joint", "shift", "trend", "metrics", "gate"];
 
 #[derive(Debug, Default, Clone)]
 pub struct Config {
@@ -32,6 +36,7 @@ pub struct Config {
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
     pub export: Option<Export>,
+    pub alerts: Vec<AlertTarget>,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
     table: Table,
@@ -43,37 +48,16 @@ struct File {
     cohort: CohortSettings,
     baseline: BaselineSettings,
     sigma: SigmaSettings,
+    joint: DetectorSettings,
+    shift: DetectorSettings,
+    trend: DetectorSettings,
     metrics: BTreeMap<MetricName, MetricSettings>,
     gate: gate::Settings,
     prices: BTreeMap<String, Price>,
     tools: BTreeMap<String, ToolClass>,
     phrases: PhraseLists,
     export: Option<Export>,
-}
-
-/// Where the daemon sends its metrics and findings, by OTLP over HTTP.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Export {
-    pub endpoint: Endpoint,
-    #[serde(default)]
-    pub headers: BTreeMap<String, String>,
-    pub interval_s: Option<NonZero<u32>>,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Endpoint(pub String);
-
-impl TryFrom<String> for Endpoint {
-    type Error = &'static str;
-
-    fn try_from(url: String) -> std::result::Result<Self, Self::Error> {
-        let is_url = url.starts_with("http://") || url.starts_with("https://");
-        is_url
-            .then(|| Self(url.trim_end_matches('/').to_owned()))
-            .ok_or("it must start with http:// or https://")
-    }
+    alerts: Vec<AlertTarget>,
 }
 
 impl Config {
@@ -144,8 +128,22 @@ impl Config {
         let file: File = table.clone().try_into().map_err(|error| {
             at_line(files.last().map_or(Path::new(""), |path| path), "", &error)
         })?;
-        let File { cohort, baseline, sigma, metrics, gate, prices, tools, phrases, export } = file;
-        let detection = Settings { cohort, baseline, sigma, metrics };
+        let File {
+            cohort,
+            baseline,
+            sigma,
+            joint,
+            shift,
+            trend,
+            metrics,
+            gate,
+            prices,
+            tools,
+            phrases,
+            export,
+            alerts,
+        } = file;
+        let detection = Settings { cohort, baseline, sigma, joint, shift, trend, metrics };
         Ok(Self {
             own_detection: detection.clone(),
             detection,
@@ -155,6 +153,7 @@ impl Config {
             tools,
             phrases,
             export,
+            alerts,
             files,
         })
     }

@@ -1,61 +1,22 @@
-use driftgate_model::finding::{Finding, State};
-use driftgate_model::{Measure, Readings, Session, SessionKey, Time};
+//! The 2σ rule alone, and what findings are made of.
 
-use super::*;
-use crate::histories;
+use driftgate_model::finding::{Finding, Severity, State};
+use driftgate_model::{Basis, Measure};
 
-type Values = Vec<(&'static str, Measure)>;
+use super::{Values, judge, ratio, sessions, settings, spans};
+use crate::Judgement;
 
 fn run(stretches: &[(usize, Values)], config: &str) -> Judgement {
-    #[derive(serde::Deserialize, Default)]
-    #[serde(default)]
-    struct Config {
-        sigma: crate::SigmaSettings,
-        metrics: std::collections::BTreeMap<crate::MetricName, crate::MetricSettings>,
-    }
-    let Config { sigma, metrics } = toml::from_str(config).unwrap();
-    let settings = Settings { sigma, metrics, ..Settings::default() };
-    let each = stretches.iter().flat_map(|(count, values)| std::iter::repeat_n(values, *count));
-    let session = |(index, values): (usize, &Values)| {
-        let readings = values.iter().cloned().chain([("tool_calls", Measure::total(50.0))]);
-        Session {
-            key: SessionKey::new("pi", index.to_string()),
-            started_at: Time(index as i64),
-            finished: true,
-            readings: Readings(
-                readings.map(|(name, measure)| (name.to_owned(), Ok(measure))).collect(),
-            ),
-            ..Session::default()
-        }
-    };
-    let sessions: Vec<Session> = each.enumerate().map(session).collect();
-    judge(&histories(&sessions, &settings.cohort, Time(0))[0], &settings)
+    let alone = "joint.enabled = false\nshift.enabled = false\ntrend.enabled = false";
+    judge(&sessions(stretches), &settings(&format!("{alone}\n{config}")))
 }
 
 fn findings(stretches: &[(usize, Values)]) -> Vec<Finding> {
     run(stretches, "").findings
 }
 
-/// The first, flagged and last session of each finding, and its state.
-fn spans(findings: &[Finding]) -> Vec<String> {
-    let span = |f: &Finding| {
-        format!(
-            "{} {} {} {}",
-            f.sessions[0],
-            f.flagged_session,
-            f.sessions.last().unwrap(),
-            f.state
-        )
-    };
-    findings.iter().map(span).collect()
-}
-
 fn cost(usd: f64) -> Values {
     vec![("cost_usd", Measure::total(usd))]
-}
-
-fn ratio(metric: &'static str, amount: f64, per: f64) -> Values {
-    vec![(metric, Measure::ratio(amount, per))]
 }
 
 fn depth(tokens: f64, basis: Basis) -> Values {

@@ -1,0 +1,118 @@
+//! A stated decline, and what it does to a session's figures.
+
+use std::fmt;
+use std::str::FromStr;
+
+use driftgate_analysis::metrics::{self, Metric, Shape};
+use driftgate_model::Session;
+use rand::{Rng, RngExt};
+use serde::{Serialize, Serializer};
+
+/// Metrics that count the same events, and so move together.
+const TWINS: [[&str; 2]; 2] = [["read_edit_ratio", "read_rate"], ["cost_per_call", "cost_usd"]];
+
+/// Written as `METRIC=-70%` or `METRIC=+100%`, or for a rate in points, as `METRIC=+10pt`.
+#[derive(Debug, Clone, Copy)]
+pub struct Decline {
+    metric: &'static Metric,
+    factor: f64,
+    points: f64,
+}
+
+impl Decline {
+    /// The regression reported for Claude Code in early 2026. The doubled cost is an assumption.
+    pub const INCIDENT: [&str; 4] = [
+        "read_edit_ratio=-70%",
+        "read_before_edit=-29%",
+        "thinking_depth=-67%",
+        "cost_per_call=+100%",
+    ];
+
+    pub(super) fn times(metric: &'static Metric, factor: f64) -> Self {
+        Self { metric, factor, points: 0.0 }
+    }
+
+    pub(super) fn plus(metric: &'static Metric, points: f64) -> Self {
+        Self { metric, factor: 1.0, points }
+    }
+
+    pub(super) fn applied_to(&self, value: f64) -> f64 {
+        let changed = value * self.factor + self.points;
+        if is_rate(self.metric) { changed.clamp(0.0, 1.0) } else { changed }
+    }
+}
+
+fn is_rate(metric: &Metric) -> bool {
+    matches!(metric.shape, Shape::Share | Shape::Count | Shape::Flag)
+}
+
+/// Events are dropped or added one at a time by chance, so that a small session stays as noisy as it was.
+pub(super) fn harm(session: &Session, declines: &[Decline], rng: &mut impl Rng) -> Session {
+    let (mut session, calls) = (session.clone(), session.tool_calls());
+    let mut chosen = |among: f64, chance: f64| {
+        (0..among as u64).filter(|_| rng.random::<f64>() < chance).count() as f64
+    };
+    for decline in declines {
+        let twins = TWINS.iter().find(|twins| twins.contains(&decline.metric.name));
+        let mut change = None;
+        for (name, reading) in &mut session.readings.0 {
+            let is_meant = name == decline.metric.name
+                || twins.is_some_and(|twins| twins.contains(&name.as_str()));
+            let Some(measure) = reading.as_mut().ok().filter(|_| is_meant) else { continue };
+            let (amount, per) = (measure.amount, measure.per.unwrap_or(calls));
+            let wanted = if is_rate(decline.metric) {
+                decline.applied_to(amount / per) * per
+            } else {
+                decline.applied_to(amount)
+            };
+            measure.amount = *change.get_or_insert_with(|| match decline.metric.shape {
+                Shape::Share | Shape::Count | Shape::Flag | Shape::Odds if wanted < amount => {
+                    chosen(amount, wanted / amount)
+                }
+                Shape::Share | Shape::Count | Shape::Flag if wanted > amount => {
+                    amount + chosen(per - amount, (wanted - amount) / (per - amount))
+                }
+                _ if wanted.is_finite() => wanted,
+                _ => amount,
+            });
+        }
+    }
+    session
+}
+
+impl FromStr for Decline {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const FORM: &str = "write it as METRIC=-50%, METRIC=+100%, or for a rate METRIC=+10pt";
+        let (name, change) = text.split_once('=').ok_or(FORM)?;
+        let metric = metrics::named(name)?;
+        let share = |unit| {
+            change
+                .strip_suffix(unit)
+                .filter(|number| number.starts_with(['+', '-']))?
+                .parse::<f64>()
+                .ok()
+                .filter(|number| (-100.0..=1e6).contains(number))
+        };
+        match (share("%"), share("pt")) {
+            (Some(percent), _) => Ok(Self::times(metric, 1.0 + percent / 100.0)),
+            (_, Some(points)) if is_rate(metric) => Ok(Self::plus(metric, points / 100.0)),
+            _ => Err(FORM.to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Decline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (share, unit) =
+            if self.points == 0.0 { (self.factor - 1.0, "%") } else { (self.points, "pt") };
+        write!(f, "{}={:+}{unit}", self.metric.name, (share * 1e4).round() / 100.0)
+    }
+}
+
+impl Serialize for Decline {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,238 @@
+//! Tries the detectors on a cohort's own sessions: shuffled, which keeps their spread and removes any drift.
+
+mod decline;
+
+use driftgate_analysis::metrics::{Scale, Shape};
+use driftgate_model::finding::{Cohort, Direction, Severity};
+use driftgate_model::{Session, Time};
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+
+pub use self::decline::Decline;
+use crate::watch::Point;
+use crate::{Monitor, Rules, Settings, Watch, baseline, stats};
+
+/// Enough sessions are needed for a baseline, and for this many to be harmed.
+pub const HARMED: usize = 10;
+/// A change is visible if it is caught this often by the tenth session.
+const VISIBLE: f64 = 0.8;
+/// How many of the shuffles are used to find the smallest visible change.
+const SHUFFLES_PER_STEP: usize = 50;
+/// The most sessions in one shuffle.
+const LONGEST: usize = 120;
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub seed: u64,
+    pub shuffles: usize,
+    pub declines: Vec<Decline>,
+    /// The false alarms per 1,000 sessions to find settings for.
+    pub wanted: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Backtest {
+    pub false_alarms: FalseAlarms,
+    pub declines: Vec<Decline>,
+    pub caught: Caught,
+    pub metrics: Vec<Spread>,
+    /// `None` if no setting that was tried is quiet enough.
+    pub suggestion: Option<Suggestion>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct FalseAlarms {
+    pub per_1000: f64,
+    pub count: usize,
+    pub sessions: usize,
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Caught {
+    pub by_third: f64,
+    pub by_tenth: f64,
+    /// Of `by_third`, for the number of shuffles. It leaves out that the history is itself a sample.
+    pub lower95: f64,
+    pub upper95: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Spread {
+    pub metric: &'static str,
+    pub sessions: usize,
+    pub usual: f64,
+    /// Nine sessions in ten are between these.
+    pub low: f64,
+    pub high: f64,
+    /// The usual value after the least change in this metric alone that is visible. `None` if none is.
+    pub visible: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Suggestion {
+    pub wanted_per_1000: f64,
+    pub sigma_threshold: f64,
+    pub joint_threshold: Option<f64>,
+    pub shift_threshold: Option<f64>,
+    pub false_alarms: FalseAlarms,
+    pub caught: Caught,
+}
+
+/// `sessions` are the healthy ones, at least [`HARMED`] more than a baseline needs.
+pub fn backtest(
+    cohort: &Cohort,
+    sessions: &[&Session],
+    settings: &Settings,
+    plan: &Plan,
+) -> Backtest {
+    let mut rng = ChaCha8Rng::seed_from_u64(plan.seed);
+    // Without times no two are of one burst, as none would be in a new order.
+    let mut pool: Vec<Session> = sessions
+        .iter()
+        .map(|session| Session {
+            started_at: Time::UNKNOWN,
+            ended_at: Time::UNKNOWN,
+            ..(*session).clone()
+        })
+        .collect();
+    pool.iter_mut().for_each(|session| session.labels.retain(|key, _| key == "task"));
+    let shuffle = |_| {
+        let mut order: Vec<&Session> = pool.iter().collect();
+        order.partial_shuffle(&mut rng, LONGEST).0.to_vec()
+    };
+    let shuffles: Vec<Vec<&Session>> = (0..plan.shuffles).map(shuffle).collect();
+    let trial = |settings| Trial::new(cohort, &shuffles, settings, plan.seed);
+
+    let current = trial(settings);
+    let spread = |watch: &Watch| spread(watch, sessions, &current);
+    let suggest = |factor: f64| {
+        let settings = settings.scaled(factor);
+        let trial = Trial::new(cohort, &shuffles, &settings, plan.seed);
+        (trial.false_alarms.per_1000 <= plan.wanted).then(|| Suggestion {
+            wanted_per_1000: plan.wanted,
+            sigma_threshold: settings.sigma.threshold.0,
+            joint_threshold: settings.joint_threshold(),
+            shift_threshold: settings.shift_threshold(),
+            false_alarms: trial.false_alarms,
+            caught: trial.caught(&plan.declines, plan.shuffles),
+        })
+    };
+    // From the most sensitive that could be quiet enough.
+    let loosest = if current.false_alarms.per_1000 <= plan.wanted { 0.7 } else { 1.1 };
+    let factors = [0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0]
+        .into_iter()
+        .filter(|factor| *factor >= loosest);
+    Backtest {
+        false_alarms: current.false_alarms,
+        declines: plan.declines.clone(),
+        caught: current.caught(&plan.declines, plan.shuffles),
+        metrics: current.rules.watches.iter().filter_map(spread).collect(),
+        suggestion: factors.into_iter().find_map(suggest),
+    }
+}
+
+/// The shuffles under one set of settings.
+struct Trial<'a> {
+    rules: Rules<'a>,
+    seed: u64,
+    false_alarms: FalseAlarms,
+    /// Each shuffle that was quiet just before its last sessions: its monitor then, and those sessions.
+    quiet: Vec<(Monitor, &'a [&'a Session])>,
+}
+
+impl<'a> Trial<'a> {
+    fn new(
+        cohort: &Cohort,
+        shuffles: &'a [Vec<&'a Session>],
+        settings: &'a Settings,
+        seed: u64,
+    ) -> Self {
+        let (rules, mut quiet, mut count, mut sessions) = (Rules::new(settings), Vec::new(), 0, 0);
+        for shuffle in shuffles {
+            let mut monitor = Monitor::new(cohort.clone(), None, &rules);
+            for (at, session) in shuffle.iter().enumerate() {
+                let was_blocked = monitor.is_blocked();
+                quiet.extend(
+                    (at + HARMED == shuffle.len() && !was_blocked)
+                        .then(|| (monitor.clone(), &shuffle[at..])),
+                );
+                monitor.push(session, &rules);
+                count += usize::from(monitor.is_blocked() && !was_blocked);
+                sessions += usize::from(at >= settings.baseline.least());
+            }
+        }
+        Self {
+            rules,
+            seed,
+            quiet,
+            false_alarms: FalseAlarms {
+                per_1000: 1000.0 * count as f64 / sessions as f64,
+                count,
+                sessions,
+            },
+        }
+    }
+
+    fn caught(&self, declines: &[Decline], most: usize) -> Caught {
+        let mut rng = ChaCha8Rng::seed_from_u64(self.seed);
+        let caught_at = |(monitor, sessions): &(Monitor, &[&Session])| {
+            let mut monitor = monitor.clone();
+            sessions.iter().position(|session| {
+                monitor.push(&decline::harm(session, declines, &mut rng), &self.rules);
+                monitor.is_blocked()
+            })
+        };
+        let places: Vec<Option<usize>> = self.quiet.iter().take(most).map(caught_at).collect();
+        let by = |limit| places.iter().flatten().filter(|place| **place < limit).count();
+        let (share, (lower95, upper95)) = (
+            |count| count as f64 / places.len().max(1) as f64,
+            stats::proportion_interval(by(3), places.len()),
+        );
+        Caught { by_third: share(by(3)), by_tenth: share(by(HARMED)), lower95, upper95 }
+    }
+}
+
+fn spread(watch: &Watch, sessions: &[&Session], trial: &Trial<'_>) -> Option<Spread> {
+    let points = |sessions: &mut dyn Iterator<Item = &Session>| {
+        sessions.filter_map(|session| Some(watch.point(0, 0, session)?.0)).collect::<Vec<Point>>()
+    };
+    let mut own =
+        Some(points(&mut sessions.iter().copied())).filter(|points| !points.is_empty())?;
+    own.sort_by(|a, b| a.value.total_cmp(&b.value));
+    let (usual, tail) = (baseline::centre(&own, watch), own.len() / 20);
+
+    // From 0, no change, to 1: twentyfold for a size, and every chance gone wrong for a rate.
+    let falls = watch.direction == Direction::Fall
+        || (watch.direction == Direction::Both && watch.metric.bad == Direction::Fall);
+    let decline = |harm: f64| match (watch.metric.scale(), watch.metric.shape) {
+        (Scale::Log, _) => {
+            Decline::times(watch.metric, 20_f64.powf(if falls { -harm } else { harm }))
+        }
+        (_, Shape::Mean) => {
+            Decline::times(watch.metric, if falls { 1.0 - harm } else { 1.0 + harm })
+        }
+        _ if falls => Decline::times(watch.metric, 1.0 - harm),
+        _ => Decline::plus(watch.metric, harm),
+    };
+    let is_visible = |harm| trial.caught(&[decline(harm)], SHUFFLES_PER_STEP).by_tenth >= VISIBLE;
+    let visible = (watch.severity == Severity::Block && is_visible(1.0)).then(|| {
+        let halve = |(low, high): (f64, f64), _| {
+            if is_visible(low.midpoint(high)) {
+                (low, low.midpoint(high))
+            } else {
+                (low.midpoint(high), high)
+            }
+        };
+        decline((0..7).fold((0.0, 1.0), halve).1).applied_to(usual)
+    });
+    Some(Spread {
+        metric: watch.metric.name,
+        sessions: own.len(),
+        usual,
+        low: own[tail].value,
+        high: own[own.len() - 1 - tail].value,
+        visible,
+    })
+}

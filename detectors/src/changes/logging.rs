@@ -1,0 +1,49 @@
+//! Finds where the log began to record a metric in another way, or stopped recording it.
+
+use driftgate_model::{Gap, Session};
+
+use super::{Effect, Found, Kind};
+use crate::Watch;
+
+/// A way of logging must last this many sessions to be more than a stray.
+const LASTING: usize = 3;
+
+pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
+    let way = |(index, session): (usize, &&Session)| {
+        let way = match session.readings.get(watch.metric.name)? {
+            Ok(measure) => measure
+                .basis
+                .as_ref()
+                .map_or("known".to_owned(), |basis| format!("measured by {basis}")),
+            // These say something about the session, and nothing about the log.
+            Err(Gap::NoMessage | Gap::NoTaskLabel | Gap::NoOutcome) => return None,
+            Err(gap) => format!("unknown, as {gap}"),
+        };
+        Some((index, way))
+    };
+    let ways: Vec<(usize, String)> = sessions.iter().enumerate().filter_map(way).collect();
+    let mut runs = ways.chunk_by(|a, b| a.1 == b.1).filter(|run| run.len() >= LASTING);
+    let (mut found, mut before) = (Vec::new(), runs.next().unwrap_or_default());
+    for run in runs {
+        if before[0].1 != run[0].1 {
+            let effect = Effect {
+                metric: watch.metric.name,
+                before: None,
+                after: None,
+                sessions_before: before.len(),
+                sessions_after: run.len(),
+                size: None,
+                logged: Some([before[0].1.clone(), run[0].1.clone()]),
+            };
+            found.push(Found {
+                kind: Kind::Logging,
+                onset: run[0].0,
+                possible: before[before.len() - 1].0 + 1..=run[0].0,
+                strength: 0.0,
+                effect,
+            });
+        }
+        before = run;
+    }
+    found
+}

@@ -1,0 +1,95 @@
+//! The drift detectors. Each looks at the newest sessions and keeps no state: the monitor does that.
+
+mod joint;
+mod shift;
+mod sigma;
+mod trend;
+
+use driftgate_model::finding::{Direction, Severity};
+
+pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
+use crate::baseline::Baseline;
+use crate::incident::Open;
+use crate::series::Series;
+use crate::{Settings, Watch};
+
+/// The registry of drift detectors, in the order in which they are asked.
+pub static DETECTORS: &[Detector] = &[sigma::SIGMA, joint::JOINT, shift::SHIFT, trend::TREND];
+
+pub struct Detector {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub explanation: &'static str,
+    /// What the newest session sets off.
+    pub(crate) test: fn(&Scene<'_>) -> Vec<Alarm>,
+    /// If the newest session ends this episode, the first of the sessions that show it.
+    pub(crate) recovery: fn(&Scene<'_>, &Open) -> Option<usize>,
+    /// It says nothing of a metric that is in any open episode already, and not only in one of its own.
+    pub(crate) defers: bool,
+}
+
+pub(crate) struct Scene<'a> {
+    pub series: &'a [Series],
+    pub watches: &'a [Watch],
+    pub settings: &'a Settings,
+    /// The newest session's place.
+    pub now: usize,
+}
+
+pub(crate) struct Alarm {
+    pub severity: Severity,
+    /// The first session that is off.
+    pub first: usize,
+    pub suspects: Vec<Suspect>,
+}
+
+pub(crate) struct Suspect {
+    pub series: usize,
+    pub side: Direction,
+    pub baseline: Baseline,
+}
+
+impl Scene<'_> {
+    /// The series that the newest session added to, with their places.
+    pub fn moved(&self) -> impl Iterator<Item = (usize, &Series, &Watch)> {
+        let all = self
+            .series
+            .iter()
+            .enumerate()
+            .map(|(at, series)| (at, series, &self.watches[series.watch]));
+        all.filter(|(_, series, _)| {
+            series.recent.back().is_some_and(|newest| newest.point.index == self.now)
+        })
+    }
+
+    pub fn watch_of(&self, series: usize) -> &Watch {
+        &self.watches[self.series[series].watch]
+    }
+}
+
+/// For a change that is small beside the noise, three calm sessions prove nothing. This waits until the
+/// newest sessions, three or more, are e⁴ times likelier at the baseline than at the episode's level.
+fn is_likelier_back(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+    const LOG_ODDS: f64 = 4.0;
+    const FURTHEST: f64 = 3.0;
+    let mut sessions = std::collections::BTreeMap::<usize, f64>::new();
+    for member in &open.members {
+        let level = member.level.clamp(1.0, FURTHEST);
+        for point in scene.series[member.series].since(open.flagged + 1) {
+            let z = crate::baseline::sign(member.side) * member.baseline.score(point).z;
+            *sessions.entry(point.index).or_default() +=
+                level * (level / 2.0 - z.clamp(-1.0, FURTHEST));
+        }
+    }
+    // Each of the last three must speak for it, or one good session would outweigh two bad ones.
+    let mut newest_first = sessions.iter().rev();
+    if sessions.len() < 3 || newest_first.clone().take(3).any(|(_, odds)| *odds <= 0.0) {
+        return None;
+    }
+    let mut total = 0.0;
+    let sums = newest_first.by_ref().map(|(index, odds)| (*index, (total += odds, total).1));
+    sums.skip(2)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .filter(|(_, odds)| *odds > LOG_ODDS)
+        .map(|(index, _)| index)
+}

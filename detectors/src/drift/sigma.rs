@@ -1,0 +1,40 @@
+//! The `sigma` detector: a metric past its baseline by 2σ, for three sessions in a row.
+
+use super::{Alarm, Detector, Scene, Suspect};
+use crate::incident::Open;
+use crate::stats::mean;
+
+pub(super) const SIGMA: Detector = Detector {
+    name: "sigma",
+    summary: "A metric is more than 2σ past its baseline for three sessions in a row",
+    explanation: "The baseline is the cohort's last 50 judged sessions before those under test, and at least 20. \
+        Sessions of a blocking finding stay out of it, so a long incident never becomes the norm. The finding \
+        recovers after three sessions that are each within 2σ of that frozen baseline, and within 1σ on average.",
+    test,
+    recovery,
+    defers: false,
+};
+
+fn test(scene: &Scene<'_>) -> Vec<Alarm> {
+    let alarms = scene.moved().filter_map(|(at, series, watch)| {
+        let (first, side, baseline) = series.streak(watch.run_length, watch)?;
+        Some(Alarm {
+            severity: watch.severity,
+            first,
+            suspects: vec![Suspect { series: at, side, baseline: baseline.clone() }],
+        })
+    });
+    alarms.collect()
+}
+
+/// Merely being inside the threshold is not enough: a noisy incident is, every few sessions.
+fn recovery(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+    let member = open.members.first()?;
+    let watch = scene.watch_of(member.series);
+    let mut window = scene.series[member.series].last(watch.run_length)?;
+    let sigmas =
+        window.clone().map(|entry| member.baseline.sigmas(&entry.point, member.side, watch));
+    let is_back = sigmas.clone().all(|sigmas| sigmas <= watch.threshold)
+        && mean(sigmas) <= watch.threshold / 2.0;
+    window.next().filter(|_| is_back).map(|entry| entry.point.index)
+}

@@ -1,0 +1,53 @@
+//! The `trend` detector: three declines in a row. That happens by chance in one window of 24, so it only warns.
+
+use driftgate_model::finding::Severity;
+
+use super::{Alarm, Detector, Scene, Suspect};
+use crate::incident::Open;
+
+pub(super) const TREND: Detector = Detector {
+    name: "trend",
+    summary: "A metric has got worse three times in a row",
+    explanation: "It only warns, and only where the three steps add up to 2.5σ, and the last two sessions are 1σ and 2σ \
+        past the baseline. It recovers with the first session that is back within 1σ.",
+    test,
+    recovery,
+    defers: true,
+};
+
+const DECLINES: usize = 3;
+
+fn test(scene: &Scene<'_>) -> Vec<Alarm> {
+    let Some(threshold) = scene.settings.trend_threshold() else { return Vec::new() };
+    let alarms = scene.moved().filter_map(|(at, series, watch)| {
+        let entries = series.last(DECLINES + 1)?;
+        let first = entries.clone().nth(1)?;
+        let baseline = first.baseline.as_ref()?;
+        let side = watch.side(baseline.excess(&series.recent.back()?.point));
+        let excess = entries
+            .clone()
+            .map(|entry| crate::baseline::sign(side) * baseline.excess(&entry.point));
+        let mut sigmas = entries.map(|entry| baseline.sigmas(&entry.point, side, watch));
+        let (start, before_last, end) = (sigmas.next()?, sigmas.nth(DECLINES - 2)?, sigmas.next()?);
+        // Otherwise it is one outlier after two steps of noise.
+        let has_built_up = before_last > watch.threshold / 2.0;
+        let is_trend = excess.is_sorted_by(|a, b| a < b)
+            && has_built_up
+            && end - start >= threshold
+            && end > watch.threshold;
+        let suspect = || Suspect { series: at, side, baseline: baseline.clone() };
+        is_trend.then(|| Alarm {
+            severity: Severity::Warn,
+            first: first.point.index,
+            suspects: vec![suspect()],
+        })
+    });
+    alarms.collect()
+}
+
+fn recovery(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+    let member = open.members.first()?;
+    let newest = scene.series[member.series].since(open.flagged + 1).next_back()?;
+    (member.baseline.sigmas(newest, member.side, scene.watch_of(member.series)) <= 1.0)
+        .then_some(newest.index)
+}

@@ -1,0 +1,130 @@
+//! Where each watched metric stands at the end of a history.
+
+use driftgate_model::Basis;
+use driftgate_model::finding::{Direction, Observation, Severity};
+use serde::Serialize;
+
+use crate::drift::Scene;
+use crate::incident::observe;
+use crate::series::{RECENT, Series};
+use crate::{Breach, Monitor, baseline};
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Standing {
+    pub metric: &'static str,
+    pub direction: Direction,
+    /// The metric is a count, and these values are that count per tool call.
+    pub per_tool_call: bool,
+    /// How the newest session measured it, where there is more than one way.
+    pub basis: Option<String>,
+    /// How many more sessions must give a value before it can be judged.
+    pub sessions_needed: usize,
+    pub baseline: Option<f64>,
+    pub limit: Option<f64>,
+    /// The sessions under test. Empty until it can be judged.
+    pub latest: Vec<Observation>,
+    /// How many of the newest sessions in a row are in breach.
+    pub streak: usize,
+    /// The last values, oldest first.
+    pub recent: Vec<f64>,
+    /// It had a baseline, but is now measured on another basis, which has none yet.
+    pub relearning: bool,
+    /// Set when the newest sessions have no value, so that all of the above is out of date.
+    pub unknown: Option<Unknown>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Unknown {
+    pub sessions: usize,
+    pub reason: String,
+}
+
+pub(crate) fn standings(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Standing> {
+    let newest = |watch: usize| {
+        let own = scene.series.iter().enumerate().filter(|(_, series)| series.watch == watch);
+        own.min_by_key(|(_, series)| (series.passed_over, series.recent.is_empty()))
+            .map(|(at, _)| at)
+    };
+    (0..scene.watches.len()).filter_map(newest).map(|at| standing(monitor, scene, at)).collect()
+}
+
+fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
+    let (series, watch) = (&scene.series[at], scene.watch_of(at));
+    let window = || series.recent.range(series.recent.len().saturating_sub(watch.run_length)..);
+    let reference = |series: &'_ Series| {
+        let oldest = series.recent.get(series.recent.len().saturating_sub(watch.run_length));
+        series.reference(oldest.map_or(usize::MAX, |entry| entry.point.index), watch).to_vec()
+    };
+    let blocking = monitor.open.iter().filter(|open| open.severity == watch.severity);
+    let frozen = blocking.flat_map(|open| &open.members).find(|member| member.series == at);
+    let judged =
+        frozen.map(|member| (&member.baseline, member.centre, member.side)).or_else(|| {
+            let baseline = window()
+                .next()
+                .filter(|_| window().len() == watch.run_length)?
+                .baseline
+                .as_ref()?;
+            let side = watch.side(baseline.excess(&series.recent.back()?.point));
+            Some((baseline, baseline::centre(&reference(series), watch), side))
+        });
+    let latest = judged.map_or(Vec::new(), |(baseline, _, side)| {
+        observe(window().map(|entry| &entry.point), baseline, side, watch, &monitor.trail)
+    });
+    let has_learnt = |series: &Series| reference(series).len() >= watch.least;
+    let missing =
+        watch.least.saturating_sub(reference(series).len()) + watch.run_length - window().len();
+    let unknown =
+        monitor.gaps[series.watch].as_ref().filter(|(sessions, _)| *sessions >= watch.run_length);
+    let fresh = series.since(series.fresh_from).count();
+    Standing {
+        metric: watch.metric.name,
+        direction: watch.direction,
+        per_tool_call: watch.per_tool_call(),
+        basis: series.basis.as_ref().map(Basis::to_string),
+        sessions_needed: if judged.is_some() { 0 } else { missing.max(1) },
+        baseline: judged.map(|(_, centre, _)| centre),
+        limit: judged.and_then(|(baseline, _, side)| baseline.limit(side, watch)),
+        streak: latest
+            .iter()
+            .rev()
+            .take(fresh)
+            .take_while(|seen| seen.sigmas > watch.threshold)
+            .count(),
+        latest,
+        recent: series
+            .since(0)
+            .skip(series.recent.len().saturating_sub(RECENT))
+            .map(|point| point.value)
+            .collect(),
+        relearning: !has_learnt(series)
+            && scene.series.iter().any(|other| other.watch == series.watch && has_learnt(other)),
+        unknown: unknown
+            .map(|(sessions, gap)| Unknown { sessions: *sessions, reason: gap.to_string() }),
+    }
+}
+
+/// The metrics of the open blocking episodes, and those on which one more session in breach would open one.
+pub(crate) fn breaches(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Breach> {
+    let breach = |(at, series): (usize, &Series)| {
+        let watch = Some(scene.watch_of(at)).filter(|watch| watch.severity == Severity::Block)?;
+        let blocking = monitor.open.iter().filter(|open| open.severity == Severity::Block);
+        let (baseline, centre, side) = match blocking
+            .flat_map(|open| &open.members)
+            .find(|member| member.series == at)
+        {
+            Some(member) => (member.baseline.clone(), member.centre, member.side),
+            None => {
+                let (first, side, baseline) = series.streak(watch.run_length - 1, watch)?;
+                (baseline.clone(), baseline::centre(series.reference(first, watch), watch), side)
+            }
+        };
+        Some(Breach {
+            metric: watch.metric.name.to_owned(),
+            basis: series.basis.clone(),
+            baseline,
+            centre,
+            side,
+        })
+    };
+    scene.series.iter().enumerate().filter_map(breach).collect()
+}

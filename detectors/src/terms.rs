@@ -1,0 +1,132 @@
+//! What a person has said about cohorts: which baseline to hold them against, and which new levels are fine.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+
+use driftgate_model::finding::Cohort;
+use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::Watch;
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// For a cohort that has several, the last counts.
+    pub pins: Vec<Pin>,
+    pub acceptances: Vec<Acceptance>,
+}
+
+/// The sessions of a fixed baseline. Users keep it as JSON, so its fields never change their meaning.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub cohort: Cohort,
+    pub from: Time,
+    pub until: Time,
+    pub sessions: Vec<Pinned>,
+}
+
+/// A session's figures, with nothing that says what it worked on but its task label.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Pinned {
+    /// The digest of its id.
+    id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    task: Option<String>,
+    /// An amount, and for a ratio what it is over.
+    metrics: BTreeMap<String, Vec<f64>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    basis: BTreeMap<String, String>,
+}
+
+/// The findings that were open once the sessions that had started by then were judged are accepted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Acceptance {
+    pub cohort: Cohort,
+    pub through: Time,
+    pub accepted_at: Time,
+    pub reason: Option<String>,
+}
+
+impl Pin {
+    /// It keeps the watched metrics. `sessions` must not be empty.
+    pub fn of(cohort: Cohort, sessions: &[&Session], watches: &[Watch]) -> Self {
+        let pinned = |session: &&Session| {
+            let names = watches.iter().map(|watch| watch.metric.name).chain(["tool_calls"]);
+            let measures: Vec<_> = names
+                .filter_map(|name| Some((name.to_owned(), session.readings.measure(name)?)))
+                .collect();
+            let numbers = |measure: &Measure| {
+                [measure.amount]
+                    .into_iter()
+                    .chain(measure.per)
+                    .map(|number| (number * 1e6).round() / 1e6)
+                    .collect()
+            };
+            Pinned {
+                id: Digest::of(&session.key.id).to_string(),
+                task: session.labels.get("task").cloned(),
+                basis: measures
+                    .iter()
+                    .filter_map(|(name, measure)| {
+                        Some((name.clone(), measure.basis.as_ref()?.to_string()))
+                    })
+                    .collect(),
+                metrics: measures
+                    .into_iter()
+                    .map(|(name, measure)| (name, numbers(measure)))
+                    .collect(),
+            }
+        };
+        let times = || sessions.iter().map(|session| session.started_at);
+        Self {
+            cohort,
+            from: times().min().unwrap_or_default(),
+            until: times().max().unwrap_or_default(),
+            sessions: sessions.iter().map(pinned).collect(),
+        }
+    }
+}
+
+impl Pinned {
+    fn session(&self) -> Session {
+        let reading = |(name, numbers): (&String, &Vec<f64>)| {
+            let basis = self.basis.get(name).and_then(|basis| Basis::named(basis));
+            Some((
+                name.clone(),
+                Ok(Measure { amount: *numbers.first()?, per: numbers.get(1).copied(), basis }),
+            ))
+        };
+        let labels = self.task.iter().map(|task| ("task".to_owned(), task.clone())).collect();
+        Session {
+            labels,
+            readings: Readings(self.metrics.iter().filter_map(reading).collect()),
+            ..Session::default()
+        }
+    }
+}
+
+impl Terms {
+    pub fn pin(&self, cohort: &Cohort) -> Option<&Pin> {
+        self.pins.iter().rfind(|pin| pin.cohort == *cohort)
+    }
+
+    pub(crate) fn pinned(&self, cohort: &Cohort) -> Option<Vec<Session>> {
+        Some(self.pin(cohort)?.sessions.iter().map(Pinned::session).collect())
+    }
+
+    pub(crate) fn is_in_baseline(&self, cohort: &Cohort) -> impl Fn(&&Session) -> bool {
+        let ids: HashSet<&str> = self
+            .pin(cohort)
+            .iter()
+            .flat_map(|pin| &pin.sessions)
+            .map(|session| session.id.as_str())
+            .collect();
+        move |session| !ids.is_empty() && ids.contains(&*Digest::of(&session.key.id).to_string())
+    }
+
+    pub(crate) fn accepts(&self, cohort: &Cohort, within: Range<Time>) -> bool {
+        self.acceptances
+            .iter()
+            .any(|acceptance| within.contains(&acceptance.through) && acceptance.cohort == *cohort)
+    }
+}

@@ -1,0 +1,213 @@
+//! Baselines that a person fixes: pinned in the store or kept in a file, and new levels that they accept.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use driftgate_detectors::{Acceptance, History, Pin, Terms, Watch};
+use driftgate_model::finding::{Cohort, Finding, Severity, State};
+use driftgate_model::{Session, Time};
+use driftgate_store::{Shelf, Store};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::judge::Judge;
+use crate::{Engine, Error, Filter, Result};
+
+const FORMAT: u32 = 1;
+
+/// What `baseline export` writes. Every later release reads it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BaselineFile {
+    driftgate_baseline: u32,
+    pub cohorts: Vec<Pin>,
+}
+
+impl BaselineFile {
+    pub fn of(cohorts: Vec<Pin>) -> Self {
+        Self { driftgate_baseline: FORMAT, cohorts }
+    }
+
+    /// One line for each session, so that a diff of the file can be read.
+    pub fn text(&self) -> String {
+        to_json(self).replace(r#"{"id":"#, "\n{\"id\":").replace(r#"{"cohort":"#, "\n{\"cohort\":")
+            + "\n"
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = driftgate_collector::read_text(path)
+            .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+        let fault = |line, message| Error::Config { path: path.to_owned(), line, message };
+        let json_fault = |error: serde_json::Error| {
+            fault(
+                error.line(),
+                format!(
+                    "not a baseline file: {}",
+                    error.to_string().split(" at line ").next().unwrap_or_default()
+                ),
+            )
+        };
+        match serde_json::from_str::<serde_json::Value>(&text).map_err(json_fault)?["driftgate_baseline"].as_u64() {
+            Some(format) if format > FORMAT.into() => Err(fault(1, format!("it is of format {format}; upgrade driftgate"))),
+            _ => serde_json::from_str(&text).map_err(json_fault),
+        }
+    }
+}
+
+/// A cohort's sessions that are judged, and those of them that are in no blocking finding since the last accepted level.
+pub(crate) struct Judged<'a> {
+    pub cohort: Cohort,
+    pub all: Vec<&'a Session>,
+    pub healthy: Vec<&'a Session>,
+    pub findings: Vec<Finding>,
+}
+
+pub(crate) fn terms(store: &dyn Store) -> Result<Terms> {
+    Ok(Terms {
+        pins: documents(store, Shelf::Pins)?,
+        acceptances: documents(store, Shelf::Acceptances)?,
+    })
+}
+
+fn documents<T: DeserializeOwned>(store: &dyn Store, shelf: Shelf) -> Result<Vec<T>> {
+    store.shelf(shelf)?.iter().map(|(_, document)| from_json(document)).collect()
+}
+
+pub(crate) fn from_json<T: DeserializeOwned>(document: &str) -> Result<T> {
+    Ok(serde_json::from_str(document)
+        .map_err(|error| driftgate_store::Error::Damaged(error.to_string()))?)
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the keys of these maps are strings")
+}
+
+impl Engine {
+    pub fn terms(&self) -> Result<Terms> {
+        terms(&*self.store)
+    }
+
+    /// Each matching cohort's baseline as it could be fixed, or how many sessions it has if those are too few.
+    ///
+    /// With `since` or `until` it is that period's last sessions. Otherwise it is its pin if `keeps_pin`, or its last healthy ones.
+    pub fn baselines(
+        &mut self,
+        filter: &Filter,
+        keeps_pin: bool,
+        now: Time,
+    ) -> Result<Vec<std::result::Result<Pin, (Cohort, usize)>>> {
+        let (sessions, terms) =
+            (self.sessions(&Filter { since: None, ..filter.clone() })?, self.terms()?);
+        let (settings, has_period) =
+            (&self.config.detection, filter.since.or(filter.until).is_some());
+        let baseline = |Judged { cohort, mut all, healthy, .. }: Judged<'_>| {
+            if let Some(pin) = terms.pin(&cohort).filter(|_| keeps_pin && !has_period) {
+                return Ok(pin.clone());
+            }
+            all.retain(|session| Some(session.started_at) >= filter.since);
+            let chosen = crate::filter::newest(
+                if has_period { &all } else { &healthy },
+                Some(settings.baseline.most()),
+            );
+            if chosen.len() < settings.baseline.least() {
+                Err((cohort, chosen.len()))
+            } else {
+                Ok(Pin::of(cohort, chosen, &Watch::all(settings)))
+            }
+        };
+        Ok(self.judged(&sessions, now)?.into_iter().map(baseline).collect())
+    }
+
+    pub fn pin(&mut self, pins: &[Pin]) -> Result<()> {
+        Ok(self.store.file(
+            &pins
+                .iter()
+                .map(|pin| (Shelf::Pins, to_json(&pin.cohort), Some(to_json(pin))))
+                .collect::<Vec<_>>(),
+        )?)
+    }
+
+    /// Returns the cohorts that were pinned.
+    pub fn unpin(&mut self, filter: &Filter) -> Result<Vec<Cohort>> {
+        let mut cohorts: Vec<Cohort> =
+            self.terms()?.pins.into_iter().map(|pin| pin.cohort).collect();
+        cohorts.retain(|cohort| filter.fits(cohort));
+        self.store.file(
+            &cohorts.iter().map(|cohort| (Shelf::Pins, to_json(cohort), None)).collect::<Vec<_>>(),
+        )?;
+        Ok(cohorts)
+    }
+
+    /// Accepts the active findings of one cohort: that of the finding with this id, or the only one that matches.
+    pub fn accept(
+        &mut self,
+        id: Option<&str>,
+        filter: &Filter,
+        reason: Option<String>,
+        now: Time,
+    ) -> Result<Vec<Finding>> {
+        let mut active = self.findings(
+            &Filter {
+                agent: filter.agent.clone(),
+                project: filter.project.clone(),
+                ..Filter::default()
+            },
+            now,
+        )?;
+        active.retain(|finding| finding.state == State::Active && filter.fits(&finding.cohort));
+        let mut cohorts: Vec<Cohort> = active
+            .iter()
+            .filter(|finding| id.is_none_or(|id| finding.id.starts_with(id)))
+            .map(|finding| finding.cohort.clone())
+            .collect();
+        cohorts.sort();
+        cohorts.dedup();
+        let [cohort] = <[Cohort; 1]>::try_from(cohorts)
+            .map_err(|cohorts| Error::NothingToAccept(cohorts.len()))?;
+        active.retain(|finding| finding.cohort == cohort);
+        let last = active
+            .iter()
+            .filter_map(|finding| finding.sessions.last())
+            .map(|id| driftgate_model::SessionKey::new(&cohort.agent, id));
+        let starts = last
+            .map(|key| Ok(self.store.summary(&key)?.map(|session| session.started_at)))
+            .collect::<Result<Vec<_>>>()?;
+        let acceptance = Acceptance {
+            cohort,
+            through: starts.into_iter().flatten().max().unwrap_or(now),
+            accepted_at: now,
+            reason,
+        };
+        self.store.file(&[(
+            Shelf::Acceptances,
+            to_json(&(&acceptance.cohort, acceptance.through)),
+            Some(to_json(&acceptance)),
+        )])?;
+        Ok(active)
+    }
+
+    pub(crate) fn judged<'a>(&self, sessions: &'a [Session], now: Time) -> Result<Vec<Judged<'a>>> {
+        let Judge { rules, terms, .. } = Judge::new(&self.config.detection, self.terms()?, now);
+        let judged = |(cohort, sessions): (Cohort, Vec<&'a Session>)| {
+            let mut history = History::begin(cohort.clone(), &sessions, &rules, &terms, now);
+            history.extend(&sessions, &rules, &terms, now);
+            let findings = history.judgement(&rules, &terms).findings;
+            let blocking = || findings.iter().filter(|finding| finding.severity == Severity::Block);
+            let (accepted, bad): (Vec<_>, Vec<_>) =
+                blocking().partition(|finding| finding.state == State::Accepted);
+            let (since, bad): (_, HashSet<&String>) = (
+                accepted.iter().map(|finding| finding.started_at).max(),
+                bad.iter().flat_map(|finding| &finding.sessions).collect(),
+            );
+            let all = rules.settings.cohort.judged(&sessions, now);
+            let healthy = all
+                .iter()
+                .copied()
+                .filter(|session| {
+                    Some(session.started_at) >= since && !bad.contains(&session.key.id)
+                })
+                .collect();
+            Judged { cohort, all, healthy, findings }
+        };
+        Ok(rules.settings.cohort.split(sessions).into_iter().map(judged).collect())
+    }
+}

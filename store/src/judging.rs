@@ -1,0 +1,58 @@
+//! The part of the store's interface that judging and alerts use.
+
+use driftgate_model::{Digest, Session, Time};
+
+use crate::Result;
+
+/// One agent in one project. Labels may split it into several cohorts.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group {
+    pub agent: String,
+    pub project: Option<String>,
+}
+
+/// What is left to judge of a group, all from one snapshot.
+#[derive(Debug, Default)]
+pub struct Backlog {
+    /// A saved judgement, and when the last session in it started.
+    pub checkpoint: Option<(Time, Vec<u8>)>,
+    /// Those that started later, in that order.
+    pub sessions: Vec<Session>,
+    pub(crate) revisions: Vec<i64>,
+}
+
+/// What a person has decided, or the daemon has done. It is never recomputed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Shelf {
+    Pins,
+    Acceptances,
+    /// What has been announced, so that it is not again.
+    Announced,
+    /// Alerts that have yet to be delivered.
+    Outbox,
+}
+
+/// A JSON document to put under a key, or `None` to take it away.
+pub type Filing = (Shelf, String, Option<String>);
+
+pub trait JudgingStore {
+    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>>;
+
+    /// With `rules`, it starts from the checkpoint that was saved under them, unless a session in that has changed.
+    fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog>;
+
+    /// Saves a judgement that covers the backlog's first `sessions`, unless any of what it covers has changed since.
+    fn save_checkpoint(
+        &mut self,
+        group: &Group,
+        rules: Digest,
+        backlog: &Backlog,
+        sessions: usize,
+        state: &[u8],
+    ) -> Result<()>;
+
+    /// Keys and documents, in the order in which they were filed.
+    fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>>;
+
+    fn file(&mut self, filings: &[Filing]) -> Result<()>;
+}

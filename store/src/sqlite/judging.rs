@@ -1,0 +1,106 @@
+//! Checkpoints and shelves in SQLite.
+
+use driftgate_model::{Digest, Time};
+use rusqlite::{Connection, params};
+
+use super::SqliteStore;
+use super::read::{self, all, one};
+use super::write::run;
+use crate::{Backlog, Filing, Group, JudgingStore, Result, Shelf};
+
+/// Each set of settings that a group is judged under has a checkpoint of its own.
+const MOST_CHECKPOINTS: i64 = 4;
+
+impl JudgingStore for SqliteStore {
+    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>> {
+        let sql = "SELECT agent, nullif(project, '') FROM summary_group WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2) ORDER BY agent, project";
+        all(&self.connection, sql, [agent, project], |row| {
+            Ok(Group { agent: row.get(0)?, project: row.get(1)? })
+        })
+    }
+
+    fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
+        self.reading(|db| {
+            let checkpoint = rules.map(|rules| checkpoint(db, group, rules)).transpose()?.flatten();
+            let after = checkpoint.as_ref().map_or(i64::MIN, |(through, _)| through.0);
+            let sql = "SELECT body, finished_through >= ended_ms, summary.revision FROM summary JOIN session ON session.id = summary.session
+                       WHERE summary.project IS ?1 AND summary.agent = ?2 AND started_ms > ?3";
+            let mut rows = all(db, sql, params![group.project, group.agent, after], |row| Ok((Box::new(read::session(row)?), row.get::<_, i64>(2)?)))?;
+            rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+            let (sessions, revisions) = rows.into_iter().map(|(session, revision)| (*session, revision)).unzip();
+            Ok(Backlog { checkpoint, sessions, revisions })
+        })
+    }
+
+    fn save_checkpoint(
+        &mut self,
+        group: &Group,
+        rules: Digest,
+        backlog: &Backlog,
+        sessions: usize,
+        state: &[u8],
+    ) -> Result<()> {
+        let Some(last) = backlog.sessions[..sessions].last() else { return Ok(()) };
+        let (project, after) = (
+            group.project.as_deref().unwrap_or_default(),
+            backlog.checkpoint.as_ref().map(|(through, _)| *through),
+        );
+        self.writing(|db| {
+            let sql = "SELECT count(*), coalesce(sum(revision), 0) FROM summary WHERE project IS ? AND agent = ? AND started_ms > ? AND started_ms <= ?";
+            let values = params![group.project, group.agent, after.map_or(i64::MIN, |after| after.0), last.started_at.0];
+            let is_unchanged = one(db, sql, values, |row| Ok(row.try_into()?))? == Some((sessions as i64, backlog.revisions[..sessions].iter().sum::<i64>()));
+            if !is_unchanged || (after.is_some() && checkpoint(db, group, rules)?.map(|(through, _)| through) != after) {
+                return Ok(());
+            }
+            let sql = "REPLACE INTO checkpoint (project, agent, rules, through_ms, state) VALUES (?, ?, ?, ?, ?)";
+            run(db, sql, params![project, group.agent, rules.0 as i64, last.started_at.0, state])?;
+            let sql = "DELETE FROM checkpoint WHERE id IN (SELECT id FROM checkpoint WHERE project = ? AND agent = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
+            run(db, sql, params![project, group.agent, MOST_CHECKPOINTS]).map(drop)
+        })
+    }
+
+    fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>> {
+        all(
+            &self.connection,
+            "SELECT key, document FROM shelf WHERE shelf = ? ORDER BY id",
+            [name(shelf)],
+            |row| Ok(row.try_into()?),
+        )
+    }
+
+    fn file(&mut self, filings: &[Filing]) -> Result<()> {
+        self.writing(|db| {
+            filings.iter().try_for_each(|(shelf, key, document)| {
+                match document {
+                    Some(document) => run(
+                        db,
+                        "REPLACE INTO shelf (shelf, key, document) VALUES (?, ?, ?)",
+                        [name(*shelf), key, document],
+                    ),
+                    None => run(
+                        db,
+                        "DELETE FROM shelf WHERE shelf = ? AND key = ?",
+                        [name(*shelf), key],
+                    ),
+                }
+                .map(drop)
+            })
+        })
+    }
+}
+
+fn checkpoint(db: &Connection, group: &Group, rules: Digest) -> Result<Option<(Time, Vec<u8>)>> {
+    let sql =
+        "SELECT through_ms, state FROM checkpoint WHERE project = ? AND agent = ? AND rules = ?";
+    let values = params![group.project.as_deref().unwrap_or_default(), group.agent, rules.0 as i64];
+    one(db, sql, values, |row| Ok((Time(row.get(0)?), row.get(1)?)))
+}
+
+fn name(shelf: Shelf) -> &'static str {
+    match shelf {
+        Shelf::Pins => "pins",
+        Shelf::Acceptances => "acceptances",
+        Shelf::Announced => "announced",
+        Shelf::Outbox => "outbox",
+    }
+}
