@@ -126,7 +126,8 @@ impl Context {
     }
 }
 
-fn option(name: &str, path: Option<&PathBuf>) -> String {
-    path.map(|path| format!(" --{name} {}", text::shell_word(&path.to_string_lossy())))
+/// The option as it would be typed, with a space before it.
+pub fn option(name: &str, path: Option<impl AsRef<std::path::Path>>) -> String {
+    path.map(|path| format!(" --{name} {}", text::shell_word(&path.as_ref().to_string_lossy())))
         .unwrap_or_default()
 }

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 use crate::stats::{self, median};
 use crate::watch::{Point, Watch};
 
-/// A task that has this many sessions in a baseline is one that comes again.
-pub(crate) const RECURRING: usize = 4;
 /// How much a size varies on the log scale in a session of one call. It falls as one over the calls.
 const VARIANCE_OF_ONE_CALL: f64 = 4.0;
 /// The most of a baseline's variance that is put down to its sessions being small.
@@ -20,6 +18,8 @@ const FURTHEST: f64 = 3.0;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     pub sessions: usize,
+    /// How many sessions its centre rests on. Just after a new level is accepted, that is only a few.
+    pub anchors: usize,
     mean: f64,
     /// The standard deviation between sessions, or the floor.
     sigma: f64,
@@ -28,6 +28,8 @@ pub(crate) struct Baseline {
     weighted: Weighted,
     /// Empty unless most of its sessions are of tasks that come again.
     tasks: Vec<Task>,
+    /// How much more a session varies if its task is not known.
+    strange: f64,
 }
 
 /// The same baseline with outliers drawn in, and each session weighed by its size.
@@ -86,9 +88,18 @@ impl Baseline {
         };
         Self {
             sessions: points.len(),
+            anchors: points.len(),
+            strange: if tasks.is_empty() {
+                1.0
+            } else {
+                (stats::variance(&points.iter().map(|point| point.scaled).collect::<Vec<_>>())
+                    .sqrt()
+                    / sigma)
+                    .max(1.0)
+            },
             mean,
             sigma,
-            pooled_rate: ((events + 0.5) / (trials + 1.0)).min(1.0),
+            pooled_rate: ((events.max(0.0) + 0.5) / (trials + 1.0)).min(1.0),
             weighted,
             tasks,
         }
@@ -96,13 +107,15 @@ impl Baseline {
 
     /// False for a session of a task that a baseline of recurring tasks has never seen.
     pub fn has_like(&self, point: &Point) -> bool {
-        self.tasks.is_empty() || self.tasks.iter().any(|task| task.name == point.task)
+        self.tasks.is_empty()
+            || point.task == Digest::default()
+            || self.tasks.iter().any(|task| task.name == point.task)
     }
 
     /// The value as if its task were an average one, and the factor by which that is less certain.
     fn levelled(&self, point: &Point) -> (f64, f64) {
         let task = self.tasks.iter().find(|task| task.name == point.task);
-        task.map_or((point.scaled, 1.0), |task| {
+        task.map_or((point.scaled, self.strange), |task| {
             (point.scaled - task.offset, (1.0 + 1.0 / task.sessions as f64).sqrt())
         })
     }
@@ -174,13 +187,26 @@ impl Baseline {
         if is_bad(point.value) < 0.5 {
             return 0.0;
         }
-        let sessions = self.sessions as f64;
-        let chance = stats::chance_of_run(
+        let sessions = self.anchors as f64;
+        let chance = stats::chance_of_at_least(
+            run_length,
+            run_length,
             is_bad(self.mean).clamp(0.0, 1.0) * sessions,
             sessions,
-            run_length,
         );
         stats::z_of_tail(chance.min(0.5)) / (run_length as f64).sqrt()
+    }
+
+    /// For a 0-or-1 metric, the normal score of `bad` or more in `seen`, if that is over the baseline's proportion.
+    pub fn proportion_z(&self, bad: usize, seen: usize, side: Direction) -> f64 {
+        let (usual, sessions) = (
+            if side == Direction::Fall { 1.0 - self.mean } else { self.mean },
+            self.anchors as f64,
+        );
+        stats::z_of_tail(
+            stats::chance_of_at_least(bad, seen, usual.clamp(0.0, 1.0) * sessions, sessions)
+                .min(0.5),
+        )
     }
 
     /// The value past which a large session is in breach, or `None` if no value can be.
@@ -236,29 +262,18 @@ fn serial(values: &[f64]) -> f64 {
     (1.0 + correlation) / (1.0 - correlation)
 }
 
-/// Where each task has a label of its own, as tickets do, there is no like to compare with and labels are ignored.
 fn tasks(points: &[Point], mean: f64) -> Vec<Task> {
-    let mut tasks: Vec<Task> = Vec::new();
-    if points.iter().all(|point| point.task == Digest::default()) {
-        return tasks;
+    if !crate::tasks::recur(points.iter().map(|point| point.task)) {
+        return Vec::new();
     }
-    for point in points {
-        match tasks.iter_mut().find(|task| task.name == point.task) {
-            Some(task) => {
-                (task.offset, task.sessions) =
-                    (task.offset + point.scaled - mean, task.sessions + 1)
-            }
-            None => tasks.push(Task { name: point.task, offset: point.scaled - mean, sessions: 1 }),
-        }
+    let mut sums = std::collections::BTreeMap::<Digest, (f64, usize)>::new();
+    for point in points.iter().filter(|point| point.task != Digest::default()) {
+        let (sum, sessions) = sums.entry(point.task).or_default();
+        (*sum, *sessions) = (*sum + point.scaled - mean, *sessions + 1);
     }
-    tasks.iter_mut().for_each(|task| task.offset /= task.sessions as f64);
-    let recurring =
-        tasks.iter().filter(|task| task.name != Digest::default() && task.sessions >= RECURRING);
-    if 2 * recurring.map(|task| task.sessions).sum::<usize>() >= points.len() {
-        tasks
-    } else {
-        Vec::new()
-    }
+    sums.into_iter()
+        .map(|(name, (sum, sessions))| Task { name, offset: sum / sessions as f64, sessions })
+        .collect()
 }
 
 /// A typical value in the metric's own units: the median on a log scale, which one outlier cannot move.

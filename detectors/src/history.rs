@@ -7,7 +7,7 @@ use driftgate_model::finding::Cohort;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{CohortSettings, Judgement, Monitor, Rules, Terms};
+use crate::{CohortSettings, Judgement, Monitor, Pin, Rules, Terms};
 
 impl CohortSettings {
     pub fn is_over(&self, session: &Session, now: Time) -> bool {
@@ -96,6 +96,7 @@ pub struct History {
     sizes: Sizes,
     /// When the last judged session started.
     through: Time,
+    has_passed_pin: bool,
     monitor: Monitor,
 }
 
@@ -108,8 +109,14 @@ impl History {
         terms: &Terms,
         now: Time,
     ) -> Self {
+        let mut monitor = Monitor::new(cohort.clone(), rules);
+        // Where the baseline's own sessions are part of the history, it takes over only after them.
+        if let Some(pin) = terms.pin(&cohort).filter(|pin| !pin.has_any_of(sessions)) {
+            monitor.pin(&pin.as_sessions(), rules);
+        }
         Self {
-            monitor: Monitor::new(cohort.clone(), terms.pinned(&cohort).as_deref(), rules),
+            monitor,
+            has_passed_pin: false,
             min_tool_calls: Sizes::default().least_with(sessions, &rules.settings.cohort, now),
             cohort,
             judged: 0,
@@ -130,9 +137,7 @@ impl History {
     /// `sessions` must be in the order in which they started.
     pub fn extend(&mut self, sessions: &[&Session], rules: &Rules<'_>, terms: &Terms, now: Time) {
         let (settings, mut latest) = (&rules.settings.cohort, None);
-        // A baseline that is given judges only what came after its own sessions.
-        let last_of_baseline = sessions.iter().rposition(terms.is_in_baseline(&self.cohort));
-        for (at, session) in sessions.iter().enumerate() {
+        for session in sessions {
             self.last_active_at = self.last_active_at.max(session.ended_at);
             let is_over = settings.is_over(session, now);
             let is_judged = is_over && session.tool_calls() >= self.min_tool_calls;
@@ -147,18 +152,29 @@ impl History {
             if is_over {
                 self.sizes.add(session, settings);
             }
-            if Some(at) == last_of_baseline {
-                self.monitor =
-                    Monitor::new(self.cohort.clone(), terms.pinned(&self.cohort).as_deref(), rules);
-            } else if is_judged && Some(at) > last_of_baseline {
+            if is_judged {
                 if terms.accepts(&self.cohort, self.through..session.started_at) {
                     self.monitor.accept(rules);
                 }
+                self.pass_pin(|pin| session.started_at > pin.until, rules, terms);
                 self.monitor.push(session, rules);
+                self.pass_pin(
+                    |pin| session.started_at == pin.until && pin.has_any_of(&[session]),
+                    rules,
+                    terms,
+                );
                 self.through = session.started_at;
             }
         }
         self.latest = latest.cloned().or(self.latest.take());
+    }
+
+    fn pass_pin(&mut self, is_due: impl Fn(&Pin) -> bool, rules: &Rules<'_>, terms: &Terms) {
+        if let Some(pin) = terms.pin(&self.cohort).filter(|pin| !self.has_passed_pin && is_due(pin))
+        {
+            self.monitor.pin(&pin.as_sessions(), rules);
+            self.has_passed_pin = true;
+        }
     }
 
     pub fn judgement(&self, rules: &Rules<'_>, terms: &Terms) -> Judgement {

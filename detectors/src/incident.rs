@@ -38,7 +38,7 @@ pub(crate) struct Member {
     pub centre: f64,
     /// The mean score of the sessions that made it fire.
     pub level: f64,
-    observed: f64,
+    pub observed: f64,
     breaches: Vec<Observation>,
 }
 
@@ -84,7 +84,7 @@ impl Open {
         }
     }
 
-    /// Places the onset anew while the episode is young. One that is close to that of an `earlier` episode is the same.
+    /// Places the onset anew while the episode is young. An `earlier` one that began close by, or blocks on the same metric, gives its own.
     pub fn place_onset(&mut self, earlier: &[Self], scene: &Scene<'_>, trail: &mut Trail) {
         let lead = self.members.iter().max_by(|a, b| a.level.total_cmp(&b.level));
         let Some(lead) = lead.filter(|_| scene.now - self.flagged <= YOUNG) else { return };
@@ -99,14 +99,25 @@ impl Open {
         // A session that is in breach by itself is not before the change.
         let latest =
             if lead.breaches[0].sigmas > watch.threshold { self.first } else { self.flagged };
-        let own = changes::onset(&points, oldest..=latest).unwrap_or(self.first);
+        let own = changes::onset(&points, &lead.baseline, oldest..=latest).unwrap_or(self.first);
         let same = earlier.iter().find(|other| {
-            other.severity >= self.severity && other.onset.0.abs_diff(own) <= changes::TOGETHER
+            let shares = other
+                .members
+                .iter()
+                .any(|theirs| self.members.iter().any(|ours| ours.series == theirs.series));
+            other.severity >= self.severity
+                && (other.onset.0.abs_diff(own) <= changes::TOGETHER
+                    || (shares && other.severity == Severity::Block))
         });
         (self.onset, self.causes) = match same {
             Some(other) => (other.onset.clone(), other.causes.clone()),
             None => ((own, trail.at(own).id.clone()), trail.causes(own)),
         };
+    }
+
+    /// The first session that is at the new level, as far as one can be sure.
+    pub fn surely_since(&self) -> usize {
+        self.first.max(self.onset.0)
     }
 
     pub fn episode(&self, state: State, last: usize, scene: &Scene<'_>, trail: &Trail) -> Episode {

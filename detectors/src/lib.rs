@@ -15,6 +15,7 @@ mod series;
 mod settings;
 mod standing;
 mod stats;
+mod tasks;
 mod terms;
 #[cfg(test)]
 mod tests;

@@ -13,6 +13,9 @@ use crate::{Judgement, Settings, Watch, standing};
 /// A metric that no session has had for this long no longer needs its sessions' names kept.
 const LONGEST_SILENCE: usize = 500;
 
+/// The sessions of a pinned baseline are numbered apart from any history.
+const FIRST_PINNED: usize = usize::MAX / 2;
+
 /// What a monitor is always used with.
 pub struct Rules<'a> {
     pub settings: &'a Settings,
@@ -40,28 +43,39 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// With `pinned` sessions, those are the baseline for good.
-    pub fn new(cohort: Cohort, pinned: Option<&[Session]>, rules: &Rules<'_>) -> Self {
-        let (trail, gaps) = (Trail::default(), vec![None; rules.watches.len()]);
-        let mut monitor = Self {
+    pub fn new(cohort: Cohort, rules: &Rules<'_>) -> Self {
+        Self {
             cohort,
-            is_pinned: pinned.is_some(),
-            trail,
-            gaps,
+            is_pinned: false,
+            trail: Trail::default(),
+            gaps: vec![None; rules.watches.len()],
             series: Vec::new(),
             open: Vec::new(),
             closed: Vec::new(),
             past: Vec::new(),
-        };
-        for (index, session) in pinned.unwrap_or_default().iter().enumerate() {
-            for (at, watch) in rules.watches.iter().enumerate() {
-                if let Some((point, basis)) = watch.point(index, index, session) {
-                    monitor.series_of(at, basis).seed(point);
-                }
-            }
-            monitor.trail.skip(1);
         }
-        monitor
+    }
+
+    /// Makes these sessions the baseline from here on, which ends the episodes that were held against another.
+    pub fn pin(&mut self, sessions: &[Session], rules: &Rules<'_>) {
+        self.close_all(State::Superseded, rules);
+        self.is_pinned = true;
+        for (at, watch) in rules.watches.iter().enumerate() {
+            let points = || {
+                sessions
+                    .iter()
+                    .zip(FIRST_PINNED..)
+                    .filter_map(|(session, index)| watch.point(index, index, session))
+            };
+            points().for_each(|(_, basis)| _ = self.series_of(at, basis));
+            for series in self.series.iter_mut().filter(|series| series.watch == at) {
+                let own = points()
+                    .filter(|(_, basis)| *basis == series.basis.as_ref())
+                    .map(|(point, _)| point)
+                    .collect();
+                series.pin(own, self.trail.len, watch);
+            }
+        }
     }
 
     pub fn push(&mut self, session: &Session, rules: &Rules<'_>) {
@@ -94,25 +108,24 @@ impl Monitor {
 
     /// Takes the level that the open episodes are at as the new normal.
     pub fn accept(&mut self, rules: &Rules<'_>) {
-        let Some(first) = self.open.iter().map(|open| open.first).min() else { return };
-        let now = self.trail.len - 1;
-        let open = std::mem::take(&mut self.open);
-        self.closed.extend(open.iter().map(|open| {
-            open.episode(State::Accepted, now, &scene(&self.series, now, rules), &self.trail)
-        }));
-        for (at, series) in self.series.iter_mut().enumerate() {
-            let own =
-                open.iter().filter(|open| open.members.iter().any(|member| member.series == at));
-            // The other metrics may have moved with them, by less.
-            let watch = &rules.watches[series.watch];
-            match own.map(|open| open.first).min() {
-                Some(first) => series.recentre(first, watch),
-                None if series.has_moved_since(first, watch) => series.recentre(first, watch),
-                None => {}
-            }
-            series.fresh_from = now + 1;
+        // An episode may begin with an ordinary session, so the latest start is the safest.
+        let severity = self.open.iter().map(|open| open.severity).max();
+        let starts =
+            self.open.iter().filter(|open| Some(open.severity) == severity).map(Open::surely_since);
+        let Some(first) = starts.max() else { return };
+        self.close_all(State::Accepted, rules);
+        for series in &mut self.series {
+            series.recentre(first, &rules.watches[series.watch]);
+            series.fresh_from = self.trail.len;
         }
         self.tidy();
+    }
+
+    fn close_all(&mut self, state: State, rules: &Rules<'_>) {
+        let scene = scene(&self.series, self.trail.len.saturating_sub(1), rules);
+        self.closed.extend(
+            self.open.drain(..).map(|open| open.episode(state, scene.now, &scene, &self.trail)),
+        );
     }
 
     pub fn is_blocked(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use std::collections::VecDeque;
 
-use driftgate_model::Basis;
 use driftgate_model::finding::Direction;
+use driftgate_model::{Basis, Digest};
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::Baseline;
+use crate::tasks;
 use crate::watch::{Point, Watch};
 
 /// How many of the newest points are kept, and so how far back a detector can look.
@@ -20,11 +21,23 @@ pub(crate) struct Series {
     admitted: Vec<Point>,
     /// The admitted points were given, and no others join them.
     is_pinned: bool,
+    /// How many of them a baseline takes, once that is known.
+    size: usize,
+    accepted: Option<Accepted>,
     pub recent: VecDeque<Entry>,
     /// Earlier points have been dealt with, and start no new finding.
     pub fresh_from: usize,
     /// How many sessions in a row have measured the metric on another basis.
     pub passed_over: usize,
+    /// How many sessions in a row were of a task that the baseline does not hold.
+    pub unmatched: usize,
+}
+
+/// A new level that is still being learnt: where it began, and how many sessions have shown it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+struct Accepted {
+    from: usize,
+    sessions: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,14 +54,20 @@ impl Series {
             basis,
             admitted: Vec::new(),
             is_pinned,
+            size: 0,
+            accepted: None,
             recent: VecDeque::new(),
             fresh_from: 0,
             passed_over: 0,
+            unmatched: 0,
         }
     }
 
-    pub fn seed(&mut self, point: Point) {
-        self.admitted.push(point);
+    /// Makes these the baseline for good. The sessions so far start no finding against it.
+    pub fn pin(&mut self, points: Vec<Point>, next: usize, watch: &Watch) {
+        (self.admitted, self.is_pinned, self.accepted, self.fresh_from) =
+            (points, true, None, next);
+        self.refit(watch);
     }
 
     /// A point that has no like in the baseline is learnt from, and not judged.
@@ -57,8 +76,18 @@ impl Series {
         let has_like = baseline.as_ref().is_none_or(|baseline| baseline.has_like(&point));
         let kept = RECENT.max(watch.run_length);
         if is_admitted && !self.is_pinned {
-            self.admitted.drain(..self.admitted.len().saturating_sub(watch.most + kept));
+            let most = if point.task == Digest::default() {
+                self.size.max(watch.most)
+            } else {
+                tasks::WIDEST * watch.most
+            };
+            self.admitted.drain(..self.admitted.len().saturating_sub(most + kept));
             self.admitted.push(point);
+            self.size = tasks::baseline_size(
+                &self.admitted.iter().map(|point| point.task).collect::<Vec<_>>(),
+                watch.most,
+            );
+            self.learn_level(&point, baseline.as_ref(), watch);
         }
         if has_like {
             self.recent.drain(..self.recent.len().saturating_sub(kept - 1));
@@ -66,6 +95,7 @@ impl Series {
             let expired = self.recent.len().checked_sub(watch.lookback() + 1);
             expired.into_iter().for_each(|at| self.recent[at].baseline = None);
         }
+        self.unmatched = if has_like { 0 } else { self.unmatched + 1 };
         self.passed_over = 0;
     }
 
@@ -75,12 +105,14 @@ impl Series {
             return &self.admitted;
         }
         let end = self.admitted.partition_point(|point| point.index < index);
-        &self.admitted[end.saturating_sub(watch.most)..end]
+        &self.admitted[end.saturating_sub(self.size.max(watch.most))..end]
     }
 
     fn baseline_before(&self, index: usize, watch: &Watch) -> Option<Baseline> {
         let points = self.reference(index, watch);
-        (points.len() >= watch.least).then(|| Baseline::of(points, watch))
+        let mut baseline = (points.len() >= watch.least).then(|| Baseline::of(points, watch))?;
+        baseline.anchors = self.accepted.map_or(baseline.anchors, |accepted| accepted.sessions);
+        Some(baseline)
     }
 
     /// The newest `count` entries, if there are that many that could start a finding.
@@ -100,13 +132,6 @@ impl Series {
                 && baseline.sigmas(&entry.point, side, watch) > watch.threshold
         });
         is_past.then_some((first.point.index, side, baseline))
-    }
-
-    /// By more than 1σ on average.
-    pub fn has_moved_since(&self, first: usize, watch: &Watch) -> bool {
-        self.baseline_before(first, watch).is_some_and(|baseline| {
-            crate::stats::mean(self.since(first).map(|point| baseline.score(point).z)).abs() > 1.0
-        })
     }
 
     pub fn since(&self, index: usize) -> impl DoubleEndedIterator<Item = &Point> + Clone {
@@ -131,17 +156,35 @@ impl Series {
         }
     }
 
-    /// Moves the centre of the baseline to that of the sessions from `first` on, and keeps its spread.
+    /// Moves the centre of the baseline to that of the sessions from `first` on, if they are worse, and keeps its spread.
     pub fn recentre(&mut self, first: usize, watch: &Watch) {
         let Some(baseline) = self.baseline_before(first, watch) else { return };
         let change = crate::stats::mean(self.since(first).map(|point| baseline.excess(point)));
-        if change.is_finite() {
+        if crate::baseline::sign(watch.side(change)) * change > 0.0 {
             self.forget_from(first, watch);
-            for point in &mut self.admitted {
-                point.scaled += change;
-                point.value = watch.unscale(point.scaled);
-            }
+            self.accepted = Some(Accepted { from: first, sessions: self.since(first).count() });
+            self.shift(usize::MAX, change, watch);
+            self.admit_from(first, watch);
             self.refit(watch);
+        }
+    }
+
+    /// A few sessions give a level only roughly, so the older points go on following the mean of the newer.
+    fn learn_level(&mut self, point: &Point, baseline: Option<&Baseline>, watch: &Watch) {
+        let Some((Accepted { from, sessions }, baseline)) =
+            self.accepted.zip(baseline.filter(|baseline| baseline.has_like(point)))
+        else {
+            return;
+        };
+        self.shift(from, baseline.excess(point) / (sessions + 1) as f64, watch);
+        self.accepted =
+            (sessions + 1 < watch.least).then_some(Accepted { from, sessions: sessions + 1 });
+    }
+
+    fn shift(&mut self, before: usize, change: f64, watch: &Watch) {
+        for point in self.admitted.iter_mut().filter(|point| point.index < before) {
+            point.scaled += change;
+            point.value = watch.unscale(point.scaled);
         }
     }
 

@@ -99,7 +99,13 @@ fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
         relearning: !has_learnt(series)
             && scene.series.iter().any(|other| other.watch == series.watch && has_learnt(other)),
         unknown: unknown
-            .map(|(sessions, gap)| Unknown { sessions: *sessions, reason: gap.to_string() }),
+            .map(|(sessions, gap)| Unknown { sessions: *sessions, reason: gap.to_string() })
+            .or_else(|| {
+                (series.unmatched >= watch.run_length).then(|| Unknown {
+                    sessions: series.unmatched,
+                    reason: "the baseline has no session of their tasks".to_owned(),
+                })
+            }),
     }
 }
 

@@ -1,6 +1,8 @@
 //! The statistical routines that the detectors share.
 
 use statrs::distribution::{Beta, ContinuousCDF, Normal, StudentsT};
+use statrs::function::beta::ln_beta;
+use statrs::function::factorial::ln_binomial;
 
 /// How alike two sessions of one burst are taken to be.
 const BURST_CORRELATION: f64 = 0.5;
@@ -57,9 +59,14 @@ pub(crate) fn z_of_t(t: f64, freedom: f64) -> f64 {
         * (freedom * (t * t / freedom).ln_1p()).sqrt()
 }
 
-/// The chance that the next `run` are all bad after `bad` of `seen` were: beta-binomial, with Jeffreys' prior.
-pub(crate) fn chance_of_run(bad: f64, seen: f64, run: usize) -> f64 {
-    (0..run).map(|more| (bad + 0.5 + more as f64) / (seen + 1.0 + more as f64)).product()
+/// The chance that `count` or more of the `next` are bad after `bad` of `seen` were: beta-binomial, with Jeffreys' prior.
+pub(crate) fn chance_of_at_least(count: usize, next: usize, bad: f64, seen: f64) -> f64 {
+    let (a, b) = (bad + 0.5, seen - bad + 0.5);
+    let exactly = |k: usize| {
+        ln_binomial(next as u64, k as u64) + ln_beta(a + k as f64, b + (next - k) as f64)
+            - ln_beta(a, b)
+    };
+    (count..=next).map(|k| exactly(k).exp()).sum()
 }
 
 /// Welch's 95% interval for the mean of `after` less that of `before`.
@@ -136,7 +143,8 @@ mod tests {
         near(z_of_tail(0.001), 3.090232306168, 1e-9);
         near(z_of_t(5.0, 19.0), 3.945903136664, 0.01);
         near(z_of_t(-2.5, 49.0), -2.413138949488, 0.01);
-        near(chance_of_run(2.0, 50.0, 3), 0.000280137454, 1e-12);
+        near(chance_of_at_least(3, 3, 2.0, 50.0), 0.000280137454, 1e-12);
+        near(chance_of_at_least(6, 12, 5.0, 50.0), 0.003042876913, 1e-11);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use driftgate_model::finding::Cohort;
 use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::Watch;
+use crate::{Watch, tasks};
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
@@ -48,6 +48,32 @@ pub struct Acceptance {
 }
 
 impl Pin {
+    /// The newest of these that a baseline would take.
+    pub fn choose<'a>(sessions: &'a [&'a Session], usual: usize) -> &'a [&'a Session] {
+        let tasks: Vec<Digest> = sessions.iter().map(|session| tasks::of(session)).collect();
+        &sessions[sessions.len().saturating_sub(tasks::baseline_size(&tasks, usual))..]
+    }
+
+    /// Why it cannot be a baseline, if it cannot.
+    pub fn fault(&self, least: usize) -> Option<String> {
+        let mut figures = self.sessions.iter().flat_map(|session| &session.metrics);
+        let negative = figures.find(|(name, numbers)| {
+            !name.starts_with("score.") && numbers.iter().any(|number| *number < 0.0)
+        });
+        let short = (self.sessions.len() < least)
+            .then(|| format!("it has {} sessions, and takes {least}", self.sessions.len()));
+        short.or(negative.map(|(name, _)| format!("it has a negative {name}")))
+    }
+
+    pub(crate) fn as_sessions(&self) -> Vec<Session> {
+        self.sessions.iter().map(Pinned::session).collect()
+    }
+
+    pub(crate) fn has_any_of(&self, sessions: &[&Session]) -> bool {
+        let ids: HashSet<&str> = self.sessions.iter().map(|session| session.id.as_str()).collect();
+        sessions.iter().any(|session| ids.contains(&*Digest::of(&session.key.id).to_string()))
+    }
+
     /// It keeps the watched metrics. `sessions` must not be empty.
     pub fn of(cohort: Cohort, sessions: &[&Session], watches: &[Watch]) -> Self {
         let pinned = |session: &&Session| {
@@ -108,20 +134,6 @@ impl Pinned {
 impl Terms {
     pub fn pin(&self, cohort: &Cohort) -> Option<&Pin> {
         self.pins.iter().rfind(|pin| pin.cohort == *cohort)
-    }
-
-    pub(crate) fn pinned(&self, cohort: &Cohort) -> Option<Vec<Session>> {
-        Some(self.pin(cohort)?.sessions.iter().map(Pinned::session).collect())
-    }
-
-    pub(crate) fn is_in_baseline(&self, cohort: &Cohort) -> impl Fn(&&Session) -> bool {
-        let ids: HashSet<&str> = self
-            .pin(cohort)
-            .iter()
-            .flat_map(|pin| &pin.sessions)
-            .map(|session| session.id.as_str())
-            .collect();
-        move |session| !ids.is_empty() && ids.contains(&*Digest::of(&session.key.id).to_string())
     }
 
     pub(crate) fn accepts(&self, cohort: &Cohort, within: Range<Time>) -> bool {

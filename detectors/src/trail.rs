@@ -51,11 +51,6 @@ impl Trail {
         (index, burst.0)
     }
 
-    /// Numbers the next session after those of a given baseline.
-    pub fn skip(&mut self, sessions: usize) {
-        self.len += sessions;
-    }
-
     /// A place that is no longer kept gives the oldest that is.
     pub fn at(&self, index: usize) -> &Seen {
         &self.seen[self.offset(index)]

@@ -115,7 +115,7 @@ impl Watch {
         let is_mean =
             self.scale == Scale::Log && matches!(self.metric.shape, Shape::Odds | Shape::Ratio);
         let size = if is_mean { session.tool_calls().max(1.0) } else { f64::INFINITY };
-        let task = session.labels.get("task").map(Digest::of).unwrap_or_default();
+        let task = crate::tasks::of(session);
         let point =
             Point { index, value, scaled, trials: is_rate.then_some(per), size, task, burst };
         scaled.is_finite().then_some((point, measure.basis.as_ref()))

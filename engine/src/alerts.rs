@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use driftgate_model::finding::{Finding, Severity, State, coincidence};
 use driftgate_model::gate::Action;
-use driftgate_model::{Digest, Time};
+use driftgate_model::{Digest, SessionKey, Time};
 use driftgate_store::{Filing, Shelf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -35,11 +35,23 @@ struct Mark {
     decisions: i64,
 }
 
+/// A finding as it was last told. It is filed under the id that it had at first.
 #[derive(Serialize, Deserialize)]
 struct Announced {
-    id: String,
-    last_seen_at: Time,
-    is_active: bool,
+    finding: Finding,
+    /// A finding that relapses opens again.
+    openings: u32,
+}
+
+impl Announced {
+    /// A backfill can move a finding and change its id, so it is known by what found it and by its sessions.
+    fn is(&self, finding: &Finding) -> bool {
+        let told = &self.finding;
+        (&told.cohort, &told.detector, told.severity)
+            == (&finding.cohort, &finding.detector, finding.severity)
+            && (finding.sessions.contains(&told.flagged_session)
+                || told.sessions.contains(&finding.flagged_session))
+    }
 }
 
 impl Engine {
@@ -71,38 +83,39 @@ impl Engine {
                 news.push(alert("run_halted", &about.to_string(), text, "decision", about, now));
             }
         }
-        // A backfill can move a finding and change its id, so it is known by where it is and what found it.
-        let newest: BTreeMap<String, Finding> = self
-            .findings(&Filter::default(), now)?
-            .into_iter()
-            .map(|finding| {
-                (to_json(&(&finding.cohort, &finding.detector, finding.severity)), finding)
-            })
-            .collect();
-        for (slot, finding) in newest {
-            let before: Option<Announced> =
-                known.get(&slot).map(|json| from_json(json)).transpose()?;
-            let is_active = finding.state == State::Active;
-            let is_same = before.as_ref().is_some_and(|before| {
-                before.is_active || finding.started_at <= before.last_seen_at
-            });
-            let flagged = self.store.summary(&driftgate_model::SessionKey::new(
-                &finding.cohort.agent,
-                &finding.flagged_session,
-            ))?;
-            let opens = !is_same && flagged.is_some_and(|session| is_fresh(session.ended_at));
-            let ends =
-                !is_active && (opens || before.as_ref().is_some_and(|before| before.is_active));
-            if opens || ends {
-                let id = before.filter(|_| is_same).map_or(finding.id.clone(), |before| before.id);
-                news.extend(opens.then(|| of_finding(&finding, &id, true, now)));
-                news.extend(ends.then(|| of_finding(&finding, &id, false, now)));
-                filings.push((
-                    Shelf::Announced,
-                    slot,
-                    Some(to_json(&Announced { id, last_seen_at: finding.last_seen_at, is_active })),
+        let mut findings = self.findings(&Filter::default(), now)?;
+        let mut changes: Vec<(String, Announced, bool)> = Vec::new();
+        for (id, json) in known {
+            let told: Announced = from_json(&json)?;
+            let same = findings.extract_if(.., |finding| told.is(finding)).last();
+            // One that is gone was held against a baseline that no longer applies.
+            let finding = same
+                .unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
+            let opens = finding.state == State::Active;
+            if opens != (told.finding.state == State::Active) {
+                changes.push((
+                    id,
+                    Announced { finding, openings: told.openings + u32::from(opens) },
+                    opens,
                 ));
             }
+        }
+        for finding in findings.into_iter().filter(|finding| is_fresh(finding.last_seen_at)) {
+            let flagged = self
+                .store
+                .summary(&SessionKey::new(&finding.cohort.agent, &finding.flagged_session))?;
+            if flagged.is_some_and(|session| is_fresh(session.ended_at)) {
+                changes.push((finding.id.clone(), Announced { finding, openings: 1 }, true));
+            }
+        }
+        for (id, told, opens) in changes {
+            let identity = format!("{id} {}", told.openings);
+            news.extend(opens.then(|| of_finding(&told.finding, &identity, true, now)));
+            news.extend(
+                (told.finding.state != State::Active)
+                    .then(|| of_finding(&told.finding, &identity, false, now)),
+            );
+            filings.push((Shelf::Announced, id, Some(to_json(&told))));
         }
 
         let targets = &self.config.alerts;

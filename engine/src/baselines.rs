@@ -33,7 +33,8 @@ impl BaselineFile {
             + "\n"
     }
 
-    pub fn read(path: &Path) -> Result<Self> {
+    /// Each baseline must have `least` sessions.
+    pub fn read(path: &Path, least: usize) -> Result<Self> {
         let text = driftgate_collector::read_text(path)
             .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
         let fault = |line, message| Error::Config { path: path.to_owned(), line, message };
@@ -48,7 +49,12 @@ impl BaselineFile {
         };
         match serde_json::from_str::<serde_json::Value>(&text).map_err(json_fault)?["driftgate_baseline"].as_u64() {
             Some(format) if format > FORMAT.into() => Err(fault(1, format!("it is of format {format}; upgrade driftgate"))),
-            _ => serde_json::from_str(&text).map_err(json_fault),
+            _ => {
+ let file: Self = serde_json::from_str(&text).map_err(json_fault)?;
+ let of_pin = |pin: &Pin| Some(format!("the baseline for {} is of no use: {}", pin.cohort, pin.fault(least)?));
+ let problem = file.cohorts.iter().find_map(of_pin).or(file.cohorts.is_empty().then(|| "it holds no baseline".to_owned()));
+ problem.map_or(Ok(file), |problem| Err(fault(1, problem)))
+}
         }
     }
 }
@@ -104,10 +110,8 @@ impl Engine {
                 return Ok(pin.clone());
             }
             all.retain(|session| Some(session.started_at) >= filter.since);
-            let chosen = crate::filter::newest(
-                if has_period { &all } else { &healthy },
-                Some(settings.baseline.most()),
-            );
+            let chosen =
+                Pin::choose(if has_period { &all } else { &healthy }, settings.baseline.most());
             if chosen.len() < settings.baseline.least() {
                 Err((cohort, chosen.len()))
             } else {
@@ -143,9 +147,11 @@ impl Engine {
         id: Option<&str>,
         filter: &Filter,
         reason: Option<String>,
+        pins: &[Pin],
         now: Time,
     ) -> Result<Vec<Finding>> {
-        let mut active = self.findings(
+        let mut active = self.findings_against(
+            pins,
             &Filter {
                 agent: filter.agent.clone(),
                 project: filter.project.clone(),

@@ -171,9 +171,19 @@ impl Engine {
 
     /// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.
     pub fn findings(&mut self, filter: &Filter, now: Time) -> Result<Vec<Finding>> {
+        self.findings_against(&[], filter, now)
+    }
+
+    pub(crate) fn findings_against(
+        &mut self,
+        pins: &[Pin],
+        filter: &Filter,
+        now: Time,
+    ) -> Result<Vec<Finding>> {
         self.refresh()?;
-        let (judge, mut findings) =
-            (Judge::new(&self.config.detection, self.terms()?, now), Vec::new());
+        let mut terms = self.terms()?;
+        terms.pins.extend_from_slice(pins);
+        let (judge, mut findings) = (Judge::new(&self.config.detection, terms, now), Vec::new());
         for group in self.store.groups(filter.agent.as_deref(), filter.project.as_deref())? {
             let histories = judge.histories(&mut *self.store, &group, filter, None)?;
             findings.extend(

@@ -1,6 +1,7 @@
 //! Looks sessions up.
 
 use driftgate_analysis::trajectory::Trajectory;
+use driftgate_model::finding::Finding;
 use driftgate_model::{Session, SessionKey};
 
 use crate::{Engine, Error, Filter, Result, refresh};
@@ -18,10 +19,8 @@ impl Engine {
     /// The one session whose id is, or starts with, `prefix`.
     pub fn session(&mut self, prefix: &str, agent: Option<&str>) -> Result<(Session, Trajectory)> {
         self.refresh()?;
-        let mut keys = self.store.keys()?;
-        keys.retain(|key| {
-            key.id.starts_with(prefix) && agent.is_none_or(|agent| key.agent == agent)
-        });
+        let mut keys = self.store.keys(prefix)?;
+        keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
         if keys.iter().any(|key| key.id == prefix) {
             keys.retain(|key| key.id == prefix);
         }
@@ -38,7 +37,26 @@ impl Engine {
     }
 
     pub fn short_ids(&self) -> Result<ShortIds> {
-        Ok(ShortIds::among(self.store.keys()?.into_iter().map(|key| key.id).collect()))
+        Ok(ShortIds::among(self.store.keys("")?.into_iter().map(|key| key.id).collect()))
+    }
+
+    /// Good only for the sessions that these findings quote, and quick in a store of any size.
+    pub fn short_ids_for(&self, findings: &[Finding]) -> Result<ShortIds> {
+        let evidence = findings.iter().flat_map(|finding| &finding.evidence);
+        let seen = evidence
+            .flat_map(|evidence| evidence.breaches.iter().chain(&evidence.latest))
+            .map(|seen| &seen.session);
+        let quoted = seen.chain(
+            findings.iter().flat_map(|finding| [&finding.flagged_session, &finding.onset_session]),
+        );
+        let mut ids = Vec::new();
+        for start in quoted
+            .filter_map(|id| id.get(..ShortIds::SHORTEST))
+            .collect::<std::collections::BTreeSet<_>>()
+        {
+            ids.extend(self.store.keys(start)?.into_iter().map(|key| key.id));
+        }
+        Ok(ShortIds::among(ids))
     }
 }
 

@@ -114,6 +114,17 @@ fn write_test(
         "  With {}:",
         result.declines.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
     )?;
+    for unseen in result
+        .declines
+        .iter()
+        .filter(|decline| result.metrics.iter().all(|spread| spread.metric != decline.metric()))
+    {
+        writeln!(
+            out,
+            "  {} is not watched, or has no values here, so its decline cannot be seen.",
+            unseen.metric()
+        )?;
+    }
     writeln!(out, "  Your settings: {}", rates(&result.false_alarms, &result.caught))?;
     match &result.suggestion {
         None => writeln!(

@@ -46,6 +46,9 @@ enum Action {
         /// Why. It is recorded
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
+        /// The file that `check` found it with, if any
+        #[arg(long, value_name = "FILE")]
+        baseline: Option<PathBuf>,
         #[command(flatten)]
         filter: FilterOptions,
     },
@@ -81,8 +84,11 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                 writeln!(out, "Unpinned {}.", text::clean(&cohort.to_string()))
             })?,
         },
-        Action::Accept { finding, reason, filter } => {
-            for finding in engine.accept(finding.as_deref(), &filter.into(), reason, context.now)? {
+        Action::Accept { finding, reason, baseline, filter } => {
+            let pins = pins(baseline.as_deref(), context)?;
+            for finding in
+                engine.accept(finding.as_deref(), &filter.into(), reason, &pins, context.now)?
+            {
                 writeln!(
                     out,
                     "Accepted {} for {}: {}.",
@@ -103,6 +109,12 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
     }
     Ok(Exit::Success)
+}
+
+/// The baselines in a file, if one is named.
+pub fn pins(file: Option<&std::path::Path>, context: &Context) -> Result<Vec<Pin>> {
+    let file = file.map(|file| BaselineFile::read(file, context.config.detection.baseline.least()));
+    Ok(file.transpose()?.map(|file| file.cohorts).unwrap_or_default())
 }
 
 fn baselines(

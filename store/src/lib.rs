@@ -75,8 +75,8 @@ pub trait Store: GateStore + JudgingStore + Send {
     /// Which agents have been heard from, by which routes, and when.
     fn sightings(&self) -> Result<Vec<Sighting>>;
 
-    /// The keys of all sessions that have a summary.
-    fn keys(&self) -> Result<Vec<SessionKey>>;
+    /// The keys of the sessions that have a summary, and whose ids start with this.
+    fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>>;
 }
 
 /// All that a session's summary is made from.

@@ -133,7 +133,7 @@ fn a_reread_replaces_only_what_its_file_gave() {
 fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
     let child_of = |id, parent, fact| Part { part_of: Some(key(parent)), ..part(id, fact) };
     let store = store_with([child_of("c", "b", 1), child_of("b", "a", 2), child_of("a", "c", 3)]);
-    assert_eq!((store.keys().unwrap(), fact_ids(&store, "a")), (vec![key("a")], vec![1, 2, 3]));
+    assert_eq!((store.keys("").unwrap(), fact_ids(&store, "a")), (vec![key("a")], vec![1, 2, 3]));
 }
 
 #[test]

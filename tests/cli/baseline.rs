@@ -52,6 +52,8 @@ fn a_file_that_does_not_fit_is_an_error_that_says_why() {
         (file.replace("baseline\":1", "baseline\":2"), "upgrade driftgate"),
         (file[..file.len() / 2].to_owned(), "not a baseline file"),
         ("[]".to_owned(), "not a baseline file"),
+        (file.replace("[19.0]", "[-19.0]"), "a negative tool_calls"),
+        (json!({"driftgate_baseline": 1, "cohorts": []}).to_string(), "holds no baseline"),
     ] {
         home.write("baseline.json", text);
         let error = home.error("check --baseline baseline.json");
@@ -123,4 +125,28 @@ fn a_history_judged_in_parts_and_out_of_order_gives_the_findings_of_a_whole_one(
         parts.json("check")["cohorts"][0]["metrics"],
         whole.json("check --model *")["cohorts"][0]["metrics"]
     );
+}
+
+#[test]
+fn a_pin_keeps_past_findings_and_the_verdict() {
+    let home = Home::with_history(30, 3);
+    (33..40).for_each(|number| drop(write(&home, number, false)));
+    home.ok("check logs");
+    let findings = home.json("findings");
+    home.ok("baseline pin");
+    home.ok("check");
+    assert_eq!(home.json("findings"), findings);
+}
+
+#[test]
+fn a_newer_file_does_not_judge_a_cached_stores_older_sessions_and_its_findings_can_be_accepted() {
+    let job = Home::with_history(0, 4);
+    job.write("baseline.json", Home::with_history(30, 0).ok("baseline export"));
+    let check = |number, careless| {
+        job.run(&format!("check {} --baseline baseline.json", write(&job, number, careless)))
+    };
+    assert_eq!([check(100, false).code, check(101, true).code, check(102, true).code], [0; 3]);
+    let hint = check(103, true).out;
+    job.ok(hint[hint.find("baseline accept").unwrap()..].lines().next().unwrap());
+    assert_eq!(check(104, true).code, 0);
 }

@@ -28,6 +28,10 @@ impl Decline {
         "cost_per_call=+100%",
     ];
 
+    pub fn metric(&self) -> &'static str {
+        self.metric.name
+    }
+
     pub(super) fn times(metric: &'static Metric, factor: f64) -> Self {
         Self { metric, factor, points: 0.0 }
     }

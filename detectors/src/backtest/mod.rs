@@ -151,7 +151,7 @@ impl<'a> Trial<'a> {
     ) -> Self {
         let (rules, mut quiet, mut count, mut sessions) = (Rules::new(settings), Vec::new(), 0, 0);
         for shuffle in shuffles {
-            let mut monitor = Monitor::new(cohort.clone(), None, &rules);
+            let mut monitor = Monitor::new(cohort.clone(), &rules);
             for (at, session) in shuffle.iter().enumerate() {
                 let was_blocked = monitor.is_blocked();
                 quiet.extend(

@@ -150,8 +150,12 @@ pub fn changes(
 }
 
 /// Where among these places a change most likely began, in points that are known to end in one.
-pub(crate) fn onset(points: &[Point], among: RangeInclusive<usize>) -> Option<usize> {
-    let values: Vec<f64> = points.iter().map(|point| point.scaled).collect();
+pub(crate) fn onset(
+    points: &[Point],
+    baseline: &baseline::Baseline,
+    among: RangeInclusive<usize>,
+) -> Option<usize> {
+    let values: Vec<f64> = points.iter().map(|point| baseline.excess(point)).collect();
     steps::best_split(&values, |at| among.contains(&points[at].index)).map(|at| points[at].index)
 }
 
@@ -216,18 +220,14 @@ fn of_series(watch: &Watch, points: &[Point], onsets: &[usize]) -> Vec<Found> {
 
 /// The values, less what each recurring task's first sessions had over the others'.
 fn levelled(points: &[Point]) -> Vec<f64> {
-    const FIRST: usize = 5;
     let mut tasks = std::collections::HashMap::<Digest, Vec<f64>>::new();
     points.iter().for_each(|point| tasks.entry(point.task).or_default().push(point.scaled));
-    let recurring = tasks.iter().filter(|(task, values)| {
-        **task != Digest::default() && values.len() >= baseline::RECURRING
-    });
-    if 2 * recurring.map(|(_, values)| values.len()).sum::<usize>() < points.len() {
+    if !crate::tasks::recur(points.iter().map(|point| point.task)) {
         return points.iter().map(|point| point.scaled).collect();
     }
     // The first half at most, so that a change late in a task's history does not pass for the task's own level.
     let level = |task: Digest| {
-        stats::mean(tasks[&task].iter().copied().take(FIRST.max(tasks[&task].len() / 2).min(SIDE)))
+        stats::mean(tasks[&task].iter().copied().take(tasks[&task].len().div_ceil(2).min(SIDE)))
     };
     points.iter().map(|point| point.scaled - level(point.task) + level(points[0].task)).collect()
 }

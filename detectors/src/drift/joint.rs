@@ -36,7 +36,9 @@ const FURTHEST: f64 = 3.5;
 /// How far each session must be, in σ and as a part of the middle one, so that two bad ones do not carry an ordinary one.
 const EACH: f64 = 0.5;
 const PART_OF_MIDDLE: f64 = 0.2;
-/// How far a metric must be on average to be named.
+/// The worst session counts for at most this many σ more than the middle one, so that it does not carry both others.
+const LEAD: f64 = 2.0;
+/// How far a metric must be in its middle session to be named.
 const MOVED: f64 = 0.75;
 /// The baseline's variance is drawn toward one, as if by this many more sessions.
 const PRIOR_SESSIONS: f64 = 10.0;
@@ -67,11 +69,16 @@ fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
     let members: Vec<Member> =
         (0..scene.series.len()).filter_map(|at| member(scene, at, first)).collect();
     let tested = scores(&members, |at| scene.series[at].since(first));
-    let mean_z = |member: &Member| {
-        stats::mean(scene.series[member.suspect.series].since(first).map(|point| member.z(point)))
+    let middle_z = |member: &Member| {
+        stats::median(
+            &mut scene.series[member.suspect.series]
+                .since(first)
+                .map(|point| member.z(point))
+                .collect::<Vec<_>>(),
+        )
     };
     let mut signs =
-        members.iter().filter(|member| mean_z(member) > MOVED).map(|member| member.sign);
+        members.iter().filter(|member| middle_z(member) > MOVED).map(|member| member.sign);
     let one_sign = signs.next()?;
     if tested.len() < SESSIONS || signs.all(|sign| sign == one_sign) {
         return None;
@@ -89,13 +96,20 @@ fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
     );
     for (score, burst) in tested.into_values() {
         sum.add(
-            Some((score - centre) / spread).filter(|z| *z > EACH.max(PART_OF_MIDDLE * middle))?,
+            Some((score - centre) / spread)
+                .filter(|z| *z > EACH.max(PART_OF_MIDDLE * middle))?
+                .min(middle + LEAD),
             1.0,
             burst,
         );
     }
-    let moved = members.into_iter().filter(|member| mean_z(member) > MOVED);
-    (sum.t(usual.len()) > threshold).then(|| Alarm {
+    let anchors = members
+        .iter()
+        .map(|member| &member.suspect.baseline)
+        .filter(|it| it.anchors < it.sessions)
+        .fold(usual.len(), |least, it| least.min(it.anchors));
+    let moved = members.into_iter().filter(|member| middle_z(member) > MOVED);
+    (sum.t(anchors) > threshold).then(|| Alarm {
         severity: Severity::Block,
         first,
         suspects: moved.map(|member| member.suspect).collect(),

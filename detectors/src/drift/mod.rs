@@ -5,6 +5,7 @@ mod shift;
 mod sigma;
 mod trend;
 
+use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Direction, Severity};
 
 pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
@@ -77,8 +78,15 @@ fn is_likelier_back(scene: &Scene<'_>, open: &Open) -> Option<usize> {
         let level = member.level.clamp(1.0, FURTHEST);
         for point in scene.series[member.series].since(open.flagged + 1) {
             let z = crate::baseline::sign(member.side) * member.baseline.score(point).z;
+            let chance = |proportion: f64| 1.0 - (point.value - proportion.clamp(0.05, 0.95)).abs();
             *sessions.entry(point.index).or_default() +=
-                level * (level / 2.0 - z.clamp(-1.0, FURTHEST));
+                match scene.watch_of(member.series).metric.shape {
+                    // The sessions that made it fire were the worst, so its true level is nearer the baseline.
+                    Shape::Flag => (chance(member.centre)
+                        / chance(0.3 * member.centre + 0.7 * member.observed))
+                    .ln(),
+                    _ => level * (level / 2.0 - z.clamp(-1.0, FURTHEST)),
+                };
         }
     }
     // Each of the last three must speak for it, or one good session would outweigh two bad ones.

@@ -23,11 +23,13 @@ const SHORTEST: usize = 4;
 pub(crate) const LONGEST: usize = 15;
 /// No single session counts for more than this many σ.
 const FURTHEST: f64 = 3.0;
+/// The part of the threshold that a proportion must reach. Its test is exact, and needs no margin for heavy tails.
+const EXACT: f64 = 0.75;
 
 fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let Some(threshold) = scene.settings.shift_threshold() else { return Vec::new() };
     // A total mostly measures the task, and tasks come in phases.
-    let is_fit = |watch: &Watch| !matches!(watch.metric.shape, Shape::Flag | Shape::Total);
+    let is_fit = |watch: &Watch| watch.metric.shape != Shape::Total;
     let alarms =
         scene.moved().filter(|(.., watch)| is_fit(watch)).filter_map(|(at, series, watch)| {
             let candidates = (SHORTEST..=LONGEST)
@@ -54,13 +56,23 @@ fn candidate(
         return None;
     }
     let (mut sum, mut change) = (Sum::default(), Sum::default());
-    for point in entries.map(|entry| &entry.point).filter(|point| baseline.has_like(point)) {
+    for point in entries.clone().map(|entry| &entry.point).filter(|point| baseline.has_like(point))
+    {
         let score = baseline.score(point);
         sum.add(score.z.clamp(-FURTHEST, FURTHEST), score.weight, point.burst);
         change.add(baseline.excess(point), score.weight, point.burst);
     }
-    let t = sign(side) * sum.t(baseline.sessions) / baseline.serial().sqrt();
-    let z = stats::z_of_t(t, baseline.sessions as f64 - 1.0);
+    let t = sign(side) * sum.t(baseline.anchors) / baseline.serial().sqrt();
+    let z = if watch.metric.shape == Shape::Flag {
+        let is_bad = |value: f64| sign(side) * (value - 0.5) > 0.0;
+        baseline.proportion_z(
+            entries.filter(|entry| is_bad(entry.point.value)).count(),
+            length,
+            side,
+        ) / EXACT
+    } else {
+        stats::z_of_t(t, baseline.sessions as f64 - 1.0)
+    };
     let suspect = || Suspect { series: at, side, baseline: baseline.clone() };
     (z > threshold && sign(side) * change.mean() >= baseline.least_change(watch)).then(|| {
         (

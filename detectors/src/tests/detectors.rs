@@ -131,3 +131,48 @@ fn a_new_mix_of_tasks_is_not_drift_but_a_worse_task_is() {
     assert!(!found(&tasks(&[("easy", 4.0); 3], false)).concat().contains("block"));
     assert_eq!(found(&tasks(&[("easy", 4.0); 3], true)), ["sigma block active"]);
 }
+
+#[test]
+fn a_suite_of_forty_tasks_is_compared_like_with_like() {
+    let suite = |then: &[(usize, f64)]| {
+        let task = |at: usize| at.checked_sub(120).map_or(at % 40, |at| then[at].0);
+        let scores: Vec<f64> = then.iter().map(|(_, z)| *z).collect();
+        let mut history = scored(120, &scores, |at, z| {
+            per_call(
+                (task(at) * 7 % 40) as f64 / 4.0 + if at < 120 { noise(at, 1) / 3.0 } else { z },
+            )
+        });
+        for (at, session) in history.iter_mut().enumerate() {
+            session.labels.insert("task".to_owned(), task(at).to_string());
+        }
+        found(&history).into_iter().filter(|finding| finding.contains("block")).collect::<Vec<_>>()
+    };
+    assert_eq!(suite(&[(0, 1.6), (1, 1.6), (2, 1.6)]), ["sigma block active"]);
+    assert_eq!(suite(&[(17, 0.0), (34, 0.0), (11, 0.0)].repeat(5)), NONE);
+}
+
+#[test]
+fn sessions_with_no_task_are_held_against_all_tasks() {
+    let mut history = tasks(&[("hard", 10.0); 6], true);
+    history[50..].iter_mut().for_each(|session| session.labels.clear());
+    assert_eq!(found(&history), ["sigma block active"]);
+}
+
+#[test]
+fn one_very_bad_session_does_not_carry_two_ordinary_ones() {
+    assert!(!found(&careless(&[[0.5; 3], [0.6; 3], [9.0; 3]])).concat().contains("block"));
+}
+
+#[test]
+fn a_pass_rate_is_judged_as_a_proportion() {
+    let after = |then: &[u8]| {
+        let outcomes = (0..50).map(|at| u8::from(at % 10 != 0)).chain(then.iter().copied());
+        found(&sessions(
+            &outcomes.map(|passed| (1, ratio("pass", passed.into(), 1.0))).collect::<Vec<_>>(),
+        ))
+    };
+    assert_eq!(after(&[0, 0, 0, 1, 1, 1, 1, 0, 1]), NONE);
+    assert_eq!(after(&[0, 0, 1].repeat(5)), ["shift block active"]);
+    assert_eq!(after(&[[0, 0, 1].repeat(5), vec![1; 3]].concat()), ["shift block active"]);
+    assert_eq!(after(&[[0, 0, 1].repeat(5), vec![1; 6]].concat()), ["shift block recovered"]);
+}

@@ -34,3 +34,20 @@ fn accepting_moves_the_centre_and_keeps_sigma() {
     assert_eq!(after(&[7.8; 3]).len(), 1);
     assert_eq!(after(&[8.3; 3])[1], "53 55 55 active");
 }
+
+#[test]
+fn a_level_accepted_on_three_lucky_sessions_is_learnt_further() {
+    let cohort = Settings::default().cohort.cohort_of(&scored(1, &[], |_, z| per_call(z))[0]);
+    let acceptance = Acceptance { cohort, through: Time(52), accepted_at: Time(53), reason: None };
+    let terms = Terms { acceptances: vec![acceptance], ..Terms::default() };
+    let then: Vec<f64> = (0..40).map(|at| if at < 3 { 4.4 } else { 6.0 + noise(at, 0) }).collect();
+    let findings =
+        judge_on(&scored(50, &then, |_, z| per_call(z)), &Settings::default(), &terms).findings;
+    assert_eq!(
+        findings
+            .iter()
+            .filter(|finding| finding.severity == driftgate_model::finding::Severity::Block)
+            .count(),
+        1
+    );
+}

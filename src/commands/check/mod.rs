@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use driftgate_engine::baselines::BaselineFile;
+use driftgate_engine::Engine;
 use driftgate_engine::check::{CohortReport, Report, Request, Scope};
 use driftgate_engine::filter::{self, Filter};
 use driftgate_engine::ingest::{self as reading, Inputs};
-use driftgate_engine::{Engine, ShortIds};
 use driftgate_model::batch::Given;
 use driftgate_model::finding::Verdict;
 
@@ -56,13 +55,7 @@ impl Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let pins = options
-        .baseline
-        .as_deref()
-        .map(BaselineFile::read)
-        .transpose()?
-        .map(|file| file.cohorts)
-        .unwrap_or_default();
+    let pins = super::baseline::pins(options.baseline.as_deref(), context)?;
     let mut filter = Filter::from(options.filter);
     let (mut engine, scope) = if options.paths.is_empty() {
         let here = std::env::current_dir().ok().filter(|_| !options.all);
@@ -98,7 +91,9 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     }
     let has_baseline =
         |cohort: &CohortReport| request.pins.iter().any(|pin| pin.cohort == cohort.cohort);
-    if let Some(file) = options.baseline.filter(|_| !report.cohorts.iter().any(has_baseline)) {
+    if let Some(file) =
+        options.baseline.as_ref().filter(|_| !report.cohorts.iter().any(has_baseline))
+    {
         let theirs: Vec<String> = request.pins.iter().map(|pin| pin.cohort.to_string()).collect();
         let theirs = output::text::list(theirs.iter().map(String::as_str), 5);
         bail!(
@@ -113,13 +108,10 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         Format::Table => {
             let prose = prose::Prose {
                 report: &report,
-                ids: &if report.findings.is_empty() {
-                    ShortIds::default()
-                } else {
-                    engine.short_ids()?
-                },
+                ids: &engine.short_ids_for(&report.findings)?,
                 context,
                 verbose: options.verbose,
+                baseline: options.baseline.as_deref(),
             };
             prose.write(out, options.allow_insufficient)?;
         }
@@ -139,8 +131,14 @@ pub fn write_report(
     engine: &Engine,
     context: &Context,
 ) -> Result<()> {
-    Ok(prose::Prose { report, ids: &engine.short_ids()?, context, verbose: false }
-        .write(out, false)?)
+    Ok(prose::Prose {
+        report,
+        ids: &engine.short_ids_for(&report.findings)?,
+        context,
+        verbose: false,
+        baseline: None,
+    }
+    .write(out, false)?)
 }
 
 fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {

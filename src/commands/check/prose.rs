@@ -24,6 +24,8 @@ pub(super) struct Prose<'a> {
     pub ids: &'a ShortIds,
     pub context: &'a Context,
     pub verbose: bool,
+    /// The file that `--baseline` named.
+    pub baseline: Option<&'a std::path::Path>,
 }
 
 impl Prose<'_> {
@@ -162,11 +164,9 @@ impl Prose<'_> {
                 near.metric
             )?;
         }
-        for (metric, reason) in cohort
-            .metrics
-            .iter()
-            .filter_map(|standing| Some((standing.metric, why_not_judged(standing)?)))
-        {
+        for (metric, reason) in cohort.metrics.iter().filter_map(|standing| {
+            Some((standing.metric, why_not_judged(standing, cohort.pinned)?))
+        }) {
             writeln!(
                 out,
                 "  {} {metric} {}.",
@@ -218,6 +218,20 @@ impl Prose<'_> {
                 self.command("show SESSION")
             );
         }
+        if let Some(unknown) = cohort
+            .metrics
+            .iter()
+            .map(|standing| standing.unknown.as_ref())
+            .reduce(Option::and)
+            .flatten()
+        {
+            return writeln!(
+                out,
+                "  No metric of the last {} sessions can be judged: {}.",
+                unknown.sessions,
+                text::clean(&unknown.reason)
+            );
+        }
         let needed = text::count(cohort.sessions_needed, "more session");
         if cohort.pinned {
             return writeln!(
@@ -266,7 +280,7 @@ impl Prose<'_> {
         }
         let onset = text::clean(self.ids.of(&finding.onset_session));
         let story = text::wrap(&text::clean(&format!(
-            "It began with session {onset}. {}",
+            "It most likely began with session {onset}. {}",
             coincidence(&finding.causes)
         )));
         writeln!(out, "    {}", story.replace('\n', "\n    "))
@@ -301,7 +315,11 @@ impl Prose<'_> {
         steps.row(["see what else changed".to_owned(), self.command(&format!("changes {scope}"))]);
         steps.row([
             "if this is intended".to_owned(),
-            self.command(&format!("baseline accept {}", finding.id)),
+            self.command(&format!(
+                "baseline accept {}{}",
+                finding.id,
+                crate::context::option("baseline", self.baseline)
+            )),
         ]);
         steps.write(out, 4)
     }
@@ -361,12 +379,15 @@ impl Prose<'_> {
 }
 
 /// For a metric that used to be judged and no longer is.
-fn why_not_judged(standing: &Standing) -> Option<String> {
+fn why_not_judged(standing: &Standing, is_pinned: bool) -> Option<String> {
     match &standing.unknown {
         Some(unknown) => Some(format!(
             "is unknown in the last {} sessions: {}",
             unknown.sessions, unknown.reason
         )),
+        None if standing.relearning && is_pinned => {
+            Some("is now logged another way; pin or export the baseline again".to_owned())
+        }
         None if standing.relearning => Some(format!(
             "is now logged another way, and needs {}",
             text::count(standing.sessions_needed, "more session")

@@ -125,7 +125,7 @@ impl Store for SqliteStore {
         read::sightings(&self.connection)
     }
 
-    fn keys(&self) -> Result<Vec<SessionKey>> {
-        read::keys(&self.connection)
+    fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>> {
+        read::keys(&self.connection, prefix)
     }
 }

@@ -185,6 +185,8 @@ pub(super) fn summary(db: &Connection, key: &SessionKey) -> Result<Option<Sessio
     one(db, &format!("{SUMMARIES} WHERE session.id = ?"), [root(db, id)?], session)
 }
 
-pub(super) fn keys(db: &Connection) -> Result<Vec<SessionKey>> {
-    all(db, "SELECT agent, name FROM session WHERE id IN (SELECT session FROM summary)", [], key)
+pub(super) fn keys(db: &Connection, prefix: &str) -> Result<Vec<SessionKey>> {
+    let sql = "SELECT agent, name FROM session WHERE agent IN (SELECT agent FROM summary_group) AND name >= ? AND name < ?
+               AND EXISTS (SELECT 1 FROM summary WHERE session = id)";
+    all(db, sql, [prefix, &format!("{prefix}{}", char::MAX)], key)
 }

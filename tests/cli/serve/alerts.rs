@@ -73,3 +73,21 @@ fn an_alert_with_no_destination_is_an_error_that_names_its_line() {
     home.configure("\n[[alerts]]\nformat = 'slack'");
     assert!(home.error("sessions").contains("either `webhook` or `command`"));
 }
+
+#[test]
+fn a_second_incident_is_told_though_the_daemon_was_down_between_and_so_is_one_that_a_pin_ends() {
+    let home = Home::with_history(30, 0);
+    home.configure(COMMAND);
+    let daemon = Daemon::start(&home);
+    run_now(&home, 30..33, true);
+    eventually(1, || events(&home).len());
+    daemon.terminate();
+    daemon.exit_code();
+    run_now(&home, 33..40, false);
+    run_now(&home, 40..43, true);
+    let _daemon = Daemon::start(&home);
+    eventually(3, || events(&home).len());
+    home.ok("baseline pin --since 2026-01-01");
+    eventually(4, || events(&home).len());
+    assert_eq!(events(&home), ["finding_opened", "finding_closed"].repeat(2));
+}

@@ -1,0 +1,38 @@
+//! Decides whether a history's `task` labels name tasks that come again, so that like can be compared with like.
+
+use std::collections::HashMap;
+
+use driftgate_model::{Digest, Session};
+
+/// How many times its usual size a baseline may be, for a suite of many tasks.
+pub(crate) const WIDEST: usize = 5;
+/// A task comes again if it has this many sessions, or comes back after this many others.
+const OFTEN: usize = 4;
+const AWAY: usize = 8;
+
+/// Zero for a session with no task.
+pub(crate) fn of(session: &Session) -> Digest {
+    session.labels.get("task").map(Digest::of).unwrap_or_default()
+}
+
+/// Whether most of these sessions are of tasks that come again. Tickets, which each have a label of their own, do not.
+pub(crate) fn recur(tasks: impl ExactSizeIterator<Item = Digest>) -> bool {
+    let (total, mut seen) = (tasks.len(), HashMap::<Digest, (usize, usize, bool)>::new());
+    for (at, task) in tasks.enumerate().filter(|(_, task)| *task != Digest::default()) {
+        let (count, last, recurs) = seen.entry(task).or_insert((0, at, false));
+        *recurs |= *count + 1 >= OFTEN || at - *last > AWAY;
+        (*count, *last) = (*count + 1, at);
+    }
+    let recurring = seen.values().filter(|(.., recurs)| *recurs).map(|(count, ..)| count);
+    total > 0 && 2 * recurring.sum::<usize>() >= total
+}
+
+/// How many of the newest sessions a baseline takes: `usual`, or enough to hold each task of a large suite several times.
+pub(crate) fn baseline_size(tasks: &[Digest], usual: usize) -> usize {
+    let newest = |count: usize| &tasks[tasks.len().saturating_sub(count)..];
+    let mut distinct = newest(2 * usual).to_vec();
+    distinct.sort_unstable();
+    distinct.dedup();
+    let wide = (WIDEST * distinct.len()).min(WIDEST * usual);
+    if wide > usual && recur(newest(wide).iter().copied()) { wide } else { usual }
+}
