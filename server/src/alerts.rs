@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use driftgate_engine::alerts::Delivery;
@@ -20,7 +20,8 @@ const LOOK: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
-pub(crate) fn start(analyst: Analyst, health: Arc<Health>) -> io::Result<()> {
+/// `delivering` is held from the start of a delivery to its record, so that a daemon that stops does not repeat one.
+pub(crate) fn start(analyst: Analyst, health: Arc<Health>, delivering: Arc<Mutex<()>>) -> io::Result<()> {
     let client = crate::export::client(PATIENCE).map_err(io::Error::other)?;
     let look = |analyst: &Analyst| analyst.ask_and_wait(|engine| Ok(engine.alerts(crate::now())?));
     // Before the daemon listens, so that all it then hears of is news.
@@ -42,6 +43,7 @@ pub(crate) fn start(analyst: Analyst, health: Arc<Health>) -> io::Result<()> {
                 if failing.get(&target).is_some_and(|(next, _)| Instant::now() < *next) {
                     continue;
                 }
+                let _turn = delivering.lock();
                 match deliver(&client, &delivery) {
                     Ok(()) => {
                         failing.remove(&target);

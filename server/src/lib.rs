@@ -101,8 +101,9 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
     if let Some(export) = &settings.config.export {
         export::start(export, daemon.analyst.clone(), daemon.health.clone())?;
     }
+    let delivering = Arc::<std::sync::Mutex<()>>::default();
     if !settings.config.alerts.is_empty() {
-        alerts::start(daemon.analyst.clone(), daemon.health.clone())?;
+        alerts::start(daemon.analyst.clone(), daemon.health.clone(), delivering.clone())?;
     }
     if !settings.folders.is_empty() {
         let engine = Engine::open(&settings.store, settings.config.clone())?;
@@ -115,6 +116,8 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
     let ports = vec![(http, http_routes()), (grpc, otlp::grpc::routes())];
     let listening = Listening::start(runtime, ports, &daemon, settings.token.as_deref())?;
     listening.runtime.block_on(stopped);
+    // It is never given back, so no further delivery begins.
+    std::mem::forget(delivering.lock());
     listening.stop();
     Ok(())
 }
