@@ -21,7 +21,11 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
 /// `delivering` is held from the start of a delivery to its record, so that a daemon that stops does not repeat one.
-pub(crate) fn start(analyst: Analyst, health: Arc<Health>, delivering: Arc<Mutex<()>>) -> io::Result<()> {
+pub(crate) fn start(
+    analyst: Analyst,
+    health: Arc<Health>,
+    delivering: Arc<Mutex<()>>,
+) -> io::Result<()> {
     let client = crate::export::client(PATIENCE).map_err(io::Error::other)?;
     let look = |analyst: &Analyst| analyst.ask_and_wait(|engine| Ok(engine.alerts(crate::now())?));
     // Before the daemon listens, so that all it then hears of is news.
