@@ -8,8 +8,8 @@ use driftgate_engine::filter::{self, Filter};
 use driftgate_model::Time;
 
 use crate::commands::{
-    backtest, baseline, changes, check, decisions, doctor, explain, findings, halt, hook, ingest,
-    metrics, serve, sessions, setup, show,
+    backtest, baseline, changes, check, compare, decisions, doctor, explain, findings, halt, hook,
+    ingest, metrics, outcomes, serve, sessions, setup, show, suite,
 };
 
 const AFTER_HELP: &str = "\
@@ -60,6 +60,12 @@ pub enum Command {
     Baseline(baseline::Options),
     /// Measure false alarms and sensitivity on your own history
     Backtest(backtest::Options),
+    /// Run a fixed suite of tasks against an agent
+    Suite(suite::Options),
+    /// Record, import or list what passed and what failed
+    Outcomes(outcomes::Options),
+    /// Tell whether a candidate is better than its base: two arms, models, versions or periods
+    Compare(compare::Options),
     /// Print the settings that put an agent under the gate, or write them
     Setup(setup::Options),
     /// Run a command under the gate, and exit 1 if its agent is halted or degraded

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod context;
+mod gated;
 mod output;
 
 use std::io::Write;

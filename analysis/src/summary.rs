@@ -24,6 +24,7 @@ pub fn summarize(
     trajectory: &Trajectory,
     given: Given,
     sources: Vec<Source>,
+    passed: Option<bool>,
 ) -> Option<Session> {
     let is_activity = |kind: &StepKind| {
         matches!(kind, StepKind::Prompt | StepKind::ModelCall(_) | StepKind::ToolCall(_))
@@ -45,7 +46,7 @@ pub fn summarize(
         .filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let labels: Labels = automatic.chain(given.labels).collect();
 
-    let run = Run { trajectory, labels: &labels };
+    let run = Run { trajectory, labels: &labels, passed };
     let read = |metric: &Metric| match metric.unit {
         Unit::Count | Unit::Share | Unit::Seconds if !has_steps => Err(Gap::OnlyTotals),
         _ => metric.measure(&run),

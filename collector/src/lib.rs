@@ -9,6 +9,7 @@ pub mod instructions;
 mod json;
 mod lines;
 pub mod otlp;
+pub mod outcomes;
 mod repair;
 pub mod repository;
 mod skip;

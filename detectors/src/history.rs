@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use driftgate_model::finding::Cohort;
+use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
@@ -16,10 +17,9 @@ impl CohortSettings {
     }
 
     pub fn cohort_of(&self, session: &Session) -> Cohort {
-        let labels = self
-            .labels
-            .iter()
-            .filter_map(|key| Some((key.clone(), session.labels.get(key)?.clone())));
+        let keys = self.labels.iter().map(String::as_str).chain([SUITE_LABEL]);
+        let labels =
+            keys.filter_map(|key| Some((key.to_owned(), session.labels.get(key)?.clone())));
         Cohort {
             agent: session.key.agent.clone(),
             project: session.project.clone(),

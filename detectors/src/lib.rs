@@ -1,11 +1,13 @@
 //! Finds drift in a cohort's sessions, and trouble in one that is running. Pure: the same history
 //! always gives the same findings.
 
+pub mod assertions;
 pub mod backtest;
 mod baseline;
 mod breach;
 mod causes;
 pub mod changes;
+pub mod compare;
 mod drift;
 mod history;
 mod incident;

@@ -7,8 +7,9 @@ use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Basis, Digest, Session};
 use serde::{Deserialize, Serialize};
 
-use crate::Settings;
 use crate::drift::LONGEST_SHIFT;
+use crate::{MetricName, MetricSettings, Settings};
+use crate::{baseline, stats};
 
 /// No run of sessions shorter than this may block, whatever the config says.
 const SHORTEST_BLOCKING_RUN: usize = 3;
@@ -87,6 +88,18 @@ impl Watch {
         })
     }
 
+    /// How it is watched, or else how it would be.
+    pub(crate) fn or_usual(metric: &'static Metric, settings: &Settings) -> Self {
+        let own = MetricSettings { watch: Some(true), ..MetricSettings::default() };
+        let usual = || Settings {
+            metrics: [(MetricName(metric.name.to_owned()), own)].into(),
+            ..Settings::default()
+        };
+        Self::of(metric, settings)
+            .or_else(|| Self::of(metric, &usual()))
+            .expect("it is set to be watched")
+    }
+
     pub fn per_tool_call(&self) -> bool {
         self.metric.shape == Shape::Count
     }
@@ -141,6 +154,29 @@ impl Watch {
             (Scale::Raw, _) => scaled,
             (Scale::Log, Shape::Odds) => scaled.exp(),
             (Scale::Log, _) => scaled.exp() - self.grain(),
+        }
+    }
+
+    /// Takes a change on the judged scale, between its bounds, back to the metric's own units: as factors on a log
+    /// scale, unless one side is usually zero, which no factor leads from or to.
+    pub(crate) fn unscale_change(
+        &self,
+        change: [f64; 3],
+        sides: [&[Point]; 2],
+    ) -> (Scale, [f64; 3]) {
+        let [before, after] = sides.map(|points| baseline::centre(points, self));
+        let level = stats::mean(sides[0].iter().map(|point| point.scaled));
+        let slope = (after - before) / change[1];
+        match self.scale {
+            Scale::Raw => (Scale::Raw, change),
+            Scale::Log if before * after == 0.0 && slope > 0.0 => {
+                (Scale::Raw, change.map(|it| it * slope))
+            }
+            Scale::Log if before == 0.0 => (Scale::Log, change.map(f64::exp)),
+            Scale::Log => (
+                Scale::Log,
+                change.map(|it| self.unscale(level + it).max(0.0) / self.unscale(level)),
+            ),
         }
     }
 

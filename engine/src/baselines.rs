@@ -74,7 +74,7 @@ pub(crate) fn terms(store: &dyn Store) -> Result<Terms> {
     })
 }
 
-fn documents<T: DeserializeOwned>(store: &dyn Store, shelf: Shelf) -> Result<Vec<T>> {
+pub(crate) fn documents<T: DeserializeOwned>(store: &dyn Store, shelf: Shelf) -> Result<Vec<T>> {
     store.shelf(shelf)?.iter().map(|(_, document)| from_json(document)).collect()
 }
 

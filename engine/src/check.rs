@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use driftgate_collector::repository;
+use driftgate_detectors::assertions::{self, Assertion, Status};
 use driftgate_detectors::{History, Pin, Standing};
 use driftgate_model::finding::{Cohort, Finding, Severity, State, Verdict};
 use driftgate_model::{Session, SessionKey, Time, path};
 use driftgate_store::Group;
 use serde::Serialize;
 
+use crate::assertions::Checked;
 use crate::judge::Judge;
 use crate::{Engine, Filter, Result};
 
@@ -24,12 +26,21 @@ pub struct Request {
     pub max_age: Option<Duration>,
     /// Baselines from a file, which outrank the store's.
     pub pins: Vec<Pin>,
+    /// Besides those of the config.
+    pub assertions: Vec<Assertion>,
     pub now: Time,
 }
 
 impl Request {
     pub fn new(scope: Scope, now: Time) -> Self {
-        Self { scope, filter: Filter::default(), max_age: None, pins: Vec::new(), now }
+        Self {
+            scope,
+            filter: Filter::default(),
+            max_age: None,
+            pins: Vec::new(),
+            assertions: Vec::new(),
+            now,
+        }
     }
 }
 
@@ -51,6 +62,7 @@ pub struct Report {
     pub cohorts: Vec<CohortReport>,
     /// The active ones, and any that the newest named session is part of.
     pub findings: Vec<Finding>,
+    pub assertions: Vec<Checked>,
     /// How many cohorts were left out for having gone quiet.
     pub inactive_cohorts: usize,
 }
@@ -148,25 +160,76 @@ impl Engine {
             }
         });
 
-        let (mut cohorts, mut findings) = (Vec::new(), Vec::new());
-        for (mut cohort, own) in reports {
-            findings.extend(own);
-            for session in named.iter().filter_map(|named| named.get(&cohort.cohort)).flatten() {
-                let Some(finding) = self.replay(session)? else { continue };
-                cohort.verdict = if finding.blocks() { Verdict::Degraded } else { cohort.verdict };
-                findings.push(finding);
+        let wanted = [self.config.assertions.as_slice(), &request.assertions].concat();
+        let (mut cohorts, mut findings, mut assertions) = (Vec::new(), Vec::new(), Vec::new());
+        for (mut cohort, mut own) in reports {
+            let named = named.as_ref().and_then(|named| named.get(&cohort.cohort));
+            let recent = if named.is_none() && !wanted.is_empty() {
+                self.recent(&cohort, &filter)?
+            } else {
+                Vec::new()
+            };
+            let mut checked = Vec::new();
+            for session in named.into_iter().flatten().copied().chain(&recent) {
+                let answers = self.hold_against(
+                    &wanted,
+                    session,
+                    self.config.detection.cohort.is_over(session, request.now),
+                )?;
+                let broken: Vec<Finding> =
+                    answers.iter().filter_map(|answer| answer.finding(session)).collect();
+                let halt = named.map(|_| self.replay(session)).transpose()?.flatten();
+                own.extend(
+                    halt.filter(|halt| halt.detector != assertions::NAME || broken.is_empty()),
+                );
+                own.extend(broken);
+                checked.extend(answers);
             }
+            cohort.verdict = match checked.iter().map(|checked| checked.answer.status).min() {
+                _ if cohort.verdict == Verdict::Degraded || own.iter().any(Finding::blocks) => {
+                    Verdict::Degraded
+                }
+                Some(Status::Undecided) => Verdict::Undecided,
+                // Assertions need no baseline.
+                Some(Status::Held) if !cohort.stale => Verdict::Pass,
+                _ => cohort.verdict,
+            };
+            findings.extend(own);
+            assertions.extend(checked);
             cohorts.push(cohort);
         }
         cohorts.sort_by_key(|report| (report.verdict, report.sessions_needed));
-        let verdict = cohorts.first().map_or(Verdict::Undecided, |worst| worst.verdict);
+        let verdict = match cohorts.first().map_or(Verdict::Undecided, |worst| worst.verdict) {
+            Verdict::Pass
+                if assertions.iter().any(|checked| checked.answer.status == Status::Undecided) =>
+            {
+                Verdict::Undecided
+            }
+            verdict => verdict,
+        };
         Ok(Report {
             verdict,
             project,
             inactive_cohorts: candidates - cohorts.len(),
             cohorts,
             findings,
+            assertions,
         })
+    }
+
+    /// The sessions that assertions apply to when none is named: those since `since`, or else of the cohort's last day.
+    fn recent(&mut self, cohort: &CohortReport, filter: &Filter) -> Result<Vec<Session>> {
+        let Cohort { agent, project, .. } = cohort.cohort.clone();
+        let mut sessions =
+            self.sessions(&Filter { agent: Some(agent), project, ..filter.clone() })?;
+        let is_recent = |session: &Session| {
+            filter.since.is_some()
+                || cohort.last_active_at.since(session.ended_at) < Duration::from_secs(24 * 3600)
+        };
+        sessions.retain(|session| {
+            is_recent(session) && self.config.detection.cohort.cohort_of(session) == cohort.cohort
+        });
+        Ok(sessions)
     }
 
     /// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.

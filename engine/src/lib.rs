@@ -1,8 +1,10 @@
 //! The use cases that the commands and the daemon call.
 
 pub mod alerts;
+pub mod assertions;
 pub mod baselines;
 pub mod check;
+pub mod compare;
 pub mod config;
 pub mod doctor;
 pub mod explain;
@@ -13,9 +15,11 @@ pub mod hindsight;
 pub mod ingest;
 mod judge;
 pub mod otlp;
+pub mod outcomes;
 mod query;
 mod refresh;
 pub mod rollup;
+pub mod suite;
 pub mod view;
 
 use std::path::{Path, PathBuf};
@@ -45,6 +49,9 @@ pub enum Error {
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("{}:{line}: {message}", path.display())]
     Config { path: PathBuf, line: usize, message: String },
+    /// Input that cannot be used, with the cause.
+    #[error("{0}")]
+    Invalid(String),
     #[error("there is no home folder to keep the store in; name a file with --db")]
     NoHome,
     #[error("too many processes are changing the session at once")]

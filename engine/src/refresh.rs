@@ -61,6 +61,7 @@ pub(crate) fn measure(
         &trajectory,
         record.given,
         sources.into_iter().collect(),
+        record.passed,
     );
     (session, trajectory)
 }

@@ -27,6 +27,7 @@ pub struct Policy<'a> {
     pub gate: &'a Settings,
     pub detection: &'a driftgate_detectors::Settings,
     pub prices: &'a Prices,
+    pub assertions: &'a [driftgate_detectors::assertions::Assertion],
 }
 
 pub trait Evidence {

@@ -1,5 +1,6 @@
 //! One run's standing with the gate, and how each event changes it.
 
+use driftgate_detectors::assertions;
 use driftgate_detectors::live::{self, Objected, Objection, Spent};
 use driftgate_model::Time;
 use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
@@ -110,6 +111,7 @@ impl Run {
             self.act_on(others, of_loop, is_shadow, now);
             return Ok(self.reply(false, None));
         }
+        others.extend(assertions::objections(policy.assertions, &session, &trajectory));
         memory.drift.place_in(Some(policy.detection.cohort.cohort_of(&session)));
         memory.drift.update(evidence, now)?;
         let (calls, was_resumed) = (session.tool_calls() as u64, self.forgiven_through.is_some());
@@ -237,7 +239,15 @@ impl Run {
         if is_due || (has_call && memory.drift.is_outdated(now)) {
             memory.drift.update(evidence, now)?;
         }
-        let may_object = !memory.budgets.clone().judge(&memory.spent, budget).is_empty();
+        let may_break = |fact: &Fact| match &fact.kind {
+            FactKind::Call(call) => policy
+                .assertions
+                .iter()
+                .any(|it| it.may_halt_at(call, memory.spent.edits_unread, is_due)),
+            _ => false,
+        };
+        let may_object = !memory.budgets.clone().judge(&memory.spent, budget).is_empty()
+            || facts.iter().any(may_break);
         if measured.is_none()
             && (may_object || (is_due && (memory.drift.has_breaches() || !budget.is_empty())))
         {
@@ -250,6 +260,7 @@ impl Run {
             memory.spent = Spent::of(trajectory);
             memory.spent.edits_unread &= has_call;
             objections = memory.budgets.judge(&memory.spent, budget);
+            objections.extend(assertions::objections(policy.assertions, session, trajectory));
         }
         let subject = Subject {
             session: measured.as_ref().map(|(session, _)| session),

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigSet, Signal, kill, killpg};
@@ -43,6 +45,17 @@ impl Child {
         let child = Self { id, signals, modes, exit_code: None };
         child.bring_forward();
         Ok(child)
+    }
+
+    /// It gets neither our terminal nor our signals, so that several can run at once.
+    pub fn spawn_apart(command: &mut Command) -> io::Result<Self> {
+        let signals = Signals::new([0; 0])?;
+        Ok(Self {
+            id: Pid::from_raw(command.process_group(0).spawn()?.id() as i32),
+            signals,
+            modes: None,
+            exit_code: None,
+        })
     }
 
     /// Waits for up to `time`. The exit code of a process that a signal ended is 128 more than that signal.
@@ -114,6 +127,18 @@ impl Drop for Child {
         }
         pass_terminal(self.id, getpgrp());
     }
+}
+
+/// From now on, a signal that would end this process only sets the flag.
+pub fn interruption() -> io::Result<Arc<AtomicBool>> {
+    let flag = Arc::<AtomicBool>::default();
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]
+        .into_iter()
+        .filter(|signal| !is_ignored(*signal))
+    {
+        signal_hook::flag::register(signal as i32, flag.clone())?;
+    }
+    Ok(flag)
 }
 
 fn terminal() -> Option<File> {

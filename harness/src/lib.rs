@@ -10,6 +10,7 @@ mod process;
 pub mod reply;
 pub mod setup;
 mod telemetry;
+pub mod workspace;
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -65,6 +65,18 @@ pub enum FactKind {
     End(Digest),
     /// The digest of instruction files such as `AGENTS.md`.
     Instructions(Digest),
+    Span(Span),
+}
+
+/// The outline of an OTLP span, for assertions. It begins at the time of its fact.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    /// Its first words, with secrets masked.
+    pub name: String,
+    pub microseconds: Option<u64>,
+    pub failed: bool,
+    /// The `call_id` of the tool call that it stands for.
+    pub call: Option<Digest>,
 }
 
 /// The dialect of spans that follow the GenAI conventions and come from no known framework.
@@ -196,6 +208,17 @@ pub struct Call {
     /// The command or pattern: one line, bounded, with secrets masked.
     pub detail: Option<String>,
     pub effects: Effects,
+    #[serde(default)]
+    pub arguments: Vec<Argument>,
+}
+
+/// One argument, as short digests that an expected value can be held against. A bare value has no name.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Argument {
+    pub name: String,
+    pub whole: u32,
+    /// For a list or an object, each thing in it with its place. `None` if those were too many.
+    pub parts: Option<Vec<u32>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, Time};
+use crate::{Digest, Labels, Session, Time};
 
 /// The sessions that are compared with each other.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,6 +48,36 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// One about a single session. `subject` tells it from the rule's others there.
+    pub fn of_session(
+        rule: &str,
+        subject: &str,
+        severity: Severity,
+        cohort: Cohort,
+        session: &Session,
+        message: String,
+    ) -> Self {
+        let id = &session.key.id;
+        Self {
+            id: Digest::of(rule).and(subject).and(&cohort.agent).and(id).to_string()[..12]
+                .to_owned(),
+            detector: rule.to_owned(),
+            severity,
+            state: State::Active,
+            cohort,
+            metrics: Vec::new(),
+            flagged_session: id.clone(),
+            sessions: vec![id.clone()],
+            started_at: session.started_at,
+            last_seen_at: session.ended_at,
+            onset_session: id.clone(),
+            causes: Vec::new(),
+            message,
+            evidence: Vec::new(),
+            ruling: None,
+        }
+    }
+
     pub fn blocks(&self) -> bool {
         self.severity == Severity::Block && self.state == State::Active
     }
@@ -156,7 +186,7 @@ pub enum Direction {
     Both,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Degraded,

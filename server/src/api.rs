@@ -35,6 +35,7 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
         .route("/api/v1/metrics", get(metrics))
         .route("/api/v1/findings", get(findings))
         .route("/api/v1/changes", get(changes))
+        .route("/api/v1/outcomes", get(outcomes).post(record_outcomes))
         .route("/api/v1/decisions", get(decisions))
         .route("/api/v1/check", get(check))
         .route("/api/v1/explain", get(explain_all))
@@ -61,8 +62,9 @@ pub(crate) async fn no_route(request: Request) -> Response {
 }
 
 pub(crate) async fn wrong_method() -> Refusal {
-    Kind::WrongMethod
-        .because("OTLP and /api/v1/gate take POST, and everything else is read with GET")
+    Kind::WrongMethod.because(
+        "OTLP, /api/v1/gate and /api/v1/outcomes take POST, and everything else is read with GET",
+    )
 }
 
 impl From<PathRejection> for Refusal {
@@ -79,6 +81,7 @@ struct Parameters {
     by: Option<By>,
     active: bool,
     max_age: Option<Duration>,
+    given: driftgate_engine::outcomes::Given,
 }
 
 impl Parameters {
@@ -113,6 +116,12 @@ impl Parameters {
             "name" => self.names.push(metrics::named(&value)?),
             "by" => self.by = Some(value.parse()?),
             "active" => self.active = value.parse().map_err(|_| "write it as true or false")?,
+            "arm" => self.given.arm = Some(value),
+            "repeat" => self.given.repeat = Some(value),
+            "commit" => self.given.commit = Some(value),
+            "replace" => {
+                self.given.replaces = value.parse().map_err(|_| "write it as true or false")?
+            }
             "max_age" => self.max_age = Some(filter::duration(&value)?),
             _ => return Err("no route takes it".to_owned()),
         }
@@ -186,6 +195,38 @@ async fn findings(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
 async fn changes(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
     let Parameters { filter, .. } = Parameters::parse(pairs, &[&FILTERS])?;
     daemon.analyst.ask(move |engine| json(engine.changes(&filter, now())?)).await
+}
+
+async fn outcomes(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { given, limit, .. } = Parameters::parse(pairs, &[&["arm", "limit"]])?;
+    daemon
+        .analyst
+        .ask(move |engine| json(filter::newest(&engine.outcomes(given.arm.as_deref())?, limit)))
+        .await
+}
+
+async fn record_outcomes(
+    State(daemon): State<Arc<Daemon>>,
+    pairs: Pairs,
+    request: Request,
+) -> Answer {
+    if Protocol::of(request.headers()) != Some(Protocol::Json) {
+        body::discard(request.into_body());
+        return Err(Kind::Unsupported.because("send it as application/json"));
+    }
+    let mut claim = daemon.gate_budget.claim();
+    let body = body::read(request.into_body(), body::MAX_BYTES, &mut claim).await?;
+    let Parameters { given, .. } =
+        Parameters::parse(pairs, &[&["arm", "repeat", "commit", "replace"]])?;
+    let text = std::str::from_utf8(&body)
+        .map_err(|_| Kind::Malformed.because("the body is not UTF-8"))?
+        .to_owned();
+    daemon
+        .analyst
+        .ask(move |engine| {
+            json(engine.import_texts(vec![("the body".to_owned(), text)], &given, now())?)
+        })
+        .await
 }
 
 async fn decisions(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {

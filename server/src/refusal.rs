@@ -125,7 +125,8 @@ impl From<driftgate_engine::Error> for Refusal {
     fn from(error: driftgate_engine::Error) -> Self {
         match error {
             driftgate_engine::Error::NoSuchSession(_) => Kind::NotFound,
-            driftgate_engine::Error::AmbiguousSession { .. } => Kind::Malformed,
+            driftgate_engine::Error::AmbiguousSession { .. }
+            | driftgate_engine::Error::Invalid(_) => Kind::Malformed,
             _ => Kind::Unavailable,
         }
         .because(error)

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_analysis::metrics::{Scale, format_judged};
+use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::detectors::changes::{Change, Effect, Kind, Size};
 use driftgate_engine::{Filter, ShortIds};
 use driftgate_model::finding::coincidence;
@@ -89,14 +89,7 @@ fn describe(effect: &Effect) -> String {
     };
     let Size { scale, estimate, lower95, upper95, is_worse } = size;
     let write = |value: f64| format_judged(effect.metric, value);
-    let change = |value: f64| match scale {
-        Scale::Log => format!("×{value:.2}"),
-        Scale::Raw => format!(
-            "{}{}",
-            if value < 0.0 { "−" } else { "+" },
-            write(value.abs()).replace('%', "pt")
-        ),
-    };
+    let change = |value: f64| text::change(effect.metric, scale, value);
     let verdict = if is_worse { paint(BAD, "worse") } else { paint(GOOD, "better") };
     let detail = format!(
         "{} (95%: {} to {}); {} sessions before, {} after",

@@ -4,6 +4,7 @@ pub mod backtest;
 pub mod baseline;
 pub mod changes;
 pub mod check;
+pub mod compare;
 pub mod decisions;
 pub mod demo;
 pub mod doctor;
@@ -13,12 +14,14 @@ pub mod halt;
 pub mod hook;
 pub mod ingest;
 pub mod metrics;
+pub mod outcomes;
 #[cfg(unix)]
 pub mod run;
 pub mod serve;
 pub mod sessions;
 pub mod setup;
 pub mod show;
+pub mod suite;
 
 use std::io::Write;
 
@@ -38,6 +41,9 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Changes(options) => changes::run(options, &context()?, out),
         Command::Baseline(options) => baseline::run(options, &context()?, out),
         Command::Backtest(options) => backtest::run(options, &context()?, out),
+        Command::Suite(options) => suite::run(options, &context()?, out),
+        Command::Outcomes(options) => outcomes::run(options, &context()?, out),
+        Command::Compare(options) => compare::run(options, &context()?, out),
         Command::Findings(options) => findings::run(options, &context()?, out),
         Command::Sessions(options) => sessions::run(options, &context()?, out),
         Command::Show(options) => show::run(&options, &context()?, out),

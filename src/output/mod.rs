@@ -1,9 +1,11 @@
 //! Writes results: as tables for people, and as JSON or CSV for programs.
 
 pub mod log;
+pub mod sheet;
 pub mod style;
 pub mod table;
 pub mod text;
+pub mod verdict;
 
 use std::io::{self, BufWriter, Write};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use driftgate_analysis::metrics::{Metric, Shape};
+use driftgate_analysis::metrics::{Metric, Scale, Shape, format_judged};
 use driftgate_model::{Basis, Session};
 
 pub const UNKNOWN: &str = "–";
@@ -51,6 +51,18 @@ pub fn age(age: Duration) -> String {
         minutes @ ..120 => format!("{} ago", count(minutes, "minute")),
         minutes @ ..2880 => format!("{} ago", count(minutes / 60, "hour")),
         minutes => format!("{} ago", count(minutes / 1440, "day")),
+    }
+}
+
+/// A change in a metric: a factor on the log scale, and a difference on the raw one.
+pub fn change(metric: &str, scale: Scale, value: f64) -> String {
+    match scale {
+        Scale::Log => format!("×{value:.2}"),
+        Scale::Raw => format!(
+            "{}{}",
+            if value < 0.0 { "−" } else { "+" },
+            format_judged(metric, value.abs()).replace('%', "pt")
+        ),
     }
 }
 

@@ -30,6 +30,7 @@ pub enum Shelf {
     Announced,
     /// Alerts that have yet to be delivered.
     Outbox,
+    SuiteRuns,
 }
 
 /// A JSON document to put under a key, or `None` to take it away.

@@ -3,6 +3,7 @@
 mod codec;
 mod gate;
 mod judging;
+mod outcomes;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use driftgate_model::{Digest, Session, SessionKey};
 
 pub use gate::GateStore;
 pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
+pub use outcomes::OutcomeStore;
 pub use sqlite::SqliteStore;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -45,7 +47,7 @@ impl From<rusqlite::Error> for Error {
 /// Every method is atomic, and safe while other processes use the same store.
 ///
 /// A key that belongs to a subagent stands for the session at the top of its tree.
-pub trait Store: GateStore + JudgingStore + Send {
+pub trait Store: GateStore + JudgingStore + OutcomeStore + Send {
     /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 
@@ -89,6 +91,8 @@ pub struct Record {
     /// The sessions that may share history with it.
     pub kin: Vec<(SessionKey, Vec<Chunk>)>,
     pub given: Given,
+    /// Whether all of its graded outcomes are passes, if it has any.
+    pub passed: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -212,3 +212,18 @@ fn check_fails_a_run_that_looped_with_no_history_at_all() {
     home.configure("gate.mode = 'shadow'");
     assert_eq!(home.run("check six.jsonl").code, 3);
 }
+
+#[test]
+fn an_assertion_halts_a_run_only_if_it_is_set_to() {
+    for (halts, expected) in [(true, &["halt"][..]), (false, &[])] {
+        let home = Home::new();
+        home.configure(&format!(
+            "[[assertions]]\ntype = 'tool-not-used'\ntool = 'edit'\nhalt = {halts}"
+        ));
+        let daemon = Daemon::start(&home);
+        assert_eq!(play(&daemon, "reader", touching("read", 0..3)), [""; 0]);
+        assert_eq!(play(&daemon, "editor", careful()), expected);
+        home.run("resume editor");
+        assert_eq!(play(&daemon, "editor", touching("read", 30..70)), [""; 0]);
+    }
+}

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod assertions;
 mod baseline;
 mod check;
+mod compare;
 mod config;
 mod demo;
 mod explain;
@@ -12,8 +14,11 @@ mod hindsight;
 mod hook;
 mod ingest;
 mod look;
+mod outcomes;
 #[cfg(unix)]
 mod run;
 mod serve;
 mod setup;
+#[cfg(unix)]
+mod suite;
 mod support;

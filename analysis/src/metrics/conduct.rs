@@ -90,9 +90,11 @@ pub const UNVERIFIED_PASS: Metric = Metric {
 pub const PASS: Metric = Metric {
     name: "pass",
     summary: "1 if the session's recorded outcome is a pass",
-    explanation: "Its mean over sessions is pass@1. Session files hold no outcome, so for them it is unknown.",
+    explanation: "Its mean over sessions is pass@1. It comes from `outcomes` or `suite`. A session with several outcomes passes if all do.",
     bad: Direction::Fall,
-    measure: |_| Err(Gap::NoOutcome),
+    measure: |run| {
+        run.passed.map(|passed| Measure::ratio(f64::from(passed), 1.0)).ok_or(Gap::NoOutcome)
+    },
     ..FLAG
 };
 

@@ -110,6 +110,8 @@ pub enum Scale {
 pub struct Run<'a> {
     pub trajectory: &'a Trajectory,
     pub labels: &'a Labels,
+    /// Whether all of its graded outcomes are passes, if it has any.
+    pub passed: Option<bool>,
 }
 
 impl Metric {

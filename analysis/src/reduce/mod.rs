@@ -1,6 +1,7 @@
 //! Reduces events to facts. This is the last place that sees a prompt, a file body or tool output.
 
 mod arguments;
+pub mod fingerprint;
 mod patch;
 mod phrases;
 mod script;
@@ -14,7 +15,8 @@ use std::collections::BTreeMap;
 use driftgate_model::Digest;
 use driftgate_model::event::{Event, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{
-    Access, Call, CallResult, Effects, Fact, FactKind, NoMatch, Pace, Status, ToolClass, Touch,
+    Access, Call, CallResult, Effects, Fact, FactKind, NoMatch, Pace, Span, Status, ToolClass,
+    Touch,
 };
 use driftgate_model::path;
 
@@ -36,6 +38,9 @@ impl Reducer {
     pub fn reduce(&self, event: Event<'_>) -> Fact {
         let (mut fact, kind) = event.with(FactKind::Marker);
         fact.kind = match kind {
+            EventKind::Fact(FactKind::Span(span)) => {
+                FactKind::Span(Span { name: secrets::span_name(span.name), ..span })
+            }
             EventKind::Fact(kind) => kind,
             EventKind::Text(text) if text.trim().is_empty() => FactKind::Marker,
             EventKind::Text(text) => FactKind::Message(self.phrases.count(text)),
@@ -99,6 +104,7 @@ impl Reducer {
                 if edits { secrets::program(&detail) } else { secrets::excerpt(&detail) }
             }),
             effects,
+            arguments: fingerprint::of_fields(&fields),
         }
     }
 }

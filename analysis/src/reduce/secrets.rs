@@ -59,6 +59,18 @@ pub(super) fn excerpt(text: &str) -> String {
     format!("{kept}{}", if is_cut { " …" } else { "" })
 }
 
+/// Some frameworks name a span after its prompt, so only its first words are kept.
+pub(super) fn span_name(mut name: String) -> String {
+    if let Some((end, _)) = name.match_indices(char::is_whitespace).nth(MOST_QUOTED_WORDS - 1) {
+        name.replace_range(end.., " …");
+    }
+    let is_plain = |word: &str| {
+        word.len() < 16
+            && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    };
+    if name.split([' ', '.']).all(is_plain) { name } else { excerpt(&name) }
+}
+
 /// Only the name of the first program.
 pub(super) fn program(command: &str) -> String {
     format!(

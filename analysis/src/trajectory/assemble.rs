@@ -46,6 +46,12 @@ pub(super) fn assemble(
                 trajectory.scores.push(score);
                 continue;
             }
+            FactKind::Span(span) => {
+                trajectory
+                    .spans
+                    .extend((!inherited.contains(&fact.id)).then_some((fact.time, span)));
+                continue;
+            }
             FactKind::Instructions(digest) => {
                 trajectory.instructions = trajectory.instructions.or(is_main.then_some(digest));
                 continue;
@@ -95,6 +101,8 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
         FactKind::Context(_) => inherited.is_empty(),
         // These are sent after the work, and not while it is done.
         FactKind::Score(_) | FactKind::Instructions(_) => false,
+        // It may be about something else that shares the trace.
+        FactKind::Span(_) => false,
         FactKind::Tally(_) => !has_work,
         _ => !inherited.contains(&fact.id),
     };

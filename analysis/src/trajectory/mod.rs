@@ -6,7 +6,7 @@ mod marks;
 mod totals;
 
 use driftgate_model::fact::{
-    Call, CallResult, Context, CostReport, Fact, Message, NoMatch, Records, Response, Score,
+    Call, CallResult, Context, CostReport, Fact, Message, NoMatch, Records, Response, Score, Span,
     Status, Thought,
 };
 use driftgate_model::{Digest, Time};
@@ -26,6 +26,7 @@ pub struct Trajectory {
     pub cost_report: Option<CostReport>,
     pub totals: Vec<Total>,
     pub scores: Vec<Score>,
+    pub spans: Vec<(Time, Span)>,
     /// The digests of the ids of the sessions that are known to be over.
     pub ended: Vec<Digest>,
     /// The digest of the instruction files that the main agent was first given.
@@ -202,7 +203,7 @@ impl ToolCall {
     }
 
     /// Whether files are different after it.
-    fn changed_files(&self) -> bool {
+    pub fn changed_files(&self) -> bool {
         let effects = &self.call.effects;
         // In `sed -i ... && make` it is the second command that fails.
         let took_effect = match self.outcome {
@@ -213,7 +214,7 @@ impl ToolCall {
         took_effect && (effects.changes_files || self.edits().next().is_some())
     }
 
-    fn edits(&self) -> impl Iterator<Item = &driftgate_model::fact::Touch> {
+    pub fn edits(&self) -> impl Iterator<Item = &driftgate_model::fact::Touch> {
         self.call.effects.touches.iter().filter(|touch| touch.access.is_edit())
     }
 }

@@ -70,6 +70,26 @@ impl<'a> Span<'a> {
         span_digest(self.trace_id, self.span_id)
     }
 
+    /// By its status, or by any of the attributes in which libraries mark one.
+    pub fn shows_error(&self) -> bool {
+        let is_mark = |(key, value): &(Cow<'_, str>, Value<'_>)| match &**key {
+            "error" | "exception" | "failed" | "failure" => {
+                matches!(value, Value::Json(json) if json.starts_with('{'))
+                    || self.attributes.flag(key) == Some(true)
+            }
+            "http.status_code" => self.attributes.number(key) >= Some(400.0),
+            "otel.status_code" | "status.code" => {
+                value.text().is_some_and(|code| code.eq_ignore_ascii_case("error"))
+            }
+            _ => false,
+        };
+        let message = self.status_message.to_lowercase();
+        let complains = ["error", "fail", "exception", "timeout", "abort"]
+            .iter()
+            .any(|word| message.contains(word));
+        self.has_error_status || complains || self.attributes.0.iter().any(is_mark)
+    }
+
     pub fn parent_digest(&self) -> Option<Digest> {
         (self.parent_id != 0).then(|| span_digest(self.trace_id, self.parent_id))
     }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftgate_model::batch::{Given, Lineage};
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
-use driftgate_model::fact::{Context, FactKind, GENERIC_DIALECT, Stamped};
+use driftgate_model::fact::{self, Context, FactKind, GENERIC_DIALECT, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 
-use super::record::Attributes;
+use super::record::{Attributes, Span};
 use super::{ResourceSink, ResourceSummary};
 
 /// Names and labels longer than this are cut.
@@ -162,6 +162,23 @@ impl<'w> Writer<'w> {
 
     pub fn fact(&mut self, id: Digest, fact: FactKind) {
         self.emit(id, EventKind::Fact(fact));
+    }
+
+    /// Any span has one, so it does not count as being of use.
+    pub fn outline(&mut self, span: &Span<'_>, call: Option<Digest>) {
+        let microseconds = span
+            .end_ns
+            .checked_sub(span.start_ns)
+            .filter(|_| span.start_ns > 0)
+            .map(|ns| ns / 1000);
+        let outline = fact::Span {
+            name: bounded(&span.name).to_owned(),
+            microseconds,
+            failed: span.shows_error(),
+            call,
+        };
+        self.fact(span.digest().and("outline"), FactKind::Span(outline));
+        self.emitted -= 1;
     }
 
     /// Emits a call, and at `end_ns` its result.

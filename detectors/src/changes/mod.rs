@@ -190,8 +190,10 @@ fn of_series(watch: &Watch, points: &[Point], onsets: &[usize]) -> Vec<Found> {
         let (before, after) = (start..*at, *at..end);
         let (lower, upper) =
             stats::difference_interval(&values[before.clone()], &values[after.clone()]);
-        let [lower95, estimate, upper95] = [lower, lower.midpoint(upper), upper]
-            .map(|change| if watch.scale == Scale::Log { change.exp() } else { change });
+        let (scale, [lower95, estimate, upper95]) = watch.unscale_change(
+            [lower, lower.midpoint(upper), upper],
+            [&points[before.clone()], &points[after.clone()]],
+        );
         let is_worse =
             [Direction::Both, if lower + upper > 0.0 { Direction::Rise } else { Direction::Fall }]
                 .contains(&watch.direction);
@@ -201,7 +203,7 @@ fn of_series(watch: &Watch, points: &[Point], onsets: &[usize]) -> Vec<Found> {
             after: Some(baseline::centre(&points[after.clone()], watch)),
             sessions_before: before.len(),
             sessions_after: after.len(),
-            size: Some(Size { scale: watch.scale, estimate, lower95, upper95, is_worse }),
+            size: Some(Size { scale, estimate, lower95, upper95, is_worse }),
             logged: None,
         };
         // It may have begun in any session since the last that gave a value.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use driftgate_analysis::prices::Price;
 use driftgate_analysis::reduce::{PhraseLists, Reducer};
+use driftgate_detectors::assertions::Assertion;
 use driftgate_detectors::{
     BaselineSettings, CohortSettings, DetectorSettings, MetricName, MetricSettings, Settings,
     SigmaSettings,
@@ -23,8 +24,8 @@ pub const FILE_NAME: &str = "driftgate.toml";
 
 /// The tables that a repository's file may set. A stranger, or the measured agent, may have written
 /// that file, so it tunes judging, but changes nothing that is stored and sends nothing anywhere.
-const TUNING: [&str; 8] =
-    ["cohort", "baseline", "sigma", "joint", "shift", "trend", "metrics", "gate"];
+const TUNING: [&str; 9] =
+    ["cohort", "baseline", "sigma", "joint", "shift", "trend", "metrics", "gate", "assertions"];
 
 #[derive(Debug, Default, Clone)]
 pub struct Config {
@@ -32,6 +33,7 @@ pub struct Config {
     /// The same without a repository's tuning, which must not loosen the gate.
     pub own_detection: Settings,
     pub gate: gate::Settings,
+    pub assertions: Vec<Assertion>,
     pub prices: BTreeMap<String, Price>,
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
@@ -53,6 +55,7 @@ struct File {
     trend: DetectorSettings,
     metrics: BTreeMap<MetricName, MetricSettings>,
     gate: gate::Settings,
+    assertions: Vec<Assertion>,
     prices: BTreeMap<String, Price>,
     tools: BTreeMap<String, ToolClass>,
     phrases: PhraseLists,
@@ -116,12 +119,30 @@ impl Config {
         ignored.keys().for_each(|key| ignore(&format!("[{key}]"), "tune judging"));
         let mut table = self.table.clone();
         overlay(&mut table, tuning);
-        let tuned = Self::from_table(table, self.files.iter().chain([&path]).cloned().collect())?;
+        let mut tuned =
+            Self::from_table(table, self.files.iter().chain([&path]).cloned().collect())?;
         let gate = self.gate.stricter(tuned.gate);
         if gate != tuned.gate {
             ignore("some of [gate]", "tighten the gate");
+            tuned.table.remove("gate");
+            tuned.table.extend(self.table.get("gate").map(|own| ("gate".to_owned(), own.clone())));
         }
         Ok(Self { gate, own_detection: self.detection.clone(), ..tuned })
+    }
+
+    /// As a file for hooks: with further assertions, no metric watched for drift, and no secret address.
+    pub(crate) fn for_attempts(&self, assertions: &[Value]) -> String {
+        let mut table = self.table.clone();
+        table.retain(|key, _| ["gate", "assertions", "prices", "tools", "phrases"].contains(&key));
+        let unwatched = Table::from_iter([("metrics".to_owned(), Value::Array(Vec::new()))]);
+        overlay(
+            &mut table,
+            Table::from_iter([
+                ("assertions".to_owned(), assertions.to_vec().into()),
+                ("sigma".to_owned(), unwatched.into()),
+            ]),
+        );
+        table.to_string()
     }
 
     fn from_table(table: Table, files: Vec<PathBuf>) -> Result<Self> {
@@ -137,6 +158,7 @@ impl Config {
             trend,
             metrics,
             gate,
+            assertions,
             prices,
             tools,
             phrases,
@@ -148,6 +170,7 @@ impl Config {
             own_detection: detection.clone(),
             detection,
             gate,
+            assertions,
             table,
             prices,
             tools,
@@ -166,10 +189,14 @@ pub fn own_file() -> Option<PathBuf> {
 
 /// Each file is checked on its own first, while its errors can still name a line.
 fn read(path: &Path) -> Result<Table> {
+    Ok(read_as::<File>(path)?.1)
+}
+
+pub(crate) fn read_as<T: serde::de::DeserializeOwned>(path: &Path) -> Result<(T, Table)> {
     let text = driftgate_collector::read_text(path)
         .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
-    toml::from_str::<File>(&text)
-        .and_then(|_| toml::from_str(&text))
+    toml::from_str(&text)
+        .and_then(|typed| Ok((typed, toml::from_str(&text)?)))
         .map_err(|error| at_line(path, &text, &error))
 }
 
@@ -189,6 +216,9 @@ fn overlay(below: &mut Table, above: Table) {
     for (key, value) in above {
         match (below.get_mut(&key), value) {
             (Some(Value::Table(below)), Value::Table(above)) => overlay(below, above),
+            (Some(Value::Array(below)), Value::Array(above)) if key == "assertions" => {
+                below.extend(above)
+            }
             (_, value) => drop(below.insert(key, value)),
         }
     }

@@ -156,6 +156,7 @@ impl Engine {
             gate: &self.config.gate,
             detection: &self.config.own_detection,
             prices: &self.prices,
+            assertions: &self.config.assertions,
         };
         for _ in 0..MOST_TRIES {
             let (key, before) = self.store.hold(session)?;

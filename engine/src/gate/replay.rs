@@ -2,9 +2,9 @@
 
 use driftgate_detectors::live;
 use driftgate_gate::Mode;
-use driftgate_model::finding::{Finding, Severity, State};
+use driftgate_model::Session;
+use driftgate_model::finding::{Finding, Severity};
 use driftgate_model::gate::Reason;
-use driftgate_model::{Digest, Session};
 
 use crate::{Engine, Result, refresh};
 
@@ -28,23 +28,9 @@ impl Engine {
         } else {
             Severity::Block
         };
-        Ok(replayed.or(held).map(|Reason { rule, message }| Finding {
-            id: Digest::of(&rule).and(&session.key.agent).and(&session.key.id).to_string()[..12]
-                .to_owned(),
-            detector: rule,
-            severity,
-            state: State::Active,
-            cohort: self.config.detection.cohort.cohort_of(session),
-            metrics: Vec::new(),
-            flagged_session: session.key.id.clone(),
-            sessions: vec![session.key.id.clone()],
-            started_at: session.started_at,
-            last_seen_at: session.ended_at,
-            onset_session: session.key.id.clone(),
-            causes: Vec::new(),
-            message,
-            evidence: Vec::new(),
-            ruling: None,
+        let cohort = self.config.detection.cohort.cohort_of(session);
+        Ok(replayed.or(held).map(|Reason { rule, message }| {
+            Finding::of_session(&rule, "", severity, cohort, session, message)
         }))
     }
 }

@@ -1,6 +1,7 @@
 //! `driftgate check`: the verdict, and the exit code that goes with it.
 
 mod prose;
+mod sheet;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,8 +17,9 @@ use driftgate_model::batch::Given;
 use driftgate_model::finding::Verdict;
 
 use super::ingest;
-use crate::args::{FilterOptions, Format};
+use crate::args::FilterOptions;
 use crate::context::Context;
+use crate::output::verdict::{VerdictFormat, VerdictOptions};
 use crate::{Exit, output};
 
 #[derive(Debug, Default, Args)]
@@ -41,9 +43,11 @@ pub struct Options {
     /// Show every watched metric of every cohort
     #[arg(long, short)]
     verbose: bool,
-    /// How to print the verdict
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    /// Also check the assertions in this file: promptfoo's YAML or JSON, or TOML; may be repeated
+    #[arg(long, value_name = "FILE")]
+    assertions: Vec<PathBuf>,
+    #[command(flatten)]
+    output: VerdictOptions,
     #[command(flatten)]
     filter: FilterOptions,
 }
@@ -56,6 +60,12 @@ impl Options {
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let pins = super::baseline::pins(options.baseline.as_deref(), context)?;
+    let assertions = options
+        .assertions
+        .iter()
+        .map(|file| driftgate_engine::assertions::read(file))
+        .collect::<Result<Vec<_>, _>>()?
+        .concat();
     let mut filter = Filter::from(options.filter);
     let (mut engine, scope) = if options.paths.is_empty() {
         let here = std::env::current_dir().ok().filter(|_| !options.all);
@@ -73,7 +83,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         (engine, Scope::Sessions(read.held))
     };
-    let request = Request { scope, filter, max_age: options.max_age, pins, now: context.now };
+    let request =
+        Request { scope, filter, max_age: options.max_age, pins, assertions, now: context.now };
     let report = engine.check(&request)?;
     match request.scope {
         _ if !report.cohorts.is_empty() => {}
@@ -102,20 +113,20 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             report.cohorts[0].cohort
         );
     }
-    match options.format {
-        Format::Json => output::json(out, &report)?,
-        Format::Csv => write_csv(out, &report)?,
-        Format::Table => {
-            let prose = prose::Prose {
-                report: &report,
-                ids: &engine.short_ids_for(&report.findings)?,
-                context,
-                verbose: options.verbose,
-                baseline: options.baseline.as_deref(),
-            };
-            prose.write(out, options.allow_insufficient)?;
-        }
-    }
+    let ids = &engine.short_ids_for(&report.findings)?;
+    let prose = prose::Prose {
+        report: &report,
+        ids,
+        context,
+        verbose: options.verbose,
+        baseline: options.baseline.as_deref(),
+    };
+    options.output.write(out, |format, out| match format {
+        VerdictFormat::Json => output::json(out, &report),
+        VerdictFormat::Csv => write_csv(out, &report),
+        VerdictFormat::Table => Ok(prose.write(out, options.allow_insufficient)?),
+        other => sheet::sheet(&report).write(other, out),
+    })?;
     Ok(match report.verdict {
         Verdict::Pass => Exit::Success,
         Verdict::Degraded => Exit::Degraded,

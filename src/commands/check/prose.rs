@@ -6,6 +6,7 @@ use std::time::Duration;
 use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::ShortIds;
 use driftgate_engine::check::{CohortReport, Report};
+use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::detectors::{Standing, Watch};
 use driftgate_model::finding::{
     Direction, Evidence, Finding, Observation, Severity, State, Verdict, coincidence,
@@ -123,6 +124,7 @@ impl Prose<'_> {
         let (halts, findings): (Vec<&Finding>, Vec<_>) =
             own.partition(|finding| finding.evidence.is_empty());
         halts.iter().try_for_each(|halt| self.write_halt(out, halt))?;
+        self.write_assertions(out, cohort)?;
         if cohort.named_too_small && halts.is_empty() {
             writeln!(out, "  None of the named sessions has enough tool calls to be judged.")?;
         }
@@ -191,6 +193,31 @@ impl Prose<'_> {
         Ok(())
     }
 
+    /// The broken ones are findings, and are told as such.
+    fn write_assertions(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {
+        let own =
+            || self.report.assertions.iter().filter(|checked| checked.cohort == cohort.cohort);
+        let mut undecided: Vec<_> =
+            own().filter(|checked| checked.answer.status == Status::Undecided).collect();
+        undecided.sort_by_key(|checked| (&checked.name, &checked.answer.message));
+        for alike in undecided.chunk_by(|a, b| (&a.name, &a.answer) == (&b.name, &b.answer)) {
+            let sessions = text::list(alike.iter().map(|checked| &*checked.session_id), 2);
+            writeln!(
+                out,
+                "  {} {}",
+                paint(CAUTION, "Undecided:"),
+                text::clean(&format!(
+                    "`{}` in {sessions}: {}.",
+                    alike[0].name, alike[0].answer.message
+                ))
+            )?;
+        }
+        let held = own().filter(|checked| checked.answer.status == Status::Held).count();
+        own()
+            .next()
+            .map_or(Ok(()), |_| writeln!(out, "  Assertions: {held} of {} held.", own().count()))
+    }
+
     fn write_halt(&self, out: &mut dyn Write, finding: &Finding) -> Result<()> {
         let id = self.ids.of(&finding.flagged_session);
         let broke = paint(if finding.blocks() { BAD } else { CAUTION }, &finding.detector);
@@ -206,6 +233,9 @@ impl Prose<'_> {
     fn write_needs(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {
         let settings = &self.context.config.detection;
         let (least, run_length) = (settings.baseline.least(), settings.sigma.run_length());
+        if cohort.verdict == Verdict::Pass {
+            writeln!(out, "  That is the whole verdict, as drift cannot be judged yet.")?;
+        }
         if Watch::all(settings).is_empty() {
             return writeln!(out, "  The config watches no metric.");
         }

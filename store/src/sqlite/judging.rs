@@ -102,5 +102,6 @@ fn name(shelf: Shelf) -> &'static str {
         Shelf::Acceptances => "acceptances",
         Shelf::Announced => "announced",
         Shelf::Outbox => "outbox",
+        Shelf::SuiteRuns => "suite_runs",
     }
 }

@@ -4,6 +4,7 @@ mod gate;
 mod judging;
 mod kinship;
 mod open;
+mod outcomes;
 mod read;
 mod write;
 

@@ -127,8 +127,8 @@ pub(super) fn stale(db: &Connection, stamp: Digest) -> Result<Vec<SessionKey>> {
 pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Record>> {
     let Some(id) = id(db, session)? else { return Ok(None) };
     let id = root(db, id)?;
-    let (revision, project) = db
-        .prepare_cached("SELECT revision, project FROM session WHERE id = ?")?
+    let (revision, project, passed) = db
+        .prepare_cached("SELECT revision, project, (SELECT min(passed) FROM outcome WHERE session_id = name) FROM session WHERE id = ?")?
         .query_row([id], |row| row.try_into())?;
     let labels = all(db, "SELECT key, value FROM label WHERE session = ?", [id], |row| {
         Ok(<(String, String)>::try_from(row)?)
@@ -136,7 +136,7 @@ pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Rec
     let sql = "SELECT agent, name, id FROM kin JOIN session ON id = other WHERE session = ? AND parent IS NULL";
     let kin = all(db, sql, [id], |row| Ok((key(row)?, chunks(db, row.get(2)?)?)))?;
     let given = Given { project, labels: labels.into_iter().collect() };
-    Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given }))
+    Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given, passed }))
 }
 
 /// A session and all that are part of it.

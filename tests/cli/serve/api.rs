@@ -8,7 +8,8 @@ use super::spans::{model_call, model_calls, request};
 use crate::support::Home;
 
 /// Each route of the document, a request for it, and the command that gives the same.
-const ROUTES: [(&str, &str, &str); 10] = [
+const ROUTES: [(&str, &str, &str); 11] = [
+    ("outcomes", "outcomes?arm=a", "outcomes list --arm a"),
     ("changes", "changes", "changes"),
     ("sessions", "sessions?project=app&limit=3", "sessions --project app --limit 3"),
     ("sessions/{id}", "sessions/app-031", "show app-031"),
@@ -23,6 +24,7 @@ const ROUTES: [(&str, &str, &str); 10] = [
 
 fn degraded() -> (Home, Daemon) {
     let home = Home::with_history(30, 4);
+    home.configure("[[assertions]]\ntype = 'step-count'\nmax = 99");
     let daemon = Daemon::start(&home);
     assert_eq!(status(daemon.post("/v1/traces", PROTOBUF, model_calls(1, 2).encode_to_vec())), 200);
     (home, daemon)
@@ -86,6 +88,20 @@ fn each_route_answers_as_its_command_and_as_documented() {
         conform(&reply, &schemas["GateReply"], &document, "reply");
         assert_eq!(reply["decision"], "halt");
     }
+    let outcome =
+        json!({"arm": "a", "repeat": 1, "case": "x", "passed": true, "session_id": "app-031"});
+    conform(&outcome, &schemas["Outcome"], &document, "outcome");
+    let receipt = answer(daemon.post("/api/v1/outcomes", JSON, outcome.to_string())).1;
+    conform(&receipt, &schemas["Receipt"], &document, "receipt");
+    let (status, refusal) = answer(daemon.post(
+        "/api/v1/outcomes",
+        JSON,
+        r#"[{"case": "y", "passed": true}, {"case": "z"}]"#,
+    ));
+    assert!(
+        status == 400 && refusal.to_string().contains("item 2: it has no `passed`"),
+        "{refusal}"
+    );
     for (path, route, command) in ROUTES {
         let mut answers = [daemon.api(route), home.json(command)];
         let content = &paths[&format!("/api/v1/{path}")]["get"]["responses"]["200"]["content"];

@@ -87,6 +87,10 @@ pub(super) struct ToolSpan<'a> {
 }
 
 impl ToolSpan<'_> {
+    fn id(&self, span: &Span<'_>) -> Digest {
+        self.call_id.as_deref().filter(|id| is_unique(id)).map_or(span.digest(), Digest::of)
+    }
+
     /// Unwraps a LangChain `ToolMessage`, whose status may be the only sign of a handled failure.
     pub fn unwrap_tool_message(&mut self) {
         let output = self.output.as_deref().filter(|output| output.contains("\"tool_call_id\""));
@@ -125,14 +129,16 @@ pub(super) fn session_id<'a>(
 
 pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &mut Writer<'_>) {
     let session_id = session_id(&span.attributes, out.resource);
-    if session_id.is_none() && matches!(meaning, Meaning::Other) {
-        return;
-    }
     out.enter_trace(
         span.trace_id,
         session_id.as_deref(),
         if span.start_ns == 0 { span.end_ns } else { span.start_ns },
     );
+    let call = if let Meaning::Tool(tool) = &meaning { Some(tool.id(span)) } else { None };
+    out.outline(span, call);
+    if session_id.is_none() && matches!(meaning, Meaning::Other) {
+        return;
+    }
     let is_root = span.parent_id == 0;
     if session_id.is_some() {
         if is_root {
@@ -219,8 +225,7 @@ pub(super) fn emit_output(response: Digest, output: &Output, out: &mut Writer<'_
 }
 
 fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writer<'_>) {
-    let call_id =
-        tool.call_id.as_deref().filter(|id| is_unique(id)).map_or(span.digest(), Digest::of);
+    let call_id = tool.id(span);
     let failed =
         tool.failed || span.has_error_status || tool.exit_code.is_some_and(|code| code != 0);
     let complaint = || {

@@ -1,0 +1,85 @@
+//! The results of `promptfoo eval --output`, as JSON or JSON lines. Each provider and prompt is an arm.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftgate_model::Digest;
+use driftgate_model::outcome::Outcome;
+use serde_json::Value;
+
+use super::{Fault, Place, Row};
+
+/// The `failureReason` of a test whose provider or grader could not run.
+const ERROR: u64 = 2;
+
+pub(super) fn recognises(item: &Value) -> bool {
+    item["success"].is_boolean() && item.get("passed").is_none()
+}
+
+pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
+    // Variables hold prompts, so only their digest may name a test.
+    let vars = |item: &Value| {
+        let vars: BTreeMap<_, _> = item["vars"]
+            .as_object()
+            .or(item["testCase"]["vars"].as_object())
+            .into_iter()
+            .flatten()
+            .collect();
+        format!("{:.8}", Digest::of(format!("{vars:?}")).to_string())
+    };
+    let description = |item: &Value| item["testCase"]["description"].as_str().map(str::to_owned);
+    let provider = |item: &Value| {
+        [&item["provider"]["label"], &item["provider"]["id"], &item["provider"]]
+            .into_iter()
+            .find_map(|name| name.as_str().filter(|name| !name.is_empty()))
+            .unwrap_or_default()
+            .to_owned()
+    };
+    let (mut variants, mut prompts) =
+        (BTreeMap::<_, BTreeSet<String>>::new(), BTreeMap::<_, BTreeSet<Option<u64>>>::new());
+    for (_, item) in items {
+        variants.entry(description(item)).or_default().insert(vars(item));
+        prompts.entry(provider(item)).or_default().insert(item["promptIdx"].as_u64());
+    }
+    // The same for both forms of one evaluation, whose lines come in any order.
+    let evaluation = items.iter().fold(0, |sum: u64, (_, item)| {
+        sum.wrapping_add(Digest::of(item.get("id").unwrap_or(item).to_string()).0)
+    });
+
+    let mut in_order: Vec<&(Place, Value)> = items.iter().collect();
+    in_order.sort_by_key(|(_, item)| item["testIdx"].as_u64());
+    let mut repeats = BTreeMap::<(String, String), usize>::new();
+    let row = |(place, item): &(Place, Value)| {
+        let success = item["success"].as_bool().ok_or(place.fault("it has no `success`"))?;
+        let case = match description(item) {
+            Some(name) if variants[&description(item)].len() == 1 => name,
+            name => format!("{} {}", name.as_deref().unwrap_or("test"), vars(item)),
+        };
+        let own = &prompts[&provider(item)];
+        let prompt = own
+            .iter()
+            .position(|prompt| *prompt == item["promptIdx"].as_u64())
+            .filter(|_| own.len() > 1);
+        let arm =
+            prompt.map_or(provider(item), |at| format!("{}/prompt-{}", provider(item), at + 1));
+        let repeat = repeats
+            .entry((arm.clone(), case.clone()))
+            .and_modify(|repeat| *repeat += 1)
+            .or_insert(1);
+        let passed = (item["failureReason"] != ERROR).then_some(success);
+        let outcome = Outcome {
+            repeat: format!("{:08x}/{repeat}", evaluation as u32),
+            arm,
+            case,
+            passed,
+            score: item["score"].as_f64().filter(|_| passed.is_some()),
+            cost_usd: item["cost"].as_f64(),
+            session_id: [&item["response"]["sessionId"], &item["metadata"]["sessionId"]]
+                .into_iter()
+                .find_map(Value::as_str)
+                .map(str::to_owned),
+            ..Outcome::default()
+        };
+        Ok(Row { place: *place, outcome })
+    };
+    in_order.into_iter().map(row).collect()
+}

@@ -1,0 +1,80 @@
+//! Holds the digests of a call's arguments against those of an expected value.
+
+use driftgate_analysis::reduce::fingerprint;
+use driftgate_model::fact::{Argument, Call};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::steps::Fit;
+
+const TOO_LARGE: Fit = Fit::Maybe("an argument is too large to be matched in part");
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Expected {
+    arguments: Vec<Argument>,
+    /// Otherwise objects may have further keys.
+    is_exact: bool,
+    /// An argument with its default value counts as not given.
+    defaults: Vec<Argument>,
+    ignored: Vec<String>,
+}
+
+impl Expected {
+    pub fn new(
+        value: &Value,
+        is_exact: bool,
+        defaults: Option<&Value>,
+        ignored: Vec<String>,
+    ) -> Self {
+        Self {
+            arguments: fingerprint::of(value),
+            is_exact,
+            defaults: defaults.map(fingerprint::of).unwrap_or_default(),
+            ignored,
+        }
+    }
+
+    pub fn fit(&self, call: &Call) -> Fit {
+        if call.signature.is_none() {
+            return Fit::Maybe("the log hides the tools' arguments");
+        }
+        if call
+            .arguments
+            .iter()
+            .chain(&self.arguments)
+            .any(|argument| argument.name == fingerprint::REST)
+        {
+            return TOO_LARGE;
+        }
+        let counts = |argument: &&Argument| {
+            !self.ignored.iter().any(|pattern| WildMatch::new(pattern).matches(&argument.name))
+        };
+        let actual: Vec<&Argument> = call
+            .arguments
+            .iter()
+            .filter(counts)
+            .filter(|given| !self.defaults.iter().any(|default| is_same(default, given)))
+            .collect();
+        let expected: Vec<&Argument> = self.arguments.iter().filter(counts).collect();
+        let fit = |wanted: &&Argument| match actual.iter().find(|given| given.name == wanted.name) {
+            Some(given) if is_same(wanted, given) => Fit::Yes,
+            Some(given) if !self.is_exact => match (&wanted.parts, &given.parts) {
+                (Some(wanted), _) if wanted.is_empty() => Fit::No,
+                (Some(wanted), Some(given)) => {
+                    wanted.iter().all(|part| given.contains(part)).into()
+                }
+                (None, Some(_)) => Fit::No,
+                (_, None) => TOO_LARGE,
+            },
+            _ => Fit::No,
+        };
+        expected
+            .iter()
+            .map(fit)
+            .fold((!self.is_exact || actual.len() == expected.len()).into(), Fit::min)
+    }
+}
+
+fn is_same(a: &Argument, b: &Argument) -> bool {
+    (&a.name, a.whole) == (&b.name, b.whole)
+}

@@ -1,0 +1,115 @@
+//! Assertions about one run's trajectory. Each holds, is broken, or cannot be answered from what is stored.
+
+mod arguments;
+mod native;
+pub mod promptfoo;
+mod rules;
+mod steps;
+
+use driftgate_analysis::trajectory::Trajectory;
+use driftgate_model::Session;
+use driftgate_model::fact::Call;
+use driftgate_model::gate::Reason;
+use driftgate_model::outcome::TASK_LABEL;
+use serde::{Deserialize, Serialize};
+
+use self::rules::Rule;
+use self::steps::{Fit, Step};
+use crate::live::Objection;
+
+/// The rule that a halt, and the detector that a finding, is named after.
+pub const NAME: &str = "assertion";
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "native::Table")]
+pub struct Assertion {
+    pub name: String,
+    rule: Rule,
+    /// It is only for sessions with this `task` label.
+    task: Option<String>,
+    /// For a session with no such label, it cannot be told whether it is meant.
+    needs_label: bool,
+    halts: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Broken,
+    Undecided,
+    Held,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Answer {
+    pub status: Status,
+    /// What was seen, or why nothing could be.
+    pub message: String,
+}
+
+impl Assertion {
+    /// `None` if it is not meant for this session. For one that is still running, only what can no longer be mended counts.
+    pub fn answer(
+        &self,
+        session: &Session,
+        trajectory: &Trajectory,
+        is_over: bool,
+    ) -> Option<Answer> {
+        match (&self.task, session.labels.get(TASK_LABEL)) {
+            (Some(task), None) if self.needs_label => Some(Answer {
+                status: Status::Undecided,
+                message: format!(
+                    "it is for the test `{task}`, and the session has no `task` label"
+                ),
+            }),
+            (Some(task), own) if own != Some(task) => None,
+            _ if is_over => Some(self.rule.answer(session, trajectory)),
+            _ => {
+                let so_far = self.rule.so_far().map(|rule| rule.answer(session, trajectory));
+                let waiting = || Answer {
+                    status: Status::Undecided,
+                    message: "the session may still be running; name its file to `check`"
+                        .to_owned(),
+                };
+                Some(
+                    so_far.filter(|answer| answer.status == Status::Broken).unwrap_or_else(waiting),
+                )
+            }
+        }
+    }
+
+    pub fn task(&self) -> Option<&str> {
+        self.task.as_deref()
+    }
+
+    /// Whether the run is worth measuring at this call. What no single call shows is looked at when that `is_due`.
+    pub fn may_halt_at(&self, call: &Call, may_be_unread: bool, is_due: bool) -> bool {
+        self.halts
+            && match &self.rule {
+                Rule::Count { of, .. } => of.fit(&Step::of_call(call)) == Fit::Yes,
+                Rule::ReadBeforeEdit => may_be_unread,
+                _ => is_due,
+            }
+    }
+}
+
+/// What the assertions that halt have against a run in progress.
+pub fn objections(
+    assertions: &[Assertion],
+    session: &Session,
+    trajectory: &Trajectory,
+) -> Vec<Objection> {
+    let objection = |assertion: &Assertion| {
+        let answer = assertion
+            .answer(session, trajectory, false)
+            .filter(|answer| answer.status == Status::Broken)?;
+        Some(Objection {
+            reason: Reason::new(
+                NAME,
+                format!("The assertion `{}` is broken: {}.", assertion.name, answer.message),
+            ),
+            halts: true,
+        })
+    };
+    assertions.iter().filter(|assertion| assertion.halts).filter_map(objection).collect()
+}

@@ -1,0 +1,169 @@
+//! Assertions as `driftgate.toml` spells them.
+
+use driftgate_analysis::metrics;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Assertion;
+use super::arguments::Expected;
+use super::rules::{Bounds, Rule};
+use super::steps::{Matcher, View};
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Table {
+    r#type: Type,
+    name: Option<String>,
+    task: Option<String>,
+    halt: Option<bool>,
+    tool: Option<String>,
+    command: Option<String>,
+    span: Option<String>,
+    tools: Option<Vec<String>>,
+    arguments: Option<Value>,
+    exact: Option<bool>,
+    metric: Option<String>,
+    min: Option<f64>,
+    max: Option<f64>,
+    max_ms: Option<f64>,
+    percentile: Option<f64>,
+    max_percentage: Option<f64>,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum Type {
+    ToolUsed,
+    ToolNotUsed,
+    Arguments,
+    Sequence,
+    StepCount,
+    Duration,
+    Errors,
+    Metric,
+    ReadBeforeEdit,
+    CommandAfterEdit,
+}
+
+impl Type {
+    /// The keys of which it needs one, and the others that it takes.
+    fn keys(self) -> (&'static [&'static str], &'static [&'static str]) {
+        match self {
+            Self::ToolUsed => (&["tool", "command"], &["min", "max"]),
+            Self::ToolNotUsed => (&["tool", "command"], &[]),
+            Self::Arguments => (&["arguments"], &["tool", "exact"]),
+            Self::Sequence => (&["tools"], &["exact"]),
+            Self::StepCount => (&["min", "max"], &["tool", "command", "span"]),
+            Self::Duration => (&["max_ms"], &["tool", "command", "span", "percentile"]),
+            Self::Errors => (&[], &["tool", "command", "span", "max", "max_percentage"]),
+            Self::Metric => (&["min", "max"], &["metric"]),
+            Self::ReadBeforeEdit => (&[], &[]),
+            Self::CommandAfterEdit => (&[], &["command"]),
+        }
+    }
+}
+
+impl TryFrom<Table> for Assertion {
+    type Error = String;
+
+    fn try_from(table: Table) -> Result<Self, String> {
+        let all = serde_json::to_value(&table).unwrap_or_default();
+        let is_own = |(key, value): &(&String, &Value)| {
+            !value.is_null() && !["type", "name", "task", "halt"].contains(&key.as_str())
+        };
+        let mut given: Vec<(&String, &Value)> =
+            all.as_object().into_iter().flatten().filter(is_own).collect();
+        given.sort_by_key(|(key, value)| (!value.is_string(), *key));
+        let (kind, (needed, optional)) =
+            (all["type"].as_str().unwrap_or_default(), table.r#type.keys());
+        if let Some((stray, _)) = given
+            .iter()
+            .find(|(key, _)| !needed.contains(&key.as_str()) && !optional.contains(&key.as_str()))
+        {
+            return Err(format!("`{kind}` takes no `{stray}`"));
+        }
+        if !needed.is_empty() && !given.iter().any(|(key, _)| needed.contains(&key.as_str())) {
+            return Err(format!("`{kind}` needs `{}`", needed.join("` or `")));
+        }
+        let rule = table.rule()?;
+        let halts = table.halt == Some(true);
+        if halts && rule.so_far().is_none() {
+            return Err("it cannot halt, as a run can still meet it until its end".to_owned());
+        }
+        let words = given.iter().map(|(key, value)| {
+            format!(
+                " {key}={}",
+                value.as_f64().map_or(value.to_string(), |number| number.to_string())
+            )
+        });
+        let name = table.name.unwrap_or_else(|| format!("{kind}{}", words.collect::<String>()));
+        Ok(Self { name, rule, task: table.task, needs_label: false, halts })
+    }
+}
+
+impl Table {
+    fn rule(&self) -> Result<Rule, String> {
+        let Self { min, max, percentile, max_percentage, .. } = *self;
+        if min.zip(max).is_some_and(|(min, max)| min > max) {
+            return Err("`min` is above `max`".to_owned());
+        }
+        if [percentile, max_percentage]
+            .into_iter()
+            .flatten()
+            .any(|percent| !(0.0..=100.0).contains(&percent))
+        {
+            return Err("a percentage must be from 0 to 100".to_owned());
+        }
+        if self.span.is_some() && self.tool.is_some() {
+            return Err("it takes `span` or `tool`, and not both".to_owned());
+        }
+        let view = if self.span.is_some() { View::Spans } else { View::Calls };
+        let of = Matcher {
+            view,
+            name: self.tool.clone().or(self.span.clone()),
+            command: self.command.clone(),
+            has_attributes: false,
+        };
+        let (bounds, is_exact) = (Bounds { min, max }, self.exact == Some(true));
+        Ok(match self.r#type {
+            Type::ToolUsed if max == Some(0.0) => {
+                return Err("write that as `tool-not-used`".to_owned());
+            }
+            Type::ToolUsed => Rule::Count { of, bounds: Bounds { min: min.or(Some(1.0)), max } },
+            Type::ToolNotUsed => Rule::Count { of, bounds: Bounds::NONE_AT_ALL },
+            Type::StepCount => Rule::Count { of, bounds },
+            Type::Arguments => Rule::Arguments {
+                of,
+                expected: Expected::new(
+                    self.arguments.as_ref().unwrap_or(&Value::Null),
+                    is_exact,
+                    None,
+                    Vec::new(),
+                ),
+            },
+            Type::Sequence => {
+                let tools = self
+                    .tools
+                    .iter()
+                    .flatten()
+                    .map(|tool| Matcher { name: Some(tool.clone()), ..Matcher::default() });
+                let steps = Some(tools.collect::<Vec<_>>()).filter(|steps| !steps.is_empty());
+                Rule::Sequence { steps: steps.ok_or("`tools` is empty")?, is_exact }
+            }
+            Type::Duration => {
+                Rule::Duration { of, max_ms: self.max_ms.unwrap_or_default(), percentile }
+            }
+            Type::Errors => Rule::Errors {
+                of,
+                max_count: max.or(max_percentage.is_none().then_some(0.0)),
+                max_percentage,
+            },
+            Type::Metric => Rule::Metric {
+                name: metrics::named(self.metric.as_deref().ok_or("it needs `metric`")?)?.name,
+                bounds,
+            },
+            Type::ReadBeforeEdit => Rule::ReadBeforeEdit,
+            Type::CommandAfterEdit => Rule::CommandAfterEdit(of),
+        })
+    }
+}

@@ -1,0 +1,327 @@
+//! What an assertion can ask of a run, and how each question is answered.
+
+use driftgate_analysis::metrics::{self, Shape};
+use driftgate_analysis::trajectory::{Outcome, ToolCall, Trajectory};
+use driftgate_model::{Basis, Gap, Session};
+
+use super::arguments::Expected;
+use super::steps::{Fit, Matcher, Step};
+use super::{Answer, Status};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Rule {
+    Count {
+        of: Matcher,
+        bounds: Bounds,
+    },
+    Arguments {
+        of: Matcher,
+        expected: Expected,
+    },
+    /// It has at least one step.
+    Sequence {
+        steps: Vec<Matcher>,
+        is_exact: bool,
+    },
+    Duration {
+        of: Matcher,
+        max_ms: f64,
+        percentile: Option<f64>,
+    },
+    Errors {
+        of: Matcher,
+        max_count: Option<f64>,
+        max_percentage: Option<f64>,
+    },
+    Metric {
+        name: &'static str,
+        bounds: Bounds,
+    },
+    ReadBeforeEdit,
+    CommandAfterEdit(Matcher),
+    All(Vec<Rule>),
+    Not(Box<Rule>),
+    Unanswerable(String),
+}
+
+/// Both are inclusive.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Bounds {
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Bounds {
+    pub const NONE_AT_ALL: Self = Self { min: None, max: Some(0.0) };
+
+    /// For a value that is somewhere from `least` to `most`.
+    fn judge(self, least: f64, most: f64) -> Status {
+        let (min, max) = (self.min.unwrap_or(f64::NEG_INFINITY), self.max.unwrap_or(f64::INFINITY));
+        status(least >= min && most <= max, most < min || least > max || min > max)
+    }
+
+    fn ceiling(self) -> Option<Self> {
+        self.max.map(|_| Self { min: None, ..self })
+    }
+}
+
+impl Rule {
+    /// The part of it that, once broken, stays broken whatever the run goes on to do.
+    pub fn so_far(&self) -> Option<Self> {
+        let only_grows = |name| {
+            metrics::named(name)
+                .is_ok_and(|metric| matches!(metric.shape, Shape::Total | Shape::Count))
+        };
+        match self.clone() {
+            Self::Count { of, bounds } => Some(Self::Count { of, bounds: bounds.ceiling()? }),
+            Self::Metric { name, bounds } if only_grows(name) => {
+                Some(Self::Metric { name, bounds: bounds.ceiling()? })
+            }
+            Self::Errors { of, max_count: max_count @ Some(_), .. } => {
+                Some(Self::Errors { of, max_count, max_percentage: None })
+            }
+            rule @ (Self::Duration { percentile: None, .. } | Self::ReadBeforeEdit) => Some(rule),
+            _ => None,
+        }
+    }
+
+    pub fn answer(&self, session: &Session, run: &Trajectory) -> Answer {
+        match self {
+            Self::Unanswerable(reason) => undecided(reason),
+            Self::Metric { name, bounds } => metric(name, *bounds, session),
+            _ if session.readings.get("tool_calls") == Some(&Err(Gap::OnlyTotals)) => {
+                undecided(Gap::OnlyTotals)
+            }
+            Self::Count { of, bounds } => count(of, *bounds, run),
+            Self::Arguments { of, expected } => arguments(of, expected, run),
+            Self::Sequence { steps, is_exact } => sequence(steps, *is_exact, run),
+            Self::Duration { of, max_ms, percentile } => duration(of, *max_ms, *percentile, run),
+            Self::Errors { of, max_count, max_percentage } => {
+                errors(of, *max_count, *max_percentage, run)
+            }
+            Self::ReadBeforeEdit => read_before_edit(run),
+            Self::CommandAfterEdit(of) => command_after_edit(of, run),
+            Self::All(rules) => rules
+                .iter()
+                .map(|rule| rule.answer(session, run))
+                .min_by_key(|answer| answer.status)
+                .unwrap_or_else(|| undecided("it asks nothing")),
+            Self::Not(rule) => {
+                let answer = rule.answer(session, run);
+                Answer {
+                    status: status(answer.status == Status::Broken, answer.status == Status::Held),
+                    ..answer
+                }
+            }
+        }
+    }
+}
+
+fn status(surely_holds: bool, surely_fails: bool) -> Status {
+    match (surely_holds, surely_fails) {
+        (_, true) => Status::Broken,
+        (true, _) => Status::Held,
+        _ => Status::Undecided,
+    }
+}
+
+fn undecided(reason: impl ToString) -> Answer {
+    Answer { status: Status::Undecided, message: reason.to_string() }
+}
+
+/// Says what was `seen`, or where it is undecided the first doubt among the `fits`.
+fn answer(status: Status, seen: String, fits: impl IntoIterator<Item = Fit>) -> Answer {
+    let doubt = fits
+        .into_iter()
+        .find_map(|fit| if let Fit::Maybe(reason) = fit { Some(reason) } else { None });
+    Answer {
+        status,
+        message: doubt.filter(|_| status == Status::Undecided).map_or(seen, str::to_owned),
+    }
+}
+
+/// How many surely fit, and how many may.
+fn tally(fits: impl Iterator<Item = Fit>) -> (f64, f64) {
+    fits.fold((0.0, 0.0), |(sure, all), fit| {
+        (sure + f64::from(fit == Fit::Yes), all + f64::from(fit != Fit::No))
+    })
+}
+
+fn count(of: &Matcher, bounds: Bounds, run: &Trajectory) -> Answer {
+    let fits: Vec<Fit> = of.among(run).into_iter().map(|(fit, _)| fit).collect();
+    let (sure, possible) = tally(fits.iter().copied());
+    let what = of
+        .command
+        .as_ref()
+        .or(of.name.as_ref())
+        .map(|pattern| format!(" of `{pattern}`"))
+        .unwrap_or_default();
+    answer(
+        bounds.judge(sure, possible),
+        format!("the run has {sure} step{}{what}", if sure == 1.0 { "" } else { "s" }),
+        fits,
+    )
+}
+
+fn arguments(of: &Matcher, expected: &Expected, run: &Trajectory) -> Answer {
+    let fits: Vec<Fit> = of
+        .among(run)
+        .into_iter()
+        .filter_map(|(fit, step)| Some(fit.min(expected.fit(step.call?))))
+        .collect();
+    let (sure, possible) = tally(fits.iter().copied());
+    answer(
+        status(sure > 0.0, possible == 0.0),
+        format!("{sure} of {} such calls had these arguments", fits.len()),
+        fits,
+    )
+}
+
+fn sequence(wanted: &[Matcher], is_exact: bool, run: &Trajectory) -> Answer {
+    let mut steps = wanted[0].steps(run);
+    steps.retain(|step| wanted[0].fit_type(step) != Fit::No);
+    // How many of the wanted steps are found, taking a step that fits at least this well.
+    let found = |is_enough: fn(Fit) -> bool| {
+        let mut rest = steps.iter();
+        let mut is_next = |matcher: &&Matcher| match is_exact {
+            true => rest.next().is_some_and(|step| is_enough(matcher.fit(step))),
+            false => rest.any(|step| is_enough(matcher.fit(step))),
+        };
+        wanted.iter().take_while(&mut is_next).count()
+    };
+    let (sure, possible) = (found(|fit| fit == Fit::Yes), found(|fit| fit != Fit::No));
+    let seen = match wanted.get(possible) {
+        Some(missing) => format!(
+            "step {} of the sequence, `{}`, did not come",
+            possible + 1,
+            missing.name.as_deref().unwrap_or("*")
+        ),
+        None => format!("the sequence of {} came, among {} calls", wanted.len(), steps.len()),
+    };
+    let fits = wanted.iter().flat_map(|matcher| steps.iter().map(|step| matcher.fit(step)));
+    answer(
+        status(
+            sure == wanted.len(),
+            possible < wanted.len() || (is_exact && steps.len() != wanted.len()),
+        ),
+        seen,
+        fits,
+    )
+}
+
+fn duration(of: &Matcher, max_ms: f64, percentile: Option<f64>, run: &Trajectory) -> Answer {
+    const UNTIMED: Fit = Fit::Maybe(
+        "the log does not say how long a step took, as for a model call in a session file",
+    );
+    let steps = of.among(run);
+    let slow: Vec<Fit> = steps
+        .iter()
+        .map(|(fit, step)| {
+            step.milliseconds.map_or(UNTIMED, |took| (took > max_ms).into()).min(*fit)
+        })
+        .collect();
+    let ((surely_slow, maybe_slow), (sure, possible)) =
+        (tally(slow.iter().copied()), tally(steps.iter().map(|(fit, _)| *fit)));
+    // By nearest rank, this many of the slowest lie beyond the percentile.
+    let allowed = |count: f64| {
+        (count - (percentile.unwrap_or(100.0) * count / 100.0).ceil().max(1.0)).max(0.0)
+    };
+    let timed = steps.iter().filter_map(|(_, step)| Some((step.milliseconds?, step)));
+    let slowest = timed
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(took, step)| format!("; the slowest, `{step}`, took {took} ms"));
+    let seen = format!(
+        "{surely_slow} of {sure} steps took over {max_ms} ms{}",
+        slowest.unwrap_or_default()
+    );
+    answer(status(maybe_slow <= allowed(sure), surely_slow > allowed(possible)), seen, slow)
+}
+
+fn errors(
+    of: &Matcher,
+    max_count: Option<f64>,
+    max_percentage: Option<f64>,
+    run: &Trajectory,
+) -> Answer {
+    let steps = of.among(run);
+    let failed: Vec<Fit> = steps.iter().map(|(fit, step)| step.failed.min(*fit)).collect();
+    let ((least, most), (sure, possible)) =
+        (tally(failed.iter().copied()), tally(steps.iter().map(|(fit, _)| *fit)));
+    let by_count = Bounds { min: None, max: max_count }.judge(least, most);
+    let by_share = Bounds { min: None, max: max_percentage }
+        .judge(100.0 * least / possible.max(1.0), 100.0 * most / sure.max(1.0));
+    answer(
+        by_count.min(by_share),
+        format!("{least} of {sure} steps failed"),
+        failed.into_iter().chain(steps.iter().map(|(fit, _)| *fit)),
+    )
+}
+
+fn metric(name: &str, bounds: Bounds, session: &Session) -> Answer {
+    let reading = session.readings.get(name).unwrap_or(&Err(Gap::NotRecorded));
+    let Some(value) = session.readings.value(name) else {
+        return undecided(format!(
+            "{name} is unknown, as {}",
+            metrics::why_unknown(name, reading).unwrap_or_default()
+        ));
+    };
+    // Sums of cents are not exact.
+    let value = (value * 1e9).round() / 1e9;
+    let is_least = reading.as_ref().is_ok_and(|measure| measure.basis == Some(Basis::LowerBound));
+    let status = bounds.judge(value, if is_least { f64::INFINITY } else { value });
+    Answer {
+        status,
+        message: format!("{name} is {}{value}", if is_least { "at least " } else { "" }),
+    }
+}
+
+fn read_before_edit(run: &Trajectory) -> Answer {
+    let unread: Vec<&String> = run.tool_calls().flat_map(|tool| &tool.unread).collect();
+    if run.tool_calls().any(ToolCall::is_hidden) {
+        undecided(Gap::NoArguments)
+    } else if let [first, others @ ..] = unread.as_slice() {
+        let more = if others.is_empty() {
+            String::new()
+        } else {
+            format!(", and so were {} more", others.len())
+        };
+        Answer {
+            status: Status::Broken,
+            message: format!("{first} was edited without being read{more}"),
+        }
+    } else if run.tool_calls().any(|tool| tool.doubtful_edits > 0) {
+        undecided("a file was edited after a read whose path is not known")
+    } else {
+        Answer { status: Status::Held, message: "every edit followed a read".to_owned() }
+    }
+}
+
+fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
+    let calls: Vec<&ToolCall> = run
+        .tool_calls()
+        .filter(|tool| !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled))
+        .collect();
+    let last_edit =
+        calls.iter().rposition(|tool| tool.changed_files() && tool.edits().next().is_some());
+    let since = &calls[last_edit.unwrap_or(0)..];
+    if since.iter().any(|tool| tool.is_hidden() && tool.call.effects.runs) {
+        return undecided(Gap::NoArguments);
+    }
+    let fits: Vec<Fit> = since
+        .iter()
+        .filter(|tool| tool.call.effects.runs)
+        .map(|tool| of.fit(&Step::of_call(&tool.call)))
+        .collect();
+    let (sure, possible) = tally(fits.iter().copied());
+    match last_edit.and_then(|at| calls[at].edits().next()) {
+        None => Answer { status: Status::Held, message: "nothing was edited".to_owned() },
+        Some(edit) => {
+            let seen = format!(
+                "{} command ran after the last edit, which was to {}",
+                if sure > 0.0 { "such a" } else { "no such" },
+                edit.path.as_deref().unwrap_or("a file")
+            );
+            answer(status(sure > 0.0, possible == 0.0), seen, fits)
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The figures of an arm's outcomes, and of two arms side by side.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftgate_model::outcome::Outcome;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+use statrs::distribution::{
+    Binomial, ContinuousCDF, DiscreteCDF, Hypergeometric, Normal, StudentsT,
+};
+
+use super::{Interval, Verdict};
+use crate::stats::mean;
+
+const RESAMPLES: usize = 4000;
+/// Fewer runs of cases than this could all go one way by chance, more often than one time in twenty.
+const FEWEST_RUNS: usize = 6;
+/// Rates that differ by less are the same but for rounding.
+const SLACK: f64 = 1e-9;
+
+#[derive(Debug, Default, Clone, Serialize)]
+pub struct Arm {
+    /// The mean of its repeats' rates. `None` if nothing is graded.
+    pub rate: Option<f64>,
+    /// Its best repeat less its worst.
+    pub band: Option<f64>,
+    pub repeats: usize,
+    pub cases: usize,
+    pub items: usize,
+    pub passed_once: usize,
+    pub passed_always: usize,
+    pub ungraded: Vec<String>,
+    /// Of all its repeats together.
+    pub cost_usd: Option<f64>,
+    pub score: Option<f64>,
+    pub wrong: Option<u64>,
+    pub precision: Option<f64>,
+    pub funnel: Vec<Stage>,
+    pub sessions: usize,
+    /// For each case and item, its passes and its graded repeats.
+    #[serde(skip)]
+    tallies: BTreeMap<(String, String), (usize, usize)>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Stage {
+    pub stage: String,
+    pub rate: Option<f64>,
+    pub passed_once: usize,
+}
+
+/// The candidate against the base, on the items that both have graded.
+#[derive(Debug, Clone, Serialize)]
+pub struct Contrast {
+    pub verdict: Verdict,
+    pub band_verdict: Verdict,
+    pub difference: f64,
+    pub interval: Interval,
+    pub gained: usize,
+    pub lost: usize,
+    pub p_value: f64,
+    pub gained_items: Vec<String>,
+    pub lost_items: Vec<String>,
+    pub shared_cases: usize,
+    pub shared_items: usize,
+}
+
+/// In the order of a funnel: the one that most items pass comes first.
+pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
+    let mut stages: Vec<(&String, usize)> = Vec::new();
+    for (stage, passed) in outcomes.filter_map(|outcome| {
+        Some((outcome.stage.as_ref()?, usize::from(outcome.passed == Some(true))))
+    }) {
+        match stages.iter_mut().find(|(known, _)| *known == stage) {
+            Some((_, passes)) => *passes += passed,
+            None => stages.push((stage, passed)),
+        }
+    }
+    stages.sort_by_key(|(_, passes)| std::cmp::Reverse(*passes));
+    stages.into_iter().map(|(stage, _)| stage.clone()).collect()
+}
+
+impl Arm {
+    /// Its figures are those of `stage`, and of the outcomes that have none.
+    pub fn of(outcomes: &[Outcome], stages: &[String], stage: Option<&str>) -> Self {
+        let at = |stage: Option<&str>| {
+            Self::at_one_stage(
+                outcomes
+                    .iter()
+                    .filter(|it| it.stage.is_none() || it.stage.as_deref() == stage)
+                    .collect(),
+            )
+        };
+        let step = |stage: &String| {
+            let Self { rate, passed_once, .. } = at(Some(stage));
+            Stage { stage: stage.clone(), rate, passed_once }
+        };
+        // A case's cost is often written on the row of each of its items.
+        let mut costs: BTreeMap<_, Vec<f64>> = BTreeMap::new();
+        outcomes.iter().for_each(|it| {
+            costs
+                .entry((&it.suite, &it.repeat, &it.case, &it.session_id))
+                .or_default()
+                .extend(it.cost_usd)
+        });
+        let cost = |costs: &Vec<f64>| {
+            costs.first().map(|first| {
+                if costs.iter().all(|cost| cost == first) { *first } else { costs.iter().sum() }
+            })
+        };
+        Self {
+            ungraded: outcomes.iter().filter(|it| it.passed.is_none()).map(Outcome::name).collect(),
+            cost_usd: costs.values().filter_map(cost).reduce(|a, b| a + b),
+            funnel: stages.iter().map(step).collect(),
+            ..at(stage)
+        }
+    }
+
+    fn at_one_stage(outcomes: Vec<&Outcome>) -> Self {
+        let (mut repeats, mut tallies) =
+            (BTreeMap::<&str, (usize, usize)>::new(), BTreeMap::<_, (usize, usize)>::new());
+        for (outcome, passed) in outcomes.iter().filter_map(|it| Some((it, it.passed?))) {
+            let item = (outcome.case.clone(), outcome.item.clone().unwrap_or_default());
+            for (passes, graded) in
+                [repeats.entry(&outcome.repeat).or_default(), tallies.entry(item).or_default()]
+            {
+                (*passes, *graded) = (*passes + usize::from(passed), *graded + 1);
+            }
+        }
+        let rates = || repeats.values().map(|tally| share(*tally));
+        let passes: usize = repeats.values().map(|(passes, _)| passes).sum();
+        let wrong = outcomes.iter().filter_map(|it| it.wrong.map(u64::from)).reduce(|a, b| a + b);
+        Self {
+            rate: Some(mean(rates())).filter(|rate| rate.is_finite()),
+            band: rates()
+                .reduce(f64::max)
+                .zip(rates().reduce(f64::min))
+                .map(|(best, worst)| best - worst),
+            repeats: repeats.len(),
+            cases: tallies.keys().map(|(case, _)| case).collect::<BTreeSet<_>>().len(),
+            items: tallies.len(),
+            passed_once: tallies.values().filter(|(passes, _)| *passes > 0).count(),
+            passed_always: tallies.values().filter(|(passes, graded)| passes == graded).count(),
+            score: Some(mean(outcomes.iter().filter_map(|it| it.score)))
+                .filter(|score| score.is_finite()),
+            wrong,
+            precision: wrong
+                .map(|wrong| share((passes, passes + wrong as usize)))
+                .filter(|precision| precision.is_finite()),
+            tallies,
+            ..Self::default()
+        }
+    }
+
+    /// Each item that both have graded, with its tally in each.
+    fn beside<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a (String, String), [(usize, usize); 2])> {
+        self.tallies
+            .iter()
+            .filter_map(|(item, own)| Some((item, [*own, *other.tallies.get(item)?])))
+    }
+}
+
+fn share((passes, graded): (usize, usize)) -> f64 {
+    passes as f64 / graded as f64
+}
+
+/// `None` if no item is graded in both.
+pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
+    let mut cases = BTreeMap::<&String, (f64, f64, usize)>::new();
+    let (mut gained, mut lost) = (Vec::new(), Vec::new());
+    for ((case, item), [before, after]) in base.beside(candidate) {
+        let (change, items, runs) = cases.entry(case).or_default();
+        (*change, *items, *runs) = (
+            *change + share(after) - share(before),
+            *items + 1.0,
+            before.1.min(after.1).max(*runs),
+        );
+        if (before.0 > 0) != (after.0 > 0) {
+            if after.0 > 0 { &mut gained } else { &mut lost }.push(if item.is_empty() {
+                case.clone()
+            } else {
+                format!("{case} / {item}")
+            });
+        }
+    }
+    let runs: usize = cases.values().map(|(.., runs)| runs).sum();
+    let cases: Vec<(f64, f64)> =
+        cases.into_values().map(|(change, items, _)| (change, items)).collect();
+    let difference =
+        Some(pooled(cases.iter().copied())).filter(|difference| difference.is_finite())?;
+    let interval = bootstrap(&cases, seed)
+        .filter(|_| runs >= FEWEST_RUNS)
+        .unwrap_or(Interval { lower95: -1.0, upper95: 1.0 });
+    let side = |change: f64| if change > 0.0 { Verdict::Keep } else { Verdict::Revert };
+    let (change, band) = (candidate.rate? - base.rate?, base.band?.max(candidate.band?));
+    let is_within_band = change.abs() <= band + SLACK || base.repeats.min(candidate.repeats) < 2;
+    Some(Contrast {
+        verdict: if interval.lower95 > 0.0 || interval.upper95 < 0.0 {
+            side(interval.lower95)
+        } else {
+            Verdict::Indistinguishable
+        },
+        band_verdict: if is_within_band { Verdict::Indistinguishable } else { side(change) },
+        difference,
+        interval,
+        gained: gained.len(),
+        lost: lost.len(),
+        p_value: sign_test(gained.len() as u64, lost.len() as u64),
+        gained_items: gained,
+        lost_items: lost,
+        shared_cases: cases.len(),
+        shared_items: base.beside(candidate).count(),
+    })
+}
+
+fn pooled(cases: impl Iterator<Item = (f64, f64)>) -> f64 {
+    let (change, items) = cases.fold((0.0, 0.0), |sum, case| (sum.0 + case.0, sum.1 + case.1));
+    if change.abs() < SLACK { 0.0 / items } else { change / items }
+}
+
+/// Hesterberg's expanded percentile interval: the plain one is too narrow for a few dozen cases. `None` for one case.
+fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
+    let (count, mut rng) = (cases.len() as f64, ChaCha8Rng::seed_from_u64(seed));
+    let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.025);
+    let tail =
+        (Normal::standard().cdf(t * (count / (count - 1.0)).sqrt()) * RESAMPLES as f64) as usize;
+    let mut resample =
+        |_| pooled((0..cases.len()).map(|_| cases[rng.random_range(0..cases.len())]));
+    let mut differences: Vec<f64> = (0..RESAMPLES).map(&mut resample).collect();
+    differences.sort_by(f64::total_cmp);
+    Some(Interval { lower95: differences[tail], upper95: differences[RESAMPLES - 1 - tail] })
+}
+
+/// The chance of gaining this many or more of the items that changed, were each a toss of a coin.
+fn sign_test(gained: u64, lost: u64) -> f64 {
+    Binomial::new(0.5, gained + lost)
+        .ok()
+        .zip(gained.checked_sub(1))
+        .map_or(1.0, |(tosses, fewer)| tosses.sf(fewer))
+}
+
+/// Fisher's exact test that the later arm passes less often, on the items that both have.
+pub fn chance_of_fall(earlier: &Arm, later: &Arm) -> f64 {
+    let sum = |pick: fn([(usize, usize); 2]) -> usize| {
+        earlier.beside(later).map(|(_, tallies)| pick(tallies) as u64).sum::<u64>()
+    };
+    let draws =
+        Hypergeometric::new(sum(|[a, b]| a.1 + b.1), sum(|[a, b]| a.0 + b.0), sum(|[_, b]| b.1));
+    draws.map_or(1.0, |draws| draws.cdf(sum(|[_, b]| b.0)))
+}

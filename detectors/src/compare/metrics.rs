@@ -1,0 +1,165 @@
+//! How each metric differs between two sets of sessions, comparing like with like.
+
+use std::collections::BTreeMap;
+
+use driftgate_analysis::metrics::{self, Scale, Shape};
+use driftgate_model::finding::{Direction, Severity};
+use driftgate_model::{Basis, Digest, Session};
+use serde::Serialize;
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use crate::stats::mean;
+use crate::watch::Point;
+use crate::{Settings, Watch, baseline};
+
+/// No metric is compared on fewer sessions a side.
+const FEWEST: usize = 3;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct MetricChange {
+    pub metric: &'static str,
+    pub watched: bool,
+    pub base: f64,
+    pub candidate: f64,
+    pub base_sessions: usize,
+    pub candidate_sessions: usize,
+    /// On the log scale the next three are factors, and on the raw one differences.
+    pub scale: Scale,
+    pub estimate: f64,
+    pub lower: f64,
+    pub upper: f64,
+    pub movement: Movement,
+    /// It is worse by enough to matter, in a metric whose findings block.
+    #[serde(skip)]
+    pub blocks: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Movement {
+    Worse,
+    Better,
+    /// It moved, in a metric that is not watched and so has no good side.
+    Changed,
+    Unclear,
+}
+
+type Stratum<'a> = (Option<&'a Basis>, Digest);
+
+struct Fit {
+    watch: Watch,
+    sides: [Vec<Point>; 2],
+    difference: f64,
+    error: f64,
+    freedom: f64,
+}
+
+/// The intervals all hold together, but for a chance of `risk` (Bonferroni).
+pub fn metric_changes(sides: [&[Session]; 2], settings: &Settings, risk: f64) -> Vec<MetricChange> {
+    let all = metrics::of_sessions(sides.into_iter().flatten())
+        .into_iter()
+        .filter(|metric| metric.shape != Shape::TotalPerTask);
+    let fits: Vec<Fit> =
+        all.filter_map(|metric| fit(Watch::or_usual(metric, settings), sides)).collect();
+    let change = |Fit { watch, sides, difference, error, freedom }: &Fit| {
+        let reach = error
+            * StudentsT::new(0.0, 1.0, *freedom)
+                .ok()?
+                .inverse_cdf(1.0 - risk / 2.0 / fits.len() as f64);
+        let (scale, [lower, estimate, upper]) = watch.unscale_change(
+            [difference - reach, *difference, difference + reach],
+            [&sides[0], &sides[1]],
+        );
+        let watched = Watch::of(watch.metric, settings).is_some();
+        let movement = match if *difference > 0.0 { Direction::Rise } else { Direction::Fall } {
+            _ if difference.abs() <= reach => Movement::Unclear,
+            _ if !watched => Movement::Changed,
+            side if side == watch.side(*difference) => Movement::Worse,
+            _ => Movement::Better,
+        };
+        let matters =
+            difference.abs() >= 2.0 * watch.floor(mean(sides[0].iter().map(|point| point.scaled)));
+        Some(MetricChange {
+            metric: watch.metric.name,
+            watched,
+            base: baseline::centre(&sides[0], watch),
+            candidate: baseline::centre(&sides[1], watch),
+            base_sessions: sides[0].len(),
+            candidate_sessions: sides[1].len(),
+            scale,
+            estimate,
+            lower,
+            upper,
+            movement,
+            blocks: movement == Movement::Worse && matters && watch.severity == Severity::Block,
+        })
+    };
+    fits.iter().filter_map(change).collect()
+}
+
+/// Within each task if most sessions have a like on the other side, else within each project, else over all.
+fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<Fit> {
+    let project = |session: &Session| Digest::of(session.project.as_deref().unwrap_or_default());
+    let ways: [&dyn Fn(&Session) -> Digest; 3] =
+        [&crate::tasks::of, &project, &|_| Digest::default()];
+    let strata = |(way, place): (usize, &&dyn Fn(&Session) -> Digest)| {
+        let mut strata = std::collections::HashMap::<Stratum<'_>, [Vec<Point>; 2]>::new();
+        for (side, session) in
+            (0..2).flat_map(|side| sides[side].iter().map(move |session| (side, session)))
+        {
+            let Some((point, basis)) = watch.point(0, 0, session) else { continue };
+            let stratum =
+                if way == 0 { place(session).and_digest(project(session)) } else { place(session) };
+            strata.entry((basis, stratum)).or_default()[side].push(point);
+        }
+        let size = |strata: &[[Vec<Point>; 2]], side: usize| {
+            strata.iter().map(|stratum| stratum[side].len()).sum::<usize>()
+        };
+        // In a fixed order, so that sums round alike on every run.
+        let ordered: BTreeMap<_, _> = strata
+            .into_iter()
+            .map(|((basis, place), points)| ((basis.map(Basis::to_string), place), points))
+            .collect();
+        let (shared, lone): (Vec<_>, Vec<_>) =
+            ordered.into_values().partition(|stratum| stratum.iter().all(|side| !side.is_empty()));
+        let is_enough = (0..2).all(|side| size(&shared, side) >= FEWEST)
+            && (way == 2 || (0..2).any(|side| size(&shared, side) >= size(&lone, side)));
+        is_enough.then_some(shared)
+    };
+    Some(additive(watch, ways.iter().enumerate().find_map(strata)?))
+}
+
+/// Fits a level for each stratum and one difference between the sides.
+fn additive(watch: Watch, strata: Vec<[Vec<Point>; 2]>) -> Fit {
+    let level = |points: &[Point]| mean(points.iter().map(|point| point.scaled));
+    let weight = |[a, b]: &[Vec<Point>; 2]| (a.len() * b.len()) as f64 / (a.len() + b.len()) as f64;
+    let sum = |term: &dyn Fn(&[Vec<Point>; 2]) -> f64| strata.iter().map(term).sum::<f64>();
+    let weights = sum(&weight);
+    let difference =
+        sum(&|stratum| weight(stratum) * (level(&stratum[1]) - level(&stratum[0]))) / weights;
+    let within = [0, 1].map(|side| {
+        sum(&|stratum| {
+            let level = level(&stratum[side]);
+            stratum[side].iter().map(|point| (point.scaled - level).powi(2)).sum()
+        })
+    });
+    let between = sum(&|stratum| {
+        weight(stratum) * (level(&stratum[1]) - level(&stratum[0]) - difference).powi(2)
+    });
+    let sides = [0, 1].map(|side| {
+        strata.iter().flat_map(|stratum| stratum[side].iter().copied()).collect::<Vec<_>>()
+    });
+    let freedom = (sides[0].len() + sides[1].len() - strata.len() - 1) as f64;
+
+    // A side may vary more than the other, and a metric that has not varied at all may yet.
+    let own = |side: usize| within[side] / (sides[side].len() - strata.len()).max(1) as f64;
+    let unequal = sum(&|stratum| {
+        weight(stratum).powi(2)
+            * (own(0) / stratum[0].len() as f64 + own(1) / stratum[1].len() as f64)
+    }) / weights;
+    let overall = level(&sides.concat());
+    let least = if watch.metric.shape == Shape::Flag { overall * (1.0 - overall) } else { 0.0 }
+        .max(watch.floor(overall).powi(2));
+    let variance = ((within[0] + within[1] + between) / freedom).max(unequal).max(least);
+    Fit { watch, sides, difference, error: (variance / weights).sqrt(), freedom }
+}

@@ -1,0 +1,93 @@
+//! Loads files of assertions, and holds stored sessions against assertions.
+
+use std::path::Path;
+
+use driftgate_detectors::assertions::{self, Answer, Assertion, Status, promptfoo};
+use driftgate_model::Session;
+use driftgate_model::finding::{Cohort, Finding, Severity};
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::{Engine, Error, Result, refresh};
+
+/// One assertion, held against one session.
+#[derive(Debug, Clone, Serialize)]
+pub struct Checked {
+    pub name: String,
+    pub cohort: Cohort,
+    pub session_id: String,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+/// A TOML file as `driftgate.toml` is, or promptfoo's YAML or JSON.
+pub fn read(path: &Path) -> Result<Vec<Assertion>> {
+    let invalid = |cause: String| Error::Invalid(format!("{}: {cause}", path.display()));
+    let assertions = if path.extension().is_some_and(|extension| extension == "toml") {
+        Config::from_file(path)?.assertions
+    } else {
+        let text = driftgate_collector::read_text(path)
+            .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+        let document = serde_json::from_str(&text)
+            .or_else(|_| serde_saphyr::from_str(&text))
+            .map_err(|error| invalid(error.to_string()))?;
+        let found = promptfoo::read(&document).map_err(invalid)?;
+        if !found.skipped.is_empty() {
+            tracing::info!(
+                "left to promptfoo, as they judge the output: {}",
+                Vec::from_iter(found.skipped).join(", ")
+            );
+        }
+        found.unread.iter().for_each(|file| {
+            tracing::warn!("{file} is not read; name it with a further --assertions")
+        });
+        found.assertions
+    };
+    if assertions.is_empty() {
+        Err(invalid("it holds no assertion about a trajectory".to_owned()))
+    } else {
+        Ok(assertions)
+    }
+}
+
+impl Checked {
+    pub(crate) fn finding(&self, session: &Session) -> Option<Finding> {
+        let message = format!("The assertion `{}` is broken: {}.", self.name, self.answer.message);
+        (self.answer.status == Status::Broken).then(|| {
+            Finding::of_session(
+                assertions::NAME,
+                &self.name,
+                Severity::Block,
+                self.cohort.clone(),
+                session,
+                message,
+            )
+        })
+    }
+}
+
+impl Engine {
+    pub(crate) fn hold_against(
+        &self,
+        assertions: &[Assertion],
+        session: &Session,
+        is_over: bool,
+    ) -> Result<Vec<Checked>> {
+        let record = if assertions.is_empty() { None } else { self.store.record(&session.key)? };
+        let Some(record) = record else { return Ok(Vec::new()) };
+        let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
+        let check = |assertion: &Assertion| {
+            let (answer, cohort) = (
+                assertion.answer(session, &trajectory, is_over)?,
+                self.config.detection.cohort.cohort_of(session),
+            );
+            Some(Checked {
+                name: assertion.name.clone(),
+                cohort,
+                session_id: session.key.id.clone(),
+                answer,
+            })
+        };
+        Ok(assertions.iter().filter_map(check).collect())
+    }
+}

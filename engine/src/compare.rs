@@ -1,0 +1,261 @@
+//! Finds the two sides that `compare` names, and holds them against each other.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use driftgate_detectors::compare::{self, Arm, Interval, MetricChange, Movement, Verdict};
+use driftgate_model::gate::RUN_LABEL;
+use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL};
+use driftgate_model::{Session, Time};
+use serde::Serialize;
+
+use crate::{Engine, Error, Filter, Result, filter};
+
+/// With fewer cases than this, a bootstrap's interval is too narrow.
+const FEW_CASES: usize = 10;
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub names: [String; 2],
+    /// Its `since`, `until` and `suite` label apply to outcomes too.
+    pub filter: Filter,
+    pub stage: Option<String>,
+    pub seed: u64,
+}
+
+/// What only outcomes can give is null for ordinary sessions.
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub verdict: Verdict,
+    pub band_verdict: Option<Verdict>,
+    pub base: String,
+    pub candidate: String,
+    pub stage: Option<String>,
+    pub difference: Option<f64>,
+    pub interval: Option<Interval>,
+    pub gained: Option<usize>,
+    pub lost: Option<usize>,
+    pub p_value: Option<f64>,
+    pub gained_items: Vec<String>,
+    pub lost_items: Vec<String>,
+    pub arms: BTreeMap<String, Arm>,
+    pub metrics: Vec<MetricChange>,
+    pub warnings: Vec<String>,
+}
+
+struct Side {
+    outcomes: Vec<Outcome>,
+    sessions: Vec<Session>,
+}
+
+impl Engine {
+    pub fn compare(&mut self, request: &Request) -> Result<Comparison> {
+        let Request { names, filter, .. } = request;
+        let all = self.sessions(filter)?;
+        let sides = [self.side(&names[0], filter, &all)?, self.side(&names[1], filter, &all)?];
+        let keys: HashSet<_> = sides[0].sessions.iter().map(|session| &session.key).collect();
+        if names[0] == names[1]
+            || sides[1].sessions.iter().any(|session| keys.contains(&session.key))
+        {
+            return Err(Error::Invalid(format!(
+                "`{}` and `{}` overlap, so they cannot be compared",
+                names[0], names[1]
+            )));
+        }
+        let stages = compare::stages(sides.iter().flat_map(|side| &side.outcomes));
+        let stage = request.stage.clone().or(stages.last().cloned());
+        if let Some(stage) = stage.as_ref().filter(|stage| !stages.contains(stage)) {
+            return Err(Error::Invalid(format!("neither arm has the stage `{stage}`")));
+        }
+        let arms = sides.each_ref().map(|side| arm(side, &stages, stage.as_deref()));
+        let mut metrics = compare::metric_changes(
+            [&sides[0].sessions, &sides[1].sessions],
+            &self.config.detection,
+            0.05,
+        );
+        let contrast = compare::contrast(&arms[0], &arms[1], request.seed);
+
+        let mut warnings = differences(&sides);
+        let has_outcomes = sides.iter().all(|side| !side.outcomes.is_empty());
+        let verdict = match &contrast {
+            Some(contrast) => {
+                if arms.iter().any(|arm| arm.items != contrast.shared_items) {
+                    warnings.push(format!("The arms differ in their task set: they have {} and {} graded items. The difference is over the {} that both have.", arms[0].items, arms[1].items, contrast.shared_items));
+                }
+                warnings.extend((contrast.shared_cases < FEW_CASES).then(|| format!("With fewer than {FEW_CASES} cases the interval is rough, and says little of other tasks.")));
+                // The rate has its own interval.
+                metrics.retain(|change| change.metric != "pass");
+                let worse: BTreeSet<String> = metrics
+                    .iter()
+                    .filter(|change| change.movement == Movement::Worse)
+                    .map(|change| change.metric.to_owned())
+                    .collect();
+                warnings.extend((!worse.is_empty()).then(|| {
+                    format!(
+                        "The verdict is on the rate alone. The candidate is worse in {}.",
+                        list(worse)
+                    )
+                }));
+                contrast.verdict
+            }
+            None if has_outcomes => {
+                warnings.push(
+                    "The arms differ in their task set: no item is graded in both.".to_owned(),
+                );
+                Verdict::Indistinguishable
+            }
+            None => {
+                warnings.extend(
+                    metrics
+                        .is_empty()
+                        .then(|| "No metric has values in three sessions on each side.".to_owned()),
+                );
+                Verdict::of_metrics(&metrics)
+            }
+        };
+        let contrast = contrast.as_ref();
+        Ok(Comparison {
+            verdict,
+            band_verdict: contrast.map(|it| it.band_verdict).or(has_outcomes.then_some(verdict)),
+            base: names[0].clone(),
+            candidate: names[1].clone(),
+            stage,
+            difference: contrast.map(|it| it.difference),
+            interval: contrast.map(|it| it.interval),
+            gained: contrast.map(|it| it.gained),
+            lost: contrast.map(|it| it.lost),
+            p_value: contrast.map(|it| it.p_value),
+            gained_items: contrast.map(|it| it.gained_items.clone()).unwrap_or_default(),
+            lost_items: contrast.map(|it| it.lost_items.clone()).unwrap_or_default(),
+            arms: names.iter().cloned().zip(arms).collect(),
+            metrics,
+            warnings,
+        })
+    }
+
+    /// A bare name is an arm, or else a model or a version.
+    fn side(&self, name: &str, filter: &Filter, all: &[Session]) -> Result<Side> {
+        let mut outcomes = self.store.outcomes(Some(name.strip_prefix("arm:").unwrap_or(name)))?;
+        outcomes.retain(|outcome| {
+            filter.labels.get(SUITE_LABEL).is_none_or(|suite| outcome.suite.as_ref() == Some(suite))
+                && Some(outcome.recorded_at) >= filter.since
+                && filter.until.is_none_or(|until| outcome.recorded_at < until)
+        });
+        if !outcomes.is_empty() {
+            return Ok(Side { sessions: sessions_of(&outcomes, all), outcomes });
+        }
+        let choose = |filter: Filter| {
+            let mut sessions = all.to_vec();
+            filter.narrow(&mut sessions);
+            sessions
+        };
+        let of_model =
+            |model: &str| choose(Filter { model: Some(model.to_owned()), ..Filter::default() });
+        let of_label = |label| choose(Filter { labels: [label].into(), ..Filter::default() });
+        let of_version = |version: &str| {
+            all.iter()
+                .filter(|session| session.agent_version.as_deref() == Some(version))
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        let of_period = |period: &str| {
+            let (since, until) = period.split_once("..").ok_or("write it as FROM..TO")?;
+            let edge = |text: &str, read: fn(&str) -> std::result::Result<Time, String>| {
+                (!text.is_empty()).then(|| read(text)).transpose()
+            };
+            Ok::<_, String>(choose(Filter {
+                since: edge(since, filter::since)?,
+                until: edge(until, filter::until)?,
+                ..Filter::default()
+            }))
+        };
+        let sessions = match name.split_once([':', '=']) {
+            Some(("model", model)) => Ok(of_model(model)),
+            Some(("version", version)) => Ok(of_version(version)),
+            Some(("label", label)) => filter::label(label).map(of_label),
+            Some(("period", period)) => of_period(period),
+            _ if name.contains("..") => of_period(name),
+            _ => Ok([
+                of_label((ARM_LABEL.to_owned(), name.to_owned())),
+                of_model(name),
+                of_version(name),
+            ]
+            .into_iter()
+            .find(|found| !found.is_empty())
+            .unwrap_or_default()),
+        };
+        let sessions = sessions.map_err(|cause| Error::Invalid(format!("`{name}`: {cause}")))?;
+        let sessions: Vec<Session> = self
+            .config
+            .detection
+            .cohort
+            .judged(&sessions.iter().collect::<Vec<_>>(), Time(i64::MAX))
+            .into_iter()
+            .cloned()
+            .collect();
+        if sessions.is_empty() {
+            let arms: BTreeSet<String> =
+                self.store.outcomes(None)?.into_iter().map(|outcome| outcome.arm).collect();
+            let arms = if arms.is_empty() {
+                "no outcome is recorded".to_owned()
+            } else {
+                format!("the arms are {}", list(arms))
+            };
+            return Err(Error::Invalid(format!(
+                "nothing fits `{name}`; {arms}, and sessions are named as model:NAME, version:NAME, label:KEY=VALUE or FROM..TO"
+            )));
+        }
+        Ok(Side { outcomes, sessions })
+    }
+}
+
+/// The sessions that these outcomes name, or that ran in their attempts.
+pub(crate) fn sessions_of(outcomes: &[Outcome], all: &[Session]) -> Vec<Session> {
+    let named: HashSet<&String> = outcomes
+        .iter()
+        .flat_map(|outcome| [&outcome.session_id, &outcome.run_id])
+        .flatten()
+        .collect();
+    let is_named = |session: &&Session| {
+        named.contains(&session.key.id)
+            || session.labels.get(RUN_LABEL).is_some_and(|run| named.contains(run))
+    };
+    all.iter().filter(is_named).cloned().collect()
+}
+
+fn arm(side: &Side, stages: &[String], stage: Option<&str>) -> Arm {
+    let mut arm = Arm::of(&side.outcomes, stages, stage);
+    let costs: Option<Vec<f64>> =
+        side.sessions.iter().map(|session| session.readings.value("cost_usd")).collect();
+    arm.cost_usd =
+        arm.cost_usd.or(costs.filter(|costs| !costs.is_empty()).map(|costs| costs.iter().sum()));
+    arm.sessions = side.sessions.len();
+    arm
+}
+
+/// What else the sides differ in, and so what else a difference could be due to.
+fn differences(sides: &[Side; 2]) -> Vec<String> {
+    let differ = |what: &str, of: fn(&Side) -> BTreeSet<String>| {
+        let [base, candidate] = sides.each_ref().map(of);
+        (base != candidate && !base.is_empty() && !candidate.is_empty()).then(|| {
+            format!("The two also differ in {what}: {} against {}.", list(base), list(candidate))
+        })
+    };
+    let all = [
+        differ("commit", |side| {
+            side.outcomes.iter().filter_map(|outcome| outcome.commit.clone()).collect()
+        }),
+        differ("agent", |side| {
+            side.sessions.iter().map(|session| session.key.agent.clone()).collect()
+        }),
+        differ("project", |side| {
+            side.sessions.iter().filter_map(|session| session.project.clone()).collect()
+        }),
+    ];
+    all.into_iter().flatten().collect()
+}
+
+fn list(names: BTreeSet<String>) -> String {
+    const MOST: usize = 6;
+    let more = (names.len() > MOST).then(|| format!("and {} more", names.len() - MOST));
+    names.into_iter().take(MOST).chain(more).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,210 @@
+//! Records and imports outcomes: all of them or none, and each only once.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+pub use driftgate_collector::outcomes::passed;
+use driftgate_collector::outcomes::{self, Row};
+use driftgate_model::outcome::{Outcome, TASK_LABEL};
+use driftgate_model::{Digest, Time};
+use serde::Serialize;
+
+use crate::{Engine, Error, Result};
+
+pub const DEFAULT_ARM: &str = "default";
+
+/// What the user says of results. It fills in what a file leaves out.
+#[derive(Debug, Default, Clone)]
+pub struct Given {
+    /// It also renames the arm of a file that has only one.
+    pub arm: Option<String>,
+    pub repeat: Option<String>,
+    pub commit: Option<String>,
+    /// Whether an outcome may take the place of a graded one that says otherwise.
+    pub replaces: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Receipt {
+    pub added: usize,
+    pub replaced: usize,
+    pub unchanged: usize,
+    pub arms: BTreeSet<String>,
+    pub ungraded: Vec<String>,
+    /// Ids that no session has yet. Their outcomes count for `pass` once one does.
+    pub unknown_sessions: BTreeSet<String>,
+}
+
+impl Engine {
+    /// `-` is standard input.
+    pub fn import_outcomes(
+        &mut self,
+        paths: &[PathBuf],
+        given: &Given,
+        now: Time,
+    ) -> Result<Receipt> {
+        let read = |path: &PathBuf| {
+            let text = driftgate_collector::read_text(if path == Path::new("-") {
+                Path::new("/dev/stdin")
+            } else {
+                path
+            });
+            Ok((
+                path.display().to_string(),
+                text.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?,
+            ))
+        };
+        self.import_texts(paths.iter().map(read).collect::<Result<_>>()?, given, now)
+    }
+
+    /// Each text comes with the name by which errors call it.
+    pub fn import_texts(
+        &mut self,
+        texts: Vec<(String, String)>,
+        given: &Given,
+        now: Time,
+    ) -> Result<Receipt> {
+        // Files that name no repeat are parts of one, as a test runner's are, until a case comes again.
+        let (mut all, mut parts, mut seen) =
+            (Vec::new(), Vec::<(String, Outcome)>::new(), HashSet::new());
+        let mut digests = Vec::new();
+        for (name, text) in texts.iter().filter(|(_, text)| seen.insert(Digest::of(text))) {
+            let mut rows =
+                outcomes::read(text).map_err(|fault| Error::Invalid(format!("{name}: {fault}")))?;
+            let has_one_arm = rows.iter().all(|row| row.outcome.arm == rows[0].outcome.arm);
+            if given.arm.is_some() && !has_one_arm {
+                return Err(Error::Invalid(format!(
+                    "{name}: it has several arms, so it takes no --arm"
+                )));
+            }
+            for Row { outcome, .. } in &mut rows {
+                outcome.arm = given
+                    .arm
+                    .clone()
+                    .or(Some(outcome.arm.clone()).filter(|arm| !arm.is_empty()))
+                    .unwrap_or(DEFAULT_ARM.to_owned());
+                outcome.commit = outcome.commit.take().or(given.commit.clone());
+            }
+            let (unnamed, named): (Vec<_>, Vec<_>) = rows
+                .into_iter()
+                .map(|row| (format!("{name}: {}", row.place), row.outcome))
+                .partition(|(_, it)| it.repeat.is_empty());
+            let keys: HashSet<Digest> = parts.iter().map(|(_, outcome)| outcome.key()).collect();
+            if unnamed.iter().any(|(_, outcome)| keys.contains(&outcome.key())) {
+                all.extend(one_repeat(
+                    std::mem::take(&mut parts),
+                    std::mem::take(&mut digests),
+                    given,
+                ));
+            }
+            digests.extend(
+                (!unnamed.is_empty())
+                    .then(|| Digest::of(text.split_whitespace().collect::<String>())),
+            );
+            parts.extend(unnamed);
+            all.extend(named);
+        }
+        all.extend(one_repeat(parts, digests, given));
+        self.record_outcomes(all, given.replaces, now)
+    }
+
+    /// Where it has no case or repeat, its session gives them.
+    pub fn record_outcome(
+        &mut self,
+        mut outcome: Outcome,
+        replaces: bool,
+        now: Time,
+    ) -> Result<Receipt> {
+        let session = match outcome.session_id.as_deref().map(|id| self.session(id, None)) {
+            None | Some(Err(Error::NoSuchSession(_))) => None,
+            Some(found) => Some(found?.0),
+        };
+        outcome.session_id =
+            session.as_ref().map(|session| session.key.id.clone()).or(outcome.session_id);
+        if outcome.repeat.is_empty() {
+            outcome.repeat = outcome.session_id.clone().unwrap_or("1".to_owned());
+        }
+        if outcome.case.is_empty() {
+            outcome.case = session
+                .and_then(|mut session| session.labels.remove(TASK_LABEL))
+                .or(outcome.session_id.clone())
+                .unwrap_or_default();
+        }
+        self.record_outcomes(vec![(String::new(), outcome)], replaces, now)
+    }
+
+    /// Each comes with the start of a message about it.
+    fn record_outcomes(
+        &mut self,
+        outcomes: Vec<(String, Outcome)>,
+        replaces: bool,
+        now: Time,
+    ) -> Result<Receipt> {
+        self.refresh()?;
+        let mut receipt = Receipt {
+            arms: outcomes.iter().map(|(_, outcome)| outcome.arm.clone()).collect(),
+            ..Receipt::default()
+        };
+        let mut stored = HashMap::new();
+        for arm in &receipt.arms {
+            stored.extend(
+                self.store.outcomes(Some(arm))?.into_iter().map(|outcome| (outcome.key(), outcome)),
+            );
+        }
+        let (mut given, mut news) = (HashMap::<Digest, Outcome>::new(), Vec::new());
+        for (place, mut outcome) in outcomes {
+            outcome.recorded_at = now;
+            if let Some(id) = &mut outcome.session_id {
+                match self.store.keys(id)?.as_slice() {
+                    [only] => id.clone_from(&only.id),
+                    several if several.iter().any(|key| key.id == *id) => {}
+                    _ => drop(receipt.unknown_sessions.insert(id.clone())),
+                }
+            }
+            let name = format!("{}: {}", outcome.arm, outcome.name());
+            match given.insert(outcome.key(), outcome.clone()) {
+                Some(twin) if twin == outcome => continue,
+                Some(_) => {
+                    return Err(Error::Invalid(format!(
+                        "{place}{name} comes twice, with different results; give each its own `repeat` or `item`"
+                    )));
+                }
+                None => receipt.ungraded.extend(outcome.passed.is_none().then(|| name.clone())),
+            }
+            match stored.get(&outcome.key()) {
+                Some(before) if before.repeats(&outcome) => {
+                    receipt.unchanged += 1;
+                    continue;
+                }
+                Some(before) if before.passed.is_some() && !replaces => {
+                    return Err(Error::Invalid(format!(
+                        "{place}{name} is recorded already, with another result; give it a new `repeat`, or pass --replace"
+                    )));
+                }
+                Some(_) => receipt.replaced += 1,
+                None => receipt.added += 1,
+            }
+            news.push(outcome);
+        }
+        self.store.save_outcomes(&news)?;
+        Ok(receipt)
+    }
+
+    pub fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>> {
+        Ok(self.store.outcomes(arm)?)
+    }
+}
+
+/// Unless the user names it, the repeat is named after the files' content, so that they count once.
+fn one_repeat(
+    mut outcomes: Vec<(String, Outcome)>,
+    mut files: Vec<Digest>,
+    given: &Given,
+) -> Vec<(String, Outcome)> {
+    files.sort();
+    let repeat = given.repeat.clone().unwrap_or_else(|| {
+        files.into_iter().fold(Digest::default(), Digest::and_digest).to_string()[..8].to_owned()
+    });
+    outcomes.iter_mut().for_each(|(_, outcome)| outcome.repeat.clone_from(&repeat));
+    outcomes
+}

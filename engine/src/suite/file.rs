@@ -1,0 +1,211 @@
+//! A suite's file: its tasks, and how to run and grade them.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use driftgate_detectors::assertions::Assertion;
+use driftgate_model::Digest;
+use serde::Deserialize;
+
+use crate::{Error, Result, config, filter};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Suite {
+    #[serde(default)]
+    pub name: String,
+    agent: Option<Command>,
+    workspace: Option<PathBuf>,
+    #[serde(default)]
+    pub exclude: Vec<String>,
+    setup: Option<Command>,
+    grader: Option<Command>,
+    timeout: Option<Timeout>,
+    grader_timeout: Option<Timeout>,
+    pub parallel: Option<NonZero<usize>>,
+    pub min_pass_rate: Option<Rate>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    #[serde(default)]
+    arms: BTreeMap<String, ArmTable>,
+    #[serde(default)]
+    pub assertions: Vec<Assertion>,
+    tasks: Vec<TaskTable>,
+    #[serde(skip)]
+    pub folder: PathBuf,
+    /// The assertions as they were written, for the hooks' config.
+    #[serde(skip)]
+    pub(crate) assertion_tables: Vec<toml::Value>,
+    #[serde(skip)]
+    pub(crate) digest: Digest,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ArmTable {
+    agent: Option<Command>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TaskTable {
+    name: String,
+    #[serde(default)]
+    prompt: String,
+    workspace: Option<PathBuf>,
+    setup: Option<Command>,
+    grader: Option<Command>,
+    timeout: Option<Timeout>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "write a command as a line for sh, or as a list of words")]
+pub enum Command {
+    Line(String),
+    Words(Vec<String>),
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+struct Timeout(Duration);
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Rate(pub f64);
+
+/// One task, with all that the suite and the arm give it.
+#[derive(Debug)]
+pub struct Task {
+    pub name: String,
+    pub prompt: String,
+    pub workspace: Option<PathBuf>,
+    pub setup: Option<Command>,
+    pub agent: Command,
+    pub grader: Command,
+    pub timeout: Duration,
+    pub grader_timeout: Duration,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Suite {
+    pub fn read(path: &Path) -> Result<Self> {
+        let (mut suite, table): (Self, _) = config::read_as(path)?;
+        let whole = std::path::absolute(path)
+            .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+        suite.folder = whole.parent().map(Path::to_owned).unwrap_or_default();
+        if suite.name.is_empty() {
+            suite.name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        }
+        suite.assertion_tables =
+            table.get("assertions").and_then(toml::Value::as_array).cloned().unwrap_or_default();
+        suite.digest = Digest::of(table.to_string());
+        Ok(suite)
+    }
+
+    pub fn tasks(&self, arm: &str) -> std::result::Result<Vec<Task>, String> {
+        let own = self.arms.get(arm);
+        if own.is_none() && !self.arms.is_empty() {
+            return Err(format!(
+                "it has no arm `{arm}`; its arms are {}",
+                Vec::from_iter(self.arms.keys().cloned()).join(", ")
+            ));
+        }
+        let agent = own
+            .and_then(|arm| arm.agent.as_ref())
+            .or(self.agent.as_ref())
+            .ok_or("it has no `agent`")?;
+        if let Some(stray) = self
+            .assertions
+            .iter()
+            .filter_map(Assertion::task)
+            .find(|name| self.tasks.iter().all(|task| task.name != *name))
+        {
+            return Err(format!("an assertion is for the task `{stray}`, which it does not have"));
+        }
+        let task = |(at, task): (usize, &TaskTable)| {
+            let name = &task.name;
+            if name.is_empty() || self.tasks[..at].iter().any(|other| other.name == *name) {
+                return Err(format!("task {} needs a name of its own", at + 1));
+            }
+            let workspace = task
+                .workspace
+                .as_ref()
+                .or(self.workspace.as_ref())
+                .map(|folder| self.folder.join(folder));
+            if let Some(missing) = workspace.as_ref().filter(|folder| !folder.is_dir()) {
+                return Err(format!(
+                    "the workspace of `{name}`, {}, is not a folder",
+                    missing.display()
+                ));
+            }
+            let or_minutes = |timeout: Option<Timeout>, minutes: u64| {
+                timeout.map_or(Duration::from_secs(60 * minutes), |timeout| timeout.0)
+            };
+            Ok(Task {
+                name: name.clone(),
+                prompt: task.prompt.clone(),
+                workspace,
+                setup: task.setup.clone().or(self.setup.clone()),
+                agent: agent.clone(),
+                grader: task
+                    .grader
+                    .clone()
+                    .or(self.grader.clone())
+                    .ok_or(format!("the task `{name}` has no `grader`"))?,
+                timeout: or_minutes(task.timeout.or(self.timeout), 30),
+                grader_timeout: or_minutes(self.grader_timeout, 10),
+                env: self
+                    .env
+                    .clone()
+                    .into_iter()
+                    .chain(own.into_iter().flat_map(|arm| arm.env.clone()))
+                    .collect(),
+            })
+        };
+        if self.tasks.is_empty() {
+            Err("it has no task".to_owned())
+        } else {
+            self.tasks.iter().enumerate().map(task).collect()
+        }
+    }
+}
+
+impl Command {
+    /// The program and its arguments. A line gets nothing filled in, as a shell would run what a prompt holds.
+    pub fn words(&self, prompt: &str, folder: &Path) -> Vec<String> {
+        match self {
+            Self::Line(line) => ["/bin/sh", "-c", line].map(str::to_owned).into(),
+            Self::Words(words) => words
+                .iter()
+                .map(|word| {
+                    word.replace("{suite_dir}", &folder.to_string_lossy())
+                        .replace("{prompt}", prompt)
+                })
+                .collect(),
+        }
+    }
+}
+
+impl TryFrom<toml::Value> for Timeout {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> std::result::Result<Self, String> {
+        let time = filter::duration(&value.as_str().map_or(format!("{value}s"), str::to_owned))?;
+        if time.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(Self(time)) }
+    }
+}
+
+impl TryFrom<f64> for Rate {
+    type Error = &'static str;
+
+    fn try_from(rate: f64) -> std::result::Result<Self, Self::Error> {
+        (0.0..=1.0)
+            .contains(&rate)
+            .then_some(Self(rate))
+            .ok_or("it must be from 0 to 1, such as 0.95")
+    }
+}

@@ -1,0 +1,338 @@
+//! Keeps track of a suite's runs, and judges one that has ended.
+
+mod file;
+
+use driftgate_analysis::metrics::format_judged;
+use driftgate_detectors::assertions::Status;
+use driftgate_detectors::compare::{self, Arm, MetricChange};
+use driftgate_model::finding::Verdict;
+use driftgate_model::outcome::{Outcome, SUITE_LABEL};
+use driftgate_model::{Digest, Time};
+use driftgate_store::Shelf;
+use serde::{Deserialize, Serialize};
+
+pub use self::file::{Command, Rate, Suite, Task};
+use crate::assertions::Checked;
+use crate::baselines::{documents, to_json};
+use crate::compare::sessions_of;
+use crate::{Engine, Filter, Result};
+
+/// How many earlier runs a run is held against.
+const BASELINE_RUNS: usize = 5;
+/// The chance of a false alarm in a run, from the pass rate and again from all metrics together.
+const RISK: f64 = 0.005;
+const DECLINES: usize = 3;
+
+/// It is stored as JSON, so its fields never change their meaning.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub suite: String,
+    pub arm: String,
+    pub repeats: usize,
+    pub commit: Option<String>,
+    pub started_at: Time,
+    /// Of the suite's file.
+    digest: String,
+    /// `None` until it has ended.
+    pub verdict: Option<Verdict>,
+    pub rate: Option<f64>,
+    /// Later runs are held against this one and those after it only.
+    pub accepted: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub reasons: Vec<Reason>,
+    pub run: Run,
+    pub min_pass_rate: f64,
+    #[serde(flatten)]
+    pub figures: Arm,
+    /// How many earlier runs it was held against.
+    pub earlier_runs: usize,
+    pub metrics: Vec<MetricChange>,
+    pub assertions: Vec<Checked>,
+    pub outcomes: Vec<Outcome>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Reason {
+    pub rule: &'static str,
+    /// What it makes of the run. One that leaves it a pass is a warning.
+    pub verdict: Verdict,
+    pub message: String,
+}
+
+impl Run {
+    pub fn new(
+        suite: &Suite,
+        arm: String,
+        repeats: usize,
+        commit: Option<String>,
+        now: Time,
+    ) -> Self {
+        let id =
+            Digest::of(&suite.name).and(&arm).and_number(now.0 as u64).to_string()[..8].to_owned();
+        Self {
+            id,
+            suite: suite.name.clone(),
+            arm,
+            repeats,
+            commit,
+            started_at: now,
+            digest: suite.digest.to_string(),
+            verdict: None,
+            rate: None,
+            accepted: false,
+        }
+    }
+
+    /// The name of a repeat, from 1, among all of the arm's.
+    pub fn repeat(&self, number: usize) -> String {
+        format!("{}/{number}", self.id)
+    }
+
+    fn has(&self, outcome: &Outcome) -> bool {
+        outcome.repeat.split('/').next() == Some(&self.id)
+    }
+}
+
+impl Engine {
+    /// Takes up the arm's last run if that is the same as `wanted` and has not ended. Returns what it has done.
+    pub fn begin_run(&mut self, wanted: Run, may_resume: bool) -> Result<(Run, Vec<Outcome>)> {
+        let last = self.runs(&wanted.suite)?.into_iter().rfind(|run| run.arm == wanted.arm);
+        let is_same = |run: &Run| {
+            may_resume
+                && run.verdict.is_none()
+                && (run.repeats, &run.digest, &run.commit)
+                    == (wanted.repeats, &wanted.digest, &wanted.commit)
+        };
+        let run = last.filter(is_same).unwrap_or(wanted);
+        self.save_run(&run)?;
+        let done = self.outcomes_of(&[&run])?;
+        Ok((run, done))
+    }
+
+    /// The config for a suite's hooks. They halt nothing for drift, which would bias the arms against each other.
+    pub fn config_for(&self, suite: &Suite) -> String {
+        self.config.for_attempts(&suite.assertion_tables)
+    }
+
+    /// Ties an attempt's outcome to its sessions, and stores it.
+    pub fn record_attempt(&mut self, mut outcome: Outcome, now: Time) -> Result<Outcome> {
+        let keys = self.store.of_run(outcome.run_id.as_deref().unwrap_or_default())?;
+        self.refresh()?;
+        self.store.finish(&keys)?;
+        let mut sessions = keys
+            .iter()
+            .filter_map(|key| self.store.summary(key).transpose())
+            .collect::<driftgate_store::Result<Vec<_>>>()?;
+        sessions.sort_by(|a, b| b.tool_calls().total_cmp(&a.tool_calls()));
+        outcome.session_id = sessions.first().map(|session| session.key.id.clone());
+        outcome.cost_usd = sessions
+            .iter()
+            .map(|session| session.readings.value("cost_usd"))
+            .reduce(|a, b| Some(a? + b?))
+            .flatten();
+        outcome.recorded_at = now;
+        self.store.save_outcomes(std::slice::from_ref(&outcome))?;
+        Ok(outcome)
+    }
+
+    pub fn conclude_run(
+        &mut self,
+        mut run: Run,
+        suite: &Suite,
+        min_pass_rate: f64,
+    ) -> Result<Report> {
+        let all = self.sessions(&Filter {
+            labels: [(SUITE_LABEL.to_owned(), run.suite.clone())].into(),
+            ..Filter::default()
+        })?;
+        let outcomes = self.outcomes_of(&[&run])?;
+        let (sessions, mut reasons) = (sessions_of(&outcomes, &all), Vec::new());
+        let mut figures = Arm::of(&outcomes, &[], None);
+        figures.sessions = sessions.len();
+        let mut say = |rule, verdict, message| reasons.push(Reason { rule, verdict, message });
+        let percent = |rate: f64| format!("{}%", (1e3 * rate).round() / 10.0);
+
+        if let Some(rate) = figures.rate.filter(|rate| *rate < min_pass_rate - 1e-9) {
+            say(
+                "pass-rate",
+                Verdict::Degraded,
+                format!("The pass rate, {}, is below {}.", percent(rate), percent(min_pass_rate)),
+            );
+        }
+        if !figures.ungraded.is_empty() {
+            say(
+                "ungraded",
+                Verdict::Undecided,
+                format!(
+                    "{} of {} attempts could not be graded.",
+                    figures.ungraded.len(),
+                    outcomes.len()
+                ),
+            );
+        }
+        let wanted = [self.config.assertions.clone(), suite.assertions.clone()].concat();
+        let assertions = sessions
+            .iter()
+            .map(|session| self.hold_against(&wanted, session, true))
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        for (assertion, (status, verdict, word)) in wanted.iter().flat_map(|it| {
+            [
+                (Status::Broken, Verdict::Degraded, "broken"),
+                (Status::Undecided, Verdict::Undecided, "undecided"),
+            ]
+            .map(|kind| (it, kind))
+        }) {
+            let own: Vec<&Checked> = assertions
+                .iter()
+                .filter(|checked| checked.name == assertion.name && checked.answer.status == status)
+                .collect();
+            if let Some(Checked { name, session_id, answer, .. }) = own.first() {
+                say(
+                    "assertion",
+                    verdict,
+                    format!(
+                        "The assertion `{name}` is {word} in {} of {} sessions. In {session_id}, {}.",
+                        own.len(),
+                        sessions.len(),
+                        answer.message
+                    ),
+                );
+            }
+        }
+        let unseen = outcomes
+            .iter()
+            .filter(|outcome| outcome.session_id.is_none() && outcome.passed.is_some())
+            .count();
+        if unseen > 0 {
+            let verdict = if wanted.is_empty() { Verdict::Pass } else { Verdict::Undecided };
+            say(
+                "no-session",
+                verdict,
+                format!(
+                    "In {unseen} of {} attempts the gate saw no session, so only the grader judged them.",
+                    outcomes.len()
+                ),
+            );
+        }
+
+        let mut past = self.runs(&run.suite)?;
+        past.retain(|other| other.verdict.is_some());
+        let own: Vec<&Run> = past.iter().filter(|other| other.arm == run.arm).collect();
+        let baseline = if run.accepted {
+            Vec::new()
+        } else {
+            [own.clone(), past.iter().collect()]
+                .into_iter()
+                .map(baseline)
+                .find(|runs| !runs.is_empty())
+                .unwrap_or_default()
+        };
+        let earlier = self.outcomes_of(&baseline)?;
+        let before = Arm::of(&earlier, &[], None);
+        if let Some((before, now)) = before
+            .rate
+            .zip(figures.rate)
+            .filter(|_| compare::chance_of_fall(&before, &figures) < RISK)
+        {
+            say(
+                "drift",
+                Verdict::Degraded,
+                format!(
+                    "The pass rate fell from {} to {} against earlier runs.",
+                    percent(before),
+                    percent(now)
+                ),
+            );
+        }
+        let metrics = compare::metric_changes(
+            [&sessions_of(&earlier, &all), &sessions],
+            &self.config.detection,
+            2.0 * RISK,
+        );
+        for change in metrics
+            .iter()
+            .filter(|change| change.movement == compare::Movement::Worse && change.metric != "pass")
+        {
+            let [before, now] =
+                [change.base, change.candidate].map(|value| format_judged(change.metric, value));
+            say(
+                "drift",
+                if change.blocks { Verdict::Degraded } else { Verdict::Pass },
+                format!("{} went from {before} to {now} against earlier runs.", change.metric),
+            );
+        }
+        let rates: Vec<f64> =
+            own.iter().filter_map(|other| other.rate).chain(figures.rate).collect();
+        if let Some(last) = rates
+            .last_chunk::<{ DECLINES + 1 }>()
+            .filter(|last| last.is_sorted_by(|a, b| *a > b + 1e-9))
+        {
+            say(
+                "trend",
+                Verdict::Pass,
+                format!(
+                    "The pass rate has declined in three runs in a row: {}.",
+                    last.map(percent).join(", ")
+                ),
+            );
+        }
+
+        let has = |verdict| reasons.iter().any(|reason| reason.verdict == verdict);
+        let verdict = [Verdict::Degraded, Verdict::Undecided]
+            .into_iter()
+            .find(|verdict| has(*verdict))
+            .unwrap_or(Verdict::Pass);
+        (run.verdict, run.rate) = (Some(verdict), figures.rate);
+        self.save_run(&run)?;
+        Ok(Report {
+            verdict,
+            reasons,
+            earlier_runs: baseline.len(),
+            run,
+            min_pass_rate,
+            figures,
+            metrics,
+            assertions,
+            outcomes,
+        })
+    }
+
+    /// Oldest first.
+    fn runs(&self, suite: &str) -> Result<Vec<Run>> {
+        let mut runs: Vec<Run> = documents(&*self.store, Shelf::SuiteRuns)?;
+        runs.retain(|run| run.suite == suite);
+        runs.sort_by_key(|run| run.started_at);
+        Ok(runs)
+    }
+
+    fn save_run(&mut self, run: &Run) -> Result<()> {
+        Ok(self.store.file(&[(Shelf::SuiteRuns, run.id.clone(), Some(to_json(run)))])?)
+    }
+
+    fn outcomes_of(&self, runs: &[&Run]) -> Result<Vec<Outcome>> {
+        let of_run = |run: &&Run| {
+            Ok(self
+                .store
+                .outcomes(Some(&run.arm))?
+                .into_iter()
+                .filter(|outcome| run.has(outcome))
+                .collect())
+        };
+        Ok(runs.iter().map(of_run).collect::<Result<Vec<Vec<_>>>>()?.concat())
+    }
+}
+
+/// Runs that failed stay out, so that a long decline never becomes the norm.
+fn baseline(mut runs: Vec<&Run>) -> Vec<&Run> {
+    runs.drain(..runs.iter().rposition(|run| run.accepted).unwrap_or(0));
+    runs.retain(|run| {
+        run.rate.is_some() && (run.accepted || run.verdict != Some(Verdict::Degraded))
+    });
+    runs.split_off(runs.len().saturating_sub(BASELINE_RUNS))
+}

@@ -1,0 +1,54 @@
+//! Makes the fresh working copy that one attempt at a task runs in.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Result, failed_to};
+
+/// Copies a folder as it is, uncommitted changes included, but for whatever `leaves_out` takes.
+pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> Result<()> {
+    let from = from.canonicalize().map_err(failed_to("read", from))?;
+    // In a worktree, `.git` is a file that points to the real repository, which an agent would then commit to.
+    let is_wanted = |entry: &DirEntry| {
+        entry.depth() == 0
+            || !(leaves_out(entry.path())
+                || (entry.file_name() == ".git" && !entry.file_type().is_dir()))
+    };
+    for entry in WalkDir::new(&from).into_iter().filter_entry(is_wanted) {
+        let entry = entry.map_err(|error| {
+            failed_to("read", error.path().unwrap_or(&from).to_owned().as_path())(error.into())
+        })?;
+        let (source, kind) = (entry.path(), entry.file_type());
+        let target = to.join(source.strip_prefix(&from).unwrap_or(source));
+        let copied = if kind.is_dir() {
+            fs::create_dir_all(target)
+        } else if kind.is_symlink() {
+            // A link to the original by its whole path would let an attempt change it.
+            fs::read_link(source).and_then(|link| {
+                std::os::unix::fs::symlink(
+                    link.strip_prefix(&from).map_or(link.clone(), |inside| to.join(inside)),
+                    target,
+                )
+            })
+        } else if kind.is_file() {
+            fs::copy(source, target).map(drop)
+        } else {
+            Ok(())
+        };
+        copied.map_err(failed_to("copy", source))?;
+    }
+    Ok(())
+}
+
+/// The commit that a folder is at, if it is in a git repository.
+pub fn commit(folder: &Path) -> Option<String> {
+    let output = Command::new("git")
+        .args(["rev-parse", "--short=12", "HEAD"])
+        .current_dir(folder)
+        .output()
+        .ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}

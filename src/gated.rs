@@ -1,0 +1,134 @@
+//! One command under the gate: a collector and hooks of its own, and a watch for a halt.
+
+use std::ffi::OsString;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result};
+use driftgate_engine::Engine;
+use driftgate_harness::child::Child;
+use driftgate_harness::launch::Launch;
+use driftgate_model::batch::Given;
+use driftgate_model::gate::{Action, Entry, Logged, RUN_LABEL};
+use driftgate_model::{SessionKey, Time};
+use driftgate_server::Listening;
+use jiff::Timestamp;
+
+use crate::commands::hook;
+use crate::context::Context;
+
+/// How often to look for a halt. A replay that takes long is made less often, and takes a tenth of the time.
+const LOOK: Duration = Duration::from_millis(200);
+/// An agent that its own hook has halted gets this long to write its logs and leave, unless it tries to go on.
+const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
+
+pub struct Gated {
+    pub engine: Engine,
+    pub run_id: String,
+    since: Time,
+    launch: Launch,
+    variables: Vec<(&'static str, OsString)>,
+    collector: Option<Listening>,
+}
+
+impl Gated {
+    pub fn start(context: &Context, mut tags: Given) -> Result<Self> {
+        let run_id = format!("{:016x}", rand::random::<u64>());
+        tags.labels.insert(RUN_LABEL.to_owned(), run_id.clone());
+        let (engine, tags_json) = (context.engine_to_write()?, serde_json::to_string(&tags)?);
+        let (address, collector) =
+            driftgate_server::serve_privately(&context.store, &context.config, tags)?;
+
+        // Hooks that `setup` installed find the run in their environment. Ours are told, as an agent may clear that.
+        let mut hook = context.hook_command()?;
+        hook.options.extend(["--run".to_owned(), tags_json.clone()]);
+        let mut variables = vec![
+            ("DRIFTGATE_DB", std::path::absolute(&context.store)?.into()),
+            (hook::TAGS_VARIABLE, tags_json.into()),
+        ];
+        variables.extend(context.config_file.iter().map(|file| ("DRIFTGATE_CONFIG", file.into())));
+        let launch = Launch::new(hook, format!("http://{address}"))?;
+        Ok(Self {
+            engine,
+            run_id,
+            since: context.now,
+            launch,
+            variables,
+            collector: Some(collector),
+        })
+    }
+
+    pub fn command(&mut self, words: &[OsString]) -> Result<Command> {
+        let (program, arguments) = words.split_first().context("the agent's command is empty")?;
+        let mut command = self.launch.command(program, arguments)?;
+        command.envs(self.variables.iter().cloned());
+        for (agent, problem) in &self.launch.problems {
+            tracing::warn!("{agent} would run without hooks: {problem}");
+        }
+        Ok(command)
+    }
+
+    /// `None` if it had to be ended: for a halt, or because `is_time_up`.
+    pub fn supervise(
+        &mut self,
+        child: &mut Child,
+        is_time_up: impl Fn() -> bool,
+    ) -> Result<Option<u8>> {
+        let (mut pause, mut has_warned) = (LOOK, false);
+        loop {
+            let exit_code = child.wait(pause)?;
+            let looking = Instant::now();
+            match self.halt() {
+                Ok(Some(_)) => {
+                    let has_tried_on = |entry: &Entry| entry.action == Action::Refuse;
+                    while looking.elapsed() < TIME_TO_LEAVE
+                        && child.wait(LOOK)?.is_none()
+                        && !matches!(self.first(has_tried_on), Ok(Some(_)))
+                    {}
+                    child.end()?;
+                    return Ok(None);
+                }
+                Err(error) if self.engine.config().gate.fails_closed() => return Err(error),
+                Err(error) if !std::mem::replace(&mut has_warned, true) => {
+                    tracing::warn!("cannot look for a halt: {error}")
+                }
+                _ => {}
+            }
+            if exit_code.is_some() {
+                return Ok(exit_code);
+            }
+            if is_time_up() {
+                child.end()?;
+                return Ok(None);
+            }
+            pause = LOOK.max(10 * looking.elapsed());
+        }
+    }
+
+    /// Lets the requests in progress end.
+    pub fn stop_collector(&mut self) {
+        self.collector.take().into_iter().for_each(Listening::stop);
+    }
+
+    pub fn sessions(&self) -> Result<Vec<SessionKey>> {
+        Ok(self.engine.sessions_of_run(&self.run_id)?)
+    }
+
+    pub fn halt(&mut self) -> Result<Option<Logged>> {
+        self.first(Entry::stopped)
+    }
+
+    /// The first decision of this kind on one of the run's sessions.
+    pub fn first(&mut self, is_wanted: fn(&Entry) -> bool) -> Result<Option<Logged>> {
+        for session in self.sessions()? {
+            self.engine.review(&session, true, Timestamp::now().into())?;
+            let mut decisions = self.engine.decisions_on(&session)?.into_iter();
+            if let Some(halt) =
+                decisions.find(|(_, entry)| is_wanted(entry) && entry.time >= self.since)
+            {
+                return Ok(Some(halt));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,59 @@
+//! The formats of the commands that give a build its verdict, and the files that one run can write besides.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use clap::{Args, ValueEnum};
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum VerdictFormat {
+    #[default]
+    Table,
+    Json,
+    Csv,
+    /// JUnit XML
+    Junit,
+    /// For a job's summary
+    Markdown,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct VerdictOptions {
+    /// How to print the verdict
+    #[arg(long, value_enum, default_value_t)]
+    format: VerdictFormat,
+    /// Also write it to a file, such as junit=results.xml; may be repeated
+    #[arg(long = "write", value_name = "FORMAT=FILE", value_parser = destination)]
+    files: Vec<(VerdictFormat, PathBuf)>,
+}
+
+fn destination(text: &str) -> Result<(VerdictFormat, PathBuf), String> {
+    let (format, path) = text
+        .split_once('=')
+        .filter(|(_, path)| !path.is_empty())
+        .ok_or("write it as FORMAT=FILE, such as junit=results.xml")?;
+    Ok((VerdictFormat::from_str(format, true)?, path.into()))
+}
+
+impl VerdictOptions {
+    pub fn write(
+        &self,
+        out: &mut dyn Write,
+        render: impl Fn(VerdictFormat, &mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        render(self.format, out)?;
+        for (format, path) in &self.files {
+            let mut plain = anstream::StripStream::new(Vec::new());
+            render(*format, &mut plain)?;
+            let written = path
+                .parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| std::fs::write(path, plain.into_inner()));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+}
