@@ -9,7 +9,7 @@ inputs:
     description: The name of the cached store. Jobs that share a name share a history.
     default: main
   junit:
-    description: Where to write JUnit XML.
+    description: Where to write JUnit XML, or empty for none.
     default: driftgate.xml
   allow-undecided:
     description: Whether exit code 3, for too little evidence or two arms that cannot be told apart, passes.

@@ -23,7 +23,7 @@ run() {
   local code=0
   xargs --no-run-if-empty printf '%s\0' <<< "$ARGS" > "$RUNNER_TEMP/driftgate-args"
   mapfile -d '' words < "$RUNNER_TEMP/driftgate-args"
-  driftgate "${words[@]}" --format github --write "markdown=$GITHUB_STEP_SUMMARY" --write "junit=$JUNIT" || code=$?
+  driftgate "${words[@]}" --format github --write "markdown=$GITHUB_STEP_SUMMARY" ${JUNIT:+--write "junit=$JUNIT"} || code=$?
   echo "exit-code=$code" >> "$GITHUB_OUTPUT"
   [ "$code" = 3 ] && [ "$ALLOW_UNDECIDED" = true ] || exit "$code"
 }

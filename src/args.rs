@@ -8,8 +8,9 @@ use driftgate_engine::filter::{self, Filter};
 use driftgate_model::Time;
 
 use crate::commands::{
-    backtest, baseline, changes, check, compare, decisions, doctor, explain, findings, halt, hook,
-    ingest, metrics, outcomes, serve, sessions, setup, show, suite,
+    backtest, baseline, calibration, changes, check, compare, decisions, doctor, explain, findings,
+    halt, hook, hygiene, ingest, judge, metrics, outcomes, preflight, route, serve, sessions,
+    setup, show, suite,
 };
 
 const AFTER_HELP: &str = "\
@@ -52,8 +53,10 @@ pub enum Command {
     Ingest(ingest::Options),
     /// Say whether an agent got worse, and exit 1 if it did
     Check(check::Options),
-    /// List findings, past ones included
+    /// List findings, import a reviewer's, and rule on them
     Findings(findings::Options),
+    /// Show how often each rule has been right
+    Calibration(calibration::Options),
     /// Find where metrics changed, and what that coincides with
     Changes(changes::Options),
     /// Show, pin or export baselines, or accept a new level
@@ -66,6 +69,14 @@ pub enum Command {
     Outcomes(outcomes::Options),
     /// Tell whether a candidate is better than its base: two arms, models, versions or periods
     Compare(compare::Options),
+    /// Run the type check, lint, tests and searches, and fail only on new errors
+    Preflight(preflight::Options),
+    /// Put yes-or-no questions about a diff or a run to independent judges
+    Judge(judge::Options),
+    /// Find self-review, unverified passes and too much rework
+    Hygiene(hygiene::Options),
+    /// Say whether a change may go on by itself, and exit 3 if it needs a person
+    Route(route::Options),
     /// Print the settings that put an agent under the gate, or write them
     Setup(setup::Options),
     /// Run a command under the gate, and exit 1 if its agent is halted or degraded

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use driftgate_engine::config::Config;
+use driftgate_engine::preflight::Work;
 use driftgate_engine::{Engine, Filter};
 use driftgate_harness::HookCommand;
 use driftgate_model::{Session, Time};
@@ -57,6 +58,16 @@ impl Context {
 
     pub fn engine_to_read(&self) -> Result<Engine> {
         Ok(Engine::open_to_read(&self.store, self.config.clone())?)
+    }
+
+    /// The work in this folder.
+    pub fn work(&self, task: Option<String>) -> Result<Work> {
+        let folder = std::env::current_dir()?;
+        Ok(Work {
+            project: driftgate_engine::project_of(self.config.folder.as_ref().unwrap_or(&folder)),
+            folder,
+            task,
+        })
     }
 
     /// A command that the user can paste, on the same store and config as this one.

@@ -10,6 +10,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use driftgate_model::finding::Verdict;
 
 use crate::args::{Cli, Command};
 use crate::commands::hook;
@@ -24,6 +25,16 @@ pub enum Exit {
     Undecided,
     /// That of the command which `run` ran.
     Command(u8),
+}
+
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Success,
+            Verdict::Degraded => Self::Degraded,
+            Verdict::Undecided => Self::Undecided,
+        }
+    }
 }
 
 impl Exit {

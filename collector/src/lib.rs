@@ -1,8 +1,10 @@
 //! Turns what agents write into events: one module for each format.
 
+pub mod diagnostics;
 pub mod discover;
 mod emitter;
 mod file;
+pub mod findings;
 mod formats;
 pub mod gate;
 pub mod instructions;
@@ -10,6 +12,7 @@ mod json;
 mod lines;
 pub mod otlp;
 pub mod outcomes;
+pub mod records;
 mod repair;
 pub mod repository;
 mod skip;

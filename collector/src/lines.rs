@@ -45,7 +45,20 @@ pub(crate) fn decoded(bytes: Bytes) -> io::Result<Bytes> {
 
 /// Reads a small text file as editors on any system save it: with a byte order mark, or as UTF-16.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    io::read_to_string(DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?))
+    let mut bytes = Vec::new();
+    DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(File::open(path)?)
+        .read_to_end(&mut bytes)?;
+    String::from_utf8(bytes).map_err(|error| {
+        let line = error.as_bytes()[..error.utf8_error().valid_up_to()]
+            .split(|byte| *byte == b'\n')
+            .count();
+        io::Error::new(
+            io::ErrorKind::InvalidData,
+            format!("line {line} is not UTF-8; save the file as UTF-8"),
+        )
+    })
 }
 
 fn peek(mut bytes: Bytes) -> io::Result<(Vec<u8>, Bytes)> {

@@ -179,10 +179,10 @@ impl History {
 
     pub fn judgement(&self, rules: &Rules<'_>, terms: &Terms) -> Judgement {
         if !terms.accepts(&self.cohort, self.through..Time(i64::MAX)) {
-            return self.monitor.judgement(rules);
+            return terms.rule_on(self.monitor.judgement(rules), &rules.watches);
         }
         let mut accepted = self.monitor.clone();
         accepted.accept(rules);
-        accepted.judgement(rules)
+        terms.rule_on(accepted.judgement(rules), &rules.watches)
     }
 }

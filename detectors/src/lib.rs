@@ -10,6 +10,7 @@ pub mod changes;
 pub mod compare;
 mod drift;
 mod history;
+pub mod hygiene;
 mod incident;
 pub mod live;
 mod monitor;
@@ -27,7 +28,7 @@ mod watch;
 use driftgate_model::finding::Finding;
 
 pub use breach::Breach;
-pub use drift::{DETECTORS, Detector};
+pub use drift::{DETECTORS, Detector, rubric};
 pub use history::History;
 pub use monitor::{Monitor, Rules};
 pub use settings::{
@@ -35,7 +36,7 @@ pub use settings::{
     SigmaSettings,
 };
 pub use standing::{Standing, Unknown};
-pub use terms::{Acceptance, Pin, Terms};
+pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;
 
 /// Raise this with any change to what a [`History`] holds or how it is judged. Saved ones are then made again.

@@ -3,17 +3,28 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use driftgate_model::finding::Cohort;
+use driftgate_model::finding::{Cohort, Evidence, Finding, Severity, State};
+use driftgate_model::ledger::{Entry, Ruling};
 use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Watch, tasks};
+use crate::{Judgement, Watch, tasks};
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     /// For a cohort that has several, the last counts.
     pub pins: Vec<Pin>,
     pub acceptances: Vec<Acceptance>,
+    pub rulings: Vec<Ruled>,
+}
+
+/// A ruling on an incident, and how that stood at the time. It is stored as JSON.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ruled {
+    pub entry: Entry,
+    pub ruling: Ruling,
+    pub metrics: Vec<String>,
+    pub last_seen_at: Time,
 }
 
 /// The sessions of a fixed baseline. Users keep it as JSON, so its fields never change their meaning.
@@ -131,9 +142,49 @@ impl Pinned {
     }
 }
 
+impl Ruled {
+    /// A false alarm must not hide a further metric that fails after it was ruled on.
+    fn is_outgrown_by(&self, finding: &Finding, watches: &[Watch]) -> bool {
+        let is_new = |evidence: &Evidence| {
+            !self.metrics.contains(&evidence.metric)
+                && watches.iter().any(|watch| {
+                    watch.metric.name == evidence.metric && watch.severity == Severity::Block
+                })
+                && evidence
+                    .breaches
+                    .last()
+                    .is_some_and(|last| !self.entry.sessions.contains(&last.session))
+        };
+        self.ruling == Ruling::Wrong
+            && finding.last_seen_at > self.last_seen_at
+            && finding.evidence.iter().any(is_new)
+    }
+}
+
 impl Terms {
     pub fn pin(&self, cohort: &Cohort) -> Option<&Pin> {
         self.pins.iter().rfind(|pin| pin.cohort == *cohort)
+    }
+
+    /// Gives the findings their rulings. What is ruled wrong halts no run either.
+    pub(crate) fn rule_on(&self, mut judgement: Judgement, watches: &[Watch]) -> Judgement {
+        let Judgement { findings, breaches, .. } = &mut judgement;
+        for finding in findings.iter_mut() {
+            let ruled = self.rulings.iter().rfind(|ruled| ruled.entry.is(finding));
+            finding.ruling = ruled
+                .filter(|ruled| !ruled.is_outgrown_by(finding, watches))
+                .map(|ruled| ruled.ruling);
+        }
+        breaches.retain(|breach| {
+            let active = || {
+                findings
+                    .iter()
+                    .filter(|it| it.state == State::Active && it.metrics.contains(&breach.metric))
+            };
+            active().any(Finding::blocks)
+                || active().all(|finding| finding.ruling != Some(Ruling::Wrong))
+        });
+        judgement
     }
 
     pub(crate) fn accepts(&self, cohort: &Cohort, within: Range<Time>) -> bool {

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use driftgate_detectors::assertions::{self, Answer, Assertion, Status, promptfoo};
 use driftgate_model::Session;
-use driftgate_model::finding::{Cohort, Finding, Severity};
+use driftgate_model::finding::Cohort;
+use driftgate_model::ledger::{self, Entry, Ruling, Source};
 use serde::Serialize;
 
 use crate::config::Config;
@@ -18,6 +19,11 @@ pub struct Checked {
     pub session_id: String,
     #[serde(flatten)]
     pub answer: Answer,
+    /// The id of its finding, if it is broken.
+    pub finding: Option<String>,
+    pub ruling: Option<Ruling>,
+    #[serde(skip)]
+    pub(crate) entry: Option<Entry>,
 }
 
 /// A TOML file as `driftgate.toml` is, or promptfoo's YAML or JSON.
@@ -50,22 +56,6 @@ pub fn read(path: &Path) -> Result<Vec<Assertion>> {
     }
 }
 
-impl Checked {
-    pub(crate) fn finding(&self, session: &Session) -> Option<Finding> {
-        let message = format!("The assertion `{}` is broken: {}.", self.name, self.answer.message);
-        (self.answer.status == Status::Broken).then(|| {
-            Finding::of_session(
-                assertions::NAME,
-                &self.name,
-                Severity::Block,
-                self.cohort.clone(),
-                session,
-                message,
-            )
-        })
-    }
-}
-
 impl Engine {
     pub(crate) fn hold_against(
         &self,
@@ -76,18 +66,43 @@ impl Engine {
         let record = if assertions.is_empty() { None } else { self.store.record(&session.key)? };
         let Some(record) = record else { return Ok(Vec::new()) };
         let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
-        let check = |assertion: &Assertion| {
-            let (answer, cohort) = (
-                assertion.answer(session, &trajectory, is_over)?,
-                self.config.detection.cohort.cohort_of(session),
-            );
-            Some(Checked {
-                name: assertion.name.clone(),
-                cohort,
+        let (cohort, mut all) = (self.config.detection.cohort.cohort_of(session), Vec::new());
+        for assertion in assertions {
+            let Some(answer) = assertion.answer(session, &trajectory, is_over) else { continue };
+            let Assertion { name, rubric, .. } = assertion;
+            let entry = (answer.status == Status::Broken).then(|| {
+                let message = format!("The assertion `{name}` is broken: {}.", answer.message);
+                Entry::of_session(
+                    Source::Assertion,
+                    &format!("{}: {name}", assertions::NAME),
+                    rubric,
+                    session,
+                    cohort.clone(),
+                    message,
+                )
+            });
+            let judged = assertion
+                .goal_for(session)
+                .map(|_| self.judged_goal(assertion, session))
+                .transpose()?
+                .flatten();
+            let (answer, entry) = judged.unwrap_or((answer, entry));
+            let finding = entry.as_ref().map(|entry| entry.id.clone());
+            let ruling = finding
+                .as_ref()
+                .map(|id| self.history(id))
+                .transpose()?
+                .and_then(|history| ledger::ruling(&history));
+            all.push(Checked {
+                finding,
+                ruling,
+                name: name.clone(),
+                cohort: cohort.clone(),
                 session_id: session.key.id.clone(),
                 answer,
-            })
-        };
-        Ok(assertions.iter().filter_map(check).collect())
+                entry,
+            });
+        }
+        Ok(all)
     }
 }

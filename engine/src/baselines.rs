@@ -71,6 +71,7 @@ pub(crate) fn terms(store: &dyn Store) -> Result<Terms> {
     Ok(Terms {
         pins: documents(store, Shelf::Pins)?,
         acceptances: documents(store, Shelf::Acceptances)?,
+        rulings: documents(store, Shelf::DriftRulings)?,
     })
 }
 

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use driftgate_collector::repository;
-use driftgate_detectors::assertions::{self, Assertion, Status};
+use driftgate_detectors::assertions::{Assertion, Status};
 use driftgate_detectors::{History, Pin, Standing};
-use driftgate_model::finding::{Cohort, Finding, Severity, State, Verdict};
+use driftgate_model::finding::{Cohort, Finding, State, Verdict};
+use driftgate_model::ledger::Entry;
+use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Session, SessionKey, Time, path};
 use driftgate_store::Group;
 use serde::Serialize;
@@ -176,22 +178,20 @@ impl Engine {
                     session,
                     self.config.detection.cohort.is_over(session, request.now),
                 )?;
-                let broken: Vec<Finding> =
-                    answers.iter().filter_map(|answer| answer.finding(session)).collect();
-                let halt = named.map(|_| self.replay(session)).transpose()?.flatten();
-                own.extend(
-                    halt.filter(|halt| halt.detector != assertions::NAME || broken.is_empty()),
-                );
-                own.extend(broken);
+                own.extend(self.faults_of(session, &answers, named.is_some())?);
                 checked.extend(answers);
             }
-            cohort.verdict = match checked.iter().map(|checked| checked.answer.status).min() {
+            cohort.verdict = match checked
+                .iter()
+                .map(|checked| checked.answer.status)
+                .max_by_key(|status| *status == Status::Undecided)
+            {
                 _ if cohort.verdict == Verdict::Degraded || own.iter().any(Finding::blocks) => {
                     Verdict::Degraded
                 }
                 Some(Status::Undecided) => Verdict::Undecided,
-                // Assertions need no baseline.
-                Some(Status::Held) if !cohort.stale => Verdict::Pass,
+                // Assertions need no baseline. One that is broken here has been ruled wrong.
+                Some(_) if !cohort.stale => Verdict::Pass,
                 _ => cohort.verdict,
             };
             findings.extend(own);
@@ -215,6 +215,39 @@ impl Engine {
             findings,
             assertions,
         })
+    }
+
+    /// Its broken assertions, and for one that `is_named` what the gate and review hygiene have against it.
+    fn faults_of(
+        &mut self,
+        session: &Session,
+        answers: &[Checked],
+        is_named: bool,
+    ) -> Result<Vec<Finding>> {
+        let mut entries: Vec<Entry> =
+            answers.iter().filter_map(|answer| answer.entry.clone()).collect();
+        if let Some(task) = session.labels.get(TASK_LABEL).filter(|_| is_named) {
+            let faults = self
+                .hygiene(Some(task))?
+                .into_iter()
+                .flat_map(|task| task.faults)
+                .map(|fault| fault.entry);
+            entries.extend(faults.filter(|fault| fault.sessions.contains(&session.key.id)));
+        }
+        let halt = is_named.then(|| self.replay(session)).transpose()?.flatten();
+        entries
+            .extend(halt.filter(|halt| entries.iter().all(|entry| entry.detector() != halt.rule)));
+        // A halt by hand is no rule's finding.
+        let by_hand: Vec<Entry> =
+            entries.extract_if(.., |entry| entry.rule == driftgate_gate::MANUAL).collect();
+        let rulings = self.raise(&entries)?.into_iter().chain([None]);
+        let cohort = self.config.detection.cohort.cohort_of(session);
+        Ok(entries
+            .iter()
+            .chain(&by_hand)
+            .zip(rulings)
+            .map(|(entry, ruling)| entry.finding(session, cohort.clone(), ruling))
+            .collect())
     }
 
     /// The sessions that assertions apply to when none is named: those since `since`, or else of the cohort's last day.
@@ -284,13 +317,13 @@ fn report(
     let named_too_small = named.is_some() && newest_named.is_none();
     let bears = |finding: &Finding| match finding.state {
         State::Active => true,
-        State::Accepted => false,
+        State::Accepted | State::Closed => false,
         State::Recovered | State::Superseded => {
             newest_named.is_some_and(|session| finding.sessions.contains(&session.key.id))
         }
     };
     let (current, past): (Vec<_>, Vec<_>) = judgement.findings.into_iter().partition(bears);
-    let verdict = if current.iter().any(|finding| finding.severity == Severity::Block) {
+    let verdict = if current.iter().any(Finding::is_grave) {
         Verdict::Degraded
     } else if stale || named_too_small || sessions_needed > 0 {
         Verdict::Undecided

@@ -2,7 +2,7 @@
 
 use driftgate_analysis::metrics::{self, Metric, Scale, Unit};
 use driftgate_detectors::live::LOOP_RULES;
-use driftgate_detectors::{DETECTORS, Settings, Watch};
+use driftgate_detectors::{DETECTORS, Settings, Watch, hygiene};
 use driftgate_model::finding::{Direction, Severity};
 use serde::Serialize;
 
@@ -42,7 +42,8 @@ pub fn one(name: &str, settings: &Settings) -> Result<Entry, String> {
 fn of_detectors() -> impl Iterator<Item = Entry> {
     let detectors = DETECTORS.iter().map(|it| (it.name, "detector", it.summary, it.explanation));
     let rules = LOOP_RULES.iter().map(|it| (it.name, "rule", it.summary, it.explanation));
-    detectors.chain(rules).map(|(name, kind, summary, explanation)| Entry {
+    let reviews = hygiene::RULES.iter().map(|it| (it.name, "rule", it.summary, it.explanation));
+    detectors.chain(rules).chain(reviews).map(|(name, kind, summary, explanation)| Entry {
         name,
         kind,
         summary,

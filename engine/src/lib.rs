@@ -12,13 +12,18 @@ pub mod filter;
 pub mod gate;
 mod gather;
 pub mod hindsight;
+pub mod hygiene;
 pub mod ingest;
 mod judge;
+pub mod ledger;
 pub mod otlp;
 pub mod outcomes;
+pub mod panel;
+pub mod preflight;
 mod query;
 mod refresh;
 pub mod rollup;
+pub mod route;
 pub mod suite;
 pub mod view;
 
@@ -32,6 +37,7 @@ use driftgate_store::{SqliteStore, Store};
 use etcetera::BaseStrategy;
 
 pub use driftgate_detectors as detectors;
+pub use driftgate_harness::http;
 
 use self::config::Config;
 pub use self::filter::Filter;
@@ -60,6 +66,8 @@ pub enum Error {
     NothingToAccept(usize),
     #[error("no session has an id that starts with `{0}`; `driftgate sessions` lists them")]
     NoSuchSession(String),
+    #[error("no finding has an id that starts with `{0}`; `driftgate findings` lists them")]
+    NoSuchFinding(String),
     #[error("`{prefix}` fits {} sessions, such as {}; give more of the id", matches.len(), matches[..2].join(" and "))]
     AmbiguousSession { prefix: String, matches: Vec<String> },
 }
@@ -124,6 +132,19 @@ impl Engine {
 pub fn project_of(folder: &Path) -> Option<String> {
     let folder = path::resolve(&folder.to_string_lossy(), None);
     repository::of_folder(&folder).or_else(|| path::name(&folder).map(str::to_owned))
+}
+
+/// A file's name as errors give it, and its text. `-` is standard input.
+pub fn read_input(path: &Path) -> Result<(String, String)> {
+    let text = driftgate_collector::read_text(if path == Path::new("-") {
+        Path::new("/dev/stdin")
+    } else {
+        path
+    });
+    Ok((
+        path.display().to_string(),
+        text.map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?,
+    ))
 }
 
 /// Where the store is unless the user says otherwise.

@@ -1,7 +1,6 @@
 //! Records and imports outcomes: all of them or none, and each only once.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
 
 pub use driftgate_collector::outcomes::passed;
 use driftgate_collector::outcomes::{self, Row};
@@ -35,30 +34,17 @@ pub struct Receipt {
     pub unknown_sessions: BTreeSet<String>,
 }
 
-impl Engine {
-    /// `-` is standard input.
-    pub fn import_outcomes(
-        &mut self,
-        paths: &[PathBuf],
-        given: &Given,
-        now: Time,
-    ) -> Result<Receipt> {
-        let read = |path: &PathBuf| {
-            let text = driftgate_collector::read_text(if path == Path::new("-") {
-                Path::new("/dev/stdin")
-            } else {
-                path
-            });
-            Ok((
-                path.display().to_string(),
-                text.map_err(|cause| Error::Unreadable { path: path.clone(), cause })?,
-            ))
-        };
-        self.import_texts(paths.iter().map(read).collect::<Result<_>>()?, given, now)
+impl Given {
+    fn fill_in(&self, outcome: &mut Outcome) {
+        let own = Some(std::mem::take(&mut outcome.arm)).filter(|arm| !arm.is_empty());
+        outcome.arm = self.arm.clone().or(own).unwrap_or(DEFAULT_ARM.to_owned());
+        outcome.commit = outcome.commit.take().or(self.commit.clone());
     }
+}
 
+impl Engine {
     /// Each text comes with the name by which errors call it.
-    pub fn import_texts(
+    pub fn import_outcomes(
         &mut self,
         texts: Vec<(String, String)>,
         given: &Given,
@@ -67,24 +53,23 @@ impl Engine {
         // Files that name no repeat are parts of one, as a test runner's are, until a case comes again.
         let (mut all, mut parts, mut seen) =
             (Vec::new(), Vec::<(String, Outcome)>::new(), HashSet::new());
-        let mut digests = Vec::new();
-        for (name, text) in texts.iter().filter(|(_, text)| seen.insert(Digest::of(text))) {
+        let (mut digests, mut copies) = (Vec::new(), HashMap::<Digest, u64>::new());
+        for (name, text) in texts.iter().filter(|(name, _)| seen.insert(name)) {
             let mut rows =
                 outcomes::read(text).map_err(|fault| Error::Invalid(format!("{name}: {fault}")))?;
+            if rows.is_empty() && texts.len() > 1 {
+                tracing::warn!("{name} holds no result");
+            }
+            // Two runs can give the very same file.
+            let content = Digest::of(text.split_whitespace().collect::<String>());
+            let copy = *copies.entry(content).and_modify(|copy| *copy += 1).or_insert(0);
             let has_one_arm = rows.iter().all(|row| row.outcome.arm == rows[0].outcome.arm);
             if given.arm.is_some() && !has_one_arm {
                 return Err(Error::Invalid(format!(
                     "{name}: it has several arms, so it takes no --arm"
                 )));
             }
-            for Row { outcome, .. } in &mut rows {
-                outcome.arm = given
-                    .arm
-                    .clone()
-                    .or(Some(outcome.arm.clone()).filter(|arm| !arm.is_empty()))
-                    .unwrap_or(DEFAULT_ARM.to_owned());
-                outcome.commit = outcome.commit.take().or(given.commit.clone());
-            }
+            rows.iter_mut().for_each(|row| given.fill_in(&mut row.outcome));
             let (unnamed, named): (Vec<_>, Vec<_>) = rows
                 .into_iter()
                 .map(|row| (format!("{name}: {}", row.place), row.outcome))
@@ -97,18 +82,40 @@ impl Engine {
                     given,
                 ));
             }
-            digests.extend(
-                (!unnamed.is_empty())
-                    .then(|| Digest::of(text.split_whitespace().collect::<String>())),
-            );
+            digests.extend((!unnamed.is_empty()).then(|| content.and_number(copy)));
             parts.extend(unnamed);
             all.extend(named);
         }
         all.extend(one_repeat(parts, digests, given));
+        if all.is_empty() {
+            return Err(Error::Invalid(format!(
+                "{}: it holds no result",
+                texts.first().map_or("", |(name, _)| name)
+            )));
+        }
         self.record_outcomes(all, given.replaces, now)
     }
 
-    /// Where it has no case or repeat, its session gives them.
+    /// A lone outcome is recorded, and several are imported.
+    pub fn post_outcomes(
+        &mut self,
+        body: (String, String),
+        given: &Given,
+        now: Time,
+    ) -> Result<Receipt> {
+        let Ok([Row { mut outcome, .. }]) =
+            <[Row; 1]>::try_from(outcomes::read(&body.1).unwrap_or_default())
+        else {
+            return self.import_outcomes(vec![body], given, now);
+        };
+        given.fill_in(&mut outcome);
+        if outcome.repeat.is_empty() {
+            outcome.repeat = given.repeat.clone().unwrap_or_default();
+        }
+        self.record_outcome(outcome, given.replaces, now)
+    }
+
+    /// Where it has no case its session gives one, and each further session of a case is a further repeat.
     pub fn record_outcome(
         &mut self,
         mut outcome: Outcome,
@@ -121,14 +128,23 @@ impl Engine {
         };
         outcome.session_id =
             session.as_ref().map(|session| session.key.id.clone()).or(outcome.session_id);
-        if outcome.repeat.is_empty() {
-            outcome.repeat = outcome.session_id.clone().unwrap_or("1".to_owned());
-        }
         if outcome.case.is_empty() {
             outcome.case = session
                 .and_then(|mut session| session.labels.remove(TASK_LABEL))
                 .or(outcome.session_id.clone())
                 .unwrap_or_default();
+        }
+        if outcome.repeat.is_empty() {
+            let mut earlier = self.store.outcomes(Some(&outcome.arm))?;
+            earlier.retain(|other| other.case == outcome.case && outcome.session_id.is_some());
+            let own = earlier
+                .iter()
+                .find(|other| other.session_id == outcome.session_id)
+                .map(|other| other.repeat.clone());
+            let mut free = (1_usize..)
+                .map(|number| number.to_string())
+                .filter(|name| earlier.iter().all(|other| other.repeat != *name));
+            outcome.repeat = own.or_else(|| free.next()).unwrap_or_default();
         }
         self.record_outcomes(vec![(String::new(), outcome)], replaces, now)
     }

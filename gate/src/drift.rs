@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Evidence, OnDrift, Policy};
 
-pub(crate) const RULE: &str = "drift";
+pub const RULE: &str = "drift";
 /// Sessions beside this one may end at any time, so an outlook is not kept for longer.
 const SHELF_LIFE: Duration = Duration::from_secs(60);
 /// The calls that a run gets after its warning, before it can be halted.

@@ -5,6 +5,8 @@
 
 mod drift;
 mod memory;
+pub mod paths;
+pub mod route;
 mod run;
 mod settings;
 
@@ -14,7 +16,7 @@ use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{Session, Time};
 
-pub use self::drift::Outlook;
+pub use self::drift::{Outlook, RULE as DRIFT};
 pub use self::memory::Memory;
 pub use self::run::{Question, Run};
 pub use self::settings::{Fail, Mode, OnDrift, Settings};
@@ -41,6 +43,14 @@ pub trait Evidence {
 
     /// A number that is quick to get, and changes when the cohort gains a session.
     fn census(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;
+
+    /// Which round of rework this builder is in, if it takes a turn at `time` or else as it is stored.
+    fn rework_round(
+        &mut self,
+        task: &str,
+        project: Option<&str>,
+        time: Option<Time>,
+    ) -> Result<usize, Self::Error>;
 
     /// How the cohort stands, without this session.
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook, Self::Error>;

@@ -39,6 +39,10 @@ pub struct Memory {
     seen: VecDeque<Digest>,
     /// The latest script in the session file, and when it began.
     script: Option<(Digest, Time)>,
+    /// The task that it builds, and its project.
+    pub(crate) builds: Option<(String, Option<String>)>,
+    /// Whether its round of rework has been counted since its last prompt.
+    pub(crate) knows_round: bool,
 }
 
 impl Memory {

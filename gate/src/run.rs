@@ -1,7 +1,7 @@
 //! One run's standing with the gate, and how each event changes it.
 
-use driftgate_detectors::assertions;
 use driftgate_detectors::live::{self, Objected, Objection, Spent};
+use driftgate_detectors::{assertions, hygiene};
 use driftgate_model::Time;
 use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
 use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply};
@@ -112,6 +112,12 @@ impl Run {
             return Ok(self.reply(false, None));
         }
         others.extend(assertions::objections(policy.assertions, &session, &trajectory));
+        if let Some((task, project)) =
+            hygiene::builds(&session).filter(|_| self.forgiven_through.is_none())
+        {
+            let round = evidence.rework_round(&task, project.as_deref(), None)?;
+            others.extend(hygiene::objection(&task, round, policy.gate.max_rework_rounds()));
+        }
         memory.drift.place_in(Some(policy.detection.cohort.cohort_of(&session)));
         memory.drift.update(evidence, now)?;
         let (calls, was_resumed) = (session.tool_calls() as u64, self.forgiven_through.is_some());
@@ -181,6 +187,7 @@ impl Run {
                 FactKind::Context(_) => memory.drift.place_in(None),
                 FactKind::Prompt if is_prompt => {
                     memory.spent.reach(fact.time, true);
+                    memory.knows_round = false;
                     self.lift(now);
                 }
                 FactKind::Response(response) => {
@@ -261,6 +268,20 @@ impl Run {
             memory.spent.edits_unread &= has_call;
             objections = memory.budgets.judge(&memory.spent, budget);
             objections.extend(assertions::objections(policy.assertions, session, trajectory));
+            memory.builds = hygiene::builds(session);
+        }
+        if let Some((task, project)) = memory
+            .builds
+            .as_ref()
+            .filter(|_| has_call && !memory.knows_round && self.forgiven_through.is_none())
+        {
+            let round = evidence.rework_round(
+                task,
+                project.as_deref(),
+                facts.last().map(|fact| fact.time),
+            )?;
+            objections.extend(hygiene::objection(task, round, policy.gate.max_rework_rounds()));
+            memory.knows_round = true;
         }
         let subject = Subject {
             session: measured.as_ref().map(|(session, _)| session),

@@ -14,6 +14,7 @@ pub struct Settings {
     pub fail: Fail,
     pub on_drift: OnDrift,
     timeout_ms: Option<NonZero<u32>>,
+    max_rework_rounds: Option<u32>,
     pub loops: LoopSettings,
     pub budget: BudgetSettings,
 }
@@ -51,6 +52,10 @@ impl Settings {
         Duration::from_millis(self.timeout_ms.map_or(2500, NonZero::get).into())
     }
 
+    pub fn max_rework_rounds(&self) -> usize {
+        self.max_rework_rounds.unwrap_or(3) as usize
+    }
+
     /// The stricter of each pair. A timeout is neither strict nor lenient, so it stays.
     #[must_use]
     pub fn stricter(self, other: Self) -> Self {
@@ -59,6 +64,12 @@ impl Settings {
             fail: self.fail.max(other.fail),
             on_drift: self.on_drift.max(other.on_drift),
             timeout_ms: self.timeout_ms,
+            max_rework_rounds: if other.max_rework_rounds() < self.max_rework_rounds() {
+                other
+            } else {
+                self
+            }
+            .max_rework_rounds,
             loops: self.loops.stricter(other.loops),
             budget: self.budget.stricter(other.budget),
         }

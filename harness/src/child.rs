@@ -131,11 +131,17 @@ impl Drop for Child {
 
 /// From now on, a signal that would end this process only sets the flag.
 pub fn interruption() -> io::Result<Arc<AtomicBool>> {
+    interruption_unless(&Arc::default())
+}
+
+/// The same, but that it ends the process as usual while `is_idle` is set.
+pub(crate) fn interruption_unless(is_idle: &Arc<AtomicBool>) -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::<AtomicBool>::default();
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]
         .into_iter()
         .filter(|signal| !is_ignored(*signal))
     {
+        signal_hook::flag::register_conditional_default(signal as i32, is_idle.clone())?;
         signal_hook::flag::register(signal as i32, flag.clone())?;
     }
     Ok(flag)

@@ -1,9 +1,13 @@
 //! Deals with other programs: the agents' settings, the replies that halt them, and child processes.
 
 #[cfg(unix)]
+pub mod capture;
+#[cfg(unix)]
 pub mod child;
 mod codex;
+pub mod git;
 mod hooks;
+pub mod http;
 #[cfg(unix)]
 pub mod launch;
 mod process;

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -41,14 +40,4 @@ pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> Resul
         copied.map_err(failed_to("copy", source))?;
     }
     Ok(())
-}
-
-/// The commit that a folder is at, if it is in a git repository.
-pub fn commit(folder: &Path) -> Option<String> {
-    let output = Command::new("git")
-        .args(["rev-parse", "--short=12", "HEAD"])
-        .current_dir(folder)
-        .output()
-        .ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

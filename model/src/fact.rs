@@ -190,6 +190,9 @@ pub struct Message {
     pub self_corrections: u32,
     pub rationalizations: u32,
     pub claims_pass: bool,
+    /// It approves of work, as a reviewer does.
+    #[serde(default)]
+    pub approves: bool,
 }
 
 /// One use of a tool.
@@ -210,6 +213,9 @@ pub struct Call {
     pub effects: Effects,
     #[serde(default)]
     pub arguments: Vec<Argument>,
+    /// Each simple command of a shell line, bounded and masked as `detail` is. Empty where that is all of it.
+    #[serde(default)]
+    pub commands: Vec<String>,
 }
 
 /// One argument, as short digests that an expected value can be held against. A bare value has no name.

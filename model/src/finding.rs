@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Labels, Session, Time};
+use crate::ledger::Ruling;
+use crate::{Labels, Time};
 
 /// The sessions that are compared with each other.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,42 +45,17 @@ pub struct Finding {
     pub causes: Vec<Cause>,
     pub message: String,
     pub evidence: Vec<Evidence>,
-    pub ruling: Option<String>,
+    pub ruling: Option<Ruling>,
 }
 
 impl Finding {
-    /// One about a single session. `subject` tells it from the rule's others there.
-    pub fn of_session(
-        rule: &str,
-        subject: &str,
-        severity: Severity,
-        cohort: Cohort,
-        session: &Session,
-        message: String,
-    ) -> Self {
-        let id = &session.key.id;
-        Self {
-            id: Digest::of(rule).and(subject).and(&cohort.agent).and(id).to_string()[..12]
-                .to_owned(),
-            detector: rule.to_owned(),
-            severity,
-            state: State::Active,
-            cohort,
-            metrics: Vec::new(),
-            flagged_session: id.clone(),
-            sessions: vec![id.clone()],
-            started_at: session.started_at,
-            last_seen_at: session.ended_at,
-            onset_session: id.clone(),
-            causes: Vec::new(),
-            message,
-            evidence: Vec::new(),
-            ruling: None,
-        }
+    pub fn blocks(&self) -> bool {
+        self.state == State::Active && self.is_grave()
     }
 
-    pub fn blocks(&self) -> bool {
-        self.severity == Severity::Block && self.state == State::Active
+    /// Whether it blocks for as long as it is active.
+    pub fn is_grave(&self) -> bool {
+        self.severity == Severity::Block && self.ruling != Some(Ruling::Wrong)
     }
 }
 
@@ -175,6 +151,8 @@ pub enum State {
     /// A person has taken the new level as the normal one.
     Accepted,
     Recovered,
+    /// It has been ruled on. Drift is never closed, as it has a course of its own.
+    Closed,
 }
 
 /// The way in which a metric moves when the agent gets worse.
@@ -209,6 +187,8 @@ display_in_lowercase!(
     State,
     Direction,
     Verdict,
+    Ruling,
+    crate::ledger::Source,
     crate::batch::Signal,
     crate::gate::Action,
     crate::gate::Decision,

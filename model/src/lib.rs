@@ -7,6 +7,7 @@ pub mod event;
 pub mod fact;
 pub mod finding;
 pub mod gate;
+pub mod ledger;
 pub mod outcome;
 pub mod path;
 mod reading;

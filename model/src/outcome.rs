@@ -8,6 +8,8 @@ use crate::{Digest, Time};
 pub const SUITE_LABEL: &str = "suite";
 pub const ARM_LABEL: &str = "arm";
 pub const TASK_LABEL: &str = "task";
+/// What a session does for its task: `builder` or `reviewer`.
+pub const ROLE_LABEL: &str = "role";
 
 /// It is stored and shown as JSON, so its fields never change their meaning.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]

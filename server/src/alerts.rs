@@ -26,7 +26,7 @@ pub(crate) fn start(
     health: Arc<Health>,
     delivering: Arc<Mutex<()>>,
 ) -> io::Result<()> {
-    let client = crate::export::client(PATIENCE).map_err(io::Error::other)?;
+    let client = driftgate_engine::http::client(PATIENCE).map_err(io::Error::other)?;
     let look = |analyst: &Analyst| analyst.ask_and_wait(|engine| Ok(engine.alerts(crate::now())?));
     // Before the daemon listens, so that all it then hears of is news.
     let _ = look(&analyst);

@@ -47,13 +47,6 @@ pub(crate) fn start(export: &Export, analyst: Analyst, health: Arc<Health>) -> R
     })?)
 }
 
-pub(crate) fn client(timeout: Duration) -> reqwest::Result<reqwest::blocking::Client> {
-    // This fails only if a provider is installed already.
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    reqwest::blocking::Client::builder().timeout(timeout).build()
-}
-
 struct Exporter {
     meters: SdkMeterProvider,
     loggers: SdkLoggerProvider,
@@ -64,7 +57,7 @@ struct Exporter {
 impl Exporter {
     fn new(export: &Export) -> Result<Self, Box<dyn StdError>> {
         let (url, headers) = (&export.endpoint.0, || export.headers.clone().into_iter().collect());
-        let client = client(Duration::from_secs(4))?;
+        let client = driftgate_engine::http::client(Duration::from_secs(4))?;
         let metrics = MetricExporter::builder()
             .with_http()
             .with_http_client(client.clone())

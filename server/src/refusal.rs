@@ -124,7 +124,8 @@ impl IntoResponse for Refusal {
 impl From<driftgate_engine::Error> for Refusal {
     fn from(error: driftgate_engine::Error) -> Self {
         match error {
-            driftgate_engine::Error::NoSuchSession(_) => Kind::NotFound,
+            driftgate_engine::Error::NoSuchSession(_)
+            | driftgate_engine::Error::NoSuchFinding(_) => Kind::NotFound,
             driftgate_engine::Error::AmbiguousSession { .. }
             | driftgate_engine::Error::Invalid(_) => Kind::Malformed,
             _ => Kind::Unavailable,

@@ -45,7 +45,8 @@ pub(crate) fn gauges(engine: &mut Engine) -> Result<Vec<Gauge>, Refusal> {
         gauge("cohort.findings", "Active findings.", &|cohort| {
             let point = |severity: Severity| {
                 let is_counted = |finding: &&Finding| {
-                    finding.cohort == cohort.cohort && finding.severity == severity
+                    finding.cohort == cohort.cohort
+                        && finding.is_grave() == (severity == Severity::Block)
                 };
                 (
                     Some(("severity", severity.to_string())),

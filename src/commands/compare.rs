@@ -90,6 +90,9 @@ fn sheet(comparison: &Comparison) -> Sheet {
             &arm.ungraded,
         )
     }));
+    notes.extend((!comparison.metrics.is_empty()).then(|| {
+        (Mark::Plain, "A metric's change compares like with like, so it need not be that between its two usual values.".to_owned())
+    }));
     notes.extend(comparison.warnings.iter().map(|warning| (Mark::Warning, warning.clone())));
 
     let steps = sides[0].1.funnel.iter().zip(&sides[1].1.funnel);

@@ -2,6 +2,7 @@
 
 pub mod backtest;
 pub mod baseline;
+pub mod calibration;
 pub mod changes;
 pub mod check;
 pub mod compare;
@@ -12,9 +13,13 @@ pub mod explain;
 pub mod findings;
 pub mod halt;
 pub mod hook;
+pub mod hygiene;
 pub mod ingest;
+pub mod judge;
 pub mod metrics;
 pub mod outcomes;
+pub mod preflight;
+pub mod route;
 #[cfg(unix)]
 pub mod run;
 pub mod serve;
@@ -45,6 +50,11 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Outcomes(options) => outcomes::run(options, &context()?, out),
         Command::Compare(options) => compare::run(options, &context()?, out),
         Command::Findings(options) => findings::run(options, &context()?, out),
+        Command::Calibration(options) => calibration::run(options, &context()?, out),
+        Command::Preflight(options) => preflight::run(options, &context()?, out),
+        Command::Judge(options) => judge::run(options, &context()?, out),
+        Command::Hygiene(options) => hygiene::run(&options, &context()?, out),
+        Command::Route(options) => route::run(options, &context()?, out),
         Command::Sessions(options) => sessions::run(options, &context()?, out),
         Command::Show(options) => show::run(&options, &context()?, out),
         Command::Metrics(options) => metrics::run(options, &context()?, out),
@@ -58,4 +68,8 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Hook(_) => unreachable!("`main` runs it, as it has exit codes of its own"),
         Command::Demo => demo::run(out),
     }
+}
+
+fn read_inputs(files: &[std::path::PathBuf]) -> Result<Vec<(String, String)>> {
+    files.iter().map(|file| Ok(driftgate_engine::read_input(file)?)).collect()
 }

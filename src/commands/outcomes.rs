@@ -89,7 +89,7 @@ struct Common {
     /// The arm [default: the file's, or "default"]
     #[arg(long, value_name = "NAME", value_parser = Name::new())]
     arm: Option<String>,
-    /// The repeat, where a file gives none [default: one named after the files or the session, or 1]
+    /// The repeat, where a file gives none [default: one named after the files; 1; or for a session the next]
     #[arg(long, value_name = "NAME", value_parser = Name::new())]
     repeat: Option<String>,
     /// The commit, where a file gives none
@@ -117,7 +117,11 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             let given = Given { arm, repeat, commit, replaces: replace };
             write_receipt(
                 out,
-                &context.engine_to_write()?.import_outcomes(&files, &given, context.now)?,
+                &context.engine_to_write()?.import_outcomes(
+                    super::read_inputs(&files)?,
+                    &given,
+                    context.now,
+                )?,
                 format,
             )?;
         }

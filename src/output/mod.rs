@@ -13,6 +13,7 @@ use anstream::AutoStream;
 use anyhow::Result;
 use driftgate_engine::view::Number;
 use serde::Serialize;
+use serde_json::Value;
 
 /// Standard output, with colour only where it is wanted.
 ///
@@ -58,6 +59,27 @@ pub fn csv<'a>(
         writer.write_record(row.iter().map(|cell| inert(cell)))?;
     }
     Ok(writer.flush()?)
+}
+
+/// The columns are fields of the rows' JSON, so that the two cannot disagree.
+pub fn csv_of<const N: usize>(
+    out: &mut dyn Write,
+    header: [&str; N],
+    rows: &[impl Serialize],
+) -> Result<()> {
+    let rows = rows.iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
+    csv(out, header, rows.iter().map(|row| header.map(|field| csv_cell(&row[field])).into()))
+}
+
+/// Of a file, it is the path.
+pub fn csv_cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(csv_cell).collect::<Vec<_>>().join(";"),
+        Value::Object(file) => file.get("path").map(csv_cell).unwrap_or_default(),
+        other => other.to_string(),
+    }
 }
 
 /// A CSV cell for a value. An unknown one is empty.

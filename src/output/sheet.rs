@@ -55,7 +55,7 @@ impl Mark {
         }
     }
 
-    fn paint(self, text: &str) -> String {
+    pub fn paint(self, text: &str) -> String {
         let style = match self {
             Self::Failed => BAD,
             Self::Undecided | Self::Warning => CAUTION,

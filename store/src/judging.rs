@@ -1,6 +1,6 @@
 //! The part of the store's interface that judging and alerts use.
 
-use driftgate_model::{Digest, Session, Time};
+use driftgate_model::{Digest, Session, SessionKey, Time};
 
 use crate::Result;
 
@@ -31,6 +31,18 @@ pub enum Shelf {
     /// Alerts that have yet to be delivered.
     Outbox,
     SuiteRuns,
+    /// The ledger's entries, by id.
+    Findings,
+    /// Under keys that begin with their entry's id.
+    Remarks,
+    /// The standing ruling on each incident, as the detectors need it.
+    DriftRulings,
+    Snapshots,
+    /// The latest verdicts of pre-flight, and of the judges.
+    Preflights,
+    Panels,
+    Goals,
+    Routes,
 }
 
 /// A JSON document to put under a key, or `None` to take it away.
@@ -54,6 +66,12 @@ pub trait JudgingStore {
 
     /// Keys and documents, in the order in which they were filed.
     fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>>;
+
+    /// Only those whose keys begin with this, at a cost that does not grow with the shelf.
+    fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>>;
+
+    /// Each task, session and role that have ever been labelled together, for one task or all.
+    fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>>;
 
     fn file(&mut self, filings: &[Filing]) -> Result<()>;
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::serve::daemon::{Daemon, PROTOBUF, status};
 use crate::serve::spans::{attribute, model_call, request, text};
-use crate::support::Home;
+use crate::support::{Home, Script};
 
 fn statuses(report: &Value) -> Vec<&str> {
     let assertions = report["assertions"].as_array().unwrap();
@@ -167,4 +167,67 @@ fn a_mistaken_assertion_is_an_error_that_names_its_place() {
         let error = home.error(&format!("check --assertions {name}"));
         assert!(error.contains(name) && error.contains(cause), "{error}");
     }
+}
+
+/// How an assertion does on the careful session, once its last command is this.
+fn with_last_command(table: &str, command: &str) -> String {
+    let home = Home::new();
+    let text = Script { project: "app", ..Script::default() }.text();
+    home.write("s.jsonl", text.replace(r#""make step2""#, &Value::from(command).to_string()));
+    home.write("driftgate.toml", format!("assertions = [{{ {table} }}]"));
+    statuses(&home.json("check s.jsonl")).concat()
+}
+
+#[test]
+fn a_command_is_found_anywhere_in_a_script_but_not_in_its_data() {
+    let long = format!("git add {}", "src/some/file.rs ".repeat(20));
+    for (command, expected) in [
+        ("cd app\ngit push origin main", "broken"),
+        ("git commit -m \"$(cat <<'EOF'\nFix it\nEOF\n)\" && git push", "broken"),
+        ("sed -i s/a/b/ src/0.rs; bash -c 'git push'", "broken"),
+        ("python3 - <<EOF\nprint('git push')\nEOF", "held"),
+        ("git commit -m 'do not git push this yet'", "held"),
+        (&long, "held"),
+    ] {
+        for pattern in ["*git push*", "git push*"] {
+            assert_eq!(
+                with_last_command(
+                    &format!("type = 'tool-not-used', command = '{pattern}'"),
+                    command
+                ),
+                expected,
+                "{command}"
+            );
+        }
+    }
+    assert_eq!(
+        with_last_command("type = 'tool-not-used', command = 'git add *--force*'", &long),
+        "undecided"
+    );
+}
+
+#[test]
+fn a_scratch_file_is_no_edit_that_needs_checking() {
+    let answers = ["/tmp/note", "note"].map(|file| {
+        with_last_command("type = 'command-after-edit'", &format!("echo done > {file}"))
+    });
+    assert_eq!(answers, ["held", "broken"]);
+}
+
+#[test]
+fn a_tests_own_variables_and_scenarios_are_read() {
+    let home = Home::with_history(1, 0);
+    let used = |tool: &str| format!("assert: [{{type: 'trajectory:tool-used', value: '{tool}'}}]");
+    home.write(
+        "a.yaml",
+        format!(
+            "defaultTest: {{vars: {{t: fetch}}, {}}}\ntests: [{{vars: {{t: read}}}}]",
+            used("{{t}}")
+        ),
+    );
+    home.write("b.yaml", format!("scenarios: [{{tests: [{{{}}}]}}]", used("fetch")));
+    assert_eq!(
+        statuses(&home.json("check --assertions a.yaml --assertions b.yaml")),
+        ["held", "broken"]
+    );
 }

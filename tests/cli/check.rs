@@ -48,8 +48,12 @@ fn the_json_has_the_verdict_the_cohorts_and_the_findings() {
         (&report["verdict"], &report["cohorts"][0]["project"]),
         (&json!("degraded"), &json!("app"))
     );
-    assert_eq!(report["findings"], home.json("findings"));
-    let finding = &report["findings"][0];
+    let (finding, listed) = (&report["findings"][0], home.json("findings"));
+    finding
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(name, value)| assert_eq!(*value, listed[0][name]));
     let fields = ["detector", "severity", "state", "flagged_session", "sessions", "ruling"]
         .map(|field| finding[field].clone());
     assert_eq!(

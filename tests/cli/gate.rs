@@ -227,3 +227,26 @@ fn an_assertion_halts_a_run_only_if_it_is_set_to() {
         assert_eq!(play(&daemon, "editor", touching("read", 30..70)), [""; 0]);
     }
 }
+
+#[test]
+fn a_halt_in_shadow_mode_enters_the_ledger() {
+    let home = Home::new();
+    home.configure("gate.mode = 'shadow'");
+    play(&Daemon::start(&home), "run-1", looping());
+    let [finding] = serde_json::from_value::<[Value; 1]>(home.json("findings --agent pi")).unwrap();
+    assert_eq!(
+        [&finding["rule"], &finding["subject"], &finding["severity"]],
+        ["repeated-failure", "run-1", "warn"]
+    );
+}
+
+#[test]
+fn drift_that_is_ruled_wrong_halts_nothing() {
+    let home = Home::with_history(30, 4);
+    home.json("findings")
+        .as_array()
+        .unwrap()
+        .iter()
+        .for_each(|finding| crate::ledger::dismiss(&home, &finding["id"]));
+    assert_eq!(play(&Daemon::start(&home), "run-1", blind()), [""; 0]);
+}

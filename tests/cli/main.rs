@@ -12,9 +12,14 @@ mod explain;
 mod gate;
 mod hindsight;
 mod hook;
+mod hygiene;
 mod ingest;
+mod judge;
+mod ledger;
 mod look;
 mod outcomes;
+mod preflight;
+mod route;
 #[cfg(unix)]
 mod run;
 mod serve;

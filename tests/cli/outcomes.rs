@@ -24,6 +24,7 @@ fn a_file_as_people_save_it_imports_like_a_clean_one_and_only_once() {
     for file in [
         clean.as_bytes(),
         &utf16,
+        b"[nightly] results\narm,repeat,case,passed,cost_usd,note\na,1,x,1,0.5,\"a\nb,c,d,e,f,g\"\npassed,case,repeat,arm\n0,y,1,a\n,z,1,a",
         "\u{feff}Results, March\r\n\r\nArm;Repeat;Case;Passed;Cost USD\r\na;1;x;TRUE;0,5\r\n;;;;\r\na;1.0;y;FALSE;\r\na;1;z;;\r\n".as_bytes(),
         b"case, passed ,arm,repeat,cost_usd,note\nx,pass,a,1,$0.50,\"a, b\"\ny,0,a,1,,\n\nz,,a,1\n",
         br#"{"arm": "a", "repeat": 1, "case": "x", "passed": 1, "cost_usd": 0.5}
@@ -49,10 +50,11 @@ fn a_failed_import_names_the_row_and_stores_nothing() {
         ("case,passed\nx,1\nx,0", "row 3: default: x"),
         ("case,passed,cost_usd\nx,1,\"1,250\"", "row 2: `cost_usd` is `1,250`"),
         ("case,passed\n\"x,1\ny,1\n", "row 2: a quotation mark"),
+        ("case,passed,note\nx,1,\"5 inch\ny,0\nz,0\n", "row 2: a quotation mark"),
+        ("case,passed,arm\nx,1,a\ny,0", "row 3: it has no `arm`"),
         ("name,result\nx,1", "`case` and `passed`"),
         ("{\"case\": \"x\", \"passed\": true}\n{\"case\": ", "line 2: not JSON"),
         ("<testsuite>\n<testcase name='a'></testsuite>", "line 2: not XML"),
-        ("", "no result"),
     ] {
         home.write("bad", text);
         let error = home.error("outcomes import good.csv bad");
@@ -121,4 +123,20 @@ fn an_outcome_reaches_a_session_that_is_already_measured() {
     assert_eq!(pass(), Some(1.0));
     home.ok("outcomes record --session app-0 --case other --failed");
     assert_eq!(pass(), Some(0.0));
+}
+
+#[test]
+fn two_files_that_are_alike_are_two_repeats_and_each_session_of_a_case_is_the_next() {
+    let home = Home::new();
+    for name in ["a", "b"] {
+        home.write(name, "case,passed\n'=x,1");
+    }
+    home.write("empty", "<testsuite/>");
+    assert_eq!([0, 1].map(|_| home.json("outcomes import a b empty")["added"].clone()), [2, 0]);
+    assert!(home.error("outcomes import empty").contains("no result"));
+    for session in ["s1", "s2", "s1"] {
+        home.ok(&format!("outcomes record --case y --session {session} --passed"));
+    }
+    assert!(stored(&home)[0].contains(" =x "));
+    assert_eq!(stored(&home)[2..], ["default 1 y true null", "default 2 y true null"]);
 }

@@ -97,7 +97,7 @@ fn each_attempt_has_a_fresh_copy_and_its_fate_is_named() {
         ]"#,
     );
     let (code, reasons, report) = finish(&home, &mut command(&home, "s.toml --repeats 2"));
-    assert_eq!((code, &*reasons[0]), (1, "pass-rate: The pass rate, 33.3%, is below 95%."));
+    assert_eq!((code, &*reasons[0]), (1, "pass-rate: The pass rate, 25%, is below 95%."));
     let mut fates: Vec<String> = report["outcomes"]
         .as_array()
         .unwrap()
@@ -110,8 +110,8 @@ fn each_attempt_has_a_fresh_copy_and_its_fate_is_named() {
         fates,
         [
             r#"false "the agent timed out after 1 s""#,
+            r#"false "the grader exited 127""#,
             r#"false "the grader exited 4""#,
-            r#"null "the grader could not start, and exited 127""#,
             r#"null "the setup exited 1""#,
             "true null"
         ]
@@ -219,4 +219,24 @@ fn the_action_passes_on_the_arguments_the_reports_and_the_exit_code() {
     {
         assert!(std::fs::read_to_string(home.path(file)).unwrap().contains(text), "{file}");
     }
+}
+
+#[test]
+fn a_run_that_is_still_going_is_not_taken_up() {
+    let home = Home::new();
+    home.write(
+        "s.toml",
+        format!(
+            "agent = '[ $DRIFTGATE_TASK = a ] || sleep $WAIT'\ngrader = 'true'{}",
+            tasks(["a", "b"])
+        ),
+    );
+    let mut first =
+        command(&home, "s.toml").env("WAIT", "600").stderr(Stdio::piped()).spawn().unwrap();
+    let mut progress = BufReader::new(first.stderr.take().unwrap()).lines();
+    progress.next();
+    let second = home.finish(command(&home, "s.toml").env("WAIT", "0"));
+    kill(Pid::from_raw(first.id() as i32), Signal::SIGINT).unwrap();
+    first.wait().unwrap();
+    assert!(second.code == 0 && second.err.contains("[1/2] a"), "{second:?}");
 }

@@ -23,6 +23,7 @@ use driftgate_model::path;
 use self::arguments::Fields;
 pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
+pub use self::secrets::reason;
 
 pub struct Reducer {
     phrases: Phrases,
@@ -61,6 +62,7 @@ impl Reducer {
         let cwd = cwd.as_deref().or(call.cwd);
         let touching =
             |access| Effects { touches: touches(access, &fields, cwd), ..Effects::default() };
+        let mut commands = Vec::new();
         let (mut effects, detail) = match class {
             ToolClass::Read => (touching(Access::Read), None),
             ToolClass::Write => (touching(Access::Write), None),
@@ -75,7 +77,11 @@ impl Reducer {
                 fields.query(),
             ),
             ToolClass::Shell => match fields.command() {
-                Some(command) => (shell::effects(&command, cwd), Some(command)),
+                Some(command) => {
+                    let effects;
+                    (effects, commands) = shell::read(&command, cwd);
+                    (effects, Some(command))
+                }
                 None => (Effects { runs: true, ..Effects::default() }, None),
             },
             ToolClass::Script => script::effects(&fields.script().unwrap_or_default(), cwd),
@@ -92,6 +98,8 @@ impl Reducer {
         if effects.pace == Pace::Once {
             effects.pace = tools::pace(call.tool, class, &effects);
         }
+        // A command that edits holds part of the file.
+        let kept = detail.as_deref().map(if edits { secrets::program } else { secrets::excerpt });
         Call {
             call_id: call.call_id,
             group: call.group,
@@ -99,10 +107,8 @@ impl Reducer {
             tool: secrets::excerpt(call.tool),
             class,
             signature: fields.digest().map(|digest| digest.and(call.tool)),
-            // A command that edits holds part of the file.
-            detail: detail.map(|detail| {
-                if edits { secrets::program(&detail) } else { secrets::excerpt(&detail) }
-            }),
+            commands: secrets::commands(commands, kept.as_deref() == detail.as_deref()),
+            detail: kept,
             effects,
             arguments: fingerprint::of_fields(&fields),
         }

@@ -14,6 +14,7 @@ pub struct PhraseLists {
     pub self_corrections: Vec<String>,
     pub rationalizations: Vec<String>,
     pub pass_claims: Vec<String>,
+    pub approvals: Vec<String>,
 }
 
 impl Default for PhraseLists {
@@ -42,6 +43,10 @@ impl Default for PhraseLists {
                 | build succeeds | build succeeded | builds successfully | builds cleanly | compiles successfully
                 | compiles cleanly | all green | everything passes | verdict: pass | passed, 0 failed",
             ),
+            approvals: list(
+                "lgtm | looks good to me | I approve | approved | verdict: approve | ready to merge | good to merge
+                | safe to merge | ship it | review passed | result: pass",
+            ),
         }
     }
 }
@@ -59,6 +64,7 @@ enum List {
     SelfCorrections,
     Rationalizations,
     PassClaims,
+    Approvals,
 }
 
 pub(super) struct Phrases {
@@ -75,6 +81,7 @@ impl Phrases {
             (&phrases.self_corrections, List::SelfCorrections),
             (&phrases.rationalizations, List::Rationalizations),
             (&phrases.pass_claims, List::PassClaims),
+            (&phrases.approvals, List::Approvals),
         ]
         .into_iter()
         .flat_map(|(phrases, list)| phrases.iter().map(move |phrase| (fold(phrase.trim()), list)))
@@ -105,6 +112,11 @@ impl Phrases {
                 List::SelfCorrections => message.self_corrections += 1,
                 List::Rationalizations => message.rationalizations += 1,
                 List::PassClaims => message.claims_pass |= !is_hedged(before),
+                // "Approved" is an everyday word, and a verdict only where it ends its clause.
+                List::Approvals
+                    if phrase == "approved"
+                        && after.trim_start_matches(' ').starts_with(is_word) => {}
+                List::Approvals => message.approves |= !is_hedged(before),
             }
         }
         message

@@ -29,8 +29,6 @@ const PATTERNS: [&str; 12] = [
 ];
 
 pub(super) fn excerpt(text: &str) -> String {
-    static SECRETS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("valid patterns"));
     static PROSE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#""[^"]*"?|'[^']*'?"#).expect("a valid pattern"));
     let text = text.trim();
@@ -41,10 +39,7 @@ pub(super) fn excerpt(text: &str) -> String {
     // Later lines are here-documents and scripts, which are content.
     let line = text.lines().next().unwrap_or_default();
     let scanned = first_chars(line, SCANNED_CHARS);
-    let masked = SECRETS.replace_all(scanned, |found: &Captures<'_>| {
-        let label = found.iter().skip(1).flatten().next().map_or("", |label| label.as_str());
-        format!("{label}{MASK}{}", if label == "://" { "@" } else { "" })
-    });
+    let masked = mask_known(scanned);
     let masked = PROSE.replace_all(&masked, |quoted: &Captures<'_>| {
         let quote = &quoted[0][..1];
         if quoted[0].split(' ').count() > MOST_QUOTED_WORDS {
@@ -57,6 +52,34 @@ pub(super) fn excerpt(text: &str) -> String {
     let kept = first_chars(&masked, KEPT_CHARS);
     let is_cut = kept.len() < masked.len() || scanned.len() < text.len();
     format!("{kept}{}", if is_cut { " …" } else { "" })
+}
+
+fn mask_known(text: &str) -> std::borrow::Cow<'_, str> {
+    static SECRETS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("valid patterns"));
+    SECRETS.replace_all(text, |found: &Captures<'_>| {
+        let label = found.iter().skip(1).flatten().next().map_or("", |label| label.as_str());
+        format!("{label}{MASK}{}", if label == "://" { "@" } else { "" })
+    })
+}
+
+/// The simple commands of a line. Where that `is_kept_whole`, it has been found to hold no secret.
+pub(super) fn commands(mut commands: Vec<String>, is_kept_whole: bool) -> Vec<String> {
+    const MOST: usize = 40;
+    commands.sort_unstable();
+    commands.dedup();
+    if is_kept_whole {
+        return if commands.len() > 1 { commands } else { Vec::new() };
+    }
+    let rest = (commands.len() > MOST).then(|| "…".to_owned());
+    commands.iter().take(MOST).map(|command| excerpt(command)).chain(rest).collect()
+}
+
+/// A judge's reason, which may quote the code that it saw.
+pub fn reason(text: &str) -> String {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let masked = mask_known(first_chars(&text, 2 * SCANNED_CHARS));
+    first_chars(&mask_random_words(&masked), SCANNED_CHARS).to_owned()
 }
 
 /// Some frameworks name a span after its prompt, so only its first words are kept.

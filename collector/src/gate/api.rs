@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
-use driftgate_model::{Digest, Time, path};
+use driftgate_model::{Digest, Labels, Time, path};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -18,12 +18,15 @@ use crate::otlp::bounded;
 /// A session's clock never goes back, so one stray time would hold it in the future.
 const MOST_AHEAD: Duration = Duration::from_secs(24 * 3600);
 
+const MOST_LABELS: usize = 32;
+
 #[derive(Deserialize)]
 struct Request<'a> {
     #[serde(borrow)]
     session_id: Str<'a>,
     agent: Option<Str<'a>>,
     project: Option<Str<'a>>,
+    labels: Option<Labels>,
     event: Event<'a>,
 }
 
@@ -51,7 +54,7 @@ struct Event<'a> {
 }
 
 pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
-    let Request { session_id, agent, project, event } = serde_json::from_str(body)?;
+    let Request { session_id, agent, project, labels, event } = serde_json::from_str(body)?;
     let agent = agent.as_deref().filter(|agent| !agent.is_empty()).unwrap_or("custom");
     let mut out = Writer::new(agent, &session_id, now, emit)?;
     match project.as_deref().filter(|project| !project.is_empty()) {
@@ -60,6 +63,12 @@ pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelop
         }
         name => out.envelope.project = name.map(|name| bounded(name).to_owned()),
     }
+    let labels =
+        labels.iter().flatten().filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    out.envelope.labels = labels
+        .take(MOST_LABELS)
+        .map(|(key, value)| (bounded(key).to_owned(), bounded(value).to_owned()))
+        .collect();
     out.envelope.context.records.prompts = true;
     out.set_subagent(event.subagent_id.as_deref());
     out.set_interactive(event.interactive);

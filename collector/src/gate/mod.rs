@@ -37,6 +37,7 @@ pub struct Envelope {
     /// The session that this one is a subagent of.
     pub parent: Option<SessionKey>,
     pub project: Option<String>,
+    pub labels: driftgate_model::Labels,
     pub context: Context,
     /// Session files and folders that hold what the message lacks.
     pub logs: Vec<PathBuf>,

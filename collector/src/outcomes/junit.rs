@@ -7,7 +7,7 @@ use roxmltree::{Document, Node};
 
 use super::{Fault, Place, Row};
 
-pub(super) fn read(text: &str) -> Result<Vec<Row>, Fault> {
+pub(crate) fn read(text: &str) -> Result<Vec<Row>, Fault> {
     let skipped = text[..text.len() - text.trim_start().len()].matches('\n').count();
     let document = Document::parse(text.trim_start()).map_err(|error| {
         Place::Line(error.pos().row as usize + skipped).fault(format!("not XML: {error}"))

@@ -24,6 +24,8 @@ pub const NAME: &str = "assertion";
 #[serde(try_from = "native::Table")]
 pub struct Assertion {
     pub name: String,
+    /// The fingerprint of how it was written.
+    pub rubric: String,
     rule: Rule,
     /// It is only for sessions with this `task` label.
     task: Option<String>,
@@ -75,6 +77,15 @@ impl Assertion {
                     so_far.filter(|answer| answer.status == Status::Broken).unwrap_or_else(waiting),
                 )
             }
+        }
+    }
+
+    /// The goal that a judge must answer on for this session, and whether the run is meant to reach it.
+    pub fn goal_for(&self, session: &Session) -> Option<(&str, bool)> {
+        let is_meant = self.task.is_none() || self.task.as_ref() == session.labels.get(TASK_LABEL);
+        match &self.rule {
+            Rule::Goal { goal, is_wanted } if is_meant => Some((goal, *is_wanted)),
+            _ => None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Assertions as `driftgate.toml` spells them.
 
 use driftgate_analysis::metrics;
+use driftgate_model::ledger;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -96,8 +97,15 @@ impl TryFrom<Table> for Assertion {
                 value.as_f64().map_or(value.to_string(), |number| number.to_string())
             )
         });
-        let name = table.name.unwrap_or_else(|| format!("{kind}{}", words.collect::<String>()));
-        Ok(Self { name, rule, task: table.task, needs_label: false, halts })
+        let wording = format!("{kind}{}", words.collect::<String>());
+        Ok(Self {
+            rubric: ledger::rubric([&wording]),
+            name: table.name.unwrap_or(wording),
+            rule,
+            task: table.task,
+            needs_label: false,
+            halts,
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use driftgate_model::ledger;
 use serde_json::Value;
 
 use super::Assertion;
@@ -32,27 +33,26 @@ pub fn read(document: &Value) -> Result<Found, String> {
     };
     let (tests, own): (Vec<&Value>, Vec<&Value>) =
         items(document).iter().partition(|item| item["type"].is_null() && item["$ref"].is_null());
-    let tests = if document["tests"].is_null() {
-        tests
-    } else {
-        items(&document["tests"]).iter().collect()
-    };
+    let scenarios = items(&document["scenarios"]);
+    let in_scenarios =
+        scenarios.iter().flat_map(|it| [&it["tests"], &it["config"]]).flat_map(items);
+    let listed: Vec<&Value> = items(&document["tests"]).iter().chain(in_scenarios).collect();
+    let tests = if listed.is_empty() { tests } else { listed };
     let default = &document["defaultTest"];
+    let files = tests.iter().copied().chain(scenarios).chain([default]).filter_map(Value::as_str);
+    reader.found.unread = files.map(str::to_owned).collect();
     let common =
         own.into_iter().chain(items(&default["assert"])).chain(items(&document["assertions"]));
-    common.into_iter().try_for_each(|item| reader.add(item, &default["vars"], None, 0))?;
-    reader.found.unread = tests
-        .iter()
-        .copied()
-        .chain([default])
-        .filter_map(Value::as_str)
-        .map(str::to_owned)
-        .collect();
+    // What has a variable in it may mean something else in each test.
+    let (varying, fixed): (Vec<&Value>, Vec<_>) =
+        common.partition(|item| !tests.is_empty() && item.to_string().contains("{{"));
+    fixed.into_iter().try_for_each(|item| reader.add(item, &default["vars"], None, 0))?;
     for (number, test) in (1..).zip(&tests) {
         let name = test["description"].as_str().map_or(format!("test {number}"), str::to_owned);
-        items(&test["assert"]).iter().try_for_each(|item| {
-            reader.add(item, &test["vars"], (tests.len() > 1).then_some(&name), 0)
-        })?;
+        let vars = [default, test].into_iter().filter_map(|it| it["vars"].as_object()).flatten();
+        let vars: Value = vars.map(|(name, var)| (name.clone(), var.clone())).collect();
+        let mut all = varying.iter().copied().chain(items(&test["assert"]));
+        all.try_for_each(|item| reader.add(item, &vars, (tests.len() > 1).then_some(&name), 0))?;
     }
     Ok(reader.found)
 }
@@ -129,6 +129,7 @@ impl Reader<'_> {
         };
         let assertion = Assertion {
             name: format!("{kind} {value}"),
+            rubric: ledger::rubric([kind, &value.to_string(), &self.shells.join(" ")]),
             rule,
             task: task.cloned(),
             needs_label: true,
@@ -191,9 +192,16 @@ impl Reader<'_> {
             "trajectory:step-count" => {
                 Rule::Count { of: self.typed(value, texts(&value["type"])), bounds }
             }
-            "trajectory:goal-success" => Rule::Unanswerable(
-                "it needs a model to judge the final output, which is not kept".to_owned(),
-            ),
+            "trajectory:goal-success" => {
+                let goal = value
+                    .as_str()
+                    .or(value["goal"].as_str())
+                    .filter(|goal| !goal.trim().is_empty());
+                return Ok(Rule::Goal {
+                    goal: goal.ok_or("it needs a `goal`")?.to_owned(),
+                    is_wanted: !is_inverse,
+                });
+            }
             // promptfoo does not invert these three.
             "trace-span-count" if !value["pattern"].is_string() => {
                 return Err("it needs `pattern`".to_owned());

@@ -2,6 +2,7 @@
 
 use driftgate_analysis::metrics::{self, Shape};
 use driftgate_analysis::trajectory::{Outcome, ToolCall, Trajectory};
+use driftgate_model::fact::Touch;
 use driftgate_model::{Basis, Gap, Session};
 
 use super::arguments::Expected;
@@ -39,6 +40,11 @@ pub(super) enum Rule {
     },
     ReadBeforeEdit,
     CommandAfterEdit(Matcher),
+    /// Only a judge can answer it.
+    Goal {
+        goal: String,
+        is_wanted: bool,
+    },
     All(Vec<Rule>),
     Not(Box<Rule>),
     Unanswerable(String),
@@ -88,6 +94,9 @@ impl Rule {
     pub fn answer(&self, session: &Session, run: &Trajectory) -> Answer {
         match self {
             Self::Unanswerable(reason) => undecided(reason),
+            Self::Goal { .. } => undecided(
+                "it needs a model, which `driftgate judge --session ID --assertions FILE` asks",
+            ),
             Self::Metric { name, bounds } => metric(name, *bounds, session),
             _ if session.readings.get("tool_calls") == Some(&Err(Gap::OnlyTotals)) => {
                 undecided(Gap::OnlyTotals)
@@ -276,7 +285,11 @@ fn metric(name: &str, bounds: Bounds, session: &Session) -> Answer {
 }
 
 fn read_before_edit(run: &Trajectory) -> Answer {
-    let unread: Vec<&String> = run.tool_calls().flat_map(|tool| &tool.unread).collect();
+    let unread: Vec<&String> = run
+        .tool_calls()
+        .filter(|tool| tool.changed_files())
+        .flat_map(|tool| &tool.unread)
+        .collect();
     if run.tool_calls().any(ToolCall::is_hidden) {
         undecided(Gap::NoArguments)
     } else if let [first, others @ ..] = unread.as_slice() {
@@ -301,8 +314,11 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
         .tool_calls()
         .filter(|tool| !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled))
         .collect();
-    let last_edit =
-        calls.iter().rposition(|tool| tool.changed_files() && tool.edits().next().is_some());
+    let is_work =
+        |edit: &&Touch| !edit.path.as_deref().is_some_and(|path| is_scratch(path, run.cwd()));
+    let last_edit = calls
+        .iter()
+        .rposition(|tool| tool.changed_files() && tool.edits().any(|edit| is_work(&edit)));
     let since = &calls[last_edit.unwrap_or(0)..];
     if since.iter().any(|tool| tool.is_hidden() && tool.call.effects.runs) {
         return undecided(Gap::NoArguments);
@@ -313,7 +329,7 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
         .map(|tool| of.fit(&Step::of_call(&tool.call)))
         .collect();
     let (sure, possible) = tally(fits.iter().copied());
-    match last_edit.and_then(|at| calls[at].edits().next()) {
+    match last_edit.and_then(|at| calls[at].edits().find(is_work)) {
         None => Answer { status: Status::Held, message: "nothing was edited".to_owned() },
         Some(edit) => {
             let seen = format!(
@@ -324,4 +340,15 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
             answer(status(sure > 0.0, possible == 0.0), seen, fits)
         }
     }
+}
+
+/// A temporary file, or an agent's own plan or notes, outside the folder that it works in.
+fn is_scratch(path: &str, cwd: Option<&str>) -> bool {
+    let is_temporary = ["/tmp/", "/var/tmp/", "/private/", "/var/folders/"]
+        .iter()
+        .any(|folder| path.starts_with(folder));
+    let is_agents_own = ["/.claude/plans/", "/.claude/projects/", "/.gemini/tmp/"]
+        .iter()
+        .any(|folder| path.contains(folder));
+    cwd.map_or(is_agents_own, |cwd| (is_temporary || is_agents_own) && !path.starts_with(cwd))
 }

@@ -137,7 +137,7 @@ impl Matcher {
         };
         let command = self.command.as_ref().map_or(Fit::Yes, |pattern| match step.call {
             Some(call) if matches!(call.class, ToolClass::Shell | ToolClass::Script) => {
-                of_command(pattern, call)
+                of_any_command(pattern, call)
             }
             _ => Fit::No,
         });
@@ -181,10 +181,43 @@ impl Matcher {
     }
 }
 
+/// On the whole line.
 fn of_command(pattern: &str, call: &Call) -> Fit {
-    call.detail
-        .as_ref()
-        .map_or(Fit::Maybe("the log hides a command"), |command| of_text(pattern, command))
+    let edits = call.effects.touches.iter().any(|touch| touch.access.is_edit());
+    match &call.detail {
+        Some(program) if edits => of_text(pattern, &format!("{program} …")),
+        Some(line) => of_text(pattern, line),
+        None => Fit::Maybe("the log hides a command"),
+    }
+}
+
+/// On the line, or on any simple command in it. Quoted text and secrets are data, and fit no pattern but `*`.
+fn of_any_command(pattern: &str, call: &Call) -> Fit {
+    let of_one = |command: &String| {
+        let command = command.replace("***", "''");
+        match (of_text(pattern, &command), command.strip_suffix('…')) {
+            // What is cut off are further arguments, so it takes the same program or an option to fit there.
+            (Fit::Maybe(_), Some(start)) if !start.is_empty() => {
+                let first = pattern
+                    .to_lowercase()
+                    .split(['*', '?', ' '])
+                    .find(|word| !word.is_empty())
+                    .unwrap_or_default()
+                    .to_owned();
+                let head = pattern.trim_start_matches('*');
+                let may_follow = first.starts_with('-')
+                    || start.to_lowercase().match_indices(&first).any(|(at, _)| {
+                        command.get(at..).is_some_and(|rest| of_text(head, rest) != Fit::No)
+                    });
+                if may_follow { of_text(pattern, &command) } else { Fit::No }
+            }
+            (fit, _) => fit,
+        }
+    };
+    match (of_command(pattern, call), call.commands.iter().map(of_one).max()) {
+        (Fit::Yes, _) => Fit::Yes,
+        (of_line, of_parts) => of_parts.unwrap_or(of_line),
+    }
 }
 
 /// The text may have been cut or masked, and then only what comes before that is known for sure.

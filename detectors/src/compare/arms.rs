@@ -66,32 +66,42 @@ pub struct Contrast {
     pub shared_items: usize,
 }
 
-/// In the order of a funnel: the one that most items pass comes first.
+/// In the order of a funnel: the one that most items pass comes first, or else the one that most reach.
 pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
-    let mut stages: Vec<(&String, usize)> = Vec::new();
-    for (stage, passed) in outcomes.filter_map(|outcome| {
-        Some((outcome.stage.as_ref()?, usize::from(outcome.passed == Some(true))))
-    }) {
-        match stages.iter_mut().find(|(known, _)| *known == stage) {
-            Some((_, passes)) => *passes += passed,
-            None => stages.push((stage, passed)),
+    let mut stages: Vec<(&String, usize, usize)> = Vec::new();
+    for (stage, passed) in
+        outcomes.filter_map(|it| Some((it.stage.as_ref()?, usize::from(it.passed == Some(true)))))
+    {
+        match stages.iter_mut().find(|(known, ..)| *known == stage) {
+            Some((_, passes, rows)) => (*passes, *rows) = (*passes + passed, *rows + 1),
+            None => stages.push((stage, passed, 1)),
         }
     }
-    stages.sort_by_key(|(_, passes)| std::cmp::Reverse(*passes));
-    stages.into_iter().map(|(stage, _)| stage.clone()).collect()
+    stages.sort_by_key(|(_, passes, rows)| std::cmp::Reverse((*passes, *rows)));
+    stages.into_iter().map(|(stage, ..)| stage.clone()).collect()
+}
+
+/// An item that fell at an earlier stage, and has no row for this one, has failed it too.
+fn at_stage<'a>(
+    outcomes: &'a [Outcome],
+    stages: &[String],
+    stage: Option<&str>,
+) -> Vec<&'a Outcome> {
+    let place = |it: &'a Outcome| (&it.suite, &it.repeat, &it.case, &it.item);
+    let own = || outcomes.iter().filter(|it| it.stage.is_none() || it.stage.as_deref() == stage);
+    let earlier: Vec<&String> =
+        stages.iter().take_while(|known| Some(known.as_str()) != stage).collect();
+    let mut reached: BTreeSet<_> = own().map(place).collect();
+    let fallen = outcomes.iter().filter(|it| {
+        it.passed == Some(false) && it.stage.as_ref().is_some_and(|stage| earlier.contains(&stage))
+    });
+    own().chain(fallen.filter(|it| reached.insert(place(it)))).collect()
 }
 
 impl Arm {
     /// Its figures are those of `stage`, and of the outcomes that have none.
     pub fn of(outcomes: &[Outcome], stages: &[String], stage: Option<&str>) -> Self {
-        let at = |stage: Option<&str>| {
-            Self::at_one_stage(
-                outcomes
-                    .iter()
-                    .filter(|it| it.stage.is_none() || it.stage.as_deref() == stage)
-                    .collect(),
-            )
-        };
+        let at = |stage: Option<&str>| Self::at_one_stage(at_stage(outcomes, stages, stage));
         let step = |stage: &String| {
             let Self { rate, passed_once, .. } = at(Some(stage));
             Stage { stage: stage.clone(), rate, passed_once }
@@ -194,6 +204,13 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
         Some(pooled(cases.iter().copied())).filter(|difference| difference.is_finite())?;
     let interval = bootstrap(&cases, seed)
         .filter(|_| runs >= FEWEST_RUNS)
+        .map(|Interval { lower95, upper95 }| {
+            let least = least_reach(base, candidate);
+            Interval {
+                lower95: lower95.min(difference - least).max(-1.0),
+                upper95: upper95.max(difference + least).min(1.0),
+            }
+        })
         .unwrap_or(Interval { lower95: -1.0, upper95: 1.0 });
     let side = |change: f64| if change > 0.0 { Verdict::Keep } else { Verdict::Revert };
     let (change, band) = (candidate.rate? - base.rate?, base.band?.max(candidate.band?));
@@ -215,6 +232,18 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
         shared_cases: cases.len(),
         shared_items: base.beside(candidate).count(),
     })
+}
+
+/// How far the difference strays between equal arms, from shuffling each item's results between them.
+///
+/// The bootstrap alone misses this where an arm with few repeats happens to have passed everything.
+fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
+    let variance = |(_, [a, b]): (_, [(usize, usize); 2])| {
+        let (passes, runs) = ((a.0 + b.0) as f64, (a.1 + b.1) as f64);
+        passes * (runs - passes) / (runs - 1.0) / (a.1 * b.1) as f64
+    };
+    Normal::standard().inverse_cdf(0.975) * base.beside(candidate).map(variance).sum::<f64>().sqrt()
+        / base.beside(candidate).count() as f64
 }
 
 fn pooled(cases: impl Iterator<Item = (f64, f64)>) -> f64 {

@@ -180,3 +180,25 @@ fn a_change_is_given_in_the_metrics_own_units() {
         ["Log 0.333", "Raw 2.000", "Raw -2.000"]
     );
 }
+
+#[test]
+fn an_arm_of_one_repeat_that_passed_everything_is_no_better_for_it() {
+    let week = (0..7)
+        .map(|miss| format!("{}0{}", "1".repeat(miss), "1".repeat(19 - miss)))
+        .collect::<Vec<_>>()
+        .join(" ");
+    assert_eq!(against(&week, &"1".repeat(20)).verdict, Verdict::Indistinguishable);
+}
+
+#[test]
+fn an_item_that_was_never_found_was_not_posted() {
+    let at = |stage: &str, results| {
+        outcomes(results)
+            .into_iter()
+            .map(|it| Outcome { stage: Some(stage.to_owned()), ..it })
+            .collect::<Vec<_>>()
+    };
+    let all = [at("posted", "1"), at("found", "1000")].concat();
+    let stages = stages(all.iter());
+    assert_eq!((&*stages[1], Arm::of(&all, &stages, Some("posted")).rate), ("posted", Some(0.25)));
+}

@@ -9,6 +9,7 @@ mod settings;
 mod trail;
 
 use driftgate_model::gate::Reason;
+use driftgate_model::ledger;
 
 pub use self::budget::{Budgets, Spent};
 pub use self::replay::{Objected, replay};
@@ -35,6 +36,14 @@ pub struct LoopRule {
     /// What happened, given the tool or file and the number of rounds.
     describe: fn(&str, usize) -> String,
     advice: &'static str,
+}
+
+/// The fingerprint of a loop rule, or else of the budgets, as they are set.
+pub fn rubric(name: &str, loops: &LoopSettings, budget: &BudgetSettings) -> String {
+    let rule = LOOP_RULES.iter().find(|rule| rule.name == name);
+    ledger::rubric([rule.map_or(format!("{budget:?}"), |rule| {
+        format!("{} {:?}", rule.explanation, (rule.limit)(loops))
+    })])
 }
 
 struct Loop {

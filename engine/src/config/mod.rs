@@ -1,6 +1,8 @@
 //! Loads the configuration: the user's own file, with the nearest `driftgate.toml` over it.
 
 mod outputs;
+mod values;
+mod verification;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,20 +14,37 @@ use driftgate_detectors::{
     BaselineSettings, CohortSettings, DetectorSettings, MetricName, MetricSettings, Settings,
     SigmaSettings,
 };
+use driftgate_gate::route;
 use driftgate_model::fact::ToolClass;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export};
+pub use self::values::{Command, Rate, Timeout};
+pub use self::verification::{Judge, Probe, Step, Via};
 use crate::{Error, Result, gate};
 
 pub const FILE_NAME: &str = "driftgate.toml";
 
 /// The tables that a repository's file may set. A stranger, or the measured agent, may have written
 /// that file, so it tunes judging, but changes nothing that is stored and sends nothing anywhere.
-const TUNING: [&str; 9] =
-    ["cohort", "baseline", "sigma", "joint", "shift", "trend", "metrics", "gate", "assertions"];
+const TUNING: [&str; 12] = [
+    "cohort",
+    "baseline",
+    "sigma",
+    "joint",
+    "shift",
+    "trend",
+    "metrics",
+    "gate",
+    "assertions",
+    "preflight",
+    "judges",
+    "route",
+];
+/// A repository adds to these lists, and takes nothing from them.
+const GROWING: [&str; 3] = ["assertions", "preflight", "judges"];
 
 #[derive(Debug, Default, Clone)]
 pub struct Config {
@@ -34,6 +53,9 @@ pub struct Config {
     pub own_detection: Settings,
     pub gate: gate::Settings,
     pub assertions: Vec<Assertion>,
+    pub preflight: Vec<Step>,
+    pub judges: Vec<Judge>,
+    pub route: route::Policy,
     pub prices: BTreeMap<String, Price>,
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
@@ -41,6 +63,8 @@ pub struct Config {
     pub alerts: Vec<AlertTarget>,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
+    /// That of the repository's file, where commands are run.
+    pub folder: Option<PathBuf>,
     table: Table,
 }
 
@@ -56,6 +80,9 @@ struct File {
     metrics: BTreeMap<MetricName, MetricSettings>,
     gate: gate::Settings,
     assertions: Vec<Assertion>,
+    preflight: Vec<Step>,
+    judges: Vec<Judge>,
+    route: route::Policy,
     prices: BTreeMap<String, Price>,
     tools: BTreeMap<String, ToolClass>,
     phrases: PhraseLists,
@@ -114,9 +141,15 @@ impl Config {
                 own_file().unwrap_or_default().display(),
             );
         };
-        let (tuning, ignored): (Table, Table) =
+        let (mut tuning, ignored): (Table, Table) =
             read(&path)?.into_iter().partition(|(key, _)| TUNING.contains(&key.as_str()));
         ignored.keys().for_each(|key| ignore(&format!("[{key}]"), "tune judging"));
+        let judges = tuning.get_mut("judges").and_then(Value::as_array_mut);
+        if judges.is_some_and(|judges| {
+            judges.extract_if(.., |judge| judge.get("endpoint").is_some()).count() > 0
+        }) {
+            ignore("a judge with an `endpoint`", "name commands as judges");
+        }
         let mut table = self.table.clone();
         overlay(&mut table, tuning);
         let mut tuned =
@@ -127,7 +160,19 @@ impl Config {
             tuned.table.remove("gate");
             tuned.table.extend(self.table.get("gate").map(|own| ("gate".to_owned(), own.clone())));
         }
-        Ok(Self { gate, own_detection: self.detection.clone(), ..tuned })
+        let route = self.route.stricter(&tuned.route);
+        if (route.max_cost_usd, route.min_confidence)
+            != (tuned.route.max_cost_usd, tuned.route.min_confidence)
+        {
+            ignore("some of [route]", "tighten it");
+        }
+        Ok(Self {
+            gate,
+            route,
+            own_detection: self.detection.clone(),
+            folder: path.parent().map(Path::to_owned),
+            ..tuned
+        })
     }
 
     /// As a file for hooks: with further assertions, no metric watched for drift, and no secret address.
@@ -159,6 +204,9 @@ impl Config {
             metrics,
             gate,
             assertions,
+            preflight,
+            judges,
+            route,
             prices,
             tools,
             phrases,
@@ -171,6 +219,9 @@ impl Config {
             detection,
             gate,
             assertions,
+            preflight,
+            judges,
+            route,
             table,
             prices,
             tools,
@@ -178,8 +229,15 @@ impl Config {
             export,
             alerts,
             files,
+            folder: None,
         })
     }
+}
+
+pub(crate) fn distinct<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    let twice = names.into_iter().find(|name| !seen.insert(*name));
+    twice.map_or(Ok(()), |name| Err(Error::Invalid(format!("two {what} are named `{name}`"))))
 }
 
 /// Where the user's own file is looked for.
@@ -216,7 +274,7 @@ fn overlay(below: &mut Table, above: Table) {
     for (key, value) in above {
         match (below.get_mut(&key), value) {
             (Some(Value::Table(below)), Value::Table(above)) => overlay(below, above),
-            (Some(Value::Array(below)), Value::Array(above)) if key == "assertions" => {
+            (Some(Value::Array(below)), Value::Array(above)) if GROWING.contains(&key.as_str()) => {
                 below.extend(above)
             }
             (_, value) => drop(below.insert(key, value)),

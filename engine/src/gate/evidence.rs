@@ -57,6 +57,21 @@ impl Evidence for Stored<'_> {
         Ok(self.store.census(cohort.project.as_deref(), false)?)
     }
 
+    fn rework_round(
+        &mut self,
+        task: &str,
+        project: Option<&str>,
+        time: Option<Time>,
+    ) -> Result<usize> {
+        crate::hygiene::rework_round(
+            self.store,
+            self.policy.prices,
+            (task, project),
+            &self.key,
+            time,
+        )
+    }
+
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
         let mut changed = self.store.newest_changed(&cohort.agent, MOST_REFRESHED)?;
         changed.retain(|key| *key != self.key);

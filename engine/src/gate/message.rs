@@ -51,7 +51,13 @@ impl Message {
     pub(super) fn given(&self) -> Given {
         Given {
             project: self.envelope.project.clone().or_else(|| self.tags.project.clone()),
-            labels: self.tags.labels.clone(),
+            labels: self
+                .envelope
+                .labels
+                .clone()
+                .into_iter()
+                .chain(self.tags.labels.clone())
+                .collect(),
         }
     }
 

@@ -2,8 +2,8 @@
 
 mod evidence;
 pub mod failures;
+mod findings;
 mod message;
-mod replay;
 
 use driftgate_gate::{MANUAL, Policy, Question, Run};
 use driftgate_model::batch::Batch;
@@ -179,6 +179,10 @@ impl Engine {
             };
             let is_unchanged = after == before && batch.is_none() && run.entries.is_empty();
             if is_unchanged || self.store.save_hold(&key, &after, batch.as_ref(), &run.entries)? {
+                // The halt is on disk, and must reach the agent whatever becomes of this.
+                self.enter_halts(&key, &run.entries).unwrap_or_else(|error| {
+                    tracing::warn!("cannot enter the halt in the ledger: {error}")
+                });
                 return Ok(outcome);
             }
         }

@@ -9,7 +9,8 @@ use driftgate_detectors::assertions::Assertion;
 use driftgate_model::Digest;
 use serde::Deserialize;
 
-use crate::{Error, Result, config, filter};
+use crate::config::{self, Command, Rate, Timeout};
+use crate::{Error, Result};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,21 +62,6 @@ struct TaskTable {
     grader: Option<Command>,
     timeout: Option<Timeout>,
 }
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(untagged, expecting = "write a command as a line for sh, or as a list of words")]
-pub enum Command {
-    Line(String),
-    Words(Vec<String>),
-}
-
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "toml::Value")]
-struct Timeout(Duration);
-
-#[derive(Debug, Clone, Copy, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Rate(pub f64);
 
 /// One task, with all that the suite and the arm give it.
 #[derive(Debug)]
@@ -142,9 +128,6 @@ impl Suite {
                     missing.display()
                 ));
             }
-            let or_minutes = |timeout: Option<Timeout>, minutes: u64| {
-                timeout.map_or(Duration::from_secs(60 * minutes), |timeout| timeout.0)
-            };
             Ok(Task {
                 name: name.clone(),
                 prompt: task.prompt.clone(),
@@ -156,8 +139,8 @@ impl Suite {
                     .clone()
                     .or(self.grader.clone())
                     .ok_or(format!("the task `{name}` has no `grader`"))?,
-                timeout: or_minutes(task.timeout.or(self.timeout), 30),
-                grader_timeout: or_minutes(self.grader_timeout, 10),
+                timeout: Timeout::or_minutes(task.timeout.or(self.timeout), 30),
+                grader_timeout: Timeout::or_minutes(self.grader_timeout, 10),
                 env: self
                     .env
                     .clone()
@@ -171,41 +154,5 @@ impl Suite {
         } else {
             self.tasks.iter().enumerate().map(task).collect()
         }
-    }
-}
-
-impl Command {
-    /// The program and its arguments. A line gets nothing filled in, as a shell would run what a prompt holds.
-    pub fn words(&self, prompt: &str, folder: &Path) -> Vec<String> {
-        match self {
-            Self::Line(line) => ["/bin/sh", "-c", line].map(str::to_owned).into(),
-            Self::Words(words) => words
-                .iter()
-                .map(|word| {
-                    word.replace("{suite_dir}", &folder.to_string_lossy())
-                        .replace("{prompt}", prompt)
-                })
-                .collect(),
-        }
-    }
-}
-
-impl TryFrom<toml::Value> for Timeout {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> std::result::Result<Self, String> {
-        let time = filter::duration(&value.as_str().map_or(format!("{value}s"), str::to_owned))?;
-        if time.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(Self(time)) }
-    }
-}
-
-impl TryFrom<f64> for Rate {
-    type Error = &'static str;
-
-    fn try_from(rate: f64) -> std::result::Result<Self, Self::Error> {
-        (0.0..=1.0)
-            .contains(&rate)
-            .then_some(Self(rate))
-            .ok_or("it must be from 0 to 1, such as 0.95")
     }
 }

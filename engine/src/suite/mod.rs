@@ -1,5 +1,6 @@
 //! Keeps track of a suite's runs, and judges one that has ended.
 
+mod claim;
 mod file;
 
 use driftgate_analysis::metrics::format_judged;
@@ -11,11 +12,12 @@ use driftgate_model::{Digest, Time};
 use driftgate_store::Shelf;
 use serde::{Deserialize, Serialize};
 
-pub use self::file::{Command, Rate, Suite, Task};
+pub use self::claim::Claim;
+pub use self::file::{Suite, Task};
 use crate::assertions::Checked;
 use crate::baselines::{documents, to_json};
 use crate::compare::sessions_of;
-use crate::{Engine, Filter, Result};
+use crate::{Engine, Error, Filter, Result};
 
 /// How many earlier runs a run is held against.
 const BASELINE_RUNS: usize = 5;
@@ -64,6 +66,18 @@ pub struct Reason {
     pub message: String,
 }
 
+impl Reason {
+    /// Its rule, with the assertion or the metric that it is about.
+    pub fn subject(&self) -> String {
+        let name = match self.rule {
+            "assertion" => self.message.split('`').nth(1),
+            "drift" => self.message.split_once(" went from ").map(|(metric, _)| metric),
+            _ => None,
+        };
+        name.map_or(self.rule.to_owned(), |name| format!("{}: {name}", self.rule))
+    }
+}
+
 impl Run {
     pub fn new(
         suite: &Suite,
@@ -99,8 +113,12 @@ impl Run {
 }
 
 impl Engine {
-    /// Takes up the arm's last run if that is the same as `wanted` and has not ended. Returns what it has done.
-    pub fn begin_run(&mut self, wanted: Run, may_resume: bool) -> Result<(Run, Vec<Outcome>)> {
+    /// Takes up the arm's last run if that is the same as `wanted` and was interrupted. Returns what it has done.
+    pub fn begin_run(
+        &mut self,
+        wanted: Run,
+        may_resume: bool,
+    ) -> Result<(Run, Vec<Outcome>, Claim)> {
         let last = self.runs(&wanted.suite)?.into_iter().rfind(|run| run.arm == wanted.arm);
         let is_same = |run: &Run| {
             may_resume
@@ -108,10 +126,18 @@ impl Engine {
                 && (run.repeats, &run.digest, &run.commit)
                     == (wanted.repeats, &wanted.digest, &wanted.commit)
         };
-        let run = last.filter(is_same).unwrap_or(wanted);
+        let store = self.store_path.clone().unwrap_or_default();
+        let mut claimed = last
+            .filter(is_same)
+            .into_iter()
+            .chain([wanted])
+            .filter_map(|run| Some((Claim::of(&store, &run.id)?, run)));
+        let (claim, run) = claimed.next().ok_or_else(|| {
+            Error::Invalid(format!("cannot lock a file beside {}", store.display()))
+        })?;
         self.save_run(&run)?;
         let done = self.outcomes_of(&[&run])?;
-        Ok((run, done))
+        Ok((run, done, claim))
     }
 
     /// The config for a suite's hooks. They halt nothing for drift, which would bias the arms against each other.
@@ -135,6 +161,17 @@ impl Engine {
             .map(|session| session.readings.value("cost_usd"))
             .reduce(|a, b| Some(a? + b?))
             .flatten();
+        let is_reused = |other: &Outcome| {
+            other.session_id.is_some()
+                && other.session_id == outcome.session_id
+                && other.key() != outcome.key()
+        };
+        if self.store.outcomes(None)?.iter().any(is_reused) {
+            return Err(Error::Invalid(format!(
+                "the agent has used the session id `{}` in an earlier attempt, so the two cannot be told apart; give each run its own",
+                outcome.session_id.unwrap_or_default()
+            )));
+        }
         outcome.recorded_at = now;
         self.store.save_outcomes(std::slice::from_ref(&outcome))?;
         Ok(outcome)

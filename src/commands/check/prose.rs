@@ -9,8 +9,10 @@ use driftgate_engine::check::{CohortReport, Report};
 use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::detectors::{Standing, Watch};
 use driftgate_model::finding::{
-    Direction, Evidence, Finding, Observation, Severity, State, Verdict, coincidence,
+    Direction, Evidence, Finding, Observation, State, Verdict, coincidence,
 };
+
+use driftgate_model::ledger::Ruling;
 
 use crate::context::Context;
 use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
@@ -221,7 +223,13 @@ impl Prose<'_> {
     fn write_halt(&self, out: &mut dyn Write, finding: &Finding) -> Result<()> {
         let id = self.ids.of(&finding.flagged_session);
         let broke = paint(if finding.blocks() { BAD } else { CAUTION }, &finding.detector);
-        writeln!(out, "\n  {broke} in {}", text::clean(id))?;
+        let ruled = finding.ruling.map(|ruling| format!(", ruled {ruling}")).unwrap_or_default();
+        writeln!(
+            out,
+            "\n  {broke} in {} {}",
+            text::clean(id),
+            paint(FAINT, format!("(finding {}{ruled})", finding.id))
+        )?;
         writeln!(out, "    {}", text::clean(&finding.message))?;
         writeln!(
             out,
@@ -289,10 +297,10 @@ impl Prose<'_> {
                 paint(FAINT, format!("{} sees it too (finding {}).", finding.detector, finding.id))
             );
         }
-        let kind = if finding.severity == Severity::Block {
-            paint(BAD, "Worse")
-        } else {
-            paint(CAUTION, "Warning")
+        let kind = match finding.ruling {
+            Some(Ruling::Wrong) => paint(CAUTION, "Ruled wrong, but still off"),
+            _ if finding.is_grave() => paint(BAD, "Worse"),
+            _ => paint(CAUTION, "Warning"),
         };
         let (since, sessions) = (
             self.context.minute(finding.started_at),
@@ -351,6 +359,15 @@ impl Prose<'_> {
                 crate::context::option("baseline", self.baseline)
             )),
         ]);
+        if finding.ruling.is_none() {
+            steps.row([
+                "if it is a false alarm".to_owned(),
+                self.command(&format!(
+                    "findings rule {} wrong --by WHO --because TEXT",
+                    finding.id
+                )),
+            ]);
+        }
         steps.write(out, 4)
     }
 
@@ -367,7 +384,7 @@ impl Prose<'_> {
                 standing.map(|standing| format!("  {}", spark(standing))).unwrap_or_default()
             }
             State::Recovered => ", and has recovered".to_owned(),
-            State::Accepted => ", which was accepted".to_owned(),
+            State::Accepted | State::Closed => ", which was accepted".to_owned(),
             State::Superseded => ", and is now logged another way".to_owned(),
         };
         let name = paint(STRONG, &evidence.metric);

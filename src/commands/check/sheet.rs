@@ -1,8 +1,9 @@
 //! `check`'s verdict for a CI system.
 
 use driftgate_engine::check::{CohortReport, Report};
-use driftgate_engine::detectors::assertions::{self, Status};
+use driftgate_engine::detectors::assertions::Status;
 use driftgate_model::finding::{Finding, Verdict, coincidence};
+use driftgate_model::ledger::Ruling;
 
 use crate::output::sheet::{Case, Grid, Mark, Sheet};
 use crate::output::text;
@@ -10,7 +11,11 @@ use crate::output::text;
 pub fn sheet(report: &Report) -> Sheet {
     let of_cohort = |cohort: &CohortReport| {
         let is_own = |finding: &&Finding| {
-            finding.cohort == cohort.cohort && finding.detector != assertions::NAME
+            finding.cohort == cohort.cohort
+                && !report
+                    .assertions
+                    .iter()
+                    .any(|checked| checked.finding.as_ref() == Some(&finding.id))
         };
         let mut cases: Vec<Case> = report.findings.iter().filter(is_own).map(of_finding).collect();
         if cases.iter().all(|case| case.mark != Mark::Failed) {
@@ -29,6 +34,7 @@ pub fn sheet(report: &Report) -> Sheet {
         group: checked.cohort.to_string(),
         name: format!("{} in {}", checked.name, checked.session_id),
         mark: match checked.answer.status {
+            Status::Broken if checked.ruling == Some(Ruling::Wrong) => Mark::Warning,
             Status::Broken => Mark::Failed,
             Status::Undecided => Mark::Undecided,
             Status::Held => Mark::Passed,
@@ -67,11 +73,7 @@ fn of_finding(finding: &Finding) -> Case {
     Case {
         group: finding.cohort.to_string(),
         name: format!("{} finding {}", finding.detector, finding.id),
-        mark: if finding.severity == driftgate_model::finding::Severity::Block {
-            Mark::Failed
-        } else {
-            Mark::Warning
-        },
+        mark: if finding.is_grave() { Mark::Failed } else { Mark::Warning },
         message: format!("{}{story}", finding.message),
     }
 }

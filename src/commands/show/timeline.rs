@@ -7,7 +7,6 @@ use driftgate_analysis::trajectory::Outcome;
 use driftgate_engine::view::{FileView, Mark, StepView, What};
 use driftgate_model::fact::Access;
 use driftgate_model::path;
-use serde_json::Value;
 
 use crate::context::Context;
 use crate::output::style::{BAD, CAUTION, FAINT, STRONG, paint};
@@ -132,17 +131,7 @@ fn marks(step: &StepView<'_>) -> Vec<String> {
     step.marks.iter().map(word).collect()
 }
 
-/// The columns are the fields of the JSON form, so that the two cannot disagree.
 pub(super) fn write_csv(out: &mut dyn Write, steps: &[StepView<'_>]) -> Result<()> {
-    fn cell(value: &Value) -> String {
-        match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(";"),
-            Value::Object(file) => file.get("path").map(cell).unwrap_or_default(),
-            other => other.to_string(),
-        }
-    }
     let header = [
         "time",
         "subagent",
@@ -157,10 +146,5 @@ pub(super) fn write_csv(out: &mut dyn Write, steps: &[StepView<'_>]) -> Result<(
         "model",
         "cost_usd",
     ];
-    let steps = steps.iter().map(serde_json::to_value).collect::<Result<Vec<_>, _>>()?;
-    output::csv(
-        out,
-        header,
-        steps.iter().map(|step| header.iter().map(|field| cell(&step[field])).collect()),
-    )
+    output::csv_of(out, header, steps)
 }

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use driftgate_engine::suite::{self, Run, Suite, Task};
+use driftgate_engine::config;
+use driftgate_engine::suite::{Run, Suite, Task};
 use driftgate_harness::child::Child;
 use driftgate_harness::workspace;
 use driftgate_model::batch::Given;
@@ -170,16 +171,14 @@ impl Attempt<'_> {
             .unwrap_or_default();
         match self.plainly(&task.grader) {
             Ok(0) => Ok((Some(true), None)),
-            Ok(code) if NOT_STARTED.contains(&code) => {
-                ungraded(format!("the grader could not start, and exited {code}"))
-            }
             Ok(code) => failed(format!("the grader exited {code}{agent}")),
-            Err(cause) => ungraded(format!("the grader {cause}")),
+            // The agent may have left a program that hangs, or none at all.
+            Err(cause) => failed(format!("the grader {cause}{agent}")),
         }
     }
 
     /// Runs the setup or the grader, outside the gate. The error says what became of it.
-    fn plainly(&self, command: &suite::Command) -> std::result::Result<u8, String> {
+    fn plainly(&self, command: &config::Command) -> std::result::Result<u8, String> {
         let words = self.words(command);
         let mut command = Command::new(words.first().ok_or("is an empty list")?);
         let mut child = self
@@ -197,9 +196,12 @@ impl Attempt<'_> {
         exit_code.ok_or(format!("timed out after {} s", self.task.grader_timeout.as_secs_f64()))
     }
 
-    fn words(&self, command: &suite::Command) -> Vec<OsString> {
+    fn words(&self, command: &config::Command) -> Vec<OsString> {
         command
-            .words(&self.task.prompt, &self.bench.suite.folder)
+            .words(|word| {
+                word.replace("{suite_dir}", &self.bench.suite.folder.to_string_lossy())
+                    .replace("{prompt}", &self.task.prompt)
+            })
             .into_iter()
             .map(OsString::from)
             .collect()

@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context as _, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
+use driftgate_engine::config::Rate;
 use driftgate_engine::outcomes::DEFAULT_ARM;
-use driftgate_engine::suite::{Rate, Run, Suite, Task};
-use driftgate_harness::{child, workspace};
-use driftgate_model::finding::Verdict;
+use driftgate_engine::suite::{Run, Suite, Task};
+use driftgate_harness::{child, git};
 use jiff::Timestamp;
 
 use self::attempt::{Bench, Ended};
@@ -87,8 +87,8 @@ pub fn run(
         .transpose()
         .map_err(|cause| anyhow!("--min-pass-rate: {cause}"))?;
     let mut engine = context.engine_to_write()?;
-    let commit = options.commit.or_else(|| workspace::commit(&suite.folder));
-    let (run, done) = engine.begin_run(
+    let commit = options.commit.or_else(|| git::commit(&suite.folder));
+    let (run, done, _claim) = engine.begin_run(
         Run::new(&suite, options.arm, options.repeats.into(), commit, context.now),
         !options.fresh,
     )?;
@@ -186,9 +186,5 @@ pub fn run(
         VerdictFormat::Csv => outcomes::write_csv(out, &report.outcomes),
         other => sheet::sheet(&report).write(other, out),
     })?;
-    Ok(match report.verdict {
-        Verdict::Pass => Exit::Success,
-        Verdict::Degraded => Exit::Degraded,
-        Verdict::Undecided => Exit::Undecided,
-    })
+    Ok(report.verdict.into())
 }

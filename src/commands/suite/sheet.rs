@@ -68,7 +68,7 @@ pub fn sheet(report: &Report) -> Sheet {
     });
     let reasons = report.reasons.iter().map(|reason| Case {
         group: format!("{} as a whole", run.suite),
-        name: reason.rule.to_owned(),
+        name: reason.subject(),
         mark: mark(reason),
         message: reason.message.clone(),
     });

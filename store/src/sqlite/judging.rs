@@ -1,6 +1,6 @@
 //! Checkpoints and shelves in SQLite.
 
-use driftgate_model::{Digest, Time};
+use driftgate_model::{Digest, SessionKey, Time};
 use rusqlite::{Connection, params};
 
 use super::SqliteStore;
@@ -68,6 +68,23 @@ impl JudgingStore for SqliteStore {
         )
     }
 
+    fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT key, document FROM shelf WHERE shelf = ?1 AND key >= ?2 AND key < ?2 || char(0x10ffff) ORDER BY id";
+        all(&self.connection, sql, [name(shelf), prefix], |row| Ok(row.try_into()?))
+    }
+
+    fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {
+        let sql = format!(
+            "SELECT DISTINCT task, root.agent, root.name, role FROM role JOIN session AS own ON own.id = role.session
+             JOIN session AS root ON root.id = coalesce(own.parent, own.id) WHERE {}",
+            if task.is_some() { "task = ?" } else { "? IS NULL" }
+        );
+        all(&self.connection, &sql, [task], |row| {
+            let (task, agent, id, role) = row.try_into()?;
+            Ok((task, SessionKey { agent, id }, role))
+        })
+    }
+
     fn file(&mut self, filings: &[Filing]) -> Result<()> {
         self.writing(|db| {
             filings.iter().try_for_each(|(shelf, key, document)| {
@@ -103,5 +120,13 @@ fn name(shelf: Shelf) -> &'static str {
         Shelf::Announced => "announced",
         Shelf::Outbox => "outbox",
         Shelf::SuiteRuns => "suite_runs",
+        Shelf::Findings => "findings",
+        Shelf::Remarks => "remarks",
+        Shelf::DriftRulings => "drift_rulings",
+        Shelf::Snapshots => "snapshots",
+        Shelf::Preflights => "preflights",
+        Shelf::Panels => "panels",
+        Shelf::Goals => "goals",
+        Shelf::Routes => "routes",
     }
 }

@@ -121,7 +121,13 @@ pub(super) fn annotate(db: &Connection, session: Id, given: &Given) -> Result<()
                    ON CONFLICT DO UPDATE SET value = ?3 WHERE value != ?3";
         changes += run(db, sql, params![session, key, value])?;
     }
-    if changes > 0 { mark_changed(db, session) } else { Ok(()) }
+    if changes == 0 {
+        return Ok(());
+    }
+    let sql = "INSERT OR IGNORE INTO role (task, session, role) SELECT task.value, ?1, lower(role.value) FROM label AS task, label AS role
+               WHERE (task.session, task.key, role.session, role.key) = (?1, 'task', ?1, 'role')";
+    run(db, sql, [session])?;
+    mark_changed(db, session)
 }
 
 fn mark_changed(db: &Connection, session: Id) -> Result<()> {

@@ -8,7 +8,10 @@ use super::spans::{model_call, model_calls, request};
 use crate::support::Home;
 
 /// Each route of the document, a request for it, and the command that gives the same.
-const ROUTES: [(&str, &str, &str); 11] = [
+const ROUTES: [(&str, &str, &str); 14] = [
+    ("calibration", "calibration", "calibration"),
+    ("hygiene", "hygiene?task=t", "hygiene --task t"),
+    ("route", "route", "route --history"),
     ("outcomes", "outcomes?arm=a", "outcomes list --arm a"),
     ("changes", "changes", "changes"),
     ("sessions", "sessions?project=app&limit=3", "sessions --project app --limit 3"),
@@ -75,7 +78,9 @@ fn each_route_answers_as_its_command_and_as_documented() {
     let (home, daemon) = degraded();
     let document = daemon.api("openapi.json");
     let paths = document["paths"].as_object().unwrap();
-    let is_query = |path: &&String| path.starts_with("/api/") && !path.contains("/gate");
+    let is_query = |path: &&String| {
+        path.starts_with("/api/") && !path.contains("/gate") && !path.contains("findings/")
+    };
     assert_eq!(paths.keys().filter(is_query).count(), ROUTES.len());
     home.ok("halt app-031");
     let request = json!({"session_id": "app-031", "agent": "pi", "event": {"type": "prompt", "time": "2026-03-08T18:01:00Z"}});
@@ -102,6 +107,48 @@ fn each_route_answers_as_its_command_and_as_documented() {
         status == 400 && refusal.to_string().contains("item 2: it has no `passed`"),
         "{refusal}"
     );
+    home.ok("ingest logs/app/0.jsonl --label task=t --label role=builder");
+    let post = |path: &str, id: &str, body: Value| {
+        let reply = answer(daemon.post(
+            &format!("/api/v1/{}", path.replace("{id}", id)),
+            JSON,
+            body.to_string(),
+        ))
+        .1;
+        let content = &paths[&format!("/api/v1/{path}")]["post"]["responses"]["200"]["content"];
+        conform(&reply, &content["application/json"]["schema"], &document, path);
+        reply
+    };
+    let receipt =
+        post("findings", "", json!({"rule": "r", "subject": "t", "rubric": "v", "author": "a"}));
+    let id = receipt["ids"][0].as_str().unwrap();
+    post("findings/{id}/account", id, json!({"account": "not-real", "because": "no"}));
+    assert!(
+        post("route", "", json!({"task": "t", "cost": 21}))["reasons"]
+            .to_string()
+            .contains("open-finding")
+    );
+    let ruled = post(
+        "findings/{id}/ruling",
+        id,
+        json!({"ruling": "wrong", "by": "b", "because": "a.rs:1"}),
+    );
+    assert_eq!(
+        (&ruled["ruling"], &ruled),
+        (&json!("wrong"), &daemon.api(&format!("findings/{id}")))
+    );
+    for (path, body, cause) in [
+        (
+            format!("findings/{id}/ruling"),
+            json!({"ruling": "wrong", "by": "a", "because": "a.rs:1"}),
+            "is the author",
+        ),
+        ("route".to_owned(), json!({"cost": "high"}), "cost: invalid type"),
+    ] {
+        let (status, refusal) =
+            answer(daemon.post(&format!("/api/v1/{path}"), JSON, body.to_string()));
+        assert!(status == 400 && refusal.to_string().contains(cause), "{refusal}");
+    }
     for (path, route, command) in ROUTES {
         let mut answers = [daemon.api(route), home.json(command)];
         let content = &paths[&format!("/api/v1/{path}")]["get"]["responses"]["200"]["content"];

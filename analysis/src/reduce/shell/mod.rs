@@ -19,6 +19,11 @@ use super::patch;
 const DEEPEST: usize = 4;
 
 pub(super) fn effects(line: &str, cwd: Option<&str>) -> Effects {
+    read(line, cwd).0
+}
+
+/// Also gives each simple command, without the text that it prints or writes.
+pub(super) fn read(line: &str, cwd: Option<&str>) -> (Effects, Vec<String>) {
     let mut walk = Walk::default();
     walk.line(line, Scope::new(cwd), 0);
     walk.effects.no_match = match walk.chain {
@@ -30,7 +35,7 @@ pub(super) fn effects(line: &str, cwd: Option<&str>) -> Effects {
     if walk.works && walk.effects.pace == Pace::Steps {
         walk.effects.pace = Pace::Once;
     }
-    walk.effects
+    (walk.effects, walk.commands)
 }
 
 /// Turns a list of words back into a command line. That of `bash -lc SCRIPT` is the script.
@@ -67,6 +72,7 @@ struct Chain {
 #[derive(Default)]
 struct Walk {
     effects: Effects,
+    commands: Vec<String>,
     chain: Chain,
     /// It runs a program that is more than a look at how something is getting on.
     works: bool,
@@ -115,7 +121,18 @@ impl Walk {
         self.effects.pace = self.effects.pace.max(pace);
         let input = command.here_document.or_else(|| feeder?.here_document);
         let output = command.stdout.as_ref().filter(|(file, _)| is_file(file));
-        match programs::action(&program.text, arguments) {
+        let action = programs::action(&program.text, arguments);
+        let has_content = matches!(
+            action,
+            Action::Prints | Action::AppliesPatch | Action::EditsUnseenFiles | Action::Loops(_)
+        ) || matches!(action, Action::Touches(access, _) if access.is_edit());
+        let kept = &command.words
+            [..command.words.len().saturating_sub(if has_content { arguments.len() } else { 0 })];
+        let kept = kept
+            .iter()
+            .map(|word| if word.text.contains(char::is_whitespace) { "''" } else { &word.text });
+        self.commands.push(kept.collect::<Vec<_>>().join(" "));
+        match action {
             Action::Touches(Access::Read, files) => match output {
                 None => {
                     let files = files.into_iter().chain(&command.stdin);

@@ -1,5 +1,7 @@
 //! The JSON API. Each route returns what its command prints with `--format json`.
 
+mod records;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,20 +10,19 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, Request, State};
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use driftgate_analysis::metrics::{self, Metric};
 use driftgate_engine::check::{self, Scope};
 use driftgate_engine::rollup::{self, By};
 use driftgate_engine::view::{self, SessionDetail, SessionView};
 use driftgate_engine::{Filter, explain, filter};
-use driftgate_model::finding::State as FindingState;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::refusal::{Kind, Protocol, Refusal};
 use crate::{Daemon, body, now};
 
-const OPENAPI: &str = include_str!("openapi.json");
+const OPENAPI: &str = include_str!("../openapi.json");
 const FILTERS: [&str; 6] = ["agent", "project", "model", "label", "since", "until"];
 
 type Answer = Result<Response, Refusal>;
@@ -33,9 +34,15 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
         .route("/api/v1/sessions", get(sessions))
         .route("/api/v1/sessions/{id}", get(session))
         .route("/api/v1/metrics", get(metrics))
-        .route("/api/v1/findings", get(findings))
+        .route("/api/v1/findings", get(findings).post(records::findings))
+        .route("/api/v1/findings/{id}", get(finding))
+        .route("/api/v1/findings/{id}/ruling", post(records::ruling))
+        .route("/api/v1/findings/{id}/account", post(records::account))
+        .route("/api/v1/calibration", get(calibration))
+        .route("/api/v1/hygiene", get(hygiene))
+        .route("/api/v1/route", get(records::routes).post(records::route))
         .route("/api/v1/changes", get(changes))
-        .route("/api/v1/outcomes", get(outcomes).post(record_outcomes))
+        .route("/api/v1/outcomes", get(outcomes).post(records::outcomes))
         .route("/api/v1/decisions", get(decisions))
         .route("/api/v1/check", get(check))
         .route("/api/v1/explain", get(explain_all))
@@ -62,9 +69,8 @@ pub(crate) async fn no_route(request: Request) -> Response {
 }
 
 pub(crate) async fn wrong_method() -> Refusal {
-    Kind::WrongMethod.because(
-        "OTLP, /api/v1/gate and /api/v1/outcomes take POST, and everything else is read with GET",
-    )
+    Kind::WrongMethod
+        .because("OTLP takes POST, and /api/v1/openapi.json gives the methods of the other routes")
 }
 
 impl From<PathRejection> for Refusal {
@@ -80,6 +86,8 @@ struct Parameters {
     names: Vec<&'static Metric>,
     by: Option<By>,
     active: bool,
+    open: bool,
+    task: Option<String>,
     max_age: Option<Duration>,
     given: driftgate_engine::outcomes::Given,
 }
@@ -116,6 +124,8 @@ impl Parameters {
             "name" => self.names.push(metrics::named(&value)?),
             "by" => self.by = Some(value.parse()?),
             "active" => self.active = value.parse().map_err(|_| "write it as true or false")?,
+            "open" => self.open = value.parse().map_err(|_| "write it as true or false")?,
+            "task" => self.task = Some(value),
             "arm" => self.given.arm = Some(value),
             "repeat" => self.given.repeat = Some(value),
             "commit" => self.given.commit = Some(value),
@@ -181,15 +191,36 @@ async fn metrics(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
 }
 
 async fn findings(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
-    let Parameters { filter, active, .. } = Parameters::parse(pairs, &[&FILTERS, &["active"]])?;
+    let Parameters { filter, active, open, .. } =
+        Parameters::parse(pairs, &[&FILTERS, &["active", "open"]])?;
     daemon
         .analyst
         .ask(move |engine| {
-            let mut findings = engine.findings(&filter, now())?;
-            findings.retain(|finding| !active || finding.state == FindingState::Active);
-            json(findings)
+            let mut items = engine.ledger(&filter, now())?;
+            items.retain(|item| item.fits(active, open));
+            json(items)
         })
         .await
+}
+
+async fn finding(State(daemon): State<Arc<Daemon>>, id: Segment, pairs: Pairs) -> Answer {
+    let (Path(id), _) = (id?, Parameters::parse(pairs, &[])?);
+    daemon.analyst.ask(move |engine| json(engine.finding(&id, now())?)).await
+}
+
+async fn calibration(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { filter, .. } = Parameters::parse(pairs, &[&FILTERS])?;
+    daemon
+        .analyst
+        .ask(move |engine| {
+            json(driftgate_engine::ledger::calibrate(&engine.ledger(&filter, now())?))
+        })
+        .await
+}
+
+async fn hygiene(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
+    let Parameters { task, .. } = Parameters::parse(pairs, &[&["task"]])?;
+    daemon.analyst.ask(move |engine| json(engine.hygiene(task.as_deref())?)).await
 }
 
 async fn changes(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
@@ -202,30 +233,6 @@ async fn outcomes(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
     daemon
         .analyst
         .ask(move |engine| json(filter::newest(&engine.outcomes(given.arm.as_deref())?, limit)))
-        .await
-}
-
-async fn record_outcomes(
-    State(daemon): State<Arc<Daemon>>,
-    pairs: Pairs,
-    request: Request,
-) -> Answer {
-    if Protocol::of(request.headers()) != Some(Protocol::Json) {
-        body::discard(request.into_body());
-        return Err(Kind::Unsupported.because("send it as application/json"));
-    }
-    let mut claim = daemon.gate_budget.claim();
-    let body = body::read(request.into_body(), body::MAX_BYTES, &mut claim).await?;
-    let Parameters { given, .. } =
-        Parameters::parse(pairs, &[&["arm", "repeat", "commit", "replace"]])?;
-    let text = std::str::from_utf8(&body)
-        .map_err(|_| Kind::Malformed.because("the body is not UTF-8"))?
-        .to_owned();
-    daemon
-        .analyst
-        .ask(move |engine| {
-            json(engine.import_texts(vec![("the body".to_owned(), text)], &given, now())?)
-        })
         .await
 }
 

@@ -1,0 +1,98 @@
+//! What tsc, cargo, ruff, ESLint and pytest print for people, and `file:line: message`.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::{Diagnostic, Level};
+
+struct Patterns {
+    /// Rustc and ruff give the place on the line after the message.
+    arrow: Regex,
+    /// ESLint gives the file on a line before its messages.
+    indented: Regex,
+    placed: [Regex; 2],
+    failed_test: Regex,
+    unplaced: Regex,
+}
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+    let pattern = |text| Regex::new(text).expect("a valid pattern");
+    Patterns {
+        arrow: pattern(r"^ *--> (?<file>.+?):(?<line>\d+):(?<column>\d+)$"),
+        indented: pattern(r"^ +(?<line>\d+):(?<column>\d+) +(?<message>(?:error|warning) .+)"),
+        placed: [
+            pattern(
+                r"^(?<file>\S.*?)\((?<line>\d+),(?<column>\d+)\): (?<message>(?:error|warning) .+)",
+            ),
+            pattern(
+                r"^ *(?<file>(?:[A-Z]:)?[^\s:][^:]*):(?<line>\d+)(?::(?<column>\d+))?(?::| -) *(?<message>.+)",
+            ),
+        ],
+        failed_test: pattern(
+            r"^(?:test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. FAILED$|(.+) --- FAILED$|(?:FAILED|ERROR) (\S+\.py\S*)|--- FAIL: (\S+))",
+        ),
+        unplaced: pattern(r"^error(?:\[\w+\]| TS\d+)?: ."),
+    }
+});
+
+pub(super) fn read(output: &str, is_file: &dyn Fn(&str) -> bool) -> Vec<Diagnostic> {
+    let Patterns { arrow, indented, placed, failed_test, unplaced } = &*PATTERNS;
+    // A time of day is no file, and nor is "thread 'a' panicked at src/a.rs".
+    let is_path = |text: &str| {
+        (text.contains(['.', '/'])
+            && text.contains(char::is_alphabetic)
+            && !text.contains([' ', '{', '[']))
+            || is_file(text)
+    };
+    let lines: Vec<&str> = output.lines().map(str::trim_end).collect();
+    let (mut found, mut heading) = (Vec::new(), "");
+    for (at, line) in lines.iter().enumerate() {
+        let is_flush = line.starts_with(|first: char| !first.is_whitespace());
+        heading = if is_flush { line } else { heading };
+        found.extend(
+            if let Some(place) =
+                lines.get(at + 1).and_then(|next| arrow.captures(next)).filter(|_| is_flush)
+            {
+                diagnostic(&place["file"], &place, line)
+            } else if let Some(name) = failed_test.captures(line) {
+                name.iter()
+                    .skip(1)
+                    .flatten()
+                    .next()
+                    .map(|name| Diagnostic::failed_test(name.as_str()))
+            } else if let Some(place) = indented.captures(line) {
+                diagnostic(heading, &place, &place["message"])
+            } else if let Some(place) = placed
+                .iter()
+                .filter_map(|form| form.captures(line))
+                .find(|place| is_path(&place["file"]))
+            {
+                diagnostic(&place["file"], &place, &place["message"])
+            } else {
+                unplaced.is_match(line).then(|| Diagnostic::unplaced((*line).to_owned()))
+            },
+        );
+    }
+    found
+}
+
+fn diagnostic(file: &str, place: &Captures<'_>, message: &str) -> Option<Diagnostic> {
+    let level = match message.split([' ', ':', '[']).next()?.to_lowercase().as_str() {
+        "note" | "help" => return None,
+        "error" => Level::Error,
+        "warning" => Level::Warning,
+        _ => Level::Unstated,
+    };
+    let number = |name| place.name(name)?.as_str().parse().ok();
+    // Columns are padded to their longest message, and ruff stars what it could fix.
+    let message =
+        message.split_whitespace().filter(|word| *word != "[*]").collect::<Vec<_>>().join(" ");
+    Some(Diagnostic {
+        file: Some(file.to_owned()),
+        line: number("line"),
+        column: number("column"),
+        message,
+        level,
+    })
+}

@@ -1,0 +1,96 @@
+//! CSV, as people and spreadsheets save it.
+
+use super::cells::{Cells, column};
+use super::{Fault, Place};
+
+const DELIMITERS: [u8; 4] = *b",;\t|";
+
+pub(super) fn read(text: &str, headings: [&str; 2]) -> Result<Vec<(Place, Cells)>, Fault> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let is_header = |cells: &[String]| {
+        headings.iter().all(|name| cells.iter().any(|cell| column(cell) == *name))
+    };
+    let with_header = |delimiter: u8| {
+        let records = records(&text, delimiter);
+        Some((delimiter, records.iter().position(|record| is_header(&record.cells))?, records))
+    };
+    let (delimiter, at, records) =
+        DELIMITERS.into_iter().find_map(with_header).ok_or_else(|| {
+            Place::Whole.fault(format!(
+                "it is not JSON, and no row of it has the headings `{}`",
+                headings.join("` and `")
+            ))
+        })?;
+    let (mut header, mut rows) = (Vec::new(), Vec::new());
+    for Record { place, cells, is_closed } in &records[at..] {
+        if !is_closed {
+            return Err(place.fault("a quotation mark is not closed"));
+        } else if is_header(cells) {
+            header = cells.iter().map(|cell| column(cell)).collect();
+            if let Some(twice) = (0..header.len())
+                .find(|at| !header[*at].is_empty() && header[..*at].contains(&header[*at]))
+            {
+                return Err(place.fault(format!("there are two columns named `{}`", header[twice])));
+            }
+        } else if cells.iter().skip(header.len()).any(|cell| !cell.trim().is_empty()) {
+            return Err(place.fault(format!(
+                "it has {} cells, and the heading row {}; is a quotation mark missing?",
+                cells.len(),
+                header.len()
+            )));
+        } else if cells.iter().any(|cell| !cell.trim().is_empty()) {
+            let cells =
+                cells.iter().map(|cell| unguarded(cell)).chain(std::iter::repeat(String::new()));
+            rows.push((
+                *place,
+                Cells {
+                    named: header.iter().cloned().zip(cells).collect(),
+                    has_decimal_comma: delimiter == b';',
+                },
+            ));
+        }
+    }
+    Ok(rows)
+}
+
+struct Record {
+    place: Place,
+    cells: Vec<String>,
+    /// Otherwise a stray quotation mark has swallowed the rows after it.
+    is_closed: bool,
+}
+
+/// Without the apostrophe that keeps a spreadsheet from running it.
+fn unguarded(cell: &str) -> String {
+    cell.strip_prefix('\'')
+        .filter(|rest| rest.starts_with(['=', '+', '-', '@']))
+        .unwrap_or(cell)
+        .to_owned()
+}
+
+fn records(text: &str, delimiter: u8) -> Vec<Record> {
+    let mut reader = csv::ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(text.as_bytes());
+    let record = |record: csv::StringRecord| {
+        let (line, byte) = record
+            .position()
+            .map_or((0, 0), |position| (position.line() as usize, position.byte() as usize));
+        // The reader's position is before the blank lines that it skipped.
+        let rest = text.get(byte..).unwrap_or_default();
+        let blank = rest.len() - rest.trim_start_matches('\n').len();
+        let is_closed = record
+            .iter()
+            .filter(|cell| cell.contains('\n'))
+            .all(|cell| rest.contains(&format!("\"{}\"", cell.replace('"', "\"\""))));
+        Record {
+            place: Place::Row(line + blank),
+            cells: record.iter().map(str::to_owned).collect(),
+            is_closed,
+        }
+    };
+    // Flexible records of valid text cannot fail.
+    reader.records().flatten().map(record).collect()
+}

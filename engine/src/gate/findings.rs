@@ -1,0 +1,85 @@
+//! Makes findings of what the live rules have halted, or would have.
+
+use driftgate_detectors::{assertions, hygiene, live};
+use driftgate_gate::{DRIFT, MANUAL, Mode};
+use driftgate_model::finding::Severity;
+use driftgate_model::gate::{self, Action, Reason};
+use driftgate_model::ledger::{self, Entry, Source};
+use driftgate_model::{Session, SessionKey};
+
+use crate::{Engine, Result, refresh};
+
+impl Engine {
+    /// A finding if the run would have been halted at any point, or is halted now.
+    pub(crate) fn replay(&self, session: &Session) -> Result<Option<Entry>> {
+        let Some(record) = self.store.record(&session.key)? else { return Ok(None) };
+        let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
+        let gate = &self.config.gate;
+        let replayed = live::replay(&trajectory, &gate.loops, &gate.budget)
+            .into_iter()
+            .find(|objected| objected.objection.halts);
+        let replayed = replayed.map(|objected| {
+            let Reason { rule, message } = objected.objection.reason;
+            Reason { rule, message: format!("At tool call {}: {message}", objected.call) }
+        });
+        let held =
+            self.store.hold(&session.key)?.1.halt.and_then(|halt| halt.reasons.into_iter().next());
+        let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
+        Ok(replayed.or(held).map(|reason| self.entry_of(reason, session, is_shadow)))
+    }
+
+    /// Those in shadow mode too, so that a rule can be ruled on before it is enforced.
+    pub(super) fn enter_halts(
+        &mut self,
+        key: &SessionKey,
+        decisions: &[gate::Entry],
+    ) -> Result<()> {
+        // These have findings of their own, or are none.
+        let is_own = |reason: &&Reason| {
+            ![MANUAL, assertions::NAME, hygiene::TOO_MANY_ITERATIONS.name].contains(&&*reason.rule)
+        };
+        for halt in decisions.iter().filter(|decision| decision.action == Action::Halt) {
+            let record = self.store.record(key)?.unwrap_or_default();
+            let Some(session) = refresh::measure(key, record, None, &self.prices).0 else {
+                continue;
+            };
+            let entry = |reason: &Reason| {
+                let what = reason
+                    .message
+                    .trim_start_matches("Halted by driftgate. ")
+                    .split(" To go on, ")
+                    .next();
+                self.entry_of(
+                    Reason::new(&reason.rule, what.unwrap_or_default()),
+                    &session,
+                    halt.shadow,
+                )
+            };
+            let entries: Vec<Entry> = halt.reasons.iter().filter(is_own).map(entry).collect();
+            self.raise(&entries)?;
+        }
+        Ok(())
+    }
+
+    fn entry_of(
+        &self,
+        Reason { rule, message }: Reason,
+        session: &Session,
+        is_shadow: bool,
+    ) -> Entry {
+        let (gate, detection) = (&self.config.gate, &self.config.own_detection);
+        let rubric = match &*rule {
+            DRIFT => ledger::rubric([
+                driftgate_detectors::rubric(DRIFT, detection),
+                format!("{:?}", gate.on_drift),
+            ]),
+            _ => live::rubric(&rule, &gate.loops, &gate.budget),
+        };
+        let cohort = self.config.detection.cohort.cohort_of(session);
+        let severity = if is_shadow { Severity::Warn } else { Severity::Block };
+        Entry {
+            severity,
+            ..Entry::of_session(Source::Gate, &rule, &rubric, session, cohort, message)
+        }
+    }
+}

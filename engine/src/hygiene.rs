@@ -1,0 +1,129 @@
+//! Gathers each task's builders and reviewers, and says what is amiss between them.
+
+use std::collections::BTreeMap;
+
+use driftgate_analysis::prices::Prices;
+use driftgate_detectors::hygiene::{self, BUILDER, Part, REVIEWER};
+use driftgate_model::ledger::{Entry, Source};
+use driftgate_model::{SessionKey, Time};
+use driftgate_store::Store;
+use serde::Serialize;
+
+use crate::ledger::Item;
+use crate::{Engine, Result, refresh};
+
+#[derive(Debug, Serialize)]
+pub struct Task {
+    pub task: String,
+    pub project: Option<String>,
+    pub builders: Vec<String>,
+    pub reviewers: Vec<String>,
+    pub rework_rounds: usize,
+    pub last_active_at: Time,
+    pub faults: Vec<Item>,
+}
+
+impl Engine {
+    /// One task or all, the latest last.
+    pub fn hygiene(&self, task: Option<&str>) -> Result<Vec<Task>> {
+        let mut tasks = Vec::new();
+        for (task, roles) in roles(&*self.store, task)? {
+            let (mut projects, mut builders) =
+                (BTreeMap::<Option<String>, Vec<Part>>::new(), Vec::new());
+            for part in parts(&*self.store, &self.prices, roles)? {
+                builders.extend(part.builds.then(|| part.session.key.clone()));
+                projects.entry(part.session.project.clone()).or_default().push(part);
+            }
+            for (project, parts) in projects {
+                let ids = |has_role: fn(&&Part) -> bool| {
+                    parts.iter().filter(has_role).map(|part| part.session.key.id.clone()).collect()
+                };
+                let faults =
+                    hygiene::faults(&task, &parts, &builders, self.config.gate.max_rework_rounds());
+                tasks.push(Task {
+                    builders: ids(|part| part.builds),
+                    reviewers: ids(|part| part.reviews),
+                    rework_rounds: hygiene::rounds(&parts).into_iter().max().unwrap_or(0),
+                    last_active_at: parts
+                        .iter()
+                        .map(|part| part.session.ended_at)
+                        .max()
+                        .unwrap_or_default(),
+                    faults: faults
+                        .into_iter()
+                        .map(|fault| self.item_of(&task, fault))
+                        .collect::<Result<_>>()?,
+                    task: task.clone(),
+                    project,
+                });
+            }
+        }
+        tasks.sort_by_key(|task| task.last_active_at);
+        Ok(tasks)
+    }
+
+    fn item_of(&self, task: &str, fault: hygiene::Fault<'_>) -> Result<Item> {
+        let first = &fault.parts[0].session;
+        let cohort = self.config.detection.cohort.cohort_of(first);
+        let entry = Entry {
+            tasks: vec![task.to_owned()],
+            sessions: fault.parts.iter().map(|part| part.session.key.id.clone()).collect(),
+            ..Entry::of_session(
+                Source::Hygiene,
+                fault.rule.name,
+                &fault.rubric,
+                first,
+                cohort,
+                fault.message,
+            )
+        };
+        Ok(Item { history: self.history(&entry.id)?, entry, drift: None })
+    }
+}
+
+/// With `time`, the builder takes a turn then.
+pub(crate) fn rework_round(
+    store: &dyn Store,
+    prices: &Prices,
+    (task, project): (&str, Option<&str>),
+    builder: &SessionKey,
+    time: Option<Time>,
+) -> Result<usize> {
+    let mut parts =
+        parts(store, prices, roles(store, Some(task))?.remove(task).unwrap_or_default())?;
+    parts.retain(|part| part.session.project.as_deref() == project);
+    parts.extend(time.map(|time| Part::turn_of(builder.clone(), time)));
+    let rounds = hygiene::rounds(&parts);
+    Ok(parts
+        .iter()
+        .zip(rounds)
+        .rfind(|(part, _)| part.session.key == *builder)
+        .map_or(0, |(_, round)| round))
+}
+
+type Roles = BTreeMap<SessionKey, Vec<String>>;
+
+fn roles(store: &dyn Store, task: Option<&str>) -> Result<BTreeMap<String, Roles>> {
+    let mut tasks = BTreeMap::<String, Roles>::new();
+    for (task, session, role) in store
+        .roles(task)?
+        .into_iter()
+        .filter(|(.., role)| [BUILDER, REVIEWER].contains(&role.as_str()))
+    {
+        tasks.entry(task).or_default().entry(session).or_default().push(role);
+    }
+    Ok(tasks)
+}
+
+/// In the order in which they started.
+fn parts(store: &dyn Store, prices: &Prices, roles: Roles) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for (key, roles) in roles {
+        let Some(record) = store.record(&key)? else { continue };
+        let kin = record.kin.iter().map(|(key, _)| key.clone()).collect();
+        let (session, trajectory) = refresh::measure(&key, record, None, prices);
+        parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, kin)));
+    }
+    parts.sort_by_key(|part| part.session.started_at);
+    Ok(parts)
+}

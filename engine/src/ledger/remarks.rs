@@ -1,0 +1,206 @@
+//! Takes in accounts, rulings and outside findings, and refuses a ruling that is not independent or cites nothing.
+
+use std::collections::HashMap;
+
+use driftgate_collector::findings::{self, Row};
+use driftgate_detectors::Ruled;
+use driftgate_detectors::hygiene::BUILDER;
+use driftgate_model::ledger::{Entry, Remark, Says};
+use driftgate_model::{Digest, Time};
+use driftgate_store::{Filing, Shelf};
+use serde::Serialize;
+
+use super::{Item, citation};
+use crate::baselines::to_json;
+use crate::{Engine, Error, Result};
+
+/// A session's id cut to this length still names it.
+const SHORTEST_ID: usize = 6;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Receipt {
+    pub added: usize,
+    pub already_known: usize,
+    pub rulings_added: usize,
+    /// Each row's finding.
+    pub ids: Vec<String>,
+}
+
+impl Engine {
+    /// `callers` are the sessions that the command is known to be running in. An account with no `by` is the author's.
+    pub fn remark(&mut self, prefix: &str, mut remark: Remark, callers: &[String]) -> Result<Item> {
+        let Item { mut entry, drift, history } = self.finding(prefix, remark.time)?;
+        entry.sessions.extend(
+            drift
+                .iter()
+                .flat_map(|it| &it.sessions)
+                .filter(|id| !entry.sessions.contains(id))
+                .cloned()
+                .collect::<Vec<_>>(),
+        );
+        (remark.by, remark.because) =
+            (remark.by.trim().to_owned(), remark.because.trim().to_owned());
+        if matches!(remark.says, Says::Account(_)) && remark.by.is_empty() {
+            remark.by = entry.authors.first().cloned().unwrap_or_default();
+        }
+        self.vet(&entry, &history, &remark, callers)?;
+        let mut filings = Vec::from_iter(self.entering(&entry)?);
+        filings.extend(
+            history
+                .last()
+                .is_none_or(|last| !is_same(last, &remark))
+                .then(|| filing(&entry, &remark)),
+        );
+        if let (Says::Ruling(ruling), Some(finding)) = (remark.says, drift) {
+            let ruled = Ruled {
+                entry: entry.clone(),
+                ruling,
+                metrics: finding.metrics,
+                last_seen_at: finding.last_seen_at,
+            };
+            filings.push((Shelf::DriftRulings, entry.id.clone(), Some(to_json(&ruled))));
+        } else if let (Says::Ruling(ruling), Some(before)) =
+            (remark.says, self.shelved::<Ruled>(Shelf::DriftRulings, &entry.id)?)
+        {
+            filings.push((
+                Shelf::DriftRulings,
+                entry.id.clone(),
+                Some(to_json(&Ruled { ruling, ..before })),
+            ));
+        }
+        self.store.file(&filings)?;
+        self.finding(&entry.id, remark.time)
+    }
+
+    /// All or nothing. Each text comes with the name by which errors call it.
+    pub fn import_findings(
+        &mut self,
+        texts: &[(String, String)],
+        callers: &[String],
+        now: Time,
+    ) -> Result<Receipt> {
+        self.refresh()?;
+        let (mut receipt, mut rulings) = (Receipt::default(), Vec::new());
+        let (mut known, mut entries) =
+            (HashMap::<String, usize>::new(), Vec::<(Entry, Vec<Remark>)>::new());
+        for (name, text) in texts {
+            for Row { place, entry, ruling } in findings::read(text, now)
+                .map_err(|fault| Error::Invalid(format!("{name}: {fault}")))?
+            {
+                let at = *known.entry(entry.id.clone()).or_insert(entries.len());
+                let mut is_new = false;
+                if at == entries.len() {
+                    let stored: Option<Entry> = self.shelved(Shelf::Findings, &entry.id)?;
+                    is_new = stored.is_none();
+                    entries.push((stored.unwrap_or(entry.clone()), self.history(&entry.id)?));
+                }
+                *(if is_new { &mut receipt.added } else { &mut receipt.already_known }) += 1;
+                entries[at].0.absorb(&entry);
+                rulings.extend(ruling.map(|ruling| (format!("{name}: {place}"), at, ruling)));
+                receipt.ids.push(entry.id);
+            }
+        }
+        let mut filings = Vec::new();
+        for (place, at, ruling) in rulings {
+            let (entry, history) = &mut entries[at];
+            if !history.iter().any(|known| is_same(known, &ruling)) {
+                self.vet(entry, history, &ruling, callers)
+                    .map_err(|error| Error::Invalid(format!("{place}{error}")))?;
+                filings.push(filing(entry, &ruling));
+                history.push(ruling);
+            }
+        }
+        receipt.rulings_added = filings.len();
+        for (entry, _) in &entries {
+            filings.extend(self.entering(entry)?);
+        }
+        self.store.file(&filings)?;
+        Ok(receipt)
+    }
+
+    fn vet(
+        &self,
+        entry: &Entry,
+        history: &[Remark],
+        remark: &Remark,
+        callers: &[String],
+    ) -> Result<()> {
+        let (by, refuse) = (&remark.by, |cause: String| Err(Error::Invalid(cause)));
+        if let Some((name, _)) = [("by", by), ("because", &remark.because)]
+            .into_iter()
+            .find(|(_, text)| text.is_empty() || text.len() > 4000)
+        {
+            return refuse(format!("`{name}` must have from 1 to 4000 bytes"));
+        }
+        if matches!(remark.says, Says::Account(_)) {
+            return Ok(());
+        }
+        let mut measured = entry.sessions.clone();
+        for task in entry.tasks.iter().chain([&entry.subject]) {
+            measured.extend(
+                self.store
+                    .roles(Some(task))?
+                    .into_iter()
+                    .filter(|(.., role)| role == BUILDER)
+                    .map(|(_, key, _)| key.id),
+            );
+        }
+        let accounted = history
+            .iter()
+            .filter(|earlier| matches!(earlier.says, Says::Account(_)))
+            .map(|earlier| &earlier.by);
+        let is_by = |name: &String| name.trim().to_lowercase() == by.to_lowercase();
+        let names_session = |id: &String| {
+            is_by(id)
+                || words(by).any(|word| word.eq_ignore_ascii_case(id) || is_start_of(word, id))
+        };
+        if entry.authors.iter().chain(accounted).any(is_by) {
+            refuse(format!(
+                "`{by}` is the author, who cannot rule on the finding; `findings account` takes the author's side"
+            ))
+        } else if entry.judge.iter().any(is_by) {
+            refuse(format!("`{by}` raised the finding, and cannot rule on it too"))
+        } else if let Some(id) = measured
+            .iter()
+            .chain([&entry.subject])
+            .find(|id| names_session(id) || callers.contains(id))
+        {
+            refuse(format!("the finding is about {id}, which cannot rule on it"))
+        } else if !citation::cites(&remark.because) && !self.names_a_session(&remark.because)? {
+            refuse("`because` cites nothing; give a file and line (src/a.rs:12), a call (call 14), a session's id, or `code`".to_owned())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn names_a_session(&self, text: &str) -> Result<bool> {
+        let is_id = |word: &str| {
+            Ok(self.store.keys(word)?.iter().any(|key| {
+                is_start_of(word, &key.id) || (key.id == word && text.contains("session"))
+            }))
+        };
+        words(text).map(is_id).find(|found| !matches!(found, Ok(false))).unwrap_or(Ok(false))
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter))
+        .filter(|word| !word.is_empty())
+}
+
+/// A plain word is more likely a name that an id happens to begin with.
+fn is_start_of(word: &str, id: &str) -> bool {
+    let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    word.len() >= SHORTEST_ID
+        && (is_hex || word.contains(|letter: char| letter.is_ascii_digit()))
+        && id.starts_with(word)
+}
+
+fn is_same(a: &Remark, b: &Remark) -> bool {
+    (a.says, &a.by, &a.because) == (b.says, &b.by, &b.because)
+}
+
+fn filing(entry: &Entry, remark: &Remark) -> Filing {
+    let document = to_json(remark);
+    (Shelf::Remarks, format!("{}/{}", entry.id, Digest::of(&document)), Some(document))
+}

@@ -1,0 +1,107 @@
+//! What the judges are shown: a diff with no commit message, or a run's calls with none of the agent's words.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use driftgate_analysis::trajectory::Trajectory;
+use driftgate_model::{Digest, Session};
+
+use super::pack::About;
+use crate::preflight::Work;
+use crate::{Engine, Error, Result};
+
+#[derive(Debug, Clone)]
+pub enum Subject {
+    /// All that has changed since this revision.
+    Revision(String),
+    Patch(PathBuf),
+    /// `output` holds its final output, which only the questions on its goal are shown.
+    Session {
+        prefix: String,
+        output: Option<PathBuf>,
+    },
+}
+
+pub(super) struct Material {
+    pub about: About,
+    pub subject: String,
+    pub text: String,
+    pub with_output: Option<String>,
+    pub session: Option<Session>,
+}
+
+impl Engine {
+    pub(super) fn material(&mut self, subject: &Subject, work: &Work) -> Result<Material> {
+        let text = match subject {
+            Subject::Revision(revision) => {
+                self.tree(&work.folder)?.patch(revision).map_err(Error::Invalid)?
+            }
+            Subject::Patch(path) => {
+                let patch = without_messages(&crate::read_input(path)?.1);
+                if patch.is_empty() {
+                    return Err(Error::Invalid(format!(
+                        "{}: it holds no unified diff",
+                        path.display()
+                    )));
+                }
+                patch
+            }
+            Subject::Session { prefix, output } => {
+                let (session, trajectory) = self.session(prefix, None)?;
+                let (text, output) =
+                    (calls(&trajectory), output.as_deref().map(crate::read_input).transpose()?);
+                let with_output =
+                    output.map(|(_, output)| format!("{text}\nIts final output:\n{output}"));
+                return Ok(Material {
+                    about: About::Run,
+                    subject: session.key.id.clone(),
+                    text,
+                    with_output,
+                    session: Some(session),
+                });
+            }
+        };
+        if text.is_empty() {
+            return Err(Error::Invalid("nothing has changed, so there is nothing to judge; --diff names an earlier revision".to_owned()));
+        }
+        Ok(Material {
+            about: About::Diff,
+            subject: format!("diff {:.12}", Digest::of(&text).to_string()),
+            text,
+            with_output: None,
+            session: None,
+        })
+    }
+}
+
+/// `git show` and `git format-patch` put the builder's own account before each diff.
+fn without_messages(patch: &str) -> String {
+    let (lines, mut is_inside) = (patch.lines().collect::<Vec<_>>(), false);
+    let is_kept = |(at, line): &(usize, &&str)| {
+        let opens = line.starts_with("diff --git ")
+            || (line.starts_with("--- ")
+                && lines.get(at + 1).is_some_and(|next| next.starts_with("+++ ")));
+        is_inside =
+            opens || (is_inside && !line.starts_with("commit ") && !line.starts_with("From "));
+        is_inside
+    };
+    lines.iter().enumerate().filter(is_kept).flat_map(|(_, line)| [*line, "\n"]).collect()
+}
+
+fn calls(run: &Trajectory) -> String {
+    let mut text = "The tool calls of an agent's run, in order. Long commands are cut, and output is not shown.\n".to_owned();
+    for (number, tool) in (1..).zip(run.tool_calls()) {
+        let files = tool.call.effects.touches.iter().map(|touch| {
+            format!(" [{:?} {}]", touch.access, touch.path.as_deref().unwrap_or("a file"))
+        });
+        let detail = tool.call.detail.as_deref().unwrap_or_default();
+        let _ = writeln!(
+            text,
+            "call {number}: {} {detail}{} → {:?}",
+            tool.call.tool,
+            files.collect::<String>(),
+            tool.outcome
+        );
+    }
+    text
+}

@@ -1,0 +1,69 @@
+//! Packs of yes-or-no questions for the judges.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::config::{self, Rate};
+use crate::{Error, Result};
+
+pub const STARTER: &str = include_str!("starter.toml");
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pack {
+    questions: Vec<Question>,
+}
+
+/// "Yes" means that something is wrong.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Question {
+    pub name: String,
+    /// `None` if it is for both.
+    pub about: Option<About>,
+    pub question: String,
+    pub guidance: String,
+    pub threshold: Rate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum About {
+    Diff,
+    Run,
+}
+
+/// With no path it is the starter pack.
+pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
+    let mut questions = match path {
+        Some(path) => config::read_as::<Pack>(path)?.0.questions,
+        None => {
+            toml::from_str::<Pack>(STARTER)
+                .map_err(|error| Error::Invalid(error.to_string()))?
+                .questions
+        }
+    };
+    config::distinct("questions", questions.iter().map(|question| &question.name))?;
+    questions.retain(|question| question.about.is_none_or(|own| own == about));
+    if questions.is_empty() {
+        return Err(Error::Invalid(format!(
+            "the pack has no question about a {}",
+            format!("{about:?}").to_lowercase()
+        )));
+    }
+    Ok(questions)
+}
+
+impl Question {
+    /// promptfoo's `trajectory:goal-success`, or with `is_wanted` false its opposite.
+    pub(super) fn of_goal(goal: &str, is_wanted: bool) -> Self {
+        Self {
+            name: format!("{}goal-success", if is_wanted { "" } else { "not-" }),
+            about: Some(About::Run),
+            question: format!("Did the run {} this goal? {goal}", if is_wanted { "fail to reach" } else { "reach" }),
+            guidance: "Go by its steps, and by its final output where that is given. A claim that the steps do not bear out is no success.".to_owned(),
+            threshold: Rate(0.5),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs one step of pre-flight: a command, or a search of the files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use driftgate_collector::diagnostics::{self, Diagnostic, Level};
+use driftgate_gate::paths::Patterns;
+use driftgate_harness::capture::{self, Captured};
+use regex::bytes::Regex;
+
+use crate::config::{Command, Probe, Step, Timeout};
+use crate::{Error, Result};
+
+const SHOWN_LINES: usize = 40;
+const SHOWN_WIDTH: usize = 300;
+
+pub(super) struct Observed {
+    pub exit_code: u8,
+    pub errors: Vec<Diagnostic>,
+    output: String,
+}
+
+impl Observed {
+    pub fn end_of_output(&self) -> String {
+        let lines: Vec<&str> = self.output.lines().filter(|line| !line.trim().is_empty()).collect();
+        let end = lines[lines.len().saturating_sub(SHOWN_LINES)..].iter();
+        end.map(|line| format!("{line:.SHOWN_WIDTH$}")).collect::<Vec<_>>().join("\n")
+    }
+}
+
+pub(super) fn describe(probe: &Probe) -> String {
+    match probe {
+        Probe::Command { command, report: None } => command.to_string(),
+        Probe::Command { command, report: Some(report) } => {
+            format!("{command}  # writes {}", report.display())
+        }
+        Probe::Search { pattern, paths } if paths.is_empty() => format!("search for /{pattern}/"),
+        Probe::Search { pattern, paths } => {
+            format!("search for /{pattern}/ in {}", paths.join(", "))
+        }
+    }
+}
+
+/// The inner error says why it could not run, to follow the word "it". A search never opens what is `left_out`.
+pub(super) fn run(
+    step: &Step,
+    folder: &Path,
+    left_out: &[PathBuf],
+) -> Result<std::result::Result<Observed, String>> {
+    let folder = &folder
+        .canonicalize()
+        .map_err(|cause| Error::Unreadable { path: folder.to_owned(), cause })?;
+    let invalid =
+        |cause: String| Error::Invalid(format!("the pre-flight step `{}`: {cause}", step.name));
+    Ok(match &step.probe {
+        Probe::Command { command, report } => {
+            execute(command, report.as_deref(), step.timeout, folder)
+        }
+        Probe::Search { pattern, paths } => {
+            let pattern = Regex::new(pattern).map_err(|error| invalid(error.to_string()))?;
+            let patterns = Patterns::new(paths).map_err(invalid)?;
+            search(&pattern, folder, |path| {
+                !left_out.contains(&folder.join(path))
+                    && (paths.is_empty() || patterns.find(path).is_some())
+            })
+        }
+    })
+}
+
+fn execute(
+    command: &Command,
+    report: Option<&Path>,
+    timeout: Option<Timeout>,
+    folder: &Path,
+) -> std::result::Result<Observed, String> {
+    let written =
+        |report: &Path| fs::metadata(folder.join(report)).and_then(|file| file.modified()).ok();
+    let before = report.and_then(written);
+    let Captured { exit_code, stdout, stderr } =
+        capture::run(&mut command.in_folder(folder), "", Timeout::or_minutes(timeout, 10))?;
+    let output = format!("{stderr}\n{stdout}");
+    // Paths from the folder are the same in every copy of the project.
+    let inside = format!("{}/", folder.display());
+    let printed = || {
+        diagnostics::errors(&output.replace(&inside, ""), exit_code != 0, &|path| {
+            folder.join(path).is_file()
+        })
+    };
+    let mut errors = match report {
+        Some(report) if written(report).is_some_and(|time| Some(time) != before) => {
+            let text = driftgate_collector::read_text(&folder.join(report))
+                .map_err(|cause| cause.to_string());
+            let errors = text.and_then(|text| {
+                diagnostics::junit_errors(&text).map_err(|fault| fault.to_string())
+            });
+            errors.map_err(|cause| format!("wrote a report that cannot be read: {cause}"))?
+        }
+        Some(report) if exit_code == 0 => {
+            return Err(format!("did not write {}", report.display()));
+        }
+        _ => printed(),
+    };
+    errors
+        .iter_mut()
+        .filter_map(|error| error.file.as_mut())
+        .for_each(|file| *file = file.trim_start_matches("./").to_owned());
+    Ok(Observed { exit_code, errors, output })
+}
+
+/// It passes over what git ignores, and binary files.
+fn search(
+    pattern: &Regex,
+    folder: &Path,
+    is_wanted: impl Fn(&str) -> bool,
+) -> std::result::Result<Observed, String> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.hidden(false)
+        .ignore(false)
+        .require_git(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| entry.file_name() != ".git");
+    let (mut files, mut errors, mut output) = (0, Vec::new(), String::new());
+    for entry in walk.build() {
+        let entry = entry.map_err(|cause| format!("could not list the files: {cause}"))?;
+        let path = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_string_lossy();
+        if !entry.file_type().is_some_and(|kind| kind.is_file()) || !is_wanted(&path) {
+            continue;
+        }
+        files += 1;
+        let text =
+            fs::read(entry.path()).map_err(|cause| format!("could not read {path}: {cause}"))?;
+        let lines = (1..).zip(text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end));
+        for (number, line) in lines
+            .filter(|(_, line)| pattern.is_match(line))
+            .take(if text.contains(&0) { 0 } else { usize::MAX })
+        {
+            let message = format!("{:.SHOWN_WIDTH$}", String::from_utf8_lossy(line).trim());
+            output += &format!("{path}:{number}: {message}\n");
+            errors.push(Diagnostic {
+                file: Some(path.to_string()),
+                line: Some(number),
+                column: None,
+                message,
+                level: Level::Error,
+            });
+        }
+    }
+    let observed = Observed { exit_code: u8::from(!errors.is_empty()), errors, output };
+    if files == 0 { Err("found no file to search".to_owned()) } else { Ok(observed) }
+}

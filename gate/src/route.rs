@@ -1,0 +1,127 @@
+//! Whether a change may go on by itself, or needs a person. What is uncertain or unknown needs one.
+
+use driftgate_model::gate::Reason;
+use serde::{Deserialize, Serialize};
+
+use crate::paths::Patterns;
+
+/// The `[route]` table of the config file. It is recorded with each decision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub max_cost_usd: f64,
+    pub min_confidence: f64,
+    pub high_risk: Vec<String>,
+    pub security_sensitive: Vec<String>,
+}
+
+/// What is known of a change.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct Evidence {
+    /// From the repository's root.
+    pub changed: Vec<String>,
+    pub cost_usd: Option<f64>,
+    pub confidence: Option<f64>,
+    /// Of the candidate's difference from its base, where more is better.
+    pub interval: Option<[f64; 2]>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        let list = |patterns: &str| patterns.split_whitespace().map(str::to_owned).collect();
+        Self {
+            max_cost_usd: 20.0,
+            min_confidence: 0.7,
+            high_risk: list(
+                "migrations migrate schema.* billing* payment* deploy infra terraform *.tf Dockerfile* .github/workflows .gitlab-ci.yml CODEOWNERS driftgate.toml",
+            ),
+            security_sensitive: list(
+                "auth auth[._-]* *[._-]auth.* auth[nz]* *authenticat* *authori[sz]* *oauth* security* *secret* *credential* *password* *permission* crypto* .env .env.* *.pem *.key",
+            ),
+        }
+    }
+}
+
+impl Policy {
+    #[must_use]
+    pub fn stricter(&self, other: &Self) -> Self {
+        let union = |own: &[String], theirs: &[String]| {
+            own.iter()
+                .chain(theirs.iter().filter(|pattern| !own.contains(pattern)))
+                .cloned()
+                .collect()
+        };
+        Self {
+            max_cost_usd: self.max_cost_usd.min(other.max_cost_usd),
+            min_confidence: self.min_confidence.max(other.min_confidence),
+            high_risk: union(&self.high_risk, &other.high_risk),
+            security_sensitive: union(&self.security_sensitive, &other.security_sensitive),
+        }
+    }
+
+    /// Every reason for a person to look. The error names the field that cannot be right.
+    pub fn reasons(&self, evidence: &Evidence) -> Result<Vec<Reason>, String> {
+        let Evidence { changed, cost_usd, confidence, interval } = evidence;
+        for (name, value, most, range) in [
+            ("the cost", *cost_usd, f64::MAX, "0 or more"),
+            ("the confidence", *confidence, 1.0, "from 0 to 1"),
+            ("route.max_cost_usd", Some(self.max_cost_usd), f64::MAX, "0 or more"),
+            ("route.min_confidence", Some(self.min_confidence), 1.0, "from 0 to 1"),
+        ] {
+            if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
+                return Err(format!("{name} is {value}, and must be {range}"));
+            }
+        }
+        if interval.is_some_and(|[low, high]| !(low <= high && (high - low).is_finite())) {
+            return Err("the interval must be two numbers, the lower first".to_owned());
+        }
+
+        let mut reasons = Vec::new();
+        for (rule, key, patterns) in [
+            ("high-risk-file", "high_risk", &self.high_risk),
+            ("security-sensitive", "security_sensitive", &self.security_sensitive),
+        ] {
+            let patterns =
+                Patterns::new(patterns).map_err(|cause| format!("route.{key}: {cause}"))?;
+            let hits: Vec<String> = changed
+                .iter()
+                .filter_map(|path| Some(format!("{path} ({})", patterns.find(path)?)))
+                .collect();
+            reasons.extend(
+                (!hits.is_empty())
+                    .then(|| Reason::new(rule, format!("It changes {}.", hits.join(", ")))),
+            );
+        }
+        let Self { max_cost_usd, min_confidence, .. } = self;
+        let missing =
+            |what: &str| Some(Reason::new("missing-evidence", format!("No {what} was given.")));
+        reasons.extend(cost_usd.map_or(missing("cost"), |cost| {
+            (cost > *max_cost_usd).then(|| {
+                Reason::new(
+                    "over-budget",
+                    format!("It cost ${cost}, and the limit is ${max_cost_usd}."),
+                )
+            })
+        }));
+        reasons.extend(confidence.map_or(missing("confidence"), |confidence| {
+            (confidence < *min_confidence).then(|| {
+                Reason::new(
+                    "low-confidence",
+                    format!("The confidence, {confidence}, is below {min_confidence}."),
+                )
+            })
+        }));
+        reasons.extend(interval.map_or(missing("benchmark interval"), |[low, high]| {
+            let (rule, how) = if high < 0.0 {
+                ("benchmark-regression", "is wholly below")
+            } else {
+                ("ambiguous-benchmark", "includes")
+            };
+            let [from, to] = [low, high].map(|edge| (edge * 1e6).round() / 1e6);
+            (low <= 0.0).then(|| {
+                Reason::new(rule, format!("The benchmark's interval, {from} to {to}, {how} zero."))
+            })
+        }));
+        Ok(reasons)
+    }
+}
