@@ -8,9 +8,9 @@ use driftgate_engine::filter::{self, Filter};
 use driftgate_model::Time;
 
 use crate::commands::{
-    backtest, baseline, calibration, changes, check, compare, decisions, doctor, explain, findings,
-    halt, hook, hygiene, ingest, judge, metrics, outcomes, preflight, route, serve, sessions,
-    setup, show, suite,
+    backtest, baseline, calibration, changes, check, compare, decisions, demo, doctor, explain,
+    findings, halt, hook, hygiene, ingest, judge, metrics, outcomes, preflight, report, route,
+    serve, sessions, setup, show, suite,
 };
 
 const AFTER_HELP: &str = "\
@@ -47,7 +47,7 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Receive OpenTelemetry, follow the agents' session folders, and serve the API
+    /// Receive OpenTelemetry, follow the agents' session folders, and serve the dashboard and the API
     Serve(serve::Options),
     /// Read session files of Pi, Claude Code and Codex into the store
     Ingest(ingest::Options),
@@ -96,12 +96,14 @@ pub enum Command {
     Show(show::Options),
     /// Show metrics by session, day, week, model, version, project or label
     Metrics(metrics::Options),
+    /// Write the charts to one HTML file, for a CI artifact or a bug report
+    Report(report::Options),
     /// Explain a metric, a detector or a loop rule, or list them all
     Explain(explain::Options),
     /// Say which sources were seen, which metrics they lack, and what would supply those
     Doctor(doctor::Options),
     /// Ingest and check a synthetic incident, in a temporary folder
-    Demo,
+    Demo(demo::Options),
 }
 
 /// Whether a command line that does not parse was meant for `hook`, and not for another command.

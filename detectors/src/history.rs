@@ -177,6 +177,10 @@ impl History {
         }
     }
 
+    pub(crate) fn monitor(&self) -> &Monitor {
+        &self.monitor
+    }
+
     pub fn judgement(&self, rules: &Rules<'_>, terms: &Terms) -> Judgement {
         if !terms.accepts(&self.cohort, self.through..Time(i64::MAX)) {
             return terms.rule_on(self.monitor.judgement(rules), &rules.watches);

@@ -7,6 +7,7 @@ mod baseline;
 mod breach;
 mod causes;
 pub mod changes;
+pub mod chart;
 pub mod compare;
 mod drift;
 mod history;

@@ -10,7 +10,7 @@ use driftgate_model::finding::{Cohort, Finding, State, Verdict};
 use driftgate_model::ledger::Entry;
 use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Session, SessionKey, Time, path};
-use driftgate_store::Group;
+use driftgate_store::{Group, Selection, Slice};
 use serde::Serialize;
 
 use crate::assertions::Checked;
@@ -30,6 +30,8 @@ pub struct Request {
     pub pins: Vec<Pin>,
     /// Besides those of the config.
     pub assertions: Vec<Assertion>,
+    /// Judges every cohort that fits, however long it has been quiet.
+    pub keeps_inactive: bool,
     pub now: Time,
 }
 
@@ -41,6 +43,7 @@ impl Request {
             max_age: None,
             pins: Vec::new(),
             assertions: Vec::new(),
+            keeps_inactive: false,
             now,
         }
     }
@@ -157,6 +160,7 @@ impl Engine {
             Some(since) => cohort.last_active_at >= since,
             None => {
                 named.is_some()
+                    || request.keeps_inactive
                     || newest.since(cohort.last_active_at)
                         <= Duration::from_secs(ACTIVE_DAYS * 24 * 3600)
             }
@@ -251,17 +255,16 @@ impl Engine {
     }
 
     /// The sessions that assertions apply to when none is named: those since `since`, or else of the cohort's last day.
-    fn recent(&mut self, cohort: &CohortReport, filter: &Filter) -> Result<Vec<Session>> {
-        let Cohort { agent, project, .. } = cohort.cohort.clone();
-        let mut sessions =
-            self.sessions(&Filter { agent: Some(agent), project, ..filter.clone() })?;
-        let is_recent = |session: &Session| {
-            filter.since.is_some()
-                || cohort.last_active_at.since(session.ended_at) < Duration::from_secs(24 * 3600)
-        };
-        sessions.retain(|session| {
-            is_recent(session) && self.config.detection.cohort.cohort_of(session) == cohort.cohort
-        });
+    fn recent(&self, cohort: &CohortReport, filter: &Filter) -> Result<Vec<Session>> {
+        let active_since =
+            filter.since.is_none().then_some(Time(cohort.last_active_at.0 - 86_400_000 + 1));
+        let selection =
+            Selection { active_since, since: filter.since, ..self.selection_of(&cohort.cohort) };
+        let mut sessions = self.store.select(
+            &selection,
+            Slice { is_ascending: true, take: usize::MAX, ..Slice::default() },
+        )?;
+        filter.narrow(&mut sessions);
         Ok(sessions)
     }
 

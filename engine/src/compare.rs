@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use driftgate_detectors::compare::{self, Arm, Interval, MetricChange, Movement, Verdict};
-use driftgate_model::gate::RUN_LABEL;
 use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL};
-use driftgate_model::{Session, Time};
+use driftgate_model::{Labels, Session, Time};
 use serde::Serialize;
 
 use crate::{Engine, Error, Filter, Result, filter};
@@ -50,8 +49,8 @@ struct Side {
 impl Engine {
     pub fn compare(&mut self, request: &Request) -> Result<Comparison> {
         let Request { names, filter, .. } = request;
-        let all = self.sessions(filter)?;
-        let sides = [self.side(&names[0], filter, &all)?, self.side(&names[1], filter, &all)?];
+        self.refresh()?;
+        let sides = [self.side(&names[0], filter)?, self.side(&names[1], filter)?];
         let keys: HashSet<_> = sides[0].sessions.iter().map(|session| &session.key).collect();
         if names[0] == names[1]
             || sides[1].sessions.iter().any(|session| keys.contains(&session.key))
@@ -133,7 +132,7 @@ impl Engine {
     }
 
     /// A bare name is an arm, or else a model or a version.
-    fn side(&self, name: &str, filter: &Filter, all: &[Session]) -> Result<Side> {
+    fn side(&mut self, name: &str, filter: &Filter) -> Result<Side> {
         let mut outcomes = self.store.outcomes(Some(name.strip_prefix("arm:").unwrap_or(name)))?;
         outcomes.retain(|outcome| {
             filter.labels.get(SUITE_LABEL).is_none_or(|suite| outcome.suite.as_ref() == Some(suite))
@@ -141,10 +140,17 @@ impl Engine {
                 && filter.until.is_none_or(|until| outcome.recorded_at < until)
         });
         if !outcomes.is_empty() {
-            return Ok(Side { sessions: sessions_of(&outcomes, all), outcomes });
+            let mut sessions = self.sessions_of(&outcomes)?;
+            filter.narrow(&mut sessions);
+            sessions.retain(|session| {
+                Filter { labels: Labels::new(), ..filter.clone() }
+                    .fits(&self.config.detection.cohort.cohort_of(session))
+            });
+            return Ok(Side { sessions, outcomes });
         }
+        let all = self.sessions(filter)?;
         let choose = |filter: Filter| {
-            let mut sessions = all.to_vec();
+            let mut sessions = all.clone();
             filter.narrow(&mut sessions);
             sessions
         };
@@ -193,8 +199,7 @@ impl Engine {
             .cloned()
             .collect();
         if sessions.is_empty() {
-            let arms: BTreeSet<String> =
-                self.store.outcomes(None)?.into_iter().map(|outcome| outcome.arm).collect();
+            let arms: BTreeSet<String> = self.arms()?.into_iter().collect();
             let arms = if arms.is_empty() {
                 "no outcome is recorded".to_owned()
             } else {
@@ -206,20 +211,27 @@ impl Engine {
         }
         Ok(Side { outcomes, sessions })
     }
-}
 
-/// The sessions that these outcomes name, or that ran in their attempts.
-pub(crate) fn sessions_of(outcomes: &[Outcome], all: &[Session]) -> Vec<Session> {
-    let named: HashSet<&String> = outcomes
-        .iter()
-        .flat_map(|outcome| [&outcome.session_id, &outcome.run_id])
-        .flatten()
-        .collect();
-    let is_named = |session: &&Session| {
-        named.contains(&session.key.id)
-            || session.labels.get(RUN_LABEL).is_some_and(|run| named.contains(run))
-    };
-    all.iter().filter(is_named).cloned().collect()
+    /// The sessions that these outcomes name, or that ran in their attempts, in the order in which they started.
+    pub(crate) fn sessions_of(&self, outcomes: &[Outcome]) -> Result<Vec<Session>> {
+        let mut keys = BTreeSet::new();
+        for Outcome { session_id, run_id, .. } in outcomes {
+            keys.extend(session_id.as_ref().map_or(Ok(Vec::new()), |id| self.store.with_id(id))?);
+            keys.extend(run_id.as_ref().map_or(Ok(Vec::new()), |id| self.store.of_run(id))?);
+        }
+        let mut sessions = keys
+            .iter()
+            .filter_map(|key| self.store.summary(key).transpose())
+            .collect::<driftgate_store::Result<Vec<_>>>()?;
+        sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+        sessions.dedup_by(|a, b| a.key == b.key);
+        Ok(sessions)
+    }
+
+    /// The one with the newest outcome first.
+    pub fn arms(&self) -> Result<Vec<String>> {
+        Ok(self.store.arms()?)
+    }
 }
 
 fn arm(side: &Side, stages: &[String], stage: Option<&str>) -> Arm {

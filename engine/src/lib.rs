@@ -3,6 +3,7 @@
 pub mod alerts;
 pub mod assertions;
 pub mod baselines;
+pub mod board;
 pub mod check;
 pub mod compare;
 pub mod config;
@@ -68,6 +69,8 @@ pub enum Error {
     NoSuchSession(String),
     #[error("no finding has an id that starts with `{0}`; `driftgate findings` lists them")]
     NoSuchFinding(String),
+    #[error("there is no session of {0}")]
+    NoSuchCohort(String),
     #[error("`{prefix}` fits {} sessions, such as {}; give more of the id", matches.len(), matches[..2].join(" and "))]
     AmbiguousSession { prefix: String, matches: Vec<String> },
 }

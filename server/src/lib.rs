@@ -13,6 +13,7 @@ mod guard;
 mod health;
 mod listen;
 mod otlp;
+mod pages;
 mod prometheus;
 mod refusal;
 mod snapshot;
@@ -85,7 +86,9 @@ struct Daemon {
 }
 
 /// Runs until SIGTERM or SIGINT, and returns once what was accepted has been answered.
-pub fn serve(settings: Settings) -> Result<(), Error> {
+///
+/// `on_ready` is given the dashboard's address.
+pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Error> {
     let addresses = [("--http", settings.http), ("--grpc", settings.grpc)];
     let exposed =
         addresses.into_iter().find(|(_, address)| !address.ip().to_canonical().is_loopback());
@@ -113,8 +116,11 @@ pub fn serve(settings: Settings) -> Result<(), Error> {
     let stopped = runtime.block_on(async { stop_signal() })?;
     tracing::info!("listening on http://{} for OTLP over HTTP and the API", http.local_addr()?);
     tracing::info!("listening on http://{} for OTLP over gRPC", grpc.local_addr()?);
-    let ports = vec![(http, http_routes()), (grpc, otlp::grpc::routes())];
+    let dashboard = format!("http://{}/", http.local_addr()?);
+    tracing::info!("the dashboard is at {dashboard}");
+    let ports = vec![(http, http_routes(pages::routes())), (grpc, otlp::grpc::routes())];
     let listening = Listening::start(runtime, ports, &daemon, settings.token.as_deref())?;
+    on_ready(&dashboard);
     listening.runtime.block_on(stopped);
     // It is never given back, so no further delivery begins.
     std::mem::forget(delivering.lock());
@@ -132,12 +138,13 @@ pub fn serve_privately(
     let address = listener.local_addr()?;
     let daemon = Arc::new(start_threads(store, config, tags)?);
     // The exporters' settings name one endpoint, whichever protocol the program speaks.
-    let routes = http_routes().merge(otlp::grpc::services());
+    let routes = http_routes(otlp::grpc::services());
     Ok((address, Listening::start(runtime()?, vec![(listener, routes)], &daemon, None)?))
 }
 
-fn http_routes() -> Router<Arc<Daemon>> {
+fn http_routes(besides: Router<Arc<Daemon>>) -> Router<Arc<Daemon>> {
     otlp::http::routes()
+        .merge(besides)
         .merge(api::routes())
         .merge(gate::routes())
         .merge(health::routes())

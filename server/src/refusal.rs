@@ -57,6 +57,10 @@ impl Kind {
         Refusal { kind: self, message: message.to_string() }
     }
 
+    pub fn status(self) -> StatusCode {
+        self.codes().0
+    }
+
     fn codes(self) -> (StatusCode, Code) {
         match self {
             Self::Malformed => (StatusCode::BAD_REQUEST, Code::InvalidArgument),
@@ -124,9 +128,11 @@ impl IntoResponse for Refusal {
 impl From<driftgate_engine::Error> for Refusal {
     fn from(error: driftgate_engine::Error) -> Self {
         match error {
-            driftgate_engine::Error::NoSuchSession(_)
+            driftgate_engine::Error::NoSuchCohort(_)
+            | driftgate_engine::Error::NoSuchSession(_)
             | driftgate_engine::Error::NoSuchFinding(_) => Kind::NotFound,
             driftgate_engine::Error::AmbiguousSession { .. }
+            | driftgate_engine::Error::NothingToAccept(_)
             | driftgate_engine::Error::Invalid(_) => Kind::Malformed,
             _ => Kind::Unavailable,
         }

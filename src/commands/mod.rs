@@ -19,6 +19,7 @@ pub mod judge;
 pub mod metrics;
 pub mod outcomes;
 pub mod preflight;
+pub mod report;
 pub mod route;
 #[cfg(unix)]
 pub mod run;
@@ -66,7 +67,8 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Resume(target) => halt::resume(&target, &context()?, out),
         Command::Decisions(options) => decisions::run(options, &context()?, out),
         Command::Hook(_) => unreachable!("`main` runs it, as it has exit codes of its own"),
-        Command::Demo => demo::run(out),
+        Command::Report(options) => report::run(options, &context()?, out),
+        Command::Demo(options) => demo::run(&options, out),
     }
 }
 

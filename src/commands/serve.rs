@@ -12,7 +12,7 @@ use crate::context::Context;
 
 #[derive(Debug, Args)]
 pub struct Options {
-    /// Where to listen for OTLP over HTTP, the API, /healthz and /metrics
+    /// Where to listen for OTLP over HTTP, the dashboard, the API, /healthz and /metrics
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4318", value_parser = address)]
     http: SocketAddr,
     /// Where to listen for OTLP over gRPC
@@ -30,19 +30,22 @@ pub fn run(options: Options, context: Context) -> Result<Exit> {
     let folders =
         if options.no_watch { Vec::new() } else { Inputs::agent_folders().paths().to_vec() };
     let Options { http, grpc, token, .. } = options;
-    driftgate_server::serve(driftgate_server::Settings {
-        http,
-        grpc,
-        token,
-        folders,
-        store: context.store,
-        config: context.config,
-    })?;
+    driftgate_server::serve(
+        driftgate_server::Settings {
+            http,
+            grpc,
+            token,
+            folders,
+            store: context.store,
+            config: context.config,
+        },
+        |_| {},
+    )?;
     Ok(Exit::Success)
 }
 
 /// A port alone is one on loopback. Of a name's addresses, IPv4 goes first, as most exporters try it.
-fn address(text: &str) -> Result<SocketAddr, String> {
+pub fn address(text: &str) -> Result<SocketAddr, String> {
     let on_loopback = text
         .trim_start_matches(':')
         .parse::<u16>()

@@ -1,5 +1,6 @@
 //! Keeps facts, and the summaries derived from them, behind one interface of whole batches.
 
+mod browse;
 mod codec;
 mod gate;
 mod judging;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
 
+pub use browse::{BrowseStore, Order, Selection, Slice};
 pub use gate::GateStore;
 pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
 pub use outcomes::OutcomeStore;
@@ -47,7 +49,7 @@ impl From<rusqlite::Error> for Error {
 /// Every method is atomic, and safe while other processes use the same store.
 ///
 /// A key that belongs to a subagent stands for the session at the top of its tree.
-pub trait Store: GateStore + JudgingStore + OutcomeStore + Send {
+pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 

@@ -10,4 +10,7 @@ pub trait OutcomeStore {
 
     /// One arm's, or all, in the order in which they were first stored.
     fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>>;
+
+    /// The one with the newest outcome first.
+    fn arms(&self) -> Result<Vec<String>>;
 }

@@ -19,6 +19,7 @@ mod ledger;
 mod look;
 mod outcomes;
 mod preflight;
+mod report;
 mod route;
 #[cfg(unix)]
 mod run;

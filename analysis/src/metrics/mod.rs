@@ -186,6 +186,18 @@ pub fn format_judged(name: &str, value: f64) -> String {
     }
 }
 
+/// A change in a metric: a factor on the log scale, and a difference on the raw one.
+pub fn format_change(metric: &str, scale: Scale, value: f64) -> String {
+    match scale {
+        Scale::Log => format!("×{value:.2}"),
+        Scale::Raw => format!(
+            "{}{}",
+            if value < 0.0 { "−" } else { "+" },
+            format_judged(metric, value.abs()).replace('%', "pt")
+        ),
+    }
+}
+
 fn count<T>(items: impl Iterator<Item = T>) -> Reading {
     Ok(Measure::total(items.count() as f64))
 }

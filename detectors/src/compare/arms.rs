@@ -25,6 +25,9 @@ pub struct Arm {
     pub rate: Option<f64>,
     /// Its best repeat less its worst.
     pub band: Option<f64>,
+    /// The rates of those two.
+    #[serde(skip)]
+    pub extremes: Option<[f64; 2]>,
     pub repeats: usize,
     pub cases: usize,
     pub items: usize,
@@ -139,14 +142,13 @@ impl Arm {
             }
         }
         let rates = || repeats.values().map(|tally| share(*tally));
+        let extremes = rates().reduce(f64::min).zip(rates().reduce(f64::max)).map(<[f64; 2]>::from);
         let passes: usize = repeats.values().map(|(passes, _)| passes).sum();
         let wrong = outcomes.iter().filter_map(|it| it.wrong.map(u64::from)).reduce(|a, b| a + b);
         Self {
             rate: Some(mean(rates())).filter(|rate| rate.is_finite()),
-            band: rates()
-                .reduce(f64::max)
-                .zip(rates().reduce(f64::min))
-                .map(|(best, worst)| best - worst),
+            band: extremes.map(|[worst, best]| best - worst),
+            extremes,
             repeats: repeats.len(),
             cases: tallies.keys().map(|(case, _)| case).collect::<BTreeSet<_>>().len(),
             items: tallies.len(),
@@ -234,7 +236,7 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
     })
 }
 
-/// How far the difference strays between equal arms, from shuffling each item's results between them.
+/// How far the difference strays between equal arms one time in ten, from shuffling each item's results between them.
 ///
 /// The bootstrap alone misses this where an arm with few repeats happens to have passed everything.
 fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
@@ -242,7 +244,7 @@ fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
         let (passes, runs) = ((a.0 + b.0) as f64, (a.1 + b.1) as f64);
         passes * (runs - passes) / (runs - 1.0) / (a.1 * b.1) as f64
     };
-    Normal::standard().inverse_cdf(0.975) * base.beside(candidate).map(variance).sum::<f64>().sqrt()
+    Normal::standard().inverse_cdf(0.95) * base.beside(candidate).map(variance).sum::<f64>().sqrt()
         / base.beside(candidate).count() as f64
 }
 

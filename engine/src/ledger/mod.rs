@@ -7,7 +7,7 @@ mod citation;
 mod remarks;
 mod view;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use driftgate_model::Time;
 use driftgate_model::finding::{Finding, State};
@@ -75,9 +75,12 @@ impl Engine {
             entry,
             drift,
         };
+        let remarked: Vec<&Entry> =
+            entries.iter().filter(|entry| entry.source == Source::Drift).collect();
         let of_drift = |finding: Finding| {
             let rubric = driftgate_detectors::rubric(&finding.detector, &self.config.detection);
-            let stored = entries.iter().rfind(|entry| entry.is(&finding)).cloned();
+            let stored =
+                remarked.iter().rfind(|entry| entry.is(&finding)).map(|entry| (*entry).clone());
             (stored.unwrap_or_else(|| Entry::of_drift(&finding, &rubric)), finding)
         };
         let mut items: Vec<Item> = findings
@@ -92,9 +95,8 @@ impl Engine {
             entries.retain(|entry| entry.id != fault.id);
             entries.push(fault);
         }
-        entries.retain(|entry| {
-            fits(entry, filter) && items.iter().all(|item| item.entry.id != entry.id)
-        });
+        let seen: HashSet<&String> = items.iter().map(|item| &item.entry.id).collect();
+        entries.retain(|entry| fits(entry, filter) && !seen.contains(&entry.id));
         items.extend(entries.into_iter().map(|entry| item(entry, None)));
         items.sort_by_key(|item| item.entry.raised_at);
         Ok(items)

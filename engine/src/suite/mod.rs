@@ -7,7 +7,7 @@ use driftgate_analysis::metrics::format_judged;
 use driftgate_detectors::assertions::Status;
 use driftgate_detectors::compare::{self, Arm, MetricChange};
 use driftgate_model::finding::Verdict;
-use driftgate_model::outcome::{Outcome, SUITE_LABEL};
+use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Time};
 use driftgate_store::Shelf;
 use serde::{Deserialize, Serialize};
@@ -16,8 +16,7 @@ pub use self::claim::Claim;
 pub use self::file::{Suite, Task};
 use crate::assertions::Checked;
 use crate::baselines::{documents, to_json};
-use crate::compare::sessions_of;
-use crate::{Engine, Error, Filter, Result};
+use crate::{Engine, Error, Result};
 
 /// How many earlier runs a run is held against.
 const BASELINE_RUNS: usize = 5;
@@ -41,6 +40,9 @@ pub struct Run {
     pub rate: Option<f64>,
     /// Later runs are held against this one and those after it only.
     pub accepted: bool,
+    /// What its reasons said, but for warnings.
+    #[serde(default)]
+    pub faults: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -99,6 +101,7 @@ impl Run {
             verdict: None,
             rate: None,
             accepted: false,
+            faults: Vec::new(),
         }
     }
 
@@ -119,7 +122,7 @@ impl Engine {
         wanted: Run,
         may_resume: bool,
     ) -> Result<(Run, Vec<Outcome>, Claim)> {
-        let last = self.runs(&wanted.suite)?.into_iter().rfind(|run| run.arm == wanted.arm);
+        let last = self.runs(Some(&wanted.suite))?.into_iter().rfind(|run| run.arm == wanted.arm);
         let is_same = |run: &Run| {
             may_resume
                 && run.verdict.is_none()
@@ -183,12 +186,9 @@ impl Engine {
         suite: &Suite,
         min_pass_rate: f64,
     ) -> Result<Report> {
-        let all = self.sessions(&Filter {
-            labels: [(SUITE_LABEL.to_owned(), run.suite.clone())].into(),
-            ..Filter::default()
-        })?;
+        self.refresh()?;
         let outcomes = self.outcomes_of(&[&run])?;
-        let (sessions, mut reasons) = (sessions_of(&outcomes, &all), Vec::new());
+        let (sessions, mut reasons) = (self.sessions_of(&outcomes)?, Vec::new());
         let mut figures = Arm::of(&outcomes, &[], None);
         figures.sessions = sessions.len();
         let mut say = |rule, verdict, message| reasons.push(Reason { rule, verdict, message });
@@ -258,7 +258,7 @@ impl Engine {
             );
         }
 
-        let mut past = self.runs(&run.suite)?;
+        let mut past = self.runs(Some(&run.suite))?;
         past.retain(|other| other.verdict.is_some());
         let own: Vec<&Run> = past.iter().filter(|other| other.arm == run.arm).collect();
         let baseline = if run.accepted {
@@ -288,7 +288,7 @@ impl Engine {
             );
         }
         let metrics = compare::metric_changes(
-            [&sessions_of(&earlier, &all), &sessions],
+            [&self.sessions_of(&earlier)?, &sessions],
             &self.config.detection,
             2.0 * RISK,
         );
@@ -325,6 +325,11 @@ impl Engine {
             .into_iter()
             .find(|verdict| has(*verdict))
             .unwrap_or(Verdict::Pass);
+        run.faults = reasons
+            .iter()
+            .filter(|reason| reason.verdict != Verdict::Pass)
+            .map(|reason| reason.message.clone())
+            .collect();
         (run.verdict, run.rate) = (Some(verdict), figures.rate);
         self.save_run(&run)?;
         Ok(Report {
@@ -340,10 +345,10 @@ impl Engine {
         })
     }
 
-    /// Oldest first.
-    fn runs(&self, suite: &str) -> Result<Vec<Run>> {
+    /// One suite's or all, oldest first.
+    pub fn runs(&self, suite: Option<&str>) -> Result<Vec<Run>> {
         let mut runs: Vec<Run> = documents(&*self.store, Shelf::SuiteRuns)?;
-        runs.retain(|run| run.suite == suite);
+        runs.retain(|run| suite.is_none_or(|suite| run.suite == suite));
         runs.sort_by_key(|run| run.started_at);
         Ok(runs)
     }

@@ -83,8 +83,13 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         (engine, Scope::Sessions(read.held))
     };
-    let request =
-        Request { scope, filter, max_age: options.max_age, pins, assertions, now: context.now };
+    let request = Request {
+        filter,
+        max_age: options.max_age,
+        pins,
+        assertions,
+        ..Request::new(scope, context.now)
+    };
     let report = engine.check(&request)?;
     match request.scope {
         _ if !report.cohorts.is_empty() => {}

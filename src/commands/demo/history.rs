@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 pub const HEALTHY: i64 = 40;
 pub const DEGRADED: i64 = 4;
 const HOUR_MS: i64 = 3_600_000;
-const MODULES: [&str; 8] =
+pub const MODULES: [&str; 8] =
     ["cart", "checkout", "orders", "payments", "pricing", "search", "shipping", "users"];
 const FILES: [&str; 6] = ["api", "errors", "model", "service", "store", "tests"];
 
@@ -40,14 +40,19 @@ const CARELESS: Habits = Habits {
     retries: 3,
 };
 
-pub fn write(folder: &Path, now: Time) -> io::Result<()> {
+pub fn write(
+    folder: &Path,
+    project: &str,
+    [healthy, degraded]: [i64; 2],
+    now: Time,
+) -> io::Result<()> {
     std::fs::create_dir_all(folder)?;
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1);
-    for number in 0..HEALTHY + DEGRADED {
-        let habits = if number < HEALTHY { &CAREFUL } else { &CARELESS };
-        let start = Time(now.0 - (HEALTHY + DEGRADED - number) * 7 * HOUR_MS);
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(1 + (HEALTHY - healthy) as u64);
+    for number in 0..healthy + degraded {
+        let habits = if number < healthy { &CAREFUL } else { &CARELESS };
+        let start = Time(now.0 - (healthy + degraded - number) * 7 * HOUR_MS);
         let id = format!("{:08x}-0000-4000-8000-{number:012}", rng.random::<u32>());
-        let header = json!({"type": "session", "version": 3, "id": id, "timestamp": start, "cwd": "/synthetic/demo-shop"});
+        let header = json!({"type": "session", "version": 3, "id": id, "timestamp": start, "cwd": format!("/synthetic/{project}")});
         let pace = rng.random_range(0.75..1.3);
         let mut session =
             Session { rng: &mut rng, habits, id: &id, pace, time: start, lines: vec![header] };

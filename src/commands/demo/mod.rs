@@ -1,10 +1,14 @@
 //! `driftgate demo`: the real ingest and check, on a synthetic incident in a temporary folder.
 
 mod history;
+mod scenery;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
+use std::net::SocketAddr;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
+use clap::Args;
 use driftgate_engine::config::Config;
 use driftgate_engine::ingest::{Inputs, Request};
 use driftgate_model::batch::Given;
@@ -14,7 +18,17 @@ use crate::Exit;
 use crate::context::Context;
 use crate::output::style::{COMMAND, STRONG, paint};
 
-pub fn run(out: &mut dyn Write) -> Result<Exit> {
+#[derive(Debug, Args)]
+pub struct Options {
+    /// Then open the dashboard on it, until Ctrl-C
+    #[arg(long)]
+    serve: bool,
+    /// Where that listens [default: a free port]
+    #[arg(long, value_name = "ADDR", requires = "serve", value_parser = super::serve::address)]
+    http: Option<SocketAddr>,
+}
+
+pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
     let folder = tempfile::Builder::new()
         .prefix("driftgate-demo-")
         .tempdir()
@@ -23,7 +37,7 @@ pub fn run(out: &mut dyn Write) -> Result<Exit> {
     // Neither the user's store nor their config has any part in this.
     let context = Context::with(Some(folder.join("store.db")), Config::default())?;
     let sessions = folder.join("sessions");
-    history::write(&sessions, context.now)
+    history::write(&sessions, "demo-shop", [history::HEALTHY, history::DEGRADED], context.now)
         .with_context(|| format!("cannot write to {}", sessions.display()))?;
 
     let (healthy, degraded) = (history::HEALTHY, history::DEGRADED);
@@ -38,9 +52,8 @@ pub fn run(out: &mut dyn Write) -> Result<Exit> {
         "\n{}",
         paint(COMMAND, format!("$ driftgate ingest {} --label synthetic=true", sessions.display()))
     )?;
-    let given =
-        Given { project: None, labels: [("synthetic".to_owned(), "true".to_owned())].into() };
-    let request = Request { inputs: Inputs::Named(vec![sessions]), given, reread: false };
+    let request =
+        Request { inputs: Inputs::Named(vec![sessions]), given: synthetic(), reread: false };
     ingest::write_summary(out, &ingest::read(&mut context.engine_to_write()?, &request)?)?;
 
     writeln!(out, "\n{}", paint(COMMAND, "$ driftgate check"))?;
@@ -57,5 +70,40 @@ pub fn run(out: &mut dyn Write) -> Result<Exit> {
         paint(COMMAND, "driftgate serve"),
         paint(COMMAND, "driftgate check")
     )?;
+    if options.serve {
+        scenery::add(&mut context.engine_to_write()?, &folder, context.now)?;
+        out.flush()?;
+        let (Context { store, config, .. }, free) =
+            (context, SocketAddr::from(([127, 0, 0, 1], 0)));
+        let http = options.http.unwrap_or(free);
+        driftgate_server::serve(
+            driftgate_server::Settings {
+                http,
+                grpc: free,
+                token: None,
+                folders: Vec::new(),
+                store,
+                config,
+            },
+            open,
+        )?;
+    }
     Ok(Exit::Success)
+}
+
+fn synthetic() -> Given {
+    Given { project: None, labels: [("synthetic".to_owned(), "true".to_owned())].into() }
+}
+
+/// Only for a person. The address has been printed, so it does not matter if there is no browser.
+fn open(address: &str) {
+    if std::io::stdout().is_terminal() {
+        let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
+        let _ = opener
+            .arg(address)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+    }
 }

@@ -1,5 +1,6 @@
 //! The default store: one SQLite file in WAL mode.
 
+mod browse;
 mod gate;
 mod judging;
 mod kinship;

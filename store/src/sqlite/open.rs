@@ -16,6 +16,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/003_judging.sql"),
     include_str!("migrations/004_outcomes.sql"),
     include_str!("migrations/005_roles.sql"),
+    include_str!("migrations/006_browsing.sql"),
 ];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;

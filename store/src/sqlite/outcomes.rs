@@ -24,6 +24,15 @@ impl OutcomeStore for SqliteStore {
         })
     }
 
+    fn arms(&self) -> Result<Vec<String>> {
+        all(
+            &self.connection,
+            "SELECT arm FROM outcome GROUP BY arm ORDER BY max(id) DESC",
+            [],
+            super::read::first,
+        )
+    }
+
     fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>> {
         let sql = format!(
             "SELECT document FROM outcome WHERE {} ORDER BY id",

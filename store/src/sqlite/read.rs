@@ -11,7 +11,7 @@ use crate::{Error, Record, Result, codec};
 /// A row id, which never leaves this store.
 pub(super) type Id = i64;
 
-const SUMMARIES: &str = "SELECT body, finished_through >= ended_ms FROM summary JOIN session ON session.id = summary.session";
+pub(super) const SUMMARIES: &str = "SELECT body, finished_through >= ended_ms FROM summary JOIN session ON session.id = summary.session";
 
 pub(super) fn all<T>(
     db: &Connection,

@@ -154,13 +154,30 @@ pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Resu
     // A REPLACE would not fire the trigger for the old row.
     run(db, "DELETE FROM summary WHERE session = ?", [id])?;
     let Some(session) = &summary.session else { return Ok(()) };
-    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body) VALUES (?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels, tool_calls, error_rate, cost_usd)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let [calls, errors, cost] =
+        ["tool_calls", "error_rate", "cost_usd"].map(|name| session.readings.value(name));
+    let labels = super::browse::lines(&session.labels);
     let (started, ended, body) =
         (session.started_at.0, session.ended_at.0, codec::encode(session)?);
     run(
         db,
         sql,
-        params![id, summary.key.agent, session.project, summary.revision, started, ended, body],
+        params![
+            id,
+            summary.key.agent,
+            session.project,
+            summary.revision,
+            started,
+            ended,
+            body,
+            session.model,
+            labels,
+            calls,
+            errors,
+            cost
+        ],
     )
     .map(drop)
 }

@@ -7,6 +7,7 @@ mod durability;
 mod export;
 mod exporter;
 mod guards;
+mod pages;
 mod protocol;
 pub mod spans;
 mod watcher;

@@ -1,0 +1,101 @@
+//! Charts as SVG. Places are percentages, so a chart fills any width and its text keeps its size.
+
+pub(crate) mod control;
+pub(crate) mod small;
+
+use maud::{Markup, html};
+
+/// From a value to its height, where 0 is the top and 100 the bottom.
+#[derive(Debug, Clone, Copy)]
+struct Axis {
+    low: f64,
+    high: f64,
+}
+
+impl Axis {
+    /// It takes in zero, so that a small wobble looks small, and ends on round numbers.
+    fn over(least: f64, most: f64) -> Self {
+        let round_up = |value: f64| {
+            let unit = 10_f64.powf(value.log10().floor());
+            [1.0, 1.2, 1.6, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 10.0]
+                .map(|step| step * unit)
+                .into_iter()
+                .find(|step| *step >= value * (1.0 - 1e-9))
+                .unwrap_or(value)
+        };
+        Self {
+            low: if least < 0.0 { -round_up(-least) } else { 0.0 },
+            high: if most > 0.0 { round_up(most) } else { 1.0 },
+        }
+    }
+
+    fn y(self, value: f64) -> f64 {
+        (100.0 * (self.high - value) / (self.high - self.low)).clamp(0.0, 100.0)
+    }
+
+    fn grid(self, write: impl Fn(f64) -> String) -> Markup {
+        html! {
+            @for value in [self.low, self.low.midpoint(self.high), self.high] {
+                line.grid x1="0" x2="100%" y1=(at(self.y(value))) y2=(at(self.y(value))) {}
+                text.tick x="-8" y=(at(self.y(value))) { (plain(&write(value))) }
+            }
+        }
+    }
+}
+
+/// `6.0%` is `6%`, and `$0.050` is `$0.05`. Dollars keep their cents.
+fn plain(label: &str) -> String {
+    let (number, unit) =
+        label.split_at(label.rfind(|letter: char| letter.is_ascii_digit()).map_or(0, |at| at + 1));
+    let Some((whole, fraction)) = number.split_once('.') else { return label.to_owned() };
+    match fraction.trim_end_matches('0') {
+        "" => format!("{whole}{unit}"),
+        cents if whole.starts_with('$') => format!("{whole}.{cents:0<2}"),
+        fraction => format!("{whole}.{fraction}{unit}"),
+    }
+}
+
+fn at(percent: f64) -> String {
+    format!("{percent:.2}%")
+}
+
+/// The middle of one of `count` equal columns.
+fn column(place: usize, count: usize) -> f64 {
+    100.0 * (place as f64 + 0.5) / count as f64
+}
+
+/// A path that breaks wherever there is no point.
+fn line(points: impl IntoIterator<Item = Option<(f64, f64)>>) -> String {
+    let mut is_drawing = false;
+    let step = |point: Option<(f64, f64)>| {
+        let verb = if std::mem::replace(&mut is_drawing, point.is_some()) { 'L' } else { 'M' };
+        point.map(|(x, y)| format!("{verb}{x:.2} {y:.2}"))
+    };
+    points.into_iter().filter_map(step).collect()
+}
+
+/// Paths take no percentages, so they go in a square that is stretched to fit.
+fn stretched(paths: Markup) -> Markup {
+    html! { svg viewBox="0 0 100 100" preserveAspectRatio="none" { (paths) } }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_value_breaks_the_line() {
+        assert_eq!(
+            line([Some((0.0, 1.0)), Some((1.0, 2.0)), None, Some((3.0, 4.0))]),
+            "M0.00 1.00L1.00 2.00M3.00 4.00"
+        );
+    }
+
+    #[test]
+    fn an_axis_takes_in_zero_and_ends_on_round_numbers() {
+        let ends = [(3.0, 4.3), (0.0, 1.0), (-0.7, 0.0), (0.0, 0.0)]
+            .map(|(least, most)| Axis::over(least, most))
+            .map(|axis| (axis.low, axis.high));
+        assert_eq!(ends, [(0.0, 5.0), (0.0, 1.0), (-0.8, 1.0), (0.0, 1.0)]);
+    }
+}

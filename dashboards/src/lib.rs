@@ -1,0 +1,38 @@
+//! Draws the dashboard's pages and the HTML report on the server.
+//!
+//! Maud escapes every value, in SVG too. Only our own style sheet is ever written unescaped.
+
+mod charts;
+mod layout;
+mod pages;
+mod parts;
+mod report;
+mod site;
+
+use driftgate_engine::{Engine, Result};
+
+pub use self::report::report;
+pub use self::site::Site;
+
+const STYLE: &str = include_str!("../assets/app.css");
+
+/// Each one's path, type and content.
+pub const ASSETS: [(&str, &str, &str); 3] = [
+    ("/assets/app.css", "text/css; charset=utf-8", STYLE),
+    ("/assets/app.js", "text/javascript; charset=utf-8", include_str!("../assets/app.js")),
+    ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
+];
+
+pub type Page = fn(&mut Engine, &Site) -> Result<String>;
+
+pub const PAGES: [(&str, Page); 7] = [
+    ("/", pages::overview::page),
+    ("/cohort", pages::cohort::page),
+    ("/sessions", pages::sessions::page),
+    ("/session", pages::session::page),
+    ("/findings", pages::findings::page),
+    ("/finding", pages::finding::page),
+    ("/evaluations", pages::evaluations::page),
+];
+
+pub use self::pages::notices::{error_page, login_page};

@@ -1,0 +1,207 @@
+//! Suite runs over time, and two arms side by side.
+
+use std::collections::BTreeMap;
+
+use driftgate_analysis::metrics::{self, Unit, format_change, format_judged};
+use driftgate_engine::compare::{Comparison, Request};
+use driftgate_engine::detectors::compare::{Arm, Movement, Verdict};
+use driftgate_engine::suite::Run;
+use driftgate_engine::{Engine, Error, Filter, Result};
+use driftgate_model::finding;
+use driftgate_model::text::{self, clean, count};
+use maud::{Markup, html};
+
+use crate::charts::small::{self, Mark};
+use crate::parts::{self, Tone, badge, percent};
+use crate::{Site, layout};
+
+const RUNS: usize = 15;
+const MOST_CHARTS: usize = 6;
+const MOST_CHARTED: usize = 60;
+const MOST_ARMS: usize = 200;
+
+pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
+    let Filter { since, until, .. } = site.filter()?;
+    let (mut runs, mut arms) = (engine.runs(None)?, engine.arms()?);
+    runs.retain(|run| {
+        Some(run.started_at) >= since && until.is_none_or(|until| run.started_at < until)
+    });
+    arms.truncate(MOST_ARMS);
+    // The newest arm is the likeliest candidate.
+    let side = |name, usual: usize| {
+        site.get(name).or(arms.get(usual).map(String::as_str)).map(str::to_owned)
+    };
+    let names = side("base", 1).zip(side("candidate", 0)).map(<[String; 2]>::from);
+    let request = names.clone().map(|names| Request {
+        names,
+        filter: Filter { since, until, ..Filter::default() },
+        stage: None,
+        seed: 1,
+    });
+    let comparison = match request.map(|request| engine.compare(&request)).transpose() {
+        Err(Error::Invalid(cause)) => {
+            html! { p.notice { (parts::prose(&parts::capital(&cause))) "." } }
+        }
+        compared => compared?
+            .map_or(html! { p.card.empty { "A comparison takes two arms." } }, |comparison| {
+                side_by_side(&comparison)
+            }),
+    };
+    let choose = |name, label, at: usize| {
+        let chosen = names.as_ref().map(|names| &names[at]);
+        parts::select(
+            site,
+            name,
+            label,
+            &chosen
+                .into_iter()
+                .chain(arms.iter().filter(|arm| Some(*arm) != chosen))
+                .map(|arm| (&**arm, &**arm))
+                .collect::<Vec<_>>(),
+        )
+    };
+    let content = html! {
+        header.head { h1 { "Evaluations" } (parts::filters(site, &["since", "until"], html! { (parts::since(site, None)) (parts::until(site)) })) }
+        @if arms.is_empty() {
+            div.card.pad {
+                p { "No outcome is recorded yet. Run a suite of tasks, or import the results of your own harness:" }
+                pre { code { "driftgate suite run evals/suite.toml --arm nightly --repeats 3\ndriftgate outcomes import results.xml --arm nightly" } }
+            }
+        } @else {
+            @if !runs.is_empty() { section { h2 { "Pass rate over time" } (over_time(site, &runs)) } }
+            section #compare {
+                div.bar { h2 { "Two arms" } (parts::filters(site, &["base", "candidate"], html! { (choose("base", "Base", 0)) (choose("candidate", "Candidate", 1)) })) }
+                (comparison)
+            }
+            @if !runs.is_empty() { section #list { h2 { "Suite runs" } (listed(site, runs)) } }
+        }
+    };
+    Ok(layout::page(site, "Evaluations", None, content))
+}
+
+fn ending(run: &Run) -> (Tone, &'static str) {
+    match run.verdict {
+        Some(finding::Verdict::Pass) => (Tone::Good, "Passed"),
+        Some(finding::Verdict::Degraded) => (Tone::Bad, "Failed"),
+        Some(finding::Verdict::Undecided) => (Tone::Caution, "Undecided"),
+        None => (Tone::Quiet, "Not ended"),
+    }
+}
+
+/// The arms that ran last.
+fn over_time(site: &Site, runs: &[Run]) -> Markup {
+    let mut arms = BTreeMap::<_, Vec<&Run>>::new();
+    runs.iter()
+        .filter(|run| run.rate.is_some())
+        .for_each(|run| arms.entry((&run.suite, &run.arm)).or_default().push(run));
+    let mut arms: Vec<&[&Run]> =
+        arms.values().map(|runs| &runs[runs.len().saturating_sub(MOST_CHARTED)..]).collect();
+    arms.sort_by_key(|runs| (runs.len() < 2, std::cmp::Reverse(runs[runs.len() - 1].started_at)));
+    let mark = |run: &&Run| {
+        let (tone, word) = ending(run);
+        Mark {
+            value: run.rate.unwrap_or_default(),
+            tip: format!("{}: {word}\n{}", percent(run.rate), site.minute(run.started_at)),
+            tone,
+            href: None,
+        }
+    };
+    html! {
+        div.grid.few {
+            @for runs in arms.iter().take(MOST_CHARTS) {
+                @let (first, last) = (runs[0], runs[runs.len() - 1]);
+                figure.card.chart {
+                    figcaption { h3 { (clean(&last.arm)) small { " " (clean(&last.suite)) } } (badge(ending(last).0, ending(last).1)) p { strong { (percent(last.rate)) } } }
+                    (small::rates(&runs.iter().map(mark).collect::<Vec<_>>(), &[first, last].map(|run| site.day(run.started_at))))
+                }
+            }
+        }
+    }
+}
+
+fn listed(site: &Site, mut runs: Vec<Run>) -> Markup {
+    let ((column, is_ascending), page) = (site.sort("-started"), site.page("page"));
+    match column {
+        "arm" => runs.sort_by(|a, b| (&a.arm, &a.suite).cmp(&(&b.arm, &b.suite))),
+        "rate" => runs.sort_by(|a, b| a.rate.unwrap_or(-1.0).total_cmp(&b.rate.unwrap_or(-1.0))),
+        "verdict" => runs.sort_by_key(|run| ending(run).0),
+        _ => {}
+    }
+    if !is_ascending {
+        runs.reverse();
+    }
+    let sortable = |key, name, class| parts::sortable(site, "-started", key, name, class);
+    let head = html! { (sortable("-started", "Started", "")) (sortable("arm", "Arm", "")) th.wide { "Suite" } (sortable("rate", "Rate", "number")) (sortable("verdict", "Verdict", "")) th.wide { "Why" } };
+    let rows = html! {
+        @for run in runs.iter().skip(page * RUNS).take(RUNS) {
+            tr {
+                td.tight { (site.minute(run.started_at)) } td { (clean(&run.arm)) } td.wide { (clean(&run.suite)) }
+                td.number { (percent(run.rate)) } td { (badge(ending(run).0, ending(run).1)) } td.wide.text { (parts::prose(&text::cut(&run.faults.join(" "), 200))) }
+            }
+        }
+    };
+    html! { (parts::table("Suite runs", head, rows)) (parts::pager(site, ("page", "list"), page, RUNS, runs.len(), ["Previous", "Next"])) }
+}
+
+fn side_by_side(comparison: &Comparison) -> Markup {
+    let (tone, word) = match comparison.verdict {
+        Verdict::Keep => (Tone::Good, "Keep"),
+        Verdict::Revert => (Tone::Bad, "Revert"),
+        Verdict::Indistinguishable => (Tone::Quiet, "Indistinguishable"),
+    };
+    let points = |rate: f64| format!("{:+.1}", 100.0 * rate).replace('-', "−");
+    let items = |what: &str, items: &[String]| html! { @if !items.is_empty() { p { b { (what) " " (items.len()) ": " } (text::list(items.iter().map(String::as_str), 12)) } } };
+    let moved = html! {
+        @for change in comparison.metrics.iter().filter(|change| change.watched || change.movement != Movement::Unclear) {
+            @let write = |value| format_change(change.metric, change.scale, value);
+            tr {
+                th scope="row" { (metrics::named(change.metric).map(parts::title).unwrap_or_default()) }
+                @for value in [change.base, change.candidate] { td.number { (format_judged(change.metric, value)) } }
+                td.number.wide { (write(change.estimate)) } td.number.wide { (write(change.lower)) " to " (write(change.upper)) }
+                td { @match change.movement {
+                    Movement::Worse => (badge(Tone::Bad, "Worse")),
+                    Movement::Better => (badge(Tone::Good, "Better")),
+                    Movement::Changed => (badge(Tone::Quiet, "Changed")),
+                    Movement::Unclear => {}
+                } }
+            }
+        }
+    };
+    html! {
+        div.columns { @for (role, name) in [("Base", &comparison.base), ("Candidate", &comparison.candidate)] { (arm(role, name, &comparison.arms[name])) } }
+        div.card.pad.verdict {
+            h3 { "Difference in the pass rate" (badge(tone, word)) }
+            @if let Some((difference, interval)) = comparison.difference.zip(comparison.interval) {
+                @let words = format!("{} points, with a 95% interval of {} to {}", points(difference), points(interval.lower95), points(interval.upper95));
+                @let reach = (interval.lower95.abs().max(interval.upper95.abs()) * 10.0).floor().min(9.0) / 10.0 + 0.1;
+                p { (words) "." }
+                (small::interval([interval.lower95, difference, interval.upper95], &[-reach, 0.0, reach].map(|at| (at, if at == 0.0 { "No difference".to_owned() } else { points(at).replace(".0", "") })), tone, &words))
+            }
+            (items("Gained", &comparison.gained_items))
+            (items("Lost", &comparison.lost_items))
+            @if let Some(p) = comparison.p_value.filter(|_| comparison.gained > Some(0)) { p { "That the candidate gains more than it loses has p " @if p < 0.001 { "< 0.001" } @else { (format!("= {p:.3}")) } " by the sign test." } }
+            @for warning in &comparison.warnings { p.notice { (clean(warning)) } }
+        }
+        @if !comparison.metrics.is_empty() {
+            (parts::table("Metrics of the two arms", html! { th { "Metric" } th.number { "Base" } th.number { "Candidate" } th.number.wide { "Change" } th.number.wide { "Interval" } th { "Reading" } }, moved))
+        }
+    }
+}
+
+fn arm(role: &str, name: &str, arm: &Arm) -> Markup {
+    html! {
+        figure.card.pad.arm {
+            figcaption { h3 { small { (role) } (clean(name)) } strong { (percent(arm.rate)) } }
+            @if let Some((rate, [worst, best])) = arm.rate.zip(arm.extremes) {
+                @let words = format!("{}, from {} to {}", count(arm.repeats, "repeat"), percent(Some(worst)), percent(Some(best)));
+                (small::interval([worst, rate, best], &[0.0, 0.5, 1.0].map(|at| (at, percent(Some(at)))), Tone::Live, &words))
+                p { (words) ": a band of " (format!("{:.0}", 100.0 * (best - worst))) " points." }
+                p { (arm.passed_once) " of " (count(arm.items, "item")) " passed once, and " (arm.passed_always) " always." }
+            }
+            @if !arm.funnel.is_empty() { p { @for (at, stage) in arm.funnel.iter().enumerate() { @if at > 0 { " → " } (clean(&stage.stage)) " " (percent(stage.rate)) } } }
+            @if arm.precision.is_some() { p { "Its precision is " (percent(arm.precision)) "." } }
+            @if let Some(cost) = arm.cost_usd { p { "It cost " (Unit::Usd.format(cost / arm.repeats.max(1) as f64)) @if arm.repeats > 1 { " a repeat" } "." } }
+            @if !arm.ungraded.is_empty() { p { b { (arm.ungraded.len()) " ungraded: " } (text::list(arm.ungraded.iter().map(String::as_str), 4)) } }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! One finding: its evidence and history, and the forms to rule on it or accept its level.
+
+use driftgate_analysis::metrics::{self, format_judged};
+use driftgate_engine::ledger::Item;
+use driftgate_engine::{Engine, Filter, Result};
+use driftgate_model::finding::{Finding, State};
+use driftgate_model::ledger::{Account, Remark, Ruling, Says};
+use driftgate_model::text::{clean, count, or_unknown};
+use driftgate_model::{SessionKey, Time};
+use maud::{Markup, html};
+
+use super::findings;
+use crate::charts::control;
+use crate::parts::{self, Tone, badge, link};
+use crate::{Site, layout};
+
+/// How many sessions its charts show, up to its last.
+const SHOWN: usize = 60;
+
+pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
+    let item = engine.finding(site.get("id").unwrap_or_default(), site.now)?;
+    let Item { entry, drift, history } = &item;
+    let (title, key) =
+        (clean(&format!("{} finding", parts::capital(&entry.rule))), [("id", item.id())]);
+    let about = entry.cohort.as_ref().and_then(|cohort| match drift {
+        None if entry.sessions.contains(&entry.subject) => {
+            site.session_link(&SessionKey::new(&cohort.agent, &entry.subject))
+        }
+        _ => site.cohort_link(cohort),
+    });
+    let ruling = html! {
+        label { span { "Your name" } input name="by" required autocomplete="name"; }
+        label { span { "Because" } textarea name="because" required rows="3" placeholder="Cite a file and line, a call, a session, or `code`" {} }
+        div.buttons { button.primary name="ruling" value="confirmed" { "Confirm" } button name="ruling" value="wrong" { "Rule it wrong" } }
+    };
+    let acceptance = html! { label { span { "Reason" } input name="reason" required; } div.buttons { button { "Accept the new level" } } };
+    let content = html! {
+        header.head { div {
+            h1 { (title) (findings::state(item.state(), findings::is_grave(&item), item.ruling())) }
+            p { (link(about, findings::subject(site, &item))) " · raised " (site.minute(entry.raised_at)) }
+            small {
+                (item.id()) " · rubric " (clean(&entry.rubric)) " · author " (clean(&entry.authors.join(", ")))
+                @if let Some(judge) = &entry.judge { " · judge " (clean(judge)) }
+                @if let Some(probability) = entry.probability { " · probability " (probability) }
+            }
+        } }
+        section {
+            h2 { "Evidence" }
+            @if let Some(drift) = drift { (evidence(engine, site, drift)?) }
+            @else if entry.message.is_empty() { p.card.empty { "Its reviewer gave no message." } }
+            @else { p.card.pad { (parts::prose(&entry.message)) } }
+        }
+        div.columns {
+            section {
+                h2 { "Rule on it" }
+                div.card.pad { p { "A ruling must come from someone other than the author. Once it is ruled wrong, it no longer blocks." } (parts::action(site, "rule", &key, ruling)) }
+            }
+            div {
+                section #history {
+                    h2 { "History" }
+                    ul.card.feed { @for remark in history.iter().rev() { (told(site, remark)) } @if history.is_empty() { li.empty { "It is open: nobody has ruled on it." } } }
+                }
+                @if drift.as_ref().is_some_and(|drift| drift.state == State::Active) {
+                    section {
+                        h2 { "If this is intended" }
+                        div.card.pad { p { "This closes all of the cohort's active findings, and moves its baseline to the new level." } (parts::action(site, "accept", &key, acceptance)) }
+                    }
+                }
+            }
+        }
+    };
+    Ok(layout::page(site, &title, None, content))
+}
+
+fn evidence(engine: &mut Engine, site: &Site, finding: &Finding) -> Result<Markup> {
+    let session = |id: &str| parts::session_link(site, &SessionKey::new(&finding.cohort.agent, id));
+    let rows = html! {
+        @for it in &finding.evidence {
+            @let write = |value| format_judged(&it.metric, value);
+            tr {
+                th scope="row" { (metrics::named(&it.metric).map(parts::title).unwrap_or_default()) }
+                td.number { (write(it.baseline)) }
+                td.number.wide { (or_unknown(it.limit.map(write).as_deref())) }
+                td.number { b { (write(it.observed)) } }
+                td.wide { @for seen in it.breaches.iter().take(4) { span.seen { (session(&seen.session)) (format!(" {:.1}σ", seen.sigmas)) } " " } }
+            }
+        }
+    };
+    let board = engine.cohort_board(&finding.cohort, site.now)?;
+    let until = Filter { until: Some(Time(finding.last_seen_at.0 + 1)), ..Filter::default() };
+    let charts = board
+        .map(|board| engine.charts(&board, &until, 0, SHOWN, site.now))
+        .transpose()?
+        .unwrap_or_default();
+    let (notes, drawn) = (
+        control::notes(&charts, std::slice::from_ref(finding)),
+        (0..charts.watches.len()).filter(|at| {
+            finding.metrics.iter().any(|name| name == charts.watches[*at].metric.name)
+        }),
+    );
+    Ok(html! {
+        p.lead { "It spans " (count(finding.sessions.len(), "session")) ", and most likely began with " (session(&finding.onset_session)) ". " (site.causes(&finding.causes)) }
+        (parts::table("Evidence", html! { th { "Metric" } th.number { "Usual" } th.number.wide { "Limit" } th.number { "Observed" } th.wide { "Sessions that made it fire" } }, rows))
+        @if !charts.sessions.is_empty() {
+            (control::legend(site, &charts, &notes))
+            div.grid.few { @for at in drawn { (control::chart(site, &charts, at, std::slice::from_ref(finding), &notes)) } }
+        }
+    })
+}
+
+fn told(site: &Site, Remark { says, by, because, time }: &Remark) -> Markup {
+    let (tone, word) = match says {
+        Says::Ruling(Ruling::Confirmed) => (Tone::Bad, "Confirmed"),
+        Says::Ruling(Ruling::Wrong) => (Tone::Quiet, "Ruled wrong"),
+        Says::Account(Account::Fixed) => (Tone::Quiet, "Author: fixed"),
+        Says::Account(Account::NotReal) => (Tone::Quiet, "Author: not real"),
+    };
+    html! { li { p { b { (clean(by)) } span { (site.minute(*time)) } (badge(tone, word)) } div { (parts::prose(because)) } } }
+}

@@ -1,0 +1,112 @@
+//! What each session was held against, for a control chart.
+
+use driftgate_analysis::metrics::Shape;
+use driftgate_model::finding::{Cohort, Direction, Severity};
+use driftgate_model::{Session, Time};
+
+use crate::baseline::{self, Baseline};
+use crate::watch::Point;
+use crate::{History, Monitor, Rules, Terms, Watch};
+
+/// One watched metric in one session.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Plot {
+    /// For a count it is per tool call.
+    pub value: f64,
+    /// `None` while the baseline is being learnt.
+    pub band: Option<Band>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Band {
+    pub usual: f64,
+    /// `None` where no value can be that far out.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// Positive in the bad direction. A small session can be outside the band and yet not far.
+    pub sigmas: f64,
+    pub is_breach: bool,
+}
+
+/// For each of `sessions`, which must all be fit to be judged, a plot for each watch. It is `None` where that has no value.
+pub fn plots(
+    cohort: &Cohort,
+    sessions: &[Session],
+    rules: &Rules<'_>,
+    terms: &Terms,
+) -> Vec<Vec<Option<Plot>>> {
+    let (all, now) = (sessions.iter().collect::<Vec<_>>(), Time(i64::MAX));
+    let mut history = History::begin(cohort.clone(), &all, rules, terms, now);
+    // With the small sessions gone, it would find a higher median and leave out more.
+    history.min_tool_calls = 0.0;
+    let mut plots = vec![vec![None; rules.watches.len()]; sessions.len()];
+    for (newest, session) in all.into_iter().enumerate() {
+        history.extend(&[session], rules, terms, now);
+        for (at, series) in history.monitor().series.iter().enumerate() {
+            let watch = &rules.watches[series.watch];
+            if series.recent.back().is_some_and(|entry| entry.point.index == newest) {
+                let (from, held) = held_against(history.monitor(), at, newest, watch);
+                for point in series.since(from) {
+                    let band = held.map(|(baseline, usual)| band(baseline, usual, point, watch));
+                    plots[point.index][series.watch] = Some(Plot { value: point.value, band });
+                }
+            }
+        }
+    }
+    plots
+}
+
+/// A series' baseline and usual value now, and from which session on. A finding or a streak shares that of its first.
+fn held_against<'a>(
+    monitor: &'a Monitor,
+    at: usize,
+    newest: usize,
+    watch: &Watch,
+) -> (usize, Option<(&'a Baseline, f64)>) {
+    let series = &monitor.series[at];
+    let alike = monitor.open.iter().filter(|open| open.severity == watch.severity);
+    let mut frozen = alike.filter_map(|open| {
+        Some((open.first, open.members.iter().find(|member| member.series == at)?))
+    });
+    let streak = || {
+        (2..watch.run_length)
+            .rev()
+            .find_map(|length| series.streak(length, watch))
+            .map(|(first, ..)| first)
+    };
+    let blocked = || {
+        monitor
+            .open
+            .iter()
+            .find(|open| open.flagged == newest && open.severity == Severity::Block)
+            .map(|open| open.first)
+    };
+    let from = |first: usize| {
+        let entry = series.recent.iter().find(|entry| entry.point.index >= first)?;
+        Some((
+            first,
+            Some((
+                entry.baseline.as_ref()?,
+                baseline::centre(series.reference(first, watch), watch),
+            )),
+        ))
+    };
+    let moving = || [blocked(), streak(), Some(newest)].into_iter().flatten().find_map(from);
+    frozen
+        .next()
+        .map(|(first, member)| (first, Some((&member.baseline, member.centre))))
+        .or_else(moving)
+        .unwrap_or((newest, None))
+}
+
+fn band(baseline: &Baseline, usual: f64, point: &Point, watch: &Watch) -> Band {
+    let sigmas = baseline.sigmas(point, watch.side(baseline.excess(point)), watch);
+    let [low, high] = [Direction::Fall, Direction::Rise].map(|side| baseline.limit(side, watch));
+    Band {
+        usual,
+        low,
+        high,
+        sigmas,
+        is_breach: sigmas > watch.threshold && watch.metric.shape != Shape::Flag,
+    }
+}

@@ -1,0 +1,135 @@
+//! Serves the dashboard, and takes its forms.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Extension, Path, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, header};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use driftgate_dashboards::{ASSETS, PAGES, Page, Site};
+use driftgate_engine::{Engine, Filter};
+use driftgate_model::ledger::{Remark, Says};
+
+use crate::guard::{self, Guard};
+use crate::refusal::{Kind, Refusal};
+use crate::{Daemon, body, now};
+
+const MOST_FORM_BYTES: usize = 64 << 10;
+
+pub(crate) fn routes() -> Router<Arc<Daemon>> {
+    let pages = PAGES.into_iter().fold(Router::new(), |router, (path, page)| {
+        router.route(
+            path,
+            get(move |State(daemon), Extension(guard), parts| show(page, daemon, guard, parts)),
+        )
+    });
+    let with_asset = |router: Router<_>, (path, kind, content)| {
+        router.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], content)))
+    };
+    ASSETS.into_iter().fold(pages, with_asset).route("/actions/{name}", post(act))
+}
+
+/// These ask for the token in their own way.
+pub(crate) fn is_own(path: &str) -> bool {
+    PAGES.iter().any(|(own, _)| *own == path)
+        || path.starts_with("/assets/")
+        || path.starts_with("/actions/")
+}
+
+fn site(guard: &Guard, parts: &Parts) -> Site {
+    let mut site =
+        Site::new(parts.uri.path_and_query().map_or("/", |address| address.as_str()), now());
+    (site.host, site.needs_token) =
+        (guard::host(&parts.headers, &parts.uri).to_owned(), guard.has_token());
+    site
+}
+
+fn failure(site: &Site, refusal: &Refusal) -> Response {
+    (refusal.kind.status(), Html(driftgate_dashboards::error_page(site, &refusal.message)))
+        .into_response()
+}
+
+async fn show(page: Page, daemon: Arc<Daemon>, guard: Arc<Guard>, parts: Parts) -> Response {
+    let site = site(&guard, &parts);
+    if !guard.may_look(&parts.headers) {
+        return (Kind::Unauthenticated.status(), Html(driftgate_dashboards::login_page(&site)))
+            .into_response();
+    }
+    let own = site.clone();
+    let drawn = daemon.analyst.ask(move |engine| Ok(page(engine, &own)?)).await;
+    drawn.map_or_else(|refusal| failure(&site, &refusal), |page| Html(page).into_response())
+}
+
+async fn act(
+    State(daemon): State<Arc<Daemon>>,
+    Extension(guard): Extension<Arc<Guard>>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Response {
+    let (parts, body) = request.into_parts();
+    let done = async {
+        let form = body::read(body, MOST_FORM_BYTES, &mut daemon.gate_budget.claim()).await?;
+        // The guard has refused any other origin. A browser always names one here.
+        if !parts.headers.contains_key(header::ORIGIN) {
+            return Err(
+                Kind::Forbidden.because("an action must come from the dashboard's own page")
+            );
+        }
+        let form: HashMap<String, String> = form_urlencoded::parse(&form).into_owned().collect();
+        if !guard.is_token(form.get("token").map_or("", String::as_str)) {
+            return Err(Kind::Unauthenticated.because("that is not the daemon's token"));
+        }
+        let is_page = |back: &&String| {
+            PAGES.iter().any(|(path, _)| back.split('?').next() == Some(path))
+                && HeaderValue::from_str(back).is_ok()
+        };
+        let back = Redirect::to(form.get("back").filter(is_page).map_or("/", String::as_str));
+        if name == "login" {
+            return Ok(([(header::SET_COOKIE, guard.cookie(&parts.headers))], back).into_response());
+        }
+        daemon.analyst.ask(move |engine| perform(engine, &name, &form)).await?;
+        Ok(back.into_response())
+    };
+    let done: Result<Response, Refusal> = done.await;
+    done.unwrap_or_else(|refusal| failure(&site(&guard, &parts), &refusal))
+}
+
+fn perform(engine: &mut Engine, name: &str, form: &HashMap<String, String>) -> Result<(), Refusal> {
+    let field = |name: &str| {
+        form.get(name)
+            .filter(|value| !value.trim().is_empty())
+            .cloned()
+            .ok_or_else(|| Kind::Malformed.because(format!("the form has no `{name}`")))
+    };
+    let (id, agent) = (field("id")?, form.get("agent").map(String::as_str));
+    match name {
+        "halt" => drop(engine.halt(&id, agent, None, now())?),
+        "resume" => drop(engine.resume(&id, agent, now())?),
+        "accept" => drop(engine.accept(
+            Some(&id),
+            &Filter::default(),
+            Some(field("reason")?),
+            &[],
+            now(),
+        )?),
+        "rule" => {
+            let ruling =
+                field("ruling")?.parse().map_err(|cause| Kind::Malformed.because(cause))?;
+            engine.remark(
+                &id,
+                Remark {
+                    says: Says::Ruling(ruling),
+                    by: field("by")?,
+                    because: field("because")?,
+                    time: now(),
+                },
+                &[],
+            )?;
+        }
+        _ => return Err(Kind::NotFound.because("there is no such action")),
+    }
+    Ok(())
+}

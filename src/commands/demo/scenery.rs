@@ -1,0 +1,115 @@
+//! What the demo's dashboard shows besides the incident: other cohorts, runs under the gate, a suite and some rulings.
+
+use std::path::Path;
+
+use anyhow::Result;
+use driftgate_engine::Engine;
+use driftgate_engine::ingest::{Inputs, Request};
+use driftgate_engine::outcomes::Given;
+use driftgate_engine::suite::{Run, Suite};
+use driftgate_model::Time;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use super::history::{self, MODULES};
+use crate::commands::ingest;
+
+const DAY_MS: i64 = 86_400_000;
+const REPEATS: usize = 3;
+
+pub fn add(engine: &mut Engine, folder: &Path, now: Time) -> Result<()> {
+    let others = folder.join("other-sessions");
+    history::write(&others, "demo-api", [36, 0], now)?;
+    history::write(&others, "demo-docs", [12, 0], now)?;
+    let given = super::synthetic();
+    ingest::read(engine, &Request { inputs: Inputs::Named(vec![others]), given, reread: false })?;
+    gated_runs(engine, now)?;
+    suite(engine, folder, now)?;
+    rulings(engine, now)
+}
+
+/// One that is halted in a loop, and one that is at work.
+fn gated_runs(engine: &mut Engine, now: Time) -> Result<()> {
+    let read = |module: &&str| {
+        (json!({"tool": "read", "arguments": {"path": format!("src/{module}/api.rs")}}), false)
+    };
+    let test = (json!({"tool": "bash", "arguments": {"command": "cargo test checkout"}}), true);
+    let looping = MODULES.iter().take(2).map(read).chain(vec![test; 6]).collect::<Vec<_>>();
+    for (id, project, calls) in [
+        ("d3adb33f", "demo-shop", looping),
+        ("7a11e5ce", "demo-api", MODULES.iter().map(read).collect()),
+    ] {
+        let mut events = vec![json!({"type": "prompt"})];
+        for (number, (call, fails)) in calls.into_iter().enumerate() {
+            events.extend([
+                json!({"type": "model_call", "call_id": number, "model": "demo-model-2", "input_tokens": 30_000, "output_tokens": 300, "cost_usd": 0.024}),
+                json!({"type": "tool_call", "call_id": number, "tool": call["tool"], "arguments": call["arguments"]}),
+                json!({"type": "tool_result", "call_id": number, "output": if fails { 0 } else { number }, "exit_code": if fails { 101 } else { 0 }}),
+            ]);
+        }
+        for (second, event) in (0..).zip(events) {
+            let time = Time(now.0 - 180_000 + 4000 * second);
+            let request = json!({"session_id": format!("{id}-0000-4000-8000-000000000000"), "agent": "pi", "project": project, "labels": super::synthetic().labels, "event": event});
+            let message =
+                engine.read_gate_request(request.to_string().as_bytes(), time.timestamp())?;
+            if engine.ask_gate(&message, time)?.decision == driftgate_model::gate::Decision::Halt {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Two weeks of nights with the old model, and three with the new.
+fn suite(engine: &mut Engine, folder: &Path, now: Time) -> Result<()> {
+    let path = folder.join("shop-tasks.toml");
+    std::fs::write(&path, "tasks = []")?;
+    let (suite, mut rng) = (Suite::read(&path)?, Xoshiro256PlusPlus::seed_from_u64(1));
+    let cases: Vec<String> = MODULES
+        .iter()
+        .flat_map(|module| ["fix", "extend", "refactor"].map(|verb| format!("{verb}-{module}")))
+        .collect();
+    for (arm, nights, chance) in [("demo-model-1", 14, 0.95), ("demo-model-2", 3, 0.76)] {
+        for night in (1..=nights).rev() {
+            let time = Time(now.0 - night * DAY_MS + nights);
+            let (run, ..) =
+                engine.begin_run(Run::new(&suite, arm.to_owned(), REPEATS, None, time), false)?;
+            let attempts =
+                (1..=REPEATS).flat_map(|repeat| cases.iter().map(move |case| (repeat, case)));
+            let rows = attempts.map(|(repeat, case)| json!({"arm": arm, "repeat": run.repeat(repeat), "case": case, "passed": rng.random_bool(chance), "cost_usd": 0.4}));
+            engine.import_outcomes(
+                vec![(String::new(), rows.collect::<Value>().to_string())],
+                &Given::default(),
+                time,
+            )?;
+            engine.conclude_run(run, &suite, 0.85)?;
+        }
+    }
+    Ok(())
+}
+
+fn rulings(engine: &mut Engine, now: Time) -> Result<()> {
+    let rules = [
+        ("weakened-test", "An assertion was loosened.", "CCWCCO"),
+        ("swallowed-error", "An error is dropped.", "WWCWWWO"),
+    ];
+    for (first, (rule, message, rulings)) in (1..).zip(rules) {
+        for (number, ruling) in (0..).zip(rulings.chars()) {
+            let ruling = [('C', "confirmed"), ('W', "wrong")]
+                .into_iter()
+                .find(|(letter, _)| *letter == ruling)
+                .map(|(_, word)| word);
+            let row = json!({
+                "rule": rule, "subject": format!("pull request {}", 100 + 2 * number + first), "rubric": "v1", "author": "pi", "message": message,
+                "cost_usd": 0.01, "ruling": ruling, "ruled_by": "maintainer", "because": "See src/cart/api.rs:41.",
+            });
+            engine.import_findings(
+                &[(String::new(), row.to_string())],
+                &[],
+                Time(now.0 - (9 - number) * DAY_MS),
+            )?;
+        }
+    }
+    Ok(())
+}
