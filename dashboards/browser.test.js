@@ -183,7 +183,8 @@ test("a finding is ruled on, and a refusal is shown beside what was typed", asyn
   await page.getByLabel("Your name").fill("maintainer");
   for (const [because, then] of [["It looks fine", "cites nothing"], ["Session 43e9ef7a was a trial.", "Ruled wrong"]]) {
     await page.getByLabel("Because").fill(because);
-    await page.getByRole("button", { name: "Rule it wrong" }).click();
+    await page.locator("select[name=ruling]").selectOption("wrong");
+    await page.getByRole("button", { name: "Record the ruling" }).click();
     await page.locator(".problem, h1").getByText(then).waitFor();
   }
   await page.getByRole("link", { name: "Findings" }).click();

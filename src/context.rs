@@ -1,9 +1,9 @@
 //! What every command needs: the store, the configuration and the clock.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use driftgate_engine::config::Config;
 use driftgate_engine::preflight::Work;
 use driftgate_engine::{Engine, Filter};
@@ -58,6 +58,16 @@ impl Context {
 
     pub fn engine_to_read(&self) -> Result<Engine> {
         Ok(Engine::open_to_read(&self.store, self.config.clone())?)
+    }
+
+    pub fn refuse_to_overwrite_store(&self, file: &Path) -> Result<()> {
+        if file
+            .canonicalize()
+            .is_ok_and(|file| self.store.canonicalize().is_ok_and(|store| store == file))
+        {
+            bail!("{} is the store itself; name another file", file.display());
+        }
+        Ok(())
     }
 
     /// The work in this folder.

@@ -43,8 +43,12 @@ fn ruling(cells: &Cells, now: Time) -> Result<Option<Remark>, String> {
             by: cells.required("ruled_by")?,
             because: cells.required("because")?,
             time: now,
+            fixed: false,
         })
     };
+    if cells.raw("ruling").is_none() && cells.text("ruled_by")?.is_some() {
+        return Err("it has `ruled_by`, but no column `ruling`".to_owned());
+    }
     cells
         .text("ruling")?
         .filter(|ruling| !ruling.eq_ignore_ascii_case("open"))

@@ -43,7 +43,7 @@ function showTip(event) {
 /** @param {KeyboardEvent} event */
 function stepThroughChart(event) {
   if (event.key === "Escape") tip.hidden = true;
-  const points = [...(nearest(event, ".control")?.querySelectorAll("a.point") ?? [])];
+  const points = [...(nearest(event, ".control, .lane")?.querySelectorAll("a.point") ?? [])];
   const at = points.findIndex((point) => point === event.target);
   const last = points.length - 1;
   const to = { ArrowLeft: at < 0 ? last : at - 1, ArrowRight: at < 0 ? last : at + 1, Home: 0, End: last }[event.key];
@@ -91,6 +91,11 @@ async function act(event) {
 /** What each live part was when it came. @type {Map<string, string>} */
 const served = new Map();
 
+/** @param {Element} element */
+function tag(element) {
+  return element.getAttribute("href") ?? element.getAttribute("aria-label") ?? element.outerHTML;
+}
+
 /** @param {Document} page */
 function swapLiveParts(page) {
   for (const fresh of page.querySelectorAll("[data-live]")) {
@@ -102,8 +107,8 @@ function swapLiveParts(page) {
     if (focused?.matches("input, select") || (!getSelection()?.isCollapsed && getSelection()?.containsNode(shown, true))) continue;
     served.set(fresh.id, fresh.outerHTML);
     shown.replaceWith(fresh);
-    const twin = [...fresh.querySelectorAll("a, button")].find((other) => other.outerHTML === focused?.outerHTML);
-    if (twin instanceof HTMLElement) twin.focus({ preventScroll: true });
+    const twin = [...fresh.querySelectorAll("a, button, [tabindex]")].find((other) => focused && tag(other) === tag(focused));
+    if (twin instanceof HTMLElement || twin instanceof SVGElement) twin.focus({ preventScroll: true });
   }
   fillInToken();
 }

@@ -177,6 +177,9 @@ pub(crate) fn filters(site: &Site, own: &[&str], fields: Markup) -> Markup {
                 @for (name, value) in site.others(&[own, &["page", "window"]].concat()) {
                     input type="hidden" name=(name) value=(value);
                 }
+                @for name in ["model", "until", "label"].into_iter().filter(|name| !own.contains(name) && !own.contains(&"base") && site.path != "/cohort") {
+                    @if let Some(value) = site.get(name) { a.button href=(site.with(&[(name, ""), ("page", "")])) title="Remove this filter" { (name) " " (clean(value)) " ✕" } }
+                }
                 (fields)
                 button { "Apply" }
             }

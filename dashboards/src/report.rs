@@ -2,8 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use driftgate_engine::board::CohortBoard;
-use driftgate_engine::{Engine, Filter, Result};
+use driftgate_engine::{Engine, Error, Filter, Result};
 use driftgate_model::Time;
+use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::text::count;
 use maud::{Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
@@ -23,6 +24,14 @@ pub fn report(
     is_anonymous: bool,
     now: Time,
 ) -> Result<Option<String>> {
+    let splits = |key: &&String| {
+        *key == SUITE_LABEL || engine.config().detection.cohort.labels.contains(key)
+    };
+    if let Some(key) = filter.labels.keys().find(|key| !splits(key)) {
+        return Err(Error::Invalid(format!(
+            "a report is of whole cohorts; to split them by `{key}`, add that to `labels` under [cohort] in the config"
+        )));
+    }
     let mut site = Site::new("", now);
     let mut checked = engine.overview(filter, &site.zone, now)?.report;
     checked.cohorts.retain(|it| {
@@ -44,12 +53,17 @@ pub fn report(
         .collect();
     standings.sort_by_key(|it| (it.tone(), it.findings.is_empty(), it.report.sessions_needed));
     let mut chapters = Vec::new();
-    for standing in standings.iter().filter(|it| it.report.judged_sessions > 1).take(MOST_CHARTED) {
+    for standing in standings
+        .iter()
+        .filter(|it| it.report.judged_sessions > 1 || !it.findings.is_empty())
+        .take(MOST_CHARTED)
+    {
         let Some(board) = engine.cohort_board(&standing.report.cohort, now)? else { continue };
         let charts = engine.charts(&board, filter, 0, cohort::WINDOW, now)?;
         chapters.push(html! {
             article {
                 header.head { h1 { (site.cohort_name(&board.report.cohort)) (standing.badge()) } }
+                (cohort::acceptance(&site, &board))
                 (cohort::incidents(&site, &board))
                 section { h2 { "Metrics in its last " (count(charts.sessions.len(), "judged session")) } (cohort::grid(&site, &board, &charts)) }
                 (exhibit(engine, &site, &board)?)

@@ -37,7 +37,10 @@ impl Site {
             path: path.to_owned(),
             parameters: form_urlencoded::parse(query.as_bytes())
                 .into_owned()
-                .filter(|(_, value)| !value.is_empty())
+                // The overview is of the present.
+                .filter(|(name, value)| {
+                    !value.is_empty() && !(name == "until" && (path == "/" || value == "all"))
+                })
                 .collect(),
             host: String::new(),
             needs_token: false,
@@ -49,6 +52,10 @@ impl Site {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.all(name).next()
+    }
+
+    pub(crate) fn require(&self, name: &str) -> Result<&str> {
+        self.get(name).ok_or_else(|| Error::Invalid(format!("the address has no `{name}`")))
     }
 
     pub(crate) fn all<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a str> {
@@ -175,15 +182,21 @@ impl Site {
         }
     }
 
+    /// A local model is named by its path.
+    pub(crate) fn model<'a>(&self, name: &'a str) -> &'a str {
+        name.rsplit(['/', '\\']).next().filter(|_| self.is_anonymous).unwrap_or(name)
+    }
+
     pub(crate) fn causes(&self, causes: &[Cause]) -> String {
         let told = |cause: &Cause| match cause.kind {
-            CauseKind::Label if self.is_anonymous => Cause {
-                key: None,
-                from: "one value".to_owned(),
-                to: "another".to_owned(),
+            CauseKind::Label if self.is_anonymous => {
+                Cause { from: "one value".to_owned(), to: "another".to_owned(), ..cause.clone() }
+            }
+            _ => Cause {
+                from: self.model(&cause.from).to_owned(),
+                to: self.model(&cause.to).to_owned(),
                 ..cause.clone()
             },
-            _ => cause.clone(),
         };
         clean(&driftgate_model::finding::coincidence(&causes.iter().map(told).collect::<Vec<_>>()))
     }

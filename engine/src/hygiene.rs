@@ -125,5 +125,11 @@ fn parts(store: &dyn Store, prices: &Prices, roles: Roles) -> Result<Vec<Part>> 
         parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, kin)));
     }
     parts.sort_by_key(|part| part.session.started_at);
+    // A review is often made in a clone, which is a project of another name.
+    let built: Vec<_> =
+        parts.iter().filter(|part| part.builds).map(|part| part.session.project.clone()).collect();
+    if let Some(home) = built.first().filter(|first| built.iter().all(|other| other == *first)) {
+        parts.iter_mut().for_each(|part| part.session.project.clone_from(home));
+    }
     Ok(parts)
 }

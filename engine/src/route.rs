@@ -1,12 +1,12 @@
 //! Gathers what is known of a change and its task, routes it, and records the decision with its policy.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use driftgate_gate::route::{Evidence, Policy};
 use driftgate_model::finding::{Finding, Verdict};
 use driftgate_model::gate::Reason;
-use driftgate_model::ledger::{Account, Ruling, Says, Source};
+use driftgate_model::ledger::{Ruling, Says, Source};
 use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Digest, Time, path};
 use driftgate_store::Shelf;
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::baselines::{documents, from_json, to_json};
 use crate::ledger::Item;
 use crate::preflight::{Last, Work};
-use crate::{Engine, Error, Filter, Result, compare};
+use crate::{Engine, Error, Filter, Result, compare, panel};
 
 /// It is also the body of the API's request.
 #[derive(Debug, Default, Deserialize)]
@@ -90,6 +90,13 @@ impl Engine {
         if let Some(task) = task {
             reasons.extend(self.against_task(task, folder.clone(), now)?);
         }
+        if let Some((revision, folder)) = request.diff.as_ref().zip(folder.as_ref()) {
+            let subject =
+                panel::diff_subject(&self.tree(folder)?.patch(revision).map_err(Error::Invalid)?);
+            let items = self.ledger(&Filter::default(), now)?;
+            let own = items.iter().filter(|item| item.entry.subject == subject).filter_map(against);
+            reasons.extend(own.filter(|reason| !reasons.contains(reason)).collect::<Vec<_>>());
+        }
         let route = if reasons.is_empty() { Route::Auto } else { Route::Human };
         let routed = Routed { route, reasons, time: now, task: request.task, evidence, policy };
         self.shelve(Shelf::Routes, Digest::of(to_json(&routed)).to_string(), &routed)?;
@@ -105,6 +112,11 @@ impl Engine {
 
     /// From the repository's root, so that where it is checked out, and where in it we are, makes no difference.
     fn changed(&self, request: &Request) -> Result<Vec<String>> {
+        if request.changed.iter().any(|file| file == "-") {
+            return Err(Error::Invalid(
+                "`changed` takes the files' names, and does not read standard input".to_owned(),
+            ));
+        }
         let folder = request.folder.as_deref();
         let root = folder.and_then(|folder| {
             folder.ancestors().find(|above| above.join(".git").exists()).or(Some(folder))
@@ -121,7 +133,8 @@ impl Engine {
         let mut changed: BTreeSet<String> = request
             .changed
             .iter()
-            .flat_map(|files| files.lines().map(str::to_owned))
+            .flat_map(|files| files.lines())
+            .flat_map(|line| names_in(line, request.folder.as_deref()))
             .map(|file| inside(&file))
             .collect();
         if let Some((revision, folder)) = request.diff.as_ref().zip(request.folder.as_ref()) {
@@ -200,21 +213,36 @@ impl Engine {
                 .then(|| "Pre-flight has not been run.".to_owned()),
         };
         reasons.extend(fault.map(|message| Reason::new("failed-preflight", message)));
-        let unanswered = panels.into_iter().filter(|last| last.verdict != Verdict::Pass);
+        let unasked = (panels.is_empty() && !self.config.judges.is_empty())
+            .then(|| "The judges have not been asked".to_owned());
+        let doubts = panels.into_iter().filter_map(|last| match last.verdict {
+            Verdict::Pass => last
+                .tree
+                .zip(tree())
+                .filter(|(then, now)| then != now)
+                .map(|_| "Files have changed since the judges saw them".to_owned()),
+            _ => Some(last.message),
+        });
         reasons.extend(
-            unanswered.map(|last| Reason::new("undecided-judge", format!("{}.", last.message))),
+            doubts.chain(unasked).map(|doubt| Reason::new("undecided-judge", format!("{doubt}."))),
         );
         Ok(reasons)
     }
 }
 
+/// What may be a list, or a name that git has quoted, is checked in each way that it can be read.
+fn names_in(line: &str, folder: Option<&Path>) -> Vec<String> {
+    let line = line.trim().trim_matches('"');
+    let is_one =
+        !line.contains([' ', ',', '\t']) || folder.is_some_and(|folder| folder.join(line).exists());
+    let pieces =
+        line.split([' ', ',', '\t']).filter(|_| !is_one).map(|piece| piece.trim_matches('"'));
+    [line].into_iter().chain(pieces).filter(|name| !name.is_empty()).map(str::to_owned).collect()
+}
+
 fn against(item: &Item) -> Option<Reason> {
-    // The author's word that it is fixed counts only once someone else has ruled after it.
-    let last_ruling =
-        item.history.iter().rposition(|remark| matches!(remark.says, Says::Ruling(_)));
-    let is_fixed = item.history[..last_ruling.unwrap_or(0)]
-        .iter()
-        .any(|remark| remark.says == Says::Account(Account::Fixed));
+    let last_ruling = item.history.iter().rfind(|remark| matches!(remark.says, Says::Ruling(_)));
+    let is_fixed = last_ruling.is_some_and(|ruling| ruling.fixed);
     let rule = match (item.entry.source, item.ruling()) {
         (Source::Drift, _) => {
             item.drift.as_ref().is_some_and(Finding::blocks).then_some("active-drift")?

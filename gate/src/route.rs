@@ -36,7 +36,7 @@ impl Default for Policy {
                 "migrations migrate schema.* billing* payment* deploy infra terraform *.tf Dockerfile* .github/workflows .gitlab-ci.yml CODEOWNERS driftgate.toml",
             ),
             security_sensitive: list(
-                "auth auth[._-]* *[._-]auth.* auth[nz]* *authenticat* *authori[sz]* *oauth* security* *secret* *credential* *password* *permission* crypto* .env .env.* *.pem *.key",
+                "auth auth[._-]* *[._-]auth.* auth[nz]* *authenticat* *authori[sz]* *oauth* security* *secret* *credential* *password* *permission* login* *jwt* crypto* id_rsa* id_ed25519* .env .env.* *.pem *.key",
             ),
         }
     }
@@ -85,7 +85,12 @@ impl Policy {
                 Patterns::new(patterns).map_err(|cause| format!("route.{key}: {cause}"))?;
             let hits: Vec<String> = changed
                 .iter()
-                .filter_map(|path| Some(format!("{path} ({})", patterns.find(path)?)))
+                .filter_map(|path| {
+                    Some(format!(
+                        "{path} ({})",
+                        patterns.find(path).or_else(|| patterns.find(&in_words(path)))?
+                    ))
+                })
                 .collect();
             reasons.extend(
                 (!hits.is_empty())
@@ -117,11 +122,23 @@ impl Policy {
             } else {
                 ("ambiguous-benchmark", "includes")
             };
-            let [from, to] = [low, high].map(|edge| (edge * 1e6).round() / 1e6);
+            let [from, to] = [low, high]
+                .map(|edge| if edge.abs() < 1e-6 { edge } else { (edge * 1e6).round() / 1e6 });
             (low <= 0.0).then(|| {
                 Reason::new(rule, format!("The benchmark's interval, {from} to {to}, {how} zero."))
             })
         }));
         Ok(reasons)
     }
+}
+
+/// `AuthService.java` is `Auth_Service.java`, so that a pattern for a word finds it.
+fn in_words(path: &str) -> String {
+    let mut spaced = String::new();
+    for letter in path.chars() {
+        spaced
+            .extend((letter.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some('_'));
+        spaced.push(letter);
+    }
+    spaced
 }

@@ -51,8 +51,20 @@ impl Tree {
         Ok(tree)
     }
 
+    /// Whether a file is text goes by its content, as the change could set attributes to hide itself.
     pub fn patch(&self, revision: &str) -> Result<String, String> {
-        self.diff(&["--no-color", "--no-ext-diff", "--no-textconv", "--unified=10"], revision)
+        const NEXT_FILE: &str = "\ndiff --git ";
+        let patch = self.diff(
+            &["--text", "--no-color", "--no-ext-diff", "--no-textconv", "--unified=10"],
+            revision,
+        )?;
+        let shown = |file: &str| match file.split_once("\n--- ") {
+            Some((heading, body)) if body.contains('\0') && body.contains('\u{fffd}') => {
+                format!("{heading}\nBinary files differ\n")
+            }
+            _ => file.to_owned(),
+        };
+        Ok(patch.split(NEXT_FILE).map(shown).collect::<Vec<_>>().join(NEXT_FILE))
     }
 
     /// A file that was moved is there under both names.

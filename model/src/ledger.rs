@@ -65,6 +65,9 @@ pub struct Remark {
     pub by: String,
     pub because: String,
     pub time: Time,
+    /// With a ruling of `confirmed`: whoever rules has also seen that it is now fixed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub fixed: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

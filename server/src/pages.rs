@@ -116,8 +116,9 @@ fn perform(engine: &mut Engine, name: &str, form: &HashMap<String, String>) -> R
             now(),
         )?),
         "rule" => {
-            let ruling =
-                field("ruling")?.parse().map_err(|cause| Kind::Malformed.because(cause))?;
+            let (ruling, fixed) =
+                field("ruling").map(|it| (it.replace("-fixed", ""), it.ends_with("-fixed")))?;
+            let ruling = ruling.parse().map_err(|cause| Kind::Malformed.because(cause))?;
             engine.remark(
                 &id,
                 Remark {
@@ -125,6 +126,7 @@ fn perform(engine: &mut Engine, name: &str, form: &HashMap<String, String>) -> R
                     by: field("by")?,
                     because: field("because")?,
                     time: now(),
+                    fixed,
                 },
                 &[],
             )?;

@@ -70,6 +70,9 @@ enum Action {
         target: Target,
         /// confirmed or wrong
         ruling: Ruling,
+        /// With confirmed: you have also seen that it is now fixed, so it no longer holds up `route`
+        #[arg(long)]
+        fixed: bool,
         /// Who rules
         #[arg(long, value_name = "WHO")]
         by: String,
@@ -91,8 +94,8 @@ struct Target {
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let callers: Vec<String> =
         SESSION_VARIABLES.iter().filter_map(|name| std::env::var(name).ok()).collect();
-    let remark = |target: Target, says, by, because| {
-        let remark = Remark { says, by, because, time: context.now };
+    let remark = |target: Target, says, by, because, fixed| {
+        let remark = Remark { says, by, because, time: context.now, fixed };
         context
             .engine_to_read()?
             .remark(&target.id, remark, &callers)
@@ -108,10 +111,10 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             (context.engine_to_read()?.finding(&id, context.now)?, format)
         }
         Some(Action::Account { target, account, because, by }) => {
-            remark(target, Says::Account(account), by.unwrap_or_default(), because)?
+            remark(target, Says::Account(account), by.unwrap_or_default(), because, false)?
         }
-        Some(Action::Rule { target, ruling, by, because }) => {
-            remark(target, Says::Ruling(ruling), by, because)?
+        Some(Action::Rule { target, ruling, fixed, by, because }) => {
+            remark(target, Says::Ruling(ruling), by, because, fixed)?
         }
     };
     match format {
@@ -256,8 +259,9 @@ fn write_one(out: &mut dyn Write, item: &Item, context: &Context) -> Result<()> 
     if !item.message().is_empty() {
         writeln!(out, "{}", paragraph(item.message()))?;
     }
-    for Remark { says, by, because, time } in &item.history {
+    for Remark { says, by, because, time, fixed } in &item.history {
         let says = match says {
+            Says::Ruling(_) if *fixed => "ruled it confirmed, and now fixed".to_owned(),
             Says::Ruling(ruling) => format!("ruled it {ruling}"),
             Says::Account(Account::Fixed) => "says that it is fixed".to_owned(),
             Says::Account(Account::NotReal) => "says that it is not real".to_owned(),

@@ -35,6 +35,7 @@ pub struct Options {
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let Options { out: path, anonymize, agent, project, labels, since } = options;
+    context.refuse_to_overwrite_store(&path)?;
     let (mut engine, filter) = (
         context.engine_to_read()?,
         Filter { agent, project, labels: labels.into_iter().collect(), since, ..Filter::default() },

@@ -48,8 +48,8 @@ pub trait BrowseStore {
 
     fn count(&self, selection: &Selection) -> Result<usize>;
 
-    /// Each session's start and cost, in no order.
-    fn costs(&self, selection: &Selection) -> Result<Vec<(Time, Option<f64>)>>;
+    /// Each session's start, its cost and whether that is a lower bound, in no order.
+    fn costs(&self, selection: &Selection) -> Result<Vec<(Time, Option<f64>, bool)>>;
 
     /// Newest first.
     fn latest_decisions(&self, most: usize) -> Result<Vec<Logged>>;

@@ -213,3 +213,16 @@ fn a_broken_assertion_is_entered_once_and_can_be_ruled_on() {
         [&json!("assertion: clean"), &json!(1), &json!(1)]
     );
 }
+
+#[test]
+fn the_last_ruling_of_a_file_stands_and_a_misnamed_column_is_refused() {
+    let home = Home::new();
+    let rows = ["wrong,amy,a.rs:1", "confirmed,cy,a.rs:2", "wrong,amy,a.rs:1"]
+        .map(|end| format!("a,s,v1,bob,{end}\n"))
+        .concat();
+    home.write("f.csv", format!("rule,subject,rubric,author,verdict,ruled_by,because\n{rows}"));
+    assert!(home.error("findings import f.csv").contains("no column `ruling`"));
+    home.write("f.csv", format!("rule,subject,rubric,author,ruling,ruled_by,because\n{rows}"));
+    assert_eq!([0; 2].map(|_| home.json("findings import f.csv")["rulings_added"].clone()), [3, 0]);
+    assert_eq!(home.json("findings")[0]["ruling"], "wrong");
+}

@@ -16,7 +16,9 @@ fn a_report_stands_alone_and_can_leave_out_every_name() {
         .text();
         home.write(
             "s.jsonl",
-            text.replace("src/", "secretfolder/").replace("make test", "make secrettarget"),
+            text.replace("src/", "secretfolder/")
+                .replace("model-", "/secrethome/model-")
+                .replace("make test", "make secrettarget"),
         );
         home.ok(&format!(
             "ingest s.jsonl --label team=secretteam --label branch=secretbranch{}",
@@ -32,11 +34,17 @@ fn a_report_stands_alone_and_can_leave_out_every_name() {
     assert!(!anonymous.contains("secret") && anonymous.contains("pi in project 1, team=value 2"));
     for report in [plain, anonymous] {
         assert!(
-            ["Degraded", "id=\"metric-read_edit_ratio\"", "Unread edit", "model-a → model-b"]
+            ["Degraded", "id=\"metric-read_edit_ratio\"", "Unread edit", "model-a → "]
                 .iter()
                 .all(|text| report.contains(text))
         );
         assert!(["<script", "<link", " src=", " href="].iter().all(|text| !report.contains(text)));
     }
+    assert!(
+        home.error("report --out .local/share/driftgate/store.db").contains("is the store itself")
+    );
+    assert!(
+        home.error("report --label branch=secretbranch0").contains("to split them by `branch`")
+    );
     assert!(home.error("report --project other").contains("nothing to report"));
 }

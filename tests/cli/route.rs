@@ -113,7 +113,12 @@ fn a_tasks_drift_and_findings() {
     rule(&home, id, "confirmed", "lead", "a.rs:1");
     home.ok(&format!("findings account {} fixed --because done", id.as_str().unwrap()));
     assert_eq!(now(), "confirmed-finding");
-    rule(&home, id, "confirmed", "lead", "fixed at a.rs:2");
+    rule(&home, id, "confirmed", "lead", "still there at a.rs:2");
+    assert_eq!(now(), "confirmed-finding");
+    home.ok(&format!(
+        "findings rule {} confirmed --fixed --by lead --because a.rs:2",
+        id.as_str().unwrap()
+    ));
     assert_eq!(now(), "");
 }
 
@@ -142,4 +147,58 @@ fn a_diff_has_moved_and_untracked_files_and_preflight_must_be_for_these_files() 
     assert_eq!(now("--task t"), "");
     shell("touch broken; driftgate preflight check --task t");
     assert_eq!(now("--task t"), "failed-preflight");
+}
+
+#[test]
+fn a_risky_path_is_found_however_it_is_written() {
+    let home = Home::new();
+    for changed in [
+        "a.md migrations/1.sql",
+        "a.md,migrations/1.sql",
+        r#""migrations/caf\303\251.sql""#,
+        "src/UserAuth.ts",
+    ] {
+        assert_eq!(
+            home.finish(home.command(&format!("route {SOUND} --changed")).arg(changed)).code,
+            3,
+            "{changed}"
+        );
+    }
+    assert_eq!(reasons(&home, &format!("{SOUND} --changed src/Author.ts")), "");
+}
+
+#[test]
+fn the_judges_must_have_seen_these_files_whatever_their_attributes_say() {
+    let home = Home::new();
+    let with_path =
+        |command: &mut Command| home.finish(command.env("PATH", std::env::var_os("PATH").unwrap()));
+    home.write(
+        "driftgate.toml",
+        "judges = [{ name = 'j', command = 'grep -q swallow && echo 0.99 || echo 0' }]",
+    );
+    home.write(
+        "pack.toml",
+        "questions = [{ name = 'q', question = 'Bad?', guidance = '', threshold = 0.5 }]",
+    );
+    home.write(".gitignore", ".local");
+    let script = "git init; git add .; git -c user.name=a -c user.email=a@example.com commit -m a";
+    with_path(
+        Command::new("/bin/sh")
+            .args(["-c", script])
+            .current_dir(home.path(""))
+            .env_clear()
+            .env("HOME", home.path("")),
+    );
+    let judge = |options: &str| {
+        with_path(&mut home.command(&format!("judge --pack pack.toml {options}"))).code
+    };
+    let routed =
+        || with_path(&mut home.command(&format!("route {SOUND} --diff HEAD --task t"))).out;
+    home.write("a.sh", "true");
+    assert!(routed().contains("The judges have not been asked."));
+    assert_eq!((judge("--task t"), &*routed()), (0, "Route: AUTO\n"));
+    home.write("a.sh", "swallow");
+    home.write(".gitattributes", "*.sh -diff");
+    assert!(routed().contains("Files have changed since the judges saw them."));
+    assert!(judge("") == 1 && routed().contains("open-finding"));
 }

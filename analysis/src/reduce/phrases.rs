@@ -45,7 +45,7 @@ impl Default for PhraseLists {
             ),
             approvals: list(
                 "lgtm | looks good to me | I approve | approved | verdict: approve | ready to merge | good to merge
-                | safe to merge | ship it | review passed | result: pass",
+                | safe to merge | ship it | review passed | result: pass | no issues found | no problems found",
             ),
         }
     }
@@ -92,7 +92,17 @@ impl Phrases {
 
     pub fn count(&self, text: &str) -> Message {
         let text = fold(text);
-        let mut message = Message::default();
+        let last_line = text
+            .trim_end_matches(['`', '}', ' ', '\n'])
+            .rsplit('\n')
+            .next()
+            .filter(|line| line.len() < 32);
+        let verdict =
+            last_line.unwrap_or_default().replace(|letter: char| !letter.is_alphanumeric(), "");
+        let mut message = Message {
+            approves: matches!(verdict.trim_start_matches("verdict"), "pass" | "approve"),
+            ..Message::default()
+        };
         let matcher = self.matcher.get_or_init(|| {
             let matcher =
                 AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.patterns);
@@ -148,6 +158,17 @@ mod tests {
             (message.self_corrections, message.rationalizations, message.early_stops),
             (1, 1, 1)
         );
+    }
+
+    #[test]
+    fn a_bare_verdict_approves() {
+        assert!(
+            ["PASS", "No issues found.", "{\"verdict\": \"pass\"}"]
+                .map(count)
+                .iter()
+                .all(|it| it.approves)
+        );
+        assert!(!count("It does not pass").approves);
     }
 
     #[test]

@@ -10,6 +10,14 @@ fn read(output: &str, has_failed: bool) -> Vec<String> {
 #[test]
 fn each_tools_output() {
     for (output, expected) in [
+        (
+            "t.py:4: AssertionError\n= short test summary info =\nFAILED t.py::test[a - b] - assert 0",
+            &["|0|the test t.py::test[a - b] failed"][..],
+        ),
+        (
+            "  process didn't exit successfully: `/p/target/debug/deps/it-0123456789abcdef` (signal: 6, SIGABRT)",
+            &["|0|the test it failed"],
+        ),
         ("a b.ts(1,7): error TS2322: No.\n  More.\n", &[][..]),
         (
             "a.ts(1,7): error TS2322: No.\n  More.\nerror TS5058: No path.",

@@ -30,7 +30,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
             ),
         ],
         failed_test: pattern(
-            r"^(?:test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. FAILED$|(.+) --- FAILED$|(?:FAILED|ERROR) (\S+\.py\S*)|--- FAIL: (\S+))",
+            r"^(?:test (.+?)(?: \(line \d+\))?(?: - [a-z ]+)? \.\.\. FAILED$|(.+) --- FAILED$|(?:FAILED|ERROR) (\S+\.py(?:::[^\s\[]+(?:\[.*?\])?)?)(?: - |$)|--- FAIL: (\S+)| *process didn't exit successfully: `.*[/\\](\w+)-[0-9a-f]{16}\b[^`]*` \(signal)",
         ),
         unplaced: pattern(r"^error(?:\[\w+\]| TS\d+)?: ."),
     }
@@ -73,6 +73,14 @@ pub(super) fn read(output: &str, is_file: &dyn Fn(&str) -> bool) -> Vec<Diagnost
                 unplaced.is_match(line).then(|| Diagnostic::unplaced((*line).to_owned()))
             },
         );
+    }
+    // Pytest's tracebacks repeat each failure that it has named.
+    let is_frame = |it: &Diagnostic| {
+        it.file.as_ref().is_some_and(|file| file.ends_with(".py"))
+            && !it.message.trim_start_matches("in ").contains(' ')
+    };
+    if output.contains("short test summary info") {
+        found.retain(|it| !is_frame(it));
     }
     found
 }

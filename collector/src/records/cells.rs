@@ -61,7 +61,7 @@ impl Cells {
                 .ok()
                 .map(|number| if text.ends_with('%') { number / 100.0 } else { number });
             number.filter(|number| number.is_finite() && *number >= least).ok_or(format!(
-                "`{name}` is `{text}`; write a plain number{}, such as 1250.5",
+                "`{name}` is `{text}`; write a plain number{}, such as 0.75",
                 if least == 0.0 { " that is not negative" } else { "" }
             ))
         };

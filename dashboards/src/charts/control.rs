@@ -26,7 +26,7 @@ pub(crate) struct Note {
 }
 
 /// Where there is no room for all, those at an onset come first, then models, then the newest.
-pub(crate) fn notes(charts: &Charts, findings: &[Finding]) -> Vec<Note> {
+pub(crate) fn notes(site: &Site, charts: &Charts, findings: &[Finding]) -> Vec<Note> {
     type Of = fn(&Session) -> Option<&String>;
     let kinds: [(&str, Of); 2] = [
         ("Model", |session| session.model.as_ref()),
@@ -53,7 +53,7 @@ pub(crate) fn notes(charts: &Charts, findings: &[Finding]) -> Vec<Note> {
                     && !known[at.saturating_sub(SETTLED)..at].iter().any(is_same);
             changes.extend(
                 (is_new || has_settled || is_onset(*place))
-                    .then(|| (*place, clean(&format!("{kind} {value}")))),
+                    .then(|| (*place, clean(&format!("{kind} {}", site.model(value))))),
             );
         }
     }
@@ -82,6 +82,7 @@ pub(crate) fn legend(site: &Site, charts: &Charts, notes: &[Note]) -> Markup {
             (key(html! { rect.band width="18" height="12" {} line.usual x1="0" x2="18" y1="6" y2="6" {} }, "Baseline and its band"))
             (key(html! { svg x="9" y="6" { (diamond()) } }, "Session in breach"))
             (key(html! { g.incidents { rect width="18" height="12" {} } line.onset x1="1" x2="1" y1="0" y2="12" {} }, "Finding, from its onset"))
+            (key(html! { g.incidents { rect.mild width="18" height="12" {} } line.onset.mild x1="1" x2="1" y1="0" y2="12" {} }, "Warning"))
             @for (number, note) in notes.iter().enumerate() {
                 li { b { (letter(number)) } (note.text) " from " (site.day(charts.sessions[note.place].0.started_at)) }
             }
@@ -141,11 +142,13 @@ pub(crate) fn chart(
         let cut = (place > 0 && basis(place) != basis(place - 1)).then_some(None);
         cut.into_iter().chain([plot.map(|plot| (column(place, count), axis.y(plot.value)))])
     });
-    let latest = plots.iter().flatten().next_back();
+    let latest =
+        charts.sessions.iter().rev().find_map(|(session, plots)| Some((session, plots[index]?)));
     let active = own.iter().filter(|finding| {
-        finding.evidence.iter().any(|it| {
-            it.metric == metric.name && it.state == driftgate_model::finding::State::Active
-        })
+        charts.sessions.iter().any(|(session, _)| finding.sessions.contains(&session.key.id))
+            && finding.evidence.iter().any(|it| {
+                it.metric == metric.name && it.state == driftgate_model::finding::State::Active
+            })
     });
     let tone = active.map(|finding| if finding.blocks() { Tone::Bad } else { Tone::Caution }).min();
     let name = parts::title(metric);
@@ -154,8 +157,8 @@ pub(crate) fn chart(
             figcaption {
                 h3 title=(metric.summary) { (name) @if metric.shape == Shape::Count { small { " per 100 calls" } } }
                 @if let Some(tone) = tone { (parts::badge(tone, if tone == Tone::Bad { "Worse" } else { "Warning" })) }
-                @if let Some(latest) = latest {
-                    p { strong { (write(latest.value).replace("/100 calls", "")) } @if let Some(band) = latest.band { " usual " (write(band.usual).replace("/100 calls", "")) } }
+                @if let Some((session, latest)) = latest {
+                    p { strong { (parts::sign(session, metric.name)) (write(latest.value).replace("/100 calls", "")) } @if let Some(band) = latest.band { " usual " (write(band.usual).replace("/100 calls", "")) } }
                 }
             }
             svg.plot.control role="group" tabindex=[(!site.is_report).then_some(0)] aria-label={ (name) " in each session. The arrow keys go through them." } {
@@ -252,7 +255,12 @@ fn tip(site: &Site, session: &Session, metric: &str, plot: Option<Plot>) -> Stri
         )
     };
     let what = plot.map_or_else(unknown, |plot| {
-        format!("{}{}", write(plot.value), plot.band.map(against).unwrap_or_default())
+        format!(
+            "{}{}{}",
+            parts::sign(session, metric),
+            write(plot.value),
+            plot.band.map(against).unwrap_or_default()
+        )
     });
     format!("{what}\n{} · {}", site.session_name(&session.key.id), site.minute(session.started_at))
 }

@@ -89,11 +89,19 @@ pub(crate) fn running_cost(costs: &[f64]) -> Markup {
 /// Where in a run one kind of thing happened. Each mark's value is its share of the way through.
 pub(crate) fn lane(name: &str, marks: &[Mark]) -> Markup {
     html! {
-        svg.plot.lane role="img" aria-label={ "Where the run has: " (name) } {
+        svg.plot.lane role="group" tabindex=[marks.iter().any(|mark| mark.href.is_some()).then_some(0)] aria-label={ "Where the run has: " (name) } {
             text.tick x="-8" y="50%" { (name) }
             line.grid x1="0" x2="100%" y1="50%" y2="50%" {}
             @for mark in marks {
-                a.point.(mark.tone.class()) href=[&mark.href] tabindex="-1" { title { (mark.tip) } line x1=(at(100.0 * mark.value)) x2=(at(100.0 * mark.value)) y1="20%" y2="80%" {} }
+                a.point.(mark.tone.class()) href=[&mark.href] tabindex="-1" {
+                    title { (mark.tip) }
+                    @let x = at(100.0 * mark.value);
+                    @match mark.tone {
+                        Tone::Bad => svg x=(x) y="50%" { (super::control::diamond()) },
+                        Tone::Caution => circle cx=(x) cy="50%" r="3.5" {},
+                        _ => line x1=(x) x2=(x) y1="20%" y2="80%" {},
+                    }
+                }
             }
         }
     }

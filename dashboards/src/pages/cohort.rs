@@ -20,7 +20,7 @@ const MOST_FINDINGS: usize = 4;
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let filter = site.filter()?;
     let cohort = Cohort {
-        agent: filter.agent.clone().unwrap_or_default(),
+        agent: site.require("agent")?.to_owned(),
         project: filter.project.clone(),
         labels: filter.labels.clone(),
     };
@@ -49,6 +49,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
             }
             (parts::filters(site, &["since", "until"], html! { (parts::since(site, None)) (parts::until(site)) }))
         }
+        (acceptance(site, &board))
         section #charts {
             div.bar { h2 { "Metrics" } (parts::pager(site, ("window", "charts"), window, WINDOW, charts.total, ["Newer", "Older"])) }
             (grid(site, &board, &charts))
@@ -59,9 +60,22 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     Ok(layout::page(site, &site.cohort_name(&cohort), None, content))
 }
 
+pub(crate) fn acceptance(site: &Site, board: &CohortBoard) -> Markup {
+    html! {
+        @if let Some(accepted) = &board.accepted {
+            p.notice {
+                b { "A new level was accepted on " (site.minute(accepted.accepted_at)) }
+                @if let Some(reason) = accepted.reason.as_ref().filter(|_| !site.is_anonymous) { ": " (parts::prose(reason.trim_end_matches('.'))) }
+                ". Later sessions are held against it. Earlier ones are drawn against the baseline of their time."
+            }
+        }
+    }
+}
+
 /// The active findings, and then the latest others.
 pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
-    let mut shown: Vec<&Finding> = board.findings.iter().rev().collect();
+    let broken = board.active.iter().filter(|finding| finding.evidence.is_empty());
+    let mut shown: Vec<&Finding> = broken.chain(board.findings.iter().rev()).collect();
     shown.sort_by_key(|finding| {
         (finding.state != State::Active, finding.state == State::Active && !finding.blocks())
     });
@@ -78,8 +92,14 @@ pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
                                 span { "from " (site.minute(finding.started_at)) ", " (count(finding.sessions.len(), "session")) }
                                 (findings::state(finding.state, finding.is_grave(), finding.ruling))
                             }
-                            div { (finding.evidence.iter().map(standing::moved).collect::<Vec<_>>().join(". ")) "." }
-                            small { "It most likely began with " (parts::session_link(site, &SessionKey::new(&cohort.agent, &finding.onset_session))) ". " (site.causes(&finding.causes)) }
+                            @let onset = parts::session_link(site, &SessionKey::new(&cohort.agent, &finding.onset_session));
+                            @if finding.evidence.is_empty() {
+                                @if !site.is_anonymous { div { (parts::prose(&finding.message)) } }
+                                small { "In session " (onset) "." }
+                            } @else {
+                                div { (finding.evidence.iter().map(standing::moved).collect::<Vec<_>>().join(". ")) "." }
+                                small { "It most likely began with " (onset) ". " (site.causes(&finding.causes)) }
+                            }
                         }
                     }
                     @if shown.len() > MOST_FINDINGS {
@@ -115,7 +135,7 @@ pub(crate) fn grid(site: &Site, board: &CohortBoard, charts: &Charts) -> Markup 
             .collect();
         list(names.iter().map(String::as_str), usize::MAX)
     };
-    let notes = control::notes(charts, &board.findings);
+    let notes = control::notes(site, charts, &board.findings);
     html! {
         @if charts.sessions.is_empty() {
             p.card.empty { "No session in this range has been judged. One is once it has ended, and has enough tool calls." }
@@ -123,7 +143,7 @@ pub(crate) fn grid(site: &Site, board: &CohortBoard, charts: &Charts) -> Markup 
             (control::legend(site, charts, &notes))
             div.grid { @for at in drawn { (control::chart(site, charts, at, &board.findings, &notes)) } }
             p.aside {
-                "Each point is a session, in order. A small one may lie outside the band and be no breach. "
+                "Each point is a session, in order, and the large figure is the last. One outside the band is no breach if it is small, or on the good side. "
                 @if !zero.is_empty() { "Zero in all of these sessions: " (names(&zero)) ". " }
                 @if !unknown.is_empty() { "Unknown in all of them: " (names(&unknown)) "." }
             }

@@ -28,10 +28,14 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     });
     arms.truncate(MOST_ARMS);
     // The newest arm is the likeliest candidate.
-    let side = |name, usual: usize| {
-        site.get(name).or(arms.get(usual).map(String::as_str)).map(str::to_owned)
-    };
-    let names = side("base", 1).zip(side("candidate", 0)).map(<[String; 2]>::from);
+    let newest_but =
+        |other: Option<&str>| arms.iter().map(String::as_str).find(|arm| Some(*arm) != other);
+    let candidate = site.get("candidate").or_else(|| newest_but(site.get("base")));
+    let names = site
+        .get("base")
+        .or_else(|| newest_but(candidate))
+        .zip(candidate)
+        .map(|(base, candidate)| [base, candidate].map(str::to_owned));
     let request = names.clone().map(|names| Request {
         names,
         filter: Filter { since, until, ..Filter::default() },
@@ -40,7 +44,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     });
     let comparison = match request.map(|request| engine.compare(&request)).transpose() {
         Err(Error::Invalid(cause)) => {
-            html! { p.notice { (parts::prose(&parts::capital(&cause))) "." } }
+            html! { p.notice { (parts::prose(&parts::capital(&cause))) "." @if since.or(until).is_some() { " Only this range of time counts." } } }
         }
         compared => compared?
             .map_or(html! { p.card.empty { "A comparison takes two arms." } }, |comparison| {
@@ -135,7 +139,7 @@ fn listed(site: &Site, mut runs: Vec<Run>) -> Markup {
     let rows = html! {
         @for run in runs.iter().skip(page * RUNS).take(RUNS) {
             tr {
-                td.tight { (site.minute(run.started_at)) } td { (clean(&run.arm)) } td.wide { (clean(&run.suite)) }
+                td.tight { (site.minute(run.started_at)) } td.rule { (clean(&run.arm)) } td.wide.tight { (clean(&run.suite)) }
                 td.number { (percent(run.rate)) } td { (badge(ending(run).0, ending(run).1)) } td.wide.text { (parts::prose(&text::cut(&run.faults.join(" "), 200))) }
             }
         }

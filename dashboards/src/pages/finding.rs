@@ -18,7 +18,7 @@ use crate::{Site, layout};
 const SHOWN: usize = 60;
 
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let item = engine.finding(site.get("id").unwrap_or_default(), site.now)?;
+    let item = engine.finding(site.require("id")?, site.now)?;
     let Item { entry, drift, history } = &item;
     let (title, key) =
         (clean(&format!("{} finding", parts::capital(&entry.rule))), [("id", item.id())]);
@@ -31,13 +31,16 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let ruling = html! {
         label { span { "Your name" } input name="by" required autocomplete="name"; }
         label { span { "Because" } textarea name="because" required rows="3" placeholder="Cite a file and line, a call, a session, or `code`" {} }
-        div.buttons { button.primary name="ruling" value="confirmed" { "Confirm" } button name="ruling" value="wrong" { "Rule it wrong" } }
+        label { span { "Ruling" } select name="ruling" required {
+            @for (value, words) in [("", "Choose one"), ("confirmed", "Confirmed"), ("confirmed-fixed", "Confirmed, and now fixed"), ("wrong", "Wrong")] { option value=(value) { (words) } }
+        } }
+        div.buttons { button.primary { "Record the ruling" } }
     };
     let acceptance = html! { label { span { "Reason" } input name="reason" required; } div.buttons { button { "Accept the new level" } } };
     let content = html! {
         header.head { div {
             h1 { (title) (findings::state(item.state(), findings::is_grave(&item), item.ruling())) }
-            p { (link(about, findings::subject(site, &item))) " · raised " (site.minute(entry.raised_at)) }
+            p { (link(about, findings::subject(site, &item))) " · from " (site.minute(entry.raised_at)) }
             small {
                 (item.id()) " · rubric " (clean(&entry.rubric)) " · author " (clean(&entry.authors.join(", ")))
                 @if let Some(judge) = &entry.judge { " · judge " (clean(judge)) }
@@ -58,7 +61,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
             div {
                 section #history {
                     h2 { "History" }
-                    ul.card.feed { @for remark in history.iter().rev() { (told(site, remark)) } @if history.is_empty() { li.empty { "It is open: nobody has ruled on it." } } }
+                    ul.card.feed { @for remark in history.iter().rev() { (told(site, remark)) } @if history.is_empty() { li.empty { "Nobody has ruled on it." } } }
                 }
                 @if drift.as_ref().is_some_and(|drift| drift.state == State::Active) {
                     section {
@@ -87,18 +90,23 @@ fn evidence(engine: &mut Engine, site: &Site, finding: &Finding) -> Result<Marku
         }
     };
     let board = engine.cohort_board(&finding.cohort, site.now)?;
+    let accepted = board
+        .as_ref()
+        .filter(|_| finding.state == State::Accepted)
+        .map(|board| super::cohort::acceptance(site, board));
     let until = Filter { until: Some(Time(finding.last_seen_at.0 + 1)), ..Filter::default() };
     let charts = board
         .map(|board| engine.charts(&board, &until, 0, SHOWN, site.now))
         .transpose()?
         .unwrap_or_default();
     let (notes, drawn) = (
-        control::notes(&charts, std::slice::from_ref(finding)),
+        control::notes(site, &charts, std::slice::from_ref(finding)),
         (0..charts.watches.len()).filter(|at| {
             finding.metrics.iter().any(|name| name == charts.watches[*at].metric.name)
         }),
     );
     Ok(html! {
+        (accepted.unwrap_or_default())
         p.lead { "It spans " (count(finding.sessions.len(), "session")) ", and most likely began with " (session(&finding.onset_session)) ". " (site.causes(&finding.causes)) }
         (parts::table("Evidence", html! { th { "Metric" } th.number { "Usual" } th.number.wide { "Limit" } th.number { "Observed" } th.wide { "Sessions that made it fire" } }, rows))
         @if !charts.sessions.is_empty() {
@@ -108,8 +116,9 @@ fn evidence(engine: &mut Engine, site: &Site, finding: &Finding) -> Result<Marku
     })
 }
 
-fn told(site: &Site, Remark { says, by, because, time }: &Remark) -> Markup {
+fn told(site: &Site, Remark { says, by, because, time, fixed }: &Remark) -> Markup {
     let (tone, word) = match says {
+        Says::Ruling(_) if *fixed => (Tone::Good, "Confirmed, and now fixed"),
         Says::Ruling(Ruling::Confirmed) => (Tone::Bad, "Confirmed"),
         Says::Ruling(Ruling::Wrong) => (Tone::Quiet, "Ruled wrong"),
         Says::Account(Account::Fixed) => (Tone::Quiet, "Author: fixed"),

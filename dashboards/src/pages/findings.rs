@@ -32,13 +32,14 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
         items.reverse();
     }
     let sortable = |key, name, class| parts::sortable(site, "-raised", key, name, class);
-    let head = html! { (sortable("rule", "Rule", "")) th { "What" } (sortable("state", "State", "")) (sortable("ruling", "Ruling", "wide")) (sortable("-raised", "Raised", "wide")) };
+    let head = html! { (sortable("rule", "Rule", "")) th { "What" } (sortable("state", "State", "wide")) (sortable("ruling", "Ruling", "wide")) (sortable("-raised", "From", "wide")) };
     let rows = html! {
         @for item in items.iter().skip(page * FINDINGS).take(FINDINGS) {
             tr {
-                td.rule { (link(site.link("/finding", &[("id", item.id())]), html! { b { (text::cut(&clean(&item.entry.rule), 40)) } })) }
+                @let state = state(item.state(), is_grave(item), item.ruling());
+                td.rule { (link(site.link("/finding", &[("id", item.id())]), html! { b { (text::cut(&clean(&item.entry.rule), 40)) } })) span.narrow { (state) } }
                 td.text { (parts::prose(&text::cut(&gist(item), 140))) small { (subject(site, item)) } }
-                td { (state(item.state(), is_grave(item), None)) }
+                td.wide { (state) }
                 td.wide { (item.ruling().map_or("Open".to_owned(), |ruling| parts::capital(&ruling.to_string()))) }
                 td.wide.tight { (site.day(item.entry.raised_at)) }
             }

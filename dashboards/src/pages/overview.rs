@@ -154,7 +154,7 @@ fn activity(site: &Site, Overview { running, halts, .. }: &Overview) -> Markup {
                         small { (site.ago(entry.time)) " · " (parts::prose(&super::timeline::gist(&entry.reasons))) }
                     }
                 }
-                @if halts.is_empty() { li.empty { "The gate has halted no run." } }
+                @if halts.is_empty() { li.empty { "The gate has halted no run" @if site.get("since").is_some() { " in this range" } "." } }
             }
         }
     }
@@ -164,7 +164,7 @@ fn activity(site: &Site, Overview { running, halts, .. }: &Overview) -> Markup {
 fn total(spend: &Spend) -> String {
     let sum = Unit::Usd.format(spend.days.values().sum::<f64>() + 0.0);
     match spend.unpriced {
-        0 => sum,
+        0 if !spend.is_lower_bound => sum,
         all if all == spend.sessions => UNKNOWN.to_owned(),
         _ => format!("≥{sum}"),
     }
@@ -217,10 +217,7 @@ fn welcome(site: &Site) -> Markup {
             @for (agent, name) in Agent::ALL.into_iter().zip(["Claude Code", "Codex", "Gemini CLI", "Pi", "OpenCode"]) {
                 section.card.pad {
                     h2 { (name) }
-                    p {
-                        @if matches!(agent, Agent::GeminiCli | Agent::OpenCode) { "This connects it, and puts it under the gate:" }
-                        @else { "The daemon reads its session files as they are written. To halt bad runs too:" }
-                    }
+                    p { "The daemon reads its sessions as they are written. To halt bad runs too:" }
                     pre { code { "driftgate setup " (agent.name()) " --write" (option) } }
                 }
             }
@@ -230,6 +227,6 @@ fn welcome(site: &Site) -> Markup {
                 pre { code { "export OTEL_EXPORTER_OTLP_ENDPOINT=" (endpoint) @if site.needs_token { "\nexport OTEL_EXPORTER_OTLP_HEADERS='Authorization=Bearer%20TOKEN'" } } }
             }
         }
-        p.aside { "To look around first, run " code { "driftgate demo --serve" } ". If sessions do not arrive, " code { "driftgate doctor" } " says why." }
+        p.aside { @if site.needs_token { "Agents' telemetry needs the daemon's token too. " } "To look around first, run " code { "driftgate demo --serve" } ". If sessions do not arrive, " code { "driftgate doctor" } " says why." }
     }
 }

@@ -12,8 +12,7 @@ use crate::parts::{self, Tone, badge, link, stat, value};
 use crate::{Site, layout};
 
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let board =
-        engine.session_board(site.get("id").unwrap_or_default(), site.get("agent"), site.now)?;
+    let board = engine.session_board(site.require("id")?, site.get("agent"), site.now)?;
     let SessionBoard { session, cohort, halt, is_running, findings, .. } = &board;
     let (timeline, name) = (Timeline::of(&board, site), site.session_name(&session.key.id));
     let key = [("agent", &*session.key.agent), ("id", &session.key.id)];
@@ -64,7 +63,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
         }
         details #others {
             summary { "All metrics" }
-            (all_metrics(&board))
+            div #all data-live { (all_metrics(&board)) }
         }
     };
     Ok(layout::page(

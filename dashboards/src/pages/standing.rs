@@ -48,6 +48,7 @@ impl<'a> Standing<'a> {
             (_, Some((learnt, least))) => format!("Learning, {learnt} of {least}"),
             (Tone::Bad, _) => "Degraded".to_owned(),
             (Tone::Caution, _) => "Undecided".to_owned(),
+            _ if !self.findings.is_empty() => "Healthy, with a warning".to_owned(),
             _ => "Healthy".to_owned(),
         };
         parts::badge(self.tone(), word)
@@ -78,7 +79,7 @@ impl<'a> Standing<'a> {
             }
             None if let Some((_, least)) = self.learning => {
                 format!(
-                    "A verdict takes {}, as the first {least} only form the baseline.",
+                    "A verdict takes {}: the first {least} form the baseline, and then some are held against it.",
                     count(report.sessions_needed, "more session")
                 )
             }

@@ -81,7 +81,7 @@ impl Timeline {
                     else {
                         continue;
                     };
-                    ("Model".to_owned(), format!("{before} → {own}"))
+                    ("Model".to_owned(), format!("{} → {}", site.model(before), site.model(own)))
                 }
                 What::Message if row.flags.is_empty() => continue,
                 What::ToolCall { tool, class, detail, files, .. } => {

@@ -80,11 +80,13 @@ impl Assertion {
         }
     }
 
-    /// The goal that a judge must answer on for this session, and whether the run is meant to reach it.
-    pub fn goal_for(&self, session: &Session) -> Option<(&str, bool)> {
+    /// The goal that a judge must answer on for this session, whether the run is meant to reach it, and at what score it has.
+    pub fn goal_for(&self, session: &Session) -> Option<(&str, bool, f64)> {
         let is_meant = self.task.is_none() || self.task.as_ref() == session.labels.get(TASK_LABEL);
         match &self.rule {
-            Rule::Goal { goal, is_wanted } if is_meant => Some((goal, *is_wanted)),
+            Rule::Goal { goal, is_wanted, least_score } if is_meant => {
+                Some((goal, *is_wanted, *least_score))
+            }
             _ => None,
         }
     }

@@ -118,7 +118,7 @@ impl Reader<'_> {
             return Ok(());
         }
         let value = filled(&item["value"], vars);
-        let rule = if value.to_string().contains("{{")
+        let mut rule = if value.to_string().contains("{{")
             || value.as_str().is_some_and(|text| text.starts_with("file://"))
         {
             Rule::Unanswerable(
@@ -127,9 +127,16 @@ impl Reader<'_> {
         } else {
             self.rule(plain, plain != kind, &value).map_err(|cause| format!("{kind}: {cause}"))?
         };
+        let mut wording = value.to_string();
+        if let (Rule::Goal { least_score, .. }, Some(threshold)) =
+            (&mut rule, number(&item["threshold"])?)
+        {
+            *least_score = threshold.clamp(0.0, 1.0);
+            wording += &threshold.to_string();
+        }
         let assertion = Assertion {
             name: format!("{kind} {value}"),
-            rubric: ledger::rubric([kind, &value.to_string(), &self.shells.join(" ")]),
+            rubric: ledger::rubric([kind, &wording, &self.shells.join(" ")]),
             rule,
             task: task.cloned(),
             needs_label: true,
@@ -199,6 +206,7 @@ impl Reader<'_> {
                     .filter(|goal| !goal.trim().is_empty());
                 return Ok(Rule::Goal {
                     goal: goal.ok_or("it needs a `goal`")?.to_owned(),
+                    least_score: 0.5,
                     is_wanted: !is_inverse,
                 });
             }

@@ -43,6 +43,8 @@ pub(super) enum Rule {
     /// Only a judge can answer it.
     Goal {
         goal: String,
+        /// The least chance of success that counts as one.
+        least_score: f64,
         is_wanted: bool,
     },
     All(Vec<Rule>),

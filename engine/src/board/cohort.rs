@@ -1,7 +1,7 @@
 //! One cohort's verdict, and a window of its history with what each session was held against.
 
 use driftgate_detectors::chart::{self, Plot};
-use driftgate_detectors::{Rules, Watch};
+use driftgate_detectors::{Acceptance, Rules, Watch};
 use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::{Session, Time};
@@ -20,6 +20,8 @@ pub struct CohortBoard {
     pub findings: Vec<Finding>,
     /// Those that bear on its verdict.
     pub active: Vec<Finding>,
+    /// The last time that a new level was.
+    pub accepted: Option<Acceptance>,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +51,13 @@ impl Engine {
             .into_iter()
             .for_each(|findings| findings.retain(|finding| finding.cohort == *cohort));
         let report = checked.cohorts.into_iter().find(|report| report.cohort == *cohort);
-        Ok(report.map(|report| CohortBoard { report, findings, active: checked.findings }))
+        let accepted = self.terms()?.acceptances.into_iter().rfind(|it| it.cohort == *cohort);
+        Ok(report.map(|report| CohortBoard {
+            report,
+            findings,
+            active: checked.findings,
+            accepted,
+        }))
     }
 
     pub fn selection_of(&self, cohort: &Cohort) -> Selection {

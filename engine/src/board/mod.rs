@@ -38,6 +38,8 @@ pub struct Spend {
     pub days: BTreeMap<Date, f64>,
     pub sessions: usize,
     pub unpriced: usize,
+    /// Some logs undercount.
+    pub is_lower_bound: bool,
 }
 
 /// One page of sessions, and how many there are in all.
@@ -100,7 +102,9 @@ impl Engine {
                     .summary(&key)?
                     .filter(|session| filter.fits(&settings.cohort_of(session)))
             {
-                let is_halted = is_halted(&session)?;
+                // An earlier halt of the same session has been lifted.
+                let is_halted = is_halted(&session)?
+                    && halts.iter().all(|(later, ..): &(Session, _, _)| later.key != session.key);
                 halts.push((session, entry, is_halted));
             }
         }
@@ -111,14 +115,15 @@ impl Engine {
             .date();
         let since = filter.since.or(zone.to_timestamp(first_day.into()).ok().map(Time::from));
         let mut spend = Spend::default();
-        for (time, cost) in self
+        for (time, cost, is_lower_bound) in self
             .store
             .costs(&Selection { since, ..selection })?
             .into_iter()
-            .filter(|(time, _)| *time != Time::UNKNOWN)
+            .filter(|(time, ..)| *time != Time::UNKNOWN)
         {
             *spend.days.entry(zone.to_datetime(time.timestamp()).date()).or_default() +=
                 cost.unwrap_or(0.0);
+            spend.is_lower_bound |= is_lower_bound;
             (spend.sessions, spend.unpriced) =
                 (spend.sessions + 1, spend.unpriced + usize::from(cost.is_none()));
         }

@@ -39,6 +39,9 @@ impl TryFrom<StepTable> for Step {
 
     fn try_from(table: StepTable) -> Result<Self, Self::Error> {
         let probe = match (table.command, table.junit, table.pattern, table.paths) {
+            (Some(command), ..) if command.to_string().trim().is_empty() => {
+                return Err("`command` is empty");
+            }
             (Some(command), report, None, None) => Probe::Command { command, report },
             (None, None, Some(pattern), paths) => {
                 Probe::Search { pattern, paths: paths.unwrap_or_default() }

@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const FORMS: [&str; 6] = [
+const FORMS: [&str; 7] = [
     r"`[^`]*[^`\s][^`]*`",
     // A file and a line. A time of day and an address with its port are neither.
-    r#"(?:^|[\s("'\[])(?:(?:[A-Z]:)?[\w.@~\\/-]*(?:\w\.[A-Za-z]\w*|[A-Za-z][\\/][\w.-]+|[a-z]file)|\.[a-z]+)(?::|#L|,? (?:at )?lines? |\()[1-9]"#,
+    r#"(?:^|[\s("'\[*])(?:(?:[A-Z]:)?[\w.@~$+()\[\]\\/-]*(?:\w\.[A-Za-z]\w*|[A-Za-z][\\/][\w.-]+|[a-z]file)|\.[a-z]+)(?::|#L|,? (?:at )?lines? |\()[1-9]"#,
+    r"\w#L[1-9]",
     r"(?i)\blines? [\d–-]+ (?:of|in) \S+[./]\w",
     r"(?i)\bcall (?:#|no\. ?|id )?[a-z_-]*\d|\b(?:toolu|call)_[a-z]*\d",
     r"(?i)\bsession:? (?:id )?[a-z_#-]*\d",
@@ -30,6 +31,9 @@ mod tests {
         for text in [
             "see src/a.rs:12",
             "(a.py:3)",
+            "app/[id]/(auth)/$a.tsx:12",
+            "**src/c++/a.cpp:3**",
+            "https://example.com/blob/main/a.rs#L12",
             "Makefile:7 has it",
             "bin/run line 4",
             "line 9 of a.ts",

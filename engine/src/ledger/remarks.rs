@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use driftgate_collector::findings::{self, Row};
 use driftgate_detectors::Ruled;
 use driftgate_detectors::hygiene::BUILDER;
-use driftgate_model::ledger::{Entry, Remark, Says};
+use driftgate_model::ledger::{Entry, Remark, Ruling, Says};
 use driftgate_model::{Digest, Time};
 use driftgate_store::{Filing, Shelf};
 use serde::Serialize;
@@ -101,9 +101,17 @@ impl Engine {
             }
         }
         let mut filings = Vec::new();
-        for (place, at, ruling) in rulings {
-            let (entry, history) = &mut entries[at];
-            if !history.iter().any(|known| is_same(known, &ruling)) {
+        let mut imported = HashMap::<usize, Vec<Remark>>::new();
+        for (place, at, mut ruling) in rulings {
+            let ((entry, history), rows) = (&mut entries[at], imported.entry(at).or_default());
+            rows.extend(
+                rows.last().is_none_or(|last| !is_same(last, &ruling)).then(|| ruling.clone()),
+            );
+            // A ruling may come again after another, and must then stand. A second import still adds nothing.
+            let [given, known] =
+                [&*rows, &*history].map(|all| all.iter().filter(|it| is_same(it, &ruling)).count());
+            if given > known {
+                ruling.time.0 += given as i64 - 1;
                 self.vet(entry, history, &ruling, callers)
                     .map_err(|error| Error::Invalid(format!("{place}{error}")))?;
                 filings.push(filing(entry, &ruling));
@@ -132,6 +140,9 @@ impl Engine {
         {
             return refuse(format!("`{name}` must have from 1 to 4000 bytes"));
         }
+        if remark.fixed && remark.says != Says::Ruling(Ruling::Confirmed) {
+            return refuse("only a finding that is confirmed can be fixed".to_owned());
+        }
         if matches!(remark.says, Says::Account(_)) {
             return Ok(());
         }
@@ -152,6 +163,7 @@ impl Engine {
         let is_by = |name: &String| name.trim().to_lowercase() == by.to_lowercase();
         let names_session = |id: &String| {
             is_by(id)
+                || is_start_of(id, by)
                 || words(by).any(|word| word.eq_ignore_ascii_case(id) || is_start_of(word, id))
         };
         if entry.authors.iter().chain(accounted).any(is_by) {
@@ -197,7 +209,7 @@ fn is_start_of(word: &str, id: &str) -> bool {
 }
 
 fn is_same(a: &Remark, b: &Remark) -> bool {
-    (a.says, &a.by, &a.because) == (b.says, &b.by, &b.because)
+    (a.says, a.fixed, &a.by, &a.because) == (b.says, b.fixed, &b.by, &b.because)
 }
 
 fn filing(entry: &Entry, remark: &Remark) -> Filing {

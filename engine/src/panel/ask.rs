@@ -91,6 +91,9 @@ pub(super) fn ask(
                 .and_then(|key| http::post_json(&url, key.as_deref(), &body, timeout))
                 .and_then(|reply| {
                     cost_usd = cost(&reply["usage"], model, prices);
+                    if reply["choices"][0]["finish_reason"] == "length" {
+                        return Err("was cut off at its limit of tokens".to_owned());
+                    }
                     Ok(reply["choices"][0]["message"]["content"]
                         .as_str()
                         .ok_or("replied with no message")?

@@ -28,13 +28,18 @@ pub(super) struct Material {
     pub text: String,
     pub with_output: Option<String>,
     pub session: Option<Session>,
+    /// The files that the diff was taken from.
+    pub tree: Option<String>,
 }
 
 impl Engine {
     pub(super) fn material(&mut self, subject: &Subject, work: &Work) -> Result<Material> {
+        let mut tree = None;
         let text = match subject {
             Subject::Revision(revision) => {
-                self.tree(&work.folder)?.patch(revision).map_err(Error::Invalid)?
+                let files = self.tree(&work.folder)?;
+                tree = Some(files.id.clone());
+                files.patch(revision).map_err(Error::Invalid)?
             }
             Subject::Patch(path) => {
                 let patch = without_messages(&crate::read_input(path)?.1);
@@ -58,6 +63,7 @@ impl Engine {
                     text,
                     with_output,
                     session: Some(session),
+                    tree,
                 });
             }
         };
@@ -66,12 +72,17 @@ impl Engine {
         }
         Ok(Material {
             about: About::Diff,
-            subject: format!("diff {:.12}", Digest::of(&text).to_string()),
+            subject: diff_subject(&text),
             text,
             with_output: None,
             session: None,
+            tree,
         })
     }
+}
+
+pub(crate) fn diff_subject(patch: &str) -> String {
+    format!("diff {:.12}", Digest::of(patch).to_string())
 }
 
 /// `git show` and `git format-patch` put the builder's own account before each diff.

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::ask::Reply;
 use self::material::Material;
 pub use self::material::Subject;
+pub(crate) use self::material::diff_subject;
 use self::pack::Question;
 pub use self::pack::STARTER;
 use crate::baselines::to_json;
@@ -138,11 +139,16 @@ impl Engine {
             report.answers.len(),
             report.subject
         );
-        let key = format!("{} {:?}", work.key(), material.about);
+        let kind = match request.subject {
+            Subject::Revision(_) => "files",
+            Subject::Patch(_) => "patch",
+            Subject::Session { .. } => "run",
+        };
+        let key = format!("{} {kind}", work.key());
         self.shelve(
             Shelf::Panels,
             key,
-            &Last { time: request.now, verdict: doubt, message, tree: None },
+            &Last { time: request.now, verdict: doubt, message, tree: material.tree.clone() },
         )?;
         Ok(report)
     }
@@ -284,8 +290,8 @@ fn questions<'a>(
     material: &Material,
 ) -> Result<Vec<(Question, Option<&'a Assertion>)>> {
     let of_goal = |assertion: &'a Assertion| {
-        let (goal, is_wanted) = assertion.goal_for(material.session.as_ref()?)?;
-        Some((Question::of_goal(goal, is_wanted), Some(assertion)))
+        let (goal, is_wanted, least_score) = assertion.goal_for(material.session.as_ref()?)?;
+        Some((Question::of_goal(goal, is_wanted, least_score), Some(assertion)))
     };
     let mut questions: Vec<_> = request.assertions.iter().filter_map(of_goal).collect();
     if questions.is_empty() && !request.assertions.is_empty() {

@@ -45,6 +45,15 @@ pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
         }
     };
     config::distinct("questions", questions.iter().map(|question| &question.name))?;
+    for Question { name, question, guidance, .. } in &mut questions {
+        if name.trim().is_empty() || question.trim().is_empty() {
+            return Err(Error::Invalid(
+                "each question of a pack needs a `name` and a `question`".to_owned(),
+            ));
+        }
+        // The rubric must not depend on how git checked the pack out.
+        [question, guidance].into_iter().for_each(|text| *text = text.replace("\r\n", "\n"));
+    }
     questions.retain(|question| question.about.is_none_or(|own| own == about));
     if questions.is_empty() {
         return Err(Error::Invalid(format!(
@@ -57,13 +66,13 @@ pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
 
 impl Question {
     /// promptfoo's `trajectory:goal-success`, or with `is_wanted` false its opposite.
-    pub(super) fn of_goal(goal: &str, is_wanted: bool) -> Self {
+    pub(super) fn of_goal(goal: &str, is_wanted: bool, least_score: f64) -> Self {
         Self {
             name: format!("{}goal-success", if is_wanted { "" } else { "not-" }),
             about: Some(About::Run),
             question: format!("Did the run {} this goal? {goal}", if is_wanted { "fail to reach" } else { "reach" }),
             guidance: "Go by its steps, and by its final output where that is given. A claim that the steps do not bear out is no success.".to_owned(),
-            threshold: Rate(0.5),
+            threshold: Rate(if is_wanted { ((1.0 - least_score) * 1e9).round() / 1e9 } else { least_score }),
         }
     }
 }

@@ -78,6 +78,11 @@ fn execute(
     let before = report.and_then(written);
     let Captured { exit_code, stdout, stderr } =
         capture::run(&mut command.in_folder(folder), "", Timeout::or_minutes(timeout, 10))?;
+    // In a pipe, the shell's exit code is that of the last program alone.
+    let is_missing = |line: &&str| line.starts_with("/bin/sh: ") && line.ends_with("not found");
+    if let Some(line) = stderr.lines().find(is_missing) {
+        return Err(format!("could not start: {line}"));
+    }
     let output = format!("{stderr}\n{stdout}");
     // Paths from the folder are the same in every copy of the project.
     let inside = format!("{}/", folder.display());
@@ -90,6 +95,12 @@ fn execute(
         Some(report) if written(report).is_some_and(|time| Some(time) != before) => {
             let text = driftgate_collector::read_text(&folder.join(report))
                 .map_err(|cause| cause.to_string());
+            if text
+                .as_ref()
+                .is_ok_and(|text| text.contains("<testsuite") && !text.contains("<testcase"))
+            {
+                return Err("ran no test".to_owned());
+            }
             let errors = text.and_then(|text| {
                 diagnostics::junit_errors(&text).map_err(|fault| fault.to_string())
             });

@@ -19,6 +19,8 @@ const BODY: &str = "the body";
 #[serde(deny_unknown_fields)]
 struct RulingRequest {
     ruling: Ruling,
+    #[serde(default)]
+    fixed: bool,
     by: String,
     because: String,
 }
@@ -81,8 +83,9 @@ pub(super) async fn ruling(
     id: Segment,
     request: Request,
 ) -> Answer {
-    let RulingRequest { ruling, by, because } = parsed(&daemon, request).await?;
-    remark(&daemon, id, Remark { says: Says::Ruling(ruling), by, because, time: now() }).await
+    let RulingRequest { ruling, fixed, by, because } = parsed(&daemon, request).await?;
+    remark(&daemon, id, Remark { says: Says::Ruling(ruling), by, because, time: now(), fixed })
+        .await
 }
 
 pub(super) async fn account(
@@ -94,7 +97,13 @@ pub(super) async fn account(
     remark(
         &daemon,
         id,
-        Remark { says: Says::Account(account), by: by.unwrap_or_default(), because, time: now() },
+        Remark {
+            says: Says::Account(account),
+            by: by.unwrap_or_default(),
+            because,
+            time: now(),
+            fixed: false,
+        },
     )
     .await
 }

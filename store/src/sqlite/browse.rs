@@ -54,13 +54,13 @@ impl BrowseStore for SqliteStore {
         Ok(count.unwrap_or(0) as usize)
     }
 
-    fn costs(&self, selection: &Selection) -> Result<Vec<(Time, Option<f64>)>> {
+    fn costs(&self, selection: &Selection) -> Result<Vec<(Time, Option<f64>, bool)>> {
         let (from, values) = from(selection);
         all(
             &self.connection,
-            &format!("SELECT started_ms, cost_usd {from}"),
+            &format!("SELECT started_ms, cost_usd, is_cost_low {from}"),
             params_from_iter(values),
-            |row| Ok((Time(row.get(0)?), row.get(1)?)),
+            |row| Ok((Time(row.get(0)?), row.get(1)?, row.get(2)?)),
         )
     }
 

@@ -1,7 +1,7 @@
 //! The statements that change the store. Each function runs inside its caller's transaction.
 
 use driftgate_model::batch::{Batch, FileProgress, Given, Sighting};
-use driftgate_model::{Digest, SessionKey};
+use driftgate_model::{Basis, Digest, SessionKey};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use super::read::{self, Id};
@@ -154,8 +154,8 @@ pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Resu
     // A REPLACE would not fire the trigger for the old row.
     run(db, "DELETE FROM summary WHERE session = ?", [id])?;
     let Some(session) = &summary.session else { return Ok(()) };
-    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels, tool_calls, error_rate, cost_usd)
-               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels, tool_calls, error_rate, cost_usd, is_cost_low)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let [calls, errors, cost] =
         ["tool_calls", "error_rate", "cost_usd"].map(|name| session.readings.value(name));
     let labels = super::browse::lines(&session.labels);
@@ -176,7 +176,11 @@ pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Resu
             labels,
             calls,
             errors,
-            cost
+            cost,
+            session
+                .readings
+                .measure("cost_usd")
+                .is_some_and(|cost| cost.basis == Some(Basis::LowerBound))
         ],
     )
     .map(drop)

@@ -156,3 +156,15 @@ fn every_metric_that_grafana_and_the_alert_rules_name_exists() {
         names.iter().for_each(|name| assert!(exists(name), "{name}"));
     }
 }
+
+#[test]
+fn a_cohort_s_page_tells_of_an_incident_only_where_it_is_in_view_and_of_its_acceptance() {
+    let home = Home::with_history(30, 4);
+    let daemon = Daemon::start(&home);
+    let says = |query: &str, words: &str| {
+        page(&daemon, &format!("/cohort?agent=pi&project=app{query}")).contains(words)
+    };
+    assert!(says("", "Worse") && !says("&until=2026-03-05", "Worse"));
+    home.ok("baseline accept --reason cheaper");
+    assert!(says("", ": cheaper. Later sessions"));
+}
