@@ -48,10 +48,9 @@ fn what_is_printed_is_what_is_written_and_removing_it_leaves_nothing() {
             written.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" "),
             names
         );
-        assert!(
-            written.iter().all(|(_, text)| printed.contains(text.trim()))
-                && printed.contains(env!("CARGO_BIN_EXE_driftgate"))
-        );
+        let program = std::fs::canonicalize(env!("CARGO_BIN_EXE_driftgate")).unwrap();
+        assert!(written.iter().all(|(_, text)| printed.contains(text.trim())));
+        assert!(printed.contains(program.to_str().unwrap()));
         assert!(home.ok(&format!("{setup} --write")).contains("already"));
         assert_eq!(files(&home), written);
         home.ok(&format!("{setup} --remove"));
