@@ -9,8 +9,8 @@ use driftgate_model::Time;
 
 use crate::commands::{
     backtest, baseline, calibration, changes, check, compare, decisions, demo, doctor, explain,
-    findings, halt, hook, hygiene, ingest, judge, metrics, outcomes, preflight, report, route,
-    serve, sessions, setup, show, suite,
+    export, findings, halt, hook, hygiene, ingest, judge, metrics, outcomes, preflight, report,
+    route, serve, sessions, setup, show, sql, suite,
 };
 
 const AFTER_HELP: &str = "\
@@ -49,7 +49,16 @@ pub struct Cli {
 pub enum Command {
     /// Receive OpenTelemetry, follow the agents' session folders, and serve the dashboard and the API
     Serve(serve::Options),
-    /// Read session files of Pi, Claude Code and Codex into the store
+    /// Read agents' session files into the store
+    ///
+    /// Each file is recognised by its content, also inside gzip or zstd:
+    ///   logs of Claude Code, Codex, Pi, Gemini CLI and Copilot CLI
+    ///   OpenCode's database and exports
+    ///   the output of claude -p --output-format stream-json, codex exec --json and pi --mode json
+    ///   trajectories of Harbor (ATIF), SWE-agent and mini-swe-agent
+    ///   OTLP JSON, as an OpenTelemetry Collector writes it
+    ///   the gate's own events, one to a line
+    #[command(verbatim_doc_comment)]
     Ingest(ingest::Options),
     /// Say whether an agent got worse, and exit 1 if it did
     Check(check::Options),
@@ -96,6 +105,10 @@ pub enum Command {
     Show(show::Options),
     /// Show metrics by session, day, week, model, version, project or label
     Metrics(metrics::Options),
+    /// Run a read-only query over sessions, metrics, events, findings and outcomes
+    Sql(sql::Options),
+    /// Write sessions, metrics or events as Parquet, CSV or JSON Lines
+    Export(export::Options),
     /// Write the charts to one HTML file, for a CI artifact or a bug report
     Report(report::Options),
     /// Explain a metric, a detector or a loop rule, or list them all
@@ -133,7 +146,7 @@ pub enum ReportFormat {
 #[derive(Debug, Default, Clone, Args)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterOptions {
-    /// Only this agent: pi, claude-code, codex, gemini-cli, opencode, or an OTLP service name
+    /// Only this agent: pi, claude-code, codex, gemini-cli, opencode, copilot-cli, or an OTLP service name
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
     /// Only this project

@@ -63,5 +63,6 @@ pub(crate) fn complete(kept: &mut Response, other: Response) {
     kept.model = kept.model.take().or(other.model);
     kept.effort = kept.effort.take().or(other.effort);
     kept.response_id = kept.response_id.or(other.response_id);
+    kept.lone_output = kept.lone_output.max(other.lone_output);
     kept.shows_thoughts |= other.shows_thoughts;
 }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+const OPENCODE: &str = "opencode";
+
 /// The folders in which the agents keep their sessions, whether or not they exist.
 pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     let expand = |path: PathBuf| match (path.strip_prefix("~"), home) {
@@ -23,7 +25,25 @@ pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>
     let claude = or_home("CLAUDE_CONFIG_DIR", ".claude").map(|folder| folder.join("projects"));
     let codex = or_home("CODEX_HOME", ".codex");
     let codex = ["sessions", "archived_sessions"].map(|name| Some(codex.as_ref()?.join(name)));
-    [pi_sessions, claude].into_iter().chain(codex).flatten().collect()
+    let gemini = or_home("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini/tmp"));
+    let opencode = or_home("XDG_DATA_HOME", ".local/share").map(|data| data.join(OPENCODE));
+    let copilot = or_home("COPILOT_HOME", ".copilot").map(|folder| folder.join("session-state"));
+    let folders = [pi_sessions, claude].into_iter().chain(codex).chain([gemini, opencode, copilot]);
+    folders.flatten().collect()
+}
+
+/// Whether an agent's folder has its sessions at the top. OpenCode keeps whole checkouts below its own.
+pub fn is_flat(folder: &Path) -> bool {
+    folder.ends_with(OPENCODE)
+}
+
+/// The file to read when this one has changed. A database changes in its write-ahead log.
+pub fn owner(changed: PathBuf) -> PathBuf {
+    changed
+        .to_str()
+        .and_then(|path| path.strip_suffix("-wal"))
+        .map(PathBuf::from)
+        .unwrap_or(changed)
 }
 
 fn pi_session_setting(agent_folder: &Path) -> Option<PathBuf> {
@@ -47,9 +67,14 @@ pub fn files_below(
 ) -> impl Iterator<Item = Result<(PathBuf, u64), (PathBuf, io::Error)>> {
     let is_wanted = move |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        (candidates == Candidates::Every || name.contains(".jsonl")) && !has_plain_twin(path)
+        let is_log = name.contains(".jsonl")
+            || (name.starts_with("session-") && name.contains(".json"))
+            || (name.starts_with(OPENCODE) && name.ends_with(".db"));
+        (candidates == Candidates::Every || is_log) && !is_companion(path, &name)
     };
+    let is_flat = candidates == Candidates::Logs && is_flat(folder);
     WalkDir::new(folder)
+        .max_depth(if is_flat { 1 } else { usize::MAX })
         .follow_links(true)
         .sort_by_file_name()
         .into_iter()
@@ -71,10 +96,10 @@ pub fn files_below(
         })
 }
 
-/// While Codex compresses an idle file both forms exist, and only the plain one is whole.
-fn has_plain_twin(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "zst")
-        && path.with_extension("").is_file()
+/// A database has side files. While Codex compresses an idle file both forms exist, and only the plain one is whole.
+fn is_companion(path: &Path, name: &str) -> bool {
+    let main = [".zst", "-wal", "-shm"].iter().find_map(|ending| name.strip_suffix(ending));
+    main.is_some_and(|main| path.with_file_name(main).is_file())
 }
 
 #[cfg(test)]
@@ -87,6 +112,7 @@ mod tests {
             "CLAUDE_CONFIG_DIR" => Some("~/work-claude".into()),
             "PI_CODING_AGENT_DIR" => Some("/no/such/pi".into()),
             "CODEX_HOME" => Some("".into()),
+            "GEMINI_CLI_HOME" => Some("/g".into()),
             _ => None,
         };
         let expected = [
@@ -94,6 +120,9 @@ mod tests {
             "/h/work-claude/projects",
             "/h/.codex/sessions",
             "/h/.codex/archived_sessions",
+            "/g/.gemini/tmp",
+            "/h/.local/share/opencode",
+            "/h/.copilot/session-state",
         ];
         assert_eq!(agent_folders(Some(Path::new("/h")), env), expected.map(PathBuf::from));
     }

@@ -3,11 +3,29 @@
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use driftgate_model::batch::Lineage;
-use driftgate_model::event::{EventKind, Sink};
+use driftgate_model::batch::{Given, Lineage};
+use driftgate_model::event::{EventKind, Sink, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
+
+use crate::otlp::bounded;
+
+/// A [`Sink`] for files, some of which hold what is otherwise sent to the daemon.
+pub trait FileSink: Sink {
+    /// Like [`Sink::part_of`], but overrules it.
+    fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
+    /// Takes a project and labels that the file states outright.
+    fn give(&mut self, session: &SessionKey, given: &Given);
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Origin<'a> {
+    /// `None` for a pipe.
+    pub path: Option<&'a Path>,
+    /// When the file was last written, or the pipe was read.
+    pub written: Time,
+}
 
 /// What the emitter carries from one line to the next.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -21,10 +39,11 @@ pub(crate) struct Position {
 }
 
 pub(crate) struct Emitter<'a> {
-    sink: &'a mut dyn Sink,
+    pub sink: &'a mut dyn FileSink,
     position: &'a mut Position,
     /// `None` for standard input.
     pub path: Option<&'a Path>,
+    pub written: Time,
     /// These three hold for the current record only.
     pub thread: Option<String>,
     pub node: Option<Digest>,
@@ -32,8 +51,9 @@ pub(crate) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(sink: &'a mut dyn Sink, position: &'a mut Position, path: Option<&'a Path>) -> Self {
-        Self { sink, position, path, thread: None, node: None, echo: false }
+    pub fn new(sink: &'a mut dyn FileSink, position: &'a mut Position, origin: Origin<'a>) -> Self {
+        let Origin { path, written } = origin;
+        Self { sink, position, path, written, thread: None, node: None, echo: false }
     }
 
     pub fn session(&self) -> Option<&SessionKey> {
@@ -42,9 +62,10 @@ impl<'a> Emitter<'a> {
 
     /// Makes this the session that later events belong to. Returns whether it is a change.
     pub fn enter(&mut self, agent: &str, id: &str) -> bool {
-        let changed = self.session().is_none_or(|key| key.id != id);
+        let changed =
+            self.session().is_none_or(|key| key.id != bounded(id) || key.agent != bounded(agent));
         if changed {
-            let session = Some(SessionKey::new(agent, id));
+            let session = Some(SessionKey::new(bounded(agent), bounded(id)));
             *self.position = Position { session, ..Position::default() };
         }
         changed
@@ -59,17 +80,32 @@ impl<'a> Emitter<'a> {
 
     /// Moves the clock to a record's time.
     pub fn at(&mut self, timestamp: Option<&str>) {
+        self.at_time(timestamp.and_then(Time::parse));
+    }
+
+    pub fn at_time(&mut self, time: Option<Time>) {
         const DAY_MS: i64 = 86_400_000;
         let clock = self.position.clock_ms;
         // One line from the future would keep its session running, and so unjudged, for ever.
         let is_stray = |time: &Time| {
             let tomorrow =
                 || UNIX_EPOCH.elapsed().map_or(i64::MAX, |now| now.as_millis() as i64 + DAY_MS);
-            clock != 0 && time.0 > clock + DAY_MS && time.0 > tomorrow()
+            clock != 0 && time.0 > clock.saturating_add(DAY_MS) && time.0 > tomorrow()
         };
-        if let Some(time) = timestamp.and_then(Time::parse).filter(|time| !is_stray(time)) {
+        if let Some(time) = time.filter(|time| time.is_real() && !is_stray(time)) {
             self.position.clock_ms = self.position.clock_ms.max(time.0);
         }
+    }
+
+    /// Sets the clock and the count afresh, for a record that must get the same stamps whatever was read before it.
+    pub fn restart(&mut self, time: Option<Time>, seq: u64) {
+        (self.position.clock_ms, self.position.seq) = (0, seq);
+        self.at_time(time);
+    }
+
+    /// Dates by the file itself whatever has no time of its own.
+    pub fn date_by_file(&mut self) {
+        self.position.opened_ms = self.written.0;
     }
 
     /// Notes a header's time. It leaves the clock alone, as a fork's header is newer than its lines.
@@ -94,6 +130,14 @@ impl<'a> Emitter<'a> {
         self.emit(id, EventKind::Fact(fact));
     }
 
+    pub fn call(&mut self, id: Digest, call: ToolCall<'_>) {
+        self.emit(id.and("call"), EventKind::Call(call));
+    }
+
+    pub fn result(&mut self, id: Digest, result: ToolResult<'_>) {
+        self.emit(id.and("result"), EventKind::Result(result));
+    }
+
     pub fn context(&mut self, context: Context) {
         let id = [&self.thread, &context.cwd, &context.agent_version]
             .iter()
@@ -114,7 +158,7 @@ impl<'a> Emitter<'a> {
 
     pub fn part_of(&mut self, parent_id: &str) {
         if let Some(session) = &self.position.session {
-            self.sink.part_of(session, &SessionKey::new(&session.agent, parent_id));
+            self.sink.part_of(session, &SessionKey::new(&session.agent, bounded(parent_id)));
         }
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 /// A string that borrows from the line unless it holds escapes. A bare `Cow` in an `Option` never does.
 #[derive(Debug, Default, Deserialize)]
@@ -22,6 +23,11 @@ impl Deref for Str<'_> {
 
 pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
     text.as_deref().filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+/// A string's content, or any other value as it is written.
+pub(crate) fn text_of(value: &RawValue) -> Cow<'_, str> {
+    serde_json::from_str::<Str<'_>>(value.get()).map_or(value.get().into(), |text| text.0)
 }
 
 /// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
@@ -144,13 +150,17 @@ pub(crate) fn leading_number(text: &str) -> Option<i32> {
 
 /// Says what is wrong with some JSON.
 pub(crate) fn describe(error: &serde_json::Error) -> String {
-    // serde quotes the offending value, which may be a prompt or a secret.
-    let text = error.to_string();
-    let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
     let place = match error.line() {
         0 | 1 => format!("column {}", error.column()),
         line => format!("line {line}, column {}", error.column()),
     };
+    describe_at(error, &place)
+}
+
+pub(crate) fn describe_at(error: &serde_json::Error, place: &str) -> String {
+    // serde quotes the offending value, which may be a prompt or a secret.
+    let text = error.to_string();
+    let text = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
     match (error.is_data(), text.rsplit_once(", expected ")) {
         (true, Some((_, expected))) => {
             let expected = match expected {

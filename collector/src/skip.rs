@@ -7,6 +7,8 @@ use serde::Serialize;
 pub enum SkipReason {
     BrokenLine,
     LongLine,
+    /// Past a limit on size or nesting.
+    TooLarge,
     UnfinishedLine,
     UnknownFormat,
     UnreadableFile,
@@ -15,13 +17,21 @@ pub enum SkipReason {
 /// A line that could not be read. It costs nothing but itself.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LineFault {
-    pub line: u64,
+    /// `None` in a database.
+    pub line: Option<u64>,
     pub reason: SkipReason,
     pub cause: String,
 }
 
 impl LineFault {
-    pub(crate) fn broken(line: u64, error: &serde_json::Error) -> Self {
-        Self { line, reason: SkipReason::BrokenLine, cause: crate::json::describe(error) }
+    pub(crate) fn new(line: u64, reason: SkipReason, cause: impl ToString) -> Self {
+        Self { line: Some(line), reason, cause: cause.to_string() }
+    }
+
+    /// For an error in JSON that starts on `first_line`.
+    pub(crate) fn broken(first_line: u64, error: &serde_json::Error) -> Self {
+        let line = first_line + error.line().saturating_sub(1) as u64;
+        let place = format!("column {}", error.column());
+        Self::new(line, SkipReason::BrokenLine, crate::json::describe_at(error, &place))
     }
 }

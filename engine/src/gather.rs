@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use driftgate_analysis::merge::merge;
 use driftgate_analysis::reduce::Reducer;
-use driftgate_collector::{instructions, repository};
-use driftgate_model::batch::{Lineage, Part};
+use driftgate_collector::{FileSink, instructions, repository};
+use driftgate_model::batch::{Given, Lineage, Part};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::fact::{Context, Fact, FactKind};
 use driftgate_model::{Agent, Digest, SessionKey, Time};
@@ -43,11 +43,6 @@ impl<'a> Gatherer<'a> {
             Part { facts: merge(part.facts), ..part }
         };
         self.parts.drain(..).map(finish).collect()
-    }
-
-    pub fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey) {
-        let part = self.part(session);
-        (part.part_of, part.moves) = (Some(parent.clone()), true);
     }
 
     fn part(&mut self, session: &SessionKey) -> &mut Part {
@@ -89,6 +84,19 @@ impl Sink for Gatherer<'_> {
         if !part.moves {
             part.part_of = Some(parent.clone());
         }
+    }
+}
+
+impl FileSink for Gatherer<'_> {
+    fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey) {
+        let part = self.part(session);
+        (part.part_of, part.moves) = (Some(parent.clone()), true);
+    }
+
+    fn give(&mut self, session: &SessionKey, given: &Given) {
+        let known = &mut self.part(session).given;
+        known.project = given.project.clone().or(known.project.take());
+        known.labels.extend(given.labels.clone());
     }
 }
 

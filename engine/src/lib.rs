@@ -26,6 +26,7 @@ mod refresh;
 pub mod rollup;
 pub mod route;
 pub mod suite;
+pub mod tables;
 pub mod view;
 
 use std::path::{Path, PathBuf};
@@ -52,6 +53,8 @@ pub enum Error {
     Store(#[from] driftgate_store::Error),
     #[error(transparent)]
     Frames(#[from] driftgate_frames::Error),
+    #[error("{0}; `driftgate sql` with no query lists the views")]
+    Query(#[from] driftgate_store::QueryError),
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: std::io::Error },
     #[error("{}:{line}: {message}", path.display())]

@@ -1,6 +1,7 @@
 //! Turns OTLP requests into batches, and stores them.
 
 use driftgate_analysis::reduce::Reducer;
+use driftgate_collector::FileSink as _;
 use driftgate_collector::otlp::{self, ResourceSink, ResourceSummary};
 pub use driftgate_collector::otlp::{Encoding, Error, Receipt};
 use driftgate_model::batch::{Batch, Lineage, Sighting, Signal, Source};

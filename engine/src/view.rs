@@ -149,6 +149,8 @@ pub enum What<'a> {
     ModelCall {
         model: Option<&'a str>,
         input_tokens: Option<u64>,
+        cache_read_tokens: Option<u64>,
+        cache_write_tokens: Option<u64>,
         output_tokens: Option<u64>,
         cost_usd: Option<Number>,
     },
@@ -198,7 +200,13 @@ fn step(step: &Step) -> Option<StepView<'_>> {
         StepKind::ModelCall(call) => What::ModelCall {
             model: call.response.model.as_deref(),
             input_tokens: call.response.usage.map(|usage| usage.input),
-            output_tokens: call.response.usage.map(|usage| usage.output),
+            cache_read_tokens: call.response.usage.map(|usage| usage.cache_read),
+            cache_write_tokens: call.response.usage.map(|usage| usage.cache_write),
+            output_tokens: call
+                .response
+                .usage
+                .map(|usage| usage.output)
+                .or(call.response.lone_output),
             cost_usd: call.cost_usd.map(Number),
         },
         StepKind::Message { unverified_pass, .. } => {

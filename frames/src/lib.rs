@@ -1,10 +1,14 @@
-//! Rolls sessions' measures up by group. This is the only crate that uses polars.
+//! Rolls sessions' measures up by group, and writes Parquet. This is the only crate that uses polars.
+
+mod parquet;
 
 use driftgate_model::{Basis, Measure};
 use polars::prelude::{Column, DataFrame, PolarsError};
 
+pub use self::parquet::ParquetWriter;
+
 #[derive(Debug, thiserror::Error)]
-#[error("the roll-up failed: {0}")]
+#[error("{0}")]
 pub struct Error(String);
 
 impl From<PolarsError> for Error {

@@ -31,6 +31,10 @@ pub enum Source {
     Otlp,
     /// Hooks and the gate API.
     Gate,
+    /// What an agent printed as it ran. It counts only where the others show less of the run.
+    Stream,
+    /// A trajectory in Harbor's format, which is mostly converted from a log. It gives way as a stream does.
+    Atif,
 }
 
 impl Source {
@@ -40,11 +44,15 @@ impl Source {
             Self::File => "file",
             Self::Otlp => "otlp",
             Self::Gate => "gate",
+            Self::Stream => "stream",
+            Self::Atif => "atif",
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        [Self::File, Self::Otlp, Self::Gate].into_iter().find(|source| source.name() == name)
+        [Self::File, Self::Otlp, Self::Gate, Self::Stream, Self::Atif]
+            .into_iter()
+            .find(|source| source.name() == name)
     }
 }
 
@@ -95,6 +103,8 @@ pub struct Part {
     pub lineage: Vec<Lineage>,
     /// Drop what the batch's file gave this session before.
     pub replaces: bool,
+    /// What the source says of this session alone. The batch's outranks it.
+    pub given: Given,
 }
 
 impl Part {
@@ -106,6 +116,7 @@ impl Part {
             facts: Vec::new(),
             lineage: Vec::new(),
             replaces: false,
+            given: Given::default(),
         }
     }
 }

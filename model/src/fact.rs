@@ -111,11 +111,20 @@ pub struct Records {
     pub interrupts: bool,
     pub stop_hooks: bool,
     pub thinking: bool,
+    /// It has no times, and is dated by its file.
+    #[serde(default)]
+    pub undated: bool,
 }
 
 impl Records {
-    pub const ALL: Self =
-        Self { prompts: true, messages: true, interrupts: true, stop_hooks: true, thinking: true };
+    pub const ALL: Self = Self {
+        prompts: true,
+        messages: true,
+        interrupts: true,
+        stop_hooks: true,
+        thinking: true,
+        undated: false,
+    };
 
     #[must_use]
     pub fn union(self, other: Self) -> Self {
@@ -125,6 +134,7 @@ impl Records {
             interrupts: self.interrupts || other.interrupts,
             stop_hooks: self.stop_hooks || other.stop_hooks,
             thinking: self.thinking || other.thinking,
+            undated: self.undated || other.undated,
         }
     }
 }
@@ -147,6 +157,9 @@ pub struct Response {
     pub response_id: Option<Digest>,
     /// The sender had the usage, but dropped it to stay within a limit.
     pub usage_dropped: bool,
+    /// Its output tokens, where the source gives no other count for a single response.
+    #[serde(default)]
+    pub lone_output: Option<u64>,
 }
 
 /// Token counts. `input`, `cache_read` and `cache_write` do not overlap.
@@ -365,7 +378,7 @@ pub struct CostReport {
     pub input_tokens: u64,
 }
 
-/// One point of an OTLP metric. The points of one series are running totals, so the largest counts.
+/// One point of an OTLP metric, or a total that a log ends with. The points of one series are running totals, so the largest counts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub series: Digest,

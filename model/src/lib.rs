@@ -12,6 +12,7 @@ pub mod outcome;
 pub mod path;
 mod reading;
 mod session;
+pub mod table;
 pub mod text;
 mod time;
 

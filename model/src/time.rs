@@ -18,6 +18,11 @@ impl Time {
         text.parse::<Timestamp>().ok().map(Self::from)
     }
 
+    /// Whether it is a date that can be written, which a number from a log need not be.
+    pub fn is_real(self) -> bool {
+        Timestamp::from_millisecond(self.0).is_ok()
+    }
+
     pub fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::UNIX_EPOCH)
     }

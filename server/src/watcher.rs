@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use driftgate_engine::Engine;
-use driftgate_engine::ingest::{Inputs, Request, SkipReason};
+use driftgate_engine::ingest::{Inputs, Request, SkipReason, is_flat, owner};
 use driftgate_model::batch::Given;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
@@ -73,7 +73,12 @@ impl Watcher {
             let appeared = self.follow_folders(&mut notifier, hinted.as_ref());
             let paths: Vec<PathBuf> =
                 match hinted.filter(|_| !appeared && Instant::now() < next_scan) {
-                    Some(paths) => paths.into_iter().collect(),
+                    // A folder that has appeared inside a flat one holds no sessions.
+                    Some(paths) => paths
+                        .into_iter()
+                        .filter(|path| !(path.parent().is_some_and(is_flat) && path.is_dir()))
+                        .map(owner)
+                        .collect(),
                     None => {
                         let is_polling =
                             self.folders.iter().any(|folder| folder.state == FolderState::Polled);
@@ -111,9 +116,11 @@ impl Watcher {
             } else if may_be_new {
                 let watching = notifier.as_mut().map_err(|error| error.to_string());
                 let watching = watching.and_then(|notifier| {
-                    notifier
-                        .watch(path, RecursiveMode::Recursive)
-                        .map_err(|error| error.to_string())
+                    let mode = match is_flat(path) {
+                        true => RecursiveMode::NonRecursive,
+                        false => RecursiveMode::Recursive,
+                    };
+                    notifier.watch(path, mode).map_err(|error| error.to_string())
                 });
                 match &watching {
                     Ok(()) if *state == FolderState::Watched => {}

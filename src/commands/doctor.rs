@@ -108,6 +108,8 @@ fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> R
 fn write_coverage(out: &mut dyn Write, coverage: &Coverage) -> Result<()> {
     let name = |source: &Source| match (source, &coverage.dialect) {
         (Source::File, _) => "session files".to_owned(),
+        (Source::Stream, _) => "printed streams".to_owned(),
+        (Source::Atif, _) => "ATIF trajectories".to_owned(),
         (Source::Gate, _) => "the gate".to_owned(),
         (Source::Otlp, Some(dialect)) => format!("OTLP ({dialect})"),
         (Source::Otlp, None) => "OTLP metrics".to_owned(),

@@ -86,11 +86,11 @@ pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
     if report.files_read + report.files_unchanged == 0 && fatal.is_empty() {
         let places: Vec<String> =
             request.inputs.paths().iter().map(|path| path.display().to_string()).collect();
-        let places = text::list(places.iter().map(String::as_str), 6);
+        let places = text::list(places.iter().map(String::as_str), 8);
         match (&request.inputs, report.skipped.get(&SkipReason::UnknownFormat)) {
             (Inputs::AgentFolders(_), _) => {
                 bail!(
-                    "found no session files of Pi, Claude Code or Codex in {places}; if yours are elsewhere, name their folder"
+                    "found no session files in {places}; if yours are elsewhere, name their folder"
                 )
             }
             (_, Some(files)) => {
@@ -137,6 +137,7 @@ pub fn write_summary(out: &mut dyn Write, report: &Report) -> Result<()> {
         let (noun, remark) = match reason {
             SkipReason::BrokenLine => ("broken line", ""),
             SkipReason::LongLine => ("overlong line", ""),
+            SkipReason::TooLarge => ("record", " past a limit"),
             SkipReason::UnfinishedLine => {
                 ("half-written line", ", which a later ingest reads once finished")
             }

@@ -10,6 +10,7 @@ pub mod decisions;
 pub mod demo;
 pub mod doctor;
 pub mod explain;
+pub mod export;
 pub mod findings;
 pub mod halt;
 pub mod hook;
@@ -27,6 +28,7 @@ pub mod serve;
 pub mod sessions;
 pub mod setup;
 pub mod show;
+pub mod sql;
 pub mod suite;
 
 use std::io::Write;
@@ -59,6 +61,8 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Sessions(options) => sessions::run(options, &context()?, out),
         Command::Show(options) => show::run(&options, &context()?, out),
         Command::Metrics(options) => metrics::run(options, &context()?, out),
+        Command::Sql(options) => sql::run(options, &context()?, out),
+        Command::Export(options) => export::run(options, &context()?, out),
         Command::Explain(options) => explain::run(&options, &context()?, out),
         Command::Setup(options) => setup::run(options, &context()?, out),
         #[cfg(unix)]

@@ -24,6 +24,11 @@ impl Stdout {
     pub fn new() -> Self {
         Self(BufWriter::new(anstream::stdout()))
     }
+
+    /// For bytes that are not text.
+    pub fn raw() -> Self {
+        Self(BufWriter::new(AutoStream::always_ansi(io::stdout())))
+    }
 }
 
 fn unless_closed<T>(result: io::Result<T>, otherwise: T) -> io::Result<T> {
@@ -53,12 +58,35 @@ pub fn csv<'a>(
     header: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = Vec<String>>,
 ) -> Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
-    writer.write_record(header)?;
-    for row in rows {
-        writer.write_record(row.iter().map(|cell| inert(cell)))?;
+    let mut writer = Csv::new(out, header)?;
+    rows.into_iter().try_for_each(|row| writer.row(row))?;
+    writer.finish()
+}
+
+/// All CSV goes through this, so that no cell is a formula.
+pub struct Csv<'w>(csv::Writer<&'w mut dyn Write>);
+
+impl<'w> Csv<'w> {
+    pub fn new<'a>(
+        out: &'w mut dyn Write,
+        header: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Self> {
+        let mut writer = Self(csv::Writer::from_writer(out));
+        writer.row(header).map(|()| writer)
     }
-    Ok(writer.flush()?)
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        Ok(self.0.write_record(cells.into_iter().map(|cell| inert(cell.as_ref())))?)
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.0.flush()?)
+    }
+}
+
+/// A list or an object stays JSON.
+pub fn csv_value(value: &Value) -> String {
+    if value.is_array() || value.is_object() { value.to_string() } else { csv_cell(value) }
 }
 
 /// The columns are fields of the rows' JSON, so that the two cannot disagree.

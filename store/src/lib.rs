@@ -5,6 +5,7 @@ mod codec;
 mod gate;
 mod judging;
 mod outcomes;
+mod scratch;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ pub use browse::{BrowseStore, Order, Selection, Slice};
 pub use gate::GateStore;
 pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
 pub use outcomes::OutcomeStore;
+pub use scratch::{QueryError, Scratch};
 pub use sqlite::SqliteStore;
 
 pub type Result<T> = std::result::Result<T, Error>;

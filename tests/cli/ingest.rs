@@ -73,7 +73,7 @@ fn bad_input_gets_an_error_that_names_it() {
     assert!(home.error("ingest other").contains("only 1 file of no known format"));
     assert_eq!(
         home.error("ingest good other/notes.md"),
-        "error: other/notes.md: not a session file (JSON Lines) of Pi, Claude Code or Codex\n"
+        "error: other/notes.md: not a session file of any known format; `driftgate ingest --help` lists them\n"
     );
     assert_eq!(home.json("sessions")[0]["id"], "a-000");
     assert!(home.error("ingest good --label task").contains("KEY=VALUE"));

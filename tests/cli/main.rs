@@ -23,8 +23,10 @@ mod report;
 mod route;
 #[cfg(unix)]
 mod run;
+mod secrets;
 mod serve;
 mod setup;
 #[cfg(unix)]
 mod suite;
 mod support;
+mod tables;

@@ -8,6 +8,8 @@ use driftgate_model::Time;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+pub const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
+
 pub struct Home(TempDir);
 
 #[derive(Debug)]
@@ -27,6 +29,13 @@ impl Home {
         let home = Self::new();
         home.write_history("app", healthy, careless);
         home.ok("ingest logs");
+        home
+    }
+
+    /// A home with one short run in its store, as each format tells it.
+    pub fn with_samples() -> Self {
+        let home = Self::new();
+        assert_eq!(home.finish(home.command("ingest").arg(SAMPLES)).err, "");
         home
     }
 

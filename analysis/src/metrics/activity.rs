@@ -63,7 +63,7 @@ pub const DURATION_S: Metric = Metric {
     unit: Unit::Seconds,
     measure: |run| {
         let duration = run.trajectory.ended_at.since(run.trajectory.started_at);
-        if duration.is_zero() {
+        if duration.is_zero() || run.trajectory.records().undated {
             Err(Gap::NoTimes)
         } else {
             Ok(Measure::total(duration.as_secs_f64()))

@@ -47,6 +47,7 @@ fn cost(run: &Run<'_>) -> Reading {
     };
     match cost_of_responses(run) {
         cost if totals.is_empty() => cost,
+        _ if run.trajectory.totals_are_fuller() => by_totals().map(Measure::total),
         Ok(cost) if run.trajectory.model_calls().next().is_some() => Ok(cost),
         _ => by_totals().map(Measure::total),
     }

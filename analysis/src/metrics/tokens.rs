@@ -75,7 +75,12 @@ pub const PROMPT_COMPLETION_RATIO: Metric = Metric {
 };
 
 fn output(run: &Run<'_>) -> Reading {
-    Ok(sum(run, |usage| usage.output)?.on(output_basis(run)))
+    let lone = |gap: Gap| {
+        let counts = run.trajectory.model_calls().map(|call| call.response.lone_output);
+        let total = counts.map(|count| Some(count? as f64)).reduce(|a, b| Some(a? + b?));
+        total.flatten().map(Measure::total).ok_or(gap)
+    };
+    Ok(sum(run, |usage| usage.output).or_else(lone)?.on(output_basis(run)))
 }
 
 fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
@@ -83,12 +88,12 @@ fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
     Ok(Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64)))
 }
 
-/// The usage of every response, or failing that the totals from OTLP metrics.
+/// The usage of every response, or failing that the totals.
 fn usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
     let totals: Option<Vec<Usage>> =
         run.trajectory.totals.iter().map(|total| total.usage).collect();
     match (response_usages(run), totals.filter(|totals| !totals.is_empty())) {
-        (Ok(usages), _) if !usages.is_empty() => Ok(usages),
+        (Ok(usages), _) if !usages.is_empty() && !run.trajectory.totals_are_fuller() => Ok(usages),
         (_, Some(totals)) => Ok(totals),
         (Ok(_), None) if !run.trajectory.totals.is_empty() => Err(Gap::NoUsage),
         (usages, None) => usages,
@@ -126,5 +131,5 @@ pub(super) fn output_basis(run: &Run<'_>) -> Option<Basis> {
     let main: Vec<_> = run.trajectory.main_thread().filter_map(|step| step.model_call()).collect();
     let calls = if main.is_empty() { run.trajectory.model_calls().collect() } else { main };
     let partial = calls.iter().filter(|call| call.response.partial).count();
-    (2 * partial > calls.len()).then_some(Basis::LowerBound)
+    (2 * partial > calls.len() && !run.trajectory.totals_are_fuller()).then_some(Basis::LowerBound)
 }

@@ -21,9 +21,11 @@ const PATHS: [&str; 11] = [
     "paths",
     "file_paths",
 ];
-const COMMANDS: [&str; 4] = ["command", "cmd", "commandLine", "command_line"];
+const COMMANDS: [&str; 5] = ["command", "cmd", "commandLine", "command_line", "keystrokes"];
 /// Arguments that say why a call is made or how its output is fetched, but not what it does.
-const ASIDES: [&str; 8] = [
+const ASIDES: [&str; 10] = [
+    "duration",
+    "initial_wait",
     "instruction",
     "description",
     "justification",

@@ -10,7 +10,8 @@ pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
 
 fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
     Some(match tool {
-        "read" | "Read" | "NotebookRead" | "view_image" => ToolClass::Read,
+        "read" | "Read" | "NotebookRead" | "view_image" | "read_many_files" => ToolClass::Read,
+        "create" if !fields.paths().is_empty() => ToolClass::Write,
         "grep_search"
         | "search_file_content"
         | "list_directory"
@@ -28,16 +29,24 @@ fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
         }
         "write" | "Write" => ToolClass::Write,
         "exec" | "codemode" if fields.script().is_some() => ToolClass::Script,
-        "bash" | "Bash" | "PowerShell" | "shell" | "shell_command" | "exec_command" | "exec"
-        | "local_shell" | "container.exec" => ToolClass::Shell,
-        "write_stdin" | "wait" | "wait_agent" | "BashOutput" | "TaskOutput" | "AgentOutputTool" => {
-            ToolClass::Poll
-        }
-        "subagent" | "task" | "Task" | "Agent" | "Workflow" | "spawn_agent" => ToolClass::Delegate,
+        "bash" | "Bash" | "PowerShell" | "powershell" | "shell" | "shell_command"
+        | "exec_command" | "exec" | "local_shell" | "container.exec" => ToolClass::Shell,
+        "read_bash" | "write_bash" | "read_powershell" | "read_agent" | "write_stdin" | "wait"
+        | "wait_agent" | "BashOutput" | "TaskOutput" | "AgentOutputTool" => ToolClass::Poll,
+        "delegate_to_agent"
+        | "invoke_agent"
+        | "codebase_investigator"
+        | "subagent"
+        | "task"
+        | "Task"
+        | "Agent"
+        | "Workflow"
+        | "spawn_agent" => ToolClass::Delegate,
         "WebFetch" | "WebSearch" | "web_search" => ToolClass::Web,
-        "todowrite" | "todoread" | "skill" | "TodoWrite" | "TodoRead" | "TaskCreate"
-        | "TaskUpdate" | "TaskList" | "TaskGet" | "ToolSearch" | "Skill" | "EnterPlanMode"
-        | "ExitPlanMode" | "AskUserQuestion" | "update_plan" | "tool_search"
+        "report_intent" | "stop_bash" | "list_bash" | "question" | "ask_user" | "submit"
+        | "mark_task_complete" | "todowrite" | "todoread" | "skill" | "TodoWrite" | "TodoRead"
+        | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "ToolSearch" | "Skill"
+        | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "update_plan" | "tool_search"
         | "request_user_input" => ToolClass::Bookkeeping,
         _ => return None,
     })

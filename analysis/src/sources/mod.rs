@@ -1,6 +1,7 @@
 //! Makes one account of a run out of all the sources that tell of it.
 
 mod gate;
+mod retold;
 
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
@@ -19,11 +20,13 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
         by_source.entry(chunk.source).or_default().append(&mut chunk.facts);
     }
     let told = by_source.remove(&Source::Gate);
-    let logged = by_source
-        .into_values()
-        .map(|facts| fold_nested_spans(merge(facts)))
-        .reduce(fill)
-        .unwrap_or_default();
+    let mut account = |source| by_source.remove(&source).map(merge);
+    let retold = [account(Source::Stream), account(Source::Atif)];
+    let [file, otlp] = [Source::File, Source::Otlp].map(|of| account(of).map(fold_nested_spans));
+    let logged = match retold::fullest(retold, [&file, &otlp]) {
+        Some(retold) => retold::with_telemetry(retold, otlp),
+        None => file.into_iter().chain(otlp).reduce(fill).unwrap_or_default(),
+    };
     match told {
         Some(told) => gate::add(logged, merge(told)),
         None => logged,

@@ -89,6 +89,9 @@ pub(super) fn assemble(
     }
     trajectory.contexts.append(&mut subagent_contexts);
     trajectory.totals = totals::totals(tallies, prices);
+    if !totals::cover(&trajectory.totals, &trajectory.steps) {
+        trajectory.totals.clear();
+    }
     drop_wrappers(&mut trajectory.steps);
     trajectory
 }

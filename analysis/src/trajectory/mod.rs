@@ -143,6 +143,14 @@ impl Trajectory {
         self.steps.iter().filter_map(Step::model_call)
     }
 
+    /// Whether the totals have what the responses were logged too early for.
+    pub fn totals_are_fuller(&self) -> bool {
+        !self.totals.is_empty()
+            && self.inherited_steps == 0
+            && self.totals.iter().all(|total| total.usage.is_some())
+            && self.model_calls().any(|call| call.response.partial)
+    }
+
     /// The main agent's steps.
     pub fn main_thread(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.steps.iter().filter(|step| step.thread.is_none())

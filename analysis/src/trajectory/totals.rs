@@ -1,10 +1,11 @@
-//! Sums OTLP metrics, for a session whose spans and events give no tokens or cost.
+//! Sums OTLP metrics and closing totals, for a session whose responses give no whole tokens or cost.
 
 use std::collections::BTreeMap;
 
 use driftgate_model::Digest;
 use driftgate_model::fact::{Tally, TallyOf, Usage};
 
+use super::Step;
 use crate::prices::Prices;
 
 /// What one model used over a whole session.
@@ -32,6 +33,18 @@ pub(super) fn totals(tallies: Vec<Tally>, prices: &Prices) -> Vec<Total> {
         Total { model, usage, cost_usd }
     };
     models.into_iter().map(total).collect()
+}
+
+/// Totals lag behind a session that went on after them, and would then pass for all of it.
+pub(super) fn cover(totals: &[Total], steps: &[Step]) -> bool {
+    let responses = || steps.iter().filter_map(Step::model_call).map(|call| &call.response);
+    let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
+    let usages = || totals.iter().filter_map(|total| total.usage);
+    let input = sum(&mut responses().filter_map(|response| Some(response.usage?.all_input())));
+    let output = sum(&mut responses().filter_map(|response| response.lone_output));
+    usages().next().is_none()
+        || (sum(&mut usages().map(|usage| usage.all_input())) >= input
+            && sum(&mut usages().map(|usage| usage.output)) >= output)
 }
 
 fn usage(sum: impl Fn(TallyOf) -> Option<u64>) -> Option<Usage> {

@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
-use driftgate_model::{Digest, Labels, Time, path};
+use driftgate_model::{Digest, Labels, SessionKey, Time, path};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::payload::text;
 use super::writer::Writer;
 use super::{Emit, Envelope, Error};
-use crate::json::Str;
+use crate::json::{Str, text_of};
 use crate::otlp::bounded;
 
 /// A session's clock never goes back, so one stray time would hold it in the future.
@@ -21,7 +20,7 @@ const MOST_AHEAD: Duration = Duration::from_secs(24 * 3600);
 const MOST_LABELS: usize = 32;
 
 #[derive(Deserialize)]
-struct Request<'a> {
+pub(crate) struct Request<'a> {
     #[serde(borrow)]
     session_id: Str<'a>,
     agent: Option<Str<'a>>,
@@ -53,10 +52,40 @@ struct Event<'a> {
     reasoning_tokens: Option<u64>,
 }
 
-pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
-    let Request { session_id, agent, project, labels, event } = serde_json::from_str(body)?;
-    let agent = agent.as_deref().filter(|agent| !agent.is_empty()).unwrap_or("custom");
-    let mut out = Writer::new(agent, &session_id, now, emit)?;
+impl Request<'_> {
+    pub fn session(&self) -> SessionKey {
+        let agent = self.agent.as_deref().filter(|agent| !agent.is_empty()).unwrap_or("custom");
+        SessionKey::new(bounded(agent), bounded(&self.session_id))
+    }
+
+    pub fn is_undated(&self) -> bool {
+        self.event.time.is_none()
+    }
+
+    /// The same however the request is spaced.
+    pub fn digest(&self) -> Digest {
+        let event = &self.event;
+        let id = event.call_id.map(RawValue::get);
+        let parts = [Some(&*event.kind), event.time.as_deref(), event.tool.as_deref(), id];
+        parts.iter().fold(Digest::of(&*self.session_id), |all, part| all.and(part.unwrap_or("")))
+    }
+
+    /// For a request in a file, `logged` is its time and its identity, where it has neither of its own.
+    pub fn read(
+        self,
+        now: Timestamp,
+        logged: Option<(Time, Digest)>,
+        emit: Emit<'_>,
+    ) -> Result<Envelope, Error> {
+        let session = self.session();
+        let mut out = Writer::new(&session.agent, &session.id, now, emit)?;
+        (out.time, out.occasion) = logged.unwrap_or((out.time, out.occasion));
+        read(self, now.into(), out)
+    }
+}
+
+fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope, Error> {
+    let Request { project, labels, event, .. } = request;
     match project.as_deref().filter(|project| !project.is_empty()) {
         Some(folder) if path::is_absolute(&path::resolve(folder, None)) => {
             out.envelope.context.cwd = Some(folder.to_owned())
@@ -75,12 +104,12 @@ pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelop
     if let Some(time) = &event.time {
         let time = Time::parse(time)
             .ok_or_else(|| fault("`time` must be RFC 3339, such as 2026-03-01T14:00:00Z"))?;
-        if time.since(out.time) > MOST_AHEAD {
+        if time.since(now) > MOST_AHEAD {
             return Err(fault("`time` is more than a day in the future"));
         }
         (out.time, out.round) = (time, Digest(time.0 as u64));
     }
-    let id = event.call_id.map(text);
+    let id = event.call_id.map(text_of);
     let id = id.as_deref().filter(|id| !id.is_empty());
     let call_id = Writer::call_id(id, "", None);
     match &*event.kind {
@@ -93,7 +122,7 @@ pub(super) fn read(body: &str, now: Timestamp, emit: Emit<'_>) -> Result<Envelop
         "tool_call" => {
             let tool = event.tool.as_deref().ok_or_else(|| fault("a tool_call needs `tool`"))?;
             // Models write arguments as JSON inside a string.
-            let written = event.arguments.map(text);
+            let written = event.arguments.map(text_of);
             let arguments = match written.as_deref() {
                 Some(json) if json.trim_start().starts_with('{') => Arguments::Json(json),
                 Some(text) => Arguments::Text(text),
@@ -144,6 +173,6 @@ fn read_result(event: &Event<'_>, call_id: Digest, out: &mut Writer<'_>) {
         };
         return out.fact(out.occasion, FactKind::Result(result));
     }
-    let output = event.output.or(error.filter(|error| error.get() != "true")).map(text);
+    let output = event.output.or(error.filter(|error| error.get() != "true")).map(text_of);
     out.result(ToolResult { call_id, status, exit_code, output: output.as_deref() });
 }

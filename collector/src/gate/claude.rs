@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::Error;
-use super::payload::{Payload, text};
+use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::claude::{is_typed, result};
 use crate::json::Str;
+use crate::json::text_of;
 
 #[derive(Deserialize)]
 struct Finished<'a> {
@@ -65,7 +66,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             out.result(ToolResult { call_id, status, exit_code: None, output: output.as_deref() });
         }
         "PostToolUseFailure" => {
-            let error = payload.error.map(text).unwrap_or_default();
+            let error = payload.error.map(text_of).unwrap_or_default();
             let failure = result(call_id, &error, true);
             let status =
                 if payload.is_interrupt == Some(true) { Status::Cancelled } else { failure.status };
@@ -94,7 +95,7 @@ fn read_batch(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> 
             call.tool_response.filter(|response| response.get().starts_with("\"<tool_use_error>"))
         {
             out.json_call(Some(&call.tool_use_id), &call.tool_name, call.tool_input);
-            out.result(result(Digest::of(&*call.tool_use_id), &text(error), true));
+            out.result(result(Digest::of(&*call.tool_use_id), &text_of(error), true));
         }
     }
     Ok(())

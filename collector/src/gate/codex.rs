@@ -6,9 +6,10 @@ use driftgate_model::fact::Status;
 use serde_json::Value;
 
 use super::Error;
-use super::payload::{Payload, text};
+use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::codex::Output;
+use crate::json::text_of;
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
     let (id, tool) = (payload.tool_use_id.as_deref(), payload.tool());
@@ -39,7 +40,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         }
         "PreToolUse" => out.json_call(id, tool, payload.tool_input),
         "PostToolUse" => {
-            let response = payload.tool_response.map(text);
+            let response = payload.tool_response.map(text_of);
             let unknown = ToolResult {
                 call_id,
                 status: Status::Unknown,

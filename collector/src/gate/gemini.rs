@@ -5,14 +5,13 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use driftgate_model::Digest;
-use driftgate_model::event::ToolResult;
-use driftgate_model::fact::{FactKind, Response, Status, Usage};
+use driftgate_model::fact::{FactKind, Response};
 use serde::Deserialize;
 
 use super::Error;
 use super::payload::Payload;
 use super::writer::Writer;
-use crate::json::leading_number;
+use crate::formats::gemini::{self, Tokens};
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
     // Two hooks on one event get the same timestamp.
@@ -30,21 +29,9 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         "BeforeTool" => out.json_call(None, payload.tool(), payload.tool_input),
         "AfterTool" => {
             let response = payload.response()?;
-            let (output, exit_code) = match response["llmContent"].as_str() {
-                Some(text) if payload.tool() == "run_shell_command" => of_shell(text),
-                text => (text, None),
-            };
-            let has_failed =
-                !response["error"].is_null() || exit_code.is_some_and(|code| code != 0);
-            let status = match output {
-                Some(text) if text.starts_with("Command was cancelled by user") => {
-                    Status::Cancelled
-                }
-                _ if has_failed => Status::Failed,
-                _ => Status::Ok,
-            };
             let call_id = Writer::call_id(None, payload.tool(), payload.tool_input);
-            out.result(ToolResult { call_id, status, exit_code, output });
+            let (text, is_error) = (response["llmContent"].as_str(), !response["error"].is_null());
+            out.result(gemini::result(call_id, payload.tool(), text, is_error));
         }
         "SessionEnd" => out.end(),
         _ => {}
@@ -62,14 +49,6 @@ fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
         model: Option<String>,
         tokens: Tokens,
     }
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Tokens {
-        input: u64,
-        output: u64,
-        cached: u64,
-        thoughts: Option<u64>,
-    }
     let (mut tail, length) = (Vec::new(), path.metadata()?.len());
     if path.is_file() {
         let mut file = File::open(path)?;
@@ -81,35 +60,10 @@ fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
         .take(MOST_LINES)
         .filter_map(|line| serde_json::from_slice(line).ok());
     let response = |Message { id, model, tokens }| {
-        let usage = Usage {
-            input: tokens.input.saturating_sub(tokens.cached),
-            cache_read: tokens.cached,
-            output: tokens.output.saturating_add(tokens.thoughts.unwrap_or(0)),
-            reasoning: tokens.thoughts,
-            ..Usage::default()
-        };
-        (Digest::of(id), Response { model, usage: Some(usage), ..Response::default() })
+        (Digest::of(id), Response { model, usage: Some(tokens.into()), ..Response::default() })
     };
     let mut responses: Vec<_> = messages.map(response).collect();
     responses.dedup_by_key(|(id, _)| *id);
     responses.reverse();
     Ok(responses)
-}
-
-/// The command's own output, without the lines that Gemini puts around it, and its exit code.
-fn of_shell(text: &str) -> (Option<&str>, Option<i32>) {
-    let text = text
-        .trim_start_matches("<untrusted_context>")
-        .trim_end_matches("</untrusted_context>")
-        .trim();
-    let (mut output, mut exit_code) = (text.strip_prefix("Output: ").unwrap_or(text), None);
-    while let Some((above, last)) = output.rsplit_once('\n') {
-        match last.split_once(": ") {
-            Some(("Exit Code", code)) if exit_code.is_none() => exit_code = leading_number(code),
-            Some(("Process Group PGID" | "Background PIDs" | "Signal", _)) => {}
-            _ => break,
-        }
-        output = above;
-    }
-    (Some(if output == "(empty)" { "" } else { output }), exit_code)
 }

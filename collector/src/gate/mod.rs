@@ -16,6 +16,7 @@ use driftgate_model::fact::Context;
 use driftgate_model::{Agent, Digest, SessionKey};
 use jiff::Timestamp;
 
+pub(crate) use self::api::Request;
 use self::payload::Payload;
 use self::writer::Writer;
 use crate::{json, repair};
@@ -47,7 +48,7 @@ pub struct Envelope {
 pub type Emit<'a> = &'a mut dyn FnMut(Event<'_>);
 
 pub fn read_request(body: &[u8], now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
-    api::read(&repair::text(body), now, emit)
+    serde_json::from_str::<Request<'_>>(&repair::text(body))?.read(now, None, emit)
 }
 
 /// An event that the gate has no use for yields no events, and is no error.

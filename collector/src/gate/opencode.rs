@@ -1,13 +1,14 @@
 //! What our plugin for OpenCode sends.
 
-use driftgate_model::event::ToolResult;
-use driftgate_model::fact::{FactKind, Response, Status, Usage};
+use driftgate_model::fact::{FactKind, Response, Usage};
 use driftgate_model::{Digest, SessionKey};
 use serde_json::Value;
 
 use super::Error;
-use super::payload::{Payload, text};
+use super::payload::Payload;
 use super::writer::Writer;
+use crate::formats::opencode;
+use crate::json::text_of;
 use crate::otlp::bounded;
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
@@ -24,30 +25,11 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         "tool.execute.before" => out.json_call(id, tool, payload.tool_input),
         "tool.execute.after" => {
             let response = payload.response()?;
-            let exit_code = response["exit"].as_i64().map(|code| code as i32);
-            let has_failed = exit_code.is_some_and(|code| code != 0) || tool == "invalid";
-            let output = response["output"]
-                .as_str()
-                .map(|text| if text == "(no output)" { "" } else { text });
-            out.result(ToolResult {
-                call_id,
-                status: if has_failed { Status::Failed } else { Status::Ok },
-                exit_code,
-                output,
-            });
+            let (output, exit) = (response["output"].as_str(), response["exit"].as_i64());
+            out.result(opencode::completion(call_id, tool, output, exit));
         }
         "tool.error" => {
-            let error = payload.error.map(text).unwrap_or_default();
-            let status = match &*error {
-                text if text.contains("user rejected permission")
-                    || text.contains("user has specified a rule") =>
-                {
-                    Status::Refused
-                }
-                "Tool execution aborted" => Status::Cancelled,
-                _ => Status::Failed,
-            };
-            out.result(ToolResult { call_id, status, exit_code: None, output: Some(&error) });
+            out.result(opencode::failure(call_id, &payload.error.map(text_of).unwrap_or_default()))
         }
         "step.finish" => {
             let step: Value = serde_json::from_str(payload.step.map_or("null", |step| step.get()))?;

@@ -44,8 +44,3 @@ impl Payload<'_> {
         serde_json::from_str(self.tool_response.map_or("null", RawValue::get))
     }
 }
-
-/// A JSON string's text, or any other value as it is written.
-pub(super) fn text(value: &RawValue) -> Str<'_> {
-    serde_json::from_str(value.get()).unwrap_or(Str(value.get().into()))
-}

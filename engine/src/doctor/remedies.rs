@@ -1,7 +1,7 @@
 //! The settings that make each source say more.
 
 use driftgate_model::batch::{Sighting, Source};
-use driftgate_model::{Gap, Session};
+use driftgate_model::{Agent, Gap, Session};
 
 const SESSION_FILES: &str =
     "read its session files too: run `driftgate serve` or `driftgate ingest` where they are";
@@ -15,6 +15,8 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
     }
     let remedy = if session.sources.contains(&Source::File) {
         (*gap == Gap::PartialOutput).then_some("upgrade Claude Code")
+    } else if session.sources.iter().any(|source| matches!(source, Source::Stream | Source::Atif)) {
+        session.key.agent.parse::<Agent>().ok().map(|_| SESSION_FILES)
     } else if session.sources == [Source::Gate] {
         for_gate(&session.key.agent, gap)
     } else {
@@ -25,10 +27,7 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
 
 fn for_gate(agent: &str, gap: &Gap) -> Option<&'static str> {
     match (agent, gap) {
-        ("claude-code" | "codex" | "pi", _) => Some(SESSION_FILES),
-        ("gemini-cli" | "opencode", _) => {
-            Some("send its telemetry to `driftgate serve` too; `driftgate setup AGENT` says how")
-        }
+        _ if agent.parse::<Agent>().is_ok() => Some(SESSION_FILES),
         (_, Gap::NoUsage | Gap::NoThinking | Gap::NoReasoningCount) => {
             Some("send model_call events with their token counts")
         }

@@ -15,6 +15,8 @@ use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Given};
 use driftgate_store::Group;
 
+pub use driftgate_collector::discover::{is_flat, owner};
+
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
 use crate::judge::Judge;

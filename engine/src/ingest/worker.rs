@@ -54,13 +54,14 @@ impl<'a> Worker<'a> {
                 Err(Stop::Writer) => return,
                 Err(Stop::File(error)) => {
                     self.gatherer.take();
-                    let reason = match error {
-                        ReadError::UnknownFormat => SkipReason::UnknownFormat,
-                        ReadError::Io(_) => SkipReason::UnreadableFile,
+                    let (line, reason) = match &error {
+                        ReadError::UnknownFormat => (None, SkipReason::UnknownFormat),
+                        ReadError::Io(_) => (None, SkipReason::UnreadableFile),
+                        ReadError::Refused(fault) => (fault.line, fault.reason),
                     };
                     report.note(Problem {
                         path: job.shown,
-                        line: None,
+                        line,
                         reason,
                         cause: error.to_string(),
                         named: job.named,
@@ -83,7 +84,7 @@ impl<'a> Worker<'a> {
             Origin::Pipe(path) => SessionFile::stream(Box::new(File::open(path)?))?,
             Origin::File(path) => {
                 match SessionFile::open(path, job.bookmark.as_ref(), self.request.reread)? {
-                    Opened::Changed(file) => *file,
+                    Opened::Changed(file) => file,
                     Opened::Unchanged => {
                         report.files_unchanged += 1;
                         return Ok(());
@@ -98,13 +99,7 @@ impl<'a> Worker<'a> {
             report.bytes_read += piece.bytes;
             report.lines_read += piece.lines;
             for LineFault { line, reason, cause } in piece.faults {
-                report.note(Problem {
-                    path: job.shown.clone(),
-                    line: Some(line),
-                    reason,
-                    cause,
-                    named: false,
-                });
+                report.note(Problem { path: job.shown.clone(), line, reason, cause, named: false });
             }
             let mut parts = self.gatherer.take();
             for part in &mut parts {
@@ -119,15 +114,15 @@ impl<'a> Worker<'a> {
                 records: piece.lines,
                 used: None,
             });
-            let (to, was_rewritten) = (file.bookmark()?, std::mem::take(&mut file.was_rewritten));
+            let to = file.bookmark()?;
             let progress = job.stored_path().map(|path| FileProgress {
                 path,
                 from: bookmark.replace(to.clone()),
                 to,
-                was_rewritten,
+                was_rewritten: piece.was_rewritten,
             });
             self.send(Message::Batch(Box::new(Batch {
-                source: Source::File,
+                source: piece.source,
                 file: progress,
                 parts,
                 given: self.request.given.clone(),

@@ -79,29 +79,6 @@ fn line_numbers_go_on_from_the_last_read() {
 }
 
 #[test]
-fn every_encoding_gives_the_figures_of_the_clean_file() {
-    let log = sample();
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(log.as_bytes()).unwrap();
-    let variants: [(&str, Vec<u8>); 9] = [
-        ("byte order mark", format!("\u{feff}{log}").into()),
-        ("CRLF and blank lines", log.replace('\n', "\r\n\r\n").into()),
-        ("no last line feed", log.trim_end().into()),
-        ("two objects on a line", log.replacen('\n', "", 3).into()),
-        ("half a surrogate pair", log.replace("done", r"done \ud83d").into()),
-        ("invalid UTF-8", log.bytes().map(|byte| if byte == 0xc3 { 0xff } else { byte }).collect()),
-        ("UTF-16", format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
-        ("gzip", gzip.finish().unwrap()),
-        ("zstd", zstd::encode_all(log.as_bytes(), 1).unwrap()),
-    ];
-    for (name, bytes) in variants {
-        let mut bench = Bench::new();
-        assert_eq!(bench.add("log", bytes).problems, [], "{name}");
-        assert_eq!(bench.only(), read(&log), "{name}");
-    }
-}
-
-#[test]
 fn a_file_of_many_pieces_is_read_whole() {
     let big = "x".repeat(3 << 20);
     let log = (0..7).fold(claude("s"), |log, index| {

@@ -4,12 +4,19 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod files;
+mod gemini;
+mod harnesses;
 mod hooks;
+mod limits;
 mod logs;
 mod loops;
+mod opencode;
 mod otlp;
 mod pi;
 mod properties;
+mod retold;
+mod samples;
 mod support;
 mod trajectory;

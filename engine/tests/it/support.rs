@@ -92,3 +92,13 @@ pub fn basis(session: &Session, metric: &str) -> String {
         .map(ToString::to_string)
         .unwrap_or_default()
 }
+
+/// One of the files that tell the same short run in each format.
+pub fn sample(name: &str) -> String {
+    let path = format!("{}/../tests/samples/{name}", env!("CARGO_MANIFEST_DIR"));
+    std::fs::read_to_string(path).unwrap()
+}
+
+pub fn sample_json(name: &str) -> serde_json::Value {
+    serde_json::from_str(&sample(name)).unwrap()
+}

@@ -1,6 +1,9 @@
 //! The statements that change the store. Each function runs inside its caller's transaction.
 
-use driftgate_model::batch::{Batch, FileProgress, Given, Sighting};
+use std::collections::HashSet;
+
+use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
+use driftgate_model::fact::Fact;
 use driftgate_model::{Basis, Digest, SessionKey};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
@@ -15,7 +18,8 @@ pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usi
 }
 
 pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
-    let file = batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress))?;
+    let file =
+        batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress, &batch.parts))?;
     if let Some(Sighting { agent, route, first_seen_at, last_seen_at, records, used }) =
         &batch.sighting
     {
@@ -55,7 +59,10 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         }
         let root = read::root(db, session)?;
         changed |= kinship::relate(db, root, &part.lineage, changed)?;
-        annotate(db, root, &batch.given)?;
+        let mut given = part.given.clone();
+        given.project = batch.given.project.clone().or(given.project);
+        given.labels.extend(batch.given.labels.clone());
+        annotate(db, root, &given)?;
         if changed {
             mark_changed(db, root)?;
             read::kin(db, root)?.into_iter().try_for_each(|other| mark_changed(db, other))?;
@@ -65,7 +72,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
 }
 
 /// Moves a file's bookmark, unless another process has done so since this reader started from it.
-fn advance(db: &Connection, progress: &FileProgress) -> Result<Id> {
+fn advance(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<Id> {
     let sql = "INSERT INTO file (path, bookmark) VALUES (?1, iif(?2 IS NULL, ?3, NULL))
                ON CONFLICT (path) DO UPDATE SET bookmark = iif(bookmark IS ?2, ?3, bookmark)
                RETURNING id, bookmark IS ?3";
@@ -74,9 +81,25 @@ fn advance(db: &Connection, progress: &FileProgress) -> Result<Id> {
     let (file, has_moved): (Id, bool) =
         db.prepare_cached(sql)?.query_row(values, |row| row.try_into())?;
     if progress.was_rewritten && has_moved {
+        parts.iter().try_for_each(|part| drop_repeated(db, file, part))?;
         run(db, "UPDATE OR REPLACE chunk SET file = 0 WHERE file = ? AND file != 0", [file])?;
     }
     Ok(file)
+}
+
+/// Some agents write a session's whole file again at every step. Each version would else be kept.
+fn drop_repeated(db: &Connection, file: Id, part: &Part) -> Result<()> {
+    let Some(session) = read::id(db, &part.session)? else { return Ok(()) };
+    let ids: HashSet<Digest> = part.facts.iter().map(|fact| fact.id).collect();
+    let mut query =
+        db.prepare_cached("SELECT id, facts FROM chunk WHERE session = ? AND file = ?")?;
+    let chunks = query.query_map([session, file], |row| row.try_into())?;
+    for (chunk, facts) in chunks.collect::<rusqlite::Result<Vec<(Id, Vec<u8>)>>>()? {
+        if codec::decode::<Vec<Fact>>(&facts)?.iter().all(|fact| ids.contains(&fact.id)) {
+            run(db, "DELETE FROM chunk WHERE id = ?", [chunk])?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {

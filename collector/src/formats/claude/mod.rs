@@ -1,5 +1,6 @@
 //! Claude Code's transcripts, its subagents' included.
 
+mod stream;
 mod wire;
 
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
@@ -7,12 +8,13 @@ use driftgate_model::fact::{Context, CostReport, FactKind, Mode, Records, Respon
 use driftgate_model::{Digest, path};
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+pub(crate) use self::stream::ClaudeStream;
 use self::wire::{Attachment, Block, CostState, Line, Message};
 use super::{Format, emit_thought};
 use crate::emitter::{Emitter, is_unique};
 use crate::json::{self, leading_number, owned};
+use crate::outline::Outline;
 
 const AGENT: &str = "claude-code";
 
@@ -49,11 +51,13 @@ pub(crate) struct ClaudeCode {
 }
 
 impl Format for ClaudeCode {
-    fn recognises(record: &Value) -> bool {
-        match record["type"].as_str() {
-            Some("summary") => record["leafUuid"].is_string(),
+    fn recognises(record: &Outline<'_>) -> bool {
+        let has_parts = || record.object("message").is_some_and(|message| message.has("parts"));
+        match record.text("type") {
+            Some("summary") => record.has_texts(&["leafUuid"]),
             Some("file-history-snapshot") => true,
-            Some(_) => record["sessionId"].is_string() && record["message"]["parts"].is_null(),
+            // Gemini CLI's list of prompts has a `messageId`, and Qwen Code's logs have `parts`.
+            Some(_) => record.has_texts(&["sessionId"]) && !record.has("messageId") && !has_parts(),
             None => false,
         }
     }

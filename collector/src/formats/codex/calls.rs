@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::output::{Output, status_of};
+use super::output::{Output, status_of_item};
 use super::wire::{Item, Payload};
 use crate::emitter::Emitter;
 use crate::json::Str;
@@ -135,12 +135,7 @@ impl Calls {
         out.echo = false;
 
         let exit_code = item.exit_code.map(|code| code as i32);
-        let status = match (item.status.as_deref(), exit_code) {
-            (Some("declined"), _) => Status::Refused,
-            (_, Some(code)) if code != 0 => status_of(code),
-            (Some("failed"), _) => Status::Failed,
-            _ => Status::Ok,
-        };
+        let status = status_of_item(item.status.as_deref(), exit_code);
         let output = item.aggregated_output.as_deref().or(item.stderr.as_deref());
         emit_result(ToolResult { call_id, status, exit_code, output }, out);
     }

@@ -4,19 +4,21 @@
 
 mod calls;
 mod output;
+mod stream;
 mod wire;
 
 use driftgate_model::event::EventKind;
 use driftgate_model::fact::{Context, FactKind, Mode, Records, Response};
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use self::calls::Calls;
 pub(crate) use self::output::Output;
+pub(crate) use self::stream::CodexStream;
 use self::wire::{Header, Item, Line, Payload, TokenInfo, Tokens};
 use super::Format;
 use crate::emitter::{Emitter, is_unique};
+use crate::outline::Outline;
 use crate::{json, repository};
 
 const AGENT: &str = "codex";
@@ -55,14 +57,10 @@ struct Replay {
 }
 
 impl Format for Codex {
-    fn recognises(record: &Value) -> bool {
-        match record["type"].as_str() {
-            Some(kind) => WRAPPED.contains(&kind) && record["payload"].is_object(),
-            None => {
-                record["id"].is_string()
-                    && record["timestamp"].is_string()
-                    && record.get("instructions").is_some()
-            }
+    fn recognises(record: &Outline<'_>) -> bool {
+        match record.text("type") {
+            Some(kind) => WRAPPED.contains(&kind) && record.object("payload").is_some(),
+            None => record.has_texts(&["id", "timestamp"]) && record.has("instructions"),
         }
     }
 

@@ -28,11 +28,20 @@ const REFUSALS: [&str; 4] =
     ["rejected by user", "blocked by PreToolUse hook", "patch rejected", "rejected by the user"];
 
 /// 130 is how a process ends when the agent stops it with Ctrl-C, as it does a development server.
-pub(super) fn status_of(exit_code: i32) -> Status {
+fn status_of(exit_code: i32) -> Status {
     match exit_code {
         0 => Status::Ok,
         130 => Status::Cancelled,
         _ => Status::Failed,
+    }
+}
+
+pub(super) fn status_of_item(status: Option<&str>, exit_code: Option<i32>) -> Status {
+    match (status, exit_code) {
+        (Some("declined"), _) => Status::Refused,
+        (_, Some(code)) if code != 0 => status_of(code),
+        (Some("failed"), _) => Status::Failed,
+        _ => Status::Ok,
     }
 }
 

@@ -1,20 +1,21 @@
-//! Pi's session files: a header, then a tree of entries.
+//! Pi's session files, a header and then a tree of entries, and what `pi --mode json` prints after the same header.
 
 mod wire;
 
 use std::path::Path;
 
-use driftgate_model::Digest;
-use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
+use driftgate_model::batch::Source;
+use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Records, Response, Status};
+use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use self::wire::{Entry, Message, Usage};
 use super::{Format, emit_thought};
 use crate::emitter::{Emitter, is_unique, uuid_in};
-use crate::json::{self, leading_number, owned};
+use crate::json::{self, Str, leading_number, owned};
+use crate::outline::Outline;
 
 const AGENT: &str = "pi";
 const RECORDS: Records = Records { stop_hooks: false, ..Records::ALL };
@@ -30,23 +31,43 @@ pub(crate) struct Pi {
     leaf: Option<Digest>,
     /// The previous entry's timestamp, and how many entries in a row have had it.
     moment: (Digest, u64),
+    is_stream: bool,
 }
 
 impl Format for Pi {
-    fn recognises(record: &Value) -> bool {
-        match record["type"].as_str() {
-            Some("session") => ["id", "timestamp", "cwd"].iter().all(|key| record[key].is_string()),
-            Some("message") => {
-                record["message"]["role"].is_string() && record["timestamp"].is_string()
-            }
+    fn recognises(record: &Outline<'_>) -> bool {
+        let has_role = || record.object("message").is_some_and(|it| it.has_texts(&["role"]));
+        match record.text("type") {
+            Some("session") => record.has_texts(&["id", "timestamp", "cwd"]),
+            Some("message") => record.has_texts(&["timestamp"]) && has_role(),
+            Some("message_end") => has_role(),
             _ => false,
         }
     }
 
+    fn source(&self) -> Source {
+        if self.is_stream { Source::Stream } else { Source::File }
+    }
+
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let is_needed =
-            |kind: &str| matches!(kind, "session" | "message" | "compaction" | "branch_summary");
-        let Some(entry) = json::parse_if::<Entry<'_>>(record, is_needed)? else { return Ok(()) };
+        let is_needed = |kind: &str| {
+            matches!(kind, "session" | "message" | "message_end" | "compaction" | "branch_summary")
+        };
+        let Some(mut entry) = json::parse_if::<Entry<'_>>(record, is_needed)? else {
+            return Ok(());
+        };
+        self.is_stream |= matches!(&*entry.kind, "agent_start" | "message_start" | "message_end");
+        match (&*entry.kind, &entry.message) {
+            // A stream repeats each message as it grows, and again at the end of its turn.
+            ("message_end", Some(message)) => {
+                let time = message.timestamp.and_then(|time| time.get().parse().ok());
+                entry.timestamp = time.map(|time| Str(Time(time).to_string().into()));
+                entry.kind = Str("message".into());
+            }
+            ("session", _) => {}
+            _ if self.is_stream => return Ok(()),
+            _ => {}
+        }
         if let ("session", Some(id)) = (&*entry.kind, &entry.id) {
             self.read_header(id, &entry, out);
             return Ok(());
@@ -202,8 +223,7 @@ impl Pi {
         tool: &'a str,
         arguments: Option<&'a RawValue>,
     ) -> ToolCall<'a> {
-        let arguments = arguments.map_or(Arguments::Hidden, |json| Arguments::Json(json.get()));
-        ToolCall { call_id, group: None, wrapper: None, tool, arguments, cwd: self.cwd.as_deref() }
+        ToolCall { cwd: self.cwd.as_deref(), ..super::call(call_id, tool, arguments) }
     }
 
     fn read_result(&self, id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {

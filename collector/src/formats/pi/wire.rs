@@ -27,6 +27,7 @@ pub(super) struct Entry<'a> {
 pub(super) struct Message<'a> {
     pub role: Str<'a>,
     pub content: Content<Block<'a>>,
+    pub timestamp: Option<&'a RawValue>,
     pub api: Option<Str<'a>>,
     pub provider: Option<Str<'a>>,
     pub model: Option<Str<'a>>,

@@ -1,0 +1,129 @@
+//! The parts of an ATIF trajectory that are read.
+
+use driftgate_model::fact::Usage;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::json::{Content, Str, TextBlock};
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Trajectory<'a> {
+    pub session_id: Option<Str<'a>>,
+    pub trajectory_id: Option<Str<'a>>,
+    pub agent: Agent<'a>,
+    pub steps: Vec<Step<'a>>,
+    pub subagent_trajectories: Option<Vec<Trajectory<'a>>>,
+    pub final_metrics: Option<Totals>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Agent<'a> {
+    pub name: Str<'a>,
+    pub version: Option<Str<'a>>,
+    pub model_name: Option<Str<'a>>,
+    pub extra: Option<Extra<'a>>,
+}
+
+/// Each producer's own additions, in which any key may hold anything.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Extra<'a> {
+    pub cwd: Option<&'a RawValue>,
+    pub cwds: Option<&'a RawValue>,
+    pub continuation_index: Option<&'a RawValue>,
+    pub is_sidechain: Option<&'a RawValue>,
+    pub tool_result_is_error: Option<&'a RawValue>,
+    pub is_error: Option<&'a RawValue>,
+    cache_creation_input_tokens: Option<&'a RawValue>,
+    cache_write_input_tokens: Option<&'a RawValue>,
+    reasoning_output_tokens: Option<&'a RawValue>,
+}
+
+pub(super) fn parsed<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>) -> Option<T> {
+    serde_json::from_str(value?.get()).ok()
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Step<'a> {
+    pub source: Str<'a>,
+    pub timestamp: Option<Str<'a>>,
+    pub model_name: Option<Str<'a>>,
+    pub reasoning_effort: Option<&'a RawValue>,
+    pub message: Content<TextBlock<'a>>,
+    pub reasoning_content: Option<Str<'a>>,
+    pub tool_calls: Option<Vec<Call<'a>>>,
+    pub observation: Option<Observation<'a>>,
+    pub metrics: Option<Metrics<'a>>,
+    pub is_copied_context: Option<bool>,
+    pub llm_call_count: Option<u64>,
+    pub extra: Option<Extra<'a>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Call<'a> {
+    pub tool_call_id: Str<'a>,
+    pub function_name: Str<'a>,
+    pub arguments: Option<&'a RawValue>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Observation<'a> {
+    pub results: Vec<Answer<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Answer<'a> {
+    pub source_call_id: Option<Str<'a>>,
+    pub content: Content<TextBlock<'a>>,
+    pub extra: Option<Extra<'a>>,
+}
+
+/// The prompt includes the cache.
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Metrics<'a> {
+    prompt_tokens: Option<u64>,
+    completion_tokens: Option<u64>,
+    cached_tokens: Option<u64>,
+    pub cost_usd: Option<f64>,
+    extra: Option<Extra<'a>>,
+}
+
+impl Metrics<'_> {
+    pub fn usage(&self) -> Option<Usage> {
+        let extra = self.extra.as_ref();
+        let written =
+            extra.and_then(|it| it.cache_creation_input_tokens.or(it.cache_write_input_tokens));
+        let (cache_read, cache_write) =
+            (self.cached_tokens.unwrap_or(0), parsed(written).unwrap_or(0));
+        Some(Usage {
+            input: self.prompt_tokens?.saturating_sub(cache_read).saturating_sub(cache_write),
+            cache_read,
+            cache_write,
+            output: self.completion_tokens?,
+            reasoning: parsed(extra.and_then(|it| it.reasoning_output_tokens)),
+            ..Usage::default()
+        })
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Totals {
+    pub total_prompt_tokens: Option<f64>,
+    pub total_completion_tokens: Option<f64>,
+    pub total_cached_tokens: Option<f64>,
+    pub total_cost_usd: Option<f64>,
+}
+
+/// What Terminus answers with, where its commands are not listed as calls.
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Plan<'a> {
+    pub commands: Vec<&'a RawValue>,
+}

@@ -1,0 +1,150 @@
+//! What `codex exec --json` prints. It names no time, model or folder, and gives only totals of tokens.
+
+use driftgate_model::Digest;
+use driftgate_model::batch::Source;
+use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
+use driftgate_model::fact::{Context, Mode, Records, TallyOf};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::AGENT;
+use super::output::status_of_item;
+use crate::emitter::Emitter;
+use crate::formats::{Format, call, emit_totals};
+use crate::json::{self, Str};
+use crate::outline::Outline;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct CodexStream {
+    /// Of all the items of this run so far. Their own ids start again when a thread is resumed.
+    trail: Digest,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    kind: Str<'a>,
+    thread_id: Option<Str<'a>>,
+    item: Option<Item<'a>>,
+    usage: Option<Totals>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Item<'a> {
+    #[serde(rename = "type", alias = "item_type")]
+    kind: Str<'a>,
+    id: Str<'a>,
+    text: Str<'a>,
+    status: Option<Str<'a>>,
+    command: Str<'a>,
+    aggregated_output: Option<Str<'a>>,
+    exit_code: Option<i64>,
+    changes: Vec<Change<'a>>,
+    tool: Option<Str<'a>>,
+    arguments: Option<&'a RawValue>,
+    query: Str<'a>,
+}
+
+#[derive(Deserialize)]
+struct Change<'a> {
+    #[serde(borrow)]
+    path: Str<'a>,
+    kind: Str<'a>,
+}
+
+/// Those of the whole thread so far.
+#[derive(Deserialize)]
+struct Totals {
+    input_tokens: Option<f64>,
+    cached_input_tokens: Option<f64>,
+    cache_write_input_tokens: Option<f64>,
+    output_tokens: Option<f64>,
+    reasoning_output_tokens: Option<f64>,
+}
+
+impl Format for CodexStream {
+    fn recognises(record: &Outline<'_>) -> bool {
+        match record.text("type") {
+            Some("thread.started") => record.has_texts(&["thread_id"]),
+            Some("item.completed") => record.object("item").is_some(),
+            _ => false,
+        }
+    }
+
+    fn source(&self) -> Source {
+        Source::Stream
+    }
+
+    fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        let is_needed =
+            |kind: &str| matches!(kind, "thread.started" | "item.completed" | "turn.completed");
+        let line = json::parse_if::<Line<'_>>(record, is_needed)?;
+        let Some(line) = line.filter(|line| is_needed(&line.kind)) else { return Ok(()) };
+        let is_opening = line.thread_id.is_some() || out.session().is_none();
+        match line.thread_id.as_deref() {
+            Some(id) => drop(out.enter(AGENT, id)),
+            None if is_opening => out.enter_by_name(AGENT, record),
+            None => {}
+        }
+        out.date_by_file();
+        if is_opening {
+            self.trail = Digest::default();
+            let records = Records { messages: true, undated: true, ..Records::default() };
+            out.context(Context { mode: Some(Mode::Unattended), records, ..Context::default() });
+        }
+        if let Some(item) = &line.item {
+            self.read_item(item, out);
+        }
+        if let Some(totals) = line.usage {
+            let amounts = [
+                (TallyOf::AllInput, totals.input_tokens),
+                (TallyOf::CacheRead, totals.cached_input_tokens),
+                (TallyOf::CacheWrite, totals.cache_write_input_tokens),
+                (TallyOf::Output, totals.output_tokens),
+                (TallyOf::Reasoning, totals.reasoning_output_tokens),
+            ];
+            emit_totals(out, Digest::of("thread"), None, amounts);
+        }
+        Ok(())
+    }
+}
+
+impl CodexStream {
+    fn read_item(&mut self, item: &Item<'_>, out: &mut Emitter<'_>) {
+        let output = item.aggregated_output.as_deref();
+        let parts = [&*item.id, &item.text, &item.command, output.unwrap_or_default()];
+        self.trail = parts.iter().fold(self.trail, |trail, part| trail.and(part));
+        let id = self.trail;
+        let (tool, arguments) = match &*item.kind {
+            "agent_message" | "assistant_message" => {
+                return out.emit(id, EventKind::Text(&item.text));
+            }
+            "command_execution" => ("exec_command", json!({"cmd": &*item.command})),
+            "file_change" => ("apply_patch", json!({"input": as_patch(&item.changes, id)})),
+            "web_search" => ("web_search", json!({"query": &*item.query})),
+            "mcp_tool_call" | "collab_tool_call" => {
+                (item.tool.as_deref().unwrap_or("mcp"), json!({}))
+            }
+            _ => return,
+        };
+        let written = arguments.to_string();
+        let arguments = Arguments::Json(item.arguments.map_or(&written, RawValue::get));
+        out.call(id, ToolCall { arguments, ..call(id, tool, None) });
+        let exit_code = item.exit_code.map(|code| code as i32);
+        let status = status_of_item(item.status.as_deref(), exit_code);
+        out.result(id, ToolResult { call_id: id, status, exit_code, output });
+    }
+}
+
+/// The stream leaves out what was changed, so `id` keeps two changes of one file from looking alike.
+fn as_patch(changes: &[Change<'_>], id: Digest) -> String {
+    let header = |change: &Change<'_>| match &*change.kind {
+        "add" => format!("*** Add File: {}\n", &*change.path),
+        "delete" => format!("*** Delete File: {}\n", &*change.path),
+        _ => format!("*** Update File: {}\n", &*change.path),
+    };
+    format!("*** Begin Patch\n{}@@ {id}\n", changes.iter().map(header).collect::<String>())
+}

@@ -1,0 +1,53 @@
+//! Requests to the gate, one to a line, for an agent that writes a log and asks no gate.
+
+use driftgate_model::Digest;
+use driftgate_model::batch::{Given, Source};
+use driftgate_model::event::{Event, EventKind};
+use driftgate_model::fact::{FactKind, Stamped};
+use serde::de::Error as _;
+use serde::{Deserialize, Serialize};
+
+use super::Format;
+use crate::emitter::Emitter;
+use crate::gate::Request;
+use crate::outline::Outline;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct GateEvents {
+    /// How many records have been read, which orders those of the same time.
+    count: u64,
+    /// Of all of them. It stands for the moment of arrival, and is the same in any copy of the file.
+    trail: Digest,
+}
+
+impl Format for GateEvents {
+    fn recognises(record: &Outline<'_>) -> bool {
+        record.has("session_id") && record.object("event").is_some_and(|it| it.has_texts(&["type"]))
+    }
+
+    fn source(&self) -> Source {
+        Source::Gate
+    }
+
+    fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        let request: Request<'_> = serde_json::from_str(record)?;
+        let (session, undated) = (request.session(), request.is_undated());
+        (self.count, self.trail) = (self.count + 1, self.trail.and_digest(request.digest()));
+        let (seq, written, mut first_time) = (self.count, out.written, None);
+        let mut emit = |event: Event<'_>| {
+            first_time.get_or_insert(event.time);
+            out.sink.event(&session, Stamped { seq, ..event });
+        };
+        let read = request.read(jiff::Timestamp::now(), Some((written, self.trail)), &mut emit);
+        let mut envelope = read.map_err(serde_json::Error::custom)?;
+        envelope.context.records.undated = undated;
+        let id = Digest::of(format!("{:?}", envelope.context)).and(&session.id);
+        let kind = EventKind::Fact(FactKind::Context(envelope.context));
+        let time = first_time.unwrap_or(out.written);
+        let context =
+            Stamped { id, time, seq: 0, thread: None, node: None, echo: false, kind, inside: None };
+        out.sink.event(&session, context);
+        out.sink.give(&session, &Given { project: envelope.project, labels: envelope.labels });
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! OpenCode's sessions, as `opencode export` writes them and as its database holds them.
+//!
+//! A fork copies messages under new ids, and rows change in place. So a message's facts depend on that
+//! message alone, and are known by its time.
+
+mod database;
+mod wire;
+
+use driftgate_model::event::{EventKind, ToolCall, ToolResult};
+use driftgate_model::fact::{Context, FactKind, Records, Response, Status};
+use driftgate_model::{Digest, Time, path};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::database::Database;
+use self::wire::{Export, Message, Part, Session, State, Tokens};
+use super::{Format, call, emit_thought};
+use crate::emitter::Emitter;
+use crate::json::owned;
+use crate::outline::Outline;
+
+const AGENT: &str = "opencode";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct OpenCode;
+
+impl Format for OpenCode {
+    fn recognises(record: &Outline<'_>) -> bool {
+        let id = || record.object("info")?.text("id");
+        record.has_list("messages") && id().is_some_and(|id| id.starts_with("ses_"))
+    }
+
+    fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        let Export { info, messages } = serde_json::from_str(record)?;
+        enter(&info, out);
+        messages.iter().for_each(|message| read_message(&info, message, out));
+        Ok(())
+    }
+}
+
+fn enter(session: &Session, out: &mut Emitter<'_>) {
+    out.enter(AGENT, &session.id);
+    out.thread = session.parent_id.as_ref().map(|_| session.id.clone());
+    session.parent_id.iter().for_each(|parent| out.part_of(parent));
+    out.restart(session.time.created.map(Time), 0);
+    out.context(Context {
+        cwd: session.directory.clone(),
+        agent_version: session.version.clone(),
+        records: Records { stop_hooks: false, ..Records::ALL },
+        ..Context::default()
+    });
+}
+
+fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>) {
+    let Message { info, parts } = message;
+    let (created, is_prompt) = (info.time.created, &*info.role == "user");
+    out.restart(created.map(Time), if is_prompt { 1 } else { 1 << 16 });
+    let id = Digest::of(&*info.role).and_number(created.unwrap_or(0) as u64);
+    let id = id.and(out.thread.as_deref().unwrap_or_default());
+    let cwd = session.directory.as_deref();
+    if is_prompt {
+        return read_prompt(id, parts, cwd, out);
+    }
+    let upkeep = info.summary.is_some_and(|summary| summary.get() == "true");
+    let steps: Vec<&Part<'_>> = parts.iter().filter(|it| &*it.kind == "step-finish").collect();
+    // A message of several steps keeps only the last one's tokens.
+    let spent = match steps.len() {
+        0 | 1 => vec![(info.tokens, info.cost)],
+        _ => steps.iter().map(|step| (step.tokens, step.cost)).collect(),
+    };
+    for (step, (tokens, cost)) in (0..).zip(spent) {
+        let usage = tokens.map(Tokens::usage).filter(|it| it.all_input() > 0 || it.output > 0);
+        if usage.is_some() || !steps.is_empty() {
+            let response = Response {
+                model: owned(&info.model),
+                effort: owned(&info.variant),
+                usage,
+                cost_usd: cost.filter(|cost| *cost > 0.0),
+                shows_thoughts: true,
+                upkeep,
+                ..Response::default()
+            };
+            out.fact(id.and_number(step), FactKind::Response(response));
+        }
+        if let Some(usage) = usage.filter(|_| out.thread.is_none()) {
+            out.lineage(id.and_number(usage.all_input()).and_number(usage.output));
+        }
+    }
+    let mut step = 0;
+    for (index, part) in (0..).zip(parts) {
+        let (own_id, response) = (id.and("part").and_number(index), id.and_number(step));
+        match (&*part.kind, &part.state) {
+            ("step-finish", _) => step += 1,
+            ("text", _) if !upkeep => out.emit(own_id, EventKind::Text(&part.text)),
+            // Until its message is complete, a thought may yet grow.
+            ("reasoning", _) if info.time.completed.is_some() => {
+                let signed = part.metadata.as_ref().and_then(|it| it.anthropic.as_ref());
+                emit_thought(out, response, &part.text, signed.map_or("", |it| &it.signature));
+            }
+            ("tool", Some(state)) if &*state.status != "pending" => {
+                let call = call(Digest::of(&*part.call_id), &part.tool, state.input);
+                out.call(own_id, ToolCall { group: Some(response), cwd, ..call });
+            }
+            _ => {}
+        }
+    }
+    for (index, part) in (0..).zip(parts) {
+        if let Some((state, result)) =
+            part.state.as_ref().and_then(|it| Some((it, ended(part, it)?)))
+        {
+            out.at_time(state.time.completed.map(Time));
+            out.result(id.and("part").and_number(index), result);
+        }
+    }
+    out.at_time(info.time.completed.map(Time));
+    let is_aborted = info.error.as_ref().is_some_and(|it| &*it.name == "MessageAbortedError");
+    if info.time.completed.is_some() || is_aborted {
+        out.fact(id.and("end"), if is_aborted { FactKind::Interrupt } else { FactKind::Marker });
+    }
+}
+
+fn read_prompt(id: Digest, parts: &[Part<'_>], cwd: Option<&str>, out: &mut Emitter<'_>) {
+    let is_typed = |part: &Part<'_>| {
+        matches!(&*part.kind, "text" | "file" | "subtask") && part.synthetic != Some(true)
+    };
+    if parts.iter().any(is_typed) {
+        out.fact(id, FactKind::Prompt);
+    }
+    for file in parts.iter().filter_map(|part| part.source.as_ref()?.path.as_deref()) {
+        out.fact(id.and(file), FactKind::Attachment(path::resolve(file, cwd)));
+    }
+}
+
+fn ended<'a>(part: &Part<'_>, state: &'a State<'_>) -> Option<ToolResult<'a>> {
+    let call_id = Digest::of(&*part.call_id);
+    let exit = state.metadata.as_ref().and_then(|it| it.exit?.get().parse().ok());
+    match &*state.status {
+        "completed" => Some(completion(call_id, &part.tool, state.output.as_deref(), exit)),
+        "error" => Some(failure(call_id, &state.error)),
+        _ => None,
+    }
+}
+
+/// A command that fails completes all the same, and so does a malformed call, as the tool `invalid`.
+pub(crate) fn completion<'a>(
+    call_id: Digest,
+    tool: &str,
+    output: Option<&'a str>,
+    exit: Option<i64>,
+) -> ToolResult<'a> {
+    let ending = |words: &str| {
+        let notes = output.filter(|_| exit.is_none()).and_then(|it| it.rsplit_once("_metadata>\n"));
+        tool == "bash" && notes.is_some_and(|(_, notes)| notes.contains(words))
+    };
+    let status = match exit {
+        _ if ending("User aborted the command") => Status::Cancelled,
+        _ if ending("exceeding timeout") || tool == "invalid" => Status::Failed,
+        Some(code) if code != 0 => Status::Failed,
+        _ => Status::Ok,
+    };
+    let output = output.map(|text| if text == "(no output)" { "" } else { text });
+    ToolResult { call_id, status, exit_code: exit.map(|code| code as i32), output }
+}
+
+pub(crate) fn failure(call_id: Digest, error: &str) -> ToolResult<'_> {
+    let refusals = ["user rejected permission", "user has specified a rule", "user dismissed this"];
+    let status = match error {
+        _ if refusals.iter().any(|refusal| error.contains(refusal)) => Status::Refused,
+        "Tool execution aborted" => Status::Cancelled,
+        _ => Status::Failed,
+    };
+    ToolResult { call_id, status, exit_code: None, output: Some(error) }
+}

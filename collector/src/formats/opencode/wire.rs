@@ -1,0 +1,146 @@
+//! The parts of OpenCode's sessions, messages and parts that are read.
+
+use driftgate_model::fact::Usage;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::json::Str;
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Export<'a> {
+    pub info: Session,
+    pub messages: Vec<Message<'a>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Session {
+    pub id: String,
+    #[serde(rename = "parentID")]
+    pub parent_id: Option<String>,
+    pub directory: Option<String>,
+    pub version: Option<String>,
+    #[serde(default)]
+    pub time: Times,
+}
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+pub(super) struct Times {
+    #[serde(alias = "start")]
+    pub created: Option<i64>,
+    #[serde(alias = "end")]
+    pub completed: Option<i64>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(super) struct Message<'a> {
+    pub info: Info<'a>,
+    pub parts: Vec<Part<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Info<'a> {
+    pub role: Str<'a>,
+    pub time: Times,
+    #[serde(rename = "modelID")]
+    pub model: Option<Str<'a>>,
+    pub variant: Option<Str<'a>>,
+    /// `true` on a compaction's answer, and an object on a prompt.
+    pub summary: Option<&'a RawValue>,
+    pub cost: Option<f64>,
+    pub tokens: Option<Tokens>,
+    pub error: Option<Named<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Named<'a> {
+    pub name: Str<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Part<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub text: Str<'a>,
+    pub synthetic: Option<bool>,
+    pub metadata: Option<Metadata<'a>>,
+    pub tool: Str<'a>,
+    #[serde(rename = "callID")]
+    pub call_id: Str<'a>,
+    pub state: Option<State<'a>>,
+    pub source: Option<Mention<'a>>,
+    pub cost: Option<f64>,
+    pub tokens: Option<Tokens>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Mention<'a> {
+    pub path: Option<Str<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct State<'a> {
+    pub status: Str<'a>,
+    pub input: Option<&'a RawValue>,
+    pub output: Option<Str<'a>>,
+    pub error: Str<'a>,
+    pub metadata: Option<Metadata<'a>>,
+    pub time: Times,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Metadata<'a> {
+    /// A plugin's tool may put anything here.
+    pub exit: Option<&'a RawValue>,
+    pub anthropic: Option<Signed<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Signed<'a> {
+    pub signature: Str<'a>,
+}
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub(super) struct Tokens {
+    total: Option<i64>,
+    /// OpenCode's subtractions have made these negative.
+    input: i64,
+    output: i64,
+    reasoning: i64,
+    cache: Cache,
+}
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[serde(default)]
+struct Cache {
+    read: i64,
+    write: i64,
+}
+
+impl Tokens {
+    /// Early versions count reasoning in the output and later ones beside it, which only the total shows.
+    pub fn usage(self) -> Usage {
+        let Self { total, input, output, reasoning, cache } = self;
+        let sum = [input, output, cache.read, cache.write].into_iter().fold(0, i64::saturating_add);
+        let is_beside = total.map_or(reasoning > output, |total| total > sum);
+        let count = |tokens: i64| tokens.max(0) as u64;
+        Usage {
+            input: count(input),
+            cache_read: count(cache.read),
+            cache_write: count(cache.write),
+            output: count(if is_beside { output.saturating_add(reasoning) } else { output }),
+            // Zero is also what it writes for a provider that does not count them.
+            reasoning: (reasoning > 0).then(|| count(reasoning)),
+            ..Usage::default()
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! SWE-agent's `.traj` files, in which every action is a command line and none has an exit code.
+
+use driftgate_model::Digest;
+use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
+use driftgate_model::fact::{Context, FactKind, Mode, Records, Response, Status, TallyOf};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Format, call, emit_totals};
+use crate::emitter::Emitter;
+use crate::json::{Content, Str, TextBlock, owned, text_of};
+use crate::otlp::bounded;
+use crate::outline::Outline;
+
+/// How its own tools' answers open when they fail.
+const FAILURES: [&str; 9] = [
+    "Your proposed edit has introduced new syntax error",
+    "No replacement was performed",
+    "Your edit was not applied",
+    "No file open",
+    "Error:",
+    "Usage:",
+    "usage:",
+    "The path ",
+    "File already exists",
+];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SweAgent;
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Run<'a> {
+    trajectory: Vec<Step<'a>>,
+    history: Vec<Turn<'a>>,
+    info: Info<'a>,
+    /// An object, or one written into a string, as `state` is too.
+    replay_config: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Step<'a> {
+    action: Str<'a>,
+    observation: Option<Str<'a>>,
+    thought: Str<'a>,
+    execution_time: Option<f64>,
+    state: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Turn<'a> {
+    role: Str<'a>,
+    content: Content<TextBlock<'a>>,
+    is_demo: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Info<'a> {
+    model_stats: Totals,
+    swe_agent_version: Option<Str<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct Totals {
+    instance_cost: Option<f64>,
+    tokens_sent: Option<f64>,
+    tokens_received: Option<f64>,
+}
+
+impl Format for SweAgent {
+    fn recognises(record: &Outline<'_>) -> bool {
+        record.has_list("trajectory") && record.has("info") && record.has("environment")
+    }
+
+    fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        let run: Run<'_> = serde_json::from_str(record)?;
+        let Some(first) = run.trajectory.first() else { return Ok(()) };
+        // The file has no id, and is written again after each step. Its opening stays the same.
+        let own = run.history.iter().filter(|turn| turn.is_demo != Some(true));
+        let opening = own.take_while(|turn| &*turn.role != "assistant");
+        let id = opening.flat_map(|turn| turn.content.texts()).fold(Digest::default(), Digest::and);
+        let took = first.execution_time.unwrap_or(0.0).to_bits();
+        let id = id.and(&*first.thought).and(&*first.action).and_number(took);
+        out.enter("swe-agent", &id.to_string());
+        out.restart(None, 0);
+        out.date_by_file();
+
+        let config = nested(run.replay_config);
+        let model = config["agent"]["model"]["name"].as_str().map(bounded);
+        let folder =
+            |step: &Step<'_>| nested(step.state)["working_dir"].as_str().map(str::to_owned);
+        let mut cwd = folder(first);
+        out.context(Context {
+            cwd: cwd.clone(),
+            agent_version: owned(&run.info.swe_agent_version),
+            mode: Some(Mode::Unattended),
+            records: Records { prompts: true, messages: true, undated: true, ..Records::default() },
+            ..Context::default()
+        });
+        out.fact(id, FactKind::Prompt);
+        let mut open_file = None;
+        for (index, step) in (0..).zip(&run.trajectory) {
+            let (id, model) = (id.and_number(index), model.map(str::to_owned));
+            out.fact(id, FactKind::Response(Response { model, ..Response::default() }));
+            out.emit(id.and("text"), EventKind::Text(&step.thought));
+            let output = step.observation.as_deref().unwrap_or_default();
+            if !step.action.trim().is_empty() {
+                let (tool, arguments) = as_call(step.action.trim(), open_file);
+                let arguments = arguments.to_string();
+                let (arguments, cwd) = (Arguments::Json(&arguments), cwd.as_deref());
+                out.call(id, ToolCall { arguments, cwd, ..call(id, tool, None) });
+                let status = status(tool, output.trim());
+                out.result(
+                    id,
+                    ToolResult { call_id: id, status, exit_code: None, output: Some(output) },
+                );
+            }
+            open_file = shown_file(output).or(open_file);
+            cwd = folder(step).or(cwd);
+        }
+        let Totals { instance_cost, tokens_sent, tokens_received } = run.info.model_stats;
+        let amounts = [
+            (TallyOf::AllInput, tokens_sent),
+            (TallyOf::Output, tokens_received),
+            (TallyOf::CostUsd, instance_cost),
+        ];
+        if tokens_sent.is_some_and(|tokens| tokens > 0.0) {
+            emit_totals(out, id, model, amounts);
+        }
+        Ok(())
+    }
+}
+
+fn nested(value: Option<&RawValue>) -> Value {
+    value.and_then(|value| serde_json::from_str(&text_of(value)).ok()).unwrap_or_default()
+}
+
+/// The file that the agent's window is on, which its edits go to.
+fn shown_file(output: &str) -> Option<&str> {
+    let heading = output.lines().find_map(|line| line.strip_prefix("[File: "))?;
+    heading.rsplit_once(" (").map(|(file, _)| file)
+}
+
+/// Its own commands as the tools that they are, and any other as one for the shell.
+fn as_call(action: &str, open_file: Option<&str>) -> (&'static str, Value) {
+    let words: Vec<String> = shlex::Shlex::new(action).take(3).collect();
+    let word = |at: usize| words.get(at).map(String::as_str);
+    let on = |path: Option<&str>| json!({"path": path, "action": action});
+    match (word(0).unwrap_or_default(), word(1)) {
+        ("open" | "filemap", path) => ("read", on(path)),
+        ("goto" | "scroll_up" | "scroll_down", _) => ("read", on(open_file)),
+        ("create", path) => ("write", on(path)),
+        ("edit" | "insert", _) => ("edit", on(open_file)),
+        ("str_replace_editor", Some("view")) => ("read", on(word(2))),
+        ("str_replace_editor", Some("create")) => ("write", on(word(2))),
+        ("str_replace_editor", _) => ("edit", on(word(2))),
+        ("search_dir" | "search_file", pattern) => {
+            ("grep", json!({"pattern": pattern, "in": word(2)}))
+        }
+        ("find_file", pattern) => ("find", json!({"pattern": pattern, "in": word(2)})),
+        ("submit", _) => ("submit", json!({})),
+        _ => ("bash", json!({"command": action})),
+    }
+}
+
+fn status(tool: &str, output: &str) -> Status {
+    let is_missing = output.starts_with("File ") && output.ends_with(" not found");
+    match tool {
+        "bash" => Status::Unknown,
+        _ if is_missing || FAILURES.iter().any(|it| output.starts_with(it)) => Status::Failed,
+        _ => Status::Ok,
+    }
+}

@@ -1,0 +1,60 @@
+//! How large and how tangled a record may be. Each limit is far above anything seen in real logs.
+
+use memchr::{memchr_iter, memchr2};
+
+pub(crate) const LINE_BYTES: usize = 64 << 20;
+/// For JSON that spreads over several lines.
+pub(crate) const DOCUMENT_BYTES: usize = 256 << 20;
+pub(crate) const DEPTH: usize = 1000;
+/// A parsed object takes many times the two bytes of `{}`, so size alone does not bound memory.
+const OBJECTS: usize = 1_000_000;
+const ITEMS: usize = 8_000_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Excess {
+    #[error("the line is longer than {} MiB", LINE_BYTES >> 20)]
+    Line,
+    #[error("the JSON is larger than {} MiB", DOCUMENT_BYTES >> 20)]
+    Document,
+    #[error("the JSON is nested more than {DEPTH} deep")]
+    Depth,
+    #[error("the JSON holds more than {OBJECTS} objects or {ITEMS} values")]
+    Items,
+}
+
+pub(crate) fn check(record: &str) -> Result<(), Excess> {
+    let json = record.as_bytes();
+    // Counting with no regard for strings is much faster, and clears nearly every record.
+    let openers = || memchr_iter(b'{', json).count() + memchr_iter(b'[', json).count();
+    if json.len() <= DEPTH || (json.len() <= ITEMS && openers() <= DEPTH) {
+        return Ok(());
+    }
+    let (mut depth, mut objects, mut items, mut at) = (0_usize, 0, 0, 0);
+    while let Some(&byte) = json.get(at) {
+        at += 1;
+        match byte {
+            b'"' => at = string_end(json, at).unwrap_or(json.len()),
+            b'{' | b'[' => (depth, objects) = (depth + 1, objects + usize::from(byte == b'{')),
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b',' => items += 1,
+            _ => {}
+        }
+        if depth > DEPTH {
+            return Err(Excess::Depth);
+        } else if objects > OBJECTS || items > ITEMS {
+            return Err(Excess::Items);
+        }
+    }
+    Ok(())
+}
+
+/// The place after the quote that closes the string whose content starts at `at`.
+pub(crate) fn string_end(json: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr2(b'"', b'\\', json.get(at..)?)?;
+        if json[at] == b'"' {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}

@@ -1,0 +1,35 @@
+//! The top level of a JSON object, which is enough to tell its format and costs no more than skipping it.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+#[derive(Default)]
+pub(crate) struct Outline<'a>(BTreeMap<String, &'a RawValue>);
+
+impl<'a> Outline<'a> {
+    pub fn of(record: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(record).map(Self)
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    /// A string as it is written, escapes and all.
+    pub fn text(&self, key: &str) -> Option<&'a str> {
+        self.0.get(key)?.get().strip_prefix('"')?.strip_suffix('"')
+    }
+
+    pub fn has_texts(&self, keys: &[&str]) -> bool {
+        keys.iter().all(|key| self.text(key).is_some())
+    }
+
+    pub fn has_list(&self, key: &str) -> bool {
+        self.0.get(key).is_some_and(|value| value.get().starts_with('['))
+    }
+
+    pub fn object(&self, key: &str) -> Option<Self> {
+        Self::of(self.0.get(key)?.get()).ok()
+    }
+}

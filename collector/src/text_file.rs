@@ -1,0 +1,201 @@
+//! Reads a file of JSON, or a pipe, and keeps the place that it has reached.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use driftgate_model::batch::{Bookmark, Source};
+use driftgate_model::{Digest, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::emitter::{Emitter, FileSink, Origin, Position};
+use crate::encoding::{self, Bytes};
+use crate::file::{PIECE_BYTES, Piece, Pieces, ReadError, Stamp};
+use crate::formats::Reader;
+use crate::lines::Lines;
+use crate::outline::Outline;
+use crate::repair;
+use crate::skip::{LineFault, SkipReason};
+use crate::splitter::Splitter;
+
+/// How many bytes at each end of what was read must be unchanged for a file to count as grown.
+const FINGERPRINT_BYTES: u64 = 4096;
+/// How many records and lines of other text may pass before a file is given up as being of no known format.
+const TRIES_TO_RECOGNISE: u64 = 200;
+
+/// The content of a [`Bookmark`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Place {
+    seen: Option<Stamp>,
+    /// Of the first `covered` bytes on disk.
+    fingerprint: Digest,
+    covered: u64,
+    offset: u64,
+    line_feeds: u64,
+    position: Position,
+    reader: Option<Reader>,
+}
+
+pub(crate) struct TextFile {
+    on_disk: Option<OnDisk>,
+    was_rewritten: bool,
+    lines: Lines,
+    splitter: Splitter,
+    place: Place,
+}
+
+struct OnDisk {
+    path: PathBuf,
+    /// A second handle, for fingerprints.
+    probe: File,
+    stamp: Stamp,
+    is_encoded: bool,
+}
+
+impl TextFile {
+    pub fn open(
+        path: &Path,
+        mut probe: File,
+        stamp: Stamp,
+        known: Option<Place>,
+        from_start: bool,
+    ) -> io::Result<Self> {
+        let is_encoded = encoding::is_encoded(&read_at(&mut probe, 0, 4)?);
+        let was_rewritten = match &known {
+            Some(place) => fingerprint(&mut probe, place.covered)? != place.fingerprint,
+            None => false,
+        };
+        // A file that was touched but did not grow may have changed in its middle.
+        let has_grown = |place: &Place| place.seen.is_none_or(|then| stamp.length > then.length);
+        let place = known
+            .filter(|place| !from_start && !is_encoded && !was_rewritten && has_grown(place))
+            .unwrap_or_default();
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::Start(place.offset))?;
+        let bytes: Bytes =
+            if is_encoded { encoding::decoded(Box::new(file))? } else { Box::new(file) };
+        let on_disk = Some(OnDisk { path: path.to_owned(), probe, stamp, is_encoded });
+        Ok(Self { on_disk, was_rewritten, ..Self::new(bytes, Place { seen: None, ..place }) })
+    }
+
+    pub fn stream(bytes: Bytes) -> io::Result<Self> {
+        Ok(Self::new(encoding::decoded(bytes)?, Place::default()))
+    }
+
+    fn new(bytes: Bytes, place: Place) -> Self {
+        let mut splitter = Splitter::default();
+        splitter.has_begun = place.reader.is_some();
+        Self { on_disk: None, was_rewritten: false, lines: Lines::new(bytes), splitter, place }
+    }
+
+    /// Reads lines until the piece is full or the file ends. Returns the fault of a file that ends too soon.
+    fn fill(
+        &mut self,
+        piece: &mut Piece,
+        sink: &mut dyn FileSink,
+    ) -> io::Result<Option<LineFault>> {
+        let Self { on_disk, lines, splitter, place, .. } = self;
+        let Place { offset, line_feeds, position, reader, .. } = place;
+        let origin = match on_disk {
+            Some(file) => Origin { path: Some(&file.path), written: file.stamp.modified() },
+            None => Origin { path: None, written: Time::from(jiff::Timestamp::now()) },
+        };
+        let mut take = |reader: &mut Option<Reader>, record: &str| {
+            if reader.is_none() {
+                *reader = Reader::recognise(&Outline::of(record)?);
+            }
+            let read = |reader: &mut Reader| {
+                reader.read(record, &mut Emitter::new(&mut *sink, &mut *position, origin))
+            };
+            reader.as_mut().map_or(Ok(()), read)
+        };
+        let unfinished = |line, cause| LineFault::new(line, SkipReason::UnfinishedLine, cause);
+        // The lines of a record count as read only once it is whole.
+        let (mut bytes_ahead, mut feeds_ahead, mut tries) = (0, 0, 0);
+        let mut cut = loop {
+            let number = *line_feeds + feeds_ahead + 1;
+            let line = match lines.next() {
+                Ok(Some(line)) => line,
+                Ok(None) => break None,
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                    if reader.is_none() {
+                        return Err(error);
+                    }
+                    break Some(unfinished(number, "the compressed file is cut short"));
+                }
+                Err(error) => return Err(error),
+            };
+            let text = line.bytes.map(repair::text);
+            if !line.terminated && text.as_deref().is_some_and(|text| splitter.is_cut(text)) {
+                break Some(unfinished(number, "the last line is not finished"));
+            }
+            match text.as_deref() {
+                Some(text) => splitter.line(number, text, &mut |record| take(reader, record)),
+                None => splitter.long_line(number),
+            }
+            let is_blank = text.as_deref() == Some("");
+            piece.lines += u64::from(!is_blank);
+            bytes_ahead += line.length;
+            feeds_ahead += u64::from(line.terminated);
+            if splitter.is_at_rest() {
+                piece.bytes += bytes_ahead;
+                *offset += std::mem::take(&mut bytes_ahead);
+                *line_feeds += std::mem::take(&mut feeds_ahead);
+                tries += u64::from(!is_blank);
+                if splitter.has_given_up() || (reader.is_none() && tries >= TRIES_TO_RECOGNISE) {
+                    break None;
+                } else if reader.is_some() && piece.bytes >= PIECE_BYTES {
+                    return Ok(None);
+                }
+            }
+        };
+        piece.is_last = true;
+        if let Some(first_line) = splitter.end(&mut |record| take(reader, record)) {
+            cut = Some(unfinished(first_line, "the file ends inside the JSON that starts here"));
+        }
+        Ok(cut)
+    }
+}
+
+impl Pieces for TextFile {
+    fn bookmark(&mut self) -> io::Result<Bookmark> {
+        if let Some(file) = &mut self.on_disk {
+            self.place.covered =
+                if file.is_encoded { file.stamp.length } else { self.place.offset };
+            self.place.fingerprint = fingerprint(&mut file.probe, self.place.covered)?;
+        }
+        Ok(Bookmark(serde_json::to_vec(&self.place)?))
+    }
+
+    fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError> {
+        let was_rewritten = std::mem::take(&mut self.was_rewritten);
+        let mut piece = Piece { was_rewritten, ..Piece::EMPTY };
+        let cut = self.fill(&mut piece, sink)?;
+        piece.faults = std::mem::take(&mut self.splitter.faults);
+        piece.faults.extend(cut);
+        if piece.is_last {
+            self.place.seen = self.on_disk.as_ref().map(|file| file.stamp);
+        }
+        if self.place.reader.is_none() && piece.lines > 0 {
+            let hides_all = |fault: &LineFault| {
+                fault.reason != SkipReason::BrokenLine || self.splitter.lost_a_document
+            };
+            let fault = piece.faults.into_iter().find(hides_all);
+            return Err(fault.map_or(ReadError::UnknownFormat, ReadError::Refused));
+        }
+        piece.source = self.place.reader.as_ref().map_or(Source::File, Reader::source);
+        Ok(piece)
+    }
+}
+
+fn fingerprint(file: &mut File, offset: u64) -> io::Result<Digest> {
+    let length = offset.min(FINGERPRINT_BYTES);
+    Ok(Digest::of(read_at(file, 0, length)?).and(read_at(file, offset - length, length)?))
+}
+
+fn read_at(file: &mut File, offset: u64, length: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.seek(SeekFrom::Start(offset))?;
+    file.take(length).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,127 @@
+//! The columns of each view. One may be added at the end, but none is ever renamed, dropped or given another meaning.
+
+use driftgate_analysis::metrics::{self, Shape, Unit};
+use driftgate_model::table::Column;
+use driftgate_model::table::Kind::{self, Flag, Integer, Json, Real, Text, Time};
+
+use super::View;
+
+type Columns = &'static [(&'static str, Kind, &'static str)];
+
+const SESSIONS: Columns = &[
+    ("id", Text, "The agent's own id for the session"),
+    ("agent", Text, "With `id`, it identifies the session"),
+    ("agent_version", Text, ""),
+    ("project", Text, ""),
+    ("model", Text, "The one that made most of the main agent's calls"),
+    ("effort", Text, "The reasoning effort that was set"),
+    ("started_at", Time, ""),
+    ("ended_at", Time, ""),
+    ("labels", Json, "An object: `labels ->> 'task'`"),
+    ("sources", Json, "A list of `file`, `otlp`, `gate`, `stream` and `atif`"),
+];
+const METRICS: Columns = &[
+    ("session_id", Text, ""),
+    ("agent", Text, ""),
+    ("project", Text, ""),
+    ("model", Text, ""),
+    ("started_at", Time, "Of the session"),
+    ("metric", Text, "Its name. Scores are here too"),
+    ("value", Real, ""),
+    (
+        "numerator",
+        Real,
+        "For a ratio. To pool it, divide the sum of these by that of the denominators",
+    ),
+    ("denominator", Real, ""),
+    ("basis", Text, "How it was measured, where there are several ways"),
+    ("unknown", Text, "Why there is no value"),
+];
+const EVENTS: Columns = &[
+    ("session_id", Text, ""),
+    ("agent", Text, ""),
+    ("step", Integer, "Its place in the session, from 1"),
+    ("time", Time, ""),
+    ("subagent", Text, "Null for the main agent"),
+    (
+        "type",
+        Text,
+        "`prompt`, `model_call`, `message`, `tool_call`, `attachment`, `interrupt`, `stop_hook_violation` or `rewind`",
+    ),
+    ("model", Text, "This and the next five are of a model call"),
+    ("input_tokens", Integer, "Uncached"),
+    ("cache_read_tokens", Integer, ""),
+    ("cache_write_tokens", Integer, ""),
+    (
+        "output_tokens",
+        Integer,
+        "As logged for this call. The session's may be higher, from a closing total",
+    ),
+    ("cost_usd", Real, "Likewise"),
+    ("tool", Text, "This and the next five are of a tool call"),
+    ("class", Text, "Such as `read`, `search`, `edit`, `write` or `shell`"),
+    ("detail", Text, "The command or pattern, cut and masked"),
+    ("files", Json, "A list of `path`, `access` and `unread`"),
+    ("outcome", Text, "`ok`, `failed`, `no_match`, `refused`, `cancelled` or `no_result`"),
+    ("exit_code", Integer, ""),
+    ("path", Text, "Of an attachment"),
+    (
+        "marks",
+        Json,
+        "A list of `unread_edit`, `retry`, `cascade`, `redundant` and `unverified_pass`",
+    ),
+];
+const FINDINGS: Columns = &[
+    ("id", Text, ""),
+    ("source", Text, "`drift`, `gate`, `assertion`, `hygiene`, `judge` or `import`"),
+    ("rule", Text, ""),
+    ("subject", Text, ""),
+    ("severity", Text, "`block` or `warn`"),
+    ("state", Text, ""),
+    ("ruling", Text, "`confirmed` or `wrong`"),
+    ("started_at", Time, ""),
+    ("last_seen_at", Time, ""),
+    ("message", Text, ""),
+    ("cohort", Json, "An object of `agent`, `project` and `labels`"),
+    ("metrics", Json, "A list of names"),
+    ("sessions", Json, "A list of ids"),
+];
+const OUTCOMES: Columns = &[
+    ("suite", Text, ""),
+    ("arm", Text, ""),
+    ("repeat", Text, ""),
+    ("case", Text, "Write it in double quotes, as it is a word of SQL"),
+    ("item", Text, ""),
+    ("stage", Text, ""),
+    ("passed", Flag, "Null if ungraded"),
+    ("wrong", Integer, ""),
+    ("score", Real, ""),
+    ("cost_usd", Real, ""),
+    ("session_id", Text, ""),
+    ("commit", Text, "Write it in double quotes too"),
+    ("recorded_at", Time, ""),
+];
+
+impl View {
+    /// All but those that `sessions` has for its metrics.
+    pub fn own_columns(self) -> Vec<Column> {
+        let columns = match self {
+            Self::Sessions => SESSIONS,
+            Self::Metrics => METRICS,
+            Self::Events => EVENTS,
+            Self::Findings => FINDINGS,
+            Self::Outcomes => OUTCOMES,
+        };
+        columns.iter().map(|&(name, kind, meaning)| Column { name, kind, meaning }).collect()
+    }
+
+    pub fn columns(self) -> Vec<Column> {
+        let of_metrics = metrics::ALL.iter().filter(|_| self == Self::Sessions).map(|metric| {
+            let is_whole = matches!(metric.unit, Unit::Count | Unit::Tokens)
+                && matches!(metric.shape, Shape::Total | Shape::Count | Shape::Flag);
+            let kind = if is_whole { Integer } else { Real };
+            Column { name: metric.name, kind, meaning: metric.summary }
+        });
+        self.own_columns().into_iter().chain(of_metrics).collect()
+    }
+}

@@ -1,0 +1,123 @@
+//! Harbor's, SWE-agent's and mini-swe-agent's trajectories, and logs of OTLP and of gate events.
+
+use driftgate_engine::otlp::{Decoder, Encoding};
+use driftgate_model::Time;
+use driftgate_model::batch::Signal;
+use serde_json::{Value, json};
+
+use crate::support::{Bench, expect, read, sample, sample_json};
+
+fn terminus(id: &str, steps: &[Value]) -> String {
+    json!({"schema_version": "ATIF-v1.6", "session_id": id, "agent": {"name": "terminus-2"}, "steps": steps}).to_string()
+}
+
+fn typing(keys: &str) -> Value {
+    let plan = json!({"analysis": "", "commands": [{"keystrokes": keys, "duration": 1}]});
+    json!({"source": "agent", "message": format!("Next: {plan}"), "observation": {"results": [{"content": "$"}]},
+           "metrics": {"prompt_tokens": 100, "completion_tokens": 10, "cost_usd": 0.5}})
+}
+
+#[test]
+fn a_continued_trajectory_is_one_session_and_its_copied_steps_count_once() {
+    let mut copied = typing("cat a\n");
+    copied["is_copied_context"] = json!(true);
+    let mut bench = Bench::new();
+    bench.add("1", terminus("run", &[typing("cat a\n")]));
+    bench.add("2", terminus("run-summarization-1-summary", &[typing("ls\n")]));
+    bench.add("3", terminus("run-cont-1", &[copied, typing("make\n")]));
+    expect(
+        &bench.only(),
+        "tool_calls=3 reads=1 searches=1 cost_usd=1.5 tool_errors=? duration_s=?",
+    );
+}
+
+#[test]
+fn embedded_subagents_count_and_final_metrics_only_where_steps_have_none() {
+    let mut trajectory = sample_json("atif.json");
+    trajectory["subagent_trajectories"] = json!([sample_json("atif.json")]);
+    expect(&read(&trajectory), "tool_calls=10 prompts=1 output_tokens=120");
+    expect(
+        &read(sample("atif.json").replace("\"metrics\"", "\"other\"")),
+        "model_calls=6 output_tokens=60",
+    );
+}
+
+#[test]
+fn trajectories_with_no_id_stay_apart_and_one_that_grows_stays_itself() {
+    for name in ["swe-agent.traj", "mini-swe-agent.traj.json"] {
+        let (mut bench, mut earlier) = (Bench::new(), sample_json(name));
+        let steps = if name.starts_with("mini") { "messages" } else { "trajectory" };
+        earlier[steps].as_array_mut().unwrap().truncate(4);
+        bench.add("log", earlier.to_string());
+        bench.add("log", sample(name));
+        expect(&bench.only(), "tool_calls=5");
+        bench.add("other", sample(name).replace("greeting", "farewell"));
+        assert_eq!(bench.sessions().len(), 2);
+    }
+}
+
+#[test]
+fn swe_agent_s_own_tools_fail_in_words() {
+    let mut run = sample_json("swe-agent.traj");
+    run["trajectory"].as_array_mut().unwrap().truncate(2);
+    run["trajectory"][1]["observation"] =
+        json!("Your proposed edit has introduced new syntax error(s).");
+    expect(&read(run), "edits=1 tool_errors=1");
+}
+
+#[test]
+fn the_first_mini_swe_agent_has_commands_and_exit_codes_in_its_text() {
+    let say = |role, content| json!({"role": role, "content": content});
+    let messages = [
+        say("user", "go"),
+        say("assistant", "Look.\n```bash\ncat a\n```"),
+        say("user", "<returncode>1</returncode>\n<output>\nno\n</output>"),
+        say("assistant", "```bash\nls\n```\n```bash\nls\n```"),
+        say("user", "Please always provide EXACTLY ONE action"),
+    ];
+    let run = json!({"trajectory_format": "mini-swe-agent-1", "messages": messages, "info": {"model_stats": {"instance_cost": 0.5}}});
+    expect(
+        &read(run),
+        "model_calls=2 tool_calls=1 reads=1 tool_errors=1 cost_usd=0.5 output_tokens=?",
+    );
+}
+
+#[test]
+fn what_was_both_sent_and_logged_counts_once() {
+    let mut bench = Bench::new();
+    for request in sample("otlp.json").lines() {
+        let decoded = Decoder::new(bench.engine.config()).decode(
+            Signal::Traces,
+            Encoding::Json,
+            request.as_bytes(),
+            Time(0),
+        );
+        bench.engine.write(&decoded.unwrap().0).unwrap();
+    }
+    bench.add("otlp", sample("otlp.json"));
+    assert_eq!(bench.only(), read(sample("otlp.json")));
+
+    let (mut bench, now) = (Bench::new(), jiff::Timestamp::now());
+    for request in sample("gate-events.jsonl").lines() {
+        let message = bench.engine.read_gate_request(request.as_bytes(), now).unwrap();
+        bench.engine.ask_gate(&message, now.into()).unwrap();
+    }
+    bench.add("events", sample("gate-events.jsonl"));
+    assert_eq!(bench.only().readings, read(sample("gate-events.jsonl")).readings);
+}
+
+#[test]
+fn gate_events_need_no_times_or_ids_and_a_wrong_one_is_named() {
+    let line = |event: Value| {
+        format!("{}\n", json!({"session_id": "s", "labels": {"task": "t"}, "event": event}))
+    };
+    let attempt =
+        line(json!({"type": "tool_call", "tool": "run_shell", "arguments": {"command": "make"}}))
+            + &line(json!({"type": "tool_result", "exit_code": 2}));
+    let mut bench = Bench::new();
+    let problems =
+        bench.add("log", attempt.repeat(3) + &line(json!({"type": "tool_call"}))).problems;
+    assert_eq!((problems[0].line, &*problems[0].cause), (Some(7), "a tool_call needs `tool`"));
+    expect(&bench.only(), "tool_calls=3 retries=2 duration_s=?");
+    assert_eq!(bench.only().labels["task"], "t");
+}

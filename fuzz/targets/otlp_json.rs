@@ -1,0 +1,17 @@
+//! Any bytes as an OTLP request in JSON.
+
+#![no_main]
+
+use driftgate_collector::otlp::{self, Encoding};
+use driftgate_fuzz::Run;
+use driftgate_model::Time;
+use driftgate_model::batch::{Signal, Source};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    for signal in Signal::ALL {
+        let mut run = Run::default();
+        if otlp::read(signal, Encoding::Json, bytes, Time(1), &mut run).is_ok() {
+            run.measure(Source::Otlp);
+        }
+    }
+});
