@@ -172,7 +172,8 @@ impl Copilot {
         let response = Response {
             model: owned(&data.model).or_else(|| self.model.clone()),
             effort: self.effort.clone(),
-            lone_output: data.output_tokens,
+            // Zero is what it logs for a provider that does not count.
+lone_output: data.output_tokens.filter(|tokens| *tokens > 0),
             shows_thoughts: true,
             ..Response::default()
         };

@@ -14,6 +14,7 @@ fn without_totals_only_the_output_is_known() {
     for log in [before_shutdown(), sample("copilot.jsonl").replace("6600", "0")] {
         expect(&read(log), "output_tokens=60 input_tokens=? cost_usd=?");
     }
+    expect(&read(before_shutdown().replace(":10", ":0")), "model_calls=6 output_tokens=?");
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn going_on(records: &[Value]) -> String {
 
 fn call(id: &str, tool: &str, arguments: Value, status: &str, answer: Value) -> Value {
     let result = json!([{"functionResponse": {"response": answer}}]);
-    json!({"id": id, "type": "gemini", "content": "", "toolCalls": [{"id": id, "name": tool, "args": arguments, "status": status, "result": result}]})
+    json!({"id": id, "type": "gemini", "content": "", "tokens": {"input": 0, "output": 0}, "toolCalls": [{"id": id, "name": tool, "args": arguments, "status": status, "result": result}]})
 }
 
 fn edit(id: &str, file: &str) -> Value {

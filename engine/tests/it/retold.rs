@@ -55,3 +55,10 @@ fn a_resumed_codex_thread_numbers_its_items_afresh_and_goes_on_with_its_totals()
         sample("codex-stream.jsonl").replace("cat a.txt", "cat c.txt").replace(":60}", ":90}");
     expect(&read(sample("codex-stream.jsonl") + &resumed), "tool_calls=10 output_tokens=90");
 }
+
+#[test]
+fn a_codex_stream_with_only_an_answer_made_no_calls() {
+    let stream = sample("codex-stream.jsonl");
+    let kept = stream.split_inclusive('\n').filter(|line| !line.contains("status"));
+    expect(&read(kept.collect::<String>()), "tool_calls=0 output_tokens=60");
+}

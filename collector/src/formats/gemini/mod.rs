@@ -4,7 +4,7 @@ mod project;
 mod wire;
 
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
-use driftgate_model::fact::{Context, FactKind, Records, Response, Status};
+use driftgate_model::fact::{Context, FactKind, Records, Response, Status, Usage};
 use driftgate_model::{Digest, path};
 use serde::{Deserialize, Serialize};
 
@@ -123,11 +123,12 @@ impl Gemini {
 
     fn read_response(&self, id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
         let text = message.content.text();
+        let usage = message.tokens.map(Usage::from).filter(|usage| usage.all_input() > 0);
         // A message with nothing but calls is the client's, for those that it could not add to their response.
-        if message.tokens.is_some() || !text.is_empty() {
+        if usage.is_some() || !text.is_empty() {
             let response = Response {
                 model: owned(&message.model),
-                usage: message.tokens.map(Into::into),
+                usage,
                 shows_thoughts: true,
                 ..Response::default()
             };
