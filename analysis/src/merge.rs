@@ -1,24 +1,23 @@
 //! Counts each fact once, however many copies of it were stored, and puts the facts in order.
 
-use std::collections::hash_map::Entry;
-
 use driftgate_model::Digest;
 use driftgate_model::fact::{Fact, FactKind, Response};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 /// Merges facts that are given in the order in which they were stored.
-pub fn merge(stored: impl IntoIterator<Item = Fact>) -> Vec<Fact> {
-    let mut facts: Vec<Fact> = Vec::new();
-    let mut places: HashMap<Digest, usize> = HashMap::default();
-    for fact in stored {
-        match places.entry(fact.id) {
-            Entry::Occupied(place) => absorb(&mut facts[*place.get()], fact),
-            Entry::Vacant(place) => {
-                place.insert(facts.len());
-                facts.push(fact);
-            }
+pub fn merge(mut facts: Vec<Fact>) -> Vec<Fact> {
+    let mut places: HashMap<Digest, usize> = HashMap::with_capacity(facts.len());
+    // The facts that are kept so far stand at the front, and their repeats behind them.
+    for at in 0..facts.len() {
+        let next = places.len();
+        let place = *places.entry(facts[at].id).or_insert(next);
+        match facts.get_disjoint_mut([place, at]) {
+            Ok([spare, fact]) if place == next => std::mem::swap(spare, fact),
+            Ok([kept, repeat]) => absorb(kept, repeat),
+            Err(_) => {}
         }
     }
+    facts.truncate(places.len());
     sort(&mut facts);
     facts
 }
@@ -30,14 +29,15 @@ pub(crate) fn sort(facts: &mut [Fact]) {
 }
 
 /// Keeps the copy nearest to the original. Of two alike the later is kept, as it was read by newer rules.
-fn absorb(kept: &mut Fact, mut other: Fact) {
+fn absorb(kept: &mut Fact, other: &mut Fact) {
     if (other.echo, other.time, &other.thread, other.seq)
         <= (kept.echo, kept.time, &kept.thread, kept.seq)
     {
-        std::mem::swap(kept, &mut other);
+        std::mem::swap(kept, other);
     }
-    if let (FactKind::Response(kept), FactKind::Response(other)) = (&mut kept.kind, other.kind) {
-        complete(kept, other);
+    if let (FactKind::Response(kept), FactKind::Response(other)) = (&mut kept.kind, &mut other.kind)
+    {
+        complete(kept, std::mem::take(other));
     }
 }
 

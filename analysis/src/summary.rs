@@ -27,7 +27,13 @@ pub fn summarize(
     passed: Option<bool>,
 ) -> Option<Session> {
     let is_activity = |kind: &StepKind| {
-        matches!(kind, StepKind::Prompt | StepKind::Message { .. } | StepKind::ModelCall(_) | StepKind::ToolCall(_))
+        matches!(
+            kind,
+            StepKind::Prompt
+                | StepKind::Message { .. }
+                | StepKind::ModelCall(_)
+                | StepKind::ToolCall(_)
+        )
     };
     let has_steps = trajectory.steps.iter().any(|step| is_activity(&step.kind));
     if !has_steps && trajectory.totals.is_empty() {

@@ -27,7 +27,7 @@ pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
 
 /// A string's content, or any other value as it is written.
 pub(crate) fn text_of(value: &RawValue) -> Cow<'_, str> {
-    serde_json::from_str::<Str<'_>>(value.get()).map_or(value.get().into(), |text| text.0)
+    driftgate_json::from_str::<Str<'_>>(value.get()).map_or(value.get().into(), |text| text.0)
 }
 
 /// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
@@ -40,9 +40,9 @@ pub(crate) fn parse_if<'a, T: Deserialize<'a>>(
         #[serde(borrow, rename = "type")]
         kind: Str<'a>,
     }
-    match serde_json::from_str(record) {
+    match driftgate_json::from_str(record) {
         Err(error) if error.is_data() && record.starts_with('{') => {
-            match serde_json::from_str::<Tagged<'_>>(record) {
+            match driftgate_json::from_str::<Tagged<'_>>(record) {
                 Ok(tagged) if !is_needed(&tagged.kind) => Ok(None),
                 _ => Err(error),
             }
@@ -104,7 +104,11 @@ impl<'de, B: Deserialize<'de> + From<Str<'de>>> Visitor<'de> for ContentVisitor<
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<B>, E> {
-        Ok(vec![B::from(Str(Cow::Owned(text.to_owned())))])
+        self.visit_string(text.to_owned())
+    }
+
+    fn visit_string<E: de::Error>(self, text: String) -> Result<Vec<B>, E> {
+        Ok(vec![B::from(Str(Cow::Owned(text)))])
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Vec<B>, E> {

@@ -1,6 +1,6 @@
 //! How large and how tangled a record may be. Each limit is far above anything seen in real logs.
 
-use memchr::{memchr_iter, memchr2};
+use driftgate_json::string_end;
 
 pub(crate) const LINE_BYTES: usize = 64 << 20;
 /// For JSON that spreads over several lines.
@@ -24,8 +24,10 @@ pub(crate) enum Excess {
 
 pub(crate) fn check(record: &str) -> Result<(), Excess> {
     let json = record.as_bytes();
-    // Counting with no regard for strings is much faster, and clears nearly every record.
-    let openers = || memchr_iter(b'{', json).count() + memchr_iter(b'[', json).count();
+    // Counting with no regard for strings is much faster, and clears nearly every record. `[` and `{` differ in one bit.
+    let in_block =
+        |block: &[u8]| block.iter().fold(0, |sum, byte| sum + u8::from(byte | 0x20 == b'{'));
+    let openers = || json.chunks(224).map(|block| usize::from(in_block(block))).sum::<usize>();
     if json.len() <= DEPTH || (json.len() <= ITEMS && openers() <= DEPTH) {
         return Ok(());
     }
@@ -33,7 +35,7 @@ pub(crate) fn check(record: &str) -> Result<(), Excess> {
     while let Some(&byte) = json.get(at) {
         at += 1;
         match byte {
-            b'"' => at = string_end(json, at).unwrap_or(json.len()),
+            b'"' => at = string_end(json, at).map_or(json.len(), |end| end + 1),
             b'{' | b'[' => (depth, objects) = (depth + 1, objects + usize::from(byte == b'{')),
             b'}' | b']' => depth = depth.saturating_sub(1),
             b',' => items += 1,
@@ -46,15 +48,4 @@ pub(crate) fn check(record: &str) -> Result<(), Excess> {
         }
     }
     Ok(())
-}
-
-/// The place after the quote that closes the string whose content starts at `at`.
-pub(crate) fn string_end(json: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        at += memchr2(b'"', b'\\', json.get(at..)?)?;
-        if json[at] == b'"' {
-            return Some(at + 1);
-        }
-        at += 2;
-    }
 }

@@ -9,7 +9,7 @@ pub(crate) struct Outline<'a>(BTreeMap<String, &'a RawValue>);
 
 impl<'a> Outline<'a> {
     pub fn of(record: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(record).map(Self)
+        driftgate_json::from_str(record).map(Self)
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -238,8 +238,8 @@ impl Nesting {
                 | (b'{' | b'[', Some(b'['), b'[' | b',') => self.openers.push(byte),
                 (b'}', Some(b'{'), _) | (b']', Some(b'['), _) => drop(self.openers.pop()),
                 (b'{' | b'[' | b'}' | b']', ..) | (_, None, _) => return State::Broken,
-                (b'"', ..) => match limits::string_end(line, at) {
-                    Some(end) => at = end,
+                (b'"', ..) => match driftgate_json::string_end(line, at) {
+                    Some(end) => at = end + 1,
                     None => return State::Broken,
                 },
                 _ => {}

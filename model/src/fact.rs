@@ -46,7 +46,7 @@ pub enum FactKind {
     Response(Response),
     Thought(Thought),
     Message(Message),
-    Call(Call),
+    Call(Box<Call>),
     Result(CallResult),
     /// A file entered the model's context without a tool call.
     Attachment(String),

@@ -2,6 +2,10 @@
 
 /// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
 pub fn resolve(path: &str, cwd: Option<&str>) -> String {
+    let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
+    if path.starts_with('/') && !path.ends_with('/') && !path.as_bytes().windows(2).any(is_odd) {
+        return path.to_owned();
+    }
     let path = with_slashes(path);
     let cwd = cwd.map(with_slashes);
     let joined = match (&cwd, path.strip_prefix("~/")) {

@@ -50,7 +50,7 @@ impl<'a> Fields<'a> {
             Arguments::Hidden => Self::Hidden,
             Arguments::Text(text) => Self::Text(text),
             Arguments::Json(json) => {
-                serde_json::from_str(json).map_or(Self::Garbage(json), Self::Object)
+                driftgate_json::from_str(json).map_or(Self::Garbage(json), Self::Object)
             }
         }
     }
@@ -104,7 +104,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn string(&self, names: &[&str]) -> Option<String> {
-        self.values(names).find_map(|json| serde_json::from_str(json).ok())
+        self.values(names).find_map(|json| driftgate_json::from_str(json).ok())
     }
 
     fn string_or_text(&self, names: &[&str]) -> Option<String> {
@@ -117,7 +117,7 @@ impl<'a> Fields<'a> {
     fn list(&self, names: &[&str]) -> Option<Vec<String>> {
         self.values(names)
             .filter(|json| json.starts_with('['))
-            .find_map(|json| serde_json::from_str(json).ok())
+            .find_map(|json| driftgate_json::from_str(json).ok())
     }
 
     fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {

@@ -23,19 +23,18 @@ pub fn of(value: &Value) -> Vec<Argument> {
 pub(super) fn of_fields(fields: &Fields<'_>) -> Vec<Argument> {
     match fields {
         Fields::Hidden => Vec::new(),
-        Fields::Text(text) | Fields::Garbage(text) => match serde_json::from_str(text) {
+        Fields::Text(text) | Fields::Garbage(text) => match driftgate_json::from_str(text) {
             Ok(value) => vec![argument(String::new(), &value)],
             Err(_) => vec![of_text(String::new(), text)],
         },
         Fields::Object(fields) => {
-            let named = fields.iter().take(MOST).map(|(key, json)| {
-                match serde_json::from_str(json.get()) {
-                    Ok(text) => of_text(name(key), text),
-                    Err(_) => {
-                        argument(name(key), &serde_json::from_str(json.get()).unwrap_or_default())
+            let named =
+                fields.iter().take(MOST).map(|(key, json)| {
+                    match driftgate_json::from_str(json.get()).unwrap_or_default() {
+                        Value::String(text) => of_text(name(key), &text),
+                        value => argument(name(key), &value),
                     }
-                }
-            });
+                });
             named
                 .chain((fields.len() > MOST).then(|| Argument {
                     name: REST.to_owned(),

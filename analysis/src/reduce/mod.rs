@@ -45,7 +45,7 @@ impl Reducer {
             EventKind::Fact(kind) => kind,
             EventKind::Text(text) if text.trim().is_empty() => FactKind::Marker,
             EventKind::Text(text) => FactKind::Message(self.phrases.count(text)),
-            EventKind::Call(call) => FactKind::Call(self.reduce_call(&call)),
+            EventKind::Call(call) => FactKind::Call(Box::new(self.reduce_call(&call))),
             EventKind::Result(result) => FactKind::Result(reduce_result(&result)),
         };
         fact

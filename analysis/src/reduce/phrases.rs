@@ -134,7 +134,22 @@ impl Phrases {
 }
 
 fn fold(text: &str) -> String {
-    text.to_lowercase().replace('’', "'").replace('*', "")
+    let mut folded = String::with_capacity(text.len());
+    let mut rest = text;
+    // Text is nearly all ASCII, which folds many times faster.
+    while let Some(at) = rest.bytes().position(|byte| byte == b'*' || !byte.is_ascii()) {
+        folded.push_str(&rest[..at]);
+        let mut letters = rest[at..].chars();
+        match letters.next() {
+            Some('’') => folded.push('\''),
+            other => folded
+                .extend(other.filter(|it| *it != '*').into_iter().flat_map(char::to_lowercase)),
+        }
+        rest = letters.as_str();
+    }
+    folded.push_str(rest);
+    folded.make_ascii_lowercase();
+    folded
 }
 
 fn is_hedged(before: &str) -> bool {

@@ -29,8 +29,6 @@ const PATTERNS: [&str; 12] = [
 ];
 
 pub(super) fn excerpt(text: &str) -> String {
-    static PROSE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""[^"]*"?|'[^']*'?"#).expect("a valid pattern"));
     let text = text.trim();
     // No pattern fits one short word, which is what most tools' names are.
     if text.len() < 15 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
@@ -40,23 +38,36 @@ pub(super) fn excerpt(text: &str) -> String {
     let line = text.lines().next().unwrap_or_default();
     let scanned = first_chars(line, SCANNED_CHARS);
     let masked = mask_known(scanned);
-    let masked = PROSE.replace_all(&masked, |quoted: &Captures<'_>| {
-        let quote = &quoted[0][..1];
-        if quoted[0].split(' ').count() > MOST_QUOTED_WORDS {
-            format!("{quote}…{quote}")
-        } else {
-            quoted[0].to_owned()
-        }
-    });
+    let masked = without_prose(&masked);
     let masked = mask_random_words(&masked);
     let kept = first_chars(&masked, KEPT_CHARS);
     let is_cut = kept.len() < masked.len() || scanned.len() < text.len();
     format!("{kept}{}", if is_cut { " …" } else { "" })
 }
 
+/// Drops each long quotation. One that is not closed runs to the end.
+fn without_prose(mut text: &str) -> String {
+    let mut kept = String::with_capacity(text.len());
+    while let Some(start) = text.bytes().position(|byte| matches!(byte, b'"' | b'\'')) {
+        let quote = char::from(text.as_bytes()[start]);
+        let end = text[start + 1..].find(quote).map_or(text.len(), |length| start + length + 2);
+        if text[start..end].split(' ').nth(MOST_QUOTED_WORDS).is_some() {
+            kept.push_str(&text[..start]);
+            kept.extend([quote, '…', quote]);
+        } else {
+            kept.push_str(&text[..end]);
+        }
+        text = &text[end..];
+    }
+    kept + text
+}
+
 fn mask_known(text: &str) -> std::borrow::Cow<'_, str> {
     static SECRETS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("valid patterns"));
+    if !SECRETS.is_match(text) {
+        return text.into();
+    }
     SECRETS.replace_all(text, |found: &Captures<'_>| {
         let label = found.iter().skip(1).flatten().next().map_or("", |label| label.as_str());
         format!("{label}{MASK}{}", if label == "://" { "@" } else { "" })
@@ -106,6 +117,11 @@ pub(super) fn program(command: &str) -> String {
 
 /// Masks long runs of mixed letters and digits, as keys of no known make are. Commit ids go too.
 fn mask_random_words(text: &str) -> Cow<'_, str> {
+    let mut runs =
+        text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/'));
+    if runs.all(|run| run.len() < 24) {
+        return text.into();
+    }
     let is_random =
         |word: &&str| word.len() >= 24 && word.bytes().filter(u8::is_ascii_digit).count() >= 3;
     let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '+');
@@ -124,6 +140,9 @@ fn mask_random_words(text: &str) -> Cow<'_, str> {
 }
 
 fn first_chars(text: &str, count: usize) -> &str {
+    if text.len() <= count {
+        return text;
+    }
     text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
 }
 

@@ -32,8 +32,10 @@ pub(super) fn gist(output: &str) -> Digest {
         steady.clear();
         let mut words = line.split_whitespace().peekable();
         let mut before = "";
+        let has_temporary = TEMPORARY.iter().any(|folder| line.contains(folder));
         while let Some(word) = words.next() {
-            let is_volatile = TEMPORARY.iter().any(|folder| word.contains(folder))
+            let is_volatile = (has_temporary
+                && TEMPORARY.iter().any(|folder| word.contains(folder)))
                 || (word.bytes().any(|byte| byte.is_ascii_digit())
                     && is_volatile_number(before, word, words.peek().copied()));
             steady.push_str(if is_volatile { "#" } else { word });
@@ -50,7 +52,8 @@ fn bare(word: &str) -> &str {
 }
 
 fn is_one_of(list: &[&str], word: &str) -> bool {
-    list.iter().any(|listed| listed.eq_ignore_ascii_case(bare(word)))
+    let word = bare(word);
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
@@ -87,9 +90,10 @@ fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
 /// Such as `0.37s`, `1m2s` and `12 ms`.
 fn is_duration(word: &str, after: Option<&str>) -> bool {
     let word = bare(word);
-    let unit = word.rsplit(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
-    word.starts_with(|first: char| first.is_ascii_digit())
-        && is_one_of(&UNITS_OF_TIME, if unit.is_empty() { after.unwrap_or_default() } else { unit })
+    word.starts_with(|first: char| first.is_ascii_digit()) && {
+        let unit = word.rsplit(|letter: char| letter.is_ascii_digit()).next().unwrap_or_default();
+        is_one_of(&UNITS_OF_TIME, if unit.is_empty() { after.unwrap_or_default() } else { unit })
+    }
 }
 
 /// Whether a short output ends by saying how long it took, as a build's does, and a test's whose exit code a pipe hides.
@@ -99,7 +103,7 @@ pub(super) fn is_timed(output: &str) -> bool {
     let mut after = None;
     output.len() <= LONGEST
         && output
-            .split_whitespace()
+            .split_ascii_whitespace()
             .rev()
             .take(LAST_WORDS)
             .any(|word| is_duration(word, after.replace(word)))
@@ -113,9 +117,10 @@ pub(super) fn is_pending(output: &str) -> bool {
         ["in progress", "in_progress", "inprogress", "pending", "queued", "not ready", "waiting"];
     const IN_JSON: [&str; 5] = ["running", "processing", "starting", "building", "creating"];
     if output.trim_start().starts_with(['{', '[']) {
-        let start = output[..output.floor_char_boundary(JSON_START)].to_ascii_lowercase();
-        return start.split('"').any(|text| {
-            STATES.iter().chain(&IN_JSON).any(|state| *state == text.trim_end_matches('\\'))
+        let mut texts = output[..output.floor_char_boundary(JSON_START)].split('"');
+        return texts.any(|text| {
+            let text = text.trim_end_matches('\\');
+            STATES.iter().chain(&IN_JSON).any(|state| state.eq_ignore_ascii_case(text))
         });
     }
     output.len() <= SHORT && {

@@ -51,7 +51,7 @@ pub(super) fn add(mut logged: Vec<Fact>, told: Vec<Fact>) -> Vec<Fact> {
         let logged_as = match (twin.map(|at| &mut logged[at].kind), script) {
             (Some(FactKind::Call(twin)), _) => {
                 if twin.signature.is_none() {
-                    *twin = Call { call_id: twin.call_id, group: twin.group, ..call.clone() };
+                    **twin = Call { call_id: twin.call_id, group: twin.group, ..Call::clone(call) };
                 }
                 twin.call_id
             }

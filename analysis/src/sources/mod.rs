@@ -17,7 +17,9 @@ use crate::merge::{complete, merge, sort};
 pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     let mut by_source: BTreeMap<Source, Vec<Fact>> = BTreeMap::new();
     for mut chunk in chunks {
-        by_source.entry(chunk.source).or_default().append(&mut chunk.facts);
+        let facts =
+            by_source.entry(chunk.source).and_modify(|facts| facts.append(&mut chunk.facts));
+        facts.or_insert(chunk.facts);
     }
     let told = by_source.remove(&Source::Gate);
     let mut account = |source| by_source.remove(&source).map(merge);
@@ -60,7 +62,7 @@ fn fold_nested_spans(mut facts: Vec<Fact>) -> Vec<Fact> {
             }
             (FactKind::Call(outer), FactKind::Call(inner), 1) if outer.tool == inner.tool => {
                 if outer.signature.is_none() {
-                    *outer = Call { call_id: outer.call_id, ..inner.clone() };
+                    **outer = Call { call_id: outer.call_id, ..Call::clone(inner) };
                 }
             }
             _ => continue,

@@ -12,7 +12,8 @@ pub(super) fn assemble(
     inherited: &HashSet<Digest>,
     prices: &Prices,
 ) -> Trajectory {
-    let mut trajectory = Trajectory::default();
+    let mut trajectory =
+        Trajectory { steps: Vec::with_capacity(facts.len()), ..Trajectory::default() };
     (trajectory.started_at, trajectory.ended_at) = span(&facts, inherited);
     let mut results = results_by_call(&facts);
     let mut thoughts: HashMap<Digest, Vec<Thought>> = HashMap::default();
@@ -66,7 +67,7 @@ pub(super) fn assemble(
                 prices,
             )),
             FactKind::Call(call) => {
-                StepKind::ToolCall(Box::new(tool_call(call, results.remove(&fact.id))))
+                StepKind::ToolCall(Box::new(tool_call(*call, results.remove(&fact.id))))
             }
             FactKind::Message(message) => StepKind::Message { message, unverified_pass: false },
             FactKind::Attachment(path) => StepKind::Attachment(path),

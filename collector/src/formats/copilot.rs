@@ -173,7 +173,7 @@ impl Copilot {
             model: owned(&data.model).or_else(|| self.model.clone()),
             effort: self.effort.clone(),
             // Zero is what it logs for a provider that does not count.
-lone_output: data.output_tokens.filter(|tokens| *tokens > 0),
+            lone_output: data.output_tokens.filter(|tokens| *tokens > 0),
             shows_thoughts: true,
             ..Response::default()
         };

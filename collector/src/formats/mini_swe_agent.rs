@@ -67,7 +67,7 @@ impl Format for MiniSweAgent {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let Run { info, messages } = serde_json::from_str(record)?;
+        let Run { info, messages } = driftgate_json::from_str(record)?;
         // The file has no id, and is written again after each step. Its opening stays the same.
         let id = messages.iter().take(3).fold(Digest::default(), |id, message| {
             id.and(&*message.content.text()).and_number(message.time().unwrap_or_default().0 as u64)
@@ -179,7 +179,7 @@ impl Message<'_> {
     /// As LiteLLM gives it, with the cache in the input and the reasoning in the output.
     fn usage(&self) -> Option<Usage> {
         let reply = self.extra.as_ref().and_then(|it| it.response);
-        let reply = reply.and_then(|it| serde_json::from_str::<Reply>(it.get()).ok());
+        let reply = reply.and_then(|it| driftgate_json::from_str::<Reply>(it.get()).ok());
         let usage = reply.as_ref().map(|reply| &reply.usage).or(self.usage.as_ref())?;
         let count = |names: &[&str]| names.iter().find_map(|name| usage.pointer(name)?.as_u64());
         let cached =

@@ -77,7 +77,7 @@ impl Format for SweAgent {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let run: Run<'_> = serde_json::from_str(record)?;
+        let run: Run<'_> = driftgate_json::from_str(record)?;
         let Some(first) = run.trajectory.first() else { return Ok(()) };
         // The file has no id, and is written again after each step. Its opening stays the same.
         let own = run.history.iter().filter(|turn| turn.is_demo != Some(true));
@@ -136,7 +136,7 @@ impl Format for SweAgent {
 }
 
 fn nested(value: Option<&RawValue>) -> Value {
-    value.and_then(|value| serde_json::from_str(&text_of(value)).ok()).unwrap_or_default()
+    value.and_then(|value| driftgate_json::from_str(&text_of(value)).ok()).unwrap_or_default()
 }
 
 /// The file that the agent's window is on, which its edits go to.

@@ -20,13 +20,15 @@ pub use driftgate_collector::discover::{is_flat, owner};
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
 use crate::judge::Judge;
-use crate::{Engine, Filter, Result};
+use crate::{Engine, Filter, Result, refresh};
 
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
 /// A transaction is committed once it holds this many facts or files, whichever comes first.
 const FACTS_PER_WRITE: usize = 8192;
 const BATCHES_PER_WRITE: usize = 256;
+/// Enough for the readers to go on while the writer commits. A file sends three or more.
+const MESSAGES_IN_FLIGHT: usize = 192;
 /// With fewer new sessions than this, a group takes `check` no time to speak of.
 const WORTH_JUDGING: usize = 40;
 
@@ -66,7 +68,7 @@ pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 impl Engine {
     /// Reads the inputs, brings the metrics up to date, and counts the sessions.
     pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
-        let (mut report, touched) = self.read(request, progress)?;
+        let (mut report, touched) = self.read_inputs(request, true, progress)?;
         self.refresh()?;
         report.sessions_in_store = self.store.census(None, true)? as usize;
         let mut groups = Vec::new();
@@ -91,12 +93,21 @@ impl Engine {
         request: &Request,
         progress: Progress<'_>,
     ) -> Result<(Report, Vec<SessionKey>)> {
+        self.read_inputs(request, false, progress)
+    }
+
+    fn read_inputs(
+        &mut self,
+        request: &Request,
+        measures: bool,
+        progress: Progress<'_>,
+    ) -> Result<(Report, Vec<SessionKey>)> {
         let mut report = Report::default();
         let jobs =
             plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)?;
         let paths: Vec<String> = jobs.iter().filter_map(plan::Job::stored_path).collect();
         let touched: Vec<SessionKey> =
-            self.read_all(jobs, request, &mut report, progress)?.into_iter().collect();
+            self.read_all(jobs, request, measures, &mut report, progress)?.into_iter().collect();
         if let Inputs::Named(_) = request.inputs {
             report.held = self.store.sessions_of(&paths, &touched)?;
             self.store.annotate(&report.held, &request.given)?;
@@ -105,11 +116,12 @@ impl Engine {
         Ok((report, touched))
     }
 
-    /// Returns the sessions that had something new.
+    /// Returns the sessions that had something new. If it `measures` them, it does so while the readers go on.
     fn read_all(
         &mut self,
         jobs: Vec<plan::Job>,
         request: &Request,
+        measures: bool,
         report: &mut Report,
         progress: Progress<'_>,
     ) -> Result<BTreeSet<SessionKey>> {
@@ -121,14 +133,14 @@ impl Engine {
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         let queue = Mutex::new(jobs.into_iter());
         thread::scope(|scope| {
-            let (sender, receiver) = mpsc::sync_channel(4 * workers);
+            let (sender, receiver) = mpsc::sync_channel(MESSAGES_IN_FLIGHT);
             for _ in 0..workers {
                 let (worker, queue) = (Worker::new(reducer, request, sender.clone()), &queue);
                 scope.spawn(move || worker.run(queue));
             }
             drop(sender);
 
-            let (mut touched, mut done) = (BTreeSet::new(), 0);
+            let (mut touched, mut unmeasured, mut done) = (BTreeSet::new(), Vec::new(), 0);
             let (mut pending, mut pending_facts): (Vec<Batch>, usize) = (Vec::new(), 0);
             for message in receiver {
                 match message {
@@ -145,7 +157,15 @@ impl Engine {
                     Message::Done(file) => report.absorb(*file),
                 }
                 if pending_facts >= FACTS_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
-                    self.store.write(&std::mem::take(&mut pending))?;
+                    self.store.write(&pending)?;
+                    let parts = pending.drain(..).flat_map(|batch| batch.parts);
+                    let written: Vec<_> =
+                        parts.map(|part| part.session).filter(|_| measures).collect();
+                    // A session's files lie together, so one that this write did not add to is likely whole.
+                    let growing = self.store.sessions_of(&[], &written)?;
+                    let mut whole = std::mem::replace(&mut unmeasured, growing);
+                    whole.retain(|key| unmeasured.binary_search(key).is_err());
+                    refresh::summarize(&mut *self.store, &whole, &self.prices)?;
                     pending_facts = 0;
                 }
             }

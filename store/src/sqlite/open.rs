@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use crate::{Error, Result};
@@ -60,6 +61,8 @@ fn create_privately(path: &Path) -> io::Result<()> {
 
 fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
     connection.busy_timeout(PATIENCE)?;
+    // Else a statement is planned again whenever a value that is bound to it changes.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(64);
     // Checked before anything is written, so that a file which is not ours stays as it is.
     let is_current = version(&connection, path)? == MIGRATIONS.len();

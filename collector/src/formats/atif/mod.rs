@@ -29,7 +29,7 @@ impl Format for Atif {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let trajectory: Trajectory<'_> = serde_json::from_str(record)?;
+        let trajectory: Trajectory<'_> = driftgate_json::from_str(record)?;
         let stated = owned(&trajectory.session_id).or_else(|| owned(&trajectory.trajectory_id));
         let id = stated.unwrap_or_else(|| {
             trajectory.steps.iter().take(3).fold(Digest::default(), digest).to_string()

@@ -42,7 +42,7 @@ pub(super) struct Extra<'a> {
 }
 
 pub(super) fn parsed<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>) -> Option<T> {
-    serde_json::from_str(value?.get()).ok()
+    driftgate_json::from_str(value?.get()).ok()
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -78,7 +78,7 @@ impl Format for ClaudeCode {
             None => {}
         }
         if &*line.kind == "cost-state" {
-            read_cost(&serde_json::from_str(record)?, out);
+            read_cost(&driftgate_json::from_str(record)?, out);
             return Ok(());
         }
         out.at(line.timestamp.as_deref());
@@ -90,7 +90,7 @@ impl Format for ClaudeCode {
         match line.data.as_ref().and_then(|data| Some((data.message?, &data.agent_id))) {
             // A subagent's own file is often missing from a copied session, and this is what is left.
             Some((nested, agent)) if is_subagent_progress => {
-                let nested: Line<'_> = serde_json::from_str(nested.get())?;
+                let nested: Line<'_> = driftgate_json::from_str(nested.get())?;
                 out.thread = Some(owned(agent).unwrap_or_else(|| "sidechain".to_owned()));
                 out.echo = true;
                 self.read_line(&nested, line.cwd.as_deref(), out)

@@ -94,7 +94,7 @@ impl Format for ClaudeStream {
             return Ok(());
         }
         out.thread = owned(&head.parent_tool_use_id).map(|id| owned(&head.agent_id).unwrap_or(id));
-        let line: Line<'_> = serde_json::from_str(record)?;
+        let line: Line<'_> = driftgate_json::from_str(record)?;
         if let Some(message) = line.message.as_ref().filter(|_| out.thread.is_none()) {
             self.model =
                 owned(&message.model).filter(|it| it != "<synthetic>").or(self.model.take());

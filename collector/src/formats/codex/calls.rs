@@ -41,7 +41,7 @@ impl Calls {
     ) -> serde_json::Result<()> {
         let raw = call.arguments.or(call.input).or(call.action).map(|raw| raw.get());
         let text: Option<Cow<'_, str>> = match raw {
-            Some(raw) if raw.starts_with('"') => Some(serde_json::from_str::<Str<'_>>(raw)?.0),
+            Some(raw) if raw.starts_with('"') => Some(driftgate_json::from_str::<Str<'_>>(raw)?.0),
             raw => raw.map(Cow::Borrowed),
         };
         let arguments = match text.as_deref() {
@@ -60,7 +60,7 @@ impl Calls {
         }
         if tool == "write_stdin" {
             let arguments: Value =
-                serde_json::from_str(text.as_deref().unwrap_or_default()).unwrap_or_default();
+                driftgate_json::from_str(text.as_deref().unwrap_or_default()).unwrap_or_default();
             if let Some(process) = arguments["session_id"].as_i64() {
                 remember(&mut self.polls, process as i32, call_id);
             }
@@ -144,7 +144,7 @@ impl Calls {
 /// An MCP tool's text output does not show that it failed; this event, which comes first, does.
 pub(super) fn read_mcp_end(payload: &Payload<'_>, out: &mut Emitter<'_>) -> serde_json::Result<()> {
     let (Some(id), Some(result)) = (&payload.call_id, payload.result) else { return Ok(()) };
-    let parsed: Value = serde_json::from_str(result.get())?;
+    let parsed: Value = driftgate_json::from_str(result.get())?;
     let status = match parsed["Err"].as_str() {
         Some(error) if error.starts_with("user rejected") => Status::Refused,
         Some(error) if error.starts_with("user cancelled") => Status::Cancelled,

@@ -75,11 +75,11 @@ impl Format for Codex {
         out.thread.clone_from(&self.subagent);
         match (&*line.kind, &line.payload) {
             ("session_meta", Some(_)) => {
-                self.read_header(&serde_json::from_str::<Wrapped>(record)?.payload, false, out)
+                self.read_header(&driftgate_json::from_str::<Wrapped>(record)?.payload, false, out)
             }
-            ("", None) => self.read_header(&serde_json::from_str(record)?, true, out),
+            ("", None) => self.read_header(&driftgate_json::from_str(record)?, true, out),
             (_, None) if self.bare => {
-                self.read_response_item(&serde_json::from_str(record)?, out)?
+                self.read_response_item(&driftgate_json::from_str(record)?, out)?
             }
             (_, None) => {}
             (_, Some(payload)) => {

@@ -79,7 +79,8 @@ impl<'a> Output<'a> {
         struct Metadata {
             exit_code: i64,
         }
-        let wrapped: Wrapped<'a> = serde_json::from_str(text).ok()?;
+        let wrapped: Wrapped<'a> =
+            text.starts_with('{').then(|| driftgate_json::from_str(text))?.ok()?;
         Some(Self::exited(wrapped.metadata.exit_code as i32, wrapped.output.0))
     }
 

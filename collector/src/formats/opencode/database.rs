@@ -101,8 +101,8 @@ impl Database {
         let texts: Vec<_> = rows.iter().map(|row| repair::text(row)).collect();
         texts.iter().try_for_each(|text| limits::check(text)).map_err(|it| it.to_string())?;
         let describe = |error| json::describe(&error);
-        let info: Info<'_> = serde_json::from_str(&texts[0]).map_err(describe)?;
-        let parts = texts[1..].iter().map(|part| serde_json::from_str(part).map_err(describe));
+        let info: Info<'_> = driftgate_json::from_str(&texts[0]).map_err(describe)?;
+        let parts = texts[1..].iter().map(|part| driftgate_json::from_str(part).map_err(describe));
         let message = Message { parts: parts.collect::<Result<_, _>>()?, info };
         enter(session, out);
         read_message(session, &message, out);

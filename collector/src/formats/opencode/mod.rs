@@ -30,7 +30,7 @@ impl Format for OpenCode {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let Export { info, messages } = serde_json::from_str(record)?;
+        let Export { info, messages } = driftgate_json::from_str(record)?;
         enter(&info, out);
         messages.iter().for_each(|message| read_message(&info, message, out));
         Ok(())

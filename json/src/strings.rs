@@ -1,0 +1,132 @@
+//! Finds the end of a JSON string, and undoes its escapes, a block of bytes at a time.
+//!
+//! Escapes come at random, so a branch for each would cost more than all the rest.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use wide::u8x32;
+
+const BLOCK: usize = 32;
+/// What each letter stands for after a backslash. Zero is for `u`, and for those that stand for nothing.
+const ESCAPED: [u8; 256] = {
+    let (letters, meanings) = (br#"ntrbf"\/"#, b"\n\t\r\x08\x0c\"\\/");
+    let (mut table, mut index) = ([0; 256], 0);
+    while index < letters.len() {
+        table[letters[index] as usize] = meanings[index];
+        index += 1;
+    }
+    table
+};
+
+#[inline(always)]
+fn block(bytes: &[u8], at: usize) -> Option<u8x32> {
+    bytes.get(at..)?.first_chunk().map(|block| u8x32::from_array(*block))
+}
+
+#[inline(always)]
+fn equal(block: u8x32, byte: u8) -> u8x32 {
+    block.simd_eq(u8x32::splat(byte))
+}
+
+/// The place of the quote that closes the string whose content starts at `start`.
+#[inline]
+pub fn string_end(json: &[u8], start: usize) -> Option<usize> {
+    let is_escaped = |at: usize| {
+        json[start..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+    };
+    let mut at = start;
+    while let Some(window) = json.get(at.wrapping_sub(2)..at + BLOCK) {
+        let (second_last, last, own) = (block(window, 0)?, block(window, 1)?, block(window, 2)?);
+        // A quote after exactly one backslash is no end, and most quotes in a string are such.
+        let quotes = equal(own, b'"') & (!equal(last, b'\\') | equal(second_last, b'\\'));
+        match quotes.to_bitmask() {
+            0 => at += BLOCK,
+            found => {
+                at += found.trailing_zeros() as usize + 1;
+                if json[at - 2] != b'\\' || !is_escaped(at - 1) {
+                    return Some(at - 1);
+                }
+            }
+        }
+    }
+    (at..json.len()).find(|at| json[*at] == b'"' && !is_escaped(*at))
+}
+
+/// The content of the string that starts at `start`, and the place of its closing quote.
+#[inline]
+pub(crate) fn content(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
+    let mut at = start;
+    while let Some(own) = block(json.as_bytes(), at) {
+        let found = (equal(own, b'"') | equal(own, b'\\')).to_bitmask();
+        at += found.trailing_zeros() as usize;
+        match found {
+            0 => {}
+            _ if json.as_bytes()[at] == b'"' => return Some((json.get(start..at)?.into(), at)),
+            _ => break,
+        }
+    }
+    with_escapes(json, start)
+}
+
+fn with_escapes(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
+    /// A larger buffer than this is not kept for the next string.
+    const KEPT_BYTES: usize = 1 << 20;
+    thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+    let end = string_end(json.as_bytes(), start)?;
+    let written = json.get(start..end)?;
+    if !written.as_bytes().contains(&b'\\') {
+        return Some((written.into(), end));
+    }
+    BUFFER.with_borrow_mut(|buffer| {
+        buffer.resize(buffer.len().max(written.len() + 2 * BLOCK), 0);
+        let length = unescape(written, buffer);
+        let text = length.and_then(|length| simdutf8::basic::from_utf8(&buffer[..length]).ok());
+        let text = text.map(str::to_owned);
+        if buffer.len() > KEPT_BYTES {
+            *buffer = Vec::new();
+        }
+        Some((text?.into(), end))
+    })
+}
+
+/// Returns how much of `out` it has filled.
+fn unescape(written: &str, out: &mut [u8]) -> Option<usize> {
+    let (bytes, mut at, mut length) = (written.as_bytes(), 0, 0);
+    while at < bytes.len() {
+        if let Some(window) = bytes[at..].first_chunk::<{ BLOCK + 2 }>() {
+            // All of the block is copied, and counts as far as its first escape.
+            let room = out.get_mut(length..)?.first_chunk_mut::<{ BLOCK + 2 }>()?;
+            *room = *window;
+            let plain = equal(block(window, 0)?, b'\\').to_bitmask().trailing_zeros() as usize;
+            let (escapes, meant) =
+                (usize::from(plain < BLOCK), ESCAPED[usize::from(window[plain + 1])]);
+            room[plain] = meant;
+            (at, length) = (at + plain, length + plain);
+            if usize::from(meant) >= escapes {
+                (at, length) = (at + 2 * escapes, length + escapes);
+                continue;
+            }
+        } else if bytes[at] != b'\\' {
+            out[length] = bytes[at];
+            (at, length) = (at + 1, length + 1);
+            continue;
+        }
+        let (letter, taken) = match ESCAPED[usize::from(*bytes.get(at + 1)?)] {
+            0 => by_number(&written[at..])?,
+            meant => (char::from(meant), 2),
+        };
+        (at, length) = (at + taken, length + letter.encode_utf8(&mut out[length..]).len());
+    }
+    Some(length)
+}
+
+/// The character that a `\uXXXX` or a pair of them stands for, and their length.
+fn by_number(escape: &str) -> Option<(char, usize)> {
+    let unit = |at: usize| {
+        let digits = escape.get(at..at + 6)?.strip_prefix(r"\u")?;
+        u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+    };
+    let letter = char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?.ok()?;
+    Some((letter, 6 * letter.len_utf16()))
+}
