@@ -5,9 +5,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use driftgate_json::Raw;
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 
 /// A string that borrows from the line unless it holds escapes. A bare `Cow` in an `Option` never does.
 #[derive(Debug, Default, Deserialize)]
@@ -26,7 +26,7 @@ pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
 }
 
 /// A string's content, or any other value as it is written.
-pub(crate) fn text_of(value: &RawValue) -> Cow<'_, str> {
+pub(crate) fn text_of(value: Raw<'_>) -> Cow<'_, str> {
     driftgate_json::from_str::<Str<'_>>(value.get()).map_or(value.get().into(), |text| text.0)
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::value::RawValue;
+use driftgate_json::Raw;
 
 #[derive(Default)]
-pub(crate) struct Outline<'a>(BTreeMap<String, &'a RawValue>);
+pub(crate) struct Outline<'a>(BTreeMap<String, Raw<'a>>);
 
 impl<'a> Outline<'a> {
     pub fn of(record: &'a str) -> serde_json::Result<Self> {

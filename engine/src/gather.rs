@@ -95,8 +95,7 @@ impl FileSink for Gatherer<'_> {
 
     fn give(&mut self, session: &SessionKey, given: &Given) {
         let known = &mut self.part(session).given;
-        known.project = given.project.clone().or(known.project.take());
-        known.labels.extend(given.labels.clone());
+        *known = std::mem::take(known).under(given);
     }
 }
 

@@ -6,10 +6,12 @@
 //! nothing: whatever it cannot parse goes to serde_json, which says why.
 
 mod parser;
+mod raw;
 mod strings;
 
 use serde::Deserialize;
 
+pub use self::raw::Raw;
 pub use self::strings::string_end;
 
 pub fn from_str<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
@@ -25,8 +27,8 @@ mod tests {
     use proptest::test_runner::RngSeed;
     use serde::de::IgnoredAny;
     use serde_json::Value;
-    use serde_json::value::RawValue;
 
+    use super::Raw;
     use super::parser::parse;
 
     fn values() -> impl Strategy<Value = Value> {
@@ -47,6 +49,9 @@ mod tests {
 
     #[test]
     fn escapes_give_what_they_do_in_serde_json() {
+        for text in (0..140).map(|spaces| format!(r#""{:spaces$}\ud83d\uDE00\\\n\u00e9x""#, "")) {
+            assert_eq!(parse::<String>(&text).ok(), serde_json::from_str(&text).ok(), "{text}");
+        }
         for text in [
             r#""\ud83d\uDE00 \u00e9\/\b\f\r\t""#,
             r#""\ud83d""#,
@@ -75,7 +80,7 @@ mod tests {
             prop_assert_eq!(parse::<Value>(&text).ok(), Some(value));
             prop_assert!(parse::<IgnoredAny>(&text).is_ok());
             let object = format!("{{\"a\": {text} }}");
-            prop_assert_eq!(parse::<BTreeMap<&str, &RawValue>>(&object).ok().map(|it| it["a"].get()), Some(&*text));
+            prop_assert_eq!(parse::<BTreeMap<&str, Raw<'_>>>(&object).ok().map(|it| it["a"].get()), Some(&*text));
         }
 
         #[test]

@@ -3,15 +3,12 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display};
 
-use serde::de::value::{BorrowedStrDeserializer, MapDeserializer};
 use serde::de::{DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
 use crate::strings::{content, string_end};
 
 const MOST_DEPTH: u8 = 120;
-/// The name under which serde_json's `RawValue` asks for its text. A test fails if that changes.
-const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 #[derive(Debug)]
 pub(crate) struct Failed;
@@ -194,13 +191,12 @@ impl<'a> Deserializer<'a> for &mut Parser<'a> {
         name: &str,
         visitor: V,
     ) -> Result<V::Value> {
-        if name != RAW_VALUE {
+        if name != crate::raw::NAME {
             return visitor.visit_newtype_struct(self);
         }
         let start = self.peek().map(|_| self.at)?;
         self.skip()?;
-        let raw = BorrowedStrDeserializer::new(&self.text[start..self.at]);
-        visitor.visit_map(MapDeserializer::new([(RAW_VALUE, raw)].into_iter()))
+        visitor.visit_borrowed_str(&self.text[start..self.at])
     }
 
     forward_to_deserialize_any! {

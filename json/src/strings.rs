@@ -66,16 +66,17 @@ pub(crate) fn content(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)>
             _ => break,
         }
     }
-    with_escapes(json, start)
+    with_escapes(json, start, at)
 }
 
-fn with_escapes(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
+/// There is none before `at`.
+fn with_escapes(json: &str, start: usize, at: usize) -> Option<(Cow<'_, str>, usize)> {
     /// A larger buffer than this is not kept for the next string.
     const KEPT_BYTES: usize = 1 << 20;
     thread_local!(static BUFFER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     let end = string_end(json.as_bytes(), start)?;
     let written = json.get(start..end)?;
-    if !written.as_bytes().contains(&b'\\') {
+    if !json.as_bytes()[at..end].contains(&b'\\') {
         return Some((written.into(), end));
     }
     BUFFER.with_borrow_mut(|buffer| {
@@ -92,31 +93,46 @@ fn with_escapes(json: &str, start: usize) -> Option<(Cow<'_, str>, usize)> {
 
 /// Returns how much of `out` it has filled.
 fn unescape(written: &str, out: &mut [u8]) -> Option<usize> {
-    let (bytes, mut at, mut length) = (written.as_bytes(), 0, 0);
-    while at < bytes.len() {
-        if let Some(window) = bytes[at..].first_chunk::<{ BLOCK + 2 }>() {
-            // All of the block is copied, and counts as far as its first escape.
-            let room = out.get_mut(length..)?.first_chunk_mut::<{ BLOCK + 2 }>()?;
-            *room = *window;
-            let plain = equal(block(window, 0)?, b'\\').to_bitmask().trailing_zeros() as usize;
-            let (escapes, meant) =
-                (usize::from(plain < BLOCK), ESCAPED[usize::from(window[plain + 1])]);
-            room[plain] = meant;
-            (at, length) = (at + plain, length + plain);
-            if usize::from(meant) >= escapes {
-                (at, length) = (at + 2 * escapes, length + escapes);
-                continue;
-            }
-        } else if bytes[at] != b'\\' {
-            out[length] = bytes[at];
-            (at, length) = (at + 1, length + 1);
-            continue;
-        }
-        let (letter, taken) = match ESCAPED[usize::from(*bytes.get(at + 1)?)] {
-            0 => by_number(&written[at..])?,
-            meant => (char::from(meant), 2),
+    const STRIDE: usize = 2 * BLOCK;
+    let (mut at, mut length) = (0, 0);
+    let mut padded = [0; 2 * STRIDE];
+    while let Some(rest) = written.as_bytes().get(at..).filter(|rest| !rest.is_empty()) {
+        let window: &[u8; 2 * STRIDE] = rest.first_chunk().unwrap_or_else(|| {
+            padded.fill(0);
+            padded[..rest.len()].copy_from_slice(rest);
+            &padded
+        });
+        let half = |at| Some(u64::from(equal(block(window, at)?, b'\\').to_bitmask()));
+        let (mut escapes, mut done) = (half(0)? | half(BLOCK)? << BLOCK, 0);
+        // A copy of a fixed size is the quickest. What it copies past the next escape is written over.
+        let copy = |out: &mut [u8], from: usize| {
+            *out.first_chunk_mut::<STRIDE>()? = *window.get(from..)?.first_chunk()?;
+            Some(())
         };
-        (at, length) = (at + taken, length + letter.encode_utf8(&mut out[length..]).len());
+        while escapes != 0 {
+            let escape = escapes.trailing_zeros() as usize;
+            copy(&mut out[length..], done)?;
+            length += escape - done;
+            match ESCAPED[usize::from(window[escape + 1])] {
+                0 => {
+                    let (letter, taken) = by_number(&written[at + escape..])?;
+                    length += letter.encode_utf8(&mut out[length..]).len();
+                    done = escape + taken;
+                    escapes &= u64::MAX.checked_shl(done as u32).unwrap_or(0);
+                }
+                meant => {
+                    out[length] = meant;
+                    (length, done) = (length + 1, escape + 2);
+                    // The letter may be a backslash itself.
+                    escapes &= !(3 << escape);
+                }
+            }
+        }
+        let end = rest.len().min(STRIDE).max(done);
+        if done < end {
+            copy(&mut out[length..], done)?;
+        }
+        (at, length) = (at + end, length + end - done);
     }
     Some(length)
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::fact::Fact;
-use crate::{Digest, Labels, SessionKey, Time};
+use crate::{Digest, Labels, Session, SessionKey, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Batch {
@@ -21,6 +21,15 @@ pub struct Batch {
 pub struct Given {
     pub project: Option<String>,
     pub labels: Labels,
+}
+
+impl Given {
+    /// With whatever `other` says in place of its own.
+    #[must_use]
+    pub fn under(mut self, other: &Self) -> Self {
+        self.labels.extend(other.labels.clone());
+        Self { project: other.project.clone().or(self.project), labels: self.labels }
+    }
 }
 
 /// The route by which facts arrived. Where two tell of the same thing, the earlier here counts.
@@ -105,6 +114,17 @@ pub struct Part {
     pub replaces: bool,
     /// What the source says of this session alone. The batch's outranks it.
     pub given: Given,
+    /// Stands for `facts`, which are then empty.
+    pub packed: Option<Packed>,
+}
+
+/// Work that a reader has done ahead, so that the one writer need not.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Packed {
+    /// The facts as the store encodes them.
+    pub bytes: Vec<u8>,
+    /// What the session comes to if these facts are all there is to it, and the stamp that this was made under.
+    pub alone: Option<(Digest, Option<Box<Session>>)>,
 }
 
 impl Part {
@@ -117,6 +137,7 @@ impl Part {
             lineage: Vec::new(),
             replaces: false,
             given: Given::default(),
+            packed: None,
         }
     }
 }

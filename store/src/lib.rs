@@ -14,6 +14,7 @@ use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
 use driftgate_model::{Digest, Session, SessionKey};
 
 pub use browse::{BrowseStore, Order, Selection, Slice};
+pub use codec::pack;
 pub use gate::GateStore;
 pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
 pub use outcomes::OutcomeStore;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::Arguments;
-use serde_json::value::RawValue;
 
 use super::{patch, shell};
 
@@ -38,7 +38,7 @@ const ASIDES: [&str; 10] = [
 
 pub(super) enum Fields<'a> {
     Hidden,
-    Object(BTreeMap<String, &'a RawValue>),
+    Object(BTreeMap<String, Raw<'a>>),
     Text(&'a str),
     /// Meant as JSON, but not an object.
     Garbage(&'a str),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Records, Response, Status, TallyOf};
 use driftgate_model::{Digest, path};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::{Format, call, emit_thought, emit_totals};
 use crate::emitter::{Emitter, uuid_in};
@@ -61,10 +61,10 @@ struct Data<'a> {
     attachments: Option<Vec<Place<'a>>>,
     output_tokens: Option<u64>,
     reasoning_text: Option<Str<'a>>,
-    reasoning_opaque: Option<&'a RawValue>,
+    reasoning_opaque: Option<Raw<'a>>,
     tool_call_id: Str<'a>,
     tool_name: Str<'a>,
-    arguments: Option<&'a RawValue>,
+    arguments: Option<Raw<'a>>,
     success: Option<bool>,
     result: Option<Outcome<'a>>,
     error: Option<Outcome<'a>>,

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
+use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Mode, Records, Response, Status, TallyOf, Usage};
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Format, call, emit_thought, emit_totals};
@@ -41,7 +41,7 @@ struct Message<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Extra<'a> {
     actions: Option<Vec<Action<'a>>>,
-    response: Option<&'a RawValue>,
+    response: Option<Raw<'a>>,
     cost: Option<f64>,
     timestamp: Option<f64>,
     returncode: Option<i64>,

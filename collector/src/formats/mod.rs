@@ -12,12 +12,12 @@ mod otlp_file;
 pub(crate) mod pi;
 mod swe_agent;
 
+use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{Arguments, ToolCall};
 use driftgate_model::fact::{FactKind, Tally, TallyOf, Thought};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::emitter::Emitter;
 use crate::otlp::bounded;
@@ -109,7 +109,7 @@ fn emit_totals(
 }
 
 /// A call that belongs to no response or script, in no known folder.
-fn call<'a>(call_id: Digest, tool: &'a str, arguments: Option<&'a RawValue>) -> ToolCall<'a> {
+fn call<'a>(call_id: Digest, tool: &'a str, arguments: Option<Raw<'a>>) -> ToolCall<'a> {
     let arguments = arguments.map_or(Arguments::Hidden, |json| Arguments::Json(json.get()));
     ToolCall { call_id, group: None, wrapper: None, tool, arguments, cwd: None }
 }

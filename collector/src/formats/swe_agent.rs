@@ -1,10 +1,10 @@
 //! SWE-agent's `.traj` files, in which every action is a command line and none has an exit code.
 
+use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Mode, Records, Response, Status, TallyOf};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::{Format, call, emit_totals};
@@ -36,7 +36,7 @@ struct Run<'a> {
     history: Vec<Turn<'a>>,
     info: Info<'a>,
     /// An object, or one written into a string, as `state` is too.
-    replay_config: Option<&'a RawValue>,
+    replay_config: Option<Raw<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,7 +46,7 @@ struct Step<'a> {
     observation: Option<Str<'a>>,
     thought: Str<'a>,
     execution_time: Option<f64>,
-    state: Option<&'a RawValue>,
+    state: Option<Raw<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -135,7 +135,7 @@ impl Format for SweAgent {
     }
 }
 
-fn nested(value: Option<&RawValue>) -> Value {
+fn nested(value: Option<Raw<'_>>) -> Value {
     value.and_then(|value| driftgate_json::from_str(&text_of(value)).ok()).unwrap_or_default()
 }
 

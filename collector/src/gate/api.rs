@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
 use driftgate_model::{Digest, Labels, SessionKey, Time, path};
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::writer::Writer;
 use super::{Emit, Envelope, Error};
@@ -36,12 +36,12 @@ struct Event<'a> {
     time: Option<Str<'a>>,
     subagent_id: Option<Str<'a>>,
     interactive: Option<bool>,
-    call_id: Option<&'a RawValue>,
+    call_id: Option<Raw<'a>>,
     tool: Option<Str<'a>>,
-    arguments: Option<&'a RawValue>,
-    output: Option<&'a RawValue>,
-    output_digest: Option<&'a RawValue>,
-    error: Option<&'a RawValue>,
+    arguments: Option<Raw<'a>>,
+    output: Option<Raw<'a>>,
+    output_digest: Option<Raw<'a>>,
+    error: Option<Raw<'a>>,
     exit_code: Option<i32>,
     model: Option<Str<'a>>,
     cost_usd: Option<f64>,
@@ -65,7 +65,7 @@ impl Request<'_> {
     /// The same however the request is spaced.
     pub fn digest(&self) -> Digest {
         let event = &self.event;
-        let id = event.call_id.map(RawValue::get);
+        let id = event.call_id.map(Raw::get);
         let parts = [Some(&*event.kind), event.time.as_deref(), event.tool.as_deref(), id];
         parts.iter().fold(Digest::of(&*self.session_id), |all, part| all.and(part.unwrap_or("")))
     }

@@ -1,10 +1,10 @@
 //! Claude Code's hooks.
 
+use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::Status;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::Error;
 use super::payload::Payload;
@@ -18,8 +18,8 @@ struct Finished<'a> {
     #[serde(borrow)]
     tool_name: Str<'a>,
     tool_use_id: Str<'a>,
-    tool_input: Option<&'a RawValue>,
-    tool_response: Option<&'a RawValue>,
+    tool_input: Option<Raw<'a>>,
+    tool_response: Option<Raw<'a>>,
 }
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
@@ -87,8 +87,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
 
 /// A call that is rejected before it runs, as an edit is whose text is not found, fires no other hook.
 fn read_batch(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    let calls: Vec<Finished<'_>> =
-        serde_json::from_str(payload.tool_calls.map_or("[]", RawValue::get))?;
+    let calls: Vec<Finished<'_>> = serde_json::from_str(payload.tool_calls.map_or("[]", Raw::get))?;
     out.group = calls.first().map(|first| Digest::of(&*first.tool_use_id));
     for call in &calls {
         if let Some(error) =

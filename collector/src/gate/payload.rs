@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use driftgate_json::Raw;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::Str;
 
@@ -18,20 +18,20 @@ pub(super) struct Payload<'a> {
     pub turn_id: Option<Str<'a>>,
     pub prompt_id: Option<Str<'a>>,
     pub prompt: Option<Str<'a>>,
-    pub timestamp: Option<&'a RawValue>,
+    pub timestamp: Option<Raw<'a>>,
     pub tool_name: Option<Str<'a>>,
     pub tool_use_id: Option<Str<'a>>,
-    pub tool_input: Option<&'a RawValue>,
-    pub tool_response: Option<&'a RawValue>,
-    pub error: Option<&'a RawValue>,
+    pub tool_input: Option<Raw<'a>>,
+    pub tool_response: Option<Raw<'a>>,
+    pub error: Option<Raw<'a>>,
     pub is_interrupt: Option<bool>,
-    pub tool_calls: Option<&'a RawValue>,
+    pub tool_calls: Option<Raw<'a>>,
     // Only our extensions send these.
     pub interactive: Option<bool>,
     pub response_id: Option<Str<'a>>,
     pub parent_tool_use_id: Option<Str<'a>>,
     pub parent_session_id: Option<Str<'a>>,
-    pub step: Option<&'a RawValue>,
+    pub step: Option<Raw<'a>>,
 }
 
 impl Payload<'_> {
@@ -41,6 +41,6 @@ impl Payload<'_> {
 
     /// The tool's answer, or null if there is none.
     pub fn response(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::from_str(self.tool_response.map_or("null", RawValue::get))
+        serde_json::from_str(self.tool_response.map_or("null", Raw::get))
     }
 }

@@ -1,9 +1,9 @@
 //! What our extension for Pi sends.
 
+use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::Status;
-use serde_json::value::RawValue;
 
 use super::Error;
 use super::payload::Payload;
@@ -27,9 +27,9 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         "input" => out.prompt(payload.timestamp.map(|time| Digest::of(time.get()))),
         "tool_result" | "tool_rejected" => {
             let content: Content<TextBlock<'_>> =
-                serde_json::from_str(payload.tool_response.map_or("null", RawValue::get))?;
+                serde_json::from_str(payload.tool_response.map_or("null", Raw::get))?;
             let (call_id, text) = (Writer::call_id(id, tool, payload.tool_input), content.text());
-            out.result(match payload.error.map(RawValue::get) {
+            out.result(match payload.error.map(Raw::get) {
                 Some("true") => failure(call_id, tool, &text),
                 _ => ToolResult {
                     call_id,

@@ -1,10 +1,10 @@
 //! Gives the events of one message their ids, so that a message which comes twice counts once.
 
+use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Mode, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 
 use super::{Emit, Envelope, Error};
 use crate::otlp::bounded;
@@ -70,8 +70,8 @@ impl<'a> Writer<'a> {
     }
 
     /// What ties a result to its call. Without an id, it is the call itself.
-    pub fn call_id(id: Option<&str>, tool: &str, arguments: Option<&RawValue>) -> Digest {
-        id.map_or_else(|| Digest::of(tool).and(arguments.map_or("", RawValue::get)), Digest::of)
+    pub fn call_id(id: Option<&str>, tool: &str, arguments: Option<Raw<'_>>) -> Digest {
+        id.map_or_else(|| Digest::of(tool).and(arguments.map_or("", Raw::get)), Digest::of)
     }
 
     /// Some providers use an id again, so the same id with other arguments or in another response is another call.
@@ -101,7 +101,7 @@ impl<'a> Writer<'a> {
         );
     }
 
-    pub fn json_call(&mut self, id: Option<&str>, tool: &str, arguments: Option<&RawValue>) {
+    pub fn json_call(&mut self, id: Option<&str>, tool: &str, arguments: Option<Raw<'_>>) {
         let json = arguments.map_or(Arguments::Hidden, |json| Arguments::Json(json.get()));
         self.call(id, tool, json, Self::call_id(id, tool, arguments));
     }

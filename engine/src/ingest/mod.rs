@@ -10,10 +10,11 @@ use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::thread;
 
+use driftgate_analysis::prices::Prices;
 use driftgate_collector::discover;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Given};
-use driftgate_store::Group;
+use driftgate_store::{Group, Store};
 
 pub use driftgate_collector::discover::{is_flat, owner};
 
@@ -24,13 +25,13 @@ use crate::{Engine, Filter, Result, refresh};
 
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
-/// A transaction is committed once it holds this many facts or files, whichever comes first.
-const FACTS_PER_WRITE: usize = 8192;
+/// A transaction is committed once it holds this many bytes of facts or this many files, whichever comes first.
+const BYTES_PER_WRITE: usize = 1 << 20;
 const BATCHES_PER_WRITE: usize = 256;
 /// Enough for the readers to go on while the writer commits. A file sends three or more.
-const MESSAGES_IN_FLIGHT: usize = 192;
+const MESSAGES_IN_FLIGHT: usize = 512;
 /// With fewer new sessions than this, a group takes `check` no time to speak of.
-const WORTH_JUDGING: usize = 40;
+const WORTH_JUDGING: usize = 500;
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -135,19 +136,20 @@ impl Engine {
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(MESSAGES_IN_FLIGHT);
             for _ in 0..workers {
-                let (worker, queue) = (Worker::new(reducer, request, sender.clone()), &queue);
+                let (worker, queue) =
+                    (Worker::new(reducer, &self.prices, request, sender.clone()), &queue);
                 scope.spawn(move || worker.run(queue));
             }
             drop(sender);
 
-            let (mut touched, mut unmeasured, mut done) = (BTreeSet::new(), Vec::new(), 0);
-            let (mut pending, mut pending_facts): (Vec<Batch>, usize) = (Vec::new(), 0);
+            let (mut touched, mut done) = (BTreeSet::new(), 0);
+            let (mut pending, mut pending_bytes): (Vec<Batch>, usize) = (Vec::new(), 0);
             for message in receiver {
                 match message {
                     Message::Batch(batch) => {
                         touched.extend(batch.parts.iter().map(|part| part.session.clone()));
-                        pending_facts +=
-                            batch.parts.iter().map(|part| part.facts.len()).sum::<usize>();
+                        let packed = batch.parts.iter().filter_map(|part| part.packed.as_ref());
+                        pending_bytes += packed.map(|packed| packed.bytes.len()).sum::<usize>();
                         pending.push(*batch);
                     }
                     Message::Advanced(bytes) => {
@@ -156,17 +158,13 @@ impl Engine {
                     }
                     Message::Done(file) => report.absorb(*file),
                 }
-                if pending_facts >= FACTS_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
+                if pending_bytes >= BYTES_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
                     self.store.write(&pending)?;
-                    let parts = pending.drain(..).flat_map(|batch| batch.parts);
-                    let written: Vec<_> =
-                        parts.map(|part| part.session).filter(|_| measures).collect();
-                    // A session's files lie together, so one that this write did not add to is likely whole.
-                    let growing = self.store.sessions_of(&[], &written)?;
-                    let mut whole = std::mem::replace(&mut unmeasured, growing);
-                    whole.retain(|key| unmeasured.binary_search(key).is_err());
-                    refresh::summarize(&mut *self.store, &whole, &self.prices)?;
-                    pending_facts = 0;
+                    if measures {
+                        measure_all_but(&mut *self.store, &pending, &self.prices)?;
+                    }
+                    pending.clear();
+                    pending_bytes = 0;
                 }
             }
             if !pending.is_empty() {
@@ -175,4 +173,14 @@ impl Engine {
             Ok(touched)
         })
     }
+}
+
+/// A session's files lie together, so one that the last write did not add to is likely whole.
+fn measure_all_but(store: &mut dyn Store, written: &[Batch], prices: &Prices) -> Result<()> {
+    let parts = written.iter().flat_map(|batch| &batch.parts);
+    let growing: Vec<SessionKey> = parts.map(|part| part.session.clone()).collect();
+    let growing = store.sessions_of(&[], &growing)?;
+    let mut stale = store.stale(driftgate_analysis::stamp(prices))?;
+    stale.retain(|key| growing.binary_search(key).is_err());
+    refresh::summarize(store, &stale, prices)
 }

@@ -5,14 +5,18 @@ use std::fs::File;
 use std::sync::Mutex;
 use std::sync::mpsc::{SendError, SyncSender};
 
+use driftgate_analysis::prices::Prices;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::{LineFault, Opened, ReadError, SessionFile};
-use driftgate_model::batch::{Batch, FileProgress, Sighting, Source};
+use driftgate_model::Digest;
+use driftgate_model::batch::{Batch, Chunk, FileProgress, Packed, Part, Sighting, Source};
+use driftgate_store::Record;
 use jiff::Timestamp;
 
 use super::plan::{Job, Origin};
 use super::{Problem, Report, Request, SkipReason};
 use crate::gather::Gatherer;
+use crate::refresh;
 
 pub(super) enum Message {
     Batch(Box<Batch>),
@@ -34,6 +38,8 @@ impl<E: Into<ReadError>> From<E> for Stop {
 
 pub(super) struct Worker<'a> {
     gatherer: Gatherer<'a>,
+    prices: &'a Prices,
+    stamp: Digest,
     request: &'a Request,
     writer: SyncSender<Message>,
     /// How much of the current file has yet to be reported as done.
@@ -41,8 +47,14 @@ pub(super) struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(reducer: &'a Reducer, request: &'a Request, writer: SyncSender<Message>) -> Self {
-        Self { gatherer: Gatherer::new(reducer), request, writer, bytes_left: 0 }
+    pub fn new(
+        reducer: &'a Reducer,
+        prices: &'a Prices,
+        request: &'a Request,
+        writer: SyncSender<Message>,
+    ) -> Self {
+        let stamp = driftgate_analysis::stamp(prices);
+        Self { gatherer: Gatherer::new(reducer), prices, stamp, request, writer, bytes_left: 0 }
     }
 
     pub fn run(mut self, queue: &Mutex<impl Iterator<Item = Job>>) {
@@ -104,6 +116,8 @@ impl<'a> Worker<'a> {
             let mut parts = self.gatherer.take();
             for part in &mut parts {
                 part.replaces = self.request.reread && sessions_seen.insert(part.session.clone());
+                let is_whole = bookmark.is_none() && piece.is_last;
+                self.pack(part, piece.source, is_whole);
             }
             let now = Timestamp::now().into();
             let sighting = parts.first().map(|part| Sighting {
@@ -134,6 +148,21 @@ impl<'a> Worker<'a> {
             }
             self.advance(piece.bytes)?;
         }
+    }
+
+    /// Most files are one whole session, which is measured here while its facts are at hand.
+    fn pack(&self, part: &mut Part, source: Source, is_whole: bool) {
+        let Some(Ok(bytes)) = (!part.facts.is_empty()).then(|| driftgate_store::pack(&part.facts))
+        else {
+            return;
+        };
+        let chunks = vec![Chunk { source, facts: std::mem::take(&mut part.facts) }];
+        let alone = (is_whole && part.part_of.is_none()).then(|| {
+            let given = part.given.clone().under(&self.request.given);
+            let record = Record { chunks, given, ..Record::default() };
+            (self.stamp, refresh::measure(&part.session, record, None, self.prices).0.map(Box::new))
+        });
+        part.packed = Some(Packed { bytes, alone });
     }
 
     fn advance(&mut self, bytes: u64) -> Result<(), Stop> {

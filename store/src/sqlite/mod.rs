@@ -111,7 +111,9 @@ impl Store for SqliteStore {
 
     fn save_summaries(&mut self, stamp: Digest, summaries: &[Summary]) -> Result<()> {
         self.writing(|db| {
-            summaries.iter().try_for_each(|summary| write::summary(db, stamp, summary))
+            summaries.iter().try_for_each(|Summary { key, revision, session }| {
+                write::summary(db, stamp, key, *revision, session.as_ref())
+            })
         })
     }
 

@@ -1,15 +1,16 @@
 //! The statements that change the store. Each function runs inside its caller's transaction.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
 use driftgate_model::fact::Fact;
-use driftgate_model::{Basis, Digest, SessionKey};
+use driftgate_model::{Basis, Digest, Session, SessionKey};
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use super::read::{self, Id};
 use super::{gate, kinship};
-use crate::{Result, Summary, codec};
+use crate::{Result, codec};
 
 const NO_FILE: Id = 0;
 
@@ -39,7 +40,8 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         )?;
     }
     for part in &batch.parts {
-        let session = intern(db, &part.session)?;
+        let known = read::id(db, &part.session)?;
+        let session = known.map_or_else(|| intern(db, &part.session), Ok)?;
         let mut changed = false;
         if let Some(parent) = &part.part_of {
             changed |= adopt(db, session, intern(db, parent)?, part.moves)?;
@@ -48,8 +50,8 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
             changed |=
                 run(db, "DELETE FROM chunk WHERE session = ? AND file = ?", [session, file])? > 0;
         }
-        if !part.facts.is_empty() {
-            let facts = codec::encode(&part.facts)?;
+        if part.packed.is_some() || !part.facts.is_empty() {
+            let facts = packed(part)?;
             let sql = "INSERT OR IGNORE INTO chunk (session, file, digest, source, facts) VALUES (?, ?, ?, ?, ?)";
             changed |= run(
                 db,
@@ -59,16 +61,35 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         }
         let root = read::root(db, session)?;
         changed |= kinship::relate(db, root, &part.lineage, changed)?;
-        let mut given = part.given.clone();
-        given.project = batch.given.project.clone().or(given.project);
-        given.labels.extend(batch.given.labels.clone());
-        annotate(db, root, &given)?;
+        annotate(db, root, &part.given.clone().under(&batch.given))?;
         if changed {
             mark_changed(db, root)?;
             read::kin(db, root)?.into_iter().try_for_each(|other| mark_changed(db, other))?;
         }
+        if known.is_none() && root == session {
+            keep_summary_if_alone(db, session, part)?;
+        }
     }
     Ok(())
+}
+
+fn packed(part: &Part) -> Result<Cow<'_, [u8]>> {
+    Ok(match &part.packed {
+        Some(packed) => Cow::Borrowed(&packed.bytes),
+        None => Cow::Owned(codec::pack(&part.facts)?),
+    })
+}
+
+/// For a session that is new. It can then have nothing else but kin, or an outcome that came before it.
+fn keep_summary_if_alone(db: &Connection, id: Id, part: &Part) -> Result<()> {
+    let Some((stamp, session)) = part.packed.as_ref().and_then(|it| it.alone.as_ref()) else {
+        return Ok(());
+    };
+    let sql = "SELECT revision FROM session WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM kin WHERE session = ?1)
+               AND NOT EXISTS (SELECT 1 FROM outcome WHERE session_id = name)";
+    let revision = read::one(db, sql, [id], read::first)?;
+    revision
+        .map_or(Ok(()), |revision| summary(db, *stamp, &part.session, revision, session.as_deref()))
 }
 
 /// Moves a file's bookmark, unless another process has done so since this reader started from it.
@@ -90,7 +111,8 @@ fn advance(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<I
 /// Some agents write a session's whole file again at every step. Each version would else be kept.
 fn drop_repeated(db: &Connection, file: Id, part: &Part) -> Result<()> {
     let Some(session) = read::id(db, &part.session)? else { return Ok(()) };
-    let ids: HashSet<Digest> = part.facts.iter().map(|fact| fact.id).collect();
+    let facts: Vec<Fact> = codec::decode(&packed(part)?)?;
+    let ids: HashSet<Digest> = facts.iter().map(|fact| fact.id).collect();
     let mut query =
         db.prepare_cached("SELECT id, facts FROM chunk WHERE session = ? AND file = ?")?;
     let chunks = query.query_map([session, file], |row| row.try_into())?;
@@ -163,12 +185,18 @@ pub(super) fn finish(db: &Connection, session: Id) -> Result<()> {
     run(db, sql, [session]).map(drop)
 }
 
-pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Result<()> {
+pub(super) fn summary(
+    db: &Connection,
+    stamp: Digest,
+    key: &SessionKey,
+    revision: i64,
+    session: Option<&Session>,
+) -> Result<()> {
     // A summary of an older revision must not replace one that another process has made of the newest.
     let sql = "UPDATE session SET stamp = iif(revision = ?3, ?4, NULL)
                WHERE agent = ?1 AND name = ?2 AND parent IS NULL AND (revision = ?3 OR stamp IS NULL)
                RETURNING id";
-    let values = params![summary.key.agent, summary.key.id, summary.revision, stamp.0 as i64];
+    let values = params![key.agent, key.id, revision, stamp.0 as i64];
     let Some(id) =
         db.prepare_cached(sql)?.query_row(values, |row| row.get::<_, Id>(0)).optional()?
     else {
@@ -176,7 +204,7 @@ pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Resu
     };
     // A REPLACE would not fire the trigger for the old row.
     run(db, "DELETE FROM summary WHERE session = ?", [id])?;
-    let Some(session) = &summary.session else { return Ok(()) };
+    let Some(session) = session else { return Ok(()) };
     let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels, tool_calls, error_rate, cost_usd, is_cost_low)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let [calls, errors, cost] =
@@ -189,9 +217,9 @@ pub(super) fn summary(db: &Connection, stamp: Digest, summary: &Summary) -> Resu
         sql,
         params![
             id,
-            summary.key.agent,
+            key.agent,
             session.project,
-            summary.revision,
+            revision,
             started,
             ended,
             body,

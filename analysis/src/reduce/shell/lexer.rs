@@ -117,6 +117,9 @@ impl<'a> Lexer<'a> {
             .rest
             .strip_prefix(|first: char| first.is_ascii_digit() || first == '&')
             .unwrap_or(self.rest);
+        if !after_stream.starts_with(['<', '>']) {
+            return false;
+        }
         let operators = ["<<<", "<<-", "<<", "<(", ">(", "<&", ">&", ">>", ">|", "<", ">"];
         let Some(operator) =
             operators.into_iter().find(|operator| after_stream.starts_with(operator))
@@ -157,7 +160,13 @@ impl<'a> Lexer<'a> {
     fn word(&mut self) -> Word {
         let mut word = Word::default();
         let mut quoted = false;
-        while let Some(next) = self.rest.chars().next() {
+        loop {
+            let is_plain =
+                |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-'..=b'/' | b'_');
+            let (plain, rest) = self.rest.split_at(self.rest.bytes().take_while(is_plain).count());
+            word.text.push_str(plain);
+            self.rest = rest;
+            let Some(next) = rest.chars().next() else { break };
             if !quoted && " \t\r\n;&|()<>".contains(next) {
                 break;
             }

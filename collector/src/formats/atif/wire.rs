@@ -1,8 +1,8 @@
 //! The parts of an ATIF trajectory that are read.
 
+use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::{Content, Str, TextBlock};
 
@@ -30,18 +30,18 @@ pub(super) struct Agent<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Extra<'a> {
-    pub cwd: Option<&'a RawValue>,
-    pub cwds: Option<&'a RawValue>,
-    pub continuation_index: Option<&'a RawValue>,
-    pub is_sidechain: Option<&'a RawValue>,
-    pub tool_result_is_error: Option<&'a RawValue>,
-    pub is_error: Option<&'a RawValue>,
-    cache_creation_input_tokens: Option<&'a RawValue>,
-    cache_write_input_tokens: Option<&'a RawValue>,
-    reasoning_output_tokens: Option<&'a RawValue>,
+    pub cwd: Option<Raw<'a>>,
+    pub cwds: Option<Raw<'a>>,
+    pub continuation_index: Option<Raw<'a>>,
+    pub is_sidechain: Option<Raw<'a>>,
+    pub tool_result_is_error: Option<Raw<'a>>,
+    pub is_error: Option<Raw<'a>>,
+    cache_creation_input_tokens: Option<Raw<'a>>,
+    cache_write_input_tokens: Option<Raw<'a>>,
+    reasoning_output_tokens: Option<Raw<'a>>,
 }
 
-pub(super) fn parsed<'a, T: Deserialize<'a>>(value: Option<&'a RawValue>) -> Option<T> {
+pub(super) fn parsed<'a, T: Deserialize<'a>>(value: Option<Raw<'a>>) -> Option<T> {
     driftgate_json::from_str(value?.get()).ok()
 }
 
@@ -51,7 +51,7 @@ pub(super) struct Step<'a> {
     pub source: Str<'a>,
     pub timestamp: Option<Str<'a>>,
     pub model_name: Option<Str<'a>>,
-    pub reasoning_effort: Option<&'a RawValue>,
+    pub reasoning_effort: Option<Raw<'a>>,
     pub message: Content<TextBlock<'a>>,
     pub reasoning_content: Option<Str<'a>>,
     pub tool_calls: Option<Vec<Call<'a>>>,
@@ -67,7 +67,7 @@ pub(super) struct Step<'a> {
 pub(super) struct Call<'a> {
     pub tool_call_id: Str<'a>,
     pub function_name: Str<'a>,
-    pub arguments: Option<&'a RawValue>,
+    pub arguments: Option<Raw<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -125,5 +125,5 @@ pub(super) struct Totals {
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Plan<'a> {
-    pub commands: Vec<&'a RawValue>,
+    pub commands: Vec<Raw<'a>>,
 }

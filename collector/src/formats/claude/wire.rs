@@ -1,8 +1,8 @@
 //! The parts of a Claude Code transcript line that are read.
 
+use driftgate_json::Raw;
 use driftgate_model::fact;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::{self, Content, Str, TextBlock};
 
@@ -17,12 +17,12 @@ pub(super) struct Line<'a> {
     pub cwd: Option<Str<'a>>,
     pub version: Option<Str<'a>>,
     pub entrypoint: Option<Str<'a>>,
-    pub effort: Option<&'a RawValue>,
+    pub effort: Option<Raw<'a>>,
     pub agent_id: Option<Str<'a>>,
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,
-    pub forked_from: Option<&'a RawValue>,
+    pub forked_from: Option<Raw<'a>>,
     pub message: Option<Message<'a>>,
     pub attachment: Option<Attachment<'a>>,
     pub data: Option<Progress<'a>>,
@@ -48,7 +48,7 @@ pub(super) struct Block<'a> {
     pub signature: Option<Str<'a>>,
     pub id: Option<Str<'a>>,
     pub name: Option<Str<'a>>,
-    pub input: Option<&'a RawValue>,
+    pub input: Option<Raw<'a>>,
     pub tool_use_id: Option<Str<'a>>,
     pub content: Content<TextBlock<'a>>,
     pub is_error: Option<bool>,
@@ -124,7 +124,7 @@ pub(super) struct Progress<'a> {
     pub kind: Str<'a>,
     pub agent_id: Option<Str<'a>>,
     /// For a subagent's progress, a whole [`Line`] of its transcript.
-    pub message: Option<&'a RawValue>,
+    pub message: Option<Raw<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -1,12 +1,12 @@
 //! What `codex exec --json` prints. It names no time, model or folder, and gives only totals of tokens.
 
+use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, Mode, Records, TallyOf};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_json::value::RawValue;
 
 use super::AGENT;
 use super::output::status_of_item;
@@ -44,7 +44,7 @@ struct Item<'a> {
     exit_code: Option<i64>,
     changes: Vec<Change<'a>>,
     tool: Option<Str<'a>>,
-    arguments: Option<&'a RawValue>,
+    arguments: Option<Raw<'a>>,
     query: Str<'a>,
 }
 
@@ -131,7 +131,7 @@ impl CodexStream {
             _ => return,
         };
         let written = arguments.to_string();
-        let arguments = Arguments::Json(item.arguments.map_or(&written, RawValue::get));
+        let arguments = Arguments::Json(item.arguments.map_or(&written, Raw::get));
         out.call(id, ToolCall { arguments, ..call(id, tool, None) });
         let exit_code = item.exit_code.map(|code| code as i32);
         let status = status_of_item(item.status.as_deref(), exit_code);

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use driftgate_json::Raw;
 use driftgate_model::{Digest, fact};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use crate::json::{Content, Str, TextBlock};
 
@@ -32,13 +32,13 @@ pub(super) struct Payload<'a> {
     pub content: Content<TextBlock<'a>>,
     pub call_id: Option<Str<'a>>,
     pub name: Option<Str<'a>>,
-    pub arguments: Option<&'a RawValue>,
-    pub input: Option<&'a RawValue>,
-    pub action: Option<&'a RawValue>,
+    pub arguments: Option<Raw<'a>>,
+    pub input: Option<Raw<'a>>,
+    pub action: Option<Raw<'a>>,
     pub output: Content<TextBlock<'a>>,
-    pub result: Option<&'a RawValue>,
-    pub reason: Option<&'a RawValue>,
-    pub item: Option<&'a RawValue>,
+    pub result: Option<Raw<'a>>,
+    pub reason: Option<Raw<'a>>,
+    pub item: Option<Raw<'a>>,
     pub info: Option<TokenInfo>,
     pub usage: Option<Tokens>,
     pub thread_token_usage: Option<Tokens>,
@@ -143,7 +143,7 @@ pub(super) struct Item<'a> {
     pub kind: Str<'a>,
     pub id: Str<'a>,
     pub status: Option<Str<'a>>,
-    pub command: Option<&'a RawValue>,
+    pub command: Option<Raw<'a>>,
     pub cwd: Option<Str<'a>>,
     pub source: Option<Str<'a>>,
     pub exit_code: Option<i64>,
@@ -151,7 +151,7 @@ pub(super) struct Item<'a> {
     pub changes: BTreeMap<String, Change<'a>>,
     pub stderr: Option<Str<'a>>,
     pub tool: Option<Str<'a>>,
-    pub arguments: Option<&'a RawValue>,
+    pub arguments: Option<Raw<'a>>,
     pub path: Option<Str<'a>>,
 }
 

@@ -1,8 +1,8 @@
 //! The parts of a Gemini CLI session that are read.
 
+use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::{self, Content, Str};
 
@@ -66,8 +66,8 @@ pub(super) struct FunctionResponse<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Answer<'a> {
-    pub output: Option<&'a RawValue>,
-    pub error: Option<&'a RawValue>,
+    pub output: Option<Raw<'a>>,
+    pub error: Option<Raw<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -81,7 +81,7 @@ pub(super) struct Thought<'a> {
 pub(super) struct Call<'a> {
     pub id: Str<'a>,
     pub name: Str<'a>,
-    pub args: Option<&'a RawValue>,
+    pub args: Option<Raw<'a>>,
     pub result: Content<Part<'a>>,
     pub status: Str<'a>,
     pub timestamp: Option<Str<'a>>,

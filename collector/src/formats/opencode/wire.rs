@@ -1,8 +1,8 @@
 //! The parts of OpenCode's sessions, messages and parts that are read.
 
+use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::Str;
 
@@ -48,7 +48,7 @@ pub(super) struct Info<'a> {
     pub model: Option<Str<'a>>,
     pub variant: Option<Str<'a>>,
     /// `true` on a compaction's answer, and an object on a prompt.
-    pub summary: Option<&'a RawValue>,
+    pub summary: Option<Raw<'a>>,
     pub cost: Option<f64>,
     pub tokens: Option<Tokens>,
     pub error: Option<Named<'a>>,
@@ -87,7 +87,7 @@ pub(super) struct Mention<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct State<'a> {
     pub status: Str<'a>,
-    pub input: Option<&'a RawValue>,
+    pub input: Option<Raw<'a>>,
     pub output: Option<Str<'a>>,
     pub error: Str<'a>,
     pub metadata: Option<Metadata<'a>>,
@@ -98,7 +98,7 @@ pub(super) struct State<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Metadata<'a> {
     /// A plugin's tool may put anything here.
-    pub exit: Option<&'a RawValue>,
+    pub exit: Option<Raw<'a>>,
     pub anthropic: Option<Signed<'a>>,
 }
 

@@ -4,12 +4,12 @@ mod wire;
 
 use std::path::Path;
 
+use driftgate_json::Raw;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Records, Response, Status};
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use self::wire::{Entry, Message, Usage};
 use super::{Format, emit_thought};
@@ -221,7 +221,7 @@ impl Pi {
         &'a self,
         call_id: Digest,
         tool: &'a str,
-        arguments: Option<&'a RawValue>,
+        arguments: Option<Raw<'a>>,
     ) -> ToolCall<'a> {
         ToolCall { cwd: self.cwd.as_deref(), ..super::call(call_id, tool, arguments) }
     }

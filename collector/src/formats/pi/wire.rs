@@ -1,8 +1,8 @@
 //! The parts of a Pi session entry that are read.
 
+use driftgate_json::Raw;
 use driftgate_model::fact;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::json::{self, Content, Str};
 
@@ -27,7 +27,7 @@ pub(super) struct Entry<'a> {
 pub(super) struct Message<'a> {
     pub role: Str<'a>,
     pub content: Content<Block<'a>>,
-    pub timestamp: Option<&'a RawValue>,
+    pub timestamp: Option<Raw<'a>>,
     pub api: Option<Str<'a>>,
     pub provider: Option<Str<'a>>,
     pub model: Option<Str<'a>>,
@@ -51,7 +51,7 @@ pub(super) struct Block<'a> {
     pub redacted: Option<bool>,
     pub id: Option<Str<'a>>,
     pub name: Option<Str<'a>>,
-    pub arguments: Option<&'a RawValue>,
+    pub arguments: Option<Raw<'a>>,
 }
 
 impl<'de: 'a, 'a> From<Str<'de>> for Block<'a> {
@@ -77,7 +77,7 @@ pub(super) struct NestedCalls<'a> {
 pub(super) struct NestedCall<'a> {
     pub id: Str<'a>,
     pub name: Str<'a>,
-    pub arguments: Option<&'a RawValue>,
+    pub arguments: Option<Raw<'a>>,
     pub status: Str<'a>,
     pub error: Option<Str<'a>>,
 }
