@@ -72,7 +72,9 @@ impl Sink for Gatherer<'_> {
         let given = instructions_of(session, &fact, |cwd| {
             *self.instructions.entry(cwd.to_owned()).or_insert_with(|| instructions::in_folder(cwd))
         });
-        self.part(session).facts.extend([fact].into_iter().chain(given));
+        let facts = &mut self.part(session).facts;
+        facts.push(fact);
+        facts.extend(given);
     }
 
     fn lineage(&mut self, session: &SessionKey, lineage: Lineage) {

@@ -77,6 +77,9 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// The summaries of one agent or project, or of all, in the order in which the sessions started.
     fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>>;
 
+    /// The group of each of these sessions that has a summary.
+    fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>>;
+
     fn summary(&self, session: &SessionKey) -> Result<Option<Session>>;
 
     /// Which agents have been heard from, by which routes, and when.

@@ -28,11 +28,11 @@ const TEMPORARY: [&str; 3] = ["/tmp/", "/var/folders/", "\\Temp\\"];
 /// The order of lines is ignored, as tests run in parallel.
 pub(super) fn gist(output: &str) -> Digest {
     let mut steady = String::new();
+    let has_temporary = TEMPORARY.iter().any(|folder| output.contains(folder));
     let sum = output.lines().fold(0_u64, |sum, line| {
         steady.clear();
-        let mut words = line.split_whitespace().peekable();
+        let mut words = line.split_ascii_whitespace().peekable();
         let mut before = "";
-        let has_temporary = TEMPORARY.iter().any(|folder| line.contains(folder));
         while let Some(word) = words.next() {
             let is_volatile = (has_temporary
                 && TEMPORARY.iter().any(|folder| word.contains(folder)))
@@ -48,6 +48,10 @@ pub(super) fn gist(output: &str) -> Digest {
 }
 
 fn bare(word: &str) -> &str {
+    let is_end = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_alphanumeric);
+    if is_end(word.as_bytes().first()) && is_end(word.as_bytes().last()) {
+        return word;
+    }
     word.trim_matches(|letter: char| !letter.is_alphanumeric())
 }
 
@@ -57,6 +61,10 @@ fn is_one_of(list: &[&str], word: &str) -> bool {
 }
 
 fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
+    // Most are line numbers and counts.
+    if word.len() < 10 && word.bytes().all(|byte| byte.is_ascii_digit()) {
+        return is_one_of(&NAMING, before) || is_duration(word, after);
+    }
     let (label, value) = word.rsplit_once('=').unwrap_or((before, word));
     let shape: String =
         word.chars().map(|letter| if letter.is_ascii_digit() { '9' } else { letter }).collect();
@@ -70,7 +78,8 @@ fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
                 .count()
                 >= 2
     };
-    let is_clock = shape.contains("9999-99-99")
+    let shows = |sign: &str| shape.as_bytes().windows(sign.len()).any(|it| it == sign.as_bytes());
+    let is_clock = shows("9999-99-99")
         || matches!(
             bare(&shape).split('.').next(),
             Some("9:99" | "99:99" | "9:99:99" | "99:99:99")
@@ -83,7 +92,7 @@ fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
         || is_duration(value, after)
         || is_clock
         || is_process
-        || ["9x", "9999999999", "localhost:", "999.9.9.9:"].iter().any(|sign| shape.contains(sign))
+        || ["9x", "9999999999", "localhost:", "999.9.9.9:"].into_iter().any(shows)
         || word.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_random)
 }
 

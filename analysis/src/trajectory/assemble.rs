@@ -2,7 +2,7 @@
 
 use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Thought};
 use driftgate_model::{Digest, Time};
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::{ModelCall, Outcome, Step, StepKind, ToolCall, Trajectory, totals};
 use crate::prices::Prices;
@@ -67,7 +67,7 @@ pub(super) fn assemble(
                 prices,
             )),
             FactKind::Call(call) => {
-                StepKind::ToolCall(Box::new(tool_call(*call, results.remove(&fact.id))))
+                StepKind::ToolCall(Box::new(tool_call(call, results.remove(&fact.id))))
             }
             FactKind::Message(message) => StepKind::Message { message, unverified_pass: false },
             FactKind::Attachment(path) => StepKind::Attachment(path),
@@ -119,9 +119,10 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
 ///
 /// Some providers use a call id again, so a result belongs to the latest call that has its id.
 pub(crate) fn results_by_call(facts: &[Fact]) -> HashMap<Digest, (Time, CallResult)> {
-    let mut latest: HashMap<Digest, Digest> = HashMap::default();
+    let calls = facts.iter().filter(|fact| matches!(fact.kind, FactKind::Call(_))).count();
+    let mut latest: HashMap<Digest, Digest> = HashMap::with_capacity(calls);
     let mut early: HashMap<Digest, (Time, CallResult)> = HashMap::default();
-    let mut results = HashMap::default();
+    let mut results = HashMap::with_capacity(calls);
     for fact in facts {
         match &fact.kind {
             FactKind::Call(call) => {
@@ -148,7 +149,7 @@ fn model_call(mut response: Response, thoughts: Vec<Thought>, prices: &Prices) -
     ModelCall { response, thoughts, cost_usd }
 }
 
-fn tool_call(call: Call, ended: Option<(Time, CallResult)>) -> ToolCall {
+fn tool_call(call: Box<Call>, ended: Option<(Time, CallResult)>) -> ToolCall {
     let (ended_at, result) = ended.unzip();
     ToolCall {
         outcome: result

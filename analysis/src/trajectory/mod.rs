@@ -72,7 +72,7 @@ pub struct ModelCall {
 
 #[derive(Debug)]
 pub struct ToolCall {
-    pub call: Call,
+    pub call: Box<Call>,
     pub result: Option<CallResult>,
     pub ended_at: Option<Time>,
     pub outcome: Outcome,

@@ -98,7 +98,7 @@ impl Matcher {
     pub fn steps<'a>(&self, trajectory: &'a Trajectory) -> Vec<Step<'a>> {
         let spans = if self.view == View::Calls { &[] } else { trajectory.spans.as_slice() };
         let calls: HashMap<_, &Call> =
-            trajectory.tool_calls().map(|tool| (tool.call.call_id, &tool.call)).collect();
+            trajectory.tool_calls().map(|tool| (tool.call.call_id, &*tool.call)).collect();
         let spanned: std::collections::HashSet<_> =
             spans.iter().filter_map(|(_, span)| span.call).collect();
         let stand_ins = trajectory.steps.iter().filter_map(|step| match &step.kind {

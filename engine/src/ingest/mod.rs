@@ -14,7 +14,7 @@ use driftgate_analysis::prices::Prices;
 use driftgate_collector::discover;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Given};
-use driftgate_store::{Group, Store};
+use driftgate_store::Store;
 
 pub use driftgate_collector::discover::{is_flat, owner};
 
@@ -72,12 +72,10 @@ impl Engine {
         let (mut report, touched) = self.read_inputs(request, true, progress)?;
         self.refresh()?;
         report.sessions_in_store = self.store.census(None, true)? as usize;
-        let mut groups = Vec::new();
-        for key in self.store.sessions_of(&[], &touched)? {
-            let Some(session) = self.store.summary(&key)? else { continue };
-            *report.sessions.entry(key.agent.clone()).or_default() += 1;
-            groups.push(Group { agent: key.agent, project: session.project });
-        }
+        let mut groups = self.store.groups_of(&touched)?;
+        groups
+            .iter()
+            .for_each(|group| *report.sessions.entry(group.agent.clone()).or_default() += 1);
         // A long history is judged now, while the person is waiting anyway, and `check` takes it up from there.
         let judge =
             Judge::new(&self.config.detection, self.terms()?, jiff::Timestamp::now().into());
@@ -111,7 +109,9 @@ impl Engine {
             self.read_all(jobs, request, measures, &mut report, progress)?.into_iter().collect();
         if let Inputs::Named(_) = request.inputs {
             report.held = self.store.sessions_of(&paths, &touched)?;
-            self.store.annotate(&report.held, &request.given)?;
+            if request.given != Given::default() {
+                self.store.annotate(&report.held, &request.given)?;
+            }
         }
         report.problems.sort();
         Ok((report, touched))

@@ -16,7 +16,7 @@ use driftgate_model::{Digest, Session, SessionKey};
 use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::{Error, Record, Result, Store, Summary};
+use crate::{Error, Group, Record, Result, Store, Summary};
 
 pub struct SqliteStore {
     connection: Connection,
@@ -119,6 +119,10 @@ impl Store for SqliteStore {
 
     fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>> {
         read::summaries(&self.connection, agent, project)
+    }
+
+    fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>> {
+        self.reading(|db| read::groups_of(db, sessions))
     }
 
     fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {

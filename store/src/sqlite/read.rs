@@ -6,7 +6,7 @@ use driftgate_model::batch::{Bookmark, Chunk, Given, Sighting, Source};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use rusqlite::{Connection, Params, Row};
 
-use crate::{Error, Record, Result, codec};
+use crate::{Error, Group, Record, Result, codec};
 
 /// A row id, which never leaves this store.
 pub(super) type Id = i64;
@@ -178,6 +178,12 @@ pub(super) fn summaries(
     let mut sessions = all(db, &sql, [agent, project], session)?;
     sessions.sort_unstable_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
     Ok(sessions)
+}
+
+pub(super) fn groups_of(db: &Connection, keys: &[SessionKey]) -> Result<Vec<Group>> {
+    let sql = "SELECT session.agent, summary.project FROM summary JOIN session ON id = session WHERE id = ?";
+    let group = |row: &Row<'_>| Ok(Group { agent: row.get(0)?, project: row.get(1)? });
+    roots(db, keys)?.into_iter().filter_map(|id| one(db, sql, [id], group).transpose()).collect()
 }
 
 pub(super) fn summary(db: &Connection, key: &SessionKey) -> Result<Option<Session>> {

@@ -23,8 +23,8 @@ pub(super) struct Line<'a> {
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,
     pub forked_from: Option<Raw<'a>>,
-    pub message: Option<Message<'a>>,
-    pub attachment: Option<Attachment<'a>>,
+    pub message: Option<Box<Message<'a>>>,
+    pub attachment: Option<Box<Attachment<'a>>>,
     pub data: Option<Progress<'a>>,
 }
 
