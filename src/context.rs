@@ -61,10 +61,10 @@ impl Context {
     }
 
     pub fn refuse_to_overwrite_store(&self, file: &Path) -> Result<()> {
-        if file
-            .canonicalize()
-            .is_ok_and(|file| self.store.canonicalize().is_ok_and(|store| store == file))
-        {
+        let name = file.to_string_lossy();
+        let main = name.strip_suffix("-wal").or_else(|| name.strip_suffix("-shm")).unwrap_or(&name);
+        let store = self.store.canonicalize().ok();
+        if store.is_some() && Path::new(main).canonicalize().ok() == store {
             bail!("{} is the store itself; name another file", file.display());
         }
         Ok(())

@@ -23,7 +23,7 @@ pub trait FileSink: Sink {
 pub(crate) struct Origin<'a> {
     /// `None` for a pipe.
     pub path: Option<&'a Path>,
-    /// When the file was last written, or the pipe was read.
+    /// When the file was last written, or the record came through the pipe.
     pub written: Time,
 }
 

@@ -18,7 +18,7 @@ pub(crate) enum Excess {
     Document,
     #[error("the JSON is nested more than {DEPTH} deep")]
     Depth,
-    #[error("the JSON holds more than {OBJECTS} objects or {ITEMS} values")]
+    #[error("the JSON holds more than {OBJECTS} objects and lists, or {ITEMS} values")]
     Items,
 }
 
@@ -36,7 +36,7 @@ pub(crate) fn check(record: &str) -> Result<(), Excess> {
         at += 1;
         match byte {
             b'"' => at = string_end(json, at).map_or(json.len(), |end| end + 1),
-            b'{' | b'[' => (depth, objects) = (depth + 1, objects + usize::from(byte == b'{')),
+            b'{' | b'[' => (depth, objects) = (depth + 1, objects + 1),
             b'}' | b']' => depth = depth.saturating_sub(1),
             b',' => items += 1,
             _ => {}

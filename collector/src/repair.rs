@@ -7,14 +7,16 @@ use memchr::memmem::Finder;
 
 /// The line as text, with invalid UTF-8 and halves of surrogate pairs replaced by U+FFFD.
 pub(crate) fn text(line: &[u8]) -> Cow<'_, str> {
-    let mut text = match simdutf8::basic::from_utf8(line) {
-        Ok(text) => Cow::Borrowed(text),
-        Err(_) => String::from_utf8_lossy(line),
-    };
+    let mut text = utf8(line);
     for at in lone_surrogates(text.as_bytes()) {
         text.to_mut().replace_range(at + 2..at + 6, "fffd");
     }
     text
+}
+
+/// Enough for [`driftgate_json`], which deals with the halves of pairs itself.
+pub(crate) fn utf8(line: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed)
 }
 
 /// The offsets of the `\uXXXX` escapes that are half of a pair.

@@ -146,7 +146,11 @@ impl Splitter {
                 true => splitter.record(line, record, take),
                 false => Err(serde::de::Error::custom("not a JSON object")),
             };
-            splitter.faults.extend(read.err().map(|error| LineFault::broken(line, &error)));
+            let is_named =
+                |line| splitter.faults.last().is_some_and(|last| last.line == Some(line));
+            if let Some(error) = read.err().filter(|_| !is_named(line)) {
+                splitter.faults.push(LineFault::broken(line, &error));
+            }
         };
         for value in serde_json::Deserializer::from_str(json).into_iter::<&RawValue>() {
             let records = value.and_then(|value| match value.get().starts_with('[') {

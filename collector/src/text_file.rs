@@ -21,7 +21,7 @@ use crate::splitter::Splitter;
 /// How many bytes at each end of what was read must be unchanged for a file to count as grown.
 const FINGERPRINT_BYTES: u64 = 4096;
 /// How many records and lines of other text may pass before a file is given up as being of no known format.
-const TRIES_TO_RECOGNISE: u64 = 200;
+const TRIES_TO_RECOGNISE: u64 = 1000;
 
 /// The content of a [`Bookmark`].
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -96,7 +96,7 @@ impl TextFile {
     ) -> io::Result<Option<LineFault>> {
         let Self { on_disk, lines, splitter, place, .. } = self;
         let Place { offset, line_feeds, position, reader, .. } = place;
-        let origin = match on_disk {
+        let origin = || match &*on_disk {
             Some(file) => Origin { path: Some(&file.path), written: file.stamp.modified() },
             None => Origin { path: None, written: Time::from(jiff::Timestamp::now()) },
         };
@@ -105,7 +105,7 @@ impl TextFile {
                 *reader = Reader::recognise(&Outline::of(record)?);
             }
             let read = |reader: &mut Reader| {
-                reader.read(record, &mut Emitter::new(&mut *sink, &mut *position, origin))
+                reader.read(record, &mut Emitter::new(&mut *sink, &mut *position, origin()))
             };
             reader.as_mut().map_or(Ok(()), read)
         };
@@ -125,7 +125,7 @@ impl TextFile {
                 }
                 Err(error) => return Err(error),
             };
-            let text = line.bytes.map(repair::text);
+            let text = line.bytes.map(repair::utf8);
             if !line.terminated && text.as_deref().is_some_and(|text| splitter.is_cut(text)) {
                 break Some(unfinished(number, "the last line is not finished"));
             }

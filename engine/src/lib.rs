@@ -53,7 +53,7 @@ pub enum Error {
     Store(#[from] driftgate_store::Error),
     #[error(transparent)]
     Frames(#[from] driftgate_frames::Error),
-    #[error("{0}; `driftgate sql` with no query lists the views")]
+    #[error(transparent)]
     Query(#[from] driftgate_store::QueryError),
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: std::io::Error },

@@ -2,7 +2,7 @@
 //!
 //! An agent's log is mostly source code in strings, with an escape on every line of it. serde_json stops at
 //! each escape even in a string that it skips, and this parser does not. It gives what serde_json
-//! would, but lets pass control characters in strings, and bad escapes in those that it skips. It reports
+//! would, but lets pass control characters, halves of surrogate pairs, and bad escapes in strings that it skips. It reports
 //! nothing: whatever it cannot parse goes to serde_json, which says why.
 
 mod parser;
@@ -52,15 +52,14 @@ mod tests {
         for text in (0..140).map(|spaces| format!(r#""{:spaces$}\ud83d\uDE00\\\n\u00e9x""#, "")) {
             assert_eq!(parse::<String>(&text).ok(), serde_json::from_str(&text).ok(), "{text}");
         }
-        for text in [
-            r#""\ud83d\uDE00 \u00e9\/\b\f\r\t""#,
-            r#""\ud83d""#,
-            r#""\ude00""#,
-            r#""\u+123""#,
-            r#""\é""#,
-        ] {
+        for text in [r#""\ud83d\uDE00 \u00e9\/\b\f\r\t""#, r#""\u+123""#, r#""\é""#] {
             assert_eq!(parse::<String>(text).ok(), serde_json::from_str(text).ok(), "{text}");
         }
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_is_replaced() {
+        assert_eq!(parse::<String>(r#""\ud83d\u00e9 \ude00""#).unwrap(), "\u{fffd}é \u{fffd}");
     }
 
     #[test]

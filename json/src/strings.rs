@@ -137,12 +137,13 @@ fn unescape(written: &str, out: &mut [u8]) -> Option<usize> {
     Some(length)
 }
 
-/// The character that a `\uXXXX` or a pair of them stands for, and their length.
+/// The character that a `\uXXXX` or a pair of them stands for, and their length. Half a pair is U+FFFD.
 fn by_number(escape: &str) -> Option<(char, usize)> {
     let unit = |at: usize| {
         let digits = escape.get(at..at + 6)?.strip_prefix(r"\u")?;
         u16::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
     };
-    let letter = char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?.ok()?;
+    let letter = char::decode_utf16([0, 6].into_iter().map_while(unit)).next()?;
+    let letter = letter.unwrap_or(char::REPLACEMENT_CHARACTER);
     Some((letter, 6 * letter.len_utf16()))
 }

@@ -1,8 +1,5 @@
 //! Runs a user's SQL on copies of the public views, so that it can neither change nor depend on the store.
 
-use std::collections::BTreeSet;
-use std::sync::mpsc;
-
 use driftgate_model::table::{Column, Kind};
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -11,7 +8,7 @@ use rusqlite::{Batch, Connection, ErrorCode, params_from_iter};
 use serde_json::Value;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
+#[error("{0}; `driftgate sql` with no query lists the views")]
 pub struct QueryError(String);
 
 impl From<rusqlite::Error> for QueryError {
@@ -59,16 +56,13 @@ impl Scratch {
         Ok(())
     }
 
-    /// The tables that a query reads. Anything but one query is refused.
-    pub fn tables_read_by(&mut self, query: &str) -> Result<BTreeSet<String>, QueryError> {
-        let (note, noted) = mpsc::channel();
-        self.0.authorizer(Some(move |context: AuthContext<'_>| match context.action {
-            AuthAction::Read { table_name, .. } => note
-                .send(table_name.to_lowercase())
-                .map_or(Authorization::Deny, |()| Authorization::Allow),
-            AuthAction::Select | AuthAction::Function { .. } | AuthAction::Recursive => {
-                Authorization::Allow
-            }
+    /// Refuses anything but one query.
+    pub fn check(&mut self, query: &str) -> Result<(), QueryError> {
+        self.0.authorizer(Some(|context: AuthContext<'_>| match context.action {
+            AuthAction::Select
+            | AuthAction::Read { .. }
+            | AuthAction::Function { .. }
+            | AuthAction::Recursive => Authorization::Allow,
             // A table-valued function such as `json_each` declares itself in the schema.
             AuthAction::Update { table_name: "sqlite_master", .. } => Authorization::Allow,
             _ => Authorization::Deny,
@@ -78,10 +72,10 @@ impl Scratch {
         };
         let statements: Vec<bool> = Batch::new(&self.0, query).map(is_query).collect()?;
         self.0.authorizer(None::<fn(AuthContext<'_>) -> Authorization>)?;
-        if statements == [true] { Ok(noted.try_iter().collect()) } else { Err(not_a_query()) }
+        if statements == [true] { Ok(()) } else { Err(not_a_query()) }
     }
 
-    /// The names of the columns, and the rows, of a query that [`Self::tables_read_by`] has accepted.
+    /// The names of the columns, and the rows, of a query that [`Self::check`] has accepted.
     pub fn run(&self, query: &str) -> Result<(Vec<String>, Vec<Vec<Value>>), QueryError> {
         let mut statement = Batch::new(&self.0, query).next()?.ok_or_else(not_a_query)?;
         let names: Vec<String> = statement.column_names().map(str::to_owned).collect();

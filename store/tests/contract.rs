@@ -2,11 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
-use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Lineage, Part, Source};
+use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Lineage, Packed, Part, Source};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::gate::{Action, Entry, Halt, Hold};
+use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use driftgate_store::{Error, GateStore, SqliteStore, Store, Summary};
+use driftgate_store::{Error, GateStore, OutcomeStore, SqliteStore, Store, Summary};
 
 const STAMP: Digest = Digest(7);
 
@@ -258,4 +259,31 @@ fn the_gate_is_given_each_logged_fact_once_and_none_of_its_own() {
     let subagent = Part { part_of: Some(key("a")), ..part("b", 3) };
     store.write(&[Batch { source: Source::Gate, ..batch(part("a", 2)) }, batch(subagent)]).unwrap();
     assert_eq!([news(&store), news(&store)], [vec![3], vec![]]);
+}
+
+#[test]
+fn a_reader_s_own_summary_is_kept_only_for_a_session_that_has_nothing_else() {
+    let packed = |id: &str, fact: u64, mark: u64| {
+        let bytes = driftgate_store::pack(&part(id, fact).facts).unwrap();
+        let session = Box::new(Session { key: key(id), ..Session::default() });
+        let packed = Some(Packed { bytes, alone: Some((STAMP, Some(session))) });
+        batch(Part { packed, lineage: vec![Lineage::Shared(Digest(mark))], ..Part::new(key(id)) })
+    };
+    let mut store = SqliteStore::in_memory().unwrap();
+    let outcome =
+        Outcome { session_id: Some("graded".into()), passed: Some(true), ..Outcome::default() };
+    store.save_outcomes(&[outcome]).unwrap();
+    let known = [
+        packed("alone", 1, 1),
+        packed("graded", 2, 2),
+        packed("grown", 3, 3),
+        packed("original", 4, 4),
+    ];
+    store.write(&known).unwrap();
+    store.write(&[packed("grown", 5, 5), packed("fork", 6, 4)]).unwrap();
+    let mut stale = store.stale(STAMP).unwrap();
+    stale.sort();
+    assert_eq!(stale, ["fork", "graded", "grown", "original"].map(key));
+    assert!(store.summary(&key("alone")).unwrap().is_some());
+    assert_eq!(fact_ids(&store, "grown"), [3, 5]);
 }

@@ -14,6 +14,9 @@ fn the_views_agree_with_each_other_and_take_filters() {
     let sums = "SELECT (SELECT sum(tool_errors) FROM sessions) AS a, (SELECT sum(value) FROM metrics WHERE metric = 'tool_errors') AS b,
                        (SELECT count(*) FROM Events WHERE outcome = 'failed') AS c; -- three careless sessions";
     assert_eq!(sql(&home, sums).out, "a,b,c\n9,9,9\n");
+    let joined =
+        "SELECT count(*) AS n FROM metrics JOIN events USING (session_id) WHERE metric = 'reads'";
+    assert_eq!(sql(&home, joined).out, sql(&home, "SELECT count(*) AS n FROM events").out);
     let unread = "SELECT count(*) AS n FROM events, json_each(files) WHERE value ->> 'unread'";
     assert_eq!(sql(&home, unread).out, "n\n9\n");
     let flagged = "SELECT DISTINCT sessions ->> 0 AS first FROM findings WHERE rule = 'sigma'";
@@ -42,8 +45,9 @@ fn nothing_but_one_select_is_run() {
         assert!(done.code == 2 && done.err.contains("only one SELECT"), "{query}: {done:?}");
     }
     assert!(!home.path("made.db").exists());
-    assert!(
-        sql(&home, "SELECT * FROM chunk").err.contains("no such table: chunk; `driftgate sql`")
+    assert_eq!(
+        sql(&home, "SELECT * FROM chunk").err,
+        "error: no such table: chunk; `driftgate sql` with no query lists the views\n"
     );
 }
 
@@ -79,7 +83,7 @@ fn an_export_has_the_same_rows_in_each_format() {
     assert!(piped.starts_with(b"PAR1") && piped == std::fs::read(home.path("e.parquet")).unwrap());
     assert!(home.error("export events --out e.xlsx").contains("no format ends in .xlsx"));
     assert!(
-        home.error("export events --format csv --out .local/share/driftgate/store.db")
+        home.error("export events --format csv --out .local/share/driftgate/store.db-wal")
             .contains("the store itself")
     );
 }

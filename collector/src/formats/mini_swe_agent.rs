@@ -15,6 +15,8 @@ use crate::json::{Content, Str, TextBlock, leading_number};
 use crate::otlp::bounded;
 use crate::outline::Outline;
 
+pub(super) const AGENT: &str = "mini-swe-agent";
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct MiniSweAgent;
 
@@ -68,11 +70,8 @@ impl Format for MiniSweAgent {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let Run { info, messages } = driftgate_json::from_str(record)?;
-        // The file has no id, and is written again after each step. Its opening stays the same.
-        let id = messages.iter().take(3).fold(Digest::default(), |id, message| {
-            id.and(&*message.content.text()).and_number(message.time().unwrap_or_default().0 as u64)
-        });
-        out.enter("mini-swe-agent", &id.to_string());
+        let id = id(&messages);
+        out.enter(AGENT, &id.to_string());
         let opening = messages.iter().find_map(Message::time);
         out.restart(opening, 0);
         out.date_by_file();
@@ -120,6 +119,17 @@ impl Format for MiniSweAgent {
         emit_totals(out, id, model, [(TallyOf::CostUsd, cost)]);
         Ok(())
     }
+}
+
+/// The file has no id, and is written again after each step. Its opening stays the same.
+fn id(messages: &[Message<'_>]) -> Digest {
+    messages.iter().take(3).fold(Digest::default(), |id, message| {
+        id.and(&*message.content.text()).and_number(message.time().unwrap_or_default().0 as u64)
+    })
+}
+
+pub(super) fn id_of(record: &str) -> Option<Digest> {
+    driftgate_json::from_str::<Run<'_>>(record).ok().map(|run| id(&run.messages))
 }
 
 /// Returns the ids of its calls.

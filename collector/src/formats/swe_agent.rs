@@ -13,6 +13,7 @@ use crate::json::{Content, Str, TextBlock, owned, text_of};
 use crate::otlp::bounded;
 use crate::outline::Outline;
 
+pub(super) const AGENT: &str = "swe-agent";
 /// How its own tools' answers open when they fail.
 const FAILURES: [&str; 9] = [
     "Your proposed edit has introduced new syntax error",
@@ -78,14 +79,8 @@ impl Format for SweAgent {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let run: Run<'_> = driftgate_json::from_str(record)?;
-        let Some(first) = run.trajectory.first() else { return Ok(()) };
-        // The file has no id, and is written again after each step. Its opening stays the same.
-        let own = run.history.iter().filter(|turn| turn.is_demo != Some(true));
-        let opening = own.take_while(|turn| &*turn.role != "assistant");
-        let id = opening.flat_map(|turn| turn.content.texts()).fold(Digest::default(), Digest::and);
-        let took = first.execution_time.unwrap_or(0.0).to_bits();
-        let id = id.and(&*first.thought).and(&*first.action).and_number(took);
-        out.enter("swe-agent", &id.to_string());
+        let Some((first, id)) = run.trajectory.first().zip(run.id()) else { return Ok(()) };
+        out.enter(AGENT, &id.to_string());
         out.restart(None, 0);
         out.date_by_file();
 
@@ -133,6 +128,22 @@ impl Format for SweAgent {
         }
         Ok(())
     }
+}
+
+impl Run<'_> {
+    /// The file has no id, and is written again after each step. Its opening stays the same.
+    fn id(&self) -> Option<Digest> {
+        let first = self.trajectory.first()?;
+        let own = self.history.iter().filter(|turn| turn.is_demo != Some(true));
+        let opening = own.take_while(|turn| &*turn.role != "assistant");
+        let id = opening.flat_map(|turn| turn.content.texts()).fold(Digest::default(), Digest::and);
+        let took = first.execution_time.unwrap_or(0.0).to_bits();
+        Some(id.and(&*first.thought).and(&*first.action).and_number(took))
+    }
+}
+
+pub(super) fn id_of(record: &str) -> Option<Digest> {
+    driftgate_json::from_str::<Run<'_>>(record).ok()?.id()
 }
 
 fn nested(value: Option<Raw<'_>>) -> Value {

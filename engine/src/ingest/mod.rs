@@ -26,7 +26,7 @@ use crate::{Engine, Filter, Result, refresh};
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
 /// A transaction is committed once it holds this many bytes of facts or this many files, whichever comes first.
-const BYTES_PER_WRITE: usize = 1 << 20;
+const BYTES_PER_WRITE: usize = 2 << 20;
 const BATCHES_PER_WRITE: usize = 256;
 /// Enough for the readers to go on while the writer commits. A file sends three or more.
 const MESSAGES_IN_FLIGHT: usize = 512;

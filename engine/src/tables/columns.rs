@@ -62,7 +62,11 @@ const EVENTS: Columns = &[
     ("class", Text, "Such as `read`, `search`, `edit`, `write` or `shell`"),
     ("detail", Text, "The command or pattern, cut and masked"),
     ("files", Json, "A list of `path`, `access` and `unread`"),
-    ("outcome", Text, "`ok`, `failed`, `no_match`, `refused`, `cancelled` or `no_result`"),
+    (
+        "outcome",
+        Text,
+        "`ok`, `failed`, `no_match`, `refused`, `cancelled`, or `no_result` where the log does not say",
+    ),
     ("exit_code", Integer, ""),
     ("path", Text, "Of an attachment"),
     (

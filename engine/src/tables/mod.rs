@@ -93,8 +93,11 @@ impl Engine {
     pub fn sql(&mut self, query: &str, filter: &Filter, now: Time) -> Result<Answer> {
         let mut scratch = Scratch::new()?;
         View::ALL.into_iter().try_for_each(|view| scratch.create(view.name(), &view.columns()))?;
-        let wanted = scratch.tables_read_by(query)?;
-        for view in View::ALL.into_iter().filter(|view| wanted.contains(view.name())) {
+        scratch.check(query)?;
+        // SQLite does not report a table of which a join by USING reads no other column.
+        let words = || query.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        let is_named = |view: &View| words().any(|word| word.eq_ignore_ascii_case(view.name()));
+        for view in View::ALL.into_iter().filter(is_named) {
             self.rows::<Error>(
                 view,
                 filter,

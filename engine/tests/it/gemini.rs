@@ -33,7 +33,8 @@ fn a_refusal_and_a_cancellation_are_no_errors_and_their_message_is_no_model_call
         stopped("a", "[Operation Cancelled] Reason: User denied execution."),
         stopped("b", "[Operation Cancelled] Reason: Operation cancelled"),
         json!({"id": "c", "type": "info", "content": "Request cancelled."}),
-        json!({"id": "d", "type": "user", "content": "System: Please continue."}),
+        json!({"id": "d", "type": "user", "content": "System: Potential loop detected."}),
+        json!({"id": "e", "type": "gemini", "content": "[The previous response was interrupted before it completed.]", "tokens": null}),
     ]);
     expect(&read(log), "tool_calls=7 tool_errors=2 interrupts=1 model_calls=6 prompts=1");
 }

@@ -22,9 +22,9 @@ fn a_continued_trajectory_is_one_session_and_its_copied_steps_count_once() {
     let mut copied = typing("cat a\n");
     copied["is_copied_context"] = json!(true);
     let mut bench = Bench::new();
-    bench.add("1", terminus("run", &[typing("cat a\n")]));
-    bench.add("2", terminus("run-summarization-1-summary", &[typing("ls\n")]));
-    bench.add("3", terminus("run-cont-1", &[copied, typing("make\n")]));
+    bench.add("1", terminus("run1", &[typing("cat a\n")]));
+    bench.add("2", terminus("run1-summarization-1-summary", &[typing("ls\n")]));
+    bench.add("3", terminus("run1-cont-1", &[copied, typing("make\n")]));
     expect(
         &bench.only(),
         "tool_calls=3 reads=1 searches=1 cost_usd=1.5 tool_errors=? duration_s=?",
@@ -120,4 +120,50 @@ fn gate_events_need_no_times_or_ids_and_a_wrong_one_is_named() {
     assert_eq!((problems[0].line, &*problems[0].cause), (Some(7), "a tool_call needs `tool`"));
     expect(&bench.only(), "tool_calls=3 retries=2 duration_s=?");
     assert_eq!(bench.only().labels["task"], "t");
+}
+
+#[test]
+fn runs_that_harbor_gives_one_id_stay_apart() {
+    let mut bench = Bench::new();
+    bench.add("1", terminus("unknown", &[typing("ls\n")]));
+    bench.add("2", terminus("unknown", &[typing("make\n")]));
+    assert_eq!(bench.sessions().len(), 2);
+}
+
+#[test]
+fn a_conversion_beside_its_original_is_the_same_run() {
+    for (agent, name) in
+        [("swe-agent", "swe-agent.traj"), ("mini-swe-agent", "mini-swe-agent.traj.json")]
+    {
+        let mut bench = Bench::new();
+        bench.write(&format!("{agent}.trajectory.json"), sample(name));
+        bench.write("trajectory.json", sample("atif.json").replace("claude-code", agent));
+        bench.ingest_folder();
+        assert_eq!(bench.only().readings, read(sample(name)).readings);
+    }
+}
+
+#[test]
+fn each_producer_s_way_of_counting_gives_the_same_tokens() {
+    let extra = json!({"cache_write_tokens": 50, "reasoning_tokens": 4});
+    let with = |agent: &str, metrics: Value| {
+        let totals = json!({"total_prompt_tokens": 100, "total_completion_tokens": 10});
+        let steps = [json!({"source": "agent", "message": "Done.", "metrics": metrics})];
+        read(
+            json!({"schema_version": "ATIF-v1.6", "agent": {"name": agent}, "steps": steps, "final_metrics": totals}),
+        )
+    };
+    let figures = "input_tokens=100 output_tokens=10 cache_write_tokens=50 reasoning_tokens=4";
+    expect(
+        &with("pi", json!({"prompt_tokens": 150, "completion_tokens": 10, "extra": extra})),
+        figures,
+    );
+    expect(
+        &with("opencode", json!({"prompt_tokens": 100, "completion_tokens": 6, "extra": extra})),
+        figures,
+    );
+    expect(
+        &with("copilot-cli", json!({"completion_tokens": 10})),
+        "input_tokens=100 output_tokens=10",
+    );
 }

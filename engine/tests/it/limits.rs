@@ -16,8 +16,8 @@ fn a_line_past_a_limit_costs_only_itself() {
     for (value, cause) in [
         (nested(1000), "the JSON is nested more than 1000 deep"),
         (
-            format!("[{}0]", "{},".repeat(1_000_000)),
-            "the JSON holds more than 1000000 objects or 8000000 values",
+            format!("[{}0]", "[{}],".repeat(500_000)),
+            "the JSON holds more than 1000000 objects and lists, or 8000000 values",
         ),
         (format!("\"{}\"", "x".repeat(64 << 20)), "the line is longer than 64 MiB"),
     ] {

@@ -20,7 +20,7 @@ fn database(path: &Path) -> Connection {
 
 fn save(database: &Connection, message: &Value, updated: i64) {
     let id = message["info"]["id"].as_str().unwrap();
-    let sql = "REPLACE INTO message VALUES (?, 'ses_sample', ?, ?)";
+    let sql = "INSERT INTO message VALUES (?1, 'ses_sample', ?2, ?3) ON CONFLICT DO UPDATE SET time_updated = ?2, data = ?3";
     database.execute(sql, params![id, updated, message["info"].to_string()]).unwrap();
     for (index, part) in message["parts"].as_array().unwrap().iter().enumerate() {
         let row = [format!("{id}_{index}"), id.to_owned(), part.to_string()];
@@ -59,7 +59,7 @@ fn a_closed_database_is_left_as_it_was_and_a_broken_row_costs_only_its_message()
     let path = bench.folder.path().join("a b?.db");
     let closed = database(&path);
     messages().iter().for_each(|message| save(&closed, message, 0));
-    closed.execute("UPDATE part SET data = '{' WHERE id = 'msg_4_0'", []).unwrap();
+    closed.execute("UPDATE part SET data = NULL WHERE id = 'msg_4_0'", []).unwrap();
     drop(closed);
     let before = std::fs::read(&path).unwrap();
     assert_eq!(bench.ingest(&path).problems[0].cause, "message msg_4: the JSON is cut short");
@@ -111,4 +111,16 @@ fn a_subagent_joins_its_parent_and_a_fork_counts_only_what_is_its_own() {
     bench.add("all.json", format!("{fork}{subagent}{}", sample("opencode.json")));
     expect(&bench.session("ses_sample"), "tool_calls=10 prompts=1");
     expect(&bench.session("ses_fork"), "tool_calls=1 output_tokens=10");
+}
+
+#[test]
+fn an_old_message_is_read_though_it_takes_the_place_of_a_deleted_one() {
+    let (mut bench, messages) = (Bench::new(), messages());
+    let live = database(&bench.folder.path().join("opencode.db"));
+    messages[..4].iter().for_each(|message| save(&live, message, 60_000));
+    bench.ingest_folder();
+    live.execute("DELETE FROM message WHERE id > 'msg_1'", []).unwrap();
+    save(&live, &messages[4], 0);
+    bench.ingest_folder();
+    expect(&bench.only(), "tool_calls=4");
 }

@@ -1,5 +1,7 @@
 //! A stream or a converted trajectory beside the agent's own log of the same run.
 
+use std::io::Write;
+
 use driftgate_model::batch::Source;
 
 use crate::support::{Bench, basis, expect, read, sample};
@@ -61,4 +63,22 @@ fn a_codex_stream_with_only_an_answer_made_no_calls() {
     let stream = sample("codex-stream.jsonl");
     let kept = stream.split_inclusive('\n').filter(|line| !line.contains("status"));
     expect(&read(kept.collect::<String>()), "tool_calls=0 output_tokens=60");
+}
+
+#[cfg(unix)]
+#[test]
+fn what_comes_through_a_pipe_is_dated_when_it_comes_so_that_it_meets_its_hooks() {
+    let mut bench = Bench::new();
+    let pipe = bench.folder.path().join("pipe");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let (path, stream) = (pipe.clone(), sample("codex-stream.jsonl"));
+    let writer = std::thread::spawn(move || {
+        let mut pipe = std::fs::File::create(path).unwrap();
+        pipe.write_all(&stream.as_bytes()[..100]).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        let resumed = jiff::Timestamp::now();
+        pipe.write_all(&stream.as_bytes()[100..]).map(|()| resumed).unwrap()
+    });
+    bench.ingest(&pipe);
+    assert!(bench.only().ended_at >= writer.join().unwrap().into());
 }

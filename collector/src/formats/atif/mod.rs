@@ -2,6 +2,8 @@
 
 mod wire;
 
+use std::path::Path;
+
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
@@ -10,11 +12,12 @@ use serde::{Deserialize, Serialize};
 
 use self::wire::{Answer, Plan, Step, Trajectory, parsed};
 use super::codex::Output;
-use super::{Format, call, claude, emit_thought, emit_totals, gemini};
+use super::{Format, call, claude, emit_thought, emit_totals, gemini, mini_swe_agent, swe_agent};
 use crate::emitter::Emitter;
 use crate::json::{owned, text_of};
 use crate::otlp::bounded;
 use crate::outline::Outline;
+use crate::{limits, repair};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Atif;
@@ -30,10 +33,14 @@ impl Format for Atif {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let trajectory: Trajectory<'_> = driftgate_json::from_str(record)?;
-        let stated = owned(&trajectory.session_id).or_else(|| owned(&trajectory.trajectory_id));
-        let id = stated.unwrap_or_else(|| {
-            trajectory.steps.iter().take(3).fold(Digest::default(), digest).to_string()
-        });
+        // Harbor gives every run of some agents one id, such as `unknown`.
+        let is_an_id = |id: &String| id.len() > 16 || id.contains(|it: char| it.is_ascii_digit());
+        let stated = [&trajectory.session_id, &trajectory.trajectory_id].map(owned);
+        let id = original(&trajectory.agent.name, out.path)
+            .or_else(|| stated.into_iter().flatten().find(is_an_id))
+            .unwrap_or_else(|| {
+                trajectory.steps.iter().take(3).fold(Digest::default(), digest).to_string()
+            });
         // Terminus goes on in a file of its own after each summary, and has helpers write that.
         let run = id.split("-cont-").next().unwrap_or(&id);
         let (run, helper) =
@@ -43,6 +50,20 @@ impl Format for Atif {
         read_trajectory(&trajectory, helper.map(|id| bounded(id).to_owned()), out);
         Ok(())
     }
+}
+
+/// The id of the file that it was converted from, where that lies beside it and Harbor had no id to copy.
+fn original(agent: &str, path: Option<&Path>) -> Option<String> {
+    let id_of = match agent {
+        swe_agent::AGENT => swe_agent::id_of,
+        mini_swe_agent::AGENT => mini_swe_agent::id_of,
+        _ => return None,
+    };
+    let path = path?.with_file_name(format!("{agent}.trajectory.json"));
+    path.metadata().ok().filter(|it| it.is_file() && it.len() <= limits::DOCUMENT_BYTES as u64)?;
+    let bytes = std::fs::read(path).ok()?;
+    let text = repair::utf8(&bytes);
+    limits::check(&text).ok().and_then(|()| id_of(&text)).map(|id| id.to_string())
 }
 
 fn digest(before: Digest, step: &Step<'_>) -> Digest {
@@ -76,7 +97,9 @@ fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mu
     });
 
     let shows_thoughts = steps.iter().any(|step| step.reasoning_content.is_some());
-    let has_usage = steps.iter().any(|step| step.metrics.is_some());
+    let usage = |step: &Step<'_>| step.metrics.as_ref()?.usage(&agent.name);
+    let has_metrics = steps.iter().any(|step| step.metrics.is_some());
+    let has_usage = steps.iter().any(|step| usage(step).is_some());
     let mut id = Digest::of(thread.as_deref().unwrap_or_default());
     for step in steps {
         id = digest(id, step);
@@ -88,11 +111,16 @@ fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mu
             "user" => out.fact(id, FactKind::Prompt),
             "agent" => {
                 // Some producers give each call of a response a step, and only the first its usage.
-                if step.llm_call_count != Some(0) && (step.metrics.is_some() || !has_usage) {
+                if step.llm_call_count != Some(0) && (step.metrics.is_some() || !has_metrics) {
                     let response = Response {
                         model: owned(&step.model_name).or_else(|| owned(&agent.model_name)),
                         effort: step.reasoning_effort.map(|it| bounded(&text_of(it)).to_owned()),
-                        usage: step.metrics.as_ref().and_then(|it| it.usage()),
+                        usage: usage(step),
+                        lone_output: step
+                            .metrics
+                            .as_ref()
+                            .and_then(|it| it.completion_tokens)
+                            .filter(|it| *it > 0),
                         cost_usd: step
                             .metrics
                             .as_ref()

@@ -38,7 +38,10 @@ pub(super) struct Extra<'a> {
     pub is_error: Option<Raw<'a>>,
     cache_creation_input_tokens: Option<Raw<'a>>,
     cache_write_input_tokens: Option<Raw<'a>>,
+    cache_write_tokens: Option<Raw<'a>>,
     reasoning_output_tokens: Option<Raw<'a>>,
+    reasoning_tokens: Option<Raw<'a>>,
+    thoughts_tokens: Option<Raw<'a>>,
 }
 
 pub(super) fn parsed<'a, T: Deserialize<'a>>(value: Option<Raw<'a>>) -> Option<T> {
@@ -89,26 +92,35 @@ pub(super) struct Answer<'a> {
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Metrics<'a> {
     prompt_tokens: Option<u64>,
-    completion_tokens: Option<u64>,
+    pub completion_tokens: Option<u64>,
     cached_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     extra: Option<Extra<'a>>,
 }
 
 impl Metrics<'_> {
-    pub fn usage(&self) -> Option<Usage> {
+    pub fn usage(&self, agent: &str) -> Option<Usage> {
         let extra = self.extra.as_ref();
-        let written =
-            extra.and_then(|it| it.cache_creation_input_tokens.or(it.cache_write_input_tokens));
-        let (cache_read, cache_write) =
-            (self.cached_tokens.unwrap_or(0), parsed(written).unwrap_or(0));
-        Some(Usage {
-            input: self.prompt_tokens?.saturating_sub(cache_read).saturating_sub(cache_write),
-            cache_read,
-            cache_write,
+        let written = extra.and_then(|it| {
+            it.cache_creation_input_tokens.or(it.cache_write_input_tokens).or(it.cache_write_tokens)
+        });
+        let reasoning = extra.and_then(|it| {
+            it.reasoning_output_tokens.or(it.reasoning_tokens).or(it.thoughts_tokens)
+        });
+        let usage = Usage {
+            input: self.prompt_tokens?.saturating_sub(self.cached_tokens.unwrap_or(0)),
+            cache_read: self.cached_tokens.unwrap_or(0),
+            cache_write: parsed(written).unwrap_or(0),
             output: self.completion_tokens?,
-            reasoning: parsed(extra.and_then(|it| it.reasoning_output_tokens)),
+            reasoning: parsed(reasoning),
             ..Usage::default()
+        };
+        // OpenCode's own counts are copied, which leave cache writes and reasoning out.
+        Some(match agent {
+            "opencode" => {
+                Usage { output: usage.output.saturating_add(usage.reasoning.unwrap_or(0)), ..usage }
+            }
+            _ => Usage { input: usage.input.saturating_sub(usage.cache_write), ..usage },
         })
     }
 }

@@ -22,7 +22,7 @@ const INJECTED: [&str; 5] = [
     "<session_context>",
     "<state_snapshot>",
     "<hook_context>",
-    "System: Please continue.",
+    "System: ",
     "This is the Gemini CLI.",
 ];
 
@@ -124,8 +124,8 @@ impl Gemini {
     fn read_response(&self, id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
         let text = message.content.text();
         let usage = message.tokens.map(Usage::from).filter(|usage| usage.all_input() > 0);
-        // A message with nothing but calls is the client's, for those that it could not add to their response.
-        if usage.is_some() || !text.is_empty() {
+        // The client makes up messages: for calls that it could not add to their response, and for a response cut short.
+        if usage.is_some() || (message.model.is_some() && !text.is_empty()) {
             let response = Response {
                 model: owned(&message.model),
                 usage,

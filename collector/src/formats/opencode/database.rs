@@ -27,8 +27,8 @@ const MOST_UNFINISHED: usize = 64;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Place {
     seen: Option<Stamp>,
-    /// How many messages there were. If there are now more from before `updated_ms`, the file was replaced.
-    rows_read: i64,
+    /// Some rows as they were, by number and id. Those after the last that is still there may be new, however old.
+    landmarks: Vec<(i64, String)>,
     updated_ms: i64,
     /// Messages whose parts may change while their own rows do not.
     unfinished: VecDeque<String>,
@@ -39,6 +39,7 @@ pub(crate) struct Database {
     stamp: Stamp,
     /// When each message that is still to be read was changed, and its id, newest first.
     changed: Vec<(i64, String)>,
+    landmarks: Vec<(i64, String)>,
     place: Place,
 }
 
@@ -62,33 +63,39 @@ impl Database {
             return Err(ReadError::UnknownFormat);
         }
 
-        let mut place = known.unwrap_or_default();
-        let sql = "SELECT time_updated, id FROM message ORDER BY 1 DESC, 2 DESC";
-        let mut changed: Vec<(i64, String)> = connection
+        let place = known.unwrap_or_default();
+        let sql = "SELECT rowid, id, coalesce(time_updated, 0) FROM message ORDER BY rowid";
+        let rows: Vec<(i64, String, i64)> = connection
             .prepare(sql)?
             .query_map([], |row| row.try_into())?
             .collect::<Result<_, _>>()?;
-        let older =
-            changed.iter().filter(|(updated, _)| *updated < place.updated_ms).count() as i64;
-        if older > place.rows_read {
-            place = Place::default();
-        }
-        place.rows_read = changed.len() as i64;
+        let is_there = |(number, id): &&(i64, String)| {
+            rows.binary_search_by_key(number, |row| row.0).is_ok_and(|at| rows[at].1 == *id)
+        };
+        let last_known = place.landmarks.iter().find(is_there).map(|(number, _)| *number);
+        let steps_back = (0..usize::BITS).map_while(|power| rows.len().checked_sub(1 << power));
+        let landmarks = steps_back.map(|at| (rows[at].0, rows[at].1.clone())).collect();
         let since = place.updated_ms.saturating_sub(OVERLAP_MS);
-        changed.retain(|(updated, id)| *updated >= since || place.unfinished.contains(id));
-        Ok(Self { connection, stamp, changed, place: Place { seen: None, ..place } })
+        let is_changed = |(number, id, updated): &(i64, String, i64)| {
+            Some(*number) > last_known || *updated >= since || place.unfinished.contains(id)
+        };
+        let mut changed: Vec<_> =
+            rows.into_iter().filter(is_changed).map(|row| (row.2, row.1)).collect();
+        changed.sort_unstable_by(|a, b| b.cmp(a));
+        Ok(Self { connection, stamp, changed, landmarks, place: Place { seen: None, ..place } })
     }
 
     /// The message's session, and the JSON of the message and then of its parts.
     fn load(&self, id: &str) -> rusqlite::Result<Option<(Session, Vec<Vec<u8>>)>> {
-        let sql = "SELECT session.id, parent_id, directory, version, session.time_created, CAST(data AS BLOB)
+        let sql = "SELECT session.id, parent_id, directory, version, session.time_created, CAST(coalesce(data, '') AS BLOB)
                    FROM message JOIN session ON session.id = session_id WHERE message.id = ?";
         let mut query = self.connection.prepare_cached(sql)?;
         let found = query.query_row([id], |row| row.try_into()).optional()?;
         let Some((session, parent_id, directory, version, created, data)) = found else {
             return Ok(None);
         };
-        let sql = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id";
+        let sql =
+            "SELECT CAST(coalesce(data, '') AS BLOB) FROM part WHERE message_id = ? ORDER BY id";
         let mut query = self.connection.prepare_cached(sql)?;
         let rows = [Ok(data)].into_iter().chain(query.query_map([id], |row| row.get(0))?);
         let time = Times { created, completed: None };
@@ -98,7 +105,7 @@ impl Database {
 
     /// Says whether the message is finished.
     fn read(session: &Session, rows: &[Vec<u8>], out: &mut Emitter<'_>) -> Result<bool, String> {
-        let texts: Vec<_> = rows.iter().map(|row| repair::text(row)).collect();
+        let texts: Vec<_> = rows.iter().map(|row| repair::utf8(row)).collect();
         texts.iter().try_for_each(|text| limits::check(text)).map_err(|it| it.to_string())?;
         let describe = |error| json::describe(&error);
         let info: Info<'_> = driftgate_json::from_str(&texts[0]).map_err(describe)?;
@@ -122,6 +129,7 @@ impl Pieces for Database {
         while piece.bytes < PIECE_BYTES {
             let Some((updated, id)) = self.changed.pop() else {
                 (piece.is_last, self.place.seen) = (true, Some(self.stamp));
+                self.place.landmarks = std::mem::take(&mut self.landmarks);
                 break;
             };
             let read = match self.load(&id) {
