@@ -16,6 +16,10 @@ use crate::args::{Cli, Command};
 use crate::commands::hook;
 use crate::output::Stdout;
 
+/// An ingest is a few percent faster with it than with the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The exit codes that scripts rely on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {

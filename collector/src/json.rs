@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use driftgate_json::Raw;
+use driftgate_model::event::ToolResult;
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -116,7 +117,12 @@ impl<'de, B: Deserialize<'de> + From<Str<'de>>> Visitor<'de> for ContentVisitor<
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<B>, A::Error> {
-        std::iter::from_fn(|| seq.next_element().transpose()).collect()
+        // Most messages have one block, and a block is large.
+        let mut blocks = Vec::with_capacity(1);
+        while let Some(block) = seq.next_element()? {
+            blocks.push(block);
+        }
+        Ok(blocks)
     }
 
     /// Tools that run at the provider answer with an object, which holds nothing of use here.
@@ -142,6 +148,24 @@ impl Block for TextBlock<'_> {
     fn text(&self) -> Option<&str> {
         self.text.as_deref()
     }
+}
+
+/// The blocks of a tool's output. One of another shape has none.
+pub(crate) fn blocks(output: Option<Raw<'_>>) -> Content<TextBlock<'_>> {
+    output.and_then(|json| driftgate_json::from_str(json.get()).ok()).unwrap_or_default()
+}
+
+/// A string's content as it is written, escapes and all.
+pub(crate) fn as_written(value: Raw<'_>) -> Option<&str> {
+    value.get().strip_prefix('"')?.strip_suffix('"')
+}
+
+/// Whether the output of a call that went well can stay as it is written, which saves most of a log's escapes.
+///
+/// Of such an output only a digest is kept, to compare with others in the same log, unless it is short or JSON.
+pub(crate) fn is_bulk(written: &str) -> bool {
+    written.len() > ToolResult::LONGEST_SEARCHED
+        && !written.trim_start().starts_with(['{', '[', '\\'])
 }
 
 /// The whole number that `text` starts with.

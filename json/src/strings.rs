@@ -35,7 +35,12 @@ pub fn string_end(json: &[u8], start: usize) -> Option<usize> {
     let is_escaped = |at: usize| {
         json[start..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
     };
-    let mut at = start;
+    let one_by_one = |from, to| (from..to).find(|at| json[*at] == b'"' && !is_escaped(*at));
+    // A window begins two bytes before its block.
+    let mut at = start.max(2).min(json.len());
+    if let Some(end) = one_by_one(start, at) {
+        return Some(end);
+    }
     while let Some(window) = json.get(at.wrapping_sub(2)..at + BLOCK) {
         let (second_last, last, own) = (block(window, 0)?, block(window, 1)?, block(window, 2)?);
         // A quote after exactly one backslash is no end, and most quotes in a string are such.
@@ -50,7 +55,7 @@ pub fn string_end(json: &[u8], start: usize) -> Option<usize> {
             }
         }
     }
-    (at..json.len()).find(|at| json[*at] == b'"' && !is_escaped(*at))
+    one_by_one(at.max(start), json.len())
 }
 
 /// The content of the string that starts at `start`, and the place of its closing quote.

@@ -114,7 +114,7 @@ impl fmt::Display for Gap {
             Self::UsageDropped => "the exporter dropped token counts at its limit of attributes",
             Self::NoExitCodes => "the log does not say how commands ended",
             Self::NoToolOutput => "the log hides the tools' output",
-            Self::OnlyTotals => "only OTLP metrics arrived, and no spans or events",
+            Self::OnlyTotals => "only totals arrived, and no steps",
             Self::NoOutcome => "no outcome is recorded",
         })
     }

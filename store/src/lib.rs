@@ -56,7 +56,7 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 
-    fn bookmark(&self, path: &str) -> Result<Option<Bookmark>>;
+    fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>>;
 
     /// The sessions that these files hold, together with `others`, each once and in order.
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;

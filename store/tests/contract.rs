@@ -114,7 +114,7 @@ fn a_bookmark_moves_only_from_where_it_is() {
     let mut store = store_with([]);
     store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
     store.write(&[from_file(part("a", 3), Some(1), 9)]).unwrap();
-    assert_eq!(store.bookmark("log").unwrap(), Some(Bookmark(vec![2])));
+    assert_eq!(store.bookmarks(&["log".into()]).unwrap()[0], Some(Bookmark(vec![2])));
     assert_eq!(fact_ids(&store, "a"), [1, 2, 3]);
 }
 

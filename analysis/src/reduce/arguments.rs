@@ -122,7 +122,10 @@ impl<'a> Fields<'a> {
 
     fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {
         names.iter().filter_map(move |name| match self {
-            Self::Object(fields) => fields.get(*name).map(|value| value.get()),
+            // A call has few arguments, and most names are none of them.
+            Self::Object(fields) => {
+                fields.iter().find(|(key, _)| key == name).map(|(_, value)| value.get())
+            }
             _ => None,
         })
     }

@@ -36,6 +36,12 @@ impl Reducer {
         Self { phrases: Phrases::new(phrases), tools }
     }
 
+    /// Builds the matchers, which otherwise wait until they are needed.
+    pub fn warm_up(&self) {
+        secrets::reason("");
+        self.phrases.count("");
+    }
+
     pub fn reduce(&self, event: Event<'_>) -> Fact {
         let (mut fact, kind) = event.with(FactKind::Marker);
         fact.kind = match kind {

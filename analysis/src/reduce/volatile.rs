@@ -1,6 +1,7 @@
 //! Fingerprints a failure without the parts of its text that differ on every run.
 
 use driftgate_model::Digest;
+use driftgate_model::event::ToolResult;
 
 /// A word after which a number is a name or a time, and no count.
 const NAMING: [&str; 17] = [
@@ -107,15 +108,17 @@ fn is_duration(word: &str, after: Option<&str>) -> bool {
 
 /// Whether a short output ends by saying how long it took, as a build's does, and a test's whose exit code a pipe hides.
 pub(super) fn is_timed(output: &str) -> bool {
-    const LONGEST: usize = 8192;
     const LAST_WORDS: usize = 12;
     let mut after = None;
-    output.len() <= LONGEST
+    output.len() <= ToolResult::LONGEST_SEARCHED
         && output
             .split_ascii_whitespace()
             .rev()
             .take(LAST_WORDS)
-            .any(|word| is_duration(word, after.replace(word)))
+            .map(|word| (word, after.replace(word)))
+            .any(|(word, after)| {
+                word.bytes().any(|it| it.is_ascii_digit()) && is_duration(word, after)
+            })
 }
 
 /// Whether an answer says that something is not done yet: a short one in words, or a longer one in a JSON status.

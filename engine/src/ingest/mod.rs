@@ -9,6 +9,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::{Mutex, mpsc};
 use std::thread;
+use std::time::Duration;
 
 use driftgate_analysis::prices::Prices;
 use driftgate_collector::discover;
@@ -26,7 +27,7 @@ use crate::{Engine, Filter, Result, refresh};
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
 /// A transaction is committed once it holds this many bytes of facts or this many files, whichever comes first.
-const BYTES_PER_WRITE: usize = 2 << 20;
+const BYTES_PER_WRITE: usize = 1 << 20;
 const BATCHES_PER_WRITE: usize = 256;
 /// Enough for the readers to go on while the writer commits. A file sends three or more.
 const MESSAGES_IN_FLIGHT: usize = 512;
@@ -102,9 +103,15 @@ impl Engine {
         progress: Progress<'_>,
     ) -> Result<(Report, Vec<SessionKey>)> {
         let mut report = Report::default();
-        let jobs =
-            plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)?;
-        let paths: Vec<String> = jobs.iter().filter_map(plan::Job::stored_path).collect();
+        let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
+        let jobs = thread::scope(|scope| {
+            if measures {
+                scope.spawn(|| reducer.warm_up());
+            }
+            plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)
+        })?;
+        let read_before = jobs.iter().filter(|job| job.bookmark.is_some());
+        let paths: Vec<String> = read_before.filter_map(plan::Job::stored_path).collect();
         let touched: Vec<SessionKey> =
             self.read_all(jobs, request, measures, &mut report, progress)?.into_iter().collect();
         if let Inputs::Named(_) = request.inputs {
@@ -144,7 +151,14 @@ impl Engine {
 
             let (mut touched, mut done) = (BTreeSet::new(), 0);
             let (mut pending, mut pending_bytes): (Vec<Batch>, usize) = (Vec::new(), 0);
-            for message in receiver {
+            // To be woken for every file would cost the readers more than this nap costs the writer.
+            let next = || {
+                receiver.try_recv().or_else(|_| {
+                    thread::sleep(Duration::from_millis(2));
+                    receiver.recv()
+                })
+            };
+            while let Ok(message) = next() {
                 match message {
                     Message::Batch(batch) => {
                         touched.extend(batch.parts.iter().map(|part| part.session.clone()));

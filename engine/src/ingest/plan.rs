@@ -1,6 +1,6 @@
 //! Lists the files that an ingest will read.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use driftgate_collector::discover::{self, Candidates};
@@ -21,7 +21,7 @@ pub(super) struct Job {
     pub bookmark: Option<Bookmark>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) enum Origin {
     Stdin,
     Pipe(PathBuf),
@@ -49,10 +49,13 @@ pub(super) fn jobs(
         Inputs::Named(_) => (true, Candidates::Every),
         Inputs::AgentFolders(_) => (false, Candidates::Logs),
     };
-    let mut jobs: BTreeMap<Origin, Job> = BTreeMap::new();
+    let (mut jobs, mut places) = (Vec::<Job>::new(), HashMap::<Origin, usize>::new());
     let mut add = |shown: PathBuf, origin: Origin, size: u64, named: bool| {
-        let job = Job { shown, origin: origin.clone(), size, named, bookmark: None };
-        jobs.entry(origin).or_insert(job).named |= named;
+        let place = *places.entry(origin.clone()).or_insert(jobs.len());
+        match jobs.get_mut(place) {
+            Some(job) => job.named |= named,
+            None => jobs.push(Job { shown, origin, size, named, bookmark: None }),
+        }
     };
     for root in inputs.paths() {
         if root.as_os_str() == "-" {
@@ -100,10 +103,9 @@ pub(super) fn jobs(
         ["", "-wal", "-shm"]
             .map(|suffix| Origin::File(format!("{}{suffix}", store.display()).into()))
     });
-    own_files.for_each(|own| drop(jobs.remove(&own)));
-    let mut jobs: Vec<Job> = jobs.into_values().collect();
-    for job in &mut jobs {
-        job.bookmark = job.stored_path().map(|path| store.bookmark(&path)).transpose()?.flatten();
-    }
+    let own_files: Vec<Origin> = own_files.collect();
+    jobs.retain(|job| !own_files.contains(&job.origin));
+    let paths: Vec<String> = jobs.iter().map(|job| job.stored_path().unwrap_or_default()).collect();
+    jobs.iter_mut().zip(store.bookmarks(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
     Ok(jobs)
 }

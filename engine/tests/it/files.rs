@@ -204,3 +204,16 @@ fn one_line_from_the_future_does_not_move_its_session_there() {
         claude("s").say("a").say("b").with(json!({"timestamp": "2999-01-01T00:00:00Z"})).say("c");
     expect(&read(log), "model_calls=3 duration_s=2");
 }
+
+#[test]
+fn long_outputs_are_told_apart_by_all_of_their_text_and_a_long_failure_is_one() {
+    let long = |middle: &str| format!("{0}{middle}{0}", "a \"line\"\n".repeat(2000));
+    let (mut by_claude, mut by_codex) = (claude("s"), codex());
+    for output in [long("a"), long("b"), long("a")] {
+        (by_claude, by_codex) =
+            (by_claude.bash("make", Ok(&output)), by_codex.exec("make", 0, &output));
+    }
+    let failure = long("c");
+    expect(&read(by_claude.bash("make", Err(&failure))), "redundant_calls=1 tool_errors=1");
+    expect(&read(by_codex.exec("make", 2, &failure)), "redundant_calls=1 tool_errors=1");
+}

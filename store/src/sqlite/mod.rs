@@ -79,8 +79,8 @@ impl Store for SqliteStore {
         self.writing(|db| batches.iter().try_for_each(|batch| write::batch(db, batch)))
     }
 
-    fn bookmark(&self, path: &str) -> Result<Option<Bookmark>> {
-        read::bookmark(&self.connection, path)
+    fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>> {
+        self.reading(|db| paths.iter().map(|path| read::bookmark(db, path)).collect())
     }
 
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {

@@ -84,8 +84,9 @@ impl Walk {
         // One scope for each open subshell, so that a `cd` ends with its bracket.
         let mut scopes = vec![scope];
         for (index, command) in commands.iter().enumerate() {
-            let innermost = scopes[scopes.len() - 1].clone();
-            scopes.resize(command.depth + 1, innermost);
+            if scopes.len() != command.depth + 1 {
+                scopes.resize(command.depth + 1, scopes[scopes.len() - 1].clone());
+            }
             let feeder = index
                 .checked_sub(1)
                 .map(|before| &commands[before])

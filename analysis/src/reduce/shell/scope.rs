@@ -60,6 +60,9 @@ impl Scope {
                 touch(access, file, self.folder())
             }
         };
+        if !word.computed && !word.text.contains('{') {
+            return vec![resolve(&word.text)];
+        }
         self.expand(word).map_or(vec![unknown.clone()], |files| files.iter().map(resolve).collect())
     }
 

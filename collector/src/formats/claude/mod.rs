@@ -66,7 +66,7 @@ impl Format for ClaudeCode {
         let is_needed = |kind: &str| {
             matches!(kind, "user" | "assistant" | "attachment" | "progress" | "cost-state")
         };
-        let Some(line) = json::parse_if::<Line<'_>>(record, is_needed)? else { return Ok(()) };
+        let Some(line) = &json::parse_if::<Line<'_>>(record, is_needed)? else { return Ok(()) };
         let is_subagent_progress =
             line.data.as_ref().is_some_and(|data| &*data.kind == "agent_progress");
         if !is_needed(&line.kind) || (&*line.kind == "progress" && !is_subagent_progress) {
@@ -85,7 +85,7 @@ impl Format for ClaudeCode {
         if line.is_sidechain == Some(true) {
             out.thread = Some(owned(&line.agent_id).unwrap_or_else(|| "sidechain".to_owned()));
         }
-        self.describe(&line, out);
+        self.describe(line, out);
 
         match line.data.as_ref().and_then(|data| Some((data.message?, &data.agent_id))) {
             // A subagent's own file is often missing from a copied session, and this is what is left.
@@ -95,7 +95,7 @@ impl Format for ClaudeCode {
                 out.echo = true;
                 self.read_line(&nested, line.cwd.as_deref(), out)
             }
-            _ => self.read_line(&line, line.cwd.as_deref(), out),
+            _ => self.read_line(line, line.cwd.as_deref(), out),
         }
     }
 }
@@ -267,9 +267,16 @@ pub(crate) fn is_typed(text: &str) -> bool {
 }
 
 fn read_result(id: Digest, call_id: Digest, block: &Block<'_>, out: &mut Emitter<'_>) {
-    let text = block.content.text();
-    let mut result = result(call_id, &text, block.is_error == Some(true));
-    result.output.take_if(|_| !block.content.is_all_text());
+    let is_error = block.is_error == Some(true);
+    if let Some(bulk) =
+        block.content.and_then(json::as_written).filter(|it| !is_error && json::is_bulk(it))
+    {
+        return out.emit(id, EventKind::Result(result(call_id, bulk, false)));
+    }
+    let content = json::blocks(block.content);
+    let text = content.text();
+    let mut result = result(call_id, &text, is_error);
+    result.output.take_if(|_| !content.is_all_text());
     out.emit(id, EventKind::Result(result));
 }
 

@@ -15,7 +15,7 @@ pub(super) struct Line<'a> {
     pub kind: Str<'a>,
     pub timestamp: Option<Str<'a>>,
     pub ordinal: Option<u64>,
-    pub payload: Option<Payload<'a>>,
+    pub payload: Option<Box<Payload<'a>>>,
 }
 
 /// The fields of every payload but the header's. Those whose shape differs by type stay raw.
@@ -35,7 +35,7 @@ pub(super) struct Payload<'a> {
     pub arguments: Option<Raw<'a>>,
     pub input: Option<Raw<'a>>,
     pub action: Option<Raw<'a>>,
-    pub output: Content<TextBlock<'a>>,
+    pub output: Option<Raw<'a>>,
     pub result: Option<Raw<'a>>,
     pub reason: Option<Raw<'a>>,
     pub item: Option<Raw<'a>>,
