@@ -146,6 +146,17 @@ fn a_change_to_a_session_makes_its_kin_stale() {
 }
 
 #[test]
+fn kin_are_found_however_many_marks_came_between() {
+    let marked = |id, marks: std::ops::Range<u64>| Part {
+        lineage: marks.map(|mark| Lineage::Shared(Digest(mark))).collect(),
+        ..part(id, 1)
+    };
+    let mut store = store_with([marked("old", 0..1), marked("long", 10..50_000)]);
+    store.write(&[batch(marked("fork", 0..2))]).unwrap();
+    assert_eq!(store.stale(STAMP).unwrap(), [key("old"), key("fork")]);
+}
+
+#[test]
 fn a_finished_session_that_grows_is_running_again() {
     let mut store = store_with([part("a", 1)]);
     store.finish(&[key("a")]).unwrap();

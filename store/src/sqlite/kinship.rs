@@ -9,6 +9,9 @@ use super::read::{self, Id};
 use super::write::run;
 use crate::Result;
 
+/// About 70 pages of them.
+const MOST_RECENT_MARKS: i64 = 16_000;
+
 /// Records a session's marks, and says whether that revealed new kin. `is_new` is false for a resent batch.
 pub(super) fn relate(
     db: &Connection,
@@ -20,12 +23,13 @@ pub(super) fn relate(
         return Ok(false);
     }
     let mut index =
-        db.prepare_cached("INSERT OR IGNORE INTO lineage (mark, session) VALUES (?, ?)")?;
+        db.prepare_cached("INSERT OR IGNORE INTO recent_lineage (mark, session) VALUES (?, ?)")?;
     let mut append =
         db.prepare_cached("INSERT INTO unindexed_lineage (mark, session) VALUES (?, ?)")?;
     // A proxy may give the same id in every session. Then the newest are the likely kin.
     let mut find = db.prepare_cached(
-        "SELECT session FROM lineage WHERE mark = ? ORDER BY session DESC LIMIT 256",
+        "SELECT session FROM recent_lineage WHERE mark = ?1 UNION ALL SELECT session FROM lineage WHERE mark = ?1
+         ORDER BY session DESC LIMIT 256",
     )?;
     let mut kin = BTreeSet::<Id>::new();
     for mark in marks {
@@ -57,6 +61,16 @@ fn index_held_marks(db: &Connection) -> Result<()> {
         [],
     )?;
     run(db, "DELETE FROM unindexed_lineage", []).map(drop)
+}
+
+/// Moves the recent marks in with the others, once they are enough to share the pages that this writes.
+pub(super) fn file_recent_marks(db: &Connection) -> Result<()> {
+    let recent: Option<i64> = read::one(db, "SELECT count(*) FROM recent_lineage", [], read::first)?;
+    if recent > Some(MOST_RECENT_MARKS) {
+        run(db, "INSERT OR IGNORE INTO lineage SELECT * FROM recent_lineage", [])?;
+        run(db, "DELETE FROM recent_lineage", [])?;
+    }
+    Ok(())
 }
 
 /// Makes two sessions kin, and says whether they were not before.

@@ -76,7 +76,7 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     fn write(&mut self, batches: &[Batch]) -> Result<()> {
-        self.writing(|db| batches.iter().try_for_each(|batch| write::batch(db, batch)))
+        self.writing(|db| write::batches(db, batches))
     }
 
     fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>> {

@@ -18,6 +18,12 @@ pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usi
     Ok(db.prepare_cached(sql)?.execute(params)?)
 }
 
+pub(super) fn batches(db: &Connection, batches: &[Batch]) -> Result<()> {
+    batches.iter().try_for_each(|each| batch(db, each))?;
+    let has_marks = batches.iter().flat_map(|it| &it.parts).any(|part| !part.lineage.is_empty());
+    if has_marks { kinship::file_recent_marks(db) } else { Ok(()) }
+}
+
 pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
     let file =
         batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress, &batch.parts))?;

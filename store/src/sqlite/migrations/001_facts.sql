@@ -45,6 +45,13 @@ CREATE TABLE lineage (
     PRIMARY KEY (mark, session)
 ) STRICT, WITHOUT ROWID;
 
+-- The newest marks. They fall at random, so that in the large table each would cost a page at every commit.
+CREATE TABLE recent_lineage (
+    mark    INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    PRIMARY KEY (mark, session)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE unindexed_lineage (
     mark    INTEGER NOT NULL,
     session INTEGER NOT NULL
