@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
 use driftgate_model::fact::Fact;
 use driftgate_model::{Basis, Digest, Session, SessionKey};
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::{Connection, Params, params};
 
 use super::read::{self, Id};
 use super::{gate, kinship};
@@ -101,12 +101,13 @@ fn keep_summary_if_alone(db: &Connection, id: Id, part: &Part) -> Result<()> {
 /// Moves a file's bookmark, unless another process has done so since this reader started from it.
 fn advance(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<Id> {
     let sql = "INSERT INTO file (path, bookmark) VALUES (?1, iif(?2 IS NULL, ?3, NULL))
-               ON CONFLICT (path) DO UPDATE SET bookmark = iif(bookmark IS ?2, ?3, bookmark)
-               RETURNING id, bookmark IS ?3";
+               ON CONFLICT (path) DO UPDATE SET bookmark = iif(bookmark IS ?2, ?3, bookmark)";
     let from = progress.from.as_ref().map(|bookmark| &bookmark.0);
-    let values = params![progress.path, from, progress.to.0];
-    let (file, has_moved): (Id, bool) =
-        db.prepare_cached(sql)?.query_row(values, |row| row.try_into())?;
+    run(db, sql, params![progress.path, from, progress.to.0])?;
+    // RETURNING would set up a temporary table each time, which costs more than this query.
+    let (file, has_moved): (Id, bool) = db
+        .prepare_cached("SELECT id, bookmark IS ?2 FROM file WHERE path = ?1")?
+        .query_row(params![progress.path, progress.to.0], |row| row.try_into())?;
     if progress.was_rewritten && has_moved {
         parts.iter().try_for_each(|part| drop_repeated(db, file, part))?;
         run(db, "UPDATE OR REPLACE chunk SET file = 0 WHERE file = ? AND file != 0", [file])?;
@@ -198,16 +199,13 @@ pub(super) fn summary(
     revision: i64,
     session: Option<&Session>,
 ) -> Result<()> {
+    let Some(id) = read::id(db, key)? else { return Ok(()) };
     // A summary of an older revision must not replace one that another process has made of the newest.
-    let sql = "UPDATE session SET stamp = iif(revision = ?3, ?4, NULL)
-               WHERE agent = ?1 AND name = ?2 AND parent IS NULL AND (revision = ?3 OR stamp IS NULL)
-               RETURNING id";
-    let values = params![key.agent, key.id, revision, stamp.0 as i64];
-    let Some(id) =
-        db.prepare_cached(sql)?.query_row(values, |row| row.get::<_, Id>(0)).optional()?
-    else {
+    let sql = "UPDATE session SET stamp = iif(revision = ?2, ?3, NULL)
+               WHERE id = ?1 AND parent IS NULL AND (revision = ?2 OR stamp IS NULL)";
+    if run(db, sql, [id, revision, stamp.0 as i64])? == 0 {
         return Ok(());
-    };
+    }
     // A REPLACE would not fire the trigger for the old row.
     run(db, "DELETE FROM summary WHERE session = ?", [id])?;
     let Some(session) = session else { return Ok(()) };
