@@ -30,6 +30,13 @@ def size_mib(folder: Path) -> float:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / MIB
 
 
+def warm(logs: Path) -> None:
+    """A system may drop files from its page cache while the other programs run."""
+    for path in logs.rglob("*"):
+        if path.is_file():
+            path.read_bytes()
+
+
 def measure(command: list[str], home: str, environment: dict[str, str]) -> Run:
     started = time.perf_counter()
     child = subprocess.Popen(
@@ -47,6 +54,7 @@ def one_round(driftgate: str, ccusage: str, logs: Path, larger: Path | None) -> 
     folders = {"CLAUDE_CONFIG_DIR": "claude", "CODEX_HOME": "codex", "PI_AGENT_DIR": "pi"}
     environment = {name: str(logs / folder) for name, folder in folders.items()}
     runs = {}
+    warm(logs)
     with tempfile.TemporaryDirectory() as home:
         runs["ccusage"] = measure([ccusage, "daily", "--offline", "--json"], home, environment)
     with tempfile.TemporaryDirectory() as home:
@@ -54,6 +62,7 @@ def one_round(driftgate: str, ccusage: str, logs: Path, larger: Path | None) -> 
         runs["nothing new"] = measure([driftgate, "ingest", str(logs)], home, {})
         runs["metrics by day"] = measure([driftgate, "metrics", "--by", "day"], home, {})
     if larger:
+        warm(larger)
         with tempfile.TemporaryDirectory() as home:
             runs["larger ingest"] = measure([driftgate, "ingest", str(larger)], home, {})
     return runs
@@ -80,7 +89,7 @@ def main() -> None:
     logs: Path = options.logs.resolve()
     larger: Path | None = options.larger and options.larger.resolve()
     programs = str(options.driftgate.resolve()), str(options.ccusage.resolve())
-    # The first round only warms the page cache.
+    # The first round only loads the programs.
     rounds = [one_round(*programs, logs, larger) for _ in range(options.runs + 1)][1:]
     runs = {name: median([each[name] for each in rounds]) for name in rounds[0]}
     peer, first = runs["ccusage"], runs["first ingest"]

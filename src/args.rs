@@ -25,6 +25,34 @@ Exit codes: 0 pass, 1 degraded or halted, 2 driftgate could not do its job, 3 un
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(Debug, Parser)]
+struct HookCli {
+    #[command(flatten)]
+    options: hook::Options,
+    #[command(flatten)]
+    global: Global,
+}
+
+impl Cli {
+    /// An agent waits for its hook, so a well-formed one is parsed without building the other commands.
+    pub fn read() -> Result<Self, clap::Error> {
+        let mut words = std::env::args_os().skip(1).peekable();
+        let is_hook = words.peek().is_some_and(|word| word == "hook");
+        match is_hook.then(|| HookCli::try_parse_from(words)) {
+            Some(Ok(HookCli { options, global })) => {
+                Ok(Self { command: Command::Hook(options), global })
+            }
+            _ => Self::try_parse(),
+        }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Global {
     /// The store [default: driftgate/store.db in your data folder]
     #[arg(
         long,

@@ -9,7 +9,6 @@ mod output;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
 use driftgate_model::finding::Verdict;
 
 use crate::args::{Cli, Command};
@@ -54,9 +53,9 @@ impl Exit {
 }
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(Cli { command: Command::Hook(options), db, config }) => {
-            return hook::run(options, db, config);
+    let cli = match Cli::read() {
+        Ok(Cli { command: Command::Hook(options), global }) => {
+            return hook::run(options, global.db, global.config);
         }
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && args::names_hook() => return hook::misused(&error),

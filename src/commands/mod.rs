@@ -40,7 +40,7 @@ use crate::args::{Cli, Command};
 use crate::context::Context;
 
 pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
-    let context = || Context::new(cli.db, cli.config);
+    let context = || Context::new(cli.global.db, cli.global.config);
     match cli.command {
         Command::Serve(options) => serve::run(options, context()?),
         Command::Doctor(options) => doctor::run(&options, &context()?, out),

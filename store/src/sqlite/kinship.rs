@@ -65,7 +65,8 @@ fn index_held_marks(db: &Connection) -> Result<()> {
 
 /// Moves the recent marks in with the others, once they are enough to share the pages that this writes.
 pub(super) fn file_recent_marks(db: &Connection) -> Result<()> {
-    let recent: Option<i64> = read::one(db, "SELECT count(*) FROM recent_lineage", [], read::first)?;
+    let recent: Option<i64> =
+        read::one(db, "SELECT count(*) FROM recent_lineage", [], read::first)?;
     if recent > Some(MOST_RECENT_MARKS) {
         run(db, "INSERT OR IGNORE INTO lineage SELECT * FROM recent_lineage", [])?;
         run(db, "DELETE FROM recent_lineage", [])?;
