@@ -6,7 +6,6 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use driftgate_json::Raw;
-use driftgate_model::event::ToolResult;
 use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -148,24 +147,6 @@ impl Block for TextBlock<'_> {
     fn text(&self) -> Option<&str> {
         self.text.as_deref()
     }
-}
-
-/// The blocks of a tool's output. One of another shape has none.
-pub(crate) fn blocks(output: Option<Raw<'_>>) -> Content<TextBlock<'_>> {
-    output.and_then(|json| driftgate_json::from_str(json.get()).ok()).unwrap_or_default()
-}
-
-/// A string's content as it is written, escapes and all.
-pub(crate) fn as_written(value: Raw<'_>) -> Option<&str> {
-    value.get().strip_prefix('"')?.strip_suffix('"')
-}
-
-/// Whether the output of a call that went well can stay as it is written, which saves most of a log's escapes.
-///
-/// Of such an output only a digest is kept, to compare with others in the same log, unless it is short or JSON.
-pub(crate) fn is_bulk(written: &str) -> bool {
-    written.len() > ToolResult::LONGEST_SEARCHED
-        && !written.trim_start().starts_with(['{', '[', '\\'])
 }
 
 /// The whole number that `text` starts with.

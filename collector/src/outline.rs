@@ -18,7 +18,7 @@ impl<'a> Outline<'a> {
 
     /// A string as it is written, escapes and all.
     pub fn text(&self, key: &str) -> Option<&'a str> {
-        crate::json::as_written(*self.0.get(key)?)
+        self.0.get(key)?.get().strip_prefix('"')?.strip_suffix('"')
     }
 
     pub fn has_texts(&self, keys: &[&str]) -> bool {

@@ -46,11 +46,6 @@ pub struct ToolResult<'a> {
     pub output: Option<&'a str>,
 }
 
-impl ToolResult<'_> {
-    /// An output that is longer than this, and no failure, is not searched for words.
-    pub const LONGEST_SEARCHED: usize = 8192;
-}
-
 /// Receives what a source yields.
 pub trait Sink {
     fn event(&mut self, session: &SessionKey, event: Event<'_>);

@@ -1,7 +1,6 @@
 //! Fingerprints a failure without the parts of its text that differ on every run.
 
 use driftgate_model::Digest;
-use driftgate_model::event::ToolResult;
 
 /// A word after which a number is a name or a time, and no count.
 const NAMING: [&str; 17] = [
@@ -108,9 +107,10 @@ fn is_duration(word: &str, after: Option<&str>) -> bool {
 
 /// Whether a short output ends by saying how long it took, as a build's does, and a test's whose exit code a pipe hides.
 pub(super) fn is_timed(output: &str) -> bool {
+    const LONGEST: usize = 8192;
     const LAST_WORDS: usize = 12;
     let mut after = None;
-    output.len() <= ToolResult::LONGEST_SEARCHED
+    output.len() <= LONGEST
         && output
             .split_ascii_whitespace()
             .rev()

@@ -217,3 +217,13 @@ fn long_outputs_are_told_apart_by_all_of_their_text_and_a_long_failure_is_one() 
     expect(&read(by_claude.bash("make", Err(&failure))), "redundant_calls=1 tool_errors=1");
     expect(&read(by_codex.exec("make", 2, &failure)), "redundant_calls=1 tool_errors=1");
 }
+
+#[test]
+fn a_long_output_is_the_same_however_it_is_escaped() {
+    let output = "café\n".repeat(3000);
+    let by_claude = claude("s").bash("make", Ok(&output)).bash("make", Ok(&output));
+    let by_codex = codex().exec("make", 0, &output).exec("make", 0, &output);
+    for log in [by_claude.to_string(), by_codex.to_string()] {
+        expect(&read(log.replacen('é', r"\u00e9", 1)), "redundant_calls=1");
+    }
+}

@@ -267,16 +267,9 @@ pub(crate) fn is_typed(text: &str) -> bool {
 }
 
 fn read_result(id: Digest, call_id: Digest, block: &Block<'_>, out: &mut Emitter<'_>) {
-    let is_error = block.is_error == Some(true);
-    if let Some(bulk) =
-        block.content.and_then(json::as_written).filter(|it| !is_error && json::is_bulk(it))
-    {
-        return out.emit(id, EventKind::Result(result(call_id, bulk, false)));
-    }
-    let content = json::blocks(block.content);
-    let text = content.text();
-    let mut result = result(call_id, &text, is_error);
-    result.output.take_if(|_| !content.is_all_text());
+    let text = block.content.text();
+    let mut result = result(call_id, &text, block.is_error == Some(true));
+    result.output.take_if(|_| !block.content.is_all_text());
     out.emit(id, EventKind::Result(result));
 }
 

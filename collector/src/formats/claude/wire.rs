@@ -50,7 +50,7 @@ pub(super) struct Block<'a> {
     pub name: Option<Str<'a>>,
     pub input: Option<Raw<'a>>,
     pub tool_use_id: Option<Str<'a>>,
-    pub content: Option<Raw<'a>>,
+    pub content: Content<TextBlock<'a>>,
     pub is_error: Option<bool>,
 }
 

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::output::{Output, status_of_item};
 use super::wire::{Item, Payload};
 use crate::emitter::Emitter;
-use crate::json::{self, Str};
+use crate::json::Str;
 
 /// How many unfinished processes and polls are remembered.
 const MOST_PENDING: usize = 64;
@@ -79,14 +79,11 @@ impl Calls {
             take(&mut self.polls, |(_, poll)| *poll == call_id).map(|(process, _)| process);
         let unremarkable =
             ToolResult { call_id, status: Status::Ok, exit_code: None, output: None };
-        let bulk = payload.output.and_then(json::as_written).and_then(Output::of_bulk);
-        let content = json::blocks(payload.output.filter(|_| bulk.is_none()));
-        let text = content.text();
-        match bulk.unwrap_or_else(|| Output::parse(&text)) {
+        match Output::parse(&payload.output.text()) {
             Output::Running(_) if polled.is_some() => emit_result(unremarkable, out),
             Output::Running(process) => remember(&mut self.running, process, call_id),
             Output::Ended { status, exit_code, text } => {
-                let output = content.is_all_text().then_some(&*text);
+                let output = payload.output.is_all_text().then_some(&*text);
                 let result = ToolResult { call_id, status, exit_code, output };
                 // The exit code that a poll brings is that of the command, not of the poll.
                 match take(&mut self.running, |(process, _)| {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use driftgate_model::fact::Status;
 use serde::Deserialize;
 
-use crate::json::{Str, is_bulk, leading_number};
+use crate::json::{Str, leading_number};
 
 /// How the text opens when a tool fails before it has an exit code.
 const FAILURES: [&str; 14] = [
@@ -61,18 +61,6 @@ impl<'a> Output<'a> {
         Self::from_json(text)
             .or_else(|| Self::from_header(text))
             .unwrap_or_else(|| Self::from_bare_text(text))
-    }
-
-    /// For a command that went well and printed much, from the text with its escapes.
-    pub(super) fn of_bulk(written: &'a str) -> Option<Self> {
-        const LONGEST_HEADER: usize = 200;
-        const END: &str = r"\nOutput:\n";
-        let end = written[..written.floor_char_boundary(LONGEST_HEADER)].find(END)?;
-        let body = Some(&written[end + END.len()..]).filter(|body| is_bulk(body))?;
-        let header = written[..end].replace(r"\n", "\n");
-        let went_well =
-            matches!(Output::from_header(&header)?, Output::Ended { exit_code: Some(0), .. });
-        went_well.then(|| Self::exited(0, body.into()))
     }
 
     fn exited(exit_code: i32, text: Cow<'a, str>) -> Self {

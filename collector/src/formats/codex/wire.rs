@@ -35,7 +35,7 @@ pub(super) struct Payload<'a> {
     pub arguments: Option<Raw<'a>>,
     pub input: Option<Raw<'a>>,
     pub action: Option<Raw<'a>>,
-    pub output: Option<Raw<'a>>,
+    pub output: Content<TextBlock<'a>>,
     pub result: Option<Raw<'a>>,
     pub reason: Option<Raw<'a>>,
     pub item: Option<Raw<'a>>,
