@@ -152,11 +152,14 @@ impl Engine {
             let (mut touched, mut done) = (BTreeSet::new(), 0);
             let (mut pending, mut pending_bytes): (Vec<Batch>, usize) = (Vec::new(), 0);
             // To be woken for every file would cost the readers more than this nap costs the writer.
-            let next = || {
-                receiver.try_recv().or_else(|_| {
+            // A lone reader leaves a core free, and a hook that reads its transcript must not wait.
+            let next = || match receiver.try_recv() {
+                Ok(message) => Ok(message),
+                Err(mpsc::TryRecvError::Empty) if workers > 1 => {
                     thread::sleep(Duration::from_millis(2));
                     receiver.recv()
-                })
+                }
+                Err(_) => receiver.recv(),
             };
             while let Ok(message) = next() {
                 match message {
