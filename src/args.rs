@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use driftgate_engine::config::Config;
 use driftgate_engine::filter::{self, Filter};
+use driftgate_engine::{Error, Location};
 use driftgate_model::Time;
 
 use crate::commands::{
     backtest, baseline, calibration, changes, check, compare, decisions, demo, doctor, explain,
-    export, findings, halt, hook, hygiene, ingest, judge, metrics, outcomes, preflight, report,
-    route, serve, sessions, setup, show, sql, suite,
+    export, findings, halt, hook, hygiene, ingest, judge, manual, metrics, outcomes, preflight,
+    report, route, serve, sessions, setup, show, sql, suite, token, upkeep,
 };
 
 const AFTER_HELP: &str = "\
@@ -51,17 +53,14 @@ impl Cli {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 pub struct Global {
-    /// The store [default: driftgate/store.db in your data folder]
-    #[arg(
-        long,
-        global = true,
-        env = "DRIFTGATE_DB",
-        value_name = "FILE",
-        help_heading = "Global options"
-    )]
-    pub db: Option<PathBuf>,
+    /// The store: a file, or clickhouse://HOST/DATABASE [default: driftgate/store.db in your data folder] [env: DRIFTGATE_DB]
+    #[arg(long, global = true, value_name = "STORE", help_heading = "Global options")]
+    db: Option<PathBuf>,
+    /// Use the store of this daemon, with the token in DRIFTGATE_TOKEN [env: DRIFTGATE_SERVER]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Global options")]
+    server: Option<String>,
     /// The config file [default: the nearest driftgate.toml, over your own]
     #[arg(
         long,
@@ -71,6 +70,33 @@ pub struct Global {
         help_heading = "Global options"
     )]
     pub config: Option<PathBuf>,
+}
+
+impl Global {
+    pub fn names_store(&self) -> bool {
+        self.db.is_some() || self.server.is_some()
+    }
+
+    /// A flag outranks the environment, and that the config.
+    pub fn store(&self, config: &Config) -> driftgate_engine::Result<Location> {
+        let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let (named, both) = if self.names_store() {
+            ((self.db.clone(), self.server.clone()), "--db and --server")
+        } else {
+            let server = set("DRIFTGATE_SERVER").map(|url| url.to_string_lossy().into_owned());
+            ((set("DRIFTGATE_DB").map(PathBuf::from), server), "DRIFTGATE_DB and DRIFTGATE_SERVER")
+        };
+        let configured = config.server.as_ref();
+        match (named, configured) {
+            ((Some(_), Some(_)), _) => {
+                Err(Error::Invalid(format!("{both} each name a store; give one")))
+            }
+            ((Some(db), _), _) => Location::of_db(db),
+            ((_, Some(url)), _) => Location::of_server(&url, configured),
+            (_, Some(server)) => Location::of_server(&server.url, configured),
+            _ => Location::usual(),
+        }
+    }
 }
 
 #[derive(Debug, Subcommand)]
@@ -145,6 +171,18 @@ pub enum Command {
     Doctor(doctor::Options),
     /// Ingest and check a synthetic incident, in a temporary folder
     Demo(demo::Options),
+    /// Write the store to a new file, while it is in use
+    Backup(upkeep::Backup),
+    /// Copy the store into ClickHouse
+    Copy(upkeep::Copy),
+    /// Drop old sessions' events, and keep their metrics, findings and rulings
+    Prune(upkeep::Prune),
+    /// Make a token for a shared daemon
+    Token(token::Options),
+    /// Print the completions for a shell
+    Completions(manual::Completions),
+    /// Write the man pages to a folder
+    Manual(manual::Manual),
 }
 
 /// Whether a command line that does not parse was meant for `hook`, and not for another command.

@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use driftgate_engine::config::Config;
 use driftgate_engine::preflight::Work;
-use driftgate_engine::{Engine, Filter};
+use driftgate_engine::{Engine, Filter, Location};
 use driftgate_harness::HookCommand;
 use driftgate_model::{Session, Time};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use crate::args::Global;
 use crate::output::text;
 
 pub struct Context {
-    pub store: PathBuf,
+    pub store: Location,
     /// The global options that a suggested command has to repeat.
     options: String,
     pub config: Config,
@@ -26,27 +27,23 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(store: Option<PathBuf>, config_file: Option<PathBuf>) -> Result<Self> {
-        let config = match &config_file {
+    pub fn new(global: &Global) -> Result<Self> {
+        let config = match &global.config {
             Some(path) => Config::from_file(path)?,
             None => Config::discover(&std::env::current_dir().unwrap_or_default())?,
         };
-        let mut context = Self::with(store, config)?;
-        context.options += &option("config", config_file.as_ref());
-        context.config_file = config_file.map(std::path::absolute).transpose()?;
-        Ok(context)
+        Self::with(global.store(&config)?, config, global.config.as_deref())
     }
 
-    pub fn with(store: Option<PathBuf>, config: Config) -> Result<Self> {
-        let from_environment = std::env::var_os("DRIFTGATE_DB").map(PathBuf::from);
-        let options =
-            option("db", store.as_ref().filter(|store| Some(*store) != from_environment.as_ref()));
-        let store = store.map_or_else(driftgate_engine::default_store, Ok)?;
+    pub fn with(store: Location, config: Config, config_file: Option<&Path>) -> Result<Self> {
+        let is_implied = Global::default().store(&config).is_ok_and(|implied| implied == store);
+        let [flag, value] = store.option();
+        let named = option(&flag[2..], (!is_implied).then_some(value));
         Ok(Self {
             store,
-            options,
+            options: named + &option("config", config_file),
             config,
-            config_file: None,
+            config_file: config_file.map(std::path::absolute).transpose()?,
             now: Timestamp::now().into(),
             zone: TimeZone::system(),
         })
@@ -63,7 +60,7 @@ impl Context {
     pub fn refuse_to_overwrite_store(&self, file: &Path) -> Result<()> {
         let name = file.to_string_lossy();
         let main = name.strip_suffix("-wal").or_else(|| name.strip_suffix("-shm")).unwrap_or(&name);
-        let store = self.store.canonicalize().ok();
+        let store = self.store.file().and_then(|store| store.canonicalize().ok());
         if store.is_some() && Path::new(main).canonicalize().ok() == store {
             bail!("{} is the store itself; name another file", file.display());
         }
@@ -91,12 +88,16 @@ impl Context {
         // A package manager's link stays put through an upgrade, and what it points to does not.
         let link = driftgate_harness::on_path("driftgate")
             .filter(|link| link.canonicalize().is_ok_and(|target| target == own));
-        let is_usual = driftgate_engine::default_store().is_ok_and(|usual| usual == self.store);
-        let store = (!is_usual).then(|| std::path::absolute(&self.store)).transpose()?;
-        let named = [("--db", store.as_ref()), ("--config", self.config_file.as_ref())];
-        let options = named.into_iter().filter_map(|(flag, path)| {
-            Some([flag.to_owned(), path?.to_string_lossy().into_owned()])
-        });
+        let is_usual = match (&self.store, &self.config.server) {
+            (Location::Server(named), Some(configured)) => named.url == configured.url,
+            (store, configured) => {
+                configured.is_none() && Location::usual().is_ok_and(|it| it == *store)
+            }
+        };
+        let store = (!is_usual).then(|| self.store.absolute()).transpose()?;
+        let config =
+            self.config_file.iter().map(|file| ["--config".to_owned(), file.display().to_string()]);
+        let options = store.iter().map(Location::option).chain(config);
         Ok(HookCommand {
             program: link.unwrap_or(own).to_string_lossy().into_owned(),
             options: options.flatten().collect(),
@@ -109,7 +110,7 @@ impl Context {
         let (Some(first), Some(last)) = (all.first(), all.last()) else {
             return Ok(format!(
                 "there are no sessions in {} yet; run `{}`, or point an agent at `{}`",
-                self.store.display(),
+                self.store,
                 self.command("ingest"),
                 self.command("serve")
             ));

@@ -42,10 +42,8 @@ impl Gated {
         // Hooks that `setup` installed find the run in their environment. Ours are told, as an agent may clear that.
         let mut hook = context.hook_command()?;
         hook.options.extend(["--run".to_owned(), tags_json.clone()]);
-        let mut variables = vec![
-            ("DRIFTGATE_DB", std::path::absolute(&context.store)?.into()),
-            (hook::TAGS_VARIABLE, tags_json.into()),
-        ];
+        let mut variables = context.store.absolute()?.variables();
+        variables.push((hook::TAGS_VARIABLE, tags_json.into()));
         variables.extend(context.config_file.iter().map(|file| ("DRIFTGATE_CONFIG", file.into())));
         let launch = Launch::new(hook, format!("http://{address}"))?;
         Ok(Self {

@@ -55,7 +55,7 @@ impl Exit {
 fn main() -> ExitCode {
     let cli = match Cli::read() {
         Ok(Cli { command: Command::Hook(options), global }) => {
-            return hook::run(options, global.db, global.config);
+            return hook::run(options, &global);
         }
         Ok(cli) => cli,
         Err(error) if error.use_stderr() && args::names_hook() => return hook::misused(&error),

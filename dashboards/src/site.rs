@@ -20,6 +20,7 @@ pub struct Site {
     /// The address at which the reader reached the daemon.
     pub host: String,
     pub needs_token: bool,
+    pub is_secure: bool,
     /// A report has nothing to link to, and no form.
     pub(crate) is_report: bool,
     pub(crate) is_anonymous: bool,
@@ -44,6 +45,7 @@ impl Site {
                 .collect(),
             host: String::new(),
             needs_token: false,
+            is_secure: false,
             is_report: false,
             is_anonymous: false,
             secrets: Vec::new(),

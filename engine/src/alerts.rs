@@ -33,6 +33,9 @@ struct Mark {
     /// When alerts were first on. Nothing from before then is news.
     since: Time,
     decisions: i64,
+    /// The ids of the alerts for those halts that the store may give again.
+    #[serde(default)]
+    halts: Vec<Value>,
 }
 
 /// A finding as it was last told. It is filed under the id that it had at first.
@@ -60,8 +63,9 @@ impl Engine {
         let mut known: BTreeMap<String, String> =
             self.store.shelf(Shelf::Announced)?.into_iter().collect();
         let stored = known.remove(MARK);
-        let mut mark =
-            stored.as_deref().map_or(Ok(Mark { since: now, decisions: 0 }), from_json)?;
+        let mut mark = stored
+            .as_deref()
+            .map_or(Ok(Mark { since: now, decisions: 0, halts: Vec::new() }), from_json)?;
         let (since, mut filings, mut news) = (mark.since, Vec::<Filing>::new(), Vec::new());
         let is_fresh = |time: Time| time >= since && now.since(time) < FRESH;
 
@@ -83,6 +87,9 @@ impl Engine {
                 news.push(alert("run_halted", &about.to_string(), text, "decision", about, now));
             }
         }
+        let told =
+            std::mem::replace(&mut mark.halts, news.iter().map(|it| it["id"].clone()).collect());
+        news.retain(|alert| !told.contains(&alert["id"]));
         let mut findings = self.findings(&Filter::default(), now)?;
         let mut changes: Vec<(String, Announced, bool)> = Vec::new();
         for (id, json) in known {

@@ -68,7 +68,13 @@ impl Engine {
         let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
         let (cohort, mut all) = (self.config.detection.cohort.cohort_of(session), Vec::new());
         for assertion in assertions {
-            let Some(answer) = assertion.answer(session, &trajectory, is_over) else { continue };
+            let Some(mut answer) = assertion.answer(session, &trajectory, is_over) else {
+                continue;
+            };
+            if trajectory.is_pruned {
+                answer.status = Status::Undecided;
+                "the session's events were pruned".clone_into(&mut answer.message);
+            }
             let Assertion { name, rubric, .. } = assertion;
             let entry = (answer.status == Status::Broken).then(|| {
                 let message = format!("The assertion `{name}` is broken: {}.", answer.message);

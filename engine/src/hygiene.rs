@@ -122,6 +122,7 @@ fn parts(store: &dyn Store, prices: &Prices, roles: Roles) -> Result<Vec<Part>> 
         let Some(record) = store.record(&key)? else { continue };
         let kin = record.kin.iter().map(|(key, _)| key.clone()).collect();
         let (session, trajectory) = refresh::measure(&key, record, None, prices);
+        let session = session.filter(|_| !trajectory.is_pruned);
         parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, kin)));
     }
     parts.sort_by_key(|part| part.session.started_at);

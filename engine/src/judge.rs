@@ -7,12 +7,28 @@ use driftgate_model::finding::Cohort;
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{Backlog, Group, Store};
 
-use crate::{Filter, Result};
+use crate::{Engine, Filter, Result};
 
 /// The newest sessions stay out of a checkpoint, since they are the ones that are taken up again.
 const UNSETTLED: usize = 10;
 /// A checkpoint is moved on only by this many sessions or more.
 const LEAST_ADVANCE: usize = 25;
+/// With fewer sessions than this to go through, a group takes `check` no time to speak of.
+pub(crate) const WORTH_JUDGING: usize = 500;
+
+impl Engine {
+    /// Saves a checkpoint for each of these groups, from which the next `check` goes on.
+    pub(crate) fn judge_ahead(&mut self, groups: &[&Group], now: Time) -> Result<()> {
+        if groups.is_empty() || self.remote.is_some() {
+            return Ok(());
+        }
+        let judge = Judge::new(&self.config.detection, self.terms()?, now);
+        for group in groups {
+            judge.histories(&mut *self.store, group, &Filter::default(), None)?;
+        }
+        Ok(())
+    }
+}
 
 pub(crate) struct Judge<'a> {
     pub rules: Rules<'a>,

@@ -17,16 +17,19 @@ pub mod hygiene;
 pub mod ingest;
 mod judge;
 pub mod ledger;
+pub mod location;
 pub mod otlp;
 pub mod outcomes;
 pub mod panel;
 pub mod preflight;
 mod query;
 mod refresh;
+pub mod remote;
 pub mod rollup;
 pub mod route;
 pub mod suite;
 pub mod tables;
+pub mod upkeep;
 pub mod view;
 
 use std::path::{Path, PathBuf};
@@ -35,15 +38,16 @@ use driftgate_analysis::prices::Prices;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::repository;
 use driftgate_model::path;
-use driftgate_store::{SqliteStore, Store};
-use etcetera::BaseStrategy;
+use driftgate_store::{ClickHouseStore, SqliteStore, Store};
 
 pub use driftgate_detectors as detectors;
 pub use driftgate_harness::http;
 
 use self::config::Config;
 pub use self::filter::Filter;
+pub use self::location::Location;
 pub use self::query::ShortIds;
+use self::remote::Remote;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -80,8 +84,10 @@ pub enum Error {
 
 pub struct Engine {
     store: Box<dyn Store>,
-    /// The store's own file, which must never be opened as a log: closing it would drop SQLite's locks.
-    store_path: Option<PathBuf>,
+    /// `None` in memory. A file must never be opened as a log: closing it would drop SQLite's locks.
+    location: Option<Location>,
+    /// The daemon that `store` stands for, if it does.
+    remote: Option<Remote>,
     config: Config,
     prices: Prices,
     /// Built when it is first needed, as most commands never read a log.
@@ -90,29 +96,51 @@ pub struct Engine {
 
 impl Engine {
     /// Opens the store, and creates it if it does not exist.
-    pub fn open(store: &Path, config: Config) -> Result<Self> {
-        let opened = Self::on(SqliteStore::open(store)?, config);
-        Ok(Self { store_path: store.canonicalize().ok(), ..opened })
+    pub fn open(store: &Location, config: Config) -> Result<Self> {
+        Self::open_with(store, SqliteStore::open, false, config)
     }
 
     /// Opens the store for [`Self::write`], so that what that has returned from survives a power cut.
-    pub fn open_durably(store: &Path, config: Config) -> Result<Self> {
-        Ok(Self::on(SqliteStore::open_durably(store)?, config))
+    pub fn open_durably(store: &Location, config: Config) -> Result<Self> {
+        Self::open_with(store, SqliteStore::open_durably, false, config)
     }
 
     /// Opens the store for the gate, which an agent waits on.
-    pub fn open_for_gate(store: &Path, config: Config) -> Result<Self> {
-        let opened = Self::on(SqliteStore::open_impatiently(store)?, config);
-        Ok(Self { store_path: store.canonicalize().ok(), ..opened })
+    pub fn open_for_gate(store: &Location, config: Config) -> Result<Self> {
+        Self::open_with(store, SqliteStore::open_impatiently, true, config)
     }
 
     /// Opens the store to look at it. One that does not exist is taken as empty, and not created.
-    pub fn open_to_read(store: &Path, config: Config) -> Result<Self> {
-        if matches!(store.try_exists(), Ok(false)) {
-            Ok(Self { store_path: Some(store.to_owned()), ..Self::in_memory(config)? })
-        } else {
-            Self::open(store, config)
-        }
+    pub fn open_to_read(store: &Location, config: Config) -> Result<Self> {
+        let opened = match store {
+            Location::File(path) if matches!(path.try_exists(), Ok(false)) => {
+                Self::in_memory(config)?
+            }
+            Location::ClickHouse(address) => match ClickHouseStore::open_existing(address)? {
+                Some(found) => Self::on(found, config),
+                None => Self::in_memory(config)?,
+            },
+            _ => return Self::open(store, config),
+        };
+        Ok(Self { location: Some(store.clone()), ..opened })
+    }
+
+    fn open_with(
+        store: &Location,
+        open_file: fn(&Path) -> driftgate_store::Result<SqliteStore>,
+        is_impatient: bool,
+        config: Config,
+    ) -> Result<Self> {
+        let opened = match store {
+            Location::File(path) => Self::on(open_file(path)?, config),
+            Location::ClickHouse(address) => Self::on(ClickHouseStore::open(address)?, config),
+            Location::Server(server) => {
+                let remote = Remote::new(server, is_impatient)?;
+                Self { remote: Some(remote.clone()), ..Self::on(remote, config) }
+            }
+        };
+        let real = store.file().and_then(|path| path.canonicalize().ok());
+        Ok(Self { location: Some(real.map_or_else(|| store.clone(), Location::File)), ..opened })
     }
 
     pub fn in_memory(config: Config) -> Result<Self> {
@@ -122,7 +150,8 @@ impl Engine {
     fn on(store: impl Store + 'static, config: Config) -> Self {
         Self {
             store: Box::new(store),
-            store_path: None,
+            location: None,
+            remote: None,
             reducer: None,
             prices: Prices::with(&config.prices),
             config,
@@ -131,6 +160,15 @@ impl Engine {
 
     pub fn config(&self) -> &Config {
         &self.config
+    }
+
+    fn store_path(&self) -> Option<&Path> {
+        self.location.as_ref()?.file()
+    }
+
+    /// Whether other machines may use the store too.
+    fn is_shared(&self) -> bool {
+        self.location.as_ref().is_some_and(|location| location.file().is_none())
     }
 }
 
@@ -151,10 +189,4 @@ pub fn read_input(path: &Path) -> Result<(String, String)> {
         path.display().to_string(),
         text.map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?,
     ))
-}
-
-/// Where the store is unless the user says otherwise.
-pub fn default_store() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?;
-    Ok(folders.data_dir().join("driftgate").join("store.db"))
 }

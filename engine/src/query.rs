@@ -10,8 +10,7 @@ impl Engine {
     /// The sessions that pass the filter, in the order in which they started.
     pub fn sessions(&mut self, filter: &Filter) -> Result<Vec<Session>> {
         self.refresh()?;
-        let mut sessions =
-            self.store.summaries(filter.agent.as_deref(), filter.project.as_deref())?;
+        let mut sessions = self.store.summaries(&filter.into())?;
         filter.narrow(&mut sessions);
         Ok(sessions)
     }

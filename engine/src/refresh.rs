@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use driftgate_analysis::forks::{self, Relative};
+use driftgate_analysis::metrics::{self, Run};
 use driftgate_analysis::prices::Prices;
 use driftgate_analysis::scoring;
 use driftgate_analysis::sources::reconcile;
@@ -28,16 +29,42 @@ impl Engine {
 pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], prices: &Prices) -> Result<()> {
     for keys in keys.chunks(SUMMARIES_PER_WRITE) {
         let mut summaries = Vec::new();
-        for key in keys {
-            summaries.extend(store.record(key)?.map(|record| Summary {
-                key: key.clone(),
-                revision: record.revision,
-                session: measure(key, record, None, prices).0,
-            }));
-        }
+        store.records(keys, &mut |key, record| {
+            let (revision, session) = (record.revision, summary(key, record, prices));
+            summaries.push(Summary { key: key.clone(), revision, session });
+        })?;
         store.save_summaries(driftgate_analysis::stamp(prices), &summaries)?;
     }
     Ok(())
+}
+
+/// A session that was pruned keeps the figures that it had, unless all of it has been read again.
+fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session> {
+    let Some(mut kept) = record.pruned.clone() else { return measure(key, record, None, prices).0 };
+    let (given, passed) = (record.given.clone(), record.passed);
+    let (session, trajectory) = measure(key, record, None, prices);
+    if !trajectory.is_pruned
+        && session.as_ref().is_some_and(|it| it.tool_calls() >= kept.tool_calls())
+    {
+        return session;
+    }
+    kept.project = given.project.or(kept.project);
+    kept.labels.extend(given.labels);
+    kept.ended_at = kept.ended_at.max(trajectory.ended_at);
+    let run = Run { trajectory: &trajectory, labels: &kept.labels, passed };
+    if let Some((_, reading)) = kept.readings.0.iter_mut().find(|(name, _)| name == "pass") {
+        *reading = metrics::named("pass").map_or(reading.clone(), |pass| pass.measure(&run));
+    }
+    Some(*kept)
+}
+
+/// Whether it was pruned, and its beginning has not come again since.
+fn is_pruned(record: &Record) -> bool {
+    let mut times = record.chunks.iter().flat_map(|chunk| &chunk.facts).map(|fact| fact.time);
+    record
+        .pruned
+        .as_ref()
+        .is_some_and(|kept| !times.any(|time| time != Time::UNKNOWN && time <= kept.started_at))
 }
 
 /// With `after`, only the steps after that time count, though the agent still knows what it read before.
@@ -47,6 +74,7 @@ pub(crate) fn measure(
     after: Option<Time>,
     prices: &Prices,
 ) -> (Option<Session>, Trajectory) {
+    let is_pruned = is_pruned(&record);
     let sources: BTreeSet<Source> = record.chunks.iter().map(|chunk| chunk.source).collect();
     let mut facts = reconcile(record.chunks);
     let kin: Vec<(SessionKey, Vec<Fact>)> =
@@ -55,7 +83,7 @@ pub(crate) fn measure(
     let mut uncounted = forks::inherited(Relative { key, facts: &facts }, &kin);
     uncounted.extend(facts.iter().filter(|fact| Some(fact.time) <= after).map(|fact| fact.id));
     scoring::claim(key, &mut facts, &kin);
-    let trajectory = Trajectory::new(facts, &uncounted, prices);
+    let trajectory = Trajectory { is_pruned, ..Trajectory::new(facts, &uncounted, prices) };
     let session = driftgate_analysis::summarize(
         key.clone(),
         &trajectory,

@@ -2,7 +2,7 @@
 
 mod parquet;
 
-use driftgate_model::{Basis, Measure};
+use driftgate_model::Measure;
 use polars::prelude::{Column, DataFrame, PolarsError};
 
 pub use self::parquet::ParquetWriter;
@@ -36,15 +36,8 @@ pub struct Pooled {
     pub is_lower_bound: bool,
 }
 
-/// The sums that pooling needs, each as a function of one known measure.
-const TERMS: [fn(&Measure) -> f64; 6] = [
-    |measure| measure.amount,
-    |measure| measure.per.unwrap_or(0.0),
-    |_| 1.0,
-    |measure| f64::from(measure.per.is_some()),
-    |measure| f64::from(measure.basis.as_ref().is_some_and(Basis::is_estimate)),
-    |measure| f64::from(measure.basis == Some(Basis::LowerBound)),
-];
+/// How many [`Measure::terms`] there are.
+const TERMS: usize = 6;
 
 /// Groups sessions by key, in order of first appearance. Each metric has one entry for each key.
 pub fn roll_up(
@@ -59,9 +52,10 @@ pub fn roll_up(
         Column::new("sessions".into(), vec![1.0; keys.len()]),
     ];
     for measures in metrics {
-        for term in TERMS {
-            let values: Vec<f64> =
-                measures.iter().map(|measure| measure.as_ref().map_or(0.0, term)).collect();
+        let terms: Vec<_> =
+            measures.iter().map(|it| it.as_ref().map_or([0.0; TERMS], Measure::terms)).collect();
+        for term in 0..TERMS {
+            let values: Vec<f64> = terms.iter().map(|terms| terms[term]).collect();
             columns.push(Column::new(columns.len().to_string().into(), values));
         }
     }
@@ -80,8 +74,9 @@ pub fn roll_up(
     Ok((0..sums.height()).map(group).collect())
 }
 
-fn pool(
-    &[amount, per, known, ratios, estimates, undercounts]: &[f64; TERMS.len()],
+/// From the sums of the measures' terms.
+pub fn pool(
+    &[amount, per, known, ratios, estimates, undercounts]: &[f64; TERMS],
     sessions: f64,
 ) -> Pooled {
     let is_ratio = ratios > 0.0;

@@ -4,16 +4,27 @@ use std::error::Error;
 use std::io::Read;
 use std::time::Duration;
 
-use reqwest::blocking::Client;
+use reqwest::blocking::{Client, ClientBuilder};
 use serde_json::Value;
 
 const MOST_BYTES: u64 = 4 << 20;
 
-pub fn client(timeout: Duration) -> reqwest::Result<Client> {
+pub fn builder(timeout: Duration) -> ClientBuilder {
     // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    Client::builder().timeout(timeout).build()
+    Client::builder().timeout(timeout)
+}
+
+pub fn client(timeout: Duration) -> reqwest::Result<Client> {
+    builder(timeout).build()
+}
+
+/// The innermost, and without the address.
+pub fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    causes.last().unwrap_or(&error).to_string()
 }
 
 /// The error says what became of it, to follow the word "it". It names neither the address nor the key.
@@ -27,9 +38,7 @@ pub fn post_json(
         if error.is_timeout() {
             return format!("timed out after {} s", timeout.as_secs_f64());
         }
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-        format!("could not be reached: {}", causes.last().unwrap_or(&error))
+        format!("could not be reached: {}", cause(error))
     };
     let request = client(timeout)
         .map_err(lost)?

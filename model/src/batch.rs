@@ -1,11 +1,13 @@
 //! What travels from a source to the store in one atomic write.
+//!
+//! These go between machines that run different releases: add a field only at the end, with a default.
 
 use serde::{Deserialize, Serialize};
 
 use crate::fact::Fact;
 use crate::{Digest, Labels, Session, SessionKey, Time};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Batch {
     pub source: Source,
     /// How far the file has now been read. It is saved with the facts, or not at all.
@@ -78,7 +80,7 @@ impl Signal {
 }
 
 /// That an agent was heard from by one route, whether or not anything came of it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sighting {
     pub agent: String,
     /// `file`, `gate`, or an OTLP [`Signal`].
@@ -92,7 +94,7 @@ pub struct Sighting {
 }
 
 /// A mark by which sessions that may share history, their kin, find each other.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lineage {
     /// So unique that any two sessions which have it are kin.
     Shared(Digest),
@@ -102,7 +104,7 @@ pub enum Lineage {
 }
 
 /// One session's share of a batch.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub session: SessionKey,
     pub part_of: Option<SessionKey>,
@@ -114,7 +116,8 @@ pub struct Part {
     pub replaces: bool,
     /// What the source says of this session alone. The batch's outranks it.
     pub given: Given,
-    /// Stands for `facts`, which are then empty.
+    /// Stands for `facts`, which are then empty. It does not travel to another machine.
+    #[serde(skip)]
     pub packed: Option<Packed>,
 }
 
@@ -143,13 +146,13 @@ impl Part {
 }
 
 /// Facts that were written together.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Chunk {
     pub source: Source,
     pub facts: Vec<Fact>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileProgress {
     pub path: String,
     /// The bookmark that the reader started from. If another process has moved it since, it stays.
@@ -160,5 +163,5 @@ pub struct FileProgress {
 }
 
 /// A reader's place in a file, in an encoding that only the reader knows.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Bookmark(pub Vec<u8>);
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark(#[serde(with = "serde_bytes")] pub Vec<u8>);

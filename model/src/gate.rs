@@ -9,7 +9,7 @@ use crate::{SessionKey, Time};
 /// The label that ties a session to one `driftgate run`.
 pub const RUN_LABEL: &str = "run_id";
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Decision {
     #[default]
@@ -31,12 +31,12 @@ impl Reason {
     }
 }
 
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     pub decision: Decision,
     pub reasons: Vec<Reason>,
     /// In shadow mode, what the reply would have been.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shadow: Option<Box<Reply>>,
 }
 
@@ -59,7 +59,7 @@ pub struct Halt {
 }
 
 /// What the gate keeps of one session, its subagents included.
-#[derive(Debug, Default, Clone, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {
     /// Grows with every change. Zero if nothing is stored yet.
     pub revision: i64,
@@ -67,6 +67,7 @@ pub struct Hold {
     /// What happened up to then came before a `resume`, and no longer counts.
     pub forgiven_through: Option<Time>,
     /// The rules' working memory, in an encoding that only they know.
+    #[serde(with = "serde_bytes")]
     pub memory: Vec<u8>,
 }
 

@@ -29,6 +29,19 @@ impl Measure {
         Self { basis, ..self }
     }
 
+    /// What is added up to pool it with others: its two sides, and 1 for each of being known, a ratio, an estimate
+    /// and a lower bound.
+    pub fn terms(&self) -> [f64; 6] {
+        [
+            self.amount,
+            self.per.unwrap_or(0.0),
+            1.0,
+            self.per.is_some().into(),
+            self.basis.as_ref().is_some_and(Basis::is_estimate).into(),
+            (self.basis == Some(Basis::LowerBound)).into(),
+        ]
+    }
+
     /// `None` for a ratio with nothing to divide by.
     pub fn value(&self) -> Option<f64> {
         match self.per {

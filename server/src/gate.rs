@@ -1,25 +1,27 @@
-//! The gate API, and the thread that answers it. It has a connection of its own, so that no query holds it up.
+//! The gate API, and the threads that answer it. They have connections of their own, so that no query holds them up.
 
-use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, Mutex};
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, Request, State};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use driftgate_engine::Engine;
+use driftgate_engine::config::Config;
 use driftgate_engine::gate::Settings;
+use driftgate_engine::{Engine, Location};
 use driftgate_model::gate::Reply;
 use jiff::Timestamp;
 use serde::Deserialize;
 use tokio::sync::oneshot;
 
 use crate::refusal::{Kind, Protocol, Refusal};
-use crate::{Daemon, body, now};
+use crate::{Daemon, Error, body, now};
 
 const MOST_WAITING: usize = 256;
+/// With ClickHouse a thread mostly waits. A file takes one writer at a time, so it gets one.
+const CLICKHOUSE_THREADS: usize = 16;
 
 type Job = Box<dyn FnOnce(&mut Engine) + Send>;
 
@@ -29,14 +31,57 @@ pub(crate) struct Gatekeeper {
 }
 
 impl Gatekeeper {
-    pub fn start(mut engine: Engine) -> io::Result<Self> {
+    pub fn start(store: &Location, config: &Config) -> Result<Self, Error> {
         let (sender, jobs) = mpsc::sync_channel::<Job>(MOST_WAITING);
-        let settings = engine.config().gate;
-        crate::spawn("gate", move || {
-            jobs.iter().for_each(|job| drop(catch_unwind(AssertUnwindSafe(|| job(&mut engine)))));
-        })?;
-        Ok(Self { jobs: sender, settings })
+        let jobs = Arc::new(Mutex::new(jobs));
+        for _ in 0..if matches!(store, Location::ClickHouse(_)) { CLICKHOUSE_THREADS } else { 1 } {
+            let (mut engine, jobs) = (Engine::open_for_gate(store, config.clone())?, jobs.clone());
+            crate::spawn("gate", move || {
+                let next = || jobs.lock().ok()?.recv().ok();
+                std::iter::from_fn(next)
+                    .for_each(|job| drop(catch_unwind(AssertUnwindSafe(|| job(&mut engine)))));
+            })?;
+        }
+        Ok(Self { jobs: sender, settings: config.gate })
     }
+
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Engine) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (reply, answer) = oneshot::channel();
+        let job = move |engine: &mut Engine| {
+            if !reply.is_closed() {
+                let _ = reply.send(question(engine));
+            }
+        };
+        let failed = |cause: &str| Kind::Unavailable.because(cause);
+        self.jobs.try_send(Box::new(job)).map_err(|_| failed("too many calls are waiting"))?;
+        let answer = tokio::time::timeout(self.settings.timeout(), answer).await;
+        answer
+            .map_err(|_| failed("it took longer than gate.timeout_ms"))?
+            .map_err(|_| failed("the daemon's log says why"))?
+    }
+}
+
+/// Counts the decision, or the failure to make one.
+pub(crate) async fn decide(
+    daemon: &Daemon,
+    question: impl FnOnce(&mut Engine) -> Result<Reply, Refusal> + Send + 'static,
+) -> Result<Reply, Refusal> {
+    let decided = daemon.gatekeeper.ask(question).await;
+    let mut counters = daemon.health.counters();
+    match &decided {
+        Ok(reply) => *counters.decisions.entry(reply.decision).or_default() += 1,
+        Err(refusal) if refusal.kind == Kind::Malformed => {}
+        Err(refusal) => {
+            counters.gate_failures += 1;
+            counters.warn_sparingly(|| {
+                daemon.gatekeeper.settings.undecided(&refusal.message).message()
+            });
+        }
+    }
+    decided
 }
 
 /// Anything but a bad request is answered with a decision, which `gate.fail` gives if nothing else can.
@@ -44,31 +89,12 @@ async fn ask(
     daemon: &Daemon,
     question: impl FnOnce(&mut Engine) -> Result<Reply, Refusal> + Send + 'static,
 ) -> Result<Json<Reply>, Refusal> {
-    let Gatekeeper { jobs, settings } = &daemon.gatekeeper;
-    let (reply, answer) = oneshot::channel();
-    let job = move |engine: &mut Engine| {
-        if !reply.is_closed() {
-            let _ = reply.send(question(engine));
+    match decide(daemon, question).await {
+        Err(refusal) if refusal.kind != Kind::Malformed => {
+            Ok(Json(daemon.gatekeeper.settings.undecided(&refusal.message)))
         }
-    };
-    let cause = match jobs.try_send(Box::new(job)) {
-        Err(_) => "too many calls are waiting".to_owned(),
-        Ok(()) => match tokio::time::timeout(settings.timeout(), answer).await {
-            Ok(Ok(Ok(reply))) => {
-                *daemon.health.counters().decisions.entry(reply.decision).or_default() += 1;
-                return Ok(Json(reply));
-            }
-            Ok(Ok(Err(refusal))) if refusal.kind == Kind::Malformed => return Err(refusal),
-            Ok(Ok(Err(refusal))) => refusal.message,
-            Ok(Err(_)) => "the daemon's log says why".to_owned(),
-            Err(_) => "it took longer than gate.timeout_ms".to_owned(),
-        },
-    };
-    let reply = settings.undecided(&cause);
-    let mut counters = daemon.health.counters();
-    counters.gate_failures += 1;
-    counters.warn_sparingly(|| reply.message());
-    Ok(Json(reply))
+        decided => decided.map(Json),
+    }
 }
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {

@@ -1,4 +1,4 @@
-//! Decides who may talk to the daemon: holders of the token, and never another site's web page.
+//! Decides who may talk to the daemon: holders of a token, and never another site's web page.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -8,10 +8,9 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
+use driftgate_engine::config::Scope;
 
+use crate::access::{self, Access, Key, Keys};
 use crate::refusal::{Kind, Protocol, Refusal};
 use crate::{body, pages};
 
@@ -27,7 +26,9 @@ const PAGE_HEADERS: [(HeaderName, &str); 3] = [
 ];
 
 pub(crate) struct Guard {
-    token: Option<String>,
+    pub keys: Keys,
+    /// Whether it speaks TLS itself.
+    pub is_secure: bool,
 }
 
 pub(crate) async fn admit(
@@ -38,7 +39,10 @@ pub(crate) async fn admit(
     request.extensions_mut().insert(guard.clone());
     let is_page = pages::is_own(request.uri().path());
     let mut response = match guard.check(&request) {
-        Ok(()) => next.run(request).await,
+        Ok(access) => {
+            request.extensions_mut().insert(access);
+            next.run(request).await
+        }
         Err(refusal) => {
             let protocol = Protocol::of(request.headers()).unwrap_or(Protocol::Json);
             body::discard(request.into_body());
@@ -62,63 +66,38 @@ pub(crate) fn host<'a>(headers: &'a HeaderMap, uri: &'a Uri) -> &'a str {
 }
 
 impl Guard {
-    pub fn new(token: Option<&str>) -> Self {
-        Self { token: token.map(str::to_owned) }
-    }
-
     pub fn has_token(&self) -> bool {
-        self.token.is_some()
+        !self.keys.is_empty()
     }
 
-    /// Where no token is set, anything is.
-    pub fn is_token(&self, offered: &str) -> bool {
-        self.token
-            .as_ref()
-            .is_none_or(|token| offered.trim().as_bytes().ct_eq(token.as_bytes()).into())
+    /// Where no token is set, anything will do, and there is no key.
+    pub fn require(&self, offered: &str, scope: Scope) -> Result<Option<&Key>, Refusal> {
+        match self.keys.of_token(offered) {
+            Some(key) => key.access.require(&[scope]).map(|()| Some(key)),
+            None if self.has_token() => {
+                Err(Kind::Unauthenticated.because("that is not a token of this daemon"))
+            }
+            None => Ok(None),
+        }
     }
 
     pub fn may_look(&self, headers: &HeaderMap) -> bool {
-        let (own, all) = (self.pass(), headers.get_all(header::COOKIE));
-        let mut cookies = all
-            .iter()
-            .filter_map(|cookies| cookies.to_str().ok())
-            .flat_map(|cookies| cookies.split(';'));
+        let cookies =
+            headers.get_all(header::COOKIE).into_iter().filter_map(|all| all.to_str().ok());
+        let keys = cookies.flat_map(|all| all.split(';')).filter_map(|it| self.keys.of_cookie(it));
         !self.has_token()
-            || self.has_bearer(headers)
-            || cookies.any(|cookie| cookie.trim().as_bytes().ct_eq(own.as_bytes()).into())
+            || keys
+                .chain(self.bearer(headers))
+                .any(|key| key.access.require(&[Scope::Read]).is_ok())
     }
 
-    /// A browser sends it to every port of the host, so it is not the token, and serves only to look at pages.
-    pub fn cookie(&self, headers: &HeaderMap) -> String {
-        let is_secure = headers
-            .get(header::ORIGIN)
-            .is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-        format!(
-            "{}; Path=/; HttpOnly; SameSite=Lax{}",
-            self.pass(),
-            if is_secure { "; Secure" } else { "" }
-        )
+    fn bearer(&self, headers: &HeaderMap) -> Option<&Key> {
+        let (scheme, offered) =
+            headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        self.keys.of_token(offered).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
     }
 
-    /// Its name differs with the token too, so that two daemons on one host do not overwrite each other's.
-    fn pass(&self) -> String {
-        let digest = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(format!(
-            "driftgate pages {}",
-            self.token.as_deref().unwrap_or_default()
-        )));
-        format!("driftgate-{}={}", &digest[..4], &digest[4..])
-    }
-
-    fn has_bearer(&self, headers: &HeaderMap) -> bool {
-        let offered = headers
-            .get(header::AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        offered.is_some_and(|(scheme, offered)| {
-            scheme.eq_ignore_ascii_case("bearer") && self.is_token(offered)
-        })
-    }
-
-    fn check(&self, request: &Request) -> Result<(), Refusal> {
+    fn check(&self, request: &Request) -> Result<Access, Refusal> {
         let text = |name: &str| {
             request.headers().get(name).map(|value| value.to_str().unwrap_or_default())
         };
@@ -137,22 +116,32 @@ impl Guard {
         {
             return Err(Kind::Forbidden.because("requests from other sites' pages are refused"));
         }
-        match &self.token {
-            // A load balancer's probe has no token, and learns only that the daemon is up.
-            Some(_)
-                if path == "/healthz"
-                    || pages::is_own(path)
-                    || self.has_bearer(request.headers()) =>
-            {
-                Ok(())
-            }
-            Some(_) => Err(Kind::Unauthenticated
-                .because("send the daemon's token as `Authorization: Bearer TOKEN`")),
-            None if is_local_name(host) => Ok(()),
-            None => Err(Kind::Forbidden
-                .because("without a token, the Host must be localhost or an IP address")),
+        if !self.has_token() {
+            return is_local_name(host).then(Access::full).ok_or_else(|| {
+                Kind::Forbidden
+                    .because("without a token, the Host must be localhost or an IP address")
+            });
         }
+        // A load balancer's probe has no token, and learns only that the daemon is up.
+        if path == "/healthz" || pages::is_own(path) {
+            return Ok(Access::default());
+        }
+        let Key { access, .. } = self.bearer(request.headers()).ok_or_else(|| {
+            Kind::Unauthenticated
+                .because("send a token of this daemon as `Authorization: Bearer TOKEN`")
+        })?;
+        access.require(access::needed(request.method(), path)).map(|()| access.clone())
     }
+}
+
+pub(crate) fn cookie(key: &Key, headers: &HeaderMap) -> String {
+    let is_secure =
+        headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+    format!(
+        "{}; Path=/; HttpOnly; SameSite=Lax{}",
+        key.pass,
+        if is_secure { "; Secure" } else { "" }
+    )
 }
 
 /// A page can point a name of its own at this machine, and is then of the same origin. An address it cannot.

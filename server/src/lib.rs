@@ -1,8 +1,9 @@
 //! The daemon: OTLP receivers, the watcher of session folders, the API and the exporter.
 //!
 //! Requests are decoded on a small pool. One thread writes, one reads and keeps the metrics current,
-//! and one answers the gate, each behind a bounded queue.
+//! and one or a few answer the gate, each behind a bounded queue.
 
+mod access;
 mod alerts;
 mod analyst;
 mod api;
@@ -16,31 +17,37 @@ mod otlp;
 mod pages;
 mod prometheus;
 mod refusal;
+mod remote;
+mod retention;
 mod snapshot;
+mod tls;
 mod watcher;
 mod writer;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Router, middleware};
-use driftgate_engine::Engine;
 use driftgate_engine::config::Config;
 use driftgate_engine::otlp::Decoder;
+use driftgate_engine::{Engine, Location};
 use driftgate_model::Time;
 use driftgate_model::batch::Given;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
+use tokio_rustls::TlsAcceptor;
 
+use self::access::Keys;
 use self::analyst::Analyst;
 use self::body::Budget;
 use self::gate::Gatekeeper;
 use self::guard::Guard;
 use self::health::Health;
+pub use self::tls::Certificate;
 use self::writer::Writer;
 
 /// How long requests in progress get to finish once the daemon is told to stop.
@@ -49,21 +56,27 @@ const DRAIN_TIME: Duration = Duration::from_secs(15);
 pub struct Settings {
     pub http: SocketAddr,
     pub grpc: SocketAddr,
+    /// It has the scope `admin`. The config may hold others.
     pub token: Option<String>,
+    pub certificate: Option<Certificate>,
+    /// Whether it is the one that alerts, exports and prunes.
+    pub is_primary: bool,
     /// The session folders to follow. They need not exist yet.
     pub folders: Vec<PathBuf>,
-    pub store: PathBuf,
+    pub store: Location,
     pub config: Config,
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "{flag} {address} can be reached from other machines, so it needs a token: set DRIFTGATE_TOKEN"
+        "{flag} {address} can be reached from other machines, so it needs a token: set DRIFTGATE_TOKEN, or add one with `driftgate token`"
     )]
     NeedsToken { flag: &'static str, address: SocketAddr },
     #[error("cannot listen on {address}: {cause}; choose another address with {flag}")]
     Listen { flag: &'static str, address: SocketAddr, cause: io::Error },
+    #[error("cannot use {} for TLS: {cause}", path.display())]
+    Tls { path: PathBuf, cause: String },
     #[error("cannot export to {endpoint}: {cause}")]
     Export { endpoint: String, cause: String },
     #[error(transparent)]
@@ -92,7 +105,9 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     let addresses = [("--http", settings.http), ("--grpc", settings.grpc)];
     let exposed =
         addresses.into_iter().find(|(_, address)| !address.ip().to_canonical().is_loopback());
-    if let Some((flag, address)) = exposed.filter(|_| settings.token.is_none()) {
+    let keys = Keys::new(settings.token.as_deref(), &settings.config.tokens);
+    let tls = settings.certificate.as_ref().map(Certificate::acceptor).transpose()?;
+    if let Some((flag, address)) = exposed.filter(|_| keys.is_empty()) {
         return Err(Error::NeedsToken { flag, address });
     }
     let [http, grpc] = addresses.map(|(flag, address)| {
@@ -101,25 +116,36 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     let (http, grpc) = (http?, grpc?);
 
     let daemon = Arc::new(start_threads(&settings.store, &settings.config, Given::default())?);
-    if let Some(export) = &settings.config.export {
-        export::start(export, daemon.analyst.clone(), daemon.health.clone())?;
-    }
     let delivering = Arc::<std::sync::Mutex<()>>::default();
-    if !settings.config.alerts.is_empty() {
-        alerts::start(daemon.analyst.clone(), daemon.health.clone(), delivering.clone())?;
+    let Config { export, alerts, retention, .. } = &settings.config;
+    if settings.is_primary {
+        if let Some(export) = export {
+            export::start(export, daemon.analyst.clone(), daemon.health.clone())?;
+        }
+        if !alerts.is_empty() {
+            alerts::start(daemon.analyst.clone(), daemon.health.clone(), delivering.clone())?;
+        }
+        if let Some(kept) = retention.of_events() {
+            retention::start(Engine::open(&settings.store, settings.config.clone())?, kept)?;
+        }
+    } else if export.is_some() || !alerts.is_empty() || retention.of_events().is_some() {
+        tracing::info!("alerts, export and retention are left to the daemon that has --primary");
     }
     if !settings.folders.is_empty() {
         let engine = Engine::open(&settings.store, settings.config.clone())?;
         watcher::start(engine, settings.folders, daemon.analyst.clone(), daemon.health.clone())?;
     }
-    let runtime = runtime()?;
+    let (runtime, scheme) = (runtime()?, if tls.is_some() { "https" } else { "http" });
     let stopped = runtime.block_on(async { stop_signal() })?;
-    tracing::info!("listening on http://{} for OTLP over HTTP and the API", http.local_addr()?);
-    tracing::info!("listening on http://{} for OTLP over gRPC", grpc.local_addr()?);
-    let dashboard = format!("http://{}/", http.local_addr()?);
+    tracing::info!("listening on {scheme}://{} for OTLP over HTTP and the API", http.local_addr()?);
+    tracing::info!("listening on {scheme}://{} for OTLP over gRPC", grpc.local_addr()?);
+    let dashboard = format!("{scheme}://{}/", http.local_addr()?);
     tracing::info!("the dashboard is at {dashboard}");
-    let ports = vec![(http, http_routes(pages::routes())), (grpc, otlp::grpc::routes())];
-    let listening = Listening::start(runtime, ports, &daemon, settings.token.as_deref())?;
+    let ports = vec![
+        (http, http_routes(pages::routes().merge(remote::routes()))),
+        (grpc, otlp::grpc::routes()),
+    ];
+    let listening = Listening::start(runtime, ports, &daemon, keys, tls)?;
     on_ready(&dashboard);
     listening.runtime.block_on(stopped);
     // It is never given back, so no further delivery begins.
@@ -130,7 +156,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
 
 /// Starts a daemon for one run, on a free port of loopback. It follows no folder and exports nothing.
 pub fn serve_privately(
-    store: &Path,
+    store: &Location,
     config: &Config,
     tags: Given,
 ) -> Result<(SocketAddr, Listening), Error> {
@@ -139,7 +165,16 @@ pub fn serve_privately(
     let daemon = Arc::new(start_threads(store, config, tags)?);
     // The exporters' settings name one endpoint, whichever protocol the program speaks.
     let routes = http_routes(otlp::grpc::services());
-    Ok((address, Listening::start(runtime()?, vec![(listener, routes)], &daemon, None)?))
+    Ok((
+        address,
+        Listening::start(
+            runtime()?,
+            vec![(listener, routes)],
+            &daemon,
+            Keys::new(None, &[]),
+            None,
+        )?,
+    ))
 }
 
 fn http_routes(besides: Router<Arc<Daemon>>) -> Router<Arc<Daemon>> {
@@ -172,10 +207,14 @@ impl Listening {
         runtime: Runtime,
         ports: Vec<(TcpListener, Router<Arc<Daemon>>)>,
         daemon: &Arc<Daemon>,
-        token: Option<&str>,
+        keys: Keys,
+        tls: Option<TlsAcceptor>,
     ) -> io::Result<Self> {
         let (stop, stopping) = watch::channel(());
-        let guard = middleware::from_fn_with_state(Arc::new(Guard::new(token)), guard::admit);
+        let guard = middleware::from_fn_with_state(
+            Arc::new(Guard { keys, is_secure: tls.is_some() }),
+            guard::admit,
+        );
         for (listener, routes) in ports {
             let _inside = runtime.enter();
             listener.set_nonblocking(true)?;
@@ -183,6 +222,7 @@ impl Listening {
             runtime.spawn(listen::accept(
                 tokio::net::TcpListener::from_std(listener)?,
                 routes,
+                tls.clone(),
                 stopping.clone(),
             ));
         }
@@ -201,7 +241,7 @@ impl Listening {
     }
 }
 
-fn start_threads(store: &Path, config: &Config, tags: Given) -> Result<Daemon, Error> {
+fn start_threads(store: &Location, config: &Config, tags: Given) -> Result<Daemon, Error> {
     let health = Arc::new(Health::default());
     let analyst = Analyst::start(Engine::open(store, config.clone())?)?;
     let writer = Writer::start(
@@ -213,7 +253,7 @@ fn start_threads(store: &Path, config: &Config, tags: Given) -> Result<Daemon, E
         decoder: Decoder::new(config),
         writer,
         analyst,
-        gatekeeper: Gatekeeper::start(Engine::open_for_gate(store, config.clone())?)?,
+        gatekeeper: Gatekeeper::start(store, config)?,
         budget: Budget::default(),
         gate_budget: Budget::default(),
         tags,

@@ -9,9 +9,11 @@ use axum::middleware::{self, Next};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 
 /// For each of the two ports. Together they stay below the usual limit of 1,024 open files.
 const MOST_CONNECTIONS: usize = 400;
@@ -27,6 +29,7 @@ const LAST_REPLY: Duration = Duration::from_secs(1);
 pub(crate) async fn accept(
     listener: TcpListener,
     routes: Router,
+    tls: Option<TlsAcceptor>,
     mut stopping: watch::Receiver<()>,
 ) {
     let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
@@ -37,9 +40,10 @@ pub(crate) async fn accept(
         };
         match (accepted, slots.clone().try_acquire_owned()) {
             (Ok((stream, _)), Ok(slot)) => {
-                let connection = serve(stream, routes.clone(), stopping.clone());
+                let connection = greet(stream, routes.clone(), tls.clone(), stopping.clone());
                 tokio::spawn(async move { (connection.await, slot) });
             }
+            (Ok(_), Err(_)) if tls.is_some() => {}
             (Ok((stream, _)), Err(_)) => drop(tokio::spawn(turn_away(stream))),
             (Err(error), _) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -57,8 +61,41 @@ async fn turn_away(stream: TcpStream) {
     }
 }
 
-async fn serve(stream: TcpStream, routes: Router, mut stopping: watch::Receiver<()>) {
+async fn greet(
+    stream: TcpStream,
+    routes: Router,
+    tls: Option<TlsAcceptor>,
+    mut stopping: watch::Receiver<()>,
+) {
+    const HANDSHAKE: u8 = 0x16;
+    const USE_TLS: &[u8] =
+        b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: 49\r\n\r\n\
+                             {\"code\":3,\"message\":\"this port takes only https\"}";
     let _ = stream.set_nodelay(true);
+    let Some(tls) = tls else { return serve(stream, routes, stopping).await };
+    let secured = async {
+        let mut first = [0];
+        stream.peek(&mut first).await.ok()?;
+        if first != [HANDSHAKE] {
+            let _ = stream.try_read(&mut [0; 8192]).and_then(|_| stream.try_write(USE_TLS));
+            return None;
+        }
+        tls.accept(stream).await.ok()
+    };
+    let secured = tokio::select! {
+        secured = timeout(FIRST_REQUEST, secured) => secured,
+        _ = stopping.changed() => return,
+    };
+    if let Ok(Some(stream)) = secured {
+        serve(stream, routes, stopping).await;
+    }
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    routes: Router,
+    mut stopping: watch::Receiver<()>,
+) {
     // Each request in progress holds a receiver, so the channel closes when the connection falls idle.
     let requests = Arc::new(watch::Sender::new(()));
     let started = Arc::new(tokio::sync::Notify::new());

@@ -10,6 +10,7 @@ use axum::http::{HeaderValue, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use driftgate_dashboards::{ASSETS, PAGES, Page, Site};
+use driftgate_engine::config::Scope;
 use driftgate_engine::{Engine, Filter};
 use driftgate_model::ledger::{Remark, Says};
 
@@ -44,6 +45,7 @@ fn site(guard: &Guard, parts: &Parts) -> Site {
         Site::new(parts.uri.path_and_query().map_or("/", |address| address.as_str()), now());
     (site.host, site.needs_token) =
         (guard::host(&parts.headers, &parts.uri).to_owned(), guard.has_token());
+    site.is_secure = guard.is_secure;
     site
 }
 
@@ -79,16 +81,16 @@ async fn act(
             );
         }
         let form: HashMap<String, String> = form_urlencoded::parse(&form).into_owned().collect();
-        if !guard.is_token(form.get("token").map_or("", String::as_str)) {
-            return Err(Kind::Unauthenticated.because("that is not the daemon's token"));
-        }
+        let scope = if name == "login" { Scope::Read } else { Scope::Admin };
+        let key = guard.require(form.get("token").map_or("", String::as_str), scope)?;
         let is_page = |back: &&String| {
             PAGES.iter().any(|(path, _)| back.split('?').next() == Some(path))
                 && HeaderValue::from_str(back).is_ok()
         };
         let back = Redirect::to(form.get("back").filter(is_page).map_or("/", String::as_str));
         if name == "login" {
-            return Ok(([(header::SET_COOKIE, guard.cookie(&parts.headers))], back).into_response());
+            let cookie = key.map(|key| [(header::SET_COOKIE, guard::cookie(key, &parts.headers))]);
+            return Ok((cookie, back).into_response());
         }
         daemon.analyst.ask(move |engine| perform(engine, &name, &form)).await?;
         Ok(back.into_response())

@@ -60,8 +60,13 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
 fn write_places(out: &mut dyn Write, context: &Context) -> Result<()> {
     let (folders, mut table) = (Inputs::agent_folders(), Table::new(["", "", ""]));
     let configs = context.config.files.iter().map(|file| ("config", file));
-    for (what, path) in [("store", &context.store)]
-        .into_iter()
+    if context.store.file().is_none() {
+        table.row([paint(FAINT, "store"), context.store.to_string(), String::new()]);
+    }
+    let store = context.store.file().map(std::path::PathBuf::from);
+    for (what, path) in store
+        .iter()
+        .map(|file| ("store", file))
         .chain(configs)
         .chain(folders.paths().iter().map(|folder| ("sessions", folder)))
     {

@@ -8,15 +8,17 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use clap::Args;
-use driftgate_engine::Engine;
 use driftgate_engine::config::Config;
 use driftgate_engine::gate::{Fail, Settings, failures};
+use driftgate_engine::{Engine, Location};
 use driftgate_harness::reply::Occasion;
 use driftgate_model::Agent;
 use driftgate_model::batch::Given;
 use driftgate_model::fact::Mode;
 use driftgate_model::gate::Reply;
 use jiff::Timestamp;
+
+use crate::args::Global;
 
 pub const TAGS_VARIABLE: &str = "DRIFTGATE_RUN";
 
@@ -41,9 +43,11 @@ enum Progress {
     Decided(Result<Reply>),
 }
 
-pub fn run(options: Options, store: Option<PathBuf>, config_file: Option<PathBuf>) -> ExitCode {
-    let (started, agent) = (Instant::now(), options.agent);
-    let store = store.or_else(|| driftgate_engine::default_store().ok());
+pub fn run(options: Options, global: &Global) -> ExitCode {
+    let (started, agent, config_file) = (Instant::now(), options.agent, &global.config);
+    let config = config_file.as_deref().map_or_else(Config::own, Config::from_file);
+    let location = global.store(config.as_ref().unwrap_or(&Config::default()));
+    let store = anchor(&location);
     #[cfg(unix)]
     if let [thread, turn] = options.interrupt.as_slice() {
         if let Err(cause) = driftgate_harness::interrupt_turn(thread, turn) {
@@ -54,14 +58,13 @@ pub fn run(options: Options, store: Option<PathBuf>, config_file: Option<PathBuf
         }
         return ExitCode::SUCCESS;
     }
-    let config = config_file.as_deref().map_or_else(Config::own, Config::from_file);
     let mut settings = config
         .as_ref()
         .map_or_else(|_| Config::failure_policy(config_file.as_deref()), |config| config.gate);
 
     // On a thread of its own, so that neither a hang nor a panic keeps the agent from its answer.
     let (sender, progress) = mpsc::channel();
-    let job = Job { options, store: store.clone(), is_tunable: config_file.is_none() };
+    let job = Job { options, location, is_tunable: config_file.is_none() };
     let _ = std::thread::Builder::new()
         .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))).is_ok());
     let mut occasion = Occasion::default();
@@ -95,11 +98,14 @@ pub fn run(options: Options, store: Option<PathBuf>, config_file: Option<PathBuf
 /// The usual exit code for this, 2, would make most agents refuse every call.
 pub fn misused(error: &clap::Error) -> ExitCode {
     let _ = error.print();
-    let store = std::env::var_os("DRIFTGATE_DB")
-        .map(PathBuf::from)
-        .or_else(|| driftgate_engine::default_store().ok());
+    let store = anchor(&Global::default().store(&Config::default()));
     log(store.as_deref(), error.to_string().lines().next().unwrap_or_default());
     ExitCode::SUCCESS
+}
+
+/// The file that the log goes beside.
+fn anchor(location: &driftgate_engine::Result<Location>) -> Option<PathBuf> {
+    location.as_ref().map_or_else(|_| Location::usual().ok()?.anchor(), Location::anchor)
 }
 
 fn log(store: Option<&Path>, message: &str) {
@@ -108,7 +114,7 @@ fn log(store: Option<&Path>, message: &str) {
 
 struct Job {
     options: Options,
-    store: Option<PathBuf>,
+    location: driftgate_engine::Result<Location>,
     /// Whether a repository's `driftgate.toml` applies.
     is_tunable: bool,
 }
@@ -123,7 +129,7 @@ impl Job {
         std::io::stdin().read_to_end(&mut payload)?;
         let occasion = Occasion::of(&payload);
         let _ = progress.send(Progress::Occasion(occasion.clone()));
-        let store = self.store.as_deref().ok_or(driftgate_engine::Error::NoHome)?;
+        let store = &self.location?;
         let mut config = match config {
             Ok(config) => config,
             Err(error) => {
@@ -141,7 +147,7 @@ impl Job {
             // The agent can write that file, and must not get rid of the gate by breaking it.
             match config.tuned_at(&folder) {
                 Ok(tuned) => config = tuned,
-                Err(error) => log(self.store.as_deref(), &format!("ignored {error}")),
+                Err(error) => log(store.anchor().as_deref(), &format!("ignored {error}")),
             }
         }
         let _ = progress.send(Progress::Settings(config.gate));

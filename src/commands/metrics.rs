@@ -60,16 +60,20 @@ struct Rolled<'a> {
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
-    let sessions = engine.sessions(&filter)?;
-    if sessions.is_empty() {
+    let (are_named, is_table) = (!options.names.is_empty(), options.format == Format::Table);
+    // Only the table, with its sparklines, needs the sessions themselves.
+    let sessions = if is_table { engine.sessions(&filter)? } else { Vec::new() };
+    let (metrics, groups) = if is_table {
+        let headline = metrics::ALL.iter().filter(|metric| HEADLINE.contains(&metric.name));
+        let metrics = if are_named { options.names } else { headline.collect() };
+        let groups = rollup::roll_up(&sessions, &options.by, &metrics, &context.zone)?;
+        (metrics, groups)
+    } else {
+        engine.roll_up(&filter, &options.by, options.names, &context.zone)?
+    };
+    if groups.is_empty() {
         tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?);
     }
-    let are_named = !options.names.is_empty();
-    let by_default = metrics::of_sessions(&sessions)
-        .into_iter()
-        .filter(|metric| options.format != Format::Table || HEADLINE.contains(&metric.name));
-    let metrics = if are_named { options.names } else { by_default.collect() };
-    let groups = rollup::roll_up(&sessions, &options.by, &metrics, &context.zone)?;
     let shown = newest(&groups, options.limit, options.format, TABLE_ROWS);
     let rolled = Rolled { by: options.by, metrics, sessions: &sessions, groups: &groups, shown };
     match options.format {

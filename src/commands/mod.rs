@@ -17,6 +17,7 @@ pub mod hook;
 pub mod hygiene;
 pub mod ingest;
 pub mod judge;
+pub mod manual;
 pub mod metrics;
 pub mod outcomes;
 pub mod preflight;
@@ -30,6 +31,8 @@ pub mod setup;
 pub mod show;
 pub mod sql;
 pub mod suite;
+pub mod token;
+pub mod upkeep;
 
 use std::io::Write;
 
@@ -40,7 +43,7 @@ use crate::args::{Cli, Command};
 use crate::context::Context;
 
 pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
-    let context = || Context::new(cli.global.db, cli.global.config);
+    let context = || Context::new(&cli.global);
     match cli.command {
         Command::Serve(options) => serve::run(options, context()?),
         Command::Doctor(options) => doctor::run(&options, &context()?, out),
@@ -73,6 +76,12 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Hook(_) => unreachable!("`main` runs it, as it has exit codes of its own"),
         Command::Report(options) => report::run(options, &context()?, out),
         Command::Demo(options) => demo::run(&options, out),
+        Command::Backup(options) => upkeep::backup(&options, &context()?, out),
+        Command::Copy(options) => upkeep::copy(options, &context()?, out),
+        Command::Prune(options) => upkeep::prune(&options, &context()?, out),
+        Command::Token(options) => token::run(options, out),
+        Command::Completions(options) => manual::completions(&options, out),
+        Command::Manual(options) => manual::manual(&options),
     }
 }
 

@@ -1,11 +1,14 @@
 //! `driftgate serve`: runs the daemon until it is told to stop.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use driftgate_engine::Location;
 use driftgate_engine::ingest::Inputs;
+use driftgate_server::Certificate;
 
 use crate::Exit;
 use crate::context::Context;
@@ -21,12 +24,27 @@ pub struct Options {
     /// Do not follow the agents' session folders
     #[arg(long)]
     no_watch: bool,
-    /// The bearer token that clients must send. Any address but loopback needs one
+    /// A token with the scope admin. Any address but loopback needs this, or [[tokens]] in the config
     #[arg(long, env = "DRIFTGATE_TOKEN", hide_env_values = true, value_parser = NonEmptyStringValueParser::new())]
     token: Option<String>,
+    /// The certificate and its chain, in PEM. With it both ports take only TLS
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// Its private key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Be the one daemon on a ClickHouse store that alerts, exports and prunes. One on a file always is
+    #[arg(long)]
+    primary: bool,
 }
 
 pub fn run(options: Options, context: Context) -> Result<Exit> {
+    if let Location::Server(_) = context.store {
+        bail!(
+            "a daemon needs a store of its own, and {} is another daemon; name one with --db",
+            context.store
+        );
+    }
     let folders =
         if options.no_watch { Vec::new() } else { Inputs::agent_folders().paths().to_vec() };
     let Options { http, grpc, token, .. } = options;
@@ -35,6 +53,11 @@ pub fn run(options: Options, context: Context) -> Result<Exit> {
             http,
             grpc,
             token,
+            certificate: options
+                .tls_cert
+                .zip(options.tls_key)
+                .map(|(chain, key)| Certificate { chain, key }),
+            is_primary: options.primary || context.store.file().is_some(),
             folders,
             store: context.store,
             config: context.config,

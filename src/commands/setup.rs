@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
+use driftgate_engine::Location;
 use driftgate_engine::config::Endpoint;
 use driftgate_harness::setup::{Change, DEFAULT_ENDPOINT, Setup};
 use driftgate_model::Agent;
@@ -56,12 +57,14 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     if project.is_some() && on_path == Path::new(&command.program).canonicalize().ok() {
         command.program = "driftgate".to_owned();
     }
+    // With a daemon elsewhere, nothing listens at the usual endpoint.
+    let has_endpoint = endpoint.is_some() || !matches!(context.store, Location::Server(_));
     let setup = Setup {
         agent: options.agent,
         command,
         project,
         endpoint,
-        with_telemetry: !options.no_otlp,
+        with_telemetry: has_endpoint && !options.no_otlp,
     };
     if options.write || options.remove {
         let changes = setup.plan(options.remove)?;

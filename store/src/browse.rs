@@ -2,10 +2,11 @@
 
 use driftgate_model::gate::Logged;
 use driftgate_model::{Labels, Session, Time};
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Selection {
     pub agent: Option<String>,
     /// `Some(None)` is the sessions that have no project.
@@ -22,7 +23,15 @@ pub struct Selection {
     pub min_tool_calls: f64,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+impl Selection {
+    /// One agent's or project's sessions, or all.
+    pub fn of(agent: Option<&str>, project: Option<&str>) -> Self {
+        let project = project.map(|project| Some(project.to_owned()));
+        Self { agent: agent.map(str::to_owned), project, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
     #[default]
     Start,
@@ -35,7 +44,7 @@ pub enum Order {
 }
 
 /// A part of a list. What is unknown comes last in either direction.
-#[derive(Debug, Default, Clone, Copy)]
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 pub struct Slice {
     pub order: Order,
     pub is_ascending: bool,
@@ -43,13 +52,57 @@ pub struct Slice {
     pub take: usize,
 }
 
+/// What sessions are added up by.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Grain {
+    /// Their start, in periods so short that none has two dates in any time zone.
+    Time,
+    Agent,
+    Model,
+    Version,
+    Project,
+    Label(String),
+}
+
+impl Grain {
+    pub(crate) const PERIOD_MS: i64 = 15 * 60_000;
+}
+
+/// One metric of some sessions that have the same key and task. Other tallies may have them too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub key: Option<String>,
+    pub task: Option<String>,
+    pub metric: String,
+    /// When the first of them started.
+    pub first: Time,
+    pub sessions: usize,
+    /// The sums of their measures' [terms](driftgate_model::Measure::terms).
+    pub terms: [f64; 6],
+}
+
+/// What some sessions cost that started in one period of [`Grain::Time`].
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Costs {
+    pub start: Time,
+    pub usd: f64,
+    pub sessions: usize,
+    pub unpriced: usize,
+    pub is_lower_bound: bool,
+}
+
 pub trait BrowseStore {
     fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>>;
 
     fn count(&self, selection: &Selection) -> Result<usize>;
 
-    /// Each session's start, its cost and whether that is a lower bound, in no order.
-    fn costs(&self, selection: &Selection) -> Result<Vec<(Time, Option<f64>, bool)>>;
+    /// In no order, and without the sessions whose start is unknown.
+    fn costs(&self, selection: &Selection) -> Result<Vec<Costs>>;
+
+    /// In no order. `None` from a store that leaves the adding to its caller.
+    fn tally(&self, _: &Selection, _: &Grain) -> Result<Option<Vec<Tally>>> {
+        Ok(None)
+    }
 
     /// Newest first.
     fn latest_decisions(&self, most: usize) -> Result<Vec<Logged>>;

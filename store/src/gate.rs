@@ -1,9 +1,9 @@
 //! The part of the store's interface that the gate uses. None of it slows down as a session grows.
 
-use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, Hold, Logged};
+use driftgate_model::{Digest, SessionKey};
 
 use crate::Result;
 
@@ -28,7 +28,8 @@ pub trait GateStore {
     /// One session's decisions, or all, oldest first.
     fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>>;
 
-    /// The decisions that were recorded after `cursor`, which this moves on.
+    /// The decisions that were recorded after `cursor`, which this moves on. It may stay behind the newest
+    /// of them, and the next call then gives those again.
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>>;
 
     /// The sessions of any agent that have exactly this id.
@@ -38,7 +39,7 @@ pub trait GateStore {
     fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>>;
 
     /// The agent's newest sessions that have changed since they were summarised.
-    fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
+    fn newest_changed(&self, stamp: Digest, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
 
     /// How many sessions the project has summaries of, or all projects if `everywhere`.
     fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;

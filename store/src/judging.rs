@@ -1,28 +1,33 @@
 //! The part of the store's interface that judging and alerts use.
 
 use driftgate_model::{Digest, Session, SessionKey, Time};
+use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
 /// One agent in one project. Labels may split it into several cohorts.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Group {
     pub agent: String,
     pub project: Option<String>,
 }
 
 /// What is left to judge of a group, all from one snapshot.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Backlog {
     /// A saved judgement, and when the last session in it started.
     pub checkpoint: Option<(Time, Vec<u8>)>,
     /// Those that started later, in that order.
     pub sessions: Vec<Session>,
+    /// By these the store tells whether the sessions, and those in the checkpoint, have changed since.
+    #[serde(skip)]
     pub(crate) revisions: Vec<i64>,
+    #[serde(skip)]
+    pub(crate) covered: i64,
 }
 
 /// What a person has decided, or the daemon has done. It is never recomputed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shelf {
     Pins,
     Acceptances,
@@ -43,6 +48,27 @@ pub enum Shelf {
     Panels,
     Goals,
     Routes,
+}
+
+impl Shelf {
+    /// As it is stored.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pins => "pins",
+            Self::Acceptances => "acceptances",
+            Self::Announced => "announced",
+            Self::Outbox => "outbox",
+            Self::SuiteRuns => "suite_runs",
+            Self::Findings => "findings",
+            Self::Remarks => "remarks",
+            Self::DriftRulings => "drift_rulings",
+            Self::Snapshots => "snapshots",
+            Self::Preflights => "preflights",
+            Self::Panels => "panels",
+            Self::Goals => "goals",
+            Self::Routes => "routes",
+        }
+    }
 }
 
 /// A JSON document to put under a key, or `None` to take it away.

@@ -1,6 +1,7 @@
 //! Keeps facts, and the summaries derived from them, behind one interface of whole batches.
 
 mod browse;
+mod clickhouse;
 mod codec;
 mod gate;
 mod judging;
@@ -11,10 +12,12 @@ mod sqlite;
 use std::path::PathBuf;
 
 use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
-use driftgate_model::{Digest, Session, SessionKey};
+use driftgate_model::{Digest, Session, SessionKey, Time};
+use serde::{Deserialize, Serialize};
 
-pub use browse::{BrowseStore, Order, Selection, Slice};
-pub use codec::pack;
+pub use self::clickhouse::{Address, ClickHouseStore};
+pub use browse::{BrowseStore, Costs, Grain, Order, Selection, Slice, Tally};
+pub use codec::{pack, unpack};
 pub use gate::GateStore;
 pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
 pub use outcomes::OutcomeStore;
@@ -41,6 +44,10 @@ pub enum Error {
     Damaged(String),
     #[error("the store failed: {0}")]
     Sqlite(rusqlite::Error),
+    #[error("the store failed: ClickHouse at {host}: {cause}")]
+    ClickHouse { host: String, cause: String },
+    #[error("{0}")]
+    Refused(String),
 }
 
 impl From<rusqlite::Error> for Error {
@@ -49,7 +56,8 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-/// Every method is atomic, and safe while other processes use the same store.
+/// Every method is safe while other processes use the same store. In SQLite each is atomic. In ClickHouse one that
+/// fails may have done a part of its work, and to call it again does the rest.
 ///
 /// A key that belongs to a subagent stands for the session at the top of its tree.
 pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
@@ -71,11 +79,19 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
 
     fn record(&self, session: &SessionKey) -> Result<Option<Record>>;
 
+    /// Hands over the record of each of these sessions that has one.
+    fn records(&self, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
+        for session in sessions {
+            self.record(session)?.into_iter().for_each(|record| take(session, record));
+        }
+        Ok(())
+    }
+
     /// A summary whose session has changed since its record was read is saved, but stays stale.
     fn save_summaries(&mut self, stamp: Digest, summaries: &[Summary]) -> Result<()>;
 
-    /// The summaries of one agent or project, or of all, in the order in which the sessions started.
-    fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>>;
+    /// In the order in which the sessions started.
+    fn summaries(&self, selection: &Selection) -> Result<Vec<Session>>;
 
     /// The group of each of these sessions that has a summary.
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>>;
@@ -87,12 +103,26 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
 
     /// The keys of the sessions that have a summary, and whose ids start with this.
     fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>>;
+
+    /// Drops the facts of old sessions, and says of how many. One whose summary is stale, or whose kin is newer, stays.
+    fn prune(&mut self, pruning: Pruning) -> Result<usize>;
+}
+
+pub type TakeRecord<'a> = &'a mut dyn FnMut(&SessionKey, Record);
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Pruning {
+    /// The sessions ended before this.
+    pub before: Time,
+    pub stamp: Digest,
+    /// Only count them.
+    pub is_trial: bool,
 }
 
 /// All that a session's summary is made from.
-#[derive(Debug, Default, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Record {
-    /// Grows with every change to the session.
+    /// Differs after every change to the session.
     pub revision: i64,
     /// Its own and its subagents', in the order in which they were stored.
     pub chunks: Vec<Chunk>,
@@ -101,6 +131,8 @@ pub struct Record {
     pub given: Given,
     /// Whether all of its graded outcomes are passes, if it has any.
     pub passed: Option<bool>,
+    /// Its summary from when its facts were last pruned.
+    pub pruned: Option<Box<Session>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

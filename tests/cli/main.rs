@@ -9,6 +9,8 @@ mod compare;
 mod config;
 mod demo;
 mod explain;
+#[cfg(unix)]
+mod fleet;
 mod gate;
 mod hindsight;
 mod hook;
@@ -19,6 +21,7 @@ mod ledger;
 mod look;
 mod outcomes;
 mod preflight;
+mod releases;
 mod report;
 mod route;
 #[cfg(unix)]
@@ -30,3 +33,5 @@ mod setup;
 mod suite;
 mod support;
 mod tables;
+mod team;
+mod upkeep;

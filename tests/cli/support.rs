@@ -10,7 +10,8 @@ use tempfile::TempDir;
 
 pub const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
 
-pub struct Home(TempDir);
+/// With the store that its commands use, if that is not the usual one.
+pub struct Home(TempDir, Option<String>);
 
 #[derive(Debug)]
 pub struct Done {
@@ -21,7 +22,11 @@ pub struct Done {
 
 impl Home {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), None)
+    }
+
+    pub fn on(store: &str) -> Self {
+        Self(Self::new().0, Some(store.to_owned()))
     }
 
     /// A home with `healthy` sessions of the project `app` in its store, and then `careless` ones.
@@ -65,7 +70,8 @@ impl Home {
             .env_clear()
             .env("HOME", self.0.path())
             .env("TMPDIR", self.0.path())
-            .env("TZ", "UTC");
+            .env("TZ", "UTC")
+            .envs(self.1.iter().map(|store| ("DRIFTGATE_DB", store)));
         command
     }
 
@@ -190,5 +196,23 @@ impl Script<'_> {
             .chain((1_i64..).zip(messages).map(entry))
             .map(|line| format!("{line}\n"))
             .collect()
+    }
+}
+
+/// Makes a token, and returns it with its entry for a daemon's config.
+pub fn token(scopes: &str) -> (String, String) {
+    let done = Home::new().run(&format!("token test --scope {scopes}"));
+    (done.err.lines().last().unwrap().to_owned(), done.out)
+}
+
+/// A copy without what depends on the moment at which it was printed.
+pub fn timeless(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(timeless).collect(),
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(name, _)| *name != "age_s");
+            kept.map(|(name, value)| (name.clone(), timeless(value))).collect()
+        }
+        other => other.clone(),
     }
 }

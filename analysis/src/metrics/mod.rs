@@ -158,7 +158,11 @@ pub fn why_unknown(name: &str, reading: &Reading) -> Option<String> {
 /// The registry's metrics, and then the scores that any of these sessions has.
 pub fn of_sessions<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Vec<&'static Metric> {
     let extra = sessions.into_iter().flat_map(|session| session.readings.0.iter().skip(ALL.len()));
-    let names: BTreeSet<&str> = extra.map(|(name, _)| name.as_str()).collect();
+    with_scores(extra.map(|(name, _)| name.as_str()).collect())
+}
+
+/// The registry's metrics, and then the scores among these names.
+pub fn with_scores(names: BTreeSet<&str>) -> Vec<&'static Metric> {
     ALL.iter().chain(names.into_iter().filter_map(scores::named)).collect()
 }
 

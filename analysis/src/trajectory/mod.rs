@@ -35,6 +35,8 @@ pub struct Trajectory {
     pub ended_at: Time,
     /// How many steps were left out because they count in the session that this one was forked from.
     pub inherited_steps: usize,
+    /// Its earlier events, or all, are gone from the store.
+    pub is_pruned: bool,
 }
 
 #[derive(Debug)]

@@ -205,8 +205,8 @@ fn spending(spend: &Spend) -> Markup {
 }
 
 fn welcome(site: &Site) -> Markup {
-    let endpoint = format!("http://{}", site.host);
-    let option = if site.host.ends_with(":4318") && !site.needs_token {
+    let endpoint = format!("{}://{}", if site.is_secure { "https" } else { "http" }, site.host);
+    let option = if site.host.ends_with(":4318") && !site.is_secure && !site.needs_token {
         String::new()
     } else {
         format!(" --endpoint {endpoint}")

@@ -213,7 +213,7 @@ impl Timeline {
                         span.cost { @if self.has_cost { (Unit::Usd.format(row.cost_so_far)) } }
                     }
                 }
-                @if shown.is_empty() { li.empty { "It has no such step." } }
+                @if shown.is_empty() { li.empty { "It has no such step, or its events were pruned." } }
             }
             (pager)
         }

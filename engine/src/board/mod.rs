@@ -115,17 +115,12 @@ impl Engine {
             .date();
         let since = filter.since.or(zone.to_timestamp(first_day.into()).ok().map(Time::from));
         let mut spend = Spend::default();
-        for (time, cost, is_lower_bound) in self
-            .store
-            .costs(&Selection { since, ..selection })?
-            .into_iter()
-            .filter(|(time, ..)| *time != Time::UNKNOWN)
-        {
-            *spend.days.entry(zone.to_datetime(time.timestamp()).date()).or_default() +=
-                cost.unwrap_or(0.0);
-            spend.is_lower_bound |= is_lower_bound;
-            (spend.sessions, spend.unpriced) =
-                (spend.sessions + 1, spend.unpriced + usize::from(cost.is_none()));
+        for costs in self.store.costs(&Selection { since, ..selection })? {
+            *spend.days.entry(zone.to_datetime(costs.start.timestamp()).date()).or_default() +=
+                costs.usd;
+            spend.is_lower_bound |= costs.is_lower_bound;
+            spend.sessions += costs.sessions;
+            spend.unpriced += costs.unpriced;
         }
         Ok(Overview {
             report,

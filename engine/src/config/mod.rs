@@ -1,6 +1,7 @@
 //! Loads the configuration: the user's own file, with the nearest `driftgate.toml` over it.
 
 mod outputs;
+mod team;
 mod values;
 mod verification;
 
@@ -21,6 +22,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export};
+pub use self::team::{Retention, Scope, Server, Token, TokenHash};
 pub use self::values::{Command, Rate, Timeout};
 pub use self::verification::{Judge, Probe, Step, Via};
 use crate::{Error, Result, gate};
@@ -61,6 +63,9 @@ pub struct Config {
     pub phrases: PhraseLists,
     pub export: Option<Export>,
     pub alerts: Vec<AlertTarget>,
+    pub server: Option<Server>,
+    pub tokens: Vec<Token>,
+    pub retention: Retention,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
     /// That of the repository's file, where commands are run.
@@ -88,6 +93,9 @@ struct File {
     phrases: PhraseLists,
     export: Option<Export>,
     alerts: Vec<AlertTarget>,
+    server: Option<Server>,
+    tokens: Vec<Token>,
+    retention: Retention,
 }
 
 impl Config {
@@ -212,6 +220,9 @@ impl Config {
             phrases,
             export,
             alerts,
+            server,
+            tokens,
+            retention,
         } = file;
         let detection = Settings { cohort, baseline, sigma, joint, shift, trend, metrics };
         Ok(Self {
@@ -228,6 +239,9 @@ impl Config {
             phrases,
             export,
             alerts,
+            server,
+            tokens,
+            retention,
             files,
             folder: None,
         })
@@ -261,8 +275,15 @@ pub(crate) fn read_as<T: serde::de::DeserializeOwned>(path: &Path) -> Result<(T,
 fn at_line(path: &Path, text: &str, error: &toml::de::Error) -> Error {
     let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
     let line = before.matches('\n').count() + 1;
-    let quoted =
-        text.lines().nth(line - 1).map(|source| format!("\n  {line} | {}", source.trim_end()));
+    let may_be_secret = |source: &str| {
+        let key = source.split('=').next().unwrap_or_default().trim().trim_start_matches("server.");
+        ["token", "sha256", "server", "url"].contains(&key) || source.contains("dg_")
+    };
+    let quoted = text
+        .lines()
+        .nth(line - 1)
+        .filter(|source| !may_be_secret(source))
+        .map(|source| format!("\n  {line} | {}", source.trim_end()));
     let message = error
         .message()
         .replace("unknown field", "unknown key")

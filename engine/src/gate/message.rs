@@ -1,16 +1,15 @@
 //! One message to the gate, reduced to facts.
 
-use std::path::Path;
-
 use driftgate_collector::gate::{self, Emit, Envelope, Error};
 use driftgate_collector::{instructions, repository};
 use driftgate_model::batch::{Batch, Given, Lineage, Part, Sighting, Source};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Agent, Digest, SessionKey, Time};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use crate::Engine;
 use crate::gather::instructions_of;
+use crate::{Engine, Location};
 
 #[derive(Debug, Clone)]
 pub struct Message {
@@ -20,6 +19,19 @@ pub struct Message {
     pub tags: Given,
     /// Whether the reply can carry a warning to the agent.
     pub can_warn: bool,
+}
+
+/// All that the gate needs of a message. Nothing is left to look up on the machine that it came from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Asking {
+    pub(super) session: SessionKey,
+    pub(super) parent: Option<SessionKey>,
+    /// Its context comes first.
+    pub(super) facts: Vec<Fact>,
+    pub(super) given: Given,
+    pub(super) can_warn: bool,
+    /// The address under which its sender knows the daemon.
+    pub(super) server: Option<String>,
 }
 
 impl Engine {
@@ -61,9 +73,8 @@ impl Message {
         }
     }
 
-    /// Its context and its facts, as part of the session `root`.
-    pub(super) fn facts_under(&self, root: &SessionKey, now: Time) -> Vec<Fact> {
-        let Envelope { session, context, .. } = &self.envelope;
+    pub(super) fn asking(&self, server: Option<String>, now: Time) -> Asking {
+        let Envelope { session, parent, context, .. } = &self.envelope;
         let mut context = context.clone();
         context.repository = context.cwd.as_deref().and_then(repository::of_folder);
         let id = Digest::of(format!("{context:?}")).and(&session.id);
@@ -76,19 +87,29 @@ impl Message {
             .iter()
             .any(|fact| fact.kind == FactKind::Prompt)
             .then(|| instructions_of(session, &context, instructions::in_folder));
-        let mut facts: Vec<Fact> = [context]
-            .into_iter()
-            .chain(given.flatten())
-            .chain(self.facts.iter().cloned())
-            .collect();
-        for fact in facts.iter_mut().filter(|_| session != root) {
-            fact.thread.get_or_insert_with(|| session.id.clone());
+        Asking {
+            session: session.clone(),
+            parent: parent.clone(),
+            facts: [context].into_iter().chain(given.flatten()).chain(self.facts.clone()).collect(),
+            given: self.given(),
+            can_warn: self.can_warn,
+            server,
+        }
+    }
+}
+
+impl Asking {
+    /// Its facts, as part of the session `root`.
+    pub(super) fn facts_under(&self, root: &SessionKey) -> Vec<Fact> {
+        let mut facts = self.facts.clone();
+        for fact in facts.iter_mut().filter(|_| self.session != *root) {
+            fact.thread.get_or_insert_with(|| self.session.id.clone());
         }
         facts
     }
 
     pub(super) fn batch(&self, facts: Vec<Fact>, now: Time) -> Batch {
-        let Envelope { session, parent, .. } = &self.envelope;
+        let Self { session, parent, .. } = self;
         // An evaluator may name the session by its id alone.
         let is_opening = facts.iter().any(|fact| matches!(fact.kind, FactKind::Context(_)));
         let lineage =
@@ -103,7 +124,7 @@ impl Message {
                 lineage,
                 ..Part::new(session.clone())
             }],
-            given: self.given(),
+            given: self.given.clone(),
             sighting: Some(Sighting {
                 agent: session.agent.clone(),
                 route,
@@ -116,12 +137,21 @@ impl Message {
     }
 }
 
-/// It names the store unless that is the usual one, as the person's shell may not know of it.
-pub(super) fn resume_command(session: &SessionKey, store: Option<&Path>) -> String {
-    let usual = crate::default_store().ok().and_then(|path| path.canonicalize().ok());
-    let store = store.filter(|store| Some(*store) != usual.as_deref()).map(Path::to_string_lossy);
+/// It names the daemon, or a file other than the usual one, as the person's shell may not know of it.
+pub(super) fn resume_command(
+    session: &SessionKey,
+    store: Option<&Location>,
+    server: Option<&str>,
+) -> String {
+    let usual = crate::location::usual_file().ok().and_then(|path| path.canonicalize().ok());
+    let is_named = |store: &&Location| {
+        !matches!(store, Location::ClickHouse(_))
+            && (store.file().is_none() || store.file() != usual.as_deref())
+    };
+    let server = server.map(|url| ["--server".to_owned(), url.to_owned()]);
+    let option = server.or_else(|| store.filter(is_named).map(Location::option));
     let words = ["driftgate", "resume", &session.id]
         .into_iter()
-        .chain(store.iter().flat_map(|store| ["--db", store]));
+        .chain(option.iter().flatten().map(String::as_str));
     shlex::try_join(words).unwrap_or_else(|_| "driftgate resume SESSION".to_owned())
 }

@@ -15,8 +15,9 @@ pub use driftgate_collector::gate::{Envelope, Error as BadMessage};
 pub use driftgate_gate::{Fail, Mode, Settings};
 
 use self::evidence::Stored;
-pub use self::message::Message;
+pub use self::message::{Asking, Message};
 use crate::ingest::{Inputs, Request};
+use crate::remote::Call;
 use crate::{Engine, Error, Filter, Result};
 
 /// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
@@ -25,17 +26,33 @@ const MOST_TRIES: usize = 200;
 impl Engine {
     /// Stores the message and decides on it. A halt that is on disk is answered even if the store takes no writes.
     pub fn ask_gate(&mut self, message: &Message, now: Time) -> Result<Reply> {
-        self.decide(message, now).or_else(|error| self.stored_halt(message)?.ok_or(error))
+        let read = self.read_logs(message);
+        let server = self.remote.as_ref().map(|remote| remote.server.url.clone());
+        match (read, &self.remote) {
+            (Ok(()), _) if message.facts.is_empty() => Ok(Reply::default()),
+            // The daemon may be too busy to store the logs, and still know of a halt.
+            (read, Some(remote)) => {
+                match remote.call::<Reply>(Call::Ask(message.asking(server, now)))? {
+                    halt if halt.decision == Decision::Halt => Ok(halt),
+                    reply => read.map(|()| reply),
+                }
+            }
+            (Ok(()), None) => self.answer(&message.asking(None, now), now),
+            (Err(error), None) => self.stored_halt(message)?.ok_or(error),
+        }
     }
 
     /// It needs neither the rules nor a write.
     pub fn stored_halt(&self, message: &Message) -> Result<Option<Reply>> {
-        let family = message.envelope.parent.as_ref().unwrap_or(&message.envelope.session);
-        Ok(self.store.hold(family)?.1.halt.map(|halt| Reply::new(Decision::Halt, halt.reasons)))
+        self.halt_of(message.envelope.parent.as_ref().unwrap_or(&message.envelope.session))
     }
 
-    fn decide(&mut self, message: &Message, now: Time) -> Result<Reply> {
-        let Envelope { session, parent, logs, .. } = &message.envelope;
+    fn halt_of(&self, session: &SessionKey) -> Result<Option<Reply>> {
+        Ok(self.store.hold(session)?.1.halt.map(|halt| Reply::new(Decision::Halt, halt.reasons)))
+    }
+
+    fn read_logs(&mut self, message: &Message) -> Result<()> {
+        let logs = &message.envelope.logs;
         if !logs.is_empty() {
             let logs = logs.iter().filter(|path| path.is_absolute()).cloned().collect();
             let request = Request {
@@ -49,20 +66,28 @@ impl Engine {
                 Err(error) => return Err(error),
             }
         }
-        if message.facts.is_empty() {
-            return Ok(Reply::default());
-        }
-        let reply = self.with_run(parent.as_ref().unwrap_or(session), |run, policy, stored| {
-            let mut question = Question {
-                facts: message.facts_under(&stored.key, now),
-                can_warn: message.can_warn,
-                now,
-            };
-            stored.given = message.given();
+        Ok(())
+    }
+
+    /// The second half of [`Self::ask_gate`], which can be done on another machine.
+    pub fn answer(&mut self, asking: &Asking, now: Time) -> Result<Reply> {
+        let family = asking.parent.as_ref().unwrap_or(&asking.session);
+        self.decide(asking, family, now).or_else(|error| self.halt_of(family)?.ok_or(error))
+    }
+
+    fn decide(&mut self, asking: &Asking, family: &SessionKey, now: Time) -> Result<Reply> {
+        let session = &asking.session;
+        let reply = self.with_run(family, |run, policy, stored| {
+            if let Some(server) = &asking.server {
+                run.resume_command = message::resume_command(&stored.key, None, Some(server));
+            }
+            let mut question =
+                Question { facts: asking.facts_under(&stored.key), can_warn: asking.can_warn, now };
+            stored.given = asking.given.clone();
             let reply = run.answer(&mut question, policy, stored)?;
-            Ok((reply, Some(message.batch(question.facts, now))))
+            Ok((reply, Some(asking.batch(question.facts, now))))
         })?;
-        if message.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
+        if asking.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
             let (root, _) = self.store.hold(session)?;
             crate::refresh::summarize(&mut *self.store, &[root], &self.prices)?;
         }
@@ -81,6 +106,9 @@ impl Engine {
     /// A session that does not ask the gate is judged by what its file or telemetry says so far.
     /// With `is_thorough` any session is, at a cost that grows with it.
     pub fn review(&mut self, session: &SessionKey, is_thorough: bool, now: Time) -> Result<Reply> {
+        if let Some(remote) = &self.remote {
+            return Ok(remote.call(Call::Review(session.clone(), is_thorough))?);
+        }
         self.with_run(session, |run, policy, stored| {
             Ok((run.review(is_thorough, policy, stored, now)?, None))
         })
@@ -165,7 +193,7 @@ impl Engine {
                 forgiven_through: before.forgiven_through,
                 memory: rmp_serde::from_slice(&before.memory).unwrap_or_default(),
                 entries: Vec::new(),
-                resume_command: message::resume_command(&key, self.store_path.as_deref()),
+                resume_command: message::resume_command(&key, self.location.as_ref(), None),
             };
             let mut stored =
                 Stored::new(&mut *self.store, key.clone(), before.forgiven_through, policy);

@@ -21,8 +21,8 @@ pub use driftgate_collector::discover::{is_flat, owner};
 
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
-use crate::judge::Judge;
-use crate::{Engine, Filter, Result, refresh};
+use crate::judge::WORTH_JUDGING;
+use crate::{Engine, Result, location, refresh};
 
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
@@ -31,8 +31,6 @@ const BYTES_PER_WRITE: usize = 1 << 20;
 const BATCHES_PER_WRITE: usize = 256;
 /// Enough for the readers to go on while the writer commits. A file sends three or more.
 const MESSAGES_IN_FLIGHT: usize = 512;
-/// With fewer new sessions than this, a group takes `check` no time to speak of.
-const WORTH_JUDGING: usize = 500;
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -78,12 +76,10 @@ impl Engine {
             .iter()
             .for_each(|group| *report.sessions.entry(group.agent.clone()).or_default() += 1);
         // A long history is judged now, while the person is waiting anyway, and `check` takes it up from there.
-        let judge =
-            Judge::new(&self.config.detection, self.terms()?, jiff::Timestamp::now().into());
         groups.sort();
-        for same in groups.chunk_by(PartialEq::eq).filter(|same| same.len() >= WORTH_JUDGING) {
-            judge.histories(&mut *self.store, &same[0], &Filter::default(), None)?;
-        }
+        let long = groups.chunk_by(PartialEq::eq).filter(|same| same.len() >= WORTH_JUDGING);
+        let long: Vec<_> = long.map(|same| &same[0]).collect();
+        self.judge_ahead(&long, jiff::Timestamp::now().into())?;
         Ok(report)
     }
 
@@ -102,16 +98,18 @@ impl Engine {
         measures: bool,
         progress: Progress<'_>,
     ) -> Result<(Report, Vec<SessionKey>)> {
-        let mut report = Report::default();
+        let (mut report, store_path) = (Report::default(), self.store_path().map(PathBuf::from));
+        let machine = if self.is_shared() { location::machine() } else { String::new() };
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         let jobs = thread::scope(|scope| {
             if measures {
                 scope.spawn(|| reducer.warm_up());
             }
-            plan::jobs(&request.inputs, &*self.store, self.store_path.as_deref(), &mut report)
+            plan::jobs(&request.inputs, &*self.store, store_path.as_deref(), &machine, &mut report)
         })?;
         let read_before = jobs.iter().filter(|job| job.bookmark.is_some());
-        let paths: Vec<String> = read_before.filter_map(plan::Job::stored_path).collect();
+        let paths: Vec<String> = read_before.filter_map(|job| job.stored_path.clone()).collect();
+        let measures = measures && self.remote.is_none();
         let touched: Vec<SessionKey> =
             self.read_all(jobs, request, measures, &mut report, progress)?.into_iter().collect();
         if let Inputs::Named(_) = request.inputs {

@@ -18,6 +18,8 @@ pub(super) struct Job {
     pub size: u64,
     /// The user named this very file, so that it must be readable.
     pub named: bool,
+    /// The name under which its bookmark is kept.
+    pub stored_path: Option<String>,
     pub bookmark: Option<Bookmark>,
 }
 
@@ -28,21 +30,12 @@ pub(super) enum Origin {
     File(PathBuf),
 }
 
-impl Job {
-    /// The name under which its bookmark is kept.
-    pub fn stored_path(&self) -> Option<String> {
-        match &self.origin {
-            Origin::File(path) => Some(path.to_string_lossy().into_owned()),
-            Origin::Stdin | Origin::Pipe(_) => None,
-        }
-    }
-}
-
 /// Fails on a named path that does not exist, before anything is read.
 pub(super) fn jobs(
     inputs: &Inputs,
     store: &dyn Store,
     store_path: Option<&Path>,
+    machine: &str,
     report: &mut Report,
 ) -> Result<Vec<Job>> {
     let (is_named, candidates) = match inputs {
@@ -54,7 +47,13 @@ pub(super) fn jobs(
         let place = *places.entry(origin.clone()).or_insert(jobs.len());
         match jobs.get_mut(place) {
             Some(job) => job.named |= named,
-            None => jobs.push(Job { shown, origin, size, named, bookmark: None }),
+            None => {
+                let stored_path = match &origin {
+                    Origin::File(path) => Some(format!("{machine}{}", path.display())),
+                    Origin::Stdin | Origin::Pipe(_) => None,
+                };
+                jobs.push(Job { shown, origin, size, named, stored_path, bookmark: None });
+            }
         }
     };
     for root in inputs.paths() {
@@ -105,7 +104,8 @@ pub(super) fn jobs(
     });
     let own_files: Vec<Origin> = own_files.collect();
     jobs.retain(|job| !own_files.contains(&job.origin));
-    let paths: Vec<String> = jobs.iter().map(|job| job.stored_path().unwrap_or_default()).collect();
-    jobs.iter_mut().zip(store.bookmarks(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
+    let paths: Vec<String> = jobs.iter().filter_map(|job| job.stored_path.clone()).collect();
+    let files = jobs.iter_mut().filter(|job| job.stored_path.is_some());
+    files.zip(store.bookmarks(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
     Ok(jobs)
 }

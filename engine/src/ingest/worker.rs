@@ -129,7 +129,7 @@ impl<'a> Worker<'a> {
                 used: None,
             });
             let to = file.bookmark()?;
-            let progress = job.stored_path().map(|path| FileProgress {
+            let progress = job.stored_path.clone().map(|path| FileProgress {
                 path,
                 from: bookmark.replace(to.clone()),
                 to,

@@ -121,13 +121,19 @@ impl Engine {
 
     /// Enters what is new of them, and returns how each has been ruled.
     pub(crate) fn raise(&mut self, entries: &[Entry]) -> Result<Vec<Option<Ruling>>> {
+        self.enter(entries)?;
+        entries.iter().map(|entry| Ok(ledger::ruling(&self.history(&entry.id)?))).collect()
+    }
+
+    pub(crate) fn enter(&mut self, entries: &[Entry]) -> Result<()> {
         let filings =
             entries.iter().map(|entry| self.entering(entry)).collect::<Result<Vec<_>>>()?;
         let filings: Vec<Filing> = filings.into_iter().flatten().collect();
-        if !filings.is_empty() {
-            self.store.file(&filings)?;
+        match &self.remote {
+            _ if filings.is_empty() => Ok(()),
+            Some(remote) => Ok(remote.call(crate::remote::Call::Raise(entries.to_vec()))?),
+            None => Ok(self.store.file(&filings)?),
         }
-        entries.iter().map(|entry| Ok(ledger::ruling(&self.history(&entry.id)?))).collect()
     }
 
     /// `None` if the ledger has all of it already.

@@ -218,10 +218,10 @@ impl Engine {
     }
 
     fn own_files(&self) -> Vec<PathBuf> {
-        let beside = |store: &PathBuf| {
+        let beside = |store: &Path| {
             ["", "-wal", "-shm"].map(|end| PathBuf::from(format!("{}{end}", store.display())))
         };
-        self.store_path.iter().flat_map(beside).collect()
+        self.store_path().into_iter().flat_map(beside).collect()
     }
 
     fn snapshot_for(&self, work: &Work) -> Result<Option<Snapshot>> {

@@ -12,6 +12,7 @@ impl Claim {
     /// `None` if another process has it.
     pub(super) fn of(store: &Path, run: &str) -> Option<Self> {
         let path = PathBuf::from(format!("{}-run-{run}", store.display()));
+        fs::create_dir_all(path.parent()?).ok()?;
         let file = File::create(&path).ok()?;
         file.try_lock().ok().map(|()| Self { path, _locked: file })
     }

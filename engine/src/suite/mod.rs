@@ -129,7 +129,7 @@ impl Engine {
                 && (run.repeats, &run.digest, &run.commit)
                     == (wanted.repeats, &wanted.digest, &wanted.commit)
         };
-        let store = self.store_path.clone().unwrap_or_default();
+        let store = self.location.as_ref().and_then(crate::Location::anchor).unwrap_or_default();
         let mut claimed = last
             .filter(is_same)
             .into_iter()

@@ -142,7 +142,8 @@ fn new_phrases_and_tools_take_effect_on_a_reread_and_new_prices_at_once() {
     let (log, store) = (bench.write("log", log.to_string()), bench.folder.path().join("store.db"));
     let run = |config: &str, reread| {
         let config = Config::from_file(&bench.write("config.toml", config)).unwrap();
-        let mut engine = Engine::open(&store, config).unwrap();
+        let mut engine =
+            Engine::open(&driftgate_engine::Location::File(store.clone()), config).unwrap();
         engine.ingest(&Request { reread, ..request(&log) }, &mut |_, _| {}).unwrap();
         engine.session("s", None).unwrap().0
     };

@@ -90,7 +90,11 @@ fn a_subagent_joins_the_session_that_its_folder_is_named_after_and_the_marker_na
 fn a_document_that_is_written_again_at_each_step_is_stored_once() {
     let bench = Bench::new();
     let (store, mut session) = (bench.folder.path().join("store.db"), sample_json("gemini.json"));
-    let mut engine = driftgate_engine::Engine::open(&store, Default::default()).unwrap();
+    let mut engine = driftgate_engine::Engine::open(
+        &driftgate_engine::Location::File(store.clone()),
+        Default::default(),
+    )
+    .unwrap();
     for step in 0..5 {
         session["messages"].as_array_mut().unwrap().push(edit(&step.to_string(), "a.txt"));
         let path = bench.write("session.json", format!("{session:#}"));

@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use driftgate_analysis::metrics::{self, Metric};
 use driftgate_engine::check::{self, Scope};
-use driftgate_engine::rollup::{self, By};
+use driftgate_engine::rollup::By;
 use driftgate_engine::view::{self, SessionDetail, SessionView};
 use driftgate_engine::{Filter, explain, filter};
 use jiff::tz::TimeZone;
@@ -181,10 +181,8 @@ async fn metrics(State(daemon): State<Arc<Daemon>>, pairs: Pairs) -> Answer {
     daemon
         .analyst
         .ask(move |engine| {
-            let sessions = engine.sessions(&filter)?;
-            let names = if names.is_empty() { metrics::of_sessions(&sessions) } else { names };
-            let groups =
-                rollup::roll_up(&sessions, &by.unwrap_or(By::Day), &names, &TimeZone::system())?;
+            let (names, groups) =
+                engine.roll_up(&filter, &by.unwrap_or(By::Day), names, &TimeZone::system())?;
             json(view::groups(filter::newest(&groups, limit), &names))
         })
         .await

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use driftgate_engine::Location;
 use driftgate_engine::config::Config;
 use driftgate_engine::ingest::{Inputs, Request};
 use driftgate_model::batch::Given;
@@ -35,7 +36,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
         .context("cannot make a temporary folder")?
         .keep();
     // Neither the user's store nor their config has any part in this.
-    let context = Context::with(Some(folder.join("store.db")), Config::default())?;
+    let context = Context::with(Location::File(folder.join("store.db")), Config::default(), None)?;
     let sessions = folder.join("sessions");
     history::write(&sessions, "demo-shop", [history::HEALTHY, history::DEGRADED], context.now)
         .with_context(|| format!("cannot write to {}", sessions.display()))?;
@@ -81,6 +82,8 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
                 http,
                 grpc: free,
                 token: None,
+                certificate: None,
+                is_primary: true,
                 folders: Vec::new(),
                 store,
                 config,

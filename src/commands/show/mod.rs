@@ -84,6 +84,9 @@ fn write_heading(
         "{}",
         text::clean(&facts.into_iter().flatten().chain(labels).collect::<Vec<_>>().join(" · "))
     )?;
+    if trajectory.is_pruned {
+        writeln!(out, "Its events were pruned. The metrics are those that it had then.")?;
+    }
     if trajectory.inherited_steps > 0 {
         writeln!(
             out,

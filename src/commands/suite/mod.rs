@@ -12,6 +12,8 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context as _, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
+use driftgate_engine::Location;
+use driftgate_engine::config::Config;
 use driftgate_engine::config::Rate;
 use driftgate_engine::outcomes::DEFAULT_ARM;
 use driftgate_engine::suite::{Run, Suite, Task};
@@ -126,8 +128,10 @@ pub fn run(
                 .with_context(|| format!("cannot create {}", folder.display()))
         })
         .transpose()?;
+    let file = context.store.file().map(std::fs::canonicalize).transpose()?;
+    let store = file.map_or_else(|| context.store.clone(), Location::File);
     let bench = Bench {
-        context: &Context::new(Some(context.store.canonicalize()?), Some(config))?,
+        context: &Context::with(store, Config::from_file(&config)?, Some(&config))?,
         suite: &suite,
         run: &run,
         project: options.project.or_else(|| driftgate_engine::project_of(&suite.folder)),

@@ -7,7 +7,7 @@ use rusqlite::types::Value;
 
 use super::SqliteStore;
 use super::read::{self, all, first, one};
-use crate::{BrowseStore, Order, Result, Selection, Slice, codec};
+use crate::{BrowseStore, Costs, Order, Result, Selection, Slice, codec};
 
 impl BrowseStore for SqliteStore {
     fn select(
@@ -54,13 +54,17 @@ impl BrowseStore for SqliteStore {
         Ok(count.unwrap_or(0) as usize)
     }
 
-    fn costs(&self, selection: &Selection) -> Result<Vec<(Time, Option<f64>, bool)>> {
+    fn costs(&self, selection: &Selection) -> Result<Vec<Costs>> {
         let (from, values) = from(selection);
         all(
             &self.connection,
-            &format!("SELECT started_ms, cost_usd, is_cost_low {from}"),
+            &format!("SELECT started_ms, cost_usd, is_cost_low {from} AND started_ms != 0"),
             params_from_iter(values),
-            |row| Ok((Time(row.get(0)?), row.get(1)?, row.get(2)?)),
+            |row| {
+                let (start, cost, is_lower_bound): (_, Option<f64>, _) = row.try_into()?;
+                let (usd, unpriced) = (cost.unwrap_or(0.0), cost.is_none().into());
+                Ok(Costs { start: Time(start), usd, sessions: 1, unpriced, is_lower_bound })
+            },
         )
     }
 
@@ -81,6 +85,11 @@ fn line(key: &str, value: &str) -> String {
 }
 
 fn from(selection: &Selection) -> (String, Vec<Value>) {
+    let (condition, values) = condition(selection);
+    (format!("FROM summary INDEXED BY summary_by_project WHERE {condition}"), values)
+}
+
+pub(super) fn condition(selection: &Selection) -> (String, Vec<Value>) {
     let Selection {
         agent,
         project,
@@ -94,8 +103,8 @@ fn from(selection: &Selection) -> (String, Vec<Value>) {
     } = selection.clone();
     let time = |time: Time| Value::Integer(time.0);
     let given = [
-        ("agent = ?", agent.map(Value::from)),
-        ("project IS ?", project.map(Value::from)),
+        ("summary.agent = ?", agent.map(Value::from)),
+        ("summary.project IS ?", project.map(Value::from)),
         ("model GLOB ?", model.map(|model| model.replace('[', "[[]").into())),
         ("started_ms >= ?", since.map(time)),
         ("started_ms < ?", until.map(time)),
@@ -106,11 +115,5 @@ fn from(selection: &Selection) -> (String, Vec<Value>) {
     let labelled = labels.iter().map(|(key, value)| ("instr(labels, ?)", line(key, value).into()));
     let unlabelled = without.iter().map(|key| ("NOT instr(labels, ?)", format!("\n{key}=").into()));
     let (conditions, values): (Vec<&str>, _) = given.chain(labelled).chain(unlabelled).unzip();
-    (
-        format!(
-            "FROM summary INDEXED BY summary_by_project WHERE {}",
-            [&["true"], &conditions[..]].concat().join(" AND ")
-        ),
-        values,
-    )
+    ([&["true"], &conditions[..]].concat().join(" AND "), values)
 }

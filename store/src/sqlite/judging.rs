@@ -28,7 +28,7 @@ impl JudgingStore for SqliteStore {
             let mut rows = all(db, sql, params![group.project, group.agent, after], |row| Ok((Box::new(read::session(row)?), row.get::<_, i64>(2)?)))?;
             rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
             let (sessions, revisions) = rows.into_iter().map(|(session, revision)| (*session, revision)).unzip();
-            Ok(Backlog { checkpoint, sessions, revisions })
+            Ok(Backlog { checkpoint, sessions, revisions, covered: 0 })
         })
     }
 
@@ -63,14 +63,14 @@ impl JudgingStore for SqliteStore {
         all(
             &self.connection,
             "SELECT key, document FROM shelf WHERE shelf = ? ORDER BY id",
-            [name(shelf)],
+            [shelf.name()],
             |row| Ok(row.try_into()?),
         )
     }
 
     fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>> {
         let sql = "SELECT key, document FROM shelf WHERE shelf = ?1 AND key >= ?2 AND key < ?2 || char(0x10ffff) ORDER BY id";
-        all(&self.connection, sql, [name(shelf), prefix], |row| Ok(row.try_into()?))
+        all(&self.connection, sql, [shelf.name(), prefix], |row| Ok(row.try_into()?))
     }
 
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {
@@ -92,12 +92,12 @@ impl JudgingStore for SqliteStore {
                     Some(document) => run(
                         db,
                         "REPLACE INTO shelf (shelf, key, document) VALUES (?, ?, ?)",
-                        [name(*shelf), key, document],
+                        [shelf.name(), key, document],
                     ),
                     None => run(
                         db,
                         "DELETE FROM shelf WHERE shelf = ? AND key = ?",
-                        [name(*shelf), key],
+                        [shelf.name(), key],
                     ),
                 }
                 .map(drop)
@@ -111,22 +111,4 @@ fn checkpoint(db: &Connection, group: &Group, rules: Digest) -> Result<Option<(T
         "SELECT through_ms, state FROM checkpoint WHERE project = ? AND agent = ? AND rules = ?";
     let values = params![group.project.as_deref().unwrap_or_default(), group.agent, rules.0 as i64];
     one(db, sql, values, |row| Ok((Time(row.get(0)?), row.get(1)?)))
-}
-
-fn name(shelf: Shelf) -> &'static str {
-    match shelf {
-        Shelf::Pins => "pins",
-        Shelf::Acceptances => "acceptances",
-        Shelf::Announced => "announced",
-        Shelf::Outbox => "outbox",
-        Shelf::SuiteRuns => "suite_runs",
-        Shelf::Findings => "findings",
-        Shelf::Remarks => "remarks",
-        Shelf::DriftRulings => "drift_rulings",
-        Shelf::Snapshots => "snapshots",
-        Shelf::Preflights => "preflights",
-        Shelf::Panels => "panels",
-        Shelf::Goals => "goals",
-        Shelf::Routes => "routes",
-    }
 }

@@ -1,12 +1,14 @@
 //! The default store: one SQLite file in WAL mode.
 
 mod browse;
+pub(crate) mod export;
 mod gate;
 mod judging;
 mod kinship;
 mod open;
 mod outcomes;
 mod read;
+mod upkeep;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -16,7 +18,7 @@ use driftgate_model::{Digest, Session, SessionKey};
 use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
 
-use crate::{Error, Group, Record, Result, Store, Summary};
+use crate::{Error, Group, Pruning, Record, Result, Selection, Store, Summary};
 
 pub struct SqliteStore {
     connection: Connection,
@@ -117,8 +119,8 @@ impl Store for SqliteStore {
         })
     }
 
-    fn summaries(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Session>> {
-        read::summaries(&self.connection, agent, project)
+    fn summaries(&self, selection: &Selection) -> Result<Vec<Session>> {
+        read::summaries(&self.connection, selection)
     }
 
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>> {
@@ -135,5 +137,9 @@ impl Store for SqliteStore {
 
     fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>> {
         read::keys(&self.connection, prefix)
+    }
+
+    fn prune(&mut self, pruning: Pruning) -> Result<usize> {
+        upkeep::prune(self, pruning)
     }
 }

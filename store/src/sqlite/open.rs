@@ -18,6 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/004_outcomes.sql"),
     include_str!("migrations/005_roles.sql"),
     include_str!("migrations/006_browsing.sql"),
+    include_str!("migrations/007_pruning.sql"),
 ];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;
@@ -45,7 +46,7 @@ pub(super) fn in_memory() -> Result<Connection> {
 }
 
 /// SQLite gives its side files the permissions of the main one.
-fn create_privately(path: &Path) -> io::Result<()> {
+pub(super) fn create_privately(path: &Path) -> io::Result<()> {
     let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
     #[cfg(unix)]
     {

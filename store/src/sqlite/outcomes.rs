@@ -6,13 +6,13 @@ use rusqlite::params;
 use super::SqliteStore;
 use super::read::all;
 use super::write::run;
-use crate::{Error, OutcomeStore, Result};
+use crate::{OutcomeStore, Result, codec};
 
 impl OutcomeStore for SqliteStore {
     fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
         self.writing(|db| {
             for outcome in outcomes {
-                let (key, document) = (outcome.key().0 as i64, serde_json::to_string(outcome).map_err(damaged)?);
+                let (key, document) = (outcome.key().0 as i64, codec::to_json(outcome)?);
                 let sql = "UPDATE session SET revision = revision + 1, stamp = NULL WHERE agent IN (SELECT agent FROM sighting)
                            AND name IN (?, (SELECT session_id FROM outcome WHERE key = ?))";
                 run(db, sql, params![outcome.session_id, key])?;
@@ -38,12 +38,6 @@ impl OutcomeStore for SqliteStore {
             "SELECT document FROM outcome WHERE {} ORDER BY id",
             if arm.is_some() { "arm = ?" } else { "? IS NULL" }
         );
-        all(&self.connection, &sql, [arm], |row| {
-            serde_json::from_str(&row.get::<_, String>(0)?).map_err(damaged)
-        })
+        all(&self.connection, &sql, [arm], |row| codec::from_json(&row.get::<_, String>(0)?))
     }
-}
-
-fn damaged(error: serde_json::Error) -> Error {
-    Error::Damaged(error.to_string())
 }

@@ -6,7 +6,7 @@ use driftgate_model::batch::{Bookmark, Chunk, Given, Sighting, Source};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use rusqlite::{Connection, Params, Row};
 
-use crate::{Error, Group, Record, Result, codec};
+use crate::{Error, Group, Record, Result, Selection, codec};
 
 /// A row id, which never leaves this store.
 pub(super) type Id = i64;
@@ -136,7 +136,19 @@ pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Rec
     let sql = "SELECT agent, name, id FROM kin JOIN session ON id = other WHERE session = ? AND parent IS NULL";
     let kin = all(db, sql, [id], |row| Ok((key(row)?, chunks(db, row.get(2)?)?)))?;
     let given = Given { project, labels: labels.into_iter().collect() };
-    Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given, passed }))
+    let pruned = pruned(db, id)?.map(Box::new);
+    Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given, passed, pruned }))
+}
+
+pub(super) fn pruned(db: &Connection, session: Id) -> Result<Option<Session>> {
+    one(db, "SELECT body FROM pruned WHERE session = ?", [session], |row| {
+        codec::decode(blob(row, 0)?)
+    })
+}
+
+pub(super) fn source(row: &Row<'_>, column: usize) -> Result<Source> {
+    let name: String = row.get(column)?;
+    Source::named(&name).ok_or_else(|| Error::Damaged(format!("unknown source {name}")))
 }
 
 /// A session and all that are part of it.
@@ -154,12 +166,10 @@ fn chunks(db: &Connection, root: Id) -> Result<Vec<Chunk>> {
     for session in tree(db, root)? {
         chunks.extend(all(
             db,
-            "SELECT id, source, facts FROM chunk WHERE session = ?",
+            "SELECT id, source, facts FROM chunk WHERE session = ? AND length(facts) > 0",
             [session],
             |row| {
-                let name: String = row.get(1)?;
-                let source = Source::named(&name)
-                    .ok_or_else(|| Error::Damaged(format!("unknown source {name}")))?;
+                let source = source(row, 1)?;
                 Ok((row.get(0)?, Chunk { source, facts: codec::decode(blob(row, 2)?)? }))
             },
         )?);
@@ -168,14 +178,10 @@ fn chunks(db: &Connection, root: Id) -> Result<Vec<Chunk>> {
     Ok(chunks.into_iter().map(|(_, chunk)| chunk).collect())
 }
 
-pub(super) fn summaries(
-    db: &Connection,
-    agent: Option<&str>,
-    project: Option<&str>,
-) -> Result<Vec<Session>> {
-    let by_project = if project.is_some() { "summary.project = ?2" } else { "?2 IS NULL" };
-    let sql = format!("{SUMMARIES} WHERE (?1 IS NULL OR summary.agent = ?1) AND {by_project}");
-    let mut sessions = all(db, &sql, [agent, project], session)?;
+pub(super) fn summaries(db: &Connection, selection: &Selection) -> Result<Vec<Session>> {
+    let (condition, values) = super::browse::condition(selection);
+    let sql = format!("{SUMMARIES} WHERE {condition}");
+    let mut sessions = all(db, &sql, rusqlite::params_from_iter(values), session)?;
     sessions.sort_unstable_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
     Ok(sessions)
 }

@@ -1,6 +1,5 @@
 //! The statements that change the store. Each function runs inside its caller's transaction.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
@@ -57,7 +56,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
                 run(db, "DELETE FROM chunk WHERE session = ? AND file = ?", [session, file])? > 0;
         }
         if part.packed.is_some() || !part.facts.is_empty() {
-            let facts = packed(part)?;
+            let facts = codec::packed(part)?;
             let sql = "INSERT OR IGNORE INTO chunk (session, file, digest, source, facts) VALUES (?, ?, ?, ?, ?)";
             changed |= run(
                 db,
@@ -77,13 +76,6 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn packed(part: &Part) -> Result<Cow<'_, [u8]>> {
-    Ok(match &part.packed {
-        Some(packed) => Cow::Borrowed(&packed.bytes),
-        None => Cow::Owned(codec::pack(&part.facts)?),
-    })
 }
 
 /// For a session that is new. It can then have nothing else but kin, or an outcome that came before it.
@@ -118,10 +110,11 @@ fn advance(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<I
 /// Some agents write a session's whole file again at every step. Each version would else be kept.
 fn drop_repeated(db: &Connection, file: Id, part: &Part) -> Result<()> {
     let Some(session) = read::id(db, &part.session)? else { return Ok(()) };
-    let facts: Vec<Fact> = codec::decode(&packed(part)?)?;
+    let facts: Vec<Fact> = codec::decode(&codec::packed(part)?)?;
     let ids: HashSet<Digest> = facts.iter().map(|fact| fact.id).collect();
-    let mut query =
-        db.prepare_cached("SELECT id, facts FROM chunk WHERE session = ? AND file = ?")?;
+    let mut query = db.prepare_cached(
+        "SELECT id, facts FROM chunk WHERE session = ? AND file = ? AND length(facts) > 0",
+    )?;
     let chunks = query.query_map([session, file], |row| row.try_into())?;
     for (chunk, facts) in chunks.collect::<rusqlite::Result<Vec<(Id, Vec<u8>)>>>()? {
         if codec::decode::<Vec<Fact>>(&facts)?.iter().all(|fact| ids.contains(&fact.id)) {

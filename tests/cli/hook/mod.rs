@@ -27,7 +27,7 @@ fn hook(home: &Home, agent: &str, payload: &Value) -> Done {
 }
 
 /// Each answer that is not silence. Codex's exit codes are only in its session file, which is written here.
-fn play(home: &Home, agent: &str, scenario: &str) -> Vec<Done> {
+pub fn play(home: &Home, agent: &str, scenario: &str) -> Vec<Done> {
     let (mut answers, mut transcript) = (Vec::new(), String::new());
     for mut payload in recorded(agent, scenario) {
         if agent == "codex" && transcript.is_empty() {

@@ -32,11 +32,23 @@ impl Daemon {
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         let mut addresses = log.by_ref().inspect(|line| eprintln!("{line}")).filter_map(|line| {
-            Some(line.split_once("listening on http://")?.1.split(' ').next()?.to_owned())
+            Some(
+                line.split_once("listening on http")?
+                    .1
+                    .split_once("://")?
+                    .1
+                    .split(' ')
+                    .next()?
+                    .to_owned(),
+            )
         });
         let (http, grpc) = (addresses.next().unwrap(), addresses.next().unwrap());
         std::thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
         Self { process, client: client(), http, grpc }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.http)
     }
 
     pub fn get(&self, path: &str) -> RequestBuilder {

@@ -9,5 +9,6 @@ mod exporter;
 mod guards;
 mod pages;
 mod protocol;
+mod scopes;
 pub mod spans;
 mod watcher;

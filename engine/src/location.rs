@@ -1,0 +1,115 @@
+//! Where the store is: in a file, in ClickHouse, or behind a daemon.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use driftgate_store::Address;
+use etcetera::BaseStrategy;
+
+use crate::config::Server;
+use crate::{Error, Result};
+
+pub const PASSWORD_VARIABLE: &str = "DRIFTGATE_DB_PASSWORD";
+pub const TOKEN_VARIABLE: &str = "DRIFTGATE_TOKEN";
+
+/// It is shown without its password or token.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Location {
+    File(PathBuf),
+    ClickHouse(Address),
+    Server(Server),
+}
+
+impl Location {
+    /// Where the store is unless the user says otherwise.
+    pub fn usual() -> Result<Self> {
+        usual_file().map(Self::File)
+    }
+
+    /// What `--db` names.
+    pub fn of_db(text: PathBuf) -> Result<Self> {
+        let Some(url) = text.to_str().filter(|text| text.contains("://")) else {
+            return Ok(Self::File(text));
+        };
+        let mut address: Address = url.parse().map_err(|cause| {
+            let hint =
+                if url.starts_with("http") { "; a daemon is named with --server" } else { "" };
+            Error::Invalid(format!("bad address of a store: {cause}{hint}"))
+        })?;
+        address.password = address.password.or_else(|| secret(PASSWORD_VARIABLE));
+        Ok(Self::ClickHouse(address))
+    }
+
+    /// A token in the config is sent only to the daemon that it is written beside.
+    pub fn of_server(url: &str, configured: Option<&Server>) -> Result<Self> {
+        let server =
+            Server::at(url).map_err(|cause| Error::Invalid(format!("bad --server: {cause}")))?;
+        let own = configured.filter(|own| own.url == server.url).and_then(|own| own.token.clone());
+        Ok(Self::Server(Server { token: secret(TOKEN_VARIABLE).or(own), ..server }))
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    /// Logs and locks go beside this file, which need not exist.
+    pub fn anchor(&self) -> Option<PathBuf> {
+        self.file().map(Path::to_owned).or_else(|| usual_file().ok())
+    }
+
+    /// The same from any folder.
+    pub fn absolute(&self) -> std::io::Result<Self> {
+        self.file().map_or(Ok(self.clone()), |path| std::path::absolute(path).map(Self::File))
+    }
+
+    /// The flag that names it, and its value.
+    pub fn option(&self) -> [String; 2] {
+        let flag = if matches!(self, Self::Server(_)) { "--server" } else { "--db" };
+        [flag.to_owned(), self.to_string()]
+    }
+
+    /// The environment in which another driftgate finds it. An empty value is none.
+    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
+        let (db, server, secret) = match self {
+            Self::File(path) => (path.into(), String::new(), None),
+            Self::ClickHouse(address) => (
+                address.to_string().into(),
+                String::new(),
+                Some(PASSWORD_VARIABLE).zip(address.password.clone()),
+            ),
+            Self::Server(Server { url, token }) => {
+                (OsString::new(), url.clone(), Some(TOKEN_VARIABLE).zip(token.clone()))
+            }
+        };
+        let secret = secret.map(|(name, value)| (name, value.into()));
+        [("DRIFTGATE_DB", db), ("DRIFTGATE_SERVER", server.into())]
+            .into_iter()
+            .chain(secret)
+            .collect()
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::ClickHouse(address) => address.fmt(f),
+            Self::Server(server) => server.url.fmt(f),
+        }
+    }
+}
+
+fn secret(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.is_empty())
+}
+
+pub fn usual_file() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?;
+    Ok(folders.data_dir().join("driftgate").join("store.db"))
+}
+
+/// It goes before the paths of files in a store that is shared, where another machine may have the same path.
+pub(crate) fn machine() -> String {
+    format!("{}:", gethostname::gethostname().to_string_lossy())
+}

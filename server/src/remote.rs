@@ -1,0 +1,62 @@
+//! The route by which `driftgate --server` uses this daemon's store.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Extension, Request, State};
+use axum::http::header;
+use axum::response::IntoResponse;
+use axum::routing::post;
+use driftgate_engine::Engine;
+use driftgate_engine::remote::{CONTENT_TYPE, Call, ROUTE, encode};
+
+use crate::access::Access;
+use crate::refusal::{Kind, Refusal};
+use crate::{Daemon, body, gate, now};
+
+pub(crate) fn routes() -> Router<Arc<Daemon>> {
+    Router::new().route(ROUTE, post(answer))
+}
+
+async fn answer(
+    State(daemon): State<Arc<Daemon>>,
+    Extension(access): Extension<Access>,
+    request: Request,
+) -> Result<impl IntoResponse, Refusal> {
+    if request.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind != CONTENT_TYPE) {
+        body::discard(request.into_body());
+        return Err(Kind::Unsupported.because("this route is for `driftgate --server`"));
+    }
+    let mut claim = daemon.gate_budget.claim();
+    let bytes = body::read(request.into_body(), body::MAX_BYTES, &mut claim).await?;
+    let size = bytes.len();
+    let call = tokio::task::spawn_blocking(move || Call::decode(&bytes)).await;
+    let call =
+        call.map_err(|_| Kind::Malformed.because("decoding failed; the daemon's log says why"))??;
+    access.require(call.scopes())?;
+    let reply = match call {
+        Call::Write(batches) => {
+            // It waits among the other batches, and must not keep an agent from its answer meanwhile.
+            claim = daemon.budget.claim();
+            claim.grow(size)?;
+            encode(&daemon.writer.store(batches, claim).await?)
+        }
+        Call::Ask(asking) => {
+            let reply =
+                gate::decide(&daemon, move |engine| Ok(engine.answer(&asking, now())?)).await;
+            daemon.analyst.data_changed();
+            encode(&reply?)
+        }
+        // A hook waits for these too.
+        Call::Bookmarks(ref paths) if paths.len() <= 1000 => {
+            daemon.gatekeeper.ask(perform(call)).await?
+        }
+        Call::Review(..) => daemon.gatekeeper.ask(perform(call)).await?,
+        call => daemon.analyst.ask(perform(call)).await?,
+    };
+    Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], reply))
+}
+
+fn perform(call: Call) -> impl FnOnce(&mut Engine) -> Result<Vec<u8>, Refusal> {
+    move |engine| Ok(engine.perform(call, now())?)
+}

@@ -1,0 +1,172 @@
+//! Lists and sums of sessions in ClickHouse. Each shard filters, sorts and adds up its own.
+
+use std::cmp::Ordering;
+
+use driftgate_model::gate::Logged;
+use driftgate_model::{Session, SessionKey, Time};
+use serde::Deserialize;
+
+use super::sql::{Sql, sql};
+use super::{ClickHouseStore, gate, summary};
+use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally};
+
+#[derive(clickhouse::Row, Deserialize)]
+struct Rank {
+    number: Option<f64>,
+    text: Option<String>,
+    started_ms: i64,
+    id: String,
+    agent: String,
+}
+
+#[derive(clickhouse::Row, Deserialize)]
+struct Sums {
+    _period: i64,
+    key: Option<String>,
+    task: Option<String>,
+    metric: String,
+    first_ms: i64,
+    sessions: u64,
+    terms: [f64; 6],
+}
+
+impl BrowseStore for ClickHouseStore {
+    fn select(
+        &self,
+        selection: &Selection,
+        Slice { order, is_ascending, skip, take }: Slice,
+    ) -> Result<Vec<Session>> {
+        let (number, text) = match order {
+            Order::Start => (sql!("started_ms"), sql!("''")),
+            Order::Duration => (sql!("ended_ms - started_ms"), sql!("''")),
+            Order::ToolCalls => (sql!("tool_calls"), sql!("''")),
+            Order::ErrorRate => (sql!("error_rate"), sql!("''")),
+            Order::Cost => (sql!("cost_usd"), sql!("''")),
+            Order::Model => (sql!("0"), sql!("model")),
+            Order::Project => (sql!("0"), sql!("nullIf(project, '')")),
+        };
+        let way = if is_ascending { sql!("ASC NULLS LAST") } else { sql!("DESC NULLS LAST") };
+        let mut ranks: Vec<Rank> = self.cluster.gather(&sql!(
+            "SELECT toNullable(toFloat64(?)) AS number, toNullable(?) AS text, started_ms, id, agent ?
+             ORDER BY number ?, text ?, started_ms DESC, id DESC LIMIT ?",
+            number,
+            text,
+            from(selection),
+            way,
+            way,
+            skip.saturating_add(take).min(u32::MAX as usize)
+        ))?;
+        ranks.sort_by(|a, b| {
+            compare(&a.number, &b.number, is_ascending)
+                .then_with(|| compare(&a.text, &b.text, is_ascending))
+                .then_with(|| (b.started_ms, &b.id).cmp(&(a.started_ms, &a.id)))
+        });
+        let page = ranks.into_iter().skip(skip).take(take);
+        let keys: Vec<_> = page.map(|Rank { agent, id, .. }| SessionKey { agent, id }).collect();
+        summary::load(&self.cluster, &keys)
+    }
+
+    fn count(&self, selection: &Selection) -> Result<usize> {
+        let counts: Vec<u64> = self.cluster.gather(&sql!("SELECT count() ?", from(selection)))?;
+        Ok(counts.iter().sum::<u64>() as usize)
+    }
+
+    fn costs(&self, selection: &Selection) -> Result<Vec<Costs>> {
+        let rows: Vec<(i64, f64, u64, u64, bool)> = self.cluster.gather(&sql!(
+            "SELECT min(started_ms), sum(ifNull(cost_usd, 0.0)), count(), countIf(isNull(cost_usd)), max(is_cost_low) ?
+             AND started_ms != 0 GROUP BY intDiv(started_ms, ?)",
+            from(selection),
+            Grain::PERIOD_MS
+        ))?;
+        let costs = |(start, usd, sessions, unpriced, is_lower_bound)| Costs {
+            start: Time(start),
+            usd,
+            sessions: sessions as usize,
+            unpriced: unpriced as usize,
+            is_lower_bound,
+        };
+        Ok(rows.into_iter().map(costs).collect())
+    }
+
+    fn tally(&self, selection: &Selection, grain: &Grain) -> Result<Option<Vec<Tally>>> {
+        let label = |key: &str| sql!("nullIf(label_values[indexOf(label_keys, ?)], '')", key);
+        let key = match grain {
+            Grain::Time => sql!("''"),
+            Grain::Agent => sql!("agent"),
+            Grain::Model => sql!("model"),
+            Grain::Version => sql!("agent_version"),
+            Grain::Project => sql!("nullIf(project, '')"),
+            Grain::Label(key) => label(key),
+        };
+        let rows: Vec<Sums> = self.cluster.gather(&sql!(
+            "SELECT period, grouped, task, metric, min(started_ms), count(), sum(amount), sum(per),
+                    toFloat64(countIf(bitAnd(flag, 1) > 0)), toFloat64(countIf(bitAnd(flag, 2) > 0)),
+                    toFloat64(countIf(bitAnd(flag, 4) > 0)), toFloat64(countIf(bitAnd(flag, 8) > 0))
+             FROM (SELECT toInt64(intDiv(started_ms, ?)) AS period, toNullable(?) AS grouped, ? AS task,
+                          started_ms, metrics, amounts, pers, flags ?)
+             ARRAY JOIN metrics AS metric, amounts AS amount, pers AS per, flags AS flag
+             GROUP BY period, grouped, task, metric",
+            if *grain == Grain::Time { Grain::PERIOD_MS } else { i64::MAX },
+            key,
+            label(driftgate_model::outcome::TASK_LABEL),
+            from(selection)
+        ))?;
+        let tally = |Sums { key, task, metric, first_ms, sessions, terms, .. }| Tally {
+            key,
+            task,
+            metric,
+            first: Time(first_ms),
+            sessions: sessions as usize,
+            terms,
+        };
+        Ok(Some(rows.into_iter().map(tally).collect()))
+    }
+
+    fn latest_decisions(&self, most: usize) -> Result<Vec<Logged>> {
+        let found = gate::decisions(&self.cluster, sql!("ORDER BY tick DESC LIMIT ?", most))?;
+        Ok(found.into_iter().map(|(_, logged)| logged).collect())
+    }
+}
+
+/// What is unknown comes last in either direction.
+fn compare<T: PartialOrd>(a: &Option<T>, b: &Option<T>, is_ascending: bool) -> Ordering {
+    let order = if is_ascending { a.partial_cmp(b) } else { b.partial_cmp(a) };
+    a.is_none().cmp(&b.is_none()).then(order.unwrap_or(Ordering::Equal))
+}
+
+pub(super) fn from(selection: &Selection) -> Sql {
+    let Selection {
+        agent,
+        project,
+        model,
+        labels,
+        without,
+        since,
+        until,
+        active_since,
+        min_tool_calls,
+    } = selection;
+    let given = [
+        agent.as_ref().map(|agent| sql!("agent = ?", agent)),
+        project.as_ref().map(|project| sql!("project = ?", project.as_deref().unwrap_or_default())),
+        model
+            .as_deref()
+            .map(|model| sql!("isNotNull(model) AND ifNull(model, '') LIKE ?", pattern(model))),
+        since.map(|time| sql!("started_ms >= ?", time.0)),
+        until.map(|time| sql!("started_ms < ?", time.0)),
+        active_since.map(|time| sql!("ended_ms >= ?", time.0)),
+        (*min_tool_calls > 0.0).then(|| sql!("ifNull(tool_calls, 0.0) >= ?", min_tool_calls)),
+    ];
+    let labelled = labels
+        .iter()
+        .map(|(key, value)| sql!("label_values[indexOf(label_keys, ?)] = ?", key, value));
+    let unlabelled = without.iter().map(|key| sql!("NOT has(label_keys, ?)", key));
+    let conditions = given.into_iter().flatten().chain(labelled).chain(unlabelled);
+    sql!("FROM summary FINAL WHERE is_listed AND ?", Sql::all_of(conditions))
+}
+
+/// A name with `*` and `?`, as `LIKE` takes it.
+fn pattern(name: &str) -> String {
+    let plain = name.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+    plain.replace('*', "%").replace('?', "_")
+}

@@ -1,0 +1,117 @@
+//! Outcomes in ClickHouse.
+
+use std::collections::HashMap;
+
+use driftgate_model::outcome::Outcome;
+use driftgate_model::{Digest, SessionKey};
+use serde::{Deserialize, Serialize};
+
+use super::ClickHouseStore;
+use super::cluster::{Cluster, Row, after, place_of, tick};
+use super::note::{Kind, Note};
+use super::sql::sql;
+use crate::{OutcomeStore, Result, codec};
+
+#[derive(clickhouse::Row, Serialize, Deserialize)]
+pub(super) struct Stored {
+    key: u64,
+    version: u64,
+    /// The version that it had when it was first stored.
+    first: u64,
+    arm: String,
+    session_id: String,
+    passed: Option<bool>,
+    document: String,
+}
+
+impl Row for Stored {
+    const TABLE: &'static str = "outcome";
+}
+
+impl Stored {
+    pub fn new(outcome: &Outcome, version: u64, first: u64) -> Result<Self> {
+        Ok(Self {
+            key: outcome.key().0,
+            version,
+            first,
+            arm: outcome.arm.clone(),
+            session_id: outcome.session_id.clone().unwrap_or_default(),
+            passed: outcome.passed,
+            document: codec::to_json(outcome)?,
+        })
+    }
+}
+
+/// For each id that has graded outcomes, whether all are passes.
+pub(super) fn passed(cluster: &Cluster, sessions: &[SessionKey]) -> Result<HashMap<String, bool>> {
+    let rows = cluster.look_up(
+        sessions.iter().map(|session| session.id.as_str()),
+        |_| 0,
+        |ids| {
+            sql!(
+                "SELECT session_id, min(assumeNotNull(passed)) FROM outcome FINAL
+                 WHERE session_id IN ? AND isNotNull(passed) GROUP BY session_id",
+                ids
+            )
+        },
+    )?;
+    Ok(rows.into_iter().collect::<HashMap<String, bool>>())
+}
+
+/// Changes the revision of the sessions of any agent that have these ids.
+pub(super) fn touch(cluster: &Cluster, ids: &[String]) -> Result<()> {
+    let sessions: Vec<(String, String)> = cluster.look_up(
+        ids,
+        |id| place_of(id),
+        |ids| {
+            sql!("SELECT DISTINCT agent, id FROM note WHERE kind IN ? AND id IN ?", Kind::ALL, ids)
+        },
+    )?;
+    let cause = Digest::default().and_number(tick());
+    let touch = |(agent, id)| Note::once(&SessionKey { agent, id }, Kind::Touch, cause, &());
+    cluster.insert(sessions.into_iter().map(touch).collect::<Result<_>>()?)
+}
+
+impl OutcomeStore for ClickHouseStore {
+    fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        let stored: Vec<(u64, u64, u64, String)> = self.cluster.look_up(
+            outcomes.iter().map(|outcome| outcome.key().0),
+            |_| 0,
+            |keys| {
+                sql!(
+                    "SELECT key, version, first, session_id FROM outcome FINAL WHERE key IN ?",
+                    keys
+                )
+            },
+        )?;
+        let mut known: HashMap<u64, (u64, u64)> =
+            stored.iter().map(|(key, version, first, _)| (*key, (*version, *first))).collect();
+        let mut rows = Vec::new();
+        for outcome in outcomes {
+            let before = known.get(&outcome.key().0).copied();
+            let version = after(before.map(|(version, _)| version));
+            let first = before.map_or(version, |(_, first)| first);
+            known.insert(outcome.key().0, (version, first));
+            rows.push(Stored::new(outcome, version, first)?);
+        }
+        let ids = rows.iter().map(|row| row.session_id.clone());
+        let ids: Vec<String> = ids.chain(stored.into_iter().map(|(.., id)| id)).collect();
+        // Before too, since a sender that is cut off in between takes its outcomes as stored.
+        touch(&self.cluster, &ids)?;
+        self.cluster.insert(rows)?;
+        touch(&self.cluster, &ids)
+    }
+
+    fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>> {
+        let which = arm.map_or(sql!("1"), |arm| sql!("arm = ?", arm));
+        let query = sql!("SELECT document FROM outcome FINAL WHERE ? ORDER BY first", which);
+        let documents: Vec<String> = self.cluster.first().rows(query)?;
+        documents.iter().map(|document| codec::from_json(document)).collect()
+    }
+
+    fn arms(&self) -> Result<Vec<String>> {
+        self.cluster
+            .first()
+            .rows(sql!("SELECT arm FROM outcome FINAL GROUP BY arm ORDER BY max(first) DESC"))
+    }
+}

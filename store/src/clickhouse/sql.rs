@@ -1,0 +1,108 @@
+//! Builds statements. Only text from this program's source goes in as it is; every other value is escaped.
+
+use std::fmt::Write;
+
+#[derive(Debug, Clone)]
+pub(super) struct Sql(String);
+
+/// Puts each value in place of one `?`.
+macro_rules! sql {
+    ($template:literal $(, $value:expr)* $(,)?) => {
+        $crate::clickhouse::sql::Sql::of($template, &[$(&$value),*])
+    };
+}
+pub(super) use sql;
+
+pub(super) trait Value {
+    fn write(&self, sql: &mut String);
+}
+
+impl Sql {
+    pub fn of(template: &'static str, values: &[&dyn Value]) -> Self {
+        debug_assert_eq!(template.matches('?').count(), values.len(), "{template}");
+        let (mut sql, mut values) = (String::new(), values.iter());
+        for piece in template.split('?') {
+            sql += piece;
+            values.next().into_iter().for_each(|value| value.write(&mut sql));
+        }
+        Self(sql)
+    }
+
+    pub fn all_of(conditions: impl IntoIterator<Item = Self>) -> Self {
+        conditions.into_iter().fold(sql!("1"), |all, next| sql!("? AND ?", all, next))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+}
+
+impl super::Address {
+    /// Its database's name, which was checked to be a plain word.
+    pub(super) fn identifier(&self) -> Sql {
+        Sql(format!("`{}`", self.database))
+    }
+}
+
+impl Value for Sql {
+    fn write(&self, sql: &mut String) {
+        *sql += &self.0;
+    }
+}
+
+impl Value for str {
+    fn write(&self, sql: &mut String) {
+        sql.push('\'');
+        for byte in self.bytes() {
+            if byte.is_ascii_alphanumeric() || b"-_./ ".contains(&byte) {
+                sql.push(byte.into());
+            } else {
+                let _ = write!(sql, "\\x{byte:02x}");
+            }
+        }
+        sql.push('\'');
+    }
+}
+
+impl Value for String {
+    fn write(&self, sql: &mut String) {
+        self.as_str().write(sql);
+    }
+}
+
+impl<T: Value + ?Sized> Value for &T {
+    fn write(&self, sql: &mut String) {
+        (**self).write(sql);
+    }
+}
+
+/// The right side of `IN`, which must not be empty.
+impl<T: Value> Value for [T] {
+    fn write(&self, sql: &mut String) {
+        for (at, value) in self.iter().enumerate() {
+            sql.push(if at == 0 { '(' } else { ',' });
+            value.write(sql);
+        }
+        sql.push(')');
+    }
+}
+
+macro_rules! numbers {
+    ($($number:ty),*) => {$(
+        impl Value for $number {
+            fn write(&self, sql: &mut String) {
+                let _ = write!(sql, "{self}");
+            }
+        }
+    )*};
+}
+numbers!(u8, u32, u64, usize, i64, f64);
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_text_can_end_its_quotes_or_take_a_value_s_place() {
+        let statement = sql!("a = ? AND b IN ?", "x'\\?\n é", &[1_u8, 2][..]);
+        assert_eq!(statement.text(), r"a = 'x\x27\x5c\x3f\x0a \xc3\xa9' AND b IN (1,2)");
+    }
+}

@@ -1,0 +1,84 @@
+//! What only a store in ClickHouse must do. These need `TEST_CLICKHOUSE`, and run with `--include-ignored`.
+
+use driftgate_model::batch::{Lineage, Part};
+use driftgate_model::gate::{Halt, Hold};
+use driftgate_model::{Digest, Time};
+use driftgate_store::{
+    ClickHouseStore, GateStore, JudgingStore, Pruning, Shelf, SqliteStore, Store,
+};
+
+use crate::support::*;
+
+fn open(address: &str) -> driftgate_store::Result<ClickHouseStore> {
+    ClickHouseStore::open(&address.parse().unwrap())
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn many_can_create_a_store_at_once_and_to_look_creates_none() {
+    let address = new_address().unwrap();
+    assert!(ClickHouseStore::open_existing(&address.parse().unwrap()).unwrap().is_none());
+    std::thread::scope(|scope| {
+        for id in ["a", "b", "c", "d"] {
+            scope.spawn(|| {
+                open(&address).unwrap().write(&[batch(child_of(id, "root", 1))]).unwrap()
+            });
+        }
+    });
+    assert_eq!(fact_ids(&open(&address).unwrap(), "root"), [1; 4]);
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn other_shards_than_it_was_made_with_are_refused_as_is_another_program_s_database() {
+    let (address, shards) = (new_address().unwrap(), std::env::var("TEST_CLICKHOUSE").unwrap());
+    let (first, second) = shards.split_once(',').unwrap();
+    open(&address).unwrap();
+    for others in [first.to_owned(), format!("{second},{first}")] {
+        let message = open(&address.replace(&shards, &others)).err().unwrap().to_string();
+        assert!(message.contains("name the same shards, in the same order"), "{message}");
+    }
+    let message = open(&format!("clickhouse://{shards}/system")).err().unwrap().to_string();
+    assert!(message.contains("is not a driftgate store"), "{message}");
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
+    let marked = |id, fact| Part { lineage: vec![Lineage::Shared(Digest(5))], ..part(id, fact) };
+    let (mut source, mut copy) =
+        (SqliteStore::in_memory().unwrap(), open(&new_address().unwrap()).unwrap());
+    source.write(&[from_file(part("old", 9), None, 1)]).unwrap();
+    refresh(&mut source);
+    source.prune(Pruning { before: Time(5), stamp: STAMP, is_trial: false }).unwrap();
+    let labelled = Part { given: labelled(&[("run_id", "r")]), ..marked("a", 2) };
+    source.write(&[batch(child_of("b", "a", 1)), from_file(labelled, Some(1), 2)]).unwrap();
+    let halted =
+        Hold { halt: Some(Halt { reasons: Vec::new(), is_for_loop: false }), ..Hold::default() };
+    source.save_hold(&key("a"), &halted, None, &[]).unwrap();
+    source.file(&[(Shelf::Pins, "k".into(), Some("1".into()))]).unwrap();
+
+    copy.import(&source, "here:").unwrap();
+    for id in ["a", "old"] {
+        let [mut one, other] =
+            [&source as &dyn Store, &copy].map(|it| it.record(&key(id)).unwrap().unwrap());
+        one.revision = other.revision;
+        assert_eq!(one, other);
+    }
+    assert_eq!(copy.sessions_of(&["here:log".into()], &[]).unwrap(), [key("a"), key("old")]);
+    assert_eq!(
+        (copy.hold(&key("b")).unwrap(), copy.of_run("r").unwrap()),
+        ((key("a"), halted), vec![key("a")])
+    );
+
+    copy.save_hold(&key("a"), &Hold::default(), None, &[]).unwrap();
+    copy.file(&[(Shelf::Pins, "k".into(), None)]).unwrap();
+    copy.write(&[batch(marked("fork", 3))]).unwrap();
+    copy.import(&source, "here:").unwrap();
+    assert_eq!(
+        (copy.hold(&key("a")).unwrap().1.halt, copy.shelf(Shelf::Pins).unwrap()),
+        (None, vec![])
+    );
+    assert_eq!(fact_ids(&copy, "a"), [1, 2]);
+    assert_eq!(copy.record(&key("fork")).unwrap().unwrap().kin[0].0, key("a"));
+}

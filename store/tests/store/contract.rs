@@ -1,0 +1,305 @@
+//! What any store must do with facts, trees, kin and holds.
+
+use driftgate_model::batch::{
+    Batch, Bookmark, FileProgress, Given, Lineage, Part, Sighting, Source,
+};
+use driftgate_model::gate::{Action, Entry, Halt, Hold};
+use driftgate_model::{Digest, SessionKey, Time};
+use driftgate_store::{Pruning, Selection, Store};
+
+use crate::support::*;
+
+#[test]
+fn a_batch_written_again_changes_nothing() {
+    let mut store = store_with([part("a", 1)]);
+    store.write(&[batch(part("a", 1))]).unwrap();
+    assert_eq!((fact_ids(&*store, "a"), stale(&*store).len()), (vec![1], 0));
+}
+
+#[test]
+fn a_write_a_label_or_another_stamp_makes_a_summary_stale() {
+    let mut store = store_with([part("a", 1), part("b", 1), part("c", 1)]);
+    assert_eq!(store.stale(Digest(8)).unwrap().len(), 3);
+    store.write(&[batch(part("a", 2))]).unwrap();
+    store
+        .annotate(&[key("b")], &Given { project: None, labels: [("k".into(), "v".into())].into() })
+        .unwrap();
+    assert_eq!(stale(&*store), ["a", "b"]);
+}
+
+#[test]
+fn a_summary_made_before_a_write_stays_stale_and_never_replaces_a_newer_one() {
+    let mut store = store_with([part("a", 1)]);
+    let old = [summary(&*store, "a", 1)];
+    store.write(&[batch(part("a", 2))]).unwrap();
+    store.save_summaries(STAMP, &old).unwrap();
+    assert_eq!(store.stale(STAMP).unwrap(), [key("a")]);
+    store.save_summaries(STAMP, &[summary(&*store, "a", 2)]).unwrap();
+    store.save_summaries(STAMP, &old).unwrap();
+    assert_eq!(store.summary(&key("a")).unwrap().unwrap().ended_at, Time(2));
+}
+
+#[test]
+fn a_bookmark_moves_only_from_where_it_is() {
+    let mut store = store_with([]);
+    store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
+    store.write(&[from_file(part("a", 3), Some(1), 9)]).unwrap();
+    assert_eq!(store.bookmarks(&["log".into()]).unwrap()[0], Some(Bookmark(vec![2])));
+    assert_eq!(fact_ids(&*store, "a"), [1, 2, 3]);
+}
+
+#[test]
+fn a_reread_replaces_only_what_its_file_gave() {
+    let mut store = store_with([part("a", 1)]);
+    store
+        .write(&[
+            from_file(part("a", 2), None, 1),
+            from_file(Part { replaces: true, ..part("a", 3) }, Some(1), 1),
+        ])
+        .unwrap();
+    assert_eq!(fact_ids(&*store, "a"), [1, 3]);
+}
+
+#[test]
+fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
+    let store = store_with([child_of("c", "b", 1), child_of("b", "a", 2), child_of("a", "c", 3)]);
+    assert_eq!((store.keys("").unwrap(), fact_ids(&*store, "a")), (vec![key("a")], vec![1, 2, 3]));
+}
+
+#[test]
+fn a_change_to_a_session_makes_its_kin_stale() {
+    let marked = |id| Part { lineage: vec![Lineage::Shared(Digest(5))], ..part(id, 1) };
+    let mut store = store_with([marked("a"), marked("b"), part("c", 1)]);
+    store.write(&[batch(part("a", 2))]).unwrap();
+    assert_eq!(stale(&*store), ["a", "b"]);
+}
+
+#[test]
+fn kin_are_found_however_many_marks_came_between() {
+    let marked = |id, marks: std::ops::Range<u64>| Part {
+        lineage: marks.map(|mark| Lineage::Shared(Digest(mark))).collect(),
+        ..part(id, 1)
+    };
+    let mut store = store_with([marked("old", 0..1), marked("long", 10..50_000)]);
+    store.write(&[batch(marked("fork", 0..2))]).unwrap();
+    assert_eq!(stale(&*store), ["fork", "old"]);
+}
+
+#[test]
+fn a_finished_session_that_grows_is_running_again() {
+    let mut store = store_with([part("a", 1)]);
+    store.finish(&[key("a")]).unwrap();
+    assert!(store.summaries(&Selection::default()).unwrap()[0].finished);
+    store.save_summaries(STAMP, &[summary(&*store, "a", 2)]).unwrap();
+    assert!(!store.summaries(&Selection::default()).unwrap()[0].finished);
+}
+
+#[test]
+fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
+    let marked =
+        |id, mark: fn(Digest) -> Lineage| Part { lineage: vec![mark(Digest(5))], ..part(id, 1) };
+    let store = store_with([
+        marked("early", Lineage::Holding),
+        marked("seeker", Lineage::Seeking),
+        marked("late", Lineage::Holding),
+    ]);
+    let kin = |id| {
+        store
+            .record(&key(id))
+            .unwrap()
+            .unwrap()
+            .kin
+            .into_iter()
+            .map(|(key, _)| key.id)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!([kin("seeker"), kin("early")], [vec!["early", "late"], vec!["seeker"]]);
+}
+
+#[test]
+fn a_hold_is_saved_only_over_the_revision_that_was_read() {
+    let mut store = store_with([]);
+    let entry = Entry { time: Time(1), action: Action::Warn, shadow: false, reasons: Vec::new() };
+    let (_, read) = store.hold(&key("a")).unwrap();
+    let mut save = |fact| {
+        store
+            .save_hold(
+                &key("a"),
+                &read,
+                Some(&batch(part("a", fact))),
+                std::slice::from_ref(&entry),
+            )
+            .unwrap()
+    };
+    assert_eq!([save(1), save(2)], [true, false]);
+    assert_eq!((fact_ids(&*store, "a"), store.decisions(None).unwrap().len()), (vec![1], 1));
+}
+
+#[test]
+fn a_halt_stays_with_a_session_that_turns_out_to_be_part_of_another() {
+    let mut store = store_with([]);
+    let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
+    store
+        .save_hold(&key("child"), &Hold { halt: halt.clone(), ..Hold::default() }, None, &[])
+        .unwrap();
+    store.write(&[batch(Part { part_of: Some(key("parent")), ..part("child", 1) })]).unwrap();
+    let (root, hold) = store.hold(&key("child")).unwrap();
+    assert_eq!((root, hold.halt), (key("parent"), halt));
+}
+
+#[test]
+fn the_gate_is_given_each_logged_fact_once_and_none_of_its_own() {
+    let (mut store, mut cursor) = (store_with([part("a", 1)]), 0);
+    let mut news = |store: &dyn Store| {
+        store
+            .logged_since(&key("a"), &mut cursor)
+            .unwrap()
+            .iter()
+            .map(|fact| fact.id.0)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(news(&*store), [1]);
+    let subagent = Part { part_of: Some(key("a")), ..part("b", 3) };
+    store.write(&[Batch { source: Source::Gate, ..batch(part("a", 2)) }, batch(subagent)]).unwrap();
+    assert_eq!([news(&*store), news(&*store)], [vec![3], vec![]]);
+}
+
+#[test]
+fn a_rewritten_file_keeps_what_it_no_longer_holds_even_through_a_reread() {
+    let mut store = store_with([]);
+    store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
+    let mut again = from_file(
+        Part { facts: [part("a", 2).facts, part("a", 3).facts].concat(), ..part("a", 0) },
+        Some(2),
+        3,
+    );
+    again.file = again.file.map(|file| FileProgress { was_rewritten: true, ..file });
+    store.write(&[again]).unwrap();
+    assert_eq!(fact_ids(&*store, "a"), [1, 2, 3]);
+    store.write(&[from_file(Part { replaces: true, ..part("a", 4) }, Some(3), 3)]).unwrap();
+    assert_eq!(fact_ids(&*store, "a"), [1, 4]);
+    assert_eq!(store.sessions_of(&["log".into()], &[]).unwrap(), [key("a")]);
+}
+
+#[test]
+fn a_session_that_becomes_a_subagent_leaves_the_list_and_gives_its_labels() {
+    let mut store = store_with([
+        Part { given: labelled(&[("k", "child"), ("own", "1")]), ..part("b", 1) },
+        Part { given: labelled(&[("k", "root")]), ..part("a", 2) },
+    ]);
+    store.write(&[batch(child_of("b", "a", 3))]).unwrap();
+    refresh(&mut *store);
+    assert_eq!((store.keys("").unwrap(), store.census(None, true).unwrap()), (vec![key("a")], 1));
+    assert_eq!(
+        store.record(&key("b")).unwrap().unwrap().given,
+        labelled(&[("k", "root"), ("own", "1")])
+    );
+    assert!(stale(&*store).is_empty());
+    store.write(&[batch(part("b", 4))]).unwrap();
+    assert_eq!(stale(&*store), ["a"]);
+}
+
+#[test]
+fn a_subagent_that_moves_changes_both_roots() {
+    let mut store = store_with([part("a", 1), part("b", 2), child_of("c", "a", 3)]);
+    store.write(&[batch(child_of("c", "b", 3))]).unwrap();
+    assert!(stale(&*store).is_empty());
+    store.write(&[batch(Part { moves: true, ..child_of("c", "b", 3) })]).unwrap();
+    assert_eq!(stale(&*store), ["a", "b"]);
+    assert_eq!([fact_ids(&*store, "a"), fact_ids(&*store, "b")], [vec![1], vec![2, 3]]);
+}
+
+#[test]
+fn a_label_can_go_back_and_every_role_is_remembered() {
+    let mut store = store_with([part("a", 1)]);
+    for (role, run) in [("builder", "1"), ("Reviewer", "2"), ("builder", "1")] {
+        store
+            .annotate(&[key("a")], &labelled(&[("task", "t"), ("role", role), ("run_id", run)]))
+            .unwrap();
+        assert_eq!(stale(&*store), ["a"]);
+        refresh(&mut *store);
+    }
+    assert_eq!(store.record(&key("a")).unwrap().unwrap().given.labels["role"], "builder");
+    let roles = ["builder", "reviewer"].map(|role| ("t".to_owned(), key("a"), role.to_owned()));
+    assert_eq!(
+        [store.roles(Some("t")).unwrap(), store.roles(None).unwrap()],
+        [roles.to_vec(), roles.to_vec()]
+    );
+    assert_eq!(["1", "2"].map(|run| store.of_run(run).unwrap()), [vec![key("a")], vec![]]);
+}
+
+#[test]
+fn any_text_can_be_an_id_and_two_agents_can_share_one() {
+    let id = "x'); DROP TABLE note; -- \\ ? \n é`";
+    let sighting = |agent: &str| Sighting {
+        agent: agent.into(),
+        route: "file".into(),
+        first_seen_at: Time(1000),
+        last_seen_at: Time(3000),
+        records: 2,
+        used: None,
+    };
+    let other = Part { session: SessionKey::new("codex", id), ..part("", 2) };
+    let mut store = store_with([part(id, 1)]);
+    store
+        .write(&[
+            Batch { sighting: Some(sighting("pi")), ..batch(part(id, 1)) },
+            Batch { sighting: Some(sighting("codex")), ..batch(other) },
+        ])
+        .unwrap();
+    assert_eq!((fact_ids(&*store, id), store.keys("x')").unwrap()), (vec![1], vec![key(id)]));
+    assert_eq!(store.with_id(id).unwrap(), [SessionKey::new("codex", id), key(id)]);
+    assert_eq!(store.sightings().unwrap(), [sighting("codex"), sighting("pi")]);
+    assert_eq!(store.record(&key("x")).unwrap(), None);
+}
+
+#[test]
+fn a_halt_holds_through_later_saves_until_it_is_lifted() {
+    let (mut store, mut cursor) = (store_with([]), 0);
+    let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
+    for (halt, action, memory) in
+        [(halt.clone(), Action::Halt, 1), (halt, Action::Refuse, 2), (None, Action::Resume, 3)]
+    {
+        let hold = Hold {
+            halt,
+            memory: vec![memory],
+            forgiven_through: Some(Time(5)),
+            ..store.hold(&key("a")).unwrap().1
+        };
+        let entry = Entry { time: Time(1), action, shadow: false, reasons: Vec::new() };
+        assert!(store.save_hold(&key("a"), &hold, None, std::slice::from_ref(&entry)).unwrap());
+        assert_eq!(Hold { revision: hold.revision, ..store.hold(&key("a")).unwrap().1 }, hold);
+        assert_eq!(
+            store.decisions_since(&mut cursor).unwrap().pop(),
+            Some((key("a"), entry.clone()))
+        );
+        assert_eq!(store.latest_decisions(1).unwrap(), [(key("a"), entry)]);
+    }
+    assert_eq!([key("a"), key("b")].map(|it| store.decisions(Some(&it)).unwrap().len()), [3, 0]);
+}
+
+#[test]
+fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_kin_or_news() {
+    let marked = |id, fact| Part { lineage: vec![Lineage::Shared(Digest(5))], ..part(id, fact) };
+    let mut store = store_with([
+        part("old", 1),
+        child_of("sub", "old", 2),
+        marked("original", 3),
+        marked("fork", 4),
+        part("grown", 5),
+    ]);
+    store.save_summaries(STAMP, &[summary(&*store, "fork", 99)]).unwrap();
+    store.write(&[batch(part("grown", 6))]).unwrap();
+    let mut prune =
+        |is_trial| store.prune(Pruning { before: Time(50), stamp: STAMP, is_trial }).unwrap();
+    assert_eq!([prune(true), prune(false), prune(false)], [1, 1, 0]);
+    assert_eq!(
+        ["old", "original", "grown"].map(|id| fact_ids(&*store, id)),
+        [vec![], vec![3], vec![5, 6]]
+    );
+    let kept = store.record(&key("old")).unwrap().unwrap().pruned;
+    assert_eq!(kept.map(|session| session.key), Some(key("old")));
+    assert_eq!(store.census(None, true).unwrap(), 4);
+    store.write(&[batch(part("old", 1))]).unwrap();
+    assert_eq!(fact_ids(&*store, "old"), [1]);
+}

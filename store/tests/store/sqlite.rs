@@ -1,0 +1,72 @@
+//! What the SQLite file must be.
+
+use driftgate_model::batch::{Lineage, Packed, Part};
+use driftgate_model::outcome::Outcome;
+use driftgate_model::{Digest, Session};
+use driftgate_store::{Error, OutcomeStore, SqliteStore, Store};
+
+use crate::support::*;
+
+#[cfg(unix)]
+#[test]
+fn the_file_is_in_wal_mode_and_for_its_owner_alone() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = SqliteStore::open(&folder.path().join("new/store.db")).unwrap();
+    store.write(&[batch(part("a", 1))]).unwrap();
+    let mode = |name| folder.path().join(name).metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(
+        ["new", "new/store.db", "new/store.db-wal", "new/store.db-shm"].map(mode),
+        [0o700, 0o600, 0o600, 0o600]
+    );
+}
+
+#[test]
+fn a_file_that_is_not_ours_or_is_newer_is_refused_and_left_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let [text, other, newer] = ["text", "other", "newer"].map(|name| folder.path().join(name));
+    std::fs::write(&text, "some notes, long enough to be taken for a header of a database")
+        .unwrap();
+    rusqlite::Connection::open(&other).unwrap().execute_batch("CREATE TABLE theirs (x)").unwrap();
+    drop(SqliteStore::open(&newer).unwrap());
+    rusqlite::Connection::open(&newer).unwrap().pragma_update(None, "user_version", 99).unwrap();
+
+    let refusal = |path: &std::path::Path| {
+        let before = std::fs::read(path).unwrap();
+        let error = SqliteStore::open(path).err().unwrap();
+        assert_eq!(std::fs::read(path).unwrap(), before);
+        error
+    };
+    assert!(matches!(
+        [refusal(&text), refusal(&other)],
+        [Error::Foreign { .. }, Error::Foreign { .. }]
+    ));
+    assert!(matches!(refusal(&newer), Error::Newer { found: 99, .. }));
+}
+
+#[test]
+fn a_reader_s_own_summary_is_kept_only_for_a_session_that_has_nothing_else() {
+    let packed = |id: &str, fact: u64, mark: u64| {
+        let bytes = driftgate_store::pack(&part(id, fact).facts).unwrap();
+        let session = Box::new(Session { key: key(id), ..Session::default() });
+        let packed = Some(Packed { bytes, alone: Some((STAMP, Some(session))) });
+        batch(Part { packed, lineage: vec![Lineage::Shared(Digest(mark))], ..Part::new(key(id)) })
+    };
+    let mut store = SqliteStore::in_memory().unwrap();
+    let outcome =
+        Outcome { session_id: Some("graded".into()), passed: Some(true), ..Outcome::default() };
+    store.save_outcomes(&[outcome]).unwrap();
+    let known = [
+        packed("alone", 1, 1),
+        packed("graded", 2, 2),
+        packed("grown", 3, 3),
+        packed("original", 4, 4),
+    ];
+    store.write(&known).unwrap();
+    store.write(&[packed("grown", 5, 5), packed("fork", 6, 4)]).unwrap();
+    let mut stale = store.stale(STAMP).unwrap();
+    stale.sort();
+    assert_eq!(stale, ["fork", "graded", "grown", "original"].map(key));
+    assert!(store.summary(&key("alone")).unwrap().is_some());
+    assert_eq!(fact_ids(&store, "grown"), [3, 5]);
+}

@@ -1,0 +1,118 @@
+//! Makes stores and what goes into them.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Part, Source};
+use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::{Digest, Session, SessionKey, Time};
+use driftgate_store::{ClickHouseStore, SqliteStore, Store, Summary};
+
+pub const STAMP: Digest = Digest(7);
+
+pub fn key(id: &str) -> SessionKey {
+    SessionKey::new("pi", id)
+}
+
+pub fn part(id: &str, fact: u64) -> Part {
+    let fact = Fact {
+        id: Digest(fact),
+        time: Time(1),
+        seq: 1,
+        thread: None,
+        node: None,
+        echo: false,
+        kind: FactKind::Prompt,
+        inside: None,
+    };
+    Part { facts: vec![fact], ..Part::new(key(id)) }
+}
+
+pub fn batch(part: Part) -> Batch {
+    Batch {
+        source: Source::File,
+        file: None,
+        parts: vec![part],
+        given: Given::default(),
+        sighting: None,
+    }
+}
+
+pub fn from_file(part: Part, from: Option<u8>, to: u8) -> Batch {
+    let file = FileProgress {
+        path: "log".to_owned(),
+        from: from.map(|at| Bookmark(vec![at])),
+        to: Bookmark(vec![to]),
+        was_rewritten: false,
+    };
+    Batch { file: Some(file), ..batch(part) }
+}
+
+pub fn fact_ids(store: &dyn Store, id: &str) -> Vec<u64> {
+    store
+        .record(&key(id))
+        .unwrap()
+        .unwrap()
+        .chunks
+        .iter()
+        .flat_map(|chunk| &chunk.facts)
+        .map(|fact| fact.id.0)
+        .collect()
+}
+
+pub fn summary(store: &dyn Store, id: &str, ended_ms: i64) -> Summary {
+    let session = Session { key: key(id), ended_at: Time(ended_ms), ..Session::default() };
+    Summary {
+        key: key(id),
+        revision: store.record(&key(id)).unwrap().unwrap().revision,
+        session: Some(session),
+    }
+}
+
+/// That of a database which does not exist yet, on the shards that `TEST_CLICKHOUSE` lists.
+pub fn new_address() -> Option<String> {
+    static MADE: AtomicU32 = AtomicU32::new(0);
+    let (shards, number) =
+        (std::env::var("TEST_CLICKHOUSE").ok()?, MADE.fetch_add(1, Ordering::Relaxed));
+    Some(format!("clickhouse://{shards}/test_{}_{number}", std::process::id()))
+}
+
+pub fn store_with(parts: impl IntoIterator<Item = Part>) -> Box<dyn Store> {
+    let mut store: Box<dyn Store> = match new_address() {
+        Some(address) => Box::new(ClickHouseStore::open(&address.parse().unwrap()).unwrap()),
+        None => Box::new(SqliteStore::in_memory().unwrap()),
+    };
+    store.write(&parts.into_iter().map(batch).collect::<Vec<_>>()).unwrap();
+    refresh(&mut *store);
+    store
+}
+
+pub fn refresh(store: &mut dyn Store) {
+    let summaries: Vec<_> = stale(store).iter().map(|id| summary(store, id, 1)).collect();
+    store.save_summaries(STAMP, &summaries).unwrap();
+}
+
+pub fn stale(store: &dyn Store) -> Vec<String> {
+    let mut ids: Vec<String> = store.stale(STAMP).unwrap().into_iter().map(|key| key.id).collect();
+    ids.sort();
+    ids
+}
+
+/// Stores a fact for it, and it as the summary.
+pub fn list(store: &mut dyn Store, session: Session) {
+    let key = session.key.clone();
+    let fact = Digest::of(format!("{session:?}")).0;
+    store.write(&[batch(Part { session: key.clone(), ..part("", fact) })]).unwrap();
+    let revision = store.record(&key).unwrap().unwrap().revision;
+    store.save_summaries(STAMP, &[Summary { key, revision, session: Some(session) }]).unwrap();
+}
+
+pub fn labelled(labels: &[(&str, &str)]) -> Given {
+    Given {
+        project: None,
+        labels: labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
+    }
+}
+
+pub fn child_of(id: &str, parent: &str, fact: u64) -> Part {
+    Part { part_of: Some(key(parent)), ..part(id, fact) }
+}
