@@ -1,6 +1,7 @@
 //! Prices responses whose cost the agent did not report.
 
 use std::collections::BTreeMap;
+use std::sync::{LazyLock, OnceLock};
 
 use driftgate_model::Digest;
 use driftgate_model::fact::Usage;
@@ -52,21 +53,41 @@ impl TryFrom<f64> for Amount {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Prices {
-    /// The day on which the built-in prices were compared with their sources.
-    pub as_of: String,
-    models: BTreeMap<String, Price>,
+    own: BTreeMap<String, Price>,
+}
+
+/// Each model has a line of its own, which is parsed when it is first needed. To parse all would be a tenth of a hook's time.
+fn built_in(model: &str) -> Option<&'static Price> {
+    type Line = (&'static str, OnceLock<Option<Price>>);
+    static LINES: LazyLock<BTreeMap<String, Line>> = LazyLock::new(|| {
+        let lines = BUILT_IN.lines().filter_map(|line| line.strip_prefix('"')?.split_once("\" = "));
+        lines.map(|(model, price)| (canonical(model), (price, OnceLock::new()))).collect()
+    });
+    let (text, price) = LINES.get(model)?;
+    price
+        .get_or_init(|| Price::deserialize(toml::de::ValueDeserializer::parse(text).ok()?).ok())
+        .as_ref()
 }
 
 impl Prices {
     /// The built-in table, with the user's own prices over it.
     pub fn with(own: &BTreeMap<String, Price>) -> Self {
-        let Self { as_of, models } =
-            toml::from_str(BUILT_IN).expect("a test parses the built-in table");
-        let models =
-            models.iter().chain(own).map(|(model, price)| (canonical(model), *price)).collect();
-        Self { as_of, models }
+        Self { own: own.iter().map(|(model, price)| (canonical(model), *price)).collect() }
+    }
+
+    /// The day on which the built-in prices were compared with their sources.
+    pub fn as_of() -> &'static str {
+        BUILT_IN
+            .lines()
+            .find_map(|line| line.strip_prefix("as_of = "))
+            .unwrap_or_default()
+            .trim_matches('"')
+    }
+
+    fn of(&self, model: &str) -> Option<&Price> {
+        self.own.get(model).or_else(|| built_in(model))
     }
 
     /// The cost of one response.
@@ -80,7 +101,7 @@ impl Prices {
     }
 
     fn cost_with_context(&self, model: &str, usage: &Usage, context: u64) -> Option<f64> {
-        let price = self.models.get(model).or_else(|| self.models.get(&canonical(model)))?;
+        let price = self.of(model).or_else(|| self.of(&canonical(model)))?;
         let or = |amount: Option<Amount>, default: f64| amount.map_or(default, |amount| amount.0);
         let kept_an_hour = usage.cache_write_1h.min(usage.cache_write);
         let input = usage.input as f64 * price.input.0
@@ -98,7 +119,7 @@ impl Prices {
     }
 
     pub(crate) fn digest(&self) -> Digest {
-        Digest::of(format!("{:?}", self.models))
+        Digest::of(BUILT_IN).and(format!("{:?}", self.own))
     }
 }
 
@@ -142,6 +163,16 @@ mod tests {
 
     fn cost(model: &str, usage: Usage) -> Option<f64> {
         Prices::default().cost(model, &usage).map(|cost| (cost * 1e6).round() / 1e6)
+    }
+
+    #[test]
+    fn line_by_line_the_table_reads_as_it_does_whole() {
+        let table: toml::Table = BUILT_IN.parse().unwrap();
+        let models: BTreeMap<String, Price> = table["models"].clone().try_into().unwrap();
+        assert_eq!((models.len() > 50, table["as_of"].as_str()), (true, Some(Prices::as_of())));
+        for (model, price) in &models {
+            assert_eq!(built_in(&canonical(model)), Some(price), "{model}");
+        }
     }
 
     #[test]

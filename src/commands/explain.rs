@@ -100,7 +100,7 @@ fn write_one(out: &mut dyn Write, entry: &Entry, context: &Context) -> Result<()
     };
     writeln!(out, "\n{}", text::wrap(&metric.watch.as_ref().map_or_else(unwatched, in_words)))?;
     if metric.unit == Unit::Usd {
-        writeln!(out, "The built-in prices are those of {}.", Prices::default().as_of)?;
+        writeln!(out, "The built-in prices are those of {}.", Prices::as_of())?;
     }
     Ok(writeln!(
         out,
