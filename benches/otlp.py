@@ -78,10 +78,10 @@ TOOLS = [
         ("run_shell", {"command": "pytest -q tests/unit && ruff check ."}),
     )
 ]
-RESOURCE = field(1, attribute("service.name", "bench", tag=1))
+SERVICE = attribute("service.name", "bench", tag=1)
 
 
-def request(number: int, trace_length: int) -> bytes:
+def request(number: int, trace_length: int, projects: int = 0) -> bytes:
     rng = random.Random(number)
     spans: list[bytes] = []
     for index in range(number * SPANS_PER_REQUEST, (number + 1) * SPANS_PER_REQUEST):
@@ -95,13 +95,14 @@ def request(number: int, trace_length: int) -> bytes:
         times = struct.pack("<BQBQ", 0x39, start, 0x41, start + 500_000)
         own = body.replace(ID.encode(), rng.randbytes(12).hex().encode())
         spans.append(field(2, head + field(2, rng.randbytes(8)) + times + own))
-    return field(1, RESOURCE + field(2, b"".join(spans)))
+    project = attribute("driftgate.project", f"app{number % projects}", 1) if projects else b""
+    return field(1, field(1, SERVICE + project) + field(2, b"".join(spans)))
 
 
-def send(port: int, numbers: range, trace_length: int) -> None:
+def send(port: int, numbers: range, trace_length: int, projects: int = 0) -> None:
     connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
     for number in numbers:
-        body = request(number, trace_length)
+        body = request(number, trace_length, projects)
         for _ in range(30):
             connection.request(
                 "POST", "/v1/traces", body, {"Content-Type": "application/x-protobuf"}
