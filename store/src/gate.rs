@@ -1,9 +1,9 @@
 //! The part of the store's interface that the gate uses. None of it slows down as a session grows.
 
+use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, Hold, Logged};
-use driftgate_model::{Digest, SessionKey};
 
 use crate::Result;
 
@@ -38,8 +38,8 @@ pub trait GateStore {
     /// The sessions of one `driftgate run`.
     fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>>;
 
-    /// The agent's newest sessions that have changed since they were summarised.
-    fn newest_changed(&self, stamp: Digest, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
+    /// The agent's newest sessions that have changed since they were summarised, if nothing else looks after them.
+    fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
 
     /// How many sessions the project has summaries of, or all projects if `everywhere`.
     fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;

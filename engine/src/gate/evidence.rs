@@ -73,8 +73,7 @@ impl Evidence for Stored<'_> {
     }
 
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
-        let stamp = driftgate_analysis::stamp(self.policy.prices);
-        let mut changed = self.store.newest_changed(stamp, &cohort.agent, MOST_REFRESHED)?;
+        let mut changed = self.store.newest_changed(&cohort.agent, MOST_REFRESHED)?;
         changed.retain(|key| *key != self.key);
         refresh::summarize(self.store, &changed, self.policy.prices)?;
 

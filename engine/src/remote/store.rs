@@ -147,8 +147,8 @@ impl GateStore for Remote {
         self.call(Call::OfRun(run_id.to_owned()))
     }
 
-    fn newest_changed(&self, stamp: Digest, _: &str, _: usize) -> Result<Vec<SessionKey>> {
-        self.stale(stamp)
+    fn newest_changed(&self, _: &str, _: usize) -> Result<Vec<SessionKey>> {
+        Ok(Vec::new())
     }
 
     fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {

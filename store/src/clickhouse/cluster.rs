@@ -11,15 +11,15 @@ use hyper_util::client::legacy::{self, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use tokio::runtime::{Builder, Runtime};
 
-use super::Address;
 use super::sql::{Sql, Value};
+use super::{Address, lane};
 use crate::{Error, Result};
 
 /// An old server parses no statement of more than 50,000 parts.
 const MOST_LISTED: usize = 10_000;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 pub(super) const INSERT_TIME: Duration = Duration::from_secs(30);
-const QUERY_TIME: Duration = Duration::from_secs(600);
+const QUERY_TIME: Duration = Duration::from_secs(120);
 /// Less than any server's default, so that no request goes to a connection that is being closed.
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
@@ -27,7 +27,7 @@ const IDLE_TIME: Duration = Duration::from_secs(2);
 static RUNTIME: LazyLock<std::io::Result<Runtime>> =
     LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
 
-pub(super) trait Row: RowOwned + RowRead + RowWrite {
+pub(super) trait Row: RowOwned + RowRead + RowWrite + Send + 'static {
     const TABLE: &'static str;
 
     /// Chooses its shard. Rows that have none live on the first.
@@ -144,7 +144,7 @@ impl Cluster {
 
     /// Returns once every shard has its rows. After an error, some may have theirs.
     pub fn insert<T: Row>(&self, rows: Vec<T>) -> Result<()> {
-        let insert = |(shard, rows): (_, Vec<T>)| async move { Shard::insert(shard, &rows).await };
+        let insert = |(shard, rows)| lane::insert(shard, rows);
         wait(try_join_all(self.deal(rows, T::place).map(insert))).map(drop)
     }
 
@@ -164,6 +164,11 @@ impl Cluster {
 impl Shard {
     pub fn rows<T: RowOwned + RowRead>(&self, query: Sql) -> Result<Vec<T>> {
         wait(self.fetch(query))
+    }
+
+    /// For the first query, which takes no time if there is a ClickHouse that speaks as it is spoken to.
+    pub fn greet<T: RowOwned + RowRead>(&self, query: &Sql) -> Result<Vec<T>> {
+        wait(self.within(2 * CONNECT_TIME, self.client.query_raw(query.text()).fetch_all()))
     }
 
     pub fn run(&self, statement: &Sql) -> Result<()> {

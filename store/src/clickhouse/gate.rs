@@ -19,7 +19,7 @@ use super::mark::{self, Topic};
 use super::note::{Kind, Note};
 use super::sql::{Sql, sql};
 use super::write::Writing;
-use super::{ClickHouseStore, record, stale};
+use super::{ClickHouseStore, record};
 use crate::{BrowseStore, GateStore, Result, Selection, codec};
 
 /// A decision may be stored this long after a later one, through a slow insert or a clock that is behind.
@@ -194,11 +194,9 @@ impl GateStore for ClickHouseStore {
         Ok(own)
     }
 
-    fn newest_changed(&self, stamp: Digest, agent: &str, most: usize) -> Result<Vec<SessionKey>> {
-        let mut changed = stale::sessions(&self.cluster, stamp)?;
-        changed.retain(|(key, _)| key.agent == agent);
-        changed.sort_by_key(|(_, at)| std::cmp::Reverse(*at));
-        Ok(changed.into_iter().take(most).map(|(key, _)| key).collect())
+    /// The daemons see to these. Most are running, and every new session's first call would summarise them again.
+    fn newest_changed(&self, _: &str, _: usize) -> Result<Vec<SessionKey>> {
+        Ok(Vec::new())
     }
 
     fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {

@@ -98,6 +98,8 @@ fn add(
     marks: &mut Vec<Mark>,
 ) -> Result<()> {
     let (key, version, only) = (&session.key, session.revision, Digest::default());
+    // What has changed may be a subagent or kin.
+    notes.push(Note::once(key, Kind::Touch, Digest(version), &())?);
     if let Some(parent) = &session.parent {
         notes.push(Note::new(parent, Kind::Child, digest_of(key), 0, key)?);
         let link = Link { parent: parent.clone(), former: None };

@@ -11,6 +11,7 @@ mod family;
 mod gate;
 mod import;
 mod judging;
+mod lane;
 mod mark;
 mod note;
 mod outcomes;
@@ -94,7 +95,7 @@ impl Store for ClickHouseStore {
     }
 
     fn stale(&self, stamp: Digest) -> Result<Vec<SessionKey>> {
-        Ok(stale::sessions(&self.cluster, stamp)?.into_iter().map(|(key, _)| key).collect())
+        stale::sessions(&self.cluster, stamp)
     }
 
     fn record(&self, session: &SessionKey) -> Result<Option<Record>> {

@@ -69,6 +69,13 @@ pub(super) fn prepare(cluster: &Cluster, address: &Address, creates: bool) -> Re
                 wait(shard.insert(&[Format { version, shard: at as u32, shards }]))?;
             }
         }
+        for shard in cluster.shards.iter().filter(|_| version == 0 && !is_begun) {
+            if shard.rows::<u32>(sql!("SELECT DISTINCT shard FROM driftgate_format"))?.len() > 1 {
+                let undo = sql!("DROP TABLE IF EXISTS driftgate_format");
+                cluster.shards.iter().try_for_each(|shard| shard.run(&undo))?;
+                return refuse(format!("{} and another of its hosts are one server", shard.host));
+            }
+        }
     }
     Ok(true)
 }
@@ -93,7 +100,15 @@ fn migrate(shard: &Shard, address: &Address, version: u32) -> Result<()> {
 
 fn format_of(shard: &Shard, address: &Address) -> Result<Option<Format>> {
     let query = sql!("SELECT name FROM system.tables WHERE database = ?", address.database);
-    let tables: Vec<String> = outside(shard).rows(query)?;
+    let tables: Vec<String> = outside(shard).greet(&query).map_err(|error| match error {
+        Error::ClickHouse { host, cause }
+            if !cause.contains("Exception") && !cause.contains("certificate") =>
+        {
+            let port = if address.is_secure { "HTTPS" } else { "HTTP" };
+            Error::ClickHouse { host, cause: format!("{cause}; is that its {port} port?") }
+        }
+        other => other,
+    })?;
     if tables.iter().any(|table| table == Format::TABLE) {
         let query = sql!(
             "SELECT version, shard, shards FROM driftgate_format ORDER BY version DESC LIMIT 1"

@@ -23,13 +23,12 @@ pub(super) fn weight(revision: u64, stamp: Digest) -> u64 {
     revision.wrapping_add(stamp.0).wrapping_neg()
 }
 
-/// Each with the time of its newest note.
-pub(super) fn sessions(cluster: &Cluster, stamp: Digest) -> Result<Vec<(SessionKey, u32)>> {
+pub(super) fn sessions(cluster: &Cluster, stamp: Digest) -> Result<Vec<SessionKey>> {
     let found = wait(try_join_all(cluster.shards.iter().map(|shard| on(shard, stamp))))?;
     Ok(found.concat())
 }
 
-async fn on(shard: &Shard, stamp: Digest) -> Result<Vec<(SessionKey, u32)>> {
+async fn on(shard: &Shard, stamp: Digest) -> Result<Vec<SessionKey>> {
     let key = stamp.to_string();
     let query = sql!(
         "SELECT toUInt32(max(version)), toUInt32(now()) FROM
@@ -59,7 +58,7 @@ async fn on(shard: &Shard, stamp: Digest) -> Result<Vec<(SessionKey, u32)>> {
         // It only saves time.
         let _ = shard.insert(&[sweep]).await;
     }
-    Ok(rows.into_iter().map(|(agent, id, at)| (SessionKey { agent, id }, at)).collect())
+    Ok(rows.into_iter().map(|(agent, id, _)| SessionKey { agent, id }).collect())
 }
 
 pub(super) fn revisions<'a>(

@@ -3,7 +3,7 @@
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, Hold, Logged};
-use driftgate_model::{Digest, SessionKey, Time};
+use driftgate_model::{SessionKey, Time};
 use rusqlite::{Connection, Row, params};
 
 use super::read::{self, Id, all, blob, first, key, one};
@@ -123,7 +123,7 @@ impl GateStore for SqliteStore {
         all(&self.connection, sql, [run_id], key)
     }
 
-    fn newest_changed(&self, _: Digest, agent: &str, most: usize) -> Result<Vec<SessionKey>> {
+    fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>> {
         let sql = "SELECT agent, name FROM session INDEXED BY session_by_stamp
                    WHERE parent IS NULL AND stamp IS NULL AND agent = ? ORDER BY id DESC LIMIT ?";
         all(&self.connection, sql, params![agent, most as i64], key)

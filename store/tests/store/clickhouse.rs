@@ -82,3 +82,17 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
     assert_eq!(fact_ids(&copy, "a"), [1, 2]);
     assert_eq!(copy.record(&key("fork")).unwrap().unwrap().kin[0].0, key("a"));
 }
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn a_copied_root_with_no_facts_of_its_own_follows_its_subagents() {
+    let (mut source, mut copy) =
+        (SqliteStore::in_memory().unwrap(), open(&new_address().unwrap()).unwrap());
+    for fact in [1, 2] {
+        source.write(&[batch(child_of("b", "a", fact))]).unwrap();
+        copy.import(&source, "").unwrap();
+        assert_eq!(stale(&copy), ["a"]);
+        refresh(&mut copy);
+    }
+    assert_eq!(copy.prune(Pruning { before: Time(5), stamp: STAMP, is_trial: true }).unwrap(), 1);
+}
