@@ -10,18 +10,19 @@ import argparse
 import contextlib
 import functools
 import json
-import multiprocessing
 import statistics
 import subprocess
 import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import gate
 import otlp
 
+AGENTS = 8
 PROJECTS = 20
 SESSION_SPANS = 100
 SHARD = Path(__file__).parent.parent / ".ci/clickhouse/shard"
@@ -30,6 +31,12 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 def send(port: int, numbers: range) -> None:
     otlp.send(port, numbers, SESSION_SPANS, PROJECTS)
+
+
+def work(port: int, agent: int) -> int:
+    """Returns how many events it has told the gate."""
+    api = gate.Api(port)
+    return 3 * len([api.step(f"busy-{agent}", number) for number in range(25)])
 
 
 @contextlib.contextmanager
@@ -62,12 +69,13 @@ def median_ms(work: Callable[[], object]) -> float:
 
 
 def come_to_rest(pids: list[int]) -> None:
-    used = 0.0
-    while 0.1 < -used + (used := sum(map(otlp.cpu_s, pids))):
+    before = 0.0
+    while (used := sum(map(otlp.cpu_s, pids))) > before + 0.3:
+        before = used
         time.sleep(3)
 
 
-def measure(binary: str, shard_count: int, requests: int) -> dict[str, float]:
+def measure(binary: str, shard_count: int, requests: int) -> Iterator[tuple[str, float]]:
     serve = [binary, "serve", "--no-watch", "--http", "{http}", "--grpc", "{grpc}", "--db"]
     with (
         tempfile.TemporaryDirectory() as home,
@@ -75,23 +83,27 @@ def measure(binary: str, shard_count: int, requests: int) -> dict[str, float]:
         otlp.running([*serve, store], home) as (daemon, port),
     ):
         spans, start = requests * otlp.SPANS_PER_REQUEST, time.perf_counter()
-        with multiprocessing.Pool(senders := 16) as pool:
-            pool.starmap(send, [(port, range(at, requests, senders)) for at in range(senders)])
+        with ProcessPoolExecutor(senders := 16) as pool:
+            list(
+                pool.map(
+                    send, [port] * senders, [range(at, requests, senders) for at in range(senders)]
+                )
+            )
         groups = json.loads(
             fetch(port, "/api/v1/metrics?name=tool_calls&name=model_calls&by=agent")
         )
-        figures = {"spans a second": spans / (time.perf_counter() - start)}
+        yield "spans a second", spans / (time.perf_counter() - start)
         if (stored := sum(groups[0]["metrics"].values())) != spans:
             raise SystemExit(f"the store holds {stored} spans")
         come_to_rest([daemon, *servers])
-        figures |= {
+        yield from {
             "daemon's CPU s": otlp.cpu_s(daemon),
             "shards' CPU s": sum(map(otlp.cpu_s, servers)),
             "daemon's peak MiB": otlp.memory_mib(daemon, "VmHWM"),
             "bytes a span": size(home, store, shard_count) / spans,
-        }
-        # Sessions that have changed lately are looked at by every query.
-        time.sleep(125 if shard_count else 0)
+        }.items()
+        # In ClickHouse every query looks at the sessions that have changed in the last minute or two.
+        time.sleep(65 if shard_count else 0)
         session = json.loads(fetch(port, "/api/v1/sessions?project=app0&limit=1"))[0]["id"]
         for name, path in {
             "check, one project": "/api/v1/check?project=app0",
@@ -100,16 +112,21 @@ def measure(binary: str, shard_count: int, requests: int) -> dict[str, float]:
             "a page of sessions by cost": "/sessions?sort=-cost",
             "metrics by day": "/api/v1/metrics?by=day",
         }.items():
-            figures[f"{name}, ms"] = median_ms(functools.partial(fetch, port, path))
+            yield f"{name}, ms", median_ms(functools.partial(fetch, port, path))
 
-        api, before = gate.Api(port), sum(map(otlp.cpu_s, [daemon, *servers]))
-        times = [1e3 * api.step(f"live-{at // 100}", at % 100) for at in range(300)]
-        used = sum(map(otlp.cpu_s, [daemon, *servers])) - before
-        return figures | {
+        api = gate.Api(port)
+        times = [1e3 * api.step(f"live-{at // 100}", at % 100) for at in range(200)]
+        before, start = sum(map(otlp.cpu_s, [daemon, *servers])), time.perf_counter()
+        with ProcessPoolExecutor(AGENTS) as pool:
+            events = sum(pool.map(work, [port] * AGENTS, range(AGENTS)))
+        yield from {
             "gate decision, median ms": statistics.median(times),
             "gate decision, p99 ms": statistics.quantiles(times, n=100, method="inclusive")[98],
-            "CPU ms for a gate event": 1e3 * used / (3 * len(times)),
-        }
+            "gate events a second": events / (time.perf_counter() - start),
+            "CPU ms for a gate event": 1e3
+            * (sum(map(otlp.cpu_s, [daemon, *servers])) - before)
+            / events,
+        }.items()
 
 
 def size(home: str, store: str, shard_count: int) -> int:
@@ -129,7 +146,7 @@ def main() -> None:
     binary, requests = str(options.driftgate.resolve()), options.spans // otlp.SPANS_PER_REQUEST
     for count in options.shards:
         print(f"ClickHouse, {count} shards" if count else "SQLite")
-        for name, value in measure(binary, count, requests).items():
+        for name, value in measure(binary, count, requests):
             print(f"  {name:32}{value:12,.1f}", flush=True)
 
 

@@ -82,19 +82,19 @@ impl Context {
         format!("driftgate {arguments}{}", self.options)
     }
 
-    /// How an agent starts the hook on this store and config, from any folder and environment.
-    pub fn hook_command(&self) -> Result<HookCommand> {
+    /// How an agent starts the hook on a store and this config, from any folder and environment.
+    pub fn hook_command(&self, store: &Location) -> Result<HookCommand> {
         let own = std::env::current_exe()?;
         // A package manager's link stays put through an upgrade, and what it points to does not.
         let link = driftgate_harness::on_path("driftgate")
             .filter(|link| link.canonicalize().is_ok_and(|target| target == own));
-        let is_usual = match (&self.store, &self.config.server) {
+        let is_usual = match (store, &self.config.server) {
             (Location::Server(named), Some(configured)) => named.url == configured.url,
             (store, configured) => {
                 configured.is_none() && Location::usual().is_ok_and(|it| it == *store)
             }
         };
-        let store = (!is_usual).then(|| self.store.absolute()).transpose()?;
+        let store = (!is_usual).then(|| store.absolute()).transpose()?;
         let config =
             self.config_file.iter().map(|file| ["--config".to_owned(), file.display().to_string()]);
         let options = store.iter().map(Location::option).chain(config);

@@ -5,7 +5,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use driftgate_engine::Engine;
+use driftgate_engine::config::Server;
+use driftgate_engine::location::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
+use driftgate_engine::{Engine, Location};
 use driftgate_harness::child::Child;
 use driftgate_harness::launch::Launch;
 use driftgate_model::batch::Given;
@@ -36,16 +38,27 @@ impl Gated {
         let run_id = format!("{:016x}", rand::random::<u64>());
         tags.labels.insert(RUN_LABEL.to_owned(), run_id.clone());
         let (engine, tags_json) = (context.engine_to_write()?, serde_json::to_string(&tags)?);
+        engine.try_gating()?;
         let (address, collector) =
             driftgate_server::serve_privately(&context.store, &context.config, tags)?;
 
+        // The agent must not get the key to a shared store, so its hooks go through the collector.
+        let url = format!("http://{address}");
+        let store = match &context.store {
+            file @ Location::File(_) => file.absolute()?,
+            _ => Location::Server(Server { url: url.clone(), token: None }),
+        };
         // Hooks that `setup` installed find the run in their environment. Ours are told, as an agent may clear that.
-        let mut hook = context.hook_command()?;
+        let mut hook = context.hook_command(&store)?;
         hook.options.extend(["--run".to_owned(), tags_json.clone()]);
-        let mut variables = context.store.absolute()?.variables();
-        variables.push((hook::TAGS_VARIABLE, tags_json.into()));
+        let mut variables = vec![
+            store.file().map_or(("DRIFTGATE_SERVER", url.clone().into()), |file| {
+                ("DRIFTGATE_DB", file.into())
+            }),
+            (hook::TAGS_VARIABLE, tags_json.into()),
+        ];
         variables.extend(context.config_file.iter().map(|file| ("DRIFTGATE_CONFIG", file.into())));
-        let launch = Launch::new(hook, format!("http://{address}"))?;
+        let launch = Launch::new(hook, url)?;
         Ok(Self {
             engine,
             run_id,
@@ -59,6 +72,9 @@ impl Gated {
     pub fn command(&mut self, words: &[OsString]) -> Result<Command> {
         let (program, arguments) = words.split_first().context("the agent's command is empty")?;
         let mut command = self.launch.command(program, arguments)?;
+        for name in ["DRIFTGATE_DB", "DRIFTGATE_SERVER", PASSWORD_VARIABLE, TOKEN_VARIABLE] {
+            command.env_remove(name);
+        }
         command.envs(self.variables.iter().cloned());
         for (agent, problem) in &self.launch.problems {
             tracing::warn!("{agent} would run without hooks: {problem}");

@@ -5,14 +5,15 @@ import argparse
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from chdb import session  # type: ignore[import-untyped]
+from chdb import session
 
 
 class Engine:
     def __init__(self, folder: Path) -> None:
-        self.session = session.Session(str(folder / "data"))
+        self.session: Any = session.Session(str(folder / "data"))  # type: ignore[no-untyped-call]
         self.rows = folder / "rows"
         self.turn = threading.Lock()
 

@@ -1,6 +1,5 @@
 //! Where the store is: in a file, in ClickHouse, or behind a daemon.
 
-use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -29,7 +28,12 @@ impl Location {
 
     /// What `--db` names.
     pub fn of_db(text: PathBuf) -> Result<Self> {
-        let Some(url) = text.to_str().filter(|text| text.contains("://")) else {
+        let is_url = |text: &&str| {
+            text.contains("://")
+                || text.starts_with("clickhouse:")
+                || text.starts_with("clickhouses:")
+        };
+        let Some(url) = text.to_str().filter(is_url) else {
             return Ok(Self::File(text));
         };
         let mut address: Address = url.parse().map_err(|cause| {
@@ -69,24 +73,17 @@ impl Location {
         [flag.to_owned(), self.to_string()]
     }
 
-    /// The environment in which another driftgate finds it. An empty value is none.
-    pub fn variables(&self) -> Vec<(&'static str, OsString)> {
-        let (db, server, secret) = match self {
-            Self::File(path) => (path.into(), String::new(), None),
-            Self::ClickHouse(address) => (
-                address.to_string().into(),
-                String::new(),
-                Some(PASSWORD_VARIABLE).zip(address.password.clone()),
-            ),
-            Self::Server(Server { url, token }) => {
-                (OsString::new(), url.clone(), Some(TOKEN_VARIABLE).zip(token.clone()))
+    /// The variable that a hook would need, because its secret is in no file.
+    pub fn needed_variable(&self, configured: Option<&Server>) -> Option<&'static str> {
+        match self {
+            Self::File(_) => None,
+            Self::ClickHouse(address) => address.password.as_ref().map(|_| PASSWORD_VARIABLE),
+            Self::Server(server) => {
+                let is_written =
+                    configured.is_some_and(|own| own.url == server.url && own.token.is_some());
+                (server.token.is_some() && !is_written).then_some(TOKEN_VARIABLE)
             }
-        };
-        let secret = secret.map(|(name, value)| (name, value.into()));
-        [("DRIFTGATE_DB", db), ("DRIFTGATE_SERVER", server.into())]
-            .into_iter()
-            .chain(secret)
-            .collect()
+        }
     }
 }
 

@@ -16,10 +16,6 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    pub fn full() -> Self {
-        Self { scopes: vec![Scope::Admin] }
-    }
-
     /// Any one of the scopes is enough.
     pub fn require(&self, wanted: &[Scope]) -> Result<(), Refusal> {
         if self.scopes.iter().any(|own| *own == Scope::Admin || wanted.contains(own)) {
@@ -56,7 +52,11 @@ pub(crate) struct Key {
     pub access: Access,
 }
 
-pub(crate) struct Keys(Vec<Key>);
+pub(crate) struct Keys {
+    keys: Vec<Key>,
+    /// What anyone may do while there are none.
+    pub open: Access,
+}
 
 impl Keys {
     pub fn new(admin: Option<&str>, tokens: &[Token]) -> Self {
@@ -71,11 +71,18 @@ impl Keys {
         };
         let admin = admin.map(|token| (TokenHash::of(token.trim()), vec![Scope::Admin]));
         let listed = tokens.iter().map(|token| (token.sha256.clone(), token.scopes.clone()));
-        Self(admin.into_iter().chain(listed).map(key).collect())
+        Self {
+            keys: admin.into_iter().chain(listed).map(key).collect(),
+            open: Access { scopes: vec![Scope::Admin] },
+        }
+    }
+
+    pub fn for_agent() -> Self {
+        Self { keys: Vec::new(), open: Access { scopes: vec![Scope::Ingest] } }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.keys.is_empty()
     }
 
     pub fn of_token(&self, offered: &str) -> Option<&Key> {
@@ -88,7 +95,7 @@ impl Keys {
 
     /// Compares with every key and to the end, so that the time taken tells nothing.
     fn matching(&self, offered: &str, secret: fn(&Key) -> &String) -> Option<&Key> {
-        self.0.iter().rfold(None, |found, key| {
+        self.keys.iter().rfold(None, |found, key| {
             if secret(key).as_bytes().ct_eq(offered.as_bytes()).into() { Some(key) } else { found }
         })
     }

@@ -116,20 +116,22 @@ impl Guard {
         {
             return Err(Kind::Forbidden.because("requests from other sites' pages are refused"));
         }
-        if !self.has_token() {
-            return is_local_name(host).then(Access::full).ok_or_else(|| {
-                Kind::Forbidden
-                    .because("without a token, the Host must be localhost or an IP address")
-            });
+        if !self.has_token() && !is_local_name(host) {
+            return Err(Kind::Forbidden
+                .because("without a token, the Host must be localhost or an IP address"));
         }
         // A load balancer's probe has no token, and learns only that the daemon is up.
         if path == "/healthz" || pages::is_own(path) {
             return Ok(Access::default());
         }
-        let Key { access, .. } = self.bearer(request.headers()).ok_or_else(|| {
-            Kind::Unauthenticated
-                .because("send a token of this daemon as `Authorization: Bearer TOKEN`")
-        })?;
+        let access = match self.bearer(request.headers()) {
+            Some(key) => &key.access,
+            None if !self.has_token() => &self.keys.open,
+            None => {
+                return Err(Kind::Unauthenticated
+                    .because("send a token of this daemon as `Authorization: Bearer TOKEN`"));
+            }
+        };
         access.require(access::needed(request.method(), path)).map(|()| access.clone())
     }
 }

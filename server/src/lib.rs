@@ -98,6 +98,13 @@ struct Daemon {
     health: Arc<Health>,
 }
 
+impl Daemon {
+    /// Whether it is the collector of one run.
+    fn is_private(&self) -> bool {
+        self.tags != Given::default()
+    }
+}
+
 /// Runs until SIGTERM or SIGINT, and returns once what was accepted has been answered.
 ///
 /// `on_ready` is given the dashboard's address.
@@ -141,10 +148,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     tracing::info!("listening on {scheme}://{} for OTLP over gRPC", grpc.local_addr()?);
     let dashboard = format!("{scheme}://{}/", http.local_addr()?);
     tracing::info!("the dashboard is at {dashboard}");
-    let ports = vec![
-        (http, http_routes(pages::routes().merge(remote::routes()))),
-        (grpc, otlp::grpc::routes()),
-    ];
+    let ports = vec![(http, http_routes(pages::routes())), (grpc, otlp::grpc::routes())];
     let listening = Listening::start(runtime, ports, &daemon, keys, tls)?;
     on_ready(&dashboard);
     listening.runtime.block_on(stopped);
@@ -165,16 +169,9 @@ pub fn serve_privately(
     let daemon = Arc::new(start_threads(store, config, tags)?);
     // The exporters' settings name one endpoint, whichever protocol the program speaks.
     let routes = http_routes(otlp::grpc::services());
-    Ok((
-        address,
-        Listening::start(
-            runtime()?,
-            vec![(listener, routes)],
-            &daemon,
-            Keys::new(None, &[]),
-            None,
-        )?,
-    ))
+    // The agent can open a file anyway. On a shared store it must not get its caller's rights.
+    let keys = if store.file().is_some() { Keys::new(None, &[]) } else { Keys::for_agent() };
+    Ok((address, Listening::start(runtime()?, vec![(listener, routes)], &daemon, keys, None)?))
 }
 
 fn http_routes(besides: Router<Arc<Daemon>>) -> Router<Arc<Daemon>> {
@@ -182,6 +179,7 @@ fn http_routes(besides: Router<Arc<Daemon>>) -> Router<Arc<Daemon>> {
         .merge(besides)
         .merge(api::routes())
         .merge(gate::routes())
+        .merge(remote::routes())
         .merge(health::routes())
         .merge(prometheus::routes())
         .fallback(api::no_route)

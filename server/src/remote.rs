@@ -41,9 +41,11 @@ async fn answer(
             claim.grow(size)?;
             encode(&daemon.writer.store(batches, claim).await?)
         }
-        Call::Ask(asking) => {
+        Call::Ask(mut asking) => {
+            // A collector is gone by the time that anyone resumes its run.
+            asking.server.take_if(|_| daemon.is_private());
             let reply =
-                gate::decide(&daemon, move |engine| Ok(engine.answer(&asking, now())?)).await;
+                gate::decide(&daemon, move |engine| Ok(engine.answer(asking, now())?)).await;
             daemon.analyst.data_changed();
             encode(&reply?)
         }

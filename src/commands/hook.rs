@@ -46,7 +46,16 @@ enum Progress {
 pub fn run(options: Options, global: &Global) -> ExitCode {
     let (started, agent, config_file) = (Instant::now(), options.agent, &global.config);
     let config = config_file.as_deref().map_or_else(Config::own, Config::from_file);
-    let location = global.store(config.as_ref().unwrap_or(&Config::default()));
+    let store_of = |global: &Global| global.store(config.as_ref().unwrap_or(&Config::default()));
+    // Inside `run` there is no key to a shared store, and the environment names the way to it.
+    let is_in_run =
+        [TAGS_VARIABLE, "DRIFTGATE_SERVER"].iter().all(|name| std::env::var_os(name).is_some());
+    let location = match store_of(global) {
+        Ok(Location::Server(_) | Location::ClickHouse(_)) if is_in_run => {
+            store_of(&Global::default())
+        }
+        named => named,
+    };
     let store = anchor(&location);
     #[cfg(unix)]
     if let [thread, turn] = options.interrupt.as_slice() {

@@ -50,7 +50,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         .transpose()
         .map_err(|cause| anyhow!("bad --endpoint: {cause}"))?;
     let endpoint = endpoint.map(|Endpoint(url)| url);
-    let mut command = context.hook_command()?;
+    let mut command = context.hook_command(&context.store)?;
     let project = (options.scope == Scope::Project).then(std::env::current_dir).transpose()?;
     // A project's settings are shared with people whose driftgate is elsewhere.
     let on_path = driftgate_harness::on_path("driftgate").and_then(|path| path.canonicalize().ok());
@@ -59,6 +59,13 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     }
     // With a daemon elsewhere, nothing listens at the usual endpoint.
     let has_endpoint = endpoint.is_some() || !matches!(context.store, Location::Server(_));
+    if let Some(variable) =
+        context.store.needed_variable(context.config.server.as_ref()).filter(|_| !options.remove)
+    {
+        tracing::warn!(
+            "the hooks hold no secret, so the agent must be started with {variable} set; a token can instead go under [server] in your config"
+        );
+    }
     let setup = Setup {
         agent: options.agent,
         command,

@@ -61,6 +61,6 @@ fn the_example_in_the_docs_is_valid() {
     assert!(!examples.is_empty());
     for example in examples {
         home.write("example.toml", example);
-        home.ok("check --config example.toml --db store.db");
+        home.ok("check --config example.toml --db .local/share/driftgate/store.db");
     }
 }

@@ -103,6 +103,37 @@ fn an_agent_that_the_daemon_halts_cannot_clear_itself() {
     assert_eq!(agent.decisions().last().unwrap(), "resume:");
 }
 
+/// The agent is a script that loops through hooks, and then tries to resume itself.
+#[cfg(unix)]
+pub fn run_gives_the_agent_no_key(home: &Home, way_out: &str) {
+    let payloads =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/hook/recorded/claude-loop.jsonl");
+    let script = r#"/usr/bin/env > seen; "$0" prune --older-than 1d 2> tried
+        while read -r line; do printf %s "$line" | "$0" hook claude; done < "$1""#;
+    let mut run = home.command("run -- /bin/sh -c");
+    let done = home.finish(
+        run.args([script, env!("CARGO_BIN_EXE_driftgate"), payloads])
+            .env("DRIFTGATE_DB_PASSWORD", "word"),
+    );
+    assert!(done.code == 1 && done.err.contains(way_out), "{done:?}");
+    let [seen, tried] =
+        ["seen", "tried"].map(|name| std::fs::read_to_string(home.path(name)).unwrap());
+    assert!(
+        seen.contains("DRIFTGATE_SERVER") && !seen.contains("word") && !seen.contains("dg_"),
+        "{seen}"
+    );
+    assert!(tried.contains("needs a token with the scope admin"), "{tried}");
+}
+
+#[cfg(unix)]
+#[test]
+fn run_keeps_its_caller_s_token_from_the_agent_and_starts_none_without_one() {
+    let (_home, daemon, [person, sender]) = team(["admin", "ingest"]);
+    run_gives_the_agent_no_key(&person, &format!("--server {}`", daemon.url()));
+    assert!(sender.error("run -- /bin/mkdir started").contains("scope read"));
+    assert!(!sender.path("started").exists());
+}
+
 #[test]
 fn a_hook_that_cannot_reach_the_daemon_follows_gate_fail() {
     let (_home, daemon, [laptop]) = team(["ingest"]);
@@ -156,6 +187,7 @@ fn a_token_goes_only_to_its_own_daemon_and_into_no_message() {
     }
     for store in [
         "--db clickhouse://me:sesame@127.0.0.1:x",
+        "--db clickhouse:/me:sesame@a",
         "--db http://me:sesame@a",
         "--server http://me:sesame@a",
     ] {

@@ -31,7 +31,7 @@ pub struct Asking {
     pub(super) given: Given,
     pub(super) can_warn: bool,
     /// The address under which its sender knows the daemon.
-    pub(super) server: Option<String>,
+    pub server: Option<String>,
 }
 
 impl Engine {
@@ -73,7 +73,7 @@ impl Message {
         }
     }
 
-    pub(super) fn asking(&self, server: Option<String>, now: Time) -> Asking {
+    pub(super) fn asking(&self, now: Time) -> Asking {
         let Envelope { session, parent, context, .. } = &self.envelope;
         let mut context = context.clone();
         context.repository = context.cwd.as_deref().and_then(repository::of_folder);
@@ -93,7 +93,7 @@ impl Message {
             facts: [context].into_iter().chain(given.flatten()).chain(self.facts.clone()).collect(),
             given: self.given(),
             can_warn: self.can_warn,
-            server,
+            server: None,
         }
     }
 }

@@ -27,19 +27,22 @@ impl Engine {
     /// Stores the message and decides on it. A halt that is on disk is answered even if the store takes no writes.
     pub fn ask_gate(&mut self, message: &Message, now: Time) -> Result<Reply> {
         let read = self.read_logs(message);
-        let server = self.remote.as_ref().map(|remote| remote.server.url.clone());
-        match (read, &self.remote) {
-            (Ok(()), _) if message.facts.is_empty() => Ok(Reply::default()),
+        match read {
+            Ok(()) if message.facts.is_empty() => Ok(Reply::default()),
+            Ok(()) => self.answer(message.asking(now), now),
             // The daemon may be too busy to store the logs, and still know of a halt.
-            (read, Some(remote)) => {
-                match remote.call::<Reply>(Call::Ask(message.asking(server, now)))? {
-                    halt if halt.decision == Decision::Halt => Ok(halt),
-                    reply => read.map(|()| reply),
-                }
+            Err(error) if self.remote.is_some() => {
+                let reply = self.answer(message.asking(now), now)?;
+                (reply.decision == Decision::Halt).then_some(reply).ok_or(error)
             }
-            (Ok(()), None) => self.answer(&message.asking(None, now), now),
-            (Err(error), None) => self.stored_halt(message)?.ok_or(error),
+            Err(error) => self.stored_halt(message)?.ok_or(error),
         }
+    }
+
+    /// Fails if a daemon would refuse what it takes to gate a run and judge it.
+    pub fn try_gating(&self) -> Result<()> {
+        self.store.sessions_of(&[], &[])?;
+        self.sessions_of_run("").map(drop)
     }
 
     /// It needs neither the rules nor a write.
@@ -70,9 +73,13 @@ impl Engine {
     }
 
     /// The second half of [`Self::ask_gate`], which can be done on another machine.
-    pub fn answer(&mut self, asking: &Asking, now: Time) -> Result<Reply> {
+    pub fn answer(&mut self, asking: Asking, now: Time) -> Result<Reply> {
+        if let Some(remote) = &self.remote {
+            return Ok(remote
+                .call(Call::Ask(Asking { server: Some(remote.server.url.clone()), ..asking }))?);
+        }
         let family = asking.parent.as_ref().unwrap_or(&asking.session);
-        self.decide(asking, family, now).or_else(|error| self.halt_of(family)?.ok_or(error))
+        self.decide(&asking, family, now).or_else(|error| self.halt_of(family)?.ok_or(error))
     }
 
     fn decide(&mut self, asking: &Asking, family: &SessionKey, now: Time) -> Result<Reply> {

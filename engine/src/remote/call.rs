@@ -128,7 +128,7 @@ impl Engine {
                 encode(&store.census(project.as_deref(), everywhere)?)
             }
             Call::Write(batches) => encode(&store.write(&batches)?),
-            Call::Ask(asking) => encode(&self.answer(&asking, now)?),
+            Call::Ask(asking) => encode(&self.answer(asking, now)?),
             Call::Review(session, is_thorough) => {
                 encode(&self.review(&session, is_thorough, now)?)
             }

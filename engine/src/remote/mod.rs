@@ -50,6 +50,9 @@ impl Remote {
             // To load the system's would take longer than all the rest of a hook.
             builder = builder.tls_certs_only([]);
         }
+        if server.url.starts_with("http://127.0.0.1:") {
+            builder = builder.no_proxy();
+        }
         let client = builder.build().map_err(|error| failed(server, &crate::http::cause(error)))?;
         Ok(Self { client, server: server.clone(), is_impatient })
     }

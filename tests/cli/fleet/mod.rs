@@ -87,6 +87,9 @@ fn hooks_decide_as_they_do_on_a_file() {
         assert_eq!(shared, own);
         assert!(own.1.contains(&"halt:repeated-failure".to_owned()));
     }
+    let home = Home::on(&address.replace("/fleet", "/run"));
+    home.configure("gate.timeout_ms = 60000");
+    crate::team::run_gives_the_agent_no_key(&home, "dae`");
 }
 
 #[test]
@@ -116,6 +119,16 @@ fn a_wrong_password_a_lost_shard_and_a_newer_format_are_each_named() {
     assert_eq!(with("p@ss/word").code, 0);
     let refusal = with("sesame").err;
     assert!(refusal.contains("Wrong password") && !refusal.contains("sesame"), "{refusal}");
+    let (host, other_name) = (shards[0].host(), shards[0].host().replace("127.0.0.1", "localhost"));
+    assert!(
+        home.error(&format!("ingest {SAMPLES} --db clickhouse://{host},{other_name}"))
+            .contains("are one server")
+    );
+    home.ok(&format!("ingest {SAMPLES} --db clickhouse://{host}"));
+    assert!(
+        home.error(&format!("sessions --db clickhouses://{host}"))
+            .contains("is that its HTTPS port?")
+    );
     shards[1].query("DROP DATABASE fleet", Vec::new());
     assert!(home.error("sessions").contains(&format!("{} lacks its share", shards[1].host())));
     shards[0].query("INSERT INTO fleet.driftgate_format VALUES (99, 0, 2)", Vec::new());
