@@ -163,7 +163,7 @@ test("with a token, a page needs a sign-in, and an action needs the token itself
   const daemon = await serve("token.db", { DRIFTGATE_TOKEN: "sesame" });
   await tell(daemon, "run-1", read("a.rs"), {}, "sesame");
   const page = await open(t, `${daemon}/session?id=run-1`);
-  for (const [token, then] of [["wrong", "not the daemon's token"], ["sesame", "a.rs"]]) {
+  for (const [token, then] of [["wrong", "not a token of this daemon"], ["sesame", "a.rs"]]) {
     await page.getByLabel("Token").fill(token);
     await page.getByRole("button", { name: "Sign in" }).click();
     await page.getByText(then).waitFor();
