@@ -122,6 +122,9 @@ impl Cluster {
     }
 
     /// Asks each shard about those of the values that it holds.
+    ///
+    /// Each part of a table has a range in which a key would lie. With `PREWHERE`, an old server reads the other
+    /// columns only where the key is found.
     pub fn look_up<V: Value + Ord, T: RowOwned + RowRead>(
         &self,
         values: impl IntoIterator<Item = V>,
@@ -134,7 +137,7 @@ impl Cluster {
             values.dedup();
             let mut rows = Vec::new();
             for some in values.chunks(MOST_LISTED) {
-                rows.extend(Shard::fetch(shard, query(some)).await?);
+                rows.extend(Shard::fetch_by_key(shard, query(some)).await?);
             }
             Ok(rows)
         };
@@ -177,6 +180,12 @@ impl Shard {
 
     pub async fn fetch<T: RowOwned + RowRead>(&self, query: Sql) -> Result<Vec<T>> {
         self.within(QUERY_TIME, self.client.query_raw(query.text()).fetch_all()).await
+    }
+
+    /// To start threads would take as long as the search.
+    async fn fetch_by_key<T: RowOwned + RowRead>(&self, query: Sql) -> Result<Vec<T>> {
+        let query = self.client.query_raw(query.text()).with_setting("max_threads", "1");
+        self.within(QUERY_TIME, query.fetch_all()).await
     }
 
     pub async fn insert<T: Row>(&self, rows: &[T]) -> Result<()> {

@@ -44,7 +44,7 @@ impl File {
 
 fn query(shelf: &str, condition: Sql) -> Sql {
     sql!(
-        "SELECT shelf, key, version, body FROM document WHERE shelf = ? AND ? ORDER BY version DESC LIMIT 1 BY key",
+        "SELECT shelf, key, version, body FROM document PREWHERE shelf = ? AND ? ORDER BY version DESC LIMIT 1 BY key",
         shelf,
         condition
     )

@@ -30,7 +30,7 @@ pub(super) fn notes<'a>(
         |id| place_of(id),
         |ids| {
             sql!(
-                "SELECT kind, id, agent, key, version, weight, body FROM note WHERE kind IN ? AND id IN ?
+                "SELECT kind, id, agent, key, version, weight, body FROM note PREWHERE kind IN ? AND id IN ?
                  ORDER BY version DESC LIMIT 1 BY kind, id, agent, key",
                 kinds,
                 ids

@@ -134,7 +134,7 @@ impl GateStore for ClickHouseStore {
             tree.iter().map(|member| member.id.as_str()),
             |id| place_of(id),
             |ids| {
-                let own = sql!("FROM note WHERE kind = ? AND id IN ?", Kind::Logged, ids);
+                let own = sql!("FROM note PREWHERE kind = ? AND id IN ?", Kind::Logged, ids);
                 sql!(
                     "SELECT kind, id, agent, key, version, weight, body ?
                      AND key IN (SELECT key ? GROUP BY id, agent, key HAVING max(version) < ?)

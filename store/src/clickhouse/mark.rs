@@ -81,7 +81,7 @@ pub(super) fn find(
     let most = if matches!(topic, Topic::Had | Topic::Sought) { 256 } else { u32::MAX };
     let mut found: Vec<Mark> = cluster.look_up(marks, place, |marks| {
         sql!(
-            "SELECT kind, mark, id, agent, detail, max(version) AS first FROM mark WHERE kind = ? AND mark IN ?
+            "SELECT kind, mark, id, agent, detail, max(version) AS first FROM mark PREWHERE kind = ? AND mark IN ?
              GROUP BY kind, mark, id, agent, detail ORDER BY first LIMIT ? BY mark",
             topic as u8,
             marks,

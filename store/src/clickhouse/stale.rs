@@ -72,7 +72,7 @@ pub(super) fn revisions<'a>(
             sql!(
                 "SELECT agent, id, sum(counted) FROM (
                      SELECT id, agent, argMax(weight, version) AS counted FROM note
-                     WHERE kind IN ? AND id IN ? GROUP BY kind, id, agent, key
+                     PREWHERE kind IN ? AND id IN ? GROUP BY kind, id, agent, key
                  ) GROUP BY id, agent",
                 Kind::WEIGHTY,
                 ids
