@@ -22,6 +22,27 @@ fn a_mistake_is_an_error_that_names_its_line() {
 }
 
 #[test]
+fn an_error_quotes_its_line_unless_that_may_hold_a_secret() {
+    let home = Home::new();
+    home.write(OWN, "[sigma]\nthreshold = 'high'");
+    assert!(home.error("check").ends_with("2 | threshold = 'high'\n"));
+    for text in [
+        "[server]\ntokn = 'hunter2'",
+        "\nserver = 'https://me:hunter2@example.com'",
+        "[gate]\ntoken = 'hunter2'",
+        "[[alerts]]\nwebhok = 'https://example.com/hunter2'",
+        "[[alerts]]\ncommand = 'page --key hunter2'",
+        "[export]\nheaders = 'x-api-key=hunter2'",
+        "[export.headers]\nx-api-key = 'hunter2",
+        "[[judges]]\napi_key = 'hunter2'",
+    ] {
+        home.write(OWN, text);
+        let error = home.error("check");
+        assert!(error.contains("driftgate.toml:2: ") && !error.contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
 fn the_nearest_file_goes_over_the_users_own_and_a_named_one_replaces_both() {
     let home = Home::with_history(25, 3);
     home.write(OWN, "joint.enabled = false\n[sigma]\nthreshold = 99\nrun_length = 4\n");

@@ -2,6 +2,7 @@
 
 mod outputs;
 mod team;
+mod toml_file;
 mod values;
 mod verification;
 
@@ -23,6 +24,7 @@ use toml::{Table, Value};
 
 pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export};
 pub use self::team::{Retention, Scope, Server, Token, TokenHash};
+pub(crate) use self::toml_file::read_as;
 pub use self::values::{Command, Rate, Timeout};
 pub use self::verification::{Judge, Probe, Step, Via};
 use crate::{Error, Result, gate};
@@ -200,7 +202,7 @@ impl Config {
 
     fn from_table(table: Table, files: Vec<PathBuf>) -> Result<Self> {
         let file: File = table.clone().try_into().map_err(|error| {
-            at_line(files.last().map_or(Path::new(""), |path| path), "", &error)
+            toml_file::at_line(files.last().map_or(Path::new(""), |path| path), "", &error)
         })?;
         let File {
             cohort,
@@ -262,33 +264,6 @@ pub fn own_file() -> Option<PathBuf> {
 /// Each file is checked on its own first, while its errors can still name a line.
 fn read(path: &Path) -> Result<Table> {
     Ok(read_as::<File>(path)?.1)
-}
-
-pub(crate) fn read_as<T: serde::de::DeserializeOwned>(path: &Path) -> Result<(T, Table)> {
-    let text = driftgate_collector::read_text(path)
-        .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
-    toml::from_str(&text)
-        .and_then(|typed| Ok((typed, toml::from_str(&text)?)))
-        .map_err(|error| at_line(path, &text, &error))
-}
-
-fn at_line(path: &Path, text: &str, error: &toml::de::Error) -> Error {
-    let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-    let line = before.matches('\n').count() + 1;
-    let may_be_secret = |source: &str| {
-        let key = source.split('=').next().unwrap_or_default().trim().trim_start_matches("server.");
-        ["token", "sha256", "server", "url"].contains(&key) || source.contains("dg_")
-    };
-    let quoted = text
-        .lines()
-        .nth(line - 1)
-        .filter(|source| !may_be_secret(source))
-        .map(|source| format!("\n  {line} | {}", source.trim_end()));
-    let message = error
-        .message()
-        .replace("unknown field", "unknown key")
-        .replace("missing field", "missing key");
-    Error::Config { path: path.to_owned(), line, message: message + &quoted.unwrap_or_default() }
 }
 
 fn overlay(below: &mut Table, above: Table) {
