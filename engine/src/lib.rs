@@ -162,8 +162,8 @@ impl Engine {
         &self.config
     }
 
-    fn store_path(&self) -> Option<&Path> {
-        self.location.as_ref()?.file()
+    fn own_files(&self) -> Vec<PathBuf> {
+        self.location.as_ref().map(Location::files).unwrap_or_default()
     }
 
     /// Whether other machines may use the store too.

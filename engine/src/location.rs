@@ -57,6 +57,18 @@ impl Location {
         if let Self::File(path) = self { Some(path) } else { None }
     }
 
+    /// The file, and the two that SQLite keeps beside it while it is open.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let beside = |file: &Path| {
+            ["", "-wal", "-shm"].map(|end| {
+                let mut name = file.as_os_str().to_owned();
+                name.push(end);
+                PathBuf::from(name)
+            })
+        };
+        self.file().into_iter().flat_map(beside).collect()
+    }
+
     /// Logs and locks go beside this file, which need not exist.
     pub fn anchor(&self) -> Option<PathBuf> {
         self.file().map(Path::to_owned).or_else(|| usual_file().ok())

@@ -98,14 +98,14 @@ impl Engine {
         measures: bool,
         progress: Progress<'_>,
     ) -> Result<(Report, Vec<SessionKey>)> {
-        let (mut report, store_path) = (Report::default(), self.store_path().map(PathBuf::from));
+        let (mut report, own_files) = (Report::default(), self.own_files());
         let machine = if self.is_shared() { location::machine() } else { String::new() };
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         let jobs = thread::scope(|scope| {
             if measures {
                 scope.spawn(|| reducer.warm_up());
             }
-            plan::jobs(&request.inputs, &*self.store, store_path.as_deref(), &machine, &mut report)
+            plan::jobs(&request.inputs, &*self.store, &own_files, &machine, &mut report)
         })?;
         let read_before = jobs.iter().filter(|job| job.bookmark.is_some());
         let paths: Vec<String> = read_before.filter_map(|job| job.stored_path.clone()).collect();

@@ -1,7 +1,7 @@
 //! Lists the files that an ingest will read.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use driftgate_collector::discover::{self, Candidates};
 use driftgate_model::batch::Bookmark;
@@ -34,7 +34,7 @@ pub(super) enum Origin {
 pub(super) fn jobs(
     inputs: &Inputs,
     store: &dyn Store,
-    store_path: Option<&Path>,
+    own_files: &[PathBuf],
     machine: &str,
     report: &mut Report,
 ) -> Result<Vec<Job>> {
@@ -98,12 +98,7 @@ pub(super) fn jobs(
         }
     }
 
-    let own_files = store_path.into_iter().flat_map(|store| {
-        ["", "-wal", "-shm"]
-            .map(|suffix| Origin::File(format!("{}{suffix}", store.display()).into()))
-    });
-    let own_files: Vec<Origin> = own_files.collect();
-    jobs.retain(|job| !own_files.contains(&job.origin));
+    jobs.retain(|job| !matches!(&job.origin, Origin::File(path) if own_files.contains(path)));
     let paths: Vec<String> = jobs.iter().filter_map(|job| job.stored_path.clone()).collect();
     let files = jobs.iter_mut().filter(|job| job.stored_path.is_some());
     files.zip(store.bookmarks(&paths)?).for_each(|(job, mark)| job.bookmark = mark);

@@ -217,13 +217,6 @@ impl Engine {
         Tree::of(folder, &self.own_files()).map_err(Error::Invalid)
     }
 
-    fn own_files(&self) -> Vec<PathBuf> {
-        let beside = |store: &Path| {
-            ["", "-wal", "-shm"].map(|end| PathBuf::from(format!("{}{end}", store.display())))
-        };
-        self.store_path().into_iter().flat_map(beside).collect()
-    }
-
     fn snapshot_for(&self, work: &Work) -> Result<Option<Snapshot>> {
         work.keys().find_map(|key| self.shelved(Shelf::Snapshots, &key).transpose()).transpose()
     }

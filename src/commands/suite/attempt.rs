@@ -105,12 +105,7 @@ impl Bench<'_> {
 
     /// To open and close the store as a plain file would drop SQLite's locks.
     fn leaves_out(&self, path: &Path) -> bool {
-        let is_store = self.context.store.file().is_some_and(|store| {
-            let end =
-                path.to_string_lossy().strip_prefix(&*store.to_string_lossy()).map(str::to_owned);
-            end.is_some_and(|end| ["", "-wal", "-shm"].contains(&&*end))
-        });
-        is_store
+        self.context.store.files().iter().any(|file| file == path)
             || path == self.folder
             || self.suite.exclude.iter().any(|name| path.ends_with(name))
     }
