@@ -10,6 +10,11 @@ impl Engine {
     /// The sessions that pass the filter, in the order in which they started.
     pub fn sessions(&mut self, filter: &Filter) -> Result<Vec<Session>> {
         self.refresh()?;
+        self.stored_sessions(filter)
+    }
+
+    /// The same, as of the last refresh.
+    pub(crate) fn stored_sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
         let mut sessions = self.store.summaries(&filter.into())?;
         filter.narrow(&mut sessions);
         Ok(sessions)

@@ -119,7 +119,7 @@ impl Engine {
         self.refresh()?;
         let tallies = by.grain().map(|grain| self.store.tally(&filter.into(), &grain));
         let Some(tallies) = tallies.transpose()?.flatten() else {
-            let sessions = self.sessions(filter)?;
+            let sessions = self.stored_sessions(filter)?;
             let metrics = if named.is_empty() { metrics::of_sessions(&sessions) } else { named };
             return roll_up(&sessions, by, &metrics, zone).map(|groups| (metrics, groups));
         };
