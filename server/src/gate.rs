@@ -111,7 +111,7 @@ async fn tell(State(daemon): State<Arc<Daemon>>, request: Request) -> Result<Jso
     // A backlog of OTLP must not keep an agent from its answer, so these bodies have a budget of their own.
     let mut claim = daemon.gate_budget.claim();
     let body = body::read(request.into_body(), body::MAX_BYTES, &mut claim).await?;
-    let tags = daemon.tags.clone();
+    let tags = daemon.run_tags.clone().unwrap_or_default();
     let reply = ask(&daemon, move |engine| {
         let mut message = engine
             .read_gate_request(&body, Timestamp::now())

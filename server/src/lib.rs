@@ -93,16 +93,9 @@ struct Daemon {
     gatekeeper: Gatekeeper,
     budget: Budget,
     gate_budget: Budget,
-    /// Given to every session that it hears of.
-    tags: Given,
+    /// If it is the collector of one run, what it gives to every session that it hears of.
+    run_tags: Option<Given>,
     health: Arc<Health>,
-}
-
-impl Daemon {
-    /// Whether it is the collector of one run.
-    fn is_private(&self) -> bool {
-        self.tags != Given::default()
-    }
 }
 
 /// Runs until SIGTERM or SIGINT, and returns once what was accepted has been answered.
@@ -122,7 +115,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     });
     let (http, grpc) = (http?, grpc?);
 
-    let daemon = Arc::new(start_threads(&settings.store, &settings.config, Given::default())?);
+    let daemon = Arc::new(start_threads(&settings.store, &settings.config, None)?);
     let delivering = Arc::<std::sync::Mutex<()>>::default();
     let Config { export, alerts, retention, .. } = &settings.config;
     if settings.is_primary {
@@ -166,7 +159,7 @@ pub fn serve_privately(
 ) -> Result<(SocketAddr, Listening), Error> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
-    let daemon = Arc::new(start_threads(store, config, tags)?);
+    let daemon = Arc::new(start_threads(store, config, Some(tags))?);
     // The exporters' settings name one endpoint, whichever protocol the program speaks.
     let routes = http_routes(otlp::grpc::services());
     // The agent can open a file anyway. On a shared store it must not get its caller's rights.
@@ -239,7 +232,11 @@ impl Listening {
     }
 }
 
-fn start_threads(store: &Location, config: &Config, tags: Given) -> Result<Daemon, Error> {
+fn start_threads(
+    store: &Location,
+    config: &Config,
+    run_tags: Option<Given>,
+) -> Result<Daemon, Error> {
     let health = Arc::new(Health::default());
     let analyst = Analyst::start(Engine::open(store, config.clone())?)?;
     let writer = Writer::start(
@@ -254,7 +251,7 @@ fn start_threads(store: &Location, config: &Config, tags: Given) -> Result<Daemo
         gatekeeper: Gatekeeper::start(store, config)?,
         budget: Budget::default(),
         gate_budget: Budget::default(),
-        tags,
+        run_tags,
         health,
     })
 }

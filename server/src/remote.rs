@@ -43,7 +43,7 @@ async fn answer(
         }
         Call::Ask(mut asking) => {
             // A collector is gone by the time that anyone resumes its run.
-            asking.server.take_if(|_| daemon.is_private());
+            asking.server.take_if(|_| daemon.run_tags.is_some());
             let reply =
                 gate::decide(&daemon, move |engine| Ok(engine.answer(asking, now())?)).await;
             daemon.analyst.data_changed();

@@ -68,9 +68,11 @@ async fn receive(
     let decoded = tokio::task::spawn_blocking(decode).await;
     let (mut batches, receipt, claim) = decoded
         .map_err(|_| Kind::Malformed.because("decoding failed; the daemon's log says why"))??;
-    for given in batches.iter_mut().map(|batch| &mut batch.given) {
-        given.project = given.project.take().or_else(|| daemon.tags.project.clone());
-        given.labels.extend(daemon.tags.labels.clone());
+    if let Some(tags) = &daemon.run_tags {
+        for given in batches.iter_mut().map(|batch| &mut batch.given) {
+            given.project = given.project.take().or_else(|| tags.project.clone());
+            given.labels.extend(tags.labels.clone());
+        }
     }
     if !batches.is_empty() {
         daemon.writer.store(batches, claim).await?;
