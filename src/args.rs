@@ -224,7 +224,7 @@ pub struct FilterOptions {
     /// Only sessions with this label; may be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = filter::label)]
     pub labels: Vec<(String, String)>,
-    /// From this date or time on, or this long ago, such as 2026-03-01 or 7d
+    /// From this date or time on, or this long ago, such as 2026-03-01, 7d or all
     #[arg(long, value_name = "WHEN", value_parser = filter::since)]
     pub since: Option<Time>,
     /// Up to this time, or through this date

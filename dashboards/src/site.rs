@@ -68,10 +68,7 @@ impl Site {
         let invalid =
             |name: &str, cause: String| Error::Invalid(format!("`{name}` in the address: {cause}"));
         let time = |name, read: fn(&str) -> std::result::Result<Time, String>| {
-            let time = self
-                .get(name)
-                .map(|text| if text == "all" { Ok(Time::UNKNOWN) } else { read(text) });
-            time.transpose().map_err(|cause| invalid(name, cause))
+            self.get(name).map(read).transpose().map_err(|cause| invalid(name, cause))
         };
         let [agent, project, model] =
             ["agent", "project", "model"].map(|name| self.get(name).map(str::to_owned));

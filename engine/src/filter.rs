@@ -64,7 +64,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
 }
 
 pub fn since(text: &str) -> Result<Time, String> {
-    moment(text, Edge::Start)
+    if text == "all" { Ok(Time::UNKNOWN) } else { moment(text, Edge::Start) }
 }
 
 pub fn until(text: &str) -> Result<Time, String> {

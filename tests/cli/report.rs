@@ -46,5 +46,6 @@ fn a_report_stands_alone_and_can_leave_out_every_name() {
     assert!(
         home.error("report --label branch=secretbranch0").contains("to split them by `branch`")
     );
+    assert!(home.ok("report --out - --since all").contains("Degraded"));
     assert!(home.error("report --project other").contains("nothing to report"));
 }
