@@ -54,6 +54,13 @@ fn failure(site: &Site, refusal: &Refusal) -> Response {
         .into_response()
 }
 
+/// For a browser that asks for an address which nothing has.
+pub(crate) fn not_found(request: &Request) -> Option<Response> {
+    let accepted = request.headers().get(header::ACCEPT)?.to_str().ok()?;
+    let refusal = Kind::NotFound.because("there is no page at this address");
+    accepted.starts_with("text/html").then(|| failure(&Site::new("/", now()), &refusal))
+}
+
 async fn show(page: Page, daemon: Arc<Daemon>, guard: Arc<Guard>, parts: Parts) -> Response {
     let site = site(&guard, &parts);
     if !guard.may_look(&parts.headers) {

@@ -20,7 +20,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use crate::refusal::{Kind, Protocol, Refusal};
-use crate::{Daemon, body, now};
+use crate::{Daemon, body, now, pages};
 
 const OPENAPI: &str = include_str!("../openapi.json");
 const FILTERS: [&str; 6] = ["agent", "project", "model", "label", "since", "until"];
@@ -55,6 +55,9 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
 }
 
 pub(crate) async fn no_route(request: Request) -> Response {
+    if let Some(page) = pages::not_found(&request) {
+        return page;
+    }
     let protocol = Protocol::of(request.headers()).unwrap_or(Protocol::Json);
     body::discard(request.into_body());
     let message = match protocol {

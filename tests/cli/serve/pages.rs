@@ -97,6 +97,8 @@ fn a_cohort_lists_its_own_sessions_and_spend_adds_up() {
     ] {
         assert_eq!(status(daemon.get(address)), expected, "{address}");
     }
+    let lost = daemon.get("/overview").header("accept", "text/html,*/*").send().unwrap();
+    assert!(lost.status() == 404 && lost.text().unwrap().contains("Back to the overview"));
 }
 
 #[test]
