@@ -3,9 +3,11 @@
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Once};
 
 use driftgate_model::Time;
 use serde_json::{Value, json};
+use signal_hook::consts::SIGINT;
 use tempfile::TempDir;
 
 pub const SAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples");
@@ -22,6 +24,11 @@ pub struct Done {
 
 impl Home {
     pub fn new() -> Self {
+        // Below a shell's `&`, SIGINT is ignored, and every child would inherit that. None inherits a handler.
+        static HEED: Once = Once::new();
+        HEED.call_once(|| {
+            signal_hook::flag::register_conditional_default(SIGINT, Arc::new(true.into())).unwrap();
+        });
         Self(tempfile::tempdir().unwrap(), None)
     }
 
