@@ -60,6 +60,12 @@ impl Engine {
             if rows.is_empty() && texts.len() > 1 {
                 tracing::warn!("{name} holds no result");
             }
+            let unread: BTreeSet<&str> =
+                rows.iter().flat_map(|row| &row.unread).map(String::as_str).collect();
+            if !unread.is_empty() {
+                let columns = Vec::from_iter(unread).join(", ");
+                tracing::warn!("{name}: these columns are not known, and not read: {columns}");
+            }
             // Two runs can give the very same file.
             let content = Digest::of(text.split_whitespace().collect::<String>());
             let copy = *copies.entry(content).and_modify(|copy| *copy += 1).or_insert(0);

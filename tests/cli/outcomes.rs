@@ -140,3 +140,11 @@ fn two_files_that_are_alike_are_two_repeats_and_each_session_of_a_case_is_the_ne
     assert!(stored(&home)[0].contains(" =x "));
     assert_eq!(stored(&home)[2..], ["default 1 y true null", "default 2 y true null"]);
 }
+
+#[test]
+fn a_column_that_is_not_read_is_named() {
+    let home = Home::new();
+    home.write("r.csv", "case,passed,Session,cost,score,empty\nq,true,x,3,1,\n");
+    let done = home.run("outcomes import r.csv");
+    assert!(done.code == 0 && done.err.ends_with("not read: cost, session\n"), "{done:?}");
+}

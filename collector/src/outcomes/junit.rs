@@ -43,7 +43,7 @@ pub(crate) fn read(text: &str) -> Result<Vec<Row>, Fault> {
             session_id: property("session_id"),
             ..Outcome::default()
         };
-        Ok(Row { place, outcome })
+        Ok(Row { place, outcome, unread: Vec::new() })
     };
     (1..)
         .zip(document.descendants().filter(|node| node.has_tag_name("testcase")))

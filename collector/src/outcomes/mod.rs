@@ -14,6 +14,8 @@ use crate::records::{self, Fault, Place};
 pub struct Row {
     pub place: Place,
     pub outcome: Outcome,
+    /// Its columns that have a value and no meaning here.
+    pub unread: Vec<String>,
 }
 
 pub fn read(text: &str) -> Result<Vec<Row>, Fault> {
@@ -22,7 +24,7 @@ pub fn read(text: &str) -> Result<Vec<Row>, Fault> {
         Some((_, item)) if promptfoo::recognises(item) => promptfoo::read(&items),
         _ if text.trim_start().starts_with('<') => junit::read(text),
         _ => records::read(text, ["case", "passed"], |place, cells| {
-            Ok(Row { place, outcome: row::outcome(cells)? })
+            Ok(Row { place, outcome: row::outcome(cells)?, unread: cells.besides(&row::COLUMNS) })
         }),
     }
 }

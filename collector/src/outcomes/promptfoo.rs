@@ -79,7 +79,7 @@ pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
                 .map(str::to_owned),
             ..Outcome::default()
         };
-        Ok(Row { place: *place, outcome })
+        Ok(Row { place: *place, outcome, unread: Vec::new() })
     };
     in_order.into_iter().map(row).collect()
 }

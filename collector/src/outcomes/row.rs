@@ -4,6 +4,20 @@ use driftgate_model::outcome::Outcome;
 
 use crate::records::Cells;
 
+pub(super) const COLUMNS: [&str; 11] = [
+    "arm",
+    "repeat",
+    "case",
+    "item",
+    "stage",
+    "passed",
+    "wrong",
+    "score",
+    "cost_usd",
+    "session_id",
+    "commit",
+];
+
 /// `None` is ungraded.
 pub fn passed(text: &str) -> Result<Option<bool>, String> {
     match text.trim().to_lowercase().as_str() {

@@ -36,6 +36,13 @@ impl Cells {
         self.named.iter().find(|(column, _)| column == name).map(|(_, text)| text.trim())
     }
 
+    /// The other columns in which it has a value.
+    pub fn besides(&self, known: &[&str]) -> Vec<String> {
+        let filled = self.named.iter().filter(|(_, text)| !text.trim().is_empty());
+        let names = filled.map(|(column, _)| column.clone());
+        names.filter(|name| !name.is_empty() && !known.contains(&&**name)).collect()
+    }
+
     /// `None` if it is empty too.
     pub fn text(&self, name: &str) -> Result<Option<String>, String> {
         match self.raw(name).filter(|text| !text.is_empty()) {
