@@ -7,6 +7,7 @@ use crate::Watch;
 
 /// A way of logging must last this many sessions to be more than a stray.
 const LASTING: usize = 3;
+const UNKNOWN: &str = "unknown";
 
 pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
     let way = |(index, session): (usize, &&Session)| {
@@ -17,7 +18,7 @@ pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
                 .map_or("known".to_owned(), |basis| format!("measured by {basis}")),
             // These say something about the session, and nothing about the log.
             Err(Gap::NoMessage | Gap::NoTaskLabel | Gap::NoOutcome) => return None,
-            Err(gap) => format!("unknown, as {gap}"),
+            Err(gap) => format!("{UNKNOWN}, as {gap}"),
         };
         Some((index, way))
     };
@@ -25,7 +26,8 @@ pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
     let mut runs = ways.chunk_by(|a, b| a.1 == b.1).filter(|run| run.len() >= LASTING);
     let (mut found, mut before) = (Vec::new(), runs.next().unwrap_or_default());
     for run in runs {
-        if before[0].1 != run[0].1 {
+        let is_unknown = |run: &[(usize, String)]| run[0].1.starts_with(UNKNOWN);
+        if before[0].1 != run[0].1 && !(is_unknown(before) && is_unknown(run)) {
             let effect = Effect {
                 metric: watch.metric.name,
                 before: None,

@@ -1,7 +1,7 @@
 //! Change points and their causes.
 
 use driftgate_model::finding::{CauseKind, coincidence};
-use driftgate_model::{Basis, Digest, Measure, Session};
+use driftgate_model::{Basis, Digest, Gap, Measure, Readings, Session};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -96,6 +96,17 @@ fn a_change_in_the_log_is_reported_as_such_and_is_no_finding() {
     let [change] = <[Change; 1]>::try_from(changes(&history)).unwrap();
     assert_eq!((change.kind, &*change.onset_session), (Kind::Logging, "30"));
     assert!(found(&history).is_empty());
+}
+
+#[test]
+fn a_metric_that_stays_unknown_for_another_reason_is_no_change() {
+    let mut history = scored(60, &[], |_, z| per_call(z));
+    for (at, session) in history.iter_mut().enumerate().skip(30) {
+        let gap = if at < 45 { Gap::NoUsage } else { Gap::UsageDropped };
+        session.readings = Readings(vec![("cost_per_call".to_owned(), Err(gap))]);
+    }
+    let [change] = <[Change; 1]>::try_from(changes(&history)).unwrap();
+    assert_eq!((change.kind, &*change.onset_session), (Kind::Logging, "30"));
 }
 
 #[test]
