@@ -1,10 +1,13 @@
 //! Describes metrics and detectors, as they are configured.
 
 use driftgate_analysis::metrics::{self, Metric, Scale, Unit};
-use driftgate_detectors::live::LOOP_RULES;
+use driftgate_detectors::live::{BUDGETS, LOOP_RULES};
 use driftgate_detectors::{DETECTORS, Settings, Watch, hygiene};
 use driftgate_model::finding::{Direction, Severity};
 use serde::Serialize;
+
+const BUDGET: &str = "There is none unless you set it. It counts the whole session, subagents included, warns once at \
+    80%, and halts at the first step after that which finds it passed.";
 
 #[derive(Debug, Serialize)]
 pub struct Entry {
@@ -14,6 +17,9 @@ pub struct Entry {
     pub explanation: &'static str,
     #[serde(flatten)]
     pub metric: Option<MetricEntry>,
+    /// For a detector or a rule, what changes it in the config.
+    #[serde(skip)]
+    pub keys: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -33,23 +39,36 @@ pub fn all(settings: &Settings) -> Vec<Entry> {
 
 /// The error suggests the nearest name.
 pub fn one(name: &str, settings: &Settings) -> Result<Entry, String> {
-    match of_detectors().find(|entry| entry.name == name) {
+    match of_detectors().find(|entry| entry.name == name.replace('_', "-")) {
         Some(entry) => Ok(entry),
         None => metrics::named(name).map(|metric| of_metric(metric, settings)),
     }
 }
 
 fn of_detectors() -> impl Iterator<Item = Entry> {
-    let detectors = DETECTORS.iter().map(|it| (it.name, "detector", it.summary, it.explanation));
-    let rules = LOOP_RULES.iter().map(|it| (it.name, "rule", it.summary, it.explanation));
-    let reviews = hygiene::RULES.iter().map(|it| (it.name, "rule", it.summary, it.explanation));
-    detectors.chain(rules).chain(reviews).map(|(name, kind, summary, explanation)| Entry {
+    let entry = |kind, name, summary, explanation, keys| Entry {
         name,
         kind,
         summary,
         explanation,
         metric: None,
-    })
+        keys,
+    };
+    let detectors = DETECTORS.iter().map(move |it| {
+        let keys = format!("[{}], [baseline] and [metrics.NAME]", it.name);
+        entry("detector", it.name, it.summary, it.explanation, Some(keys))
+    });
+    let loops = LOOP_RULES.iter().map(move |it| {
+        let key = format!("gate.loops.{}", it.name.replace('-', "_"));
+        entry("rule", it.name, it.summary, it.explanation, Some(key))
+    });
+    let budgets = BUDGETS.iter().map(move |(name, key, summary)| {
+        entry("rule", name, summary, BUDGET, Some(format!("gate.budget.{key}")))
+    });
+    let reviews = hygiene::RULES
+        .iter()
+        .map(move |it| entry("rule", it.name, it.summary, it.explanation, None));
+    detectors.chain(loops).chain(budgets).chain(reviews)
 }
 
 fn of_metric(metric: &'static Metric, settings: &Settings) -> Entry {
@@ -67,5 +86,6 @@ fn of_metric(metric: &'static Metric, settings: &Settings) -> Entry {
         summary: metric.summary,
         explanation: metric.explanation,
         metric: Some(details),
+        keys: None,
     }
 }

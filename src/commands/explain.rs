@@ -19,7 +19,7 @@ use crate::output::{self, text};
 
 #[derive(Debug, Args)]
 pub struct Options {
-    /// A metric or a detector [default: list them all]
+    /// A metric, a detector or a rule [default: list them all]
     name: Option<String>,
     /// How to print it
     #[arg(long, value_enum, default_value_t)]
@@ -87,10 +87,10 @@ fn write_one(out: &mut dyn Write, entry: &Entry, context: &Context) -> Result<()
         text::wrap(entry.explanation)
     )?;
     let Some(metric) = &entry.metric else {
-        return Ok(writeln!(
-            out,
-            "\nThose are the defaults. [sigma], [baseline] and [metrics.NAME] in driftgate.toml change them."
-        )?);
+        if let Some(keys) = &entry.keys {
+            writeln!(out, "\nThat is the default. To change it, set {keys} in driftgate.toml.")?;
+        }
+        return Ok(());
     };
     let unwatched = || {
         format!(
@@ -120,7 +120,7 @@ fn write_list(out: &mut dyn Write, entries: &[Entry], context: &Context) -> Resu
                 format!("{direction} (warns)")
             }
             Some(_) => String::new(),
-            None => "(detector)".to_owned(),
+            None => format!("({})", entry.kind),
         };
         table.row([entry.name.to_owned(), watched, entry.summary.to_owned()]);
     }

@@ -16,6 +16,21 @@ fn explains_a_metric_as_it_is_configured() {
     assert_eq!(home.json("explain sigma")["kind"], "detector");
 }
 
+#[test]
+fn a_detector_or_a_rule_names_its_own_settings() {
+    let home = Home::new();
+    assert!(home.ok("explain joint").contains("set [joint], [baseline]"));
+    assert!(!home.ok("explain self-review").contains("To change it"));
+    for (rule, key) in [
+        ("repeated_failure", "gate.loops.repeated_failure"),
+        ("missed-edit", "gate.loops.missed_edit"),
+        ("time-budget", "gate.budget.minutes"),
+    ] {
+        home.write("driftgate.toml", format!("{key} = 7"));
+        assert!(home.ok(&format!("explain {rule}")).contains(&format!("set {key} in")));
+    }
+}
+
 /// To rewrite the table from the registry, run this test with `UPDATE_DOCS=1`.
 #[test]
 fn the_docs_list_every_metric_as_the_registry_has_it() {

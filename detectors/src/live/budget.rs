@@ -8,11 +8,21 @@ use driftgate_model::gate::Reason;
 use serde::{Deserialize, Serialize};
 
 use super::{BudgetSettings, Objection};
+use crate::settings::Positive;
 
 /// The share of a budget at which it warns.
 const NEAR: f64 = 0.8;
 /// Sums of cents are not exact, and to reach a budget is not to pass it.
 const SLACK: f64 = 1e-9;
+
+/// Each budget's rule, its key under `[gate.budget]`, and what it halts.
+pub static BUDGETS: [(&str, &str, &str); 5] = [
+    ("cost-budget", "cost_usd", "A session has cost more than its budget"),
+    ("token-budget", "tokens", "A session has used more tokens than its budget"),
+    ("call-budget", "tool_calls", "A session makes more tool calls than its budget"),
+    ("time-budget", "minutes", "A session has worked for longer than its budget"),
+    ("unread-edit-budget", "unread_edits", "A session edits more unread files than its budget"),
+];
 
 /// What a run has used. A response with no price or no token counts adds nothing.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -88,39 +98,17 @@ impl Budgets {
         let number = |value: f64| format!("{}", (value * 100.0).round() / 100.0);
         let dollars = |value: f64| Unit::Usd.format(value);
         let unread_edits = settings.unread_edits.filter(|_| spent.edits_unread).map(f64::from);
-        let lines: [(_, _, _, _, &dyn Fn(f64) -> String); 5] = [
-            ("cost-budget", "", spent.cost_usd, settings.cost_usd.map(|limit| limit.0), &dollars),
-            (
-                "token-budget",
-                " tokens",
-                spent.tokens,
-                settings.tokens.map(|limit| limit.0),
-                &number,
-            ),
-            (
-                "call-budget",
-                " tool calls",
-                spent.tool_calls,
-                settings.tool_calls.map(|limit| limit.0),
-                &number,
-            ),
-            (
-                "time-budget",
-                " minutes",
-                spent.seconds / 60.0,
-                settings.minutes.map(|limit| limit.0),
-                &number,
-            ),
-            (
-                "unread-edit-budget",
-                " edits of files that were not read first",
-                spent.unread_edits,
-                unread_edits,
-                &number,
-            ),
+        let limit = |limit: Option<Positive>| limit.map(|limit| limit.0);
+        // In the order of `BUDGETS`.
+        let lines: [(_, _, _, &dyn Fn(f64) -> String); 5] = [
+            ("", spent.cost_usd, limit(settings.cost_usd), &dollars),
+            (" tokens", spent.tokens, limit(settings.tokens), &number),
+            (" tool calls", spent.tool_calls, limit(settings.tool_calls), &number),
+            (" minutes", spent.seconds / 60.0, limit(settings.minutes), &number),
+            (" edits of files that were not read first", spent.unread_edits, unread_edits, &number),
         ];
         let mut objections = Vec::new();
-        for (rule, noun, used, limit, write) in lines {
+        for ((rule, ..), (noun, used, limit, write)) in BUDGETS.into_iter().zip(lines) {
             let Some(limit) = limit.filter(|limit| used + SLACK >= NEAR * limit) else { continue };
             let has_warned = self.warned.iter().any(|warned| warned == rule);
             let what =

@@ -11,7 +11,7 @@ mod trail;
 use driftgate_model::gate::Reason;
 use driftgate_model::ledger;
 
-pub use self::budget::{Budgets, Spent};
+pub use self::budget::{BUDGETS, Budgets, Spent};
 pub use self::replay::{Objected, replay};
 pub use self::settings::{BudgetSettings, LoopSettings};
 use self::trail::Attempt;
