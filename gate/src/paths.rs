@@ -1,6 +1,6 @@
 //! Patterns for paths, as in `.gitignore` but in any case: a name at any depth, a folder with all that is in it.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 pub struct Patterns<'a> {
     written: &'a [String],
@@ -12,15 +12,8 @@ impl<'a> Patterns<'a> {
     pub fn new(written: &'a [String]) -> Result<Self, String> {
         let mut globs = GlobSetBuilder::new();
         for pattern in written {
-            if pattern.starts_with('!') {
-                return Err(format!("`{pattern}`: a pattern cannot make an exception"));
-            }
-            let bare = pattern.trim_start_matches("./").trim_end_matches('/');
-            let whole = bare.strip_prefix('/').map_or(format!("**/{bare}"), str::to_owned);
-            for glob in [format!("{whole}/**"), whole] {
-                let glob =
-                    GlobBuilder::new(&glob).case_insensitive(true).literal_separator(true).build();
-                globs.add(glob.map_err(|error| format!("`{pattern}`: {}", error.kind()))?);
+            for glob in globs_of(pattern)? {
+                globs.add(glob);
             }
         }
         Ok(Self { written, globs: globs.build().map_err(|error| error.to_string())? })
@@ -30,4 +23,22 @@ impl<'a> Patterns<'a> {
     pub fn find(&self, path: &str) -> Option<&'a str> {
         self.globs.matches(path).first().map(|at| self.written[at / 2].as_str())
     }
+}
+
+/// Says what is wrong with the first that is no pattern. It is much quicker than [`Patterns::new`].
+pub fn check(written: &[String]) -> Result<(), String> {
+    written.iter().try_for_each(|pattern| globs_of(pattern).map(drop))
+}
+
+fn globs_of(pattern: &str) -> Result<[Glob; 2], String> {
+    if pattern.starts_with('!') {
+        return Err(format!("`{pattern}`: a pattern cannot make an exception"));
+    }
+    let bare = pattern.trim_start_matches("./").trim_end_matches('/');
+    let whole = bare.strip_prefix('/').map_or(format!("**/{bare}"), str::to_owned);
+    let glob = |glob: &str| {
+        let glob = GlobBuilder::new(glob).case_insensitive(true).literal_separator(true).build();
+        glob.map_err(|error| format!("`{pattern}`: {}", error.kind()))
+    };
+    Ok([glob(&format!("{whole}/**"))?, glob(&whole)?])
 }

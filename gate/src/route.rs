@@ -1,18 +1,46 @@
 //! Whether a change may go on by itself, or needs a person. What is uncertain or unknown needs one.
 
 use driftgate_model::gate::Reason;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::paths::Patterns;
+use crate::paths::{self, Patterns};
 
 /// The `[route]` table of the config file. It is recorded with each decision.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
+    #[serde(deserialize_with = "cost")]
     pub max_cost_usd: f64,
+    #[serde(deserialize_with = "confidence")]
     pub min_confidence: f64,
+    #[serde(deserialize_with = "patterns")]
     pub high_risk: Vec<String>,
+    #[serde(deserialize_with = "patterns")]
     pub security_sensitive: Vec<String>,
+}
+
+/// The most that a number may be, and how to say its range.
+type Range = (f64, &'static str);
+const COST: Range = (f64::MAX, "0 or more");
+const CONFIDENCE: Range = (1.0, "from 0 to 1");
+
+fn within(name: &str, value: f64, (most, range): Range) -> Result<f64, String> {
+    let is_within = (0.0..=most).contains(&value);
+    is_within.then_some(value).ok_or_else(|| format!("{name} is {value}, and must be {range}"))
+}
+
+fn cost<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    within("it", f64::deserialize(from)?, COST).map_err(D::Error::custom)
+}
+
+fn confidence<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    within("it", f64::deserialize(from)?, CONFIDENCE).map_err(D::Error::custom)
+}
+
+fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error> {
+    let written = Vec::deserialize(from)?;
+    paths::check(&written).map(|()| written).map_err(D::Error::custom)
 }
 
 /// What is known of a change.
@@ -62,27 +90,17 @@ impl Policy {
     /// Every reason for a person to look. The error names the field that cannot be right.
     pub fn reasons(&self, evidence: &Evidence) -> Result<Vec<Reason>, String> {
         let Evidence { changed, cost_usd, confidence, interval } = evidence;
-        for (name, value, most, range) in [
-            ("the cost", *cost_usd, f64::MAX, "0 or more"),
-            ("the confidence", *confidence, 1.0, "from 0 to 1"),
-            ("route.max_cost_usd", Some(self.max_cost_usd), f64::MAX, "0 or more"),
-            ("route.min_confidence", Some(self.min_confidence), 1.0, "from 0 to 1"),
-        ] {
-            if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
-                return Err(format!("{name} is {value}, and must be {range}"));
-            }
-        }
+        cost_usd.map(|cost| within("the cost", cost, COST)).transpose()?;
+        confidence.map(|value| within("the confidence", value, CONFIDENCE)).transpose()?;
         if interval.is_some_and(|[low, high]| !(low <= high && (high - low).is_finite())) {
             return Err("the interval must be two numbers, the lower first".to_owned());
         }
 
         let mut reasons = Vec::new();
-        for (rule, key, patterns) in [
-            ("high-risk-file", "high_risk", &self.high_risk),
-            ("security-sensitive", "security_sensitive", &self.security_sensitive),
-        ] {
-            let patterns =
-                Patterns::new(patterns).map_err(|cause| format!("route.{key}: {cause}"))?;
+        for (rule, patterns) in
+            [("high-risk-file", &self.high_risk), ("security-sensitive", &self.security_sensitive)]
+        {
+            let patterns = Patterns::new(patterns)?;
             let hits: Vec<String> = changed
                 .iter()
                 .filter_map(|path| {

@@ -18,6 +18,17 @@ fn a_mistake_is_an_error_that_names_its_line() {
         let error = home.error("check");
         assert!(error.starts_with(&format!("error: ~/driftgate.toml:3: {message}")), "{error}");
     }
+    for (text, message) in [
+        ("[route]\nmin_confidence = 2", "it is 2, and must be from 0 to 1"),
+        ("[route]\nmax_cost_usd = -1", "it is -1, and must be 0 or more"),
+        ("[route]\nhigh_risk = ['a[']", "`a[`: unclosed"),
+        ("\n[[preflight]]\nname = 'a'\npattern = '('", "regex parse error"),
+        ("\n[[preflight]]\nname = 'a'\npattern = 'a'\npaths = ['!b']", "`!b`: a pattern"),
+    ] {
+        home.write("driftgate.toml", text);
+        let error = home.error("check");
+        assert!(error.starts_with(&format!("error: ~/driftgate.toml:2: {message}")), "{error}");
+    }
     assert!(home.error("check --config gone.toml").starts_with("error: cannot read gone.toml"));
 }
 

@@ -35,20 +35,23 @@ struct StepTable {
 }
 
 impl TryFrom<StepTable> for Step {
-    type Error = &'static str;
+    type Error = String;
 
     fn try_from(table: StepTable) -> Result<Self, Self::Error> {
         let probe = match (table.command, table.junit, table.pattern, table.paths) {
             (Some(command), ..) if command.to_string().trim().is_empty() => {
-                return Err("`command` is empty");
+                return Err("`command` is empty".to_owned());
             }
             (Some(command), report, None, None) => Probe::Command { command, report },
             (None, None, Some(pattern), paths) => {
-                Probe::Search { pattern, paths: paths.unwrap_or_default() }
+                let paths = paths.unwrap_or_default();
+                regex::Regex::new(&pattern).map_err(|error| error.to_string())?;
+                driftgate_gate::paths::check(&paths)?;
+                Probe::Search { pattern, paths }
             }
             _ => {
                 return Err(
-                    "a step takes either `command` and perhaps `junit`, or `pattern` and perhaps `paths`",
+                    "a step takes either `command` and perhaps `junit`, or `pattern` and perhaps `paths`".to_owned(),
                 );
             }
         };
