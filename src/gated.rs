@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use driftgate_engine::config::Server;
-use driftgate_engine::location::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
 use driftgate_engine::{Engine, Location};
 use driftgate_harness::child::Child;
 use driftgate_harness::launch::Launch;
@@ -72,9 +71,7 @@ impl Gated {
     pub fn command(&mut self, words: &[OsString]) -> Result<Command> {
         let (program, arguments) = words.split_first().context("the agent's command is empty")?;
         let mut command = self.launch.command(program, arguments)?;
-        for name in ["DRIFTGATE_DB", "DRIFTGATE_SERVER", PASSWORD_VARIABLE, TOKEN_VARIABLE] {
-            command.env_remove(name);
-        }
+        command.env_remove("DRIFTGATE_DB").env_remove("DRIFTGATE_SERVER");
         command.envs(self.variables.iter().cloned());
         for (agent, problem) in &self.launch.problems {
             tracing::warn!("{agent} would run without hooks: {problem}");

@@ -3,14 +3,12 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use driftgate_harness::keys::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
 use driftgate_store::Address;
 use etcetera::BaseStrategy;
 
 use crate::config::Server;
 use crate::{Error, Result};
-
-pub const PASSWORD_VARIABLE: &str = "DRIFTGATE_DB_PASSWORD";
-pub const TOKEN_VARIABLE: &str = "DRIFTGATE_TOKEN";
 
 /// It is shown without its password or token.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::keys::keyless;
+
 /// The files as they were when this was made.
 pub struct Tree {
     pub root: PathBuf,
@@ -27,7 +29,7 @@ impl Tree {
             "--git-path",
             "objects",
         ];
-        let places = output(Command::new("git").args(places).current_dir(folder))?;
+        let places = output(keyless("git").args(places).current_dir(folder))?;
         let [root, index, objects] =
             <[PathBuf; 3]>::try_from(places.lines().map(PathBuf::from).collect::<Vec<_>>())
                 .map_err(|_| "git is older than 2.31")?;
@@ -93,14 +95,14 @@ impl Tree {
             ("GIT_OBJECT_DIRECTORY", own),
             ("GIT_ALTERNATE_OBJECT_DIRECTORIES", &self.objects),
         ];
-        output(Command::new("git").args(arguments).current_dir(&self.root).envs(places))
+        output(keyless("git").args(arguments).current_dir(&self.root).envs(places))
     }
 }
 
 /// The commit that a folder is at, if it is in a repository.
 pub fn commit(folder: &Path) -> Option<String> {
     Some(
-        output(Command::new("git").args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder))
+        output(keyless("git").args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder))
             .ok()?
             .trim()
             .to_owned(),

@@ -8,6 +8,7 @@ mod codex;
 pub mod git;
 mod hooks;
 pub mod http;
+pub mod keys;
 #[cfg(unix)]
 pub mod launch;
 mod process;

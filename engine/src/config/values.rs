@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use driftgate_harness::keys::keyless;
 use serde::Deserialize;
 
 use crate::filter;
@@ -32,7 +33,7 @@ impl Command {
 
     pub(crate) fn in_folder(&self, folder: &std::path::Path) -> std::process::Command {
         let words = self.words(str::to_owned);
-        let mut command = std::process::Command::new(words.first().map_or("", String::as_str));
+        let mut command = keyless(words.first().map_or("", String::as_str));
         command.args(words.iter().skip(1)).current_dir(folder);
         command
     }

@@ -13,6 +13,7 @@ use anyhow::{Context as _, Result};
 use driftgate_engine::config;
 use driftgate_engine::suite::{Run, Suite, Task};
 use driftgate_harness::child::Child;
+use driftgate_harness::keys::keyless;
 use driftgate_harness::workspace;
 use driftgate_model::batch::Given;
 use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL, TASK_LABEL};
@@ -176,7 +177,7 @@ impl Attempt<'_> {
     /// Runs the setup or the grader, outside the gate. The error says what became of it.
     fn plainly(&self, command: &config::Command) -> std::result::Result<u8, String> {
         let words = self.words(command);
-        let mut command = Command::new(words.first().ok_or("is an empty list")?);
+        let mut command = keyless(words.first().ok_or("is an empty list")?);
         let mut child = self
             .prepare(command.args(&words[1..]))
             .and_then(Child::spawn_apart)
