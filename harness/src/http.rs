@@ -22,9 +22,12 @@ pub fn client(timeout: Duration) -> reqwest::Result<Client> {
 
 /// The innermost, and without the address.
 pub fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    causes.last().unwrap_or(&error).to_string()
+    innermost(&error.without_url())
+}
+
+pub fn innermost(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    causes.last().unwrap_or(error).to_string()
 }
 
 /// The error says what became of it, to follow the word "it". It names neither the address nor the key.

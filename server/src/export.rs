@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::error::Error as StdError;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use driftgate_engine::Filter;
@@ -11,8 +11,10 @@ use driftgate_model::finding::{Finding, State};
 use opentelemetry::KeyValue;
 use opentelemetry::logs::{LogRecord, Logger, LoggerProvider, Severity};
 use opentelemetry::metrics::MeterProvider;
+use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use opentelemetry_otlp::{LogExporter, MetricExporter, Protocol, WithExportConfig, WithHttpConfig};
 use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkError;
 use opentelemetry_sdk::logs::SdkLoggerProvider;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
 
@@ -47,7 +49,35 @@ pub(crate) fn start(export: &Export, analyst: Analyst, health: Arc<Health>) -> R
     })?)
 }
 
+/// Keeps why its last request failed, as the SDK says only that it did.
+#[derive(Debug, Clone)]
+struct Client {
+    inner: reqwest::blocking::Client,
+    failure: Arc<Mutex<Option<String>>>,
+}
+
+#[async_trait::async_trait]
+impl HttpClient for Client {
+    async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let sent = self.inner.send_bytes(request).await;
+        *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = match &sent {
+            Ok(reply) if reply.status().is_success() => None,
+            Ok(reply) => Some(format!("it answered {}", reply.status())),
+            Err(error) => Some(driftgate_engine::http::innermost(&**error)),
+        };
+        sent
+    }
+}
+
+impl Client {
+    fn cause(&self, error: &OTelSdkError) -> String {
+        let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner).take();
+        failure.unwrap_or_else(|| error.to_string())
+    }
+}
+
 struct Exporter {
+    client: Client,
     meters: SdkMeterProvider,
     loggers: SdkLoggerProvider,
     /// The findings that the endpoint has been told are active.
@@ -57,7 +87,8 @@ struct Exporter {
 impl Exporter {
     fn new(export: &Export) -> Result<Self, Box<dyn StdError>> {
         let (url, headers) = (&export.endpoint.0, || export.headers.clone().into_iter().collect());
-        let client = driftgate_engine::http::client(Duration::from_secs(4))?;
+        let inner = driftgate_engine::http::client(Duration::from_secs(4))?;
+        let client = Client { inner, failure: Arc::default() };
         let metrics = MetricExporter::builder()
             .with_http()
             .with_http_client(client.clone())
@@ -69,7 +100,7 @@ impl Exporter {
             .with_temporality(Temporality::Delta);
         let logs = LogExporter::builder()
             .with_http()
-            .with_http_client(client)
+            .with_http_client(client.clone())
             .with_protocol(Protocol::HttpBinary);
         let logs = logs.with_endpoint(format!("{url}/v1/logs")).with_headers(headers());
 
@@ -79,6 +110,7 @@ impl Exporter {
             .build();
         let reader = PeriodicReader::builder(metrics.build()?).with_interval(NEVER).build();
         Ok(Self {
+            client,
             meters: SdkMeterProvider::builder()
                 .with_resource(resource.clone())
                 .with_reader(reader)
@@ -108,7 +140,7 @@ impl Exporter {
                 );
             }
         }
-        self.meters.force_flush().map_err(|error| error.to_string())
+        self.meters.force_flush().map_err(|error| self.client.cause(&error))
     }
 
     /// Sends a finding when it becomes active and when it ends. What fails to arrive is sent again.
@@ -120,7 +152,7 @@ impl Exporter {
             (finding.state == State::Active) != self.announced.contains(&finding.id)
         };
         findings.iter().filter(is_news).for_each(|finding| self.emit(finding));
-        self.loggers.force_flush().map_err(|error| error.to_string())?;
+        self.loggers.force_flush().map_err(|error| self.client.cause(&error))?;
         let active = findings.into_iter().filter(|finding| finding.state == State::Active);
         self.announced = active.map(|finding| finding.id).collect();
         Ok(())

@@ -7,7 +7,7 @@ use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequ
 use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
 use prost::Message;
 
-use super::daemon::{Daemon, SERVE, take};
+use super::daemon::{Daemon, SERVE, eventually, take};
 use super::spans::{attribute, text};
 use crate::support::Home;
 
@@ -22,13 +22,15 @@ fn gauges_and_findings_arrive_even_after_a_failure_and_a_finding_only_once() {
     // A shell that is set up for agents points these at the daemon, and not at the backend.
     let mut command = home.command(SERVE);
     command.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("{url}/agents"));
-    let _daemon = Daemon::spawn(command.env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"));
+    let daemon = Daemon::spawn(command.env("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"));
 
     let requests = [400, 400, 200, 200, 200, 200].map(|status| take(&endpoint, status));
     let paths = requests.each_ref().map(|(head, _)| head.split(' ').nth(1).unwrap());
     let (metrics, logs) = ("/v1/metrics", "/v1/logs");
     assert_eq!(paths, [metrics, logs, metrics, logs, metrics, metrics]);
     assert!(requests.iter().all(|(head, _)| head.contains("x-key: k")));
+
+    eventually(true, || daemon.has_logged("will keep trying: it answered 400 Bad Request"));
 
     let gauges = ExportMetricsServiceRequest::decode(&*requests[2].1).unwrap();
     let mut gauges = gauges.resource_metrics[0].scope_metrics[0].metrics.iter();
