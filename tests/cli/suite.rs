@@ -56,6 +56,10 @@ fn the_example_passes_and_then_fails_for_the_right_reason() {
             && reasons.iter().zip(expected).all(|(reason, start)| reason.starts_with(start)),
         "{reasons:#?}"
     );
+    let filed = home.json("findings --open").to_string();
+    let assertions = report["assertions"].as_array().unwrap().iter();
+    let broken: Vec<&str> = assertions.filter_map(|it| it["finding"].as_str()).collect();
+    assert!(broken.len() == 20 && broken.iter().all(|id| filed.contains(id)), "{filed}");
     assert!(home.run("compare careful hasty").out.contains("worse in read_edit_ratio"));
     assert!(
         std::fs::read_to_string(format!("{EXAMPLE}/project/server.conf"))

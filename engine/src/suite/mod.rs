@@ -218,6 +218,7 @@ impl Engine {
             .map(|session| self.hold_against(&wanted, session, true))
             .collect::<Result<Vec<_>>>()?
             .concat();
+        self.enter(&Vec::from_iter(assertions.iter().filter_map(|it| it.entry.clone())))?;
         for (assertion, (status, verdict, word)) in wanted.iter().flat_map(|it| {
             [
                 (Status::Broken, Verdict::Degraded, "broken"),
