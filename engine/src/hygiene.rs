@@ -21,6 +21,8 @@ pub struct Task {
     pub rework_rounds: usize,
     pub last_active_at: Time,
     pub faults: Vec<Item>,
+    #[serde(skip)]
+    pub(crate) first_ended_at: Time,
 }
 
 impl Engine {
@@ -40,15 +42,13 @@ impl Engine {
                 };
                 let faults =
                     hygiene::faults(&task, &parts, &builders, self.config.gate.max_rework_rounds());
+                let ends = || parts.iter().map(|part| part.session.ended_at);
                 tasks.push(Task {
                     builders: ids(|part| part.builds),
                     reviewers: ids(|part| part.reviews),
                     rework_rounds: hygiene::rounds(&parts).into_iter().max().unwrap_or(0),
-                    last_active_at: parts
-                        .iter()
-                        .map(|part| part.session.ended_at)
-                        .max()
-                        .unwrap_or_default(),
+                    first_ended_at: ends().min().unwrap_or_default(),
+                    last_active_at: ends().max().unwrap_or_default(),
                     faults: faults
                         .into_iter()
                         .map(|fault| self.item_of(&task, fault))

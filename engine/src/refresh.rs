@@ -43,9 +43,7 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     let Some(mut kept) = record.pruned.clone() else { return measure(key, record, None, prices).0 };
     let (given, passed) = (record.given.clone(), record.passed);
     let (session, trajectory) = measure(key, record, None, prices);
-    if !trajectory.is_pruned
-        && session.as_ref().is_some_and(|it| it.tool_calls() >= kept.tool_calls())
-    {
+    if !trajectory.is_pruned {
         return session;
     }
     kept.project = given.project.or(kept.project);
@@ -58,13 +56,12 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     Some(*kept)
 }
 
-/// Whether it was pruned, and its beginning has not come again since.
-fn is_pruned(record: &Record) -> bool {
-    let mut times = record.chunks.iter().flat_map(|chunk| &chunk.facts).map(|fact| fact.time);
-    record
-        .pruned
-        .as_ref()
-        .is_some_and(|kept| !times.any(|time| time != Time::UNKNOWN && time <= kept.started_at))
+/// Whether all that was pruned has been read again: its beginning, and as many steps, which may be in several files.
+fn is_restored(kept: &Session, trajectory: &Trajectory, session: Option<&Session>) -> bool {
+    let has_all =
+        |count| session.and_then(|it| it.readings.value(count)) >= kept.readings.value(count);
+    (Time::UNKNOWN < trajectory.started_at && trajectory.started_at <= kept.started_at)
+        && ["prompts", "model_calls", "tool_calls"].into_iter().all(has_all)
 }
 
 /// With `after`, only the steps after that time count, though the agent still knows what it read before.
@@ -74,7 +71,6 @@ pub(crate) fn measure(
     after: Option<Time>,
     prices: &Prices,
 ) -> (Option<Session>, Trajectory) {
-    let is_pruned = is_pruned(&record);
     let sources: BTreeSet<Source> = record.chunks.iter().map(|chunk| chunk.source).collect();
     let mut facts = reconcile(record.chunks);
     let kin: Vec<(SessionKey, Vec<Fact>)> =
@@ -83,7 +79,7 @@ pub(crate) fn measure(
     let mut uncounted = forks::inherited(Relative { key, facts: &facts }, &kin);
     uncounted.extend(facts.iter().filter(|fact| Some(fact.time) <= after).map(|fact| fact.id));
     scoring::claim(key, &mut facts, &kin);
-    let trajectory = Trajectory { is_pruned, ..Trajectory::new(facts, &uncounted, prices) };
+    let mut trajectory = Trajectory::new(facts, &uncounted, prices);
     let session = driftgate_analysis::summarize(
         key.clone(),
         &trajectory,
@@ -91,5 +87,7 @@ pub(crate) fn measure(
         sources.into_iter().collect(),
         record.passed,
     );
+    trajectory.is_pruned =
+        record.pruned.is_some_and(|kept| !is_restored(&kept, &trajectory, session.as_ref()));
     (session, trajectory)
 }

@@ -3,16 +3,53 @@
 use std::path::Path;
 
 use driftgate_model::Time;
-use driftgate_store::{ClickHouseStore, Pruning, SqliteStore};
+use driftgate_store::{ClickHouseStore, Pruning, Shelf, SqliteStore};
 
+use crate::baselines::to_json;
 use crate::{Engine, Error, Location, Result, location};
+
+const PRICES: &str = "prices";
 
 impl Engine {
     /// Drops the events of the sessions that ended before a time, or in a trial only counts those sessions.
     pub fn prune(&mut self, before: Time, is_trial: bool) -> Result<usize> {
-        self.refresh()?;
+        // A daemon does this itself, under its own config.
+        if self.remote.is_none() {
+            self.require_served_prices()?;
+            self.refresh()?;
+            if !is_trial {
+                self.enter_faults(before)?;
+            }
+        }
         let stamp = driftgate_analysis::stamp(&self.prices);
         Ok(self.store.prune(Pruning { before, stamp, is_trial })?)
+    }
+
+    /// Lets a later prune know the `[prices]` under which this store's costs are seen.
+    pub fn note_served_prices(&mut self) -> Result<()> {
+        let own = self.config.prices_digest();
+        if self.shelved(Shelf::Served, PRICES)? != own {
+            self.store.file(&[(Shelf::Served, PRICES.to_owned(), own.as_ref().map(to_json))])?;
+        }
+        Ok(())
+    }
+
+    fn require_served_prices(&self) -> Result<()> {
+        let served: Option<String> = self.shelved(Shelf::Served, PRICES)?;
+        if served.is_none() || served == self.config.prices_digest() {
+            return Ok(());
+        }
+        Err(Error::Invalid(
+            "a prune fixes each session's cost for good, and this store's daemon was started with other [prices]; \
+             pass its --config, or start it again with these"
+                .to_owned(),
+        ))
+    }
+
+    /// Review faults are worked out from events, and must outlast them.
+    fn enter_faults(&mut self, before: Time) -> Result<()> {
+        let old = self.hygiene(None)?.into_iter().filter(|task| task.first_ended_at < before);
+        self.enter(&Vec::from_iter(old.flat_map(|task| task.faults).map(|fault| fault.entry)))
     }
 
     /// Returns how many sessions there were to copy. The source stays as it is.

@@ -116,6 +116,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     let (http, grpc) = (http?, grpc?);
 
     let daemon = Arc::new(start_threads(&settings.store, &settings.config, None)?);
+    Engine::open(&settings.store, settings.config.clone())?.note_served_prices()?;
     let delivering = Arc::<std::sync::Mutex<()>>::default();
     let Config { export, alerts, retention, .. } = &settings.config;
     if settings.is_primary {

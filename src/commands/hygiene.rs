@@ -34,7 +34,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
     let task = options.task.as_deref().unwrap_or("NAME");
     anyhow::ensure!(
         !tasks.is_empty(),
-        "no session has the labels task={task} and role=builder or role=reviewer; `run` and `ingest` take --label"
+        "no session has the labels task={task} and role=builder or role=reviewer, or all were pruned; `run` and `ingest` take --label"
     );
     let has_fault = tasks.iter().flat_map(faults).next().is_some();
     match options.format {

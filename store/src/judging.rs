@@ -48,6 +48,8 @@ pub enum Shelf {
     Panels,
     Goals,
     Routes,
+    /// What the last daemon was configured with.
+    Served,
 }
 
 impl Shelf {
@@ -67,6 +69,7 @@ impl Shelf {
             Self::Panels => "panels",
             Self::Goals => "goals",
             Self::Routes => "routes",
+            Self::Served => "served",
         }
     }
 }

@@ -50,6 +50,17 @@ fn a_builder_or_its_fork_cannot_review() {
 }
 
 #[test]
+fn a_fault_outlasts_a_prune() {
+    let home = Home::new();
+    ingest(&home, "builder", script(0));
+    ingest(&home, "reviewer", script(0));
+    let before = home.json("findings --open");
+    home.ok("prune --older-than 1d");
+    assert_eq!(home.json("findings --open"), before);
+    assert!(home.run("route --task t").out.contains("self-review"));
+}
+
+#[test]
 fn a_pass_needs_a_command() {
     for (command, words, outcome, is_fault) in [
         ("cat a.rs", "LGTM", None, true),

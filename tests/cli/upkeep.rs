@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::serve::daemon::{Daemon, PROTOBUF, eventually, status};
+use crate::serve::daemon::{Daemon, PROTOBUF, SERVE, eventually, status};
 use crate::serve::spans::model_calls;
 use crate::support::{Home, Script, timeless};
 
@@ -89,6 +89,36 @@ pub fn pruning_keeps_metrics_findings_and_rulings(home: &Home) {
 #[test]
 fn a_prune_keeps_metrics_findings_and_rulings() {
     pruning_keeps_metrics_findings_and_rulings(&Home::new());
+}
+
+#[test]
+fn a_prune_takes_the_prices_of_the_store_s_daemon() {
+    let home = Home::with_history(2, 0);
+    home.write("team.toml", "[prices.model-a]\ninput = 1\noutput = 2");
+    drop(Daemon::spawn(&mut home.command(&format!("{SERVE} --config team.toml"))));
+    assert!(home.error("prune --older-than 1d").contains("other [prices]"));
+    assert_eq!(home.json("prune --older-than 1d --dry-run --config team.toml")["sessions"], 2);
+    drop(Daemon::start(&home));
+    assert_eq!(home.json("prune --older-than 1d")["sessions"], 2);
+}
+
+#[test]
+fn a_pruned_session_keeps_its_figures_until_all_its_files_are_read_again() {
+    let home = Home::new();
+    let call = |id: &str, second: u32| {
+        let time = format!("2026-03-01T00:00:0{second}Z");
+        let event = json!({"type": "model_call", "call_id": id, "cost_usd": 1, "time": time});
+        format!("{}\n", json!({"session_id": "s", "event": event}))
+    };
+    home.write("logs/main.jsonl", call("a", 1));
+    home.write("logs/more.jsonl", call("b", 2));
+    home.ok("ingest logs");
+    home.ok("prune --older-than 1d");
+    for (path, is_pruned) in [("logs/main.jsonl", true), ("logs", false)] {
+        home.ok(&format!("ingest {path} --reread"));
+        assert_eq!(home.json("show s")["metrics"]["cost_usd"], 2);
+        assert_eq!(home.ok("show s").contains("were pruned"), is_pruned);
+    }
 }
 
 #[test]

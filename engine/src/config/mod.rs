@@ -200,6 +200,13 @@ impl Config {
         table.to_string()
     }
 
+    /// `None` if it sets no price.
+    pub(crate) fn prices_digest(&self) -> Option<String> {
+        self.table
+            .get("prices")
+            .map(|prices| driftgate_model::Digest::of(prices.to_string()).to_string())
+    }
+
     fn from_table(table: Table, files: Vec<PathBuf>) -> Result<Self> {
         let file: File = table.clone().try_into().map_err(|error| {
             toml_file::at_line(files.last().map_or(Path::new(""), |path| path), "", &error)

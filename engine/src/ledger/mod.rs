@@ -1,6 +1,6 @@
 //! The ledger: our detectors' findings and anyone else's, each with what became of it.
 //!
-//! Drift and review hygiene are worked out anew each time, and stored only once someone has remarked on them.
+//! Drift and review hygiene are worked out anew each time, and stored only once they are remarked on, raised or pruned.
 
 mod calibration;
 mod citation;
