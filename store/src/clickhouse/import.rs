@@ -50,7 +50,7 @@ fn store(cluster: &Cluster, piece: Piece, machine: &str) -> Result<()> {
                 let body = codec::encode(&File { bookmark, ..File::default() })?;
                 Ok(Document {
                     shelf: FILES.to_owned(),
-                    key: format!("{machine}{path}"),
+                    key: on_machine(machine, path),
                     version: 0,
                     body,
                 })
@@ -91,6 +91,11 @@ fn store(cluster: &Cluster, piece: Piece, machine: &str) -> Result<()> {
     }
 }
 
+/// A path that a laptop sent to a daemon has its machine already.
+fn on_machine(machine: &str, path: String) -> String {
+    if std::path::Path::new(&path).is_absolute() { format!("{machine}{path}") } else { path }
+}
+
 fn add(
     session: Exported,
     machine: &str,
@@ -128,7 +133,7 @@ fn add(
         notes.push(Note::new(key, Kind::Halt, only, 0, standing)?);
     }
     for (tick, source, path, facts) in session.chunks {
-        let origin = path.map(|path| (File::default().digest(&format!("{machine}{path}")), 0));
+        let origin = path.map(|path| (File::default().digest(&on_machine(machine, path)), 0));
         marks.extend(origin.map(|(file, _)| Mark::new(key, Topic::File, file)));
         if !facts.is_empty() {
             notes.push(Note::chunk(key, &Chunk { source, origin, facts }, tick)?);

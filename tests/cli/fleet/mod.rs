@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use self::shards::{Shard, pair};
 use crate::hook::play;
+use crate::serve::daemon::Daemon;
 use crate::support::{Home, SAMPLES, timeless};
 
 /// Sums of fractions differ in their last bits with the order in which they are added.
@@ -72,6 +73,17 @@ fn reading_into_it_and_copying_into_it_give_what_a_file_gives() {
             .unwrap();
         assert!((20..60).contains(&sessions), "{sessions}");
     }
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn a_copy_of_a_daemon_s_store_knows_what_the_laptops_have_sent() {
+    let ((_shards, address), server, laptop) = (pair(), Home::new(), Home::new());
+    laptop.write_history("app", 3, 0);
+    let send = |daemon: Daemon| laptop.ok(&format!("ingest logs --server {}", daemon.url()));
+    assert!(send(Daemon::start(&server)).starts_with("Read 3 files"));
+    server.ok(&format!("copy --to {address}"));
+    assert!(send(Daemon::start(&Home::on(&address))).starts_with("Nothing new"));
 }
 
 #[test]
