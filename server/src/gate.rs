@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use axum::extract::rejection::{PathRejection, QueryRejection};
 use axum::extract::{Path, Query, Request, State};
@@ -69,7 +70,15 @@ pub(crate) async fn decide(
     daemon: &Daemon,
     question: impl FnOnce(&mut Engine) -> Result<Reply, Refusal> + Send + 'static,
 ) -> Result<Reply, Refusal> {
-    let decided = daemon.gatekeeper.ask(question).await;
+    let health = daemon.health.clone();
+    // A call that only waited too long is no fault, or load would take every daemon out of service.
+    let watched = move |engine: &mut Engine| {
+        let answer = question(engine);
+        let has_failed = answer.as_ref().is_err_and(|it| it.kind == Kind::Unavailable);
+        health.counters().gate_fault = has_failed.then(Instant::now);
+        answer
+    };
+    let decided = daemon.gatekeeper.ask(watched).await;
     let mut counters = daemon.health.counters();
     match &decided {
         Ok(reply) => *counters.decisions.entry(reply.decision).or_default() += 1,

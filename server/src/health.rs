@@ -36,6 +36,8 @@ pub(crate) struct Counters {
     pub alert_failures: u64,
     pub last_stored_at: Option<Time>,
     fault: Option<(Instant, Refusal)>,
+    /// When the store failed the gate, unless a decision has been made since.
+    pub gate_fault: Option<Instant>,
     last_warning: Option<Instant>,
 }
 
@@ -45,6 +47,10 @@ impl Counters {
             .as_ref()
             .filter(|(when, _)| when.elapsed() < FAULT_MEMORY)
             .map(|(_, fault)| fault)
+    }
+
+    pub fn is_well(&self) -> bool {
+        self.fault().is_none() && self.gate_fault.is_none_or(|when| when.elapsed() >= FAULT_MEMORY)
     }
 
     pub fn warn_sparingly(&mut self, message: impl FnOnce() -> String) {
@@ -74,9 +80,9 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
 }
 
 async fn healthz(State(daemon): State<Arc<Daemon>>) -> Result<Json<Value>, Refusal> {
-    match daemon.health.counters().fault() {
-        Some(_) => Err(Kind::Unavailable
-            .because("the last write to the store failed; the daemon's log says why")),
-        None => Ok(Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))),
+    if !daemon.health.counters().is_well() {
+        let cause = "the last write to the store failed; the daemon's log says why";
+        return Err(Kind::Unavailable.because(cause));
     }
+    Ok(Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")})))
 }

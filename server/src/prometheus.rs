@@ -63,7 +63,7 @@ fn write_health(text: &mut String, daemon: &Daemon, is_readable: bool) {
         (
             "store_up",
             "1 if the store can be read and the last write did not fail.",
-            one(f64::from(is_readable && counters.fault().is_none())),
+            one(f64::from(is_readable && counters.is_well())),
         ),
         (
             "otlp_requests_total",

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_engine::doctor::{AgentReport, Coverage};
-use driftgate_engine::gate::failures::Failures;
+use driftgate_engine::gate::failures::{self, Failures};
 use driftgate_engine::ingest::Inputs;
 use driftgate_model::batch::Source;
 
@@ -24,13 +24,14 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let report = context.engine_to_read()?.doctor()?;
+    let report = || anyhow::Ok(context.engine_to_read()?.doctor()?);
     if options.format == ReportFormat::Json {
-        output::json(out, &report)?;
+        output::json(out, &report()?)?;
         return Ok(Exit::Success);
     }
+    // These need no store, and matter most when that cannot be read.
     write_places(out, context)?;
-    if let Some(Failures { path, count, last }) = &report.gate_failures {
+    if let Some(Failures { path, count, last }) = &failures::summary(&context.store) {
         let heading = format!("Hooks have logged {}", text::count(*count, "failure"));
         writeln!(
             out,
@@ -40,6 +41,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
             text::clean(last)
         )?;
     }
+    let report = report()?;
     for agent in &report.agents {
         write_agent(out, agent, context)?;
     }

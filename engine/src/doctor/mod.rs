@@ -72,8 +72,7 @@ impl Engine {
                 coverage.is_empty().then(|| remedies::for_no_sessions(&agent, &routes)).flatten();
             AgentReport { agent, routes, coverage, remedy }
         };
-        let gate_failures =
-            self.location.as_ref().and_then(|store| failures::summary(&store.anchor()?));
+        let gate_failures = self.location.as_ref().and_then(failures::summary);
         Ok(Report { agents: agents.into_iter().map(report).collect(), gate_failures })
     }
 }

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use driftgate_model::Time;
 use serde::Serialize;
 
+use crate::Location;
+
 /// A longer log is begun again, after its old lines are moved aside.
 const MOST_BYTES: u64 = 1 << 20;
 
@@ -37,11 +39,8 @@ pub struct Failures {
     pub last: String,
 }
 
-pub(crate) fn summary(store: &Path) -> Option<Failures> {
-    let log = fs::read_to_string(path(store)).ok()?;
-    Some(Failures {
-        path: path(store),
-        count: log.lines().count(),
-        last: log.lines().last()?.to_owned(),
-    })
+pub fn summary(store: &Location) -> Option<Failures> {
+    let path = path(&store.anchor()?);
+    let log = fs::read_to_string(&path).ok()?;
+    Some(Failures { path, count: log.lines().count(), last: log.lines().last()?.to_owned() })
 }

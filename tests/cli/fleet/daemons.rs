@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::shards::pair;
+use super::shards::{Shard, pair};
 use crate::serve::daemon::{Daemon, JSON, PROTOBUF, SERVE, answer, client, eventually, status};
 use crate::serve::spans::{model_call, request};
 use crate::support::Home;
@@ -149,4 +149,22 @@ fn they_share_a_run_its_halt_and_the_findings_and_only_the_primary_alerts() {
     assert_eq!(daemons.each_ref().map(|it| tell(it, json!({"type": "prompt"}))), ["halt"; 2]);
     assert_eq!(daemons[0].api("sessions/live")["metrics"]["model_calls"], 30);
     eventually([0, 2], || homes.each_ref().map(alerts));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn one_that_only_gates_is_unwell_while_it_lacks_a_shard() {
+    let (mut shards, address) = pair();
+    let home = Home::on(&address);
+    home.configure("gate.timeout_ms = 60000");
+    let daemon = Daemon::start(&home);
+    let health = || {
+        tell(&daemon, json!({"type": "prompt"}));
+        status(daemon.get("/healthz"))
+    };
+    assert_eq!(health(), 200);
+    shards.iter_mut().for_each(Shard::kill);
+    assert_eq!(health(), 503);
+    shards.iter_mut().for_each(Shard::restart);
+    eventually(200, health);
 }

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
@@ -17,6 +18,7 @@ pub const PROTOBUF: &str = "application/x-protobuf";
 pub struct Daemon {
     process: Child,
     client: Client,
+    log: Arc<Mutex<String>>,
     /// As `host:port`.
     pub http: String,
     pub grpc: String,
@@ -43,8 +45,16 @@ impl Daemon {
             )
         });
         let (http, grpc) = (addresses.next().unwrap(), addresses.next().unwrap());
-        std::thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
-        Self { process, client: client(), http, grpc }
+        let kept = Arc::<Mutex<String>>::default();
+        let daemon = Self { process, client: client(), log: kept.clone(), http, grpc };
+        let lines = log.inspect(|line| eprintln!("{line}"));
+        std::thread::spawn(move || lines.for_each(|line| kept.lock().unwrap().push_str(&line)));
+        daemon
+    }
+
+    /// Since it began to listen.
+    pub fn has_logged(&self, text: &str) -> bool {
+        self.log.lock().unwrap().contains(text)
     }
 
     pub fn url(&self) -> String {
