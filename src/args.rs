@@ -161,7 +161,7 @@ pub enum Command {
     Metrics(metrics::Options),
     /// Run a read-only query over sessions, metrics, events, findings and outcomes
     Sql(sql::Options),
-    /// Write sessions, metrics or events as Parquet, CSV or JSON Lines
+    /// Write sessions, metrics, events, findings or outcomes as Parquet, CSV or JSON Lines
     Export(export::Options),
     /// Write the charts to one HTML file, for a CI artifact or a bug report
     Report(report::Options),

@@ -117,10 +117,12 @@ impl Context {
         };
         let known = |what: &str, wanted: &Option<String>, of: fn(&Session) -> Option<&str>| {
             let names: BTreeSet<&str> = all.iter().filter_map(of).collect();
-            wanted
-                .as_deref()
-                .filter(|wanted| !names.contains(wanted))
-                .map(|_| format!("its {what} are {}", text::list(names, 12)))
+            wanted.as_deref().filter(|wanted| !names.contains(wanted)).map(|_| {
+                match names.is_empty() {
+                    true => format!("it has no {what}"),
+                    false => format!("its {what} are {}", text::list(names, 12)),
+                }
+            })
         };
         let hint = known("agents", &filter.agent, |session| Some(&session.key.agent))
             .or_else(|| known("projects", &filter.project, |session| session.project.as_deref()))

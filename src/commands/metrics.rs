@@ -37,7 +37,7 @@ pub struct Options {
     /// The metrics to show [default: the main ones in a table, otherwise all]
     #[arg(value_name = "NAME", value_parser = metrics::named)]
     names: Vec<&'static Metric>,
-    /// session, day, week, month, agent, model, version, project, or label:KEY
+    /// session, day, week, month, agent, model, version, project, label, or label:KEY
     #[arg(long, default_value = "day", value_name = "GROUP")]
     by: By,
     /// Only the newest N groups, or all with 0 [default: 30 in a table, otherwise all]

@@ -134,6 +134,34 @@ fn run_keeps_its_caller_s_token_from_the_agent_and_starts_none_without_one() {
     assert!(!sender.path("started").exists());
 }
 
+#[cfg(unix)]
+#[test]
+fn no_key_reaches_a_command_that_runs_the_agent_s_work() {
+    let home = Home::new();
+    let note = |name: &str| format!("/usr/bin/env > {}; echo 0", home.path(name).display());
+    let [step, judge, setup, grader] = ["step", "judge", "setup", "grader"].map(note);
+    home.configure(&format!(
+        "preflight = [{{name = 'a', command = '{step}'}}]\njudges = [{{name = 'b', command = '{judge}'}}]"
+    ));
+    home.write(
+        "s.toml",
+        format!("agent = 'true'\nsetup = '{setup}'\ngrader = '{grader}'\ntasks = [{{name = 't', prompt = 'p'}}]"),
+    );
+    home.write("change.patch", "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n");
+    for arguments in ["preflight check", "judge --patch change.patch", "suite run s.toml"] {
+        let done = home.finish(home.command(&format!("{arguments} --db own.db")).envs([
+            ("DRIFTGATE_TOKEN", "hunter2"),
+            ("DRIFTGATE_DB_PASSWORD", "hunter2"),
+            ("DRIFTGATE_DB", "clickhouse://me:hunter2@db"),
+        ]));
+        assert_eq!(done.code, 0, "{done:?}");
+    }
+    for name in ["step", "judge", "setup", "grader"] {
+        let seen = std::fs::read_to_string(home.path(name)).unwrap();
+        assert!(seen.contains("HOME=") && !seen.contains("hunter2"), "{name}: {seen}");
+    }
+}
+
 #[test]
 fn a_hook_that_cannot_reach_the_daemon_follows_gate_fail() {
     let (_home, daemon, [laptop]) = team(["ingest"]);
@@ -144,6 +172,8 @@ fn a_hook_that_cannot_reach_the_daemon_follows_gate_fail() {
     let log =
         std::fs::read_to_string(laptop.path(".local/share/driftgate/store.gate.log")).unwrap();
     assert!(log.contains("cannot be reached") && !log.contains("dg_"), "{log}");
+    let told = laptop.run("doctor");
+    assert!(told.code == 2 && told.out.contains("Hooks have logged"), "{told:?}");
     laptop.configure(&(server + "[gate]\nfail = 'closed'"));
     assert!(!play(&laptop, "claude", "basic").iter().all(goes_on));
 }

@@ -53,7 +53,12 @@ impl Remote {
         if server.url.starts_with("http://127.0.0.1:") {
             builder = builder.no_proxy();
         }
-        let client = builder.build().map_err(|error| failed(server, &crate::http::cause(error)))?;
+        let client = builder.build().map_err(|error| {
+            let hint =
+                std::env::var("SSL_CERT_FILE").map(|file| format!("; SSL_CERT_FILE is {file}"));
+            let (cause, hint) = (crate::http::cause(error), hint.unwrap_or_default());
+            failed(server, &format!("cannot be called: {cause}{hint}"))
+        })?;
         Ok(Self { client, server: server.clone(), is_impatient })
     }
 
@@ -100,6 +105,10 @@ fn refusal(status: StatusCode, reply: &[u8]) -> String {
         }
         (StatusCode::NOT_FOUND, _) => {
             "has no store to share; is that driftgate's HTTP port?".to_owned()
+        }
+        // Most commands that write look first.
+        (StatusCode::FORBIDDEN, Some(message)) if message.ends_with("scope read") => {
+            format!("answered: {message}, or admin to change anything")
         }
         (_, Some(message)) => format!("answered: {message:.600}"),
         (_, None) => format!("answered {status}"),

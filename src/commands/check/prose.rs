@@ -280,7 +280,15 @@ impl Prose<'_> {
         writeln!(
             out,
             "  Needs {needed}: a verdict takes {least} for the baseline and {run_length} to test."
-        )
+        )?;
+        if cohort.judged_sessions + cohort.sessions_needed > least + run_length {
+            let show = self.command("show SESSION");
+            writeln!(
+                out,
+                "  A session counts only for the metrics that it gives; {show} lists them."
+            )?;
+        }
+        Ok(())
     }
 
     fn write_finding(
@@ -405,11 +413,7 @@ impl Prose<'_> {
             };
             observations.iter().map(each).collect::<Vec<_>>().join(", ")
         };
-        writeln!(
-            out,
-            "      {}",
-            paint(FAINT, sessions(driftgate_engine::filter::newest(&evidence.breaches, Some(4))))
-        )?;
+        writeln!(out, "      {}", paint(FAINT, sessions(&farthest(&evidence.breaches))))?;
         if evidence.state == State::Active && !evidence.latest.is_empty() {
             writeln!(
                 out,
@@ -423,6 +427,15 @@ impl Prose<'_> {
     fn command(&self, arguments: &str) -> String {
         paint(COMMAND, self.context.command(arguments))
     }
+}
+
+/// The four that lie farthest from the baseline, in their order. A shift rests on some that look usual, too.
+fn farthest(observations: &[Observation]) -> Vec<Observation> {
+    let mut ranked: Vec<(usize, &Observation)> = observations.iter().enumerate().rev().collect();
+    ranked.sort_by(|(_, a), (_, b)| b.sigmas.total_cmp(&a.sigmas));
+    ranked.truncate(4);
+    ranked.sort_by_key(|(place, _)| *place);
+    ranked.into_iter().map(|(_, seen)| seen.clone()).collect()
 }
 
 /// For a metric that used to be judged and no longer is.
