@@ -1,4 +1,5 @@
 # Copy to .github/workflows/agent.yml, and replace OWNER with where driftgate is hosted.
+# It names its own arms, so evals/suite.toml must have no [arms].
 # Start it by hand once, so that pull requests have a nightly run to be compared with.
 name: Agent evaluation
 

@@ -1,4 +1,5 @@
 # Copy into .gitlab-ci.yml. Set DRIFTGATE_GIT to where driftgate is hosted, and your agent's key, as CI/CD variables.
+# Write evals/install-agent.sh to install your agent, and evals/suite.toml with no [arms].
 # GitLab keeps schedules outside this file: add one under Build > Pipeline schedules, such as "17 2 * * *".
 agent-evaluation:
   image: rust:1.95
