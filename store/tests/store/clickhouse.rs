@@ -65,7 +65,7 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         one.revision = other.revision;
         assert_eq!(one, other);
     }
-    assert_eq!(copy.sessions_of(&["here:log".into()], &[]).unwrap(), [key("a"), key("old")]);
+    assert_eq!(copy.sessions_of(&["here:/log".into()], &[]).unwrap(), [key("a"), key("old")]);
     assert_eq!(
         (copy.hold(&key("b")).unwrap(), copy.of_run("r").unwrap()),
         ((key("a"), halted), vec![key("a")])

@@ -44,7 +44,7 @@ fn a_bookmark_moves_only_from_where_it_is() {
     let mut store = store_with([]);
     store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
     store.write(&[from_file(part("a", 3), Some(1), 9)]).unwrap();
-    assert_eq!(store.bookmarks(&["log".into()]).unwrap()[0], Some(Bookmark(vec![2])));
+    assert_eq!(store.bookmarks(&["/log".into()]).unwrap()[0], Some(Bookmark(vec![2])));
     assert_eq!(fact_ids(&*store, "a"), [1, 2, 3]);
 }
 
@@ -178,7 +178,7 @@ fn a_rewritten_file_keeps_what_it_no_longer_holds_even_through_a_reread() {
     assert_eq!(fact_ids(&*store, "a"), [1, 2, 3]);
     store.write(&[from_file(Part { replaces: true, ..part("a", 4) }, Some(3), 3)]).unwrap();
     assert_eq!(fact_ids(&*store, "a"), [1, 4]);
-    assert_eq!(store.sessions_of(&["log".into()], &[]).unwrap(), [key("a")]);
+    assert_eq!(store.sessions_of(&["/log".into()], &[]).unwrap(), [key("a")]);
 }
 
 #[test]

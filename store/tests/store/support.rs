@@ -39,7 +39,7 @@ pub fn batch(part: Part) -> Batch {
 
 pub fn from_file(part: Part, from: Option<u8>, to: u8) -> Batch {
     let file = FileProgress {
-        path: "log".to_owned(),
+        path: "/log".to_owned(),
         from: from.map(|at| Bookmark(vec![at])),
         to: Bookmark(vec![to]),
         was_rewritten: false,
