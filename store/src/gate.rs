@@ -1,5 +1,7 @@
 //! The part of the store's interface that the gate uses. None of it slows down as a session grows.
 
+use std::sync::MutexGuard;
+
 use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
@@ -8,6 +10,12 @@ use driftgate_model::gate::{Entry, Hold, Logged};
 use crate::Result;
 
 pub trait GateStore {
+    /// Waits for this process's other calls on a session, if the store cannot compare and write in one step.
+    /// Keep it from before a hold is read until it is saved.
+    fn take_turn(&self, _root: &SessionKey) -> Option<MutexGuard<'static, ()>> {
+        None
+    }
+
     /// The session at the top of this one's tree, and what the gate keeps of it.
     fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)>;
 

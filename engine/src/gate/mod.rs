@@ -193,8 +193,14 @@ impl Engine {
             prices: &self.prices,
             assertions: &self.config.assertions,
         };
+        let mut key = session.clone();
         for _ in 0..MOST_TRIES {
-            let (key, before) = self.store.hold(session)?;
+            let _turn = self.store.take_turn(&key);
+            let (root, before) = self.store.hold(session)?;
+            if root != key {
+                key = root;
+                continue;
+            }
             let mut run = Run {
                 halt: before.halt.clone(),
                 forgiven_through: before.forgiven_through,

@@ -174,6 +174,7 @@ impl Engine {
             Call::Outcomes(arm) => encode(&store.outcomes(arm.as_deref())?),
             Call::Arms => encode(&store.arms()?),
             Call::SaveHold(session, hold, batch, entries) => {
+                let _turn = store.take_turn(&session);
                 encode(&store.save_hold(&session, &hold, batch.as_ref(), &entries)?)
             }
             Call::File(filings) => encode(&store.file(&filings)?),

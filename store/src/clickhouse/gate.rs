@@ -1,10 +1,10 @@
 //! Holds and decisions in ClickHouse.
 //!
-//! Nothing here can compare and write in one step. A process takes its own saves of a session in turn, but two
+//! Nothing here can compare and write in one step. A process's own calls on a session take turns, but two
 //! processes may both save over one revision, and then only one's memory is kept. So the halt is a note apart, which
 //! is written only when it changes: no such race can lose a halt, a decision or a fact.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
@@ -25,7 +25,7 @@ use crate::{BrowseStore, GateStore, Result, Selection, codec};
 /// A decision may be stored this long after a later one, through a slow insert or a clock that is behind.
 const LATEST_US: u64 = 300_000_000;
 
-static TURNS: [Mutex<()>; 256] = [const { Mutex::new(()) }; 256];
+static TURNS: [Mutex<()>; 1024] = [const { Mutex::new(()) }; 1024];
 
 #[derive(clickhouse::Row, Serialize, Deserialize)]
 pub(super) struct Decision {
@@ -90,6 +90,11 @@ pub(super) fn decisions(cluster: &Cluster, which: Sql) -> Result<Vec<(u64, Logge
 }
 
 impl GateStore for ClickHouseStore {
+    fn take_turn(&self, root: &SessionKey) -> Option<MutexGuard<'static, ()>> {
+        let turn = &TURNS[place_of(&root.id) as usize % TURNS.len()];
+        Some(turn.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)> {
         let family = Family::load(&self.cluster, [session], &[Kind::Halt, Kind::Memory])?;
         let root = family.root(session);
@@ -103,8 +108,6 @@ impl GateStore for ClickHouseStore {
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool> {
-        let turn = &TURNS[place_of(&session.id) as usize % TURNS.len()];
-        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
         let (batches, sessions) = (batch.map_or(&[][..], std::slice::from_ref), [session.clone()]);
         let mut writing = Writing::begin(&self.cluster, batches, &sessions, &[Kind::Memory])?;
         let root = writing.family.root(session);

@@ -168,3 +168,19 @@ fn one_that_only_gates_is_unwell_while_it_lacks_a_shard() {
     shards.iter_mut().for_each(Shard::restart);
     eventually(200, health);
 }
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn one_counts_every_call_that_a_run_makes_at_once() {
+    let (_shards, address) = pair();
+    let home = Home::on(&address);
+    home.configure("[gate]\ntimeout_ms = 60000\nbudget.tool_calls = 15");
+    let daemon = &Daemon::start(&home);
+    std::thread::scope(|scope| {
+        for n in 0..16 {
+            let call = json!({"type": "tool_call", "call_id": n.to_string(), "tool": "read", "arguments": {"path": n.to_string()}});
+            scope.spawn(move || tell(daemon, call));
+        }
+    });
+    assert_eq!(home.decisions(), ["warn:call-budget", "halt:call-budget"]);
+}
