@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::read::{self, Id, all, blob, first, key, one};
 use super::write::{self, run};
-use super::{SqliteStore, open};
+use super::{Sieve, SqliteStore, open};
 use crate::{GateStore, Result, codec};
 
 impl GateStore for SqliteStore {
@@ -39,7 +39,7 @@ impl GateStore for SqliteStore {
         entries: &[Entry],
     ) -> Result<bool> {
         let mut is_saved = false;
-        let save = |db: &Connection| {
+        let save = |db: &Connection, sieve: &mut Sieve| {
             let session = read::root(db, write::intern(db, session)?)?;
             let sql = "INSERT INTO hold (session, revision, halt, forgiven_through, memory) VALUES (?1, ?2 + 1, ?3, ?4, ?5)
                        ON CONFLICT DO UPDATE SET revision = ?2 + 1, halt = ?3, forgiven_through = ?4, memory = ?5 WHERE revision = ?2";
@@ -62,10 +62,10 @@ impl GateStore for SqliteStore {
                     params![session, codec::encode(entry)?],
                 )?;
             }
-            batch.filter(|_| is_saved).map_or(Ok(()), |batch| write::batch(db, batch))
+            batch.filter(|_| is_saved).map_or(Ok(()), |batch| write::batch(db, batch, sieve))
         };
         open::sync_commits(&self.connection, !entries.is_empty())?;
-        self.writing(save)?;
+        self.sifting(save)?;
         Ok(is_saved)
     }
 

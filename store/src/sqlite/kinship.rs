@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use driftgate_model::batch::Lineage;
 use rusqlite::Connection;
 
+use super::Sieve;
 use super::read::{self, Id};
 use super::write::run;
 use crate::Result;
@@ -18,6 +19,7 @@ pub(super) fn relate(
     session: Id,
     marks: &[Lineage],
     is_new: bool,
+    sieve: &mut Sieve,
 ) -> Result<bool> {
     if marks.is_empty() {
         return Ok(false);
@@ -34,8 +36,10 @@ pub(super) fn relate(
     let mut kin = BTreeSet::<Id>::new();
     for mark in marks {
         // A mark is held with its last bit clear, and sought with it set.
-        let (wanted, is_first_time) = match *mark {
-            Lineage::Shared(mark) => (mark.0, index.execute([mark.0 as i64, session])? > 0),
+        let (wanted, may_reveal_kin) = match *mark {
+            Lineage::Shared(mark) => {
+                (mark.0, index.execute([mark.0 as i64, session])? > 0 && !sieve.add(mark.0))
+            }
             Lineage::Holding(mark) => {
                 (mark.0 | 1, is_new && append.execute([(mark.0 & !1) as i64, session])? > 0)
             }
@@ -44,7 +48,7 @@ pub(super) fn relate(
                 (mark.0 & !1, index.execute([(mark.0 | 1) as i64, session])? > 0)
             }
         };
-        if is_first_time {
+        if may_reveal_kin {
             for other in find.query_map([wanted as i64], |row| row.get(0))? {
                 kin.insert(other?);
             }
@@ -64,12 +68,13 @@ fn index_held_marks(db: &Connection) -> Result<()> {
 }
 
 /// Moves the recent marks in with the others, once they are enough to share the pages that this writes.
-pub(super) fn file_recent_marks(db: &Connection) -> Result<()> {
+pub(super) fn file_recent_marks(db: &Connection, sieve: &mut Sieve) -> Result<()> {
     let recent: Option<i64> =
         read::one(db, "SELECT count(*) FROM recent_lineage", [], read::first)?;
     if recent > Some(MOST_RECENT_MARKS) {
         run(db, "INSERT OR IGNORE INTO lineage SELECT * FROM recent_lineage", [])?;
         run(db, "DELETE FROM recent_lineage", [])?;
+        sieve.learn(db)?;
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ mod kinship;
 mod open;
 mod outcomes;
 mod read;
+mod sieve;
 mod upkeep;
 mod write;
 
@@ -18,12 +19,14 @@ use driftgate_model::{Digest, Session, SessionKey};
 use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
 
+use self::sieve::Sieve;
 use crate::{Error, Group, Pruning, Record, Result, Selection, Store, Summary};
 
 pub struct SqliteStore {
     connection: Connection,
     /// The file that was opened, and its identity then.
     file: Option<(PathBuf, Option<FileId>)>,
+    sieve: Sieve,
 }
 
 impl SqliteStore {
@@ -32,6 +35,7 @@ impl SqliteStore {
         Ok(Self {
             connection: open::file(path)?,
             file: Some((path.to_owned(), get_file_id(path).ok())),
+            sieve: Sieve::default(),
         })
     }
 
@@ -52,7 +56,7 @@ impl SqliteStore {
     }
 
     pub fn in_memory() -> Result<Self> {
-        Ok(Self { connection: open::in_memory()?, file: None })
+        Ok(Self { connection: open::in_memory()?, file: None, sieve: Sieve::default() })
     }
 
     /// Takes the write lock at once. A transaction that upgrades later can fail without waiting.
@@ -70,6 +74,17 @@ impl SqliteStore {
         }
     }
 
+    /// As `writing`, for work that may add lineage marks.
+    fn sifting(&mut self, work: impl FnOnce(&Connection, &mut Sieve) -> Result<()>) -> Result<()> {
+        let mut sieve = std::mem::take(&mut self.sieve);
+        self.writing(|db| {
+            sieve.forget_if_outdated(db)?;
+            work(db, &mut sieve)
+        })?;
+        self.sieve = sieve;
+        Ok(())
+    }
+
     /// Runs several queries on one snapshot.
     fn reading<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         work(&*self.connection.unchecked_transaction()?)
@@ -78,7 +93,7 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     fn write(&mut self, batches: &[Batch]) -> Result<()> {
-        self.writing(|db| write::batches(db, batches))
+        self.sifting(|db, sieve| write::batches(db, batches, sieve))
     }
 
     fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>> {

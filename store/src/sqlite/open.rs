@@ -67,7 +67,7 @@ fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
     connection.set_prepared_statement_cache_capacity(64);
     // Checked before anything is written, so that a file which is not ours stays as it is.
     let is_current = version(&connection, path)? == MIGRATIONS.len();
-    // In KiB. Each response is looked up among the lineage marks, and this holds those of 10,000 sessions.
+    // In KiB. This holds the lineage marks of 10,000 sessions, among which responses are looked up.
     connection.pragma_update(None, "cache_size", -8192)?;
     enable_wal(&connection)?;
     // A power cut may lose the last commits, but then their bookmarks go with them.

@@ -8,7 +8,7 @@ use driftgate_model::{Basis, Digest, Session, SessionKey};
 use rusqlite::{Connection, Params, params};
 
 use super::read::{self, Id};
-use super::{gate, kinship};
+use super::{Sieve, gate, kinship};
 use crate::{Result, codec};
 
 const NO_FILE: Id = 0;
@@ -17,13 +17,13 @@ pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usi
     Ok(db.prepare_cached(sql)?.execute(params)?)
 }
 
-pub(super) fn batches(db: &Connection, batches: &[Batch]) -> Result<()> {
-    batches.iter().try_for_each(|each| batch(db, each))?;
+pub(super) fn batches(db: &Connection, batches: &[Batch], sieve: &mut Sieve) -> Result<()> {
+    batches.iter().try_for_each(|each| batch(db, each, sieve))?;
     let has_marks = batches.iter().flat_map(|it| &it.parts).any(|part| !part.lineage.is_empty());
-    if has_marks { kinship::file_recent_marks(db) } else { Ok(()) }
+    if has_marks { kinship::file_recent_marks(db, sieve) } else { Ok(()) }
 }
 
-pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
+pub(super) fn batch(db: &Connection, batch: &Batch, sieve: &mut Sieve) -> Result<()> {
     let file =
         batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress, &batch.parts))?;
     if let Some(Sighting { agent, route, first_seen_at, last_seen_at, records, used }) =
@@ -65,7 +65,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
             )? > 0;
         }
         let root = read::root(db, session)?;
-        changed |= kinship::relate(db, root, &part.lineage, changed)?;
+        changed |= kinship::relate(db, root, &part.lineage, changed, sieve)?;
         annotate(db, root, &part.given.clone().under(&batch.given))?;
         if changed {
             mark_changed(db, root)?;

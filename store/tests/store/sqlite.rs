@@ -70,3 +70,31 @@ fn a_reader_s_own_summary_is_kept_only_for_a_session_that_has_nothing_else() {
     assert!(store.summary(&key("alone")).unwrap().is_some());
     assert_eq!(fact_ids(&store, "grown"), [3, 5]);
 }
+
+#[test]
+fn forks_are_found_during_a_large_ingest_though_another_process_wrote_the_original() {
+    let marked = |id: &str, marks: std::ops::Range<u64>| {
+        let lineage = marks.map(|mark| Lineage::Shared(Digest::of(mark.to_string()))).collect();
+        [batch(Part { lineage, ..part(id, 1) })]
+    };
+    let kin = |store: &SqliteStore, id: &str| -> Vec<String> {
+        store.record(&key(id)).unwrap().unwrap().kin.into_iter().map(|(key, _)| key.id).collect()
+    };
+    for marks in [20_000, 60_000] {
+        let folder = tempfile::tempdir().unwrap();
+        let [mut store, mut other] =
+            [(); 2].map(|()| SqliteStore::open(&folder.path().join("store.db")).unwrap());
+        store.write(&marked("long", 100..marks)).unwrap();
+        store.write(&marked("later", 0..1)).unwrap();
+        for mark in (100..marks).step_by(997) {
+            let id = format!("fork {mark}");
+            store.write(&marked(&id, mark..mark + 1)).unwrap();
+            assert_eq!(kin(&store, &id), ["long"]);
+        }
+        store.write(&marked("fork of later", 0..1)).unwrap();
+        assert_eq!(kin(&store, "fork of later"), ["later"]);
+        other.write(&marked("theirs", 1..2)).unwrap();
+        store.write(&marked("fork of theirs", 1..2)).unwrap();
+        assert_eq!(kin(&store, "fork of theirs"), ["theirs"]);
+    }
+}
