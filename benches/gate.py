@@ -58,8 +58,12 @@ class Api:
 
     def around_call_100(self, prefix: str) -> Iterator[float]:
         for session in range(SAMPLES // 100):
-            times = [self.step(f"{prefix}-{session}", number) for number in range(150)]
-            yield from times[50:]
+            times = (self.step(f"{prefix}-{session}", number) for number in range(150))
+            yield from itertools.islice(times, 50, None)
+
+    def around_call_10_000(self) -> Iterator[float]:
+        times = (self.step("long", number) for number in range(10_000 + SAMPLES // 2))
+        return itertools.islice(times, 10_000 - SAMPLES // 2, None)
 
 
 def hook_times(command: list[str], home: str, session: str) -> list[float]:
@@ -125,9 +129,10 @@ def main() -> None:
                     api.step(f"past-{session}", number)
                 else:
                     api.tell(f"past-{session}", type="session_end")
-            report("API, calls 50 to 150", list(api.around_call_100("short")))
-            times = [api.step("long", number) for number in range(10_000 + SAMPLES // 2)]
-            report("API, calls 9,500 to 10,500", times[-SAMPLES:])
+            # In turn, so that a change in the machine's speed falls on both.
+            pairs = list(zip(api.around_call_10_000(), api.around_call_100("short"), strict=True))
+            report("API, calls 50 to 150", [early for _, early in pairs])
+            report("API, calls 9,500 to 10,500", [late for late, _ in pairs])
             report("hook process, beside the daemon", hook_times(hook, home, "beside"))
             loaded = under_load(port, lambda: list(Api(port).around_call_100("loaded")))
             report("API, calls 50 to 150, under OTLP load", loaded)
