@@ -10,7 +10,7 @@ const WORDS: usize = 1 << 17;
 /// A store with more marks than this is not read through for the sake of a sieve.
 const MOST_TO_LEARN: usize = 50_000;
 
-/// It has a bit set for every mark in the store, or else knows nothing, as at first.
+/// It has a bit set for every shared mark in the store, or else knows nothing, as at first.
 #[derive(Default)]
 pub(super) struct Sieve {
     bits: Vec<u64>,
