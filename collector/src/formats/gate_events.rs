@@ -41,7 +41,7 @@ impl Format for GateEvents {
         let read = request.read(jiff::Timestamp::now(), Some((written, self.trail)), &mut emit);
         let mut envelope = read.map_err(serde_json::Error::custom)?;
         envelope.context.records.undated = undated;
-        let id = Digest::of(format!("{:?}", envelope.context)).and(&session.id);
+        let id = envelope.context.id().and(&session.id);
         let kind = EventKind::Fact(FactKind::Context(envelope.context));
         let time = first_time.unwrap_or(out.written);
         let context =

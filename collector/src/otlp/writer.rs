@@ -198,7 +198,7 @@ impl<'w> Writer<'w> {
 
     pub fn finish(self) {
         for (session, (context, time)) in self.contexts {
-            let id = Digest::of(format!("{context:?}"));
+            let id = context.id();
             let kind = EventKind::Fact(FactKind::Context(context));
             self.sink.event(
                 &session,

@@ -77,7 +77,7 @@ impl Message {
         let Envelope { session, parent, context, .. } = &self.envelope;
         let mut context = context.clone();
         context.repository = context.cwd.as_deref().and_then(repository::of_folder);
-        let id = Digest::of(format!("{context:?}")).and(&session.id);
+        let id = context.id().and(&session.id);
         let time = self.facts.first().map_or(now, |first| first.time);
         let kind = FactKind::Context(context);
         let context =

@@ -103,6 +103,7 @@ impl From<&Usage<'_>> for fact::Usage {
             reasoning: usage.output_tokens_details.and_then(|details| details.thinking_tokens),
             fast: usage.speed.as_deref() == Some("fast"),
             us_only: usage.inference_geo.as_deref() == Some("us"),
+            tier: fact::Tier::Standard,
         }
     }
 }
