@@ -7,8 +7,12 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 const OPENCODE: &str = "opencode";
+/// Names OpenCode's database, by a path that may be relative to its folder.
+const OPENCODE_DB: &str = "OPENCODE_DB";
 
 /// The folders in which the agents keep their sessions, whether or not they exist.
+///
+/// OpenCode's database is listed by itself where it has been moved out of its folder.
 pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     let expand = |path: PathBuf| match (path.strip_prefix("~"), home) {
         (Ok(rest), Some(home)) => home.join(rest),
@@ -25,11 +29,19 @@ pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>
     let claude = or_home("CLAUDE_CONFIG_DIR", ".claude").map(|folder| folder.join("projects"));
     let codex = or_home("CODEX_HOME", ".codex");
     let codex = ["sessions", "archived_sessions"].map(|name| Some(codex.as_ref()?.join(name)));
-    let gemini = or_home("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini/tmp"));
+    let gemini = or_home("GEMINI_CLI_HOME", "").map(|home| {
+        // The second is where it writes from inside its sandbox on macOS.
+        [".gemini/tmp", ".cache/.gemini/tmp"].map(|folder| home.join(folder))
+    });
     let opencode = or_home("XDG_DATA_HOME", ".local/share").map(|data| data.join(OPENCODE));
+    let database = set(OPENCODE_DB)
+        .filter(|name| name.as_os_str() != ":memory:")
+        .and_then(|name| Some(opencode.as_ref()?.join(name)))
+        .filter(|file| file.parent() != opencode.as_deref());
     let copilot = or_home("COPILOT_HOME", ".copilot").map(|folder| folder.join("session-state"));
-    let folders = [pi_sessions, claude].into_iter().chain(codex).chain([gemini, opencode, copilot]);
-    folders.flatten().collect()
+    let folders = [pi_sessions, claude].into_iter().chain(codex).flatten();
+    let others = [opencode, database, copilot].into_iter().flatten();
+    folders.chain(gemini.into_iter().flatten()).chain(others).collect()
 }
 
 /// Whether an agent's folder has its sessions at the top. OpenCode keeps whole checkouts below its own.
@@ -65,11 +77,13 @@ pub fn files_below(
     folder: &Path,
     candidates: Candidates,
 ) -> impl Iterator<Item = Result<(PathBuf, u64), (PathBuf, io::Error)>> {
+    let database = std::env::var_os(OPENCODE_DB).map(PathBuf::from);
     let is_wanted = move |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_log = name.contains(".jsonl")
             || (name.starts_with("session-") && name.contains(".json"))
-            || (name.starts_with(OPENCODE) && name.ends_with(".db"));
+            || (name.starts_with(OPENCODE) && name.ends_with(".db"))
+            || database.as_ref().is_some_and(|moved| moved.file_name() == path.file_name());
         (candidates == Candidates::Every || is_log) && !is_companion(path, &name)
     };
     let is_flat = candidates == Candidates::Logs && is_flat(folder);
@@ -113,6 +127,7 @@ mod tests {
             "PI_CODING_AGENT_DIR" => Some("/no/such/pi".into()),
             "CODEX_HOME" => Some("".into()),
             "GEMINI_CLI_HOME" => Some("/g".into()),
+            "OPENCODE_DB" => Some("/data/work.db".into()),
             _ => None,
         };
         let expected = [
@@ -121,7 +136,9 @@ mod tests {
             "/h/.codex/sessions",
             "/h/.codex/archived_sessions",
             "/g/.gemini/tmp",
+            "/g/.cache/.gemini/tmp",
             "/h/.local/share/opencode",
+            "/data/work.db",
             "/h/.copilot/session-state",
         ];
         assert_eq!(agent_folders(Some(Path::new("/h")), env), expected.map(PathBuf::from));

@@ -9,7 +9,9 @@ use driftgate_model::fact::{Context, FactKind, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::json;
 use crate::otlp::bounded;
+use crate::unread::Unread;
 
 /// A [`Sink`] for files, some of which hold what is otherwise sent to the daemon.
 pub trait FileSink: Sink {
@@ -30,12 +32,15 @@ pub(crate) struct Origin<'a> {
 /// What the emitter carries from one line to the next.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Position {
-    session: Option<SessionKey>,
+    pub session: Option<SessionKey>,
     /// The latest time so far. Logs are not quite in time order, and their order is what counts.
     clock_ms: i64,
     /// The header's time, for logs whose other lines have none.
     opened_ms: i64,
     seq: u64,
+    /// Of the whole file, and not of one session in it.
+    #[serde(default)]
+    pub unread: Unread,
 }
 
 pub(crate) struct Emitter<'a> {
@@ -66,7 +71,9 @@ impl<'a> Emitter<'a> {
             self.session().is_none_or(|key| key.id != bounded(id) || key.agent != bounded(agent));
         if changed {
             let session = Some(SessionKey::new(bounded(agent), bounded(id)));
-            *self.position = Position { session, ..Position::default() };
+            let mut unread = std::mem::take(&mut self.position.unread);
+            unread.agent = Some(bounded(agent).to_owned());
+            *self.position = Position { session, unread, ..Position::default() };
         }
         changed
     }
@@ -76,6 +83,18 @@ impl<'a> Emitter<'a> {
         let name = self.path.and_then(Path::file_name).map(|name| name.to_string_lossy());
         let id = name.as_deref().and_then(uuid_in).map(str::to_owned);
         self.enter(agent, &id.unwrap_or_else(|| Digest::of(first_record).to_string()));
+    }
+
+    pub fn unread(&mut self) -> &mut Unread {
+        &mut self.position.unread
+    }
+
+    /// Leaves a record unread, and notes that unless its type is one that is known to be of no use.
+    pub fn pass_over(&mut self, record: &str, is_ignored: impl Fn(&str) -> bool) {
+        let kind = json::type_of(record).unwrap_or_default();
+        if !is_ignored(&kind) {
+            self.unread().record(&kind, record);
+        }
     }
 
     /// Moves the clock to a record's time.
@@ -114,9 +133,16 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn emit(&mut self, id: Digest, kind: EventKind<'_>) {
-        let Position { session: Some(session), clock_ms, opened_ms, seq } = self.position else {
+        let Position { session: Some(session), clock_ms, opened_ms, seq, unread } = self.position
+        else {
             return;
         };
+        unread.has_work |= matches!(
+            kind,
+            EventKind::Text(_)
+                | EventKind::Call(_)
+                | EventKind::Fact(FactKind::Response(_) | FactKind::Tally(_))
+        );
         *seq += 1;
         let time = Time(if *clock_ms == 0 { *opened_ms } else { *clock_ms });
         let (thread, node) = (self.thread.clone(), self.node.take());

@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use driftgate_model::Time;
 use driftgate_model::batch::{Bookmark, Source};
-use serde::de::DeserializeOwned;
+use driftgate_model::{SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::bookmark::{decode, is_outdated};
 use crate::emitter::FileSink;
 use crate::formats::opencode::Database;
 use crate::skip::LineFault;
@@ -51,6 +51,11 @@ pub struct Piece {
     pub faults: Vec<LineFault>,
     /// What was read from this path before is no longer in it. Only the first piece says so.
     pub was_rewritten: bool,
+    /// Where an earlier release read the file, the session that it ended in: what the file gave then is to be replaced.
+    /// Only the first piece says so.
+    pub corrects: Option<SessionKey>,
+    /// Why none of the file is to be stored. Whatever the piece has emitted is void.
+    pub refusal: Option<LineFault>,
     pub is_last: bool,
 }
 
@@ -61,12 +66,16 @@ impl Piece {
         lines: 0,
         faults: Vec::new(),
         was_rewritten: false,
+        corrects: None,
+        refusal: None,
         is_last: false,
     };
 }
 
 impl SessionFile {
     /// Opens a file after its bookmark if it has only grown since, and otherwise at its start.
+    ///
+    /// A file that an earlier release read is opened at its start too.
     pub fn open(
         path: &Path,
         bookmark: Option<&Bookmark>,
@@ -77,6 +86,8 @@ impl SessionFile {
             seen: Option<Stamp>,
         }
         let stamp = Stamp::of(path)?;
+        let is_outdated = bookmark.is_some_and(is_outdated);
+        let from_start = from_start || is_outdated;
         if !from_start && decode(bookmark).is_some_and(|Seen { seen }| seen == Some(stamp)) {
             return Ok(Opened::Unchanged);
         }
@@ -87,7 +98,7 @@ impl SessionFile {
             drop(file);
             Box::new(Database::open(path, stamp, decode(bookmark).filter(|_| !from_start))?)
         } else {
-            Box::new(TextFile::open(path, file, stamp, decode(bookmark), from_start)?)
+            Box::new(TextFile::open(path, file, stamp, decode(bookmark), from_start, is_outdated)?)
         })))
     }
 
@@ -104,11 +115,6 @@ impl SessionFile {
     pub fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError> {
         self.0.read_piece(sink)
     }
-}
-
-/// A bookmark that no longer parses only costs reading the file again.
-fn decode<T: DeserializeOwned>(bookmark: Option<&Bookmark>) -> Option<T> {
-    serde_json::from_slice(&bookmark?.0).ok()
 }
 
 /// What changes whenever a file does. Every bookmark keeps one under `seen`, once its file is read to the end.

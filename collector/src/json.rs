@@ -30,23 +30,26 @@ pub(crate) fn text_of(value: Raw<'_>) -> Cow<'_, str> {
     driftgate_json::from_str::<Str<'_>>(value.get()).map_or(value.get().into(), |text| text.0)
 }
 
-/// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
-pub(crate) fn parse_if<'a, T: Deserialize<'a>>(
-    record: &'a str,
-    is_needed: impl Fn(&str) -> bool,
-) -> serde_json::Result<Option<T>> {
+/// A record's `type`, whatever shape the rest of it has.
+pub(crate) fn type_of(record: &str) -> Option<Str<'_>> {
     #[derive(Deserialize)]
     struct Tagged<'a> {
         #[serde(borrow, rename = "type")]
         kind: Str<'a>,
     }
+    driftgate_json::from_str::<Tagged<'_>>(record).ok().map(|tagged| tagged.kind)
+}
+
+/// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
+pub(crate) fn parse_if<'a, T: Deserialize<'a>>(
+    record: &'a str,
+    is_needed: impl Fn(&str) -> bool,
+) -> serde_json::Result<Option<T>> {
     match driftgate_json::from_str(record) {
-        Err(error) if error.is_data() && record.starts_with('{') => {
-            match driftgate_json::from_str::<Tagged<'_>>(record) {
-                Ok(tagged) if !is_needed(&tagged.kind) => Ok(None),
-                _ => Err(error),
-            }
-        }
+        Err(error) if error.is_data() && record.starts_with('{') => match type_of(record) {
+            Some(kind) if !is_needed(&kind) => Ok(None),
+            _ => Err(error),
+        },
         parsed => parsed.map(Some),
     }
 }

@@ -1,5 +1,6 @@
 //! Turns what agents write into events: one module for each format.
 
+pub mod bookmark;
 pub mod diagnostics;
 pub mod discover;
 mod emitter;
@@ -21,6 +22,7 @@ pub mod repository;
 mod skip;
 mod splitter;
 mod text_file;
+mod unread;
 
 pub use emitter::FileSink;
 pub use encoding::read_text;

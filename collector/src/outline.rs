@@ -16,6 +16,10 @@ impl<'a> Outline<'a> {
         self.0.contains_key(key)
     }
 
+    pub fn raw(&self, key: &str) -> Option<Raw<'a>> {
+        self.0.get(key).copied()
+    }
+
     /// A string as it is written, escapes and all.
     pub fn text(&self, key: &str) -> Option<&'a str> {
         self.0.get(key)?.get().strip_prefix('"')?.strip_suffix('"')

@@ -1,27 +1,30 @@
 //! Reads a file of JSON, or a pipe, and keeps the place that it has reached.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use driftgate_model::batch::{Bookmark, Source};
-use driftgate_model::{Digest, Time};
+use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::emitter::{Emitter, FileSink, Origin, Position};
 use crate::encoding::{self, Bytes};
 use crate::file::{PIECE_BYTES, Piece, Pieces, ReadError, Stamp};
-use crate::formats::Reader;
+use crate::formats::{Reader, other_agents};
 use crate::lines::Lines;
 use crate::outline::Outline;
-use crate::repair;
 use crate::skip::{LineFault, SkipReason};
 use crate::splitter::Splitter;
+use crate::{bookmark, repair};
 
 /// How many bytes at each end of what was read must be unchanged for a file to count as grown.
 const FINGERPRINT_BYTES: u64 = 4096;
 /// How many records and lines of other text may pass before a file is given up as being of no known format.
 const TRIES_TO_RECOGNISE: u64 = 1000;
+/// How many lines at the start of a file are searched for signs of an agent that is not supported.
+const LINES_TO_IDENTIFY: u64 = 16;
 
 /// The content of a [`Bookmark`].
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -39,6 +42,7 @@ pub(crate) struct Place {
 pub(crate) struct TextFile {
     on_disk: Option<OnDisk>,
     was_rewritten: bool,
+    corrects: Option<SessionKey>,
     lines: Lines,
     splitter: Splitter,
     place: Place,
@@ -59,12 +63,15 @@ impl TextFile {
         stamp: Stamp,
         known: Option<Place>,
         from_start: bool,
+        is_outdated: bool,
     ) -> io::Result<Self> {
         let is_encoded = encoding::is_encoded(&read_at(&mut probe, 0, 4)?);
         let was_rewritten = match &known {
             Some(place) => fingerprint(&mut probe, place.covered)? != place.fingerprint,
             None => false,
         };
+        let corrects = known.as_ref().and_then(|place| place.position.session.clone());
+        let corrects = corrects.filter(|_| is_outdated && !was_rewritten);
         // A file that was touched but did not grow may have changed in its middle.
         let has_grown = |place: &Place| place.seen.is_none_or(|then| stamp.length > then.length);
         let place = known
@@ -75,7 +82,8 @@ impl TextFile {
         let bytes: Bytes =
             if is_encoded { encoding::decoded(Box::new(file))? } else { Box::new(file) };
         let on_disk = Some(OnDisk { path: path.to_owned(), probe, stamp, is_encoded });
-        Ok(Self { on_disk, was_rewritten, ..Self::new(bytes, Place { seen: None, ..place }) })
+        let place = Place { seen: None, ..place };
+        Ok(Self { on_disk, was_rewritten, corrects, ..Self::new(bytes, place) })
     }
 
     pub fn stream(bytes: Bytes) -> io::Result<Self> {
@@ -85,7 +93,8 @@ impl TextFile {
     fn new(bytes: Bytes, place: Place) -> Self {
         let mut splitter = Splitter::default();
         splitter.has_begun = place.reader.is_some();
-        Self { on_disk: None, was_rewritten: false, lines: Lines::new(bytes), splitter, place }
+        let lines = Lines::new(bytes);
+        Self { on_disk: None, was_rewritten: false, corrects: None, lines, splitter, place }
     }
 
     /// Reads lines until the piece is full or the file ends. Returns the fault of a file that ends too soon.
@@ -100,9 +109,19 @@ impl TextFile {
             Some(file) => Origin { path: Some(&file.path), written: file.stamp.modified() },
             None => Origin { path: None, written: Time::from(jiff::Timestamp::now()) },
         };
-        let mut take = |reader: &mut Option<Reader>, record: &str| {
-            if reader.is_none() {
-                *reader = Reader::recognise(&Outline::of(record)?);
+        let other_agent = Cell::new(None);
+        let mut take = |reader: &mut Option<Reader>, line: u64, record: &str| {
+            if reader.as_ref().is_none_or(|it| it.is_copied() && line <= LINES_TO_IDENTIFY) {
+                let outline = Outline::of(record)?;
+                if reader.is_none() {
+                    *reader = Reader::recognise(&outline);
+                }
+                if reader.as_ref().is_none_or(Reader::is_copied) {
+                    let by_folder = || other_agents::by_folder(origin().path?);
+                    let by_folder = reader.as_ref().and_then(|_| by_folder());
+                    let found = by_folder.or_else(|| other_agents::by_record(&outline));
+                    other_agent.set(other_agent.get().or(found));
+                }
             }
             let read = |reader: &mut Reader| {
                 reader.read(record, &mut Emitter::new(&mut *sink, &mut *position, origin()))
@@ -130,8 +149,13 @@ impl TextFile {
                 break Some(unfinished(number, "the last line is not finished"));
             }
             match text.as_deref() {
-                Some(text) => splitter.line(number, text, &mut |record| take(reader, record)),
+                Some(text) => {
+                    splitter.line(number, text, &mut |record| take(reader, number, record))
+                }
                 None => splitter.long_line(number),
+            }
+            if other_agent.get().is_some() {
+                break None;
             }
             let is_blank = text.as_deref() == Some("");
             piece.lines += u64::from(!is_blank);
@@ -150,9 +174,10 @@ impl TextFile {
             }
         };
         piece.is_last = true;
-        if let Some(first_line) = splitter.end(&mut |record| take(reader, record)) {
+        if let Some(first_line) = splitter.end(&mut |record| take(reader, u64::MAX, record)) {
             cut = Some(unfinished(first_line, "the file ends inside the JSON that starts here"));
         }
+        piece.refusal = other_agent.get().map(LineFault::other_agent);
         Ok(cut)
     }
 }
@@ -164,13 +189,18 @@ impl Pieces for TextFile {
                 if file.is_encoded { file.stamp.length } else { self.place.offset };
             self.place.fingerprint = fingerprint(&mut file.probe, self.place.covered)?;
         }
-        Ok(Bookmark(serde_json::to_vec(&self.place)?))
+        bookmark::encode(&self.place)
     }
 
     fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError> {
         let was_rewritten = std::mem::take(&mut self.was_rewritten);
-        let mut piece = Piece { was_rewritten, ..Piece::EMPTY };
+        let mut piece = Piece { was_rewritten, corrects: self.corrects.take(), ..Piece::EMPTY };
+        let changes = self.place.position.unread.changes();
         let cut = self.fill(&mut piece, sink)?;
+        if piece.refusal.is_some() {
+            self.place = Place::default();
+            return Ok(piece);
+        }
         piece.faults = std::mem::take(&mut self.splitter.faults);
         piece.faults.extend(cut);
         if piece.is_last {
@@ -183,6 +213,9 @@ impl Pieces for TextFile {
             let fault = piece.faults.into_iter().find(hides_all);
             return Err(fault.map_or(ReadError::UnknownFormat, ReadError::Refused));
         }
+        piece
+            .faults
+            .extend(self.place.position.unread.news(&changes).map(LineFault::changed_format));
         piece.source = self.place.reader.as_ref().map_or(Source::File, Reader::source);
         Ok(piece)
     }

@@ -48,7 +48,7 @@ pub(crate) fn sign(session: &Session, name: &str) -> &'static str {
     match session.readings.measure(name).and_then(|measure| measure.basis.as_ref()) {
         Some(Basis::LowerBound) => "≥",
         Some(Basis::Text | Basis::Signature(_)) => "~",
-        Some(Basis::Reported) | None => "",
+        Some(Basis::Reported | Basis::Partial) | None => "",
     }
 }
 

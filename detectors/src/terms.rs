@@ -130,7 +130,10 @@ impl Pinned {
             let basis = self.basis.get(name).and_then(|basis| Basis::named(basis));
             Some((
                 name.clone(),
-                Ok(Measure { amount: *numbers.first()?, per: numbers.get(1).copied(), basis }),
+                Ok(Measure {
+                    per: numbers.get(1).copied(),
+                    ..Measure::total(*numbers.first()?).on(basis)
+                }),
             ))
         };
         let labels = self.task.iter().map(|task| ("task".to_owned(), task.clone())).collect();

@@ -61,7 +61,7 @@ fn is_restored(kept: &Session, trajectory: &Trajectory, session: Option<&Session
     let has_all =
         |count| session.and_then(|it| it.readings.value(count)) >= kept.readings.value(count);
     (Time::UNKNOWN < trajectory.started_at && trajectory.started_at <= kept.started_at)
-        && ["prompts", "model_calls", "tool_calls"].into_iter().all(has_all)
+        && ["model_calls", "tool_calls"].into_iter().all(has_all)
 }
 
 /// With `after`, only the steps after that time count, though the agent still knows what it read before.

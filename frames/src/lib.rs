@@ -81,7 +81,7 @@ pub fn pool(
 ) -> Pooled {
     let is_ratio = ratios > 0.0;
     let is_partial_total = !is_ratio && known < sessions;
-    let measure = Measure { amount, per: is_ratio.then_some(per), basis: None };
+    let measure = Measure { per: is_ratio.then_some(per), ..Measure::total(amount) };
     Pooled {
         // "At least nothing" says no more than "unknown".
         value: measure.value().filter(|value| known > 0.0 && !(is_partial_total && *value == 0.0)),

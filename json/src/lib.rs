@@ -2,8 +2,9 @@
 //!
 //! An agent's log is mostly source code in strings, with an escape on every line of it. serde_json stops at
 //! each escape even in a string that it skips, and this parser does not. It gives what serde_json
-//! would, but lets pass control characters, halves of surrogate pairs, and bad escapes in strings that it skips. It reports
-//! nothing: whatever it cannot parse goes to serde_json, which says why.
+//! would, but lets pass control characters, halves of surrogate pairs, and bad escapes in strings that it skips, and
+//! takes `100.0` and `"100"` for 100 where a number is wanted. It reports nothing:
+//! whatever it cannot parse goes to serde_json, which says why.
 
 mod parser;
 mod raw;
@@ -54,6 +55,15 @@ mod tests {
         }
         for text in [r#""\ud83d\uDE00 \u00e9\/\b\f\r\t""#, r#""\u+123""#, r#""\é""#] {
             assert_eq!(parse::<String>(text).ok(), serde_json::from_str(text).ok(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_count_may_be_written_with_a_point_or_in_quotes() {
+        assert_eq!(parse::<Vec<u64>>(r#"[100, 100.0, 1e2, "100", "100.0"]"#).unwrap(), [100; 5]);
+        assert_eq!(parse::<Vec<f64>>(r#"["0.5", -2]"#).unwrap(), [0.5, -2.0]);
+        for text in ["100.5", "-1", r#""1,000""#, r#""""#, r#"""#, "1e30"] {
+            assert!(super::from_str::<u64>(text).is_err(), "{text}");
         }
     }
 

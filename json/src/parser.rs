@@ -86,6 +86,28 @@ impl<'a> Parser<'a> {
         Ok((&self.text[start..self.at], self.at == whole))
     }
 
+    /// Reads a number where one is wanted. Gateways and converters write 100 as `100.0` or `"100"` too.
+    fn wanted_number<V: Visitor<'a>>(&mut self, visitor: V) -> Result<V::Value> {
+        /// Up to here an `f64` holds every whole number.
+        const EXACT: f64 = (1_u64 << 53) as f64;
+        let is_quoted = self.peek()? == b'"';
+        self.at += usize::from(is_quoted);
+        let (text, _) = self.number()?;
+        if is_quoted {
+            self.word("\"")?;
+        }
+        if let Ok(count) = text.parse() {
+            return visitor.visit_u64(count);
+        }
+        match text.parse::<f64>() {
+            Ok(number) if number.fract() == 0.0 && number.abs() < EXACT => {
+                visitor.visit_i64(number as i64)
+            }
+            Ok(number) if number.is_finite() => visitor.visit_f64(number),
+            _ => Err(Failed),
+        }
+    }
+
     #[inline]
     fn string<V: Visitor<'a>>(&mut self, visitor: V) -> Result<V::Value> {
         self.expect(b'"')?;
@@ -141,6 +163,14 @@ impl<'a> Parser<'a> {
             _ => self.number().map(drop),
         }
     }
+}
+
+macro_rules! deserialize_numbers {
+    ($($method:ident)*) => {
+        $(fn $method<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
+            self.wanted_number(visitor)
+        })*
+    };
 }
 
 impl<'a> Deserializer<'a> for &mut Parser<'a> {
@@ -199,9 +229,13 @@ impl<'a> Deserializer<'a> for &mut Parser<'a> {
         visitor.visit_borrowed_str(&self.text[start..self.at])
     }
 
+    deserialize_numbers!(
+        deserialize_i32 deserialize_i64 deserialize_u32 deserialize_u64 deserialize_f64
+    );
+
     forward_to_deserialize_any! {
         <V: Visitor<'a>>
-        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char string bytes byte_buf
+        bool i8 i16 u8 u16 f32 char string bytes byte_buf
         unit unit_struct seq tuple tuple_struct map struct enum
     }
 }

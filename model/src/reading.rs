@@ -13,20 +13,30 @@ pub struct Measure {
     pub per: Option<f64>,
     /// How it was measured. Values on different bases cannot be compared.
     pub basis: Option<Basis>,
+    /// What the log lacks, where the basis is [`Basis::LowerBound`] or [`Basis::Partial`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Gap>,
 }
 
 impl Measure {
     pub fn total(amount: f64) -> Self {
-        Self { amount, per: None, basis: None }
+        Self { amount, per: None, basis: None, shortfall: None }
     }
 
     pub fn ratio(amount: f64, per: f64) -> Self {
-        Self { amount, per: Some(per), basis: None }
+        Self { per: Some(per), ..Self::total(amount) }
     }
 
     #[must_use]
     pub fn on(self, basis: Option<Basis>) -> Self {
         Self { basis, ..self }
+    }
+
+    /// Says that the log lacks part of what this is made of. A total is then a lower bound, and a ratio is partial.
+    #[must_use]
+    pub fn short(self, lack: Gap) -> Self {
+        let basis = if self.per.is_some() { Basis::Partial } else { Basis::LowerBound };
+        Self { basis: Some(basis), shortfall: self.shortfall.or(Some(lack)), ..self }
     }
 
     /// What is added up to pool it with others: its two sides, and 1 for each of being known, a ratio, an estimate
@@ -59,14 +69,16 @@ pub enum Basis {
     Text,
     /// Estimated from the length of this model's thinking signatures.
     Signature(String),
-    /// The log holds output counts from before the responses ended.
+    /// The log lacks part of what is counted, so the true value is at least this.
     LowerBound,
+    /// Taken over only a part of the session's tool calls, so the true rate may be higher or lower.
+    Partial,
 }
 
 impl Basis {
     /// The reverse of its `Display`.
     pub fn named(name: &str) -> Option<Self> {
-        let plain = [Self::Reported, Self::Text, Self::LowerBound]
+        let plain = [Self::Reported, Self::Text, Self::LowerBound, Self::Partial]
             .into_iter()
             .find(|basis| basis.to_string() == name);
         plain.or_else(|| Some(Self::Signature(name.strip_prefix("signature:")?.to_owned())))
@@ -84,11 +96,12 @@ impl fmt::Display for Basis {
             Self::Text => f.write_str("text"),
             Self::Signature(model) => write!(f, "signature:{model}"),
             Self::LowerBound => f.write_str("lower-bound"),
+            Self::Partial => f.write_str("partial"),
         }
     }
 }
 
-/// Why a metric is unknown.
+/// Why a metric is unknown, or is known only in part.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Gap {
     NotRecorded,
@@ -106,6 +119,8 @@ pub enum Gap {
     NoExitCodes,
     NoToolOutput,
     OnlyTotals,
+    NoSubagentLog,
+    SomeExitCodes,
 }
 
 impl fmt::Display for Gap {
@@ -123,11 +138,13 @@ impl fmt::Display for Gap {
                 return write!(f, "no price for {model}; add [prices.\"{model}\"] to your config");
             }
             Self::NoTaskLabel => "the session has no `task` label",
-            Self::PartialOutput => "the log's output counts are too low to divide by",
+            Self::PartialOutput => "the log's output counts were taken before the responses ended",
             Self::UsageDropped => "the exporter dropped token counts at its limit of attributes",
             Self::NoExitCodes => "the log does not say how commands ended",
             Self::NoToolOutput => "the log hides the tools' output",
             Self::OnlyTotals => "only totals arrived, and no steps",
+            Self::NoSubagentLog => "the log of a subagent is missing",
+            Self::SomeExitCodes => "the log does not say how some commands ended",
             Self::NoOutcome => "no outcome is recorded",
         })
     }

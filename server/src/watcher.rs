@@ -66,6 +66,11 @@ impl Watcher {
         let hints: Hints = Arc::new(Mutex::new(Some(BTreeSet::new())));
         let (wake, woken) = mpsc::sync_channel(1);
         let mut notifier = notifier(hints.clone(), wake.clone());
+        match self.engine.reread_outdated(&mut |_, _| {}) {
+            Ok((_, changed)) if changed.is_empty() => {}
+            Ok(_) => self.analyst.data_changed(),
+            Err(error) => tracing::warn!("cannot read again what an earlier release read: {error}"),
+        }
         let mut next_scan = Instant::now();
         loop {
             let hinted =
@@ -111,7 +116,10 @@ impl Watcher {
             let may_be_new = *state == FolderState::Missing
                 || *identity != former_identity
                 || hinted.is_none_or(|paths| paths.iter().any(is_news));
-            if !path.is_dir() {
+            if path.is_file() {
+                // A database that has been moved out of its agent's folder changes in a file beside it.
+                appeared |= std::mem::replace(state, FolderState::Polled) != FolderState::Polled;
+            } else if !path.is_dir() {
                 *state = FolderState::Missing;
             } else if may_be_new {
                 let watching = notifier.as_mut().map_err(|error| error.to_string());

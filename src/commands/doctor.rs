@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_engine::doctor::{AgentReport, Coverage};
+use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange};
 use driftgate_engine::gate::failures::{self, Failures};
 use driftgate_engine::ingest::Inputs;
 use driftgate_model::batch::Source;
@@ -42,6 +42,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
         )?;
     }
     let report = report()?;
+    write_format_changes(out, &report.format_changes)?;
     for agent in &report.agents {
         write_agent(out, agent, context)?;
     }
@@ -76,6 +77,20 @@ fn write_places(out: &mut dyn Write, context: &Context) -> Result<()> {
         table.row([paint(FAINT, what), text::clean(&path.to_string_lossy()), state]);
     }
     Ok(table.write(out, 0)?)
+}
+
+fn write_format_changes(out: &mut dyn Write, changes: &[FormatChange]) -> Result<()> {
+    if !changes.is_empty() {
+        let heading = "A format seems to have changed, so figures may be too low";
+        writeln!(out, "\n{}. Upgrade driftgate. This one does not read:", paint(CAUTION, heading))?;
+    }
+    for FormatChange { agent, unread, files, example } in changes {
+        let agent = agent.as_deref().unwrap_or("an agent");
+        let files = text::count(*files, "file");
+        let line = format!("{agent}'s {unread}, in {files} such as {example}");
+        writeln!(out, "  {}", text::clean(&line))?;
+    }
+    Ok(())
 }
 
 fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> Result<()> {
@@ -122,7 +137,11 @@ fn write_coverage(out: &mut dyn Write, coverage: &Coverage) -> Result<()> {
         (Source::Otlp, None) => "OTLP metrics".to_owned(),
     };
     let sources = coverage.sources.iter().map(name).collect::<Vec<_>>().join(" and ");
-    let state = if coverage.gaps.is_empty() { ": nothing is unknown." } else { ". Unknown:" };
+    let state = if coverage.gaps.is_empty() {
+        ": nothing is unknown."
+    } else {
+        ". Unknown, or known only in part:"
+    };
     writeln!(out, "  {} from {sources}{state}", text::count(coverage.sessions, "session"))?;
     for gap in &coverage.gaps {
         let share = (gap.sessions < coverage.examined)

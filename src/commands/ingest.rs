@@ -1,5 +1,6 @@
 //! `driftgate ingest`: reads session files, and says what it read and what it skipped.
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -75,8 +76,14 @@ pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
     // Folders hold all sorts of files, so those of another kind are counted and not listed.
     let (fatal, others): (Vec<_>, Vec<_>) =
         report.problems.iter().partition(|problem| problem.named);
-    let warnings: Vec<_> =
+    let mut warnings: Vec<_> =
         others.iter().filter(|problem| problem.reason != SkipReason::UnknownFormat).collect();
+    // What holds for a whole format is said once, and not for each of its files.
+    let mut causes = HashSet::new();
+    warnings.retain(|problem| {
+        !matches!(problem.reason, SkipReason::OtherAgent | SkipReason::ChangedFormat)
+            || causes.insert(&problem.cause)
+    });
     warnings.iter().take(MOST_WARNINGS).for_each(|problem| tracing::warn!("{problem}"));
     if warnings.len() > MOST_WARNINGS {
         tracing::warn!("and more; `ingest --reread --format json` lists them");
@@ -97,6 +104,11 @@ pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
                 bail!(
                     "found no session files in {places}, only {} of no known format",
                     text::count(*files, "file")
+                )
+            }
+            (_, None) if report.skipped.contains_key(&SkipReason::OtherAgent) => {
+                bail!(
+                    "found no session files in {places}, only those of an agent that is not supported"
                 )
             }
             (_, None) => bail!("found no session files in {places}"),
@@ -130,6 +142,10 @@ pub fn write_summary(out: &mut dyn Write, report: &Report) -> Result<()> {
             DecimalBytes(report.bytes_read)
         )?,
     }
+    if report.files_reread > 0 {
+        let files = text::count(report.files_reread, "file");
+        writeln!(out, "Read {files} again that an earlier release had read.")?;
+    }
     for (agent, sessions) in &report.sessions {
         writeln!(out, "  {agent}: {} new or updated", text::count(*sessions, "session"))?;
     }
@@ -143,6 +159,15 @@ pub fn write_summary(out: &mut dyn Write, report: &Report) -> Result<()> {
             }
             SkipReason::UnknownFormat => ("file", " of no known format"),
             SkipReason::UnreadableFile => ("unreadable file", ""),
+            SkipReason::OtherAgent => ("file", " of an agent that is not supported"),
+            SkipReason::ChangedFormat => {
+                let files = text::count(*count, "file");
+                writeln!(
+                    out,
+                    "Skipped part of {files} whose format seems to have changed; upgrade driftgate."
+                )?;
+                continue;
+            }
         };
         let example = report
             .problems

@@ -66,6 +66,9 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
 
     fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>>;
 
+    /// Every file with a bookmark whose path starts with this. A daemon lists none to its clients.
+    fn files(&self, prefix: &str) -> Result<Vec<(String, Bookmark)>>;
+
     /// The sessions that these files hold, together with `others`, each once and in order.
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;
 

@@ -3,6 +3,7 @@
 use driftgate_model::finding::Direction;
 use driftgate_model::{Gap, Measure};
 
+use super::shortfall::{of_calls, of_responses};
 use super::{Metric, Unit, count, recorded};
 use crate::trajectory::StepKind;
 
@@ -11,18 +12,18 @@ pub const TOOL_CALLS: Metric = Metric {
     summary: "Tool calls, subagents' included",
     explanation: "A script that wraps other calls is not a call; the calls inside it are. Calls in a response that \
         was aborted never ran and are left out.",
-    measure: |run| count(run.trajectory.tool_calls()),
+    measure: |run| of_calls(count(run.trajectory.tool_calls()), run),
     ..Metric::TOTAL
 };
 
 pub const MODEL_CALLS: Metric = Metric {
     name: "model_calls",
     summary: "Responses from the model",
-    explanation: "Each response counts once, however many lines it is logged on. Compaction counts where it is \
-        logged. Messages that the client makes up, such as API errors, do not.",
+    explanation: "Each response counts once, however many lines it is logged on. Compaction and an advisor's answer count \
+        where they are logged. Messages that the client makes up, such as API errors, do not.",
     measure: |run| {
         super::tokens::responses_are_logged(run)?;
-        count(run.trajectory.model_calls())
+        of_responses(count(run.trajectory.model_calls()), run)
     },
     ..Metric::TOTAL
 };
@@ -30,8 +31,8 @@ pub const MODEL_CALLS: Metric = Metric {
 pub const PROMPTS: Metric = Metric {
     name: "prompts",
     summary: "Prompts from the person",
-    explanation: "Text that the client injects, local slash commands such as /model, and a subagent's instructions \
-        are not prompts. One that is typed in the middle of a turn is.",
+    explanation: "Text that a machine wrote is no prompt: another agent's message, a notification, a scheduled \
+        wake-up, a hook's feedback or a subagent's instructions. Nor is a local slash command such as /model. A prompt that is typed in the middle of a turn is.",
     measure: |run| {
         recorded(run.trajectory.records().prompts)?;
         count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::Prompt)))
@@ -47,11 +48,8 @@ pub const SEARCHES: Metric = Metric {
     bad: Direction::Fall,
     measure: |run| {
         super::reading::commands_are_visible(run)?;
-        Ok(Measure::total(
-            run.trajectory
-                .tool_calls()
-                .fold(0.0, |sum, tool| sum + f64::from(tool.call.effects.searches)),
-        ))
+        let searches = run.trajectory.tool_calls().map(|tool| tool.call.effects.searches);
+        of_calls(Ok(Measure::total(searches.fold(0.0, |sum, more| sum + f64::from(more)))), run)
     },
     ..Metric::COUNT
 };

@@ -4,6 +4,7 @@ use driftgate_model::fact::Message;
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
+use super::shortfall::{of_main_agent, of_responses};
 use super::{Metric, Run, Shape, count, per_call, recorded};
 use crate::trajectory::StepKind;
 
@@ -19,7 +20,8 @@ pub const STOP_HOOK_VIOLATIONS: Metric = Metric {
     floor: 0.004,
     measure: |run| {
         recorded(run.trajectory.records().stop_hooks)?;
-        count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::StopBlocked)))
+        let steps = run.trajectory.steps.iter();
+        of_main_agent(count(steps.filter(|step| matches!(step.kind, StepKind::StopBlocked))), run)
     },
     ..Metric::COUNT
 };
@@ -100,7 +102,8 @@ pub const PASS: Metric = Metric {
 
 fn interrupts(run: &Run<'_>) -> Reading {
     recorded(run.trajectory.records().interrupts)?;
-    count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::Interrupt)))
+    let steps = run.trajectory.steps.iter();
+    of_main_agent(count(steps.filter(|step| matches!(step.kind, StepKind::Interrupt))), run)
 }
 
 fn phrases(run: &Run<'_>, list: fn(&Message) -> u32) -> Reading {
@@ -109,5 +112,5 @@ fn phrases(run: &Run<'_>, list: fn(&Message) -> u32) -> Reading {
         StepKind::Message { message, .. } => total + f64::from(list(message)),
         _ => total,
     });
-    Ok(Measure::total(total))
+    of_responses(Ok(Measure::total(total)), run)
 }

@@ -3,7 +3,9 @@
 use driftgate_model::finding::Severity;
 use driftgate_model::{Gap, Measure, Reading};
 
+use super::shortfall::of_responses;
 use super::{Metric, Run, Shape, Unit, per_call, tokens};
+use crate::trajectory::ModelCall;
 
 const COST: Metric = Metric { unit: Unit::Usd, watched: Some(Severity::Block), ..Metric::TOTAL };
 
@@ -11,7 +13,8 @@ pub const COST_USD: Metric = Metric {
     name: "cost_usd",
     summary: "Cost of the session in US dollars",
     explanation: "The agent's own figure where it logs one, and otherwise the tokens at list prices, also under a \
-        subscription. If any model in the session has no price, the cost is unknown. It mostly measures the task; \
+        subscription. If some calls have no price it is a lower bound, and if most of the main agent's have none it is \
+        unknown. It mostly measures the task; \
         cost_per_call says more about the agent.",
     measure: cost,
     ..COST
@@ -38,18 +41,31 @@ pub const COST_PER_TASK: Metric = Metric {
 };
 
 fn cost(run: &Run<'_>) -> Reading {
-    let totals = &run.trajectory.totals;
-    let by_totals = || {
-        totals
-            .iter()
-            .map(|total| total.cost_usd.ok_or_else(|| Gap::Unpriced(total.model.clone())))
-            .sum::<Result<f64, Gap>>()
-    };
+    let has_responses = run.trajectory.model_calls().next().is_some();
     match cost_of_responses(run) {
-        cost if totals.is_empty() => cost,
-        _ if run.trajectory.totals_are_fuller() => by_totals().map(Measure::total),
-        Ok(cost) if run.trajectory.model_calls().next().is_some() => Ok(cost),
-        _ => by_totals().map(Measure::total),
+        cost if run.trajectory.totals.is_empty() => cost,
+        _ if run.trajectory.totals_are_fuller() => cost_of_totals(run),
+        Ok(cost) if has_responses && cost.shortfall.is_none() => Ok(cost),
+        Ok(short) if has_responses => match cost_of_totals(run) {
+            Ok(total) if total.amount >= short.amount => Ok(total),
+            _ => Ok(short),
+        },
+        _ => cost_of_totals(run),
+    }
+}
+
+fn cost_of_totals(run: &Run<'_>) -> Reading {
+    let totals = &run.trajectory.totals;
+    let known = || totals.iter().filter_map(|total| total.cost_usd);
+    let cost = Measure::total(known().sum());
+    let mut unpriced = totals.iter().filter(|total| total.cost_usd.is_none());
+    let of_main_model = unpriced.clone().find(|it| it.model.as_deref() == run.trajectory.model());
+    match (of_main_model, unpriced.next()) {
+        (_, None) => Ok(cost),
+        (None, Some(total)) if known().next().is_some() => {
+            Ok(cost.short(Gap::Unpriced(total.model.clone())))
+        }
+        (Some(total), _) | (_, Some(total)) => Err(Gap::Unpriced(total.model.clone())),
     }
 }
 
@@ -63,16 +79,21 @@ fn cost_of_responses(run: &Run<'_>) -> Reading {
             return Ok(Measure::total(report.cost_usd));
         }
     }
-    let mut total = 0.0;
-    for call in trajectory.model_calls() {
-        total += match (call.cost_usd, call.response.usage) {
-            (Some(cost), _) => cost,
-            (None, Some(_)) => {
-                return Err(Gap::Unpriced(call.response.model.clone()));
-            }
-            (None, None) => usages.as_ref().map(|_| 0.0).map_err(Gap::clone)?,
-        };
+    let is_unpriced = |call: &&ModelCall| call.cost_usd.is_none() && call.response.usage.is_some();
+    let gap = |call: &ModelCall| Gap::Unpriced(call.response.model.clone());
+    // The side calls alone would be a lower bound that says nothing.
+    let main = trajectory.main_model_calls();
+    let unpriced: Vec<&ModelCall> = main.iter().copied().filter(is_unpriced).collect();
+    if 2 * unpriced.len() > main.len() {
+        return Err(gap(unpriced[0]));
+    }
+    if trajectory.model_calls().any(|call| call.cost_usd.is_none() && !is_unpriced(&call)) {
+        usages?;
     }
     tokens::responses_are_logged(run)?;
-    Ok(Measure::total(total).on(tokens::output_basis(run)))
+    let costs = trajectory.model_calls().filter_map(|call| call.cost_usd);
+    let cost = Measure::total(costs.fold(0.0, |sum, cost| sum + cost));
+    let cost =
+        trajectory.model_calls().find(is_unpriced).map(gap).into_iter().fold(cost, Measure::short);
+    of_responses(Ok(tokens::of_output(cost, run)), run)
 }

@@ -4,6 +4,7 @@ use driftgate_model::fact::{Status, ToolClass};
 use driftgate_model::finding::Severity;
 use driftgate_model::{Gap, Reading};
 
+use super::shortfall::of_calls;
 use super::{Metric, Run, count, per_call};
 use crate::trajectory::{Outcome, ToolCall};
 
@@ -11,7 +12,8 @@ pub const TOOL_ERRORS: Metric = Metric {
     name: "tool_errors",
     summary: "Tool calls that failed",
     explanation: "A call fails if the agent marks it so or its command exits with a code other than 0. A refusal by \
-        the person, a call that was cancelled, and a search that found nothing are not failures.",
+        the person, a permission rule or a hook, a call that was cancelled, and a search that found nothing are not failures. \
+        Where the log does not say how some commands ended, this is a lower bound.",
     measure: tool_errors,
     ..Metric::COUNT
 };
@@ -22,7 +24,7 @@ pub const ERROR_RATE: Metric = Metric {
     explanation: "This is tool_errors over tool_calls. A rise can also mean that the environment broke, so look at \
         which calls fail.",
     watched: Some(Severity::Block),
-    measure: |run| per_call(tool_errors(run), run),
+    measure: |run| per_call(comparable(tool_errors(run), run), run),
     ..Metric::SHARE
 };
 
@@ -43,7 +45,7 @@ pub const RETRY_RATE: Metric = Metric {
         the cause.",
     watched: Some(Severity::Block),
     floor: 0.01,
-    measure: |run| per_call(retries(run), run),
+    measure: |run| per_call(comparable(retries(run), run), run),
     ..Metric::SHARE
 };
 
@@ -54,7 +56,7 @@ pub const ERROR_CASCADES: Metric = Metric {
         cancelled neither lengthen a run nor end it.",
     watched: Some(Severity::Block),
     floor: 0.004,
-    measure: |run| count_failures(run, |tool| tool.cascade == Some(1)),
+    measure: |run| comparable(count_failures(run, |tool| tool.cascade == Some(1)), run),
     ..Metric::COUNT
 };
 
@@ -94,17 +96,36 @@ fn redundant_calls(run: &Run<'_>) -> Reading {
     } else if outputs().next().is_some() && outputs().all(|output| output.is_none()) {
         Err(Gap::NoToolOutput)
     } else {
-        count(run.trajectory.tool_calls().filter(|tool| tool.redundant))
+        of_calls(count(run.trajectory.tool_calls().filter(|tool| tool.redundant)), run)
     }
 }
 
 fn count_failures(run: &Run<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
-    if run
-        .trajectory
-        .tool_calls()
-        .any(|tool| tool.result.is_some_and(|result| result.status == Status::Unknown))
-    {
-        return Err(Gap::NoExitCodes);
+    let calls = || run.trajectory.tool_calls();
+    let failures = of_calls(count(calls().filter(|tool| counts(tool))), run)?;
+    // A script shows that it threw, whether or not it shows how its commands ended.
+    let shows_endings = calls().any(|tool| match tool.call.class {
+        ToolClass::Shell => tool.result.is_some() && !has_unknown_end(tool),
+        class => class == ToolClass::Script,
+    });
+    match (calls().any(has_unknown_end), shows_endings) {
+        (false, _) => Ok(failures),
+        (true, true) => Ok(failures.short(Gap::SomeExitCodes)),
+        (true, false) => Err(Gap::NoExitCodes),
     }
-    count(run.trajectory.tool_calls().filter(|tool| counts(tool)))
+}
+
+/// Past one call in 20 with an unknown end, a rate of failures follows the logging more than the agent.
+fn comparable(failures: Reading, run: &Run<'_>) -> Reading {
+    let unknown = run.trajectory.tool_calls().filter(|tool| has_unknown_end(tool)).count();
+    let failures = failures?;
+    if 20 * unknown > run.trajectory.tool_calls().count() {
+        Err(Gap::SomeExitCodes)
+    } else {
+        Ok(failures)
+    }
+}
+
+fn has_unknown_end(tool: &ToolCall) -> bool {
+    tool.result.is_some_and(|result| result.status == Status::Unknown)
 }

@@ -6,6 +6,7 @@ mod cost;
 mod failures;
 mod reading;
 pub(crate) mod scores;
+mod shortfall;
 mod thinking;
 mod tokens;
 mod unit;
@@ -206,9 +207,10 @@ fn count<T>(items: impl Iterator<Item = T>) -> Reading {
     Ok(Measure::total(items.count() as f64))
 }
 
-/// Turns a total into a rate per tool call.
+/// Turns a total into a rate per tool call. A lower bound stays one only if the calls are all on record.
 fn per_call(total: Reading, run: &Run<'_>) -> Reading {
-    total.map(|total| Measure { per: Some(run.trajectory.tool_calls().count() as f64), ..total })
+    let per = Some(run.trajectory.tool_calls().count() as f64);
+    shortfall::of_calls(total.map(|total| Measure { per, ..total }), run)
 }
 
 /// Passes if the source would have recorded the thing, so that none of it means zero.

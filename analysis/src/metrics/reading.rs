@@ -4,6 +4,7 @@ use driftgate_model::fact::{Access, ToolClass, Touch};
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
+use super::shortfall::of_calls;
 use super::{Metric, Run, Shape, Unit, count};
 
 pub const READS: Metric = Metric {
@@ -63,7 +64,7 @@ pub const READ_EDIT_RATIO: Metric = Metric {
     per: "edits",
     bad: Direction::Fall,
     watched: Some(Severity::Block),
-    measure: |run| Ok(Measure::ratio(reads(run)?.amount, edits(run)?.amount)),
+    measure: |run| of_calls(Ok(Measure::ratio(reads(run)?.amount, edits(run)?.amount)), run),
     ..Metric::TOTAL
 };
 
@@ -79,21 +80,19 @@ pub const READ_RATE: Metric = Metric {
     watched: Some(Severity::Block),
     measure: |run| {
         let is_work = |class| !matches!(class, ToolClass::Poll | ToolClass::Bookkeeping);
-        Ok(Measure::ratio(
-            reads(run)?.amount,
-            run.trajectory.tool_calls().filter(|tool| is_work(tool.call.class)).count() as f64,
-        ))
+        let calls = run.trajectory.tool_calls().filter(|tool| is_work(tool.call.class)).count();
+        of_calls(Ok(Measure::ratio(reads(run)?.amount, calls as f64)), run)
     },
     ..Metric::TOTAL
 };
 
 fn reads(run: &Run<'_>) -> Reading {
     commands_are_visible(run)?;
-    count(touches(run).filter(|touch| touch.access == Access::Read))
+    of_calls(count(touches(run).filter(|touch| touch.access == Access::Read)), run)
 }
 
 fn edits(run: &Run<'_>) -> Reading {
-    count(touches(run).filter(|touch| touch.access.is_edit()))
+    of_calls(count(touches(run).filter(|touch| touch.access.is_edit())), run)
 }
 
 fn touches<'a>(run: &Run<'a>) -> impl Iterator<Item = &'a Touch> {

@@ -2,8 +2,9 @@
 
 use driftgate_model::fact::Usage;
 use driftgate_model::finding::Direction;
-use driftgate_model::{Basis, Gap, Measure, Reading};
+use driftgate_model::{Gap, Measure, Reading};
 
+use super::shortfall::of_responses;
 use super::{Metric, Run, Shape, Unit};
 use crate::trajectory::StepKind;
 
@@ -50,7 +51,7 @@ pub const REASONING_TOKENS: Metric = Metric {
     measure: |run| {
         let total = sum(run, |usage| usage.reasoning.unwrap_or(0))?;
         let calls = || run.trajectory.model_calls();
-        let is_counted = usages(run)?.iter().any(|usage| usage.reasoning.is_some());
+        let is_counted = usages(run)?.0.iter().any(|usage| usage.reasoning.is_some());
         // A gateway that does not count reasoning writes zero beside the thinking.
         let is_contradicted = total.amount == 0.0 && calls().any(|call| !call.thoughts.is_empty());
         if is_counted && !is_contradicted { Ok(total) } else { Err(Gap::NoReasoningCount) }
@@ -62,14 +63,18 @@ pub const PROMPT_COMPLETION_RATIO: Metric = Metric {
     name: "prompt_completion_ratio",
     summary: "Input tokens per output token",
     explanation: "All input counts, cached or not. A low value means that the agent answers from memory rather \
-        than from what it has read. It is unknown where the output is only a lower bound.",
+        than from what it has read. It is unknown where the output was counted before the responses ended.",
     unit: Unit::Ratio,
     shape: Shape::Ratio,
     per: "output tokens",
     bad: Direction::Fall,
-    measure: |run| match output(run)? {
-        Measure { basis: Some(Basis::LowerBound), .. } => Err(Gap::PartialOutput),
-        output => Ok(Measure::ratio(sum(run, Usage::all_input)?.amount, output.amount)),
+    measure: |run| {
+        let output = output(run)?;
+        if has_partial_output(run) {
+            return Err(Gap::PartialOutput);
+        }
+        let ratio = Measure::ratio(sum(run, Usage::all_input)?.amount, output.amount);
+        Ok(output.shortfall.into_iter().fold(ratio, Measure::short))
     },
     ..Metric::TOTAL
 };
@@ -78,25 +83,28 @@ fn output(run: &Run<'_>) -> Reading {
     let lone = |gap: Gap| {
         let counts = run.trajectory.model_calls().map(|call| call.response.lone_output);
         let total = counts.map(|count| Some(count? as f64)).reduce(|a, b| Some(a? + b?));
-        total.flatten().map(Measure::total).ok_or(gap)
+        of_responses(total.flatten().map(Measure::total).ok_or(gap), run)
     };
-    Ok(sum(run, |usage| usage.output).or_else(lone)?.on(output_basis(run)))
+    Ok(of_output(sum(run, |usage| usage.output).or_else(lone)?, run))
 }
 
 fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
-    let usages = usages(run)?;
-    Ok(Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64)))
+    let (usages, are_totals) = usages(run)?;
+    let total = Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64));
+    if are_totals { Ok(total) } else { of_responses(Ok(total), run) }
 }
 
-/// The usage of every response, or failing that the totals.
-fn usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
+/// The usage of every response, or failing that the agent's own totals, and whether it is those.
+fn usages(run: &Run<'_>) -> Result<(Vec<Usage>, bool), Gap> {
     let totals: Option<Vec<Usage>> =
         run.trajectory.totals.iter().map(|total| total.usage).collect();
     match (response_usages(run), totals.filter(|totals| !totals.is_empty())) {
-        (Ok(usages), _) if !usages.is_empty() && !run.trajectory.totals_are_fuller() => Ok(usages),
-        (_, Some(totals)) => Ok(totals),
+        (Ok(usages), _) if !usages.is_empty() && !run.trajectory.totals_are_fuller() => {
+            Ok((usages, false))
+        }
+        (_, Some(totals)) => Ok((totals, true)),
         (Ok(_), None) if !run.trajectory.totals.is_empty() => Err(Gap::NoUsage),
-        (usages, None) => usages,
+        (usages, None) => Ok((usages?, false)),
     }
 }
 
@@ -126,10 +134,14 @@ pub(super) fn responses_are_logged(run: &Run<'_>) -> Result<(), Gap> {
     }
 }
 
+/// Marks a value that is made of output counts, if those are too low.
+pub(super) fn of_output(measure: Measure, run: &Run<'_>) -> Measure {
+    if has_partial_output(run) { measure.short(Gap::PartialOutput) } else { measure }
+}
+
 /// Whether most of the main agent's output counts were logged too early.
-pub(super) fn output_basis(run: &Run<'_>) -> Option<Basis> {
-    let main: Vec<_> = run.trajectory.main_thread().filter_map(|step| step.model_call()).collect();
-    let calls = if main.is_empty() { run.trajectory.model_calls().collect() } else { main };
+fn has_partial_output(run: &Run<'_>) -> bool {
+    let calls = run.trajectory.main_model_calls();
     let partial = calls.iter().filter(|call| call.response.partial).count();
-    (2 * partial > calls.len() && !run.trajectory.totals_are_fuller()).then_some(Basis::LowerBound)
+    2 * partial > calls.len() && !run.trajectory.totals_are_fuller()
 }

@@ -165,7 +165,12 @@ impl Results {
             FactKind::Result(result) => Some((result.call_id, at)),
             _ => None,
         };
-        Self(logged.iter().enumerate().rev().filter_map(place).collect())
+        let mut places: Vec<_> = logged.iter().enumerate().rev().filter_map(place).collect();
+        // The first result counts, unless it only says that the command outlived its call.
+        places.sort_by_key(
+            |(_, at)| matches!(logged[*at].kind, FactKind::Result(it) if it.status != Status::Unknown),
+        );
+        Self(places.into_iter().collect())
     }
 
     /// Corrects a logged result where the gate knows better, or returns the one that is missing.

@@ -1,6 +1,6 @@
 //! Joins facts into steps: results to their calls, thoughts to their responses.
 
-use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Thought};
+use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Status, Thought};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
@@ -115,7 +115,7 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
     (times().min().unwrap_or_default(), times().max().unwrap_or_default())
 }
 
-/// Each call's first result and its time, by the id of the call's fact.
+/// Each call's first result that says how it ended, and its time, by the id of the call's fact.
 ///
 /// Some providers use a call id again, so a result belongs to the latest call that has its id.
 pub(crate) fn results_by_call(facts: &[Fact]) -> HashMap<Digest, (Time, CallResult)> {
@@ -130,10 +130,13 @@ pub(crate) fn results_by_call(facts: &[Fact]) -> HashMap<Digest, (Time, CallResu
                 results.extend(early.remove(&call.call_id).map(|result| (fact.id, result)));
             }
             FactKind::Result(result) => {
-                match latest.get(&result.call_id) {
+                let known = match latest.get(&result.call_id) {
                     Some(call) => results.entry(*call).or_insert((fact.time, *result)),
                     None => early.entry(result.call_id).or_insert((fact.time, *result)),
                 };
+                if known.1.status == Status::Unknown && result.status != Status::Unknown {
+                    *known = (fact.time, *result);
+                }
             }
             _ => {}
         }

@@ -3,6 +3,7 @@
 mod assemble;
 mod knowledge;
 mod marks;
+mod subagents;
 mod totals;
 
 use driftgate_model::fact::{
@@ -14,6 +15,7 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 pub(crate) use self::assemble::results_by_call;
+pub use self::subagents::Subagents;
 pub use self::totals::Total;
 use crate::prices::Prices;
 
@@ -37,6 +39,7 @@ pub struct Trajectory {
     pub inherited_steps: usize,
     /// Its earlier events, or all, are gone from the store.
     pub is_pruned: bool,
+    pub subagents: Subagents,
 }
 
 #[derive(Debug)]
@@ -122,12 +125,14 @@ impl Trajectory {
     ///
     /// `inherited` facts are not counted, but what the agent read in them is still known to it.
     pub fn new(facts: Vec<Fact>, inherited: &HashSet<Digest>, prices: &Prices) -> Self {
+        let subagents = subagents::Seen::in_facts(&facts);
         let mut trajectory = assemble::assemble(facts, inherited, prices);
         knowledge::mark_unread_edits(&mut trajectory.steps);
         trajectory.steps.retain(|step| !matches!(step.kind, StepKind::Marker));
         marks::mark_unverified_passes(&mut trajectory.steps);
         trajectory.inherited_steps = trajectory.steps.iter().filter(|step| step.inherited).count();
         trajectory.steps.retain(|step| !step.inherited);
+        trajectory.subagents = subagents.coverage(&trajectory);
         marks::mark_retries(&mut trajectory.steps);
         marks::mark_redundant_calls(&mut trajectory.steps);
         marks::mark_cascades(&mut trajectory.steps);
@@ -143,6 +148,13 @@ impl Trajectory {
 
     pub fn model_calls(&self) -> impl Iterator<Item = &ModelCall> {
         self.steps.iter().filter_map(Step::model_call)
+    }
+
+    /// The main agent's responses without those for upkeep, or all responses if it made none.
+    pub fn main_model_calls(&self) -> Vec<&ModelCall> {
+        let main = self.main_thread().filter_map(Step::model_call);
+        let main: Vec<&ModelCall> = main.filter(|call| !call.response.upkeep).collect();
+        if main.is_empty() { self.model_calls().collect() } else { main }
     }
 
     /// Whether the totals have what the responses were logged too early for.

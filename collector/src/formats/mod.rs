@@ -1,14 +1,17 @@
 //! The registry of session formats.
 
 mod atif;
+pub(crate) mod authorship;
 pub(crate) mod claude;
 pub(crate) mod codex;
-mod copilot;
+pub(crate) mod copilot;
 mod gate_events;
 pub(crate) mod gemini;
 mod mini_swe_agent;
 pub(crate) mod opencode;
+pub(crate) mod other_agents;
 mod otlp_file;
+mod pending;
 pub(crate) mod pi;
 mod swe_agent;
 
@@ -23,7 +26,7 @@ use crate::emitter::Emitter;
 use crate::otlp::bounded;
 use crate::outline::Outline;
 
-/// A reader of one format. Its fields are saved between reads, so they must hold no content.
+/// A reader of one format. Its fields are saved between reads, so they must hold no content, and each needs a default.
 trait Format: Default {
     /// Whether this record shows that its file is of this format.
     fn recognises(record: &Outline<'_>) -> bool;
@@ -82,6 +85,13 @@ formats![
     otlp_file::OtlpFile,
     gate_events::GateEvents,
 ];
+
+impl Reader {
+    /// Whether other agents write logs that this reader would take for its own.
+    pub fn is_copied(&self) -> bool {
+        matches!(self, Self::Pi(_) | Self::ClaudeCode(_) | Self::Gemini(_))
+    }
+}
 
 /// Emits one block of thinking. `signature` is given only where its length follows the text's.
 fn emit_thought(out: &mut Emitter<'_>, response: Digest, text: &str, signature: &str) {

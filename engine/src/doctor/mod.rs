@@ -1,5 +1,6 @@
-//! Says which sources were seen, which metrics they leave unknown, and what would supply those.
+//! Says which sources were seen, which metrics they leave unknown or short, and what would supply those.
 
+mod formats;
 mod remedies;
 
 use std::collections::BTreeMap;
@@ -8,6 +9,7 @@ use driftgate_model::batch::{Sighting, Source};
 use driftgate_model::{Gap, Session};
 use serde::Serialize;
 
+pub use self::formats::FormatChange;
 use crate::gate::failures::{self, Failures};
 use crate::{Engine, Filter, Result};
 
@@ -17,6 +19,7 @@ const RECENT_SESSIONS: usize = 10;
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub agents: Vec<AgentReport>,
+    pub format_changes: Vec<FormatChange>,
     pub gate_failures: Option<Failures>,
 }
 
@@ -73,7 +76,8 @@ impl Engine {
             AgentReport { agent, routes, coverage, remedy }
         };
         let gate_failures = self.location.as_ref().and_then(failures::summary);
-        Ok(Report { agents: agents.into_iter().map(report).collect(), gate_failures })
+        let agents = agents.into_iter().map(report).collect();
+        Ok(Report { agents, format_changes: self.format_changes()?, gate_failures })
     }
 }
 
@@ -88,7 +92,8 @@ fn coverage(sessions: &[&Session]) -> Coverage {
     for (place, (metric, reading)) in
         recent.iter().flat_map(|session| session.readings.0.iter().enumerate())
     {
-        if let Some(gap) = reading.as_ref().err().filter(is_telling) {
+        let gap = reading.as_ref().map_or_else(Some, |measure| measure.shortfall.as_ref());
+        if let Some(gap) = gap.filter(is_telling) {
             *counts.entry((place, metric, gap)).or_default() += 1;
         }
     }

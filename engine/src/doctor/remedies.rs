@@ -14,7 +14,11 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
         ));
     }
     let remedy = if session.sources.contains(&Source::File) {
-        (*gap == Gap::PartialOutput).then_some("upgrade Claude Code")
+        match gap {
+            Gap::PartialOutput => Some("upgrade Claude Code"),
+            Gap::NoSubagentLog => Some("ingest the subagents' files too, if the agent keeps them"),
+            _ => None,
+        }
     } else if session.sources.iter().any(|source| matches!(source, Source::Stream | Source::Atif)) {
         session.key.agent.parse::<Agent>().ok().map(|_| SESSION_FILES)
     } else if session.sources == [Source::Gate] {

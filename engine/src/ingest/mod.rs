@@ -2,6 +2,7 @@
 
 mod plan;
 mod report;
+mod upgrade;
 mod worker;
 
 use std::collections::BTreeSet;
@@ -22,7 +23,7 @@ pub use driftgate_collector::discover::{is_flat, owner};
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
 use crate::judge::WORTH_JUDGING;
-use crate::{Engine, Result, location, refresh};
+use crate::{Engine, Result, refresh};
 
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
@@ -46,6 +47,8 @@ pub enum Inputs {
     Named(Vec<PathBuf>),
     /// The agents' own folders, or files in them. What is given applies only to sessions with something new.
     AgentFolders(Vec<PathBuf>),
+    /// Files that the store has read before, whatever their names.
+    ReadBefore(Vec<PathBuf>),
 }
 
 impl Inputs {
@@ -57,7 +60,7 @@ impl Inputs {
     }
 
     pub fn paths(&self) -> &[PathBuf] {
-        let (Self::Named(paths) | Self::AgentFolders(paths)) = self;
+        let (Self::Named(paths) | Self::AgentFolders(paths) | Self::ReadBefore(paths)) = self;
         paths
     }
 }
@@ -68,7 +71,9 @@ pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 impl Engine {
     /// Reads the inputs, brings the metrics up to date, and counts the sessions.
     pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
+        let (earlier, _) = self.reread_outdated(progress)?;
         let (mut report, touched) = self.read_inputs(request, true, progress)?;
+        report.add_reread(earlier);
         self.refresh()?;
         report.sessions_in_store = self.store.census(None, true)? as usize;
         let mut groups = self.store.groups_of(&touched)?;
@@ -99,7 +104,7 @@ impl Engine {
         progress: Progress<'_>,
     ) -> Result<(Report, Vec<SessionKey>)> {
         let (mut report, own_files) = (Report::default(), self.own_files());
-        let machine = if self.is_shared() { location::machine() } else { String::new() };
+        let machine = self.machine();
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         let jobs = thread::scope(|scope| {
             if measures {

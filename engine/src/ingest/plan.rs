@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use driftgate_collector::bookmark;
 use driftgate_collector::discover::{self, Candidates};
+use driftgate_model::SessionKey;
 use driftgate_model::batch::Bookmark;
 use driftgate_store::Store;
 
@@ -21,6 +23,8 @@ pub(super) struct Job {
     /// The name under which its bookmark is kept.
     pub stored_path: Option<String>,
     pub bookmark: Option<Bookmark>,
+    /// The sessions that an earlier release found in it.
+    pub former_sessions: Vec<SessionKey>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -38,10 +42,8 @@ pub(super) fn jobs(
     machine: &str,
     report: &mut Report,
 ) -> Result<Vec<Job>> {
-    let (is_named, candidates) = match inputs {
-        Inputs::Named(_) => (true, Candidates::Every),
-        Inputs::AgentFolders(_) => (false, Candidates::Logs),
-    };
+    let is_named = matches!(inputs, Inputs::Named(_));
+    let candidates = if is_named { Candidates::Every } else { Candidates::Logs };
     let (mut jobs, mut places) = (Vec::<Job>::new(), HashMap::<Origin, usize>::new());
     let mut add = |shown: PathBuf, origin: Origin, size: u64, named: bool| {
         let place = *places.entry(origin.clone()).or_insert(jobs.len());
@@ -52,7 +54,16 @@ pub(super) fn jobs(
                     Origin::File(path) => Some(format!("{machine}{}", path.display())),
                     Origin::Stdin | Origin::Pipe(_) => None,
                 };
-                jobs.push(Job { shown, origin, size, named, stored_path, bookmark: None });
+                let (bookmark, former_sessions) = Default::default();
+                jobs.push(Job {
+                    shown,
+                    origin,
+                    size,
+                    named,
+                    stored_path,
+                    bookmark,
+                    former_sessions,
+                });
             }
         }
     };
@@ -70,6 +81,11 @@ pub(super) fn jobs(
             if is_named {
                 add(root.clone(), Origin::Pipe(root.clone()), 0, true);
             }
+            continue;
+        }
+        // It is stored under this very path, though that may lead through a link.
+        if let Inputs::ReadBefore(_) = inputs {
+            add(root.clone(), Origin::File(root.clone()), metadata.len(), false);
             continue;
         }
         let real_root = root.canonicalize().map_err(unreadable)?;
@@ -102,5 +118,10 @@ pub(super) fn jobs(
     let paths: Vec<String> = jobs.iter().filter_map(|job| job.stored_path.clone()).collect();
     let files = jobs.iter_mut().filter(|job| job.stored_path.is_some());
     files.zip(store.bookmarks(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
+    for job in
+        jobs.iter_mut().filter(|job| job.bookmark.as_ref().is_some_and(bookmark::is_outdated))
+    {
+        job.former_sessions = store.sessions_of(job.stored_path.as_slice(), &[])?;
+    }
     Ok(jobs)
 }

@@ -15,6 +15,8 @@ const MOST_PROBLEMS: u64 = 1000;
 pub struct Report {
     pub files_read: u64,
     pub files_unchanged: u64,
+    /// The files that an earlier release had read, and that were read again by this one's rules.
+    pub files_reread: u64,
     pub bytes_read: u64,
     pub lines_read: u64,
     /// The sessions that had something new, by agent.
@@ -45,6 +47,17 @@ impl Report {
         if self.skipped[&problem.reason] <= MOST_PROBLEMS || problem.named {
             self.problems.push(problem);
         }
+    }
+
+    /// Adds the report on the files that were read again first. A problem that was met twice is named once.
+    pub(super) fn add_reread(&mut self, reread: Self) {
+        self.files_reread += reread.files_read;
+        let is_news = |problem: &Problem| {
+            matches!(problem.reason, SkipReason::OtherAgent | SkipReason::ChangedFormat)
+                && self.problems.iter().all(|known| known.cause != problem.cause)
+        };
+        let news: Vec<Problem> = reread.problems.into_iter().filter(is_news).collect();
+        news.into_iter().for_each(|problem| self.note(problem));
     }
 
     /// Adds the report on one file.

@@ -106,16 +106,22 @@ impl<'a> Worker<'a> {
         };
         let mut bookmark = job.bookmark.clone();
         let mut sessions_seen = HashSet::new();
+        let mut replaces = self.request.reread;
         loop {
             let piece = file.read_piece(&mut self.gatherer)?;
+            replaces |= piece.corrects.is_some();
+            if let Some(fault) = piece.refusal.clone().filter(|_| piece.corrects.is_none()) {
+                return Err(ReadError::Refused(fault).into());
+            }
             report.bytes_read += piece.bytes;
             report.lines_read += piece.lines;
             for LineFault { line, reason, cause } in piece.faults {
                 report.note(Problem { path: job.shown.clone(), line, reason, cause, named: false });
             }
             let mut parts = self.gatherer.take();
+            parts.retain(|_| piece.refusal.is_none());
             for part in &mut parts {
-                part.replaces = self.request.reread && sessions_seen.insert(part.session.clone());
+                part.replaces = replaces && sessions_seen.insert(part.session.clone());
                 let is_whole = bookmark.is_none() && piece.is_last;
                 self.pack(part, piece.source, is_whole);
             }
@@ -128,6 +134,12 @@ impl<'a> Worker<'a> {
                 records: piece.lines,
                 used: None,
             });
+            // A session that the file gave before may not be in it by today's rules.
+            let former =
+                piece.corrects.iter().flat_map(|last| job.former_sessions.iter().chain([last]));
+            for session in former.filter(|session| sessions_seen.insert((*session).clone())) {
+                parts.push(Part { replaces: true, ..Part::new(session.clone()) });
+            }
             let to = file.bookmark()?;
             let progress = job.stored_path.clone().map(|path| FileProgress {
                 path,
@@ -142,7 +154,9 @@ impl<'a> Worker<'a> {
                 given: self.request.given.clone(),
                 sighting,
             })))?;
-            if piece.is_last {
+            if let Some(fault) = piece.refusal {
+                return Err(ReadError::Refused(fault).into());
+            } else if piece.is_last {
                 report.files_read += 1;
                 return Ok(());
             }

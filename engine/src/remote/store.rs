@@ -36,6 +36,10 @@ impl Store for Remote {
         Ok(calls.collect::<Result<Vec<Vec<_>>>>()?.concat())
     }
 
+    fn files(&self, _: &str) -> Result<Vec<(String, Bookmark)>> {
+        Ok(Vec::new())
+    }
+
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
         self.call(Call::SessionsOf(paths.to_vec(), others.to_vec()))
     }

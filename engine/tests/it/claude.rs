@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::logs::{claude, tool_use};
+use crate::logs::{Claude, Log, claude, tool_use};
 use crate::support::{Bench, basis, expect, read};
 
 fn thinking(text: &str, signature_chars: usize) -> Value {
@@ -40,7 +40,7 @@ fn usage_that_was_never_final_is_a_lower_bound() {
 
 #[test]
 fn thinking_is_measured_by_the_best_basis_there_is() {
-    let depth = |log: crate::logs::Log<_>| {
+    let depth = |log: Log<Claude>| {
         let session = read(log);
         (
             session.readings.value("thinking_depth").unwrap().round(),
@@ -236,11 +236,12 @@ fn the_agents_own_cost_is_used_while_it_covers_the_session() {
 }
 
 #[test]
-fn an_unpriced_model_makes_the_cost_unknown() {
-    expect(
-        &read(claude("s").say("a").say("b").with(json!({"message": {"model": "new"}}))),
-        "cost_usd=? output_tokens=200",
-    );
+fn an_unpriced_call_makes_the_cost_a_lower_bound_and_an_unpriced_main_model_unknown() {
+    let unpriced = |log: Log<Claude>| log.say("b").with(json!({"message": {"model": "new"}}));
+    let log = unpriced(claude("s").say("a"));
+    expect(&read(&log), "cost_usd=0.00305 output_tokens=200");
+    assert_eq!(basis(&read(&log), "cost_usd"), "lower-bound");
+    expect(&read(unpriced(log)), "cost_usd=? output_tokens=300");
 }
 
 #[test]
@@ -282,4 +283,64 @@ fn usage_of_all_zeros_is_unknown() {
         &read(claude("s").say("hi").with(json!({"message": {"usage": zeros}}))),
         "model_calls=1 output_tokens=? cost_usd=?",
     );
+}
+
+#[test]
+fn an_advisor_s_tokens_count_once_at_its_own_price() {
+    let advisor =
+        json!({"type": "advisor_message", "model": "claude-haiku-4-5", "input_tokens": 1_000_000});
+    let own = json!({"type": "message", "input_tokens": 10, "output_tokens": 100});
+    let usage = json!({"message": {"usage": {"iterations": [own, advisor]}}});
+    let text = |text: &str| json!({"type": "text", "text": text});
+    let log =
+        claude("s").block("m", text("a")).with(usage.clone()).block("m", text("b")).with(usage);
+    let session = read(log);
+    expect(&session, "input_tokens=1000010 output_tokens=100 cost_usd=1.00305");
+    assert_eq!(session.model.as_deref(), Some("claude-opus-4-6"));
+}
+
+#[test]
+fn a_message_from_a_machine_is_no_prompt() {
+    let log = claude("s")
+        .user("Split the work.")
+        .with(json!({"origin": {"kind": "human"}}))
+        .user("Another Claude session sent a message:\n<teammate-message>done</teammate-message>")
+        .user("Go on.")
+        .with(json!({"origin": {"kind": "auto-continuation"}}))
+        .user("Check the build.")
+        .with(json!({"promptSource": "system"}));
+    expect(&read(log), "prompts=1");
+}
+
+#[test]
+fn a_denial_by_a_permission_rule_or_a_hook_is_no_failure() {
+    let log = claude("s")
+        .bash("a", Err("This command requires approval"))
+        .bash("b", Err("Process substitution requires manual approval"))
+        .bash("c", Err("PreToolUse:Bash hook error: [guard.sh]: no"))
+        .bash("d", Err("Use pnpm here."))
+        .with(json!({"toolDenialKind": "permission-rule"}))
+        .bash("deploy", Err("Exit code 1\nThis command requires approval"));
+    expect(&read(log), "tool_calls=5 tool_errors=1");
+}
+
+#[test]
+fn without_a_subagent_s_file_the_counts_are_lower_bounds() {
+    let delegate = |log: Log<Claude>| log.call("Agent", json!({}), Ok("found it"));
+    let start = claude("s").user("go").read("a");
+    let (first, second) = (start.subagent("one").read("b"), start.subagent("two").read("c"));
+    let bases = |bench: &mut Bench| {
+        let session = bench.only();
+        ["tool_calls", "reads", "cost_usd", "read_rate", "cost_per_call", "prompts"]
+            .map(|metric| basis(&session, metric))
+    };
+    let mut bench = Bench::new();
+    bench.add("s.jsonl", delegate(delegate(start)).to_string());
+    bench.add("one.jsonl", first.to_string());
+    assert_eq!(
+        bases(&mut bench),
+        ["lower-bound", "lower-bound", "lower-bound", "partial", "partial", ""]
+    );
+    bench.add("two.jsonl", second.to_string());
+    assert_eq!(bases(&mut bench), [""; 6]);
 }

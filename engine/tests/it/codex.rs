@@ -1,5 +1,6 @@
 //! The traps in Codex's rollout files.
 
+use driftgate_model::fact::Tier;
 use serde_json::{Value, json};
 
 use crate::logs::{Codex, Log, codex, codex_at, uuid_at};
@@ -245,4 +246,86 @@ fn the_same_prompt_again_with_nothing_between_counts_again() {
             .event(json!({"type": "turn_aborted", "reason": "interrupted"}))
     };
     expect(&read((0..3).fold(codex_at(0, json!({})), again)), "prompts=3 interrupts=3");
+}
+
+#[test]
+fn a_session_that_codex_started_has_no_prompts_and_a_heartbeat_is_none() {
+    let guardian = codex_at(0, json!({"source": {"subagent": {"other": "guardian"}}}));
+    expect(&read(guardian.turn().count().turn().count()), "prompts=0 model_calls=2");
+    let heartbeat = json!({"type": "user_message", "message": "<heartbeat>check</heartbeat>"});
+    expect(&read(codex().event(heartbeat).count()), "prompts=1");
+}
+
+#[test]
+fn an_unpriced_review_makes_the_cost_a_lower_bound() {
+    let parent = codex().count();
+    let header =
+        json!({"source": {"subagent": {"other": "guardian"}}, "parent_thread_id": parent.id});
+    let review = codex_at(9, header).line("turn_context", json!({"model": "unpriced"}));
+    let mut bench = Bench::new();
+    bench.add("parent.jsonl", parent.to_string());
+    let alone = bench.only().readings.value("cost_usd").unwrap();
+    bench.add("review.jsonl", review.count().count().to_string());
+    let session = bench.only();
+    assert_eq!(session.readings.value("cost_usd"), Some(alone));
+    assert_eq!(basis(&session, "cost_usd"), "lower-bound");
+}
+
+#[test]
+fn the_service_tier_holds_until_it_is_changed() {
+    let tier = |name: Value| json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": name}});
+    let log = codex().count().event(tier(json!("priority"))).count().turn().count();
+    let log = log.event(tier(Value::Null)).count();
+    let mut bench = Bench::new();
+    bench.add("a.jsonl", log.to_string());
+    let (_, trajectory) = bench.engine.session(&log.id, None).unwrap();
+    let tiers: Vec<_> =
+        trajectory.model_calls().map(|it| it.response.usage.unwrap().tier).collect();
+    assert_eq!(tiers, [Tier::Standard, Tier::Priority, Tier::Priority, Tier::Standard]);
+}
+
+const RUNS_MAKE: &str =
+    r#"const r = await tools.exec_command({cmd: "make"}); text(JSON.stringify(r))"#;
+
+fn script_output(printed: impl ToString) -> String {
+    format!("Script completed\nWall time 0.1 seconds\nOutput:\n{}", printed.to_string())
+}
+
+#[test]
+fn a_command_that_fails_inside_a_script_is_a_failure() {
+    let exited = |code: i32| script_output(json!({"wall_time_seconds": 1, "exit_code": code}));
+    let in_words =
+        r#"const r = await tools.exec_command({cmd: "make"}); text(`EXIT=${r.exit_code}`)"#;
+    let log = codex()
+        .custom("exec", RUNS_MAKE, &[], &exited(2))
+        .custom("exec", RUNS_MAKE, &[], &exited(0))
+        .custom("exec", in_words, &[], &script_output("no rule\nEXIT=2"));
+    let session = read(log);
+    expect(&session, "tool_calls=3 tool_errors=2");
+    assert_eq!(basis(&session, "error_rate"), "");
+}
+
+#[test]
+fn a_script_s_command_gets_the_exit_code_that_a_later_poll_brings() {
+    let poll = "text(await tools.write_stdin({session_id: 7}))";
+    let running = script_output(json!({"wall_time_seconds": 1, "session_id": 7}));
+    let log = codex().custom("exec", RUNS_MAKE, &[], &running).custom(
+        "exec",
+        poll,
+        &[],
+        "Script running with cell ID 3\nOutput:\n",
+    );
+    expect(&read(&log), "tool_errors=0 error_rate=?");
+    let ended = script_output(json!({"wall_time_seconds": 1, "exit_code": 1}));
+    let session = read(log.call("wait", json!({"cell_id": "3"}), &ended));
+    expect(&session, "tool_calls=3 tool_errors=1");
+    assert_eq!(basis(&session, "tool_errors"), "");
+}
+
+#[test]
+fn a_script_that_hides_its_exit_code_is_no_success() {
+    let hides = r#"text((await tools.exec_command({cmd: "make"})).output)"#;
+    let session = read(codex().custom("exec", hides, &[], &script_output("exit 0")));
+    expect(&session, "tool_errors=0 error_rate=? retry_rate=? error_cascades=?");
+    assert_eq!(basis(&session, "tool_errors"), "lower-bound");
 }

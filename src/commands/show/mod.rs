@@ -129,17 +129,19 @@ fn write_metrics(out: &mut dyn Write, session: &Session) -> Result<()> {
             continue;
         }
         known.push([text::clean(metric.name), values.of(metric, session)]);
-        let note = match reading.as_ref().ok().and_then(|measure| measure.basis.as_ref()) {
+        let Ok(measure) = reading else { continue };
+        let lack =
+            measure.shortfall.as_ref().map(|lack| format!(", as {lack}")).unwrap_or_default();
+        let note = match measure.basis {
             Some(Basis::Text) => "estimated from the thinking text",
             Some(Basis::Signature(_)) => {
                 "estimated from signatures, as the thinking text is hidden"
             }
-            Some(Basis::LowerBound) => {
-                "lower bounds, as this version logged usage before each response ended"
-            }
+            Some(Basis::LowerBound) => "lower bounds",
+            Some(Basis::Partial) => "compared only with their like",
             Some(Basis::Reported) | None => continue,
         };
-        notes.entry(note.to_owned()).or_default().push(metric.name);
+        notes.entry(format!("{note}{lack}")).or_default().push(metric.name);
     }
 
     writeln!(out, "\n{}", paint(STRONG, "Metrics"))?;

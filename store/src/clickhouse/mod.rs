@@ -73,6 +73,15 @@ impl Store for ClickHouseStore {
         Ok(paths.iter().map(|path| files.get(path)?.bookmark.clone()).collect())
     }
 
+    fn files(&self, prefix: &str) -> Result<Vec<(String, Bookmark)>> {
+        let mut files = Vec::new();
+        for found in document::under(&self.cluster, document::FILES, prefix)? {
+            let file: document::File = crate::codec::decode(&found.body)?;
+            files.extend(file.bookmark.map(|bookmark| (found.key, bookmark)));
+        }
+        Ok(files)
+    }
+
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
         let files = document::files(&self.cluster, paths.iter().map(String::as_str))?;
         let editions = files.iter().map(|(path, file)| file.digest(path).0);

@@ -100,6 +100,13 @@ impl Store for SqliteStore {
         self.reading(|db| paths.iter().map(|path| read::bookmark(db, path)).collect())
     }
 
+    fn files(&self, prefix: &str) -> Result<Vec<(String, Bookmark)>> {
+        let sql = "SELECT path, bookmark FROM file WHERE bookmark IS NOT NULL AND substr(path, 1, length(?1)) = ?1";
+        self.reading(|db| {
+            read::all(db, sql, [prefix], |row| Ok((row.get(0)?, Bookmark(row.get(1)?))))
+        })
+    }
+
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
         self.reading(|db| read::sessions_of(db, paths, others))
     }

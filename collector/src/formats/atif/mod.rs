@@ -108,7 +108,9 @@ fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mu
         out.thread = thread.clone().or_else(|| is_sidechain.then(|| "sidechain".to_owned()));
         match &*step.source {
             _ if step.is_copied_context == Some(true) => {}
-            "user" => out.fact(id, FactKind::Prompt),
+            "user" if super::authorship::is_prompt(step.message.texts()) => {
+                out.fact(id, FactKind::Prompt)
+            }
             "agent" => {
                 // Some producers give each call of a response a step, and only the first its usage.
                 if step.llm_call_count != Some(0) && (step.metrics.is_some() || !has_metrics) {

@@ -1,45 +1,47 @@
 //! Claude Code's transcripts, its subagents' included.
 
+mod results;
 mod stream;
 mod wire;
 
-use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
-use driftgate_model::fact::{Context, CostReport, FactKind, Mode, Records, Response, Status};
+use driftgate_json::Raw;
+use driftgate_model::event::{Arguments, EventKind, ToolCall};
+use driftgate_model::fact::{
+    Context, CostReport, FactKind, Mode, Records, Response, Status, Usage,
+};
 use driftgate_model::{Digest, path};
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::results::result;
 pub(crate) use self::stream::ClaudeStream;
 use self::wire::{Attachment, Block, CostState, Line, Message};
-use super::{Format, emit_thought};
+pub(crate) use super::authorship::is_typed;
+use super::{Format, authorship, emit_thought};
 use crate::emitter::{Emitter, is_unique};
-use crate::json::{self, leading_number, owned};
+use crate::json::{self, owned};
 use crate::outline::Outline;
 
 const AGENT: &str = "claude-code";
 
-/// How text opens that the client, not the person, put into a `user` line.
-const INJECTED: [&str; 8] = [
-    "<task-notification>",
-    "<local-command-",
-    "<bash-",
-    "<command-name>",
-    "<system-reminder>",
-    "<ide_",
-    "<teammate-message",
-    "<user-prompt-submit-hook>",
-];
-const REFUSALS: [&str; 4] = [
-    "The user doesn't want to",
-    "Permission to use ",
-    "Permission for this ",
-    "Claude requested permissions to",
-];
-const CANCELLATIONS: [&str; 4] = [
-    "Sibling tool call errored",
-    "Cancelled: parallel tool call",
-    "[Request interrupted by user",
-    "Interrupted by user",
+/// The types of line that are known to be of no use.
+const IGNORED: [&str; 16] = [
+    "system",
+    "summary",
+    "file-history-snapshot",
+    "file-history-delta",
+    "queue-operation",
+    "last-prompt",
+    "permission-mode",
+    "mode",
+    "ai-title",
+    "custom-title",
+    "agent-name",
+    "agent-setting",
+    "pr-link",
+    "frame-link",
+    "worktree-state",
+    "bridge-session",
 ];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -52,12 +54,11 @@ pub(crate) struct ClaudeCode {
 
 impl Format for ClaudeCode {
     fn recognises(record: &Outline<'_>) -> bool {
-        let has_parts = || record.object("message").is_some_and(|message| message.has("parts"));
         match record.text("type") {
             Some("summary") => record.has_texts(&["leafUuid"]),
             Some("file-history-snapshot") => true,
-            // Gemini CLI's list of prompts has a `messageId`, and Qwen Code's logs have `parts`.
-            Some(_) => record.has_texts(&["sessionId"]) && !record.has("messageId") && !has_parts(),
+            // Gemini CLI's list of prompts has a `messageId`.
+            Some(_) => record.has_texts(&["sessionId"]) && !record.has("messageId"),
             None => false,
         }
     }
@@ -66,10 +67,15 @@ impl Format for ClaudeCode {
         let is_needed = |kind: &str| {
             matches!(kind, "user" | "assistant" | "attachment" | "progress" | "cost-state")
         };
-        let Some(line) = &json::parse_if::<Line<'_>>(record, is_needed)? else { return Ok(()) };
+        let line = json::parse_if::<Line<'_>>(record, is_needed)?;
+        let Some(line) = line.as_ref().filter(|line| is_needed(&line.kind)) else {
+            out.unread().agent.get_or_insert_with(|| AGENT.to_owned());
+            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            return Ok(());
+        };
         let is_subagent_progress =
             line.data.as_ref().is_some_and(|data| &*data.kind == "agent_progress");
-        if !is_needed(&line.kind) || (&*line.kind == "progress" && !is_subagent_progress) {
+        if &*line.kind == "progress" && !is_subagent_progress {
             return Ok(());
         }
         match &line.session_id {
@@ -173,6 +179,7 @@ impl ClaudeCode {
             ..Response::default()
         };
         out.fact(response, FactKind::Response(facts));
+        read_side_calls(response, message, out);
         for block in &message.content.0 {
             match (&*block.kind, block.text.as_deref(), block.id.as_deref()) {
                 ("text", Some(text), _) if !upkeep => {
@@ -200,8 +207,37 @@ impl ClaudeCode {
                     };
                     out.emit(response.and("call").and(id), EventKind::Call(call));
                 }
+                // Tools that run at the provider have blocks such as `server_tool_use`, and are not the agent's calls.
+                (kind, ..) if block.input.is_some() && !kind.ends_with("tool_use") => {
+                    out.unread().work(kind)
+                }
                 _ => {}
             }
+        }
+    }
+}
+
+/// Emits the passes of a request that its own counts leave out: an advisor's, a compaction's, and that of a model
+/// which began to answer before another took over.
+fn read_side_calls(response: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
+    let passes = message.usage.as_ref().and_then(|usage| usage.iterations.as_deref());
+    let passes = passes.unwrap_or_default();
+    let has_fallback = passes.iter().any(|pass| pass.kind.as_deref() == Some("fallback_message"));
+    for (index, pass) in (0..).zip(passes) {
+        let usage = Usage::from(pass);
+        let is_left_out = match pass.kind.as_deref() {
+            Some("message") => has_fallback && usage.output > 0,
+            Some("fallback_message") | None => false,
+            Some(_) => true,
+        };
+        if is_left_out {
+            let side_call = Response {
+                model: owned(&pass.model).or_else(|| owned(&message.model)),
+                usage: Some(usage),
+                upkeep: true,
+                ..Response::default()
+            };
+            out.fact(response.and("iteration").and_number(index), FactKind::Response(side_call));
         }
     }
 }
@@ -219,7 +255,7 @@ fn read_user(
         blocks.iter().filter_map(|block| Some((block, block.tool_use_id.as_deref()?)))
     {
         has_results = true;
-        read_result(id.and(call), Digest::of(call), block, out);
+        read_result(id.and(call), Digest::of(call), block, line.tool_denial_kind.as_deref(), out);
     }
     let opens_with =
         |opening: &str| message.content.texts().any(|text| text.trim_start().starts_with(opening));
@@ -232,7 +268,11 @@ fn read_user(
     } else if !has_results
         && line.is_meta != Some(true)
         && line.is_compact_summary != Some(true)
-        && (has_image || message.content.texts().any(is_typed))
+        && line.prompt_source.as_deref() != Some("system")
+        && line.scheduled_task_id.is_none()
+        && may_be_human(line.origin)
+        && (message.content.texts().any(is_typed)
+            || (has_image && authorship::is_prompt(message.content.texts())))
     {
         out.fact(id, FactKind::Prompt);
         for file in message.content.texts().flat_map(mentioned_files) {
@@ -255,48 +295,33 @@ fn mentioned_files(prompt: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Whether a person wrote any of this text. An editor's context may stand before their words.
-pub(crate) fn is_typed(text: &str) -> bool {
-    let mut text = text.trim();
-    while text.starts_with("<ide_") || text.starts_with("<system-reminder>") {
-        let tag = text[1..].split('>').next().unwrap_or_default();
-        let Some((_, rest)) = text.split_once(&format!("</{tag}>")) else { break };
-        text = rest.trim_start();
-    }
-    !text.is_empty() && !INJECTED.iter().any(|opening| text.starts_with(opening))
+/// Newer versions say where a message came from: `human`, or a `peer`, a `task-notification` and so on.
+fn may_be_human(origin: Option<Raw<'_>>) -> bool {
+    let kind = origin.and_then(|origin| Outline::of(origin.get()).ok()?.text("kind"));
+    kind.is_none_or(|kind| matches!(kind, "human" | "unclassified"))
 }
 
-fn read_result(id: Digest, call_id: Digest, block: &Block<'_>, out: &mut Emitter<'_>) {
+fn read_result(
+    id: Digest,
+    call_id: Digest,
+    block: &Block<'_>,
+    denial: Option<&str>,
+    out: &mut Emitter<'_>,
+) {
     let text = block.content.text();
     let mut result = result(call_id, &text, block.is_error == Some(true));
     result.output.take_if(|_| !block.content.is_all_text());
+    if result.status == Status::Failed {
+        result.status = denial.map_or(Status::Failed, results::denial);
+    }
     out.emit(id, EventKind::Result(result));
 }
 
-/// Tells a failure from the other things that Claude Code marks as errors.
-pub(crate) fn result(call_id: Digest, text: &str, is_error: bool) -> ToolResult<'_> {
-    let reason = text.strip_prefix("<tool_use_error>").unwrap_or(text);
-    let opens_with_any =
-        |openings: &[&str]| openings.iter().any(|opening| reason.starts_with(opening));
-    let exit = text.strip_prefix("Exit code ").filter(|_| is_error);
-    let output = exit.map_or(text, |rest| rest.split_once('\n').map_or("", |(_, output)| output));
-    let status = match is_error {
-        true if opens_with_any(&REFUSALS) => Status::Refused,
-        true if opens_with_any(&CANCELLATIONS)
-            || output.starts_with("[Request interrupted by user") =>
-        {
-            Status::Cancelled
-        }
-        true => Status::Failed,
-        false if text.starts_with("File unchanged since last read") => Status::Unchanged,
-        false => Status::Ok,
-    };
-    ToolResult { call_id, status, exit_code: exit.and_then(leading_number), output: Some(output) }
-}
-
-fn mode(entrypoint: &str) -> Option<Mode> {
+/// Whether a person is at the keyboard, by the way in which Claude Code was started.
+pub(crate) fn mode(entrypoint: &str) -> Option<Mode> {
     match entrypoint {
-        "cli" | "claude-vscode" | "claude-desktop" => Some(Mode::Interactive),
+        "cli" | "claude-vscode" | "claude-desktop" | "claude-desktop-3p" | "ssh-remote"
+        | "local-agent" => Some(Mode::Interactive),
         "sdk-cli" | "claude-code-github-action" => Some(Mode::Unattended),
         _ => None,
     }
@@ -314,6 +339,8 @@ fn read_attachment(
         }
         ("queued_command", _)
             if attachment.command_mode.as_deref().is_none_or(|mode| mode == "prompt")
+                && attachment.is_meta != Some(true)
+                && may_be_human(attachment.origin)
                 && attachment.prompt.texts().any(is_typed) =>
         {
             out.fact(id, FactKind::Prompt);

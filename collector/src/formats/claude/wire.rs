@@ -22,6 +22,10 @@ pub(super) struct Line<'a> {
     pub is_sidechain: Option<bool>,
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,
+    pub origin: Option<Raw<'a>>,
+    pub prompt_source: Option<Str<'a>>,
+    pub scheduled_task_id: Option<Raw<'a>>,
+    pub tool_denial_kind: Option<Str<'a>>,
     pub forked_from: Option<Raw<'a>>,
     pub message: Option<Box<Message<'a>>>,
     pub attachment: Option<Box<Attachment<'a>>>,
@@ -77,6 +81,13 @@ pub(super) struct Usage<'a> {
     output_tokens_details: Option<OutputDetails>,
     speed: Option<Str<'a>>,
     inference_geo: Option<Str<'a>>,
+    service_tier: Option<Str<'a>>,
+    /// The passes that one request made, each with counts of its own.
+    pub iterations: Option<Vec<Usage<'a>>>,
+    /// Only an iteration has these two.
+    #[serde(rename = "type")]
+    pub kind: Option<Str<'a>>,
+    pub model: Option<Str<'a>>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -103,7 +114,7 @@ impl From<&Usage<'_>> for fact::Usage {
             reasoning: usage.output_tokens_details.and_then(|details| details.thinking_tokens),
             fast: usage.speed.as_deref() == Some("fast"),
             us_only: usage.inference_geo.as_deref() == Some("us"),
-            tier: fact::Tier::Standard,
+            tier: usage.service_tier.as_deref().map(fact::Tier::named).unwrap_or_default(),
         }
     }
 }
@@ -116,6 +127,8 @@ pub(super) struct Attachment<'a> {
     pub filename: Option<Str<'a>>,
     pub prompt: Content<TextBlock<'a>>,
     pub command_mode: Option<Str<'a>>,
+    pub origin: Option<Raw<'a>>,
+    pub is_meta: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]

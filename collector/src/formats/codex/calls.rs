@@ -1,7 +1,6 @@
 //! Codex's tool calls and their results, made directly or from a script in code mode.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
 use std::fmt::Write as _;
 
 use driftgate_model::Digest;
@@ -11,15 +10,15 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::output::{Output, status_of_item};
+use super::output::{Output, status_of, status_of_item};
+use super::script::Script;
 use super::wire::{Item, Payload};
 use crate::emitter::Emitter;
-use crate::json::Str;
-
-/// How many unfinished processes and polls are remembered.
-const MOST_PENDING: usize = 64;
+use crate::formats::pending::Pending;
+use crate::json::{Str, leading_number};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Calls {
     pub last: Digest,
     /// The first call of the current response. The log has no response ids, but a result ends one.
@@ -27,9 +26,15 @@ pub(super) struct Calls {
     /// The code-mode script that is running.
     script: Option<Digest>,
     /// Processes that outlived their call, by number.
-    running: VecDeque<(i32, Digest)>,
+    running: Pending<i32, Digest>,
     /// Polls that await their result, with the number of the process polled.
-    polls: VecDeque<(i32, Digest)>,
+    polls: Pending<i32, Digest>,
+    /// The log has an item for each command, so what scripts print need not be searched.
+    has_command_items: bool,
+    /// Scripts that await output, by the call that will bring it: their own, or a `wait`.
+    scripts: Pending<Digest, Script>,
+    /// Scripts that outlived their call, by the number of their cell.
+    cells: Pending<i32, Script>,
 }
 
 impl Calls {
@@ -57,13 +62,21 @@ impl Calls {
         self.last = call_id;
         if tool == "exec" {
             self.script = Some(call_id);
+            self.scripts.insert(call_id, Script::new(call_id, text.as_deref().unwrap_or_default()));
         }
-        if tool == "write_stdin" {
-            let arguments: Value =
-                driftgate_json::from_str(text.as_deref().unwrap_or_default()).unwrap_or_default();
-            if let Some(process) = arguments["session_id"].as_i64() {
-                remember(&mut self.polls, process as i32, call_id);
-            }
+        let number = |key: &str| {
+            let arguments: Value = driftgate_json::from_str(text.as_deref()?).ok()?;
+            leading_number(arguments[key].to_string().trim_matches('"'))
+        };
+        if tool == "write_stdin"
+            && let Some(process) = number("session_id")
+        {
+            self.polls.insert(process, call_id);
+        }
+        if tool == "wait"
+            && let Some(script) = number("cell_id").and_then(|cell| self.cells.remove(&cell))
+        {
+            self.scripts.insert(call_id, script);
         }
         let group = Some(*self.group.get_or_insert(call_id));
         let call = ToolCall { call_id, group, wrapper: None, tool, arguments, cwd };
@@ -75,27 +88,89 @@ impl Calls {
         let call_id = Digest::of(payload.call_id.as_deref().unwrap_or_default());
         self.end_response();
         self.script.take_if(|script| *script == call_id);
-        let polled =
-            take(&mut self.polls, |(_, poll)| *poll == call_id).map(|(process, _)| process);
-        let unremarkable =
-            ToolResult { call_id, status: Status::Ok, exit_code: None, output: None };
+        let polled = self.polls.remove_if(|_, poll| *poll == call_id).map(|(process, _)| process);
+        let script = self.scripts.remove(&call_id).filter(|_| !self.has_command_items);
         match Output::parse(&payload.output.text()) {
-            Output::Running(_) if polled.is_some() => emit_result(unremarkable, out),
-            Output::Running(process) => remember(&mut self.running, process, call_id),
+            Output::Running(_) if polled.is_some() => emit_result(bare(call_id, Status::Ok), out),
+            Output::Running(process) => {
+                self.running.insert(process, call_id);
+                emit_unknown(call_id, out);
+            }
             Output::Ended { status, exit_code, text } => {
                 let output = payload.output.is_all_text().then_some(&*text);
                 let result = ToolResult { call_id, status, exit_code, output };
+                if let Some(script) = script.filter(|_| text.starts_with("Script ")) {
+                    return self.read_script_output(script, &text, result, out);
+                }
                 // The exit code that a poll brings is that of the command, not of the poll.
-                match take(&mut self.running, |(process, _)| {
-                    Some(*process) == polled && exit_code.is_some()
-                }) {
-                    Some((_, command)) => {
+                match polled
+                    .and_then(|process| exit_code.and_then(|_| self.running.remove(&process)))
+                {
+                    Some(command) => {
                         emit_result(ToolResult { call_id: command, output: None, ..result }, out);
-                        emit_result(unremarkable, out);
+                        emit_result(bare(call_id, Status::Ok), out);
                     }
                     None => emit_result(result, out),
                 }
             }
+        }
+    }
+
+    /// `result` is that of the script's own call or of a `wait` for it, and says only whether the script threw.
+    fn read_script_output(
+        &mut self,
+        mut script: Script,
+        text: &str,
+        result: ToolResult<'_>,
+        out: &mut Emitter<'_>,
+    ) {
+        let (header, body) = text.split_once("\nOutput:").unwrap_or((text, ""));
+        let body = body.trim_start();
+        let printed = script.printed(body);
+        let mut codes: Vec<i32> = printed.iter().filter_map(|it| it.exit_code).collect();
+        if script.commands == 0 {
+            // The exit code is that of the process which the script polled.
+            let ended = script.polled.zip(codes.first().copied());
+            if let Some((process, code)) = ended
+                && let Some(command) = self.running.remove(&process)
+            {
+                let exited = bare(command, status_of(code));
+                emit_result(ToolResult { exit_code: Some(code), ..exited }, out);
+            }
+            codes.clear();
+        } else {
+            for process in printed.iter().filter_map(|it| it.process) {
+                self.running.insert(process, script.call_id);
+            }
+        }
+        let exit_code = codes.iter().copied().find(|code| *code != 0).or(codes.first().copied());
+        script.commands = script.commands.saturating_sub(codes.len());
+        let cell = header.strip_prefix("Script running with cell ID ").and_then(leading_number);
+        let status = match exit_code.map(status_of) {
+            _ if result.status != Status::Ok => result.status,
+            _ if header.starts_with("Script terminated") => Status::Cancelled,
+            Some(status) if status != Status::Ok => status,
+            _ if script.commands > 0 => Status::Unknown,
+            _ => Status::Ok,
+        };
+        let output = match printed.as_slice() {
+            [only] => only.output.as_deref().or(Some(body)),
+            _ => Some(body),
+        };
+        let output = result.output.and(output);
+        match status {
+            Status::Unknown => emit_unknown(script.call_id, out),
+            // It only polls or uses other tools, and may yet throw.
+            Status::Ok if cell.is_some() => {}
+            _ => {
+                emit_result(ToolResult { call_id: script.call_id, status, exit_code, output }, out)
+            }
+        }
+        if result.call_id != script.call_id {
+            emit_result(bare(result.call_id, Status::Ok), out);
+        }
+        if let Some(cell) = cell {
+            self.cells.insert(cell, script);
         }
     }
 
@@ -104,7 +179,7 @@ impl Calls {
     }
 
     /// Reads a finished step. In code mode this is the only record of what the script did.
-    pub fn read_item(&self, item: &Item<'_>, cwd: Option<&str>, out: &mut Emitter<'_>) {
+    pub fn read_item(&mut self, item: &Item<'_>, cwd: Option<&str>, out: &mut Emitter<'_>) {
         let (tool, text) = match (&*item.kind, item.source.as_deref()) {
             (_, Some("user_shell" | "unified_exec_interaction")) => return,
             ("CommandExecution", _) => (
@@ -122,6 +197,7 @@ impl Calls {
             ),
             _ => return,
         };
+        self.has_command_items |= tool == "exec_command";
         let arguments =
             if tool == "apply_patch" { Arguments::Text(&text) } else { Arguments::Json(&text) };
         let call_id = Digest::of(&*item.id);
@@ -167,6 +243,15 @@ fn emit_result(result: ToolResult<'_>, out: &mut Emitter<'_>) {
     out.emit(result.call_id.and("result"), EventKind::Result(result));
 }
 
+/// Says that a command outlived its call, or hid its exit code. A later result takes the place of this one.
+fn emit_unknown(call_id: Digest, out: &mut Emitter<'_>) {
+    out.result(call_id.and("unknown"), bare(call_id, Status::Unknown));
+}
+
+fn bare(call_id: Digest, status: Status) -> ToolResult<'static> {
+    ToolResult { call_id, status, exit_code: None, output: None }
+}
+
 /// Writes a `FileChange` item as the patch that would have made it.
 fn as_patch(item: &Item<'_>) -> String {
     let mut patch = "*** Begin Patch\n".to_owned();
@@ -191,16 +276,4 @@ fn local_path(path_or_url: &str) -> Cow<'_, str> {
         Some(path) => percent_decode_str(path).decode_utf8_lossy(),
         None => Cow::Borrowed(path_or_url),
     }
-}
-
-fn remember(pending: &mut VecDeque<(i32, Digest)>, process: i32, call: Digest) {
-    pending.push_front((process, call));
-    pending.truncate(MOST_PENDING);
-}
-
-fn take(
-    pending: &mut VecDeque<(i32, Digest)>,
-    wanted: impl Fn(&(i32, Digest)) -> bool,
-) -> Option<(i32, Digest)> {
-    pending.remove(pending.iter().position(wanted)?)
 }

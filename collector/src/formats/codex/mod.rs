@@ -4,11 +4,12 @@
 
 mod calls;
 mod output;
+mod script;
 mod stream;
 mod wire;
 
 use driftgate_model::event::EventKind;
-use driftgate_model::fact::{Context, FactKind, Mode, Records, Response};
+use driftgate_model::fact::{Context, FactKind, Mode, Records, Response, Tier, Usage};
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
 
@@ -16,8 +17,9 @@ use self::calls::Calls;
 pub(crate) use self::output::Output;
 pub(crate) use self::stream::CodexStream;
 use self::wire::{Header, Item, Line, Payload, TokenInfo, Tokens};
-use super::Format;
+use super::{Format, authorship};
 use crate::emitter::{Emitter, is_unique};
+use crate::json::{Content, TextBlock, text_of};
 use crate::outline::Outline;
 use crate::{json, repository};
 
@@ -26,8 +28,22 @@ const AS_EVENT: usize = 0;
 const AS_ITEM: usize = 1;
 const WRAPPED: [&str; 5] =
     ["session_meta", "turn_context", "response_item", "event_msg", "token_usage_record"];
+/// The types of line, and of response item, that are of no use or only repeat what is read elsewhere.
+const IGNORED: [&str; 10] = [
+    "compacted",
+    "world_state",
+    "inter_agent_communication",
+    "inter_agent_communication_metadata",
+    "message",
+    "agent_message",
+    "reasoning",
+    "compaction",
+    "ghost_snapshot",
+    "image_generation_call",
+];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Codex {
     /// The early form, whose items stand on their own lines with no wrapper.
     bare: bool,
@@ -37,6 +53,11 @@ pub(crate) struct Codex {
     cwd: Option<String>,
     model: Option<String>,
     effort: Option<String>,
+    tier: Tier,
+    /// Codex started the session, so no prompt in it is a person's.
+    is_internal: bool,
+    /// Its responses cost its parent money, but say nothing of how the agent works.
+    is_upkeep: bool,
     turn: Digest,
     /// The running total as last reported.
     total: Tokens,
@@ -70,6 +91,7 @@ impl Format for Codex {
             payload: Header,
         }
         let Some(line) = json::parse_if::<Line<'_>>(record, |kind| WRAPPED.contains(&kind))? else {
+            out.pass_over(record, |kind| IGNORED.contains(&kind));
             return Ok(());
         };
         out.thread.clone_from(&self.subagent);
@@ -81,7 +103,7 @@ impl Format for Codex {
             (_, None) if self.bare => {
                 self.read_response_item(&driftgate_json::from_str(record)?, out)?
             }
-            (_, None) => {}
+            (_, None) => out.pass_over(record, |kind| IGNORED.contains(&kind)),
             (_, Some(payload)) => {
                 if out.session().is_none() {
                     out.enter_by_name(AGENT, record);
@@ -93,6 +115,9 @@ impl Format for Codex {
                     });
                 }
                 out.at(line.timestamp.as_deref());
+                if !WRAPPED.contains(&&*line.kind) && !IGNORED.contains(&&*line.kind) {
+                    out.unread().record(&line.kind, record);
+                }
                 self.read_payload(&line, payload, out)?;
             }
         }
@@ -116,6 +141,8 @@ impl Codex {
             replay: origin.map(|_| Replay { born_ms, first_own_ordinal, in_earlier_turn: false }),
             subagent: header.parent().map(|_| header.id.clone()),
             cwd: header.cwd.clone(),
+            is_internal: header.is_started_by_codex(),
+            is_upkeep: header.is_upkeep() && header.parent().is_some(),
             ..Self::default()
         };
         out.thread.clone_from(&self.subagent);
@@ -127,6 +154,7 @@ impl Codex {
                 .for_each(|id| out.lineage_of(id)),
         }
         let mode = match (header.source.as_str(), header.originator.as_deref()) {
+            _ if self.is_internal && self.subagent.is_none() => Some(Mode::Unattended),
             (Some("exec"), _) | (_, Some("codex_exec")) => Some(Mode::Unattended),
             (Some("cli" | "vscode"), _) => Some(Mode::Interactive),
             _ => None,
@@ -151,6 +179,11 @@ impl Codex {
         if let ("turn_context", _) | ("event_msg", "task_started") = (&*line.kind, &*payload.kind) {
             self.start_turn(payload, out);
         }
+        if let Some(settings) = &payload.thread_settings {
+            self.tier = settings.service_tier.as_deref().map(Tier::named).unwrap_or_default();
+        } else if let Some(tier) = &payload.service_tier {
+            self.tier = Tier::named(tier);
+        }
         if self.is_parents_work(line) {
             if let Some(total) = payload.info.and_then(|info| info.total_token_usage) {
                 self.total = total;
@@ -163,7 +196,10 @@ impl Codex {
             ("event_msg", "token_count") => {
                 payload.info.into_iter().for_each(|info| self.read_token_count(info, out))
             }
-            ("event_msg", "user_message") => self.read_prompt(AS_EVENT, out),
+            ("event_msg", "user_message") => {
+                let text = payload.message.map(text_of);
+                self.read_prompt(AS_EVENT, authorship::is_prompt(text.as_deref()), out)
+            }
             ("event_msg", "mcp_tool_call_end") => calls::read_mcp_end(payload, out)?,
             ("event_msg", "turn_aborted")
                 if payload.reason.is_none_or(|reason| reason.get() == r#""interrupted""#) =>
@@ -180,11 +216,16 @@ impl Codex {
                     payload.item.map_or("{}", |item| item.get()),
                     is_needed,
                 )? {
-                    Some(item) if &*item.kind == "UserMessage" => self.read_prompt(AS_ITEM, out),
+                    Some(item) if &*item.kind == "UserMessage" => {
+                        let content: Content<TextBlock<'_>> =
+                            driftgate_json::from_str(item.content.map_or("[]", |it| it.get()))?;
+                        self.read_prompt(AS_ITEM, authorship::is_prompt(content.texts()), out)
+                    }
                     Some(item) => self.calls.read_item(&item, self.cwd.as_deref(), out),
                     None => {}
                 }
             }
+            ("event_msg", kind) if payload.info.is_some() => out.unread().work(kind),
             _ => {}
         }
         Ok(())
@@ -225,10 +266,13 @@ impl Codex {
         self.turn.and_digest(self.total.digest()).and_digest(self.calls.last).and(what)
     }
 
-    fn read_prompt(&mut self, form: usize, out: &mut Emitter<'_>) {
+    fn read_prompt(&mut self, form: usize, is_typed: bool, out: &mut Emitter<'_>) {
         self.calls.end_response();
         self.prompts[form] += 1;
-        out.fact(self.here("prompt").and_number(self.prompts[form]), FactKind::Prompt);
+        // A subagent's prompts are never counted as the person's, but show how often it was set to work.
+        if is_typed && (!self.is_internal || self.subagent.is_some()) {
+            out.fact(self.here("prompt").and_number(self.prompts[form]), FactKind::Prompt);
+        }
     }
 
     fn read_response_item(
@@ -271,6 +315,9 @@ impl Codex {
             ("function_call_output" | "custom_tool_call_output" | "tool_search_output", _) => {
                 self.calls.read_output(item, out);
             }
+            (kind, _) if item.call_id.is_some() && !IGNORED.contains(&kind) => {
+                out.unread().work(kind)
+            }
             _ => {}
         }
         Ok(())
@@ -282,7 +329,7 @@ impl Codex {
             .iter()
             .any(|tag| text.starts_with(tag))
         {
-            return self.read_prompt(AS_ITEM, out);
+            return self.read_prompt(AS_ITEM, authorship::is_prompt([text]), out);
         }
         let folder =
             text.split_once("<cwd>").or_else(|| text.split_once("Current working directory: "));
@@ -325,7 +372,8 @@ impl Codex {
             let response = Response {
                 model,
                 effort: self.effort.clone(),
-                usage: Some(usage.into()),
+                usage: Some(Usage { tier: self.tier, ..usage.into() }),
+                upkeep: self.is_upkeep,
                 ..Response::default()
             };
             out.fact(id, FactKind::Response(response));

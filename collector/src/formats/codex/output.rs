@@ -24,11 +24,19 @@ const FAILURES: [&str; 14] = [
     "unable to locate image",
     "Script failed",
 ];
-const REFUSALS: [&str; 4] =
-    ["rejected by user", "blocked by PreToolUse hook", "patch rejected", "rejected by the user"];
+const REFUSALS: [&str; 8] = [
+    "rejected by user",
+    "rejected by the user",
+    "blocked by PreToolUse hook",
+    "patch rejected",
+    "rejected due to unacceptable risk",
+    "blocked by policy",
+    "approval policy is",
+    "Rejected(",
+];
 
 /// 130 is how a process ends when the agent stops it with Ctrl-C, as it does a development server.
-fn status_of(exit_code: i32) -> Status {
+pub(super) fn status_of(exit_code: i32) -> Status {
     match exit_code {
         0 => Status::Ok,
         130 => Status::Cancelled,
@@ -101,7 +109,10 @@ impl<'a> Output<'a> {
     }
 
     fn from_bare_text(text: &'a str) -> Self {
-        let first_line = text.lines().next().unwrap_or_default();
+        // A script's error stands below its header.
+        let error =
+            text.split_once("Script error:\n").filter(|_| text.starts_with("Script failed"));
+        let first_line = error.map_or(text, |(_, error)| error).lines().next().unwrap_or_default();
         let status = if first_line == "aborted" || first_line.contains("aborted by user") {
             Status::Cancelled
         } else if REFUSALS.iter().any(|refusal| first_line.contains(refusal)) {

@@ -28,6 +28,9 @@ pub(super) struct Payload<'a> {
     pub cwd: Option<Str<'a>>,
     pub model: Option<Str<'a>>,
     pub effort: Option<Str<'a>>,
+    pub service_tier: Option<Str<'a>>,
+    pub thread_settings: Option<Settings<'a>>,
+    pub message: Option<Raw<'a>>,
     pub role: Option<Str<'a>>,
     pub content: Content<TextBlock<'a>>,
     pub call_id: Option<Str<'a>>,
@@ -45,6 +48,12 @@ pub(super) struct Payload<'a> {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Settings<'a> {
+    pub service_tier: Option<Str<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Header {
     pub id: String,
@@ -55,6 +64,7 @@ pub(super) struct Header {
     pub cli_version: Option<String>,
     pub originator: Option<String>,
     pub source: serde_json::Value,
+    pub thread_source: serde_json::Value,
     pub git: serde_json::Value,
     pub forked_from_id: Option<String>,
     pub parent_thread_id: Option<String>,
@@ -62,6 +72,21 @@ pub(super) struct Header {
 }
 
 impl Header {
+    /// Whether Codex started the session, and not a person: a subagent, a review, or work on its memories.
+    pub fn is_started_by_codex(&self) -> bool {
+        ["subagent", "internal"].iter().any(|kind| !self.source[kind].is_null())
+            || matches!(self.thread_source.as_str(), Some("subagent" | "memory_consolidation"))
+            || self.is_upkeep()
+    }
+
+    /// Whether the session only reviews another's requests for approval, or tends Codex's memories.
+    pub fn is_upkeep(&self) -> bool {
+        let source = format!("{}{}", self.source["internal"], self.thread_source);
+        let subagent = &self.source["subagent"];
+        let kind = subagent["other"].as_str().or(subagent.as_str()).unwrap_or_default();
+        ["guardian", "memory_consolidation"].iter().any(|it| source.contains(it) || kind == *it)
+    }
+
     /// The session that this one is a subagent of.
     pub fn parent(&self) -> Option<&str> {
         let spawner = self.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
@@ -153,6 +178,7 @@ pub(super) struct Item<'a> {
     pub tool: Option<Str<'a>>,
     pub arguments: Option<Raw<'a>>,
     pub path: Option<Str<'a>>,
+    pub content: Option<Raw<'a>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -10,21 +10,13 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::wire::Tokens;
 use self::wire::{Call, Message, Record};
-use super::{Format, call, emit_thought};
+use super::{Format, authorship, call, emit_thought};
 use crate::emitter::{Emitter, uuid_in};
 use crate::json::{leading_number, owned, text_of};
 use crate::outline::Outline;
 
 const AGENT: &str = "gemini-cli";
 const RECORDS: Records = Records { stop_hooks: false, ..Records::ALL };
-/// How text opens that the client, not the person, put into a `user` message.
-const INJECTED: [&str; 5] = [
-    "<session_context>",
-    "<state_snapshot>",
-    "<hook_context>",
-    "System: ",
-    "This is the Gemini CLI.",
-];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Gemini {
@@ -96,12 +88,16 @@ impl Gemini {
             "info" if message.content.text().trim() == "Request cancelled." => {
                 out.fact(id, FactKind::Interrupt)
             }
+            kind if message.tokens.is_some() || message.tool_calls.is_some() => {
+                out.unread().work(kind)
+            }
             _ => {}
         }
     }
 
     fn read_user(&self, id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
-        let is_typed = |text: &str| !INJECTED.iter().any(|it| text.trim_start().starts_with(it));
+        // The client nudges the model with messages that open in this way.
+        let is_typed = |text: &str| authorship::is_typed(text) && !text.starts_with("System: ");
         let has_results = message.content.0.iter().any(|part| part.function_response.is_some());
         if has_results || !message.content.texts().any(is_typed) {
             return;
@@ -158,7 +154,7 @@ fn read_result(id: Digest, call: &Call<'_>, out: &mut Emitter<'_>) {
         "success" => result.status,
         "cancelled" if says("User denied") || says("User did not allow") => Status::Refused,
         "cancelled" => Status::Cancelled,
-        "error" if says("denied by policy") || says("Tool execution blocked") => Status::Refused,
+        "error" if text.as_deref().is_some_and(is_refusal) => Status::Refused,
         "error" => Status::Failed,
         _ => return,
     };
@@ -180,11 +176,23 @@ pub(crate) fn result<'a>(
     let opens_with = |words: &str| output.is_some_and(|text| text.starts_with(words));
     let status = match exit_code {
         _ if opens_with("Command was cancelled by user") => Status::Cancelled,
+        None if is_error && output.is_some_and(is_refusal) => Status::Refused,
         _ if is_error || opens_with("Command was automatically cancelled") => Status::Failed,
         Some(code) if code != 0 => Status::Failed,
         _ => Status::Ok,
     };
     ToolResult { call_id, status, exit_code, output }
+}
+
+/// Whether an error says that a policy or a hook did not let the call run.
+fn is_refusal(error: &str) -> bool {
+    let refusals = [
+        "denied by policy",
+        "Tool execution blocked",
+        "Agent execution stopped by hook",
+        "requires user confirmation",
+    ];
+    refusals.iter().any(|refusal| error.lines().next().is_some_and(|line| line.contains(refusal)))
 }
 
 /// The command's own output, without the lines that Gemini puts around it, and its exit code.

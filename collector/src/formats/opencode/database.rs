@@ -1,6 +1,6 @@
 //! Reads the messages that have changed in OpenCode's SQLite database, and never writes to it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -8,16 +8,17 @@ use std::time::Duration;
 use driftgate_model::batch::Bookmark;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::{Deserialize, Serialize};
 
-use super::wire::{Info, Message, Session, Times};
-use super::{enter, read_message};
+use super::AGENT;
+use super::tables::{Layout, Tables};
+use crate::bookmark;
 use crate::emitter::{Emitter, FileSink, Origin, Position};
 use crate::file::{PIECE_BYTES, Piece, Pieces, ReadError, Stamp, write_ahead_log};
+use crate::formats::other_agents;
 use crate::limits::{self, Excess};
 use crate::skip::{LineFault, SkipReason};
-use crate::{json, repair};
 
 /// A row is stamped before it is committed, so one may appear behind the newest that was read.
 const OVERLAP_MS: i64 = 2000;
@@ -25,8 +26,17 @@ const MOST_UNFINISHED: usize = 64;
 
 /// The content of a [`Bookmark`].
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Place {
     seen: Option<Stamp>,
+    v1: Cursor,
+    v2: Cursor,
+    position: Position,
+}
+
+/// How far the messages of one layout have been read.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Cursor {
     /// Some rows as they were, by number and id. Those after the last that is still there may be new, however old.
     landmarks: Vec<(i64, String)>,
     updated_ms: i64,
@@ -34,13 +44,48 @@ pub(crate) struct Place {
     unfinished: VecDeque<String>,
 }
 
-pub(crate) struct Database {
-    connection: Connection,
-    stamp: Stamp,
+/// What is left to read of one layout.
+struct Backlog {
+    layout: Layout,
     /// When each message that is still to be read was changed, and its id, newest first.
     changed: Vec<(i64, String)>,
     landmarks: Vec<(i64, String)>,
+}
+
+pub(crate) struct Database {
+    connection: Connection,
+    stamp: Stamp,
+    tables: Tables,
+    backlogs: Vec<Backlog>,
     place: Place,
+}
+
+impl Place {
+    fn cursor(&mut self, layout: Layout) -> &mut Cursor {
+        match layout {
+            Layout::V1 => &mut self.v1,
+            Layout::V2 => &mut self.v2,
+        }
+    }
+}
+
+impl Backlog {
+    fn new(layout: Layout, rows: Vec<(i64, String, i64)>, cursor: &Cursor) -> Self {
+        let is_there = |(number, id): &&(i64, String)| {
+            rows.binary_search_by_key(number, |row| row.0).is_ok_and(|at| rows[at].1 == *id)
+        };
+        let last_known = cursor.landmarks.iter().find(is_there).map(|(number, _)| *number);
+        let steps_back = (0..usize::BITS).map_while(|power| rows.len().checked_sub(1 << power));
+        let landmarks = steps_back.map(|at| (rows[at].0, rows[at].1.clone())).collect();
+        let since = cursor.updated_ms.saturating_sub(OVERLAP_MS);
+        let is_changed = |(number, id, updated): &(i64, String, i64)| {
+            Some(*number) > last_known || *updated >= since || cursor.unfinished.contains(id)
+        };
+        let mut changed: Vec<_> =
+            rows.into_iter().filter(is_changed).map(|row| (row.2, row.1)).collect();
+        changed.sort_unstable_by(|a, b| b.cmp(a));
+        Self { layout, changed, landmarks }
+    }
 }
 
 impl From<rusqlite::Error> for ReadError {
@@ -58,85 +103,58 @@ impl Database {
         let connection = Connection::open_with_flags(format!("file:{name}?{access}"), flags)?;
         connection.busy_timeout(Duration::from_secs(5))?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, limits::LINE_BYTES as i32)?;
-        let sql = "SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND name IN ('session', 'message', 'part')";
-        if connection.query_row(sql, [], |row| row.get::<_, i64>(0))? != 3 {
+        let tables = Tables::of(&connection)?;
+        let layouts: Vec<Layout> =
+            [Layout::V2, Layout::V1].into_iter().filter(|layout| tables.holds(*layout)).collect();
+        let is_named = path.file_name().is_some_and(|it| it.to_string_lossy().starts_with(AGENT));
+        if layouts.is_empty() && !is_named {
             return Err(ReadError::UnknownFormat);
+        } else if let Some(agent) = other_agents::by_folder(path) {
+            return Err(ReadError::Refused(LineFault::other_agent(agent)));
         }
 
-        let place = known.unwrap_or_default();
-        let sql = "SELECT rowid, id, coalesce(time_updated, 0) FROM message ORDER BY rowid";
-        let rows: Vec<(i64, String, i64)> = connection
-            .prepare(sql)?
-            .query_map([], |row| row.try_into())?
-            .collect::<Result<_, _>>()?;
-        let is_there = |(number, id): &&(i64, String)| {
-            rows.binary_search_by_key(number, |row| row.0).is_ok_and(|at| rows[at].1 == *id)
-        };
-        let last_known = place.landmarks.iter().find(is_there).map(|(number, _)| *number);
-        let steps_back = (0..usize::BITS).map_while(|power| rows.len().checked_sub(1 << power));
-        let landmarks = steps_back.map(|at| (rows[at].0, rows[at].1.clone())).collect();
-        let since = place.updated_ms.saturating_sub(OVERLAP_MS);
-        let is_changed = |(number, id, updated): &(i64, String, i64)| {
-            Some(*number) > last_known || *updated >= since || place.unfinished.contains(id)
-        };
-        let mut changed: Vec<_> =
-            rows.into_iter().filter(is_changed).map(|row| (row.2, row.1)).collect();
-        changed.sort_unstable_by(|a, b| b.cmp(a));
-        Ok(Self { connection, stamp, changed, landmarks, place: Place { seen: None, ..place } })
+        let mut place = Place { seen: None, ..known.unwrap_or_default() };
+        place.position.unread.agent = Some(AGENT.to_owned());
+        place.position.unread.tables(tables.unread(&connection).into_iter());
+        let mut backlogs = Vec::new();
+        for layout in layouts {
+            let rows = tables.messages(&connection, layout)?;
+            backlogs.push(Backlog::new(layout, rows, place.cursor(layout)));
+        }
+        Ok(Self { connection, stamp, tables, backlogs, place })
     }
 
-    /// The message's session, and the JSON of the message and then of its parts.
-    fn load(&self, id: &str) -> rusqlite::Result<Option<(Session, Vec<Vec<u8>>)>> {
-        let sql = "SELECT session.id, parent_id, directory, version, session.time_created, CAST(coalesce(data, '') AS BLOB)
-                   FROM message JOIN session ON session.id = session_id WHERE message.id = ?";
-        let mut query = self.connection.prepare_cached(sql)?;
-        let found = query.query_row([id], |row| row.try_into()).optional()?;
-        let Some((session, parent_id, directory, version, created, data)) = found else {
-            return Ok(None);
-        };
-        let sql =
-            "SELECT CAST(coalesce(data, '') AS BLOB) FROM part WHERE message_id = ? ORDER BY id";
-        let mut query = self.connection.prepare_cached(sql)?;
-        let rows = [Ok(data)].into_iter().chain(query.query_map([id], |row| row.get(0))?);
-        let time = Times { created, completed: None };
-        let session = Session { id: session, parent_id, directory, version, time };
-        Ok(Some((session, rows.collect::<Result<_, _>>()?)))
-    }
-
-    /// Says whether the message is finished.
-    fn read(session: &Session, rows: &[Vec<u8>], out: &mut Emitter<'_>) -> Result<bool, String> {
-        let texts: Vec<_> = rows.iter().map(|row| repair::utf8(row)).collect();
-        texts.iter().try_for_each(|text| limits::check(text)).map_err(|it| it.to_string())?;
-        let describe = |error| json::describe(&error);
-        let info: Info<'_> = driftgate_json::from_str(&texts[0]).map_err(describe)?;
-        let parts = texts[1..].iter().map(|part| driftgate_json::from_str(part).map_err(describe));
-        let message = Message { parts: parts.collect::<Result<_, _>>()?, info };
-        enter(session, out);
-        read_message(session, &message, out);
-        let is_prompt = &*message.info.role == "user" && !message.parts.is_empty();
-        Ok(is_prompt || message.info.time.completed.is_some())
+    /// The next message to read, and when it was changed.
+    fn next(&mut self) -> Option<(Layout, i64, String)> {
+        loop {
+            let backlog = self.backlogs.last_mut()?;
+            if let Some((updated, id)) = backlog.changed.pop() {
+                return Some((backlog.layout, updated, id));
+            }
+            let done = self.backlogs.pop()?;
+            self.place.cursor(done.layout).landmarks = done.landmarks;
+        }
     }
 }
 
 impl Pieces for Database {
     fn bookmark(&mut self) -> io::Result<Bookmark> {
-        Ok(Bookmark(serde_json::to_vec(&self.place)?))
+        bookmark::encode(&self.place)
     }
 
     fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError> {
-        let (mut piece, mut position) = (Piece::EMPTY, Position::default());
+        let mut piece = Piece::EMPTY;
         let origin = Origin { path: None, written: self.stamp.modified() };
         while piece.bytes < PIECE_BYTES {
-            let Some((updated, id)) = self.changed.pop() else {
+            let Some((layout, updated, id)) = self.next() else {
                 (piece.is_last, self.place.seen) = (true, Some(self.stamp));
-                self.place.landmarks = std::mem::take(&mut self.landmarks);
                 break;
             };
-            let read = match self.load(&id) {
-                Ok(Some((session, rows))) => {
-                    piece.lines += rows.len() as u64;
-                    piece.bytes += rows.iter().map(|row| row.len() as u64).sum::<u64>();
-                    Self::read(&session, &rows, &mut Emitter::new(sink, &mut position, origin))
+            let read = match self.tables.load(&self.connection, layout, &id) {
+                Ok(Some(message)) => {
+                    piece.lines += message.rows.len() as u64;
+                    piece.bytes += message.rows.iter().map(|row| row.len() as u64).sum::<u64>();
+                    message.read(&mut Emitter::new(sink, &mut self.place.position, origin))
                 }
                 Ok(None) => Ok(true),
                 Err(error) if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
@@ -144,18 +162,23 @@ impl Pieces for Database {
                 }
                 Err(error) => return Err(error.into()),
             };
-            self.place.unfinished.retain(|other| *other != id);
+            let cursor = self.place.cursor(layout);
+            cursor.unfinished.retain(|other| *other != id);
             match read {
                 Ok(true) => {}
-                Ok(false) => self.place.unfinished.push_front(id),
+                Ok(false) => cursor.unfinished.push_front(id),
                 Err(cause) => piece.faults.push(LineFault {
                     line: None,
                     reason: SkipReason::BrokenLine,
                     cause: format!("message {id}: {cause}"),
                 }),
             }
-            self.place.unfinished.truncate(MOST_UNFINISHED);
-            self.place.updated_ms = self.place.updated_ms.max(updated);
+            cursor.unfinished.truncate(MOST_UNFINISHED);
+            cursor.updated_ms = cursor.updated_ms.max(updated);
+        }
+        if piece.is_last {
+            let news = self.place.position.unread.news(&BTreeMap::new());
+            piece.faults.extend(news.map(LineFault::changed_format));
         }
         Ok(piece)
     }

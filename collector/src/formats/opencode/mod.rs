@@ -4,16 +4,19 @@
 //! message alone, and are known by its time.
 
 mod database;
+mod tables;
+pub(crate) mod v2;
 mod wire;
 
+use driftgate_json::Raw;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
-use driftgate_model::fact::{Context, FactKind, Records, Response, Status};
+use driftgate_model::fact::{Context, FactKind, Records, Response, Status, Usage};
 use driftgate_model::{Digest, Time, path};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::database::Database;
 use self::wire::{Export, Message, Part, Session, State, Tokens};
-use super::{Format, call, emit_thought};
+use super::{Format, authorship, call, emit_thought};
 use crate::emitter::Emitter;
 use crate::json::owned;
 use crate::outline::Outline;
@@ -31,10 +34,25 @@ impl Format for OpenCode {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let Export { info, messages } = driftgate_json::from_str(record)?;
+        if info.location.is_none() {
+            let messages: Vec<Message<'_>> = parse_all(&messages)?;
+            enter(&info, out);
+            messages.iter().for_each(|message| read_message(&info, message, out));
+            return Ok(());
+        }
+        let messages: Vec<v2::Message<'_>> = parse_all(&messages)?;
         enter(&info, out);
-        messages.iter().for_each(|message| read_message(&info, message, out));
+        let mut follows_abort = false;
+        for message in &messages {
+            v2::read_message(&info, message, follows_abort, out);
+            follows_abort = message.is_aborted();
+        }
         Ok(())
     }
+}
+
+fn parse_all<'a, T: Deserialize<'a>>(values: &[Raw<'a>]) -> serde_json::Result<Vec<T>> {
+    values.iter().map(|value| driftgate_json::from_str(value.get())).collect()
 }
 
 fn enter(session: &Session, out: &mut Emitter<'_>) {
@@ -43,21 +61,39 @@ fn enter(session: &Session, out: &mut Emitter<'_>) {
     session.parent_id.iter().for_each(|parent| out.part_of(parent));
     out.restart(session.time.created.map(Time), 0);
     out.context(Context {
-        cwd: session.directory.clone(),
+        cwd: session.folder().map(str::to_owned),
         agent_version: session.version.clone(),
         records: Records { stop_hooks: false, ..Records::ALL },
         ..Context::default()
     });
 }
 
+/// Sets the clock to a message's start, and returns the id that those of its facts are made from.
+fn begin_message(role: &str, created: Option<i64>, out: &mut Emitter<'_>) -> Digest {
+    out.restart(created.map(Time), if role == "user" { 1 } else { 1 << 16 });
+    let id = Digest::of(role).and_number(created.unwrap_or(0) as u64);
+    id.and(out.thread.as_deref().unwrap_or_default())
+}
+
+fn end_message(id: Digest, completed: Option<i64>, is_aborted: bool, out: &mut Emitter<'_>) {
+    out.at_time(completed.map(Time));
+    if completed.is_some() || is_aborted {
+        out.fact(id.and("end"), if is_aborted { FactKind::Interrupt } else { FactKind::Marker });
+    }
+}
+
+/// A fork shares its original's times and token counts.
+fn mark_lineage(id: Digest, usage: Option<Usage>, out: &mut Emitter<'_>) {
+    if let Some(usage) = usage.filter(|_| out.thread.is_none()) {
+        out.lineage(id.and_number(usage.all_input()).and_number(usage.output));
+    }
+}
+
 fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>) {
     let Message { info, parts } = message;
-    let (created, is_prompt) = (info.time.created, &*info.role == "user");
-    out.restart(created.map(Time), if is_prompt { 1 } else { 1 << 16 });
-    let id = Digest::of(&*info.role).and_number(created.unwrap_or(0) as u64);
-    let id = id.and(out.thread.as_deref().unwrap_or_default());
-    let cwd = session.directory.as_deref();
-    if is_prompt {
+    let id = begin_message(&info.role, info.time.created, out);
+    let cwd = session.folder();
+    if &*info.role == "user" {
         return read_prompt(id, parts, cwd, out);
     }
     let upkeep = info.summary.is_some_and(|summary| summary.get() == "true");
@@ -81,9 +117,7 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
             };
             out.fact(id.and_number(step), FactKind::Response(response));
         }
-        if let Some(usage) = usage.filter(|_| out.thread.is_none()) {
-            out.lineage(id.and_number(usage.all_input()).and_number(usage.output));
-        }
+        mark_lineage(id, usage, out);
     }
     let mut step = 0;
     for (index, part) in (0..).zip(parts) {
@@ -111,16 +145,15 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
             out.result(id.and("part").and_number(index), result);
         }
     }
-    out.at_time(info.time.completed.map(Time));
     let is_aborted = info.error.as_ref().is_some_and(|it| &*it.name == "MessageAbortedError");
-    if info.time.completed.is_some() || is_aborted {
-        out.fact(id.and("end"), if is_aborted { FactKind::Interrupt } else { FactKind::Marker });
-    }
+    end_message(id, info.time.completed, is_aborted, out);
 }
 
 fn read_prompt(id: Digest, parts: &[Part<'_>], cwd: Option<&str>, out: &mut Emitter<'_>) {
     let is_typed = |part: &Part<'_>| {
-        matches!(&*part.kind, "text" | "file" | "subtask") && part.synthetic != Some(true)
+        matches!(&*part.kind, "text" | "file" | "subtask")
+            && part.synthetic != Some(true)
+            && authorship::is_prompt([&*part.text])
     };
     if parts.iter().any(is_typed) {
         out.fact(id, FactKind::Prompt);

@@ -10,7 +10,8 @@ use crate::json::Str;
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Export<'a> {
     pub info: Session,
-    pub messages: Vec<Message<'a>>,
+    /// Of OpenCode 1 or 2, which only the session's `location` tells.
+    pub messages: Vec<Raw<'a>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -19,9 +20,22 @@ pub(super) struct Session {
     #[serde(rename = "parentID")]
     pub parent_id: Option<String>,
     pub directory: Option<String>,
+    /// Where OpenCode 2's exports have the directory.
+    pub location: Option<Location>,
     pub version: Option<String>,
     #[serde(default)]
     pub time: Times,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Location {
+    directory: Option<String>,
+}
+
+impl Session {
+    pub fn folder(&self) -> Option<&str> {
+        self.directory.as_deref().or_else(|| self.location.as_ref()?.directory.as_deref())
+    }
 }
 
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
@@ -131,7 +145,12 @@ impl Tokens {
     pub fn usage(self) -> Usage {
         let Self { total, input, output, reasoning, cache } = self;
         let sum = [input, output, cache.read, cache.write].into_iter().fold(0, i64::saturating_add);
-        let is_beside = total.map_or(reasoning > output, |total| total > sum);
+        self.with_reasoning_beside(total.map_or(reasoning > output, |total| total > sum))
+    }
+
+    /// `is_beside` says that the output's count leaves the reasoning out.
+    pub fn with_reasoning_beside(self, is_beside: bool) -> Usage {
+        let Self { input, output, reasoning, cache, .. } = self;
         let count = |tokens: i64| tokens.max(0) as u64;
         Usage {
             input: count(input),

@@ -12,13 +12,27 @@ use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
 
 use self::wire::{Entry, Message, Usage};
-use super::{Format, emit_thought};
+use super::{Format, authorship, emit_thought};
 use crate::emitter::{Emitter, is_unique, uuid_in};
 use crate::json::{self, Str, leading_number, owned};
 use crate::outline::Outline;
 
 const AGENT: &str = "pi";
 const RECORDS: Records = Records { stop_hooks: false, ..Records::ALL };
+/// The types of entry that are read, or are known to be of no use.
+const KNOWN: [&str; 11] = [
+    "message",
+    "compaction",
+    "branch_summary",
+    "usage",
+    "model_change",
+    "thinking_level_change",
+    "custom",
+    "custom_message",
+    "context_edit",
+    "session_info",
+    "label",
+];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pi {
@@ -86,13 +100,17 @@ impl Format for Pi {
         }
         match (&entry.message, &entry.usage) {
             (Some(message), _) if &*entry.kind == "message" => match &*message.role {
-                "user" => out.fact(id, FactKind::Prompt),
+                "user" if authorship::is_prompt(message.content.texts()) => {
+                    out.fact(id, FactKind::Prompt)
+                }
                 "assistant" => self.read_assistant(id, &entry, message, out),
                 "toolResult" => self.read_result(id, message, out),
+                role if message.usage.is_some() => out.unread().work(role),
                 _ => {}
             },
             (_, Some(usage)) => self.read_upkeep(id, usage, out),
-            _ => {}
+            _ if KNOWN.contains(&&*entry.kind) => {}
+            _ => out.unread().record(&entry.kind, record),
         }
         if out.node.is_some() {
             out.fact(id, FactKind::Marker);
@@ -209,6 +227,7 @@ impl Pi {
                         ToolCall { group: Some(id), ..self.call(call_id, tool, block.arguments) };
                     out.emit(block_id, EventKind::Call(call));
                 }
+                (kind, _) if block.name.is_some() && !cut_short => out.unread().work(kind),
                 _ => {}
             }
         }

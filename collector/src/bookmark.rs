@@ -1,0 +1,54 @@
+//! Encodes a reader's place in a file, together with the version of the readers that reached it.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use driftgate_model::batch::Bookmark;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::unread::Unread;
+
+/// Raise this with any change that gives a file other facts. Each file is then read once more.
+const READERS_VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    readers: u32,
+    #[serde(flatten)]
+    place: &'a T,
+}
+
+pub(crate) fn encode(place: &impl Serialize) -> io::Result<Bookmark> {
+    Ok(Bookmark(serde_json::to_vec(&Versioned { readers: READERS_VERSION, place })?))
+}
+
+/// A bookmark that no longer parses only costs reading the file again.
+pub(crate) fn decode<T: DeserializeOwned>(bookmark: Option<&Bookmark>) -> Option<T> {
+    serde_json::from_slice(&bookmark?.0).ok()
+}
+
+/// Whether an earlier release read the file, by rules that have since been corrected.
+pub fn is_outdated(bookmark: &Bookmark) -> bool {
+    #[derive(Deserialize)]
+    struct Version {
+        #[serde(default)]
+        readers: u32,
+    }
+    decode(Some(bookmark)).is_some_and(|Version { readers }| readers < READERS_VERSION)
+}
+
+/// If the file's format seems to have changed: its agent, and what was not read with how often each was met.
+pub fn format_changes(bookmark: &Bookmark) -> Option<(Option<String>, BTreeMap<String, u64>)> {
+    #[derive(Deserialize)]
+    struct Place {
+        position: Position,
+    }
+    #[derive(Deserialize)]
+    struct Position {
+        unread: Unread,
+    }
+    let unread = decode::<Place>(Some(bookmark))?.position.unread;
+    let changes = unread.changes();
+    (!changes.is_empty()).then_some((unread.agent, changes))
+}

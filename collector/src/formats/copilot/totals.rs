@@ -1,0 +1,80 @@
+//! The token totals that Copilot CLI logs each time that a session shuts down.
+//!
+//! From about 1.0.78 they are running totals of the whole session. Before, each covered the stretch since the session
+//! was resumed. A file names only the version that began it, so the counts themselves must show which kind they are.
+
+use std::collections::BTreeMap;
+
+use driftgate_model::Digest;
+use driftgate_model::fact::TallyOf;
+use serde::{Deserialize, Serialize};
+
+use super::wire::ModelMetrics;
+use crate::emitter::Emitter;
+use crate::formats::emit_totals;
+
+type ByModel = BTreeMap<String, ModelMetrics>;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Totals {
+    /// The first of the shutdowns whose totals have run on from one to the next.
+    series: Digest,
+    last: ByModel,
+    /// The responses since the last shutdown, and the output tokens that they logged.
+    responses: u64,
+    output: u64,
+}
+
+impl Totals {
+    pub fn add(&mut self, responses: u64, output: u64) {
+        self.responses = self.responses.saturating_add(responses);
+        self.output = self.output.saturating_add(output);
+    }
+
+    /// The `cost` in a shutdown counts requests, not dollars, and is left out.
+    pub fn read_shutdown(&mut self, id: Digest, models: &ByModel, out: &mut Emitter<'_>) {
+        let mut models = models.clone();
+        models.retain(|_, metrics| metrics.usage.input_tokens > 0);
+        if models.is_empty() {
+            return;
+        }
+        let series = if self.runs_on_in(&models) { self.series } else { id };
+        for (model, ModelMetrics { usage, .. }) in &models {
+            let amounts = [
+                (TallyOf::AllInput, Some(usage.input_tokens)),
+                (TallyOf::Output, usage.output_tokens),
+                (TallyOf::CacheRead, usage.cache_read_tokens),
+                (TallyOf::CacheWrite, usage.cache_write_tokens),
+                (TallyOf::Reasoning, usage.reasoning_tokens),
+            ];
+            let amounts = amounts.map(|(of, count)| (of, count.map(|count| count as f64)));
+            emit_totals(out, series, Some(model), amounts);
+        }
+        *self = Self { series, last: models, responses: 0, output: 0 };
+    }
+
+    /// Whether these totals include the last ones: none has fallen, and they are more than this stretch explains.
+    fn runs_on_in(&self, now: &ByModel) -> bool {
+        let counts = |it: &ModelMetrics| {
+            [Some(it.usage.input_tokens), it.usage.output_tokens, it.usage.cache_read_tokens]
+        };
+        let has_held = |(model, then): (&String, &ModelMetrics)| {
+            now.get(model).is_some_and(|now| {
+                counts(now).iter().zip(counts(then)).all(|(now, then)| *now >= then)
+            })
+        };
+        let is_nearer_to_sum = |stretch: u64, count: fn(&ModelMetrics) -> Option<u64>| {
+            let sum = |models: &ByModel| {
+                models.values().map(|it| Some(count(it)? as f64)).sum::<Option<f64>>()
+            };
+            let (now, then) = (sum(now)?, sum(&self.last)?);
+            (stretch > 0 && then > 0.0).then_some(now >= stretch as f64 + then / 2.0)
+        };
+        !self.last.is_empty()
+            && self.last.iter().all(has_held)
+            && is_nearer_to_sum(self.output, |it| it.usage.output_tokens)
+                .or_else(|| is_nearer_to_sum(self.responses, |it| it.requests.count))
+                .unwrap_or(true)
+    }
+}

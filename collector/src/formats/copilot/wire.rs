@@ -1,0 +1,128 @@
+//! The parts of a Copilot CLI event that are read.
+
+use std::collections::BTreeMap;
+
+use driftgate_json::Raw;
+use driftgate_model::fact::Usage;
+use serde::{Deserialize, Serialize};
+
+use crate::json::Str;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Line<'a> {
+    #[serde(rename = "type")]
+    pub kind: Str<'a>,
+    pub id: Str<'a>,
+    pub timestamp: Option<Str<'a>>,
+    pub agent_id: Option<Str<'a>>,
+    pub data: Data<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Data<'a> {
+    pub session_id: Option<Str<'a>>,
+    pub copilot_version: Option<Str<'a>>,
+    pub context: Place<'a>,
+    #[serde(alias = "selectedModel", alias = "newModel")]
+    pub model: Option<Str<'a>>,
+    pub reasoning_effort: Option<Str<'a>>,
+    pub parent_tool_call_id: Option<Str<'a>>,
+    pub source: Option<Str<'a>>,
+    pub is_autopilot_continuation: Option<bool>,
+    pub content: Option<Str<'a>>,
+    pub attachments: Option<Vec<Place<'a>>>,
+    pub api_call_id: Option<Str<'a>>,
+    pub chunk_index: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub reasoning_text: Option<Str<'a>>,
+    pub reasoning_opaque: Option<Raw<'a>>,
+    pub tool_call_id: Str<'a>,
+    pub tool_name: Str<'a>,
+    pub arguments: Option<Raw<'a>>,
+    pub success: Option<bool>,
+    pub result: Option<Outcome<'a>>,
+    pub error: Option<Outcome<'a>>,
+    pub shell_execution: Option<Shell<'a>>,
+    /// Why a run was aborted.
+    pub reason: Option<Raw<'a>>,
+    /// What a notification is about.
+    pub kind: Option<Raw<'a>>,
+    pub usage: Option<Raw<'a>>,
+    pub model_metrics: BTreeMap<String, ModelMetrics>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Place<'a> {
+    pub cwd: Option<Str<'a>>,
+    pub repository: Option<Str<'a>>,
+    pub path: Option<Str<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct Outcome<'a> {
+    pub content: Option<Str<'a>>,
+    pub message: Option<Str<'a>>,
+    pub code: Option<Str<'a>>,
+}
+
+/// What a call's arguments, its result or a notification say about a shell.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct Shell<'a> {
+    #[serde(alias = "sessionId")]
+    pub shell_id: Option<Str<'a>>,
+    pub exit_code: Option<i64>,
+}
+
+/// Which model call a usage record is about. Its counts are [`Tokens`] in the same object.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(super) struct UsageRecord<'a> {
+    pub model: Option<Str<'a>>,
+    pub api_call_id: Option<Str<'a>>,
+    pub interaction_type: Option<Str<'a>>,
+    pub accounting: Option<Raw<'a>>,
+}
+
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct ModelMetrics {
+    pub requests: Requests,
+    pub usage: Tokens,
+}
+
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Requests {
+    pub count: Option<u64>,
+}
+
+/// Token counts in which the input includes the cache.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Tokens {
+    pub input_tokens: u64,
+    pub output_tokens: Option<u64>,
+    pub cache_read_tokens: Option<u64>,
+    pub cache_write_tokens: Option<u64>,
+    pub reasoning_tokens: Option<u64>,
+}
+
+impl From<Tokens> for Usage {
+    fn from(tokens: Tokens) -> Self {
+        let cache_read = tokens.cache_read_tokens.unwrap_or(0);
+        let cache_write = tokens.cache_write_tokens.unwrap_or(0);
+        Self {
+            input: tokens.input_tokens.saturating_sub(cache_read.saturating_add(cache_write)),
+            cache_read,
+            cache_write,
+            output: tokens.output_tokens.unwrap_or(0),
+            reasoning: tokens.reasoning_tokens,
+            ..Self::default()
+        }
+    }
+}

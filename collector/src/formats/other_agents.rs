@@ -1,0 +1,81 @@
+//! Tells the logs of agents that are not supported from the formats that they copy.
+//!
+//! Their tools, failures and token counts differ from the original's, so to read them would give wrong figures, and mix
+//! those into another agent's baseline.
+
+use std::path::Path;
+
+use driftgate_json::Raw;
+use serde::Deserialize;
+
+use crate::outline::Outline;
+
+/// The last folders of the path under which each agent keeps its sessions.
+const FOLDERS: [(&str, &str); 13] = [
+    (".factory/sessions", "Factory Droid"),
+    (".iflow/projects", "iFlow CLI"),
+    (".iflow/tmp", "iFlow CLI"),
+    (".qwen/projects", "Qwen Code"),
+    (".qwen/tmp", "Qwen Code"),
+    (".qoder/projects", "Qoder"),
+    (".codebuddy/projects", "CodeBuddy"),
+    (".omp/agent", "oh-my-pi"),
+    (".openclaw/agents", "OpenClaw"),
+    (".clawdbot/agents", "OpenClaw"),
+    (".moltbot/agents", "OpenClaw"),
+    (".zcode/cli", "ZCode"),
+    ("share/kilo", "Kilo Code"),
+];
+
+/// The agent in whose own folder this file lies.
+pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
+    let is_inside = |folder: &str| file.ancestors().any(|above| above.ends_with(folder));
+    FOLDERS.iter().find(|(folder, _)| is_inside(folder)).map(|(_, agent)| *agent)
+}
+
+/// The agent that alone writes a record like this one.
+pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
+    let message = || record.object("message");
+    if let Some(session) = record.text("sessionId") {
+        let has_parts = message().is_some_and(|message| message.has("parts"));
+        let has_gemini_result = record
+            .object("toolUseResult")
+            .is_some_and(|result| result.has_texts(&["toolName", "status"]));
+        return if has_parts || record.has("systemPayload") || has_item(record, "messages", "qwen") {
+            Some("Qwen Code")
+        } else if record.has("uuid") && (session.starts_with("session-") || has_gemini_result) {
+            Some("iFlow CLI")
+        } else {
+            None
+        };
+    }
+    match record.text("type")? {
+        "session_start" if record.has_texts(&["id"]) => Some("Factory Droid"),
+        "title" if record.has("pad") => Some("oh-my-pi"),
+        "session" if record.has_texts(&["cwd", "title"]) => Some("oh-my-pi"),
+        "model_change" if record.has_texts(&["model"]) && !record.has("modelId") => {
+            Some("oh-my-pi")
+        }
+        "custom" | "custom_message" => record
+            .text("customType")
+            .filter(|kind| kind.starts_with("openclaw") || *kind == "model-snapshot")
+            .map(|_| "OpenClaw"),
+        // Pi calls this block `toolCall`.
+        "message" if message().is_some_and(|it| has_item(&it, "content", "tool_use")) => {
+            Some("an agent whose logs resemble Pi's")
+        }
+        _ => None,
+    }
+}
+
+/// Whether the list under `key` holds an object of this `type`.
+fn has_item(object: &Outline<'_>, key: &str, kind: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Item<'a> {
+        #[serde(borrow, rename = "type")]
+        kind: Option<Raw<'a>>,
+    }
+    let items = object.raw(key).and_then(|list| driftgate_json::from_str(list.get()).ok());
+    let items: Vec<Item<'_>> = items.unwrap_or_default();
+    items.iter().filter_map(|item| item.kind).any(|own| own.get().trim_matches('"') == kind)
+}
