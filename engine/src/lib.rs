@@ -153,7 +153,7 @@ impl Engine {
             location: None,
             remote: None,
             reducer: None,
-            prices: Prices::with(&config.prices),
+            prices: Prices::new(&config.prices, None),
             config,
         }
     }

@@ -14,7 +14,7 @@ use driftgate_model::event::{Event, Sink};
 use driftgate_model::fact::Fact;
 
 static REDUCER: LazyLock<Reducer> = LazyLock::new(Reducer::default);
-static PRICES: LazyLock<Prices> = LazyLock::new(|| Prices::with(&Default::default()));
+static PRICES: LazyLock<Prices> = LazyLock::new(Prices::default);
 
 #[derive(Default)]
 pub struct Run(Vec<Fact>);
