@@ -1,13 +1,14 @@
 //! Makes one account of a run out of all the sources that tell of it.
 
 mod gate;
+mod nested;
 mod retold;
 
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 
 use driftgate_model::batch::{Chunk, Source};
-use driftgate_model::fact::{Call, Fact, FactKind, Response};
+use driftgate_model::fact::{Fact, FactKind, Response};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashSet};
 
@@ -24,7 +25,7 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     let told = by_source.remove(&Source::Gate);
     let mut account = |source| by_source.remove(&source).map(merge);
     let retold = [account(Source::Stream), account(Source::Atif)];
-    let [file, otlp] = [Source::File, Source::Otlp].map(|of| account(of).map(fold_nested_spans));
+    let [file, otlp] = [Source::File, Source::Otlp].map(|of| account(of).map(nested::fold));
     let logged = match retold::fullest(retold, [&file, &otlp]) {
         Some(retold) => retold::with_telemetry(retold, otlp),
         None => file.into_iter().chain(otlp).reduce(fill).unwrap_or_default(),
@@ -33,43 +34,6 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
         Some(told) => gate::add(logged, merge(told)),
         None => logged,
     }
-}
-
-/// Two instrumentors each give one call a span, and one of those spans is the other's parent.
-fn fold_nested_spans(mut facts: Vec<Fact>) -> Vec<Fact> {
-    let spans: HashMap<Digest, usize> =
-        facts.iter().enumerate().filter_map(|(at, fact)| Some((fact.node?, at))).collect();
-    let mut inner_spans: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-    for (at, fact) in facts.iter().enumerate() {
-        let outer = fact.inside.and_then(|parent| spans.get(&parent)).filter(|outer| **outer != at);
-        if let Some(&outer) =
-            outer.filter(|outer| discriminant(&facts[**outer].kind) == discriminant(&fact.kind))
-        {
-            inner_spans.entry(outer).or_default().push(at);
-        }
-    }
-    // Backwards, so that in a chain of three the innermost reaches the outermost.
-    for (outer, inner) in inner_spans.into_iter().rev() {
-        let Ok([outer, first]) = facts.get_disjoint_mut([outer, inner[0]]) else { continue };
-        match (&mut outer.kind, &mut first.kind, inner.len()) {
-            (FactKind::Response(outer), FactKind::Response(inner), 1) => {
-                complete(outer, inner.clone())
-            }
-            // Around several model calls, the outer span is only their sum.
-            (FactKind::Response(_), ..) => {
-                outer.kind = FactKind::Marker;
-                continue;
-            }
-            (FactKind::Call(outer), FactKind::Call(inner), 1) if outer.tool == inner.tool => {
-                if outer.signature.is_none() {
-                    **outer = Call { call_id: outer.call_id, ..Call::clone(inner) };
-                }
-            }
-            _ => continue,
-        }
-        first.kind = FactKind::Marker;
-    }
-    facts
 }
 
 /// Adds to a richer source what only a poorer one saw.

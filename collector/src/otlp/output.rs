@@ -1,5 +1,6 @@
 //! Finds a model's text, thinking and response id in its output, whichever library serialised it.
 
+use driftgate_model::fact::Tier;
 use serde_json::Value;
 
 /// The keys under which libraries nest the parts of an output. Tool arguments are under none of them.
@@ -18,6 +19,7 @@ const NESTS: [&str; 9] = [
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Output {
     pub response_id: Option<String>,
+    pub tier: Option<Tier>,
     pub texts: Vec<String>,
     pub thoughts: Vec<String>,
 }
@@ -30,7 +32,10 @@ impl Output {
         let response_id = [&value["id"], &metadata["id"], &value["llm_output"]["id"]]
             .into_iter()
             .find_map(Value::as_str);
-        let mut output = Self { response_id: response_id.map(str::to_owned), ..Self::default() };
+        let tier =
+            value["service_tier"].as_str().or(metadata["service_tier"].as_str()).map(Tier::named);
+        let mut output =
+            Self { response_id: response_id.map(str::to_owned), tier, ..Self::default() };
         output.gather(&value);
         Some(output)
     }
@@ -39,7 +44,7 @@ impl Output {
         let list = |text: Option<&str>| {
             text.filter(|text| !text.is_empty()).map(str::to_owned).into_iter().collect()
         };
-        Self { response_id: None, texts: list(text), thoughts: list(thought) }
+        Self { texts: list(text), thoughts: list(thought), ..Self::default() }
     }
 
     fn gather(&mut self, value: &Value) {

@@ -41,6 +41,7 @@ fn span(message: &[u8]) -> Result<Record<'_>> {
             (2, Field::Bytes(id)) => span.span_id = record::span_id(id)?,
             (4, Field::Bytes(id)) => span.parent_id = record::span_id(id)?,
             (5, Field::Bytes(name)) => span.name = text(name),
+            (6, Field::Number(kind)) => span.is_server = kind == 2,
             (7, Field::Number(time)) => span.start_ns = time,
             (8, Field::Number(time)) => span.end_ns = time,
             (9, Field::Bytes(attribute)) => push(&mut span.attributes.0, pair(attribute, 0)?)?,

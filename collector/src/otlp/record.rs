@@ -20,6 +20,8 @@ pub(super) struct Span<'a> {
     /// Zero on a root.
     pub parent_id: u64,
     pub name: Cow<'a, str>,
+    /// Its kind is `SERVER`: it handles a request that another span sent.
+    pub is_server: bool,
     pub start_ns: u64,
     pub end_ns: u64,
     pub attributes: Attributes<'a>,

@@ -2,7 +2,7 @@
 
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
-use driftgate_model::fact::{FactKind, Mode, Response, Status};
+use driftgate_model::fact::{FactKind, Mode, Response, Status, Tier, Usage};
 use serde_json::Value;
 
 use super::framework::{Tokens, call};
@@ -50,10 +50,11 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
                 output: attributes.count(&["output_token_count"]).filter(|output| *output > 0),
                 reasoning: attributes.count(&["reasoning_token_count"]),
             };
+            let tier = attributes.text("service_tier").map(Tier::named).unwrap_or_default();
             let response = Response {
                 model: writer::name(attributes.first_text(&["model"])),
                 effort: writer::name(attributes.first_text(&["model_reasoning_effort"])),
-                usage: Some(tokens.usage()?),
+                usage: Some(Usage { tier, ..tokens.usage()? }),
                 ..Response::default()
             };
             out.fact(log.digest(), FactKind::Response(response));

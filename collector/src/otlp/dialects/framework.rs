@@ -5,16 +5,17 @@ use std::borrow::Cow;
 use driftgate_model::Digest;
 use driftgate_model::batch::Lineage;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
-use driftgate_model::fact::{FactKind, Response, Status, Thought, Usage};
+use driftgate_model::fact::{FactKind, Response, Status, Thought, Tier, Usage};
 use serde_json::Value;
 
+use super::mcp;
 use crate::emitter::is_unique;
 use crate::otlp::output::Output;
 use crate::otlp::record::{Attributes, Span};
 use crate::otlp::writer::{self, Writer};
 
 /// An application's own session goes before a conversation id, which some frameworks make up per run.
-const SESSION_KEYS: [&str; 11] = [
+const SESSION_KEYS: [&str; 12] = [
     "session.id",
     "traceloop.association.properties.session_id",
     "ai.telemetry.metadata.sessionId",
@@ -26,6 +27,7 @@ const SESSION_KEYS: [&str; 11] = [
     "ai.settings.context.conversationId",
     "ai.settings.context.threadId",
     "ai.settings.context.chatId",
+    "gcp.vertex.agent.session_id",
 ];
 
 pub(super) enum Meaning<'a> {
@@ -43,6 +45,7 @@ pub(super) struct ModelSpan<'a> {
     pub effort: Option<&'a str>,
     pub response_id: Option<&'a str>,
     pub tokens: Tokens,
+    pub tier: Option<Tier>,
     pub cost_usd: Option<f64>,
     pub output: Option<Output>,
 }
@@ -84,6 +87,8 @@ pub(super) struct ToolSpan<'a> {
     /// Something other than the span's status says that it failed.
     pub failed: bool,
     pub exit_code: Option<i32>,
+    /// How it ended if nothing says that it failed, where that is not a success.
+    pub otherwise: Option<Status>,
 }
 
 impl ToolSpan<'_> {
@@ -135,6 +140,10 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
         if span.start_ns == 0 { span.end_ns } else { span.start_ns },
     );
     let call = if let Meaning::Tool(tool) = &meaning { Some(tool.id(span)) } else { None };
+    if matches!(meaning, Meaning::Other) {
+        // It may lie between two instrumentors' spans for one call.
+        out.stamp.span = Some((span.digest(), span.parent_digest()));
+    }
     out.outline(span, call);
     if session_id.is_none() && matches!(meaning, Meaning::Other) {
         return;
@@ -167,14 +176,16 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
 }
 
 /// A call that is alone in its trace may be a second instrumentor's copy of one in a session.
-fn emit_model(
+pub(super) fn emit_model(
     dialect: &str,
     span: &Span<'_>,
     model: ModelSpan<'_>,
     is_alone: bool,
     out: &mut Writer<'_>,
 ) {
-    let usage = model.tokens.usage();
+    let tier =
+        model.output.as_ref().and_then(|output| output.tier).or(model.tier).unwrap_or_default();
+    let usage = model.tokens.usage().map(|usage| Usage { tier, ..usage });
     if span.has_error_status && usage.is_none_or(|usage| usage.output == 0) {
         return;
     }
@@ -226,8 +237,10 @@ pub(super) fn emit_output(response: Digest, output: &Output, out: &mut Writer<'_
 
 fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writer<'_>) {
     let call_id = tool.id(span);
-    let failed =
-        tool.failed || span.has_error_status || tool.exit_code.is_some_and(|code| code != 0);
+    let failed = tool.failed
+        || span.has_error_status
+        || tool.exit_code.is_some_and(|code| code != 0)
+        || mcp::reports_error(&span.attributes, tool.output.as_deref());
     let complaint = || {
         span.event_text("exception", "exception.message")
             .or(Some(&*span.status_message).filter(|text| !text.is_empty()))
@@ -235,7 +248,7 @@ fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writ
     let output = tool.output.as_deref().or_else(complaint);
     let result = ToolResult {
         call_id,
-        status: if failed { Status::Failed } else { Status::Ok },
+        status: if failed { Status::Failed } else { tool.otherwise.unwrap_or(Status::Ok) },
         exit_code: tool.exit_code,
         output,
     };
@@ -247,7 +260,9 @@ fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writ
 /// A tool with one parameter is often logged with its bare value, and one whose input is hidden with a placeholder.
 pub(super) fn call<'a>(call_id: Digest, tool: &'a str, arguments: Option<&'a str>) -> ToolCall<'a> {
     let arguments = match arguments {
-        None | Some("__REDACTED__" | "[REDACTED]" | "<REDACTED>") => Arguments::Hidden,
+        None | Some("__REDACTED__" | "[REDACTED]" | "<REDACTED>" | "<not serializable>") => {
+            Arguments::Hidden
+        }
         Some(json) if json.trim_start().starts_with('{') => Arguments::Json(json),
         Some(text) => Arguments::Text(text),
     };

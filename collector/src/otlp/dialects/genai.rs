@@ -6,18 +6,20 @@ use std::borrow::Cow;
 
 use driftgate_model::fact::{GENERIC_DIALECT, TallyOf};
 
-use super::framework::{self, Meaning, ModelSpan, Tokens, ToolSpan};
+use super::framework::{self, Meaning, ModelSpan, ToolSpan};
+use super::usage;
 use crate::otlp::output::Output;
-use crate::otlp::record::{Point, Record, Span};
+use crate::otlp::record::{Log, Point, Record, Span};
 use crate::otlp::writer::Writer;
 
-/// Strands, in its newest mode, puts messages in span events of this name.
+/// The event that describes one model call. Strands, in its newest mode, puts messages in span events of this name.
 const DETAILS: &str = "gen_ai.client.inference.operation.details";
 
 pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
     match record {
         Record::Span(span) => framework::emit(speaker(scope), span, meaning(span), out),
         Record::Point(point) => read_point(point, out),
+        Record::Log(log) if log.name() == DETAILS => read_details(speaker(scope), log, out),
         Record::Log(_) => {}
     }
     true
@@ -59,33 +61,6 @@ pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Meaning<'a> {
 
 pub(super) fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
     let attributes = &span.attributes;
-    // One pass finds every spelling, as there are many and this runs for every model call.
-    let mut tokens = Tokens::default();
-    for (key, _) in &attributes.0 {
-        let slot = match key
-            .strip_prefix("gen_ai.usage.")
-            .or_else(|| key.strip_prefix("llm.usage."))
-            .unwrap_or_default()
-        {
-            "input_tokens" | "prompt_tokens" => &mut tokens.input,
-            "output_tokens" | "completion_tokens" => &mut tokens.output,
-            "cache_read.input_tokens"
-            | "cache_read_input_tokens"
-            | "cache_read_tokens"
-            | "details.cache_read_tokens" => &mut tokens.cache_read,
-            "cache_write.input_tokens"
-            | "cache_creation.input_tokens"
-            | "cache_creation_input_tokens"
-            | "cache_write_input_tokens"
-            | "details.cache_write_tokens" => &mut tokens.cache_write,
-            "reasoning.output_tokens"
-            | "reasoning_tokens"
-            | "details.reasoning_tokens"
-            | "thinking_tokens" => &mut tokens.reasoning,
-            _ => continue,
-        };
-        *slot = attributes.count(&[key]).max(*slot);
-    }
     let messages = attributes
         .text("gen_ai.output.messages")
         .or_else(|| span.event_text(DETAILS, "gen_ai.output.messages"));
@@ -94,7 +69,8 @@ pub(super) fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
         effort: attributes
             .first_text(&["gen_ai.request.reasoning.level", "gen_ai.request.reasoning_effort"]),
         response_id: attributes.first_text(&["gen_ai.response.id"]),
-        tokens,
+        tokens: usage::tokens(attributes),
+        tier: usage::tier(attributes),
         cost_usd: attributes.amount(&["operation.cost", "gen_ai.usage.cost"]),
         output: messages
             .or_else(|| span.event_text("gen_ai.choice", "message"))
@@ -126,7 +102,39 @@ pub(super) fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
         failed: attributes.first_text(&["error.type"]).is_some()
             || attributes.text("gen_ai.tool.status") == Some("error"),
         exit_code: attributes.number("process.exit.code").map(|code| code as i32),
+        otherwise: None,
     }
+}
+
+/// Reads the event as a span inside the one that it was logged in. If that is the same call's own
+/// span, the two are merged as two instrumentors' spans are.
+fn read_details(dialect: &str, log: &Log<'_>, out: &mut Writer<'_>) {
+    let nanoseconds = log.nanoseconds();
+    let span = Span {
+        trace_id: log.trace_id,
+        span_id: log.digest().0,
+        parent_id: log.span_id,
+        name: "gen_ai.chat".into(),
+        start_ns: nanoseconds,
+        end_ns: nanoseconds,
+        attributes: log.attributes.clone(),
+        has_error_status: log.attributes.get("error.type").is_some(),
+        ..Span::default()
+    };
+    let Meaning::Model(model) = meaning(&span) else { return };
+    // Some senders also log a call's input, or a tool's result, under this name.
+    if model.tokens.usage().is_none() && (model.model.is_none() || model.output.is_none()) {
+        return;
+    }
+    let session_id = framework::session_id(&log.attributes, out.resource);
+    let is_alone = session_id.is_none() && log.trace_id == 0;
+    if is_alone {
+        out.enter(&format!("call {}", log.digest()), nanoseconds);
+    } else {
+        out.enter_trace(log.trace_id, session_id.as_deref(), nanoseconds);
+    }
+    out.stamp.echo = true;
+    framework::emit_model(dialect, &span, model, is_alone, out);
 }
 
 fn read_point(point: &Point<'_>, out: &mut Writer<'_>) {

@@ -1,15 +1,19 @@
 //! The registry of dialects: the ways in which agents and frameworks spell a run in OTLP.
 
+mod adk;
 mod ag2;
 mod claude_code;
 mod codex;
+mod copilot;
 mod evaluation;
 mod framework;
 mod gemini_cli;
 mod genai;
+mod mcp;
 mod opencode;
 mod openinference;
 mod openllmetry;
+mod usage;
 mod vercel;
 
 use driftgate_model::fact::{FactKind, Tally, TallyOf};
@@ -21,11 +25,14 @@ use super::writer::{self, Writer};
 type Dialect = fn(scope: &str, &Record<'_>, &mut Writer<'_>) -> bool;
 
 /// Most dialects also set some `gen_ai` attributes, so the conventions themselves come last.
-const DIALECTS: [Dialect; 9] = [
+const DIALECTS: [Dialect; 12] = [
     claude_code::read,
     codex::read,
     gemini_cli::read,
     opencode::read,
+    copilot::read,
+    mcp::read,
+    adk::read,
     openinference::read,
     vercel::read,
     openllmetry::read,

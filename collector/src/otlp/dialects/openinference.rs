@@ -35,6 +35,7 @@ fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
             output: attributes.count(&["llm.token_count.completion"]),
             reasoning: attributes.count(&["llm.token_count.completion_details.reasoning"]),
         },
+        tier: None,
         cost_usd: attributes.amount(&["llm.cost.total"]),
         output: attributes.text("output.value").and_then(Output::parse),
     }

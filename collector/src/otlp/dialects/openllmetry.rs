@@ -56,7 +56,7 @@ fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
         arguments: arguments.map(|wrapped| unwrapped(&wrapped).map_or(wrapped, Cow::Owned)),
         output: standard.output.or_else(|| text("traceloop.entity.output")),
         failed: standard.failed || span.attributes.text("gen_ai.task.status") == Some("failure"),
-        exit_code: standard.exit_code,
+        ..standard
     };
     tool.unwrap_tool_message();
     tool
@@ -68,6 +68,10 @@ fn unwrapped(json: &str) -> Option<String> {
     match (&value["inputs"], &value["input_str"], value["args"].as_array().map(Vec::as_slice)) {
         (Value::Object(_), Value::String(_), _) => Some(value["inputs"].to_string()),
         (_, Value::String(text), _) => Some(text.clone()),
+        // The MCP instrumentor logs the whole request.
+        _ if value["tool_name"].is_string() && value["arguments"].is_object() => {
+            Some(value["arguments"].to_string())
+        }
         // The `@tool` decorator logs Python's own `args` and `kwargs`.
         (.., Some([])) if value["kwargs"].is_object() => Some(value["kwargs"].to_string()),
         (.., Some([Value::String(only)]))

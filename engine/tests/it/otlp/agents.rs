@@ -100,6 +100,15 @@ fn codex_counts_a_response_once_and_no_warm_up() {
 }
 
 #[test]
+fn codex_is_priced_at_its_service_tier() {
+    let response = json!({
+        "event.kind": "response.completed", "model": "gpt-5.4", "service_tier": "priority",
+        "input_token_count": "100", "output_token_count": "10",
+    });
+    expect(&session(&[from_codex(1, "codex.sse_event", response)]), "cost_usd=0.0008");
+}
+
+#[test]
 fn a_long_codex_command_fails_when_a_poll_says_so() {
     let result = |second: u64, tool, arguments: Value, state| {
         let output = format!("Wall time: 1 seconds\nProcess {state}\nOutput:\n");
