@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftgate_model::Digest;
 use driftgate_model::outcome::Outcome;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Fault, Place, Row};
 
@@ -18,13 +18,8 @@ pub(super) fn recognises(item: &Value) -> bool {
 pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
     // Variables hold prompts, so only their digest may name a test.
     let vars = |item: &Value| {
-        let vars: BTreeMap<_, _> = item["vars"]
-            .as_object()
-            .or(item["testCase"]["vars"].as_object())
-            .into_iter()
-            .flatten()
-            .collect();
-        format!("{:.8}", Digest::of(format!("{vars:?}")).to_string())
+        let vars = item["vars"].as_object().or(item["testCase"]["vars"].as_object());
+        format!("{:.8}", Digest::of(vars.map_or("{}".to_owned(), encode_map)).to_string())
     };
     let description = |item: &Value| item["testCase"]["description"].as_str().map(str::to_owned);
     let provider = |item: &Value| {
@@ -82,4 +77,56 @@ pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
         Ok(Row { place: *place, outcome, unread: Vec::new() })
     };
     in_order.into_iter().map(row).collect()
+}
+
+/// Writes a test's variables for their digest. Stored outcomes are named by it, so this form never changes.
+fn encode_map(map: &Map<String, Value>) -> String {
+    let sorted = BTreeMap::from_iter(map);
+    let pairs = sorted.into_iter().map(|(key, value)| format!("{}: {}", quote(key), encode(value)));
+    format!("{{{}}}", Vec::from_iter(pairs).join(", "))
+}
+
+fn encode(value: &Value) -> String {
+    match value {
+        Value::Null => "Null".to_owned(),
+        Value::Bool(flag) => format!("Bool({flag})"),
+        Value::Number(number) => format!("Number({number})"),
+        Value::String(text) => format!("String({})", quote(text)),
+        Value::Array(items) => {
+            format!("Array [{}]", Vec::from_iter(items.iter().map(encode)).join(", "))
+        }
+        Value::Object(map) => format!("Object {}", encode_map(map)),
+    }
+}
+
+/// In double quotes, with a `\u{…}` escape for each character that is invisible or joins the one before it.
+fn quote(text: &str) -> String {
+    let pieces =
+        text.split('\'').map(|piece| String::from_iter(piece.chars().flat_map(char::escape_debug)));
+    format!("\"{}\"", Vec::from_iter(pieces).join("'"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn tests_keep_the_names_that_release_0_1_0_gave_them() {
+        for (vars, name) in [
+            (Value::Null, "test 1349cde1"),
+            (json!({}), "test 1349cde1"),
+            (json!({"topic": "cats"}), "test 473d8ef9"),
+            (
+                json!({"b": true, "a": null, "n": [1, -2, 1.5, 1e21], "o": {"z": [], "y": {}}}),
+                "test fe829ae9",
+            ),
+            (json!({"text": "it's \"so\"\\\n\t\r\0\x7f"}), "test 7fcd59f3"),
+            (json!({"é": "e\u{301}\u{a0}\u{200d}\u{fe0f} 猫 🙂"}), "test 33b864ba"),
+        ] {
+            let rows = read(&[(Place::Item(1), json!({"success": true, "vars": vars}))]).unwrap();
+            assert_eq!(rows[0].outcome.case, name);
+        }
+    }
 }
