@@ -68,7 +68,12 @@ fn cargo_test_fails_only_on_a_test_that_did_not_fail_before() {
             "#[test] fn old() {{ panic!(\"{second}\") }}\n#[test] fn other() {{ assert_eq!(1, {second}) }}"
         )
     };
-    let home = with_cargo("test", &source(1));
+    let stopping = with_cargo("test", &source(1));
+    stopping.ok("preflight snapshot");
+    let done = stopping.run("preflight check");
+    assert!(done.code == 3 && done.out.contains("--no-fail-fast"), "{done:?}");
+
+    let home = with_cargo("test --no-fail-fast", &source(1));
     home.ok("preflight snapshot");
     home.write("src/lib.rs", format!("\n\n{}", source(1)));
     assert_eq!(check(&home, "").0, 0);
@@ -91,6 +96,7 @@ fn a_command_that_could_not_run_is_never_a_pass() {
         "kill -9 $$",
         "echo out of memory; exit 1",
         "echo a.c:1: old; exit 2",
+        "echo Ran 0 tests in 0.000s",
     ] {
         home.write("step", step);
         assert_eq!(check(&home, ""), (3, "s undecided".to_owned()), "{step}");

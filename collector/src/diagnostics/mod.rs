@@ -1,12 +1,14 @@
 //! Reads the errors out of what a compiler, a linter or a test runner has printed. Each form is known by its content.
 
 mod json;
+mod runners;
 #[cfg(test)]
 mod tests;
 mod text;
 
 use serde::Serialize;
 
+pub use self::runners::{early_stop, ran_no_test};
 use crate::outcomes::junit;
 use crate::records::Fault;
 
@@ -66,8 +68,11 @@ pub fn errors(output: &str, has_failed: bool, is_file: &dyn Fn(&str) -> bool) ->
     let report = report.and_then(|(start, end)| {
         junit_errors(output.get(start..=end + output[end..].find('>')?)?).ok()
     });
-    let mut all =
-        report.unwrap_or_else(|| [json::read(output), text::read(output, is_file)].concat());
+    let mut all = report.unwrap_or_else(|| {
+        let failed_tests = runners::failed_tests(output);
+        let printed = text::read(&runners::without_logs(output), is_file, !failed_tests.is_empty());
+        [json::read(output), printed, failed_tests].concat()
+    });
     all.retain(|diagnostic| !diagnostic.is_summary());
     // Cargo repeats an error for each target that has it.
     all.sort();

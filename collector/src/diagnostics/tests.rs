@@ -81,3 +81,73 @@ fn a_command_that_passed_has_only_the_errors_that_it_calls_so() {
         ["a.c|3|error: bad"]
     );
 }
+
+/// The files hold what the real tools printed for small failing suites, without colours.
+#[test]
+fn each_test_runners_failures_are_read_by_name_and_nothing_else() {
+    let in_node = &["a.test.js > adds up", "a.test.js > top #1", "b.test.js"][..];
+    let in_jest = &[
+        "j/a.test.js > cart › empty › adds up",
+        "j/a.test.js > cart › empty › each 1",
+        "j/a.test.js > cart › empty › each 2",
+        "j/a.test.js > top",
+        "j/b.test.js",
+        "j/c.test.js > top",
+    ];
+    let in_vitest = &[
+        "run (an unhandled error)",
+        "v/a.test.mjs > cart > empty > adds up",
+        "v/a.test.mjs > cart > empty > each 1",
+        "v/a.test.mjs > cart > empty > each 2",
+        "v/a.test.mjs > top",
+        "v/b.test.mjs",
+    ];
+    let in_unittest = &[
+        "test_a.T.test_a",
+        "test_a.T.test_b",
+        "test_a.T.test_c (i=1)",
+        "test_a.T.test_c (i=2)",
+        "test_a.T.test_d",
+        "test_a.U.setUpClass",
+        "unittest.loader._FailedTest.test_b",
+    ];
+    for (output, tests) in [
+        (include_str!("outputs/node-20-tap.txt"), in_node),
+        (include_str!("outputs/node-20-spec.txt"), in_node),
+        (include_str!("outputs/node-24-spec.txt"), in_node),
+        (include_str!("outputs/jest-30.txt"), in_jest),
+        (include_str!("outputs/vitest-4.txt"), in_vitest),
+        (include_str!("outputs/unittest-3.11.txt"), in_unittest),
+    ] {
+        let expected =
+            Vec::from_iter(tests.iter().map(|test| format!("|0|the test {test} failed")));
+        assert_eq!(read(output, true), expected);
+        assert_eq!(read(&output.replace('\n', "\r\n"), true), expected);
+        assert!(early_stop(output).is_none() && !ran_no_test(output));
+    }
+}
+
+#[test]
+fn two_failed_tests_of_one_name_are_two_and_a_linter_beside_them_is_still_read() {
+    let output = "a.js:3: no semicolon\nnot ok 1 - works\nnot ok 2 - works\n";
+    let test = "|0|the test works failed";
+    assert_eq!(read(output, true), [test, test, "a.js|3|no semicolon"]);
+}
+
+#[test]
+fn a_run_that_left_tests_out_is_known() {
+    for stopped in [
+        "error: test failed, to rerun pass `--lib`",
+        "!!!!! Interrupted: 1 error during collection !!!!!",
+        "!!!!! stopping after 1 failures !!!!!",
+        "Test Suites: 1 failed, 1 of 3 total",
+    ] {
+        assert!(early_stop(stopped).is_some(), "{stopped}");
+    }
+    assert_eq!(
+        early_stop("error: test failed, to rerun pass `--lib`\nerror: 1 target failed:"),
+        None
+    );
+    let outputs = ["Ran 0 tests in 0.000s", "ℹ tests 0", "# tests 0\n# tests 2", "ok"];
+    assert_eq!(outputs.map(ran_no_test), [true, true, false, false]);
+}

@@ -36,7 +36,12 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-pub(super) fn read(output: &str, is_file: &dyn Fn(&str) -> bool) -> Vec<Diagnostic> {
+/// Where a test runner `has_named_failures`, an indented `file:line:` is a stack frame or a test's own output.
+pub(super) fn read(
+    output: &str,
+    is_file: &dyn Fn(&str) -> bool,
+    has_named_failures: bool,
+) -> Vec<Diagnostic> {
     let Patterns { arrow, indented, placed, failed_test, unplaced } = &*PATTERNS;
     // A time of day is no file, and nor is "thread 'a' panicked at src/a.rs".
     let is_path = |text: &str| {
@@ -66,7 +71,7 @@ pub(super) fn read(output: &str, is_file: &dyn Fn(&str) -> bool) -> Vec<Diagnost
             } else if let Some(place) = placed
                 .iter()
                 .filter_map(|form| form.captures(line))
-                .find(|place| is_path(&place["file"]))
+                .find(|place| is_path(&place["file"]) && (is_flush || !has_named_failures))
             {
                 diagnostic(&place["file"], &place, &place["message"])
             } else {

@@ -278,7 +278,7 @@ impl StepReport {
 
     fn judge(
         &mut self,
-        Observed { exit_code, errors, .. }: Observed,
+        Observed { exit_code, errors, early_stop, .. }: Observed,
         before: Option<&Before>,
         folder: &Path,
     ) {
@@ -305,5 +305,11 @@ impl StepReport {
             ),
             _ => (StepResult::Pass, tally),
         };
+        if let (StepResult::Pass, Some(cause)) =
+            (self.result, early_stop.filter(|_| !errors.is_empty()))
+        {
+            self.result = StepResult::Undecided;
+            self.message = format!("a known error may hide new ones: {cause}");
+        }
     }
 }

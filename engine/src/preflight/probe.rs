@@ -17,6 +17,8 @@ const SHOWN_WIDTH: usize = 300;
 pub(super) struct Observed {
     pub exit_code: u8,
     pub errors: Vec<Diagnostic>,
+    /// Why it left tests unrun, if it says that it did.
+    pub early_stop: Option<&'static str>,
     output: String,
 }
 
@@ -115,7 +117,10 @@ fn execute(
         .iter_mut()
         .filter_map(|error| error.file.as_mut())
         .for_each(|file| *file = file.trim_start_matches("./").to_owned());
-    Ok(Observed { exit_code, errors, output })
+    if errors.is_empty() && diagnostics::ran_no_test(&output) {
+        return Err("ran no test".to_owned());
+    }
+    Ok(Observed { exit_code, errors, early_stop: diagnostics::early_stop(&output), output })
 }
 
 /// It passes over what git ignores, and binary files.
@@ -156,6 +161,7 @@ fn search(
             });
         }
     }
-    let observed = Observed { exit_code: u8::from(!errors.is_empty()), errors, output };
+    let observed =
+        Observed { exit_code: u8::from(!errors.is_empty()), errors, early_stop: None, output };
     if files == 0 { Err("found no file to search".to_owned()) } else { Ok(observed) }
 }
