@@ -244,3 +244,14 @@ fn a_run_that_is_still_going_is_not_taken_up() {
     first.wait().unwrap();
     assert!(second.code == 0 && second.err.contains("[1/2] a"), "{second:?}");
 }
+
+#[test]
+fn a_file_with_crlf_runs_its_multi_line_commands() {
+    let home = Home::new();
+    let suite = "agent = \"\"\"\ntouch made;\ntrue\n\"\"\"\ngrader = '''\ntest -f made\n'''"
+        .to_owned()
+        + &tasks(["a"]);
+    home.write("s.toml", suite.replace('\n', "\r\n"));
+    let (code, _, report) = finish(&home, &mut command(&home, "s.toml"));
+    assert_eq!((code, &report["rate"]), (0, &1.0.into()));
+}

@@ -16,6 +16,8 @@ const SECRET_NAMES: [&str; 12] = [
 pub(crate) fn read_as<T: DeserializeOwned>(path: &Path) -> Result<(T, Table)> {
     let text = driftgate_collector::read_text(path)
         .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+    // TOML keeps a line's CR inside a multi-line string, where it would break a shell command.
+    let text = text.replace("\r\n", "\n");
     toml::from_str(&text)
         .and_then(|typed| Ok((typed, toml::from_str(&text)?)))
         .map_err(|error| at_line(path, &text, &error))
