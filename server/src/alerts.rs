@@ -8,8 +8,11 @@ use std::time::{Duration, Instant};
 
 use driftgate_engine::alerts::Delivery;
 use driftgate_engine::config::{AlertFormat, Destination};
-use driftgate_model::Digest;
+use driftgate_engine::http;
+use driftgate_model::{Digest, Time};
+use reqwest::StatusCode;
 use reqwest::blocking::Client;
+use reqwest::redirect::Policy;
 use serde_json::json;
 
 use crate::analyst::Analyst;
@@ -19,6 +22,63 @@ use crate::health::Health;
 const LOOK: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
+/// A longer `Retry-After` is cut to this.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// A refused alert is given up at this age. Until then, the cause may be a fault of the webhook that gets mended.
+const MAX_REFUSED_AGE: Duration = Duration::from_secs(24 * 3600);
+
+/// Why a delivery failed.
+enum Failure {
+    /// The target cannot take alerts now. Its later alerts wait too, which keeps their order.
+    Unavailable { cause: String, retry_after: Option<Duration> },
+    /// The webhook will not take this alert. Its later alerts go ahead.
+    Refused(String),
+}
+
+/// When each target that is unavailable, and each alert that was refused, may be tried again.
+#[derive(Default)]
+struct Retries {
+    /// With the length of the last wait, which the next one doubles.
+    targets: HashMap<Digest, (Instant, Duration)>,
+    alerts: HashMap<String, Instant>,
+}
+
+impl Retries {
+    fn is_due(&self, delivery: &Delivery) -> bool {
+        let target = self.targets.get(&delivery.target.digest()).map(|(next, _)| next);
+        target.into_iter().chain(self.alerts.get(&delivery.key)).all(|next| *next <= Instant::now())
+    }
+
+    /// Notes how a try went, and returns whether the alert is done with.
+    fn note(&mut self, delivery: &Delivery, failure: Option<Failure>) -> bool {
+        let target = delivery.target.digest();
+        let last_wait = self.targets.remove(&target).map(|(_, wait)| wait);
+        self.alerts.remove(&delivery.key);
+        let id = delivery.alert["id"].as_str().unwrap_or_default();
+        let raised = delivery.alert["time"].as_str().and_then(Time::parse).unwrap_or_default();
+        match failure {
+            None => return true,
+            Some(Failure::Refused(cause)) if crate::now().since(raised) > MAX_REFUSED_AGE => {
+                tracing::warn!("giving up the alert {id}, which is over a day old: {cause}");
+                return true;
+            }
+            Some(Failure::Refused(cause)) => {
+                self.alerts.insert(delivery.key.clone(), Instant::now() + LONGEST_RETRY);
+                tracing::warn!("the alert {id} was refused, so later ones go ahead of it: {cause}");
+            }
+            Some(Failure::Unavailable { cause, retry_after }) => {
+                let backoff = last_wait.map_or(LOOK, |wait| LONGEST_RETRY.min(2 * wait));
+                let wait = backoff.max(retry_after.unwrap_or_default().min(MAX_RETRY_AFTER));
+                self.targets.insert(target, (Instant::now() + wait, backoff));
+                tracing::warn!(
+                    "cannot deliver an alert, and will try again in {} s: {cause}",
+                    wait.as_secs()
+                );
+            }
+        }
+        false
+    }
+}
 
 /// `delivering` is held from the start of a delivery to its record, so that a daemon that stops does not repeat one.
 pub(crate) fn start(
@@ -26,13 +86,19 @@ pub(crate) fn start(
     health: Arc<Health>,
     delivering: Arc<Mutex<()>>,
 ) -> io::Result<()> {
-    let client = driftgate_engine::http::client(PATIENCE).map_err(io::Error::other)?;
+    // Other redirects turn the POST into a GET, whose success would pass for a delivery.
+    let redirects = Policy::custom(|redirect| match redirect.status() {
+        StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => {
+            Policy::default().redirect(redirect)
+        }
+        _ => redirect.stop(),
+    });
+    let client = http::builder(PATIENCE).redirect(redirects).build().map_err(io::Error::other)?;
     let look = |analyst: &Analyst| analyst.ask_and_wait(|engine| Ok(engine.alerts(crate::now())?));
     // Before the daemon listens, so that all it then hears of is news.
     let _ = look(&analyst);
     crate::spawn("alerts", move || {
-        // For each target that is failing, when to try it next and how long that wait was.
-        let mut failing: HashMap<Digest, (Instant, Duration)> = HashMap::new();
+        let mut retries = Retries::default();
         loop {
             let looking = Instant::now();
             let deliveries = look(&analyst).unwrap_or_else(|refusal| {
@@ -43,28 +109,15 @@ pub(crate) fn start(
             });
             let pause = LOOK.max(20 * looking.elapsed());
             for delivery in deliveries {
-                let target = delivery.target.digest();
-                if failing.get(&target).is_some_and(|(next, _)| Instant::now() < *next) {
+                if !retries.is_due(&delivery) {
                     continue;
                 }
                 let _turn = delivering.lock();
-                match deliver(&client, &delivery) {
-                    Ok(()) => {
-                        failing.remove(&target);
-                        let _ = analyst
-                            .ask_and_wait(move |engine| Ok(engine.delivered(&delivery.key)?));
-                    }
-                    Err(cause) => {
-                        let wait = failing
-                            .get(&target)
-                            .map_or(LOOK, |(_, wait)| LONGEST_RETRY.min(2 * *wait));
-                        failing.insert(target, (Instant::now() + wait, wait));
-                        health.counters().alert_failures += 1;
-                        tracing::warn!(
-                            "cannot deliver an alert, and will try again in {} s: {cause}",
-                            wait.as_secs()
-                        );
-                    }
+                let failure = deliver(&client, &delivery).err();
+                health.counters().alert_failures += u64::from(failure.is_some());
+                if retries.note(&delivery, failure) {
+                    let _ =
+                        analyst.ask_and_wait(move |engine| Ok(engine.delivered(&delivery.key)?));
                 }
             }
             std::thread::sleep(pause);
@@ -72,24 +125,33 @@ pub(crate) fn start(
     })
 }
 
-fn deliver(client: &Client, Delivery { target, alert, .. }: &Delivery) -> Result<(), String> {
+fn deliver(client: &Client, Delivery { target, alert, .. }: &Delivery) -> Result<(), Failure> {
     let body = match target.format {
         AlertFormat::Json => alert.to_string(),
         // Names come from agents, and `<!channel>` must stay text.
         AlertFormat::Slack => json!({"text": alert["text"].as_str().unwrap_or_default().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")}).to_string(),
     };
+    let unavailable = |cause| Failure::Unavailable { cause, retry_after: None };
     match &target.to {
         Destination::Webhook(url) => {
             let sent =
                 client.post(url).header("content-type", "application/json").body(body).send();
             // A webhook's address is its secret.
-            let status = sent
-                .map_err(|error| format!("the webhook cannot be reached: {}", error.without_url()))?
-                .status();
-            status.is_success().then_some(()).ok_or(format!("the webhook answered {status}"))
+            let reply = sent.map_err(|error| {
+                unavailable(format!("the webhook cannot be reached: {}", http::cause(error)))
+            })?;
+            let cause = format!("the webhook answered {}", reply.status());
+            match reply.status() {
+                status if status.is_success() => Ok(()),
+                status if http::is_transient(status.as_u16()) => Err(Failure::Unavailable {
+                    cause,
+                    retry_after: http::retry_after(reply.headers()),
+                }),
+                _ => Err(Failure::Refused(cause)),
+            }
         }
         Destination::Command(words) => {
-            run(words, body).map_err(|cause| format!("{}: {cause}", words[0]))
+            run(words, body).map_err(|cause| unavailable(format!("{}: {cause}", words[0])))
         }
     }
 }
@@ -113,4 +175,29 @@ fn run(words: &[String], body: String) -> io::Result<()> {
         .success()
         .then_some(())
         .ok_or_else(|| io::Error::other(format!("it ended with {status}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use driftgate_engine::config::AlertTarget;
+
+    use super::*;
+
+    #[test]
+    fn a_refused_alert_is_kept_for_a_day() {
+        let delivery = |hours_old: i64| Delivery {
+            key: hours_old.to_string(),
+            target: AlertTarget {
+                to: Destination::Webhook(String::new()),
+                format: AlertFormat::Json,
+                warnings: false,
+            },
+            alert: json!({"id": "a", "time": Time(crate::now().0 - hours_old * 3_600_000)}),
+        };
+        let mut retries = Retries::default();
+        let is_given_up = [23, 25]
+            .map(|hours| retries.note(&delivery(hours), Some(Failure::Refused(String::new()))));
+        assert_eq!(is_given_up, [false, true]);
+        assert!(!retries.is_due(&delivery(23)) && retries.is_due(&delivery(0)));
+    }
 }

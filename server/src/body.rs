@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
+use axum::http::HeaderMap;
 use flate2::read::MultiGzDecoder;
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -101,17 +102,51 @@ pub(crate) fn discard(mut body: Body) {
     ));
 }
 
-pub(crate) fn inflate(gzip: &[u8], claim: &mut Claim) -> Result<Vec<u8>, Refusal> {
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Compression {
+    Gzip,
+    Zstd,
+}
+
+impl Compression {
+    /// The one that a header names. `None` is for a plain body.
+    pub fn named_by(headers: &HeaderMap, header: &str) -> Result<Option<Self>, Refusal> {
+        match headers.get(header).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
+            None | Some(b"" | b"identity" | b"none") => Ok(None),
+            Some(b"gzip" | b"x-gzip") => Ok(Some(Self::Gzip)),
+            Some(b"zstd") => Ok(Some(Self::Zstd)),
+            Some(_) => Err(Kind::Unsupported.because(format!("the {header} must be gzip or zstd"))),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Zstd => "zstd",
+        }
+    }
+}
+
+pub(crate) fn inflate(
+    compression: Compression,
+    packed: &[u8],
+    claim: &mut Claim,
+) -> Result<Vec<u8>, Refusal> {
     const STEP: u64 = 1 << 20;
-    let (mut decoder, mut bytes) = (MultiGzDecoder::new(gzip), Vec::new());
+    let invalid = |error: std::io::Error| {
+        Kind::Malformed.because(format!("the body is not valid {}: {error}", compression.name()))
+    };
+    let mut decoder: Box<dyn Read> = match compression {
+        Compression::Gzip => Box::new(MultiGzDecoder::new(packed)),
+        Compression::Zstd => Box::new(zstd::Decoder::with_buffer(packed).map_err(invalid)?),
+    };
+    let mut bytes = Vec::new();
     loop {
         match decoder.by_ref().take(STEP).read_to_end(&mut bytes) {
             _ if bytes.len() > MAX_BYTES => return Err(too_large()),
             Ok(0) => return Ok(bytes),
             Ok(read) => claim.grow(read)?,
-            Err(error) => {
-                return Err(Kind::Malformed.because(format!("the body is not valid gzip: {error}")));
-            }
+            Err(error) => return Err(invalid(error)),
         }
     }
 }

@@ -17,9 +17,11 @@ use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::error::OTelSdkError;
 use opentelemetry_sdk::logs::SdkLoggerProvider;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
+use prost::Message;
 
 use crate::analyst::Analyst;
 use crate::health::Health;
+use crate::otlp::Reply;
 use crate::{Error, snapshot};
 
 const NAME: &str = "driftgate";
@@ -36,10 +38,17 @@ pub(crate) fn start(export: &Export, analyst: Analyst, health: Arc<Health>) -> R
     tracing::info!("exporting metrics and findings to {endpoint} every {} s", interval.as_secs());
     Ok(crate::spawn("exporter", move || {
         let mut was_failing = false;
+        let mut last_rejections = Vec::new();
         loop {
             let outcomes = [exporter.send_gauges(&analyst), exporter.send_findings(&analyst)];
             let failure = outcomes.into_iter().find_map(Result::err);
-            health.counters().export_failures += u64::from(failure.is_some());
+            let rejections = exporter.client.take_rejections();
+            health.counters().export_failures +=
+                u64::from(failure.is_some() || !rejections.is_empty());
+            for rejection in rejections.iter().filter(|it| !last_rejections.contains(*it)) {
+                tracing::warn!("{endpoint} took only part of an export: {rejection}");
+            }
+            last_rejections = rejections;
             if let Some(cause) = failure.as_ref().filter(|_| !was_failing) {
                 tracing::warn!("cannot export to {endpoint}, and will keep trying: {cause}");
             }
@@ -54,12 +63,26 @@ pub(crate) fn start(export: &Export, analyst: Analyst, health: Arc<Health>) -> R
 struct Client {
     inner: reqwest::blocking::Client,
     failure: Arc<Mutex<Option<String>>>,
+    /// What replies of partial success said. OTLP forbids sending those records again.
+    rejections: Arc<Mutex<Vec<String>>>,
 }
 
 #[async_trait::async_trait]
 impl HttpClient for Client {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let records =
+            if request.uri().path().ends_with("/logs") { "findings" } else { "data points" };
         let sent = self.inner.send_bytes(request).await;
+        let taken = sent.as_ref().ok().filter(|reply| reply.status().is_success());
+        let partial = taken.and_then(|reply| Reply::decode(&**reply.body()).ok()?.partial_success);
+        if let Some(partial) = partial.filter(|partial| partial.rejected > 0) {
+            let rejection = format!(
+                "it rejected {} of the {records}: {:.200}",
+                partial.rejected,
+                partial.error_message.escape_debug().to_string()
+            );
+            self.rejections.lock().unwrap_or_else(PoisonError::into_inner).push(rejection);
+        }
         *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = match &sent {
             Ok(reply) if reply.status().is_success() => None,
             Ok(reply) => Some(format!("it answered {}", reply.status())),
@@ -70,6 +93,10 @@ impl HttpClient for Client {
 }
 
 impl Client {
+    fn take_rejections(&self) -> Vec<String> {
+        std::mem::take(&mut self.rejections.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     fn cause(&self, error: &OTelSdkError) -> String {
         let failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner).take();
         failure.unwrap_or_else(|| error.to_string())
@@ -88,7 +115,7 @@ impl Exporter {
     fn new(export: &Export) -> Result<Self, Box<dyn StdError>> {
         let (url, headers) = (&export.endpoint.0, || export.headers.clone().into_iter().collect());
         let inner = driftgate_engine::http::client(Duration::from_secs(4))?;
-        let client = Client { inner, failure: Arc::default() };
+        let client = Client { inner, failure: Arc::default(), rejections: Arc::default() };
         let metrics = MetricExporter::builder()
             .with_http()
             .with_http_client(client.clone())

@@ -33,6 +33,7 @@ fn server() -> (String, Receiver<(String, Value)>) {
     let address = format!("http://{}/v1", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         let mut left_waiting = Vec::new();
+        let mut busy_replies = vec![529, 429];
         for mut stream in listener.incoming().flatten().map(BufReader::new) {
             let head: Vec<String> = stream
                 .by_ref()
@@ -57,6 +58,13 @@ fn server() -> (String, Receiver<(String, Value)>) {
                 )),
                 "no" => Some((200, says("<think>0.99?</think> 0.1"))),
                 "prose" => Some((200, says("The diff says {\"probability\": 0}"))),
+                "parts" => {
+                    let thinking = json!({"type": "thinking", "text": "0.9"});
+                    let parts = json!([thinking, {"type": "text", "text": "0."}, {"type": "text", "text": "2"}]);
+                    Some((200, json!({"choices": [{"message": {"content": parts}}]}).to_string()))
+                }
+                "busy" => Some((busy_replies.pop().unwrap_or(200), says("0.1"))),
+                "overloaded" => Some((529, String::new())),
                 "html" => Some((200, "<html>".to_owned())),
                 "refuses" => {
                     Some((401, json!({"error": {"message": "bad key k-123"}}).to_string()))
@@ -67,7 +75,7 @@ fn server() -> (String, Receiver<(String, Value)>) {
             match reply {
                 Some((status, text)) => write!(
                     stream.get_mut(),
-                    "HTTP/1.1 {status} X\r\ncontent-length: {}\r\n\r\n{text}",
+                    "HTTP/1.1 {status} X\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{text}",
                     text.len()
                 )
                 .unwrap(),
@@ -81,7 +89,7 @@ fn server() -> (String, Receiver<(String, Value)>) {
 fn ask_models(models: &[&str]) -> (Home, i32, Value, Vec<(String, Value)>) {
     let (address, requests) = server();
     let judge = |model: &&str| {
-        let timeout = if *model == "silent" { "1s" } else { "1m" };
+        let timeout = if matches!(*model, "silent" | "overloaded") { "1s" } else { "1m" };
         format!(
             "[[judges]]\nname = '{model}'\nendpoint = '{address}'\nmodel = '{model}'\napi_key_env = 'KEY'\ntimeout = '{timeout}'\n"
         )
@@ -116,6 +124,41 @@ fn each_endpoint_is_asked_alone_and_a_yes_enters_the_ledger_with_its_cost() {
         [&finding["judge"], &finding["cost_usd"], &finding["message"]],
         [&json!("yes"), &json!(0.002), &json!("Is it bad? a.rs:1 has token=***")]
     );
+}
+
+#[test]
+fn a_busy_endpoint_is_asked_again_when_it_says_and_an_answer_may_come_in_parts() {
+    let start = std::time::Instant::now();
+    let (_, code, report, requests) = ask_models(&["busy", "parts"]);
+    let probabilities = [0, 1].map(|at| report["answers"][at]["probability"].as_f64());
+    assert_eq!((code, probabilities, requests.len()), (0, [Some(0.1), Some(0.2)], 4));
+    assert!(start.elapsed().as_secs() >= 2);
+
+    let (_, code, report, requests) = ask_models(&["overloaded"]);
+    assert_eq!((code, requests.len()), (3, 1));
+    assert!(
+        report["answers"][0]["message"].to_string().contains("replied 529 (to wait 1.0 s"),
+        "{report}"
+    );
+}
+
+#[test]
+fn an_azure_deployment_keeps_its_query_and_gets_its_key_as_azure_takes_it() {
+    let (address, requests) = server();
+    let (deployment, query) = ("/openai/deployments/d", "?api-version=2024-10-21");
+    for (path, key, header) in [
+        ("", "k-123", "api-key: k-123"),
+        ("/chat/completions", "eyJ.token", "authorization: Bearer eyJ.token"),
+    ] {
+        let endpoint = address.replace("/v1", &format!("{deployment}{path}{query}"));
+        let home = with_judges(&format!(
+            "[[judges]]\nname = 'j'\nendpoint = '{endpoint}'\nmodel = 'no'\napi_key_env = 'KEY'"
+        ));
+        assert_eq!(home.finish(home.command(JUDGE).env("KEY", key)).code, 0);
+        let (head, _) = requests.try_recv().unwrap();
+        assert!(head.starts_with(&format!("POST {deployment}/chat/completions{query} ")), "{head}");
+        assert!(head.contains(header) && head.matches(key).count() == 1, "{head}");
+    }
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use driftgate_analysis::prices::Prices;
-use driftgate_harness::{capture, http};
-use driftgate_model::fact::Usage;
+use driftgate_harness::capture;
 use driftgate_model::{Digest, ledger};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::endpoint;
 use super::pack::Question;
 use crate::config::{Judge, Timeout, Via};
 
@@ -86,18 +86,11 @@ pub(super) fn ask(
             body["model"] = json!(model);
             body["messages"] =
                 json!([{"role": "system", "content": brief}, {"role": "user", "content": fenced}]);
-            let url = format!("{}/chat/completions", url.0.trim_end_matches("/chat/completions"));
             key.transpose()
-                .and_then(|key| http::post_json(&url, key.as_deref(), &body, timeout))
+                .and_then(|key| endpoint::post(url, key.as_deref(), &body, timeout))
                 .and_then(|reply| {
-                    cost_usd = cost(&reply["usage"], model, prices);
-                    if reply["choices"][0]["finish_reason"] == "length" {
-                        return Err("was cut off at its limit of tokens".to_owned());
-                    }
-                    Ok(reply["choices"][0]["message"]["content"]
-                        .as_str()
-                        .ok_or("replied with no message")?
-                        .to_owned())
+                    cost_usd = endpoint::cost(&reply, model, prices);
+                    endpoint::text(&reply)
                 })
         }
     };
@@ -143,21 +136,4 @@ fn parse(text: &str) -> Result<Stated, String> {
             driftgate_analysis::reduce::reason(text)
         )
     })
-}
-
-fn cost(usage: &Value, model: &str, prices: &Prices) -> Option<f64> {
-    let priced = || {
-        let cache_read = usage["prompt_tokens_details"]["cached_tokens"].as_u64().unwrap_or(0);
-        let input = usage["prompt_tokens"].as_u64()?.saturating_sub(cache_read);
-        prices.cost(
-            model,
-            &Usage {
-                input,
-                cache_read,
-                output: usage["completion_tokens"].as_u64()?,
-                ..Usage::default()
-            },
-        )
-    };
-    usage["cost"].as_f64().or_else(priced)
 }

@@ -1,6 +1,7 @@
 //! Puts a pack of questions to each judge on its own, once pre-flight has passed, and enters what they flag.
 
 mod ask;
+mod endpoint;
 mod material;
 mod pack;
 

@@ -1,4 +1,4 @@
-//! OTLP over gRPC. Tonic does the framing and compression, and leaves the message as bytes.
+//! OTLP over gRPC. Tonic does the framing, and leaves the message as bytes.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::{Buf, Bytes};
@@ -13,17 +14,18 @@ use driftgate_engine::otlp::Encoding;
 use driftgate_model::batch::Signal;
 use prost::Message;
 use tonic::Status;
-use tonic::codec::{Codec, CompressionEncoding, DecodeBuf, Decoder, EncodeBuf, Encoder};
+use tonic::codec::{Codec, DecodeBuf, Decoder, EncodeBuf, Encoder};
 use tonic::codegen::{BoxFuture, Service};
 use tonic::server::Grpc;
 
 use super::{Export, Reply};
 use crate::Daemon;
-use crate::body::{self, Claim};
+use crate::body::{self, Claim, Compression};
 use crate::refusal::{Kind, Protocol, Refusal};
 
 /// A flag for compression, and the message's length.
 const FRAME_HEADER_BYTES: usize = 5;
+const ENCODING_HEADER: &str = "grpc-encoding";
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {
     services().fallback(no_service)
@@ -54,13 +56,12 @@ async fn export(daemon: Arc<Daemon>, signal: Signal, request: Request) -> Respon
     if Protocol::of(request.headers()) != Some(Protocol::Grpc) {
         return no_service(request).await;
     }
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     let mut claim = daemon.budget.claim();
-    match read_frame(body, &mut claim).await {
-        Ok(frame) => {
-            let grpc = Grpc::new(RawCodec).accept_compressed(CompressionEncoding::Gzip);
-            let receiver =
-                Receiver { daemon, signal, frame_bytes: frame.len(), claim: Some(claim) };
+    match read_frame(&mut head.headers, body, &mut claim).await {
+        Ok((frame, compression)) => {
+            let receiver = Receiver { daemon, signal, compression, claim: Some(claim) };
+            let grpc = Grpc::new(RawCodec);
             grpc.max_decoding_message_size(body::MAX_BYTES)
                 .unary(receiver, Request::from_parts(head, Body::from(frame)))
                 .await
@@ -73,23 +74,38 @@ async fn export(daemon: Arc<Daemon>, signal: Signal, request: Request) -> Respon
     }
 }
 
+/// Returns the frame marked as uncompressed, and its real compression, so that it is inflated within
+/// the budget as a body over HTTP is.
+///
 /// Tonic would answer a frame that is too large with OUT_OF_RANGE, which exporters send again.
-async fn read_frame(body: Body, claim: &mut Claim) -> Result<Vec<u8>, Refusal> {
-    let frame = body::read(body, body::MAX_BYTES + FRAME_HEADER_BYTES, claim).await?;
-    match frame
-        .split_first_chunk::<FRAME_HEADER_BYTES>()
-        .map(|([_, length @ ..], message)| (u32::from_be_bytes(*length) as usize, message.len()))
-    {
-        Some((stated, actual)) if stated == actual => Ok(frame),
-        Some((stated, _)) if stated > body::MAX_BYTES => Err(body::too_large()),
-        _ => Err(Kind::Malformed.because("the body is not one whole gRPC message")),
+async fn read_frame(
+    headers: &mut HeaderMap,
+    body: Body,
+    claim: &mut Claim,
+) -> Result<(Vec<u8>, Option<Compression>), Refusal> {
+    let mut frame = body::read(body, body::MAX_BYTES + FRAME_HEADER_BYTES, claim).await?;
+    let compression = Compression::named_by(headers, ENCODING_HEADER)?;
+    headers.remove(ENCODING_HEADER);
+    let cut_short = || Kind::Malformed.because("the body is not one whole gRPC message");
+    let ([flag, length @ ..], message) =
+        frame.split_first_chunk_mut::<FRAME_HEADER_BYTES>().ok_or_else(cut_short)?;
+    match u32::from_be_bytes(*length) as usize {
+        stated if stated == message.len() => {}
+        stated if stated > body::MAX_BYTES => return Err(body::too_large()),
+        _ => return Err(cut_short()),
+    }
+    match (std::mem::take(flag), compression) {
+        (0, _) => Ok((frame, None)),
+        (1, Some(_)) => Ok((frame, compression)),
+        _ => Err(Kind::Malformed
+            .because("the message is compressed, but grpc-encoding does not say how")),
     }
 }
 
 struct Receiver {
     daemon: Arc<Daemon>,
     signal: Signal,
-    frame_bytes: usize,
+    compression: Option<Compression>,
     claim: Option<Claim>,
 }
 
@@ -104,15 +120,11 @@ impl Service<tonic::Request<Bytes>> for Receiver {
 
     fn call(&mut self, request: tonic::Request<Bytes>) -> Self::Future {
         let (daemon, signal, body) = (self.daemon.clone(), self.signal, request.into_inner());
-        let mut claim = self.claim.take().unwrap_or_else(|| daemon.budget.claim());
-        let inflated = claim.grow(body.len().saturating_sub(self.frame_bytes));
+        let claim = self.claim.take().unwrap_or_else(|| daemon.budget.claim());
+        let compression = self.compression;
         Box::pin(async move {
-            let export =
-                Export { signal, encoding: Encoding::Protobuf, is_gzip: false, body, claim };
-            let outcome = match inflated {
-                Ok(()) => super::receive(daemon.clone(), export).await,
-                Err(refusal) => Err(refusal),
-            };
+            let export = Export { signal, encoding: Encoding::Protobuf, compression, body, claim };
+            let outcome = super::receive(daemon.clone(), export).await;
             super::account(&daemon, signal, outcome.as_ref());
             Ok(tonic::Response::new(outcome?.into()))
         })

@@ -1,4 +1,4 @@
-//! OTLP over HTTP, as protobuf or JSON, plain or gzip.
+//! OTLP over HTTP, as protobuf or JSON, plain or compressed.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use prost::Message;
 use serde_json::json;
 
 use super::{Export, Reply};
+use crate::body::Compression;
 use crate::refusal::{Kind, Protocol, Refusal};
 use crate::{Daemon, body};
 
@@ -55,7 +56,7 @@ async fn receive(
     request: Request,
 ) -> Result<Receipt, Refusal> {
     let (head, body) = request.into_parts();
-    let (encoding, is_gzip) = match form(&head.headers) {
+    let (encoding, compression) = match form(&head.headers) {
         Ok(form) => form,
         Err(refusal) => {
             body::discard(body);
@@ -64,10 +65,10 @@ async fn receive(
     };
     let mut claim = daemon.budget.claim();
     let body = body::read(body, body::MAX_BYTES, &mut claim).await?.into();
-    super::receive(daemon, Export { signal, encoding, is_gzip, body, claim }).await
+    super::receive(daemon, Export { signal, encoding, compression, body, claim }).await
 }
 
-fn form(headers: &HeaderMap) -> Result<(Encoding, bool), Refusal> {
+fn form(headers: &HeaderMap) -> Result<(Encoding, Option<Compression>), Refusal> {
     let encoding = match Protocol::of(headers) {
         Some(Protocol::Protobuf) => Encoding::Protobuf,
         Some(Protocol::Json) => Encoding::Json,
@@ -76,15 +77,5 @@ fn form(headers: &HeaderMap) -> Result<(Encoding, bool), Refusal> {
                 .because("the Content-Type must be application/x-protobuf or application/json"));
         }
     };
-    match headers
-        .get(header::CONTENT_ENCODING)
-        .map(|value| value.as_bytes().to_ascii_lowercase())
-        .as_deref()
-    {
-        None | Some(b"" | b"identity" | b"none") => Ok((encoding, false)),
-        Some(b"gzip" | b"x-gzip") => Ok((encoding, true)),
-        Some(_) => {
-            Err(Kind::Unsupported.because("the only Content-Encoding that is taken is gzip"))
-        }
-    }
+    Ok((encoding, Compression::named_by(headers, "Content-Encoding")?))
 }

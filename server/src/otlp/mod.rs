@@ -10,30 +10,30 @@ use driftgate_engine::otlp::{Encoding, Error, Receipt};
 use driftgate_model::batch::Signal;
 
 use crate::Daemon;
-use crate::body::{self, Claim};
+use crate::body::{self, Claim, Compression};
 use crate::refusal::{Kind, Refusal};
 
 struct Export {
     signal: Signal,
     encoding: Encoding,
-    is_gzip: bool,
+    compression: Option<Compression>,
     body: Bytes,
     claim: Claim,
 }
 
 /// The reply to any of the three requests. They differ only in the names of their fields.
 #[derive(Clone, PartialEq, prost::Message)]
-struct Reply {
+pub(crate) struct Reply {
     #[prost(message, optional, tag = "1")]
-    partial_success: Option<PartialSuccess>,
+    pub partial_success: Option<PartialSuccess>,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
-struct PartialSuccess {
+pub(crate) struct PartialSuccess {
     #[prost(int64, tag = "1")]
-    rejected: i64,
+    pub rejected: i64,
     #[prost(string, tag = "2")]
-    error_message: String,
+    pub error_message: String,
 }
 
 impl From<Receipt> for Reply {
@@ -48,14 +48,15 @@ impl From<Receipt> for Reply {
 /// Decodes a request and returns once it is stored.
 async fn receive(
     daemon: Arc<Daemon>,
-    Export { signal, encoding, is_gzip, body, mut claim }: Export,
+    Export { signal, encoding, compression, body, mut claim }: Export,
 ) -> Result<Receipt, Refusal> {
     let shared = daemon.clone();
     let decode = move || {
-        let body = if is_gzip && !body.is_empty() {
-            body::inflate(&body, &mut claim)?.into()
-        } else {
-            body
+        let body = match compression {
+            Some(compression) if !body.is_empty() => {
+                body::inflate(compression, &body, &mut claim)?.into()
+            }
+            _ => body,
         };
         match shared.decoder.decode(signal, encoding, &body, crate::now()) {
             Ok((batches, receipt)) => Ok((batches, receipt, claim)),

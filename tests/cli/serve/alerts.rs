@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use driftgate_model::Time;
 use serde_json::{Value, json};
 
-use super::daemon::{Daemon, eventually, take};
+use super::daemon::{Daemon, eventually, take, take_with};
 use crate::support::{Home, Script};
 
 const COMMAND: &str = "joint.enabled = false\nshift.enabled = false\n[[alerts]]\ncommand = ['/bin/sh', '-c', '/bin/cat >> alerts.jsonl']";
@@ -65,6 +65,27 @@ fn a_webhook_is_tried_again_across_a_restart_and_slack_gets_text_only() {
     let body: Value = serde_json::from_slice(&body).unwrap();
     assert_eq!(body, json!({"text": body["text"]}));
     assert!(body["text"].as_str().unwrap().contains("&lt;!channel&gt;"), "{body}");
+}
+
+#[test]
+fn a_webhook_gets_the_pause_that_it_asks_for_and_a_refused_alert_holds_up_no_other() {
+    let (home, endpoint) = (Home::with_history(3, 0), TcpListener::bind("127.0.0.1:0").unwrap());
+    home.configure(&format!("[[alerts]]\nwebhook = 'http://{}/'", endpoint.local_addr().unwrap()));
+    let daemon = Daemon::start(&home);
+    let session = |(_, body): (String, Vec<u8>)| {
+        serde_json::from_slice::<Value>(&body).unwrap()["decision"]["session_id"].clone()
+    };
+    for number in 0..3 {
+        home.ok(&format!("halt app-00{number}"));
+    }
+    assert_eq!(session(take_with(&endpoint, 429, "retry-after: 6\r\n", &[])), "app-000");
+    let start = std::time::Instant::now();
+    assert_eq!(session(take(&endpoint, 400)), "app-000");
+    assert!(start.elapsed().as_secs() >= 5);
+    // To follow this redirect would drop the body.
+    assert_eq!(session(take_with(&endpoint, 302, "location: /login\r\n", &[])), "app-001");
+    assert_eq!(session(take(&endpoint, 200)), "app-002");
+    eventually(true, || daemon.has_logged("later ones go ahead of it: the webhook answered 302"));
 }
 
 #[test]

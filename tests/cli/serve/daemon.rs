@@ -140,13 +140,26 @@ pub fn answer(request: RequestBuilder) -> (u16, Value) {
 
 /// Takes one request, answers it with `status`, and returns its head and body.
 pub fn take(endpoint: &TcpListener, status: u16) -> (String, Vec<u8>) {
+    take_with(endpoint, status, "", &[])
+}
+
+/// As [`take`], with further lines of headers and a body in the reply.
+pub fn take_with(
+    endpoint: &TcpListener,
+    status: u16,
+    headers: &str,
+    reply: &[u8],
+) -> (String, Vec<u8>) {
     let (mut stream, mut head) = (BufReader::new(endpoint.accept().unwrap().0), String::new());
     while stream.read_line(&mut head).unwrap() > 2 {}
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
     let mut body = vec![0; length.unwrap().parse().unwrap()];
     stream.read_exact(&mut body).unwrap();
-    let reply = format!("HTTP/1.1 {status} \r\ncontent-length: 0\r\nconnection: close\r\n\r\n");
-    stream.get_mut().write_all(reply.as_bytes()).unwrap();
+    let length = reply.len();
+    let start = format!(
+        "HTTP/1.1 {status} \r\n{headers}content-length: {length}\r\nconnection: close\r\n\r\n"
+    );
+    stream.get_mut().write_all(&[start.as_bytes(), reply].concat()).unwrap();
     (head, body)
 }
 

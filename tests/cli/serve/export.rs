@@ -2,12 +2,14 @@
 
 use std::net::TcpListener;
 
-use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
+use opentelemetry_proto::tonic::collector::logs::v1::{
+    ExportLogsPartialSuccess, ExportLogsServiceRequest, ExportLogsServiceResponse,
+};
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::metrics::v1::{metric, number_data_point};
 use prost::Message;
 
-use super::daemon::{Daemon, SERVE, eventually, take};
+use super::daemon::{Daemon, SERVE, eventually, take, take_with};
 use super::spans::{attribute, text};
 use crate::support::Home;
 
@@ -47,4 +49,21 @@ fn gauges_and_findings_arrive_even_after_a_failure_and_a_finding_only_once() {
     let id = attribute("finding.id", text(findings[0]["id"].as_str().unwrap()));
     let event = events.iter().find(|event| event.attributes.contains(&id)).unwrap();
     assert_eq!(event.event_name, "driftgate.finding");
+}
+
+#[test]
+fn a_partial_success_is_reported_as_a_failure_and_not_sent_again() {
+    let (home, endpoint) = (Home::with_history(30, 4), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = endpoint.local_addr().unwrap();
+    home.configure(&format!("[export]\nendpoint = 'http://{address}'\ninterval_s = 1"));
+    let daemon = Daemon::start(&home);
+    let partial =
+        ExportLogsPartialSuccess { rejected_log_records: 1, error_message: "too old".to_owned() };
+    let reply = ExportLogsServiceResponse { partial_success: Some(partial) }.encode_to_vec();
+    take(&endpoint, 200);
+    take_with(&endpoint, 200, "", &reply);
+    assert!([200, 200].iter().all(|status| take(&endpoint, *status).0.contains("/v1/metrics")));
+    eventually(true, || daemon.has_logged("it rejected 1 of the findings: too old"));
+    let counters = daemon.get("/metrics").send().unwrap().text().unwrap();
+    assert!(counters.contains("driftgate_export_failures_total 1\n"), "{counters}");
 }

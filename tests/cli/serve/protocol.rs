@@ -95,6 +95,7 @@ fn a_request_that_cannot_be_read_is_refused_with_the_cause() {
         (post(JSON, r#"{"resourceSpans": ["#), 400, "cannot decode the traces"),
         (post(JSON, &"[".repeat(100_000)), 400, "cannot decode the traces"),
         (post(JSON, "{}").header("content-encoding", "gzip"), 400, "not valid gzip"),
+        (post(JSON, "{}").header("content-encoding", "zstd"), 400, "not valid zstd"),
         (post(JSON, "{}").header("content-encoding", "br"), 415, "Content-Encoding"),
         (post("text/plain", "{}"), 415, "Content-Type"),
         (post(JSON, "{\n\"resourceSpans\": [],\n}"), 400, "line 3"),
@@ -146,4 +147,35 @@ fn silent_and_stalled_connections_are_closed_and_hold_nobody_up() {
 
     assert!(rest(stalled).starts_with("HTTP/1.1 408"));
     assert_eq!([rest(silent), rest(half_a_head)], [""; 2]);
+}
+
+#[test]
+fn zstd_is_taken_over_http_and_grpc_within_the_limit() {
+    let home = Home::new();
+    let daemon = Daemon::start(&home);
+    let pack = |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap();
+    let over_http =
+        |body| status(daemon.post("/v1/traces", PROTOBUF, body).header("content-encoding", "zstd"));
+    let grpc_status = |encoding: &str, message: Vec<u8>| {
+        let frame = [&[1][..], &(message.len() as u32).to_be_bytes(), &message].concat();
+        let path = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
+        let request = super::daemon::client().post(format!("http://{}{path}", daemon.grpc));
+        let request =
+            request.header("content-type", "application/grpc").header("grpc-encoding", encoding);
+        // A refusal has its status in the headers, and a success in the trailers.
+        let reply = request.body(frame).send().unwrap();
+        reply
+            .headers()
+            .get("grpc-status")
+            .map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
+    };
+    assert_eq!(over_http(pack(&model_calls(1, 2).encode_to_vec())), 200);
+    assert_eq!(grpc_status("zstd", pack(&model_calls(2, 3).encode_to_vec())), Code::Ok);
+    assert_eq!(daemon.total("model_calls"), 5.0);
+
+    let bomb = pack(&vec![0; 1 << 20]).repeat(65);
+    assert_eq!(over_http(bomb.clone()), 413);
+    let refusals =
+        ["zstd", "snappy", "identity"].map(|encoding| grpc_status(encoding, bomb.clone()));
+    assert_eq!(refusals, [Code::ResourceExhausted, Code::Unimplemented, Code::InvalidArgument]);
 }
