@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
 
 use driftgate_model::batch::{Chunk, Source};
-use driftgate_model::fact::{Fact, FactKind, Response};
+use driftgate_model::fact::{Fact, FactKind, Response, Status};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashSet};
 
@@ -44,16 +44,20 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
     let last = richer.iter().map(|fact| fact.time).max().unwrap_or(Time::UNKNOWN);
     let threads: HashSet<Option<String>> = richer.iter().map(|fact| fact.thread.clone()).collect();
     let mut calls: HashSet<Digest> = HashSet::default();
-    let mut results: HashSet<Digest> = HashSet::default();
+    let mut results: HashMap<Digest, Status> = HashMap::default();
+    let mut named: HashMap<Digest, usize> = HashMap::default();
     let mut responses: HashMap<(u64, u64), Vec<usize>> = HashMap::default();
     let mut counts: HashMap<Discriminant<FactKind>, usize> = HashMap::default();
     for (at, fact) in richer.iter().enumerate().rev() {
         match &fact.kind {
             FactKind::Call(call) => drop(calls.insert(call.call_id)),
-            FactKind::Result(result) => drop(results.insert(result.call_id)),
-            FactKind::Response(response) => input_of(response)
-                .into_iter()
-                .for_each(|input| responses.entry(input).or_default().push(at)),
+            FactKind::Result(result) => drop(results.insert(result.call_id, result.status)),
+            FactKind::Response(response) => {
+                named.extend(response.response_id.map(|id| (id, at)));
+                if let Some(input) = input_of(response) {
+                    responses.entry(input).or_default().push(at);
+                }
+            }
             other => *counts.entry(discriminant(other)).or_default() += 1,
         }
     }
@@ -62,9 +66,12 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
         let is_uncovered = fact.time > last || !threads.contains(&fact.thread);
         let is_new = match &fact.kind {
             FactKind::Call(call) => is_uncovered && !calls.contains(&call.call_id),
-            FactKind::Result(result) => !results.contains(&result.call_id),
+            FactKind::Result(result) => results
+                .get(&result.call_id)
+                .is_none_or(|status| *status == Status::Unknown && result.exit_code.is_some()),
             FactKind::Response(response) => {
-                let twin = input_of(response).and_then(|input| responses.get_mut(&input)?.pop());
+                let by_id = response.response_id.and_then(|id| named.get(&id).copied());
+                let twin = by_id.or_else(|| responses.get_mut(&input_of(response)?)?.pop());
                 match twin.map(|at| &mut richer[at].kind) {
                     Some(FactKind::Response(twin)) => {
                         complete(twin, response.clone());

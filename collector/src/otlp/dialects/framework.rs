@@ -87,8 +87,8 @@ pub(super) struct ToolSpan<'a> {
     /// Something other than the span's status says that it failed.
     pub failed: bool,
     pub exit_code: Option<i32>,
-    /// How it ended if nothing says that it failed, where that is not a success.
-    pub otherwise: Option<Status>,
+    /// How it ended, where the dialect knows that better than the span's status does.
+    pub status: Option<Status>,
 }
 
 impl ToolSpan<'_> {
@@ -248,7 +248,7 @@ fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writ
     let output = tool.output.as_deref().or_else(complaint);
     let result = ToolResult {
         call_id,
-        status: if failed { Status::Failed } else { tool.otherwise.unwrap_or(Status::Ok) },
+        status: tool.status.unwrap_or(if failed { Status::Failed } else { Status::Ok }),
         exit_code: tool.exit_code,
         output,
     };

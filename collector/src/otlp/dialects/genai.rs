@@ -102,7 +102,7 @@ pub(super) fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
         failed: attributes.first_text(&["error.type"]).is_some()
             || attributes.text("gen_ai.tool.status") == Some("error"),
         exit_code: attributes.number("process.exit.code").map(|code| code as i32),
-        otherwise: None,
+        status: None,
     }
 }
 

@@ -3,7 +3,7 @@
 use driftgate_model::batch::Source;
 use serde_json::{Value, json};
 
-use super::records::{Record, event, point, send, session, span};
+use super::records::{Record, chat, event, point, send, session, span, tool};
 use crate::logs::{claude, tool_use};
 use crate::support::{Bench, expect, read};
 
@@ -161,4 +161,53 @@ fn opencode_tells_a_commands_end_only_in_its_detailed_spans() {
     );
     expect(&session(std::slice::from_ref(&plain)), "tool_calls=1 tool_errors=?");
     expect(&session(&[plain, detailed]), "tool_calls=1 tool_errors=1");
+}
+
+fn from_copilot(record: Record) -> Record {
+    record.and(json!({"gen_ai.conversation.id": "s"})).on("service.name", "github-copilot")
+}
+
+#[test]
+fn a_copilot_command_has_the_exit_code_in_its_result_or_none() {
+    let ran = |id, text: &str| {
+        from_copilot(tool(id, 1, "bash").and(json!({"gen_ai.tool.call.result": text})))
+    };
+    let denied = from_copilot(tool(4, 1, "bash").and(json!({"error.type": "denied"})).failed());
+    let told = session(&[
+        ran(2, "ok\n<exited with exit code 0>"),
+        ran(3, "no\n<exited with exit code 2>"),
+        denied,
+    ]);
+    assert_eq!((&*told.key.agent, &*told.key.id), ("copilot-cli", "s"));
+    expect(&told, "tool_calls=3 tool_errors=1");
+    expect(&session(&[from_copilot(tool(2, 1, "bash"))]), "tool_calls=1 tool_errors=?");
+}
+
+#[test]
+fn copilots_file_and_spans_are_one_session_with_the_tokens_of_the_spans() {
+    let (response, call) = ("msg_0123456789abcdef", "toolu_0123456789abcdef");
+    let line = |kind: &str, data: Value| {
+        json!({"type": kind, "id": kind, "timestamp": "2026-03-01T00:00:01Z", "data": data})
+            .to_string()
+            + "\n"
+    };
+    let log = [
+        line("session.start", json!({"sessionId": "s"})),
+        line(
+            "assistant.message",
+            json!({"content": "", "outputTokens": 10, "apiCallId": response}),
+        ),
+        line(
+            "tool.execution_start",
+            json!({"toolCallId": call, "toolName": "view", "arguments": {"path": "a"}}),
+        ),
+    ];
+    let spans = [
+        chat(2, 1).and(json!({"gen_ai.response.id": response})),
+        tool(3, 1, "view").and(json!({"gen_ai.tool.call.id": call})),
+    ];
+    let mut bench = Bench::new();
+    bench.add("events.jsonl", log.concat());
+    send(&mut bench, &spans.map(from_copilot));
+    expect(&bench.only(), "model_calls=1 input_tokens=100 output_tokens=10 tool_calls=1 reads=1");
 }
