@@ -42,9 +42,14 @@ impl CohortSettings {
         sessions
             .iter()
             .copied()
-            .filter(|session| self.is_over(session, now) && session.tool_calls() >= least)
+            .filter(|session| self.is_over(session, now) && is_judgeable(session, least))
             .collect()
     }
+}
+
+/// A session whose time is unknown has no place in the order.
+fn is_judgeable(session: &Session, min_tool_calls: f64) -> bool {
+    session.tool_calls() >= min_tool_calls && session.ended_at != Time::UNKNOWN
 }
 
 /// How many sessions have had each number of tool calls. Those far above the minimum count as one size.
@@ -129,6 +134,11 @@ impl History {
         }
     }
 
+    /// Whether a session that is over has a place in the history, and is large enough to be judged.
+    pub fn can_judge(&self, session: &Session) -> bool {
+        is_judgeable(session, self.min_tool_calls)
+    }
+
     /// False if these would move the size at which sessions are judged, so that it has to begin again.
     pub fn can_take(&self, sessions: &[&Session], rules: &Rules<'_>, now: Time) -> bool {
         self.sizes.least_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
@@ -140,7 +150,7 @@ impl History {
         for session in sessions {
             self.last_active_at = self.last_active_at.max(session.ended_at);
             let is_over = settings.is_over(session, now);
-            let is_judged = is_over && session.tool_calls() >= self.min_tool_calls;
+            let is_judged = is_over && self.can_judge(session);
             *(if is_judged {
                 &mut self.judged
             } else if is_over {

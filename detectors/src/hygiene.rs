@@ -4,7 +4,7 @@ use driftgate_analysis::trajectory::{Outcome, StepKind, ToolCall, Trajectory};
 use driftgate_model::fact::ToolClass;
 use driftgate_model::gate::Reason;
 use driftgate_model::outcome::{ROLE_LABEL, TASK_LABEL};
-use driftgate_model::{Session, SessionKey, Time, ledger};
+use driftgate_model::{Session, SessionKey, Time};
 
 use crate::live::Objection;
 
@@ -142,7 +142,7 @@ pub fn faults<'a>(
 ) -> Vec<Fault<'a>> {
     let fault = |rule: &'static Rule, settings: String, parts, message| Fault {
         rule,
-        rubric: ledger::rubric([rule.explanation, &settings]),
+        rubric: crate::rubric::of_hygiene_rule(rule.name, &settings),
         parts,
         message,
     };

@@ -15,8 +15,10 @@ pub mod hygiene;
 mod incident;
 pub mod live;
 mod monitor;
+pub mod rubric;
 mod series;
 mod settings;
+mod single;
 mod standing;
 mod stats;
 mod tasks;
@@ -29,13 +31,14 @@ mod watch;
 use driftgate_model::finding::Finding;
 
 pub use breach::Breach;
-pub use drift::{DETECTORS, Detector, rubric};
+pub use drift::{DETECTORS, Detector};
 pub use history::History;
 pub use monitor::{Monitor, Rules};
 pub use settings::{
     BaselineSettings, CohortSettings, DetectorSettings, MetricName, MetricSettings, Settings,
     SigmaSettings,
 };
+pub use single::Outlier;
 pub use standing::{Standing, Unknown};
 pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;

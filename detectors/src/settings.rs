@@ -6,7 +6,9 @@ use driftgate_analysis::metrics::{self, Scale};
 use driftgate_model::finding::{Direction, Severity};
 use serde::Deserialize;
 
-#[derive(Debug, Default, Clone)]
+use crate::Watch;
+
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Settings {
     pub cohort: CohortSettings,
     pub baseline: BaselineSettings,
@@ -31,6 +33,22 @@ impl Settings {
         self.trend.threshold_or(2.5)
     }
 
+    /// Whether these judge the same sessions as `other`, and watch all that it does at least as closely.
+    pub fn is_as_strict_as(&self, other: &Self) -> bool {
+        let sizes = |settings: &Self| (settings.baseline.least(), settings.baseline.most());
+        let thresholds = |settings: &Self| {
+            [settings.joint_threshold(), settings.shift_threshold(), settings.trend_threshold()]
+                .map(|threshold| threshold.unwrap_or(f64::INFINITY))
+        };
+        let is_kept = |theirs: &Watch| {
+            Watch::of(theirs.metric, self).is_some_and(|ours| ours.is_as_strict_as(theirs))
+        };
+        self.cohort == other.cohort
+            && sizes(self) == sizes(other)
+            && thresholds(self).into_iter().zip(thresholds(other)).all(|(a, b)| a <= b)
+            && Watch::all(other).iter().all(is_kept)
+    }
+
     /// With the thresholds of the detectors that block multiplied, as they would be written in a file.
     pub(crate) fn scaled(&self, factor: f64) -> Self {
         let scale = |threshold: f64| Positive((100.0 * factor * threshold).round() / 100.0);
@@ -42,11 +60,11 @@ impl Settings {
     }
 }
 
-#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectorSettings {
-    enabled: Option<bool>,
-    threshold: Option<Positive>,
+    pub(crate) enabled: Option<bool>,
+    pub(crate) threshold: Option<Positive>,
 }
 
 impl DetectorSettings {
@@ -55,7 +73,7 @@ impl DetectorSettings {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CohortSettings {
     /// The labels that split an agent's sessions in a project further.
@@ -70,11 +88,11 @@ impl Default for CohortSettings {
     }
 }
 
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BaselineSettings {
-    sessions: Option<AtLeast<2>>,
-    min_sessions: Option<AtLeast<2>>,
+    pub(crate) sessions: Option<AtLeast<2>>,
+    pub(crate) min_sessions: Option<AtLeast<2>>,
 }
 
 impl BaselineSettings {
@@ -91,11 +109,11 @@ impl BaselineSettings {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SigmaSettings {
     pub(crate) threshold: Positive,
-    run_length: AtLeast<1>,
+    pub(crate) run_length: AtLeast<1>,
     /// Watch exactly these, in place of the default ones.
     pub(crate) metrics: Option<Vec<MetricName>>,
 }
@@ -113,7 +131,7 @@ impl Default for SigmaSettings {
 }
 
 /// Departures from the registry for one metric.
-#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MetricSettings {
     pub(crate) watch: Option<bool>,
@@ -153,9 +171,9 @@ impl TryFrom<f64> for Positive {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(try_from = "i64")]
-struct AtLeast<const LEAST: usize>(usize);
+pub(crate) struct AtLeast<const LEAST: usize>(pub usize);
 
 impl<const LEAST: usize> TryFrom<i64> for AtLeast<LEAST> {
     type Error = String;

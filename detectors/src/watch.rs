@@ -100,6 +100,20 @@ impl Watch {
             .expect("it is set to be watched")
     }
 
+    /// Whether it flags all that `other` does, of the same metric.
+    pub(crate) fn is_as_strict_as(&self, other: &Self) -> bool {
+        let has_no_higher_floor = match (self.floor, other.floor) {
+            (Some(ours), Some(theirs)) => ours <= theirs,
+            (ours, theirs) => ours == theirs,
+        };
+        self.severity >= other.severity
+            && [other.direction, Direction::Both].contains(&self.direction)
+            && self.scale == other.scale
+            && self.threshold <= other.threshold
+            && self.run_length <= other.run_length
+            && has_no_higher_floor
+    }
+
     pub fn per_tool_call(&self) -> bool {
         self.metric.shape == Shape::Count
     }

@@ -68,7 +68,8 @@ impl Source {
 }
 
 /// The three kinds of OTLP request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Signal {
     Traces,
     Logs,

@@ -172,17 +172,18 @@ pub enum Verdict {
     Undecided,
 }
 
-macro_rules! display_in_lowercase {
+/// Displays an enum's variant under the name that it has in JSON. Some of these names are part of ids.
+macro_rules! display_as_serialized {
     ($($name:ty),*) => {$(
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&format!("{self:?}").to_lowercase())
+                self.serialize(f)
             }
         }
     )*};
 }
 
-display_in_lowercase!(
+display_as_serialized!(
     Severity,
     State,
     Direction,
@@ -192,6 +193,5 @@ display_in_lowercase!(
     crate::batch::Signal,
     crate::gate::Action,
     crate::gate::Decision,
-    crate::fact::Mode,
     crate::fact::ToolClass
 );

@@ -23,6 +23,11 @@ impl Time {
         Timestamp::from_millisecond(self.0).is_ok()
     }
 
+    /// Whether it is further ahead of `now` than a wrong time zone could put it.
+    pub fn is_far_after(self, now: Self) -> bool {
+        self.since(now) > Duration::from_secs(24 * 3600)
+    }
+
     pub fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::UNIX_EPOCH)
     }

@@ -7,7 +7,6 @@ mod trend;
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Direction, Severity};
-use driftgate_model::ledger;
 
 pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
 use crate::baseline::Baseline;
@@ -28,22 +27,6 @@ pub struct Detector {
     pub(crate) recovery: fn(&Scene<'_>, &Open) -> Option<usize>,
     /// It says nothing of a metric that is in any open episode already, and not only in one of its own.
     pub(crate) defers: bool,
-}
-
-/// The fingerprint of a detector as it is set.
-pub fn rubric(name: &str, settings: &Settings) -> String {
-    let Settings { cohort, baseline, sigma, joint, shift, trend, metrics } = settings;
-    let own = [("joint", joint), ("shift", shift), ("trend", trend)]
-        .into_iter()
-        .find(|(known, _)| *known == name);
-    let wording = DETECTORS
-        .iter()
-        .find(|detector| detector.name == name)
-        .map(|detector| detector.explanation);
-    ledger::rubric([format!(
-        "{:?}",
-        (wording, own, cohort, baseline, sigma, metrics, crate::VERSION)
-    )])
 }
 
 pub(crate) struct Scene<'a> {

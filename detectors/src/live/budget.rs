@@ -1,7 +1,7 @@
 //! The optional limits on what one session may use.
 
 use driftgate_analysis::metrics::Unit;
-use driftgate_analysis::trajectory::{Outcome, Step, StepKind, Trajectory};
+use driftgate_analysis::trajectory::{ModelCall, Outcome, Step, StepKind, Trajectory};
 use driftgate_model::Time;
 use driftgate_model::fact::{ToolClass, Usage};
 use driftgate_model::gate::Reason;
@@ -14,6 +14,9 @@ use crate::settings::Positive;
 const NEAR: f64 = 0.8;
 /// Sums of cents are not exact, and to reach a budget is not to pass it.
 const SLACK: f64 = 1e-9;
+
+/// The rule of the warning that a cost budget has met a model with no price.
+pub const UNPRICED: &str = "unpriced-model";
 
 /// Each budget's rule, its key under `[gate.budget]`, and what it halts.
 pub static BUDGETS: [(&str, &str, &str); 5] = [
@@ -94,6 +97,26 @@ pub struct Budgets {
 }
 
 impl Budgets {
+    /// Whether a response with no price would escape the cost budget without anyone having been told.
+    pub fn would_miss_unpriced(&self, settings: &BudgetSettings) -> bool {
+        settings.cost_usd.is_some() && !self.warned.iter().any(|warned| warned == UNPRICED)
+    }
+
+    /// The warning, once in a run, that the cost budget cannot count a response.
+    pub fn unpriced(&mut self, call: &ModelCall, settings: &BudgetSettings) -> Option<Objection> {
+        let has_tokens = call.response.usage.is_some_and(|it| it.all_input() > 0 || it.output > 0);
+        if !(has_tokens && call.cost_usd.is_none() && self.would_miss_unpriced(settings)) {
+            return None;
+        }
+        self.warned.push(UNPRICED.to_owned());
+        let model = call.response.model.as_deref().unwrap_or("a model with no name");
+        let message = format!(
+            "The cost budget cannot count what {model} costs, as it has no price. \
+             Tell the user to add one under [prices], or to set gate.budget.tokens."
+        );
+        Some(Objection { reason: Reason::new(UNPRICED, message), halts: false })
+    }
+
     pub fn judge(&mut self, spent: &Spent, settings: &BudgetSettings) -> Vec<Objection> {
         let number = |value: f64| format!("{}", (value * 100.0).round() / 100.0);
         let dollars = |value: f64| Unit::Usd.format(value);

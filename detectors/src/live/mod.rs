@@ -9,9 +9,8 @@ mod settings;
 mod trail;
 
 use driftgate_model::gate::Reason;
-use driftgate_model::ledger;
 
-pub use self::budget::{BUDGETS, Budgets, Spent};
+pub use self::budget::{BUDGETS, Budgets, Spent, UNPRICED};
 pub use self::replay::{Objected, replay};
 pub use self::settings::{BudgetSettings, LoopSettings};
 use self::trail::Attempt;
@@ -30,20 +29,12 @@ pub struct LoopRule {
     pub summary: &'static str,
     pub explanation: &'static str,
     /// How many rounds are allowed, or `None` if the rule is off.
-    limit: fn(&LoopSettings) -> Option<usize>,
+    pub(crate) limit: fn(&LoopSettings) -> Option<usize>,
     /// The loop that the last attempt would continue.
     find: fn(&[Attempt]) -> Option<Loop>,
     /// What happened, given the tool or file and the number of rounds.
     describe: fn(&str, usize) -> String,
     advice: &'static str,
-}
-
-/// The fingerprint of a loop rule, or else of the budgets, as they are set.
-pub fn rubric(name: &str, loops: &LoopSettings, budget: &BudgetSettings) -> String {
-    let rule = LOOP_RULES.iter().find(|rule| rule.name == name);
-    ledger::rubric([rule.map_or(format!("{budget:?}"), |rule| {
-        format!("{} {:?}", rule.explanation, (rule.limit)(loops))
-    })])
 }
 
 struct Loop {

@@ -53,8 +53,11 @@ pub fn replay(
         if all.iter().any(|earlier| earlier.objection.halts && !earlier.is_lifted) {
             continue;
         }
-        let of_budgets =
-            budgets.judge(&spent, budget).into_iter().map(|objection| (objection, false));
+        let mut of_budgets = budgets.judge(&spent, budget);
+        if let StepKind::ModelCall(call) = &step.kind {
+            of_budgets.extend(budgets.unpriced(call, budget));
+        }
+        let of_budgets = of_budgets.into_iter().map(|objection| (objection, false));
         for (objection, is_for_loop) in of_budgets.chain(of_loop.map(|objection| (objection, true)))
         {
             all.push(Objected {

@@ -65,11 +65,11 @@ impl TryFrom<i64> for Rounds {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetSettings {
-    pub(super) cost_usd: Option<Positive>,
-    pub(super) tokens: Option<Positive>,
-    pub(super) tool_calls: Option<Positive>,
-    pub(super) minutes: Option<Positive>,
-    pub(super) unread_edits: Option<u32>,
+    pub(crate) cost_usd: Option<Positive>,
+    pub(crate) tokens: Option<Positive>,
+    pub(crate) tool_calls: Option<Positive>,
+    pub(crate) minutes: Option<Positive>,
+    pub(crate) unread_edits: Option<u32>,
 }
 
 impl BudgetSettings {

@@ -2,6 +2,7 @@
 
 mod changes;
 mod detectors;
+mod rubric;
 mod sigma;
 mod terms;
 
@@ -39,7 +40,7 @@ fn sessions(stretches: &[(usize, Values)]) -> Vec<Session> {
         Session {
             key: SessionKey::new("pi", index.to_string()),
             started_at: Time(index as i64),
-            ended_at: Time(index as i64),
+            ended_at: Time(index.max(1) as i64),
             finished: true,
             readings: Readings(
                 readings.map(|(name, measure)| (name.to_owned(), Ok(measure))).collect(),

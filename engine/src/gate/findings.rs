@@ -1,7 +1,7 @@
 //! Makes findings of what the live rules have halted, or would have.
 
-use driftgate_detectors::{assertions, hygiene, live};
-use driftgate_gate::{DRIFT, MANUAL, Mode};
+use driftgate_detectors::{assertions, hygiene, live, rubric};
+use driftgate_gate::{DRIFT, MANUAL, Mode, OnDrift};
 use driftgate_model::finding::Severity;
 use driftgate_model::gate::{self, Action, Reason};
 use driftgate_model::ledger::{self, Entry, Source};
@@ -11,13 +11,15 @@ use crate::{Engine, Result, refresh};
 
 impl Engine {
     /// A finding if the run would have been halted at any point, or is halted now.
+    /// Otherwise a warning, if its cost budget could not count.
     pub(crate) fn replay(&self, session: &Session) -> Result<Option<Entry>> {
         let Some(record) = self.store.record(&session.key)? else { return Ok(None) };
         let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
         let gate = &self.config.gate;
-        let replayed = live::replay(&trajectory, &gate.loops, &gate.budget)
-            .into_iter()
-            .find(|objected| objected.objection.halts);
+        let objections = live::replay(&trajectory, &gate.loops, &gate.budget);
+        let mut reasons = objections.iter().map(|objected| &objected.objection.reason);
+        let unpriced = reasons.find(|reason| reason.rule == live::UNPRICED).cloned();
+        let replayed = objections.into_iter().find(|objected| objected.objection.halts);
         let replayed = replayed.map(|objected| {
             let Reason { rule, message } = objected.objection.reason;
             Reason { rule, message: format!("At tool call {}: {message}", objected.call) }
@@ -25,7 +27,8 @@ impl Engine {
         let held =
             self.store.hold(&session.key)?.1.halt.and_then(|halt| halt.reasons.into_iter().next());
         let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
-        Ok(replayed.or(held).map(|reason| self.entry_of(reason, session, is_shadow)))
+        let halt = replayed.or(held).map(|reason| self.entry_of(reason, session, is_shadow));
+        Ok(halt.or_else(|| unpriced.map(|reason| self.entry_of(reason, session, true))))
     }
 
     /// Those in shadow mode too, so that a rule can be ruled on before it is enforced.
@@ -65,18 +68,23 @@ impl Engine {
         &self,
         Reason { rule, message }: Reason,
         session: &Session,
-        is_shadow: bool,
+        only_warns: bool,
     ) -> Entry {
         let (gate, detection) = (&self.config.gate, &self.config.own_detection);
         let rubric = match &*rule {
             DRIFT => ledger::rubric([
-                driftgate_detectors::rubric(DRIFT, detection),
-                format!("{:?}", gate.on_drift),
+                rubric::of_drift(DRIFT, detection).as_str(),
+                // A stored format, as the rest of the rubric is.
+                match gate.on_drift {
+                    OnDrift::Warn => "Warn",
+                    OnDrift::Halt => "Halt",
+                    OnDrift::HaltAll => "HaltAll",
+                },
             ]),
-            _ => live::rubric(&rule, &gate.loops, &gate.budget),
+            _ => rubric::of_live_rule(&rule, &gate.loops, &gate.budget),
         };
         let cohort = self.config.detection.cohort.cohort_of(session);
-        let severity = if is_shadow { Severity::Warn } else { Severity::Block };
+        let severity = if only_warns { Severity::Warn } else { Severity::Block };
         Entry {
             severity,
             ..Entry::of_session(Source::Gate, &rule, &rubric, session, cohort, message)

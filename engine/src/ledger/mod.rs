@@ -78,7 +78,8 @@ impl Engine {
         let remarked: Vec<&Entry> =
             entries.iter().filter(|entry| entry.source == Source::Drift).collect();
         let of_drift = |finding: Finding| {
-            let rubric = driftgate_detectors::rubric(&finding.detector, &self.config.detection);
+            let rubric =
+                driftgate_detectors::rubric::of_drift(&finding.detector, &self.config.detection);
             let stored =
                 remarked.iter().rfind(|entry| entry.is(&finding)).map(|entry| (*entry).clone());
             (stored.unwrap_or_else(|| Entry::of_drift(&finding, &rubric)), finding)

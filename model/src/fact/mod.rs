@@ -127,6 +127,15 @@ pub enum Mode {
     Unattended,
 }
 
+impl std::fmt::Display for Mode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Interactive => "interactive",
+            Self::Unattended => "unattended",
+        })
+    }
+}
+
 /// What a source would have written down had it happened. Only then does its absence mean zero.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Records {

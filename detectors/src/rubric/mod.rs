@@ -1,0 +1,102 @@
+//! Rubrics: the fingerprints of the built-in rules as they are configured.
+//!
+//! A finding's id is made from its rubric, and rulings are stored under that id. The text that is
+//! hashed here is therefore a stored format. Every name in it is spelled out, so that renaming a
+//! type or a field changes nothing. Write a new setting only when it differs from its default.
+
+mod definitions;
+mod text;
+
+use driftgate_model::ledger;
+
+use self::text::{Text, list, option, record};
+use crate::live::{BudgetSettings, LOOP_RULES, LoopSettings};
+use crate::{DetectorSettings, MetricSettings, Settings};
+
+/// Raise this only when the drift detectors flag other sessions than they did. Their precision
+/// is then counted afresh.
+const DRIFT_REVISION: u64 = 1;
+
+/// The rubric of a drift detector.
+pub fn of_drift(detector: &str, settings: &Settings) -> String {
+    let Settings { cohort, baseline, sigma, joint, shift, trend, metrics } = settings;
+    let own = [("joint", joint), ("shift", shift), ("trend", trend)]
+        .into_iter()
+        .find(|(name, _)| *name == detector)
+        .map(|(name, own)| format!("({}, {})", name.text(), own.text()));
+    let metrics = metrics.iter().map(|(name, own)| format!("{}: {}", name.text(), own.text()));
+    let parts = [
+        definitions::of(detector).text(),
+        option(own),
+        record(
+            "CohortSettings",
+            &[
+                ("labels", &cohort.labels),
+                ("idle_minutes", &cohort.idle_minutes),
+                ("min_tool_calls", &cohort.min_tool_calls),
+            ],
+        ),
+        record(
+            "BaselineSettings",
+            &[("sessions", &baseline.sessions), ("min_sessions", &baseline.min_sessions)],
+        ),
+        record(
+            "SigmaSettings",
+            &[
+                ("threshold", &sigma.threshold),
+                ("run_length", &sigma.run_length),
+                ("metrics", &sigma.metrics),
+            ],
+        ),
+        format!("{{{}}}", list(metrics)),
+        DRIFT_REVISION.to_string(),
+    ];
+    ledger::rubric([format!("({})", list(parts))])
+}
+
+/// The rubric of a loop rule. Any other rule of the gate has that of the budgets.
+pub fn of_live_rule(name: &str, loops: &LoopSettings, budget: &BudgetSettings) -> String {
+    let text = match LOOP_RULES.iter().find(|rule| rule.name == name) {
+        Some(rule) => {
+            format!("{} {}", definitions::of(name).unwrap_or(name), (rule.limit)(loops).text())
+        }
+        None => record(
+            "BudgetSettings",
+            &[
+                ("cost_usd", &budget.cost_usd),
+                ("tokens", &budget.tokens),
+                ("tool_calls", &budget.tool_calls),
+                ("minutes", &budget.minutes),
+                ("unread_edits", &budget.unread_edits),
+            ],
+        ),
+    };
+    ledger::rubric([text])
+}
+
+/// The rubric of a rule of review hygiene.
+pub(crate) fn of_hygiene_rule(name: &str, settings: &str) -> String {
+    ledger::rubric([definitions::of(name).unwrap_or(name), settings])
+}
+
+impl Text for DetectorSettings {
+    fn text(&self) -> String {
+        record("DetectorSettings", &[("enabled", &self.enabled), ("threshold", &self.threshold)])
+    }
+}
+
+impl Text for MetricSettings {
+    fn text(&self) -> String {
+        record(
+            "MetricSettings",
+            &[
+                ("watch", &self.watch),
+                ("severity", &self.severity),
+                ("direction", &self.direction),
+                ("scale", &self.scale),
+                ("threshold", &self.threshold),
+                ("floor", &self.floor),
+            ],
+        )
+    }
+}

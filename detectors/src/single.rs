@@ -1,0 +1,74 @@
+//! Judges one session against its cohort's baselines, so that a build blames the right job.
+
+use driftgate_analysis::metrics::format_judged;
+use driftgate_model::Session;
+use driftgate_model::finding::Severity;
+
+use crate::drift::LONGEST_SHIFT;
+use crate::incident::Member;
+use crate::{History, Rules, baseline, stats};
+
+/// How many times its threshold a session must be from the baseline to be warned of by itself.
+const FAR: f64 = 2.5;
+
+/// A metric on which one session is far past its limit.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outlier {
+    pub session: String,
+    pub metric: &'static str,
+    /// Its value beside the usual one.
+    pub description: String,
+}
+
+impl History {
+    /// Whether a session shows none of the cohort's open incident: it is within the limit on each
+    /// of the incident's metrics, and on average nearer the baseline than the incident's level.
+    /// A session that gives none of those metrics is not cleared.
+    pub fn clears(&self, session: &Session, rules: &Rules<'_>) -> bool {
+        let monitor = self.monitor();
+        let distance = |member: &Member| {
+            let series = &monitor.series[member.series];
+            let watch = &rules.watches[series.watch];
+            let (point, basis) = watch.point(0, 0, session)?;
+            if basis != series.basis.as_ref() || !member.baseline.has_like(&point) {
+                return None;
+            }
+            let sigmas = member.baseline.sigmas(&point, member.side, watch);
+            Some((sigmas <= watch.threshold, sigmas / member.level.max(1.0)))
+        };
+        let blocking = monitor.open.iter().filter(|open| open.severity == Severity::Block);
+        let distances: Vec<(bool, f64)> =
+            blocking.flat_map(|open| &open.members).filter_map(distance).collect();
+        !distances.is_empty()
+            && distances.iter().all(|(is_within, _)| *is_within)
+            && stats::mean(distances.iter().map(|(_, share_of_level)| *share_of_level)) < 0.5
+    }
+
+    /// The blocking metrics on which any of the newest sessions is far past its limit.
+    pub fn outliers(&self, rules: &Rules<'_>) -> Vec<Outlier> {
+        let monitor = self.monitor();
+        let oldest = monitor.trail.len.saturating_sub(LONGEST_SHIFT);
+        let mut outliers = Vec::new();
+        for series in &monitor.series {
+            let watch = &rules.watches[series.watch];
+            let first = oldest.max(series.fresh_from);
+            for entry in series.recent.iter().filter(|entry| entry.point.index >= first) {
+                let (Some(baseline), point) = (&entry.baseline, &entry.point) else { continue };
+                let sigmas = baseline.sigmas(point, watch.side(baseline.excess(point)), watch);
+                if watch.severity == Severity::Block && sigmas > FAR * watch.threshold {
+                    let metric = watch.metric.name;
+                    let centre = baseline::centre(series.reference(point.index, watch), watch);
+                    let [value, usual] = [point.value, centre].map(|it| format_judged(metric, it));
+                    outliers.push(Outlier {
+                        session: monitor.trail.at(point.index).id.clone(),
+                        metric,
+                        description: format!(
+                            "{metric} is {value} and usually {usual} ({sigmas:.1}σ)"
+                        ),
+                    });
+                }
+            }
+        }
+        outliers
+    }
+}

@@ -1,0 +1,34 @@
+//! The rubrics that the first release gave. A change to one detaches users' rulings.
+
+use super::settings;
+use crate::live::{BudgetSettings, LoopSettings};
+use crate::rubric::{of_drift, of_hygiene_rule, of_live_rule};
+
+#[test]
+fn those_of_drift_are_as_released() {
+    let rubrics = |settings| ["sigma", "joint"].map(|detector| of_drift(detector, &settings));
+    assert_eq!(rubrics(settings("")), ["4ce3d737", "dcad4090"]);
+
+    let mut tuned = settings(
+        "sigma = { threshold = 2.5, metrics = ['read_edit_ratio', 'cost_per_call', 'read_rate'] }
+         joint.enabled = true
+         [metrics.read_rate]
+         watch = true
+         severity = 'warn'
+         direction = 'both'
+         scale = 'raw'
+         threshold = 3
+         floor = 0.00001",
+    );
+    tuned.cohort.labels = vec!["it's \"x\"".to_owned()];
+    tuned.baseline = toml::from_str("min_sessions = 21").unwrap();
+    assert_eq!(rubrics(tuned), ["bb32ac9a", "9ce5987f"]);
+}
+
+#[test]
+fn those_of_the_other_rules_are_as_released() {
+    let budget: BudgetSettings = toml::from_str("cost_usd = 0.5\nunread_edits = 30").unwrap();
+    let rubric = |rule| of_live_rule(rule, &LoopSettings::default(), &budget);
+    assert_eq!(["repeated-failure", "cost-budget"].map(rubric), ["219ed315", "3bb3275b"]);
+    assert_eq!(of_hygiene_rule("self-review", ""), "0efbcfd4");
+}
