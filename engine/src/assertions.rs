@@ -22,6 +22,9 @@ pub struct Checked {
     /// The id of its finding, if it is broken.
     pub finding: Option<String>,
     pub ruling: Option<Ruling>,
+    /// False if it is from a repository's file, which can fail a build but not pass one.
+    #[serde(skip)]
+    pub is_trusted: bool,
     #[serde(skip)]
     pub(crate) entry: Option<Entry>,
 }
@@ -57,6 +60,7 @@ pub fn read(path: &Path) -> Result<Vec<Assertion>> {
 }
 
 impl Engine {
+    /// `assertions` begin with those of the config.
     pub(crate) fn hold_against(
         &self,
         assertions: &[Assertion],
@@ -67,7 +71,8 @@ impl Engine {
         let Some(record) = record else { return Ok(Vec::new()) };
         let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
         let (cohort, mut all) = (self.config.detection.cohort.cohort_of(session), Vec::new());
-        for assertion in assertions {
+        let of_repository = self.config.own_assertions..self.config.assertions.len();
+        for (place, assertion) in assertions.iter().enumerate() {
             let Some(mut answer) = assertion.answer(session, &trajectory, is_over) else {
                 continue;
             };
@@ -106,6 +111,7 @@ impl Engine {
                 cohort: cohort.clone(),
                 session_id: session.key.id.clone(),
                 answer,
+                is_trusted: !of_repository.contains(&place),
                 entry,
             });
         }

@@ -118,6 +118,7 @@ impl Policy {
         let Self { max_cost_usd, min_confidence, .. } = self;
         let missing =
             |what: &str| Some(Reason::new("missing-evidence", format!("No {what} was given.")));
+        reasons.extend(missing("changed file").filter(|_| changed.is_empty()));
         reasons.extend(cost_usd.map_or(missing("cost"), |cost| {
             (cost > *max_cost_usd).then(|| {
                 Reason::new(

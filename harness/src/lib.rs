@@ -15,6 +15,7 @@ mod process;
 pub mod reply;
 pub mod setup;
 mod telemetry;
+pub mod user;
 pub mod workspace;
 
 use std::io;

@@ -62,7 +62,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
 
 fn write_places(out: &mut dyn Write, context: &Context) -> Result<()> {
     let (folders, mut table) = (Inputs::agent_folders(), Table::new(["", "", ""]));
-    let configs = context.config.files.iter().map(|file| ("config", file));
+    let configs = context.config.origin.files().map(|file| ("config", file));
     if context.store.file().is_none() {
         table.row([paint(FAINT, "store"), context.store.to_string(), String::new()]);
     }

@@ -81,9 +81,6 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             let prose = text::wrap(&text::clean(&format!("{}: {}", reason.rule, reason.message)));
             writeln!(out, "{}", prose.replace('\n', "\n  "))?;
         }
-        if routed.evidence.changed.is_empty() {
-            tracing::info!("no path was checked, as --changed and --diff give none");
-        }
         writeln!(out, "Route: {}", badge(routed.route))?;
     }
     Ok(if routed.route == Route::Auto { Exit::Success } else { Exit::Undecided })

@@ -160,6 +160,11 @@ impl Sheet {
     fn write_junit(&self, out: &mut dyn Write) -> Result<()> {
         let xml = |text: &str| text::clean(text).replace(['\u{fffe}', '\u{ffff}'], " ");
         let mut suite = TestSuite::new(xml(&self.title));
+        let remarks = self.notes.iter().filter(|(mark, _)| *mark == Mark::Plain);
+        let remarks: Vec<String> = remarks.map(|(_, note)| xml(note)).collect();
+        if !remarks.is_empty() {
+            suite.set_system_out(remarks.join("\n"));
+        }
         for Case { group, name, mark, message } in &self.cases {
             let mut status = match mark {
                 Mark::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),

@@ -55,7 +55,10 @@ fn the_exit_code_follows_the_assertions_with_no_baseline() {
     let home = Home::new();
     home.write_history("app", 1, 1);
     home.write("driftgate.toml", "[[assertions]]\ntype = 'read-before-edit'");
-    home.ok("check logs/app/0.jsonl");
+    let untrusted = home.run("check logs/app/0.jsonl");
+    assert!(untrusted.code == 3 && untrusted.out.contains("named with --config"), "{untrusted:?}");
+    home.ok("check logs/app/0.jsonl --config driftgate.toml");
+    home.ok("check logs/app/0.jsonl --assertions driftgate.toml");
     let broken = home.run("check logs/app/1.jsonl");
     assert!(
         broken.code == 1 && broken.out.contains("src/1.rs was edited without being read"),

@@ -129,6 +129,70 @@ fn stale_data_is_undecided() {
 }
 
 #[test]
+fn data_that_is_all_old_is_no_pass_and_one_stale_cohort_counts_with_max_age() {
+    let home = Home::with_history(25, 0);
+    let code = |arguments| home.finish(&mut home.command_as_typed(arguments)).code;
+    assert_eq!(
+        ["check", "check logs", "check --until 2026-03-20", "check --until 2026-03-22"].map(code),
+        [3, 3, 0, 3]
+    );
+    for number in 60..85 {
+        let script = Script { project: "web", number, ..Script::default() };
+        home.write(&format!("web/{number}"), script.text());
+    }
+    home.ok("ingest web");
+    assert_eq!(
+        ["check --until 2026-03-22", "check --until 2026-03-22 --max-age 2d"].map(code),
+        [0, 3]
+    );
+    let old = Home::with_history(25, 3);
+    assert_eq!(old.finish(&mut old.command_as_typed("check")).code, 1);
+}
+
+#[test]
+fn a_pass_names_every_undecided_cohort() {
+    let home = Home::with_history(25, 0);
+    (0..8).for_each(|number| home.write_history(&format!("young{number}"), 1, 0));
+    home.ok("ingest logs");
+    for format in ["table", "junit", "markdown", "github"] {
+        let out = home.ok(&format!("check --format {format}"));
+        assert!((0..8).all(|number| out.contains(&format!("young{number}"))), "{out}");
+    }
+}
+
+#[test]
+fn a_job_fails_only_for_an_incident_that_its_own_sessions_show() {
+    let home = Home::with_history(25, 3);
+    let job = |number, careless| {
+        home.write(
+            &format!("job{number}"),
+            Script { project: "app", number, careless, start: None }.text(),
+        );
+        home.run(&format!("check job{number}"))
+    };
+    let fixed = job(28, false);
+    assert!(fixed.code == 0 && fixed.out.contains("is still active"), "{fixed:?}");
+    assert_eq!(job(29, true).code, 1);
+    let codes = ["check", "check logs/app/3.jsonl", "check logs job28"].map(|it| home.run(it).code);
+    assert_eq!(codes, [1, 0, 1]);
+}
+
+#[test]
+fn one_run_far_past_its_limits_is_warned_of_at_once() {
+    let home = Home::with_history(25, 1);
+    let report = home.json("check logs/app/25.jsonl");
+    let finding = &report["findings"][0];
+    assert_eq!(
+        [&report["verdict"], &finding["detector"], &finding["severity"]],
+        ["pass", "outlier", "warn"]
+    );
+    assert!(
+        home.ok("check logs/app/25.jsonl").contains("read_before_edit is 25% and usually 100%")
+    );
+    assert_eq!(home.json("check logs/app/24.jsonl")["findings"], json!([]));
+}
+
+#[test]
 fn a_closed_pipe_does_not_change_the_exit_code() {
     let home = Home::with_history(25, 3);
     let (reader, writer) = std::io::pipe().unwrap();

@@ -70,7 +70,7 @@ fn a_repositorys_file_cannot_change_stored_figures() {
     home.write_history("app", 1, 0);
     let reads_after = |file| {
         home.write(file, "tools.read = 'other'");
-        let warned = home.run("ingest logs --reread").err.contains("[tools] is ignored");
+        let warned = home.run("ingest logs --reread").err.contains("ignored [tools]");
         (warned, home.json("sessions")[0]["metrics"]["reads"].as_u64().unwrap())
     };
     assert_eq!([reads_after("driftgate.toml"), reads_after(OWN)], [(true, 11), (true, 0)]);
@@ -81,7 +81,7 @@ fn labels_can_split_a_cohort() {
     let home = Home::with_history(25, 3);
     home.ok("ingest logs/app/25.jsonl logs/app/26.jsonl logs/app/27.jsonl --label team=b");
     assert_eq!(home.run("check").code, 1);
-    home.write("driftgate.toml", "cohort.labels = ['team']");
+    home.configure("cohort.labels = ['team']");
     assert!(home.ok("check").contains("UNDECIDED  pi in app, team=b"));
 }
 
@@ -95,4 +95,51 @@ fn the_example_in_the_docs_is_valid() {
         home.write("example.toml", example);
         home.ok("check --config example.toml --db .local/share/driftgate/store.db");
     }
+}
+
+#[test]
+fn a_repositorys_file_cannot_loosen_check() {
+    let home = Home::with_history(25, 3);
+    home.ok("ingest logs/app/27.jsonl --label team=b");
+    for (text, key) in [
+        ("sigma.metrics = ['cost_usd']", "sigma.metrics"),
+        ("sigma.threshold = 99", "sigma.threshold"),
+        ("sigma.run_length = 2", "sigma.run_length"),
+        ("sigma.run_length = 4", "sigma.run_length"),
+        ("joint.enabled = false", "joint.enabled"),
+        ("cohort.labels = ['team']", "cohort.labels"),
+        ("cohort.idle_minutes = 9999999", "cohort.idle_minutes"),
+        ("baseline.min_sessions = 40", "baseline.min_sessions"),
+        ("metrics.read_rate.watch = false", "metrics.read_rate.watch"),
+        ("metrics.read_rate.direction = 'rise'", "metrics.read_rate.direction"),
+        ("metrics.read_rate.severity = 'warn'", "metrics.read_rate.severity"),
+        ("metrics.read_rate.floor = 9", "metrics.read_rate.floor"),
+    ] {
+        home.write("driftgate.toml", text);
+        let report = home.json("check");
+        assert_eq!(report["verdict"], "degraded", "{text}");
+        assert_eq!(report["settings"]["ignored"], serde_json::json!([key]));
+    }
+}
+
+#[test]
+fn a_repositorys_file_can_tighten_check_and_every_format_names_it() {
+    let home = Home::with_history(25, 3);
+    home.configure("joint.enabled = false\nsigma.threshold = 99");
+    home.ok("check");
+    home.write("driftgate.toml", "sigma.threshold = 2");
+    for format in ["table", "json", "csv", "junit", "markdown", "github"] {
+        let done = home.run(&format!("check --format {format}"));
+        assert_eq!((done.code, done.out.matches("driftgate.toml").count()), (1, 2), "{done:?}");
+    }
+}
+
+#[test]
+fn no_file_above_the_repositorys_root_is_read() {
+    let home = Home::with_history(25, 0);
+    home.write("driftgate.toml", "assertions = [{ type = 'tool-not-used', tool = 'read' }]");
+    let code = || home.finish(home.command("check --all").current_dir(home.path("logs/app"))).code;
+    assert_eq!(code(), 1);
+    home.write("logs/.git/config", "");
+    assert_eq!(code(), 0);
 }

@@ -8,7 +8,7 @@ fn explains_a_metric_as_it_is_configured() {
     assert!(
         home.ok("explain read_edit_ratio").contains("on the log scale. A fall of more than 2σ")
     );
-    home.write("driftgate.toml", "metrics.read_edit_ratio = { scale = 'raw', threshold = 3 }");
+    home.configure("metrics.read_edit_ratio = { scale = 'raw', threshold = 3 }");
     assert!(
         home.ok("explain read_edit_ratio").contains("on the raw scale. A fall of more than 3σ")
     );

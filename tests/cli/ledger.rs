@@ -202,7 +202,7 @@ fn a_false_alarm_hides_no_further_metric() {
 #[test]
 fn a_broken_assertion_is_entered_once_and_can_be_ruled_on() {
     let home = Home::with_history(0, 1);
-    home.write("driftgate.toml", "assertions = [{ type = 'errors', name = 'clean' }]");
+    home.configure("assertions = [{ type = 'errors', name = 'clean' }]");
     let id = home.json("check logs")["findings"][0]["id"].clone();
     assert_eq!(home.run("check logs").code, 1);
     dismiss(&home, &id);

@@ -5,7 +5,7 @@ use crate::support::{Home, Script};
 #[test]
 fn a_report_stands_alone_and_can_leave_out_every_name() {
     let home = Home::new();
-    home.write("driftgate.toml", "cohort.labels = ['team']");
+    home.configure("cohort.labels = ['team']");
     for number in 0..34 {
         let text = Script {
             project: "secretproject",

@@ -39,12 +39,16 @@ fn every_reason_that_applies() {
             "high-risk-file security-sensitive",
         ),
         (
-            "--cost 20.01 --confidence 0.69 --interval=0,0.2".to_owned(),
+            "--changed a --cost 20.01 --confidence 0.69 --interval=0,0.2".to_owned(),
             "over-budget low-confidence ambiguous-benchmark",
         ),
-        ("--cost 0 --confidence 1 --interval -0.2,0".to_owned(), "ambiguous-benchmark"),
-        ("--cost 0 --interval=-0.2,-0.1".to_owned(), "missing-evidence benchmark-regression"),
-        (format!("{SOUND} --task unheard-of"), "missing-evidence"),
+        ("--changed a --cost 0 --confidence 1 --interval -0.2,0".to_owned(), "ambiguous-benchmark"),
+        (
+            "--changed a --cost 0 --interval=-0.2,-0.1".to_owned(),
+            "missing-evidence benchmark-regression",
+        ),
+        (format!("{SOUND} --changed a --task unheard-of"), "missing-evidence"),
+        (SOUND.to_owned(), "missing-evidence"),
     ] {
         assert_eq!(reasons(&home, &arguments), expected, "{arguments}");
     }
@@ -56,7 +60,7 @@ fn every_reason_that_applies() {
     ] {
         assert!(home.error(&format!("route {arguments}")).contains(cause));
     }
-    assert_eq!(home.json("route --history").as_array().unwrap().len(), 7);
+    assert_eq!(home.json("route --history").as_array().unwrap().len(), 8);
 }
 
 #[test]
@@ -71,8 +75,10 @@ fn the_interval_can_come_from_two_arms() {
     );
     home.ok("outcomes import r.csv");
     assert_eq!(
-        ["a b", "b a"]
-            .map(|arms| reasons(&home, &format!("--cost 1 --confidence 1 --compare {arms}"))),
+        ["a b", "b a"].map(|arms| reasons(
+            &home,
+            &format!("--changed a --cost 1 --confidence 1 --compare {arms}")
+        )),
         ["", "benchmark-regression"]
     );
 }
@@ -100,7 +106,7 @@ fn a_repository_can_only_tighten_the_policy_which_is_recorded() {
 fn a_tasks_drift_and_findings() {
     let home = Home::with_history(30, 4);
     home.ok("ingest logs/app/33.jsonl --label task=t");
-    let now = || reasons(&home, &format!("{SOUND} --task t"));
+    let now = || reasons(&home, &format!("{SOUND} --changed a --task t"));
     assert_eq!(now(), "active-drift active-drift");
     home.json("findings")
         .as_array()
@@ -140,13 +146,14 @@ fn a_diff_has_moved_and_untracked_files_and_preflight_must_be_for_these_files() 
         "git init; echo 1 > auth.rs; touch a.txt; {commit}; driftgate preflight check --task t"
     ));
     let now = |options: &str| reasons(&home, &format!("{SOUND} {options}"));
-    assert_eq!(now("--diff HEAD --task t"), "");
+    assert_eq!(now("--diff HEAD --task t"), "missing-evidence");
+    assert_eq!(now("--diff HEAD --changed a.txt --task t"), "");
     shell("git mv auth.rs b.rs; touch main.tf");
     assert_eq!(now("--diff HEAD --task t"), "high-risk-file security-sensitive failed-preflight");
     shell(&format!("driftgate preflight check; {commit}"));
-    assert_eq!(now("--task t"), "");
+    assert_eq!(now("--changed a.txt --task t"), "");
     shell("touch broken; driftgate preflight check --task t");
-    assert_eq!(now("--task t"), "failed-preflight");
+    assert_eq!(now("--changed a.txt --task t"), "failed-preflight");
 }
 
 #[test]

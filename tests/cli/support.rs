@@ -70,7 +70,16 @@ impl Home {
         }
     }
 
+    /// The histories here have fixed dates, so `check` takes data of any age unless a test says otherwise.
     pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.command_as_typed(arguments);
+        if arguments.starts_with("check") && !arguments.contains("--max-age") {
+            command.args(["--max-age", "5000w"]);
+        }
+        command
+    }
+
+    pub fn command_as_typed(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_driftgate"));
         command.args(arguments.split_whitespace()).current_dir(self.0.path()).stdin(Stdio::null());
         command
@@ -141,6 +150,10 @@ impl Home {
         let done = self.run(&format!("{arguments} --format json"));
         serde_json::from_str(&done.out).unwrap_or_else(|_| panic!("{done:?}"))
     }
+}
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().into()
 }
 
 /// Hides how long ago something was, which depends on the day that the test runs.

@@ -205,7 +205,7 @@ fn a_token_goes_only_to_its_own_daemon_and_into_no_message() {
             .contains("needs a token that it knows")
     );
     laptop.write("driftgate.toml", "[server]\nurl = 'http://127.0.0.1:9'");
-    assert!(laptop.run("sessions").err.contains("[server] is ignored"));
+    assert!(laptop.run("sessions").err.contains("ignored [server]"));
     for config in [
         "[server]\ntoken = sesame",
         "[[tokens]]\nsha256 = 'sesame'",

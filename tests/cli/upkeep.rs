@@ -134,7 +134,7 @@ fn the_daemon_prunes_what_the_user_s_own_config_calls_old() {
     home.ok("ingest logs");
     let expected = json!(events(&home).as_u64().unwrap() - old.as_u64().unwrap());
     home.write("driftgate.toml", "retention.event_days = 1");
-    assert!(home.error("prune").contains("[retention] is ignored"));
+    assert!(home.error("prune").contains("ignored [retention]"));
     home.configure("retention.event_days = 7");
     let _daemon = Daemon::start(&home);
     eventually(expected, || events(&home));

@@ -44,6 +44,7 @@ impl Engine {
         let mut checked = self.check(&Request {
             filter: filter.clone(),
             keeps_inactive: true,
+            max_age: super::ANY_AGE,
             ..Request::new(Scope::All, now)
         })?;
         let mut findings = self.findings(&filter, now)?;

@@ -4,6 +4,7 @@ mod cohort;
 mod session;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use driftgate_model::gate::{Action, Entry};
 use driftgate_model::{Session, Time};
@@ -16,6 +17,8 @@ pub use self::session::SessionBoard;
 use crate::check::{self, ACTIVE_DAYS, Request, Scope};
 use crate::{Engine, Filter, Result};
 
+/// A page shows how each cohort last stood, with its age beside that.
+const ANY_AGE: Option<Duration> = Some(Duration::MAX);
 const MOST_RUNNING: usize = 200;
 const MOST_HALTS: usize = 6;
 /// How many of the newest decisions are looked through for halts.
@@ -69,6 +72,7 @@ impl Engine {
         let request = Request {
             filter: Filter { since: None, ..filter.clone() },
             keeps_inactive: filter.since.is_some(),
+            max_age: ANY_AGE,
             ..Request::new(Scope::All, now)
         };
         let mut report = self.check(&request)?;

@@ -1,6 +1,7 @@
-//! Loads the configuration: the user's own file, with the nearest `driftgate.toml` over it.
+//! Loads the configuration: the user's own file, tightened by the repository's `driftgate.toml`.
 
 mod outputs;
+mod repository;
 mod team;
 mod toml_file;
 mod values;
@@ -23,6 +24,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export};
+pub use self::repository::Origin;
 pub use self::team::{Retention, Scope, Server, Token, TokenHash};
 pub(crate) use self::toml_file::read_as;
 pub use self::values::{Command, Rate, Timeout};
@@ -31,32 +33,18 @@ use crate::{Error, Result, gate};
 
 pub const FILE_NAME: &str = "driftgate.toml";
 
-/// The tables that a repository's file may set. A stranger, or the measured agent, may have written
-/// that file, so it tunes judging, but changes nothing that is stored and sends nothing anywhere.
-const TUNING: [&str; 12] = [
-    "cohort",
-    "baseline",
-    "sigma",
-    "joint",
-    "shift",
-    "trend",
-    "metrics",
-    "gate",
-    "assertions",
-    "preflight",
-    "judges",
-    "route",
-];
-/// A repository adds to these lists, and takes nothing from them.
+/// A file that is laid over another adds to these lists, and takes nothing from them.
 const GROWING: [&str; 3] = ["assertions", "preflight", "judges"];
 
 #[derive(Debug, Default, Clone)]
 pub struct Config {
     pub detection: Settings,
-    /// The same without a repository's tuning, which must not loosen the gate.
+    /// The same without what a repository's file has tightened. The gate judges drift by it.
     pub own_detection: Settings,
     pub gate: gate::Settings,
     pub assertions: Vec<Assertion>,
+    /// How many of the assertions, from the first, are the user's own. A repository added the rest.
+    pub own_assertions: usize,
     pub preflight: Vec<Step>,
     pub judges: Vec<Judge>,
     pub route: route::Policy,
@@ -68,8 +56,7 @@ pub struct Config {
     pub server: Option<Server>,
     pub tokens: Vec<Token>,
     pub retention: Retention,
-    /// The files that it was read from.
-    pub files: Vec<PathBuf>,
+    pub origin: Origin,
     /// That of the repository's file, where commands are run.
     pub folder: Option<PathBuf>,
     table: Table,
@@ -107,7 +94,8 @@ impl Config {
 
     /// Reads one file that the user named, which is trusted in full.
     pub fn from_file(path: &Path) -> Result<Self> {
-        Self::from_table(read(path)?, vec![path.to_owned()])
+        let origin = Origin { file: Some(path.to_owned()), ..Origin::default() };
+        Self::from_table(read(path)?, origin)
     }
 
     /// Reads the user's own file, if there is one.
@@ -117,7 +105,7 @@ impl Config {
             .map_or_else(|| Ok(Self::default()), |path| Self::from_file(&path))
     }
 
-    /// Reads the user's own file and the nearest one at or above `cwd`, where they exist.
+    /// Reads the user's own file and that of the repository which `cwd` is in, where they exist.
     pub fn discover(cwd: &Path) -> Result<Self> {
         Self::own()?.tuned_at(cwd)
     }
@@ -134,55 +122,6 @@ impl Config {
             .flat_map(|line| line.get("gate").and_then(Value::as_table).cloned().unwrap_or(line));
         let known: Table = entries.filter(|(key, _)| key == "fail" || key == "mode").collect();
         known.try_into().unwrap_or_default()
-    }
-
-    /// Lays the nearest file at or above `cwd` over the user's own.
-    pub fn tuned_at(&self, cwd: &Path) -> Result<Self> {
-        let nearest =
-            cwd.ancestors().map(|folder| folder.join(FILE_NAME)).find(|path| path.is_file());
-        let Some(path) = nearest.filter(|path| !self.files.contains(path)) else {
-            return Ok(self.clone());
-        };
-        let ignore = |what: &str, limit: &str| {
-            tracing::warn!(
-                "{}: {what} is ignored, because a repository's file can only {limit}; \
-                 move it to {} or pass the file with --config",
-                path.display(),
-                own_file().unwrap_or_default().display(),
-            );
-        };
-        let (mut tuning, ignored): (Table, Table) =
-            read(&path)?.into_iter().partition(|(key, _)| TUNING.contains(&key.as_str()));
-        ignored.keys().for_each(|key| ignore(&format!("[{key}]"), "tune judging"));
-        let judges = tuning.get_mut("judges").and_then(Value::as_array_mut);
-        if judges.is_some_and(|judges| {
-            judges.extract_if(.., |judge| judge.get("endpoint").is_some()).count() > 0
-        }) {
-            ignore("a judge with an `endpoint`", "name commands as judges");
-        }
-        let mut table = self.table.clone();
-        overlay(&mut table, tuning);
-        let mut tuned =
-            Self::from_table(table, self.files.iter().chain([&path]).cloned().collect())?;
-        let gate = self.gate.stricter(tuned.gate);
-        if gate != tuned.gate {
-            ignore("some of [gate]", "tighten the gate");
-            tuned.table.remove("gate");
-            tuned.table.extend(self.table.get("gate").map(|own| ("gate".to_owned(), own.clone())));
-        }
-        let route = self.route.stricter(&tuned.route);
-        if (route.max_cost_usd, route.min_confidence)
-            != (tuned.route.max_cost_usd, tuned.route.min_confidence)
-        {
-            ignore("some of [route]", "tighten it");
-        }
-        Ok(Self {
-            gate,
-            route,
-            own_detection: self.detection.clone(),
-            folder: path.parent().map(Path::to_owned),
-            ..tuned
-        })
     }
 
     /// As a file for hooks: with further assertions, no metric watched for drift, and no secret address.
@@ -207,9 +146,9 @@ impl Config {
             .map(|prices| driftgate_model::Digest::of(prices.to_string()).to_string())
     }
 
-    fn from_table(table: Table, files: Vec<PathBuf>) -> Result<Self> {
+    fn from_table(table: Table, origin: Origin) -> Result<Self> {
         let file: File = table.clone().try_into().map_err(|error| {
-            toml_file::at_line(files.last().map_or(Path::new(""), |path| path), "", &error)
+            toml_file::at_line(origin.files().last().map_or(Path::new(""), |path| path), "", &error)
         })?;
         let File {
             cohort,
@@ -238,6 +177,7 @@ impl Config {
             own_detection: detection.clone(),
             detection,
             gate,
+            own_assertions: assertions.len(),
             assertions,
             preflight,
             judges,
@@ -251,7 +191,7 @@ impl Config {
             server,
             tokens,
             retention,
-            files,
+            origin,
             folder: None,
         })
     }

@@ -241,7 +241,7 @@ impl Engine {
             Instant::now(),
             [
                 self.own_files(),
-                self.config.files.iter().filter_map(|file| file.canonicalize().ok()).collect(),
+                self.config.origin.files().filter_map(|file| file.canonicalize().ok()).collect(),
             ]
             .concat(),
         );

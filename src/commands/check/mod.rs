@@ -11,6 +11,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use driftgate_engine::Engine;
 use driftgate_engine::check::{CohortReport, Report, Request, Scope};
+use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::filter::{self, Filter};
 use driftgate_engine::ingest::{self as reading, Inputs};
 use driftgate_model::batch::Given;
@@ -21,6 +22,9 @@ use crate::args::FilterOptions;
 use crate::context::Context;
 use crate::output::verdict::{VerdictFormat, VerdictOptions};
 use crate::{Exit, output};
+
+const UNTRUSTED: &str =
+    "the repository's file, which passes a build only if it is named with --config or --assertions";
 
 #[derive(Debug, Default, Args)]
 pub struct Options {
@@ -34,7 +38,7 @@ pub struct Options {
     /// Exit 0 and not 3 when there is too little evidence
     #[arg(long)]
     allow_insufficient: bool,
-    /// Leave a cohort undecided if its newest session is older than this, such as 36h or 7d
+    /// Be undecided if any cohort's newest session is older than this, such as 36h or 7d [default: only if all are older than 14d]
     #[arg(long, value_name = "AGE", value_parser = filter::duration)]
     max_age: Option<Duration>,
     /// Hold the cohorts in this file, from `baseline export`, against its baselines
@@ -105,6 +109,14 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         _ => bail!("nothing to check: {}", context.why_no_sessions(&mut engine, &request.filter)?),
     }
+    if let Some(file) = &report.settings.foreign_file
+        && report.verdict != Verdict::Degraded
+    {
+        bail!(
+            "another user owns {}, so its checks were not made; pass it with --config to trust it",
+            file.display()
+        );
+    }
     let has_baseline =
         |cohort: &CohortReport| request.pins.iter().any(|pin| pin.cohort == cohort.cohort);
     if let Some(file) =
@@ -157,6 +169,23 @@ pub fn write_report(
     .write(out, false)?)
 }
 
+/// The age at which a cohort is stale, such as `14d`.
+fn max_age(report: &Report) -> String {
+    let units = [(86_400, "d"), (3600, "h"), (60, "m")];
+    let whole = units.into_iter().find(|(seconds, _)| report.max_age_s.is_multiple_of(*seconds));
+    let (seconds, unit) = whole.unwrap_or((1, "s"));
+    format!("{}{unit}", report.max_age_s / seconds)
+}
+
+/// Whether the cohort would pass on its assertions, if the file that they are in were trusted.
+fn lacks_only_trust(cohort: &CohortReport, report: &Report) -> bool {
+    let own = || report.assertions.iter().filter(|checked| checked.cohort == cohort.cohort);
+    cohort.verdict == Verdict::Undecided
+        && !cohort.stale
+        && own().next().is_some()
+        && own().all(|checked| checked.answer.status != Status::Undecided)
+}
+
 fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {
     let header = [
         "cohort",
@@ -167,6 +196,7 @@ fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {
         "sessions_needed",
         "last_active_at",
         "findings",
+        "settings",
     ];
     let row = |cohort: &CohortReport| {
         let findings = report.findings.iter().filter(|finding| finding.cohort == cohort.cohort);
@@ -179,6 +209,7 @@ fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {
             cohort.sessions_needed.to_string(),
             cohort.last_active_at.to_string(),
             findings.map(|finding| finding.message.as_str()).collect::<Vec<_>>().join("; "),
+            report.settings.to_string(),
         ]
     };
     output::csv(out, header, report.cohorts.iter().map(row))

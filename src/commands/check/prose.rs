@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::ShortIds;
-use driftgate_engine::check::{CohortReport, Report};
+use driftgate_engine::check::{CohortReport, OUTLIER, Report};
 use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::detectors::{Standing, Watch};
 use driftgate_model::finding::{
@@ -19,7 +19,7 @@ use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
 use crate::output::table::Table;
 use crate::output::text;
 
-/// With more undecided cohorts than this, the rest are only counted.
+/// With more undecided cohorts than this, the rest are only named.
 const MOST_UNDECIDED: usize = 5;
 
 pub(super) struct Prose<'a> {
@@ -35,16 +35,16 @@ impl Prose<'_> {
     pub fn write(&self, out: &mut dyn Write, allow_insufficient: bool) -> Result<()> {
         let undecided = self.count(Verdict::Undecided);
         let hidden = if self.verbose { 0 } else { undecided.saturating_sub(MOST_UNDECIDED) };
-        for cohort in &self.report.cohorts[..self.report.cohorts.len() - hidden] {
+        let (shown, hidden) = self.report.cohorts.split_at(self.report.cohorts.len() - hidden);
+        for cohort in shown {
             self.write_cohort(out, cohort)?;
             writeln!(out)?;
         }
         let notes = [
-            (hidden > 0).then(|| {
-                format!(
-                    "{} not shown; --verbose lists them.",
-                    text::count(hidden, "more undecided cohort")
-                )
+            (!hidden.is_empty()).then(|| {
+                let names: Vec<String> = hidden.iter().map(|it| it.cohort.to_string()).collect();
+                let names = text::clean(&names.join("; "));
+                text::wrap(&format!("Also undecided: {names}. --verbose says why."))
             }),
             self.report.project.as_ref().map(|_| {
                 "Only this folder's project was judged; --all judges the others too.".to_owned()
@@ -55,11 +55,7 @@ impl Prose<'_> {
                     text::count(self.report.inactive_cohorts, "cohort")
                 )
             }),
-            self.context
-                .config
-                .files
-                .last()
-                .map(|file| format!("Settings from {}.", text::clean(&file.to_string_lossy()))),
+            Some(text::clean(&format!("Settings: {}.", self.report.settings))),
         ];
         notes.into_iter().flatten().try_for_each(|note| writeln!(out, "{}", paint(FAINT, note)))?;
 
@@ -115,11 +111,18 @@ impl Prose<'_> {
             "  {}",
             paint(FAINT, facts.into_iter().flatten().collect::<Vec<_>>().join(" · "))
         )?;
-        if cohort.stale {
+        if cohort.stale && cohort.verdict != Verdict::Degraded {
             writeln!(
                 out,
-                "  That is older than --max-age allows. Run {} first.",
+                "  That is over {} ago, too old to pass. Run {} first, or set --max-age.",
+                super::max_age(self.report),
                 self.command("ingest")
+            )?;
+        }
+        for id in &cohort.unrelated_findings {
+            writeln!(
+                out,
+                "  The cohort's finding {id} is still active, but the named sessions do not show it."
             )?;
         }
         let own = self.report.findings.iter().filter(|finding| finding.cohort == cohort.cohort);
@@ -215,21 +218,25 @@ impl Prose<'_> {
             )?;
         }
         let held = own().filter(|checked| checked.answer.status == Status::Held).count();
-        own()
-            .next()
-            .map_or(Ok(()), |_| writeln!(out, "  Assertions: {held} of {} held.", own().count()))
+        if own().next().is_some() {
+            writeln!(out, "  Assertions: {held} of {} held.", own().count())?;
+        }
+        if super::lacks_only_trust(cohort, self.report) {
+            writeln!(out, "  They are from {}.", super::UNTRUSTED)?;
+        }
+        Ok(())
     }
 
     fn write_halt(&self, out: &mut dyn Write, finding: &Finding) -> Result<()> {
         let id = self.ids.of(&finding.flagged_session);
         let broke = paint(if finding.blocks() { BAD } else { CAUTION }, &finding.detector);
         let ruled = finding.ruling.map(|ruling| format!(", ruled {ruling}")).unwrap_or_default();
-        writeln!(
-            out,
-            "\n  {broke} in {} {}",
-            text::clean(id),
-            paint(FAINT, format!("(finding {}{ruled})", finding.id))
-        )?;
+        if finding.detector == OUTLIER {
+            writeln!(out, "\n  {} about {}", paint(CAUTION, "Warning"), text::clean(id))?;
+        } else {
+            let tag = paint(FAINT, format!("(finding {}{ruled})", finding.id));
+            writeln!(out, "\n  {broke} in {} {tag}", text::clean(id))?;
+        }
         writeln!(out, "    {}", text::clean(&finding.message))?;
         writeln!(
             out,

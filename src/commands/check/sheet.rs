@@ -19,7 +19,7 @@ pub fn sheet(report: &Report) -> Sheet {
         };
         let mut cases: Vec<Case> = report.findings.iter().filter(is_own).map(of_finding).collect();
         if cases.iter().all(|case| case.mark != Mark::Failed) {
-            let doubt = doubt(cohort);
+            let doubt = doubt(cohort, report);
             let mark = if doubt.is_some() { Mark::Undecided } else { Mark::Passed };
             cases.push(Case {
                 group: cohort.cohort.to_string(),
@@ -55,6 +55,7 @@ pub fn sheet(report: &Report) -> Sheet {
         verdict: (report.verdict.into(), report.verdict.to_string()),
         notes: notes
             .map(|case| (case.mark, format!("{}, {}: {}", case.group, case.name, case.message)))
+            .chain([(Mark::Plain, format!("Settings: {}.", report.settings))])
             .collect(),
         grids: vec![Grid {
             headings: vec!["Cohort", "Verdict", ">Sessions judged"],
@@ -78,9 +79,11 @@ fn of_finding(finding: &Finding) -> Case {
     }
 }
 
-fn doubt(cohort: &CohortReport) -> Option<String> {
+fn doubt(cohort: &CohortReport, report: &Report) -> Option<String> {
     if cohort.stale {
-        Some("its newest session is older than --max-age".to_owned())
+        Some(format!("its newest session is over {} old", super::max_age(report)))
+    } else if super::lacks_only_trust(cohort, report) {
+        Some(format!("drift cannot be judged, and the assertions are from {}", super::UNTRUSTED))
     } else if cohort.sessions_needed > 0 {
         Some(format!("it needs {}", text::count(cohort.sessions_needed, "more session")))
     } else {

@@ -227,7 +227,7 @@ fn a_repositorys_file_can_only_tighten_the_gate() {
         json!({"hook_event_name": "tool_call", "session_id": "new", "cwd": home.path("app")});
     assert_eq!(
         (home.run("check --all").code, &reply(&hook(&home, "pi", &payload))["decision"]),
-        (0, &json!("warn"))
+        (1, &json!("warn"))
     );
 }
 

@@ -19,7 +19,7 @@ const ROUTES: [(&str, &str, &str); 14] = [
     ("metrics", "metrics?by=week&agent=pi", "metrics --by week --agent pi"),
     ("findings", "findings", "findings"),
     ("decisions", "decisions", "decisions"),
-    ("check", "check", "check"),
+    ("check", "check?max_age=5000w", "check"),
     ("explain", "explain", "explain"),
     ("explain/{name}", "explain/retries", "explain retries"),
     ("doctor", "doctor", "doctor"),
@@ -37,6 +37,8 @@ fn without_ages(value: &mut Value) {
     match value {
         Value::Object(fields) => {
             fields.remove("age_s");
+            // The tests hide the home folder in what a command prints.
+            fields.remove("file");
             fields.values_mut().for_each(without_ages);
         }
         Value::Array(items) => items.iter_mut().for_each(without_ages),

@@ -1,30 +1,37 @@
 //! Judges cohorts, and gives the verdict that a build passes or fails on.
 
+mod cohort;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use driftgate_collector::repository;
 use driftgate_detectors::assertions::{Assertion, Status};
-use driftgate_detectors::{History, Pin, Standing};
-use driftgate_model::finding::{Cohort, Finding, State, Verdict};
+use driftgate_detectors::{Pin, Settings};
+use driftgate_model::finding::{Cohort, Finding, Verdict};
 use driftgate_model::ledger::Entry;
 use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Session, SessionKey, Time, path};
 use driftgate_store::{Group, Selection, Slice};
 use serde::Serialize;
 
+pub use self::cohort::{CohortReport, OUTLIER};
 use crate::assertions::Checked;
+use crate::config::Origin;
 use crate::judge::Judge;
 use crate::{Engine, Filter, Result};
 
 /// A cohort that has been quiet for this long before the newest session is no longer judged.
 pub const ACTIVE_DAYS: u64 = 30;
+/// When every cohort has been quiet for this long, nothing says how the agent works today.
+const MAX_AGE_DAYS: u64 = 14;
 
 #[derive(Debug, Clone)]
 pub struct Request {
     pub scope: Scope,
     /// Its `since` chooses the cohorts to judge. Earlier sessions still form their baselines.
     pub filter: Filter,
+    /// One cohort that has been quiet for longer leaves the verdict undecided.
     pub max_age: Option<Duration>,
     /// Baselines from a file, which outrank the store's.
     pub pins: Vec<Pin>,
@@ -70,62 +77,36 @@ pub struct Report {
     pub assertions: Vec<Checked>,
     /// How many cohorts were left out for having gone quiet.
     pub inactive_cohorts: usize,
+    /// The age that a stale cohort is past.
+    pub max_age_s: u64,
+    pub settings: Origin,
 }
 
-#[derive(Debug, Serialize)]
-pub struct CohortReport {
-    #[serde(flatten)]
-    pub cohort: Cohort,
-    pub verdict: Verdict,
-    pub judged_sessions: usize,
-    pub running_sessions: usize,
-    pub small_sessions: usize,
-    pub min_tool_calls: u64,
-    /// How many more judged sessions it takes for a verdict.
-    pub sessions_needed: usize,
-    pub last_active_at: Time,
-    pub age_s: u64,
-    /// Older than `--max-age`.
-    pub stale: bool,
-    /// Sessions were named, and none of them is large enough to be judged.
-    pub named_too_small: bool,
-    pub past_findings: usize,
-    /// Its baseline is fixed, in the store or by a file.
-    pub pinned: bool,
-    pub metrics: Vec<Standing>,
-    /// The newest judged session, or while there is none the newest of any kind.
-    #[serde(skip)]
-    pub latest: Option<Session>,
+/// What a request is about.
+struct Subject {
+    filter: Filter,
+    /// The project that the working folder chose.
+    project: Option<String>,
+    /// The sessions that were named, oldest first.
+    named: Option<Vec<Session>>,
 }
 
 impl Engine {
     /// A report with no cohorts means that no session was found.
     pub fn check(&mut self, request: &Request) -> Result<Report> {
         self.refresh()?;
-        let (mut filter, mut project, mut named) = (request.filter.clone(), None, None);
-        match &request.scope {
-            Scope::Around(folder) if filter.project.is_none() => {
-                let folder = path::resolve(&folder.to_string_lossy(), None);
-                let repository = repository::of_folder(&folder);
-                let name = repository.clone().or_else(|| path::name(&folder).map(str::to_owned));
-                // In a repository that has no sessions, another project's pass would be no evidence.
-                if repository.is_some()
-                    || (name.is_some() && self.store.census(name.as_deref(), false)? > 0)
-                {
-                    (filter.project, project) = (name.clone(), name);
-                }
-            }
-            Scope::Sessions(keys) => {
-                self.store.finish(keys)?;
-                let sessions = keys.iter().filter_map(|key| self.store.summary(key).transpose());
-                let mut sessions = sessions.collect::<driftgate_store::Result<Vec<Session>>>()?;
-                Filter { since: None, ..filter.clone() }.narrow(&mut sessions);
-                sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-                named = Some(sessions);
-            }
-            Scope::Around(_) | Scope::All => {}
+        let (tightened, own) = (self.config.detection.clone(), self.config.own_detection.clone());
+        let report = self.check_under(&tightened, request)?;
+        if tightened == own || report.verdict == Verdict::Degraded {
+            return Ok(report);
         }
-        let settings = &self.config.detection;
+        // A stricter setting can still hide an incident, as by making it part of one that was ruled wrong.
+        let own = self.check_under(&own, request)?;
+        Ok(if own.verdict == Verdict::Pass { report } else { own })
+    }
+
+    fn check_under(&mut self, settings: &Settings, request: &Request) -> Result<Report> {
+        let Subject { filter, project, named } = self.subject(request)?;
         let named = named.as_deref().map(|sessions| settings.cohort.split(sessions));
         let is_in = |cohort: &Cohort, group: &Group| {
             (&cohort.agent, &cohort.project) == (&group.agent, &group.project)
@@ -137,78 +118,48 @@ impl Engine {
 
         let mut terms = self.terms()?;
         terms.pins.extend(request.pins.iter().cloned());
-        let (judge, mut reports) = (Judge::new(settings, terms, request.now), Vec::new());
+        let judge = Judge::new(settings, terms, request.now);
+        let as_of = filter.until.map_or(request.now, |until| until.min(request.now));
+        let mut judged = Vec::new();
         for group in &groups {
             for history in judge.histories(&mut *self.store, group, &filter, None)? {
-                let own = named
-                    .as_ref()
-                    .map(|named| named.get(&history.cohort).map_or(&[][..], Vec::as_slice));
-                if own.is_none_or(|own| !own.is_empty()) {
-                    reports.push(report(history, &judge, request, own));
+                let own = named.as_ref().and_then(|named| named.get(&history.cohort));
+                if named.is_none() || own.is_some() {
+                    judged.push(cohort::judge(history, &judge, own.map(Vec::as_slice), as_of));
                 }
             }
         }
-        let candidates = reports.len();
-        // A session stamped in the future must not push every real cohort out of sight.
-        let newest = reports
-            .iter()
-            .map(|(cohort, _)| cohort.last_active_at)
-            .max()
-            .unwrap_or_default()
-            .min(request.now);
-        reports.retain(|(cohort, _)| match request.filter.since {
+        let candidates = judged.len();
+        let newest = judged.iter().map(|(cohort, _)| cohort.last_active_at).max();
+        let newest = newest.unwrap_or_default().min(request.now);
+        judged.retain(|(cohort, _)| match request.filter.since {
             Some(since) => cohort.last_active_at >= since,
             None => {
                 named.is_some()
                     || request.keeps_inactive
-                    || newest.since(cohort.last_active_at)
-                        <= Duration::from_secs(ACTIVE_DAYS * 24 * 3600)
+                    || newest.since(cohort.last_active_at) <= days(ACTIVE_DAYS)
             }
         });
 
-        let wanted = [self.config.assertions.as_slice(), &request.assertions].concat();
+        let max_age = request.max_age.unwrap_or(days(MAX_AGE_DAYS));
+        let is_old = |cohort: &CohortReport| as_of.since(cohort.last_active_at) > max_age;
+        let counts_age = request.max_age.is_some() || judged.iter().all(|(it, _)| is_old(it));
         let (mut cohorts, mut findings, mut assertions) = (Vec::new(), Vec::new(), Vec::new());
-        for (mut cohort, mut own) in reports {
+        for (mut cohort, mut own) in judged {
+            cohort.stale = counts_age && is_old(&cohort);
             let named = named.as_ref().and_then(|named| named.get(&cohort.cohort));
-            let recent = if named.is_none() && !wanted.is_empty() {
-                self.recent(&cohort, &filter)?
-            } else {
-                Vec::new()
-            };
-            let mut checked = Vec::new();
-            for session in named.into_iter().flatten().copied().chain(&recent) {
-                let answers = self.hold_against(
-                    &wanted,
-                    session,
-                    self.config.detection.cohort.is_over(session, request.now),
-                )?;
-                own.extend(self.faults_of(session, &answers, named.is_some())?);
-                checked.extend(answers);
-            }
-            cohort.verdict = match checked
-                .iter()
-                .map(|checked| checked.answer.status)
-                .max_by_key(|status| *status == Status::Undecided)
-            {
-                _ if cohort.verdict == Verdict::Degraded || own.iter().any(Finding::blocks) => {
-                    Verdict::Degraded
-                }
-                Some(Status::Undecided) => Verdict::Undecided,
-                // Assertions need no baseline. One that is broken here has been ruled wrong.
-                Some(_) if !cohort.stale => Verdict::Pass,
-                _ => cohort.verdict,
-            };
+            let checked =
+                self.inspect(&cohort, named.map(Vec::as_slice), &filter, request, &mut own)?;
+            cohort.conclude(&own, &checked);
             findings.extend(own);
             assertions.extend(checked);
             cohorts.push(cohort);
         }
         cohorts.sort_by_key(|report| (report.verdict, report.sessions_needed));
+        let has_doubt = cohorts.iter().any(|cohort| cohort.stale)
+            || assertions.iter().any(|checked| checked.answer.status == Status::Undecided);
         let verdict = match cohorts.first().map_or(Verdict::Undecided, |worst| worst.verdict) {
-            Verdict::Pass
-                if assertions.iter().any(|checked| checked.answer.status == Status::Undecided) =>
-            {
-                Verdict::Undecided
-            }
+            Verdict::Pass if has_doubt => Verdict::Undecided,
             verdict => verdict,
         };
         Ok(Report {
@@ -218,7 +169,62 @@ impl Engine {
             cohorts,
             findings,
             assertions,
+            max_age_s: max_age.as_secs(),
+            settings: self.config.origin.clone(),
         })
+    }
+
+    fn subject(&mut self, request: &Request) -> Result<Subject> {
+        let mut subject = Subject { filter: request.filter.clone(), project: None, named: None };
+        match &request.scope {
+            Scope::Around(folder) if request.filter.project.is_none() => {
+                let folder = path::resolve(&folder.to_string_lossy(), None);
+                let repository = repository::of_folder(&folder);
+                let name = repository.clone().or_else(|| path::name(&folder).map(str::to_owned));
+                // In a repository that has no sessions, another project's pass would be no evidence.
+                if repository.is_some()
+                    || (name.is_some() && self.store.census(name.as_deref(), false)? > 0)
+                {
+                    subject.filter.project.clone_from(&name);
+                    subject.project = name;
+                }
+            }
+            Scope::Sessions(keys) => {
+                self.store.finish(keys)?;
+                let sessions = keys.iter().filter_map(|key| self.store.summary(key).transpose());
+                let mut sessions = sessions.collect::<driftgate_store::Result<Vec<Session>>>()?;
+                Filter { since: None, ..request.filter.clone() }.narrow(&mut sessions);
+                sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+                subject.named = Some(sessions);
+            }
+            Scope::Around(_) | Scope::All => {}
+        }
+        Ok(subject)
+    }
+
+    /// Holds the named sessions, or else the cohort's recent ones, against the assertions, and adds their faults to `findings`.
+    fn inspect(
+        &mut self,
+        cohort: &CohortReport,
+        named: Option<&[&Session]>,
+        filter: &Filter,
+        request: &Request,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Vec<Checked>> {
+        let wanted = [self.config.assertions.as_slice(), &request.assertions].concat();
+        let recent = if named.is_none() && !wanted.is_empty() {
+            self.recent(cohort, filter)?
+        } else {
+            Vec::new()
+        };
+        let mut checked = Vec::new();
+        for session in named.into_iter().flatten().copied().chain(&recent) {
+            let is_over = self.config.detection.cohort.is_over(session, request.now);
+            let answers = self.hold_against(&wanted, session, is_over)?;
+            findings.extend(self.faults_of(session, &answers, named.is_some())?);
+            checked.extend(answers);
+        }
+        Ok(checked)
     }
 
     /// Its broken assertions, and for one that `is_named` what the gate and review hygiene have against it.
@@ -297,58 +303,6 @@ impl Engine {
     }
 }
 
-/// Judges one cohort, and gives the findings that bear on its verdict. `named` are its sessions that were named.
-fn report(
-    history: History,
-    judge: &Judge<'_>,
-    request: &Request,
-    named: Option<&[&Session]>,
-) -> (CohortReport, Vec<Finding>) {
-    let (judgement, settings) =
-        (history.judgement(&judge.rules, &judge.terms), judge.rules.settings);
-    let from_scratch = settings.baseline.least() + settings.sigma.run_length();
-    let known = judgement.standings.iter().filter(|standing| standing.unknown.is_none());
-    let sessions_needed =
-        known.map(|standing| standing.sessions_needed).min().unwrap_or(from_scratch);
-    let age = request.now.since(history.last_active_at);
-    let stale = request.max_age.is_some_and(|max_age| age > max_age);
-
-    // Named sessions are judged as of the newest of them, whatever has happened since.
-    let newest_named = named.and_then(|named| {
-        named.iter().rfind(|session| session.tool_calls() >= history.min_tool_calls)
-    });
-    let named_too_small = named.is_some() && newest_named.is_none();
-    let bears = |finding: &Finding| match finding.state {
-        State::Active => true,
-        State::Accepted | State::Closed => false,
-        State::Recovered | State::Superseded => {
-            newest_named.is_some_and(|session| finding.sessions.contains(&session.key.id))
-        }
-    };
-    let (current, past): (Vec<_>, Vec<_>) = judgement.findings.into_iter().partition(bears);
-    let verdict = if current.iter().any(Finding::is_grave) {
-        Verdict::Degraded
-    } else if stale || named_too_small || sessions_needed > 0 {
-        Verdict::Undecided
-    } else {
-        Verdict::Pass
-    };
-    let report = CohortReport {
-        pinned: judge.terms.pin(&history.cohort).is_some(),
-        cohort: history.cohort,
-        verdict,
-        judged_sessions: history.judged,
-        running_sessions: history.running,
-        small_sessions: history.too_small,
-        min_tool_calls: history.min_tool_calls as u64,
-        sessions_needed,
-        last_active_at: history.last_active_at,
-        age_s: age.as_secs(),
-        stale,
-        named_too_small,
-        past_findings: past.len(),
-        metrics: judgement.standings,
-        latest: history.latest,
-    };
-    (report, current)
+const fn days(count: u64) -> Duration {
+    Duration::from_secs(count * 24 * 3600)
 }

@@ -1,0 +1,86 @@
+//! Tells the user who runs driftgate from the machine's other users.
+//!
+//! Root counts as this user, since it can read and change all of their files anyway.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+#[cfg(unix)]
+fn is_own(uid: u32) -> bool {
+    uid == 0 || uid == nix::unistd::geteuid().as_raw()
+}
+
+/// Whether another user owns this file, or the link that leads to it.
+#[cfg(unix)]
+pub fn is_anothers(file: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    [file.metadata(), file.symlink_metadata()].iter().flatten().any(|it| !is_own(it.uid()))
+}
+
+/// Whether a process of this user holds the client's end of a loopback connection.
+#[cfg(target_os = "linux")]
+pub fn owns_connection(client: SocketAddr, server: SocketAddr) -> bool {
+    // A socket of either family can reach an IPv4 address.
+    ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .filter_map(|table| std::fs::read_to_string(table).ok())
+        .find_map(|table| owner_in(&table, client, server))
+        .is_some_and(is_own)
+}
+
+/// Whether a process of this user holds the client's end of a loopback connection.
+#[cfg(all(unix, not(target_os = "linux")))]
+pub fn owns_connection(client: SocketAddr, server: SocketAddr) -> bool {
+    let user = nix::unistd::geteuid().to_string();
+    let sockets = std::process::Command::new("/usr/sbin/lsof")
+        .args(["-nP", "-Fn", "-a", "-u", &user, &format!("-iTCP:{}", client.port())])
+        .output();
+    let wanted = format!("n{client}->{server}");
+    sockets.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).lines().any(|line| line == wanted))
+}
+
+/// The user id of the socket from `client` to `server`, in a table as proc_net_tcp(5) has it.
+#[cfg(target_os = "linux")]
+fn owner_in(table: &str, client: SocketAddr, server: SocketAddr) -> Option<u32> {
+    use std::net::IpAddr;
+
+    // An address is written as 32-bit words in the machine's byte order, then a colon and the port.
+    let parse = |text: &str| {
+        let (words, port) = text.split_once(':')?;
+        let mut bytes = Vec::new();
+        for at in (0..words.len()).step_by(8) {
+            bytes.extend(u32::from_str_radix(words.get(at..at + 8)?, 16).ok()?.to_ne_bytes());
+        }
+        let ip = match <[u8; 4]>::try_from(&bytes[..]) {
+            Ok(bytes) => IpAddr::from(bytes),
+            Err(_) => IpAddr::from(<[u8; 16]>::try_from(bytes).ok()?),
+        };
+        Some((ip.to_canonical(), u16::from_str_radix(port, 16).ok()?))
+    };
+    let [client, server] = [client, server].map(|it| Some((it.ip().to_canonical(), it.port())));
+    table.lines().find_map(|line| {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        let [_, local, remote, _, _, _, _, uid, _, inode, ..] = fields[..] else { return None };
+        // A socket that its process has closed has no inode, and may be listed under root.
+        (inode != "0" && parse(local) == client && parse(remote) == server)
+            .then(|| uid.parse().ok())?
+    })
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+
+    #[test]
+    fn a_connection_is_its_users_only_while_it_is_open() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = listener.local_addr().unwrap();
+        let stream = TcpStream::connect(server).unwrap();
+        let (_accepted, client) = listener.accept().unwrap();
+        assert!(owns_connection(client, server));
+        drop(stream);
+        assert!(!owns_connection(client, server));
+    }
+}
