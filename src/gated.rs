@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use driftgate_engine::config::Server;
-use driftgate_engine::{Engine, Location};
+use driftgate_engine::{Engine, Location, Sender};
 use driftgate_harness::child::Child;
 use driftgate_harness::launch::Launch;
 use driftgate_model::batch::Given;
@@ -132,7 +132,7 @@ impl Gated {
     /// The first decision of this kind on one of the run's sessions.
     pub fn first(&mut self, is_wanted: fn(&Entry) -> bool) -> Result<Option<Logged>> {
         for session in self.sessions()? {
-            self.engine.review(&session, true, Timestamp::now().into())?;
+            self.engine.review(&session, true, Sender::Owner, Timestamp::now().into())?;
             let mut decisions = self.engine.decisions_on(&session)?.into_iter();
             if let Some(halt) =
                 decisions.find(|(_, entry)| is_wanted(entry) && entry.time >= self.since)

@@ -1,7 +1,6 @@
 //! Stamps a reader's events with their session, time and position, and hands them on.
 
 use std::path::Path;
-use std::time::UNIX_EPOCH;
 
 use driftgate_model::batch::{Given, Lineage};
 use driftgate_model::event::{EventKind, Sink, ToolCall, ToolResult};
@@ -103,13 +102,10 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn at_time(&mut self, time: Option<Time>) {
-        const DAY_MS: i64 = 86_400_000;
-        let clock = self.position.clock_ms;
-        // One line from the future would keep its session running, and so unjudged, for ever.
+        // One line from the future would take all later ones with it.
         let is_stray = |time: &Time| {
-            let tomorrow =
-                || UNIX_EPOCH.elapsed().map_or(i64::MAX, |now| now.as_millis() as i64 + DAY_MS);
-            clock != 0 && time.0 > clock.saturating_add(DAY_MS) && time.0 > tomorrow()
+            time.is_far_after(Time(self.position.clock_ms))
+                && time.is_far_after(jiff::Timestamp::now().into())
         };
         if let Some(time) = time.filter(|time| time.is_real() && !is_stray(time)) {
             self.position.clock_ms = self.position.clock_ms.max(time.0);

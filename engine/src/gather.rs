@@ -16,6 +16,10 @@ pub(crate) struct Gatherer<'a> {
     places: HashMap<SessionKey, usize>,
     /// The place of the part that was used last, which is nearly always the one wanted.
     current: usize,
+    /// The parts that have been given a project or labels. Two projects may each have a session with one id.
+    given: Vec<Part>,
+    /// For each session its places among those, the one that was added to last at the end.
+    given_places: HashMap<SessionKey, Vec<usize>>,
     /// The repository of each working folder that has been looked up.
     repositories: HashMap<String, Option<String>>,
     instructions: HashMap<String, Option<(Digest, Time)>>,
@@ -28,6 +32,8 @@ impl<'a> Gatherer<'a> {
             parts: Vec::new(),
             places: HashMap::new(),
             current: 0,
+            given: Vec::new(),
+            given_places: HashMap::new(),
             repositories: HashMap::new(),
             instructions: HashMap::new(),
         }
@@ -36,13 +42,15 @@ impl<'a> Gatherer<'a> {
     /// What has been gathered since the last time, without the repeats in it.
     pub fn take(&mut self) -> Vec<Part> {
         self.places.clear();
+        self.given_places.clear();
         let finish = |mut part: Part| {
             // An evaluator may name the session by its id alone.
             let own_id = Lineage::Holding(Digest::of(&part.session.id));
             part.lineage.extend((!part.facts.is_empty()).then_some(own_id));
             Part { facts: merge(part.facts), ..part }
         };
-        self.parts.drain(..).map(finish).collect()
+        self.parts.retain(|part| *part != Part::new(part.session.clone()));
+        self.given.drain(..).chain(self.parts.drain(..)).map(finish).collect()
     }
 
     fn part(&mut self, session: &SessionKey) -> &mut Part {
@@ -95,9 +103,26 @@ impl FileSink for Gatherer<'_> {
         (part.part_of, part.moves) = (Some(parent.clone()), true);
     }
 
+    /// It applies to what has come of the session since the last time.
     fn give(&mut self, session: &SessionKey, given: &Given) {
-        let known = &mut self.part(session).given;
-        *known = std::mem::take(known).under(given);
+        let news = std::mem::replace(self.part(session), Part::new(session.clone()));
+        let places = self.given_places.entry(session.clone()).or_default();
+        let fits = |place: &usize| match (&self.given[*place].given.project, &given.project) {
+            (Some(known), Some(named)) => known == named,
+            _ => true,
+        };
+        let place = places.iter().rposition(fits).map_or(self.given.len(), |at| places.remove(at));
+        places.push(place);
+        if place == self.given.len() {
+            self.given.push(Part::new(session.clone()));
+        }
+        let part = &mut self.given[place];
+        part.facts.extend(news.facts);
+        part.lineage.extend(news.lineage);
+        if news.moves || (news.part_of.is_some() && !part.moves) {
+            (part.part_of, part.moves) = (news.part_of, news.moves);
+        }
+        part.given = std::mem::take(&mut part.given).under(given);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The use cases that the commands and the daemon call.
 
+mod admission;
 pub mod alerts;
 pub mod assertions;
 pub mod baselines;
@@ -41,8 +42,9 @@ use driftgate_model::path;
 use driftgate_store::{ClickHouseStore, SqliteStore, Store};
 
 pub use driftgate_detectors as detectors;
-pub use driftgate_harness::http;
+pub use driftgate_harness::{http, user};
 
+pub use self::admission::Sender;
 use self::config::Config;
 pub use self::filter::Filter;
 pub use self::location::Location;
@@ -108,6 +110,11 @@ impl Engine {
     /// Opens the store for the gate, which an agent waits on.
     pub fn open_for_gate(store: &Location, config: Config) -> Result<Self> {
         Self::open_with(store, SqliteStore::open_impatiently, true, config)
+    }
+
+    /// Opens the store only to ask for [`Self::stored_halt`], which works where the gate cannot decide.
+    pub fn open_for_halts(store: &Location) -> Result<Self> {
+        Self::open_with(store, SqliteStore::open_for_halts, true, Config::default())
     }
 
     /// Opens the store to look at it. One that does not exist is taken as empty, and not created.

@@ -1,4 +1,4 @@
-//! Turns OTLP requests into batches, and stores them.
+//! Turns OTLP requests into batches.
 
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::FileSink as _;
@@ -8,7 +8,6 @@ use driftgate_model::batch::{Batch, Lineage, Sighting, Signal, Source};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::{SessionKey, Time};
 
-use crate::Engine;
 use crate::config::Config;
 use crate::gather::Gatherer;
 
@@ -32,13 +31,6 @@ impl Decoder {
             Batcher { gatherer: Gatherer::new(&self.0), signal, now, batches: Vec::new() };
         let receipt = otlp::read(signal, encoding, body, now, &mut batcher)?;
         Ok((batcher.batches, receipt))
-    }
-}
-
-impl Engine {
-    /// Stores all of the batches or none.
-    pub fn write(&mut self, batches: &[Batch]) -> crate::Result<()> {
-        Ok(self.store.write(batches)?)
     }
 }
 

@@ -73,6 +73,7 @@ pub(crate) fn measure(
 ) -> (Option<Session>, Trajectory) {
     let sources: BTreeSet<Source> = record.chunks.iter().map(|chunk| chunk.source).collect();
     let mut facts = reconcile(record.chunks);
+    undate_future(&mut facts, jiff::Timestamp::now().into());
     let kin: Vec<(SessionKey, Vec<Fact>)> =
         record.kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
     let kin: Vec<Relative<'_>> = kin.iter().map(|(key, facts)| Relative { key, facts }).collect();
@@ -90,4 +91,11 @@ pub(crate) fn measure(
     trajectory.is_pruned =
         record.pruned.is_some_and(|kept| !is_restored(&kept, &trajectory, session.as_ref()));
     (session, trajectory)
+}
+
+/// A time far in the future is no time. Such facts take that of the last one that has a true time.
+fn undate_future(facts: &mut [Fact], now: Time) {
+    let times = facts.iter().map(|fact| fact.time);
+    let last = times.filter(|time| !time.is_far_after(now)).max().unwrap_or(Time::UNKNOWN);
+    facts.iter_mut().for_each(|fact| fact.time = fact.time.min(last));
 }

@@ -43,6 +43,9 @@ pub struct Memory {
     pub(crate) builds: Option<(String, Option<String>)>,
     /// Whether its round of rework has been counted since its last prompt.
     pub(crate) knows_round: bool,
+    /// A response that has no price has come since the session was last measured.
+    #[serde(default)]
+    pub(crate) has_unpriced: bool,
 }
 
 impl Memory {
@@ -100,7 +103,9 @@ impl Memory {
 
     pub(crate) fn note_response(&mut self, response: &Response, prices: &Prices) {
         let priced = || prices.cost(response.model.as_deref()?, &response.usage?);
-        self.spent.add_response(response.cost_usd.or_else(priced), response.usage);
+        let cost_usd = response.cost_usd.or_else(priced);
+        self.has_unpriced |= cost_usd.is_none() && response.usage.is_some();
+        self.spent.add_response(cost_usd, response.usage);
     }
 
     pub(crate) fn note_call(&mut self, call: &Call, thread: Option<&str>) {

@@ -19,6 +19,8 @@ pub struct Run {
     pub memory: Memory,
     /// The decisions that have yet to be recorded.
     pub entries: Vec<Entry>,
+    /// Whether a prompt is believed to be a person's even in a run that nobody attends.
+    pub trusts_prompts: bool,
     /// The command that resumes it, as a person would type it.
     pub resume_command: String,
 }
@@ -40,7 +42,12 @@ impl Run {
     ) -> Result<Reply, E::Error> {
         let is_shadow = policy.gate.mode == Mode::Shadow;
         let (facts, now) = (&mut question.facts, question.now);
+        let was_interactive = self.memory.is_interactive;
         self.memory.stamp(facts);
+        if self.halt.is_some() {
+            // A halted run cannot begin to claim that a person attends it.
+            self.memory.is_interactive = was_interactive;
+        }
         let is_work = |fact: &Fact| matches!(fact.kind, FactKind::Call(_) | FactKind::Response(_));
         if facts.iter().any(is_work) {
             let logged = evidence.logged_since(&mut self.memory.cursor)?;
@@ -84,6 +91,7 @@ impl Run {
         };
         let replayed = live::replay(&trajectory, &policy.gate.loops, &policy.gate.budget);
         if !asks
+            && self.believes_prompts()
             && replayed
                 .iter()
                 .rfind(|objected| objected.objection.halts)
@@ -94,6 +102,7 @@ impl Run {
         if self.halt.is_some() || (is_shadow && self.is_halted_in_shadow()) {
             return Ok(self.reply(false, None));
         }
+        self.memory.is_interactive |= session.is_interactive();
         let (memory, mut others, mut of_loop) = (&mut self.memory, Vec::new(), None);
         let seen = std::mem::replace(&mut memory.reviewed, replayed.len());
         // What it has asked about, it has been answered on.
@@ -150,7 +159,11 @@ impl Run {
         is_shadow: bool,
         now: Time,
     ) -> Vec<Reason> {
-        let way_out = if is_for_loop { "send a new prompt, or run" } else { "run" };
+        let way_out = if is_for_loop && self.believes_prompts() {
+            "send a new prompt, or run"
+        } else {
+            "run"
+        };
         if let Some(first) = reasons.first_mut() {
             first.message.insert_str(0, "Halted by driftgate. ");
         }
@@ -188,7 +201,9 @@ impl Run {
                 FactKind::Prompt if is_prompt => {
                     memory.spent.reach(fact.time, true);
                     memory.knows_round = false;
-                    self.lift(now);
+                    if self.halt.is_none() || self.believes_prompts() {
+                        self.lift(now);
+                    }
                 }
                 FactKind::Response(response) => {
                     memory.spent.reach(fact.time, false);
@@ -210,6 +225,11 @@ impl Run {
             }
         }
         objections.into_iter().min_by_key(|objection| !objection.halts)
+    }
+
+    /// Whether a prompt can lift a halt. The halted agent could report one itself.
+    fn believes_prompts(&self) -> bool {
+        self.trusts_prompts || self.memory.is_interactive
     }
 
     fn lift(&mut self, now: Time) {
@@ -254,6 +274,8 @@ impl Run {
             _ => false,
         };
         let may_object = !memory.budgets.clone().judge(&memory.spent, budget).is_empty()
+            || (std::mem::take(&mut memory.has_unpriced)
+                && memory.budgets.would_miss_unpriced(budget))
             || facts.iter().any(may_break);
         if measured.is_none()
             && (may_object || (is_due && (memory.drift.has_breaches() || !budget.is_empty())))
@@ -267,6 +289,9 @@ impl Run {
             memory.spent = Spent::of(trajectory);
             memory.spent.edits_unread &= has_call;
             objections = memory.budgets.judge(&memory.spent, budget);
+            objections.extend(
+                trajectory.model_calls().find_map(|it| memory.budgets.unpriced(it, budget)),
+            );
             objections.extend(assertions::objections(policy.assertions, session, trajectory));
             memory.builds = hygiene::builds(session);
         }

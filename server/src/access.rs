@@ -3,23 +3,45 @@
 use axum::http::Method;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use driftgate_engine::config::{Scope, Token, TokenHash};
-use driftgate_engine::remote;
+use driftgate_engine::{Sender, remote};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use crate::peer::Peer;
 use crate::refusal::{Kind, Refusal};
 
 /// What the sender of a request may do.
 #[derive(Default, Clone)]
 pub(crate) struct Access {
     scopes: Vec<Scope>,
+    /// Where no token is set, the daemon's own user may do anything.
+    peer: Option<Peer>,
 }
 
 impl Access {
+    /// Whether it is the owner. To find that out may take some milliseconds.
+    pub fn sender(&self) -> Sender {
+        if self.scopes.contains(&Scope::Admin) || self.peer.as_ref().is_some_and(Peer::is_owner) {
+            Sender::Owner
+        } else {
+            Sender::Agent
+        }
+    }
+
+    /// As [`Self::sender`], but takes a local user for the owner unless it `matters`, to save the lookup.
+    pub fn sender_if(&self, matters: bool) -> Sender {
+        if matters || self.peer.is_none() { self.sender() } else { Sender::Owner }
+    }
+
     /// Any one of the scopes is enough.
     pub fn require(&self, wanted: &[Scope]) -> Result<(), Refusal> {
-        if self.scopes.iter().any(|own| *own == Scope::Admin || wanted.contains(own)) {
+        if self.scopes.iter().any(|own| wanted.contains(own)) || self.sender() == Sender::Owner {
             return Ok(());
+        }
+        if self.peer.is_some() {
+            return Err(Kind::Forbidden.because(
+                "only the user who started this daemon may do this; to let others in, give it tokens",
+            ));
         }
         let names: Vec<String> = wanted.iter().map(Scope::to_string).collect();
         Err(Kind::Forbidden
@@ -54,8 +76,18 @@ pub(crate) struct Key {
 
 pub(crate) struct Keys {
     keys: Vec<Key>,
-    /// What anyone may do while there are none.
-    pub open: Access,
+    tokenless: Tokenless,
+}
+
+/// What a server with no token allows, besides that anyone may send events and ask the gate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tokenless {
+    /// Its own user may do anything, and anyone may scrape `/metrics`.
+    Daemon,
+    /// Its own user may do anything.
+    Collector,
+    /// Nothing: it holds the key to a shared store.
+    Relay,
 }
 
 impl Keys {
@@ -66,19 +98,28 @@ impl Keys {
             Key {
                 hash,
                 pass: format!("driftgate-{}={}", &digest[..4], &digest[4..]),
-                access: Access { scopes },
+                access: Access { scopes, peer: None },
             }
         };
         let admin = admin.map(|token| (TokenHash::of(token.trim()), vec![Scope::Admin]));
         let listed = tokens.iter().map(|token| (token.sha256.clone(), token.scopes.clone()));
         Self {
             keys: admin.into_iter().chain(listed).map(key).collect(),
-            open: Access { scopes: vec![Scope::Admin] },
+            tokenless: Tokenless::Daemon,
         }
     }
 
-    pub fn for_agent() -> Self {
-        Self { keys: Vec::new(), open: Access { scopes: vec![Scope::Ingest] } }
+    pub fn none(tokenless: Tokenless) -> Self {
+        Self { keys: Vec::new(), tokenless }
+    }
+
+    /// What a request for `path` may do while there are no tokens.
+    pub fn open_access(&self, path: &str, peer: Option<&Peer>) -> Access {
+        let is_scrape = self.tokenless == Tokenless::Daemon && path == "/metrics";
+        Access {
+            scopes: vec![if is_scrape { Scope::Read } else { Scope::Ingest }],
+            peer: peer.filter(|_| self.tokenless != Tokenless::Relay).cloned(),
+        }
     }
 
     pub fn is_empty(&self) -> bool {

@@ -1,4 +1,4 @@
-//! Decides who may talk to the daemon: holders of a token, and never another site's web page.
+//! Decides who may talk to the daemon: holders of a token or else its own user, and never another site's web page.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -121,18 +121,18 @@ impl Guard {
                 .because("without a token, the Host must be localhost or an IP address"));
         }
         // A load balancer's probe has no token, and learns only that the daemon is up.
-        if path == "/healthz" || pages::is_own(path) {
+        if path == "/healthz" || (pages::is_own(path) && self.has_token()) {
             return Ok(Access::default());
         }
         let access = match self.bearer(request.headers()) {
-            Some(key) => &key.access,
-            None if !self.has_token() => &self.keys.open,
+            Some(key) => key.access.clone(),
+            None if !self.has_token() => self.keys.open_access(path, request.extensions().get()),
             None => {
                 return Err(Kind::Unauthenticated
                     .because("send a token of this daemon as `Authorization: Bearer TOKEN`"));
             }
         };
-        access.require(access::needed(request.method(), path)).map(|()| access.clone())
+        access.require(access::needed(request.method(), path)).map(|()| access)
     }
 }
 

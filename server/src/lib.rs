@@ -15,6 +15,7 @@ mod health;
 mod listen;
 mod otlp;
 mod pages;
+mod peer;
 mod prometheus;
 mod refusal;
 mod remote;
@@ -41,7 +42,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
-use self::access::Keys;
+use self::access::{Keys, Tokenless};
 use self::analyst::Analyst;
 use self::body::Budget;
 use self::gate::Gatekeeper;
@@ -91,6 +92,8 @@ struct Daemon {
     writer: Writer,
     analyst: Analyst,
     gatekeeper: Gatekeeper,
+    /// Only looks up stored halts, so that those are answered however long the gate's queue is.
+    halts: Gatekeeper,
     budget: Budget,
     gate_budget: Budget,
     /// If it is the collector of one run, what it gives to every session that it hears of.
@@ -164,7 +167,8 @@ pub fn serve_privately(
     // The exporters' settings name one endpoint, whichever protocol the program speaks.
     let routes = http_routes(otlp::grpc::services());
     // The agent can open a file anyway. On a shared store it must not get its caller's rights.
-    let keys = if store.file().is_some() { Keys::new(None, &[]) } else { Keys::for_agent() };
+    let keys =
+        Keys::none(if store.file().is_some() { Tokenless::Collector } else { Tokenless::Relay });
     Ok((address, Listening::start(runtime()?, vec![(listener, routes)], &daemon, keys, None)?))
 }
 
@@ -249,7 +253,8 @@ fn start_threads(
         decoder: Decoder::new(config),
         writer,
         analyst,
-        gatekeeper: Gatekeeper::start(store, config)?,
+        gatekeeper: Gatekeeper::for_decisions(store, config)?,
+        halts: Gatekeeper::for_halts(store, config)?,
         budget: Budget::default(),
         gate_budget: Budget::default(),
         run_tags,

@@ -15,6 +15,8 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::peer::Peer;
+
 /// For each of the two ports. Together they stay below the usual limit of 1,024 open files.
 const MOST_CONNECTIONS: usize = 400;
 const MOST_STREAMS: u32 = 32;
@@ -39,8 +41,10 @@ pub(crate) async fn accept(
             _ = stopping.changed() => return,
         };
         match (accepted, slots.clone().try_acquire_owned()) {
-            (Ok((stream, _)), Ok(slot)) => {
-                let connection = greet(stream, routes.clone(), tls.clone(), stopping.clone());
+            (Ok((stream, client)), Ok(slot)) => {
+                let Ok(server) = stream.local_addr() else { continue };
+                let peer = Peer::new(client, server);
+                let connection = greet(stream, peer, routes.clone(), tls.clone(), stopping.clone());
                 tokio::spawn(async move { (connection.await, slot) });
             }
             (Ok(_), Err(_)) if tls.is_some() => {}
@@ -63,6 +67,7 @@ async fn turn_away(stream: TcpStream) {
 
 async fn greet(
     stream: TcpStream,
+    peer: Peer,
     routes: Router,
     tls: Option<TlsAcceptor>,
     mut stopping: watch::Receiver<()>,
@@ -72,7 +77,7 @@ async fn greet(
         b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\ncontent-length: 49\r\n\r\n\
                              {\"code\":3,\"message\":\"this port takes only https\"}";
     let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return serve(stream, routes, stopping).await };
+    let Some(tls) = tls else { return serve(stream, peer, routes, stopping).await };
     let secured = async {
         let mut first = [0];
         stream.peek(&mut first).await.ok()?;
@@ -87,12 +92,13 @@ async fn greet(
         _ = stopping.changed() => return,
     };
     if let Ok(Some(stream)) = secured {
-        serve(stream, routes, stopping).await;
+        serve(stream, peer, routes, stopping).await;
     }
 }
 
 async fn serve(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    peer: Peer,
     routes: Router,
     mut stopping: watch::Receiver<()>,
 ) {
@@ -100,7 +106,8 @@ async fn serve(
     let requests = Arc::new(watch::Sender::new(()));
     let started = Arc::new(tokio::sync::Notify::new());
     let counted = (requests.clone(), started.clone());
-    let routes = routes.layer(middleware::from_fn(move |request: Request, next: Next| {
+    let routes = routes.layer(middleware::from_fn(move |mut request: Request, next: Next| {
+        request.extensions_mut().insert(peer.clone());
         let in_progress = counted.0.subscribe();
         counted.1.notify_one();
         async move { (next.run(request).await, in_progress).0 }

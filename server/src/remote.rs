@@ -7,8 +7,8 @@ use axum::extract::{Extension, Request, State};
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::post;
-use driftgate_engine::Engine;
 use driftgate_engine::remote::{CONTENT_TYPE, Call, ROUTE, encode};
+use driftgate_engine::{Engine, Sender};
 
 use crate::access::Access;
 use crate::refusal::{Kind, Refusal};
@@ -39,26 +39,28 @@ async fn answer(
             // It waits among the other batches, and must not keep an agent from its answer meanwhile.
             claim = daemon.budget.claim();
             claim.grow(size)?;
-            encode(&daemon.writer.store(batches, claim).await?)
+            encode(&daemon.writer.store(batches, access.sender(), claim).await?)
         }
         Call::Ask(mut asking) => {
             // A collector is gone by the time that anyone resumes its run.
             asking.server.take_if(|_| daemon.run_tags.is_some());
-            let reply =
-                gate::decide(&daemon, move |engine| Ok(engine.answer(asking, now())?)).await;
+            let sender = access.sender_if(asking.has_prompt());
+            let answer = move |engine: &mut Engine| Ok(engine.answer(asking, sender, now())?);
+            let reply = gate::decide(&daemon, answer).await;
             daemon.analyst.data_changed();
             encode(&reply?)
         }
         // A hook waits for these too.
         Call::Bookmarks(ref paths) if paths.len() <= 1000 => {
-            daemon.gatekeeper.ask(perform(call)).await?
+            daemon.gatekeeper.ask(perform(call, Sender::Agent)).await?
         }
-        Call::Review(..) => daemon.gatekeeper.ask(perform(call)).await?,
-        call => daemon.analyst.ask(perform(call)).await?,
+        Call::StoredHalt(_) => daemon.halts.ask(perform(call, Sender::Agent)).await?,
+        Call::Review(..) => daemon.gatekeeper.ask(perform(call, access.sender())).await?,
+        call => daemon.analyst.ask(perform(call, access.sender())).await?,
     };
     Ok(([(header::CONTENT_TYPE, CONTENT_TYPE)], reply))
 }
 
-fn perform(call: Call) -> impl FnOnce(&mut Engine) -> Result<Vec<u8>, Refusal> {
-    move |engine| Ok(engine.perform(call, now())?)
+fn perform(call: Call, sender: Sender) -> impl FnOnce(&mut Engine) -> Result<Vec<u8>, Refusal> {
+    move |engine| Ok(engine.perform(call, sender, now())?)
 }

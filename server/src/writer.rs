@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::Duration;
 
-use driftgate_engine::Engine;
+use driftgate_engine::{Engine, Sender};
 use driftgate_model::batch::Batch;
 use tokio::sync::oneshot;
 
@@ -22,6 +22,7 @@ pub(crate) struct Writer(SyncSender<Job>);
 
 struct Job {
     batches: Vec<Batch>,
+    sender: Sender,
     done: oneshot::Sender<Result<(), Refusal>>,
     /// Kept until the batches are gone, also if their sender has stopped waiting.
     claim: Claim,
@@ -36,10 +37,15 @@ impl Writer {
 
     /// Returns `Ok` only once the batches are on disk. After an error they may still get there, which
     /// does no harm, as storing them again adds nothing.
-    pub async fn store(&self, batches: Vec<Batch>, claim: Claim) -> Result<(), Refusal> {
+    pub async fn store(
+        &self,
+        batches: Vec<Batch>,
+        sender: Sender,
+        claim: Claim,
+    ) -> Result<(), Refusal> {
         let (done, outcome) = oneshot::channel();
         self.0
-            .try_send(Job { batches, done, claim })
+            .try_send(Job { batches, sender, done, claim })
             .map_err(|_| Kind::Unavailable.because("the queue to the store is full; try again"))?;
         match tokio::time::timeout(LONGEST_WAIT, outcome).await {
             Ok(Ok(outcome)) => outcome,
@@ -51,11 +57,11 @@ impl Writer {
 fn run(mut engine: Engine, jobs: &Receiver<Job>, analyst: &Analyst, health: &Health) {
     while let Ok(first) = jobs.recv() {
         let (mut batches, mut waiting) = (Vec::new(), Vec::new());
-        for mut job in [first].into_iter().chain(jobs.try_iter().take(MOST_WAITING)) {
-            batches.append(&mut job.batches);
+        for job in [first].into_iter().chain(jobs.try_iter().take(MOST_WAITING)) {
+            batches.extend(job.batches.into_iter().map(|batch| (job.sender, batch)));
             waiting.push((job.done, job.claim));
         }
-        let outcome = engine.write(&batches).map_err(Refusal::from);
+        let outcome = engine.write(batches, crate::now()).map_err(Refusal::from);
         health.wrote(outcome.as_ref().err());
         for (done, _claim) in waiting {
             let _ = done.send(outcome.clone());

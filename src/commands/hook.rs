@@ -3,8 +3,9 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
@@ -38,7 +39,7 @@ pub struct Options {
 }
 
 enum Progress {
-    Occasion(Occasion),
+    Payload(Arc<[u8]>, Occasion),
     Settings(Settings),
     Decided(Result<Reply>),
 }
@@ -73,13 +74,14 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
 
     // On a thread of its own, so that neither a hang nor a panic keeps the agent from its answer.
     let (sender, progress) = mpsc::channel();
+    let halts = location.as_ref().ok().cloned();
     let job = Job { options, location, is_tunable: config_file.is_none() };
     let _ = std::thread::Builder::new()
         .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))).is_ok());
-    let mut occasion = Occasion::default();
+    let (mut payload, mut occasion) = (None, Occasion::default());
     let decided = loop {
         match progress.recv_timeout(settings.timeout().saturating_sub(started.elapsed())) {
-            Ok(Progress::Occasion(read)) => occasion = read,
+            Ok(Progress::Payload(bytes, read)) => (payload, occasion) = (Some(bytes), read),
             Ok(Progress::Settings(tuned)) => settings = tuned,
             Ok(Progress::Decided(decided)) => break decided.map_err(|error| format!("{error:#}")),
             Err(RecvTimeoutError::Timeout) => {
@@ -93,6 +95,11 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
     let log = |message: &str| log(store.as_deref(), &format!("{agent} {session:.80}: {message}"));
     let reply = decided.unwrap_or_else(|cause| {
         log(&cause);
+        if let Some(halt) =
+            halts.zip(payload).and_then(|(at, payload)| stored_halt(at, agent, payload))
+        {
+            return halt;
+        }
         settings.fail = if occasion.is_before_work(agent) { settings.fail } else { Fail::Open };
         settings.undecided(&cause)
     });
@@ -102,6 +109,20 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
     let _ = answer.stdout.map(|json| writeln!(std::io::stdout(), "{json}"));
     let _ = answer.stderr.map(|text| writeln!(std::io::stderr(), "{text}"));
     ExitCode::from(answer.exit_code)
+}
+
+/// What still answers when the gate cannot decide. It takes no lock, and has a time limit of its own.
+fn stored_halt(store: Location, agent: Agent, payload: Arc<[u8]>) -> Option<Reply> {
+    // A file always answers in the end, even on a machine that hooks have overloaded. A server may not.
+    let timeout = Duration::from_secs(if store.file().is_some() { 5 } else { 2 });
+    let look_up = move || {
+        let mut engine = Engine::open_for_halts(&store).ok()?;
+        let message = engine.read_hook(agent, &payload, Timestamp::now()).ok()?;
+        engine.stored_halt(&message.run_name()).ok()?
+    };
+    let (sender, found) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || sender.send(look_up()).is_ok()).ok()?;
+    found.recv_timeout(timeout).ok()?
 }
 
 /// The usual exit code for this, 2, would make most agents refuse every call.
@@ -137,16 +158,9 @@ impl Job {
         let (agent, mut payload) = (self.options.agent, Vec::new());
         std::io::stdin().read_to_end(&mut payload)?;
         let occasion = Occasion::of(&payload);
-        let _ = progress.send(Progress::Occasion(occasion.clone()));
+        let _ = progress.send(Progress::Payload(payload.as_slice().into(), occasion.clone()));
         let store = &self.location?;
-        let mut config = match config {
-            Ok(config) => config,
-            Err(error) => {
-                let mut engine = Engine::open_for_gate(store, Config::default())?;
-                let message = engine.read_hook(agent, &payload, Timestamp::now())?;
-                return Ok(engine.stored_halt(&message)?.ok_or(error)?);
-            }
-        };
+        let mut config = config?;
         if let Some(folder) = occasion
             .folder(agent)
             .map(PathBuf::from)
@@ -174,6 +188,6 @@ impl Job {
         if occasion.is_attended(agent) {
             message.envelope.context.mode = Some(Mode::Interactive);
         }
-        Ok(engine.ask_gate(&message, now.into())?)
+        Ok(engine.ask_gate(&message, driftgate_engine::Sender::Owner, now.into())?)
     }
 }

@@ -5,8 +5,9 @@ use std::ffi::OsString;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use driftgate_engine::check::{Request, Scope};
+use driftgate_engine::check::{OUTLIER, Request, Scope};
 use driftgate_engine::detectors::assertions::Status;
+use driftgate_engine::detectors::live::UNPRICED;
 use driftgate_engine::filter;
 use driftgate_harness::child::Child;
 use driftgate_model::Agent;
@@ -62,6 +63,10 @@ fn conclude(mut gated: Gated, exit_code: Option<u8>, context: &Context) -> Resul
         report.assertions.iter().filter(|checked| checked.answer.status == Status::Undecided)
     {
         tracing::warn!("the assertion `{}` is undecided: {}", open.name, open.answer.message);
+    }
+    for warning in report.findings.iter().filter(|it| [OUTLIER, UNPRICED].contains(&&*it.detector))
+    {
+        tracing::warn!("{}", warning.message);
     }
     let exit_code = exit_code.unwrap_or(Exit::Degraded.code());
     let sessions = context.command(&format!("sessions --label {RUN_LABEL}={}", gated.run_id));

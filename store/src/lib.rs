@@ -72,6 +72,9 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// The sessions that these files hold, together with `others`, each once and in order.
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;
 
+    /// Where each of these sessions belongs so far. One that is not stored has the default.
+    fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>>;
+
     fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()>;
 
     /// Takes these sessions as finished, for as long as they do not outgrow their summaries.
@@ -120,6 +123,14 @@ pub struct Pruning {
     pub stamp: Digest,
     /// Only count them.
     pub is_trial: bool,
+}
+
+/// What decides a stored session's cohort.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    pub given: Given,
+    /// It may be out of date.
+    pub summary: Option<Session>,
 }
 
 /// All that a session's summary is made from.

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod admission;
 mod assertions;
 mod baseline;
 mod check;
@@ -12,6 +13,7 @@ mod explain;
 #[cfg(unix)]
 mod fleet;
 mod gate;
+mod halts;
 mod hindsight;
 mod hook;
 mod hygiene;
@@ -19,6 +21,8 @@ mod ingest;
 mod judge;
 mod ledger;
 mod look;
+#[cfg(unix)]
+mod other_user;
 mod outcomes;
 mod preflight;
 mod releases;

@@ -65,12 +65,14 @@ impl Sink for Resources<'_> {
     }
 
     fn part_of(&mut self, session: &SessionKey, parent: &SessionKey) {
+        self.sessions.insert(session.clone());
         self.sink.part_of(session, parent);
     }
 }
 
 impl ResourceSink for Resources<'_> {
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey) {
+        self.sessions.insert(session.clone());
         self.sink.moves_to(session, parent);
     }
 

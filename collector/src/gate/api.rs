@@ -1,7 +1,5 @@
 //! A request to `POST /api/v1/gate`.
 
-use std::time::Duration;
-
 use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
@@ -13,9 +11,6 @@ use super::writer::Writer;
 use super::{Emit, Envelope, Error};
 use crate::json::{Str, text_of};
 use crate::otlp::bounded;
-
-/// A session's clock never goes back, so one stray time would hold it in the future.
-const MOST_AHEAD: Duration = Duration::from_secs(24 * 3600);
 
 const MOST_LABELS: usize = 32;
 
@@ -104,7 +99,7 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
     if let Some(time) = &event.time {
         let time = Time::parse(time)
             .ok_or_else(|| fault("`time` must be RFC 3339, such as 2026-03-01T14:00:00Z"))?;
-        if time.since(now) > MOST_AHEAD {
+        if time.is_far_after(now) {
             return Err(fault("`time` is more than a day in the future"));
         }
         (out.time, out.round) = (time, Digest(time.0 as u64));

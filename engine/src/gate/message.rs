@@ -8,8 +8,9 @@ use driftgate_model::{Agent, Digest, SessionKey, Time};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::admission::Admission;
 use crate::gather::instructions_of;
-use crate::{Engine, Location};
+use crate::{Engine, Location, Sender};
 
 #[derive(Debug, Clone)]
 pub struct Message {
@@ -32,6 +33,17 @@ pub struct Asking {
     pub(super) can_warn: bool,
     /// The address under which its sender knows the daemon.
     pub server: Option<String>,
+    /// A run's collector passes it on for an agent, so the collector's token does not vouch for it.
+    #[serde(default)]
+    pub(super) is_relayed: bool,
+}
+
+/// How a caller names a run. Without an agent, it is any agent's session with that id.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunName {
+    pub id: String,
+    pub agent: Option<String>,
+    pub project: Option<String>,
 }
 
 impl Engine {
@@ -60,6 +72,18 @@ impl Engine {
 }
 
 impl Message {
+    /// Whether it holds a prompt, which may lift a halt.
+    pub fn has_prompt(&self) -> bool {
+        self.facts.iter().any(|fact| fact.kind == FactKind::Prompt)
+    }
+
+    /// The run that it is about, of which its session may be a subagent.
+    pub fn run_name(&self) -> RunName {
+        let SessionKey { agent, id } =
+            self.envelope.parent.as_ref().unwrap_or(&self.envelope.session);
+        RunName { id: id.clone(), agent: Some(agent.clone()), project: self.given().project }
+    }
+
     pub(super) fn given(&self) -> Given {
         Given {
             project: self.envelope.project.clone().or_else(|| self.tags.project.clone()),
@@ -94,11 +118,28 @@ impl Message {
             given: self.given(),
             can_warn: self.can_warn,
             server: None,
+            is_relayed: false,
         }
     }
 }
 
 impl Asking {
+    /// Whether it holds a prompt, which may lift a halt.
+    pub fn has_prompt(&self) -> bool {
+        self.facts.iter().any(|fact| fact.kind == FactKind::Prompt)
+    }
+
+    /// Changes it into what may be stored. Whoever passes them on, these are an agent's events.
+    pub(super) fn admit(&mut self, mut admission: Admission<'_>, now: Time) -> crate::Result<()> {
+        let facts = std::mem::take(&mut self.facts);
+        let mut batch = self.batch(facts, now);
+        admission.admit(&mut batch, Sender::Agent)?;
+        if let Some(Part { session, part_of, facts, given, .. }) = batch.parts.pop() {
+            (self.session, self.parent, self.facts, self.given) = (session, part_of, facts, given);
+        }
+        Ok(())
+    }
+
     /// Its facts, as part of the session `root`.
     pub(super) fn facts_under(&self, root: &SessionKey) -> Vec<Fact> {
         let mut facts = self.facts.clone();

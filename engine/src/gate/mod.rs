@@ -15,28 +15,23 @@ pub use driftgate_collector::gate::{Envelope, Error as BadMessage};
 pub use driftgate_gate::{Fail, Mode, Settings};
 
 use self::evidence::Stored;
-pub use self::message::{Asking, Message};
+pub use self::message::{Asking, Message, RunName};
+use crate::admission::Admission;
 use crate::ingest::{Inputs, Request};
 use crate::remote::Call;
-use crate::{Engine, Error, Filter, Result};
+use crate::{Engine, Error, Filter, Result, Sender};
 
 /// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
 const MOST_TRIES: usize = 200;
 
 impl Engine {
-    /// Stores the message and decides on it. A halt that is on disk is answered even if the store takes no writes.
-    pub fn ask_gate(&mut self, message: &Message, now: Time) -> Result<Reply> {
-        let read = self.read_logs(message);
-        match read {
-            Ok(()) if message.facts.is_empty() => Ok(Reply::default()),
-            Ok(()) => self.answer(message.asking(now), now),
-            // The daemon may be too busy to store the logs, and still know of a halt.
-            Err(error) if self.remote.is_some() => {
-                let reply = self.answer(message.asking(now), now)?;
-                (reply.decision == Decision::Halt).then_some(reply).ok_or(error)
-            }
-            Err(error) => self.stored_halt(message)?.ok_or(error),
+    /// Stores the message and decides on it. If that fails, [`Self::stored_halt`] may still answer.
+    pub fn ask_gate(&mut self, message: &Message, sender: Sender, now: Time) -> Result<Reply> {
+        self.read_logs(message)?;
+        if message.facts.is_empty() {
+            return Ok(Reply::default());
         }
+        self.answer(message.asking(now), sender, now)
     }
 
     /// Fails if a daemon would refuse what it takes to gate a run and judge it.
@@ -45,13 +40,29 @@ impl Engine {
         self.sessions_of_run("").map(drop)
     }
 
-    /// It needs neither the rules nor a write.
-    pub fn stored_halt(&self, message: &Message) -> Result<Option<Reply>> {
-        self.halt_of(message.envelope.parent.as_ref().unwrap_or(&message.envelope.session))
+    /// The halt that is stored for a run. It needs neither the rules nor a write.
+    pub fn stored_halt(&self, run: &RunName) -> Result<Option<Reply>> {
+        if let Some(remote) = &self.remote {
+            return Ok(remote.call(Call::StoredHalt(run.clone()))?);
+        }
+        for key in self.keys_of(run)? {
+            if let Some(halt) = self.store.hold(&key)?.1.halt {
+                return Ok(Some(Reply::new(Decision::Halt, halt.reasons)));
+            }
+        }
+        Ok(None)
     }
 
-    fn halt_of(&self, session: &SessionKey) -> Result<Option<Reply>> {
-        Ok(self.store.hold(session)?.1.halt.map(|halt| Reply::new(Decision::Halt, halt.reasons)))
+    /// The sessions with exactly this id.
+    fn keys_of(&self, RunName { id, agent, project }: &RunName) -> Result<Vec<SessionKey>> {
+        let keys = match agent {
+            Some(agent) => vec![SessionKey::new(agent, id)],
+            None => self.store.with_id(id)?,
+        };
+        let Some(project) = project else { return Ok(keys) };
+        let settings = &self.config.own_detection.cohort;
+        let mut admission = Admission::new(&*self.store, settings, Time::UNKNOWN);
+        keys.iter().map(|key| admission.key_in(key, project)).collect()
     }
 
     fn read_logs(&mut self, message: &Message) -> Result<()> {
@@ -73,21 +84,24 @@ impl Engine {
     }
 
     /// The second half of [`Self::ask_gate`], which can be done on another machine.
-    pub fn answer(&mut self, asking: Asking, now: Time) -> Result<Reply> {
+    pub fn answer(&mut self, mut asking: Asking, sender: Sender, now: Time) -> Result<Reply> {
         if let Some(remote) = &self.remote {
-            return Ok(remote
-                .call(Call::Ask(Asking { server: Some(remote.server.url.clone()), ..asking }))?);
+            asking.server = Some(remote.server.url.clone());
+            asking.is_relayed |= sender == Sender::Agent;
+            return Ok(remote.call(Call::Ask(asking))?);
         }
-        let family = asking.parent.as_ref().unwrap_or(&asking.session);
-        self.decide(&asking, family, now).or_else(|error| self.halt_of(family)?.ok_or(error))
+        asking.admit(Admission::new(&*self.store, &self.config.own_detection.cohort, now), now)?;
+        self.decide(&asking, sender, now)
     }
 
-    fn decide(&mut self, asking: &Asking, family: &SessionKey, now: Time) -> Result<Reply> {
+    fn decide(&mut self, asking: &Asking, sender: Sender, now: Time) -> Result<Reply> {
         let session = &asking.session;
+        let family = asking.parent.as_ref().unwrap_or(session);
         let reply = self.with_run(family, |run, policy, stored| {
             if let Some(server) = &asking.server {
                 run.resume_command = message::resume_command(&stored.key, None, Some(server));
             }
+            run.trusts_prompts = sender == Sender::Owner && !asking.is_relayed;
             let mut question =
                 Question { facts: asking.facts_under(&stored.key), can_warn: asking.can_warn, now };
             stored.given = asking.given.clone();
@@ -102,21 +116,27 @@ impl Engine {
     }
 
     /// How the sessions with exactly this id stand. An id that is not known yet may go on.
-    pub fn gate_standing(&mut self, id: &str, agent: Option<&str>, now: Time) -> Result<Reply> {
-        let mut keys = self.store.with_id(id)?;
-        keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
-        let replies =
-            keys.iter().map(|key| self.review(key, false, now)).collect::<Result<Vec<_>>>()?;
+    pub fn gate_standing(&mut self, run: &RunName, sender: Sender, now: Time) -> Result<Reply> {
+        let keys = self.keys_of(run)?;
+        let replies = keys.iter().map(|key| self.review(key, false, sender, now));
+        let replies = replies.collect::<Result<Vec<_>>>()?;
         Ok(replies.into_iter().max_by_key(|reply| reply.decision).unwrap_or_default())
     }
 
     /// A session that does not ask the gate is judged by what its file or telemetry says so far.
     /// With `is_thorough` any session is, at a cost that grows with it.
-    pub fn review(&mut self, session: &SessionKey, is_thorough: bool, now: Time) -> Result<Reply> {
+    pub fn review(
+        &mut self,
+        session: &SessionKey,
+        is_thorough: bool,
+        sender: Sender,
+        now: Time,
+    ) -> Result<Reply> {
         if let Some(remote) = &self.remote {
             return Ok(remote.call(Call::Review(session.clone(), is_thorough))?);
         }
         self.with_run(session, |run, policy, stored| {
+            run.trusts_prompts = sender == Sender::Owner;
             Ok((run.review(is_thorough, policy, stored, now)?, None))
         })
     }
@@ -206,6 +226,7 @@ impl Engine {
                 forgiven_through: before.forgiven_through,
                 memory: rmp_serde::from_slice(&before.memory).unwrap_or_default(),
                 entries: Vec::new(),
+                trusts_prompts: true,
                 resume_command: message::resume_command(&key, self.location.as_ref(), None),
             };
             let mut stored =

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use driftgate_analysis::prices::Prices;
 use driftgate_collector::discover;
+use driftgate_detectors::CohortSettings;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Given};
 use driftgate_store::Store;
@@ -22,8 +23,9 @@ pub use driftgate_collector::discover::{is_flat, owner};
 
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
+use crate::admission::Admission;
 use crate::judge::WORTH_JUDGING;
-use crate::{Engine, Result, refresh};
+use crate::{Engine, Result, Sender, refresh};
 
 /// More readers than this only wait for the one writer.
 const MOST_WORKERS: usize = 8;
@@ -142,6 +144,8 @@ impl Engine {
             .min(MOST_WORKERS)
             .min(jobs.len());
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
+        // A daemon admits what it is sent itself.
+        let cohorts = self.remote.is_none().then_some(&self.config.own_detection.cohort);
         let queue = Mutex::new(jobs.into_iter());
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(MESSAGES_IN_FLIGHT);
@@ -167,7 +171,6 @@ impl Engine {
             while let Ok(message) = next() {
                 match message {
                     Message::Batch(batch) => {
-                        touched.extend(batch.parts.iter().map(|part| part.session.clone()));
                         let packed = batch.parts.iter().filter_map(|part| part.packed.as_ref());
                         pending_bytes += packed.map(|packed| packed.bytes.len()).sum::<usize>();
                         pending.push(*batch);
@@ -179,7 +182,7 @@ impl Engine {
                     Message::Done(file) => report.absorb(*file),
                 }
                 if pending_bytes >= BYTES_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
-                    self.store.write(&pending)?;
+                    touched.extend(write(&mut *self.store, &mut pending, cohorts)?);
                     if measures {
                         measure_all_but(&mut *self.store, &pending, &self.prices)?;
                     }
@@ -188,11 +191,26 @@ impl Engine {
                 }
             }
             if !pending.is_empty() {
-                self.store.write(&pending)?;
+                touched.extend(write(&mut *self.store, &mut pending, cohorts)?);
             }
             Ok(touched)
         })
     }
+}
+
+/// Returns the sessions that were written to.
+fn write(
+    store: &mut dyn Store,
+    batches: &mut [Batch],
+    cohorts: Option<&CohortSettings>,
+) -> Result<Vec<SessionKey>> {
+    if let Some(settings) = cohorts {
+        let mut admission = Admission::new(store, settings, jiff::Timestamp::now().into());
+        admission.load_for(batches.iter().map(|batch| (Sender::Owner, batch)))?;
+        batches.iter_mut().try_for_each(|batch| admission.admit(batch, Sender::Owner))?;
+    }
+    store.write(batches)?;
+    Ok(batches.iter().flat_map(|batch| &batch.parts).map(|part| part.session.clone()).collect())
 }
 
 /// A session's files lie together, so one that the last write did not add to is likely whole.

@@ -11,8 +11,8 @@ use driftgate_store::{Filing, Grain, Group, Pruning, Selection, Shelf, Slice};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Scope;
-use crate::gate::Asking;
-use crate::{Engine, Error, Result};
+use crate::gate::{Asking, RunName};
+use crate::{Engine, Error, Result, Sender};
 
 /// Most are methods of the store's interface, with their arguments.
 #[derive(Debug, Serialize, Deserialize)]
@@ -24,6 +24,7 @@ pub enum Call {
     Write(Vec<Batch>),
     Ask(Asking),
     Review(SessionKey, bool),
+    StoredHalt(RunName),
     Bookmarks(Vec<String>),
     SessionsOf(Vec<String>, Vec<SessionKey>),
     Annotate(Vec<SessionKey>, Given),
@@ -32,6 +33,7 @@ pub enum Call {
     Raise(Vec<ledger::Entry>),
 
     Record(SessionKey),
+    Placements(Vec<SessionKey>),
     Summaries(Selection),
     Summary(SessionKey),
     Sightings,
@@ -68,12 +70,14 @@ impl Call {
             Self::Write(_)
             | Self::Ask(_)
             | Self::Review(..)
+            | Self::StoredHalt(_)
             | Self::Bookmarks(_)
             | Self::SessionsOf(..)
             | Self::Annotate(..)
             | Self::Finish(_)
             | Self::Raise(_) => &[Scope::Ingest],
             Self::Record(_)
+            | Self::Placements(_)
             | Self::Summaries(_)
             | Self::Summary(_)
             | Self::Sightings
@@ -119,7 +123,7 @@ pub fn encode(value: &impl Serialize) -> Vec<u8> {
 
 impl Engine {
     /// Returns the encoded reply. Whether the caller may ask this has been checked.
-    pub fn perform(&mut self, call: Call, now: Time) -> Result<Vec<u8>> {
+    pub fn perform(&mut self, call: Call, sender: Sender, now: Time) -> Result<Vec<u8>> {
         let store = &mut *self.store;
         Ok(match call {
             Call::Refresh => encode(&self.refresh()?),
@@ -127,17 +131,24 @@ impl Engine {
             Call::Census(project, everywhere) => {
                 encode(&store.census(project.as_deref(), everywhere)?)
             }
-            Call::Write(batches) => encode(&store.write(&batches)?),
-            Call::Ask(asking) => encode(&self.answer(asking, now)?),
+            Call::Write(batches) => {
+                let writes = batches.into_iter().map(|batch| (sender, batch)).collect();
+                encode(&self.write(writes, now)?)
+            }
+            Call::Ask(asking) => encode(&self.answer(asking, sender, now)?),
             Call::Review(session, is_thorough) => {
-                encode(&self.review(&session, is_thorough, now)?)
+                encode(&self.review(&session, is_thorough, sender, now)?)
             }
             Call::Bookmarks(paths) => encode(&store.bookmarks(&paths)?),
             Call::SessionsOf(paths, others) => encode(&store.sessions_of(&paths, &others)?),
-            Call::Annotate(sessions, given) => encode(&store.annotate(&sessions, &given)?),
+            Call::Annotate(sessions, given) => {
+                encode(&self.annotate(&sessions, &given, sender, now)?)
+            }
             Call::Finish(sessions) => encode(&store.finish(&sessions)?),
             Call::Raise(entries) => encode(&self.enter(&entries)?),
             Call::Record(session) => encode(&store.record(&session)?),
+            Call::StoredHalt(run) => encode(&self.stored_halt(&run)?),
+            Call::Placements(sessions) => encode(&store.placements(&sessions)?),
             Call::Summaries(selection) => encode(&store.summaries(&selection)?),
             Call::Summary(session) => encode(&store.summary(&session)?),
             Call::Sightings => encode(&store.sightings()?),

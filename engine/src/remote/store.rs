@@ -7,7 +7,7 @@ use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session, SessionKey};
 use driftgate_store::{
     Backlog, BrowseStore, Costs, Filing, GateStore, Grain, Group, JudgingStore, OutcomeStore,
-    Pruning, Record, Result, Selection, Shelf, Slice, Store, Summary, Tally,
+    Placement, Pruning, Record, Result, Selection, Shelf, Slice, Store, Summary, Tally,
 };
 
 use super::{Call, Remote};
@@ -42,6 +42,10 @@ impl Store for Remote {
 
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
         self.call(Call::SessionsOf(paths.to_vec(), others.to_vec()))
+    }
+
+    fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>> {
+        self.call(Call::Placements(sessions.to_vec()))
     }
 
     fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {

@@ -92,7 +92,7 @@ fn what_was_both_sent_and_logged_counts_once() {
             request.as_bytes(),
             Time(0),
         );
-        bench.engine.write(&decoded.unwrap().0).unwrap();
+        bench.receive(decoded.unwrap().0);
     }
     bench.add("otlp", sample("otlp.json"));
     assert_eq!(bench.only(), read(sample("otlp.json")));
@@ -100,7 +100,7 @@ fn what_was_both_sent_and_logged_counts_once() {
     let (mut bench, now) = (Bench::new(), jiff::Timestamp::now());
     for request in sample("gate-events.jsonl").lines() {
         let message = bench.engine.read_gate_request(request.as_bytes(), now).unwrap();
-        bench.engine.ask_gate(&message, now.into()).unwrap();
+        bench.engine.ask_gate(&message, driftgate_engine::Sender::Owner, now.into()).unwrap();
     }
     bench.add("events", sample("gate-events.jsonl"));
     assert_eq!(bench.only().readings, read(sample("gate-events.jsonl")).readings);

@@ -23,7 +23,7 @@ fn hook(bench: &mut Bench, agent: Agent, millisecond: i64, mut payload: Value) -
             Timestamp::from_millisecond(now.0).unwrap(),
         )
         .unwrap();
-    bench.engine.ask_gate(&message, now).unwrap()
+    bench.engine.ask_gate(&message, driftgate_engine::Sender::Owner, now).unwrap()
 }
 
 fn bash(event: &str, id: &str, command: &str) -> Value {

@@ -60,7 +60,7 @@ impl Run {
             .engine
             .read_gate_request(body.as_bytes(), Timestamp::from_millisecond(self.now.0).unwrap())
             .unwrap();
-        self.engine.ask_gate(&message, self.now).unwrap()
+        self.engine.ask_gate(&message, driftgate_engine::Sender::Owner, self.now).unwrap()
     }
 
     /// What was said up to the first halt, as `DECISION RULE at CALL`.

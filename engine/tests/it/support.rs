@@ -15,6 +15,12 @@ pub struct Bench {
 }
 
 impl Bench {
+    /// Stores telemetry as the daemon does.
+    pub fn receive(&mut self, batches: Vec<driftgate_model::batch::Batch>) {
+        let writes = batches.into_iter().map(|batch| (driftgate_engine::Sender::Agent, batch));
+        self.engine.write(writes.collect(), jiff::Timestamp::now().into()).unwrap();
+    }
+
     pub fn new() -> Self {
         Self {
             folder: tempfile::tempdir().unwrap(),

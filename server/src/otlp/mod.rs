@@ -76,7 +76,7 @@ async fn receive(
         }
     }
     if !batches.is_empty() {
-        daemon.writer.store(batches, claim).await?;
+        daemon.writer.store(batches, driftgate_engine::Sender::Agent, claim).await?;
     }
     Ok(receipt)
 }

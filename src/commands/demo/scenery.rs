@@ -53,7 +53,9 @@ fn gated_runs(engine: &mut Engine, now: Time) -> Result<()> {
             let request = json!({"session_id": format!("{id}-0000-4000-8000-000000000000"), "agent": "pi", "project": project, "labels": super::synthetic().labels, "event": event});
             let message =
                 engine.read_gate_request(request.to_string().as_bytes(), time.timestamp())?;
-            if engine.ask_gate(&message, time)?.decision == driftgate_model::gate::Decision::Halt {
+            if engine.ask_gate(&message, driftgate_engine::Sender::Owner, time)?.decision
+                == driftgate_model::gate::Decision::Halt
+            {
                 break;
             }
         }

@@ -36,7 +36,7 @@ use self::mark::{Mark, Topic};
 use self::note::Kind;
 use self::sql::sql;
 use self::write::Writing;
-use crate::{Group, Pruning, Record, Result, Selection, Store, Summary, TakeRecord};
+use crate::{Group, Placement, Pruning, Record, Result, Selection, Store, Summary, TakeRecord};
 
 pub struct ClickHouseStore {
     cluster: Cluster,
@@ -89,6 +89,15 @@ impl Store for ClickHouseStore {
         let sessions: Vec<_> =
             marks.iter().map(Mark::session).chain(others.iter().cloned()).collect();
         Ok(Vec::from_iter(self.roots(&sessions)?))
+    }
+
+    fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>> {
+        let family = Family::load(&self.cluster, sessions, &[Kind::Given, Kind::Summary])?;
+        let placement = |session: &SessionKey| {
+            let given = family.given(&family.root(session))?;
+            Ok(Placement { given, summary: summary::of(&family, session)? })
+        };
+        sessions.iter().map(placement).collect()
     }
 
     fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {

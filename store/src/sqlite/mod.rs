@@ -20,7 +20,7 @@ use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
 
 use self::sieve::Sieve;
-use crate::{Error, Group, Pruning, Record, Result, Selection, Store, Summary};
+use crate::{Error, Group, Placement, Pruning, Record, Result, Selection, Store, Summary};
 
 pub struct SqliteStore {
     connection: Connection,
@@ -53,6 +53,11 @@ impl SqliteStore {
         // Other writers fold the log back at 1,000 pages, so that the wait for it is mostly theirs.
         store.connection.pragma_update(None, "wal_autocheckpoint", 4000)?;
         Ok(store)
+    }
+
+    /// Opens a store of any release to look up halts. That needs no lock, migration or right to write.
+    pub fn open_for_halts(path: &Path) -> Result<Self> {
+        Ok(Self { connection: open::read_only(path)?, file: None, sieve: Sieve::default() })
     }
 
     pub fn in_memory() -> Result<Self> {
@@ -109,6 +114,10 @@ impl Store for SqliteStore {
 
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
         self.reading(|db| read::sessions_of(db, paths, others))
+    }
+
+    fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>> {
+        self.reading(|db| sessions.iter().map(|session| read::placement(db, session)).collect())
     }
 
     fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {

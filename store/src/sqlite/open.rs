@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
@@ -39,6 +40,17 @@ pub(super) fn file(path: &Path) -> Result<Connection> {
         Error::Sqlite(error) => failed(error.to_string()),
         other => other,
     })
+}
+
+pub(super) fn read_only(path: &Path) -> Result<Connection> {
+    let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let open = |options: &str| {
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection = Connection::open_with_flags(format!("file:{name}{options}"), flags)?;
+        version(&connection, path).map(|_| connection)
+    };
+    // In a folder that cannot be written, SQLite cannot make the files that it shares with writers.
+    open("").or_else(|_| open("?immutable=1"))
 }
 
 pub(super) fn in_memory() -> Result<Connection> {

@@ -6,7 +6,7 @@ use driftgate_model::batch::{Bookmark, Chunk, Given, Sighting, Source};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use rusqlite::{Connection, Params, Row};
 
-use crate::{Error, Group, Record, Result, Selection, codec};
+use crate::{Error, Group, Placement, Record, Result, Selection, codec};
 
 /// A row id, which never leaves this store.
 pub(super) type Id = i64;
@@ -127,17 +127,29 @@ pub(super) fn stale(db: &Connection, stamp: Digest) -> Result<Vec<SessionKey>> {
 pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Record>> {
     let Some(id) = id(db, session)? else { return Ok(None) };
     let id = root(db, id)?;
-    let (revision, project, passed) = db
-        .prepare_cached("SELECT revision, project, (SELECT min(passed) FROM outcome WHERE session_id = name) FROM session WHERE id = ?")?
+    let (revision, passed) = db
+        .prepare_cached("SELECT revision, (SELECT min(passed) FROM outcome WHERE session_id = name) FROM session WHERE id = ?")?
         .query_row([id], |row| row.try_into())?;
-    let labels = all(db, "SELECT key, value FROM label WHERE session = ?", [id], |row| {
-        Ok(<(String, String)>::try_from(row)?)
-    })?;
     let sql = "SELECT agent, name, id FROM kin JOIN session ON id = other WHERE session = ? AND parent IS NULL";
     let kin = all(db, sql, [id], |row| Ok((key(row)?, chunks(db, row.get(2)?)?)))?;
-    let given = Given { project, labels: labels.into_iter().collect() };
+    let given = given(db, id)?;
     let pruned = pruned(db, id)?.map(Box::new);
     Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given, passed, pruned }))
+}
+
+fn given(db: &Connection, session: Id) -> Result<Given> {
+    let project = one(db, "SELECT project FROM session WHERE id = ?", [session], first)?.flatten();
+    let labels = all(db, "SELECT key, value FROM label WHERE session = ?", [session], |row| {
+        Ok(<(String, String)>::try_from(row)?)
+    })?;
+    Ok(Given { project, labels: labels.into_iter().collect() })
+}
+
+pub(super) fn placement(db: &Connection, key: &SessionKey) -> Result<Placement> {
+    let Some(id) = id(db, key)? else { return Ok(Placement::default()) };
+    let id = root(db, id)?;
+    let summary = one(db, &format!("{SUMMARIES} WHERE session.id = ?"), [id], session)?;
+    Ok(Placement { given: given(db, id)?, summary })
 }
 
 pub(super) fn pruned(db: &Connection, session: Id) -> Result<Option<Session>> {

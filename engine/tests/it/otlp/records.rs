@@ -135,7 +135,7 @@ pub fn send(bench: &mut Bench, records: &[Record]) {
         let (batches, receipt) =
             decoder.decode(run[0].signal, Encoding::Json, body.as_bytes(), Time(0)).unwrap();
         assert_eq!(receipt.cause, None);
-        bench.engine.write(&batches).unwrap();
+        bench.receive(batches);
     }
 }
 

@@ -1,0 +1,288 @@
+//! Decides which session arriving events belong to, and what they may change of one that is stored.
+//!
+//! An agent is believed about what it did. But it cannot take a session out of its cohort, delete
+//! facts or date them in the future, since each of those could hide a finding.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::time::Duration;
+
+use driftgate_detectors::CohortSettings;
+use driftgate_model::batch::{Batch, Given, Lineage, Part, Source};
+use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
+use driftgate_model::{Agent, Digest, Session, SessionKey, Time};
+use driftgate_store::{Placement, Store};
+
+use crate::{Engine, Error, Result};
+
+/// Who sends a write, or asks the gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    /// The store's own user, or the holder of an `admin` token.
+    Owner,
+    /// Anyone else who may send events.
+    Agent,
+}
+
+/// An id this long is taken to be unique, as a UUID is.
+const UNIQUE_ID_LENGTH: usize = 32;
+/// Telemetry that names a short run's project may arrive only after the run has ended.
+const LAST_EXPORT: Duration = Duration::from_secs(60);
+
+impl Engine {
+    /// Stores all of the batches or none.
+    pub fn write(&mut self, writes: Vec<(Sender, Batch)>, now: Time) -> Result<()> {
+        let mut admission = Admission::new(&*self.store, &self.config.own_detection.cohort, now);
+        admission.load_for(writes.iter().map(|(sender, batch)| (*sender, batch)))?;
+        let mut batches = Vec::new();
+        for (sender, mut batch) in writes {
+            admission.admit(&mut batch, sender)?;
+            batches.push(batch);
+        }
+        Ok(self.store.write(&batches)?)
+    }
+
+    /// Gives sessions a project and labels. Only the owner can move one to another cohort.
+    pub fn annotate(
+        &mut self,
+        sessions: &[SessionKey],
+        given: &Given,
+        sender: Sender,
+        now: Time,
+    ) -> Result<()> {
+        if sender == Sender::Agent {
+            let settings = &self.config.own_detection.cohort;
+            let mut admission = Admission::new(&*self.store, settings, now);
+            admission.load(sessions)?;
+            for session in sessions {
+                let kept = admission.confine(given.clone(), session, Source::File);
+                if kept.clone().under(given) != kept {
+                    return Err(Error::Invalid(format!(
+                        "it takes a token with the scope admin to give the session {} another project, task or cohort",
+                        session.id
+                    )));
+                }
+            }
+        }
+        Ok(self.store.annotate(sessions, given)?)
+    }
+}
+
+/// The rules, with what they have looked up during one write.
+pub(crate) struct Admission<'a> {
+    store: &'a dyn Store,
+    settings: &'a CohortSettings,
+    now: Time,
+    placements: HashMap<SessionKey, Placement>,
+}
+
+impl<'a> Admission<'a> {
+    pub fn new(store: &'a dyn Store, settings: &'a CohortSettings, now: Time) -> Self {
+        Self { store, settings, now, placements: HashMap::new() }
+    }
+
+    /// Looks up in one query what [`Self::admit`] would look up batch by batch.
+    pub fn load_for<'b>(
+        &mut self,
+        writes: impl Iterator<Item = (Sender, &'b Batch)>,
+    ) -> Result<()> {
+        let mut keys = Vec::new();
+        for (sender, batch) in writes {
+            for part in batch.parts.iter().filter(|part| may_move(part, batch, sender)) {
+                keys.extend(part.part_of.iter().chain([&part.session]).cloned());
+            }
+        }
+        self.load(&keys)
+    }
+
+    fn load(&mut self, keys: &[SessionKey]) -> Result<()> {
+        let missing: BTreeSet<&SessionKey> =
+            keys.iter().filter(|key| !self.placements.contains_key(key)).collect();
+        let missing: Vec<SessionKey> = missing.into_iter().cloned().collect();
+        if !missing.is_empty() {
+            let placements = self.store.placements(&missing)?;
+            self.placements.extend(missing.into_iter().zip(placements));
+        }
+        Ok(())
+    }
+
+    /// Changes the batch into what may be stored.
+    pub fn admit(&mut self, batch: &mut Batch, sender: Sender) -> Result<()> {
+        self.load_for([(sender, &*batch)].into_iter())?;
+        let mut parts = std::mem::take(&mut batch.parts);
+        for part in &mut parts {
+            if sender == Sender::Agent {
+                part.replaces = false;
+                if batch.file.is_none() {
+                    date_by_arrival(&mut part.facts, self.now);
+                }
+            }
+            if may_move(part, batch, sender) {
+                self.separate(part, batch, sender)?;
+                self.keep_in_cohort(part, batch, sender);
+            }
+        }
+        batch.parts = parts;
+        if sender == Sender::Agent {
+            batch.given = Given::default();
+        }
+        Ok(())
+    }
+
+    /// The key under which a project's session with this id is stored.
+    pub fn key_in(&mut self, key: &SessionKey, project: &str) -> Result<SessionKey> {
+        self.load(std::slice::from_ref(key))?;
+        let is_taken = self.placements[key].given.project.as_ref().is_some_and(|it| it != project);
+        // A coding agent's ids are unique, and its hooks and its files may name different projects.
+        if !is_taken || Agent::ALL.iter().any(|agent| agent.name() == key.agent) {
+            return Ok(key.clone());
+        }
+        let own = SessionKey::new(&key.agent, format!("{}@{project}", key.id));
+        self.load(std::slice::from_ref(&own))?;
+        Ok(own)
+    }
+
+    /// Gives a part an id of its own if another project has a session with its id.
+    fn separate(&mut self, part: &mut Part, batch: &Batch, sender: Sender) -> Result<()> {
+        let Some(project) = batch.given.project.clone().or(part.given.project.clone()) else {
+            return Ok(());
+        };
+        part.part_of = part.part_of.as_ref().map(|it| self.key_in(it, &project)).transpose()?;
+        let key = self.key_in(&part.session, &project)?;
+        let is_renaming =
+            batch.given.project.is_some() && (sender == Sender::Owner || batch.file.is_some());
+        if key == part.session
+            || (self.placements[&key].given.project.is_none()
+                && self.is_stored(part, batch, is_renaming)?)
+        {
+            return Ok(());
+        }
+        if let Some(packed) = part.packed.take() {
+            part.facts = driftgate_store::unpack(&packed.bytes)?;
+        }
+        let end = FactKind::End(Digest::of(&part.session.id));
+        for fact in part.facts.iter_mut().filter(|fact| fact.kind == end) {
+            fact.kind = FactKind::End(Digest::of(&key.id));
+        }
+        part.lineage.push(Lineage::Holding(Digest::of(&key.id)));
+        part.session = key;
+        Ok(())
+    }
+
+    /// Whether a part is of the stored session after all, though it names another project: a
+    /// person `is_renaming` the project now, or did so before its file was read again.
+    fn is_stored(&self, part: &Part, batch: &Batch, is_renaming: bool) -> Result<bool> {
+        if is_renaming {
+            let path = Vec::from_iter(batch.file.as_ref().map(|file| file.path.clone()));
+            if part.session.id.len() >= UNIQUE_ID_LENGTH
+                || self.store.sessions_of(&path, &[])?.contains(&part.session)
+            {
+                return Ok(true);
+            }
+        } else if !part.replaces {
+            return Ok(false);
+        }
+        let chunks = self.store.record(&part.session)?.unwrap_or_default().chunks;
+        let stored: HashSet<(Digest, Time)> =
+            chunks.iter().flat_map(|it| &it.facts).map(|fact| (fact.id, fact.time)).collect();
+        let packed = part.packed.as_ref().map(|it| driftgate_store::unpack(&it.bytes));
+        let packed = packed.transpose()?.unwrap_or_default();
+        Ok(part.facts.iter().chain(&packed).any(|fact| stored.contains(&(fact.id, fact.time))))
+    }
+
+    fn keep_in_cohort(&mut self, part: &mut Part, batch: &Batch, sender: Sender) {
+        let mut given = std::mem::take(&mut part.given);
+        if sender == Sender::Agent {
+            given = given.under(&batch.given);
+            part.part_of.take_if(|parent| !self.may_adopt(parent, &part.session, batch.source));
+        }
+        // What is given goes to the session at the top of the tree.
+        for key in [&part.session].into_iter().chain(&part.part_of) {
+            given = self.confine(given, key, batch.source);
+        }
+        let root = part.part_of.as_ref().unwrap_or(&part.session);
+        let has_no_project =
+            self.settled(root, batch.source).is_some_and(|it| it.project.is_none());
+        if has_no_project && sender == Sender::Agent && batch.source != Source::File {
+            for fact in &mut part.facts {
+                if let FactKind::Context(context) = &mut fact.kind {
+                    (context.cwd, context.repository) = (None, None);
+                }
+            }
+        }
+        let project = batch.given.project.as_ref().filter(|_| sender == Sender::Owner);
+        let named = &mut self.placements.entry(root.clone()).or_default().given.project;
+        *named = project.or(given.project.as_ref()).cloned().or(named.take());
+        part.given = given;
+    }
+
+    /// What may be given to a session. Its named project stays, and so does its cohort once that is settled.
+    fn confine(&self, mut given: Given, key: &SessionKey, source: Source) -> Given {
+        if let Some(session) = self.settled(key, source) {
+            // These are given outright, as a folder in a late event would else change them.
+            given.project.clone_from(&session.project);
+            for label in self.cohort_labels() {
+                given.labels.remove(label);
+                let kept = session.labels.get_key_value(label);
+                given.labels.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+            }
+        }
+        let named = self.placements.get(key).and_then(|it| it.given.project.clone());
+        Given { project: named.or(given.project), labels: given.labels }
+    }
+
+    /// Whether neither session would change its cohort if `child` became part of `parent`.
+    fn may_adopt(&self, parent: &SessionKey, child: &SessionKey, source: Source) -> bool {
+        let [is_parent_settled, is_child_settled] =
+            [parent, child].map(|key| self.settled(key, source).is_some());
+        let values = |key: &SessionKey| {
+            let Placement { given, summary } =
+                self.placements.get(key).cloned().unwrap_or_default();
+            let summary = summary.map(|it| Given { project: it.project, labels: it.labels });
+            let Given { project, labels } = summary.unwrap_or_default().under(&given);
+            let labels = self.cohort_labels().map(|label| labels.get(label).cloned());
+            labels.chain([project]).collect::<Vec<_>>()
+        };
+        let agrees = |(of_parent, of_child): (Option<String>, Option<String>)| {
+            of_child.is_none()
+                || of_child == of_parent
+                || (of_parent.is_none() && !is_parent_settled)
+        };
+        !(is_parent_settled || is_child_settled)
+            || (parent.agent == child.agent
+                && values(parent).into_iter().zip(values(child)).all(agrees))
+    }
+
+    /// The labels that decide which sessions one is compared with.
+    fn cohort_labels(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.settings.labels.iter().map(String::as_str).chain([SUITE_LABEL, TASK_LABEL])
+    }
+
+    /// A session's summary, if it may have been judged by now.
+    fn settled(&self, key: &SessionKey, source: Source) -> Option<&Session> {
+        let session = self.placements.get(key)?.summary.as_ref()?;
+        let age = self.now.since(session.started_at);
+        let idle = Duration::from_secs(60 * u64::from(self.settings.idle_minutes));
+        let has_ended = session.finished && (source != Source::Otlp || age >= LAST_EXPORT);
+        let is_old = has_ended || age >= idle.max(LAST_EXPORT);
+        (is_old && session.tool_calls() > 0.0).then_some(session)
+    }
+}
+
+/// Whether a part says anything about where its session belongs.
+fn may_move(part: &Part, batch: &Batch, sender: Sender) -> bool {
+    let is_context = |fact: &Fact| matches!(&fact.kind, FactKind::Context(it) if it.cwd.is_some());
+    part.given != Given::default()
+        || batch.given != Given::default()
+        || (sender == Sender::Agent
+            && (part.part_of.is_some() || part.facts.iter().any(is_context)))
+}
+
+/// Moves what a wrong clock has dated in the future to just before `now`, in the same order.
+fn date_by_arrival(facts: &mut [Fact], now: Time) {
+    const LONGEST_MS: i64 = 3_600_000;
+    let latest = facts.iter().map(|fact| fact.time).max().unwrap_or_default();
+    for fact in facts.iter_mut().filter(|fact| fact.time.is_far_after(now)) {
+        fact.time = Time(now.0 - (latest.0 - fact.time.0).min(LONGEST_MS));
+    }
+}
