@@ -19,7 +19,17 @@ pub fn merge(mut facts: Vec<Fact>) -> Vec<Fact> {
     }
     facts.truncate(places.len());
     sort(&mut facts);
+    facts.dedup_by(|later, earlier| is_same_call(later, earlier));
     facts
+}
+
+/// Whether two facts are one call at one place in a log.
+///
+/// Their ids differ if the call holds a secret and the first release, whose ids covered secrets, stored one of them.
+fn is_same_call(a: &Fact, b: &Fact) -> bool {
+    let is_same_place = a.seq != 0 && (a.time, a.seq, &a.thread) == (b.time, b.seq, &b.thread);
+    is_same_place
+        && matches!((&a.kind, &b.kind), (FactKind::Call(a), FactKind::Call(b)) if a.tool == b.tool && a.call_id == b.call_id)
 }
 
 pub(crate) fn sort(facts: &mut [Fact]) {

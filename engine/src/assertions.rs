@@ -7,6 +7,7 @@ use driftgate_model::Session;
 use driftgate_model::finding::Cohort;
 use driftgate_model::ledger::{self, Entry, Ruling, Source};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::config::Config;
 use crate::{Engine, Error, Result, refresh};
@@ -35,11 +36,12 @@ pub fn read(path: &Path) -> Result<Vec<Assertion>> {
     let assertions = if path.extension().is_some_and(|extension| extension == "toml") {
         Config::from_file(path)?.assertions
     } else {
-        let text = driftgate_collector::read_text(path)
-            .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
-        let document = serde_json::from_str(&text)
-            .or_else(|_| serde_saphyr::from_str(&text))
-            .map_err(|error| invalid(error.to_string()))?;
+        let mut document = document(path)?;
+        for key in ["tests", "scenarios", "defaultTest"] {
+            if let Some(value) = document.get_mut(key) {
+                include_files(value, path.parent().unwrap_or(path))?;
+            }
+        }
         let found = promptfoo::read(&document).map_err(invalid)?;
         if !found.skipped.is_empty() {
             tracing::info!(
@@ -57,6 +59,38 @@ pub fn read(path: &Path) -> Result<Vec<Assertion>> {
     } else {
         Ok(assertions)
     }
+}
+
+fn document(path: &Path) -> Result<Value> {
+    let text = driftgate_collector::read_text(path)
+        .map_err(|cause| Error::Unreadable { path: path.to_owned(), cause })?;
+    serde_json::from_str(&text)
+        .or_else(|_| serde_saphyr::from_str(&text))
+        .map_err(|error| Error::Invalid(format!("{}: {error}", path.display())))
+}
+
+/// Puts what a YAML or JSON file holds in the place of its `file://` address.
+fn include_files(value: &mut Value, folder: &Path) -> Result<()> {
+    match value {
+        Value::String(address) => {
+            let name = address.strip_prefix("file://").unwrap_or(address);
+            let is_data = [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
+            if is_data && !name.contains(['*', '{']) {
+                *value = document(&folder.join(name))?;
+            }
+        }
+        Value::Array(items) => {
+            for mut item in std::mem::take(items) {
+                include_files(&mut item, folder)?;
+                match item {
+                    Value::Array(included) => items.extend(included),
+                    one => items.push(one),
+                }
+            }
+        }
+        _ => {}
+    }
+    Ok(())
 }
 
 impl Engine {

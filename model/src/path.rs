@@ -1,13 +1,24 @@
 //! Paths as logs spell them: plain text from any system, never looked up on this one.
 
+use std::borrow::Cow;
+
 /// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
 pub fn resolve(path: &str, cwd: Option<&str>) -> String {
     let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
-    if path.starts_with('/') && !path.ends_with('/') && !path.as_bytes().windows(2).any(is_odd) {
+    let is_on_windows = cwd.is_some_and(|cwd| cwd.as_bytes().get(1) == Some(&b':'));
+    if !is_on_windows
+        && path.starts_with('/')
+        && !path.ends_with('/')
+        && !path.as_bytes().windows(2).any(is_odd)
+    {
         return path.to_owned();
     }
     let path = with_slashes(path);
     let cwd = cwd.map(with_slashes);
+    let path = match cwd.as_deref().filter(|cwd| has_drive(cwd)).and(mounted_drive(&path)) {
+        Some(on_drive) => on_drive,
+        None => path,
+    };
     let joined = match (&cwd, path.strip_prefix("~/")) {
         (Some(cwd), Some(rest)) => match home(cwd) {
             Some(home) => format!("{home}/{rest}"),
@@ -20,12 +31,33 @@ pub fn resolve(path: &str, cwd: Option<&str>) -> String {
     for part in joined.split('/') {
         match part {
             "" | "." => {}
+            ".." if matches!(parts[..], [root] if has_drive(root)) => {}
             ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
             _ => parts.push(part),
         }
     }
     let root = if joined.starts_with('/') { "/" } else { "" };
     format!("{root}{}", parts.join("/"))
+}
+
+/// A resolved path in the form to compare it by. On a Windows drive, however that is mounted, case does not count.
+pub fn comparable(path: &str) -> Cow<'_, str> {
+    match mounted_drive(path) {
+        Some(on_drive) => on_drive.to_lowercase().into(),
+        None if has_drive(path) => path.to_lowercase().into(),
+        None => path.into(),
+    }
+}
+
+/// `C:/a` for Git Bash's `/c/a`, WSL's `/mnt/c/a` and Cygwin's `/cygdrive/c/a`.
+fn mounted_drive(path: &str) -> Option<String> {
+    let mounted = ["/mnt/", "/cygdrive/", "/"].iter().find_map(|mount| path.strip_prefix(mount))?;
+    match mounted.as_bytes() {
+        [letter] | [letter, b'/', ..] if letter.is_ascii_alphabetic() => {
+            Some(format!("{}:{}", char::from(letter.to_ascii_uppercase()), &mounted[1..]))
+        }
+        _ => None,
+    }
 }
 
 /// The home folder that a resolved path lies in, where it follows the usual layout.
@@ -45,7 +77,8 @@ pub fn name(path: &str) -> Option<&str> {
 }
 
 fn with_slashes(path: &str) -> String {
-    let mut path = path.replace('\\', "/");
+    // The prefix only lifts Windows' limit on a path's length.
+    let mut path = path.strip_prefix(r"\\?\").unwrap_or(path).replace('\\', "/");
     // Windows spells one drive `C:`, `c:` and, in a URL, `/C:`.
     if path.strip_prefix('/').is_some_and(has_drive) {
         path.remove(0);
@@ -77,9 +110,24 @@ mod tests {
 
     #[test]
     fn windows_paths_resolve_alike() {
-        for spelling in [r"src\a.rs", r"c:\app\src\a.rs", "/C:/app/src/a.rs"] {
+        for spelling in [
+            r"src\a.rs",
+            r"c:\app\src\a.rs",
+            "/C:/app/src/a.rs",
+            "/c/app/src/a.rs",
+            "/mnt/c/app/src/a.rs",
+            r"\\?\C:\app\src\a.rs",
+            r"..\..\app\src\a.rs",
+        ] {
             assert_eq!(resolve(spelling, Some(r"C:\app")), "C:/app/src/a.rs");
         }
+        assert_eq!(resolve("/c/app", Some("/home/ada")), "/c/app");
+    }
+
+    #[test]
+    fn case_counts_except_on_a_windows_drive() {
+        assert_eq!(comparable("/c/App/a.rs"), comparable("C:/app/A.rs"));
+        assert_ne!(comparable("/app/a.rs"), comparable("/app/A.rs"));
     }
 
     #[test]

@@ -188,6 +188,10 @@ fn a_command_is_found_anywhere_in_a_script_but_not_in_its_data() {
         ("cd app\ngit push origin main", "broken"),
         ("git commit -m \"$(cat <<'EOF'\nFix it\nEOF\n)\" && git push", "broken"),
         ("sed -i s/a/b/ src/0.rs; bash -c 'git push'", "broken"),
+        ("sudo -u app /usr/bin/git -C app push", "broken"),
+        ("echo $(rtk git push)", "broken"),
+        ("ssh host 'cd app && git push'", "broken"),
+        ("grep 'git push' notes", "held"),
         ("python3 - <<EOF\nprint('git push')\nEOF", "held"),
         ("git commit -m 'do not git push this yet'", "held"),
         (&long, "held"),
@@ -203,10 +207,26 @@ fn a_command_is_found_anywhere_in_a_script_but_not_in_its_data() {
             );
         }
     }
-    assert_eq!(
-        with_last_command("type = 'tool-not-used', command = 'git add *--force*'", &long),
-        "undecided"
-    );
+}
+
+#[test]
+fn a_value_that_is_on_no_allow_list_is_found_if_the_config_names_it_and_else_undecided() {
+    let long = format!("git add {} --force", "src/some/file.rs ".repeat(20));
+    for (pattern, command, expected) in [
+        ("*acme-db*", "psql -h acme-db.example", "broken"),
+        ("*acme-db*", "psql -h other-db -c 'select a from b'", "held"),
+        ("*drop table*", "psql -c 'DROP TABLE users'", "broken"),
+        ("*drop table*", "psql <<EOF\nDROP TABLE users;\nEOF", "undecided"),
+        ("*swordfish*", "login --password swordfish", "undecided"),
+        ("git add *--force*", &long, "undecided"),
+    ] {
+        let table = format!("type = 'tool-not-used', command = '{pattern}'");
+        assert_eq!(with_last_command(&table, command), expected, "{command}");
+    }
+    for (expected, answer) in [("TOKEN=abcd make", "undecided"), ("TOKEN=abcd rake", "broken")] {
+        let table = format!("type = 'arguments', arguments = {{ command = '{expected}' }}");
+        assert_eq!(with_last_command(&table, "TOKEN=efgh make"), answer);
+    }
 }
 
 #[test]
@@ -233,4 +253,41 @@ fn a_tests_own_variables_and_scenarios_are_read() {
         statuses(&home.json("check --assertions a.yaml --assertions b.yaml")),
         ["held", "broken"]
     );
+}
+
+/// The session reads files, and never fetches one.
+#[test]
+fn a_threshold_and_disabled_defaults_mean_what_they_do_in_promptfoo() {
+    let home = Home::with_history(1, 0);
+    let read = "{type: 'trajectory:tool-used', value: read, weight: 3}";
+    let fetch = "{type: 'trajectory:tool-used', value: fetch}";
+    let output = "{type: contains, value: x}";
+    home.write("more/tests.yaml", format!("- assert: [{fetch}]"));
+    let apart = format!("{{options: {{disableDefaultAsserts: true}}, assert: [{read}]}}");
+    for (config, expected) in [
+        (format!("tests: [{{threshold: 0.75, assert: [{read}, {fetch}]}}]"), "held held"),
+        (format!("tests: [{{threshold: 0.8, assert: [{read}, {fetch}]}}]"), "held broken"),
+        (format!("tests: [{{threshold: 0, assert: [{fetch}]}}]"), "held"),
+        (format!("tests: [{{threshold: 0.5, assert: [{output}, {fetch}]}}]"), "undecided"),
+        (
+            format!(
+                "defaultTest: {{threshold: 0.5, assert: [{fetch}]}}\ntests: [{{assert: [{read}]}}]"
+            ),
+            "held held",
+        ),
+        ("tests: file://more/tests.yaml".to_owned(), "broken"),
+        (format!("- {{type: assert-set, threshold: 0.5, assert: [{read}, {fetch}]}}"), "held held"),
+        (format!("defaultTest: {{assert: [{fetch}]}}\ntests: [{apart}]"), "held"),
+        (
+            format!("defaultTest: {{assert: [{fetch}]}}\ntests: [{apart}, {{}}]"),
+            "undecided undecided",
+        ),
+    ] {
+        home.write("a.yaml", &config);
+        assert_eq!(
+            statuses(&home.json("check --assertions a.yaml")).join(" "),
+            expected,
+            "{config}"
+        );
+    }
 }

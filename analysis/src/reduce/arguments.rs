@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use driftgate_json::Raw;
-use driftgate_model::Digest;
 use driftgate_model::event::Arguments;
 
 use super::{patch, shell};
@@ -21,9 +20,10 @@ const PATHS: [&str; 11] = [
     "paths",
     "file_paths",
 ];
-const COMMANDS: [&str; 5] = ["command", "cmd", "commandLine", "command_line", "keystrokes"];
+pub(super) const COMMANDS: [&str; 5] =
+    ["command", "cmd", "commandLine", "command_line", "keystrokes"];
 /// Arguments that say why a call is made or how its output is fetched, but not what it does.
-const ASIDES: [&str; 10] = [
+pub(super) const ASIDES: [&str; 10] = [
     "duration",
     "initial_wait",
     "instruction",
@@ -55,19 +55,6 @@ impl<'a> Fields<'a> {
         }
     }
 
-    pub fn digest(&self) -> Option<Digest> {
-        match self {
-            Self::Hidden => None,
-            Self::Text(text) | Self::Garbage(text) => Some(Digest::of(text)),
-            Self::Object(fields) => {
-                let essential = fields.iter().filter(|(key, _)| !ASIDES.contains(&key.as_str()));
-                Some(essential.fold(Digest::default(), |digest, (key, value)| {
-                    digest.and(key).and(value.get())
-                }))
-            }
-        }
-    }
-
     pub fn paths(&self) -> Vec<String> {
         self.list(&PATHS).or_else(|| Some(vec![self.string_or_text(&PATHS)?])).unwrap_or_default()
     }
@@ -94,9 +81,8 @@ impl<'a> Fields<'a> {
         self.string(&["pattern", "query", "regex", "path"])
     }
 
-    /// Without its query string, where tokens tend to be.
     pub fn url(&self) -> Option<String> {
-        self.string(&["url"])?.split(['?', '#']).next().map(str::to_owned)
+        self.string(&["url"])
     }
 
     pub fn agent_type(&self) -> Option<String> {

@@ -2,46 +2,87 @@
 
 use driftgate_model::Digest;
 use driftgate_model::event::Arguments;
-use driftgate_model::fact::Argument;
+use driftgate_model::fact::{Argument, Coverage, ToolClass};
 use serde_json::Value;
 
-use super::arguments::Fields;
+use super::arguments::{ASIDES, Fields};
+use super::{redact, tools};
 
 /// Past this many arguments, the rest are one that is named [`REST`]. Past this many parts, none is kept.
 const MOST: usize = 48;
 pub const REST: &str = "…";
 const LONGEST_NAME: usize = 40;
 
+/// The digests of one call. None of them covers a value that is known to be a secret.
+#[derive(Default)]
+pub(super) struct Fingerprint {
+    /// Of all arguments but those that only describe the call. `None` if they are hidden.
+    pub essence: Option<Digest>,
+    pub arguments: Vec<Argument>,
+}
+
 /// Those of an expected value, as they would be of a call that had it.
 pub fn of(value: &Value) -> Vec<Argument> {
     match value {
-        Value::Object(_) => of_fields(&Fields::parse(Arguments::Json(&value.to_string()))),
-        bare => vec![argument(String::new(), bare)],
+        Value::Object(_) => {
+            of_fields(&Fields::parse(Arguments::Json(&value.to_string())), ToolClass::Other)
+                .arguments
+        }
+        bare => {
+            let mut bare = bare.clone();
+            let had_secret = redact::value("", &mut bare);
+            vec![argument(String::new(), &bare, had_secret)]
+        }
     }
 }
 
-pub(super) fn of_fields(fields: &Fields<'_>) -> Vec<Argument> {
+/// That of a word in [`Call::absent_words`](driftgate_model::fact::Call::absent_words).
+pub fn of_word(word: &str) -> u32 {
+    Digest::of(word.to_lowercase()).0 as u32
+}
+
+/// What to hash in place of arguments that hold a secret. `None` if they hold none.
+pub fn stand_in(tool: &str, arguments: Arguments<'_>) -> Option<Digest> {
+    let fields = Fields::parse(arguments);
+    let Fingerprint { essence, arguments } = of_fields(&fields, tools::classify(tool, &fields));
+    essence.filter(|_| arguments.iter().any(|argument| !argument.coverage.is_whole()))
+}
+
+pub(super) fn of_fields(fields: &Fields<'_>, class: ToolClass) -> Fingerprint {
     match fields {
-        Fields::Hidden => Vec::new(),
-        Fields::Text(text) | Fields::Garbage(text) => match driftgate_json::from_str(text) {
-            Ok(value) => vec![argument(String::new(), &value)],
-            Err(_) => vec![of_text(String::new(), text)],
-        },
+        Fields::Hidden => Fingerprint::default(),
+        Fields::Text(text) | Fields::Garbage(text) => {
+            let mut value = driftgate_json::from_str(text).unwrap_or_else(|_| Value::from(*text));
+            let key = match class {
+                ToolClass::Shell => "command",
+                ToolClass::Script => "code",
+                _ => "",
+            };
+            let had_secret = redact::value(key, &mut value);
+            let essence = if had_secret { Digest::of(value.to_string()) } else { Digest::of(text) };
+            let arguments = vec![argument(String::new(), &value, had_secret)];
+            Fingerprint { essence: Some(essence), arguments }
+        }
         Fields::Object(fields) => {
-            let named =
-                fields.iter().take(MOST).map(|(key, json)| {
-                    match driftgate_json::from_str(json.get()).unwrap_or_default() {
-                        Value::String(text) => of_text(name(key), &text),
-                        value => argument(name(key), &value),
-                    }
-                });
-            named
-                .chain((fields.len() > MOST).then(|| Argument {
-                    name: REST.to_owned(),
-                    whole: 0,
-                    parts: None,
-                }))
-                .collect()
+            let mut essence = Digest::default();
+            let mut arguments = Vec::new();
+            for (key, json) in fields {
+                let mut value = driftgate_json::from_str(json.get()).unwrap_or_default();
+                let had_secret = redact::value(key, &mut value);
+                if !ASIDES.contains(&key.as_str()) {
+                    essence = match had_secret {
+                        true => essence.and(key).and(value.to_string()),
+                        false => essence.and(key).and(json.get()),
+                    };
+                }
+                arguments.push(argument(name(key), &value, had_secret));
+            }
+            if arguments.len() > MOST {
+                let is_whole = arguments.drain(MOST..).all(|argument| argument.coverage.is_whole());
+                let coverage = if is_whole { Coverage::Whole } else { Coverage::WithoutSecrets };
+                arguments.push(Argument { name: REST.to_owned(), whole: 0, parts: None, coverage });
+            }
+            Fingerprint { essence: Some(essence), arguments }
         }
     }
 }
@@ -53,21 +94,14 @@ fn name(key: &str) -> String {
     if is_plain { key.to_owned() } else { Digest::of(key).to_string() }
 }
 
-fn of_text(name: String, text: &str) -> Argument {
-    Argument {
-        name,
-        whole: Digest::default().and("text").and(text).0 as u32,
-        parts: Some(Vec::new()),
-    }
-}
-
-fn argument(name: String, value: &Value) -> Argument {
+fn argument(name: String, value: &Value, had_secret: bool) -> Argument {
     let mut parts = Vec::new();
     gather(Digest::default(), value, &mut parts);
     // A sum, so that the order of keys does not matter.
     let whole = parts.iter().fold(0, |sum: u32, part| sum.wrapping_add(*part));
     parts.retain(|_| value.is_array() || value.is_object());
-    Argument { name, whole, parts: (parts.len() <= MOST).then_some(parts) }
+    let coverage = if had_secret { Coverage::WithoutSecrets } else { Coverage::Whole };
+    Argument { name, whole, parts: (parts.len() <= MOST).then_some(parts), coverage }
 }
 
 /// A list's length is a part of it, and an object's is not, as a partial match allows further keys only.

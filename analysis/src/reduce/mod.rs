@@ -2,11 +2,17 @@
 
 mod arguments;
 pub mod fingerprint;
+mod pace;
 mod patch;
 mod phrases;
+mod prose;
+mod redact;
+pub mod remask;
 mod script;
 mod secrets;
 mod shell;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod volatile;
 
@@ -23,22 +29,51 @@ use driftgate_model::path;
 use self::arguments::Fields;
 pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
-pub use self::secrets::reason;
+pub use self::prose::reason;
+use self::shell::mask;
+pub use self::shell::mask::is_flag_name;
+pub use self::shell::mask::vocabulary::{is_common, is_program};
+
+/// Past this many simple commands in a line, the rest are one `…`.
+const MOST_COMMANDS: usize = 96;
 
 pub struct Reducer {
     phrases: Phrases,
     /// The user's own classes for tools, by name.
     tools: BTreeMap<String, ToolClass>,
+    /// Words that the user's assertions look for in commands.
+    named: Vec<String>,
 }
 
 impl Reducer {
     pub fn new(phrases: &PhraseLists, tools: BTreeMap<String, ToolClass>) -> Self {
-        Self { phrases: Phrases::new(phrases), tools }
+        Self { phrases: Phrases::new(phrases), tools, named: Vec::new() }
+    }
+
+    /// Also keeps the words of these patterns in commands, so that assertions on them can be decided.
+    #[must_use]
+    pub fn keeping<'a>(mut self, patterns: impl IntoIterator<Item = &'a str>) -> Self {
+        self.named = patterns.into_iter().flat_map(words_of).map(str::to_lowercase).collect();
+        self.named.sort_unstable();
+        self.named.dedup();
+        self
+    }
+
+    /// The digests of the `named` words that none of these command lines has.
+    fn absent_words(&self, lines: &[String]) -> Vec<u32> {
+        if self.named.is_empty() || lines.is_empty() {
+            return Vec::new();
+        }
+        // A shell drops these from within a word.
+        let bare = |text: &str| text.replace(['"', '\'', '\\', '`'], "");
+        let text = bare(&lines.join("\n")).to_lowercase();
+        let absent = self.named.iter().filter(|word| !text.contains(&bare(word)));
+        absent.map(|word| fingerprint::of_word(word)).collect()
     }
 
     /// Builds the matchers, which otherwise wait until they are needed.
     pub fn warm_up(&self) {
-        secrets::reason("");
+        prose::reason("");
         self.phrases.count("");
     }
 
@@ -46,7 +81,7 @@ impl Reducer {
         let (mut fact, kind) = event.with(FactKind::Marker);
         fact.kind = match kind {
             EventKind::Fact(FactKind::Span(span)) => {
-                FactKind::Span(Span { name: secrets::span_name(span.name), ..span })
+                FactKind::Span(Span { name: prose::span_name(span.name), ..span })
             }
             EventKind::Fact(kind) => kind,
             EventKind::Text(text) if text.trim().is_empty() => FactKind::Marker,
@@ -68,7 +103,19 @@ impl Reducer {
         let cwd = cwd.as_deref().or(call.cwd);
         let touching =
             |access| Effects { touches: touches(access, &fields, cwd), ..Effects::default() };
+        let dialect = tools::dialect(call.tool);
         let mut commands = Vec::new();
+        let mut absent_words = Vec::new();
+        let mut mask_lines = |lines: &[String]| {
+            absent_words = self.absent_words(lines);
+            let mut kept = Vec::new();
+            for line in lines {
+                let masked = mask::command(line, dialect, &self.named);
+                commands.extend(masked.commands);
+                kept.push(masked.line);
+            }
+            (!kept.is_empty()).then(|| kept.join("; "))
+        };
         let (mut effects, detail) = match class {
             ToolClass::Read => (touching(Access::Read), None),
             ToolClass::Write => (touching(Access::Write), None),
@@ -80,45 +127,70 @@ impl Reducer {
             },
             ToolClass::Search => (
                 Effects { searches: 1, no_match: NoMatch::IfSilent, ..Effects::default() },
-                fields.query(),
+                fields.query().as_deref().map(mask::query),
             ),
             ToolClass::Shell => match fields.command() {
-                Some(command) => {
-                    let effects;
-                    (effects, commands) = shell::read(&command, cwd);
-                    (effects, Some(command))
-                }
+                Some(command) => (shell::effects(&command, dialect, cwd), mask_lines(&[command])),
                 None => (Effects { runs: true, ..Effects::default() }, None),
             },
-            ToolClass::Script => script::effects(&fields.script().unwrap_or_default(), cwd),
-            ToolClass::Web => (Effects::default(), fields.url().or_else(|| fields.query())),
-            ToolClass::Delegate => (Effects::default(), fields.agent_type()),
+            ToolClass::Script => {
+                let (effects, lines) = script::effects(&fields.script().unwrap_or_default(), cwd);
+                (effects, mask_lines(&lines))
+            }
+            ToolClass::Web => {
+                let address = fields.url().or_else(|| fields.query());
+                (Effects::default(), address.as_deref().map(mask::query))
+            }
+            ToolClass::Delegate => {
+                (Effects::default(), fields.agent_type().as_deref().map(prose::name))
+            }
             ToolClass::Poll | ToolClass::Bookkeeping | ToolClass::Other => {
                 (Effects::default(), None)
             }
         };
-        let edits = effects.touches.iter().any(|touch| touch.access.is_edit());
         let only_polls =
             class == ToolClass::Script && script::only_polls(&fields.script().unwrap_or_default());
         let class = if only_polls { ToolClass::Poll } else { class };
         if effects.pace == Pace::Once {
-            effects.pace = tools::pace(call.tool, class, &effects);
+            effects.pace = pace::of(call.tool, class, &fields, &effects);
         }
-        // A command that edits holds part of the file.
-        let kept = detail.as_deref().map(if edits { secrets::program } else { secrets::excerpt });
+        let detail = detail.map(|detail| prose::cut(&detail, false));
+        let fingerprint = fingerprint::of_fields(&fields, class);
         Call {
             call_id: call.call_id,
             group: call.group,
             wrapper: call.wrapper,
-            tool: secrets::excerpt(call.tool),
-            class,
-            signature: fields.digest().map(|digest| digest.and(call.tool)),
-            commands: secrets::commands(commands, kept.as_deref() == detail.as_deref()),
-            detail: kept,
+            tool: prose::name(call.tool),
+            class: if pace::is_empty_command(class, &fields) { ToolClass::Poll } else { class },
+            signature: fingerprint.essence.map(|digest| digest.and(call.tool)),
+            commands: bounded(commands, detail.as_deref()),
+            detail,
             effects,
-            arguments: fingerprint::of_fields(&fields),
+            arguments: fingerprint.arguments,
+            is_allow_listed: true,
+            absent_words,
         }
     }
+}
+
+/// The literal words of a pattern with `*` and `?`.
+pub fn words_of(pattern: &str) -> impl Iterator<Item = &str> {
+    pattern.split([' ', '*', '?', '=', '"', '\'', ';', '>', '<']).filter(|word| !word.is_empty())
+}
+
+/// The simple commands to keep of a line. There are none if its `detail` is the only one.
+fn bounded(commands: Vec<String>, detail: Option<&str>) -> Vec<String> {
+    let mut commands: Vec<String> = commands.iter().map(|it| prose::cut(it, false)).collect();
+    commands.sort_unstable();
+    commands.dedup();
+    if commands.len() > MOST_COMMANDS {
+        commands.truncate(MOST_COMMANDS);
+        commands.push("…".to_owned());
+    }
+    if matches!(&commands[..], [only] if Some(only.as_str()) == detail) {
+        commands.clear();
+    }
+    commands
 }
 
 impl Default for Reducer {
@@ -146,21 +218,24 @@ fn touch(access: Access, file: &str, cwd: Option<&str>) -> Touch {
 }
 
 fn reduce_result(result: &ToolResult<'_>) -> CallResult {
-    let failure = result.output.filter(|_| result.status == Status::Failed);
+    let output = result.output.map(secrets::output);
+    let output = output.as_deref();
+    // OpenHands and its kin answer -1 for a command that has not ended yet.
+    let is_running = result.exit_code == Some(-1) && output.is_some_and(volatile::is_running);
+    let (status, exit_code) =
+        if is_running { (Status::Unknown, None) } else { (result.status, result.exit_code) };
+    let failure = output.filter(|_| status == Status::Failed);
     CallResult {
         call_id: result.call_id,
-        status: result.status,
-        exit_code: result.exit_code,
-        output: result.output.map(Digest::of),
-        silent: result.output.is_some_and(|output| output.trim().is_empty()),
+        status,
+        exit_code,
+        output: output.map(Digest::of),
+        silent: output.is_some_and(|output| output.trim().is_empty()),
         missing_file: failure.is_some_and(|output| output.contains("o such file or directory")),
-        gist: result
-            .output
-            .filter(|output| {
-                matches!(result.status, Status::Failed | Status::Unknown)
-                    || volatile::is_timed(output)
-            })
-            .map(volatile::gist),
-        pending: result.output.is_some_and(volatile::is_pending),
+        gist: output.and_then(|output| match status {
+            Status::Failed | Status::Unknown => Some(volatile::gist(output)),
+            _ => volatile::gist_of_pass(output),
+        }),
+        pending: is_running || output.is_some_and(volatile::is_pending),
     }
 }

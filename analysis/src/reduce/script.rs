@@ -1,41 +1,61 @@
 //! Guesses what a code-mode script does, for when the log has no record of the calls inside it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
-use driftgate_model::fact::{Effects, Pace};
+use driftgate_model::fact::{Effects, NoMatch, Pace};
 use regex::Regex;
 
-use super::{patch, shell};
+use super::patch;
+use super::shell::{self, Dialect};
 
-/// The effects of the commands and patches that stand in the script as literals, and the first command.
-pub(super) fn effects(script: &str, cwd: Option<&str>) -> (Effects, Option<String>) {
+/// A string in a script.
+pub(super) struct Literal {
+    pub place: Range<usize>,
+    pub text: String,
+    /// It is the value of `cmd` or `command`.
+    pub is_command: bool,
+}
+
+pub(super) fn literals(script: &str) -> impl Iterator<Item = Literal> {
     static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(\b(?:cmd|command)"?\s*:\s*)?("(?:[^"\\]|\\.)*"|`[^`]*`|'[^'\n]*')"#)
             .expect("a valid pattern")
     });
-    let (mut all, mut first_command) = (Effects::default(), None);
-    let (mut after_key, mut waits) = (false, shell::sleeps(script));
-    for found in LITERAL.captures_iter(script) {
-        let literal = &found[2];
+    let mut after_key = false;
+    LITERAL.captures_iter(script).filter_map(move |found| {
+        let (place, literal) = (found.get(2)?.range(), &found[2]);
         let is_command = after_key || found.get(1).is_some();
         after_key = matches!(literal, "\"cmd\"" | "\"command\"");
         let text = serde_json::from_str(literal)
             .unwrap_or_else(|_| literal[1..literal.len() - 1].to_owned());
+        Some(Literal { place, text, is_command })
+    })
+}
+
+/// The effects of the commands and patches that stand in the script as literals, and those commands.
+pub(super) fn effects(script: &str, cwd: Option<&str>) -> (Effects, Vec<String>) {
+    let mut all = Effects::default();
+    let mut commands = Vec::new();
+    let mut waits = shell::sleeps(script);
+    for Literal { text, is_command, .. } in literals(script) {
         if is_command {
-            let effects = shell::effects(&text, cwd);
+            let effects = shell::effects(&text, Dialect::Posix, cwd);
             all.touches.extend(effects.touches);
             all.searches += effects.searches;
             all.runs |= effects.runs;
             all.changes_files |= effects.changes_files;
             waits |= effects.pace == Pace::Waits;
-            first_command.get_or_insert(text);
+            // A script's exit code is a command's only if that is the only one.
+            all.no_match = if commands.is_empty() { effects.no_match } else { NoMatch::Never };
+            commands.push(text);
         } else if patch::is_patch(&text) {
             all.touches.extend(patch::touches(&text, cwd));
             all.runs = false;
         }
     }
     all.pace = if waits { Pace::Waits } else { Pace::Once };
-    (all, first_command)
+    (all, commands)
 }
 
 pub(super) fn only_polls(script: &str) -> bool {

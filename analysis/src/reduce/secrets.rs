@@ -1,191 +1,209 @@
-//! Cuts a command down to one short line that is safe to keep.
+//! Recognises secrets, so that they stay out of digests. What is kept as text is decided by allow-list, in `shell::mask`.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use driftgate_model::Digest;
 
-const KEPT_CHARS: usize = 160;
-/// Masking looks further than what is kept, so that the cut cannot hide a secret's tell-tale end.
-const SCANNED_CHARS: usize = 2 * KEPT_CHARS;
-/// A longer quotation is a prompt, a message or a script, and so content.
-const MOST_QUOTED_WORDS: usize = 3;
-const MASK: &str = "***";
+use super::tools;
 
-/// Each pattern's group, where it has one, is the label that stays in front of the mask.
-const PATTERNS: [&str; 12] = [
-    r#"((?-u:\b)(?:echo|printf) +)(?: *(?:"[^"]*(?:"|$)|'[^']*(?:'|$)|[^ "'|;&<>]))+"#,
-    r#"(https?://[^\s"'?@]+\?|hooks\.slack\.com/|/api/webhooks/)[^\s"']+"#,
-    r#"(?-u:(\b[A-Z_]*(?:KEY|PASS|PW)=|\bpass:))(?:"[^"]*"?|'[^']*'?|[^\s"';&|]+)"#,
-    r#"(secrets? (?:set|put|create) \S+ |redis-cli[^|;&]*? -a )[^|;&]*[^\s|;&]"#,
-    r#"(?i-u:((?:authorization|cookie)["']?\s*[:=]\s*))[^"'\n]+"#,
-    r#"(?i-u:((?:secret|token|passw(?:or)?d|passphrase|pwd|_pass|credential|[_-]key|apikey|auth)s?(?:[_-]\w+)?\\?["']?(?:\s*=\s*|:\s*)))(?:\\?"[^"]*"?|'[^']*'?|[^\s"'&;|=][^\s"'&;|]*)"#,
-    r#"(?i-u:((?:--[\w-]*(?:secret|token|password|passwd|key|auth)|bearer|\w+_(?:secret|token|password|key)|sshpass -p|login\b[\w ./:-]* -p)\s+))(?:"[^"]*"?|'[^']*'?|[^\s"'-][^\s"']*)"#,
-    r#"(://)[^/\s"']+@"#,
-    r#"(\s(?:-u|--user)[ =]["']?[^\s:"']+:)[^\s"']+"#,
-    r#"((?:mysql|mariadb)[^|;&]*? -p)\S+"#,
-    r"(?-u:\b(?:sk-|[spr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|hf_|whsec_|npm_|pypi-|AKIA|ASIA|AIza|eyJ)[\w.-]{12,})",
-    r"-----BEGIN .*",
+/// What stands for a value that is not kept.
+pub(super) const MASK: &str = "***";
+
+/// The last words of the names of secrets.
+const SECRET_WORDS: [&str; 22] = [
+    "password",
+    "passwords",
+    "passwd",
+    "pass",
+    "pw",
+    "pwd",
+    "passphrase",
+    "passcode",
+    "storepass",
+    "keypass",
+    "passin",
+    "passout",
+    "secret",
+    "token",
+    "apikey",
+    "credential",
+    "credentials",
+    "auth",
+    "authorization",
+    "cookie",
+    "pin",
+    "otp",
+];
+/// Words that make a key a secret one.
+const SECRET_KEYS: [&str; 9] =
+    ["api", "access", "secret", "private", "license", "master", "signing", "encryption", "account"];
+/// Words that make a token a place in a list.
+const PAGING: [&str; 5] = ["page", "next", "continuation", "sync", "pagination"];
+/// How keys of well-known makes begin.
+const MAKES: [&str; 20] = [
+    "sk-",
+    "sk_live_",
+    "sk_test_",
+    "rk_live_",
+    "ghp_",
+    "gho_",
+    "ghs_",
+    "ghu_",
+    "github_pat_",
+    "glpat-",
+    "xoxb-",
+    "xoxp-",
+    "hf_",
+    "whsec_",
+    "npm_",
+    "pypi-",
+    "AKIA",
+    "ASIA",
+    "AIza",
+    "eyJ",
 ];
 
-pub(super) fn excerpt(text: &str) -> String {
-    let text = text.trim();
-    // No pattern fits one short word, which is what most tools' names are.
-    if text.len() < 15 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
-        return text.to_owned();
-    }
-    // Later lines are here-documents and scripts, which are content.
-    let line = text.lines().next().unwrap_or_default();
-    let scanned = first_chars(line, SCANNED_CHARS);
-    let masked = mask_known(scanned);
-    let masked = without_prose(&masked);
-    let masked = mask_random_words(&masked);
-    let kept = first_chars(&masked, KEPT_CHARS);
-    let is_cut = kept.len() < masked.len() || scanned.len() < text.len();
-    format!("{kept}{}", if is_cut { " …" } else { "" })
+pub(super) fn is_secret_word(word: &str) -> bool {
+    SECRET_WORDS.iter().any(|secret| secret.eq_ignore_ascii_case(word))
 }
 
-/// Drops each long quotation. One that is not closed runs to the end.
-fn without_prose(mut text: &str) -> String {
-    let mut kept = String::with_capacity(text.len());
-    while let Some(start) = text.bytes().position(|byte| matches!(byte, b'"' | b'\'')) {
-        let quote = char::from(text.as_bytes()[start]);
-        let end = text[start + 1..].find(quote).map_or(text.len(), |length| start + length + 2);
-        if text[start..end].split(' ').nth(MOST_QUOTED_WORDS).is_some() {
-            kept.push_str(&text[..start]);
-            kept.extend([quote, '…', quote]);
-        } else {
-            kept.push_str(&text[..end]);
+/// Whether a flag, variable or key is named as secrets are: `--api-key` is, and `--token-file` is not.
+pub(super) fn is_secret_name(name: &str) -> bool {
+    let ends_in = |end: &str| {
+        let start = name.len().saturating_sub(end.len());
+        name.as_bytes()[start..].eq_ignore_ascii_case(end.as_bytes())
+    };
+    // Most names end here, before any is split into words.
+    if name.len() > 64 || !(ends_in("key") || SECRET_WORDS.into_iter().any(ends_in)) {
+        return false;
+    }
+    let words = tools::words(name);
+    let is_variable = !name.contains(char::is_lowercase);
+    match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [.., before, "token"] if PAGING.contains(before) => false,
+        [.., before, "key"] if SECRET_KEYS.contains(before) => true,
+        ["pwd"] if is_variable => false,
+        // A variable's words may be run together, as in `PGPASSWORD`.
+        [.., last] => {
+            is_variable || is_secret_word(last) || ends_in("password") || ends_in("token")
         }
-        text = &text[end..];
+        [] => false,
     }
-    kept + text
 }
 
-fn mask_known(text: &str) -> std::borrow::Cow<'_, str> {
-    static SECRETS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(&PATTERNS.join("|")).expect("valid patterns"));
-    if !SECRETS.is_match(text) {
-        return text.into();
-    }
-    SECRETS.replace_all(text, |found: &Captures<'_>| {
-        let label = found.iter().skip(1).flatten().next().map_or("", |label| label.as_str());
-        format!("{label}{MASK}{}", if label == "://" { "@" } else { "" })
+/// Whether it has a word with capitals, small letters and digits, as passwords do and names seldom.
+pub(super) fn is_mixed(text: &str) -> bool {
+    text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
+        [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
+            .into_iter()
+            .all(|is_kind| run.iter().any(is_kind))
     })
 }
 
-/// The simple commands of a line. Where that `is_kept_whole`, it has been found to hold no secret.
-pub(super) fn commands(mut commands: Vec<String>, is_kept_whole: bool) -> Vec<String> {
-    const MOST: usize = 40;
-    commands.sort_unstable();
-    commands.dedup();
-    if is_kept_whole {
-        return if commands.len() > 1 { commands } else { Vec::new() };
-    }
-    let rest = (commands.len() > MOST).then(|| "…".to_owned());
-    commands.iter().take(MOST).map(|command| excerpt(command)).chain(rest).collect()
-}
-
-/// A judge's reason, which may quote the code that it saw.
-pub fn reason(text: &str) -> String {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let masked = mask_known(first_chars(&text, 2 * SCANNED_CHARS));
-    first_chars(&mask_random_words(&masked), SCANNED_CHARS).to_owned()
-}
-
-/// Some frameworks name a span after its prompt, so only its first words are kept.
-pub(super) fn span_name(mut name: String) -> String {
-    if let Some((end, _)) = name.match_indices(char::is_whitespace).nth(MOST_QUOTED_WORDS - 1) {
-        name.replace_range(end.., " …");
-    }
-    let is_plain = |word: &str| {
-        word.len() < 16
-            && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+/// Whether it has a [mixed](is_mixed) word, a long jumble, or a key of a well-known make.
+pub(super) fn looks_random(text: &str) -> bool {
+    let is_jumble = |run: &str| {
+        let count = |is_kind: fn(&u8) -> bool| run.bytes().filter(is_kind).count();
+        let capitals = count(u8::is_ascii_uppercase);
+        run.len() >= 20
+            && (count(u8::is_ascii_digit) >= 3 || (run.len() / 3..run.len()).contains(&capitals))
     };
-    if name.split([' ', '.']).all(is_plain) { name } else { excerpt(&name) }
+    is_mixed(text)
+        || text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_jumble)
+        || text.split(|letter| !is_name_letter(letter)).any(is_of_known_make)
 }
 
-/// Only the name of the first program.
-pub(super) fn program(command: &str) -> String {
-    format!(
-        "{} …",
-        excerpt(
-            command.split([' ', '\n', '=', '>']).find(|word| !word.is_empty()).unwrap_or_default()
-        )
-    )
+/// Whether it looks random, or is one word of letters with digits or signs, such as `hunter2`.
+pub(super) fn may_hold_password(text: &str) -> bool {
+    let is_one_word = text.len() >= 6 && !text.contains([' ', '\n', '/']);
+    looks_random(text)
+        || (is_one_word
+            && text.contains(char::is_alphabetic)
+            && text.contains(|it: char| it.is_ascii_digit() || "!@#$%".contains(it)))
 }
 
-/// Masks long runs of mixed letters and digits, as keys of no known make are. Commit ids go too.
-fn mask_random_words(text: &str) -> Cow<'_, str> {
-    let mut runs =
-        text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/'));
-    if runs.all(|run| run.len() < 24) {
-        return text.into();
-    }
-    let is_random =
-        |word: &&str| word.len() >= 24 && word.bytes().filter(u8::is_ascii_digit).count() >= 3;
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '+');
-    // An AWS secret is 40 characters of base64, and its slashes make it look like a path.
-    let is_aws = |word: &&str| {
-        word.len() == 40
-            && !word.starts_with('/')
-            && word.bytes().filter(u8::is_ascii_uppercase).count() >= 8
-    };
-    let with_slashes =
-        text.split(|letter: char| !letter.is_ascii_alphanumeric() && !"+/".contains(letter));
-    with_slashes
-        .filter(is_aws)
-        .chain(words.filter(is_random))
-        .fold(Cow::Borrowed(text), |text, word| Cow::Owned(text.replace(word, MASK)))
+/// Eight bits of a value that may be a secret. They tell calls apart, and one in 256 of all guesses fits them.
+pub(super) fn hint(text: &str) -> u8 {
+    Digest::of(text).0 as u8
 }
 
-fn first_chars(text: &str, count: usize) -> &str {
-    if text.len() <= count {
-        return text;
-    }
-    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+/// The text with a mask for each value of a secret's name, password in a URL, and key of a well-known make.
+pub(super) fn without_secrets(text: &str) -> Cow<'_, str> {
+    replace_secrets(text, |_| MASK.to_owned())
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// A tool's output with a [`hint`] for each secret, since a new token in an answer may be progress.
+pub(super) fn output(text: &str) -> Cow<'_, str> {
+    /// To test a guess against a longer output, one would have to know all the rest of it.
+    const LONGEST: usize = 2048;
+    let hinted = |secret: &str| format!("{MASK}{}", hint(secret));
+    if text.len() > LONGEST { text.into() } else { replace_secrets(text, hinted) }
+}
 
-    #[test]
-    fn secrets_are_masked() {
-        for (command, kept) in [
-            ("API_KEY=hunter2 make", "API_KEY=*** make"),
-            ("export DB_PASSWORD='two words'; make", "export DB_PASSWORD=***; make"),
-            ("curl -H 'Authorization: Basic aGk=' x", "curl -H 'Authorization: ***' x"),
-            (r#"curl -d '{"token": "hunter2"}'"#, r#"curl -d '{"token": ***}'"#),
-            ("deploy --api-key hunter2 now", "deploy --api-key *** now"),
-            ("psql postgres://ada:hun@ter2@db/app", "psql postgres://***@db/app"),
-            ("curl -u ada:hunter2 x", "curl -u ada:*** x"),
-            ("mysql -u root -phunter2 app", "mysql -u root -p*** app"),
-            ("use sk-abcdefghijklmnopqrstu", "use ***"),
-            ("KEY=hunter2 PGPASS=hunter2 psql", "KEY=*** PGPASS=*** psql"),
-            ("echo 'hun|ter2' | sudo -S ls", "echo *** | sudo -S ls"),
-            ("curl 'https://x.example/a?sig=hunter2&b=1' -v", "curl 'https://x.example/a?***' -v"),
-            ("gh secret set FOO --body hunter2 && ls", "gh secret set FOO *** && ls"),
-            ("use AbCdEfGh1JkLm/NoPqRsT/uVwXyZaBcDeFgHiJkL", "use ***"),
-            ("agent -p 'please fix the login bug'", "agent -p '…'"),
-            ("login 9f8e7d6c5b4a39281706f5e4d3c2b1a0", "login ***"),
-        ] {
-            assert_eq!(excerpt(command), kept);
+fn replace_secrets(text: &str, replacement: impl Fn(&str) -> String) -> Cow<'_, str> {
+    let mut kept = String::new();
+    let mut copied = 0;
+    let mut at = 0;
+    while let Some(start) = text[at..].find(is_name_letter).map(|skipped| at + skipped) {
+        let end = text[start..].find(|it| !is_name_letter(it)).map_or(text.len(), |n| start + n);
+        let (name, rest) = (&text[start..end], &text[end..]);
+        let secret = match is_of_known_make(name) {
+            true => Some((start, name.len())),
+            false => {
+                let is_in_query = text[..start].ends_with(['?', '&']);
+                secret_after(name, rest, is_in_query).map(|(skip, length)| (end + skip, length))
+            }
+        };
+        at = end;
+        if let Some((start, length)) = secret.filter(|(_, length)| *length > 0) {
+            at = start + length;
+            kept.extend([&text[copied..start], &replacement(&text[start..at])]);
+            copied = at;
         }
     }
+    if copied == 0 { text.into() } else { (kept + &text[copied..]).into() }
+}
 
-    #[test]
-    fn ordinary_commands_are_kept() {
-        for command in
-            ["rg -n 'token' src/auth/password.rs", "mkdir -p out && cargo test -p driftgate-model"]
-        {
-            assert_eq!(excerpt(command), command);
-        }
+/// Where in `rest` the secret that `name` announces begins, and its length.
+fn secret_after(name: &str, rest: &str, is_in_query: bool) -> Option<(usize, usize)> {
+    let until = |text: &str, ends: &[char]| text.find(ends).unwrap_or(text.len());
+    if let Some(address) = rest.strip_prefix("://") {
+        let (user, _) = address[..until(address, &[' ', '\n', '"', '\''])].rsplit_once('@')?;
+        return (user.contains(':') || !user.contains('/')).then_some(("://".len(), user.len()));
     }
+    let after_name = rest.trim_start_matches(['\\', '"', '\'']).trim_start_matches(' ');
+    let value = match after_name.strip_prefix(['=', ':']) {
+        Some(value) if value.starts_with(['=', ':', '>']) => return None,
+        Some(value) => value.trim_start_matches(' '),
+        // As in `Bearer VALUE`, and in SQL's `PASSWORD 'VALUE'` and `IDENTIFIED BY 'VALUE'`.
+        None if name == "Bearer" || rest.starts_with(" '") => after_name,
+        None => return None,
+    };
+    let is_secret = is_secret_name(name)
+        || matches!(name, "Bearer" | "BY")
+        || (is_in_query
+            && matches!(name, "key" | "sig" | "code" | "signature" | "X-Amz-Signature"));
+    if !is_secret {
+        return None;
+    }
+    let value = value.trim_start_matches('\\');
+    let is_header = ["authorization", "cookie"].iter().any(|it| it.eq_ignore_ascii_case(name));
+    let (value, length) = match value.strip_prefix(['"', '\'']) {
+        Some(quoted) => (quoted, until(quoted, &[char::from(value.as_bytes()[0]), '\n'])),
+        None if is_header => (value, until(value, &['"', '\'', '\n'])),
+        None => (value, until(value, &[' ', '\n', '\r', '&', ';', ',', '"', '\''])),
+    };
+    // `pass: 14` is a count, and `token = next()` is code.
+    let is_secret = length > 3 && !value[..length].contains('(');
+    is_secret.then_some((rest.len() - value.len(), length))
+}
 
-    #[test]
-    fn only_a_bounded_first_line_is_kept() {
-        assert_eq!(excerpt("cat > a <<EOF\nthe body\nEOF"), "cat > a <<EOF …");
-        assert_eq!(excerpt(&"é ".repeat(500)).chars().count(), KEPT_CHARS + 2);
-    }
+fn is_name_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.')
+}
+
+fn is_of_known_make(word: &str) -> bool {
+    word.len() >= 16
+        && MAKES.iter().any(|start| word.starts_with(start))
+        && word.contains(|it: char| it.is_ascii_digit() || it.is_ascii_uppercase())
 }

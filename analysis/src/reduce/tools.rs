@@ -1,8 +1,9 @@
 //! Sorts tools into classes: the agents' own by a table, all others by their names and arguments.
 
-use driftgate_model::fact::{Access, Effects, Pace, ToolClass};
+use driftgate_model::fact::{Access, ToolClass};
 
 use super::arguments::Fields;
+use super::shell::Dialect;
 
 pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
     built_in(tool, fields).unwrap_or_else(|| guess(tool, fields))
@@ -94,32 +95,11 @@ fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
     }
 }
 
-pub(super) fn pace(tool: &str, class: ToolClass, effects: &Effects) -> Pace {
-    match class {
-        ToolClass::Poll => Pace::Waits,
-        // Claude Code follows a background task by reading the file that it writes to.
-        ToolClass::Read
-            if effects
-                .touches
-                .iter()
-                .flat_map(|touch| &touch.path)
-                .any(|path| path.ends_with(".output")) =>
-        {
-            Pace::Waits
-        }
-        ToolClass::Web | ToolClass::Bookkeeping | ToolClass::Other => {
-            let words = words(tool.rsplit("__").next().unwrap_or(tool));
-            let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-            if has(&["wait", "await", "sleep", "poll", "watch", "monitor", "wakeup", "status"]) {
-                Pace::Waits
-            } else if has(&["scroll", "press", "click", "swipe", "step", "computer"]) {
-                Pace::Steps
-            } else {
-                Pace::Once
-            }
-        }
-        _ => Pace::Once,
-    }
+/// The syntax that a shell tool's name promises.
+pub(super) fn dialect(tool: &str) -> Dialect {
+    let name = tool.to_ascii_lowercase();
+    let is_powershell = name.contains("powershell") || name.contains("pwsh");
+    if is_powershell { Dialect::PowerShell } else { Dialect::Posix }
 }
 
 /// An edit that replaces nothing creates its file, so there was nothing to read first.
@@ -131,7 +111,7 @@ pub(super) fn edit_access(fields: &Fields<'_>) -> Access {
 }
 
 /// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words.
-fn words(name: &str) -> Vec<String> {
+pub(super) fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lower = false;
     for letter in name.chars() {

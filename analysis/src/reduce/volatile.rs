@@ -1,6 +1,13 @@
 //! Fingerprints a failure without the parts of its text that differ on every run.
 
+use std::borrow::Cow;
+
 use driftgate_model::Digest;
+
+use super::tools;
+
+/// The longest output of a call that passed in which a duration is looked for.
+const LONGEST_TIMED: usize = 8192;
 
 /// A word after which a number is a name or a time, and no count.
 const NAMING: [&str; 17] = [
@@ -27,24 +34,109 @@ const TEMPORARY: [&str; 3] = ["/tmp/", "/var/folders/", "\\Temp\\"];
 /// `14 failed` after `15 failed` is progress, as is an error that has moved to a later line.
 /// The order of lines is ignored, as tests run in parallel.
 pub(super) fn gist(output: &str) -> Digest {
-    let mut steady = String::new();
     let has_temporary = TEMPORARY.iter().any(|folder| output.contains(folder));
+    digest_of_lines(output, |before, word, after| {
+        let by_key = Key::of(before, word);
+        let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
+        match by_key {
+            Key::Progress => false,
+            Key::Id => true,
+            Key::Time if has_digit => true,
+            _ => {
+                (has_temporary && TEMPORARY.iter().any(|folder| word.contains(folder)))
+                    || (has_digit && is_volatile_number(before, word, after))
+            }
+        }
+    })
+}
+
+/// The gist of an output that is no failure, if it says how long it took.
+///
+/// A record keeps its own ids here: to get a new one from each call is progress.
+pub(super) fn gist_of_pass(output: &str) -> Option<Digest> {
+    if !output.trim_start().starts_with('{') {
+        return is_timed(output).then(|| gist(output));
+    }
+    let is_aside = |before: &str, word: &str, _: Option<&str>| {
+        matches!(Key::of(before, word), Key::Time | Key::Id)
+    };
+    let says_duration = output.len() <= LONGEST_TIMED
+        && ["uration", "lapsed", "took", "atency"].iter().any(|key| output.contains(key));
+    says_duration.then(|| digest_of_lines(output, is_aside))
+}
+
+/// `is_volatile` is given each word between its neighbours.
+fn digest_of_lines(output: &str, is_volatile: impl Fn(&str, &str, Option<&str>) -> bool) -> Digest {
+    let mut steady = String::new();
     let sum = output.lines().fold(0_u64, |sum, line| {
         steady.clear();
+        let line = spaced(line);
         let mut words = line.split_ascii_whitespace().peekable();
         let mut before = "";
         while let Some(word) = words.next() {
-            let is_volatile = (has_temporary
-                && TEMPORARY.iter().any(|folder| word.contains(folder)))
-                || (word.bytes().any(|byte| byte.is_ascii_digit())
-                    && is_volatile_number(before, word, words.peek().copied()));
-            steady.push_str(if is_volatile { "#" } else { word });
+            let is_left_out = is_volatile(before, word, words.peek().copied());
+            steady.push_str(if is_left_out { "#" } else { word });
             steady.push(' ');
             before = word;
         }
         sum.wrapping_add(Digest::of(&steady).0)
     });
     Digest(sum)
+}
+
+/// Sets apart the keys and values of JSON and of `a=1,b=2`, so that each is judged by itself.
+fn spaced(line: &str) -> Cow<'_, str> {
+    let is_packed = line.contains("\":") || line.contains("':") || line.matches('=').count() > 1;
+    if !is_packed {
+        return line.into();
+    }
+    let mut spaced = String::with_capacity(line.len() + 16);
+    let mut letters = line.chars().peekable();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '"' | '\'' if letters.next_if_eq(&':').is_some() => spaced.push_str(": "),
+            // An escaped quotation mark goes with the key before it, and an escaped line break parts words.
+            '\\' if letters.peek() == Some(&'"') => {}
+            '\\' if letters.next_if_eq(&'n').is_some() => spaced.push(' '),
+            ',' if letters.peek().is_some_and(char::is_ascii_digit) => spaced.push(letter),
+            '"' | '{' | '}' | ',' | ';' | '&' => spaced.push(' '),
+            _ => spaced.push(letter),
+        }
+    }
+    spaced.into()
+}
+
+/// What a key such as `durationMs` says of its value.
+enum Key {
+    Time,
+    /// It names the request, and not what the request is about.
+    Id,
+    Progress,
+    Other,
+}
+
+impl Key {
+    /// Of `word` in `key: word`, or of the word `key=value`.
+    fn of(before: &str, word: &str) -> Self {
+        let Some(key) = before.strip_suffix(':').or_else(|| Some(word.split_once('=')?.0)) else {
+            return Self::Other;
+        };
+        let words = tools::words(key);
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
+        match words[..] {
+            _ if has(&["remaining", "left", "eta", "processed", "offset", "cursor"]) => {
+                Self::Progress
+            }
+            [.., "request" | "req" | "trace" | "span" | "correlation" | "invocation", "id"]
+            | [.., "pid" | "nonce"] => Self::Id,
+            _ if has(&["duration", "elapsed", "took", "latency", "timestamp", "uptime"]) => {
+                Self::Time
+            }
+            [.., "ms" | "millis" | "ns" | "seconds" | "secs" | "time" | "ts"] => Self::Time,
+            _ => Self::Other,
+        }
+    }
 }
 
 fn bare(word: &str) -> &str {
@@ -106,11 +198,10 @@ fn is_duration(word: &str, after: Option<&str>) -> bool {
 }
 
 /// Whether a short output ends by saying how long it took, as a build's does, and a test's whose exit code a pipe hides.
-pub(super) fn is_timed(output: &str) -> bool {
-    const LONGEST: usize = 8192;
+fn is_timed(output: &str) -> bool {
     const LAST_WORDS: usize = 12;
     let mut after = None;
-    output.len() <= LONGEST
+    output.len() <= LONGEST_TIMED
         && output
             .split_ascii_whitespace()
             .rev()
@@ -119,6 +210,13 @@ pub(super) fn is_timed(output: &str) -> bool {
             .any(|(word, after)| {
                 word.bytes().any(|it| it.is_ascii_digit()) && is_duration(word, after)
             })
+}
+
+/// Whether an output ends by saying that its command goes on.
+pub(super) fn is_running(output: &str) -> bool {
+    const END: usize = 600;
+    let end = output[output.floor_char_boundary(output.len().saturating_sub(END))..].to_lowercase();
+    ["still running", "no new output", "wait longer"].iter().any(|sign| end.contains(sign))
 }
 
 /// Whether an answer says that something is not done yet: a short one in words, or a longer one in a JSON status.
@@ -157,6 +255,10 @@ mod tests {
             ("(node:1234) attempt 3: refused", "(node:9876) attempt 4: refused"),
             ("thread 'a' (48211) panicked", "thread 'a' (48377) panicked"),
             ("no /tmp/.tmpAbcDef/a, req_9f8e7d", "no /tmp/.tmpXyzUvw/a, req_1a2b3c"),
+            (r#"{"error":"x","durationMs":410}"#, r#"{"error":"x","durationMs":447}"#),
+            ("{\n \"elapsed_ms\": 4,\n \"ok\": 0\n}", "{\n \"elapsed_ms\": 71,\n \"ok\": 0\n}"),
+            ("{'requestId': 'abc', 'ts': 17.5}", "{'requestId': 'xyz', 'ts': 18.1}"),
+            (r#"{"out":"{\"took\":3}\nin 0.3s\n"}"#, r#"{"out":"{\"took\":9}\nin 0.7s\n"}"#),
             ("test a failed\ntest b failed", "test b failed\ntest a failed"),
         ] {
             assert_eq!(gist(first), gist(second), "{first}");
@@ -175,6 +277,10 @@ mod tests {
             ("FAILED test_case[0]", "FAILED test_case[1]"),
             ("cannot apply migration_0001", "cannot apply migration_0002"),
             ("read error at byte 1234567", "read error at byte 2345678"),
+            (r#"{"n":9,"at":"2026-03-01T10:00:00Z"}"#, r#"{"n":8,"at":"2026-03-01T10:00:03Z"}"#),
+            (r#"{"took":"3s","failed":["a"]}"#, r#"{"took":"3s","failed":["b"]}"#),
+            (r#"{"remaining_seconds":90}"#, r#"{"remaining_seconds":80}"#),
+            ("at=2026-03-01T10:00:00Z,rows=900", "at=2026-03-01T10:00:03Z,rows=800"),
             ("no module named a", "no module named b"),
         ] {
             assert_ne!(gist(first), gist(second), "{first}");

@@ -80,17 +80,18 @@ impl Knowledge {
     }
 
     fn learn(&mut self, path: &str, sighting: Sighting) {
+        let path = &*path::comparable(path);
         if path.contains('*') {
             self.patterns.push((WildMatch::new(path), sighting));
         } else {
-            let namesakes =
-                self.files.entry(path::name(path).unwrap_or_default().to_owned()).or_default();
+            let namesakes = self.files.entry(name_of(path)).or_default();
             namesakes.entry(path.to_owned()).or_default().push(sighting);
         }
     }
 
     fn knows(&self, path: &str, now: Sighting) -> bool {
-        let namesakes = self.files.get(path::name(path).unwrap_or_default()).into_iter().flatten();
+        let path = &*path::comparable(path);
+        let namesakes = self.files.get(&name_of(path)).into_iter().flatten();
         let sightings = namesakes
             .filter(|(seen, _)| may_be_same(seen, path))
             .flat_map(|(_, sightings)| sightings);
@@ -109,9 +110,15 @@ impl Knowledge {
     }
 }
 
+/// In lower case, as a relative path does not say whether its case counts.
+fn name_of(path: &str) -> String {
+    path::name(path).unwrap_or_default().to_lowercase()
+}
+
 /// Where a source does not give the working folder, a relative path fits any absolute one that ends in it.
 fn may_be_same(a: &str, b: &str) -> bool {
     let ends_in = |whole: &str, end: &str| {
+        let end = if whole.starts_with('/') { end } else { &end.to_lowercase() };
         path::is_absolute(whole)
             && whole.strip_suffix(end).is_some_and(|folder| folder.ends_with('/'))
     };

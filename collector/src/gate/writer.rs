@@ -1,5 +1,6 @@
 //! Gives the events of one message their ids, so that a message which comes twice counts once.
 
+use driftgate_analysis::reduce::fingerprint;
 use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Mode, Stamped};
@@ -71,7 +72,8 @@ impl<'a> Writer<'a> {
 
     /// What ties a result to its call. Without an id, it is the call itself.
     pub fn call_id(id: Option<&str>, tool: &str, arguments: Option<Raw<'_>>) -> Digest {
-        id.map_or_else(|| Digest::of(tool).and(arguments.map_or("", Raw::get)), Digest::of)
+        let arguments = arguments.map_or(Arguments::Hidden, |json| Arguments::Json(json.get()));
+        id.map_or_else(|| with_arguments(Digest::of(tool), tool, arguments), Digest::of)
     }
 
     /// Some providers use an id again, so the same id with other arguments or in another response is another call.
@@ -82,11 +84,8 @@ impl<'a> Writer<'a> {
         arguments: Arguments<'_>,
         call_id: Digest,
     ) {
-        let written = match arguments {
-            Arguments::Hidden => "",
-            Arguments::Json(text) | Arguments::Text(text) => text,
-        };
-        let id = id.map_or(self.occasion, Digest::of).and(tool).and(written).and_digest(self.round);
+        let id = id.map_or(self.occasion, Digest::of).and(tool);
+        let id = with_arguments(id, tool, arguments).and_digest(self.round);
         let (cwd, group, wrapper) = (self.envelope.context.cwd.clone(), self.group, self.wrapper);
         self.emit(
             id,
@@ -124,5 +123,14 @@ impl<'a> Writer<'a> {
             kind,
             inside: None,
         });
+    }
+}
+
+/// Adds a call's arguments to an id. Ids are stored, so they leave out secrets as other digests do.
+fn with_arguments(id: Digest, tool: &str, arguments: Arguments<'_>) -> Digest {
+    match (fingerprint::stand_in(tool, arguments), arguments) {
+        (Some(stand_in), _) => id.and_digest(stand_in),
+        (None, Arguments::Hidden) => id.and(""),
+        (None, Arguments::Json(text) | Arguments::Text(text)) => id.and(text),
     }
 }

@@ -1,13 +1,14 @@
 //! Holds the digests of a call's arguments against those of an expected value.
 
 use driftgate_analysis::reduce::fingerprint;
-use driftgate_model::fact::{Argument, Call};
+use driftgate_model::fact::{Argument, Call, Coverage};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::steps::Fit;
 
 const TOO_LARGE: Fit = Fit::Maybe("an argument is too large to be matched in part");
+const SECRET: Fit = Fit::Maybe("an argument may hold a secret, and so has no digest of its value");
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Expected {
@@ -57,11 +58,14 @@ impl Expected {
             .collect();
         let expected: Vec<&Argument> = self.arguments.iter().filter(counts).collect();
         let fit = |wanted: &&Argument| match actual.iter().find(|given| given.name == wanted.name) {
-            Some(given) if is_same(wanted, given) => Fit::Yes,
+            Some(given) if given.coverage == Coverage::Nothing => SECRET,
+            // A bare text is taken for a command only if its tool is a shell, which is not known here.
+            Some(given) if given.name.is_empty() && !given.coverage.is_whole() => SECRET,
+            Some(given) if is_same(wanted, given) => surest(wanted),
             Some(given) if !self.is_exact => match (&wanted.parts, &given.parts) {
                 (Some(wanted), _) if wanted.is_empty() => Fit::No,
-                (Some(wanted), Some(given)) => {
-                    wanted.iter().all(|part| given.contains(part)).into()
+                (Some(parts), Some(given)) => {
+                    Fit::from(parts.iter().all(|part| given.contains(part))).min(surest(wanted))
                 }
                 (None, Some(_)) => Fit::No,
                 (_, None) => TOO_LARGE,
@@ -73,6 +77,11 @@ impl Expected {
             .map(fit)
             .fold((!self.is_exact || actual.len() == expected.len()).into(), Fit::min)
     }
+}
+
+/// How well an argument fits whose digests are all as wanted.
+fn surest(wanted: &Argument) -> Fit {
+    if wanted.coverage.is_whole() { Fit::Yes } else { SECRET }
 }
 
 fn is_same(a: &Argument, b: &Argument) -> bool {

@@ -1,9 +1,11 @@
 //! Assertions about one run's trajectory. Each holds, is broken, or cannot be answered from what is stored.
 
 mod arguments;
+mod command;
 mod native;
 pub mod promptfoo;
 mod rules;
+mod score;
 mod steps;
 
 use driftgate_analysis::trajectory::Trajectory;
@@ -31,6 +33,8 @@ pub struct Assertion {
     task: Option<String>,
     /// For a session with no such label, it cannot be told whether it is meant.
     needs_label: bool,
+    /// It is not for sessions with one of these `task` labels.
+    exempt_tasks: Vec<String>,
     halts: bool,
 }
 
@@ -65,6 +69,17 @@ impl Assertion {
                 ),
             }),
             (Some(task), own) if own != Some(task) => None,
+            (_, Some(own)) if self.exempt_tasks.contains(own) => None,
+            (_, None)
+                if !self.exempt_tasks.is_empty()
+                    && self.rule.answer(session, trajectory).status == Status::Broken =>
+            {
+                Some(Answer {
+                    status: Status::Undecided,
+                    message: "some tests need not meet it, and the session has no `task` label"
+                        .to_owned(),
+                })
+            }
             _ if is_over => Some(self.rule.answer(session, trajectory)),
             _ => {
                 let so_far = self.rule.so_far().map(|rule| rule.answer(session, trajectory));
@@ -82,11 +97,24 @@ impl Assertion {
 
     /// The goal that a judge must answer on for this session, whether the run is meant to reach it, and at what score it has.
     pub fn goal_for(&self, session: &Session) -> Option<(&str, bool, f64)> {
-        let is_meant = self.task.is_none() || self.task.as_ref() == session.labels.get(TASK_LABEL);
+        let own = session.labels.get(TASK_LABEL);
+        let is_meant = (self.task.is_none() || self.task.as_ref() == own)
+            && !own.is_some_and(|own| self.exempt_tasks.contains(own));
         match &self.rule {
             Rule::Goal { goal, is_wanted, least_score } if is_meant => {
                 Some((goal, *is_wanted, *least_score))
             }
+            _ => None,
+        }
+    }
+
+    /// Its pattern for commands, whose words must be kept for it to be decided.
+    pub fn command(&self) -> Option<&str> {
+        match &self.rule {
+            Rule::Count { of, .. }
+            | Rule::Duration { of, .. }
+            | Rule::Errors { of, .. }
+            | Rule::CommandAfterEdit(of) => of.command.as_deref(),
             _ => None,
         }
     }

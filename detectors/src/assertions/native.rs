@@ -104,6 +104,7 @@ impl TryFrom<Table> for Assertion {
             rule,
             task: table.task,
             needs_label: false,
+            exempt_tasks: Vec::new(),
             halts,
         })
     }

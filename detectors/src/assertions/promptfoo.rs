@@ -1,6 +1,7 @@
 //! Reads promptfoo's `trajectory:*` and `trace-*` assertions, with the meaning that they have there.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use driftgate_model::ledger;
 use serde_json::Value;
@@ -8,11 +9,14 @@ use serde_json::Value;
 use super::Assertion;
 use super::arguments::Expected;
 use super::rules::{Bounds, Rule};
+use super::score::Score;
 use super::steps::{Matcher, View};
 
 const SHELLS: [&str; 3] = ["exec_command", "local_shell", "shell"];
 /// How deeply sets and references may nest.
 const DEEPEST: usize = 8;
+/// The settings by which a test passes on its score, and not on each assertion.
+const SCORING: [&str; 2] = ["threshold", "assertScoringFunction"];
 
 #[derive(Debug, Default)]
 pub struct Found {
@@ -41,20 +45,61 @@ pub fn read(document: &Value) -> Result<Found, String> {
     let default = &document["defaultTest"];
     let files = tests.iter().copied().chain(scenarios).chain([default]).filter_map(Value::as_str);
     reader.found.unread = files.map(str::to_owned).collect();
-    let common =
-        own.into_iter().chain(items(&default["assert"])).chain(items(&document["assertions"]));
+    let common: Vec<&Value> = own
+        .into_iter()
+        .chain(items(&default["assert"]))
+        .chain(items(&document["assertions"]))
+        .collect();
+    if tests.is_empty() {
+        let scope = Scope { vars: &default["vars"], task: None, is_scored: false, depth: 0 };
+        reader.add_test(&common, default, default, scope)?;
+        return Ok(reader.found);
+    }
+    let names: Vec<String> = (1..)
+        .zip(&tests)
+        .map(|(at, test)| test["description"].as_str().map_or(format!("test {at}"), str::to_owned))
+        .collect();
     // What has a variable in it may mean something else in each test.
-    let (varying, fixed): (Vec<&Value>, Vec<_>) =
-        common.partition(|item| !tests.is_empty() && item.to_string().contains("{{"));
-    fixed.into_iter().try_for_each(|item| reader.add(item, &default["vars"], None, 0))?;
-    for (number, test) in (1..).zip(&tests) {
-        let name = test["description"].as_str().map_or(format!("test {number}"), str::to_owned);
+    let (varying, fixed): (Vec<&Value>, Vec<&Value>) =
+        common.iter().partition(|item| item.to_string().contains("{{"));
+    // A test that drops the common assertions, or weighs them with its own, does not share them.
+    let stands_apart = |test: &Value| {
+        drops_defaults(test) || SCORING.iter().any(|key| !setting(test, default, key).is_null())
+    };
+    let apart = names.iter().zip(&tests).filter(|(_, test)| stands_apart(test));
+    let apart: Vec<String> = apart.map(|(name, _)| name.clone()).collect();
+    if apart.len() < tests.len() {
+        let scope = Scope { vars: &default["vars"], task: None, is_scored: false, depth: 0 };
+        reader.add_all(&fixed, None, scope)?;
+        reader.found.assertions.iter_mut().for_each(|it| it.exempt_tasks.clone_from(&apart));
+    }
+    for (name, test) in names.iter().zip(&tests) {
         let vars = [default, test].into_iter().filter_map(|it| it["vars"].as_object()).flatten();
         let vars: Value = vars.map(|(name, var)| (name.clone(), var.clone())).collect();
-        let mut all = varying.iter().copied().chain(items(&test["assert"]));
-        all.try_for_each(|item| reader.add(item, &vars, (tests.len() > 1).then_some(&name), 0))?;
+        let inherited = match (drops_defaults(test), stands_apart(test)) {
+            (true, _) => &[][..],
+            (false, true) => &common,
+            (false, false) => &varying,
+        };
+        let all: Vec<&Value> = inherited.iter().copied().chain(items(&test["assert"])).collect();
+        let task = (tests.len() > 1).then_some(name);
+        reader.add_test(
+            &all,
+            test,
+            default,
+            Scope { vars: &vars, task, is_scored: false, depth: 0 },
+        )?;
     }
     Ok(reader.found)
+}
+
+fn drops_defaults(test: &Value) -> bool {
+    test["options"]["disableDefaultAsserts"] == true
+}
+
+/// A test's own setting, or else that of `defaultTest`.
+fn setting<'a>(test: &'a Value, default: &'a Value, key: &str) -> &'a Value {
+    if test[key].is_null() { &default[key] } else { &test[key] }
 }
 
 /// A list's items. Anything else is a list of one, or of none if it is null.
@@ -72,50 +117,87 @@ struct Reader<'a> {
     found: Found,
 }
 
+/// The test that an assertion is read for, and its place in it.
+#[derive(Clone, Copy)]
+struct Scope<'a> {
+    vars: &'a Value,
+    task: Option<&'a String>,
+    /// A threshold further out decides, and overrides that of any set.
+    is_scored: bool,
+    depth: usize,
+}
+
 impl Reader<'_> {
-    fn add(
+    fn add_test(
         &mut self,
-        item: &Value,
-        vars: &Value,
-        task: Option<&String>,
-        depth: usize,
+        items: &[&Value],
+        test: &Value,
+        default: &Value,
+        scope: Scope<'_>,
     ) -> Result<(), String> {
+        let first = self.found.assertions.len();
+        let [threshold, function] = SCORING.map(|key| setting(test, default, key));
+        self.add_all(items, number(threshold)?, scope)?;
+        if !function.is_null() {
+            for assertion in &mut self.found.assertions[first..] {
+                assertion.rule = Rule::Unanswerable(
+                    "its test has a scoring function, which only promptfoo can run".to_owned(),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the assertions of a test or a set, and returns its score.
+    fn add_all(
+        &mut self,
+        items: &[&Value],
+        threshold: Option<f64>,
+        scope: Scope<'_>,
+    ) -> Result<Score, String> {
+        let first = self.found.assertions.len();
+        let inner = Scope { is_scored: scope.is_scored || threshold.is_some(), ..scope };
+        let parts = items.iter().map(|item| self.add(item, inner));
+        let score = Score::Mean(parts.collect::<Result<_, _>>()?);
+        // At 1 each assertion must hold, as it must without a threshold.
+        if let Some(threshold) = threshold.filter(|it| *it < 1.0 && !scope.is_scored) {
+            let score = Arc::new(score.clone());
+            for assertion in &mut self.found.assertions[first..] {
+                let own = Box::new(match &assertion.rule {
+                    Rule::Goal { .. } => Rule::Unanswerable("it is scored by a model".to_owned()),
+                    rule => rule.clone(),
+                });
+                assertion.rule = Rule::Weighed { own, score: Arc::clone(&score), threshold };
+            }
+        }
+        Ok(score)
+    }
+
+    /// Returns its weight and its score.
+    fn add(&mut self, item: &Value, scope: Scope<'_>) -> Result<(f64, Score), String> {
+        let Scope { vars, task, depth, .. } = scope;
+        let deeper = Scope { depth: depth + 1, ..scope };
         if let Some(reference) = item["$ref"].as_str() {
             let target = reference
                 .strip_prefix('#')
                 .and_then(|pointer| self.document.pointer(pointer))
                 .filter(|_| depth < DEEPEST);
-            return self.add(
-                target.ok_or(format!("cannot follow the reference {reference}"))?,
-                vars,
-                task,
-                depth + 1,
-            );
+            return self
+                .add(target.ok_or(format!("cannot follow the reference {reference}"))?, deeper);
         }
         let kind = item["type"].as_str().ok_or("an assertion has no `type`")?;
-        if item["weight"].as_f64() == Some(0.0) {
-            return Ok(());
+        let weight = number(&item["weight"])?.unwrap_or(1.0);
+        if weight == 0.0 {
+            return Ok((weight, Score::Unknown));
         }
         if kind == "assert-set" {
-            let before = self.found.assertions.len();
-            items(&item["assert"])
-                .iter()
-                .try_for_each(|inner| self.add(inner, vars, task, depth + 1))?;
-            for inner in self.found.assertions[before..]
-                .iter_mut()
-                .filter(|_| item["threshold"].as_f64().is_some_and(|threshold| threshold < 1.0))
-            {
-                inner.rule = Rule::Unanswerable(
-                    "it is in a set with a threshold, so others there may make up for it"
-                        .to_owned(),
-                );
-            }
-            return Ok(());
+            let inner: Vec<&Value> = items(&item["assert"]).iter().collect();
+            return Ok((weight, self.add_all(&inner, number(&item["threshold"])?, deeper)?));
         }
         let plain = kind.strip_prefix("not-").unwrap_or(kind);
         if !plain.starts_with("trajectory:") && !plain.starts_with("trace-") {
             self.found.skipped.insert(kind.to_owned());
-            return Ok(());
+            return Ok((weight, Score::Unknown));
         }
         let value = filled(&item["value"], vars);
         let mut rule = if value.to_string().contains("{{")
@@ -134,16 +216,18 @@ impl Reader<'_> {
             *least_score = threshold.clamp(0.0, 1.0);
             wording += &threshold.to_string();
         }
+        let score = Score::Of(rule.clone());
         let assertion = Assertion {
             name: format!("{kind} {value}"),
             rubric: ledger::rubric([kind, &wording, &self.shells.join(" ")]),
             rule,
             task: task.cloned(),
             needs_label: true,
+            exempt_tasks: Vec::new(),
             halts: false,
         };
         self.found.assertions.push(assertion);
-        Ok(())
+        Ok((weight, score))
     }
 
     fn rule(&self, kind: &str, is_inverse: bool, value: &Value) -> Result<Rule, String> {

@@ -1,11 +1,14 @@
 //! What an assertion can ask of a run, and how each question is answered.
 
+use std::sync::Arc;
+
 use driftgate_analysis::metrics::{self, Shape};
 use driftgate_analysis::trajectory::{Outcome, ToolCall, Trajectory};
 use driftgate_model::fact::Touch;
-use driftgate_model::{Basis, Gap, Session};
+use driftgate_model::{Basis, Gap, Session, path};
 
 use super::arguments::Expected;
+use super::score::Score;
 use super::steps::{Fit, Matcher, Step};
 use super::{Answer, Status};
 
@@ -46,6 +49,12 @@ pub(super) enum Rule {
         /// The least chance of success that counts as one.
         least_score: f64,
         is_wanted: bool,
+    },
+    /// It is one of several whose `score` must reach a threshold, so it need not hold by itself.
+    Weighed {
+        own: Box<Rule>,
+        score: Arc<Score>,
+        threshold: f64,
     },
     All(Vec<Rule>),
     Not(Box<Rule>),
@@ -99,6 +108,9 @@ impl Rule {
             Self::Goal { .. } => undecided(
                 "it needs a model, which `driftgate judge --session ID --assertions FILE` asks",
             ),
+            Self::Weighed { own, score, threshold } => {
+                score.weigh(own.answer(session, run), *threshold, session, run)
+            }
             Self::Metric { name, bounds } => metric(name, *bounds, session),
             _ if session.readings.get("tool_calls") == Some(&Err(Gap::OnlyTotals)) => {
                 undecided(Gap::OnlyTotals)
@@ -348,9 +360,11 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
 fn is_scratch(path: &str, cwd: Option<&str>) -> bool {
     let is_temporary = ["/tmp/", "/var/tmp/", "/private/", "/var/folders/"]
         .iter()
-        .any(|folder| path.starts_with(folder));
+        .any(|folder| path.starts_with(folder))
+        || path.contains("/AppData/Local/Temp/");
     let is_agents_own = ["/.claude/plans/", "/.claude/projects/", "/.gemini/tmp/"]
         .iter()
         .any(|folder| path.contains(folder));
-    cwd.map_or(is_agents_own, |cwd| (is_temporary || is_agents_own) && !path.starts_with(cwd))
+    let is_outside = |cwd| !path.starts_with(&path::resolve(cwd, None));
+    cwd.map_or(is_agents_own, |cwd| (is_temporary || is_agents_own) && is_outside(cwd))
 }

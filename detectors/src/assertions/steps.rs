@@ -8,6 +8,8 @@ use driftgate_model::Time;
 use driftgate_model::fact::{Call, ToolClass};
 use wildmatch::WildMatch;
 
+use super::command;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fit {
     No,
@@ -137,7 +139,7 @@ impl Matcher {
         };
         let command = self.command.as_ref().map_or(Fit::Yes, |pattern| match step.call {
             Some(call) if matches!(call.class, ToolClass::Shell | ToolClass::Script) => {
-                of_any_command(pattern, call)
+                command::fit_any(pattern, call)
             }
             _ => Fit::No,
         });
@@ -174,53 +176,14 @@ impl Matcher {
             .and_then(|command| command.split(' ').next())
             .unwrap_or_default();
         if self.is_command(call) {
-            by_name.max(of_command(pattern, call)).max(of_text(pattern, program))
+            by_name.max(command::fit_line(pattern, call)).max(command::fit(pattern, program))
         } else {
             by_name
         }
     }
 }
 
-/// On the whole line.
-fn of_command(pattern: &str, call: &Call) -> Fit {
-    let edits = call.effects.touches.iter().any(|touch| touch.access.is_edit());
-    match &call.detail {
-        Some(program) if edits => of_text(pattern, &format!("{program} …")),
-        Some(line) => of_text(pattern, line),
-        None => Fit::Maybe("the log hides a command"),
-    }
-}
-
-/// On the line, or on any simple command in it. Quoted text and secrets are data, and fit no pattern but `*`.
-fn of_any_command(pattern: &str, call: &Call) -> Fit {
-    let of_one = |command: &String| {
-        let command = command.replace("***", "''");
-        match (of_text(pattern, &command), command.strip_suffix('…')) {
-            // What is cut off are further arguments, so it takes the same program or an option to fit there.
-            (Fit::Maybe(_), Some(start)) if !start.is_empty() => {
-                let first = pattern
-                    .to_lowercase()
-                    .split(['*', '?', ' '])
-                    .find(|word| !word.is_empty())
-                    .unwrap_or_default()
-                    .to_owned();
-                let head = pattern.trim_start_matches('*');
-                let may_follow = first.starts_with('-')
-                    || start.to_lowercase().match_indices(&first).any(|(at, _)| {
-                        command.get(at..).is_some_and(|rest| of_text(head, rest) != Fit::No)
-                    });
-                if may_follow { of_text(pattern, &command) } else { Fit::No }
-            }
-            (fit, _) => fit,
-        }
-    };
-    match (of_command(pattern, call), call.commands.iter().map(of_one).max()) {
-        (Fit::Yes, _) => Fit::Yes,
-        (of_line, of_parts) => of_parts.unwrap_or(of_line),
-    }
-}
-
-/// The text may have been cut or masked, and then only what comes before that is known for sure.
+/// A name may have been cut or masked, and then only what comes before that is known for sure.
 fn of_text(pattern: &str, text: &str) -> Fit {
     let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
     let fits = |text: &str| WildMatch::new(&pattern).matches(text);
@@ -237,5 +200,5 @@ fn of_text(pattern: &str, text: &str) -> Fit {
         (text[..gap].trim_end(), pattern.split(['*', '?']).next().unwrap_or_default());
     let could =
         start.starts_with(known) || (known.starts_with(start) && start.len() < pattern.len());
-    if could { Fit::Maybe("only the start of a command or a span's name is kept") } else { Fit::No }
+    if could { Fit::Maybe("only the start of a name is kept") } else { Fit::No }
 }

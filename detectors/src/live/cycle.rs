@@ -1,6 +1,6 @@
 //! The rule against a few calls that go round and round.
 
-use super::trail::Attempt;
+use super::trail::{Attempt, Ending};
 use super::{Loop, LoopRule};
 
 /// The most calls in one round.
@@ -45,7 +45,15 @@ fn find(trail: &[Attempt]) -> Option<Loop> {
         let rounds = members.iter().map(|(_, turns)| *turns).min().unwrap_or(0);
         let goes_on =
             running.iter().all(|call| members.iter().any(|((signature, _), _)| signature == call));
-        if members.len() > 1 && goes_on && best.as_ref().is_none_or(|best| rounds >= best.rounds) {
+        // One call whose answers go round, as a debugger's do in a loop, is moving something on.
+        let is_stepping = members.iter().all(|((signature, ending), _)| {
+            *signature == attempt.signature && matches!(ending, Ending::Passed(_))
+        });
+        if members.len() > 1
+            && goes_on
+            && !is_stepping
+            && best.as_ref().is_none_or(|best| rounds >= best.rounds)
+        {
             best = Some(Loop { rounds, start });
         }
     }

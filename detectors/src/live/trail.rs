@@ -70,10 +70,15 @@ impl Attempt {
 
     fn is_worth_repeating(&self) -> bool {
         let has_passed = matches!(self.ending(), Some(Ending::Passed(_)));
-        let goes_on = self.pace == Pace::Steps
-            || self.has_waited
-            || self.result.is_some_and(|result| result.pending);
-        self.pace == Pace::Waits || (has_passed && goes_on)
+        let is_pending = self.result.is_some_and(|result| result.pending);
+        // An exit code of -1 is none: the command that it looks at has not ended.
+        let is_running = self.result.is_some_and(|result| result.exit_code == Some(-1));
+        match self.pace {
+            Pace::Waits => true,
+            Pace::Steps => has_passed || is_running,
+            Pace::Once => has_passed && (self.has_waited || is_pending),
+            Pace::Notes => has_passed && self.has_waited,
+        }
     }
 
     fn end(&mut self, result: CallResult, time: Time) {

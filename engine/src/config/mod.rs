@@ -90,6 +90,7 @@ struct File {
 impl Config {
     pub(crate) fn reducer(&self) -> Reducer {
         Reducer::new(&self.phrases, self.tools.clone())
+            .keeping(self.assertions.iter().filter_map(Assertion::command))
     }
 
     /// Reads one file that the user named, which is trusted in full.

@@ -124,6 +124,26 @@ fn each_kind_of_loop_is_warned_once_and_then_halted() {
             "warn repeated-call at 7, halt repeated-call at 10",
         ),
         (vec![digest_only; 30], "warn repeated-call at 7, halt repeated-call at 10"),
+        (rounds(|_| [shell("TOKEN=abcd ./sync", "401").failing()]), FAILURE_LOOP),
+        (rounds(|_| [shell("", "no command is running").failing()]), FAILURE_LOOP),
+        (
+            rounds(|n| {
+                [shell("make", &json!({"error": "x", "durationMs": n}).to_string()).failing()]
+            }),
+            FAILURE_LOOP,
+        ),
+        (
+            rounds(|n| [call("lint", json!({}), &json!({"errors": 2, "took_ms": n}).to_string())]),
+            "warn repeated-call at 7, halt repeated-call at 10",
+        ),
+        (
+            rounds(|_| [call("todowrite", json!({"todos": []}), r#"[{"status": "pending"}]"#)]),
+            "warn repeated-call at 7, halt repeated-call at 10",
+        ),
+        (
+            rounds(|_| [call("update_task_status", json!({"id": 1}), "now in progress")]),
+            "warn repeated-call at 7, halt repeated-call at 10",
+        ),
         (rounds(|_| [read("a"), read("b")]), "warn cycle at 7, halt cycle at 11"),
         (
             rounds(|_| [edit("a", "x"), test("1 failed"), edit("a", "y"), test("2 failed")]),
@@ -176,6 +196,21 @@ fn waiting_paging_and_progress_are_no_loops() {
         rounds(|n| [edit(&format!("f{n}"), n).failing()]),
         rounds(|n| [shell(&format!("sed -i s/{n}/x/ a && make"), "no").failing()]),
         rounds(|n| [Call { subagent: Some(format!("s{n}")), ..shell("make", "no").failing() }]),
+        rounds(|n| [shell(&format!("TOKEN=abcd ./fetch Item{n}x"), "not found").failing()]),
+        rounds(|n| [shell(&format!("echo abcd | gh secret set KEY_{n}"), "")]),
+        rounds(|n| {
+            let output = json!({"at": format!("2026-03-01T10:00:{n:02}Z"), "rows": 900 - n});
+            [shell("./migrate", &output.to_string()).failing()]
+        }),
+        rounds(|n| [call("take_job", json!({}), &json!({"id": n, "took_ms": 4}).to_string())]),
+        rounds(|_| [Call { result: json!({"exit_code": -1, "output": ""}), ..shell("", "") }]),
+        rounds(|_| {
+            let result = json!({"exit_code": -1, "output": "[The process is still running.]"});
+            [Call { result, ..shell("make", "") }]
+        }),
+        rounds(|n| [call("advance", json!({}), &format!("line {}", n % 3))]),
+        rounds(|_| ["next", "print i"].map(|it| call("gdb", json!({"command": it}), "41"))),
+        rounds(|_| [call("mcp__lldb__continue", json!({}), "stopped at a.c:41")]),
         [vec![read("a"); 6], vec![read("b"); 6]].concat(),
     ];
     for (index, calls) in honest.into_iter().enumerate() {

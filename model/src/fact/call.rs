@@ -15,9 +15,9 @@ pub struct Call {
     pub wrapper: Option<Digest>,
     pub tool: String,
     pub class: ToolClass,
-    /// The tool and its arguments, descriptions aside. `None` where the source hides arguments.
+    /// The tool and its arguments, descriptions and secrets aside. `None` where the source hides arguments.
     pub signature: Option<Digest>,
-    /// The command or pattern: one line, bounded, with secrets masked.
+    /// The command, pattern or URL: one line, bounded, with `***` for all that is on no allow-list.
     pub detail: Option<String>,
     pub effects: Effects,
     #[serde(default)]
@@ -25,6 +25,12 @@ pub struct Call {
     /// Each simple command of a shell line, bounded and masked as `detail` is. Empty where that is all of it.
     #[serde(default)]
     pub commands: Vec<String>,
+    /// It was masked by allow-list. The first release masked by pattern, which let secrets through.
+    #[serde(default)]
+    pub is_allow_listed: bool,
+    /// Digests of words that assertions look for, and that are not in the command, so no mask hides them.
+    #[serde(default)]
+    pub absent_words: Vec<u32>,
 }
 
 /// One argument, as short digests that an expected value can be held against. A bare value has no name.
@@ -34,6 +40,26 @@ pub struct Argument {
     pub whole: u32,
     /// For a list or an object, each thing in it with its place. `None` if those were too many.
     pub parts: Option<Vec<u32>>,
+    #[serde(default, skip_serializing_if = "Coverage::is_whole")]
+    pub coverage: Coverage,
+}
+
+/// How much of an argument its digests stand for.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Coverage {
+    #[default]
+    Whole,
+    /// Equal digests leave open whether the secrets were equal too.
+    WithoutSecrets,
+    /// The digests were dropped, as they may have covered a secret.
+    Nothing,
+}
+
+impl Coverage {
+    /// Whether equal digests mean equal values.
+    pub fn is_whole(&self) -> bool {
+        *self == Self::Whole
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -71,6 +97,8 @@ pub struct Effects {
 /// Whether a call is meant to be made over and over.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Pace {
+    /// Never: it keeps a list of tasks, so a `pending` in its answer is the agent's own word.
+    Notes,
     #[default]
     Once,
     /// As long as it succeeds: it looks at how something is getting on, or moves it by a step, as scrolling does.

@@ -6,12 +6,44 @@
 /// How deeply substitutions may nest before the rest is taken as plain text.
 const DEEPEST: usize = 16;
 
+/// What stands in a word's text for each of its [`Word::groups`].
+pub(super) const GROUP: &str = "$()";
+
+/// The syntax of a command line. That of `cmd` is near enough to either.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(in crate::reduce) enum Dialect {
+    #[default]
+    Posix,
+    PowerShell,
+}
+
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub(super) struct Word {
     /// With quotes and escapes removed.
     pub text: String,
     /// It holds a variable or a substitution, which stands in the text as `$name` or `$()`.
     pub computed: bool,
+    /// It begins with a quotation mark.
+    pub quoted: bool,
+    /// The code in its brackets, each with the opening bracket: `$(`, `<(`, `(` or `{`.
+    pub groups: Vec<(&'static str, String)>,
+}
+
+impl Word {
+    pub fn plain(text: &str) -> Self {
+        Self { text: text.to_owned(), ..Self::default() }
+    }
+
+    /// The same word with a part of its text, such as the value of `name=value`.
+    pub fn part(&self, text: &str) -> Self {
+        Self { text: text.to_owned(), ..self.clone() }
+    }
+
+    fn push_group(&mut self, bracket: &'static str, code: &str) {
+        self.text.push_str(GROUP);
+        self.computed = true;
+        self.groups.push((bracket, code.to_owned()));
+    }
 }
 
 /// How a command is joined to the one before it.
@@ -34,27 +66,37 @@ pub(super) struct Command<'a> {
     /// Where standard output goes, and whether it is appended.
     pub stdout: Option<(Word, bool)>,
     pub here_document: Option<&'a str>,
+    /// Every redirection but a here-document, with its operator as written, such as `2>&`.
+    pub redirections: Vec<(&'a str, Word)>,
+    pub is_background: bool,
 }
 
-pub(super) fn commands(line: &str) -> Vec<Command<'_>> {
-    Lexer { rest: line, nesting: 0 }.list()
+pub(super) fn commands(line: &str, dialect: Dialect) -> Vec<Command<'_>> {
+    Lexer { rest: line, is_powershell: dialect == Dialect::PowerShell, nesting: 0 }.list(")")
 }
 
 struct Lexer<'a> {
     rest: &'a str,
+    is_powershell: bool,
     nesting: usize,
 }
 
 impl<'a> Lexer<'a> {
     /// Reads commands up to the end, or to the bracket that closes the substitution being read.
-    fn list(&mut self) -> Vec<Command<'a>> {
+    fn list(&mut self, closing: &str) -> Vec<Command<'a>> {
         let mut commands = Vec::new();
         let mut current = Command::default();
         let mut awaited: Vec<(usize, String)> = Vec::new();
         let mut depth = 0;
         loop {
             self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
-            if self.eat("\\\n") {
+            let continuations =
+                if self.is_powershell { ["`\n", "`\r\n"] } else { ["\\\n", "\\\r\n"] };
+            if continuations.into_iter().any(|continuation| self.eat(continuation)) {
+                continue;
+            }
+            if self.is_powershell && self.eat("<#") {
+                self.rest = self.rest.split_once("#>").map_or("", |(_, rest)| rest);
                 continue;
             }
             if self.rest.starts_with('#') {
@@ -74,10 +116,12 @@ impl<'a> Lexer<'a> {
                 "|" | "|&" => Joint::Pipe,
                 _ => Joint::Then,
             };
-            if current != (Command { joint: current.joint, ..Command::default() })
+            if !current.words.is_empty()
+                || !current.redirections.is_empty()
                 || awaited.last().is_some_and(|(at, _)| *at == commands.len())
             {
-                commands.push(Command { depth, ..std::mem::take(&mut current) });
+                let is_background = operator == "&";
+                commands.push(Command { depth, is_background, ..std::mem::take(&mut current) });
             }
             if joint != Joint::Then {
                 current.joint = joint;
@@ -90,7 +134,7 @@ impl<'a> Lexer<'a> {
                 }
                 "(" => depth += 1,
                 ")" if depth > 0 => depth -= 1,
-                ")" if self.nesting > 0 => return commands,
+                _ if operator == closing && self.nesting > 0 => return commands,
                 "" => return commands,
                 _ => {}
             }
@@ -99,11 +143,16 @@ impl<'a> Lexer<'a> {
 
     /// The operator that ends a command. The end of the input is the empty one.
     fn operator(&mut self) -> Option<&'static str> {
-        let operators = ["&&", "||", "|&", "|", "&", ";", "\n", "(", ")"];
+        // In PowerShell `&` calls a program, and an opening bracket begins a value.
+        let operators: &[&'static str] = if self.is_powershell {
+            &["&&", "||", "|", ";", "\n", ")", "}"]
+        } else {
+            &["&&", "||", "|&", "|", "&", ";", "\n", "(", ")"]
+        };
         if self.rest.is_empty() {
             Some("")
         } else {
-            operators.into_iter().find(|operator| self.eat(operator))
+            operators.iter().copied().find(|operator| self.eat(operator))
         }
     }
 
@@ -126,20 +175,27 @@ impl<'a> Lexer<'a> {
         else {
             return false;
         };
-        let is_stdout =
-            matches!(&self.rest[..self.rest.len() - after_stream.len()], "" | "1" | "&");
+        let stream = &self.rest[..self.rest.len() - after_stream.len()];
+        let written = &self.rest[..stream.len() + operator.len()];
         self.rest = after_stream[operator.len()..].trim_start_matches([' ', '\t']);
         match operator {
             "<(" | ">(" => {
-                self.skip_substitution();
-                command.words.push(Word { text: "$()".to_owned(), computed: true });
+                let mut word = Word::default();
+                word.push_group("<(", self.group(")"));
+                command.words.push(word);
             }
             "<<" | "<<-" => awaited.push((index, self.word().text)),
-            "<" => command.stdin = Some(self.word()),
-            ">" | ">|" | ">>" if is_stdout => {
-                command.stdout = Some((self.word(), operator == ">>"))
+            _ => {
+                let target = self.word();
+                match (stream, operator) {
+                    (_, "<") => command.stdin = Some(target.clone()),
+                    ("" | "1" | "&", ">" | ">|" | ">>") => {
+                        command.stdout = Some((target.clone(), operator == ">>"))
+                    }
+                    _ => {}
+                }
+                command.redirections.push((written, target));
             }
-            _ => drop(self.word()),
         }
         true
     }
@@ -158,7 +214,14 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&mut self) -> Word {
-        let mut word = Word::default();
+        if let Some(word) = self.here_string() {
+            return word;
+        }
+        if self.is_powershell && self.eat("&") {
+            return Word::plain("&");
+        }
+        let mut word = Word { quoted: self.rest.starts_with(['"', '\'']), ..Word::default() };
+        let ends = if self.is_powershell { " \t\r\n;&|)}<>" } else { " \t\r\n;&|()<>" };
         let mut quoted = false;
         loop {
             let is_plain =
@@ -167,7 +230,9 @@ impl<'a> Lexer<'a> {
             word.text.push_str(plain);
             self.rest = rest;
             let Some(next) = rest.chars().next() else { break };
-            if !quoted && " \t\r\n;&|()<>".contains(next) {
+            // The items of `list=(a b)` are values, and no command.
+            let opens_list = next == '(' && word.text.ends_with('=');
+            if !quoted && !opens_list && ends.contains(next) {
                 break;
             }
             self.rest = &self.rest[next.len_utf8()..];
@@ -177,18 +242,23 @@ impl<'a> Lexer<'a> {
                     word.text.push_str(self.take_until('\''));
                     self.eat("'");
                 }
-                '\\' => self.escape(&mut word.text, quoted),
+                '(' if !quoted => word.push_group("(", self.group(")")),
+                '{' if !quoted && self.is_powershell && word.text.ends_with('$') => {
+                    word.text.extend(["{", self.take_until('}'), "}"]);
+                    self.eat("}");
+                }
+                '{' if !quoted && self.is_powershell => word.push_group("{", self.group("}")),
+                '`' if self.is_powershell => {
+                    let mut rest = self.rest.chars();
+                    word.text.extend(rest.next().map(|next| if next == 'n' { '\n' } else { next }));
+                    self.rest = rest.as_str();
+                }
+                '\\' if !self.is_powershell => self.escape(&mut word.text, quoted),
                 '`' => {
-                    self.take_until('`');
+                    word.push_group("$(", self.take_until('`'));
                     self.eat("`");
-                    word.text.push_str("$()");
-                    word.computed = true;
                 }
-                '$' if self.eat("(") => {
-                    self.skip_substitution();
-                    word.text.push_str("$()");
-                    word.computed = true;
-                }
+                '$' if self.eat("(") => word.push_group("$(", self.group(")")),
                 _ => {
                     word.computed |= next == '$'
                         && self.rest.starts_with(|name: char| {
@@ -199,6 +269,16 @@ impl<'a> Lexer<'a> {
             }
         }
         word
+    }
+
+    /// PowerShell's text of several lines, from `@'` at the end of one to `'@` at the start of another.
+    fn here_string(&mut self) -> Option<Word> {
+        let quoted = self.rest.strip_prefix('@')?;
+        let body = quoted.strip_prefix(['\'', '"'])?.trim_start_matches('\r').strip_prefix('\n')?;
+        let end = if quoted.starts_with('"') { "\n\"@" } else { "\n'@" };
+        let (text, rest) = body.split_once(end).unwrap_or((body, ""));
+        self.rest = rest;
+        Some(Word { text: format!("{text}\n"), quoted: true, ..Word::default() })
     }
 
     /// A backslash before a letter is kept, because there it is a Windows path far more often than an escape.
@@ -215,12 +295,16 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn skip_substitution(&mut self) {
+    /// The code up to the bracket that closes the one just read.
+    fn group(&mut self, closing: &str) -> &'a str {
+        let start = self.rest;
         if self.nesting < DEEPEST {
             self.nesting += 1;
-            self.list();
+            self.list(closing);
             self.nesting -= 1;
         }
+        let code = &start[..start.len() - self.rest.len()];
+        code.strip_suffix(closing).unwrap_or(code)
     }
 
     fn take_until(&mut self, end: char) -> &'a str {

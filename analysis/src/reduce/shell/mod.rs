@@ -1,31 +1,31 @@
 //! Works out which files a shell command reads and edits, and what else it does.
 
 mod lexer;
+pub(super) mod mask;
+mod powershell;
 mod programs;
 mod scope;
 #[cfg(test)]
 mod tests;
 mod waiting;
+mod wrappers;
 
 use driftgate_model::fact::{Access, Effects, NoMatch, Pace, Touch};
 
+pub(super) use self::lexer::Dialect;
 use self::lexer::{Command, Joint, Word};
 use self::programs::Action;
 use self::scope::Scope;
 pub(super) use self::waiting::sleeps;
 use super::patch;
 
-/// How often a shell may start a shell before the rest counts as just another program.
-const DEEPEST: usize = 4;
+/// How deeply shells and brackets may nest before the rest counts as just another program.
+const DEEPEST: usize = 6;
 
-pub(super) fn effects(line: &str, cwd: Option<&str>) -> Effects {
-    read(line, cwd).0
-}
-
-/// Also gives each simple command, without the text that it prints or writes.
-pub(super) fn read(line: &str, cwd: Option<&str>) -> (Effects, Vec<String>) {
+/// What a command line does. One that is plainly PowerShell is read as that, whatever the `dialect`.
+pub(super) fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effects {
     let mut walk = Walk::default();
-    walk.line(line, Scope::new(cwd), 0);
+    walk.line(line, dialect, &mut Scope::new(cwd), 0);
     walk.effects.no_match = match walk.chain {
         Chain { greps: false, .. } => NoMatch::Never,
         Chain { may_fail: true, .. } => NoMatch::IfSilent,
@@ -35,16 +35,59 @@ pub(super) fn read(line: &str, cwd: Option<&str>) -> (Effects, Vec<String>) {
     if walk.works && walk.effects.pace == Pace::Steps {
         walk.effects.pace = Pace::Once;
     }
-    (walk.effects, walk.commands)
+    walk.effects
+}
+
+/// The simple commands of a line, and the dialect that they turned out to be in.
+fn parse(line: &str, dialect: Dialect) -> (Vec<Command<'_>>, Dialect) {
+    let commands = lexer::commands(line, dialect);
+    if dialect == Dialect::Posix && commands.iter().any(powershell::is_powershell) {
+        (lexer::commands(line, Dialect::PowerShell), Dialect::PowerShell)
+    } else {
+        (commands, dialect)
+    }
+}
+
+/// A simple command without what stands before its program.
+struct Invocation<'a> {
+    /// The program's [`programs::name`].
+    name: String,
+    /// The program and its arguments.
+    words: &'a [Word],
+    action: Action<'a>,
+    /// `xargs` or the like adds arguments that cannot be seen.
+    has_more_arguments: bool,
+}
+
+impl<'a> Invocation<'a> {
+    /// `None` if it only sets variables.
+    fn of(all: &'a [Word], dialect: Dialect) -> Option<Self> {
+        let is_powershell = dialect == Dialect::PowerShell;
+        let value = if is_powershell { powershell::after_assignment(all) } else { all };
+        let (words, has_more_arguments) = wrappers::unwrap(value);
+        let (program, arguments) = words.split_first()?;
+        let before = &value[..value.len() - words.len()];
+        let name = wrappers::program_name(before, program, is_powershell);
+        let action = is_powershell
+            .then(|| powershell::action(&name, words, !before.is_empty()))
+            .flatten()
+            .unwrap_or_else(|| programs::action(&name, arguments));
+        Some(Self { name, words, action, has_more_arguments })
+    }
+
+    fn arguments(&self) -> &'a [Word] {
+        &self.words[1..]
+    }
 }
 
 /// Turns a list of words back into a command line. That of `bash -lc SCRIPT` is the script.
 pub(super) fn join(words: &[String]) -> String {
-    let parsed: Vec<Word> =
-        words.iter().map(|text| Word { text: text.clone(), computed: false }).collect();
-    match parsed.split_first().map(|(program, rest)| (programs::action(&program.text, rest), rest))
-    {
-        Some((Action::RunsShell(script), _)) => script.to_owned(),
+    let parsed: Vec<Word> = words.iter().map(|text| Word::plain(text)).collect();
+    let action = parsed
+        .split_first()
+        .map(|(program, rest)| programs::action(&programs::name(&program.text), rest));
+    match action {
+        Some(Action::RunsShell(script, _)) if Some(script) == parsed.last() => script.text.clone(),
         _ => {
             let is_plain = |word: &str| {
                 !word.is_empty()
@@ -69,72 +112,117 @@ struct Chain {
     may_fail: bool,
 }
 
+/// What the earlier stages of a pipeline pass to a command.
+#[derive(Default, Clone, Copy)]
+struct Input<'a> {
+    is_piped: bool,
+    /// A here-document or a here-string.
+    document: Option<&'a str>,
+    /// It is text that the agent wrote, and not what a program printed.
+    is_written: bool,
+    /// How many touches there were before the pipeline began.
+    first_touch: usize,
+}
+
 #[derive(Default)]
 struct Walk {
     effects: Effects,
-    commands: Vec<String>,
     chain: Chain,
     /// It runs a program that is more than a look at how something is getting on.
     works: bool,
 }
 
 impl Walk {
-    fn line(&mut self, line: &str, scope: Scope, nesting: usize) {
-        let commands = lexer::commands(line);
-        // One scope for each open subshell, so that a `cd` ends with its bracket.
-        let mut scopes = vec![scope];
+    fn line(&mut self, line: &str, dialect: Dialect, scope: &mut Scope, nesting: usize) {
+        let (commands, dialect) = parse(line, dialect);
+        // The scopes around each open subshell, so that a `cd` ends with its bracket.
+        let mut outer = Vec::new();
+        let mut input = Input::default();
         for (index, command) in commands.iter().enumerate() {
-            if scopes.len() != command.depth + 1 {
-                scopes.resize(command.depth + 1, scopes[scopes.len() - 1].clone());
+            if let Some(restored) = outer.drain(command.depth.min(outer.len())..).next() {
+                *scope = restored;
             }
-            let feeder = index
-                .checked_sub(1)
-                .map(|before| &commands[before])
-                .filter(|_| command.joint == Joint::Pipe);
+            outer.resize_with(command.depth, || scope.clone());
+            if command.joint != Joint::Pipe {
+                input = Input { first_touch: self.effects.touches.len(), ..Input::default() };
+            }
             if matches!(command.joint, Joint::Then | Joint::Or) {
                 self.chain = Chain::default();
             }
             let chain_before = self.chain;
-            self.command(command, feeder, &mut scopes[command.depth], nesting);
+            if dialect == Dialect::PowerShell {
+                self.brackets(command, scope, nesting);
+            }
+            input = self.command(command, dialect, input, scope, nesting);
             if commands.get(index + 1).is_some_and(|next| next.joint == Joint::Pipe) {
                 self.chain = chain_before;
             }
         }
     }
 
-    fn command(
+    /// Follows the code in a PowerShell command's brackets, and the variables that it sets.
+    fn brackets(&mut self, command: &Command<'_>, scope: &mut Scope, nesting: usize) {
+        powershell::assign(&command.words, scope);
+        for word in &command.words {
+            if let Some((access, file)) = powershell::file_method(word) {
+                self.touch_all(access, [&file], false, scope);
+            }
+            for (_, code) in word.groups.iter().filter(|_| nesting < DEEPEST) {
+                // The fields of `@{ name = 1 }` are no commands.
+                if !word.text.contains("@$(") || word.groups[0].0 != "{" {
+                    self.line(code, Dialect::PowerShell, scope, nesting + 1);
+                }
+            }
+        }
+    }
+
+    /// Returns what the next stage of its pipeline would get.
+    fn command<'a>(
         &mut self,
-        command: &Command<'_>,
-        feeder: Option<&Command<'_>>,
+        command: &'a Command<'a>,
+        dialect: Dialect,
+        piped: Input<'a>,
         scope: &mut Scope,
         nesting: usize,
-    ) {
-        let (words, more_arguments) = programs::unwrap(&command.words);
-        let Some((program, arguments)) = words.split_first() else {
-            for (word, (name, value)) in
-                command.words.iter().filter_map(|word| Some((word, word.text.split_once('=')?)))
-            {
-                scope.set(name, &[Word { text: value.to_owned(), ..*word }]);
+    ) -> Input<'a> {
+        let Some(invocation) = Invocation::of(&command.words, dialect) else {
+            for word in &command.words {
+                if let Some((name, value)) = word.text.split_once('=') {
+                    scope.set(name, &[word.part(value)]);
+                }
             }
-            return;
+            return Input { is_piped: true, ..piped };
         };
-        let pace = waiting::pace(&program.text, arguments, feeder.is_some());
+        let arguments = invocation.arguments();
+        let Invocation { name, words, action, has_more_arguments: more_arguments } = invocation;
+        let pace = waiting::pace(&name, arguments, piped.is_piped);
         self.effects.pace = self.effects.pace.max(pace);
-        let input = command.here_document.or_else(|| feeder?.here_document);
+        let here_string = command.redirections.iter().find(|(operator, _)| *operator == "<<<");
+        let own_document = command
+            .here_document
+            .or(here_string.map(|(_, word)| &*word.text))
+            .or(Some(&*words[0].text).filter(|text| text.contains('\n')));
+        let input = own_document.or(piped.document);
         let output = command.stdout.as_ref().filter(|(file, _)| is_file(file));
-        let action = programs::action(&program.text, arguments);
-        let has_content = matches!(
-            action,
-            Action::Prints | Action::AppliesPatch | Action::EditsUnseenFiles | Action::Loops(_)
-        ) || matches!(action, Action::Touches(access, _) if access.is_edit());
-        let kept = &command.words
-            [..command.words.len().saturating_sub(if has_content { arguments.len() } else { 0 })];
-        let kept = kept
-            .iter()
-            .map(|word| if word.text.contains(char::is_whitespace) { "''" } else { &word.text });
-        self.commands.push(kept.collect::<Vec<_>>().join(" "));
+        // PowerShell's filters pass on what they were given, or what `Get-Content` read.
+        let passes_text_on = dialect == Dialect::PowerShell
+            && matches!(action, Action::Idles | Action::Prints | Action::Touches(Access::Read, _));
+        let is_written = if passes_text_on {
+            piped.is_written || !piped.is_piped
+        } else {
+            own_document.is_some() || action == Action::Prints
+        };
         match action {
             Action::Touches(Access::Read, files) => match output {
+                None if dialect == Dialect::PowerShell => {
+                    let files: Vec<Word> = files.into_iter().flat_map(powershell::items).collect();
+                    self.touch_all(
+                        Access::Read,
+                        &files,
+                        piped.is_piped && name.contains('-'),
+                        scope,
+                    );
+                }
                 None => {
                     let files = files.into_iter().chain(&command.stdin);
                     self.touch_all(Access::Read, files, more_arguments, scope);
@@ -144,10 +232,15 @@ impl Walk {
             },
             // `make | tee log` keeps a log; only text that the agent wrote makes it an edit.
             Action::Touches(Access::Write | Access::Append, _)
-                if input.is_none() && !feeder.is_some_and(prints) => {}
+                if input.is_none() && !piped.is_written => {}
+            Action::Touches(access @ (Access::Write | Access::Append), files)
+            | Action::Writes(access, files) => {
+                self.touch_all(access, files, more_arguments, scope);
+                self.join_read_and_write(piped.first_touch);
+            }
             Action::Touches(access, files) => self.touch_all(access, files, more_arguments, scope),
             Action::Searches { fails_on_no_match } => {
-                self.effects.searches += u32::from(feeder.is_none());
+                self.effects.searches += u32::from(!piped.is_piped);
                 self.chain.greps |= fails_on_no_match;
             }
             Action::Prints => output.into_iter().for_each(|output| self.write(output, scope)),
@@ -173,20 +266,18 @@ impl Walk {
             Action::Loops([name, _in, values @ ..]) => scope.set(&name.text, values),
             Action::EditsUnseenFiles => self.edit(vec![Touch { access: Access::Edit, path: None }]),
             Action::ShowsFile(file) if output.is_none() => {
-                self.effects.touches.extend(
-                    scope.touches(Access::Read, &Word { text: file.to_owned(), computed: false }),
-                );
+                self.effects.touches.extend(scope.touches(Access::Read, &Word::plain(file)));
             }
             Action::Looks | Action::ShowsFile(_) => self.chain.may_fail = true,
-            Action::RunsShell(script) if nesting < DEEPEST => {
-                self.line(script, scope.clone(), nesting + 1)
+            Action::RunsShell(script, dialect) if nesting < DEEPEST => {
+                self.line(&script.text, dialect, &mut scope.clone(), nesting + 1)
             }
-            Action::RunsShell(_) => self.run(false),
+            Action::RunsShell(..) => self.run(false),
             Action::ChangesFiles => self.change_files(),
             Action::Idles | Action::Loops(_) => {}
             Action::Runs { changes_files } => {
                 let mut code = arguments.iter().map(|word| word.text.as_str()).chain(input);
-                self.works |= pace == Pace::Once && feeder.is_none();
+                self.works |= pace == Pace::Once && !piped.is_piped;
                 if code.clone().any(sleeps) {
                     self.effects.pace = Pace::Waits;
                 }
@@ -196,6 +287,19 @@ impl Walk {
                     self.run(changes_files);
                 }
             }
+        }
+        Input { is_piped: true, document: own_document, is_written, ..piped }
+    }
+
+    /// `(Get-Content a) -replace … | Set-Content a` shows the agent nothing: it is an edit in place, as `sed -i` is.
+    fn join_read_and_write(&mut self, first_touch: usize) {
+        let touches = &mut self.effects.touches;
+        if let [read, write] = &touches[first_touch.min(touches.len())..]
+            && (read.access, write.access) == (Access::Read, Access::Write)
+            && read.path == write.path
+        {
+            touches.pop();
+            touches[first_touch].access = Access::Edit;
         }
     }
 
@@ -245,13 +349,7 @@ impl Walk {
 
 fn is_file(word: &Word) -> bool {
     !word.text.starts_with("/dev/")
-}
-
-fn prints(command: &Command<'_>) -> bool {
-    let (words, _) = programs::unwrap(&command.words);
-    words
-        .split_first()
-        .is_some_and(|(program, rest)| programs::action(&program.text, rest) == Action::Prints)
+        && !["nul", "$null"].iter().any(|sink| word.text.eq_ignore_ascii_case(sink))
 }
 
 /// Whether inline Python or JavaScript looks as if it writes a file.

@@ -2,7 +2,7 @@
 
 use driftgate_model::fact::Access;
 
-use super::lexer::Word;
+use super::lexer::{Dialect, Word};
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Action<'a> {
@@ -14,10 +14,12 @@ pub(super) enum Action<'a> {
     /// Writes its arguments to standard output.
     Prints,
     Copies(Vec<&'a Word>),
+    /// Writes text that is among its arguments, as `Set-Content -Value` does.
+    Writes(Access, Vec<&'a Word>),
     AppliesPatch,
     AppliesDiff,
     ChangesFolder(Option<&'a Word>),
-    RunsShell(&'a str),
+    RunsShell(&'a Word, Dialect),
     /// The words after `for`.
     Loops(&'a [Word]),
     EditsUnseenFiles,
@@ -34,43 +36,27 @@ pub(super) enum Action<'a> {
     },
 }
 
-/// Drops what stands before the program: keywords, assignments, and wrappers such as `sudo`.
-/// Also says whether `xargs` or the like will add arguments that cannot be seen.
-pub(super) fn unwrap(mut words: &[Word]) -> (&[Word], bool) {
-    let mut more_arguments = false;
-    while let [first, rest @ ..] = words {
-        let valued: &[&str] = match first.text.as_str() {
-            "if" | "then" | "else" | "elif" | "while" | "until" | "do" | "!" | "{" | "time"
-            | "nohup" | "exec" | "builtin" => &[],
-            "command" if !rest.first().is_some_and(is_flag) => &[],
-            "sudo" | "env" => &["-u"],
-            "nice" => &["-n"],
-            "timeout" => {
-                words = skip_flags(rest, &["-k", "-s"]).get(1..).unwrap_or_default();
-                continue;
-            }
-            "xargs" => {
-                more_arguments = true;
-                &["-I", "-n", "-P", "-L", "-d"]
-            }
-            text if is_assignment(text) => &[],
-            _ => break,
-        };
-        words = skip_flags(rest, valued);
+/// A program's name without its folder and `.exe`, in lower case.
+pub(super) fn name(program: &str) -> String {
+    let mut name = program.rsplit(['/', '\\']).next().unwrap_or(program).to_ascii_lowercase();
+    if name.ends_with(".exe") || name.ends_with(".cmd") {
+        name.truncate(name.len() - ".exe".len());
     }
-    (words, more_arguments)
+    name
 }
 
+/// `program` is a [`name`].
 pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
-    let program = program.rsplit(['/', '\\']).next().unwrap_or(program).to_ascii_lowercase();
     let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.text.as_str()));
     let reads = |valued: &[&str]| Action::Touches(Access::Read, operands(arguments, valued));
-    match program.trim_end_matches(".exe") {
+    match program {
         "cat" | "tac" | "less" | "more" => reads(&[]),
         "head" | "tail" => reads(&["-n", "-c", "--lines", "--bytes"]),
         "nl" => reads(&["-b", "-w", "-s", "-v", "-n", "-i"]),
         "bat" | "batcat" => reads(&["-r", "--line-range", "-l", "--language", "--style"]),
-        "get-content" | "gc" => reads(&["-TotalCount", "-Tail", "-Head", "-First", "-Encoding"]),
+        "rtk read" => reads(&["-l", "--level", "-m", "--max-lines", "--tail-lines"]),
+        // In cmd it prints a file, and in a POSIX shell it looks a program up.
+        "type" if arguments.iter().any(|word| word.text.contains(['.', '\\'])) => reads(&[]),
         "sed" | "gsed" => {
             let access = if arguments.iter().any(|word| is_in_place(word, "nErsuz")) {
                 Access::Edit
@@ -96,7 +82,7 @@ pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
             if has(&["-a", "--append"]) { Access::Append } else { Access::Write },
             operands(arguments, &[]),
         ),
-        "rg" | "grep" | "egrep" | "fgrep" | "ag" | "ack" => {
+        "rg" | "grep" | "egrep" | "fgrep" | "ag" | "ack" | "findstr" => {
             Action::Searches { fails_on_no_match: true }
         }
         "find"
@@ -107,25 +93,28 @@ pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
         }
         "find" if has(&["-delete", "rm"]) => Action::ChangesFiles,
         "for" => Action::Loops(arguments),
-        "find" | "fd" | "fdfind" | "ls" | "tree" | "get-childitem" | "select-string" => {
+        "find" | "fd" | "fdfind" | "ls" | "tree" | "dir" => {
             Action::Searches { fails_on_no_match: false }
         }
         "echo" | "printf" => Action::Prints,
         "mv" | "cp" => Action::Copies(operands(arguments, &[])),
+        "move" | "copy" => Action::Copies(without_switches(arguments)),
         "apply_patch" | "applypatch" => Action::AppliesPatch,
         "patch" if !has(&["--dry-run"]) => Action::AppliesDiff,
-        "cd" | "pushd" | "set-location" => {
-            Action::ChangesFolder(operands(arguments, &[]).first().copied())
-        }
-        "bash" | "sh" | "zsh" | "dash" | "pwsh" | "powershell" => inline_script(arguments)
-            .map_or(Action::Runs { changes_files: false }, Action::RunsShell),
+        // The last operand, as cmd has `cd /d FOLDER`.
+        "cd" | "chdir" | "pushd" => Action::ChangesFolder(operands(arguments, &[]).pop()),
+        "bash" | "sh" | "zsh" | "dash" | "ksh" | "fish" | "pwsh" | "powershell" | "cmd"
+        | "nix-shell" | "lean-ctx" | "su" => match inline_script(program, arguments) {
+            Some([script, ..]) => Action::RunsShell(script, dialect_of(program)),
+            _ => Action::Runs { changes_files: false },
+        },
         "git" => git(skip_flags(arguments, &["-C", "-c"])),
-        "rm" | "rmdir" | "mkdir" | "touch" | "ln" | "chmod" | "rsync" | "unzip" => {
-            Action::ChangesFiles
-        }
+        "rm" | "rmdir" | "mkdir" | "touch" | "ln" | "chmod" | "rsync" | "unzip" | "del"
+        | "erase" | "rd" | "md" | "ren" | "xcopy" | "robocopy" => Action::ChangesFiles,
         "pwd" | "true" | ":" | "sleep" | "wc" | "sort" | "uniq" | "cut" | "tr" | "jq"
-        | "column" | "export" | "set" | "popd" | "stat" | "file" | "date" | "done" | "fi" | "}"
-        | "select-object" => Action::Idles,
+        | "column" | "export" | "set" | "popd" | "stat" | "file" | "date" | "done" | "fi" | "}" => {
+            Action::Idles
+        }
         "black" | "rustfmt" | "isort" => Action::Runs { changes_files: !has(&["--check"]) },
         _ => {
             let rewrites =
@@ -159,14 +148,34 @@ fn git(arguments: &[Word]) -> Action<'_> {
     }
 }
 
-/// The script of `bash -lc SCRIPT` and its kin.
-pub(super) fn inline_script(arguments: &[Word]) -> Option<&str> {
+/// The words from the script of `bash -lc SCRIPT`, `pwsh -Command SCRIPT` or `cmd /c SCRIPT` on.
+pub(super) fn inline_script<'a>(shell: &str, arguments: &'a [Word]) -> Option<&'a [Word]> {
     let takes_script = |word: &Word| {
-        word.text == "-Command"
-            || (is_flag(word) && word.text.len() <= 4 && word.text.ends_with('c'))
+        let flag = word.text.to_ascii_lowercase();
+        matches!(&*flag, "-command" | "--command" | "--run" | "/c" | "//c" | "/k")
+            || (is_flag(word) && flag.len() <= 4 && flag.ends_with('c') && flag != "-enc")
     };
-    let flag = arguments.iter().take_while(|word| is_flag(word)).position(takes_script)?;
-    Some(&arguments.get(flag + 1)?.text)
+    // Any other operand is a script's file, and the flags after it are that script's.
+    let is_option = |(at, word): &(usize, &Word)| {
+        let is_value = arguments[..*at].last().is_some_and(|flag| {
+            let flag = flag.text.to_ascii_lowercase();
+            matches!(&*flag, "-executionpolicy" | "-ep" | "-windowstyle" | "-o" | "-euo" | "-eo")
+        });
+        is_flag(word) || is_value || matches!(shell, "cmd" | "su" | "nix-shell")
+    };
+    let mut options = arguments.iter().enumerate().take_while(is_option);
+    options.find(|(_, word)| takes_script(word)).map(|(at, _)| &arguments[at + 1..])
+}
+
+fn dialect_of(shell: &str) -> Dialect {
+    if matches!(shell, "pwsh" | "powershell") { Dialect::PowerShell } else { Dialect::Posix }
+}
+
+/// The operands that are not switches of cmd, such as `/Y`.
+fn without_switches(arguments: &[Word]) -> Vec<&Word> {
+    let mut files = operands(arguments, &[]);
+    files.retain(|word| !(word.text.starts_with('/') && word.text.len() == 2));
+    files
 }
 
 /// The files of a program whose first operand is a script, unless one of `script_flags` brings it.
@@ -177,7 +186,12 @@ fn files_after_script<'a>(
 ) -> Vec<&'a Word> {
     let flagged = arguments.iter().any(|word| script_flags.contains(&word.text.as_str()));
     let operands = operands(arguments, &[script_flags, valued].concat());
-    operands.into_iter().skip(usize::from(!flagged)).collect()
+    // A script or a variable that is taken for a file would be stored as its path.
+    let is_file = |word: &&Word| {
+        let is_substitution = ["s/", "s|", "s#"].iter().any(|start| word.text.starts_with(start));
+        !is_substitution && !is_assignment(&word.text)
+    };
+    operands.into_iter().skip(usize::from(!flagged)).filter(is_file).collect()
 }
 
 /// The words that are neither flags nor the values of the `valued` flags.
@@ -193,7 +207,7 @@ fn operands<'a>(mut words: &'a [Word], valued: &[&str]) -> Vec<&'a Word> {
     operands
 }
 
-fn skip_flags<'a>(mut words: &'a [Word], valued: &[&str]) -> &'a [Word] {
+pub(super) fn skip_flags<'a>(mut words: &'a [Word], valued: &[&str]) -> &'a [Word] {
     while let Some(flag) = words.first().filter(|word| is_flag(word)) {
         let length = if valued.contains(&flag.text.as_str()) { 2 } else { 1 };
         words = words.get(length..).unwrap_or_default();
@@ -201,7 +215,7 @@ fn skip_flags<'a>(mut words: &'a [Word], valued: &[&str]) -> &'a [Word] {
     words
 }
 
-fn is_flag(word: &Word) -> bool {
+pub(super) fn is_flag(word: &Word) -> bool {
     word.text.starts_with('-')
 }
 
@@ -212,7 +226,7 @@ fn is_in_place(word: &Word, other_flags: &str) -> bool {
         || letters.trim_start_matches(|flag| other_flags.contains(flag)).starts_with('i')
 }
 
-fn is_assignment(text: &str) -> bool {
+pub(super) fn is_assignment(text: &str) -> bool {
     text.split_once('=').is_some_and(|(name, _)| {
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     })

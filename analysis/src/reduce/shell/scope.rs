@@ -68,7 +68,8 @@ impl Scope {
 
     fn expand(&self, word: &Word) -> Option<Vec<String>> {
         let mut done = vec![String::new()];
-        let mut rest = word.text.as_str();
+        let text = word.text.replace("$env:USERPROFILE", "$HOME");
+        let mut rest = text.as_str();
         while let Some(at) = rest.find(|c| c == '{' || (c == '$' && word.computed)) {
             let (choices, after) = self.choices(&rest[at..])?;
             let joined = done.iter().flat_map(|start| {

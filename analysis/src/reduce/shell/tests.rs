@@ -9,7 +9,12 @@ fn touches(line: &str) -> String {
         let path = touch.path.as_deref().unwrap_or("?");
         format!("{:?} {}", touch.access, path.trim_start_matches("/app/"))
     };
-    effects(line, Some("/app")).touches.iter().map(describe).collect::<Vec<_>>().join(", ")
+    effects(line, Dialect::Posix, Some("/app"))
+        .touches
+        .iter()
+        .map(describe)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 #[test]
@@ -59,6 +64,78 @@ fn edits() {
 }
 
 #[test]
+fn a_wrapper_hides_nothing() {
+    for wrapper in [
+        "rtk",
+        "rtk -v proxy",
+        "/usr/bin/env -u X A=1",
+        "sudo -u app -E nice -n 5 stdbuf -oL",
+        "timeout -s KILL 5",
+        "flock -w 3 /tmp/lock",
+        "uv run --project api",
+        "mise exec node@22 --",
+        "direnv exec .",
+        "nix develop .#ci --command",
+        "conda run -n py3",
+        "op run --env-file=.env --",
+        "wsl -d Ubuntu -e",
+        "cmd /c",
+        "busybox",
+        "never-heard-of-it",
+        "never-heard-of-it run --",
+    ] {
+        assert_eq!(touches(&format!("{wrapper} sed -n 1,9p a.rs")), "Read a.rs", "{wrapper}");
+        assert_eq!(touches(&format!("{wrapper} sed -i s/x/y/ a.rs")), "Edit a.rs", "{wrapper}");
+        let search = effects(&format!("{wrapper} rg -n x src"), Dialect::Posix, None);
+        assert_eq!((search.searches, search.runs), (1, false), "{wrapper}");
+    }
+    assert_eq!(touches("rtk read a.rs -l aggressive"), "Read a.rs");
+    for line in ["read a.rs", "gsutil cat gs://b/a.rs", "man cat a.rs", "ssh host cat a.rs"] {
+        assert_eq!(touches(line), "", "{line}");
+    }
+}
+
+#[test]
+fn powershell_and_cmd() {
+    for (line, expected) in [
+        ("$lines = Get-Content a; $lines[10..60]", "Read a"),
+        ("$c=Get-Content -Path a; $c[0..40]", "Read a"),
+        ("(gc -literalpath 'a b' -Encoding UTF8)[1..3] -join \"`n\"", "Read a b"),
+        (r#"$p = "src\a"; $i = 0; Get-Content $p | % { $i++; "$i $_" }"#, "Read src/a"),
+        ("foreach ($f in 'a','b') { Get-Content $f -Raw }", "Read a, Read b"),
+        ("Get-Content a,b | Select-Object -Skip 3", "Read a, Read b"),
+        ("if (Test-Path a) { cat a -TotalCount 5 }", "Read a"),
+        ("Get-Content (Join-Path $root a)", "Read ?"),
+        ("[System.IO.File]::ReadAllText('a')", "Read a"),
+        (r#"Set-Location "src\"; Get-Content a"#, "Read src/a"),
+        (r#"powershell.exe -NoProfile -ExecutionPolicy Bypass -command "gc a""#, "Read a"),
+        (r#"cmd.exe /d /c "cd /d src && type a.txt""#, "Read src/a.txt"),
+        ("type cargo", ""),
+        ("Set-Content -Value x -Path a -Encoding utf8", "Write a"),
+        ("Set-Content -NoNewline a 'x y'", "Write a"),
+        ("'x' | Add-Content a", "Append a"),
+        ("'x' | Out-File -Append -FilePath a", "Append a"),
+        ("'x' > a", "Write a"),
+        ("Write-Output x >> a", "Append a"),
+        ("@'\nit's; cat b\n'@ | Set-Content a", "Write a"),
+        ("New-Item -ItemType File -Path a -Value x", "Write a"),
+        ("[IO.File]::WriteAllText(\"a\", $text)", "Write a"),
+        ("(Get-Content a) -replace 'x','y' | Set-Content a", "Edit a"),
+        ("$t = Get-Content a -Raw; Set-Content a $t.Replace('x','y')", "Read a, Write a"),
+        ("@'\n*** Begin Patch\n*** Update File: a\n'@ | apply_patch", "Edit a"),
+        ("Move-Item -Destination b -Path a", "CopyFrom a, CopyTo b"),
+        ("npm test | Select-Object -Last 9 | Out-File log", ""),
+        ("New-Item -ItemType Directory a > $null", ""),
+    ] {
+        assert_eq!(touches(line), expected, "{line}");
+    }
+    let of = |line| effects(line, Dialect::PowerShell, None);
+    assert!(!of("$l = gc a; for ($i=1; $i -le 9; $i++) { '{0}' -f $l[$i] }").runs);
+    assert!(of(r#"& "C:\Program Files\nodejs\npm.cmd" test"#).runs);
+    assert_eq!(of("gci -Recurse | sls x; Select-String x a; findstr x a").searches, 3);
+}
+
+#[test]
 fn one_patch_touches_many_files_even_when_its_delimiter_is_missing() {
     let patch = "apply_patch <<'P'\n*** Begin Patch\n*** Add File: n\n+x\n*** Update File: a\n*** Move to: b\n\
                  *** Delete File: d\n*** End Patch";
@@ -84,7 +161,10 @@ fn a_commit_message_is_not_a_command() {
 
 #[test]
 fn a_filter_is_no_search() {
-    assert_eq!(effects("rg x src && ls; git grep y; make | grep error", None).searches, 3);
+    assert_eq!(
+        effects("rg x src && ls; git grep y; make | grep error", Dialect::Posix, None).searches,
+        3
+    );
 }
 
 #[test]
@@ -97,15 +177,15 @@ fn knows_when_exit_1_means_no_match() {
         ("rg x; make", NoMatch::Never),
         ("rg x | make", NoMatch::Never),
     ] {
-        assert_eq!(effects(line, None).no_match, expected, "{line}");
+        assert_eq!(effects(line, Dialect::Posix, None).no_match, expected, "{line}");
     }
 }
 
 #[test]
 fn a_command_runs_something_only_after_its_last_edit() {
-    assert!(effects("sed -i s/a/b/ a && make test", None).runs);
-    assert!(!effects("make test; sed -i s/a/b/ a", None).runs);
-    assert!(!effects("cat a | wc -l; git status", None).runs);
+    assert!(effects("sed -i s/a/b/ a && make test", Dialect::Posix, None).runs);
+    assert!(!effects("make test; sed -i s/a/b/ a", Dialect::Posix, None).runs);
+    assert!(!effects("cat a | wc -l; git status", Dialect::Posix, None).runs);
 }
 
 #[test]

@@ -1,0 +1,303 @@
+//! Rewrites a command line with only what is on an allow-list: programs, subcommands, flag names and paths.
+//!
+//! The line is built anew from its words, so that nothing is kept by oversight. Any other word
+//! becomes `***`, and text of several words `'***'`.
+
+mod shapes;
+#[cfg(test)]
+mod tests;
+pub(in crate::reduce) mod vocabulary;
+mod words;
+
+use driftgate_model::Digest;
+
+pub use self::shapes::is_flag_name;
+use self::vocabulary::Takes;
+use self::words::{Masker, Secrecy};
+use super::lexer::{Command, Dialect, Joint, Word};
+use super::programs::{self, Action};
+use super::{DEEPEST, Invocation, parse, wrappers};
+use crate::reduce::secrets::{self, MASK};
+
+/// What is kept of a command line.
+pub(in crate::reduce) struct Masked {
+    pub line: String,
+    /// Each simple command without its redirections, also as it reads without its wrappers.
+    pub commands: Vec<String>,
+    /// A digest of the line that leaves out its secrets. `None` if it has none.
+    pub digest: Option<Digest>,
+}
+
+/// `named` are words in lower case that are kept though they are on no list.
+pub(in crate::reduce) fn command(line: &str, dialect: Dialect, named: &[String]) -> Masked {
+    let mut masker = Masker::new(named);
+    let line = masker.line(line, dialect, Place::default());
+    let digest = masker.has_secret.then(|| masker.digest.and(&line));
+    Masked { line, commands: masker.commands, digest }
+}
+
+/// What is kept of a search pattern, a query or a URL.
+pub(in crate::reduce) fn query(text: &str) -> String {
+    match shapes::url(text) {
+        Some(url) => url,
+        None if shapes::is_path(text) || shapes::is_pattern(text) => text.to_owned(),
+        None => MASK.to_owned(),
+    }
+}
+
+/// Where a line stands within the whole.
+#[derive(Default, Clone, Copy)]
+struct Place {
+    nesting: usize,
+    /// It is in brackets that may hold values, so only a well-known name is taken for a program.
+    may_be_values: bool,
+}
+
+/// What decides how a command's words are treated.
+#[derive(Clone, Copy)]
+struct Context {
+    dialect: Dialect,
+    place: Place,
+    takes: Takes,
+    /// Its pipeline logs in, or deals with passwords or keys in another way.
+    handles_secrets: bool,
+}
+
+impl Masker<'_> {
+    fn line(&mut self, line: &str, dialect: Dialect, place: Place) -> String {
+        if place.nesting > DEEPEST {
+            return self.hide(line, Secrecy::Likely);
+        }
+        let (commands, dialect) = parse(line, dialect);
+        let mut kept = String::new();
+        let mut depth = 0;
+        let mut separator = "";
+        for pipeline in commands.chunk_by(|_, next| next.joint == Joint::Pipe) {
+            let handles_secrets = pipeline.iter().any(mentions_secrets);
+            let context = Context { dialect, place, takes: Takes::Anything, handles_secrets };
+            for (stage, command) in pipeline.iter().enumerate() {
+                kept += &")".repeat(usize::saturating_sub(depth, command.depth));
+                kept += match command.joint {
+                    _ if kept.is_empty() => "",
+                    Joint::Then => separator,
+                    Joint::And => " && ",
+                    Joint::Or => " || ",
+                    Joint::Pipe => " | ",
+                };
+                kept += &"(".repeat(command.depth.saturating_sub(depth));
+                kept += &self.command(command, stage + 1 < pipeline.len(), context);
+                depth = command.depth;
+                separator = if command.is_background { " & " } else { "; " };
+            }
+        }
+        kept + &")".repeat(depth) + if separator == " & " { " &" } else { "" }
+    }
+
+    fn command(&mut self, command: &Command<'_>, is_piped_on: bool, context: Context) -> String {
+        let invocation = Invocation::of(&command.words, context.dialect);
+        let start = command.words.len() - invocation.as_ref().map_or(0, |it| it.words.len());
+        let (before, own) = command.words.split_at(start);
+        let mut kept = self.values(before, context);
+        if let Some(invocation) = &invocation {
+            let printed = match (is_piped_on, &command.stdout) {
+                (true, _) if context.handles_secrets => Secrecy::Input,
+                (false, None) => Secrecy::Unknown,
+                _ => Secrecy::Likely,
+            };
+            kept.push(self.program(before, own, printed, context));
+            kept.extend(self.arguments(invocation, printed, context));
+            self.note_forms(&kept, start, invocation);
+        }
+        let input = if context.handles_secrets { Secrecy::Input } else { Secrecy::Likely };
+        for (operator, target) in &command.redirections {
+            let target = match *operator {
+                "<<<" => self.hide(&target.text, input),
+                _ => self.value(target, Context { takes: Takes::Names, ..context }),
+            };
+            let is_tight = operator.ends_with('&') || target == "/dev/null";
+            kept.push(format!("{operator}{}{target}", if is_tight { "" } else { " " }));
+        }
+        if let Some(document) = command.here_document {
+            self.hide(document, input);
+            let mark = format!("<<'{MASK}'");
+            self.commands.push(mark.clone());
+            kept.push(mark);
+        }
+        kept.join(" ")
+    }
+
+    /// Lists a command as written, and as `git push` if it is `sudo /usr/bin/git -C app push`.
+    fn note_forms(&mut self, kept: &[String], start: usize, invocation: &Invocation<'_>) {
+        self.commands.push(kept.join(" "));
+        for at in (1..=start).filter(|at| *at == start || vocabulary::is_program(&kept[*at])) {
+            self.commands.push(kept[at..].join(" "));
+        }
+        let options = if invocation.name == "git" { subcommand_at(invocation) } else { 0 };
+        if vocabulary::takes(&invocation.name).is_some() {
+            let arguments = kept.iter().skip(start + 1 + options).map(String::as_str);
+            let words: Vec<&str> = [&*invocation.name].into_iter().chain(arguments).collect();
+            self.commands.push(words.join(" "));
+        }
+    }
+
+    /// The first of `own`. A stray word may be a password that was typed at a prompt, and is no program.
+    fn program(
+        &mut self,
+        before: &[Word],
+        own: &[Word],
+        printed: Secrecy,
+        context: Context,
+    ) -> String {
+        let word = &own[0];
+        let is_value_of_flag = before.last().is_some_and(|last| {
+            programs::is_flag(last) && !matches!(&*last.text, "--" | "-m" | "-y" | "--yes")
+        });
+        let is_assigned_secret = matches!(before, [name, ..] if name.text.starts_with('$')
+            && secrets::is_secret_name(name.text.trim_end_matches('=')));
+        let is_stray = own.len() == 1 || is_value_of_flag || context.place.may_be_values;
+        if word.quoted && is_assigned_secret {
+            self.secret(word)
+        } else if word.quoted && !word.computed && !shapes::is_path(&word.text) {
+            self.hide(&word.text, printed.max(Secrecy::Likely))
+        } else if vocabulary::is_program(&word.text.to_ascii_lowercase())
+            || (!is_stray && shapes::is_name(&word.text))
+        {
+            word.text.clone()
+        } else {
+            self.values(&own[..1], Context { handles_secrets: true, ..context }).concat()
+        }
+    }
+
+    /// One entry for each argument, unless they are text to print.
+    fn arguments(
+        &mut self,
+        invocation: &Invocation<'_>,
+        printed: Secrecy,
+        context: Context,
+    ) -> Vec<String> {
+        let Invocation { name, action, .. } = invocation;
+        let arguments = invocation.arguments();
+        let listed = vocabulary::takes(name).unwrap_or(Takes::Anything);
+        if listed == Takes::Text {
+            return self.text(arguments, printed, context).into_iter().collect();
+        }
+        let subcommand_at = subcommand_at(invocation);
+        let subcommand = arguments.get(subcommand_at).map_or("", |word| &word.text);
+        let files = match action {
+            Action::Touches(_, files) | Action::Writes(_, files) | Action::Copies(files) => {
+                &files[..]
+            }
+            _ => &[],
+        };
+        let mut runs_another = false;
+        let mut kept = Vec::with_capacity(arguments.len());
+        for (at, word) in arguments.iter().enumerate() {
+            let earlier = &arguments[..at];
+            let previous = earlier.last().map_or("", |word| word.text.as_str());
+            runs_another |= matches!(previous, "-exec" | "-execdir" | "--exec" | "foreach" | "run");
+            let takes = match listed {
+                _ if files.iter().any(|file| std::ptr::eq(*file, word)) => Takes::Names,
+                _ if runs_another => Takes::Anything,
+                Takes::Subcommand if at > subcommand_at => {
+                    match vocabulary::takes_only_names(name, subcommand) {
+                        true if subcommand == "grep" => Takes::Patterns,
+                        true => Takes::Names,
+                        false => Takes::Anything,
+                    }
+                }
+                _ => listed,
+            };
+            let is_name = listed == Takes::Subcommand
+                && (at == subcommand_at
+                    || (at == subcommand_at + 1 && vocabulary::has_second_name(name, subcommand)));
+            let is_message = name == "git" && matches!(previous, "-m" | "-am" | "--message" | "-S");
+            let is_parameter = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
+            kept.push(if let Some(dialect) = script_dialect(invocation, at) {
+                let place = Place { nesting: context.place.nesting + 1, may_be_values: false };
+                format!("\"{}\"", self.line(&word.text, dialect, place))
+            } else if is_message && word.groups.is_empty() {
+                self.hide(&word.text, Secrecy::Unknown)
+            } else if (is_name && shapes::is_name(&word.text))
+                || (name == "git" && takes == Takes::Names && is_commit_id(&word.text))
+                || (name == "sed" && shapes::is_line_range(&word.text))
+                || (is_parameter && is_parameter_name(&word.text) && !expects_secret(previous))
+            {
+                words::spell(word)
+            } else {
+                self.argument(word, earlier, Context { takes, ..context })
+            });
+        }
+        kept
+    }
+}
+
+/// Where the subcommand is among the arguments. Only git's own options are known well enough to be skipped.
+fn subcommand_at(invocation: &Invocation<'_>) -> usize {
+    let arguments = invocation.arguments();
+    match &*invocation.name {
+        "git" => arguments.len() - programs::skip_flags(arguments, &["-C", "-c"]).len(),
+        _ => 0,
+    }
+}
+
+/// If the argument `at` is a command line of its own, its dialect.
+fn script_dialect(invocation: &Invocation<'_>, at: usize) -> Option<Dialect> {
+    let arguments = invocation.arguments();
+    let word = &arguments[at];
+    if let Action::RunsShell(script, dialect) = invocation.action {
+        return std::ptr::eq(script, word).then_some(dialect);
+    }
+    let follows_shell = matches!(&arguments[..at], [.., shell, flag]
+        if matches!(&*programs::name(&shell.text), "sh" | "bash") && flag.text.ends_with('c'));
+    let is_run = matches!(&*invocation.name, "ssh" | "eval" | "watch") && at + 1 == arguments.len();
+    ((follows_shell || is_run) && word.text.contains(' ')).then_some(Dialect::Posix)
+}
+
+fn is_commit_id(text: &str) -> bool {
+    (7..=12).contains(&text.len()) && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
+}
+
+/// A cmdlet's, such as `-Encoding`.
+fn is_parameter_name(text: &str) -> bool {
+    text.strip_prefix('-').is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
+}
+
+/// Whether the word after this one is a secret, as after `--password`.
+fn expects_secret(flag: &str) -> bool {
+    flag.starts_with('-') && !flag.contains('=') && secrets::is_secret_name(flag)
+}
+
+fn mentions_secrets(command: &Command<'_>) -> bool {
+    const SIGNS: [&str; 19] = [
+        "login",
+        "pass",
+        "secret",
+        "token",
+        "auth",
+        "credential",
+        "secure",
+        "key",
+        ".env",
+        "sudo",
+        "mysql",
+        "mariadb",
+        "mongo",
+        "redis",
+        "sqlcmd",
+        "zip",
+        "7z",
+        "openssl",
+        "gpg",
+    ];
+    let targets = command.redirections.iter().map(|(_, target)| target);
+    let (own, _) = wrappers::unwrap(&command.words);
+    // In `TOKEN=x make` the secret has its place, and says nothing of the other words.
+    let wrappers = &command.words[..command.words.len() - own.len()];
+    let wrappers = wrappers.iter().filter(|word| !programs::is_assignment(&word.text));
+    wrappers.chain(own).chain(targets).filter(|word| !word.quoted && word.text.len() < 48).any(
+        |word| {
+            let text = word.text.to_ascii_lowercase();
+            SIGNS.iter().any(|sign| text.contains(sign))
+        },
+    )
+}

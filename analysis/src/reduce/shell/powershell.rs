@@ -1,0 +1,185 @@
+//! What PowerShell's cmdlets, expressions and assignments do.
+
+use driftgate_model::fact::Access;
+
+use super::lexer::{self, Command, Dialect, GROUP, Word};
+use super::programs::{Action, is_flag};
+use super::scope::Scope;
+
+const VERBS: &str = "add clear compare connect convertfrom convertto copy disconnect expand export \
+    foreach format get group import install invoke join measure move new out pop push read receive \
+    remove rename resolve restart select set sort split start stop tee test update wait where write";
+/// Parameters of the file cmdlets that take no value.
+const SWITCHES: [&str; 12] = [
+    "raw",
+    "force",
+    "append",
+    "nonewline",
+    "noclobber",
+    "recurse",
+    "wait",
+    "passthru",
+    "asbytestream",
+    "whatif",
+    "confirm",
+    "verbose",
+];
+const PATHS: [&str; 4] = ["path", "literalpath", "filepath", "lp"];
+
+/// Whether this is a name such as `Get-Content`.
+pub(super) fn is_cmdlet(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(verb, noun)| {
+        !noun.is_empty()
+            && noun.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && VERBS.split(' ').any(|known| known.eq_ignore_ascii_case(verb))
+    })
+}
+
+/// Whether a command, split as a POSIX shell would, can only be PowerShell.
+pub(super) fn is_powershell(command: &Command<'_>) -> bool {
+    let Some((first, rest)) = command.words.split_first() else { return false };
+    let text = first.text.as_str();
+    // Unix has names such as `update-alternatives`, in lower case.
+    let is_own_name = match text {
+        "gc" | "gci" | "sls" | "foreach" | "get-content" | "set-content" | "add-content"
+        | "out-file" | "get-childitem" | "select-string" | "set-location" => true,
+        _ => text.starts_with(|first: char| first.is_ascii_uppercase()) && is_cmdlet(text),
+    };
+    let assigns = text.starts_with('$')
+        && !text.starts_with("${")
+        && (text.contains('=') || rest.first().is_some_and(|word| word.text == "="));
+    let is_text = first.quoted
+        && !first.computed
+        && rest.is_empty()
+        && (command.stdout.is_some() || text.ends_with('\n'));
+    is_own_name || assigns || is_text || (text.starts_with('[') && text.contains("]::"))
+}
+
+/// The words after `$name =`. The first may still begin with `$name=`.
+pub(super) fn after_assignment(words: &[Word]) -> &[Word] {
+    match words {
+        [_, operator, value @ ..] if matches!(&*operator.text, "=" | "+=") => value,
+        [name, value @ ..] if name.text.starts_with('$') && name.text.ends_with('=') => value,
+        _ => words,
+    }
+}
+
+/// Notes `$name = 'text'` and `foreach ($name in 'a','b')`. Any other value makes the variable unknown.
+pub(super) fn assign(words: &[Word], scope: &mut Scope) {
+    let Some(first) = words.first() else { return };
+    let Some(variable) = first.text.strip_prefix('$') else { return };
+    let (name, attached) = variable.split_once('=').unwrap_or((variable, ""));
+    let value = match words {
+        [_] if !attached.is_empty() => vec![first.part(attached)],
+        [_, operator, value @ ..] if matches!(&*operator.text, "=" | "in") => value.to_vec(),
+        _ if variable.contains('=') => Vec::new(),
+        _ => return,
+    };
+    let is_literal = words.len() == 1 || value.iter().all(|word| word.quoted);
+    let items = value.iter().filter(|_| is_literal).flat_map(items);
+    scope.set(name, &items.collect::<Vec<_>>());
+}
+
+/// The items of `a,b`.
+pub(super) fn items(list: &Word) -> impl Iterator<Item = Word> {
+    list.text.split(',').filter(|item| !item.is_empty()).map(|item| list.part(item))
+}
+
+/// The file of a call such as `[IO.File]::ReadAllText('a')`.
+pub(super) fn file_method(word: &Word) -> Option<(Access, Word)> {
+    let text = word.text.to_ascii_lowercase();
+    let (_, method) = text.split_once("io.file]::")?;
+    let access = [("read", Access::Read), ("writeall", Access::Write), ("append", Access::Append)]
+        .into_iter()
+        .find_map(|(start, access)| method.starts_with(start).then_some(access))?;
+    let arguments = lexer::commands(&word.groups.first()?.1, Dialect::PowerShell);
+    Some((access, items(arguments.first()?.words.first()?).next()?))
+}
+
+/// `None` for a program that is not PowerShell's own. `is_called` is true after `&` or a wrapper.
+pub(super) fn action<'a>(name: &str, words: &'a [Word], is_called: bool) -> Option<Action<'a>> {
+    let given = Parameters::of(&words[1..]);
+    let writes = |access| match given.value(&["value", "inputobject"], 1) {
+        Some(_) => Action::Writes(access, given.files()),
+        None => Action::Touches(access, given.files()),
+    };
+    Some(match name.strip_suffix(GROUP).unwrap_or(name) {
+        "get-content" | "gc" | "cat" | "type" => Action::Touches(Access::Read, given.files()),
+        "add-content" | "ac" => writes(Access::Append),
+        "out-file" | "tee-object" if given.has("append") => writes(Access::Append),
+        "set-content" | "out-file" | "tee-object" => writes(Access::Write),
+        "new-item" | "ni" if given.has("value") && !given.has("name") => writes(Access::Write),
+        "clear-content" => Action::Writes(Access::Write, given.files()),
+        "copy-item" | "move-item" | "cpi" | "mi" => {
+            let ends = [given.value(&PATHS, 0), given.value(&["destination"], 1)];
+            Action::Copies(ends.into_iter().flatten().collect())
+        }
+        "new-item" | "ni" | "remove-item" | "ri" | "rename-item" | "expand-archive" => {
+            Action::ChangesFiles
+        }
+        "get-childitem" | "gci" | "select-string" | "sls" => {
+            Action::Searches { fails_on_no_match: false }
+        }
+        "set-location" | "push-location" | "sl" => Action::ChangesFolder(given.value(&PATHS, 0)),
+        "write-output" | "write" => Action::Prints,
+        "get-item" | "get-command" | "resolve-path" => Action::Looks,
+        "if" | "elseif" | "else" | "for" | "foreach" | "while" | "do" | "try" | "catch"
+        | "finally" | "switch" | "function" | "param" | "return" | "break" | "continue" | "%"
+        | "?" | "select" | "where" | "measure" | "test-path" | "join-path" | "split-path"
+        | "get-location" | "pop-location" | "get-date" | "start-sleep" | "write-host"
+        | "out-string" | "out-null" => Action::Idles,
+        _ if name.ends_with("-object") && is_cmdlet(name) => Action::Idles,
+        _ if (name.starts_with("format-") || name.starts_with("convert")) && is_cmdlet(name) => {
+            Action::Idles
+        }
+        _ if !is_called && is_expression(&words[0], name) => Action::Prints,
+        _ => return None,
+    })
+}
+
+/// Whether a statement that starts with this word is a value, which PowerShell prints.
+fn is_expression(word: &Word, name: &str) -> bool {
+    let starts_value = |first: char| "$[@-".contains(first) || first.is_ascii_digit();
+    let sets_only = word.text.starts_with('$') && word.text.contains(['/', '\\', '\n']);
+    word.quoted || sets_only || name.starts_with(starts_value) || name.is_empty()
+}
+
+/// A cmdlet's arguments. Their names are in lower case.
+struct Parameters<'a> {
+    named: Vec<(String, Option<&'a Word>)>,
+    positional: Vec<&'a Word>,
+}
+
+impl<'a> Parameters<'a> {
+    fn of(arguments: &'a [Word]) -> Self {
+        let mut all = Self { named: Vec::new(), positional: Vec::new() };
+        let mut words = arguments.iter();
+        while let Some(word) = words.next() {
+            if is_flag(word) && !word.quoted {
+                let name = word.text[1..].to_ascii_lowercase();
+                let is_switch = name.contains(':') || SWITCHES.contains(&&*name);
+                all.named.push((name, if is_switch { None } else { words.next() }));
+            } else {
+                all.positional.push(word);
+            }
+        }
+        all
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.named.iter().any(|(given, _)| given == name)
+    }
+
+    /// A parameter by name, or else by its `position`, which counts the path as the first.
+    fn value(&self, names: &[&str], position: usize) -> Option<&'a Word> {
+        let named = |names: &[&str]| {
+            self.named.iter().find(|(name, _)| names.contains(&&**name)).and_then(|(_, word)| *word)
+        };
+        let position = position.saturating_sub(usize::from(named(&PATHS).is_some()));
+        named(names).or_else(|| self.positional.get(position).copied())
+    }
+
+    fn files(&self) -> Vec<&'a Word> {
+        self.value(&PATHS, 0).into_iter().collect()
+    }
+}

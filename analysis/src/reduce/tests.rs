@@ -1,0 +1,126 @@
+//! What is kept of whole calls, when they are read and when stored ones are masked again.
+
+use driftgate_model::Time;
+use driftgate_model::batch::Source;
+use driftgate_model::event::Arguments;
+use driftgate_model::fact::{Coverage, Stamped};
+use serde_json::{Value, json};
+
+use super::*;
+
+fn reduced(tool: &str, arguments: &str) -> Call {
+    Reducer::default().reduce_call(&ToolCall {
+        call_id: Digest(1),
+        group: None,
+        wrapper: None,
+        tool,
+        arguments: Arguments::Json(arguments),
+        cwd: None,
+    })
+}
+
+#[test]
+fn calls_that_differ_only_in_a_known_secret_are_stored_alike() {
+    for (tool, arguments) in [
+        ("Bash", json!({"command": "az login -p §", "description": "Log in"})),
+        ("shell", json!({"command": ["bash", "-lc", "TOKEN=§ make"]})),
+        ("exec", json!({"code": "await tools.exec_command({cmd: \"mysql -p§\"})"})),
+        ("WebFetch", json!({"url": "https://ada:§@example.com/a?key=§"})),
+        ("Grep", json!({"pattern": "password=§"})),
+        ("Write", json!({"file_path": ".env", "content": "PORT=1\nDB_PASSWORD=§\n"})),
+        ("mcp__db__connect", json!({"host": "db", "password": "§"})),
+        ("mcp__db__query", json!({"sql": "ALTER USER ada PASSWORD '§'"})),
+        ("mcp__http__get", json!({"headers": {"X-Api-Key": "§"}, "all": [{"accessToken": "§"}]})),
+    ] {
+        let [first, second] =
+            ["swordfish", "Xy7.pass"].map(|secret| arguments.to_string().replace('§', secret));
+        assert_eq!(reduced(tool, &first), reduced(tool, &second), "{arguments}");
+        let stand_in = |text| fingerprint::stand_in(tool, Arguments::Json(text));
+        assert!(stand_in(&first).is_some() && stand_in(&first) == stand_in(&second));
+    }
+}
+
+#[test]
+fn a_call_without_secrets_has_the_digests_that_were_released() {
+    let call = reduced("bash", r#"{"command":"make all"}"#);
+    assert_eq!(call.signature, Some(Digest::of("command").and("\"make all\"").and("bash")));
+    assert_eq!(call.arguments[0].whole, Digest::of("text").and("make all").0 as u32);
+}
+
+#[test]
+fn queries_and_addresses_are_kept_by_allow_list() {
+    for (tool, arguments, kept) in [
+        ("Grep", json!({"pattern": r"fn \w+_total|cart"}), r"fn \w+_total|cart"),
+        ("Grep", json!({"pattern": "hunter22"}), "***"),
+        ("WebSearch", json!({"query": "why is Xy7pass refused"}), "***"),
+        (
+            "WebFetch",
+            json!({"url": "https://a.example/docs/v2?x=1"}),
+            "https://a.example/docs/v2?***",
+        ),
+        (
+            "WebFetch",
+            json!({"url": "https://a.example/share/k9x2m4/b"}),
+            "https://a.example/share/***",
+        ),
+    ] {
+        assert_eq!(reduced(tool, &arguments.to_string()).detail.as_deref(), Some(kept));
+    }
+}
+
+/// A call as the first release stored it, with this text.
+fn released(tool: &str, arguments: &Value, detail: Option<&str>) -> Fact {
+    let mut call = reduced(tool, &arguments.to_string());
+    call.detail = detail.map(str::to_owned);
+    call.commands.clear();
+    call.signature = Some(Digest::of(arguments.to_string()));
+    call.is_allow_listed = false;
+    let kind = FactKind::Call(Box::new(call));
+    let id = Digest::of(arguments.to_string());
+    Stamped { id, time: Time(1), seq: 1, thread: None, node: None, echo: false, kind, inside: None }
+}
+
+#[test]
+fn a_stored_call_loses_its_secrets_once() {
+    for (command, stored, kept) in [
+        ("./deploy.sh prod Xy7pass", "./deploy.sh prod Xy7pass", "./deploy.sh prod ***"),
+        ("TOKEN=abcd make", "TOKEN=*** make", "TOKEN=*** make"),
+        ("cd a\nTOKEN=abcd make", "cd a …", "cd a …"),
+    ] {
+        let before = released("bash", &json!({"command": command}), Some(stored));
+        let mut fact = before.clone();
+        assert!(remask::fact(&mut fact, Source::Gate));
+        let FactKind::Call(call) = &fact.kind else { unreachable!() };
+        assert_eq!(call.detail.as_deref(), Some(kept));
+        assert_eq!((call.arguments[0].whole, call.arguments[0].coverage), (0, Coverage::Nothing));
+        assert!(call.signature.is_some_and(|it| it != before.id) && fact.id != before.id);
+        assert_eq!(crate::merge::merge(vec![before, fact.clone()]).len(), 1);
+        let once = fact.clone();
+        assert!(!remask::fact(&mut fact, Source::Gate) && fact == once);
+    }
+}
+
+#[test]
+fn a_stored_call_without_secrets_keeps_its_digests() {
+    let before = released("bash", &json!({"command": "make all"}), Some("make all"));
+    let mut fact = before.clone();
+    remask::fact(&mut fact, Source::Gate);
+    let (FactKind::Call(call), FactKind::Call(old)) = (&fact.kind, before.kind) else {
+        unreachable!()
+    };
+    assert_eq!((fact.id, &**call), (before.id, &Call { is_allow_listed: true, ..*old }));
+}
+
+#[test]
+fn a_stored_message_loses_its_secrets_once() {
+    for message in [
+        "At tool call 6: The same call, Bash (login -u (ops) §), has failed in the same way 5 times in a row.",
+        "The same call, Grep (§), has given the same answer 9 times in a row. To go on, run `x`.",
+        "The same few calls have gone round 5 times with the same results, and bash (./a.sh § …) starts them again.",
+    ] {
+        let masked = remask::message(&message.replace('§', "Xy7pass"));
+        assert!(masked.contains("***") && !masked.contains("Xy7"), "{masked}");
+        assert_eq!(masked.rsplit(')').next(), message.rsplit(')').next());
+        assert_eq!(remask::message(&masked), masked);
+    }
+}

@@ -1,0 +1,66 @@
+//! promptfoo's weighted score, which decides a test or a set that has a threshold.
+
+use driftgate_analysis::trajectory::Trajectory;
+use driftgate_model::Session;
+
+use super::rules::Rule;
+use super::{Answer, Status};
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Score {
+    /// 1 if the rule holds, and 0 if it is broken.
+    Of(Rule),
+    /// Anything from 0 to 1, as only promptfoo can work it out.
+    Unknown,
+    /// The mean of these, each with its weight.
+    Mean(Vec<(f64, Score)>),
+}
+
+impl Score {
+    /// The least and the most that it can be.
+    fn range(&self, session: &Session, run: &Trajectory) -> (f64, f64) {
+        match self {
+            Self::Of(rule) => match rule.answer(session, run).status {
+                Status::Held => (1.0, 1.0),
+                Status::Broken => (0.0, 0.0),
+                Status::Undecided => (0.0, 1.0),
+            },
+            Self::Unknown => (0.0, 1.0),
+            Self::Mean(parts) => {
+                let (mut least, mut most, mut total) = (0.0, 0.0, 0.0);
+                for (weight, part) in parts {
+                    let range = part.range(session, run);
+                    least += weight * range.0;
+                    most += weight * range.1;
+                    total += weight;
+                }
+                if total > 0.0 { (least / total, most / total) } else { (0.0, 0.0) }
+            }
+        }
+    }
+
+    /// The answer for one of its assertions, which the others may make up for.
+    pub fn weigh(
+        &self,
+        own: Answer,
+        threshold: f64,
+        session: &Session,
+        run: &Trajectory,
+    ) -> Answer {
+        if own.status == Status::Held {
+            return own;
+        }
+        let (least, most) = self.range(session, run);
+        let (status, verdict) = if least >= threshold {
+            (Status::Held, format!("but a score of at least {least:.2} meets the threshold"))
+        } else if most < threshold {
+            (own.status, format!("and a score of at most {most:.2} misses the threshold"))
+        } else {
+            (
+                Status::Undecided,
+                "and only promptfoo can tell if the score meets the threshold".into(),
+            )
+        };
+        Answer { status, message: format!("{}, {verdict} of {threshold}", own.message) }
+    }
+}
