@@ -35,8 +35,12 @@ impl Unread {
             let pattern = r#""role"\s*:\s*"assistant"|"(output_tokens|outputTokens|call_id)"\s*:"#;
             Regex::new(pattern).expect("the pattern is valid")
         });
-        let types = if WORK.is_match(record) { &mut self.suspect } else { &mut self.other };
-        count(types, "type", kind);
+        if WORK.is_match(record) { self.work(kind) } else { self.other(kind) }
+    }
+
+    /// Notes a type of record that may well be harmless.
+    pub fn other(&mut self, kind: &str) {
+        count(&mut self.other, "type", kind);
     }
 
     /// Notes a type of record or block that stands where the model's work does.

@@ -121,6 +121,7 @@ pub enum Gap {
     OnlyTotals,
     NoSubagentLog,
     SomeExitCodes,
+    SomeUsage,
 }
 
 impl fmt::Display for Gap {
@@ -143,8 +144,9 @@ impl fmt::Display for Gap {
             Self::NoExitCodes => "the log does not say how commands ended",
             Self::NoToolOutput => "the log hides the tools' output",
             Self::OnlyTotals => "only totals arrived, and no steps",
-            Self::NoSubagentLog => "the log of a subagent is missing",
+            Self::NoSubagentLog => "the log of a subagent, or of its parent, is missing",
             Self::SomeExitCodes => "the log does not say how some commands ended",
+            Self::SomeUsage => "the log holds no token counts for some responses",
             Self::NoOutcome => "no outcome is recorded",
         })
     }

@@ -3,7 +3,7 @@
 use driftgate_model::finding::Direction;
 use driftgate_model::{Gap, Measure};
 
-use super::shortfall::{of_calls, of_responses};
+use super::shortfall::{of_calls, of_person, of_responses};
 use super::{Metric, Unit, count, recorded};
 use crate::trajectory::StepKind;
 
@@ -35,7 +35,8 @@ pub const PROMPTS: Metric = Metric {
         wake-up, a hook's feedback or a subagent's instructions. Nor is a local slash command such as /model. A prompt that is typed in the middle of a turn is.",
     measure: |run| {
         recorded(run.trajectory.records().prompts)?;
-        count(run.trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::Prompt)))
+        let steps = run.trajectory.steps.iter();
+        of_person(count(steps.filter(|step| matches!(step.kind, StepKind::Prompt))), run)
     },
     ..Metric::TOTAL
 };

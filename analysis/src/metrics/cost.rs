@@ -87,7 +87,9 @@ fn cost_of_responses(run: &Run<'_>) -> Reading {
     if 2 * unpriced.len() > main.len() {
         return Err(gap(unpriced[0]));
     }
-    if trajectory.model_calls().any(|call| call.cost_usd.is_none() && !is_unpriced(&call)) {
+    let lacks_usage =
+        trajectory.model_calls().any(|call| call.cost_usd.is_none() && !is_unpriced(&call));
+    if lacks_usage {
         usages?;
     }
     tokens::responses_are_logged(run)?;
@@ -95,5 +97,6 @@ fn cost_of_responses(run: &Run<'_>) -> Reading {
     let cost = Measure::total(costs.fold(0.0, |sum, cost| sum + cost));
     let cost =
         trajectory.model_calls().find(is_unpriced).map(gap).into_iter().fold(cost, Measure::short);
+    let cost = if lacks_usage { cost.short(Gap::SomeUsage) } else { cost };
     of_responses(Ok(tokens::of_output(cost, run)), run)
 }

@@ -105,6 +105,7 @@ fn count_failures(run: &Run<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
     let failures = of_calls(count(calls().filter(|tool| counts(tool))), run)?;
     // A script shows that it threw, whether or not it shows how its commands ended.
     let shows_endings = calls().any(|tool| match tool.call.class {
+        _ if tool.outcome == Outcome::Failed => true,
         ToolClass::Shell => tool.result.is_some() && !has_unknown_end(tool),
         class => class == ToolClass::Script,
     });

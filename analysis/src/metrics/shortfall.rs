@@ -24,6 +24,11 @@ pub(super) fn of_main_agent(reading: Reading, run: &Run<'_>) -> Reading {
     of_calls(reading, run).map(partial)
 }
 
+/// For a count of what the person did, which only the main agent's log has.
+pub(super) fn of_person(reading: Reading, run: &Run<'_>) -> Reading {
+    short_if(run.trajectory.lacks_main_agent(), reading)
+}
+
 fn short_if(is_short: bool, reading: Reading) -> Reading {
     reading.map(|measure| if is_short { measure.short(Gap::NoSubagentLog) } else { measure })
 }

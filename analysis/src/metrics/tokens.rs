@@ -91,7 +91,11 @@ fn output(run: &Run<'_>) -> Reading {
 fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
     let (usages, are_totals) = usages(run)?;
     let total = Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64));
-    if are_totals { Ok(total) } else { of_responses(Ok(total), run) }
+    if are_totals {
+        return Ok(total);
+    }
+    let has_all = usages.len() == run.trajectory.model_calls().count();
+    of_responses(Ok(if has_all { total } else { total.short(Gap::SomeUsage) }), run)
 }
 
 /// The usage of every response, or failing that the agent's own totals, and whether it is those.

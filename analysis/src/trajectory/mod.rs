@@ -165,6 +165,11 @@ impl Trajectory {
             && self.model_calls().any(|call| call.response.partial)
     }
 
+    /// Whether only subagents' steps are on record.
+    pub fn lacks_main_agent(&self) -> bool {
+        !self.steps.is_empty() && self.inherited_steps == 0 && self.main_thread().next().is_none()
+    }
+
     /// The main agent's steps.
     pub fn main_thread(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.steps.iter().filter(|step| step.thread.is_none())

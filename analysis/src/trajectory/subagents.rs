@@ -10,7 +10,7 @@ use super::{Outcome, Trajectory};
 /// How much of the subagents' work is on record, from least to most.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subagents {
-    /// Some were started of which there is no record.
+    /// Some were started of which there is no record, or there is none of their parent.
     Missing,
     /// Some are known only from their parent's log, which has their tool calls but not all their responses.
     CallsOnly,
@@ -28,30 +28,30 @@ pub(super) struct Seen {
 
 impl Seen {
     pub fn in_facts(facts: &[Fact]) -> Self {
-        /// Each pair holds what is first-hand, and then what is an echo.
         #[derive(Default)]
         struct Thread {
-            prompts: [usize; 2],
-            responses: [usize; 2],
+            prompts: usize,
+            has_response: bool,
+            /// Its parent's log repeats a prompt or a response of it.
+            has_echo: bool,
             has_upkeep: bool,
         }
         let mut threads: HashMap<&str, Thread> = HashMap::default();
         for fact in facts {
             let Some(name) = fact.thread.as_deref() else { continue };
-            let (thread, hand) = (threads.entry(name).or_default(), usize::from(fact.echo));
+            let thread = threads.entry(name).or_default();
             match &fact.kind {
-                FactKind::Prompt => thread.prompts[hand] += 1,
+                FactKind::Prompt | FactKind::Response(_) if fact.echo => thread.has_echo = true,
+                FactKind::Prompt => thread.prompts += 1,
                 FactKind::Response(response) if response.upkeep => thread.has_upkeep = true,
-                FactKind::Response(_) => thread.responses[hand] += 1,
+                FactKind::Response(_) => thread.has_response = true,
                 _ => {}
             }
         }
-        threads.retain(|_, thread| !thread.has_upkeep || thread.responses != [0, 0]);
+        threads.retain(|_, thread| thread.has_response || !thread.has_upkeep);
         Self {
-            runs: threads.values().map(|it| it.prompts[0].max(it.prompts[1]).max(1)).sum(),
-            has_second_hand: threads
-                .values()
-                .any(|it| it.responses[0] == 0 && it.prompts[1] + it.responses[1] > 0),
+            runs: threads.values().map(|thread| thread.prompts.max(1)).sum(),
+            has_second_hand: threads.values().any(|thread| thread.has_echo && !thread.has_response),
         }
     }
 
@@ -63,7 +63,7 @@ impl Seen {
         // Telemetry carries the subagents' work too, often without saying whose it is.
         if trajectory.contexts.iter().any(|context| context.dialect.is_some()) {
             Subagents::Whole
-        } else if started.count() > self.runs {
+        } else if started.count() > self.runs || trajectory.lacks_main_agent() {
             Subagents::Missing
         } else if self.has_second_hand {
             Subagents::CallsOnly

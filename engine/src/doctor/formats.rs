@@ -1,12 +1,33 @@
 //! Gathers the signs that an agent has changed the format of its session files.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use driftgate_collector::bookmark;
+use driftgate_analysis::reduce::Reducer;
+use driftgate_collector::discover::{self, Candidates};
+use driftgate_collector::{Opened, ReadError, SessionFile, bookmark};
 use serde::Serialize;
 
+use crate::gather::Gatherer;
 use crate::{Engine, Result};
+
+/// Agents keep a few other files beside their sessions, so one of no known format says nothing.
+const NEWEST_LOGS: usize = 3;
+
+/// Whether the newest logs in an agent's folder are all of no known format, as when the agent has taken up a new one.
+pub fn has_unknown_logs(folder: &Path) -> bool {
+    let mut logs: Vec<PathBuf> =
+        discover::files_below(folder, Candidates::Logs).flatten().map(|(path, _)| path).collect();
+    logs.sort_by_cached_key(|path| path.metadata().and_then(|file| file.modified()).ok());
+    let reducer = Reducer::default();
+    let is_unknown = |path: &PathBuf| match SessionFile::open(path, None, true) {
+        Ok(Opened::Changed(mut file)) => {
+            matches!(file.read_piece(&mut Gatherer::new(&reducer)), Err(ReadError::UnknownFormat))
+        }
+        opened => matches!(opened, Err(ReadError::UnknownFormat)),
+    };
+    !logs.is_empty() && logs.iter().rev().take(NEWEST_LOGS).all(is_unknown)
+}
 
 /// Something in an agent's files that seems to matter and is not read.
 #[derive(Debug, Serialize)]

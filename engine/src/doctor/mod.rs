@@ -9,7 +9,7 @@ use driftgate_model::batch::{Sighting, Source};
 use driftgate_model::{Gap, Session};
 use serde::Serialize;
 
-pub use self::formats::FormatChange;
+pub use self::formats::{FormatChange, has_unknown_logs};
 use crate::gate::failures::{self, Failures};
 use crate::{Engine, Filter, Result};
 

@@ -16,7 +16,9 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
     let remedy = if session.sources.contains(&Source::File) {
         match gap {
             Gap::PartialOutput => Some("upgrade Claude Code"),
-            Gap::NoSubagentLog => Some("ingest the subagents' files too, if the agent keeps them"),
+            Gap::NoSubagentLog => {
+                Some("ingest the session's other files too, if the agent keeps them")
+            }
             _ => None,
         }
     } else if session.sources.iter().any(|source| matches!(source, Source::Stream | Source::Atif)) {

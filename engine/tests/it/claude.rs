@@ -344,3 +344,15 @@ fn without_a_subagent_s_file_the_counts_are_lower_bounds() {
     bench.add("two.jsonl", second.to_string());
     assert_eq!(bases(&mut bench), [""; 6]);
 }
+
+#[test]
+fn a_subagent_without_its_parent_and_a_response_without_usage_give_lower_bounds() {
+    let orphan = read(claude("s").subagent("one").read("a"));
+    assert_eq!(["tool_calls", "prompts"].map(|metric| basis(&orphan, metric)), ["lower-bound"; 2]);
+    let log = (0..20).fold(claude("s"), |log, _| log.say("a"));
+    let stray = read(log.with(json!({"message": {"usage": null}})));
+    assert_eq!(
+        ["input_tokens", "cost_usd"].map(|metric| basis(&stray, metric)),
+        ["lower-bound"; 2]
+    );
+}

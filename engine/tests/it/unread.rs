@@ -1,5 +1,6 @@
 //! Logs of other agents, and formats that have changed, are named and never misread.
 
+use driftgate_engine::doctor::has_unknown_logs;
 use driftgate_engine::ingest::SkipReason;
 use serde_json::{Value, json};
 
@@ -81,4 +82,13 @@ fn counts_may_be_written_with_a_point_or_in_quotes() {
             expect(&session, "model_calls=6 input_tokens=600 output_tokens=60");
         }
     }
+}
+
+#[test]
+fn a_folder_is_marked_only_if_none_of_its_newest_logs_is_known() {
+    let bench = Bench::new();
+    bench.write("a.jsonl", "{\"kind\": \"new\"}\n");
+    assert!(has_unknown_logs(bench.folder.path()));
+    bench.write("b.jsonl", claude("s").say("a").to_string());
+    assert!(!has_unknown_logs(bench.folder.path()));
 }

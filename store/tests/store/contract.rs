@@ -61,6 +61,14 @@ fn a_reread_replaces_only_what_its_file_gave() {
 }
 
 #[test]
+fn files_are_listed_by_the_start_of_their_paths() {
+    let mut store = store_with([part("a", 1)]);
+    store.write(&[from_file(part("a", 2), None, 1), from_file(part("a", 3), Some(1), 2)]).unwrap();
+    assert_eq!(store.files("/l").unwrap(), [("/log".to_owned(), Bookmark(vec![2]))]);
+    assert_eq!(store.files("other:").unwrap(), []);
+}
+
+#[test]
 fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
     let store = store_with([child_of("c", "b", 1), child_of("b", "a", 2), child_of("a", "c", 3)]);
     assert_eq!((store.keys("").unwrap(), fact_ids(&*store, "a")), (vec![key("a")], vec![1, 2, 3]));

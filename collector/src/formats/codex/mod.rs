@@ -315,10 +315,11 @@ impl Codex {
             ("function_call_output" | "custom_tool_call_output" | "tool_search_output", _) => {
                 self.calls.read_output(item, out);
             }
-            (kind, _) if item.call_id.is_some() && !IGNORED.contains(&kind) => {
+            (kind, _) if IGNORED.contains(&kind) => {}
+            (kind, role) if item.call_id.is_some() || role == Some("assistant") => {
                 out.unread().work(kind)
             }
-            _ => {}
+            (kind, _) => out.unread().other(kind),
         }
         Ok(())
     }

@@ -91,7 +91,8 @@ impl Gemini {
             kind if message.tokens.is_some() || message.tool_calls.is_some() => {
                 out.unread().work(kind)
             }
-            _ => {}
+            "info" | "warning" | "error" => {}
+            kind => out.unread().other(kind),
         }
     }
 

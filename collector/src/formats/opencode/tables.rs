@@ -64,18 +64,22 @@ impl Tables {
 
     /// The tables that seem to hold sessions, have rows, and are not read.
     pub fn unread(&self, db: &Connection) -> Vec<&str> {
-        let is_readable = self.holds(Layout::V1) || self.holds(Layout::V2);
-        let seems_to_matter = |name: &&str| {
-            let words = ["session", "message", "part", "turn", "step", "thread", "conversation"];
-            let is_telling =
-                name.split('_').any(|word| words.contains(&word.trim_end_matches('s')));
-            !is_readable || (is_telling && !KNOWN_TABLES.contains(name) && !name.starts_with("__"))
-        };
         let has_rows = |name: &&str| {
             let sql = format!("SELECT 1 FROM \"{}\" LIMIT 1", name.replace('"', "\"\""));
             db.query_row(&sql, [], |_| Ok(())).is_ok()
         };
-        self.0.iter().map(String::as_str).filter(seems_to_matter).filter(has_rows).collect()
+        // Late versions of OpenCode 1 have the table `session_message` too, beside the messages that are read.
+        let is_readable = self.holds(Layout::V2)
+            || (self.holds(Layout::V1) && (has_rows(&"message") || !has_rows(&"session_message")));
+        let seems_to_matter = |name: &&str| {
+            let words = ["session", "message", "part", "turn", "step", "thread", "conversation"];
+            let is_telling =
+                name.split('_').any(|word| words.contains(&word.trim_end_matches('s')));
+            is_telling && !(is_readable && KNOWN_TABLES.contains(name)) && !name.starts_with("__")
+        };
+        let filled: Vec<&str> = self.0.iter().map(String::as_str).filter(has_rows).collect();
+        let telling: Vec<&str> = filled.iter().copied().filter(seems_to_matter).collect();
+        if telling.is_empty() && !is_readable { filled } else { telling }
     }
 
     /// The number, id and time of change of each message, by number.

@@ -106,7 +106,8 @@ impl Format for Pi {
                 "assistant" => self.read_assistant(id, &entry, message, out),
                 "toolResult" => self.read_result(id, message, out),
                 role if message.usage.is_some() => out.unread().work(role),
-                _ => {}
+                "user" | "system" | "custom" | "bashExecution" => {}
+                role => out.unread().other(role),
             },
             (_, Some(usage)) => self.read_upkeep(id, usage, out),
             _ if KNOWN.contains(&&*entry.kind) => {}
