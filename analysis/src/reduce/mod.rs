@@ -160,7 +160,7 @@ impl Reducer {
             call_id: call.call_id,
             group: call.group,
             wrapper: call.wrapper,
-            tool: prose::name(call.tool),
+            tool: prose::tool_name(call.tool),
             class: if pace::is_empty_command(class, &fields) { ToolClass::Poll } else { class },
             signature: fingerprint.essence.map(|digest| digest.and(call.tool)),
             commands: bounded(commands, detail.as_deref()),
@@ -214,6 +214,9 @@ fn touch(access: Access, file: &str, cwd: Option<&str>) -> Touch {
         && file.len() <= LONGEST_PATH
         && !file.contains('\n')
         && !file.contains("REDACTED");
+    // An address may hold a password or a token.
+    let address = (file.contains("://") && !file.starts_with("file:")).then(|| mask::query(file));
+    let file = address.as_deref().unwrap_or(file);
     Touch { access, path: is_path.then(|| path::resolve(file, cwd)) }
 }
 

@@ -41,6 +41,14 @@ pub(super) fn name(text: &str) -> String {
     cut(&mask_random_words(&masked), scanned.len() < text.len())
 }
 
+/// A model may write a whole call where the name of its tool belongs.
+pub(super) fn tool_name(text: &str) -> String {
+    match text.find(['(', '{', '<', '=', '"', '\'']) {
+        Some(end) => cut(&name(&text[..end]), true),
+        None => name(text),
+    }
+}
+
 /// Bounds a line, and ends it in `…` if it is cut here or `was_cut` before.
 pub(super) fn cut(line: &str, was_cut: bool) -> String {
     let kept = first_chars(line, KEPT_CHARS);
@@ -135,6 +143,7 @@ mod tests {
     #[test]
     fn only_a_bounded_first_line_of_a_name_is_kept() {
         assert_eq!(name("bash\nthe body"), "bash …");
+        assert_eq!(tool_name("Bash(login swordfish)"), "Bash …");
         assert_eq!(name(&"é".repeat(500)).chars().count(), KEPT_CHARS + 2);
     }
 }

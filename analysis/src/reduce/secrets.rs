@@ -92,7 +92,7 @@ pub(super) fn is_secret_name(name: &str) -> bool {
 }
 
 /// Whether it has a word with capitals, small letters and digits, as passwords do and names seldom.
-pub(super) fn is_mixed(text: &str) -> bool {
+fn is_mixed(text: &str) -> bool {
     text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
         [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
             .into_iter()
@@ -168,8 +168,8 @@ fn replace_secrets(text: &str, replacement: impl Fn(&str) -> String) -> Cow<'_, 
 fn secret_after(name: &str, rest: &str, is_in_query: bool) -> Option<(usize, usize)> {
     let until = |text: &str, ends: &[char]| text.find(ends).unwrap_or(text.len());
     if let Some(address) = rest.strip_prefix("://") {
-        let (user, _) = address[..until(address, &[' ', '\n', '"', '\''])].rsplit_once('@')?;
-        return (user.contains(':') || !user.contains('/')).then_some(("://".len(), user.len()));
+        let address = &address[..until(address, &[' ', '\n', '"', '\''])];
+        return credentials(address).map(|user| ("://".len(), user.len()));
     }
     let after_name = rest.trim_start_matches(['\\', '"', '\'']).trim_start_matches(' ');
     let value = match after_name.strip_prefix(['=', ':']) {
@@ -196,6 +196,19 @@ fn secret_after(name: &str, rest: &str, is_in_query: bool) -> Option<(usize, usi
     // `pass: 14` is a count, and `token = next()` is code.
     let is_secret = length > 3 && !value[..length].contains('(');
     is_secret.then_some((rest.len() - value.len(), length))
+}
+
+/// The user and password at the start of what follows a URL's `://`. They may hold any sign, even `/` and `@`.
+pub(super) fn credentials(address: &str) -> Option<&str> {
+    let (user, _) = address.rsplit_once('@')?;
+    let is_host = |start: &str| {
+        let (name, port) = start.split_once(':').unwrap_or((start, ""));
+        (name.contains('.') || name == "localhost")
+            && !name.contains('@')
+            && port.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    // Otherwise the `@` is in the path, as in `example.com/@ada`.
+    user.split_once('/').is_none_or(|(start, _)| !is_host(start)).then_some(user)
 }
 
 fn is_name_letter(letter: char) -> bool {

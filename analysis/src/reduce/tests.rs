@@ -27,6 +27,7 @@ fn calls_that_differ_only_in_a_known_secret_are_stored_alike() {
         ("exec", json!({"code": "await tools.exec_command({cmd: \"mysql -p§\"})"})),
         ("WebFetch", json!({"url": "https://ada:§@example.com/a?key=§"})),
         ("Grep", json!({"pattern": "password=§"})),
+        ("read_file", json!({"path": "https://example.com/a.txt?token=§"})),
         ("Write", json!({"file_path": ".env", "content": "PORT=1\nDB_PASSWORD=§\n"})),
         ("mcp__db__connect", json!({"host": "db", "password": "§"})),
         ("mcp__db__query", json!({"sql": "ALTER USER ada PASSWORD '§'"})),

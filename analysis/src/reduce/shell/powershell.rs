@@ -157,8 +157,11 @@ impl<'a> Parameters<'a> {
         while let Some(word) = words.next() {
             if is_flag(word) && !word.quoted {
                 let name = word.text[1..].to_ascii_lowercase();
-                let is_switch = name.contains(':') || SWITCHES.contains(&&*name);
-                all.named.push((name, if is_switch { None } else { words.next() }));
+                all.named.push(match name.split_once(':') {
+                    Some((name, _attached)) => (name.to_owned(), None),
+                    None if SWITCHES.contains(&&*name) => (name, None),
+                    None => (name, words.next()),
+                });
             } else {
                 all.positional.push(word);
             }
@@ -173,10 +176,10 @@ impl<'a> Parameters<'a> {
     /// A parameter by name, or else by its `position`, which counts the path as the first.
     fn value(&self, names: &[&str], position: usize) -> Option<&'a Word> {
         let named = |names: &[&str]| {
-            self.named.iter().find(|(name, _)| names.contains(&&**name)).and_then(|(_, word)| *word)
+            self.named.iter().find(|(name, _)| names.contains(&&**name)).map(|(_, word)| *word)
         };
         let position = position.saturating_sub(usize::from(named(&PATHS).is_some()));
-        named(names).or_else(|| self.positional.get(position).copied())
+        named(names).unwrap_or_else(|| self.positional.get(position).copied())
     }
 
     fn files(&self) -> Vec<&'a Word> {

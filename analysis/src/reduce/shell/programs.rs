@@ -185,10 +185,13 @@ fn files_after_script<'a>(
     valued: &[&str],
 ) -> Vec<&'a Word> {
     let flagged = arguments.iter().any(|word| script_flags.contains(&word.text.as_str()));
-    let operands = operands(arguments, &[script_flags, valued].concat());
+    let mut operands = operands(arguments, &[script_flags, valued].concat());
+    // On macOS the suffix of `sed -i .bak` is a word of its own.
+    operands.retain(|word| !matches!(&*word.text, ".bak" | ".orig" | ".tmp"));
     // A script or a variable that is taken for a file would be stored as its path.
     let is_file = |word: &&Word| {
-        let is_substitution = ["s/", "s|", "s#"].iter().any(|start| word.text.starts_with(start));
+        let is_substitution = matches!(word.text.as_bytes(), [b's', sign, ..]
+            if !sign.is_ascii_alphanumeric() && word.text.bytes().filter(|it| it == sign).count() == 3);
         !is_substitution && !is_assignment(&word.text)
     };
     operands.into_iter().skip(usize::from(!flagged)).filter(is_file).collect()

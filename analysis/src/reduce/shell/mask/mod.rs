@@ -19,6 +19,9 @@ use super::programs::{self, Action};
 use super::{DEEPEST, Invocation, parse, wrappers};
 use crate::reduce::secrets::{self, MASK};
 
+/// Flags of `git` and `gh` that take free text.
+const TEXT_FLAGS: [&str; 8] = ["-m", "-am", "--message", "-S", "--grep", "--body", "--title", "-H"];
+
 /// What is kept of a command line.
 pub(in crate::reduce) struct Masked {
     pub line: String,
@@ -187,17 +190,35 @@ impl Masker<'_> {
             Action::Touches(_, files) | Action::Writes(_, files) | Action::Copies(files) => {
                 &files[..]
             }
+            Action::ChangesFolder(folder) => folder.as_slice(),
             _ => &[],
         };
-        let mut runs_another = false;
+        // The rest of the arguments are for another program or a script.
+        let mut passes_on = false;
         let mut kept = Vec::with_capacity(arguments.len());
         for (at, word) in arguments.iter().enumerate() {
             let earlier = &arguments[..at];
             let previous = earlier.last().map_or("", |word| word.text.as_str());
-            runs_another |= matches!(previous, "-exec" | "-execdir" | "--exec" | "foreach" | "run");
+            passes_on |= match previous {
+                "-exec" | "-execdir" | "--exec" | "-args" | "--arg" | "--argjson" | "foreach" => {
+                    true
+                }
+                "--" => listed == Takes::Subcommand && name != "git",
+                "run" => name == "git",
+                _ => false,
+            };
+            let follows_custom_flag = previous.starts_with("--")
+                && !previous.contains('=')
+                && !vocabulary::is_plain_flag(previous)
+                && vocabulary::has_custom_flags(name);
+            let is_file = files.iter().any(|file| std::ptr::eq(*file, word));
             let takes = match listed {
-                _ if files.iter().any(|file| std::ptr::eq(*file, word)) => Takes::Names,
-                _ if runs_another => Takes::Anything,
+                _ if is_file => Takes::Names,
+                _ if passes_on || follows_custom_flag => Takes::Anything,
+                // Its short flags may have text attached, as `-S` and `-m` do.
+                _ if name == "git" && programs::is_flag(word) && !word.text.starts_with("--") => {
+                    Takes::Anything
+                }
                 Takes::Subcommand if at > subcommand_at => {
                     match vocabulary::takes_only_names(name, subcommand) {
                         true if subcommand == "grep" => Takes::Patterns,
@@ -210,7 +231,8 @@ impl Masker<'_> {
             let is_name = listed == Takes::Subcommand
                 && (at == subcommand_at
                     || (at == subcommand_at + 1 && vocabulary::has_second_name(name, subcommand)));
-            let is_message = name == "git" && matches!(previous, "-m" | "-am" | "--message" | "-S");
+            let is_message =
+                matches!(&**name, "git" | "gh" | "glab") && TEXT_FLAGS.contains(&previous);
             let is_parameter = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
             kept.push(if let Some(dialect) = script_dialect(invocation, at) {
                 let place = Place { nesting: context.place.nesting + 1, may_be_values: false };
@@ -218,6 +240,8 @@ impl Masker<'_> {
             } else if is_message && word.groups.is_empty() {
                 self.hide(&word.text, Secrecy::Unknown)
             } else if (is_name && shapes::is_name(&word.text))
+                || (is_file && shapes::is_file(&word.text))
+                || (name == "for" && at == 0 && shapes::is_wordy(&word.text))
                 || (name == "git" && takes == Takes::Names && is_commit_id(&word.text))
                 || (name == "sed" && shapes::is_line_range(&word.text))
                 || (is_parameter && is_parameter_name(&word.text) && !expects_secret(previous))

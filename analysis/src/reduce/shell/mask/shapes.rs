@@ -25,7 +25,10 @@ pub(super) fn is_wordy(text: &str) -> bool {
 
 /// A name in lower case, as programs, subcommands and tasks have.
 pub(super) fn is_name(text: &str) -> bool {
+    // As in `python3` and `test:e2e`, and not in `s3cr3t`.
+    let without_version = text.strip_suffix(|it: char| it.is_ascii_digit()).unwrap_or(text);
     text.len() <= 40
+        && is_wordy(without_version)
         && text.starts_with(|first: char| first.is_ascii_lowercase())
         && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_' | b':'))
         && !secrets::looks_random(text)
@@ -48,7 +51,7 @@ pub(super) fn is_path(text: &str) -> bool {
     let starts_as_path = match parts[..] {
         ["" | "." | ".." | "~"] | ["", ""] | ["." | ".." | "~", ..] => true,
         ["", root, ..] if vocabulary::is_root(root) => true,
-        ["", drive, _, ..] => drive.len() == 1 && is_wordy(text),
+        ["", drive, top, ..] => drive.len() == 1 && (vocabulary::is_root(top) || is_wordy(text)),
         [first, _, ..] => {
             is_drive(first)
                 || ((vocabulary::is_common(first) || first.starts_with('.')) && is_wordy(text))
@@ -67,11 +70,22 @@ pub(super) fn is_plain(text: &str) -> bool {
         && text.matches(' ').count() < 3
         && !has_credentials
         && !secrets::looks_random(text)
+        && (text.contains(['/', '\\'])
+            || is_wordy(text)
+            || text.bytes().all(|it| it.is_ascii_digit()))
+}
+
+/// What a program is known to open as a file, in which any name may stand.
+pub(super) fn is_file(text: &str) -> bool {
+    text.contains(['/', '\\', '.'])
+        && has_only(text, "/\\._-~*@+:[](){}, ")
+        && !text.contains("://")
+        && secrets::without_secrets(text) == text
 }
 
 /// A few words or a regular expression, without anything that a password would have.
 pub(super) fn is_pattern(text: &str) -> bool {
-    text.len() <= 120
+    text.len() <= 240
         && has_only(text, " /\\._-*+?^$|()[]{}<>,:\"")
         && text.split(' ').count() <= MOST_PATTERN_WORDS
         && is_wordy(text)
@@ -115,10 +129,11 @@ pub fn is_flag_name(text: &str) -> bool {
 pub(super) fn url(text: &str) -> Option<String> {
     let (scheme, rest) =
         text.split_once("://").filter(|(it, _)| it.len() < 16 && has_only(it, "+"))?;
-    // A password may hold any sign, so the host begins after the last `@`.
-    let (user, rest) = match rest.rsplit_once('@') {
-        Some((user, rest)) if user.contains(':') || !user.contains('/') => ("***@", rest),
-        _ => ("", rest),
+    let (user, rest) = match secrets::credentials(rest) {
+        // The `@` may as well be in the query, and then so is what follows it.
+        Some(user) if user.contains(['?', '#']) => return Some(format!("{scheme}://{MASK}")),
+        Some(user) => ("***@", &rest[user.len() + 1..]),
+        None => ("", rest),
     };
     let (address, query) = rest.split_at(rest.find(['?', '#']).unwrap_or(rest.len()));
     let mut parts = address.split('/');

@@ -36,7 +36,17 @@ const KNOWN: [&str; 24] = [
 ];
 
 /// Commands in which nothing says that `§` is a secret.
-const UNMARKED: [&str; 26] = [
+const UNMARKED: [&str; 36] = [
+    "npm test -- §",
+    "make deploy §",
+    "pytest --db §",
+    "pytest --dsn=§",
+    "git log -S§ --grep=§",
+    "gh pr comment 1 --body §",
+    "jq --arg a § .b file",
+    "sed -i .bak s,a,§, file",
+    "Set-Content -Path:.env §",
+    "curl http://db:80/a?b=c@§",
     "./deploy.sh production §",
     "deploy §",
     "§",
@@ -130,6 +140,8 @@ fn ordinary_commands_stay_whole() {
         "curl -sf http://localhost:3000/api/health",
         "./deploy.sh production --dry-run --token $TOKEN",
         "kubectl get pods -o json",
+        "gh pr view 9406 --repo ada/shop --json title,body",
+        "cd /home/Ada2x/shop && cat src/H2Console.java",
         r"$lines = Get-Content -Path src\a.ts -TotalCount 40",
     ] {
         assert_eq!(masked(line).line, line);

@@ -29,7 +29,7 @@ const PROGRAMS: [(Takes, &str); 5] = [
         ps lsof kill wait xxd od column unset pytest unittest tox nox ruff mypy pyright black isort \
         flake8 pylint tsc eslint prettier biome jest vitest mocha playwright rustc rustfmt rustup \
         gofmt goimports golangci-lint shellcheck rspec rubocop phpunit ctest ninja gcc g++ clang \
-        javac make pre-commit get-content gc get-childitem gci get-item set-location remove-item \
+        javac pre-commit get-content gc get-childitem gci get-item set-location remove-item \
         copy-item move-item test-path select-object sort-object start-sleep",
     ),
     (Takes::Patterns, "rg grep egrep fgrep ag ack findstr select-string sls pgrep pkill jq yq"),
@@ -37,7 +37,7 @@ const PROGRAMS: [(Takes, &str); 5] = [
         Takes::Subcommand,
         "git gh glab cargo go npm pnpm yarn bun deno pip pip3 uv poetry pipenv pdm hatch conda gem \
         bundle rake rails composer mix dotnet mvn mvnw gradle gradlew swift flutter dart bazel just \
-        task mise nix brew apt apt-get dnf docker docker-compose podman kubectl oc helm terraform \
+        make task mise nix brew apt apt-get dnf docker docker-compose podman kubectl oc helm terraform \
         tofu pulumi aws az gcloud vercel heroku fly systemctl tmux pm2 vault openssl turbo nx prisma",
     ),
     (Takes::Text, "echo printf write-output write-host"),
@@ -53,16 +53,22 @@ const PROGRAMS: [(Takes, &str); 5] = [
 ];
 
 /// Subcommands after which a program takes only names. `*` is any but those that follow it.
-const PLAIN_SUBCOMMANDS: [(&str, &str); 5] = [
+const PLAIN_SUBCOMMANDS: [(&str, &str); 6] = [
+    ("gh glab", "api pr mr issue run release repo search"),
     ("git", "* config credential credential-store send-email"),
     ("cargo", "test nextest build check clippy fmt bench doc add remove update tree install"),
-    ("go", "test build vet fmt mod list get doc install generate"),
+    ("go", "test build vet fmt mod list get doc env install generate"),
     (
         "npm pnpm yarn bun pip pip3 uv poetry",
         "test install i ci add remove uninstall show view why",
     ),
     ("brew apt apt-get dnf gem", "install uninstall remove info search"),
 ];
+
+/// Long flags whose value is a name, for a program that takes no secret.
+const PLAIN_FLAGS: &str = "--base --bin --branch --color --date --diff-filter --exclude --exclude-dir \
+    --features --filter --format --glob --head --ignore --include --json --package --pretty --project \
+    --repo --reporter --since --sort --state --tb --test --type --workflow --workspace";
 
 /// Subcommands, common values, and folders at the top of a project.
 const WORDS: &str = "add all amend analyze api apply archive attach audit auth bench branch build \
@@ -119,6 +125,15 @@ pub(super) fn takes_only_names(program: &str, subcommand: &str) -> bool {
     PLAIN_SUBCOMMANDS.iter().any(|(programs, subcommands)| {
         lists(programs, program) && lists(subcommands, subcommand) != subcommands.starts_with('*')
     })
+}
+
+pub(super) fn is_plain_flag(flag: &str) -> bool {
+    lists(PLAIN_FLAGS, flag)
+}
+
+/// Whether a project can give this program flags of its own, which may take anything.
+pub(super) fn has_custom_flags(program: &str) -> bool {
+    lists("pytest tox nox jest vitest mocha playwright rspec npm pnpm yarn bun go", program)
 }
 
 /// Whether the word after this subcommand is a name too, as in `npm run lint` or `aws s3 sync`.

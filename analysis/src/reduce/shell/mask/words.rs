@@ -83,8 +83,8 @@ impl<'a> Masker<'a> {
             Some((name, value)) if is_setting(name, value) => {
                 let value = Word { quoted: false, ..word.part(value) };
                 let is_secret = secrets::is_secret_name(name) || name == "--from-literal";
-                // Only a flag's value is what the program is known to take.
-                let takes = if is_flag(word) { context.takes } else { Takes::Anything };
+                let takes =
+                    if vocabulary::is_plain_flag(name) { context.takes } else { Takes::Anything };
                 let value = match value.text.as_str() {
                     "" => String::new(),
                     _ if is_secret && name != "--from-literal" => self.secret(&value),
@@ -105,7 +105,7 @@ impl<'a> Masker<'a> {
 
     fn flag(&mut self, text: &str, context: Context) -> String {
         let is_plain = match context.takes {
-            Takes::Names | Takes::Patterns => shapes::is_plain(text) && !secrets::is_mixed(text),
+            Takes::Names | Takes::Patterns => shapes::is_plain(text),
             _ => is_parameter_name(text) && secrets::is_secret_name(text) && text.len() > 6,
         };
         if is_plain || shapes::is_flag_name(text) {
@@ -130,9 +130,7 @@ impl<'a> Masker<'a> {
             return url;
         }
         let is_allowed = match context.takes {
-            Takes::Names => {
-                shapes::is_plain(text) && (text.contains(['/', '\\']) || !secrets::is_mixed(text))
-            }
+            Takes::Names => shapes::is_plain(text),
             Takes::Patterns => shapes::is_pattern(text),
             _ => false,
         };
