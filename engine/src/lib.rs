@@ -119,6 +119,7 @@ impl Engine {
 
     /// Opens the store to look at it. One that does not exist is taken as empty, and not created.
     pub fn open_to_read(store: &Location, config: Config) -> Result<Self> {
+        config.require_prices()?;
         let opened = match store {
             Location::File(path) if matches!(path.try_exists(), Ok(false)) => {
                 Self::in_memory(config)?
@@ -138,6 +139,9 @@ impl Engine {
         is_impatient: bool,
         config: Config,
     ) -> Result<Self> {
+        if !is_impatient {
+            config.require_prices()?;
+        }
         let opened = match store {
             Location::File(path) => Self::on(open_file(path)?, config),
             Location::ClickHouse(address) => Self::on(ClickHouseStore::open(address)?, config),
@@ -160,7 +164,7 @@ impl Engine {
             location: None,
             remote: None,
             reducer: None,
-            prices: Prices::new(&config.prices, None),
+            prices: config.prices.clone(),
             config,
         }
     }

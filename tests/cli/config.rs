@@ -143,3 +143,34 @@ fn no_file_above_the_repositorys_root_is_read() {
     home.write("logs/.git/config", "");
     assert_eq!(code(), 0);
 }
+
+#[test]
+fn only_your_own_file_can_name_a_price_file_and_a_broken_one_does_not_stop_the_gate() {
+    let home = Home::new();
+    home.write("log.jsonl", include_str!("../samples/claude.jsonl"));
+    home.ok("ingest log.jsonl");
+    let cost = || home.json("sessions")[0]["metrics"]["cost_usd"].as_f64().unwrap();
+    let listed = cost();
+    let session = &home.json("sessions")[0];
+    let prices = serde_json::json!({"input_mtok": 0, "cache_write_1h_mtok": 0, "output_mtok": 1e6});
+    let model = serde_json::json!({"id": session["model"], "match": {}, "prices": prices});
+    let file = serde_json::json!([{"id": "anthropic", "models": [model]}]).to_string();
+
+    home.write("prices.json", &file);
+    home.write("driftgate.toml", "price_file = 'prices.json'");
+    assert!(home.run("sessions").err.contains("price_file"));
+    assert_eq!(cost(), listed);
+
+    home.write(OWN, "price_file = 'prices.json'");
+    assert!(home.error("sessions").contains(".config/driftgate/prices.json cannot be read"));
+    home.write(".config/driftgate/prices.json", &file);
+    assert_eq!(cost(), session["metrics"]["output_tokens"]);
+
+    let id = session["id"].as_str().unwrap();
+    home.ok(&format!("halt {id}"));
+    home.write(".config/driftgate/prices.json", "404: Not Found");
+    assert!(home.error("sessions").contains("genai-prices"));
+    let event = serde_json::json!({"hook_event_name": "PreToolUse", "session_id": id, "tool_name": "Read", "tool_input": {}});
+    let done = home.feed(&mut home.command("hook claude-code"), event.to_string());
+    assert!(done.out.contains("deny"), "{done:?}");
+}

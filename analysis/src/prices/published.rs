@@ -48,6 +48,11 @@ impl PriceFile {
         Self { json, as_of, table: OnceLock::new(), digest: OnceLock::new() }
     }
 
+    /// Stands for a file whose text could not be had.
+    pub fn unreadable(cause: String) -> Self {
+        Self { table: Err(cause).into(), ..Self::new(String::new(), Time::UNKNOWN) }
+    }
+
     /// Why the file cannot be used, if it cannot. It then gives no prices.
     pub fn fault(&self) -> Option<&str> {
         self.table().as_ref().err().map(String::as_str)

@@ -1,6 +1,7 @@
 //! Loads the configuration: the user's own file, tightened by the repository's `driftgate.toml`.
 
 mod outputs;
+mod prices;
 mod repository;
 mod team;
 mod toml_file;
@@ -10,7 +11,7 @@ mod verification;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use driftgate_analysis::prices::Price;
+use driftgate_analysis::prices::{Price, Prices};
 use driftgate_analysis::reduce::{PhraseLists, Reducer};
 use driftgate_detectors::assertions::Assertion;
 use driftgate_detectors::{
@@ -48,7 +49,7 @@ pub struct Config {
     pub preflight: Vec<Step>,
     pub judges: Vec<Judge>,
     pub route: route::Policy,
-    pub prices: BTreeMap<String, Price>,
+    pub prices: Prices,
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
     pub export: Option<Export>,
@@ -78,6 +79,7 @@ struct File {
     judges: Vec<Judge>,
     route: route::Policy,
     prices: BTreeMap<String, Price>,
+    price_file: Option<PathBuf>,
     tools: BTreeMap<String, ToolClass>,
     phrases: PhraseLists,
     export: Option<Export>,
@@ -96,7 +98,9 @@ impl Config {
     /// Reads one file that the user named, which is trusted in full.
     pub fn from_file(path: &Path) -> Result<Self> {
         let origin = Origin { file: Some(path.to_owned()), ..Origin::default() };
-        Self::from_table(read(path)?, origin)
+        let mut table = read(path)?;
+        prices::anchor(&mut table, path);
+        Self::from_table(table, origin)
     }
 
     /// Reads the user's own file, if there is one.
@@ -128,7 +132,9 @@ impl Config {
     /// As a file for hooks: with further assertions, no metric watched for drift, and no secret address.
     pub(crate) fn for_attempts(&self, assertions: &[Value]) -> String {
         let mut table = self.table.clone();
-        table.retain(|key, _| ["gate", "assertions", "prices", "tools", "phrases"].contains(&key));
+        table.retain(|key, _| {
+            ["gate", "assertions", "prices", "price_file", "tools", "phrases"].contains(&key)
+        });
         let unwatched = Table::from_iter([("metrics".to_owned(), Value::Array(Vec::new()))]);
         overlay(
             &mut table,
@@ -138,13 +144,6 @@ impl Config {
             ]),
         );
         table.to_string()
-    }
-
-    /// `None` if it sets no price.
-    pub(crate) fn prices_digest(&self) -> Option<String> {
-        self.table
-            .get("prices")
-            .map(|prices| driftgate_model::Digest::of(prices.to_string()).to_string())
     }
 
     fn from_table(table: Table, origin: Origin) -> Result<Self> {
@@ -165,6 +164,7 @@ impl Config {
             judges,
             route,
             prices,
+            price_file,
             tools,
             phrases,
             export,
@@ -184,7 +184,7 @@ impl Config {
             judges,
             route,
             table,
-            prices,
+            prices: Prices::new(&prices, price_file.map(prices::load)),
             tools,
             phrases,
             export,

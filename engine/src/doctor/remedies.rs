@@ -10,7 +10,7 @@ const OPENCODE_DETAILS: &str = r#"set "experimental": {"openTelemetry": true} in
 pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<String> {
     if let Gap::Unpriced(Some(model)) = gap {
         return Some(format!(
-            "add [prices.\"{model}\"] with `input` and `output` to your own driftgate.toml"
+            "add [prices.\"{model}\"] with `input` and `output` to your own driftgate.toml, or name a newer `price_file` there"
         ));
     }
     let remedy = if session.sources.contains(&Source::File) {
@@ -72,6 +72,10 @@ fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
         (_, Gap::NoUsage) => {
             "trace the model's client too, as with openinference-instrumentation-openai"
         }
+        ("copilot-cli", _) if needs_content || *gap == Gap::NoExitCodes => {
+            "set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true"
+        }
+        ("adk", _) if needs_content => "set ADK_CAPTURE_MESSAGE_CONTENT_IN_SPANS=true",
         ("ag2", _) if needs_content => "pass TelemetryMiddleware(capture_content=True)",
         ("pydantic-ai", _) if needs_content => "pass InstrumentationSettings(include_content=True)",
         ("openinference", _) if needs_content => {
