@@ -4,14 +4,15 @@ use std::ffi::OsString;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use driftgate_engine::config::Server;
-use driftgate_engine::{Engine, Location, Sender};
+use driftgate_engine::{Engine, Filter, Location, Sender};
 use driftgate_harness::child::Child;
 use driftgate_harness::launch::Launch;
-use driftgate_model::batch::Given;
+use driftgate_harness::status::{self, Problem};
+use driftgate_model::batch::{Given, Source};
 use driftgate_model::gate::{Action, Entry, Logged, RUN_LABEL};
-use driftgate_model::{SessionKey, Time};
+use driftgate_model::{Agent, SessionKey, Time};
 use driftgate_server::Listening;
 use jiff::Timestamp;
 
@@ -70,6 +71,7 @@ impl Gated {
 
     pub fn command(&mut self, words: &[OsString]) -> Result<Command> {
         let (program, arguments) = words.split_first().context("the agent's command is empty")?;
+        self.check_hooks(words)?;
         let mut command = self.launch.command(program, arguments)?;
         command.env_remove("DRIFTGATE_DB").env_remove("DRIFTGATE_SERVER");
         command.envs(self.variables.iter().cloned());
@@ -77,6 +79,34 @@ impl Gated {
             tracing::warn!("{agent} would run without hooks: {problem}");
         }
         Ok(command)
+    }
+
+    /// Says so if the agent would skip its hooks. With `gate.fail = "closed"` it is then not started.
+    fn check_hooks(&self, words: &[OsString]) -> Result<()> {
+        let Some((agent, problems)) = status::obstacles_to_run(words, &std::env::current_dir()?)
+        else {
+            return Ok(());
+        };
+        for Problem { message, remedy, .. } in problems {
+            if self.engine.config().gate.fails_closed() {
+                bail!(
+                    "{agent} would run without hooks, and gate.fail is closed. {message} {remedy}"
+                );
+            }
+            tracing::warn!(
+                "{agent} will run without hooks, so no call can be refused, and only its telemetry is judged. {message} {remedy}"
+            );
+        }
+        Ok(())
+    }
+
+    /// The agents with a session in this run whose hooks never reached the gate.
+    pub fn unhooked_agents(&mut self) -> Result<Vec<Agent>> {
+        let labels = [(RUN_LABEL.to_owned(), self.run_id.clone())].into_iter().collect();
+        let mut sessions = self.engine.sessions(&Filter { labels, ..Filter::default() })?;
+        sessions.retain(|session| !session.sources.contains(&Source::Gate));
+        let has_one = |agent: &Agent| sessions.iter().any(|it| it.key.agent == agent.name());
+        Ok(Agent::ALL.into_iter().filter(has_one).collect())
     }
 
     /// `None` if it had to be ended: for a halt, or because `is_time_up`.

@@ -23,6 +23,7 @@ import { ask } from "./ask.js";
  * @property {{content?: Content}} [result]
  * @property {boolean} [isError]
  * @property {string} [source]
+ * @property {string} [text]
  * @property {number} [timestamp]
  *
  * @typedef {object} Pi
@@ -74,7 +75,7 @@ export default function driftgate(pi) {
   const withoutImages = (content) => content?.map(({ type, text }) => ({ type, text }));
 
   pi.on("input", async (event, ctx) => {
-    const halt = event.source !== "extension" && (await tell("input", ctx));
+    const halt = event.source !== "extension" && (await tell("input", ctx, { prompt: event.text }));
     return { action: halt ? "handled" : "continue" };
   });
   pi.on("turn_start", (event) => void (response = String(event.timestamp)));

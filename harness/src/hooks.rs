@@ -45,6 +45,23 @@ impl HookCommand {
         matches!(shlex::split(line).as_deref(), Some([program, hook, ..]) if is_ours(program) && hook == "hook")
     }
 
+    /// The words that start `driftgate hook`, in the text of one of our extensions.
+    pub(crate) fn words_in_extension(text: &str) -> Option<Vec<String>> {
+        let (_, rest) = text.split_once("const [PROGRAM, ...ARGUMENTS] = ")?;
+        serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
+    }
+
+    /// The hooks for a project's settings, which also reach people who have no driftgate.
+    pub(crate) fn shared_hooks(&self, agent: Agent) -> Vec<Hook<'static>> {
+        let mut hooks = self.hooks(agent);
+        if agent == Agent::ClaudeCode {
+            // Copilot CLI runs these too, and refuses every call whose hook cannot be started.
+            let notice = r#" || echo '{"systemMessage":"driftgate did not start, so this session is not gated."}'"#;
+            hooks.iter_mut().for_each(|hook| hook.command += notice);
+        }
+        hooks
+    }
+
     /// None for the agents that take an extension.
     pub(crate) fn hooks(&self, agent: Agent) -> Vec<Hook<'static>> {
         let events: &[&str] = match agent {
@@ -87,7 +104,6 @@ impl HookCommand {
             include_str!("../extensions/opencode.js")
         };
         let words = serde_json::Value::from(self.words(agent)).to_string();
-        // OpenCode would take any export for a plugin.
         let ask = include_str!("../extensions/ask.js")
             .replace("export function", "function")
             .replace(r#"["driftgate", "hook"]"#, &words);

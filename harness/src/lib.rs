@@ -11,9 +11,11 @@ pub mod http;
 pub mod keys;
 #[cfg(unix)]
 pub mod launch;
+mod places;
 mod process;
 pub mod reply;
 pub mod setup;
+pub mod status;
 mod telemetry;
 pub mod user;
 pub mod workspace;

@@ -10,10 +10,9 @@ const MOST_SHELLS: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Process {
-    pub id: u32,
+    id: u32,
     parent: u32,
     pub arguments: Vec<String>,
-    pub has_terminal: bool,
 }
 
 impl Process {
@@ -31,8 +30,37 @@ impl Process {
         program.rsplit('/').next().unwrap_or(program).trim_start_matches('-')
     }
 
+    /// Whether it has the option by which Gemini CLI and Copilot CLI run headless.
+    pub fn has_prompt_option(&self) -> bool {
+        let is_it = |word: &String| word == "-p" || word.split('=').next() == Some("--prompt");
+        self.arguments.iter().any(is_it)
+    }
+
+    /// Whether it takes its input from a terminal.
+    pub fn has_terminal(&self) -> bool {
+        if cfg!(target_os = "linux") {
+            let input = std::fs::read_link(format!("/proc/{}/fd/0", self.id)).unwrap_or_default();
+            let input = input.to_string_lossy();
+            return input.starts_with("/dev/pts/") || input.starts_with("/dev/tty");
+        }
+        let listed = Command::new("ps").args(["-o", "tty=", "-p", &self.id.to_string()]).output();
+        listed.is_ok_and(|ps| ps.stdout.trim_ascii().first().is_some_and(|first| *first != b'?'))
+    }
+
+    /// Sends it SIGINT. It is gone before it would show a hook's reply, so it is given the `reason` first.
+    pub fn interrupt(&self, reason: &str) -> std::io::Result<()> {
+        self.say(reason);
+        #[cfg(unix)]
+        return Ok(nix::sys::signal::kill(
+            nix::unistd::Pid::from_raw(self.id as i32),
+            nix::sys::signal::Signal::SIGINT,
+        )?);
+        #[cfg(not(unix))]
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
     /// Writes a line to its standard error, on Linux. A file is left alone, as its own writes would overlay ours.
-    pub fn say(&self, line: &str) {
+    fn say(&self, line: &str) {
         let stream = PathBuf::from(format!("/proc/{}/fd/2", self.id));
         if stream.metadata().is_ok_and(|stream| !stream.is_file()) {
             let mut options = OpenOptions::new();
@@ -56,21 +84,39 @@ impl Process {
         let line = std::fs::read(format!("/proc/{id}/cmdline")).ok()?;
         let arguments =
             String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect();
-        let input = std::fs::read_link(format!("/proc/{id}/fd/0")).unwrap_or_default();
-        let has_terminal = ["/dev/pts/", "/dev/tty"]
-            .iter()
-            .any(|device| input.to_string_lossy().starts_with(device));
-        Some(Self { id, parent, arguments, has_terminal })
+        Some(Self { id, parent, arguments })
     }
 
     fn from_ps(id: u32) -> Option<Self> {
         let output = Command::new("ps")
-            .args(["-ww", "-o", "ppid=", "-o", "tty=", "-o", "args=", "-p", &id.to_string()])
+            .args(["-ww", "-o", "ppid=", "-o", "args=", "-p", &id.to_string()])
             .output()
             .ok()?;
         let line = String::from_utf8_lossy(&output.stdout);
         let mut words = line.split_whitespace();
-        let (parent, has_terminal) = (words.next()?.parse().ok()?, !words.next()?.starts_with('?'));
-        Some(Self { id, parent, arguments: words.map(str::to_owned).collect(), has_terminal })
+        let parent = words.next()?.parse().ok()?;
+        Some(Self { id, parent, arguments: words.map(str::to_owned).collect() })
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::io::Read;
+    use std::os::unix::process::CommandExt;
+    use std::process::Stdio;
+
+    use super::*;
+
+    #[test]
+    fn arguments_keep_their_spaces() {
+        let words = ["-c", "echo; read line", "a = b", "exec"];
+        let mut command = Command::new("/bin/sh");
+        command.arg0("/My Tools/codex").args(words).env_clear();
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let process = Process::of(child.id()).unwrap();
+        child.wait().unwrap();
+        assert_eq!((process.name(), process.parent), ("codex", std::process::id()));
+        assert_eq!(process.arguments[1..], words);
     }
 }

@@ -16,7 +16,7 @@ pub mod table;
 pub mod text;
 mod time;
 
-pub use agent::Agent;
+pub use agent::{Agent, Guest, PayloadSigns, claude_code_mode};
 pub use digest::Digest;
 pub use reading::{Basis, Gap, Measure, Reading, Readings};
 pub use session::{Labels, Session, SessionKey};

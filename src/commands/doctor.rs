@@ -7,8 +7,11 @@ use clap::Args;
 use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange};
 use driftgate_engine::gate::failures::{self, Failures};
 use driftgate_engine::ingest::Inputs;
+use driftgate_harness::status::Status;
 use driftgate_model::batch::Source;
+use serde::Serialize;
 
+use super::setup::status;
 use crate::Exit;
 use crate::args::ReportFormat;
 use crate::context::Context;
@@ -23,14 +26,22 @@ pub struct Options {
     format: ReportFormat,
 }
 
+#[derive(Serialize)]
+struct WithHooks {
+    #[serde(flatten)]
+    report: driftgate_engine::doctor::Report,
+    hooks: Vec<Status>,
+}
+
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let report = || anyhow::Ok(context.engine_to_read()?.doctor()?);
     if options.format == ReportFormat::Json {
-        output::json(out, &report()?)?;
+        output::json(out, &WithHooks { report: report()?, hooks: status::of_all(context)? })?;
         return Ok(Exit::Success);
     }
     // These need no store, and matter most when that cannot be read.
     write_places(out, context)?;
+    status::write_all(out, &status::of_all(context)?)?;
     if let Some(Failures { path, count, last }) = &failures::summary(&context.store) {
         let heading = format!("Hooks have logged {}", text::count(*count, "failure"));
         writeln!(

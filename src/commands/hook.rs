@@ -31,8 +31,8 @@ pub struct Options {
     #[arg(long, env = TAGS_VARIABLE, hide = true)]
     run: Option<String>,
     /// Has no effect. It records that `setup` added telemetry settings for this endpoint
-    #[arg(long, hide = true)]
-    added_otlp: Option<String>,
+    #[arg(long, alias = "added-otlp", hide = true)]
+    asked_otlp: Option<String>,
     /// Only end this turn of Codex, for the hook that started this process
     #[arg(long, num_args = 2, value_names = ["THREAD", "TURN"], hide = true)]
     interrupt: Vec<String>,

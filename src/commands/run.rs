@@ -68,6 +68,11 @@ fn conclude(mut gated: Gated, exit_code: Option<u8>, context: &Context) -> Resul
     {
         tracing::warn!("{}", warning.message);
     }
+    for agent in gated.unhooked_agents()? {
+        tracing::warn!(
+            "{agent} ran no hooks, so the gate could refuse no call, and judged only its telemetry"
+        );
+    }
     let exit_code = exit_code.unwrap_or(Exit::Degraded.code());
     let sessions = context.command(&format!("sessions --label {RUN_LABEL}={}", gated.run_id));
     match report.verdict {

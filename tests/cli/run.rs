@@ -184,3 +184,65 @@ fn a_loop_of_calls_that_fire_no_hook_is_found_in_the_session_file() {
     home.ok("ingest log.jsonl");
     assert_eq!(run.wait().unwrap().code(), Some(1));
 }
+
+/// Puts a shell script of this name on the `PATH` of the command.
+fn with_program(home: &Home, name: &str, script: &str, mut command: Command) -> Command {
+    let path = home.write(&format!("bin/{name}"), format!("#!/bin/sh\n{script}\n"));
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+    command.env("PATH", format!("{}:/usr/bin:/bin", home.path("bin").display()));
+    command
+}
+
+#[test]
+fn pis_subcommands_pass_its_stand_in_unchanged() {
+    let home = Home::new();
+    let run = command(&home, "", "pi auth login; pi mcp list; pi --agent-dir d list; pi go");
+    let out = home.finish(&mut with_program(&home, "pi", r#"echo "$1""#, run)).out;
+    assert_eq!(out, "auth\nmcp\n--agent-dir\n--extension\n");
+}
+
+#[test]
+fn opencode_2_gets_a_server_of_its_own() {
+    for (version, expected) in [("opencode v2.2.5", "--standalone"), ("1.19.5", "run")] {
+        let home = Home::new();
+        let run = command(
+            &home,
+            "",
+            "opencode run go; opencode service status; opencode run --standalone",
+        );
+        let script = format!(r#"[ "$1" = --version ] && echo {version} || echo "$1""#);
+        let out = home.finish(&mut with_program(&home, "opencode", &script, run)).out;
+        assert_eq!(out, format!("{expected}\nservice\nrun\n"));
+    }
+}
+
+#[test]
+fn flags_that_turn_the_hooks_off_are_named_and_refused_if_the_gate_fails_closed() {
+    for (line, cause) in [
+        ("claude -p go --bare", Some("`--bare`")),
+        ("claude --safe-mode", Some("`--safe-mode`")),
+        (r#"claude --settings={"disableAllHooks":true}"#, Some("`disableAllHooks`")),
+        ("claude -p -- --bare", None),
+        ("codex --disable hooks exec", Some("`--disable hooks`")),
+        ("codex -c features.hooks=false", Some("features.hooks")),
+        ("gemini", Some("not trusted")),
+        ("gemini --skip-trust", None),
+        ("opencode run --pure", Some("`--pure`")),
+        ("pi --no-extensions", None),
+    ] {
+        for fail in ["open", "closed"] {
+            let home = Home::new();
+            home.configure(&format!("gate.fail = '{fail}'"));
+            let (name, run) =
+                (line.split(' ').next().unwrap(), home.command(&format!("run -- {line}")));
+            let done = home.finish(&mut with_program(&home, name, "echo started", run));
+            assert_eq!(done.err.contains("without hooks"), cause.is_some(), "{line}: {done:?}");
+            assert!(done.err.contains(cause.unwrap_or_default()), "{line}: {done:?}");
+            assert_eq!(
+                done.out.is_empty(),
+                cause.is_some() && fail == "closed",
+                "{line}: {done:?}"
+            );
+        }
+    }
+}

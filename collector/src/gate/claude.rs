@@ -1,17 +1,28 @@
 //! Claude Code's hooks.
 
+use std::path::Path;
+use std::time::{Duration, Instant};
+
 use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::Status;
+use memchr::memmem;
 use serde::Deserialize;
 
 use super::Error;
 use super::payload::Payload;
+use super::transcript;
 use super::writer::Writer;
-use crate::formats::claude::{is_typed, result};
+use crate::formats::claude::result;
 use crate::json::Str;
 use crate::json::text_of;
+
+/// Claude Code writes to its transcript every 100 ms.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// The record that stands before a scheduled prompt.
+const FIRED: &str = "scheduled_task_fire";
 
 #[derive(Deserialize)]
 struct Finished<'a> {
@@ -30,10 +41,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
     let subagents = transcript.clone().map(|file| file.with_extension("").join("subagents"));
     out.envelope.context.records.prompts = true;
     match &*payload.hook_event_name {
-        // The hook also fires for a notice that a background task has ended.
-        "UserPromptSubmit"
-            if payload.prompt.as_deref().is_none_or(|text| text.is_empty() || is_typed(text)) =>
-        {
+        "UserPromptSubmit" if payload.is_from_person() && !is_scheduled(payload) => {
             out.prompt(
                 payload
                     .prompt_id
@@ -83,6 +91,53 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         _ => {}
     }
     Ok(())
+}
+
+/// Whether the prompt is a wake-up from `/loop` or a scheduled task.
+///
+/// Not every build sends `source`, and then the payload is just like that of a typed prompt. The
+/// transcript tells, a moment later, so a session that has schedules waits for it.
+fn is_scheduled(payload: &Payload<'_>) -> bool {
+    let Some(file) = payload.transcript_path.as_deref().filter(|_| payload.source.is_none()) else {
+        return false;
+    };
+    let deadline = Instant::now() + FLUSH_TIMEOUT;
+    let has_saved_tasks = payload
+        .folder()
+        .is_some_and(|folder| Path::new(folder).join(".claude/scheduled_tasks.json").exists());
+    while let Ok(tail) = transcript::tail(file) {
+        let mentions = |name: &str| memmem::find(&tail, name.as_bytes()).is_some();
+        let signs =
+            [FIRED, r#""name":"CronCreate","input":"#, r#""name":"ScheduleWakeup","input":"#];
+        if !has_saved_tasks && !signs.into_iter().any(mentions) {
+            break;
+        }
+        if ends_with_wakeup(&tail) {
+            return true;
+        }
+        if Instant::now() >= deadline {
+            break;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+    false
+}
+
+/// Whether a task has fired since the last message.
+fn ends_with_wakeup(tail: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Line {
+        #[serde(rename = "type")]
+        kind: String,
+        subtype: Option<String>,
+    }
+    let verdict = |line: Line| match (line.kind.as_str(), line.subtype.as_deref()) {
+        ("system", Some(FIRED)) => Some(true),
+        ("user" | "assistant", _) => Some(false),
+        _ => None,
+    };
+    let lines = tail.rsplit(|byte| *byte == b'\n');
+    lines.filter_map(|line| serde_json::from_slice(line).ok()).find_map(verdict).unwrap_or(false)
 }
 
 /// A call that is rejected before it runs, as an edit is whose text is not found, fires no other hook.

@@ -20,7 +20,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         out.envelope.logs.extend(payload.transcript_path.clone());
     }
     match event {
-        "UserPromptSubmit" => {
+        "UserPromptSubmit" if payload.is_from_person() => {
             out.prompt(
                 payload
                     .turn_id

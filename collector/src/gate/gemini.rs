@@ -1,7 +1,6 @@
 //! Gemini CLI's hooks. They give a call no id, so a result is matched by its tool and arguments.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
 use driftgate_model::Digest;
@@ -10,6 +9,7 @@ use serde::Deserialize;
 
 use super::Error;
 use super::payload::Payload;
+use super::transcript;
 use super::writer::Writer;
 use crate::formats::gemini::{self, Tokens};
 
@@ -25,7 +25,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         }
     }
     match &*payload.hook_event_name {
-        "BeforeAgent" => out.prompt(None),
+        "BeforeAgent" if payload.is_from_person() => out.prompt(None),
         "BeforeTool" => out.json_call(None, payload.tool(), payload.tool_input),
         "AfterTool" => {
             let response = payload.response()?;
@@ -41,7 +41,6 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
 
 /// The responses at the end of the session file, whose usage no hook gives. One that was told before counts once.
 fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
-    const TAIL_BYTES: u64 = 1 << 20;
     const MOST_LINES: usize = 32;
     #[derive(Deserialize)]
     struct Message {
@@ -49,12 +48,7 @@ fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
         model: Option<String>,
         tokens: Tokens,
     }
-    let (mut tail, length) = (Vec::new(), path.metadata()?.len());
-    if path.is_file() {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
-        file.take(TAIL_BYTES).read_to_end(&mut tail)?;
-    }
+    let tail = transcript::tail(path)?;
     let messages = tail
         .rsplit(|byte| *byte == b'\n')
         .take(MOST_LINES)

@@ -3,17 +3,20 @@
 mod api;
 mod claude;
 mod codex;
+mod copilot;
+mod cursor;
 mod gemini;
 mod opencode;
 mod payload;
 mod pi;
+mod transcript;
 mod writer;
 
 use std::path::PathBuf;
 
 use driftgate_model::event::Event;
 use driftgate_model::fact::Context;
-use driftgate_model::{Agent, Digest, SessionKey};
+use driftgate_model::{Agent, Digest, Guest, PayloadSigns, SessionKey};
 use jiff::Timestamp;
 
 pub(crate) use self::api::Request;
@@ -59,14 +62,24 @@ pub fn read_hook(
     emit: Emit<'_>,
 ) -> Result<Envelope, Error> {
     let text = repair::text(payload);
-    let payload: Payload<'_> = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-    let mut out = Writer::new(agent.name(), &payload.session_id, now, emit)?;
-    out.envelope.context.cwd = json::owned(&payload.cwd);
+    let text = text.trim_start_matches('\u{feff}');
+    let payload: Payload<'_> = serde_json::from_str(text)?;
+    let guest = match agent {
+        Agent::ClaudeCode => serde_json::from_str::<PayloadSigns>(text)?.guest(),
+        _ => None,
+    };
+    let name = guest.map_or(agent.name(), Guest::name);
+    let mut out = Writer::new(name, payload.session()?, now, emit)?;
+    out.envelope.context.cwd = payload.folder().map(str::to_owned);
     out.set_subagent(payload.agent_id.as_deref());
     out.set_interactive(payload.interactive);
     out.round = payload.response_id.as_deref().map(Digest::of).unwrap_or_default();
     match agent {
-        Agent::ClaudeCode => claude::read(&payload, &mut out),
+        Agent::ClaudeCode => match guest {
+            None => claude::read(&payload, &mut out),
+            Some(Guest::Cursor) => cursor::read(&payload, &mut out),
+            Some(guest) => copilot::read(guest, &payload, &mut out),
+        },
         Agent::Codex => codex::read(&payload, &mut out),
         Agent::GeminiCli => gemini::read(&payload, &mut out),
         Agent::Pi => pi::read(&payload, &mut out),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::Error;
 use super::payload::Payload;
 use super::writer::Writer;
-use crate::formats::opencode;
+use crate::formats::opencode::{self, v2};
 use crate::json::text_of;
 use crate::otlp::bounded;
 
@@ -18,18 +18,28 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
     out.group = payload.response_id.as_deref().map(Digest::of);
     if let Some(parent) = payload.parent_session_id.as_deref() {
         out.envelope.parent = Some(SessionKey::new(&out.envelope.session.agent, bounded(parent)));
-        out.set_subagent(Some(&payload.session_id));
+        out.set_subagent(Some(payload.session()?));
     }
     match &*payload.hook_event_name {
-        "chat.message" => out.prompt(payload.prompt_id.as_deref().map(Digest::of)),
+        "chat.message" if payload.is_from_person() => {
+            out.prompt(payload.prompt_id.as_deref().map(Digest::of))
+        }
         "tool.execute.before" => out.json_call(id, tool, payload.tool_input),
         "tool.execute.after" => {
             let response = payload.response()?;
             let (output, exit) = (response["output"].as_str(), response["exit"].as_i64());
-            out.result(opencode::completion(call_id, tool, output, exit));
+            out.result(match payload.tool_metadata {
+                // Only OpenCode 2 sends that, and the type of an error.
+                Some(metadata) => v2::completion(call_id, output, Some(metadata)),
+                None => opencode::completion(call_id, tool, output, exit),
+            });
         }
         "tool.error" => {
-            out.result(opencode::failure(call_id, &payload.error.map(text_of).unwrap_or_default()))
+            let message = payload.error.map(text_of).unwrap_or_default();
+            out.result(match payload.error_type.as_deref() {
+                Some(kind) => v2::failure(call_id, kind, &message),
+                None => opencode::failure(call_id, &message),
+            });
         }
         "step.finish" => {
             let step: Value = serde_json::from_str(payload.step.map_or("null", |step| step.get()))?;

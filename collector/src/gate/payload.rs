@@ -5,19 +5,23 @@ use std::path::PathBuf;
 use driftgate_json::Raw;
 use serde::Deserialize;
 
-use crate::json::Str;
+use super::Error;
+use crate::formats::authorship::is_prompt;
+use crate::json::{Str, text_of};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Payload<'a> {
     #[serde(borrow)]
     pub hook_event_name: Str<'a>,
-    pub session_id: Str<'a>,
-    pub cwd: Option<Str<'a>>,
+    session_id: Option<Str<'a>>,
+    cwd: Option<Str<'a>>,
     pub transcript_path: Option<PathBuf>,
     pub agent_id: Option<Str<'a>>,
     pub turn_id: Option<Str<'a>>,
     pub prompt_id: Option<Str<'a>>,
     pub prompt: Option<Str<'a>>,
+    /// Who or what submitted the prompt.
+    pub source: Option<Raw<'a>>,
     pub timestamp: Option<Raw<'a>>,
     pub tool_name: Option<Str<'a>>,
     pub tool_use_id: Option<Str<'a>>,
@@ -26,15 +30,48 @@ pub(super) struct Payload<'a> {
     pub error: Option<Raw<'a>>,
     pub is_interrupt: Option<bool>,
     pub tool_calls: Option<Raw<'a>>,
+    // Only Copilot sends these.
+    pub parent_agent_id: Option<Str<'a>>,
+    pub tool_result: Option<Raw<'a>>,
+    // Only Cursor sends these.
+    conversation_id: Option<Str<'a>>,
+    workspace_roots: Option<Vec<Str<'a>>>,
+    pub generation_id: Option<Str<'a>>,
+    pub tool_output: Option<Raw<'a>>,
+    pub error_message: Option<Str<'a>>,
+    pub failure_type: Option<Str<'a>>,
     // Only our extensions send these.
     pub interactive: Option<bool>,
     pub response_id: Option<Str<'a>>,
     pub parent_tool_use_id: Option<Str<'a>>,
     pub parent_session_id: Option<Str<'a>>,
+    pub tool_metadata: Option<Raw<'a>>,
+    pub error_type: Option<Str<'a>>,
     pub step: Option<Raw<'a>>,
 }
 
 impl Payload<'_> {
+    pub fn session(&self) -> Result<&str, Error> {
+        let id = self.conversation_id.as_deref().filter(|id| !id.is_empty());
+        id.or(self.session_id.as_deref()).ok_or_else(|| Error("`session_id` is missing".to_owned()))
+    }
+
+    /// The agent's working folder. Cursor leaves `cwd` empty, and names its workspace.
+    pub fn folder(&self) -> Option<&str> {
+        let workspace = || self.workspace_roots.as_ref()?.first().map(|root| &**root);
+        self.cwd.as_deref().filter(|cwd| !cwd.is_empty()).or_else(workspace)
+    }
+
+    /// Whether a person wrote its prompt, as far as the payload shows. No other prompt may lift a halt.
+    ///
+    /// A source that is not known to be a person's is taken for a machine. `sdk` is how an editor or an
+    /// app passes on what was typed. A prompt with no text is a picture, or one whose text is not sent.
+    pub fn is_from_person(&self) -> bool {
+        let source = self.source.map(text_of);
+        matches!(source.as_deref(), None | Some("user" | "sdk"))
+            && is_prompt(self.prompt.as_deref())
+    }
+
     pub fn tool(&self) -> &str {
         self.tool_name.as_deref().unwrap_or("unnamed")
     }

@@ -24,7 +24,9 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         out.json_call(id, tool, payload.tool_input);
     }
     match event {
-        "input" => out.prompt(payload.timestamp.map(|time| Digest::of(time.get()))),
+        "input" if payload.is_from_person() => {
+            out.prompt(payload.timestamp.map(|time| Digest::of(time.get())))
+        }
         "tool_result" | "tool_rejected" => {
             let content: Content<TextBlock<'_>> =
                 serde_json::from_str(payload.tool_response.map_or("null", Raw::get))?;

@@ -117,10 +117,46 @@ pub(crate) fn with_trust_moved(
     Ok(written(&config, text))
 }
 
-pub(crate) fn disables_hooks(text: &str) -> bool {
-    parse(text).is_ok_and(|config| {
-        config.get("features").and_then(|features| features.get("hooks")?.as_bool()) == Some(false)
-    })
+/// Carries the trust in each hook over to the one that takes its place, if their commands have the same `meaning`.
+pub(crate) fn with_trust_renewed(
+    text: &str,
+    file: &str,
+    before: &Json,
+    after: &Json,
+    meaning: fn(&str) -> Option<Vec<String>>,
+) -> Result<String, String> {
+    let (mut config, mut has_changed) = (parse(text)?, false);
+    let new_handlers = handlers(file, after);
+    for (key, event, old) in handlers(file, before) {
+        let meaning_of = |handler: &Json| meaning(handler["command"].as_str()?);
+        let Some((.., new)) = new_handlers.iter().find(|(new_key, ..)| *new_key == key) else {
+            continue;
+        };
+        let is_trusted = state(&config, &key, "trusted_hash")
+            .and_then(Item::as_str)
+            .is_some_and(|trusted| trusted == hash_of(event, old));
+        if is_trusted && old != *new && meaning_of(old) == meaning_of(new) {
+            config["hooks"]["state"][&key]["trusted_hash"] = toml_edit::value(hash_of(event, new));
+            has_changed = true;
+        }
+    }
+    Ok(if has_changed { written(&config, text) } else { text.to_owned() })
+}
+
+/// The value at these keys, if the text is TOML and has one.
+pub(crate) fn setting(text: &str, keys: &[&str]) -> Option<Value> {
+    let config = parse(text).ok()?;
+    keys.iter().try_fold(config.as_item(), |item, key| item.get(key))?.as_value().cloned()
+}
+
+fn state<'a>(config: &'a DocumentMut, key: &str, name: &str) -> Option<&'a Item> {
+    config.get("hooks")?.get("state")?.get(key)?.get(name)
+}
+
+fn hash_of(event: &str, handler: &Json) -> String {
+    let command = handler["command"].as_str().unwrap_or_default().to_owned();
+    let timeout = handler["timeout"].as_u64().unwrap_or(600);
+    identity("", &Hook { event, command, timeout }, (0, 0)).1
 }
 
 /// The key under which Codex records its trust in a hook, and the hash that it records.
@@ -136,17 +172,10 @@ fn identity(file: &str, hook: &Hook<'_>, (group, handler): (usize, usize)) -> (S
 pub(crate) fn trusts(config: &str, file: &str, hooks: &Json, ours: &HookCommand) -> bool {
     let Ok(config) = parse(config) else { return false };
     let is_trusted = |(key, event, handler): (String, &str, &Json)| {
-        let command = handler["command"].as_str().filter(|line| ours.recognises(line))?.to_owned();
-        let (_, hash) = identity(
-            file,
-            &Hook { event, command, timeout: handler["timeout"].as_u64().unwrap_or(600) },
-            (0, 0),
-        );
-        let state = |name: &str| config.get("hooks")?.get("state")?.get(&key)?.get(name);
-        Some(
-            state("trusted_hash").and_then(Item::as_str) == Some(&hash)
-                && state("enabled").and_then(Item::as_bool) != Some(false),
-        )
+        handler["command"].as_str().filter(|line| ours.recognises(line))?;
+        let trusted = state(&config, &key, "trusted_hash").and_then(Item::as_str);
+        let is_enabled = state(&config, &key, "enabled").and_then(Item::as_bool) != Some(false);
+        Some(is_enabled && trusted == Some(&hash_of(event, handler)))
     };
     handlers(file, hooks).into_iter().filter_map(is_trusted).all(|is_trusted| is_trusted)
 }

@@ -7,8 +7,6 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use crate::process::Process;
@@ -45,10 +43,7 @@ pub(crate) fn end_turn(occasion: &Occasion, message: &str) -> Result<(), String>
         .filter(|process| process.name().starts_with("codex") && is_headless(&process.arguments))
     {
         Some(codex) => {
-            // It is gone before it would have shown the hook's reply.
-            codex.say(message);
-            kill(Pid::from_raw(codex.id as i32), Signal::SIGINT)
-                .map_err(|cause| format!("cannot interrupt Codex: {cause}"))
+            codex.interrupt(message).map_err(|cause| format!("cannot interrupt Codex: {cause}"))
         }
         // The server serves other sessions too, and must never be signalled.
         None => start_helper(occasion).map_err(|cause| {

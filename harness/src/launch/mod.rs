@@ -19,6 +19,21 @@ use crate::{
     Error, HookCommand, Result, codex, failed_to, on_path, shell_line, telemetry, variable,
 };
 
+/// Pi knows a subcommand only as its first argument, `--agent-dir` aside.
+const PI_STAND_IN: &str = r#"first=$1
+[ "$1" = --agent-dir ] && first=$3
+case "$first" in install | remove | uninstall | update | list | config | auth | mcp) exec "$real" "$@" ;; esac
+exec "$real" --extension "$extension" "$@""#;
+
+/// OpenCode 2 works in a background service unless it is told to stand alone. One that is running would
+/// not get this run's plugin, and one that the run started would keep it for all later sessions.
+const OPENCODE_STAND_IN: &str = r#"case "$1" in upgrade | update | uninstall | acp | service | pair | serve) exec "$real" "$@" ;; esac
+for word; do
+  case "$word" in --) break ;; --standalone | --server | --server=*) exec "$real" "$@" ;; esac
+done
+case "$("$real" --version < /dev/null 2> /dev/null)" in "opencode v"*) exec "$real" --standalone "$@" ;; esac
+exec "$real" "$@""#;
+
 /// The files that the run needs. They go when this is dropped.
 pub struct Launch {
     // Dropped before the folder that it is in.
@@ -42,8 +57,8 @@ impl Launch {
 
     pub fn command(&mut self, program: &OsString, arguments: &[OsString]) -> Result<Command> {
         let mut start = program.clone();
-        // These two take hooks only as options, so a script of the same name stands in front of each.
-        for agent in [Agent::Codex, Agent::Pi] {
+        // These need options, so a script of the same name stands in front of each.
+        for agent in [Agent::Codex, Agent::Pi, Agent::OpenCode] {
             let is_named =
                 Path::new(program).file_name().is_some_and(|name| name == agent.program());
             let by_path = Some(Path::new(program))
@@ -94,19 +109,19 @@ impl Launch {
 
     fn stand_in(&self, agent: Agent, real: &Path) -> Result<PathBuf> {
         let real = shell_line(&[real.to_string_lossy().into_owned()]);
-        let (options, exception) = match agent {
+        let body = match agent {
             Agent::Codex => {
-                (codex::config::options(&self.hook.hooks(agent), &self.endpoint), String::new())
+                let options = codex::config::options(&self.hook.hooks(agent), &self.endpoint);
+                format!("exec {real} {} \"$@\"", shell_line(&options))
             }
-            // Pi knows a subcommand only as its first argument.
-            _ => (
-                vec!["--extension".to_owned(), self.extension(agent)?],
-                format!(
-                    "case \"$1\" in install | remove | uninstall | update | list | config) exec {real} \"$@\" ;; esac\n"
-                ),
-            ),
+            Agent::OpenCode => format!("real={real}\n{OPENCODE_STAND_IN}"),
+            _ => {
+                let extension = self.write("pi/driftgate.js", &self.hook.extension(agent))?;
+                let extension = shell_line(&[extension.to_string_lossy().into_owned()]);
+                format!("real={real} extension={extension}\n{PI_STAND_IN}")
+            }
         };
-        let script = format!("#!/bin/sh\n{exception}exec {real} {} \"$@\"\n", shell_line(&options));
+        let script = format!("#!/bin/sh\n{body}\n");
         let path = self.write(&format!("bin/{}", agent.program()), &script)?;
         fs::set_permissions(&path, fs::Permissions::from_mode(0o700))
             .map_err(failed_to("write", &path))?;
@@ -129,16 +144,15 @@ impl Launch {
         let mut config =
             given.map_err(|cause| Error::Settings { path: NAME.into(), cause })?.value();
         let mut plugins = config["plugin"].as_array().cloned().unwrap_or_default();
-        plugins.push(format!("file://{}", self.extension(Agent::OpenCode)?).into());
+        // OpenCode 2 takes only a folder, and each id only once, whereas `setup` may have installed ours too.
+        let text = self.hook.extension(Agent::OpenCode);
+        self.write(
+            "opencode/index.js",
+            &text.replace(r#"id: "driftgate""#, r#"id: "driftgate-run""#),
+        )?;
+        plugins.push(format!("file://{}", self.folder.path().join("opencode").display()).into());
         config["plugin"] = plugins.into();
         Ok(config)
-    }
-
-    fn extension(&self, agent: Agent) -> Result<String> {
-        Ok(self
-            .write(&format!("{agent}/driftgate.js"), &self.hook.extension(agent))?
-            .to_string_lossy()
-            .into_owned())
     }
 
     fn write(&self, name: &str, text: &str) -> Result<PathBuf> {

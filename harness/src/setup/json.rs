@@ -119,7 +119,7 @@ impl Settings {
             .map(str::to_owned)
     }
 
-    /// Unless the user has since pointed it elsewhere.
+    /// Unless the user has since pointed it elsewhere. A value that they have changed stays.
     pub fn remove_telemetry(&self, block: &Block) {
         let found = &self.value()[block.section];
         let is_ours = block
@@ -130,6 +130,7 @@ impl Settings {
             block
                 .entries
                 .iter()
+                .filter(|(key, value)| found[key] == *value)
                 .filter_map(|(key, _)| section.get(key))
                 .for_each(|entry| entry.remove());
             self.remove_if_empty(block.section);

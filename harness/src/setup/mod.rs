@@ -9,20 +9,31 @@ use driftgate_model::Agent;
 
 use self::json::Settings;
 use crate::hooks::EXTENSION_MARK;
-use crate::{Error, HookCommand, Result, codex, folder, telemetry, variable};
+use crate::{Error, HookCommand, Result, codex, places, telemetry, variable};
 
 pub const DEFAULT_ENDPOINT: &str = "http://127.0.0.1:4318";
 /// The hooks' own command line records that the telemetry settings are ours, so that only those are ever removed.
+const ASKED_OTLP: &str = "--asked-otlp";
+/// The same record as the first release wrote it. That release added telemetry without being asked.
 const ADDED_OTLP: &str = "--added-otlp";
 
+/// One agent's settings, and what is wanted in them.
 pub struct Setup {
     pub agent: Agent,
     pub command: HookCommand,
     /// The project whose settings are meant, or `None` for the user's.
     pub project: Option<PathBuf>,
-    /// The daemon's address, or `None` for the one that it was last set up with.
-    pub endpoint: Option<String>,
-    pub with_telemetry: bool,
+    pub telemetry: Telemetry,
+}
+
+/// Whether the agent is to export OpenTelemetry, which carries commands, prompts or output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Telemetry {
+    /// On only if an earlier `setup` was asked for it.
+    AsBefore,
+    /// To this endpoint, or else to the one that it was last set up with, or else to the local daemon.
+    On(Option<String>),
+    Off,
 }
 
 /// What is to become of one file. `None` stands for no file.
@@ -35,6 +46,8 @@ pub struct Change {
     backup: Option<String>,
     /// It has telemetry settings that are not ours, which are left as they are.
     pub keeps_own_telemetry: bool,
+    /// It loses telemetry settings that an earlier `setup` added, and keeps the hooks.
+    pub drops_telemetry: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -48,8 +61,7 @@ impl Setup {
     /// What each file would hold if it held nothing else.
     pub fn snippets(&self) -> Result<Vec<(PathBuf, String)>> {
         let (files, mut snippets) = (self.files()?, Vec::new());
-        let endpoint =
-            self.endpoint.as_deref().or(Some(DEFAULT_ENDPOINT)).filter(|_| self.takes_telemetry());
+        let endpoint = self.wanted_endpoint(None, None);
         for (path, kind) in files {
             let text = self.add(kind, "", endpoint, true).map_err(faulty(&path))?;
             snippets.extend((!text.is_empty()).then_some((path, text)));
@@ -64,22 +76,23 @@ impl Setup {
         let text = |at: usize| texts[at].as_deref().unwrap_or_default();
         let line =
             Settings::parse(text(0)).ok().and_then(|settings| settings.own_line(&self.command));
-        let added = line.and_then(|line| {
-            shlex::split(&line)?.into_iter().skip_while(|word| word != ADDED_OTLP).nth(1)
-        });
-        let wanted = self.endpoint.as_deref().or(added.as_deref()).unwrap_or(DEFAULT_ENDPOINT);
+        let words = line.as_deref().and_then(shlex::split).unwrap_or_default();
+        let recorded = |option: &str| words.iter().skip_while(|word| *word != option).nth(1);
+        let asked = recorded(ASKED_OTLP);
+        let added = asked.or(recorded(ADDED_OTLP)).cloned();
+        let wanted = self.wanted_endpoint(asked.map(String::as_str), added.as_deref());
 
         // The telemetry settings are in the last file.
         let (last, (path, kind)) = (files.len() - 1, &files[files.len() - 1]);
-        let is_kept = added.as_deref() == Some(wanted) && self.has_telemetry(*kind, text(last));
+        let is_kept =
+            wanted.is_some() && added.as_deref() == wanted && self.has_telemetry(*kind, text(last));
         let is_elsewhere = self.agent == Agent::ClaudeCode
-            && variable(telemetry::ENDPOINT_VARIABLE).is_some_and(|own| own != wanted);
-        let has_own = self.has_telemetry(
-            *kind,
-            &self.remove(*kind, text(last), added.as_deref(), true).map_err(faulty(path))?,
-        );
-        let endpoint = Some(wanted)
-            .filter(|_| self.takes_telemetry() && (is_kept || !(has_own || is_elsewhere)));
+            && variable(telemetry::ENDPOINT_VARIABLE).is_some_and(|own| Some(&*own) != wanted);
+        let without_ours =
+            self.remove(*kind, text(last), added.as_deref(), false).map_err(faulty(path))?;
+        let has_own = self.has_telemetry(*kind, &without_ours);
+        let has_ours = added.is_some() && without_ours != text(last);
+        let endpoint = wanted.filter(|_| is_kept || !(has_own || is_elsewhere));
 
         let mut changes = Vec::new();
         for (at, (path, kind)) in files.iter().cloned().enumerate() {
@@ -95,86 +108,100 @@ impl Setup {
                         .remove(kind, text(at), stale, false)
                         .and_then(|text| self.add(kind, &text, endpoint, !is_kept));
                     Some(added.map_err(faulty(&path))?)
-                        .filter(|after| !after.is_empty() || texts[at].is_some())
+                        .filter(|after| !after.is_empty() || original.is_some())
                 }
             };
             let keeps_own_telemetry = at == last
-                && if is_removal {
-                    has_own && added.is_some()
-                } else {
-                    self.takes_telemetry() && endpoint.is_none()
+                && match endpoint {
+                    Some(_) if !is_removal => false,
+                    _ => (has_own && added.is_some()) || (wanted.is_some() && !is_removal),
                 };
+            let drops_telemetry = at == last && !is_removal && endpoint.is_none() && has_ours;
             changes.push(Change {
                 path,
                 before: texts[at].clone(),
                 after,
                 backup: original.filter(|_| !is_removal),
                 keeps_own_telemetry,
+                drops_telemetry,
             });
         }
-        if is_removal && self.agent == Agent::Codex {
-            move_trust(&mut changes)?;
+        if self.agent == Agent::Codex {
+            self.keep_trust(&mut changes, is_removal)?;
         }
         Ok(changes)
     }
 
-    fn takes_telemetry(&self) -> bool {
-        self.with_telemetry
-            && (telemetry::block(self.agent, "").is_some()
-                || (self.agent == Agent::Codex && self.project.is_none()))
-    }
-
-    /// The setting by which the agent runs no hooks at all, if it has one.
-    pub fn disabled_by(&self) -> Result<Option<&'static str>> {
-        let settings = Settings::parse(&file::read(&self.files()?[0].0)?.unwrap_or_default())
-            .map(|settings| settings.value())
-            .unwrap_or_default();
-        Ok(match self.agent {
-            Agent::ClaudeCode => (settings["disableAllHooks"] == true).then_some("disableAllHooks"),
-            Agent::GeminiCli => {
-                (settings["hooksConfig"]["enabled"] == false).then_some("hooksConfig.enabled")
-            }
-            Agent::Codex => codex::config::disables_hooks(
-                &file::read(&codex::home()?.join("config.toml"))?.unwrap_or_default(),
-            )
-            .then_some("features.hooks"),
-            Agent::Pi | Agent::OpenCode => None,
-        })
-    }
-
-    /// Whether Codex would skip our hooks until the user has trusted them.
-    pub fn needs_trust(&self) -> Result<bool> {
-        if self.agent != Agent::Codex {
-            return Ok(false);
+    /// Whether these settings can turn the agent's telemetry on. Claude Code and Codex ignore a project's.
+    pub fn takes_telemetry(&self) -> bool {
+        match self.agent {
+            Agent::ClaudeCode | Agent::Codex => self.project.is_none(),
+            Agent::GeminiCli => true,
+            Agent::Pi | Agent::OpenCode => false,
         }
-        let path = &self.files()?[0].0;
-        let hooks =
-            Settings::parse(&file::read(path)?.unwrap_or_default()).map_err(faulty(path))?.value();
-        let config = file::read(&codex::home()?.join("config.toml"))?.unwrap_or_default();
-        Ok(!codex::config::trusts(&config, &path.to_string_lossy(), &hooks, &self.command))
+    }
+
+    /// `added` is the endpoint of an earlier `setup`, and `asked` the same if the user asked for it.
+    fn wanted_endpoint<'a>(
+        &'a self,
+        asked: Option<&'a str>,
+        added: Option<&'a str>,
+    ) -> Option<&'a str> {
+        match &self.telemetry {
+            _ if !self.takes_telemetry() => None,
+            Telemetry::AsBefore => asked,
+            Telemetry::On(named) => named.as_deref().or(added).or(Some(DEFAULT_ENDPOINT)),
+            Telemetry::Off => None,
+        }
     }
 
     /// The one with the hooks comes first.
     fn files(&self) -> Result<Vec<(PathBuf, Kind)>> {
-        let (in_project, name, kind) = match self.agent {
-            Agent::ClaudeCode => (".claude", "settings.json", Kind::Json),
-            Agent::Codex => (".codex", "hooks.json", Kind::Json),
-            Agent::GeminiCli => (".gemini", "settings.json", Kind::Json),
-            Agent::Pi => (".pi", "extensions/driftgate.js", Kind::Extension),
-            Agent::OpenCode => (".opencode", "plugins/driftgate.js", Kind::Extension),
+        let kind = match self.agent {
+            Agent::ClaudeCode | Agent::Codex | Agent::GeminiCli => Kind::Json,
+            Agent::Pi | Agent::OpenCode => Kind::Extension,
         };
-        let place = match (&self.project, self.agent) {
-            (Some(project), _) => project.join(in_project),
-            (None, Agent::ClaudeCode) => folder("CLAUDE_CONFIG_DIR", ".claude")?,
-            (None, Agent::Codex) => codex::home()?,
-            (None, Agent::GeminiCli) => folder("GEMINI_CLI_HOME", "")?.join(".gemini"),
-            (None, Agent::Pi) => folder("PI_CODING_AGENT_DIR", ".pi/agent")?,
-            (None, Agent::OpenCode) => folder("XDG_CONFIG_HOME", ".config")?.join("opencode"),
-        };
+        let mut files = vec![(places::hooks_file(self.agent, self.project.as_deref())?, kind)];
         // Codex takes an exporter only from the user's own config.
-        let config = (self.agent == Agent::Codex && self.project.is_none())
-            .then(|| (place.join("config.toml"), Kind::CodexConfig));
-        Ok([(place.join(name), kind)].into_iter().chain(config).collect())
+        if self.agent == Agent::Codex && self.project.is_none() {
+            files.push((places::codex_config()?, Kind::CodexConfig));
+        }
+        Ok(files)
+    }
+
+    /// Keeps Codex's trust in the hooks that the first change moves, or only marks differently.
+    ///
+    /// Its record of trust is in the user's config, whoever's hooks they are.
+    fn keep_trust(&self, changes: &mut Vec<Change>, is_removal: bool) -> Result<()> {
+        let path = places::codex_config()?;
+        let value = |text: &Option<String>| {
+            Settings::parse(text.as_deref().unwrap_or_default())
+                .map(|settings| settings.value())
+                .unwrap_or_default()
+        };
+        let file = changes[0].path.to_string_lossy().into_owned();
+        let (before, after) = (value(&changes[0].before), value(&changes[0].after));
+        if changes.len() == 1 {
+            let text = file::read(&path)?;
+            changes.push(Change {
+                path: path.clone(),
+                before: text.clone(),
+                after: text,
+                backup: None,
+                keeps_own_telemetry: false,
+                drops_telemetry: false,
+            });
+        }
+        if let Some(config) = changes[1].after.as_mut().filter(|_| before != after) {
+            let edited = match is_removal {
+                true => codex::config::with_trust_moved(config, &file, &before, &after),
+                false => {
+                    codex::config::with_trust_renewed(config, &file, &before, &after, unmarked)
+                }
+            };
+            *config = edited.map_err(faulty(&path))?;
+        }
+        Ok(())
     }
 
     /// The file as it is without driftgate. `None` if it would not be there.
@@ -226,9 +253,13 @@ impl Setup {
             (Kind::Json, new) => {
                 let (settings, mut command) = (Settings::parse(text)?, self.command.clone());
                 command.options.extend(
-                    endpoint.iter().flat_map(|endpoint| [ADDED_OTLP, endpoint].map(str::to_owned)),
+                    endpoint.iter().flat_map(|endpoint| [ASKED_OTLP, endpoint].map(str::to_owned)),
                 );
-                settings.add_hooks(command.hooks(self.agent), &command)?;
+                let hooks = match self.project {
+                    Some(_) => command.shared_hooks(self.agent),
+                    None => command.hooks(self.agent),
+                };
+                settings.add_hooks(hooks, &command)?;
                 new.and_then(|endpoint| telemetry::block(self.agent, endpoint))
                     .map_or(Ok(()), |block| settings.add_telemetry(&block))?;
                 Ok(settings.text())
@@ -267,34 +298,13 @@ impl Setup {
 /// An edit's outcome, or why the file cannot take it.
 type Edited<T> = std::result::Result<T, String>;
 
-/// The first change is that to Codex's hooks. Its record of trust is in the user's config, whoever's hooks they are.
-fn move_trust(changes: &mut Vec<Change>) -> Result<()> {
-    let path = codex::home()?.join("config.toml");
-    let value = |text: &Option<String>| {
-        Settings::parse(text.as_deref().unwrap_or_default())
-            .map(|settings| settings.value())
-            .unwrap_or_default()
-    };
-    let (file, before, after) = (
-        changes[0].path.to_string_lossy().into_owned(),
-        value(&changes[0].before),
-        value(&changes[0].after),
-    );
-    if changes.len() == 1 {
-        let text = file::read(&path)?;
-        changes.push(Change {
-            path: path.clone(),
-            before: text.clone(),
-            after: text,
-            backup: None,
-            keeps_own_telemetry: false,
-        });
+/// A hook's words, without the record of its telemetry, which has no effect on what it does.
+fn unmarked(line: &str) -> Option<Vec<String>> {
+    let mut words = shlex::split(line)?;
+    if let Some(at) = words.iter().position(|word| word == ASKED_OTLP || word == ADDED_OTLP) {
+        words.drain(at..words.len().min(at + 2));
     }
-    if let Some(config) = changes[1].after.as_mut().filter(|_| before != after) {
-        *config = codex::config::with_trust_moved(config, &file, &before, &after)
-            .map_err(faulty(&path))?;
-    }
-    Ok(())
+    Some(words)
 }
 
 impl Change {
@@ -313,7 +323,7 @@ impl Change {
             None => file::delete(&self.path)?,
         }
         if self.after.is_some() && file::read(&backup)? == self.after {
-            file::delete(&backup)?;
+            return file::delete(&backup).map(|()| None);
         }
         Ok(self.backup.as_ref().map(|_| backup))
     }

@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod codex;
+mod guests;
+mod prompts;
 
 use std::io::Write;
 use std::process::Stdio;

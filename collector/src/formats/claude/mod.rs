@@ -6,9 +6,7 @@ mod wire;
 
 use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall};
-use driftgate_model::fact::{
-    Context, CostReport, FactKind, Mode, Records, Response, Status, Usage,
-};
+use driftgate_model::fact::{Context, CostReport, FactKind, Records, Response, Status, Usage};
 use driftgate_model::{Digest, path};
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
@@ -16,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::results::result;
 pub(crate) use self::stream::ClaudeStream;
 use self::wire::{Attachment, Block, CostState, Line, Message};
-pub(crate) use super::authorship::is_typed;
+use super::authorship::is_typed;
 use super::{Format, authorship, emit_thought};
 use crate::emitter::{Emitter, is_unique};
 use crate::json::{self, owned};
@@ -113,7 +111,7 @@ impl ClaudeCode {
         if self.described.replace(described) == Some(described) {
             return;
         }
-        let mode = line.entrypoint.as_deref().and_then(mode);
+        let mode = line.entrypoint.as_deref().and_then(driftgate_model::claude_code_mode);
         out.context(Context {
             cwd: owned(&line.cwd),
             repository: None,
@@ -315,16 +313,6 @@ fn read_result(
         result.status = denial.map_or(Status::Failed, results::denial);
     }
     out.emit(id, EventKind::Result(result));
-}
-
-/// Whether a person is at the keyboard, by the way in which Claude Code was started.
-pub(crate) fn mode(entrypoint: &str) -> Option<Mode> {
-    match entrypoint {
-        "cli" | "claude-vscode" | "claude-desktop" | "claude-desktop-3p" | "ssh-remote"
-        | "local-agent" => Some(Mode::Interactive),
-        "sdk-cli" | "claude-code-github-action" => Some(Mode::Unattended),
-        _ => None,
-    }
 }
 
 fn read_attachment(

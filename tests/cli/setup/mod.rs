@@ -1,3 +1,6 @@
+mod status;
+mod telemetry;
+
 use std::fs::read_to_string;
 
 use serde_json::{Value, json};
@@ -31,7 +34,8 @@ fn settings(home: &Home, name: &str) -> Value {
 fn what_is_printed_is_what_is_written_and_removing_it_leaves_nothing() {
     for (agent, scope, names) in [
         ("claude", "user", CLAUDE),
-        ("codex", "user", ".codex/config.toml .codex/hooks.json"),
+        ("codex", "user", ".codex/hooks.json"),
+        ("codex --otlp", "user", ".codex/config.toml .codex/hooks.json"),
         ("codex", "project", ".codex/hooks.json"),
         ("gemini", "user", ".gemini/settings.json"),
         ("pi", "user", ".pi/agent/extensions/driftgate.js"),
@@ -87,7 +91,7 @@ fn the_users_settings_are_kept_backed_up_and_restored_to_the_byte() {
 #[test]
 fn what_the_user_changed_since_survives_a_removal() {
     let home = Home::new();
-    home.ok("setup claude --write");
+    home.ok("setup claude --write --otlp");
     let mut changed = settings(&home, CLAUDE);
     changed["env"]["MINE"] = json!("1");
     changed["hooks"]["Stop"][0]["hooks"].as_array_mut().unwrap().push(json!({"command": "bell"}));
@@ -104,12 +108,12 @@ fn telemetry_that_goes_elsewhere_is_left_alone() {
     let home = Home::new();
     let theirs = json!({"env": {"OTEL_EXPORTER_OTLP_ENDPOINT": "https://otlp.example.com"}});
     home.write(CLAUDE, theirs.to_string());
-    assert!(home.ok("setup claude --write").contains("settings of its own"));
+    assert!(home.ok("setup claude --write --otlp").contains("settings of its own"));
     assert_eq!(settings(&home, CLAUDE)["env"], theirs["env"]);
 
     let home = Home::new();
     home.finish(
-        home.command("setup claude --write")
+        home.command("setup claude --write --otlp")
             .env("OTEL_EXPORTER_OTLP_ENDPOINT", "https://otlp.example.com"),
     );
     assert!(
@@ -122,7 +126,7 @@ fn a_file_that_cannot_be_merged_is_named_and_nothing_changes() {
     for (agent, name, text, cause) in [
         ("claude", CLAUDE, "{\n\"a\": }", "line 2"),
         ("claude", CLAUDE, r#"{"hooks": []}"#, "`hooks` is not an object"),
-        ("codex", ".codex/config.toml", "a = 1\nb", "line 2"),
+        ("codex --otlp", ".codex/config.toml", "a = 1\nb", "line 2"),
         ("pi", ".pi/agent/extensions/driftgate.js", "// mine", "not driftgate's"),
     ] {
         let home = Home::new();
@@ -162,7 +166,7 @@ fn a_linked_file_stays_linked_and_private() {
 #[test]
 fn only_the_telemetry_that_setup_added_is_ever_changed() {
     let own = "[otel]\nexporter = { otlp-http = { endpoint = 'http://localhost:4318/v1/logs' } }\n";
-    for first in ["setup codex --write", "setup codex --write --no-otlp"] {
+    for first in ["setup codex --write --otlp", "setup codex --write --no-otlp"] {
         let home = Home::new();
         home.write(".codex/config.toml", own);
         for command in [first, "setup codex --write", "setup codex --remove"] {

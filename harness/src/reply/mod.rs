@@ -1,7 +1,10 @@
 //! Puts a decision in the words that each agent obeys. No reply ever grants a permission.
 
-use driftgate_model::Agent;
+mod guests;
+
+use driftgate_model::fact::Mode;
 use driftgate_model::gate::{Decision, Reply};
+use driftgate_model::{Agent, Guest, PayloadSigns, claude_code_mode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -21,6 +24,10 @@ pub struct Occasion {
     pub(crate) agent_id: Option<String>,
     pub(crate) turn_id: Option<String>,
     tool_response: Option<Box<RawValue>>,
+    cursor_version: Option<String>,
+    /// Who sent it, if it came through the hooks of Claude Code.
+    #[serde(skip)]
+    guest: Option<Guest>,
 }
 
 /// What the hook's process leaves behind.
@@ -36,22 +43,31 @@ pub struct Answer {
 impl Occasion {
     /// A payload that cannot be read is taken for a tool call, which is what `gate.fail` is about.
     pub fn of(payload: &[u8]) -> Self {
-        serde_json::from_slice(payload).unwrap_or_default()
+        let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
+        let guest = serde_json::from_slice::<PayloadSigns>(payload).unwrap_or_default().guest();
+        Self { guest, ..serde_json::from_slice(payload).unwrap_or_default() }
+    }
+
+    fn guest(&self, agent: Agent) -> Option<Guest> {
+        self.guest.filter(|_| agent == Agent::ClaudeCode)
     }
 
     /// The folder whose `driftgate.toml` applies. Claude Code's `cwd` follows the agent's `cd`.
     pub fn folder(&self, agent: Agent) -> Option<String> {
         variable("CLAUDE_PROJECT_DIR")
             .filter(|_| agent == Agent::ClaudeCode)
-            .or_else(|| self.cwd.clone())
+            .or_else(|| self.cwd.clone().filter(|cwd| !cwd.is_empty()))
     }
 
     fn event(&self, agent: Agent) -> &str {
-        self.hook_event_name.as_deref().unwrap_or(if agent == Agent::GeminiCli {
-            "BeforeTool"
-        } else {
-            "PreToolUse"
-        })
+        match self.hook_event_name.as_deref() {
+            None if agent == Agent::GeminiCli => "BeforeTool",
+            // The rest are Cursor's names for Claude Code's events.
+            None | Some("preToolUse") => "PreToolUse",
+            Some("postToolUse") => "PostToolUse",
+            Some("beforeSubmitPrompt") => "UserPromptSubmit",
+            Some(event) => event,
+        }
     }
 
     fn has_error(&self) -> bool {
@@ -79,6 +95,7 @@ impl Occasion {
     /// Whether a reply to it can put a warning before the model.
     pub fn can_warn(&self, agent: Agent) -> bool {
         match agent {
+            _ if self.guest(agent) == Some(Guest::Cursor) => self.event(agent) == "PostToolUse",
             Agent::ClaudeCode | Agent::Codex => {
                 matches!(self.event(agent), "PreToolUse" | "PostToolBatch")
             }
@@ -89,23 +106,29 @@ impl Occasion {
 
     /// Whether the surroundings show a person at the keyboard. The other agents say so themselves.
     pub fn is_attended(&self, agent: Agent) -> bool {
-        match (agent, self.event(agent)) {
-            (Agent::ClaudeCode, _) => {
-                variable("CLAUDE_CODE_ENTRYPOINT").is_some_and(|entry| entry == "cli")
+        match (agent, self.guest(agent), self.event(agent)) {
+            (Agent::ClaudeCode, None, _) => {
+                let entrypoint = variable("CLAUDE_CODE_ENTRYPOINT").unwrap_or_default();
+                claude_code_mode(&entrypoint) == Some(Mode::Interactive)
             }
-            (Agent::GeminiCli, "BeforeAgent") => Process::starter().is_some_and(|gemini| {
-                let is_headless = |word: &String| {
-                    word == "-p" || word == "--prompt" || word.starts_with("--prompt=")
-                };
-                gemini.has_terminal && !gemini.arguments.iter().any(is_headless)
-            }),
+            (_, Some(Guest::CopilotVsCode), _) => true,
+            // The editor's version is like `3.9.16`, and the CLI's like `2026.07.23-e383d2b`.
+            (_, Some(Guest::Cursor), _) => {
+                self.cursor_version.as_ref().is_some_and(|version| !version.contains('-'))
+            }
+            (_, Some(Guest::CopilotCli), "UserPromptSubmit")
+            | (Agent::GeminiCli, _, "BeforeAgent") => Process::starter()
+                .is_some_and(|agent| !agent.has_prompt_option() && agent.has_terminal()),
             _ => false,
         }
     }
 
-    /// For a halt of Codex this also ends its turn, which no reply does.
+    /// For a halt of Codex or of a headless Copilot CLI this also ends its turn, which no reply does.
     pub fn answer(&self, agent: Agent, reply: &Reply) -> Answer {
         let (event, message) = (self.event(agent), reply.message());
+        if let Some(guest) = self.guest(agent) {
+            return guests::answer(guest, event, reply.decision, &message);
+        }
         let stop = || json!({"continue": false, "stopReason": message});
         let stdout = match (agent, reply.decision, event) {
             (_, Decision::Continue, _) if message.is_empty() => None,

@@ -1,0 +1,70 @@
+//! What GitHub Copilot sends to the hooks in Claude Code's settings.
+//!
+//! Its CLI gives a call no id, so a result is matched by its tool and arguments.
+
+use std::path::PathBuf;
+
+use driftgate_model::event::{Arguments, ToolResult};
+use driftgate_model::fact::Status;
+use driftgate_model::{Digest, Guest, SessionKey};
+use serde::Deserialize;
+
+use super::Error;
+use super::payload::Payload;
+use super::writer::Writer;
+use crate::formats::copilot::results::result;
+use crate::json::text_of;
+use crate::otlp::bounded;
+
+#[derive(Deserialize)]
+struct Answer {
+    result_type: String,
+    text_result_for_llm: Option<String>,
+}
+
+pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
+    let (id, tool, event) =
+        (payload.tool_use_id.as_deref(), payload.tool(), &*payload.hook_event_name);
+    let call_id = Writer::call_id(id, tool, payload.tool_input);
+    // Two hooks on one event get the same timestamp.
+    out.occasion = payload.timestamp.map_or(out.occasion, |time| Digest::of(time.get()));
+    out.envelope.context.records.prompts = true;
+    let parent = payload.parent_agent_id.as_deref();
+    out.envelope.parent = parent.map(|id| SessionKey::new(guest.name(), bounded(id)));
+    if guest == Guest::CopilotCli && matches!(event, "PreToolUse" | "Stop" | "SessionEnd") {
+        let owner = parent.unwrap_or(payload.session()?);
+        out.envelope.logs.extend(payload.transcript_path.clone().or_else(|| session_file(owner)));
+    }
+    match event {
+        "UserPromptSubmit" if payload.is_from_person() => out.prompt(None),
+        "PreToolUse" => match payload.tool_input.filter(|input| input.get().starts_with('"')) {
+            Some(patch) => out.call(id, "apply_patch", Arguments::Text(&text_of(patch)), call_id),
+            None => out.json_call(id, tool, payload.tool_input),
+        },
+        "PostToolUse" => {
+            let answer = payload.tool_result.map(|answer| serde_json::from_str(answer.get()));
+            out.result(match &answer.transpose()? {
+                Some(Answer { result_type: kind, text_result_for_llm: text }) => {
+                    result(call_id, text.as_deref(), kind != "success", Some(kind))
+                }
+                // VS Code does not say how a call ended.
+                None => {
+                    ToolResult { call_id, status: Status::Unknown, exit_code: None, output: None }
+                }
+            });
+        }
+        "PostToolUseFailure" => {
+            out.result(result(call_id, payload.error.map(text_of).as_deref(), true, None));
+        }
+        "SessionEnd" if parent.is_none() => out.end(),
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Only the payload at the end of a turn names this file.
+fn session_file(session: &str) -> Option<PathBuf> {
+    let named = std::env::var_os("COPILOT_HOME").filter(|home| !home.is_empty());
+    let home = named.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".copilot")))?;
+    Some(home.join("session-state").join(session).join("events.jsonl"))
+}

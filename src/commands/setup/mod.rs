@@ -1,0 +1,209 @@
+//! `driftgate setup`: prints, writes or removes the settings that connect an agent.
+
+pub mod status;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail};
+use clap::{Args, ValueEnum};
+use driftgate_engine::Location;
+use driftgate_engine::config::Endpoint;
+use driftgate_harness::setup::{Change, DEFAULT_ENDPOINT, Setup, Telemetry};
+use driftgate_harness::status::{Status, exceptions};
+use driftgate_model::Agent;
+use serde::Serialize;
+
+use crate::Exit;
+use crate::args::ReportFormat;
+use crate::context::Context;
+use crate::output::style::{CAUTION, COMMAND, STRONG, paint};
+use crate::output::{self, text};
+
+#[derive(Debug, Args)]
+pub struct Options {
+    /// claude-code, codex, gemini-cli, pi or opencode
+    agent: Agent,
+    /// Merge them into the agent's settings, with a backup
+    #[arg(long)]
+    write: bool,
+    /// Take out what --write put in
+    #[arg(long, conflicts_with = "write")]
+    remove: bool,
+    /// Whose settings: yours, or those of the project in this folder
+    #[arg(long, value_enum, default_value_t)]
+    scope: Scope,
+    /// Also turn on the agent's telemetry, which carries commands, prompts or output to the daemon
+    #[arg(long, conflicts_with = "no_otlp")]
+    otlp: bool,
+    /// Where the daemon takes OTLP over HTTP; implies --otlp [default: as it was last set up, or http://127.0.0.1:4318]
+    #[arg(long, value_name = "URL")]
+    endpoint: Option<String>,
+    /// Take out the telemetry that --otlp turned on
+    #[arg(long)]
+    no_otlp: bool,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Scope {
+    #[default]
+    User,
+    Project,
+}
+
+/// What `setup` did, and how the agent then stands.
+#[derive(Serialize)]
+struct Report {
+    /// Without `--write` or `--remove`, what each file needs.
+    settings: Vec<Snippet>,
+    changes: Vec<Changed>,
+    /// Sentences on the agent's telemetry.
+    notes: Vec<String>,
+    hooks: Status,
+}
+
+#[derive(Serialize)]
+struct Snippet {
+    path: PathBuf,
+    text: String,
+}
+
+#[derive(Serialize)]
+struct Changed {
+    path: PathBuf,
+    deleted: bool,
+    backup: Option<PathBuf>,
+}
+
+pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
+    let setup = setup_of(&options, context)?;
+    let (mut settings, mut changes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    if options.write || options.remove {
+        for change in setup.plan(options.remove)? {
+            notes.extend(note_on(&change));
+            if change.is_needed() {
+                let (backup, deleted) = (change.apply()?, change.after.is_none());
+                changes.push(Changed { path: change.path, deleted, backup });
+            }
+        }
+    } else {
+        settings.extend(setup.snippets()?.into_iter().map(|(path, text)| Snippet { path, text }));
+    }
+    notes.extend(why_no_telemetry(&setup).filter(|_| !options.remove));
+    let hooks = Status::of(setup.agent, &std::env::current_dir()?, &setup.command);
+    let report = Report { settings, changes, notes, hooks };
+    match options.format {
+        ReportFormat::Json => output::json(out, &report)?,
+        ReportFormat::Table => write_report(out, &report, &options, context)?,
+    }
+    Ok(Exit::Success)
+}
+
+fn setup_of(options: &Options, context: &Context) -> Result<Setup> {
+    let endpoint = options.endpoint.clone().map(Endpoint::try_from).transpose();
+    let endpoint = endpoint.map_err(|cause| anyhow!("bad --endpoint: {cause}"))?;
+    let telemetry = match endpoint {
+        _ if options.no_otlp => Telemetry::Off,
+        Some(Endpoint(url)) => Telemetry::On(Some(url)),
+        None if !options.otlp => Telemetry::AsBefore,
+        None if matches!(context.store, Location::Server(_)) => {
+            bail!("the daemon is elsewhere, so --otlp needs --endpoint with its address")
+        }
+        None => Telemetry::On(None),
+    };
+    let mut command = context.hook_command(&context.store)?;
+    let project = (options.scope == Scope::Project).then(std::env::current_dir).transpose()?;
+    // A project's settings are shared with people whose driftgate is elsewhere.
+    let on_path = driftgate_harness::on_path("driftgate").and_then(|path| path.canonicalize().ok());
+    if project.is_some() && on_path == Path::new(&command.program).canonicalize().ok() {
+        command.program = "driftgate".to_owned();
+    }
+    if let Some(variable) =
+        context.store.needed_variable(context.config.server.as_ref()).filter(|_| !options.remove)
+    {
+        tracing::warn!(
+            "the hooks hold no secret, so the agent must be started with {variable} set; a token can instead go under [server] in your config"
+        );
+    }
+    Ok(Setup { agent: options.agent, command, project, telemetry })
+}
+
+fn note_on(change: &Change) -> Option<String> {
+    let path = shown(&change.path);
+    let dropped = change.drops_telemetry.then(|| {
+        format!("Took the telemetry that setup had added out of {path}. The gate needs none; --otlp turns it on.")
+    });
+    let kept = change.keeps_own_telemetry.then(|| {
+        format!(
+            "The agent has telemetry settings of its own, so those in {path} were left as they are."
+        )
+    });
+    dropped.or(kept)
+}
+
+/// If telemetry was asked for, and these settings cannot turn it on.
+fn why_no_telemetry(setup: &Setup) -> Option<String> {
+    let Telemetry::On(endpoint) = &setup.telemetry else { return None };
+    Some(match setup.agent {
+        _ if setup.takes_telemetry() => return None,
+        Agent::Pi => "Pi exports no telemetry.".to_owned(),
+        Agent::OpenCode => format!(
+            "OpenCode takes its exporter only from the environment: export OTEL_EXPORTER_OTLP_ENDPOINT={}",
+            text::shell_word(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT))
+        ),
+        _ => "The agent ignores a project's telemetry settings, so none were added. They need --scope user."
+            .to_owned(),
+    })
+}
+
+fn write_report(
+    out: &mut dyn Write,
+    report: &Report,
+    options: &Options,
+    context: &Context,
+) -> Result<()> {
+    for Snippet { path, text } in &report.settings {
+        writeln!(out, "{}\n{}\n", paint(STRONG, format!("In {}:", shown(path))), text.trim())?;
+    }
+    for Changed { path, deleted, backup } in &report.changes {
+        let backup = backup.as_ref().map(|it| format!(", and kept the original as {}", shown(it)));
+        let verb = if *deleted { "Deleted" } else { "Wrote" };
+        writeln!(out, "{verb} {}{}.", shown(path), backup.unwrap_or_default())?;
+    }
+    match (options.write, options.remove, report.changes.is_empty()) {
+        (false, false, _) => {
+            writeln!(out, "Add {} to put this in place, with a backup.", paint(COMMAND, "--write"))?
+        }
+        (true, _, true) => writeln!(out, "It is set up already.")?,
+        (_, true, true) => writeln!(out, "There was nothing to remove.")?,
+        _ => {}
+    }
+    report.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
+
+    let hooks = &report.hooks;
+    if options.remove {
+        for file in &hooks.files {
+            writeln!(out, "There are still hooks in {}.", shown(file))?;
+        }
+    } else if hooks.installed && !hooks.will_run {
+        writeln!(out, "{}", paint(CAUTION, "The hooks are installed, but will not run:"))?;
+        status::write_problems(out, hooks, 2)?;
+    } else {
+        if options.write {
+            writeln!(
+                out,
+                "The agent's next session goes through the gate; {} lists what it does.",
+                paint(COMMAND, context.command("decisions"))
+            )?;
+        }
+        writeln!(out, "{}", exceptions(options.agent))?;
+    }
+    Ok(())
+}
+
+fn shown(path: &Path) -> String {
+    text::clean(&path.to_string_lossy())
+}

@@ -1,0 +1,40 @@
+//! Prints whether the agents' hooks are installed and will run, for `setup` and `doctor`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use driftgate_harness::status::Status;
+use driftgate_model::Agent;
+
+use crate::context::Context;
+use crate::output::style::{CAUTION, FAINT, STRONG, paint};
+use crate::output::text;
+
+/// How each agent stands, for a session that starts in the working folder.
+pub fn of_all(context: &Context) -> Result<Vec<Status>> {
+    let (folder, ours) = (std::env::current_dir()?, context.hook_command(&context.store)?);
+    Ok(Agent::ALL.into_iter().map(|agent| Status::of(agent, &folder, &ours)).collect())
+}
+
+/// One line for each agent, and one for each problem.
+pub fn write_all(out: &mut dyn Write, statuses: &[Status]) -> Result<()> {
+    writeln!(out, "\n{}", paint(STRONG, "Hooks, for a session in this folder"))?;
+    for status in statuses {
+        let files: Vec<String> = status.files.iter().map(|file| super::shown(file)).collect();
+        let state = match (status.installed, status.will_run) {
+            (false, _) => paint(FAINT, "not installed"),
+            (true, true) => format!("installed and will run, from {}", files.join(" and ")),
+            (true, false) => paint(CAUTION, "installed, but will not run"),
+        };
+        writeln!(out, "  {:11}  {state}", status.agent)?;
+        write_problems(out, status, 4)?;
+    }
+    Ok(())
+}
+
+pub(super) fn write_problems(out: &mut dyn Write, status: &Status, indent: usize) -> Result<()> {
+    for problem in &status.problems {
+        writeln!(out, "{:indent$}{} {}", "", text::clean(&problem.message), problem.remedy)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! `setup` turns on telemetry only when asked, and takes out what the first release turned on.
+
+use std::fs::read_to_string;
+
+use serde_json::json;
+
+use super::{CLAUDE, files, settings};
+use crate::support::Home;
+
+const SETTINGS: [(&str, &str); 3] =
+    [("claude", CLAUDE), ("codex", ".codex/config.toml"), ("gemini", ".gemini/settings.json")];
+
+fn exports(home: &Home) -> bool {
+    let is_live = |name: &String| !name.ends_with("backup");
+    files(home).iter().any(|(name, text)| is_live(name) && text.to_lowercase().contains("otlp"))
+}
+
+/// The first release wrote what `--otlp` writes, under another record.
+fn set_up_as_the_first_release(home: &Home, agent: &str) {
+    home.ok(&format!("setup {agent} --write --otlp"));
+    for (name, text) in files(home) {
+        home.write(&name, text.replace("--asked-otlp", "--added-otlp"));
+    }
+}
+
+#[test]
+fn it_is_off_until_asked_for_and_then_stays_until_turned_off() {
+    for (agent, _) in SETTINGS {
+        let home = Home::new();
+        for (options, expected) in [("", false), ("--otlp", true), ("", true), ("--no-otlp", false)]
+        {
+            home.ok(&format!("setup {agent} --write {options}"));
+            assert_eq!(exports(&home), expected, "{agent} {options}");
+        }
+    }
+}
+
+#[test]
+fn writing_again_takes_out_what_the_first_release_turned_on() {
+    let own =
+        [r#"{"env": {"MINE": "1"}}"#, "[otel]\nenvironment = 'MINE'\n", r#"{"theme": "MINE"}"#];
+    for ((agent, name), own) in SETTINGS.into_iter().zip(own) {
+        let home = Home::new();
+        home.write(name, own);
+        set_up_as_the_first_release(&home, agent);
+        assert!(home.ok(&format!("setup {agent} --write")).contains("Took the telemetry"));
+        assert!(!exports(&home), "{:?}", files(&home));
+        assert!(read_to_string(home.path(name)).unwrap().contains("MINE"));
+        home.ok(&format!("setup {agent} --remove"));
+        assert_eq!(files(&home), [(name.to_owned(), own.to_owned())]);
+    }
+}
+
+#[test]
+fn what_the_user_made_their_own_stays() {
+    let home = Home::new();
+    set_up_as_the_first_release(&home, "claude");
+    let mut edited = settings(&home, CLAUDE);
+    edited["env"]["OTEL_EXPORTER_OTLP_ENDPOINT"] = json!("https://otlp.example.com");
+    home.write(CLAUDE, edited.to_string());
+    assert!(home.ok("setup claude --write").contains("settings of its own"));
+    assert_eq!(settings(&home, CLAUDE)["env"], edited["env"]);
+}
+
+#[test]
+fn a_projects_settings_get_none_that_claude_code_would_ignore() {
+    let home = Home::new();
+    assert!(home.ok("setup claude --write --otlp --scope project").contains("ignores a project's"));
+    assert!(!exports(&home));
+}
