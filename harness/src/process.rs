@@ -5,6 +5,8 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
 
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
 /// A hook is started through a shell or two. Any further up is not its agent.
 const MOST_SHELLS: usize = 3;
 
@@ -75,27 +77,13 @@ impl Process {
     }
 
     fn of(id: u32) -> Option<Self> {
-        if cfg!(target_os = "linux") { Self::from_proc(id) } else { Self::from_ps(id) }
-    }
-
-    fn from_proc(id: u32) -> Option<Self> {
-        let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
-        let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
-        let line = std::fs::read(format!("/proc/{id}/cmdline")).ok()?;
-        let arguments =
-            String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect();
-        Some(Self { id, parent, arguments })
-    }
-
-    fn from_ps(id: u32) -> Option<Self> {
-        let output = Command::new("ps")
-            .args(["-ww", "-o", "ppid=", "-o", "args=", "-p", &id.to_string()])
-            .output()
-            .ok()?;
-        let line = String::from_utf8_lossy(&output.stdout);
-        let mut words = line.split_whitespace();
-        let parent = words.next()?.parse().ok()?;
-        Some(Self { id, parent, arguments: words.map(str::to_owned).collect() })
+        let (mut system, pid) = (System::new(), Pid::from_u32(id));
+        let wanted = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
+        let process = system.process(pid)?;
+        let arguments = process.cmd().iter().map(|word| word.to_string_lossy().into_owned());
+        let parent = process.parent().map_or(0, Pid::as_u32);
+        Some(Self { id, parent, arguments: arguments.collect() })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fs::read_to_string;
 
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use super::{CLAUDE, files, settings};
 use crate::support::Home;
@@ -67,4 +68,33 @@ fn a_projects_settings_get_none_that_claude_code_would_ignore() {
     let home = Home::new();
     assert!(home.ok("setup claude --write --otlp --scope project").contains("ignores a project's"));
     assert!(!exports(&home));
+}
+
+#[test]
+fn codex_goes_on_trusting_hooks_that_only_lose_the_record() {
+    let home = Home::new();
+    set_up_as_the_first_release(&home, "codex");
+    let (file, hooks) = (home.path(".codex/hooks.json"), settings(&home, ".codex/hooks.json"));
+    let mut config = read_to_string(home.path(".codex/config.toml")).unwrap();
+    for (event, name) in [
+        ("UserPromptSubmit", "user_prompt_submit"),
+        ("PreToolUse", "pre_tool_use"),
+        ("PostToolUse", "post_tool_use"),
+        ("Stop", "stop"),
+        ("SessionEnd", "session_end"),
+    ] {
+        let hook = &hooks["hooks"][event][0]["hooks"][0];
+        let hook = json!({"async": false, "command": hook["command"], "timeout": hook["timeout"], "type": "command"});
+        let hash = Sha256::digest(json!({"event_name": name, "hooks": [hook]}).to_string());
+        let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+        config += &format!(
+            "[hooks.state.\"{}:{name}:0:0\"]\ntrusted_hash = 'sha256:{hash}'\n",
+            file.display()
+        );
+    }
+    home.write(".codex/config.toml", config);
+    assert_eq!(home.json("setup codex --write")["hooks"]["will_run"], true);
+    assert!(!exports(&home));
+    // A hook that does something else needs the user's trust anew.
+    assert_eq!(home.json("setup codex --write --db other.db")["hooks"]["will_run"], false);
 }
