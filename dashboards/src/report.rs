@@ -1,11 +1,15 @@
 //! One file with the dashboard's charts, which needs no daemon, script or network.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use driftgate_engine::board::CohortBoard;
+use driftgate_engine::board::{Anonymizer, Charts, CohortBoard};
+use driftgate_engine::check::CohortReport;
+use driftgate_engine::detectors::chart::Band;
+use driftgate_engine::detectors::{Settings, Watch};
 use driftgate_engine::{Engine, Error, Filter, Result};
-use driftgate_model::Time;
+use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::text::count;
+use driftgate_model::{Session, Time};
 use maud::{Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
@@ -17,7 +21,30 @@ use crate::{STYLE, Site, layout};
 /// Past this many, a cohort has its line and no charts.
 const MOST_CHARTED: usize = 8;
 
-/// `None` if no cohort fits. Where it `is_anonymous`, it has no path, command, tool's name, label or project's name.
+/// All that a report is drawn from.
+struct Contents {
+    /// The worst first.
+    cohorts: Vec<CohortReport>,
+    findings: Vec<Finding>,
+    /// Each with the place of its cohort.
+    chapters: Vec<(usize, Chapter)>,
+}
+
+/// One cohort's charts.
+struct Chapter {
+    board: CohortBoard,
+    charts: Charts,
+    exhibit: Option<Exhibit>,
+}
+
+/// The session at which a blocking finding fired.
+struct Exhibit {
+    session: Session,
+    timeline: Timeline,
+    bands: Vec<(Watch, Option<Band>, bool)>,
+}
+
+/// `None` if no cohort fits. Where it `is_anonymous`, it holds no free text from the store or the config.
 pub fn report(
     engine: &mut Engine,
     filter: &Filter,
@@ -37,39 +64,34 @@ pub fn report(
     checked.cohorts.retain(|it| {
         filter.labels.iter().all(|(key, value)| it.cohort.labels.get(key) == Some(value))
     });
-    (site.is_report, site.is_anonymous) = (true, is_anonymous);
-    let cohorts = || checked.cohorts.iter().map(|report| &report.cohort);
-    let names = cohorts()
-        .flat_map(|it| &it.project)
-        .chain(cohorts().flat_map(|it| it.labels.values().chain([&it.agent])));
-    names
-        .for_each(|name| site.secrets.extend((!site.secrets.contains(name)).then(|| name.clone())));
-
+    site.is_report = true;
     let settings = engine.config().detection.clone();
-    let mut standings: Vec<Standing<'_>> = checked
-        .cohorts
-        .iter()
-        .map(|cohort| Standing::of(cohort, &checked.findings, &settings))
-        .collect();
-    standings.sort_by_key(|it| (it.tone(), it.findings.is_empty(), it.report.sessions_needed));
+    checked.cohorts.sort_by_cached_key(|cohort| {
+        let it = Standing::of(cohort, &checked.findings, &settings);
+        (it.tone(), it.findings.is_empty(), cohort.sessions_needed)
+    });
+    let has_findings =
+        |cohort: &Cohort| checked.findings.iter().any(|finding| finding.cohort == *cohort);
     let mut chapters = Vec::new();
-    for standing in standings
-        .iter()
-        .filter(|it| it.report.judged_sessions > 1 || !it.findings.is_empty())
-        .take(MOST_CHARTED)
-    {
-        let Some(board) = engine.cohort_board(&standing.report.cohort, now)? else { continue };
-        let charts = engine.charts(&board, filter, 0, cohort::WINDOW, now)?;
-        chapters.push(html! {
-            article {
-                header.head { h1 { (site.cohort_name(&board.report.cohort)) (standing.badge()) } }
-                (cohort::acceptance(&site, &board))
-                (cohort::incidents(&site, &board))
-                section { h2 { "Metrics in its last " (count(charts.sessions.len(), "judged session")) } (cohort::grid(&site, &board, &charts)) }
-                (exhibit(engine, &site, &board)?)
-            }
-        });
+    for (place, report) in checked.cohorts.iter().enumerate() {
+        if chapters.len() < MOST_CHARTED
+            && (report.judged_sessions > 1 || has_findings(&report.cohort))
+        {
+            chapters
+                .extend(Chapter::load(engine, &report.cohort, filter, now)?.map(|it| (place, it)));
+        }
     }
+    let mut contents = Contents { cohorts: checked.cohorts, findings: checked.findings, chapters };
+    if is_anonymous {
+        contents = contents.anonymized();
+    }
+    Ok((!contents.cohorts.is_empty()).then(|| draw(&contents, &settings, &site, is_anonymous)))
+}
+
+/// It has no access to the store, so an anonymous report can show nothing but its contents.
+fn draw(contents: &Contents, settings: &Settings, site: &Site, is_anonymous: bool) -> String {
+    let standing = |cohort| Standing::of(cohort, &contents.findings, settings);
+    let standings: Vec<Standing<'_>> = contents.cohorts.iter().map(standing).collect();
     let policy = format!(
         "default-src 'none'; style-src 'sha256-{}'",
         BASE64_STANDARD.encode(Sha256::digest(STYLE))
@@ -80,26 +102,75 @@ pub fn report(
         main {
             header.head { div {
                 h1 { "Report" }
-                p { "As of " (site.local(now, "%b %-d, %Y, %H:%M")) "." @if is_anonymous { " Paths, commands, labels and the names of projects are left out." } }
+                p { "As of " (site.local(site.now, "%b %-d, %Y, %H:%M")) "." @if is_anonymous { " Paths and commands are left out, and names are replaced by numbers." } }
             } }
-            ul.card.cohorts { @for standing in &standings { (overview::row(&site, standing)) } }
-            @for chapter in chapters { (chapter) }
+            ul.card.cohorts { @for standing in &standings { (overview::row(site, standing)) } }
+            @for (place, chapter) in &contents.chapters { (chapter.draw(&standings[*place], site)) }
         }
-        footer { "driftgate " (env!("CARGO_PKG_VERSION")) " · times are " (layout::zone(&site)) }
+        footer { "driftgate " (env!("CARGO_PKG_VERSION")) " · times are " (layout::zone(site)) }
     };
-    Ok((!standings.is_empty()).then(|| layout::document("Report", head, body)))
+    layout::document("Report", head, body)
 }
 
-/// The session at which its blocking finding fired.
-fn exhibit(engine: &mut Engine, site: &Site, board: &CohortBoard) -> Result<Markup> {
-    let Some(finding) = board.active.iter().find(|finding| finding.blocks()) else {
-        return Ok(html! {});
-    };
-    let board =
-        engine.session_board(&finding.flagged_session, Some(&finding.cohort.agent), site.now)?;
-    let timeline = Timeline::of(&board, site);
-    Ok(html! {
-        section { h2 { "Session " (site.session_name(&finding.flagged_session)) ", at which it fired" } (timeline.course(site)) }
-        div.split { section { (timeline.steps(site, false)) } section { h2 { "Against its baseline" } (session::against_baseline(&board)) } }
-    })
+impl Contents {
+    fn anonymized(self) -> Self {
+        let Self { cohorts, findings, chapters } = self;
+        let mut names = Anonymizer::default();
+        Self {
+            cohorts: cohorts.into_iter().map(|cohort| names.report(cohort)).collect(),
+            findings: names.findings(findings),
+            chapters: chapters
+                .into_iter()
+                .map(|(at, it)| (at, it.anonymized(&mut names)))
+                .collect(),
+        }
+    }
+}
+
+impl Chapter {
+    fn load(
+        engine: &mut Engine,
+        cohort: &Cohort,
+        filter: &Filter,
+        now: Time,
+    ) -> Result<Option<Self>> {
+        let Some(board) = engine.cohort_board(cohort, now)? else { return Ok(None) };
+        let charts = engine.charts(&board, filter, 0, cohort::WINDOW, now)?;
+        let mut exhibit = None;
+        if let Some(finding) = board.active.iter().find(|finding| finding.blocks()) {
+            let flagged =
+                engine.session_board(&finding.flagged_session, Some(&cohort.agent), now)?;
+            let timeline = Timeline::of(&flagged);
+            exhibit = Some(Exhibit { timeline, session: flagged.session, bands: flagged.bands });
+        }
+        Ok(Some(Self { board, charts, exhibit }))
+    }
+
+    fn anonymized(self, names: &mut Anonymizer) -> Self {
+        let Self { board, charts, exhibit } = self;
+        // The charts come first, so that sessions are numbered in their order.
+        let charts = names.charts(charts);
+        let exhibit = exhibit.map(|Exhibit { session, timeline, bands }| Exhibit {
+            session: names.session(session),
+            timeline: timeline.anonymized(),
+            bands: bands.into_iter().map(|(it, band, own)| (names.watch(it), band, own)).collect(),
+        });
+        Self { board: names.board(board), charts, exhibit }
+    }
+
+    fn draw(&self, standing: &Standing<'_>, site: &Site) -> Markup {
+        let Self { board, charts, exhibit } = self;
+        html! {
+            article {
+                header.head { h1 { (site.cohort_name(&board.report.cohort)) (standing.badge()) } }
+                (cohort::acceptance(site, board))
+                (cohort::incidents(site, board))
+                section { h2 { "Metrics in its last " (count(charts.sessions.len(), "judged session")) } (cohort::grid(site, board, charts)) }
+                @if let Some(Exhibit { session, timeline, bands }) = exhibit {
+                    section { h2 { "Session " (site.session_name(&session.key.id)) ", at which it fired" } (timeline.course(site)) }
+                    div.split { section { (timeline.steps(site, false)) } section { h2 { "Against its baseline" } (session::against_baseline(session, bands)) } }
+                }
+            }
+        }
+    }
 }

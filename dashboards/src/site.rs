@@ -1,10 +1,10 @@
-//! What a page knows of its request: its address, the clock, and how much it may say.
+//! What a page knows of its request: its address and the clock.
 
 use driftgate_engine::board::{Order, Slice};
 use driftgate_engine::{Error, Filter, Result, filter};
-use driftgate_model::finding::{Cause, CauseKind, Cohort};
+use driftgate_model::finding::{Cause, Cohort};
 use driftgate_model::text::{self, clean};
-use driftgate_model::{Agent, Digest, SessionKey, Time};
+use driftgate_model::{SessionKey, Time};
 use jiff::tz::TimeZone;
 
 /// What follows the reader from page to page.
@@ -23,9 +23,6 @@ pub struct Site {
     pub is_secure: bool,
     /// A report has nothing to link to, and no form.
     pub(crate) is_report: bool,
-    pub(crate) is_anonymous: bool,
-    /// Where it is anonymous, the names that are known by their place here.
-    pub(crate) secrets: Vec<String>,
 }
 
 impl Site {
@@ -47,8 +44,6 @@ impl Site {
             needs_token: false,
             is_secure: false,
             is_report: false,
-            is_anonymous: false,
-            secrets: Vec::new(),
         }
     }
 
@@ -152,52 +147,19 @@ impl Site {
     }
 
     pub(crate) fn cohort_name(&self, cohort: &Cohort) -> String {
-        let is_known = Agent::ALL.iter().any(|agent| agent.name() == cohort.agent);
-        let named = Cohort {
-            agent: if is_known { cohort.agent.clone() } else { self.name("agent", &cohort.agent) },
-            project: cohort.project.as_ref().map(|project| self.name("project", project)),
-            labels: cohort
-                .labels
-                .iter()
-                .map(|(key, value)| (key.clone(), self.name("value", value)))
-                .collect(),
-        };
-        clean(&named.to_string())
+        clean(&cohort.to_string())
     }
 
-    fn name(&self, kind: &str, name: &str) -> String {
-        match self.secrets.iter().position(|secret| secret == name) {
-            _ if !self.is_anonymous => name.to_owned(),
-            place => format!("{kind} {}", place.map_or(0, |place| place + 1)),
-        }
-    }
-
-    /// An id that is not of the usual random kind may be a name.
+    /// The start of a random id, or more of one that may be a name.
     pub(crate) fn session_name(&self, id: &str) -> String {
         match id.len() >= 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
             true => id[..if id.starts_with("01") { 13 } else { 8 }].to_owned(),
-            false if self.is_anonymous => Digest::of(id).to_string()[..8].to_owned(),
             false => text::cut(&clean(id), 28),
         }
     }
 
-    /// A local model is named by its path.
-    pub(crate) fn model<'a>(&self, name: &'a str) -> &'a str {
-        name.rsplit(['/', '\\']).next().filter(|_| self.is_anonymous).unwrap_or(name)
-    }
-
     pub(crate) fn causes(&self, causes: &[Cause]) -> String {
-        let told = |cause: &Cause| match cause.kind {
-            CauseKind::Label if self.is_anonymous => {
-                Cause { from: "one value".to_owned(), to: "another".to_owned(), ..cause.clone() }
-            }
-            _ => Cause {
-                from: self.model(&cause.from).to_owned(),
-                to: self.model(&cause.to).to_owned(),
-                ..cause.clone()
-            },
-        };
-        clean(&driftgate_model::finding::coincidence(&causes.iter().map(told).collect::<Vec<_>>()))
+        clean(&driftgate_model::finding::coincidence(causes))
     }
 
     pub(crate) fn local(&self, time: Time, format: &str) -> String {

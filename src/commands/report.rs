@@ -16,7 +16,7 @@ pub struct Options {
     /// The HTML file to write, or - for standard output
     #[arg(long, value_name = "FILE", default_value = "driftgate-report.html")]
     out: PathBuf,
-    /// Leave out paths, commands, labels and the names of projects
+    /// Leave out paths and commands, and replace all names but public ones by numbers
     #[arg(long)]
     anonymize: bool,
     /// Only this agent

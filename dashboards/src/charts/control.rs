@@ -26,7 +26,7 @@ pub(crate) struct Note {
 }
 
 /// Where there is no room for all, those at an onset come first, then models, then the newest.
-pub(crate) fn notes(site: &Site, charts: &Charts, findings: &[Finding]) -> Vec<Note> {
+pub(crate) fn notes(charts: &Charts, findings: &[Finding]) -> Vec<Note> {
     type Of = fn(&Session) -> Option<&String>;
     let kinds: [(&str, Of); 2] = [
         ("Model", |session| session.model.as_ref()),
@@ -53,7 +53,7 @@ pub(crate) fn notes(site: &Site, charts: &Charts, findings: &[Finding]) -> Vec<N
                     && !known[at.saturating_sub(SETTLED)..at].iter().any(is_same);
             changes.extend(
                 (is_new || has_settled || is_onset(*place))
-                    .then(|| (*place, clean(&format!("{kind} {}", site.model(value))))),
+                    .then(|| (*place, clean(&format!("{kind} {value}")))),
             );
         }
     }

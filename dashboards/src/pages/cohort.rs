@@ -65,7 +65,7 @@ pub(crate) fn acceptance(site: &Site, board: &CohortBoard) -> Markup {
         @if let Some(accepted) = &board.accepted {
             p.notice {
                 b { "A new level was accepted on " (site.minute(accepted.accepted_at)) }
-                @if let Some(reason) = accepted.reason.as_ref().filter(|_| !site.is_anonymous) { ": " (parts::prose(reason.trim_end_matches('.'))) }
+                @if let Some(reason) = &accepted.reason { ": " (parts::prose(reason.trim_end_matches('.'))) }
                 ". Later sessions are held against it. Earlier ones are drawn against the baseline of their time."
             }
         }
@@ -94,7 +94,7 @@ pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
                             }
                             @let onset = parts::session_link(site, &SessionKey::new(&cohort.agent, &finding.onset_session));
                             @if finding.evidence.is_empty() {
-                                @if !site.is_anonymous { div { (parts::prose(&finding.message)) } }
+                                div { (parts::prose(&finding.message)) }
                                 small { "In session " (onset) "." }
                             } @else {
                                 div { (finding.evidence.iter().map(standing::moved).collect::<Vec<_>>().join(". ")) "." }
@@ -135,7 +135,7 @@ pub(crate) fn grid(site: &Site, board: &CohortBoard, charts: &Charts) -> Markup 
             .collect();
         list(names.iter().map(String::as_str), usize::MAX)
     };
-    let notes = control::notes(site, charts, &board.findings);
+    let notes = control::notes(charts, &board.findings);
     html! {
         @if charts.sessions.is_empty() {
             p.card.empty { "No session in this range has been judged. One is once it has ended, and has enough tool calls." }

@@ -100,7 +100,7 @@ fn evidence(engine: &mut Engine, site: &Site, finding: &Finding) -> Result<Marku
         .transpose()?
         .unwrap_or_default();
     let (notes, drawn) = (
-        control::notes(site, &charts, std::slice::from_ref(finding)),
+        control::notes(&charts, std::slice::from_ref(finding)),
         (0..charts.watches.len()).filter(|at| {
             finding.metrics.iter().any(|name| name == charts.watches[*at].metric.name)
         }),

@@ -2,7 +2,10 @@
 
 use driftgate_analysis::metrics::{self, Shape, format_judged};
 use driftgate_engine::board::SessionBoard;
+use driftgate_engine::detectors::Watch;
+use driftgate_engine::detectors::chart::Band;
 use driftgate_engine::{Engine, Result};
+use driftgate_model::Session;
 use driftgate_model::finding::Direction;
 use driftgate_model::text::{UNKNOWN, clean, or_unknown};
 use maud::{Markup, html};
@@ -14,7 +17,7 @@ use crate::{Site, layout};
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let board = engine.session_board(site.require("id")?, site.get("agent"), site.now)?;
     let SessionBoard { session, cohort, halt, is_running, findings, .. } = &board;
-    let (timeline, name) = (Timeline::of(&board, site), site.session_name(&session.key.id));
+    let (timeline, name) = (Timeline::of(&board), site.session_name(&session.key.id));
     let key = [("agent", &*session.key.agent), ("id", &session.key.id)];
     let facts = [
         session.model.clone(),
@@ -59,7 +62,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
         }
         div.split {
             section #steps data-live { (timeline.steps(site, *is_running)) }
-            section #metrics data-live { h2 { "Against its baseline" } (against_baseline(&board)) }
+            section #metrics data-live { h2 { "Against its baseline" } (against_baseline(&board.session, &board.bands)) }
         }
         details #others {
             summary { "All metrics" }
@@ -74,7 +77,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     ))
 }
 
-pub(crate) fn against_baseline(SessionBoard { session, bands, .. }: &SessionBoard) -> Markup {
+pub(crate) fn against_baseline(session: &Session, bands: &[(Watch, Option<Band>, bool)]) -> Markup {
     let rows = html! {
         @for (watch, band, is_judged) in bands {
             @let (metric, write) = (watch.metric, |value| format_judged(watch.metric.name, value).replace("/100 calls", ""));

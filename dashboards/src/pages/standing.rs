@@ -57,9 +57,6 @@ impl<'a> Standing<'a> {
     pub fn why(&self, site: &Site) -> String {
         let report = self.report;
         match self.findings.first() {
-            Some(finding) if finding.evidence.is_empty() && site.is_anonymous => {
-                "An assertion is broken.".to_owned()
-            }
             Some(finding) if finding.evidence.is_empty() => clean(&finding.message),
             Some(finding) => {
                 let lead = if finding.blocks() {

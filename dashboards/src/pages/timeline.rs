@@ -4,7 +4,7 @@ use driftgate_analysis::metrics::Unit;
 use driftgate_analysis::trajectory::Outcome;
 use driftgate_engine::board::SessionBoard;
 use driftgate_engine::view::{self, FileView, Mark, StepView, What};
-use driftgate_model::fact::Access;
+use driftgate_model::fact::{Access, ToolClass};
 use driftgate_model::gate::{Action, Entry, Reason};
 use driftgate_model::text::{self, clean};
 use driftgate_model::{Time, path};
@@ -29,6 +29,8 @@ struct Row {
     /// A tool call's, from 1, as rulings cite it.
     call: Option<usize>,
     subagent: Option<usize>,
+    class: Option<ToolClass>,
+    /// A tool's name, or for any other step a word of ours.
     name: String,
     detail: String,
     flags: Vec<Flag>,
@@ -57,7 +59,7 @@ pub(crate) fn gist(reasons: &[Reason]) -> String {
 }
 
 impl Timeline {
-    pub fn of(board: &SessionBoard, site: &Site) -> Self {
+    pub fn of(board: &SessionBoard) -> Self {
         let folder = board
             .trajectory
             .cwd()
@@ -68,7 +70,7 @@ impl Timeline {
         let mut decisions = board.decisions.iter().peekable();
         for step in view::timeline(&board.trajectory) {
             while let Some(decision) = decisions.next_if(|decision| decision.time < step.time) {
-                rows.push(Row { cost_so_far: cost, ..of_decision(decision, site) });
+                rows.push(Row { cost_so_far: cost, ..of_decision(decision) });
             }
             let mut row = Row { time: step.time, flags: flags(&step), ..Row::default() };
             (row.name, row.detail) = match &step.what {
@@ -81,22 +83,16 @@ impl Timeline {
                     else {
                         continue;
                     };
-                    ("Model".to_owned(), format!("{} → {}", site.model(before), site.model(own)))
+                    ("Model".to_owned(), format!("{before} → {own}"))
                 }
                 What::Message if row.flags.is_empty() => continue,
                 What::ToolCall { tool, class, detail, files, .. } => {
                     calls += 1;
                     row.call = Some(calls);
-                    if site.is_anonymous {
-                        (class.to_string(), String::new())
-                    } else {
-                        ((*tool).to_owned(), describe(*detail, files))
-                    }
+                    row.class = Some(*class);
+                    ((*tool).to_owned(), describe(*detail, files))
                 }
-                What::Attachment { path } => (
-                    "Attached".to_owned(),
-                    if site.is_anonymous { String::new() } else { (*path).to_owned() },
-                ),
+                What::Attachment { path } => ("Attached".to_owned(), (*path).to_owned()),
                 What::Message => ("Message".to_owned(), String::new()),
                 What::Prompt => ("Prompt".to_owned(), String::new()),
                 What::Interrupt => ("Interrupt".to_owned(), String::new()),
@@ -115,9 +111,7 @@ impl Timeline {
                 folder.as_ref().map_or(row.detail.clone(), |folder| row.detail.replace(folder, ""));
             rows.push(Row { cost_so_far: cost, ..row });
         }
-        rows.extend(
-            decisions.map(|decision| Row { cost_so_far: cost, ..of_decision(decision, site) }),
-        );
+        rows.extend(decisions.map(|decision| Row { cost_so_far: cost, ..of_decision(decision) }));
         rows.last_mut().into_iter().for_each(|last| last.cost_so_far = cost);
         // Where only some calls have a price, or the agent gives only a total, a sum would mislead.
         let has_cost = cost > 0.0
@@ -126,6 +120,21 @@ impl Timeline {
                 .model_calls()
                 .all(|call| call.cost_usd.is_some() || call.response.usage.is_none());
         Self { rows, has_cost }
+    }
+
+    /// Leaves only the text that this module wrote itself, and each tool's class.
+    pub fn anonymized(self) -> Self {
+        let row = |Row { time, call, subagent, class, name, detail: _, flags, cost_so_far }| Row {
+            time,
+            call,
+            subagent,
+            class,
+            name: class.map_or(name, |class| class.to_string()),
+            detail: String::new(),
+            flags,
+            cost_so_far,
+        };
+        Self { rows: self.rows.into_iter().map(row).collect(), has_cost: self.has_cost }
     }
 
     pub fn course(&self, site: &Site) -> Markup {
@@ -247,7 +256,7 @@ fn flags(step: &StepView<'_>) -> Vec<Flag> {
     ending.into_iter().chain(marks.map(of_mark)).collect()
 }
 
-fn of_decision(decision: &Entry, site: &Site) -> Row {
+fn of_decision(decision: &Entry) -> Row {
     let (tone, word) = match decision.action {
         Action::Warn => (Tone::Caution, "Warned"),
         Action::Halt => (Tone::Bad, "Halted"),
@@ -256,9 +265,6 @@ fn of_decision(decision: &Entry, site: &Site) -> Row {
         Action::Resume => (Tone::Good, "Resumed"),
     };
     let detail = match decision.action {
-        Action::Warn | Action::Halt if site.is_anonymous => {
-            text::list(decision.reasons.iter().map(|reason| &*reason.rule), 3)
-        }
         Action::Warn | Action::Halt => gist(&decision.reasons),
         _ => String::new(),
     };

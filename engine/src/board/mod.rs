@@ -1,5 +1,6 @@
 //! Gathers what the dashboard's pages show, at a cost that grows little with the store.
 
+mod anonymous;
 mod cohort;
 mod session;
 
@@ -12,6 +13,7 @@ pub use driftgate_store::{Order, Selection, Slice};
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+pub use self::anonymous::Anonymizer;
 pub use self::cohort::{Charts, CohortBoard};
 pub use self::session::SessionBoard;
 use crate::check::{self, ACTIVE_DAYS, Request, Scope};
