@@ -237,7 +237,7 @@ impl Engine {
 fn arm(side: &Side, stages: &[String], stage: Option<&str>) -> Arm {
     let mut arm = Arm::of(&side.outcomes, stages, stage);
     let costs: Option<Vec<f64>> =
-        side.sessions.iter().map(|session| session.readings.value("cost_usd")).collect();
+        side.sessions.iter().map(|session| session.readings.whole_value("cost_usd")).collect();
     arm.cost_usd =
         arm.cost_usd.or(costs.filter(|costs| !costs.is_empty()).map(|costs| costs.iter().sum()));
     arm.sessions = side.sessions.len();

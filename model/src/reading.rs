@@ -165,6 +165,11 @@ impl Readings {
         self.get(metric)?.as_ref().ok()
     }
 
+    /// `None` also where the log lacks part of it, for sums that cannot show that.
+    pub fn whole_value(&self, metric: &str) -> Option<f64> {
+        self.measure(metric).filter(|measure| measure.shortfall.is_none())?.value()
+    }
+
     pub fn value(&self, metric: &str) -> Option<f64> {
         self.measure(metric)?.value()
     }

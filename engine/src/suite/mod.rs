@@ -161,7 +161,7 @@ impl Engine {
         outcome.session_id = sessions.first().map(|session| session.key.id.clone());
         outcome.cost_usd = sessions
             .iter()
-            .map(|session| session.readings.value("cost_usd"))
+            .map(|session| session.readings.whole_value("cost_usd"))
             .reduce(|a, b| Some(a? + b?))
             .flatten();
         let is_reused = |other: &Outcome| {
