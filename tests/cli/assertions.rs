@@ -51,6 +51,23 @@ fn each_kind_holds_and_breaks() {
 }
 
 #[test]
+fn what_a_missing_subagent_could_change_is_undecided() {
+    let home = Home::new();
+    let sample = include_str!("../samples/claude.jsonl");
+    home.write("a.jsonl", sample.replace(r#""Read""#, r#""Agent""#));
+    let tables = [
+        "{ type = 'tool-not-used', command = 'rm *' }",
+        "{ type = 'metric', metric = 'error_rate', max = 0.9 }",
+        "{ type = 'errors', max = 9 }",
+        "{ type = 'tool-used', tool = 'edit' }",
+        "{ type = 'tool-not-used', tool = 'edit' }",
+    ];
+    home.write("rules.toml", format!("assertions = [{}]", tables.join(",")));
+    let report = home.json("check a.jsonl --assertions rules.toml");
+    assert_eq!(statuses(&report), ["undecided", "undecided", "undecided", "held", "broken"]);
+}
+
+#[test]
 fn the_exit_code_follows_the_assertions_with_no_baseline() {
     let home = Home::new();
     home.write_history("app", 1, 1);

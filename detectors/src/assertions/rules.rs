@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use driftgate_analysis::metrics::{self, Shape};
-use driftgate_analysis::trajectory::{Outcome, ToolCall, Trajectory};
+use driftgate_analysis::trajectory::{Outcome, Subagents, ToolCall, Trajectory};
 use driftgate_model::fact::Touch;
-use driftgate_model::{Basis, Gap, Session, path};
+use driftgate_model::{Basis, Gap, Measure, Session, path};
 
 use super::arguments::Expected;
 use super::score::Score;
@@ -173,6 +173,10 @@ fn tally(fits: impl Iterator<Item = Fit>) -> (f64, f64) {
 fn count(of: &Matcher, bounds: Bounds, run: &Trajectory) -> Answer {
     let fits: Vec<Fit> = of.among(run).into_iter().map(|(fit, _)| fit).collect();
     let (sure, possible) = tally(fits.iter().copied());
+    if run.subagents == Subagents::Missing && bounds.judge(sure, f64::INFINITY) == Status::Undecided
+    {
+        return undecided(Gap::NoSubagentLog);
+    }
     let what = of
         .command
         .as_ref()
@@ -273,6 +277,9 @@ fn errors(
     let by_count = Bounds { min: None, max: max_count }.judge(least, most);
     let by_share = Bounds { min: None, max: max_percentage }
         .judge(100.0 * least / possible.max(1.0), 100.0 * most / sure.max(1.0));
+    if run.subagents == Subagents::Missing && by_count != Status::Broken {
+        return undecided(Gap::NoSubagentLog);
+    }
     answer(
         by_count.min(by_share),
         format!("{least} of {sure} steps failed"),
@@ -288,6 +295,12 @@ fn metric(name: &str, bounds: Bounds, session: &Session) -> Answer {
             metrics::why_unknown(name, reading).unwrap_or_default()
         ));
     };
+    if let Ok(Measure {
+        basis: Some(Basis::Partial), per: Some(_), shortfall: Some(lack), ..
+    }) = reading
+    {
+        return undecided(format!("{name} is known only in part, as {lack}"));
+    }
     // Sums of cents are not exact.
     let value = (value * 1e9).round() / 1e9;
     let is_least = reading.as_ref().is_ok_and(|measure| measure.basis == Some(Basis::LowerBound));
