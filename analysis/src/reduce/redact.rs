@@ -17,9 +17,8 @@ const LONGEST: usize = 4096;
 /// Replaces the secrets in the argument `key`, and says whether there were any.
 pub(super) fn value(key: &str, value: &mut Value) -> bool {
     let replacement = match value {
-        Value::String(_) | Value::Number(_) if secrets::is_secret_name(key) => {
-            Some(MASK.to_owned())
-        }
+        Value::String(text) if is_secret(key, text) => Some(MASK.to_owned()),
+        Value::Number(number) if is_secret(key, &number.to_string()) => Some(MASK.to_owned()),
         Value::String(text) => in_text(key, text),
         Value::Array(items) if COMMANDS.contains(&key) => {
             let words: Vec<String> =
@@ -37,6 +36,10 @@ pub(super) fn value(key: &str, value: &mut Value) -> bool {
         _ => None,
     };
     replacement.map(|text| *value = Value::String(text)).is_some()
+}
+
+fn is_secret(key: &str, value: &str) -> bool {
+    value.len() >= secrets::SHORTEST && secrets::is_secret_name(key)
 }
 
 fn in_text(key: &str, text: &str) -> Option<String> {

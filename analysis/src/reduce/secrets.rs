@@ -9,6 +9,9 @@ use super::tools;
 /// What stands for a value that is not kept.
 pub(super) const MASK: &str = "***";
 
+/// A shorter value is a count or a name, whatever it is called: `pass: 14`, `--pin 7`.
+pub(super) const SHORTEST: usize = 4;
+
 /// The last words of the names of secrets.
 const SECRET_WORDS: [&str; 22] = [
     "password",
@@ -193,8 +196,8 @@ fn secret_after(name: &str, rest: &str, is_in_query: bool) -> Option<(usize, usi
         None if is_header => (value, until(value, &['"', '\'', '\n'])),
         None => (value, until(value, &[' ', '\n', '\r', '&', ';', ',', '"', '\''])),
     };
-    // `pass: 14` is a count, and `token = next()` is code.
-    let is_secret = length > 3 && !value[..length].contains('(');
+    // `token = next()` is code.
+    let is_secret = length >= SHORTEST && !value[..length].contains('(');
     is_secret.then_some((rest.len() - value.len(), length))
 }
 

@@ -208,6 +208,10 @@ fn waiting_paging_and_progress_are_no_loops() {
             let result = json!({"exit_code": -1, "output": "[The process is still running.]"});
             [Call { result, ..shell("make", "") }]
         }),
+        rounds(|n| [call("gpio_write", json!({"pin": n}), "ok")]),
+        rounds(|n| [shell(&format!("sudo probe -p {}", 8000 + n), "refused").failing()]),
+        rounds(|n| [shell(&format!("redis-cli -p {} ping", 6000 + n), "refused").failing()]),
+        rounds(|n| [shell(&format!("admin rotate-secret name{n}"), "ok")]),
         rounds(|n| [call("advance", json!({}), &format!("line {}", n % 3))]),
         rounds(|_| ["next", "print i"].map(|it| call("gdb", json!({"command": it}), "41"))),
         rounds(|_| [call("mcp__lldb__continue", json!({}), "stopped at a.c:41")]),

@@ -19,6 +19,11 @@ use super::programs::{self, Action};
 use super::{DEEPEST, Invocation, parse, wrappers};
 use crate::reduce::secrets::{self, MASK};
 
+/// Parts of the names of programs, subcommands and flags that take a password.
+const LOGINS: &str =
+    "login passw sshpass secret mysql mariadb mongo redis sqlcmd ldap keygen zip 7z openssl gpg";
+/// Parts of words that often have to do with secrets, and often do not.
+const KEYS: &str = "pass token auth credential secure key .env";
 /// Flags of `git` and `gh` that take free text.
 const TEXT_FLAGS: [&str; 8] = ["-m", "-am", "--message", "-S", "--grep", "--body", "--title", "-H"];
 
@@ -62,8 +67,10 @@ struct Context {
     dialect: Dialect,
     place: Place,
     takes: Takes,
-    /// Its pipeline logs in, or deals with passwords or keys in another way.
+    /// Its pipeline has a word of [`LOGINS`] or [`KEYS`], so any value in it may be a secret.
     handles_secrets: bool,
+    /// Its pipeline has a word of [`LOGINS`], so `-p` and the standard input bring a password.
+    logs_in: bool,
 }
 
 impl Masker<'_> {
@@ -76,8 +83,10 @@ impl Masker<'_> {
         let mut depth = 0;
         let mut separator = "";
         for pipeline in commands.chunk_by(|_, next| next.joint == Joint::Pipe) {
-            let handles_secrets = pipeline.iter().any(mentions_secrets);
-            let context = Context { dialect, place, takes: Takes::Anything, handles_secrets };
+            let logs_in = pipeline.iter().any(|it| mentions(it, LOGINS) || asks_sudo_to_read(it));
+            let handles_secrets = logs_in || pipeline.iter().any(|it| mentions(it, KEYS));
+            let context =
+                Context { dialect, place, takes: Takes::Anything, handles_secrets, logs_in };
             for (stage, command) in pipeline.iter().enumerate() {
                 kept += &")".repeat(usize::saturating_sub(depth, command.depth));
                 kept += match command.joint {
@@ -103,7 +112,7 @@ impl Masker<'_> {
         let mut kept = self.values(before, context);
         if let Some(invocation) = &invocation {
             let printed = match (is_piped_on, &command.stdout) {
-                (true, _) if context.handles_secrets => Secrecy::Input,
+                (true, _) if context.logs_in => Secrecy::Input,
                 (false, None) => Secrecy::Unknown,
                 _ => Secrecy::Likely,
             };
@@ -111,7 +120,7 @@ impl Masker<'_> {
             kept.extend(self.arguments(invocation, printed, context));
             self.note_forms(&kept, start, invocation);
         }
-        let input = if context.handles_secrets { Secrecy::Input } else { Secrecy::Likely };
+        let input = if context.logs_in { Secrecy::Input } else { Secrecy::Likely };
         for (operator, target) in &command.redirections {
             let target = match *operator {
                 "<<<" => self.hide(&target.text, input),
@@ -291,28 +300,12 @@ fn expects_secret(flag: &str) -> bool {
     flag.starts_with('-') && !flag.contains('=') && secrets::is_secret_name(flag)
 }
 
-fn mentions_secrets(command: &Command<'_>) -> bool {
-    const SIGNS: [&str; 19] = [
-        "login",
-        "pass",
-        "secret",
-        "token",
-        "auth",
-        "credential",
-        "secure",
-        "key",
-        ".env",
-        "sudo",
-        "mysql",
-        "mariadb",
-        "mongo",
-        "redis",
-        "sqlcmd",
-        "zip",
-        "7z",
-        "openssl",
-        "gpg",
-    ];
+fn asks_sudo_to_read(command: &Command<'_>) -> bool {
+    matches!(&command.words[..], [sudo, flag, ..] if sudo.text == "sudo" && flag.text == "-S")
+}
+
+/// Whether one of its words holds one of the `signs`.
+fn mentions(command: &Command<'_>, signs: &str) -> bool {
     let targets = command.redirections.iter().map(|(_, target)| target);
     let (own, _) = wrappers::unwrap(&command.words);
     // In `TOKEN=x make` the secret has its place, and says nothing of the other words.
@@ -321,7 +314,7 @@ fn mentions_secrets(command: &Command<'_>) -> bool {
     wrappers.chain(own).chain(targets).filter(|word| !word.quoted && word.text.len() < 48).any(
         |word| {
             let text = word.text.to_ascii_lowercase();
-            SIGNS.iter().any(|sign| text.contains(sign))
+            signs.split(' ').any(|sign| text.contains(sign))
         },
     )
 }

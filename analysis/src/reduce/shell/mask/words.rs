@@ -62,7 +62,8 @@ impl<'a> Masker<'a> {
         let text = word.text.as_str();
         let previous = earlier.last().map_or("", |word| word.text.as_str());
         let may_take_secrets = !matches!(context.takes, Takes::Names | Takes::Patterns);
-        let is_login = may_take_secrets && context.handles_secrets;
+        let is_port = text.len() <= 5 && text.bytes().all(|byte| byte.is_ascii_digit());
+        let is_login = may_take_secrets && context.logs_in && !is_port;
         // As in `aws configure set aws_secret_access_key VALUE`. A bare `secret` or `auth` is a subcommand.
         let follows_name = may_take_secrets
             && !previous.contains(['=', '/', '$', ' '])
@@ -70,13 +71,16 @@ impl<'a> Masker<'a> {
             && !vocabulary::is_common(text)
             && secrets::is_secret_name(previous);
         let is_secret = expects_secret(previous)
-            || follows_name
+            || (follows_name && previous.contains(['_', '.', ':']))
             || (is_login && PASSWORD_FLAGS.contains(&previous))
             || (matches!(previous, "-u" | "--user") && may_take_secrets && text.contains(':'));
         let is_next_flag =
             shapes::is_flag_name(text) && (text.starts_with("--") || text.len() == 2);
         if is_secret && !is_next_flag {
             return self.secret(word);
+        }
+        if follows_name && !is_next_flag {
+            return self.hide(text, Secrecy::Likely);
         }
         match text.split_once('=') {
             _ if text == "=" => text.to_owned(),
@@ -112,7 +116,7 @@ impl<'a> Masker<'a> {
             return text.to_owned();
         }
         let letter = text.get(..2).filter(|flag| is_parameter_name(flag)).unwrap_or_default();
-        let is_password = context.handles_secrets && PASSWORD_FLAGS.contains(&letter);
+        let is_password = context.logs_in && PASSWORD_FLAGS.contains(&letter);
         let secrecy = if is_password { Secrecy::Known } else { Secrecy::Likely };
         format!("{letter}{}", self.hide(&text[letter.len()..], secrecy))
     }
@@ -214,7 +218,8 @@ impl<'a> Masker<'a> {
     /// Adds a hidden value to the digest, as far as it is no secret.
     fn note(&mut self, text: &str, secrecy: Secrecy) {
         let is_bare_word = !text.trim().contains(|it: char| it.is_whitespace() || it == '=');
-        if secrecy == Secrecy::Known || (secrecy == Secrecy::Input && is_bare_word) {
+        let is_known = secrecy == Secrecy::Known || (secrecy == Secrecy::Input && is_bare_word);
+        if is_known && text.len() >= secrets::SHORTEST {
             self.has_secret = true;
             return;
         }
