@@ -173,11 +173,4 @@ impl Readings {
     pub fn value(&self, metric: &str) -> Option<f64> {
         self.measure(metric)?.value()
     }
-
-    /// The value, unless the log lacks part of it. For a figure that is shown or stored with no mark of its basis.
-    pub fn whole_value(&self, metric: &str) -> Option<f64> {
-        let is_whole =
-            |it: &&Measure| !matches!(it.basis, Some(Basis::LowerBound | Basis::Partial));
-        self.measure(metric).filter(is_whole)?.value()
-    }
 }
