@@ -6,6 +6,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
+use driftgate_analysis::reduce::remask;
 use driftgate_detectors::CohortSettings;
 use driftgate_model::batch::{Batch, Given, Lineage, Part, Source};
 use driftgate_model::fact::{Fact, FactKind};
@@ -111,6 +112,8 @@ impl<'a> Admission<'a> {
         self.load_for([(sender, &*batch)].into_iter())?;
         let mut parts = std::mem::take(&mut batch.parts);
         for part in &mut parts {
+            // The sender may be an earlier release, which masked less.
+            part.facts.iter_mut().for_each(|fact| _ = remask::fact(fact, batch.source));
             if sender == Sender::Agent {
                 part.replaces = false;
                 if batch.file.is_none() {

@@ -25,6 +25,7 @@ pub mod panel;
 pub mod preflight;
 mod query;
 mod refresh;
+mod remask;
 pub mod remote;
 pub mod rollup;
 pub mod route;
@@ -125,7 +126,10 @@ impl Engine {
                 Self::in_memory(config)?
             }
             Location::ClickHouse(address) => match ClickHouseStore::open_existing(address)? {
-                Some(found) => Self::on(found, config),
+                Some(mut found) => {
+                    remask::finish(&mut found);
+                    Self::on(found, config)
+                }
                 None => Self::in_memory(config)?,
             },
             _ => return Self::open(store, config),
@@ -142,7 +146,7 @@ impl Engine {
         if !is_impatient {
             config.require_prices()?;
         }
-        let opened = match store {
+        let mut opened = match store {
             Location::File(path) => Self::on(open_file(path)?, config),
             Location::ClickHouse(address) => Self::on(ClickHouseStore::open(address)?, config),
             Location::Server(server) => {
@@ -150,6 +154,9 @@ impl Engine {
                 Self { remote: Some(remote.clone()), ..Self::on(remote, config) }
             }
         };
+        if !is_impatient {
+            remask::finish(&mut *opened.store);
+        }
         let real = store.file().and_then(|path| path.canonicalize().ok());
         Ok(Self { location: Some(real.map_or_else(|| store.clone(), Location::File)), ..opened })
     }

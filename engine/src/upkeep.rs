@@ -71,7 +71,11 @@ pub fn back_up(store: &Location, to: &Path) -> Result<()> {
 /// Fails unless the store is a file, and exists.
 pub fn file(store: &Location) -> Result<SqliteStore> {
     match store {
-        Location::File(path) if path.exists() => Ok(SqliteStore::open(path)?),
+        Location::File(path) if path.exists() => {
+            let mut opened = SqliteStore::open(path)?;
+            crate::remask::finish(&mut opened);
+            Ok(opened)
+        }
         Location::File(_) => Err(Error::Invalid(format!("there is no store at {store}"))),
         Location::ClickHouse(_) => Err(Error::Invalid(format!(
             "this takes a store in a file; back up {store} with ClickHouse's own tools, on each shard"

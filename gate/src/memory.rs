@@ -56,6 +56,15 @@ impl Memory {
             Self { cursor, clock, events, is_interactive, knows_folder, mode, ..Self::default() };
     }
 
+    /// Masks the commands that it quotes, and forgets its last calls, whose digests may cover a secret.
+    pub fn remask(&mut self, mask: fn(&str) -> String) {
+        self.trails.clear();
+        let halted = self.shadow_halt.iter_mut().flat_map(|halt| &mut halt.reasons);
+        for reason in halted.chain(&mut self.undelivered) {
+            reason.message = mask(&reason.message);
+        }
+    }
+
     /// Whether the run tells the gate of its events.
     pub(crate) fn asks(&self) -> bool {
         self.events > 0

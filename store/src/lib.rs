@@ -6,6 +6,7 @@ mod codec;
 mod gate;
 mod judging;
 mod outcomes;
+mod remask;
 mod scratch;
 mod sqlite;
 
@@ -21,6 +22,7 @@ pub use codec::{pack, unpack};
 pub use gate::GateStore;
 pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
 pub use outcomes::OutcomeStore;
+pub use remask::Masks;
 pub use scratch::{QueryError, Scratch};
 pub use sqlite::SqliteStore;
 
@@ -112,6 +114,9 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
 
     /// Drops the facts of old sessions, and says of how many. One whose summary is stale, or whose kin is newer, stays.
     fn prune(&mut self, pruning: Pruning) -> Result<usize>;
+
+    /// Rewrites what an earlier release stored, unless that has been done. It can be interrupted and called again.
+    fn remask(&mut self, masks: &Masks) -> Result<()>;
 }
 
 pub type TakeRecord<'a> = &'a mut dyn FnMut(&SessionKey, Record);

@@ -63,3 +63,46 @@ fn clickhouse_s_tables_open_whole() {
     dump.lines().for_each(|statement| drop(shard.query("", statement.into())));
     opens_whole(&Home::on(&format!("clickhouse://{}/released", shard.host())), "clickhouse-1");
 }
+
+/// The first release stored `hunter2` in a looping command, its halt, the decisions and a finding that was ruled on.
+fn keeps_all_but_the_secret(home: &Home) {
+    let finding = &home.json("findings")[0];
+    assert_eq!([&finding["id"], &finding["ruling"]], ["98a0a81f6af5", "wrong"]);
+    for command in ["findings", "decisions", "show looping"] {
+        let shown = home.json(command).to_string();
+        assert!(shown.contains("./deploy.sh") && !shown.contains("hunter2"), "{shown}");
+    }
+    assert_eq!(home.json("sessions --agent claude-code")[0]["metrics"]["tool_calls"], 6);
+    assert!(home.ok("show deploy").contains("cargo test --workspace"));
+    assert!(home.ok("halt looping").contains("stays halted"));
+}
+
+#[test]
+fn a_secret_that_was_stored_leaves_the_file() {
+    let (home, released) = (Home::new(), unpack("sqlite-7-secrets.db"));
+    let has_secret = |bytes: &[u8]| bytes.windows(7).any(|word| word == b"hunter2");
+    assert!(has_secret(&released));
+    let file = home.write(".local/share/driftgate/store.db", released);
+    keeps_all_but_the_secret(&home);
+    for entry in file.parent().unwrap().read_dir().unwrap() {
+        assert!(!has_secret(&std::fs::read(entry.unwrap().path()).unwrap()));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs ClickHouse"]
+fn a_secret_that_was_stored_leaves_clickhouse() {
+    let shard = crate::fleet::shards::Shard::start();
+    let dump = String::from_utf8(unpack("clickhouse-1-secrets.sql")).unwrap();
+    dump.lines().for_each(|statement| drop(shard.query("", statement.into())));
+    let has_secret = || {
+        ["note", "decision", "document"].map(|table| {
+            let rows = format!("SELECT * FROM released.{table} FORMAT TSV");
+            shard.query("", rows.into()).contains("hunter2")
+        })
+    };
+    assert_eq!(has_secret(), [true; 3]);
+    keeps_all_but_the_secret(&Home::on(&format!("clickhouse://{}/released", shard.host())));
+    assert_eq!(has_secret(), [false; 3]);
+}

@@ -6,8 +6,9 @@ use driftgate_model::gate::{Entry, Hold, Logged};
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session, SessionKey};
 use driftgate_store::{
-    Backlog, BrowseStore, Costs, Filing, GateStore, Grain, Group, JudgingStore, OutcomeStore,
-    Placement, Pruning, Record, Result, Selection, Shelf, Slice, Store, Summary, Tally,
+    Backlog, BrowseStore, Costs, Filing, GateStore, Grain, Group, JudgingStore, Masks,
+    OutcomeStore, Placement, Pruning, Record, Result, Selection, Shelf, Slice, Store, Summary,
+    Tally,
 };
 
 use super::{Call, Remote};
@@ -91,6 +92,11 @@ impl Store for Remote {
 
     fn prune(&mut self, pruning: Pruning) -> Result<usize> {
         self.call(Call::Prune(pruning))
+    }
+
+    /// The daemon did so when it started.
+    fn remask(&mut self, _: &Masks) -> Result<()> {
+        Ok(())
     }
 }
 

@@ -17,6 +17,7 @@ mod note;
 mod outcomes;
 mod prune;
 mod record;
+mod remask;
 mod schema;
 mod sighting;
 mod sql;
@@ -36,7 +37,9 @@ use self::mark::{Mark, Topic};
 use self::note::Kind;
 use self::sql::sql;
 use self::write::Writing;
-use crate::{Group, Placement, Pruning, Record, Result, Selection, Store, Summary, TakeRecord};
+use crate::{
+    Group, Masks, Placement, Pruning, Record, Result, Selection, Store, Summary, TakeRecord,
+};
 
 pub struct ClickHouseStore {
     cluster: Cluster,
@@ -166,5 +169,9 @@ impl Store for ClickHouseStore {
 
     fn prune(&mut self, pruning: Pruning) -> Result<usize> {
         prune::prune(&self.cluster, &self.address, pruning)
+    }
+
+    fn remask(&mut self, masks: &Masks) -> Result<()> {
+        remask::finish(&self.cluster, &self.address, masks)
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Stored {
     arm: String,
     session_id: String,
     passed: Option<bool>,
-    document: String,
+    pub document: String,
 }
 
 impl Row for Stored {

@@ -123,6 +123,10 @@ fn delete(shard: &Shard, address: &Address, sweep: u64, clock: u32) -> Result<()
     ))?;
     let lineage = [Topic::Had as u8, Topic::Sought as u8];
     shard.run(&sql!("ALTER TABLE mark DELETE WHERE kind IN ? AND ?", &lineage[..], doomed))?;
+    await_deletions(shard, address)
+}
+
+pub(super) fn await_deletions(shard: &Shard, address: &Address) -> Result<()> {
     for waited_s in 0..3600 {
         let query = sql!(
             "SELECT mutation_id FROM system.mutations WHERE database = ? AND NOT is_done",

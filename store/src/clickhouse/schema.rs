@@ -8,7 +8,8 @@ use super::sql::{Sql, sql};
 use crate::{Error, Result};
 
 /// A released migration is never edited. Several processes may run one at once, so each statement can be repeated.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/001_tables.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/001_tables.sql"), include_str!("migrations/002_remasking.sql")];
 
 /// A shard has a row for each version that it has reached, from 0.
 #[derive(Clone, Copy, clickhouse::Row, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ mod kinship;
 mod open;
 mod outcomes;
 mod read;
+mod remask;
 mod sieve;
 mod upkeep;
 mod write;
@@ -20,7 +21,7 @@ use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
 
 use self::sieve::Sieve;
-use crate::{Error, Group, Placement, Pruning, Record, Result, Selection, Store, Summary};
+use crate::{Error, Group, Masks, Placement, Pruning, Record, Result, Selection, Store, Summary};
 
 pub struct SqliteStore {
     connection: Connection,
@@ -172,5 +173,9 @@ impl Store for SqliteStore {
 
     fn prune(&mut self, pruning: Pruning) -> Result<usize> {
         upkeep::prune(self, pruning)
+    }
+
+    fn remask(&mut self, masks: &Masks) -> Result<()> {
+        remask::finish(self, masks)
     }
 }

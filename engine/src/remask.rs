@@ -1,0 +1,19 @@
+//! Masks what an earlier release stored by today's rules, when its store is first opened.
+
+use driftgate_analysis::reduce::remask;
+use driftgate_gate::Memory;
+use driftgate_store::{Masks, Store};
+
+/// If it fails, as on a full disk, the store can still be used, and the next command goes on with it.
+pub(crate) fn finish(store: &mut dyn Store) {
+    let masks = Masks { fact: remask::fact, message: remask::message, memory };
+    if let Err(error) = store.remask(&masks) {
+        tracing::warn!("cannot mask the commands that an earlier release stored: {error}");
+    }
+}
+
+fn memory(stored: &[u8]) -> Vec<u8> {
+    let Ok(mut memory) = rmp_serde::from_slice::<Memory>(stored) else { return Vec::new() };
+    memory.remask(remask::message);
+    rmp_serde::to_vec(&memory).unwrap_or_default()
+}

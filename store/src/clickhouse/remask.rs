@@ -1,0 +1,147 @@
+//! Masks again what an earlier release stored in ClickHouse.
+//!
+//! Each row that changes is inserted again under the same key and version, and the old one is then
+//! deleted by the hash of its body. So nothing is ever missing, and the work can be repeated.
+
+use driftgate_model::Time;
+use driftgate_model::gate::Halt;
+use serde::{Deserialize, Serialize};
+use serde_bytes::{ByteBuf, Bytes};
+
+use super::cluster::{Cluster, Row, place_of, wait};
+use super::document::{self, Document};
+use super::gate::Decision;
+use super::note::{Chunk, Kind, Note};
+use super::sql::{Sql, sql};
+use super::{Address, outcomes, prune};
+use crate::{Masks, Result, codec};
+
+/// The shelf and key of the document that says the work is done.
+const DONE: (&str, &str) = (".upgrades", "remasking");
+const KINDS: &[Kind] = &[Kind::Halt, Kind::Memory, Kind::Logged, Kind::Told];
+const SESSIONS_PER_STEP: usize = 200;
+/// Each table, and its column that may hold a command.
+const BODIES: [(&str, &str); 4] =
+    [("note", "body"), ("decision", "entry"), ("document", "body"), ("outcome", "document")];
+
+#[derive(clickhouse::Row, Serialize, Deserialize)]
+struct Unmasked {
+    hash: u64,
+}
+
+impl Row for Unmasked {
+    const TABLE: &'static str = "unmasked";
+}
+
+pub(super) fn finish(cluster: &Cluster, address: &Address, masks: &Masks) -> Result<()> {
+    if !document::get(cluster, DONE.0, [DONE.1])?.is_empty() {
+        return Ok(());
+    }
+    let replaced = mask_notes(cluster, masks)? + mask_first_shard(cluster, masks)?;
+    if replaced > 0 {
+        delete_unmasked(cluster, address)?;
+    }
+    document::put(cluster, vec![(DONE.0, DONE.1, b"true".to_vec())])
+}
+
+/// The tables that are not sharded.
+fn mask_first_shard(cluster: &Cluster, masks: &Masks) -> Result<usize> {
+    let shard = cluster.first();
+    let rows =
+        shard.rows(sql!("SELECT tick, id, agent, entry, cityHash64(entry) FROM decision"))?;
+    let decisions = replace(cluster, rows, |row: &mut Decision| {
+        Ok(assign(masks.decision(&row.entry)?, &mut row.entry))
+    })?;
+    let rows = shard.rows(sql!(
+        "SELECT shelf, key, version, body, cityHash64(body) FROM document WHERE shelf NOT LIKE '.%'"
+    ))?;
+    let documents = replace(cluster, rows, |row: &mut Document| {
+        Ok(assign(masks.document(&row.body)?, &mut row.body))
+    })?;
+    let rows = shard.rows(sql!(
+        "SELECT key, version, first, arm, session_id, passed, document, cityHash64(document) FROM outcome"
+    ))?;
+    let outcomes = replace(cluster, rows, |row: &mut outcomes::Stored| {
+        let masked = masks.document(row.document.as_bytes())?;
+        Ok(assign(String::from_utf8_lossy(&masked).into_owned(), &mut row.document))
+    })?;
+    Ok(decisions + documents + outcomes)
+}
+
+fn mask_notes(cluster: &Cluster, masks: &Masks) -> Result<usize> {
+    let ids: Vec<String> =
+        cluster.gather(&sql!("SELECT DISTINCT id FROM note WHERE kind IN ?", KINDS))?;
+    let mut replaced = 0;
+    for ids in ids.chunks(SESSIONS_PER_STEP) {
+        let notes = cluster.look_up(
+            ids.iter().map(String::as_str),
+            |id| place_of(id),
+            |ids| {
+                sql!(
+                    "SELECT kind, id, agent, key, version, weight, body, cityHash64(body) FROM note
+                     PREWHERE kind IN ? AND id IN ? WHERE body != ''",
+                    KINDS,
+                    ids
+                )
+            },
+        )?;
+        replaced += replace(cluster, notes, |note: &mut Note| {
+            Ok(assign(masked_body(note, masks)?, &mut note.body))
+        })?;
+    }
+    Ok(replaced)
+}
+
+fn masked_body(note: &Note, masks: &Masks) -> Result<Vec<u8>> {
+    if note.is(Kind::Halt) {
+        let (mut halt, forgiven_through): (Option<Halt>, Option<Time>) = note.read()?;
+        halt.iter_mut().for_each(|halt| masks.reasons(&mut halt.reasons));
+        codec::encode(&(halt, forgiven_through))
+    } else if note.is(Kind::Memory) {
+        codec::encode(Bytes::new(&(masks.memory)(&note.read::<ByteBuf>()?)))
+    } else {
+        let chunk: Chunk = note.read()?;
+        codec::encode(&Chunk { facts: masks.facts(&chunk.facts, chunk.source)?, ..chunk })
+    }
+}
+
+/// Says whether the new value differs from the old.
+fn assign<T: PartialEq>(new: T, place: &mut T) -> bool {
+    std::mem::replace(place, new) != *place
+}
+
+/// Inserts the rows that `mask` changes, and then notes their old hashes. Returns how many there were.
+fn replace<T: Row>(
+    cluster: &Cluster,
+    rows: Vec<(T, u64)>,
+    mask: impl Fn(&mut T) -> Result<bool>,
+) -> Result<usize> {
+    let (mut masked, mut hashes) = (Vec::new(), Vec::new());
+    for (mut row, hash) in rows {
+        if mask(&mut row)? {
+            masked.push(row);
+            hashes.push(Unmasked { hash });
+        }
+    }
+    if !hashes.is_empty() {
+        cluster.insert(masked)?;
+        cluster.shards.iter().try_for_each(|shard| wait(shard.insert(&hashes)))?;
+    }
+    Ok(hashes.len())
+}
+
+fn delete_unmasked(cluster: &Cluster, address: &Address) -> Result<()> {
+    for shard in &cluster.shards {
+        for (table, body) in BODIES {
+            shard.run(&sql!(
+                "ALTER TABLE ? DELETE WHERE cityHash64(?) IN (SELECT hash FROM ?.unmasked)",
+                Sql::of(table, &[]),
+                Sql::of(body, &[]),
+                address.identifier()
+            ))?;
+        }
+        prune::await_deletions(shard, address)?;
+        shard.run(&sql!("TRUNCATE TABLE unmasked"))?;
+    }
+    Ok(())
+}

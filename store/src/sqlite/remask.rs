@@ -1,0 +1,73 @@
+//! Masks again what an earlier release stored in SQLite, a little at a time so that the gate gets its turns.
+
+use driftgate_model::Digest;
+use rusqlite::{Connection, params};
+
+use super::SqliteStore;
+use super::read::{self, Id, all, blob, first, one};
+use super::write::run;
+use crate::{Masks, Result};
+
+const CHUNKS_PER_WRITE: i64 = 50;
+
+pub(super) fn finish(store: &mut SqliteStore, masks: &Masks) -> Result<()> {
+    if progress(&store.connection)?.is_none() {
+        return Ok(());
+    }
+    let mut has_more = true;
+    while has_more {
+        store.writing(|db| {
+            has_more = mask_next_chunks(db, masks)?;
+            Ok(())
+        })?;
+        // Else this would take the lock again before a waiting hook has woken.
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    store.writing(|db| {
+        rewrite(db, ("hold", "halt", "BLOB"), |halt| masks.halt(halt))?;
+        rewrite(db, ("hold", "memory", "BLOB"), |memory| Ok((masks.memory)(memory)))?;
+        rewrite(db, ("decision", "entry", "BLOB"), |entry| masks.decision(entry))?;
+        rewrite(db, ("shelf", "document", "TEXT"), |json| masks.document(json))?;
+        rewrite(db, ("outcome", "document", "TEXT"), |json| masks.document(json))
+    })?;
+    // The old bytes are still in free pages, and then in the write-ahead log.
+    let sql = "VACUUM; DELETE FROM remasking; PRAGMA wal_checkpoint(TRUNCATE)";
+    Ok(store.connection.execute_batch(sql)?)
+}
+
+/// The last chunk that is done, or `None` if all of the work is.
+fn progress(db: &Connection) -> Result<Option<Id>> {
+    one(db, "SELECT after_chunk FROM remasking", [], first)
+}
+
+/// Says whether there may be more.
+fn mask_next_chunks(db: &Connection, masks: &Masks) -> Result<bool> {
+    let Some(after) = progress(db)? else { return Ok(false) };
+    let sql = "SELECT id, source, facts FROM chunk WHERE id > ? AND length(facts) > 0 ORDER BY id LIMIT ?";
+    let chunks = all(db, sql, [after, CHUNKS_PER_WRITE], |row| {
+        Ok((first::<Id>(row)?, masks.facts(blob(row, 2)?, read::source(row, 1)?)?))
+    })?;
+    for (id, facts) in &chunks {
+        let sql =
+            "UPDATE OR REPLACE chunk SET facts = ?2, digest = ?3 WHERE id = ?1 AND facts != ?2";
+        run(db, sql, params![id, facts, Digest::of(facts).0 as i64])?;
+        run(db, "UPDATE remasking SET after_chunk = ?", [id])?;
+    }
+    Ok(chunks.len() as i64 == CHUNKS_PER_WRITE)
+}
+
+/// Masks one column of a table, whose SQL type is `kind`.
+fn rewrite(
+    db: &Connection,
+    (table, column, kind): (&str, &str, &str),
+    mask: impl Fn(&[u8]) -> Result<Vec<u8>>,
+) -> Result<()> {
+    let sql =
+        format!("SELECT rowid, CAST({column} AS BLOB) FROM {table} WHERE length({column}) > 0");
+    let changed = all(db, &sql, [], |row| {
+        let (id, stored) = (first::<Id>(row)?, blob(row, 1)?);
+        Ok(Some((id, mask(stored)?)).filter(|(_, masked)| masked != stored))
+    })?;
+    let sql = format!("UPDATE {table} SET {column} = CAST(?2 AS {kind}) WHERE rowid = ?1");
+    changed.into_iter().flatten().try_for_each(|row| run(db, &sql, row).map(drop))
+}
