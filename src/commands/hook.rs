@@ -23,6 +23,9 @@ use crate::args::Global;
 
 pub const TAGS_VARIABLE: &str = "DRIFTGATE_RUN";
 
+/// How long to wait for the payload, and then for a stored halt. Twice this is within the agents' own limit on a hook.
+const GRACE: Duration = Duration::from_millis(4500);
+
 #[derive(Debug, Args)]
 pub struct Options {
     /// claude-code, codex, gemini-cli, pi or opencode
@@ -80,7 +83,10 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
         .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))).is_ok());
     let (mut payload, mut occasion) = (None, Occasion::default());
     let decided = loop {
-        match progress.recv_timeout(settings.timeout().saturating_sub(started.elapsed())) {
+        // Only the payload says whose halt to look up, and an overloaded agent is slow to send it.
+        let timeout =
+            settings.timeout().max(if payload.is_none() { GRACE } else { Duration::ZERO });
+        match progress.recv_timeout(timeout.saturating_sub(started.elapsed())) {
             Ok(Progress::Payload(bytes, read)) => (payload, occasion) = (Some(bytes), read),
             Ok(Progress::Settings(tuned)) => settings = tuned,
             Ok(Progress::Decided(decided)) => break decided.map_err(|error| format!("{error:#}")),
@@ -114,7 +120,7 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
 /// What still answers when the gate cannot decide. It takes no lock, and has a time limit of its own.
 fn stored_halt(store: Location, agent: Agent, payload: Arc<[u8]>) -> Option<Reply> {
     // A file always answers in the end, even on a machine that hooks have overloaded. A server may not.
-    let timeout = Duration::from_secs(if store.file().is_some() { 5 } else { 2 });
+    let timeout = if store.file().is_some() { GRACE } else { GRACE / 2 };
     let look_up = move || {
         let mut engine = Engine::open_for_halts(&store).ok()?;
         let message = engine.read_hook(agent, &payload, Timestamp::now()).ok()?;

@@ -96,3 +96,14 @@ fn a_copied_root_with_no_facts_of_its_own_follows_its_subagents() {
     }
     assert_eq!(copy.prune(Pruning { before: Time(5), stamp: STAMP, is_trial: true }).unwrap(), 1);
 }
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn masking_again_replaces_each_chunk_once() {
+    let mut store = store_with(["a", "b", "c", "d"].map(|id| part(id, 1)));
+    let masks =
+        |fact| driftgate_store::Masks { fact, message: str::to_owned, memory: <[u8]>::to_vec };
+    store.remask(&masks(|fact, _| std::mem::replace(&mut fact.id.0, 2) != 2)).unwrap();
+    store.remask(&masks(|_, _| panic!("it has been done"))).unwrap();
+    assert_eq!(["a", "b", "c", "d"].map(|id| fact_ids(&*store, id)), [[2]; 4]);
+}

@@ -311,3 +311,12 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_kin_or_news(
     store.write(&[batch(part("old", 1))]).unwrap();
     assert_eq!(fact_ids(&*store, "old"), [1]);
 }
+
+#[test]
+fn a_placement_is_that_of_the_root() {
+    let given = Given { project: Some("shop".into()), ..labelled(&[("k", "v")]) };
+    let store = store_with([Part { given: given.clone(), ..part("a", 1) }, child_of("b", "a", 2)]);
+    let placed = driftgate_store::Placement { given, summary: store.summary(&key("a")).unwrap() };
+    assert!(placed.summary.is_some());
+    assert_eq!(store.placements(&[key("none"), key("b")]).unwrap(), [Default::default(), placed]);
+}
