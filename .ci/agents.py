@@ -4,6 +4,7 @@
 Each agent is connected by `setup --write`, and again by `run`. It must finish an ordinary task
 untouched, and be warned and then halted in a loop. This needs root and the rig, a sandbox with a
 scripted model, which is not part of this repository. RIG_AGENTS and RIG_NODE must be set for it.
+Name `opencode2` to try OpenCode 2, if the rig has it.
 """
 
 import argparse
@@ -36,13 +37,13 @@ def connected(prepare):
             write(path, {{**json.load(open(path)), "model": {{"disableLoopDetection": True}}}})
         if {way!r} == "run":
             return env, [*driftgate, "run", "--", *argv], sessions
-        setup = [*driftgate, "setup", o.agent, "--write"]
+        setup = [*driftgate, "setup", o.agent.removesuffix("2"), "--write"]
         said = lambda: subprocess.check_output(setup, env=o.base_env, cwd=PROJECT, text=True)
-        assert ("not trusted" in said()) == (o.agent == "codex")
+        assert ("will not run" in said()) == (o.agent == "codex")
         for hook in codex_hooks(o) if o.agent == "codex" else []:  # as the user does in /hooks
             with open(HOME + "/.codex/config.toml", "a") as config:
                 print('[hooks.state."%(key)s"]\\ntrusted_hash = "%(currentHash)s"' % hook, file=config)
-        assert "not trusted" not in said()
+        assert "will not run" not in said()
         return env, argv, sessions
     return start
 

@@ -132,7 +132,9 @@ async function server({ client, directory }) {
     /** @type {(call: Call, output: {args: object}) => Promise<void>} */
     "tool.execute.before": async (call, { args }) => {
       const reason = await tell("tool.execute.before", call.sessionID, { ...named(call), tool_input: args });
-      if (reason) throw new Error(reason);
+      if (!reason) return;
+      if (interactive === false) process.exitCode = 1;
+      throw new Error(reason);
     },
     /** @type {(call: Call, result?: {output?: string, metadata?: {exit?: number}}) => Promise<void>} */
     "tool.execute.after": async (call, result) => {

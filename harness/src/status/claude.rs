@@ -6,11 +6,19 @@ use driftgate_model::Agent;
 use serde::de::IgnoredAny;
 
 use super::{Cause, Installed, Layers, Problem, Rules, Scope, Start, is_yes, parse, read};
-use crate::places;
+use crate::{places, variable};
 
 /// Each flag that turns hooks off, and the variable that does the same.
 const MODES: [(&str, &str); 2] =
     [("--bare", "CLAUDE_CODE_SIMPLE"), ("--safe-mode", "CLAUDE_CODE_SAFE_MODE")];
+
+/// With one of these, Claude Code does not talk to Anthropic, and takes no settings from an organisation there.
+const OTHER_PROVIDERS: [&str; 4] = [
+    "ANTHROPIC_BASE_URL",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_VERTEX",
+];
 
 pub(super) struct ClaudeCode;
 
@@ -108,6 +116,9 @@ fn managed_files() -> Vec<PathBuf> {
     files.retain(|file| file.extension().is_some_and(|extension| extension == "json"));
     files.sort();
     files.insert(0, folder.join("managed-settings.json"));
-    files.extend(places::user_folder(Agent::ClaudeCode).map(|it| it.join("remote-settings.json")));
+    if !OTHER_PROVIDERS.iter().any(|name| variable(name).is_some()) {
+        let own = places::user_folder(Agent::ClaudeCode);
+        files.extend(own.map(|folder| folder.join("remote-settings.json")));
+    }
     files
 }

@@ -60,6 +60,8 @@ fn claude_code_is_stopped_by_the_strongest_of_its_settings() {
     assert!(said.contains("goes through the gate") && said.contains("--bare"), "{said}");
     assert_eq!(standing(&home, "claude-code", &[("CLAUDE_CODE_SIMPLE", "1")]), "disabled");
     assert_eq!(standing(&home, "codex", &[]), "absent");
+    home.write(MANAGED, r#"{"allowManagedHooksOnly": true}"#);
+    assert_eq!(standing(&home, "claude-code", &[("CLAUDE_CODE_USE_BEDROCK", "1")]), "runs");
 }
 
 #[test]
