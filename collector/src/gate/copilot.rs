@@ -24,7 +24,7 @@ struct Answer {
 
 pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
     let (id, tool, event) =
-        (payload.tool_use_id.as_deref(), payload.tool(), &*payload.hook_event_name);
+        (payload.tool_use_id.as_deref(), own_name(payload.tool()), &*payload.hook_event_name);
     let call_id = Writer::call_id(id, tool, payload.tool_input);
     // Two hooks on one event get the same timestamp.
     out.occasion = payload.timestamp.map_or(out.occasion, |time| Digest::of(time.get()));
@@ -60,6 +60,21 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
         _ => {}
     }
     Ok(())
+}
+
+/// The hooks get Claude Code's name for a tool. The session file has Copilot's own, and a call must be the same in both.
+fn own_name(tool: &str) -> &str {
+    match tool {
+        "Bash" if cfg!(windows) => "powershell",
+        "Bash" => "bash",
+        "Read" => "view",
+        "Write" => "create",
+        "Edit" => "edit",
+        "Grep" => "grep",
+        "Glob" => "glob",
+        "Agent" => "task",
+        other => other,
+    }
 }
 
 /// Only the payload at the end of a turn names this file.

@@ -59,6 +59,7 @@ fn copilot_is_warned_and_refused() {
     });
     assert!(answers[0]["hookSpecificOutput"]["additionalContext"].to_string().contains("3 times"));
     assert_eq!(answers[1]["permissionDecision"], "deny");
+    assert!(answers[1]["permissionDecisionReason"].to_string().contains("bash (make)"));
     assert_eq!(home.decisions(), ["warn:repeated-failure", "halt:repeated-failure"]);
 }
 
