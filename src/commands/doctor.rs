@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange};
+use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange, has_unknown_logs};
 use driftgate_engine::gate::failures::{self, Failures};
 use driftgate_engine::ingest::Inputs;
 use driftgate_harness::status::Status;
@@ -84,7 +84,13 @@ fn write_places(out: &mut dyn Write, context: &Context) -> Result<()> {
         .chain(configs)
         .chain(folders.paths().iter().map(|folder| ("sessions", folder)))
     {
-        let state = if path.exists() { String::new() } else { paint(FAINT, "does not exist") };
+        let state = if !path.exists() {
+            paint(FAINT, "does not exist")
+        } else if what == "sessions" && has_unknown_logs(path) {
+            paint(CAUTION, "its newest logs are of no known format")
+        } else {
+            String::new()
+        };
         table.row([paint(FAINT, what), text::clean(&path.to_string_lossy()), state]);
     }
     Ok(table.write(out, 0)?)

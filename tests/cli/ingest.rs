@@ -144,3 +144,17 @@ fn killing_it_at_any_moment_changes_no_figure() {
     assert!(kills > 0);
     assert_eq!(home.json("sessions"), home.json("sessions --db whole.db"));
 }
+
+#[test]
+fn ingest_and_doctor_say_when_an_agent_s_format_has_changed() {
+    let home = Home::new();
+    let renamed = include_str!("../samples/claude.jsonl")
+        .replace(r#""type":"assistant""#, r#""type":"reply""#);
+    home.write("a.jsonl", renamed);
+    let done = home.run("ingest a.jsonl");
+    assert!(done.err.contains("does not read type `reply`"), "{done:?}");
+    home.write(".codex/sessions/rollout.jsonl", "{\"kind\": \"new\"}\n");
+    let told = home.run("doctor").out;
+    assert!(told.contains("claude-code's type `reply`, in 1 file"), "{told}");
+    assert!(told.contains("its newest logs are of no known format"), "{told}");
+}
