@@ -1,5 +1,7 @@
 //! Sums a trajectory up as a [`Session`].
 
+use std::time::Duration;
+
 use driftgate_model::batch::{Given, Source};
 use driftgate_model::fact::GENERIC_DIALECT;
 use driftgate_model::{Digest, Gap, Labels, Readings, Session, SessionKey, path};
@@ -73,6 +75,18 @@ pub fn summarize(
         readings,
         sources,
         instructions: trajectory.instructions,
+        late_pause_s: late_pause(trajectory).as_secs(),
         dialect: dialects.min_by_key(|dialect| *dialect == GENERIC_DIALECT).map(str::to_owned),
     })
+}
+
+fn late_pause(trajectory: &Trajectory) -> Duration {
+    let calls =
+        || trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::ToolCall(_)));
+    let Some(middle) = calls().nth(calls().count().saturating_sub(1) / 2) else {
+        return Duration::ZERO;
+    };
+    let times = trajectory.steps.iter().map(|step| step.time).filter(|time| *time >= middle.time);
+    let times = times.chain([trajectory.ended_at]);
+    times.clone().zip(times.skip(1)).map(|(last, next)| next.since(last)).max().unwrap_or_default()
 }

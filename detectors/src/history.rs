@@ -16,6 +16,11 @@ impl CohortSettings {
             || now.since(session.ended_at) >= Duration::from_secs(60 * u64::from(self.idle_minutes))
     }
 
+    /// Whether it is over, or was before it was taken up again. One late event must not take a session out of a finding.
+    pub fn has_been_over(&self, session: &Session, now: Time) -> bool {
+        self.is_over(session, now) || session.late_pause_s >= 60 * u64::from(self.idle_minutes)
+    }
+
     pub fn cohort_of(&self, session: &Session) -> Cohort {
         let keys = self.labels.iter().map(String::as_str).chain([SUITE_LABEL]);
         let labels =
@@ -42,7 +47,7 @@ impl CohortSettings {
         sessions
             .iter()
             .copied()
-            .filter(|session| self.is_over(session, now) && is_judgeable(session, least))
+            .filter(|session| self.has_been_over(session, now) && is_judgeable(session, least))
             .collect()
     }
 }
@@ -68,7 +73,7 @@ impl Sizes {
     fn least_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
         let mut all = self.clone();
         more.iter()
-            .filter(|session| settings.is_over(session, now))
+            .filter(|session| settings.has_been_over(session, now))
             .for_each(|session| all.add(session, settings));
         let count: usize = all.0.values().sum();
         let nth = |place: usize| {
@@ -149,7 +154,7 @@ impl History {
         let (settings, mut latest) = (&rules.settings.cohort, None);
         for session in sessions {
             self.last_active_at = self.last_active_at.max(session.ended_at);
-            let is_over = settings.is_over(session, now);
+            let is_over = settings.has_been_over(session, now);
             let is_judged = is_over && self.can_judge(session);
             *(if is_judged {
                 &mut self.judged

@@ -43,6 +43,9 @@ pub struct Session {
     /// The digest of the instruction files that it began with, where that is known.
     #[serde(default)]
     pub instructions: Option<Digest>,
+    /// The longest time without an event since half of its tool calls were made, in seconds.
+    #[serde(default)]
+    pub late_pause_s: u64,
 }
 
 impl Session {

@@ -34,6 +34,7 @@ fn a_late_event_moves_no_session_out_of_its_finding() {
     let home = Home::with_history(25, 3);
     let daemon = Daemon::start(&home);
     for more in [
+        json!({"event": {"type": "prompt"}}),
         json!({"project": "elsewhere"}),
         json!({"labels": {"suite": "other", "task": "other"}}),
         json!({"project": "/repo/elsewhere", "event": {"type": "session_end", "time": "2026-03-07T17:59:59Z"}}),

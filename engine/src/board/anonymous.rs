@@ -106,6 +106,7 @@ impl Anonymizer {
             sources,
             dialect: _,
             instructions: _,
+            late_pause_s,
         } = session;
         let reading = |(name, reading): (String, _)| {
             let reading = match reading {
@@ -128,6 +129,7 @@ impl Anonymizer {
             sources,
             dialect: None,
             instructions: None,
+            late_pause_s,
         }
     }
 

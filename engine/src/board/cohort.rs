@@ -116,7 +116,7 @@ impl Engine {
             let Some(earlier) = open.map(|finding| finding.started_at).min() else { break };
             wanted = earlier;
         }
-        sessions.retain(|session| settings.cohort.is_over(session, now));
+        sessions.retain(|session| settings.cohort.has_been_over(session, now));
         sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
 
         let mut terms = self.terms()?;
