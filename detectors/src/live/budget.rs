@@ -1,5 +1,7 @@
 //! The optional limits on what one session may use.
 
+use std::time::Duration;
+
 use driftgate_analysis::metrics::Unit;
 use driftgate_analysis::trajectory::{ModelCall, Outcome, Step, StepKind, Trajectory};
 use driftgate_model::Time;
@@ -14,6 +16,9 @@ use crate::settings::Positive;
 const NEAR: f64 = 0.8;
 /// Sums of cents are not exact, and to reach a budget is not to pass it.
 const SLACK: f64 = 1e-9;
+
+/// A silence this long after a message is a wait for the next turn.
+const BETWEEN_TURNS: Duration = Duration::from_secs(120);
 
 /// The rule of the warning that a cost budget has met a model with no price.
 pub const UNPRICED: &str = "unpriced-model";
@@ -40,6 +45,9 @@ pub struct Spent {
     clock: Option<Time>,
     /// The newest step may be a question to the person.
     is_asking: bool,
+    /// It has written a message since its last tool call, so its turn may be over.
+    #[serde(default)]
+    has_spoken: bool,
 }
 
 impl Spent {
@@ -53,7 +61,15 @@ impl Spent {
     }
 
     pub(super) fn add(&mut self, step: &Step) {
-        self.reach(step.time, matches!(step.kind, StepKind::Prompt));
+        // A schedule or a teammate starts a turn without a prompt.
+        let was_idle =
+            self.has_spoken && self.clock.is_some_and(|last| step.time.since(last) > BETWEEN_TURNS);
+        self.reach(step.time, was_idle || matches!(step.kind, StepKind::Prompt));
+        match step.kind {
+            StepKind::Message { .. } => self.has_spoken = true,
+            StepKind::ToolCall(_) | StepKind::Prompt => self.has_spoken = false,
+            _ => {}
+        }
         self.is_asking = matches!(&step.kind, StepKind::ToolCall(tool) if tool.call.class == ToolClass::Bookkeeping);
         match &step.kind {
             StepKind::ModelCall(call) => self.add_response(call.cost_usd, call.response.usage),
