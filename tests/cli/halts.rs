@@ -101,3 +101,21 @@ fn a_cost_budget_says_once_that_it_cannot_count_a_model() {
     let finding = &home.json("check log")["findings"][0];
     assert_eq!([&finding["detector"], &finding["severity"]], ["unpriced-model", "warn"]);
 }
+
+#[test]
+fn the_wait_for_a_wake_up_is_no_part_of_a_time_budget() {
+    let code = |block: fn(u8) -> Value| {
+        let entry = |hour: u8| {
+            let message = json!({"role": "assistant", "content": [block(hour)]});
+            let time = format!("2026-03-01T0{hour}:00:00Z");
+            format!("{}\n", json!({"type": "message", "timestamp": time, "message": message}))
+        };
+        let header = json!({"type": "session", "id": "s", "timestamp": "2026-03-01T00:00:00Z", "cwd": "/app"});
+        let home = Home::new();
+        home.configure("gate.budget.minutes = 30");
+        home.write("log", format!("{header}\n{}", (0..4).map(entry).collect::<String>()));
+        home.run("check log").code
+    };
+    assert_eq!(code(|_| json!({"type": "text", "text": "Nothing new."})), 3);
+    assert_eq!(code(|id| json!({"type": "toolCall", "id": id.to_string(), "name": "bash"})), 1);
+}

@@ -153,6 +153,10 @@ fn each_route_answers_as_its_command_and_as_documented() {
     }
     for (path, route, command) in ROUTES {
         let mut answers = [daemon.api(route), home.json(command)];
+        // Only the command can see the hooks of whoever asks.
+        if let Some(fields) = answers[1].as_object_mut() {
+            fields.remove("hooks");
+        }
         let content = &paths[&format!("/api/v1/{path}")]["get"]["responses"]["200"]["content"];
         conform(&answers[0], &content["application/json"]["schema"], &document, path);
         answers.iter_mut().for_each(without_ages);
