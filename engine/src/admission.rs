@@ -1,7 +1,7 @@
 //! Decides which session arriving events belong to, and what they may change of one that is stored.
 //!
 //! An agent is believed about what it did. But it cannot take a session out of its cohort, delete
-//! facts or date them in the future, since each of those could hide a finding.
+//! facts or date it back, since each of those could hide a finding.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
@@ -89,7 +89,11 @@ impl<'a> Admission<'a> {
     ) -> Result<()> {
         let mut keys = Vec::new();
         for (sender, batch) in writes {
-            for part in batch.parts.iter().filter(|part| may_move(part, batch, sender)) {
+            let now = self.now;
+            let needs_lookup = |part: &&Part| {
+                may_move(part, batch, sender) || may_date_back(part, batch, sender, now)
+            };
+            for part in batch.parts.iter().filter(needs_lookup) {
                 keys.extend(part.part_of.iter().chain([&part.session]).cloned());
             }
         }
@@ -116,13 +120,16 @@ impl<'a> Admission<'a> {
             part.facts.iter_mut().for_each(|fact| _ = remask::fact(fact, batch.source));
             if sender == Sender::Agent {
                 part.replaces = false;
-                if batch.file.is_none() {
+                if batch.file.is_none() && batch.source == Source::Gate {
                     date_by_arrival(&mut part.facts, self.now);
                 }
             }
             if may_move(part, batch, sender) {
                 self.separate(part, batch, sender)?;
                 self.keep_in_cohort(part, batch, sender);
+            }
+            if may_date_back(part, batch, sender, self.now) {
+                self.keep_start(part);
             }
         }
         batch.parts = parts;
@@ -219,6 +226,18 @@ impl<'a> Admission<'a> {
         part.given = given;
     }
 
+    /// Gives the session's start to facts that are dated far before it, so that it keeps its place in the history.
+    fn keep_start(&self, part: &mut Part) {
+        let root = part.part_of.as_ref().unwrap_or(&part.session);
+        let Some(session) = self.placements.get(root).and_then(|it| it.summary.as_ref()) else {
+            return;
+        };
+        let start = session.started_at;
+        for fact in part.facts.iter_mut().filter(|fact| start.is_far_after(fact.time)) {
+            fact.time = start;
+        }
+    }
+
     /// What may be given to a session. Its named project stays, and so does its cohort once that is settled.
     fn confine(&self, mut given: Given, key: &SessionKey, source: Source) -> Given {
         if let Some(session) = self.settled(key, source) {
@@ -281,7 +300,16 @@ fn may_move(part: &Part, batch: &Batch, sender: Sender) -> bool {
             && (part.part_of.is_some() || part.facts.iter().any(is_context)))
 }
 
+/// Whether an agent's events are old enough to lie far before their session's start.
+fn may_date_back(part: &Part, batch: &Batch, sender: Sender, now: Time) -> bool {
+    sender == Sender::Agent
+        && batch.file.is_none()
+        && part.facts.iter().any(|fact| now.is_far_after(fact.time))
+}
+
 /// Moves what a wrong clock has dated in the future to just before `now`, in the same order.
+///
+/// This is for hooks only. Their agent waits for the answer, whereas telemetry may be a replay.
 fn date_by_arrival(facts: &mut [Fact], now: Time) {
     const LONGEST_MS: i64 = 3_600_000;
     let latest = facts.iter().map(|fact| fact.time).max().unwrap_or_default();

@@ -132,8 +132,13 @@ pub fn write_summary(out: &mut dyn Write, report: &Report) -> Result<()> {
     let unchanged = text::count(report.files_unchanged, "file");
     let (files, lines) =
         (text::count(report.files_read, "file"), text::count(report.lines_read, "line"));
+    if report.files_reread > 0 {
+        let files = text::count(report.files_reread, "file");
+        writeln!(out, "Read {files} again that an earlier release had read.")?;
+    }
     match (report.files_read, report.files_unchanged) {
         (0, 0) => writeln!(out, "Read nothing.")?,
+        (0, _) if report.files_reread >= report.files_unchanged => {}
         (0, _) => writeln!(out, "Nothing new in {unchanged}.")?,
         (_, 0) => writeln!(out, "Read {files} ({lines}, {}).", DecimalBytes(report.bytes_read))?,
         _ => writeln!(
@@ -141,10 +146,6 @@ pub fn write_summary(out: &mut dyn Write, report: &Report) -> Result<()> {
             "Read {files} ({lines}, {}); nothing new in {unchanged}.",
             DecimalBytes(report.bytes_read)
         )?,
-    }
-    if report.files_reread > 0 {
-        let files = text::count(report.files_reread, "file");
-        writeln!(out, "Read {files} again that an earlier release had read.")?;
     }
     for (agent, sessions) in &report.sessions {
         writeln!(out, "  {agent}: {} new or updated", text::count(*sessions, "session"))?;

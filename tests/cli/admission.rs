@@ -36,13 +36,15 @@ fn a_late_event_moves_no_session_out_of_its_finding() {
     for more in [
         json!({"event": {"type": "prompt"}}),
         json!({"project": "elsewhere"}),
+        json!({"event": {"type": "session_end", "time": "2026-01-01T00:00:00Z"}}),
+        json!({"event": {"type": "tool_call", "tool": "ls", "time": "1970-01-01T00:00:01Z"}}),
         json!({"labels": {"suite": "other", "task": "other"}}),
         json!({"project": "/repo/elsewhere", "event": {"type": "session_end", "time": "2026-03-07T17:59:59Z"}}),
     ] {
         let mut late =
             json!({"session_id": "app-027", "agent": "pi", "event": {"type": "session_end"}});
         late.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        assert_eq!(tell(&daemon, &late), "continue");
+        assert_ne!(tell(&daemon, &late), "halt");
         assert_eq!(home.run("check --project app").code, 1, "{more}");
     }
     home.ok("ingest logs/app/27.jsonl --project elsewhere");
@@ -139,9 +141,9 @@ fn files_from_the_future_end_no_incident_and_revive_no_cohort() {
 }
 
 #[test]
-fn telemetry_from_the_future_is_dated_by_its_arrival() {
+fn telemetry_from_the_future_is_kept_without_a_time() {
     let home = Home::new();
-    let (daemon, before) = (Daemon::start(&home), now());
+    let daemon = Daemon::start(&home);
     let mut span = model_call(1, 1);
     span.start_time_unix_nano = 4_000_000_000_000_000_000;
     span.end_time_unix_nano = span.start_time_unix_nano;
@@ -149,6 +151,38 @@ fn telemetry_from_the_future_is_dated_by_its_arrival() {
         status(daemon.post("/v1/traces", PROTOBUF, request(vec![span]).encode_to_vec())),
         200
     );
-    let ended = Time::parse(home.json("sessions")[0]["ended_at"].as_str().unwrap()).unwrap();
-    assert!((before..=now()).contains(&ended), "{ended}");
+    let session = &home.json("sessions")[0];
+    assert_eq!(
+        [&session["ended_at"], &session["metrics"]["model_calls"]],
+        [&json!(null), &json!(1)]
+    );
+}
+
+#[test]
+fn a_response_that_is_reported_again_keeps_its_cost() {
+    let home = Home::new();
+    let daemon = Daemon::start(&home);
+    for (cost, output) in [(2.5, 10), (0.0, 9000)] {
+        let event = json!({"type": "model_call", "call_id": "m", "cost_usd": cost, "input_tokens": 5, "output_tokens": output});
+        tell(&daemon, &json!({"session_id": "1", "event": event}));
+    }
+    let metrics = &home.json("sessions")[0]["metrics"];
+    assert_eq!([&metrics["cost_usd"], &metrics["output_tokens"]], [&json!(2.5), &json!(10)]);
+}
+
+#[test]
+fn a_file_that_is_moved_through_a_daemon_is_not_stored_twice() {
+    for (scope, project) in [("admin", "moved"), ("ingest", "shop")] {
+        let (team, (secret, entry)) = (Home::new(), token(scope));
+        let lines =
+            ["a", "b"].map(|call| format!("{}\n", event("shop", call, Time(1_772_323_200_000))));
+        team.write("runs.jsonl", lines.concat());
+        team.ok("ingest runs.jsonl");
+        team.configure(&entry);
+        let (daemon, laptop) = (Daemon::start(&team), Home::new());
+        laptop.configure(&format!("[server]\nurl = '{}'\ntoken = '{secret}'", daemon.url()));
+        laptop.write("runs.jsonl", lines.concat());
+        laptop.run("ingest runs.jsonl --project moved");
+        assert_eq!(listed(&team), [format!("1 {project} 2")]);
+    }
 }

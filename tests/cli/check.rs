@@ -4,7 +4,7 @@ use driftgate_model::Time;
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Home, Script, ageless};
+use crate::support::{Home, Script, ageless, now};
 
 #[test]
 fn a_degraded_agent_exits_1_and_is_explained() {
@@ -104,7 +104,7 @@ fn a_cohort_that_went_quiet_long_ago_is_left_out() {
     home.ok("ingest late");
     assert_eq!(
         ["check", "check --project app", "check --since 2026-03-07"]
-            .map(|arguments| home.run(arguments).code),
+            .map(|arguments| home.finish(&mut home.command_as_typed(arguments)).code),
         [3, 1, 1]
     );
 }
@@ -241,4 +241,32 @@ fn a_metric_that_has_become_unknown_is_named_and_not_shown_as_current() {
         ) && !out.contains('$'),
         "{out}"
     );
+}
+
+#[test]
+fn a_session_that_is_not_judged_makes_no_old_pass_fresh() {
+    let home = Home::with_history(25, 0);
+    let start = Some(Time(now().0 - 3_600_000));
+    let fresh = |project| Script { project, number: 30, start, ..Script::default() }.text();
+    home.write(
+        "logs/prompt",
+        fresh("app").lines().take(2).map(|it| format!("{it}\n")).collect::<String>(),
+    );
+    home.write("logs/young", fresh("young"));
+    home.ok("ingest logs/prompt logs/young");
+    assert_eq!(home.finish(&mut home.command_as_typed("check --all")).code, 3);
+}
+
+#[test]
+fn a_max_age_also_sees_a_cohort_that_died_long_ago() {
+    let home = Home::with_history(25, 0);
+    for number in 0..25 {
+        let start = Some(Time(now().0 - 3_600_000 * i64::from(26 - number)));
+        let script = Script { project: "live", number, start, ..Script::default() };
+        home.write(&format!("logs/live/{number}.jsonl"), script.text());
+    }
+    home.ok("ingest logs");
+    let code = |arguments| home.finish(&mut home.command_as_typed(arguments)).code;
+    let codes = ["check", "check --max-age 36h", "check --max-age 36h --since 7d"].map(code);
+    assert_eq!(codes, [0, 3, 0]);
 }

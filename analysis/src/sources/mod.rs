@@ -31,9 +31,24 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
         None => file.into_iter().chain(otlp).reduce(fill).unwrap_or_default(),
     };
     match told {
-        Some(told) => gate::add(logged, merge(told)),
+        Some(mut told) => {
+            keep_first_responses(&mut told);
+            gate::add(logged, merge(told))
+        }
         None => logged,
     }
+}
+
+/// The gate is told of a response once it is whole. A later report under its id must not rewrite what it cost.
+fn keep_first_responses(told: &mut Vec<Fact>) {
+    let mut counted: HashSet<Digest> = HashSet::default();
+    told.retain(|fact| match &fact.kind {
+        _ if counted.contains(&fact.id) => false,
+        FactKind::Response(response) if response.usage.is_some() || response.cost_usd.is_some() => {
+            counted.insert(fact.id)
+        }
+        _ => true,
+    });
 }
 
 /// Adds to a richer source what only a poorer one saw.

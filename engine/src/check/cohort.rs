@@ -26,6 +26,8 @@ pub struct CohortReport {
     pub sessions_needed: usize,
     pub last_active_at: Time,
     pub age_s: u64,
+    /// When the newest session ended that the verdict rests on. One that is not judged renews nothing.
+    pub judged_through: Time,
     /// Too old to pass.
     pub stale: bool,
     /// Sessions were named, and none of them is large enough to be judged.
@@ -50,11 +52,19 @@ impl CohortReport {
         let has_evidence = has_drift_verdict || assertions.iter().any(|it| it.is_trusted);
         self.verdict = if findings.iter().any(Finding::is_grave) {
             Verdict::Degraded
-        } else if self.stale || has_doubt || !has_evidence {
+        } else if has_doubt || !has_evidence {
             Verdict::Undecided
         } else {
             Verdict::Pass
         };
+    }
+
+    /// Marks it as too old to pass.
+    pub(super) fn expire(&mut self) {
+        self.stale = true;
+        if self.verdict == Verdict::Pass {
+            self.verdict = Verdict::Undecided;
+        }
     }
 }
 
@@ -94,7 +104,9 @@ pub(super) fn judge(
     }
     findings.extend(outliers(&history, judge, &judged, &findings));
 
+    let evidence = history.latest.iter().chain(named.into_iter().flatten().copied());
     let report = CohortReport {
+        judged_through: evidence.map(|session| session.ended_at).max().unwrap_or_default(),
         pinned: judge.terms.pin(&history.cohort).is_some(),
         cohort: history.cohort,
         verdict: Verdict::Undecided,

@@ -21,7 +21,7 @@ use crate::config::Origin;
 use crate::judge::Judge;
 use crate::{Engine, Filter, Result};
 
-/// A cohort that has been quiet for this long before the newest session is no longer judged.
+/// A cohort that has been quiet for this long before the newest session is no longer judged, unless there is a `max_age`.
 pub const ACTIVE_DAYS: u64 = 30;
 /// When every cohort has been quiet for this long, nothing says how the agent works today.
 const MAX_AGE_DAYS: u64 = 14;
@@ -137,16 +137,15 @@ impl Engine {
             None => {
                 named.is_some()
                     || request.keeps_inactive
+                    || request.max_age.is_some()
                     || newest.since(cohort.last_active_at) <= days(ACTIVE_DAYS)
             }
         });
 
         let max_age = request.max_age.unwrap_or(days(MAX_AGE_DAYS));
-        let is_old = |cohort: &CohortReport| as_of.since(cohort.last_active_at) > max_age;
-        let counts_age = request.max_age.is_some() || judged.iter().all(|(it, _)| is_old(it));
+        let is_old = |cohort: &CohortReport| as_of.since(cohort.judged_through) > max_age;
         let (mut cohorts, mut findings, mut assertions) = (Vec::new(), Vec::new(), Vec::new());
         for (mut cohort, mut own) in judged {
-            cohort.stale = counts_age && is_old(&cohort);
             let named = named.as_ref().and_then(|named| named.get(&cohort.cohort));
             let checked =
                 self.inspect(&cohort, named.map(Vec::as_slice), &filter, request, &mut own)?;
@@ -154,6 +153,11 @@ impl Engine {
             findings.extend(own);
             assertions.extend(checked);
             cohorts.push(cohort);
+        }
+        let has_fresh_verdict =
+            cohorts.iter().any(|cohort| cohort.verdict != Verdict::Undecided && !is_old(cohort));
+        if request.max_age.is_some() || !has_fresh_verdict {
+            cohorts.iter_mut().filter(|cohort| is_old(cohort)).for_each(CohortReport::expire);
         }
         cohorts.sort_by_key(|report| (report.verdict, report.sessions_needed));
         let has_doubt = cohorts.iter().any(|cohort| cohort.stale)

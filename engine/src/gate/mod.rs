@@ -213,6 +213,8 @@ impl Engine {
             prices: &self.prices,
             assertions: &self.config.assertions,
         };
+        // Those who use a team's daemon cannot reach its file.
+        let store = self.location.as_ref().filter(|_| self.config.tokens.is_empty());
         let mut key = session.clone();
         for _ in 0..MOST_TRIES {
             let _turn = self.store.take_turn(&key);
@@ -227,7 +229,7 @@ impl Engine {
                 memory: rmp_serde::from_slice(&before.memory).unwrap_or_default(),
                 entries: Vec::new(),
                 trusts_prompts: true,
-                resume_command: message::resume_command(&key, self.location.as_ref(), None),
+                resume_command: message::resume_command(&key, store, None),
             };
             let mut stored =
                 Stored::new(&mut *self.store, key.clone(), before.forgiven_through, policy);

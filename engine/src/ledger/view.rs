@@ -39,6 +39,11 @@ struct View<'a> {
 impl Serialize for Item {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (entry, drift) = (&self.entry, self.drift.as_ref());
+        // The subject of drift is the session that it was flagged at.
+        let flagged = match entry.source {
+            Source::Drift => Some(&entry.subject),
+            _ => entry.sessions.first(),
+        };
         View {
             id: self.id(),
             source: entry.source,
@@ -55,7 +60,7 @@ impl Serialize for Item {
             state: self.state(),
             cohort: entry.cohort.as_ref(),
             metrics: drift.map_or(&[], |it| &it.metrics),
-            flagged_session: drift.map(|it| &it.flagged_session).or(entry.sessions.first()),
+            flagged_session: drift.map(|it| &it.flagged_session).or(flagged),
             sessions: drift.map_or(&entry.sessions, |it| &it.sessions),
             started_at: drift.map_or(entry.raised_at, |it| it.started_at),
             last_seen_at: drift.map_or(entry.raised_at, |it| it.last_seen_at),

@@ -114,7 +114,7 @@ impl Prose<'_> {
         if cohort.stale && cohort.verdict != Verdict::Degraded {
             writeln!(
                 out,
-                "  That is over {} ago, too old to pass. Run {} first, or set --max-age.",
+                "  Its newest judged session is over {} old, too old to pass. Run {} first, or set --max-age.",
                 super::max_age(self.report),
                 self.command("ingest")
             )?;

@@ -81,7 +81,7 @@ fn of_finding(finding: &Finding) -> Case {
 
 fn doubt(cohort: &CohortReport, report: &Report) -> Option<String> {
     if cohort.stale {
-        Some(format!("its newest session is over {} old", super::max_age(report)))
+        Some(format!("its newest judged session is over {} old", super::max_age(report)))
     } else if super::lacks_only_trust(cohort, report) {
         Some(format!("drift cannot be judged, and the assertions are from {}", super::UNTRUSTED))
     } else if cohort.sessions_needed > 0 {
