@@ -9,5 +9,6 @@ pub mod scoring;
 pub mod sources;
 mod summary;
 pub mod trajectory;
+mod work;
 
 pub use summary::{stamp, summarize};

@@ -10,7 +10,7 @@ use driftgate_analysis::sources::reconcile;
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_model::batch::Source;
 use driftgate_model::fact::Fact;
-use driftgate_model::{Session, SessionKey, Time};
+use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{Record, Store, Summary};
 
 use crate::{Engine, Result};
@@ -81,13 +81,16 @@ pub(crate) fn measure(
     uncounted.extend(facts.iter().filter(|fact| Some(fact.time) <= after).map(|fact| fact.id));
     scoring::claim(key, &mut facts, &kin);
     let mut trajectory = Trajectory::new(facts, &uncounted, prices);
-    let session = driftgate_analysis::summarize(
+    let mut session = driftgate_analysis::summarize(
         key.clone(),
         &trajectory,
         record.given,
         sources.into_iter().collect(),
         record.passed,
     );
+    if let (Some(session), Some(relative)) = (&mut session, kin.iter().map(|it| it.key).min()) {
+        session.work.conversation = Some(Digest::of(&relative.min(key).id));
+    }
     trajectory.is_pruned =
         record.pruned.is_some_and(|kept| !is_restored(&kept, &trajectory, session.as_ref()));
     (session, trajectory)

@@ -15,9 +15,11 @@ mod session;
 pub mod table;
 pub mod text;
 mod time;
+mod work;
 
 pub use agent::{Agent, Guest, PayloadSigns, claude_code_mode};
 pub use digest::Digest;
 pub use reading::{Basis, Gap, Measure, Reading, Readings};
 pub use session::{Labels, Session, SessionKey};
 pub use time::Time;
+pub use work::{Work, WorkKind};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::Source;
-use crate::{Digest, Readings, Time};
+use crate::{Digest, Readings, Time, Work};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
@@ -46,6 +46,8 @@ pub struct Session {
     /// The longest time without an event since half of its tool calls were made, in seconds.
     #[serde(default)]
     pub late_pause_s: u64,
+    #[serde(default)]
+    pub work: Work,
 }
 
 impl Session {

@@ -7,7 +7,8 @@ use super::shortfall::of_responses;
 use super::{Metric, Run, Shape, Unit, per_call, tokens};
 use crate::trajectory::ModelCall;
 
-const COST: Metric = Metric { unit: Unit::Usd, watched: Some(Severity::Block), ..Metric::TOTAL };
+const COST: Metric =
+    Metric { unit: Unit::Usd, spread: 0.36, watched: Some(Severity::Block), ..Metric::TOTAL };
 
 pub const COST_USD: Metric = Metric {
     name: "cost_usd",
@@ -27,6 +28,31 @@ pub const COST_PER_CALL: Metric = Metric {
         that has stopped working.",
     shape: Shape::Ratio,
     measure: |run| per_call(cost(run), run),
+    ..COST
+};
+
+pub const COST_PER_RESPONSE: Metric = Metric {
+    name: "cost_per_response",
+    summary: "Cost of one of the main agent's responses",
+    explanation: "Unlike cost_per_call, it is whole where the logs of subagents are missing. While cost_per_call is \
+        watched, the `switch` detector tests this too.",
+    shape: Shape::Ratio,
+    watched: None,
+    per: "model calls",
+    least: 3.0,
+    measure: |run| {
+        cost(run)?;
+        if run.trajectory.lacks_main_agent() {
+            return Err(Gap::NoSubagentLog);
+        }
+        let calls = run.trajectory.main_model_calls();
+        let costs: Vec<f64> = calls.iter().filter_map(|call| call.cost_usd).collect();
+        if 2 * costs.len() <= calls.len() {
+            return Err(Gap::NoUsage);
+        }
+        let cost = Measure::ratio(costs.iter().sum(), costs.len() as f64);
+        Ok(if tokens::logs_output_early(run) { cost.short(Gap::PartialOutput) } else { cost })
+    },
     ..COST
 };
 

@@ -84,7 +84,7 @@ fn retries(run: &Run<'_>) -> Reading {
     count_failures(run, |tool| tool.retry)
 }
 
-fn redundant_calls(run: &Run<'_>) -> Reading {
+pub(super) fn redundant_calls(run: &Run<'_>) -> Reading {
     let outputs = || {
         run.trajectory
             .tool_calls()
@@ -127,6 +127,6 @@ fn comparable(failures: Reading, run: &Run<'_>) -> Reading {
     }
 }
 
-fn has_unknown_end(tool: &ToolCall) -> bool {
+pub(super) fn has_unknown_end(tool: &ToolCall) -> bool {
     tool.result.is_some_and(|result| result.status == Status::Unknown)
 }

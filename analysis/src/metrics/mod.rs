@@ -9,6 +9,7 @@ pub(crate) mod scores;
 mod shortfall;
 mod thinking;
 mod tokens;
+mod trouble;
 mod unit;
 
 use std::collections::BTreeSet;
@@ -47,6 +48,7 @@ pub static ALL: &[Metric] = &[
     tokens::PROMPT_COMPLETION_RATIO,
     cost::COST_USD,
     cost::COST_PER_CALL,
+    cost::COST_PER_RESPONSE,
     cost::COST_PER_TASK,
     conduct::STOP_HOOK_VIOLATIONS,
     conduct::INTERRUPTS,
@@ -56,6 +58,10 @@ pub static ALL: &[Metric] = &[
     conduct::RATIONALIZATIONS,
     conduct::UNVERIFIED_PASS,
     conduct::PASS,
+    trouble::GAVE_UP,
+    trouble::ENDED_ON_FAILURE,
+    trouble::LATE_FAILURE,
+    trouble::LATE_REPEAT,
 ];
 
 #[derive(Debug, Clone, Copy)]
@@ -72,6 +78,8 @@ pub struct Metric {
     pub watched: Option<Severity>,
     /// The least that σ may be, on the metric's own scale.
     pub floor: f64,
+    /// Its usual σ in real histories, on the same scale. Other work may move it by about as much.
+    pub spread: f64,
     /// What a ratio's denominator counts.
     pub per: &'static str,
     /// The smallest denominator with which a session says anything about this metric.
@@ -126,12 +134,14 @@ impl Metric {
         bad: Direction::Rise,
         watched: None,
         floor: 0.1,
+        spread: 0.5,
         per: "tool calls",
         least: 1.0,
         measure: |_| Err(Gap::NotRecorded),
     };
-    const COUNT: Self = Self { shape: Shape::Count, floor: 0.02, ..Self::TOTAL };
-    const SHARE: Self = Self { unit: Unit::Share, shape: Shape::Share, floor: 0.02, ..Self::TOTAL };
+    const COUNT: Self = Self { shape: Shape::Count, floor: 0.02, spread: 0.02, ..Self::TOTAL };
+    const SHARE: Self =
+        Self { unit: Unit::Share, shape: Shape::Share, floor: 0.02, spread: 0.035, ..Self::TOTAL };
 
     pub fn measure(&self, run: &Run<'_>) -> Reading {
         (self.measure)(run)

@@ -34,6 +34,7 @@ pub const READ_BEFORE_EDIT: Metric = Metric {
     bad: Direction::Fall,
     watched: Some(Severity::Block),
     floor: 0.05,
+    spread: 0.07,
     per: "edits in place",
     least: 3.0,
     measure: |run| {
@@ -61,6 +62,7 @@ pub const READ_EDIT_RATIO: Metric = Metric {
         because on the raw scale the mean less 2σ is below zero in nearly every real history.",
     unit: Unit::Ratio,
     shape: Shape::Odds,
+    spread: 0.9,
     per: "edits",
     bad: Direction::Fall,
     watched: Some(Severity::Block),

@@ -16,6 +16,7 @@ pub const THINKING_DEPTH: Metric = Metric {
         model. Each of these bases has a baseline of its own, so a change of basis is not drift.",
     unit: Unit::Tokens,
     shape: Shape::Ratio,
+    spread: 0.75,
     bad: Direction::Fall,
     watched: Some(Severity::Block),
     per: "model calls",
@@ -32,6 +33,7 @@ pub const THINKING_SHARE: Metric = Metric {
     bad: Direction::Fall,
     watched: Some(Severity::Warn),
     floor: 0.05,
+    spread: 0.15,
     per: "model calls",
     least: 3.0,
     measure: |run| {

@@ -143,9 +143,13 @@ pub(super) fn of_output(measure: Measure, run: &Run<'_>) -> Measure {
     if has_partial_output(run) { measure.short(Gap::PartialOutput) } else { measure }
 }
 
-/// Whether most of the main agent's output counts were logged too early.
 fn has_partial_output(run: &Run<'_>) -> bool {
+    logs_output_early(run) && !run.trajectory.totals_are_fuller()
+}
+
+/// Whether most of the main agent's output counts were logged too early.
+pub(super) fn logs_output_early(run: &Run<'_>) -> bool {
     let calls = run.trajectory.main_model_calls();
     let partial = calls.iter().filter(|call| call.response.partial).count();
-    2 * partial > calls.len() && !run.trajectory.totals_are_fuller()
+    2 * partial > calls.len()
 }

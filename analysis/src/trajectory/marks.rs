@@ -1,7 +1,7 @@
 //! Marks the steps that only their neighbours give a meaning: retries, repeats, cascades, idle claims.
 
-use driftgate_model::Digest;
 use driftgate_model::fact::{Status, ToolClass};
+use driftgate_model::{Digest, WorkKind};
 use foldhash::{HashMap, HashSet};
 
 use super::{Outcome, Step, StepKind, ToolCall};
@@ -97,7 +97,9 @@ pub(super) fn mark_unverified_passes(steps: &mut [Step]) {
                 // A delegate or an unknown tool may have run the tests where this log cannot see it.
                 let may_check = tool.call.effects.runs
                     || matches!(tool.call.class, ToolClass::Delegate | ToolClass::Other);
-                let edited = tool.changed_files() && tool.edits().next().is_some();
+                let is_note = |path: &str| crate::work::kind_of_file(path) == WorkKind::Docs;
+                let edited = tool.changed_files()
+                    && tool.edits().any(|touch| !touch.path.as_deref().is_some_and(is_note));
                 ran_since_edit = may_check || (ran_since_edit && !edited);
             }
             StepKind::Message { message, unverified_pass } => {

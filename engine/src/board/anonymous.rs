@@ -109,6 +109,7 @@ impl Anonymizer {
             dialect: _,
             instructions: _,
             late_pause_s,
+            work: _,
         } = session;
         let reading = |(name, reading): (String, _)| {
             let reading = match reading {
@@ -132,6 +133,7 @@ impl Anonymizer {
             dialect: None,
             instructions: None,
             late_pause_s,
+            work: Default::default(),
         }
     }
 
