@@ -14,6 +14,11 @@ const VARIANCE_OF_ONE_CALL: f64 = 4.0;
 const MOST_FROM_SIZE: f64 = 0.7;
 /// An outlier counts as if it were this many robust σ from the median.
 const FURTHEST: f64 = 3.0;
+/// A session is absurd if it is this many σ of the other sessions from their mean. One in fifteen may be.
+const ABSURD: f64 = 5.0;
+const ONE_ABSURD_IN: usize = 15;
+/// A baseline of fewer sessions than this has wider limits.
+pub(crate) const SETTLED: usize = 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Baseline {
@@ -23,7 +28,7 @@ pub(crate) struct Baseline {
     mean: f64,
     /// The standard deviation between sessions, or the floor.
     sigma: f64,
-    /// For a rate, that of all the sessions together, nudged off 0 and 1.
+    /// For a rate, that of all the sessions together, kept away from 0 and 1.
     pooled_rate: f64,
     weighted: Weighted,
     /// Empty unless most of its sessions are of tasks that come again.
@@ -62,30 +67,37 @@ pub(crate) struct Score {
 impl Baseline {
     /// `points` must hold at least two.
     pub fn of(points: &[Point], watch: &Watch) -> Self {
-        let count = points.len() as f64;
+        let (count, is_flag) = (points.len() as f64, watch.metric.shape == Shape::Flag);
         let mean = stats::mean(points.iter().map(|point| point.scaled));
-        let tasks =
-            if watch.metric.shape == Shape::Flag { Vec::new() } else { tasks(points, mean) };
+        let tasks = if is_flag { Vec::new() } else { tasks(points, mean) };
         let offset = |point: &Point| {
             tasks.iter().find(|task| task.name == point.task).map_or(0.0, |task| task.offset)
         };
         // Each task's mean has taken up one degree of freedom, so what is left of its spread is too small.
         let stretch = ((count - 1.0) / (count - tasks.len().max(1) as f64)).sqrt();
-        let values: Vec<f64> = points
+        let mut values: Vec<f64> = points
             .iter()
             .map(|point| mean + stretch * (point.scaled - offset(point) - mean))
             .collect();
-        let sigma = stats::variance(&values).sqrt().max(watch.floor(mean));
+        if !is_flag {
+            // A rare event is no absurdity, though a calm baseline makes it look one.
+            let least = if points[0].trials.is_some() { watch.spread() } else { 0.0 };
+            draw_in_absurd(&mut values, least.max(watch.floor(mean)));
+        }
+        let mean = stats::mean(values.iter().copied());
+        let (floor, widening) = (watch.floor(mean), widening(points.len()));
+        let sigma = (widening * stats::variance(&values).sqrt()).max(floor);
         let events: f64 =
             points.iter().map(|point| point.value * point.trials.unwrap_or(0.0)).sum();
         let trials: f64 = points.iter().filter_map(|point| point.trials).sum();
-        let weighted = match points[0].trials {
-            // A rare event is all outliers, and its binomial error is known.
-            Some(_) => {
-                Weighted { mean, between: sigma.powi(2), within: 0.0, serial: serial(&values) }
-            }
-            None => Weighted::of(values, points, watch.floor(mean)),
+        // A rare event is all outliers, and its binomial error is known.
+        let weighted = if is_flag || points[0].trials.is_some() {
+            Weighted { mean, between: sigma.powi(2), within: 0.0, serial: serial(&values) }
+        } else {
+            Weighted::of(values, points, floor, widening)
         };
+        // A baseline that has hardly seen an event does not show that it cannot happen.
+        let rarest = watch.metric.floor.min(floor).min(0.5);
         Self {
             sessions: points.len(),
             anchors: points.len(),
@@ -99,7 +111,7 @@ impl Baseline {
             },
             mean,
             sigma,
-            pooled_rate: ((events.max(0.0) + 0.5) / (trials + 1.0)).min(1.0),
+            pooled_rate: ((events + 0.5) / (trials + 1.0)).clamp(rarest, 1.0 - rarest),
             weighted,
             tasks,
         }
@@ -107,9 +119,16 @@ impl Baseline {
 
     /// False for a session of a task that a baseline of recurring tasks has never seen.
     pub fn has_like(&self, point: &Point) -> bool {
-        self.tasks.is_empty()
-            || point.task == Digest::default()
-            || self.tasks.iter().any(|task| task.name == point.task)
+        self.tasks.is_empty() || point.task == Digest::default() || self.knows_task_of(point)
+    }
+
+    /// Whether the session is held against others of its own task.
+    pub fn knows_task_of(&self, point: &Point) -> bool {
+        self.tasks.iter().any(|task| task.name == point.task)
+    }
+
+    pub fn sigma(&self) -> f64 {
+        self.sigma
     }
 
     /// The value as if its task were an average one, and the factor by which that is less certain.
@@ -223,7 +242,7 @@ impl Baseline {
 }
 
 impl Weighted {
-    fn of(mut values: Vec<f64>, points: &[Point], floor: f64) -> Self {
+    fn of(mut values: Vec<f64>, points: &[Point], floor: f64, widening: f64) -> Self {
         let (middle, spread) = stats::median_and_spread(&values);
         let reach = FURTHEST * spread.max(floor);
         values.iter_mut().for_each(|value| *value = value.clamp(middle - reach, middle + reach));
@@ -245,6 +264,7 @@ impl Weighted {
             / weighed().map(|(_, weight)| weight).sum::<f64>();
         // Scaled so that the baseline's own scores have a variance of one.
         let fit = weighed().map(|(value, weight)| weight * (value - mean).powi(2)).sum::<f64>()
+            * widening.powi(2)
             / (values.len() - 1) as f64;
         Self {
             mean,
@@ -252,6 +272,30 @@ impl Weighted {
             within: within * fit,
             serial: serial(&values),
         }
+    }
+}
+
+/// The factor on σ with which a short baseline gives no more false runs of three than a settled one.
+/// It is a fit to simulated normal values: 1.47 for 8 sessions, and 1.17 for 12.
+fn widening(sessions: usize) -> f64 {
+    let doubt = |sessions: usize| 3.3 / (sessions.max(4) - 3) as f64;
+    1.0 + (doubt(sessions) - doubt(SETTLED)).max(0.0)
+}
+
+/// Moves absurd values to [`FURTHEST`] σ of the others, which is taken to be at least `floor`.
+fn draw_in_absurd(values: &mut [f64], floor: f64) {
+    let mean = stats::mean(values.iter().copied());
+    let mut others = values.to_vec();
+    let kept = others.len() - (others.len() / ONE_ABSURD_IN).max(1);
+    if kept < 4 {
+        return;
+    }
+    others.select_nth_unstable_by(kept, |a, b| (a - mean).abs().total_cmp(&(b - mean).abs()));
+    others.truncate(kept);
+    let mean = stats::mean(others.iter().copied());
+    let sigma = (widening(kept) * stats::variance(&others).sqrt()).max(floor);
+    for value in values.iter_mut().filter(|value| (**value - mean).abs() > ABSURD * sigma) {
+        *value = mean + (FURTHEST * sigma).copysign(*value - mean);
     }
 }
 

@@ -58,8 +58,8 @@ impl Breach {
     }
 
     fn distance(&self, session: &Session, settings: &Settings) -> Option<Distance> {
-        let watch = Watch::of(metrics::named(&self.metric).ok()?, settings)?;
-        let (point, _) = watch.point(0, 0, session).filter(|(point, basis)| {
+        let watch = Watch::or_usual(metrics::named(&self.metric).ok()?, settings);
+        let (point, _) = watch.point(0, session).filter(|(point, basis)| {
             *basis == self.basis.as_ref() && self.baseline.has_like(point)
         })?;
         // A run that has not thought yet would otherwise be infinitely far off.

@@ -20,7 +20,8 @@ pub(crate) struct Setup {
     labels: Labels,
 }
 
-const KINDS: [CauseKind; 4] =
+/// The settings that a session has, the likeliest cause first.
+pub(crate) const KINDS: [CauseKind; 4] =
     [CauseKind::Model, CauseKind::AgentVersion, CauseKind::Effort, CauseKind::Instructions];
 
 impl Setup {
@@ -28,15 +29,21 @@ impl Setup {
         let instructions = session.instructions.map(|digest| digest.to_string()[..8].to_owned());
         let mut labels = session.labels.clone();
         labels.remove(RUN_LABEL);
+        // To stop setting the effort is a change too.
+        let effort = session.effort.clone().or(session.model.as_ref().map(|_| "unset".to_owned()));
         Self {
-            settings: [
-                session.model.clone(),
-                session.agent_version.clone(),
-                session.effort.clone(),
-                instructions,
-            ],
+            settings: [session.model.clone(), session.agent_version.clone(), effort, instructions],
             labels,
         }
+    }
+
+    /// The value of the setting at this place among the [`KINDS`].
+    pub fn value(&self, setting: usize) -> Option<&str> {
+        self.settings[setting].as_deref()
+    }
+
+    pub fn user(&self) -> Option<&String> {
+        self.labels.get("user")
     }
 }
 
@@ -76,13 +83,19 @@ pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usiz
             })
         })
         .collect();
+    rank(&mut causes);
+    causes
+}
+
+/// Puts the likeliest kind first, and marks those that came together.
+pub(crate) fn rank(causes: &mut [Cause]) {
+    causes.sort_by_key(|cause| KINDS.iter().take_while(|kind| **kind != cause.kind).count());
     let offsets: Vec<i64> = causes.iter().map(|cause| cause.sessions_from_onset).collect();
-    for cause in &mut causes {
+    for cause in causes {
         cause.confounded =
             offsets.iter().filter(|other| other.abs_diff(cause.sessions_from_onset) <= 1).count()
                 > 1;
     }
-    causes
 }
 
 /// A value that begins here, was rare before, and is the usual one from here on.

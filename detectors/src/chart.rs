@@ -36,15 +36,16 @@ pub fn plots(
     terms: &Terms,
 ) -> Vec<Vec<Option<Plot>>> {
     let (all, now) = (sessions.iter().collect::<Vec<_>>(), Time(i64::MAX));
-    let mut history = History::begin(cohort.clone(), &all, rules, terms, now);
+    let mut history = History::begin(cohort.clone(), &all, &[], rules, terms, now);
     // With the small sessions gone, it would find a higher median and leave out more.
     history.min_tool_calls = 0.0;
-    let mut plots = vec![vec![None; rules.watches.len()]; sessions.len()];
+    let mut plots = vec![vec![None; rules.watched().count()]; sessions.len()];
     for (newest, session) in all.into_iter().enumerate() {
         history.extend(&[session], rules, terms, now);
         for (at, series) in history.monitor().series.iter().enumerate() {
             let watch = &rules.watches[series.watch];
-            if series.recent.back().is_some_and(|entry| entry.point.index == newest) {
+            let is_new = series.recent.back().is_some_and(|entry| entry.point.index == newest);
+            if is_new && !watch.is_supporting {
                 let (from, held) = held_against(history.monitor(), at, newest, watch);
                 for point in series.since(from) {
                     let band = held.map(|(baseline, usual)| band(baseline, usual, point, watch));

@@ -104,17 +104,18 @@ pub struct History {
     /// The newest judged session, or while there is none the newest of any kind.
     pub latest: Option<Session>,
     sizes: Sizes,
-    /// When the last judged session started.
+    /// When the last session started that was over.
     through: Time,
     has_passed_pin: bool,
     monitor: Monitor,
 }
 
 impl History {
-    /// `sessions` are all that it will be given.
+    /// `sessions` are all that it will be given. `borrowed` are the same user's in other projects before them.
     pub fn begin(
         cohort: Cohort,
         sessions: &[&Session],
+        borrowed: &[Session],
         rules: &Rules<'_>,
         terms: &Terms,
         now: Time,
@@ -122,7 +123,9 @@ impl History {
         let mut monitor = Monitor::new(cohort.clone(), rules);
         // Where the baseline's own sessions are part of the history, it takes over only after them.
         if let Some(pin) = terms.pin(&cohort).filter(|pin| !pin.has_any_of(sessions)) {
-            monitor.pin(&pin.as_sessions(), rules);
+            monitor.pin(pin, rules);
+        } else {
+            monitor.borrow(borrowed, rules);
         }
         Self {
             monitor,
@@ -167,12 +170,16 @@ impl History {
             if is_over {
                 self.sizes.add(session, settings);
             }
-            if is_judged {
+            if is_over && session.ended_at != Time::UNKNOWN {
                 if terms.accepts(&self.cohort, self.through..session.started_at) {
                     self.monitor.accept(rules);
                 }
                 self.pass_pin(|pin| session.started_at > pin.until, rules, terms);
-                self.monitor.push(session, rules);
+                if is_judged {
+                    self.monitor.push(session, rules);
+                } else {
+                    self.monitor.push_small(session, rules);
+                }
                 self.pass_pin(
                     |pin| session.started_at == pin.until && pin.has_any_of(&[session]),
                     rules,
@@ -187,7 +194,7 @@ impl History {
     fn pass_pin(&mut self, is_due: impl Fn(&Pin) -> bool, rules: &Rules<'_>, terms: &Terms) {
         if let Some(pin) = terms.pin(&self.cohort).filter(|pin| !self.has_passed_pin && is_due(pin))
         {
-            self.monitor.pin(&pin.as_sessions(), rules);
+            self.monitor.pin(pin, rules);
             self.has_passed_pin = true;
         }
     }

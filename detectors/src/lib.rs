@@ -8,11 +8,14 @@ mod breach;
 mod causes;
 pub mod changes;
 pub mod chart;
+mod circumstances;
 pub mod compare;
 mod drift;
+mod episode;
 mod history;
 pub mod hygiene;
 mod incident;
+mod likeness;
 pub mod live;
 mod monitor;
 pub mod rubric;
@@ -21,6 +24,7 @@ mod settings;
 mod single;
 mod standing;
 mod stats;
+mod switches;
 mod tasks;
 mod terms;
 #[cfg(test)]
@@ -44,7 +48,7 @@ pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;
 
 /// Raise this with any change to what a [`History`] holds or how it is judged. Saved ones are then made again.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 #[derive(Debug, Default)]
 pub struct Judgement {

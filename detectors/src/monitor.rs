@@ -1,17 +1,22 @@
 //! Takes a cohort's judged sessions one at a time. Its size does not grow with a healthy history, so it can be saved.
 
 use driftgate_model::finding::{Cohort, Finding, Severity, State};
-use driftgate_model::{Gap, Session};
+use driftgate_model::{Basis, Gap, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::drift::{Alarm, DETECTORS, Scene};
-use crate::incident::{self, Episode, Open};
-use crate::series::Series;
-use crate::trail::Trail;
-use crate::{Judgement, Settings, Watch, standing};
+use crate::episode::{EARLIEST_ONSET, Episode, Open};
+use crate::series::{RECENT, Series};
+use crate::trail::{KEPT, Trail};
+use crate::{Judgement, Pin, Settings, Watch, incident, likeness, standing};
 
 /// A metric that no session has had for this long no longer needs its sessions' names kept.
 const LONGEST_SILENCE: usize = 500;
+
+/// After this many sessions a baseline has learnt the work that explained a warning.
+const LEARNT: usize = 20;
+/// How many sessions in a row whose logs lack a part show that the logs will stay so.
+const LASTING_SHORTFALL: usize = 12;
 
 /// The sessions of a pinned baseline are numbered apart from any history.
 const FIRST_PINNED: usize = usize::MAX / 2;
@@ -24,14 +29,21 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, watches: Watch::all(settings) }
+        Self { settings, watches: Watch::with_supporting(settings) }
+    }
+
+    /// Without those that only support others, which come last.
+    pub(crate) fn watched(&self) -> impl Iterator<Item = &Watch> {
+        self.watches.iter().filter(|watch| !watch.is_supporting)
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Monitor {
     cohort: Cohort,
-    is_pinned: bool,
+    pub(crate) is_pinned: bool,
+    /// False under a pinned baseline that left its own small sessions out.
+    takes_small_sessions: bool,
     pub(crate) trail: Trail,
     pub(crate) series: Vec<Series>,
     /// For each watch, how many of the newest sessions in a row could not give it, and why the last could not.
@@ -47,6 +59,7 @@ impl Monitor {
         Self {
             cohort,
             is_pinned: false,
+            takes_small_sessions: true,
             trail: Trail::default(),
             gaps: vec![None; rules.watches.len()],
             series: Vec::new(),
@@ -56,16 +69,20 @@ impl Monitor {
         }
     }
 
-    /// Makes these sessions the baseline from here on, which ends the episodes that were held against another.
-    pub fn pin(&mut self, sessions: &[Session], rules: &Rules<'_>) {
+    /// Makes a pin's sessions the baseline from here on, which ends the episodes that were held against another.
+    pub fn pin(&mut self, pin: &Pin, rules: &Rules<'_>) {
         self.close_all(State::Superseded, rules);
         self.is_pinned = true;
+        self.takes_small_sessions = pin.small.is_some();
+        let sessions = pin.as_sessions();
+        let placed = || sessions.iter().zip(FIRST_PINNED..);
+        self.trail.begin_after(sessions.iter().map(|(session, _)| session));
+        placed().for_each(|((session, _), index)| self.trail.note(index, session));
         for (at, watch) in rules.watches.iter().enumerate() {
             let points = || {
-                sessions
-                    .iter()
-                    .zip(FIRST_PINNED..)
-                    .filter_map(|(session, index)| watch.point(index, index, session))
+                placed()
+                    .filter(|((_, is_small), _)| !is_small || watch.takes_small_sessions())
+                    .filter_map(|((session, _), index)| watch.point(index, session))
             };
             points().for_each(|(_, basis)| _ = self.series_of(at, basis));
             for series in self.series.iter_mut().filter(|series| series.watch == at) {
@@ -78,16 +95,45 @@ impl Monitor {
         }
     }
 
+    /// Starts the baselines off with sessions of other projects, oldest first. It must come before any other.
+    pub fn borrow(&mut self, sessions: &[Session], rules: &Rules<'_>) {
+        for (index, session) in sessions.iter().enumerate() {
+            self.trail.note(index, session);
+            // Another project's outcomes are of other tasks, and its small sessions were not taken.
+            let watches = rules.watches.iter().enumerate();
+            for (at, watch) in watches.filter(|(_, watch)| !watch.takes_small_sessions()) {
+                if let Some((point, basis)) = watch.point(index, session) {
+                    self.series_of(at, basis).borrow(point);
+                }
+            }
+        }
+        self.trail.len = sessions.len();
+        self.series.iter_mut().for_each(|series| series.fresh_from = sessions.len());
+    }
+
     pub fn push(&mut self, session: &Session, rules: &Rules<'_>) {
-        let (now, burst) = self.trail.push(session);
+        self.judge(session, false, rules);
+    }
+
+    /// Takes a session that has too few tool calls for rates and ratios. It can still show trouble.
+    pub fn push_small(&mut self, session: &Session, rules: &Rules<'_>) {
+        let gives = |watch: &Watch| watch.takes_small_sessions() && watch.point(0, session).is_some();
+        if self.takes_small_sessions && rules.watches.iter().any(gives) {
+            self.judge(session, true, rules);
+        }
+    }
+
+    fn judge(&mut self, session: &Session, is_small: bool, rules: &Rules<'_>) {
+        let now = self.trail.push(session, is_small);
         let is_admitted = !self.is_blocked();
-        for (at, watch) in rules.watches.iter().enumerate() {
+        let watches = rules.watches.iter().enumerate();
+        for (at, watch) in watches.filter(|(_, watch)| !is_small || watch.takes_small_sessions()) {
             let gap =
                 session.readings.get(watch.metric.name).and_then(|reading| reading.as_ref().err());
             self.gaps[at] = gap.map(|gap| {
                 (self.gaps[at].as_ref().map_or(0, |(count, _)| *count) + 1, gap.clone())
             });
-            let Some((point, basis)) = watch.point(now, burst, session) else { continue };
+            let Some((point, basis)) = watch.point(now, session) else { continue };
             self.series
                 .iter_mut()
                 .filter(|series| series.watch == at)
@@ -96,13 +142,12 @@ impl Monitor {
         }
         self.close_what_is_over(rules);
         for (at, detector) in DETECTORS.iter().enumerate() {
-            let alarms = (detector.test)(&scene(&self.series, now, rules));
+            let alarms = (detector.test)(&self.scene(rules));
             alarms.into_iter().for_each(|alarm| self.raise(at, alarm, rules));
         }
-        for at in 0..self.open.len() {
-            let (earlier, rest) = self.open.split_at_mut(at);
-            rest[0].place_onset(earlier, &scene(&self.series, now, rules), &mut self.trail);
-        }
+        let mut open = std::mem::take(&mut self.open);
+        open.iter_mut().for_each(|open| open.revise_onset(&self.scene(rules)));
+        self.open = open;
         self.tidy();
     }
 
@@ -122,10 +167,14 @@ impl Monitor {
     }
 
     fn close_all(&mut self, state: State, rules: &Rules<'_>) {
-        let scene = scene(&self.series, self.trail.len.saturating_sub(1), rules);
-        self.closed.extend(
-            self.open.drain(..).map(|open| open.episode(state, scene.now, &scene, &self.trail)),
-        );
+        let episodes = self.open_episodes(state, rules);
+        self.closed.extend(episodes);
+        self.open.clear();
+    }
+
+    fn open_episodes(&self, state: State, rules: &Rules<'_>) -> Vec<Episode> {
+        let scene = self.scene(rules);
+        self.open.iter().map(|open| open.episode(state, scene.now, &scene)).collect()
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -133,17 +182,10 @@ impl Monitor {
     }
 
     pub fn judgement(&self, rules: &Rules<'_>) -> Judgement {
-        let scene = scene(&self.series, self.trail.len.saturating_sub(1), rules);
-        let open = self
-            .open
-            .iter()
-            .map(|open| open.episode(State::Active, scene.now, &scene, &self.trail));
+        let scene = self.scene(rules);
+        let episodes = [self.closed.clone(), self.open_episodes(State::Active, rules)].concat();
         let mut findings = self.past.clone();
-        findings.extend(incident::findings(
-            self.closed.iter().cloned().chain(open).collect(),
-            &self.cohort,
-            &self.trail,
-        ));
+        findings.extend(incident::findings(episodes, &self.cohort, &self.trail));
         findings.sort_by_key(|finding| finding.started_at);
         Judgement {
             findings,
@@ -152,7 +194,7 @@ impl Monitor {
         }
     }
 
-    fn series_of(&mut self, watch: usize, basis: Option<&driftgate_model::Basis>) -> &mut Series {
+    fn series_of(&mut self, watch: usize, basis: Option<&Basis>) -> &mut Series {
         let known = self
             .series
             .iter()
@@ -165,29 +207,18 @@ impl Monitor {
     }
 
     fn raise(&mut self, detector: usize, alarm: Alarm, rules: &Rules<'_>) {
-        let covers = |open: &Open| {
-            let shares = open
-                .members
-                .iter()
-                .any(|member| alarm.suspects.iter().any(|suspect| suspect.series == member.series));
-            if open.detector == detector {
-                shares || alarm.suspects.len() > 1
-            } else {
-                shares
-                    && DETECTORS[detector].defers
-                    && open.severity >= alarm.severity
-                    && open.detector < detector
-            }
+        let is_told = |severity: Severity| {
+            self.open.iter().any(|open| open.severity >= severity && open.covers(detector, &alarm))
         };
-        if self.open.iter().any(covers) {
+        if is_told(alarm.severity) {
             return;
         }
-        let open = Open::new(
-            detector,
-            alarm,
-            &scene(&self.series, self.trail.len - 1, rules),
-            &self.trail,
-        );
+        let scene = self.scene(rules);
+        let explained_by = likeness::explanation(&alarm, &scene);
+        if explained_by.is_some() && is_told(Severity::Warn) {
+            return;
+        }
+        let open = Open::new(detector, alarm, explained_by, &scene);
         if open.severity == Severity::Block {
             self.series
                 .iter_mut()
@@ -196,31 +227,42 @@ impl Monitor {
         self.open.push(open);
     }
 
+    /// How an episode has ended, if it has, and its last session.
+    fn ending(&self, open: &Open, scene: &Scene<'_>) -> Option<(State, usize)> {
+        let is_superseded = |at: usize| {
+            let old = &self.series[at];
+            let mut bases = self.series.iter().filter(|series| series.watch == old.watch);
+            // Logs lack a part now and then, and that must not end a finding.
+            let is_short = bases.any(|series| {
+                series.passed_over == 0
+                    && matches!(series.basis, Some(Basis::Partial | Basis::LowerBound))
+            });
+            old.passed_over >= if is_short { LASTING_SHORTFALL } else { scene.watch_of(at).run_length }
+        };
+        if open.members.iter().all(|member| is_superseded(member.series)) {
+            let points = open.members.iter().flat_map(|member| self.series[member.series].since(0));
+            return points.map(|point| point.index).max().map(|last| (State::Superseded, last));
+        }
+        let is_learnt =
+            open.explained_by.is_some() && !self.is_pinned && scene.now >= open.flagged + LEARNT;
+        let back = (DETECTORS[open.detector].recovery)(scene, open);
+        back.map(|back| (State::Recovered, back - 1))
+            .or(is_learnt.then_some((State::Superseded, scene.now)))
+    }
+
     fn close_what_is_over(&mut self, rules: &Rules<'_>) {
-        let (was_blocked, now) = (self.is_blocked(), self.trail.len - 1);
+        let was_blocked = self.is_blocked();
         for open in std::mem::take(&mut self.open) {
-            let scene = scene(&self.series, now, rules);
-            let is_superseded =
-                |at: usize| self.series[at].passed_over >= scene.watch_of(at).run_length;
-            let ending = if open.members.iter().all(|member| is_superseded(member.series)) {
-                let points =
-                    open.members.iter().flat_map(|member| self.series[member.series].since(0));
-                points.map(|point| (State::Superseded, point.index)).max_by_key(|(_, last)| *last)
-            } else {
-                (DETECTORS[open.detector].recovery)(&scene, &open)
-                    .map(|back| (State::Recovered, back - 1))
-            };
-            let Some((state, last)) = ending else {
+            let scene = self.scene(rules);
+            let Some((state, last)) = self.ending(&open, &scene) else {
                 self.open.push(open);
                 continue;
             };
-            self.closed.push(open.episode(state, last, &scene, &self.trail));
+            self.closed.push(open.episode(state, last, &scene));
             // What a warning has seen may still be needed for a finding that blocks.
-            for member in open
-                .members
-                .iter()
-                .filter(|_| open.severity == Severity::Block || state == State::Superseded)
-            {
+            let is_dealt_with = open.severity == Severity::Block
+                || (state == State::Superseded && open.explained_by.is_none());
+            for member in open.members.iter().filter(|_| is_dealt_with) {
                 let series = &mut self.series[member.series];
                 series.fresh_from = series.fresh_from.max(last + 1);
             }
@@ -236,10 +278,9 @@ impl Monitor {
     }
 
     fn tidy(&mut self) {
-        // An episode is found up to a shift's length after it began.
-        let horizon = self.trail.len.saturating_sub(crate::drift::LONGEST_SHIFT);
-        let earliest_open =
-            self.open.iter().map(|open| open.first).min().unwrap_or(horizon).min(horizon);
+        // An episode is found up to this many sessions after it began.
+        let horizon = self.trail.len.saturating_sub(RECENT);
+        let earliest_open = self.open.iter().map(|open| open.first).fold(horizon, usize::min);
         if !self.closed.is_empty() && self.closed.iter().all(|episode| episode.last < earliest_open)
         {
             self.past.extend(incident::findings(
@@ -253,10 +294,23 @@ impl Monitor {
         let oldest_point =
             oldest_point.unwrap_or(horizon).max(self.trail.len.saturating_sub(LONGEST_SILENCE));
         let episodes = self.closed.iter().map(|episode| episode.open.first);
-        self.trail.drop_before(episodes.fold(earliest_open.min(oldest_point), usize::min));
+        let needed = episodes.fold(earliest_open.min(oldest_point), usize::min);
+        self.trail.drop_before(needed.saturating_sub(EARLIEST_ONSET));
+        if self.trail.len.is_multiple_of(KEPT) {
+            let points = self.series.iter().flat_map(|it| it.admitted().iter().chain(it.since(0)));
+            self.trail.keep_circumstances(&points.map(|point| point.index).collect());
+        }
     }
-}
 
-fn scene<'a>(series: &'a [Series], now: usize, rules: &'a Rules<'_>) -> Scene<'a> {
-    Scene { series, watches: &rules.watches, settings: rules.settings, now }
+    fn scene<'a>(&'a self, rules: &'a Rules<'_>) -> Scene<'a> {
+        let blocking = self.open.iter().filter(|open| open.severity == Severity::Block);
+        Scene {
+            series: &self.series,
+            watches: &rules.watches,
+            settings: rules.settings,
+            trail: &self.trail,
+            now: self.trail.len.saturating_sub(1),
+            blocked_since: blocking.map(|open| open.first).min(),
+        }
+    }
 }

@@ -1,17 +1,18 @@
 //! One metric on one basis: the points that its baselines are drawn from, and the newest ones.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use driftgate_model::finding::Direction;
 use driftgate_model::{Basis, Digest};
 use serde::{Deserialize, Serialize};
 
-use crate::baseline::Baseline;
+use crate::baseline::{Baseline, SETTLED};
 use crate::tasks;
 use crate::watch::{Point, Watch};
 
 /// How many of the newest points are kept, and so how far back a detector can look.
-pub(crate) const RECENT: usize = 24;
+pub(crate) const RECENT: usize = 48;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Series {
@@ -21,6 +22,8 @@ pub(crate) struct Series {
     admitted: Vec<Point>,
     /// The admitted points were given, and no others join them.
     is_pinned: bool,
+    /// The sessions before this place were borrowed from other projects.
+    own_from: usize,
     /// How many of them a baseline takes, once that is known.
     size: usize,
     accepted: Option<Accepted>,
@@ -54,6 +57,7 @@ impl Series {
             basis,
             admitted: Vec::new(),
             is_pinned,
+            own_from: 0,
             size: 0,
             accepted: None,
             recent: VecDeque::new(),
@@ -68,6 +72,12 @@ impl Series {
         (self.admitted, self.is_pinned, self.accepted, self.fresh_from) =
             (points, true, None, next);
         self.refit(watch);
+    }
+
+    /// Takes in a session of another project, to stand in until there are enough of its own.
+    pub fn borrow(&mut self, point: Point) {
+        self.admitted.push(point);
+        self.own_from = point.index + 1;
     }
 
     /// A point that has no like in the baseline is learnt from, and not judged.
@@ -101,11 +111,40 @@ impl Series {
 
     /// The points that a session at this place is held against, however few.
     pub fn reference(&self, index: usize, watch: &Watch) -> &[Point] {
+        &self.admitted[self.span(&self.admitted, |point| point.index, index, watch)]
+    }
+
+    /// The part of some admitted sessions, given in order, that the one at `index` is held against.
+    pub fn span<T>(
+        &self,
+        admitted: &[T],
+        place: impl Fn(&T) -> usize,
+        index: usize,
+        watch: &Watch,
+    ) -> Range<usize> {
         if self.is_pinned {
-            return &self.admitted;
+            return 0..admitted.len();
         }
-        let end = self.admitted.partition_point(|point| point.index < index);
-        &self.admitted[end.saturating_sub(self.size.max(watch.most))..end]
+        let end = admitted.partition_point(|it| place(it) < index);
+        let own = admitted.partition_point(|it| place(it) < self.own_from);
+        let oldest = if end >= own + watch.least { own } else { 0 };
+        end.saturating_sub(self.size.max(watch.most)).max(oldest)..end
+    }
+
+    /// How many of the points that a session at this place is held against are borrowed.
+    pub fn borrowed(&self, index: usize, watch: &Watch) -> usize {
+        self.reference(index, watch).partition_point(|point| point.index < self.own_from)
+    }
+
+    pub fn admitted(&self) -> &[Point] {
+        &self.admitted
+    }
+
+    /// The points just before this place that an incident keeps out of the baseline.
+    pub fn kept_out_before(&self, index: usize) -> Vec<Point> {
+        let after = self.admitted.last().filter(|_| !self.is_pinned).map(|last| last.index + 1);
+        let points = self.since(after.unwrap_or(0).max(self.fresh_from));
+        points.take_while(|point| point.index < index).copied().collect()
     }
 
     fn baseline_before(&self, index: usize, watch: &Watch) -> Option<Baseline> {
@@ -178,7 +217,7 @@ impl Series {
         };
         self.shift(from, baseline.excess(point) / (sessions + 1) as f64, watch);
         self.accepted =
-            (sessions + 1 < watch.least).then_some(Accepted { from, sessions: sessions + 1 });
+            (sessions + 1 < SETTLED).then_some(Accepted { from, sessions: sessions + 1 });
     }
 
     fn shift(&mut self, before: usize, change: f64, watch: &Watch) {

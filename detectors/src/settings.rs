@@ -14,6 +14,8 @@ pub struct Settings {
     pub baseline: BaselineSettings,
     pub sigma: SigmaSettings,
     pub joint: DetectorSettings,
+    pub switch: DetectorSettings,
+    pub trouble: DetectorSettings,
     pub shift: DetectorSettings,
     pub trend: DetectorSettings,
     pub metrics: BTreeMap<MetricName, MetricSettings>,
@@ -23,6 +25,14 @@ pub struct Settings {
 impl Settings {
     pub(crate) fn joint_threshold(&self) -> Option<f64> {
         self.joint.threshold_or(3.6)
+    }
+
+    pub(crate) fn switch_threshold(&self) -> Option<f64> {
+        self.switch.threshold_or(3.2)
+    }
+
+    pub(crate) fn trouble_threshold(&self) -> Option<f64> {
+        self.trouble.threshold_or(3.4)
     }
 
     pub(crate) fn shift_threshold(&self) -> Option<f64> {
@@ -37,16 +47,24 @@ impl Settings {
     pub fn is_as_strict_as(&self, other: &Self) -> bool {
         let sizes = |settings: &Self| (settings.baseline.least(), settings.baseline.most());
         let thresholds = |settings: &Self| {
-            [settings.joint_threshold(), settings.shift_threshold(), settings.trend_threshold()]
-                .map(|threshold| threshold.unwrap_or(f64::INFINITY))
+            let all = [
+                settings.joint_threshold(),
+                settings.switch_threshold(),
+                settings.trouble_threshold(),
+                settings.shift_threshold(),
+                settings.trend_threshold(),
+            ];
+            all.map(|threshold| threshold.unwrap_or(f64::INFINITY))
         };
+        let watches = Watch::with_supporting(self);
         let is_kept = |theirs: &Watch| {
-            Watch::of(theirs.metric, self).is_some_and(|ours| ours.is_as_strict_as(theirs))
+            let ours = watches.iter().find(|ours| ours.metric.name == theirs.metric.name);
+            ours.is_some_and(|ours| ours.is_as_strict_as(theirs))
         };
         self.cohort == other.cohort
             && sizes(self) == sizes(other)
             && thresholds(self).into_iter().zip(thresholds(other)).all(|(a, b)| a <= b)
-            && Watch::all(other).iter().all(is_kept)
+            && Watch::with_supporting(other).iter().all(is_kept)
     }
 
     /// With the thresholds of the detectors that block multiplied, as they would be written in a file.
@@ -55,6 +73,8 @@ impl Settings {
         let mut scaled = self.clone();
         scaled.sigma.threshold = scale(self.sigma.threshold.0);
         scaled.joint.threshold = self.joint_threshold().map(scale);
+        scaled.switch.threshold = self.switch_threshold().map(scale);
+        scaled.trouble.threshold = self.trouble_threshold().map(scale);
         scaled.shift.threshold = self.shift_threshold().map(scale);
         scaled
     }
@@ -101,7 +121,7 @@ impl BaselineSettings {
     }
 
     pub fn least(&self) -> usize {
-        self.min_sessions.map_or(self.wanted().min(20), |least| least.0)
+        self.min_sessions.map_or(self.wanted().min(8), |least| least.0)
     }
 
     fn wanted(&self) -> usize {

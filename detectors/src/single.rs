@@ -5,7 +5,7 @@ use driftgate_model::Session;
 use driftgate_model::finding::Severity;
 
 use crate::drift::LONGEST_SHIFT;
-use crate::incident::Member;
+use crate::episode::Member;
 use crate::{History, Rules, baseline, stats};
 
 /// How many times its threshold a session must be from the baseline to be warned of by itself.
@@ -29,7 +29,7 @@ impl History {
         let distance = |member: &Member| {
             let series = &monitor.series[member.series];
             let watch = &rules.watches[series.watch];
-            let (point, basis) = watch.point(0, 0, session)?;
+            let (point, basis) = watch.point(0, session)?;
             if basis != series.basis.as_ref() || !member.baseline.has_like(&point) {
                 return None;
             }
@@ -55,7 +55,7 @@ impl History {
             for entry in series.recent.iter().filter(|entry| entry.point.index >= first) {
                 let (Some(baseline), point) = (&entry.baseline, &entry.point) else { continue };
                 let sigmas = baseline.sigmas(point, watch.side(baseline.excess(point)), watch);
-                if watch.severity == Severity::Block && sigmas > FAR * watch.threshold {
+                if watch.blocks() && sigmas > FAR * watch.threshold {
                     let metric = watch.metric.name;
                     let centre = baseline::centre(series.reference(point.index, watch), watch);
                     let [value, usual] = [point.value, centre].map(|it| format_judged(metric, it));

@@ -5,9 +5,12 @@ use driftgate_model::finding::{Direction, Observation, Severity};
 use serde::Serialize;
 
 use crate::drift::Scene;
-use crate::incident::observe;
-use crate::series::{RECENT, Series};
+use crate::episode::observe;
+use crate::series::Series;
 use crate::{Breach, Monitor, baseline};
+
+/// How many of a metric's last values are reported.
+const SHOWN: usize = 24;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Standing {
@@ -19,6 +22,8 @@ pub struct Standing {
     pub basis: Option<String>,
     /// How many more sessions must give a value before it can be judged.
     pub sessions_needed: usize,
+    /// How many sessions of its baseline are from the same user's other projects.
+    pub borrowed_sessions: usize,
     pub baseline: Option<f64>,
     pub limit: Option<f64>,
     /// The sessions under test. Empty until it can be judged.
@@ -42,19 +47,22 @@ pub struct Unknown {
 pub(crate) fn standings(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Standing> {
     let newest = |watch: usize| {
         let own = scene.series.iter().enumerate().filter(|(_, series)| series.watch == watch);
+        let own = own.filter(|(_, series)| !series.recent.is_empty() || monitor.is_pinned);
         own.min_by_key(|(_, series)| (series.passed_over, series.recent.is_empty()))
             .map(|(at, _)| at)
     };
-    (0..scene.watches.len()).filter_map(newest).map(|at| standing(monitor, scene, at)).collect()
+    let watched = (0..scene.watches.len()).filter(|at| !scene.watches[*at].is_supporting);
+    watched.filter_map(newest).map(|at| standing(monitor, scene, at)).collect()
 }
 
 fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
     let (series, watch) = (&scene.series[at], scene.watch_of(at));
     let window = || series.recent.range(series.recent.len().saturating_sub(watch.run_length)..);
-    let reference = |series: &'_ Series| {
+    let first_tested = |series: &Series| {
         let oldest = series.recent.get(series.recent.len().saturating_sub(watch.run_length));
-        series.reference(oldest.map_or(usize::MAX, |entry| entry.point.index), watch).to_vec()
+        oldest.map_or(usize::MAX, |entry| entry.point.index)
     };
+    let reference = |series: &Series| series.reference(first_tested(series), watch).to_vec();
     let blocking = monitor.open.iter().filter(|open| open.severity == watch.severity);
     let frozen = blocking.flat_map(|open| &open.members).find(|member| member.series == at);
     let judged =
@@ -82,6 +90,7 @@ fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
         per_tool_call: watch.per_tool_call(),
         basis: series.basis.as_ref().map(Basis::to_string),
         sessions_needed: if judged.is_some() { 0 } else { missing.max(1) },
+        borrowed_sessions: series.borrowed(first_tested(series), watch),
         baseline: judged.map(|(_, centre, _)| centre),
         limit: judged.and_then(|(baseline, _, side)| baseline.limit(side, watch)),
         streak: latest
@@ -93,7 +102,7 @@ fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
         latest,
         recent: series
             .since(0)
-            .skip(series.recent.len().saturating_sub(RECENT))
+            .skip(series.recent.len().saturating_sub(SHOWN))
             .map(|point| point.value)
             .collect(),
         relearning: !has_learnt(series)
@@ -119,6 +128,7 @@ pub(crate) fn breaches(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Breach> {
             .find(|member| member.series == at)
         {
             Some(member) => (member.baseline.clone(), member.centre, member.side),
+            None if watch.is_supporting => return None,
             None => {
                 let (first, side, baseline) = series.streak(watch.run_length - 1, watch)?;
                 (baseline.clone(), baseline::centre(series.reference(first, watch), watch), side)

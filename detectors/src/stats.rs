@@ -4,9 +4,6 @@ use statrs::distribution::{Beta, ContinuousCDF, Normal, StudentsT};
 use statrs::function::beta::ln_beta;
 use statrs::function::factorial::ln_binomial;
 
-/// How alike two sessions of one burst are taken to be.
-const BURST_CORRELATION: f64 = 0.5;
-
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) =
         values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
@@ -87,23 +84,61 @@ pub(crate) fn proportion_interval(count: usize, of: usize) -> (f64, f64) {
     (bound(count, rest + 1.0, 0.025).unwrap_or(0.0), bound(count + 1.0, rest, 0.975).unwrap_or(1.0))
 }
 
-/// A weighted sum of standard scores, in order, where those of one burst are correlated.
+/// The likelihood ratio test for a rise in scores between 0 and 1, as a normal score. Their
+/// variance is that of a proportion times a dispersion, which is measured but at least `least`.
+pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64 {
+    /// Added to both variances, which draws the dispersion of rare events toward one.
+    const PRIOR: f64 = 0.02;
+    let all = || before.iter().chain(after).copied();
+    let pooled = mean(all()).clamp(1e-9, 1.0 - 1e-9);
+    let term = |share: f64, expected: f64| share * (share.max(1e-12) / expected).ln();
+    let [(usual, usual_fit), (now, now_fit)] = [before, after].map(|scores| {
+        let share = mean(scores.iter().copied());
+        let divergence = term(share, pooled) + term(1.0 - share, 1.0 - pooled);
+        (share, 2.0 * scores.len() as f64 * divergence)
+    });
+    let spread = mean(all().map(|score| (score - pooled).powi(2)));
+    let dispersion = ((spread + PRIOR) / (pooled * (1.0 - pooled) + PRIOR)).max(least);
+    ((usual_fit + now_fit).max(0.0) / dispersion).sqrt().copysign(now - usual)
+}
+
+/// How many standard errors the values from `split` on are above those before it, by generalised
+/// least squares. `covariance` is the lower triangle of a positive definite matrix.
+pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64>>) -> f64 {
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    // Each row becomes that of the Cholesky factor, which turns the columns into independent values.
+    let [mut level, mut step, mut data] = [const { Vec::new() }; 3];
+    for (at, value) in values.iter().enumerate() {
+        let (done, rest) = covariance.split_at_mut(at);
+        let row = &mut rest[0];
+        for (column, earlier) in done.iter().enumerate() {
+            row[column] = (row[column] - dot(&row[..column], earlier)) / earlier[column];
+        }
+        row[at] = (row[at] - dot(&row[..at], row)).sqrt();
+        for (column, own) in
+            [(&mut level, 1.0), (&mut step, f64::from(at >= split)), (&mut data, *value)]
+        {
+            column.push((own - dot(column, row)) / row[at]);
+        }
+    }
+    let overlap = dot(&level, &step) / dot(&level, &level);
+    step.iter_mut().zip(&level).for_each(|(step, level)| *step -= overlap * level);
+    dot(&step, &data) / dot(&step, &step).sqrt()
+}
+
+/// A weighted sum of independent standard scores.
 #[derive(Debug, Default)]
 pub(crate) struct Sum {
     total: f64,
     weights: f64,
     variance: f64,
-    /// The current burst, and its weight so far.
-    burst: (usize, f64),
 }
 
 impl Sum {
-    pub fn add(&mut self, z: f64, weight: f64, burst: usize) {
-        let before = if self.burst.0 == burst { self.burst.1 } else { 0.0 };
+    pub fn add(&mut self, z: f64, weight: f64) {
         self.total += weight * z;
         self.weights += weight;
-        self.variance += weight * weight + 2.0 * BURST_CORRELATION * weight * before;
-        self.burst = (burst, before + weight);
+        self.variance += weight * weight;
     }
 
     pub fn mean(&self) -> f64 {
@@ -161,13 +196,28 @@ mod tests {
     }
 
     #[test]
-    fn three_of_one_burst_are_worth_one_and_a_half() {
-        let t = |bursts: [usize; 3]| {
-            let mut sum = Sum::default();
-            bursts.into_iter().for_each(|burst| sum.add(1.0, 2.0, burst));
-            sum.t(usize::MAX)
+    fn three_values_that_correlate_at_a_half_are_worth_one_and_a_half() {
+        let t = |correlation: f64| {
+            let cell = |a: usize, b: usize| match (a == b, b >= 4) {
+                (true, _) => 1.0,
+                (false, is_after) => f64::from(is_after) * correlation,
+            };
+            let covariance = (0..7).map(|a| (0..=a).map(|b| cell(a, b)).collect()).collect();
+            contrast(&[1.0, -1.0, 2.0, -2.0, 2.0, 3.0, 4.0], 4, covariance)
         };
-        near(t([1, 2, 3]), 3_f64.sqrt(), 1e-9);
-        near(t([1, 1, 1]), 1.5_f64.sqrt(), 1e-9);
+        near(t(0.0), 3.0 / (1.0 / 4.0 + 1.0 / 3.0_f64).sqrt(), 1e-9);
+        near(t(0.5), 3.0 / (1.0 / 4.0 + 1.0 / 1.5_f64).sqrt(), 1e-9);
+    }
+
+    #[test]
+    fn scores_of_zero_and_one_give_the_g_test() {
+        let scores = |bad: usize, of: usize| (0..of).map(|at| f64::from(at < bad)).collect();
+        let [usual, worse]: [Vec<f64>; 2] = [scores(5, 50), scores(6, 12)];
+        // 2 Σ observed × ln(observed / expected), over the four cells.
+        let cell = |seen: f64, row: f64, column: f64| seen * (seen * 62.0 / (row * column)).ln();
+        let cells = [(5., 50., 11.), (45., 50., 51.), (6., 12., 11.), (6., 12., 51.)];
+        let g: f64 = cells.iter().map(|&(seen, row, column)| 2.0 * cell(seen, row, column)).sum();
+        near(quasi_binomial_z(&usual, &worse, 0.5), g.sqrt(), 1e-9);
+        near(quasi_binomial_z(&worse, &usual, 0.5), -g.sqrt(), 1e-9);
     }
 }

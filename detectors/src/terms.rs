@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use driftgate_model::finding::{Cohort, Evidence, Finding, Severity, State};
 use driftgate_model::ledger::{Entry, Ruling};
-use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time};
+use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time, Work, WorkKind};
 use serde::{Deserialize, Serialize};
 
-use crate::{Judgement, Watch, tasks};
+use crate::{Judgement, Settings, Watch, tasks};
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
@@ -34,15 +34,26 @@ pub struct Pin {
     pub from: Time,
     pub until: Time,
     pub sessions: Vec<Pinned>,
+    /// Those of the same period that had too few tool calls. Without this list, no small session is judged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub small: Option<Vec<Pinned>>,
 }
 
-/// A session's figures, with nothing that says what it worked on but its task label.
+/// A session's figures, with no more of what it worked on than its task label and its kind of work.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pinned {
     /// The digest of its id.
     id: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     task: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kind: Option<WorkKind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    useful_calls: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    effort: Option<String>,
     /// An amount, and for a ratio what it is over.
     metrics: BTreeMap<String, Vec<f64>>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -76,8 +87,10 @@ impl Pin {
         short.or(negative.map(|(name, _)| format!("it has a negative {name}")))
     }
 
-    pub(crate) fn as_sessions(&self) -> Vec<Session> {
-        self.sessions.iter().map(Pinned::session).collect()
+    /// Each with whether it is small.
+    pub(crate) fn as_sessions(&self) -> Vec<(Session, bool)> {
+        let small = self.small.iter().flatten().map(|pinned| (pinned.session(), true));
+        small.chain(self.sessions.iter().map(|pinned| (pinned.session(), false))).collect()
     }
 
     pub(crate) fn has_any_of(&self, sessions: &[&Session]) -> bool {
@@ -85,10 +98,12 @@ impl Pin {
         sessions.iter().any(|session| ids.contains(&*Digest::of(&session.key.id).to_string()))
     }
 
-    /// It keeps the watched metrics. `sessions` must not be empty.
-    pub fn of(cohort: Cohort, sessions: &[&Session], watches: &[Watch]) -> Self {
-        let pinned = |session: &&Session| {
-            let names = watches.iter().map(|watch| watch.metric.name).chain(["tool_calls"]);
+    /// It keeps the metrics that detection needs. `sessions` must not be empty. Of `small` it takes those of their period.
+    pub fn of(cohort: Cohort, sessions: &[&Session], small: &[&Session], settings: &Settings) -> Self {
+        let watches = Watch::with_supporting(settings);
+        let pinned = |session: &Session, is_small: bool| {
+            let given = watches.iter().filter(|watch| !is_small || watch.takes_small_sessions());
+            let names = given.map(|watch| watch.metric.name).chain(["tool_calls"]);
             let measures: Vec<_> = names
                 .filter_map(|name| Some((name.to_owned(), session.readings.measure(name)?)))
                 .collect();
@@ -102,6 +117,10 @@ impl Pin {
             Pinned {
                 id: Digest::of(&session.key.id).to_string(),
                 task: session.labels.get("task").cloned(),
+                kind: session.work.kind,
+                useful_calls: session.work.useful_calls,
+                model: session.model.clone(),
+                effort: session.effort.clone(),
                 basis: measures
                     .iter()
                     .filter_map(|(name, measure)| {
@@ -115,11 +134,17 @@ impl Pin {
             }
         };
         let times = || sessions.iter().map(|session| session.started_at);
+        let from = times().min().unwrap_or_default();
+        let until = times().max().unwrap_or_default();
+        let small = small.iter().filter(|session| (from..=until).contains(&session.started_at));
+        let small = small.map(|session| pinned(session, true));
         Self {
             cohort,
-            from: times().min().unwrap_or_default(),
-            until: times().max().unwrap_or_default(),
-            sessions: sessions.iter().map(pinned).collect(),
+            from,
+            until,
+            sessions: sessions.iter().map(|session| pinned(session, false)).collect(),
+            // One that gives only its number of calls says nothing.
+            small: Some(small.filter(|pinned| pinned.metrics.len() > 1).collect()),
         }
     }
 }
@@ -139,6 +164,10 @@ impl Pinned {
         let labels = self.task.iter().map(|task| ("task".to_owned(), task.clone())).collect();
         Session {
             labels,
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            work: Work { kind: self.kind, useful_calls: self.useful_calls, ..Work::default() },
+            started_at: Time::UNKNOWN,
             readings: Readings(self.metrics.iter().filter_map(reading).collect()),
             ..Session::default()
         }
@@ -169,14 +198,15 @@ impl Terms {
         self.pins.iter().rfind(|pin| pin.cohort == *cohort)
     }
 
-    /// Gives the findings their rulings. What is ruled wrong halts no run either.
+    /// Gives the findings their rulings, and the ids under which they were ruled on. What is ruled wrong halts no run either.
     pub(crate) fn rule_on(&self, mut judgement: Judgement, watches: &[Watch]) -> Judgement {
         let Judgement { findings, breaches, .. } = &mut judgement;
-        for finding in findings.iter_mut() {
-            let ruled = self.rulings.iter().rfind(|ruled| ruled.entry.is(finding));
-            finding.ruling = ruled
-                .filter(|ruled| !ruled.is_outgrown_by(finding, watches))
-                .map(|ruled| ruled.ruling);
+        for at in 0..findings.len() {
+            let entries = self.rulings.iter().map(|ruled| (&ruled.entry, ruled));
+            let Some(ruled) = Entry::of(&findings[at], findings, entries) else { continue };
+            let finding = &mut findings[at];
+            finding.id.clone_from(&ruled.entry.id);
+            finding.ruling = (!ruled.is_outgrown_by(finding, watches)).then_some(ruled.ruling);
         }
         breaches.retain(|breach| {
             let active = || {

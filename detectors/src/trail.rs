@@ -1,26 +1,27 @@
-//! The judged sessions that a finding may yet have to name, by their place in the history.
+//! The judged sessions that a finding may yet have to name or compare, by their place in the history.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use driftgate_model::finding::Cause;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::causes::{self, Setup};
+use crate::circumstances::Circumstances;
+use crate::switches::Switches;
 
 /// How many of the newest sessions are always kept, with how they were set up.
-const KEPT: usize = 64;
-/// A session that starts this soon after another, which is still running, is of the same burst of work.
-const BURST_MS: i64 = 10 * 60_000;
+pub(crate) const KEPT: usize = 64;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Trail {
-    /// How many sessions there have been.
+    /// How many places have been given out.
     pub len: usize,
     seen: VecDeque<Seen>,
-    setups: VecDeque<Setup>,
-    /// The place of the current burst's first session, when that began, and when the last in it ends.
-    burst: Option<(usize, Time, Time)>,
+    setups: Vec<Setup>,
+    /// Also of pinned and borrowed sessions, for as long as a baseline holds them.
+    circumstances: BTreeMap<usize, Circumstances>,
+    pub switches: Switches,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,27 +29,38 @@ pub(crate) struct Seen {
     pub id: String,
     pub started_at: Time,
     pub ended_at: Time,
+    /// It has too few tool calls for any metric but the 0-or-1 ones.
+    pub is_small: bool,
 }
 
 impl Trail {
-    /// Returns the session's place and its burst.
-    pub fn push(&mut self, session: &Session) -> (usize, usize) {
-        let (index, Session { started_at, ended_at, .. }) = (self.len, session);
-        let burst = match self.burst {
-            Some((first, start, end)) if *started_at < end && started_at.0 - start.0 < BURST_MS => {
-                (first, start, end.max(*ended_at))
-            }
-            _ => (index, *started_at, *ended_at),
-        };
+    /// Returns the session's place.
+    pub fn push(&mut self, session: &Session, is_small: bool) -> usize {
+        let (index, setup) = (self.len, Setup::of(session));
         self.seen.push_back(Seen {
             id: session.key.id.clone(),
-            started_at: *started_at,
-            ended_at: *ended_at,
+            started_at: session.started_at,
+            ended_at: session.ended_at,
+            is_small,
         });
+        self.switches.push(index, &setup, &self.setups);
         self.setups.drain(..self.setups.len().saturating_sub(KEPT - 1));
-        self.setups.push_back(Setup::of(session));
-        (self.len, self.burst) = (index + 1, Some(burst));
-        (index, burst.0)
+        self.setups.push(setup);
+        self.note(index, session);
+        self.len += 1;
+        index
+    }
+
+    /// Keeps the circumstances of a session that is in a baseline.
+    pub fn note(&mut self, index: usize, session: &Session) {
+        self.circumstances.insert(index, Circumstances::of(session));
+    }
+
+    /// Lets a history that has not begun go on from the setup of these sessions.
+    pub fn begin_after<'a>(&mut self, sessions: impl Iterator<Item = &'a Session>) {
+        if self.setups.is_empty() {
+            self.setups.extend(sessions.map(Setup::of));
+        }
     }
 
     /// A place that is no longer kept gives the oldest that is.
@@ -60,18 +72,32 @@ impl Trail {
         self.seen.range(self.offset(first)..=self.offset(last))
     }
 
+    /// The place of the first of the last `count` sessions that are not small.
+    pub fn start_of_last(&self, count: usize) -> Option<usize> {
+        let newest_first = self.seen.iter().rev().zip((0..self.len).rev());
+        newest_first.filter(|(seen, _)| !seen.is_small).nth(count - 1).map(|(_, index)| index)
+    }
+
     fn offset(&self, index: usize) -> usize {
         self.seen.len().saturating_sub(self.len - index)
     }
 
-    pub fn causes(&mut self, onset: usize) -> Vec<Cause> {
+    pub fn circumstances(&self, index: usize) -> Circumstances {
+        self.circumstances.get(&index).copied().unwrap_or_default()
+    }
+
+    /// The settings and labels that changed in or just beside this session.
+    pub fn causes(&self, onset: usize) -> Vec<Cause> {
         let onset = self.setups.len().checked_sub(self.len - onset);
-        onset
-            .map(|onset| causes::near(self.setups.make_contiguous(), onset, onset..=onset))
-            .unwrap_or_default()
+        onset.map(|onset| causes::near(&self.setups, onset, onset..=onset)).unwrap_or_default()
     }
 
     pub fn drop_before(&mut self, needed: usize) {
         self.seen.drain(..self.offset(needed.min(self.len.saturating_sub(KEPT))));
+    }
+
+    /// Drops the circumstances of all sessions but these.
+    pub fn keep_circumstances(&mut self, needed: &BTreeSet<usize>) {
+        self.circumstances.retain(|index, _| needed.contains(index));
     }
 }

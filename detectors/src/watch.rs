@@ -7,7 +7,7 @@ use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Basis, Digest, Session};
 use serde::{Deserialize, Serialize};
 
-use crate::drift::LONGEST_SHIFT;
+use crate::drift::{LONGEST_SHIFT, SIGNS};
 use crate::{MetricName, MetricSettings, Settings};
 use crate::{baseline, stats};
 
@@ -22,6 +22,8 @@ pub struct Watch {
     pub scale: Scale,
     pub threshold: f64,
     pub run_length: usize,
+    /// It is not watched by itself, and only adds to what `trouble` and `switch` know.
+    pub(crate) is_supporting: bool,
     /// How many sessions a baseline needs, and how many it takes.
     pub(crate) least: usize,
     pub(crate) most: usize,
@@ -44,8 +46,6 @@ pub(crate) struct Point {
     pub size: f64,
     /// The digest of its task label, or zero.
     pub task: Digest,
-    /// Shared by sessions that ran side by side.
-    pub burst: usize,
 }
 
 impl Watch {
@@ -57,6 +57,29 @@ impl Watch {
             .collect();
         let scores = scores.into_iter().filter_map(|name| metrics::named(name).ok());
         metrics::ALL.iter().chain(scores).filter_map(|metric| Self::of(metric, settings)).collect()
+    }
+
+    /// All that are watched, and then those that support them.
+    pub(crate) fn with_supporting(settings: &Settings) -> Vec<Self> {
+        let mut watches = Self::all(settings);
+        let severity_of = |name: &str| {
+            watches.iter().find(|watch| watch.metric.name == name).map(|watch| watch.severity)
+        };
+        let wants_signs = settings.sigma.metrics.is_none() && settings.trouble_threshold().is_some();
+        let signs = SIGNS.map(|(name, _)| (name, wants_signs.then_some(Severity::Block)));
+        let supporting = |(name, severity): (&str, Option<Severity>)| {
+            let metric = metrics::named(name).ok()?;
+            // One that the config names is watched by itself, or not at all.
+            let is_named = settings.metrics.keys().any(|other| other.0 == name);
+            let usual = Self::or_usual(metric, settings);
+            let severity = severity?.min(usual.severity);
+            (!is_named && severity_of(name).is_none())
+                .then_some(Self { severity, is_supporting: true, ..usual })
+        };
+        let wanted = signs.into_iter().chain([("cost_per_response", severity_of("cost_per_call"))]);
+        let supporting: Vec<Self> = wanted.filter_map(supporting).collect();
+        watches.extend(supporting);
+        watches
     }
 
     /// `None` if the metric is not watched.
@@ -78,6 +101,7 @@ impl Watch {
             scale,
             threshold: own.threshold.unwrap_or(settings.sigma.threshold).0,
             run_length,
+            is_supporting: false,
             least: settings.baseline.least(),
             most: settings.baseline.most(),
             floor: own
@@ -93,6 +117,8 @@ impl Watch {
         let own = MetricSettings { watch: Some(true), ..MetricSettings::default() };
         let usual = || Settings {
             metrics: [(MetricName(metric.name.to_owned()), own)].into(),
+            baseline: settings.baseline.clone(),
+            sigma: settings.sigma.clone(),
             ..Settings::default()
         };
         Self::of(metric, settings)
@@ -112,6 +138,27 @@ impl Watch {
             && self.threshold <= other.threshold
             && self.run_length <= other.run_length
             && has_no_higher_floor
+            && (other.is_supporting || !self.is_supporting)
+    }
+
+    /// Whether a session gives it however few tool calls it has.
+    pub(crate) fn takes_small_sessions(&self) -> bool {
+        SIGNS.iter().any(|(name, _)| *name == self.metric.name)
+    }
+
+    /// Whether it can make a blocking finding by itself.
+    pub(crate) fn blocks(&self) -> bool {
+        self.severity == Severity::Block && !self.is_supporting
+    }
+
+    pub(crate) fn is_log(&self) -> bool {
+        self.scale == Scale::Log
+    }
+
+    /// Its σ in a usual history, or zero where the registry cannot know that.
+    pub(crate) fn spread(&self) -> f64 {
+        let is_known = self.scale == self.metric.scale() && self.metric.shape != Shape::Mean;
+        if is_known { self.metric.spread } else { 0.0 }
     }
 
     pub fn per_tool_call(&self) -> bool {
@@ -122,7 +169,6 @@ impl Watch {
     pub(crate) fn point<'a>(
         &self,
         index: usize,
-        burst: usize,
         session: &'a Session,
     ) -> Option<(Point, Option<&'a Basis>)> {
         let measure = session.readings.measure(self.metric.name)?;
@@ -144,7 +190,7 @@ impl Watch {
         let size = if is_mean { session.tool_calls().max(1.0) } else { f64::INFINITY };
         let task = crate::tasks::of(session);
         let point =
-            Point { index, value, scaled, trials: is_rate.then_some(per), size, task, burst };
+            Point { index, value, scaled, trials: is_rate.then_some(per), size, task };
         scaled.is_finite().then_some((point, measure.basis.as_ref()))
     }
 

@@ -1,6 +1,6 @@
 //! Works out what is news, and keeps each alert in the store until it has been delivered.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use driftgate_model::finding::{Finding, Severity, State, coincidence};
@@ -47,13 +47,16 @@ struct Announced {
 }
 
 impl Announced {
-    /// A backfill can move a finding and change its id, so it is known by what found it and by its sessions.
-    fn is(&self, finding: &Finding) -> bool {
+    /// What has become of it. A backfill can move a finding and change its id, so it is also known by its sessions.
+    fn among<'a>(&self, findings: &'a [Finding]) -> Option<&'a Finding> {
         let told = &self.finding;
-        (&told.cohort, &told.detector, told.severity)
-            == (&finding.cohort, &finding.detector, finding.severity)
-            && (finding.sessions.contains(&told.flagged_session)
-                || told.sessions.contains(&finding.flagged_session))
+        let is_moved = |finding: &&Finding| {
+            (&told.cohort.agent, told.severity) == (&finding.cohort.agent, finding.severity)
+                && (finding.sessions.contains(&told.flagged_session)
+                    || told.sessions.contains(&finding.flagged_session))
+        };
+        let same = findings.iter().find(|finding| finding.id == told.id);
+        same.or_else(|| findings.iter().rfind(is_moved))
     }
 }
 
@@ -90,11 +93,19 @@ impl Engine {
         let told =
             std::mem::replace(&mut mark.halts, news.iter().map(|it| it["id"].clone()).collect());
         news.retain(|alert| !told.contains(&alert["id"]));
-        let mut findings = self.findings(&Filter::default(), now)?;
+        let findings = self.findings(&Filter::default(), now)?;
         let mut changes: Vec<(String, Announced, bool)> = Vec::new();
-        for (id, json) in known {
-            let told: Announced = from_json(&json)?;
-            let same = findings.extract_if(.., |finding| told.is(finding)).last();
+        let announced = known.into_iter().map(|(id, json)| Ok((id, from_json(&json)?)));
+        let mut announced = announced.collect::<Result<Vec<(String, Announced)>>>()?;
+        announced.sort_by_key(|(_, told)| told.finding.state);
+        let mut told_of = HashSet::new();
+        for (id, told) in announced {
+            let same = told.among(&findings).cloned();
+            // Two findings have turned out to be one incident.
+            if same.as_ref().is_some_and(|finding| !told_of.insert(finding.id.clone())) {
+                filings.push((Shelf::Announced, id, None));
+                continue;
+            }
             // One that is gone was held against a baseline that no longer applies.
             let finding = same
                 .unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
@@ -107,7 +118,8 @@ impl Engine {
                 ));
             }
         }
-        for finding in findings.into_iter().filter(|finding| is_fresh(finding.last_seen_at)) {
+        let is_news = |it: &Finding| is_fresh(it.last_seen_at) && !told_of.contains(&it.id);
+        for finding in findings.into_iter().filter(is_news) {
             let flagged = self
                 .store
                 .summary(&SessionKey::new(&finding.cohort.agent, &finding.flagged_session))?;

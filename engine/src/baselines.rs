@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use driftgate_detectors::{Acceptance, History, Pin, Terms, Watch};
+use driftgate_detectors::{Acceptance, Pin, Terms};
 use driftgate_model::finding::{Cohort, Finding, Severity, State};
 use driftgate_model::{Session, Time};
 use driftgate_store::{Shelf, Store};
@@ -64,6 +64,8 @@ pub(crate) struct Judged<'a> {
     pub cohort: Cohort,
     pub all: Vec<&'a Session>,
     pub healthy: Vec<&'a Session>,
+    /// Those that are over, but too small for any metric but the signs of trouble.
+    pub small: Vec<&'a Session>,
     pub findings: Vec<Finding>,
 }
 
@@ -106,7 +108,7 @@ impl Engine {
             (self.sessions(&Filter { since: None, ..filter.clone() })?, self.terms()?);
         let (settings, has_period) =
             (&self.config.detection, filter.since.or(filter.until).is_some());
-        let baseline = |Judged { cohort, mut all, healthy, .. }: Judged<'_>| {
+        let baseline = |Judged { cohort, mut all, healthy, mut small, findings }: Judged<'_>| {
             if let Some(pin) = terms.pin(&cohort).filter(|_| keeps_pin && !has_period) {
                 return Ok(pin.clone());
             }
@@ -116,7 +118,9 @@ impl Engine {
             if chosen.len() < settings.baseline.least() {
                 Err((cohort, chosen.len()))
             } else {
-                Ok(Pin::of(cohort, chosen, &Watch::all(settings)))
+                let is_bad = |id: &String| findings.iter().any(|it| it.is_grave() && it.state != State::Accepted && it.sessions.contains(id));
+                small.retain(|session| has_period || !is_bad(&session.key.id));
+                Ok(Pin::of(cohort, chosen, &small, settings))
             }
         };
         Ok(self.judged(&sessions, now)?.into_iter().map(baseline).collect())
@@ -193,11 +197,12 @@ impl Engine {
     }
 
     pub(crate) fn judged<'a>(&self, sessions: &'a [Session], now: Time) -> Result<Vec<Judged<'a>>> {
-        let Judge { rules, terms, .. } = Judge::new(&self.config.detection, self.terms()?, now);
+        let judge = Judge::new(&self.config.detection, self.terms()?, now);
+        let Judge { rules, terms, .. } = &judge;
         let judged = |(cohort, sessions): (Cohort, Vec<&'a Session>)| {
-            let mut history = History::begin(cohort.clone(), &sessions, &rules, &terms, now);
-            history.extend(&sessions, &rules, &terms, now);
-            let findings = history.judgement(&rules, &terms).findings;
+            let mut history = judge.begin(&*self.store, cohort.clone(), &sessions)?;
+            history.extend(&sessions, rules, terms, now);
+            let findings = history.judgement(rules, terms).findings;
             let blocking = || findings.iter().filter(|finding| finding.severity == Severity::Block);
             let (accepted, bad): (Vec<_>, Vec<_>) =
                 blocking().partition(|finding| finding.state == State::Accepted);
@@ -213,8 +218,10 @@ impl Engine {
                     Some(session.started_at) >= since && !bad.contains(&session.key.id)
                 })
                 .collect();
-            Judged { cohort, all, healthy, findings }
+            let mut small = sessions;
+            small.retain(|it| rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it));
+            Ok(Judged { cohort, all, healthy, small, findings })
         };
-        Ok(rules.settings.cohort.split(sessions).into_iter().map(judged).collect())
+        rules.settings.cohort.split(sessions).into_iter().map(judged).collect()
     }
 }

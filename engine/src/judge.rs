@@ -1,11 +1,12 @@
 //! Judges a group's cohorts, from a checkpoint where there is one, so that the cost does not grow with the history.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
 use driftgate_detectors::{History, Rules, Terms};
 use driftgate_model::finding::Cohort;
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use driftgate_store::{Backlog, Group, Store};
+use driftgate_store::{Backlog, Group, Selection, Slice, Store};
 
 use crate::{Engine, Filter, Result};
 
@@ -13,6 +14,9 @@ use crate::{Engine, Filter, Result};
 const UNSETTLED: usize = 10;
 /// A checkpoint is moved on only by this many sessions or more.
 const LEAST_ADVANCE: usize = 25;
+/// A new project borrows up to this many sessions, from this many days before its first.
+const BORROWED: usize = 30;
+const BORROWED_DAYS: i64 = 60;
 /// With fewer sessions than this to go through, a group takes `check` no time to speak of.
 pub(crate) const WORTH_JUDGING: usize = 500;
 
@@ -66,9 +70,9 @@ impl<'a> Judge<'a> {
         };
         let settings = &self.rules.settings.cohort;
         for (cohort, sessions) in settings.split(&backlog.sessions) {
-            histories.entry(cohort.clone()).or_insert_with(|| {
-                History::begin(cohort, &sessions, &self.rules, &self.terms, self.now)
-            });
+            if let Entry::Vacant(slot) = histories.entry(cohort.clone()) {
+                slot.insert(self.begin(store, cohort, &sessions)?);
+            }
         }
 
         let sessions = &backlog.sessions;
@@ -92,6 +96,37 @@ impl<'a> Judge<'a> {
         }
         self.extend(&mut histories, &sessions[settled..], without);
         Ok(histories.into_values().filter(|history| history.latest.is_some()).collect())
+    }
+
+    /// A history that has been given none of its `sessions` yet.
+    pub fn begin(&self, store: &dyn Store, cohort: Cohort, sessions: &[&Session]) -> Result<History> {
+        let borrowed = match sessions.first() {
+            Some(first) => self.borrowed(store, &cohort, first)?,
+            None => Vec::new(),
+        };
+        Ok(History::begin(cohort, sessions, &borrowed, &self.rules, &self.terms, self.now))
+    }
+
+    /// What the user of a cohort's first session had last run in the same way in other projects, oldest first.
+    fn borrowed(&self, store: &dyn Store, cohort: &Cohort, first: &Session) -> Result<Vec<Session>> {
+        let Some(user) = first.labels.get("user") else { return Ok(Vec::new()) };
+        let settings = &self.rules.settings.cohort;
+        let selection = Selection {
+            agent: Some(cohort.agent.clone()),
+            labels: cohort.labels.clone().into_iter().chain([("user".into(), user.clone())]).collect(),
+            since: Some(Time(first.started_at.0.saturating_sub(BORROWED_DAYS * 86_400_000))),
+            until: Some(first.started_at),
+            min_tool_calls: settings.min_tool_calls.into(),
+            ..Selection::default()
+        };
+        let mut sessions = store.select(&selection, Slice { take: BORROWED, ..Slice::default() })?;
+        sessions.retain(|session| {
+            settings.cohort_of(session).labels == cohort.labels
+                && session.is_unattended() == first.is_unattended()
+                && settings.has_been_over(session, self.now)
+        });
+        sessions.reverse();
+        Ok(sessions)
     }
 
     /// `None` if the checkpoint is of no use for these sessions.

@@ -22,25 +22,28 @@ impl fmt::Display for Cohort {
     }
 }
 
-/// One incident, as one detector sees it.
+/// One incident, whichever detectors see it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: String,
-    /// A drift detector, or a rule of the gate.
+    /// The drift detector that fired first, or a rule of the gate.
     pub detector: String,
+    /// All that have seen it, in the order in which they fired.
+    #[serde(default)]
+    pub detectors: Vec<String>,
     pub severity: Severity,
     pub state: State,
     pub cohort: Cohort,
     pub metrics: Vec<String>,
     /// The session at which it first fired.
     pub flagged_session: String,
-    /// From the first session in breach to the last before recovery.
+    /// From its onset to the last before recovery.
     pub sessions: Vec<String>,
     /// When the first of `sessions` started.
     pub started_at: Time,
     /// When the last of `sessions` ended.
     pub last_seen_at: Time,
-    /// Where the change most likely began, which may be before the first of `sessions`.
+    /// Where the change most likely began, which is the first of `sessions`.
     pub onset_session: String,
     pub causes: Vec<Cause>,
     pub message: String,
@@ -125,6 +128,54 @@ pub struct Evidence {
     pub breaches: Vec<Observation>,
     /// The newest sessions since then, at most as many as it takes to recover.
     pub latest: Vec<Observation>,
+    /// What accounts for the move, so that it only warns.
+    #[serde(default)]
+    pub explained_by: Option<Factor>,
+}
+
+/// A way in which some sessions differ from their baseline's, other than in how well the agent worked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Factor {
+    Size,
+    Kind,
+    Context,
+    User,
+    Project,
+    Task,
+    ModelMix,
+    Forks,
+    Sitting,
+}
+
+impl Factor {
+    pub const ALL: [Self; 9] = [
+        Self::Size,
+        Self::Kind,
+        Self::Context,
+        Self::User,
+        Self::Project,
+        Self::Task,
+        Self::ModelMix,
+        Self::Forks,
+        Self::Sitting,
+    ];
+}
+
+impl fmt::Display for Factor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Size => "the jobs were of another size",
+            Self::Kind => "it was another kind of work",
+            Self::Context => "the context was of another length",
+            Self::User => "someone else ran them",
+            Self::Project => "the baseline is borrowed from other projects",
+            Self::Task => "it was another mix of tasks",
+            Self::ModelMix => "it was another mix of the usual models",
+            Self::Forks => "they are forks of one conversation",
+            Self::Sitting => "they are of one sitting",
+        })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

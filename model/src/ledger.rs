@@ -141,12 +141,25 @@ impl Entry {
         }
     }
 
-    /// Whether it is this incident, though a backfill or new settings may have moved that.
-    pub fn is(&self, finding: &Finding) -> bool {
-        (self.source, &self.rule, self.severity, self.cohort.as_ref())
-            == (Source::Drift, &finding.detector, finding.severity, Some(&finding.cohort))
-            && (self.id == finding.id
-                || self.sessions.iter().any(|session| finding.sessions.contains(session)))
+    /// What is kept with the entry of this drift finding, which is one of `all`.
+    ///
+    /// A backfill, new settings or an upgrade may have moved the incident, changed which detector
+    /// leads it, or renamed its project. An entry whose id no finding has is known by its sessions.
+    pub fn of<'a, T>(
+        finding: &Finding,
+        all: &[Finding],
+        entries: impl Iterator<Item = (&'a Self, T)>,
+    ) -> Option<T> {
+        let is_moved = |entry: &Self| {
+            entry.severity == finding.severity
+                && entry.cohort.as_ref().is_some_and(|it| it.agent == finding.cohort.agent)
+                && entry.sessions.iter().any(|session| finding.sessions.contains(session))
+                && all.iter().all(|other| other.id != entry.id)
+        };
+        let fitting = entries
+            .filter(|(entry, _)| entry.source == Source::Drift)
+            .filter(|(entry, _)| entry.id == finding.id || is_moved(entry));
+        fitting.max_by_key(|(entry, _)| entry.id == finding.id).map(|(_, kept)| kept)
     }
 
     /// Takes in whom and what else it concerns, as it has been raised again.
@@ -172,6 +185,7 @@ impl Entry {
         Finding {
             id: self.id.clone(),
             detector: self.detector().to_owned(),
+            detectors: vec![self.detector().to_owned()],
             severity: self.severity,
             state: State::Active,
             cohort,

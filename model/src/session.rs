@@ -56,6 +56,11 @@ impl Session {
         self.labels.get("mode").is_some_and(|mode| mode == "interactive")
     }
 
+    /// Whether it is known that nobody is.
+    pub fn is_unattended(&self) -> bool {
+        self.labels.get("mode").is_some_and(|mode| mode == "unattended")
+    }
+
     pub fn tool_calls(&self) -> f64 {
         self.readings.value("tool_calls").unwrap_or(0.0)
     }

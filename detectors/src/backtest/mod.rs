@@ -128,7 +128,7 @@ pub fn backtest(
         false_alarms: current.false_alarms,
         declines: plan.declines.clone(),
         caught: current.caught(&plan.declines, plan.shuffles),
-        metrics: current.rules.watches.iter().filter_map(spread).collect(),
+        metrics: current.rules.watched().filter_map(spread).collect(),
         suggestion: factors.into_iter().find_map(suggest),
     }
 }
@@ -196,7 +196,7 @@ impl<'a> Trial<'a> {
 
 fn spread(watch: &Watch, sessions: &[&Session], trial: &Trial<'_>) -> Option<Spread> {
     let points = |sessions: &mut dyn Iterator<Item = &Session>| {
-        sessions.filter_map(|session| Some(watch.point(0, 0, session)?.0)).collect::<Vec<Point>>()
+        sessions.filter_map(|session| Some(watch.point(0, session)?.0)).collect::<Vec<Point>>()
     };
     let mut own =
         Some(points(&mut sessions.iter().copied())).filter(|points| !points.is_empty())?;

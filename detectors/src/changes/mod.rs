@@ -99,7 +99,7 @@ pub fn changes(
             .into_iter()
             .flatten()
     };
-    let mut found: Vec<Found> = rules.watches.iter().flat_map(of_watch).collect();
+    let mut found: Vec<Found> = rules.watched().flat_map(of_watch).collect();
     // The clearest step sets the onset, and the vaguer ones that fit it join.
     found.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     let mut groups: Vec<Vec<Found>> = Vec::new();
@@ -164,7 +164,7 @@ fn of_behavior(watch: &Watch, sessions: &[&Session], onsets: &[usize]) -> Vec<Fo
     for (point, basis) in sessions
         .iter()
         .enumerate()
-        .filter_map(|(index, session)| watch.point(index, index, session))
+        .filter_map(|(index, session)| watch.point(index, session))
     {
         match series.iter_mut().find(|(known, _)| *known == basis) {
             Some((_, points)) => points.push(point),

@@ -107,7 +107,7 @@ fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<Fit> {
         for (side, session) in
             (0..2).flat_map(|side| sides[side].iter().map(move |session| (side, session)))
         {
-            let Some((point, basis)) = watch.point(0, 0, session) else { continue };
+            let Some((point, basis)) = watch.point(0, session) else { continue };
             let stratum =
                 if way == 0 { place(session).and_digest(project(session)) } else { place(session) };
             strata.entry((basis, stratum)).or_default()[side].push(point);

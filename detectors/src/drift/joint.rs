@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use driftgate_model::finding::{Direction, Severity};
 
-use super::{Alarm, Detector, Scene, Suspect, is_likelier_back};
-use crate::baseline::sign;
+use super::{Alarm, Detector, Scene, is_likelier_back};
+use crate::baseline::{Baseline, sign};
 use crate::stats::{self, Sum};
 use crate::watch::Point;
 
@@ -18,6 +18,7 @@ pub(super) const JOINT: Detector = Detector {
         moved. None needs to cross 2σ alone.",
     test,
     recovery: is_likelier_back,
+    finds_onset: false,
     defers: false,
 };
 
@@ -43,15 +44,17 @@ const MOVED: f64 = 0.75;
 /// The baseline's variance is drawn toward one, as if by this many more sessions.
 const PRIOR_SESSIONS: f64 = 10.0;
 
-struct Member {
-    suspect: Suspect,
+struct Member<'a> {
+    series: usize,
+    side: Direction,
+    baseline: &'a Baseline,
     sign: &'static str,
     weight: f64,
 }
 
-impl Member {
+impl Member<'_> {
     fn z(&self, point: &Point) -> f64 {
-        (sign(self.suspect.side) * self.suspect.baseline.score(point).z).clamp(-FURTHEST, FURTHEST)
+        (sign(self.side) * self.baseline.score(point).z).clamp(-FURTHEST, FURTHEST)
     }
 }
 
@@ -65,13 +68,13 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
 }
 
 fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
-    let first = (scene.now + 1).checked_sub(SESSIONS)?;
-    let members: Vec<Member> =
+    let first = scene.trail.start_of_last(SESSIONS).filter(|_| !scene.trail.at(scene.now).is_small)?;
+    let members: Vec<Member<'_>> =
         (0..scene.series.len()).filter_map(|at| member(scene, at, first)).collect();
     let tested = scores(&members, |at| scene.series[at].since(first));
-    let middle_z = |member: &Member| {
+    let middle_z = |member: &Member<'_>| {
         stats::median(
-            &mut scene.series[member.suspect.series]
+            &mut scene.series[member.series]
                 .since(first)
                 .map(|point| member.z(point))
                 .collect::<Vec<_>>(),
@@ -86,63 +89,66 @@ fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
 
     // The metrics are correlated, so their sum is held against the same sum in the baseline.
     let usual = scores(&members, |at| scene.series[at].reference(first, scene.watch_of(at)).iter());
-    let usual: Vec<f64> = usual.into_values().map(|(score, _)| score).collect();
+    let usual: Vec<f64> = usual.into_values().collect();
     let freedom = usual.len() as f64 - 1.0;
     let spread =
         ((stats::variance(&usual) * freedom + PRIOR_SESSIONS) / (freedom + PRIOR_SESSIONS)).sqrt();
     let (centre, mut sum) = (stats::mean(usual.iter().copied()), Sum::default());
     let middle = stats::median(
-        &mut tested.values().map(|(score, _)| (score - centre) / spread).collect::<Vec<_>>(),
+        &mut tested.values().map(|score| (score - centre) / spread).collect::<Vec<_>>(),
     );
-    for (score, burst) in tested.into_values() {
+    for score in tested.into_values() {
         sum.add(
             Some((score - centre) / spread)
                 .filter(|z| *z > EACH.max(PART_OF_MIDDLE * middle))?
                 .min(middle + LEAD),
             1.0,
-            burst,
         );
     }
     let anchors = members
         .iter()
-        .map(|member| &member.suspect.baseline)
+        .map(|member| member.baseline)
         .filter(|it| it.anchors < it.sessions)
         .fold(usual.len(), |least, it| least.min(it.anchors));
     let moved = members.into_iter().filter(|member| middle_z(member) > MOVED);
     (sum.t(anchors) > threshold).then(|| Alarm {
         severity: Severity::Block,
         first,
-        suspects: moved.map(|member| member.suspect).collect(),
+        threshold,
+        suspects: moved.map(|it| scene.suspect(it.series, first, it.side, it.baseline)).collect(),
+        is_apart: false,
     })
 }
 
-fn member(scene: &Scene<'_>, at: usize, first: usize) -> Option<Member> {
+fn member<'a>(scene: &Scene<'a>, at: usize, first: usize) -> Option<Member<'a>> {
     let (series, watch) = (&scene.series[at], scene.watch_of(at));
     let &(_, sign, weight) = MEMBERS.iter().find(|(metric, ..)| *metric == watch.metric.name)?;
     let is_watched_so = watch.severity == Severity::Block
         && [watch.metric.bad, Direction::Both].contains(&watch.direction);
     let oldest = series.last(series.since(first).count()).filter(|_| is_watched_so)?.next()?;
     Some(Member {
-        suspect: Suspect { series: at, side: watch.metric.bad, baseline: oldest.baseline.clone()? },
+        series: at,
+        side: watch.metric.bad,
+        baseline: oldest.baseline.as_ref()?,
         sign,
         weight,
     })
 }
 
-/// Each session's score over the members that it has a value for, and its burst.
+/// Each session's score over the members that it has a value for.
 fn scores<'a, Points: Iterator<Item = &'a Point>>(
-    members: &[Member],
+    members: &[Member<'_>],
     points: impl Fn(usize) -> Points,
-) -> BTreeMap<usize, (f64, usize)> {
-    let mut sums = BTreeMap::<usize, (f64, f64, usize)>::new();
+) -> BTreeMap<usize, f64> {
+    let mut sums = BTreeMap::<usize, (f64, f64)>::new();
     for member in members {
-        for point in points(member.suspect.series) {
-            let (total, squares, _) = sums.entry(point.index).or_insert((0.0, 0.0, point.burst));
+        for point in points(member.series) {
+            let (total, squares) = sums.entry(point.index).or_default();
             *total += member.weight * member.z(point);
             *squares += member.weight.powi(2);
         }
     }
     sums.into_iter()
-        .map(|(index, (total, squares, burst))| (index, (total / squares.sqrt(), burst)))
+        .map(|(index, (total, squares))| (index, total / squares.sqrt()))
         .collect()
 }

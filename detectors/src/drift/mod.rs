@@ -3,19 +3,28 @@
 mod joint;
 mod shift;
 mod sigma;
+mod switch;
 mod trend;
+mod trouble;
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Direction, Severity};
 
 pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
+pub(crate) use self::trouble::SIGNS;
 use crate::baseline::Baseline;
-use crate::incident::Open;
+use crate::episode::Open;
 use crate::series::Series;
+use crate::trail::Trail;
+use crate::watch::Point;
 use crate::{Settings, Watch};
 
 /// The registry of drift detectors, in the order in which they are asked.
-pub static DETECTORS: &[Detector] = &[sigma::SIGMA, joint::JOINT, shift::SHIFT, trend::TREND];
+pub static DETECTORS: &[Detector] = 
+    &[sigma::SIGMA, joint::JOINT, switch::SWITCH, trouble::TROUBLE, shift::SHIFT, trend::TREND];
+
+/// No alarm rests on fewer sessions than this that are worse than usual.
+const FEWEST_BAD: usize = 3;
 
 pub struct Detector {
     pub name: &'static str,
@@ -25,6 +34,8 @@ pub struct Detector {
     pub(crate) test: fn(&Scene<'_>) -> Vec<Alarm>,
     /// If the newest session ends this episode, the first of the sessions that show it.
     pub(crate) recovery: fn(&Scene<'_>, &Open) -> Option<usize>,
+    /// An alarm's first session is where the change began, and no earlier one is looked for.
+    pub(crate) finds_onset: bool,
     /// It says nothing of a metric that is in any open episode already, and not only in one of its own.
     pub(crate) defers: bool,
 }
@@ -33,26 +44,41 @@ pub(crate) struct Scene<'a> {
     pub series: &'a [Series],
     pub watches: &'a [Watch],
     pub settings: &'a Settings,
+    pub trail: &'a Trail,
     /// The newest session's place.
     pub now: usize,
+    /// The first session of the blocking incident that is going on.
+    pub blocked_since: Option<usize>,
 }
 
 pub(crate) struct Alarm {
     pub severity: Severity,
     /// The first session that is off.
     pub first: usize,
+    /// How many standard errors are enough on any work.
+    pub threshold: f64,
     pub suspects: Vec<Suspect>,
+    /// It is a further decline during an incident, and makes a finding of its own.
+    pub is_apart: bool,
 }
 
+/// One metric in an alarm.
 pub(crate) struct Suspect {
     pub series: usize,
     pub side: Direction,
     pub baseline: Baseline,
+    /// The points that the baseline was drawn from, and those that are held against it.
+    pub reference: Vec<Point>,
+    pub tested: Vec<Point>,
 }
 
 impl Scene<'_> {
-    /// The series that the newest session added to, with their places.
+    /// The watched series that the newest session added to, with their places.
     pub fn moved(&self) -> impl Iterator<Item = (usize, &Series, &Watch)> {
+        self.moved_or_supporting().filter(|(.., watch)| !watch.is_supporting)
+    }
+
+    fn moved_or_supporting(&self) -> impl Iterator<Item = (usize, &Series, &Watch)> {
         let all = self
             .series
             .iter()
@@ -61,6 +87,17 @@ impl Scene<'_> {
         all.filter(|(_, series, _)| {
             series.recent.back().is_some_and(|newest| newest.point.index == self.now)
         })
+    }
+
+    /// A series whose sessions from `first` on are off.
+    fn suspect(&self, series: usize, first: usize, side: Direction, baseline: &Baseline) -> Suspect {
+        Suspect {
+            series,
+            side,
+            baseline: baseline.clone(),
+            reference: self.series[series].reference(first, self.watch_of(series)).to_vec(),
+            tested: self.series[series].since(first).copied().collect(),
+        }
     }
 
     pub fn watch_of(&self, series: usize) -> &Watch {

@@ -1,21 +1,24 @@
 //! The `shift` detector: a smaller change in one metric that lasts.
 
 use driftgate_analysis::metrics::Shape;
+use driftgate_model::finding::Direction;
 
-use super::{Alarm, Detector, Scene, Suspect, is_likelier_back};
+use super::{Alarm, Detector, FEWEST_BAD, Scene, is_likelier_back};
 use crate::Watch;
-use crate::baseline::sign;
+use crate::baseline::{Baseline, sign};
 use crate::series::Series;
 use crate::stats::{self, Sum};
+use crate::watch::Point;
 
 pub(super) const SHIFT: Detector = Detector {
     name: "shift",
     summary: "One metric has stayed somewhat worse for 4 to 15 sessions",
     explanation: "Each of the last 15 sessions is tried as the start of a change, against the baseline before it. It \
         fires when the sessions since, weighed by their size, are 4.5 standard errors worse, and by an amount that \
-        matters. Sessions that ran in parallel, or that follow each other closely in the baseline, count for less.",
+        matters. Sessions count for less where neighbours in the baseline are alike.",
     test,
     recovery: is_likelier_back,
+    finds_onset: false,
     defers: true,
 };
 
@@ -30,23 +33,30 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let Some(threshold) = scene.settings.shift_threshold() else { return Vec::new() };
     // A total mostly measures the task, and tasks come in phases.
     let is_fit = |watch: &Watch| watch.metric.shape != Shape::Total;
-    let alarms =
-        scene.moved().filter(|(.., watch)| is_fit(watch)).filter_map(|(at, series, watch)| {
-            let candidates = (SHORTEST..=LONGEST)
-                .filter_map(|length| candidate(at, series, watch, length, threshold));
-            candidates.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, alarm)| alarm)
-        });
-    alarms.collect()
+    let alarm = |(at, series, watch): (usize, &Series, &Watch)| {
+        let needed = threshold * if watch.metric.shape == Shape::Flag { EXACT } else { 1.0 };
+        let candidates = (SHORTEST..=LONGEST).filter_map(|length| candidate(series, watch, length));
+        let best = candidates.max_by(|a, b| a.z.total_cmp(&b.z)).filter(|best| best.z > needed)?;
+        Some(Alarm {
+            severity: watch.severity,
+            first: best.first,
+            threshold: needed,
+            suspects: vec![scene.suspect(at, best.first, best.side, best.baseline)],
+            is_apart: false,
+        })
+    };
+    scene.moved().filter(|(.., watch)| is_fit(watch)).filter_map(alarm).collect()
+}
+
+struct Candidate<'a> {
+    first: usize,
+    side: Direction,
+    baseline: &'a Baseline,
+    z: f64,
 }
 
 /// A window-limited likelihood ratio test. Unlike a CUSUM it needs no guess at the size of the change.
-fn candidate(
-    at: usize,
-    series: &Series,
-    watch: &Watch,
-    length: usize,
-    threshold: f64,
-) -> Option<(f64, Alarm)> {
+fn candidate<'a>(series: &'a Series, watch: &Watch, length: usize) -> Option<Candidate<'a>> {
     let entries = series.last(length)?;
     let (oldest, newest) = (entries.clone().next()?, series.recent.back()?);
     let baseline = oldest.baseline.as_ref()?;
@@ -55,33 +65,45 @@ fn candidate(
     if sign(side) * newest_z <= 0.0 || sign(side) * baseline.score(&oldest.point).z <= 0.0 {
         return None;
     }
-    let (mut sum, mut change) = (Sum::default(), Sum::default());
-    for point in entries.clone().map(|entry| &entry.point).filter(|point| baseline.has_like(point))
-    {
-        let score = baseline.score(point);
-        sum.add(score.z.clamp(-FURTHEST, FURTHEST), score.weight, point.burst);
-        change.add(baseline.excess(point), score.weight, point.burst);
+    let points = entries.map(|entry| &entry.point).filter(|point| baseline.has_like(point));
+    let Change { z, .. } = Change::of(points, baseline, side, watch)?;
+    Some(Candidate { first: oldest.point.index, side, baseline, z })
+}
+
+/// How much worse some sessions are than a baseline.
+pub(super) struct Change {
+    /// As a normal score.
+    pub z: f64,
+    /// On average, in σ.
+    pub sigmas: f64,
+}
+
+impl Change {
+    /// `None` if it is too small to matter, or too few of the sessions are worse.
+    pub fn of<'a>(
+        points: impl Iterator<Item = &'a Point>,
+        baseline: &Baseline,
+        side: Direction,
+        watch: &Watch,
+    ) -> Option<Self> {
+        let (mut sum, mut excess, mut seen, mut worse) = (Sum::default(), Sum::default(), 0, 0);
+        for point in points {
+            let score = baseline.score(point);
+            let z = sign(side) * score.z;
+            sum.add(z.clamp(-FURTHEST, FURTHEST), score.weight);
+            excess.add(sign(side) * baseline.excess(point), score.weight);
+            seen += 1;
+            worse += usize::from(z > 0.0);
+        }
+        if worse < FEWEST_BAD || excess.mean() < baseline.least_change(watch) {
+            return None;
+        }
+        let z = if watch.metric.shape == Shape::Flag {
+            baseline.proportion_z(worse, seen, side)
+        } else {
+            let t = sum.t(baseline.anchors) / baseline.serial().sqrt();
+            stats::z_of_t(t, baseline.sessions as f64 - 1.0)
+        };
+        Some(Self { z, sigmas: sum.mean() })
     }
-    let t = sign(side) * sum.t(baseline.anchors) / baseline.serial().sqrt();
-    let z = if watch.metric.shape == Shape::Flag {
-        let is_bad = |value: f64| sign(side) * (value - 0.5) > 0.0;
-        baseline.proportion_z(
-            entries.filter(|entry| is_bad(entry.point.value)).count(),
-            length,
-            side,
-        ) / EXACT
-    } else {
-        stats::z_of_t(t, baseline.sessions as f64 - 1.0)
-    };
-    let suspect = || Suspect { series: at, side, baseline: baseline.clone() };
-    (z > threshold && sign(side) * change.mean() >= baseline.least_change(watch)).then(|| {
-        (
-            z,
-            Alarm {
-                severity: watch.severity,
-                first: oldest.point.index,
-                suspects: vec![suspect()],
-            },
-        )
-    })
 }

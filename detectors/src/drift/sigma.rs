@@ -1,17 +1,19 @@
 //! The `sigma` detector: a metric past its baseline by 2σ, for three sessions in a row.
 
-use super::{Alarm, Detector, Scene, Suspect};
-use crate::incident::Open;
+use super::{Alarm, Detector, Scene};
+use crate::episode::Open;
 use crate::stats::mean;
 
 pub(super) const SIGMA: Detector = Detector {
     name: "sigma",
     summary: "A metric is more than 2σ past its baseline for three sessions in a row",
-    explanation: "The baseline is the cohort's last 50 judged sessions before those under test, and at least 20. \
+    explanation: "The baseline is the cohort's last 50 judged sessions before those under test, and at least 8. \
+        Under 20 its limits are wider. \
         Sessions of a blocking finding stay out of it, so a long incident never becomes the norm. The finding \
         recovers after three sessions that are each within 2σ of that frozen baseline, and within 1σ on average.",
     test,
     recovery,
+    finds_onset: false,
     defers: false,
 };
 
@@ -21,7 +23,9 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
         Some(Alarm {
             severity: watch.severity,
             first,
-            suspects: vec![Suspect { series: at, side, baseline: baseline.clone() }],
+            threshold: watch.threshold * (watch.run_length as f64).sqrt(),
+            suspects: vec![scene.suspect(at, first, side, baseline)],
+            is_apart: false,
         })
     });
     alarms.collect()

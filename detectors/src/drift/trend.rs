@@ -2,8 +2,8 @@
 
 use driftgate_model::finding::Severity;
 
-use super::{Alarm, Detector, Scene, Suspect};
-use crate::incident::Open;
+use super::{Alarm, Detector, Scene};
+use crate::episode::Open;
 
 pub(super) const TREND: Detector = Detector {
     name: "trend",
@@ -12,6 +12,7 @@ pub(super) const TREND: Detector = Detector {
         past the baseline. It recovers with the first session that is back within 1σ.",
     test,
     recovery,
+    finds_onset: false,
     defers: true,
 };
 
@@ -35,11 +36,12 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
             && has_built_up
             && end - start >= threshold
             && end > watch.threshold;
-        let suspect = || Suspect { series: at, side, baseline: baseline.clone() };
         is_trend.then(|| Alarm {
             severity: Severity::Warn,
             first: first.point.index,
-            suspects: vec![suspect()],
+            threshold,
+            suspects: vec![scene.suspect(at, first.point.index, side, baseline)],
+            is_apart: false,
         })
     });
     alarms.collect()

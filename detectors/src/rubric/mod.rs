@@ -15,16 +15,19 @@ use crate::{DetectorSettings, MetricSettings, Settings};
 
 /// Raise this only when the drift detectors flag other sessions than they did. Their precision
 /// is then counted afresh.
-const DRIFT_REVISION: u64 = 1;
+const DRIFT_REVISION: u64 = 2;
+/// That of the gate's rule on drift. The id of a halt's finding rests on it, so to raise it would detach rulings.
+const HALT_REVISION: u64 = 1;
 
 /// The rubric of a drift detector.
 pub fn of_drift(detector: &str, settings: &Settings) -> String {
-    let Settings { cohort, baseline, sigma, joint, shift, trend, metrics } = settings;
-    let own = [("joint", joint), ("shift", shift), ("trend", trend)]
+    let Settings { cohort, baseline, sigma, joint, switch, trouble, shift, trend, metrics } = settings;
+    let own = [("joint", joint), ("switch", switch), ("trouble", trouble), ("shift", shift), ("trend", trend)]
         .into_iter()
         .find(|(name, _)| *name == detector)
         .map(|(name, own)| format!("({}, {})", name.text(), own.text()));
     let metrics = metrics.iter().map(|(name, own)| format!("{}: {}", name.text(), own.text()));
+    let is_detector = crate::DETECTORS.iter().any(|it| it.name == detector);
     let parts = [
         definitions::of(detector).text(),
         option(own),
@@ -49,7 +52,7 @@ pub fn of_drift(detector: &str, settings: &Settings) -> String {
             ],
         ),
         format!("{{{}}}", list(metrics)),
-        DRIFT_REVISION.to_string(),
+        if is_detector { DRIFT_REVISION } else { HALT_REVISION }.to_string(),
     ];
     ledger::rubric([format!("({})", list(parts))])
 }

@@ -151,6 +151,7 @@ impl Anonymizer {
         let Finding {
             id: _,
             detector,
+            detectors,
             severity,
             state,
             cohort,
@@ -165,10 +166,14 @@ impl Anonymizer {
             evidence,
             ruling,
         } = finding;
-        let drift = driftgate_detectors::DETECTORS.iter().find(|it| it.name == detector);
+        let known = |detector: String| {
+            let drift = driftgate_detectors::DETECTORS.iter().find(|it| it.name == detector);
+            drift.map_or("assertion", |it| it.name).to_owned()
+        };
         Finding {
             id: String::new(),
-            detector: drift.map_or("assertion", |it| it.name).to_owned(),
+            detector: known(detector),
+            detectors: detectors.into_iter().map(known).collect(),
             severity,
             state,
             cohort: self.cohort(cohort),
@@ -210,6 +215,7 @@ impl Anonymizer {
             observed,
             breaches,
             latest,
+            explained_by,
         } = evidence;
         Evidence {
             metric: self.metric_name(&metric),
@@ -222,6 +228,7 @@ impl Anonymizer {
             observed,
             breaches: self.observations(breaches),
             latest: self.observations(latest),
+            explained_by,
         }
     }
 
@@ -232,6 +239,7 @@ impl Anonymizer {
             per_tool_call,
             basis: _,
             sessions_needed,
+            borrowed_sessions,
             baseline,
             limit,
             latest,
@@ -246,6 +254,7 @@ impl Anonymizer {
             per_tool_call,
             basis: None,
             sessions_needed,
+            borrowed_sessions,
             baseline,
             limit,
             latest: self.observations(latest),

@@ -70,6 +70,8 @@ struct File {
     baseline: BaselineSettings,
     sigma: SigmaSettings,
     joint: DetectorSettings,
+    switch: DetectorSettings,
+    trouble: DetectorSettings,
     shift: DetectorSettings,
     trend: DetectorSettings,
     metrics: BTreeMap<MetricName, MetricSettings>,
@@ -155,6 +157,8 @@ impl Config {
             baseline,
             sigma,
             joint,
+            switch,
+            trouble,
             shift,
             trend,
             metrics,
@@ -173,7 +177,7 @@ impl Config {
             tokens,
             retention,
         } = file;
-        let detection = Settings { cohort, baseline, sigma, joint, shift, trend, metrics };
+        let detection = Settings { cohort, baseline, sigma, joint, switch, trouble, shift, trend, metrics };
         Ok(Self {
             own_detection: detection.clone(),
             detection,

@@ -75,20 +75,14 @@ impl Engine {
             entry,
             drift,
         };
-        let remarked: Vec<&Entry> =
-            entries.iter().filter(|entry| entry.source == Source::Drift).collect();
-        let of_drift = |finding: Finding| {
+        let of_drift = |finding: &Finding| {
             let rubric =
                 driftgate_detectors::rubric::of_drift(&finding.detector, &self.config.detection);
-            let stored =
-                remarked.iter().rfind(|entry| entry.is(&finding)).map(|entry| (*entry).clone());
-            (stored.unwrap_or_else(|| Entry::of_drift(&finding, &rubric)), finding)
+            let stored = Entry::of(finding, &findings, entries.iter().map(|entry| (entry, entry)));
+            let entry = stored.cloned().unwrap_or_else(|| Entry::of_drift(finding, &rubric));
+            item(entry, Some(finding.clone()))
         };
-        let mut items: Vec<Item> = findings
-            .into_iter()
-            .map(of_drift)
-            .map(|(entry, finding)| item(entry, Some(finding)))
-            .collect();
+        let mut items: Vec<Item> = findings.iter().map(of_drift).collect();
 
         let faults =
             self.hygiene(None)?.into_iter().flat_map(|task| task.faults).map(|fault| fault.entry);

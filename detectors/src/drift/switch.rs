@@ -1,0 +1,93 @@
+//! The `switch` detector: a change for the worse since a change of model, effort, agent version or instructions.
+
+use driftgate_analysis::metrics::Shape;
+
+use super::trouble::Scores;
+use super::{Alarm, Detector, Scene, Suspect, is_likelier_back, shift};
+use crate::baseline::Baseline;
+use crate::stats;
+use crate::switches::Switch;
+use crate::watch::Point;
+
+pub(super) const SWITCH: Detector = Detector {
+    name: "switch",
+    summary: "The sessions since a change of model, effort, agent version or instructions are worse",
+    explanation: "A known start needs less evidence than one that has to be searched for. From their third on, the \
+        sessions on the new setting are held against those before it, also while others in a team still use the old \
+        one. It fires when a metric is worse by 1σ and 3.2 standard errors, or when the signs of trouble have risen. \
+        A setting that changes often needs more.",
+    test,
+    recovery: is_likelier_back,
+    finds_onset: true,
+    defers: false,
+};
+
+/// After this many sessions on a new setting, a change is no longer put down to it.
+const LONGEST: usize = 30;
+/// The least change that counts, in σ.
+const LEAST_CHANGE: f64 = 1.0;
+/// The part of the threshold that the signs of trouble must reach. They are one test, and the metrics are many.
+const TROUBLE: f64 = 0.85;
+/// An incident that began over this many sessions before a switch has another cause.
+const SLACK: usize = 2;
+
+fn test(scene: &Scene<'_>) -> Vec<Alarm> {
+    let Some(threshold) = scene.settings.switch_threshold() else { return Vec::new() };
+    let is_current = |switch: &&Switch| {
+        switch.sessions.last() == Some(&scene.now) && switch.sessions.len() <= LONGEST
+    };
+    let mut alarms = Vec::new();
+    for switch in scene.trail.switches.held().filter(is_current) {
+        let is_in_incident = scene.blocked_since.is_some_and(|it| it + SLACK < switch.first());
+        if is_in_incident && !switch.is_of_model() {
+            continue;
+        }
+        // Each further switch is one more chance of a false alarm.
+        let threshold = (threshold.powi(2) + 2.0 * (switch.rivals as f64).ln()).sqrt();
+        let of_metrics = scene
+            .moved_or_supporting()
+            .filter_map(|(at, ..)| of_metric(scene, at, switch, threshold, is_in_incident));
+        alarms.extend(of_metrics);
+        if !is_in_incident {
+            let scores = Scores::of(scene);
+            alarms.extend(scores.and_then(|it| it.alarm(&switch.sessions, TROUBLE * threshold)));
+        }
+    }
+    alarms
+}
+
+/// During an incident, a new model is held against the incident's own sessions, and is an incident apart.
+fn of_metric(
+    scene: &Scene<'_>,
+    at: usize,
+    switch: &Switch,
+    threshold: f64,
+    is_in_incident: bool,
+) -> Option<Alarm> {
+    let (series, watch, first) = (&scene.series[at], scene.watch_of(at), switch.first());
+    let is_flag = watch.metric.shape == Shape::Flag;
+    if watch.metric.shape == Shape::Total || (is_flag && watch.is_supporting) {
+        return None;
+    }
+    let reference = match is_in_incident {
+        true => series.kept_out_before(first),
+        false => series.reference(first, watch).to_vec(),
+    };
+    let is_tested = |point: &&Point| switch.sessions.contains(&point.index);
+    let mut tested: Vec<Point> = series.since(first).filter(is_tested).copied().collect();
+    if reference.len() < watch.least || first < series.fresh_from {
+        return None;
+    }
+    let baseline = Baseline::of(&reference, watch);
+    tested.retain(|point| baseline.has_like(point));
+    let side = watch.side(stats::mean(tested.iter().map(|point| baseline.excess(point))));
+    let change = shift::Change::of(tested.iter(), &baseline, side, watch)?;
+    let is_alarm = change.z > threshold && (is_flag || change.sigmas >= LEAST_CHANGE);
+    is_alarm.then(|| Alarm {
+        severity: watch.severity,
+        first,
+        threshold,
+        suspects: vec![Suspect { series: at, side, baseline, reference, tested }],
+        is_apart: is_in_incident,
+    })
+}

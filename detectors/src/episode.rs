@@ -1,0 +1,193 @@
+//! An episode: a stretch of sessions in which one detector sees some metrics off.
+
+use driftgate_model::finding::{Cause, Direction, Evidence, Factor, Observation, Severity, State};
+use serde::{Deserialize, Serialize};
+
+use crate::baseline::{self, Baseline};
+use crate::drift::{Alarm, DETECTORS, Scene, Suspect};
+use crate::trail::Trail;
+use crate::watch::{Point, Watch};
+use crate::{changes, stats};
+
+/// For how many sessions after it fired an episode goes on learning where it began.
+const YOUNG: usize = 8;
+/// How many sessions before its first one an episode may be found to have begun.
+pub(crate) const EARLIEST_ONSET: usize = 24;
+/// A switch is no cause of an episode that began after more than this many sessions on the new setting.
+const UNHARMED: usize = 4;
+
+/// An episode in progress, with its baselines frozen as they were when it fired. The numbers are places in the history.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Open {
+    /// Its place in the registry.
+    pub detector: usize,
+    pub severity: Severity,
+    pub explained_by: Option<Factor>,
+    /// It is a further decline during an incident.
+    pub is_apart: bool,
+    pub first: usize,
+    pub flagged: usize,
+    /// Where the change most likely began, which may be before it was plain to see.
+    likely_start: usize,
+    pub causes: Vec<Cause>,
+    pub members: Vec<Member>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Member {
+    pub series: usize,
+    pub side: Direction,
+    pub baseline: Baseline,
+    pub centre: f64,
+    /// The mean score of the sessions that made it fire.
+    pub level: f64,
+    pub observed: f64,
+    /// The places of those sessions.
+    tested: Vec<usize>,
+    breaches: Vec<Observation>,
+}
+
+/// An episode as it stands, or as it ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Episode {
+    pub open: Open,
+    pub last: usize,
+    pub state: State,
+    pub evidence: Vec<Evidence>,
+}
+
+impl Open {
+    /// An alarm that the work explains only warns.
+    pub fn new(
+        detector: usize,
+        alarm: Alarm,
+        explained_by: Option<Factor>,
+        scene: &Scene<'_>,
+    ) -> Self {
+        let member = |Suspect { series, side, baseline, reference, tested }| {
+            let watch = scene.watch_of(series);
+            let scores = tested.iter().map(|point| baseline::sign(side) * baseline.score(point).z);
+            Member {
+                centre: baseline::centre(&reference, watch),
+                level: stats::mean(scores),
+                observed: baseline::centre(&tested, watch),
+                breaches: observe(tested.iter(), &baseline, side, watch, scene.trail),
+                tested: tested.iter().map(|point| point.index).collect(),
+                series,
+                side,
+                baseline,
+            }
+        };
+        Self {
+            detector,
+            severity: explained_by.map_or(alarm.severity, |_| Severity::Warn),
+            explained_by,
+            is_apart: alarm.is_apart,
+            first: alarm.first,
+            flagged: scene.now,
+            likely_start: alarm.first,
+            causes: Vec::new(),
+            members: alarm.suspects.into_iter().map(member).collect(),
+        }
+    }
+
+    /// Whether it already tells what this detector's alarm would.
+    pub fn covers(&self, detector: usize, alarm: &Alarm) -> bool {
+        let is_suspect = |member: &Member| alarm.suspects.iter().any(|it| it.series == member.series);
+        let shares = self.members.iter().any(is_suspect);
+        if alarm.is_apart {
+            shares && self.is_apart && self.first.abs_diff(alarm.first) <= changes::TOGETHER
+        } else if self.detector == detector {
+            shares || alarm.suspects.len() > 1
+        } else {
+            shares && DETECTORS[detector].defers && self.detector < detector
+        }
+    }
+
+    /// The session that it began with. That is never after the first one that it rests on.
+    pub fn onset(&self) -> usize {
+        self.first.min(self.likely_start)
+    }
+
+    /// The first session that is at the new level, as far as one can be sure.
+    pub fn surely_since(&self) -> usize {
+        self.first.max(self.likely_start)
+    }
+
+    /// Finds anew where and with what it began, while the episode is young.
+    pub fn revise_onset(&mut self, scene: &Scene<'_>) {
+        let lead = self.members.iter().max_by(|a, b| a.level.total_cmp(&b.level));
+        let Some(lead) = lead.filter(|_| scene.now - self.flagged <= YOUNG) else { return };
+        if !DETECTORS[self.detector].finds_onset {
+            self.likely_start = self.best_start(lead, scene).unwrap_or(self.first);
+        }
+        let onset = self.onset();
+        self.causes = scene.trail.causes(onset);
+        // Where a team moves over one by one, the new setting is not yet the usual one.
+        for switch in scene.trail.switches.held() {
+            let on_it = lead.tested.iter().filter(|at| switch.sessions.contains(at)).count();
+            let unharmed = switch.sessions.partition_point(|at| *at < onset);
+            let cause = switch.cause(onset);
+            if 3 * on_it >= 2 * lead.tested.len()
+                && unharmed <= if switch.is_of_model() { UNHARMED } else { 0 }
+                && self.causes.iter().all(|known| known.kind != cause.kind)
+            {
+                self.causes.push(cause);
+            }
+        }
+        crate::causes::rank(&mut self.causes);
+    }
+
+    fn best_start(&self, lead: &Member, scene: &Scene<'_>) -> Option<usize> {
+        let (series, watch) = (&scene.series[lead.series], scene.watch_of(lead.series));
+        let usual = series.reference(self.first, watch).iter();
+        let points: Vec<Point> = usual.chain(series.since(self.first)).copied().collect();
+        let oldest = series.fresh_from.max(self.first.saturating_sub(EARLIEST_ONSET));
+        // A session that is in breach by itself is not before the change.
+        let is_in_breach = lead.breaches.first()?.sigmas > watch.threshold;
+        let latest = if is_in_breach { self.first } else { self.flagged };
+        changes::onset(&points, &lead.baseline, oldest..=latest)
+    }
+
+    pub fn episode(&self, state: State, last: usize, scene: &Scene<'_>) -> Episode {
+        let evidence = |member: &Member| {
+            let watch = scene.watch_of(member.series);
+            let since: Vec<&Point> = scene.series[member.series].since(self.flagged + 1).collect();
+            let latest = since[since.len().saturating_sub(watch.run_length)..].iter().copied();
+            Evidence {
+                metric: watch.metric.name.to_owned(),
+                direction: member.side,
+                state,
+                per_tool_call: watch.per_tool_call(),
+                baseline: member.centre,
+                limit: member.baseline.limit(member.side, watch),
+                baseline_sessions: member.baseline.sessions,
+                observed: member.observed,
+                breaches: member.breaches.clone(),
+                latest: observe(latest, &member.baseline, member.side, watch, scene.trail),
+                explained_by: self.explained_by,
+            }
+        };
+        Episode {
+            open: self.clone(),
+            last: last.max(self.flagged),
+            state,
+            evidence: self.members.iter().map(evidence).collect(),
+        }
+    }
+}
+
+pub(crate) fn observe<'a>(
+    points: impl Iterator<Item = &'a Point>,
+    baseline: &Baseline,
+    side: Direction,
+    watch: &Watch,
+    trail: &Trail,
+) -> Vec<Observation> {
+    let observe = |point: &Point| Observation {
+        session: trail.at(point.index).id.clone(),
+        value: point.value,
+        sigmas: baseline.sigmas(point, side, watch),
+    };
+    points.map(observe).collect()
+}

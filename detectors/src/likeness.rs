@@ -1,0 +1,250 @@
+//! Asks whether an alarm still stands when like work is compared with like.
+//!
+//! The sessions under test are compared with their baseline twice, by generalised least squares:
+//! once as if all were independent and of the same work, and once with a random effect for each
+//! [`Factor`]. Where the two sides did the same work, both tests agree and the alarm stands.
+
+use driftgate_analysis::metrics::Shape;
+use driftgate_model::Digest;
+use driftgate_model::finding::Factor;
+
+use crate::Watch;
+use crate::baseline::sign;
+use crate::circumstances::Circumstances;
+use crate::drift::{Alarm, Scene, Suspect};
+use crate::stats;
+use crate::watch::Point;
+
+/// Work is alike if allowing for it leaves this share of the test's strength.
+const ALIKE: f64 = 0.85;
+/// How the metrics of one alarm are taken to correlate.
+const BETWEEN_METRICS: f64 = 0.3;
+/// The most sessions of a baseline that are compared, the newest ones.
+const MAX_REFERENCE: usize = 60;
+
+/// The standard deviation of each factor's effect, in σ of the metric. For size and context it
+/// is that of the slope on their logarithm.
+const KIND: f64 = 0.8;
+const WHO: f64 = 0.6;
+const PROJECT: f64 = 0.6;
+const TASK: f64 = 0.8;
+const MODEL: f64 = 1.5;
+const SIZE: f64 = 0.4;
+const CONTEXT: f64 = 0.7;
+/// A context within this factor of the usual one is of the usual length.
+const USUAL_CONTEXT: f64 = 1.5;
+/// A model is part of the usual mix if it ran this share of the baseline.
+const USUAL_SHARE: f64 = 0.2;
+
+/// The correlation of two forks of one conversation.
+const FORKS: f64 = 0.6;
+/// The correlation of two sessions that start together. It falls by a factor of e each half hour.
+const SITTING: f64 = 0.3;
+const UNATTENDED_SITTING: f64 = 0.1;
+const HALF_HOUR_MS: f64 = 30.0 * 60_000.0;
+
+/// What explains an alarm, or `None` if it stands.
+pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
+    let comparisons: Vec<Comparison> =
+        alarm.suspects.iter().map(|suspect| Comparison::of(suspect, scene)).collect();
+    let count = comparisons.len() as f64;
+    let strength = |factors: &[Factor]| {
+        let total: f64 = comparisons.iter().map(|comparison| comparison.t(factors)).sum();
+        total / (count + BETWEEN_METRICS * count * (count - 1.0)).sqrt()
+    };
+    if std::env::var_os("DG_TRACE").is_some() { eprintln!("alarm at {} first {} {:?} thr {:.2} plain {:.2} adj {:.2} {:?} {}", scene.now, alarm.first, alarm.suspects.iter().map(|s| scene.watch_of(s.series).metric.name).collect::<Vec<_>>(), alarm.threshold, strength(&[]), strength(&Factor::ALL), Factor::ALL.map(|f| (strength(&[f])*10.0).round()/10.0), scene.trail.at(scene.now).id); }
+    if strength(&Factor::ALL) >= alarm.threshold.min(ALIKE * strength(&[])) {
+        return None;
+    }
+    let alone = Factor::ALL.map(|factor| (factor, strength(&[factor])));
+    alone.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(factor, _)| factor)
+}
+
+/// One metric in the baseline's sessions, and then in those under test.
+struct Comparison {
+    rows: Vec<Row>,
+    /// How many of the rows are the baseline's.
+    usual: usize,
+    /// The σ in which effects are given.
+    unit: f64,
+    /// For a total, which grows in step with a session's size: 1 if more is worse, else -1. Otherwise 0.
+    growth: f64,
+    /// The factors that bear on this metric, and that both sides know.
+    factors: Vec<Factor>,
+}
+
+struct Row {
+    /// Its distance from the baseline on the judged scale, positive on the bad side.
+    excess: f64,
+    /// The standard deviation of that.
+    noise: f64,
+    task: Option<Digest>,
+    session: Circumstances,
+}
+
+impl Comparison {
+    fn of(suspect: &Suspect, scene: &Scene<'_>) -> Self {
+        let Suspect { baseline, side, reference, tested, .. } = suspect;
+        let watch = scene.watch_of(suspect.series);
+        let reference = &reference[reference.len().saturating_sub(MAX_REFERENCE)..];
+        let points = || reference.iter().chain(tested);
+        // A baseline may never have seen the event, so a proportion's σ is taken from both sides.
+        let of_flag = (watch.metric.shape == Shape::Flag).then(|| {
+            let share = stats::mean(points().map(|point| point.value)).clamp(0.02, 0.98);
+            (share * (1.0 - share)).sqrt()
+        });
+        let row = |point: &Point| Row {
+            excess: sign(*side) * baseline.excess(point),
+            noise: of_flag.unwrap_or(1.0 / baseline.score(point).weight),
+            task: Some(point.task).filter(|task| *task != Digest::default()),
+            session: scene.trail.circumstances(point.index),
+        };
+        let is_total = matches!(watch.metric.shape, Shape::Total | Shape::TotalPerTask);
+        let mut comparison = Self {
+            rows: points().map(row).collect(),
+            usual: reference.len(),
+            unit: of_flag.unwrap_or(baseline.sigma().max(watch.spread())),
+            growth: if is_total && watch.is_log() { sign(*side) } else { 0.0 },
+            factors: Vec::new(),
+        };
+        if of_flag.is_none() {
+            comparison.draw_in_outliers();
+        }
+        let is_levelled = tested.iter().all(|point| baseline.knows_task_of(point));
+        let applies = |factor: &Factor| {
+            bears_on(*factor, watch, is_levelled) && comparison.is_known(*factor)
+        };
+        comparison.factors = Factor::ALL.into_iter().filter(applies).collect();
+        comparison.centre();
+        comparison
+    }
+
+    /// One absurd session must neither carry its side nor sink it.
+    fn draw_in_outliers(&mut self) {
+        let (usual, tested) = self.rows.split_at_mut(self.usual);
+        for (rows, sigmas) in [(usual, 3.0), (tested, 2.0)] {
+            let middle = stats::median(&mut rows.iter().map(|row| row.excess).collect::<Vec<_>>());
+            for row in rows {
+                let reach = sigmas * self.unit.max(row.noise);
+                row.excess = row.excess.clamp(middle - reach, middle + reach);
+            }
+        }
+    }
+
+    /// Whether half of the sessions on each side know it.
+    fn is_known(&self, factor: Factor) -> bool {
+        let (usual, tested) = self.rows.split_at(self.usual);
+        // A new model is a change of the agent, and explains nothing.
+        let is_usual = |model: &Digest| {
+            let runs = usual.iter().filter(|row| row.session.model == Some(*model)).count();
+            runs as f64 >= USUAL_SHARE * usual.len() as f64
+        };
+        let knows = |Row { session, task, .. }: &&Row| match factor {
+            Factor::Size => session.size.is_some(),
+            Factor::Kind => session.kind.is_some(),
+            Factor::Context => session.context.is_some(),
+            Factor::User => session.who.is_some(),
+            Factor::Project => session.project.is_some(),
+            Factor::Task => task.is_some(),
+            Factor::ModelMix => session.model.as_ref().is_some_and(is_usual),
+            Factor::Forks | Factor::Sitting => true,
+        };
+        let known = |rows: &[Row]| rows.iter().filter(knows).count();
+        match factor {
+            Factor::ModelMix => known(tested) == tested.len(),
+            _ => 2 * known(usual) >= usual.len() && 2 * known(tested) >= tested.len(),
+        }
+    }
+
+    /// Makes each size and context its distance from the baseline's median.
+    fn centre(&mut self) {
+        let median = |of: fn(&Circumstances) -> Option<f64>| {
+            let usual = self.rows[..self.usual].iter().filter_map(|row| of(&row.session));
+            stats::median(&mut usual.collect::<Vec<_>>())
+        };
+        let size = median(|session| session.size);
+        let context = median(|session| session.context);
+        let unusual = |away: f64| (away.abs() - USUAL_CONTEXT.ln()).max(0.0).copysign(away);
+        for Row { session, .. } in &mut self.rows {
+            session.size = session.size.map(|own| own - size);
+            session.context = session.context.map(|own| unusual(own - context));
+        }
+    }
+
+    /// How many standard errors worse the sessions under test are, allowing for these factors.
+    fn t(&self, factors: &[Factor]) -> f64 {
+        let factors: Vec<Factor> =
+            self.factors.iter().copied().filter(|factor| factors.contains(factor)).collect();
+        let growth = if factors.contains(&Factor::Size) { self.growth } else { 0.0 };
+        let excess = |row: &Row| row.excess - growth * row.session.size.unwrap_or(0.0);
+        let covariance = self.covariance(&factors);
+        // The baseline's σ already holds what the factors did to its own sessions.
+        let scale = self.usual_variance(&self.covariance(&[])) / self.usual_variance(&covariance);
+        let values: Vec<f64> = self.rows.iter().map(excess).collect();
+        stats::contrast(&values, self.usual, covariance) / scale.sqrt()
+    }
+
+    /// The lower triangle of the matrix.
+    fn covariance(&self, factors: &[Factor]) -> Vec<Vec<f64>> {
+        let cell = |a: usize, b: usize| {
+            let (one, other) = (&self.rows[a], &self.rows[b]);
+            let effects: f64 = factors.iter().map(|it| shared_effect(*it, one, other)).sum();
+            let correlation = match a == b {
+                true => 1.0,
+                false => factors.iter().map(|it| correlation(*it, one, other)).sum(),
+            };
+            effects * self.unit.powi(2) + correlation * one.noise * other.noise
+        };
+        (0..self.rows.len()).map(|a| (0..=a).map(|b| cell(a, b)).collect()).collect()
+    }
+
+    /// How much the baseline's sessions would vary around their own mean.
+    fn usual_variance(&self, covariance: &[Vec<f64>]) -> f64 {
+        let rows = &covariance[..self.usual];
+        let diagonal: f64 = rows.iter().filter_map(|row| row.last()).sum();
+        let all = 2.0 * rows.iter().flatten().sum::<f64>() - diagonal;
+        diagonal - all / self.usual as f64
+    }
+}
+
+/// A task label names the work exactly, and a sign of trouble is one on any work.
+fn bears_on(factor: Factor, watch: &Watch, is_levelled: bool) -> bool {
+    let is_flag = watch.metric.shape == Shape::Flag;
+    match factor {
+        Factor::Size | Factor::Kind | Factor::Context => !is_flag && !is_levelled,
+        Factor::Task => is_flag,
+        _ => true,
+    }
+}
+
+/// The covariance that a factor's random effect gives two sessions, in σ².
+fn shared_effect(factor: Factor, one: &Row, other: &Row) -> f64 {
+    let (a, b) = (&one.session, &other.session);
+    let if_same = |is_same: bool, effect: f64| f64::from(is_same) * effect.powi(2);
+    let slope = |a: Option<f64>, b: Option<f64>, effect: f64| {
+        a.zip(b).map_or(0.0, |(a, b)| a * b * effect.powi(2))
+    };
+    match factor {
+        Factor::Size => slope(a.size, b.size, SIZE),
+        Factor::Context => slope(a.context, b.context, CONTEXT),
+        Factor::Kind => if_same(a.kind == b.kind, KIND),
+        Factor::User => if_same(a.who == b.who, WHO),
+        Factor::Project => if_same(a.project == b.project, PROJECT),
+        Factor::Task => if_same(one.task == other.task, TASK),
+        Factor::ModelMix => if_same(a.model == b.model, MODEL),
+        Factor::Forks | Factor::Sitting => 0.0,
+    }
+}
+
+/// How much a factor correlates the noise of two different sessions.
+fn correlation(factor: Factor, one: &Row, other: &Row) -> f64 {
+    let (a, b) = (&one.session, &other.session);
+    match (factor, a.started_at.zip(b.started_at)) {
+        (Factor::Forks, _) if a.conversation.is_some() && a.conversation == b.conversation => FORKS,
+        (Factor::Sitting, Some((start, other_start))) if a.who == b.who => {
+            let together = if a.is_unattended { UNATTENDED_SITTING } else { SITTING };
+            together * (-(start.0.abs_diff(other_start.0) as f64) / HALF_HOUR_MS).exp()
+        }
+        _ => 0.0,
+    }
+}

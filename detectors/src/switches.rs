@@ -1,0 +1,131 @@
+//! Follows recent changes of model, effort, agent version and instructions, also where a team makes them one by one.
+
+use driftgate_model::finding::{Cause, CauseKind};
+use serde::{Deserialize, Serialize};
+
+use crate::causes::{KINDS, Setup};
+use crate::series::RECENT;
+
+/// A value is new if under one in this many of the sessions before had it.
+const RARE: usize = 5;
+/// How many sessions before it are looked at.
+const BEFORE: usize = 50;
+/// The fewest sessions on a new value that make it more than a one-off.
+const FEWEST: usize = 3;
+
+/// A setting that took a new value.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Switch {
+    /// Its place among the [`KINDS`].
+    setting: usize,
+    from: String,
+    to: String,
+    /// The values that were in use before. Any other is new too: what one version broke, the next may keep.
+    old: Vec<String>,
+    /// The places of the sessions on a new value. The first is where it began.
+    pub sessions: Vec<usize>,
+    /// The users who have moved, and how many sessions they have since run on an old value.
+    movers: Vec<Option<String>>,
+    relapses: usize,
+    /// How many recent switches this setting has had, with this one.
+    pub rivals: usize,
+}
+
+impl Switch {
+    pub fn first(&self) -> usize {
+        self.sessions[0]
+    }
+
+    /// Whether those who have moved mostly stay.
+    pub fn has_held(&self) -> bool {
+        self.sessions.len() >= FEWEST.max(self.relapses)
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.relapses > self.sessions.len() + 2
+    }
+
+    /// Whether it is of the model or its effort, which are changed seldom and on purpose.
+    pub fn is_of_model(&self) -> bool {
+        matches!(KINDS[self.setting], CauseKind::Model | CauseKind::Effort)
+    }
+
+    pub fn cause(&self, onset: usize) -> Cause {
+        Cause {
+            kind: KINDS[self.setting],
+            key: None,
+            from: self.from.clone(),
+            to: self.to.clone(),
+            sessions_from_onset: self.first() as i64 - onset as i64,
+            confounded: false,
+        }
+    }
+
+    fn follow(&mut self, index: usize, setup: &Setup) {
+        let Some(value) = setup.value(self.setting) else { return };
+        let has_moved = self.movers.iter().any(|mover| mover.as_ref() == setup.user());
+        if self.old.iter().any(|old| old == value) {
+            self.relapses += usize::from(has_moved);
+        } else {
+            self.sessions.push(index);
+            self.movers.extend((!has_moved).then(|| setup.user().cloned()));
+        }
+    }
+}
+
+/// The switches of the last [`RECENT`] sessions, oldest first.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub(crate) struct Switches(Vec<Switch>);
+
+impl Switches {
+    /// Takes in the session at `index`. `earlier` are the sessions before it, oldest first.
+    pub fn push(&mut self, index: usize, setup: &Setup, earlier: &[Setup]) {
+        self.0.retain(|switch| index - switch.first() < RECENT);
+        for switch in self.0.iter_mut().filter(|switch| !switch.is_abandoned()) {
+            switch.follow(index, setup);
+        }
+        let earlier = &earlier[earlier.len().saturating_sub(BEFORE)..];
+        for setting in 0..KINDS.len() {
+            let begun = self.begin(setting, index, setup, earlier);
+            self.0.extend(begun);
+        }
+    }
+
+    pub fn held(&self) -> impl Iterator<Item = &Switch> {
+        self.0.iter().filter(|switch| switch.has_held())
+    }
+
+    fn begin(
+        &self,
+        setting: usize,
+        index: usize,
+        setup: &Setup,
+        earlier: &[Setup],
+    ) -> Option<Switch> {
+        let to = setup.value(setting)?;
+        let known = || earlier.iter().filter_map(|setup| setup.value(setting));
+        let rivals = || self.0.iter().filter(|switch| switch.setting == setting);
+        let count = |value: &str| known().filter(|other| *other == value).count();
+        if known().next_back()? == to
+            || RARE * count(to) >= known().count()
+            || rivals().any(|switch| switch.to == to && !switch.is_abandoned())
+        {
+            return None;
+        }
+        let mut old: Vec<String> = known().filter(|it| *it != to).map(str::to_owned).collect();
+        old.sort_unstable();
+        old.dedup();
+        let own = earlier.iter().rev().filter(|other| other.user() == setup.user());
+        let from = own.filter_map(|other| other.value(setting)).chain(known().rev());
+        Some(Switch {
+            setting,
+            from: { from }.find(|value| *value != to)?.to_owned(),
+            to: to.to_owned(),
+            old,
+            sessions: vec![index],
+            movers: vec![setup.user().cloned()],
+            relapses: 0,
+            rivals: rivals().count() + 1,
+        })
+    }
+}
