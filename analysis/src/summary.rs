@@ -54,7 +54,7 @@ pub fn summarize(
         .filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let labels: Labels = automatic.chain(given.labels).collect();
 
-    let run = Run { trajectory, labels: &labels, passed };
+    let run = Run { trajectory, labels: &labels, is_attended: key.is_attended(&labels), passed };
     let read = |metric: &Metric| match metric.unit {
         Unit::Count | Unit::Share | Unit::Seconds if !has_steps => Err(Gap::OnlyTotals),
         _ => metric.measure(&run),

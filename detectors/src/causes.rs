@@ -13,6 +13,9 @@ const SLACK: usize = 2;
 /// How many sessions on each side show whether a setting really changed.
 const SIDE: usize = 8;
 
+/// The effort of a model for which the log names none.
+pub(crate) const UNSET: &str = "unset";
+
 /// How a session was set up.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -30,7 +33,7 @@ impl Setup {
         let mut labels = session.labels.clone();
         labels.remove(RUN_LABEL);
         // To stop setting the effort is a change too.
-        let effort = session.effort.clone().or(session.model.as_ref().map(|_| "unset".to_owned()));
+        let effort = session.effort.clone().or(session.model.as_ref().map(|_| UNSET.to_owned()));
         Self {
             settings: [session.model.clone(), session.agent_version.clone(), effort, instructions],
             labels,
@@ -40,6 +43,13 @@ impl Setup {
     /// The value of the setting at this place among the [`KINDS`].
     pub fn value(&self, setting: usize) -> Option<&str> {
         self.settings[setting].as_deref()
+    }
+
+    /// Whether it has left the value that this cause says was left.
+    pub fn has_left(&self, cause: &Cause) -> bool {
+        let setting = KINDS.iter().position(|kind| *kind == cause.kind);
+        let label = || Some(self.labels.get(cause.key.as_ref()?).map_or("none", String::as_str));
+        setting.map_or_else(label, |setting| self.value(setting)) != Some(&cause.from)
     }
 
     pub fn user(&self) -> Option<&String> {
@@ -87,9 +97,34 @@ pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usiz
     causes
 }
 
-/// Puts the likeliest kind first, and marks those that came together.
-pub(crate) fn rank(causes: &mut [Cause]) {
+/// The model and the effort, where two thirds of the sessions under test have one that under a
+/// quarter of the baseline's had. That also finds a team that moves over one by one.
+pub(crate) fn by_share(usual: &[[String; 2]], tested: &[[String; 2]]) -> Vec<Cause> {
+    let cause = |(part, kind): (usize, CauseKind)| {
+        let count = |among: &[[String; 2]], value: &String| {
+            among.iter().filter(|other| other[part] == *value).count()
+        };
+        let commonest = |among: &[[String; 2]]| {
+            among.iter().map(|it| &it[part]).max_by_key(|value| count(among, value)).cloned()
+        };
+        let (from, to) = (commonest(usual)?, commonest(tested)?);
+        let is_new = 3 * count(tested, &to) >= 2 * tested.len() && 4 * count(usual, &to) < usual.len();
+        (is_new && from != to).then_some(Cause {
+            kind,
+            key: None,
+            from,
+            to,
+            sessions_from_onset: 0,
+            confounded: false,
+        })
+    };
+    [CauseKind::Model, CauseKind::Effort].into_iter().enumerate().filter_map(cause).collect()
+}
+
+/// Keeps the first of each kind, puts the likeliest kind first, and marks those that came together.
+pub(crate) fn rank(causes: &mut Vec<Cause>) {
     causes.sort_by_key(|cause| KINDS.iter().take_while(|kind| **kind != cause.kind).count());
+    causes.dedup_by(|a, b| (a.kind, &a.key) == (b.kind, &b.key));
     let offsets: Vec<i64> = causes.iter().map(|cause| cause.sessions_from_onset).collect();
     for cause in causes {
         cause.confounded =

@@ -3,8 +3,10 @@
 use driftgate_model::{Digest, Session, Time, WorkKind};
 use serde::{Deserialize, Serialize};
 
+use crate::causes::UNSET;
+
 /// A field is `None` where the log, or a pinned baseline, does not give it.
-#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Circumstances {
     pub started_at: Option<Time>,
     pub kind: Option<WorkKind>,
@@ -14,10 +16,10 @@ pub(crate) struct Circumstances {
     pub context: Option<f64>,
     /// The user. The same user's unattended runs count as someone else's.
     pub who: Option<Digest>,
-    pub is_unattended: bool,
+    pub is_attended: bool,
     pub project: Option<Digest>,
-    /// The model together with its effort.
-    pub model: Option<Digest>,
+    /// The model and its effort.
+    pub model: Option<[String; 2]>,
     /// Shared by the forks of one conversation.
     pub conversation: Option<Digest>,
 }
@@ -25,18 +27,18 @@ pub(crate) struct Circumstances {
 impl Circumstances {
     pub fn of(session: &Session) -> Self {
         let Session { work, labels, .. } = session;
-        let is_unattended = session.is_unattended();
-        let user = labels.get("user").map(String::as_str).or(is_unattended.then_some(""));
-        let effort = session.effort.as_deref().unwrap_or_default();
+        let is_attended = session.is_attended();
+        let user = labels.get("user").or(labels.get("mode"));
+        let effort = || session.effort.clone().unwrap_or(UNSET.to_owned());
         Self {
             started_at: Some(session.started_at).filter(|time| *time != Time::UNKNOWN),
             kind: work.kind,
             size: work.useful_calls.map(|calls| (calls as f64).ln_1p()),
             context: work.opening_tokens.map(|tokens| (tokens as f64).ln()),
-            who: user.map(|user| Digest::of(user).and([u8::from(is_unattended)])),
-            is_unattended,
+            who: user.map(|user| Digest::of(user).and([u8::from(is_attended)])),
+            is_attended,
             project: session.project.as_ref().map(Digest::of),
-            model: session.model.as_ref().map(|model| Digest::of(model).and(effort)),
+            model: session.model.clone().map(|model| [model, effort()]),
             conversation: work.conversation,
         }
     }

@@ -1,20 +1,19 @@
 //! An episode: a stretch of sessions in which one detector sees some metrics off.
 
+use driftgate_analysis::metrics::TOOL_USE;
 use driftgate_model::finding::{Cause, Direction, Evidence, Factor, Observation, Severity, State};
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::{self, Baseline};
-use crate::drift::{Alarm, DETECTORS, Scene, Suspect};
+use crate::drift::{Alarm, DETECTORS, Scene, Suspect, ToolShift};
 use crate::trail::Trail;
 use crate::watch::{Point, Watch};
-use crate::{changes, stats};
+use crate::{causes, changes, stats};
 
 /// For how many sessions after it fired an episode goes on learning where it began.
 const YOUNG: usize = 8;
 /// How many sessions before its first one an episode may be found to have begun.
 pub(crate) const EARLIEST_ONSET: usize = 24;
-/// A switch is no cause of an episode that began after more than this many sessions on the new setting.
-const UNHARMED: usize = 4;
 
 /// An episode in progress, with its baselines frozen as they were when it fired. The numbers are places in the history.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +30,7 @@ pub(crate) struct Open {
     likely_start: usize,
     pub causes: Vec<Cause>,
     pub members: Vec<Member>,
+    pub tool: Option<ToolShift>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,6 +44,8 @@ pub(crate) struct Member {
     pub observed: f64,
     /// The places of those sessions.
     tested: Vec<usize>,
+    /// The model or effort that they have, and the baseline's sessions had not.
+    new_model: Vec<Cause>,
     breaches: Vec<Observation>,
 }
 
@@ -64,10 +66,13 @@ impl Open {
         explained_by: Option<Factor>,
         scene: &Scene<'_>,
     ) -> Self {
-        let member = |Suspect { series, side, baseline, reference, tested }| {
+        let member = |Suspect { series, side, baseline, reference, tested }: Suspect| {
             let watch = scene.watch_of(series);
             let scores = tested.iter().map(|point| baseline::sign(side) * baseline.score(point).z);
+            let [usual, models] =
+                [&reference, &tested].map(|it| scene.trail.models(it.iter().map(|point| point.index)));
             Member {
+                new_model: causes::by_share(&usual, &models),
                 centre: baseline::centre(&reference, watch),
                 level: stats::mean(scores),
                 observed: baseline::centre(&tested, watch),
@@ -88,6 +93,7 @@ impl Open {
             likely_start: alarm.first,
             causes: Vec::new(),
             members: alarm.suspects.into_iter().map(member).collect(),
+            tool: alarm.tool,
         }
     }
 
@@ -95,7 +101,9 @@ impl Open {
     pub fn covers(&self, detector: usize, alarm: &Alarm) -> bool {
         let is_suspect = |member: &Member| alarm.suspects.iter().any(|it| it.series == member.series);
         let shares = self.members.iter().any(is_suspect);
-        if alarm.is_apart {
+        if let Some(shift) = &alarm.tool {
+            self.tool.as_ref().is_some_and(|own| own.tool == shift.tool)
+        } else if alarm.is_apart {
             shares && self.is_apart && self.first.abs_diff(alarm.first) <= changes::TOGETHER
         } else if self.detector == detector {
             shares || alarm.suspects.len() > 1
@@ -116,33 +124,26 @@ impl Open {
 
     /// Finds anew where and with what it began, while the episode is young.
     pub fn revise_onset(&mut self, scene: &Scene<'_>) {
-        let lead = self.members.iter().max_by(|a, b| a.level.total_cmp(&b.level));
-        let Some(lead) = lead.filter(|_| scene.now - self.flagged <= YOUNG) else { return };
-        if !DETECTORS[self.detector].finds_onset {
-            self.likely_start = self.best_start(lead, scene).unwrap_or(self.first);
+        if scene.now - self.flagged > YOUNG {
+            return;
         }
-        let onset = self.onset();
-        self.causes = scene.trail.causes(onset);
-        // Where a team moves over one by one, the new setting is not yet the usual one.
-        for switch in scene.trail.switches.held() {
-            let on_it = lead.tested.iter().filter(|at| switch.sessions.contains(at)).count();
-            let unharmed = switch.sessions.partition_point(|at| *at < onset);
-            let cause = switch.cause(onset);
-            if 3 * on_it >= 2 * lead.tested.len()
-                && unharmed <= if switch.is_of_model() { UNHARMED } else { 0 }
-                && self.causes.iter().all(|known| known.kind != cause.kind)
-            {
-                self.causes.push(cause);
+        if let Some(shift) = &self.tool {
+            self.causes = scene.trail.causes(self.first, &shift.tested);
+        } else if let Some(lead) = self.members.iter().max_by(|a, b| a.level.total_cmp(&b.level)) {
+            if !DETECTORS[self.detector].finds_onset {
+                self.likely_start = self.best_start(lead, scene).unwrap_or(self.first);
             }
+            self.causes = scene.trail.causes(self.onset(), &lead.tested);
+            self.causes.extend(lead.new_model.iter().cloned());
         }
-        crate::causes::rank(&mut self.causes);
+        causes::rank(&mut self.causes);
     }
 
     fn best_start(&self, lead: &Member, scene: &Scene<'_>) -> Option<usize> {
         let (series, watch) = (&scene.series[lead.series], scene.watch_of(lead.series));
         let usual = series.reference(self.first, watch).iter();
         let points: Vec<Point> = usual.chain(series.since(self.first)).copied().collect();
-        let oldest = series.fresh_from.max(self.first.saturating_sub(EARLIEST_ONSET));
+        let oldest = self.first.saturating_sub(EARLIEST_ONSET).max(series.fresh_from).max(scene.calm_since);
         // A session that is in breach by itself is not before the change.
         let is_in_breach = lead.breaches.first()?.sigmas > watch.threshold;
         let latest = if is_in_breach { self.first } else { self.flagged };
@@ -168,11 +169,32 @@ impl Open {
                 explained_by: self.explained_by,
             }
         };
+        let of_tool = |shift: &ToolShift| {
+            let observed = f64::from(shift.is_called);
+            let observe = |index: &usize| Observation {
+                session: scene.trail.at(*index).id.clone(),
+                value: observed,
+                sigmas: 0.0,
+            };
+            Evidence {
+                metric: format!("{TOOL_USE}{}", shift.tool),
+                direction: if shift.is_called { Direction::Rise } else { Direction::Fall },
+                state,
+                per_tool_call: false,
+                baseline: shift.usual,
+                limit: None,
+                baseline_sessions: shift.usual_sessions,
+                observed,
+                breaches: shift.tested.iter().map(observe).collect(),
+                latest: Vec::new(),
+                explained_by: None,
+            }
+        };
         Episode {
             open: self.clone(),
             last: last.max(self.flagged),
             state,
-            evidence: self.members.iter().map(evidence).collect(),
+            evidence: self.members.iter().map(evidence).chain(self.tool.iter().map(of_tool)).collect(),
         }
     }
 }

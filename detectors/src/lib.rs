@@ -29,6 +29,7 @@ mod tasks;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod tool_use;
 mod trail;
 mod watch;
 

@@ -12,7 +12,7 @@ use crate::Watch;
 use crate::baseline::sign;
 use crate::circumstances::Circumstances;
 use crate::drift::{Alarm, Scene, Suspect};
-use crate::stats;
+use crate::stats::{self, Contrast};
 use crate::watch::Point;
 
 /// Work is alike if allowing for it leaves this share of the test's strength.
@@ -38,13 +38,17 @@ const USUAL_SHARE: f64 = 0.2;
 
 /// The correlation of two forks of one conversation.
 const FORKS: f64 = 0.6;
-/// The correlation of two sessions that start together. It falls by a factor of e each half hour.
-const SITTING: f64 = 0.3;
-const UNATTENDED_SITTING: f64 = 0.1;
-const HALF_HOUR_MS: f64 = 30.0 * 60_000.0;
+/// The correlation of two sessions that one user starts together, and the minutes in which it falls by a factor of e.
+const SITTING: (f64, f64) = (0.25, 30.0);
+const UNATTENDED_SITTING: (f64, f64) = (0.1, 30.0);
+/// A person also stays with one piece of work for the day, which adds to that.
+const DAY: (f64, f64) = (0.12, 12.0 * 60.0);
 
 /// What explains an alarm, or `None` if it stands.
 pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
+    if alarm.suspects.is_empty() {
+        return None;
+    }
     let comparisons: Vec<Comparison> =
         alarm.suspects.iter().map(|suspect| Comparison::of(suspect, scene)).collect();
     let count = comparisons.len() as f64;
@@ -135,8 +139,8 @@ impl Comparison {
     fn is_known(&self, factor: Factor) -> bool {
         let (usual, tested) = self.rows.split_at(self.usual);
         // A new model is a change of the agent, and explains nothing.
-        let is_usual = |model: &Digest| {
-            let runs = usual.iter().filter(|row| row.session.model == Some(*model)).count();
+        let is_usual = |session: &Circumstances| {
+            let runs = usual.iter().filter(|row| row.session.model == session.model).count();
             runs as f64 >= USUAL_SHARE * usual.len() as f64
         };
         let knows = |Row { session, task, .. }: &&Row| match factor {
@@ -146,7 +150,7 @@ impl Comparison {
             Factor::User => session.who.is_some(),
             Factor::Project => session.project.is_some(),
             Factor::Task => task.is_some(),
-            Factor::ModelMix => session.model.as_ref().is_some_and(is_usual),
+            Factor::ModelMix => session.model.is_some() && is_usual(session),
             Factor::Forks | Factor::Sitting => true,
         };
         let known = |rows: &[Row]| rows.iter().filter(knows).count();
@@ -175,13 +179,16 @@ impl Comparison {
     fn t(&self, factors: &[Factor]) -> f64 {
         let factors: Vec<Factor> =
             self.factors.iter().copied().filter(|factor| factors.contains(factor)).collect();
+        let Contrast { t, residual } = self.fit(&factors);
+        // The baseline's σ holds what the factors did to its own sessions. Without that, less is left.
+        t * ((self.fit(&[]).residual + 1.0) / (residual + 1.0)).sqrt()
+    }
+
+    fn fit(&self, factors: &[Factor]) -> Contrast {
         let growth = if factors.contains(&Factor::Size) { self.growth } else { 0.0 };
         let excess = |row: &Row| row.excess - growth * row.session.size.unwrap_or(0.0);
-        let covariance = self.covariance(&factors);
-        // The baseline's σ already holds what the factors did to its own sessions.
-        let scale = self.usual_variance(&self.covariance(&[])) / self.usual_variance(&covariance);
         let values: Vec<f64> = self.rows.iter().map(excess).collect();
-        stats::contrast(&values, self.usual, covariance) / scale.sqrt()
+        stats::contrast(&values, self.usual, self.covariance(factors))
     }
 
     /// The lower triangle of the matrix.
@@ -196,14 +203,6 @@ impl Comparison {
             effects * self.unit.powi(2) + correlation * one.noise * other.noise
         };
         (0..self.rows.len()).map(|a| (0..=a).map(|b| cell(a, b)).collect()).collect()
-    }
-
-    /// How much the baseline's sessions would vary around their own mean.
-    fn usual_variance(&self, covariance: &[Vec<f64>]) -> f64 {
-        let rows = &covariance[..self.usual];
-        let diagonal: f64 = rows.iter().filter_map(|row| row.last()).sum();
-        let all = 2.0 * rows.iter().flatten().sum::<f64>() - diagonal;
-        diagonal - all / self.usual as f64
     }
 }
 
@@ -242,8 +241,13 @@ fn correlation(factor: Factor, one: &Row, other: &Row) -> f64 {
     match (factor, a.started_at.zip(b.started_at)) {
         (Factor::Forks, _) if a.conversation.is_some() && a.conversation == b.conversation => FORKS,
         (Factor::Sitting, Some((start, other_start))) if a.who == b.who => {
-            let together = if a.is_unattended { UNATTENDED_SITTING } else { SITTING };
-            together * (-(start.0.abs_diff(other_start.0) as f64) / HALF_HOUR_MS).exp()
+            let minutes = start.0.abs_diff(other_start.0) as f64 / 60_000.0;
+            let fading = |(at_once, span): (f64, f64)| at_once * (-minutes / span).exp();
+            match (a.is_attended, b.is_attended) {
+                (true, true) => fading(SITTING) + fading(DAY),
+                (false, false) => fading(UNATTENDED_SITTING),
+                _ => 0.0,
+            }
         }
         _ => 0.0,
     }

@@ -13,7 +13,7 @@ use crate::{Judgement, Pin, Settings, Watch, incident, likeness, standing};
 /// A metric that no session has had for this long no longer needs its sessions' names kept.
 const LONGEST_SILENCE: usize = 500;
 
-/// After this many sessions a baseline has learnt the work that explained a warning.
+/// After this many sessions a baseline has learnt a new set of tools, or the work that explained a warning.
 const LEARNT: usize = 20;
 /// How many sessions in a row whose logs lack a part show that the logs will stay so.
 const LASTING_SHORTFALL: usize = 12;
@@ -52,6 +52,8 @@ pub struct Monitor {
     /// Episodes that may yet be joined by one that is still open.
     closed: Vec<Episode>,
     past: Vec<Finding>,
+    /// The first session after the last blocking incident that has ended.
+    calm_since: usize,
 }
 
 impl Monitor {
@@ -66,6 +68,7 @@ impl Monitor {
             open: Vec::new(),
             closed: Vec::new(),
             past: Vec::new(),
+            calm_since: 0,
         }
     }
 
@@ -239,12 +242,12 @@ impl Monitor {
             });
             old.passed_over >= if is_short { LASTING_SHORTFALL } else { scene.watch_of(at).run_length }
         };
-        if open.members.iter().all(|member| is_superseded(member.series)) {
+        if open.tool.is_none() && open.members.iter().all(|member| is_superseded(member.series)) {
             let points = open.members.iter().flat_map(|member| self.series[member.series].since(0));
             return points.map(|point| point.index).max().map(|last| (State::Superseded, last));
         }
-        let is_learnt =
-            open.explained_by.is_some() && !self.is_pinned && scene.now >= open.flagged + LEARNT;
+        let is_learnt = (open.tool.is_some() || (open.explained_by.is_some() && !self.is_pinned))
+            && scene.now >= open.flagged + LEARNT;
         let back = (DETECTORS[open.detector].recovery)(scene, open);
         back.map(|back| (State::Recovered, back - 1))
             .or(is_learnt.then_some((State::Superseded, scene.now)))
@@ -270,10 +273,10 @@ impl Monitor {
         if was_blocked && !self.is_blocked() {
             let blocking =
                 self.closed.iter().filter(|episode| episode.open.severity == Severity::Block);
-            let after = blocking.map(|episode| episode.last + 1).max().unwrap_or(0);
+            self.calm_since = blocking.map(|episode| episode.last + 1).max().unwrap_or(0);
             self.series
                 .iter_mut()
-                .for_each(|series| series.admit_from(after, &rules.watches[series.watch]));
+                .for_each(|series| series.admit_from(self.calm_since, &rules.watches[series.watch]));
         }
     }
 
@@ -311,6 +314,7 @@ impl Monitor {
             trail: &self.trail,
             now: self.trail.len.saturating_sub(1),
             blocked_since: blocking.map(|open| open.first).min(),
+            calm_since: self.calm_since,
         }
     }
 }

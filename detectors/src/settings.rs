@@ -18,6 +18,7 @@ pub struct Settings {
     pub trouble: DetectorSettings,
     pub shift: DetectorSettings,
     pub trend: DetectorSettings,
+    pub tool_mix: DetectorSettings,
     pub metrics: BTreeMap<MetricName, MetricSettings>,
 }
 
@@ -32,7 +33,7 @@ impl Settings {
     }
 
     pub(crate) fn trouble_threshold(&self) -> Option<f64> {
-        self.trouble.threshold_or(3.4)
+        self.trouble.threshold_or(3.2)
     }
 
     pub(crate) fn shift_threshold(&self) -> Option<f64> {
@@ -41,6 +42,10 @@ impl Settings {
 
     pub(crate) fn trend_threshold(&self) -> Option<f64> {
         self.trend.threshold_or(2.5)
+    }
+
+    pub(crate) fn tool_mix_threshold(&self) -> Option<f64> {
+        self.tool_mix.threshold_or(4.0)
     }
 
     /// Whether these judge the same sessions as `other`, and watch all that it does at least as closely.
@@ -53,6 +58,7 @@ impl Settings {
                 settings.trouble_threshold(),
                 settings.shift_threshold(),
                 settings.trend_threshold(),
+                settings.tool_mix_threshold(),
             ];
             all.map(|threshold| threshold.unwrap_or(f64::INFINITY))
         };

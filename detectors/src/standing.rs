@@ -26,6 +26,8 @@ pub struct Standing {
     pub borrowed_sessions: usize,
     pub baseline: Option<f64>,
     pub limit: Option<f64>,
+    /// While there is no baseline, the usual value of the sessions so far.
+    pub so_far: Option<f64>,
     /// The sessions under test. Empty until it can be judged.
     pub latest: Vec<Observation>,
     /// How many of the newest sessions in a row are in breach.
@@ -93,6 +95,8 @@ fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
         borrowed_sessions: series.borrowed(first_tested(series), watch),
         baseline: judged.map(|(_, centre, _)| centre),
         limit: judged.and_then(|(baseline, _, side)| baseline.limit(side, watch)),
+        so_far: (judged.is_none() && !series.recent.is_empty())
+            .then(|| baseline::centre(series.since(0), watch)),
         streak: latest
             .iter()
             .rev()

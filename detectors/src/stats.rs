@@ -4,6 +4,7 @@ use statrs::distribution::{Beta, ContinuousCDF, Normal, StudentsT};
 use statrs::function::beta::ln_beta;
 use statrs::function::factorial::ln_binomial;
 
+pub(crate) fn knob(name: &str, usual: f64) -> f64 { std::env::var(name).map_or(usual, |it| it.parse().unwrap()) }
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     let (sum, count) =
         values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
@@ -88,7 +89,7 @@ pub(crate) fn proportion_interval(count: usize, of: usize) -> (f64, f64) {
 /// variance is that of a proportion times a dispersion, which is measured but at least `least`.
 pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64 {
     /// Added to both variances, which draws the dispersion of rare events toward one.
-    const PRIOR: f64 = 0.02;
+    const PRIOR: f64 = 0.005;
     let all = || before.iter().chain(after).copied();
     let pooled = mean(all()).clamp(1e-9, 1.0 - 1e-9);
     let term = |share: f64, expected: f64| share * (share.max(1e-12) / expected).ln();
@@ -98,13 +99,20 @@ pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64
         (share, 2.0 * scores.len() as f64 * divergence)
     });
     let spread = mean(all().map(|score| (score - pooled).powi(2)));
-    let dispersion = ((spread + PRIOR) / (pooled * (1.0 - pooled) + PRIOR)).max(least);
+    let dispersion = ((spread + knob("PRIOR", PRIOR)) / (pooled * (1.0 - pooled) + knob("PRIOR", PRIOR))).max(least);
     ((usual_fit + now_fit).max(0.0) / dispersion).sqrt().copysign(now - usual)
 }
 
-/// How many standard errors the values from `split` on are above those before it, by generalised
-/// least squares. `covariance` is the lower triangle of a positive definite matrix.
-pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64>>) -> f64 {
+/// A step between two levels, fitted by generalised least squares.
+pub(crate) struct Contrast {
+    /// How many standard errors it is up.
+    pub t: f64,
+    /// The sum of squares that it leaves.
+    pub residual: f64,
+}
+
+/// Fits a step at `split`. `covariance` is the lower triangle of a positive definite matrix.
+pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64>>) -> Contrast {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     // Each row becomes that of the Cholesky factor, which turns the columns into independent values.
     let [mut level, mut step, mut data] = [const { Vec::new() }; 3];
@@ -123,7 +131,9 @@ pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64
     }
     let overlap = dot(&level, &step) / dot(&level, &level);
     step.iter_mut().zip(&level).for_each(|(step, level)| *step -= overlap * level);
-    dot(&step, &data) / dot(&step, &step).sqrt()
+    let t = dot(&step, &data) / dot(&step, &step).sqrt();
+    let of_level = dot(&level, &data).powi(2) / dot(&level, &level);
+    Contrast { t, residual: dot(&data, &data) - of_level - t * t }
 }
 
 /// A weighted sum of independent standard scores.
@@ -197,7 +207,7 @@ mod tests {
 
     #[test]
     fn three_values_that_correlate_at_a_half_are_worth_one_and_a_half() {
-        let t = |correlation: f64| {
+        let fit = |correlation: f64| {
             let cell = |a: usize, b: usize| match (a == b, b >= 4) {
                 (true, _) => 1.0,
                 (false, is_after) => f64::from(is_after) * correlation,
@@ -205,8 +215,9 @@ mod tests {
             let covariance = (0..7).map(|a| (0..=a).map(|b| cell(a, b)).collect()).collect();
             contrast(&[1.0, -1.0, 2.0, -2.0, 2.0, 3.0, 4.0], 4, covariance)
         };
-        near(t(0.0), 3.0 / (1.0 / 4.0 + 1.0 / 3.0_f64).sqrt(), 1e-9);
-        near(t(0.5), 3.0 / (1.0 / 4.0 + 1.0 / 1.5_f64).sqrt(), 1e-9);
+        near(fit(0.0).residual, 12.0, 1e-9);
+        near(fit(0.0).t, 3.0 / (1.0 / 4.0 + 1.0 / 3.0_f64).sqrt(), 1e-9);
+        near(fit(0.5).t, 3.0 / (1.0 / 4.0 + 1.0 / 1.5_f64).sqrt(), 1e-9);
     }
 
     #[test]

@@ -50,13 +50,14 @@ impl Switch {
         matches!(KINDS[self.setting], CauseKind::Model | CauseKind::Effort)
     }
 
-    pub fn cause(&self, onset: usize) -> Cause {
+    /// As the cause of a change that began with it.
+    pub fn cause(&self) -> Cause {
         Cause {
             kind: KINDS[self.setting],
             key: None,
             from: self.from.clone(),
             to: self.to.clone(),
-            sessions_from_onset: self.first() as i64 - onset as i64,
+            sessions_from_onset: 0,
             confounded: false,
         }
     }

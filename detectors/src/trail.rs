@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::causes::{self, Setup};
 use crate::circumstances::Circumstances;
-use crate::switches::Switches;
+use crate::switches::{Switch, Switches};
+use crate::tool_use::ToolUse;
 
 /// How many of the newest sessions are always kept, with how they were set up.
 pub(crate) const KEPT: usize = 64;
@@ -22,6 +23,7 @@ pub(crate) struct Trail {
     /// Also of pinned and borrowed sessions, for as long as a baseline holds them.
     circumstances: BTreeMap<usize, Circumstances>,
     pub switches: Switches,
+    pub tools: ToolUse,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -47,6 +49,9 @@ impl Trail {
         self.setups.drain(..self.setups.len().saturating_sub(KEPT - 1));
         self.setups.push(setup);
         self.note(index, session);
+        if !is_small {
+            self.tools.push(index, session);
+        }
         self.len += 1;
         index
     }
@@ -83,13 +88,23 @@ impl Trail {
     }
 
     pub fn circumstances(&self, index: usize) -> Circumstances {
-        self.circumstances.get(&index).copied().unwrap_or_default()
+        self.circumstances.get(&index).cloned().unwrap_or_default()
     }
 
-    /// The settings and labels that changed in or just beside this session.
-    pub fn causes(&self, onset: usize) -> Vec<Cause> {
-        let onset = self.setups.len().checked_sub(self.len - onset);
-        onset.map(|onset| causes::near(&self.setups, onset, onset..=onset)).unwrap_or_default()
+    /// The model and effort of each of these sessions that names them.
+    pub fn models(&self, places: impl Iterator<Item = usize>) -> Vec<[String; 2]> {
+        places.filter_map(|index| self.circumstances.get(&index)?.model.clone()).collect()
+    }
+
+    /// The settings and labels that changed in or just beside the session at `onset`, and had done so in most of `tested`.
+    pub fn causes(&self, onset: usize, tested: &[usize]) -> Vec<Cause> {
+        let place = |index: usize| self.setups.len().checked_sub(self.len - index);
+        let switches = self.switches.held().filter(|switch| switch.first() == onset);
+        let mut causes: Vec<Cause> = switches.map(Switch::cause).collect();
+        causes.extend(place(onset).into_iter().flat_map(|at| causes::near(&self.setups, at, at..=at)));
+        let setups = || tested.iter().filter_map(|index| self.setups.get(place(*index)?));
+        causes.retain(|cause| 2 * setups().filter(|it| it.has_left(cause)).count() > setups().count());
+        causes
     }
 
     pub fn drop_before(&mut self, needed: usize) {

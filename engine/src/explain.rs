@@ -55,7 +55,7 @@ fn of_detectors() -> impl Iterator<Item = Entry> {
         keys,
     };
     let detectors = DETECTORS.iter().map(move |it| {
-        let keys = format!("[{}], [baseline] and [metrics.NAME]", it.name);
+        let keys = format!("[{}], [baseline] and [metrics.NAME]", it.name.replace('-', "_"));
         entry("detector", it.name, it.summary, it.explanation, Some(keys))
     });
     let loops = LOOP_RULES.iter().map(move |it| {

@@ -1,7 +1,7 @@
 //! What a whole history shows: where it changed, and how the detectors would fare on it.
 
 use driftgate_detectors::Rules;
-use driftgate_detectors::backtest::{self, Backtest, Plan};
+use driftgate_detectors::backtest::{self, Backtest, Plan, RealOrder};
 use driftgate_detectors::changes::{self, Change};
 use driftgate_model::Time;
 use driftgate_model::finding::Cohort;
@@ -19,6 +19,7 @@ pub struct CohortBacktest {
     pub sessions_needed: usize,
     pub seed: u64,
     pub shuffles: usize,
+    pub real_order: RealOrder,
     /// Absent while it needs more sessions.
     #[serde(flatten)]
     pub backtest: Option<Backtest>,
@@ -47,9 +48,9 @@ impl Engine {
         now: Time,
     ) -> Result<Vec<CohortBacktest>> {
         let (sessions, settings) = (self.sessions(filter)?, &self.config.detection);
-        let test = |Judged { cohort, healthy, .. }: Judged<'_>| {
+        let test = |Judged { cohort, all, healthy, findings, .. }: Judged<'_>| {
             let sessions_needed =
-                (settings.baseline.least() + backtest::HARMED).saturating_sub(healthy.len());
+                backtest::least_sessions(settings).saturating_sub(healthy.len());
             let backtest = (sessions_needed == 0)
                 .then(|| backtest::backtest(&cohort, &healthy, settings, plan));
             CohortBacktest {
@@ -58,6 +59,7 @@ impl Engine {
                 sessions_needed,
                 seed: plan.seed,
                 shuffles: plan.shuffles,
+                real_order: RealOrder::of(&all, &findings, settings),
                 backtest,
             }
         };

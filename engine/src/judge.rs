@@ -122,7 +122,7 @@ impl<'a> Judge<'a> {
         let mut sessions = store.select(&selection, Slice { take: BORROWED, ..Slice::default() })?;
         sessions.retain(|session| {
             settings.cohort_of(session).labels == cohort.labels
-                && session.is_unattended() == first.is_unattended()
+                && session.is_attended() == first.is_attended()
                 && settings.has_been_over(session, self.now)
         });
         sessions.reverse();

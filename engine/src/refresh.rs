@@ -49,7 +49,7 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     kept.project = given.project.or(kept.project);
     kept.labels.extend(given.labels);
     kept.ended_at = kept.ended_at.max(trajectory.ended_at);
-    let run = Run { trajectory: &trajectory, labels: &kept.labels, passed };
+    let run = Run { trajectory: &trajectory, labels: &kept.labels, is_attended: kept.is_attended(), passed };
     if let Some((_, reading)) = kept.readings.0.iter_mut().find(|(name, _)| name == "pass") {
         *reading = metrics::named("pass").map_or(reading.clone(), |pass| pass.measure(&run));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::Source;
-use crate::{Digest, Readings, Time, Work};
+use crate::{Agent, Digest, Readings, Time, Work};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
@@ -17,6 +17,12 @@ pub struct SessionKey {
 impl SessionKey {
     pub fn new(agent: impl Into<String>, id: impl Into<String>) -> Self {
         Self { agent: agent.into(), id: id.into() }
+    }
+
+    /// Whether a person is taken to be at the keyboard. Where no label says, one is for a coding agent and for no other.
+    pub fn is_attended(&self, labels: &Labels) -> bool {
+        let is_for_coding = || self.agent.parse::<Agent>().is_ok() || self.agent == "copilot-cli";
+        labels.get("mode").map_or_else(is_for_coding, |mode| mode == "interactive")
     }
 }
 
@@ -56,9 +62,8 @@ impl Session {
         self.labels.get("mode").is_some_and(|mode| mode == "interactive")
     }
 
-    /// Whether it is known that nobody is.
-    pub fn is_unattended(&self) -> bool {
-        self.labels.get("mode").is_some_and(|mode| mode == "unattended")
+    pub fn is_attended(&self) -> bool {
+        self.key.is_attended(&self.labels)
     }
 
     pub fn tool_calls(&self) -> f64 {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::Filter;
-use driftgate_engine::detectors::backtest::{Backtest, Caught, Decline, FalseAlarms, Plan};
+use driftgate_engine::detectors::backtest::{Backtest, Caught, Decline, FalseAlarms, Plan, RealOrder};
 use driftgate_engine::hindsight::CohortBacktest;
 
 use crate::Exit;
@@ -111,7 +111,7 @@ fn write_test(
     )?;
     writeln!(
         out,
-        "  With {}:",
+        "  Shuffled, with {}:",
         result.declines.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
     )?;
     for unseen in result
@@ -142,6 +142,8 @@ fn write_test(
             for (detector, threshold) in [
                 ("sigma", Some(best.sigma_threshold)),
                 ("joint", best.joint_threshold),
+                ("switch", best.switch_threshold),
+                ("trouble", best.trouble_threshold),
                 ("shift", best.shift_threshold),
             ] {
                 threshold.iter().try_for_each(|threshold| {
@@ -150,14 +152,27 @@ fn write_test(
             }
         }
     }
-    Ok(writeln!(
-        out,
-        "  {}\n",
-        paint(
-            FAINT,
-            "In their real order sessions come in phases, so expect more false alarms than these."
-        )
-    )?)
+    writeln!(out)?;
+    write_real_order(out, &test.real_order)
+}
+
+fn write_real_order(out: &mut dyn Write, real: &RealOrder) -> Result<()> {
+    let alarms = text::count(real.alarms, "blocking finding");
+    writeln!(out, "  In real order: {alarms} in {}.", text::count(real.verdicts, "verdict"))?;
+    if real.alarms > 0 {
+        writeln!(
+            out,
+            "  {} came with no change of model or effort: {:.1} per 1,000, red for {}.",
+            real.unexplained,
+            real.unexplained_per_1000,
+            text::count(real.red_sessions, "session")
+        )?;
+    }
+    if real.explained_by_work > 0 {
+        let moves = text::count(real.explained_by_work, "other move");
+        writeln!(out, "  The work explains {moves}, which only warned.")?;
+    }
+    Ok(writeln!(out)?)
 }
 
 fn rates(false_alarms: &FalseAlarms, caught: &Caught) -> String {

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use driftgate_engine::Filter;
 use driftgate_engine::ledger::Item;
+use driftgate_engine::{Engine, Filter};
 use driftgate_model::finding::{Severity, State};
 use driftgate_model::ledger::{Account, Remark, Ruling, Says, Source};
 
 use crate::Exit;
 use crate::args::{FilterOptions, Format, ReportFormat};
 use crate::context::Context;
+use crate::output::finding::Story;
 use crate::output::style::{BAD, CAUTION, FAINT, STRONG, paint};
 use crate::output::table::Table;
 use crate::output::{self, text};
@@ -119,7 +120,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     };
     match format {
         ReportFormat::Json => output::json(out, &item)?,
-        ReportFormat::Table => write_one(out, &item, context)?,
+        ReportFormat::Table => write_one(out, &item, &mut context.engine_to_read()?, context)?,
     }
     Ok(Exit::Success)
 }
@@ -225,7 +226,7 @@ fn write_table(
             paint(style, item.state()),
             entry.severity.to_string(),
             ruling(item),
-            context.date(entry.raised_at),
+            context.date(drift.as_ref().map_or(entry.raised_at, |finding| finding.started_at)),
             subject,
             what,
         ]);
@@ -233,14 +234,16 @@ fn write_table(
     Ok(table.write(out, 0)?)
 }
 
-fn write_one(out: &mut dyn Write, item: &Item, context: &Context) -> Result<()> {
+fn write_one(out: &mut dyn Write, item: &Item, engine: &mut Engine, context: &Context) -> Result<()> {
     let entry = &item.entry;
+    let subject = item.drift.as_ref().map_or(entry.subject.clone(), |it| it.cohort.to_string());
+    let (ids, standings) = (&engine.short_ids()?, &engine.standings(item, context.now)?);
     writeln!(
         out,
         "{}",
         paint(
             STRONG,
-            text::clean(&format!("Finding {}: {} on {}", item.id(), entry.rule, entry.subject))
+            text::clean(&format!("Finding {}: {} on {subject}", item.id(), entry.rule))
         )
     )?;
     let facts = [
@@ -256,8 +259,15 @@ fn write_one(out: &mut dyn Write, item: &Item, context: &Context) -> Result<()> 
         "{}",
         paint(FAINT, paragraph(&facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")))
     )?;
-    if !item.message().is_empty() {
-        writeln!(out, "{}", paragraph(item.message()))?;
+    let story = item.drift.as_ref().map(|finding| Story { finding, standings, ids, context });
+    match &story {
+        Some(story) => {
+            story.write(out)?;
+            story.write_next_steps(out, None)?;
+            writeln!(out)?;
+        }
+        None if item.message().is_empty() => {}
+        None => writeln!(out, "{}", paragraph(item.message()))?,
     }
     for Remark { says, by, because, time, fixed } in &item.history {
         let says = match says {

@@ -64,6 +64,9 @@ pub static ALL: &[Metric] = &[
     trouble::LATE_REPEAT,
 ];
 
+/// In a finding, this and a tool's name stand for the share of sessions that called the tool.
+pub const TOOL_USE: &str = "tool_use.";
+
 #[derive(Debug, Clone, Copy)]
 pub struct Metric {
     pub name: &'static str,
@@ -119,6 +122,8 @@ pub enum Scale {
 pub struct Run<'a> {
     pub trajectory: &'a Trajectory,
     pub labels: &'a Labels,
+    /// A person is taken to be at the keyboard.
+    pub is_attended: bool,
     /// Whether all of its graded outcomes are passes, if it has any.
     pub passed: Option<bool>,
 }
@@ -197,6 +202,7 @@ pub fn format_judged(name: &str, value: f64) -> String {
             format!("{}/100 calls", Unit::Share.format(value).trim_end_matches('%'))
         }
         Ok(metric) => metric.unit.format(value),
+        Err(_) if name.starts_with(TOOL_USE) => Unit::Share.format(value),
         Err(_) => Unit::Ratio.format(value),
     }
 }

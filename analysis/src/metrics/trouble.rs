@@ -15,7 +15,8 @@ pub const GAVE_UP: Metric = Metric {
     name: "gave_up",
     summary: "1 if the agent answered without calling a tool",
     explanation: "It is one of the signs that the `trouble` detector adds up. None of them is known for an \
-        interactive session, in which the person may only ask a question, and decides when to stop.",
+        interactive session, in which the person may only ask a question, and decides when to stop. A coding \
+        agent's session counts as interactive unless its `mode` label is `unattended`.",
     measure: |run| {
         let is_answer = |kind: &StepKind| !matches!(kind, StepKind::Prompt | StepKind::Interrupt);
         if !run.trajectory.steps.iter().any(|step| is_answer(&step.kind)) {
@@ -71,7 +72,7 @@ fn last_calls<'a>(run: &Run<'a>, count: usize) -> impl Iterator<Item = &'a ToolC
 }
 
 fn sign(run: &Run<'_>, is_shown: bool) -> Reading {
-    if run.labels.get("mode").is_some_and(|mode| mode == "interactive") {
+    if run.is_attended {
         Err(Gap::Interactive)
     } else if run.trajectory.lacks_main_agent() {
         Err(Gap::NoSubagentLog)

@@ -1,6 +1,8 @@
 //! Tries the detectors on a cohort's own sessions: shuffled, which keeps their spread and removes any drift.
+//! [`RealOrder`] is what they did on the sessions as those came.
 
 mod decline;
+mod real_order;
 
 use driftgate_analysis::metrics::{Scale, Shape};
 use driftgate_model::finding::{Cohort, Direction, Severity};
@@ -11,11 +13,13 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 
 pub use self::decline::Decline;
+pub use self::real_order::RealOrder;
+use crate::baseline::SETTLED;
 use crate::watch::Point;
 use crate::{Monitor, Rules, Settings, Watch, baseline, stats};
 
 /// Enough sessions are needed for a baseline, and for this many to be harmed.
-pub const HARMED: usize = 10;
+const HARMED: usize = 10;
 /// A change is visible if it is caught this often by the tenth session.
 const VISIBLE: f64 = 0.8;
 /// How many of the shuffles are used to find the smallest visible change.
@@ -75,12 +79,19 @@ pub struct Suggestion {
     pub wanted_per_1000: f64,
     pub sigma_threshold: f64,
     pub joint_threshold: Option<f64>,
+    pub switch_threshold: Option<f64>,
+    pub trouble_threshold: Option<f64>,
     pub shift_threshold: Option<f64>,
     pub false_alarms: FalseAlarms,
     pub caught: Caught,
 }
 
-/// `sessions` are the healthy ones, at least [`HARMED`] more than a baseline needs.
+/// How many healthy sessions a backtest takes.
+pub fn least_sessions(settings: &Settings) -> usize {
+    settings.baseline.least().max(SETTLED) + HARMED
+}
+
+/// `sessions` are the healthy ones, at least [`least_sessions`].
 pub fn backtest(
     cohort: &Cohort,
     sessions: &[&Session],
@@ -88,7 +99,7 @@ pub fn backtest(
     plan: &Plan,
 ) -> Backtest {
     let mut rng = ChaCha8Rng::seed_from_u64(plan.seed);
-    // Without times no two are of one burst, as none would be in a new order.
+    // Without times no two are of one sitting, as none would be in a new order.
     let mut pool: Vec<Session> = sessions
         .iter()
         .map(|session| Session {
@@ -97,7 +108,7 @@ pub fn backtest(
             ..(*session).clone()
         })
         .collect();
-    pool.iter_mut().for_each(|session| session.labels.retain(|key, _| key == "task"));
+    pool.iter_mut().for_each(|session| session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str())));
     let shuffle = |_| {
         let mut order: Vec<&Session> = pool.iter().collect();
         order.partial_shuffle(&mut rng, LONGEST).0.to_vec()
@@ -114,6 +125,8 @@ pub fn backtest(
             wanted_per_1000: plan.wanted,
             sigma_threshold: settings.sigma.threshold.0,
             joint_threshold: settings.joint_threshold(),
+            switch_threshold: settings.switch_threshold(),
+            trouble_threshold: settings.trouble_threshold(),
             shift_threshold: settings.shift_threshold(),
             false_alarms: trial.false_alarms,
             caught: trial.caught(&plan.declines, plan.shuffles),

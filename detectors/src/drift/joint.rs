@@ -111,13 +111,7 @@ fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
         .filter(|it| it.anchors < it.sessions)
         .fold(usual.len(), |least, it| least.min(it.anchors));
     let moved = members.into_iter().filter(|member| middle_z(member) > MOVED);
-    (sum.t(anchors) > threshold).then(|| Alarm {
-        severity: Severity::Block,
-        first,
-        threshold,
-        suspects: moved.map(|it| scene.suspect(it.series, first, it.side, it.baseline)).collect(),
-        is_apart: false,
-    })
+    (sum.t(anchors) > threshold).then(|| Alarm::new(Severity::Block, first, threshold, moved.map(|it| scene.suspect(it.series, first, it.side, it.baseline)).collect()))
 }
 
 fn member<'a>(scene: &Scene<'a>, at: usize, first: usize) -> Option<Member<'a>> {

@@ -4,6 +4,7 @@ mod joint;
 mod shift;
 mod sigma;
 mod switch;
+mod tool_mix;
 mod trend;
 mod trouble;
 
@@ -11,6 +12,7 @@ use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Direction, Severity};
 
 pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
+pub(crate) use self::tool_mix::ToolShift;
 pub(crate) use self::trouble::SIGNS;
 use crate::baseline::Baseline;
 use crate::episode::Open;
@@ -21,7 +23,7 @@ use crate::{Settings, Watch};
 
 /// The registry of drift detectors, in the order in which they are asked.
 pub static DETECTORS: &[Detector] = 
-    &[sigma::SIGMA, joint::JOINT, switch::SWITCH, trouble::TROUBLE, shift::SHIFT, trend::TREND];
+    &[sigma::SIGMA, joint::JOINT, switch::SWITCH, trouble::TROUBLE, shift::SHIFT, trend::TREND, tool_mix::TOOL_MIX];
 
 /// No alarm rests on fewer sessions than this that are worse than usual.
 const FEWEST_BAD: usize = 3;
@@ -49,6 +51,8 @@ pub(crate) struct Scene<'a> {
     pub now: usize,
     /// The first session of the blocking incident that is going on.
     pub blocked_since: Option<usize>,
+    /// The first session after the last one that has ended.
+    pub calm_since: usize,
 }
 
 pub(crate) struct Alarm {
@@ -60,6 +64,14 @@ pub(crate) struct Alarm {
     pub suspects: Vec<Suspect>,
     /// It is a further decline during an incident, and makes a finding of its own.
     pub is_apart: bool,
+    /// For an alarm on a tool, which has no suspects.
+    pub tool: Option<ToolShift>,
+}
+
+impl Alarm {
+    fn new(severity: Severity, first: usize, threshold: f64, suspects: Vec<Suspect>) -> Self {
+        Self { severity, first, threshold, suspects, is_apart: false, tool: None }
+    }
 }
 
 /// One metric in an alarm.

@@ -27,23 +27,17 @@ pub(crate) const LONGEST: usize = 15;
 /// No single session counts for more than this many σ.
 const FURTHEST: f64 = 3.0;
 /// The part of the threshold that a proportion must reach. Its test is exact, and needs no margin for heavy tails.
-const EXACT: f64 = 0.75;
+const EXACT: f64 = 0.9;
 
 fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let Some(threshold) = scene.settings.shift_threshold() else { return Vec::new() };
     // A total mostly measures the task, and tasks come in phases.
     let is_fit = |watch: &Watch| watch.metric.shape != Shape::Total;
     let alarm = |(at, series, watch): (usize, &Series, &Watch)| {
-        let needed = threshold * if watch.metric.shape == Shape::Flag { EXACT } else { 1.0 };
+        let needed = threshold * if watch.metric.shape == Shape::Flag { stats::knob("EXACT", EXACT) } else { 1.0 };
         let candidates = (SHORTEST..=LONGEST).filter_map(|length| candidate(series, watch, length));
         let best = candidates.max_by(|a, b| a.z.total_cmp(&b.z)).filter(|best| best.z > needed)?;
-        Some(Alarm {
-            severity: watch.severity,
-            first: best.first,
-            threshold: needed,
-            suspects: vec![scene.suspect(at, best.first, best.side, best.baseline)],
-            is_apart: false,
-        })
+        Some(Alarm::new(watch.severity, best.first, needed, vec![scene.suspect(at, best.first, best.side, best.baseline)]))
     };
     scene.moved().filter(|(.., watch)| is_fit(watch)).filter_map(alarm).collect()
 }

@@ -20,13 +20,7 @@ pub(super) const SIGMA: Detector = Detector {
 fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let alarms = scene.moved().filter_map(|(at, series, watch)| {
         let (first, side, baseline) = series.streak(watch.run_length, watch)?;
-        Some(Alarm {
-            severity: watch.severity,
-            first,
-            threshold: watch.threshold * (watch.run_length as f64).sqrt(),
-            suspects: vec![scene.suspect(at, first, side, baseline)],
-            is_apart: false,
-        })
+        Some(Alarm::new(watch.severity, first, watch.threshold * (watch.run_length as f64).sqrt(), vec![scene.suspect(at, first, side, baseline)]))
     });
     alarms.collect()
 }

@@ -22,12 +22,14 @@ pub(super) const SWITCH: Detector = Detector {
     defers: false,
 };
 
-/// After this many sessions on a new setting, a change is no longer put down to it.
+/// For how many sessions on a new model a metric is tested, and the least change that counts, in σ.
+const AFTER_MODEL: (usize, f64) = (15, 1.0);
+/// The same for a new version or new instructions. Most change nothing, while work drifts by itself.
+const AFTER_OTHER: (usize, f64) = (8, 1.5);
+/// For how many sessions a 0-or-1 metric is tested, of which each says less.
 const LONGEST: usize = 30;
-/// The least change that counts, in σ.
-const LEAST_CHANGE: f64 = 1.0;
 /// The part of the threshold that the signs of trouble must reach. They are one test, and the metrics are many.
-const TROUBLE: f64 = 0.85;
+const TROUBLE: f64 = 0.8;
 /// An incident that began over this many sessions before a switch has another cause.
 const SLACK: usize = 2;
 
@@ -50,7 +52,7 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
         alarms.extend(of_metrics);
         if !is_in_incident {
             let scores = Scores::of(scene);
-            alarms.extend(scores.and_then(|it| it.alarm(&switch.sessions, TROUBLE * threshold)));
+            alarms.extend(scores.and_then(|it| it.alarm(&switch.sessions, stats::knob("TROUBLE", TROUBLE) * threshold)));
         }
     }
     alarms
@@ -66,7 +68,9 @@ fn of_metric(
 ) -> Option<Alarm> {
     let (series, watch, first) = (&scene.series[at], scene.watch_of(at), switch.first());
     let is_flag = watch.metric.shape == Shape::Flag;
-    if watch.metric.shape == Shape::Total || (is_flag && watch.is_supporting) {
+    let (longest, least_change) = if switch.is_of_model() { AFTER_MODEL } else { AFTER_OTHER };
+    let is_fit = if is_flag { !watch.is_supporting } else { watch.metric.shape != Shape::Total };
+    if !is_fit {
         return None;
     }
     let reference = match is_in_incident {
@@ -75,19 +79,14 @@ fn of_metric(
     };
     let is_tested = |point: &&Point| switch.sessions.contains(&point.index);
     let mut tested: Vec<Point> = series.since(first).filter(is_tested).copied().collect();
-    if reference.len() < watch.least || first < series.fresh_from {
+    let is_late = !is_flag && switch.sessions.iter().filter(|at| !scene.trail.at(**at).is_small).count() > longest;
+    if reference.len() < watch.least || first < series.fresh_from || is_late {
         return None;
     }
     let baseline = Baseline::of(&reference, watch);
     tested.retain(|point| baseline.has_like(point));
     let side = watch.side(stats::mean(tested.iter().map(|point| baseline.excess(point))));
     let change = shift::Change::of(tested.iter(), &baseline, side, watch)?;
-    let is_alarm = change.z > threshold && (is_flag || change.sigmas >= LEAST_CHANGE);
-    is_alarm.then(|| Alarm {
-        severity: watch.severity,
-        first,
-        threshold,
-        suspects: vec![Suspect { series: at, side, baseline, reference, tested }],
-        is_apart: is_in_incident,
-    })
+    let is_alarm = change.z > threshold && (is_flag || change.sigmas >= least_change);
+    is_alarm.then(|| Alarm { is_apart: is_in_incident, ..Alarm::new(watch.severity, first, threshold, vec![Suspect { series: at, side, baseline, reference, tested }]) })
 }

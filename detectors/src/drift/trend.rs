@@ -36,13 +36,7 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
             && has_built_up
             && end - start >= threshold
             && end > watch.threshold;
-        is_trend.then(|| Alarm {
-            severity: Severity::Warn,
-            first: first.point.index,
-            threshold,
-            suspects: vec![scene.suspect(at, first.point.index, side, baseline)],
-            is_apart: false,
-        })
+        is_trend.then(|| Alarm::new(Severity::Warn, first.point.index, threshold, vec![scene.suspect(at, first.point.index, side, baseline)]))
     });
     alarms.collect()
 }

@@ -27,11 +27,11 @@ pub(crate) const SIGNS: [(&str, f64); 5] = [
     ("ended_on_failure", 1.0),
     ("late_repeat", 1.0),
     ("late_failure", 0.5),
-    ("pass", 1.0),
+    ("pass", 1.5),
 ];
 const LONGEST: usize = 30;
 /// The least dispersion, as a share of that of a 0-or-1 score, so that a nearly eventless baseline is not taken as certain.
-const LEAST_DISPERSION: f64 = 0.5;
+const LEAST_DISPERSION: f64 = 0.25;
 /// How much more often a sign must show to be named.
 const MOVED: f64 = 0.1;
 
@@ -67,7 +67,7 @@ impl<'a> Scores<'a> {
                 && [watch.metric.bad, Direction::Both].contains(&watch.direction)
                 && scene.series[at].admitted().len() >= watch.least;
             let sign = SIGNS.iter().find(|(name, _)| is_fit && *name == watch.metric.name);
-            sign.map(|(_, weight)| *weight)
+            sign.map(|(name, weight)| stats::knob(name, *weight))
         };
         let badness = |at: usize, point: &Point| match scene.watch_of(at).metric.bad {
             Direction::Fall => 1.0 - point.value,
@@ -118,7 +118,7 @@ impl<'a> Scores<'a> {
         let mean = stats::mean(usual.iter().copied());
         let worse = tested.iter().filter(|score| **score > mean + 1e-9).count();
         (usual.len() >= watch.least && worse >= FEWEST_BAD)
-            .then(|| stats::quasi_binomial_z(usual, &tested, LEAST_DISPERSION))
+            .then(|| stats::quasi_binomial_z(usual, &tested, stats::knob("DISP", LEAST_DISPERSION)))
     }
 
     /// An alarm on the signs that have risen, if these sessions are past the threshold.
@@ -137,12 +137,6 @@ impl<'a> Scores<'a> {
         let mut risen: Vec<(f64, Suspect)> = self.members.iter().filter_map(suspect).collect();
         let most = risen.iter().map(|(rise, _)| *rise).max_by(f64::total_cmp)?;
         risen.retain(|(rise, _)| *rise >= MOVED.min(most));
-        Some(Alarm {
-            severity: Severity::Block,
-            first: places[0],
-            threshold,
-            suspects: risen.into_iter().map(|(_, suspect)| suspect).collect(),
-            is_apart: false,
-        })
+        Some(Alarm::new(Severity::Block, places[0], threshold, risen.into_iter().map(|(_, suspect)| suspect).collect()))
     }
 }

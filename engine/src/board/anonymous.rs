@@ -12,7 +12,7 @@ use driftgate_model::{Agent, Basis, Gap, Measure, Readings, Session, SessionKey}
 use super::{Charts, CohortBoard};
 use crate::check::CohortReport;
 
-const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+const EFFORTS: [&str; 8] = ["unset", "none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const LABELS: [&str; 5] = ["mode", "role", "suite", "task", "user"];
 
 /// Gives each name a numbered stand-in, such as `project 2`, which is the same throughout one report.
@@ -242,6 +242,7 @@ impl Anonymizer {
             borrowed_sessions,
             baseline,
             limit,
+            so_far,
             latest,
             streak,
             recent,
@@ -257,6 +258,7 @@ impl Anonymizer {
             borrowed_sessions,
             baseline,
             limit,
+            so_far,
             latest: self.observations(latest),
             streak,
             recent,
@@ -295,6 +297,8 @@ impl Anonymizer {
     fn metric_name(&mut self, name: &str) -> String {
         if metrics::ALL.iter().any(|metric| metric.name == name) {
             name.to_owned()
+        } else if let Some(tool) = name.strip_prefix(metrics::TOOL_USE) {
+            format!("{}{}", metrics::TOOL_USE, self.number("tool", tool.to_owned()))
         } else {
             format!("score.{}", self.number("score", name.to_owned()))
         }

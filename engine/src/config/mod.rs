@@ -74,6 +74,7 @@ struct File {
     trouble: DetectorSettings,
     shift: DetectorSettings,
     trend: DetectorSettings,
+    tool_mix: DetectorSettings,
     metrics: BTreeMap<MetricName, MetricSettings>,
     gate: gate::Settings,
     assertions: Vec<Assertion>,
@@ -161,6 +162,7 @@ impl Config {
             trouble,
             shift,
             trend,
+            tool_mix,
             metrics,
             gate,
             assertions,
@@ -177,7 +179,7 @@ impl Config {
             tokens,
             retention,
         } = file;
-        let detection = Settings { cohort, baseline, sigma, joint, switch, trouble, shift, trend, metrics };
+        let detection = Settings { cohort, baseline, sigma, joint, switch, trouble, shift, trend, tool_mix, metrics };
         Ok(Self {
             own_detection: detection.clone(),
             detection,

@@ -9,16 +9,18 @@ mod view;
 
 use std::collections::{HashMap, HashSet};
 
+use driftgate_detectors::Standing;
 use driftgate_model::Time;
 use driftgate_model::finding::{Finding, State};
 use driftgate_model::ledger::{self, Entry, Remark, Ruling, Source};
 use driftgate_model::outcome::TASK_LABEL;
-use driftgate_store::{Filing, Shelf};
+use driftgate_store::{Filing, Group, Shelf};
 use serde::de::DeserializeOwned;
 
 pub use self::calibration::{Calibration, FEWEST_RULINGS, calibrate, noisiest};
 pub use self::remarks::Receipt;
 use crate::baselines::{documents, from_json, to_json};
+use crate::judge::Judge;
 use crate::{Engine, Error, Filter, Result};
 
 /// A finding as it stands.
@@ -112,6 +114,16 @@ impl Engine {
                 "`{prefix}` fits {several} findings; give more of the id"
             ))),
         }
+    }
+
+    /// Where the metrics stand in the cohort of a finding of drift.
+    pub fn standings(&mut self, item: &Item, now: Time) -> Result<Vec<Standing>> {
+        let Some(Finding { cohort, .. }) = &item.drift else { return Ok(Vec::new()) };
+        let judge = Judge::new(&self.config.detection, self.terms()?, now);
+        let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
+        let histories = judge.histories(&mut *self.store, &group, &Filter::default(), None)?;
+        let own = histories.iter().filter(|history| history.cohort == *cohort);
+        Ok(own.flat_map(|history| history.judgement(&judge.rules, &judge.terms).standings).collect())
     }
 
     /// Enters what is new of them, and returns how each has been ruled.

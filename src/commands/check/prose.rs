@@ -8,13 +8,10 @@ use driftgate_engine::ShortIds;
 use driftgate_engine::check::{CohortReport, OUTLIER, Report};
 use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::detectors::{Standing, Watch};
-use driftgate_model::finding::{
-    Direction, Evidence, Finding, Observation, State, Verdict, coincidence,
-};
-
-use driftgate_model::ledger::Ruling;
+use driftgate_model::finding::{Finding, Verdict};
 
 use crate::context::Context;
+use crate::output::finding::{Story, spark};
 use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
 use crate::output::table::Table;
 use crate::output::text;
@@ -126,7 +123,7 @@ impl Prose<'_> {
             )?;
         }
         let own = self.report.findings.iter().filter(|finding| finding.cohort == cohort.cohort);
-        let (halts, findings): (Vec<&Finding>, Vec<_>) =
+        let (halts, mut findings): (Vec<&Finding>, Vec<_>) =
             own.partition(|finding| finding.evidence.is_empty());
         halts.iter().try_for_each(|halt| self.write_halt(out, halt))?;
         self.write_assertions(out, cohort)?;
@@ -141,25 +138,28 @@ impl Prose<'_> {
             };
         }
 
-        let mut told: Vec<&Finding> = findings.clone();
-        told.sort_by_key(|finding| !finding.blocks());
-        for (at, finding) in told.iter().enumerate() {
-            // Detectors often see one incident, and its metrics need telling only once.
-            let is_new = |evidence: &&Evidence| {
-                !told[..at].iter().any(|earlier| earlier.metrics.contains(&evidence.metric))
-            };
-            self.write_finding(
-                out,
-                finding,
-                finding.evidence.iter().filter(is_new).collect(),
-                cohort,
-            )?;
+        let settings = &self.context.config.detection;
+        let (least, run_length) = (settings.baseline.least(), settings.sigma.run_length());
+        findings.sort_by_key(|finding| !finding.blocks());
+        let story = |finding| Story {
+            finding,
+            standings: &cohort.metrics,
+            ids: self.ids,
+            context: self.context,
+        };
+        findings.iter().try_for_each(|finding| story(finding).write(out))?;
+        if let Some(lead) = findings.first() {
+            story(lead).write_next_steps(out, self.baseline)?;
         }
-        told.first().map_or(Ok(()), |lead| self.write_next_steps(out, lead))?;
+        let borrowed = cohort.metrics.iter().map(|standing| standing.borrowed_sessions).max();
+        let is_new = cohort.judged_sessions < least + run_length;
+        if let Some(borrowed) = borrowed.filter(|borrowed| *borrowed > 0 && is_new) {
+            let sessions = text::count(borrowed, "session");
+            writeln!(out, "  Its baseline borrows {sessions} from the same user's other projects.")?;
+        }
         let is_reported = |metric: &str| {
             findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
         };
-        let run_length = self.context.config.detection.sigma.run_length();
         for near in cohort.metrics.iter().filter(|standing| {
             standing.streak > 1 && standing.unknown.is_none() && !is_reported(standing.metric)
         }) {
@@ -185,7 +185,7 @@ impl Prose<'_> {
             && self.report.cohorts.len() - self.count(Verdict::Undecided) == 1;
         if self.verbose || is_only_one {
             writeln!(out)?;
-            write_standings(out, &cohort.metrics)?;
+            write_standings(out, &cohort.metrics, 0)?;
         }
         if cohort.past_findings > 0 {
             writeln!(
@@ -295,138 +295,9 @@ impl Prose<'_> {
                 "  A session counts only for the metrics that it gives; {show} lists them."
             )?;
         }
-        Ok(())
-    }
-
-    fn write_finding(
-        &self,
-        out: &mut dyn Write,
-        finding: &Finding,
-        untold: Vec<&Evidence>,
-        cohort: &CohortReport,
-    ) -> Result<()> {
-        if untold.is_empty() {
-            return writeln!(
-                out,
-                "    {}",
-                paint(FAINT, format!("{} sees it too (finding {}).", finding.detector, finding.id))
-            );
-        }
-        let kind = match finding.ruling {
-            Some(Ruling::Wrong) => paint(CAUTION, "Ruled wrong, but still off"),
-            _ if finding.is_grave() => paint(BAD, "Worse"),
-            _ => paint(CAUTION, "Warning"),
-        };
-        let (since, sessions) = (
-            self.context.minute(finding.started_at),
-            text::count(finding.sessions.len(), "session"),
-        );
-        writeln!(
-            out,
-            "\n  {kind} since {since}, for {sessions} {}",
-            paint(FAINT, format!("({} finding {})", finding.detector, finding.id))
-        )?;
-        for evidence in untold {
-            let standing =
-                cohort.metrics.iter().find(|standing| standing.metric == evidence.metric);
-            self.write_evidence(out, evidence, standing)?;
-        }
-        let onset = text::clean(self.ids.of(&finding.onset_session));
-        let story = text::wrap(&text::clean(&format!(
-            "It most likely began with session {onset}. {}",
-            coincidence(&finding.causes)
-        )));
-        writeln!(out, "    {}", story.replace('\n', "\n    "))
-    }
-
-    fn write_next_steps(&self, out: &mut dyn Write, finding: &Finding) -> Result<()> {
-        let Some(lead) = finding.evidence.iter().find(|evidence| evidence.state == State::Active)
-        else {
-            return Ok(());
-        };
-        let worst = lead
-            .breaches
-            .iter()
-            .max_by(|a, b| a.sigmas.total_cmp(&b.sigmas))
-            .map_or(&finding.flagged_session, |worst| &worst.session);
-        let project = finding
-            .cohort
-            .project
-            .iter()
-            .map(|project| format!(" --project {}", text::shell_word(project)));
-        let scope = format!(
-            "--agent {}{}",
-            text::shell_word(&finding.cohort.agent),
-            project.collect::<String>()
-        );
-        writeln!(out, "\n  Next:")?;
-        let mut steps = Table::new(["", ""]);
-        steps.row([
-            "see what the agent did".to_owned(),
-            self.command(&format!("show {}", text::shell_word(self.ids.of(worst)))),
-        ]);
-        steps.row(["see what else changed".to_owned(), self.command(&format!("changes {scope}"))]);
-        steps.row([
-            "if this is intended".to_owned(),
-            self.command(&format!(
-                "baseline accept {}{}",
-                finding.id,
-                crate::context::option("baseline", self.baseline)
-            )),
-        ]);
-        if finding.ruling.is_none() {
-            steps.row([
-                "if it is a false alarm".to_owned(),
-                self.command(&format!(
-                    "findings rule {} wrong --by WHO --because TEXT",
-                    finding.id
-                )),
-            ]);
-        }
-        steps.write(out, 4)
-    }
-
-    fn write_evidence(
-        &self,
-        out: &mut dyn Write,
-        evidence: &Evidence,
-        standing: Option<&Standing>,
-    ) -> Result<()> {
-        let value = |value| format_judged(&evidence.metric, value);
-        let verb = if evidence.direction == Direction::Fall { "fell" } else { "rose" };
-        let ending = match evidence.state {
-            State::Active => {
-                standing.map(|standing| format!("  {}", spark(standing))).unwrap_or_default()
-            }
-            State::Recovered => ", and has recovered".to_owned(),
-            State::Accepted | State::Closed => ", which was accepted".to_owned(),
-            State::Superseded => ", and is now logged another way".to_owned(),
-        };
-        let name = paint(STRONG, &evidence.metric);
-        writeln!(
-            out,
-            "    {name} {verb} from {} to {}{ending}",
-            value(evidence.baseline),
-            value(evidence.observed)
-        )?;
-        let sessions = |observations: &[Observation]| {
-            let each = |seen: &Observation| {
-                format!(
-                    "{} in {} ({:.1}σ)",
-                    value(seen.value),
-                    text::clean(self.ids.of(&seen.session)),
-                    seen.sigmas
-                )
-            };
-            observations.iter().map(each).collect::<Vec<_>>().join(", ")
-        };
-        writeln!(out, "      {}", paint(FAINT, sessions(&farthest(&evidence.breaches))))?;
-        if evidence.state == State::Active && !evidence.latest.is_empty() {
-            writeln!(
-                out,
-                "      {}",
-                paint(FAINT, format!("latest: {}", sessions(&evidence.latest)))
-            )?;
+        if self.verbose || self.report.cohorts.len() == 1 {
+            writeln!(out)?;
+            write_standings(out, &cohort.metrics, cohort.sessions_needed)?;
         }
         Ok(())
     }
@@ -434,15 +305,6 @@ impl Prose<'_> {
     fn command(&self, arguments: &str) -> String {
         paint(COMMAND, self.context.command(arguments))
     }
-}
-
-/// The four that lie farthest from the baseline, in their order. A shift rests on some that look usual, too.
-fn farthest(observations: &[Observation]) -> Vec<Observation> {
-    let mut ranked: Vec<(usize, &Observation)> = observations.iter().enumerate().rev().collect();
-    ranked.sort_by(|(_, a), (_, b)| b.sigmas.total_cmp(&a.sigmas));
-    ranked.truncate(4);
-    ranked.sort_by_key(|(place, _)| *place);
-    ranked.into_iter().map(|(_, seen)| seen.clone()).collect()
 }
 
 /// For a metric that used to be judged and no longer is.
@@ -463,23 +325,26 @@ fn why_not_judged(standing: &Standing, is_pinned: bool) -> Option<String> {
     }
 }
 
-fn write_standings(out: &mut dyn Write, standings: &[Standing]) -> Result<()> {
+/// A metric says how many sessions it needs only where that is over `needed`, which has been said.
+fn write_standings(out: &mut dyn Write, standings: &[Standing], needed: usize) -> Result<()> {
     let mut table = Table::new(["METRIC", ">USUAL", ">LIMIT", "LAST SESSIONS", ""]);
     for standing in standings.iter().filter(|standing| standing.unknown.is_none()) {
         let value = |value| format_judged(standing.metric, value);
+        // The unit is long, and once in a row is enough.
+        let bare = |number| value(number).trim_end_matches("/100 calls").to_owned();
         let Some(baseline) = standing.baseline else {
+            let last = &standing.recent[standing.recent.len().saturating_sub(3)..];
             let needs = format!("needs {}", text::count(standing.sessions_needed, "more session"));
+            let needs = if standing.sessions_needed > needed { needs } else { String::new() };
             table.row([
                 standing.metric.to_owned(),
-                String::new(),
-                String::new(),
-                paint(FAINT, needs),
-                spark(standing),
+                standing.so_far.map(value).unwrap_or_default(),
+                text::UNKNOWN.to_owned(),
+                last.iter().copied().map(bare).collect::<Vec<_>>().join("  "),
+                format!("{} {}", spark(standing), paint(FAINT, needs)),
             ]);
             continue;
         };
-        // The unit is long, and once in a row is enough.
-        let bare = |number| value(number).trim_end_matches("/100 calls").to_owned();
         let latest: Vec<String> = standing.latest.iter().map(|seen| bare(seen.value)).collect();
         let limit = standing.limit.map_or(text::UNKNOWN.to_owned(), bare);
         table.row([
@@ -491,10 +356,6 @@ fn write_standings(out: &mut dyn Write, standings: &[Standing]) -> Result<()> {
         ]);
     }
     table.write(out, 2)
-}
-
-fn spark(standing: &Standing) -> String {
-    text::sparkline(standing.recent.iter().copied().map(Some))
 }
 
 fn badge(verdict: Verdict) -> String {

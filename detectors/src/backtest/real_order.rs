@@ -1,0 +1,50 @@
+//! What the detectors made of a cohort's sessions in the order in which they ran.
+
+use std::collections::HashSet;
+
+use driftgate_model::Session;
+use driftgate_model::finding::{CauseKind, Finding, Severity};
+use serde::Serialize;
+
+use crate::Settings;
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct RealOrder {
+    /// The judged sessions after those that the first baseline and test take.
+    pub verdicts: usize,
+    /// The blocking findings.
+    pub alarms: usize,
+    /// Those of them that came with no change of model or effort. Each is a silent regression or a false alarm.
+    pub unexplained: usize,
+    pub unexplained_per_1000: f64,
+    /// The sessions from when one of those was flagged until it ended.
+    pub red_sessions: usize,
+    /// The findings that only warn because the work explains them.
+    pub explained_by_work: usize,
+}
+
+impl RealOrder {
+    /// `sessions` are the judged ones.
+    pub fn of(sessions: &[&Session], findings: &[Finding], settings: &Settings) -> Self {
+        let warm_up = settings.baseline.least() + settings.sigma.run_length() - 1;
+        let verdicts = sessions.len().saturating_sub(warm_up);
+        let (blocking, warnings): (Vec<&Finding>, Vec<_>) =
+            findings.iter().partition(|finding| finding.severity == Severity::Block);
+        let has_switch = |finding: &Finding| {
+            finding.causes.iter().any(|it| matches!(it.kind, CauseKind::Model | CauseKind::Effort))
+        };
+        let unexplained = || blocking.iter().filter(|finding| !has_switch(finding));
+        let red: HashSet<&String> = unexplained()
+            .flat_map(|it| it.sessions.iter().skip_while(|id| **id != it.flagged_session))
+            .collect();
+        let is_explained = |it: &&&Finding| it.evidence.iter().any(|it| it.explained_by.is_some());
+        Self {
+            verdicts,
+            alarms: blocking.len(),
+            unexplained: unexplained().count(),
+            unexplained_per_1000: 1000.0 * unexplained().count() as f64 / verdicts.max(1) as f64,
+            red_sessions: sessions.iter().filter(|session| red.contains(&session.key.id)).count(),
+            explained_by_work: warnings.iter().filter(is_explained).count(),
+        }
+    }
+}
