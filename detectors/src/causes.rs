@@ -28,13 +28,10 @@ impl Setup {
         let instructions = session.instructions.map(|digest| digest.to_string()[..8].to_owned());
         let mut labels = session.labels.clone();
         labels.remove(RUN_LABEL);
+        // To stop setting the effort is a change too.
+        let effort = session.effort.clone().or(session.model.as_ref().map(|_| "unset".to_owned()));
         Self {
-            settings: [
-                session.model.clone(),
-                session.agent_version.clone(),
-                session.effort.clone(),
-                instructions,
-            ],
+            settings: [session.model.clone(), session.agent_version.clone(), effort, instructions],
             labels,
         }
     }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::detectors::changes::{Change, Effect, Kind, Size};
+use driftgate_engine::detectors::compare::Movement;
 use driftgate_engine::{Filter, ShortIds};
 use driftgate_model::finding::coincidence;
 
@@ -87,10 +88,14 @@ fn describe(effect: &Effect) -> String {
             text::clean(&effect.logged.clone().unwrap_or_default().join(", and is now "))
         );
     };
-    let Size { scale, estimate, lower95, upper95, is_worse } = size;
+    let Size { scale, estimate, lower95, upper95, movement, .. } = size;
     let write = |value: f64| format_judged(effect.metric, value);
     let change = |value: f64| text::change(effect.metric, scale, value);
-    let verdict = if is_worse { paint(BAD, "worse") } else { paint(GOOD, "better") };
+    let verdict = match movement {
+        Movement::Worse => paint(BAD, "worse"),
+        Movement::Better => paint(GOOD, "better"),
+        Movement::Changed | Movement::Unclear => "no clear change".to_owned(),
+    };
     let detail = format!(
         "{} (95%: {} to {}); {} sessions before, {} after",
         change(estimate),

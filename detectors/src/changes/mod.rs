@@ -1,15 +1,21 @@
 //! Finds where a cohort's metrics changed, in either direction, with the whole history in view.
 
+mod effect;
 mod logging;
+mod rollout;
 mod steps;
 
+use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
-use driftgate_analysis::metrics::{Scale, Shape};
-use driftgate_model::finding::{Cause, Cohort, Direction, Finding, Severity};
+use driftgate_analysis::metrics::Shape;
+use driftgate_model::finding::{Cause, Cohort, Finding, Severity};
 use driftgate_model::{Basis, Digest, Session, Time};
 use serde::Serialize;
 
+use self::effect::Levelled;
+pub use self::effect::{Effect, Size};
+use self::rollout::Rollout;
 use self::steps::Step;
 use crate::causes::{self, Setup};
 use crate::watch::Point;
@@ -41,29 +47,6 @@ pub enum Kind {
     Behavior,
     /// The log records the metric in another way, so the two sides cannot be compared.
     Logging,
-}
-
-/// What became of one metric.
-#[derive(Debug, Clone, Serialize)]
-pub struct Effect {
-    pub metric: &'static str,
-    pub before: Option<f64>,
-    pub after: Option<f64>,
-    pub sessions_before: usize,
-    pub sessions_after: usize,
-    pub size: Option<Size>,
-    /// For a change in the log, how it was measured before and after.
-    pub logged: Option<[String; 2]>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize)]
-pub struct Size {
-    /// On the log scale the figures are factors, and on the raw one differences.
-    pub scale: Scale,
-    pub estimate: f64,
-    pub lower95: f64,
-    pub upper95: f64,
-    pub is_worse: bool,
 }
 
 /// One metric's change, by places in the history.
@@ -99,8 +82,55 @@ pub fn changes(
             .into_iter()
             .flatten()
     };
-    let mut found: Vec<Found> = rules.watches.iter().flat_map(of_watch).collect();
-    // The clearest step sets the onset, and the vaguer ones that fit it join.
+    let rollouts = rollout::find(sessions);
+    let causes_of = |lead: &Found| match known.iter().find(|(at, _)| *at == lead.onset) {
+        Some((_, finding)) if lead.kind == Kind::Behavior => finding.causes.clone(),
+        _ => causes_near(lead, sessions, &rollouts),
+    };
+    let groups = grouped(rules.watches.iter().flat_map(of_watch).collect());
+    let mut changes: Vec<(Vec<Cause>, Vec<Found>)> =
+        groups.into_iter().map(|group| (causes_of(&group[0]), group)).collect();
+    for rollout in &rollouts {
+        let behavior = || changes.iter().filter(|(_, group)| group[0].kind == Kind::Behavior);
+        let is_listed = behavior().any(|(causes, group)| {
+            rollout.overlaps(&group[0].possible) && causes.iter().any(|cause| rollout.is(cause))
+        });
+        if !is_listed {
+            let steps: Vec<&Found> = behavior().flat_map(|(_, group)| group).collect();
+            let of_watch = |watch| of_rollout(rollout, watch, sessions, &steps);
+            let group: Vec<Found> = rules.watches.iter().filter_map(of_watch).collect();
+            if let Some(lead) = group.first() {
+                changes.push((causes_near(lead, sessions, &rollouts), group));
+            }
+        }
+    }
+    changes.sort_by_key(|(_, group)| (group[0].onset, group[0].kind));
+    let change = |(causes, group): (Vec<Cause>, Vec<Found>)| {
+        let (kind, onset, possible) = (group[0].kind, group[0].onset, group[0].possible.clone());
+        let mut effects: Vec<Effect> = group.into_iter().map(|one| one.effect).collect();
+        // A finding's onset is listed even if nothing lasted, but then that is all there is to say.
+        if !effects.iter().all(Effect::is_unclear) {
+            effects.retain(|effect| !effect.is_unclear());
+        }
+        Change {
+            cohort: cohort.clone(),
+            kind,
+            metrics: effects.iter().map(|effect| effect.metric).collect(),
+            onset_session: sessions[onset].key.id.clone(),
+            onset_at: sessions[onset].started_at,
+            onset_between: [possible.start(), possible.end()]
+                .map(|at| sessions[*at].key.id.clone()),
+            before: effects.iter().map(|effect| (effect.metric, effect.before)).collect(),
+            after: effects.iter().map(|effect| (effect.metric, effect.after)).collect(),
+            causes,
+            effects,
+        }
+    };
+    changes.into_iter().map(change).collect()
+}
+
+/// The clearest step sets a change's onset, and the vaguer ones that fit it join.
+fn grouped(mut found: Vec<Found>) -> Vec<Vec<Found>> {
     found.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     let mut groups: Vec<Vec<Found>> = Vec::new();
     for one in found {
@@ -116,37 +146,24 @@ pub fn changes(
             None => groups.push(vec![one]),
         }
     }
-    groups.sort_by_key(|group| (group[0].onset, group[0].kind));
-    let change = |group: Vec<Found>| {
-        let (kind, onset, possible) = (group[0].kind, group[0].onset, group[0].possible.clone());
-        let effects: Vec<Effect> = group.into_iter().map(|one| one.effect).collect();
-        let start = possible.start().saturating_sub(SIDE);
-        let setups: Vec<Setup> = sessions[start..sessions.len().min(possible.end() + SIDE)]
-            .iter()
-            .map(|session| Setup::of(session))
-            .collect();
-        Change {
-            cohort: cohort.clone(),
-            kind,
-            metrics: effects.iter().map(|effect| effect.metric).collect(),
-            onset_session: sessions[onset].key.id.clone(),
-            onset_at: sessions[onset].started_at,
-            onset_between: [possible.start(), possible.end()]
-                .map(|at| sessions[*at].key.id.clone()),
-            before: effects.iter().map(|effect| (effect.metric, effect.before)).collect(),
-            after: effects.iter().map(|effect| (effect.metric, effect.after)).collect(),
-            causes: match known.iter().find(|(at, _)| *at == onset && kind == Kind::Behavior) {
-                Some((_, finding)) => finding.causes.clone(),
-                None => causes::near(
-                    &setups,
-                    onset - start,
-                    possible.start() - start..=possible.end() - start,
-                ),
-            },
-            effects,
+    groups
+}
+
+/// The settings that switched at a change, and those that were being rolled out then.
+fn causes_near(lead: &Found, sessions: &[&Session], rollouts: &[Rollout<'_>]) -> Vec<Cause> {
+    let (first, last) = (*lead.possible.start(), *lead.possible.end());
+    let start = first.saturating_sub(SIDE);
+    let around = &sessions[start..sessions.len().min(last + SIDE)];
+    let setups: Vec<Setup> = around.iter().map(|session| Setup::of(session)).collect();
+    let mut causes = causes::near(&setups, lead.onset - start, first - start..=last - start);
+    for rollout in rollouts.iter().filter(|rollout| rollout.overlaps(&lead.possible)) {
+        let cause = rollout.cause(lead.onset);
+        if causes.iter().all(|known| known.kind != cause.kind) {
+            causes.push(cause);
         }
-    };
-    groups.into_iter().map(change).collect()
+    }
+    causes.sort_by_key(|cause| cause.kind as u8);
+    causes
 }
 
 /// Where among these places a change most likely began, in points that are known to end in one.
@@ -160,6 +177,33 @@ pub(crate) fn onset(
 }
 
 fn of_behavior(watch: &Watch, sessions: &[&Session], onsets: &[usize]) -> Vec<Found> {
+    let all = series(watch, sessions);
+    let mut found: Vec<Found> = all.iter().flat_map(|it| of_series(watch, it, onsets)).collect();
+    // A finding's onset cuts each of the metric's series, and the longest one speaks for all.
+    found.sort_by_key(|one| (one.onset, Reverse(support(one))));
+    found.dedup_by_key(|one| one.onset);
+    found
+}
+
+fn of_rollout(
+    rollout: &Rollout<'_>,
+    watch: &Watch,
+    sessions: &[&Session],
+    steps: &[&Found],
+) -> Option<Found> {
+    let own = steps.iter().filter(|step| step.effect.metric == watch.metric.name);
+    let onsets: Vec<usize> = own.map(|step| step.onset).collect();
+    let all = series(watch, sessions);
+    all.iter().filter_map(|series| rollout.effect(watch, series, &onsets)).max_by_key(support)
+}
+
+/// The sessions on its shorter side.
+fn support(found: &Found) -> usize {
+    found.effect.sessions_before.min(found.effect.sessions_after)
+}
+
+/// One for each basis that the metric was measured on.
+fn series(watch: &Watch, sessions: &[&Session]) -> Vec<Vec<Levelled>> {
     let mut series: Vec<(Option<&Basis>, Vec<Point>)> = Vec::new();
     for (point, basis) in sessions
         .iter()
@@ -172,11 +216,11 @@ fn of_behavior(watch: &Watch, sessions: &[&Session], onsets: &[usize]) -> Vec<Fo
         }
     }
     let series = series.into_iter().filter(|_| watch.metric.shape != Shape::Flag);
-    series.flat_map(|(_, points)| of_series(watch, &points, onsets)).collect()
+    series.map(|(_, points)| points.iter().copied().zip(levelled(&points)).collect()).collect()
 }
 
-fn of_series(watch: &Watch, points: &[Point], onsets: &[usize]) -> Vec<Found> {
-    let values = levelled(points);
+fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Found> {
+    let (points, values): (Vec<Point>, Vec<f64>) = series.iter().copied().unzip();
     let place = |onset: usize| points.partition_point(|point| point.index < onset);
     let steps = steps::find(
         &values,
@@ -187,29 +231,13 @@ fn of_series(watch: &Watch, points: &[Point], onsets: &[usize]) -> Vec<Found> {
         let start =
             number.checked_sub(1).map_or(0, |before| steps[before].at).max(at.saturating_sub(SIDE));
         let end = steps.get(number + 1).map_or(points.len(), |next| next.at).min(at + SIDE);
-        let (before, after) = (start..*at, *at..end);
-        let (lower, upper) =
-            stats::difference_interval(&values[before.clone()], &values[after.clone()]);
-        let (scale, [lower95, estimate, upper95]) = watch.unscale_change(
-            [lower, lower.midpoint(upper), upper],
-            [&points[before.clone()], &points[after.clone()]],
-        );
-        let is_worse =
-            [Direction::Both, if lower + upper > 0.0 { Direction::Rise } else { Direction::Fall }]
-                .contains(&watch.direction);
-        let effect = Effect {
-            metric: watch.metric.name,
-            before: Some(baseline::centre(&points[before.clone()], watch)),
-            after: Some(baseline::centre(&points[after.clone()], watch)),
-            sessions_before: before.len(),
-            sessions_after: after.len(),
-            size: Some(Size { scale, estimate, lower95, upper95, is_worse }),
-            logged: None,
-        };
+        let sides = [&series[start..*at], &series[*at..end]];
+        let (lower, upper) = effect::mean_interval(sides);
+        let effect = Effect::between(watch, sides);
         // It may have begun in any session since the last that gave a value.
         let possible = points[earliest - 1].index + 1..=points[*latest].index;
         let known = onsets.iter().find(|onset| place(**onset) == *at);
-        (known.is_some() || lower * upper > 0.0).then(|| Found {
+        (known.is_some() || (lower * upper > 0.0 && effect.agrees_with(lower))).then(|| Found {
             kind: Kind::Behavior,
             onset: known.copied().unwrap_or(points[*at].index),
             possible,

@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{found, judge, noise, per_call, scored};
 use crate::changes::{Change, Kind};
+use crate::compare::Movement;
 use crate::{Rules, Settings};
 
 fn changes(sessions: &[Session]) -> Vec<Change> {
@@ -38,7 +39,7 @@ fn steps_in_both_directions_are_found_with_their_size() {
     assert_eq!(found.iter().map(|change| &change.onset_session).collect::<Vec<_>>(), ["30", "60"]);
     let [up, down] = [0, 1].map(|at| found[at].effects[0].size.unwrap());
     let factor = (6.0_f64 * 0.3).exp();
-    assert!(up.is_worse && up.lower95 < factor && factor < up.upper95 && up.upper95 < 1.2 * factor);
+    assert!(up.is_worse && up.lower95 < factor && factor < up.upper95 && up.upper95 < 1.5 * factor);
     assert!(!down.is_worse && (down.estimate * factor - 1.0).abs() < 0.01);
     assert!(coincidence(&found[0].causes).contains("coincides with no change"));
 }
@@ -134,4 +135,71 @@ fn a_model_that_comes_back_for_most_sessions_is_a_cause() {
     set(&mut history, 30, |session| &mut session.model);
     history[32..34].iter_mut().for_each(|session| session.model = Some("old".to_owned()));
     assert_eq!(coincidence(&changes(&history)[0].causes), "It coincides with model old → new.");
+}
+
+#[test]
+fn the_ratio_is_that_of_the_two_values_whatever_one_session_cost() {
+    let history = scored(60, &[], |at, z| match at {
+        10 => per_call(-8.0),
+        _ => per_call(if at < 30 { z } else { z - 6.0 }),
+    });
+    let effect = &changes(&history)[0].effects[0];
+    let (size, factor) = (effect.size.unwrap(), (-6.0_f64 * 0.3).exp());
+    assert!((effect.before.unwrap() - 0.1).abs() < 1e-9);
+    assert!((effect.after.unwrap() - 0.1 * factor).abs() < 1e-9);
+    assert!((size.estimate - factor).abs() < 1e-9);
+    // The 10th and 21st of 30 values lie 0.21 on either side of the median, where z is 2.026 and t is 2.002.
+    let reach = 2.002 * 2_f64.sqrt() * 0.21 / 2.026;
+    assert!(((size.upper95 / factor).ln() - reach).abs() < 1e-3, "{size:?}");
+    assert!(((factor / size.lower95).ln() - reach).abs() < 1e-3, "{size:?}");
+    assert_eq!((size.movement, size.is_worse), (Movement::Better, false));
+}
+
+#[test]
+fn a_finding_that_did_not_last_is_no_clear_change() {
+    let history = scored(80, &[], |at, z| per_call(if (40..43).contains(&at) { 3.0 } else { z }));
+    let change = &changes(&history)[0];
+    let size = change.effects[0].size.unwrap();
+    assert_eq!(change.onset_session, "40");
+    assert!(size.lower95 < 1.0 && 1.0 < size.upper95, "{size:?}");
+    assert_eq!((size.movement, size.is_worse), (Movement::Unclear, false));
+}
+
+#[test]
+fn an_effort_that_is_no_longer_set_is_a_cause() {
+    let mut history = levels(&[0.0, -6.0]);
+    set(&mut history, 0, |session| &mut session.model);
+    history[..30].iter_mut().for_each(|session| session.effort = Some("high".to_owned()));
+    assert_eq!(coincidence(&changes(&history)[0].causes), "It coincides with effort high → unset.");
+}
+
+/// Four people take turns. The first moves to the new model at session 30, and another every 12 sessions.
+fn team(z_of_new_model: f64, z_from_session_12: f64) -> Vec<Session> {
+    let has_moved = |at: usize| at >= 30 + 12 * (at % 4);
+    let mut history = scored(100, &[], |at, z| {
+        per_call(
+            z + f64::from(has_moved(at)) * z_of_new_model + f64::from(at >= 12) * z_from_session_12,
+        )
+    });
+    for (at, session) in history.iter_mut().enumerate() {
+        session.model = Some(if has_moved(at) { "new" } else { "old" }.to_owned());
+    }
+    history
+}
+
+#[test]
+fn a_team_that_moves_to_a_model_one_by_one_is_listed() {
+    // The smaller difference is too gradual to be a step.
+    for z in [-4.0, -1.0] {
+        let found = changes(&team(z, 0.0));
+        let named = |it: &&Change| coincidence(&it.causes) == "It coincides with model old → new.";
+        let size = found.iter().find(named).unwrap().effects[0].size.unwrap();
+        assert_eq!(size.movement, Movement::Better, "{z}");
+    }
+}
+
+#[test]
+fn a_harmless_move_is_not_blamed_for_an_earlier_step() {
+    let [change] = <[Change; 1]>::try_from(changes(&team(0.0, -6.0))).unwrap();
+    assert_eq!((&*change.onset_session, change.causes.len()), ("12", 0));
 }

@@ -1,0 +1,119 @@
+//! Says what became of one metric, in figures that follow from each other.
+//!
+//! The estimate is `after / before` or `after - before`, the interval lies around the estimate, and the
+//! movement is worse or better only if the interval leaves out no change.
+
+use driftgate_analysis::metrics::Scale;
+use driftgate_model::finding::Direction;
+use serde::Serialize;
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal, StudentsT};
+
+use crate::compare::Movement;
+use crate::watch::Point;
+use crate::{Watch, stats};
+
+/// What became of one metric.
+#[derive(Debug, Clone, Serialize)]
+pub struct Effect {
+    pub metric: &'static str,
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    pub sessions_before: usize,
+    pub sessions_after: usize,
+    pub size: Option<Size>,
+    /// For a change in the log, how it was measured before and after.
+    pub logged: Option<[String; 2]>,
+}
+
+/// How far a metric moved.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Size {
+    /// On the log scale the figures are factors, and on the raw one differences.
+    pub scale: Scale,
+    pub estimate: f64,
+    pub lower95: f64,
+    pub upper95: f64,
+    pub is_worse: bool,
+    pub movement: Movement,
+}
+
+/// A point, with its scaled value less what its task has over the others.
+pub(super) type Levelled = (Point, f64);
+
+impl Effect {
+    /// Compares medians on the log scale, and means on the raw one. Each side needs two points.
+    pub(super) fn between(watch: &Watch, sides: [&[Levelled]; 2]) -> Self {
+        let values = sides.map(|side| Vec::from_iter(side.iter().map(|(point, _)| point.value)));
+        let [before, after] = values.clone().map(|mut values| match watch.scale {
+            Scale::Log => stats::median(&mut values),
+            Scale::Raw => stats::mean(values),
+        });
+        let log = |(point, levelled): &Levelled| point.value.ln() + levelled - point.scaled;
+        let log_reach = median_reach(sides.map(|side| side.iter().map(log).collect()));
+        let (scale, estimate, reach) = match watch.scale {
+            Scale::Log if before > 0.0 && after > 0.0 && log_reach.is_finite() => {
+                (Scale::Log, (after / before).ln(), log_reach)
+            }
+            // No factor leads from or to zero.
+            Scale::Log => (Scale::Raw, after - before, median_reach(values)),
+            Scale::Raw => {
+                let (lower, upper) = mean_interval(sides);
+                (Scale::Raw, after - before, (upper - lower) / 2.0)
+            }
+        };
+        let side = if estimate > 0.0 { Direction::Rise } else { Direction::Fall };
+        let movement = if estimate.abs() <= reach {
+            Movement::Unclear
+        } else if [Direction::Both, side].contains(&watch.direction) {
+            Movement::Worse
+        } else {
+            Movement::Better
+        };
+        let [lower95, estimate, upper95] = [estimate - reach, estimate, estimate + reach]
+            .map(|figure| if scale == Scale::Log { figure.exp() } else { figure });
+        let is_worse = movement == Movement::Worse;
+        Self {
+            metric: watch.metric.name,
+            before: Some(before),
+            after: Some(after),
+            sessions_before: sides[0].len(),
+            sessions_after: sides[1].len(),
+            size: Some(Size { scale, estimate, lower95, upper95, is_worse, movement }),
+            logged: None,
+        }
+    }
+
+    pub(super) fn is_unclear(&self) -> bool {
+        self.size.is_some_and(|size| size.movement == Movement::Unclear)
+    }
+
+    /// Whether it is clear, and on the side of this difference.
+    pub(super) fn agrees_with(&self, difference: f64) -> bool {
+        !self.is_unclear() && (self.after > self.before) == (difference > 0.0)
+    }
+}
+
+/// Welch's 95% interval for the difference of the levelled means.
+pub(super) fn mean_interval(sides: [&[Levelled]; 2]) -> (f64, f64) {
+    let [before, after] = sides.map(|side| Vec::from_iter(side.iter().map(|(_, value)| *value)));
+    stats::difference_interval(&before, &after)
+}
+
+/// Half the width of the 95% interval for a difference of medians, with Welch's degrees of freedom.
+fn median_reach(sides: [Vec<f64>; 2]) -> f64 {
+    let [(a, a_freedom), (b, b_freedom)] =
+        sides.map(|mut values| (median_variance(&mut values), values.len() as f64 - 1.0));
+    let freedom = (a + b).powi(2) / (a * a / a_freedom + b * b / b_freedom);
+    let t = StudentsT::new(0.0, 1.0, freedom).map_or(1.0, |t| t.inverse_cdf(0.975));
+    t * (a + b).sqrt()
+}
+
+/// From the two values that lie about √n places on either side of the median, so that no outlier counts.
+fn median_variance(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    let count = values.len();
+    let rank = (((count as f64 + 1.0) / 2.0 - (count as f64).sqrt()).round() as usize).max(1);
+    let tail = Binomial::new(0.5, count as u64).map_or(0.025, |it| it.cdf(rank as u64 - 1));
+    let z = Normal::standard().inverse_cdf(1.0 - tail);
+    ((values[count - rank] - values[rank - 1]) / (2.0 * z)).powi(2)
+}

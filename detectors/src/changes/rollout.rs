@@ -1,0 +1,117 @@
+//! Finds where a cohort moved to another model or effort, also if its people moved one by one.
+
+use std::ops::RangeInclusive;
+
+use driftgate_model::Session;
+use driftgate_model::finding::{Cause, CauseKind};
+
+use super::effect::{self, Effect, Levelled};
+use super::{Found, Kind, SIDE, TOGETHER};
+use crate::Watch;
+
+/// A value is the usual one while `USUAL` of `WINDOW` sessions in a row have it.
+const WINDOW: usize = 8;
+const USUAL: usize = 6;
+/// The fewest sessions on each value that are compared.
+const FEWEST: usize = 3;
+/// How many times the reach of its 95% interval a difference must be, as every metric is tried.
+const THRESHOLD: f64 = 1.5;
+
+/// A move from one usual value of a setting to the next.
+pub(super) struct Rollout<'a> {
+    sessions: &'a [&'a Session],
+    kind: CauseKind,
+    from: &'a str,
+    to: &'a str,
+    /// From the first session on the new value to the one after the last on the old.
+    span: RangeInclusive<usize>,
+}
+
+pub(super) fn find<'a>(sessions: &'a [&'a Session]) -> Vec<Rollout<'a>> {
+    let mut rollouts = Vec::new();
+    for kind in [CauseKind::Model, CauseKind::Effort] {
+        let values: Vec<Option<&str>> = sessions.iter().map(|it| setting(kind, it)).collect();
+        let usual = values.windows(WINDOW).enumerate().filter_map(|(start, window)| {
+            let count = |value| window.iter().filter(|other| **other == Some(value)).count();
+            Some((start, window.iter().flatten().copied().find(|value| count(*value) >= USUAL)?))
+        });
+        let usual: Vec<(usize, &str)> = usual.collect();
+        for pair in usual.windows(2).filter(|pair| pair[0].1 != pair[1].1) {
+            let ((start, from), (next, to)) = (pair[0], pair[1]);
+            let places = |value| {
+                let values = &values;
+                (start..next + WINDOW).filter(move |at| values[*at] == Some(value))
+            };
+            if let (Some(first), Some(last)) = (places(to).min(), places(from).max()) {
+                let span = first..=(last + 1).clamp(first, sessions.len() - 1);
+                rollouts.push(Rollout { sessions, kind, from, to, span });
+            }
+        }
+    }
+    rollouts
+}
+
+fn setting(kind: CauseKind, session: &Session) -> Option<&str> {
+    let model = session.model.as_deref();
+    match kind {
+        CauseKind::Effort => session.effort.as_deref().or(model.map(|_| "unset")),
+        _ => model,
+    }
+}
+
+impl Rollout<'_> {
+    /// Whether it was under way in or just beside these places.
+    pub fn overlaps(&self, places: &RangeInclusive<usize>) -> bool {
+        *self.span.start() <= places.end() + TOGETHER
+            && *places.start() <= self.span.end() + TOGETHER
+    }
+
+    pub fn is(&self, cause: &Cause) -> bool {
+        (cause.kind, &*cause.to) == (self.kind, self.to)
+    }
+
+    pub fn cause(&self, onset: usize) -> Cause {
+        Cause {
+            kind: self.kind,
+            key: None,
+            from: self.from.to_owned(),
+            to: self.to.to_owned(),
+            sessions_from_onset: *self.span.start() as i64 - onset as i64,
+            confounded: false,
+        }
+    }
+
+    /// Compares the sessions on the old value with those on the new, in whatever order they ran.
+    ///
+    /// The difference must also hold between the metric's nearest `steps`, so that it is not one of them.
+    pub fn effect(&self, watch: &Watch, series: &[Levelled], steps: &[usize]) -> Option<Found> {
+        let (first, last) = (*self.span.start(), *self.span.end());
+        let sides = |start: usize, end: usize| {
+            let sides = [self.from, self.to].map(|value| {
+                let is_on = |at: usize| setting(self.kind, self.sessions[at]) == Some(value);
+                let fits = |at: usize| (start..end).contains(&at) && is_on(at);
+                Vec::from_iter(series.iter().copied().filter(|(point, _)| fits(point.index)))
+            });
+            sides.iter().all(|side| side.len() >= FEWEST).then_some(sides)
+        };
+        let (start, end) = (first.saturating_sub(SIDE), last + SIDE);
+        let [old, new] = sides(start, end)?;
+        let (lower, upper) = effect::mean_interval([&old, &new]);
+        let difference = lower.midpoint(upper);
+        let stands_out = difference.abs() > THRESHOLD * (upper - difference)
+            && difference.abs() >= watch.floor(old[0].1);
+
+        let apart = || steps.iter().copied().filter(|at| !self.overlaps(&(*at..=*at)));
+        let start = apart().filter(|at| *at < first).fold(start, usize::max);
+        let end = apart().filter(|at| *at > last).fold(end, usize::min);
+        let [old, new] = sides(start, end)?;
+        let effect = Effect::between(watch, [&old, &new]);
+        (stands_out && effect.agrees_with(difference)).then(|| Found {
+            kind: Kind::Behavior,
+            onset: first,
+            possible: self.span.clone(),
+            strength: 0.0,
+            effect,
+        })
+    }
+}
