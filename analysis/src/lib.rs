@@ -4,6 +4,7 @@ pub mod forks;
 pub mod merge;
 pub mod metrics;
 pub mod prices;
+pub mod project;
 pub mod reduce;
 pub mod scoring;
 pub mod sources;

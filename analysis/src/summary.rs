@@ -11,7 +11,7 @@ use crate::prices::Prices;
 use crate::trajectory::{StepKind, Trajectory};
 
 /// Raise this with any change that gives stored facts another summary.
-const VERSION: u64 = 3;
+const VERSION: u64 = 4;
 
 /// Names all that a summary depends on besides its facts. One stored under another stamp is stale.
 pub fn stamp(prices: &Prices) -> Digest {
@@ -43,11 +43,9 @@ pub fn summarize(
     }
 
     let contexts = || trajectory.contexts.iter();
-    let cwd = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
-    let repository =
-        contexts().find(|context| context.cwd.is_some()).and_then(|first| first.repository.clone());
-    let folder = cwd.as_deref().and_then(path::name).map(str::to_owned);
-    let user = cwd.as_deref().and_then(path::home).and_then(path::name).map(str::to_owned);
+    let checkout = crate::project::checkout(trajectory, given.project);
+    let user =
+        checkout.folder.as_deref().and_then(path::home).and_then(path::name).map(str::to_owned);
     let mode = contexts().find_map(|context| context.mode).map(|mode| mode.to_string());
     let automatic = [("user", user), ("mode", mode)]
         .into_iter()
@@ -66,7 +64,8 @@ pub fn summarize(
         finished: trajectory.ended.contains(&Digest::of(&key.id)),
         key,
         agent_version: contexts().find_map(|context| context.agent_version.clone()),
-        project: given.project.or(repository).or(folder),
+        project: checkout.project.clone(),
+        checkout,
         model: trajectory.model().map(str::to_owned),
         effort: trajectory.effort().map(str::to_owned),
         started_at: trajectory.started_at,

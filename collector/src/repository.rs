@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use driftgate_analysis::project::layout::main_checkout;
 use driftgate_model::path;
 
 /// The repository's name: from its remote, else its folder. It works for deleted worktrees too.
@@ -24,22 +25,6 @@ pub(crate) fn of_remote(url: &str) -> Option<String> {
     let name = url.trim().trim_end_matches('/').rsplit(['/', ':', '\\']).next()?;
     let name = name.strip_suffix(".git").unwrap_or(name);
     (!name.is_empty() && !name.contains('@')).then(|| name.to_owned())
-}
-
-/// Where the main checkout is, or at least what it is called, by the layouts that tools give worktrees.
-fn main_checkout(cwd: &str) -> Option<String> {
-    let parts: Vec<&str> = cwd.split('/').collect();
-    let above = |at: usize| parts[..at].join("/");
-    (1..parts.len().saturating_sub(1)).find_map(|at| match (parts[at - 1], parts[at]) {
-        (".codex", "worktrees") => parts.get(at + 2).map(|name| (*name).to_owned()),
-        (".cursor", "worktrees") | ("conductor", "workspaces") => Some(parts[at + 1].to_owned()),
-        (".claude" | ".git", "worktrees") => Some(above(at - 1)),
-        (_, ".worktrees") if path::home(cwd) != Some(&above(at)) => Some(above(at)),
-        (_, folder) => {
-            let name = folder.strip_suffix("worktrees")?.strip_suffix(['-', '.', '_'])?;
-            (!name.is_empty()).then(|| format!("{}/{name}", above(at)))
-        }
-    })
 }
 
 fn on_disk(cwd: &str) -> Option<String> {

@@ -242,7 +242,7 @@ impl<'a> Admission<'a> {
     fn confine(&self, mut given: Given, key: &SessionKey, source: Source) -> Given {
         if let Some(session) = self.settled(key, source) {
             // These are given outright, as a folder in a late event would else change them.
-            given.project.clone_from(&session.project);
+            given.project = session.checkout.project.clone().or_else(|| session.project.clone());
             for label in self.cohort_labels() {
                 given.labels.remove(label);
                 let kept = session.labels.get_key_value(label);

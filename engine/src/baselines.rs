@@ -10,7 +10,9 @@ use driftgate_store::{Shelf, Store};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::config::Aliases;
 use crate::judge::Judge;
+use crate::projects::Renames;
 use crate::{Engine, Error, Filter, Result};
 
 const FORMAT: u32 = 1;
@@ -67,12 +69,21 @@ pub(crate) struct Judged<'a> {
     pub findings: Vec<Finding>,
 }
 
-pub(crate) fn terms(store: &dyn Store) -> Result<Terms> {
-    Ok(Terms {
+/// Each is under the name that its cohort has now.
+pub(crate) fn terms(store: &dyn Store, aliases: &Aliases) -> Result<Terms> {
+    let mut terms = Terms {
         pins: documents(store, Shelf::Pins)?,
         acceptances: documents(store, Shelf::Acceptances)?,
         rulings: documents(store, Shelf::DriftRulings)?,
-    })
+    };
+    if terms != Terms::default() {
+        let renames = Renames::load(store, aliases)?;
+        terms.pins = renames.follow_pins(terms.pins)?;
+        let accepted = terms.acceptances.iter_mut().map(|acceptance| &mut acceptance.cohort);
+        let ruled = terms.rulings.iter_mut().filter_map(|ruled| ruled.entry.cohort.as_mut());
+        accepted.chain(ruled).try_for_each(|cohort| renames.follow(cohort))?;
+    }
+    Ok(terms)
 }
 
 pub(crate) fn documents<T: DeserializeOwned>(store: &dyn Store, shelf: Shelf) -> Result<Vec<T>> {
@@ -90,7 +101,7 @@ pub(crate) fn to_json(value: &impl Serialize) -> String {
 
 impl Engine {
     pub fn terms(&self) -> Result<Terms> {
-        terms(&*self.store)
+        terms(&*self.store, &self.config.aliases)
     }
 
     /// Each matching cohort's baseline as it could be fixed, or how many sessions it has if those are too few.
@@ -133,12 +144,18 @@ impl Engine {
 
     /// Returns the cohorts that were pinned.
     pub fn unpin(&mut self, filter: &Filter) -> Result<Vec<Cohort>> {
-        let mut cohorts: Vec<Cohort> =
-            self.terms()?.pins.into_iter().map(|pin| pin.cohort).collect();
-        cohorts.retain(|cohort| filter.fits(cohort));
-        self.store.file(
-            &cohorts.iter().map(|cohort| (Shelf::Pins, to_json(cohort), None)).collect::<Vec<_>>(),
-        )?;
+        let filter = self.follow(filter)?;
+        let renames = self.renames()?;
+        let (mut cohorts, mut filings) = (Vec::new(), Vec::new());
+        for Pin { mut cohort, .. } in documents(&*self.store, Shelf::Pins)? {
+            let key = to_json(&cohort);
+            renames.follow(&mut cohort)?;
+            if filter.fits(&cohort) {
+                filings.push((Shelf::Pins, key, None));
+                cohorts.extend((!cohorts.contains(&cohort)).then_some(cohort));
+            }
+        }
+        self.store.file(&filings)?;
         Ok(cohorts)
     }
 
@@ -151,8 +168,10 @@ impl Engine {
         pins: &[Pin],
         now: Time,
     ) -> Result<Vec<Finding>> {
+        let filter = self.follow(filter)?;
+        let pins = self.follow_pins(pins.to_vec())?;
         let mut active = self.findings_against(
-            pins,
+            &pins,
             &Filter {
                 agent: filter.agent.clone(),
                 project: filter.project.clone(),

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use driftgate_analysis::prices::Prices;
 use driftgate_detectors::hygiene::{self, BUILDER, Part, REVIEWER};
 use driftgate_model::ledger::{Entry, Source};
 use driftgate_model::{SessionKey, Time};
 use driftgate_store::Store;
 use serde::Serialize;
 
+use crate::config::Config;
 use crate::ledger::Item;
+use crate::projects::Naming;
 use crate::{Engine, Result, refresh};
 
 #[derive(Debug, Serialize)]
@@ -32,7 +33,7 @@ impl Engine {
         for (task, roles) in roles(&*self.store, task)? {
             let (mut projects, mut builders) =
                 (BTreeMap::<Option<String>, Vec<Part>>::new(), Vec::new());
-            for part in parts(&*self.store, &self.prices, roles)? {
+            for part in parts(&*self.store, &self.config, roles)? {
                 builders.extend(part.builds.then(|| part.session.key.clone()));
                 projects.entry(part.session.project.clone()).or_default().push(part);
             }
@@ -84,13 +85,13 @@ impl Engine {
 /// With `time`, the builder takes a turn then.
 pub(crate) fn rework_round(
     store: &dyn Store,
-    prices: &Prices,
+    config: &Config,
     (task, project): (&str, Option<&str>),
     builder: &SessionKey,
     time: Option<Time>,
 ) -> Result<usize> {
     let mut parts =
-        parts(store, prices, roles(store, Some(task))?.remove(task).unwrap_or_default())?;
+        parts(store, config, roles(store, Some(task))?.remove(task).unwrap_or_default())?;
     parts.retain(|part| part.session.project.as_deref() == project);
     parts.extend(time.map(|time| Part::turn_of(builder.clone(), time)));
     let rounds = hygiene::rounds(&parts);
@@ -116,13 +117,14 @@ fn roles(store: &dyn Store, task: Option<&str>) -> Result<BTreeMap<String, Roles
 }
 
 /// In the order in which they started.
-fn parts(store: &dyn Store, prices: &Prices, roles: Roles) -> Result<Vec<Part>> {
+fn parts(store: &dyn Store, config: &Config, roles: Roles) -> Result<Vec<Part>> {
+    let naming = Naming::load(store, &config.aliases)?;
     let mut parts = Vec::new();
     for (key, roles) in roles {
         let Some(record) = store.record(&key)? else { continue };
         let kin = record.kin.iter().map(|(key, _)| key.clone()).collect();
-        let (session, trajectory) = refresh::measure(&key, record, None, prices);
-        let session = session.filter(|_| !trajectory.is_pruned);
+        let (session, trajectory) = refresh::measure(&key, record, None, &config.prices);
+        let session = session.filter(|_| !trajectory.is_pruned).map(|it| naming.apply(it));
         parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, kin)));
     }
     parts.sort_by_key(|part| part.session.started_at);

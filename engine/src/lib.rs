@@ -23,6 +23,7 @@ pub mod otlp;
 pub mod outcomes;
 pub mod panel;
 pub mod preflight;
+mod projects;
 mod query;
 mod refresh;
 mod remask;

@@ -9,8 +9,8 @@ use crate::{Engine, Error, Filter, Result, refresh};
 impl Engine {
     /// The sessions that pass the filter, in the order in which they started.
     pub fn sessions(&mut self, filter: &Filter) -> Result<Vec<Session>> {
-        self.refresh()?;
-        self.stored_sessions(filter)
+        let filter = self.follow(filter)?;
+        self.stored_sessions(&filter)
     }
 
     /// The same, as of the last refresh.

@@ -10,9 +10,11 @@ use driftgate_analysis::sources::reconcile;
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_model::batch::Source;
 use driftgate_model::fact::Fact;
-use driftgate_model::{Digest, Session, SessionKey, Time};
+use driftgate_model::{Digest, NamedBy, Session, SessionKey, Time};
 use driftgate_store::{Record, Store, Summary};
 
+use crate::config::Config;
+use crate::projects::{Naming, Renames};
 use crate::{Engine, Result};
 
 /// How many summaries are saved together, which bounds memory and how long writers wait.
@@ -21,19 +23,25 @@ const SUMMARIES_PER_WRITE: usize = 128;
 impl Engine {
     /// Every query does this first. Doing it ahead of them only makes them faster.
     pub fn refresh(&mut self) -> Result<()> {
-        let stale = self.store.stale(driftgate_analysis::stamp(&self.prices))?;
-        summarize(&mut *self.store, &stale, &self.prices)
+        let stale = self.store.stale(self.config.stamp())?;
+        summarize(&mut *self.store, &stale, &self.config)
     }
 }
 
-pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], prices: &Prices) -> Result<()> {
+pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], config: &Config) -> Result<()> {
+    if keys.is_empty() {
+        return Ok(());
+    }
+    let naming = Naming::load(store, &config.aliases)?;
     for keys in keys.chunks(SUMMARIES_PER_WRITE) {
         let mut summaries = Vec::new();
         store.records(keys, &mut |key, record| {
-            let (revision, session) = (record.revision, summary(key, record, prices));
+            let revision = record.revision;
+            let session = summary(key, record, &config.prices).map(|session| naming.apply(session));
             summaries.push(Summary { key: key.clone(), revision, session });
         })?;
-        store.save_summaries(driftgate_analysis::stamp(prices), &summaries)?;
+        Renames::record(store, &summaries)?;
+        store.save_summaries(config.stamp(), &summaries)?;
     }
     Ok(())
 }
@@ -46,7 +54,11 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     if !trajectory.is_pruned {
         return session;
     }
-    kept.project = given.project.or(kept.project);
+    if given.project.is_some() {
+        kept.checkout.named_by = NamedBy::User;
+    }
+    // An earlier release kept no checkout.
+    kept.checkout.project = given.project.or(kept.checkout.project).or(kept.project.take());
     kept.labels.extend(given.labels);
     kept.ended_at = kept.ended_at.max(trajectory.ended_at);
     let run = Run { trajectory: &trajectory, labels: &kept.labels, passed };

@@ -116,7 +116,7 @@ impl Engine {
         named: Vec<&'static Metric>,
         zone: &TimeZone,
     ) -> Result<(Vec<&'static Metric>, Vec<Group>)> {
-        self.refresh()?;
+        let filter = &self.follow(filter)?;
         let tallies = by.grain().map(|grain| self.store.tally(&filter.into(), &grain));
         let Some(tallies) = tallies.transpose()?.flatten() else {
             let sessions = self.stored_sessions(filter)?;

@@ -21,7 +21,7 @@ impl Engine {
                 self.enter_faults(before)?;
             }
         }
-        let stamp = driftgate_analysis::stamp(&self.prices);
+        let stamp = self.config.stamp();
         Ok(self.store.prune(Pruning { before, stamp, is_trial })?)
     }
 

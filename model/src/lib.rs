@@ -2,6 +2,7 @@
 
 mod agent;
 pub mod batch;
+mod checkout;
 mod digest;
 pub mod event;
 pub mod fact;
@@ -18,6 +19,7 @@ mod time;
 mod work;
 
 pub use agent::{Agent, Guest, PayloadSigns, claude_code_mode};
+pub use checkout::{Checkout, NamedBy};
 pub use digest::Digest;
 pub use reading::{Basis, Gap, Measure, Reading, Readings};
 pub use session::{Labels, Session, SessionKey};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::Source;
-use crate::{Digest, Readings, Time, Work};
+use crate::{Checkout, Digest, Readings, Time, Work};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
@@ -48,6 +48,8 @@ pub struct Session {
     pub late_pause_s: u64,
     #[serde(default)]
     pub work: Work,
+    #[serde(default)]
+    pub checkout: Checkout,
 }
 
 impl Session {

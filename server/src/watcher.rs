@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use driftgate_engine::Engine;
 use driftgate_engine::ingest::{Inputs, Request, SkipReason, is_flat, owner};
+use driftgate_model::SessionKey;
 use driftgate_model::batch::Given;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
@@ -67,11 +68,11 @@ impl Watcher {
         let (wake, woken) = mpsc::sync_channel(1);
         let mut notifier = notifier(hints.clone(), wake.clone());
         match self.engine.reread_outdated(&mut |_, _| {}) {
-            Ok((_, changed)) if changed.is_empty() => {}
-            Ok(_) => self.analyst.data_changed(),
+            Ok((_, changed)) => self.fold(&changed),
             Err(error) => tracing::warn!("cannot read again what an earlier release read: {error}"),
         }
         let mut next_scan = Instant::now();
+        let mut is_first_scan = true;
         loop {
             let hinted =
                 hints.lock().unwrap_or_else(PoisonError::into_inner).replace(BTreeSet::new());
@@ -91,12 +92,26 @@ impl Watcher {
                         self.folders.iter().map(|folder| folder.path.clone()).collect()
                     }
                 };
-            if !paths.is_empty() && !self.read(paths) {
-                next_scan = Instant::now() + POLL;
+            if !paths.is_empty() {
+                match self.read(paths) {
+                    // A live session's checkout is on disk, and names its repository. Only old logs need folding.
+                    Some(changed) if std::mem::take(&mut is_first_scan) => self.fold(&changed),
+                    Some(_) => {}
+                    None => next_scan = Instant::now() + POLL,
+                }
             }
             if woken.recv_timeout(LOOK_FOR_FOLDERS).is_ok() {
                 std::thread::sleep(SETTLE);
             }
+        }
+    }
+
+    fn fold(&mut self, changed: &[SessionKey]) {
+        if !changed.is_empty() {
+            if let Err(error) = self.engine.fold_projects(changed) {
+                tracing::warn!("cannot fold worktrees into their repositories: {error}");
+            }
+            self.analyst.data_changed();
         }
     }
 
@@ -145,8 +160,8 @@ impl Watcher {
         appeared
     }
 
-    /// Says whether the store took what was read.
-    fn read(&mut self, paths: Vec<PathBuf>) -> bool {
+    /// Returns the sessions that changed, unless the store did not take what was read.
+    fn read(&mut self, paths: Vec<PathBuf>) -> Option<Vec<SessionKey>> {
         let request =
             Request { inputs: Inputs::AgentFolders(paths), given: Given::default(), reread: false };
         let (report, changed) = match self.engine.read(&request, &mut |_, _| {}) {
@@ -156,7 +171,7 @@ impl Watcher {
                     format!("cannot read the session folders, and will try again: {error}")
                 });
                 self.health.wrote(Some(&error.into()));
-                return false;
+                return None;
             }
         };
         let mut counters = self.health.counters();
@@ -171,7 +186,7 @@ impl Watcher {
         if !changed.is_empty() {
             self.analyst.data_changed();
         }
-        true
+        Some(changed)
     }
 }
 

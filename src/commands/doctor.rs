@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
+use driftgate_analysis::project::overlap::Suggestion;
 use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange, has_unknown_logs};
 use driftgate_engine::gate::failures::{self, Failures};
 use driftgate_engine::ingest::Inputs;
@@ -57,6 +58,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
     for agent in &report.agents {
         write_agent(out, agent, context)?;
     }
+    write_aliases(out, &report.suggested_aliases)?;
     if report.agents.is_empty() {
         writeln!(
             out,
@@ -106,6 +108,26 @@ fn write_format_changes(out: &mut dyn Write, changes: &[FormatChange]) -> Result
         let files = text::count(*files, "file");
         let line = format!("{agent}'s {unread}, in {files} such as {example}");
         writeln!(out, "  {}", text::clean(&line))?;
+    }
+    Ok(())
+}
+
+fn write_aliases(out: &mut dyn Write, suggestions: &[Suggestion]) -> Result<()> {
+    if !suggestions.is_empty() {
+        let heading = paint(CAUTION, "Some projects seem to be one repository");
+        writeln!(out, "\n{heading}. To give them one history, add this to your own config:")?;
+        writeln!(out, "  {}", paint(COMMAND, "[projects]"))?;
+    }
+    for Suggestion { project, same_as, files, shared_files } in suggestions {
+        // A JSON string is a TOML string too.
+        let [old, new] = [project, same_as].map(|name| serde_json::json!(text::clean(name)));
+        let evidence = format!("# they share {shared_files} of its {files} files");
+        writeln!(
+            out,
+            "  {}  {}",
+            paint(COMMAND, format!("{old} = {new}")),
+            paint(FAINT, evidence)
+        )?;
     }
     Ok(())
 }

@@ -50,6 +50,10 @@ pub enum Shelf {
     Routes,
     /// What the last daemon was configured with.
     Served,
+    /// The project of each folder that was found to be a checkout of it.
+    Folds,
+    /// Where the sessions of each former project went.
+    Renames,
 }
 
 impl Shelf {
@@ -70,6 +74,8 @@ impl Shelf {
             Self::Goals => "goals",
             Self::Routes => "routes",
             Self::Served => "served",
+            Self::Folds => "folds",
+            Self::Renames => "renames",
         }
     }
 }

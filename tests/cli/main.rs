@@ -25,6 +25,7 @@ mod look;
 mod other_user;
 mod outcomes;
 mod preflight;
+mod projects;
 mod releases;
 mod report;
 mod route;

@@ -110,6 +110,7 @@ impl Anonymizer {
             instructions: _,
             late_pause_s,
             work: _,
+            checkout: _,
         } = session;
         let reading = |(name, reading): (String, _)| {
             let reading = match reading {
@@ -134,6 +135,7 @@ impl Anonymizer {
             instructions: None,
             late_pause_s,
             work: Default::default(),
+            checkout: Default::default(),
         }
     }
 

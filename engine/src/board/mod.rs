@@ -66,7 +66,7 @@ impl Engine {
     pub fn overview(&mut self, filter: &Filter, zone: &TimeZone, now: Time) -> Result<Overview> {
         let filter = Filter {
             agent: filter.agent.clone(),
-            project: filter.project.clone(),
+            project: self.follow(filter)?.project,
             since: filter.since,
             ..Filter::default()
         };

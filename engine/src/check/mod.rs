@@ -179,12 +179,14 @@ impl Engine {
     }
 
     fn subject(&mut self, request: &Request) -> Result<Subject> {
-        let mut subject = Subject { filter: request.filter.clone(), project: None, named: None };
+        let mut subject =
+            Subject { filter: self.follow(&request.filter)?, project: None, named: None };
         match &request.scope {
             Scope::Around(folder) if request.filter.project.is_none() => {
                 let folder = path::resolve(&folder.to_string_lossy(), None);
                 let repository = repository::of_folder(&folder);
                 let name = repository.clone().or_else(|| path::name(&folder).map(str::to_owned));
+                let name = self.current_name(request.filter.agent.as_deref(), name)?;
                 // In a repository that has no sessions, another project's pass would be no evidence.
                 if repository.is_some()
                     || (name.is_some() && self.store.census(name.as_deref(), false)? > 0)
@@ -289,7 +291,7 @@ impl Engine {
         filter: &Filter,
         now: Time,
     ) -> Result<Vec<Finding>> {
-        self.refresh()?;
+        let filter = &self.follow(filter)?;
         let mut terms = self.terms()?;
         terms.pins.extend_from_slice(pins);
         let (judge, mut findings) = (Judge::new(&self.config.detection, terms, now), Vec::new());

@@ -1,5 +1,6 @@
 //! Loads the configuration: the user's own file, tightened by the repository's `driftgate.toml`.
 
+mod aliases;
 mod outputs;
 mod prices;
 mod repository;
@@ -19,11 +20,13 @@ use driftgate_detectors::{
     SigmaSettings,
 };
 use driftgate_gate::route;
+use driftgate_model::Digest;
 use driftgate_model::fact::ToolClass;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+pub use self::aliases::Aliases;
 pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export};
 pub use self::repository::Origin;
 pub use self::team::{Retention, Scope, Server, Token, TokenHash};
@@ -50,6 +53,7 @@ pub struct Config {
     pub judges: Vec<Judge>,
     pub route: route::Policy,
     pub prices: Prices,
+    pub aliases: Aliases,
     pub tools: BTreeMap<String, ToolClass>,
     pub phrases: PhraseLists,
     pub export: Option<Export>,
@@ -66,6 +70,7 @@ pub struct Config {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
+    projects: Aliases,
     cohort: CohortSettings,
     baseline: BaselineSettings,
     sigma: SigmaSettings,
@@ -90,6 +95,11 @@ struct File {
 }
 
 impl Config {
+    /// Names all that a summary depends on besides its facts. One stored under another stamp is stale.
+    pub(crate) fn stamp(&self) -> Digest {
+        self.aliases.stamped(driftgate_analysis::stamp(&self.prices))
+    }
+
     pub(crate) fn reducer(&self) -> Reducer {
         Reducer::new(&self.phrases, self.tools.clone())
             .keeping(self.assertions.iter().filter_map(Assertion::command))
@@ -133,7 +143,8 @@ impl Config {
     pub(crate) fn for_attempts(&self, assertions: &[Value]) -> String {
         let mut table = self.table.clone();
         table.retain(|key, _| {
-            ["gate", "assertions", "prices", "price_file", "tools", "phrases"].contains(&key)
+            ["gate", "assertions", "prices", "price_file", "projects", "tools", "phrases"]
+                .contains(&key)
         });
         let unwatched = Table::from_iter([("metrics".to_owned(), Value::Array(Vec::new()))]);
         overlay(
@@ -151,6 +162,7 @@ impl Config {
             toml_file::at_line(origin.files().last().map_or(Path::new(""), |path| path), "", &error)
         })?;
         let File {
+            projects,
             cohort,
             baseline,
             sigma,
@@ -184,6 +196,7 @@ impl Config {
             judges,
             route,
             table,
+            aliases: projects,
             prices: Prices::new(&prices, price_file.map(prices::load)),
             tools,
             phrases,

@@ -5,6 +5,7 @@ mod remedies;
 
 use std::collections::BTreeMap;
 
+use driftgate_analysis::project::overlap::{self, Suggestion};
 use driftgate_model::batch::{Sighting, Source};
 use driftgate_model::{Gap, Session};
 use serde::Serialize;
@@ -21,6 +22,8 @@ pub struct Report {
     pub agents: Vec<AgentReport>,
     pub format_changes: Vec<FormatChange>,
     pub gate_failures: Option<Failures>,
+    /// Projects that are likely one, and that the config says nothing of.
+    pub suggested_aliases: Vec<Suggestion>,
 }
 
 #[derive(Debug, Serialize)]
@@ -77,7 +80,15 @@ impl Engine {
         };
         let gate_failures = self.location.as_ref().and_then(failures::summary);
         let agents = agents.into_iter().map(report).collect();
-        Ok(Report { agents, format_changes: self.format_changes()?, gate_failures })
+        let mut suggested_aliases = overlap::suggestions(&sessions);
+        suggested_aliases
+            .retain(|suggestion| self.config.aliases.of(&suggestion.project).is_none());
+        Ok(Report {
+            agents,
+            format_changes: self.format_changes()?,
+            gate_failures,
+            suggested_aliases,
+        })
     }
 }
 

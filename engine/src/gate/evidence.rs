@@ -1,14 +1,16 @@
 //! Gives the gate what it asks to know, from the store.
 
 use driftgate_analysis::trajectory::Trajectory;
-use driftgate_gate::{Evidence, Outlook, Policy};
+use driftgate_gate::{Evidence, Outlook};
 use driftgate_model::batch::{Chunk, Given, Source};
 use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
-use driftgate_model::{Session, SessionKey, Time};
+use driftgate_model::{NamedBy, Session, SessionKey, Time};
 use driftgate_store::{Group, Record, Store};
 
+use crate::config::Config;
 use crate::judge::Judge;
+use crate::projects::Naming;
 use crate::{Error, Filter, Result, baselines, refresh};
 
 /// With no daemon, nothing else brings the last runs' metrics up to date. An agent waits, so only a few are.
@@ -20,7 +22,7 @@ pub(super) struct Stored<'a> {
     /// What is about to be stored of the session's project and labels.
     pub given: Given,
     forgiven_through: Option<Time>,
-    policy: Policy<'a>,
+    config: &'a Config,
 }
 
 impl<'a> Stored<'a> {
@@ -28,9 +30,9 @@ impl<'a> Stored<'a> {
         store: &'a mut dyn Store,
         key: SessionKey,
         forgiven_through: Option<Time>,
-        policy: Policy<'a>,
+        config: &'a Config,
     ) -> Self {
-        Self { store, key, given: Given::default(), forgiven_through, policy }
+        Self { store, key, given: Given::default(), forgiven_through, config }
     }
 }
 
@@ -49,8 +51,14 @@ impl Evidence for Stored<'_> {
         record.given.project = self.given.project.clone().or(record.given.project);
         record.given.labels.extend(self.given.labels.clone());
         let (session, trajectory) =
-            refresh::measure(&self.key, record, self.forgiven_through, self.policy.prices);
-        Ok(session.map(|session| (session, trajectory)))
+            refresh::measure(&self.key, record, self.forgiven_through, &self.config.prices);
+        let Some(session) = session else { return Ok(None) };
+        // Only such a session can be folded, and an agent waits for each query.
+        let naming = match session.checkout.named_by {
+            NamedBy::Folder => Naming::load(self.store, &self.config.aliases)?,
+            NamedBy::User | NamedBy::Repository => Naming::without_folds(&self.config.aliases),
+        };
+        Ok(Some((naming.apply(session), trajectory)))
     }
 
     fn census(&mut self, cohort: &Cohort) -> Result<u64> {
@@ -63,21 +71,16 @@ impl Evidence for Stored<'_> {
         project: Option<&str>,
         time: Option<Time>,
     ) -> Result<usize> {
-        crate::hygiene::rework_round(
-            self.store,
-            self.policy.prices,
-            (task, project),
-            &self.key,
-            time,
-        )
+        crate::hygiene::rework_round(self.store, self.config, (task, project), &self.key, time)
     }
 
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
         let mut changed = self.store.newest_changed(&cohort.agent, MOST_REFRESHED)?;
         changed.retain(|key| *key != self.key);
-        refresh::summarize(self.store, &changed, self.policy.prices)?;
+        refresh::summarize(self.store, &changed, self.config)?;
 
-        let judge = Judge::new(self.policy.detection, baselines::terms(self.store)?, now);
+        let terms = baselines::terms(self.store, &self.config.aliases)?;
+        let judge = Judge::new(&self.config.own_detection, terms, now);
         let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
         let histories = judge.histories(self.store, &group, &Filter::default(), Some(&self.key))?;
         let own = histories.iter().find(|history| history.cohort == *cohort);

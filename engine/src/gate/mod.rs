@@ -110,7 +110,7 @@ impl Engine {
         })?;
         if asking.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
             let (root, _) = self.store.hold(session)?;
-            crate::refresh::summarize(&mut *self.store, &[root], &self.prices)?;
+            crate::refresh::summarize(&mut *self.store, &[root], &self.config)?;
         }
         Ok(reply)
     }
@@ -232,7 +232,7 @@ impl Engine {
                 resume_command: message::resume_command(&key, store, None),
             };
             let mut stored =
-                Stored::new(&mut *self.store, key.clone(), before.forgiven_through, policy);
+                Stored::new(&mut *self.store, key.clone(), before.forgiven_through, &self.config);
             let (outcome, batch) = change(&mut run, policy, &mut stored)?;
             let memory = rmp_serde::to_vec(&run.memory).unwrap_or_default();
             let after = Hold {

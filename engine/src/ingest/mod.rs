@@ -12,7 +12,6 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use driftgate_analysis::prices::Prices;
 use driftgate_collector::discover;
 use driftgate_detectors::CohortSettings;
 use driftgate_model::SessionKey;
@@ -24,7 +23,9 @@ pub use driftgate_collector::discover::{is_flat, owner};
 pub use self::report::{Problem, Report, SkipReason};
 use self::worker::{Message, Worker};
 use crate::admission::Admission;
+use crate::config::Config;
 use crate::judge::WORTH_JUDGING;
+use crate::projects::Naming;
 use crate::{Engine, Result, Sender, refresh};
 
 /// More readers than this only wait for the one writer.
@@ -73,10 +74,11 @@ pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 impl Engine {
     /// Reads the inputs, brings the metrics up to date, and counts the sessions.
     pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
-        let (earlier, _) = self.reread_outdated(progress)?;
+        let (earlier, reread) = self.reread_outdated(progress)?;
         let (mut report, touched) = self.read_inputs(request, true, progress)?;
         report.add_reread(earlier);
         self.refresh()?;
+        self.fold_projects(&[reread.as_slice(), &touched].concat())?;
         report.sessions_in_store = self.store.census(None, true)? as usize;
         let mut groups = self.store.groups_of(&touched)?;
         groups
@@ -146,12 +148,16 @@ impl Engine {
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         // A daemon admits what it is sent itself.
         let cohorts = self.remote.is_none().then_some(&self.config.own_detection.cohort);
+        let naming = match self.remote {
+            Some(_) => Naming::without_folds(&self.config.aliases),
+            None => Naming::load(&*self.store, &self.config.aliases)?,
+        };
         let queue = Mutex::new(jobs.into_iter());
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(MESSAGES_IN_FLIGHT);
             for _ in 0..workers {
                 let (worker, queue) =
-                    (Worker::new(reducer, &self.prices, request, sender.clone()), &queue);
+                    (Worker::new(reducer, &self.config, &naming, request, sender.clone()), &queue);
                 scope.spawn(move || worker.run(queue));
             }
             drop(sender);
@@ -184,7 +190,7 @@ impl Engine {
                 if pending_bytes >= BYTES_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
                     touched.extend(write(&mut *self.store, &mut pending, cohorts)?);
                     if measures {
-                        measure_all_but(&mut *self.store, &pending, &self.prices)?;
+                        measure_all_but(&mut *self.store, &pending, &self.config)?;
                     }
                     pending.clear();
                     pending_bytes = 0;
@@ -214,11 +220,11 @@ fn write(
 }
 
 /// A session's files lie together, so one that the last write did not add to is likely whole.
-fn measure_all_but(store: &mut dyn Store, written: &[Batch], prices: &Prices) -> Result<()> {
+fn measure_all_but(store: &mut dyn Store, written: &[Batch], config: &Config) -> Result<()> {
     let parts = written.iter().flat_map(|batch| &batch.parts);
     let growing: Vec<SessionKey> = parts.map(|part| part.session.clone()).collect();
     let growing = store.sessions_of(&[], &growing)?;
-    let mut stale = store.stale(driftgate_analysis::stamp(prices))?;
+    let mut stale = store.stale(config.stamp())?;
     stale.retain(|key| growing.binary_search(key).is_err());
-    refresh::summarize(store, &stale, prices)
+    refresh::summarize(store, &stale, config)
 }

@@ -15,7 +15,9 @@ use jiff::Timestamp;
 
 use super::plan::{Job, Origin};
 use super::{Problem, Report, Request, SkipReason};
+use crate::config::Config;
 use crate::gather::Gatherer;
+use crate::projects::Naming;
 use crate::refresh;
 
 pub(super) enum Message {
@@ -39,6 +41,7 @@ impl<E: Into<ReadError>> From<E> for Stop {
 pub(super) struct Worker<'a> {
     gatherer: Gatherer<'a>,
     prices: &'a Prices,
+    naming: &'a Naming<'a>,
     stamp: Digest,
     request: &'a Request,
     writer: SyncSender<Message>,
@@ -49,12 +52,20 @@ pub(super) struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(
         reducer: &'a Reducer,
-        prices: &'a Prices,
+        config: &'a Config,
+        naming: &'a Naming<'a>,
         request: &'a Request,
         writer: SyncSender<Message>,
     ) -> Self {
-        let stamp = driftgate_analysis::stamp(prices);
-        Self { gatherer: Gatherer::new(reducer), prices, stamp, request, writer, bytes_left: 0 }
+        Self {
+            gatherer: Gatherer::new(reducer),
+            prices: &config.prices,
+            naming,
+            stamp: config.stamp(),
+            request,
+            writer,
+            bytes_left: 0,
+        }
     }
 
     pub fn run(mut self, queue: &Mutex<impl Iterator<Item = Job>>) {
@@ -174,7 +185,8 @@ impl<'a> Worker<'a> {
         let alone = (is_whole && part.part_of.is_none()).then(|| {
             let given = part.given.clone().under(&self.request.given);
             let record = Record { chunks, given, ..Record::default() };
-            (self.stamp, refresh::measure(&part.session, record, None, self.prices).0.map(Box::new))
+            let (session, _) = refresh::measure(&part.session, record, None, self.prices);
+            (self.stamp, session.map(|session| Box::new(self.naming.apply(session))))
         });
         part.packed = Some(Packed { bytes, alone });
     }

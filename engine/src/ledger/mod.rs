@@ -61,8 +61,10 @@ impl Item {
 impl Engine {
     /// Oldest first.
     pub fn ledger(&mut self, filter: &Filter, now: Time) -> Result<Vec<Item>> {
+        let filter = &self.follow(filter)?;
         let findings = self.findings(filter, now)?;
         let mut entries: Vec<Entry> = documents(&*self.store, Shelf::Findings)?;
+        self.renames()?.follow_entries(&mut entries)?;
         let mut histories = HashMap::<String, Vec<Remark>>::new();
         for (key, remark) in self.store.shelf(Shelf::Remarks)? {
             histories

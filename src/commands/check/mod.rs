@@ -90,7 +90,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let request = Request {
         filter,
         max_age: options.max_age,
-        pins,
+        pins: engine.follow_pins(pins)?,
         assertions,
         ..Request::new(scope, context.now)
     };

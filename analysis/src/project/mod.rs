@@ -1,0 +1,30 @@
+//! Names a session's project, so that the worktrees and clones of one repository share a history.
+//!
+//! One session is named by its git remote or the [`layout`] of its folder. Where it has neither,
+//! its [`overlap`] with other sessions may place it.
+
+mod files;
+pub mod layout;
+pub mod overlap;
+
+use driftgate_model::{Checkout, NamedBy, path};
+
+use crate::trajectory::Trajectory;
+
+/// Where a session ran. `given` is the project that the user named.
+pub(crate) fn checkout(trajectory: &Trajectory, given: Option<String>) -> Checkout {
+    let folder = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
+    let first = trajectory.contexts.iter().find(|context| context.cwd.is_some());
+    // An earlier release knew fewer layouts, and stored no repository for the others.
+    let by_layout = || path::name(&layout::main_checkout(folder.as_deref()?)?).map(str::to_owned);
+    let repository = first.and_then(|context| context.repository.clone()).or_else(by_layout);
+    let (project, named_by) = match (given, repository) {
+        (Some(given), _) => (Some(given), NamedBy::User),
+        (None, Some(repository)) => (Some(repository), NamedBy::Repository),
+        (None, None) => {
+            (folder.as_deref().and_then(path::name).map(str::to_owned), NamedBy::Folder)
+        }
+    };
+    let files = folder.as_ref().map(|folder| files::of(trajectory, folder)).unwrap_or_default();
+    Checkout { project, named_by, folder, files }
+}

@@ -1,0 +1,134 @@
+//! Remembers where a project's sessions went, so that its old name still leads to them.
+//!
+//! Pinned baselines, accepted levels and findings stay stored under the old name, and follow when they are read.
+
+use std::collections::BTreeMap;
+
+use driftgate_detectors::Pin;
+use driftgate_model::finding::Cohort;
+use driftgate_model::ledger::Entry;
+use driftgate_store::{Filing, Shelf, Store, Summary};
+
+use crate::baselines::to_json;
+use crate::config::Aliases;
+use crate::{Engine, Filter, Result};
+
+/// Names can lead in a circle, as when an alias is set and then turned round.
+const MAX_HOPS: usize = 8;
+
+/// Where the sessions of each former project went.
+pub(crate) struct Renames<'a> {
+    store: &'a dyn Store,
+    aliases: &'a Aliases,
+    moves: BTreeMap<String, String>,
+}
+
+impl<'a> Renames<'a> {
+    pub fn load(store: &'a dyn Store, aliases: &'a Aliases) -> Result<Self> {
+        Ok(Self { store, aliases, moves: super::names(store, Shelf::Renames)? })
+    }
+
+    /// Notes the projects that these summaries leave. Call it before they are saved.
+    pub fn record(store: &mut dyn Store, summaries: &[Summary]) -> Result<()> {
+        let keys: Vec<_> = summaries.iter().map(|summary| summary.key.clone()).collect();
+        let mut moves = BTreeMap::new();
+        for (summary, placement) in summaries.iter().zip(store.placements(&keys)?) {
+            let Some(session) = &summary.session else { continue };
+            let Some(new) = &session.project else { continue };
+            let stored = placement.summary.and_then(|stored| stored.project);
+            // A daemon's clients do not know its aliases, so a new session's own name is noted too.
+            let old = stored.or_else(|| session.checkout.project.clone());
+            moves.extend(old.filter(|old| old != new).map(|old| (old, new)));
+        }
+        if moves.is_empty() {
+            return Ok(());
+        }
+        let known = super::names(store, Shelf::Renames)?;
+        let news = moves.into_iter().filter(|(old, new)| known.get(old) != Some(new));
+        let filings: Vec<Filing> =
+            news.map(|(old, new)| (Shelf::Renames, old, Some(to_json(new)))).collect();
+        if !filings.is_empty() {
+            store.file(&filings)?;
+        }
+        Ok(())
+    }
+
+    /// Gives a cohort the name that its sessions have now.
+    pub fn follow(&self, cohort: &mut Cohort) -> Result<()> {
+        self.follow_project(Some(&cohort.agent), &mut cohort.project)
+    }
+
+    /// A project that still has sessions keeps its name.
+    fn follow_project(&self, agent: Option<&str>, project: &mut Option<String>) -> Result<()> {
+        let Some(name) = project else { return Ok(()) };
+        for _ in 0..MAX_HOPS {
+            match self.aliases.of(name).or(self.moves.get(name)) {
+                Some(next) if next != name && self.store.groups(agent, Some(name))?.is_empty() => {
+                    name.clone_from(next);
+                }
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    pub fn follow_entries(&self, entries: &mut [Entry]) -> Result<()> {
+        // A ledger has many entries and few cohorts, and each may take a query.
+        let mut followed = BTreeMap::<Cohort, Cohort>::new();
+        for cohort in entries.iter_mut().filter_map(|entry| entry.cohort.as_mut()) {
+            if let Some(known) = followed.get(cohort) {
+                cohort.clone_from(known);
+            } else {
+                let stored = cohort.clone();
+                self.follow(cohort)?;
+                followed.insert(stored, cohort.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// The pins that have moved come first, so that a cohort's own pin outranks them.
+    pub fn follow_pins(&self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
+        let (mut moved, mut own) = (Vec::new(), Vec::new());
+        for mut pin in pins {
+            let project = pin.cohort.project.clone();
+            self.follow(&mut pin.cohort)?;
+            if pin.cohort.project == project { own.push(pin) } else { moved.push(pin) }
+        }
+        Ok([moved, own].concat())
+    }
+}
+
+impl Engine {
+    pub(crate) fn renames(&self) -> Result<Renames<'_>> {
+        Renames::load(&*self.store, &self.config.aliases)
+    }
+
+    /// The filter, with the name that its project has now. It refreshes the summaries first.
+    pub(crate) fn follow(&mut self, filter: &Filter) -> Result<Filter> {
+        self.refresh()?;
+        let project = self.current_name(filter.agent.as_deref(), filter.project.clone())?;
+        Ok(Filter { project, ..filter.clone() })
+    }
+
+    /// The name that a project has as of the last refresh, for one agent or any.
+    pub(crate) fn current_name(
+        &self,
+        agent: Option<&str>,
+        mut project: Option<String>,
+    ) -> Result<Option<String>> {
+        if project.is_some() {
+            self.renames()?.follow_project(agent, &mut project)?;
+        }
+        Ok(project)
+    }
+
+    /// A baseline file's pins, under the names that their cohorts have now.
+    pub fn follow_pins(&mut self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
+        if pins.is_empty() {
+            return Ok(pins);
+        }
+        self.refresh()?;
+        self.renames()?.follow_pins(pins)
+    }
+}

@@ -1,0 +1,27 @@
+//! Where a session ran, as far as that tells which project it belongs to.
+
+use serde::{Deserialize, Serialize};
+
+/// It is stored like a fact: add fields only at the end.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// The session's project before the config's aliases are applied.
+    pub project: Option<String>,
+    pub named_by: NamedBy,
+    /// The first working folder.
+    pub folder: Option<String>,
+    /// Short digests of some of the files that it touched, by their paths from the folder.
+    pub files: Vec<u32>,
+}
+
+/// What gave a session its project.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NamedBy {
+    /// `--project`, or an event.
+    #[default]
+    User,
+    /// A git remote, a repository on disk, or the layout of a worktree.
+    Repository,
+    /// Only the folder's own name, so other sessions may show that it is part of another project.
+    Folder,
+}
