@@ -162,9 +162,10 @@ fn show(
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let (terms, request) =
-        (engine.terms()?, Request { filter, ..Request::new(Scope::All, context.now) });
+    let request = Request { filter, ..Request::new(Scope::All, context.now) };
     let cohorts = engine.check(&request)?.cohorts;
+    // They follow a renamed cohort only once the check has brought its sessions up to date.
+    let terms = engine.terms()?;
     let mut views: Vec<Value> = Vec::new();
     for report in &cohorts {
         let (cohort, pin) = (&report.cohort, terms.pin(&report.cohort));
