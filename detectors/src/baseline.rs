@@ -35,6 +35,8 @@ pub(crate) struct Baseline {
     tasks: Vec<Task>,
     /// How much more a session varies if its task is not known.
     strange: f64,
+    /// It is of odds, and most of its sessions have none of what those count.
+    is_zero: bool,
 }
 
 /// The same baseline with outliers drawn in, and each session weighed by its size.
@@ -101,6 +103,8 @@ impl Baseline {
         Self {
             sessions: points.len(),
             anchors: points.len(),
+            is_zero: watch.metric.shape == Shape::Odds
+                && 2 * points.iter().filter(|point| point.value == 0.0).count() > points.len(),
             strange: if tasks.is_empty() {
                 1.0
             } else {
@@ -133,6 +137,10 @@ impl Baseline {
 
     /// The value as if its task were an average one, and the factor by which that is less certain.
     fn levelled(&self, point: &Point) -> (f64, f64) {
+        // The odds of no reads would only measure the size of the session.
+        if self.is_zero && point.value == 0.0 {
+            return (self.mean, 1.0);
+        }
         let task = self.tasks.iter().find(|task| task.name == point.task);
         task.map_or((point.scaled, self.strange), |task| {
             (point.scaled - task.offset, (1.0 + 1.0 / task.sessions as f64).sqrt())

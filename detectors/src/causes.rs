@@ -125,6 +125,10 @@ pub(crate) fn by_share(usual: &[[String; 2]], tested: &[[String; 2]]) -> Vec<Cau
 pub(crate) fn rank(causes: &mut Vec<Cause>) {
     causes.sort_by_key(|cause| KINDS.iter().take_while(|kind| **kind != cause.kind).count());
     causes.dedup_by(|a, b| (a.kind, &a.key) == (b.kind, &b.key));
+    // An effort that appears with a new version has most likely only begun to be logged.
+    if causes.iter().any(|cause| cause.kind == CauseKind::AgentVersion) {
+        causes.retain(|cause| cause.kind != CauseKind::Effort || cause.from != UNSET);
+    }
     let offsets: Vec<i64> = causes.iter().map(|cause| cause.sessions_from_onset).collect();
     for cause in causes {
         cause.confounded =

@@ -33,7 +33,7 @@ impl Settings {
     }
 
     pub(crate) fn trouble_threshold(&self) -> Option<f64> {
-        self.trouble.threshold_or(3.2)
+        self.trouble.threshold_or(3.05)
     }
 
     pub(crate) fn shift_threshold(&self) -> Option<f64> {

@@ -99,7 +99,7 @@ pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64
         (share, 2.0 * scores.len() as f64 * divergence)
     });
     let spread = mean(all().map(|score| (score - pooled).powi(2)));
-    let dispersion = ((spread + knob("PRIOR", PRIOR)) / (pooled * (1.0 - pooled) + knob("PRIOR", PRIOR))).max(least);
+    let dispersion = ((spread + PRIOR) / (pooled * (1.0 - pooled) + PRIOR)).max(least);
     ((usual_fit + now_fit).max(0.0) / dispersion).sqrt().copysign(now - usual)
 }
 

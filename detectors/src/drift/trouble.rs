@@ -67,7 +67,7 @@ impl<'a> Scores<'a> {
                 && [watch.metric.bad, Direction::Both].contains(&watch.direction)
                 && scene.series[at].admitted().len() >= watch.least;
             let sign = SIGNS.iter().find(|(name, _)| is_fit && *name == watch.metric.name);
-            sign.map(|(name, weight)| stats::knob(name, *weight))
+            sign.map(|(_, weight)| *weight)
         };
         let badness = |at: usize, point: &Point| match scene.watch_of(at).metric.bad {
             Direction::Fall => 1.0 - point.value,
@@ -117,8 +117,10 @@ impl<'a> Scores<'a> {
         let tested: Vec<f64> = places.iter().filter_map(|at| self.recent.get(at)).copied().collect();
         let mean = stats::mean(usual.iter().copied());
         let worse = tested.iter().filter(|score| **score > mean + 1e-9).count();
-        (usual.len() >= watch.least && worse >= FEWEST_BAD)
-            .then(|| stats::quasi_binomial_z(usual, &tested, stats::knob("DISP", LEAST_DISPERSION)))
+        (usual.len() >= watch.least && worse >= FEWEST_BAD).then(|| {
+            let t = stats::quasi_binomial_z(usual, &tested, LEAST_DISPERSION);
+            stats::z_of_t(t, usual.len() as f64 - 1.0)
+        })
     }
 
     /// An alarm on the signs that have risen, if these sessions are past the threshold.
