@@ -185,6 +185,9 @@ impl Walk {
         scope: &mut Scope,
         nesting: usize,
     ) -> Input<'a> {
+        if waiting::opens_port(command) {
+            self.effects.pace = Pace::Waits;
+        }
         let Some(invocation) = Invocation::of(&command.words, dialect) else {
             for word in &command.words {
                 if let Some((name, value)) = word.text.split_once('=') {

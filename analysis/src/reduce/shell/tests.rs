@@ -160,6 +160,31 @@ fn a_commit_message_is_not_a_command() {
 }
 
 #[test]
+fn pauses_and_tests_of_readiness_are_waits() {
+    let pace = |line| effects(line, Dialect::Posix, None).pace;
+    for line in [
+        "nc -z localhost 3000",
+        "timeout 2 ncat -vz db 5432 && echo up",
+        "timeout /t 5",
+        "cmd /c timeout /T 5 /nobreak",
+        "timeout 5 > nul",
+        "Test-NetConnection localhost -Port 3000",
+        "(Test-NetConnection localhost -Port 3000).TcpTestSucceeded",
+        "[System.Threading.Thread]::Sleep(500)",
+        "ping -n 6 localhost",
+        "redis-cli PING",
+        "lsof -ti:3000",
+        "ss -ltn | grep 3000",
+        "bash -c '</dev/tcp/localhost/3000'",
+    ] {
+        assert_eq!(pace(line), Pace::Waits, "{line}");
+    }
+    for line in ["nc localhost 3000", "timeout 5 make", "redis-cli get a", "lsof a.txt"] {
+        assert_eq!(pace(line), Pace::Once, "{line}");
+    }
+}
+
+#[test]
 fn a_filter_is_no_search() {
     assert_eq!(
         effects("rg x src && ls; git grep y; make | grep error", Dialect::Posix, None).searches,

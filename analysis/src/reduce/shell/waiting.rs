@@ -2,10 +2,10 @@
 
 use driftgate_model::fact::Pace;
 
-use super::lexer::Word;
+use super::lexer::{Command, Word};
 
 /// Programs, and the words of which one must be among the arguments. With none, any use counts.
-const WAITERS: [(Pace, &[&str], &[&str]); 14] = [
+const WAITERS: [(Pace, &[&str], &[&str]); 18] = [
     (
         Pace::Waits,
         &[
@@ -19,40 +19,88 @@ const WAITERS: [(Pace, &[&str], &[&str]); 14] = [
             "wait-for-it",
             "inotifywait",
             "pgrep",
+            "pidof",
             "pg_isready",
+            "wait-for-it.sh",
+            "wait-for",
+            "wait-port",
+            "wait4x",
+            "waitfor",
+            "wait-event",
+            // With no command to run, it is Windows's `sleep`.
+            "timeout",
         ],
         &[],
     ),
+    (
+        Pace::Waits,
+        &[
+            "ping",
+            "ping6",
+            "test-netconnection",
+            "tnc",
+            "test-connection",
+            "get-nettcpconnection",
+            "netstat",
+            "ss",
+        ],
+        &[],
+    ),
+    (Pace::Waits, &["redis-cli", "valkey-cli", "mysqladmin", "mariadb-admin"], &["ping"]),
+    (Pace::Waits, &["adb", "dockerize"], &["wait-for-device", "-wait"]),
+    (Pace::Waits, &["choice"], &["/t"]),
     (Pace::Waits, &["gh", "glab"], &["checks", "watch"]),
     (Pace::Waits, &["kubectl", "oc", "docker", "podman", "aws", "az"], &["wait", "rollout"]),
     (Pace::Waits, &["systemctl"], &["is-active", "status"]),
     (Pace::Waits, &["kill"], &["-0"]),
-    (Pace::Waits, &["curl"], &["--retry"]),
+    (Pace::Waits, &["curl", "wget"], &["--retry", "--retry-connrefused", "--spider"]),
     (Pace::Steps, &["ps", "jobs", "squeue", "qstat", "tail", "journalctl"], &[]),
     (Pace::Steps, &["get-process", "get-job", "receive-job", "get-service", "tasklist"], &[]),
-    (Pace::Steps, &["get-content", "gc"], &["-Tail", "-tail"]),
+    (Pace::Steps, &["get-content", "gc"], &["-tail"]),
     (Pace::Steps, &["gh", "glab"], &["run", "view", "status", "ci"]),
     (Pace::Steps, &["kubectl", "oc"], &["get", "logs"]),
     (Pace::Steps, &["docker", "podman", "docker-compose"], &["ps", "logs", "inspect"]),
     (Pace::Steps, &["pm2", "helm"], &["status"]),
     (Pace::Steps, &["tmux"], &["capture-pane", "send-keys"]),
 ];
-const PROBES: [&str; 5] = ["/health", "/healthz", "/ready", "/readyz", "/ping"];
+const PROBES: [&str; 8] =
+    ["/health", "/healthz", "/healthcheck", "/ready", "/readyz", "/readiness", "/livez", "/ping"];
 
 /// `program` is a name in lower case. `is_piped` is true of a later stage of a pipeline, as `tail` is in `make | tail`.
 pub(super) fn pace(program: &str, arguments: &[Word], is_piped: bool) -> Pace {
-    if matches!(
-        program,
-        "curl" | "wget" | "invoke-webrequest" | "invoke-restmethod" | "iwr" | "irm"
-    ) && arguments.iter().any(|word| PROBES.iter().any(|probe| word.text.ends_with(probe)))
-    {
+    if is_probe(program, arguments) || program.contains("thread]::sleep") {
         return Pace::Waits;
     }
-    let has = |wanted: &[&str]| arguments.iter().any(|word| wanted.contains(&word.text.as_str()));
+    let has = |wanted: &[&str]| {
+        arguments.iter().any(|word| wanted.iter().any(|it| it.eq_ignore_ascii_case(&word.text)))
+    };
     let known = WAITERS.iter().find(|(_, programs, words)| {
         !is_piped && programs.contains(&program) && (words.is_empty() || has(words))
     });
     known.map_or(Pace::Once, |(pace, ..)| *pace)
+}
+
+/// Whether it only tests that a server is up, or that a port is open.
+fn is_probe(program: &str, arguments: &[Word]) -> bool {
+    let texts = || arguments.iter().map(|word| word.text.as_str());
+    let has_flag = |letter: char| {
+        texts()
+            .any(|text| text.starts_with('-') && !text.starts_with("--") && text.contains(letter))
+    };
+    match program {
+        "curl" | "wget" | "invoke-webrequest" | "invoke-restmethod" | "iwr" | "irm" => {
+            texts().any(|url| PROBES.iter().any(|probe| url.trim_end_matches('/').ends_with(probe)))
+        }
+        "nc" | "ncat" | "netcat" => has_flag('z'),
+        "lsof" => has_flag('i'),
+        _ => false,
+    }
+}
+
+/// Whether a command opens a port through bash's `/dev/tcp` and sends nothing of its own, as `echo > /dev/tcp/db/5432` does.
+pub(super) fn opens_port(command: &Command<'_>) -> bool {
+    command.words.len() <= 1
+        && command.redirections.iter().any(|(_, target)| target.text.starts_with("/dev/tcp/"))
 }
 
 /// Whether inline code pauses.

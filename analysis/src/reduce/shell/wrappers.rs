@@ -82,6 +82,8 @@ fn wrapped<'a>(name: &str, rest: &'a [Word]) -> Option<&'a [Word]> {
         "stdbuf" => after(&["-i", "-o", "-e"], 0),
         "strace" | "ltrace" => after(&["-e", "-o", "-s"], 0),
         "sshpass" => after(&["-p", "-f", "-P"], 0),
+        // Windows's `timeout /t 5` only waits.
+        "timeout" if rest.first()?.text.starts_with('/') => None,
         "timeout" | "gtimeout" => after(&["-k", "-s", "--signal", "--kill-after"], 1),
         "flock" | "taskset" | "chrt" => after(&["-w", "-E"], 1),
         "xargs" => after(&["-I", "-n", "-P", "-L", "-d"], 0),
