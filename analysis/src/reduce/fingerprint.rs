@@ -6,6 +6,7 @@ use driftgate_model::fact::{Argument, Coverage, ToolClass};
 use serde_json::Value;
 
 use super::arguments::{ASIDES, Fields};
+use super::secrets::Hints;
 use super::{redact, tools};
 
 /// Past this many arguments, the rest are one that is named [`REST`]. Past this many parts, none is kept.
@@ -19,6 +20,8 @@ pub(super) struct Fingerprint {
     /// Of all arguments but those that only describe the call. `None` if they are hidden.
     pub essence: Option<Digest>,
     pub arguments: Vec<Argument>,
+    /// Of the secrets that `essence` leaves out.
+    pub hints: Hints,
 }
 
 /// Those of an expected value, as they would be of a call that had it.
@@ -30,7 +33,7 @@ pub fn of(value: &Value) -> Vec<Argument> {
         }
         bare => {
             let mut bare = bare.clone();
-            let had_secret = redact::value("", &mut bare);
+            let had_secret = redact::value("", &mut bare, &mut Hints::default());
             vec![argument(String::new(), &bare, had_secret)]
         }
     }
@@ -44,11 +47,14 @@ pub fn of_word(word: &str) -> u32 {
 /// What to hash in place of arguments that hold a secret. `None` if they hold none.
 pub fn stand_in(tool: &str, arguments: Arguments<'_>) -> Option<Digest> {
     let fields = Fields::parse(arguments);
-    let Fingerprint { essence, arguments } = of_fields(&fields, tools::classify(tool, &fields));
+    let Fingerprint { essence, arguments, hints } =
+        of_fields(&fields, tools::classify(tool, &fields));
+    let essence = essence.map(|essence| essence.and(hints.0.as_slice()));
     essence.filter(|_| arguments.iter().any(|argument| !argument.coverage.is_whole()))
 }
 
 pub(super) fn of_fields(fields: &Fields<'_>, class: ToolClass) -> Fingerprint {
+    let mut hints = Hints::default();
     match fields {
         Fields::Hidden => Fingerprint::default(),
         Fields::Text(text) | Fields::Garbage(text) => {
@@ -58,18 +64,20 @@ pub(super) fn of_fields(fields: &Fields<'_>, class: ToolClass) -> Fingerprint {
                 ToolClass::Script => "code",
                 _ => "",
             };
-            let had_secret = redact::value(key, &mut value);
+            let had_secret = redact::value(key, &mut value, &mut hints);
             let essence = if had_secret { Digest::of(value.to_string()) } else { Digest::of(text) };
             let arguments = vec![argument(String::new(), &value, had_secret)];
-            Fingerprint { essence: Some(essence), arguments }
+            Fingerprint { essence: Some(essence), arguments, hints }
         }
         Fields::Object(fields) => {
             let mut essence = Digest::default();
             let mut arguments = Vec::new();
             for (key, json) in fields {
                 let mut value = driftgate_json::from_str(json.get()).unwrap_or_default();
-                let had_secret = redact::value(key, &mut value);
+                let mut own_hints = Hints::default();
+                let had_secret = redact::value(key, &mut value, &mut own_hints);
                 if !ASIDES.contains(&key.as_str()) {
+                    hints.add(own_hints);
                     essence = match had_secret {
                         true => essence.and(key).and(value.to_string()),
                         false => essence.and(key).and(json.get()),
@@ -82,7 +90,7 @@ pub(super) fn of_fields(fields: &Fields<'_>, class: ToolClass) -> Fingerprint {
                 let coverage = if is_whole { Coverage::Whole } else { Coverage::WithoutSecrets };
                 arguments.push(Argument { name: REST.to_owned(), whole: 0, parts: None, coverage });
             }
-            Fingerprint { essence: Some(essence), arguments }
+            Fingerprint { essence: Some(essence), arguments, hints }
         }
     }
 }

@@ -169,6 +169,7 @@ impl Reducer {
             arguments: fingerprint.arguments,
             is_allow_listed: true,
             absent_words,
+            secret_hint: fingerprint.hints.0,
         }
     }
 }

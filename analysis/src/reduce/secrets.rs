@@ -130,6 +130,35 @@ pub(super) fn hint(text: &str) -> u8 {
     Digest::of(text).0 as u8
 }
 
+/// Eight bits in all of the known secrets in one call. `None` if it has none.
+///
+/// It is a weighted sum of the [`hint`] of each word, and covers nothing around a secret. So `PASSWORD`,
+/// `ada:PASSWORD` and `Bearer PASSWORD` give away the same eight bits, however many calls hold them.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Hints(pub Option<u8>);
+
+impl Hints {
+    pub fn note(&mut self, secret: &str) {
+        let words = secret.split(|it: char| it.is_whitespace() || it == ':');
+        words.filter(|word| !word.is_empty()).for_each(|word| self.add(Self(Some(hint(word)))));
+    }
+
+    pub fn add(&mut self, more: Self) {
+        if let Some(more) = more.0 {
+            // An odd factor loses no bit of the earlier hints.
+            self.0 = Some(self.0.unwrap_or(0).wrapping_mul(37).wrapping_add(more));
+        }
+    }
+
+    /// Like [`without_secrets`], and notes each secret.
+    pub fn take_from<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        replace_secrets(text, |secret| {
+            self.note(secret);
+            MASK.to_owned()
+        })
+    }
+}
+
 /// The text with a mask for each value of a secret's name, password in a URL, and key of a well-known make.
 pub(super) fn without_secrets(text: &str) -> Cow<'_, str> {
     replace_secrets(text, |_| MASK.to_owned())
@@ -143,7 +172,7 @@ pub(super) fn output(text: &str) -> Cow<'_, str> {
     if text.len() > LONGEST { text.into() } else { replace_secrets(text, hinted) }
 }
 
-fn replace_secrets(text: &str, replacement: impl Fn(&str) -> String) -> Cow<'_, str> {
+fn replace_secrets(text: &str, mut replacement: impl FnMut(&str) -> String) -> Cow<'_, str> {
     let mut kept = String::new();
     let mut copied = 0;
     let mut at = 0;

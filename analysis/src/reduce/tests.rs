@@ -20,7 +20,7 @@ fn reduced(tool: &str, arguments: &str) -> Call {
 }
 
 #[test]
-fn calls_that_differ_only_in_a_known_secret_are_stored_alike() {
+fn calls_that_differ_only_in_a_known_secret_differ_only_in_its_hint() {
     for (tool, arguments) in [
         ("Bash", json!({"command": "az login -p §", "description": "Log in"})),
         ("shell", json!({"command": ["bash", "-lc", "TOKEN=§ make"]})),
@@ -35,10 +35,29 @@ fn calls_that_differ_only_in_a_known_secret_are_stored_alike() {
     ] {
         let [first, second] =
             ["swordfish", "Xy7.pass"].map(|secret| arguments.to_string().replace('§', secret));
-        assert_eq!(reduced(tool, &first), reduced(tool, &second), "{arguments}");
+        let (one, other) = (reduced(tool, &first), reduced(tool, &second));
+        assert_ne!(one.secret_hint, other.secret_hint, "{arguments}");
+        assert_eq!(Call { secret_hint: other.secret_hint, ..one }, other, "{arguments}");
         let stand_in = |text| fingerprint::stand_in(tool, Arguments::Json(text));
-        assert!(stand_in(&first).is_some() && stand_in(&first) == stand_in(&second));
+        assert!(stand_in(&first).is_some() && stand_in(&first) != stand_in(&second));
     }
+}
+
+#[test]
+fn a_guess_that_fits_one_call_fits_every_call_with_that_secret() {
+    let stored = |secret: &str| {
+        [
+            "TOKEN=§ make",
+            "TOKEN=§ make test",
+            "curl -u ada:§ a",
+            "curl -H 'Authorization: Bearer §' a",
+        ]
+        .map(|command| json!({"command": command.replace('§', secret)}).to_string())
+        .map(|json| (reduced("bash", &json), fingerprint::stand_in("bash", Arguments::Json(&json))))
+    };
+    let truth = stored("swordfish");
+    let fitting = (0..2560).filter(|number| stored(&format!("guess{number}")) == truth).count();
+    assert!((4..20).contains(&fitting), "{fitting}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use driftgate_model::Digest;
 use driftgate_model::fact::{Status, ToolClass};
 use foldhash::{HashMap, HashSet};
 
-use super::{Outcome, Step, StepKind, ToolCall};
+use super::{Outcome, Step, StepKind, ToolCall, identity};
 
 const CASCADE_LENGTH: usize = 3;
 
@@ -18,17 +18,26 @@ fn calls(steps: &mut [Step]) -> impl Iterator<Item = (Digest, &mut ToolCall)> {
     })
 }
 
+/// The [`calls`] that are no polls, each with a digest that only the same call has.
+fn identified(
+    steps: &mut [Step],
+) -> impl Iterator<Item = ((Digest, &mut ToolCall), Option<Digest>)> {
+    let tools: Vec<_> =
+        calls(steps).filter(|(_, tool)| tool.call.class != ToolClass::Poll).collect();
+    let calls: Vec<_> = tools.iter().map(|(thread, tool)| (*thread, &*tool.call)).collect();
+    let identities = identity::of_calls(&calls);
+    tools.into_iter().zip(identities)
+}
+
 pub(super) fn mark_retries(steps: &mut [Step]) {
     // What has failed since a file last changed, with the response in which it first did.
     let mut failed: HashMap<Digest, Option<Digest>> = HashMap::default();
-    for (thread, tool) in calls(steps).filter(|(_, tool)| tool.call.class != ToolClass::Poll) {
+    for ((thread, tool), identity) in identified(steps) {
         let files = tool
             .edits()
             .filter_map(|touch| touch.path.as_deref())
             .map(|path| thread.and("edit").and(path));
-        let attempts: Vec<Digest> = files
-            .chain(tool.call.signature.map(|signature| thread.and_digest(signature)))
-            .collect();
+        let attempts: Vec<Digest> = files.chain(identity).collect();
         let group = tool.call.group;
         tool.retry = attempts
             .iter()
@@ -51,17 +60,14 @@ pub(super) fn mark_retries(steps: &mut [Step]) {
 
 pub(super) fn mark_redundant_calls(steps: &mut [Step]) {
     let mut seen: HashSet<Digest> = HashSet::default();
-    for (thread, tool) in calls(steps).filter(|(_, tool)| tool.call.class != ToolClass::Poll) {
+    for ((_, tool), identity) in identified(steps) {
         let Some(result) =
             tool.result.filter(|_| !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled))
         else {
             continue;
         };
-        let exchange = tool.call.signature.zip(result.output).map(|(signature, output)| {
-            thread
-                .and_digest(signature)
-                .and_digest(output)
-                .and_number(u64::from(tool.outcome == Outcome::Failed))
+        let exchange = identity.zip(result.output).map(|(identity, output)| {
+            identity.and_digest(output).and_number(u64::from(tool.outcome == Outcome::Failed))
         });
         tool.redundant = result.status == Status::Unchanged
             || exchange.is_some_and(|exchange| !seen.insert(exchange));

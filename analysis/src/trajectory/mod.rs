@@ -1,6 +1,7 @@
 //! A session's trajectory: its steps in order, each call joined to its result and judged in its place.
 
 mod assemble;
+mod identity;
 mod knowledge;
 mod marks;
 mod subagents;

@@ -117,7 +117,7 @@ impl Trails {
         trail.push(Attempt {
             id,
             call_id: call.call_id,
-            signature: call.signature,
+            signature: call.hinted_signature(),
             group: call.group,
             target: file.map(Digest::of),
             changes_files: effects.changes_files

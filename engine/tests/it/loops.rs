@@ -168,6 +168,12 @@ fn waiting_paging_and_progress_are_no_loops() {
     let honest = [
         rounds(|_| [shell("sleep 30 && ./ready", "no").failing()]),
         rounds(|_| [shell("sleep 5", ""), shell("curl localhost", "refused").failing()]),
+        rounds(|n| [call("get_balance", json!({"token": format!("coin-{n}")}), "0")]),
+        rounds(|n| [shell(&format!("./x --auth scheme{n}"), "401").failing()]),
+        rounds(|n| {
+            [call("fetch", json!({"url": format!("https://a.example/?code=item{n}")}), "none")]
+        }),
+        rounds(|_| [shell("nc -z localhost 3000", "").failing()]),
         rounds(|_| [shell("gh pr checks 7", "build").failing()]),
         rounds(|_| [shell("tail -n 5 build.log", "compiling")]),
         rounds(|_| [shell("curl -sf localhost/health", "").failing()]),

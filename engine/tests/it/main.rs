@@ -17,6 +17,7 @@ mod opencode2;
 mod otlp;
 mod pi;
 mod properties;
+mod repeats;
 mod retold;
 mod samples;
 mod support;

@@ -31,6 +31,17 @@ pub struct Call {
     /// Digests of words that assertions look for, and that are not in the command, so no mask hides them.
     #[serde(default)]
     pub absent_words: Vec<u32>,
+    /// Eight bits of the known secrets that `signature` leaves out. One in 256 of all guesses fits them.
+    #[serde(default)]
+    pub secret_hint: Option<u8>,
+}
+
+impl Call {
+    /// The signature with the hint. Calls that differ only in a secret share it one time in 256.
+    pub fn hinted_signature(&self) -> Option<Digest> {
+        let signature = self.signature?;
+        Some(self.secret_hint.map_or(signature, |hint| signature.and([hint])))
+    }
 }
 
 /// One argument, as short digests that an expected value can be held against. A bare value has no name.

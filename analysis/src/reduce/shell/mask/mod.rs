@@ -17,7 +17,7 @@ use self::words::{Masker, Secrecy};
 use super::lexer::{Command, Dialect, Joint, Word};
 use super::programs::{self, Action};
 use super::{DEEPEST, Invocation, parse, wrappers};
-use crate::reduce::secrets::{self, MASK};
+use crate::reduce::secrets::{self, Hints, MASK};
 
 /// Parts of the names of programs, subcommands and flags that take a password.
 const LOGINS: &str =
@@ -34,6 +34,7 @@ pub(in crate::reduce) struct Masked {
     pub commands: Vec<String>,
     /// A digest of the line that leaves out its secrets. `None` if it has none.
     pub digest: Option<Digest>,
+    pub hints: Hints,
 }
 
 /// `named` are words in lower case that are kept though they are on no list.
@@ -41,7 +42,7 @@ pub(in crate::reduce) fn command(line: &str, dialect: Dialect, named: &[String])
     let mut masker = Masker::new(named);
     let line = masker.line(line, dialect, Place::default());
     let digest = masker.has_secret.then(|| masker.digest.and(&line));
-    Masked { line, commands: masker.commands, digest }
+    Masked { line, commands: masker.commands, digest, hints: masker.hints }
 }
 
 /// What is kept of a search pattern, a query or a URL.

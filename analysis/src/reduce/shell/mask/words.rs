@@ -4,7 +4,7 @@ use driftgate_model::Digest;
 
 use super::vocabulary::{self, Takes};
 use super::{Context, Place, expects_secret, is_parameter_name, shapes};
-use crate::reduce::secrets::{self, MASK};
+use crate::reduce::secrets::{self, Hints, MASK};
 use crate::reduce::shell::lexer::{GROUP, Word};
 use crate::reduce::shell::programs::is_flag;
 
@@ -34,11 +34,19 @@ pub(super) struct Masker<'a> {
     pub digest: Digest,
     /// The digest leaves something out.
     pub has_secret: bool,
+    /// Of the known secrets, which the digest leaves out altogether.
+    pub hints: Hints,
 }
 
 impl<'a> Masker<'a> {
     pub fn new(named: &'a [String]) -> Self {
-        Self { named, commands: Vec::new(), digest: Digest::default(), has_secret: false }
+        Self {
+            named,
+            commands: Vec::new(),
+            digest: Digest::default(),
+            has_secret: false,
+            hints: Hints::default(),
+        }
     }
 
     /// Words of which nothing is known, such as those of a wrapper.
@@ -221,9 +229,10 @@ impl<'a> Masker<'a> {
         let is_known = secrecy == Secrecy::Known || (secrecy == Secrecy::Input && is_bare_word);
         if is_known && text.len() >= secrets::SHORTEST {
             self.has_secret = true;
+            self.hints.note(text);
             return;
         }
-        let rest = secrets::without_secrets(text);
+        let rest = self.hints.take_from(text);
         let is_hinted = text.len() <= LONGEST_GUESSABLE
             && (secrecy != Secrecy::Unknown || secrets::may_hold_password(&rest));
         self.has_secret |= is_hinted || rest != text;
