@@ -8,7 +8,7 @@ const CONTEXT_TAGS: [&str; 5] =
     ["ide_", "system-reminder", "system_reminder", "hook_context", "session_context"];
 
 /// How a message opens that a machine wrote.
-const MACHINE_OPENINGS: [&str; 41] = [
+const MACHINE_OPENINGS: [&str; 42] = [
     // Claude Code
     "<task-notification",
     "<teammate-message",
@@ -17,6 +17,7 @@ const MACHINE_OPENINGS: [&str; 41] = [
     "<channel source=",
     "<scheduled-task",
     "<ci-monitor-event",
+    "<github-webhook-activity",
     "<tick>",
     "<<autonomous-loop",
     "<local-command-",
@@ -60,6 +61,17 @@ const MACHINE_OPENINGS: [&str; 41] = [
 /// Tags that mark a machine's message also when they follow a banner, whose wording changes between versions.
 const ENVELOPES: [&str; 3] = ["<teammate-message", "<cross-session-message", "<task-notification"];
 
+/// Whole messages with which an agent takes up a turn again. With any other word they are a person's.
+const CONTINUATIONS: [&str; 2] = [
+    "Continue from where you left off.",
+    "Continue if you have next steps, or stop and ask for clarification if you are unsure how to proceed.",
+];
+
+/// How the names of tags begin that wrap what a person typed or pasted.
+const PERSONS_TAGS: [&str; 3] = ["command-", "user-", "pasted-"];
+/// How the names of tags end that wrap news from a machine.
+const NEWS_TAGS: [&str; 5] = ["-activity", "-notification", "-event", "-message", "-notice"];
+
 /// Whether a person wrote any of this text. Empty text is nobody's.
 pub(crate) fn is_typed(text: &str) -> bool {
     let Some(text) = after_context(text).filter(|text| !text.is_empty()) else { return false };
@@ -71,8 +83,22 @@ pub(crate) fn is_typed(text: &str) -> bool {
         event.starts_with(char::is_uppercase) && words.starts_with("hook feedback:")
     });
     !is_banner
+        && !is_envelope(text)
+        && !CONTINUATIONS.contains(&text)
         && !is_hook_feedback
         && !MACHINE_OPENINGS.iter().any(|opening| text.starts_with(opening))
+}
+
+/// Whether the text is in a tag such as `<github-webhook-activity>`. Claude Code adds such tags often, so they go by their form.
+///
+/// Words after the closing tag are taken for a person's, unless the tag is named as news is.
+fn is_envelope(text: &str) -> bool {
+    let tag = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\n']).next());
+    let Some(tag) = tag.filter(|tag| tag.contains('-')) else { return false };
+    let closing = format!("</{tag}>");
+    let is_news = NEWS_TAGS.iter().any(|end| tag.ends_with(end));
+    !PERSONS_TAGS.iter().any(|start| tag.starts_with(start))
+        && (text.ends_with(&closing) || (is_news && text.contains(&closing)))
 }
 
 /// Whether a message is a person's prompt, in a format where one that has no text holds an image or the like.
@@ -108,6 +134,10 @@ mod tests {
             "<scheduled-task name=\"nightly\">run it</scheduled-task>",
             "<heartbeat>\n<automation_id>a</automation_id>",
             "TeammateIdle hook feedback:\nkeep going",
+            "<github-webhook-activity>CI failed",
+            "<deploy-report id=\"1\">failed</deploy-report>\n",
+            "<slack-activity>a reply</slack-activity>\nLook into it.",
+            "Continue from where you left off.\n",
         ] {
             assert!(!is_typed(text), "{text}");
         }
@@ -118,6 +148,8 @@ mod tests {
         for text in [
             "<ide_selection>a</ide_selection> why?",
             "<div>is misaligned</div>",
+            "<date-picker></date-picker> does not open",
+            "Continue from where you left off. Skip the tests.",
             "What is a <teammate-message>?",
             "Read the Stop hook feedback: it is wrong",
             "<command-message>review</command-message>",

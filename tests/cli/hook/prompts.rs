@@ -48,6 +48,16 @@ fn text_that_a_machine_wrote_lifts_nothing_in_any_agent() {
 }
 
 #[test]
+fn a_webhook_or_a_continuation_with_no_source_lifts_nothing() {
+    for text in [
+        "<github-webhook-activity>CI failed</github-webhook-activity>",
+        "Continue from where you left off.",
+    ] {
+        assert!(!lifts("claude", |_| json!({"prompt": text})), "{text}");
+    }
+}
+
+#[test]
 fn a_wakeup_with_no_source_is_known_by_the_transcript() {
     let scheduled = r#"{"type":"assistant","message":{"content":[{"type":"tool_use","name":"CronCreate","input":{}}]}}"#;
     let fired = r#"{"type":"system","subtype":"scheduled_task_fire"}"#;
