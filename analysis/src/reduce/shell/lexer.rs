@@ -220,6 +220,9 @@ impl<'a> Lexer<'a> {
         if self.is_powershell && self.eat("&") {
             return Word::plain("&");
         }
+        if let Some(word) = self.parameter_with_colon() {
+            return word;
+        }
         let mut word = Word { quoted: self.rest.starts_with(['"', '\'']), ..Word::default() };
         let ends = if self.is_powershell { " \t\r\n;&|)}<>" } else { " \t\r\n;&|()<>" };
         let mut quoted = false;
@@ -269,6 +272,20 @@ impl<'a> Lexer<'a> {
             }
         }
         word
+    }
+
+    /// The `-Path` of PowerShell's `-Path:a`. Only the file cmdlets' parameters are split, as other programs have flags such as `-p:a`.
+    fn parameter_with_colon(&mut self) -> Option<Word> {
+        if !self.is_powershell {
+            return None;
+        }
+        let names = ["-path", "-literalpath", "-filepath", "-lp", "-destination", "-value"];
+        let (name, rest) = names.into_iter().find_map(|known| {
+            let (name, rest) = self.rest.split_at_checked(known.len())?;
+            name.eq_ignore_ascii_case(known).then_some((name, rest.strip_prefix(':')?))
+        })?;
+        self.rest = rest;
+        Some(Word::plain(name))
     }
 
     /// PowerShell's text of several lines, from `@'` at the end of one to `'@` at the start of another.

@@ -238,7 +238,11 @@ impl Walk {
                 if input.is_none() && !piped.is_written => {}
             Action::Touches(access @ (Access::Write | Access::Append), files)
             | Action::Writes(access, files) => {
-                self.touch_all(access, files, more_arguments, scope);
+                let files: Vec<Word> = match dialect {
+                    Dialect::PowerShell => files.into_iter().flat_map(powershell::items).collect(),
+                    Dialect::Posix => files.into_iter().cloned().collect(),
+                };
+                self.touch_all(access, &files, more_arguments, scope);
                 self.join_read_and_write(piped.first_touch);
             }
             Action::Touches(access, files) => self.touch_all(access, files, more_arguments, scope),
@@ -352,6 +356,7 @@ impl Walk {
 
 fn is_file(word: &Word) -> bool {
     !word.text.starts_with("/dev/")
+        && !powershell::is_on_other_drive(word)
         && !["nul", "$null"].iter().any(|sink| word.text.eq_ignore_ascii_case(sink))
 }
 

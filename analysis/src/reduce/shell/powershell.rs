@@ -25,6 +25,15 @@ const SWITCHES: [&str; 12] = [
     "verbose",
 ];
 const PATHS: [&str; 4] = ["path", "literalpath", "filepath", "lp"];
+/// The drives that hold variables, registry keys and the like.
+const OTHER_DRIVES: [&str; 9] =
+    ["env", "variable", "function", "alias", "hklm", "hkcu", "registry", "cert", "wsman"];
+
+/// Whether a path such as `Env:PATH` names something other than a file.
+pub(super) fn is_on_other_drive(path: &Word) -> bool {
+    let drive = path.text.split_once(':').map_or("", |(drive, _)| drive);
+    OTHER_DRIVES.iter().any(|other| other.eq_ignore_ascii_case(drive))
+}
 
 /// Whether this is a name such as `Get-Content`.
 pub(super) fn is_cmdlet(name: &str) -> bool {
@@ -103,7 +112,15 @@ pub(super) fn action<'a>(name: &str, words: &'a [Word], is_called: bool) -> Opti
         Some(_) => Action::Writes(access, given.files()),
         None => Action::Touches(access, given.files()),
     };
+    let paths: Vec<Word> = given.files().into_iter().flat_map(items).collect();
+    let names_no_file = !paths.is_empty() && paths.iter().all(is_on_other_drive);
     Some(match name.strip_suffix(GROUP).unwrap_or(name) {
+        "get-childitem" | "gci" | "ls" | "dir" | "new-item" | "ni" | "remove-item" | "ri"
+        | "rm" | "del"
+            if names_no_file =>
+        {
+            Action::Looks
+        }
         "get-content" | "gc" | "cat" | "type" => Action::Touches(Access::Read, given.files()),
         "add-content" | "ac" => writes(Access::Append),
         "out-file" | "tee-object" if given.has("append") => writes(Access::Append),
@@ -144,26 +161,26 @@ fn is_expression(word: &Word, name: &str) -> bool {
     word.quoted || sets_only || name.starts_with(starts_value) || name.is_empty()
 }
 
-/// A cmdlet's arguments. Their names are in lower case.
+/// A cmdlet's arguments. Their names are in lower case, and each value is the words of a list such as `a, b`.
 struct Parameters<'a> {
-    named: Vec<(String, Option<&'a Word>)>,
-    positional: Vec<&'a Word>,
+    named: Vec<(String, &'a [Word])>,
+    positional: Vec<&'a [Word]>,
 }
 
 impl<'a> Parameters<'a> {
     fn of(arguments: &'a [Word]) -> Self {
         let mut all = Self { named: Vec::new(), positional: Vec::new() };
-        let mut words = arguments.iter();
-        while let Some(word) = words.next() {
-            if is_flag(word) && !word.quoted {
-                let name = word.text[1..].to_ascii_lowercase();
+        let mut lists = arguments.chunk_by(|a, b| a.text.ends_with(',') || b.text.starts_with(','));
+        while let Some(list) = lists.next() {
+            if is_flag(&list[0]) && !list[0].quoted {
+                let name = list[0].text[1..].to_ascii_lowercase();
                 all.named.push(match name.split_once(':') {
-                    Some((name, _attached)) => (name.to_owned(), None),
-                    None if SWITCHES.contains(&&*name) => (name, None),
-                    None => (name, words.next()),
+                    Some((name, _attached)) => (name.to_owned(), &[]),
+                    None if SWITCHES.contains(&&*name) => (name, &[]),
+                    None => (name, lists.next().unwrap_or_default()),
                 });
             } else {
-                all.positional.push(word);
+                all.positional.push(list);
             }
         }
         all
@@ -174,15 +191,20 @@ impl<'a> Parameters<'a> {
     }
 
     /// A parameter by name, or else by its `position`, which counts the path as the first.
-    fn value(&self, names: &[&str], position: usize) -> Option<&'a Word> {
+    fn list(&self, names: &[&str], position: usize) -> &'a [Word] {
         let named = |names: &[&str]| {
-            self.named.iter().find(|(name, _)| names.contains(&&**name)).map(|(_, word)| *word)
+            self.named.iter().find(|(name, _)| names.contains(&&**name)).map(|(_, list)| *list)
         };
         let position = position.saturating_sub(usize::from(named(&PATHS).is_some()));
-        named(names).unwrap_or_else(|| self.positional.get(position).copied())
+        named(names).or_else(|| self.positional.get(position).copied()).unwrap_or_default()
+    }
+
+    /// The first word of that [list](Self::list).
+    fn value(&self, names: &[&str], position: usize) -> Option<&'a Word> {
+        self.list(names, position).first()
     }
 
     fn files(&self) -> Vec<&'a Word> {
-        self.value(&PATHS, 0).into_iter().collect()
+        self.list(&PATHS, 0).iter().collect()
     }
 }
