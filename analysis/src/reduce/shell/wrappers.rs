@@ -30,21 +30,35 @@ const REMOTE: [&str; 9] =
     ["gsutil", "mc", "rclone", "s5cmd", "hdfs", "ipfs", "svn", "hg", "wrangler"];
 
 /// The program and its arguments, and whether `xargs` or the like will add more that cannot be seen.
-pub(super) fn unwrap(mut words: &[Word]) -> (&[Word], bool) {
+pub(super) fn unwrap(words: &[Word]) -> (&[Word], bool) {
     let mut has_more_arguments = false;
+    let own = peel(words, |name, _| has_more_arguments |= name == "xargs");
+    (own, has_more_arguments)
+}
+
+/// Where the wrappers' own names are: 0 and 3 in `sudo -u ada stdbuf -oL make`.
+pub(super) fn places(words: &[Word]) -> Vec<usize> {
+    let mut places = Vec::new();
+    let own = peel(words, |_, remaining| places.push(words.len() - remaining));
+    places.retain(|at| *at < words.len() - own.len());
+    places
+}
+
+/// Returns the innermost command. `visit` gets each program's name, and how many words there are from it on.
+fn peel(mut words: &[Word], mut visit: impl FnMut(&str, usize)) -> &[Word] {
     while let [first, rest @ ..] = words {
         words = if is_assignment(&first.text) {
             rest
         } else {
             let name = programs::name(&first.text);
-            has_more_arguments |= name == "xargs";
+            visit(&name, words.len());
             match wrapped(&name, rest) {
                 Some(inner) if !inner.is_empty() => inner,
                 _ => break,
             }
         };
     }
-    (words, has_more_arguments)
+    words
 }
 
 /// The name of the program that comes after the words `before`.

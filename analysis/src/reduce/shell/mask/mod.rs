@@ -110,7 +110,7 @@ impl Masker<'_> {
         let invocation = Invocation::of(&command.words, context.dialect);
         let start = command.words.len() - invocation.as_ref().map_or(0, |it| it.words.len());
         let (before, own) = command.words.split_at(start);
-        let mut kept = self.values(before, context);
+        let mut kept = self.lead_in(&command.words, start, context);
         if let Some(invocation) = &invocation {
             let printed = match (is_piped_on, &command.stdout) {
                 (true, _) if context.logs_in => Secrecy::Input,
@@ -137,6 +137,18 @@ impl Masker<'_> {
             kept.push(mark);
         }
         kept.join(" ")
+    }
+
+    /// The assignments and wrappers that stand before the program, which is at `start`.
+    fn lead_in(&mut self, words: &[Word], start: usize, context: Context) -> Vec<String> {
+        let wrappers = wrappers::places(words);
+        let mask = |at: usize| match words.split_at(at) {
+            (before, own) if wrappers.contains(&at) => {
+                self.program(before, own, Secrecy::Unknown, context)
+            }
+            (before, own) => self.argument(&own[0], before, context),
+        };
+        (0..start).map(mask).collect()
     }
 
     /// Lists a command as written, and as `git push` if it is `sudo /usr/bin/git -C app push`.
@@ -173,7 +185,7 @@ impl Masker<'_> {
         } else if word.quoted && !word.computed && !shapes::is_path(&word.text) {
             self.hide(&word.text, printed.max(Secrecy::Likely))
         } else if vocabulary::is_program(&word.text.to_ascii_lowercase())
-            || (!is_stray && shapes::is_name(&word.text))
+            || (!is_stray && shapes::is_program_name(&word.text))
         {
             word.text.clone()
         } else {
@@ -244,12 +256,16 @@ impl Masker<'_> {
             let is_message =
                 matches!(&**name, "git" | "gh" | "glab") && TEXT_FLAGS.contains(&previous);
             let is_parameter = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
+            let is_word_flag = vocabulary::has_word_flags(name)
+                && !(passes_on || context.logs_in || expects_secret(previous))
+                && shapes::is_word_flag(&word.text);
             kept.push(if let Some(dialect) = script_dialect(invocation, at) {
                 let place = Place { nesting: context.place.nesting + 1, may_be_values: false };
                 format!("\"{}\"", self.line(&word.text, dialect, place))
             } else if is_message && word.groups.is_empty() {
                 self.hide(&word.text, Secrecy::Unknown)
             } else if (is_name && shapes::is_name(&word.text))
+                || is_word_flag
                 || (is_file && shapes::is_file(&word.text))
                 || (name == "for" && at == 0 && shapes::is_wordy(&word.text))
                 || (name == "git" && takes == Takes::Names && is_commit_id(&word.text))

@@ -34,6 +34,29 @@ pub(super) fn is_name(text: &str) -> bool {
         && !secrets::looks_random(text)
 }
 
+/// A [name](is_name) that may also have a few capitals, a version or `.exe`, as `Xvfb` and `python3.12` do.
+pub(super) fn is_program_name(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    let name = match lower.split_once('.') {
+        Some((name, "exe")) => name,
+        Some((name, minor)) if minor.len() <= 2 && minor.parse::<u8>().is_ok() => name,
+        _ => &lower,
+    };
+    is_name(name)
+        && text.bytes().filter(u8::is_ascii_uppercase).count() <= 3
+        && !secrets::looks_random(text)
+}
+
+/// One dash and a word, for a program whose flags have no value attached. A `-p` may bring a password all the same.
+pub(super) fn is_word_flag(text: &str) -> bool {
+    text.strip_prefix('-').is_some_and(|name| {
+        name.len() <= 40
+            && !name.starts_with(['p', 'P'])
+            && name.bytes().all(|it| it.is_ascii_alphabetic() || b"-_".contains(&it))
+            && !secrets::looks_random(name)
+    })
+}
+
 /// A path wherever it stands: it starts as only paths do, or ends in a well-known extension.
 pub(super) fn is_path(text: &str) -> bool {
     if !has_only(text, "/\\._-~*@+:[](){},") || secrets::looks_random(text) {
@@ -120,6 +143,7 @@ pub fn is_flag_name(text: &str) -> bool {
             (is_cluster && !may_hold_password)
                 || is_count
                 || vocabulary::is_common(name)
+                || vocabulary::is_flag_word(name)
                 || secrets::is_secret_word(name)
         }
     }

@@ -36,7 +36,13 @@ const KNOWN: [&str; 24] = [
 ];
 
 /// Commands in which nothing says that `§` is a secret.
-const UNMARKED: [&str; 36] = [
+const UNMARKED: [&str; 42] = [
+    "tool -p§",
+    "xcodebuild -p§ -scheme §",
+    "pwsh -NoProfile -File a.ps1 -P§ §",
+    "busybox tool -s§",
+    "flock § make",
+    "sudo -x § cat a.txt",
     "npm test -- §",
     "make deploy §",
     "pytest --db §",
@@ -140,6 +146,12 @@ fn ordinary_commands_stay_whole() {
         "curl -sf http://localhost:3000/api/health",
         "./deploy.sh production --dry-run --token $TOKEN",
         "kubectl get pods -o json",
+        "busybox ls; stdbuf -oL make; flock /tmp/a.lock make; pixi run pytest",
+        "somewrapper cat a.txt",
+        "Xvfb -screen 0 -ac; Rscript a.txt; python3.12 a.py; MSBuild.exe a.sln",
+        "powershell -NoProfile -NonInteractive -File a.ps1",
+        "xcodebuild -scheme app -allowProvisioningUpdates build",
+        "go test -race -count=1 -coverprofile c.out; terraform apply -auto-approve",
         "gh pr view 9406 --repo ada/shop --json title,body",
         "cd /home/Ada2x/shop && cat src/H2Console.java",
         r"$lines = Get-Content -Path src\a.ts -TotalCount 40",

@@ -46,6 +46,10 @@ const PROGRAMS: [(Takes, &str); 5] = [
         "sh bash zsh dash ksh fish pwsh powershell cmd wsl python python2 python3 py node tsx ruby \
         perl php java npx bunx uvx sed awk tr curl wget ssh scp rsync psql mysql sqlite3 redis-cli \
         mongosh base64 sha256sum md5sum zip unzip 7z gzip gpg cmake patch apply_patch dd nc ping \
+        busybox stdbuf flock taskset chrt ionice setsid chronic unbuffer caffeinate winpty gtimeout \
+        strace ltrace proxychains cross-env xvfb-run xvfb pnpx pipx pixi rye mamba micromamba devbox \
+        asdf rbenv pyenv direnv dotenv dotenvx xcodebuild xcrun swiftc msbuild ffmpeg ffprobe ncat \
+        netstat ss top htop free uptime hostname id nproc printenv nvidia-smi tasklist ipconfig \
         sudo doas su sshpass env nice nohup time timeout xargs watch rtk man help open code exec \
         eval source . export set read test [ [[ true false : exit return command if then else elif \
         fi for foreach while until do done case esac function try catch { } ! & % ?",
@@ -69,6 +73,17 @@ const PLAIN_SUBCOMMANDS: [(&str, &str); 6] = [
 const PLAIN_FLAGS: &str = "--base --bin --branch --color --date --diff-filter --exclude --exclude-dir \
     --features --filter --format --glob --head --ignore --include --json --package --pretty --project \
     --repo --reporter --since --sort --state --tb --test --type --workflow --workspace";
+
+/// Well-known flags that are one dash and a word, in lower case. By its shape `-scheme` could be `-s` with a value.
+const FLAG_WORDS: &str = "noprofile nologo noninteractive noexit executionpolicy encodedcommand \
+    windowstyle workingdirectory erroraction recurse confirm whatif literalpath filepath destination \
+    scheme project configuration deriveddatapath platform package-path classpath cp jar javaagent \
+    screen display nolisten ac timeout count race cover coverprofile covermode coverpkg benchmem \
+    benchtime failfast parallel shuffle short ldflags gcflags trimpath tags mod modfile auto-approve \
+    no-color input var var-file backend-config chdir lock detailed-exitcode maxdepth mindepth iname \
+    newer mtime print print0 prune delete execdir path perm noout nodes newkey keyout subj days \
+    inform outform pubout servername showcerts keystore alias pthread pedantic shared static wall \
+    wextra werror port quiet verbosity al am an ano anp aux pe pi";
 
 /// Subcommands, common values, and folders at the top of a project.
 const WORDS: &str = "add all amend analyze api apply archive attach audit auth bench branch build \
@@ -129,6 +144,16 @@ pub(super) fn takes_only_names(program: &str, subcommand: &str) -> bool {
 
 pub(super) fn is_plain_flag(flag: &str) -> bool {
     lists(PLAIN_FLAGS, flag)
+}
+
+/// Whether this, after one dash, is the whole name of a well-known flag.
+pub(super) fn is_flag_word(name: &str) -> bool {
+    FLAG_WORDS.split(' ').any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
+/// Whether this program's flags are one dash and a word, with any value in the next word.
+pub(super) fn has_word_flags(program: &str) -> bool {
+    lists("pwsh powershell xcodebuild xcrun swiftc xvfb ffmpeg ffprobe terraform tofu", program)
 }
 
 /// Whether a project can give this program flags of its own, which may take anything.
