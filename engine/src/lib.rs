@@ -5,6 +5,7 @@ pub mod alerts;
 pub mod assertions;
 pub mod baselines;
 pub mod board;
+pub mod caption;
 pub mod check;
 pub mod compare;
 pub mod config;

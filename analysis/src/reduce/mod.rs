@@ -30,6 +30,7 @@ use self::arguments::Fields;
 pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
 pub use self::prose::reason;
+pub use self::shell::editing_program;
 use self::shell::mask;
 pub use self::shell::mask::is_flag_name;
 pub use self::shell::mask::vocabulary::{is_common, is_program};

@@ -3,8 +3,9 @@
 use driftgate_analysis::metrics::Unit;
 use driftgate_analysis::trajectory::Outcome;
 use driftgate_engine::board::SessionBoard;
-use driftgate_engine::view::{self, FileView, Mark, StepView, What};
-use driftgate_model::fact::{Access, ToolClass};
+use driftgate_engine::caption;
+use driftgate_engine::view::{self, Mark, StepView, What};
+use driftgate_model::fact::ToolClass;
 use driftgate_model::gate::{Action, Entry, Reason};
 use driftgate_model::text::{self, clean};
 use driftgate_model::{Time, path};
@@ -90,7 +91,7 @@ impl Timeline {
                     calls += 1;
                     row.call = Some(calls);
                     row.class = Some(*class);
-                    ((*tool).to_owned(), describe(*detail, files))
+                    ((*tool).to_owned(), caption::of_call(*detail, files, 3))
                 }
                 What::Attachment { path } => ("Attached".to_owned(), (*path).to_owned()),
                 What::Message => ("Message".to_owned(), String::new()),
@@ -275,24 +276,5 @@ fn of_decision(decision: &Entry) -> Row {
         detail,
         flags: vec![Flag { lane: "Gate", tone, word }],
         ..Row::default()
-    }
-}
-
-/// The files where the call edits any or has no command to show, with those edited unread first.
-fn describe(detail: Option<&str>, files: &[FileView<'_>]) -> String {
-    let mut shown: Vec<&FileView<'_>> = files
-        .iter()
-        .filter(|file| {
-            (detail.is_none() || file.access.is_edit()) && file.access != Access::CopyFrom
-        })
-        .collect();
-    shown.sort_by_key(|file| !file.unread);
-    let names = text::list(shown.iter().map(|file| file.path), 3);
-    match detail {
-        Some(command) if shown.is_empty() => command.to_owned(),
-        Some(command) => {
-            format!("{} → {names}", command.split_whitespace().next().unwrap_or_default())
-        }
-        None => names,
     }
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use driftgate_analysis::trajectory::Outcome;
-use driftgate_engine::view::{FileView, Mark, StepView, What};
-use driftgate_model::fact::Access;
+use driftgate_engine::caption;
+use driftgate_engine::view::{Mark, StepView, What};
 use driftgate_model::path;
 
 use crate::context::Context;
@@ -51,7 +51,7 @@ pub(super) fn write_table(
             What::ModelCall { .. } | What::Message => continue,
             What::ToolCall { tool, detail, files, outcome, exit_code, .. } => {
                 notes.splice(..0, ending(*outcome, *exit_code));
-                (text::cut(&text::clean(tool), 24), describe(*detail, files))
+                (text::cut(&text::clean(tool), 24), caption::of_call(*detail, files, 2))
             }
             What::Attachment { path } => ("attached".to_owned(), (*path).to_owned()),
             What::Interrupt => {
@@ -91,22 +91,6 @@ pub(super) fn write_table(
         writeln!(out, "  {}", paint(FAINT, "│1, │2 … mark the calls of subagents"))?;
     }
     Ok(())
-}
-
-/// The files where the call edits any or has no command to show, with those edited unread first.
-fn describe(detail: Option<&str>, files: &[FileView<'_>]) -> String {
-    let mut shown: Vec<&FileView<'_>> =
-        files.iter().filter(|file| detail.is_none() || file.access.is_edit()).collect();
-    shown.retain(|file| !matches!(file.access, Access::CopyFrom));
-    shown.sort_by_key(|file| !file.unread);
-    let names = text::list(shown.iter().map(|file| file.path), 2);
-    match detail {
-        Some(command) if shown.is_empty() => command.to_owned(),
-        Some(command) => {
-            format!("{} → {names}", command.split_whitespace().next().unwrap_or_default())
-        }
-        None => names,
-    }
 }
 
 fn ending(outcome: Outcome, exit_code: Option<i32>) -> Option<String> {

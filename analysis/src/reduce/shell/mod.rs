@@ -38,6 +38,29 @@ pub(super) fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effect
     walk.effects
 }
 
+/// The first program in a command line that edits a file: `sed` in `cd src && sed -i s/a/b/ c`.
+pub fn editing_program(line: &str) -> Option<String> {
+    editor_in(line, Dialect::Posix, 0)
+}
+
+fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
+    let (commands, dialect) = parse(line, dialect);
+    commands.iter().find_map(|command| {
+        let Invocation { name, action, .. } = Invocation::of(&command.words, dialect)?;
+        let is_redirected = command.stdout.as_ref().is_some_and(|(file, _)| is_file(file));
+        let edits = match action {
+            Action::RunsShell(script, dialect) if nesting < DEEPEST => {
+                return editor_in(&script.text, dialect, nesting + 1);
+            }
+            Action::Touches(Access::Read, _) | Action::Prints => is_redirected,
+            Action::Touches(access, _) | Action::Writes(access, _) => access.is_edit(),
+            Action::AppliesPatch | Action::AppliesDiff | Action::EditsUnseenFiles => true,
+            _ => false,
+        };
+        edits.then_some(name)
+    })
+}
+
 /// The simple commands of a line, and the dialect that they turned out to be in.
 fn parse(line: &str, dialect: Dialect) -> (Vec<Command<'_>>, Dialect) {
     let commands = lexer::commands(line, dialect);

@@ -199,6 +199,25 @@ fn a_filter_is_no_search() {
 }
 
 #[test]
+fn powershell_s_other_drives_hold_no_files() {
+    let effects = effects(r"Get-ChildItem Env:; Remove-Item HKCU:\a", Dialect::PowerShell, None);
+    assert_eq!((effects.searches, effects.changes_files), (0, false));
+}
+
+#[test]
+fn an_edit_is_named_after_the_program_that_makes_it() {
+    for (line, program) in [
+        ("cd src && sed -i *** a.rs", Some("sed")),
+        ("mkdir -p a; X=*** cat > a/b <<'***'", Some("cat")),
+        ("cat a; make > log; echo *** | sudo tee b", Some("tee")),
+        ("bash -c \"cd a && perl -pi -e *** b\"", Some("perl")),
+        ("cd a && make …", None),
+    ] {
+        assert_eq!(editing_program(line).as_deref(), program, "{line}");
+    }
+}
+
+#[test]
 fn knows_when_exit_1_means_no_match() {
     for (line, expected) in [
         ("rg x", NoMatch::IfFilesExist),
