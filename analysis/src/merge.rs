@@ -59,6 +59,7 @@ pub(crate) fn complete(kept: &mut Response, other: Response) {
             (
                 usage.output,
                 !response.partial,
+                !usage.lacks_a_count(),
                 usage.reasoning.is_some(),
                 usage.cache_read,
                 usage.cache_write,

@@ -11,7 +11,7 @@ use crate::prices::Prices;
 use crate::trajectory::{StepKind, Trajectory};
 
 /// Raise this with any change that gives stored facts another summary.
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 /// Names all that a summary depends on besides its facts. One stored under another stamp is stale.
 pub fn stamp(prices: &Prices) -> Digest {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::unread::Unread;
 
 /// Raise this with any change that gives a file other facts. Each file is then read once more.
-const READERS_VERSION: u32 = 1;
+const READERS_VERSION: u32 = 2;
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {
@@ -49,6 +49,6 @@ pub fn format_changes(bookmark: &Bookmark) -> Option<(Option<String>, BTreeMap<S
         unread: Unread,
     }
     let unread = decode::<Place>(Some(bookmark))?.position.unread;
-    let changes = unread.changes();
+    let changes = unread.all_changes();
     (!changes.is_empty()).then_some((unread.agent, changes))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use driftgate_model::batch::{Given, Lineage};
 use driftgate_model::event::{EventKind, Sink, ToolCall, ToolResult};
-use driftgate_model::fact::{Context, FactKind, Stamped};
+use driftgate_model::fact::{Context, FactKind, Skipped, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
@@ -69,6 +69,7 @@ impl<'a> Emitter<'a> {
         let changed =
             self.session().is_none_or(|key| key.id != bounded(id) || key.agent != bounded(agent));
         if changed {
+            self.tell_of_skipped();
             let session = Some(SessionKey::new(bounded(agent), bounded(id)));
             let mut unread = std::mem::take(&mut self.position.unread);
             unread.agent = Some(bounded(agent).to_owned());
@@ -145,6 +146,27 @@ impl<'a> Emitter<'a> {
         self.sink.event(
             session,
             Stamped { id, time, seq: *seq, thread, node, echo: self.echo, kind, inside: None },
+        );
+    }
+
+    /// Stores with the session that some of its log was left out, if that has happened since the last time.
+    pub fn tell_of_skipped(&mut self) {
+        let Position { session: Some(session), clock_ms, opened_ms, seq, unread } = self.position
+        else {
+            return;
+        };
+        let Some(skipped) = unread.take_untold() else { return };
+        let name = match skipped {
+            Skipped::UnknownRecords => "unknown records",
+            Skipped::Work => "skipped work",
+        };
+        let id = Digest::of(name).and(&session.id);
+        let time = Time(if *clock_ms == 0 { *opened_ms } else { *clock_ms });
+        let kind = EventKind::Fact(FactKind::Skipped(skipped));
+        let thread = self.thread.clone();
+        self.sink.event(
+            session,
+            Stamped { id, time, seq: *seq, thread, node: None, echo: false, kind, inside: None },
         );
     }
 

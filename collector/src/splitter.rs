@@ -4,6 +4,7 @@ use serde_json::value::RawValue;
 
 use crate::limits::{self, Excess};
 use crate::skip::{LineFault, SkipReason};
+use crate::unread::held_work;
 
 /// Takes one record. A syntax error must come before anything is made of it.
 pub(crate) type Take<'t> = &'t mut dyn FnMut(&str) -> serde_json::Result<()>;
@@ -17,6 +18,8 @@ pub(crate) struct Splitter {
     in_wreck: bool,
     /// The file opens with JSON of several lines, which is broken.
     pub lost_a_document: bool,
+    /// A record was skipped that seems to have held a response, a call or a result.
+    pub lost_work: bool,
     pub faults: Vec<LineFault>,
 }
 
@@ -74,7 +77,9 @@ impl Splitter {
             return;
         }
         self.in_wreck = false;
+        let known_faults = self.faults.len();
         self.fresh_line(number, line.trim_ascii_start(), take);
+        self.lost_work |= self.faults.len() > known_faults && held_work(line);
     }
 
     pub fn long_line(&mut self, number: u64) {
@@ -182,6 +187,8 @@ impl Splitter {
             None => "the JSON is cut short".to_owned(),
         };
         self.faults.push(LineFault::new(spread.first_line, SkipReason::BrokenLine, cause));
+        let broken = if self.in_wreck { Some(&*spread.text) } else { spread.text.lines().next() };
+        self.lost_work |= broken.is_some_and(held_work);
         records_among(spread).for_each(|(number, line)| self.whole(number, line, take));
     }
 

@@ -201,6 +201,12 @@ impl Pieces for TextFile {
             self.place = Place::default();
             return Ok(piece);
         }
+        if std::mem::take(&mut self.splitter.lost_work) {
+            let origin = Origin { path: None, written: Time::UNKNOWN };
+            let mut out = Emitter::new(sink, &mut self.place.position, origin);
+            out.unread().lose_work();
+            out.tell_of_skipped();
+        }
         piece.faults = std::mem::take(&mut self.splitter.faults);
         piece.faults.extend(cut);
         if piece.is_last {

@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use driftgate_model::fact::Skipped;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -25,27 +26,77 @@ pub(crate) struct Unread {
     /// Types of record, and tables, that seem to hold the model's work.
     suspect: BTreeMap<String, u64>,
     other: BTreeMap<String, u64>,
+    /// Types of record that seem to hold the model's work, and that their reader could not parse.
+    rejected: BTreeMap<String, u64>,
+    /// What has been left out since its session was last told.
+    untold: Option<Skipped>,
+}
+
+/// Whether a record of an unknown type looks like a response or a tool call.
+pub(crate) fn holds_work(record: &str) -> bool {
+    // A quote inside a string is escaped, so this matches keys and never content.
+    static WORK: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#""role"\s*:\s*"assistant"|"type"\s*:\s*"(tool_use|toolCall)"|"(output_tokens|outputTokens|call_id|toolRequests)"\s*:"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    WORK.is_match(record)
+}
+
+/// Whether a broken record seems to have been a response, a call or a result.
+///
+/// This takes more signs than [`holds_work`], because harmless new types of record often name a call.
+pub(crate) fn held_work(record: &str) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#""type"\s*:\s*"(assistant|assistant\.message|gemini|tool_result|item\.completed)"|"(toolCallId|toolCalls)"\s*:"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    holds_work(record) || SIGNS.is_match(record)
 }
 
 impl Unread {
     /// Notes a record whose type its reader does not know.
     pub fn record(&mut self, kind: &str, record: &str) {
-        // A quote inside a string is escaped, so this matches keys and never content.
-        static WORK: LazyLock<Regex> = LazyLock::new(|| {
-            let pattern = r#""role"\s*:\s*"assistant"|"(output_tokens|outputTokens|call_id)"\s*:"#;
-            Regex::new(pattern).expect("the pattern is valid")
-        });
-        if WORK.is_match(record) { self.work(kind) } else { self.other(kind) }
+        if holds_work(record) { self.work(kind) } else { self.other(kind) }
     }
 
     /// Notes a type of record that may well be harmless.
     pub fn other(&mut self, kind: &str) {
         count(&mut self.other, "type", kind);
+        if self.gives_nothing() {
+            self.untold = self.untold.max(Some(Skipped::UnknownRecords));
+        }
     }
 
     /// Notes a type of record or block that stands where the model's work does.
     pub fn work(&mut self, kind: &str) {
         count(&mut self.suspect, "type", kind);
+        self.lose_work();
+    }
+
+    /// Notes a record or block of a known type that holds the model's work in a shape that is not known.
+    pub fn misshapen(&mut self, kind: &str) {
+        count(&mut self.suspect, "new shape of", kind);
+        self.lose_work();
+    }
+
+    /// Like [`misshapen`](Self::misshapen), for a record that `ingest` names as a broken line, and so needs no [`news`](Self::news).
+    pub fn rejected(&mut self, kind: &str) {
+        count(&mut self.rejected, "new shape of", kind);
+        self.lose_work();
+    }
+
+    /// Notes that work is lost, by a fault that need not be a change of format.
+    pub fn lose_work(&mut self) {
+        self.untold = Some(Skipped::Work);
+    }
+
+    /// What has been left out since the last time.
+    pub fn take_untold(&mut self) -> Option<Skipped> {
+        self.untold.take()
+    }
+
+    fn gives_nothing(&self) -> bool {
+        !self.has_work && self.other.values().sum::<u64>() >= MIN_RECORDS_WITHOUT_WORK
     }
 
     /// Replaces the tables that were noted before.
@@ -56,10 +107,13 @@ impl Unread {
 
     /// What suggests that the format has changed, such as ``type `reply` ``, and how often each was met.
     pub fn changes(&self) -> BTreeMap<String, u64> {
-        let gives_nothing =
-            !self.has_work && self.other.values().sum::<u64>() >= MIN_RECORDS_WITHOUT_WORK;
-        let other = self.other.iter().filter(|_| gives_nothing);
+        let other = self.other.iter().filter(|_| self.gives_nothing());
         self.suspect.iter().chain(other).map(|(what, count)| (what.clone(), *count)).collect()
+    }
+
+    /// The [`changes`](Self::changes), and the records that were rejected.
+    pub fn all_changes(&self) -> BTreeMap<String, u64> {
+        self.changes().into_iter().chain(self.rejected.clone()).collect()
     }
 
     /// A warning, if there are changes that there were not `before`.
@@ -79,8 +133,7 @@ impl Unread {
 fn count(counts: &mut BTreeMap<String, u64>, noun: &str, name: &str) {
     let is_identifier = (1..=48).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    let what =
-        if is_identifier { format!("{noun} `{name}`") } else { format!("an unnamed {noun}") };
+    let what = if is_identifier { format!("{noun} `{name}`") } else { format!("{noun} (unnamed)") };
     if counts.len() < MAX_TYPES || counts.contains_key(&what) {
         *counts.entry(what).or_default() += 1;
     }

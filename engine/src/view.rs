@@ -199,12 +199,17 @@ fn step(step: &Step) -> Option<StepView<'_>> {
         StepKind::Prompt => What::Prompt,
         StepKind::ModelCall(call) => What::ModelCall {
             model: call.response.model.as_deref(),
-            input_tokens: call.response.usage.map(|usage| usage.input),
+            input_tokens: call
+                .response
+                .usage
+                .filter(|usage| !usage.lacks_input)
+                .map(|usage| usage.input),
             cache_read_tokens: call.response.usage.map(|usage| usage.cache_read),
             cache_write_tokens: call.response.usage.map(|usage| usage.cache_write),
             output_tokens: call
                 .response
                 .usage
+                .filter(|usage| !usage.lacks_output)
                 .map(|usage| usage.output)
                 .or(call.response.lone_output),
             cost_usd: call.cost_usd.map(Number),

@@ -122,6 +122,7 @@ pub enum Gap {
     NoSubagentLog,
     SomeExitCodes,
     SomeUsage,
+    SkippedRecords,
 }
 
 impl fmt::Display for Gap {
@@ -146,7 +147,8 @@ impl fmt::Display for Gap {
             Self::OnlyTotals => "only totals arrived, and no steps",
             Self::NoSubagentLog => "the log of a subagent, or of its parent, is missing",
             Self::SomeExitCodes => "the log does not say how some commands ended",
-            Self::SomeUsage => "the log holds no token counts for some responses",
+            Self::SomeUsage => "the log lacks token counts for some responses",
+            Self::SkippedRecords => "some of the log's records could not be read",
             Self::NoOutcome => "no outcome is recorded",
         })
     }

@@ -4,7 +4,7 @@ use driftgate_model::fact::Message;
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
-use super::shortfall::{of_main_agent, of_responses};
+use super::shortfall::{of_main_agent, of_records, of_responses};
 use super::{Metric, Run, Shape, count, per_call, recorded};
 use crate::trajectory::StepKind;
 
@@ -84,7 +84,7 @@ pub const UNVERIFIED_PASS: Metric = Metric {
             StepKind::Message { unverified_pass, .. } => Some(unverified_pass),
             _ => None,
         });
-        Ok(Measure::ratio(f64::from(last.ok_or(Gap::NoMessage)?), 1.0))
+        of_records(Ok(Measure::ratio(f64::from(last.ok_or(Gap::NoMessage)?), 1.0)), run)
     },
     ..FLAG
 };

@@ -97,6 +97,9 @@ fn cost_of_responses(run: &Run<'_>) -> Reading {
     let cost = Measure::total(costs.fold(0.0, |sum, cost| sum + cost));
     let cost =
         trajectory.model_calls().find(is_unpriced).map(gap).into_iter().fold(cost, Measure::short);
-    let cost = if lacks_usage { cost.short(Gap::SomeUsage) } else { cost };
+    let is_underpriced =
+        |call: &ModelCall| call.lacks_a_count() && call.response.cost_usd.is_none();
+    let is_short = lacks_usage || trajectory.model_calls().any(is_underpriced);
+    let cost = if is_short { cost.short(Gap::SomeUsage) } else { cost };
     of_responses(Ok(tokens::of_output(cost, run)), run)
 }

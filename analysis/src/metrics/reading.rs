@@ -4,7 +4,7 @@ use driftgate_model::fact::{Access, ToolClass, Touch};
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
-use super::shortfall::of_calls;
+use super::shortfall::{of_calls, of_records};
 use super::{Metric, Run, Shape, Unit, count};
 
 pub const READS: Metric = Metric {
@@ -49,7 +49,7 @@ pub const READ_BEFORE_EDIT: Metric = Metric {
         let in_place =
             in_place - run.trajectory.tool_calls().map(|tool| tool.doubtful_edits).sum::<usize>();
         let unread: usize = run.trajectory.tool_calls().map(|tool| tool.unread.len()).sum();
-        Ok(Measure::ratio((in_place - unread) as f64, in_place as f64))
+        of_records(Ok(Measure::ratio((in_place - unread) as f64, in_place as f64)), run)
     },
     ..Metric::SHARE
 };

@@ -14,7 +14,7 @@ pub const INPUT_TOKENS: Metric = Metric {
     name: "input_tokens",
     summary: "Input tokens that were not cached",
     explanation: "Cache reads and writes are taken out where the agent's own count includes them.",
-    measure: |run| sum(run, |usage| usage.input),
+    measure: |run| Ok(short_if_any(sum(run, |usage| usage.input)?, run, |usage| usage.lacks_input)),
     ..TOKENS
 };
 
@@ -74,6 +74,7 @@ pub const PROMPT_COMPLETION_RATIO: Metric = Metric {
             return Err(Gap::PartialOutput);
         }
         let ratio = Measure::ratio(sum(run, Usage::all_input)?.amount, output.amount);
+        let ratio = short_if_any(ratio, run, |usage| usage.lacks_input);
         Ok(output.shortfall.into_iter().fold(ratio, Measure::short))
     },
     ..Metric::TOTAL
@@ -85,7 +86,14 @@ fn output(run: &Run<'_>) -> Reading {
         let total = counts.map(|count| Some(count? as f64)).reduce(|a, b| Some(a? + b?));
         of_responses(total.flatten().map(Measure::total).ok_or(gap), run)
     };
-    Ok(of_output(sum(run, |usage| usage.output).or_else(lone)?, run))
+    let total = of_output(sum(run, |usage| usage.output).or_else(lone)?, run);
+    Ok(short_if_any(total, run, |usage| usage.lacks_output))
+}
+
+/// Marks a value, if any of the usages that it is made of `lacks` a count.
+fn short_if_any(measure: Measure, run: &Run<'_>, lacks: fn(&Usage) -> bool) -> Measure {
+    let is_short = usages(run).is_ok_and(|(usages, _)| usages.iter().any(lacks));
+    if is_short { measure.short(Gap::SomeUsage) } else { measure }
 }
 
 fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {

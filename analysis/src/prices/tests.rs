@@ -15,6 +15,8 @@ const OUTPUT: Usage = Usage {
     fast: false,
     us_only: false,
     tier: Tier::Standard,
+    lacks_input: false,
+    lacks_output: false,
 };
 
 fn cost(model: &str, usage: Usage) -> Option<f64> {

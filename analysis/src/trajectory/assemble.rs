@@ -1,6 +1,6 @@
 //! Joins facts into steps: results to their calls, thoughts to their responses.
 
-use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Status, Thought};
+use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Skipped, Status, Thought};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
@@ -15,6 +15,7 @@ pub(super) fn assemble(
     let mut trajectory =
         Trajectory { steps: Vec::with_capacity(facts.len()), ..Trajectory::default() };
     (trajectory.started_at, trajectory.ended_at) = span(&facts, inherited);
+    trajectory.has_skipped_work = has_skipped_work(&facts);
     let mut results = results_by_call(&facts);
     let mut thoughts: HashMap<Digest, Vec<Thought>> = HashMap::default();
     for fact in &facts {
@@ -97,6 +98,14 @@ pub(super) fn assemble(
     trajectory
 }
 
+fn has_skipped_work(facts: &[Fact]) -> bool {
+    let has = |skipped| facts.iter().any(|fact| fact.kind == FactKind::Skipped(skipped));
+    let is_work = |fact: &Fact| {
+        matches!(fact.kind, FactKind::Response(_) | FactKind::Call(_) | FactKind::Message(_))
+    };
+    has(Skipped::Work) || (has(Skipped::UnknownRecords) && !facts.iter().any(is_work))
+}
+
 fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
     let has_work =
         facts.iter().any(|fact| matches!(fact.kind, FactKind::Response(_) | FactKind::Call(_)));
@@ -107,6 +116,7 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
         FactKind::Score(_) | FactKind::Instructions(_) => false,
         // It may be about something else that shares the trace.
         FactKind::Span(_) => false,
+        FactKind::Skipped(_) => false,
         FactKind::Tally(_) => !has_work,
         _ => !inherited.contains(&fact.id),
     };

@@ -41,6 +41,8 @@ pub struct Trajectory {
     /// Its earlier events, or all, are gone from the store.
     pub is_pruned: bool,
     pub subagents: Subagents,
+    /// Its log has records that could not be read, and that may have held calls or responses.
+    pub has_skipped_work: bool,
 }
 
 #[derive(Debug)]
@@ -158,12 +160,12 @@ impl Trajectory {
         if main.is_empty() { self.model_calls().collect() } else { main }
     }
 
-    /// Whether the totals have what the responses were logged too early for.
+    /// Whether the totals have what the responses lack, or were logged too early for.
     pub fn totals_are_fuller(&self) -> bool {
         !self.totals.is_empty()
             && self.inherited_steps == 0
             && self.totals.iter().all(|total| total.usage.is_some())
-            && self.model_calls().any(|call| call.response.partial)
+            && self.model_calls().any(|call| call.response.partial || call.lacks_a_count())
     }
 
     /// Whether only subagents' steps are on record.
@@ -212,6 +214,13 @@ impl Trajectory {
             }
         }
         uses.into_iter().max_by_key(|(_, uses)| *uses).map(|(value, _)| value)
+    }
+}
+
+impl ModelCall {
+    /// Whether its usage is on record without the input or without the output.
+    pub fn lacks_a_count(&self) -> bool {
+        self.response.usage.is_some_and(|usage| usage.lacks_a_count())
     }
 }
 

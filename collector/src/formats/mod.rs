@@ -23,8 +23,10 @@ use driftgate_model::fact::{FactKind, Tally, TallyOf, Thought};
 use serde::{Deserialize, Serialize};
 
 use crate::emitter::Emitter;
+use crate::json;
 use crate::otlp::bounded;
 use crate::outline::Outline;
+use crate::unread::held_work;
 
 /// A reader of one format. Its fields are saved between reads, so they must hold no content, and each needs a default.
 trait Format: Default {
@@ -55,7 +57,7 @@ macro_rules! formats {
                 None
             }
 
-            pub fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+            fn read_record(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
                 match self {
                     $(Self::$name(reader) => reader.read(record, out)),*
                 }
@@ -87,6 +89,21 @@ formats![
 ];
 
 impl Reader {
+    /// Emits the events of one record, and tells its session if any work in it was left out.
+    pub fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        let read = self.read_record(record, out);
+        // These two hold many sessions, in a format that is no agent's to change.
+        let is_agents_log = !matches!(self, Self::GateEvents(_) | Self::OtlpFile(_));
+        if is_agents_log
+            && read.as_ref().is_err_and(serde_json::Error::is_data)
+            && held_work(record)
+        {
+            out.unread().rejected(&json::type_of(record).unwrap_or_default());
+        }
+        out.tell_of_skipped();
+        read
+    }
+
     /// Whether other agents write logs that this reader would take for its own.
     pub fn is_copied(&self) -> bool {
         matches!(self, Self::Pi(_) | Self::ClaudeCode(_) | Self::Gemini(_))

@@ -149,6 +149,8 @@ fn response(event: &Event<'_>) -> Result<Response, Error> {
         cache_read: event.cache_read_tokens.unwrap_or(0),
         cache_write: event.cache_write_tokens.unwrap_or(0),
         reasoning: event.reasoning_tokens,
+        lacks_input: event.input_tokens.is_none(),
+        lacks_output: event.output_tokens.is_none(),
         ..Usage::default()
     });
     let model = event.model.as_deref().map(|model| bounded(model).to_owned());

@@ -65,6 +65,8 @@ fn response(step: &Value) -> Response {
         cache_read: count("/cache/read"),
         cache_write: count("/cache/write"),
         output: count("/output").saturating_add(count("/reasoning")),
+        lacks_input: !step["tokens"]["input"].is_number(),
+        lacks_output: !step["tokens"]["output"].is_number(),
         ..Usage::default()
     };
     Response {

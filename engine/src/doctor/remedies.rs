@@ -13,7 +13,11 @@ pub(super) fn for_gap(session: &Session, metric: &str, gap: &Gap) -> Option<Stri
             "add [prices.\"{model}\"] with `input` and `output` to your own driftgate.toml, or name a newer `price_file` there"
         ));
     }
-    let remedy = if session.sources.contains(&Source::File) {
+    let remedy = if *gap == Gap::SkippedRecords {
+        Some(
+            "upgrade driftgate if the format has changed; `driftgate ingest --reread` names the records",
+        )
+    } else if session.sources.contains(&Source::File) {
         match gap {
             Gap::PartialOutput => Some("upgrade Claude Code"),
             Gap::NoSubagentLog => {

@@ -2,14 +2,16 @@
 
 use std::io::Write;
 
+use driftgate_analysis::metrics;
 use driftgate_engine::Engine;
 use driftgate_engine::config::Config;
 use driftgate_engine::ingest::{Inputs, Request, SkipReason};
+use driftgate_model::Session;
 use driftgate_model::batch::Given;
 use serde_json::json;
 
 use crate::logs::{claude, codex, pi};
-use crate::support::{Bench, expect, read, request};
+use crate::support::{Bench, basis, expect, read, request};
 
 fn sample() -> String {
     claude("s").user("go \u{2028} on").read("a").edit("a", Ok("é")).say("done").to_string()
@@ -36,7 +38,14 @@ fn a_broken_line_costs_only_itself_and_is_named_without_its_content() {
             (6, "expected an object at column 59")
         ]
     );
-    assert_eq!(bench.only(), read(sample()));
+    let (broken, clean) = (bench.only(), read(sample()));
+    for metric in metrics::ALL {
+        let [got, wanted] = [&broken, &clean].map(|session| session.readings.value(metric.name));
+        assert_eq!(got, wanted, "{}", metric.name);
+    }
+    // The line that is cut short was a response.
+    assert_eq!(basis(&broken, "model_calls"), "lower-bound");
+    assert_eq!(Session { readings: clean.readings.clone(), ..broken }, clean);
 }
 
 #[test]

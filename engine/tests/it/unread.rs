@@ -5,7 +5,7 @@ use driftgate_engine::ingest::SkipReason;
 use serde_json::{Value, json};
 
 use crate::logs::{claude, codex, pi};
-use crate::support::{Bench, expect, read, sample};
+use crate::support::{Bench, basis, expect, read, sample};
 
 #[test]
 fn another_agent_s_log_is_skipped_by_its_name() {
@@ -46,13 +46,106 @@ fn work_in_records_of_an_unknown_type_is_named_by_ingest_and_doctor() {
         assert_eq!(problem.reason, SkipReason::ChangedFormat);
         assert!(problem.cause.ends_with(unread), "{problem}");
         assert_eq!(bench.engine.doctor().unwrap().format_changes[0].unread, unread);
+        assert_eq!(basis(&bench.only(), "tool_calls"), "lower-bound", "{unread}");
     }
+}
+
+#[test]
+fn a_session_with_work_that_cannot_be_read_has_lower_bounds() {
+    for (name, from, to, unread) in [
+        ("claude.jsonl", r#""tool_use""#, r#""client_tool_use""#, Some("type `client_tool_use`")),
+        ("claude.jsonl", r#""message":"#, r#""payload":"#, Some("new shape of `assistant`")),
+        ("pi.jsonl", r#""message":"#, r#""payload":"#, Some("new shape of `message`")),
+        ("codex.jsonl", r#""payload":"#, r#""body":"#, Some("new shape of `response_item`")),
+        ("copilot.jsonl", "tool.execution_start", "tool.start", Some("type `tool.start`")),
+        ("claude.jsonl", r#""input":"#, r#""input"::"#, None),
+    ] {
+        let mut lines: Vec<String> = sample(name).lines().map(str::to_owned).collect();
+        let calls = [r#""tool_use""#, r#""toolCall""#, r#""function_call""#, "execution_start"];
+        let call = lines.iter_mut().rfind(|line| calls.iter().any(|it| line.contains(it))).unwrap();
+        *call = call.replace(from, to);
+        let mut bench = Bench::new();
+        bench.add("a.jsonl", lines.join("\n"));
+        let session = bench.only();
+        let bases = ["tool_calls", "reads", "model_calls", "read_edit_ratio", "read_before_edit"]
+            .map(|metric| basis(&session, metric));
+        assert_eq!(
+            bases.join(" "),
+            "lower-bound lower-bound lower-bound partial partial",
+            "{name} {to}"
+        );
+        let changes = bench.engine.doctor().unwrap().format_changes;
+        assert_eq!(changes.first().map(|change| &*change.unread), unread, "{name}");
+    }
+}
+
+#[test]
+fn a_missing_token_count_makes_a_lower_bound() {
+    /// Takes the count out of every object that has it, in one of two ways.
+    fn strike(value: &mut Value, key: &str, leaves_null: bool) {
+        match value {
+            Value::Object(fields) => {
+                if fields.get(key).is_some_and(Value::is_number) {
+                    fields.remove(key);
+                    fields.extend(leaves_null.then(|| (key.to_owned(), Value::Null)));
+                }
+                fields.values_mut().for_each(|it| strike(it, key, leaves_null));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|it| strike(it, key, leaves_null)),
+            _ => {}
+        }
+    }
+    for (name, keys) in [
+        ("claude.jsonl", ["input_tokens", "output_tokens"]),
+        ("codex.jsonl", ["input_tokens", "output_tokens"]),
+        ("pi.jsonl", ["input", "output"]),
+        ("gemini.json", ["input", "output"]),
+        ("opencode.json", ["input", "output"]),
+        ("copilot.jsonl", ["inputTokens", "outputTokens"]),
+    ] {
+        for (key, metric) in keys.into_iter().zip(["input_tokens", "output_tokens"]) {
+            for leaves_null in [true, false] {
+                let log = sample(name);
+                let records = serde_json::Deserializer::from_str(&log).into_iter();
+                let mut records = Value::Array(records.map(Result::unwrap).collect());
+                strike(&mut records, key, leaves_null);
+                let session = read(records);
+                assert_eq!(session.readings.whole_value(metric), None, "{name} {key}");
+                expect(&session, "model_calls=6");
+            }
+        }
+    }
+    let lacking = json!({"message": {"usage": {"input_tokens": null}}});
+    let session = read(claude("s").user("hi").say("a").say("b").with(lacking));
+    expect(&session, "input_tokens=10 output_tokens=200");
+    let bases = ["input_tokens", "output_tokens", "cost_usd"].map(|metric| basis(&session, metric));
+    assert_eq!(bases, ["lower-bound", "", "lower-bound"]);
+}
+
+#[test]
+fn a_trajectory_s_totals_stand_in_for_a_count_that_its_steps_lack() {
+    for key in [r#""prompt_tokens""#, r#""completion_tokens""#] {
+        let session = read(sample("atif.json").replace(key, r#""renamed""#));
+        expect(&session, "input_tokens=600 cache_read_tokens=6000 output_tokens=60");
+    }
+}
+
+#[test]
+fn a_count_that_one_record_of_a_response_lacks_is_taken_from_another() {
+    let record = |input: Value| {
+        let usage = json!({"input_tokens": input, "output_tokens": 5});
+        json!({"message": {"id": "same", "usage": usage}})
+    };
+    let log = claude("s").user("hi").say("a").with(record(Value::Null));
+    let session = read(log.say("b").with(record(json!(7))));
+    assert_eq!(session.readings.whole_value("input_tokens"), Some(7.0));
 }
 
 #[test]
 fn a_harmless_new_type_of_record_is_no_change() {
     let log = (0..9).fold(claude("s").user("hi"), |log, _| log.line(json!({"type": "theme"})));
-    expect(&read(log.say("done")), "model_calls=1");
+    let session = read(log.say("done"));
+    assert_eq!(session.readings.whole_value("model_calls"), Some(1.0));
 }
 
 #[test]

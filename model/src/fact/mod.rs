@@ -71,6 +71,17 @@ pub enum FactKind {
     /// The digest of instruction files such as `AGENTS.md`.
     Instructions(Digest),
     Span(Span),
+    /// The log has records that could not be understood.
+    Skipped(Skipped),
+}
+
+/// What a reader had to leave out of a session's log.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Skipped {
+    /// Records of unknown types. They are taken for the model's work only if the session shows no other.
+    UnknownRecords,
+    /// Something that seems to hold a response, a tool call or a result.
+    Work,
 }
 
 /// The outline of an OTLP span, for assertions. It begins at the time of its fact.

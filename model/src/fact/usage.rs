@@ -44,6 +44,12 @@ pub struct Usage {
     pub us_only: bool,
     #[serde(default)]
     pub tier: Tier,
+    /// The source left out its count of the input, so `input` may be too low.
+    #[serde(default)]
+    pub lacks_input: bool,
+    /// The source left out its count of the output, so `output` may be too low.
+    #[serde(default)]
+    pub lacks_output: bool,
 }
 
 /// The service tier that a response was billed at.
@@ -69,6 +75,11 @@ impl Tier {
 }
 
 impl Usage {
+    /// Whether the source left out the count of the input or of the output.
+    pub fn lacks_a_count(&self) -> bool {
+        self.lacks_input || self.lacks_output
+    }
+
     pub fn all_input(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }

@@ -141,10 +141,12 @@ fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mu
     if let Some(totals) =
         trajectory.final_metrics.as_ref().filter(|_| !has_usage && thread.is_none())
     {
+        let cached = steps.iter().filter_map(|step| step.metrics.as_ref()?.cached_tokens);
+        let cached = cached.map(|tokens| tokens as f64).reduce(|a, b| a + b);
         let amounts = [
             (TallyOf::AllInput, totals.total_prompt_tokens),
             (TallyOf::Output, totals.total_completion_tokens),
-            (TallyOf::CacheRead, totals.total_cached_tokens),
+            (TallyOf::CacheRead, totals.total_cached_tokens.or(cached)),
             (TallyOf::CostUsd, totals.total_cost_usd),
         ];
         emit_totals(out, Digest::of("final"), agent.model_name.as_deref(), amounts);

@@ -93,7 +93,7 @@ pub(super) struct Answer<'a> {
 pub(super) struct Metrics<'a> {
     prompt_tokens: Option<u64>,
     pub completion_tokens: Option<u64>,
-    cached_tokens: Option<u64>,
+    pub cached_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
     extra: Option<Extra<'a>>,
 }

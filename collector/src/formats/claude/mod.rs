@@ -205,14 +205,25 @@ impl ClaudeCode {
                     };
                     out.emit(response.and("call").and(id), EventKind::Call(call));
                 }
-                // Tools that run at the provider have blocks such as `server_tool_use`, and are not the agent's calls.
-                (kind, ..) if block.input.is_some() && !kind.ends_with("tool_use") => {
-                    out.unread().work(kind)
-                }
+                ("tool_use", ..) => out.unread().misshapen("tool_use"),
+                (kind, ..) if may_be_call(block, message) => out.unread().work(kind),
                 _ => {}
             }
         }
     }
+}
+
+/// Whether a block that is not read stands where a tool call would.
+fn may_be_call(block: &Block<'_>, message: &Message<'_>) -> bool {
+    // Tools that run at the provider are not the agent's calls.
+    let is_harmless = matches!(
+        &*block.kind,
+        "text" | "fallback" | "compaction" | "server_tool_use" | "mcp_tool_use"
+    ) || block.kind.ends_with("_tool_result");
+    let stops_for_it = message.stop_reason.as_deref() == Some("tool_use")
+        && message.content.0.iter().all(|other| &*other.kind != "tool_use");
+    !is_harmless
+        && (block.input.is_some() || block.name.is_some() || (block.id.is_some() && stops_for_it))
 }
 
 /// Emits the passes of a request that its own counts leave out: an advisor's, a compaction's, and that of a model
@@ -254,6 +265,9 @@ fn read_user(
     {
         has_results = true;
         read_result(id.and(call), Digest::of(call), block, line.tool_denial_kind.as_deref(), out);
+    }
+    if blocks.iter().any(|block| &*block.kind == "tool_result" && block.tool_use_id.is_none()) {
+        out.unread().misshapen("tool_result");
     }
     let opens_with =
         |opening: &str| message.content.texts().any(|text| text.trim_start().starts_with(opening));

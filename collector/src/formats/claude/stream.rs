@@ -14,6 +14,16 @@ use crate::formats::{Format, emit_totals};
 use crate::json::{self, Str, owned};
 use crate::outline::Outline;
 
+/// The types of line that are of no use, or only repeat what is read elsewhere.
+const IGNORED: [&str; 6] = [
+    "system",
+    "stream_event",
+    "rate_limit_event",
+    "tool_progress",
+    "control_request",
+    "control_response",
+];
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ClaudeStream {
     messages: ClaudeCode,
@@ -75,7 +85,11 @@ impl Format for ClaudeStream {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let is_needed = |kind: &str| matches!(kind, "assistant" | "user" | "result");
-        let Some(head) = json::parse_if::<Head<'_>>(record, is_needed)? else { return Ok(()) };
+        let head = json::parse_if::<Head<'_>>(record, is_needed)?;
+        if head.as_ref().is_none_or(|head| !is_needed(&head.kind)) {
+            out.pass_over(record, |kind| IGNORED.contains(&kind));
+        }
+        let Some(head) = head else { return Ok(()) };
         if head.session_id.as_deref().is_some_and(|id| !id.is_empty() && out.enter(AGENT, id)) {
             *self = Self::default();
         }

@@ -115,6 +115,8 @@ impl From<&Usage<'_>> for fact::Usage {
             fast: usage.speed.as_deref() == Some("fast"),
             us_only: usage.inference_geo.as_deref() == Some("us"),
             tier: usage.service_tier.as_deref().map(fact::Tier::named).unwrap_or_default(),
+            lacks_input: usage.input_tokens.is_none(),
+            lacks_output: usage.output_tokens.is_none(),
         }
     }
 }

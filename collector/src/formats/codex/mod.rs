@@ -21,6 +21,7 @@ use super::{Format, authorship};
 use crate::emitter::{Emitter, is_unique};
 use crate::json::{Content, TextBlock, text_of};
 use crate::outline::Outline;
+use crate::unread::holds_work;
 use crate::{json, repository};
 
 const AGENT: &str = "codex";
@@ -103,6 +104,9 @@ impl Format for Codex {
             (_, None) if self.bare => {
                 self.read_response_item(&driftgate_json::from_str(record)?, out)?
             }
+            (kind, None) if WRAPPED.contains(&kind) && holds_work(record) => {
+                out.unread().misshapen(kind)
+            }
             (_, None) => out.pass_over(record, |kind| IGNORED.contains(&kind)),
             (_, Some(payload)) => {
                 if out.session().is_none() {
@@ -117,6 +121,16 @@ impl Format for Codex {
                 out.at(line.timestamp.as_deref());
                 if !WRAPPED.contains(&&*line.kind) && !IGNORED.contains(&&*line.kind) {
                     out.unread().record(&line.kind, record);
+                }
+                let lacks_counts = match (&*line.kind, &*payload.kind) {
+                    ("token_usage_record", _) => payload.usage.is_none(),
+                    (_, "token_count") => {
+                        payload.info.and_then(|it| it.total_token_usage).is_none()
+                    }
+                    _ => false,
+                };
+                if lacks_counts && holds_work(record) {
+                    out.unread().misshapen(&line.kind);
                 }
                 self.read_payload(&line, payload, out)?;
             }

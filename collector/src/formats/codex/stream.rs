@@ -15,6 +15,9 @@ use crate::formats::{Format, call, emit_totals};
 use crate::json::{self, Str};
 use crate::outline::Outline;
 
+/// The types of line that are of no use, or only repeat what is read elsewhere.
+const IGNORED: [&str; 5] = ["turn.started", "turn.failed", "item.started", "item.updated", "error"];
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CodexStream {
     /// Of all the items of this run so far. Their own ids start again when a thread is resumed.
@@ -82,7 +85,10 @@ impl Format for CodexStream {
         let is_needed =
             |kind: &str| matches!(kind, "thread.started" | "item.completed" | "turn.completed");
         let line = json::parse_if::<Line<'_>>(record, is_needed)?;
-        let Some(line) = line.filter(|line| is_needed(&line.kind)) else { return Ok(()) };
+        let Some(line) = line.filter(|line| is_needed(&line.kind)) else {
+            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            return Ok(());
+        };
         let is_opening = line.thread_id.is_some() || out.session().is_none();
         match line.thread_id.as_deref() {
             Some(id) => drop(out.enter(AGENT, id)),
@@ -95,8 +101,10 @@ impl Format for CodexStream {
             let records = Records { messages: true, undated: true, ..Records::default() };
             out.context(Context { mode: Some(Mode::Unattended), records, ..Context::default() });
         }
-        if let Some(item) = &line.item {
-            self.read_item(item, out);
+        match &line.item {
+            Some(item) => self.read_item(item, out),
+            None if &*line.kind == "item.completed" => out.unread().misshapen(&line.kind),
+            None => {}
         }
         if let Some(totals) = line.usage {
             let amounts = [
@@ -127,6 +135,9 @@ impl CodexStream {
             "web_search" => ("web_search", json!({"query": &*item.query})),
             "mcp_tool_call" | "collab_tool_call" => {
                 (item.tool.as_deref().unwrap_or("mcp"), json!({}))
+            }
+            kind if item.tool.is_some() || !item.command.is_empty() || !item.changes.is_empty() => {
+                return out.unread().work(kind);
             }
             _ => return,
         };

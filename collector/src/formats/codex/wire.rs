@@ -105,40 +105,45 @@ pub(super) struct TokenInfo {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Tokens {
-    input_tokens: u64,
+    input_tokens: Option<u64>,
     cached_input_tokens: u64,
     cache_write_input_tokens: u64,
-    output_tokens: u64,
+    output_tokens: Option<u64>,
     reasoning_output_tokens: Option<u64>,
 }
 
 impl Tokens {
     pub fn is_empty(&self) -> bool {
-        self.input_tokens == 0 && self.output_tokens == 0
+        self.input_tokens.unwrap_or(0) == 0 && self.output_tokens.unwrap_or(0) == 0
     }
 
     pub fn digest(&self) -> Digest {
         Digest::default()
-            .and_number(self.input_tokens)
+            .and_number(self.input_tokens.unwrap_or(0))
             .and_number(self.cached_input_tokens)
-            .and_number(self.output_tokens)
+            .and_number(self.output_tokens.unwrap_or(0))
     }
 
     /// What was used since an earlier running total. A total that fell has started again.
     pub fn since(self, earlier: Self) -> Self {
-        if self.input_tokens < earlier.input_tokens {
+        if self.input_tokens.is_some() && self.input_tokens < earlier.input_tokens {
             return self;
         }
+        // Before the first total nothing was used. After a total that lacks a count, the difference is unknown.
+        let is_first = earlier == Self::default();
+        let added = |now: Option<u64>, before: Option<u64>| {
+            Some(now?.saturating_sub(before.or(is_first.then_some(0))?))
+        };
         let reasoning_before = earlier.reasoning_output_tokens.unwrap_or(0);
         Self {
-            input_tokens: self.input_tokens - earlier.input_tokens,
+            input_tokens: added(self.input_tokens, earlier.input_tokens),
             cached_input_tokens: self
                 .cached_input_tokens
                 .saturating_sub(earlier.cached_input_tokens),
             cache_write_input_tokens: self
                 .cache_write_input_tokens
                 .saturating_sub(earlier.cache_write_input_tokens),
-            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+            output_tokens: added(self.output_tokens, earlier.output_tokens),
             reasoning_output_tokens: self
                 .reasoning_output_tokens
                 .map(|now| now.saturating_sub(reasoning_before)),
@@ -150,11 +155,13 @@ impl From<Tokens> for fact::Usage {
     fn from(tokens: Tokens) -> Self {
         let cached = tokens.cached_input_tokens.saturating_add(tokens.cache_write_input_tokens);
         Self {
-            input: tokens.input_tokens.saturating_sub(cached),
+            input: tokens.input_tokens.unwrap_or(0).saturating_sub(cached),
             cache_read: tokens.cached_input_tokens,
             cache_write: tokens.cache_write_input_tokens,
-            output: tokens.output_tokens,
+            output: tokens.output_tokens.unwrap_or(0),
             reasoning: tokens.reasoning_output_tokens,
+            lacks_input: tokens.input_tokens.is_none(),
+            lacks_output: tokens.output_tokens.is_none(),
             ..Self::default()
         }
     }

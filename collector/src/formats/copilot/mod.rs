@@ -89,7 +89,10 @@ impl Format for Copilot {
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let line = json::parse_if::<Line<'_>>(record, |kind| NEEDED.contains(&kind))?;
         let Some(line) = line.filter(|it| NEEDED.contains(&&*it.kind)) else {
-            out.pass_over(record, |kind| IGNORED.iter().any(|start| kind.starts_with(start)));
+            match json::type_of(record) {
+                Some(kind) if is_unknown_call(&kind, record) => out.unread().work(&kind),
+                _ => out.pass_over(record, is_ignored),
+            }
             return Ok(());
         };
         let (id, data) = (Digest::of(&*line.id), &line.data);
@@ -101,6 +104,9 @@ impl Format for Copilot {
         if out.thread.is_none() {
             self.model = owned(&data.model).or(self.model.take());
             self.effort = owned(&data.reasoning_effort).or(self.effort.take());
+        }
+        if line.kind.starts_with("tool.") && data.tool_call_id.is_empty() {
+            out.unread().misshapen(&line.kind);
         }
         let thread = Digest::of(out.thread.as_deref().unwrap_or_default());
         let mut latest = self.latest.remove(&thread);
@@ -137,6 +143,18 @@ impl Format for Copilot {
         }
         Ok(())
     }
+}
+
+fn is_ignored(kind: &str) -> bool {
+    IGNORED.iter().any(|start| kind.starts_with(start))
+}
+
+/// Whether an event that is not read starts a tool. Those that report a tool's progress have no arguments.
+fn is_unknown_call(kind: &str, record: &str) -> bool {
+    let data = || Outline::of(record).ok()?.object("data");
+    kind.starts_with("tool.")
+        && !is_ignored(kind)
+        && data().is_some_and(|data| data.has("arguments"))
 }
 
 impl Copilot {

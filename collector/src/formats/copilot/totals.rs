@@ -35,14 +35,16 @@ impl Totals {
     /// The `cost` in a shutdown counts requests, not dollars, and is left out.
     pub fn read_shutdown(&mut self, id: Digest, models: &ByModel, out: &mut Emitter<'_>) {
         let mut models = models.clone();
-        models.retain(|_, metrics| metrics.usage.input_tokens > 0);
+        models.retain(|_, metrics| {
+            metrics.usage.input_tokens.or(metrics.usage.output_tokens) > Some(0)
+        });
         if models.is_empty() {
             return;
         }
         let series = if self.runs_on_in(&models) { self.series } else { id };
         for (model, ModelMetrics { usage, .. }) in &models {
             let amounts = [
-                (TallyOf::AllInput, Some(usage.input_tokens)),
+                (TallyOf::AllInput, usage.input_tokens),
                 (TallyOf::Output, usage.output_tokens),
                 (TallyOf::CacheRead, usage.cache_read_tokens),
                 (TallyOf::CacheWrite, usage.cache_write_tokens),
@@ -57,7 +59,7 @@ impl Totals {
     /// Whether these totals include the last ones: none has fallen, and they are more than this stretch explains.
     fn runs_on_in(&self, now: &ByModel) -> bool {
         let counts = |it: &ModelMetrics| {
-            [Some(it.usage.input_tokens), it.usage.output_tokens, it.usage.cache_read_tokens]
+            [it.usage.input_tokens, it.usage.output_tokens, it.usage.cache_read_tokens]
         };
         let has_held = |(model, then): (&String, &ModelMetrics)| {
             now.get(model).is_some_and(|now| {

@@ -105,7 +105,7 @@ pub(super) struct Requests {
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Tokens {
-    pub input_tokens: u64,
+    pub input_tokens: Option<u64>,
     pub output_tokens: Option<u64>,
     pub cache_read_tokens: Option<u64>,
     pub cache_write_tokens: Option<u64>,
@@ -117,11 +117,16 @@ impl From<Tokens> for Usage {
         let cache_read = tokens.cache_read_tokens.unwrap_or(0);
         let cache_write = tokens.cache_write_tokens.unwrap_or(0);
         Self {
-            input: tokens.input_tokens.saturating_sub(cache_read.saturating_add(cache_write)),
+            input: tokens
+                .input_tokens
+                .unwrap_or(0)
+                .saturating_sub(cache_read.saturating_add(cache_write)),
             cache_read,
             cache_write,
             output: tokens.output_tokens.unwrap_or(0),
             reasoning: tokens.reasoning_tokens,
+            lacks_input: tokens.input_tokens.is_none(),
+            lacks_output: tokens.output_tokens.is_none(),
             ..Self::default()
         }
     }

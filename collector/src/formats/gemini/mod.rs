@@ -120,7 +120,10 @@ impl Gemini {
 
     fn read_response(&self, id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
         let text = message.content.text();
-        let usage = message.tokens.map(Usage::from).filter(|usage| usage.all_input() > 0);
+        let usage = message
+            .tokens
+            .map(Usage::from)
+            .filter(|usage| usage.all_input() > 0 || (usage.lacks_input && usage.output > 0));
         // The client makes up messages: for calls that it could not add to their response, and for a response cut short.
         if usage.is_some() || (message.model.is_some() && !text.is_empty()) {
             let response = Response {

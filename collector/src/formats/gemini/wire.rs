@@ -108,6 +108,8 @@ impl From<Tokens> for Usage {
             cache_read: cached,
             output: output.saturating_add(thoughts),
             reasoning: tokens.thoughts,
+            lacks_input: tokens.input.is_none(),
+            lacks_output: tokens.output.is_none(),
             ..Self::default()
         }
     }

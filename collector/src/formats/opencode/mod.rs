@@ -134,6 +134,8 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
                 let call = call(Digest::of(&*part.call_id), &part.tool, state.input);
                 out.call(own_id, ToolCall { group: Some(response), cwd, ..call });
             }
+            ("tool", None) => out.unread().misshapen("tool"),
+            (kind, _) if kind != "tool" && !part.call_id.is_empty() => out.unread().work(kind),
             _ => {}
         }
     }

@@ -154,6 +154,11 @@ impl Stored {
             Layout::V1 => self.read_v1(&texts[0], parts, out),
             Layout::V2 => self.read_v2(&texts[0], parts, out),
         };
+        if read.is_err() {
+            enter(&self.session, out);
+            out.unread().rejected("message");
+        }
+        out.tell_of_skipped();
         read.map_err(|error| json::describe(&error))
     }
 

@@ -125,7 +125,8 @@ pub(super) fn read_message(
         }
         "compaction" | "idle" => {}
         kind if IGNORED.contains(&kind) => {}
-        kind => out.unread().work(kind),
+        kind if message.tokens.is_some() || !message.content.is_empty() => out.unread().work(kind),
+        kind => out.unread().other(kind),
     }
 }
 
@@ -180,7 +181,10 @@ fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut
                 let call = call(Digest::of(&*part.id), &part.name, part.state.input);
                 out.call(own_id, ToolCall { group: Some(response), cwd, ..call });
             }
-            (kind, _) => out.unread().work(kind),
+            (kind, status) if !status.is_empty() || !part.name.is_empty() => {
+                out.unread().work(kind)
+            }
+            (kind, _) => out.unread().other(kind),
         }
     }
     for (own_id, Part { id: call_id, state, time, .. }) in parts() {

@@ -127,8 +127,8 @@ pub(super) struct Signed<'a> {
 pub(super) struct Tokens {
     total: Option<i64>,
     /// OpenCode's subtractions have made these negative.
-    input: i64,
-    output: i64,
+    input: Option<i64>,
+    output: Option<i64>,
     reasoning: i64,
     cache: Cache,
 }
@@ -144,6 +144,7 @@ impl Tokens {
     /// Early versions count reasoning in the output and later ones beside it, which only the total shows.
     pub fn usage(self) -> Usage {
         let Self { total, input, output, reasoning, cache } = self;
+        let [input, output] = [input, output].map(Option::unwrap_or_default);
         let sum = [input, output, cache.read, cache.write].into_iter().fold(0, i64::saturating_add);
         self.with_reasoning_beside(total.map_or(reasoning > output, |total| total > sum))
     }
@@ -151,6 +152,7 @@ impl Tokens {
     /// `is_beside` says that the output's count leaves the reasoning out.
     pub fn with_reasoning_beside(self, is_beside: bool) -> Usage {
         let Self { input, output, reasoning, cache, .. } = self;
+        let [input, output] = [input, output].map(Option::unwrap_or_default);
         let count = |tokens: i64| tokens.max(0) as u64;
         Usage {
             input: count(input),
@@ -159,6 +161,8 @@ impl Tokens {
             output: count(if is_beside { output.saturating_add(reasoning) } else { output }),
             // Zero is also what it writes for a provider that does not count them.
             reasoning: (reasoning > 0).then(|| count(reasoning)),
+            lacks_input: self.input.is_none(),
+            lacks_output: self.output.is_none(),
             ..Usage::default()
         }
     }

@@ -16,6 +16,7 @@ use super::{Format, authorship, emit_thought};
 use crate::emitter::{Emitter, is_unique, uuid_in};
 use crate::json::{self, Str, leading_number, owned};
 use crate::outline::Outline;
+use crate::unread::held_work;
 
 const AGENT: &str = "pi";
 const RECORDS: Records = Records { stop_hooks: false, ..Records::ALL };
@@ -68,6 +69,7 @@ impl Format for Pi {
             matches!(kind, "session" | "message" | "message_end" | "compaction" | "branch_summary")
         };
         let Some(mut entry) = json::parse_if::<Entry<'_>>(record, is_needed)? else {
+            out.pass_over(record, |kind| self.is_stream || KNOWN.contains(&kind));
             return Ok(());
         };
         self.is_stream |= matches!(&*entry.kind, "agent_start" | "message_start" | "message_end");
@@ -77,6 +79,12 @@ impl Format for Pi {
                 let time = message.timestamp.and_then(|time| time.get().parse().ok());
                 entry.timestamp = time.map(|time| Str(Time(time).to_string().into()));
                 entry.kind = Str("message".into());
+            }
+            ("message" | "message_end", None) if held_work(record) => {
+                out.unread().misshapen(&entry.kind);
+                if self.is_stream {
+                    return Ok(());
+                }
             }
             ("session", _) => {}
             _ if self.is_stream => return Ok(()),
@@ -105,7 +113,9 @@ impl Format for Pi {
                 }
                 "assistant" => self.read_assistant(id, &entry, message, out),
                 "toolResult" => self.read_result(id, message, out),
-                role if message.usage.is_some() => out.unread().work(role),
+                role if message.usage.is_some() || message.tool_call_id.is_some() => {
+                    out.unread().work(role)
+                }
                 "user" | "system" | "custom" | "bashExecution" => {}
                 role => out.unread().other(role),
             },
@@ -228,7 +238,9 @@ impl Pi {
                         ToolCall { group: Some(id), ..self.call(call_id, tool, block.arguments) };
                     out.emit(block_id, EventKind::Call(call));
                 }
-                (kind, _) if block.name.is_some() && !cut_short => out.unread().work(kind),
+                (kind, _) if (block.name.is_some() || block.arguments.is_some()) && !cut_short => {
+                    out.unread().work(kind)
+                }
                 _ => {}
             }
         }

@@ -108,6 +108,8 @@ impl Usage {
             cache_write_1h: self.cache_write_1h.unwrap_or(0),
             output: self.output.unwrap_or(0),
             reasoning: self.reasoning,
+            lacks_input: self.input.is_none(),
+            lacks_output: self.output.is_none(),
             ..fact::Usage::default()
         }
     }
