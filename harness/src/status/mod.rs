@@ -9,6 +9,7 @@ mod gemini;
 mod installed;
 mod opencode;
 mod pi;
+mod telemetry;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -18,6 +19,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::installed::Installed;
+pub use self::telemetry::UnaskedTelemetry;
 use crate::setup::json::Settings;
 use crate::{HookCommand, places, variable};
 
@@ -31,6 +33,7 @@ pub struct Status {
     pub files: Vec<PathBuf>,
     /// Why they will not run. It is empty if those in any one file will.
     pub problems: Vec<Problem>,
+    pub unasked_telemetry: Vec<UnaskedTelemetry>,
 }
 
 /// One reason why an agent will not run our hooks.
@@ -159,7 +162,15 @@ impl Status {
         if will_run {
             problems.clear();
         }
-        Self { agent: agent.name(), installed: !files.is_empty(), will_run, files, problems }
+        let unasked_telemetry = telemetry::unasked(agent, folder, ours);
+        Self {
+            agent: agent.name(),
+            installed: !files.is_empty(),
+            will_run,
+            files,
+            problems,
+            unasked_telemetry,
+        }
     }
 }
 

@@ -184,6 +184,7 @@ fn write_report(
     report.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
 
     let hooks = &report.hooks;
+    status::write_unasked_telemetry(out, hooks, 0)?;
     if options.remove {
         for file in &hooks.files {
             writeln!(out, "There are still hooks in {}.", shown(file))?;

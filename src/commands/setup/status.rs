@@ -28,6 +28,7 @@ pub fn write_all(out: &mut dyn Write, statuses: &[Status]) -> Result<()> {
         };
         writeln!(out, "  {:11}  {state}", status.agent)?;
         write_problems(out, status, 4)?;
+        write_unasked_telemetry(out, status, 4)?;
     }
     Ok(())
 }
@@ -35,6 +36,20 @@ pub fn write_all(out: &mut dyn Write, statuses: &[Status]) -> Result<()> {
 pub(super) fn write_problems(out: &mut dyn Write, status: &Status, indent: usize) -> Result<()> {
     for problem in &status.problems {
         writeln!(out, "{:indent$}{} {}", "", text::clean(&problem.message), problem.remedy)?;
+    }
+    Ok(())
+}
+
+pub(super) fn write_unasked_telemetry(
+    out: &mut dyn Write,
+    status: &Status,
+    indent: usize,
+) -> Result<()> {
+    for telemetry in &status.unasked_telemetry {
+        let warning =
+            paint(CAUTION, "Telemetry that carries commands, prompts or output is still on");
+        let (file, remedy) = (super::shown(&telemetry.file), &telemetry.remedy);
+        writeln!(out, "{:indent$}{warning} in {file}, from an earlier setup. {remedy}", "")?;
     }
     Ok(())
 }

@@ -53,6 +53,36 @@ fn writing_again_takes_out_what_the_first_release_turned_on() {
 }
 
 #[test]
+fn doctor_names_what_the_first_release_turned_on_until_it_is_chosen_or_gone() {
+    for ((agent, name), choice) in SETTINGS.into_iter().zip(["", "--otlp", ""]) {
+        let home = Home::new();
+        set_up_as_the_first_release(&home, agent);
+        let said = home.ok("doctor");
+        let lines: Vec<&str> = said.lines().filter(|line| line.contains("is still on")).collect();
+        assert!(matches!(lines[..], [line] if line.contains(name)), "{said}");
+        home.ok(&format!("setup {agent} --write {choice}"));
+        assert!(!home.ok("doctor").contains("is still on"), "{agent}");
+    }
+}
+
+#[test]
+fn setting_up_the_user_names_what_is_left_in_the_project() {
+    let home = Home::new();
+    set_up_as_the_first_release(&home, "gemini");
+    let old = read_to_string(home.path(".gemini/settings.json")).unwrap();
+    home.write("app/.gemini/settings.json", old);
+    let in_project = |line: &str| {
+        let output = home.command(line).current_dir(home.path("app")).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let said = in_project("setup gemini --write");
+    assert!(said.contains("app/.gemini/settings.json, from an earlier setup"), "{said}");
+    assert!(said.contains("--write --scope project`"), "{said}");
+    assert!(!in_project("setup gemini --write --scope project").contains("is still on"));
+    assert!(!exports(&home));
+}
+
+#[test]
 fn what_the_user_made_their_own_stays() {
     let home = Home::new();
     set_up_as_the_first_release(&home, "claude");
