@@ -100,6 +100,8 @@ fn a_cost_budget_says_once_that_it_cannot_count_a_model() {
     home.write("log", json!({"session_id": "t", "event": response("a")}).to_string() + "\n");
     let finding = &home.json("check log")["findings"][0];
     assert_eq!([&finding["detector"], &finding["severity"]], ["unpriced-model", "warn"]);
+    // The agent and the person both read this message.
+    assert!(finding.to_string().contains("Whoever set the budget can add one"), "{finding}");
 }
 
 #[test]

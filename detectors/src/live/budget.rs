@@ -128,7 +128,7 @@ impl Budgets {
         let model = call.response.model.as_deref().unwrap_or("a model with no name");
         let message = format!(
             "The cost budget cannot count what {model} costs, as it has no price. \
-             Tell the user to add one under [prices], or to set gate.budget.tokens."
+             Whoever set the budget can add one under [prices], or set gate.budget.tokens."
         );
         Some(Objection { reason: Reason::new(UNPRICED, message), halts: false })
     }
