@@ -72,7 +72,7 @@ impl Incident {
         open.causes.iter().map(from_onset).collect()
     }
 
-    /// Each metric as it first fired, or as it relapsed.
+    /// Each metric as it first fired, or as it relapsed or was explained.
     fn evidence(&self) -> Vec<Evidence> {
         let mut all: Vec<(Severity, &Evidence)> = Vec::new();
         for Episode { open, evidence, .. } in &self.0 {
@@ -80,7 +80,8 @@ impl Incident {
                 match all.iter_mut().find(|(_, known)| known.metric == newer.metric) {
                     Some((severity, known)) => {
                         let is_relapse = known.state != State::Active && newer.state == State::Active;
-                        if is_relapse && open.severity == *severity {
+                        let says_why = known.explained_by.is_none() && newer.explained_by.is_some();
+                        if (is_relapse || says_why) && open.severity == *severity {
                             *known = newer;
                         }
                     }

@@ -87,7 +87,7 @@ impl Story<'_> {
         let name = paint(STRONG, text::clean(metric));
         writeln!(out, "    {name} {verb} from {usual} to {now}{ending}")?;
         if let Some(factor) = explained_by {
-            writeln!(out, "      This does not block, as {factor}.")?;
+            writeln!(out, "      This may be no decline: {factor}.")?;
         }
         if is_of_tool || metrics::named(metric).is_ok_and(|it| it.shape == Shape::Flag) {
             return writeln!(out, "      {}", paint(FAINT, self.tally(evidence)));

@@ -46,7 +46,8 @@ pub const COST_PER_RESPONSE: Metric = Metric {
             return Err(Gap::NoSubagentLog);
         }
         let calls = run.trajectory.main_model_calls();
-        let costs: Vec<f64> = calls.iter().filter_map(|call| call.cost_usd).collect();
+        let costs: Vec<f64> = 
+            calls.iter().filter(|call| !is_underpriced(call)).filter_map(|call| call.cost_usd).collect();
         if 2 * costs.len() <= calls.len() {
             return Err(Gap::NoUsage);
         }
@@ -123,6 +124,11 @@ fn cost_of_responses(run: &Run<'_>) -> Reading {
     let cost = Measure::total(costs.fold(0.0, |sum, cost| sum + cost));
     let cost =
         trajectory.model_calls().find(is_unpriced).map(gap).into_iter().fold(cost, Measure::short);
-    let cost = if lacks_usage { cost.short(Gap::SomeUsage) } else { cost };
+    let is_short = lacks_usage || trajectory.model_calls().any(is_underpriced);
+    let cost = if is_short { cost.short(Gap::SomeUsage) } else { cost };
     of_responses(Ok(tokens::of_output(cost, run)), run)
+}
+
+fn is_underpriced(call: &ModelCall) -> bool {
+    call.lacks_a_count() && call.response.cost_usd.is_none()
 }

@@ -76,6 +76,8 @@ fn sign(run: &Run<'_>, is_shown: bool) -> Reading {
         Err(Gap::Interactive)
     } else if run.trajectory.lacks_main_agent() {
         Err(Gap::NoSubagentLog)
+    } else if run.trajectory.has_skipped_work {
+        Err(Gap::SkippedRecords)
     } else {
         Ok(Measure::ratio(f64::from(is_shown), 1.0))
     }

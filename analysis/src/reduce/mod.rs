@@ -30,6 +30,7 @@ use self::arguments::Fields;
 pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
 pub use self::prose::reason;
+pub use self::shell::editing_program;
 use self::shell::mask;
 pub use self::shell::mask::is_flag_name;
 pub use self::shell::mask::vocabulary::{is_common, is_program};
@@ -169,6 +170,7 @@ impl Reducer {
             arguments: fingerprint.arguments,
             is_allow_listed: true,
             absent_words,
+            secret_hint: fingerprint.hints.0,
         }
     }
 }

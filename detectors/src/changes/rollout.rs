@@ -54,7 +54,7 @@ pub(super) fn find<'a>(sessions: &'a [&'a Session]) -> Vec<Rollout<'a>> {
 fn setting(kind: CauseKind, session: &Session) -> Option<&str> {
     let model = session.model.as_deref();
     match kind {
-        CauseKind::Effort => session.effort.as_deref().or(model.map(|_| "unset")),
+        CauseKind::Effort => session.effort.as_deref().or(model.map(|_| crate::causes::UNSET)),
         _ => model,
     }
 }

@@ -38,6 +38,29 @@ pub(super) fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effect
     walk.effects
 }
 
+/// The first program in a command line that edits a file: `sed` in `cd src && sed -i s/a/b/ c`.
+pub fn editing_program(line: &str) -> Option<String> {
+    editor_in(line, Dialect::Posix, 0)
+}
+
+fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
+    let (commands, dialect) = parse(line, dialect);
+    commands.iter().find_map(|command| {
+        let Invocation { name, action, .. } = Invocation::of(&command.words, dialect)?;
+        let is_redirected = command.stdout.as_ref().is_some_and(|(file, _)| is_file(file));
+        let edits = match action {
+            Action::RunsShell(script, dialect) if nesting < DEEPEST => {
+                return editor_in(&script.text, dialect, nesting + 1);
+            }
+            Action::Touches(Access::Read, _) | Action::Prints => is_redirected,
+            Action::Touches(access, _) | Action::Writes(access, _) => access.is_edit(),
+            Action::AppliesPatch | Action::AppliesDiff | Action::EditsUnseenFiles => true,
+            _ => false,
+        };
+        edits.then_some(name)
+    })
+}
+
 /// The simple commands of a line, and the dialect that they turned out to be in.
 fn parse(line: &str, dialect: Dialect) -> (Vec<Command<'_>>, Dialect) {
     let commands = lexer::commands(line, dialect);
@@ -185,6 +208,9 @@ impl Walk {
         scope: &mut Scope,
         nesting: usize,
     ) -> Input<'a> {
+        if waiting::opens_port(command) {
+            self.effects.pace = Pace::Waits;
+        }
         let Some(invocation) = Invocation::of(&command.words, dialect) else {
             for word in &command.words {
                 if let Some((name, value)) = word.text.split_once('=') {
@@ -235,7 +261,11 @@ impl Walk {
                 if input.is_none() && !piped.is_written => {}
             Action::Touches(access @ (Access::Write | Access::Append), files)
             | Action::Writes(access, files) => {
-                self.touch_all(access, files, more_arguments, scope);
+                let files: Vec<Word> = match dialect {
+                    Dialect::PowerShell => files.into_iter().flat_map(powershell::items).collect(),
+                    Dialect::Posix => files.into_iter().cloned().collect(),
+                };
+                self.touch_all(access, &files, more_arguments, scope);
                 self.join_read_and_write(piped.first_touch);
             }
             Action::Touches(access, files) => self.touch_all(access, files, more_arguments, scope),
@@ -349,6 +379,7 @@ impl Walk {
 
 fn is_file(word: &Word) -> bool {
     !word.text.starts_with("/dev/")
+        && !powershell::is_on_other_drive(word)
         && !["nul", "$null"].iter().any(|sink| word.text.eq_ignore_ascii_case(sink))
 }
 

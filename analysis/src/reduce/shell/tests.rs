@@ -104,6 +104,12 @@ fn powershell_and_cmd() {
         (r#"$p = "src\a"; $i = 0; Get-Content $p | % { $i++; "$i $_" }"#, "Read src/a"),
         ("foreach ($f in 'a','b') { Get-Content $f -Raw }", "Read a, Read b"),
         ("Get-Content a,b | Select-Object -Skip 3", "Read a, Read b"),
+        ("Get-Content a.py, b.py -Raw", "Read a.py, Read b.py"),
+        ("Get-Content -Path 'a' , \"b\" ,c -Tail 5", "Read a, Read b, Read c"),
+        ("Get-Content -Path:a.py; gc -LiteralPath:'b c'", "Read a.py, Read b c"),
+        ("Set-Content -Path:a, b -Value:'x'", "Write a, Write b"),
+        ("Set-Content a 'x', 'y'", "Write a"),
+        (r"Get-Content Env:PATH; gc env:\HOME, a; Set-Content Variable:b 1", "Read a"),
         ("if (Test-Path a) { cat a -TotalCount 5 }", "Read a"),
         ("Get-Content (Join-Path $root a)", "Read ?"),
         ("[System.IO.File]::ReadAllText('a')", "Read a"),
@@ -160,11 +166,55 @@ fn a_commit_message_is_not_a_command() {
 }
 
 #[test]
+fn pauses_and_tests_of_readiness_are_waits() {
+    let pace = |line| effects(line, Dialect::Posix, None).pace;
+    for line in [
+        "nc -z localhost 3000",
+        "timeout 2 ncat -vz db 5432 && echo up",
+        "timeout /t 5",
+        "cmd /c timeout /T 5 /nobreak",
+        "timeout 5 > nul",
+        "Test-NetConnection localhost -Port 3000",
+        "(Test-NetConnection localhost -Port 3000).TcpTestSucceeded",
+        "[System.Threading.Thread]::Sleep(500)",
+        "ping -n 6 localhost",
+        "redis-cli PING",
+        "lsof -ti:3000",
+        "ss -ltn | grep 3000",
+        "bash -c '</dev/tcp/localhost/3000'",
+    ] {
+        assert_eq!(pace(line), Pace::Waits, "{line}");
+    }
+    for line in ["nc localhost 3000", "timeout 5 make", "redis-cli get a", "lsof a.txt"] {
+        assert_eq!(pace(line), Pace::Once, "{line}");
+    }
+}
+
+#[test]
 fn a_filter_is_no_search() {
     assert_eq!(
         effects("rg x src && ls; git grep y; make | grep error", Dialect::Posix, None).searches,
         3
     );
+}
+
+#[test]
+fn powershell_s_other_drives_hold_no_files() {
+    let effects = effects(r"Get-ChildItem Env:; Remove-Item HKCU:\a", Dialect::PowerShell, None);
+    assert_eq!((effects.searches, effects.changes_files), (0, false));
+}
+
+#[test]
+fn an_edit_is_named_after_the_program_that_makes_it() {
+    for (line, program) in [
+        ("cd src && sed -i *** a.rs", Some("sed")),
+        ("mkdir -p a; X=*** cat > a/b <<'***'", Some("cat")),
+        ("cat a; make > log; echo *** | sudo tee b", Some("tee")),
+        ("bash -c \"cd a && perl -pi -e *** b\"", Some("perl")),
+        ("cd a && make …", None),
+    ] {
+        assert_eq!(editing_program(line).as_deref(), program, "{line}");
+    }
 }
 
 #[test]
