@@ -108,7 +108,8 @@ pub(crate) fn by_share(usual: &[[String; 2]], tested: &[[String; 2]]) -> Vec<Cau
             among.iter().map(|it| &it[part]).max_by_key(|value| count(among, value)).cloned()
         };
         let (from, to) = (commonest(usual)?, commonest(tested)?);
-        let is_new = 3 * count(tested, &to) >= 2 * tested.len() && 4 * count(usual, &to) < usual.len();
+        let is_new =
+            3 * count(tested, &to) >= 2 * tested.len() && 4 * count(usual, &to) < usual.len();
         (is_new && from != to).then_some(Cause {
             kind,
             key: None,

@@ -69,8 +69,8 @@ impl Open {
         let member = |Suspect { series, side, baseline, reference, tested }: Suspect| {
             let watch = scene.watch_of(series);
             let scores = tested.iter().map(|point| baseline::sign(side) * baseline.score(point).z);
-            let [usual, models] =
-                [&reference, &tested].map(|it| scene.trail.models(it.iter().map(|point| point.index)));
+            let [usual, models] = [&reference, &tested]
+                .map(|it| scene.trail.models(it.iter().map(|point| point.index)));
             Member {
                 new_model: causes::by_share(&usual, &models),
                 centre: baseline::centre(&reference, watch),
@@ -99,7 +99,8 @@ impl Open {
 
     /// Whether it already tells what this detector's alarm would.
     pub fn covers(&self, detector: usize, alarm: &Alarm) -> bool {
-        let is_suspect = |member: &Member| alarm.suspects.iter().any(|it| it.series == member.series);
+        let is_suspect =
+            |member: &Member| alarm.suspects.iter().any(|it| it.series == member.series);
         let shares = self.members.iter().any(is_suspect);
         if let Some(shift) = &alarm.tool {
             self.tool.as_ref().is_some_and(|own| own.tool == shift.tool)
@@ -143,7 +144,8 @@ impl Open {
         let (series, watch) = (&scene.series[lead.series], scene.watch_of(lead.series));
         let usual = series.reference(self.first, watch).iter();
         let points: Vec<Point> = usual.chain(series.since(self.first)).copied().collect();
-        let oldest = self.first.saturating_sub(EARLIEST_ONSET).max(series.fresh_from).max(scene.calm_since);
+        let oldest =
+            self.first.saturating_sub(EARLIEST_ONSET).max(series.fresh_from).max(scene.calm_since);
         // A session that is in breach by itself is not before the change.
         let is_in_breach = lead.breaches.first()?.sigmas > watch.threshold;
         let latest = if is_in_breach { self.first } else { self.flagged };
@@ -194,7 +196,12 @@ impl Open {
             open: self.clone(),
             last: last.max(self.flagged),
             state,
-            evidence: self.members.iter().map(evidence).chain(self.tool.iter().map(of_tool)).collect(),
+            evidence: self
+                .members
+                .iter()
+                .map(evidence)
+                .chain(self.tool.iter().map(of_tool))
+                .collect(),
         }
     }
 }

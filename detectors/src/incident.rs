@@ -79,7 +79,8 @@ impl Incident {
             for newer in evidence {
                 match all.iter_mut().find(|(_, known)| known.metric == newer.metric) {
                     Some((severity, known)) => {
-                        let is_relapse = known.state != State::Active && newer.state == State::Active;
+                        let is_relapse =
+                            known.state != State::Active && newer.state == State::Active;
                         let says_why = known.explained_by.is_none() && newer.explained_by.is_some();
                         if (is_relapse || says_why) && open.severity == *severity {
                             *known = newer;
@@ -104,7 +105,8 @@ impl Incident {
             }
         }
         let detector = DETECTORS[lead.detector].name;
-        let id = Digest::of(detector).and(&cohort.agent).and(flagged).and(lead.severity.to_string());
+        let id =
+            Digest::of(detector).and(&cohort.agent).and(flagged).and(lead.severity.to_string());
         let evidence = self.evidence();
         Finding {
             id: id.to_string()[..12].to_owned(),

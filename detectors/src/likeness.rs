@@ -3,6 +3,7 @@
 //! The sessions under test are compared with their baseline twice, by generalised least squares:
 //! once as if all were independent and of the same work, and once with a random effect for each
 //! [`Factor`]. Where the two sides did the same work, both tests agree and the alarm stands.
+//! Otherwise its detector's statistic is cut by the ratio of the two, and must still pass its threshold.
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::Digest;
@@ -15,8 +16,21 @@ use crate::drift::{Alarm, Scene, Suspect};
 use crate::stats::{self, Contrast};
 use crate::watch::Point;
 
+/// The factors that have a random effect or a correlation.
+const FACTORS: [Factor; 9] = [
+    Factor::Size,
+    Factor::Kind,
+    Factor::Context,
+    Factor::User,
+    Factor::Project,
+    Factor::Task,
+    Factor::ModelMix,
+    Factor::Forks,
+    Factor::Sitting,
+];
+
 /// Work is alike if allowing for it leaves this share of the test's strength.
-const ALIKE: f64 = 0.85;
+const ALIKE: f64 = 0.95;
 /// How the metrics of one alarm are taken to correlate.
 const BETWEEN_METRICS: f64 = 0.3;
 /// The most sessions of a baseline that are compared, the newest ones.
@@ -49,6 +63,9 @@ pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
     if alarm.suspects.is_empty() {
         return None;
     }
+    if alarm.suspects.iter().all(|suspect| scene.series[suspect.series].is_partial()) {
+        return Some(Factor::PartialLog);
+    }
     let comparisons: Vec<Comparison> =
         alarm.suspects.iter().map(|suspect| Comparison::of(suspect, scene)).collect();
     let count = comparisons.len() as f64;
@@ -56,11 +73,25 @@ pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
         let total: f64 = comparisons.iter().map(|comparison| comparison.t(factors)).sum();
         total / (count + BETWEEN_METRICS * count * (count - 1.0)).sqrt()
     };
-    if std::env::var_os("DG_TRACE").is_some() { eprintln!("alarm at {} first {} {:?} thr {:.2} plain {:.2} adj {:.2} {:?} {}", scene.now, alarm.first, alarm.suspects.iter().map(|s| scene.watch_of(s.series).metric.name).collect::<Vec<_>>(), alarm.threshold, strength(&[]), strength(&Factor::ALL), Factor::ALL.map(|f| (strength(&[f])*10.0).round()/10.0), scene.trail.at(scene.now).id); }
-    if strength(&Factor::ALL) >= alarm.threshold.min(ALIKE * strength(&[])) {
+    if std::env::var_os("DG_TRACE").is_some() {
+        eprintln!(
+            "alarm at {} first {} {:?} thr {:.2} plain {:.2} adj {:.2} {:?} {}",
+            scene.now,
+            alarm.first,
+            alarm.suspects.iter().map(|s| scene.watch_of(s.series).metric.name).collect::<Vec<_>>(),
+            alarm.margin,
+            strength(&[]),
+            strength(&FACTORS),
+            FACTORS.map(|f| (strength(&[f]) * 10.0).round() / 10.0),
+            scene.trail.at(scene.now).id
+        );
+    }
+    let left = strength(&FACTORS) / strength(&[]);
+    let is_explained = left < ALIKE && left * alarm.margin < 1.0;
+    if !is_explained {
         return None;
     }
-    let alone = Factor::ALL.map(|factor| (factor, strength(&[factor])));
+    let alone = FACTORS.map(|factor| (factor, strength(&[factor])));
     alone.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(factor, _)| factor)
 }
 
@@ -115,10 +146,9 @@ impl Comparison {
             comparison.draw_in_outliers();
         }
         let is_levelled = tested.iter().all(|point| baseline.knows_task_of(point));
-        let applies = |factor: &Factor| {
-            bears_on(*factor, watch, is_levelled) && comparison.is_known(*factor)
-        };
-        comparison.factors = Factor::ALL.into_iter().filter(applies).collect();
+        let applies =
+            |factor: &Factor| bears_on(*factor, watch, is_levelled) && comparison.is_known(*factor);
+        comparison.factors = FACTORS.into_iter().filter(applies).collect();
         comparison.centre();
         comparison
     }
@@ -151,7 +181,7 @@ impl Comparison {
             Factor::Project => session.project.is_some(),
             Factor::Task => task.is_some(),
             Factor::ModelMix => session.model.is_some() && is_usual(session),
-            Factor::Forks | Factor::Sitting => true,
+            Factor::Forks | Factor::Sitting | Factor::PartialLog => true,
         };
         let known = |rows: &[Row]| rows.iter().filter(knows).count();
         match factor {
@@ -231,7 +261,7 @@ fn shared_effect(factor: Factor, one: &Row, other: &Row) -> f64 {
         Factor::Project => if_same(a.project == b.project, PROJECT),
         Factor::Task => if_same(one.task == other.task, TASK),
         Factor::ModelMix => if_same(a.model == b.model, MODEL),
-        Factor::Forks | Factor::Sitting => 0.0,
+        Factor::Forks | Factor::Sitting | Factor::PartialLog => 0.0,
     }
 }
 

@@ -120,7 +120,8 @@ impl Monitor {
 
     /// Takes a session that has too few tool calls for rates and ratios. It can still show trouble.
     pub fn push_small(&mut self, session: &Session, rules: &Rules<'_>) {
-        let gives = |watch: &Watch| watch.takes_small_sessions() && watch.point(0, session).is_some();
+        let gives =
+            |watch: &Watch| watch.takes_small_sessions() && watch.point(0, session).is_some();
         if self.takes_small_sessions && rules.watches.iter().any(gives) {
             self.judge(session, true, rules);
         }
@@ -240,7 +241,8 @@ impl Monitor {
                 series.passed_over == 0
                     && matches!(series.basis, Some(Basis::Partial | Basis::LowerBound))
             });
-            old.passed_over >= if is_short { LASTING_SHORTFALL } else { scene.watch_of(at).run_length }
+            old.passed_over
+                >= if is_short { LASTING_SHORTFALL } else { scene.watch_of(at).run_length }
         };
         if open.tool.is_none() && open.members.iter().all(|member| is_superseded(member.series)) {
             let points = open.members.iter().flat_map(|member| self.series[member.series].since(0));
@@ -274,9 +276,9 @@ impl Monitor {
             let blocking =
                 self.closed.iter().filter(|episode| episode.open.severity == Severity::Block);
             self.calm_since = blocking.map(|episode| episode.last + 1).max().unwrap_or(0);
-            self.series
-                .iter_mut()
-                .for_each(|series| series.admit_from(self.calm_since, &rules.watches[series.watch]));
+            self.series.iter_mut().for_each(|series| {
+                series.admit_from(self.calm_since, &rules.watches[series.watch])
+            });
         }
     }
 

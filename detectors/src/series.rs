@@ -136,6 +136,11 @@ impl Series {
         self.reference(index, watch).partition_point(|point| point.index < self.own_from)
     }
 
+    /// Whether its values are of only a part of each session, which may be any part.
+    pub fn is_partial(&self) -> bool {
+        self.basis == Some(Basis::Partial)
+    }
+
     pub fn admitted(&self) -> &[Point] {
         &self.admitted
     }

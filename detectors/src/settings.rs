@@ -29,7 +29,7 @@ impl Settings {
     }
 
     pub(crate) fn switch_threshold(&self) -> Option<f64> {
-        self.switch.threshold_or(3.2)
+        self.switch.threshold_or(3.0)
     }
 
     pub(crate) fn trouble_threshold(&self) -> Option<f64> {

@@ -132,7 +132,7 @@ pub(crate) fn breaches(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Breach> {
             .find(|member| member.series == at)
         {
             Some(member) => (member.baseline.clone(), member.centre, member.side),
-            None if watch.is_supporting => return None,
+            None if watch.is_supporting || series.is_partial() => return None,
             None => {
                 let (first, side, baseline) = series.streak(watch.run_length - 1, watch)?;
                 (baseline.clone(), baseline::centre(series.reference(first, watch), watch), side)

@@ -20,15 +20,14 @@ pub(crate) struct Switch {
     setting: usize,
     from: String,
     to: String,
-    /// The values that were in use before. Any other is new too: what one version broke, the next may keep.
+    /// The values that were in use before. One who moves on to yet another is still on a new one, as
+    /// what one version broke the next may keep.
     old: Vec<String>,
     /// The places of the sessions on a new value. The first is where it began.
     pub sessions: Vec<usize>,
     /// The users who have moved, and how many sessions they have since run on an old value.
     movers: Vec<Option<String>>,
     relapses: usize,
-    /// How many recent switches this setting has had, with this one.
-    pub rivals: usize,
 }
 
 impl Switch {
@@ -67,7 +66,7 @@ impl Switch {
         let has_moved = self.movers.iter().any(|mover| mover.as_ref() == setup.user());
         if self.old.iter().any(|old| old == value) {
             self.relapses += usize::from(has_moved);
-        } else {
+        } else if value == self.to || has_moved {
             self.sessions.push(index);
             self.movers.extend((!has_moved).then(|| setup.user().cloned()));
         }
@@ -94,6 +93,12 @@ impl Switches {
 
     pub fn held(&self) -> impl Iterator<Item = &Switch> {
         self.0.iter().filter(|switch| switch.has_held())
+    }
+
+    /// How many switches of the same setting have been tested up to this one, and with it.
+    pub fn rivals_of(&self, switch: &Switch) -> usize {
+        let is_rival = |it: &&Switch| it.setting == switch.setting && it.first() <= switch.first();
+        self.held().filter(is_rival).count()
     }
 
     fn begin(
@@ -126,7 +131,6 @@ impl Switches {
             sessions: vec![index],
             movers: vec![setup.user().cloned()],
             relapses: 0,
-            rivals: rivals().count() + 1,
         })
     }
 }

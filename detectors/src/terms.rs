@@ -99,7 +99,12 @@ impl Pin {
     }
 
     /// It keeps the metrics that detection needs. `sessions` must not be empty. Of `small` it takes those of their period.
-    pub fn of(cohort: Cohort, sessions: &[&Session], small: &[&Session], settings: &Settings) -> Self {
+    pub fn of(
+        cohort: Cohort,
+        sessions: &[&Session],
+        small: &[&Session],
+        settings: &Settings,
+    ) -> Self {
         let watches = Watch::with_supporting(settings);
         let pinned = |session: &Session, is_small: bool| {
             let given = watches.iter().filter(|watch| !is_small || watch.takes_small_sessions());

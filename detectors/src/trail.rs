@@ -101,9 +101,13 @@ impl Trail {
         let place = |index: usize| self.setups.len().checked_sub(self.len - index);
         let switches = self.switches.held().filter(|switch| switch.first() == onset);
         let mut causes: Vec<Cause> = switches.map(Switch::cause).collect();
-        causes.extend(place(onset).into_iter().flat_map(|at| causes::near(&self.setups, at, at..=at)));
+        causes.extend(
+            place(onset).into_iter().flat_map(|at| causes::near(&self.setups, at, at..=at)),
+        );
         let setups = || tested.iter().filter_map(|index| self.setups.get(place(*index)?));
-        causes.retain(|cause| 2 * setups().filter(|it| it.has_left(cause)).count() > setups().count());
+        causes.retain(|cause| {
+            2 * setups().filter(|it| it.has_left(cause)).count() > setups().count()
+        });
         causes
     }
 

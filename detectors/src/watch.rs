@@ -65,7 +65,8 @@ impl Watch {
         let severity_of = |name: &str| {
             watches.iter().find(|watch| watch.metric.name == name).map(|watch| watch.severity)
         };
-        let wants_signs = settings.sigma.metrics.is_none() && settings.trouble_threshold().is_some();
+        let wants_signs =
+            settings.sigma.metrics.is_none() && settings.trouble_threshold().is_some();
         let signs = SIGNS.map(|(name, _)| (name, wants_signs.then_some(Severity::Block)));
         let supporting = |(name, severity): (&str, Option<Severity>)| {
             let metric = metrics::named(name).ok()?;
@@ -73,8 +74,11 @@ impl Watch {
             let is_named = settings.metrics.keys().any(|other| other.0 == name);
             let usual = Self::or_usual(metric, settings);
             let severity = severity?.min(usual.severity);
-            (!is_named && severity_of(name).is_none())
-                .then_some(Self { severity, is_supporting: true, ..usual })
+            (!is_named && severity_of(name).is_none()).then_some(Self {
+                severity,
+                is_supporting: true,
+                ..usual
+            })
         };
         let wanted = signs.into_iter().chain([("cost_per_response", severity_of("cost_per_call"))]);
         let supporting: Vec<Self> = wanted.filter_map(supporting).collect();
@@ -189,8 +193,7 @@ impl Watch {
             self.scale == Scale::Log && matches!(self.metric.shape, Shape::Odds | Shape::Ratio);
         let size = if is_mean { session.tool_calls().max(1.0) } else { f64::INFINITY };
         let task = crate::tasks::of(session);
-        let point =
-            Point { index, value, scaled, trials: is_rate.then_some(per), size, task };
+        let point = Point { index, value, scaled, trials: is_rate.then_some(per), size, task };
         scaled.is_finite().then_some((point, measure.basis.as_ref()))
     }
 

@@ -129,7 +129,11 @@ impl Engine {
             if chosen.len() < settings.baseline.least() {
                 Err((cohort, chosen.len()))
             } else {
-                let is_bad = |id: &String| findings.iter().any(|it| it.is_grave() && it.state != State::Accepted && it.sessions.contains(id));
+                let is_bad = |id: &String| {
+                    findings.iter().any(|it| {
+                        it.is_grave() && it.state != State::Accepted && it.sessions.contains(id)
+                    })
+                };
                 small.retain(|session| has_period || !is_bad(&session.key.id));
                 Ok(Pin::of(cohort, chosen, &small, settings))
             }
@@ -238,7 +242,9 @@ impl Engine {
                 })
                 .collect();
             let mut small = sessions;
-            small.retain(|it| rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it));
+            small.retain(|it| {
+                rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it)
+            });
             Ok(Judged { cohort, all, healthy, small, findings })
         };
         rules.settings.cohort.split(sessions).into_iter().map(judged).collect()

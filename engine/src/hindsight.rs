@@ -49,8 +49,7 @@ impl Engine {
     ) -> Result<Vec<CohortBacktest>> {
         let (sessions, settings) = (self.sessions(filter)?, &self.config.detection);
         let test = |Judged { cohort, all, healthy, findings, .. }: Judged<'_>| {
-            let sessions_needed =
-                backtest::least_sessions(settings).saturating_sub(healthy.len());
+            let sessions_needed = backtest::least_sessions(settings).saturating_sub(healthy.len());
             let backtest = (sessions_needed == 0)
                 .then(|| backtest::backtest(&cohort, &healthy, settings, plan));
             CohortBacktest {

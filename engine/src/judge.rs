@@ -99,7 +99,12 @@ impl<'a> Judge<'a> {
     }
 
     /// A history that has been given none of its `sessions` yet.
-    pub fn begin(&self, store: &dyn Store, cohort: Cohort, sessions: &[&Session]) -> Result<History> {
+    pub fn begin(
+        &self,
+        store: &dyn Store,
+        cohort: Cohort,
+        sessions: &[&Session],
+    ) -> Result<History> {
         let borrowed = match sessions.first() {
             Some(first) => self.borrowed(store, &cohort, first)?,
             None => Vec::new(),
@@ -108,18 +113,29 @@ impl<'a> Judge<'a> {
     }
 
     /// What the user of a cohort's first session had last run in the same way in other projects, oldest first.
-    fn borrowed(&self, store: &dyn Store, cohort: &Cohort, first: &Session) -> Result<Vec<Session>> {
+    fn borrowed(
+        &self,
+        store: &dyn Store,
+        cohort: &Cohort,
+        first: &Session,
+    ) -> Result<Vec<Session>> {
         let Some(user) = first.labels.get("user") else { return Ok(Vec::new()) };
         let settings = &self.rules.settings.cohort;
         let selection = Selection {
             agent: Some(cohort.agent.clone()),
-            labels: cohort.labels.clone().into_iter().chain([("user".into(), user.clone())]).collect(),
+            labels: cohort
+                .labels
+                .clone()
+                .into_iter()
+                .chain([("user".into(), user.clone())])
+                .collect(),
             since: Some(Time(first.started_at.0.saturating_sub(BORROWED_DAYS * 86_400_000))),
             until: Some(first.started_at),
             min_tool_calls: settings.min_tool_calls.into(),
             ..Selection::default()
         };
-        let mut sessions = store.select(&selection, Slice { take: BORROWED, ..Slice::default() })?;
+        let mut sessions =
+            store.select(&selection, Slice { take: BORROWED, ..Slice::default() })?;
         sessions.retain(|session| {
             settings.cohort_of(session).labels == cohort.labels
                 && session.is_attended() == first.is_attended()

@@ -61,7 +61,12 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     kept.checkout.project = given.project.or(kept.checkout.project).or(kept.project.take());
     kept.labels.extend(given.labels);
     kept.ended_at = kept.ended_at.max(trajectory.ended_at);
-    let run = Run { trajectory: &trajectory, labels: &kept.labels, is_attended: kept.is_attended(), passed };
+    let run = Run {
+        trajectory: &trajectory,
+        labels: &kept.labels,
+        is_attended: kept.is_attended(),
+        passed,
+    };
     if let Some((_, reading)) = kept.readings.0.iter_mut().find(|(name, _)| name == "pass") {
         *reading = metrics::named("pass").map_or(reading.clone(), |pass| pass.measure(&run));
     }

@@ -146,20 +146,7 @@ pub enum Factor {
     ModelMix,
     Forks,
     Sitting,
-}
-
-impl Factor {
-    pub const ALL: [Self; 9] = [
-        Self::Size,
-        Self::Kind,
-        Self::Context,
-        Self::User,
-        Self::Project,
-        Self::Task,
-        Self::ModelMix,
-        Self::Forks,
-        Self::Sitting,
-    ];
+    PartialLog,
 }
 
 impl fmt::Display for Factor {
@@ -174,6 +161,7 @@ impl fmt::Display for Factor {
             Self::ModelMix => "it was another mix of the usual models",
             Self::Forks => "they are forks of one conversation",
             Self::Sitting => "they are of one sitting",
+            Self::PartialLog => "their logs lack some of the tool calls",
         })
     }
 }

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 use clap::Args;
 use driftgate_analysis::metrics::format_judged;
 use driftgate_engine::Filter;
-use driftgate_engine::detectors::backtest::{Backtest, Caught, Decline, FalseAlarms, Plan, RealOrder};
+use driftgate_engine::detectors::backtest::{
+    Backtest, Caught, Decline, FalseAlarms, Plan, RealOrder,
+};
 use driftgate_engine::hindsight::CohortBacktest;
 
 use crate::Exit;

@@ -234,17 +234,19 @@ fn write_table(
     Ok(table.write(out, 0)?)
 }
 
-fn write_one(out: &mut dyn Write, item: &Item, engine: &mut Engine, context: &Context) -> Result<()> {
+fn write_one(
+    out: &mut dyn Write,
+    item: &Item,
+    engine: &mut Engine,
+    context: &Context,
+) -> Result<()> {
     let entry = &item.entry;
     let subject = item.drift.as_ref().map_or(entry.subject.clone(), |it| it.cohort.to_string());
     let (ids, standings) = (&engine.short_ids()?, &engine.standings(item, context.now)?);
     writeln!(
         out,
         "{}",
-        paint(
-            STRONG,
-            text::clean(&format!("Finding {}: {} on {subject}", item.id(), entry.rule))
-        )
+        paint(STRONG, text::clean(&format!("Finding {}: {} on {subject}", item.id(), entry.rule)))
     )?;
     let facts = [
         Some(format!("author {}", entry.authors.join(", "))),

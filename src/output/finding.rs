@@ -41,7 +41,8 @@ impl Story<'_> {
         writeln!(out, "\n  {kind} since {since}, for {sessions} {}", paint(FAINT, tag))?;
         finding.evidence.iter().try_for_each(|evidence| self.write_evidence(out, evidence))?;
         let onset = self.ids.of(&finding.onset_session);
-        let began = format!("It most likely began with session {onset}. {}", coincidence(&finding.causes));
+        let began =
+            format!("It most likely began with session {onset}. {}", coincidence(&finding.causes));
         writeln!(out, "    {}", text::wrap(&text::clean(&began)).replace('\n', "\n    "))
     }
 
@@ -53,15 +54,20 @@ impl Story<'_> {
         };
         let worst = lead.breaches.iter().max_by(|a, b| a.sigmas.total_cmp(&b.sigmas));
         let worst = text::shell_word(self.ids.of(worst.map_or(flagged_session, |it| &it.session)));
-        let project = cohort.project.iter().map(|it| format!(" --project {}", text::shell_word(it)));
-        let scope = format!("--agent {}{}", text::shell_word(&cohort.agent), project.collect::<String>());
+        let project =
+            cohort.project.iter().map(|it| format!(" --project {}", text::shell_word(it)));
+        let scope =
+            format!("--agent {}{}", text::shell_word(&cohort.agent), project.collect::<String>());
         let baseline = crate::context::option("baseline", baseline);
         let steps = [
             Some(("see what the agent did", format!("show {worst}"))),
             Some(("see what else changed", format!("changes {scope}"))),
             Some(("if this is intended", format!("baseline accept {id}{baseline}"))),
             ruling.is_none().then(|| {
-                ("if it is a false alarm", format!("findings rule {id} wrong --by WHO --because TEXT"))
+                (
+                    "if it is a false alarm",
+                    format!("findings rule {id} wrong --by WHO --because TEXT"),
+                )
             }),
         ];
         let mut table = Table::new(["", ""]);
@@ -83,7 +89,8 @@ impl Story<'_> {
             State::Accepted | State::Closed => ", which was accepted".to_owned(),
             State::Superseded => ", against a baseline that no longer applies".to_owned(),
         };
-        let [usual, now] = [evidence.baseline, evidence.observed].map(|it| format_judged(metric, it));
+        let [usual, now] =
+            [evidence.baseline, evidence.observed].map(|it| format_judged(metric, it));
         let name = paint(STRONG, text::clean(metric));
         writeln!(out, "    {name} {verb} from {usual} to {now}{ending}")?;
         if let Some(factor) = explained_by {
@@ -111,7 +118,8 @@ impl Story<'_> {
     /// For a 0-or-1 metric, the sessions that are on the bad side.
     fn tally(&self, Evidence { breaches, direction, .. }: &Evidence) -> String {
         let is_bad = |seen: &&Observation| (seen.value > 0.5) == (*direction != Direction::Fall);
-        let bad: Vec<&str> = breaches.iter().filter(is_bad).map(|it| self.ids.of(&it.session)).collect();
+        let bad: Vec<&str> =
+            breaches.iter().filter(is_bad).map(|it| self.ids.of(&it.session)).collect();
         let names = text::clean(&text::list(bad.iter().copied(), MAX_NAMED));
         format!("{} of {}: {names}", bad.len(), text::count(breaches.len(), "session"))
     }

@@ -46,8 +46,11 @@ pub const COST_PER_RESPONSE: Metric = Metric {
             return Err(Gap::NoSubagentLog);
         }
         let calls = run.trajectory.main_model_calls();
-        let costs: Vec<f64> = 
-            calls.iter().filter(|call| !is_underpriced(call)).filter_map(|call| call.cost_usd).collect();
+        let costs: Vec<f64> = calls
+            .iter()
+            .filter(|call| !is_underpriced(call))
+            .filter_map(|call| call.cost_usd)
+            .collect();
         if 2 * costs.len() <= calls.len() {
             return Err(Gap::NoUsage);
         }

@@ -108,7 +108,9 @@ pub fn backtest(
             ..(*session).clone()
         })
         .collect();
-    pool.iter_mut().for_each(|session| session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str())));
+    pool.iter_mut().for_each(|session| {
+        session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str()))
+    });
     let shuffle = |_| {
         let mut order: Vec<&Session> = pool.iter().collect();
         order.partial_shuffle(&mut rng, LONGEST).0.to_vec()

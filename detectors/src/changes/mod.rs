@@ -205,10 +205,8 @@ fn support(found: &Found) -> usize {
 /// One for each basis that the metric was measured on.
 fn series(watch: &Watch, sessions: &[&Session]) -> Vec<Vec<Levelled>> {
     let mut series: Vec<(Option<&Basis>, Vec<Point>)> = Vec::new();
-    for (point, basis) in sessions
-        .iter()
-        .enumerate()
-        .filter_map(|(index, session)| watch.point(index, session))
+    for (point, basis) in
+        sessions.iter().enumerate().filter_map(|(index, session)| watch.point(index, session))
     {
         match series.iter_mut().find(|(known, _)| *known == basis) {
             Some((_, points)) => points.push(point),

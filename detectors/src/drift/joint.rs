@@ -68,7 +68,8 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
 }
 
 fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
-    let first = scene.trail.start_of_last(SESSIONS).filter(|_| !scene.trail.at(scene.now).is_small)?;
+    let first =
+        scene.trail.start_of_last(SESSIONS).filter(|_| !scene.trail.at(scene.now).is_small)?;
     let members: Vec<Member<'_>> =
         (0..scene.series.len()).filter_map(|at| member(scene, at, first)).collect();
     let tested = scores(&members, |at| scene.series[at].since(first));
@@ -111,13 +112,22 @@ fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
         .filter(|it| it.anchors < it.sessions)
         .fold(usual.len(), |least, it| least.min(it.anchors));
     let moved = members.into_iter().filter(|member| middle_z(member) > MOVED);
-    (sum.t(anchors) > threshold).then(|| Alarm::new(Severity::Block, first, threshold, moved.map(|it| scene.suspect(it.series, first, it.side, it.baseline)).collect()))
+    let margin = sum.t(anchors) / threshold;
+    (margin > 1.0).then(|| {
+        Alarm::new(
+            Severity::Block,
+            first,
+            margin,
+            moved.map(|it| scene.suspect(it.series, first, it.side, it.baseline)).collect(),
+        )
+    })
 }
 
 fn member<'a>(scene: &Scene<'a>, at: usize, first: usize) -> Option<Member<'a>> {
     let (series, watch) = (&scene.series[at], scene.watch_of(at));
     let &(_, sign, weight) = MEMBERS.iter().find(|(metric, ..)| *metric == watch.metric.name)?;
     let is_watched_so = watch.severity == Severity::Block
+        && !series.is_partial()
         && [watch.metric.bad, Direction::Both].contains(&watch.direction);
     let oldest = series.last(series.since(first).count()).filter(|_| is_watched_so)?.next()?;
     Some(Member {
@@ -142,7 +152,5 @@ fn scores<'a, Points: Iterator<Item = &'a Point>>(
             *squares += member.weight.powi(2);
         }
     }
-    sums.into_iter()
-        .map(|(index, (total, squares))| (index, total / squares.sqrt()))
-        .collect()
+    sums.into_iter().map(|(index, (total, squares))| (index, total / squares.sqrt())).collect()
 }

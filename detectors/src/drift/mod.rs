@@ -22,8 +22,15 @@ use crate::watch::Point;
 use crate::{Settings, Watch};
 
 /// The registry of drift detectors, in the order in which they are asked.
-pub static DETECTORS: &[Detector] = 
-    &[sigma::SIGMA, joint::JOINT, switch::SWITCH, trouble::TROUBLE, shift::SHIFT, trend::TREND, tool_mix::TOOL_MIX];
+pub static DETECTORS: &[Detector] = &[
+    sigma::SIGMA,
+    joint::JOINT,
+    switch::SWITCH,
+    trouble::TROUBLE,
+    shift::SHIFT,
+    trend::TREND,
+    tool_mix::TOOL_MIX,
+];
 
 /// No alarm rests on fewer sessions than this that are worse than usual.
 const FEWEST_BAD: usize = 3;
@@ -59,8 +66,8 @@ pub(crate) struct Alarm {
     pub severity: Severity,
     /// The first session that is off.
     pub first: usize,
-    /// How many standard errors are enough on any work.
-    pub threshold: f64,
+    /// Its detector's statistic as a multiple of that detector's threshold.
+    pub margin: f64,
     pub suspects: Vec<Suspect>,
     /// It is a further decline during an incident, and makes a finding of its own.
     pub is_apart: bool,
@@ -69,8 +76,8 @@ pub(crate) struct Alarm {
 }
 
 impl Alarm {
-    fn new(severity: Severity, first: usize, threshold: f64, suspects: Vec<Suspect>) -> Self {
-        Self { severity, first, threshold, suspects, is_apart: false, tool: None }
+    fn new(severity: Severity, first: usize, margin: f64, suspects: Vec<Suspect>) -> Self {
+        Self { severity, first, margin, suspects, is_apart: false, tool: None }
     }
 }
 
@@ -102,7 +109,13 @@ impl Scene<'_> {
     }
 
     /// A series whose sessions from `first` on are off.
-    fn suspect(&self, series: usize, first: usize, side: Direction, baseline: &Baseline) -> Suspect {
+    fn suspect(
+        &self,
+        series: usize,
+        first: usize,
+        side: Direction,
+        baseline: &Baseline,
+    ) -> Suspect {
         Suspect {
             series,
             side,

@@ -34,10 +34,15 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     // A total mostly measures the task, and tasks come in phases.
     let is_fit = |watch: &Watch| watch.metric.shape != Shape::Total;
     let alarm = |(at, series, watch): (usize, &Series, &Watch)| {
-        let needed = threshold * if watch.metric.shape == Shape::Flag { stats::knob("EXACT", EXACT) } else { 1.0 };
+        let needed = threshold * if watch.metric.shape == Shape::Flag { EXACT } else { 1.0 };
         let candidates = (SHORTEST..=LONGEST).filter_map(|length| candidate(series, watch, length));
         let best = candidates.max_by(|a, b| a.z.total_cmp(&b.z)).filter(|best| best.z > needed)?;
-        Some(Alarm::new(watch.severity, best.first, needed, vec![scene.suspect(at, best.first, best.side, best.baseline)]))
+        Some(Alarm::new(
+            watch.severity,
+            best.first,
+            best.z / needed,
+            vec![scene.suspect(at, best.first, best.side, best.baseline)],
+        ))
     };
     scene.moved().filter(|(.., watch)| is_fit(watch)).filter_map(alarm).collect()
 }

@@ -20,7 +20,13 @@ pub(super) const SIGMA: Detector = Detector {
 fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let alarms = scene.moved().filter_map(|(at, series, watch)| {
         let (first, side, baseline) = series.streak(watch.run_length, watch)?;
-        Some(Alarm::new(watch.severity, first, watch.threshold * (watch.run_length as f64).sqrt(), vec![scene.suspect(at, first, side, baseline)]))
+        let sigmas = mean(series.since(first).map(|point| baseline.sigmas(point, side, watch)));
+        Some(Alarm::new(
+            watch.severity,
+            first,
+            sigmas / watch.threshold,
+            vec![scene.suspect(at, first, side, baseline)],
+        ))
     });
     alarms.collect()
 }

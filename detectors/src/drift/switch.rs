@@ -14,7 +14,7 @@ pub(super) const SWITCH: Detector = Detector {
     summary: "The sessions since a change of model, effort, agent version or instructions are worse",
     explanation: "A known start needs less evidence than one that has to be searched for. From their third on, the \
         sessions on the new setting are held against those before it, also while others in a team still use the old \
-        one. It fires when a metric is worse by 1σ and 3.2 standard errors, or when the signs of trouble have risen. \
+        one. It fires when a metric is worse by 1σ and 3 standard errors, or when the signs of trouble have risen. \
         A setting that changes often needs more.",
     test,
     recovery: is_likelier_back,
@@ -22,14 +22,26 @@ pub(super) const SWITCH: Detector = Detector {
     defers: false,
 };
 
-/// For how many sessions on a new model a metric is tested, and the least change that counts, in σ.
-const AFTER_MODEL: (usize, f64) = (15, 1.0);
-/// The same for a new version or new instructions. Most change nothing, while work drifts by itself.
-const AFTER_OTHER: (usize, f64) = (8, 1.5);
-/// For how many sessions a 0-or-1 metric is tested, of which each says less.
+/// How a switch is tested.
+struct Terms {
+    /// For how many sessions on the new setting a metric is tested, unless it is 0 or 1.
+    longest: usize,
+    /// The least change that counts, in σ.
+    least_change: f64,
+    /// How many tests each switch counts as.
+    chances: f64,
+    /// The part of the threshold that must be left once the work is allowed for.
+    on_like_work: f64,
+}
+
+/// A new model is a likelier cause than the work that happened to come with it.
+const AFTER_MODEL: Terms =
+    Terms { longest: LONGEST, least_change: 1.0, chances: 1.0, on_like_work: 0.7 };
+/// Most new versions and instructions change nothing, while work drifts by itself.
+const AFTER_OTHER: Terms = Terms { longest: 8, least_change: 1.5, chances: 4.0, on_like_work: 1.0 };
 const LONGEST: usize = 30;
 /// The part of the threshold that the signs of trouble must reach. They are one test, and the metrics are many.
-const TROUBLE: f64 = 0.8;
+const TROUBLE: f64 = 0.9;
 /// An incident that began over this many sessions before a switch has another cause.
 const SLACK: usize = 2;
 
@@ -45,17 +57,22 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
             continue;
         }
         // Each further switch is one more chance of a false alarm.
-        let threshold = (threshold.powi(2) + 2.0 * (switch.rivals as f64).ln()).sqrt();
+        let chances = terms(switch).chances * scene.trail.switches.rivals_of(switch) as f64;
+        let threshold = (threshold.powi(2) + 2.0 * chances.ln()).sqrt();
         let of_metrics = scene
             .moved_or_supporting()
             .filter_map(|(at, ..)| of_metric(scene, at, switch, threshold, is_in_incident));
         alarms.extend(of_metrics);
         if !is_in_incident {
             let scores = Scores::of(scene);
-            alarms.extend(scores.and_then(|it| it.alarm(&switch.sessions, stats::knob("TROUBLE", TROUBLE) * threshold)));
+            alarms.extend(scores.and_then(|it| it.alarm(&switch.sessions, TROUBLE * threshold)));
         }
     }
     alarms
+}
+
+fn terms(switch: &Switch) -> Terms {
+    if switch.is_of_model() { AFTER_MODEL } else { AFTER_OTHER }
 }
 
 /// During an incident, a new model is held against the incident's own sessions, and is an incident apart.
@@ -68,7 +85,7 @@ fn of_metric(
 ) -> Option<Alarm> {
     let (series, watch, first) = (&scene.series[at], scene.watch_of(at), switch.first());
     let is_flag = watch.metric.shape == Shape::Flag;
-    let (longest, least_change) = if switch.is_of_model() { AFTER_MODEL } else { AFTER_OTHER };
+    let Terms { longest, least_change, on_like_work, .. } = terms(switch);
     let is_fit = if is_flag { !watch.is_supporting } else { watch.metric.shape != Shape::Total };
     if !is_fit {
         return None;
@@ -79,7 +96,8 @@ fn of_metric(
     };
     let is_tested = |point: &&Point| switch.sessions.contains(&point.index);
     let mut tested: Vec<Point> = series.since(first).filter(is_tested).copied().collect();
-    let is_late = !is_flag && switch.sessions.iter().filter(|at| !scene.trail.at(**at).is_small).count() > longest;
+    let is_late = !is_flag
+        && switch.sessions.iter().filter(|at| !scene.trail.at(**at).is_small).count() > longest;
     if reference.len() < watch.least || first < series.fresh_from || is_late {
         return None;
     }
@@ -87,6 +105,27 @@ fn of_metric(
     tested.retain(|point| baseline.has_like(point));
     let side = watch.side(stats::mean(tested.iter().map(|point| baseline.excess(point))));
     let change = shift::Change::of(tested.iter(), &baseline, side, watch)?;
+    if std::env::var_os("DG_TRACE").is_some() && switch.is_of_model() && change.z > 2.0 {
+        eprintln!(
+            "  sw {} n {} {} z {:.2} d {:.2} serial {:.2} sigma {:.2} thr {threshold:.2} {:?}",
+            scene.now,
+            tested.len(),
+            watch.metric.name,
+            change.z,
+            change.sigmas,
+            baseline.serial(),
+            baseline.sigma(),
+            switch.cause().to
+        );
+    }
     let is_alarm = change.z > threshold && (is_flag || change.sigmas >= least_change);
-    is_alarm.then(|| Alarm { is_apart: is_in_incident, ..Alarm::new(watch.severity, first, threshold, vec![Suspect { series: at, side, baseline, reference, tested }]) })
+    is_alarm.then(|| Alarm {
+        is_apart: is_in_incident,
+        ..Alarm::new(
+            watch.severity,
+            first,
+            change.z / (on_like_work * threshold),
+            vec![Suspect { series: at, side, baseline, reference, tested }],
+        )
+    })
 }

@@ -40,7 +40,7 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let Some(threshold) = scene.settings.tool_mix_threshold() else { return Vec::new() };
     let alarm = |tool: &String| {
         let shift = shift(scene, tool, threshold)?;
-        let alarm = Alarm::new(Severity::Warn, *shift.tested.first()?, threshold, Vec::new());
+        let alarm = Alarm::new(Severity::Warn, *shift.tested.first()?, 1.0, Vec::new());
         Some(Alarm { tool: Some(shift), ..alarm })
     };
     scene.trail.tools.names().filter_map(alarm).collect()

@@ -36,7 +36,14 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
             && has_built_up
             && end - start >= threshold
             && end > watch.threshold;
-        is_trend.then(|| Alarm::new(Severity::Warn, first.point.index, threshold, vec![scene.suspect(at, first.point.index, side, baseline)]))
+        is_trend.then(|| {
+            Alarm::new(
+                Severity::Warn,
+                first.point.index,
+                (end - start) / threshold,
+                vec![scene.suspect(at, first.point.index, side, baseline)],
+            )
+        })
     });
     alarms.collect()
 }

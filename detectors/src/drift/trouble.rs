@@ -114,7 +114,8 @@ impl<'a> Scores<'a> {
             (&self.scene.series[self.members[0]], self.scene.watch_of(self.members[0]));
         let (admitted, scores) = &self.admitted;
         let usual = &scores[series.span(admitted, |index| *index, first, watch)];
-        let tested: Vec<f64> = places.iter().filter_map(|at| self.recent.get(at)).copied().collect();
+        let tested: Vec<f64> =
+            places.iter().filter_map(|at| self.recent.get(at)).copied().collect();
         let mean = stats::mean(usual.iter().copied());
         let worse = tested.iter().filter(|score| **score > mean + 1e-9).count();
         (usual.len() >= watch.least && worse >= FEWEST_BAD).then(|| {
@@ -125,20 +126,27 @@ impl<'a> Scores<'a> {
 
     /// An alarm on the signs that have risen, if these sessions are past the threshold.
     pub fn alarm(&self, places: &[usize], threshold: f64) -> Option<Alarm> {
-        self.z(places).filter(|z| *z > threshold)?;
+        let z = self.z(places).filter(|z| *z > threshold)?;
         let suspect = |at: &usize| {
             let (series, watch) = (&self.scene.series[*at], self.scene.watch_of(*at));
             let reference = series.reference(places[0], watch).to_vec();
             let tested = series.since(places[0]).filter(|point| places.contains(&point.index));
             let tested: Vec<Point> = tested.copied().collect();
-            let baseline = (reference.len() >= watch.least).then(|| Baseline::of(&reference, watch))?;
+            let baseline =
+                (reference.len() >= watch.least).then(|| Baseline::of(&reference, watch))?;
             let side = watch.metric.bad;
             let rise = sign(side) * stats::mean(tested.iter().map(|point| baseline.excess(point)));
-            (rise > 0.0).then_some((rise, Suspect { series: *at, side, baseline, reference, tested }))
+            (rise > 0.0)
+                .then_some((rise, Suspect { series: *at, side, baseline, reference, tested }))
         };
         let mut risen: Vec<(f64, Suspect)> = self.members.iter().filter_map(suspect).collect();
         let most = risen.iter().map(|(rise, _)| *rise).max_by(f64::total_cmp)?;
         risen.retain(|(rise, _)| *rise >= MOVED.min(most));
-        Some(Alarm::new(Severity::Block, places[0], threshold, risen.into_iter().map(|(_, suspect)| suspect).collect()))
+        Some(Alarm::new(
+            Severity::Block,
+            places[0],
+            z / threshold,
+            risen.into_iter().map(|(_, suspect)| suspect).collect(),
+        ))
     }
 }

@@ -21,11 +21,29 @@ const HALT_REVISION: u64 = 1;
 
 /// The rubric of a drift detector.
 pub fn of_drift(detector: &str, settings: &Settings) -> String {
-    let Settings { cohort, baseline, sigma, joint, switch, trouble, shift, trend, tool_mix, metrics } = settings;
-    let own = [("joint", joint), ("switch", switch), ("trouble", trouble), ("shift", shift), ("trend", trend), ("tool-mix", tool_mix)]
-        .into_iter()
-        .find(|(name, _)| *name == detector)
-        .map(|(name, own)| format!("({}, {})", name.text(), own.text()));
+    let Settings {
+        cohort,
+        baseline,
+        sigma,
+        joint,
+        switch,
+        trouble,
+        shift,
+        trend,
+        tool_mix,
+        metrics,
+    } = settings;
+    let own = [
+        ("joint", joint),
+        ("switch", switch),
+        ("trouble", trouble),
+        ("shift", shift),
+        ("trend", trend),
+        ("tool-mix", tool_mix),
+    ]
+    .into_iter()
+    .find(|(name, _)| *name == detector)
+    .map(|(name, own)| format!("({}, {})", name.text(), own.text()));
     let metrics = metrics.iter().map(|(name, own)| format!("{}: {}", name.text(), own.text()));
     let is_detector = crate::DETECTORS.iter().any(|it| it.name == detector);
     let parts = [

@@ -191,7 +191,18 @@ impl Config {
             tokens,
             retention,
         } = file;
-        let detection = Settings { cohort, baseline, sigma, joint, switch, trouble, shift, trend, tool_mix, metrics };
+        let detection = Settings {
+            cohort,
+            baseline,
+            sigma,
+            joint,
+            switch,
+            trouble,
+            shift,
+            trend,
+            tool_mix,
+            metrics,
+        };
         Ok(Self {
             own_detection: detection.clone(),
             detection,

@@ -13,8 +13,10 @@ use super::{Config, FILE_NAME, GROWING, overlay, own_file, read};
 use crate::Result;
 
 /// The tables in which each key counts only if it is at least as strict as the user's own.
-const TIGHTENING: [&str; 11] =
-    ["cohort", "baseline", "sigma", "joint", "switch", "trouble", "shift", "trend", "tool_mix", "metrics", "gate"];
+const TIGHTENING: [&str; 11] = [
+    "cohort", "baseline", "sigma", "joint", "switch", "trouble", "shift", "trend", "tool_mix",
+    "metrics", "gate",
+];
 
 /// Where the settings in use came from.
 #[derive(Debug, Default, Clone, PartialEq, Serialize)]

@@ -125,7 +125,9 @@ impl Engine {
         let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
         let histories = judge.histories(&mut *self.store, &group, &Filter::default(), None)?;
         let own = histories.iter().filter(|history| history.cohort == *cohort);
-        Ok(own.flat_map(|history| history.judgement(&judge.rules, &judge.terms).standings).collect())
+        Ok(own
+            .flat_map(|history| history.judgement(&judge.rules, &judge.terms).standings)
+            .collect())
     }
 
     /// Enters what is new of them, and returns how each has been ruled.

@@ -155,7 +155,10 @@ impl Prose<'_> {
         let is_new = cohort.judged_sessions < least + run_length;
         if let Some(borrowed) = borrowed.filter(|borrowed| *borrowed > 0 && is_new) {
             let sessions = text::count(borrowed, "session");
-            writeln!(out, "  Its baseline borrows {sessions} from the same user's other projects.")?;
+            writeln!(
+                out,
+                "  Its baseline borrows {sessions} from the same user's other projects."
+            )?;
         }
         let is_reported = |metric: &str| {
             findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
