@@ -30,7 +30,7 @@ const FACTORS: [Factor; 9] = [
 ];
 
 /// Work is alike if allowing for it leaves this share of the test's strength.
-const ALIKE: f64 = 0.95;
+const ALIKE: f64 = 0.9;
 /// How the metrics of one alarm are taken to correlate.
 const BETWEEN_METRICS: f64 = 0.3;
 /// The most sessions of a baseline that are compared, the newest ones.
@@ -56,7 +56,7 @@ const FORKS: f64 = 0.6;
 const SITTING: (f64, f64) = (0.25, 30.0);
 const UNATTENDED_SITTING: (f64, f64) = (0.1, 30.0);
 /// A person also stays with one piece of work for the day, which adds to that.
-const DAY: (f64, f64) = (0.12, 12.0 * 60.0);
+const DAY: (f64, f64) = (0.12, 5.0 * 60.0);
 
 /// What explains an alarm, or `None` if it stands.
 pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
@@ -73,19 +73,6 @@ pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
         let total: f64 = comparisons.iter().map(|comparison| comparison.t(factors)).sum();
         total / (count + BETWEEN_METRICS * count * (count - 1.0)).sqrt()
     };
-    if std::env::var_os("DG_TRACE").is_some() {
-        eprintln!(
-            "alarm at {} first {} {:?} thr {:.2} plain {:.2} adj {:.2} {:?} {}",
-            scene.now,
-            alarm.first,
-            alarm.suspects.iter().map(|s| scene.watch_of(s.series).metric.name).collect::<Vec<_>>(),
-            alarm.margin,
-            strength(&[]),
-            strength(&FACTORS),
-            FACTORS.map(|f| (strength(&[f]) * 10.0).round() / 10.0),
-            scene.trail.at(scene.now).id
-        );
-    }
     let left = strength(&FACTORS) / strength(&[]);
     let is_explained = left < ALIKE && left * alarm.margin < 1.0;
     if !is_explained {

@@ -25,7 +25,7 @@ pub struct Settings {
 /// Each threshold is `None` if its detector is off.
 impl Settings {
     pub(crate) fn joint_threshold(&self) -> Option<f64> {
-        self.joint.threshold_or(3.6)
+        self.joint.threshold_or(3.5)
     }
 
     pub(crate) fn switch_threshold(&self) -> Option<f64> {

@@ -14,7 +14,7 @@ pub(super) const JOINT: Detector = Detector {
     summary: "Several signs of carelessness move together for three sessions",
     explanation: "Less reading, more unread edits, less thinking, a higher cost per call and more stop-hook violations \
         are added into one score, in which a small session weighs less. It fires when each of the last three sessions \
-        is worse than usual, their mean is 3.6 standard errors past the baseline's, and at least two of the signs have \
+        is worse than usual, their mean is 3.5 standard errors past the baseline's, and at least two of the signs have \
         moved. None needs to cross 2σ alone.",
     test,
     recovery: is_likelier_back,

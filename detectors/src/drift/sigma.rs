@@ -1,8 +1,10 @@
 //! The `sigma` detector: a metric past its baseline by 2σ, for three sessions in a row.
 
 use super::{Alarm, Detector, Scene};
+use crate::baseline::sign;
 use crate::episode::Open;
 use crate::stats::mean;
+use crate::watch::Point;
 
 pub(super) const SIGMA: Detector = Detector {
     name: "sigma",
@@ -20,7 +22,11 @@ pub(super) const SIGMA: Detector = Detector {
 fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     let alarms = scene.moved().filter_map(|(at, series, watch)| {
         let (first, side, baseline) = series.streak(watch.run_length, watch)?;
-        let sigmas = mean(series.since(first).map(|point| baseline.sigmas(point, side, watch)));
+        // A small session strays further by chance, and so leaves less to spare.
+        let weighed = |point: &Point| {
+            baseline.sigmas(point, side, watch).min(sign(side) * baseline.score(point).z)
+        };
+        let sigmas = mean(series.since(first).map(weighed));
         Some(Alarm::new(
             watch.severity,
             first,

@@ -105,19 +105,6 @@ fn of_metric(
     tested.retain(|point| baseline.has_like(point));
     let side = watch.side(stats::mean(tested.iter().map(|point| baseline.excess(point))));
     let change = shift::Change::of(tested.iter(), &baseline, side, watch)?;
-    if std::env::var_os("DG_TRACE").is_some() && switch.is_of_model() && change.z > 2.0 {
-        eprintln!(
-            "  sw {} n {} {} z {:.2} d {:.2} serial {:.2} sigma {:.2} thr {threshold:.2} {:?}",
-            scene.now,
-            tested.len(),
-            watch.metric.name,
-            change.z,
-            change.sigmas,
-            baseline.serial(),
-            baseline.sigma(),
-            switch.cause().to
-        );
-    }
     let is_alarm = change.z > threshold && (is_flag || change.sigmas >= least_change);
     is_alarm.then(|| Alarm {
         is_apart: is_in_incident,

@@ -13,7 +13,7 @@ pub(super) const TROUBLE: Detector = Detector {
     name: "trouble",
     summary: "More runs give up, repeat a call, end on a failure or do not pass",
     explanation: "Each session of any size gets a score from four signs, and from its outcome where one is recorded. \
-        Each of the last 30 sessions is tried as the start of a change. It fires when the mean score since is 3.4 \
+        Each of the last 30 sessions is tried as the start of a change. It fires when the mean score since is 3.05 \
         standard errors above the baseline's.",
     test,
     recovery: is_likelier_back,

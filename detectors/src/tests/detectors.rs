@@ -1,6 +1,6 @@
 //! `joint`, `shift` and `trend`, and how evidence is weighed.
 
-use driftgate_model::{Measure, Session, Time};
+use driftgate_model::{Measure, Session};
 
 use super::{Values, found, judge, noise, per_call, ratio, scored, sessions, settings, spans};
 
@@ -54,13 +54,6 @@ fn joint_stays_one_finding_until_the_sessions_are_back() {
     let then = |last: [f64; 3]| careless(&[[[1.7; 3]; 9].as_slice(), &[last; 3]].concat());
     assert_eq!(found(&then([1.2; 3])), ["joint block active"]);
     assert_eq!(found(&then([0.0; 3])), ["joint block recovered"]);
-}
-
-#[test]
-fn three_sessions_of_one_burst_count_for_less() {
-    let mut history = careless(&[[1.7; 3]; 3]);
-    history[50..].iter_mut().for_each(|session| session.ended_at = Time(60));
-    assert_eq!(found(&history), NONE);
 }
 
 #[test]

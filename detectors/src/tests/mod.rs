@@ -2,9 +2,12 @@
 
 mod changes;
 mod detectors;
+mod likeness;
 mod rubric;
 mod sigma;
+mod switch;
 mod terms;
+mod trouble;
 
 use std::collections::BTreeMap;
 
@@ -24,12 +27,15 @@ fn settings(config: &str) -> Settings {
     struct Config {
         sigma: SigmaSettings,
         joint: DetectorSettings,
+        switch: DetectorSettings,
+        trouble: DetectorSettings,
         shift: DetectorSettings,
         trend: DetectorSettings,
         metrics: BTreeMap<MetricName, MetricSettings>,
     }
-    let Config { sigma, joint, shift, trend, metrics } = toml::from_str(config).unwrap();
-    Settings { sigma, joint, shift, trend, metrics, ..Settings::default() }
+    let Config { sigma, joint, switch, trouble, shift, trend, metrics } =
+        toml::from_str(config).unwrap();
+    Settings { sigma, joint, switch, trouble, shift, trend, metrics, ..Settings::default() }
 }
 
 /// Each has 50 calls, and its place as its id and its start.
@@ -49,6 +55,15 @@ fn sessions(stretches: &[(usize, Values)]) -> Vec<Session> {
         }
     };
     each.enumerate().map(session).collect()
+}
+
+/// So far apart that no two are of one sitting.
+fn a_day_apart(mut sessions: Vec<Session>) -> Vec<Session> {
+    for (day, session) in (1..).zip(&mut sessions) {
+        session.started_at = Time(day * 86_400_000);
+        session.ended_at = session.started_at;
+    }
+    sessions
 }
 
 /// `healthy` sessions whose scores have a mean of 0 and a deviation near 1, and then these scores.
@@ -78,7 +93,7 @@ fn judge(sessions: &[Session], settings: &Settings) -> Judgement {
 fn judge_on(sessions: &[Session], settings: &Settings, terms: &Terms) -> Judgement {
     let (rules, all) = (Rules::new(settings), sessions.iter().collect::<Vec<_>>());
     let mut history =
-        History::begin(settings.cohort.cohort_of(all[0]), &all, &rules, terms, Time(0));
+        History::begin(settings.cohort.cohort_of(all[0]), &all, &[], &rules, terms, Time(0));
     history.extend(&all, &rules, terms, Time(0));
     history.judgement(&rules, terms)
 }

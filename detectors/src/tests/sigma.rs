@@ -37,7 +37,7 @@ fn stays_quiet_on_a_change_for_the_better_a_broken_streak_or_a_short_history() {
     assert!(
         findings(&[(30, cost(2.0)), (2, cost(9.0)), (1, cost(2.0)), (2, cost(9.0))]).is_empty()
     );
-    let short = run(&[(19, cost(2.0)), (3, cost(9.0))], "");
+    let short = run(&[(7, cost(2.0)), (3, cost(9.0))], "");
     assert_eq!((short.findings.len(), short.standings[0].sessions_needed), (0, 1));
 }
 
@@ -48,6 +48,24 @@ fn sigma_is_the_sample_deviation_on_the_log_scale() {
     let ending_at = |usd| findings(&[(10, cost(4.0)), (10, cost(1.0)), (3, cost(usd))]);
     assert!(ending_at(limit - 0.01).is_empty());
     assert!((ending_at(limit + 0.01)[0].evidence[0].limit.unwrap() - limit).abs() < 1e-4);
+}
+
+#[test]
+fn a_short_baseline_gives_a_verdict_with_wider_limits() {
+    let limit = |each| {
+        let standings = run(&[(each, cost(4.0)), (each, cost(1.0)), (3, cost(2.0))], "").standings;
+        standings[0].limit.unwrap()
+    };
+    // The deviation is ln 2 × √(8/7), and it is widened by 1 + 3.3 × (1/5 − 1/17).
+    let sigma = 2_f64.ln() * (8.0_f64 / 7.0).sqrt() * 1.465_882;
+    assert!((limit(4) - 2.0 * (2.0 * sigma).exp()).abs() < 0.01);
+}
+
+#[test]
+fn a_few_sessions_whose_logs_lack_a_part_do_not_end_a_finding() {
+    let short = || vec![("cost_usd", Measure::total(9.0).on(Some(Basis::LowerBound)))];
+    let after = |count| findings(&[(30, cost(2.0)), (3, cost(9.0)), (count, short())])[0].state;
+    assert_eq!([after(5), after(12)], [State::Active, State::Superseded]);
 }
 
 #[test]

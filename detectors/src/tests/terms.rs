@@ -3,7 +3,7 @@
 use driftgate_model::{Session, Time};
 
 use super::{judge_on, noise, per_call, scored, spans};
-use crate::{Acceptance, Pin, Settings, Terms, Watch};
+use crate::{Acceptance, Pin, Settings, Terms};
 
 fn under(history: &[Session], terms: &Terms) -> Vec<String> {
     spans(&judge_on(history, &Settings::default(), terms).findings)
@@ -15,7 +15,7 @@ fn a_pinned_baseline_sees_a_creep_that_a_moving_one_follows() {
     assert!(under(&history, &Terms::default()).is_empty());
     let settings = Settings::default();
     let first: Vec<&Session> = history[..50].iter().collect();
-    let pin = Pin::of(settings.cohort.cohort_of(first[0]), &first, &Watch::all(&settings));
+    let pin = Pin::of(settings.cohort.cohort_of(first[0]), &first, &[], &settings);
     let terms = Terms { pins: vec![pin], ..Terms::default() };
     assert!(under(&history, &terms).last().unwrap().ends_with("599 active"));
     // It needs no history of its own.
