@@ -31,6 +31,9 @@ const FACTORS: [Factor; 9] = [
 
 /// Work is alike if allowing for it leaves this share of the test's strength.
 const ALIKE: f64 = 0.9;
+/// An alarm stands on any work if it is still this many standard errors. A detector may cap each
+/// session's score, so its own statistic does not show how large a move is.
+const CLEAR: f64 = 6.0;
 /// How the metrics of one alarm are taken to correlate.
 const BETWEEN_METRICS: f64 = 0.3;
 /// The most sessions of a baseline that are compared, the newest ones.
@@ -73,8 +76,9 @@ pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
         let total: f64 = comparisons.iter().map(|comparison| comparison.t(factors)).sum();
         total / (count + BETWEEN_METRICS * count * (count - 1.0)).sqrt()
     };
-    let left = strength(&FACTORS) / strength(&[]);
-    let is_explained = left < ALIKE && left * alarm.margin < 1.0;
+    let on_like_work = strength(&FACTORS);
+    let left = on_like_work / strength(&[]);
+    let is_explained = on_like_work < CLEAR && left < ALIKE && left * alarm.margin < 1.0;
     if !is_explained {
         return None;
     }

@@ -23,12 +23,30 @@ fn too_little_history_is_undecided_and_says_how_much_more_it_needs() {
     let home = Home::with_history(4, 0);
     let done = home.run("check");
     assert_eq!(done.code, 3);
-    assert!(done.out.contains("Needs 19 more sessions"), "{}", done.out);
+    assert!(done.out.contains("Needs 7 more sessions"), "{}", done.out);
     assert_eq!(home.run("check --allow-insufficient").code, 0);
-    home.write_history("app", 22, 0);
+    home.write_history("app", 10, 0);
     assert_eq!(home.run("check logs").code, 3);
-    home.write_history("app", 23, 0);
+    home.write_history("app", 11, 0);
     assert_eq!(home.run("check logs").code, 0);
+}
+
+#[test]
+fn a_new_project_borrows_its_baseline_from_the_same_user_alone() {
+    let verdict = |user: &str, careless: bool| {
+        let home = Home::new();
+        home.write_history("app", 25, 0);
+        home.ok("ingest logs --label user=one");
+        for number in 25..28 {
+            let session = Script { project: "new", number, careless, ..Script::default() };
+            home.write(&format!("new/{number}.jsonl"), session.text());
+        }
+        home.ok(&format!("ingest new --label user={user}"));
+        home.json("check --project new")["verdict"].clone()
+    };
+    assert_eq!(verdict("one", false), "pass");
+    assert_eq!(verdict("one", true), "degraded");
+    assert_eq!(verdict("two", true), "undecided");
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn drift_halts_only_the_unattended_run_that_shares_the_breach() {
     let (none, warned, halted): (&[&str], &[&str], &[&str]) = (&[], &["warn"], &["warn", "halt"]);
     for (healthy, careless, on_drift, expected) in [
         (30, 1, "halt", [none, none, none]),
-        (19, 2, "halt", [none, none, none]),
+        (7, 2, "halt", [none, none, none]),
         (20, 2, "halt", [halted, none, warned]),
         (30, 3, "halt", [halted, warned, warned]),
         (30, 3, "warn", [warned, warned, warned]),

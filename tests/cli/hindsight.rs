@@ -47,7 +47,7 @@ fn a_backtest_is_repeatable_and_catches_a_large_decline_but_not_a_tiny_one() {
     let (large, tiny) = (test(""), test("--decline cost_per_call=+5%"));
     assert_eq!(large, test(""));
     assert_eq!([&large["caught"]["by_third"], &tiny["caught"]["by_tenth"]], [1.0, 0.0]);
-    assert_eq!(large["false_alarms"], json!({"per_1000": 0.0, "count": 0, "sessions": 120}));
+    assert_eq!(large["false_alarms"], json!({"per_1000": 0.0, "count": 0, "sessions": 240}));
     // The cost is constant, so σ is its floor of 0.1, and 2σ is 22% more.
     let cost =
         large["metrics"].as_array().unwrap().iter().find(|it| it["metric"] == "cost_per_call");

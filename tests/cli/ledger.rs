@@ -169,7 +169,8 @@ fn a_wrong_ruling_unblocks_drift_and_survives_a_backfill_that_moves_it() {
     home.write("driftgate.toml", "[sigma]\nthreshold = 2.1");
     let after = home.json("findings");
     assert!(
-        after[0]["id"] != before[0]["id"]
+        after[0]["id"] == before[0]["id"]
+            && after[0]["onset_session"] != before[0]["onset_session"]
             && after[0]["ruling"] == "wrong"
             && after[0]["rubric"] == before[0]["rubric"],
         "{after}"

@@ -107,7 +107,7 @@ fn a_tasks_drift_and_findings() {
     let home = Home::with_history(30, 4);
     home.ok("ingest logs/app/33.jsonl --label task=t");
     let now = || reasons(&home, &format!("{SOUND} --changed a --task t"));
-    assert_eq!(now(), "active-drift active-drift");
+    assert_eq!(now(), "active-drift");
     home.json("findings")
         .as_array()
         .unwrap()

@@ -164,8 +164,8 @@ fn a_pass_rate_is_judged_as_a_proportion() {
             &outcomes.map(|passed| (1, ratio("pass", passed.into(), 1.0))).collect::<Vec<_>>(),
         ))
     };
-    assert_eq!(after(&[0, 0, 0, 1, 1, 1, 1, 0, 1]), NONE);
-    assert_eq!(after(&[0, 0, 1].repeat(5)), ["shift block active"]);
-    assert_eq!(after(&[[0, 0, 1].repeat(5), vec![1; 3]].concat()), ["shift block active"]);
-    assert_eq!(after(&[[0, 0, 1].repeat(5), vec![1; 6]].concat()), ["shift block recovered"]);
+    assert_eq!(after(&[0, 0, 1, 1, 0, 1, 1, 1, 0, 1]), NONE);
+    assert_eq!(after(&[0, 0, 1].repeat(5)), ["trouble block active"]);
+    assert_eq!(after(&[[0, 0, 1].repeat(5), vec![1; 3]].concat()), ["trouble block active"]);
+    assert_eq!(after(&[[0, 0, 1].repeat(5), vec![1; 6]].concat()), ["trouble block recovered"]);
 }

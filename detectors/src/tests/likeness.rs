@@ -52,6 +52,12 @@ fn each_difference_in_the_work_is_named() {
 }
 
 #[test]
+fn a_large_move_blocks_on_other_work_though_its_detector_caps_each_score() {
+    let findings = judge(&after(&[12.0; 4], as_docs), &settings("sigma.threshold = 99")).findings;
+    assert!(findings.iter().any(|it| it.blocks() && it.detector == "shift"), "{findings:#?}");
+}
+
+#[test]
 fn a_decline_that_began_on_other_work_blocks_once_the_usual_work_shows_it() {
     let mut history = after(&[3.0; 9], |_| {});
     history[50..53].iter_mut().for_each(as_docs);

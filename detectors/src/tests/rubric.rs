@@ -1,13 +1,14 @@
-//! The rubrics that the first release gave. A change to one detaches users' rulings.
+//! A change to a rubric gives its findings new ids. Those of the gate are as first released, so that rulings stay on halts.
 
 use super::settings;
 use crate::live::{BudgetSettings, LoopSettings};
 use crate::rubric::{of_drift, of_hygiene_rule, of_live_rule};
 
 #[test]
-fn those_of_drift_are_as_released() {
-    let rubrics = |settings| ["sigma", "joint"].map(|detector| of_drift(detector, &settings));
-    assert_eq!(rubrics(settings("")), ["4ce3d737", "dcad4090"]);
+fn those_of_drift_change_only_with_their_revision() {
+    let rubrics =
+        |settings| ["sigma", "joint", "drift"].map(|detector| of_drift(detector, &settings));
+    assert_eq!(rubrics(settings("")), ["80e18803", "84889308", "8d3b2f13"]);
 
     let mut tuned = settings(
         "sigma = { threshold = 2.5, metrics = ['read_edit_ratio', 'cost_per_call', 'read_rate'] }
@@ -22,7 +23,7 @@ fn those_of_drift_are_as_released() {
     );
     tuned.cohort.labels = vec!["it's \"x\"".to_owned()];
     tuned.baseline = toml::from_str("min_sessions = 21").unwrap();
-    assert_eq!(rubrics(tuned), ["bb32ac9a", "9ce5987f"]);
+    assert_eq!(rubrics(tuned), ["90c11f65", "553dacaa", "801aefd8"]);
 }
 
 #[test]

@@ -33,9 +33,9 @@ fn a_chart_holds_a_long_incident_against_the_baseline_from_before_it() {
             "read_before_edit",
         )
     });
-    assert_eq!(newest, ["25%, usual 100%\nIn breach, by 15.0σ"; 100]);
+    assert_eq!(newest, ["25%, usual 100%\nIn breach, by 5.7σ"; 100]);
     assert_eq!(
-        [&oldest[19], &oldest[20], &oldest[25], &oldest[26]],
+        [&oldest[7], &oldest[8], &oldest[25], &oldest[26]],
         ["100%", "100%, usual 100%", &newest[0], &newest[0]]
     );
 }
