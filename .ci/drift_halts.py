@@ -5,6 +5,8 @@ Each real history is shuffled. Its first 25 sessions are the baseline, three bad
 every other session is then run through the gate API, once as it was and once harmed. The bad ones
 have the incident alone, or are as bad as can be, so that every metric is in breach at once. The
 histories and their helpers come with the acceptance checks, which are not part of this repository.
+
+It fails unless half of the harmed runs are halted in an incident, and at most 1 healthy run in 100.
 """
 
 import argparse
@@ -77,7 +79,9 @@ def main() -> None:
     for (cohort, kind), halts in sorted(tally.items()):
         print(f"in breach: {cohort}; {kind} runs halted: {sum(halts)} of {len(halts)}")
     healthy = [halts for (_, kind), halts in tally.items() if kind == "healthy"]
-    sys.exit(not healthy or any(100 * sum(halts) > len(halts) for halts in healthy))
+    harmed = tally["incident", "harmed"]
+    is_quiet = all(100 * sum(halts) <= len(halts) for halts in healthy)
+    sys.exit(not (harmed and is_quiet and 2 * sum(harmed) >= len(harmed)))
 
 
 if __name__ == "__main__":

@@ -8,18 +8,24 @@ use driftgate_model::{Basis, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::Baseline;
+use crate::drift::weight_in_joint;
 use crate::watch::Point;
 use crate::{Settings, Watch};
 
-/// How much further than a whole session a running one must be, in σ: on all the metrics together, or
-/// on one alone. It is looked at again and again, and real sessions have heavy tails.
+/// How much further than a whole session a running one must be, in σ. It is looked at again and
+/// again, and real sessions have heavy tails. The margin is smallest where a blocking finding has
+/// shown that the decline is real.
+const MARGIN_IN_INCIDENT: f64 = 0.75;
 const MARGIN_TOGETHER: f64 = 1.5;
 const MARGIN_ALONE: f64 = 2.0;
+/// The weight of a metric that `joint` does not weigh.
+const OTHER_WEIGHT: f64 = 0.7;
 /// How much one call's cost, or one thought's length, varies as a multiple of its mean.
 const SPREAD: f64 = 1.5;
 /// Added to the number of thoughts, so that a long run with none still says something.
 const PRIOR_THOUGHTS: f64 = 5.0;
 
+/// One metric that a session in progress is judged on.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Breach {
     pub(crate) metric: String,
@@ -27,12 +33,36 @@ pub struct Breach {
     pub(crate) baseline: Baseline,
     pub(crate) centre: f64,
     pub(crate) side: Direction,
+    pub(crate) ground: Ground,
+}
+
+/// Why a metric is judged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Ground {
+    /// It is in a blocking finding.
+    Finding,
+    /// One more session past its limit would make a finding.
+    Streak,
+    /// It is in no breach itself, but is a sign of carelessness during an incident. It speaks for a run or against it.
+    Sign,
 }
 
 struct Distance {
     sigmas: f64,
     threshold: f64,
+    weight: f64,
+    ground: Ground,
     description: String,
+}
+
+/// Whether the weighted Stouffer sum is past the metrics' thresholds by this margin.
+fn pass_together<'a>(distances: impl Iterator<Item = &'a Distance>, margin: f64) -> bool {
+    let (mut total, mut squares) = (0.0, 0.0_f64);
+    for distance in distances {
+        total += distance.weight * distance.sigmas / (distance.threshold + margin);
+        squares += distance.weight.powi(2);
+    }
+    total > squares.sqrt()
 }
 
 impl Breach {
@@ -44,14 +74,14 @@ impl Breach {
         let mut distances: Vec<Distance> =
             breaches.iter().filter_map(|breach| breach.distance(session, settings)).collect();
         distances.sort_by(|a, b| b.sigmas.total_cmp(&a.sigmas));
-        // Stouffer's sum, with each metric as a share of its own limit.
-        let shares = distances
-            .iter()
-            .map(|distance| distance.sigmas / (distance.threshold + MARGIN_TOGETHER));
-        let is_clear = shares.sum::<f64>() > (distances.len() as f64).sqrt()
-            || distances.iter().any(|distance| distance.sigmas > distance.threshold + MARGIN_ALONE);
-        let telling = distances
-            .iter()
+        let in_breach = || distances.iter().filter(|distance| distance.ground != Ground::Sign);
+        let in_finding = distances.iter().filter(|distance| distance.ground == Ground::Finding);
+        let shares_incident =
+            pass_together(in_finding, 0.0) && pass_together(distances.iter(), MARGIN_IN_INCIDENT);
+        let is_clear = shares_incident
+            || pass_together(in_breach(), MARGIN_TOGETHER)
+            || in_breach().any(|distance| distance.sigmas > distance.threshold + MARGIN_ALONE);
+        let telling = in_breach()
             .filter(|distance| distance.sigmas > 1.0)
             .map(|distance| distance.description.as_str());
         is_clear.then(|| telling.collect::<Vec<_>>().join("; "))
@@ -77,7 +107,13 @@ impl Breach {
         let [now, usually] =
             [point.value, self.centre].map(|value| metrics::format_judged(&self.metric, value));
         let description = format!("{} is {now} and usually {usually} ({sigmas:.1}σ)", self.metric);
-        Some(Distance { sigmas, threshold: watch.threshold, description })
+        Some(Distance {
+            sigmas,
+            threshold: watch.threshold,
+            weight: weight_in_joint(&self.metric).unwrap_or(OTHER_WEIGHT),
+            ground: self.ground,
+            description,
+        })
     }
 }
 

@@ -152,7 +152,7 @@ impl Series {
         points.take_while(|point| point.index < index).copied().collect()
     }
 
-    fn baseline_before(&self, index: usize, watch: &Watch) -> Option<Baseline> {
+    pub fn baseline_before(&self, index: usize, watch: &Watch) -> Option<Baseline> {
         let points = self.reference(index, watch);
         let mut baseline = (points.len() >= watch.least).then(|| Baseline::of(points, watch))?;
         baseline.anchors = self.accepted.map_or(baseline.anchors, |accepted| accepted.sessions);

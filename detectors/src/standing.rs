@@ -4,7 +4,8 @@ use driftgate_model::Basis;
 use driftgate_model::finding::{Direction, Observation, Severity};
 use serde::Serialize;
 
-use crate::drift::Scene;
+use crate::breach::Ground;
+use crate::drift::{Scene, weight_in_joint};
 use crate::episode::observe;
 use crate::series::Series;
 use crate::{Breach, Monitor, baseline};
@@ -122,29 +123,36 @@ fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
     }
 }
 
-/// The metrics of the open blocking episodes, and those on which one more session in breach would open one.
+/// The metrics that the gate judges a running session on.
 pub(crate) fn breaches(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Breach> {
     let breach = |(at, series): (usize, &Series)| {
         let watch = Some(scene.watch_of(at)).filter(|watch| watch.severity == Severity::Block)?;
-        let blocking = monitor.open.iter().filter(|open| open.severity == Severity::Block);
-        let (baseline, centre, side) = match blocking
-            .flat_map(|open| &open.members)
-            .find(|member| member.series == at)
-        {
-            Some(member) => (member.baseline.clone(), member.centre, member.side),
-            None if watch.is_supporting || series.is_partial() => return None,
-            None => {
-                let (first, side, baseline) = series.streak(watch.run_length - 1, watch)?;
-                (baseline.clone(), baseline::centre(series.reference(first, watch), watch), side)
-            }
-        };
-        Some(Breach {
+        let breach = |ground, baseline, centre, side| Breach {
             metric: watch.metric.name.to_owned(),
             basis: series.basis.clone(),
             baseline,
             centre,
             side,
-        })
+            ground,
+        };
+        let blocking = monitor.open.iter().filter(|open| open.severity == Severity::Block);
+        if let Some(member) = blocking.flat_map(|open| &open.members).find(|it| it.series == at) {
+            let baseline = member.baseline.clone();
+            return Some(breach(Ground::Finding, baseline, member.centre, member.side));
+        }
+        if watch.is_supporting || series.is_partial() {
+            return None;
+        }
+        let (ground, first, side, baseline) = match series.streak(watch.run_length - 1, watch) {
+            Some((first, side, baseline)) => (Ground::Streak, first, side, baseline.clone()),
+            None if weight_in_joint(watch.metric.name).is_some() => {
+                let first = scene.blocked_since?;
+                (Ground::Sign, first, watch.metric.bad, series.baseline_before(first, watch)?)
+            }
+            None => return None,
+        };
+        let centre = baseline::centre(series.reference(first, watch), watch);
+        Some(breach(ground, baseline, centre, side))
     };
     scene.series.iter().enumerate().filter_map(breach).collect()
 }

@@ -59,9 +59,7 @@ fn a_file_that_does_not_fit_is_an_error_that_says_why() {
         let error = home.error("check --baseline baseline.json");
         assert!(error.contains(cause) && error.contains("baseline.json"), "{error}");
     }
-    assert!(
-        Home::with_history(5, 0).error("baseline export").contains("takes 8 healthy sessions")
-    );
+    assert!(Home::with_history(5, 0).error("baseline export").contains("takes 8 healthy sessions"));
 }
 
 #[test]

@@ -56,7 +56,10 @@ fn an_error_quotes_its_line_unless_that_may_hold_a_secret() {
 #[test]
 fn the_nearest_file_goes_over_the_users_own_and_a_named_one_replaces_both() {
     let home = Home::with_history(25, 3);
-    home.write(OWN, "joint.enabled = false\nswitch.enabled = false\n[sigma]\nthreshold = 99\nrun_length = 4\n");
+    home.write(
+        OWN,
+        "joint.enabled = false\nswitch.enabled = false\n[sigma]\nthreshold = 99\nrun_length = 4\n",
+    );
     home.write("driftgate.toml", "\u{feff}[sigma]\r\nthreshold = 2\r\n");
     home.write("empty.toml", "");
     assert_eq!([home.run("check").code, home.run("check --config empty.toml").code], [0, 1]);

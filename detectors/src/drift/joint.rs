@@ -44,6 +44,11 @@ const MOVED: f64 = 0.75;
 /// The baseline's variance is drawn toward one, as if by this many more sessions.
 const PRIOR_SESSIONS: f64 = 10.0;
 
+/// `None` for a metric that is no sign of carelessness.
+pub(crate) fn weight_in_joint(metric: &str) -> Option<f64> {
+    MEMBERS.iter().find(|(name, ..)| *name == metric).map(|(.., weight)| *weight)
+}
+
 struct Member<'a> {
     series: usize,
     side: Direction,

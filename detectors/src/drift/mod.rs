@@ -11,6 +11,7 @@ mod trouble;
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Direction, Severity};
 
+pub(crate) use self::joint::weight_in_joint;
 pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
 pub(crate) use self::tool_mix::ToolShift;
 pub(crate) use self::trouble::SIGNS;
