@@ -1,17 +1,19 @@
 //! An episode: a stretch of sessions in which one detector sees some metrics off.
 
-use driftgate_analysis::metrics::TOOL_USE;
+use driftgate_analysis::metrics::{Shape, TOOL_USE};
 use driftgate_model::finding::{Cause, Direction, Evidence, Factor, Observation, Severity, State};
 use serde::{Deserialize, Serialize};
 
 use crate::baseline::{self, Baseline};
-use crate::drift::{Alarm, DETECTORS, Scene, Suspect, ToolShift};
+use crate::drift::{Alarm, DETECTORS, SWITCH, Scene, Suspect, ToolShift};
 use crate::trail::Trail;
 use crate::watch::{Point, Watch};
 use crate::{causes, changes, stats};
 
 /// For how many sessions after it fired an episode goes on learning where it began.
 const YOUNG: usize = 8;
+/// A metric has stayed off if it is this many σ off on average.
+const LASTING: f64 = 0.5;
 /// How many sessions before its first one an episode may be found to have begun.
 pub(crate) const EARLIEST_ONSET: usize = 24;
 
@@ -29,6 +31,8 @@ pub(crate) struct Open {
     /// Where the change most likely began, which may be before it was plain to see.
     likely_start: usize,
     pub causes: Vec<Cause>,
+    /// The model and effort of the session at which it fired.
+    pub model: Option<[String; 2]>,
     pub members: Vec<Member>,
     pub tool: Option<ToolShift>,
 }
@@ -54,6 +58,8 @@ pub(crate) struct Member {
 pub(crate) struct Episode {
     pub open: Open,
     pub last: usize,
+    /// The session at which it was seen to be over, or else the newest.
+    pub seen_until: usize,
     pub state: State,
     pub evidence: Vec<Evidence>,
 }
@@ -92,6 +98,7 @@ impl Open {
             flagged: scene.now,
             likely_start: alarm.first,
             causes: Vec::new(),
+            model: scene.trail.circumstances(scene.now).model,
             members: alarm.suspects.into_iter().map(member).collect(),
             tool: alarm.tool,
         }
@@ -152,20 +159,57 @@ impl Open {
         changes::onset(&points, &lead.baseline, oldest..=latest)
     }
 
+    /// A member's points after it fired and up to `last`. After a switch, only those on the new model count.
+    fn later<'a>(&self, member: &Member, last: usize, scene: &Scene<'a>) -> Vec<&'a Point> {
+        let is_of_switch = DETECTORS[self.detector].name == SWITCH.name;
+        let counts = |point: &&Point| {
+            point.index <= last
+                && (!is_of_switch || scene.trail.circumstances(point.index).model == self.model)
+        };
+        scene.series[member.series].since(self.flagged + 1).filter(counts).collect()
+    }
+
+    /// A member's mean score since it fired, once three sessions give one.
+    fn lasting_score(&self, member: &Member, last: usize, scene: &Scene<'_>) -> Option<f64> {
+        let later = self.later(member, last, scene);
+        let score = |point: &&Point| baseline::sign(member.side) * member.baseline.score(point).z;
+        let is_flag = scene.watch_of(member.series).metric.shape == Shape::Flag;
+        (later.len() >= 3 && !is_flag).then(|| stats::mean(later.iter().map(score)))
+    }
+
+    /// A member's usual value in the episode, or in as much of it as its series still holds.
+    fn level(&self, member: &Member, last: usize, scene: &Scene<'_>) -> f64 {
+        let kept = scene.series[member.series].since(self.first);
+        let mut points: Vec<&Point> = kept.filter(|it| member.tested.contains(&it.index)).collect();
+        points.extend(self.later(member, last, scene));
+        if points.is_empty() {
+            return member.observed;
+        }
+        baseline::centre(points, scene.watch_of(member.series))
+    }
+
     pub fn episode(&self, state: State, last: usize, scene: &Scene<'_>) -> Episode {
+        let lasting = |member: &Member| self.lasting_score(member, last, scene);
+        let strongest = self.members.iter().filter_map(lasting).fold(f64::MIN, f64::max);
         let evidence = |member: &Member| {
+            // One of several metrics may have been off only by chance when they fired together.
+            let is_passing = lasting(member).is_some_and(|z| z < LASTING && z < strongest);
             let watch = scene.watch_of(member.series);
             let since: Vec<&Point> = scene.series[member.series].since(self.flagged + 1).collect();
             let latest = since[since.len().saturating_sub(watch.run_length)..].iter().copied();
             Evidence {
                 metric: watch.metric.name.to_owned(),
                 direction: member.side,
-                state,
+                state: if is_passing { State::Recovered } else { state },
                 per_tool_call: watch.per_tool_call(),
                 baseline: member.centre,
                 limit: member.baseline.limit(member.side, watch),
                 baseline_sessions: member.baseline.sessions,
-                observed: member.observed,
+                observed: if is_passing {
+                    member.observed
+                } else {
+                    self.level(member, last, scene)
+                },
                 breaches: member.breaches.clone(),
                 latest: observe(latest, &member.baseline, member.side, watch, scene.trail),
                 explained_by: self.explained_by,
@@ -195,6 +239,7 @@ impl Open {
         Episode {
             open: self.clone(),
             last: last.max(self.flagged),
+            seen_until: scene.now,
             state,
             evidence: self
                 .members

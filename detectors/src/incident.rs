@@ -108,6 +108,10 @@ impl Incident {
         let id =
             Digest::of(detector).and(&cohort.agent).and(flagged).and(lead.severity.to_string());
         let evidence = self.evidence();
+        let is_current =
+            |it: &&Evidence| it.state == State::Active || self.state() != State::Active;
+        let seen_until = self.leading().map(|episode| episode.seen_until).max();
+        let ended = seen_until.filter(|_| self.state() != State::Active);
         Finding {
             id: id.to_string()[..12].to_owned(),
             detector: detector.to_owned(),
@@ -121,8 +125,14 @@ impl Incident {
             started_at: onset.started_at,
             last_seen_at: sessions().map(|session| session.ended_at).max().unwrap_or_default(),
             onset_session: onset.id.clone(),
+            ended_session: ended.map(|at| trail.at(at).id.clone()),
             causes: self.causes(),
-            message: evidence.iter().map(describe).collect::<Vec<_>>().join("; "),
+            message: evidence
+                .iter()
+                .filter(is_current)
+                .map(describe)
+                .collect::<Vec<_>>()
+                .join("; "),
             evidence,
             ruling: None,
         }

@@ -49,7 +49,7 @@ pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;
 
 /// Raise this with any change to what a [`History`] holds or how it is judged. Saved ones are then made again.
-pub const VERSION: u64 = 3;
+pub const VERSION: u64 = 4;
 
 #[derive(Debug, Default)]
 pub struct Judgement {

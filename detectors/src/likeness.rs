@@ -48,6 +48,9 @@ const TASK: f64 = 0.8;
 const MODEL: f64 = 1.5;
 const SIZE: f64 = 0.4;
 const CONTEXT: f64 = 0.7;
+/// A baseline of uniform work has a small σ, which says little of how other work differs. So effects
+/// are in the σ of a usual history where that is larger, up to this many times the baseline's own.
+const WIDEST: f64 = 1.5;
 /// A context within this factor of the usual one is of the usual length.
 const USUAL_CONTEXT: f64 = 1.5;
 /// A model is part of the usual mix if it ran this share of the baseline.
@@ -129,7 +132,8 @@ impl Comparison {
         let mut comparison = Self {
             rows: points().map(row).collect(),
             usual: reference.len(),
-            unit: of_flag.unwrap_or(baseline.sigma().max(watch.spread())),
+            unit: of_flag
+                .unwrap_or(watch.spread().clamp(baseline.sigma(), WIDEST * baseline.sigma())),
             growth: if is_total && watch.is_log() { sign(*side) } else { 0.0 },
             factors: Vec::new(),
         };

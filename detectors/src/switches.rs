@@ -8,6 +8,8 @@ use crate::series::RECENT;
 
 /// A value is new if under one in this many of the sessions before had it.
 const RARE: usize = 5;
+/// A value that was usual once is new again if this many sessions in a row had others.
+const ABSENT: usize = 12;
 /// How many sessions before it are looked at.
 const BEFORE: usize = 50;
 /// The fewest sessions on a new value that make it more than a one-off.
@@ -25,6 +27,8 @@ pub(crate) struct Switch {
     old: Vec<String>,
     /// The places of the sessions on a new value. The first is where it began.
     pub sessions: Vec<usize>,
+    /// For a return to a value that was usual once, the place after its last session then. Otherwise 0.
+    pub old_since: usize,
     /// The users who have moved, and how many sessions they have since run on an old value.
     movers: Vec<Option<String>>,
     relapses: usize,
@@ -112,9 +116,11 @@ impl Switches {
         let known = || earlier.iter().filter_map(|setup| setup.value(setting));
         let rivals = || self.0.iter().filter(|switch| switch.setting == setting);
         let count = |value: &str| known().filter(|other| *other == value).count();
+        let is_rare = RARE * count(to) < known().count();
+        let absence = earlier.iter().rev().take_while(|it| it.value(setting) != Some(to)).count();
         if known().next_back()? == to
-            || RARE * count(to) >= known().count()
-            || rivals().any(|switch| switch.to == to && !switch.is_abandoned())
+            || !(is_rare || absence >= ABSENT)
+            || (is_rare && rivals().any(|switch| switch.to == to && !switch.is_abandoned()))
         {
             return None;
         }
@@ -129,6 +135,7 @@ impl Switches {
             to: to.to_owned(),
             old,
             sessions: vec![index],
+            old_since: if is_rare { 0 } else { index.saturating_sub(absence) },
             movers: vec![setup.user().cloned()],
             relapses: 0,
         })

@@ -39,6 +39,7 @@ pub fn all(settings: &Settings) -> Vec<Entry> {
 
 /// The error suggests the nearest name.
 pub fn one(name: &str, settings: &Settings) -> Result<Entry, String> {
+    let name = if name.starts_with(metrics::TOOL_USE) { "tool-mix" } else { name };
     match of_detectors().find(|entry| entry.name == name.replace('_', "-")) {
         Some(entry) => Ok(entry),
         None => metrics::named(name).map(|metric| of_metric(metric, settings)),

@@ -45,6 +45,8 @@ pub struct Finding {
     pub last_seen_at: Time,
     /// Where the change most likely began, which is the first of `sessions`.
     pub onset_session: String,
+    /// The session at which it was seen to be over. `None` while it is active.
+    pub ended_session: Option<String>,
     pub causes: Vec<Cause>,
     pub message: String,
     pub evidence: Vec<Evidence>,
@@ -122,7 +124,7 @@ pub struct Evidence {
     /// The value past which a large session is in breach, if there is one within the metric's range.
     pub limit: Option<f64>,
     pub baseline_sessions: usize,
-    /// The centre of `breaches`.
+    /// The usual value in the incident's sessions.
     pub observed: f64,
     /// The sessions that made it fire.
     pub breaches: Vec<Observation>,

@@ -195,6 +195,7 @@ impl Entry {
             started_at: session.started_at,
             last_seen_at: session.ended_at,
             onset_session: id.clone(),
+            ended_session: None,
             causes: Vec::new(),
             message: self.message.clone(),
             evidence: Vec::new(),

@@ -34,16 +34,19 @@ impl RealOrder {
             finding.causes.iter().any(|it| matches!(it.kind, CauseKind::Model | CauseKind::Effort))
         };
         let unexplained = || blocking.iter().filter(|finding| !has_switch(finding));
-        let red: HashSet<&String> = unexplained()
-            .flat_map(|it| it.sessions.iter().skip_while(|id| **id != it.flagged_session))
-            .collect();
+        let red_in = |finding: &&Finding| {
+            let ids = sessions.iter().map(|session| &session.key.id);
+            let since = ids.skip_while(|id| **id != finding.flagged_session);
+            since.take_while(|id| Some(*id) != finding.ended_session.as_ref()).collect::<Vec<_>>()
+        };
+        let red: HashSet<&String> = unexplained().flat_map(red_in).collect();
         let is_explained = |it: &&&Finding| it.evidence.iter().any(|it| it.explained_by.is_some());
         Self {
             verdicts,
             alarms: blocking.len(),
             unexplained: unexplained().count(),
             unexplained_per_1000: 1000.0 * unexplained().count() as f64 / verdicts.max(1) as f64,
-            red_sessions: sessions.iter().filter(|session| red.contains(&session.key.id)).count(),
+            red_sessions: red.len(),
             explained_by_work: warnings.iter().filter(is_explained).count(),
         }
     }

@@ -1,6 +1,6 @@
 //! Finds where the log began to record a metric in another way, or stopped recording it.
 
-use driftgate_model::{Gap, Session};
+use driftgate_model::{Basis, Gap, Session};
 
 use super::{Effect, Found, Kind};
 use crate::Watch;
@@ -12,10 +12,12 @@ const UNKNOWN: &str = "unknown";
 pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
     let way = |(index, session): (usize, &&Session)| {
         let way = match session.readings.get(watch.metric.name)? {
-            Ok(measure) => measure
-                .basis
-                .as_ref()
-                .map_or("known".to_owned(), |basis| format!("measured by {basis}")),
+            Ok(measure) => match &measure.basis {
+                None => "known".to_owned(),
+                Some(Basis::Partial) => "known for only some of the calls".to_owned(),
+                Some(Basis::LowerBound) => "a lower bound".to_owned(),
+                Some(basis) => format!("measured by {basis}"),
+            },
             // These say something about the session, and nothing about the log.
             Err(Gap::NoMessage | Gap::NoTaskLabel | Gap::NoOutcome) => return None,
             Err(gap) => format!("{UNKNOWN}, as {gap}"),

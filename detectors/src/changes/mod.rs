@@ -23,6 +23,8 @@ use crate::{Rules, Watch, baseline, stats};
 
 /// Steps that are this few sessions apart are one change.
 pub(crate) const TOGETHER: usize = 2;
+/// Added to the strength of a step at a finding's onset, so that it leads any other.
+const OF_FINDING: f64 = 1e6;
 /// How many sessions on each side of a change give its size.
 const SIDE: usize = 50;
 
@@ -78,16 +80,20 @@ pub fn changes(
             .iter()
             .filter(|(_, finding)| finding.metrics.iter().any(|name| name == watch.metric.name));
         let onsets: Vec<usize> = own.map(|(onset, _)| *onset).collect();
-        [of_behavior(watch, sessions, &onsets), logging::changes(watch, sessions)]
-            .into_iter()
-            .flatten()
+        let mut found = of_behavior(watch, sessions, &onsets);
+        if watch.is_supporting {
+            found.retain(|one| onsets.contains(&one.onset));
+        } else {
+            found.extend(logging::changes(watch, sessions));
+        }
+        found
     };
     let rollouts = rollout::find(sessions);
     let causes_of = |lead: &Found| match known.iter().find(|(at, _)| *at == lead.onset) {
         Some((_, finding)) if lead.kind == Kind::Behavior => finding.causes.clone(),
         _ => causes_near(lead, sessions, &rollouts),
     };
-    let groups = grouped(rules.watched().flat_map(of_watch).collect());
+    let groups = grouped(rules.watches.iter().flat_map(of_watch).collect());
     let mut changes: Vec<(Vec<Cause>, Vec<Found>)> =
         groups.into_iter().map(|group| (causes_of(&group[0]), group)).collect();
     for rollout in &rollouts {
@@ -239,7 +245,7 @@ fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Found>
             kind: Kind::Behavior,
             onset: known.copied().unwrap_or(points[*at].index),
             possible,
-            strength: known.map_or(*strength, |_| f64::INFINITY),
+            strength: strength + known.map_or(0.0, |_| OF_FINDING),
             effect,
         })
     };

@@ -13,10 +13,11 @@ use driftgate_model::finding::{Direction, Severity};
 
 pub(crate) use self::joint::weight_in_joint;
 pub(crate) use self::shift::LONGEST as LONGEST_SHIFT;
+pub(crate) use self::switch::SWITCH;
 pub(crate) use self::tool_mix::ToolShift;
 pub(crate) use self::trouble::SIGNS;
 use crate::baseline::Baseline;
-use crate::episode::Open;
+use crate::episode::{Member, Open};
 use crate::series::Series;
 use crate::trail::Trail;
 use crate::watch::Point;
@@ -26,7 +27,7 @@ use crate::{Settings, Watch};
 pub static DETECTORS: &[Detector] = &[
     sigma::SIGMA,
     joint::JOINT,
-    switch::SWITCH,
+    SWITCH,
     trouble::TROUBLE,
     shift::SHIFT,
     trend::TREND,
@@ -134,11 +135,20 @@ impl Scene<'_> {
 /// For a change that is small beside the noise, three calm sessions prove nothing. This waits until the
 /// newest sessions, three or more, are e⁴ times likelier at the baseline than at the episode's level.
 fn is_likelier_back(scene: &Scene<'_>, open: &Open) -> Option<usize> {
-    const LOG_ODDS: f64 = 4.0;
+    is_back_by(4.0, |member| member.level, scene, open)
+}
+
+/// The same for any log odds. `level` gives a member's mean score during the episode.
+fn is_back_by(
+    log_odds: f64,
+    level: impl Fn(&Member) -> f64,
+    scene: &Scene<'_>,
+    open: &Open,
+) -> Option<usize> {
     const FURTHEST: f64 = 3.0;
     let mut sessions = std::collections::BTreeMap::<usize, f64>::new();
     for member in &open.members {
-        let level = member.level.clamp(1.0, FURTHEST);
+        let level = level(member).clamp(1.0, FURTHEST);
         for point in scene.series[member.series].since(open.flagged + 1) {
             let z = crate::baseline::sign(member.side) * member.baseline.score(point).z;
             let chance = |proportion: f64| 1.0 - (point.value - proportion.clamp(0.05, 0.95)).abs();
@@ -161,6 +171,6 @@ fn is_likelier_back(scene: &Scene<'_>, open: &Open) -> Option<usize> {
     let sums = newest_first.by_ref().map(|(index, odds)| (*index, (total += odds, total).1));
     sums.skip(2)
         .max_by(|a, b| a.1.total_cmp(&b.1))
-        .filter(|(_, odds)| *odds > LOG_ODDS)
+        .filter(|(_, odds)| *odds > log_odds)
         .map(|(index, _)| index)
 }

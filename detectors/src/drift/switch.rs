@@ -3,13 +3,14 @@
 use driftgate_analysis::metrics::Shape;
 
 use super::trouble::Scores;
-use super::{Alarm, Detector, Scene, Suspect, is_likelier_back, shift};
-use crate::baseline::Baseline;
+use super::{Alarm, Detector, Scene, Suspect, is_back_by, is_likelier_back, shift};
+use crate::baseline::{Baseline, sign};
+use crate::episode::{Member, Open};
 use crate::stats;
 use crate::switches::Switch;
 use crate::watch::Point;
 
-pub(super) const SWITCH: Detector = Detector {
+pub(crate) const SWITCH: Detector = Detector {
     name: "switch",
     summary: "The sessions since a change of model, effort, agent version or instructions are worse",
     explanation: "A known start needs less evidence than one that has to be searched for. From their third on, the \
@@ -17,7 +18,7 @@ pub(super) const SWITCH: Detector = Detector {
         one. It fires when a metric is worse by 1σ and 3 standard errors, or when the signs of trouble have risen. \
         A setting that changes often needs more.",
     test,
-    recovery: is_likelier_back,
+    recovery,
     finds_onset: true,
     defers: false,
 };
@@ -71,6 +72,20 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
     alarms
 }
 
+/// While the model is still in use, the cause is still there, and a few good sessions are likelier luck.
+/// So it takes e⁸ to recover, against the level of all sessions since the switch.
+fn recovery(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+    let mut newest = scene.now.saturating_sub(2)..=scene.now;
+    if newest.all(|at| scene.trail.circumstances(at).model != open.model) {
+        return is_likelier_back(scene, open);
+    }
+    let level = |member: &Member| {
+        let points = scene.series[member.series].since(open.first);
+        sign(member.side) * stats::mean(points.map(|point| member.baseline.score(point).z))
+    };
+    is_back_by(8.0, level, scene, open)
+}
+
 fn terms(switch: &Switch) -> Terms {
     if switch.is_of_model() { AFTER_MODEL } else { AFTER_OTHER }
 }
@@ -90,10 +105,11 @@ fn of_metric(
     if !is_fit {
         return None;
     }
-    let reference = match is_in_incident {
+    let mut reference = match is_in_incident {
         true => series.kept_out_before(first),
         false => series.reference(first, watch).to_vec(),
     };
+    reference.retain(|point| point.index >= switch.old_since);
     let is_tested = |point: &&Point| switch.sessions.contains(&point.index);
     let mut tested: Vec<Point> = series.since(first).filter(is_tested).copied().collect();
     let is_late = !is_flag

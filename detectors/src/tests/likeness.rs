@@ -38,7 +38,8 @@ fn just_over_two_sigma_blocks_on_like_work() {
 
 #[test]
 fn each_difference_in_the_work_is_named() {
-    let cases: [(Factor, fn(&mut Session)); 5] = [
+    type Change = fn(&mut Session);
+    let cases: [(Factor, Change); 5] = [
         (Factor::Kind, as_docs),
         (Factor::Context, |it| it.work.opening_tokens = Some(300_000)),
         (Factor::User, |it| _ = it.labels.insert("user".to_owned(), "two".to_owned())),
@@ -55,6 +56,15 @@ fn each_difference_in_the_work_is_named() {
 fn a_large_move_blocks_on_other_work_though_its_detector_caps_each_score() {
     let findings = judge(&after(&[12.0; 4], as_docs), &settings("sigma.threshold = 99")).findings;
     assert!(findings.iter().any(|it| it.blocks() && it.detector == "shift"), "{findings:#?}");
+}
+
+#[test]
+fn a_large_move_blocks_on_other_work_however_steady_the_baseline() {
+    let thinking = |_, z: f64| ratio("thinking_depth", 5000.0 * (-0.1 * z).exp(), 50.0);
+    let mut history = a_day_apart(scored(50, &[8.0; 3], thinking));
+    history.iter_mut().for_each(|session| session.work.kind = Some(WorkKind::Code));
+    history[50..].iter_mut().for_each(as_docs);
+    assert_eq!(outcome(&history), BLOCKS);
 }
 
 #[test]

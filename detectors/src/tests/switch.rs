@@ -101,3 +101,32 @@ fn a_model_that_makes_an_incident_worse_is_an_incident_of_its_own() {
     assert_eq!(told(&during(3.0)), ["sigma block: "]);
     assert_eq!(told(&during(7.0)), ["sigma block: ", "switch block: model a → b"]);
 }
+
+#[test]
+fn a_return_to_a_model_that_was_usual_once_is_a_switch() {
+    let is_on_b = |at: usize| !(15..45).contains(&at);
+    let cost = |at, z: f64| per_call(z / 3.0 + if is_on_b(at) { 2.5 } else { 0.0 });
+    let mut history = a_day_apart(scored(50, &[], cost));
+    for (at, session) in history.iter_mut().enumerate() {
+        session.model = Some(if is_on_b(at) { "b" } else { "a" }.to_owned());
+    }
+    assert_eq!(told(&history), ["switch block: model a → b"]);
+}
+
+#[test]
+fn a_few_good_sessions_end_a_finding_only_if_the_model_is_rolled_back() {
+    let then = [[1.7; 5].as_slice(), &[-1.0; 4]].concat();
+    assert_eq!(spans(&findings(&history(&then, on_b_from(50)))), ["50 53 58 active"]);
+    let rolled_back = |at, session: &mut Session| {
+        session.model = Some(if (50..55).contains(&at) { "b" } else { "a" }.to_owned());
+    };
+    let finding = &findings(&history(&then, rolled_back))[0];
+    assert_eq!(finding.ended_session.as_deref(), Some("57"));
+}
+
+#[test]
+fn a_finding_gives_the_level_of_all_its_sessions() {
+    let then = [[6.0; 3].as_slice(), &[3.0; 8]].concat();
+    let evidence = &findings(&history(&then, on_b_from(50)))[0].evidence[0];
+    assert!((evidence.observed - 0.1 * 0.9_f64.exp()).abs() < 1e-9, "{evidence:?}");
+}

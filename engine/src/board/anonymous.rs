@@ -163,6 +163,7 @@ impl Anonymizer {
             started_at,
             last_seen_at,
             onset_session,
+            ended_session,
             causes,
             message: _,
             evidence,
@@ -185,6 +186,7 @@ impl Anonymizer {
             started_at,
             last_seen_at,
             onset_session: self.session_id(onset_session),
+            ended_session: ended_session.map(|id| self.session_id(id)),
             causes: causes.into_iter().map(|cause| self.cause(cause)).collect(),
             // It is shown only for a finding that has no evidence.
             message: "An assertion is broken.".to_owned(),
