@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use driftgate_agents::HookCommand;
 use driftgate_engine::config::Config;
 use driftgate_engine::preflight::Work;
 use driftgate_engine::{Engine, Filter, Location};
-use driftgate_harness::HookCommand;
 use driftgate_model::{Session, Time};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -86,7 +86,7 @@ impl Context {
     pub fn hook_command(&self, store: &Location) -> Result<HookCommand> {
         let own = std::env::current_exe()?;
         // A package manager's link stays put through an upgrade, and what it points to does not.
-        let link = driftgate_harness::on_path("driftgate")
+        let link = driftgate_agents::on_path("driftgate")
             .filter(|link| link.canonicalize().is_ok_and(|target| target == own));
         let is_usual = match (store, &self.config.server) {
             (Location::Server(named), Some(configured)) => named.url == configured.url,

@@ -5,15 +5,15 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail};
+use driftgate_agents::launch::Launch;
+use driftgate_agents::status::{self, Problem};
 use driftgate_engine::config::Server;
 use driftgate_engine::{Engine, Filter, Location, Sender};
-use driftgate_harness::child::Child;
-use driftgate_harness::launch::Launch;
-use driftgate_harness::status::{self, Problem};
-use driftgate_model::batch::{Given, Source};
+use driftgate_model::batch::{Source, UserAttributes};
 use driftgate_model::gate::{Action, Entry, Logged, RUN_LABEL};
 use driftgate_model::{Agent, SessionKey, Time};
 use driftgate_server::Listening;
+use driftgate_system::child::Child;
 use jiff::Timestamp;
 
 use crate::commands::hook;
@@ -34,7 +34,7 @@ pub struct Gated {
 }
 
 impl Gated {
-    pub fn start(context: &Context, mut tags: Given) -> Result<Self> {
+    pub fn start(context: &Context, mut tags: UserAttributes) -> Result<Self> {
         let run_id = format!("{:016x}", rand::random::<u64>());
         tags.labels.insert(RUN_LABEL.to_owned(), run_id.clone());
         let (engine, tags_json) = (context.engine_to_write()?, serde_json::to_string(&tags)?);

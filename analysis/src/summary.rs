@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use driftgate_model::batch::{Given, Source};
+use driftgate_model::batch::{Source, UserAttributes};
 use driftgate_model::fact::GENERIC_DIALECT;
 use driftgate_model::{Digest, Gap, Labels, Readings, Session, SessionKey, path};
 
@@ -24,7 +24,7 @@ pub fn stamp(prices: &Prices) -> Digest {
 pub fn summarize(
     key: SessionKey,
     trajectory: &Trajectory,
-    given: Given,
+    given: UserAttributes,
     sources: Vec<Source>,
     passed: Option<bool>,
 ) -> Option<Session> {

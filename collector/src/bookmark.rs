@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use driftgate_model::batch::Bookmark;
+use driftgate_model::batch::FileOffset;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -19,17 +19,17 @@ struct Versioned<'a, T> {
     place: &'a T,
 }
 
-pub(crate) fn encode(place: &impl Serialize) -> io::Result<Bookmark> {
-    Ok(Bookmark(serde_json::to_vec(&Versioned { readers: READERS_VERSION, place })?))
+pub(crate) fn encode(place: &impl Serialize) -> io::Result<FileOffset> {
+    Ok(FileOffset(serde_json::to_vec(&Versioned { readers: READERS_VERSION, place })?))
 }
 
 /// A bookmark that no longer parses only costs reading the file again.
-pub(crate) fn decode<T: DeserializeOwned>(bookmark: Option<&Bookmark>) -> Option<T> {
+pub(crate) fn decode<T: DeserializeOwned>(bookmark: Option<&FileOffset>) -> Option<T> {
     serde_json::from_slice(&bookmark?.0).ok()
 }
 
 /// Whether an earlier release read the file, by rules that have since been corrected.
-pub fn is_outdated(bookmark: &Bookmark) -> bool {
+pub fn is_outdated(bookmark: &FileOffset) -> bool {
     #[derive(Deserialize)]
     struct Version {
         #[serde(default)]
@@ -39,7 +39,7 @@ pub fn is_outdated(bookmark: &Bookmark) -> bool {
 }
 
 /// If the file's format seems to have changed: its agent, and what was not read with how often each was met.
-pub fn format_changes(bookmark: &Bookmark) -> Option<(Option<String>, BTreeMap<String, u64>)> {
+pub fn format_changes(bookmark: &FileOffset) -> Option<(Option<String>, BTreeMap<String, u64>)> {
     #[derive(Deserialize)]
     struct Place {
         position: Position,

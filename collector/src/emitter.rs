@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use driftgate_model::batch::{Given, Lineage};
+use driftgate_model::batch::{Lineage, UserAttributes};
 use driftgate_model::event::{EventKind, Sink, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Skipped, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
@@ -17,7 +17,7 @@ pub trait FileSink: Sink {
     /// Like [`Sink::part_of`], but overrules it.
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
     /// Takes a project and labels that the file states outright.
-    fn give(&mut self, session: &SessionKey, given: &Given);
+    fn give(&mut self, session: &SessionKey, given: &UserAttributes);
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use driftgate_model::batch::{Bookmark, Source};
+use driftgate_model::batch::{FileOffset, Source};
 use driftgate_model::{SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +39,7 @@ pub struct SessionFile(Box<dyn Pieces>);
 
 pub(crate) trait Pieces {
     fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError>;
-    fn bookmark(&mut self) -> io::Result<Bookmark>;
+    fn bookmark(&mut self) -> io::Result<FileOffset>;
 }
 
 /// What came of reading one piece.
@@ -78,7 +78,7 @@ impl SessionFile {
     /// A file that an earlier release read is opened at its start too.
     pub fn open(
         path: &Path,
-        bookmark: Option<&Bookmark>,
+        bookmark: Option<&FileOffset>,
         from_start: bool,
     ) -> Result<Opened, ReadError> {
         #[derive(Deserialize)]
@@ -108,7 +108,7 @@ impl SessionFile {
     }
 
     /// Where to go on from, once the pieces read so far are stored.
-    pub fn bookmark(&mut self) -> io::Result<Bookmark> {
+    pub fn bookmark(&mut self) -> io::Result<FileOffset> {
         self.0.bookmark()
     }
 

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use driftgate_model::{Digest, Time};
 
 const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// The digest of those in a folder, and when the last of them was written. `None` if it has none.
 ///
@@ -15,7 +15,7 @@ pub fn in_folder(folder: &str) -> Option<(Digest, Time)> {
     let read = |name: &&str| {
         let path = Some(Path::new(folder).join(name)).filter(|path| path.is_absolute())?;
         let metadata =
-            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_BYTES)?;
+            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MAX_BYTES)?;
         let written = metadata.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
         Some((Digest::of(name).and(std::fs::read(path).ok()?), Time(written.as_millis() as i64)))
     };

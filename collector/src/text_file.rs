@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use driftgate_model::batch::{Bookmark, Source};
+use driftgate_model::batch::{FileOffset, Source};
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +26,7 @@ const TRIES_TO_RECOGNISE: u64 = 1000;
 /// How many lines at the start of a file are searched for signs of an agent that is not supported.
 const LINES_TO_IDENTIFY: u64 = 16;
 
-/// The content of a [`Bookmark`].
+/// The content of a [`FileOffset`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Place {
     seen: Option<Stamp>,
@@ -183,7 +183,7 @@ impl TextFile {
 }
 
 impl Pieces for TextFile {
-    fn bookmark(&mut self) -> io::Result<Bookmark> {
+    fn bookmark(&mut self) -> io::Result<FileOffset> {
         if let Some(file) = &mut self.on_disk {
             self.place.covered =
                 if file.is_encoded { file.stamp.length } else { self.place.offset };

@@ -19,7 +19,7 @@ use crate::pages::{cohort, overview, session};
 use crate::{STYLE, Site, layout};
 
 /// Past this many, a cohort has its line and no charts.
-const MOST_CHARTED: usize = 8;
+const MAX_CHARTED: usize = 8;
 
 /// All that a report is drawn from.
 struct Contents {
@@ -74,7 +74,7 @@ pub fn report(
         |cohort: &Cohort| checked.findings.iter().any(|finding| finding.cohort == *cohort);
     let mut chapters = Vec::new();
     for (place, report) in checked.cohorts.iter().enumerate() {
-        if chapters.len() < MOST_CHARTED
+        if chapters.len() < MAX_CHARTED
             && (report.judged_sessions > 1 || has_findings(&report.cohort))
         {
             chapters

@@ -11,7 +11,7 @@ use crate::watch::{Point, Watch};
 /// How much a size varies on the log scale in a session of one call. It falls as one over the calls.
 const VARIANCE_OF_ONE_CALL: f64 = 4.0;
 /// The most of a baseline's variance that is put down to its sessions being small.
-const MOST_FROM_SIZE: f64 = 0.7;
+const MAX_FROM_SIZE: f64 = 0.7;
 /// An outlier counts as if it were this many robust σ from the median.
 const FURTHEST: f64 = 3.0;
 /// A session is absurd if it is this many σ of the other sessions from their mean. One in fifteen may be.
@@ -257,7 +257,7 @@ impl Weighted {
         let (variance, smallness) =
             (stats::variance(&values), stats::mean(points.iter().map(|point| 1.0 / point.size)));
         let within = if smallness > 0.0 {
-            VARIANCE_OF_ONE_CALL.min(MOST_FROM_SIZE * variance / smallness)
+            VARIANCE_OF_ONE_CALL.min(MAX_FROM_SIZE * variance / smallness)
         } else {
             0.0
         };

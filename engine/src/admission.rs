@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use driftgate_analysis::reduce::remask;
 use driftgate_detectors::CohortSettings;
-use driftgate_model::batch::{Batch, Given, Lineage, Part, Source};
+use driftgate_model::batch::{Batch, Lineage, Part, Source, UserAttributes};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
 use driftgate_model::{Agent, Digest, Session, SessionKey, Time};
@@ -47,7 +47,7 @@ impl Engine {
     pub fn annotate(
         &mut self,
         sessions: &[SessionKey],
-        given: &Given,
+        given: &UserAttributes,
         sender: Sender,
         now: Time,
     ) -> Result<()> {
@@ -134,7 +134,7 @@ impl<'a> Admission<'a> {
         }
         batch.parts = parts;
         if sender == Sender::Agent {
-            batch.given = Given::default();
+            batch.given = UserAttributes::default();
         }
         Ok(())
     }
@@ -239,7 +239,12 @@ impl<'a> Admission<'a> {
     }
 
     /// What may be given to a session. Its named project stays, and so does its cohort once that is settled.
-    fn confine(&self, mut given: Given, key: &SessionKey, source: Source) -> Given {
+    fn confine(
+        &self,
+        mut given: UserAttributes,
+        key: &SessionKey,
+        source: Source,
+    ) -> UserAttributes {
         if let Some(session) = self.settled(key, source) {
             // These are given outright, as a folder in a late event would else change them.
             given.project = session.checkout.project.clone().or_else(|| session.project.clone());
@@ -250,7 +255,7 @@ impl<'a> Admission<'a> {
             }
         }
         let named = self.placements.get(key).and_then(|it| it.given.project.clone());
-        Given { project: named.or(given.project), labels: given.labels }
+        UserAttributes { project: named.or(given.project), labels: given.labels }
     }
 
     /// Whether neither session would change its cohort if `child` became part of `parent`.
@@ -260,8 +265,9 @@ impl<'a> Admission<'a> {
         let values = |key: &SessionKey| {
             let Placement { given, summary } =
                 self.placements.get(key).cloned().unwrap_or_default();
-            let summary = summary.map(|it| Given { project: it.project, labels: it.labels });
-            let Given { project, labels } = summary.unwrap_or_default().under(&given);
+            let summary =
+                summary.map(|it| UserAttributes { project: it.project, labels: it.labels });
+            let UserAttributes { project, labels } = summary.unwrap_or_default().under(&given);
             let labels = self.cohort_labels().map(|label| labels.get(label).cloned());
             labels.chain([project]).collect::<Vec<_>>()
         };
@@ -294,8 +300,8 @@ impl<'a> Admission<'a> {
 /// Whether a part says anything about where its session belongs.
 fn may_move(part: &Part, batch: &Batch, sender: Sender) -> bool {
     let is_context = |fact: &Fact| matches!(&fact.kind, FactKind::Context(it) if it.cwd.is_some());
-    part.given != Given::default()
-        || batch.given != Given::default()
+    part.given != UserAttributes::default()
+        || batch.given != UserAttributes::default()
         || (sender == Sender::Agent
             && (part.part_of.is_some() || part.facts.iter().any(is_context)))
 }

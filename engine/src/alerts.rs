@@ -6,7 +6,7 @@ use std::time::Duration;
 use driftgate_model::finding::{Finding, Severity, State, coincidence};
 use driftgate_model::gate::Action;
 use driftgate_model::{Digest, SessionKey, Time};
-use driftgate_store::{Filing, Shelf};
+use driftgate_store::{Collection, Filing};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -64,7 +64,7 @@ impl Engine {
     /// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
     pub fn alerts(&mut self, now: Time) -> Result<Vec<Delivery>> {
         let mut known: BTreeMap<String, String> =
-            self.store.shelf(Shelf::Announced)?.into_iter().collect();
+            self.store.shelf(Collection::Announced)?.into_iter().collect();
         let stored = known.remove(MARK);
         let mut mark = stored
             .as_deref()
@@ -103,7 +103,7 @@ impl Engine {
             let same = told.among(&findings).cloned();
             // Two findings have turned out to be one incident.
             if same.as_ref().is_some_and(|finding| !told_of.insert(finding.id.clone())) {
-                filings.push((Shelf::Announced, id, None));
+                filings.push((Collection::Announced, id, None));
                 continue;
             }
             // One that is gone was held against a baseline that no longer applies.
@@ -134,7 +134,7 @@ impl Engine {
                 (told.finding.state != State::Active)
                     .then(|| of_finding(&told.finding, &identity, false, now)),
             );
-            filings.push((Shelf::Announced, id, Some(to_json(&told))));
+            filings.push((Collection::Announced, id, Some(to_json(&told))));
         }
 
         let targets = &self.config.alerts;
@@ -144,7 +144,7 @@ impl Engine {
             });
             filings.extend(wanted.map(|target| {
                 (
-                    Shelf::Outbox,
+                    Collection::Outbox,
                     format!("{} {}", target.digest(), alert["id"]),
                     Some(alert.to_string()),
                 )
@@ -153,13 +153,13 @@ impl Engine {
         filings.extend(
             Some(to_json(&mark))
                 .filter(|mark| Some(mark) != stored.as_ref())
-                .map(|mark| (Shelf::Announced, MARK.to_owned(), Some(mark))),
+                .map(|mark| (Collection::Announced, MARK.to_owned(), Some(mark))),
         );
         if !filings.is_empty() {
             self.store.file(&filings)?;
         }
         let mut deliveries = Vec::new();
-        for (key, alert) in self.store.shelf(Shelf::Outbox)? {
+        for (key, alert) in self.store.shelf(Collection::Outbox)? {
             if let Some(target) =
                 targets.iter().find(|target| key.starts_with(&target.digest().to_string()))
             {
@@ -174,7 +174,7 @@ impl Engine {
     }
 
     pub fn delivered(&mut self, key: &str) -> Result<()> {
-        Ok(self.store.file(&[(Shelf::Outbox, key.to_owned(), None)])?)
+        Ok(self.store.file(&[(Collection::Outbox, key.to_owned(), None)])?)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use driftgate_detectors::{Acceptance, Pin, Terms};
 use driftgate_model::finding::{Cohort, Finding, Severity, State};
 use driftgate_model::{Session, Time};
-use driftgate_store::{Shelf, Store};
+use driftgate_store::{Collection, Store};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -74,9 +74,9 @@ pub(crate) struct Judged<'a> {
 /// Each is under the name that its cohort has now.
 pub(crate) fn terms(store: &dyn Store, aliases: &Aliases) -> Result<Terms> {
     let mut terms = Terms {
-        pins: documents(store, Shelf::Pins)?,
-        acceptances: documents(store, Shelf::Acceptances)?,
-        rulings: documents(store, Shelf::DriftRulings)?,
+        pins: documents(store, Collection::Pins)?,
+        acceptances: documents(store, Collection::Acceptances)?,
+        rulings: documents(store, Collection::DriftRulings)?,
     };
     if terms != Terms::default() {
         let renames = Renames::load(store, aliases)?;
@@ -88,7 +88,10 @@ pub(crate) fn terms(store: &dyn Store, aliases: &Aliases) -> Result<Terms> {
     Ok(terms)
 }
 
-pub(crate) fn documents<T: DeserializeOwned>(store: &dyn Store, shelf: Shelf) -> Result<Vec<T>> {
+pub(crate) fn documents<T: DeserializeOwned>(
+    store: &dyn Store,
+    shelf: Collection,
+) -> Result<Vec<T>> {
     store.shelf(shelf)?.iter().map(|(_, document)| from_json(document)).collect()
 }
 
@@ -145,7 +148,7 @@ impl Engine {
         Ok(self.store.file(
             &pins
                 .iter()
-                .map(|pin| (Shelf::Pins, to_json(&pin.cohort), Some(to_json(pin))))
+                .map(|pin| (Collection::Pins, to_json(&pin.cohort), Some(to_json(pin))))
                 .collect::<Vec<_>>(),
         )?)
     }
@@ -155,11 +158,11 @@ impl Engine {
         let filter = self.follow(filter)?;
         let renames = self.renames()?;
         let (mut cohorts, mut filings) = (Vec::new(), Vec::new());
-        for Pin { mut cohort, .. } in documents(&*self.store, Shelf::Pins)? {
+        for Pin { mut cohort, .. } in documents(&*self.store, Collection::Pins)? {
             let key = to_json(&cohort);
             renames.follow(&mut cohort)?;
             if filter.fits(&cohort) {
-                filings.push((Shelf::Pins, key, None));
+                filings.push((Collection::Pins, key, None));
                 cohorts.extend((!cohorts.contains(&cohort)).then_some(cohort));
             }
         }
@@ -212,7 +215,7 @@ impl Engine {
             reason,
         };
         self.store.file(&[(
-            Shelf::Acceptances,
+            Collection::Acceptances,
             to_json(&(&acceptance.cohort, acceptance.through)),
             Some(to_json(&acceptance)),
         )])?;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use driftgate_analysis::merge::merge;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::{FileSink, instructions, repository};
-use driftgate_model::batch::{Given, Lineage, Part};
+use driftgate_model::batch::{Lineage, Part, UserAttributes};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::fact::{Context, Fact, FactKind};
 use driftgate_model::{Agent, Digest, SessionKey, Time};
@@ -104,7 +104,7 @@ impl FileSink for Gatherer<'_> {
     }
 
     /// It applies to what has come of the session since the last time.
-    fn give(&mut self, session: &SessionKey, given: &Given) {
+    fn give(&mut self, session: &SessionKey, given: &UserAttributes) {
         let news = std::mem::replace(self.part(session), Part::new(session.clone()));
         let places = self.given_places.entry(session.clone()).or_default();
         let fits = |place: &usize| match (&self.given[*place].given.project, &given.project) {

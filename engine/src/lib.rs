@@ -45,7 +45,7 @@ use driftgate_model::path;
 use driftgate_store::{ClickHouseStore, SqliteStore, Store};
 
 pub use driftgate_detectors as detectors;
-pub use driftgate_harness::{http, user};
+pub use driftgate_system::{http, user};
 
 pub use self::admission::Sender;
 use self::config::Config;

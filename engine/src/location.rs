@@ -3,8 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use driftgate_harness::keys::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
 use driftgate_store::Address;
+use driftgate_system::keys::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
 use etcetera::BaseStrategy;
 
 use crate::config::Server;

@@ -4,7 +4,7 @@ use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::FileSink as _;
 use driftgate_collector::otlp::{self, ResourceSink, ResourceSummary};
 pub use driftgate_collector::otlp::{Encoding, Error, Receipt};
-use driftgate_model::batch::{Batch, Lineage, Sighting, Signal, Source};
+use driftgate_model::batch::{Batch, Lineage, Signal, Source, SourceActivity};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::{SessionKey, Time};
 
@@ -63,7 +63,7 @@ impl ResourceSink for Batcher<'_> {
     fn end_resource(&mut self, ResourceSummary { agent, given, records, used }: ResourceSummary) {
         if records > 0 {
             let (route, now) = (self.signal.to_string(), self.now);
-            let sighting = Sighting {
+            let sighting = SourceActivity {
                 agent,
                 route,
                 first_seen_at: now,

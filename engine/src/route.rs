@@ -9,7 +9,7 @@ use driftgate_model::gate::Reason;
 use driftgate_model::ledger::{Ruling, Says, Source};
 use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Digest, Time, path};
-use driftgate_store::Shelf;
+use driftgate_store::Collection;
 use serde::{Deserialize, Serialize};
 
 use crate::baselines::{documents, from_json, to_json};
@@ -99,13 +99,13 @@ impl Engine {
         }
         let route = if reasons.is_empty() { Route::Auto } else { Route::Human };
         let routed = Routed { route, reasons, time: now, task: request.task, evidence, policy };
-        self.shelve(Shelf::Routes, Digest::of(to_json(&routed)).to_string(), &routed)?;
+        self.shelve(Collection::Routes, Digest::of(to_json(&routed)).to_string(), &routed)?;
         Ok(routed)
     }
 
     /// Oldest first.
     pub fn routes(&self, task: Option<&str>) -> Result<Vec<Routed>> {
-        let mut all: Vec<Routed> = documents(&*self.store, Shelf::Routes)?;
+        let mut all: Vec<Routed> = documents(&*self.store, Collection::Routes)?;
         all.retain(|routed| task.is_none() || routed.task.as_deref() == task);
         Ok(all)
     }
@@ -185,7 +185,8 @@ impl Engine {
                 .map(|(_, last)| from_json(last))
                 .collect::<Result<Vec<Last>>>()
         };
-        let (panels, mut preflights) = (latest(Shelf::Panels)?, latest(Shelf::Preflights)?);
+        let (panels, mut preflights) =
+            (latest(Collection::Panels)?, latest(Collection::Preflights)?);
         if sessions.is_empty() && items.is_empty() && panels.is_empty() && preflights.is_empty() {
             reasons.push(Reason::new(
                 "missing-evidence",

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use driftgate_model::Time;
-use driftgate_store::{ClickHouseStore, Pruning, Shelf, SqliteStore};
+use driftgate_store::{ClickHouseStore, Collection, Pruning, SqliteStore};
 
 use crate::baselines::to_json;
 use crate::{Engine, Error, Location, Result, location};
@@ -12,30 +12,34 @@ const PRICES: &str = "prices";
 
 impl Engine {
     /// Drops the events of the sessions that ended before a time, or in a trial only counts those sessions.
-    pub fn prune(&mut self, before: Time, is_trial: bool) -> Result<usize> {
+    pub fn prune(&mut self, before: Time, dry_run: bool) -> Result<usize> {
         // A daemon does this itself, under its own config.
         if self.remote.is_none() {
             self.require_served_prices()?;
             self.refresh()?;
-            if !is_trial {
+            if !dry_run {
                 self.enter_faults(before)?;
             }
         }
         let stamp = self.config.stamp();
-        Ok(self.store.prune(Pruning { before, stamp, is_trial })?)
+        Ok(self.store.prune(Pruning { before, stamp, dry_run })?)
     }
 
     /// Lets a later prune know the `[prices]` under which this store's costs are seen.
     pub fn note_served_prices(&mut self) -> Result<()> {
         let own = self.config.prices_digest();
-        if self.shelved(Shelf::Served, PRICES)? != own {
-            self.store.file(&[(Shelf::Served, PRICES.to_owned(), own.as_ref().map(to_json))])?;
+        if self.shelved(Collection::Served, PRICES)? != own {
+            self.store.file(&[(
+                Collection::Served,
+                PRICES.to_owned(),
+                own.as_ref().map(to_json),
+            )])?;
         }
         Ok(())
     }
 
     fn require_served_prices(&self) -> Result<()> {
-        let served: Option<String> = self.shelved(Shelf::Served, PRICES)?;
+        let served: Option<String> = self.shelved(Collection::Served, PRICES)?;
         if served.is_none() || served == self.config.prices_digest() {
             return Ok(());
         }

@@ -9,7 +9,7 @@ use driftgate_analysis::trajectory::Trajectory;
 use driftgate_collector::FileSink;
 use driftgate_collector::otlp::{ResourceSink, ResourceSummary};
 use driftgate_model::SessionKey;
-use driftgate_model::batch::{Chunk, Given, Lineage, Source};
+use driftgate_model::batch::{Chunk, Lineage, Source, UserAttributes};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::fact::Fact;
 
@@ -27,7 +27,7 @@ impl Run {
     pub fn measure(self, source: Source) {
         let facts = reconcile(vec![Chunk { source, facts: self.0 }]);
         let trajectory = Trajectory::new(facts, &Default::default(), &PRICES);
-        let (key, given) = (SessionKey::default(), Given::default());
+        let (key, given) = (SessionKey::default(), UserAttributes::default());
         let session = driftgate_analysis::summarize(key, &trajectory, given, vec![source], None);
         assert!(session.is_none_or(|session| session.started_at <= session.ended_at));
     }
@@ -46,7 +46,7 @@ impl Sink for Run {
 impl FileSink for Run {
     fn moves_to(&mut self, _: &SessionKey, _: &SessionKey) {}
 
-    fn give(&mut self, _: &SessionKey, _: &Given) {}
+    fn give(&mut self, _: &SessionKey, _: &UserAttributes) {}
 }
 
 impl ResourceSink for Run {

@@ -77,10 +77,11 @@ impl DriftWatch {
     pub fn update<E: Evidence>(&mut self, evidence: &mut E, now: Time) -> Result<(), E::Error> {
         let Some(cohort) = &self.cohort else { return Ok(()) };
         if self.is_outdated(now)
-            || self.taken.map(|(_, census)| census) != Some(evidence.census(cohort)?)
+            || self.taken.map(|(_, session_count)| session_count)
+                != Some(evidence.session_count(cohort)?)
         {
             self.outlook = evidence.outlook(cohort, now)?;
-            self.taken = Some((now, evidence.census(cohort)?));
+            self.taken = Some((now, evidence.session_count(cohort)?));
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ pub trait Evidence {
     fn measure(&mut self, unsaved: &[Fact]) -> Result<Option<(Session, Trajectory)>, Self::Error>;
 
     /// A number that is quick to get, and changes when the cohort gains a session.
-    fn census(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;
+    fn session_count(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;
 
     /// Which round of rework this builder is in, if it takes a turn at `time` or else as it is stored.
     fn rework_round(

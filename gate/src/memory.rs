@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::drift::DriftWatch;
 
-const MOST_SEEN_FILES: usize = 128;
+const MAX_SEEN_FILES: usize = 128;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
@@ -132,7 +132,7 @@ impl Memory {
                 _ => {}
             }
         }
-        self.seen.truncate(MOST_SEEN_FILES);
+        self.seen.truncate(MAX_SEEN_FILES);
         self.spent.add_call(maybe_unread);
         self.calls += 1;
     }

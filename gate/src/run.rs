@@ -15,7 +15,7 @@ const GROWTH_BETWEEN_LOOKS: u64 = 20;
 
 pub struct Run {
     pub halt: Option<Halt>,
-    pub forgiven_through: Option<Time>,
+    pub resumed_at: Option<Time>,
     pub memory: Memory,
     /// The decisions that have yet to be recorded.
     pub entries: Vec<Entry>,
@@ -122,14 +122,14 @@ impl Run {
         }
         others.extend(assertions::objections(policy.assertions, &session, &trajectory));
         if let Some((task, project)) =
-            hygiene::builds(&session).filter(|_| self.forgiven_through.is_none())
+            hygiene::builds(&session).filter(|_| self.resumed_at.is_none())
         {
             let round = evidence.rework_round(&task, project.as_deref(), None)?;
             others.extend(hygiene::objection(&task, round, policy.gate.max_rework_rounds()));
         }
         memory.drift.place_in(Some(policy.detection.cohort.cohort_of(&session)));
         memory.drift.update(evidence, now)?;
-        let (calls, was_resumed) = (session.tool_calls() as u64, self.forgiven_through.is_some());
+        let (calls, was_resumed) = (session.tool_calls() as u64, self.resumed_at.is_some());
         let subject = Subject {
             session: Some(&session),
             calls,
@@ -180,7 +180,7 @@ impl Run {
     /// Lifts any halt, and forgives all that happened up to `last_event`.
     pub fn resume(&mut self, last_event: Time, now: Time) {
         let through = last_event.max(self.memory.clock);
-        (self.halt, self.forgiven_through) = (None, Some(through));
+        (self.halt, self.resumed_at) = (None, Some(through));
         self.memory.start_afresh();
         self.memory.clock = Time(through.0 + 1);
         self.record(now, Action::Resume, false, Vec::new());
@@ -298,7 +298,7 @@ impl Run {
         if let Some((task, project)) = memory
             .builds
             .as_ref()
-            .filter(|_| has_call && !memory.knows_round && self.forgiven_through.is_none())
+            .filter(|_| has_call && !memory.knows_round && self.resumed_at.is_none())
         {
             let round = evidence.rework_round(
                 task,
@@ -312,7 +312,7 @@ impl Run {
             session: measured.as_ref().map(|(session, _)| session),
             calls: memory.calls,
             is_interactive: memory.is_interactive,
-            was_resumed: self.forgiven_through.is_some(),
+            was_resumed: self.resumed_at.is_some(),
         };
         objections.extend(has_call.then(|| memory.drift.judge(&subject, policy)).flatten());
         Ok(objections)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, forward_to_deserialize_any};
 
 use crate::strings::{content, string_end};
 
-const MOST_DEPTH: u8 = 120;
+const MAX_DEPTH: u8 = 120;
 
 #[derive(Debug)]
 pub(crate) struct Failed;
@@ -134,7 +134,7 @@ impl<'a> Parser<'a> {
         read: impl FnOnce(Items<'_, 'a>) -> Result<T>,
     ) -> Result<T> {
         (self.at, self.depth) = (self.at + 1, self.depth + 1);
-        if self.depth > MOST_DEPTH {
+        if self.depth > MAX_DEPTH {
             return Err(Failed);
         }
         let value = read(Items { parser: self, closer, is_first: true })?;

@@ -14,18 +14,18 @@ pub struct Batch {
     pub file: Option<FileProgress>,
     pub parts: Vec<Part>,
     /// Applies to every session in `parts`.
-    pub given: Given,
-    pub sighting: Option<Sighting>,
+    pub given: UserAttributes,
+    pub sighting: Option<SourceActivity>,
 }
 
 /// What the user says about sessions, which outranks what their logs show.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Given {
+pub struct UserAttributes {
     pub project: Option<String>,
     pub labels: Labels,
 }
 
-impl Given {
+impl UserAttributes {
     /// With whatever `other` says in place of its own.
     #[must_use]
     pub fn under(mut self, other: &Self) -> Self {
@@ -82,7 +82,7 @@ impl Signal {
 
 /// That an agent was heard from by one route, whether or not anything came of it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct SourceActivity {
     pub agent: String,
     /// `file`, `gate`, or an OTLP [`Signal`].
     pub route: String,
@@ -116,7 +116,7 @@ pub struct Part {
     /// Drop what the batch's file gave this session before.
     pub replaces: bool,
     /// What the source says of this session alone. The batch's outranks it.
-    pub given: Given,
+    pub given: UserAttributes,
     /// Stands for `facts`, which are then empty. It does not travel to another machine.
     #[serde(skip)]
     pub packed: Option<Packed>,
@@ -140,7 +140,7 @@ impl Part {
             facts: Vec::new(),
             lineage: Vec::new(),
             replaces: false,
-            given: Given::default(),
+            given: UserAttributes::default(),
             packed: None,
         }
     }
@@ -157,12 +157,12 @@ pub struct Chunk {
 pub struct FileProgress {
     pub path: String,
     /// The bookmark that the reader started from. If another process has moved it since, it stays.
-    pub from: Option<Bookmark>,
-    pub to: Bookmark,
+    pub from: Option<FileOffset>,
+    pub to: FileOffset,
     /// What the file gave before is no longer in it, so it is kept apart, where no reread replaces it.
     pub was_rewritten: bool,
 }
 
 /// A reader's place in a file, in an encoding that only the reader knows.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bookmark(#[serde(with = "serde_bytes")] pub Vec<u8>);
+pub struct FileOffset(#[serde(with = "serde_bytes")] pub Vec<u8>);

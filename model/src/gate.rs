@@ -60,12 +60,12 @@ pub struct Halt {
 
 /// What the gate keeps of one session, its subagents included.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Hold {
+pub struct GateState {
     /// Grows with every change. Zero if nothing is stored yet.
     pub revision: i64,
     pub halt: Option<Halt>,
     /// What happened up to then came before a `resume`, and no longer counts.
-    pub forgiven_through: Option<Time>,
+    pub resumed_at: Option<Time>,
     /// The rules' working memory, in an encoding that only they know.
     #[serde(with = "serde_bytes")]
     pub memory: Vec<u8>,

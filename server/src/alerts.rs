@@ -20,7 +20,7 @@ use crate::health::Health;
 
 /// Hooks write to the store without telling the daemon, and a session goes idle without any write, so it has to look.
 const LOOK: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
 /// A longer `Retry-After` is cut to this.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
@@ -93,7 +93,7 @@ pub(crate) fn start(
         }
         _ => redirect.stop(),
     });
-    let client = http::builder(PATIENCE).redirect(redirects).build().map_err(io::Error::other)?;
+    let client = http::builder(TIMEOUT).redirect(redirects).build().map_err(io::Error::other)?;
     let look = |analyst: &Analyst| analyst.ask_and_wait(|engine| Ok(engine.alerts(crate::now())?));
     // Before the daemon listens, so that all it then hears of is news.
     let _ = look(&analyst);
@@ -165,7 +165,7 @@ fn run(words: &[String], body: String) -> io::Result<()> {
     // On a thread, as a command that does not read would hold a large alert up for ever.
     let input = child.stdin.take();
     crate::spawn("alert-input", move || drop(input.map(|mut input| writeln!(input, "{body}"))))?;
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while child.try_wait()?.is_none() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
     }

@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 use crate::refusal::{Kind, Refusal};
 
-const MOST_WAITING: usize = 32;
+const MAX_WAITING: usize = 32;
 /// Summaries are rebuilt whole, so that waits for a pause in the data, but not for ever.
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ pub(crate) struct Analyst {
 
 impl Analyst {
     pub fn start(engine: Engine) -> io::Result<Self> {
-        let (sender, jobs) = mpsc::sync_channel(MOST_WAITING);
+        let (sender, jobs) = mpsc::sync_channel(MAX_WAITING);
         let changed = Arc::new(AtomicBool::new(true));
         let analyst = Self { jobs: sender, changed: changed.clone() };
         crate::spawn("analyst", move || run(engine, &jobs, &changed))?;

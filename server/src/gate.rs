@@ -21,7 +21,7 @@ use crate::access::Access;
 use crate::refusal::{Kind, Protocol, Refusal};
 use crate::{Daemon, Error, body, now};
 
-const MOST_WAITING: usize = 256;
+const MAX_WAITING: usize = 256;
 /// One for each request that the open connections can hold.
 const MAX_WAITING_FOR_HALTS: usize = 16_384;
 const HALT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -38,7 +38,7 @@ pub(crate) struct Gatekeeper {
 
 impl Gatekeeper {
     pub fn for_decisions(store: &Location, config: &Config) -> Result<Self, Error> {
-        Self::start(store, config, MOST_WAITING, config.gate.timeout())
+        Self::start(store, config, MAX_WAITING, config.gate.timeout())
     }
 
     pub fn for_halts(store: &Location, config: &Config) -> Result<Self, Error> {

@@ -37,7 +37,7 @@ use driftgate_engine::config::Config;
 use driftgate_engine::otlp::Decoder;
 use driftgate_engine::{Engine, Location};
 use driftgate_model::Time;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
@@ -97,7 +97,7 @@ struct Daemon {
     budget: Budget,
     gate_budget: Budget,
     /// If it is the collector of one run, what it gives to every session that it hears of.
-    run_tags: Option<Given>,
+    run_tags: Option<UserAttributes>,
     health: Arc<Health>,
 }
 
@@ -159,7 +159,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
 pub fn serve_privately(
     store: &Location,
     config: &Config,
-    tags: Given,
+    tags: UserAttributes,
 ) -> Result<(SocketAddr, Listening), Error> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
@@ -240,7 +240,7 @@ impl Listening {
 fn start_threads(
     store: &Location,
     config: &Config,
-    run_tags: Option<Given>,
+    run_tags: Option<UserAttributes>,
 ) -> Result<Daemon, Error> {
     let health = Arc::new(Health::default());
     let analyst = Analyst::start(Engine::open(store, config.clone())?)?;

@@ -18,9 +18,9 @@ use tokio_rustls::TlsAcceptor;
 use crate::peer::Peer;
 
 /// For each of the two ports. Together they stay below the usual limit of 1,024 open files.
-const MOST_CONNECTIONS: usize = 400;
-const MOST_STREAMS: u32 = 32;
-const MOST_HEADER_BYTES: usize = 64 << 10;
+const MAX_CONNECTIONS: usize = 400;
+const MAX_STREAMS: u32 = 32;
+const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long a new connection may take to send the head of its first request.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 /// Longer than the minute that exporters wait between metrics.
@@ -34,7 +34,7 @@ pub(crate) async fn accept(
     tls: Option<TlsAcceptor>,
     mut stopping: watch::Receiver<()>,
 ) {
-    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let slots = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -121,8 +121,8 @@ async fn serve(
     };
 
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().max_buf_size(MOST_HEADER_BYTES);
-    builder.http2().max_concurrent_streams(MOST_STREAMS);
+    builder.http1().max_buf_size(MAX_HEADER_BYTES);
+    builder.http2().max_concurrent_streams(MAX_STREAMS);
     let mut connection = std::pin::pin!(
         builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
     );

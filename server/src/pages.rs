@@ -18,7 +18,7 @@ use crate::guard::{self, Guard};
 use crate::refusal::{Kind, Refusal};
 use crate::{Daemon, body, now};
 
-const MOST_FORM_BYTES: usize = 64 << 10;
+const MAX_FORM_BYTES: usize = 64 << 10;
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {
     let pages = PAGES.into_iter().fold(Router::new(), |router, (path, page)| {
@@ -80,7 +80,7 @@ async fn act(
 ) -> Response {
     let (parts, body) = request.into_parts();
     let done = async {
-        let form = body::read(body, MOST_FORM_BYTES, &mut daemon.gate_budget.claim()).await?;
+        let form = body::read(body, MAX_FORM_BYTES, &mut daemon.gate_budget.claim()).await?;
         // The guard has refused any other origin. A browser always names one here.
         if !parts.headers.contains_key(header::ORIGIN) {
             return Err(

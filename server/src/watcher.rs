@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use driftgate_engine::Engine;
 use driftgate_engine::ingest::{Inputs, Request, SkipReason, is_flat, owner};
 use driftgate_model::SessionKey;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use crate::analyst::Analyst;
@@ -24,7 +24,7 @@ const RESCAN: Duration = Duration::from_secs(300);
 /// For a folder that the system will not watch, and after a failure of the store.
 const POLL: Duration = Duration::from_secs(6);
 /// Past this many changed paths, scanning everything is no more work.
-const MOST_HINTS: usize = 1000;
+const MAX_HINTS: usize = 1000;
 
 /// The paths that have changed. `None` means that notices were lost.
 type Hints = Arc<Mutex<Option<BTreeSet<PathBuf>>>>;
@@ -162,8 +162,11 @@ impl Watcher {
 
     /// Returns the sessions that changed, unless the store did not take what was read.
     fn read(&mut self, paths: Vec<PathBuf>) -> Option<Vec<SessionKey>> {
-        let request =
-            Request { inputs: Inputs::AgentFolders(paths), given: Given::default(), reread: false };
+        let request = Request {
+            inputs: Inputs::AgentFolders(paths),
+            given: UserAttributes::default(),
+            reread: false,
+        };
         let (report, changed) = match self.engine.read(&request, &mut |_, _| {}) {
             Ok(read) => read,
             Err(error) => {
@@ -198,7 +201,7 @@ fn notifier(hints: Hints, wake: SyncSender<()>) -> notify::Result<RecommendedWat
         }
         let mut hints = hints.lock().unwrap_or_else(PoisonError::into_inner);
         match (event, hints.as_mut()) {
-            (Ok(event), Some(paths)) if !event.need_rescan() && paths.len() < MOST_HINTS => {
+            (Ok(event), Some(paths)) if !event.need_rescan() && paths.len() < MAX_HINTS => {
                 paths.extend(event.paths)
             }
             _ => *hints = None,

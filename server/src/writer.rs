@@ -14,7 +14,7 @@ use crate::body::Claim;
 use crate::health::Health;
 use crate::refusal::{Kind, Refusal};
 
-const MOST_WAITING: usize = 256;
+const MAX_WAITING: usize = 256;
 /// Exporters give up after ten seconds, and must hear "try again" before that.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
@@ -30,7 +30,7 @@ struct Job {
 
 impl Writer {
     pub fn start(engine: Engine, analyst: Analyst, health: Arc<Health>) -> io::Result<Self> {
-        let (sender, jobs) = mpsc::sync_channel(MOST_WAITING);
+        let (sender, jobs) = mpsc::sync_channel(MAX_WAITING);
         crate::spawn("writer", move || run(engine, &jobs, &analyst, &health))?;
         Ok(Self(sender))
     }
@@ -57,7 +57,7 @@ impl Writer {
 fn run(mut engine: Engine, jobs: &Receiver<Job>, analyst: &Analyst, health: &Health) {
     while let Ok(first) = jobs.recv() {
         let (mut batches, mut waiting) = (Vec::new(), Vec::new());
-        for job in [first].into_iter().chain(jobs.try_iter().take(MOST_WAITING)) {
+        for job in [first].into_iter().chain(jobs.try_iter().take(MAX_WAITING)) {
             batches.extend(job.batches.into_iter().map(|batch| (job.sender, batch)));
             waiting.push((job.done, job.claim));
         }

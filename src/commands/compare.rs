@@ -15,7 +15,7 @@ use crate::output::sheet::{Case, Grid, Mark, Sheet};
 use crate::output::verdict::{VerdictFormat, VerdictOptions};
 use crate::output::{self, text};
 
-const MOST_LISTED: usize = 10;
+const MAX_LISTED: usize = 10;
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -72,10 +72,7 @@ fn sheet(comparison: &Comparison) -> Sheet {
     }
     let listed = |what: &str, mark, items: &[String]| {
         (!items.is_empty()).then(|| {
-            (
-                mark,
-                format!("{what}: {}.", text::list(items.iter().map(String::as_str), MOST_LISTED)),
-            )
+            (mark, format!("{what}: {}.", text::list(items.iter().map(String::as_str), MAX_LISTED)))
         })
     };
     notes.extend(listed("Gained", Mark::Plain, &comparison.gained_items));

@@ -4,11 +4,11 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
+use driftgate_agents::status::Status;
 use driftgate_analysis::project::overlap::Suggestion;
 use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange, has_unknown_logs};
 use driftgate_engine::gate::failures::{self, Failures};
 use driftgate_engine::ingest::Inputs;
-use driftgate_harness::status::Status;
 use driftgate_model::batch::Source;
 use serde::Serialize;
 

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use driftgate_agents::reply::HookEvent;
 use driftgate_engine::config::Config;
 use driftgate_engine::gate::{Fail, Settings, failures};
 use driftgate_engine::{Engine, Location};
-use driftgate_harness::reply::Occasion;
 use driftgate_model::Agent;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use driftgate_model::fact::Mode;
 use driftgate_model::gate::Reply;
 use jiff::Timestamp;
@@ -42,7 +42,7 @@ pub struct Options {
 }
 
 enum Progress {
-    Payload(Arc<[u8]>, Occasion),
+    Payload(Arc<[u8]>, HookEvent),
     Settings(Settings),
     Decided(Result<Reply>),
 }
@@ -63,7 +63,7 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
     let store = anchor(&location);
     #[cfg(unix)]
     if let [thread, turn] = options.interrupt.as_slice() {
-        if let Err(cause) = driftgate_harness::interrupt_turn(thread, turn) {
+        if let Err(cause) = driftgate_agents::interrupt_turn(thread, turn) {
             log(
                 store.as_deref(),
                 &format!("{agent} {thread:.80}: its server did not end the turn: {cause}"),
@@ -81,7 +81,7 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
     let job = Job { options, location, is_tunable: config_file.is_none() };
     let _ = std::thread::Builder::new()
         .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))).is_ok());
-    let (mut payload, mut occasion) = (None, Occasion::default());
+    let (mut payload, mut occasion) = (None, HookEvent::default());
     let decided = loop {
         // Only the payload says whose halt to look up, and an overloaded agent is slow to send it.
         let timeout =
@@ -163,7 +163,7 @@ impl Job {
     ) -> Result<Reply> {
         let (agent, mut payload) = (self.options.agent, Vec::new());
         std::io::stdin().read_to_end(&mut payload)?;
-        let occasion = Occasion::of(&payload);
+        let occasion = HookEvent::of(&payload);
         let _ = progress.send(Progress::Payload(payload.as_slice().into(), occasion.clone()));
         let store = &self.location?;
         let mut config = config?;
@@ -189,7 +189,7 @@ impl Job {
         message.tags = self
             .options
             .run
-            .map_or(Ok(Given::default()), |json| serde_json::from_str(&json))
+            .map_or(Ok(UserAttributes::default()), |json| serde_json::from_str(&json))
             .context("bad --run")?;
         if occasion.is_attended(agent) {
             message.envelope.context.mode = Some(Mode::Interactive);

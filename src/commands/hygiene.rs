@@ -17,7 +17,7 @@ use crate::output::sheet::{Grid, Mark, Sheet};
 use crate::output::verdict::VerdictFormat;
 use crate::output::{self, text};
 
-const MOST_TASKS: usize = 20;
+const MAX_TASKS: usize = 20;
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -96,7 +96,7 @@ fn sheet(tasks: &[Task], has_fault: bool, context: &Context) -> Sheet {
         title: format!(
             "Reviews of {}{}",
             text::count(tasks.len(), "task"),
-            if tasks.len() > MOST_TASKS { "; the latest are listed" } else { "" }
+            if tasks.len() > MAX_TASKS { "; the latest are listed" } else { "" }
         ),
         verdict: if has_fault {
             (Mark::Failed, "fail".to_owned())
@@ -115,7 +115,7 @@ fn sheet(tasks: &[Task], has_fault: bool, context: &Context) -> Sheet {
                     ">Rework rounds",
                     "Faults",
                 ],
-                rows: tasks[tasks.len().saturating_sub(MOST_TASKS)..].iter().map(row).collect(),
+                rows: tasks[tasks.len().saturating_sub(MAX_TASKS)..].iter().map(row).collect(),
             },
             Grid {
                 headings: vec![">Rework rounds", ">Reviewed tasks", ">Within that many"],

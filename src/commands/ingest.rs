@@ -9,7 +9,7 @@ use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use driftgate_engine::ingest::{Inputs, Report, Request, SkipReason};
 use driftgate_engine::{Engine, filter};
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 
 use crate::Exit;
@@ -18,7 +18,7 @@ use crate::context::Context;
 use crate::output::style::{COMMAND, paint};
 use crate::output::{self, text};
 
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -45,7 +45,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     } else {
         Inputs::Named(options.paths)
     };
-    let given = Given { project: options.project, labels: options.labels.into_iter().collect() };
+    let given =
+        UserAttributes { project: options.project, labels: options.labels.into_iter().collect() };
     let report =
         read(&mut context.engine_to_write()?, &Request { inputs, given, reread: options.reread })?;
     match options.format {
@@ -84,8 +85,8 @@ pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
         !matches!(problem.reason, SkipReason::OtherAgent | SkipReason::ChangedFormat)
             || causes.insert(&problem.cause)
     });
-    warnings.iter().take(MOST_WARNINGS).for_each(|problem| tracing::warn!("{problem}"));
-    if warnings.len() > MOST_WARNINGS {
+    warnings.iter().take(MAX_WARNINGS).for_each(|problem| tracing::warn!("{problem}"));
+    if warnings.len() > MAX_WARNINGS {
         tracing::warn!("and more; `ingest --reread --format json` lists them");
     }
     fatal.iter().for_each(|problem| tracing::error!("{problem}"));

@@ -15,7 +15,7 @@ use crate::output::sheet::Mark;
 use crate::output::style::{FAINT, STRONG, paint};
 use crate::output::{self, text};
 
-const MOST_ERRORS: usize = 20;
+const MAX_ERRORS: usize = 20;
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -103,7 +103,7 @@ fn write_step(out: &mut dyn Write, step: &StepReport) -> Result<()> {
         .iter()
         .try_for_each(|line| row("", paint(FAINT, text::clean(line))))?;
     row("result", format!("{}: {}", mark.paint(word), text::clean(&step.message)))?;
-    for error in step.new_errors.iter().take(MOST_ERRORS) {
+    for error in step.new_errors.iter().take(MAX_ERRORS) {
         let place = error
             .file
             .iter()
@@ -112,10 +112,10 @@ fn write_step(out: &mut dyn Write, step: &StepReport) -> Result<()> {
             .map(|part| format!("{part}:"));
         row("new", text::clean(format!("{} {}", place.collect::<String>(), error.message).trim()))?;
     }
-    if step.new_errors.len() > MOST_ERRORS {
+    if step.new_errors.len() > MAX_ERRORS {
         row(
             "",
-            format!("and {} more, which --format json lists", step.new_errors.len() - MOST_ERRORS),
+            format!("and {} more, which --format json lists", step.new_errors.len() - MAX_ERRORS),
         )?;
     }
     Ok(writeln!(out)?)

@@ -9,11 +9,11 @@ use driftgate_engine::check::{OUTLIER, Request, Scope};
 use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::detectors::live::UNPRICED;
 use driftgate_engine::filter;
-use driftgate_harness::child::Child;
 use driftgate_model::Agent;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use driftgate_model::finding::Verdict;
 use driftgate_model::gate::{Action, RUN_LABEL};
+use driftgate_system::child::Child;
 use jiff::Timestamp;
 
 use super::{check, decisions};
@@ -37,8 +37,10 @@ pub struct Options {
 pub fn run(options: Options, context: &Context) -> Result<Exit> {
     let project =
         options.project.or_else(|| driftgate_engine::project_of(&std::env::current_dir().ok()?));
-    let mut gated =
-        Gated::start(context, Given { project, labels: options.labels.into_iter().collect() })?;
+    let mut gated = Gated::start(
+        context,
+        UserAttributes { project, labels: options.labels.into_iter().collect() },
+    )?;
     let mut child = Child::spawn(&mut gated.command(&options.command)?)
         .with_context(|| format!("cannot start {}", options.command[0].to_string_lossy()))?;
     let exit_code = gated.supervise(&mut child, || false)?;

@@ -5,7 +5,7 @@ use std::sync::MutexGuard;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
-use driftgate_model::gate::{Entry, Hold, Logged};
+use driftgate_model::gate::{Entry, GateState, Logged};
 
 use crate::Result;
 
@@ -17,15 +17,15 @@ pub trait GateStore {
     }
 
     /// The session at the top of this one's tree, and what the gate keeps of it.
-    fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)>;
+    fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)>;
 
     /// Stores all of it, unless the hold has changed since it was read. Says whether it did.
     ///
     /// If there is any entry, it is on disk when this returns.
-    fn save_hold(
+    fn save_gate_state(
         &mut self,
         session: &SessionKey,
-        hold: &Hold,
+        hold: &GateState,
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool>;
@@ -50,5 +50,5 @@ pub trait GateStore {
     fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
 
     /// How many sessions the project has summaries of, or all projects if `everywhere`.
-    fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;
+    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;
 }

@@ -28,7 +28,7 @@ pub struct Backlog {
 
 /// What a person has decided, or the daemon has done. It is never recomputed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Shelf {
+pub enum Collection {
     Pins,
     Acceptances,
     /// What has been announced, so that it is not again.
@@ -56,7 +56,7 @@ pub enum Shelf {
     Renames,
 }
 
-impl Shelf {
+impl Collection {
     /// As it is stored.
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -81,7 +81,7 @@ impl Shelf {
 }
 
 /// A JSON document to put under a key, or `None` to take it away.
-pub type Filing = (Shelf, String, Option<String>);
+pub type Filing = (Collection, String, Option<String>);
 
 pub trait JudgingStore {
     fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>>;
@@ -100,10 +100,10 @@ pub trait JudgingStore {
     ) -> Result<()>;
 
     /// Keys and documents, in the order in which they were filed.
-    fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>>;
+    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>>;
 
     /// Only those whose keys begin with this, at a cost that does not grow with the shelf.
-    fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>>;
+    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>>;
 
     /// Each task, session and role that have ever been labelled together, for one task or all.
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>>;

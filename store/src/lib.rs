@@ -12,7 +12,7 @@ mod sqlite;
 
 use std::path::PathBuf;
 
-use driftgate_model::batch::{Batch, Bookmark, Chunk, Given, Sighting};
+use driftgate_model::batch::{Batch, Chunk, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +20,7 @@ pub use self::clickhouse::{Address, ClickHouseStore};
 pub use browse::{BrowseStore, Costs, Grain, Order, Selection, Slice, Tally};
 pub use codec::{pack, unpack};
 pub use gate::GateStore;
-pub use judging::{Backlog, Filing, Group, JudgingStore, Shelf};
+pub use judging::{Backlog, Collection, Filing, Group, JudgingStore};
 pub use outcomes::OutcomeStore;
 pub use remask::Masks;
 pub use scratch::{QueryError, Scratch};
@@ -66,10 +66,10 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 
-    fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>>;
+    fn file_offsets(&self, paths: &[String]) -> Result<Vec<Option<FileOffset>>>;
 
     /// Every file with a bookmark whose path starts with this. A daemon lists none to its clients.
-    fn files(&self, prefix: &str) -> Result<Vec<(String, Bookmark)>>;
+    fn files(&self, prefix: &str) -> Result<Vec<(String, FileOffset)>>;
 
     /// The sessions that these files hold, together with `others`, each once and in order.
     fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;
@@ -77,7 +77,7 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// Where each of these sessions belongs so far. One that is not stored has the default.
     fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>>;
 
-    fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()>;
+    fn annotate(&mut self, sessions: &[SessionKey], given: &UserAttributes) -> Result<()>;
 
     /// Takes these sessions as finished, for as long as they do not outgrow their summaries.
     fn finish(&mut self, sessions: &[SessionKey]) -> Result<()>;
@@ -107,7 +107,7 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     fn summary(&self, session: &SessionKey) -> Result<Option<Session>>;
 
     /// Which agents have been heard from, by which routes, and when.
-    fn sightings(&self) -> Result<Vec<Sighting>>;
+    fn source_activity(&self) -> Result<Vec<SourceActivity>>;
 
     /// The keys of the sessions that have a summary, and whose ids start with this.
     fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>>;
@@ -127,13 +127,13 @@ pub struct Pruning {
     pub before: Time,
     pub stamp: Digest,
     /// Only count them.
-    pub is_trial: bool,
+    pub dry_run: bool,
 }
 
 /// What decides a stored session's cohort.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
-    pub given: Given,
+    pub given: UserAttributes,
     /// It may be out of date.
     pub summary: Option<Session>,
 }
@@ -147,7 +147,7 @@ pub struct Record {
     pub chunks: Vec<Chunk>,
     /// The sessions that may share history with it.
     pub kin: Vec<(SessionKey, Vec<Chunk>)>,
-    pub given: Given,
+    pub given: UserAttributes,
     /// Whether all of its graded outcomes are passes, if it has any.
     pub passed: Option<bool>,
     /// Its summary from when its facts were last pruned.

@@ -1,7 +1,7 @@
 //! What events and `ingest` tokens can change of a stored session, and what a wrong clock cannot.
 
 use driftgate_engine::remote::{CONTENT_TYPE, Call, ROUTE, encode};
-use driftgate_model::batch::{Batch, FileProgress, Given, Part, Source};
+use driftgate_model::batch::{Batch, FileProgress, Part, Source, UserAttributes};
 use driftgate_model::{SessionKey, Time};
 use prost::Message;
 use serde_json::{Value, json};
@@ -66,9 +66,9 @@ fn an_ingest_token_neither_moves_a_session_nor_deletes_its_facts() {
     let store = rusqlite::Connection::open(team.path(".local/share/driftgate/store.db")).unwrap();
     let sql = "SELECT path FROM file WHERE path LIKE '%/27.jsonl'";
     let path = store.query_row(sql, [], |row| row.get(0)).unwrap();
-    let to = driftgate_model::batch::Bookmark(Vec::new());
+    let to = driftgate_model::batch::FileOffset(Vec::new());
     let session = |id| SessionKey::new("pi", id);
-    let moved = Given { project: Some("other".to_owned()), ..Given::default() };
+    let moved = UserAttributes { project: Some("other".to_owned()), ..UserAttributes::default() };
     let batch = Batch {
         source: Source::File,
         file: Some(FileProgress { path, from: None, to, was_rewritten: false }),
@@ -77,7 +77,7 @@ fn an_ingest_token_neither_moves_a_session_nor_deletes_its_facts() {
             Part { part_of: Some(session("app-026")), given: moved, ..Part::new(session("new")) },
             Part { part_of: Some(SessionKey::new("other", "1")), ..Part::new(session("app-025")) },
         ],
-        given: Given::default(),
+        given: UserAttributes::default(),
         sighting: None,
     };
     let write = daemon.post(ROUTE, CONTENT_TYPE, encode(&Call::Write(vec![batch])));

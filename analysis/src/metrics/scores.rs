@@ -11,7 +11,7 @@ use crate::trajectory::Trajectory;
 
 const PREFIX: &str = "score.";
 /// Definitions live as long as the process, so their number has to be bounded.
-const MOST_NAMES: usize = 4096;
+const MAX_NAMES: usize = 4096;
 const LONGEST_NAME: usize = 256;
 
 /// The mean of each score in a session.
@@ -29,7 +29,7 @@ pub(super) fn named(name: &str) -> Option<&'static Metric> {
     static DEFINED: Mutex<BTreeMap<&str, &Metric>> = Mutex::new(BTreeMap::new());
     name.strip_prefix(PREFIX).filter(|own| (1..=LONGEST_NAME).contains(&own.len()))?;
     let mut defined = DEFINED.lock().ok()?;
-    if !defined.contains_key(name) && defined.len() < MOST_NAMES {
+    if !defined.contains_key(name) && defined.len() < MAX_NAMES {
         let name: &'static str = name.to_owned().leak();
         let metric = Metric {
             name,

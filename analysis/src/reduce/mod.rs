@@ -36,7 +36,7 @@ pub use self::shell::mask::is_flag_name;
 pub use self::shell::mask::vocabulary::{is_common, is_program};
 
 /// Past this many simple commands in a line, the rest are one `…`.
-const MOST_COMMANDS: usize = 96;
+const MAX_COMMANDS: usize = 96;
 
 pub struct Reducer {
     phrases: Phrases,
@@ -185,8 +185,8 @@ fn bounded(commands: Vec<String>, detail: Option<&str>) -> Vec<String> {
     let mut commands: Vec<String> = commands.iter().map(|it| prose::cut(it, false)).collect();
     commands.sort_unstable();
     commands.dedup();
-    if commands.len() > MOST_COMMANDS {
-        commands.truncate(MOST_COMMANDS);
+    if commands.len() > MAX_COMMANDS {
+        commands.truncate(MAX_COMMANDS);
         commands.push("…".to_owned());
     }
     if matches!(&commands[..], [only] if Some(only.as_str()) == detail) {

@@ -10,7 +10,7 @@ use super::secrets::MASK;
 const KEPT_CHARS: usize = 160;
 /// Masking looks further than what is kept, so that the cut cannot hide a secret's tell-tale end.
 const SCANNED_CHARS: usize = 2 * KEPT_CHARS;
-const MOST_SPAN_WORDS: usize = 3;
+const MAX_SPAN_WORDS: usize = 3;
 
 /// Each pattern's group, where it has one, is the label that stays in front of the mask.
 const PATTERNS: [&str; 12] = [
@@ -81,7 +81,7 @@ pub fn reason(text: &str) -> String {
 
 /// Some frameworks name a span after its prompt, so only its first words are kept.
 pub(super) fn span_name(mut name: String) -> String {
-    if let Some((end, _)) = name.match_indices(char::is_whitespace).nth(MOST_SPAN_WORDS - 1) {
+    if let Some((end, _)) = name.match_indices(char::is_whitespace).nth(MAX_SPAN_WORDS - 1) {
         name.replace_range(end.., " …");
     }
     let is_plain = |word: &str| {

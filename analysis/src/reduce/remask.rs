@@ -58,10 +58,10 @@ pub fn message(text: &str) -> String {
 
 /// Masks text until that changes nothing more.
 fn settled(text: &str, mask: impl Fn(&str) -> String) -> String {
-    const MOST_ROUNDS: usize = 8;
+    const MAX_ROUNDS: usize = 8;
     let (text, end) = text.strip_suffix(" …").map_or((text, ""), |start| (start, " …"));
     let mut text = text.to_owned();
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let masked = mask(&text);
         if masked == text {
             return masked + end;

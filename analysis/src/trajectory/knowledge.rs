@@ -92,15 +92,15 @@ impl Knowledge {
     fn knows(&self, path: &str, now: Sighting) -> bool {
         let path = &*path::comparable(path);
         let namesakes = self.files.get(&name_of(path)).into_iter().flatten();
-        let sightings = namesakes
+        let source_activity = namesakes
             .filter(|(seen, _)| may_be_same(seen, path))
-            .flat_map(|(_, sightings)| sightings);
+            .flat_map(|(_, source_activity)| source_activity);
         let by_pattern = self
             .patterns
             .iter()
             .filter(|(pattern, _)| pattern.matches(path))
             .map(|(_, sighting)| sighting);
-        sightings.chain(by_pattern).any(|sighting| self.informs(sighting, now))
+        source_activity.chain(by_pattern).any(|sighting| self.informs(sighting, now))
     }
 
     fn informs(&self, sighting: &Sighting, now: Sighting) -> bool {

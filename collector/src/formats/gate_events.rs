@@ -1,7 +1,7 @@
 //! Requests to the gate, one to a line, for an agent that writes a log and asks no gate.
 
 use driftgate_model::Digest;
-use driftgate_model::batch::{Given, Source};
+use driftgate_model::batch::{Source, UserAttributes};
 use driftgate_model::event::{Event, EventKind};
 use driftgate_model::fact::{FactKind, Stamped};
 use serde::de::Error as _;
@@ -47,7 +47,8 @@ impl Format for GateEvents {
         let context =
             Stamped { id, time, seq: 0, thread: None, node: None, echo: false, kind, inside: None };
         out.sink.event(&session, context);
-        out.sink.give(&session, &Given { project: envelope.project, labels: envelope.labels });
+        out.sink
+            .give(&session, &UserAttributes { project: envelope.project, labels: envelope.labels });
         Ok(())
     }
 }

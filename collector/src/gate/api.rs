@@ -12,7 +12,7 @@ use super::{Emit, Envelope, Error};
 use crate::json::{Str, text_of};
 use crate::otlp::bounded;
 
-const MOST_LABELS: usize = 32;
+const MAX_LABELS: usize = 32;
 
 #[derive(Deserialize)]
 pub(crate) struct Request<'a> {
@@ -90,7 +90,7 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
     let labels =
         labels.iter().flatten().filter(|(key, value)| !key.is_empty() && !value.is_empty());
     out.envelope.labels = labels
-        .take(MOST_LABELS)
+        .take(MAX_LABELS)
         .map(|(key, value)| (bounded(key).to_owned(), bounded(value).to_owned()))
         .collect();
     out.envelope.context.records.prompts = true;

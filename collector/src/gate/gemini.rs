@@ -41,7 +41,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
 
 /// The responses at the end of the session file, whose usage no hook gives. One that was told before counts once.
 fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
-    const MOST_LINES: usize = 32;
+    const MAX_LINES: usize = 32;
     #[derive(Deserialize)]
     struct Message {
         id: String,
@@ -51,7 +51,7 @@ fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
     let tail = transcript::tail(path)?;
     let messages = tail
         .rsplit(|byte| *byte == b'\n')
-        .take(MOST_LINES)
+        .take(MAX_LINES)
         .filter_map(|line| serde_json::from_slice(line).ok());
     let response = |Message { id, model, tokens }| {
         (Digest::of(id), Response { model, usage: Some(tokens.into()), ..Response::default() })

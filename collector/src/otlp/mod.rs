@@ -10,7 +10,7 @@ mod protobuf;
 mod record;
 mod writer;
 
-use driftgate_model::batch::{Given, Signal};
+use driftgate_model::batch::{Signal, UserAttributes};
 use driftgate_model::event::Sink;
 use driftgate_model::{SessionKey, Time};
 
@@ -48,7 +48,7 @@ pub trait ResourceSink: Sink {
 pub struct ResourceSummary {
     pub agent: String,
     /// From the attributes `driftgate.project` and `driftgate.label.*`.
-    pub given: Given,
+    pub given: UserAttributes,
     pub records: u64,
     /// How many of them said something about an agent's run.
     pub used: u64,

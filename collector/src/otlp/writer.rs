@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftgate_model::batch::{Given, Lineage};
+use driftgate_model::batch::{Lineage, UserAttributes};
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{self, Context, FactKind, GENERIC_DIALECT, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
@@ -12,7 +12,7 @@ use super::{ResourceSink, ResourceSummary};
 
 /// Names and labels longer than this are cut.
 const LONGEST_NAME: usize = 200;
-const MOST_LABELS: usize = 64;
+const MAX_LABELS: usize = 64;
 
 pub(super) struct Writer<'w> {
     pub resource: &'w Attributes<'w>,
@@ -222,7 +222,7 @@ impl<'w> Writer<'w> {
             .resource
             .get("driftgate.project")
             .and_then(|name| Some(bounded(&name.display()?).to_owned()));
-        let given = Given { project, labels: labels.take(MOST_LABELS).collect() };
+        let given = UserAttributes { project, labels: labels.take(MAX_LABELS).collect() };
         self.sink.end_resource(ResourceSummary {
             agent: self.session.agent,
             given,

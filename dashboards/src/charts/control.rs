@@ -15,7 +15,7 @@ use crate::Site;
 use crate::parts::{self, Tone};
 
 /// More would hide the data.
-const MOST_NOTES: usize = 6;
+const MAX_NOTES: usize = 6;
 /// How long a value that has been used before must stay, for its return to be a change and not a habit.
 const SETTLED: usize = 8;
 
@@ -60,7 +60,7 @@ pub(crate) fn notes(charts: &Charts, findings: &[Finding]) -> Vec<Note> {
     changes.sort_by_key(|(place, _)| !is_onset(*place));
     let mut notes: Vec<Note> = Vec::new();
     for (place, text) in changes {
-        let has_room = notes.len() < MOST_NOTES
+        let has_room = notes.len() < MAX_NOTES
             && notes.iter().all(|note| 25 * note.place.abs_diff(place) > charts.sessions.len());
         match notes.iter_mut().find(|note| note.place == place) {
             Some(note) => note.text += &format!(", {}", text.replacen('V', "v", 1)),

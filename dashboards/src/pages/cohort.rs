@@ -15,7 +15,7 @@ use crate::{Site, layout};
 
 pub(crate) const WINDOW: usize = 100;
 const SESSIONS: usize = 20;
-const MOST_FINDINGS: usize = 4;
+const MAX_FINDINGS: usize = 4;
 
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let filter = site.filter()?;
@@ -85,7 +85,7 @@ pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
             section {
                 h2 { "Findings" }
                 ul.card.feed {
-                    @for finding in shown.iter().take(MOST_FINDINGS) {
+                    @for finding in shown.iter().take(MAX_FINDINGS) {
                         li {
                             p {
                                 (link(site.link("/finding", &[("id", &finding.id)]), html! { b { (parts::capital(&finding.detector)) } " finding" }))
@@ -102,7 +102,7 @@ pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
                             }
                         }
                     }
-                    @if shown.len() > MOST_FINDINGS {
+                    @if shown.len() > MAX_FINDINGS {
                         li { (link(site.link("/findings", &[("agent", &cohort.agent), ("project", cohort.project.as_deref().unwrap_or_default())]), format!("{} in all", count(shown.len(), "finding")))) }
                     }
                 }

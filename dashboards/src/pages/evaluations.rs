@@ -16,9 +16,9 @@ use crate::parts::{self, Tone, badge, percent};
 use crate::{Site, layout};
 
 const RUNS: usize = 15;
-const MOST_CHARTS: usize = 6;
-const MOST_CHARTED: usize = 60;
-const MOST_ARMS: usize = 200;
+const MAX_CHARTS: usize = 6;
+const MAX_CHARTED: usize = 60;
+const MAX_ARMS: usize = 200;
 
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let Filter { since, until, .. } = site.filter()?;
@@ -26,7 +26,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     runs.retain(|run| {
         Some(run.started_at) >= since && until.is_none_or(|until| run.started_at < until)
     });
-    arms.truncate(MOST_ARMS);
+    arms.truncate(MAX_ARMS);
     // The newest arm is the likeliest candidate.
     let newest_but =
         |other: Option<&str>| arms.iter().map(String::as_str).find(|arm| Some(*arm) != other);
@@ -99,7 +99,7 @@ fn over_time(site: &Site, runs: &[Run]) -> Markup {
         .filter(|run| run.rate.is_some())
         .for_each(|run| arms.entry((&run.suite, &run.arm)).or_default().push(run));
     let mut arms: Vec<&[&Run]> =
-        arms.values().map(|runs| &runs[runs.len().saturating_sub(MOST_CHARTED)..]).collect();
+        arms.values().map(|runs| &runs[runs.len().saturating_sub(MAX_CHARTED)..]).collect();
     arms.sort_by_key(|runs| (runs.len() < 2, std::cmp::Reverse(runs[runs.len() - 1].started_at)));
     let mark = |run: &&Run| {
         let (tone, word) = ending(run);
@@ -112,7 +112,7 @@ fn over_time(site: &Site, runs: &[Run]) -> Markup {
     };
     html! {
         div.grid.few {
-            @for runs in arms.iter().take(MOST_CHARTS) {
+            @for runs in arms.iter().take(MAX_CHARTS) {
                 @let (first, last) = (runs[0], runs[runs.len() - 1]);
                 figure.card.chart {
                     figcaption { h3 { (clean(&last.arm)) small { " " (clean(&last.suite)) } } (badge(ending(last).0, ending(last).1)) p { strong { (percent(last.rate)) } } }

@@ -14,7 +14,7 @@ use crate::parts::{self, Tone, badge, link, stat};
 use crate::{Site, layout};
 
 const COHORTS: usize = 12;
-const MOST_RUNNING: usize = 8;
+const MAX_RUNNING: usize = 8;
 const SPARKLINES: usize = 3;
 
 pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
@@ -132,14 +132,14 @@ fn activity(site: &Site, Overview { running, halts, .. }: &Overview) -> Markup {
         section {
             h2 { "Runs in progress" }
             ul.card.feed {
-                @for (session, is_halted) in running.iter().take(MOST_RUNNING) {
+                @for (session, is_halted) in running.iter().take(MAX_RUNNING) {
                     li {
                         p { (parts::session_link(site, &session.key)) span { (place(session)) } @if *is_halted { (badge(Tone::Bad, "Halted")) } @else { (badge(Tone::Live, "Running")) } }
                         small { (count(session.tool_calls() as u64, "call")) " · " (parts::value(session, "cost_usd")) " · last step " (site.ago(session.ended_at)) }
                     }
                 }
                 @if running.is_empty() { li.empty { "Nothing is running." } }
-                @if running.len() > MOST_RUNNING { li { (link(site.link("/sessions", &[]), "See all sessions")) } }
+                @if running.len() > MAX_RUNNING { li { (link(site.link("/sessions", &[]), "See all sessions")) } }
             }
         }
         section {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{LOOP_RULES, LoopRule, LoopSettings, Objection, cycle};
 
 /// Past this, the subagent that has been quiet longest is forgotten.
-const MOST_THREADS: usize = 32;
+const MAX_THREADS: usize = 32;
 /// A call that takes this long and does not fail has waited for something.
 const SLOW: Duration = Duration::from_secs(10);
 /// So has an agent that lets this much time pass after a call that did not fail.
@@ -183,7 +183,7 @@ impl Trails {
         let known = self.0.iter().position(|(name, _)| name.as_deref() == thread);
         let trail =
             known.map_or_else(|| (thread.map(str::to_owned), Vec::new()), |at| self.0.remove(at));
-        self.0.truncate(MOST_THREADS - 1);
+        self.0.truncate(MAX_THREADS - 1);
         self.0.insert(0, trail);
         &mut self.0[0].1
     }

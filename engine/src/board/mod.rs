@@ -21,10 +21,10 @@ use crate::{Engine, Filter, Result};
 
 /// A page shows how each cohort last stood, with its age beside that.
 const ANY_AGE: Option<Duration> = Some(Duration::MAX);
-const MOST_RUNNING: usize = 200;
-const MOST_HALTS: usize = 6;
+const MAX_RUNNING: usize = 200;
+const MAX_HALTS: usize = 6;
 /// How many of the newest decisions are looked through for halts.
-const MOST_DECISIONS: usize = 2000;
+const MAX_DECISIONS: usize = 2000;
 
 #[derive(Debug)]
 pub struct Overview {
@@ -84,14 +84,14 @@ impl Engine {
             .count();
         let (selection, settings) = (Selection::from(&filter), &self.config.detection.cohort);
         let is_halted = |session: &Session| {
-            Ok::<_, crate::Error>(self.store.hold(&session.key)?.1.halt.is_some())
+            Ok::<_, crate::Error>(self.store.gate_state(&session.key)?.1.halt.is_some())
         };
 
         let idle_since = Time(now.0 - 60_000 * i64::from(settings.idle_minutes));
         let recent = Selection { active_since: Some(idle_since), since: None, ..selection.clone() };
         let mut running = Vec::new();
         for session in
-            self.store.select(&recent, Slice { take: MOST_RUNNING, ..Slice::default() })?
+            self.store.select(&recent, Slice { take: MAX_RUNNING, ..Slice::default() })?
         {
             if !settings.is_over(&session, now) {
                 let is_halted = is_halted(&session)?;
@@ -99,9 +99,9 @@ impl Engine {
             }
         }
         let mut halts = Vec::new();
-        for (key, entry) in self.store.latest_decisions(MOST_DECISIONS)? {
+        for (key, entry) in self.store.latest_decisions(MAX_DECISIONS)? {
             if entry.action == Action::Halt
-                && halts.len() < MOST_HALTS
+                && halts.len() < MAX_HALTS
                 && Some(entry.time) >= filter.since
                 && let Some(session) = self
                     .store

@@ -59,7 +59,7 @@ impl Engine {
         findings.retain(|finding| finding.sessions.contains(&session.key.id));
         Ok(SessionBoard {
             is_running: !self.config.detection.cohort.is_over(&session, now),
-            halt: self.store.hold(&session.key)?.1.halt,
+            halt: self.store.gate_state(&session.key)?.1.halt,
             decisions: self
                 .store
                 .decisions(Some(&session.key))?

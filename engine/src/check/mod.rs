@@ -189,7 +189,7 @@ impl Engine {
                 let name = self.current_name(request.filter.agent.as_deref(), name)?;
                 // In a repository that has no sessions, another project's pass would be no evidence.
                 if repository.is_some()
-                    || (name.is_some() && self.store.census(name.as_deref(), false)? > 0)
+                    || (name.is_some() && self.store.session_count(name.as_deref(), false)? > 0)
                 {
                     subject.filter.project.clone_from(&name);
                     subject.project = name;

@@ -64,7 +64,7 @@ impl Config {
         let Some(path) = nearest.filter(|path| self.origin.file.as_ref() != Some(path)) else {
             return Ok(self.clone());
         };
-        if driftgate_harness::user::is_anothers(&path) {
+        if driftgate_system::user::is_anothers(&path) {
             tracing::warn!(
                 "{} is ignored, because another user owns it; pass it with --config to trust it",
                 path.display()

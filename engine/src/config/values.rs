@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use driftgate_harness::keys::keyless;
+use driftgate_system::keys::keyless;
 use serde::Deserialize;
 
 use crate::filter;

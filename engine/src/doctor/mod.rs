@@ -6,7 +6,7 @@ mod remedies;
 use std::collections::BTreeMap;
 
 use driftgate_analysis::project::overlap::{self, Suggestion};
-use driftgate_model::batch::{Sighting, Source};
+use driftgate_model::batch::{Source, SourceActivity};
 use driftgate_model::{Gap, Session};
 use serde::Serialize;
 
@@ -29,7 +29,7 @@ pub struct Report {
 #[derive(Debug, Serialize)]
 pub struct AgentReport {
     pub agent: String,
-    pub routes: Vec<Sighting>,
+    pub routes: Vec<SourceActivity>,
     /// One for each combination of sources that its sessions came from.
     pub coverage: Vec<Coverage>,
     /// What to do, if records arrive and no session comes of them.
@@ -59,8 +59,8 @@ pub struct GapReport {
 impl Engine {
     pub fn doctor(&mut self) -> Result<Report> {
         let sessions = self.sessions(&Filter::default())?;
-        let mut agents: BTreeMap<String, Vec<Sighting>> = BTreeMap::new();
-        for sighting in self.store.sightings()? {
+        let mut agents: BTreeMap<String, Vec<SourceActivity>> = BTreeMap::new();
+        for sighting in self.store.source_activity()? {
             agents.entry(sighting.agent.clone()).or_default().push(sighting);
         }
         let mut kinds = BTreeMap::<_, Vec<&Session>>::new();
@@ -71,7 +71,7 @@ impl Engine {
                 .or_default()
                 .push(session);
         }
-        let report = |(agent, routes): (String, Vec<Sighting>)| {
+        let report = |(agent, routes): (String, Vec<SourceActivity>)| {
             let own = kinds.iter().filter(|((name, ..), _)| **name == agent);
             let coverage: Vec<Coverage> = own.map(|(_, sessions)| coverage(sessions)).collect();
             let remedy =

@@ -1,6 +1,6 @@
 //! The settings that make each source say more.
 
-use driftgate_model::batch::{Sighting, Source};
+use driftgate_model::batch::{Source, SourceActivity};
 use driftgate_model::{Agent, Gap, Session};
 
 const SESSION_FILES: &str =
@@ -101,7 +101,7 @@ fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
     })
 }
 
-pub(super) fn for_no_sessions(agent: &str, routes: &[Sighting]) -> Option<&'static str> {
+pub(super) fn for_no_sessions(agent: &str, routes: &[SourceActivity]) -> Option<&'static str> {
     let has = |route: &str| routes.iter().any(|sighting| sighting.route == route);
     Some(match agent {
         _ if has("file") || has("gate") => return None,

@@ -2,7 +2,7 @@
 
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_gate::{Evidence, Outlook};
-use driftgate_model::batch::{Chunk, Given, Source};
+use driftgate_model::batch::{Chunk, Source, UserAttributes};
 use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{NamedBy, Session, SessionKey, Time};
@@ -14,14 +14,14 @@ use crate::projects::Naming;
 use crate::{Error, Filter, Result, baselines, refresh};
 
 /// With no daemon, nothing else brings the last runs' metrics up to date. An agent waits, so only a few are.
-const MOST_REFRESHED: usize = 8;
+const MAX_REFRESHED: usize = 8;
 
 pub(super) struct Stored<'a> {
     store: &'a mut dyn Store,
     pub key: SessionKey,
     /// What is about to be stored of the session's project and labels.
-    pub given: Given,
-    forgiven_through: Option<Time>,
+    pub given: UserAttributes,
+    resumed_at: Option<Time>,
     config: &'a Config,
 }
 
@@ -29,10 +29,10 @@ impl<'a> Stored<'a> {
     pub fn new(
         store: &'a mut dyn Store,
         key: SessionKey,
-        forgiven_through: Option<Time>,
+        resumed_at: Option<Time>,
         config: &'a Config,
     ) -> Self {
-        Self { store, key, given: Given::default(), forgiven_through, config }
+        Self { store, key, given: UserAttributes::default(), resumed_at, config }
     }
 }
 
@@ -51,7 +51,7 @@ impl Evidence for Stored<'_> {
         record.given.project = self.given.project.clone().or(record.given.project);
         record.given.labels.extend(self.given.labels.clone());
         let (session, trajectory) =
-            refresh::measure(&self.key, record, self.forgiven_through, &self.config.prices);
+            refresh::measure(&self.key, record, self.resumed_at, &self.config.prices);
         let Some(session) = session else { return Ok(None) };
         // Only such a session can be folded, and an agent waits for each query.
         let naming = match session.checkout.named_by {
@@ -61,8 +61,8 @@ impl Evidence for Stored<'_> {
         Ok(Some((naming.apply(session), trajectory)))
     }
 
-    fn census(&mut self, cohort: &Cohort) -> Result<u64> {
-        Ok(self.store.census(cohort.project.as_deref(), false)?)
+    fn session_count(&mut self, cohort: &Cohort) -> Result<u64> {
+        Ok(self.store.session_count(cohort.project.as_deref(), false)?)
     }
 
     fn rework_round(
@@ -75,7 +75,7 @@ impl Evidence for Stored<'_> {
     }
 
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
-        let mut changed = self.store.newest_changed(&cohort.agent, MOST_REFRESHED)?;
+        let mut changed = self.store.newest_changed(&cohort.agent, MAX_REFRESHED)?;
         changed.retain(|key| *key != self.key);
         refresh::summarize(self.store, &changed, self.config)?;
 

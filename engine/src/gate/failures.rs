@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::Location;
 
 /// A longer log is begun again, after its old lines are moved aside.
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 fn path(store: &Path) -> PathBuf {
     store.with_extension("gate.log")
@@ -18,7 +18,7 @@ fn path(store: &Path) -> PathBuf {
 
 pub fn append(store: &Path, now: Time, message: &str) -> io::Result<()> {
     let path = path(store);
-    if path.metadata().is_ok_and(|file| file.len() > MOST_BYTES) {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         fs::rename(&path, path.with_extension("old.log"))?;
     }
     let (mut folder, mut file) = (fs::DirBuilder::new(), OpenOptions::new());

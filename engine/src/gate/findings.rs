@@ -24,8 +24,12 @@ impl Engine {
             let Reason { rule, message } = objected.objection.reason;
             Reason { rule, message: format!("At tool call {}: {message}", objected.call) }
         });
-        let held =
-            self.store.hold(&session.key)?.1.halt.and_then(|halt| halt.reasons.into_iter().next());
+        let held = self
+            .store
+            .gate_state(&session.key)?
+            .1
+            .halt
+            .and_then(|halt| halt.reasons.into_iter().next());
         let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
         let halt = replayed.or(held).map(|reason| self.entry_of(reason, session, is_shadow));
         Ok(halt.or_else(|| unpriced.map(|reason| self.entry_of(reason, session, true))))

@@ -2,7 +2,7 @@
 
 use driftgate_collector::gate::{self, Emit, Envelope, Error};
 use driftgate_collector::{instructions, repository};
-use driftgate_model::batch::{Batch, Given, Lineage, Part, Sighting, Source};
+use driftgate_model::batch::{Batch, Lineage, Part, Source, SourceActivity, UserAttributes};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Agent, Digest, SessionKey, Time};
 use jiff::Timestamp;
@@ -17,19 +17,19 @@ pub struct Message {
     pub envelope: Envelope,
     pub facts: Vec<Fact>,
     /// What the caller knows of the session. Its project gives way to one that the message names.
-    pub tags: Given,
+    pub tags: UserAttributes,
     /// Whether the reply can carry a warning to the agent.
     pub can_warn: bool,
 }
 
 /// All that the gate needs of a message. Nothing is left to look up on the machine that it came from.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Asking {
+pub struct GateRequest {
     pub(super) session: SessionKey,
     pub(super) parent: Option<SessionKey>,
     /// Its context comes first.
     pub(super) facts: Vec<Fact>,
-    pub(super) given: Given,
+    pub(super) given: UserAttributes,
     pub(super) can_warn: bool,
     /// The address under which its sender knows the daemon.
     pub server: Option<String>,
@@ -67,7 +67,7 @@ impl Engine {
         let reducer = self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         let mut facts = Vec::new();
         let envelope = read(&mut |event| facts.push(reducer.reduce(event)))?;
-        Ok(Message { envelope, facts, tags: Given::default(), can_warn: true })
+        Ok(Message { envelope, facts, tags: UserAttributes::default(), can_warn: true })
     }
 }
 
@@ -84,8 +84,8 @@ impl Message {
         RunName { id: id.clone(), agent: Some(agent.clone()), project: self.given().project }
     }
 
-    pub(super) fn given(&self) -> Given {
-        Given {
+    pub(super) fn given(&self) -> UserAttributes {
+        UserAttributes {
             project: self.envelope.project.clone().or_else(|| self.tags.project.clone()),
             labels: self
                 .envelope
@@ -97,7 +97,7 @@ impl Message {
         }
     }
 
-    pub(super) fn asking(&self, now: Time) -> Asking {
+    pub(super) fn asking(&self, now: Time) -> GateRequest {
         let Envelope { session, parent, context, .. } = &self.envelope;
         let mut context = context.clone();
         context.repository = context.cwd.as_deref().and_then(repository::of_folder);
@@ -111,7 +111,7 @@ impl Message {
             .iter()
             .any(|fact| fact.kind == FactKind::Prompt)
             .then(|| instructions_of(session, &context, instructions::in_folder));
-        Asking {
+        GateRequest {
             session: session.clone(),
             parent: parent.clone(),
             facts: [context].into_iter().chain(given.flatten()).chain(self.facts.clone()).collect(),
@@ -123,7 +123,7 @@ impl Message {
     }
 }
 
-impl Asking {
+impl GateRequest {
     /// Whether it holds a prompt, which may lift a halt.
     pub fn has_prompt(&self) -> bool {
         self.facts.iter().any(|fact| fact.kind == FactKind::Prompt)
@@ -166,7 +166,7 @@ impl Asking {
                 ..Part::new(session.clone())
             }],
             given: self.given.clone(),
-            sighting: Some(Sighting {
+            sighting: Some(SourceActivity {
                 agent: session.agent.clone(),
                 route,
                 first_seen_at: now,

@@ -8,21 +8,21 @@ mod message;
 use driftgate_gate::{MANUAL, Policy, Question, Run};
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::FactKind;
-use driftgate_model::gate::{Decision, Hold, Logged, Reason, Reply};
+use driftgate_model::gate::{Decision, GateState, Logged, Reason, Reply};
 use driftgate_model::{Session, SessionKey, Time};
 
 pub use driftgate_collector::gate::{Envelope, Error as BadMessage};
 pub use driftgate_gate::{Fail, Mode, Settings};
 
 use self::evidence::Stored;
-pub use self::message::{Asking, Message, RunName};
+pub use self::message::{GateRequest, Message, RunName};
 use crate::admission::Admission;
 use crate::ingest::{Inputs, Request};
 use crate::remote::Call;
 use crate::{Engine, Error, Filter, Result, Sender};
 
 /// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
-const MOST_TRIES: usize = 200;
+const MAX_TRIES: usize = 200;
 
 impl Engine {
     /// Stores the message and decides on it. If that fails, [`Self::stored_halt`] may still answer.
@@ -46,7 +46,7 @@ impl Engine {
             return Ok(remote.call(Call::StoredHalt(run.clone()))?);
         }
         for key in self.keys_of(run)? {
-            if let Some(halt) = self.store.hold(&key)?.1.halt {
+            if let Some(halt) = self.store.gate_state(&key)?.1.halt {
                 return Ok(Some(Reply::new(Decision::Halt, halt.reasons)));
             }
         }
@@ -84,7 +84,7 @@ impl Engine {
     }
 
     /// The second half of [`Self::ask_gate`], which can be done on another machine.
-    pub fn answer(&mut self, mut asking: Asking, sender: Sender, now: Time) -> Result<Reply> {
+    pub fn answer(&mut self, mut asking: GateRequest, sender: Sender, now: Time) -> Result<Reply> {
         if let Some(remote) = &self.remote {
             asking.server = Some(remote.server.url.clone());
             asking.is_relayed |= sender == Sender::Agent;
@@ -94,7 +94,7 @@ impl Engine {
         self.decide(&asking, sender, now)
     }
 
-    fn decide(&mut self, asking: &Asking, sender: Sender, now: Time) -> Result<Reply> {
+    fn decide(&mut self, asking: &GateRequest, sender: Sender, now: Time) -> Result<Reply> {
         let session = &asking.session;
         let family = asking.parent.as_ref().unwrap_or(session);
         let reply = self.with_run(family, |run, policy, stored| {
@@ -109,7 +109,7 @@ impl Engine {
             Ok((reply, Some(asking.batch(question.facts, now))))
         })?;
         if asking.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
-            let (root, _) = self.store.hold(session)?;
+            let (root, _) = self.store.gate_state(session)?;
             crate::refresh::summarize(&mut *self.store, &[root], &self.config)?;
         }
         Ok(reply)
@@ -216,33 +216,35 @@ impl Engine {
         // Those who use a team's daemon cannot reach its file.
         let store = self.location.as_ref().filter(|_| self.config.tokens.is_empty());
         let mut key = session.clone();
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_TRIES {
             let _turn = self.store.take_turn(&key);
-            let (root, before) = self.store.hold(session)?;
+            let (root, before) = self.store.gate_state(session)?;
             if root != key {
                 key = root;
                 continue;
             }
             let mut run = Run {
                 halt: before.halt.clone(),
-                forgiven_through: before.forgiven_through,
+                resumed_at: before.resumed_at,
                 memory: rmp_serde::from_slice(&before.memory).unwrap_or_default(),
                 entries: Vec::new(),
                 trusts_prompts: true,
                 resume_command: message::resume_command(&key, store, None),
             };
             let mut stored =
-                Stored::new(&mut *self.store, key.clone(), before.forgiven_through, &self.config);
+                Stored::new(&mut *self.store, key.clone(), before.resumed_at, &self.config);
             let (outcome, batch) = change(&mut run, policy, &mut stored)?;
             let memory = rmp_serde::to_vec(&run.memory).unwrap_or_default();
-            let after = Hold {
+            let after = GateState {
                 revision: before.revision,
                 halt: run.halt,
-                forgiven_through: run.forgiven_through,
+                resumed_at: run.resumed_at,
                 memory,
             };
             let is_unchanged = after == before && batch.is_none() && run.entries.is_empty();
-            if is_unchanged || self.store.save_hold(&key, &after, batch.as_ref(), &run.entries)? {
+            if is_unchanged
+                || self.store.save_gate_state(&key, &after, batch.as_ref(), &run.entries)?
+            {
                 // The halt is on disk, and must reach the agent whatever becomes of this.
                 self.enter_halts(&key, &run.entries).unwrap_or_else(|error| {
                     tracing::warn!("cannot enter the halt in the ledger: {error}")

@@ -15,7 +15,7 @@ use std::time::Duration;
 use driftgate_collector::discover;
 use driftgate_detectors::CohortSettings;
 use driftgate_model::SessionKey;
-use driftgate_model::batch::{Batch, Given};
+use driftgate_model::batch::{Batch, UserAttributes};
 use driftgate_store::Store;
 
 pub use driftgate_collector::discover::{is_flat, owner};
@@ -29,7 +29,7 @@ use crate::projects::Naming;
 use crate::{Engine, Result, Sender, refresh};
 
 /// More readers than this only wait for the one writer.
-const MOST_WORKERS: usize = 8;
+const MAX_WORKERS: usize = 8;
 /// A transaction is committed once it holds this many bytes of facts or this many files, whichever comes first.
 const BYTES_PER_WRITE: usize = 1 << 20;
 const BATCHES_PER_WRITE: usize = 256;
@@ -39,7 +39,7 @@ const MESSAGES_IN_FLIGHT: usize = 512;
 #[derive(Debug, Clone)]
 pub struct Request {
     pub inputs: Inputs,
-    pub given: Given,
+    pub given: UserAttributes,
     /// Read everything again, and replace what the files gave before.
     pub reread: bool,
 }
@@ -79,7 +79,7 @@ impl Engine {
         report.add_reread(earlier);
         self.refresh()?;
         self.fold_projects(&[reread.as_slice(), &touched].concat())?;
-        report.sessions_in_store = self.store.census(None, true)? as usize;
+        report.sessions_in_store = self.store.session_count(None, true)? as usize;
         let mut groups = self.store.groups_of(&touched)?;
         groups
             .iter()
@@ -123,7 +123,7 @@ impl Engine {
             self.read_all(jobs, request, measures, &mut report, progress)?.into_iter().collect();
         if let Inputs::Named(_) = request.inputs {
             report.held = self.store.sessions_of(&paths, &touched)?;
-            if request.given != Given::default() {
+            if request.given != UserAttributes::default() {
                 self.store.annotate(&report.held, &request.given)?;
             }
         }
@@ -143,7 +143,7 @@ impl Engine {
         let total: u64 = jobs.iter().map(|job| job.size).sum();
         let workers = thread::available_parallelism()
             .map_or(1, NonZero::get)
-            .min(MOST_WORKERS)
+            .min(MAX_WORKERS)
             .min(jobs.len());
         let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
         // A daemon admits what it is sent itself.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use driftgate_collector::bookmark;
 use driftgate_collector::discover::{self, Candidates};
 use driftgate_model::SessionKey;
-use driftgate_model::batch::Bookmark;
+use driftgate_model::batch::FileOffset;
 use driftgate_store::Store;
 
 use super::{Inputs, Problem, Report, SkipReason};
@@ -22,7 +22,7 @@ pub(super) struct Job {
     pub named: bool,
     /// The name under which its bookmark is kept.
     pub stored_path: Option<String>,
-    pub bookmark: Option<Bookmark>,
+    pub bookmark: Option<FileOffset>,
     /// The sessions that an earlier release found in it.
     pub former_sessions: Vec<SessionKey>,
 }
@@ -117,7 +117,7 @@ pub(super) fn jobs(
     jobs.retain(|job| !matches!(&job.origin, Origin::File(path) if own_files.contains(path)));
     let paths: Vec<String> = jobs.iter().filter_map(|job| job.stored_path.clone()).collect();
     let files = jobs.iter_mut().filter(|job| job.stored_path.is_some());
-    files.zip(store.bookmarks(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
+    files.zip(store.file_offsets(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
     for job in
         jobs.iter_mut().filter(|job| job.bookmark.as_ref().is_some_and(bookmark::is_outdated))
     {

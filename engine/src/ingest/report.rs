@@ -9,7 +9,7 @@ use driftgate_model::SessionKey;
 use serde::{Serialize, Serializer};
 
 /// How many problems of one reason are kept in full. All of them are counted.
-const MOST_PROBLEMS: u64 = 1000;
+const MAX_PROBLEMS: u64 = 1000;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -44,7 +44,7 @@ pub struct Problem {
 impl Report {
     pub(super) fn note(&mut self, problem: Problem) {
         *self.skipped.entry(problem.reason).or_default() += 1;
-        if self.skipped[&problem.reason] <= MOST_PROBLEMS || problem.named {
+        if self.skipped[&problem.reason] <= MAX_PROBLEMS || problem.named {
             self.problems.push(problem);
         }
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use driftgate_collector::bookmark;
 use driftgate_model::SessionKey;
-use driftgate_model::batch::{Bookmark, Given};
+use driftgate_model::batch::{FileOffset, UserAttributes};
 
 use super::{Inputs, Progress, Report, Request};
 use crate::{Engine, Result, location};
@@ -22,11 +22,11 @@ impl Engine {
             return Ok(Default::default());
         }
         let inputs = Inputs::ReadBefore(paths);
-        self.read(&Request { inputs, given: Given::default(), reread: false }, progress)
+        self.read(&Request { inputs, given: UserAttributes::default(), reread: false }, progress)
     }
 
     /// The files on this machine that the store has read, with their bookmarks.
-    pub(crate) fn files_read(&self) -> Result<Vec<(PathBuf, Bookmark)>> {
+    pub(crate) fn files_read(&self) -> Result<Vec<(PathBuf, FileOffset)>> {
         let machine = self.machine();
         let files =
             self.store.files(&machine)?.into_iter().filter_map(|(path, mark)| {

@@ -9,7 +9,7 @@ use driftgate_analysis::prices::Prices;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::{LineFault, Opened, ReadError, SessionFile};
 use driftgate_model::Digest;
-use driftgate_model::batch::{Batch, Chunk, FileProgress, Packed, Part, Sighting, Source};
+use driftgate_model::batch::{Batch, Chunk, FileProgress, Packed, Part, Source, SourceActivity};
 use driftgate_store::Record;
 use jiff::Timestamp;
 
@@ -137,7 +137,7 @@ impl<'a> Worker<'a> {
                 self.pack(part, piece.source, is_whole);
             }
             let now = Timestamp::now().into();
-            let sighting = parts.first().map(|part| Sighting {
+            let sighting = parts.first().map(|part| SourceActivity {
                 agent: part.session.agent.clone(),
                 route: Source::File.name().to_owned(),
                 first_seen_at: now,

@@ -14,7 +14,7 @@ use driftgate_model::Time;
 use driftgate_model::finding::{Finding, State};
 use driftgate_model::ledger::{self, Entry, Remark, Ruling, Source};
 use driftgate_model::outcome::TASK_LABEL;
-use driftgate_store::{Filing, Group, Shelf};
+use driftgate_store::{Collection, Filing, Group};
 use serde::de::DeserializeOwned;
 
 pub use self::calibration::{Calibration, FEWEST_RULINGS, calibrate, noisiest};
@@ -65,10 +65,10 @@ impl Engine {
     pub fn ledger(&mut self, filter: &Filter, now: Time) -> Result<Vec<Item>> {
         let filter = &self.follow(filter)?;
         let findings = self.findings(filter, now)?;
-        let mut entries: Vec<Entry> = documents(&*self.store, Shelf::Findings)?;
+        let mut entries: Vec<Entry> = documents(&*self.store, Collection::Findings)?;
         self.renames()?.follow_entries(&mut entries)?;
         let mut histories = HashMap::<String, Vec<Remark>>::new();
-        for (key, remark) in self.store.shelf(Shelf::Remarks)? {
+        for (key, remark) in self.store.shelf(Collection::Remarks)? {
             histories
                 .entry(key.split('/').next().unwrap_or_default().to_owned())
                 .or_default()
@@ -149,16 +149,16 @@ impl Engine {
 
     /// `None` if the ledger has all of it already.
     fn entering(&self, entry: &Entry) -> Result<Option<Filing>> {
-        let stored: Option<Entry> = self.shelved(Shelf::Findings, &entry.id)?;
+        let stored: Option<Entry> = self.shelved(Collection::Findings, &entry.id)?;
         let mut merged = stored.as_ref().unwrap_or(entry).clone();
         merged.absorb(entry);
         Ok((Some(&merged) != stored.as_ref())
-            .then(|| (Shelf::Findings, merged.id.clone(), Some(to_json(&merged)))))
+            .then(|| (Collection::Findings, merged.id.clone(), Some(to_json(&merged)))))
     }
 
     pub(crate) fn history(&self, id: &str) -> Result<Vec<Remark>> {
         self.store
-            .shelf_under(Shelf::Remarks, &format!("{id}/"))?
+            .shelf_under(Collection::Remarks, &format!("{id}/"))?
             .iter()
             .map(|(_, remark)| from_json(remark))
             .collect()
@@ -166,7 +166,7 @@ impl Engine {
 
     pub(crate) fn shelved<T: DeserializeOwned>(
         &self,
-        shelf: Shelf,
+        shelf: Collection,
         key: &str,
     ) -> Result<Option<T>> {
         let found = self.store.shelf_under(shelf, key)?.into_iter().find(|(own, _)| own == key);
@@ -175,7 +175,7 @@ impl Engine {
 
     pub(crate) fn shelve(
         &mut self,
-        shelf: Shelf,
+        shelf: Collection,
         key: String,
         document: &impl serde::Serialize,
     ) -> Result<()> {

@@ -7,7 +7,7 @@ use driftgate_detectors::Ruled;
 use driftgate_detectors::hygiene::BUILDER;
 use driftgate_model::ledger::{Entry, Remark, Ruling, Says};
 use driftgate_model::{Digest, Time};
-use driftgate_store::{Filing, Shelf};
+use driftgate_store::{Collection, Filing};
 use serde::Serialize;
 
 use super::{Item, citation};
@@ -58,12 +58,12 @@ impl Engine {
                 metrics: finding.metrics,
                 last_seen_at: finding.last_seen_at,
             };
-            filings.push((Shelf::DriftRulings, entry.id.clone(), Some(to_json(&ruled))));
+            filings.push((Collection::DriftRulings, entry.id.clone(), Some(to_json(&ruled))));
         } else if let (Says::Ruling(ruling), Some(before)) =
-            (remark.says, self.shelved::<Ruled>(Shelf::DriftRulings, &entry.id)?)
+            (remark.says, self.shelved::<Ruled>(Collection::DriftRulings, &entry.id)?)
         {
             filings.push((
-                Shelf::DriftRulings,
+                Collection::DriftRulings,
                 entry.id.clone(),
                 Some(to_json(&Ruled { ruling, ..before })),
             ));
@@ -90,7 +90,7 @@ impl Engine {
                 let at = *known.entry(entry.id.clone()).or_insert(entries.len());
                 let mut is_new = false;
                 if at == entries.len() {
-                    let stored: Option<Entry> = self.shelved(Shelf::Findings, &entry.id)?;
+                    let stored: Option<Entry> = self.shelved(Collection::Findings, &entry.id)?;
                     is_new = stored.is_none();
                     entries.push((stored.unwrap_or(entry.clone()), self.history(&entry.id)?));
                 }
@@ -214,5 +214,5 @@ fn is_same(a: &Remark, b: &Remark) -> bool {
 
 fn filing(entry: &Entry, remark: &Remark) -> Filing {
     let document = to_json(remark);
-    (Shelf::Remarks, format!("{}/{}", entry.id, Digest::of(&document)), Some(document))
+    (Collection::Remarks, format!("{}/{}", entry.id, Digest::of(&document)), Some(document))
 }

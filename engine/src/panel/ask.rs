@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use driftgate_analysis::prices::Prices;
-use driftgate_harness::capture;
 use driftgate_model::{Digest, ledger};
+use driftgate_system::capture;
 use serde::Deserialize;
 use serde_json::json;
 

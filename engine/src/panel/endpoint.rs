@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use driftgate_analysis::prices::Prices;
-use driftgate_harness::http::{self, Key};
 use driftgate_model::fact::{Tier, Usage};
+use driftgate_system::http::{self, Key};
 use serde_json::Value;
 
 use crate::config::Endpoint;

@@ -14,7 +14,7 @@ use driftgate_model::finding::Verdict;
 use driftgate_model::ledger::{self, Entry, Ruling, Source};
 use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Session, Time};
-use driftgate_store::Shelf;
+use driftgate_store::Collection;
 use serde::{Deserialize, Serialize};
 
 use self::ask::Reply;
@@ -119,7 +119,7 @@ impl Engine {
             }
             if let Some((assertion, session)) = assertion.zip(material.session.as_ref()) {
                 self.shelve(
-                    Shelf::Goals,
+                    Collection::Goals,
                     goal_key(assertion, session),
                     &Goal { session_ended_at: session.ended_at, ..goal },
                 )?;
@@ -147,7 +147,7 @@ impl Engine {
         };
         let key = format!("{} {kind}", work.key());
         self.shelve(
-            Shelf::Panels,
+            Collection::Panels,
             key,
             &Last { time: request.now, verdict: doubt, message, tree: material.tree.clone() },
         )?;
@@ -160,12 +160,12 @@ impl Engine {
         assertion: &Assertion,
         session: &Session,
     ) -> Result<Option<(Held, Option<Entry>)>> {
-        let goal: Option<Goal> = self.shelved(Shelf::Goals, &goal_key(assertion, session))?;
+        let goal: Option<Goal> = self.shelved(Collection::Goals, &goal_key(assertion, session))?;
         let Some(goal) = goal.filter(|goal| goal.session_ended_at == session.ended_at) else {
             return Ok(None);
         };
         for id in &goal.findings {
-            if let Some(entry) = self.shelved::<Entry>(Shelf::Findings, id)?
+            if let Some(entry) = self.shelved::<Entry>(Collection::Findings, id)?
                 && ledger::ruling(&self.history(id)?) != Some(Ruling::Wrong)
             {
                 return Ok(Some((
@@ -268,7 +268,7 @@ impl Engine {
         };
         // To ask again until a judge says no must not get rid of its yes.
         let is_raised = probability > Some(threshold)
-            || self.shelved::<Entry>(Shelf::Findings, &entry.id)?.is_some();
+            || self.shelved::<Entry>(Collection::Findings, &entry.id)?.is_some();
         let finding = is_raised.then(|| entry.id.clone());
         let ruling = if is_raised { self.raise(&[entry])?[0] } else { None };
         Ok(Answer {

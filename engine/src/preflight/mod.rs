@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use driftgate_collector::diagnostics::Diagnostic;
-use driftgate_harness::git::Tree;
 use driftgate_model::finding::Verdict;
 use driftgate_model::{Digest, Time};
-use driftgate_store::Shelf;
+use driftgate_store::Collection;
+use driftgate_system::git::Tree;
 use serde::{Deserialize, Serialize};
 
 use self::known::Known;
@@ -131,7 +131,7 @@ impl Engine {
             });
             reports.push(report);
         }
-        self.shelve(Shelf::Snapshots, work.key(), &Snapshot { time: now, steps })?;
+        self.shelve(Collection::Snapshots, work.key(), &Snapshot { time: now, steps })?;
         Ok(Report { verdict: Verdict::Pass, snapshot_at: Some(now), steps: reports })
     }
 
@@ -194,7 +194,7 @@ impl Engine {
             message,
             tree: self.tree(&work.folder).ok().map(|tree| tree.id),
         };
-        self.shelve(Shelf::Preflights, work.key(), &last)?;
+        self.shelve(Collection::Preflights, work.key(), &last)?;
         Ok(Report { verdict, snapshot_at: snapshot.map(|snapshot| snapshot.time), steps: reports })
     }
 
@@ -207,7 +207,7 @@ impl Engine {
     pub(crate) fn last_preflight(&self, work: &Work) -> Result<Option<Last>> {
         let all = work
             .keys()
-            .map(|key| self.shelved::<Last>(Shelf::Preflights, &key))
+            .map(|key| self.shelved::<Last>(Collection::Preflights, &key))
             .collect::<Result<Vec<_>>>()?;
         Ok(all.into_iter().flatten().max_by_key(|last| last.time))
     }
@@ -218,7 +218,9 @@ impl Engine {
     }
 
     fn snapshot_for(&self, work: &Work) -> Result<Option<Snapshot>> {
-        work.keys().find_map(|key| self.shelved(Shelf::Snapshots, &key).transpose()).transpose()
+        work.keys()
+            .find_map(|key| self.shelved(Collection::Snapshots, &key).transpose())
+            .transpose()
     }
 
     fn steps_folder(&self, work: &Work) -> Result<PathBuf> {

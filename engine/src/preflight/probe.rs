@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use driftgate_collector::diagnostics::{self, Diagnostic, Level};
 use driftgate_gate::paths::Patterns;
-use driftgate_harness::capture::{self, Captured};
+use driftgate_system::capture::{self, Captured};
 use regex::bytes::Regex;
 
 use crate::config::{Command, Probe, Step, Timeout};

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use driftgate_analysis::project::overlap::{self, ESTABLISHED};
 use driftgate_model::{NamedBy, Session, SessionKey};
-use driftgate_store::{Filing, Selection, Shelf, Slice, Store};
+use driftgate_store::{Collection, Filing, Selection, Slice, Store};
 
 pub(crate) use self::renames::Renames;
 use crate::baselines::{from_json, to_json};
@@ -27,7 +27,7 @@ pub(crate) struct Naming<'a> {
 
 impl<'a> Naming<'a> {
     pub fn load(store: &dyn Store, aliases: &'a Aliases) -> Result<Self> {
-        Ok(Self { aliases, folds: names(store, Shelf::Folds)? })
+        Ok(Self { aliases, folds: names(store, Collection::Folds)? })
     }
 
     pub fn without_folds(aliases: &'a Aliases) -> Self {
@@ -75,7 +75,7 @@ impl Engine {
                 && self.config.aliases.of(own).is_none()
                 && !self.is_established(own)?
             {
-                filings.push((Shelf::Folds, folder.clone(), Some(to_json(project))));
+                filings.push((Collection::Folds, folder.clone(), Some(to_json(project))));
                 moving.push(session.key.clone());
             }
         }
@@ -103,11 +103,11 @@ impl Engine {
     }
 
     fn is_established(&self, project: &str) -> Result<bool> {
-        Ok(self.store.census(Some(project), false)? >= ESTABLISHED as u64)
+        Ok(self.store.session_count(Some(project), false)? >= ESTABLISHED as u64)
     }
 }
 
 /// A shelf whose documents are names of projects.
-fn names(store: &dyn Store, shelf: Shelf) -> Result<BTreeMap<String, String>> {
+fn names(store: &dyn Store, shelf: Collection) -> Result<BTreeMap<String, String>> {
     store.shelf(shelf)?.into_iter().map(|(key, name)| Ok((key, from_json(&name)?))).collect()
 }

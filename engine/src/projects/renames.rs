@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use driftgate_detectors::Pin;
 use driftgate_model::finding::Cohort;
 use driftgate_model::ledger::Entry;
-use driftgate_store::{Filing, Shelf, Store, Summary};
+use driftgate_store::{Collection, Filing, Store, Summary};
 
 use crate::baselines::to_json;
 use crate::config::Aliases;
@@ -25,7 +25,7 @@ pub(crate) struct Renames<'a> {
 
 impl<'a> Renames<'a> {
     pub fn load(store: &'a dyn Store, aliases: &'a Aliases) -> Result<Self> {
-        Ok(Self { store, aliases, moves: super::names(store, Shelf::Renames)? })
+        Ok(Self { store, aliases, moves: super::names(store, Collection::Renames)? })
     }
 
     /// Notes the projects that these summaries leave. Call it before they are saved.
@@ -43,10 +43,10 @@ impl<'a> Renames<'a> {
         if moves.is_empty() {
             return Ok(());
         }
-        let known = super::names(store, Shelf::Renames)?;
+        let known = super::names(store, Collection::Renames)?;
         let news = moves.into_iter().filter(|(old, new)| known.get(old) != Some(new));
         let filings: Vec<Filing> =
-            news.map(|(old, new)| (Shelf::Renames, old, Some(to_json(new)))).collect();
+            news.map(|(old, new)| (Collection::Renames, old, Some(to_json(new)))).collect();
         if !filings.is_empty() {
             store.file(&filings)?;
         }

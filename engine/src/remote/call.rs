@@ -2,16 +2,16 @@
 //!
 //! Laptops are upgraded later than their daemon, so a call is never changed or taken away. Add another.
 
-use driftgate_model::batch::{Batch, Given};
-use driftgate_model::gate::{Entry, Hold};
+use driftgate_model::batch::{Batch, UserAttributes};
+use driftgate_model::gate::{Entry, GateState};
 use driftgate_model::ledger;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, SessionKey, Time};
-use driftgate_store::{Filing, Grain, Group, Pruning, Selection, Shelf, Slice};
+use driftgate_store::{Collection, Filing, Grain, Group, Pruning, Selection, Slice};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Scope;
-use crate::gate::{Asking, RunName};
+use crate::gate::{GateRequest, RunName};
 use crate::{Engine, Error, Result, Sender};
 
 /// Most are methods of the store's interface, with their arguments.
@@ -22,12 +22,12 @@ pub enum Call {
     Census(Option<String>, bool),
 
     Write(Vec<Batch>),
-    Ask(Asking),
+    Ask(GateRequest),
     Review(SessionKey, bool),
     StoredHalt(RunName),
     Bookmarks(Vec<String>),
     SessionsOf(Vec<String>, Vec<SessionKey>),
-    Annotate(Vec<SessionKey>, Given),
+    Annotate(Vec<SessionKey>, UserAttributes),
     Finish(Vec<SessionKey>),
     /// Adds to the ledger, and changes nothing that is in it.
     Raise(Vec<ledger::Entry>),
@@ -43,7 +43,7 @@ pub enum Call {
     Costs(Selection),
     Tally(Selection, Grain),
     LatestDecisions(usize),
-    Hold(SessionKey),
+    GateState(SessionKey),
     LoggedSince(SessionKey, i64),
     Decisions(Option<SessionKey>),
     DecisionsSince(i64),
@@ -51,12 +51,12 @@ pub enum Call {
     OfRun(String),
     Groups(Option<String>, Option<String>),
     Backlog(Group, Option<Digest>),
-    Shelf(Shelf, String),
+    Collection(Collection, String),
     Roles(Option<String>),
     Outcomes(Option<String>),
     Arms,
 
-    SaveHold(SessionKey, Hold, Option<Batch>, Vec<Entry>),
+    SaveHold(SessionKey, GateState, Option<Batch>, Vec<Entry>),
     File(Vec<Filing>),
     SaveOutcomes(Vec<Outcome>),
     Prune(Pruning),
@@ -87,7 +87,7 @@ impl Call {
             | Self::Costs(_)
             | Self::Tally(..)
             | Self::LatestDecisions(_)
-            | Self::Hold(_)
+            | Self::GateState(_)
             | Self::LoggedSince(..)
             | Self::Decisions(_)
             | Self::DecisionsSince(_)
@@ -95,7 +95,7 @@ impl Call {
             | Self::OfRun(_)
             | Self::Groups(..)
             | Self::Backlog(..)
-            | Self::Shelf(..)
+            | Self::Collection(..)
             | Self::Roles(_)
             | Self::Outcomes(_)
             | Self::Arms => &[Scope::Read],
@@ -129,7 +129,7 @@ impl Engine {
             Call::Refresh => encode(&self.refresh()?),
             Call::GroupsOf(sessions) => encode(&store.groups_of(&sessions)?),
             Call::Census(project, everywhere) => {
-                encode(&store.census(project.as_deref(), everywhere)?)
+                encode(&store.session_count(project.as_deref(), everywhere)?)
             }
             Call::Write(batches) => {
                 let writes = batches.into_iter().map(|batch| (sender, batch)).collect();
@@ -139,7 +139,7 @@ impl Engine {
             Call::Review(session, is_thorough) => {
                 encode(&self.review(&session, is_thorough, sender, now)?)
             }
-            Call::Bookmarks(paths) => encode(&store.bookmarks(&paths)?),
+            Call::Bookmarks(paths) => encode(&store.file_offsets(&paths)?),
             Call::SessionsOf(paths, others) => encode(&store.sessions_of(&paths, &others)?),
             Call::Annotate(sessions, given) => {
                 encode(&self.annotate(&sessions, &given, sender, now)?)
@@ -151,14 +151,14 @@ impl Engine {
             Call::Placements(sessions) => encode(&store.placements(&sessions)?),
             Call::Summaries(selection) => encode(&store.summaries(&selection)?),
             Call::Summary(session) => encode(&store.summary(&session)?),
-            Call::Sightings => encode(&store.sightings()?),
+            Call::Sightings => encode(&store.source_activity()?),
             Call::Keys(prefix) => encode(&store.keys(&prefix)?),
             Call::Select(selection, slice) => encode(&store.select(&selection, slice)?),
             Call::Count(selection) => encode(&store.count(&selection)?),
             Call::Costs(selection) => encode(&store.costs(&selection)?),
             Call::Tally(selection, grain) => encode(&store.tally(&selection, &grain)?),
             Call::LatestDecisions(most) => encode(&store.latest_decisions(most)?),
-            Call::Hold(session) => encode(&store.hold(&session)?),
+            Call::GateState(session) => encode(&store.gate_state(&session)?),
             Call::LoggedSince(session, mut cursor) => {
                 encode(&(store.logged_since(&session, &mut cursor)?, cursor))
             }
@@ -180,17 +180,17 @@ impl Engine {
                 }
                 encode(&backlog)
             }
-            Call::Shelf(shelf, prefix) => encode(&store.shelf_under(shelf, &prefix)?),
+            Call::Collection(shelf, prefix) => encode(&store.shelf_under(shelf, &prefix)?),
             Call::Roles(task) => encode(&store.roles(task.as_deref())?),
             Call::Outcomes(arm) => encode(&store.outcomes(arm.as_deref())?),
             Call::Arms => encode(&store.arms()?),
             Call::SaveHold(session, hold, batch, entries) => {
                 let _turn = store.take_turn(&session);
-                encode(&store.save_hold(&session, &hold, batch.as_ref(), &entries)?)
+                encode(&store.save_gate_state(&session, &hold, batch.as_ref(), &entries)?)
             }
             Call::File(filings) => encode(&store.file(&filings)?),
             Call::SaveOutcomes(outcomes) => encode(&store.save_outcomes(&outcomes)?),
-            Call::Prune(Pruning { before, is_trial, .. }) => encode(&self.prune(before, is_trial)?),
+            Call::Prune(Pruning { before, dry_run, .. }) => encode(&self.prune(before, dry_run)?),
         })
     }
 }

@@ -1,14 +1,13 @@
 //! The store's interface, as calls to a daemon.
 
-use driftgate_model::batch::{Batch, Bookmark, Given, Sighting};
+use driftgate_model::batch::{Batch, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::fact::Fact;
-use driftgate_model::gate::{Entry, Hold, Logged};
+use driftgate_model::gate::{Entry, GateState, Logged};
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session, SessionKey};
 use driftgate_store::{
-    Backlog, BrowseStore, Costs, Filing, GateStore, Grain, Group, JudgingStore, Masks,
-    OutcomeStore, Placement, Pruning, Record, Result, Selection, Shelf, Slice, Store, Summary,
-    Tally,
+    Backlog, BrowseStore, Collection, Costs, Filing, GateStore, Grain, Group, JudgingStore, Masks,
+    OutcomeStore, Placement, Pruning, Record, Result, Selection, Slice, Store, Summary, Tally,
 };
 
 use super::{Call, Remote};
@@ -31,13 +30,13 @@ impl Store for Remote {
         self.call(Call::Write(batches))
     }
 
-    fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>> {
+    fn file_offsets(&self, paths: &[String]) -> Result<Vec<Option<FileOffset>>> {
         let calls =
             paths.chunks(PATHS_PER_CALL).map(|some| self.call(Call::Bookmarks(some.to_vec())));
         Ok(calls.collect::<Result<Vec<Vec<_>>>>()?.concat())
     }
 
-    fn files(&self, _: &str) -> Result<Vec<(String, Bookmark)>> {
+    fn files(&self, _: &str) -> Result<Vec<(String, FileOffset)>> {
         Ok(Vec::new())
     }
 
@@ -49,7 +48,7 @@ impl Store for Remote {
         self.call(Call::Placements(sessions.to_vec()))
     }
 
-    fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {
+    fn annotate(&mut self, sessions: &[SessionKey], given: &UserAttributes) -> Result<()> {
         self.call(Call::Annotate(sessions.to_vec(), given.clone()))
     }
 
@@ -82,7 +81,7 @@ impl Store for Remote {
         self.call(Call::Summary(session.clone()))
     }
 
-    fn sightings(&self) -> Result<Vec<Sighting>> {
+    fn source_activity(&self) -> Result<Vec<SourceActivity>> {
         self.call(Call::Sightings)
     }
 
@@ -123,14 +122,14 @@ impl BrowseStore for Remote {
 }
 
 impl GateStore for Remote {
-    fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)> {
-        self.call(Call::Hold(session.clone()))
+    fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
+        self.call(Call::GateState(session.clone()))
     }
 
-    fn save_hold(
+    fn save_gate_state(
         &mut self,
         session: &SessionKey,
-        hold: &Hold,
+        hold: &GateState,
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool> {
@@ -165,7 +164,7 @@ impl GateStore for Remote {
         Ok(Vec::new())
     }
 
-    fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
+    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
         self.call(Call::Census(owned(project), everywhere))
     }
 }
@@ -191,12 +190,12 @@ impl JudgingStore for Remote {
         Ok(())
     }
 
-    fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>> {
+    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>> {
         self.shelf_under(shelf, "")
     }
 
-    fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>> {
-        self.call(Call::Shelf(shelf, prefix.to_owned()))
+    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
+        self.call(Call::Collection(shelf, prefix.to_owned()))
     }
 
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {

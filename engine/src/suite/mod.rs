@@ -9,7 +9,7 @@ use driftgate_detectors::compare::{self, Arm, MetricChange};
 use driftgate_model::finding::Verdict;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Time};
-use driftgate_store::Shelf;
+use driftgate_store::Collection;
 use serde::{Deserialize, Serialize};
 
 pub use self::claim::Claim;
@@ -348,14 +348,14 @@ impl Engine {
 
     /// One suite's or all, oldest first.
     pub fn runs(&self, suite: Option<&str>) -> Result<Vec<Run>> {
-        let mut runs: Vec<Run> = documents(&*self.store, Shelf::SuiteRuns)?;
+        let mut runs: Vec<Run> = documents(&*self.store, Collection::SuiteRuns)?;
         runs.retain(|run| suite.is_none_or(|suite| run.suite == suite));
         runs.sort_by_key(|run| run.started_at);
         Ok(runs)
     }
 
     fn save_run(&mut self, run: &Run) -> Result<()> {
-        Ok(self.store.file(&[(Shelf::SuiteRuns, run.id.clone(), Some(to_json(run)))])?)
+        Ok(self.store.file(&[(Collection::SuiteRuns, run.id.clone(), Some(to_json(run)))])?)
     }
 
     fn outcomes_of(&self, runs: &[&Run]) -> Result<Vec<Outcome>> {

@@ -7,7 +7,7 @@ use driftgate_engine::Engine;
 use driftgate_engine::config::Config;
 use driftgate_engine::ingest::{Inputs, Request, SkipReason};
 use driftgate_model::Session;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use serde_json::json;
 
 use crate::logs::{claude, codex, pi};
@@ -168,7 +168,7 @@ fn labels_reach_every_named_session_but_only_new_ones_in_the_agents_folders() {
     bench.add("old.jsonl", claude("old").say("hi").to_string());
     bench.write("new.jsonl", claude("new").say("hi").to_string());
     let mut labelled = |inputs: fn(Vec<std::path::PathBuf>) -> Inputs, task: &str| {
-        let given = Given {
+        let given = UserAttributes {
             project: Some(task.to_owned()),
             labels: [("task".to_owned(), task.to_owned())].into(),
         };

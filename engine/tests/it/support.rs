@@ -6,7 +6,7 @@ use driftgate_engine::config::Config;
 use driftgate_engine::ingest::{Inputs, Report, Request};
 use driftgate_engine::{Engine, Filter};
 use driftgate_model::Session;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use tempfile::TempDir;
 
 pub struct Bench {
@@ -63,7 +63,11 @@ impl Bench {
 }
 
 pub fn request(path: &Path) -> Request {
-    Request { inputs: Inputs::Named(vec![path.to_owned()]), given: Given::default(), reread: false }
+    Request {
+        inputs: Inputs::Named(vec![path.to_owned()]),
+        given: UserAttributes::default(),
+        reread: false,
+    }
 }
 
 /// The one session in a log that has no broken line.

@@ -14,7 +14,7 @@ use driftgate_engine::check::{CohortReport, Report, Request, Scope};
 use driftgate_engine::detectors::assertions::Status;
 use driftgate_engine::filter::{self, Filter};
 use driftgate_engine::ingest::{self as reading, Inputs};
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use driftgate_model::finding::Verdict;
 
 use super::ingest;
@@ -76,8 +76,10 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         (context.engine_to_read()?, here.map_or(Scope::All, Scope::Around))
     } else {
         let mut engine = context.engine_to_write()?;
-        let given =
-            Given { project: filter.project.clone(), labels: std::mem::take(&mut filter.labels) };
+        let given = UserAttributes {
+            project: filter.project.clone(),
+            labels: std::mem::take(&mut filter.labels),
+        };
         let read = ingest::read(
             &mut engine,
             &reading::Request { inputs: Inputs::Named(options.paths), given, reread: false },

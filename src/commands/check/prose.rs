@@ -17,7 +17,7 @@ use crate::output::table::Table;
 use crate::output::text;
 
 /// With more undecided cohorts than this, the rest are only named.
-const MOST_UNDECIDED: usize = 5;
+const MAX_UNDECIDED: usize = 5;
 
 pub(super) struct Prose<'a> {
     pub report: &'a Report,
@@ -31,7 +31,7 @@ pub(super) struct Prose<'a> {
 impl Prose<'_> {
     pub fn write(&self, out: &mut dyn Write, allow_insufficient: bool) -> Result<()> {
         let undecided = self.count(Verdict::Undecided);
-        let hidden = if self.verbose { 0 } else { undecided.saturating_sub(MOST_UNDECIDED) };
+        let hidden = if self.verbose { 0 } else { undecided.saturating_sub(MAX_UNDECIDED) };
         let (shown, hidden) = self.report.cohorts.split_at(self.report.cohorts.len() - hidden);
         for cohort in shown {
             self.write_cohort(out, cohort)?;

@@ -12,7 +12,7 @@ use clap::Args;
 use driftgate_engine::Location;
 use driftgate_engine::config::Config;
 use driftgate_engine::ingest::{Inputs, Request};
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 
 use super::{check, ingest};
 use crate::Exit;
@@ -94,8 +94,8 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn synthetic() -> Given {
-    Given { project: None, labels: [("synthetic".to_owned(), "true".to_owned())].into() }
+fn synthetic() -> UserAttributes {
+    UserAttributes { project: None, labels: [("synthetic".to_owned(), "true".to_owned())].into() }
 }
 
 /// Only for a person. The address has been printed, so it does not matter if there is no browser.

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
+use driftgate_agents::setup::{Change, DEFAULT_ENDPOINT, Setup, Telemetry};
+use driftgate_agents::status::{Status, exceptions};
 use driftgate_engine::Location;
 use driftgate_engine::config::Endpoint;
-use driftgate_harness::setup::{Change, DEFAULT_ENDPOINT, Setup, Telemetry};
-use driftgate_harness::status::{Status, exceptions};
 use driftgate_model::Agent;
 use serde::Serialize;
 
@@ -117,7 +117,7 @@ fn setup_of(options: &Options, context: &Context) -> Result<Setup> {
     let mut command = context.hook_command(&context.store)?;
     let project = (options.scope == Scope::Project).then(std::env::current_dir).transpose()?;
     // A project's settings are shared with people whose driftgate is elsewhere.
-    let on_path = driftgate_harness::on_path("driftgate").and_then(|path| path.canonicalize().ok());
+    let on_path = driftgate_agents::on_path("driftgate").and_then(|path| path.canonicalize().ok());
     if project.is_some() && on_path == Path::new(&command.program).canonicalize().ok() {
         command.program = "driftgate".to_owned();
     }

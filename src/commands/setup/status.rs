@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use driftgate_harness::status::Status;
+use driftgate_agents::status::Status;
 use driftgate_model::Agent;
 
 use crate::context::Context;

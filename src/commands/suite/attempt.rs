@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use driftgate_engine::config;
 use driftgate_engine::suite::{Run, Suite, Task};
-use driftgate_harness::child::Child;
-use driftgate_harness::keys::keyless;
-use driftgate_harness::workspace;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL, TASK_LABEL};
+use driftgate_system::child::Child;
+use driftgate_system::keys::keyless;
+use driftgate_system::workspace;
 
 use crate::commands::decisions;
 use crate::context::Context;
@@ -25,7 +25,7 @@ use crate::output::text;
 
 /// What a shell exits with when it cannot run a program, or cannot find it.
 const NOT_STARTED: [u8; 2] = [126, 127];
-const NAP: Duration = Duration::from_millis(100);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Bench<'a> {
     pub context: &'a Context,
@@ -88,7 +88,7 @@ impl Bench<'_> {
             [(SUITE_LABEL, &self.run.suite), (ARM_LABEL, &self.run.arm), (TASK_LABEL, &task.name)];
         let labels = labels.map(|(key, value)| (key.to_owned(), value.clone())).into();
         let mut gated =
-            Gated::start(self.context, Given { project: self.project.clone(), labels })?;
+            Gated::start(self.context, UserAttributes { project: self.project.clone(), labels })?;
         let (passed, note) = attempt.grade(&mut gated)?;
         let outcome = Outcome {
             arm: self.run.arm.clone(),
@@ -187,7 +187,7 @@ impl Attempt<'_> {
             && start.elapsed() < self.task.grader_timeout
             && !self.bench.is_interrupted()
         {
-            exit_code = child.wait(NAP).map_err(|cause| format!("was lost: {cause}"))?;
+            exit_code = child.wait(POLL_INTERVAL).map_err(|cause| format!("was lost: {cause}"))?;
         }
         let _ = child.end();
         exit_code.ok_or(format!("timed out after {} s", self.task.grader_timeout.as_secs_f64()))

@@ -17,7 +17,7 @@ use driftgate_engine::config::Config;
 use driftgate_engine::config::Rate;
 use driftgate_engine::outcomes::DEFAULT_ARM;
 use driftgate_engine::suite::{Run, Suite, Task};
-use driftgate_harness::{child, git};
+use driftgate_system::{child, git};
 use jiff::Timestamp;
 
 use self::attempt::{Bench, Ended};

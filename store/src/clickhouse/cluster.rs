@@ -16,7 +16,7 @@ use super::{Address, lane};
 use crate::{Error, Result};
 
 /// An old server parses no statement of more than 50,000 parts.
-const MOST_LISTED: usize = 10_000;
+const MAX_LISTED: usize = 10_000;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 pub(super) const INSERT_TIME: Duration = Duration::from_secs(30);
 const QUERY_TIME: Duration = Duration::from_secs(120);
@@ -136,7 +136,7 @@ impl Cluster {
             values.sort_unstable();
             values.dedup();
             let mut rows = Vec::new();
-            for some in values.chunks(MOST_LISTED) {
+            for some in values.chunks(MAX_LISTED) {
                 rows.extend(Shard::fetch_by_key(shard, query(some)).await?);
             }
             Ok(rows)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use driftgate_model::Digest;
-use driftgate_model::batch::Bookmark;
+use driftgate_model::batch::FileOffset;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::{Cluster, Row, after};
@@ -29,7 +29,7 @@ impl Row for Document {
 /// How far a file has been read.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct File {
-    pub bookmark: Option<Bookmark>,
+    pub bookmark: Option<FileOffset>,
     /// How often it was found rewritten. A reread replaces only what the present edition gave.
     pub edition: u64,
     /// How often a reread has replaced some of that.

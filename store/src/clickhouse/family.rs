@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use driftgate_model::SessionKey;
-use driftgate_model::batch::Given;
+use driftgate_model::batch::UserAttributes;
 
 use super::cluster::{Cluster, place_of};
 use super::note::{Kind, Link, Note};
@@ -146,9 +146,9 @@ impl<'a> Family<'a> {
         Ok(trees)
     }
 
-    pub fn given(&self, session: &SessionKey) -> Result<Given> {
-        let mut given = Given::default();
-        for note in self.of(session, Kind::Given) {
+    pub fn given(&self, session: &SessionKey) -> Result<UserAttributes> {
+        let mut given = UserAttributes::default();
+        for note in self.of(session, Kind::UserAttributes) {
             match note.read()? {
                 (Some(name), value) => drop(given.labels.insert(name, value)),
                 (None, project) => given.project = Some(project),

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
-use driftgate_model::gate::{Entry, Halt, Hold, Logged, RUN_LABEL};
+use driftgate_model::gate::{Entry, GateState, Halt, Logged, RUN_LABEL};
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
@@ -49,12 +49,12 @@ fn saves(note: Option<&Note>) -> u64 {
     note.map_or(0, |note| note.version / 2)
 }
 
-fn hold_of(family: &Family<'_>, session: &SessionKey) -> Result<Hold> {
+fn hold_of(family: &Family<'_>, session: &SessionKey) -> Result<GateState> {
     let [halt, memory] = [Kind::Halt, Kind::Memory].map(|kind| family.one(session, kind));
     let revision = (saves(halt) + saves(memory)) as i64;
-    let (halt, forgiven_through) = halt.map(Note::read).transpose()?.unwrap_or_default();
+    let (halt, resumed_at) = halt.map(Note::read).transpose()?.unwrap_or_default();
     let memory = memory.map(Note::read::<ByteBuf>).transpose()?.unwrap_or_default().into_vec();
-    Ok(Hold { revision, halt, forgiven_through, memory })
+    Ok(GateState { revision, halt, resumed_at, memory })
 }
 
 fn halt_note(
@@ -74,7 +74,7 @@ pub(super) fn handed_over(
 ) -> Result<Option<Note>> {
     let (halt, own) = (hold_of(family, child)?.halt, hold_of(family, root)?);
     let is_news = halt.is_some() && own.halt.is_none();
-    is_news.then(|| halt_note(family, root, (&halt, own.forgiven_through))).transpose()
+    is_news.then(|| halt_note(family, root, (&halt, own.resumed_at))).transpose()
 }
 
 /// Each with its tick, and under the root of its session.
@@ -95,16 +95,16 @@ impl GateStore for ClickHouseStore {
         Some(turn.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)> {
+    fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
         let family = Family::load(&self.cluster, [session], &[Kind::Halt, Kind::Memory])?;
         let root = family.root(session);
         hold_of(&family, &root).map(|hold| (root, hold))
     }
 
-    fn save_hold(
+    fn save_gate_state(
         &mut self,
         session: &SessionKey,
-        hold: &Hold,
+        hold: &GateState,
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool> {
@@ -115,8 +115,8 @@ impl GateStore for ClickHouseStore {
         if stored.revision != hold.revision {
             return Ok(false);
         }
-        let standing = (&hold.halt, hold.forgiven_through);
-        if standing != (&stored.halt, stored.forgiven_through) {
+        let standing = (&hold.halt, hold.resumed_at);
+        if standing != (&stored.halt, stored.resumed_at) {
             writing.note(halt_note(&writing.family, &root, standing)?)?;
         }
         let version = next_version(writing.family.one(&root, Kind::Memory), !entries.is_empty());
@@ -189,7 +189,8 @@ impl GateStore for ClickHouseStore {
     fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {
         let marks = mark::find(&self.cluster, Topic::Run, [Digest::of(run_id).0])?;
         let keys: Vec<SessionKey> = marks.iter().map(mark::Mark::session).collect();
-        let (family, mut own) = (Family::load(&self.cluster, &keys, &[Kind::Given])?, Vec::new());
+        let (family, mut own) =
+            (Family::load(&self.cluster, &keys, &[Kind::UserAttributes])?, Vec::new());
         for key in keys.into_iter().filter(|key| family.is_root(key)) {
             let is_own = family.given(&key)?.labels.get(RUN_LABEL).is_some_and(|id| id == run_id);
             own.extend(is_own.then_some(key));
@@ -202,7 +203,7 @@ impl GateStore for ClickHouseStore {
         Ok(Vec::new())
     }
 
-    fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
+    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
         let project = (!everywhere).then(|| project.map(str::to_owned));
         Ok(self.count(&Selection { project, ..Selection::default() })? as u64)
     }

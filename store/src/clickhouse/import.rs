@@ -76,11 +76,11 @@ fn store(cluster: &Cluster, piece: Piece, machine: &str) -> Result<()> {
             let ids: Vec<String> = all.into_iter().filter_map(|(_, it)| it.session_id).collect();
             outcomes::touch(cluster, &ids)
         }
-        Piece::Sightings(sightings) => {
+        Piece::Sightings(source_activity) => {
             let known = sighting::all(cluster)?;
             sighting::add(
                 cluster,
-                sightings.iter().filter(|new| {
+                source_activity.iter().filter(|new| {
                     !known.iter().any(|old| {
                         (&old.agent, &old.route) == (&new.agent, &new.route)
                             && old.first_seen_at <= new.first_seen_at
@@ -113,7 +113,7 @@ fn add(
     let labels = session.given.labels.iter().map(|(name, value)| (Some(name.as_str()), value));
     for (name, value) in labels.chain(session.given.project.iter().map(|project| (None, project))) {
         let slot = name.map(Digest::of).unwrap_or_default();
-        notes.push(Note::new(key, Kind::Given, slot, version, &(name, value))?.weighed());
+        notes.push(Note::new(key, Kind::UserAttributes, slot, version, &(name, value))?.weighed());
     }
     marks.extend(write::marks_of(key, &session.given)?);
     for (task, role) in &session.roles {

@@ -11,7 +11,7 @@ use super::family::Family;
 use super::mark::{self, Mark, Topic};
 use super::sql::sql;
 use super::{ClickHouseStore, browse, document};
-use crate::{Backlog, Error, Filing, Group, JudgingStore, Result, Selection, Shelf, codec};
+use crate::{Backlog, Collection, Error, Filing, Group, JudgingStore, Result, Selection, codec};
 
 const CHECKPOINTS: &str = ".checkpoints";
 /// Each set of settings that a group is judged under has a checkpoint of its own, as far as these places go.
@@ -105,11 +105,11 @@ impl JudgingStore for ClickHouseStore {
         )
     }
 
-    fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>> {
+    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>> {
         self.shelf_under(shelf, "")
     }
 
-    fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>> {
+    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
         let text =
             |body| String::from_utf8(body).map_err(|error| Error::Damaged(error.to_string()));
         let found = document::under(&self.cluster, shelf.name(), prefix)?.into_iter();

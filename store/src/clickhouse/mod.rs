@@ -27,7 +27,7 @@ mod write;
 
 use std::collections::BTreeSet;
 
-use driftgate_model::batch::{Batch, Bookmark, Given, Sighting};
+use driftgate_model::batch::{Batch, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::{Digest, Session, SessionKey};
 
 pub use self::address::Address;
@@ -71,12 +71,12 @@ impl Store for ClickHouseStore {
         Writing::begin(&self.cluster, batches, &[], &[])?.commit()
     }
 
-    fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>> {
+    fn file_offsets(&self, paths: &[String]) -> Result<Vec<Option<FileOffset>>> {
         let files = document::files(&self.cluster, paths.iter().map(String::as_str))?;
         Ok(paths.iter().map(|path| files.get(path)?.bookmark.clone()).collect())
     }
 
-    fn files(&self, prefix: &str) -> Result<Vec<(String, Bookmark)>> {
+    fn files(&self, prefix: &str) -> Result<Vec<(String, FileOffset)>> {
         let mut files = Vec::new();
         for found in document::under(&self.cluster, document::FILES, prefix)? {
             let file: document::File = crate::codec::decode(&found.body)?;
@@ -95,7 +95,7 @@ impl Store for ClickHouseStore {
     }
 
     fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>> {
-        let family = Family::load(&self.cluster, sessions, &[Kind::Given, Kind::Summary])?;
+        let family = Family::load(&self.cluster, sessions, &[Kind::UserAttributes, Kind::Summary])?;
         let placement = |session: &SessionKey| {
             let given = family.given(&family.root(session))?;
             Ok(Placement { given, summary: summary::of(&family, session)? })
@@ -103,7 +103,7 @@ impl Store for ClickHouseStore {
         sessions.iter().map(placement).collect()
     }
 
-    fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {
+    fn annotate(&mut self, sessions: &[SessionKey], given: &UserAttributes) -> Result<()> {
         let mut writing = Writing::begin(&self.cluster, &[], sessions, &[])?;
         for session in sessions {
             writing.annotate(&writing.family.root(session), given)?;
@@ -149,7 +149,7 @@ impl Store for ClickHouseStore {
         Ok(summary::load(&self.cluster, std::slice::from_ref(session))?.pop())
     }
 
-    fn sightings(&self) -> Result<Vec<Sighting>> {
+    fn source_activity(&self) -> Result<Vec<SourceActivity>> {
         sighting::all(&self.cluster)
     }
 

@@ -21,7 +21,7 @@ pub(super) enum Kind {
     Child = 2,
     Kin = 3,
     /// A label's name, or `None` for the project, and the value.
-    Given = 4,
+    UserAttributes = 4,
     /// Up to when it is taken as finished.
     Finished = 5,
     /// The tick of the last chunk that was pruned, and the summary then.
@@ -44,7 +44,7 @@ impl Kind {
         Self::Parent,
         Self::Child,
         Self::Kin,
-        Self::Given,
+        Self::UserAttributes,
         Self::Finished,
         Self::Pruned,
         Self::Halt,
@@ -58,7 +58,7 @@ impl Kind {
     pub const WEIGHTY: &[Self] = &[
         Self::Parent,
         Self::Kin,
-        Self::Given,
+        Self::UserAttributes,
         Self::Finished,
         Self::Touch,
         Self::Logged,

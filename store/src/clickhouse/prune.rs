@@ -45,7 +45,7 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
     for sessions in old.chunks(SESSIONS_PER_STEP) {
         let (notes, members) = plan(cluster, sessions, pruning)?;
         pruned += notes.len();
-        if !pruning.is_trial {
+        if !pruning.dry_run {
             cluster.insert(notes)?;
             let rows: Vec<Doomed> = members
                 .into_iter()
@@ -55,7 +55,7 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
             cluster.shards.iter().try_for_each(|shard| wait(shard.insert(&rows)))?;
         }
     }
-    if pruned > 0 && !pruning.is_trial {
+    if pruned > 0 && !pruning.dry_run {
         for (shard, clock) in cluster.shards.iter().zip(clocks) {
             delete(shard, address, sweep, clock)?;
         }

@@ -94,9 +94,9 @@ fn mask_notes(cluster: &Cluster, masks: &Masks) -> Result<usize> {
 
 fn masked_body(note: &Note, masks: &Masks) -> Result<Vec<u8>> {
     if note.is(Kind::Halt) {
-        let (mut halt, forgiven_through): (Option<Halt>, Option<Time>) = note.read()?;
+        let (mut halt, resumed_at): (Option<Halt>, Option<Time>) = note.read()?;
         halt.iter_mut().for_each(|halt| masks.reasons(&mut halt.reasons));
-        codec::encode(&(halt, forgiven_through))
+        codec::encode(&(halt, resumed_at))
     } else if note.is(Kind::Memory) {
         codec::encode(Bytes::new(&(masks.memory)(&note.read::<ByteBuf>()?)))
     } else {

@@ -1,7 +1,7 @@
 //! When each agent was heard from, to the second.
 
 use driftgate_model::Time;
-use driftgate_model::batch::Sighting;
+use driftgate_model::batch::SourceActivity;
 use serde::{Deserialize, Serialize};
 
 use super::cluster::{Cluster, Row};
@@ -25,8 +25,11 @@ impl Row for Second {
     const TABLE: &'static str = "sighting";
 }
 
-pub(super) fn add<'a>(cluster: &Cluster, seen: impl Iterator<Item = &'a Sighting>) -> Result<()> {
-    let rows = |sighting: &Sighting| {
+pub(super) fn add<'a>(
+    cluster: &Cluster,
+    seen: impl Iterator<Item = &'a SourceActivity>,
+) -> Result<()> {
+    let rows = |sighting: &SourceActivity| {
         let row = |time: Time, share: u64| Second {
             agent: sighting.agent.clone(),
             route: sighting.route.clone(),
@@ -41,14 +44,14 @@ pub(super) fn add<'a>(cluster: &Cluster, seen: impl Iterator<Item = &'a Sighting
     cluster.insert(seen.flat_map(rows).collect())
 }
 
-pub(super) fn all(cluster: &Cluster) -> Result<Vec<Sighting>> {
+pub(super) fn all(cluster: &Cluster) -> Result<Vec<SourceActivity>> {
     let rows: Vec<(String, String, i64, i64, u64, u64, u64)> = cluster.first().rows(sql!(
         "SELECT agent, route, min(second), max(second), sum(records), sum(used), sum(counted)
          FROM sighting GROUP BY agent, route ORDER BY agent, route"
     ))?;
     let sighting =
         |(agent, route, first, last, records, used, counted): (_, _, i64, i64, _, _, u64)| {
-            Sighting {
+            SourceActivity {
                 agent,
                 route,
                 first_seen_at: Time(first * 1000),

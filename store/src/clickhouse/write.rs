@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use driftgate_model::batch::{Batch, Given, Lineage, Part};
+use driftgate_model::batch::{Batch, Lineage, Part, UserAttributes};
 use driftgate_model::fact::Fact;
 use driftgate_model::gate::RUN_LABEL;
 use driftgate_model::outcome::{ROLE_LABEL, TASK_LABEL};
@@ -51,7 +51,7 @@ impl<'a> Writing<'a> {
     ) -> Result<Self> {
         let parts = batches.iter().flat_map(|batch| &batch.parts);
         let sessions = parts.flat_map(|part| [&part.session].into_iter().chain(&part.part_of));
-        let kinds = [&[Kind::Given, Kind::Halt], kinds].concat();
+        let kinds = [&[Kind::UserAttributes, Kind::Halt], kinds].concat();
         let paths = batches.iter().filter_map(|batch| Some(batch.file.as_ref()?.path.as_str()));
         let (marks, notes, links, lineage, changes, outdated) = Default::default();
         Ok(Self {
@@ -150,7 +150,7 @@ impl<'a> Writing<'a> {
         Ok(())
     }
 
-    pub fn annotate(&mut self, root: &SessionKey, given: &Given) -> Result<()> {
+    pub fn annotate(&mut self, root: &SessionKey, given: &UserAttributes) -> Result<()> {
         let before = self.family.given(root)?;
         let now = before.clone().under(given);
         let project = now.project.iter().filter(|_| now.project != before.project);
@@ -159,9 +159,11 @@ impl<'a> Writing<'a> {
         let news = project.map(|project| (None, project));
         for (name, value) in news.chain(labels.map(|(name, value)| (Some(name.as_str()), value))) {
             let key = name.map(Digest::of).unwrap_or_default();
-            let stored = self.family.of(root, Kind::Given).find(|note| note.key == key.0);
+            let stored = self.family.of(root, Kind::UserAttributes).find(|note| note.key == key.0);
             let version = after(stored.map(|note| note.version));
-            self.note(Note::new(root, Kind::Given, key, version, &(name, value))?.weighed())?;
+            self.note(
+                Note::new(root, Kind::UserAttributes, key, version, &(name, value))?.weighed(),
+            )?;
         }
         if now != before {
             self.marks.extend(marks_of(root, &now)?);
@@ -236,7 +238,10 @@ impl<'a> Writing<'a> {
 }
 
 /// Those by which a session with these labels is found.
-pub(super) fn marks_of(session: &SessionKey, Given { labels, .. }: &Given) -> Result<Vec<Mark>> {
+pub(super) fn marks_of(
+    session: &SessionKey,
+    UserAttributes { labels, .. }: &UserAttributes,
+) -> Result<Vec<Mark>> {
     let run = labels.get(RUN_LABEL).map(|run| Mark::new(session, Topic::Run, Digest::of(run)));
     let role = labels.get(TASK_LABEL).zip(labels.get(ROLE_LABEL));
     let role = role.map(|(task, role)| Mark::of_role(session, task, role)).transpose()?;

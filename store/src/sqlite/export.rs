@@ -1,6 +1,6 @@
 //! Hands over all that a SQLite store cannot work out again, from one snapshot and a piece at a time.
 
-use driftgate_model::batch::{Bookmark, Given, Sighting, Source};
+use driftgate_model::batch::{FileOffset, Source, SourceActivity, UserAttributes};
 use driftgate_model::gate::Halt;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session, SessionKey, Time};
@@ -16,12 +16,12 @@ const BYTES_PER_PIECE: usize = 8 << 20;
 pub(crate) enum Piece {
     Sessions(Vec<Exported>),
     Lineage(Vec<(SessionKey, Digest)>),
-    Files(Vec<(String, Option<Bookmark>)>),
+    Files(Vec<(String, Option<FileOffset>)>),
     /// Each with its shelf and key.
     Documents(Vec<(u64, String, String, String)>),
     Decisions(Vec<(u64, SessionKey, Vec<u8>)>),
     Outcomes(Vec<(u64, Outcome)>),
-    Sightings(Vec<Sighting>),
+    Sightings(Vec<SourceActivity>),
 }
 
 pub(crate) struct Exported {
@@ -29,7 +29,7 @@ pub(crate) struct Exported {
     pub revision: u64,
     pub is_listed: bool,
     pub parent: Option<SessionKey>,
-    pub given: Given,
+    pub given: UserAttributes,
     /// Each task and role.
     pub roles: Vec<(String, String)>,
     pub kin: Vec<SessionKey>,
@@ -67,9 +67,9 @@ impl SqliteStore {
             let sql = "SELECT agent, name, decision.id, entry FROM decision JOIN session ON session.id = session";
             pieces(db, sql, |row| Ok((number(row, 2)?, key(row)?, row.get(3)?)), |_| 500, Piece::Decisions, take)?;
 
-            let file = |row: &Row<'_>| Ok((row.get(0)?, row.get::<_, Option<_>>(1)?.map(Bookmark)));
+            let file = |row: &Row<'_>| Ok((row.get(0)?, row.get::<_, Option<_>>(1)?.map(FileOffset)));
             pieces(db, "SELECT path, bookmark FROM file", file, |_| 1000, Piece::Files, take)?;
-            take(Piece::Sightings(read::sightings(db)?))
+            take(Piece::Sightings(read::source_activity(db)?))
         })
     }
 }
@@ -123,7 +123,7 @@ fn session(db: &Connection, row: &Row<'_>) -> Result<Exported> {
             id,
             key,
         )?,
-        given: Given { project: row.get(4)?, labels },
+        given: UserAttributes { project: row.get(4)?, labels },
         roles: pairs("SELECT task, role FROM role WHERE session = ?")?,
         kin: all(
             db,

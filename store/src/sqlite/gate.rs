@@ -2,7 +2,7 @@
 
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
-use driftgate_model::gate::{Entry, Hold, Logged};
+use driftgate_model::gate::{Entry, GateState, Logged};
 use driftgate_model::{SessionKey, Time};
 use rusqlite::{Connection, Row, params};
 
@@ -12,13 +12,13 @@ use super::{Sieve, SqliteStore, open};
 use crate::{GateStore, Result, codec};
 
 impl GateStore for SqliteStore {
-    fn hold(&self, session: &SessionKey) -> Result<(SessionKey, Hold)> {
+    fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
         let sql = "SELECT agent, name, hold.revision, forgiven_through, memory, halt
                    FROM session LEFT JOIN hold ON hold.session = session.id WHERE session.id = ?";
         let read = |row: &Row<'_>| {
-            let hold = Hold {
+            let hold = GateState {
                 revision: row.get::<_, Option<i64>>(2)?.unwrap_or(0),
-                forgiven_through: row.get::<_, Option<i64>>(3)?.map(Time),
+                resumed_at: row.get::<_, Option<i64>>(3)?.map(Time),
                 memory: row.get::<_, Option<Vec<u8>>>(4)?.unwrap_or_default(),
                 halt: row
                     .get::<_, Option<Vec<u8>>>(5)?
@@ -28,13 +28,13 @@ impl GateStore for SqliteStore {
             Ok((key(row)?, hold))
         };
         let found = self.reading(|db| one(db, sql, [root(db, session)?], read))?;
-        Ok(found.unwrap_or_else(|| (session.clone(), Hold::default())))
+        Ok(found.unwrap_or_else(|| (session.clone(), GateState::default())))
     }
 
-    fn save_hold(
+    fn save_gate_state(
         &mut self,
         session: &SessionKey,
-        hold: &Hold,
+        hold: &GateState,
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool> {
@@ -51,7 +51,7 @@ impl GateStore for SqliteStore {
                     session,
                     hold.revision,
                     halt,
-                    hold.forgiven_through.map(|time| time.0),
+                    hold.resumed_at.map(|time| time.0),
                     hold.memory
                 ],
             )? > 0;
@@ -129,7 +129,7 @@ impl GateStore for SqliteStore {
         all(&self.connection, sql, params![agent, most as i64], key)
     }
 
-    fn census(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
+    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
         let sql = "SELECT coalesce(sum(sessions), 0) FROM summary_group WHERE ?2 OR project = ?1";
         Ok(one::<i64>(
             &self.connection,

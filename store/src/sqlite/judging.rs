@@ -6,10 +6,10 @@ use rusqlite::{Connection, params};
 use super::SqliteStore;
 use super::read::{self, all, one};
 use super::write::run;
-use crate::{Backlog, Filing, Group, JudgingStore, Result, Shelf};
+use crate::{Backlog, Collection, Filing, Group, JudgingStore, Result};
 
 /// Each set of settings that a group is judged under has a checkpoint of its own.
-const MOST_CHECKPOINTS: i64 = 4;
+const MAX_CHECKPOINTS: i64 = 4;
 
 impl JudgingStore for SqliteStore {
     fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>> {
@@ -55,11 +55,11 @@ impl JudgingStore for SqliteStore {
             let sql = "REPLACE INTO checkpoint (project, agent, rules, through_ms, state) VALUES (?, ?, ?, ?, ?)";
             run(db, sql, params![project, group.agent, rules.0 as i64, last.started_at.0, state])?;
             let sql = "DELETE FROM checkpoint WHERE id IN (SELECT id FROM checkpoint WHERE project = ? AND agent = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
-            run(db, sql, params![project, group.agent, MOST_CHECKPOINTS]).map(drop)
+            run(db, sql, params![project, group.agent, MAX_CHECKPOINTS]).map(drop)
         })
     }
 
-    fn shelf(&self, shelf: Shelf) -> Result<Vec<(String, String)>> {
+    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>> {
         all(
             &self.connection,
             "SELECT key, document FROM shelf WHERE shelf = ? ORDER BY id",
@@ -68,7 +68,7 @@ impl JudgingStore for SqliteStore {
         )
     }
 
-    fn shelf_under(&self, shelf: Shelf, prefix: &str) -> Result<Vec<(String, String)>> {
+    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
         let sql = "SELECT key, document FROM shelf WHERE shelf = ?1 AND key >= ?2 AND key < ?2 || char(0x10ffff) ORDER BY id";
         all(&self.connection, sql, [shelf.name(), prefix], |row| Ok(row.try_into()?))
     }

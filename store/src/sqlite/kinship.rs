@@ -11,7 +11,7 @@ use super::write::run;
 use crate::Result;
 
 /// About 70 pages of them.
-const MOST_RECENT_MARKS: i64 = 16_000;
+const MAX_RECENT_MARKS: i64 = 16_000;
 
 /// Records a session's marks, and says whether that revealed new kin. `is_new` is false for a resent batch.
 pub(super) fn relate(
@@ -71,7 +71,7 @@ fn index_held_marks(db: &Connection) -> Result<()> {
 pub(super) fn file_recent_marks(db: &Connection, sieve: &mut Sieve) -> Result<()> {
     let recent: Option<i64> =
         read::one(db, "SELECT count(*) FROM recent_lineage", [], read::first)?;
-    if recent > Some(MOST_RECENT_MARKS) {
+    if recent > Some(MAX_RECENT_MARKS) {
         run(db, "INSERT OR IGNORE INTO lineage SELECT * FROM recent_lineage", [])?;
         run(db, "DELETE FROM recent_lineage", [])?;
         sieve.learn(db)?;

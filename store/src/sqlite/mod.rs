@@ -15,7 +15,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-use driftgate_model::batch::{Batch, Bookmark, Given, Sighting};
+use driftgate_model::batch::{Batch, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::{Digest, Session, SessionKey};
 use file_id::{FileId, get_file_id};
 use rusqlite::{Connection, TransactionBehavior};
@@ -102,14 +102,14 @@ impl Store for SqliteStore {
         self.sifting(|db, sieve| write::batches(db, batches, sieve))
     }
 
-    fn bookmarks(&self, paths: &[String]) -> Result<Vec<Option<Bookmark>>> {
+    fn file_offsets(&self, paths: &[String]) -> Result<Vec<Option<FileOffset>>> {
         self.reading(|db| paths.iter().map(|path| read::bookmark(db, path)).collect())
     }
 
-    fn files(&self, prefix: &str) -> Result<Vec<(String, Bookmark)>> {
+    fn files(&self, prefix: &str) -> Result<Vec<(String, FileOffset)>> {
         let sql = "SELECT path, bookmark FROM file WHERE bookmark IS NOT NULL AND substr(path, 1, length(?1)) = ?1";
         self.reading(|db| {
-            read::all(db, sql, [prefix], |row| Ok((row.get(0)?, Bookmark(row.get(1)?))))
+            read::all(db, sql, [prefix], |row| Ok((row.get(0)?, FileOffset(row.get(1)?))))
         })
     }
 
@@ -121,7 +121,7 @@ impl Store for SqliteStore {
         self.reading(|db| sessions.iter().map(|session| read::placement(db, session)).collect())
     }
 
-    fn annotate(&mut self, sessions: &[SessionKey], given: &Given) -> Result<()> {
+    fn annotate(&mut self, sessions: &[SessionKey], given: &UserAttributes) -> Result<()> {
         self.writing(|db| {
             read::roots(db, sessions)?
                 .into_iter()
@@ -163,8 +163,8 @@ impl Store for SqliteStore {
         self.reading(|db| read::summary(db, session))
     }
 
-    fn sightings(&self) -> Result<Vec<Sighting>> {
-        read::sightings(&self.connection)
+    fn source_activity(&self) -> Result<Vec<SourceActivity>> {
+        read::source_activity(&self.connection)
     }
 
     fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>> {

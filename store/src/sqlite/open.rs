@@ -24,7 +24,7 @@ const MIGRATIONS: &[&str] = &[
 ];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) fn file(path: &Path) -> Result<Connection> {
     let failed = |cause: String| Error::Open { path: path.to_owned(), cause };
@@ -74,7 +74,7 @@ pub(super) fn create_privately(path: &Path) -> io::Result<()> {
 }
 
 fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(TIMEOUT)?;
     // Else a statement is planned again whenever a value that is bound to it changes.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(64);
@@ -105,11 +105,11 @@ pub(super) fn sync_commits(connection: &Connection, is_on: bool) -> Result<()> {
 
 /// SQLite's own waiting backs off to tens of milliseconds, and would miss the gaps between another's writes.
 pub(super) fn wait_briefly(connection: &mut Connection) -> Result<()> {
-    const NAP: Duration = Duration::from_micros(200);
-    const MOST_NAPS: i32 = 4000;
+    const POLL_INTERVAL: Duration = Duration::from_micros(200);
+    const MAX_POLLS: i32 = 4000;
     Ok(connection.busy_handler(Some(|naps| {
-        std::thread::sleep(NAP);
-        naps < MOST_NAPS
+        std::thread::sleep(POLL_INTERVAL);
+        naps < MAX_POLLS
     }))?)
 }
 
@@ -134,7 +134,7 @@ fn version(connection: &Connection, path: &Path) -> Result<usize> {
 
 /// When two processes switch at once, SQLite refuses one of them without waiting.
 fn enable_wal(connection: &Connection) -> rusqlite::Result<()> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         match connection.pragma_update(None, "journal_mode", "WAL") {
             Err(error)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use driftgate_model::batch::{Bookmark, Chunk, Given, Sighting, Source};
+use driftgate_model::batch::{Chunk, FileOffset, Source, SourceActivity, UserAttributes};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use rusqlite::{Connection, Params, Row};
 
@@ -73,7 +73,7 @@ pub(super) fn kin(db: &Connection, session: Id) -> Result<Vec<Id>> {
     all(db, "SELECT other FROM kin WHERE session = ?", [session], first)
 }
 
-pub(super) fn sightings(db: &Connection) -> Result<Vec<Sighting>> {
+pub(super) fn source_activity(db: &Connection) -> Result<Vec<SourceActivity>> {
     all(
         db,
         "SELECT agent, route, first_ms, last_ms, records, used FROM sighting ORDER BY agent, route",
@@ -82,7 +82,7 @@ pub(super) fn sightings(db: &Connection) -> Result<Vec<Sighting>> {
             let (agent, route, first_ms, last_ms, records, used): (_, _, _, _, i64, Option<i64>) =
                 row.try_into()?;
             let (first_seen_at, last_seen_at) = (Time(first_ms), Time(last_ms));
-            Ok(Sighting {
+            Ok(SourceActivity {
                 agent,
                 route,
                 first_seen_at,
@@ -94,8 +94,10 @@ pub(super) fn sightings(db: &Connection) -> Result<Vec<Sighting>> {
     )
 }
 
-pub(super) fn bookmark(db: &Connection, path: &str) -> Result<Option<Bookmark>> {
-    Ok(one(db, "SELECT bookmark FROM file WHERE path = ?", [path], first)?.flatten().map(Bookmark))
+pub(super) fn bookmark(db: &Connection, path: &str) -> Result<Option<FileOffset>> {
+    Ok(one(db, "SELECT bookmark FROM file WHERE path = ?", [path], first)?
+        .flatten()
+        .map(FileOffset))
 }
 
 pub(super) fn sessions_of(
@@ -137,12 +139,12 @@ pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Rec
     Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given, passed, pruned }))
 }
 
-fn given(db: &Connection, session: Id) -> Result<Given> {
+fn given(db: &Connection, session: Id) -> Result<UserAttributes> {
     let project = one(db, "SELECT project FROM session WHERE id = ?", [session], first)?.flatten();
     let labels = all(db, "SELECT key, value FROM label WHERE session = ?", [session], |row| {
         Ok(<(String, String)>::try_from(row)?)
     })?;
-    Ok(Given { project, labels: labels.into_iter().collect() })
+    Ok(UserAttributes { project, labels: labels.into_iter().collect() })
 }
 
 pub(super) fn placement(db: &Connection, key: &SessionKey) -> Result<Placement> {

@@ -8,7 +8,7 @@ use crate::Result;
 /// A megabyte of bits. A new mark still passes for new nine times in ten after 30,000 sessions.
 const WORDS: usize = 1 << 17;
 /// A store with more marks than this is not read through for the sake of a sieve.
-const MOST_TO_LEARN: usize = 50_000;
+const MAX_TO_LEARN: usize = 50_000;
 
 /// It has a bit set for every shared mark in the store, or else knows nothing, as at first.
 #[derive(Default)]
@@ -24,8 +24,8 @@ impl Sieve {
             return Ok(());
         }
         let sql = "SELECT mark FROM lineage UNION ALL SELECT mark FROM recent_lineage LIMIT ?";
-        let marks: Vec<i64> = all(db, sql, [MOST_TO_LEARN as i64], first)?;
-        if marks.len() < MOST_TO_LEARN {
+        let marks: Vec<i64> = all(db, sql, [MAX_TO_LEARN as i64], first)?;
+        if marks.len() < MAX_TO_LEARN {
             *self = Self { bits: vec![0; WORDS], data_version: data_version(db)? };
             marks.into_iter().for_each(|mark| _ = self.add(mark as u64));
         }

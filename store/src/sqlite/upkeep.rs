@@ -22,7 +22,7 @@ const IS_DUE: &str = "
 
 pub(super) fn prune(
     store: &mut SqliteStore,
-    Pruning { before, stamp, is_trial }: Pruning,
+    Pruning { before, stamp, dry_run }: Pruning,
 ) -> Result<usize> {
     let terms = [stamp.0 as i64, before.0];
     let due: Vec<Id> = all(&store.connection, &format!("SELECT id {IS_DUE}"), terms, first)?;
@@ -33,7 +33,7 @@ pub(super) fn prune(
                 let tree = read::tree(db, root)?;
                 let has_events = has_events(db, &tree)?;
                 let sql = format!("REPLACE INTO pruned SELECT id, session.revision, summary.body {IS_DUE} AND id = ?3");
-                if is_trial {
+                if dry_run {
                     pruned += usize::from(has_events);
                 } else if run(db, &sql, params![terms[0], terms[1], root])? > 0 {
                     tree.iter().try_for_each(|member| drop_events(db, *member))?;

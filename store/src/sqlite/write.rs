@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use driftgate_model::batch::{Batch, FileProgress, Given, Part, Sighting};
+use driftgate_model::batch::{Batch, FileProgress, Part, SourceActivity, UserAttributes};
 use driftgate_model::fact::Fact;
 use driftgate_model::{Basis, Digest, Session, SessionKey};
 use rusqlite::{Connection, Params, params};
@@ -26,7 +26,7 @@ pub(super) fn batches(db: &Connection, batches: &[Batch], sieve: &mut Sieve) -> 
 pub(super) fn batch(db: &Connection, batch: &Batch, sieve: &mut Sieve) -> Result<()> {
     let file =
         batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress, &batch.parts))?;
-    if let Some(Sighting { agent, route, first_seen_at, last_seen_at, records, used }) =
+    if let Some(SourceActivity { agent, route, first_seen_at, last_seen_at, records, used }) =
         &batch.sighting
     {
         let sql = "INSERT INTO sighting (agent, route, first_ms, last_ms, records, used) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
@@ -152,7 +152,7 @@ fn adopt(db: &Connection, child: Id, parent: Id, moves: bool) -> Result<bool> {
     Ok(true)
 }
 
-pub(super) fn annotate(db: &Connection, session: Id, given: &Given) -> Result<()> {
+pub(super) fn annotate(db: &Connection, session: Id, given: &UserAttributes) -> Result<()> {
     let mut changes = 0;
     if let Some(project) = &given.project {
         changes += run(

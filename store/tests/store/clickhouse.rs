@@ -1,10 +1,10 @@
 //! What only a store in ClickHouse must do. These need `TEST_CLICKHOUSE`, and run with `--include-ignored`.
 
 use driftgate_model::batch::{Lineage, Part};
-use driftgate_model::gate::{Halt, Hold};
+use driftgate_model::gate::{GateState, Halt};
 use driftgate_model::{Digest, Time};
 use driftgate_store::{
-    ClickHouseStore, GateStore, JudgingStore, Pruning, Shelf, SqliteStore, Store,
+    ClickHouseStore, Collection, GateStore, JudgingStore, Pruning, SqliteStore, Store,
 };
 
 use crate::support::*;
@@ -50,13 +50,15 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         (SqliteStore::in_memory().unwrap(), open(&new_address().unwrap()).unwrap());
     source.write(&[from_file(part("old", 9), None, 1)]).unwrap();
     refresh(&mut source);
-    source.prune(Pruning { before: Time(5), stamp: STAMP, is_trial: false }).unwrap();
+    source.prune(Pruning { before: Time(5), stamp: STAMP, dry_run: false }).unwrap();
     let labelled = Part { given: labelled(&[("run_id", "r")]), ..marked("a", 2) };
     source.write(&[batch(child_of("b", "a", 1)), from_file(labelled, Some(1), 2)]).unwrap();
-    let halted =
-        Hold { halt: Some(Halt { reasons: Vec::new(), is_for_loop: false }), ..Hold::default() };
-    source.save_hold(&key("a"), &halted, None, &[]).unwrap();
-    source.file(&[(Shelf::Pins, "k".into(), Some("1".into()))]).unwrap();
+    let halted = GateState {
+        halt: Some(Halt { reasons: Vec::new(), is_for_loop: false }),
+        ..GateState::default()
+    };
+    source.save_gate_state(&key("a"), &halted, None, &[]).unwrap();
+    source.file(&[(Collection::Pins, "k".into(), Some("1".into()))]).unwrap();
 
     copy.import(&source, "here:").unwrap();
     for id in ["a", "old"] {
@@ -67,16 +69,16 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
     }
     assert_eq!(copy.sessions_of(&["here:/log".into()], &[]).unwrap(), [key("a"), key("old")]);
     assert_eq!(
-        (copy.hold(&key("b")).unwrap(), copy.of_run("r").unwrap()),
+        (copy.gate_state(&key("b")).unwrap(), copy.of_run("r").unwrap()),
         ((key("a"), halted), vec![key("a")])
     );
 
-    copy.save_hold(&key("a"), &Hold::default(), None, &[]).unwrap();
-    copy.file(&[(Shelf::Pins, "k".into(), None)]).unwrap();
+    copy.save_gate_state(&key("a"), &GateState::default(), None, &[]).unwrap();
+    copy.file(&[(Collection::Pins, "k".into(), None)]).unwrap();
     copy.write(&[batch(marked("fork", 3))]).unwrap();
     copy.import(&source, "here:").unwrap();
     assert_eq!(
-        (copy.hold(&key("a")).unwrap().1.halt, copy.shelf(Shelf::Pins).unwrap()),
+        (copy.gate_state(&key("a")).unwrap().1.halt, copy.shelf(Collection::Pins).unwrap()),
         (None, vec![])
     );
     assert_eq!(fact_ids(&copy, "a"), [1, 2]);
@@ -94,7 +96,7 @@ fn a_copied_root_with_no_facts_of_its_own_follows_its_subagents() {
         assert_eq!(stale(&copy), ["a"]);
         refresh(&mut copy);
     }
-    assert_eq!(copy.prune(Pruning { before: Time(5), stamp: STAMP, is_trial: true }).unwrap(), 1);
+    assert_eq!(copy.prune(Pruning { before: Time(5), stamp: STAMP, dry_run: true }).unwrap(), 1);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! What any store must do with facts, trees, kin and holds.
 
 use driftgate_model::batch::{
-    Batch, Bookmark, FileProgress, Given, Lineage, Part, Sighting, Source,
+    Batch, FileOffset, FileProgress, Lineage, Part, Source, SourceActivity, UserAttributes,
 };
-use driftgate_model::gate::{Action, Entry, Halt, Hold};
+use driftgate_model::gate::{Action, Entry, GateState, Halt};
 use driftgate_model::{Digest, SessionKey, Time};
 use driftgate_store::{Pruning, Selection, Store};
 
@@ -22,7 +22,10 @@ fn a_write_a_label_or_another_stamp_makes_a_summary_stale() {
     assert_eq!(store.stale(Digest(8)).unwrap().len(), 3);
     store.write(&[batch(part("a", 2))]).unwrap();
     store
-        .annotate(&[key("b")], &Given { project: None, labels: [("k".into(), "v".into())].into() })
+        .annotate(
+            &[key("b")],
+            &UserAttributes { project: None, labels: [("k".into(), "v".into())].into() },
+        )
         .unwrap();
     assert_eq!(stale(&*store), ["a", "b"]);
 }
@@ -44,7 +47,7 @@ fn a_bookmark_moves_only_from_where_it_is() {
     let mut store = store_with([]);
     store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
     store.write(&[from_file(part("a", 3), Some(1), 9)]).unwrap();
-    assert_eq!(store.bookmarks(&["/log".into()]).unwrap()[0], Some(Bookmark(vec![2])));
+    assert_eq!(store.file_offsets(&["/log".into()]).unwrap()[0], Some(FileOffset(vec![2])));
     assert_eq!(fact_ids(&*store, "a"), [1, 2, 3]);
 }
 
@@ -64,7 +67,7 @@ fn a_reread_replaces_only_what_its_file_gave() {
 fn files_are_listed_by_the_start_of_their_paths() {
     let mut store = store_with([part("a", 1)]);
     store.write(&[from_file(part("a", 2), None, 1), from_file(part("a", 3), Some(1), 2)]).unwrap();
-    assert_eq!(store.files("/l").unwrap(), [("/log".to_owned(), Bookmark(vec![2]))]);
+    assert_eq!(store.files("/l").unwrap(), [("/log".to_owned(), FileOffset(vec![2]))]);
     assert_eq!(store.files("other:").unwrap(), []);
 }
 
@@ -128,10 +131,10 @@ fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
 fn a_hold_is_saved_only_over_the_revision_that_was_read() {
     let mut store = store_with([]);
     let entry = Entry { time: Time(1), action: Action::Warn, shadow: false, reasons: Vec::new() };
-    let (_, read) = store.hold(&key("a")).unwrap();
+    let (_, read) = store.gate_state(&key("a")).unwrap();
     let mut save = |fact| {
         store
-            .save_hold(
+            .save_gate_state(
                 &key("a"),
                 &read,
                 Some(&batch(part("a", fact))),
@@ -148,10 +151,15 @@ fn a_halt_stays_with_a_session_that_turns_out_to_be_part_of_another() {
     let mut store = store_with([]);
     let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
     store
-        .save_hold(&key("child"), &Hold { halt: halt.clone(), ..Hold::default() }, None, &[])
+        .save_gate_state(
+            &key("child"),
+            &GateState { halt: halt.clone(), ..GateState::default() },
+            None,
+            &[],
+        )
         .unwrap();
     store.write(&[batch(Part { part_of: Some(key("parent")), ..part("child", 1) })]).unwrap();
-    let (root, hold) = store.hold(&key("child")).unwrap();
+    let (root, hold) = store.gate_state(&key("child")).unwrap();
     assert_eq!((root, hold.halt), (key("parent"), halt));
 }
 
@@ -197,7 +205,10 @@ fn a_session_that_becomes_a_subagent_leaves_the_list_and_gives_its_labels() {
     ]);
     store.write(&[batch(child_of("b", "a", 3))]).unwrap();
     refresh(&mut *store);
-    assert_eq!((store.keys("").unwrap(), store.census(None, true).unwrap()), (vec![key("a")], 1));
+    assert_eq!(
+        (store.keys("").unwrap(), store.session_count(None, true).unwrap()),
+        (vec![key("a")], 1)
+    );
     assert_eq!(
         store.record(&key("b")).unwrap().unwrap().given,
         labelled(&[("k", "root"), ("own", "1")])
@@ -239,7 +250,7 @@ fn a_label_can_go_back_and_every_role_is_remembered() {
 #[test]
 fn any_text_can_be_an_id_and_two_agents_can_share_one() {
     let id = "x'); DROP TABLE note; -- \\ ? \n é`";
-    let sighting = |agent: &str| Sighting {
+    let sighting = |agent: &str| SourceActivity {
         agent: agent.into(),
         route: "file".into(),
         first_seen_at: Time(1000),
@@ -257,7 +268,7 @@ fn any_text_can_be_an_id_and_two_agents_can_share_one() {
         .unwrap();
     assert_eq!((fact_ids(&*store, id), store.keys("x')").unwrap()), (vec![1], vec![key(id)]));
     assert_eq!(store.with_id(id).unwrap(), [SessionKey::new("codex", id), key(id)]);
-    assert_eq!(store.sightings().unwrap(), [sighting("codex"), sighting("pi")]);
+    assert_eq!(store.source_activity().unwrap(), [sighting("codex"), sighting("pi")]);
     assert_eq!(store.record(&key("x")).unwrap(), None);
 }
 
@@ -268,15 +279,20 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
     for (halt, action, memory) in
         [(halt.clone(), Action::Halt, 1), (halt, Action::Refuse, 2), (None, Action::Resume, 3)]
     {
-        let hold = Hold {
+        let hold = GateState {
             halt,
             memory: vec![memory],
-            forgiven_through: Some(Time(5)),
-            ..store.hold(&key("a")).unwrap().1
+            resumed_at: Some(Time(5)),
+            ..store.gate_state(&key("a")).unwrap().1
         };
         let entry = Entry { time: Time(1), action, shadow: false, reasons: Vec::new() };
-        assert!(store.save_hold(&key("a"), &hold, None, std::slice::from_ref(&entry)).unwrap());
-        assert_eq!(Hold { revision: hold.revision, ..store.hold(&key("a")).unwrap().1 }, hold);
+        assert!(
+            store.save_gate_state(&key("a"), &hold, None, std::slice::from_ref(&entry)).unwrap()
+        );
+        assert_eq!(
+            GateState { revision: hold.revision, ..store.gate_state(&key("a")).unwrap().1 },
+            hold
+        );
         assert_eq!(
             store.decisions_since(&mut cursor).unwrap().pop(),
             Some((key("a"), entry.clone()))
@@ -299,7 +315,7 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_kin_or_news(
     store.save_summaries(STAMP, &[summary(&*store, "fork", 99)]).unwrap();
     store.write(&[batch(part("grown", 6))]).unwrap();
     let mut prune =
-        |is_trial| store.prune(Pruning { before: Time(50), stamp: STAMP, is_trial }).unwrap();
+        |dry_run| store.prune(Pruning { before: Time(50), stamp: STAMP, dry_run }).unwrap();
     assert_eq!([prune(true), prune(false), prune(false)], [1, 1, 0]);
     assert_eq!(
         ["old", "original", "grown"].map(|id| fact_ids(&*store, id)),
@@ -307,14 +323,14 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_kin_or_news(
     );
     let kept = store.record(&key("old")).unwrap().unwrap().pruned;
     assert_eq!(kept.map(|session| session.key), Some(key("old")));
-    assert_eq!(store.census(None, true).unwrap(), 4);
+    assert_eq!(store.session_count(None, true).unwrap(), 4);
     store.write(&[batch(part("old", 1))]).unwrap();
     assert_eq!(fact_ids(&*store, "old"), [1]);
 }
 
 #[test]
 fn a_placement_is_that_of_the_root() {
-    let given = Given { project: Some("shop".into()), ..labelled(&[("k", "v")]) };
+    let given = UserAttributes { project: Some("shop".into()), ..labelled(&[("k", "v")]) };
     let store = store_with([Part { given: given.clone(), ..part("a", 1) }, child_of("b", "a", 2)]);
     let placed = driftgate_store::Placement { given, summary: store.summary(&key("a")).unwrap() };
     assert!(placed.summary.is_some());

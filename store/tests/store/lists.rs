@@ -2,7 +2,7 @@
 
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Gap, Measure, Readings, Session, Time};
-use driftgate_store::{Grain, Group, Order, Selection, Shelf, Slice, Store};
+use driftgate_store::{Collection, Grain, Group, Order, Selection, Slice, Store};
 
 use crate::support::*;
 
@@ -88,7 +88,7 @@ fn sums_count_each_session_once_wherever_it_has_moved() {
     let projects: Vec<_> =
         store.groups(None, None).unwrap().into_iter().map(|it| it.project).collect();
     assert_eq!(projects, [None, Some("w'".into()), Some("y".into())]);
-    assert_eq!(store.census(Some("y"), false).unwrap(), 2);
+    assert_eq!(store.session_count(Some("y"), false).unwrap(), 2);
     let costs = store.costs(&Selection::default()).unwrap();
     let sums = costs
         .iter()
@@ -150,19 +150,19 @@ fn a_shelf_keeps_the_order_of_filing() {
         ("f/2", Some("5")),
         ("f/3", None),
     ] {
-        file(Shelf::Remarks, key, text);
+        file(Collection::Remarks, key, text);
     }
-    file(Shelf::Pins, "f/1", Some("6"));
+    file(Collection::Pins, "f/1", Some("6"));
     let texts =
         |found: Vec<(String, String)>| found.into_iter().map(|(_, text)| text).collect::<String>();
-    assert_eq!(texts(store.shelf(Shelf::Remarks).unwrap()), "235");
-    assert_eq!(texts(store.shelf_under(Shelf::Remarks, "f/").unwrap()), "25");
+    assert_eq!(texts(store.shelf(Collection::Remarks).unwrap()), "235");
+    assert_eq!(texts(store.shelf_under(Collection::Remarks, "f/").unwrap()), "25");
 }
 
 #[test]
 fn an_outcome_keeps_its_place_and_changes_the_sessions_that_it_names_or_named() {
     let mut store = store_with([]);
-    let seen = driftgate_model::batch::Sighting {
+    let seen = driftgate_model::batch::SourceActivity {
         agent: "pi".into(),
         route: "file".into(),
         first_seen_at: Time(0),

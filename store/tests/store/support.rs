@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use driftgate_model::batch::{Batch, Bookmark, FileProgress, Given, Part, Source};
+use driftgate_model::batch::{Batch, FileOffset, FileProgress, Part, Source, UserAttributes};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{ClickHouseStore, SqliteStore, Store, Summary};
@@ -32,7 +32,7 @@ pub fn batch(part: Part) -> Batch {
         source: Source::File,
         file: None,
         parts: vec![part],
-        given: Given::default(),
+        given: UserAttributes::default(),
         sighting: None,
     }
 }
@@ -40,8 +40,8 @@ pub fn batch(part: Part) -> Batch {
 pub fn from_file(part: Part, from: Option<u8>, to: u8) -> Batch {
     let file = FileProgress {
         path: "/log".to_owned(),
-        from: from.map(|at| Bookmark(vec![at])),
-        to: Bookmark(vec![to]),
+        from: from.map(|at| FileOffset(vec![at])),
+        to: FileOffset(vec![to]),
         was_rewritten: false,
     };
     Batch { file: Some(file), ..batch(part) }
@@ -106,8 +106,8 @@ pub fn list(store: &mut dyn Store, session: Session) {
     store.save_summaries(STAMP, &[Summary { key, revision, session: Some(session) }]).unwrap();
 }
 
-pub fn labelled(labels: &[(&str, &str)]) -> Given {
-    Given {
+pub fn labelled(labels: &[(&str, &str)]) -> UserAttributes {
+    UserAttributes {
         project: None,
         labels: labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect(),
     }

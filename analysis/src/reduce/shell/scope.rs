@@ -9,7 +9,7 @@ use super::lexer::Word;
 use crate::reduce::touch;
 
 /// A word that stands for more paths than this is taken as unknown.
-const MOST_EXPANSIONS: usize = 64;
+const MAX_EXPANSIONS: usize = 64;
 const LONGEST_WORD: usize = 1024;
 
 #[derive(Clone, Default)]
@@ -40,9 +40,9 @@ impl Scope {
         let values: Option<Vec<Vec<String>>> = words.iter().map(|word| self.expand(word)).collect();
         match values
             .map(|values| values.concat())
-            .filter(|values| (1..=MOST_EXPANSIONS).contains(&values.len()))
+            .filter(|values| (1..=MAX_EXPANSIONS).contains(&values.len()))
         {
-            Some(values) if self.variables.len() < MOST_EXPANSIONS => {
+            Some(values) if self.variables.len() < MAX_EXPANSIONS => {
                 self.variables.insert(name.to_owned(), values)
             }
             _ => self.variables.remove(name),
@@ -75,8 +75,8 @@ impl Scope {
             let joined = done.iter().flat_map(|start| {
                 choices.iter().map(move |choice| format!("{start}{}{choice}", &rest[..at]))
             });
-            done = joined.take(MOST_EXPANSIONS + 1).collect();
-            if done.len() > MOST_EXPANSIONS || done.iter().any(|text| text.len() > LONGEST_WORD) {
+            done = joined.take(MAX_EXPANSIONS + 1).collect();
+            if done.len() > MAX_EXPANSIONS || done.iter().any(|text| text.len() > LONGEST_WORD) {
                 return None;
             }
             rest = after;

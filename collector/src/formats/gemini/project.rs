@@ -7,7 +7,7 @@ use regex::Regex;
 use sha2::{Digest, Sha256};
 
 /// How many of a record's paths are tried.
-const MOST_PATHS: usize = 64;
+const MAX_PATHS: usize = 64;
 
 /// The folder named in the `.project_root` file beside `chats`.
 pub(super) fn beside(file: &Path) -> Option<String> {
@@ -27,7 +27,7 @@ pub(super) fn by_hash(hash: &str, record: &str) -> Option<String> {
         let digits = Sha256::digest(folder).into_iter().map(|byte| format!("{byte:02x}"));
         digits.collect::<String>() == hash
     };
-    PATH.captures_iter(record).take(MOST_PATHS).find_map(|found| {
+    PATH.captures_iter(record).take(MAX_PATHS).find_map(|found| {
         let path = found[1][..found[1].floor_char_boundary(512)].replace(r"\\", r"\");
         let ends = path.match_indices(['/', '\\', ' ']).map(|(at, _)| at).chain([path.len()]);
         ends.map(|end| &path[..end]).find(has_hash).map(str::to_owned)

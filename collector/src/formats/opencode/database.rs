@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use driftgate_model::batch::Bookmark;
+use driftgate_model::batch::FileOffset;
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -22,9 +22,9 @@ use crate::skip::{LineFault, SkipReason};
 
 /// A row is stamped before it is committed, so one may appear behind the newest that was read.
 const OVERLAP_MS: i64 = 2000;
-const MOST_UNFINISHED: usize = 64;
+const MAX_UNFINISHED: usize = 64;
 
-/// The content of a [`Bookmark`].
+/// The content of a [`FileOffset`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Place {
@@ -138,7 +138,7 @@ impl Database {
 }
 
 impl Pieces for Database {
-    fn bookmark(&mut self) -> io::Result<Bookmark> {
+    fn bookmark(&mut self) -> io::Result<FileOffset> {
         bookmark::encode(&self.place)
     }
 
@@ -173,7 +173,7 @@ impl Pieces for Database {
                     cause: format!("message {id}: {cause}"),
                 }),
             }
-            cursor.unfinished.truncate(MOST_UNFINISHED);
+            cursor.unfinished.truncate(MAX_UNFINISHED);
             cursor.updated_ms = cursor.updated_ms.max(updated);
         }
         if piece.is_last {

@@ -3,7 +3,7 @@
 use super::vocabulary;
 use crate::reduce::secrets::{self, MASK};
 
-const MOST_PATTERN_WORDS: usize = 6;
+const MAX_PATTERN_WORDS: usize = 6;
 
 fn runs(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric()).filter(|run| !run.is_empty())
@@ -110,7 +110,7 @@ pub(super) fn is_file(text: &str) -> bool {
 pub(super) fn is_pattern(text: &str) -> bool {
     text.len() <= 240
         && has_only(text, " /\\._-*+?^$|()[]{}<>,:\"")
-        && text.split(' ').count() <= MOST_PATTERN_WORDS
+        && text.split(' ').count() <= MAX_PATTERN_WORDS
         && is_wordy(text)
         && secrets::without_secrets(text) == text
 }

@@ -197,11 +197,11 @@ impl<'a> Masker<'a> {
     /// The mask for a value, with any of the `named` words that it holds.
     pub fn hide(&mut self, text: &str, secrecy: Secrecy) -> String {
         /// A longer quotation is a message or a script, in which a word means nothing by itself.
-        const MOST_WORDS: usize = 3;
+        const MAX_WORDS: usize = 3;
         self.note(text, secrecy);
         let is_searched = secrecy <= Secrecy::Likely
             && !self.named.is_empty()
-            && text.split_whitespace().nth(MOST_WORDS).is_none()
+            && text.split_whitespace().nth(MAX_WORDS).is_none()
             && secrets::without_secrets(text) == text;
         if !is_searched {
             return mask_of(text);

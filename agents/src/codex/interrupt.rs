@@ -10,9 +10,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::process::Process;
-use crate::reply::Occasion;
+use crate::reply::HookEvent;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 /// Enough for Codex to take in the hook's reply, and far less than a model takes to answer.
 const TIME_TO_SHOW: Duration = Duration::from_millis(30);
 /// The options that may stand before the subcommand and take a value.
@@ -38,7 +38,7 @@ const VALUED: [&str; 19] = [
     "--remote",
 ];
 
-pub(crate) fn end_turn(occasion: &Occasion, message: &str) -> Result<(), String> {
+pub(crate) fn end_turn(occasion: &HookEvent, message: &str) -> Result<(), String> {
     match Process::starter()
         .filter(|process| process.name().starts_with("codex") && is_headless(&process.arguments))
     {
@@ -55,7 +55,7 @@ pub(crate) fn end_turn(occasion: &Occasion, message: &str) -> Result<(), String>
 }
 
 /// Codex shows why a hook refused only if the turn outlives the hook, so another process ends it just after.
-fn start_helper(occasion: &Occasion) -> Result<(), Box<dyn Error>> {
+fn start_helper(occasion: &HookEvent) -> Result<(), Box<dyn Error>> {
     let thread = occasion.agent_id.as_ref().or(occasion.session_id.as_ref());
     let (thread, turn) =
         thread.zip(occasion.turn_id.as_ref()).ok_or("the payload names no turn")?;
@@ -91,8 +91,8 @@ pub fn interrupt_turn(thread: &str, turn: &str) -> Result<(), Box<dyn Error>> {
     std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
     std::thread::sleep(TIME_TO_SHOW);
     let stream = UnixStream::connect(socket()?)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     let (mut socket, _) = tungstenite::client("ws://localhost/", stream)?;
     let client = json!({"name": "driftgate", "version": env!("CARGO_PKG_VERSION")});
     for request in [

@@ -11,7 +11,7 @@ const STORE_VARIABLE: &str = "DRIFTGATE_DB";
 pub fn keyless(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_remove(PASSWORD_VARIABLE).env_remove(TOKEN_VARIABLE);
-    if crate::variable(STORE_VARIABLE).is_some_and(|store| store.contains("://")) {
+    if std::env::var(STORE_VARIABLE).is_ok_and(|store| store.contains("://")) {
         command.env_remove(STORE_VARIABLE);
     }
     command

@@ -11,8 +11,8 @@ use signal_hook::consts::SIGINT;
 
 use crate::child::{self, Child};
 
-const MOST_BYTES: u64 = 64 << 20;
-const NAP: Duration = Duration::from_millis(100);
+const MAX_BYTES: u64 = 64 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Captured {
     pub exit_code: u8,
@@ -88,14 +88,14 @@ fn wait_for(command: &mut Command, input: &str, timeout: Duration) -> io::Result
         && start.elapsed() < timeout
         && !CHILDREN.interrupted.load(Ordering::SeqCst)
     {
-        exit_code = child.wait(NAP)?;
-        if stdout.metadata()?.len() + stderr.metadata()?.len() > MOST_BYTES {
-            return Err(io::Error::other(format!("it printed over {} MiB", MOST_BYTES >> 20)));
+        exit_code = child.wait(POLL_INTERVAL)?;
+        if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_BYTES {
+            return Err(io::Error::other(format!("it printed over {} MiB", MAX_BYTES >> 20)));
         }
     }
     let text = |mut file: File| {
         let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.take(MOST_BYTES).read_to_end(&mut bytes))?;
+        file.rewind().and_then(|()| file.take(MAX_BYTES).read_to_end(&mut bytes))?;
         Ok::<_, io::Error>(
             anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string(),
         )

@@ -1,14 +1,17 @@
 //! Makes the fresh working copy that one attempt at a task runs in.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::{Result, failed_to};
+fn failed_to(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error + use<> {
+    let what = format!("cannot {verb} {}", path.display());
+    move |cause| io::Error::new(cause.kind(), format!("{what}: {cause}"))
+}
 
 /// Copies a folder as it is, uncommitted changes included, but for whatever `leaves_out` takes.
-pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> Result<()> {
+pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> io::Result<()> {
     let from = from.canonicalize().map_err(failed_to("read", from))?;
     // In a worktree, `.git` is a file that points to the real repository, which an agent would then commit to.
     let is_wanted = |entry: &DirEntry| {
@@ -17,9 +20,8 @@ pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> Resul
                 || (entry.file_name() == ".git" && !entry.file_type().is_dir()))
     };
     for entry in WalkDir::new(&from).into_iter().filter_entry(is_wanted) {
-        let entry = entry.map_err(|error| {
-            failed_to("read", error.path().unwrap_or(&from).to_owned().as_path())(error.into())
-        })?;
+        let entry = entry
+            .map_err(|error| failed_to("read", error.path().unwrap_or(&from))(error.into()))?;
         let (source, kind) = (entry.path(), entry.file_type());
         let target = to.join(source.strip_prefix(&from).unwrap_or(source));
         let copied = if kind.is_dir() {

@@ -24,7 +24,7 @@ const PASSED_ON: [Signal; 6] = [
 ];
 /// How long the group gets to end after SIGTERM.
 const GRACE: Duration = Duration::from_secs(5);
-const NAP: Duration = Duration::from_millis(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct Child {
     /// Of the process and of its group.
@@ -75,7 +75,7 @@ impl Child {
                     self.bring_forward();
                 }
                 _ if Instant::now() >= deadline => break,
-                _ => std::thread::sleep(NAP),
+                _ => std::thread::sleep(POLL_INTERVAL),
             }
         }
         Ok(self.exit_code)
@@ -93,7 +93,7 @@ impl Child {
             while (self.wait(Duration::ZERO)?.is_none() || lives_on(self.id))
                 && Instant::now() < deadline
             {
-                std::thread::sleep(NAP);
+                std::thread::sleep(POLL_INTERVAL);
             }
         }
         self.restore_terminal();

@@ -17,7 +17,7 @@ const REFUSED: u8 = 2;
 
 /// What of a payload it takes to answer it.
 #[derive(Debug, Default, Clone, Deserialize)]
-pub struct Occasion {
+pub struct HookEvent {
     hook_event_name: Option<String>,
     cwd: Option<String>,
     pub session_id: Option<String>,
@@ -40,7 +40,7 @@ pub struct Answer {
     pub shortfall: Option<String>,
 }
 
-impl Occasion {
+impl HookEvent {
     /// A payload that cannot be read is taken for a tool call, which is what `gate.fail` is about.
     pub fn of(payload: &[u8]) -> Self {
         let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);

@@ -8,7 +8,7 @@ use std::process::Command;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// A hook is started through a shell or two. Any further up is not its agent.
-const MOST_SHELLS: usize = 3;
+const MAX_SHELLS: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Process {
@@ -23,7 +23,7 @@ impl Process {
         let line =
             std::iter::successors(Self::of(std::process::id()), |process| Self::of(process.parent));
         line.skip(1)
-            .take(MOST_SHELLS + 1)
+            .take(MAX_SHELLS + 1)
             .find(|process| !["sh", "bash", "dash", "zsh", "fish", "ash"].contains(&process.name()))
     }
 

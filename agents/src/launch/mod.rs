@@ -71,7 +71,7 @@ impl Launch {
                 start = if by_path.is_some() { stand_in.into() } else { start };
             }
         }
-        let mut command = crate::keys::keyless(start);
+        let mut command = driftgate_system::keys::keyless(start);
         command.args(arguments).env("PATH", prepend(&self.folder.path().join("bin"), "PATH"));
         self.export_telemetry(&mut command);
         command.env(

@@ -1,14 +1,7 @@
-//! Deals with other programs: the agents' settings, the replies that halt them, and child processes.
+//! The coding agents under the gate: their settings, how they are launched, and the replies that halt them.
 
-#[cfg(unix)]
-pub mod capture;
-#[cfg(unix)]
-pub mod child;
 mod codex;
-pub mod git;
 mod hooks;
-pub mod http;
-pub mod keys;
 #[cfg(unix)]
 pub mod launch;
 mod places;
@@ -17,8 +10,6 @@ pub mod reply;
 pub mod setup;
 pub mod status;
 mod telemetry;
-pub mod user;
-pub mod workspace;
 
 use std::io;
 use std::path::{Path, PathBuf};

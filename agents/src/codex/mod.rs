@@ -12,7 +12,7 @@ pub(crate) use self::interrupt::end_turn;
 pub use self::interrupt::interrupt_turn;
 
 #[cfg(not(unix))]
-pub(crate) fn end_turn(_: &crate::reply::Occasion, _: &str) -> Result<(), String> {
+pub(crate) fn end_turn(_: &crate::reply::HookEvent, _: &str) -> Result<(), String> {
     Err("a turn of Codex can be ended only on Unix".to_owned())
 }
 
