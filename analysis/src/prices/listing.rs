@@ -5,7 +5,7 @@ use driftgate_model::fact::{Tier, Usage};
 use serde::{Deserialize, Serialize};
 
 /// A price or a factor, which is finite and not negative.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(try_from = "f64")]
 pub(super) struct Amount(pub f64);
 

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::listing::{Amount, Listing, Rate, Rates, Step};
 
 /// US dollars per million tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     input: Amount,
@@ -25,7 +25,7 @@ pub struct Price {
 }
 
 /// The factors for a request whose whole input is above a number of tokens.
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct LongContext {
     above: u64,

@@ -7,7 +7,7 @@ use driftgate_model::fact::Message;
 use serde::Deserialize;
 
 /// The phrase lists. One that the config gives replaces the built-in list of that name.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PhraseLists {
     pub early_stops: Vec<String>,
