@@ -14,15 +14,16 @@ use crate::hook::play;
 use crate::serve::daemon::Daemon;
 use crate::support::{Home, SAMPLES, timeless};
 
-/// Sums of fractions differ in their last bits with the order in which they are added.
-fn rounded(value: Value) -> Value {
-    match value {
-        Value::Array(items) => items.into_iter().map(rounded).collect(),
-        Value::Object(fields) => {
-            fields.into_iter().map(|(name, value)| (name, rounded(value))).collect()
+/// Sums of fractions differ in their last bits with the order in which they are added, which can move the ninth decimal.
+fn is_near(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Object(a), Value::Object(b)) => {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_near(a, b))
         }
-        Value::Number(number) => format!("{:.9e}", number.as_f64().unwrap()).into(),
-        other => other,
+        (Value::Number(a), Value::Number(b)) => {
+            (a.as_f64().unwrap() - b.as_f64().unwrap()).abs() < 1.5e-9
+        }
+        _ => one == other,
     }
 }
 
@@ -59,12 +60,15 @@ fn reading_into_it_and_copying_into_it_give_what_a_file_gives() {
         ["day", "month", "agent", "model", "version", "project", "label:task", "label", "session"]
     {
         let sorted = |groups: Value| {
-            let mut groups = rounded(groups).as_array().unwrap().clone();
-            groups.sort_by_key(Value::to_string);
+            let mut groups = groups.as_array().unwrap().clone();
+            groups.sort_by_key(|group| group["group"].to_string());
             groups
         };
         let [own, read, _] = answers(&format!("metrics --by {by}")).map(sorted);
-        assert_eq!(read, own, "{by}");
+        assert_eq!(read.len(), own.len(), "{by}");
+        for (read, own) in read.iter().zip(&own) {
+            assert!(is_near(read, own), "{by}: {read} is not {own}");
+        }
     }
     for shard in &shards {
         let sessions: u32 = shard
