@@ -3,6 +3,7 @@
 //! An agent is believed about what it did. But it cannot take a session out of its cohort, delete
 //! facts or date it back, since each of those could hide a finding.
 
+use driftgate_config::Config;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
@@ -14,59 +15,59 @@ use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
 use driftgate_model::{Agent, Digest, Session, SessionKey, Time};
 use driftgate_store::{Placement, Store};
 
-use crate::{Engine, Error, Result};
+use driftgate_api::Sender;
 
-/// Who sends a write, or asks the gate.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sender {
-    /// The store's own user, or the holder of an `admin` token.
-    Owner,
-    /// Anyone else who may send events.
-    Agent,
-}
+use crate::projects::Naming;
+use crate::error::{Error, Result};
 
 /// An id this long is taken to be unique, as a UUID is.
 const UNIQUE_ID_LENGTH: usize = 32;
 /// Telemetry that names a short run's project may arrive only after the run has ended.
 const LAST_EXPORT: Duration = Duration::from_secs(60);
 
-impl Engine {
-    /// Stores all of the batches or none.
-    pub fn write(&mut self, writes: Vec<(Sender, Batch)>, now: Time) -> Result<()> {
-        let mut admission = Admission::new(&*self.store, &self.config.own_detection.cohort, now);
-        admission.load_for(writes.iter().map(|(sender, batch)| (*sender, batch)))?;
-        let mut batches = Vec::new();
-        for (sender, mut batch) in writes {
-            admission.admit(&mut batch, sender)?;
-            batches.push(batch);
-        }
-        Ok(self.store.write(&batches)?)
-    }
+/// Stores all of the batches or none.
+pub fn write(store: &mut dyn Store, config: &Config, mut batches: Vec<Batch>, sender: Sender, now: Time) -> Result<()> {
+    let mut admission = Admission::new(store, &config.own_detection.cohort, now);
+    admission.load_for(&batches, sender)?;
+    batches.iter_mut().try_for_each(|batch| admission.admit(batch, sender))?;
+    name_projects(store, config, &mut batches)?;
+    tracing::debug!("writing {} batches from {sender:?}", batches.len());
+    Ok(store.write(&batches)?)
+}
 
-    /// Gives sessions a project and labels. Only the owner can move one to another cohort.
-    pub fn annotate(
-        &mut self,
-        sessions: &[SessionKey],
-        given: &UserAttributes,
-        sender: Sender,
-        now: Time,
-    ) -> Result<()> {
-        if sender == Sender::Agent {
-            let settings = &self.config.own_detection.cohort;
-            let mut admission = Admission::new(&*self.store, settings, now);
-            admission.load(sessions)?;
-            for session in sessions {
-                let kept = admission.confine(given.clone(), session, Source::File);
-                if kept.clone().under(given) != kept {
-                    return Err(Error::Invalid(format!(
-                        "it takes a token with the scope admin to give the session {} another project, task or cohort",
-                        session.id
-                    )));
-                }
+/// A reader may have measured a session ahead, but only the store knows which project it folds into.
+fn name_projects(store: &dyn Store, config: &Config, batches: &mut [Batch]) -> Result<()> {
+    let parts = batches.iter_mut().flat_map(|batch| &mut batch.parts);
+    let mut measured = parts.filter_map(|part| part.packed.as_mut()?.alone.as_mut()?.1.as_mut()).peekable();
+    if measured.peek().is_some() {
+        let naming = Naming::load(store, &config.aliases)?;
+        measured.for_each(|session| **session = naming.apply(std::mem::take(session)));
+    }
+    Ok(())
+}
+
+/// Gives sessions a project and labels. Only the owner can move one to another cohort.
+pub fn annotate(store: &mut dyn Store, config: &Config,
+    sessions: &[SessionKey],
+    given: &UserAttributes,
+    sender: Sender,
+    now: Time,
+) -> Result<()> {
+    if sender == Sender::Agent {
+        let settings = &config.own_detection.cohort;
+        let mut admission = Admission::new(store, settings, now);
+        admission.load(sessions)?;
+        for session in sessions {
+            let kept = admission.confine(given.clone(), session, Source::File);
+            if kept.clone().under(given) != kept {
+                return Err(Error::invalid(format!(
+                    "it takes a token with the scope admin to give the session {} another project, task or cohort",
+                    session.id
+                )));
             }
         }
-        Ok(self.store.annotate(sessions, given)?)
     }
+    Ok(store.annotate(sessions, given)?)
 }
 
 /// The rules, with what they have looked up during one write.
@@ -83,12 +84,9 @@ impl<'a> Admission<'a> {
     }
 
     /// Looks up in one query what [`Self::admit`] would look up batch by batch.
-    pub fn load_for<'b>(
-        &mut self,
-        writes: impl Iterator<Item = (Sender, &'b Batch)>,
-    ) -> Result<()> {
+    fn load_for(&mut self, batches: &[Batch], sender: Sender) -> Result<()> {
         let mut keys = Vec::new();
-        for (sender, batch) in writes {
+        for batch in batches {
             let now = self.now;
             let needs_lookup = |part: &&Part| {
                 may_move(part, batch, sender) || may_date_back(part, batch, sender, now)
@@ -113,7 +111,7 @@ impl<'a> Admission<'a> {
 
     /// Changes the batch into what may be stored.
     pub fn admit(&mut self, batch: &mut Batch, sender: Sender) -> Result<()> {
-        self.load_for([(sender, &*batch)].into_iter())?;
+        self.load_for(std::slice::from_ref(batch), sender)?;
         let mut parts = std::mem::take(&mut batch.parts);
         for part in &mut parts {
             // The sender may be an earlier release, which masked less.

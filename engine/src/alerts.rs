@@ -1,6 +1,9 @@
 //! Works out what is news, and keeps each alert in the store until it has been delivered.
 
-use std::collections::{BTreeMap, HashSet};
+use crate::drift;
+use driftgate_store::Store;
+use driftgate_config::Config;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use driftgate_model::finding::{Finding, Severity, State, coincidence};
@@ -10,26 +13,36 @@ use driftgate_store::{Collection, Filing};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::baselines::{from_json, to_json};
-use crate::config::AlertTarget;
-use crate::{Engine, Filter, Result, view};
+use crate::records::Records;
+use driftgate_config::AlertTarget;
+use crate::error::{Result};
+use driftgate_api::Filter;
+use driftgate_api::view;
 
 /// What happened longer ago than this is history, however lately it was read.
 const FRESH: Duration = Duration::from_secs(24 * 3600);
-const MARK: &str = "mark";
+/// The findings that have been announced, by the id that each had at first.
+const ANNOUNCED: Records<Announced> = Records::of(Collection::Announced);
+/// The one cursor shares their collection, under [`CURSOR_KEY`].
+const CURSOR: Records<Cursor> = Records::of(Collection::Announced);
+const CURSOR_KEY: &str = "mark";
+/// The alerts that have yet to be delivered, by target and id.
+const OUTBOX: Records<Value> = Records::of(Collection::Outbox);
 
 /// One alert for one target.
 #[derive(Debug, Clone)]
 pub struct Delivery {
+    /// Names it in the outbox.
     pub key: String,
+    /// Where it goes.
     pub target: AlertTarget,
     /// It has `id`, `event`, `time` and `text`, and the finding or decision.
     pub alert: Value,
 }
 
 /// How far the news has been told.
-#[derive(Serialize, Deserialize)]
-struct Mark {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Cursor {
     /// When alerts were first on. Nothing from before then is news.
     since: Time,
     decisions: i64,
@@ -60,122 +73,108 @@ impl Announced {
     }
 }
 
-impl Engine {
-    /// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
-    pub fn alerts(&mut self, now: Time) -> Result<Vec<Delivery>> {
-        let mut known: BTreeMap<String, String> =
-            self.store.shelf(Collection::Announced)?.into_iter().collect();
-        let stored = known.remove(MARK);
-        let mut mark = stored
-            .as_deref()
-            .map_or(Ok(Mark { since: now, decisions: 0, halts: Vec::new() }), from_json)?;
-        let (since, mut filings, mut news) = (mark.since, Vec::<Filing>::new(), Vec::new());
-        let is_fresh = |time: Time| time >= since && now.since(time) < FRESH;
+/// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
+pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<Delivery>> {
+    let stored = CURSOR.get(store, CURSOR_KEY)?;
+    let mut cursor = stored.clone().unwrap_or(Cursor { since: now, decisions: 0, halts: Vec::new() });
+    let (since, mut filings, mut news) = (cursor.since, Vec::<Filing>::new(), Vec::new());
+    let is_fresh = |time: Time| time >= since && now.since(time) < FRESH;
 
-        for logged in self.store.decisions_since(&mut mark.decisions)? {
-            let (key, entry) = &logged;
-            if entry.action == Action::Halt && !entry.shadow && is_fresh(entry.time) {
-                let text = format!(
-                    "{} session {}: {}",
-                    key.agent,
-                    key.id,
-                    entry
-                        .reasons
-                        .iter()
-                        .map(|reason| reason.message.as_str())
-                        .collect::<Vec<_>>()
-                        .join(" ")
-                );
-                let about = json!(view::decisions(std::slice::from_ref(&logged))[0]);
-                news.push(alert("run_halted", &about.to_string(), text, "decision", about, now));
-            }
-        }
-        let told =
-            std::mem::replace(&mut mark.halts, news.iter().map(|it| it["id"].clone()).collect());
-        news.retain(|alert| !told.contains(&alert["id"]));
-        let findings = self.findings(&Filter::default(), now)?;
-        let mut changes: Vec<(String, Announced, bool)> = Vec::new();
-        let announced = known.into_iter().map(|(id, json)| Ok((id, from_json(&json)?)));
-        let mut announced = announced.collect::<Result<Vec<(String, Announced)>>>()?;
-        announced.sort_by_key(|(_, told)| told.finding.state);
-        let mut told_of = HashSet::new();
-        for (id, told) in announced {
-            let same = told.among(&findings).cloned();
-            // Two findings have turned out to be one incident.
-            if same.as_ref().is_some_and(|finding| !told_of.insert(finding.id.clone())) {
-                filings.push((Collection::Announced, id, None));
-                continue;
-            }
-            // One that is gone was held against a baseline that no longer applies.
-            let finding = same
-                .unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
-            let opens = finding.state == State::Active;
-            if opens != (told.finding.state == State::Active) {
-                changes.push((
-                    id,
-                    Announced { finding, openings: told.openings + u32::from(opens) },
-                    opens,
-                ));
-            }
-        }
-        let is_news = |it: &Finding| is_fresh(it.last_seen_at) && !told_of.contains(&it.id);
-        for finding in findings.into_iter().filter(is_news) {
-            let flagged = self
-                .store
-                .summary(&SessionKey::new(&finding.cohort.agent, &finding.flagged_session))?;
-            if flagged.is_some_and(|session| is_fresh(session.ended_at)) {
-                changes.push((finding.id.clone(), Announced { finding, openings: 1 }, true));
-            }
-        }
-        for (id, told, opens) in changes {
-            let identity = format!("{id} {}", told.openings);
-            news.extend(opens.then(|| of_finding(&told.finding, &identity, true, now)));
-            news.extend(
-                (told.finding.state != State::Active)
-                    .then(|| of_finding(&told.finding, &identity, false, now)),
+    for logged in store.decisions_since(&mut cursor.decisions)? {
+        let (key, entry) = &logged;
+        if entry.action == Action::Halt && !entry.shadow && is_fresh(entry.time) {
+            let text = format!(
+                "{} session {}: {}",
+                key.agent,
+                key.id,
+                entry
+                    .reasons
+                    .iter()
+                    .map(|reason| reason.message.as_str())
+                    .collect::<Vec<_>>()
+                    .join(" ")
             );
-            filings.push((Collection::Announced, id, Some(to_json(&told))));
+            let about = json!(view::decisions(std::slice::from_ref(&logged))[0]);
+            news.push(alert("run_halted", &about.to_string(), text, "decision", about, now));
         }
-
-        let targets = &self.config.alerts;
-        for alert in &news {
-            let wanted = targets.iter().filter(|target| {
-                target.warnings || alert["finding"]["severity"] != json!(Severity::Warn)
-            });
-            filings.extend(wanted.map(|target| {
-                (
-                    Collection::Outbox,
-                    format!("{} {}", target.digest(), alert["id"]),
-                    Some(alert.to_string()),
-                )
-            }));
+    }
+    let told =
+        std::mem::replace(&mut cursor.halts, news.iter().map(|it| it["id"].clone()).collect());
+    news.retain(|alert| !told.contains(&alert["id"]));
+    let findings = drift::findings(store, config, &Filter::default(), now)?;
+    let mut changes: Vec<(String, Announced, bool)> = Vec::new();
+    let mut announced = ANNOUNCED.all_but(store, CURSOR_KEY)?;
+    announced.sort_by_key(|(_, told)| told.finding.state);
+    let mut told_of = HashSet::new();
+    for (id, told) in announced {
+        let same = told.among(&findings).cloned();
+        // Two findings have turned out to be one incident.
+        if same.as_ref().is_some_and(|finding| !told_of.insert(finding.id.clone())) {
+            filings.push(ANNOUNCED.delete(id));
+            continue;
         }
-        filings.extend(
-            Some(to_json(&mark))
-                .filter(|mark| Some(mark) != stored.as_ref())
-                .map(|mark| (Collection::Announced, MARK.to_owned(), Some(mark))),
+        // One that is gone was held against a baseline that no longer applies.
+        let finding = same
+            .unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
+        let opens = finding.state == State::Active;
+        if opens != (told.finding.state == State::Active) {
+            changes.push((
+                id,
+                Announced { finding, openings: told.openings + u32::from(opens) },
+                opens,
+            ));
+        }
+    }
+    let is_news = |it: &Finding| is_fresh(it.last_seen_at) && !told_of.contains(&it.id);
+    for finding in findings.into_iter().filter(is_news) {
+        let flagged = store
+            .summary(&SessionKey::new(&finding.cohort.agent, &finding.flagged_session))?;
+        if flagged.is_some_and(|session| is_fresh(session.ended_at)) {
+            changes.push((finding.id.clone(), Announced { finding, openings: 1 }, true));
+        }
+    }
+    for (id, told, opens) in changes {
+        let identity = format!("{id} {}", told.openings);
+        news.extend(opens.then(|| of_finding(&told.finding, &identity, true, now)));
+        news.extend(
+            (told.finding.state != State::Active)
+                .then(|| of_finding(&told.finding, &identity, false, now)),
         );
-        if !filings.is_empty() {
-            self.store.file(&filings)?;
-        }
-        let mut deliveries = Vec::new();
-        for (key, alert) in self.store.shelf(Collection::Outbox)? {
-            if let Some(target) =
-                targets.iter().find(|target| key.starts_with(&target.digest().to_string()))
-            {
-                deliveries.push(Delivery {
-                    key,
-                    target: target.clone(),
-                    alert: from_json(&alert)?,
-                });
-            }
-        }
-        Ok(deliveries)
+        filings.push(ANNOUNCED.put(id, &told));
     }
 
-    pub fn delivered(&mut self, key: &str) -> Result<()> {
-        Ok(self.store.file(&[(Collection::Outbox, key.to_owned(), None)])?)
+    let targets = &config.alerts;
+    for alert in &news {
+        let wanted = targets.iter().filter(|target| {
+            target.warnings || alert["finding"]["severity"] != json!(Severity::Warn)
+        });
+        filings.extend(wanted.map(|target| {
+            OUTBOX.put(format!("{} {}", target.digest(), alert["id"]), alert)
+        }));
     }
+    if stored.as_ref() != Some(&cursor) {
+        filings.push(CURSOR.put(CURSOR_KEY, &cursor));
+    }
+    if !filings.is_empty() {
+        store.file(&filings)?;
+    }
+    let mut deliveries = Vec::new();
+    for (key, alert) in OUTBOX.under(store, "")? {
+        if let Some(target) =
+            targets.iter().find(|target| key.starts_with(&target.digest().to_string()))
+        {
+            deliveries.push(Delivery {
+                key,
+                target: target.clone(),
+                alert,
+            });
+        }
+    }
+    Ok(deliveries)
+}
+
+pub fn delivered(store: &mut dyn Store, key: &str) -> Result<()> {
+    Ok(store.file(&[OUTBOX.delete(key)])?)
 }
 
 fn of_finding(finding: &Finding, id: &str, opens: bool, now: Time) -> Value {

@@ -1,85 +1,71 @@
 //! Gathers each task's builders and reviewers, and says what is amiss between them.
 
+use crate::entries;
 use std::collections::BTreeMap;
 
 use driftgate_detectors::hygiene::{self, BUILDER, Part, REVIEWER};
 use driftgate_model::ledger::{Entry, Source};
 use driftgate_model::{SessionKey, Time};
 use driftgate_store::Store;
-use serde::Serialize;
+use driftgate_api::ledger::{Item, Task};
 
-use crate::config::Config;
-use crate::ledger::Item;
+use driftgate_config::Config;
 use crate::projects::Naming;
-use crate::{Engine, Result, refresh};
+use crate::error::{Result};
+use crate::{summaries};
 
-#[derive(Debug, Serialize)]
-pub struct Task {
-    pub task: String,
-    pub project: Option<String>,
-    pub builders: Vec<String>,
-    pub reviewers: Vec<String>,
-    pub rework_rounds: usize,
-    pub last_active_at: Time,
-    pub faults: Vec<Item>,
-    #[serde(skip)]
-    pub(crate) first_ended_at: Time,
+/// One task or all, the latest last.
+pub fn hygiene(store: &dyn Store, config: &Config, task: Option<&str>) -> Result<Vec<Task<Item>>> {
+    let mut tasks = Vec::new();
+    for (task, roles) in roles(store, task)? {
+        let (mut projects, mut builders) =
+            (BTreeMap::<Option<String>, Vec<Part>>::new(), Vec::new());
+        for part in parts(store, config, roles)? {
+            builders.extend(part.builds.then(|| part.session.key.clone()));
+            projects.entry(part.session.project.clone()).or_default().push(part);
+        }
+        for (project, parts) in projects {
+            let ids = |has_role: fn(&&Part) -> bool| {
+                parts.iter().filter(has_role).map(|part| part.session.key.id.clone()).collect()
+            };
+            let faults =
+                hygiene::faults(&task, &parts, &builders, config.gate.max_rework_rounds());
+            let ends = || parts.iter().map(|part| part.session.ended_at);
+            tasks.push(Task {
+                builders: ids(|part| part.builds),
+                reviewers: ids(|part| part.reviews),
+                rework_rounds: hygiene::rounds(&parts).into_iter().max().unwrap_or(0),
+                first_ended_at: ends().min().unwrap_or_default(),
+                last_active_at: ends().max().unwrap_or_default(),
+                faults: faults
+                    .into_iter()
+                    .map(|fault| item_of(store, config, &task, fault))
+                    .collect::<Result<_>>()?,
+                task: task.clone(),
+                project,
+            });
+        }
+    }
+    tasks.sort_by_key(|task| task.last_active_at);
+    Ok(tasks)
 }
 
-impl Engine {
-    /// One task or all, the latest last.
-    pub fn hygiene(&self, task: Option<&str>) -> Result<Vec<Task>> {
-        let mut tasks = Vec::new();
-        for (task, roles) in roles(&*self.store, task)? {
-            let (mut projects, mut builders) =
-                (BTreeMap::<Option<String>, Vec<Part>>::new(), Vec::new());
-            for part in parts(&*self.store, &self.config, roles)? {
-                builders.extend(part.builds.then(|| part.session.key.clone()));
-                projects.entry(part.session.project.clone()).or_default().push(part);
-            }
-            for (project, parts) in projects {
-                let ids = |has_role: fn(&&Part) -> bool| {
-                    parts.iter().filter(has_role).map(|part| part.session.key.id.clone()).collect()
-                };
-                let faults =
-                    hygiene::faults(&task, &parts, &builders, self.config.gate.max_rework_rounds());
-                let ends = || parts.iter().map(|part| part.session.ended_at);
-                tasks.push(Task {
-                    builders: ids(|part| part.builds),
-                    reviewers: ids(|part| part.reviews),
-                    rework_rounds: hygiene::rounds(&parts).into_iter().max().unwrap_or(0),
-                    first_ended_at: ends().min().unwrap_or_default(),
-                    last_active_at: ends().max().unwrap_or_default(),
-                    faults: faults
-                        .into_iter()
-                        .map(|fault| self.item_of(&task, fault))
-                        .collect::<Result<_>>()?,
-                    task: task.clone(),
-                    project,
-                });
-            }
-        }
-        tasks.sort_by_key(|task| task.last_active_at);
-        Ok(tasks)
-    }
-
-    fn item_of(&self, task: &str, fault: hygiene::Fault<'_>) -> Result<Item> {
-        let first = &fault.parts[0].session;
-        let cohort = self.config.detection.cohort.cohort_of(first);
-        let entry = Entry {
-            tasks: vec![task.to_owned()],
-            sessions: fault.parts.iter().map(|part| part.session.key.id.clone()).collect(),
-            ..Entry::of_session(
-                Source::Hygiene,
-                fault.rule.name,
-                &fault.rubric,
-                first,
-                cohort,
-                fault.message,
-            )
-        };
-        Ok(Item { history: self.history(&entry.id)?, entry, drift: None })
-    }
+fn item_of(store: &dyn Store, config: &Config, task: &str, fault: hygiene::Fault<'_>) -> Result<Item> {
+    let first = &fault.parts[0].session;
+    let cohort = config.detection.cohort.cohort_of(first);
+    let entry = Entry {
+        tasks: vec![task.to_owned()],
+        sessions: fault.parts.iter().map(|part| part.session.key.id.clone()).collect(),
+        ..Entry::of_session(
+            Source::Hygiene,
+            fault.rule.name,
+            &fault.rubric,
+            first,
+            cohort,
+            fault.message,
+        )
+    };
+    Ok(Item { history: entries::history(store, &entry.id)?, entry, drift: None })
 }
 
 /// With `time`, the builder takes a turn then.
@@ -123,7 +109,7 @@ fn parts(store: &dyn Store, config: &Config, roles: Roles) -> Result<Vec<Part>> 
     for (key, roles) in roles {
         let Some(record) = store.record(&key)? else { continue };
         let kin = record.kin.iter().map(|(key, _)| key.clone()).collect();
-        let (session, trajectory) = refresh::measure(&key, record, None, &config.prices);
+        let (session, trajectory) = summaries::measure(&key, record, None, &config.prices);
         let session = session.filter(|_| !trajectory.is_pruned).map(|it| naming.apply(it));
         parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, kin)));
     }

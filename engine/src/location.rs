@@ -7,14 +7,18 @@ use driftgate_store::Address;
 use driftgate_system::keys::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
 use etcetera::BaseStrategy;
 
-use crate::config::Server;
-use crate::{Error, Result};
+use driftgate_api::{Error, Result};
+use driftgate_config::Server;
+use driftgate_model::batch::FileOffset;
 
-/// It is shown without its password or token.
+/// Where a store is. It is shown without its password or token.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Location {
+    /// A SQLite file.
     File(PathBuf),
+    /// A database in ClickHouse.
     ClickHouse(Address),
+    /// A daemon.
     Server(Server),
 }
 
@@ -51,6 +55,7 @@ impl Location {
         Ok(Self::Server(Server { token: secret(TOKEN_VARIABLE).or(own), ..server }))
     }
 
+    /// The path, if it is a file.
     pub fn file(&self) -> Option<&Path> {
         if let Self::File(path) = self { Some(path) } else { None }
     }
@@ -64,7 +69,13 @@ impl Location {
                 PathBuf::from(name)
             })
         };
-        self.file().into_iter().flat_map(beside).collect()
+        let real = self.file().map(|file| file.canonicalize().unwrap_or(file.to_owned()));
+        real.as_deref().into_iter().flat_map(beside).collect()
+    }
+
+    /// What stands before the path of each of this machine's files in the store. Only a shared store needs any.
+    pub(crate) fn machine(&self) -> String {
+        if self.file().is_none() { machine() } else { String::new() }
     }
 
     /// Logs and locks go beside this file, which need not exist.
@@ -111,12 +122,19 @@ fn secret(variable: &str) -> Option<String> {
     std::env::var(variable).ok().filter(|value| !value.is_empty())
 }
 
-pub fn usual_file() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy().map_err(|_| Error::NoHome)?;
+pub(crate) fn usual_file() -> Result<PathBuf> {
+    let folders = etcetera::choose_base_strategy().map_err(|_| Error::Invalid("there is no home folder to keep the store in; name a file with --db".to_owned()))?;
     Ok(folders.data_dir().join("driftgate").join("store.db"))
 }
 
 /// It goes before the paths of files in a store that is shared, where another machine may have the same path.
 pub(crate) fn machine() -> String {
     format!("{}:", gethostname::gethostname().to_string_lossy())
+}
+
+/// Those of the stored files that are on this machine, under their own paths.
+pub(crate) fn on_machine(files: Vec<(String, FileOffset)>, machine: &str) -> impl Iterator<Item = (PathBuf, FileOffset)> {
+    let own = files.into_iter().filter_map(move |(path, offset)| Some((PathBuf::from(path.strip_prefix(machine)?), offset)));
+    // A daemon's store also holds its clients' files, whose names open with their machines'.
+    own.filter(|(path, _)| path.is_absolute())
 }

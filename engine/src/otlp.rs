@@ -8,7 +8,7 @@ use driftgate_model::batch::{Batch, Lineage, Signal, Source, SourceActivity};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::{SessionKey, Time};
 
-use crate::config::Config;
+use driftgate_config::Config;
 use crate::gather::Gatherer;
 
 /// Needs no store, so that many requests can be decoded at once.

@@ -1,107 +1,96 @@
 //! Looks sessions up.
 
-use driftgate_analysis::trajectory::Trajectory;
-use driftgate_model::finding::Finding;
+use std::collections::BTreeSet;
+
+use driftgate_api::Filter;
+use driftgate_api::timeline::Timeline;
+use driftgate_config::Config;
+use driftgate_model::finding::Cohort;
+use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
 use driftgate_model::{Session, SessionKey};
+use driftgate_store::{Selection, Store};
 
-use crate::{Engine, Error, Filter, Result, refresh};
+use crate::error::{Error, Result};
+use crate::{projects, summaries};
 
-impl Engine {
-    /// The sessions that pass the filter, in the order in which they started.
-    pub fn sessions(&mut self, filter: &Filter) -> Result<Vec<Session>> {
-        let filter = self.follow(filter)?;
-        self.stored_sessions(&filter)
-    }
-
-    /// The same, as of the last refresh.
-    pub(crate) fn stored_sessions(&self, filter: &Filter) -> Result<Vec<Session>> {
-        let mut sessions = self.store.summaries(&filter.into())?;
-        filter.narrow(&mut sessions);
-        Ok(sessions)
-    }
-
-    /// The one session whose id is, or starts with, `prefix`.
-    pub fn session(&mut self, prefix: &str, agent: Option<&str>) -> Result<(Session, Trajectory)> {
-        self.refresh()?;
-        let mut keys = self.store.keys(prefix)?;
-        keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
-        if keys.iter().any(|key| key.id == prefix) {
-            keys.retain(|key| key.id == prefix);
-        }
-        let missing = || Error::NoSuchSession(prefix.to_owned());
-        if keys.len() > 1 {
-            let matches =
-                keys.iter().map(|SessionKey { agent, id }| format!("{id} ({agent})")).collect();
-            return Err(Error::AmbiguousSession { prefix: prefix.to_owned(), matches });
-        }
-        let key = keys.first().ok_or_else(missing)?;
-        let (session, record) =
-            self.store.summary(key)?.zip(self.store.record(key)?).ok_or_else(missing)?;
-        Ok((session, refresh::measure(key, record, None, &self.prices).1))
-    }
-
-    pub fn short_ids(&self) -> Result<ShortIds> {
-        Ok(ShortIds::among(self.store.keys("")?.into_iter().map(|key| key.id).collect()))
-    }
-
-    /// Good only for the sessions that these findings quote, and quick in a store of any size.
-    pub fn short_ids_for(&self, findings: &[Finding]) -> Result<ShortIds> {
-        let evidence = findings.iter().flat_map(|finding| &finding.evidence);
-        let seen = evidence
-            .flat_map(|evidence| evidence.breaches.iter().chain(&evidence.latest))
-            .map(|seen| &seen.session);
-        let quoted = seen.chain(
-            findings.iter().flat_map(|finding| [&finding.flagged_session, &finding.onset_session]),
-        );
-        let mut ids = Vec::new();
-        for start in quoted
-            .filter_map(|id| id.get(..ShortIds::SHORTEST))
-            .collect::<std::collections::BTreeSet<_>>()
-        {
-            ids.extend(self.store.keys(start)?.into_iter().map(|key| key.id));
-        }
-        Ok(ShortIds::among(ids))
-    }
+/// The sessions that pass the filter, in the order in which they started.
+pub fn sessions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Session>> {
+    let filter = projects::follow(store, config, filter)?;
+    let mut sessions = store.summaries(&selection(&filter))?;
+    filter.narrow(&mut sessions);
+    Ok(sessions)
 }
 
-/// Shortens ids as far as they stay unambiguous. Ids that begin with a time often share eight characters.
-#[derive(Debug, Default)]
-pub struct ShortIds(Vec<String>);
-
-impl ShortIds {
-    const SHORTEST: usize = 8;
-
-    fn among(mut ids: Vec<String>) -> Self {
-        ids.sort_unstable();
-        ids.dedup();
-        Self(ids)
+/// The one session whose id is, or starts with, `prefix`.
+pub fn session(store: &dyn Store, prefix: &str, agent: Option<&str>) -> Result<Session> {
+    let mut keys = store.keys(prefix)?;
+    keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
+    if keys.iter().any(|key| key.id == prefix) {
+        keys.retain(|key| key.id == prefix);
     }
-
-    pub fn of<'a>(&self, id: &'a str) -> &'a str {
-        let at = self.0.partition_point(|other| other.as_str() < id);
-        let neighbours =
-            self.0.iter().skip(at.saturating_sub(1)).take(3).filter(|other| *other != id);
-        let shared = neighbours
-            .map(|other| other.bytes().zip(id.bytes()).take_while(|(a, b)| a == b).count())
-            .max();
-        let length = shared.map_or(0, |shared| shared + 1).max(Self::SHORTEST);
-        // A word cut in two reads as a typo, so only ids of the usual hexadecimal kind are shortened.
-        let is_hex = id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-        id.get(..length).filter(|_| is_hex).unwrap_or(id)
+    if let [one, other, ..] = &keys[..] {
+        let [one, other] = [one, other].map(|SessionKey { agent, id }| format!("{id} ({agent})"));
+        let count = keys.len();
+        let message = format!("`{prefix}` fits {count} sessions, such as {one} and {other}; give more of the id");
+        return Err(Error::invalid(message));
     }
+    by_keys(store, &keys)?.pop().ok_or_else(|| {
+        Error::not_found(format!("no session has an id that starts with `{prefix}`; `driftgate sessions` lists them"))
+    })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Those of these sessions that have a summary, each once, in the order in which they started.
+pub fn by_keys(store: &dyn Store, keys: &[SessionKey]) -> Result<Vec<Session>> {
+    let mut sessions = Vec::new();
+    for key in BTreeSet::from_iter(keys) {
+        sessions.extend(store.summary(key)?);
+    }
+    sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+    sessions.dedup_by(|a, b| a.key == b.key);
+    Ok(sessions)
+}
 
-    #[test]
-    fn an_id_is_kept_as_long_as_it_needs_to_be() {
-        let ids = ["019d6ca5-87df-7a13", "019d6ca5-8800-7a13", "ffae836b-9420", "nightly-run-12"];
-        let short = ShortIds::among(ids.map(str::to_owned).to_vec());
-        assert_eq!(
-            ids.map(|id| short.of(id)),
-            ["019d6ca5-87", "019d6ca5-88", "ffae836b", "nightly-run-12"]
-        );
+/// The sessions that have these ids or belong to these runs.
+pub fn named(store: &dyn Store, ids: &[String], run_ids: &[String]) -> Result<Vec<Session>> {
+    let mut keys = Vec::new();
+    for id in ids {
+        keys.extend(store.with_id(id)?);
+    }
+    for run_id in run_ids {
+        keys.extend(store.of_run(run_id)?);
+    }
+    by_keys(store, &keys)
+}
+
+/// The sessions that have this `task` label, or have had a role in the task.
+pub fn of_task(store: &dyn Store, config: &Config, task: &str) -> Result<Vec<Session>> {
+    let labels = [(TASK_LABEL.to_owned(), task.to_owned())].into();
+    let labelled = sessions(store, config, &Filter { labels, ..Filter::default() })?;
+    let keys: Vec<SessionKey> = store.roles(Some(task))?.into_iter().map(|(_, key, _)| key).collect();
+    Ok([labelled, by_keys(store, &keys)?].concat())
+}
+
+/// It is empty for a session that is not stored.
+pub fn timeline(store: &dyn Store, config: &Config, session: &SessionKey) -> Result<Timeline> {
+    let Some(record) = store.record(session)? else { return Ok(Timeline::default()) };
+    let (_, trajectory) = summaries::measure(session, record, None, &config.prices);
+    Ok(Timeline::from(&trajectory))
+}
+
+/// The filter in the store's terms.
+pub fn selection(filter: &Filter) -> Selection {
+    let Filter { agent, project, model, labels, since, until } = filter.clone();
+    Selection { agent, project: project.map(Some), model, labels, since, until, ..Selection::default() }
+}
+
+/// Exactly the cohort's sessions, without those that a further label puts in another.
+pub fn selection_of(config: &Config, cohort: &Cohort) -> Selection {
+    let keys = config.detection.cohort.labels.iter().map(String::as_str).chain([SUITE_LABEL]);
+    Selection {
+        agent: Some(cohort.agent.clone()),
+        project: Some(cohort.project.clone()),
+        labels: cohort.labels.clone(),
+        without: keys.filter(|key| !cohort.labels.contains_key(*key)).map(str::to_owned).collect(),
+        ..Selection::default()
     }
 }

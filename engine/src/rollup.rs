@@ -1,133 +1,38 @@
 //! Rolls metrics up by time, model, version, project or label.
 
+use crate::projects;
+use driftgate_store::Store;
+use driftgate_config::Config;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fmt;
-use std::str::FromStr;
 
 use driftgate_analysis::metrics::{self, Metric, Shape};
-pub use driftgate_frames::{Group, Pooled};
+use driftgate_api::rollup::{By, Group, Pooled, Rollup};
 use driftgate_model::{Measure, Session, Time};
 use driftgate_store::{Grain, Tally};
 use jiff::tz::TimeZone;
 
-use crate::{Engine, Filter, Result};
+use crate::error::{Result};
+use driftgate_api::Filter;
+use crate::{query};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum By {
-    Session,
-    Day,
-    Week,
-    Month,
-    Agent,
-    Model,
-    Version,
-    Project,
-    /// One label, or with `None` each combination of labels.
-    Label(Option<String>),
-}
-
-impl By {
-    const PLAIN: [Self; 9] = [
-        Self::Session,
-        Self::Day,
-        Self::Week,
-        Self::Month,
-        Self::Agent,
-        Self::Model,
-        Self::Version,
-        Self::Project,
-        Self::Label(None),
-    ];
-
-    /// Whether the groups follow one another in time.
-    pub fn is_timeline(&self) -> bool {
-        matches!(self, Self::Session | Self::Day | Self::Week | Self::Month)
-    }
-
-    /// `None` where a store has nothing to add up, or cannot make the key.
-    fn grain(&self) -> Option<Grain> {
-        Some(match self {
-            Self::Day | Self::Week | Self::Month => Grain::Time,
-            Self::Agent => Grain::Agent,
-            Self::Model => Grain::Model,
-            Self::Version => Grain::Version,
-            Self::Project => Grain::Project,
-            Self::Label(key) => Grain::Label(key.clone()?),
-            Self::Session => return None,
-        })
-    }
-
-    /// The group that a session falls in. A session belongs to the day on which it started.
-    pub fn key(&self, session: &Session, zone: &TimeZone) -> Option<String> {
-        let date = |format| {
-            Some(zone.to_datetime(session.started_at.timestamp()).strftime(format).to_string())
-        };
-        match self {
-            Self::Session => Some(session.key.id.clone()),
-            Self::Day => date("%Y-%m-%d"),
-            Self::Week => date("%G-W%V"),
-            Self::Month => date("%Y-%m"),
-            Self::Agent => Some(session.key.agent.clone()),
-            Self::Model => session.model.clone(),
-            Self::Version => session.agent_version.clone(),
-            Self::Project => session.project.clone(),
-            Self::Label(Some(key)) => session.labels.get(key).cloned(),
-            Self::Label(None) => {
-                let pairs: Vec<String> =
-                    session.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-                (!pairs.is_empty()).then(|| pairs.join(","))
-            }
-        }
-    }
-}
-
-impl fmt::Display for By {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Label(Some(key)) => write!(f, "label:{key}"),
-            Self::Label(None) => f.write_str("label"),
-            plain => f.write_str(&format!("{plain:?}").to_lowercase()),
-        }
-    }
-}
-
-impl FromStr for By {
-    type Err = String;
-
-    fn from_str(text: &str) -> std::result::Result<Self, String> {
-        if let Some(("label", key)) = text.split_once([':', '=']).filter(|(_, key)| !key.is_empty())
-        {
-            return Ok(Self::Label(Some(key.to_owned())));
-        }
-        let names = || Self::PLAIN.map(|by| by.to_string()).join(", ");
-        Self::PLAIN
-            .into_iter()
-            .find(|by| by.to_string() == text)
-            .ok_or_else(|| format!("use {} or label:KEY", names()))
-    }
-}
-
-impl Engine {
-    /// The metrics, which are all unless some are named, and the groups. A store that can does the adding.
-    pub fn roll_up(
-        &mut self,
-        filter: &Filter,
-        by: &By,
-        named: Vec<&'static Metric>,
-        zone: &TimeZone,
-    ) -> Result<(Vec<&'static Metric>, Vec<Group>)> {
-        let filter = &self.follow(filter)?;
-        let tallies = by.grain().map(|grain| self.store.tally(&filter.into(), &grain));
-        let Some(tallies) = tallies.transpose()?.flatten() else {
-            let sessions = self.stored_sessions(filter)?;
-            let metrics = if named.is_empty() { metrics::of_sessions(&sessions) } else { named };
-            return roll_up(&sessions, by, &metrics, zone).map(|groups| (metrics, groups));
-        };
-        let names: BTreeSet<&str> = tallies.iter().map(|tally| tally.metric.as_str()).collect();
-        let metrics = if named.is_empty() { metrics::with_scores(names) } else { named };
-        let groups = merge(&tallies, by, &metrics, zone);
-        Ok((metrics, groups))
-    }
+/// The metrics, which are all unless some are named, and the groups. A store that can does the adding.
+pub fn roll_up(store: &dyn Store, config: &Config,
+    filter: &Filter,
+    by: &By,
+    named: Vec<&'static Metric>,
+    zone: &TimeZone,
+) -> Result<(Vec<&'static Metric>, Vec<Group>)> {
+    let filter = &projects::follow(store, config, filter)?;
+    let tallies = by.grain().map(|grain| store.tally(&filter.into(), &grain));
+    let Some(tallies) = tallies.transpose()?.flatten() else {
+        let sessions = query::sessions(store, config, filter)?;
+        let metrics = if named.is_empty() { metrics::of_sessions(&sessions) } else { named };
+        return roll_up(&sessions, by, &metrics, zone).map(|groups| (metrics, groups));
+    };
+    let names: BTreeSet<&str> = tallies.iter().map(|tally| tally.metric.as_str()).collect();
+    let metrics = if named.is_empty() { metrics::with_scores(names) } else { named };
+    let groups = merge(&tallies, by, &metrics, zone);
+    Ok((metrics, groups))
 }
 
 /// Gives what [`roll_up`] would for the sessions that were tallied.

@@ -1,75 +1,40 @@
 //! One cohort's part in a check: its verdict, and the findings that bear on it.
 
 use driftgate_detectors::assertions::Status;
-use driftgate_detectors::{History, Standing};
-use driftgate_model::finding::{Cohort, Finding, Severity, State, Verdict};
+use driftgate_detectors::History;
+use driftgate_model::finding::{Finding, Severity, State, Verdict};
 use driftgate_model::ledger::{Entry, Source};
 use driftgate_model::{Session, Time};
-use serde::Serialize;
+use driftgate_api::check::{CohortReport, OUTLIER};
 
-use crate::assertions::Checked;
-use crate::judge::Judge;
+use crate::assertions::Tested;
+use crate::drift::Judge;
 
-/// The detector of the warning about one named session that is far past its limits.
-pub const OUTLIER: &str = "outlier";
-
-#[derive(Debug, Serialize)]
-pub struct CohortReport {
-    #[serde(flatten)]
-    pub cohort: Cohort,
-    pub verdict: Verdict,
-    pub judged_sessions: usize,
-    pub running_sessions: usize,
-    pub small_sessions: usize,
-    pub min_tool_calls: u64,
-    /// How many more judged sessions it takes for a verdict.
-    pub sessions_needed: usize,
-    pub last_active_at: Time,
-    pub age_s: u64,
-    /// When the newest session ended that the verdict rests on. One that is not judged renews nothing.
-    pub judged_through: Time,
-    /// Too old to pass.
-    pub stale: bool,
-    /// Sessions were named, and none of them is large enough to be judged.
-    pub named_too_small: bool,
-    pub past_findings: usize,
-    /// The ids of its active blocking findings that the named sessions have no part in.
-    pub unrelated_findings: Vec<String>,
-    /// Its baseline is fixed, in the store or by a file.
-    pub pinned: bool,
-    pub metrics: Vec<Standing>,
-    /// The newest judged session, or while there is none the newest of any kind.
-    #[serde(skip)]
-    pub latest: Option<Session>,
+/// A cohort's verdict, from its findings and its assertions.
+pub(super) fn verdict(cohort: &CohortReport, findings: &[Finding], assertions: &[Tested]) -> Verdict {
+    let has_doubt = assertions.iter().any(|it| it.checked.answer.status == Status::Undecided);
+    let has_drift_verdict = cohort.sessions_needed == 0 && !cohort.named_too_small;
+    // Assertions need no baseline. But the measured agent could have added one that always holds.
+    let has_evidence = has_drift_verdict || assertions.iter().any(|it| it.is_trusted);
+    if findings.iter().any(Finding::is_grave) {
+        Verdict::Degraded
+    } else if has_doubt || !has_evidence {
+        Verdict::Undecided
+    } else {
+        Verdict::Pass
+    }
 }
 
-impl CohortReport {
-    /// Gives it its verdict.
-    pub(super) fn conclude(&mut self, findings: &[Finding], assertions: &[Checked]) {
-        let has_doubt = assertions.iter().any(|it| it.answer.status == Status::Undecided);
-        let has_drift_verdict = self.sessions_needed == 0 && !self.named_too_small;
-        // Assertions need no baseline. But the measured agent could have added one that always holds.
-        let has_evidence = has_drift_verdict || assertions.iter().any(|it| it.is_trusted);
-        self.verdict = if findings.iter().any(Finding::is_grave) {
-            Verdict::Degraded
-        } else if has_doubt || !has_evidence {
-            Verdict::Undecided
-        } else {
-            Verdict::Pass
-        };
-    }
-
-    /// Marks it as too old to pass.
-    pub(super) fn expire(&mut self) {
-        self.stale = true;
-        if self.verdict == Verdict::Pass {
-            self.verdict = Verdict::Undecided;
-        }
+/// Marks a cohort as too old to pass.
+pub(super) fn expire(cohort: &mut CohortReport) {
+    cohort.stale = true;
+    if cohort.verdict == Verdict::Pass {
+        cohort.verdict = Verdict::Undecided;
     }
 }
 
 /// Judges a cohort for drift. `named` are its sessions that were named, oldest first.
-/// The report is undecided until it is [concluded](CohortReport::conclude).
+/// The report is undecided until it is given its [`verdict`].
 pub(super) fn judge(
     history: History,
     judge: &Judge<'_>,

@@ -1,15 +1,17 @@
 //! Gathers the signs that an agent has changed the format of its session files.
 
+use driftgate_store::Store;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::discover::{self, Candidates};
 use driftgate_collector::{Opened, ReadError, SessionFile, bookmark};
-use serde::Serialize;
+use driftgate_api::doctor::FormatChange;
 
 use crate::gather::Gatherer;
-use crate::{Engine, Result};
+use crate::error::{Result};
+use crate::{location};
 
 /// Agents keep a few other files beside their sessions, so one of no known format says nothing.
 const NEWEST_LOGS: usize = 3;
@@ -29,32 +31,19 @@ pub fn has_unknown_logs(folder: &Path) -> bool {
     !logs.is_empty() && logs.iter().rev().take(NEWEST_LOGS).all(is_unknown)
 }
 
-/// Something in an agent's files that seems to matter and is not read.
-#[derive(Debug, Serialize)]
-pub struct FormatChange {
-    pub agent: Option<String>,
-    /// A type of record or a table, in words.
-    pub unread: String,
-    pub files: usize,
-    /// One of the files.
-    pub example: String,
-}
-
-impl Engine {
-    pub(super) fn format_changes(&self) -> Result<Vec<FormatChange>> {
-        let mut files: BTreeMap<(Option<String>, String), Vec<PathBuf>> = BTreeMap::new();
-        for (path, mark) in self.files_read()? {
-            let Some((agent, changes)) = bookmark::format_changes(&mark) else { continue };
-            for unread in changes.into_keys() {
-                files.entry((agent.clone(), unread)).or_default().push(path.clone());
-            }
+pub(super) fn changes(store: &dyn Store, machine: &str) -> Result<Vec<FormatChange>> {
+    let mut files: BTreeMap<(Option<String>, String), Vec<PathBuf>> = BTreeMap::new();
+    for (path, mark) in location::on_machine(store.files(machine)?, machine) {
+        let Some((agent, changes)) = bookmark::format_changes(&mark) else { continue };
+        for unread in changes.into_keys() {
+            files.entry((agent.clone(), unread)).or_default().push(path.clone());
         }
-        let change = |((agent, unread), paths): (_, Vec<PathBuf>)| FormatChange {
-            agent,
-            unread,
-            files: paths.len(),
-            example: paths[0].display().to_string(),
-        };
-        Ok(files.into_iter().map(change).collect())
     }
+    let change = |((agent, unread), paths): (_, Vec<PathBuf>)| FormatChange {
+        agent,
+        unread,
+        files: paths.len(),
+        example: paths[0].display().to_string(),
+    };
+    Ok(files.into_iter().map(change).collect())
 }

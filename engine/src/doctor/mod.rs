@@ -3,97 +3,61 @@
 mod formats;
 mod remedies;
 
+use crate::query;
+use driftgate_store::Store;
+use driftgate_config::Config;
 use std::collections::BTreeMap;
 
-use driftgate_analysis::project::overlap::{self, Suggestion};
+use driftgate_analysis::project::overlap;
 use driftgate_model::batch::{Source, SourceActivity};
 use driftgate_model::{Gap, Session};
-use serde::Serialize;
+use driftgate_api::doctor::{AgentReport, DoctorReport, GapReport, SourceCoverage};
 
-pub use self::formats::{FormatChange, has_unknown_logs};
-use crate::gate::failures::{self, Failures};
-use crate::{Engine, Filter, Result};
+pub use self::formats::has_unknown_logs;
+use crate::location::Location;
+use crate::{failures};
+use crate::error::{Result};
+use driftgate_api::Filter;
 
 /// Only the newest sessions count, so that a setting which has been fixed stops being reported.
 const RECENT_SESSIONS: usize = 10;
 
-#[derive(Debug, Serialize)]
-pub struct Report {
-    pub agents: Vec<AgentReport>,
-    pub format_changes: Vec<FormatChange>,
-    pub gate_failures: Option<Failures>,
-    /// Projects that are likely one, and that the config says nothing of.
-    pub suggested_aliases: Vec<Suggestion>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct AgentReport {
-    pub agent: String,
-    pub routes: Vec<SourceActivity>,
-    /// One for each combination of sources that its sessions came from.
-    pub coverage: Vec<Coverage>,
-    /// What to do, if records arrive and no session comes of them.
-    pub remedy: Option<&'static str>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Coverage {
-    pub sources: Vec<Source>,
-    pub dialect: Option<String>,
-    pub sessions: usize,
-    /// How many of the newest the gaps were looked for in.
-    pub examined: usize,
-    pub gaps: Vec<GapReport>,
-}
-
-#[derive(Debug, Serialize)]
-pub struct GapReport {
-    pub metrics: Vec<String>,
-    pub reason: String,
-    /// How many of the examined sessions have the gap.
-    pub sessions: usize,
-    /// `None` if no setting supplies them.
-    pub remedy: Option<String>,
-}
-
-impl Engine {
-    pub fn doctor(&mut self) -> Result<Report> {
-        let sessions = self.sessions(&Filter::default())?;
-        let mut agents: BTreeMap<String, Vec<SourceActivity>> = BTreeMap::new();
-        for sighting in self.store.source_activity()? {
-            agents.entry(sighting.agent.clone()).or_default().push(sighting);
-        }
-        let mut kinds = BTreeMap::<_, Vec<&Session>>::new();
-        for session in &sessions {
-            agents.entry(session.key.agent.clone()).or_default();
-            kinds
-                .entry((&session.key.agent, &session.sources, &session.dialect))
-                .or_default()
-                .push(session);
-        }
-        let report = |(agent, routes): (String, Vec<SourceActivity>)| {
-            let own = kinds.iter().filter(|((name, ..), _)| **name == agent);
-            let coverage: Vec<Coverage> = own.map(|(_, sessions)| coverage(sessions)).collect();
-            let remedy =
-                coverage.is_empty().then(|| remedies::for_no_sessions(&agent, &routes)).flatten();
-            AgentReport { agent, routes, coverage, remedy }
-        };
-        let gate_failures = self.location.as_ref().and_then(failures::summary);
-        let agents = agents.into_iter().map(report).collect();
-        let mut suggested_aliases = overlap::suggestions(&sessions);
-        suggested_aliases
-            .retain(|suggestion| self.config.aliases.of(&suggestion.project).is_none());
-        Ok(Report {
-            agents,
-            format_changes: self.format_changes()?,
-            gate_failures,
-            suggested_aliases,
-        })
+pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result<DoctorReport> {
+    let sessions = query::sessions(store, config, &Filter::default())?;
+    let mut agents: BTreeMap<String, Vec<SourceActivity>> = BTreeMap::new();
+    for sighting in store.source_activity()? {
+        agents.entry(sighting.agent.clone()).or_default().push(sighting);
     }
+    let mut kinds = BTreeMap::<_, Vec<&Session>>::new();
+    for session in &sessions {
+        agents.entry(session.key.agent.clone()).or_default();
+        kinds
+            .entry((&session.key.agent, &session.sources, &session.dialect))
+            .or_default()
+            .push(session);
+    }
+    let report = |(agent, routes): (String, Vec<SourceActivity>)| {
+        let own = kinds.iter().filter(|((name, ..), _)| **name == agent);
+        let coverage: Vec<SourceCoverage> = own.map(|(_, sessions)| coverage(sessions)).collect();
+        let remedy =
+            coverage.is_empty().then(|| remedies::for_no_sessions(&agent, &routes)).flatten().map(str::to_owned);
+        AgentReport { agent, routes, coverage, remedy }
+    };
+    let gate_failures = failures::summary(location);
+    let agents = agents.into_iter().map(report).collect();
+    let mut suggested_aliases = overlap::suggestions(&sessions);
+    suggested_aliases
+        .retain(|suggestion| config.aliases.of(&suggestion.project).is_none());
+    Ok(DoctorReport {
+        agents,
+        format_changes: formats::changes(store, &location.machine())?,
+        gate_failures,
+        suggested_aliases,
+    })
 }
 
 /// `sessions` are alike in agent, sources and dialect, and there is at least one.
-fn coverage(sessions: &[&Session]) -> Coverage {
+fn coverage(sessions: &[&Session]) -> SourceCoverage {
     let (recent, any) = (&sessions[sessions.len().saturating_sub(RECENT_SESSIONS)..], sessions[0]);
     // These say something about the session or the user, and nothing about the source.
     let is_telling = |gap: &&Gap| {
@@ -131,7 +95,7 @@ fn coverage(sessions: &[&Session]) -> Coverage {
         sessions: unplaced,
         remedy: Some("set OTEL_RESOURCE_ATTRIBUTES=driftgate.project=NAME".to_owned()),
     }));
-    Coverage {
+    SourceCoverage {
         sources: any.sources.clone(),
         dialect: any.dialect.clone(),
         sessions: sessions.len(),

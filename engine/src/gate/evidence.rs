@@ -6,12 +6,13 @@ use driftgate_model::batch::{Chunk, Source, UserAttributes};
 use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{NamedBy, Session, SessionKey, Time};
-use driftgate_store::{Group, Record, Store};
+use driftgate_store::{Record, Store};
 
-use crate::config::Config;
-use crate::judge::Judge;
+use driftgate_config::Config;
+use crate::drift::Judge;
 use crate::projects::Naming;
-use crate::{Error, Filter, Result, baselines, refresh};
+use crate::error::{Error, Result};
+use crate::{summaries, terms};
 
 /// With no daemon, nothing else brings the last runs' metrics up to date. An agent waits, so only a few are.
 const MAX_REFRESHED: usize = 8;
@@ -51,7 +52,7 @@ impl Evidence for Stored<'_> {
         record.given.project = self.given.project.clone().or(record.given.project);
         record.given.labels.extend(self.given.labels.clone());
         let (session, trajectory) =
-            refresh::measure(&self.key, record, self.resumed_at, &self.config.prices);
+            summaries::measure(&self.key, record, self.resumed_at, &self.config.prices);
         let Some(session) = session else { return Ok(None) };
         // Only such a session can be folded, and an agent waits for each query.
         let naming = match session.checkout.named_by {
@@ -77,15 +78,10 @@ impl Evidence for Stored<'_> {
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
         let mut changed = self.store.newest_changed(&cohort.agent, MAX_REFRESHED)?;
         changed.retain(|key| *key != self.key);
-        refresh::summarize(self.store, &changed, self.config)?;
+        summaries::summarize(self.store, &changed, self.config)?;
 
-        let terms = baselines::terms(self.store, &self.config.aliases)?;
+        let terms = terms::load(self.store, &self.config.aliases)?;
         let judge = Judge::new(&self.config.own_detection, terms, now);
-        let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
-        let histories = judge.histories(self.store, &group, &Filter::default(), Some(&self.key))?;
-        let own = histories.iter().find(|history| history.cohort == *cohort);
-        Ok(own
-            .map(|history| history.judgement(&judge.rules, &judge.terms).into())
-            .unwrap_or_default())
+        Ok(judge.of_cohort(self.store, cohort, Some(&self.key))?.map(Outlook::from).unwrap_or_default())
     }
 }

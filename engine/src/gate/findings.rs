@@ -1,5 +1,8 @@
 //! Makes findings of what the live rules have halted, or would have.
 
+use crate::entries;
+use driftgate_store::Store;
+use driftgate_config::Config;
 use driftgate_detectors::{assertions, hygiene, live, rubric};
 use driftgate_gate::{DRIFT, MANUAL, Mode, OnDrift};
 use driftgate_model::finding::Severity;
@@ -7,91 +10,87 @@ use driftgate_model::gate::{self, Action, Reason};
 use driftgate_model::ledger::{self, Entry, Source};
 use driftgate_model::{Session, SessionKey};
 
-use crate::{Engine, Result, refresh};
+use crate::error::{Result};
+use crate::{summaries};
 
-impl Engine {
-    /// A finding if the run would have been halted at any point, or is halted now.
-    /// Otherwise a warning, if its cost budget could not count.
-    pub(crate) fn replay(&self, session: &Session) -> Result<Option<Entry>> {
-        let Some(record) = self.store.record(&session.key)? else { return Ok(None) };
-        let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
-        let gate = &self.config.gate;
-        let objections = live::replay(&trajectory, &gate.loops, &gate.budget);
-        let mut reasons = objections.iter().map(|objected| &objected.objection.reason);
-        let unpriced = reasons.find(|reason| reason.rule == live::UNPRICED).cloned();
-        let replayed = objections.into_iter().find(|objected| objected.objection.halts);
-        let replayed = replayed.map(|objected| {
-            let Reason { rule, message } = objected.objection.reason;
-            Reason { rule, message: format!("At tool call {}: {message}", objected.call) }
-        });
-        let held = self
-            .store
-            .gate_state(&session.key)?
-            .1
-            .halt
-            .and_then(|halt| halt.reasons.into_iter().next());
-        let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
-        let halt = replayed.or(held).map(|reason| self.entry_of(reason, session, is_shadow));
-        Ok(halt.or_else(|| unpriced.map(|reason| self.entry_of(reason, session, true))))
-    }
+/// A finding if the run would have been halted at any point, or is halted now.
+/// Otherwise a warning, if its cost budget could not count.
+pub(crate) fn replay(store: &dyn Store, config: &Config, session: &Session) -> Result<Option<Entry>> {
+    let Some(record) = store.record(&session.key)? else { return Ok(None) };
+    let (_, trajectory) = summaries::measure(&session.key, record, None, &config.prices);
+    let gate = &config.gate;
+    let objections = live::replay(&trajectory, &gate.loops, &gate.budget);
+    let mut reasons = objections.iter().map(|objected| &objected.objection.reason);
+    let unpriced = reasons.find(|reason| reason.rule == live::UNPRICED).cloned();
+    let replayed = objections.into_iter().find(|objected| objected.objection.halts);
+    let replayed = replayed.map(|objected| {
+        let Reason { rule, message } = objected.objection.reason;
+        Reason { rule, message: format!("At tool call {}: {message}", objected.call) }
+    });
+    let held = store
+        .gate_state(&session.key)?
+        .1
+        .halt
+        .and_then(|halt| halt.reasons.into_iter().next());
+    let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
+    let halt = replayed.or(held).map(|reason| entry_of(config, reason, session, is_shadow));
+    Ok(halt.or_else(|| unpriced.map(|reason| entry_of(config, reason, session, true))))
+}
 
-    /// Those in shadow mode too, so that a rule can be ruled on before it is enforced.
-    pub(super) fn enter_halts(
-        &mut self,
-        key: &SessionKey,
-        decisions: &[gate::Entry],
-    ) -> Result<()> {
-        // These have findings of their own, or are none.
-        let is_own = |reason: &&Reason| {
-            ![MANUAL, assertions::NAME, hygiene::TOO_MANY_ITERATIONS.name].contains(&&*reason.rule)
+/// Those in shadow mode too, so that a rule can be ruled on before it is enforced.
+pub(super) fn enter_halts(store: &mut dyn Store, config: &Config,
+    key: &SessionKey,
+    decisions: &[gate::Entry],
+) -> Result<()> {
+    // These have findings of their own, or are none.
+    let is_own = |reason: &&Reason| {
+        ![MANUAL, assertions::NAME, hygiene::TOO_MANY_ITERATIONS.name].contains(&&*reason.rule)
+    };
+    for halt in decisions.iter().filter(|decision| decision.action == Action::Halt) {
+        let record = store.record(key)?.unwrap_or_default();
+        let Some(session) = summaries::measure(key, record, None, &config.prices).0 else {
+            continue;
         };
-        for halt in decisions.iter().filter(|decision| decision.action == Action::Halt) {
-            let record = self.store.record(key)?.unwrap_or_default();
-            let Some(session) = refresh::measure(key, record, None, &self.prices).0 else {
-                continue;
-            };
-            let entry = |reason: &Reason| {
-                let what = reason
-                    .message
-                    .trim_start_matches("Halted by driftgate. ")
-                    .split(" To go on, ")
-                    .next();
-                self.entry_of(
-                    Reason::new(&reason.rule, what.unwrap_or_default()),
-                    &session,
-                    halt.shadow,
-                )
-            };
-            let entries: Vec<Entry> = halt.reasons.iter().filter(is_own).map(entry).collect();
-            self.raise(&entries)?;
-        }
-        Ok(())
-    }
-
-    fn entry_of(
-        &self,
-        Reason { rule, message }: Reason,
-        session: &Session,
-        only_warns: bool,
-    ) -> Entry {
-        let (gate, detection) = (&self.config.gate, &self.config.own_detection);
-        let rubric = match &*rule {
-            DRIFT => ledger::rubric([
-                rubric::of_drift(DRIFT, detection).as_str(),
-                // A stored format, as the rest of the rubric is.
-                match gate.on_drift {
-                    OnDrift::Warn => "Warn",
-                    OnDrift::Halt => "Halt",
-                    OnDrift::HaltAll => "HaltAll",
-                },
-            ]),
-            _ => rubric::of_live_rule(&rule, &gate.loops, &gate.budget),
+        let entry = |reason: &Reason| {
+            let what = reason
+                .message
+                .trim_start_matches("Halted by driftgate. ")
+                .split(" To go on, ")
+                .next();
+            entry_of(config, 
+                Reason::new(&reason.rule, what.unwrap_or_default()),
+                &session,
+                halt.shadow,
+            )
         };
-        let cohort = self.config.detection.cohort.cohort_of(session);
-        let severity = if only_warns { Severity::Warn } else { Severity::Block };
-        Entry {
-            severity,
-            ..Entry::of_session(Source::Gate, &rule, &rubric, session, cohort, message)
-        }
+        let entries: Vec<Entry> = halt.reasons.iter().filter(is_own).map(entry).collect();
+        entries::enter(store, &entries)?;
+    }
+    Ok(())
+}
+
+fn entry_of(config: &Config,
+    Reason { rule, message }: Reason,
+    session: &Session,
+    only_warns: bool,
+) -> Entry {
+    let (gate, detection) = (&config.gate, &config.own_detection);
+    let rubric = match &*rule {
+        DRIFT => ledger::rubric([
+            rubric::of_drift(DRIFT, detection).as_str(),
+            // A stored format, as the rest of the rubric is.
+            match gate.on_drift {
+                OnDrift::Warn => "Warn",
+                OnDrift::Halt => "Halt",
+                OnDrift::HaltAll => "HaltAll",
+            },
+        ]),
+        _ => rubric::of_live_rule(&rule, &gate.loops, &gate.budget),
+    };
+    let cohort = config.detection.cohort.cohort_of(session);
+    let severity = if only_warns { Severity::Warn } else { Severity::Block };
+    Entry {
+        severity,
+        ..Entry::of_session(Source::Gate, &rule, &rubric, session, cohort, message)
     }
 }

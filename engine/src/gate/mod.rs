@@ -1,50 +1,67 @@
-//! Puts a run's events to the gate, and stores what it decides. The hook and the daemon both call this.
+//! Puts a run's events to the gate, and stores what it decides. The hook and the daemon both come here.
 
 mod evidence;
-pub mod failures;
-mod findings;
-mod message;
+pub mod findings;
+mod request;
 
+use std::collections::HashSet;
+
+use driftgate_api::gate::{GateRequest, RunName};
+use driftgate_api::{Filter, Sender};
+use driftgate_config::Config;
 use driftgate_gate::{MANUAL, Policy, Question, Run};
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::FactKind;
 use driftgate_model::gate::{Decision, GateState, Logged, Reason, Reply};
 use driftgate_model::{Session, SessionKey, Time};
-
-pub use driftgate_collector::gate::{Envelope, Error as BadMessage};
-pub use driftgate_gate::{Fail, Mode, Settings};
+use driftgate_store::Store;
 
 use self::evidence::Stored;
-pub use self::message::{GateRequest, Message, RunName};
 use crate::admission::Admission;
-use crate::ingest::{Inputs, Request};
-use crate::remote::Call;
-use crate::{Engine, Error, Filter, Result, Sender};
+use crate::error::{Result, unavailable};
+use crate::location::Location;
+use crate::{query, summaries};
 
 /// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
 const MAX_TRIES: usize = 200;
 
-impl Engine {
-    /// Stores the message and decides on it. If that fails, [`Self::stored_halt`] may still answer.
-    pub fn ask_gate(&mut self, message: &Message, sender: Sender, now: Time) -> Result<Reply> {
-        self.read_logs(message)?;
-        if message.facts.is_empty() {
-            return Ok(Reply::default());
-        }
-        self.answer(message.asking(now), sender, now)
-    }
+/// The gate of one store, at one moment and for one sender.
+pub struct Gate<'a> {
+    pub store: &'a mut dyn Store,
+    pub config: &'a Config,
+    /// Where the store is, for the command that resumes a run.
+    pub location: &'a Location,
+    pub sender: Sender,
+    pub now: Time,
+}
 
-    /// Fails if a daemon would refuse what it takes to gate a run and judge it.
-    pub fn try_gating(&self) -> Result<()> {
-        self.store.sessions_of(&[], &[])?;
-        self.sessions_of_run("").map(drop)
+impl Gate<'_> {
+    /// Stores the events and decides on them.
+    pub fn ask(&mut self, mut request: GateRequest) -> Result<Reply> {
+        let (sender, now) = (self.sender, self.now);
+        request::admit(&mut request, Admission::new(self.store, &self.config.own_detection.cohort, now), now)?;
+        let top = request.parent.as_ref().unwrap_or(&request.session);
+        let reply = self.with_run(top, |run, policy, stored| {
+            if let Some(server) = &request.server {
+                run.resume_command = request::resume_command(&stored.key, None, Some(server));
+            }
+            run.trusts_prompts = sender == Sender::Owner;
+            let facts = request::facts_under(&request, &stored.key);
+            let mut question = Question { facts, can_warn: request.can_warn, now };
+            stored.given = request.attributes.clone();
+            let reply = run.answer(&mut question, policy, stored)?;
+            Ok((reply, Some(request::batch(&request, question.facts, now))))
+        })?;
+        tracing::debug!("the gate answers {} to {:?}", reply.decision, request.session);
+        if request.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
+            let (root, _) = self.store.gate_state(&request.session)?;
+            summaries::summarize(self.store, &[root], self.config)?;
+        }
+        Ok(reply)
     }
 
     /// The halt that is stored for a run. It needs neither the rules nor a write.
     pub fn stored_halt(&self, run: &RunName) -> Result<Option<Reply>> {
-        if let Some(remote) = &self.remote {
-            return Ok(remote.call(Call::StoredHalt(run.clone()))?);
-        }
         for key in self.keys_of(run)? {
             if let Some(halt) = self.store.gate_state(&key)?.1.halt {
                 return Ok(Some(Reply::new(Decision::Halt, halt.reasons)));
@@ -65,140 +82,47 @@ impl Engine {
         keys.iter().map(|key| admission.key_in(key, project)).collect()
     }
 
-    fn read_logs(&mut self, message: &Message) -> Result<()> {
-        let logs = &message.envelope.logs;
-        if !logs.is_empty() {
-            let logs = logs.iter().filter(|path| path.is_absolute()).cloned().collect();
-            let request = Request {
-                inputs: Inputs::AgentFolders(logs),
-                given: message.given(),
-                reread: false,
-            };
-            match self.read(&request, &mut |_, _| {}) {
-                // The payloads alone are enough to decide on.
-                Ok(_) | Err(Error::Unreadable { .. }) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
-    }
-
-    /// The second half of [`Self::ask_gate`], which can be done on another machine.
-    pub fn answer(&mut self, mut asking: GateRequest, sender: Sender, now: Time) -> Result<Reply> {
-        if let Some(remote) = &self.remote {
-            asking.server = Some(remote.server.url.clone());
-            asking.is_relayed |= sender == Sender::Agent;
-            return Ok(remote.call(Call::Ask(asking))?);
-        }
-        asking.admit(Admission::new(&*self.store, &self.config.own_detection.cohort, now), now)?;
-        self.decide(&asking, sender, now)
-    }
-
-    fn decide(&mut self, asking: &GateRequest, sender: Sender, now: Time) -> Result<Reply> {
-        let session = &asking.session;
-        let family = asking.parent.as_ref().unwrap_or(session);
-        let reply = self.with_run(family, |run, policy, stored| {
-            if let Some(server) = &asking.server {
-                run.resume_command = message::resume_command(&stored.key, None, Some(server));
-            }
-            run.trusts_prompts = sender == Sender::Owner && !asking.is_relayed;
-            let mut question =
-                Question { facts: asking.facts_under(&stored.key), can_warn: asking.can_warn, now };
-            stored.given = asking.given.clone();
-            let reply = run.answer(&mut question, policy, stored)?;
-            Ok((reply, Some(asking.batch(question.facts, now))))
-        })?;
-        if asking.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
-            let (root, _) = self.store.gate_state(session)?;
-            crate::refresh::summarize(&mut *self.store, &[root], &self.config)?;
-        }
-        Ok(reply)
-    }
-
-    /// How the sessions with exactly this id stand. An id that is not known yet may go on.
-    pub fn gate_standing(&mut self, run: &RunName, sender: Sender, now: Time) -> Result<Reply> {
+    /// The gravest reply for the sessions with exactly this id.
+    pub fn standing(&mut self, run: &RunName) -> Result<Reply> {
         let keys = self.keys_of(run)?;
-        let replies = keys.iter().map(|key| self.review(key, false, sender, now));
-        let replies = replies.collect::<Result<Vec<_>>>()?;
+        let replies = keys.iter().map(|key| self.review(key, false)).collect::<Result<Vec<_>>>()?;
         Ok(replies.into_iter().max_by_key(|reply| reply.decision).unwrap_or_default())
     }
 
     /// A session that does not ask the gate is judged by what its file or telemetry says so far.
     /// With `is_thorough` any session is, at a cost that grows with it.
-    pub fn review(
-        &mut self,
-        session: &SessionKey,
-        is_thorough: bool,
-        sender: Sender,
-        now: Time,
-    ) -> Result<Reply> {
-        if let Some(remote) = &self.remote {
-            return Ok(remote.call(Call::Review(session.clone(), is_thorough))?);
-        }
+    pub fn review(&mut self, session: &SessionKey, is_thorough: bool) -> Result<Reply> {
+        let (sender, now) = (self.sender, self.now);
         self.with_run(session, |run, policy, stored| {
             run.trusts_prompts = sender == Sender::Owner;
             Ok((run.review(is_thorough, policy, stored, now)?, None))
         })
     }
 
-    /// Returns the session, and whether it was halted already.
-    pub fn halt(
-        &mut self,
-        prefix: &str,
-        agent: Option<&str>,
-        why: Option<&str>,
-        now: Time,
-    ) -> Result<(Session, bool)> {
-        let (session, _) = self.session(prefix, agent)?;
-        let message = why.map_or("A person stopped this run.".to_owned(), |why| {
-            format!("A person stopped this run: {}.", why.trim_end_matches('.'))
-        });
-        let was_halted = self.with_run(&session.key, |run, _, _| {
+    /// Says whether the session was halted already.
+    pub fn halt(&mut self, session: &Session, why: Option<&str>) -> Result<bool> {
+        let now = self.now;
+        let message = match why {
+            Some(why) => format!("A person stopped this run: {}.", why.trim_end_matches('.')),
+            None => "A person stopped this run.".to_owned(),
+        };
+        self.with_run(&session.key, |run, _, _| {
             let was_halted = run.halt.is_some();
             run.stop(vec![Reason::new(MANUAL, &message)], false, false, now);
             Ok((was_halted, None))
-        })?;
-        Ok((session, was_halted))
+        })
     }
 
-    /// Returns the session, and whether it was halted. One that was not is left as it is.
-    pub fn resume(
-        &mut self,
-        prefix: &str,
-        agent: Option<&str>,
-        now: Time,
-    ) -> Result<(Session, bool)> {
-        let (session, _) = self.session(prefix, agent)?;
-        let was_halted = self.with_run(&session.key, |run, _, _| {
+    /// Says whether the session was halted. One that was not is left as it is.
+    pub fn resume(&mut self, session: &Session) -> Result<bool> {
+        let now = self.now;
+        self.with_run(&session.key, |run, _, _| {
             let was_halted = run.halt.is_some() || run.is_halted_in_shadow();
             if was_halted {
                 run.resume(session.ended_at, now);
             }
             Ok((was_halted, None))
-        })?;
-        Ok((session, was_halted))
-    }
-
-    /// Oldest first. The filter's `since` and `until` apply to the decisions, and the rest to their sessions.
-    pub fn decisions(&mut self, filter: &Filter) -> Result<Vec<Logged>> {
-        let sessions = self.sessions(&Filter { since: None, until: None, ..filter.clone() })?;
-        let keys: std::collections::HashSet<&SessionKey> =
-            sessions.iter().map(|session| &session.key).collect();
-        let mut decisions = self.store.decisions(None)?;
-        decisions.retain(|(key, entry)| {
-            keys.contains(key)
-                && filter.since.is_none_or(|since| entry.time >= since)
-                && filter.until.is_none_or(|until| entry.time < until)
-        });
-        Ok(decisions)
-    }
-
-    pub fn decisions_on(&self, session: &SessionKey) -> Result<Vec<Logged>> {
-        Ok(self.store.decisions(Some(session))?)
-    }
-
-    pub fn sessions_of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {
-        Ok(self.store.of_run(run_id)?)
+        })
     }
 
     /// Loads a run, changes it and saves it, again from the start if another process got there first.
@@ -210,11 +134,11 @@ impl Engine {
         let policy = Policy {
             gate: &self.config.gate,
             detection: &self.config.own_detection,
-            prices: &self.prices,
+            prices: &self.config.prices,
             assertions: &self.config.assertions,
         };
         // Those who use a team's daemon cannot reach its file.
-        let store = self.location.as_ref().filter(|_| self.config.tokens.is_empty());
+        let store = self.config.tokens.is_empty().then_some(self.location);
         let mut key = session.clone();
         for _ in 0..MAX_TRIES {
             let _turn = self.store.take_turn(&key);
@@ -229,10 +153,10 @@ impl Engine {
                 memory: rmp_serde::from_slice(&before.memory).unwrap_or_default(),
                 entries: Vec::new(),
                 trusts_prompts: true,
-                resume_command: message::resume_command(&key, store, None),
+                resume_command: request::resume_command(&key, store, None),
             };
             let mut stored =
-                Stored::new(&mut *self.store, key.clone(), before.resumed_at, &self.config);
+                Stored::new(&mut *self.store, key.clone(), before.resumed_at, self.config);
             let (outcome, batch) = change(&mut run, policy, &mut stored)?;
             let memory = rmp_serde::to_vec(&run.memory).unwrap_or_default();
             let after = GateState {
@@ -246,12 +170,25 @@ impl Engine {
                 || self.store.save_gate_state(&key, &after, batch.as_ref(), &run.entries)?
             {
                 // The halt is on disk, and must reach the agent whatever becomes of this.
-                self.enter_halts(&key, &run.entries).unwrap_or_else(|error| {
+                findings::enter_halts(self.store, self.config, &key, &run.entries).unwrap_or_else(|error| {
                     tracing::warn!("cannot enter the halt in the ledger: {error}")
                 });
                 return Ok(outcome);
             }
         }
-        Err(Error::Contended)
+        Err(unavailable("too many processes are changing the session at once").into())
     }
+}
+
+/// Oldest first. The filter's `since` and `until` apply to the decisions, and the rest to their sessions.
+pub fn decisions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Logged>> {
+    let sessions = query::sessions(store, config, &Filter { since: None, until: None, ..filter.clone() })?;
+    let keys: HashSet<&SessionKey> = sessions.iter().map(|session| &session.key).collect();
+    let mut decisions = store.decisions(None)?;
+    decisions.retain(|(key, entry)| {
+        keys.contains(key)
+            && filter.since.is_none_or(|since| entry.time >= since)
+            && filter.until.is_none_or(|until| entry.time < until)
+    });
+    Ok(decisions)
 }

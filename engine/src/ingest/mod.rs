@@ -1,32 +1,29 @@
-//! Reads session files into the store: parsed in parallel, written in batches by one thread.
+//! Reads session files on this machine: parsed in parallel, and sent to the API in batches by one thread.
 
 mod plan;
 mod report;
-mod upgrade;
+mod request;
 mod worker;
 
 use std::collections::BTreeSet;
 use std::num::NonZero;
-use std::path::PathBuf;
-use std::sync::{Mutex, mpsc};
+use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use driftgate_collector::discover;
-use driftgate_detectors::CohortSettings;
+use driftgate_analysis::reduce::Reducer;
+use driftgate_api::writes::Batches;
+use driftgate_api::{Api, Result};
+use driftgate_collector::bookmark;
+pub use driftgate_collector::discover::{is_flat, owner};
+use driftgate_config::Config;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, UserAttributes};
-use driftgate_store::Store;
 
-pub use driftgate_collector::discover::{is_flat, owner};
-
-pub use self::report::{Problem, Report, SkipReason};
+pub use self::report::{IngestReport, Problem, SkipReason};
+pub use self::request::{IngestRequest, Inputs};
 use self::worker::{Message, Worker};
-use crate::admission::Admission;
-use crate::config::Config;
-use crate::judge::WORTH_JUDGING;
-use crate::projects::Naming;
-use crate::{Engine, Result, Sender, refresh};
+use crate::location::{self, Location};
 
 /// More readers than this only wait for the one writer.
 const MAX_WORKERS: usize = 8;
@@ -36,95 +33,81 @@ const BATCHES_PER_WRITE: usize = 256;
 /// Enough for the readers to go on while the writer commits. A file sends three or more.
 const MESSAGES_IN_FLIGHT: usize = 512;
 
-#[derive(Debug, Clone)]
-pub struct Request {
-    pub inputs: Inputs,
-    pub given: UserAttributes,
-    /// Read everything again, and replace what the files gave before.
-    pub reread: bool,
-}
-
-#[derive(Debug, Clone)]
-pub enum Inputs {
-    /// Files, folders and `-` that the user named. What is given applies to every session in them.
-    Named(Vec<PathBuf>),
-    /// The agents' own folders, or files in them. What is given applies only to sessions with something new.
-    AgentFolders(Vec<PathBuf>),
-    /// Files that the store has read before, whatever their names.
-    ReadBefore(Vec<PathBuf>),
-}
-
-impl Inputs {
-    /// The folders that the agents use in this process's environment.
-    pub fn agent_folders() -> Self {
-        Self::AgentFolders(discover::agent_folders(etcetera::home_dir().ok().as_deref(), |name| {
-            std::env::var_os(name)
-        }))
-    }
-
-    pub fn paths(&self) -> &[PathBuf] {
-        let (Self::Named(paths) | Self::AgentFolders(paths) | Self::ReadBefore(paths)) = self;
-        paths
-    }
-}
-
 /// Is told how many bytes are done, and of how many.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
-impl Engine {
+/// Reduces logs and payloads to facts. It runs where they are, so no content travels to a daemon.
+pub struct Reader {
+    config: Config,
+    store: Location,
+    /// Built when it is first needed, which may be never.
+    reducer: OnceLock<Reducer>,
+}
+
+impl Reader {
+    /// A reader for the store at this location.
+    pub fn new(store: &Location, config: &Config) -> Self {
+        Self { config: config.clone(), store: store.clone(), reducer: OnceLock::new() }
+    }
+
+    pub(crate) fn reducer(&self) -> &Reducer {
+        self.reducer.get_or_init(|| self.config.reducer())
+    }
+
+    /// The address of the daemon that stands for the store, if one does.
+    pub fn server_url(&self) -> Option<String> {
+        match &self.store {
+            Location::Server(server) => Some(server.url.clone()),
+            Location::File(_) | Location::ClickHouse(_) => None,
+        }
+    }
+
     /// Reads the inputs, brings the metrics up to date, and counts the sessions.
-    pub fn ingest(&mut self, request: &Request, progress: Progress<'_>) -> Result<Report> {
-        let (earlier, reread) = self.reread_outdated(progress)?;
-        let (mut report, touched) = self.read_inputs(request, true, progress)?;
+    pub fn ingest(&self, api: &mut dyn Api, request: &IngestRequest, progress: Progress<'_>) -> Result<IngestReport> {
+        let (earlier, reread) = self.reread_outdated(api, progress)?;
+        let (mut report, changed) = self.read_inputs(api, request, true, progress)?;
         report.add_reread(earlier);
-        self.refresh()?;
-        self.fold_projects(&[reread.as_slice(), &touched].concat())?;
-        report.sessions_in_store = self.store.session_count(None, true)? as usize;
-        let mut groups = self.store.groups_of(&touched)?;
-        groups
-            .iter()
-            .for_each(|group| *report.sessions.entry(group.agent.clone()).or_default() += 1);
-        // A long history is judged now, while the person is waiting anyway, and `check` takes it up from there.
-        groups.sort();
-        let long = groups.chunk_by(PartialEq::eq).filter(|same| same.len() >= WORTH_JUDGING);
-        let long: Vec<_> = long.map(|same| &same[0]).collect();
-        self.judge_ahead(&long, jiff::Timestamp::now().into())?;
+        let totals = api.end_ingest(changed, reread)?;
+        report.sessions = totals.changed;
+        report.sessions_in_store = totals.sessions_in_store;
         Ok(report)
     }
 
-    /// Only reads the inputs, at a cost that does not grow with the store. Also returns what changed.
-    pub fn read(
-        &mut self,
-        request: &Request,
-        progress: Progress<'_>,
-    ) -> Result<(Report, Vec<SessionKey>)> {
-        self.read_inputs(request, false, progress)
+    /// Only reads the inputs, at a cost that does not grow with the store. Also returns the sessions that changed.
+    pub fn read(&self, api: &mut dyn Api, request: &IngestRequest, progress: Progress<'_>) -> Result<(IngestReport, Vec<SessionKey>)> {
+        self.read_inputs(api, request, false, progress)
     }
 
-    fn read_inputs(
-        &mut self,
-        request: &Request,
-        measures: bool,
-        progress: Progress<'_>,
-    ) -> Result<(Report, Vec<SessionKey>)> {
-        let (mut report, own_files) = (Report::default(), self.own_files());
-        let machine = self.machine();
-        let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
+    /// Reads once more the files that an earlier release read, wherever they lie, so that what it got wrong is
+    /// replaced. A session whose files are gone stays as it is.
+    pub fn reread_outdated(&self, api: &mut dyn Api, progress: Progress<'_>) -> Result<(IngestReport, Vec<SessionKey>)> {
+        let machine = self.store.machine();
+        let files = location::on_machine(api.files_read(machine.clone())?, &machine);
+        let outdated = files.filter(|(path, offset)| bookmark::is_outdated(offset) && path.is_file());
+        let paths: Vec<_> = outdated.map(|(path, _)| path).collect();
+        if paths.is_empty() {
+            return Ok(Default::default());
+        }
+        let inputs = Inputs::ReadBefore(paths);
+        self.read(api, &IngestRequest { inputs, given: UserAttributes::default(), reread: false }, progress)
+    }
+
+    fn read_inputs(&self, api: &mut dyn Api, request: &IngestRequest, measures: bool, progress: Progress<'_>) -> Result<(IngestReport, Vec<SessionKey>)> {
+        let mut report = IngestReport::default();
         let jobs = thread::scope(|scope| {
             if measures {
-                scope.spawn(|| reducer.warm_up());
+                scope.spawn(|| self.reducer().warm_up());
             }
-            plan::jobs(&request.inputs, &*self.store, &own_files, &machine, &mut report)
+            plan::jobs(&request.inputs, api, &self.store.files(), &self.store.machine(), &mut report)
         })?;
         let read_before = jobs.iter().filter(|job| job.bookmark.is_some());
         let paths: Vec<String> = read_before.filter_map(|job| job.stored_path.clone()).collect();
-        let measures = measures && self.remote.is_none();
-        let touched: Vec<SessionKey> =
-            self.read_all(jobs, request, measures, &mut report, progress)?.into_iter().collect();
+        tracing::debug!("reading {} files, {} of them from an offset", jobs.len(), paths.len());
+        let touched = Vec::from_iter(self.read_all(api, jobs, request, measures, &mut report, progress)?);
         if let Inputs::Named(_) = request.inputs {
-            report.held = self.store.sessions_of(&paths, &touched)?;
+            report.held = api.sessions_in(paths, touched.clone())?;
             if request.given != UserAttributes::default() {
-                self.store.annotate(&report.held, &request.given)?;
+                api.annotate(report.held.clone(), request.given.clone())?;
             }
         }
         report.problems.sort();
@@ -132,32 +115,16 @@ impl Engine {
     }
 
     /// Returns the sessions that had something new. If it `measures` them, it does so while the readers go on.
-    fn read_all(
-        &mut self,
-        jobs: Vec<plan::Job>,
-        request: &Request,
-        measures: bool,
-        report: &mut Report,
-        progress: Progress<'_>,
-    ) -> Result<BTreeSet<SessionKey>> {
+    fn read_all(&self, api: &mut dyn Api, jobs: Vec<plan::Job>, request: &IngestRequest, measures: bool, report: &mut IngestReport, progress: Progress<'_>) -> Result<BTreeSet<SessionKey>> {
         let total: u64 = jobs.iter().map(|job| job.size).sum();
-        let workers = thread::available_parallelism()
-            .map_or(1, NonZero::get)
-            .min(MAX_WORKERS)
-            .min(jobs.len());
-        let reducer = &**self.reducer.get_or_insert_with(|| Box::new(self.config.reducer()));
-        // A daemon admits what it is sent itself.
-        let cohorts = self.remote.is_none().then_some(&self.config.own_detection.cohort);
-        let naming = match self.remote {
-            Some(_) => Naming::without_folds(&self.config.aliases),
-            None => Naming::load(&*self.store, &self.config.aliases)?,
-        };
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let workers = cores.min(MAX_WORKERS).min(jobs.len());
         let queue = Mutex::new(jobs.into_iter());
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(MESSAGES_IN_FLIGHT);
             for _ in 0..workers {
                 let (worker, queue) =
-                    (Worker::new(reducer, &self.config, &naming, request, sender.clone()), &queue);
+                    (Worker::new(self.reducer(), &self.config, request, sender.clone()), &queue);
                 scope.spawn(move || worker.run(queue));
             }
             drop(sender);
@@ -188,16 +155,17 @@ impl Engine {
                     Message::Done(file) => report.absorb(*file),
                 }
                 if pending_bytes >= BYTES_PER_WRITE || pending.len() >= BATCHES_PER_WRITE {
-                    touched.extend(write(&mut *self.store, &mut pending, cohorts)?);
+                    let written = write(api, std::mem::take(&mut pending))?;
+                    touched.extend(written.iter().cloned());
                     if measures {
-                        measure_all_but(&mut *self.store, &pending, &self.config)?;
+                        // A session's files lie together, so one that this write did not add to is likely whole.
+                        api.summarize(written)?;
                     }
-                    pending.clear();
                     pending_bytes = 0;
                 }
             }
             if !pending.is_empty() {
-                touched.extend(write(&mut *self.store, &mut pending, cohorts)?);
+                touched.extend(write(api, pending)?);
             }
             Ok(touched)
         })
@@ -205,26 +173,8 @@ impl Engine {
 }
 
 /// Returns the sessions that were written to.
-fn write(
-    store: &mut dyn Store,
-    batches: &mut [Batch],
-    cohorts: Option<&CohortSettings>,
-) -> Result<Vec<SessionKey>> {
-    if let Some(settings) = cohorts {
-        let mut admission = Admission::new(store, settings, jiff::Timestamp::now().into());
-        admission.load_for(batches.iter().map(|batch| (Sender::Owner, batch)))?;
-        batches.iter_mut().try_for_each(|batch| admission.admit(batch, Sender::Owner))?;
-    }
-    store.write(batches)?;
-    Ok(batches.iter().flat_map(|batch| &batch.parts).map(|part| part.session.clone()).collect())
-}
-
-/// A session's files lie together, so one that the last write did not add to is likely whole.
-fn measure_all_but(store: &mut dyn Store, written: &[Batch], config: &Config) -> Result<()> {
-    let parts = written.iter().flat_map(|batch| &batch.parts);
-    let growing: Vec<SessionKey> = parts.map(|part| part.session.clone()).collect();
-    let growing = store.sessions_of(&[], &growing)?;
-    let mut stale = store.stale(config.stamp())?;
-    stale.retain(|key| growing.binary_search(key).is_err());
-    refresh::summarize(store, &stale, config)
+fn write(api: &mut dyn Api, batches: Vec<Batch>) -> Result<Vec<SessionKey>> {
+    let keys = batches.iter().flat_map(|batch| &batch.parts).map(|part| part.session.clone()).collect();
+    api.write(Batches(batches))?;
+    Ok(keys)
 }

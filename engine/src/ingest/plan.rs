@@ -7,10 +7,11 @@ use driftgate_collector::bookmark;
 use driftgate_collector::discover::{self, Candidates};
 use driftgate_model::SessionKey;
 use driftgate_model::batch::FileOffset;
-use driftgate_store::Store;
+use driftgate_api::{Api, Result};
+use driftgate_config::Error;
 
-use super::{Inputs, Problem, Report, SkipReason};
-use crate::{Error, Result};
+use super::report::{IngestReport, Problem, SkipReason};
+use super::request::Inputs;
 
 #[derive(Debug)]
 pub(super) struct Job {
@@ -37,10 +38,10 @@ pub(super) enum Origin {
 /// Fails on a named path that does not exist, before anything is read.
 pub(super) fn jobs(
     inputs: &Inputs,
-    store: &dyn Store,
+    api: &mut dyn Api,
     own_files: &[PathBuf],
     machine: &str,
-    report: &mut Report,
+    report: &mut IngestReport,
 ) -> Result<Vec<Job>> {
     let is_named = matches!(inputs, Inputs::Named(_));
     let candidates = if is_named { Candidates::Every } else { Candidates::Logs };
@@ -117,11 +118,11 @@ pub(super) fn jobs(
     jobs.retain(|job| !matches!(&job.origin, Origin::File(path) if own_files.contains(path)));
     let paths: Vec<String> = jobs.iter().filter_map(|job| job.stored_path.clone()).collect();
     let files = jobs.iter_mut().filter(|job| job.stored_path.is_some());
-    files.zip(store.file_offsets(&paths)?).for_each(|(job, mark)| job.bookmark = mark);
+    files.zip(api.file_offsets(paths)?).for_each(|(job, mark)| job.bookmark = mark);
     for job in
         jobs.iter_mut().filter(|job| job.bookmark.as_ref().is_some_and(bookmark::is_outdated))
     {
-        job.former_sessions = store.sessions_of(job.stored_path.as_slice(), &[])?;
+        job.former_sessions = api.sessions_in(Vec::from_iter(job.stored_path.clone()), Vec::new())?;
     }
     Ok(jobs)
 }

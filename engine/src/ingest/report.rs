@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 const MAX_PROBLEMS: u64 = 1000;
 
 #[derive(Debug, Default, Serialize)]
-pub struct Report {
+pub struct IngestReport {
     pub files_read: u64,
     pub files_unchanged: u64,
     /// The files that an earlier release had read, and that were read again by this one's rules.
@@ -20,7 +20,7 @@ pub struct Report {
     pub bytes_read: u64,
     pub lines_read: u64,
     /// The sessions that had something new, by agent.
-    pub sessions: BTreeMap<String, u64>,
+    pub sessions: BTreeMap<String, usize>,
     pub sessions_in_store: usize,
     pub skipped: BTreeMap<SkipReason, u64>,
     pub problems: Vec<Problem>,
@@ -41,7 +41,7 @@ pub struct Problem {
     pub named: bool,
 }
 
-impl Report {
+impl IngestReport {
     pub(super) fn note(&mut self, problem: Problem) {
         *self.skipped.entry(problem.reason).or_default() += 1;
         if self.skipped[&problem.reason] <= MAX_PROBLEMS || problem.named {

@@ -14,16 +14,16 @@ use driftgate_store::Record;
 use jiff::Timestamp;
 
 use super::plan::{Job, Origin};
-use super::{Problem, Report, Request, SkipReason};
-use crate::config::Config;
+use super::report::{IngestReport, Problem, SkipReason};
+use super::request::IngestRequest;
+use driftgate_config::Config;
 use crate::gather::Gatherer;
-use crate::projects::Naming;
-use crate::refresh;
+use crate::summaries;
 
 pub(super) enum Message {
     Batch(Box<Batch>),
     Advanced(u64),
-    Done(Box<Report>),
+    Done(Box<IngestReport>),
 }
 
 enum Stop {
@@ -41,9 +41,8 @@ impl<E: Into<ReadError>> From<E> for Stop {
 pub(super) struct Worker<'a> {
     gatherer: Gatherer<'a>,
     prices: &'a Prices,
-    naming: &'a Naming<'a>,
     stamp: Digest,
-    request: &'a Request,
+    request: &'a IngestRequest,
     writer: SyncSender<Message>,
     /// How much of the current file has yet to be reported as done.
     bytes_left: u64,
@@ -53,14 +52,12 @@ impl<'a> Worker<'a> {
     pub fn new(
         reducer: &'a Reducer,
         config: &'a Config,
-        naming: &'a Naming<'a>,
-        request: &'a Request,
+        request: &'a IngestRequest,
         writer: SyncSender<Message>,
     ) -> Self {
         Self {
             gatherer: Gatherer::new(reducer),
             prices: &config.prices,
-            naming,
             stamp: config.stamp(),
             request,
             writer,
@@ -70,7 +67,7 @@ impl<'a> Worker<'a> {
 
     pub fn run(mut self, queue: &Mutex<impl Iterator<Item = Job>>) {
         while let Some(job) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-            let mut report = Report::default();
+            let mut report = IngestReport::default();
             self.bytes_left = job.size;
             match self.read(&job, &mut report) {
                 Ok(()) => {}
@@ -101,7 +98,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn read(&mut self, job: &Job, report: &mut Report) -> Result<(), Stop> {
+    fn read(&mut self, job: &Job, report: &mut IngestReport) -> Result<(), Stop> {
         let mut file = match &job.origin {
             Origin::Stdin => SessionFile::stream(Box::new(std::io::stdin()))?,
             Origin::Pipe(path) => SessionFile::stream(Box::new(File::open(path)?))?,
@@ -185,8 +182,8 @@ impl<'a> Worker<'a> {
         let alone = (is_whole && part.part_of.is_none()).then(|| {
             let given = part.given.clone().under(&self.request.given);
             let record = Record { chunks, given, ..Record::default() };
-            let (session, _) = refresh::measure(&part.session, record, None, self.prices);
-            (self.stamp, session.map(|session| Box::new(self.naming.apply(session))))
+            let (session, _) = summaries::measure(&part.session, record, None, self.prices);
+            (self.stamp, session.map(Box::new))
         });
         part.packed = Some(Packed { bytes, alone });
     }

@@ -2,16 +2,18 @@
 //!
 //! Pinned baselines, accepted levels and findings stay stored under the old name, and follow when they are read.
 
+use driftgate_config::Config;
 use std::collections::BTreeMap;
 
 use driftgate_detectors::Pin;
 use driftgate_model::finding::Cohort;
 use driftgate_model::ledger::Entry;
-use driftgate_store::{Collection, Filing, Store, Summary};
+use driftgate_store::{Filing, Store, Summary};
 
-use crate::baselines::to_json;
-use crate::config::Aliases;
-use crate::{Engine, Filter, Result};
+use crate::records::RENAMES;
+use driftgate_config::Aliases;
+use crate::error::{Result};
+use driftgate_api::Filter;
 
 /// Names can lead in a circle, as when an alias is set and then turned round.
 const MAX_HOPS: usize = 8;
@@ -25,7 +27,7 @@ pub(crate) struct Renames<'a> {
 
 impl<'a> Renames<'a> {
     pub fn load(store: &'a dyn Store, aliases: &'a Aliases) -> Result<Self> {
-        Ok(Self { store, aliases, moves: super::names(store, Collection::Renames)? })
+        Ok(Self { store, aliases, moves: RENAMES.under(store, "")?.into_iter().collect() })
     }
 
     /// Notes the projects that these summaries leave. Call it before they are saved.
@@ -43,10 +45,10 @@ impl<'a> Renames<'a> {
         if moves.is_empty() {
             return Ok(());
         }
-        let known = super::names(store, Collection::Renames)?;
+        let known: BTreeMap<String, String> = RENAMES.under(store, "")?.into_iter().collect();
         let news = moves.into_iter().filter(|(old, new)| known.get(old) != Some(new));
         let filings: Vec<Filing> =
-            news.map(|(old, new)| (Collection::Renames, old, Some(to_json(new)))).collect();
+            news.map(|(old, new)| RENAMES.put(old, new)).collect();
         if !filings.is_empty() {
             store.file(&filings)?;
         }
@@ -99,36 +101,19 @@ impl<'a> Renames<'a> {
     }
 }
 
-impl Engine {
-    pub(crate) fn renames(&self) -> Result<Renames<'_>> {
-        Renames::load(&*self.store, &self.config.aliases)
-    }
+/// The filter, with the name that its project has now.
+pub(crate) fn follow(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Filter> {
+    let project = current_name(store, config, filter.agent.as_deref(), filter.project.clone())?;
+    Ok(Filter { project, ..filter.clone() })
+}
 
-    /// The filter, with the name that its project has now. It refreshes the summaries first.
-    pub(crate) fn follow(&mut self, filter: &Filter) -> Result<Filter> {
-        self.refresh()?;
-        let project = self.current_name(filter.agent.as_deref(), filter.project.clone())?;
-        Ok(Filter { project, ..filter.clone() })
+/// The name that a project has, for one agent or any.
+pub(crate) fn current_name(store: &dyn Store, config: &Config,
+    agent: Option<&str>,
+    mut project: Option<String>,
+) -> Result<Option<String>> {
+    if project.is_some() {
+        Renames::load(store, &config.aliases)?.follow_project(agent, &mut project)?;
     }
-
-    /// The name that a project has as of the last refresh, for one agent or any.
-    pub(crate) fn current_name(
-        &self,
-        agent: Option<&str>,
-        mut project: Option<String>,
-    ) -> Result<Option<String>> {
-        if project.is_some() {
-            self.renames()?.follow_project(agent, &mut project)?;
-        }
-        Ok(project)
-    }
-
-    /// A baseline file's pins, under the names that their cohorts have now.
-    pub fn follow_pins(&mut self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
-        if pins.is_empty() {
-            return Ok(pins);
-        }
-        self.refresh()?;
-        self.renames()?.follow_pins(pins)
-    }
+    Ok(project)
 }

@@ -1,10 +1,63 @@
 //! The columns of each view. One may be added at the end, but none is ever renamed, dropped or given another meaning.
 
+use std::str::FromStr;
+
 use driftgate_analysis::metrics::{self, Shape, Unit};
 use driftgate_model::table::Column;
 use driftgate_model::table::Kind::{self, Flag, Integer, Json, Real, Text, Time};
 
-use super::View;
+/// A table that `sql` and `export` offer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    /// One row for each session.
+    Sessions,
+    /// One row for each metric.
+    Metrics,
+    /// One row for each event.
+    Events,
+    /// One row for each finding.
+    Findings,
+    /// One row for each outcome.
+    Outcomes,
+}
+
+impl View {
+    /// Every view.
+    pub const ALL: [Self; 5] =
+        [Self::Sessions, Self::Metrics, Self::Events, Self::Findings, Self::Outcomes];
+
+    /// Its name in SQL.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sessions => "sessions",
+            Self::Metrics => "metrics",
+            Self::Events => "events",
+            Self::Findings => "findings",
+            Self::Outcomes => "outcomes",
+        }
+    }
+
+    /// What its rows are.
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::Sessions => "One row for each session, with a further column for each metric",
+            Self::Metrics => "One row for each metric of each session",
+            Self::Events => "One row for each step, as `show` lists them",
+            Self::Findings => "One row for each finding in the ledger",
+            Self::Outcomes => "One row for each recorded outcome",
+        }
+    }
+}
+
+impl FromStr for View {
+    type Err = String;
+
+    fn from_str(name: &str) -> std::result::Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|view| view.name() == name);
+        found.ok_or_else(|| format!("the views are {}", Self::ALL.map(Self::name).join(", ")))
+    }
+}
+
 
 type Columns = &'static [(&'static str, Kind, &'static str)];
 

@@ -2,111 +2,63 @@
 
 mod columns;
 
-use std::str::FromStr;
-
 use driftgate_analysis::metrics;
-use driftgate_analysis::trajectory::Trajectory;
+use driftgate_api::ledger::FindingView;
+use driftgate_api::timeline::Timeline;
+use driftgate_api::view::SessionView;
+use driftgate_api::{Api, Error, Filter, Number, Result};
 pub use driftgate_frames::ParquetWriter;
 use driftgate_model::{Session, Time};
 use driftgate_store::Scratch;
 use serde_json::{Value, json};
 
-use crate::view::{self, Number, SessionView};
-use crate::{Engine, Error, Filter, Result, refresh};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum View {
-    Sessions,
-    Metrics,
-    Events,
-    Findings,
-    Outcomes,
-}
-
-impl View {
-    pub const ALL: [Self; 5] =
-        [Self::Sessions, Self::Metrics, Self::Events, Self::Findings, Self::Outcomes];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Sessions => "sessions",
-            Self::Metrics => "metrics",
-            Self::Events => "events",
-            Self::Findings => "findings",
-            Self::Outcomes => "outcomes",
-        }
-    }
-
-    pub fn summary(self) -> &'static str {
-        match self {
-            Self::Sessions => "One row for each session, with a further column for each metric",
-            Self::Metrics => "One row for each metric of each session",
-            Self::Events => "One row for each step, as `show` lists them",
-            Self::Findings => "One row for each finding in the ledger",
-            Self::Outcomes => "One row for each recorded outcome",
-        }
-    }
-}
-
-impl FromStr for View {
-    type Err = String;
-
-    fn from_str(name: &str) -> std::result::Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|view| view.name() == name);
-        found.ok_or_else(|| format!("the views are {}", Self::ALL.map(Self::name).join(", ")))
-    }
-}
+pub use self::columns::View;
 
 /// The names of a query's columns, and its rows.
 pub type Answer = (Vec<String>, Vec<Vec<Value>>);
 
-impl Engine {
-    /// Hands over each row of a view, so that no more than one session's events are held at once.
-    pub fn rows<E: From<Error>>(
-        &mut self,
-        view: View,
-        filter: &Filter,
-        now: Time,
-        take: &mut dyn FnMut(Vec<Value>) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
-        let columns = view.columns();
-        let mut take = |mut object: Value| {
-            let cell = |name: &str| object.get_mut(name).map(Value::take).unwrap_or_default();
-            take(columns.iter().map(|column| column.name).map(cell).collect())
-        };
-        match view {
-            View::Sessions => self.sessions(filter)?.iter().map(session_row).try_for_each(take),
-            View::Metrics => self.sessions(filter)?.iter().flat_map(metric_rows).try_for_each(take),
-            View::Events => self.sessions(filter)?.iter().try_for_each(|session| {
-                let Some(record) = self.store.record(&session.key).map_err(Error::from)? else {
-                    return Ok(());
-                };
-                let (_, trajectory) = refresh::measure(&session.key, record, None, &self.prices);
-                event_rows(session, &trajectory).try_for_each(&mut take)
-            }),
-            View::Findings => self.ledger(filter, now)?.iter().try_for_each(|it| take(json!(it))),
-            View::Outcomes => self.outcomes(None)?.iter().try_for_each(|it| take(json!(it))),
-        }
+/// Hands over each row of a view, so that no more than one session's events are held at once.
+pub fn rows<E: From<Error>>(
+    api: &mut dyn Api,
+    view: View,
+    filter: &Filter,
+    take: &mut dyn FnMut(Vec<Value>) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let columns = view.columns();
+    let mut take = |mut object: Value| {
+        let cell = |name: &str| object.get_mut(name).map(Value::take).unwrap_or_default();
+        take(columns.iter().map(|column| column.name).map(cell).collect())
+    };
+    let filter = filter.clone();
+    match view {
+        View::Sessions => api.sessions(filter)?.iter().map(session_row).try_for_each(take),
+        View::Metrics => api.sessions(filter)?.iter().flat_map(metric_rows).try_for_each(take),
+        View::Events => api.sessions(filter)?.iter().try_for_each(|session| {
+            event_rows(session, api.timeline(session.key.clone())?).try_for_each(&mut take)
+        }),
+        View::Findings => api.ledger(filter)?.iter().try_for_each(|it| take(json!(FindingView::from(it)))),
+        View::Outcomes => api.outcomes(None)?.iter().try_for_each(|it| take(json!(it))),
     }
+}
 
-    /// Runs one SELECT, in SQLite's dialect. Only the views that it names are worked out.
-    pub fn sql(&mut self, query: &str, filter: &Filter, now: Time) -> Result<Answer> {
-        let mut scratch = Scratch::new()?;
-        View::ALL.into_iter().try_for_each(|view| scratch.create(view.name(), &view.columns()))?;
-        scratch.check(query)?;
-        // SQLite does not report a table of which a join by USING reads no other column.
-        let words = || query.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-        let is_named = |view: &View| words().any(|word| word.eq_ignore_ascii_case(view.name()));
-        for view in View::ALL.into_iter().filter(is_named) {
-            self.rows::<Error>(
-                view,
-                filter,
-                now,
-                &mut |row| Ok(scratch.insert(view.name(), row)?),
-            )?;
-        }
-        Ok(scratch.run(query)?)
+/// Runs one SELECT, in SQLite's dialect. Only the views that it names are worked out.
+pub fn sql(api: &mut dyn Api, query: &str, filter: &Filter) -> Result<Answer> {
+    let mut scratch = Scratch::new().map_err(invalid)?;
+    for view in View::ALL {
+        scratch.create(view.name(), &view.columns()).map_err(invalid)?;
     }
+    scratch.check(query).map_err(invalid)?;
+    // SQLite does not report a table of which a join by USING reads no other column.
+    let words = || query.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    let is_named = |view: &View| words().any(|word| word.eq_ignore_ascii_case(view.name()));
+    for view in View::ALL.into_iter().filter(is_named) {
+        rows(api, view, filter, &mut |row| scratch.insert(view.name(), row).map_err(invalid))?;
+    }
+    scratch.run(query).map_err(invalid)
+}
+
+fn invalid(cause: impl ToString) -> Error {
+    Error::Invalid(cause.to_string())
 }
 
 fn session_row(session: &Session) -> Value {
@@ -137,11 +89,11 @@ fn metric_rows(session: &Session) -> impl Iterator<Item = Value> {
     })
 }
 
-fn event_rows<'a>(session: &'a Session, trajectory: &'a Trajectory) -> impl Iterator<Item = Value> {
-    (1..).zip(view::timeline(trajectory)).map(|(number, step): (u64, _)| {
+fn event_rows(session: &Session, timeline: Timeline) -> impl Iterator<Item = Value> {
+    (1..).zip(timeline.steps).map(|(number, step): (u64, _)| {
         let mut row = json!(step);
         (row["session_id"], row["agent"]) = (json!(session.key.id), json!(session.key.agent));
-        (row["step"], row["time"]) = (json!(number), json!(known(step.time)));
+        row["step"] = json!(number);
         row
     })
 }

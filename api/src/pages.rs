@@ -1,0 +1,117 @@
+//! What the dashboard's pages and the HTML report are drawn from.
+
+use std::collections::BTreeMap;
+
+use driftgate_detectors::Acceptance;
+use driftgate_detectors::chart::{Band, Plot};
+use driftgate_model::finding::{Cohort, Finding};
+use driftgate_model::gate::{Entry, Halt};
+use driftgate_model::Session;
+use driftgate_model::slice::Slice;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::check::{CheckReport, CohortReport};
+use crate::filter::Filter;
+use crate::timeline::Timeline;
+
+/// How all cohorts stand, and what is running.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Overview {
+    /// How each cohort last stood, however long ago that was.
+    pub report: CheckReport,
+    /// The sessions that are not over, newest first, each with whether it is halted.
+    pub running: Vec<(Session, bool)>,
+    /// The last halts, newest first, each with whether its session is still halted.
+    pub halts: Vec<(Session, Entry, bool)>,
+    /// The cost since `since`, or else in the last active month.
+    pub spend: Spend,
+    /// Whether the store holds no session at all.
+    pub is_store_empty: bool,
+}
+
+/// What sessions have cost.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Spend {
+    /// The known cost in US dollars of the sessions that started on each day.
+    #[schemars(with = "BTreeMap<String, f64>")]
+    pub days: BTreeMap<jiff::civil::Date, f64>,
+    /// How many sessions there are.
+    pub sessions: usize,
+    /// How many of them have no known cost.
+    pub unpriced: usize,
+    /// Some logs count too little.
+    pub is_lower_bound: bool,
+}
+
+/// Which sessions to list, and in what order. What is unknown comes last in either direction.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ListRequest {
+    /// With a `cohort`, only its `since` and `until` count.
+    pub filter: Filter,
+    /// Lists exactly this cohort's sessions.
+    pub cohort: Option<Cohort>,
+    /// Which part of the list to return.
+    pub slice: Slice,
+}
+
+/// One page of sessions.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Listing {
+    /// The page.
+    pub sessions: Vec<Session>,
+    /// How many sessions there are on all pages.
+    pub total: usize,
+}
+
+/// What the pages' filters offer, in alphabetical order.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Choices {
+    /// The agents that there are sessions of.
+    pub agents: Vec<String>,
+    /// The projects that there are sessions of.
+    pub projects: Vec<String>,
+}
+
+/// How one cohort stands.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct CohortPage {
+    /// Its verdict and metrics.
+    pub report: CohortReport,
+    /// Its findings of drift, past ones too, oldest first.
+    pub findings: Vec<Finding>,
+    /// The findings that bear on its verdict.
+    pub active: Vec<Finding>,
+    /// When a new baseline level was last accepted.
+    pub accepted: Option<Acceptance>,
+}
+
+/// A window of a cohort's history.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Charts {
+    /// Oldest first, each with a plot for each watched metric.
+    pub sessions: Vec<(Session, Vec<Option<Plot>>)>,
+    /// How many sessions of the time range there are to chart.
+    pub total: usize,
+}
+
+/// One session, and what it was held against.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct SessionPage {
+    /// Its summary.
+    pub session: Session,
+    /// Its steps.
+    pub timeline: Timeline,
+    /// The cohort that it belongs to.
+    pub cohort: Cohort,
+    /// It is neither finished nor idle.
+    pub is_running: bool,
+    /// The halt that holds it now.
+    pub halt: Option<Halt>,
+    /// The gate's decisions on it, oldest first.
+    pub decisions: Vec<Entry>,
+    /// For each watched metric, its usual range, and whether this session was judged against that.
+    pub bands: Vec<(Option<Band>, bool)>,
+    /// The findings of drift that it is part of.
+    pub findings: Vec<Finding>,
+}

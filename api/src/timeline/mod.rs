@@ -1,0 +1,8 @@
+//! A session's steps, built once for `show`, the dashboard, the SQL views and the judges.
+
+mod caption;
+mod rows;
+mod steps;
+
+pub use self::rows::{Row, RowKind};
+pub use self::steps::{FileTouch, Step, StepMark, Timeline, What};

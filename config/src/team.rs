@@ -1,0 +1,121 @@
+//! The settings of a shared daemon and of those who use it. Only the user's own file can hold them.
+
+use std::fmt;
+use std::num::NonZero;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::Endpoint;
+
+/// The daemon that commands use in place of a store of their own.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "ServerTable")]
+pub struct Server {
+    pub url: String,
+    pub token: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ServerTable {
+    url: String,
+    token: Option<String>,
+}
+
+impl Server {
+    pub fn at(url: &str) -> Result<Self, &'static str> {
+        let Endpoint(url) = url.to_owned().try_into()?;
+        if url.contains(['@', '?', '#']) {
+            return Err("it takes no login or query; give the token in DRIFTGATE_TOKEN");
+        }
+        Ok(Self { url, token: None })
+    }
+}
+
+impl TryFrom<ServerTable> for Server {
+    type Error = &'static str;
+
+    fn try_from(ServerTable { url, token }: ServerTable) -> Result<Self, Self::Error> {
+        Ok(Self { token, ..Self::at(&url)? })
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.url.fmt(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// Send sessions and ask the gate.
+    Ingest,
+    Read,
+    /// All that the others may, and whatever can clear a run.
+    Admin,
+}
+
+impl Scope {
+    pub const ALL: [Self; 3] = [Self::Ingest, Self::Read, Self::Admin];
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl FromStr for Scope {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let found = Self::ALL.into_iter().find(|scope| scope.to_string() == text);
+        found.ok_or("use ingest, read or admin")
+    }
+}
+
+/// A token that the daemon accepts. Its config holds only a hash of it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Token {
+    pub name: String,
+    pub sha256: TokenHash,
+    pub scopes: Vec<Scope>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct TokenHash(pub String);
+
+impl TokenHash {
+    pub fn of(token: &str) -> Self {
+        Self(Sha256::digest(token).iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+}
+
+impl TryFrom<String> for TokenHash {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_hash = text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let hash = is_hash.then(|| Self(text.to_ascii_lowercase()));
+        hash.ok_or("it must be a token's SHA-256 in hexadecimal, as `driftgate token` prints it")
+    }
+}
+
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    event_days: Option<NonZero<u16>>,
+}
+
+impl Retention {
+    /// How long after a session's end its events are kept. `None` is for ever.
+    pub fn of_events(self) -> Option<Duration> {
+        self.event_days.map(|days| Duration::from_hours(24 * u64::from(days.get())))
+    }
+}

@@ -1,0 +1,87 @@
+//! Kinds of value that several settings share.
+
+use std::time::Duration;
+
+use driftgate_system::keys::keyless;
+use jiff::{Span, SpanRelativeTo};
+use serde::Deserialize;
+
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(untagged, expecting = "write a command as a line for sh, or as a list of words")]
+pub enum Command {
+    Line(String),
+    Words(Vec<String>),
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub struct Timeout(Duration);
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Rate(pub f64);
+
+impl Command {
+    /// The program and its arguments. A line gets nothing filled in, as a shell would run what a value holds.
+    pub fn words(&self, fill: impl Fn(&str) -> String) -> Vec<String> {
+        match self {
+            Self::Line(line) => ["/bin/sh", "-c", line].map(str::to_owned).into(),
+            Self::Words(words) => words.iter().map(|word| fill(word)).collect(),
+        }
+    }
+
+    pub fn in_folder(&self, folder: &std::path::Path) -> std::process::Command {
+        let words = self.words(str::to_owned);
+        let mut command = keyless(words.first().map_or("", String::as_str));
+        command.args(words.iter().skip(1)).current_dir(folder);
+        command
+    }
+}
+
+/// As a person would type it.
+impl std::fmt::Display for Command {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Line(line) => f.write_str(line),
+            Self::Words(words) => {
+                f.write_str(&shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default())
+            }
+        }
+    }
+}
+
+impl Timeout {
+    pub fn or_minutes(timeout: Option<Self>, minutes: u64) -> Duration {
+        timeout.map_or(Duration::from_secs(60 * minutes), |timeout| timeout.0)
+    }
+}
+
+impl TryFrom<toml::Value> for Timeout {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        let time = duration(&value.as_str().map_or(format!("{value}s"), str::to_owned))?;
+        if time.is_zero() { Err("it must be above zero".to_owned()) } else { Ok(Self(time)) }
+    }
+}
+
+impl TryFrom<f64> for Rate {
+    type Error = &'static str;
+
+    fn try_from(rate: f64) -> Result<Self, Self::Error> {
+        (0.0..=1.0)
+            .contains(&rate)
+            .then_some(Self(rate))
+            .ok_or("it must be from 0 to 1, such as 0.95")
+    }
+}
+
+/// Reads a length of time as people type it, such as `90m` or `7d`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let span =
+        text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    span.and_then(Duration::try_from)
+        .map_err(|_| "write it as a length of time, such as 90m, 12h, 7d or 2w".to_owned())
+}
+

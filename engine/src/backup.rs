@@ -1,0 +1,47 @@
+//! Backs a store up, and copies it into ClickHouse.
+
+use std::path::Path;
+
+use driftgate_api::{Error, Result};
+use driftgate_config::Config;
+use driftgate_store::{ClickHouseStore, SqliteStore};
+
+use crate::error::unavailable;
+use crate::location::{self, Location};
+use crate::summaries;
+
+/// Returns how many sessions there were to copy. The source keeps all that it has.
+pub fn copy(from: &Location, to: &Location, config: &Config) -> Result<usize> {
+    let Location::ClickHouse(address) = to else {
+        return Err(Error::Invalid("a store can be copied only into ClickHouse".to_owned()));
+    };
+    let mut source = file(from)?;
+    summaries::refresh(&mut source, config)?;
+    let mut target = ClickHouseStore::open(address).map_err(unavailable)?;
+    let copied = target.import(&source, &location::machine()).map_err(unavailable)?;
+    summaries::refresh(&mut target, config)?;
+    Ok(copied)
+}
+
+/// Writes a consistent copy of a store to a new file.
+pub fn back_up(store: &Location, to: &Path) -> Result<()> {
+    file(store)?.back_up(to).map_err(unavailable)
+}
+
+/// Fails unless the store is a file, and exists.
+pub fn file(store: &Location) -> Result<SqliteStore> {
+    match store {
+        Location::File(path) if path.exists() => {
+            let mut opened = SqliteStore::open(path).map_err(unavailable)?;
+            crate::remask::finish(&mut opened);
+            Ok(opened)
+        }
+        Location::File(_) => Err(Error::Invalid(format!("there is no store at {store}"))),
+        Location::ClickHouse(_) => Err(Error::Invalid(format!(
+            "this takes a store in a file; back up {store} with ClickHouse's own tools, on each shard"
+        ))),
+        Location::Server(_) => Err(Error::Invalid(format!(
+            "this takes a store in a file; run it on the machine of {store}, with --db"
+        ))),
+    }
+}

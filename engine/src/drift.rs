@@ -1,0 +1,228 @@
+//! Judges a group's cohorts, from a checkpoint where there is one, so that the cost does not grow with the history.
+
+use crate::projects;
+use crate::terms;
+use driftgate_config::Config;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use driftgate_detectors::{History, Judgement, Pin, Rules, Standing, Terms};
+use driftgate_model::finding::{Cohort, Finding};
+use driftgate_model::{Digest, Session, SessionKey, Time};
+use driftgate_store::{Backlog, Group, Selection, Slice, Store};
+
+use crate::error::{Result};
+use driftgate_api::Filter;
+
+/// The newest sessions stay out of a checkpoint, since they are the ones that are taken up again.
+const UNSETTLED: usize = 10;
+/// A checkpoint is moved on only by this many sessions or more.
+const LEAST_ADVANCE: usize = 25;
+/// A new project borrows up to this many sessions, from this many days before its first.
+const BORROWED: usize = 30;
+const BORROWED_DAYS: i64 = 60;
+/// With fewer sessions than this to go through, a group takes `check` no time to speak of.
+const WORTH_JUDGING: usize = 500;
+
+/// Judges the groups that an ingest added many sessions to, while the person is waiting anyway, and saves
+/// checkpoints from which `check` goes on. `groups` has an item for each of those sessions.
+pub(crate) fn judge_ahead(store: &mut dyn Store, config: &Config, mut groups: Vec<Group>, now: Time) -> Result<()> {
+    groups.sort();
+    let long = groups.chunk_by(PartialEq::eq).filter(|same| same.len() >= WORTH_JUDGING);
+    let groups: Vec<&Group> = long.map(|same| &same[0]).collect();
+    if groups.is_empty() {
+        return Ok(());
+    }
+    let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
+    for group in groups {
+        judge.histories(store, group, &Filter::default(), None)?;
+    }
+    Ok(())
+}
+
+/// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.
+pub fn findings(store: &mut dyn Store, config: &Config, filter: &Filter, now: Time) -> Result<Vec<Finding>> {
+    findings_against(store, config, &[], filter, now)
+}
+
+pub(crate) fn findings_against(store: &mut dyn Store, config: &Config,
+    pins: &[Pin],
+    filter: &Filter,
+    now: Time,
+) -> Result<Vec<Finding>> {
+    let filter = &projects::follow(store, config, filter)?;
+    let mut terms = terms::load(store, &config.aliases)?;
+    terms.pins.extend_from_slice(pins);
+    let (judge, mut findings) = (Judge::new(&config.detection, terms, now), Vec::new());
+    for group in store.groups(filter.agent.as_deref(), filter.project.as_deref())? {
+        let histories = judge.histories(store, &group, filter, None)?;
+        findings.extend(
+            histories
+                .iter()
+                .flat_map(|history| history.judgement(&judge.rules, &judge.terms).findings),
+        );
+    }
+    findings.retain(|finding| filter.since.is_none_or(|since| finding.last_seen_at >= since));
+    findings.sort_by_key(|finding| finding.started_at);
+    Ok(findings)
+}
+
+/// Where the metrics stand in one cohort.
+pub fn standings(store: &mut dyn Store, config: &Config, cohort: &Cohort, now: Time) -> Result<Vec<Standing>> {
+    let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
+    let judgement = judge.of_cohort(store, cohort, None)?;
+    Ok(judgement.map(|judgement| judgement.standings).unwrap_or_default())
+}
+
+/// Follows cohorts' histories under one set of settings and terms.
+pub(crate) struct Judge<'a> {
+    pub rules: Rules<'a>,
+    pub terms: Terms,
+    pub now: Time,
+    /// Names the rules and terms.
+    digest: Digest,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(settings: &'a driftgate_detectors::Settings, terms: Terms, now: Time) -> Self {
+        let digest = Digest::of(format!("{settings:?}{terms:?}"))
+            .and_number(driftgate_detectors::VERSION)
+            .and(env!("CARGO_PKG_VERSION"));
+        Self { rules: Rules::new(settings), terms, now, digest }
+    }
+
+    /// A filter on anything but agent and project makes another history, which is judged from its start.
+    pub fn histories(
+        &self,
+        store: &mut dyn Store,
+        group: &Group,
+        filter: &Filter,
+        without: Option<&SessionKey>,
+    ) -> Result<Vec<History>> {
+        let is_whole = filter.model.is_none() && filter.labels.is_empty() && filter.until.is_none();
+        let mut backlog = store.backlog(group, is_whole.then_some(self.digest))?;
+        Filter { since: None, ..filter.clone() }.narrow(&mut backlog.sessions);
+        tracing::debug!("judging {} sessions of {group:?}", backlog.sessions.len());
+        let mut histories = match self.resume(&backlog) {
+            Some(histories) => histories,
+            None => {
+                backlog = store.backlog(group, None)?;
+                BTreeMap::new()
+            }
+        };
+        let settings = &self.rules.settings.cohort;
+        for (cohort, sessions) in settings.split(&backlog.sessions) {
+            if let Entry::Vacant(slot) = histories.entry(cohort.clone()) {
+                slot.insert(self.begin(store, cohort, &sessions)?);
+            }
+        }
+
+        let sessions = &backlog.sessions;
+        let is_open = |session: &Session| {
+            !settings.is_over(session, self.now) || Some(&session.key) == without
+        };
+        let mut settled = sessions
+            .iter()
+            .position(is_open)
+            .unwrap_or(sessions.len())
+            .min(sessions.len().saturating_sub(UNSETTLED));
+        // Sessions of one millisecond stay together, as a checkpoint ends at a time.
+        settled = sessions[..settled]
+            .partition_point(|session| session.started_at < sessions[settled].started_at);
+        self.extend(&mut histories, &sessions[..settled], None);
+        if is_whole && settled >= LEAST_ADVANCE {
+            let state =
+                rmp_serde::to_vec(&histories.values().collect::<Vec<_>>()).unwrap_or_default();
+            // It only saves time, so a store that is read-only or busy is no reason to fail.
+            let _ = store.save_checkpoint(group, self.digest, &backlog, settled, &state);
+        }
+        self.extend(&mut histories, &sessions[settled..], without);
+        Ok(histories.into_values().filter(|history| history.latest.is_some()).collect())
+    }
+
+    /// How one cohort stands `without` a session, unless it has no other.
+    pub fn of_cohort(&self, store: &mut dyn Store, cohort: &Cohort, without: Option<&SessionKey>) -> Result<Option<Judgement>> {
+        let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
+        let histories = self.histories(store, &group, &Filter::default(), without)?;
+        let own = histories.iter().find(|history| history.cohort == *cohort);
+        Ok(own.map(|history| history.judgement(&self.rules, &self.terms)))
+    }
+
+    /// A history that has been given none of its `sessions` yet.
+    pub fn begin(
+        &self,
+        store: &dyn Store,
+        cohort: Cohort,
+        sessions: &[&Session],
+    ) -> Result<History> {
+        let borrowed = match sessions.first() {
+            Some(first) => self.borrowed(store, &cohort, first)?,
+            None => Vec::new(),
+        };
+        Ok(History::begin(cohort, sessions, &borrowed, &self.rules, &self.terms, self.now))
+    }
+
+    /// What the user of a cohort's first session had last run in the same way in other projects, oldest first.
+    fn borrowed(
+        &self,
+        store: &dyn Store,
+        cohort: &Cohort,
+        first: &Session,
+    ) -> Result<Vec<Session>> {
+        let Some(user) = first.labels.get("user") else { return Ok(Vec::new()) };
+        let settings = &self.rules.settings.cohort;
+        let selection = Selection {
+            agent: Some(cohort.agent.clone()),
+            labels: cohort
+                .labels
+                .clone()
+                .into_iter()
+                .chain([("user".into(), user.clone())])
+                .collect(),
+            since: Some(Time(first.started_at.0.saturating_sub(BORROWED_DAYS * 86_400_000))),
+            until: Some(first.started_at),
+            min_tool_calls: settings.min_tool_calls.into(),
+            ..Selection::default()
+        };
+        let mut sessions =
+            store.select(&selection, Slice { take: BORROWED, ..Slice::default() })?;
+        sessions.retain(|session| {
+            settings.cohort_of(session).labels == cohort.labels
+                && session.is_attended() == first.is_attended()
+                && settings.has_been_over(session, self.now)
+        });
+        sessions.reverse();
+        Ok(sessions)
+    }
+
+    /// `None` if the checkpoint is of no use for these sessions.
+    fn resume(&self, backlog: &Backlog) -> Option<BTreeMap<Cohort, History>> {
+        let Some((_, state)) = &backlog.checkpoint else { return Some(BTreeMap::new()) };
+        let histories: Vec<History> = rmp_serde::from_slice(state).ok()?;
+        let later = self.rules.settings.cohort.split(&backlog.sessions);
+        let can_go_on = |history: &History| {
+            history.can_take(
+                later.get(&history.cohort).map_or(&[], Vec::as_slice),
+                &self.rules,
+                self.now,
+            )
+        };
+        histories.iter().all(can_go_on).then(|| {
+            histories.into_iter().map(|history| (history.cohort.clone(), history)).collect()
+        })
+    }
+
+    fn extend(
+        &self,
+        histories: &mut BTreeMap<Cohort, History>,
+        sessions: &[Session],
+        without: Option<&SessionKey>,
+    ) {
+        for (cohort, mut sessions) in self.rules.settings.cohort.split(sessions) {
+            sessions.retain(|session| Some(&session.key) != without);
+            histories.entry(cohort).and_modify(|history| {
+                history.extend(&sessions, &self.rules, &self.terms, self.now)
+            });
+        }
+    }
+}

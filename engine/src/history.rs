@@ -1,0 +1,56 @@
+//! What a whole history shows: where it changed, and how the detectors would fare on it.
+
+use crate::baselines;
+use crate::query;
+use driftgate_store::Store;
+use driftgate_config::Config;
+use driftgate_detectors::Rules;
+use driftgate_detectors::backtest::{self, Backtest, Plan, RealOrder};
+use driftgate_detectors::changes::{self, Change};
+use driftgate_model::Time;
+use driftgate_api::history::CohortBacktest;
+
+use crate::baselines::Judged;
+use crate::error::{Result};
+use driftgate_api::Filter;
+
+/// Oldest first. The filter's `since` chooses among them and leaves the history whole.
+pub fn changes(store: &dyn Store, config: &Config, filter: &Filter, now: Time) -> Result<Vec<Change>> {
+    let sessions = query::sessions(store, config, &Filter { since: None, ..filter.clone() })?;
+    let rules = Rules::new(&config.detection);
+    let changes = |judged: Judged<'_>| {
+        changes::changes(&judged.cohort, &judged.all, &judged.findings, &rules)
+    };
+    let mut all: Vec<Change> =
+        baselines::judged(store, config, &sessions, now)?.into_iter().flat_map(changes).collect();
+    all.retain(|change| Some(change.onset_at) >= filter.since);
+    all.sort_by_key(|change| change.onset_at);
+    Ok(all)
+}
+
+/// The cohorts with the most sessions first.
+pub fn backtest(store: &dyn Store, config: &Config,
+    filter: &Filter,
+    plan: &Plan,
+    now: Time,
+) -> Result<Vec<CohortBacktest>> {
+    let (sessions, settings) = (query::sessions(store, config, filter)?, &config.detection);
+    let test = |Judged { cohort, all, healthy, findings, .. }: Judged<'_>| {
+        let sessions_needed = backtest::least_sessions(settings).saturating_sub(healthy.len());
+        let backtest = (sessions_needed == 0)
+            .then(|| backtest::backtest(&cohort, &healthy, settings, plan));
+        CohortBacktest {
+            cohort,
+            sessions: healthy.len(),
+            sessions_needed,
+            seed: plan.seed,
+            shuffles: plan.shuffles,
+            real_order: RealOrder::of(&all, &findings, settings),
+            backtest,
+        }
+    };
+    let mut all: Vec<CohortBacktest> =
+        baselines::judged(store, config, &sessions, now)?.into_iter().map(test).collect();
+    all.sort_by_key(|test| std::cmp::Reverse(test.sessions));
+    Ok(all)
+}

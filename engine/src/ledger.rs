@@ -1,0 +1,90 @@
+//! The ledger: our detectors' findings and anyone else's, each with what became of it.
+//!
+//! Drift and review hygiene are worked out anew each time, and stored only once they are remarked on, raised or pruned.
+
+use crate::drift;
+use crate::hygiene;
+use crate::projects;
+use crate::projects::Renames;
+use driftgate_store::Store;
+use driftgate_config::Config;
+use std::collections::{HashMap, HashSet};
+
+use driftgate_api::Filter;
+use driftgate_api::ledger::Item;
+use driftgate_model::Time;
+use driftgate_model::finding::Finding;
+use driftgate_model::ledger::{Entry, Remark};
+use driftgate_model::outcome::TASK_LABEL;
+
+use crate::records::{FINDINGS, REMARKS};
+use crate::error::{Error, Result};
+
+/// Oldest first.
+pub fn ledger(store: &mut dyn Store, config: &Config, filter: &Filter, now: Time) -> Result<Vec<Item>> {
+    let filter = &projects::follow(store, config, filter)?;
+    let findings = drift::findings(store, config, filter, now)?;
+    let mut entries = FINDINGS.all(store)?;
+    Renames::load(store, &config.aliases)?.follow_entries(&mut entries)?;
+    let mut histories = HashMap::<String, Vec<Remark>>::new();
+    for (key, remark) in REMARKS.under(store, "")? {
+        histories
+            .entry(key.split('/').next().unwrap_or_default().to_owned())
+            .or_default()
+            .push(remark);
+    }
+    let item = |entry: Entry, drift| Item {
+        history: histories.get(&entry.id).cloned().unwrap_or_default(),
+        entry,
+        drift,
+    };
+    let of_drift = |finding: &Finding| {
+        let rubric =
+            driftgate_detectors::rubric::of_drift(&finding.detector, &config.detection);
+        let stored = Entry::of(finding, &findings, entries.iter().map(|entry| (entry, entry)));
+        let entry = stored.cloned().unwrap_or_else(|| Entry::of_drift(finding, &rubric));
+        item(entry, Some(finding.clone()))
+    };
+    let mut items: Vec<Item> = findings.iter().map(of_drift).collect();
+
+    let faults =
+        hygiene::hygiene(store, config, None)?.into_iter().flat_map(|task| task.faults).map(|fault| fault.entry);
+    for fault in faults.collect::<Vec<_>>() {
+        entries.retain(|entry| entry.id != fault.id);
+        entries.push(fault);
+    }
+    let seen: HashSet<&String> = items.iter().map(|item| &item.entry.id).collect();
+    entries.retain(|entry| fits(entry, filter) && !seen.contains(&entry.id));
+    items.extend(entries.into_iter().map(|entry| item(entry, None)));
+    items.sort_by_key(|item| item.entry.raised_at);
+    Ok(items)
+}
+
+/// The one finding whose id starts with `prefix`.
+pub fn finding(store: &mut dyn Store, config: &Config, prefix: &str, now: Time) -> Result<Item> {
+    let mut items = ledger(store, config, &Filter::default(), now)?;
+    items.retain(|item| {
+        !prefix.is_empty()
+            && (item.id().starts_with(prefix) || item.entry.id.starts_with(prefix))
+    });
+    items.dedup_by(|a, b| a.entry.id == b.entry.id);
+    match items.len() {
+        0 => Err(Error::not_found(format!("no finding has an id that starts with `{prefix}`; `driftgate findings` lists them"))),
+        1 => Ok(items.remove(0)),
+        several => Err(Error::invalid(format!(
+            "`{prefix}` fits {several} findings; give more of the id"
+        ))),
+    }
+}
+
+
+/// A filter on what a finding does not know, such as an outside one's agent, leaves it out.
+fn fits(entry: &Entry, filter: &Filter) -> bool {
+    let mut rest = Filter { since: None, until: None, ..filter.clone() };
+    rest.labels.remove(TASK_LABEL).is_none_or(|task| entry.tasks.contains(&task))
+        && (rest == Filter::default()
+            || (rest.model.is_none()
+                && entry.cohort.as_ref().is_some_and(|cohort| rest.fits(cohort))))
+        && Some(entry.raised_at) >= filter.since
+        && filter.until.is_none_or(|until| entry.raised_at < until)
+}

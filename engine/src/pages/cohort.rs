@@ -1,0 +1,103 @@
+//! One cohort's verdict, and a window of its history with what each session was held against.
+
+use crate::check;
+use crate::drift;
+use crate::terms;
+use driftgate_store::Store;
+use driftgate_config::Config;
+use std::time::Duration;
+
+use driftgate_api::check::CheckRequest;
+use driftgate_api::pages::{Charts, CohortPage};
+use driftgate_detectors::{Rules, chart};
+use driftgate_model::finding::Cohort;
+use driftgate_model::{Session, Time};
+use driftgate_store::{Selection, Slice};
+
+use crate::query;
+use crate::error::{Result};
+use driftgate_api::Filter;
+
+/// A page shows how each cohort last stood, with its age beside that.
+pub(super) const ANY_AGE: Option<Duration> = Some(Duration::MAX);
+/// More than the longest baseline, so that a replay from here gives what the whole history would.
+const WARM_UP: usize = 300;
+
+/// `None` if it has no session.
+pub fn cohort_page(store: &mut dyn Store, config: &Config, cohort: &Cohort, now: Time) -> Result<Option<CohortPage>> {
+    let filter = Filter {
+        agent: Some(cohort.agent.clone()),
+        project: cohort.project.clone(),
+        ..Filter::default()
+    };
+    let (mut checked, _) = check::check(store, config, &CheckRequest {
+        filter: filter.clone(),
+        keeps_inactive: true,
+        max_age: ANY_AGE,
+        ..CheckRequest::default()
+    }, now)?;
+    let mut findings = drift::findings(store, config, &filter, now)?;
+    findings.retain(|finding| finding.cohort == *cohort);
+    checked.findings.retain(|finding| finding.cohort == *cohort);
+    let report = checked.cohorts.into_iter().find(|report| report.cohort == *cohort);
+    let accepted = terms::load(store, &config.aliases)?.acceptances.into_iter().rfind(|it| it.cohort == *cohort);
+    Ok(report.map(|report| CohortPage {
+        report,
+        findings,
+        active: checked.findings,
+        accepted,
+    }))
+}
+
+/// The newest `take` judged sessions of the filter's time range, after the newest `skip`.
+pub fn charts(store: &dyn Store, config: &Config,
+    page: &CohortPage,
+    filter: &Filter,
+    skip: usize,
+    take: usize,
+    now: Time,
+) -> Result<Charts> {
+    let (cohort, settings) = (&page.report.cohort, &config.detection);
+    let judged = Selection {
+        min_tool_calls: page.report.min_tool_calls as f64,
+        ..query::selection_of(config, cohort)
+    };
+    let in_range = Selection { since: filter.since, until: filter.until, ..judged.clone() };
+    let window = store.select(&in_range, Slice { skip, take, ..Slice::default() })?;
+    let total = store.count(&in_range)?;
+    let Some(mut start) = window.last().map(|oldest| oldest.started_at) else {
+        return Ok(Charts { total, ..Charts::default() });
+    };
+
+    // A finding freezes the baseline, so the replay must not begin inside one.
+    let before = |time: Time, since, take| {
+        store.select(
+            &Selection { until: Some(time), since, ..judged.clone() },
+            Slice { take, ..Slice::default() },
+        )
+    };
+    let mut sessions = before(Time(window[0].started_at.0 + 1), Some(start), usize::MAX)?;
+    let mut wanted = start;
+    loop {
+        sessions.extend(before(start, Some(wanted), usize::MAX)?);
+        sessions.extend(before(wanted, None, WARM_UP)?);
+        start = sessions.last().map_or(wanted, |oldest| oldest.started_at);
+        let open = page.findings.iter().filter(|finding| {
+            finding.started_at < start.min(wanted) && finding.last_seen_at >= start
+        });
+        let Some(earlier) = open.map(|finding| finding.started_at).min() else { break };
+        wanted = earlier;
+    }
+    sessions.retain(|session| settings.cohort.has_been_over(session, now));
+    sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+
+    let mut terms = terms::load(store, &config.aliases)?;
+    terms.pins.retain(|pin| pin.until <= window[0].started_at);
+    let plots = chart::plots(cohort, &sessions, &Rules::new(settings), &terms);
+    let is_shown =
+        |(session, _): &(Session, _)| window.iter().any(|shown| shown.key == session.key);
+    Ok(Charts {
+        total,
+        sessions: sessions.into_iter().zip(plots).filter(is_shown).collect(),
+    })
+}

@@ -1,0 +1,60 @@
+//! One session, with the gate's decisions on it and the baselines of its time.
+
+use driftgate_store::Store;
+use driftgate_config::Config;
+use driftgate_api::Filter;
+use driftgate_api::pages::SessionPage;
+use driftgate_detectors::Watch;
+use driftgate_model::{Session, Time};
+
+use super::cohort::{charts, cohort_page};
+use crate::error::{Result};
+use crate::{query};
+
+/// How far back to look for a metric's baseline, where the session itself is not judged on it.
+const NEIGHBOURS: usize = 10;
+
+pub fn session_page(store: &mut dyn Store, config: &Config,
+    id: &str,
+    agent: Option<&str>,
+    now: Time,
+) -> Result<SessionPage> {
+    let session = query::session(store, id, agent)?;
+    let cohort = config.detection.cohort.cohort_of(&session);
+    let page = cohort_page(store, config, &cohort, now)?;
+    let until = Filter { until: Some(Time(session.started_at.0 + 1)), ..Filter::default() };
+    let charts = page
+        .as_ref()
+        .map(|page| charts(store, config, page, &until, 0, NEIGHBOURS, now))
+        .transpose()?
+        .unwrap_or_default();
+    let band = |(at, watch): (usize, &Watch)| {
+        let basis = |session: &Session| {
+            session.readings.measure(watch.metric.name).map(|measure| measure.basis.clone())
+        };
+        let alike = charts
+            .sessions
+            .iter()
+            .filter(|(other, _)| basis(&session).is_none() || basis(other) == basis(&session));
+        let found = alike
+            .filter_map(|(other, plots)| Some((plots[at]?.band?, other.key == session.key)))
+            .max_by_key(|(_, is_own)| *is_own);
+        (found.map(|(band, _)| band), found.is_some_and(|(_, is_own)| is_own))
+    };
+    let mut findings = page.map(|page| page.findings).unwrap_or_default();
+    findings.retain(|finding| finding.sessions.contains(&session.key.id));
+    Ok(SessionPage {
+        is_running: !config.detection.cohort.is_over(&session, now),
+        halt: store.gate_state(&session.key)?.1.halt,
+        decisions: store
+            .decisions(Some(&session.key))?
+            .into_iter()
+            .map(|(_, entry)| entry)
+            .collect(),
+        bands: Watch::all(&config.detection).iter().enumerate().map(band).collect(),
+        timeline: query::timeline(store, config, &session.key)?,
+        session,
+        cohort,
+        findings,
+    })
+}

@@ -1,0 +1,129 @@
+//! Brings the summaries of changed sessions up to date.
+
+use std::collections::BTreeSet;
+
+use driftgate_analysis::forks::{self, Relative};
+use driftgate_analysis::metrics::{self, Run};
+use driftgate_analysis::prices::Prices;
+use driftgate_analysis::scoring;
+use driftgate_analysis::sources::reconcile;
+use driftgate_analysis::trajectory::Trajectory;
+use driftgate_model::batch::Source;
+use driftgate_model::fact::Fact;
+use driftgate_model::{Digest, NamedBy, Session, SessionKey, Time};
+use driftgate_store::{Record, Store, Summary};
+
+use driftgate_config::Config;
+use crate::projects::{Naming, Renames};
+use crate::error::{Result};
+
+/// How many summaries are saved together, which bounds memory and how long writers wait.
+const SUMMARIES_PER_WRITE: usize = 128;
+
+/// Brings every summary up to date.
+pub(crate) fn refresh(store: &mut dyn Store, config: &Config) -> Result<()> {
+    refresh_all_but(store, config, &[])
+}
+
+/// The same, but for the sessions that are still being written to.
+pub(crate) fn refresh_all_but(store: &mut dyn Store, config: &Config, growing: &[SessionKey]) -> Result<()> {
+    let mut stale = store.stale(config.stamp())?;
+    if !growing.is_empty() {
+        let growing = store.sessions_of(&[], growing)?;
+        stale.retain(|key| growing.binary_search(key).is_err());
+    }
+    summarize(store, &stale, config)
+}
+
+pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], config: &Config) -> Result<()> {
+    if keys.is_empty() {
+        return Ok(());
+    }
+    tracing::debug!("summarising {} sessions", keys.len());
+    let naming = Naming::load(store, &config.aliases)?;
+    for keys in keys.chunks(SUMMARIES_PER_WRITE) {
+        let mut summaries = Vec::new();
+        store.records(keys, &mut |key, record| {
+            let revision = record.revision;
+            let session = summary(key, record, &config.prices).map(|session| naming.apply(session));
+            summaries.push(Summary { key: key.clone(), revision, session });
+        })?;
+        Renames::record(store, &summaries)?;
+        store.save_summaries(config.stamp(), &summaries)?;
+    }
+    Ok(())
+}
+
+/// A session that was pruned keeps the figures that it had, unless all of it has been read again.
+fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session> {
+    let Some(mut kept) = record.pruned.clone() else { return measure(key, record, None, prices).0 };
+    let (given, passed) = (record.given.clone(), record.passed);
+    let (session, trajectory) = measure(key, record, None, prices);
+    if !trajectory.is_pruned {
+        return session;
+    }
+    if given.project.is_some() {
+        kept.checkout.named_by = NamedBy::User;
+    }
+    // An earlier release kept no checkout.
+    kept.checkout.project = given.project.or(kept.checkout.project).or(kept.project.take());
+    kept.labels.extend(given.labels);
+    kept.ended_at = kept.ended_at.max(trajectory.ended_at);
+    let run = Run {
+        trajectory: &trajectory,
+        labels: &kept.labels,
+        is_attended: kept.is_attended(),
+        passed,
+    };
+    if let Some((_, reading)) = kept.readings.0.iter_mut().find(|(name, _)| name == "pass") {
+        *reading = metrics::named("pass").map_or(reading.clone(), |pass| pass.measure(&run));
+    }
+    Some(*kept)
+}
+
+/// Whether all that was pruned has been read again: its beginning, and as many steps, which may be in several files.
+fn is_restored(kept: &Session, trajectory: &Trajectory, session: Option<&Session>) -> bool {
+    let has_all =
+        |count| session.and_then(|it| it.readings.value(count)) >= kept.readings.value(count);
+    (Time::UNKNOWN < trajectory.started_at && trajectory.started_at <= kept.started_at)
+        && ["model_calls", "tool_calls"].into_iter().all(has_all)
+}
+
+/// With `after`, only the steps after that time count, though the agent still knows what it read before.
+pub(crate) fn measure(
+    key: &SessionKey,
+    record: Record,
+    after: Option<Time>,
+    prices: &Prices,
+) -> (Option<Session>, Trajectory) {
+    let sources: BTreeSet<Source> = record.chunks.iter().map(|chunk| chunk.source).collect();
+    let mut facts = reconcile(record.chunks);
+    undate_future(&mut facts, jiff::Timestamp::now().into());
+    let kin: Vec<(SessionKey, Vec<Fact>)> =
+        record.kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
+    let kin: Vec<Relative<'_>> = kin.iter().map(|(key, facts)| Relative { key, facts }).collect();
+    let mut uncounted = forks::inherited(Relative { key, facts: &facts }, &kin);
+    uncounted.extend(facts.iter().filter(|fact| Some(fact.time) <= after).map(|fact| fact.id));
+    scoring::claim(key, &mut facts, &kin);
+    let mut trajectory = Trajectory::new(facts, &uncounted, prices);
+    let mut session = driftgate_analysis::summarize(
+        key.clone(),
+        &trajectory,
+        record.given,
+        sources.into_iter().collect(),
+        record.passed,
+    );
+    if let (Some(session), Some(relative)) = (&mut session, kin.iter().map(|it| it.key).min()) {
+        session.work.conversation = Some(Digest::of(&relative.min(key).id));
+    }
+    trajectory.is_pruned =
+        record.pruned.is_some_and(|kept| !is_restored(&kept, &trajectory, session.as_ref()));
+    (session, trajectory)
+}
+
+/// A time far in the future is no time. Such facts take that of the last one that has a true time.
+fn undate_future(facts: &mut [Fact], now: Time) {
+    let times = facts.iter().map(|fact| fact.time);
+    let last = times.filter(|time| !time.is_far_after(now)).max().unwrap_or(Time::UNKNOWN);
+    facts.iter_mut().for_each(|fact| fact.time = fact.time.min(last));
+}

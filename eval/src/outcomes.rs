@@ -1,0 +1,172 @@
+//! Records and imports outcomes: all of them or none, and each only once.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub use driftgate_collector::outcomes::passed;
+use driftgate_collector::outcomes::{self, Row};
+use driftgate_model::outcome::{Outcome, TASK_LABEL};
+use driftgate_model::{Digest, Time};
+use serde::Serialize;
+
+use crate::{Engine, Error, Result};
+
+pub const DEFAULT_ARM: &str = "default";
+
+/// What the user says of results. It fills in what a file leaves out.
+#[derive(Debug, Default, Clone)]
+pub struct Given {
+    /// It also renames the arm of a file that has only one.
+    pub arm: Option<String>,
+    pub repeat: Option<String>,
+    pub commit: Option<String>,
+    /// Whether an outcome may take the place of a graded one that says otherwise.
+    pub replaces: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Receipt {
+    pub added: usize,
+    pub replaced: usize,
+    pub unchanged: usize,
+    pub arms: BTreeSet<String>,
+    pub ungraded: Vec<String>,
+    /// Ids that no session has yet. Their outcomes count for `pass` once one does.
+    pub unknown_sessions: BTreeSet<String>,
+}
+
+impl Given {
+    fn fill_in(&self, outcome: &mut Outcome) {
+        let own = Some(std::mem::take(&mut outcome.arm)).filter(|arm| !arm.is_empty());
+        outcome.arm = self.arm.clone().or(own).unwrap_or(DEFAULT_ARM.to_owned());
+        outcome.commit = outcome.commit.take().or(self.commit.clone());
+    }
+}
+
+impl Engine {
+    /// Each text comes with the name by which errors call it.
+    pub fn import_outcomes(
+        &mut self,
+        texts: Vec<(String, String)>,
+        given: &Given,
+        now: Time,
+    ) -> Result<Receipt> {
+        // Files that name no repeat are parts of one, as a test runner's are, until a case comes again.
+        let (mut all, mut parts, mut seen) =
+            (Vec::new(), Vec::<(String, Outcome)>::new(), HashSet::new());
+        let (mut digests, mut copies) = (Vec::new(), HashMap::<Digest, u64>::new());
+        for (name, text) in texts.iter().filter(|(name, _)| seen.insert(name)) {
+            let mut rows =
+                outcomes::read(text).map_err(|fault| Error::Invalid(format!("{name}: {fault}")))?;
+            if rows.is_empty() && texts.len() > 1 {
+                tracing::warn!("{name} holds no result");
+            }
+            let unread: BTreeSet<&str> =
+                rows.iter().flat_map(|row| &row.unread).map(String::as_str).collect();
+            if !unread.is_empty() {
+                let columns = Vec::from_iter(unread).join(", ");
+                tracing::warn!("{name}: these columns are not known, and not read: {columns}");
+            }
+            // Two runs can give the very same file.
+            let content = Digest::of(text.split_whitespace().collect::<String>());
+            let copy = *copies.entry(content).and_modify(|copy| *copy += 1).or_insert(0);
+            let has_one_arm = rows.iter().all(|row| row.outcome.arm == rows[0].outcome.arm);
+            if given.arm.is_some() && !has_one_arm {
+                return Err(Error::Invalid(format!(
+                    "{name}: it has several arms, so it takes no --arm"
+                )));
+            }
+            rows.iter_mut().for_each(|row| given.fill_in(&mut row.outcome));
+            let (unnamed, named): (Vec<_>, Vec<_>) = rows
+                .into_iter()
+                .map(|row| (format!("{name}: {}", row.place), row.outcome))
+                .partition(|(_, it)| it.repeat.is_empty());
+            let keys: HashSet<Digest> = parts.iter().map(|(_, outcome)| outcome.key()).collect();
+            if unnamed.iter().any(|(_, outcome)| keys.contains(&outcome.key())) {
+                all.extend(one_repeat(
+                    std::mem::take(&mut parts),
+                    std::mem::take(&mut digests),
+                    given,
+                ));
+            }
+            digests.extend((!unnamed.is_empty()).then(|| content.and_number(copy)));
+            parts.extend(unnamed);
+            all.extend(named);
+        }
+        all.extend(one_repeat(parts, digests, given));
+        if all.is_empty() {
+            return Err(Error::Invalid(format!(
+                "{}: it holds no result",
+                texts.first().map_or("", |(name, _)| name)
+            )));
+        }
+        self.record_outcomes(all, given.replaces, now)
+    }
+
+    /// A lone outcome is recorded, and several are imported.
+    pub fn post_outcomes(
+        &mut self,
+        body: (String, String),
+        given: &Given,
+        now: Time,
+    ) -> Result<Receipt> {
+        let Ok([Row { mut outcome, .. }]) =
+            <[Row; 1]>::try_from(outcomes::read(&body.1).unwrap_or_default())
+        else {
+            return self.import_outcomes(vec![body], given, now);
+        };
+        given.fill_in(&mut outcome);
+        if outcome.repeat.is_empty() {
+            outcome.repeat = given.repeat.clone().unwrap_or_default();
+        }
+        self.record_outcome(outcome, given.replaces, now)
+    }
+
+    /// Where it has no case its session gives one, and each further session of a case is a further repeat.
+    pub fn record_outcome(
+        &mut self,
+        mut outcome: Outcome,
+        replaces: bool,
+        now: Time,
+    ) -> Result<Receipt> {
+        let session = match outcome.session_id.as_deref().map(|id| self.session(id, None)) {
+            None | Some(Err(Error::NoSuchSession(_))) => None,
+            Some(found) => Some(found?.0),
+        };
+        outcome.session_id =
+            session.as_ref().map(|session| session.key.id.clone()).or(outcome.session_id);
+        if outcome.case.is_empty() {
+            outcome.case = session
+                .and_then(|mut session| session.labels.remove(TASK_LABEL))
+                .or(outcome.session_id.clone())
+                .unwrap_or_default();
+        }
+        if outcome.repeat.is_empty() {
+            let mut earlier = self.store.outcomes(Some(&outcome.arm))?;
+            earlier.retain(|other| other.case == outcome.case && outcome.session_id.is_some());
+            let own = earlier
+                .iter()
+                .find(|other| other.session_id == outcome.session_id)
+                .map(|other| other.repeat.clone());
+            let mut free = (1_usize..)
+                .map(|number| number.to_string())
+                .filter(|name| earlier.iter().all(|other| other.repeat != *name));
+            outcome.repeat = own.or_else(|| free.next()).unwrap_or_default();
+        }
+        self.record_outcomes(vec![(String::new(), outcome)], replaces, now)
+    }
+
+}
+
+/// Unless the user names it, the repeat is named after the files' content, so that they count once.
+fn one_repeat(
+    mut outcomes: Vec<(String, Outcome)>,
+    mut files: Vec<Digest>,
+    given: &Given,
+) -> Vec<(String, Outcome)> {
+    files.sort();
+    let repeat = given.repeat.clone().unwrap_or_else(|| {
+        files.into_iter().fold(Digest::default(), Digest::and_digest).to_string()[..8].to_owned()
+    });
+    outcomes.iter_mut().for_each(|(_, outcome)| outcome.repeat.clone_from(&repeat));
+    outcomes
+}

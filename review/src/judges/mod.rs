@@ -1,0 +1,287 @@
+//! Puts a pack of questions to each judge on its own, once pre-flight has passed, and enters what they flag.
+
+mod ask;
+mod endpoint;
+mod material;
+mod pack;
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use driftgate_detectors::assertions::{Answer as Held, Assertion, Status};
+use driftgate_detectors::hygiene::BUILDER;
+use driftgate_model::finding::Verdict;
+use driftgate_model::ledger::{self, Entry, Ruling, Source};
+use driftgate_model::outcome::TASK_LABEL;
+use driftgate_model::{Session, Time};
+use driftgate_store::Collection;
+use serde::{Deserialize, Serialize};
+
+use self::ask::Reply;
+use self::material::Material;
+pub use self::material::Subject;
+pub(crate) use self::material::diff_subject;
+use self::pack::Question;
+pub use self::pack::STARTER;
+use crate::baselines::to_json;
+use crate::config::{self, Judge};
+use crate::preflight::{self, Last, Work};
+use crate::{Engine, Error, Result};
+
+const AT_ONCE: usize = 4;
+
+#[derive(Debug)]
+pub struct Request {
+    pub subject: Subject,
+    pub work: Work,
+    pub pack: Option<PathBuf>,
+    /// If there are any, the questions are their goals, and those of `pack` only if that is named.
+    pub assertions: Vec<Assertion>,
+    pub author: Option<String>,
+    pub now: Time,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    pub subject: String,
+    /// `None` if there is no step, or these very files have passed before.
+    pub preflight: Option<preflight::Report>,
+    pub answers: Vec<Answer>,
+    /// Of the answers whose cost is known.
+    pub cost_usd: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub rule: String,
+    pub judge: String,
+    pub rubric: String,
+    pub probability: Option<f64>,
+    pub threshold: f64,
+    /// The judge's reason, or why it gave no answer.
+    pub message: String,
+    pub cost_usd: Option<f64>,
+    /// Its id, if it is over the threshold.
+    pub finding: Option<String>,
+    pub ruling: Option<Ruling>,
+}
+
+/// What the judges made of one goal in one session. It is stored as JSON.
+#[derive(Serialize, Deserialize)]
+struct Goal {
+    session_ended_at: Time,
+    is_answered_by_all: bool,
+    findings: Vec<String>,
+}
+
+impl Engine {
+    pub fn ask_judges(&mut self, mut request: Request) -> Result<Report> {
+        let judges = self.config.judges.clone();
+        if judges.is_empty() {
+            return Err(Error::Invalid("no judge is configured; add a [[judges]] table with a `name`, and a `command` or an `endpoint` and `model`".to_owned()));
+        }
+        config::distinct("judges", judges.iter().map(|judge| &judge.name))?;
+        let material = self.material(&request.subject, &request.work)?;
+        request.work.task = request
+            .work
+            .task
+            .or_else(|| material.session.as_ref()?.labels.get(TASK_LABEL).cloned());
+        let (request, work) = (&request, &request.work);
+        let questions = questions(request, &material)?;
+
+        let preflight = self
+            .needs_preflight(work)?
+            .then(|| self.preflight(work, false, request.now))
+            .transpose()?;
+        let mut report = Report {
+            verdict: preflight.as_ref().map_or(Verdict::Pass, |it| it.verdict),
+            subject: material.subject.clone(),
+            preflight,
+            answers: Vec::new(),
+            cost_usd: None,
+        };
+        if report.verdict != Verdict::Pass {
+            return Ok(report);
+        }
+        let mut replies = self.ask_all(&judges, &questions, &material, work).into_iter();
+        for (question, assertion) in &questions {
+            let mut goal = Goal {
+                session_ended_at: Time::UNKNOWN,
+                is_answered_by_all: true,
+                findings: Vec::new(),
+            };
+            for (judge, reply) in judges.iter().zip(&mut replies) {
+                let answer = self.take_answer(judge, question, reply, &material, request)?;
+                goal.is_answered_by_all &= answer.probability.is_some();
+                goal.findings.extend(answer.finding.clone());
+                report.answers.push(answer);
+            }
+            if let Some((assertion, session)) = assertion.zip(material.session.as_ref()) {
+                self.shelve(
+                    Collection::Goals,
+                    goal_key(assertion, session),
+                    &Goal { session_ended_at: session.ended_at, ..goal },
+                )?;
+            }
+        }
+        let unanswered =
+            report.answers.iter().filter(|answer| answer.probability.is_none()).count();
+        let doubt = if unanswered > 0 { Verdict::Undecided } else { Verdict::Pass };
+        let is_flagged = report
+            .answers
+            .iter()
+            .any(|answer| answer.finding.is_some() && answer.ruling != Some(Ruling::Wrong));
+        report.verdict = if is_flagged { Verdict::Degraded } else { doubt };
+        report.cost_usd =
+            report.answers.iter().filter_map(|answer| answer.cost_usd).reduce(|a, b| a + b);
+        let message = format!(
+            "{unanswered} of {} answers on {} are missing",
+            report.answers.len(),
+            report.subject
+        );
+        let kind = match request.subject {
+            Subject::Revision(_) => "files",
+            Subject::Patch(_) => "patch",
+            Subject::Session { .. } => "run",
+        };
+        let key = format!("{} {kind}", work.key());
+        self.shelve(
+            Collection::Panels,
+            key,
+            &Last { time: request.now, verdict: doubt, message, tree: material.tree.clone() },
+        )?;
+        Ok(report)
+    }
+
+    fn needs_preflight(&self, work: &Work) -> Result<bool> {
+        let passed = self
+            .last_preflight(work)?
+            .filter(|last| last.verdict == Verdict::Pass)
+            .and_then(|last| last.tree);
+        Ok(self.has_preflight(work)?
+            && passed.is_none_or(|tree| !self.tree(&work.folder).is_ok_and(|now| now.id == tree)))
+    }
+
+    /// For each question, each judge's reply. Each is a request or a process of its own.
+    fn ask_all(
+        &self,
+        judges: &[Judge],
+        questions: &[(Question, Option<&Assertion>)],
+        material: &Material,
+        work: &Work,
+    ) -> Vec<Reply> {
+        let pairs =
+            questions.iter().flat_map(|question| judges.iter().map(move |judge| (question, judge)));
+        let (queue, folder, prices) = (
+            Mutex::new(pairs.enumerate()),
+            self.config.folder.as_ref().unwrap_or(&work.folder),
+            &self.prices,
+        );
+        let work_off = || {
+            let next = std::iter::from_fn(|| queue.lock().ok()?.next());
+            let reply = |(at, ((question, goal), judge)): (
+                usize,
+                (&(Question, Option<&Assertion>), &Judge),
+            )| {
+                let text = goal.and(material.with_output.as_ref()).unwrap_or(&material.text);
+                (at, ask::ask(judge, question, text, folder, prices))
+            };
+            next.map(reply).collect::<Vec<_>>()
+        };
+        let mut replies: Vec<(usize, Reply)> = std::thread::scope(|scope| {
+            let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work_off)).collect();
+            workers
+                .into_iter()
+                .flat_map(|worker| {
+                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
+        });
+        replies.sort_by_key(|(at, _)| *at);
+        replies.into_iter().map(|(_, reply)| reply).collect()
+    }
+
+    fn take_answer(
+        &mut self,
+        judge: &Judge,
+        question: &Question,
+        reply: Reply,
+        material: &Material,
+        request: &Request,
+    ) -> Result<Answer> {
+        let (probability, message) = reply.answer.map_or_else(
+            |cause| (None, format!("it {cause}")),
+            |(probability, reason)| (Some(probability), reason),
+        );
+        let (rubric, threshold, session) =
+            (ask::rubric(judge, question), question.threshold.0, material.session.as_ref());
+        let author = request
+            .author
+            .as_deref()
+            .or(session.map(|session| &*session.key.agent))
+            .unwrap_or(BUILDER);
+        let entry = Entry {
+            judge: Some(judge.name.clone()),
+            message: format!("{} {message}", question.question).trim_end().to_owned(),
+            probability,
+            cost_usd: reply.cost_usd,
+            tasks: Vec::from_iter(request.work.task.clone()),
+            sessions: Vec::from_iter(session.map(|session| session.key.id.clone())),
+            cohort: session.map(|session| self.config.detection.cohort.cohort_of(session)),
+            ..Entry::new(
+                Source::Judge,
+                &question.name,
+                &material.subject,
+                &rubric,
+                author,
+                request.now,
+            )
+        };
+        // To ask again until a judge says no must not get rid of its yes.
+        let is_raised = probability > Some(threshold)
+            || self.shelved::<Entry>(Collection::Findings, &entry.id)?.is_some();
+        let finding = is_raised.then(|| entry.id.clone());
+        let ruling = if is_raised { self.raise(&[entry])?[0] } else { None };
+        Ok(Answer {
+            rule: question.name.clone(),
+            judge: judge.name.clone(),
+            rubric,
+            probability,
+            threshold,
+            message,
+            cost_usd: reply.cost_usd,
+            finding,
+            ruling,
+        })
+    }
+}
+
+/// Each with the assertion that it answers, if any.
+fn questions<'a>(
+    request: &'a Request,
+    material: &Material,
+) -> Result<Vec<(Question, Option<&'a Assertion>)>> {
+    let of_goal = |assertion: &'a Assertion| {
+        let (goal, is_wanted, least_score) = assertion.goal_for(material.session.as_ref()?)?;
+        Some((Question::of_goal(goal, is_wanted, least_score), Some(assertion)))
+    };
+    let mut questions: Vec<_> = request.assertions.iter().filter_map(of_goal).collect();
+    if questions.is_empty() && !request.assertions.is_empty() {
+        return Err(Error::Invalid(
+            "none of the assertions is a trajectory:goal-success for this session".to_owned(),
+        ));
+    }
+    if questions.is_empty() || request.pack.is_some() {
+        questions.extend(
+            pack::read(request.pack.as_deref(), material.about)?
+                .into_iter()
+                .map(|question| (question, None)),
+        );
+    }
+    Ok(questions)
+}
+
+fn goal_key(assertion: &Assertion, session: &Session) -> String {
+    to_json(&(&session.key, &assertion.rubric))
+}
