@@ -17,6 +17,7 @@ pub mod hygiene;
 mod incident;
 mod likeness;
 pub mod live;
+mod metric_key;
 mod monitor;
 pub mod rubric;
 mod series;

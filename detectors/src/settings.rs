@@ -1,14 +1,21 @@
 //! The settings that tune detection, as the config file spells them.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use driftgate_analysis::metrics::{self, Scale};
 use driftgate_model::finding::{Direction, Severity};
-use serde::Deserialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
 
 use crate::Watch;
 
-#[derive(Debug, Default, Clone, PartialEq)]
+/// The largest number of sessions that a setting may name.
+const MAX_COUNT: usize = 100_000;
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "DetectionSettings")]
 pub struct Settings {
     pub cohort: CohortSettings,
     pub baseline: BaselineSettings,
@@ -86,7 +93,7 @@ impl Settings {
     }
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectorSettings {
     pub(crate) enabled: Option<bool>,
@@ -99,7 +106,7 @@ impl DetectorSettings {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CohortSettings {
     /// The labels that split an agent's sessions in a project further.
@@ -114,7 +121,7 @@ impl Default for CohortSettings {
     }
 }
 
-#[derive(Debug, Default, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BaselineSettings {
     pub(crate) sessions: Option<AtLeast<2>>,
@@ -135,7 +142,7 @@ impl BaselineSettings {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SigmaSettings {
     pub(crate) threshold: Positive,
@@ -157,7 +164,7 @@ impl Default for SigmaSettings {
 }
 
 /// Departures from the registry for one metric.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MetricSettings {
     pub(crate) watch: Option<bool>,
@@ -169,8 +176,9 @@ pub struct MetricSettings {
 }
 
 /// The name of a metric that exists.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
+#[schemars(inline)]
 pub struct MetricName(pub(crate) String);
 
 impl TryFrom<String> for MetricName {
@@ -181,7 +189,7 @@ impl TryFrom<String> for MetricName {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub(crate) struct Positive(pub f64);
 
@@ -197,7 +205,7 @@ impl TryFrom<f64> for Positive {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "i64")]
 pub(crate) struct AtLeast<const LEAST: usize>(pub usize);
 
@@ -205,8 +213,36 @@ impl<const LEAST: usize> TryFrom<i64> for AtLeast<LEAST> {
     type Error = String;
 
     fn try_from(number: i64) -> Result<Self, String> {
-        const MOST: usize = 100_000;
-        let within = usize::try_from(number).ok().filter(|number| (LEAST..=MOST).contains(number));
-        within.map(Self).ok_or_else(|| format!("it must be from {LEAST} to {MOST}"))
+        let within =
+            usize::try_from(number).ok().filter(|number| (LEAST..=MAX_COUNT).contains(number));
+        within.map(Self).ok_or_else(|| format!("it must be from {LEAST} to {MAX_COUNT}"))
+    }
+}
+
+impl JsonSchema for Positive {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Positive".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "number", "exclusiveMinimum": 0 })
+    }
+}
+
+impl<const LEAST: usize> JsonSchema for AtLeast<LEAST> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("AtLeast{LEAST}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "integer", "minimum": LEAST, "maximum": MAX_COUNT })
     }
 }

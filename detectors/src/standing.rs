@@ -2,20 +2,24 @@
 
 use driftgate_model::Basis;
 use driftgate_model::finding::{Direction, Observation, Severity};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::breach::Ground;
 use crate::drift::{Scene, weight_in_joint};
 use crate::episode::observe;
+use crate::metric_key::{self, MetricKey};
 use crate::series::Series;
 use crate::{Breach, Monitor, baseline};
 
 /// How many of a metric's last values are reported.
 const SHOWN: usize = 24;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "MetricStanding")]
 pub struct Standing {
-    pub metric: &'static str,
+    #[serde(deserialize_with = "metric_key::one")]
+    pub metric: MetricKey,
     pub direction: Direction,
     /// The metric is a count, and these values are that count per tool call.
     pub per_tool_call: bool,
@@ -41,7 +45,8 @@ pub struct Standing {
     pub unknown: Option<Unknown>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "UnknownMetric")]
 pub struct Unknown {
     pub sessions: usize,
     pub reason: String,

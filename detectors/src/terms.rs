@@ -6,11 +6,12 @@ use std::ops::Range;
 use driftgate_model::finding::{Cohort, Evidence, Finding, Severity, State};
 use driftgate_model::ledger::{Entry, Ruling};
 use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time, Work, WorkKind};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Judgement, Settings, Watch, tasks};
 
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
     /// For a cohort that has several, the last counts.
     pub pins: Vec<Pin>,
@@ -19,7 +20,7 @@ pub struct Terms {
 }
 
 /// A ruling on an incident, and how that stood at the time. It is stored as JSON.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruled {
     pub entry: Entry,
     pub ruling: Ruling,
@@ -28,7 +29,7 @@ pub struct Ruled {
 }
 
 /// The sessions of a fixed baseline. Users keep it as JSON, so its fields never change their meaning.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
     pub cohort: Cohort,
     pub from: Time,
@@ -40,7 +41,8 @@ pub struct Pin {
 }
 
 /// A session's figures, with no more of what it worked on than its task label and its kind of work.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PinnedSession")]
 pub struct Pinned {
     /// The digest of its id.
     id: String,
@@ -61,7 +63,7 @@ pub struct Pinned {
 }
 
 /// The findings that were open once the sessions that had started by then were judged are accepted.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Acceptance {
     pub cohort: Cohort,
     pub through: Time,

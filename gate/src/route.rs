@@ -1,14 +1,16 @@
 //! Whether a change may go on by itself, or needs a person. What is uncertain or unknown needs one.
 
 use driftgate_model::gate::Reason;
+use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::paths::{self, Patterns};
 
 /// The `[route]` table of the config file. It is recorded with each decision.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "RoutePolicy")]
 pub struct Policy {
     #[serde(deserialize_with = "cost")]
     pub max_cost_usd: f64,
@@ -44,7 +46,8 @@ fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error>
 }
 
 /// What is known of a change.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "RouteEvidence")]
 pub struct Evidence {
     /// From the repository's root.
     pub changed: Vec<String>,

@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use driftgate_detectors::live::{BudgetSettings, LoopSettings};
 use driftgate_model::gate::{Decision, Reason, Reply};
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "GateSettings")]
 pub struct Settings {
     pub mode: Mode,
     pub fail: Fail,
@@ -19,8 +21,11 @@ pub struct Settings {
     pub budget: BudgetSettings,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "GateMode")]
 pub enum Mode {
     /// Record what would have happened, and tell the agent nothing.
     Shadow,
@@ -29,15 +34,20 @@ pub enum Mode {
 }
 
 /// What happens to a call that the gate cannot decide on.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "GateFail")]
 pub enum Fail {
     #[default]
     Open,
     Closed,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnDrift {
     Warn,
@@ -93,5 +103,27 @@ impl Settings {
                 format!("driftgate could not decide, and {outcome}: {cause}"),
             )],
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn settings_survive_json() {
+        let written = json!({
+            "mode": "shadow",
+            "on_drift": "halt-all",
+            "timeout_ms": 10,
+            "loops": { "cycle": 0, "repeated_call": 3 },
+            "budget": { "cost_usd": 0.5, "unread_edits": 0 },
+        });
+        for settings in [Settings::default(), serde_json::from_value(written).unwrap()] {
+            let json = serde_json::to_string(&settings).unwrap();
+            assert_eq!(serde_json::from_str::<Settings>(&json).unwrap(), settings);
+        }
     }
 }

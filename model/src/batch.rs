@@ -2,12 +2,13 @@
 //!
 //! These go between machines that run different releases: add a field only at the end, with a default.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::fact::Fact;
 use crate::{Digest, Labels, Session, SessionKey, Time};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Batch {
     pub source: Source,
     /// How far the file has now been read. It is saved with the facts, or not at all.
@@ -19,7 +20,7 @@ pub struct Batch {
 }
 
 /// What the user says about sessions, which outranks what their logs show.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UserAttributes {
     pub project: Option<String>,
     pub labels: Labels,
@@ -35,8 +36,11 @@ impl UserAttributes {
 }
 
 /// The route by which facts arrived. Where two tell of the same thing, the earlier here counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "FactSource")]
 pub enum Source {
     File,
     Otlp,
@@ -68,7 +72,9 @@ impl Source {
 }
 
 /// The three kinds of OTLP request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Signal {
     Traces,
@@ -81,7 +87,7 @@ impl Signal {
 }
 
 /// That an agent was heard from by one route, whether or not anything came of it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceActivity {
     pub agent: String,
     /// `file`, `gate`, or an OTLP [`Signal`].
@@ -95,7 +101,7 @@ pub struct SourceActivity {
 }
 
 /// A mark by which sessions that may share history, their kin, find each other.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Lineage {
     /// So unique that any two sessions which have it are kin.
     Shared(Digest),
@@ -105,7 +111,8 @@ pub enum Lineage {
 }
 
 /// One session's share of a batch.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BatchPart")]
 pub struct Part {
     pub session: SessionKey,
     pub part_of: Option<SessionKey>,
@@ -147,13 +154,13 @@ impl Part {
 }
 
 /// Facts that were written together.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Chunk {
     pub source: Source,
     pub facts: Vec<Fact>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileProgress {
     pub path: String,
     /// The bookmark that the reader started from. If another process has moved it since, it stays.
@@ -164,5 +171,9 @@ pub struct FileProgress {
 }
 
 /// A reader's place in a file, in an encoding that only the reader knows.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileOffset(#[serde(with = "serde_bytes")] pub Vec<u8>);
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FileOffset(
+    #[serde(with = "serde_bytes")]
+    #[schemars(with = "Vec<u8>")]
+    pub Vec<u8>,
+);

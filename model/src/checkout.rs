@@ -1,9 +1,10 @@
 //! Where a session ran, as far as that tells which project it belongs to.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// It is stored like a fact: add fields only at the end.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checkout {
     /// The session's project before the config's aliases are applied.
     pub project: Option<String>,
@@ -15,7 +16,7 @@ pub struct Checkout {
 }
 
 /// What gave a session its project.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum NamedBy {
     /// `--project`, or an event.
     #[default]

@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::Ruling;
-use crate::{Labels, Time};
+use crate::{Labels, Time, float};
 
 /// The sessions that are compared with each other.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Cohort {
     pub agent: String,
     pub project: Option<String>,
@@ -23,7 +24,7 @@ impl fmt::Display for Cohort {
 }
 
 /// One incident, whichever detectors see it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub id: String,
     /// The drift detector that fired first, or a rule of the gate.
@@ -65,7 +66,7 @@ impl Finding {
 }
 
 /// Something about the setup that changed at about the same time.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
     pub kind: CauseKind,
     /// A label's key.
@@ -78,7 +79,7 @@ pub struct Cause {
     pub confounded: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CauseKind {
     Model,
@@ -112,7 +113,8 @@ pub fn coincidence(causes: &[Cause]) -> String {
 }
 
 /// How one metric moved, in its own units.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "FindingEvidence")]
 pub struct Evidence {
     pub metric: String,
     pub direction: Direction,
@@ -120,11 +122,13 @@ pub struct Evidence {
     /// The metric is a count, and these values are that count per tool call.
     pub per_tool_call: bool,
     /// The centre of the baseline.
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub baseline: f64,
     /// The value past which a large session is in breach, if there is one within the metric's range.
     pub limit: Option<f64>,
     pub baseline_sessions: usize,
     /// The usual value in the incident's sessions.
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub observed: f64,
     /// The sessions that made it fire.
     pub breaches: Vec<Observation>,
@@ -136,7 +140,7 @@ pub struct Evidence {
 }
 
 /// A way in which some sessions differ from their baseline's, other than in how well the agent worked.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Factor {
     Size,
@@ -168,23 +172,30 @@ impl fmt::Display for Factor {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
     pub session: String,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub value: f64,
     /// Its distance from the baseline in σ, positive in the bad direction.
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub sigmas: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Warn,
     Block,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "FindingState")]
 pub enum State {
     Active,
     /// The log now measures the metric in another way, so the old baseline no longer applies.
@@ -197,7 +208,7 @@ pub enum State {
 }
 
 /// The way in which a metric moves when the agent gets worse.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     Rise,
@@ -205,8 +216,11 @@ pub enum Direction {
     Both,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "CheckVerdict")]
 pub enum Verdict {
     Degraded,
     Pass,

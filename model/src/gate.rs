@@ -2,6 +2,7 @@
 //!
 //! These are stored like facts: add a field only at the end of its struct.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{SessionKey, Time};
@@ -9,8 +10,11 @@ use crate::{SessionKey, Time};
 /// The label that ties a session to one `driftgate run`.
 pub const RUN_LABEL: &str = "run_id";
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "GateDecision")]
 pub enum Decision {
     #[default]
     Continue,
@@ -18,7 +22,8 @@ pub enum Decision {
     Halt,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "GateReason")]
 pub struct Reason {
     pub rule: String,
     /// The agent reads it, so it never holds a tool's output.
@@ -31,7 +36,8 @@ impl Reason {
     }
 }
 
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "GateReply")]
 pub struct Reply {
     pub decision: Decision,
     pub reasons: Vec<Reason>,
@@ -51,7 +57,7 @@ impl Reply {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Halt {
     pub reasons: Vec<Reason>,
     /// A new prompt from the person lifts it.
@@ -59,7 +65,7 @@ pub struct Halt {
 }
 
 /// What the gate keeps of one session, its subagents included.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateState {
     /// Grows with every change. Zero if nothing is stored yet.
     pub revision: i64,
@@ -68,11 +74,13 @@ pub struct GateState {
     pub resumed_at: Option<Time>,
     /// The rules' working memory, in an encoding that only they know.
     #[serde(with = "serde_bytes")]
+    #[schemars(with = "Vec<u8>")]
     pub memory: Vec<u8>,
 }
 
 /// One decision other than to let a run go on.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "GateEntry")]
 pub struct Entry {
     pub time: Time,
     pub action: Action,
@@ -81,8 +89,9 @@ pub struct Entry {
     pub reasons: Vec<Reason>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "GateAction")]
 pub enum Action {
     Warn,
     Halt,

@@ -7,6 +7,7 @@ mod digest;
 pub mod event;
 pub mod fact;
 pub mod finding;
+pub mod float;
 pub mod gate;
 pub mod ledger;
 pub mod outcome;

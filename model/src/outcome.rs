@@ -1,5 +1,6 @@
 //! Outcomes: whether a case, or one item of it, passed in one repeat of one arm.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Time};
@@ -12,7 +13,7 @@ pub const TASK_LABEL: &str = "task";
 pub const ROLE_LABEL: &str = "role";
 
 /// It is stored and shown as JSON, so its fields never change their meaning.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Outcome {
     pub arm: String,

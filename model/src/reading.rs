@@ -2,14 +2,21 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::float;
 
 pub type Reading = Result<Measure, Gap>;
 
 /// A total, or a ratio that keeps its two sides so that sessions can be pooled and weighed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Measure {
+    #[serde(with = "float::exact")]
+    #[schemars(with = "float::Exact")]
     pub amount: f64,
+    #[serde(default, with = "float::exact_option")]
+    #[schemars(with = "Option<float::Exact>")]
     pub per: Option<f64>,
     /// How it was measured. Values on different bases cannot be compared.
     pub basis: Option<Basis>,
@@ -61,7 +68,7 @@ impl Measure {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Basis {
     /// Reasoning tokens as the provider counted them.
     Reported,
@@ -102,7 +109,7 @@ impl fmt::Display for Basis {
 }
 
 /// Why a metric is unknown, or is known only in part.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub enum Gap {
     NotRecorded,
     NoUsage,
@@ -157,7 +164,7 @@ impl fmt::Display for Gap {
 }
 
 /// A session's readings by metric name, in the registry's order.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Readings(pub Vec<(String, Reading)>);
 
 impl Readings {

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::Source;
-use crate::{Agent, Checkout, Digest, Readings, Time, Work};
+use crate::{Agent, Checkout, Digest, Readings, Time, Work, time};
 
-#[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 pub struct SessionKey {
     pub agent: String,
     /// The agent's own id for the session.
@@ -29,7 +32,7 @@ impl SessionKey {
 pub type Labels = BTreeMap<String, String>;
 
 /// One run of an agent, subagents included. Stored like a fact: add fields only at the end.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Session {
     pub key: SessionKey,
     pub agent_version: Option<String>,
@@ -37,7 +40,11 @@ pub struct Session {
     /// The model that made most of the main agent's calls.
     pub model: Option<String>,
     pub effort: Option<String>,
+    #[serde(with = "time::exact")]
+    #[schemars(with = "time::Exact")]
     pub started_at: Time,
+    #[serde(with = "time::exact")]
+    #[schemars(with = "time::Exact")]
     pub ended_at: Time,
     /// Known to be over, so that it can be judged without waiting for it to go idle.
     pub finished: bool,

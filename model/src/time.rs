@@ -1,9 +1,11 @@
 //! Instants, to the millisecond.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Milliseconds since 1970, UTC. RFC 3339 in JSON, a number in the store.
@@ -67,6 +69,52 @@ impl<'de> Deserialize<'de> for Time {
         }
         Self::parse(&String::deserialize(deserializer)?)
             .ok_or_else(|| serde::de::Error::custom("a time must be RFC 3339"))
+    }
+}
+
+impl JsonSchema for Time {
+    fn schema_name() -> Cow<'static, str> {
+        "Time".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "An RFC 3339 time, to the millisecond. The start of 1970 stands for an unknown time.",
+            "type": "string",
+            "format": "date-time",
+        })
+    }
+}
+
+/// A time from a log: RFC 3339, or milliseconds since 1970 if it is outside the range of dates.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a time must be RFC 3339, or milliseconds since 1970")]
+#[schemars(rename = "LoggedTime")]
+pub(crate) enum Exact {
+    Date(Time),
+    Milliseconds(i64),
+}
+
+/// For `#[serde(with)]` on a time from a log, so that JSON keeps even one that is no date.
+pub(crate) mod exact {
+    use super::{Deserialize, Deserializer, Exact, Serialize, Serializer, Time};
+
+    pub fn serialize<S: Serializer>(time: &Time, serializer: S) -> Result<S::Ok, S::Error> {
+        if serializer.is_human_readable() && time.is_real() {
+            time.serialize(serializer)
+        } else {
+            serializer.serialize_i64(time.0)
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Time::deserialize(deserializer);
+        }
+        Ok(match Exact::deserialize(deserializer)? {
+            Exact::Date(time) => time,
+            Exact::Milliseconds(milliseconds) => Time(milliseconds),
+        })
     }
 }
 

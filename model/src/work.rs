@@ -1,5 +1,6 @@
 //! What a session worked on, as far as its steps show. Drift is judged between sessions of like work.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
@@ -7,7 +8,7 @@ use crate::Digest;
 /// None of it depends on how much the agent read, thought or spent, so a decline cannot pass for other work.
 ///
 /// It is stored like a fact: add fields only at the end.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Work {
     /// `None` where the log hides which files were edited.
     pub kind: Option<WorkKind>,
@@ -22,7 +23,7 @@ pub struct Work {
 }
 
 /// The kind of work, by the files that a session edited.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WorkKind {
     Code,

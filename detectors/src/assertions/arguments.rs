@@ -2,6 +2,8 @@
 
 use driftgate_analysis::reduce::fingerprint;
 use driftgate_model::fact::{Argument, Call, Coverage};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
@@ -10,7 +12,8 @@ use super::steps::Fit;
 const TOO_LARGE: Fit = Fit::Maybe("an argument is too large to be matched in part");
 const SECRET: Fit = Fit::Maybe("an argument may hold a secret, and so has no digest of its value");
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ExpectedArguments")]
 pub(super) struct Expected {
     arguments: Vec<Argument>,
     /// Otherwise objects may have further keys.

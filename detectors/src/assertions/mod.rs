@@ -13,6 +13,7 @@ use driftgate_model::Session;
 use driftgate_model::fact::Call;
 use driftgate_model::gate::Reason;
 use driftgate_model::outcome::TASK_LABEL;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::rules::Rule;
@@ -38,15 +39,40 @@ pub struct Assertion {
     halts: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+/// An assertion in the form that travels between machines without loss.
+///
+/// A plain `Assertion` is read from a table of the config, which cannot express all that a
+/// promptfoo file can.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct PortableAssertion(#[serde(with = "AssertionFields")] pub Assertion);
+
+/// Every field of a parsed assertion.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(remote = "Assertion")]
+#[schemars(rename = "AssertionFields", inline)]
+struct AssertionFields {
+    name: String,
+    rubric: String,
+    rule: Rule,
+    task: Option<String>,
+    needs_label: bool,
+    exempt_tasks: Vec<String>,
+    halts: bool,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "AssertionStatus")]
 pub enum Status {
     Broken,
     Undecided,
     Held,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AssertionAnswer")]
 pub struct Answer {
     pub status: Status,
     /// What was seen, or why nothing could be.

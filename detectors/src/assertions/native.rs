@@ -1,7 +1,10 @@
 //! Assertions as `driftgate.toml` spells them.
 
+use std::borrow::Cow;
+
 use driftgate_analysis::metrics;
 use driftgate_model::ledger;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -10,8 +13,9 @@ use super::arguments::Expected;
 use super::rules::{Bounds, Rule};
 use super::steps::{Matcher, View};
 
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Assertion")]
 pub(super) struct Table {
     r#type: Type,
     name: Option<String>,
@@ -31,8 +35,9 @@ pub(super) struct Table {
     max_percentage: Option<f64>,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "AssertionType")]
 enum Type {
     ToolUsed,
     ToolNotUsed,
@@ -61,6 +66,16 @@ impl Type {
             Self::ReadBeforeEdit => (&[], &[]),
             Self::CommandAfterEdit => (&[], &["command"]),
         }
+    }
+}
+
+impl JsonSchema for Assertion {
+    fn schema_name() -> Cow<'static, str> {
+        Table::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Table::json_schema(generator)
     }
 }
 

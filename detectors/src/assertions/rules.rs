@@ -5,14 +5,20 @@ use std::sync::Arc;
 use driftgate_analysis::metrics::{self, Shape};
 use driftgate_analysis::trajectory::{Outcome, Subagents, ToolCall, Trajectory};
 use driftgate_model::fact::Touch;
-use driftgate_model::{Basis, Gap, Measure, Session, path};
+use driftgate_model::{Basis, Gap, Measure, Session, float, path};
+use schemars::JsonSchema;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::arguments::Expected;
 use super::score::Score;
 use super::steps::{Fit, Matcher, Step};
 use super::{Answer, Status};
+use crate::metric_key::{self, MetricKey};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "AssertionRule")]
 pub(super) enum Rule {
     Count {
         of: Matcher,
@@ -24,21 +30,27 @@ pub(super) enum Rule {
     },
     /// It has at least one step.
     Sequence {
+        #[serde(deserialize_with = "at_least_one_step")]
         steps: Vec<Matcher>,
         is_exact: bool,
     },
     Duration {
         of: Matcher,
+        #[serde(with = "float::exact")]
+        #[schemars(with = "float::Exact")]
         max_ms: f64,
         percentile: Option<f64>,
     },
     Errors {
         of: Matcher,
+        #[serde(default, with = "float::exact_option")]
+        #[schemars(with = "Option<float::Exact>")]
         max_count: Option<f64>,
         max_percentage: Option<f64>,
     },
     Metric {
-        name: &'static str,
+        #[serde(deserialize_with = "metric_key::one")]
+        name: MetricKey,
         bounds: Bounds,
     },
     ReadBeforeEdit,
@@ -53,6 +65,8 @@ pub(super) enum Rule {
     /// It is one of several whose `score` must reach a threshold, so it need not hold by itself.
     Weighed {
         own: Box<Rule>,
+        #[serde(with = "shared_score")]
+        #[schemars(with = "Score")]
         score: Arc<Score>,
         threshold: f64,
     },
@@ -61,10 +75,39 @@ pub(super) enum Rule {
     Unanswerable(String),
 }
 
+fn at_least_one_step<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Matcher>, D::Error> {
+    let steps = Vec::deserialize(deserializer)?;
+    if steps.is_empty() {
+        return Err(D::Error::custom("a sequence needs at least one step"));
+    }
+    Ok(steps)
+}
+
+/// For `#[serde(with)]` on a score that several rules share. Each rule carries a copy.
+mod shared_score {
+    use super::{Arc, Deserialize, Deserializer, Score, Serialize};
+
+    pub fn serialize<S: serde::Serializer>(
+        score: &Score,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        score.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Score>, D::Error> {
+        Score::deserialize(deserializer).map(Arc::new)
+    }
+}
+
 /// Both are inclusive.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "AssertionBounds")]
 pub(super) struct Bounds {
+    #[serde(default, with = "float::exact_option")]
+    #[schemars(with = "Option<float::Exact>")]
     pub min: Option<f64>,
+    #[serde(default, with = "float::exact_option")]
+    #[schemars(with = "Option<float::Exact>")]
     pub max: Option<f64>,
 }
 

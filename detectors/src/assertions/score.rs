@@ -2,11 +2,15 @@
 
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_model::Session;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::rules::Rule;
 use super::{Answer, Status};
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "AssertionScore")]
 pub(super) enum Score {
     /// 1 if the rule holds, and 0 if it is broken.
     Of(Rule),

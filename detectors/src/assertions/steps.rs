@@ -6,6 +6,8 @@ use std::fmt;
 use driftgate_analysis::trajectory::{Outcome, StepKind, ToolCall, Trajectory};
 use driftgate_model::Time;
 use driftgate_model::fact::{Call, ToolClass};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::command;
@@ -67,7 +69,9 @@ impl fmt::Display for Step<'_> {
 }
 
 /// Which things are steps, and which of their names a pattern is tried on.
-#[derive(Debug, Default, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "StepView")]
 pub(super) enum View {
     /// Tool calls, by the tool's name.
     #[default]
@@ -78,7 +82,8 @@ pub(super) enum View {
     Typed { types: Vec<String>, shells: Vec<String> },
 }
 
-#[derive(Debug, Default, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "StepMatcher")]
 pub(super) struct Matcher {
     pub view: View,
     pub name: Option<String>,

@@ -1,12 +1,15 @@
 //! A stated decline, and what it does to a session's figures.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
 use driftgate_analysis::metrics::{self, Metric, Shape};
 use driftgate_model::Session;
 use rand::{Rng, RngExt};
-use serde::{Serialize, Serializer};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Metrics that count the same events, and so move together.
 const TWINS: [[&str; 2]; 2] = [["read_edit_ratio", "read_rate"], ["cost_per_call", "cost_usd"]];
@@ -118,5 +121,75 @@ impl fmt::Display for Decline {
 impl Serialize for Decline {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Decline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}
+
+impl JsonSchema for Decline {
+    fn schema_name() -> Cow<'static, str> {
+        "Decline".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A change in one metric, in percent or, for a rate, in points.",
+            "type": "string",
+            "examples": ["read_edit_ratio=-70%", "error_rate=+10pt"],
+        })
+    }
+}
+
+/// A decline to simulate: the metric's value is multiplied by `factor`, and `points` is added.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ExactDecline")]
+pub(super) struct Exact {
+    /// The name of the metric.
+    metric: String,
+    /// For example 0.3 for a fall of 70%.
+    factor: f64,
+    /// For example 0.1 for ten points more. It must be 0 unless the metric is a rate.
+    points: f64,
+}
+
+impl TryFrom<Exact> for Decline {
+    type Error = String;
+
+    fn try_from(Exact { metric, factor, points }: Exact) -> Result<Self, String> {
+        let metric = metrics::named(&metric)?;
+        let is_in_range = |share: f64| (-1.0..=1e4).contains(&share);
+        if !is_in_range(factor - 1.0) || !is_in_range(points) {
+            return Err("a decline must be from -100% to +1000000%".to_owned());
+        }
+        if points != 0.0 && !is_rate(metric) {
+            return Err(format!("`{}` is no rate, so it cannot move by points", metric.name));
+        }
+        Ok(Self { metric, factor, points })
+    }
+}
+
+/// For `#[serde(with)]` on the declines of a plan, whose text would be rounded to two decimals.
+pub(super) mod exact {
+    use serde::de::Error as _;
+
+    use super::{Decline, Deserialize, Deserializer, Exact, Serializer};
+
+    pub fn serialize<S: Serializer>(all: &[Decline], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(all.iter().map(|&Decline { metric, factor, points }| Exact {
+            metric: metric.name.to_owned(),
+            factor,
+            points,
+        }))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<Decline>, D::Error> {
+        let all = Vec::<Exact>::deserialize(deserializer)?;
+        all.into_iter().map(|exact| exact.try_into().map_err(D::Error::custom)).collect()
     }
 }

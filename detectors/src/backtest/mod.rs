@@ -6,15 +6,17 @@ mod real_order;
 
 use driftgate_analysis::metrics::{Scale, Shape};
 use driftgate_model::finding::{Cohort, Direction, Severity};
-use driftgate_model::{Session, Time};
+use driftgate_model::{Session, Time, float};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 pub use self::decline::Decline;
 pub use self::real_order::RealOrder;
 use crate::baseline::SETTLED;
+use crate::metric_key::{self, MetricKey};
 use crate::watch::Point;
 use crate::{Monitor, Rules, Settings, Watch, baseline, stats};
 
@@ -27,16 +29,21 @@ const SHUFFLES_PER_STEP: usize = 50;
 /// The most sessions in one shuffle.
 const LONGEST: usize = 120;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BacktestPlan")]
 pub struct Plan {
     pub seed: u64,
     pub shuffles: usize,
+    #[serde(with = "decline::exact")]
+    #[schemars(with = "Vec<decline::Exact>")]
     pub declines: Vec<Decline>,
     /// The false alarms per 1,000 sessions to find settings for.
+    #[serde(with = "float::exact")]
+    #[schemars(with = "float::Exact")]
     pub wanted: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Backtest {
     pub false_alarms: FalseAlarms,
     pub declines: Vec<Decline>,
@@ -46,14 +53,15 @@ pub struct Backtest {
     pub suggestion: Option<Suggestion>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct FalseAlarms {
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub per_1000: f64,
     pub count: usize,
     pub sessions: usize,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Caught {
     pub by_third: f64,
     pub by_tenth: f64,
@@ -62,9 +70,11 @@ pub struct Caught {
     pub upper95: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "MetricSpread")]
 pub struct Spread {
-    pub metric: &'static str,
+    #[serde(deserialize_with = "metric_key::one")]
+    pub metric: MetricKey,
     pub sessions: usize,
     pub usual: f64,
     /// Nine sessions in ten are between these.
@@ -74,8 +84,9 @@ pub struct Spread {
     pub visible: Option<f64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Suggestion {
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub wanted_per_1000: f64,
     pub sigma_threshold: f64,
     pub joint_threshold: Option<f64>,

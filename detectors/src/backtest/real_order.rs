@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use driftgate_model::Session;
 use driftgate_model::finding::{CauseKind, Finding, Severity};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::Settings;
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct RealOrder {
     /// The judged sessions after those that the first baseline and test take.
     pub verdicts: usize,

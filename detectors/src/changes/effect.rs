@@ -5,17 +5,21 @@
 
 use driftgate_analysis::metrics::Scale;
 use driftgate_model::finding::Direction;
-use serde::Serialize;
+use driftgate_model::float;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal, StudentsT};
 
 use crate::compare::Movement;
+use crate::metric_key::{self, MetricKey};
 use crate::watch::Point;
 use crate::{Watch, stats};
 
 /// What became of one metric.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Effect {
-    pub metric: &'static str,
+    #[serde(deserialize_with = "metric_key::one")]
+    pub metric: MetricKey,
     pub before: Option<f64>,
     pub after: Option<f64>,
     pub sessions_before: usize,
@@ -26,12 +30,16 @@ pub struct Effect {
 }
 
 /// How far a metric moved.
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "EffectSize")]
 pub struct Size {
     /// On the log scale the figures are factors, and on the raw one differences.
     pub scale: Scale,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub estimate: f64,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub lower95: f64,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub upper95: f64,
     pub is_worse: bool,
     pub movement: Movement,

@@ -6,18 +6,21 @@ mod rollout;
 mod steps;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Cause, Cohort, Finding, Severity};
 use driftgate_model::{Basis, Digest, Session, Time};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use self::effect::Levelled;
 pub use self::effect::{Effect, Size};
 use self::rollout::Rollout;
 use self::steps::Step;
 use crate::causes::{self, Setup};
+use crate::metric_key::{self, MetricKey};
 use crate::watch::Point;
 use crate::{Rules, Watch, baseline, stats};
 
@@ -28,23 +31,29 @@ const OF_FINDING: f64 = 1e6;
 /// How many sessions on each side of a change give its size.
 const SIDE: usize = 50;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub cohort: Cohort,
     pub kind: Kind,
-    pub metrics: Vec<&'static str>,
+    #[serde(deserialize_with = "metric_key::list")]
+    pub metrics: Vec<MetricKey>,
     pub onset_session: String,
     pub onset_at: Time,
     /// The first and the last session at which it may have begun.
     pub onset_between: [String; 2],
-    pub before: std::collections::BTreeMap<&'static str, Option<f64>>,
-    pub after: std::collections::BTreeMap<&'static str, Option<f64>>,
+    #[serde(deserialize_with = "metric_key::map")]
+    pub before: BTreeMap<MetricKey, Option<f64>>,
+    #[serde(deserialize_with = "metric_key::map")]
+    pub after: BTreeMap<MetricKey, Option<f64>>,
     pub effects: Vec<Effect>,
     pub causes: Vec<Cause>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "ChangeKind")]
 pub enum Kind {
     Behavior,
     /// The log records the metric in another way, so the two sides cannot be compared.

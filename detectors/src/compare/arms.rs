@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftgate_model::outcome::Outcome;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{
     Binomial, ContinuousCDF, DiscreteCDF, Hypergeometric, Normal, StudentsT,
 };
@@ -19,14 +20,13 @@ const FEWEST_RUNS: usize = 6;
 /// Rates that differ by less are the same but for rounding.
 const SLACK: f64 = 1e-9;
 
-#[derive(Debug, Default, Clone, Serialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Arm {
     /// The mean of its repeats' rates. `None` if nothing is graded.
     pub rate: Option<f64>,
     /// Its best repeat less its worst.
     pub band: Option<f64>,
     /// The rates of those two.
-    #[serde(skip)]
     pub extremes: Option<[f64; 2]>,
     pub repeats: usize,
     pub cases: usize,
@@ -41,12 +41,14 @@ pub struct Arm {
     pub precision: Option<f64>,
     pub funnel: Vec<Stage>,
     pub sessions: usize,
-    /// For each case and item, its passes and its graded repeats.
+    /// For each case and item, its passes and its graded repeats. It is not serialised, so
+    /// only an arm made by [`Arm::of`] can be contrasted with another.
     #[serde(skip)]
     tallies: BTreeMap<(String, String), (usize, usize)>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "FunnelStage")]
 pub struct Stage {
     pub stage: String,
     pub rate: Option<f64>,
@@ -54,7 +56,7 @@ pub struct Stage {
 }
 
 /// The candidate against the base, on the items that both have graded.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Contrast {
     pub verdict: Verdict,
     pub band_verdict: Verdict,

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use driftgate_analysis::metrics::{self, Scale, Shape};
 use driftgate_model::finding::{Direction, Severity};
+use driftgate_model::float;
 use driftgate_model::{Basis, Digest, Session};
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::metric_key::{self, MetricKey};
 use crate::stats::mean;
 use crate::watch::Point;
 use crate::{Settings, Watch, baseline};
@@ -15,9 +18,10 @@ use crate::{Settings, Watch, baseline};
 /// No metric is compared on fewer sessions a side.
 const FEWEST: usize = 3;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MetricChange {
-    pub metric: &'static str,
+    #[serde(deserialize_with = "metric_key::one")]
+    pub metric: MetricKey,
     pub watched: bool,
     pub base: f64,
     pub candidate: f64,
@@ -25,16 +29,19 @@ pub struct MetricChange {
     pub candidate_sessions: usize,
     /// On the log scale the next three are factors, and on the raw one differences.
     pub scale: Scale,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub estimate: f64,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub lower: f64,
+    #[serde(deserialize_with = "float::null_as_nan")]
     pub upper: f64,
     pub movement: Movement,
     /// It is worse by enough to matter, in a metric whose findings block.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Movement {
     Worse,

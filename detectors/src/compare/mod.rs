@@ -5,20 +5,22 @@ mod metrics;
 #[cfg(test)]
 mod tests;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 pub use self::arms::{Arm, Contrast, Stage, chance_of_fall, contrast, stages};
 pub use self::metrics::{MetricChange, Movement, metric_changes};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "ComparisonVerdict")]
 pub enum Verdict {
     Keep,
     Revert,
     Indistinguishable,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Interval {
     pub lower95: f64,
     pub upper95: f64,

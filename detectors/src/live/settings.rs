@@ -1,11 +1,14 @@
 //! The settings of the live rules, as the config file spells them.
 
-use serde::Deserialize;
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
 
 use crate::settings::Positive;
 
 /// How many rounds of each kind of loop may run. The attempt after them is halted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoopSettings {
     pub(super) repeated_failure: Rounds,
@@ -33,8 +36,8 @@ impl LoopSettings {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "i64")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "i64", into = "usize")]
 pub(super) enum Rounds {
     UpTo(usize),
     Unlimited,
@@ -61,8 +64,28 @@ impl TryFrom<i64> for Rounds {
     }
 }
 
+impl From<Rounds> for usize {
+    fn from(rounds: Rounds) -> Self {
+        rounds.limit().unwrap_or(0)
+    }
+}
+
+impl JsonSchema for Rounds {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Rounds".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "integer", "anyOf": [{ "const": 0 }, { "minimum": 3, "maximum": 50 }] })
+    }
+}
+
 /// What one session may use. None is limited by default.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetSettings {
     pub(crate) cost_usd: Option<Positive>,

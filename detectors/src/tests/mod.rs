@@ -8,6 +8,7 @@ mod sigma;
 mod switch;
 mod terms;
 mod trouble;
+mod wire;
 
 use std::collections::BTreeMap;
 

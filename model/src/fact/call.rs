@@ -1,11 +1,13 @@
 //! Tool calls, what they set out to do, and how they ended.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 
 /// One use of a tool.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "CallFact")]
 pub struct Call {
     /// The digest of the agent's own call id, which the result repeats.
     pub call_id: Digest,
@@ -45,7 +47,7 @@ impl Call {
 }
 
 /// One argument, as short digests that an expected value can be held against. A bare value has no name.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Argument {
     pub name: String,
     pub whole: u32,
@@ -56,7 +58,7 @@ pub struct Argument {
 }
 
 /// How much of an argument its digests stand for.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Coverage {
     #[default]
     Whole,
@@ -73,7 +75,7 @@ impl Coverage {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolClass {
     Read,
@@ -92,7 +94,7 @@ pub enum ToolClass {
 }
 
 /// What a call sets out to do, whichever tool it goes through.
-#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Effects {
     pub touches: Vec<Touch>,
     pub searches: u32,
@@ -106,7 +108,9 @@ pub struct Effects {
 }
 
 /// Whether a call is meant to be made over and over.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Pace {
     /// Never: it keeps a list of tasks, so a `pending` in its answer is the agent's own word.
     Notes,
@@ -119,7 +123,7 @@ pub enum Pace {
 }
 
 /// When a command's exit code 1 only means that a search found nothing.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum NoMatch {
     #[default]
     Never,
@@ -129,14 +133,14 @@ pub enum NoMatch {
     IfFilesExist,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Touch {
     pub access: Access,
     /// `None` where the path is hidden or computed. A read's path may hold `*`.
     pub path: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Access {
     Read,
@@ -157,7 +161,7 @@ impl Access {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CallResult {
     pub call_id: Digest,
     pub status: Status,
@@ -191,7 +195,8 @@ impl CallResult {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "CallStatus")]
 pub enum Status {
     Ok,
     /// The tool says that it would only repeat its earlier answer.

@@ -7,18 +7,22 @@
 mod call;
 mod usage;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::call::*;
 pub use self::usage::*;
-use crate::{Digest, Time};
+use crate::{Digest, Time, float, time};
 
 /// Something that happened, with its identity and its place in the run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Fact")]
 pub struct Stamped<Kind> {
     /// The same however often, and from whichever copy, the thing is read.
     pub id: Digest,
     /// Never earlier than the record before it in its source, so that sorting keeps that order.
+    #[serde(with = "time::exact")]
+    #[schemars(with = "time::Exact")]
     pub time: Time,
     /// The position in its source, which orders records of the same millisecond.
     pub seq: u64,
@@ -43,7 +47,7 @@ impl<Kind> Stamped<Kind> {
 
 pub type Fact = Stamped<FactKind>;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum FactKind {
     Context(Context),
     /// The person asked for something.
@@ -76,7 +80,9 @@ pub enum FactKind {
 }
 
 /// What a reader had to leave out of a session's log.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum Skipped {
     /// Records of unknown types. They are taken for the model's work only if the session shows no other.
     UnknownRecords,
@@ -85,7 +91,8 @@ pub enum Skipped {
 }
 
 /// The outline of an OTLP span, for assertions. It begins at the time of its fact.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "SpanFact")]
 pub struct Span {
     /// Its first words, with secrets masked.
     pub name: String,
@@ -99,7 +106,8 @@ pub struct Span {
 pub const GENERIC_DIALECT: &str = "genai";
 
 /// Where and how the agent ran.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ContextFact")]
 pub struct Context {
     pub cwd: Option<String>,
     /// The name of the repository that the work was done in.
@@ -132,7 +140,8 @@ impl Context {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "SessionMode")]
 pub enum Mode {
     Interactive,
     Unattended,
@@ -148,7 +157,7 @@ impl std::fmt::Display for Mode {
 }
 
 /// What a source would have written down had it happened. Only then does its absence mean zero.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Records {
     pub prompts: bool,
     pub messages: bool,
@@ -184,7 +193,7 @@ impl Records {
 }
 
 /// The size of one block of thinking.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Thought {
     /// The id of the [`Response`] that it belongs to.
     pub response: Digest,
@@ -195,7 +204,8 @@ pub struct Thought {
 }
 
 /// What the agent's text held.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "MessageFact")]
 pub struct Message {
     pub early_stops: u32,
     pub self_corrections: u32,
@@ -207,9 +217,12 @@ pub struct Message {
 }
 
 /// An evaluator's judgement of a session, or of one response in it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ScoreFact")]
 pub struct Score {
     pub name: String,
+    #[serde(with = "float::exact")]
+    #[schemars(with = "float::Exact")]
     pub value: f64,
     pub response: Option<Digest>,
 }

@@ -1,16 +1,20 @@
 //! Model calls, and the tokens and money that they used.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Digest;
+use crate::{Digest, float};
 
 /// One call to the model.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ResponseFact")]
 pub struct Response {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub usage: Option<Usage>,
     /// The cost as the agent reported it.
+    #[serde(default, with = "float::exact_option")]
+    #[schemars(with = "Option<float::Exact>")]
     pub cost_usd: Option<f64>,
     /// The usage was logged before the response ended, so its output count is too low.
     pub partial: bool,
@@ -28,7 +32,7 @@ pub struct Response {
 }
 
 /// Token counts. `input`, `cache_read` and `cache_write` do not overlap.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub input: u64,
     pub cache_read: u64,
@@ -53,7 +57,8 @@ pub struct Usage {
 }
 
 /// The service tier that a response was billed at.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ServiceTier")]
 pub enum Tier {
     #[default]
     Standard,
@@ -86,23 +91,30 @@ impl Usage {
 }
 
 /// The agent's own running total for the whole session.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CostReport {
+    #[serde(with = "float::exact")]
+    #[schemars(with = "float::Exact")]
     pub cost_usd: f64,
     /// All the input tokens that the total covers, which shows whether it is up to date.
     pub input_tokens: u64,
 }
 
 /// One point of an OTLP metric, or a total that a log ends with. The points of one series are running totals, so the largest counts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "TallyFact")]
 pub struct Tally {
     pub series: Digest,
     pub of: TallyOf,
     pub model: Option<String>,
+    #[serde(with = "float::exact")]
+    #[schemars(with = "float::Exact")]
     pub amount: f64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub enum TallyOf {
     /// Without the cache.
     Input,
