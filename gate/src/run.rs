@@ -4,7 +4,7 @@ use driftgate_detectors::live::{self, Objected, Objection, Spent};
 use driftgate_detectors::{assertions, hygiene};
 use driftgate_model::Time;
 use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
-use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply};
+use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply, WayOut};
 
 use crate::drift::Subject;
 use crate::{Evidence, Memory, Mode, Policy};
@@ -60,7 +60,7 @@ impl Run {
         if let Some(halt) = &self.halt {
             let goes_on = |fact: &Fact| matches!(fact.kind, FactKind::Call(_) | FactKind::Prompt);
             if facts.iter().any(goes_on) {
-                self.record(now, Action::Refuse, false, halt.reasons.clone());
+                self.entries.push(halt_entry(halt, Action::Refuse, false, now));
             }
         } else if is_news && !(is_shadow && self.memory.shadow_halt.is_some()) {
             let others = self.look(facts, policy, evidence, now)?;
@@ -143,7 +143,7 @@ impl Run {
 
     fn reply(&mut self, can_warn: bool, would_be: Option<Reply>) -> Reply {
         if let Some(halt) = &self.halt {
-            return Reply::new(Decision::Halt, halt.reasons.clone());
+            return halt.reply();
         }
         let warnings =
             if can_warn { std::mem::take(&mut self.memory.undelivered) } else { Vec::new() };
@@ -151,30 +151,28 @@ impl Run {
         Reply { shadow: would_be.map(Box::new), ..Reply::new(decision, warnings) }
     }
 
-    /// Halts it for reasons that were found elsewhere.
+    /// Halts the run, and returns the reasons as they are worded in the reply.
     pub fn stop(
         &mut self,
-        mut reasons: Vec<Reason>,
+        reasons: Vec<Reason>,
         is_for_loop: bool,
         is_shadow: bool,
         now: Time,
     ) -> Vec<Reason> {
-        let way_out = if is_for_loop && self.believes_prompts() {
-            "send a new prompt, or run"
-        } else {
-            "run"
+        let way_out = WayOut {
+            resume_command: self.resume_command.clone(),
+            by_prompt: is_for_loop && self.believes_prompts(),
         };
-        if let Some(first) = reasons.first_mut() {
-            first.message.insert_str(0, "Halted by driftgate. ");
+        let halt = Halt { reasons, is_for_loop, way_out: Some(way_out) };
+        let reply = halt.reply();
+        self.entries.push(halt_entry(&halt, Action::Halt, is_shadow, now));
+        if is_shadow {
+            self.memory.shadow_halt = Some(halt);
+        } else {
+            self.halt = Some(halt);
         }
-        if let Some(last) = reasons.last_mut() {
-            last.message += &format!(" To go on, {way_out} `{}`.", self.resume_command);
-        }
-        self.record(now, Action::Halt, is_shadow, reasons.clone());
-        *(if is_shadow { &mut self.memory.shadow_halt } else { &mut self.halt }) =
-            Some(Halt { reasons: reasons.clone(), is_for_loop });
         self.memory.undelivered.clear();
-        reasons
+        reply.reasons
     }
 
     /// Lifts any halt, and forgives all that happened up to `last_event`.
@@ -183,7 +181,7 @@ impl Run {
         (self.halt, self.resumed_at) = (None, Some(through));
         self.memory.start_afresh();
         self.memory.clock = Time(through.0 + 1);
-        self.record(now, Action::Resume, false, Vec::new());
+        self.entries.push(bare_entry(Action::Resume, false, now));
     }
 
     pub fn is_halted_in_shadow(&self) -> bool {
@@ -237,7 +235,7 @@ impl Run {
         for is_shadow in [false, true] {
             let halt = if is_shadow { &mut self.memory.shadow_halt } else { &mut self.halt };
             if halt.take_if(|halt| halt.is_for_loop).is_some() {
-                self.record(now, Action::Lift, is_shadow, Vec::new());
+                self.entries.push(bare_entry(Action::Lift, is_shadow, now));
             }
         }
     }
@@ -335,20 +333,27 @@ impl Run {
         let reply = if !halts.is_empty() {
             Reply::new(Decision::Halt, self.stop(reasons(halts), is_for_loop, is_shadow, now))
         } else if !warnings.is_empty() {
-            let mut warnings = reasons(warnings);
-            warnings[0].message.insert_str(0, "Warning from driftgate: ");
-            self.record(now, Action::Warn, is_shadow, warnings.clone());
-            self.memory.undelivered.extend(warnings.iter().filter(|_| !is_shadow).cloned());
+            let entry =
+                Entry { reasons: reasons(warnings), ..bare_entry(Action::Warn, is_shadow, now) };
+            let warnings = entry.announced_reasons();
+            self.entries.push(entry);
+            if !is_shadow {
+                self.memory.undelivered.extend(warnings.iter().cloned());
+            }
             Reply::new(Decision::Warn, warnings)
         } else {
             return None;
         };
         is_shadow.then_some(reply)
     }
+}
 
-    fn record(&mut self, time: Time, action: Action, shadow: bool, reasons: Vec<Reason>) {
-        self.entries.push(Entry { time, action, shadow, reasons });
-    }
+fn bare_entry(action: Action, shadow: bool, time: Time) -> Entry {
+    Entry { time, action, shadow, reasons: Vec::new(), way_out: None }
+}
+
+fn halt_entry(halt: &Halt, action: Action, shadow: bool, time: Time) -> Entry {
+    Entry { time, action, shadow, reasons: halt.reasons.clone(), way_out: halt.way_out.clone() }
 }
 
 /// The result of a call that will not run.
@@ -357,4 +362,43 @@ fn refusal(fact: &Fact) -> Option<Fact> {
     let result = CallResult::bare(call.call_id, Status::Refused);
     let (refusal, _) = fact.clone().with(FactKind::Result(result));
     Some(Fact { id: fact.id.and("refused"), seq: fact.seq + 1, ..refusal })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run() -> Run {
+        Run {
+            halt: None,
+            resumed_at: None,
+            memory: Memory::default(),
+            entries: Vec::new(),
+            trusts_prompts: true,
+            resume_command: "driftgate resume 1".to_owned(),
+        }
+    }
+
+    fn objection(halts: bool) -> Option<Objection> {
+        Some(Objection { reason: Reason::new("cycle", "It loops."), halts })
+    }
+
+    #[test]
+    fn a_halt_is_stored_plain_and_worded_in_the_reply() {
+        let mut run = run();
+        run.act_on(Vec::new(), objection(true), false, Time(1));
+        let worded = "Halted by driftgate. It loops. To go on, send a new prompt, or run `driftgate resume 1`.";
+        assert_eq!(run.reply(true, None).message(), worded);
+        assert_eq!(run.entries[0].announcement(), worded);
+        assert_eq!(run.entries[0].reasons[0].message, "It loops.");
+        assert_eq!(run.halt.unwrap().reasons[0].message, "It loops.");
+    }
+
+    #[test]
+    fn a_warning_is_stored_plain_and_worded_in_the_reply() {
+        let mut run = run();
+        run.act_on(Vec::new(), objection(false), false, Time(1));
+        assert_eq!(run.reply(true, None).message(), "Warning from driftgate: It loops.");
+        assert_eq!(run.entries[0].reasons[0].message, "It loops.");
+    }
 }

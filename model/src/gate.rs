@@ -53,7 +53,7 @@ impl Reply {
 
     /// All of the reasons as one text.
     pub fn message(&self) -> String {
-        self.reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
+        join(&self.reasons)
     }
 }
 
@@ -62,6 +62,75 @@ pub struct Halt {
     pub reasons: Vec<Reason>,
     /// A new prompt from the person lifts it.
     pub is_for_loop: bool,
+    /// How to go on. It is absent from halts of older releases, whose reasons say so in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub way_out: Option<WayOut>,
+}
+
+impl Halt {
+    /// The gate's reply to the halted run: that it is halted, why, and how to go on.
+    pub fn reply(&self) -> Reply {
+        Reply::new(Decision::Halt, word_halt(&self.reasons, self.way_out.as_ref()))
+    }
+
+    /// Only why the run is halted, for a table or a page.
+    pub fn statement(&self) -> String {
+        statement(&self.reasons, self.way_out.as_ref())
+    }
+}
+
+/// How a person lets a halted run go on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct WayOut {
+    /// The command that resumes the run, as a person would type it.
+    pub resume_command: String,
+    /// Whether a new prompt lifts the halt too.
+    pub by_prompt: bool,
+}
+
+const HALT_OPENING: &str = "Halted by driftgate. ";
+const WARNING_OPENING: &str = "Warning from driftgate: ";
+const WAY_OUT_OPENING: &str = " To go on, ";
+
+/// Without a way out the halt is from an older release, which stored its reasons already worded.
+fn word_halt(reasons: &[Reason], way_out: Option<&WayOut>) -> Vec<Reason> {
+    let mut reasons = reasons.to_vec();
+    let Some(WayOut { resume_command, by_prompt }) = way_out else { return reasons };
+    if let Some(first) = reasons.first_mut() {
+        first.message.insert_str(0, HALT_OPENING);
+    }
+    if let Some(last) = reasons.last_mut() {
+        let how = if *by_prompt { "send a new prompt, or run" } else { "run" };
+        last.message += &format!("{WAY_OUT_OPENING}{how} `{resume_command}`.");
+    }
+    reasons
+}
+
+fn word_warning(reasons: &[Reason]) -> Vec<Reason> {
+    let mut reasons = reasons.to_vec();
+    // Older releases stored a warning with its opening.
+    if let Some(first) = reasons.first_mut()
+        && !first.message.starts_with(WARNING_OPENING)
+    {
+        first.message.insert_str(0, WARNING_OPENING);
+    }
+    reasons
+}
+
+/// The reasons as one text, without the wording that older releases stored around them.
+fn statement(reasons: &[Reason], way_out: Option<&WayOut>) -> String {
+    let text = join(reasons);
+    if way_out.is_some() {
+        return text;
+    }
+    match text.strip_prefix(HALT_OPENING) {
+        Some(rest) => rest.rsplit_once(WAY_OUT_OPENING).map_or(rest, |(why, _)| why).to_owned(),
+        None => text.strip_prefix(WARNING_OPENING).unwrap_or(&text).to_owned(),
+    }
+}
+
+fn join(reasons: &[Reason]) -> String {
+    reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
 }
 
 /// What the gate keeps of one session, its subagents included.
@@ -87,6 +156,9 @@ pub struct Entry {
     /// It was only recorded, and the agent was told nothing.
     pub shadow: bool,
     pub reasons: Vec<Reason>,
+    /// How to go on after a halt or a refusal. It is absent from entries of older releases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub way_out: Option<WayOut>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -107,7 +179,71 @@ impl Entry {
     pub fn stopped(&self) -> bool {
         !self.shadow && matches!(self.action, Action::Halt | Action::Refuse)
     }
+
+    /// The decision in the words that the agent was told, or would have been in shadow mode.
+    pub fn announcement(&self) -> String {
+        join(&self.announced_reasons())
+    }
+
+    /// The reasons as they are worded in the gate's reply.
+    pub fn announced_reasons(&self) -> Vec<Reason> {
+        match self.action {
+            Action::Warn => word_warning(&self.reasons),
+            Action::Halt | Action::Refuse => word_halt(&self.reasons, self.way_out.as_ref()),
+            Action::Lift | Action::Resume => self.reasons.clone(),
+        }
+    }
+
+    /// Only why the gate decided so, for a table or a page.
+    pub fn statement(&self) -> String {
+        statement(&self.reasons, self.way_out.as_ref())
+    }
 }
 
 /// An entry with the session that it is about.
 pub type Logged = (SessionKey, Entry);
+
+#[cfg(test)]
+mod tests {
+    use serde::de::DeserializeOwned;
+
+    use super::*;
+
+    const WORDED: &str = "Halted by driftgate. One. Two. To go on, run `driftgate resume 1`.";
+
+    /// Decodes a record that was stored with only these fields.
+    fn stored<T: DeserializeOwned>(fields: impl Serialize) -> T {
+        rmp_serde::from_slice(&rmp_serde::to_vec(&fields).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_halt_is_worded_from_its_way_out() {
+        let way_out = WayOut { resume_command: "driftgate resume 1".into(), by_prompt: false };
+        let reasons = vec![Reason::new("a", "One."), Reason::new("b", "Two.")];
+        let halt = Halt { reasons: reasons.clone(), is_for_loop: false, way_out: Some(way_out) };
+        assert_eq!(stored::<Halt>(&halt), halt);
+        assert_eq!(halt.reply().message(), WORDED);
+        assert_eq!(halt.statement(), "One. Two.");
+        let entry: Entry = stored((Time(1), Action::Refuse, false, reasons, halt.way_out));
+        assert_eq!(entry.announcement(), WORDED);
+    }
+
+    #[test]
+    fn an_old_halt_is_worded_once() {
+        let reasons = [Reason::new("a", WORDED)];
+        let halt: Halt = stored((&reasons, true));
+        assert_eq!(halt.reply(), Reply::new(Decision::Halt, reasons.to_vec()));
+        assert_eq!(halt.statement(), "One. Two.");
+        let entry: Entry = stored((Time(1), Action::Halt, false, &reasons));
+        assert_eq!(entry.announcement(), WORDED);
+    }
+
+    #[test]
+    fn old_and_new_warnings_read_alike() {
+        for message in ["One.", "Warning from driftgate: One."] {
+            let entry: Entry = stored((Time(1), Action::Warn, false, [Reason::new("a", message)]));
+            assert_eq!(entry.announcement(), "Warning from driftgate: One.");
+            assert_eq!(entry.statement(), "One.");
+        }
+    }
+}
