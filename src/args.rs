@@ -4,15 +4,16 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use driftgate_engine::config::Config;
-use driftgate_engine::filter::{self, Filter};
-use driftgate_engine::{Error, Location};
+use driftgate_api::Error;
+use driftgate_api::filter::{self, Filter};
+use driftgate_config::Config;
+use driftgate_engine::Location;
 use driftgate_model::Time;
 
 use crate::commands::{
     backtest, baseline, calibration, changes, check, compare, decisions, demo, doctor, explain,
-    export, findings, halt, hook, hygiene, ingest, judge, manual, metrics, outcomes, preflight,
-    report, route, serve, sessions, setup, show, sql, suite, token, upkeep,
+    export, findings, halt, hook, hygiene, ingest, judge, maintenance, manual, metrics, outcomes,
+    preflight, report, route, serve, sessions, setup, show, sql, suite, token,
 };
 
 const AFTER_HELP: &str = "\
@@ -78,7 +79,7 @@ impl Global {
     }
 
     /// A flag outranks the environment, and that the config.
-    pub fn store(&self, config: &Config) -> driftgate_engine::Result<Location> {
+    pub fn store(&self, config: &Config) -> driftgate_api::Result<Location> {
         let set = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let (named, both) = if self.names_store() {
             ((self.db.clone(), self.server.clone()), "--db and --server")
@@ -172,11 +173,11 @@ pub enum Command {
     /// Ingest and check a synthetic incident, in a temporary folder
     Demo(demo::Options),
     /// Write the store to a new file, while it is in use
-    Backup(upkeep::Backup),
+    Backup(maintenance::Backup),
     /// Copy the store into ClickHouse
-    Copy(upkeep::Copy),
+    Copy(maintenance::Copy),
     /// Drop old sessions' events, and keep their metrics, findings and rulings
-    Prune(upkeep::Prune),
+    Prune(maintenance::Prune),
     /// Make a token for a shared daemon
     Token(token::Options),
     /// Print the completions for a shell

@@ -5,10 +5,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use driftgate_agents::HookCommand;
-use driftgate_engine::config::Config;
-use driftgate_engine::preflight::Work;
-use driftgate_engine::{Engine, Filter, Location};
-use driftgate_model::{Session, Time};
+use driftgate_api::check::Subject;
+use driftgate_api::{Api, Filter};
+use driftgate_collector::repository;
+use driftgate_config::Config;
+use driftgate_engine::Location;
+use driftgate_engine::ingest::Reader;
+use driftgate_engine::{Purpose, connect};
+use driftgate_model::{Session, Time, path};
+use driftgate_review::Work;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -49,12 +54,23 @@ impl Context {
         })
     }
 
-    pub fn engine_to_write(&self) -> Result<Engine> {
-        Ok(Engine::open(&self.store, self.config.clone())?)
+    /// The API of the store, which is created if need be.
+    pub fn api_to_write(&self) -> Result<Box<dyn Api>> {
+        Ok(connect(&self.store, self.config.clone(), Purpose::Write)?)
     }
 
-    pub fn engine_to_read(&self) -> Result<Engine> {
-        Ok(Engine::open_to_read(&self.store, self.config.clone())?)
+    /// The API of the store, for a command that changes only what is there already.
+    pub fn api_to_change(&self) -> Result<Box<dyn Api>> {
+        Ok(connect(&self.store, self.config.clone(), Purpose::Change)?)
+    }
+
+    /// The API of the store, for a command that only looks.
+    pub fn api_to_read(&self) -> Result<Box<dyn Api>> {
+        Ok(connect(&self.store, self.config.clone(), Purpose::Read)?)
+    }
+
+    pub fn reader(&self) -> Reader {
+        Reader::new(&self.store, &self.config)
     }
 
     pub fn refuse_to_overwrite_store(&self, file: &Path) -> Result<()> {
@@ -71,9 +87,10 @@ impl Context {
     pub fn work(&self, task: Option<String>) -> Result<Work> {
         let folder = std::env::current_dir()?;
         Ok(Work {
-            project: driftgate_engine::project_of(self.config.folder.as_ref().unwrap_or(&folder)),
+            project: project_of(self.config.folder.as_ref().unwrap_or(&folder)),
             folder,
             task,
+            store_files: self.store.files(),
         })
     }
 
@@ -105,8 +122,8 @@ impl Context {
     }
 
     /// Names the likely cause of finding no session.
-    pub fn why_no_sessions(&self, engine: &mut Engine, filter: &Filter) -> Result<String> {
-        let all = engine.sessions(&Filter::default())?;
+    pub fn why_no_sessions(&self, api: &mut dyn Api, filter: &Filter) -> Result<String> {
+        let all = api.sessions(Filter::default())?;
         let (Some(first), Some(last)) = (all.first(), all.last()) else {
             return Ok(format!(
                 "there are no sessions in {} yet; run `{}`, or point an agent at `{}`",
@@ -154,4 +171,22 @@ impl Context {
 pub fn option(name: &str, path: Option<impl AsRef<std::path::Path>>) -> String {
     path.map(|path| format!(" --{name} {}", text::shell_word(&path.as_ref().to_string_lossy())))
         .unwrap_or_default()
+}
+
+/// The project that work in this folder belongs to: its repository, or else its own name.
+pub fn project_of(folder: &Path) -> Option<String> {
+    match subject_of(folder) {
+        Subject::Repository(name) | Subject::Folder(name) => Some(name),
+        Subject::All | Subject::Sessions(_) => None,
+    }
+}
+
+/// What a `check` in this folder is about.
+pub fn subject_of(folder: &Path) -> Subject {
+    let folder = path::resolve(&folder.to_string_lossy(), None);
+    match (repository::of_folder(&folder), path::name(&folder)) {
+        (Some(repository), _) => Subject::Repository(repository),
+        (None, Some(name)) => Subject::Folder(name.to_owned()),
+        (None, None) => Subject::All,
+    }
 }

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail};
 use driftgate_agents::launch::Launch;
 use driftgate_agents::status::{self, Problem};
-use driftgate_engine::config::Server;
-use driftgate_engine::{Engine, Filter, Location, Sender};
+use driftgate_api::{Api, Filter};
+use driftgate_config::Server;
+use driftgate_engine::Location;
 use driftgate_model::batch::{Source, UserAttributes};
 use driftgate_model::gate::{Action, Entry, Logged, RUN_LABEL};
 use driftgate_model::{Agent, SessionKey, Time};
 use driftgate_server::Listening;
 use driftgate_system::child::Child;
-use jiff::Timestamp;
 
 use crate::commands::hook;
 use crate::context::Context;
@@ -25,7 +25,7 @@ const LOOK: Duration = Duration::from_millis(200);
 const TIME_TO_LEAVE: Duration = Duration::from_secs(2);
 
 pub struct Gated {
-    pub engine: Engine,
+    pub api: Box<dyn Api>,
     pub run_id: String,
     since: Time,
     launch: Launch,
@@ -37,8 +37,10 @@ impl Gated {
     pub fn start(context: &Context, mut tags: UserAttributes) -> Result<Self> {
         let run_id = format!("{:016x}", rand::random::<u64>());
         tags.labels.insert(RUN_LABEL.to_owned(), run_id.clone());
-        let (engine, tags_json) = (context.engine_to_write()?, serde_json::to_string(&tags)?);
-        engine.try_gating()?;
+        let (mut api, tags_json) = (context.api_to_write()?, serde_json::to_string(&tags)?);
+        // A token that lacks a scope must be refused now, and not once the agent runs.
+        api.sessions_in(Vec::new(), Vec::new())?;
+        api.sessions_of_run(run_id.clone())?;
         let (address, collector) =
             driftgate_server::serve_privately(&context.store, &context.config, tags)?;
 
@@ -59,14 +61,7 @@ impl Gated {
         ];
         variables.extend(context.config_file.iter().map(|file| ("DRIFTGATE_CONFIG", file.into())));
         let launch = Launch::new(hook, url)?;
-        Ok(Self {
-            engine,
-            run_id,
-            since: context.now,
-            launch,
-            variables,
-            collector: Some(collector),
-        })
+        Ok(Self { api, run_id, since: context.now, launch, variables, collector: Some(collector) })
     }
 
     pub fn command(&mut self, words: &[OsString]) -> Result<Command> {
@@ -88,7 +83,7 @@ impl Gated {
             return Ok(());
         };
         for Problem { message, remedy, .. } in problems {
-            if self.engine.config().gate.fails_closed() {
+            if self.api.config().gate.fails_closed() {
                 bail!(
                     "{agent} would run without hooks, and gate.fail is closed. {message} {remedy}"
                 );
@@ -103,7 +98,7 @@ impl Gated {
     /// The agents with a session in this run whose hooks never reached the gate.
     pub fn unhooked_agents(&mut self) -> Result<Vec<Agent>> {
         let labels = [(RUN_LABEL.to_owned(), self.run_id.clone())].into_iter().collect();
-        let mut sessions = self.engine.sessions(&Filter { labels, ..Filter::default() })?;
+        let mut sessions = self.api.sessions(Filter { labels, ..Filter::default() })?;
         sessions.retain(|session| !session.sources.contains(&Source::Gate));
         let has_one = |agent: &Agent| sessions.iter().any(|it| it.key.agent == agent.name());
         Ok(Agent::ALL.into_iter().filter(has_one).collect())
@@ -129,7 +124,7 @@ impl Gated {
                     child.end()?;
                     return Ok(None);
                 }
-                Err(error) if self.engine.config().gate.fails_closed() => return Err(error),
+                Err(error) if self.api.config().gate.fails_closed() => return Err(error),
                 Err(error) if !std::mem::replace(&mut has_warned, true) => {
                     tracing::warn!("cannot look for a halt: {error}")
                 }
@@ -151,8 +146,8 @@ impl Gated {
         self.collector.take().into_iter().for_each(Listening::stop);
     }
 
-    pub fn sessions(&self) -> Result<Vec<SessionKey>> {
-        Ok(self.engine.sessions_of_run(&self.run_id)?)
+    pub fn sessions(&mut self) -> Result<Vec<SessionKey>> {
+        Ok(self.api.sessions_of_run(self.run_id.clone())?)
     }
 
     pub fn halt(&mut self) -> Result<Option<Logged>> {
@@ -162,8 +157,8 @@ impl Gated {
     /// The first decision of this kind on one of the run's sessions.
     pub fn first(&mut self, is_wanted: fn(&Entry) -> bool) -> Result<Option<Logged>> {
         for session in self.sessions()? {
-            self.engine.review(&session, true, Sender::Owner, Timestamp::now().into())?;
-            let mut decisions = self.engine.decisions_on(&session)?.into_iter();
+            self.api.review_run(session.clone())?;
+            let mut decisions = self.api.decisions_on(session)?.into_iter();
             if let Some(halt) =
                 decisions.find(|(_, entry)| is_wanted(entry) && entry.time >= self.since)
             {

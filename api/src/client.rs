@@ -33,7 +33,8 @@ impl Client {
 
     /// It judges by `config`. Without `retries` it tries each call once, as when an agent is waiting.
     pub fn new(server: &Server, config: Config, retries: bool) -> Result<Self> {
-        let is_printable = |token: &String| token.trim().bytes().all(|it| matches!(it, b' '..=b'~'));
+        let is_printable =
+            |token: &String| token.trim().bytes().all(|it| matches!(it, b' '..=b'~'));
         if !server.token.iter().all(is_printable) {
             let cause = "cannot be sent this token, which has characters that no token has";
             return Err(failed(server, cause));
@@ -105,9 +106,9 @@ impl Client {
             (StatusCode::NOT_FOUND, _) => failed(
                 "does not know this call; is that driftgate's HTTP port, and is it of the same release?",
             ),
-            (StatusCode::UNAUTHORIZED, _) => {
-                failed("needs a token that it knows; set DRIFTGATE_TOKEN, or `token` under [server]")
-            }
+            (StatusCode::UNAUTHORIZED, _) => failed(
+                "needs a token that it knows; set DRIFTGATE_TOKEN, or `token` under [server]",
+            ),
             (_, Some(text)) => failed(&format!("answered: {text:.600}")),
             (_, None) => failed(&format!("answered {status}")),
         })

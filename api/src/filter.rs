@@ -3,9 +3,9 @@
 pub use driftgate_config::duration;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{Labels, Session, Time};
+use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;

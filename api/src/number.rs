@@ -24,4 +24,3 @@ impl Serialize for Number {
         }
     }
 }
-

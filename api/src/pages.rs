@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use driftgate_detectors::Acceptance;
 use driftgate_detectors::chart::{Band, Plot};
+use driftgate_model::Session;
 use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::gate::{Entry, Halt};
-use driftgate_model::Session;
 use driftgate_model::slice::Slice;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

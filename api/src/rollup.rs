@@ -110,7 +110,10 @@ impl Serialize for Zone {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (Self(zone), now) = (self, jiff::Timestamp::now());
         if zone.iana_name().is_none() && zone.following(now).next().is_none() {
-            return jiff::fmt::serde::tz::required::serialize(&zone.to_offset(now).to_time_zone(), serializer);
+            return jiff::fmt::serde::tz::required::serialize(
+                &zone.to_offset(now).to_time_zone(),
+                serializer,
+            );
         }
         jiff::fmt::serde::tz::required::serialize(zone, serializer)
     }

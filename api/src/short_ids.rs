@@ -27,7 +27,8 @@ impl ShortIds {
             let seen = finding.evidence.iter().flat_map(|it| it.breaches.iter().chain(&it.latest));
             quoted.extend(seen.map(|seen| &seen.session));
         }
-        let starts: BTreeSet<&str> = quoted.iter().filter_map(|id| id.get(..Self::SHORTEST)).collect();
+        let starts: BTreeSet<&str> =
+            quoted.iter().filter_map(|id| id.get(..Self::SHORTEST)).collect();
         Ok(Self::among(api.session_ids(starts.into_iter().map(str::to_owned).collect())?))
     }
 

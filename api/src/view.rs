@@ -114,4 +114,3 @@ pub fn groups<'a>(groups: &'a [Group], metrics: &'a [String]) -> Vec<GroupView<'
     };
     groups.iter().map(view).collect()
 }
-

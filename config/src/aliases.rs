@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use driftgate_model::Digest;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
 /// New names by old ones, which may hold `*`. No new name is itself renamed.
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "BTreeMap<String, String>")]
 pub struct Aliases(BTreeMap<String, String>);
 

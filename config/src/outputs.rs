@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 
 use driftgate_model::Digest;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Where the daemon sends its metrics and findings, by OTLP over HTTP.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Export {
     pub endpoint: Endpoint,
@@ -16,7 +17,7 @@ pub struct Export {
     pub interval_s: Option<NonZero<u32>>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Endpoint(pub String);
 
@@ -31,8 +32,9 @@ impl TryFrom<String> for Endpoint {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "AlertTable")]
+#[schemars(with = "AlertTable")]
 pub struct AlertTarget {
     pub to: Destination,
     pub format: AlertFormat,
@@ -47,7 +49,7 @@ pub enum Destination {
     Command(Vec<String>),
 }
 
-#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum AlertFormat {
     #[default]
@@ -55,7 +57,7 @@ pub enum AlertFormat {
     Slack,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct AlertTable {
     webhook: Option<String>,

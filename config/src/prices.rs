@@ -4,13 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use driftgate_analysis::prices::PriceFile;
-use driftgate_model::{Digest, Time};
+use driftgate_model::Time;
 use toml::{Table, Value};
 
-use crate::Config;
-use crate::{Error, Result};
-
-const KEY: &str = "price_file";
+pub(crate) const KEY: &str = "price_file";
 
 /// Makes `price_file` absolute, from the folder of the config file, so that it holds in any working folder.
 pub(super) fn anchor(table: &mut Table, config_file: &Path) {
@@ -27,22 +24,4 @@ pub(super) fn load(path: PathBuf) -> PriceFile {
         Ok(PriceFile::new(driftgate_collector::read_text(&path)?, Time(saved.as_millis() as i64)))
     };
     read().unwrap_or_else(|cause: std::io::Error| PriceFile::unreadable(cause.to_string()))
-}
-
-impl Config {
-    /// Fails if the price file cannot be used. The gate does not ask, and goes on with the built-in prices.
-    pub fn require_prices(&self) -> Result<()> {
-        let Some(fault) = self.prices.file().and_then(PriceFile::fault) else { return Ok(()) };
-        let path = self.table.get(KEY).and_then(Value::as_str).unwrap_or_default();
-        Err(Error::Invalid(format!(
-            "the price_file {path} cannot be read as the data.json of genai-prices: {fault}"
-        )))
-    }
-
-    /// Of the prices that it sets over the built-in ones. `None` if it sets none.
-    pub fn prices_digest(&self) -> Option<String> {
-        let own = self.table.get("prices").map(|prices| Digest::of(prices.to_string()));
-        let all = own.into_iter().chain(self.prices.file().map(PriceFile::digest));
-        all.reduce(Digest::and_digest).map(|digest| digest.to_string())
-    }
 }

@@ -3,57 +3,19 @@
 //! A stranger, or the measured agent, may have written that file. So it loosens no check, changes
 //! nothing that is stored, and sends nothing anywhere.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::Serialize;
 use toml::{Table, Value};
 
-use crate::{Config, FILE_NAME, GROWING, overlay, own_file, read};
-use crate::Result;
+use crate::error::Result;
+use crate::origin::Origin;
+use crate::settings::{Config, FILE_NAME, GROWING, overlay, own_file, read};
 
 /// The tables in which each key counts only if it is at least as strict as the user's own.
 const TIGHTENING: [&str; 11] = [
     "cohort", "baseline", "sigma", "joint", "switch", "trouble", "shift", "trend", "tool_mix",
     "metrics", "gate",
 ];
-
-/// Where the settings in use came from.
-#[derive(Debug, Default, Clone, PartialEq, Serialize)]
-pub struct Origin {
-    /// The user's own file, or the one that `--config` named.
-    pub file: Option<PathBuf>,
-    /// The repository's file, which can only tighten.
-    pub repository_file: Option<PathBuf>,
-    /// The keys of the repository's file that were not taken.
-    pub ignored: Vec<String>,
-    /// The repository's file, if it was not read because another user owns it.
-    #[serde(skip)]
-    pub foreign_file: Option<PathBuf>,
-}
-
-impl Origin {
-    /// The files that were read.
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.file.iter().chain(&self.repository_file)
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.file {
-            Some(file) => write!(f, "{}", file.display())?,
-            None => f.write_str("the defaults")?,
-        }
-        if let Some(file) = &self.repository_file {
-            write!(f, ", tightened by {}", file.display())?;
-        }
-        if !self.ignored.is_empty() {
-            write!(f, " (ignored there: {})", self.ignored.join(", "))?;
-        }
-        Ok(())
-    }
-}
 
 impl Config {
     /// Tightens these settings by the nearest file at or above `cwd`, up to the repository's root.

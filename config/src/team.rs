@@ -5,20 +5,21 @@ use std::num::NonZero;
 use std::str::FromStr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::Endpoint;
+use crate::outputs::Endpoint;
 
 /// The daemon that commands use in place of a store of their own.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "ServerTable")]
 pub struct Server {
     pub url: String,
     pub token: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ServerTable {
     url: String,
@@ -49,7 +50,7 @@ impl fmt::Debug for Server {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// Send sessions and ask the gate.
@@ -79,7 +80,7 @@ impl FromStr for Scope {
 }
 
 /// A token that the daemon accepts. Its config holds only a hash of it.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Token {
     pub name: String,
@@ -87,7 +88,7 @@ pub struct Token {
     pub scopes: Vec<Scope>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct TokenHash(pub String);
 
@@ -107,7 +108,7 @@ impl TryFrom<String> for TokenHash {
     }
 }
 
-#[derive(Debug, Default, Clone, Copy, Deserialize)]
+#[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
     event_days: Option<NonZero<u16>>,

@@ -4,21 +4,22 @@ use std::time::Duration;
 
 use driftgate_system::keys::keyless;
 use jiff::{Span, SpanRelativeTo};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write a command as a line for sh, or as a list of words")]
 pub enum Command {
     Line(String),
     Words(Vec<String>),
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
+#[schemars(with = "serde_json::Value")]
 pub struct Timeout(Duration);
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Rate(pub f64);
 
@@ -84,4 +85,3 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     span.and_then(Duration::try_from)
         .map_err(|_| "write it as a length of time, such as 90m, 12h, 7d or 2w".to_owned())
 }
-

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::{Command, Endpoint, Timeout};
+use crate::outputs::Endpoint;
+use crate::values::{Command, Timeout};
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "StepTable")]
+#[schemars(with = "StepTable")]
 pub struct Step {
     pub name: String,
     pub probe: Probe,
@@ -23,7 +26,7 @@ pub enum Probe {
     Search { pattern: String, paths: Vec<String> },
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct StepTable {
     name: String,
@@ -59,8 +62,9 @@ impl TryFrom<StepTable> for Step {
     }
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "JudgeTable")]
+#[schemars(with = "JudgeTable")]
 pub struct Judge {
     pub name: String,
     pub via: Via,
@@ -83,7 +87,7 @@ pub enum Via {
     },
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct JudgeTable {
     name: String,

@@ -9,8 +9,10 @@ use driftgate_detectors::{Acceptance, Standing, Unknown, Watch};
 use driftgate_model::finding::{Cause, CauseKind, Cohort, Evidence, Finding, Observation};
 use driftgate_model::{Agent, Basis, Gap, Measure, Readings, Session, SessionKey};
 
-use super::{Charts, CohortBoard};
-use crate::check::CohortReport;
+use driftgate_api::check::CohortReport;
+use driftgate_api::pages::CohortPage;
+
+use crate::charts::window::Charts;
 
 const EFFORTS: [&str; 8] = ["unset", "none", "minimal", "low", "medium", "high", "xhigh", "max"];
 const LABELS: [&str; 5] = ["mode", "role", "suite", "task", "user"];
@@ -23,9 +25,9 @@ pub struct Anonymizer {
 }
 
 impl Anonymizer {
-    pub fn board(&mut self, board: CohortBoard) -> CohortBoard {
-        let CohortBoard { report, findings, active, accepted } = board;
-        CohortBoard {
+    pub fn board(&mut self, board: CohortPage) -> CohortPage {
+        let CohortPage { report, findings, active, accepted } = board;
+        CohortPage {
             report: self.report(report),
             findings: self.findings(findings),
             active: self.findings(active),

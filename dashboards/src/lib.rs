@@ -2,6 +2,7 @@
 //!
 //! Maud escapes every value, in SVG too. Only our own style sheet is ever written unescaped.
 
+mod anonymous;
 mod charts;
 mod layout;
 mod pages;
@@ -9,7 +10,7 @@ mod parts;
 mod report;
 mod site;
 
-use driftgate_engine::{Engine, Result};
+use driftgate_api::{Api, Result};
 
 pub use self::report::report;
 pub use self::site::Site;
@@ -23,7 +24,7 @@ pub const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
-pub type Page = fn(&mut Engine, &Site) -> Result<String>;
+pub type Page = fn(&mut dyn Api, &Site) -> Result<String>;
 
 pub const PAGES: [(&str, Page); 7] = [
     ("/", pages::overview::page),

@@ -1,6 +1,7 @@
 //! The pieces that pages are made of. A state always has a word and a sign, and not only a colour.
 
 use driftgate_analysis::metrics::{self, Metric};
+use driftgate_api::pages::Choices;
 use driftgate_model::text::{self, clean};
 use driftgate_model::{Basis, Session, SessionKey};
 use maud::{Markup, Render, html};
@@ -164,7 +165,7 @@ pub(crate) fn until(site: &Site) -> Markup {
     html! { label { span { "Until" } input name="until" type=(if is_date { "date" } else { "text" }) value=[site.get("until")]; } }
 }
 
-pub(crate) fn agent_and_project(site: &Site, [agents, projects]: &[Vec<String>; 2]) -> Markup {
+pub(crate) fn agent_and_project(site: &Site, Choices { agents, projects }: &Choices) -> Markup {
     html! { (select(site, "agent", "Agent", &named("All agents", agents))) (select(site, "project", "Project", &named("All projects", projects))) }
 }
 

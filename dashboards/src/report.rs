@@ -1,11 +1,12 @@
 //! One file with the dashboard's charts, which needs no daemon, script or network.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use driftgate_engine::board::{Anonymizer, Charts, CohortBoard};
-use driftgate_engine::check::CohortReport;
-use driftgate_engine::detectors::chart::Band;
-use driftgate_engine::detectors::{Settings, Watch};
-use driftgate_engine::{Engine, Error, Filter, Result};
+use driftgate_api::check::CohortReport;
+use driftgate_api::pages::CohortPage;
+use driftgate_api::rollup::Zone;
+use driftgate_api::{Api, Error, Filter, Result};
+use driftgate_detectors::chart::Band;
+use driftgate_detectors::{Settings, Watch};
 use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::text::count;
@@ -13,6 +14,8 @@ use driftgate_model::{Session, Time};
 use maud::{Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
+use crate::anonymous::Anonymizer;
+use crate::charts::window::Charts;
 use crate::pages::standing::Standing;
 use crate::pages::timeline::Timeline;
 use crate::pages::{cohort, overview, session};
@@ -32,7 +35,7 @@ struct Contents {
 
 /// One cohort's charts.
 struct Chapter {
-    board: CohortBoard,
+    board: CohortPage,
     charts: Charts,
     exhibit: Option<Exhibit>,
 }
@@ -46,26 +49,25 @@ struct Exhibit {
 
 /// `None` if no cohort fits. Where it `is_anonymous`, it holds no free text from the store or the config.
 pub fn report(
-    engine: &mut Engine,
+    api: &mut dyn Api,
     filter: &Filter,
     is_anonymous: bool,
     now: Time,
 ) -> Result<Option<String>> {
-    let splits = |key: &&String| {
-        *key == SUITE_LABEL || engine.config().detection.cohort.labels.contains(key)
-    };
+    let splits =
+        |key: &&String| *key == SUITE_LABEL || api.config().detection.cohort.labels.contains(key);
     if let Some(key) = filter.labels.keys().find(|key| !splits(key)) {
         return Err(Error::Invalid(format!(
             "a report is of whole cohorts; to split them by `{key}`, add that to `labels` under [cohort] in the config"
         )));
     }
     let mut site = Site::new("", now);
-    let mut checked = engine.overview(filter, &site.zone, now)?.report;
+    let mut checked = api.overview(filter.clone(), Zone(site.zone.clone()))?.report;
     checked.cohorts.retain(|it| {
         filter.labels.iter().all(|(key, value)| it.cohort.labels.get(key) == Some(value))
     });
     site.is_report = true;
-    let settings = engine.config().detection.clone();
+    let settings = api.config().detection.clone();
     checked.cohorts.sort_by_cached_key(|cohort| {
         let it = Standing::of(cohort, &checked.findings, &settings);
         (it.tone(), it.findings.is_empty(), cohort.sessions_needed)
@@ -77,8 +79,7 @@ pub fn report(
         if chapters.len() < MAX_CHARTED
             && (report.judged_sessions > 1 || has_findings(&report.cohort))
         {
-            chapters
-                .extend(Chapter::load(engine, &report.cohort, filter, now)?.map(|it| (place, it)));
+            chapters.extend(Chapter::load(api, &report.cohort, filter)?.map(|it| (place, it)));
         }
     }
     let mut contents = Contents { cohorts: checked.cohorts, findings: checked.findings, chapters };
@@ -128,20 +129,16 @@ impl Contents {
 }
 
 impl Chapter {
-    fn load(
-        engine: &mut Engine,
-        cohort: &Cohort,
-        filter: &Filter,
-        now: Time,
-    ) -> Result<Option<Self>> {
-        let Some(board) = engine.cohort_board(cohort, now)? else { return Ok(None) };
-        let charts = engine.charts(&board, filter, 0, cohort::WINDOW, now)?;
+    fn load(api: &mut dyn Api, cohort: &Cohort, filter: &Filter) -> Result<Option<Self>> {
+        let Some(board) = api.cohort_page(cohort.clone())? else { return Ok(None) };
+        let charts = Charts::load(api, cohort, filter, 0, cohort::WINDOW)?;
         let mut exhibit = None;
         if let Some(finding) = board.active.iter().find(|finding| finding.blocks()) {
             let flagged =
-                engine.session_board(&finding.flagged_session, Some(&cohort.agent), now)?;
+                api.session_page(finding.flagged_session.clone(), Some(cohort.agent.clone()))?;
             let timeline = Timeline::of(&flagged);
-            exhibit = Some(Exhibit { timeline, session: flagged.session, bands: flagged.bands });
+            let bands = session::bands(&flagged, api.config());
+            exhibit = Some(Exhibit { timeline, session: flagged.session, bands });
         }
         Ok(Some(Self { board, charts, exhibit }))
     }

@@ -1,8 +1,8 @@
 //! What a page knows of its request: its address and the clock.
 
-use driftgate_engine::board::{Order, Slice};
-use driftgate_engine::{Error, Filter, Result, filter};
+use driftgate_api::{Error, Filter, Result, filter};
 use driftgate_model::finding::{Cause, Cohort};
+use driftgate_model::slice::{Order, Slice};
 use driftgate_model::text::{self, clean};
 use driftgate_model::{SessionKey, Time};
 use jiff::tz::TimeZone;

@@ -9,7 +9,9 @@ use crate::watch::Point;
 use crate::{History, Monitor, Rules, Terms, Watch};
 
 /// One watched metric in one session.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct Plot {
     /// For a count it is per tool call.
     pub value: f64,
@@ -17,7 +19,9 @@ pub struct Plot {
     pub band: Option<Band>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 pub struct Band {
     pub usual: f64,
     /// `None` where no value can be that far out.

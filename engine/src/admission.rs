@@ -17,8 +17,8 @@ use driftgate_store::{Placement, Store};
 
 use driftgate_api::Sender;
 
-use crate::projects::Naming;
 use crate::error::{Error, Result};
+use crate::projects::Naming;
 
 /// An id this long is taken to be unique, as a UUID is.
 const UNIQUE_ID_LENGTH: usize = 32;
@@ -26,7 +26,13 @@ const UNIQUE_ID_LENGTH: usize = 32;
 const LAST_EXPORT: Duration = Duration::from_secs(60);
 
 /// Stores all of the batches or none.
-pub fn write(store: &mut dyn Store, config: &Config, mut batches: Vec<Batch>, sender: Sender, now: Time) -> Result<()> {
+pub fn write(
+    store: &mut dyn Store,
+    config: &Config,
+    mut batches: Vec<Batch>,
+    sender: Sender,
+    now: Time,
+) -> Result<()> {
     let mut admission = Admission::new(store, &config.own_detection.cohort, now);
     admission.load_for(&batches, sender)?;
     batches.iter_mut().try_for_each(|batch| admission.admit(batch, sender))?;
@@ -38,7 +44,8 @@ pub fn write(store: &mut dyn Store, config: &Config, mut batches: Vec<Batch>, se
 /// A reader may have measured a session ahead, but only the store knows which project it folds into.
 fn name_projects(store: &dyn Store, config: &Config, batches: &mut [Batch]) -> Result<()> {
     let parts = batches.iter_mut().flat_map(|batch| &mut batch.parts);
-    let mut measured = parts.filter_map(|part| part.packed.as_mut()?.alone.as_mut()?.1.as_mut()).peekable();
+    let mut measured =
+        parts.filter_map(|part| part.packed.as_mut()?.alone.as_mut()?.1.as_mut()).peekable();
     if measured.peek().is_some() {
         let naming = Naming::load(store, &config.aliases)?;
         measured.for_each(|session| **session = naming.apply(std::mem::take(session)));
@@ -47,7 +54,9 @@ fn name_projects(store: &dyn Store, config: &Config, batches: &mut [Batch]) -> R
 }
 
 /// Gives sessions a project and labels. Only the owner can move one to another cohort.
-pub fn annotate(store: &mut dyn Store, config: &Config,
+pub fn annotate(
+    store: &mut dyn Store,
+    config: &Config,
     sessions: &[SessionKey],
     given: &UserAttributes,
     sender: Sender,

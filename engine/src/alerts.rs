@@ -1,8 +1,8 @@
 //! Works out what is news, and keeps each alert in the store until it has been delivered.
 
 use crate::drift;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::HashSet;
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use driftgate_store::{Collection, Filing};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::error::Result;
 use crate::records::Records;
-use driftgate_config::AlertTarget;
-use crate::error::{Result};
 use driftgate_api::Filter;
 use driftgate_api::view;
+use driftgate_config::AlertTarget;
 
 /// What happened longer ago than this is history, however lately it was read.
 const FRESH: Duration = Duration::from_secs(24 * 3600);
@@ -76,24 +76,15 @@ impl Announced {
 /// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
 pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<Delivery>> {
     let stored = CURSOR.get(store, CURSOR_KEY)?;
-    let mut cursor = stored.clone().unwrap_or(Cursor { since: now, decisions: 0, halts: Vec::new() });
+    let mut cursor =
+        stored.clone().unwrap_or(Cursor { since: now, decisions: 0, halts: Vec::new() });
     let (since, mut filings, mut news) = (cursor.since, Vec::<Filing>::new(), Vec::new());
     let is_fresh = |time: Time| time >= since && now.since(time) < FRESH;
 
     for logged in store.decisions_since(&mut cursor.decisions)? {
         let (key, entry) = &logged;
         if entry.action == Action::Halt && !entry.shadow && is_fresh(entry.time) {
-            let text = format!(
-                "{} session {}: {}",
-                key.agent,
-                key.id,
-                entry
-                    .reasons
-                    .iter()
-                    .map(|reason| reason.message.as_str())
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            );
+            let text = format!("{} session {}: {}", key.agent, key.id, entry.announcement());
             let about = json!(view::decisions(std::slice::from_ref(&logged))[0]);
             news.push(alert("run_halted", &about.to_string(), text, "decision", about, now));
         }
@@ -114,8 +105,8 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
             continue;
         }
         // One that is gone was held against a baseline that no longer applies.
-        let finding = same
-            .unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
+        let finding =
+            same.unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
         let opens = finding.state == State::Active;
         if opens != (told.finding.state == State::Active) {
             changes.push((
@@ -127,8 +118,8 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
     }
     let is_news = |it: &Finding| is_fresh(it.last_seen_at) && !told_of.contains(&it.id);
     for finding in findings.into_iter().filter(is_news) {
-        let flagged = store
-            .summary(&SessionKey::new(&finding.cohort.agent, &finding.flagged_session))?;
+        let flagged =
+            store.summary(&SessionKey::new(&finding.cohort.agent, &finding.flagged_session))?;
         if flagged.is_some_and(|session| is_fresh(session.ended_at)) {
             changes.push((finding.id.clone(), Announced { finding, openings: 1 }, true));
         }
@@ -148,9 +139,9 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
         let wanted = targets.iter().filter(|target| {
             target.warnings || alert["finding"]["severity"] != json!(Severity::Warn)
         });
-        filings.extend(wanted.map(|target| {
-            OUTBOX.put(format!("{} {}", target.digest(), alert["id"]), alert)
-        }));
+        filings.extend(
+            wanted.map(|target| OUTBOX.put(format!("{} {}", target.digest(), alert["id"]), alert)),
+        );
     }
     if stored.as_ref() != Some(&cursor) {
         filings.push(CURSOR.put(CURSOR_KEY, &cursor));
@@ -163,11 +154,7 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
         if let Some(target) =
             targets.iter().find(|target| key.starts_with(&target.digest().to_string()))
         {
-            deliveries.push(Delivery {
-                key,
-                target: target.clone(),
-                alert,
-            });
+            deliveries.push(Delivery { key, target: target.clone(), alert });
         }
     }
     Ok(deliveries)

@@ -1,18 +1,18 @@
 //! Holds stored sessions against assertions.
 
 use crate::entries;
-use driftgate_store::Store;
-use driftgate_config::Config;
 use driftgate_api::check::Checked;
 use driftgate_api::documents::Goal;
+use driftgate_config::Config;
 use driftgate_detectors::assertions::{self, Answer, Assertion, Status};
 use driftgate_model::Session;
 use driftgate_model::ledger::{self, Entry, Ruling, Source};
 use driftgate_store::Collection;
+use driftgate_store::Store;
 
+use crate::error::Result;
 use crate::records::{FINDINGS, Records};
-use crate::error::{Result};
-use crate::{summaries};
+use crate::summaries;
 
 const GOALS: Records<Goal> = Records::of(Collection::Goals);
 
@@ -26,7 +26,9 @@ pub(crate) struct Tested {
 }
 
 /// `assertions` begin with those of the config.
-pub(crate) fn hold_against(store: &dyn Store, config: &Config,
+pub(crate) fn hold_against(
+    store: &dyn Store,
+    config: &Config,
     assertions: &[Assertion],
     session: &Session,
     is_over: bool,
@@ -82,7 +84,8 @@ pub(crate) fn hold_against(store: &dyn Store, config: &Config,
 }
 
 /// What the judges have answered on a goal, with the finding if that breaks it. `None` if they have yet to.
-fn judged_goal(store: &dyn Store,
+fn judged_goal(
+    store: &dyn Store,
     assertion: &Assertion,
     session: &Session,
 ) -> Result<Option<(Answer, Option<Entry>)>> {
@@ -107,4 +110,3 @@ fn judged_goal(store: &dyn Store,
     };
     Ok(Some((Answer { status, message: message.to_owned() }, None)))
 }
-

@@ -40,7 +40,9 @@ impl BaselineFile {
             fault(error.line(), format!("not a baseline file: {cause}"))
         };
         let untyped: serde_json::Value = serde_json::from_str(&text).map_err(json_fault)?;
-        if let Some(format) = untyped["driftgate_baseline"].as_u64().filter(|it| *it > FORMAT.into()) {
+        if let Some(format) =
+            untyped["driftgate_baseline"].as_u64().filter(|it| *it > FORMAT.into())
+        {
             return Err(fault(1, format!("it is of format {format}; upgrade driftgate")));
         }
         let file: Self = serde_json::from_str(&text).map_err(json_fault)?;
@@ -49,7 +51,10 @@ impl BaselineFile {
         }
         for pin in &file.cohorts {
             if let Some(cause) = pin.fault(least) {
-                return Err(fault(1, format!("the baseline for {} is of no use: {cause}", pin.cohort)));
+                return Err(fault(
+                    1,
+                    format!("the baseline for {} is of no use: {cause}", pin.cohort),
+                ));
             }
         }
         Ok(file)

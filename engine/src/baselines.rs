@@ -5,8 +5,8 @@ use crate::projects;
 use crate::projects::Renames;
 use crate::query;
 use crate::terms;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::HashSet;
 
 use driftgate_api::Filter;
@@ -16,8 +16,8 @@ use driftgate_model::finding::{Cohort, Finding, Severity, State};
 use driftgate_model::{Session, Time};
 
 use crate::drift::Judge;
-use crate::records::{ACCEPTANCES, PINS, to_json};
 use crate::error::{Error, Result};
+use crate::records::{ACCEPTANCES, PINS, to_json};
 
 /// A cohort's sessions that are judged, and those of them that are in no blocking finding since the last accepted level.
 pub(crate) struct Judged<'a> {
@@ -32,15 +32,18 @@ pub(crate) struct Judged<'a> {
 /// Each matching cohort's baseline as it could be fixed, or how many sessions it has if those are too few.
 ///
 /// With `since` or `until` it is that period's last sessions. Otherwise it is its pin if `keeps_pin`, or its last healthy ones.
-pub fn baselines(store: &dyn Store, config: &Config,
+pub fn baselines(
+    store: &dyn Store,
+    config: &Config,
     filter: &Filter,
     keeps_pin: bool,
     now: Time,
 ) -> Result<Baselines> {
-    let (sessions, terms) =
-        (query::sessions(store, config, &Filter { since: None, ..filter.clone() })?, terms::load(store, &config.aliases)?);
-    let (settings, has_period) =
-        (&config.detection, filter.since.or(filter.until).is_some());
+    let (sessions, terms) = (
+        query::sessions(store, config, &Filter { since: None, ..filter.clone() })?,
+        terms::load(store, &config.aliases)?,
+    );
+    let (settings, has_period) = (&config.detection, filter.since.or(filter.until).is_some());
     let baseline = |Judged { cohort, mut all, healthy, mut small, findings }: Judged<'_>| {
         if let Some(pin) = terms.pin(&cohort).filter(|_| keeps_pin && !has_period) {
             return Ok(pin.clone());
@@ -71,12 +74,8 @@ pub fn baselines(store: &dyn Store, config: &Config,
 }
 
 pub fn pin(store: &mut dyn Store, pins: &[Pin]) -> Result<()> {
-    Ok(store.file(
-        &pins
-            .iter()
-            .map(|pin| PINS.put(to_json(&pin.cohort), pin))
-            .collect::<Vec<_>>(),
-    )?)
+    Ok(store
+        .file(&pins.iter().map(|pin| PINS.put(to_json(&pin.cohort), pin)).collect::<Vec<_>>())?)
 }
 
 /// Returns the cohorts that were pinned.
@@ -97,7 +96,9 @@ pub fn unpin(store: &mut dyn Store, config: &Config, filter: &Filter) -> Result<
 }
 
 /// Accepts the active findings of one cohort: that of the finding with this id, or the only one that matches.
-pub fn accept(store: &mut dyn Store, config: &Config,
+pub fn accept(
+    store: &mut dyn Store,
+    config: &Config,
     id: Option<&str>,
     filter: &Filter,
     reason: Option<String>,
@@ -106,7 +107,9 @@ pub fn accept(store: &mut dyn Store, config: &Config,
 ) -> Result<Vec<Finding>> {
     let filter = projects::follow(store, config, filter)?;
     let pins = Renames::load(store, &config.aliases)?.follow_pins(pins.to_vec())?;
-    let mut active = drift::findings_against(store, config, 
+    let mut active = drift::findings_against(
+        store,
+        config,
         &pins,
         &Filter {
             agent: filter.agent.clone(),
@@ -123,14 +126,13 @@ pub fn accept(store: &mut dyn Store, config: &Config,
         .collect();
     cohorts.sort();
     cohorts.dedup();
-    let [cohort] = <[Cohort; 1]>::try_from(cohorts)
-        .map_err(|cohorts| {
-            let cause = match cohorts.len() {
-                0 => "no active finding fits",
-                _ => "several cohorts have active findings, so name one",
-            };
-            Error::invalid(format!("{cause}; `driftgate findings --active` lists them"))
-        })?;
+    let [cohort] = <[Cohort; 1]>::try_from(cohorts).map_err(|cohorts| {
+        let cause = match cohorts.len() {
+            0 => "no active finding fits",
+            _ => "several cohorts have active findings, so name one",
+        };
+        Error::invalid(format!("{cause}; `driftgate findings --active` lists them"))
+    })?;
     active.retain(|finding| finding.cohort == cohort);
     let last = active
         .iter()
@@ -145,11 +147,18 @@ pub fn accept(store: &mut dyn Store, config: &Config,
         accepted_at: now,
         reason,
     };
-    store.file(&[ACCEPTANCES.put(to_json(&(&acceptance.cohort, acceptance.through)), &acceptance)])?;
+    store.file(&[
+        ACCEPTANCES.put(to_json(&(&acceptance.cohort, acceptance.through)), &acceptance)
+    ])?;
     Ok(active)
 }
 
-pub(crate) fn judged<'a>(store: &dyn Store, config: &Config, sessions: &'a [Session], now: Time) -> Result<Vec<Judged<'a>>> {
+pub(crate) fn judged<'a>(
+    store: &dyn Store,
+    config: &Config,
+    sessions: &'a [Session],
+    now: Time,
+) -> Result<Vec<Judged<'a>>> {
     let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
     let Judge { rules, terms, .. } = &judge;
     let judged = |(cohort, sessions): (Cohort, Vec<&'a Session>)| {
@@ -167,14 +176,10 @@ pub(crate) fn judged<'a>(store: &dyn Store, config: &Config, sessions: &'a [Sess
         let healthy = all
             .iter()
             .copied()
-            .filter(|session| {
-                Some(session.started_at) >= since && !bad.contains(&session.key.id)
-            })
+            .filter(|session| Some(session.started_at) >= since && !bad.contains(&session.key.id))
             .collect();
         let mut small = sessions;
-        small.retain(|it| {
-            rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it)
-        });
+        small.retain(|it| rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it));
         Ok(Judged { cohort, all, healthy, small, findings })
     };
     rules.settings.cohort.split(sessions).into_iter().map(judged).collect()

@@ -11,7 +11,7 @@ use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{Backlog, Group, Selection, Slice, Store};
 
-use crate::error::{Result};
+use crate::error::Result;
 use driftgate_api::Filter;
 
 /// The newest sessions stay out of a checkpoint, since they are the ones that are taken up again.
@@ -26,7 +26,12 @@ const WORTH_JUDGING: usize = 500;
 
 /// Judges the groups that an ingest added many sessions to, while the person is waiting anyway, and saves
 /// checkpoints from which `check` goes on. `groups` has an item for each of those sessions.
-pub(crate) fn judge_ahead(store: &mut dyn Store, config: &Config, mut groups: Vec<Group>, now: Time) -> Result<()> {
+pub(crate) fn judge_ahead(
+    store: &mut dyn Store,
+    config: &Config,
+    mut groups: Vec<Group>,
+    now: Time,
+) -> Result<()> {
     groups.sort();
     let long = groups.chunk_by(PartialEq::eq).filter(|same| same.len() >= WORTH_JUDGING);
     let groups: Vec<&Group> = long.map(|same| &same[0]).collect();
@@ -41,11 +46,18 @@ pub(crate) fn judge_ahead(store: &mut dyn Store, config: &Config, mut groups: Ve
 }
 
 /// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.
-pub fn findings(store: &mut dyn Store, config: &Config, filter: &Filter, now: Time) -> Result<Vec<Finding>> {
+pub fn findings(
+    store: &mut dyn Store,
+    config: &Config,
+    filter: &Filter,
+    now: Time,
+) -> Result<Vec<Finding>> {
     findings_against(store, config, &[], filter, now)
 }
 
-pub(crate) fn findings_against(store: &mut dyn Store, config: &Config,
+pub(crate) fn findings_against(
+    store: &mut dyn Store,
+    config: &Config,
     pins: &[Pin],
     filter: &Filter,
     now: Time,
@@ -68,7 +80,12 @@ pub(crate) fn findings_against(store: &mut dyn Store, config: &Config,
 }
 
 /// Where the metrics stand in one cohort.
-pub fn standings(store: &mut dyn Store, config: &Config, cohort: &Cohort, now: Time) -> Result<Vec<Standing>> {
+pub fn standings(
+    store: &mut dyn Store,
+    config: &Config,
+    cohort: &Cohort,
+    now: Time,
+) -> Result<Vec<Standing>> {
     let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
     let judgement = judge.of_cohort(store, cohort, None)?;
     Ok(judgement.map(|judgement| judgement.standings).unwrap_or_default())
@@ -141,7 +158,12 @@ impl<'a> Judge<'a> {
     }
 
     /// How one cohort stands `without` a session, unless it has no other.
-    pub fn of_cohort(&self, store: &mut dyn Store, cohort: &Cohort, without: Option<&SessionKey>) -> Result<Option<Judgement>> {
+    pub fn of_cohort(
+        &self,
+        store: &mut dyn Store,
+        cohort: &Cohort,
+        without: Option<&SessionKey>,
+    ) -> Result<Option<Judgement>> {
         let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
         let histories = self.histories(store, &group, &Filter::default(), without)?;
         let own = histories.iter().find(|history| history.cohort == *cohort);

@@ -4,8 +4,8 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use driftgate_model::Time;
 use driftgate_api::doctor::GateFailures;
+use driftgate_model::Time;
 
 use crate::location::Location;
 

@@ -1,16 +1,16 @@
 //! Learns which folders are checkouts of other projects, and moves their sessions there.
 
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::BTreeSet;
 
 use driftgate_analysis::project::overlap::{self, ESTABLISHED};
 use driftgate_model::SessionKey;
 use driftgate_store::{Filing, Selection, Slice};
 
+use crate::error::Result;
 use crate::records::FOLDS;
-use crate::error::{Result};
-use crate::{summaries};
+use crate::summaries;
 
 /// How many of the newest sessions folds are learnt from, which bounds the cost in a large store.
 const MAX_EXAMINED: usize = 5000;

@@ -2,20 +2,25 @@
 
 use crate::baselines;
 use crate::query;
-use driftgate_store::Store;
+use driftgate_api::history::CohortBacktest;
 use driftgate_config::Config;
 use driftgate_detectors::Rules;
-use driftgate_detectors::backtest::{self, Backtest, Plan, RealOrder};
+use driftgate_detectors::backtest::{self, Plan, RealOrder};
 use driftgate_detectors::changes::{self, Change};
 use driftgate_model::Time;
-use driftgate_api::history::CohortBacktest;
+use driftgate_store::Store;
 
 use crate::baselines::Judged;
-use crate::error::{Result};
+use crate::error::Result;
 use driftgate_api::Filter;
 
 /// Oldest first. The filter's `since` chooses among them and leaves the history whole.
-pub fn changes(store: &dyn Store, config: &Config, filter: &Filter, now: Time) -> Result<Vec<Change>> {
+pub fn changes(
+    store: &dyn Store,
+    config: &Config,
+    filter: &Filter,
+    now: Time,
+) -> Result<Vec<Change>> {
     let sessions = query::sessions(store, config, &Filter { since: None, ..filter.clone() })?;
     let rules = Rules::new(&config.detection);
     let changes = |judged: Judged<'_>| {
@@ -29,7 +34,9 @@ pub fn changes(store: &dyn Store, config: &Config, filter: &Filter, now: Time) -
 }
 
 /// The cohorts with the most sessions first.
-pub fn backtest(store: &dyn Store, config: &Config,
+pub fn backtest(
+    store: &dyn Store,
+    config: &Config,
     filter: &Filter,
     plan: &Plan,
     now: Time,
@@ -37,8 +44,8 @@ pub fn backtest(store: &dyn Store, config: &Config,
     let (sessions, settings) = (query::sessions(store, config, filter)?, &config.detection);
     let test = |Judged { cohort, all, healthy, findings, .. }: Judged<'_>| {
         let sessions_needed = backtest::least_sessions(settings).saturating_sub(healthy.len());
-        let backtest = (sessions_needed == 0)
-            .then(|| backtest::backtest(&cohort, &healthy, settings, plan));
+        let backtest =
+            (sessions_needed == 0).then(|| backtest::backtest(&cohort, &healthy, settings, plan));
         CohortBacktest {
             cohort,
             sessions: healthy.len(),

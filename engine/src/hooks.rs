@@ -27,12 +27,21 @@ pub struct Message {
 
 impl Message {
     /// Reads the body of a request to the gate API.
-    pub fn of_request(reader: &Reader, body: &[u8], now: Timestamp) -> std::result::Result<Self, Error> {
+    pub fn of_request(
+        reader: &Reader,
+        body: &[u8],
+        now: Timestamp,
+    ) -> std::result::Result<Self, Error> {
         Self::read(reader, |emit| gate::read_request(body, now, emit))
     }
 
     /// Reads what an agent gave its hook.
-    pub fn of_hook(reader: &Reader, agent: Agent, payload: &[u8], now: Timestamp) -> std::result::Result<Self, Error> {
+    pub fn of_hook(
+        reader: &Reader,
+        agent: Agent,
+        payload: &[u8],
+        now: Timestamp,
+    ) -> std::result::Result<Self, Error> {
         Self::read(reader, |emit| gate::read_hook(agent, payload, now, emit))
     }
 
@@ -97,8 +106,8 @@ impl Message {
         let kind = FactKind::Context(context);
         let context =
             Fact { id, time, seq: 0, thread: None, node: None, echo: false, kind, inside: None };
-        let given = self.has_prompt()
-            .then(|| instructions_of(session, &context, instructions::in_folder));
+        let given =
+            self.has_prompt().then(|| instructions_of(session, &context, instructions::in_folder));
         Some(GateRequest {
             session: session.clone(),
             parent: parent.clone(),

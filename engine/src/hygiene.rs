@@ -3,16 +3,16 @@
 use crate::entries;
 use std::collections::BTreeMap;
 
+use driftgate_api::ledger::{Item, Task};
 use driftgate_detectors::hygiene::{self, BUILDER, Part, REVIEWER};
 use driftgate_model::ledger::{Entry, Source};
 use driftgate_model::{SessionKey, Time};
 use driftgate_store::Store;
-use driftgate_api::ledger::{Item, Task};
 
-use driftgate_config::Config;
+use crate::error::Result;
 use crate::projects::Naming;
-use crate::error::{Result};
-use crate::{summaries};
+use crate::summaries;
+use driftgate_config::Config;
 
 /// One task or all, the latest last.
 pub fn hygiene(store: &dyn Store, config: &Config, task: Option<&str>) -> Result<Vec<Task<Item>>> {
@@ -28,8 +28,7 @@ pub fn hygiene(store: &dyn Store, config: &Config, task: Option<&str>) -> Result
             let ids = |has_role: fn(&&Part) -> bool| {
                 parts.iter().filter(has_role).map(|part| part.session.key.id.clone()).collect()
             };
-            let faults =
-                hygiene::faults(&task, &parts, &builders, config.gate.max_rework_rounds());
+            let faults = hygiene::faults(&task, &parts, &builders, config.gate.max_rework_rounds());
             let ends = || parts.iter().map(|part| part.session.ended_at);
             tasks.push(Task {
                 builders: ids(|part| part.builds),
@@ -50,7 +49,12 @@ pub fn hygiene(store: &dyn Store, config: &Config, task: Option<&str>) -> Result
     Ok(tasks)
 }
 
-fn item_of(store: &dyn Store, config: &Config, task: &str, fault: hygiene::Fault<'_>) -> Result<Item> {
+fn item_of(
+    store: &dyn Store,
+    config: &Config,
+    task: &str,
+    fault: hygiene::Fault<'_>,
+) -> Result<Item> {
     let first = &fault.parts[0].session;
     let cohort = config.detection.cohort.cohort_of(first);
     let entry = Entry {

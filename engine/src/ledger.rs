@@ -6,8 +6,8 @@ use crate::drift;
 use crate::hygiene;
 use crate::projects;
 use crate::projects::Renames;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::{HashMap, HashSet};
 
 use driftgate_api::Filter;
@@ -17,11 +17,16 @@ use driftgate_model::finding::Finding;
 use driftgate_model::ledger::{Entry, Remark};
 use driftgate_model::outcome::TASK_LABEL;
 
-use crate::records::{FINDINGS, REMARKS};
 use crate::error::{Error, Result};
+use crate::records::{FINDINGS, REMARKS};
 
 /// Oldest first.
-pub fn ledger(store: &mut dyn Store, config: &Config, filter: &Filter, now: Time) -> Result<Vec<Item>> {
+pub fn ledger(
+    store: &mut dyn Store,
+    config: &Config,
+    filter: &Filter,
+    now: Time,
+) -> Result<Vec<Item>> {
     let filter = &projects::follow(store, config, filter)?;
     let findings = drift::findings(store, config, filter, now)?;
     let mut entries = FINDINGS.all(store)?;
@@ -39,16 +44,17 @@ pub fn ledger(store: &mut dyn Store, config: &Config, filter: &Filter, now: Time
         drift,
     };
     let of_drift = |finding: &Finding| {
-        let rubric =
-            driftgate_detectors::rubric::of_drift(&finding.detector, &config.detection);
+        let rubric = driftgate_detectors::rubric::of_drift(&finding.detector, &config.detection);
         let stored = Entry::of(finding, &findings, entries.iter().map(|entry| (entry, entry)));
         let entry = stored.cloned().unwrap_or_else(|| Entry::of_drift(finding, &rubric));
         item(entry, Some(finding.clone()))
     };
     let mut items: Vec<Item> = findings.iter().map(of_drift).collect();
 
-    let faults =
-        hygiene::hygiene(store, config, None)?.into_iter().flat_map(|task| task.faults).map(|fault| fault.entry);
+    let faults = hygiene::hygiene(store, config, None)?
+        .into_iter()
+        .flat_map(|task| task.faults)
+        .map(|fault| fault.entry);
     for fault in faults.collect::<Vec<_>>() {
         entries.retain(|entry| entry.id != fault.id);
         entries.push(fault);
@@ -64,19 +70,19 @@ pub fn ledger(store: &mut dyn Store, config: &Config, filter: &Filter, now: Time
 pub fn finding(store: &mut dyn Store, config: &Config, prefix: &str, now: Time) -> Result<Item> {
     let mut items = ledger(store, config, &Filter::default(), now)?;
     items.retain(|item| {
-        !prefix.is_empty()
-            && (item.id().starts_with(prefix) || item.entry.id.starts_with(prefix))
+        !prefix.is_empty() && (item.id().starts_with(prefix) || item.entry.id.starts_with(prefix))
     });
     items.dedup_by(|a, b| a.entry.id == b.entry.id);
     match items.len() {
-        0 => Err(Error::not_found(format!("no finding has an id that starts with `{prefix}`; `driftgate findings` lists them"))),
-        1 => Ok(items.remove(0)),
-        several => Err(Error::invalid(format!(
-            "`{prefix}` fits {several} findings; give more of the id"
+        0 => Err(Error::not_found(format!(
+            "no finding has an id that starts with `{prefix}`; `driftgate findings` lists them"
         ))),
+        1 => Ok(items.remove(0)),
+        several => {
+            Err(Error::invalid(format!("`{prefix}` fits {several} findings; give more of the id")))
+        }
     }
 }
-
 
 /// A filter on what a finding does not know, such as an outside one's agent, leaves it out.
 fn fits(entry: &Entry, filter: &Filter) -> bool {

@@ -59,6 +59,8 @@ pub fn connect(location: &Location, config: Config, purpose: Purpose) -> Result<
     }
     Ok(match location {
         Location::Server(server) => Box::new(Client::new(server, config, !purpose.is_for_gate())?),
-        Location::File(_) | Location::ClickHouse(_) => Box::new(Local::open(location, config, purpose)?),
+        Location::File(_) | Location::ClickHouse(_) => {
+            Box::new(Local::open(location, config, purpose)?)
+        }
     })
 }

@@ -7,7 +7,9 @@ use driftgate_api::doctor::DoctorReport;
 use driftgate_api::gate::{GateRequest, RunName};
 use driftgate_api::history::{Baselines, CohortBacktest};
 use driftgate_api::ledger::{FindingsReceipt, Item, Task};
-use driftgate_api::pages::{Charts, Choices, CohortPage, ListRequest, Listing, Overview, SessionPage};
+use driftgate_api::pages::{
+    Charts, Choices, CohortPage, ListRequest, Listing, Overview, SessionPage,
+};
 use driftgate_api::rollup::{By, Rollup, Zone};
 use driftgate_api::timeline::Timeline;
 use driftgate_api::writes::{Batches, DocumentKind, IngestTotals, Input, OutcomesReceipt};
@@ -33,7 +35,10 @@ use crate::location::Location;
 use crate::open::{self, Purpose};
 use crate::projects::Renames;
 use crate::records::{FINDINGS, Records};
-use crate::{admission, assertions, baselines, check, doctor, drift, entries, folding, history, hygiene, ledger, maintenance, outcomes, pages, query, remarks, rollup, summaries, terms};
+use crate::{
+    admission, assertions, baselines, check, doctor, drift, entries, folding, history, hygiene,
+    ledger, maintenance, outcomes, pages, query, remarks, rollup, summaries, terms,
+};
 
 /// The API on a store that this process has open.
 pub struct Local {
@@ -62,7 +67,14 @@ impl Local {
     }
 
     fn on(store: Box<dyn Store>, location: Location, config: Config) -> Self {
-        Self { store, location, config, callers_config: None, caller: Caller::default(), clock: None }
+        Self {
+            store,
+            location,
+            config,
+            callers_config: None,
+            caller: Caller::default(),
+            clock: None,
+        }
     }
 
     /// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
@@ -85,7 +97,10 @@ impl Local {
     }
 
     /// Runs a use case under the caller's settings, once the summaries are up to date.
-    fn judge<T>(&mut self, work: impl FnOnce(&mut dyn Store, &Config, Time) -> error::Result<T>) -> Result<T> {
+    fn judge<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Store, &Config, Time) -> error::Result<T>,
+    ) -> Result<T> {
         summaries::refresh(&mut *self.store, &self.config)?;
         let now = self.now();
         Ok(work(&mut *self.store, self.callers_config.as_ref().unwrap_or(&self.config), now)?)
@@ -93,7 +108,13 @@ impl Local {
 
     fn gate(&mut self) -> Gate<'_> {
         let (sender, now) = (self.caller.sender, self.now());
-        Gate { store: &mut *self.store, config: &self.config, location: &self.location, sender, now }
+        Gate {
+            store: &mut *self.store,
+            config: &self.config,
+            location: &self.location,
+            sender,
+            now,
+        }
     }
 
     /// Enters the findings that a check came upon, so that they can be ruled on.
@@ -117,7 +138,8 @@ impl Api for Local {
     }
 
     fn act_for(&mut self, mut caller: Caller) {
-        self.callers_config = caller.settings.take().map(|settings| self.config.judging_by(settings));
+        self.callers_config =
+            caller.settings.take().map(|settings| self.config.judging_by(settings));
         self.caller = caller;
     }
 }
@@ -134,7 +156,11 @@ impl IngestApi for Local {
         }
     }
 
-    fn sessions_in(&mut self, paths: Vec<String>, others: Vec<SessionKey>) -> Result<Vec<SessionKey>> {
+    fn sessions_in(
+        &mut self,
+        paths: Vec<String>,
+        others: Vec<SessionKey>,
+    ) -> Result<Vec<SessionKey>> {
         self.store.sessions_of(&paths, &others).map_err(unavailable)
     }
 
@@ -145,7 +171,14 @@ impl IngestApi for Local {
 
     fn annotate(&mut self, sessions: Vec<SessionKey>, attributes: UserAttributes) -> Result<()> {
         let (sender, now) = (self.caller.sender, self.now());
-        Ok(admission::annotate(&mut *self.store, &self.config, &sessions, &attributes, sender, now)?)
+        Ok(admission::annotate(
+            &mut *self.store,
+            &self.config,
+            &sessions,
+            &attributes,
+            sender,
+            now,
+        )?)
     }
 
     fn finish(&mut self, sessions: Vec<SessionKey>) -> Result<()> {
@@ -156,14 +189,21 @@ impl IngestApi for Local {
         Ok(summaries::refresh_all_but(&mut *self.store, &self.config, &growing)?)
     }
 
-    fn end_ingest(&mut self, changed: Vec<SessionKey>, reread: Vec<SessionKey>) -> Result<IngestTotals> {
+    fn end_ingest(
+        &mut self,
+        changed: Vec<SessionKey>,
+        reread: Vec<SessionKey>,
+    ) -> Result<IngestTotals> {
         self.judge(|store, config, now| {
             folding::fold_projects(store, config, &[reread.as_slice(), &changed].concat())?;
             let groups = store.groups_of(&changed)?;
             let mut changed = BTreeMap::new();
             groups.iter().for_each(|group| *changed.entry(group.agent.clone()).or_default() += 1);
             drift::judge_ahead(store, config, groups, now)?;
-            Ok(IngestTotals { changed, sessions_in_store: store.session_count(None, true)? as usize })
+            Ok(IngestTotals {
+                changed,
+                sessions_in_store: store.session_count(None, true)? as usize,
+            })
         })
     }
 
@@ -200,7 +240,9 @@ impl ReadApi for Local {
     fn session_ids(&mut self, prefixes: Vec<String>) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for prefix in prefixes {
-            ids.extend(self.store.keys(&prefix).map_err(unavailable)?.into_iter().map(|key| key.id));
+            ids.extend(
+                self.store.keys(&prefix).map_err(unavailable)?.into_iter().map(|key| key.id),
+            );
         }
         Ok(ids)
     }
@@ -217,12 +259,21 @@ impl ReadApi for Local {
         self.judge(|store, config, _| query::of_task(store, config, &task))
     }
 
-    fn roll_up(&mut self, filter: Filter, by: By, metrics: Vec<String>, zone: Zone) -> Result<Rollup> {
-        self.judge(|store, config, _| rollup::of_store(store, config, &filter, &by, &metrics, &zone.0))
+    fn roll_up(
+        &mut self,
+        filter: Filter,
+        by: By,
+        metrics: Vec<String>,
+        zone: Zone,
+    ) -> Result<Rollup> {
+        self.judge(|store, config, _| {
+            rollup::of_store(store, config, &filter, &by, &metrics, &zone.0)
+        })
     }
 
     fn check(&mut self, request: CheckRequest) -> Result<CheckReport> {
-        let (report, raised) = self.judge(|store, config, now| check::check(store, config, &request, now))?;
+        let (report, raised) =
+            self.judge(|store, config, now| check::check(store, config, &request, now))?;
         self.enter(&raised)?;
         Ok(report)
     }
@@ -244,7 +295,9 @@ impl ReadApi for Local {
     }
 
     fn baselines(&mut self, filter: Filter, keeps_pin: bool) -> Result<Baselines> {
-        self.judge(|store, config, now| baselines::baselines(store, config, &filter, keeps_pin, now))
+        self.judge(|store, config, now| {
+            baselines::baselines(store, config, &filter, keeps_pin, now)
+        })
     }
 
     fn follow_pins(&mut self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
@@ -298,7 +351,8 @@ impl ReadApi for Local {
     }
 
     fn overview(&mut self, filter: Filter, zone: Zone) -> Result<Overview> {
-        let (overview, raised) = self.judge(|store, config, now| pages::overview(store, config, &filter, &zone.0, now))?;
+        let (overview, raised) =
+            self.judge(|store, config, now| pages::overview(store, config, &filter, &zone.0, now))?;
         self.enter(&raised)?;
         Ok(overview)
     }
@@ -315,7 +369,13 @@ impl ReadApi for Local {
         self.judge(|store, config, now| pages::cohort_page(store, config, &cohort, now))
     }
 
-    fn charts(&mut self, cohort: Cohort, filter: Filter, skip: usize, take: usize) -> Result<Charts> {
+    fn charts(
+        &mut self,
+        cohort: Cohort,
+        filter: Filter,
+        skip: usize,
+        take: usize,
+    ) -> Result<Charts> {
         self.judge(|store, config, now| match pages::cohort_page(store, config, &cohort, now)? {
             Some(page) => pages::charts(store, config, &page, &filter, skip, take, now),
             None => Ok(Charts::default()),
@@ -323,12 +383,19 @@ impl ReadApi for Local {
     }
 
     fn session_page(&mut self, id: String, agent: Option<String>) -> Result<SessionPage> {
-        self.judge(|store, config, now| pages::session_page(store, config, &id, agent.as_deref(), now))
+        self.judge(|store, config, now| {
+            pages::session_page(store, config, &id, agent.as_deref(), now)
+        })
     }
 }
 
 impl AdminApi for Local {
-    fn halt(&mut self, id: String, agent: Option<String>, why: Option<String>) -> Result<(Session, bool)> {
+    fn halt(
+        &mut self,
+        id: String,
+        agent: Option<String>,
+        why: Option<String>,
+    ) -> Result<(Session, bool)> {
         let session = self.session(id, agent)?;
         let was_halted = self.gate().halt(&session, why.as_deref())?;
         Ok((session, was_halted))
@@ -348,15 +415,27 @@ impl AdminApi for Local {
         self.judge(|store, config, _| baselines::unpin(store, config, &filter))
     }
 
-    fn accept(&mut self, id: Option<String>, filter: Filter, reason: Option<String>, pins: Vec<Pin>) -> Result<Vec<Finding>> {
-        self.judge(|store, config, now| baselines::accept(store, config, id.as_deref(), &filter, reason, &pins, now))
+    fn accept(
+        &mut self,
+        id: Option<String>,
+        filter: Filter,
+        reason: Option<String>,
+        pins: Vec<Pin>,
+    ) -> Result<Vec<Finding>> {
+        self.judge(|store, config, now| {
+            baselines::accept(store, config, id.as_deref(), &filter, reason, &pins, now)
+        })
     }
 
     fn remark(&mut self, id: String, remark: Remark, callers: Vec<String>) -> Result<Item> {
         self.judge(|store, config, _| remarks::remark(store, config, &id, remark, &callers))
     }
 
-    fn import_findings(&mut self, inputs: Vec<Input>, callers: Vec<String>) -> Result<FindingsReceipt> {
+    fn import_findings(
+        &mut self,
+        inputs: Vec<Input>,
+        callers: Vec<String>,
+    ) -> Result<FindingsReceipt> {
         self.judge(|store, _, now| remarks::import_findings(store, &inputs, &callers, now))
     }
 
@@ -365,7 +444,11 @@ impl AdminApi for Local {
         raised.iter().map(|entry| Ok(entries::ruling(&*self.store, &entry.id)?)).collect()
     }
 
-    fn check_assertions(&mut self, sessions: Vec<SessionKey>, further: Vec<PortableAssertion>) -> Result<Vec<Checked>> {
+    fn check_assertions(
+        &mut self,
+        sessions: Vec<SessionKey>,
+        further: Vec<PortableAssertion>,
+    ) -> Result<Vec<Checked>> {
         self.judge(|store, config, _| {
             let mut wanted = config.assertions.clone();
             wanted.extend(further.into_iter().map(|portable| portable.0));
@@ -380,7 +463,11 @@ impl AdminApi for Local {
         })
     }
 
-    fn record_outcomes(&mut self, all: Vec<(String, Outcome)>, replaces: bool) -> Result<OutcomesReceipt> {
+    fn record_outcomes(
+        &mut self,
+        all: Vec<(String, Outcome)>,
+        replaces: bool,
+    ) -> Result<OutcomesReceipt> {
         self.judge(|store, _, now| outcomes::record_outcomes(store, all, replaces, now))
     }
 

@@ -123,7 +123,11 @@ fn secret(variable: &str) -> Option<String> {
 }
 
 pub(crate) fn usual_file() -> Result<PathBuf> {
-    let folders = etcetera::choose_base_strategy().map_err(|_| Error::Invalid("there is no home folder to keep the store in; name a file with --db".to_owned()))?;
+    let folders = etcetera::choose_base_strategy().map_err(|_| {
+        Error::Invalid(
+            "there is no home folder to keep the store in; name a file with --db".to_owned(),
+        )
+    })?;
     Ok(folders.data_dir().join("driftgate").join("store.db"))
 }
 
@@ -133,8 +137,13 @@ pub(crate) fn machine() -> String {
 }
 
 /// Those of the stored files that are on this machine, under their own paths.
-pub(crate) fn on_machine(files: Vec<(String, FileOffset)>, machine: &str) -> impl Iterator<Item = (PathBuf, FileOffset)> {
-    let own = files.into_iter().filter_map(move |(path, offset)| Some((PathBuf::from(path.strip_prefix(machine)?), offset)));
+pub(crate) fn on_machine(
+    files: Vec<(String, FileOffset)>,
+    machine: &str,
+) -> impl Iterator<Item = (PathBuf, FileOffset)> {
+    let own = files.into_iter().filter_map(move |(path, offset)| {
+        Some((PathBuf::from(path.strip_prefix(machine)?), offset))
+    });
     // A daemon's store also holds its clients' files, whose names open with their machines'.
     own.filter(|(path, _)| path.is_absolute())
 }

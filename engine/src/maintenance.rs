@@ -2,20 +2,20 @@
 
 use crate::entries;
 use crate::hygiene;
-use driftgate_store::Store;
 use driftgate_config::Config;
 use driftgate_model::Time;
 use driftgate_store::Pruning;
+use driftgate_store::Store;
 
-use crate::records::SERVED;
 use crate::error::{Error, Result};
-use crate::{summaries};
+use crate::records::SERVED;
+use crate::summaries;
 
 const PRICES: &str = "prices";
 
 /// Drops the events of the sessions that ended before a time, or in a trial only counts those sessions.
 pub fn prune(store: &mut dyn Store, config: &Config, before: Time, dry_run: bool) -> Result<usize> {
-    require_served_prices(store, config, )?;
+    require_served_prices(store, config)?;
     summaries::refresh(store, config)?;
     if !dry_run {
         enter_faults(store, config, before)?;
@@ -47,6 +47,11 @@ fn require_served_prices(store: &dyn Store, config: &Config) -> Result<()> {
 
 /// Review faults are worked out from events, and must outlast them.
 fn enter_faults(store: &mut dyn Store, config: &Config, before: Time) -> Result<()> {
-    let old = hygiene::hygiene(store, config, None)?.into_iter().filter(|task| task.first_ended_at < before);
-    entries::enter(store, &Vec::from_iter(old.flat_map(|task| task.faults).map(|fault| fault.entry)))
+    let old = hygiene::hygiene(store, config, None)?
+        .into_iter()
+        .filter(|task| task.first_ended_at < before);
+    entries::enter(
+        store,
+        &Vec::from_iter(old.flat_map(|task| task.faults).map(|fault| fault.entry)),
+    )
 }

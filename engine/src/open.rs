@@ -43,7 +43,9 @@ pub(crate) fn store(location: &Location, purpose: Purpose) -> Result<Box<dyn Sto
             Some(found) => Box::new(found),
             None => Box::new(SqliteStore::in_memory()?),
         },
-        Location::Server(_) => return Err(Error::Refused(format!("{location} is a daemon, and not a store"))),
+        Location::Server(_) => {
+            return Err(Error::Refused(format!("{location} is a daemon, and not a store")));
+        }
     };
     if !purpose.is_for_gate() {
         remask::finish(&mut *store);

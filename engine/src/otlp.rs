@@ -8,8 +8,8 @@ use driftgate_model::batch::{Batch, Lineage, Signal, Source, SourceActivity};
 use driftgate_model::event::{Event, Sink};
 use driftgate_model::{SessionKey, Time};
 
-use driftgate_config::Config;
 use crate::gather::Gatherer;
+use driftgate_config::Config;
 
 /// Needs no store, so that many requests can be decoded at once.
 pub struct Decoder(Reducer);

@@ -10,7 +10,8 @@ use driftgate_model::{Digest, Time};
 use crate::error::{Error, Result};
 
 /// Each comes with the start of a message about it.
-pub fn record_outcomes(store: &mut dyn Store,
+pub fn record_outcomes(
+    store: &mut dyn Store,
     outcomes: Vec<(String, Outcome)>,
     replaces: bool,
     now: Time,
@@ -21,9 +22,8 @@ pub fn record_outcomes(store: &mut dyn Store,
     };
     let mut stored = HashMap::new();
     for arm in &receipt.arms {
-        stored.extend(
-            store.outcomes(Some(arm))?.into_iter().map(|outcome| (outcome.key(), outcome)),
-        );
+        stored
+            .extend(store.outcomes(Some(arm))?.into_iter().map(|outcome| (outcome.key(), outcome)));
     }
     let (mut given, mut news) = (HashMap::<Digest, Outcome>::new(), Vec::new());
     for (place, mut outcome) in outcomes {
@@ -63,4 +63,3 @@ pub fn record_outcomes(store: &mut dyn Store,
     store.save_outcomes(&news)?;
     Ok(receipt)
 }
-

@@ -31,11 +31,15 @@ pub fn session(store: &dyn Store, prefix: &str, agent: Option<&str>) -> Result<S
     if let [one, other, ..] = &keys[..] {
         let [one, other] = [one, other].map(|SessionKey { agent, id }| format!("{id} ({agent})"));
         let count = keys.len();
-        let message = format!("`{prefix}` fits {count} sessions, such as {one} and {other}; give more of the id");
+        let message = format!(
+            "`{prefix}` fits {count} sessions, such as {one} and {other}; give more of the id"
+        );
         return Err(Error::invalid(message));
     }
     by_keys(store, &keys)?.pop().ok_or_else(|| {
-        Error::not_found(format!("no session has an id that starts with `{prefix}`; `driftgate sessions` lists them"))
+        Error::not_found(format!(
+            "no session has an id that starts with `{prefix}`; `driftgate sessions` lists them"
+        ))
     })
 }
 
@@ -66,7 +70,8 @@ pub fn named(store: &dyn Store, ids: &[String], run_ids: &[String]) -> Result<Ve
 pub fn of_task(store: &dyn Store, config: &Config, task: &str) -> Result<Vec<Session>> {
     let labels = [(TASK_LABEL.to_owned(), task.to_owned())].into();
     let labelled = sessions(store, config, &Filter { labels, ..Filter::default() })?;
-    let keys: Vec<SessionKey> = store.roles(Some(task))?.into_iter().map(|(_, key, _)| key).collect();
+    let keys: Vec<SessionKey> =
+        store.roles(Some(task))?.into_iter().map(|(_, key, _)| key).collect();
     Ok([labelled, by_keys(store, &keys)?].concat())
 }
 
@@ -80,7 +85,15 @@ pub fn timeline(store: &dyn Store, config: &Config, session: &SessionKey) -> Res
 /// The filter in the store's terms.
 pub fn selection(filter: &Filter) -> Selection {
     let Filter { agent, project, model, labels, since, until } = filter.clone();
-    Selection { agent, project: project.map(Some), model, labels, since, until, ..Selection::default() }
+    Selection {
+        agent,
+        project: project.map(Some),
+        model,
+        labels,
+        since,
+        until,
+        ..Selection::default()
+    }
 }
 
 /// Exactly the cohort's sessions, without those that a further label puts in another.

@@ -1,6 +1,7 @@
 //! Brings the summaries of changed sessions up to date.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use driftgate_analysis::forks::{self, Relative};
 use driftgate_analysis::metrics::{self, Run};
@@ -13,9 +14,9 @@ use driftgate_model::fact::Fact;
 use driftgate_model::{Digest, NamedBy, Session, SessionKey, Time};
 use driftgate_store::{Record, Store, Summary};
 
-use driftgate_config::Config;
+use crate::error::Result;
 use crate::projects::{Naming, Renames};
-use crate::error::{Result};
+use driftgate_config::Config;
 
 /// How many summaries are saved together, which bounds memory and how long writers wait.
 const SUMMARIES_PER_WRITE: usize = 128;
@@ -26,7 +27,14 @@ pub(crate) fn refresh(store: &mut dyn Store, config: &Config) -> Result<()> {
 }
 
 /// The same, but for the sessions that are still being written to.
-pub(crate) fn refresh_all_but(store: &mut dyn Store, config: &Config, growing: &[SessionKey]) -> Result<()> {
+pub(crate) fn refresh_all_but(
+    store: &mut dyn Store,
+    config: &Config,
+    growing: &[SessionKey],
+) -> Result<()> {
+    /// Threads that find the same sessions stale take turns, so that each is summarised once.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     let mut stale = store.stale(config.stamp())?;
     if !growing.is_empty() {
         let growing = store.sessions_of(&[], growing)?;

@@ -24,4 +24,3 @@ pub(crate) fn load(store: &dyn Store, aliases: &Aliases) -> Result<Terms> {
     }
     Ok(terms)
 }
-

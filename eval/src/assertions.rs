@@ -68,4 +68,3 @@ fn include_files(value: &mut Value, folder: &Path) -> Result<()> {
     }
     Ok(())
 }
-

@@ -14,7 +14,7 @@ use polars_parquet::write::{
 };
 use serde_json::Value;
 
-use crate::Error;
+use crate::error::Error;
 
 const CELLS_PER_GROUP: usize = 500_000;
 

@@ -2,8 +2,8 @@
 
 use axum::http::Method;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use driftgate_engine::config::{Scope, Token, TokenHash};
-use driftgate_engine::{Sender, remote};
+use driftgate_api::{Client, Sender, operations};
+use driftgate_config::{Scope, Token, TokenHash};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -52,9 +52,9 @@ impl Access {
 /// A route that is not named here needs `read` to look and `admin` for anything else.
 pub(crate) fn needed(method: &Method, path: &str) -> &'static [Scope] {
     let is_under = |start: &&str| path.starts_with(start);
-    if path == remote::ROUTE {
-        // Each call has a scope of its own.
-        &Scope::ALL
+    let name = path.strip_prefix(Client::PATH);
+    if let Some(operation) = operations::all().find(|operation| Some(operation.name) == name) {
+        std::slice::from_ref(&operation.scope)
     } else if path == "/api/v1/gate"
         || ["/v1/", "/opentelemetry.", "/api/v1/gate/"].iter().any(is_under)
     {

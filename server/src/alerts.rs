@@ -6,16 +6,15 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use driftgate_engine::alerts::Delivery;
-use driftgate_engine::config::{AlertFormat, Destination};
-use driftgate_engine::http;
+use driftgate_config::{AlertFormat, Destination};
+use driftgate_engine::{Delivery, Local};
 use driftgate_model::{Digest, Time};
+use driftgate_system::http;
 use reqwest::StatusCode;
 use reqwest::blocking::Client;
 use reqwest::redirect::Policy;
 use serde_json::json;
 
-use crate::analyst::Analyst;
 use crate::health::Health;
 
 /// Hooks write to the store without telling the daemon, and a session goes idle without any write, so it has to look.
@@ -58,7 +57,9 @@ impl Retries {
         let raised = delivery.alert["time"].as_str().and_then(Time::parse).unwrap_or_default();
         match failure {
             None => return true,
-            Some(Failure::Refused(cause)) if crate::now().since(raised) > MAX_REFUSED_AGE => {
+            Some(Failure::Refused(cause))
+                if crate::process::now().since(raised) > MAX_REFUSED_AGE =>
+            {
                 tracing::warn!("giving up the alert {id}, which is over a day old: {cause}");
                 return true;
             }
@@ -82,7 +83,7 @@ impl Retries {
 
 /// `delivering` is held from the start of a delivery to its record, so that a daemon that stops does not repeat one.
 pub(crate) fn start(
-    analyst: Analyst,
+    mut store: Local,
     health: Arc<Health>,
     delivering: Arc<Mutex<()>>,
 ) -> io::Result<()> {
@@ -94,17 +95,14 @@ pub(crate) fn start(
         _ => redirect.stop(),
     });
     let client = http::builder(TIMEOUT).redirect(redirects).build().map_err(io::Error::other)?;
-    let look = |analyst: &Analyst| analyst.ask_and_wait(|engine| Ok(engine.alerts(crate::now())?));
     // Before the daemon listens, so that all it then hears of is news.
-    let _ = look(&analyst);
-    crate::spawn("alerts", move || {
+    let _ = store.alerts();
+    crate::process::spawn("alerts", move || {
         let mut retries = Retries::default();
         loop {
             let looking = Instant::now();
-            let deliveries = look(&analyst).unwrap_or_else(|refusal| {
-                health
-                    .counters()
-                    .warn_sparingly(|| format!("cannot look for alerts: {}", refusal.message));
+            let deliveries = store.alerts().unwrap_or_else(|error| {
+                health.counters().warn_sparingly(|| format!("cannot look for alerts: {error}"));
                 Vec::new()
             });
             let pause = LOOK.max(20 * looking.elapsed());
@@ -116,8 +114,7 @@ pub(crate) fn start(
                 let failure = deliver(&client, &delivery).err();
                 health.counters().alert_failures += u64::from(failure.is_some());
                 if retries.note(&delivery, failure) {
-                    let _ =
-                        analyst.ask_and_wait(move |engine| Ok(engine.delivered(&delivery.key)?));
+                    let _ = store.delivered(&delivery.key);
                 }
             }
             std::thread::sleep(pause);
@@ -164,7 +161,9 @@ fn run(words: &[String], body: String) -> io::Result<()> {
         .spawn()?;
     // On a thread, as a command that does not read would hold a large alert up for ever.
     let input = child.stdin.take();
-    crate::spawn("alert-input", move || drop(input.map(|mut input| writeln!(input, "{body}"))))?;
+    crate::process::spawn("alert-input", move || {
+        drop(input.map(|mut input| writeln!(input, "{body}")))
+    })?;
     let deadline = Instant::now() + TIMEOUT;
     while child.try_wait()?.is_none() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(20));
@@ -179,7 +178,7 @@ fn run(words: &[String], body: String) -> io::Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use driftgate_engine::config::AlertTarget;
+    use driftgate_config::AlertTarget;
 
     use super::*;
 
@@ -192,7 +191,7 @@ mod tests {
                 format: AlertFormat::Json,
                 warnings: false,
             },
-            alert: json!({"id": "a", "time": Time(crate::now().0 - hours_old * 3_600_000)}),
+            alert: json!({"id": "a", "time": Time(crate::process::now().0 - hours_old * 3_600_000)}),
         };
         let mut retries = Retries::default();
         let is_given_up = [23, 25]

@@ -5,8 +5,8 @@ use std::error::Error as StdError;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use driftgate_engine::Filter;
-use driftgate_engine::config::Export;
+use driftgate_api::Filter;
+use driftgate_config::Export;
 use driftgate_model::finding::{Finding, State};
 use opentelemetry::KeyValue;
 use opentelemetry::logs::{LogRecord, Logger, LoggerProvider, Severity};
@@ -19,28 +19,29 @@ use opentelemetry_sdk::logs::SdkLoggerProvider;
 use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider, Temporality};
 use prost::Message;
 
-use crate::analyst::Analyst;
+use crate::error::Error;
 use crate::health::Health;
 use crate::otlp::Reply;
-use crate::{Error, snapshot};
+use crate::pool::Pool;
+use crate::snapshot;
 
 const NAME: &str = "driftgate";
 const DEFAULT_INTERVAL_S: u32 = 60;
 /// Longer than any daemon runs. Exports are made by hand, so that their failures can be seen.
 const NEVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
-pub(crate) fn start(export: &Export, analyst: Analyst, health: Arc<Health>) -> Result<(), Error> {
+pub(crate) fn start(export: &Export, queries: Pool, health: Arc<Health>) -> Result<(), Error> {
     let endpoint = export.endpoint.0.clone();
     let mut exporter = Exporter::new(export)
         .map_err(|cause| Error::Export { endpoint: endpoint.clone(), cause: cause.to_string() })?;
     let interval =
         Duration::from_secs(export.interval_s.map_or(DEFAULT_INTERVAL_S, u32::from).into());
     tracing::info!("exporting metrics and findings to {endpoint} every {} s", interval.as_secs());
-    Ok(crate::spawn("exporter", move || {
+    Ok(crate::process::spawn("exporter", move || {
         let mut was_failing = false;
         let mut last_rejections = Vec::new();
         loop {
-            let outcomes = [exporter.send_gauges(&analyst), exporter.send_findings(&analyst)];
+            let outcomes = [exporter.send_gauges(&queries), exporter.send_findings(&queries)];
             let failure = outcomes.into_iter().find_map(Result::err);
             let rejections = exporter.client.take_rejections();
             health.counters().export_failures +=
@@ -86,7 +87,7 @@ impl HttpClient for Client {
         *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = match &sent {
             Ok(reply) if reply.status().is_success() => None,
             Ok(reply) => Some(format!("it answered {}", reply.status())),
-            Err(error) => Some(driftgate_engine::http::innermost(&**error)),
+            Err(error) => Some(driftgate_system::http::innermost(&**error)),
         };
         sent
     }
@@ -114,7 +115,7 @@ struct Exporter {
 impl Exporter {
     fn new(export: &Export) -> Result<Self, Box<dyn StdError>> {
         let (url, headers) = (&export.endpoint.0, || export.headers.clone().into_iter().collect());
-        let inner = driftgate_engine::http::client(Duration::from_secs(4))?;
+        let inner = driftgate_system::http::client(Duration::from_secs(4))?;
         let client = Client { inner, failure: Arc::default(), rejections: Arc::default() };
         let metrics = MetricExporter::builder()
             .with_http()
@@ -150,9 +151,9 @@ impl Exporter {
         })
     }
 
-    fn send_gauges(&self, analyst: &Analyst) -> Result<(), String> {
+    fn send_gauges(&self, queries: &Pool) -> Result<(), String> {
         let meter = self.meters.meter(NAME);
-        for gauge in analyst.ask_and_wait(snapshot::gauges).map_err(|refusal| refusal.message)? {
+        for gauge in queries.run_blocking(snapshot::gauges).map_err(|refusal| refusal.message)? {
             let instrument = meter
                 .f64_gauge(format!("{NAME}.{}", gauge.name))
                 .with_description(gauge.help)
@@ -171,9 +172,9 @@ impl Exporter {
     }
 
     /// Sends a finding when it becomes active and when it ends. What fails to arrive is sent again.
-    fn send_findings(&mut self, analyst: &Analyst) -> Result<(), String> {
-        let findings = analyst
-            .ask_and_wait(|engine| Ok(engine.findings(&Filter::default(), crate::now())?))
+    fn send_findings(&mut self, queries: &Pool) -> Result<(), String> {
+        let findings = queries
+            .run_blocking(|api| Ok(api.drift_findings(Filter::default())?))
             .map_err(|refusal| refusal.message)?;
         let is_news = |finding: &&Finding| {
             (finding.state == State::Active) != self.announced.contains(&finding.id)

@@ -8,7 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, Uri, header};
 use axum::middleware::Next;
 use axum::response::Response;
-use driftgate_engine::config::Scope;
+use driftgate_config::Scope;
 
 use crate::access::{self, Access, Key, Keys};
 use crate::refusal::{Kind, Protocol, Refusal};

@@ -1,19 +1,14 @@
-//! What the daemon knows of its own state, and `/healthz`.
+//! What the daemon knows of its own state.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use axum::extract::State;
-use axum::routing::get;
-use axum::{Json, Router};
 use driftgate_model::Time;
 use driftgate_model::batch::Signal;
 use driftgate_model::gate::Decision;
-use serde_json::{Value, json};
 
-use crate::Daemon;
-use crate::refusal::{Kind, Refusal};
+use crate::refusal::Refusal;
 
 /// A failed write is forgotten after this, or a balancer that holds traffic back would never see a recovery.
 const FAULT_MEMORY: Duration = Duration::from_secs(30);
@@ -70,19 +65,7 @@ impl Health {
         let mut counters = self.counters();
         counters.fault = fault.map(|fault| (Instant::now(), fault.clone()));
         if fault.is_none() {
-            counters.last_stored_at = Some(crate::now());
+            counters.last_stored_at = Some(crate::process::now());
         }
     }
-}
-
-pub(crate) fn routes() -> Router<Arc<Daemon>> {
-    Router::new().route("/healthz", get(healthz))
-}
-
-async fn healthz(State(daemon): State<Arc<Daemon>>) -> Result<Json<Value>, Refusal> {
-    if !daemon.health.counters().is_well() {
-        let cause = "the last write to the store failed; the daemon's log says why";
-        return Err(Kind::Unavailable.because(cause));
-    }
-    Ok(Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")})))
 }

@@ -1,26 +1,31 @@
 //! The daemon: OTLP receivers, the watcher of session folders, the API and the exporter.
 //!
-//! Requests are decoded on a small pool. One thread writes, one reads and keeps the metrics current,
-//! and one or a few answer the gate, each behind a bounded queue.
+//! Requests are decoded on a small pool. Writes, queries and the gate each have their own worker
+//! threads, behind a bounded queue.
+
+#![warn(missing_docs)]
 
 mod access;
 mod alerts;
-mod analyst;
 mod api;
 mod body;
+mod daemon;
+mod error;
 mod export;
 mod gate;
 mod guard;
 mod health;
 mod listen;
+mod monitoring;
 mod otlp;
 mod pages;
 mod peer;
-mod prometheus;
+mod pool;
+mod process;
 mod refusal;
-mod remote;
 mod retention;
 mod snapshot;
+mod summarizer;
 mod tls;
 mod watcher;
 mod writer;
@@ -33,72 +38,42 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::{Router, middleware};
-use driftgate_engine::config::Config;
-use driftgate_engine::otlp::Decoder;
-use driftgate_engine::{Engine, Location};
-use driftgate_model::Time;
+use driftgate_config::Config;
+use driftgate_engine::ingest::Reader;
+use driftgate_engine::{Local, Location, Purpose};
 use driftgate_model::batch::UserAttributes;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 
 use self::access::{Keys, Tokenless};
-use self::analyst::Analyst;
-use self::body::Budget;
-use self::gate::Gatekeeper;
+use self::daemon::Daemon;
+pub use self::error::Error;
 use self::guard::Guard;
-use self::health::Health;
+use self::process::stop_signal;
 pub use self::tls::Certificate;
-use self::writer::Writer;
 
 /// How long requests in progress get to finish once the daemon is told to stop.
 const DRAIN_TIME: Duration = Duration::from_secs(15);
 
+/// How the daemon is to run.
 pub struct Settings {
+    /// The address for OTLP over HTTP, the API and the dashboard.
     pub http: SocketAddr,
+    /// The address for OTLP over gRPC.
     pub grpc: SocketAddr,
     /// It has the scope `admin`. The config may hold others.
     pub token: Option<String>,
+    /// With one, both ports take only TLS.
     pub certificate: Option<Certificate>,
     /// Whether it is the one that alerts, exports and prunes.
     pub is_primary: bool,
     /// The session folders to follow. They need not exist yet.
     pub folders: Vec<PathBuf>,
+    /// Where the store is.
     pub store: Location,
+    /// The settings, which are read once.
     pub config: Config,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(
-        "{flag} {address} can be reached from other machines, so it needs a token: set DRIFTGATE_TOKEN, or add one with `driftgate token`"
-    )]
-    NeedsToken { flag: &'static str, address: SocketAddr },
-    #[error("cannot listen on {address}: {cause}; choose another address with {flag}")]
-    Listen { flag: &'static str, address: SocketAddr, cause: io::Error },
-    #[error("cannot use {} for TLS: {cause}", path.display())]
-    Tls { path: PathBuf, cause: String },
-    #[error("cannot export to {endpoint}: {cause}")]
-    Export { endpoint: String, cause: String },
-    #[error(transparent)]
-    Engine(#[from] driftgate_engine::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
-/// What the handlers share.
-struct Daemon {
-    decoder: Decoder,
-    writer: Writer,
-    analyst: Analyst,
-    gatekeeper: Gatekeeper,
-    /// Only looks up stored halts, so that those are answered however long the gate's queue is.
-    halts: Gatekeeper,
-    budget: Budget,
-    gate_budget: Budget,
-    /// If it is the collector of one run, what it gives to every session that it hears of.
-    run_tags: Option<UserAttributes>,
-    health: Arc<Health>,
 }
 
 /// Runs until SIGTERM or SIGINT, and returns once what was accepted has been answered.
@@ -118,26 +93,33 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     });
     let (http, grpc) = (http?, grpc?);
 
-    let daemon = Arc::new(start_threads(&settings.store, &settings.config, None)?);
-    Engine::open(&settings.store, settings.config.clone())?.note_served_prices()?;
+    let daemon = Arc::new(Daemon::start(&settings.store, &settings.config, None)?);
+    let open = || Local::open(&settings.store, settings.config.clone(), Purpose::Write);
+    open()?.note_served_prices()?;
     let delivering = Arc::<std::sync::Mutex<()>>::default();
     let Config { export, alerts, retention, .. } = &settings.config;
     if settings.is_primary {
         if let Some(export) = export {
-            export::start(export, daemon.analyst.clone(), daemon.health.clone())?;
+            export::start(export, daemon.queries.clone(), daemon.health.clone())?;
         }
         if !alerts.is_empty() {
-            alerts::start(daemon.analyst.clone(), daemon.health.clone(), delivering.clone())?;
+            alerts::start(open()?, daemon.health.clone(), delivering.clone())?;
         }
         if let Some(kept) = retention.of_events() {
-            retention::start(Engine::open(&settings.store, settings.config.clone())?, kept)?;
+            retention::start(open()?, kept)?;
         }
     } else if export.is_some() || !alerts.is_empty() || retention.of_events().is_some() {
         tracing::info!("alerts, export and retention are left to the daemon that has --primary");
     }
     if !settings.folders.is_empty() {
-        let engine = Engine::open(&settings.store, settings.config.clone())?;
-        watcher::start(engine, settings.folders, daemon.analyst.clone(), daemon.health.clone())?;
+        let reader = Reader::new(&settings.store, &settings.config);
+        watcher::start(
+            open()?,
+            reader,
+            settings.folders,
+            daemon.summarizer.clone(),
+            daemon.health.clone(),
+        )?;
     }
     let (runtime, scheme) = (runtime()?, if tls.is_some() { "https" } else { "http" });
     let stopped = runtime.block_on(async { stop_signal() })?;
@@ -163,7 +145,7 @@ pub fn serve_privately(
 ) -> Result<(SocketAddr, Listening), Error> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
-    let daemon = Arc::new(start_threads(store, config, Some(tags))?);
+    let daemon = Arc::new(Daemon::start(store, config, Some(tags))?);
     // The exporters' settings name one endpoint, whichever protocol the program speaks.
     let routes = http_routes(otlp::grpc::services());
     // The agent can open a file anyway. On a shared store it must not get its caller's rights.
@@ -177,9 +159,7 @@ fn http_routes(besides: Router<Arc<Daemon>>) -> Router<Arc<Daemon>> {
         .merge(besides)
         .merge(api::routes())
         .merge(gate::routes())
-        .merge(remote::routes())
-        .merge(health::routes())
-        .merge(prometheus::routes())
+        .merge(monitoring::routes())
         .fallback(api::no_route)
         .method_not_allowed_fallback(api::wrong_method)
 }
@@ -193,6 +173,7 @@ fn runtime() -> io::Result<Runtime> {
         .build()
 }
 
+/// A daemon that is accepting connections.
 pub struct Listening {
     runtime: Runtime,
     stop: watch::Sender<()>,
@@ -235,56 +216,4 @@ impl Listening {
         }
         self.runtime.shutdown_background();
     }
-}
-
-fn start_threads(
-    store: &Location,
-    config: &Config,
-    run_tags: Option<UserAttributes>,
-) -> Result<Daemon, Error> {
-    let health = Arc::new(Health::default());
-    let analyst = Analyst::start(Engine::open(store, config.clone())?)?;
-    let writer = Writer::start(
-        Engine::open_durably(store, config.clone())?,
-        analyst.clone(),
-        health.clone(),
-    )?;
-    Ok(Daemon {
-        decoder: Decoder::new(config),
-        writer,
-        analyst,
-        gatekeeper: Gatekeeper::for_decisions(store, config)?,
-        halts: Gatekeeper::for_halts(store, config)?,
-        budget: Budget::default(),
-        gate_budget: Budget::default(),
-        run_tags,
-        health,
-    })
-}
-
-/// The handlers are in place when this returns, so that no signal after it is missed.
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    Ok(async { drop(tokio::signal::ctrl_c().await) })
-}
-
-fn now() -> Time {
-    jiff::Timestamp::now().into()
-}
-
-fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    std::thread::Builder::new().name(name.to_owned()).spawn(work).map(drop)
 }

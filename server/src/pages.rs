@@ -9,14 +9,16 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
+use driftgate_api::{Api, Caller, Filter};
+use driftgate_config::Scope;
 use driftgate_dashboards::{ASSETS, PAGES, Page, Site};
-use driftgate_engine::config::Scope;
-use driftgate_engine::{Engine, Filter};
 use driftgate_model::ledger::{Remark, Says};
 
+use crate::body;
+use crate::daemon::Daemon;
 use crate::guard::{self, Guard};
+use crate::process::now;
 use crate::refusal::{Kind, Refusal};
-use crate::{Daemon, body, now};
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 
@@ -68,7 +70,8 @@ async fn show(page: Page, daemon: Arc<Daemon>, guard: Arc<Guard>, parts: Parts) 
             .into_response();
     }
     let own = site.clone();
-    let drawn = daemon.analyst.ask(move |engine| Ok(page(engine, &own)?)).await;
+    let drawn =
+        daemon.queries.run(Caller::default(), move |api: &mut dyn Api| Ok(page(api, &own)?)).await;
     drawn.map_or_else(|refusal| failure(&site, &refusal), |page| Html(page).into_response())
 }
 
@@ -99,37 +102,36 @@ async fn act(
             let cookie = key.map(|key| [(header::SET_COOKIE, guard::cookie(key, &parts.headers))]);
             return Ok((cookie, back).into_response());
         }
-        daemon.analyst.ask(move |engine| perform(engine, &name, &form)).await?;
+        daemon
+            .queries
+            .run(Caller::default(), move |api: &mut dyn Api| perform(api, &name, &form))
+            .await?;
         Ok(back.into_response())
     };
     let done: Result<Response, Refusal> = done.await;
     done.unwrap_or_else(|refusal| failure(&site(&guard, &parts), &refusal))
 }
 
-fn perform(engine: &mut Engine, name: &str, form: &HashMap<String, String>) -> Result<(), Refusal> {
+fn perform(api: &mut dyn Api, name: &str, form: &HashMap<String, String>) -> Result<(), Refusal> {
     let field = |name: &str| {
         form.get(name)
             .filter(|value| !value.trim().is_empty())
             .cloned()
             .ok_or_else(|| Kind::Malformed.because(format!("the form has no `{name}`")))
     };
-    let (id, agent) = (field("id")?, form.get("agent").map(String::as_str));
+    let (id, agent) = (field("id")?, form.get("agent").cloned());
     match name {
-        "halt" => drop(engine.halt(&id, agent, None, now())?),
-        "resume" => drop(engine.resume(&id, agent, now())?),
-        "accept" => drop(engine.accept(
-            Some(&id),
-            &Filter::default(),
-            Some(field("reason")?),
-            &[],
-            now(),
-        )?),
+        "halt" => drop(api.halt(id, agent, None)?),
+        "resume" => drop(api.resume(id, agent)?),
+        "accept" => {
+            drop(api.accept(Some(id), Filter::default(), Some(field("reason")?), Vec::new())?)
+        }
         "rule" => {
             let (ruling, fixed) =
                 field("ruling").map(|it| (it.replace("-fixed", ""), it.ends_with("-fixed")))?;
             let ruling = ruling.parse().map_err(|cause| Kind::Malformed.because(cause))?;
-            engine.remark(
-                &id,
+            api.remark(
+                id,
                 Remark {
                     says: Says::Ruling(ruling),
                     by: field("by")?,
@@ -137,7 +139,7 @@ fn perform(engine: &mut Engine, name: &str, form: &HashMap<String, String>) -> R
                     time: now(),
                     fixed,
                 },
-                &[],
+                Vec::new(),
             )?;
         }
         _ => return Err(Kind::NotFound.because("there is no such action")),

@@ -20,6 +20,6 @@ impl Peer {
     pub fn is_owner(&self) -> bool {
         *self
             .is_owner
-            .get_or_init(|| driftgate_engine::user::owns_connection(self.client, self.server))
+            .get_or_init(|| driftgate_system::user::owns_connection(self.client, self.server))
     }
 }

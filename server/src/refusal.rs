@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::extract::rejection::PathRejection;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use prost::Message;
@@ -125,17 +126,20 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl From<driftgate_engine::Error> for Refusal {
-    fn from(error: driftgate_engine::Error) -> Self {
-        match error {
-            driftgate_engine::Error::NoSuchCohort(_)
-            | driftgate_engine::Error::NoSuchSession(_)
-            | driftgate_engine::Error::NoSuchFinding(_) => Kind::NotFound,
-            driftgate_engine::Error::AmbiguousSession { .. }
-            | driftgate_engine::Error::NothingToAccept(_)
-            | driftgate_engine::Error::Invalid(_) => Kind::Malformed,
-            _ => Kind::Unavailable,
-        }
-        .because(error)
+impl From<PathRejection> for Refusal {
+    fn from(rejection: PathRejection) -> Self {
+        Kind::Malformed.because(rejection.body_text())
+    }
+}
+
+impl From<driftgate_api::Error> for Refusal {
+    fn from(error: driftgate_api::Error) -> Self {
+        let kind = match error {
+            driftgate_api::Error::Invalid(_) => Kind::Malformed,
+            driftgate_api::Error::NotFound(_) => Kind::NotFound,
+            driftgate_api::Error::Forbidden(_) => Kind::Forbidden,
+            driftgate_api::Error::Unavailable(_) => Kind::Unavailable,
+        };
+        kind.because(error)
     }
 }

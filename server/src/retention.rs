@@ -3,17 +3,19 @@
 use std::io;
 use std::time::Duration;
 
-use driftgate_engine::Engine;
+use driftgate_api::AdminApi;
+use driftgate_engine::Local;
 use driftgate_model::Time;
 
 /// In ClickHouse a prune rewrites every part that has an old event in it.
 const INTERVAL: Duration = Duration::from_hours(24);
 const RETRY: Duration = Duration::from_mins(10);
 
-pub(crate) fn start(mut engine: Engine, kept: Duration) -> io::Result<()> {
-    crate::spawn("retention", move || {
+pub(crate) fn start(mut store: Local, kept: Duration) -> io::Result<()> {
+    crate::process::spawn("retention", move || {
         loop {
-            let pruned = engine.prune(Time(crate::now().0 - kept.as_millis() as i64), false);
+            let pruned =
+                store.prune(Time(crate::process::now().0 - kept.as_millis() as i64), false);
             match &pruned {
                 Ok(0) => {}
                 Ok(sessions) => {

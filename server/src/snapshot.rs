@@ -1,7 +1,7 @@
 //! The cohorts' present state as gauges, which Prometheus scrapes and the exporter sends alike.
 
-use driftgate_engine::Engine;
-use driftgate_engine::check::{CohortReport, Request, Scope};
+use driftgate_api::Api;
+use driftgate_api::check::{CheckRequest, CohortReport};
 use driftgate_model::finding::{Cohort, Finding, Severity, Verdict};
 
 use crate::refusal::Refusal;
@@ -18,8 +18,8 @@ pub(crate) struct Gauge {
 /// One series' own label, if it has one beside the cohort's, and its value.
 type Points = Vec<(Option<(&'static str, String)>, f64)>;
 
-pub(crate) fn gauges(engine: &mut Engine) -> Result<Vec<Gauge>, Refusal> {
-    let report = engine.check(&Request::new(Scope::All, crate::now()))?;
+pub(crate) fn gauges(api: &mut dyn Api) -> Result<Vec<Gauge>, Refusal> {
+    let report = api.check(CheckRequest::default())?;
     let gauge = |name, help, of: &dyn Fn(&CohortReport) -> Points| {
         let labelled = |cohort: &CohortReport| {
             let with_labels = |(own, value): (Option<_>, f64)| {

@@ -7,14 +7,15 @@ use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use driftgate_engine::Engine;
-use driftgate_engine::ingest::{Inputs, Request, SkipReason, is_flat, owner};
+use driftgate_api::IngestApi;
+use driftgate_engine::Local;
+use driftgate_engine::ingest::{IngestRequest, Inputs, Reader, SkipReason, is_flat, owner};
 use driftgate_model::SessionKey;
 use driftgate_model::batch::UserAttributes;
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use crate::analyst::Analyst;
 use crate::health::Health;
+use crate::summarizer::Summarizer;
 
 /// An agent writes in bursts, and each read of a file adds a row to the store.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -30,22 +31,26 @@ const MAX_HINTS: usize = 1000;
 type Hints = Arc<Mutex<Option<BTreeSet<PathBuf>>>>;
 
 pub(crate) fn start(
-    engine: Engine,
+    store: Local,
+    reader: Reader,
     folders: Vec<PathBuf>,
-    analyst: Analyst,
+    summarizer: Summarizer,
     health: Arc<Health>,
 ) -> io::Result<()> {
     let folders = folders
         .into_iter()
         .map(|path| Folder { path, identity: None, state: FolderState::Missing })
         .collect();
-    crate::spawn("watcher", move || Watcher { engine, folders, analyst, health }.run())
+    crate::process::spawn("watcher", move || {
+        Watcher { store, reader, folders, summarizer, health }.run()
+    })
 }
 
 struct Watcher {
-    engine: Engine,
+    store: Local,
+    reader: Reader,
     folders: Vec<Folder>,
-    analyst: Analyst,
+    summarizer: Summarizer,
     health: Arc<Health>,
 }
 
@@ -67,7 +72,7 @@ impl Watcher {
         let hints: Hints = Arc::new(Mutex::new(Some(BTreeSet::new())));
         let (wake, woken) = mpsc::sync_channel(1);
         let mut notifier = notifier(hints.clone(), wake.clone());
-        match self.engine.reread_outdated(&mut |_, _| {}) {
+        match self.reader.reread_outdated(&mut self.store, &mut |_, _| {}) {
             Ok((_, changed)) => self.fold(&changed),
             Err(error) => tracing::warn!("cannot read again what an earlier release read: {error}"),
         }
@@ -108,10 +113,10 @@ impl Watcher {
 
     fn fold(&mut self, changed: &[SessionKey]) {
         if !changed.is_empty() {
-            if let Err(error) = self.engine.fold_projects(changed) {
+            if let Err(error) = self.store.end_ingest(Vec::new(), changed.to_vec()) {
                 tracing::warn!("cannot fold worktrees into their repositories: {error}");
             }
-            self.analyst.data_changed();
+            self.summarizer.data_changed();
         }
     }
 
@@ -162,12 +167,12 @@ impl Watcher {
 
     /// Returns the sessions that changed, unless the store did not take what was read.
     fn read(&mut self, paths: Vec<PathBuf>) -> Option<Vec<SessionKey>> {
-        let request = Request {
+        let request = IngestRequest {
             inputs: Inputs::AgentFolders(paths),
             given: UserAttributes::default(),
             reread: false,
         };
-        let (report, changed) = match self.engine.read(&request, &mut |_, _| {}) {
+        let (report, changed) = match self.reader.read(&mut self.store, &request, &mut |_, _| {}) {
             Ok(read) => read,
             Err(error) => {
                 self.health.counters().warn_sparingly(|| {
@@ -187,7 +192,7 @@ impl Watcher {
             counters.warn_sparingly(|| problem.to_string());
         }
         if !changed.is_empty() {
-            self.analyst.data_changed();
+            self.summarizer.data_changed();
         }
         Some(changed)
     }

@@ -1,38 +1,38 @@
-//! The one thread that stores OTLP. Requests that wait together are committed together.
+//! Stores batches durably. Requests that wait together are committed together.
 
-use std::io;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
-use driftgate_engine::{Engine, Sender};
+use driftgate_api::writes::Batches;
+use driftgate_api::{Api, Caller, Sender};
 use driftgate_model::batch::Batch;
-use tokio::sync::oneshot;
 
-use crate::analyst::Analyst;
 use crate::body::Claim;
 use crate::health::Health;
+use crate::pool::Pool;
 use crate::refusal::{Kind, Refusal};
+use crate::summarizer::Summarizer;
 
-const MAX_WAITING: usize = 256;
-/// Exporters give up after ten seconds, and must hear "try again" before that.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// Its pool must have one thread.
+#[derive(Clone)]
+pub(crate) struct Writer {
+    pool: Pool,
+    /// The writes that no commit has taken yet. One that was refused or abandoned is gone.
+    waiting: Arc<Mutex<Vec<Weak<Write>>>>,
+    summarizer: Summarizer,
+    health: Arc<Health>,
+}
 
-pub(crate) struct Writer(SyncSender<Job>);
-
-struct Job {
-    batches: Vec<Batch>,
+struct Write {
+    batches: Mutex<Vec<Batch>>,
     sender: Sender,
-    done: oneshot::Sender<Result<(), Refusal>>,
+    outcome: OnceLock<Result<(), Refusal>>,
     /// Kept until the batches are gone, also if their sender has stopped waiting.
-    claim: Claim,
+    _claim: Claim,
 }
 
 impl Writer {
-    pub fn start(engine: Engine, analyst: Analyst, health: Arc<Health>) -> io::Result<Self> {
-        let (sender, jobs) = mpsc::sync_channel(MAX_WAITING);
-        crate::spawn("writer", move || run(engine, &jobs, &analyst, &health))?;
-        Ok(Self(sender))
+    pub fn new(pool: Pool, summarizer: Summarizer, health: Arc<Health>) -> Self {
+        Self { pool, waiting: Arc::default(), summarizer, health }
     }
 
     /// Returns `Ok` only once the batches are on disk. After an error they may still get there, which
@@ -43,29 +43,48 @@ impl Writer {
         sender: Sender,
         claim: Claim,
     ) -> Result<(), Refusal> {
-        let (done, outcome) = oneshot::channel();
-        self.0
-            .try_send(Job { batches, sender, done, claim })
-            .map_err(|_| Kind::Unavailable.because("the queue to the store is full; try again"))?;
-        match tokio::time::timeout(LONGEST_WAIT, outcome).await {
-            Ok(Ok(outcome)) => outcome,
-            _ => Err(Kind::Unavailable.because("the store is busy; try again")),
+        let write = Arc::new(Write {
+            batches: Mutex::new(batches),
+            sender,
+            outcome: OnceLock::new(),
+            _claim: claim,
+        });
+        {
+            let mut waiting = lock(&self.waiting);
+            waiting.retain(|other| other.strong_count() > 0);
+            waiting.push(Arc::downgrade(&write));
         }
+        let writer = self.clone();
+        let commit = move |api: &mut dyn Api| {
+            if write.outcome.get().is_none() {
+                writer.commit_waiting(api);
+            }
+            // There is no outcome if the commit that took it has panicked.
+            write
+                .outcome
+                .get()
+                .cloned()
+                .unwrap_or(Err(Kind::Unavailable.because("the write failed; try again")))
+        };
+        self.pool.run(Caller::default(), commit).await
+    }
+
+    fn commit_waiting(&self, api: &mut dyn Api) {
+        let writes: Vec<Arc<Write>> =
+            lock(&self.waiting).drain(..).filter_map(|it| it.upgrade()).collect();
+        for same in writes.chunk_by(|a, b| a.sender == b.sender) {
+            let batches = same.iter().flat_map(|write| std::mem::take(&mut *lock(&write.batches)));
+            api.act_for(same[0].sender.into());
+            let outcome = api.write(Batches(batches.collect())).map_err(Refusal::from);
+            self.health.wrote(outcome.as_ref().err());
+            for write in same {
+                let _ = write.outcome.set(outcome.clone());
+            }
+        }
+        self.summarizer.data_changed();
     }
 }
 
-fn run(mut engine: Engine, jobs: &Receiver<Job>, analyst: &Analyst, health: &Health) {
-    while let Ok(first) = jobs.recv() {
-        let (mut batches, mut waiting) = (Vec::new(), Vec::new());
-        for job in [first].into_iter().chain(jobs.try_iter().take(MAX_WAITING)) {
-            batches.extend(job.batches.into_iter().map(|batch| (job.sender, batch)));
-            waiting.push((job.done, job.claim));
-        }
-        let outcome = engine.write(batches, crate::now()).map_err(Refusal::from);
-        health.wrote(outcome.as_ref().err());
-        for (done, _claim) in waiting {
-            let _ = done.send(outcome.clone());
-        }
-        analyst.data_changed();
-    }
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

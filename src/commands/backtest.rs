@@ -5,11 +5,9 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use clap::Args;
 use driftgate_analysis::metrics::format_judged;
-use driftgate_engine::Filter;
-use driftgate_engine::detectors::backtest::{
-    Backtest, Caught, Decline, FalseAlarms, Plan, RealOrder,
-};
-use driftgate_engine::hindsight::CohortBacktest;
+use driftgate_api::Filter;
+use driftgate_api::history::CohortBacktest;
+use driftgate_detectors::backtest::{Backtest, Caught, Decline, FalseAlarms, Plan, RealOrder};
 
 use crate::Exit;
 use crate::args::{FilterOptions, ReportFormat};
@@ -49,10 +47,10 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         declines: options.declines,
         wanted: options.false_alarms,
     };
-    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
-    let tests = engine.backtest(&filter, &plan, context.now)?;
+    let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
+    let tests = api.backtest(filter.clone(), plan.clone())?;
     let Some(longest) = tests.first() else {
-        bail!("nothing to test: {}", context.why_no_sessions(&mut engine, &filter)?)
+        bail!("nothing to test: {}", context.why_no_sessions(&mut *api, &filter)?)
     };
     if options.format == ReportFormat::Json {
         output::json(out, &tests)?;

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result, bail};
 use clap::{Args, Subcommand};
 use driftgate_analysis::metrics::format_judged;
-use driftgate_engine::baselines::BaselineFile;
-use driftgate_engine::check::{Request, Scope};
-use driftgate_engine::detectors::Pin;
-use driftgate_engine::{Engine, Filter};
+use driftgate_api::check::CheckRequest;
+use driftgate_api::history::Baselines;
+use driftgate_api::{Api, Filter};
+use driftgate_detectors::{Pin, Terms};
+use driftgate_engine::baseline_file::BaselineFile;
 use serde_json::{Value, json};
 
 use crate::Exit;
@@ -63,12 +64,13 @@ enum Action {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let mut engine = context.engine_to_read()?;
+    let is_change = !matches!(options.action, Action::Show { .. } | Action::Export { .. });
+    let mut api = if is_change { context.api_to_change()? } else { context.api_to_read()? };
     match options.action {
-        Action::Show { format, filter } => show(&mut engine, filter.into(), format, context, out)?,
+        Action::Show { format, filter } => show(&mut *api, filter.into(), format, context, out)?,
         Action::Pin(filter) => {
-            let pins = baselines(&mut engine, &filter.into(), false, context)?;
-            engine.pin(&pins)?;
+            let pins = baselines(&mut *api, &filter.into(), false, context)?;
+            api.pin(pins.clone())?;
             pins.iter().try_for_each(|pin| {
                 writeln!(
                     out,
@@ -78,7 +80,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                 )
             })?;
         }
-        Action::Unpin(filter) => match engine.unpin(&filter.into())?.as_slice() {
+        Action::Unpin(filter) => match api.unpin(filter.into())?.as_slice() {
             [] => writeln!(out, "No such baseline is pinned.")?,
             cohorts => cohorts.iter().try_for_each(|cohort| {
                 writeln!(out, "Unpinned {}.", text::clean(&cohort.to_string()))
@@ -86,9 +88,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         },
         Action::Accept { finding, reason, baseline, filter } => {
             let pins = pins(baseline.as_deref(), context)?;
-            for finding in
-                engine.accept(finding.as_deref(), &filter.into(), reason, &pins, context.now)?
-            {
+            for finding in api.accept(finding, filter.into(), reason, pins)? {
                 writeln!(
                     out,
                     "Accepted {} for {}: {}.",
@@ -100,7 +100,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         Action::Export { out: path, filter } => {
             let file =
-                BaselineFile::of(baselines(&mut engine, &filter.into(), true, context)?).text();
+                BaselineFile::of(baselines(&mut *api, &filter.into(), true, context)?).text();
             match path {
                 Some(path) => std::fs::write(&path, file)
                     .with_context(|| format!("cannot write {}", path.display()))?,
@@ -118,28 +118,23 @@ pub fn pins(file: Option<&std::path::Path>, context: &Context) -> Result<Vec<Pin
 }
 
 fn baselines(
-    engine: &mut Engine,
+    api: &mut dyn Api,
     filter: &Filter,
     keeps_pin: bool,
     context: &Context,
 ) -> Result<Vec<Pin>> {
-    let all = engine.baselines(filter, keeps_pin, context.now)?;
-    let pins: Vec<Pin> = all.iter().flatten().cloned().collect();
+    let Baselines { pins, too_short } = api.baselines(filter.clone(), keeps_pin)?;
     let least = context.config.detection.baseline.least();
-    match all
-        .iter()
-        .filter_map(|baseline| baseline.as_ref().err())
-        .max_by_key(|(_, sessions)| *sessions)
-    {
+    match too_short.iter().max_by_key(|(_, sessions)| *sessions) {
         None if pins.is_empty() => {
-            bail!("there is no baseline: {}", context.why_no_sessions(engine, filter)?)
+            bail!("there is no baseline: {}", context.why_no_sessions(api, filter)?)
         }
         Some((cohort, sessions)) if pins.is_empty() => {
             bail!("a baseline takes {least} healthy sessions, and {cohort} has {sessions}")
         }
         Some(_) => tracing::info!(
             "left out {} with fewer than {least} sessions",
-            text::count(all.len() - pins.len(), "cohort")
+            text::count(too_short.len(), "cohort")
         ),
         None => {}
     }
@@ -156,16 +151,15 @@ fn period(pin: &Pin, context: &Context) -> String {
 }
 
 fn show(
-    engine: &mut Engine,
+    api: &mut dyn Api,
     filter: Filter,
     format: ReportFormat,
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let request = Request { filter, ..Request::new(Scope::All, context.now) };
-    let cohorts = engine.check(&request)?.cohorts;
-    // They follow a renamed cohort only once the check has brought its sessions up to date.
-    let terms = engine.terms()?;
+    let cohorts = api.check(CheckRequest { filter, ..CheckRequest::default() })?.cohorts;
+    let (pins, acceptances) = api.pins_and_acceptances()?;
+    let terms = Terms { pins, acceptances, ..Terms::default() };
     let mut views: Vec<Value> = Vec::new();
     for report in &cohorts {
         let (cohort, pin) = (&report.cohort, terms.pin(&report.cohort));
@@ -221,7 +215,7 @@ fn show(
     match format {
         ReportFormat::Json => output::json(out, &views)?,
         ReportFormat::Table if cohorts.is_empty() => {
-            tracing::info!("{}", context.why_no_sessions(engine, &request.filter)?)
+            tracing::info!("{}", context.why_no_sessions(api, &request.filter)?)
         }
         ReportFormat::Table => {}
     }

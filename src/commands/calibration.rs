@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::Unit;
-use driftgate_engine::ledger::{self, Calibration, FEWEST_RULINGS};
+use driftgate_api::calibration::{self, Calibration, FEWEST_RULINGS};
 
 use super::compare::percent;
 use crate::Exit;
@@ -25,8 +25,7 @@ pub struct Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let rows =
-        ledger::calibrate(&context.engine_to_read()?.ledger(&options.filter.into(), context.now)?);
+    let rows = calibration::calibrate(&context.api_to_read()?.ledger(options.filter.into())?);
     let header = [
         "rule",
         "rubric",
@@ -91,7 +90,7 @@ fn write_table(out: &mut dyn Write, rows: &[Calibration]) -> Result<()> {
             .map(|cell| paint(STRONG, cell)),
     );
     table.write(out, 0)?;
-    if let Some(row) = ledger::noisiest(rows) {
+    if let Some(row) = calibration::noisiest(rows) {
         writeln!(
             out,
             "\nThe noisiest is {} under {}: {} of its {} rulings went against it.",

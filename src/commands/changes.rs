@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::format_judged;
-use driftgate_engine::detectors::changes::{Change, Effect, Kind, Size};
-use driftgate_engine::detectors::compare::Movement;
-use driftgate_engine::{Filter, ShortIds};
+use driftgate_api::{Filter, ShortIds};
+use driftgate_detectors::changes::{Change, Effect, Kind, Size};
+use driftgate_detectors::compare::Movement;
 use driftgate_model::finding::coincidence;
 
 use crate::Exit;
@@ -26,17 +26,17 @@ pub struct Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
-    let changes = engine.changes(&filter, context.now)?;
+    let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
+    let changes = api.changes(filter.clone())?;
     match options.format {
         Format::Json => output::json(out, &changes)?,
         Format::Csv => write_csv(out, &changes)?,
         Format::Table if !changes.is_empty() => {
-            let ids = engine.short_ids()?;
+            let ids = ShortIds::of_all(&mut *api)?;
             changes.iter().try_for_each(|change| write_change(out, change, &ids, context))?;
         }
-        Format::Table if engine.sessions(&filter)?.is_empty() => {
-            tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?)
+        Format::Table if api.sessions(filter.clone())?.is_empty() => {
+            tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?)
         }
         Format::Table => writeln!(
             out,

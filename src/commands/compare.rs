@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::{Scale, Unit, format_judged};
-use driftgate_engine::compare::{Comparison, Request};
-use driftgate_engine::detectors::compare::{Arm, MetricChange, Movement, Verdict};
+use driftgate_detectors::compare::{Arm, MetricChange, Movement, Verdict};
+use driftgate_eval::compare::{self, CompareRequest, Comparison};
 
 use crate::Exit;
 use crate::args::FilterOptions;
@@ -37,12 +37,10 @@ pub struct Options {
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let Options { base, candidate, stage, seed, output, filter } = options;
-    let comparison = context.engine_to_read()?.compare(&Request {
-        names: [base, candidate],
-        filter: filter.into(),
-        stage,
-        seed,
-    })?;
+    let comparison = compare::compare(
+        &mut *context.api_to_read()?,
+        &CompareRequest { names: [base, candidate], filter: filter.into(), stage, seed },
+    )?;
     output.write(out, |format, out| match format {
         VerdictFormat::Json => output::json(out, &comparison),
         VerdictFormat::Csv => write_csv(out, &comparison),

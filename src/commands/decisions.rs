@@ -4,8 +4,10 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_engine::{Filter, filter, view};
+use driftgate_api::{Filter, filter, view};
 use driftgate_model::gate::{Action, Entry, Logged};
+
+use driftgate_api::ShortIds;
 
 use crate::Exit;
 use crate::args::{FilterOptions, Format};
@@ -30,8 +32,8 @@ pub struct Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let mut engine = context.engine_to_read()?;
-    let all = engine.decisions(&Filter::from(options.filter))?;
+    let mut api = context.api_to_read()?;
+    let all = api.decisions(Filter::from(options.filter))?;
     let shown = filter::newest(
         &all,
         options.limit.or((options.format == Format::Table).then_some(TABLE_LIMIT)),
@@ -48,7 +50,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                     action.to_string(),
                     shadow.to_string(),
                     rules(entry),
-                    message(entry),
+                    entry.announcement(),
                 ]
             };
             output::csv(
@@ -62,14 +64,11 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         Format::Table => {
             let (ids, mut table) = (
-                engine.short_ids()?,
+                ShortIds::of_all(&mut *api)?,
                 Table::new(["TIME", "SESSION", "AGENT", "ACTION", "RULE", "WHY"]),
             );
             for (key, entry) in shown {
-                let why = message(entry);
-                let why = why
-                    .trim_start_matches("Halted by driftgate. ")
-                    .trim_start_matches("Warning from driftgate: ");
+                let why = entry.statement();
                 let why = text::cut(
                     &text::clean(why.split_once(". ").map_or(why, |(first, _)| first)),
                     MESSAGE_WIDTH,
@@ -103,10 +102,6 @@ pub fn action(entry: &Entry) -> String {
         Action::Warn => paint(CAUTION, entry.action),
         Action::Lift | Action::Resume => entry.action.to_string(),
     }
-}
-
-pub fn message(entry: &Entry) -> String {
-    entry.reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ")
 }
 
 fn rules(entry: &Entry) -> String {

@@ -6,9 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use driftgate_agents::status::Status;
 use driftgate_analysis::project::overlap::Suggestion;
-use driftgate_engine::doctor::{AgentReport, Coverage, FormatChange, has_unknown_logs};
-use driftgate_engine::gate::failures::{self, Failures};
+use driftgate_api::doctor::{
+    AgentReport, DoctorReport, FormatChange, GateFailures, SourceCoverage,
+};
 use driftgate_engine::ingest::Inputs;
+use driftgate_engine::{failures, has_unknown_logs};
 use driftgate_model::batch::Source;
 use serde::Serialize;
 
@@ -30,12 +32,16 @@ pub struct Options {
 #[derive(Serialize)]
 struct WithHooks {
     #[serde(flatten)]
-    report: driftgate_engine::doctor::Report,
+    report: DoctorReport,
     hooks: Vec<Status>,
 }
 
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let report = || anyhow::Ok(context.engine_to_read()?.doctor()?);
+    let report = || {
+        // Hooks log their failures on this machine, wherever the store is.
+        let gate_failures = failures::summary(&context.store);
+        anyhow::Ok(DoctorReport { gate_failures, ..context.api_to_read()?.doctor()? })
+    };
     if options.format == ReportFormat::Json {
         output::json(out, &WithHooks { report: report()?, hooks: status::of_all(context)? })?;
         return Ok(Exit::Success);
@@ -43,7 +49,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
     // These need no store, and matter most when that cannot be read.
     write_places(out, context)?;
     status::write_all(out, &status::of_all(context)?)?;
-    if let Some(Failures { path, count, last }) = &failures::summary(&context.store) {
+    if let Some(GateFailures { path, count, last }) = &failures::summary(&context.store) {
         let heading = format!("Hooks have logged {}", text::count(*count, "failure"));
         writeln!(
             out,
@@ -166,7 +172,7 @@ fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> R
     Ok(())
 }
 
-fn write_coverage(out: &mut dyn Write, coverage: &Coverage) -> Result<()> {
+fn write_coverage(out: &mut dyn Write, coverage: &SourceCoverage) -> Result<()> {
     let name = |source: &Source| match (source, &coverage.dialect) {
         (Source::File, _) => "session files".to_owned(),
         (Source::Stream, _) => "printed streams".to_owned(),

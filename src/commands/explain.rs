@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 use driftgate_analysis::metrics::{Scale, Shape, Unit};
 use driftgate_analysis::prices::Prices;
-use driftgate_engine::detectors::Watch;
-use driftgate_engine::explain::{self, Entry, MetricEntry};
+use driftgate_api::explain::{self, Entry, MetricEntry};
+use driftgate_detectors::Watch;
 use driftgate_model::finding::{Direction, Severity};
 
 use crate::Exit;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use clap::{Args, ValueEnum};
-use driftgate_engine::Filter;
-use driftgate_engine::tables::{ParquetWriter, View};
-use driftgate_engine::view::Object;
+use driftgate_api::Filter;
+use driftgate_api::view::Object;
+use driftgate_engine::tables::{self, ParquetWriter, View};
 use serde_json::Value;
 
 use crate::Exit;
@@ -89,10 +89,10 @@ fn write(
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<u64> {
-    let (mut engine, columns, mut count) = (context.engine_to_read()?, view.columns(), 0);
+    let (mut api, columns, mut count) = (context.api_to_read()?, view.columns(), 0);
     let names = || columns.iter().map(|column| column.name);
     let mut each = |take: &mut dyn FnMut(Vec<Value>) -> Result<()>| {
-        engine.rows(view, filter, context.now, &mut |row| take(row).inspect(|()| count += 1))
+        tables::rows(&mut *api, view, filter, &mut |row| take(row).inspect(|()| count += 1))
     };
     match format {
         FileFormat::Parquet => {
@@ -112,7 +112,7 @@ fn write(
     }
     out.flush()?;
     if count == 0 && !matches!(view, View::Findings | View::Outcomes) {
-        tracing::info!("{}", context.why_no_sessions(&mut engine, filter)?);
+        tracing::info!("{}", context.why_no_sessions(&mut *api, filter)?);
     }
     Ok(count)
 }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use driftgate_engine::ledger::Item;
-use driftgate_engine::{Engine, Filter};
+use driftgate_api::ledger::{self, FindingView, Item};
+use driftgate_api::{Api, Filter, ShortIds};
 use driftgate_model::finding::{Severity, State};
 use driftgate_model::ledger::{Account, Remark, Ruling, Says, Source};
+
+use driftgate_api::ShortIds;
 
 use crate::Exit;
 use crate::args::{FilterOptions, Format, ReportFormat};
@@ -98,8 +100,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let remark = |target: Target, says, by, because, fixed| {
         let remark = Remark { says, by, because, time: context.now, fixed };
         context
-            .engine_to_read()?
-            .remark(&target.id, remark, &callers)
+            .api_to_change()?
+            .remark(target.id, remark, callers.clone())
             .map(|item| (item, target.format))
             .map_err(anyhow::Error::from)
     };
@@ -108,9 +110,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         Some(Action::Import { files, format }) => {
             return import(&files, &callers, format, context, out);
         }
-        Some(Action::Show(Target { id, format })) => {
-            (context.engine_to_read()?.finding(&id, context.now)?, format)
-        }
+        Some(Action::Show(Target { id, format })) => (context.api_to_read()?.finding(id)?, format),
         Some(Action::Account { target, account, because, by }) => {
             remark(target, Says::Account(account), by.unwrap_or_default(), because, false)?
         }
@@ -119,8 +119,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
     };
     match format {
-        ReportFormat::Json => output::json(out, &item)?,
-        ReportFormat::Table => write_one(out, &item, &mut context.engine_to_read()?, context)?,
+        ReportFormat::Json => output::json(out, &FindingView::from(&item))?,
+        ReportFormat::Table => write_one(out, &item, &mut *context.api_to_read()?, context)?,
     }
     Ok(Exit::Success)
 }
@@ -132,11 +132,8 @@ fn import(
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<Exit> {
-    let receipt = context.engine_to_write()?.import_findings(
-        &super::read_inputs(files)?,
-        callers,
-        context.now,
-    )?;
+    let receipt =
+        context.api_to_write()?.import_findings(super::read_inputs(files)?, callers.to_vec())?;
     let (findings, rulings) =
         (text::count(receipt.added, "finding"), text::count(receipt.rulings_added, "ruling"));
     match format {
@@ -154,19 +151,19 @@ fn import(
 }
 
 fn list(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
-    let mut items = engine.ledger(&filter, context.now)?;
+    let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
+    let mut items = api.ledger(filter.clone())?;
     let is_empty = items.is_empty();
     items.retain(|item| item.fits(options.active, options.open));
     match options.format {
-        Format::Json => output::json(out, &items)?,
+        Format::Json => output::json(out, &ledger::views(&items))?,
         Format::Csv => write_csv(out, &items)?,
         Format::Table if !items.is_empty() => {
-            write_table(out, &items, &engine.short_ids()?, context)?
+            write_table(out, &items, &ShortIds::of_all(&mut *api)?, context)?
         }
         Format::Table if !is_empty => writeln!(out, "No such finding.")?,
-        Format::Table if engine.sessions(&filter)?.is_empty() => {
-            tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?)
+        Format::Table if api.sessions(filter.clone())?.is_empty() => {
+            tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?)
         }
         Format::Table => writeln!(
             out,
@@ -184,7 +181,7 @@ fn ruling(item: &Item) -> String {
 fn write_table(
     out: &mut dyn Write,
     items: &[Item],
-    ids: &driftgate_engine::ShortIds,
+    ids: &ShortIds,
     context: &Context,
 ) -> Result<()> {
     let mut table =
@@ -234,15 +231,14 @@ fn write_table(
     Ok(table.write(out, 0)?)
 }
 
-fn write_one(
-    out: &mut dyn Write,
-    item: &Item,
-    engine: &mut Engine,
-    context: &Context,
-) -> Result<()> {
+fn write_one(out: &mut dyn Write, item: &Item, api: &mut dyn Api, context: &Context) -> Result<()> {
     let entry = &item.entry;
     let subject = item.drift.as_ref().map_or(entry.subject.clone(), |it| it.cohort.to_string());
-    let (ids, standings) = (&engine.short_ids()?, &engine.standings(item, context.now)?);
+    let ids = &ShortIds::of_all(api)?;
+    let standings = &match &item.drift {
+        Some(finding) => api.standings(finding.cohort.clone())?,
+        None => Vec::new(),
+    };
     writeln!(
         out,
         "{}",

@@ -34,11 +34,10 @@ pub fn halt(
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<Exit> {
-    let (session, was_halted) = context.engine_to_read()?.halt(
-        &target.session,
-        target.agent.as_deref(),
-        reason.as_deref(),
-        context.now,
+    let (session, was_halted) = context.api_to_change()?.halt(
+        target.session.clone(),
+        target.agent.clone(),
+        reason.clone(),
     )?;
     let resume =
         paint(COMMAND, context.command(&format!("resume {}", text::shell_word(&session.key.id))));
@@ -54,7 +53,7 @@ pub fn halt(
 
 pub fn resume(target: &Target, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let (session, was_halted) =
-        context.engine_to_read()?.resume(&target.session, target.agent.as_deref(), context.now)?;
+        context.api_to_change()?.resume(target.session.clone(), target.agent.clone())?;
     let state = if was_halted {
         "may go on, and its loop counts and budgets start again. Prompt the agent to continue"
     } else {

@@ -10,9 +10,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use clap::Args;
 use driftgate_agents::reply::HookEvent;
-use driftgate_engine::config::Config;
-use driftgate_engine::gate::{Fail, Settings, failures};
-use driftgate_engine::{Engine, Location};
+use driftgate_config::Config;
+use driftgate_engine::hooks::Message;
+use driftgate_engine::ingest::Reader;
+use driftgate_engine::{Location, Purpose, connect, failures};
+use driftgate_gate::{Fail, Settings};
 use driftgate_model::Agent;
 use driftgate_model::batch::UserAttributes;
 use driftgate_model::fact::Mode;
@@ -81,13 +83,13 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
     let job = Job { options, location, is_tunable: config_file.is_none() };
     let _ = std::thread::Builder::new()
         .spawn(move || sender.send(Progress::Decided(job.decide(config, &sender))).is_ok());
-    let (mut payload, mut occasion) = (None, HookEvent::default());
+    let (mut payload, mut event) = (None, HookEvent::default());
     let decided = loop {
         // Only the payload says whose halt to look up, and an overloaded agent is slow to send it.
         let timeout =
             settings.timeout().max(if payload.is_none() { GRACE } else { Duration::ZERO });
         match progress.recv_timeout(timeout.saturating_sub(started.elapsed())) {
-            Ok(Progress::Payload(bytes, read)) => (payload, occasion) = (Some(bytes), read),
+            Ok(Progress::Payload(bytes, read)) => (payload, event) = (Some(bytes), read),
             Ok(Progress::Settings(tuned)) => settings = tuned,
             Ok(Progress::Decided(decided)) => break decided.map_err(|error| format!("{error:#}")),
             Err(RecvTimeoutError::Timeout) => {
@@ -97,7 +99,7 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
         }
     };
 
-    let session = occasion.session_id.as_deref().unwrap_or("no session");
+    let session = event.session_id.as_deref().unwrap_or("no session");
     let log = |message: &str| log(store.as_deref(), &format!("{agent} {session:.80}: {message}"));
     let reply = decided.unwrap_or_else(|cause| {
         log(&cause);
@@ -106,10 +108,10 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
         {
             return halt;
         }
-        settings.fail = if occasion.is_before_work(agent) { settings.fail } else { Fail::Open };
+        settings.fail = if event.is_before_work(agent) { settings.fail } else { Fail::Open };
         settings.undecided(&cause)
     });
-    let answer = occasion.answer(agent, &reply);
+    let answer = event.answer(agent, &reply);
     answer.shortfall.as_deref().into_iter().for_each(log);
     // The agent may be gone by now.
     let _ = answer.stdout.map(|json| writeln!(std::io::stdout(), "{json}"));
@@ -122,9 +124,10 @@ fn stored_halt(store: Location, agent: Agent, payload: Arc<[u8]>) -> Option<Repl
     // A file always answers in the end, even on a machine that hooks have overloaded. A server may not.
     let timeout = if store.file().is_some() { GRACE } else { GRACE / 2 };
     let look_up = move || {
-        let mut engine = Engine::open_for_halts(&store).ok()?;
-        let message = engine.read_hook(agent, &payload, Timestamp::now()).ok()?;
-        engine.stored_halt(&message.run_name()).ok()?
+        let reader = Reader::new(&store, &Config::default());
+        let message = Message::of_hook(&reader, agent, &payload, Timestamp::now()).ok()?;
+        let mut api = connect(&store, Config::default(), Purpose::Halts).ok()?;
+        api.stored_halt(message.run_name()).ok()?
     };
     let (sender, found) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(look_up()).is_ok()).ok()?;
@@ -140,7 +143,7 @@ pub fn misused(error: &clap::Error) -> ExitCode {
 }
 
 /// The file that the log goes beside.
-fn anchor(location: &driftgate_engine::Result<Location>) -> Option<PathBuf> {
+fn anchor(location: &driftgate_api::Result<Location>) -> Option<PathBuf> {
     location.as_ref().map_or_else(|_| Location::usual().ok()?.anchor(), Location::anchor)
 }
 
@@ -150,7 +153,7 @@ fn log(store: Option<&Path>, message: &str) {
 
 struct Job {
     options: Options,
-    location: driftgate_engine::Result<Location>,
+    location: driftgate_api::Result<Location>,
     /// Whether a repository's `driftgate.toml` applies.
     is_tunable: bool,
 }
@@ -158,16 +161,16 @@ struct Job {
 impl Job {
     fn decide(
         self,
-        config: driftgate_engine::Result<Config>,
+        config: driftgate_config::Result<Config>,
         progress: &Sender<Progress>,
     ) -> Result<Reply> {
         let (agent, mut payload) = (self.options.agent, Vec::new());
         std::io::stdin().read_to_end(&mut payload)?;
-        let occasion = HookEvent::of(&payload);
-        let _ = progress.send(Progress::Payload(payload.as_slice().into(), occasion.clone()));
+        let event = HookEvent::of(&payload);
+        let _ = progress.send(Progress::Payload(payload.as_slice().into(), event.clone()));
         let store = &self.location?;
         let mut config = config?;
-        if let Some(folder) = occasion
+        if let Some(folder) = event
             .folder(agent)
             .map(PathBuf::from)
             .or(std::env::current_dir().ok())
@@ -181,19 +184,19 @@ impl Job {
         }
         let _ = progress.send(Progress::Settings(config.gate));
 
-        let mut engine = Engine::open_for_gate(store, config)?;
-        let now = Timestamp::now();
-        let mut message =
-            engine.read_hook(agent, &payload, now).context("the payload cannot be read")?;
-        message.can_warn = occasion.can_warn(agent);
+        let reader = Reader::new(store, &config);
+        let mut api = connect(store, config, Purpose::Gate)?;
+        let mut message = Message::of_hook(&reader, agent, &payload, Timestamp::now())
+            .context("the payload cannot be read")?;
+        message.can_warn = event.can_warn(agent);
         message.tags = self
             .options
             .run
             .map_or(Ok(UserAttributes::default()), |json| serde_json::from_str(&json))
             .context("bad --run")?;
-        if occasion.is_attended(agent) {
+        if event.is_attended(agent) {
             message.envelope.context.mode = Some(Mode::Interactive);
         }
-        Ok(engine.ask_gate(&message, driftgate_engine::Sender::Owner, now.into())?)
+        Ok(message.ask_gate(&reader, &mut *api)?)
     }
 }

@@ -5,8 +5,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_engine::hygiene::Task;
-use driftgate_engine::ledger::Item;
+use driftgate_api::ledger::Item;
+use driftgate_api::ledger::Task;
 use driftgate_model::ledger::Ruling;
 
 use super::compare::percent;
@@ -30,7 +30,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let tasks = context.engine_to_read()?.hygiene(options.task.as_deref())?;
+    let tasks = context.api_to_read()?.hygiene(options.task.clone())?;
     let task = options.task.as_deref().unwrap_or("NAME");
     anyhow::ensure!(
         !tasks.is_empty(),
@@ -38,7 +38,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
     );
     let has_fault = tasks.iter().flat_map(faults).next().is_some();
     match options.format {
-        ReportFormat::Json => output::json(out, &tasks)?,
+        ReportFormat::Json => output::json(out, &Vec::from_iter(tasks.iter().map(Task::view)))?,
         ReportFormat::Table => {
             sheet(&tasks, has_fault, context).write(VerdictFormat::Table, out)?
         }
@@ -46,11 +46,11 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
     Ok(if has_fault { Exit::Degraded } else { Exit::Success })
 }
 
-fn faults(task: &Task) -> impl Iterator<Item = &Item> {
+fn faults(task: &Task<Item>) -> impl Iterator<Item = &Item> {
     task.faults.iter().filter(|fault| fault.ruling() != Some(Ruling::Wrong))
 }
 
-fn sheet(tasks: &[Task], has_fault: bool, context: &Context) -> Sheet {
+fn sheet(tasks: &[Task<Item>], has_fault: bool, context: &Context) -> Sheet {
     let row = |task: &Task| {
         let counts = [task.builders.len(), task.reviewers.len(), task.rework_rounds]
             .map(|count| count.to_string());

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use driftgate_engine::ingest::{Inputs, Report, Request, SkipReason};
-use driftgate_engine::{Engine, filter};
+use driftgate_api::{Api, filter};
+use driftgate_engine::ingest::{IngestReport, IngestRequest, Inputs, SkipReason};
 use driftgate_model::batch::UserAttributes;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 
@@ -47,8 +47,11 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     };
     let given =
         UserAttributes { project: options.project, labels: options.labels.into_iter().collect() };
-    let report =
-        read(&mut context.engine_to_write()?, &Request { inputs, given, reread: options.reread })?;
+    let report = read(
+        &mut *context.api_to_write()?,
+        context,
+        &IngestRequest { inputs, given, reread: options.reread },
+    )?;
     match options.format {
         ReportFormat::Json => output::json(out, &report)?,
         ReportFormat::Table => {
@@ -62,12 +65,12 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
 }
 
 /// Ingests with a progress bar, and reports problems. Finding nothing to read is an error.
-pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
+pub fn read(api: &mut dyn Api, context: &Context, request: &IngestRequest) -> Result<IngestReport> {
     let style = ProgressStyle::with_template(
         "Reading {bar:30} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
     )?;
     let bar = ProgressBar::no_length().with_style(style);
-    let report = engine.ingest(request, &mut |done, total| {
+    let report = context.reader().ingest(api, request, &mut |done, total| {
         bar.set_length(total);
         bar.set_position(done);
     });
@@ -125,11 +128,11 @@ pub fn read(engine: &mut Engine, request: &Request) -> Result<Report> {
 }
 
 /// Whether a file that the user named could not be read.
-pub fn has_failed(report: &Report) -> bool {
+pub fn has_failed(report: &IngestReport) -> bool {
     report.problems.iter().any(|problem| problem.named)
 }
 
-pub fn write_summary(out: &mut dyn Write, report: &Report) -> Result<()> {
+pub fn write_summary(out: &mut dyn Write, report: &IngestReport) -> Result<()> {
     let unchanged = text::count(report.files_unchanged, "file");
     let (files, lines) =
         (text::count(report.files_read, "file"), text::count(report.lines_read, "line"));

@@ -7,9 +7,9 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as Name;
 use driftgate_analysis::metrics::Unit;
-use driftgate_engine::panel::{Answer, Report, Request, STARTER, Subject};
 use driftgate_model::finding::Verdict;
 use driftgate_model::ledger::Ruling;
+use driftgate_review::judges::{self, Answer, JudgesReport, JudgesRequest, STARTER, Subject};
 
 use crate::Exit;
 use crate::context::Context;
@@ -56,21 +56,24 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     }
     let session =
         options.session.map(|prefix| Subject::Session { prefix, output: options.final_output });
-    let report = context.engine_to_write()?.ask_judges(Request {
-        subject: session
-            .or(options.patch.map(Subject::Patch))
-            .unwrap_or(Subject::Revision(options.diff)),
-        work: context.work(options.task)?,
-        pack: options.pack,
-        assertions: options
-            .assertions
-            .as_deref()
-            .map(driftgate_engine::assertions::read)
-            .transpose()?
-            .unwrap_or_default(),
-        author: options.author,
-        now: context.now,
-    })?;
+    let report = judges::ask(
+        &mut *context.api_to_write()?,
+        JudgesRequest {
+            subject: session
+                .or(options.patch.map(Subject::Patch))
+                .unwrap_or(Subject::Revision(options.diff)),
+            work: context.work(options.task)?,
+            pack: options.pack,
+            assertions: options
+                .assertions
+                .as_deref()
+                .map(driftgate_eval::assertions::read)
+                .transpose()?
+                .unwrap_or_default(),
+            author: options.author,
+            now: context.now,
+        },
+    )?;
     let header = [
         "rule",
         "judge",
@@ -94,7 +97,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     Ok(report.verdict.into())
 }
 
-fn sheet(report: &Report) -> Sheet {
+fn sheet(report: &JudgesReport) -> Sheet {
     let case = |answer: &Answer| {
         let (mark, what) = match (&answer.finding, answer.ruling) {
             (Some(id), Some(Ruling::Wrong)) => {

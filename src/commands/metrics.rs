@@ -6,8 +6,9 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::{self, Metric};
-use driftgate_engine::rollup::{self, By, Group};
-use driftgate_engine::{Filter, ShortIds, view};
+use driftgate_api::rollup::{By, Group, Rollup, Zone};
+use driftgate_api::{Filter, ShortIds, view};
+use driftgate_engine::rollup;
 use driftgate_model::Session;
 
 use super::sessions::newest;
@@ -59,30 +60,31 @@ struct Rolled<'a> {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
+    let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
     let (are_named, is_table) = (!options.names.is_empty(), options.format == Format::Table);
     // Only the table, with its sparklines, needs the sessions themselves.
-    let sessions = if is_table { engine.sessions(&filter)? } else { Vec::new() };
-    let (metrics, groups) = if is_table {
+    let sessions = if is_table { api.sessions(filter.clone())? } else { Vec::new() };
+    let Rollup { metrics: names, groups } = if is_table {
         let headline = metrics::ALL.iter().filter(|metric| HEADLINE.contains(&metric.name));
         let metrics = if are_named { options.names } else { headline.collect() };
-        let groups = rollup::roll_up(&sessions, &options.by, &metrics, &context.zone)?;
-        (metrics, groups)
+        rollup::of_sessions(&sessions, &options.by, &metrics, &context.zone)?
     } else {
-        engine.roll_up(&filter, &options.by, options.names, &context.zone)?
+        let names = options.names.iter().map(|metric| metric.name.to_owned()).collect();
+        api.roll_up(filter.clone(), options.by.clone(), names, Zone(context.zone.clone()))?
     };
+    let metrics = names.iter().filter_map(|name| metrics::named(name).ok()).collect();
     if groups.is_empty() {
-        tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?);
+        tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?);
     }
     let shown = newest(&groups, options.limit, options.format, TABLE_ROWS);
     let rolled = Rolled { by: options.by, metrics, sessions: &sessions, groups: &groups, shown };
     match options.format {
-        Format::Json => output::json(out, &view::groups(shown, &rolled.metrics))?,
+        Format::Json => output::json(out, &view::groups(shown, &names))?,
         Format::Csv => rolled.write_csv(out)?,
         Format::Table if sessions.is_empty() => {}
         Format::Table => {
             let trend = if are_named { rolled.metrics[0].name } else { "read_edit_ratio" };
-            rolled.write_table(out, trend, &engine.short_ids()?, context)?;
+            rolled.write_table(out, trend, &ShortIds::of_all(&mut *api)?, context)?;
         }
     }
     Ok(Exit::Success)

@@ -17,6 +17,7 @@ pub mod hook;
 pub mod hygiene;
 pub mod ingest;
 pub mod judge;
+pub mod maintenance;
 pub mod manual;
 pub mod metrics;
 pub mod outcomes;
@@ -32,11 +33,11 @@ pub mod show;
 pub mod sql;
 pub mod suite;
 pub mod token;
-pub mod upkeep;
 
 use std::io::Write;
 
 use anyhow::Result;
+use driftgate_api::writes::Input;
 
 use crate::Exit;
 use crate::args::{Cli, Command};
@@ -76,15 +77,15 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Hook(_) => unreachable!("`main` runs it, as it has exit codes of its own"),
         Command::Report(options) => report::run(options, &context()?, out),
         Command::Demo(options) => demo::run(&options, out),
-        Command::Backup(options) => upkeep::backup(&options, &context()?, out),
-        Command::Copy(options) => upkeep::copy(options, &context()?, out),
-        Command::Prune(options) => upkeep::prune(&options, &context()?, out),
+        Command::Backup(options) => maintenance::backup(&options, &context()?, out),
+        Command::Copy(options) => maintenance::copy(options, &context()?, out),
+        Command::Prune(options) => maintenance::prune(&options, &context()?, out),
         Command::Token(options) => token::run(options, out),
         Command::Completions(options) => manual::completions(&options, out),
         Command::Manual(options) => manual::manual(&options),
     }
 }
 
-fn read_inputs(files: &[std::path::PathBuf]) -> Result<Vec<(String, String)>> {
-    files.iter().map(|file| Ok(driftgate_engine::read_input(file)?)).collect()
+fn read_inputs(files: &[std::path::PathBuf]) -> Result<Vec<Input>> {
+    files.iter().map(|file| Ok(Input::read(file)?)).collect()
 }

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
-use driftgate_engine::filter::newest;
-use driftgate_engine::outcomes::{self, DEFAULT_ARM, Given, Receipt};
+use driftgate_api::filter::newest;
+use driftgate_api::writes::OutcomesReceipt;
+use driftgate_eval::outcomes::{self, DEFAULT_ARM, Defaults};
 use driftgate_model::outcome::Outcome;
 
 use crate::Exit;
@@ -106,27 +107,27 @@ struct Common {
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     match options.action {
         Action::Record { fields, common } => {
-            let (outcome, mut engine) = (fields.outcome(&common)?, context.engine_to_write()?);
+            let (outcome, mut api) = (fields.outcome(&common)?, context.api_to_write()?);
             write_receipt(
                 out,
-                &engine.record_outcome(outcome, common.replace, context.now)?,
+                &outcomes::record(&mut *api, outcome, common.replace)?,
                 common.format,
             )?;
         }
         Action::Import { files, common: Common { arm, repeat, commit, replace, format } } => {
-            let given = Given { arm, repeat, commit, replaces: replace };
+            let given = Defaults { arm, repeat, commit, replaces: replace };
             write_receipt(
                 out,
-                &context.engine_to_write()?.import_outcomes(
+                &outcomes::import(
+                    &mut *context.api_to_write()?,
                     super::read_inputs(&files)?,
                     &given,
-                    context.now,
                 )?,
                 format,
             )?;
         }
         Action::List { arm, limit, format } => {
-            let all = context.engine_to_read()?.outcomes(arm.as_deref())?;
+            let all = context.api_to_read()?.outcomes(arm.clone())?;
             match format {
                 Format::Json => output::json(out, &newest(&all, limit))?,
                 Format::Csv => write_csv(out, newest(&all, limit))?,
@@ -166,7 +167,11 @@ impl Fields {
     }
 }
 
-fn write_receipt(out: &mut dyn Write, receipt: &Receipt, format: ReportFormat) -> Result<()> {
+fn write_receipt(
+    out: &mut dyn Write,
+    receipt: &OutcomesReceipt,
+    format: ReportFormat,
+) -> Result<()> {
     if !receipt.unknown_sessions.is_empty() {
         let ids = text::list(receipt.unknown_sessions.iter().map(String::as_str), 5);
         tracing::warn!(

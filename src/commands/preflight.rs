@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
-use driftgate_engine::preflight::{Report, StepReport, StepResult};
 use driftgate_model::finding::Verdict;
+use driftgate_review::preflight::{self, PreflightReport, StepReport, StepResult};
 
 use crate::Exit;
 use crate::args::ReportFormat;
@@ -42,10 +42,10 @@ enum Action {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let (mut engine, work) = (context.engine_to_write()?, context.work(options.task)?);
+    let (mut api, work) = (context.api_to_write()?, context.work(options.task)?);
     let report = match options.action {
-        Action::Snapshot => engine.snapshot(&work, context.now)?,
-        Action::Check { all } => engine.preflight(&work, all, context.now)?,
+        Action::Snapshot => preflight::snapshot(&mut *api, &work, context.now)?,
+        Action::Check { all } => preflight::check(&mut *api, &work, all, context.now)?,
     };
     match (options.format, options.action) {
         (ReportFormat::Json, _) => output::json(out, &report)?,
@@ -62,7 +62,11 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     Ok(report.verdict.into())
 }
 
-pub fn write_report(out: &mut dyn Write, report: &Report, context: &Context) -> Result<()> {
+pub fn write_report(
+    out: &mut dyn Write,
+    report: &PreflightReport,
+    context: &Context,
+) -> Result<()> {
     report.steps.iter().try_for_each(|step| write_step(out, step))?;
     let word = if report.verdict == Verdict::Degraded {
         "FAIL".to_owned()

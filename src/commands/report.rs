@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
-use driftgate_engine::{Filter, filter};
+use driftgate_api::{Filter, filter};
 use driftgate_model::Time;
 
 use crate::Exit;
@@ -36,13 +36,13 @@ pub struct Options {
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let Options { out: path, anonymize, agent, project, labels, since } = options;
     context.refuse_to_overwrite_store(&path)?;
-    let (mut engine, filter) = (
-        context.engine_to_read()?,
+    let (mut api, filter) = (
+        context.api_to_read()?,
         Filter { agent, project, labels: labels.into_iter().collect(), since, ..Filter::default() },
     );
-    let Some(report) = driftgate_dashboards::report(&mut engine, &filter, anonymize, context.now)?
+    let Some(report) = driftgate_dashboards::report(&mut *api, &filter, anonymize, context.now)?
     else {
-        bail!("nothing to report: {}", context.why_no_sessions(&mut engine, &filter)?);
+        bail!("nothing to report: {}", context.why_no_sessions(&mut *api, &filter)?);
     };
     if path.as_os_str() == "-" {
         out.write_all(report.as_bytes())?;

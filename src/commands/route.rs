@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser as Name;
-use driftgate_engine::route::{Request, Route, Routed};
+use driftgate_review::route::{self, Route, RouteRequest, Routed};
 
 use crate::Exit;
 use crate::args::ReportFormat;
@@ -56,24 +56,24 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let Options { changed, diff, cost, confidence, interval, compare, task, history, format } =
         options;
     if history {
-        let all = context.engine_to_read()?.routes(task.as_deref())?;
+        let all = route::routes(&mut *context.api_to_read()?, task.as_deref())?;
         match format {
             ReportFormat::Json => output::json(out, &all)?,
             ReportFormat::Table => write_history(out, &all, context)?,
         }
         return Ok(Exit::Success);
     }
-    let request = Request {
+    let request = RouteRequest {
         changed,
         cost,
         confidence,
         interval,
         compare: compare.try_into().ok(),
+        work: Some(context.work(task.clone())?),
         task,
         diff,
-        folder: Some(std::env::current_dir()?),
     };
-    let routed = context.engine_to_write()?.route(request, context.now)?;
+    let routed = route::route(&mut *context.api_to_write()?, request, context.now)?;
     if format == ReportFormat::Json {
         output::json(out, &routed)?;
     } else {

@@ -5,16 +5,15 @@ use std::ffi::OsString;
 use anyhow::{Context as _, Result};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use driftgate_engine::check::{OUTLIER, Request, Scope};
-use driftgate_engine::detectors::assertions::Status;
-use driftgate_engine::detectors::live::UNPRICED;
-use driftgate_engine::filter;
+use driftgate_api::check::{CheckRequest, OUTLIER, Subject};
+use driftgate_api::filter;
+use driftgate_detectors::assertions::Status;
+use driftgate_detectors::live::UNPRICED;
 use driftgate_model::Agent;
 use driftgate_model::batch::UserAttributes;
 use driftgate_model::finding::Verdict;
 use driftgate_model::gate::{Action, RUN_LABEL};
 use driftgate_system::child::Child;
-use jiff::Timestamp;
 
 use super::{check, decisions};
 use crate::Exit;
@@ -36,7 +35,7 @@ pub struct Options {
 
 pub fn run(options: Options, context: &Context) -> Result<Exit> {
     let project =
-        options.project.or_else(|| driftgate_engine::project_of(&std::env::current_dir().ok()?));
+        options.project.or_else(|| crate::context::project_of(&std::env::current_dir().ok()?));
     let mut gated = Gated::start(
         context,
         UserAttributes { project, labels: options.labels.into_iter().collect() },
@@ -53,12 +52,14 @@ pub fn run(options: Options, context: &Context) -> Result<Exit> {
 fn conclude(mut gated: Gated, exit_code: Option<u8>, context: &Context) -> Result<Exit> {
     let halt = gated.halt()?;
     if let Some((_, entry)) = gated.first(|entry| entry.shadow && entry.action == Action::Halt)? {
-        tracing::warn!("shadow mode held this back: {}", decisions::message(&entry));
+        tracing::warn!("shadow mode held this back: {}", entry.announcement());
     }
-    let scope = Scope::Sessions(gated.sessions()?);
-    let report = gated.engine.check(&Request::new(scope, Timestamp::now().into()))?;
+    let sessions = gated.sessions()?;
+    gated.api.finish(sessions.clone())?;
+    let subject = Subject::Sessions(sessions);
+    let report = gated.api.check(CheckRequest { subject, ..CheckRequest::default() })?;
     if let Some((_, entry)) = halt {
-        tracing::error!("{}", decisions::message(&entry));
+        tracing::error!("{}", entry.announcement());
         return Ok(Exit::Degraded);
     }
     for open in
@@ -86,7 +87,7 @@ fn conclude(mut gated: Gated, exit_code: Option<u8>, context: &Context) -> Resul
             return Ok(Exit::CouldNotRun);
         }
         Verdict::Degraded => {
-            check::write_report(&mut anstream::stderr(), &report, &gated.engine, context)?;
+            check::write_report(&mut anstream::stderr(), &report, &mut *gated.api, context)?;
             return Ok(Exit::Degraded);
         }
         Verdict::Pass => tracing::info!("no halt and no finding; `{sessions}` lists what ran"),

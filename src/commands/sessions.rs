@@ -5,8 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics;
-use driftgate_engine::view::SessionView;
-use driftgate_engine::{Filter, ShortIds, filter};
+use driftgate_api::view::SessionView;
+use driftgate_api::{Filter, ShortIds, filter};
 use driftgate_model::Session;
 
 use crate::Exit;
@@ -39,10 +39,10 @@ pub struct Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let (mut engine, filter) = (context.engine_to_read()?, Filter::from(options.filter));
-    let all = engine.sessions(&filter)?;
+    let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
+    let all = api.sessions(filter.clone())?;
     if all.is_empty() {
-        tracing::info!("{}", context.why_no_sessions(&mut engine, &filter)?);
+        tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?);
     }
     let sessions = newest(&all, options.limit, options.format, TABLE_ROWS);
     match options.format {
@@ -51,7 +51,9 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         }
         Format::Csv => write_csv(out, sessions)?,
         Format::Table if all.is_empty() => {}
-        Format::Table => write_table(out, sessions, all.len(), &engine.short_ids()?, context)?,
+        Format::Table => {
+            write_table(out, sessions, all.len(), &ShortIds::of_all(&mut *api)?, context)?
+        }
     }
     Ok(Exit::Success)
 }

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use driftgate_engine::tables::View;
-use driftgate_engine::view::{Number, Object};
+use driftgate_api::Number;
+use driftgate_api::view::Object;
+use driftgate_api::writes::Input;
+use driftgate_engine::tables::{self, View};
 use serde_json::{Value, json};
 
 use crate::Exit;
@@ -34,10 +36,10 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         None => catalogue(),
         Some(query) => {
             let query = match query.as_str() {
-                "-" => driftgate_engine::read_input(Path::new("-"))?.1,
+                "-" => Input::read(Path::new("-"))?.text,
                 _ => query,
             };
-            context.engine_to_read()?.sql(&query, &options.filter.into(), context.now)?
+            tables::sql(&mut *context.api_to_read()?, &query, &options.filter.into())?
         }
     };
     for cell in rows.iter_mut().flatten().filter(|cell| cell.is_f64()) {

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
-use driftgate_engine::config::{Scope, TokenHash};
+use driftgate_config::{Scope, TokenHash};
 use serde_json::json;
 
 use crate::Exit;

@@ -4,8 +4,8 @@ use std::io::{Result, Write};
 use std::path::Path;
 
 use driftgate_analysis::metrics::{self, Shape, format_judged};
-use driftgate_engine::ShortIds;
-use driftgate_engine::detectors::Standing;
+use driftgate_api::ShortIds;
+use driftgate_detectors::Standing;
 use driftgate_model::finding::{Direction, Evidence, Finding, Observation, State, coincidence};
 use driftgate_model::ledger::Ruling;
 

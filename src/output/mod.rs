@@ -12,7 +12,7 @@ use std::io::{self, BufWriter, Write};
 
 use anstream::AutoStream;
 use anyhow::Result;
-use driftgate_engine::view::Number;
+use driftgate_api::Number;
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,6 +1,7 @@
 //! The part of the store's interface that pages use. None of it decodes more sessions than it returns.
 
 use driftgate_model::gate::Logged;
+pub use driftgate_model::slice::{Order, Slice};
 use driftgate_model::{Labels, Session, Time};
 use serde::{Deserialize, Serialize};
 
@@ -29,27 +30,6 @@ impl Selection {
         let project = project.map(|project| Some(project.to_owned()));
         Self { agent: agent.map(str::to_owned), project, ..Self::default() }
     }
-}
-
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Order {
-    #[default]
-    Start,
-    Duration,
-    ToolCalls,
-    ErrorRate,
-    Cost,
-    Model,
-    Project,
-}
-
-/// A part of a list. What is unknown comes last in either direction.
-#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
-pub struct Slice {
-    pub order: Order,
-    pub is_ascending: bool,
-    pub skip: usize,
-    pub take: usize,
 }
 
 /// What sessions are added up by.

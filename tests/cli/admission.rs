@@ -1,6 +1,5 @@
 //! What events and `ingest` tokens can change of a stored session, and what a wrong clock cannot.
 
-use driftgate_engine::remote::{CONTENT_TYPE, Call, ROUTE, encode};
 use driftgate_model::batch::{Batch, FileProgress, Part, Source, UserAttributes};
 use driftgate_model::{SessionKey, Time};
 use prost::Message;
@@ -80,7 +79,11 @@ fn an_ingest_token_neither_moves_a_session_nor_deletes_its_facts() {
         given: UserAttributes::default(),
         sighting: None,
     };
-    let write = daemon.post(ROUTE, CONTENT_TYPE, encode(&Call::Write(vec![batch])));
+    let write = daemon.post(
+        "/api/v1/call/write",
+        JSON,
+        json!({"request": {"batches": [batch]}}).to_string(),
+    );
     assert_eq!(status(write.bearer_auth(&secret)), 200);
     assert_eq!((listed(&team), team.run("check").code), (before, 1));
 }

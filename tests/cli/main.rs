@@ -8,6 +8,7 @@ mod baseline;
 mod check;
 mod compare;
 mod config;
+mod contract;
 mod demo;
 mod explain;
 #[cfg(unix)]
@@ -21,6 +22,7 @@ mod ingest;
 mod judge;
 mod ledger;
 mod look;
+mod maintenance;
 #[cfg(unix)]
 mod other_user;
 mod outcomes;
@@ -39,4 +41,3 @@ mod suite;
 mod support;
 mod tables;
 mod team;
-mod upkeep;

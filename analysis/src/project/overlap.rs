@@ -14,7 +14,8 @@ pub const ESTABLISHED: usize = 20;
 const SHALLOWEST: usize = 3;
 
 /// Two projects that are likely one.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "SuggestedAlias")]
 pub struct Suggestion {
     pub project: String,
     /// The one with more sessions.

@@ -94,8 +94,11 @@ pub struct ToolCall {
     pub cascade: Option<usize>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "CallOutcome")]
 pub enum Outcome {
     Ok,
     Failed,

@@ -35,8 +35,11 @@ mod tests {
 
     #[test]
     fn a_shell_edit_names_its_program_and_each_file_once() {
-        let files =
-            ["a", "b", "a"].map(|path| FileTouch { path: path.to_owned(), access: Access::Edit, unread: false });
+        let files = ["a", "b", "a"].map(|path| FileTouch {
+            path: path.to_owned(),
+            access: Access::Edit,
+            unread: false,
+        });
         assert_eq!(
             of_call(Some("cd src && sed -i *** a b; sed -i *** a"), &files, 2),
             "sed → a, b"

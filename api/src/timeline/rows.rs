@@ -45,7 +45,9 @@ impl Timeline {
                     cost_so_far += cost_usd.map_or(0.0, |cost| cost.0);
                     let (Some(model), None) = (model, &step.subagent) else { continue };
                     match main_model.replace(model) {
-                        Some(before) if before != model => event("model", &format!("{before} → {model}")),
+                        Some(before) if before != model => {
+                            event("model", &format!("{before} → {model}"))
+                        }
                         _ => continue,
                     }
                 }

@@ -173,7 +173,9 @@ fn files(tool: &ToolCall) -> Vec<FileTouch> {
 
 fn marks(kind: &StepKind) -> Vec<StepMark> {
     let candidates = match kind {
-        StepKind::Message { unverified_pass, .. } => vec![(*unverified_pass, StepMark::UnverifiedPass)],
+        StepKind::Message { unverified_pass, .. } => {
+            vec![(*unverified_pass, StepMark::UnverifiedPass)]
+        }
         StepKind::ToolCall(tool) => vec![
             (!tool.unread.is_empty(), StepMark::UnreadEdit),
             (tool.retry, StepMark::Retry),

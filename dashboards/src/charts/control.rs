@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::window::Charts;
 use driftgate_analysis::metrics::{self, Shape, Unit, format_judged};
-use driftgate_engine::board::Charts;
-use driftgate_engine::detectors::chart::{Band, Plot};
+use driftgate_detectors::chart::{Band, Plot};
 use driftgate_model::Session;
 use driftgate_model::finding::{Direction, Finding};
 use driftgate_model::text::clean;

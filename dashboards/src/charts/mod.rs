@@ -2,6 +2,7 @@
 
 pub(crate) mod control;
 pub(crate) mod small;
+pub(crate) mod window;
 
 use maud::{Markup, html};
 

@@ -1,7 +1,7 @@
 //! One cohort: its findings, a control chart for each metric, and its sessions.
 
-use driftgate_engine::board::{Charts, CohortBoard, Selection};
-use driftgate_engine::{Engine, Error, Result};
+use driftgate_api::pages::{CohortPage, ListRequest};
+use driftgate_api::{Api, Error, Result};
 use driftgate_model::SessionKey;
 use driftgate_model::finding::{Cohort, Finding, State};
 use driftgate_model::text::{count, list};
@@ -10,6 +10,7 @@ use maud::{Markup, html};
 use super::standing::{self, Standing};
 use super::{findings, sessions};
 use crate::charts::control;
+use crate::charts::window::Charts;
 use crate::parts::{self, link};
 use crate::{Site, layout};
 
@@ -17,24 +18,22 @@ pub(crate) const WINDOW: usize = 100;
 const SESSIONS: usize = 20;
 const MAX_FINDINGS: usize = 4;
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     let filter = site.filter()?;
     let cohort = Cohort {
         agent: site.require("agent")?.to_owned(),
         project: filter.project.clone(),
         labels: filter.labels.clone(),
     };
-    let board = engine
-        .cohort_board(&cohort, site.now)?
-        .ok_or_else(|| Error::NoSuchCohort(cohort.to_string()))?;
+    let board = api
+        .cohort_page(cohort.clone())?
+        .ok_or_else(|| Error::NotFound(format!("there is no session of {cohort}")))?;
     let (window, slice) = (site.page("window"), site.slice(SESSIONS));
-    let charts = engine.charts(&board, &filter, window * WINDOW, WINDOW, site.now)?;
-    let listing = engine.listing(
-        &Selection { since: filter.since, until: filter.until, ..engine.selection_of(&cohort) },
-        slice,
-    )?;
+    let charts = Charts::load(api, &cohort, &filter, window * WINDOW, WINDOW)?;
+    let listing =
+        api.listing(ListRequest { filter: filter.clone(), cohort: Some(cohort.clone()), slice })?;
     let (standing, report) =
-        (Standing::of(&board.report, &board.active, &engine.config().detection), &board.report);
+        (Standing::of(&board.report, &board.active, &api.config().detection), &board.report);
     let content = html! {
         header.head {
             div {
@@ -60,7 +59,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     Ok(layout::page(site, &site.cohort_name(&cohort), None, content))
 }
 
-pub(crate) fn acceptance(site: &Site, board: &CohortBoard) -> Markup {
+pub(crate) fn acceptance(site: &Site, board: &CohortPage) -> Markup {
     html! {
         @if let Some(accepted) = &board.accepted {
             p.notice {
@@ -73,7 +72,7 @@ pub(crate) fn acceptance(site: &Site, board: &CohortBoard) -> Markup {
 }
 
 /// The active findings, and then the latest others.
-pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
+pub(crate) fn incidents(site: &Site, board: &CohortPage) -> Markup {
     let broken = board.active.iter().filter(|finding| finding.evidence.is_empty());
     let mut shown: Vec<&Finding> = broken.chain(board.findings.iter().rev()).collect();
     shown.sort_by_key(|finding| {
@@ -112,7 +111,7 @@ pub(crate) fn incidents(site: &Site, board: &CohortBoard) -> Markup {
 }
 
 /// What is off comes first. A metric that has been zero or unknown throughout needs no chart.
-pub(crate) fn grid(site: &Site, board: &CohortBoard, charts: &Charts) -> Markup {
+pub(crate) fn grid(site: &Site, board: &CohortPage, charts: &Charts) -> Markup {
     let values =
         |at: usize| charts.sessions.iter().filter_map(move |(_, plots)| Some(plots[at]?.value));
     let (mut drawn, idle): (Vec<usize>, Vec<usize>) = (0..charts.watches.len()).partition(|at| {

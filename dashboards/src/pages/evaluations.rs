@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use driftgate_analysis::metrics::{self, Unit, format_change, format_judged};
-use driftgate_engine::compare::{Comparison, Request};
-use driftgate_engine::detectors::compare::{Arm, Movement, Verdict};
-use driftgate_engine::suite::Run;
-use driftgate_engine::{Engine, Error, Filter, Result};
+use driftgate_api::{Api, Error, Filter, Result};
+use driftgate_detectors::compare::{Arm, Movement, Verdict};
+use driftgate_eval::compare::{self, CompareRequest, Comparison};
+use driftgate_eval::suite::SuiteRun;
 use driftgate_model::finding;
 use driftgate_model::text::{self, clean, count};
 use maud::{Markup, html};
@@ -20,9 +20,9 @@ const MAX_CHARTS: usize = 6;
 const MAX_CHARTED: usize = 60;
 const MAX_ARMS: usize = 200;
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     let Filter { since, until, .. } = site.filter()?;
-    let (mut runs, mut arms) = (engine.runs(None)?, engine.arms()?);
+    let (mut runs, mut arms) = (driftgate_eval::suite::runs(api, None)?, api.arms()?);
     runs.retain(|run| {
         Some(run.started_at) >= since && until.is_none_or(|until| run.started_at < until)
     });
@@ -36,13 +36,13 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
         .or_else(|| newest_but(candidate))
         .zip(candidate)
         .map(|(base, candidate)| [base, candidate].map(str::to_owned));
-    let request = names.clone().map(|names| Request {
+    let request = names.clone().map(|names| CompareRequest {
         names,
         filter: Filter { since, until, ..Filter::default() },
         stage: None,
         seed: 1,
     });
-    let comparison = match request.map(|request| engine.compare(&request)).transpose() {
+    let comparison = match request.map(|request| compare::compare(api, &request)).transpose() {
         Err(Error::Invalid(cause)) => {
             html! { p.notice { (parts::prose(&parts::capital(&cause))) "." @if since.or(until).is_some() { " Only this range of time counts." } } }
         }
@@ -83,7 +83,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     Ok(layout::page(site, "Evaluations", None, content))
 }
 
-fn ending(run: &Run) -> (Tone, &'static str) {
+fn ending(run: &SuiteRun) -> (Tone, &'static str) {
     match run.verdict {
         Some(finding::Verdict::Pass) => (Tone::Good, "Passed"),
         Some(finding::Verdict::Degraded) => (Tone::Bad, "Failed"),
@@ -93,15 +93,15 @@ fn ending(run: &Run) -> (Tone, &'static str) {
 }
 
 /// The arms that ran last.
-fn over_time(site: &Site, runs: &[Run]) -> Markup {
-    let mut arms = BTreeMap::<_, Vec<&Run>>::new();
+fn over_time(site: &Site, runs: &[SuiteRun]) -> Markup {
+    let mut arms = BTreeMap::<_, Vec<&SuiteRun>>::new();
     runs.iter()
         .filter(|run| run.rate.is_some())
         .for_each(|run| arms.entry((&run.suite, &run.arm)).or_default().push(run));
-    let mut arms: Vec<&[&Run]> =
+    let mut arms: Vec<&[&SuiteRun]> =
         arms.values().map(|runs| &runs[runs.len().saturating_sub(MAX_CHARTED)..]).collect();
     arms.sort_by_key(|runs| (runs.len() < 2, std::cmp::Reverse(runs[runs.len() - 1].started_at)));
-    let mark = |run: &&Run| {
+    let mark = |run: &&SuiteRun| {
         let (tone, word) = ending(run);
         Mark {
             value: run.rate.unwrap_or_default(),
@@ -123,7 +123,7 @@ fn over_time(site: &Site, runs: &[Run]) -> Markup {
     }
 }
 
-fn listed(site: &Site, mut runs: Vec<Run>) -> Markup {
+fn listed(site: &Site, mut runs: Vec<SuiteRun>) -> Markup {
     let ((column, is_ascending), page) = (site.sort("-started"), site.page("page"));
     match column {
         "arm" => runs.sort_by(|a, b| (&a.arm, &a.suite).cmp(&(&b.arm, &b.suite))),

@@ -1,8 +1,8 @@
 //! One finding: its evidence and history, and the forms to rule on it or accept its level.
 
 use driftgate_analysis::metrics::{self, format_judged};
-use driftgate_engine::ledger::Item;
-use driftgate_engine::{Engine, Filter, Result};
+use driftgate_api::ledger::Item;
+use driftgate_api::{Api, Filter, Result};
 use driftgate_model::finding::{Finding, State};
 use driftgate_model::ledger::{Account, Remark, Ruling, Says};
 use driftgate_model::text::{clean, count, or_unknown};
@@ -11,14 +11,15 @@ use maud::{Markup, html};
 
 use super::findings;
 use crate::charts::control;
+use crate::charts::window::Charts;
 use crate::parts::{self, Tone, badge, link};
 use crate::{Site, layout};
 
 /// How many sessions its charts show, up to its last.
 const SHOWN: usize = 60;
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let item = engine.finding(site.require("id")?, site.now)?;
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
+    let item = api.finding(site.require("id")?.to_owned())?;
     let Item { entry, drift, history } = &item;
     let (title, key) =
         (clean(&format!("{} finding", parts::capital(&entry.rule))), [("id", item.id())]);
@@ -49,7 +50,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
         } }
         section {
             h2 { "Evidence" }
-            @if let Some(drift) = drift { (evidence(engine, site, drift)?) }
+            @if let Some(drift) = drift { (evidence(api, site, drift)?) }
             @else if entry.message.is_empty() { p.card.empty { "Its reviewer gave no message." } }
             @else { p.card.pad { (parts::prose(&entry.message)) } }
         }
@@ -75,7 +76,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     Ok(layout::page(site, &title, None, content))
 }
 
-fn evidence(engine: &mut Engine, site: &Site, finding: &Finding) -> Result<Markup> {
+fn evidence(api: &mut dyn Api, site: &Site, finding: &Finding) -> Result<Markup> {
     let session = |id: &str| parts::session_link(site, &SessionKey::new(&finding.cohort.agent, id));
     let rows = html! {
         @for it in &finding.evidence {
@@ -89,16 +90,13 @@ fn evidence(engine: &mut Engine, site: &Site, finding: &Finding) -> Result<Marku
             }
         }
     };
-    let board = engine.cohort_board(&finding.cohort, site.now)?;
+    let board = api.cohort_page(finding.cohort.clone())?;
     let accepted = board
         .as_ref()
         .filter(|_| finding.state == State::Accepted)
         .map(|board| super::cohort::acceptance(site, board));
     let until = Filter { until: Some(Time(finding.last_seen_at.0 + 1)), ..Filter::default() };
-    let charts = board
-        .map(|board| engine.charts(&board, &until, 0, SHOWN, site.now))
-        .transpose()?
-        .unwrap_or_default();
+    let charts = Charts::load(api, &finding.cohort, &until, 0, SHOWN)?;
     let (notes, drawn) = (
         control::notes(&charts, std::slice::from_ref(finding)),
         (0..charts.watches.len()).filter(|at| {

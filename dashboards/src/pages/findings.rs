@@ -1,8 +1,9 @@
 //! The ledger, and how often each rule has been right.
 
 use driftgate_analysis::metrics::Unit;
-use driftgate_engine::ledger::{self, Calibration, FEWEST_RULINGS, Item};
-use driftgate_engine::{Engine, Result};
+use driftgate_api::calibration::{self, Calibration, FEWEST_RULINGS};
+use driftgate_api::ledger::Item;
+use driftgate_api::{Api, Result};
 use driftgate_model::finding::{Severity, State};
 use driftgate_model::ledger::{Ruling, Source};
 use driftgate_model::text::{self, clean, count};
@@ -15,9 +16,9 @@ use crate::{Site, layout};
 const FINDINGS: usize = 25;
 const RULES: usize = 25;
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let mut items = engine.ledger(&site.filter()?, site.now)?;
-    let calibration = ledger::calibrate(&items);
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
+    let mut items = api.ledger(site.filter()?)?;
+    let calibration = calibration::calibrate(&items);
     items.retain(|item| {
         item.fits(site.get("show") == Some("active"), site.get("show") == Some("open"))
     });
@@ -47,7 +48,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     };
     let fields = html! {
         (parts::select(site, "show", "Show", &[("", "All findings"), ("active", "Active"), ("open", "Not ruled on")]))
-        (parts::agent_and_project(site, &engine.choices()?)) (parts::since(site, None))
+        (parts::agent_and_project(site, &api.choices()?)) (parts::since(site, None))
     };
     let content = html! {
         header.head { div { h1 { "Findings" } small { (count(items.len(), "finding")) } } (parts::filters(site, &["show", "agent", "project", "since"], fields)) }
@@ -94,7 +95,7 @@ fn calibrated(site: &Site, all: &[Calibration]) -> Markup {
     let counts = |row: &Calibration| [row.fired, row.confirmed, row.wrong, row.open];
     let cost =
         |cost: Option<f64>| text::or_unknown(cost.map(|cost| Unit::Usd.format(cost)).as_deref());
-    let (noisiest, page) = (ledger::noisiest(all), site.page("rules"));
+    let (noisiest, page) = (calibration::noisiest(all), site.page("rules"));
     let mut rows: Vec<&Calibration> = all.iter().collect();
     rows.sort_by_key(|row| std::cmp::Reverse(row.fired));
     let head = html! { th { "Rule" } th.wide { "Rubric" } @for name in ["Fired", "Confirmed", "Wrong", "Open", "Precision"] { th.number { (name) } } th.number.wide { "Cost" } };

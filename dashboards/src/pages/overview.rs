@@ -1,8 +1,9 @@
 //! The overview: each cohort, the worst first; what is running; recent halts; and spend.
 
 use driftgate_analysis::metrics::{self, Unit, format_judged};
-use driftgate_engine::board::{Overview, Spend};
-use driftgate_engine::{Engine, Result};
+use driftgate_api::pages::{Overview, Spend};
+use driftgate_api::rollup::Zone;
+use driftgate_api::{Api, Result};
 use driftgate_model::Agent;
 use driftgate_model::finding::State;
 use driftgate_model::text::{UNKNOWN, clean, count};
@@ -17,8 +18,8 @@ const COHORTS: usize = 12;
 const MAX_RUNNING: usize = 8;
 const SPARKLINES: usize = 3;
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let overview = engine.overview(&site.filter()?, &site.zone, site.now)?;
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
+    let overview = api.overview(site.filter()?, Zone(site.zone.clone()))?;
     if overview.is_store_empty {
         return Ok(layout::page(
             site,
@@ -31,7 +32,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let mut standings: Vec<Standing<'_>> = report
         .cohorts
         .iter()
-        .map(|cohort| Standing::of(cohort, &report.findings, &engine.config().detection))
+        .map(|cohort| Standing::of(cohort, &report.findings, &api.config().detection))
         .collect();
     let sort = site.get("sort").unwrap_or_default();
     standings.sort_by_key(|it| match sort {
@@ -48,7 +49,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
     let toned = |tone| standings.iter().filter(|it| it.tone() == tone).count();
     let (page, degraded) = (site.page("page"), toned(Tone::Bad));
     let fields = html! {
-        (parts::agent_and_project(site, &engine.choices()?))
+        (parts::agent_and_project(site, &api.choices()?))
         (parts::since(site, Some("Last active month")))
         (parts::select(site, "sort", "Order", &[("", "Worst first"), ("active", "Last active"), ("name", "By name")]))
     };
@@ -151,7 +152,7 @@ fn activity(site: &Site, Overview { running, halts, .. }: &Overview) -> Markup {
                             (parts::session_link(site, &session.key)) span { (place(session)) }
                             @if entry.shadow { (badge(Tone::Caution, "Would have halted")) } @else if *is_halted { (badge(Tone::Bad, "Halted")) } @else { (badge(Tone::Quiet, "Resumed")) }
                         }
-                        small { (site.ago(entry.time)) " · " (parts::prose(&super::timeline::gist(&entry.reasons))) }
+                        small { (site.ago(entry.time)) " · " (parts::prose(&entry.statement())) }
                     }
                 }
                 @if halts.is_empty() { li.empty { "The gate has halted no run" @if site.get("since").is_some() { " in this range" } "." } }

@@ -1,22 +1,24 @@
 //! One session: how it stands with the gate, its course, its steps, and its metrics beside their baselines.
 
 use driftgate_analysis::metrics::{self, Shape, format_judged};
-use driftgate_engine::board::SessionBoard;
-use driftgate_engine::detectors::Watch;
-use driftgate_engine::detectors::chart::Band;
-use driftgate_engine::{Engine, Result};
+use driftgate_api::pages::SessionPage;
+use driftgate_api::{Api, Result};
+use driftgate_config::Config;
+use driftgate_detectors::Watch;
+use driftgate_detectors::chart::Band;
 use driftgate_model::Session;
 use driftgate_model::finding::Direction;
 use driftgate_model::text::{UNKNOWN, clean, or_unknown};
 use maud::{Markup, html};
 
-use super::timeline::{self, Timeline};
+use super::timeline::Timeline;
 use crate::parts::{self, Tone, badge, link, stat, value};
 use crate::{Site, layout};
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let board = engine.session_board(site.require("id")?, site.get("agent"), site.now)?;
-    let SessionBoard { session, cohort, halt, is_running, findings, .. } = &board;
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
+    let board =
+        api.session_page(site.require("id")?.to_owned(), site.get("agent").map(str::to_owned))?;
+    let SessionPage { session, cohort, halt, is_running, findings, .. } = &board;
     let (timeline, name) = (Timeline::of(&board), site.session_name(&session.key.id));
     let key = [("agent", &*session.key.agent), ("id", &session.key.id)];
     let facts = [
@@ -41,7 +43,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
             @else if *is_running { (parts::action(site, "halt", &key, html! { button.danger { "Halt" } })) }
         }
         div #summary data-live {
-            @if let Some(halt) = halt { p.notice.bad { b { "Halted. " } (parts::prose(&timeline::gist(&halt.reasons))) } }
+            @if let Some(halt) = halt { p.notice.bad { b { "Halted. " } (parts::prose(&halt.statement())) } }
             @if !findings.is_empty() {
                 p.notice {
                     "This session is part of "
@@ -62,7 +64,7 @@ pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
         }
         div.split {
             section #steps data-live { (timeline.steps(site, *is_running)) }
-            section #metrics data-live { h2 { "Against its baseline" } (against_baseline(&board.session, &board.bands)) }
+            section #metrics data-live { h2 { "Against its baseline" } (against_baseline(&board.session, &bands(&board, api.config()))) }
         }
         details #others {
             summary { "All metrics" }
@@ -110,7 +112,7 @@ pub(crate) fn against_baseline(session: &Session, bands: &[(Watch, Option<Band>,
     }
 }
 
-fn all_metrics(SessionBoard { session, .. }: &SessionBoard) -> Markup {
+fn all_metrics(SessionPage { session, .. }: &SessionPage) -> Markup {
     let rows = html! {
         @for metric in metrics::of_sessions([session]) {
             tr {
@@ -125,4 +127,10 @@ fn all_metrics(SessionBoard { session, .. }: &SessionBoard) -> Markup {
         html! { th { "Metric" } th.number { "Value" } th { "Meaning" } },
         rows,
     )
+}
+
+/// Each watched metric, with its usual range and whether the session was judged against that.
+pub(crate) fn bands(page: &SessionPage, config: &Config) -> Vec<(Watch, Option<Band>, bool)> {
+    let watches = Watch::all(&config.detection).into_iter();
+    watches.zip(&page.bands).map(|(watch, (band, is_own))| (watch, *band, *is_own)).collect()
 }

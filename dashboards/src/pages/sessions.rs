@@ -1,7 +1,7 @@
 //! Lists of sessions.
 
-use driftgate_engine::board::{Listing, Selection};
-use driftgate_engine::{Engine, Result};
+use driftgate_api::pages::{ListRequest, Listing};
+use driftgate_api::{Api, Result};
 use driftgate_model::text::{count, cut, or_unknown};
 use maud::{Markup, html};
 
@@ -10,9 +10,13 @@ use crate::{Site, layout};
 
 const SESSIONS: usize = 50;
 
-pub(crate) fn page(engine: &mut Engine, site: &Site) -> Result<String> {
-    let listing = engine.listing(&Selection::from(&site.filter()?), site.slice(SESSIONS))?;
-    let fields = html! { (parts::agent_and_project(site, &engine.choices()?)) (parts::since(site, None)) (parts::until(site)) };
+pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
+    let listing = api.listing(ListRequest {
+        filter: site.filter()?,
+        cohort: None,
+        slice: site.slice(SESSIONS),
+    })?;
+    let fields = html! { (parts::agent_and_project(site, &api.choices()?)) (parts::since(site, None)) (parts::until(site)) };
     let content = html! {
         header.head { div { h1 { "Sessions" } small { (count(listing.total, "session")) } } (parts::filters(site, &["agent", "project", "since", "until"], fields)) }
         section #list { (table(site, &listing, SESSIONS, true)) }

@@ -1,8 +1,8 @@
 //! How a cohort stands, in a word and in a sentence.
 
 use driftgate_analysis::metrics::{self, format_judged};
-use driftgate_engine::check::CohortReport;
-use driftgate_engine::detectors::Settings;
+use driftgate_api::check::CohortReport;
+use driftgate_detectors::Settings;
 use driftgate_model::finding::{Direction, Evidence, Finding, State, Verdict};
 use driftgate_model::text::{clean, count};
 use maud::Markup;

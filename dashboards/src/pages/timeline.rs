@@ -2,13 +2,12 @@
 
 use driftgate_analysis::metrics::Unit;
 use driftgate_analysis::trajectory::Outcome;
-use driftgate_engine::board::SessionBoard;
-use driftgate_engine::caption;
-use driftgate_engine::view::{self, Mark, StepView, What};
+use driftgate_api::pages::SessionPage;
+use driftgate_api::timeline::{RowKind, Step, StepMark, What};
+use driftgate_model::Time;
 use driftgate_model::fact::ToolClass;
-use driftgate_model::gate::{Action, Entry, Reason};
+use driftgate_model::gate::{Action, Entry};
 use driftgate_model::text::{self, clean};
-use driftgate_model::{Time, path};
 use maud::{Markup, html};
 
 use crate::Site;
@@ -48,79 +47,44 @@ struct Flag {
 const LANES: [&str; 7] =
     ["Prompts", "Unread", "Failed", "Retries", "Cascades", "Subagents", "Gate"];
 
-/// What the gate said, without what only the agent needs.
-pub(crate) fn gist(reasons: &[Reason]) -> String {
-    let all = reasons.iter().map(|reason| reason.message.as_str()).collect::<Vec<_>>().join(" ");
-    all.trim_start_matches("Halted by driftgate. ")
-        .trim_start_matches("Warning from driftgate: ")
-        .split(" To go on, ")
-        .next()
-        .unwrap_or_default()
-        .to_owned()
-}
-
 impl Timeline {
-    pub fn of(board: &SessionBoard) -> Self {
-        let folder = board
-            .trajectory
-            .cwd()
-            .map(|cwd| format!("{}/", path::resolve(cwd, None)))
-            .filter(|folder| folder.len() > 2);
-        let (mut rows, mut subagents, mut calls, mut cost, mut model) =
-            (Vec::new(), Vec::new(), 0, 0.0, None);
-        let mut decisions = board.decisions.iter().peekable();
-        for step in view::timeline(&board.trajectory) {
-            while let Some(decision) = decisions.next_if(|decision| decision.time < step.time) {
-                rows.push(Row { cost_so_far: cost, ..of_decision(decision) });
+    pub fn of(page: &SessionPage) -> Self {
+        let mut rows = Vec::new();
+        let mut calls = 0;
+        let mut decisions = page.decisions.iter().peekable();
+        for line in page.timeline.rows(3) {
+            let time = line.step.time.unwrap_or(Time::UNKNOWN);
+            let cost_so_far = line.cost_so_far;
+            while let Some(decision) = decisions.next_if(|decision| decision.time < time) {
+                rows.push(Row { cost_so_far, ..of_decision(decision) });
             }
-            let mut row = Row { time: step.time, flags: flags(&step), ..Row::default() };
-            (row.name, row.detail) = match &step.what {
-                What::ModelCall { model: own, cost_usd, .. } => {
-                    cost += cost_usd.map_or(0.0, |cost| cost.0);
-                    let Some((own, before)) =
-                        own.filter(|_| step.subagent.is_none()).and_then(|own| {
-                            Some((own, model.replace(own).filter(|before| *before != own)?))
-                        })
-                    else {
-                        continue;
-                    };
-                    ("Model".to_owned(), format!("{before} → {own}"))
-                }
-                What::Message if row.flags.is_empty() => continue,
-                What::ToolCall { tool, class, detail, files, .. } => {
-                    calls += 1;
-                    row.call = Some(calls);
-                    row.class = Some(*class);
-                    ((*tool).to_owned(), caption::of_call(*detail, files, 3))
-                }
-                What::Attachment { path } => ("Attached".to_owned(), (*path).to_owned()),
-                What::Message => ("Message".to_owned(), String::new()),
-                What::Prompt => ("Prompt".to_owned(), String::new()),
-                What::Interrupt => ("Interrupt".to_owned(), String::new()),
-                What::StopHookViolation => ("Stop hook".to_owned(), String::new()),
-                What::Rewind => (
-                    "Rewind".to_owned(),
-                    "The conversation branches from an earlier point".to_owned(),
-                ),
+            let class = match line.step.what {
+                What::ToolCall { class, .. } => Some(class),
+                _ => None,
             };
-            row.subagent = step.subagent.map(|id| {
-                let known = subagents.iter().position(|known| *known == id);
-                subagents.extend(known.is_none().then_some(id));
-                known.map_or(subagents.len(), |at| at + 1)
+            calls += usize::from(class.is_some());
+            let name = match line.kind {
+                RowKind::Tool(tool) => tool.to_owned(),
+                RowKind::Event(name) => parts::capital(name),
+            };
+            rows.push(Row {
+                time,
+                call: class.map(|_| calls),
+                subagent: line.subagent,
+                class,
+                name,
+                detail: line.detail,
+                flags: flags(line.step),
+                cost_so_far,
             });
-            row.detail =
-                folder.as_ref().map_or(row.detail.clone(), |folder| row.detail.replace(folder, ""));
-            rows.push(Row { cost_so_far: cost, ..row });
         }
+        let cost = page.timeline.cost();
         rows.extend(decisions.map(|decision| Row { cost_so_far: cost, ..of_decision(decision) }));
-        rows.last_mut().into_iter().for_each(|last| last.cost_so_far = cost);
+        if let Some(last) = rows.last_mut() {
+            last.cost_so_far = cost;
+        }
         // Where only some calls have a price, or the agent gives only a total, a sum would mislead.
-        let has_cost = cost > 0.0
-            && board
-                .trajectory
-                .model_calls()
-                .all(|call| call.cost_usd.is_some() || call.response.usage.is_none());
-        Self { rows, has_cost }
+        Self { rows, has_cost: cost > 0.0 && page.timeline.is_priced }
     }
 
     /// Leaves only the text that this module wrote itself, and each tool's class.
@@ -230,7 +194,7 @@ impl Timeline {
     }
 }
 
-fn flags(step: &StepView<'_>) -> Vec<Flag> {
+fn flags(step: &Step) -> Vec<Flag> {
     let flag = |lane, tone, word: &str| Flag { lane, tone, word: word.to_owned() };
     let ending = match step.what {
         What::ToolCall { outcome: Outcome::Failed, exit_code, .. } => Some(flag(
@@ -246,14 +210,15 @@ fn flags(step: &StepView<'_>) -> Vec<Flag> {
         What::StopHookViolation => Some(flag("Gate", Tone::Caution, "Not allowed to finish")),
         _ => None,
     };
-    let of_mark = |mark: &Mark| match mark {
-        Mark::UnreadEdit => flag("Unread", Tone::Caution, "Unread edit"),
-        Mark::Retry => flag("Retries", Tone::Caution, "Retry"),
-        Mark::Cascade => flag("Cascades", Tone::Caution, "Cascade"),
-        Mark::UnverifiedPass => flag("", Tone::Caution, "Claims a pass that nothing checked"),
-        Mark::Redundant => flag("", Tone::Quiet, "Same as before"),
+    let of_mark = |mark: &StepMark| match mark {
+        StepMark::UnreadEdit => flag("Unread", Tone::Caution, "Unread edit"),
+        StepMark::Retry => flag("Retries", Tone::Caution, "Retry"),
+        StepMark::Cascade => flag("Cascades", Tone::Caution, "Cascade"),
+        StepMark::UnverifiedPass => flag("", Tone::Caution, "Claims a pass that nothing checked"),
+        StepMark::Redundant => flag("", Tone::Quiet, "Same as before"),
     };
-    let marks = step.marks.iter().filter(|mark| **mark != Mark::Redundant || step.marks.len() == 1);
+    let marks =
+        step.marks.iter().filter(|mark| **mark != StepMark::Redundant || step.marks.len() == 1);
     ending.into_iter().chain(marks.map(of_mark)).collect()
 }
 
@@ -266,7 +231,7 @@ fn of_decision(decision: &Entry) -> Row {
         Action::Resume => (Tone::Good, "Resumed"),
     };
     let detail = match decision.action {
-        Action::Warn | Action::Halt => gist(&decision.reasons),
+        Action::Warn | Action::Halt => decision.statement(),
         _ => String::new(),
     };
     let word = if decision.shadow { format!("{word}, in shadow mode") } else { word.to_owned() };

@@ -1,17 +1,21 @@
 //! One cohort's part in a check: its verdict, and the findings that bear on it.
 
-use driftgate_detectors::assertions::Status;
+use driftgate_api::check::{CohortReport, OUTLIER};
 use driftgate_detectors::History;
+use driftgate_detectors::assertions::Status;
 use driftgate_model::finding::{Finding, Severity, State, Verdict};
 use driftgate_model::ledger::{Entry, Source};
 use driftgate_model::{Session, Time};
-use driftgate_api::check::{CohortReport, OUTLIER};
 
 use crate::assertions::Tested;
 use crate::drift::Judge;
 
 /// A cohort's verdict, from its findings and its assertions.
-pub(super) fn verdict(cohort: &CohortReport, findings: &[Finding], assertions: &[Tested]) -> Verdict {
+pub(super) fn verdict(
+    cohort: &CohortReport,
+    findings: &[Finding],
+    assertions: &[Tested],
+) -> Verdict {
     let has_doubt = assertions.iter().any(|it| it.checked.answer.status == Status::Undecided);
     let has_drift_verdict = cohort.sessions_needed == 0 && !cohort.named_too_small;
     // Assertions need no baseline. But the measured agent could have added one that always holds.

@@ -7,8 +7,8 @@ use crate::gate;
 use crate::hygiene;
 use crate::projects;
 use crate::terms;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::time::Duration;
 
 use driftgate_api::Filter;
@@ -23,7 +23,7 @@ use driftgate_store::{Group, Selection, Slice};
 
 use crate::assertions::Tested;
 use crate::drift::Judge;
-use crate::error::{Result};
+use crate::error::Result;
 use crate::{entries, query};
 
 /// When every cohort has been quiet for this long, nothing says how the agent works today.
@@ -42,7 +42,12 @@ struct Target {
 }
 
 /// A report with no cohorts means that no session was found.
-pub fn check(store: &mut dyn Store, config: &Config, request: &CheckRequest, now: Time) -> Result<Checked> {
+pub fn check(
+    store: &mut dyn Store,
+    config: &Config,
+    request: &CheckRequest,
+    now: Time,
+) -> Result<Checked> {
     let tightened = check_under(store, config, &config.detection, request, now)?;
     if config.detection == config.own_detection || tightened.0.verdict == Verdict::Degraded {
         return Ok(tightened);
@@ -52,7 +57,13 @@ pub fn check(store: &mut dyn Store, config: &Config, request: &CheckRequest, now
     Ok(if own.0.verdict == Verdict::Pass { tightened } else { own })
 }
 
-fn check_under(store: &mut dyn Store, config: &Config, settings: &Settings, request: &CheckRequest, now: Time) -> Result<Checked> {
+fn check_under(
+    store: &mut dyn Store,
+    config: &Config,
+    settings: &Settings,
+    request: &CheckRequest,
+    now: Time,
+) -> Result<Checked> {
     let Target { filter, project, named } = subject(store, config, request)?;
     let named = named.as_deref().map(|sessions| settings.cohort.split(sessions));
     let is_in = |cohort: &Cohort, group: &Group| {
@@ -135,11 +146,19 @@ fn check_under(store: &mut dyn Store, config: &Config, settings: &Settings, requ
 }
 
 fn subject(store: &dyn Store, config: &Config, request: &CheckRequest) -> Result<Target> {
-    let mut subject =
-        Target { filter: projects::follow(store, config, &request.filter)?, project: None, named: None };
+    let mut subject = Target {
+        filter: projects::follow(store, config, &request.filter)?,
+        project: None,
+        named: None,
+    };
     match &request.subject {
         Subject::Repository(name) | Subject::Folder(name) if request.filter.project.is_none() => {
-            let name = projects::current_name(store, config, request.filter.agent.as_deref(), Some(name.clone()))?;
+            let name = projects::current_name(
+                store,
+                config,
+                request.filter.agent.as_deref(),
+                Some(name.clone()),
+            )?;
             // In a repository that has no sessions, another project's pass would be no evidence.
             if matches!(request.subject, Subject::Repository(_))
                 || store.session_count(name.as_deref(), false)? > 0
@@ -159,7 +178,9 @@ fn subject(store: &dyn Store, config: &Config, request: &CheckRequest) -> Result
 }
 
 /// Holds the named sessions, or else the cohort's recent ones, against the assertions. Also returns their faults.
-fn inspect(store: &dyn Store, config: &Config,
+fn inspect(
+    store: &dyn Store,
+    config: &Config,
     cohort: &CohortReport,
     named: Option<&[&Session]>,
     filter: &Filter,
@@ -185,7 +206,9 @@ fn inspect(store: &dyn Store, config: &Config,
 }
 
 /// Its broken assertions, and for one that `is_named` what the gate and review hygiene have against it.
-fn faults_of(store: &dyn Store, config: &Config,
+fn faults_of(
+    store: &dyn Store,
+    config: &Config,
     session: &Session,
     answers: &[Tested],
     is_named: bool,
@@ -199,9 +222,9 @@ fn faults_of(store: &dyn Store, config: &Config,
             .map(|fault| fault.entry);
         entries.extend(faults.filter(|fault| fault.sessions.contains(&session.key.id)));
     }
-    let halt = is_named.then(|| gate::findings::replay(store, config, session)).transpose()?.flatten();
-    entries
-        .extend(halt.filter(|halt| entries.iter().all(|entry| entry.detector() != halt.rule)));
+    let halt =
+        is_named.then(|| gate::findings::replay(store, config, session)).transpose()?.flatten();
+    entries.extend(halt.filter(|halt| entries.iter().all(|entry| entry.detector() != halt.rule)));
     let cohort = config.detection.cohort.cohort_of(session);
     let with_finding = |entry: Entry| {
         let finding = entry.finding(session, cohort.clone(), entries::ruling(store, &entry.id)?);
@@ -211,15 +234,21 @@ fn faults_of(store: &dyn Store, config: &Config,
 }
 
 /// The sessions that assertions apply to when none is named: those since `since`, or else of the cohort's last day.
-fn recent(store: &dyn Store, config: &Config, cohort: &CohortReport, filter: &Filter) -> Result<Vec<Session>> {
+fn recent(
+    store: &dyn Store,
+    config: &Config,
+    cohort: &CohortReport,
+    filter: &Filter,
+) -> Result<Vec<Session>> {
     let active_since =
         filter.since.is_none().then_some(Time(cohort.last_active_at.0 - 86_400_000 + 1));
-    let selection =
-        Selection { active_since, since: filter.since, ..query::selection_of(config, &cohort.cohort) };
-    let mut sessions = store.select(
-        &selection,
-        Slice { is_ascending: true, take: usize::MAX, ..Slice::default() },
-    )?;
+    let selection = Selection {
+        active_since,
+        since: filter.since,
+        ..query::selection_of(config, &cohort.cohort)
+    };
+    let mut sessions = store
+        .select(&selection, Slice { is_ascending: true, take: usize::MAX, ..Slice::default() })?;
     filter.narrow(&mut sessions);
     Ok(sessions)
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use driftgate_analysis::reduce::Reducer;
+use driftgate_api::doctor::FormatChange;
 use driftgate_collector::discover::{self, Candidates};
 use driftgate_collector::{Opened, ReadError, SessionFile, bookmark};
-use driftgate_api::doctor::FormatChange;
 
+use crate::error::Result;
 use crate::gather::Gatherer;
-use crate::error::{Result};
-use crate::{location};
+use crate::location;
 
 /// Agents keep a few other files beside their sessions, so one of no known format says nothing.
 const NEWEST_LOGS: usize = 3;

@@ -4,19 +4,19 @@ mod formats;
 mod remedies;
 
 use crate::query;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::BTreeMap;
 
 use driftgate_analysis::project::overlap;
+use driftgate_api::doctor::{AgentReport, DoctorReport, GapReport, SourceCoverage};
 use driftgate_model::batch::{Source, SourceActivity};
 use driftgate_model::{Gap, Session};
-use driftgate_api::doctor::{AgentReport, DoctorReport, GapReport, SourceCoverage};
 
 pub use self::formats::has_unknown_logs;
+use crate::error::Result;
+use crate::failures;
 use crate::location::Location;
-use crate::{failures};
-use crate::error::{Result};
 use driftgate_api::Filter;
 
 /// Only the newest sessions count, so that a setting which has been fixed stops being reported.
@@ -39,15 +39,17 @@ pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result
     let report = |(agent, routes): (String, Vec<SourceActivity>)| {
         let own = kinds.iter().filter(|((name, ..), _)| **name == agent);
         let coverage: Vec<SourceCoverage> = own.map(|(_, sessions)| coverage(sessions)).collect();
-        let remedy =
-            coverage.is_empty().then(|| remedies::for_no_sessions(&agent, &routes)).flatten().map(str::to_owned);
+        let remedy = coverage
+            .is_empty()
+            .then(|| remedies::for_no_sessions(&agent, &routes))
+            .flatten()
+            .map(str::to_owned);
         AgentReport { agent, routes, coverage, remedy }
     };
     let gate_failures = failures::summary(location);
     let agents = agents.into_iter().map(report).collect();
     let mut suggested_aliases = overlap::suggestions(&sessions);
-    suggested_aliases
-        .retain(|suggestion| config.aliases.of(&suggestion.project).is_none());
+    suggested_aliases.retain(|suggestion| config.aliases.of(&suggestion.project).is_none());
     Ok(DoctorReport {
         agents,
         format_changes: formats::changes(store, &location.machine())?,

@@ -8,11 +8,11 @@ use driftgate_model::finding::Cohort;
 use driftgate_model::{NamedBy, Session, SessionKey, Time};
 use driftgate_store::{Record, Store};
 
-use driftgate_config::Config;
 use crate::drift::Judge;
-use crate::projects::Naming;
 use crate::error::{Error, Result};
+use crate::projects::Naming;
 use crate::{summaries, terms};
+use driftgate_config::Config;
 
 /// With no daemon, nothing else brings the last runs' metrics up to date. An agent waits, so only a few are.
 const MAX_REFRESHED: usize = 8;
@@ -82,6 +82,9 @@ impl Evidence for Stored<'_> {
 
         let terms = terms::load(self.store, &self.config.aliases)?;
         let judge = Judge::new(&self.config.own_detection, terms, now);
-        Ok(judge.of_cohort(self.store, cohort, Some(&self.key))?.map(Outlook::from).unwrap_or_default())
+        Ok(judge
+            .of_cohort(self.store, cohort, Some(&self.key))?
+            .map(Outlook::from)
+            .unwrap_or_default())
     }
 }

@@ -1,7 +1,6 @@
 //! Makes findings of what the live rules have halted, or would have.
 
 use crate::entries;
-use driftgate_store::Store;
 use driftgate_config::Config;
 use driftgate_detectors::{assertions, hygiene, live, rubric};
 use driftgate_gate::{DRIFT, MANUAL, Mode, OnDrift};
@@ -9,13 +8,18 @@ use driftgate_model::finding::Severity;
 use driftgate_model::gate::{self, Action, Reason};
 use driftgate_model::ledger::{self, Entry, Source};
 use driftgate_model::{Session, SessionKey};
+use driftgate_store::Store;
 
-use crate::error::{Result};
-use crate::{summaries};
+use crate::error::Result;
+use crate::summaries;
 
 /// A finding if the run would have been halted at any point, or is halted now.
 /// Otherwise a warning, if its cost budget could not count.
-pub(crate) fn replay(store: &dyn Store, config: &Config, session: &Session) -> Result<Option<Entry>> {
+pub(crate) fn replay(
+    store: &dyn Store,
+    config: &Config,
+    session: &Session,
+) -> Result<Option<Entry>> {
     let Some(record) = store.record(&session.key)? else { return Ok(None) };
     let (_, trajectory) = summaries::measure(&session.key, record, None, &config.prices);
     let gate = &config.gate;
@@ -27,18 +31,17 @@ pub(crate) fn replay(store: &dyn Store, config: &Config, session: &Session) -> R
         let Reason { rule, message } = objected.objection.reason;
         Reason { rule, message: format!("At tool call {}: {message}", objected.call) }
     });
-    let held = store
-        .gate_state(&session.key)?
-        .1
-        .halt
-        .and_then(|halt| halt.reasons.into_iter().next());
+    let held =
+        store.gate_state(&session.key)?.1.halt.and_then(|halt| halt.reasons.into_iter().next());
     let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
     let halt = replayed.or(held).map(|reason| entry_of(config, reason, session, is_shadow));
     Ok(halt.or_else(|| unpriced.map(|reason| entry_of(config, reason, session, true))))
 }
 
 /// Those in shadow mode too, so that a rule can be ruled on before it is enforced.
-pub(super) fn enter_halts(store: &mut dyn Store, config: &Config,
+pub(super) fn enter_halts(
+    store: &mut dyn Store,
+    config: &Config,
     key: &SessionKey,
     decisions: &[gate::Entry],
 ) -> Result<()> {
@@ -51,25 +54,15 @@ pub(super) fn enter_halts(store: &mut dyn Store, config: &Config,
         let Some(session) = summaries::measure(key, record, None, &config.prices).0 else {
             continue;
         };
-        let entry = |reason: &Reason| {
-            let what = reason
-                .message
-                .trim_start_matches("Halted by driftgate. ")
-                .split(" To go on, ")
-                .next();
-            entry_of(config, 
-                Reason::new(&reason.rule, what.unwrap_or_default()),
-                &session,
-                halt.shadow,
-            )
-        };
+        let entry = |reason: &Reason| entry_of(config, reason.clone(), &session, halt.shadow);
         let entries: Vec<Entry> = halt.reasons.iter().filter(is_own).map(entry).collect();
         entries::enter(store, &entries)?;
     }
     Ok(())
 }
 
-fn entry_of(config: &Config,
+fn entry_of(
+    config: &Config,
     Reason { rule, message }: Reason,
     session: &Session,
     only_warns: bool,
@@ -89,8 +82,5 @@ fn entry_of(config: &Config,
     };
     let cohort = config.detection.cohort.cohort_of(session);
     let severity = if only_warns { Severity::Warn } else { Severity::Block };
-    Entry {
-        severity,
-        ..Entry::of_session(Source::Gate, &rule, &rubric, session, cohort, message)
-    }
+    Entry { severity, ..Entry::of_session(Source::Gate, &rule, &rubric, session, cohort, message) }
 }

@@ -12,7 +12,7 @@ use driftgate_config::Config;
 use driftgate_gate::{MANUAL, Policy, Question, Run};
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::FactKind;
-use driftgate_model::gate::{Decision, GateState, Logged, Reason, Reply};
+use driftgate_model::gate::{GateState, Logged, Reason, Reply};
 use driftgate_model::{Session, SessionKey, Time};
 use driftgate_store::Store;
 
@@ -39,7 +39,11 @@ impl Gate<'_> {
     /// Stores the events and decides on them.
     pub fn ask(&mut self, mut request: GateRequest) -> Result<Reply> {
         let (sender, now) = (self.sender, self.now);
-        request::admit(&mut request, Admission::new(self.store, &self.config.own_detection.cohort, now), now)?;
+        request::admit(
+            &mut request,
+            Admission::new(self.store, &self.config.own_detection.cohort, now),
+            now,
+        )?;
         let top = request.parent.as_ref().unwrap_or(&request.session);
         let reply = self.with_run(top, |run, policy, stored| {
             if let Some(server) = &request.server {
@@ -64,7 +68,7 @@ impl Gate<'_> {
     pub fn stored_halt(&self, run: &RunName) -> Result<Option<Reply>> {
         for key in self.keys_of(run)? {
             if let Some(halt) = self.store.gate_state(&key)?.1.halt {
-                return Ok(Some(Reply::new(Decision::Halt, halt.reasons)));
+                return Ok(Some(halt.reply()));
             }
         }
         Ok(None)
@@ -170,9 +174,9 @@ impl Gate<'_> {
                 || self.store.save_gate_state(&key, &after, batch.as_ref(), &run.entries)?
             {
                 // The halt is on disk, and must reach the agent whatever becomes of this.
-                findings::enter_halts(self.store, self.config, &key, &run.entries).unwrap_or_else(|error| {
-                    tracing::warn!("cannot enter the halt in the ledger: {error}")
-                });
+                findings::enter_halts(self.store, self.config, &key, &run.entries).unwrap_or_else(
+                    |error| tracing::warn!("cannot enter the halt in the ledger: {error}"),
+                );
                 return Ok(outcome);
             }
         }
@@ -182,7 +186,8 @@ impl Gate<'_> {
 
 /// Oldest first. The filter's `since` and `until` apply to the decisions, and the rest to their sessions.
 pub fn decisions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Logged>> {
-    let sessions = query::sessions(store, config, &Filter { since: None, until: None, ..filter.clone() })?;
+    let sessions =
+        query::sessions(store, config, &Filter { since: None, until: None, ..filter.clone() })?;
     let keys: HashSet<&SessionKey> = sessions.iter().map(|session| &session.key).collect();
     let mut decisions = store.decisions(None)?;
     decisions.retain(|(key, entry)| {

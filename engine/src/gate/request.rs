@@ -11,12 +11,17 @@ use crate::error::Result;
 use crate::location::Location;
 
 /// Changes it into what may be stored. Whoever passes them on, these are an agent's events.
-pub(super) fn admit(request: &mut GateRequest, mut admission: Admission<'_>, now: Time) -> Result<()> {
-    let facts = std::mem::take(request: &mut GateRequest.facts);
+pub(super) fn admit(
+    request: &mut GateRequest,
+    mut admission: Admission<'_>,
+    now: Time,
+) -> Result<()> {
+    let facts = std::mem::take(&mut request.facts);
     let mut batch = batch(request, facts, now);
     admission.admit(&mut batch, Sender::Agent)?;
     if let Some(Part { session, part_of, facts, given, .. }) = batch.parts.pop() {
-        (request.session, request.parent, request.facts, request.attributes) = (session, part_of, facts, given);
+        (request.session, request.parent, request.facts, request.attributes) =
+            (session, part_of, facts, given);
     }
     Ok(())
 }
@@ -42,12 +47,7 @@ pub(super) fn batch(request: &GateRequest, facts: Vec<Fact>, now: Time) -> Batch
     Batch {
         source: Source::Gate,
         file: None,
-        parts: vec![Part {
-            part_of: parent.clone(),
-            facts,
-            lineage,
-            ..Part::new(session.clone())
-        }],
+        parts: vec![Part { part_of: parent.clone(), facts, lineage, ..Part::new(session.clone()) }],
         given: request.attributes.clone(),
         sighting: Some(SourceActivity {
             agent: session.agent.clone(),

@@ -63,7 +63,12 @@ impl Reader {
     }
 
     /// Reads the inputs, brings the metrics up to date, and counts the sessions.
-    pub fn ingest(&self, api: &mut dyn Api, request: &IngestRequest, progress: Progress<'_>) -> Result<IngestReport> {
+    pub fn ingest(
+        &self,
+        api: &mut dyn Api,
+        request: &IngestRequest,
+        progress: Progress<'_>,
+    ) -> Result<IngestReport> {
         let (earlier, reread) = self.reread_outdated(api, progress)?;
         let (mut report, changed) = self.read_inputs(api, request, true, progress)?;
         report.add_reread(earlier);
@@ -74,36 +79,63 @@ impl Reader {
     }
 
     /// Only reads the inputs, at a cost that does not grow with the store. Also returns the sessions that changed.
-    pub fn read(&self, api: &mut dyn Api, request: &IngestRequest, progress: Progress<'_>) -> Result<(IngestReport, Vec<SessionKey>)> {
+    pub fn read(
+        &self,
+        api: &mut dyn Api,
+        request: &IngestRequest,
+        progress: Progress<'_>,
+    ) -> Result<(IngestReport, Vec<SessionKey>)> {
         self.read_inputs(api, request, false, progress)
     }
 
     /// Reads once more the files that an earlier release read, wherever they lie, so that what it got wrong is
     /// replaced. A session whose files are gone stays as it is.
-    pub fn reread_outdated(&self, api: &mut dyn Api, progress: Progress<'_>) -> Result<(IngestReport, Vec<SessionKey>)> {
+    pub fn reread_outdated(
+        &self,
+        api: &mut dyn Api,
+        progress: Progress<'_>,
+    ) -> Result<(IngestReport, Vec<SessionKey>)> {
         let machine = self.store.machine();
         let files = location::on_machine(api.files_read(machine.clone())?, &machine);
-        let outdated = files.filter(|(path, offset)| bookmark::is_outdated(offset) && path.is_file());
+        let outdated =
+            files.filter(|(path, offset)| bookmark::is_outdated(offset) && path.is_file());
         let paths: Vec<_> = outdated.map(|(path, _)| path).collect();
         if paths.is_empty() {
             return Ok(Default::default());
         }
         let inputs = Inputs::ReadBefore(paths);
-        self.read(api, &IngestRequest { inputs, given: UserAttributes::default(), reread: false }, progress)
+        self.read(
+            api,
+            &IngestRequest { inputs, given: UserAttributes::default(), reread: false },
+            progress,
+        )
     }
 
-    fn read_inputs(&self, api: &mut dyn Api, request: &IngestRequest, measures: bool, progress: Progress<'_>) -> Result<(IngestReport, Vec<SessionKey>)> {
+    fn read_inputs(
+        &self,
+        api: &mut dyn Api,
+        request: &IngestRequest,
+        measures: bool,
+        progress: Progress<'_>,
+    ) -> Result<(IngestReport, Vec<SessionKey>)> {
         let mut report = IngestReport::default();
         let jobs = thread::scope(|scope| {
             if measures {
                 scope.spawn(|| self.reducer().warm_up());
             }
-            plan::jobs(&request.inputs, api, &self.store.files(), &self.store.machine(), &mut report)
+            plan::jobs(
+                &request.inputs,
+                api,
+                &self.store.files(),
+                &self.store.machine(),
+                &mut report,
+            )
         })?;
         let read_before = jobs.iter().filter(|job| job.bookmark.is_some());
         let paths: Vec<String> = read_before.filter_map(|job| job.stored_path.clone()).collect();
         tracing::debug!("reading {} files, {} of them from an offset", jobs.len(), paths.len());
-        let touched = Vec::from_iter(self.read_all(api, jobs, request, measures, &mut report, progress)?);
+        let touched =
+            Vec::from_iter(self.read_all(api, jobs, request, measures, &mut report, progress)?);
         if let Inputs::Named(_) = request.inputs {
             report.held = api.sessions_in(paths, touched.clone())?;
             if request.given != UserAttributes::default() {
@@ -115,7 +147,15 @@ impl Reader {
     }
 
     /// Returns the sessions that had something new. If it `measures` them, it does so while the readers go on.
-    fn read_all(&self, api: &mut dyn Api, jobs: Vec<plan::Job>, request: &IngestRequest, measures: bool, report: &mut IngestReport, progress: Progress<'_>) -> Result<BTreeSet<SessionKey>> {
+    fn read_all(
+        &self,
+        api: &mut dyn Api,
+        jobs: Vec<plan::Job>,
+        request: &IngestRequest,
+        measures: bool,
+        report: &mut IngestReport,
+        progress: Progress<'_>,
+    ) -> Result<BTreeSet<SessionKey>> {
         let total: u64 = jobs.iter().map(|job| job.size).sum();
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let workers = cores.min(MAX_WORKERS).min(jobs.len());
@@ -174,7 +214,8 @@ impl Reader {
 
 /// Returns the sessions that were written to.
 fn write(api: &mut dyn Api, batches: Vec<Batch>) -> Result<Vec<SessionKey>> {
-    let keys = batches.iter().flat_map(|batch| &batch.parts).map(|part| part.session.clone()).collect();
+    let keys =
+        batches.iter().flat_map(|batch| &batch.parts).map(|part| part.session.clone()).collect();
     api.write(Batches(batches))?;
     Ok(keys)
 }

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use driftgate_api::{Api, Result};
 use driftgate_collector::bookmark;
 use driftgate_collector::discover::{self, Candidates};
+use driftgate_config::Error;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::FileOffset;
-use driftgate_api::{Api, Result};
-use driftgate_config::Error;
 
 use super::report::{IngestReport, Problem, SkipReason};
 use super::request::Inputs;
@@ -122,7 +122,8 @@ pub(super) fn jobs(
     for job in
         jobs.iter_mut().filter(|job| job.bookmark.as_ref().is_some_and(bookmark::is_outdated))
     {
-        job.former_sessions = api.sessions_in(Vec::from_iter(job.stored_path.clone()), Vec::new())?;
+        job.former_sessions =
+            api.sessions_in(Vec::from_iter(job.stored_path.clone()), Vec::new())?;
     }
     Ok(jobs)
 }

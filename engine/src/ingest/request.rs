@@ -41,4 +41,3 @@ impl Inputs {
         paths
     }
 }
-

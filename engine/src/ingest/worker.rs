@@ -16,9 +16,9 @@ use jiff::Timestamp;
 use super::plan::{Job, Origin};
 use super::report::{IngestReport, Problem, SkipReason};
 use super::request::IngestRequest;
-use driftgate_config::Config;
 use crate::gather::Gatherer;
 use crate::summaries;
+use driftgate_config::Config;
 
 pub(super) enum Message {
     Batch(Box<Batch>),

@@ -3,8 +3,8 @@
 use crate::check;
 use crate::drift;
 use crate::terms;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::time::Duration;
 
 use driftgate_api::check::CheckRequest;
@@ -14,8 +14,8 @@ use driftgate_model::finding::Cohort;
 use driftgate_model::{Session, Time};
 use driftgate_store::{Selection, Slice};
 
+use crate::error::Result;
 use crate::query;
-use crate::error::{Result};
 use driftgate_api::Filter;
 
 /// A page shows how each cohort last stood, with its age beside that.
@@ -24,33 +24,43 @@ pub(super) const ANY_AGE: Option<Duration> = Some(Duration::MAX);
 const WARM_UP: usize = 300;
 
 /// `None` if it has no session.
-pub fn cohort_page(store: &mut dyn Store, config: &Config, cohort: &Cohort, now: Time) -> Result<Option<CohortPage>> {
+pub fn cohort_page(
+    store: &mut dyn Store,
+    config: &Config,
+    cohort: &Cohort,
+    now: Time,
+) -> Result<Option<CohortPage>> {
     let filter = Filter {
         agent: Some(cohort.agent.clone()),
         project: cohort.project.clone(),
         ..Filter::default()
     };
-    let (mut checked, _) = check::check(store, config, &CheckRequest {
-        filter: filter.clone(),
-        keeps_inactive: true,
-        max_age: ANY_AGE,
-        ..CheckRequest::default()
-    }, now)?;
+    let (mut checked, _) = check::check(
+        store,
+        config,
+        &CheckRequest {
+            filter: filter.clone(),
+            keeps_inactive: true,
+            max_age: ANY_AGE,
+            ..CheckRequest::default()
+        },
+        now,
+    )?;
     let mut findings = drift::findings(store, config, &filter, now)?;
     findings.retain(|finding| finding.cohort == *cohort);
     checked.findings.retain(|finding| finding.cohort == *cohort);
     let report = checked.cohorts.into_iter().find(|report| report.cohort == *cohort);
-    let accepted = terms::load(store, &config.aliases)?.acceptances.into_iter().rfind(|it| it.cohort == *cohort);
-    Ok(report.map(|report| CohortPage {
-        report,
-        findings,
-        active: checked.findings,
-        accepted,
-    }))
+    let accepted = terms::load(store, &config.aliases)?
+        .acceptances
+        .into_iter()
+        .rfind(|it| it.cohort == *cohort);
+    Ok(report.map(|report| CohortPage { report, findings, active: checked.findings, accepted }))
 }
 
 /// The newest `take` judged sessions of the filter's time range, after the newest `skip`.
-pub fn charts(store: &dyn Store, config: &Config,
+pub fn charts(
+    store: &dyn Store,
+    config: &Config,
     page: &CohortPage,
     filter: &Filter,
     skip: usize,
@@ -96,8 +106,5 @@ pub fn charts(store: &dyn Store, config: &Config,
     let plots = chart::plots(cohort, &sessions, &Rules::new(settings), &terms);
     let is_shown =
         |(session, _): &(Session, _)| window.iter().any(|shown| shown.key == session.key);
-    Ok(Charts {
-        total,
-        sessions: sessions.into_iter().zip(plots).filter(is_shown).collect(),
-    })
+    Ok(Charts { total, sessions: sessions.into_iter().zip(plots).filter(is_shown).collect() })
 }

@@ -5,8 +5,8 @@ mod session;
 
 use crate::check;
 use crate::projects;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::BTreeSet;
 
 use driftgate_api::Filter;
@@ -21,8 +21,8 @@ use jiff::tz::TimeZone;
 use self::cohort::ANY_AGE;
 pub use self::cohort::{charts, cohort_page};
 pub use self::session::session_page;
-use crate::error::{Result};
-use crate::{query};
+use crate::error::Result;
+use crate::query;
 
 const MAX_RUNNING: usize = 200;
 const MAX_HALTS: usize = 6;
@@ -31,7 +31,13 @@ const MAX_DECISIONS: usize = 2000;
 
 /// Of the filter it takes the agent, the project and `since`. With no `since`, spend is that of the last active month.
 /// It also returns the findings that belong in the ledger.
-pub fn overview(store: &mut dyn Store, config: &Config, filter: &Filter, zone: &TimeZone, now: Time) -> Result<(Overview, Vec<Entry>)> {
+pub fn overview(
+    store: &mut dyn Store,
+    config: &Config,
+    filter: &Filter,
+    zone: &TimeZone,
+    now: Time,
+) -> Result<(Overview, Vec<Entry>)> {
     let filter = Filter {
         agent: filter.agent.clone(),
         project: projects::follow(store, config, filter)?.project,
@@ -46,10 +52,8 @@ pub fn overview(store: &mut dyn Store, config: &Config, filter: &Filter, zone: &
         ..CheckRequest::default()
     };
     let (mut report, raised) = check::check(store, config, &request, now)?;
-    report.inactive_cohorts += report
-        .cohorts
-        .extract_if(.., |cohort| Some(cohort.last_active_at) < filter.since)
-        .count();
+    report.inactive_cohorts +=
+        report.cohorts.extract_if(.., |cohort| Some(cohort.last_active_at) < filter.since).count();
     let (selection, settings) = (query::selection(&filter), &config.detection.cohort);
     let is_halted = |session: &Session| {
         Ok::<_, crate::error::Error>(store.gate_state(&session.key)?.1.halt.is_some())
@@ -58,9 +62,7 @@ pub fn overview(store: &mut dyn Store, config: &Config, filter: &Filter, zone: &
     let idle_since = Time(now.0 - 60_000 * i64::from(settings.idle_minutes));
     let recent = Selection { active_since: Some(idle_since), since: None, ..selection.clone() };
     let mut running = Vec::new();
-    for session in
-        store.select(&recent, Slice { take: MAX_RUNNING, ..Slice::default() })?
-    {
+    for session in store.select(&recent, Slice { take: MAX_RUNNING, ..Slice::default() })? {
         if !settings.is_over(&session, now) {
             let is_halted = is_halted(&session)?;
             running.push((session, is_halted));
@@ -71,9 +73,8 @@ pub fn overview(store: &mut dyn Store, config: &Config, filter: &Filter, zone: &
         if entry.action == Action::Halt
             && halts.len() < MAX_HALTS
             && Some(entry.time) >= filter.since
-            && let Some(session) = store
-                .summary(&key)?
-                .filter(|session| filter.fits(&settings.cohort_of(session)))
+            && let Some(session) =
+                store.summary(&key)?.filter(|session| filter.fits(&settings.cohort_of(session)))
         {
             // An earlier halt of the same session has been lifted.
             let is_halted = is_halted(&session)?
@@ -83,9 +84,8 @@ pub fn overview(store: &mut dyn Store, config: &Config, filter: &Filter, zone: &
     }
     let newest =
         report.cohorts.iter().map(|cohort| cohort.last_active_at).max().unwrap_or(now).min(now);
-    let first_day = zone
-        .to_datetime(Time(newest.0 - (ACTIVE_DAYS as i64 - 1) * 86_400_000).timestamp())
-        .date();
+    let first_day =
+        zone.to_datetime(Time(newest.0 - (ACTIVE_DAYS as i64 - 1) * 86_400_000).timestamp()).date();
     let since = filter.since.or(zone.to_timestamp(first_day.into()).ok().map(Time::from));
     let mut spend = Spend::default();
     for costs in store.costs(&Selection { since, ..selection })? {
@@ -99,9 +99,17 @@ pub fn overview(store: &mut dyn Store, config: &Config, filter: &Filter, zone: &
     Ok((Overview { report, running, halts, spend, is_store_empty }, raised))
 }
 
-pub fn listing(store: &dyn Store, config: &Config, ListRequest { filter, cohort, slice }: &ListRequest) -> Result<Listing> {
+pub fn listing(
+    store: &dyn Store,
+    config: &Config,
+    ListRequest { filter, cohort, slice }: &ListRequest,
+) -> Result<Listing> {
     let selection = match cohort {
-        Some(cohort) => Selection { since: filter.since, until: filter.until, ..query::selection_of(config, cohort) },
+        Some(cohort) => Selection {
+            since: filter.since,
+            until: filter.until,
+            ..query::selection_of(config, cohort)
+        },
         None => query::selection(filter),
     };
     Ok(Listing { sessions: store.select(&selection, *slice)?, total: store.count(&selection)? })

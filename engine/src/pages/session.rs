@@ -1,20 +1,22 @@
 //! One session, with the gate's decisions on it and the baselines of its time.
 
-use driftgate_store::Store;
-use driftgate_config::Config;
 use driftgate_api::Filter;
 use driftgate_api::pages::SessionPage;
+use driftgate_config::Config;
 use driftgate_detectors::Watch;
 use driftgate_model::{Session, Time};
+use driftgate_store::Store;
 
 use super::cohort::{charts, cohort_page};
-use crate::error::{Result};
-use crate::{query};
+use crate::error::Result;
+use crate::query;
 
 /// How far back to look for a metric's baseline, where the session itself is not judged on it.
 const NEIGHBOURS: usize = 10;
 
-pub fn session_page(store: &mut dyn Store, config: &Config,
+pub fn session_page(
+    store: &mut dyn Store,
+    config: &Config,
     id: &str,
     agent: Option<&str>,
     now: Time,

@@ -10,9 +10,9 @@ use driftgate_model::{NamedBy, Session};
 use driftgate_store::Store;
 
 pub(crate) use self::renames::{Renames, current_name, follow};
+use crate::error::Result;
 use crate::records::FOLDS;
 use driftgate_config::Aliases;
-use crate::error::{Result};
 
 /// All that can put a session in another project than its own facts name.
 pub(crate) struct Naming<'a> {
@@ -47,4 +47,3 @@ impl<'a> Naming<'a> {
         (checkout.named_by == NamedBy::Folder && !has_alias).then_some(project)
     }
 }
-

@@ -10,10 +10,10 @@ use driftgate_model::finding::Cohort;
 use driftgate_model::ledger::Entry;
 use driftgate_store::{Filing, Store, Summary};
 
+use crate::error::Result;
 use crate::records::RENAMES;
-use driftgate_config::Aliases;
-use crate::error::{Result};
 use driftgate_api::Filter;
+use driftgate_config::Aliases;
 
 /// Names can lead in a circle, as when an alias is set and then turned round.
 const MAX_HOPS: usize = 8;
@@ -47,8 +47,7 @@ impl<'a> Renames<'a> {
         }
         let known: BTreeMap<String, String> = RENAMES.under(store, "")?.into_iter().collect();
         let news = moves.into_iter().filter(|(old, new)| known.get(old) != Some(new));
-        let filings: Vec<Filing> =
-            news.map(|(old, new)| RENAMES.put(old, new)).collect();
+        let filings: Vec<Filing> = news.map(|(old, new)| RENAMES.put(old, new)).collect();
         if !filings.is_empty() {
             store.file(&filings)?;
         }
@@ -108,7 +107,9 @@ pub(crate) fn follow(store: &dyn Store, config: &Config, filter: &Filter) -> Res
 }
 
 /// The name that a project has, for one agent or any.
-pub(crate) fn current_name(store: &dyn Store, config: &Config,
+pub(crate) fn current_name(
+    store: &dyn Store,
+    config: &Config,
     agent: Option<&str>,
     mut project: Option<String>,
 ) -> Result<Option<String>> {

@@ -3,28 +3,34 @@
 mod citation;
 
 use crate::ledger;
-use driftgate_store::Store;
 use driftgate_config::Config;
+use driftgate_store::Store;
 use std::collections::HashMap;
 
+use driftgate_api::ledger::{FindingsReceipt, Item};
+use driftgate_api::writes::Input;
 use driftgate_collector::findings::{self, Row};
 use driftgate_detectors::Ruled;
 use driftgate_detectors::hygiene::BUILDER;
 use driftgate_model::ledger::{Entry, Remark, Ruling, Says};
 use driftgate_model::{Digest, Time};
 use driftgate_store::Filing;
-use driftgate_api::ledger::{FindingsReceipt, Item};
-use driftgate_api::writes::Input;
 
-use crate::records::{DRIFT_RULINGS, FINDINGS, REMARKS, to_json};
+use crate::entries;
 use crate::error::{Error, Result};
-use crate::{entries};
+use crate::records::{DRIFT_RULINGS, FINDINGS, REMARKS, to_json};
 
 /// A session's id cut to this length still names it.
 const SHORTEST_ID: usize = 6;
 
 /// `callers` are the sessions that the command is known to be running in. An account with no `by` is the author's.
-pub fn remark(store: &mut dyn Store, config: &Config, prefix: &str, mut remark: Remark, callers: &[String]) -> Result<Item> {
+pub fn remark(
+    store: &mut dyn Store,
+    config: &Config,
+    prefix: &str,
+    mut remark: Remark,
+    callers: &[String],
+) -> Result<Item> {
     let Item { mut entry, drift, history } = ledger::finding(store, config, prefix, remark.time)?;
     entry.sessions.extend(
         drift
@@ -34,18 +40,14 @@ pub fn remark(store: &mut dyn Store, config: &Config, prefix: &str, mut remark: 
             .cloned()
             .collect::<Vec<_>>(),
     );
-    (remark.by, remark.because) =
-        (remark.by.trim().to_owned(), remark.because.trim().to_owned());
+    (remark.by, remark.because) = (remark.by.trim().to_owned(), remark.because.trim().to_owned());
     if matches!(remark.says, Says::Account(_)) && remark.by.is_empty() {
         remark.by = entry.authors.first().cloned().unwrap_or_default();
     }
     vet(store, &entry, &history, &remark, callers)?;
     let mut filings = entries::changes(store, std::slice::from_ref(&entry))?;
     filings.extend(
-        history
-            .last()
-            .is_none_or(|last| !is_same(last, &remark))
-            .then(|| filing(&entry, &remark)),
+        history.last().is_none_or(|last| !is_same(last, &remark)).then(|| filing(&entry, &remark)),
     );
     if let (Says::Ruling(ruling), Some(finding)) = (remark.says, drift) {
         let ruled = Ruled {
@@ -65,7 +67,8 @@ pub fn remark(store: &mut dyn Store, config: &Config, prefix: &str, mut remark: 
 }
 
 /// All or nothing.
-pub fn import_findings(store: &mut dyn Store,
+pub fn import_findings(
+    store: &mut dyn Store,
     inputs: &[Input],
     callers: &[String],
     now: Time,
@@ -74,15 +77,16 @@ pub fn import_findings(store: &mut dyn Store,
     let (mut known, mut entries) =
         (HashMap::<String, usize>::new(), Vec::<(Entry, Vec<Remark>)>::new());
     for Input { name, text } in inputs {
-        for Row { place, entry, ruling } in findings::read(text, now)
-            .map_err(|fault| Error::invalid(format!("{name}: {fault}")))?
+        for Row { place, entry, ruling } in
+            findings::read(text, now).map_err(|fault| Error::invalid(format!("{name}: {fault}")))?
         {
             let at = *known.entry(entry.id.clone()).or_insert(entries.len());
             let mut is_new = false;
             if at == entries.len() {
                 let stored = FINDINGS.get(store, &entry.id)?;
                 is_new = stored.is_none();
-                entries.push((stored.unwrap_or(entry.clone()), entries::history(store, &entry.id)?));
+                entries
+                    .push((stored.unwrap_or(entry.clone()), entries::history(store, &entry.id)?));
             }
             *(if is_new { &mut receipt.added } else { &mut receipt.already_known }) += 1;
             entries[at].0.absorb(&entry);
@@ -94,9 +98,7 @@ pub fn import_findings(store: &mut dyn Store,
     let mut imported = HashMap::<usize, Vec<Remark>>::new();
     for (place, at, mut ruling) in rulings {
         let ((entry, history), rows) = (&mut entries[at], imported.entry(at).or_default());
-        rows.extend(
-            rows.last().is_none_or(|last| !is_same(last, &ruling)).then(|| ruling.clone()),
-        );
+        rows.extend(rows.last().is_none_or(|last| !is_same(last, &ruling)).then(|| ruling.clone()));
         // A ruling may come again after another, and must then stand. A second import still adds nothing.
         let [given, known] =
             [&*rows, &*history].map(|all| all.iter().filter(|it| is_same(it, &ruling)).count());
@@ -115,7 +117,8 @@ pub fn import_findings(store: &mut dyn Store,
     Ok(receipt)
 }
 
-fn vet(store: &dyn Store,
+fn vet(
+    store: &dyn Store,
     entry: &Entry,
     history: &[Remark],
     remark: &Remark,
@@ -160,10 +163,8 @@ fn vet(store: &dyn Store,
         ))
     } else if entry.judge.iter().any(is_by) {
         refuse(format!("`{by}` raised the finding, and cannot rule on it too"))
-    } else if let Some(id) = measured
-        .iter()
-        .chain([&entry.subject])
-        .find(|id| names_session(id) || callers.contains(id))
+    } else if let Some(id) =
+        measured.iter().chain([&entry.subject]).find(|id| names_session(id) || callers.contains(id))
     {
         refuse(format!("the finding is about {id}, which cannot rule on it"))
     } else if !citation::cites(&remark.because) && !names_a_session(store, &remark.because)? {
@@ -175,9 +176,10 @@ fn vet(store: &dyn Store,
 
 fn names_a_session(store: &dyn Store, text: &str) -> Result<bool> {
     let is_id = |word: &str| {
-        Ok(store.keys(word)?.iter().any(|key| {
-            is_start_of(word, &key.id) || (key.id == word && text.contains("session"))
-        }))
+        Ok(store
+            .keys(word)?
+            .iter()
+            .any(|key| is_start_of(word, &key.id) || (key.id == word && text.contains("session"))))
     };
     words(text).map(is_id).find(|found| !matches!(found, Ok(false))).unwrap_or(Ok(false))
 }

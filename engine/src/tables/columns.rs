@@ -58,7 +58,6 @@ impl FromStr for View {
     }
 }
 
-
 type Columns = &'static [(&'static str, Kind, &'static str)];
 
 const SESSIONS: Columns = &[

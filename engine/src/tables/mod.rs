@@ -36,7 +36,9 @@ pub fn rows<E: From<Error>>(
         View::Events => api.sessions(filter)?.iter().try_for_each(|session| {
             event_rows(session, api.timeline(session.key.clone())?).try_for_each(&mut take)
         }),
-        View::Findings => api.ledger(filter)?.iter().try_for_each(|it| take(json!(FindingView::from(it)))),
+        View::Findings => {
+            api.ledger(filter)?.iter().try_for_each(|it| take(json!(FindingView::from(it))))
+        }
         View::Outcomes => api.outcomes(None)?.iter().try_for_each(|it| take(json!(it))),
     }
 }

@@ -1,6 +1,7 @@
 //! The traps in Codex's rollout files.
 
-use driftgate_model::fact::Tier;
+use driftgate_api::ReadApi;
+use driftgate_api::timeline::{Step, What};
 use serde_json::{Value, json};
 
 use crate::logs::{Codex, Log, codex, codex_at, uuid_at};
@@ -278,10 +279,15 @@ fn the_service_tier_holds_until_it_is_changed() {
     let log = log.event(tier(Value::Null)).count();
     let mut bench = Bench::new();
     bench.add("a.jsonl", log.to_string());
-    let (_, trajectory) = bench.engine.session(&log.id, None).unwrap();
-    let tiers: Vec<_> =
-        trajectory.model_calls().map(|it| it.response.usage.unwrap().tier).collect();
-    assert_eq!(tiers, [Tier::Standard, Tier::Priority, Tier::Priority, Tier::Standard]);
+    let key = bench.only().key;
+    let cost = |step: Step| match step.what {
+        What::ModelCall { cost_usd, .. } => cost_usd.map(|cost| cost.0),
+        _ => None,
+    };
+    let costs: Vec<f64> =
+        bench.engine.timeline(key).unwrap().steps.into_iter().filter_map(cost).collect();
+    let is_dearer: Vec<bool> = costs.iter().map(|cost| *cost > 1.5 * costs[0]).collect();
+    assert_eq!(is_dearer, [false, true, true, false]);
 }
 
 const RUNS_MAKE: &str =

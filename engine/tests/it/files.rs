@@ -1,11 +1,11 @@
 //! Files as they come: broken, half written, rewritten, copied and encoded.
 
+use driftgate_api::ReadApi;
 use std::io::Write;
 
 use driftgate_analysis::metrics;
-use driftgate_engine::Engine;
-use driftgate_engine::config::Config;
-use driftgate_engine::ingest::{Inputs, Request, SkipReason};
+use driftgate_config::Config;
+use driftgate_engine::ingest::{IngestRequest, Inputs, SkipReason};
 use driftgate_model::Session;
 use driftgate_model::batch::UserAttributes;
 use serde_json::json;
@@ -151,10 +151,14 @@ fn new_phrases_and_tools_take_effect_on_a_reread_and_new_prices_at_once() {
     let (log, store) = (bench.write("log", log.to_string()), bench.folder.path().join("store.db"));
     let run = |config: &str, reread| {
         let config = Config::from_file(&bench.write("config.toml", config)).unwrap();
-        let mut engine =
-            Engine::open(&driftgate_engine::Location::File(store.clone()), config).unwrap();
-        engine.ingest(&Request { reread, ..request(&log) }, &mut |_, _| {}).unwrap();
-        engine.session("s", None).unwrap().0
+        let mut engine = driftgate_engine::Local::open(
+            &driftgate_engine::Location::File(store.clone()),
+            config,
+            driftgate_engine::Purpose::Write,
+        )
+        .unwrap();
+        crate::support::ingest(&mut engine, &IngestRequest { reread, ..request(&log) });
+        engine.session("s".to_owned(), None).unwrap()
     };
     let config = "phrases.early_stops = ['ship it']\ntools.peek = 'read'\nprices.claude-opus-4-6 = { input = 0, output = 1000 }";
     expect(&run("", false), "early_stops=0 reads=0 cost_usd=0.0061");
@@ -172,9 +176,12 @@ fn labels_reach_every_named_session_but_only_new_ones_in_the_agents_folders() {
             project: Some(task.to_owned()),
             labels: [("task".to_owned(), task.to_owned())].into(),
         };
-        let request =
-            Request { inputs: inputs(vec![bench.folder.path().to_owned()]), given, reread: false };
-        bench.engine.ingest(&request, &mut |_, _| {}).unwrap();
+        let request = IngestRequest {
+            inputs: inputs(vec![bench.folder.path().to_owned()]),
+            given,
+            reread: false,
+        };
+        crate::support::ingest(&mut bench.engine, &request);
         ["old", "new"]
             .map(|id| bench.session(id))
             .map(|session| format!("{:?} {}", session.labels.get("task"), session.project.unwrap()))
@@ -189,10 +196,10 @@ fn a_reread_keeps_what_a_shortened_file_no_longer_holds() {
     let mut bench = Bench::new();
     bench.add("log", short.clone().read("b").to_string());
     bench.add("log", short.to_string());
-    bench
-        .engine
-        .ingest(&Request { reread: true, ..request(bench.folder.path()) }, &mut |_, _| {})
-        .unwrap();
+    crate::support::ingest(
+        &mut bench.engine,
+        &IngestRequest { reread: true, ..request(bench.folder.path()) },
+    );
     expect(&bench.only(), "reads=2");
 }
 

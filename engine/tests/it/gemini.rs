@@ -1,5 +1,6 @@
 //! The traps in Gemini CLI's sessions.
 
+use driftgate_api::ReadApi;
 use serde_json::{Value, json};
 
 use crate::support::{Bench, expect, read, sample, sample_json};
@@ -32,7 +33,7 @@ fn a_refusal_and_a_cancellation_are_no_errors_and_their_message_is_no_model_call
     let log = going_on(&[
         stopped("a", "[Operation Cancelled] Reason: User denied execution."),
         stopped("b", "[Operation Cancelled] Reason: Operation cancelled"),
-        json!({"id": "c", "type": "info", "content": "Request cancelled."}),
+        json!({"id": "c", "type": "info", "content": "IngestRequest cancelled."}),
         json!({"id": "d", "type": "user", "content": "System: Potential loop detected."}),
         json!({"id": "e", "type": "gemini", "content": "[The previous response was interrupted before it completed.]", "tokens": null}),
     ]);
@@ -90,17 +91,18 @@ fn a_subagent_joins_the_session_that_its_folder_is_named_after_and_the_marker_na
 fn a_document_that_is_written_again_at_each_step_is_stored_once() {
     let bench = Bench::new();
     let (store, mut session) = (bench.folder.path().join("store.db"), sample_json("gemini.json"));
-    let mut engine = driftgate_engine::Engine::open(
+    let mut engine = driftgate_engine::Local::open(
         &driftgate_engine::Location::File(store.clone()),
         Default::default(),
+        driftgate_engine::Purpose::Write,
     )
     .unwrap();
     for step in 0..5 {
         session["messages"].as_array_mut().unwrap().push(edit(&step.to_string(), "a.txt"));
         let path = bench.write("session.json", format!("{session:#}"));
-        engine.ingest(&crate::support::request(&path), &mut |_, _| {}).unwrap();
+        crate::support::ingest(&mut engine, &crate::support::request(&path));
     }
-    expect(&engine.session(PARENT, None).unwrap().0, "tool_calls=10");
+    expect(&engine.session(PARENT.to_owned(), None).unwrap(), "tool_calls=10");
     let chunks = rusqlite::Connection::open(store).unwrap().query_row(
         "SELECT count(*) FROM chunk",
         [],

@@ -1,5 +1,6 @@
 //! Harbor's, SWE-agent's and mini-swe-agent's trajectories, and logs of OTLP and of gate events.
 
+use driftgate_api::Api;
 use driftgate_engine::otlp::{Decoder, Encoding};
 use driftgate_model::Time;
 use driftgate_model::batch::Signal;
@@ -99,8 +100,7 @@ fn what_was_both_sent_and_logged_counts_once() {
 
     let (mut bench, now) = (Bench::new(), jiff::Timestamp::now());
     for request in sample("gate-events.jsonl").lines() {
-        let message = bench.engine.read_gate_request(request.as_bytes(), now).unwrap();
-        bench.engine.ask_gate(&message, driftgate_engine::Sender::Owner, now.into()).unwrap();
+        crate::support::ask_gate(&mut bench.engine, None, &request, now.into());
     }
     bench.add("events", sample("gate-events.jsonl"));
     assert_eq!(bench.only().readings, read(sample("gate-events.jsonl")).readings);

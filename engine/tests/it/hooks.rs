@@ -1,8 +1,8 @@
 //! What hooks tell, alone and beside the session file and telemetry of the same run.
 
+use driftgate_api::AdminApi;
 use driftgate_model::gate::{Decision, Reply};
 use driftgate_model::{Agent, Time};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::logs::{claude, codex, tool_use};
@@ -15,15 +15,7 @@ fn hook(bench: &mut Bench, agent: Agent, millisecond: i64, mut payload: Value) -
         payload["session_id"] = json!("s");
     }
     let now = Time(1_772_323_200_000 + millisecond);
-    let message = bench
-        .engine
-        .read_hook(
-            agent,
-            payload.to_string().as_bytes(),
-            Timestamp::from_millisecond(now.0).unwrap(),
-        )
-        .unwrap();
-    bench.engine.ask_gate(&message, driftgate_engine::Sender::Owner, now).unwrap()
+    crate::support::ask_gate(&mut bench.engine, Some(agent), &payload.to_string(), now)
 }
 
 fn bash(event: &str, id: &str, command: &str) -> Value {
@@ -94,12 +86,12 @@ fn a_call_that_the_gate_refused_is_no_error_and_no_interrupt() {
     let log = claude("s").user("go").respond(tool_use("a", "Bash", json!({"command": "make"})));
     let mut bench = Bench::new();
     bench.add("log.jsonl", log.to_string());
-    bench.engine.halt("s", None, None, Time(0)).unwrap();
+    bench.engine.halt("s".to_owned(), None, None).unwrap();
     assert_eq!(
         hook(&mut bench, Agent::ClaudeCode, 2100, bash("PreToolUse", "a", "make")).decision,
         Decision::Halt
     );
-    let log = log.result("a", Err("hook error")).user("[Request interrupted by user]");
+    let log = log.result("a", Err("hook error")).user("[IngestRequest interrupted by user]");
     bench.add("log.jsonl", log.to_string());
     expect(&read(&log), "tool_errors=1 interrupts=1");
     expect(&bench.only(), "tool_calls=1 tool_errors=0 interrupts=0");
@@ -175,7 +167,7 @@ fn opencodes_child_sessions_share_their_parents_halt() {
     hook(&mut bench, Agent::OpenCode, 1, json!({"hook_event_name": "chat.message"}));
     let mut child = json!({"hook_event_name": "tool.execute.before", "session_id": "child", "parent_session_id": "s", "tool_name": "read"});
     assert_eq!(hook(&mut bench, Agent::OpenCode, 2, child.clone()).decision, Decision::Continue);
-    bench.engine.halt("s", None, None, Time(0)).unwrap();
+    bench.engine.halt("s".to_owned(), None, None).unwrap();
     child["session_id"] = json!("another");
     assert_eq!(hook(&mut bench, Agent::OpenCode, 3, child).decision, Decision::Halt);
     expect(&bench.only(), "prompts=1 tool_calls=2");

@@ -1,10 +1,10 @@
 //! The live rules, through the gate's own entry point.
 
-use driftgate_engine::Engine;
-use driftgate_engine::config::Config;
+use driftgate_api::{AdminApi, ReadApi};
+use driftgate_config::Config;
+use driftgate_engine::Local;
 use driftgate_model::Time;
 use driftgate_model::gate::{Decision, Reply};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Call {
 }
 
 struct Run {
-    engine: Engine,
+    engine: Local,
     now: Time,
     calls: usize,
 }
@@ -49,18 +49,14 @@ impl Run {
     fn new(config: &str) -> Self {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, config).unwrap();
-        let engine = Engine::in_memory(Config::from_file(file.path()).unwrap()).unwrap();
+        let engine = Local::in_memory(Config::from_file(file.path()).unwrap()).unwrap();
         Self { engine, now: Time(1_772_323_200_000), calls: 0 }
     }
 
     fn tell(&mut self, event: Value) -> Reply {
         self.now.0 += 1;
         let body = json!({"session_id": "s", "project": "/repo/app", "event": event}).to_string();
-        let message = self
-            .engine
-            .read_gate_request(body.as_bytes(), Timestamp::from_millisecond(self.now.0).unwrap())
-            .unwrap();
-        self.engine.ask_gate(&message, driftgate_engine::Sender::Owner, self.now).unwrap()
+        crate::support::ask_gate(&mut self.engine, None, &body, self.now)
     }
 
     /// What was said up to the first halt, as `DECISION RULE at CALL`.
@@ -86,7 +82,7 @@ impl Run {
     }
 
     fn resume(&mut self) {
-        assert!(self.engine.resume("s", None, self.now).unwrap().1);
+        assert!(self.engine.resume("s".to_owned(), None).unwrap().1);
     }
 }
 
@@ -258,7 +254,7 @@ fn an_event_that_is_sent_again_counts_once() {
         assert_eq!(run.play(make().into_iter().take(3)), "");
     }
     crate::support::expect(
-        &run.engine.session("s", None).unwrap().0,
+        &run.engine.session("s".to_owned(), None).unwrap(),
         "tool_calls=3 tool_errors=3 cost_usd=1",
     );
 }

@@ -1,5 +1,6 @@
 //! The traps in OpenCode 2's database and exports.
 
+use driftgate_api::ReadApi;
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 

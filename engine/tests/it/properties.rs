@@ -130,8 +130,8 @@ proptest! {
             bench.add(name, text);
             bench.add(&format!("copy-of-{name}"), text);
         }
-        let again = driftgate_engine::ingest::Request { reread: true, ..crate::support::request(bench.folder.path()) };
-        prop_assert_eq!(bench.engine.ingest(&again, &mut |_, _| {}).unwrap().files_read, 2 * files.len() as u64);
+        let again = driftgate_engine::ingest::IngestRequest { reread: true, ..crate::support::request(bench.folder.path()) };
+        prop_assert_eq!(crate::support::ingest(&mut bench.engine, &again).files_read, 2 * files.len() as u64);
         prop_assert_eq!(bench.sessions(), all_at_once(&files));
     }
 

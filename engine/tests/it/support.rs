@@ -1,30 +1,38 @@
 //! A store in memory with a folder of logs beside it.
 
+use driftgate_api::ReadApi;
 use std::path::{Path, PathBuf};
 
-use driftgate_engine::config::Config;
-use driftgate_engine::ingest::{Inputs, Report, Request};
-use driftgate_engine::{Engine, Filter};
+use driftgate_api::writes::Batches;
+use driftgate_api::{Api, Filter, IngestApi, Sender};
+use driftgate_config::Config;
+use driftgate_engine::hooks::Message;
+use driftgate_engine::ingest::Reader;
+use driftgate_engine::ingest::{IngestReport, IngestRequest, Inputs};
+use driftgate_engine::{Local, Location};
 use driftgate_model::Session;
 use driftgate_model::batch::UserAttributes;
+use driftgate_model::gate::Reply;
+use driftgate_model::{Agent, Time};
 use tempfile::TempDir;
 
 pub struct Bench {
     pub folder: TempDir,
-    pub engine: Engine,
+    pub engine: Local,
 }
 
 impl Bench {
     /// Stores telemetry as the daemon does.
     pub fn receive(&mut self, batches: Vec<driftgate_model::batch::Batch>) {
-        let writes = batches.into_iter().map(|batch| (driftgate_engine::Sender::Agent, batch));
-        self.engine.write(writes.collect(), jiff::Timestamp::now().into()).unwrap();
+        self.engine.act_for(Sender::Agent.into());
+        self.engine.write(Batches(batches)).unwrap();
+        self.engine.act_for(Sender::Owner.into());
     }
 
     pub fn new() -> Self {
         Self {
             folder: tempfile::tempdir().unwrap(),
-            engine: Engine::in_memory(Config::default()).unwrap(),
+            engine: Local::in_memory(Config::default()).unwrap(),
         }
     }
 
@@ -35,21 +43,21 @@ impl Bench {
         path
     }
 
-    pub fn ingest(&mut self, path: &Path) -> Report {
-        self.engine.ingest(&request(path), &mut |_, _| {}).unwrap()
+    pub fn ingest(&mut self, path: &Path) -> IngestReport {
+        ingest(&mut self.engine, &request(path))
     }
 
-    pub fn ingest_folder(&mut self) -> Report {
-        self.engine.ingest(&request(self.folder.path()), &mut |_, _| {}).unwrap()
+    pub fn ingest_folder(&mut self) -> IngestReport {
+        ingest(&mut self.engine, &request(self.folder.path()))
     }
 
-    pub fn add(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> Report {
+    pub fn add(&mut self, name: &str, bytes: impl AsRef<[u8]>) -> IngestReport {
         let path = self.write(name, bytes);
         self.ingest(&path)
     }
 
     pub fn sessions(&mut self) -> Vec<Session> {
-        self.engine.sessions(&Filter::default()).unwrap()
+        self.engine.sessions(Filter::default()).unwrap()
     }
 
     pub fn only(&mut self) -> Session {
@@ -58,12 +66,31 @@ impl Bench {
     }
 
     pub fn session(&mut self, id: &str) -> Session {
-        self.engine.session(id, None).unwrap().0
+        self.engine.session(id.to_owned(), None).unwrap()
     }
 }
 
-pub fn request(path: &Path) -> Request {
-    Request {
+fn reader(engine: &Local) -> Reader {
+    Reader::new(&Location::File(":memory:".into()), engine.config())
+}
+
+pub fn ingest(engine: &mut Local, request: &IngestRequest) -> IngestReport {
+    reader(engine).ingest(engine, request, &mut |_, _| {}).unwrap()
+}
+
+/// Puts an agent's hook payload to the gate, or with no agent a request of the gate API.
+pub fn ask_gate(engine: &mut Local, agent: Option<Agent>, body: &str, now: Time) -> Reply {
+    let reader = reader(engine);
+    let message = match agent {
+        Some(agent) => Message::of_hook(&reader, agent, body.as_bytes(), now.timestamp()),
+        None => Message::of_request(&reader, body.as_bytes(), now.timestamp()),
+    };
+    engine.clock = Some(now);
+    message.unwrap().ask_gate(&reader, engine).unwrap()
+}
+
+pub fn request(path: &Path) -> IngestRequest {
+    IngestRequest {
         inputs: Inputs::Named(vec![path.to_owned()]),
         given: UserAttributes::default(),
         reread: false,

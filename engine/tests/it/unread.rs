@@ -1,6 +1,7 @@
 //! Logs of other agents, and formats that have changed, are named and never misread.
 
-use driftgate_engine::doctor::has_unknown_logs;
+use driftgate_api::ReadApi;
+use driftgate_engine::has_unknown_logs;
 use driftgate_engine::ingest::SkipReason;
 use serde_json::{Value, json};
 

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use driftgate_engine::config::Config;
-use driftgate_engine::{Engine, Location};
+use driftgate_config::Config;
+use driftgate_engine::Location;
 use serde_json::json;
 
 use crate::logs::{claude, pi};
@@ -24,7 +24,12 @@ impl OldStore {
     fn new() -> Self {
         let home = tempfile::tempdir().unwrap();
         let file = home.path().join("store.db");
-        let engine = Engine::open(&Location::File(file.clone()), Config::default()).unwrap();
+        let engine = driftgate_engine::Local::open(
+            &Location::File(file.clone()),
+            Config::default(),
+            driftgate_engine::Purpose::Write,
+        )
+        .unwrap();
         Self { bench: Bench { engine, ..Bench::new() }, file, _home: home }
     }
 

@@ -9,8 +9,8 @@ use driftgate_detectors::assertions::Assertion;
 use driftgate_model::Digest;
 use serde::Deserialize;
 
-use crate::config::{self, Command, Rate, Timeout};
-use crate::{Error, Result};
+use driftgate_config::{self as config, Command, Rate, Timeout};
+use driftgate_config::{Error, Result};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -4,19 +4,24 @@ mod claim;
 mod file;
 
 use driftgate_analysis::metrics::format_judged;
-use driftgate_detectors::assertions::Status;
+use std::path::Path;
+
+use driftgate_detectors::assertions::{PortableAssertion, Status};
 use driftgate_detectors::compare::{self, Arm, MetricChange};
 use driftgate_model::finding::Verdict;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Time};
-use driftgate_store::Collection;
 use serde::{Deserialize, Serialize};
 
 pub use self::claim::Claim;
 pub use self::file::{Suite, Task};
-use crate::assertions::Checked;
-use crate::baselines::{documents, to_json};
-use crate::{Engine, Error, Result};
+use crate::compare::sessions_of;
+use driftgate_api::check::Checked;
+use driftgate_api::documents::Documents;
+use driftgate_api::writes::DocumentKind;
+use driftgate_api::{Api, Error, Result};
+
+const RUNS: Documents<SuiteRun> = Documents::of(DocumentKind::SuiteRuns);
 
 /// How many earlier runs a run is held against.
 const BASELINE_RUNS: usize = 5;
@@ -26,7 +31,7 @@ const DECLINES: usize = 3;
 
 /// It is stored as JSON, so its fields never change their meaning.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Run {
+pub struct SuiteRun {
     pub id: String,
     pub suite: String,
     pub arm: String,
@@ -46,10 +51,10 @@ pub struct Run {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct SuiteReport {
     pub verdict: Verdict,
     pub reasons: Vec<Reason>,
-    pub run: Run,
+    pub run: SuiteRun,
     pub min_pass_rate: f64,
     #[serde(flatten)]
     pub figures: Arm,
@@ -66,21 +71,18 @@ pub struct Reason {
     /// What it makes of the run. One that leaves it a pass is a warning.
     pub verdict: Verdict,
     pub message: String,
+    /// The assertion or the metric that it is about.
+    pub about: Option<String>,
 }
 
 impl Reason {
     /// Its rule, with the assertion or the metric that it is about.
     pub fn subject(&self) -> String {
-        let name = match self.rule {
-            "assertion" => self.message.split('`').nth(1),
-            "drift" => self.message.split_once(" went from ").map(|(metric, _)| metric),
-            _ => None,
-        };
-        name.map_or(self.rule.to_owned(), |name| format!("{}: {name}", self.rule))
+        self.about.as_ref().map_or(self.rule.to_owned(), |name| format!("{}: {name}", self.rule))
     }
 }
 
-impl Run {
+impl SuiteRun {
     pub fn new(
         suite: &Suite,
         arm: String,
@@ -115,264 +117,253 @@ impl Run {
     }
 }
 
-impl Engine {
-    /// Takes up the arm's last run if that is the same as `wanted` and was interrupted. Returns what it has done.
-    pub fn begin_run(
-        &mut self,
-        wanted: Run,
-        may_resume: bool,
-    ) -> Result<(Run, Vec<Outcome>, Claim)> {
-        let last = self.runs(Some(&wanted.suite))?.into_iter().rfind(|run| run.arm == wanted.arm);
-        let is_same = |run: &Run| {
-            may_resume
-                && run.verdict.is_none()
-                && (run.repeats, &run.digest, &run.commit)
-                    == (wanted.repeats, &wanted.digest, &wanted.commit)
-        };
-        let store = self.location.as_ref().and_then(crate::Location::anchor).unwrap_or_default();
-        let mut claimed = last
-            .filter(is_same)
-            .into_iter()
-            .chain([wanted])
-            .filter_map(|run| Some((Claim::of(&store, &run.id)?, run)));
-        let (claim, run) = claimed.next().ok_or_else(|| {
-            Error::Invalid(format!("cannot lock a file beside {}", store.display()))
-        })?;
-        self.save_run(&run)?;
-        let done = self.outcomes_of(&[&run])?;
-        Ok((run, done, claim))
+/// Takes up the arm's last run if that is the same as `wanted` and was interrupted. Returns what it has done.
+/// The run is claimed by a lock beside the file `store`.
+pub fn begin_run(
+    api: &mut dyn Api,
+    wanted: SuiteRun,
+    may_resume: bool,
+    store: &Path,
+) -> Result<(SuiteRun, Vec<Outcome>, Claim)> {
+    let last = runs(api, Some(&wanted.suite))?.into_iter().rfind(|run| run.arm == wanted.arm);
+    let is_same = |run: &SuiteRun| {
+        may_resume
+            && run.verdict.is_none()
+            && (run.repeats, &run.digest, &run.commit)
+                == (wanted.repeats, &wanted.digest, &wanted.commit)
+    };
+    let mut claimed = last
+        .filter(is_same)
+        .into_iter()
+        .chain([wanted])
+        .filter_map(|run| Some((Claim::of(store, &run.id)?, run)));
+    let (claim, run) = claimed
+        .next()
+        .ok_or_else(|| Error::Invalid(format!("cannot lock a file beside {}", store.display())))?;
+    RUNS.put(api, run.id.clone(), &run)?;
+    let done = outcomes_of(api, &[&run])?;
+    Ok((run, done, claim))
+}
+
+/// The config for a suite's hooks. They halt nothing for drift, which would bias the arms against each other.
+pub fn config_for(config: &driftgate_config::Config, suite: &Suite) -> String {
+    config.for_attempts(&suite.assertion_tables)
+}
+
+/// Ties an attempt's outcome to its sessions, and stores it.
+pub fn record_attempt(api: &mut dyn Api, mut outcome: Outcome) -> Result<Outcome> {
+    let run_id = outcome.run_id.clone().unwrap_or_default();
+    let keys = api.sessions_of_run(run_id.clone())?;
+    api.finish(keys)?;
+    let mut sessions = api.sessions_named(Vec::new(), vec![run_id])?;
+    sessions.sort_by(|a, b| b.tool_calls().total_cmp(&a.tool_calls()));
+    outcome.session_id = sessions.first().map(|session| session.key.id.clone());
+    outcome.cost_usd = sessions
+        .iter()
+        .map(|session| session.readings.whole_value("cost_usd"))
+        .reduce(|a, b| Some(a? + b?))
+        .flatten();
+    let is_reused = |other: &Outcome| {
+        other.session_id.is_some()
+            && other.session_id == outcome.session_id
+            && other.key() != outcome.key()
+    };
+    if api.outcomes(None)?.iter().any(is_reused) {
+        return Err(Error::Invalid(format!(
+            "the agent has used the session id `{}` in an earlier attempt, so the two cannot be told apart; give each run its own",
+            outcome.session_id.unwrap_or_default()
+        )));
     }
+    api.record_outcomes(vec![(String::new(), outcome.clone())], true)?;
+    Ok(outcome)
+}
 
-    /// The config for a suite's hooks. They halt nothing for drift, which would bias the arms against each other.
-    pub fn config_for(&self, suite: &Suite) -> String {
-        self.config.for_attempts(&suite.assertion_tables)
+pub fn conclude_run(
+    api: &mut dyn Api,
+    mut run: SuiteRun,
+    suite: &Suite,
+    min_pass_rate: f64,
+) -> Result<SuiteReport> {
+    let outcomes = outcomes_of(api, &[&run])?;
+    let (sessions, mut reasons) = (sessions_of(api, &outcomes)?, Vec::new());
+    let mut figures = Arm::of(&outcomes, &[], None);
+    figures.sessions = sessions.len();
+    let mut say = |rule, about: Option<&str>, verdict, message| {
+        reasons.push(Reason { rule, verdict, message, about: about.map(str::to_owned) })
+    };
+    let percent = |rate: f64| format!("{}%", (1e3 * rate).round() / 10.0);
+
+    if let Some(rate) = figures.rate.filter(|rate| *rate < min_pass_rate - 1e-9) {
+        say(
+            "pass-rate",
+            None,
+            Verdict::Degraded,
+            format!("The pass rate, {}, is below {}.", percent(rate), percent(min_pass_rate)),
+        );
     }
-
-    /// Ties an attempt's outcome to its sessions, and stores it.
-    pub fn record_attempt(&mut self, mut outcome: Outcome, now: Time) -> Result<Outcome> {
-        let keys = self.store.of_run(outcome.run_id.as_deref().unwrap_or_default())?;
-        self.refresh()?;
-        self.store.finish(&keys)?;
-        let mut sessions = keys
-            .iter()
-            .filter_map(|key| self.store.summary(key).transpose())
-            .collect::<driftgate_store::Result<Vec<_>>>()?;
-        sessions.sort_by(|a, b| b.tool_calls().total_cmp(&a.tool_calls()));
-        outcome.session_id = sessions.first().map(|session| session.key.id.clone());
-        outcome.cost_usd = sessions
-            .iter()
-            .map(|session| session.readings.whole_value("cost_usd"))
-            .reduce(|a, b| Some(a? + b?))
-            .flatten();
-        let is_reused = |other: &Outcome| {
-            other.session_id.is_some()
-                && other.session_id == outcome.session_id
-                && other.key() != outcome.key()
-        };
-        if self.store.outcomes(None)?.iter().any(is_reused) {
-            return Err(Error::Invalid(format!(
-                "the agent has used the session id `{}` in an earlier attempt, so the two cannot be told apart; give each run its own",
-                outcome.session_id.unwrap_or_default()
-            )));
-        }
-        outcome.recorded_at = now;
-        self.store.save_outcomes(std::slice::from_ref(&outcome))?;
-        Ok(outcome)
+    if !figures.ungraded.is_empty() {
+        say(
+            "ungraded",
+            None,
+            Verdict::Undecided,
+            format!(
+                "{} of {} attempts could not be graded.",
+                figures.ungraded.len(),
+                outcomes.len()
+            ),
+        );
     }
-
-    pub fn conclude_run(
-        &mut self,
-        mut run: Run,
-        suite: &Suite,
-        min_pass_rate: f64,
-    ) -> Result<Report> {
-        self.refresh()?;
-        let outcomes = self.outcomes_of(&[&run])?;
-        let (sessions, mut reasons) = (self.sessions_of(&outcomes)?, Vec::new());
-        let mut figures = Arm::of(&outcomes, &[], None);
-        figures.sessions = sessions.len();
-        let mut say = |rule, verdict, message| reasons.push(Reason { rule, verdict, message });
-        let percent = |rate: f64| format!("{}%", (1e3 * rate).round() / 10.0);
-
-        if let Some(rate) = figures.rate.filter(|rate| *rate < min_pass_rate - 1e-9) {
-            say(
-                "pass-rate",
-                Verdict::Degraded,
-                format!("The pass rate, {}, is below {}.", percent(rate), percent(min_pass_rate)),
-            );
-        }
-        if !figures.ungraded.is_empty() {
-            say(
-                "ungraded",
-                Verdict::Undecided,
-                format!(
-                    "{} of {} attempts could not be graded.",
-                    figures.ungraded.len(),
-                    outcomes.len()
-                ),
-            );
-        }
-        let wanted = [self.config.assertions.clone(), suite.assertions.clone()].concat();
-        let assertions = sessions
+    let wanted = [api.config().assertions.clone(), suite.assertions.clone()].concat();
+    let keys = sessions.iter().map(|session| session.key.clone()).collect();
+    let further = suite.assertions.iter().cloned().map(PortableAssertion).collect();
+    let assertions = api.check_assertions(keys, further)?;
+    for (assertion, (status, verdict, word)) in wanted.iter().flat_map(|it| {
+        [
+            (Status::Broken, Verdict::Degraded, "broken"),
+            (Status::Undecided, Verdict::Undecided, "undecided"),
+        ]
+        .map(|kind| (it, kind))
+    }) {
+        let own: Vec<&Checked> = assertions
             .iter()
-            .map(|session| self.hold_against(&wanted, session, true))
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        self.enter(&Vec::from_iter(assertions.iter().filter_map(|it| it.entry.clone())))?;
-        for (assertion, (status, verdict, word)) in wanted.iter().flat_map(|it| {
-            [
-                (Status::Broken, Verdict::Degraded, "broken"),
-                (Status::Undecided, Verdict::Undecided, "undecided"),
-            ]
-            .map(|kind| (it, kind))
-        }) {
-            let own: Vec<&Checked> = assertions
-                .iter()
-                .filter(|checked| checked.name == assertion.name && checked.answer.status == status)
-                .collect();
-            if let Some(Checked { name, session_id, answer, .. }) = own.first() {
-                say(
-                    "assertion",
-                    verdict,
-                    format!(
-                        "The assertion `{name}` is {word} in {} of {} sessions. In {session_id}, {}.",
-                        own.len(),
-                        sessions.len(),
-                        answer.message
-                    ),
-                );
-            }
-        }
-        let unseen = outcomes
-            .iter()
-            .filter(|outcome| outcome.session_id.is_none() && outcome.passed.is_some())
-            .count();
-        if unseen > 0 {
-            let verdict = if wanted.is_empty() { Verdict::Pass } else { Verdict::Undecided };
+            .filter(|checked| checked.name == assertion.name && checked.answer.status == status)
+            .collect();
+        if let Some(Checked { name, session_id, answer, .. }) = own.first() {
             say(
-                "no-session",
+                "assertion",
+                Some(name),
                 verdict,
                 format!(
-                    "In {unseen} of {} attempts the gate saw no session, so only the grader judged them.",
-                    outcomes.len()
+                    "The assertion `{name}` is {word} in {} of {} sessions. In {session_id}, {}.",
+                    own.len(),
+                    sessions.len(),
+                    answer.message
                 ),
             );
         }
-
-        let mut past = self.runs(Some(&run.suite))?;
-        past.retain(|other| other.verdict.is_some());
-        let own: Vec<&Run> = past.iter().filter(|other| other.arm == run.arm).collect();
-        let baseline = if run.accepted {
-            Vec::new()
-        } else {
-            [own.clone(), past.iter().collect()]
-                .into_iter()
-                .map(baseline)
-                .find(|runs| !runs.is_empty())
-                .unwrap_or_default()
-        };
-        let earlier = self.outcomes_of(&baseline)?;
-        let before = Arm::of(&earlier, &[], None);
-        if let Some((before, now)) = before
-            .rate
-            .zip(figures.rate)
-            .filter(|_| compare::chance_of_fall(&before, &figures) < RISK)
-        {
-            say(
-                "drift",
-                Verdict::Degraded,
-                format!(
-                    "The pass rate fell from {} to {} against earlier runs.",
-                    percent(before),
-                    percent(now)
-                ),
-            );
-        }
-        let metrics = compare::metric_changes(
-            [&self.sessions_of(&earlier)?, &sessions],
-            &self.config.detection,
-            2.0 * RISK,
-        );
-        for change in metrics
-            .iter()
-            .filter(|change| change.movement == compare::Movement::Worse && change.metric != "pass")
-        {
-            let [before, now] =
-                [change.base, change.candidate].map(|value| format_judged(change.metric, value));
-            say(
-                "drift",
-                if change.blocks { Verdict::Degraded } else { Verdict::Pass },
-                format!("{} went from {before} to {now} against earlier runs.", change.metric),
-            );
-        }
-        let rates: Vec<f64> =
-            own.iter().filter_map(|other| other.rate).chain(figures.rate).collect();
-        if let Some(last) = rates
-            .last_chunk::<{ DECLINES + 1 }>()
-            .filter(|last| last.is_sorted_by(|a, b| *a > b + 1e-9))
-        {
-            say(
-                "trend",
-                Verdict::Pass,
-                format!(
-                    "The pass rate has declined in three runs in a row: {}.",
-                    last.map(percent).join(", ")
-                ),
-            );
-        }
-
-        let has = |verdict| reasons.iter().any(|reason| reason.verdict == verdict);
-        let verdict = [Verdict::Degraded, Verdict::Undecided]
-            .into_iter()
-            .find(|verdict| has(*verdict))
-            .unwrap_or(Verdict::Pass);
-        run.faults = reasons
-            .iter()
-            .filter(|reason| reason.verdict != Verdict::Pass)
-            .map(|reason| reason.message.clone())
-            .collect();
-        (run.verdict, run.rate) = (Some(verdict), figures.rate);
-        self.save_run(&run)?;
-        Ok(Report {
+    }
+    let unseen = outcomes
+        .iter()
+        .filter(|outcome| outcome.session_id.is_none() && outcome.passed.is_some())
+        .count();
+    if unseen > 0 {
+        let verdict = if wanted.is_empty() { Verdict::Pass } else { Verdict::Undecided };
+        say(
+            "no-session",
+            None,
             verdict,
-            reasons,
-            earlier_runs: baseline.len(),
-            run,
-            min_pass_rate,
-            figures,
-            metrics,
-            assertions,
-            outcomes,
-        })
+            format!(
+                "In {unseen} of {} attempts the gate saw no session, so only the grader judged them.",
+                outcomes.len()
+            ),
+        );
     }
 
-    /// One suite's or all, oldest first.
-    pub fn runs(&self, suite: Option<&str>) -> Result<Vec<Run>> {
-        let mut runs: Vec<Run> = documents(&*self.store, Collection::SuiteRuns)?;
-        runs.retain(|run| suite.is_none_or(|suite| run.suite == suite));
-        runs.sort_by_key(|run| run.started_at);
-        Ok(runs)
+    let mut past = runs(api, Some(&run.suite))?;
+    past.retain(|other| other.verdict.is_some());
+    let own: Vec<&SuiteRun> = past.iter().filter(|other| other.arm == run.arm).collect();
+    let baseline = if run.accepted {
+        Vec::new()
+    } else {
+        [own.clone(), past.iter().collect()]
+            .into_iter()
+            .map(baseline)
+            .find(|runs| !runs.is_empty())
+            .unwrap_or_default()
+    };
+    let earlier = outcomes_of(api, &baseline)?;
+    let before = Arm::of(&earlier, &[], None);
+    if let Some((before, now)) =
+        before.rate.zip(figures.rate).filter(|_| compare::chance_of_fall(&before, &figures) < RISK)
+    {
+        say(
+            "drift",
+            None,
+            Verdict::Degraded,
+            format!(
+                "The pass rate fell from {} to {} against earlier runs.",
+                percent(before),
+                percent(now)
+            ),
+        );
+    }
+    let metrics = compare::metric_changes(
+        [&sessions_of(api, &earlier)?, &sessions],
+        &api.config().detection,
+        2.0 * RISK,
+    );
+    for change in metrics
+        .iter()
+        .filter(|change| change.movement == compare::Movement::Worse && change.metric != "pass")
+    {
+        let [before, now] =
+            [change.base, change.candidate].map(|value| format_judged(change.metric, value));
+        say(
+            "drift",
+            Some(change.metric),
+            if change.blocks { Verdict::Degraded } else { Verdict::Pass },
+            format!("{} went from {before} to {now} against earlier runs.", change.metric),
+        );
+    }
+    let rates: Vec<f64> = own.iter().filter_map(|other| other.rate).chain(figures.rate).collect();
+    if let Some(last) = rates
+        .last_chunk::<{ DECLINES + 1 }>()
+        .filter(|last| last.is_sorted_by(|a, b| *a > b + 1e-9))
+    {
+        say(
+            "trend",
+            None,
+            Verdict::Pass,
+            format!(
+                "The pass rate has declined in three runs in a row: {}.",
+                last.map(percent).join(", ")
+            ),
+        );
     }
 
-    fn save_run(&mut self, run: &Run) -> Result<()> {
-        Ok(self.store.file(&[(Collection::SuiteRuns, run.id.clone(), Some(to_json(run)))])?)
-    }
+    let has = |verdict| reasons.iter().any(|reason| reason.verdict == verdict);
+    let verdict = [Verdict::Degraded, Verdict::Undecided]
+        .into_iter()
+        .find(|verdict| has(*verdict))
+        .unwrap_or(Verdict::Pass);
+    run.faults = reasons
+        .iter()
+        .filter(|reason| reason.verdict != Verdict::Pass)
+        .map(|reason| reason.message.clone())
+        .collect();
+    (run.verdict, run.rate) = (Some(verdict), figures.rate);
+    RUNS.put(api, run.id.clone(), &run)?;
+    Ok(SuiteReport {
+        verdict,
+        reasons,
+        earlier_runs: baseline.len(),
+        run,
+        min_pass_rate,
+        figures,
+        metrics,
+        assertions,
+        outcomes,
+    })
+}
 
-    fn outcomes_of(&self, runs: &[&Run]) -> Result<Vec<Outcome>> {
-        let of_run = |run: &&Run| {
-            Ok(self
-                .store
-                .outcomes(Some(&run.arm))?
-                .into_iter()
-                .filter(|outcome| run.has(outcome))
-                .collect())
-        };
-        Ok(runs.iter().map(of_run).collect::<Result<Vec<Vec<_>>>>()?.concat())
+/// One suite's or all, oldest first.
+pub fn runs(api: &mut dyn Api, suite: Option<&str>) -> Result<Vec<SuiteRun>> {
+    let mut runs = RUNS.under(api, "")?;
+    runs.retain(|run| suite.is_none_or(|suite| run.suite == suite));
+    runs.sort_by_key(|run| run.started_at);
+    Ok(runs)
+}
+
+fn outcomes_of(api: &mut dyn Api, runs: &[&SuiteRun]) -> Result<Vec<Outcome>> {
+    let mut all = Vec::new();
+    for run in runs {
+        all.extend(api.outcomes(Some(run.arm.clone()))?.into_iter().filter(|it| run.has(it)));
     }
+    Ok(all)
 }
 
 /// Runs that failed stay out, so that a long decline never becomes the norm.
-fn baseline(mut runs: Vec<&Run>) -> Vec<&Run> {
+fn baseline(mut runs: Vec<&SuiteRun>) -> Vec<&SuiteRun> {
     runs.drain(..runs.iter().rposition(|run| run.accepted).unwrap_or(0));
     runs.retain(|run| {
         run.rate.is_some() && (run.accepted || run.verdict != Some(Verdict::Degraded))

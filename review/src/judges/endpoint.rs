@@ -7,7 +7,7 @@ use driftgate_model::fact::{Tier, Usage};
 use driftgate_system::http::{self, Key};
 use serde_json::Value;
 
-use crate::config::Endpoint;
+use driftgate_config::Endpoint;
 
 const PATH: &str = "/chat/completions";
 

@@ -3,12 +3,13 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use driftgate_analysis::trajectory::Trajectory;
+use driftgate_api::timeline::{Timeline, What};
+use driftgate_api::writes::Input;
 use driftgate_model::{Digest, Session};
 
 use super::pack::About;
-use crate::preflight::Work;
-use crate::{Engine, Error, Result};
+use crate::work::Work;
+use driftgate_api::{Api, Error, Result};
 
 #[derive(Debug, Clone)]
 pub enum Subject {
@@ -32,53 +33,56 @@ pub(super) struct Material {
     pub tree: Option<String>,
 }
 
-impl Engine {
-    pub(super) fn material(&mut self, subject: &Subject, work: &Work) -> Result<Material> {
-        let mut tree = None;
-        let text = match subject {
-            Subject::Revision(revision) => {
-                let files = self.tree(&work.folder)?;
-                tree = Some(files.id.clone());
-                files.patch(revision).map_err(Error::Invalid)?
-            }
-            Subject::Patch(path) => {
-                let patch = without_messages(&crate::read_input(path)?.1);
-                if patch.is_empty() {
-                    return Err(Error::Invalid(format!(
-                        "{}: it holds no unified diff",
-                        path.display()
-                    )));
-                }
-                patch
-            }
-            Subject::Session { prefix, output } => {
-                let (session, trajectory) = self.session(prefix, None)?;
-                let (text, output) =
-                    (calls(&trajectory), output.as_deref().map(crate::read_input).transpose()?);
-                let with_output =
-                    output.map(|(_, output)| format!("{text}\nIts final output:\n{output}"));
-                return Ok(Material {
-                    about: About::Run,
-                    subject: session.key.id.clone(),
-                    text,
-                    with_output,
-                    session: Some(session),
-                    tree,
-                });
-            }
-        };
-        if text.is_empty() {
-            return Err(Error::Invalid("nothing has changed, so there is nothing to judge; --diff names an earlier revision".to_owned()));
+pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Result<Material> {
+    let mut tree = None;
+    let text = match subject {
+        Subject::Revision(revision) => {
+            let files = work.tree()?;
+            tree = Some(files.id.clone());
+            files.patch(revision).map_err(Error::Invalid)?
         }
-        Ok(Material {
-            about: About::Diff,
-            subject: diff_subject(&text),
-            text,
-            with_output: None,
-            session: None,
-            tree,
-        })
+        Subject::Patch(path) => {
+            let patch = without_messages(&Input::read(path)?.text);
+            if patch.is_empty() {
+                return Err(Error::Invalid(format!(
+                    "{}: it holds no unified diff",
+                    path.display()
+                )));
+            }
+            patch
+        }
+        Subject::Session { prefix, output } => {
+            let session = api.session(prefix.clone(), None)?;
+            let (text, output) = (
+                calls(&api.timeline(session.key.clone())?),
+                output.as_deref().map(Input::read).transpose()?,
+            );
+            let with_output =
+                output.map(|output| format!("{text}\nIts final output:\n{}", output.text));
+            return Ok(Material {
+                about: About::Run,
+                subject: session.key.id.clone(),
+                text,
+                with_output,
+                session: Some(session),
+                tree,
+            });
+        }
+    };
+    if text.is_empty() {
+        return Err(Error::Invalid(
+            "nothing has changed, so there is nothing to judge; --diff names an earlier revision"
+                .to_owned(),
+        ));
     }
+    Ok(Material {
+        about: About::Diff,
+        subject: diff_subject(&text),
+        text,
+        with_output: None,
+        session: None,
+        tree,
+    })
 }
 
 pub(crate) fn diff_subject(patch: &str) -> String {
@@ -99,20 +103,16 @@ fn without_messages(patch: &str) -> String {
     lines.iter().enumerate().filter(is_kept).flat_map(|(_, line)| [*line, "\n"]).collect()
 }
 
-fn calls(run: &Trajectory) -> String {
+fn calls(run: &Timeline) -> String {
     let mut text = "The tool calls of an agent's run, in order. Long commands are cut, and output is not shown.\n".to_owned();
-    for (number, tool) in (1..).zip(run.tool_calls()) {
-        let files = tool.call.effects.touches.iter().map(|touch| {
-            format!(" [{:?} {}]", touch.access, touch.path.as_deref().unwrap_or("a file"))
-        });
-        let detail = tool.call.detail.as_deref().unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "call {number}: {} {detail}{} → {:?}",
-            tool.call.tool,
-            files.collect::<String>(),
-            tool.outcome
-        );
+    let mut number = 0;
+    for step in &run.steps {
+        let What::ToolCall { tool, detail, files, outcome, .. } = &step.what else { continue };
+        number += 1;
+        let files: String =
+            files.iter().map(|it| format!(" [{:?} {}]", it.access, it.path)).collect();
+        let detail = detail.as_deref().unwrap_or_default();
+        let _ = writeln!(text, "call {number}: {tool} {detail}{files} → {outcome:?}");
     }
     text
 }

@@ -8,14 +8,13 @@ mod pack;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use driftgate_detectors::assertions::{Answer as Held, Assertion, Status};
+use driftgate_detectors::assertions::Assertion;
 use driftgate_detectors::hygiene::BUILDER;
+use driftgate_model::Time;
 use driftgate_model::finding::Verdict;
-use driftgate_model::ledger::{self, Entry, Ruling, Source};
+use driftgate_model::ledger::{Entry, Ruling, Source};
 use driftgate_model::outcome::TASK_LABEL;
-use driftgate_model::{Session, Time};
-use driftgate_store::Collection;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use self::ask::Reply;
 use self::material::Material;
@@ -23,15 +22,19 @@ pub use self::material::Subject;
 pub(crate) use self::material::diff_subject;
 use self::pack::Question;
 pub use self::pack::STARTER;
-use crate::baselines::to_json;
-use crate::config::{self, Judge};
-use crate::preflight::{self, Last, Work};
-use crate::{Engine, Error, Result};
+use crate::preflight::{self, has_preflight, last_preflight};
+use crate::work::{JUDGEMENTS, Latest, Work};
+use driftgate_api::documents::{Documents, Goal};
+use driftgate_api::writes::DocumentKind;
+use driftgate_api::{Api, Error, Result};
+use driftgate_config::{self as config, Judge};
 
+const GOALS: Documents<Goal> = Documents::of(DocumentKind::Goals);
+/// How many questions are asked at a time.
 const AT_ONCE: usize = 4;
 
 #[derive(Debug)]
-pub struct Request {
+pub struct JudgesRequest {
     pub subject: Subject,
     pub work: Work,
     pub pack: Option<PathBuf>,
@@ -42,11 +45,11 @@ pub struct Request {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct JudgesReport {
     pub verdict: Verdict,
     pub subject: String,
     /// `None` if there is no step, or these very files have passed before.
-    pub preflight: Option<preflight::Report>,
+    pub preflight: Option<preflight::PreflightReport>,
     pub answers: Vec<Answer>,
     /// Of the answers whose cost is known.
     pub cost_usd: Option<f64>,
@@ -67,199 +70,173 @@ pub struct Answer {
     pub ruling: Option<Ruling>,
 }
 
-/// What the judges made of one goal in one session. It is stored as JSON.
-#[derive(Serialize, Deserialize)]
-struct Goal {
-    session_ended_at: Time,
-    is_answered_by_all: bool,
-    findings: Vec<String>,
+pub fn ask(api: &mut dyn Api, mut request: JudgesRequest) -> Result<JudgesReport> {
+    let judges = api.config().judges.clone();
+    if judges.is_empty() {
+        return Err(Error::Invalid("no judge is configured; add a [[judges]] table with a `name`, and a `command` or an `endpoint` and `model`".to_owned()));
+    }
+    config::distinct("judges", judges.iter().map(|judge| &judge.name))?;
+    let material = material::gather(api, &request.subject, &request.work)?;
+    request.work.task =
+        request.work.task.or_else(|| material.session.as_ref()?.labels.get(TASK_LABEL).cloned());
+    let (request, work) = (&request, &request.work);
+    let questions = questions(request, &material)?;
+
+    let preflight = needs_preflight(api, work)?
+        .then(|| preflight::check(api, work, false, request.now))
+        .transpose()?;
+    let mut report = JudgesReport {
+        verdict: preflight.as_ref().map_or(Verdict::Pass, |it| it.verdict),
+        subject: material.subject.clone(),
+        preflight,
+        answers: Vec::new(),
+        cost_usd: None,
+    };
+    if report.verdict != Verdict::Pass {
+        return Ok(report);
+    }
+    let mut replies = ask_all(api.config(), &judges, &questions, &material, work).into_iter();
+    for (question, assertion) in &questions {
+        let mut goal = Goal {
+            session_ended_at: Time::UNKNOWN,
+            is_answered_by_all: true,
+            findings: Vec::new(),
+        };
+        for (judge, reply) in judges.iter().zip(&mut replies) {
+            let answer = take_answer(api, judge, question, reply, &material, request)?;
+            goal.is_answered_by_all &= answer.probability.is_some();
+            goal.findings.extend(answer.finding.clone());
+            report.answers.push(answer);
+        }
+        if let Some((assertion, session)) = assertion.zip(material.session.as_ref()) {
+            GOALS.put(
+                api,
+                Goal::key(assertion, session),
+                &Goal { session_ended_at: session.ended_at, ..goal },
+            )?;
+        }
+    }
+    let unanswered = report.answers.iter().filter(|answer| answer.probability.is_none()).count();
+    let doubt = if unanswered > 0 { Verdict::Undecided } else { Verdict::Pass };
+    let is_flagged = report
+        .answers
+        .iter()
+        .any(|answer| answer.finding.is_some() && answer.ruling != Some(Ruling::Wrong));
+    report.verdict = if is_flagged { Verdict::Degraded } else { doubt };
+    report.cost_usd =
+        report.answers.iter().filter_map(|answer| answer.cost_usd).reduce(|a, b| a + b);
+    let message = format!(
+        "{unanswered} of {} answers on {} are missing",
+        report.answers.len(),
+        report.subject
+    );
+    let kind = match request.subject {
+        Subject::Revision(_) => "files",
+        Subject::Patch(_) => "patch",
+        Subject::Session { .. } => "run",
+    };
+    let key = format!("{} {kind}", work.key());
+    JUDGEMENTS.put(
+        api,
+        key,
+        &Latest { time: request.now, verdict: doubt, message, tree: material.tree.clone() },
+    )?;
+    Ok(report)
 }
 
-impl Engine {
-    pub fn ask_judges(&mut self, mut request: Request) -> Result<Report> {
-        let judges = self.config.judges.clone();
-        if judges.is_empty() {
-            return Err(Error::Invalid("no judge is configured; add a [[judges]] table with a `name`, and a `command` or an `endpoint` and `model`".to_owned()));
-        }
-        config::distinct("judges", judges.iter().map(|judge| &judge.name))?;
-        let material = self.material(&request.subject, &request.work)?;
-        request.work.task = request
-            .work
-            .task
-            .or_else(|| material.session.as_ref()?.labels.get(TASK_LABEL).cloned());
-        let (request, work) = (&request, &request.work);
-        let questions = questions(request, &material)?;
+fn needs_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
+    let passed = last_preflight(api, work)?
+        .filter(|last| last.verdict == Verdict::Pass)
+        .and_then(|last| last.tree);
+    Ok(has_preflight(api, work)?
+        && passed.is_none_or(|tree| !work.tree().is_ok_and(|now| now.id == tree)))
+}
 
-        let preflight = self
-            .needs_preflight(work)?
-            .then(|| self.preflight(work, false, request.now))
-            .transpose()?;
-        let mut report = Report {
-            verdict: preflight.as_ref().map_or(Verdict::Pass, |it| it.verdict),
-            subject: material.subject.clone(),
-            preflight,
-            answers: Vec::new(),
-            cost_usd: None,
+/// For each question, each judge's reply. Each is a request or a process of its own.
+fn ask_all(
+    config: &config::Config,
+    judges: &[Judge],
+    questions: &[(Question, Option<&Assertion>)],
+    material: &Material,
+    work: &Work,
+) -> Vec<Reply> {
+    let pairs =
+        questions.iter().flat_map(|question| judges.iter().map(move |judge| (question, judge)));
+    let (queue, folder, prices) = (
+        Mutex::new(pairs.enumerate()),
+        config.folder.as_ref().unwrap_or(&work.folder),
+        &config.prices,
+    );
+    let work_off = || {
+        let next = std::iter::from_fn(|| queue.lock().ok()?.next());
+        let reply = |(at, ((question, goal), judge)): (
+            usize,
+            (&(Question, Option<&Assertion>), &Judge),
+        )| {
+            let text = goal.and(material.with_output.as_ref()).unwrap_or(&material.text);
+            (at, ask::ask(judge, question, text, folder, prices))
         };
-        if report.verdict != Verdict::Pass {
-            return Ok(report);
-        }
-        let mut replies = self.ask_all(&judges, &questions, &material, work).into_iter();
-        for (question, assertion) in &questions {
-            let mut goal = Goal {
-                session_ended_at: Time::UNKNOWN,
-                is_answered_by_all: true,
-                findings: Vec::new(),
-            };
-            for (judge, reply) in judges.iter().zip(&mut replies) {
-                let answer = self.take_answer(judge, question, reply, &material, request)?;
-                goal.is_answered_by_all &= answer.probability.is_some();
-                goal.findings.extend(answer.finding.clone());
-                report.answers.push(answer);
-            }
-            if let Some((assertion, session)) = assertion.zip(material.session.as_ref()) {
-                self.shelve(
-                    Collection::Goals,
-                    goal_key(assertion, session),
-                    &Goal { session_ended_at: session.ended_at, ..goal },
-                )?;
-            }
-        }
-        let unanswered =
-            report.answers.iter().filter(|answer| answer.probability.is_none()).count();
-        let doubt = if unanswered > 0 { Verdict::Undecided } else { Verdict::Pass };
-        let is_flagged = report
-            .answers
-            .iter()
-            .any(|answer| answer.finding.is_some() && answer.ruling != Some(Ruling::Wrong));
-        report.verdict = if is_flagged { Verdict::Degraded } else { doubt };
-        report.cost_usd =
-            report.answers.iter().filter_map(|answer| answer.cost_usd).reduce(|a, b| a + b);
-        let message = format!(
-            "{unanswered} of {} answers on {} are missing",
-            report.answers.len(),
-            report.subject
-        );
-        let kind = match request.subject {
-            Subject::Revision(_) => "files",
-            Subject::Patch(_) => "patch",
-            Subject::Session { .. } => "run",
-        };
-        let key = format!("{} {kind}", work.key());
-        self.shelve(
-            Collection::Panels,
-            key,
-            &Last { time: request.now, verdict: doubt, message, tree: material.tree.clone() },
-        )?;
-        Ok(report)
-    }
+        next.map(reply).collect::<Vec<_>>()
+    };
+    let mut replies: Vec<(usize, Reply)> = std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work_off)).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| {
+                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+            .collect()
+    });
+    replies.sort_by_key(|(at, _)| *at);
+    replies.into_iter().map(|(_, reply)| reply).collect()
+}
 
-    fn needs_preflight(&self, work: &Work) -> Result<bool> {
-        let passed = self
-            .last_preflight(work)?
-            .filter(|last| last.verdict == Verdict::Pass)
-            .and_then(|last| last.tree);
-        Ok(self.has_preflight(work)?
-            && passed.is_none_or(|tree| !self.tree(&work.folder).is_ok_and(|now| now.id == tree)))
-    }
-
-    /// For each question, each judge's reply. Each is a request or a process of its own.
-    fn ask_all(
-        &self,
-        judges: &[Judge],
-        questions: &[(Question, Option<&Assertion>)],
-        material: &Material,
-        work: &Work,
-    ) -> Vec<Reply> {
-        let pairs =
-            questions.iter().flat_map(|question| judges.iter().map(move |judge| (question, judge)));
-        let (queue, folder, prices) = (
-            Mutex::new(pairs.enumerate()),
-            self.config.folder.as_ref().unwrap_or(&work.folder),
-            &self.prices,
-        );
-        let work_off = || {
-            let next = std::iter::from_fn(|| queue.lock().ok()?.next());
-            let reply = |(at, ((question, goal), judge)): (
-                usize,
-                (&(Question, Option<&Assertion>), &Judge),
-            )| {
-                let text = goal.and(material.with_output.as_ref()).unwrap_or(&material.text);
-                (at, ask::ask(judge, question, text, folder, prices))
-            };
-            next.map(reply).collect::<Vec<_>>()
-        };
-        let mut replies: Vec<(usize, Reply)> = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work_off)).collect();
-            workers
-                .into_iter()
-                .flat_map(|worker| {
-                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
-        });
-        replies.sort_by_key(|(at, _)| *at);
-        replies.into_iter().map(|(_, reply)| reply).collect()
-    }
-
-    fn take_answer(
-        &mut self,
-        judge: &Judge,
-        question: &Question,
-        reply: Reply,
-        material: &Material,
-        request: &Request,
-    ) -> Result<Answer> {
-        let (probability, message) = reply.answer.map_or_else(
-            |cause| (None, format!("it {cause}")),
-            |(probability, reason)| (Some(probability), reason),
-        );
-        let (rubric, threshold, session) =
-            (ask::rubric(judge, question), question.threshold.0, material.session.as_ref());
-        let author = request
-            .author
-            .as_deref()
-            .or(session.map(|session| &*session.key.agent))
-            .unwrap_or(BUILDER);
-        let entry = Entry {
-            judge: Some(judge.name.clone()),
-            message: format!("{} {message}", question.question).trim_end().to_owned(),
-            probability,
-            cost_usd: reply.cost_usd,
-            tasks: Vec::from_iter(request.work.task.clone()),
-            sessions: Vec::from_iter(session.map(|session| session.key.id.clone())),
-            cohort: session.map(|session| self.config.detection.cohort.cohort_of(session)),
-            ..Entry::new(
-                Source::Judge,
-                &question.name,
-                &material.subject,
-                &rubric,
-                author,
-                request.now,
-            )
-        };
-        // To ask again until a judge says no must not get rid of its yes.
-        let is_raised = probability > Some(threshold)
-            || self.shelved::<Entry>(Collection::Findings, &entry.id)?.is_some();
-        let finding = is_raised.then(|| entry.id.clone());
-        let ruling = if is_raised { self.raise(&[entry])?[0] } else { None };
-        Ok(Answer {
-            rule: question.name.clone(),
-            judge: judge.name.clone(),
-            rubric,
-            probability,
-            threshold,
-            message,
-            cost_usd: reply.cost_usd,
-            finding,
-            ruling,
-        })
-    }
+fn take_answer(
+    api: &mut dyn Api,
+    judge: &Judge,
+    question: &Question,
+    reply: Reply,
+    material: &Material,
+    request: &JudgesRequest,
+) -> Result<Answer> {
+    let (probability, message) = reply.answer.map_or_else(
+        |cause| (None, format!("it {cause}")),
+        |(probability, reason)| (Some(probability), reason),
+    );
+    let (rubric, threshold, session) =
+        (ask::rubric(judge, question), question.threshold.0, material.session.as_ref());
+    let author =
+        request.author.as_deref().or(session.map(|session| &*session.key.agent)).unwrap_or(BUILDER);
+    let entry = Entry {
+        judge: Some(judge.name.clone()),
+        message: format!("{} {message}", question.question).trim_end().to_owned(),
+        probability,
+        cost_usd: reply.cost_usd,
+        tasks: Vec::from_iter(request.work.task.clone()),
+        sessions: Vec::from_iter(session.map(|session| session.key.id.clone())),
+        cohort: session.map(|session| api.config().detection.cohort.cohort_of(session)),
+        ..Entry::new(Source::Judge, &question.name, &material.subject, &rubric, author, request.now)
+    };
+    // To ask again until a judge says no must not get rid of its yes.
+    let is_raised = probability > Some(threshold) || api.is_entered(entry.id.clone())?;
+    let finding = is_raised.then(|| entry.id.clone());
+    let ruling = if is_raised { api.raise(vec![entry])?.pop().flatten() } else { None };
+    Ok(Answer {
+        rule: question.name.clone(),
+        judge: judge.name.clone(),
+        rubric,
+        probability,
+        threshold,
+        message,
+        cost_usd: reply.cost_usd,
+        finding,
+        ruling,
+    })
 }
 
 /// Each with the assertion that it answers, if any.
 fn questions<'a>(
-    request: &'a Request,
+    request: &'a JudgesRequest,
     material: &Material,
 ) -> Result<Vec<(Question, Option<&'a Assertion>)>> {
     let of_goal = |assertion: &'a Assertion| {
@@ -280,8 +257,4 @@ fn questions<'a>(
         );
     }
     Ok(questions)
-}
-
-fn goal_key(assertion: &Assertion, session: &Session) -> String {
-    to_json(&(&session.key, &assertion.rubric))
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::config::{self, Rate};
-use crate::{Error, Result};
+use driftgate_config::{self as config, Rate};
+use driftgate_config::{Error, Result};
 
 pub const STARTER: &str = include_str!("starter.toml");
 

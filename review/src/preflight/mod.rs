@@ -9,26 +9,20 @@ use std::time::Instant;
 use driftgate_collector::diagnostics::Diagnostic;
 use driftgate_model::finding::Verdict;
 use driftgate_model::{Digest, Time};
-use driftgate_store::Collection;
-use driftgate_system::git::Tree;
 use serde::{Deserialize, Serialize};
 
 use self::known::Known;
 use self::probe::Observed;
-use crate::baselines::to_json;
-use crate::config::{Probe, Step};
-use crate::{Engine, Error, Result};
+use crate::work::{Latest, PREFLIGHTS, Work};
+use driftgate_api::documents::Documents;
+use driftgate_api::writes::DocumentKind;
+use driftgate_api::{Api, Error, Result};
+use driftgate_config::{Config, Probe, Step};
 
-/// Where the work is, and what it is for.
-#[derive(Debug, Clone)]
-pub struct Work {
-    pub folder: PathBuf,
-    pub project: Option<String>,
-    pub task: Option<String>,
-}
+const SNAPSHOTS: Documents<Snapshot> = Documents::of(DocumentKind::Snapshots);
 
 #[derive(Debug, Serialize)]
-pub struct Report {
+pub struct PreflightReport {
     pub verdict: Verdict,
     pub snapshot_at: Option<Time>,
     pub steps: Vec<StepReport>,
@@ -57,7 +51,7 @@ pub enum StepResult {
     Pass,
 }
 
-/// It is stored as JSON, as is [`Last`], so their fields never change their meaning.
+/// What each step gave before the work began.
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
     time: Time,
@@ -74,45 +68,17 @@ struct Before {
     errors: Vec<Known>,
 }
 
-/// The latest verdict on some work.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Last {
-    pub time: Time,
-    pub verdict: Verdict,
-    pub message: String,
-    /// The files that it was for, in a git repository.
-    pub tree: Option<String>,
-}
-
-impl Work {
-    /// A task's name may be reused in another project, and a caller over the API knows no folder.
-    fn keys(&self) -> impl Iterator<Item = String> {
-        [
-            self.task.as_ref().map(|task| to_json(&(task, &self.project))),
-            Some(to_json(&((), &self.project))),
-        ]
-        .into_iter()
-        .flatten()
-    }
-
-    pub(crate) fn key(&self) -> String {
-        self.keys().next().unwrap_or_default()
-    }
-}
-
-impl Engine {
-    /// It fails, and stores nothing, unless every step can run.
-    pub fn snapshot(&mut self, work: &Work, now: Time) -> Result<Report> {
-        let (folder, mut steps, mut reports) = (self.steps_folder(work)?, Vec::new(), Vec::new());
-        for step in &self.config.preflight {
-            let (observed, mut report) = self.observe(step, &folder)?;
-            let observed = observed.map_err(|cause| {
-                Error::Invalid(format!("the step `{}` {cause}; no snapshot was taken", step.name))
-            })?;
-            (report.result, report.known_errors, report.message) = match (
-                observed.errors.len(),
-                observed.exit_code,
-            ) {
+/// It fails, and stores nothing, unless every step can run.
+pub fn snapshot(api: &mut dyn Api, work: &Work, now: Time) -> Result<PreflightReport> {
+    let config = api.config().clone();
+    let (folder, mut steps, mut reports) = (steps_folder(&config, work)?, Vec::new(), Vec::new());
+    for step in &config.preflight {
+        let (observed, mut report) = observe(&config, work, step, &folder)?;
+        let observed = observed.map_err(|cause| {
+            Error::Invalid(format!("the step `{}` {cause}; no snapshot was taken", step.name))
+        })?;
+        (report.result, report.known_errors, report.message) =
+            match (observed.errors.len(), observed.exit_code) {
                 (0, 0) => (StepResult::Pass, 0, "no error".to_owned()),
                 (0, _) => (
                     StepResult::Undecided,
@@ -122,141 +88,129 @@ impl Engine {
                 ),
                 (count, _) => (StepResult::Pass, count, format!("{count} known from now on")),
             };
-            steps.push(Before {
-                name: step.name.clone(),
-                probe: digest(step),
-                exit_code: observed.exit_code,
-                duration_s: report.duration_s,
-                errors: known::of(&observed.errors, &folder),
-            });
-            reports.push(report);
+        steps.push(Before {
+            name: step.name.clone(),
+            probe: digest(step),
+            exit_code: observed.exit_code,
+            duration_s: report.duration_s,
+            errors: known::of(&observed.errors, &folder),
+        });
+        reports.push(report);
+    }
+    SNAPSHOTS.put(api, work.key(), &Snapshot { time: now, steps })?;
+    Ok(PreflightReport { verdict: Verdict::Pass, snapshot_at: Some(now), steps: reports })
+}
+
+/// It stops at the first step that fails, unless it `runs_all`.
+pub fn check(api: &mut dyn Api, work: &Work, runs_all: bool, now: Time) -> Result<PreflightReport> {
+    let config = api.config().clone();
+    let (folder, snapshot) = (steps_folder(&config, work)?, snapshot_for(api, work)?);
+    let earlier = snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.steps);
+    let before = |step: &Step| earlier.iter().find(|before| before.name == step.name);
+    let cost = |step: &Step| match step.probe {
+        Probe::Search { .. } => 0.0,
+        Probe::Command { .. } => before(step).map_or(f64::INFINITY, |before| before.duration_s),
+    };
+    let mut steps: Vec<&Step> = config.preflight.iter().collect();
+    steps.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+
+    // The agent may be able to edit the config, and must not pass by dropping or softening a step.
+    let is_changed = |before: &&Before| {
+        !steps.iter().any(|step| step.name == before.name && digest(step) == before.probe)
+    };
+    let changed = |before: &Before| {
+        StepReport::unrun(
+            &before.name,
+            String::new(),
+            StepResult::Undecided,
+            "it has been changed or removed since the snapshot; take a new one",
+        )
+    };
+    let mut reports: Vec<StepReport> = earlier.iter().filter(is_changed).map(changed).collect();
+    for step in
+        steps.iter().filter(|step| before(step).is_none_or(|before| before.probe == digest(step)))
+    {
+        if !runs_all && reports.iter().any(|report| report.result == StepResult::Fail) {
+            reports.push(StepReport::unrun(
+                &step.name,
+                probe::describe(&step.probe),
+                StepResult::Skipped,
+                "a cheaper step has failed",
+            ));
+            continue;
         }
-        self.shelve(Collection::Snapshots, work.key(), &Snapshot { time: now, steps })?;
-        Ok(Report { verdict: Verdict::Pass, snapshot_at: Some(now), steps: reports })
-    }
-
-    /// It stops at the first step that fails, unless it `runs_all`.
-    pub fn preflight(&mut self, work: &Work, runs_all: bool, now: Time) -> Result<Report> {
-        let (folder, snapshot) = (self.steps_folder(work)?, self.snapshot_for(work)?);
-        let earlier = snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.steps);
-        let before = |step: &Step| earlier.iter().find(|before| before.name == step.name);
-        let cost = |step: &Step| match step.probe {
-            Probe::Search { .. } => 0.0,
-            Probe::Command { .. } => before(step).map_or(f64::INFINITY, |before| before.duration_s),
-        };
-        let mut steps: Vec<&Step> = self.config.preflight.iter().collect();
-        steps.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
-
-        // The agent may be able to edit the config, and must not pass by dropping or softening a step.
-        let is_changed = |before: &&Before| {
-            !steps.iter().any(|step| step.name == before.name && digest(step) == before.probe)
-        };
-        let changed = |before: &Before| {
-            StepReport::unrun(
-                &before.name,
-                String::new(),
-                StepResult::Undecided,
-                "it has been changed or removed since the snapshot; take a new one",
-            )
-        };
-        let mut reports: Vec<StepReport> = earlier.iter().filter(is_changed).map(changed).collect();
-        for step in steps
-            .iter()
-            .filter(|step| before(step).is_none_or(|before| before.probe == digest(step)))
-        {
-            if !runs_all && reports.iter().any(|report| report.result == StepResult::Fail) {
-                reports.push(StepReport::unrun(
-                    &step.name,
-                    probe::describe(&step.probe),
-                    StepResult::Skipped,
-                    "a cheaper step has failed",
-                ));
-                continue;
-            }
-            let (observed, mut report) = self.observe(step, &folder)?;
-            match observed {
-                Ok(observed) => report.judge(observed, before(step), &folder),
-                Err(cause) => report.message = format!("it {cause}"),
-            }
-            reports.push(report);
+        let (observed, mut report) = observe(&config, work, step, &folder)?;
+        match observed {
+            Ok(observed) => report.judge(observed, before(step), &folder),
+            Err(cause) => report.message = format!("it {cause}"),
         }
-        let worst = reports.iter().min_by_key(|report| report.result);
-        let verdict = match worst.map(|worst| worst.result) {
-            Some(StepResult::Pass) => Verdict::Pass,
-            Some(StepResult::Fail) => Verdict::Degraded,
-            _ => Verdict::Undecided,
-        };
-        let message =
-            worst.map(|worst| format!("at the step `{}`", worst.name)).unwrap_or_default();
-        let last = Last {
-            time: now,
-            verdict,
-            message,
-            tree: self.tree(&work.folder).ok().map(|tree| tree.id),
-        };
-        self.shelve(Collection::Preflights, work.key(), &last)?;
-        Ok(Report { verdict, snapshot_at: snapshot.map(|snapshot| snapshot.time), steps: reports })
+        reports.push(report);
     }
+    let worst = reports.iter().min_by_key(|report| report.result);
+    let verdict = match worst.map(|worst| worst.result) {
+        Some(StepResult::Pass) => Verdict::Pass,
+        Some(StepResult::Fail) => Verdict::Degraded,
+        _ => Verdict::Undecided,
+    };
+    let message = worst.map(|worst| format!("at the step `{}`", worst.name)).unwrap_or_default();
+    let last = Latest { time: now, verdict, message, tree: work.tree().ok().map(|tree| tree.id) };
+    PREFLIGHTS.put(api, work.key(), &last)?;
+    Ok(PreflightReport {
+        verdict,
+        snapshot_at: snapshot.map(|snapshot| snapshot.time),
+        steps: reports,
+    })
+}
 
-    /// Whether there is anything that has to pass.
-    pub(crate) fn has_preflight(&self, work: &Work) -> Result<bool> {
-        Ok(!self.config.preflight.is_empty() || self.snapshot_for(work)?.is_some())
-    }
+/// Whether there is anything that has to pass.
+pub(crate) fn has_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
+    Ok(!api.config().preflight.is_empty() || snapshot_for(api, work)?.is_some())
+}
 
-    /// The newer of the task's own and the one made for no task.
-    pub(crate) fn last_preflight(&self, work: &Work) -> Result<Option<Last>> {
-        let all = work
-            .keys()
-            .map(|key| self.shelved::<Last>(Collection::Preflights, &key))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(all.into_iter().flatten().max_by_key(|last| last.time))
-    }
+/// The newer of the task's own and the one made for no task.
+pub(crate) fn last_preflight(api: &mut dyn Api, work: &Work) -> Result<Option<Latest>> {
+    let all =
+        work.keys().into_iter().map(|key| PREFLIGHTS.get(api, &key)).collect::<Result<Vec<_>>>()?;
+    Ok(all.into_iter().flatten().max_by_key(|last| last.time))
+}
 
-    /// The working copy, without the store if that is in it.
-    pub(crate) fn tree(&self, folder: &Path) -> Result<Tree> {
-        Tree::of(folder, &self.own_files()).map_err(Error::Invalid)
-    }
+fn snapshot_for(api: &mut dyn Api, work: &Work) -> Result<Option<Snapshot>> {
+    work.keys().into_iter().find_map(|key| SNAPSHOTS.get(api, &key).transpose()).transpose()
+}
 
-    fn snapshot_for(&self, work: &Work) -> Result<Option<Snapshot>> {
-        work.keys()
-            .find_map(|key| self.shelved(Collection::Snapshots, &key).transpose())
-            .transpose()
+fn steps_folder(config: &Config, work: &Work) -> Result<PathBuf> {
+    let steps = &config.preflight;
+    if steps.is_empty() {
+        return Err(Error::Invalid("no pre-flight step is configured; add a [[preflight]] table with a `name` and a `command` to driftgate.toml".to_owned()));
     }
+    driftgate_config::distinct("pre-flight steps", steps.iter().map(|step| &step.name))?;
+    Ok(config.folder.clone().unwrap_or(work.folder.clone()))
+}
 
-    fn steps_folder(&self, work: &Work) -> Result<PathBuf> {
-        let steps = &self.config.preflight;
-        if steps.is_empty() {
-            return Err(Error::Invalid("no pre-flight step is configured; add a [[preflight]] table with a `name` and a `command` to driftgate.toml".to_owned()));
-        }
-        crate::config::distinct("pre-flight steps", steps.iter().map(|step| &step.name))?;
-        Ok(self.config.folder.clone().unwrap_or(work.folder.clone()))
+/// The inner error says why it could not run. The report is undecided as yet.
+fn observe(
+    config: &Config,
+    work: &Work,
+    step: &Step,
+    folder: &Path,
+) -> Result<(std::result::Result<Observed, String>, StepReport)> {
+    tracing::info!("running {}", step.name);
+    let (start, left_out) = (
+        Instant::now(),
+        [
+            work.store_files.clone(),
+            config.origin.files().filter_map(|file| file.canonicalize().ok()).collect(),
+        ]
+        .concat(),
+    );
+    let observed = probe::run(step, folder, &left_out)?;
+    let mut report =
+        StepReport::unrun(&step.name, probe::describe(&step.probe), StepResult::Undecided, "");
+    report.duration_s = start.elapsed().as_millis() as f64 / 1e3;
+    if let Ok(observed) = &observed {
+        (report.exit_code, report.output) = (Some(observed.exit_code), observed.end_of_output());
     }
-
-    /// The inner error says why it could not run. The report is undecided as yet.
-    fn observe(
-        &self,
-        step: &Step,
-        folder: &Path,
-    ) -> Result<(std::result::Result<Observed, String>, StepReport)> {
-        tracing::info!("running {}", step.name);
-        let (start, left_out) = (
-            Instant::now(),
-            [
-                self.own_files(),
-                self.config.origin.files().filter_map(|file| file.canonicalize().ok()).collect(),
-            ]
-            .concat(),
-        );
-        let observed = probe::run(step, folder, &left_out)?;
-        let mut report =
-            StepReport::unrun(&step.name, probe::describe(&step.probe), StepResult::Undecided, "");
-        report.duration_s = start.elapsed().as_millis() as f64 / 1e3;
-        if let Ok(observed) = &observed {
-            (report.exit_code, report.output) =
-                (Some(observed.exit_code), observed.end_of_output());
-        }
-        Ok((observed, report))
-    }
+    Ok((observed, report))
 }
 
 fn digest(step: &Step) -> String {

@@ -8,8 +8,8 @@ use driftgate_gate::paths::Patterns;
 use driftgate_system::capture::{self, Captured};
 use regex::bytes::Regex;
 
-use crate::config::{Command, Probe, Step, Timeout};
-use crate::{Error, Result};
+use driftgate_api::{Error, Result};
+use driftgate_config::{Command, Probe, Step, Timeout};
 
 const SHOWN_LINES: usize = 40;
 const SHOWN_WIDTH: usize = 300;
@@ -51,7 +51,7 @@ pub(super) fn run(
 ) -> Result<std::result::Result<Observed, String>> {
     let folder = &folder
         .canonicalize()
-        .map_err(|cause| Error::Unreadable { path: folder.to_owned(), cause })?;
+        .map_err(|cause| driftgate_config::Error::Unreadable { path: folder.to_owned(), cause })?;
     let invalid =
         |cause: String| Error::Invalid(format!("the pre-flight step `{}`: {cause}", step.name));
     Ok(match &step.probe {

@@ -19,8 +19,8 @@ use tonic::codegen::{BoxFuture, Service};
 use tonic::server::Grpc;
 
 use super::{Export, Reply};
-use crate::Daemon;
 use crate::body::{self, Claim, Compression};
+use crate::daemon::Daemon;
 use crate::refusal::{Kind, Protocol, Refusal};
 
 /// A flag for compression, and the message's length.

@@ -13,9 +13,10 @@ use prost::Message;
 use serde_json::json;
 
 use super::{Export, Reply};
+use crate::body;
 use crate::body::Compression;
+use crate::daemon::Daemon;
 use crate::refusal::{Kind, Protocol, Refusal};
-use crate::{Daemon, body};
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {
     Signal::ALL.into_iter().fold(Router::new(), |router, signal| {

@@ -9,8 +9,8 @@ use bytes::Bytes;
 use driftgate_engine::otlp::{Encoding, Error, Receipt};
 use driftgate_model::batch::Signal;
 
-use crate::Daemon;
 use crate::body::{self, Claim, Compression};
+use crate::daemon::Daemon;
 use crate::refusal::{Kind, Refusal};
 
 struct Export {
@@ -58,7 +58,7 @@ async fn receive(
             }
             _ => body,
         };
-        match shared.decoder.decode(signal, encoding, &body, crate::now()) {
+        match shared.decoder.decode(signal, encoding, &body, crate::process::now()) {
             Ok((batches, receipt)) => Ok((batches, receipt, claim)),
             Err(error @ Error::TooMany) => Err(Kind::TooLarge.because(error)),
             Err(error) => {
@@ -76,7 +76,7 @@ async fn receive(
         }
     }
     if !batches.is_empty() {
-        daemon.writer.store(batches, driftgate_engine::Sender::Agent, claim).await?;
+        daemon.writer.store(batches, driftgate_api::Sender::Agent, claim).await?;
     }
     Ok(receipt)
 }

@@ -9,17 +9,18 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use driftgate_engine::Engine;
-use driftgate_engine::check::{CohortReport, Report, Request, Scope};
-use driftgate_engine::detectors::assertions::Status;
-use driftgate_engine::filter::{self, Filter};
-use driftgate_engine::ingest::{self as reading, Inputs};
+use driftgate_api::Api;
+use driftgate_api::ShortIds;
+use driftgate_api::check::{CheckReport, CheckRequest, CohortReport, Subject};
+use driftgate_api::filter::{self, Filter};
+use driftgate_detectors::assertions::{PortableAssertion, Status};
+use driftgate_engine::ingest::{IngestRequest, Inputs};
 use driftgate_model::batch::UserAttributes;
 use driftgate_model::finding::Verdict;
 
 use super::ingest;
 use crate::args::FilterOptions;
-use crate::context::Context;
+use crate::context::{Context, subject_of};
 use crate::output::verdict::{VerdictFormat, VerdictOptions};
 use crate::{Exit, output};
 
@@ -67,39 +68,42 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let assertions = options
         .assertions
         .iter()
-        .map(|file| driftgate_engine::assertions::read(file))
+        .map(|file| driftgate_eval::assertions::read(file))
         .collect::<Result<Vec<_>, _>>()?
         .concat();
     let mut filter = Filter::from(options.filter);
-    let (mut engine, scope) = if options.paths.is_empty() {
+    let (mut api, subject) = if options.paths.is_empty() {
         let here = std::env::current_dir().ok().filter(|_| !options.all);
-        (context.engine_to_read()?, here.map_or(Scope::All, Scope::Around))
+        (context.api_to_read()?, here.as_deref().map_or(Subject::All, subject_of))
     } else {
-        let mut engine = context.engine_to_write()?;
+        let mut api = context.api_to_write()?;
         let given = UserAttributes {
             project: filter.project.clone(),
             labels: std::mem::take(&mut filter.labels),
         };
         let read = ingest::read(
-            &mut engine,
-            &reading::Request { inputs: Inputs::Named(options.paths), given, reread: false },
+            &mut *api,
+            context,
+            &IngestRequest { inputs: Inputs::Named(options.paths), given, reread: false },
         )?;
         if ingest::has_failed(&read) {
             return Ok(Exit::CouldNotRun);
         }
-        (engine, Scope::Sessions(read.held))
+        api.finish(read.held.clone())?;
+        (api, Subject::Sessions(read.held))
     };
-    let request = Request {
+    let request = CheckRequest {
+        subject,
         filter,
         max_age: options.max_age,
-        pins: engine.follow_pins(pins)?,
-        assertions,
-        ..Request::new(scope, context.now)
+        pins: if pins.is_empty() { pins } else { api.follow_pins(pins)? },
+        assertions: assertions.into_iter().map(PortableAssertion).collect(),
+        keeps_inactive: false,
     };
-    let report = engine.check(&request)?;
-    match request.scope {
+    let report = api.check(request.clone())?;
+    match request.subject {
         _ if !report.cohorts.is_empty() => {}
-        Scope::Sessions(_) => bail!(
+        Subject::Sessions(_) => bail!(
             "nothing to check: the files hold no session with any activity that fits the filters"
         ),
         _ if report.project.is_some() && request.filter == Filter::default() => {
@@ -109,9 +113,9 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                 "nothing to check: the store has no session of this repository, {project}; `{all}` judges the other projects"
             )
         }
-        _ => bail!("nothing to check: {}", context.why_no_sessions(&mut engine, &request.filter)?),
+        _ => bail!("nothing to check: {}", context.why_no_sessions(&mut *api, &request.filter)?),
     }
-    if let Some(file) = &report.settings.foreign_file
+    if let Some(file) = &context.config.origin.foreign_file
         && report.verdict != Verdict::Degraded
     {
         bail!(
@@ -132,7 +136,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             report.cohorts[0].cohort
         );
     }
-    let ids = &engine.short_ids_for(&report.findings)?;
+    let report = report.public();
+    let ids = &ShortIds::of_findings(&mut *api, &report.findings)?;
     let prose = prose::Prose {
         report: &report,
         ids,
@@ -157,13 +162,13 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
 /// The report as `check` words it.
 pub fn write_report(
     out: &mut dyn Write,
-    report: &Report,
-    engine: &Engine,
+    report: &CheckReport,
+    api: &mut dyn Api,
     context: &Context,
 ) -> Result<()> {
     Ok(prose::Prose {
         report,
-        ids: &engine.short_ids_for(&report.findings)?,
+        ids: &ShortIds::of_findings(api, &report.findings)?,
         context,
         verbose: false,
         baseline: None,
@@ -172,7 +177,7 @@ pub fn write_report(
 }
 
 /// The age at which a cohort is stale, such as `14d`.
-fn max_age(report: &Report) -> String {
+fn max_age(report: &CheckReport) -> String {
     let units = [(86_400, "d"), (3600, "h"), (60, "m")];
     let whole = units.into_iter().find(|(seconds, _)| report.max_age_s.is_multiple_of(*seconds));
     let (seconds, unit) = whole.unwrap_or((1, "s"));
@@ -180,7 +185,7 @@ fn max_age(report: &Report) -> String {
 }
 
 /// Whether the cohort would pass on its assertions, if the file that they are in were trusted.
-fn lacks_only_trust(cohort: &CohortReport, report: &Report) -> bool {
+fn lacks_only_trust(cohort: &CohortReport, report: &CheckReport) -> bool {
     let own = || report.assertions.iter().filter(|checked| checked.cohort == cohort.cohort);
     cohort.verdict == Verdict::Undecided
         && !cohort.stale
@@ -188,7 +193,7 @@ fn lacks_only_trust(cohort: &CohortReport, report: &Report) -> bool {
         && own().all(|checked| checked.answer.status != Status::Undecided)
 }
 
-fn write_csv(out: &mut dyn Write, report: &Report) -> Result<()> {
+fn write_csv(out: &mut dyn Write, report: &CheckReport) -> Result<()> {
     let header = [
         "cohort",
         "agent",

@@ -4,10 +4,10 @@ use std::io::{Result, Write};
 use std::time::Duration;
 
 use driftgate_analysis::metrics::format_judged;
-use driftgate_engine::ShortIds;
-use driftgate_engine::check::{CohortReport, OUTLIER, Report};
-use driftgate_engine::detectors::assertions::Status;
-use driftgate_engine::detectors::{Standing, Watch};
+use driftgate_api::ShortIds;
+use driftgate_api::check::{CheckReport, CohortReport, OUTLIER};
+use driftgate_detectors::assertions::Status;
+use driftgate_detectors::{Standing, Watch};
 use driftgate_model::finding::{Finding, Verdict};
 
 use crate::context::Context;
@@ -20,7 +20,7 @@ use crate::output::text;
 const MAX_UNDECIDED: usize = 5;
 
 pub(super) struct Prose<'a> {
-    pub report: &'a Report,
+    pub report: &'a CheckReport,
     pub ids: &'a ShortIds,
     pub context: &'a Context,
     pub verbose: bool,

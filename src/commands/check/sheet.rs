@@ -1,14 +1,14 @@
 //! `check`'s verdict for a CI system.
 
-use driftgate_engine::check::{CohortReport, Report};
-use driftgate_engine::detectors::assertions::Status;
+use driftgate_api::check::{CheckReport, CohortReport};
+use driftgate_detectors::assertions::Status;
 use driftgate_model::finding::{Finding, Verdict, coincidence};
 use driftgate_model::ledger::Ruling;
 
 use crate::output::sheet::{Case, Grid, Mark, Sheet};
 use crate::output::text;
 
-pub fn sheet(report: &Report) -> Sheet {
+pub fn sheet(report: &CheckReport) -> Sheet {
     let of_cohort = |cohort: &CohortReport| {
         let is_own = |finding: &&Finding| {
             finding.cohort == cohort.cohort
@@ -79,7 +79,7 @@ fn of_finding(finding: &Finding) -> Case {
     }
 }
 
-fn doubt(cohort: &CohortReport, report: &Report) -> Option<String> {
+fn doubt(cohort: &CohortReport, report: &CheckReport) -> Option<String> {
     if cohort.stale {
         Some(format!("its newest judged session is over {} old", super::max_age(report)))
     } else if super::lacks_only_trust(cohort, report) {

@@ -9,9 +9,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
 use clap::Args;
+use driftgate_config::Config;
 use driftgate_engine::Location;
-use driftgate_engine::config::Config;
-use driftgate_engine::ingest::{Inputs, Request};
+use driftgate_engine::ingest::{IngestRequest, Inputs};
 use driftgate_model::batch::UserAttributes;
 
 use super::{check, ingest};
@@ -54,8 +54,8 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
         paint(COMMAND, format!("$ driftgate ingest {} --label synthetic=true", sessions.display()))
     )?;
     let request =
-        Request { inputs: Inputs::Named(vec![sessions]), given: synthetic(), reread: false };
-    ingest::write_summary(out, &ingest::read(&mut context.engine_to_write()?, &request)?)?;
+        IngestRequest { inputs: Inputs::Named(vec![sessions]), given: synthetic(), reread: false };
+    ingest::write_summary(out, &ingest::read(&mut *context.api_to_write()?, &context, &request)?)?;
 
     writeln!(out, "\n{}", paint(COMMAND, "$ driftgate check"))?;
     let exit = check::run(check::Options::of_all_cohorts(), &context, out)?;
@@ -72,7 +72,7 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
         paint(COMMAND, "driftgate check")
     )?;
     if options.serve {
-        scenery::add(&mut context.engine_to_write()?, &folder, context.now)?;
+        scenery::add(&context, &folder)?;
         out.flush()?;
         let (Context { store, config, .. }, free) =
             (context, SocketAddr::from(([127, 0, 0, 1], 0)));

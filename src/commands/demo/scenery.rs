@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use anyhow::Result;
-use driftgate_engine::Engine;
-use driftgate_engine::ingest::{Inputs, Request};
-use driftgate_engine::outcomes::Given;
-use driftgate_engine::suite::{Run, Suite};
+use driftgate_api::AdminApi;
+use driftgate_api::writes::Input;
+use driftgate_engine::hooks::Message;
+use driftgate_engine::ingest::{IngestRequest, Inputs, Reader};
+use driftgate_engine::{Local, Purpose};
+use driftgate_eval::outcomes::{self, Defaults};
+use driftgate_eval::suite::{self, Suite, SuiteRun};
 use driftgate_model::Time;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -14,23 +17,30 @@ use serde_json::{Value, json};
 
 use super::history::{self, MODULES};
 use crate::commands::ingest;
+use crate::context::Context;
 
 const DAY_MS: i64 = 86_400_000;
 const REPEATS: usize = 3;
 
-pub fn add(engine: &mut Engine, folder: &Path, now: Time) -> Result<()> {
+pub fn add(context: &Context, folder: &Path) -> Result<()> {
+    let api = &mut Local::open(&context.store, context.config.clone(), Purpose::Write)?;
+    let now = context.now;
     let others = folder.join("other-sessions");
     history::write(&others, "demo-api", [36, 0], now)?;
     history::write(&others, "demo-docs", [12, 0], now)?;
     let given = super::synthetic();
-    ingest::read(engine, &Request { inputs: Inputs::Named(vec![others]), given, reread: false })?;
-    gated_runs(engine, now)?;
-    suite(engine, folder, now)?;
-    rulings(engine, now)
+    ingest::read(
+        api,
+        context,
+        &IngestRequest { inputs: Inputs::Named(vec![others]), given, reread: false },
+    )?;
+    gated_runs(api, &context.reader(), now)?;
+    suite(api, folder, now)?;
+    rulings(api, now)
 }
 
 /// One that is halted in a loop, and one that is at work.
-fn gated_runs(engine: &mut Engine, now: Time) -> Result<()> {
+fn gated_runs(api: &mut Local, reader: &Reader, now: Time) -> Result<()> {
     let read = |module: &&str| {
         (json!({"tool": "read", "arguments": {"path": format!("src/{module}/api.rs")}}), false)
     };
@@ -52,10 +62,9 @@ fn gated_runs(engine: &mut Engine, now: Time) -> Result<()> {
             let time = Time(now.0 - 180_000 + 4000 * second);
             let request = json!({"session_id": format!("{id}-0000-4000-8000-000000000000"), "agent": "pi", "project": project, "labels": super::synthetic().labels, "event": event});
             let message =
-                engine.read_gate_request(request.to_string().as_bytes(), time.timestamp())?;
-            if engine.ask_gate(&message, driftgate_engine::Sender::Owner, time)?.decision
-                == driftgate_model::gate::Decision::Halt
-            {
+                Message::of_request(reader, request.to_string().as_bytes(), time.timestamp())?;
+            api.clock = Some(time);
+            if message.ask_gate(reader, api)?.decision == driftgate_model::gate::Decision::Halt {
                 break;
             }
         }
@@ -64,7 +73,7 @@ fn gated_runs(engine: &mut Engine, now: Time) -> Result<()> {
 }
 
 /// Two weeks of nights with the old model, and three with the new.
-fn suite(engine: &mut Engine, folder: &Path, now: Time) -> Result<()> {
+fn suite(api: &mut Local, folder: &Path, now: Time) -> Result<()> {
     let path = folder.join("shop-tasks.toml");
     std::fs::write(&path, "tasks = []")?;
     let (suite, mut rng) = (Suite::read(&path)?, Xoshiro256PlusPlus::seed_from_u64(1));
@@ -75,23 +84,25 @@ fn suite(engine: &mut Engine, folder: &Path, now: Time) -> Result<()> {
     for (arm, nights, chance) in [("demo-model-1", 14, 0.95), ("demo-model-2", 3, 0.76)] {
         for night in (1..=nights).rev() {
             let time = Time(now.0 - night * DAY_MS + nights);
-            let (run, ..) =
-                engine.begin_run(Run::new(&suite, arm.to_owned(), REPEATS, None, time), false)?;
+            api.clock = Some(time);
+            let (run, ..) = suite::begin_run(
+                api,
+                SuiteRun::new(&suite, arm.to_owned(), REPEATS, None, time),
+                false,
+                &path,
+            )?;
             let attempts =
                 (1..=REPEATS).flat_map(|repeat| cases.iter().map(move |case| (repeat, case)));
             let rows = attempts.map(|(repeat, case)| json!({"arm": arm, "repeat": run.repeat(repeat), "case": case, "passed": rng.random_bool(chance), "cost_usd": 0.4}));
-            engine.import_outcomes(
-                vec![(String::new(), rows.collect::<Value>().to_string())],
-                &Given::default(),
-                time,
-            )?;
-            engine.conclude_run(run, &suite, 0.85)?;
+            let results = Input { name: String::new(), text: rows.collect::<Value>().to_string() };
+            outcomes::import(api, vec![results], &Defaults::default())?;
+            suite::conclude_run(api, run, &suite, 0.85)?;
         }
     }
     Ok(())
 }
 
-fn rulings(engine: &mut Engine, now: Time) -> Result<()> {
+fn rulings(api: &mut Local, now: Time) -> Result<()> {
     let rules = [
         ("weakened-test", "An assertion was loosened.", "CCWCCO"),
         ("swallowed-error", "An error is dropped.", "WWCWWWO"),
@@ -106,10 +117,10 @@ fn rulings(engine: &mut Engine, now: Time) -> Result<()> {
                 "rule": rule, "subject": format!("pull request {}", 100 + 2 * number + first), "rubric": "v1", "author": "pi", "message": message,
                 "cost_usd": 0.01, "ruling": ruling, "ruled_by": "maintainer", "because": "See src/cart/api.rs:41.",
             });
-            engine.import_findings(
-                &[(String::new(), row.to_string())],
-                &[],
-                Time(now.0 - (9 - number) * DAY_MS),
+            api.clock = Some(Time(now.0 - (9 - number) * DAY_MS));
+            api.import_findings(
+                vec![Input { name: String::new(), text: row.to_string() }],
+                Vec::new(),
             )?;
         }
     }

@@ -9,8 +9,8 @@ use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 use driftgate_agents::setup::{Change, DEFAULT_ENDPOINT, Setup, Telemetry};
 use driftgate_agents::status::{Status, exceptions};
+use driftgate_config::Endpoint;
 use driftgate_engine::Location;
-use driftgate_engine::config::Endpoint;
 use driftgate_model::Agent;
 use serde::Serialize;
 

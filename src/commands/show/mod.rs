@@ -8,8 +8,8 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics;
-use driftgate_analysis::trajectory::Trajectory;
-use driftgate_engine::view::{self, SessionDetail};
+use driftgate_api::timeline::Timeline;
+use driftgate_api::view::{self, SessionDetail};
 use driftgate_model::gate::{Action, Logged};
 use driftgate_model::{Basis, Session};
 
@@ -37,24 +37,24 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let mut engine = context.engine_to_read()?;
-    let (session, trajectory) = engine.session(&options.session, options.agent.as_deref())?;
-    let logged = engine.decisions_on(&session.key)?;
-    let mut steps = view::timeline(&trajectory);
-    steps.retain(|step| !options.marked || timeline::stands_out(step));
+    let mut api = context.api_to_read()?;
+    let session = api.session(options.session.clone(), options.agent.clone())?;
+    let logged = api.decisions_on(session.key.clone())?;
+    let mut timeline = api.timeline(session.key.clone())?;
+    timeline.steps.retain(|step| !options.marked || timeline::stands_out(step));
     match options.format {
         Format::Json => output::json(
             out,
             &SessionDetail {
                 session: (&session).into(),
-                timeline: &steps,
+                timeline: &timeline.steps,
                 decisions: view::decisions(&logged),
             },
         )?,
-        Format::Csv => timeline::write_csv(out, &steps)?,
+        Format::Csv => timeline::write_csv(out, &timeline.steps)?,
         Format::Table => {
-            write_heading(out, &session, &trajectory, context)?;
-            timeline::write_table(out, &steps, trajectory.cwd(), context)?;
+            write_heading(out, &session, &timeline, context)?;
+            timeline::write_table(out, &timeline, context)?;
             write_decisions(out, &logged, context)?;
             write_metrics(out, &session)?;
         }
@@ -65,7 +65,7 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
 fn write_heading(
     out: &mut dyn Write,
     session: &Session,
-    trajectory: &Trajectory,
+    timeline: &Timeline,
     context: &Context,
 ) -> Result<()> {
     let version =
@@ -84,10 +84,10 @@ fn write_heading(
         "{}",
         text::clean(&facts.into_iter().flatten().chain(labels).collect::<Vec<_>>().join(" · "))
     )?;
-    if trajectory.is_pruned {
+    if timeline.is_pruned {
         writeln!(out, "Its events were pruned. The metrics are those that it had then.")?;
     }
-    if trajectory.inherited_steps > 0 {
+    if timeline.is_fork {
         writeln!(
             out,
             "A fork: the history that it repeats counts in the original, and is left out here."
@@ -106,7 +106,7 @@ fn write_decisions(out: &mut dyn Write, logged: &[Logged], context: &Context) ->
         let why = if entry.action == Action::Refuse {
             String::new()
         } else {
-            text::wrap(&text::clean(&decisions::message(entry)))
+            text::wrap(&text::clean(&entry.announcement()))
         };
         table.row([
             paint(FAINT, context.local(entry.time, "%H:%M:%S")),

@@ -4,9 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use driftgate_analysis::trajectory::Outcome;
-use driftgate_engine::caption;
-use driftgate_engine::view::{Mark, StepView, What};
-use driftgate_model::path;
+use driftgate_api::timeline::{RowKind, Step, StepMark, Timeline, What};
+use driftgate_model::Time;
 
 use crate::context::Context;
 use crate::output::style::{BAD, CAUTION, FAINT, STRONG, paint};
@@ -15,79 +14,52 @@ use crate::output::{self, text};
 
 const DETAIL_WIDTH: usize = 64;
 
-pub(super) fn stands_out(step: &StepView<'_>) -> bool {
+pub(super) fn stands_out(step: &Step) -> bool {
     match step.what {
         What::Prompt
         | What::Interrupt
         | What::StopHookViolation
         | What::ToolCall { outcome: Outcome::Failed, .. } => true,
-        _ => step.marks.iter().any(|mark| *mark != Mark::Redundant),
+        _ => step.marks.iter().any(|mark| *mark != StepMark::Redundant),
     }
 }
 
 pub(super) fn write_table(
     out: &mut dyn Write,
-    steps: &[StepView<'_>],
-    cwd: Option<&str>,
+    timeline: &Timeline,
     context: &Context,
 ) -> Result<()> {
-    let folder = cwd.map(|cwd| format!("{}/", path::resolve(cwd, None)));
     let mut table = Table::new(["", "", "", ""]);
-    let (mut day, mut main_model) = (None, None);
-    let mut subagents: Vec<&str> = Vec::new();
-    for step in steps {
-        let mut notes = marks(step);
-        let (name, detail) = match &step.what {
-            What::Prompt => (paint(STRONG, "prompt"), String::new()),
-            What::ModelCall { model: Some(model), .. } if step.subagent.is_none() => {
-                match main_model.replace(*model).filter(|before| before != model) {
-                    Some(before) => (paint(STRONG, "model"), format!("{before} → {model}")),
-                    None => continue,
-                }
+    let rows = timeline.rows(2);
+    let mut day = None;
+    for row in &rows {
+        let mut notes = marks(row.step);
+        if let What::ToolCall { outcome, exit_code, .. } = row.step.what {
+            notes.splice(..0, ending(outcome, exit_code));
+        }
+        let name = match (row.kind, &row.step.what) {
+            (RowKind::Tool(tool), _) => text::cut(&text::clean(tool), 24),
+            (RowKind::Event(name), What::Interrupt | What::StopHookViolation) => {
+                paint(CAUTION, name)
             }
-            What::Message if !notes.is_empty() => {
-                ("message".to_owned(), "claims a pass".to_owned())
-            }
-            What::ModelCall { .. } | What::Message => continue,
-            What::ToolCall { tool, detail, files, outcome, exit_code, .. } => {
-                notes.splice(..0, ending(*outcome, *exit_code));
-                (text::cut(&text::clean(tool), 24), caption::of_call(*detail, files, 2))
-            }
-            What::Attachment { path } => ("attached".to_owned(), (*path).to_owned()),
-            What::Interrupt => {
-                (paint(CAUTION, "interrupt"), "the person stopped the agent".to_owned())
-            }
-            What::StopHookViolation => {
-                (paint(CAUTION, "stop hook"), "refused to let the agent finish".to_owned())
-            }
-            What::Rewind => (
-                paint(STRONG, "rewind"),
-                "the conversation branches from an earlier point".to_owned(),
-            ),
+            (RowKind::Event(name), What::Message | What::Attachment { .. }) => name.to_owned(),
+            (RowKind::Event(name), _) => paint(STRONG, name),
         };
-        let today = context.date(step.time);
+        let today = context.date(row.step.time.unwrap_or(Time::UNKNOWN));
         if day.replace(today.clone()).is_some_and(|before| before != today) {
             table.row([String::new(), paint(FAINT, today)]);
         }
-        let lane = step.subagent.map(|id| {
-            let known = subagents.iter().position(|known| *known == id);
-            subagents.extend(known.is_none().then_some(id));
-            paint(FAINT, format!("│{} ", known.map_or(subagents.len(), |at| at + 1)))
-        });
-        let detail = folder
-            .as_deref()
-            .filter(|folder| folder.len() > 2)
-            .map_or(detail.clone(), |folder| detail.replace(folder, ""));
-        let time = paint(FAINT, context.local(step.time, "%H:%M:%S"));
+        let lane = row.subagent.map(|number| paint(FAINT, format!("│{number} ")));
+        let time = row.step.time.map(|time| context.local(time, "%H:%M:%S"));
         table.row([
-            time,
+            paint(FAINT, time.as_deref().unwrap_or(text::UNKNOWN)),
             lane.unwrap_or_default() + &name,
-            text::cut(&text::clean(&detail), DETAIL_WIDTH),
+            text::cut(&text::clean(&row.detail), DETAIL_WIDTH),
             notes.join(", "),
         ]);
     }
     table.write(out, 2)?;
-    if !subagents.is_empty() {
+    if rows.iter().any(|row| row.subagent.is_some()) {
         writeln!(out, "  {}", paint(FAINT, "│1, │2 … mark the calls of subagents"))?;
     }
     Ok(())
@@ -104,18 +76,18 @@ fn ending(outcome: Outcome, exit_code: Option<i32>) -> Option<String> {
     })
 }
 
-fn marks(step: &StepView<'_>) -> Vec<String> {
-    let word = |mark: &Mark| match mark {
-        Mark::UnreadEdit => paint(CAUTION, "UNREAD EDIT"),
-        Mark::Retry => paint(CAUTION, "RETRY"),
-        Mark::Cascade => paint(CAUTION, "CASCADE"),
-        Mark::UnverifiedPass => paint(CAUTION, "UNVERIFIED"),
-        Mark::Redundant => paint(FAINT, "same as before"),
+fn marks(step: &Step) -> Vec<String> {
+    let word = |mark: &StepMark| match mark {
+        StepMark::UnreadEdit => paint(CAUTION, "UNREAD EDIT"),
+        StepMark::Retry => paint(CAUTION, "RETRY"),
+        StepMark::Cascade => paint(CAUTION, "CASCADE"),
+        StepMark::UnverifiedPass => paint(CAUTION, "UNVERIFIED"),
+        StepMark::Redundant => paint(FAINT, "same as before"),
     };
     step.marks.iter().map(word).collect()
 }
 
-pub(super) fn write_csv(out: &mut dyn Write, steps: &[StepView<'_>]) -> Result<()> {
+pub(super) fn write_csv(out: &mut dyn Write, steps: &[Step]) -> Result<()> {
     let header = [
         "time",
         "subagent",

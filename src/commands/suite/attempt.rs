@@ -10,8 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use driftgate_engine::config;
-use driftgate_engine::suite::{Run, Suite, Task};
+use driftgate_config;
+use driftgate_eval::suite::{Suite, SuiteRun, Task};
 use driftgate_model::batch::UserAttributes;
 use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL, TASK_LABEL};
 use driftgate_system::child::Child;
@@ -30,7 +30,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Bench<'a> {
     pub context: &'a Context,
     pub suite: &'a Suite,
-    pub run: &'a Run,
+    pub run: &'a SuiteRun,
     pub project: Option<String>,
     /// Where the attempts' folders go.
     pub folder: PathBuf,
@@ -142,13 +142,7 @@ impl Attempt<'_> {
         gated.stop_collector();
         match (gated.halt()?, exit_code) {
             (Some((_, halt)), _) => {
-                return failed(
-                    decisions::message(&halt)
-                        .split(" To go on")
-                        .next()
-                        .unwrap_or_default()
-                        .to_owned(),
-                );
+                return failed(halt.statement());
             }
             (None, None) => {
                 return failed(format!(

@@ -12,13 +12,12 @@ use std::sync::atomic::Ordering;
 use anyhow::{Context as _, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
+use driftgate_config::Config;
+use driftgate_config::Rate;
 use driftgate_engine::Location;
-use driftgate_engine::config::Config;
-use driftgate_engine::config::Rate;
-use driftgate_engine::outcomes::DEFAULT_ARM;
-use driftgate_engine::suite::{Run, Suite, Task};
+use driftgate_eval::outcomes::DEFAULT_ARM;
+use driftgate_eval::suite::{self, Suite, SuiteRun, Task};
 use driftgate_system::{child, git};
-use jiff::Timestamp;
 
 use self::attempt::{Bench, Ended};
 use super::outcomes;
@@ -88,11 +87,13 @@ pub fn run(
         .map(Rate::try_from)
         .transpose()
         .map_err(|cause| anyhow!("--min-pass-rate: {cause}"))?;
-    let mut engine = context.engine_to_write()?;
+    let mut api = context.api_to_write()?;
     let commit = options.commit.or_else(|| git::commit(&suite.folder));
-    let (run, done, _claim) = engine.begin_run(
-        Run::new(&suite, options.arm, options.repeats.into(), commit, context.now),
+    let (run, done, _claim) = suite::begin_run(
+        &mut *api,
+        SuiteRun::new(&suite, options.arm, options.repeats.into(), commit, context.now),
         !options.fresh,
+        &context.store.anchor().unwrap_or_default(),
     )?;
 
     // A whole round at a time, so that a slow hour of the provider's falls on no one task.
@@ -119,7 +120,7 @@ pub fn run(
         .tempdir()
         .context("cannot create a temporary folder")?;
     let config = scratch.path().join("config.toml");
-    std::fs::write(&config, engine.config_for(&suite))?;
+    std::fs::write(&config, suite::config_for(&context.config, &suite))?;
     let keep = options
         .keep
         .map(|folder| {
@@ -134,20 +135,20 @@ pub fn run(
         context: &Context::with(store, Config::from_file(&config)?, Some(&config))?,
         suite: &suite,
         run: &run,
-        project: options.project.or_else(|| driftgate_engine::project_of(&suite.folder)),
+        project: options.project.or_else(|| crate::context::project_of(&suite.folder)),
         folder: keep.clone().map_or_else(|| scratch.path().canonicalize(), Ok)?,
         keeps: keep.is_some(),
         interrupted: child::interruption()?,
     };
     let parallel = options.parallel.or(suite.parallel).map_or(1, NonZero::get).min(attempts.len());
     let (progress, queue) =
-        (Mutex::new((&mut engine, total - attempts.len())), Mutex::new(attempts.into_iter()));
+        (Mutex::new((&mut *api, total - attempts.len())), Mutex::new(attempts.into_iter()));
     let work = || -> Result<()> {
         while let Some((repeat, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
             let Some(Ended { outcome, last_words }) = bench.attempt(task, repeat)? else { break };
-            let (engine, done) =
+            let (api, done) =
                 &mut *progress.lock().map_err(|_| anyhow!("another attempt has crashed"))?;
-            let outcome = engine.record_attempt(outcome, Timestamp::now().into())?;
+            let outcome = suite::record_attempt(*api, outcome)?;
             *done += 1;
             let why = outcome.note.as_ref().map(|note| {
                 format!(
@@ -180,7 +181,8 @@ pub fn run(
 
     let mut run = run.clone();
     run.accepted = options.accept;
-    let report = engine.conclude_run(
+    let report = suite::conclude_run(
+        &mut *api,
         run,
         &suite,
         min_pass_rate.or(suite.min_pass_rate).map_or(0.95, |rate| rate.0),

@@ -1,7 +1,7 @@
 //! A suite's run, as people and CI systems see it.
 
-use driftgate_engine::detectors::compare::Movement;
-use driftgate_engine::suite::{Reason, Report};
+use driftgate_detectors::compare::Movement;
+use driftgate_eval::suite::{Reason, SuiteReport};
 use driftgate_model::finding::Verdict;
 use driftgate_model::outcome::Outcome;
 
@@ -10,7 +10,7 @@ use crate::commands::outcomes::result;
 use crate::output::sheet::{Case, Grid, Mark, Sheet};
 use crate::output::text;
 
-pub fn sheet(report: &Report) -> Sheet {
+pub fn sheet(report: &SuiteReport) -> Sheet {
     let run = &report.run;
     let mark = |reason: &Reason| {
         if reason.verdict == Verdict::Pass { Mark::Warning } else { reason.verdict.into() }

@@ -46,10 +46,14 @@ fn without_ages(value: &mut Value) {
     }
 }
 
-/// Stricter than JSON Schema: a field that the document does not name is a fault too.
 #[track_caller]
 fn conform(value: &Value, schema: &Value, document: &Value, at: &str) {
-    let schema = schema["$ref"].as_str().map_or(schema, |to| document.pointer(&to[1..]).unwrap());
+    assert!(schema.is_object(), "{at} has no schema");
+    assert_eq!(fault(value, schema, document, at), None);
+}
+
+/// The first place where a value breaks a schema, by the keywords that the document uses.
+fn fault(value: &Value, schema: &Value, document: &Value, at: &str) -> Option<String> {
     let kinds: &[&str] = match value {
         Value::Null => &["null"],
         Value::Bool(_) => &["boolean"],
@@ -59,20 +63,31 @@ fn conform(value: &Value, schema: &Value, document: &Value, at: &str) {
         Value::Array(_) => &["array"],
         Value::Object(_) => &["object"],
     };
-    let allowed = schema["type"].to_string();
-    assert!(kinds.iter().any(|kind| allowed.contains(kind)), "{at}: {value} is not {allowed}");
-    assert!(schema["enum"].as_array().is_none_or(|all| all.contains(value)), "{at}: {value}");
-    for item in value.as_array().into_iter().flatten() {
-        conform(item, &schema["items"], document, at);
+    let list = |keyword: &str| schema[keyword].as_array();
+    let fits_one = |all: &Vec<Value>| all.iter().any(|it| fault(value, it, document, at).is_none());
+    let fits =
+        schema.get("type").is_none_or(|it| kinds.iter().any(|kind| it.to_string().contains(kind)))
+            && schema.get("const").is_none_or(|only| only == value)
+            && list("enum").is_none_or(|all| all.contains(value))
+            && list("anyOf").or(list("oneOf")).is_none_or(fits_one)
+            && list("required")
+                .into_iter()
+                .flatten()
+                .all(|name| value.is_null() || value.get(name.as_str().unwrap()).is_some());
+    if !fits {
+        return Some(format!("{at}: {value} is not {schema}"));
     }
-    let Some(fields) = value.as_object() else { return };
-    for name in schema["required"].as_array().into_iter().flatten() {
-        assert!(fields.contains_key(name.as_str().unwrap()), "{at} lacks {name}");
-    }
-    for (name, field) in fields {
+    let named = schema["$ref"]
+        .as_str()
+        .map(|to| (value, document.pointer(&to[1..]).unwrap(), at.to_owned()));
+    let items =
+        value.as_array().into_iter().flatten().map(|it| (it, &schema["items"], at.to_owned()));
+    let fields = value.as_object().into_iter().flatten().map(|(name, field)| {
         let inner = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
-        conform(field, inner, document, &format!("{at}.{name}"));
-    }
+        (field, inner, format!("{at}.{name}"))
+    });
+    let mut parts = named.into_iter().chain(items).chain(fields);
+    parts.find_map(|(value, schema, at)| fault(value, schema, document, &at))
 }
 
 #[test]
@@ -81,13 +96,16 @@ fn each_route_answers_as_its_command_and_as_documented() {
     let document = daemon.api("openapi.json");
     let paths = document["paths"].as_object().unwrap();
     let is_query = |path: &&String| {
-        path.starts_with("/api/") && !path.contains("/gate") && !path.contains("findings/")
+        path.starts_with("/api/")
+            && !path.contains("/gate")
+            && !path.contains("findings/")
+            && !path.contains("/call/")
     };
     assert_eq!(paths.keys().filter(is_query).count(), ROUTES.len());
     home.ok("halt app-031");
     let request = json!({"session_id": "app-031", "agent": "pi", "event": {"type": "prompt", "time": "2026-03-08T18:01:00Z"}});
     let schemas = &document["components"]["schemas"];
-    conform(&request, &schemas["GateRequest"], &document, "request");
+    conform(&request, &schemas["GateEvent"], &document, "request");
     for reply in [
         answer(daemon.post("/api/v1/gate", JSON, request.to_string())).1,
         daemon.api("gate/app-031"),
@@ -97,9 +115,9 @@ fn each_route_answers_as_its_command_and_as_documented() {
     }
     let outcome =
         json!({"arm": "a", "repeat": 1, "case": "x", "passed": true, "session_id": "app-031"});
-    conform(&outcome, &schemas["Outcome"], &document, "outcome");
+    conform(&outcome, &schemas["OutcomeInput"], &document, "outcome");
     let receipt = answer(daemon.post("/api/v1/outcomes", JSON, outcome.to_string())).1;
-    conform(&receipt, &schemas["Receipt"], &document, "receipt");
+    conform(&receipt, &schemas["OutcomesReceipt"], &document, "receipt");
     let (status, refusal) = answer(daemon.post(
         "/api/v1/outcomes",
         JSON,

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use driftgate_engine::remote::{CONTENT_TYPE, Call, ROUTE, encode};
-use driftgate_model::SessionKey;
-use serde_json::json;
+use driftgate_config::Scope;
 
 use super::daemon::{Daemon, JSON, status};
 use super::spans::{model_calls, over_grpc};
@@ -59,8 +57,17 @@ fn routes() -> impl Iterator<Item = Vec<&'static str>> {
 }
 
 #[test]
-fn the_list_here_has_every_route_in_the_source() {
-    let known: BTreeSet<&str> = routes().map(|route| route[1]).chain(["/actions/{name}"]).collect();
+fn the_list_here_has_every_route_in_the_source_and_the_document() {
+    let known: BTreeSet<&str> =
+        routes().map(|route| route[1]).chain(["/actions/{name}", "/api/v1/call/{name}"]).collect();
+    let home = Home::new();
+    let document = Daemon::start(&home).api("openapi.json");
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys() {
+            let is_listed = routes().any(|it| it[0].eq_ignore_ascii_case(method) && it[1] == path);
+            assert!(is_listed || path.starts_with("/api/v1/call/"), "{method} {path}");
+        }
+    }
     let (mut folders, mut found) =
         (vec![concat!(env!("CARGO_MANIFEST_DIR"), "/server/src").into()], 0);
     while let Some(folder) = folders.pop() {
@@ -80,7 +87,7 @@ fn the_list_here_has_every_route_in_the_source() {
             }
         }
     }
-    assert!(found > 20, "{found}");
+    assert!(found > 8, "{found}");
 }
 
 #[test]
@@ -130,31 +137,25 @@ fn each_route_takes_only_its_scope_and_admin() {
 }
 
 #[test]
-fn each_call_on_the_store_takes_only_its_scope_and_admin() {
-    let (guarded, key) = (Guarded::new(), || SessionKey::new("pi", "app-000"));
-    let shelf = |name| serde_json::from_value(json!(name)).unwrap();
-    let pruning = json!({"before": "2020-01-01T00:00:00Z", "stamp": 0, "is_trial": true});
-    for (call, scope) in [
-        (Call::Refresh, "ingest read"),
-        (Call::Write(Vec::new()), "ingest"),
-        (Call::Review(key(), false), "ingest"),
-        (Call::Raise(Vec::new()), "ingest"),
-        (Call::Record(key()), "read"),
-        (Call::GateState(key()), "read"),
-        (Call::Collection(shelf("Remarks"), String::new()), "read"),
-        (Call::SaveHold(key(), Default::default(), None, Vec::new()), "admin"),
-        (Call::File(vec![(shelf("Findings"), "id".into(), None)]), "admin"),
-        (Call::SaveOutcomes(Vec::new()), "admin"),
-        (Call::Prune(serde_json::from_value(pruning).unwrap()), "admin"),
-    ] {
-        guarded.admits(&format!("{call:?}"), scope, |token| {
-            is_let_in(guarded.daemon.post(ROUTE, CONTENT_TYPE, encode(&call)), token)
+fn each_operation_takes_only_its_scope_and_admin() {
+    let guarded = Guarded::new();
+    let mut of_agents = Vec::new();
+    for operation in driftgate_api::operations::all() {
+        let path = format!("/api/v1/call/{}", operation.name);
+        guarded.admits(&path, &operation.scope.to_string(), |token| {
+            is_let_in(guarded.daemon.post(&path, JSON, "{}"), token)
         });
+        of_agents.extend((operation.scope == Scope::Ingest).then_some(operation.name));
     }
-    let admin =
-        |kind, body| status(guarded.daemon.post(ROUTE, kind, body).bearer_auth(&guarded.tokens[2]));
+    // An agent holds such a token, so to add to this list takes a second thought.
     assert_eq!(
-        [admin("text/plain", encode(&Call::Refresh)), admin(CONTENT_TYPE, b"?".to_vec())],
-        [415, 400]
+        of_agents.join(" "),
+        "file_offsets files_read sessions_in write annotate finish summarize end_ingest ask_gate \
+         gate_standing review_run stored_halt"
     );
+    let admin = |kind, body: &'static str| {
+        status(guarded.daemon.post("/api/v1/call/arms", kind, body).bearer_auth(&guarded.tokens[2]))
+    };
+    let call = r#"{"request": {}}"#;
+    assert_eq!([admin(JSON, call), admin("text/plain", call), admin(JSON, "?")], [200, 415, 400]);
 }

@@ -1,6 +1,6 @@
 //! Builders of OTLP records as JSON. Time starts where that of the session files does.
 
-use driftgate_engine::config::Config;
+use driftgate_config::Config;
 use driftgate_engine::otlp::{Decoder, Encoding};
 use driftgate_model::batch::Signal;
 use driftgate_model::{Session, Time};

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
-use driftgate_engine::{Engine, Location, filter, upkeep};
+use driftgate_api::filter;
+use driftgate_engine::{Location, backup};
 use driftgate_model::Time;
 use indicatif::DecimalBytes;
 use serde_json::json;
@@ -43,7 +44,7 @@ pub struct Prune {
 }
 
 pub fn backup(Backup { file }: &Backup, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    upkeep::back_up(&context.store, file)?;
+    backup::back_up(&context.store, file)?;
     let size = DecimalBytes(file.metadata()?.len());
     writeln!(out, "Backed up {} to {} ({size}).", context.store, file.display())?;
     Ok(Exit::Success)
@@ -53,9 +54,8 @@ pub fn copy(Copy { to }: Copy, context: &Context, out: &mut dyn Write) -> Result
     let to @ Location::ClickHouse(_) = Location::of_db(to)? else {
         bail!("--to must start with clickhouse:// or clickhouses://; `backup` copies to a file");
     };
-    upkeep::file(&context.store)?;
-    context.engine_to_read()?.refresh()?;
-    let sessions = Engine::open(&to, context.config.clone())?.copy_from(&context.store)?;
+    backup::file(&context.store)?;
+    let sessions = backup::copy(&context.store, &to, &context.config)?;
     writeln!(out, "Copied {} from {} to {to}.", text::count(sessions, "session"), context.store)?;
     writeln!(out, "To use that store from now on, set DRIFTGATE_DB to its address.")?;
     Ok(Exit::Success)
@@ -72,7 +72,7 @@ pub fn prune(options: &Prune, context: &Context, out: &mut dyn Write) -> Result<
         );
     }
     let before = Time(context.now.0.saturating_sub(age.as_millis() as i64).max(0));
-    let sessions = context.engine_to_read()?.prune(before, options.dry_run)?;
+    let sessions = context.api_to_change()?.prune(before, options.dry_run)?;
     let (count, time) = (text::count(sessions, "session"), context.minute(before));
     match options.format {
         ReportFormat::Json => {

@@ -1,27 +1,37 @@
-//! `/metrics`: the daemon's health and each cohort's state, in Prometheus's text format.
+//! `/healthz`, and `/metrics`: the daemon's health and each cohort's state, in Prometheus's text format.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::{Json, Router};
 use driftgate_model::batch::Signal;
 use driftgate_model::gate::Decision;
+use serde_json::{Value, json};
 
-use crate::Daemon;
+use crate::daemon::Daemon;
+use crate::refusal::{Kind, Refusal};
 use crate::snapshot::{self, Labels};
 
 pub(crate) fn routes() -> Router<Arc<Daemon>> {
-    Router::new().route("/metrics", get(scrape))
+    Router::new().route("/metrics", get(scrape)).route("/healthz", get(healthz))
+}
+
+async fn healthz(State(daemon): State<Arc<Daemon>>) -> Result<Json<Value>, Refusal> {
+    if !daemon.health.counters().is_well() {
+        let cause = "the last write to the store failed; the daemon's log says why";
+        return Err(Kind::Unavailable.because(cause));
+    }
+    Ok(Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")})))
 }
 
 /// The daemon's own figures are given even when the store cannot be read, which is when they matter.
 async fn scrape(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
-    let gauges = daemon.analyst.ask(snapshot::gauges).await;
+    let gauges = daemon.queries.run(driftgate_api::Caller::default(), snapshot::gauges).await;
     let mut text = String::new();
     write_health(&mut text, &daemon, gauges.is_ok());
     for gauge in gauges.unwrap_or_default() {

@@ -1,0 +1,12 @@
+//! Review of a change: deterministic checks first, then model judges, and a person for whatever is uncertain.
+//!
+//! The checks and judges run on this machine. What they find is kept through the API.
+
+#![warn(missing_docs)]
+
+pub mod judges;
+pub mod preflight;
+pub mod route;
+mod work;
+
+pub use self::work::Work;

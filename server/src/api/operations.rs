@@ -1,0 +1,88 @@
+//! Serves the API's operations, which `driftgate --server` and the hooks call.
+
+use std::sync::Arc;
+
+use axum::extract::{Extension, Path, Request, State};
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use driftgate_api::operations::{self, AskGate, Write};
+use driftgate_api::{Api, Caller, Client, Sender};
+use driftgate_config::Scope;
+
+use crate::access::Access;
+use crate::daemon::Daemon;
+use crate::refusal::{Kind, Protocol, Refusal};
+use crate::{body, gate};
+
+/// A hook asks for the offsets of a few files, and an ingest for thousands.
+const MAX_HOOK_BYTES: usize = 64 << 10;
+
+pub(super) async fn serve(
+    State(daemon): State<Arc<Daemon>>,
+    Extension(access): Extension<Access>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Response {
+    let Some(operation) = operations::all().find(|operation| operation.name == name) else {
+        body::discard(request.into_body());
+        return Kind::NotFound.because("there is no such operation").into_response();
+    };
+    let reply = answer(&daemon, access, operation, request).await;
+    let reply = reply.map(|json| ([(header::CONTENT_TYPE, "application/json")], json));
+    ([(Client::VERSION_HEADER, env!("CARGO_PKG_VERSION"))], reply).into_response()
+}
+
+async fn answer(
+    daemon: &Daemon,
+    access: Access,
+    operation: &'static operations::Operation,
+    request: Request,
+) -> Result<Vec<u8>, Refusal> {
+    if Protocol::of(request.headers()) != Some(Protocol::Json) {
+        body::discard(request.into_body());
+        return Err(Kind::Unsupported.because("send it as application/json"));
+    }
+    let mut claim = daemon.gate_budget.claim();
+    let body = body::read(request.into_body(), body::MAX_BYTES, &mut claim).await?;
+    let size = body.len();
+    let (pool, sender) = match operation.name {
+        "write" => {
+            // It waits among OTLP's batches, and must not keep an agent from its answer meanwhile.
+            claim = daemon.budget.claim();
+            claim.grow(size)?;
+            let decode = move || operations::decode::<Write>(access.sender().into(), &body);
+            let decoded = tokio::task::spawn_blocking(decode).await;
+            let (write, caller) = decoded.map_err(|_| {
+                Kind::Malformed.because("decoding failed; the daemon's log says why")
+            })??;
+            daemon.writer.store(write.batches.0, caller.sender, claim).await?;
+            return Ok(b"null".to_vec());
+        }
+        "ask_gate" => return ask_gate(daemon, access, body).await,
+        "stored_halt" => (&daemon.halts, Sender::Agent),
+        "review_run" | "gate_standing" => (&daemon.gate, access.sender()),
+        "file_offsets" if size <= MAX_HOOK_BYTES => (&daemon.gate, Sender::Agent),
+        _ => (&daemon.queries, access.sender()),
+    };
+    let is_read_only = access.require(&[Scope::Ingest]).is_err();
+    let caller = Caller { sender, is_read_only, settings: None };
+    pool.run(caller.clone(), move |api: &mut dyn Api| Ok((operation.perform)(api, caller, &body)?))
+        .await
+}
+
+async fn ask_gate(daemon: &Daemon, access: Access, body: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+    // A run's collector is gone by the time that anyone resumes the run, so its own store is named.
+    let own_server = daemon.run_tags.as_ref().map(|_| daemon.reader.server_url());
+    let question = move |api: &mut dyn Api| {
+        let (AskGate { mut request }, caller) = operations::decode(Caller::default(), &body)?;
+        request.server = own_server.unwrap_or(request.server);
+        api.act_for(match caller.sender {
+            Sender::Owner => access.sender_if(request.has_prompt()).into(),
+            Sender::Agent => Sender::Agent.into(),
+        });
+        Ok(api.ask_gate(request)?)
+    };
+    let reply = gate::decide(daemon, question).await;
+    daemon.summarizer.data_changed();
+    serde_json::to_vec(&reply?).map_err(|error| Kind::Unavailable.because(error))
+}

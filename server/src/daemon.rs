@@ -1,0 +1,92 @@
+//! What the handlers share: the worker pools, the readers and the counters.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftgate_config::Config;
+use driftgate_engine::ingest::Reader;
+use driftgate_engine::otlp::Decoder;
+use driftgate_engine::{Location, Purpose, connect};
+use driftgate_model::batch::UserAttributes;
+
+use crate::body::Budget;
+use crate::error::Error;
+use crate::health::Health;
+use crate::pool::{Limits, Pool};
+use crate::summarizer::Summarizer;
+use crate::writer::Writer;
+
+/// Several threads, so that one slow query does not hold up the others.
+const QUERIES: Limits = Limits { threads: 4, queue: 32, timeout: None };
+/// Exporters give up after ten seconds, and must hear "try again" before that.
+const WRITES: Limits = Limits {
+    threads: 1,
+    queue: 256,
+    timeout: Some((Duration::from_secs(5), "the store is busy; try again")),
+};
+/// One for each request that the open connections can hold.
+const MAX_WAITING_FOR_HALTS: usize = 16_384;
+const HALT_TIMEOUT: Duration = Duration::from_secs(5);
+/// With ClickHouse a gate thread mostly waits. A file takes one writer at a time, so it gets one.
+const CLICKHOUSE_GATE_THREADS: usize = 16;
+
+pub(crate) struct Daemon {
+    pub decoder: Decoder,
+    pub reader: Arc<Reader>,
+    pub writer: Writer,
+    pub queries: Pool,
+    /// The gate has connections of its own, so that no query holds it up.
+    pub gate: Pool,
+    /// Only looks up stored halts, so that those are answered however long the gate's queue is.
+    pub halts: Pool,
+    pub summarizer: Summarizer,
+    pub gate_settings: driftgate_gate::Settings,
+    /// The memory that OTLP requests may take.
+    pub budget: Budget,
+    /// The same for other requests, so that a backlog of OTLP keeps no agent from its answer.
+    pub gate_budget: Budget,
+    /// If it is the collector of one run, what it gives to every session that it hears of.
+    pub run_tags: Option<UserAttributes>,
+    pub health: Arc<Health>,
+}
+
+impl Daemon {
+    pub fn start(
+        store: &Location,
+        config: &Config,
+        run_tags: Option<UserAttributes>,
+    ) -> Result<Self, Error> {
+        let pool = |name, limits, purpose| {
+            Pool::start::<Error>(name, limits, || connect(store, config.clone(), purpose))
+        };
+        let gate_limits = |queue, timeout| Limits {
+            threads: if matches!(store, Location::ClickHouse(_)) {
+                CLICKHOUSE_GATE_THREADS
+            } else {
+                1
+            },
+            queue,
+            timeout: Some((timeout, "it took longer than gate.timeout_ms")),
+        };
+        let writes = pool("writer", WRITES, Purpose::WriteDurably)?;
+        // Nobody browses a run's collector.
+        let threads = if run_tags.is_some() { 1 } else { QUERIES.threads };
+        let queries = pool("query", Limits { threads, ..QUERIES }, Purpose::Write)?;
+        let summarizer = Summarizer::start(queries.clone())?;
+        let health = Arc::new(Health::default());
+        Ok(Self {
+            decoder: Decoder::new(config),
+            reader: Arc::new(Reader::new(store, config)),
+            writer: Writer::new(writes, summarizer.clone(), health.clone()),
+            queries,
+            gate: pool("gate", gate_limits(256, config.gate.timeout()), Purpose::Gate)?,
+            halts: pool("halts", gate_limits(MAX_WAITING_FOR_HALTS, HALT_TIMEOUT), Purpose::Gate)?,
+            summarizer,
+            gate_settings: config.gate,
+            budget: Budget::default(),
+            gate_budget: Budget::default(),
+            run_tags,
+            health,
+        })
+    }
+}

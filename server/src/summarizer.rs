@@ -1,0 +1,42 @@
+//! Keeps the sessions' metrics current in the background, so that a query seldom has to.
+
+use std::io;
+use std::sync::mpsc::{self, SyncSender};
+use std::time::{Duration, Instant};
+
+use crate::pool::Pool;
+use crate::process::spawn;
+
+/// Summaries are rebuilt whole, so that waits for a pause in the data, but not for ever.
+const PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_DELAY: Duration = Duration::from_secs(30);
+
+/// A handle on the thread. With nothing new, the thread sleeps without a timer.
+#[derive(Clone)]
+pub(crate) struct Summarizer(SyncSender<()>);
+
+impl Summarizer {
+    pub fn start(queries: Pool) -> io::Result<Self> {
+        let (sender, changes) = mpsc::sync_channel(1);
+        spawn("summarizer", move || {
+            while changes.recv().is_ok() {
+                let since = Instant::now();
+                std::thread::sleep(PAUSE);
+                while changes.try_recv().is_ok() && since.elapsed() < LONGEST_DELAY {
+                    std::thread::sleep(PAUSE);
+                }
+                if let Err(refusal) = queries.run_blocking(|api| Ok(api.summarize(Vec::new())?)) {
+                    tracing::warn!("cannot update the metrics: {}", refusal.message);
+                }
+            }
+        })?;
+        let summarizer = Self(sender);
+        summarizer.data_changed();
+        Ok(summarizer)
+    }
+
+    pub fn data_changed(&self) {
+        // If the channel is full, the thread knows already.
+        let _ = self.0.try_send(());
+    }
+}
