@@ -62,7 +62,7 @@ after(async () => {
 
 test("from the overview to a cohort, and from a point of its chart to the session", async (t) => {
   const page = await open(t, demo);
-  assert.deepEqual(await page.locator(".cohort .badge").allTextContents(), ["✕Degraded", "✓Healthy", "○Learning, 12 of 20"]);
+  assert.deepEqual(await page.locator(".cohort .badge").allTextContents(), ["✕Degraded", "✓Healthy", "○Learning, 5 of 8"]);
   await page.getByRole("link", { name: "pi in demo-shop" }).click();
   await page.getByText("Model demo-model-2 from").waitFor();
   const breaches = page.locator("#metric-read_edit_ratio .point:has(.breach)");
@@ -94,7 +94,7 @@ test("filters, order and page are in the address", async (t) => {
   await page.waitForURL(/sort=-cost.*project=demo-docs/);
   const again = await open(t, page.url());
   const costs = (await again.locator("td:last-child").allTextContents()).map((cost) => Number(cost.slice(1)));
-  assert.deepEqual([costs.length, costs], [12, costs.toSorted((a, b) => b - a)]);
+  assert.deepEqual([costs.length, costs], [5, costs.toSorted((a, b) => b - a)]);
 });
 
 test("a running session updates by itself, and is halted and resumed", async (t) => {
@@ -177,6 +177,15 @@ test("with a token, a page needs a sign-in, and an action needs the token itself
 });
 
 // These change the demo, so they come last.
+test("a new level is accepted, also with scripts off", async (t) => {
+  const page = await open(t, `${demo}/findings`, { javaScriptEnabled: false });
+  await page.getByRole("link", { name: "sigma" }).click();
+  await page.getByLabel("Reason").fill("The cheaper model is here to stay.");
+  await page.getByRole("button", { name: "Accept the new level" }).click();
+  await page.locator("h1").getByText("Accepted").waitFor();
+  assert.equal((await (await fetch(`${demo}/api/v1/check`)).json()).verdict, "pass");
+});
+
 test("a finding is ruled on, and a refusal is shown beside what was typed", async (t) => {
   const page = await open(t, `${demo}/findings`);
   await page.getByRole("link", { name: "sigma" }).click();
@@ -189,13 +198,4 @@ test("a finding is ruled on, and a refusal is shown beside what was typed", asyn
   }
   await page.getByRole("link", { name: "Findings" }).click();
   assert.match(await page.locator("#calibration").getByRole("row", { name: "sigma" }).innerText(), /1\s+0\s+1\s+0/);
-});
-
-test("a new level is accepted, also with scripts off", async (t) => {
-  const page = await open(t, `${demo}/findings`, { javaScriptEnabled: false });
-  await page.getByRole("link", { name: "joint" }).click();
-  await page.getByLabel("Reason").fill("The cheaper model is here to stay.");
-  await page.getByRole("button", { name: "Accept the new level" }).click();
-  await page.locator("h1").getByText("Accepted").waitFor();
-  assert.equal((await (await fetch(`${demo}/api/v1/check`)).json()).verdict, "pass");
 });

@@ -20,8 +20,8 @@ const REPEATS: usize = 3;
 
 pub fn add(engine: &mut Engine, folder: &Path, now: Time) -> Result<()> {
     let others = folder.join("other-sessions");
-    history::write(&others, "demo-api", [36, 0], now)?;
-    history::write(&others, "demo-docs", [12, 0], now)?;
+    history::write(&others, "demo-api", [43, 0], now)?;
+    history::write(&others, "demo-docs", [5, 0], now)?;
     let given = super::synthetic();
     ingest::read(engine, &Request { inputs: Inputs::Named(vec![others]), given, reread: false })?;
     gated_runs(engine, now)?;

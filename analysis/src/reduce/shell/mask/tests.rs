@@ -190,3 +190,11 @@ proptest! {
         prop_assert!(!format!("{kept}{commands:?}").contains("Xy7"), "{kept}");
     }
 }
+
+#[test]
+fn a_password_that_looks_like_a_flag_is_masked() {
+    for password in ["SECRET", "mypassword", "root", "dbToken"] {
+        let masked = super::command(&format!("mysql -p{password}"), super::Dialect::Posix, &[]);
+        assert_eq!(masked.line, "mysql -p***");
+    }
+}

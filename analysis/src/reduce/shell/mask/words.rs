@@ -118,6 +118,13 @@ impl<'a> Masker<'a> {
     fn flag(&mut self, text: &str, context: Context) -> String {
         let is_plain = match context.takes {
             Takes::Names | Takes::Patterns => shapes::is_plain(text),
+            // In `mysql -pmypassword` the password itself may look like the name of a flag.
+            _ if context.logs_in && text.starts_with("-p") && text.len() > 2 => {
+                return match secrets::is_secret_word(&text[1..]) {
+                    true => text.to_owned(),
+                    false => format!("-p{}", self.hide(&text[2..], Secrecy::Known)),
+                };
+            }
             _ => is_parameter_name(text) && secrets::is_secret_name(text) && text.len() > 6,
         };
         if is_plain || shapes::is_flag_name(text) {
