@@ -26,8 +26,8 @@ pub fn add(context: &Context, folder: &Path) -> Result<()> {
     let api = &mut Local::open(&context.store, context.config.clone(), Purpose::Write)?;
     let now = context.now;
     let others = folder.join("other-sessions");
-    history::write(&others, "demo-api", [36, 0], now)?;
-    history::write(&others, "demo-docs", [12, 0], now)?;
+    history::write(&others, "demo-api", [43, 0], now)?;
+    history::write(&others, "demo-docs", [5, 0], now)?;
     let given = super::synthetic();
     ingest::read(
         api,
