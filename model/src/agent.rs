@@ -8,37 +8,56 @@ use serde::de::IgnoredAny;
 
 use crate::fact::Mode;
 
+/// A coding agent that `driftgate setup` can put under the gate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Agent {
+    /// Anthropic's Claude Code.
     ClaudeCode,
+    /// OpenAI's Codex.
     Codex,
+    /// Google's Gemini CLI.
     GeminiCli,
+    /// The Pi coding agent.
     Pi,
+    /// OpenCode, versions 1 and 2.
     OpenCode,
 }
 
 impl Agent {
+    /// Every agent, in the order in which they are shown.
     pub const ALL: [Self; 5] =
         [Self::ClaudeCode, Self::Codex, Self::GeminiCli, Self::Pi, Self::OpenCode];
 
-    /// The name that its sessions are stored under.
-    pub fn name(self) -> &'static str {
+    /// The agent's [name](Self::name), [program](Self::program) and [title](Self::title).
+    fn names(self) -> (&'static str, &'static str, &'static str) {
         match self {
-            Self::ClaudeCode => "claude-code",
-            Self::GeminiCli => "gemini-cli",
-            Self::Codex | Self::Pi | Self::OpenCode => self.program(),
+            Self::ClaudeCode => ("claude-code", "claude", "Claude Code"),
+            Self::Codex => ("codex", "codex", "Codex"),
+            Self::GeminiCli => ("gemini-cli", "gemini", "Gemini CLI"),
+            Self::Pi => ("pi", "pi", "Pi"),
+            Self::OpenCode => ("opencode", "opencode", "OpenCode"),
         }
     }
 
-    /// The command that starts it.
+    /// The name that the agent's sessions are stored under, such as `claude-code`.
+    pub fn name(self) -> &'static str {
+        self.names().0
+    }
+
+    /// The command that starts the agent, such as `claude`.
     pub fn program(self) -> &'static str {
-        match self {
-            Self::ClaudeCode => "claude",
-            Self::Codex => "codex",
-            Self::GeminiCli => "gemini",
-            Self::Pi => "pi",
-            Self::OpenCode => "opencode",
-        }
+        self.names().1
+    }
+
+    /// The agent's name in a sentence, such as `Claude Code`.
+    pub fn title(self) -> &'static str {
+        self.names().2
+    }
+
+    /// Every agent's name, for `--help`: `claude-code, codex, … or opencode`.
+    pub fn choices() -> String {
+        let [others @ .., last] = Self::ALL.map(Self::name);
+        format!("{} or {last}", others.join(", "))
     }
 }
 
@@ -62,13 +81,16 @@ impl fmt::Display for Agent {
 /// An agent that runs the hooks in Claude Code's settings, with payloads and replies of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Guest {
+    /// GitHub Copilot CLI.
     CopilotCli,
+    /// GitHub Copilot in VS Code.
     CopilotVsCode,
+    /// Cursor, as an editor or a CLI.
     Cursor,
 }
 
 impl Guest {
-    /// The name that its sessions are stored under.
+    /// The name that the guest's sessions are stored under.
     pub fn name(self) -> &'static str {
         match self {
             Self::CopilotCli => "copilot-cli",
@@ -91,14 +113,17 @@ pub struct PayloadSigns {
 }
 
 impl PayloadSigns {
-    /// `None` for Claude Code itself.
+    /// The guest that sent the payload, or `None` if Claude Code itself did.
     pub fn guest(&self) -> Option<Guest> {
         if self.cursor_version.is_some() || self.workspace_roots.is_some() {
             return Some(Guest::Cursor);
         }
-        // Only Copilot dates its payloads. Should Claude Code start to, its other fields still tell.
+        // Only Copilot sends a timestamp. In case Claude Code ever does, its `permission_mode` and
+        // the name of its transcript are checked too.
+        if self.timestamp.is_none() || self.permission_mode.is_some() {
+            return None;
+        }
         match self.transcript_path.as_deref() {
-            _ if self.timestamp.is_none() || self.permission_mode.is_some() => None,
             Some(path) if path.contains("copilot-chat") => Some(Guest::CopilotVsCode),
             Some(path) if !path.is_empty() && !path.ends_with("events.jsonl") => None,
             _ => Some(Guest::CopilotCli),
@@ -106,7 +131,8 @@ impl PayloadSigns {
     }
 }
 
-/// Whether a person attends Claude Code when it is started by this entry point, if that is known.
+/// Whether a person attends Claude Code, going by the value of `CLAUDE_CODE_ENTRYPOINT`.
+/// `None` for an entry point that is unknown or is used both ways.
 pub fn claude_code_mode(entrypoint: &str) -> Option<Mode> {
     match entrypoint {
         "cli" | "claude-vscode" | "claude-desktop" | "claude-desktop-3p" | "ssh-remote"

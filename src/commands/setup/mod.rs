@@ -22,7 +22,7 @@ use crate::output::{self, text};
 
 #[derive(Debug, Args)]
 pub struct Options {
-    /// claude-code, codex, gemini-cli, pi or opencode
+    #[arg(help = Agent::choices())]
     agent: Agent,
     /// Merge them into the agent's settings, with a backup
     #[arg(long)]
@@ -54,7 +54,7 @@ enum Scope {
     Project,
 }
 
-/// What `setup` did, and how the agent then stands.
+/// What `setup` did, and the status of the agent's hooks afterwards.
 #[derive(Serialize)]
 struct Report {
     /// Without `--write` or `--remove`, what each file needs.
@@ -65,12 +65,14 @@ struct Report {
     hooks: Status,
 }
 
+/// The settings that one file needs.
 #[derive(Serialize)]
 struct Snippet {
     path: PathBuf,
     text: String,
 }
 
+/// A file that was written or deleted.
 #[derive(Serialize)]
 struct Changed {
     path: PathBuf,
@@ -83,16 +85,25 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let (mut settings, mut changes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     if options.write || options.remove {
         for change in setup.plan(options.remove)? {
-            notes.extend(note_on(&change));
+            notes.extend(telemetry_note(&change));
             if change.is_needed() {
-                let (backup, deleted) = (change.apply()?, change.after.is_none());
-                changes.push(Changed { path: change.path, deleted, backup });
+                let backup = change.apply()?;
+                changes.push(Changed {
+                    path: change.path,
+                    deleted: change.after.is_none(),
+                    backup,
+                });
             }
         }
     } else {
         settings.extend(setup.snippets()?.into_iter().map(|(path, text)| Snippet { path, text }));
     }
-    notes.extend(why_no_telemetry(&setup).filter(|_| !options.remove));
+    if !options.remove
+        && let Telemetry::On(endpoint) = &setup.telemetry
+    {
+        let endpoint = text::shell_word(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT));
+        notes.extend(setup.why_no_telemetry(&endpoint));
+    }
     let hooks = Status::of(setup.agent, &std::env::current_dir()?, &setup.command);
     let report = Report { settings, changes, notes, hooks };
     match options.format {
@@ -116,7 +127,8 @@ fn setup_of(options: &Options, context: &Context) -> Result<Setup> {
     };
     let mut command = context.hook_command(&context.store)?;
     let project = (options.scope == Scope::Project).then(std::env::current_dir).transpose()?;
-    // A project's settings are shared with people whose driftgate is elsewhere.
+    // A project's settings are shared with people who installed driftgate in another folder, so
+    // the hooks name it without a path if that starts this same program.
     let on_path = driftgate_agents::on_path("driftgate").and_then(|path| path.canonicalize().ok());
     if project.is_some() && on_path == Path::new(&command.program).canonicalize().ok() {
         command.program = "driftgate".to_owned();
@@ -131,31 +143,18 @@ fn setup_of(options: &Options, context: &Context) -> Result<Setup> {
     Ok(Setup { agent: options.agent, command, project, telemetry })
 }
 
-fn note_on(change: &Change) -> Option<String> {
+/// A sentence on what a change does to the agent's telemetry, if the user needs to know.
+fn telemetry_note(change: &Change) -> Option<String> {
     let path = shown(&change.path);
-    let dropped = change.drops_telemetry.then(|| {
-        format!("Took the telemetry that setup had added out of {path}. The gate needs none; --otlp turns it on.")
-    });
-    let kept = change.keeps_own_telemetry.then(|| {
+    if change.drops_telemetry {
+        return Some(format!(
+            "Took the telemetry that setup had added out of {path}. The gate needs none; --otlp turns it on."
+        ));
+    }
+    change.keeps_own_telemetry.then(|| {
         format!(
             "The agent has telemetry settings of its own, so those in {path} were left as they are."
         )
-    });
-    dropped.or(kept)
-}
-
-/// If telemetry was asked for, and these settings cannot turn it on.
-fn why_no_telemetry(setup: &Setup) -> Option<String> {
-    let Telemetry::On(endpoint) = &setup.telemetry else { return None };
-    Some(match setup.agent {
-        _ if setup.takes_telemetry() => return None,
-        Agent::Pi => "Pi exports no telemetry.".to_owned(),
-        Agent::OpenCode => format!(
-            "OpenCode takes its exporter only from the environment: export OTEL_EXPORTER_OTLP_ENDPOINT={}",
-            text::shell_word(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT))
-        ),
-        _ => "The agent ignores a project's telemetry settings, so none were added. They need --scope user."
-            .to_owned(),
     })
 }
 
@@ -173,13 +172,12 @@ fn write_report(
         let verb = if *deleted { "Deleted" } else { "Wrote" };
         writeln!(out, "{verb} {}{}.", shown(path), backup.unwrap_or_default())?;
     }
-    match (options.write, options.remove, report.changes.is_empty()) {
-        (false, false, _) => {
-            writeln!(out, "Add {} to put this in place, with a backup.", paint(COMMAND, "--write"))?
-        }
-        (true, _, true) => writeln!(out, "It is set up already.")?,
-        (_, true, true) => writeln!(out, "There was nothing to remove.")?,
-        _ => {}
+    if !options.write && !options.remove {
+        writeln!(out, "Add {} to put this in place, with a backup.", paint(COMMAND, "--write"))?;
+    } else if report.changes.is_empty() && options.write {
+        writeln!(out, "It is set up already.")?;
+    } else if report.changes.is_empty() {
+        writeln!(out, "There was nothing to remove.")?;
     }
     report.notes.iter().try_for_each(|note| writeln!(out, "{note}"))?;
 

@@ -10,13 +10,14 @@ use crate::context::Context;
 use crate::output::style::{CAUTION, FAINT, STRONG, paint};
 use crate::output::text;
 
-/// How each agent stands, for a session that starts in the working folder.
+/// The status of each agent's hooks, for a session that starts in the working folder.
 pub fn of_all(context: &Context) -> Result<Vec<Status>> {
-    let (folder, ours) = (std::env::current_dir()?, context.hook_command(&context.store)?);
+    let folder = std::env::current_dir()?;
+    let ours = context.hook_command(&context.store)?;
     Ok(Agent::ALL.into_iter().map(|agent| Status::of(agent, &folder, &ours)).collect())
 }
 
-/// One line for each agent, and one for each problem.
+/// Prints one line for each agent, and one for each problem.
 pub fn write_all(out: &mut dyn Write, statuses: &[Status]) -> Result<()> {
     writeln!(out, "\n{}", paint(STRONG, "Hooks, for a session in this folder"))?;
     for status in statuses {

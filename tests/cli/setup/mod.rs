@@ -1,3 +1,5 @@
+//! `setup` writes and removes an agent's settings, and keeps the user's own.
+
 mod status;
 mod telemetry;
 

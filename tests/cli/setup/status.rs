@@ -8,7 +8,7 @@ use super::CLAUDE;
 use crate::support::Home;
 
 /// What `doctor` says in the folder `app`: `runs`, `absent`, or the causes.
-fn standing(home: &Home, agent: &str, variables: &[(&str, &str)]) -> String {
+fn status_of(home: &Home, agent: &str, variables: &[(&str, &str)]) -> String {
     let mut doctor = home.command("doctor --format json");
     let done = home.finish(doctor.current_dir(home.path("app")).envs(variables.iter().copied()));
     let report: Value = serde_json::from_str(&done.out).unwrap();
@@ -54,14 +54,14 @@ fn claude_code_is_stopped_by_the_strongest_of_its_settings() {
         for (name, settings) in files.as_object().unwrap() {
             home.write(name, settings.to_string());
         }
-        assert_eq!(standing(&home, "claude-code", &[]), expected, "{files}");
+        assert_eq!(status_of(&home, "claude-code", &[]), expected, "{files}");
     }
     let (home, said) = set_up("claude");
     assert!(said.contains("goes through the gate") && said.contains("--bare"), "{said}");
-    assert_eq!(standing(&home, "claude-code", &[("CLAUDE_CODE_SIMPLE", "1")]), "disabled");
-    assert_eq!(standing(&home, "codex", &[]), "absent");
+    assert_eq!(status_of(&home, "claude-code", &[("CLAUDE_CODE_SIMPLE", "1")]), "disabled");
+    assert_eq!(status_of(&home, "codex", &[]), "absent");
     home.write(MANAGED, r#"{"allowManagedHooksOnly": true}"#);
-    assert_eq!(standing(&home, "claude-code", &[("CLAUDE_CODE_USE_BEDROCK", "1")]), "runs");
+    assert_eq!(status_of(&home, "claude-code", &[("CLAUDE_CODE_USE_BEDROCK", "1")]), "runs");
 }
 
 #[test]
@@ -86,9 +86,9 @@ fn hooks_that_are_broken_are_not_said_to_run() {
         ("opencode", plugin, "export default", "export const Driftgate =", "incomplete"),
     ] {
         let (home, _) = set_up(agent);
-        assert_eq!(standing(&home, agent, &[]), "runs");
+        assert_eq!(status_of(&home, agent, &[]), "runs");
         home.write(name, read_to_string(home.path(name)).unwrap().replace(from, to));
-        assert_eq!(standing(&home, agent, &[]), expected, "{from}");
+        assert_eq!(status_of(&home, agent, &[]), expected, "{from}");
         assert!(home.ok("doctor").contains("installed, but will not run"));
     }
 }
@@ -97,7 +97,7 @@ fn hooks_that_are_broken_are_not_said_to_run() {
 fn gemini_needs_a_trusted_folder_even_for_the_users_hooks() {
     let (home, said) = set_up("gemini");
     assert!(said.contains("not trusted") && !said.contains("goes through the gate"), "{said}");
-    assert_eq!(standing(&home, "gemini-cli", &[("GEMINI_CLI_TRUST_WORKSPACE", "true")]), "runs");
+    assert_eq!(status_of(&home, "gemini-cli", &[("GEMINI_CLI_TRUST_WORKSPACE", "true")]), "runs");
     let (app, beside) = (app(&home), format!("{}2", app(&home)));
     for (rules, expected) in [
         (json!({&app: "TRUST_FOLDER"}), "runs"),
@@ -106,13 +106,13 @@ fn gemini_needs_a_trusted_folder_even_for_the_users_hooks() {
         (json!({&beside: "TRUST_PARENT"}), "runs"),
     ] {
         home.write(".gemini/trustedFolders.json", rules.to_string());
-        assert_eq!(standing(&home, "gemini-cli", &[]), expected, "{rules}");
+        assert_eq!(status_of(&home, "gemini-cli", &[]), expected, "{rules}");
     }
     let own = super::settings(&home, ".gemini/settings.json");
     let command = &own["hooks"]["BeforeTool"][0]["hooks"][0]["command"];
     for config in [json!({"enabled": false}), json!({"disabled": [command]})] {
         home.write("app/.gemini/settings.json", json!({"hooksConfig": config}).to_string());
-        assert_eq!(standing(&home, "gemini-cli", &[]), "disabled");
+        assert_eq!(status_of(&home, "gemini-cli", &[]), "disabled");
     }
 }
 
@@ -121,18 +121,18 @@ fn a_projects_hooks_need_the_project_to_be_trusted() {
     let (home, said) = set_up("pi --scope project");
     assert!(said.contains("not trusted") && !said.contains("goes through the gate"), "{said}");
     home.write(".pi/agent/settings.json", r#"{"defaultProjectTrust": "always"}"#);
-    assert_eq!(standing(&home, "pi", &[]), "runs");
+    assert_eq!(status_of(&home, "pi", &[]), "runs");
     home.write(".pi/agent/trust.json", json!({"/": true, app(&home): false}).to_string());
-    assert_eq!(standing(&home, "pi", &[]), "untrusted");
+    assert_eq!(status_of(&home, "pi", &[]), "untrusted");
     home.ok("setup pi --write");
-    assert_eq!(standing(&home, "pi", &[]), "runs");
+    assert_eq!(status_of(&home, "pi", &[]), "runs");
 
     let (home, _) = set_up("codex --scope project");
-    assert_eq!(standing(&home, "codex", &[]), "untrusted untrusted");
+    assert_eq!(status_of(&home, "codex", &[]), "untrusted untrusted");
     let trust = format!("[projects.\"{}\"]\ntrust_level = 'trusted'", app(&home));
     home.write(".codex/config.toml", trust);
     home.write("app/.codex/config.toml", "features.hooks = false");
-    assert_eq!(standing(&home, "codex", &[]), "disabled untrusted");
+    assert_eq!(status_of(&home, "codex", &[]), "disabled untrusted");
 }
 
 /// Copilot CLI refuses every call whose hook fails.

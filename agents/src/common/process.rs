@@ -1,15 +1,24 @@
-//! Finds the process that started a hook.
+//! Finds the agent's process from inside one of its hooks, and interrupts it.
 
 use std::fs::OpenOptions;
 use std::io::Write;
+#[cfg(unix)]
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-/// A hook is started through a shell or two. Any further up is not its agent.
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "fish", "ash"];
+/// How many shells may lie between a hook and its agent. A process further up is not the agent.
 const MAX_SHELLS: usize = 3;
 
+/// Whether the agent reads from a terminal, and was given no prompt on its command line.
+pub(crate) fn started_interactively() -> bool {
+    Process::agent().is_some_and(|agent| !agent.has_prompt_option() && agent.has_terminal())
+}
+
+/// A running process.
 #[derive(Debug)]
 pub(crate) struct Process {
     id: u32,
@@ -18,15 +27,14 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// The nearest ancestor that is no shell.
-    pub fn starter() -> Option<Self> {
-        let line =
-            std::iter::successors(Self::of(std::process::id()), |process| Self::of(process.parent));
-        line.skip(1)
-            .take(MAX_SHELLS + 1)
-            .find(|process| !["sh", "bash", "dash", "zsh", "fish", "ash"].contains(&process.name()))
+    /// The process that started this hook: the nearest ancestor that is not a shell.
+    pub fn agent() -> Option<Self> {
+        let own = Self::of(std::process::id());
+        let ancestors = std::iter::successors(own, |process| Self::of(process.parent)).skip(1);
+        ancestors.take(MAX_SHELLS + 1).find(|process| !SHELLS.contains(&process.name()))
     }
 
+    /// The program's file name, without the dash that marks a login shell.
     pub fn name(&self) -> &str {
         let program = self.arguments.first().map_or("", String::as_str);
         program.rsplit('/').next().unwrap_or(program).trim_start_matches('-')
@@ -34,12 +42,12 @@ impl Process {
 
     /// Whether it has the option by which Gemini CLI and Copilot CLI run headless.
     pub fn has_prompt_option(&self) -> bool {
-        let is_it = |word: &String| word == "-p" || word.split('=').next() == Some("--prompt");
-        self.arguments.iter().any(is_it)
+        let is_prompt = |word: &String| word == "-p" || word.split('=').next() == Some("--prompt");
+        self.arguments.iter().any(is_prompt)
     }
 
     /// Whether it takes its input from a terminal.
-    pub fn has_terminal(&self) -> bool {
+    fn has_terminal(&self) -> bool {
         if cfg!(target_os = "linux") {
             let input = std::fs::read_link(format!("/proc/{}/fd/0", self.id)).unwrap_or_default();
             let input = input.to_string_lossy();
@@ -49,9 +57,10 @@ impl Process {
         listed.is_ok_and(|ps| ps.stdout.trim_ascii().first().is_some_and(|first| *first != b'?'))
     }
 
-    /// Sends it SIGINT. It is gone before it would show a hook's reply, so it is given the `reason` first.
+    /// Sends SIGINT. The process will exit before it shows the hook's reply, so `reason` is first
+    /// written to its standard error.
     pub fn interrupt(&self, reason: &str) -> std::io::Result<()> {
-        self.say(reason);
+        self.write_to_stderr(reason);
         #[cfg(unix)]
         return Ok(nix::sys::signal::kill(
             nix::unistd::Pid::from_raw(self.id as i32),
@@ -61,23 +70,23 @@ impl Process {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 
-    /// Writes a line to its standard error, on Linux. A file is left alone, as its own writes would overlay ours.
-    fn say(&self, line: &str) {
+    /// Works only on Linux. If standard error is a regular file it is left alone, because the
+    /// process would write over our line.
+    fn write_to_stderr(&self, line: &str) {
         let stream = PathBuf::from(format!("/proc/{}/fd/2", self.id));
-        if stream.metadata().is_ok_and(|stream| !stream.is_file()) {
-            let mut options = OpenOptions::new();
-            #[cfg(unix)]
-            std::os::unix::fs::OpenOptionsExt::custom_flags(
-                &mut options,
-                nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY,
-            );
-            let _ =
-                options.write(true).open(stream).and_then(|mut stream| writeln!(stream, "{line}"));
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        options.custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY);
+        if stream.metadata().is_ok_and(|stream| !stream.is_file())
+            && let Ok(mut stream) = options.write(true).open(stream)
+        {
+            let _ = writeln!(stream, "{line}");
         }
     }
 
     fn of(id: u32) -> Option<Self> {
-        let (mut system, pid) = (System::new(), Pid::from_u32(id));
+        let mut system = System::new();
+        let pid = Pid::from_u32(id);
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, wanted);
         let process = system.process(pid)?;

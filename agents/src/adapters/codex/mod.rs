@@ -1,0 +1,190 @@
+//! Codex, which takes command hooks from `hooks.json` and runs only those that the user trusts.
+
+mod config;
+#[cfg(unix)]
+pub(super) mod interrupt;
+
+use std::path::{Path, PathBuf};
+
+use driftgate_model::Agent;
+use driftgate_model::gate::Decision;
+
+use self::config::{LAYOUT, setting};
+use crate::adapter::Adapter;
+use crate::common::event::{Answer, HookEvent};
+use crate::common::file::{self, Change, read_or_empty};
+use crate::common::hooks::{Hook, HookCommand, Hooks, shell_line};
+use crate::common::installed::HooksFile;
+use crate::common::json;
+use crate::common::layout::{Layout, Scope, from_repository_root};
+use crate::common::problem::{Cause, Invocation, Problem};
+use crate::common::run::RunSetup;
+use crate::error::{Result, invalid};
+
+const SYSTEM_CONFIG: &str = "/etc/codex/config.toml";
+const MANAGED_CONFIG: &str = "/etc/codex/managed_config.toml";
+const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
+/// The name of the feature that turns hooks on, and its earlier name.
+const FEATURE_NAMES: [&str; 2] = ["hooks", "codex_hooks"];
+const EVENTS: [&str; 5] = ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"];
+/// The longest timeout that Codex allows for a `SessionEnd` hook.
+const SESSION_END_TIMEOUT_S: u64 = 3;
+/// The exit code by which a hook refuses a call.
+const REFUSED: u8 = 2;
+
+pub(super) struct Codex;
+
+impl Adapter for Codex {
+    fn layout(&self) -> Layout {
+        LAYOUT
+    }
+
+    fn hooks(&self, command: &HookCommand, _: Scope) -> Hooks {
+        Hooks::Commands(hooks(command))
+    }
+
+    /// Keeps the user's trust in the hooks that the edit moves or rewrites. Codex records that trust
+    /// in the user's config, even for a project's hooks.
+    fn amend_plan(&self, changes: &mut Vec<Change>, is_removal: bool) -> Result<()> {
+        let path = LAYOUT.user_file(config::FILE)?;
+        if changes.iter().all(|change| change.path != path) {
+            let text = file::read(&path)?;
+            changes.push(Change { path, before: text.clone(), after: text, ..Change::default() });
+        }
+        let [hooks, Change { path, after: Some(text), .. }] = changes.as_mut_slice() else {
+            return Ok(());
+        };
+        let before = json::parse(hooks.before.as_deref().unwrap_or_default());
+        let after = json::parse(hooks.after.as_deref().unwrap_or_default());
+        if before != after {
+            let edit =
+                if is_removal { config::with_trust_moved } else { config::with_trust_renewed };
+            *text = edit(text, &hooks.path, &before, &after).map_err(invalid(path))?;
+        }
+        Ok(())
+    }
+
+    fn other_hooks_files(&self, folder: &Path) -> Vec<(Scope, PathBuf)> {
+        LAYOUT.hooks_in_repository(folder)
+    }
+
+    fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let only = "allow_managed_hooks_only";
+        if setting(&read_or_empty(REQUIREMENTS), &[only]).and_then(|it| it.as_bool()) == Some(true)
+        {
+            problems.push(Problem::of_setting(Cause::Managed, only, REQUIREMENTS.as_ref()));
+        }
+        let is_trusted = is_trusted(invocation.folder);
+        if let Some((false, problem)) = feature_switches(invocation, is_trusted).pop() {
+            problems.push(problem);
+        }
+        if scope == Scope::Project && !is_trusted {
+            problems.push(Problem::new(
+                Cause::Untrusted,
+                "Codex skips the hooks of a project that you have not trusted.",
+                "Start codex in this folder, and trust it.",
+            ));
+        }
+        problems
+    }
+
+    fn file_problems(&self, file: &HooksFile<'_>) -> Vec<Problem> {
+        if config::trusts(&user_config(), file.path, &json::parse(file.text), file.ours) {
+            return Vec::new();
+        }
+        vec![Problem::new(
+            Cause::Untrusted,
+            "Codex skips hooks that you have not trusted, and does not say so.",
+            "Start codex, type /hooks and trust driftgate's.",
+        )]
+    }
+
+    fn exceptions(&self) -> &'static str {
+        "Codex runs a hook only once you trust it under /hooks, and none with --disable hooks."
+    }
+
+    fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
+        let options = config::options(&hooks(run.hook), run.endpoint);
+        let options = shell_line(options.iter().flat_map(|option| ["-c", option]));
+        run.wrap(Agent::Codex, &format!(r#"exec "$real" {options} "$@""#));
+        Ok(())
+    }
+
+    fn is_before_work(&self, name: &str) -> bool {
+        matches!(name, "UserPromptSubmit" | "PreToolUse")
+    }
+
+    fn can_warn(&self, event: &HookEvent) -> bool {
+        event.name_or("PreToolUse") == "PreToolUse"
+    }
+
+    fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {
+        match (decision, event.name_or("PreToolUse")) {
+            (Decision::Continue, _) => Answer::notice(message),
+            (Decision::Warn, name) => Answer::warning(name, message),
+            (Decision::Halt, "UserPromptSubmit") => Answer::stop(message),
+            (Decision::Halt, "PreToolUse") => {
+                #[cfg(unix)]
+                let shortfall = interrupt::end_turn(event, message).err();
+                #[cfg(not(unix))]
+                let shortfall = Some("a turn of Codex can be ended only on Unix".to_owned());
+                Answer { stdout: None, stderr: Some(message.into()), exit_code: REFUSED, shortfall }
+            }
+            (Decision::Halt, _) => Answer::default(),
+        }
+    }
+}
+
+fn hooks(command: &HookCommand) -> Vec<Hook> {
+    let mut hooks = command.hooks(Agent::Codex, &EVENTS, "");
+    if let Some(hook) = hooks.iter_mut().find(|hook| hook.event == "SessionEnd") {
+        hook.timeout = SESSION_END_TIMEOUT_S;
+    }
+    hooks
+}
+
+fn user_config() -> String {
+    LAYOUT.user_file(config::FILE).map(read_or_empty).unwrap_or_default()
+}
+
+/// Each file and option that sets the hooks feature: whether it turns hooks on, and the problem to
+/// report if it does not. The last one overrides the others.
+fn feature_switches(invocation: &Invocation<'_>, is_trusted: bool) -> Vec<(bool, Problem)> {
+    let in_file = |cause, file: &Path| {
+        let is_on = feature_in(&read_or_empty(file))?;
+        Some((is_on, Problem::of_setting(cause, "features.hooks", file)))
+    };
+    let mut files = vec![PathBuf::from(SYSTEM_CONFIG)];
+    files.extend(LAYOUT.user_file(config::FILE));
+    if is_trusted {
+        let folders = from_repository_root(invocation.folder).into_iter();
+        files.extend(folders.map(|folder| folder.join(".codex/config.toml")));
+    }
+    let mut switches = Vec::from_iter(files.iter().filter_map(|it| in_file(Cause::Disabled, it)));
+    for option in ["-c", "--config", "--enable", "--disable"] {
+        for value in invocation.values(option) {
+            let is_on = match option {
+                "-c" | "--config" => feature_in(value),
+                _ => FEATURE_NAMES.contains(&value).then_some(option == "--enable"),
+            };
+            switches.extend(is_on.map(|it| (it, Problem::of_flag(&format!("{option} {value}")))));
+        }
+    }
+    switches.extend(in_file(Cause::Managed, MANAGED_CONFIG.as_ref()));
+    switches.extend(in_file(Cause::Managed, REQUIREMENTS.as_ref()));
+    switches
+}
+
+/// Whether this TOML turns the hooks feature on or off.
+fn feature_in(config: &str) -> Option<bool> {
+    FEATURE_NAMES.iter().find_map(|name| setting(config, &["features", name])?.as_bool())
+}
+
+/// The nearest folder in the repository that has a `trust_level` in the user's config decides.
+fn is_trusted(folder: &Path) -> bool {
+    let config = user_config();
+    let level = |folder: &Path| setting(&config, &["projects", folder.to_str()?, "trust_level"]);
+    let nearest = from_repository_root(&file::real_path(folder)).into_iter().rev().find_map(level);
+    nearest.is_some_and(|level| level.as_str() == Some("trusted"))
+}

@@ -1,0 +1,99 @@
+//! Pi, which loads our extension `extensions/pi.js`.
+
+use std::path::Path;
+
+use driftgate_model::Agent;
+use driftgate_model::gate::Decision;
+
+use crate::adapter::Adapter;
+use crate::common::event::{Answer, HookEvent};
+use crate::common::hooks::{HookCommand, Hooks, shell_line};
+use crate::common::installed::HooksFile;
+use crate::common::layout::{Layout, Scope};
+use crate::common::problem::{Cause, Invocation, Problem};
+use crate::common::run::RunSetup;
+use crate::common::telemetry::Export;
+use crate::common::{env, file, json};
+use crate::error::Result;
+
+const LAYOUT: Layout = Layout {
+    user_folder: || env::folder("PI_CODING_AGENT_DIR", ".pi/agent"),
+    project_folder: ".pi",
+    hooks_file: "extensions/driftgate.js",
+    telemetry: Export::Never,
+};
+const EXTENSION: &str = include_str!("../../extensions/pi.js");
+
+/// Passes `--extension`, except to a subcommand, which Pi accepts only as its first argument or
+/// after `--agent-dir`.
+const WRAPPER: &str = r#"first=$1
+[ "$1" = --agent-dir ] && first=$3
+case "$first" in install | remove | uninstall | update | list | config | auth | mcp) exec "$real" "$@" ;; esac
+exec "$real" --extension "$extension" "$@""#;
+
+pub(super) struct Pi;
+
+impl Adapter for Pi {
+    fn layout(&self) -> Layout {
+        LAYOUT
+    }
+
+    fn hooks(&self, command: &HookCommand, _: Scope) -> Hooks {
+        Hooks::Extension(command.extension(Agent::Pi, EXTENSION))
+    }
+
+    fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem> {
+        if scope != Scope::Project || is_trusted(&file::real_path(invocation.folder)) {
+            return Vec::new();
+        }
+        vec![Problem::new(
+            Cause::Untrusted,
+            "Pi skips the extensions of a project that you have not trusted, and headless it does not ask.",
+            "Start pi in this folder and trust it, or pass it --approve.",
+        )]
+    }
+
+    /// `pi config` turns an extension off by an entry such as `-extensions/driftgate.js`.
+    fn file_problems(&self, file: &HooksFile<'_>) -> Vec<Problem> {
+        let Some(folder) = file.path.ancestors().nth(2) else { return Vec::new() };
+        let path = folder.join("settings.json");
+        for entry in json::read(&path)["extensions"].as_array().into_iter().flatten() {
+            let entry = entry.as_str().unwrap_or_default();
+            if entry.starts_with(['-', '!']) && entry.ends_with("driftgate.js") {
+                return vec![Problem::of_setting(Cause::Disabled, "extensions", &path)];
+            }
+        }
+        Vec::new()
+    }
+
+    fn exceptions(&self) -> &'static str {
+        "With --no-extensions, Pi does not load it."
+    }
+
+    fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
+        let path = run.write("pi/driftgate.js", &run.hook.extension(Agent::Pi, EXTENSION))?;
+        let path = shell_line([&*path.to_string_lossy()]);
+        run.wrap(Agent::Pi, &format!("extension={path}\n{WRAPPER}"));
+        Ok(())
+    }
+
+    fn is_before_work(&self, name: &str) -> bool {
+        matches!(name, "input" | "tool_call")
+    }
+
+    fn can_warn(&self, _: &HookEvent) -> bool {
+        true
+    }
+
+    fn answer(&self, _: &HookEvent, decision: Decision, message: &str) -> Answer {
+        Answer::for_extension(decision, message)
+    }
+}
+
+/// The nearest folder that `trust.json` lists decides. If it lists none, the user's default does.
+fn is_trusted(folder: &Path) -> bool {
+    let Ok(own) = (LAYOUT.user_folder)() else { return false };
+    let listed = json::read(&own.join("trust.json"));
+    let nearest = folder.ancestors().find_map(|folder| listed[folder.to_str()?].as_bool());
+    nearest.unwrap_or(json::read(&own.join("settings.json"))["defaultProjectTrust"] == "always")
+}

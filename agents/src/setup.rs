@@ -1,0 +1,295 @@
+//! Works out the edits that add driftgate to an agent's settings, or remove it.
+
+use std::path::PathBuf;
+
+use driftgate_model::Agent;
+
+use crate::adapters::adapter;
+pub use crate::common::file::Change;
+use crate::common::hooks::{
+    ADDED_OTLP, ASKED_OTLP, EXTENSION_HEADER, HookCommand, Hooks, option_value,
+};
+use crate::common::layout::Scope;
+use crate::common::telemetry::{ENDPOINT_VARIABLE, Export, Exporter};
+use crate::common::{file, json};
+use crate::error::{Edited, Result, invalid};
+
+/// Where the local daemon takes OTLP over HTTP.
+pub const DEFAULT_ENDPOINT: &str = "http://127.0.0.1:4318";
+
+/// What the user wants in one agent's settings.
+pub struct Setup {
+    /// The agent.
+    pub agent: Agent,
+    /// The command that its hooks are to run.
+    pub command: HookCommand,
+    /// The project whose settings are meant, or `None` for the user's.
+    pub project: Option<PathBuf>,
+    /// Whether to turn its telemetry on.
+    pub telemetry: Telemetry,
+}
+
+/// Whether the agent is to export OpenTelemetry, which carries commands, prompts or output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Telemetry {
+    /// On only if the user asked an earlier `setup` for it.
+    AsBefore,
+    /// On, to this endpoint. `None` means that of an earlier `setup`, or else [`DEFAULT_ENDPOINT`].
+    On(Option<String>),
+    /// Off, if an earlier `setup` turned it on.
+    Off,
+}
+
+/// A file that holds the hooks, the telemetry settings or both.
+struct SettingsFile {
+    path: PathBuf,
+    holds_hooks: bool,
+    exporter: Option<&'static dyn Exporter>,
+}
+
+/// What is to happen to the telemetry settings.
+#[derive(Default)]
+struct TelemetryPlan<'a> {
+    /// The endpoint that an earlier `setup` added.
+    added: Option<&'a str>,
+    /// The endpoint that our settings are to have. `None` if there are to be none.
+    endpoint: Option<&'a str>,
+    /// Whether our settings are in place already, so that the user's edits to them stay.
+    is_in_place: bool,
+    keeps_own: bool,
+    drops_ours: bool,
+}
+
+impl Setup {
+    /// The text that each file would have if it held only driftgate's settings.
+    pub fn snippets(&self) -> Result<Vec<(PathBuf, String)>> {
+        let endpoint = self.wanted_endpoint(None, None);
+        let mut snippets = Vec::new();
+        for file in self.files()? {
+            let text = self.with_ours(&file, "", endpoint).map_err(invalid(&file.path))?;
+            if !text.is_empty() {
+                snippets.push((file.path, text));
+            }
+        }
+        Ok(snippets)
+    }
+
+    /// The edits that add driftgate, or remove it. This reads and checks every file, and changes none.
+    pub fn plan(&self, is_removal: bool) -> Result<Vec<Change>> {
+        let files = self.files()?;
+        let texts = files.iter().map(|it| file::read(&it.path)).collect::<Result<Vec<_>>>()?;
+        let settings = json::parse(texts[0].as_deref().unwrap_or_default());
+        let handlers = json::our_handlers(&settings, &self.command);
+        let words = handlers.first().and_then(|it| shlex::split(it.command)).unwrap_or_default();
+        let asked = option_value(&words, ASKED_OTLP);
+        let added = asked.or(option_value(&words, ADDED_OTLP));
+
+        let mut telemetry = TelemetryPlan { added, ..TelemetryPlan::default() };
+        for (file, text) in files.iter().zip(&texts) {
+            if let Some(exporter) = file.exporter {
+                let text = text.as_deref().unwrap_or_default();
+                let wanted = if is_removal { None } else { self.wanted_endpoint(asked, added) };
+                telemetry = TelemetryPlan::new(exporter, text, added, wanted, is_removal)
+                    .map_err(invalid(&file.path))?;
+            }
+        }
+
+        let mut changes = Vec::new();
+        for (file, before) in files.iter().zip(texts) {
+            let backup = file::read(&file::backup_of(&file.path))?;
+            let change = self.change(file, before, backup, &telemetry, is_removal);
+            changes.push(change.map_err(invalid(&file.path))?);
+        }
+        adapter(self.agent).amend_plan(&mut changes, is_removal)?;
+        Ok(changes)
+    }
+
+    /// A sentence on why these settings cannot turn the agent's telemetry on, or `None` if they can.
+    /// `endpoint` is shown as it is given, so the caller quotes it for a shell.
+    pub fn why_no_telemetry(&self, endpoint: &str) -> Option<String> {
+        let title = self.agent.title();
+        match adapter(self.agent).layout().telemetry {
+            Export::Never => Some(format!("{title} exports no telemetry.")),
+            Export::ByEnvironment => Some(format!(
+                "{title} takes its exporter only from the environment: export {ENDPOINT_VARIABLE}={endpoint}"
+            )),
+            Export::ByUserSettings(_) if self.project.is_some() => Some(
+                "The agent ignores a project's telemetry settings, so none were added. They need --scope user.".to_owned(),
+            ),
+            Export::ByUserSettings(_) | Export::ByAnySettings(_) => None,
+        }
+    }
+
+    /// The endpoint that the user wants. `added` is that of an earlier `setup`, and `asked` is the
+    /// same if the user had asked for it.
+    fn wanted_endpoint<'a>(
+        &'a self,
+        asked: Option<&'a str>,
+        added: Option<&'a str>,
+    ) -> Option<&'a str> {
+        let wanted = match &self.telemetry {
+            Telemetry::AsBefore => asked,
+            Telemetry::On(named) => named.as_deref().or(added).or(Some(DEFAULT_ENDPOINT)),
+            Telemetry::Off => None,
+        };
+        wanted.filter(|endpoint| self.why_no_telemetry(endpoint).is_none())
+    }
+
+    /// The files to edit, with the hooks file first.
+    fn files(&self) -> Result<Vec<SettingsFile>> {
+        let layout = adapter(self.agent).layout();
+        let path = layout.hooks_path(self.project.as_deref())?;
+        let mut files = vec![SettingsFile { path, holds_hooks: true, exporter: None }];
+        if let Export::ByUserSettings(exporter) | Export::ByAnySettings(exporter) = layout.telemetry
+        {
+            match exporter.separate_file() {
+                None => files[0].exporter = Some(exporter),
+                Some(name) if self.project.is_none() => {
+                    let path = layout.user_file(name)?;
+                    files.push(SettingsFile { path, holds_hooks: false, exporter: Some(exporter) });
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(files)
+    }
+
+    fn change(
+        &self,
+        file: &SettingsFile,
+        before: Option<String>,
+        backup: Option<String>,
+        telemetry: &TelemetryPlan<'_>,
+        is_removal: bool,
+    ) -> Edited<Change> {
+        let &TelemetryPlan { added, endpoint, .. } = telemetry;
+        let original = match &before {
+            Some(text) => self.original(file, text, backup, added)?,
+            None => None,
+        };
+        let mut change = Change { path: file.path.clone(), before, ..Change::default() };
+        if file.exporter.is_some() {
+            change.keeps_own_telemetry = telemetry.keeps_own;
+            change.drops_telemetry = telemetry.drops_ours;
+        }
+        if is_removal {
+            return Ok(Change { after: original, ..change });
+        }
+        let text = change.before.as_deref().unwrap_or_default();
+        let after = if telemetry.is_in_place {
+            self.with_hooks(file, text, endpoint)?
+        } else {
+            let stale = if added == endpoint { None } else { added };
+            self.with_ours(file, &file.without_telemetry(text, stale)?, endpoint)?
+        };
+        let is_to_exist = !after.is_empty() || original.is_some();
+        Ok(Change { after: is_to_exist.then_some(after), backup: original, ..change })
+    }
+
+    /// The file's text without driftgate, or `None` if only driftgate's settings are in it.
+    fn original(
+        &self,
+        file: &SettingsFile,
+        text: &str,
+        backup: Option<String>,
+        added: Option<&str>,
+    ) -> Edited<Option<String>> {
+        let stripped = self.without_ours(file, text, added)?;
+        if stripped == text {
+            return Ok(Some(stripped));
+        }
+        let Some(backup) = backup else {
+            let is_empty = stripped.chars().all(|it| it.is_whitespace() || "{}".contains(it));
+            return Ok(if is_empty { None } else { Some(stripped) });
+        };
+        // Adding and removing our settings can change the layout. If the backup comes out of that
+        // like the file, the user has changed nothing since, and the backup has the exact bytes.
+        let round_trip = self.with_ours(file, &backup, added);
+        let round_trip = round_trip.and_then(|text| self.without_ours(file, &text, added));
+        let squeeze = |text: &str| text.split_whitespace().collect::<String>();
+        let is_current = round_trip.is_ok_and(|text| squeeze(&text) == squeeze(&stripped));
+        Ok(Some(if is_current { backup } else { stripped }))
+    }
+
+    fn hooks(&self, command: &HookCommand) -> Hooks {
+        let scope = if self.project.is_some() { Scope::Project } else { Scope::User };
+        adapter(self.agent).hooks(command, scope)
+    }
+
+    /// Adds the hooks, with `endpoint` recorded on their command line.
+    fn with_hooks(
+        &self,
+        file: &SettingsFile,
+        text: &str,
+        endpoint: Option<&str>,
+    ) -> Edited<String> {
+        if !file.holds_hooks {
+            return Ok(text.to_owned());
+        }
+        let mut command = self.command.clone();
+        if let Some(endpoint) = endpoint {
+            command.options.extend([ASKED_OTLP.to_owned(), endpoint.to_owned()]);
+        }
+        match self.hooks(&command) {
+            Hooks::Commands(hooks) => json::with_hooks(text, hooks, &command),
+            Hooks::Extension(extension) => Ok(extension),
+        }
+    }
+
+    /// Adds the hooks, and the telemetry settings for `endpoint`.
+    fn with_ours(&self, file: &SettingsFile, text: &str, endpoint: Option<&str>) -> Edited<String> {
+        let text = self.with_hooks(file, text, endpoint)?;
+        match (file.exporter, endpoint) {
+            (Some(exporter), Some(endpoint)) => exporter.add(&text, endpoint),
+            _ => Ok(text),
+        }
+    }
+
+    /// Removes the hooks, and the telemetry settings for the endpoint `added`.
+    fn without_ours(&self, file: &SettingsFile, text: &str, added: Option<&str>) -> Edited<String> {
+        if !file.holds_hooks {
+            return file.without_telemetry(text, added);
+        }
+        match self.hooks(&self.command) {
+            Hooks::Commands(_) => {
+                file.without_telemetry(&json::without_hooks(text, &self.command)?, added)
+            }
+            Hooks::Extension(_) if text.is_empty() || text.starts_with(EXTENSION_HEADER) => {
+                Ok(String::new())
+            }
+            Hooks::Extension(_) => Err("it is not driftgate's extension".to_owned()),
+        }
+    }
+}
+
+impl SettingsFile {
+    fn without_telemetry(&self, text: &str, added: Option<&str>) -> Edited<String> {
+        match (self.exporter, added) {
+            (Some(exporter), Some(endpoint)) => exporter.remove(text, endpoint),
+            _ => Ok(text.to_owned()),
+        }
+    }
+}
+
+impl<'a> TelemetryPlan<'a> {
+    /// Telemetry that the user set up, in `text` or in the environment, is never overridden.
+    fn new(
+        exporter: &dyn Exporter,
+        text: &str,
+        added: Option<&'a str>,
+        wanted: Option<&'a str>,
+        is_removal: bool,
+    ) -> Edited<Self> {
+        let without_ours = added.map_or(Ok(text.to_owned()), |it| exporter.remove(text, it))?;
+        let has_own = exporter.is_set(&without_ours);
+        let goes_elsewhere =
+            exporter.endpoint_in_environment().is_some_and(|it| Some(&*it) != wanted);
+        let is_in_place = wanted.is_some() && added == wanted && exporter.is_set(text);
+        if is_in_place || (wanted.is_some() && !has_own && !goes_elsewhere) {
+            return Ok(Self { added, endpoint: wanted, is_in_place, ..Self::default() });
+        }
+        let keeps_own = wanted.is_some() || (has_own && added.is_some());
+        let drops_ours = !is_removal && without_ours != text;
+        Ok(Self { added, keeps_own, drops_ours, ..Self::default() })
+    }
+}
