@@ -1,4 +1,4 @@
-//! A request to `POST /api/v1/gate`.
+//! Reads a request to `POST /api/v1/gate`.
 
 use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, ToolResult};
@@ -7,13 +7,14 @@ use driftgate_model::{Digest, Labels, SessionKey, Time, path};
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::envelope::{Emit, Envelope, Error};
 use super::writer::Writer;
-use super::{Emit, Envelope, Error};
 use crate::json::{Str, text_of};
 use crate::otlp::bounded;
 
 const MAX_LABELS: usize = 32;
 
+/// The body of a request, or one line of a file of them.
 #[derive(Deserialize)]
 pub(crate) struct Request<'a> {
     #[serde(borrow)]
@@ -57,7 +58,7 @@ impl Request<'_> {
         self.event.time.is_none()
     }
 
-    /// The same however the request is spaced.
+    /// Identifies the request by its session, type, time, tool and call id, whatever its whitespace.
     pub fn digest(&self) -> Digest {
         let event = &self.event;
         let id = event.call_id.map(Raw::get);
@@ -65,7 +66,8 @@ impl Request<'_> {
         parts.iter().fold(Digest::of(&*self.session_id), |all, part| all.and(part.unwrap_or("")))
     }
 
-    /// For a request in a file, `logged` is its time and its identity, where it has neither of its own.
+    /// Emits the request's event. For a request in a file, `logged` gives the time and the id to use
+    /// if the event has none of its own.
     pub fn read(
         self,
         now: Timestamp,
@@ -74,7 +76,10 @@ impl Request<'_> {
     ) -> Result<Envelope, Error> {
         let session = self.session();
         let mut out = Writer::new(&session.agent, &session.id, now, emit)?;
-        (out.time, out.occasion) = logged.unwrap_or((out.time, out.occasion));
+        if let Some((time, id)) = logged {
+            out.time = time;
+            out.message_id = id;
+        }
         read(self, now.into(), out)
     }
 }
@@ -93,16 +98,16 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         .take(MAX_LABELS)
         .map(|(key, value)| (bounded(key).to_owned(), bounded(value).to_owned()))
         .collect();
-    out.envelope.context.records.prompts = true;
     out.set_subagent(event.subagent_id.as_deref());
     out.set_interactive(event.interactive);
     if let Some(time) = &event.time {
         let time = Time::parse(time)
-            .ok_or_else(|| fault("`time` must be RFC 3339, such as 2026-03-01T14:00:00Z"))?;
+            .ok_or_else(|| Error::new("`time` must be RFC 3339, such as 2026-03-01T14:00:00Z"))?;
         if time.is_far_after(now) {
-            return Err(fault("`time` is more than a day in the future"));
+            return Err(Error::new("`time` is more than a day in the future"));
         }
-        (out.time, out.round) = (time, Digest(time.0 as u64));
+        out.time = time;
+        out.response_id = Digest(time.0 as u64);
     }
     let id = event.call_id.map(text_of);
     let id = id.as_deref().filter(|id| !id.is_empty());
@@ -111,11 +116,12 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         "prompt" => out.prompt(event.time.as_deref().map(Digest::of)),
         "session_end" => out.end(),
         "model_call" => out.fact(
-            id.map_or(out.occasion, Digest::of).and("response"),
+            id.map_or(out.message_id, Digest::of).and("response"),
             FactKind::Response(response(&event)?),
         ),
         "tool_call" => {
-            let tool = event.tool.as_deref().ok_or_else(|| fault("a tool_call needs `tool`"))?;
+            let tool =
+                event.tool.as_deref().ok_or_else(|| Error::new("a tool_call needs `tool`"))?;
             // Models write arguments as JSON inside a string.
             let written = event.arguments.map(text_of);
             let arguments = match written.as_deref() {
@@ -127,7 +133,7 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         }
         "tool_result" => read_result(&event, call_id, &mut out),
         _ => {
-            return Err(fault(
+            return Err(Error::new(
                 "`type` must be prompt, model_call, tool_call, tool_result or session_end",
             ));
         }
@@ -135,13 +141,9 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
     Ok(out.envelope)
 }
 
-fn fault(message: &str) -> Error {
-    Error(message.to_owned())
-}
-
 fn response(event: &Event<'_>) -> Result<Response, Error> {
     if event.cost_usd.is_some_and(|cost| cost < 0.0) {
-        return Err(fault("`cost_usd` is negative"));
+        return Err(Error::new("`cost_usd` is negative"));
     }
     let usage = event.input_tokens.or(event.output_tokens).map(|_| Usage {
         input: event.input_tokens.unwrap_or(0),
@@ -160,15 +162,15 @@ fn response(event: &Event<'_>) -> Result<Response, Error> {
 fn read_result(event: &Event<'_>, call_id: Digest, out: &mut Writer<'_>) {
     let error = event.error.filter(|error| !matches!(error.get(), "false" | "\"\"" | "0"));
     let has_failed = error.is_some() || event.exit_code.is_some_and(|code| code != 0);
-    let (status, exit_code) =
-        (if has_failed { Status::Failed } else { Status::Ok }, event.exit_code);
+    let status = if has_failed { Status::Failed } else { Status::Ok };
+    let exit_code = event.exit_code;
     if let (Some(digest), None) = (event.output_digest, event.output) {
         let result = CallResult {
             exit_code,
             output: Some(Digest::of(digest.get())),
             ..CallResult::bare(call_id, status)
         };
-        return out.fact(out.occasion, FactKind::Result(result));
+        return out.fact(out.message_id, FactKind::Result(result));
     }
     let output = event.output.or(error.filter(|error| error.get() != "true")).map(text_of);
     out.result(ToolResult { call_id, status, exit_code, output: output.as_deref() });

@@ -1,4 +1,4 @@
-//! Claude Code's hooks.
+//! Reads the payloads of Claude Code's hooks.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ use driftgate_model::fact::Status;
 use memchr::memmem;
 use serde::Deserialize;
 
-use super::Error;
+use super::envelope::Error;
 use super::payload::Payload;
 use super::transcript;
 use super::writer::Writer;
@@ -21,11 +21,12 @@ use crate::json::text_of;
 /// Claude Code writes to its transcript every 100 ms.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// The record that stands before a scheduled prompt.
+/// The subtype of the transcript record that comes just before a scheduled prompt.
 const FIRED: &str = "scheduled_task_fire";
 
+/// One of the calls in a `PostToolBatch`.
 #[derive(Deserialize)]
-struct Finished<'a> {
+struct BatchedCall<'a> {
     #[serde(borrow)]
     tool_name: Str<'a>,
     tool_use_id: Str<'a>,
@@ -39,15 +40,9 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
     let transcript = payload.transcript_path.iter();
     // Subagents' files are in a folder that is named like the transcript.
     let subagents = transcript.clone().map(|file| file.with_extension("").join("subagents"));
-    out.envelope.context.records.prompts = true;
     match &*payload.hook_event_name {
         "UserPromptSubmit" if payload.is_from_person() && !is_scheduled(payload) => {
-            out.prompt(
-                payload
-                    .prompt_id
-                    .as_deref()
-                    .map(|id| Digest::of(id).and(payload.prompt.as_deref().unwrap_or_default())),
-            );
+            out.prompt(payload.prompt_digest(payload.prompt_id.as_deref()));
         }
         "PreToolUse" => {
             out.json_call(id, payload.tool(), payload.tool_input);
@@ -58,19 +53,18 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         }
         "PostToolUse" => {
             let mut response = payload.response()?;
+            // Timings would make the results of a repeated call look different.
             if let Some(fields) = response.as_object_mut() {
                 fields.retain(|key, _| !key.to_ascii_lowercase().contains("duration"));
             }
             let status =
                 if response["interrupted"] == true { Status::Cancelled } else { Status::Ok };
-            let streams = response["stdout"].as_str().map(|stdout| {
-                format!(
-                    "{stdout}{}{}",
-                    response["stderr"].as_str().unwrap_or_default(),
-                    response["backgroundTaskId"].as_str().unwrap_or_default()
-                )
-            });
-            let output = streams.or_else(|| payload.tool_response.map(|_| response.to_string()));
+            let output = if response["stdout"].is_string() {
+                let parts = ["stdout", "stderr", "backgroundTaskId"];
+                Some(parts.iter().filter_map(|part| response[part].as_str()).collect())
+            } else {
+                payload.tool_response.map(|_| response.to_string())
+            };
             out.result(ToolResult { call_id, status, exit_code: None, output: output.as_deref() });
         }
         "PostToolUseFailure" => {
@@ -95,8 +89,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
 
 /// Whether the prompt is a wake-up from `/loop` or a scheduled task.
 ///
-/// Not every build sends `source`, and then the payload is just like that of a typed prompt. The
-/// transcript tells, a moment later, so a session that has schedules waits for it.
+/// Some builds send no `source`, and then the payload looks like a typed prompt. The transcript shows
+/// the difference, but is written a moment later, so this waits for it if the session has schedules.
 fn is_scheduled(payload: &Payload<'_>) -> bool {
     let Some(file) = payload.transcript_path.as_deref().filter(|_| payload.source.is_none()) else {
         return false;
@@ -140,9 +134,11 @@ fn ends_with_wakeup(tail: &[u8]) -> bool {
     lines.filter_map(|line| serde_json::from_slice(line).ok()).find_map(verdict).unwrap_or(false)
 }
 
-/// A call that is rejected before it runs, as an edit is whose text is not found, fires no other hook.
+/// Emits the calls that Claude Code rejected before running them, such as an edit whose text is not
+/// found. No other hook reports those.
 fn read_batch(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    let calls: Vec<Finished<'_>> = serde_json::from_str(payload.tool_calls.map_or("[]", Raw::get))?;
+    let calls: Vec<BatchedCall<'_>> =
+        serde_json::from_str(payload.tool_calls.map_or("[]", Raw::get))?;
     out.group = calls.first().map(|first| Digest::of(&*first.tool_use_id));
     for call in &calls {
         if let Some(error) =

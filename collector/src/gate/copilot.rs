@@ -1,4 +1,4 @@
-//! What GitHub Copilot sends to the hooks in Claude Code's settings.
+//! Reads what GitHub Copilot sends to the hooks in Claude Code's settings.
 //!
 //! Its CLI gives a call no id, so a result is matched by its tool and arguments.
 
@@ -9,7 +9,7 @@ use driftgate_model::fact::Status;
 use driftgate_model::{Digest, Guest, SessionKey};
 use serde::Deserialize;
 
-use super::Error;
+use super::envelope::Error;
 use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::copilot::results::result;
@@ -23,12 +23,12 @@ struct Answer {
 }
 
 pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    let (id, tool, event) =
-        (payload.tool_use_id.as_deref(), own_name(payload.tool()), &*payload.hook_event_name);
+    let id = payload.tool_use_id.as_deref();
+    let tool = copilot_name(payload.tool());
+    let event = &*payload.hook_event_name;
     let call_id = Writer::call_id(id, tool, payload.tool_input);
-    // Two hooks on one event get the same timestamp.
-    out.occasion = payload.timestamp.map_or(out.occasion, |time| Digest::of(time.get()));
-    out.envelope.context.records.prompts = true;
+    // If two of our hooks get the same event, its timestamp makes it count once.
+    out.message_id = payload.timestamp.map_or(out.message_id, |time| Digest::of(time.get()));
     let parent = payload.parent_agent_id.as_deref();
     out.envelope.parent = parent.map(|id| SessionKey::new(guest.name(), bounded(id)));
     if guest == Guest::CopilotCli && matches!(event, "PreToolUse" | "Stop" | "SessionEnd") {
@@ -62,8 +62,9 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
     Ok(())
 }
 
-/// The hooks get Claude Code's name for a tool. The session file has Copilot's own, and a call must be the same in both.
-fn own_name(tool: &str) -> &str {
+/// Copilot's own name for a tool. Hooks get Claude Code's name, but a call counts once only if it has
+/// the same name as in the session file.
+fn copilot_name(tool: &str) -> &str {
     match tool {
         "Bash" if cfg!(windows) => "powershell",
         "Bash" => "bash",
@@ -77,7 +78,7 @@ fn own_name(tool: &str) -> &str {
     }
 }
 
-/// Only the payload at the end of a turn names this file.
+/// Where Copilot CLI keeps a session. The payload names the file only at the end of a turn.
 fn session_file(session: &str) -> Option<PathBuf> {
     let named = std::env::var_os("COPILOT_HOME").filter(|home| !home.is_empty());
     let home = named.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".copilot")))?;

@@ -1,23 +1,21 @@
-//! What Cursor sends to the hooks in Claude Code's settings.
+//! Reads what Cursor sends to the hooks in Claude Code's settings.
 
-use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::Status;
 use serde_json::Value;
 
-use super::Error;
+use super::envelope::Error;
 use super::payload::Payload;
 use super::writer::Writer;
 use crate::json::text_of;
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    let (id, tool) = (payload.tool_use_id.as_deref(), payload.tool());
+    let id = payload.tool_use_id.as_deref();
+    let tool = payload.tool();
     let call_id = Writer::call_id(id, tool, payload.tool_input);
-    out.envelope.context.records.prompts = true;
     match &*payload.hook_event_name {
         "beforeSubmitPrompt" | "UserPromptSubmit" if payload.is_from_person() => {
-            let text = payload.prompt.as_deref().unwrap_or_default();
-            out.prompt(payload.generation_id.as_deref().map(|id| Digest::of(id).and(text)));
+            out.prompt(payload.prompt_digest(payload.generation_id.as_deref()));
         }
         "preToolUse" | "PreToolUse" => out.json_call(id, tool, payload.tool_input),
         "postToolUse" | "PostToolUse" => {
@@ -32,7 +30,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
                 None if answer["isError"] == true || answer["success"] == false => Status::Failed,
                 None => Status::Ok,
             };
-            // Other tools give a mere summary, such as a file's length, so calls that differ would look like a loop.
+            // Only the shell's output is kept. Other tools give a summary, such as a file's length, by
+            // which different results would look the same, and so like a loop.
             let output = answer["output"].as_str().or(answer["stdout"].as_str());
             let output = output.filter(|_| tool == "Shell");
             out.result(ToolResult { call_id, status, exit_code, output });

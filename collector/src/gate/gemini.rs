@@ -1,4 +1,6 @@
-//! Gemini CLI's hooks. They give a call no id, so a result is matched by its tool and arguments.
+//! Reads the payloads of Gemini CLI's hooks.
+//!
+//! They give a call no id, so a result is matched by its tool and arguments.
 
 use std::io;
 use std::path::Path;
@@ -7,16 +9,15 @@ use driftgate_model::Digest;
 use driftgate_model::fact::{FactKind, Response};
 use serde::Deserialize;
 
-use super::Error;
+use super::envelope::Error;
 use super::payload::Payload;
 use super::transcript;
 use super::writer::Writer;
 use crate::formats::gemini::{self, Tokens};
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    // Two hooks on one event get the same timestamp.
-    out.occasion = payload.timestamp.map_or(out.occasion, |time| Digest::of(time.get()));
-    out.envelope.context.records.prompts = true;
+    // If two of our hooks get the same event, its timestamp makes it count once.
+    out.message_id = payload.timestamp.map_or(out.message_id, |time| Digest::of(time.get()));
     if let ("BeforeTool" | "AfterAgent" | "SessionEnd", Some(file)) =
         (&*payload.hook_event_name, &payload.transcript_path)
     {
@@ -30,7 +31,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         "AfterTool" => {
             let response = payload.response()?;
             let call_id = Writer::call_id(None, payload.tool(), payload.tool_input);
-            let (text, is_error) = (response["llmContent"].as_str(), !response["error"].is_null());
+            let text = response["llmContent"].as_str();
+            let is_error = !response["error"].is_null();
             out.result(gemini::result(call_id, payload.tool(), text, is_error));
         }
         "SessionEnd" => out.end(),
@@ -39,7 +41,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
     Ok(())
 }
 
-/// The responses at the end of the session file, whose usage no hook gives. One that was told before counts once.
+/// The last responses in the session file, which is read because no hook gives token counts. Each
+/// keeps its id, so it counts once however often it is read.
 fn last_responses(path: &Path) -> io::Result<Vec<(Digest, Response)>> {
     const MAX_LINES: usize = 32;
     #[derive(Deserialize)]

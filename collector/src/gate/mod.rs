@@ -1,10 +1,16 @@
-//! Reads what the gate is told: a request to its API, or the payload of an agent's hook.
+//! Turns a message to the gate into events. A message is a request to its API, or a hook's payload.
+//!
+//! Each agent has a file with one `read` function, which takes the fields of a `Payload` and gives
+//! the events to a `Writer`.
+
+#![warn(missing_docs)]
 
 mod api;
 mod claude;
 mod codex;
 mod copilot;
 mod cursor;
+mod envelope;
 mod gemini;
 mod opencode;
 mod payload;
@@ -12,49 +18,23 @@ mod pi;
 mod transcript;
 mod writer;
 
-use std::path::PathBuf;
-
-use driftgate_model::event::Event;
-use driftgate_model::fact::Context;
-use driftgate_model::{Agent, Digest, Guest, PayloadSigns, SessionKey};
+use driftgate_model::{Agent, Digest, Guest, PayloadSigns};
 use jiff::Timestamp;
 
 pub(crate) use self::api::Request;
+pub use self::envelope::{Emit, Envelope, Error};
 use self::payload::Payload;
 use self::writer::Writer;
-use crate::{json, repair};
+use crate::repair;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl From<serde_json::Error> for Error {
-    fn from(error: serde_json::Error) -> Self {
-        Self(json::describe(&error))
-    }
-}
-
-/// What a message says besides its events.
-#[derive(Debug, Default, Clone)]
-pub struct Envelope {
-    pub session: SessionKey,
-    /// The session that this one is a subagent of.
-    pub parent: Option<SessionKey>,
-    pub project: Option<String>,
-    pub labels: driftgate_model::Labels,
-    pub context: Context,
-    /// Session files and folders that hold what the message lacks.
-    pub logs: Vec<PathBuf>,
-    pub subagent: Option<String>,
-}
-
-pub type Emit<'a> = &'a mut dyn FnMut(Event<'_>);
-
+/// Reads the body of a `POST /api/v1/gate` that arrived at `now`.
 pub fn read_request(body: &[u8], now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
     serde_json::from_str::<Request<'_>>(&repair::text(body))?.read(now, None, emit)
 }
 
-/// An event that the gate has no use for yields no events, and is no error.
+/// Reads the payload that an agent gave `driftgate hook` at `now`.
+///
+/// A kind of hook that the gate has no use for is not an error, and gives no events.
 pub fn read_hook(
     agent: Agent,
     payload: &[u8],
@@ -73,7 +53,7 @@ pub fn read_hook(
     out.envelope.context.cwd = payload.folder().map(str::to_owned);
     out.set_subagent(payload.agent_id.as_deref());
     out.set_interactive(payload.interactive);
-    out.round = payload.response_id.as_deref().map(Digest::of).unwrap_or_default();
+    out.response_id = payload.response_id.as_deref().map(Digest::of).unwrap_or_default();
     match agent {
         Agent::ClaudeCode => match guest {
             None => claude::read(&payload, &mut out),

@@ -1,10 +1,10 @@
-//! What our plugin for OpenCode sends.
+//! Reads what our plugin for OpenCode sends.
 
 use driftgate_model::fact::{FactKind, Response, Usage};
 use driftgate_model::{Digest, SessionKey};
 use serde_json::Value;
 
-use super::Error;
+use super::envelope::Error;
 use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::opencode::{self, v2};
@@ -12,9 +12,9 @@ use crate::json::text_of;
 use crate::otlp::bounded;
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    let (id, tool) = (payload.tool_use_id.as_deref(), payload.tool());
+    let id = payload.tool_use_id.as_deref();
+    let tool = payload.tool();
     let call_id = Writer::call_id(id, tool, payload.tool_input);
-    out.envelope.context.records.prompts = true;
     out.group = payload.response_id.as_deref().map(Digest::of);
     if let Some(parent) = payload.parent_session_id.as_deref() {
         out.envelope.parent = Some(SessionKey::new(&out.envelope.session.agent, bounded(parent)));
@@ -29,7 +29,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             let response = payload.response()?;
             let (output, exit) = (response["output"].as_str(), response["exit"].as_i64());
             out.result(match payload.tool_metadata {
-                // Only OpenCode 2 sends that, and the type of an error.
+                // Only OpenCode 2 sends `tool_metadata`, and `error_type` below.
                 Some(metadata) => v2::completion(call_id, output, Some(metadata)),
                 None => opencode::completion(call_id, tool, output, exit),
             });
@@ -43,7 +43,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         }
         "step.finish" => {
             let step: Value = serde_json::from_str(payload.step.map_or("null", |step| step.get()))?;
-            let id = step["id"].as_str().map_or(out.occasion, Digest::of);
+            let id = step["id"].as_str().map_or(out.message_id, Digest::of);
             out.fact(id, FactKind::Response(response(&step)));
         }
         "session.idle"
@@ -56,7 +56,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
     Ok(())
 }
 
-/// OpenCode counts reasoning beside the output, and writes zero where a provider does not count it.
+/// OpenCode counts reasoning apart from the output, so the two are added. Reasoning itself stays
+/// unknown, because OpenCode writes zero where a provider does not count it.
 fn response(step: &Value) -> Response {
     let count =
         |pointer: &str| step["tokens"].pointer(pointer).and_then(Value::as_u64).unwrap_or(0);

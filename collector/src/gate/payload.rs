@@ -1,11 +1,12 @@
-//! The fields of a hook's payload. The agents copy each other's names, and so do our extensions.
+//! The fields of a hook's payload, in one struct because the agents use much the same names.
 
 use std::path::PathBuf;
 
 use driftgate_json::Raw;
+use driftgate_model::Digest;
 use serde::Deserialize;
 
-use super::Error;
+use super::envelope::Error;
 use crate::formats::authorship::is_prompt;
 use crate::json::{Str, text_of};
 
@@ -53,7 +54,7 @@ pub(super) struct Payload<'a> {
 impl Payload<'_> {
     pub fn session(&self) -> Result<&str, Error> {
         let id = self.conversation_id.as_deref().filter(|id| !id.is_empty());
-        id.or(self.session_id.as_deref()).ok_or_else(|| Error("`session_id` is missing".to_owned()))
+        id.or(self.session_id.as_deref()).ok_or_else(|| Error::new("`session_id` is missing"))
     }
 
     /// The agent's working folder. Cursor leaves `cwd` empty, and names its workspace.
@@ -62,14 +63,19 @@ impl Payload<'_> {
         self.cwd.as_deref().filter(|cwd| !cwd.is_empty()).or_else(workspace)
     }
 
-    /// Whether a person wrote its prompt, as far as the payload shows. No other prompt may lift a halt.
+    /// Whether a person wrote the prompt, as far as the payload shows. Only such a prompt lifts a halt.
     ///
-    /// A source that is not known to be a person's is taken for a machine. `sdk` is how an editor or an
-    /// app passes on what was typed. A prompt with no text is a picture, or one whose text is not sent.
+    /// An unknown `source` counts as a machine. `sdk` counts as a person, because editors and apps pass
+    /// on typed text that way. So does a prompt without text: it is a picture, or the text is not sent.
     pub fn is_from_person(&self) -> bool {
         let source = self.source.map(text_of);
         matches!(source.as_deref(), None | Some("user" | "sdk"))
             && is_prompt(self.prompt.as_deref())
+    }
+
+    /// An id for the prompt, from its text and the agent's id for the turn, if there is one.
+    pub fn prompt_digest(&self, turn: Option<&str>) -> Option<Digest> {
+        Some(Digest::of(turn?).and(self.prompt.as_deref().unwrap_or_default()))
     }
 
     pub fn tool(&self) -> &str {

@@ -1,4 +1,4 @@
-//! Looks at the end of a session file, for what a hook's payload leaves out.
+//! Reads the end of a session file, for what a hook's payload leaves out.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -8,7 +8,8 @@ const TAIL_BYTES: u64 = 4 << 20;
 
 /// The file's last bytes, which may start within a line. A pipe or a device gives none.
 pub(super) fn tail(path: &Path) -> io::Result<Vec<u8>> {
-    let (mut tail, metadata) = (Vec::new(), path.metadata()?);
+    let metadata = path.metadata()?;
+    let mut tail = Vec::new();
     if metadata.is_file() {
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(metadata.len().saturating_sub(TAIL_BYTES)))?;

@@ -1,4 +1,4 @@
-//! Gives the events of one message their ids, so that a message which comes twice counts once.
+//! Emits the events of one message, with ids by which a message that arrives twice counts once.
 
 use driftgate_analysis::reduce::fingerprint;
 use driftgate_json::Raw;
@@ -7,18 +7,21 @@ use driftgate_model::fact::{FactKind, Mode, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use jiff::Timestamp;
 
-use super::{Emit, Envelope, Error};
+use super::envelope::{Emit, Envelope, Error};
 use crate::otlp::bounded;
 
+/// Collects one message's envelope, and emits its events. A reader sets the fields before it emits.
 pub(super) struct Writer<'a> {
     pub envelope: Envelope,
     pub time: Time,
-    /// Tells this message from others that are alike, where it has no id of its own.
-    pub occasion: Digest,
+    /// Identifies the events that have no id of their own. By default it is the time of arrival.
+    pub message_id: Digest,
+    /// Shared by the calls that the model asked for at once.
     pub group: Option<Digest>,
+    /// The id of the call that this one runs inside.
     pub wrapper: Option<Digest>,
-    /// Whatever the message says of which response it belongs to, or when it happened.
-    pub round: Digest,
+    /// Identifies the model's response that a call belongs to, by its id or else by its time.
+    pub response_id: Digest,
     emit: Emit<'a>,
 }
 
@@ -30,20 +33,19 @@ impl<'a> Writer<'a> {
         emit: Emit<'a>,
     ) -> Result<Self, Error> {
         if session_id.is_empty() {
-            return Err(Error("`session_id` is empty".to_owned()));
+            return Err(Error::new("`session_id` is empty"));
         }
-        let envelope = Envelope {
-            session: SessionKey::new(bounded(agent), bounded(session_id)),
-            ..Envelope::default()
-        };
-        let occasion = Digest::of(now.as_nanosecond().to_le_bytes());
+        let session = SessionKey::new(bounded(agent), bounded(session_id));
+        let mut envelope = Envelope { session, ..Envelope::default() };
+        envelope.context.records.prompts = true;
+        let message_id = Digest::of(now.as_nanosecond().to_le_bytes());
         Ok(Self {
             envelope,
             time: now.into(),
-            occasion,
+            message_id,
             group: None,
             wrapper: None,
-            round: Digest::default(),
+            response_id: Digest::default(),
             emit,
         })
     }
@@ -58,25 +60,25 @@ impl<'a> Writer<'a> {
     }
 
     pub fn prompt(&mut self, id: Option<Digest>) {
-        self.envelope.context.records.prompts = true;
-        self.fact(id.unwrap_or(self.occasion).and("prompt"), FactKind::Prompt);
+        self.fact(id.unwrap_or(self.message_id).and("prompt"), FactKind::Prompt);
     }
 
     pub fn end(&mut self) {
-        self.fact(self.occasion, FactKind::End(Digest::of(&self.envelope.session.id)));
+        self.fact(self.message_id, FactKind::End(Digest::of(&self.envelope.session.id)));
     }
 
     pub fn fact(&mut self, id: Digest, fact: FactKind) {
         self.emit(id, EventKind::Fact(fact));
     }
 
-    /// What ties a result to its call. Without an id, it is the call itself.
+    /// The id that links a result to its call. If the agent gives none, the tool and arguments serve.
     pub fn call_id(id: Option<&str>, tool: &str, arguments: Option<Raw<'_>>) -> Digest {
         let arguments = arguments.map_or(Arguments::Hidden, |json| Arguments::Json(json.get()));
         id.map_or_else(|| with_arguments(Digest::of(tool), tool, arguments), Digest::of)
     }
 
-    /// Some providers use an id again, so the same id with other arguments or in another response is another call.
+    /// Emits a tool call. Some providers reuse ids, so the same id with other arguments, or in another
+    /// response, counts as another call.
     pub fn call(
         &mut self,
         id: Option<&str>,
@@ -84,30 +86,23 @@ impl<'a> Writer<'a> {
         arguments: Arguments<'_>,
         call_id: Digest,
     ) {
-        let id = id.map_or(self.occasion, Digest::of).and(tool);
-        let id = with_arguments(id, tool, arguments).and_digest(self.round);
-        let (cwd, group, wrapper) = (self.envelope.context.cwd.clone(), self.group, self.wrapper);
-        self.emit(
-            id,
-            EventKind::Call(ToolCall {
-                call_id,
-                group,
-                wrapper,
-                tool,
-                arguments,
-                cwd: cwd.as_deref(),
-            }),
-        );
+        let id = id.map_or(self.message_id, Digest::of).and(tool);
+        let id = with_arguments(id, tool, arguments).and_digest(self.response_id);
+        let cwd = self.envelope.context.cwd.clone();
+        let Self { group, wrapper, .. } = *self;
+        let call = ToolCall { call_id, group, wrapper, tool, arguments, cwd: cwd.as_deref() };
+        self.emit(id, EventKind::Call(call));
     }
 
+    /// Emits a tool call whose arguments are JSON.
     pub fn json_call(&mut self, id: Option<&str>, tool: &str, arguments: Option<Raw<'_>>) {
         let json = arguments.map_or(Arguments::Hidden, |json| Arguments::Json(json.get()));
         self.call(id, tool, json, Self::call_id(id, tool, arguments));
     }
 
-    /// A result that comes twice does no harm, as only a call's first one counts.
+    /// Emits a call's result. A repeat does no harm, because only a call's first result counts.
     pub fn result(&mut self, result: ToolResult<'_>) {
-        self.emit(self.occasion.and_digest(result.call_id), EventKind::Result(result));
+        self.emit(self.message_id.and_digest(result.call_id), EventKind::Result(result));
     }
 
     fn emit(&mut self, id: Digest, kind: EventKind<'_>) {
@@ -126,7 +121,7 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Adds a call's arguments to an id. Ids are stored, so they leave out secrets as other digests do.
+/// Adds a call's arguments to an id. Ids are stored, so any secret in the arguments is left out.
 fn with_arguments(id: Digest, tool: &str, arguments: Arguments<'_>) -> Digest {
     match (fingerprint::stand_in(tool, arguments), arguments) {
         (Some(stand_in), _) => id.and_digest(stand_in),
