@@ -1,4 +1,4 @@
-//! Runs a program to its end, within a time limit, and takes what it printed.
+//! Runs a program with a time limit, and captures its output.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -14,14 +14,18 @@ use crate::child::{self, Child};
 const MAX_BYTES: u64 = 64 << 20;
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The outcome of a program that ran to its end.
 pub struct Captured {
+    /// The program's exit code.
     pub exit_code: u8,
-    /// Both are without colours.
+    /// Its standard output, without colour codes.
     pub stdout: String,
+    /// Its standard error, without colour codes.
     pub stderr: String,
 }
 
-/// Our children get no signal from the terminal. While there are some, a signal ends them first, and then us.
+/// Counts the programs that are running. Ctrl-C does not reach them, so while there are any, a signal
+/// only sets `interrupted`. That stops each of them, and this process ends after the last.
 struct Children {
     count: Mutex<usize>,
     is_idle: Arc<AtomicBool>,
@@ -48,7 +52,9 @@ impl Children {
     }
 }
 
-/// The error says what became of it, to follow the word "it".
+/// Runs `command` with `input` on its standard input.
+///
+/// An error is the rest of a sentence about the program, such as "timed out after 5 s".
 pub fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Captured, String> {
     CHILDREN.add(1);
     let captured = wait_for(command, input, timeout);
@@ -65,42 +71,38 @@ pub fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Capt
     }
 }
 
+/// The last line that is not blank, cut to 200 characters.
 pub fn last_line(text: &str) -> String {
-    text.lines()
-        .map(str::trim)
-        .rfind(|line| !line.is_empty())
-        .unwrap_or_default()
-        .chars()
-        .take(200)
-        .collect()
+    let line = text.lines().map(str::trim).rfind(|line| !line.is_empty());
+    format!("{:.200}", line.unwrap_or_default())
 }
 
-/// Files stand in for pipes, which a process that it leaves behind would hold open.
+/// Returns `None` if the program timed out or this process was interrupted.
 fn wait_for(command: &mut Command, input: &str, timeout: Duration) -> io::Result<Option<Captured>> {
-    let (mut stdin, stdout, stderr) =
-        (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
-    stdin.write_all(input.as_bytes()).and_then(|()| stdin.rewind())?;
-    let mut child = Child::spawn_apart(
-        command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?),
-    )?;
-    let (start, mut exit_code) = (Instant::now(), None);
-    while exit_code.is_none()
-        && start.elapsed() < timeout
-        && !CHILDREN.interrupted.load(Ordering::SeqCst)
-    {
-        exit_code = child.wait(POLL_INTERVAL)?;
+    // These are files because a pipe would be held open by any process that the program leaves behind.
+    let mut stdin = tempfile::tempfile()?;
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = Child::spawn_apart(command)?;
+    let start = Instant::now();
+    while start.elapsed() < timeout && !CHILDREN.interrupted.load(Ordering::SeqCst) {
+        let exit_code = child.wait(POLL_INTERVAL)?;
         if stdout.metadata()?.len() + stderr.metadata()?.len() > MAX_BYTES {
             return Err(io::Error::other(format!("it printed over {} MiB", MAX_BYTES >> 20)));
         }
+        if let Some(exit_code) = exit_code {
+            return Ok(Some(Captured { exit_code, stdout: text(stdout)?, stderr: text(stderr)? }));
+        }
     }
-    let text = |mut file: File| {
-        let mut bytes = Vec::new();
-        file.rewind().and_then(|()| file.take(MAX_BYTES).read_to_end(&mut bytes))?;
-        Ok::<_, io::Error>(
-            anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string(),
-        )
-    };
-    exit_code
-        .map(|exit_code| Ok(Captured { exit_code, stdout: text(stdout)?, stderr: text(stderr)? }))
-        .transpose()
+    Ok(None)
+}
+
+fn text(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    Ok(anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string())
 }

@@ -1,4 +1,4 @@
-//! A child in a process group of its own, which gets our terminal and our signals.
+//! Runs a child in a process group of its own, so that it can be ended with all that it started.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -14,7 +14,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp, getpid, tcgetpgrp, tcsetpgrp};
 use signal_hook::iterator::Signals;
 
-const PASSED_ON: [Signal; 6] = [
+const FORWARDED: [Signal; 6] = [
     Signal::SIGINT,
     Signal::SIGTERM,
     Signal::SIGHUP,
@@ -23,23 +23,24 @@ const PASSED_ON: [Signal; 6] = [
     Signal::SIGUSR2,
 ];
 /// How long the group gets to end after SIGTERM.
-const GRACE: Duration = Duration::from_secs(5);
+const TERM_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
+/// A running program and its process group. Dropping it ends the group if the program still runs.
 pub struct Child {
-    /// Of the process and of its group.
+    /// The id of both the process and its group.
     id: Pid,
     signals: Signals,
-    /// The terminal's, before the child had it.
+    /// The terminal's modes before the child started.
     modes: Option<Termios>,
     exit_code: Option<u8>,
 }
 
 impl Child {
+    /// Starts `command` in the foreground: it gets our terminal, and [`Child::wait`] forwards our signals.
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let signals = Signals::new(
-            PASSED_ON.into_iter().filter(|signal| !is_ignored(*signal)).map(|signal| signal as i32),
-        )?;
+        let forwarded = FORWARDED.into_iter().filter(|signal| !is_ignored(*signal));
+        let signals = Signals::new(forwarded.map(|signal| signal as i32))?;
         let modes = terminal().and_then(|terminal| tcgetattr(terminal).ok());
         let id = Pid::from_raw(command.process_group(0).spawn()?.id() as i32);
         let child = Self { id, signals, modes, exit_code: None };
@@ -47,18 +48,15 @@ impl Child {
         Ok(child)
     }
 
-    /// It gets neither our terminal nor our signals, so that several can run at once.
+    /// Starts `command` without our terminal or our signals, so that several can run at once.
     pub fn spawn_apart(command: &mut Command) -> io::Result<Self> {
         let signals = Signals::new([0; 0])?;
-        Ok(Self {
-            id: Pid::from_raw(command.process_group(0).spawn()?.id() as i32),
-            signals,
-            modes: None,
-            exit_code: None,
-        })
+        let id = Pid::from_raw(command.process_group(0).spawn()?.id() as i32);
+        Ok(Self { id, signals, modes: None, exit_code: None })
     }
 
-    /// Waits for up to `time`. The exit code of a process that a signal ended is 128 more than that signal.
+    /// Waits for up to `time`, and returns the exit code if the program has ended. As in a shell, a
+    /// program that a signal ended has the code 128 plus the signal's number.
     pub fn wait(&mut self, time: Duration) -> io::Result<Option<u8>> {
         let deadline = Instant::now() + time;
         while self.exit_code.is_none() {
@@ -69,7 +67,7 @@ impl Child {
             match waitpid(self.id, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))? {
                 WaitStatus::Exited(_, code) => self.exit_code = Some(code as u8),
                 WaitStatus::Signaled(_, signal, _) => self.exit_code = Some(128 + signal as u8),
-                // Ctrl-Z reaches only the child, and the shell waits for us.
+                // Ctrl-Z stops only the child. The shell is waiting for this process, so it stops too.
                 WaitStatus::Stopped(_, Signal::SIGTSTP) if pass_terminal(self.id, getpgrp()) => {
                     kill(getpid(), Signal::SIGTSTP)?;
                     self.bring_forward();
@@ -81,14 +79,14 @@ impl Child {
         Ok(self.exit_code)
     }
 
-    /// Ends the whole group: with SIGTERM, and whatever outlasts that with SIGKILL.
+    /// Ends the whole group with SIGTERM, and with SIGKILL if any of it is left after five seconds.
     pub fn end(&mut self) -> io::Result<()> {
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-            let deadline = Instant::now() + GRACE;
+            let deadline = Instant::now() + TERM_TIMEOUT;
             if killpg(self.id, signal).is_err() {
                 break;
             }
-            // After SIGKILL all that can be left are the dead, whom others must collect.
+            // After SIGKILL only zombies can be left, which are not ours to reap or to wait for.
             let lives_on = |id| signal == Signal::SIGTERM && killpg(id, None).is_ok();
             while (self.wait(Duration::ZERO)?.is_none() || lives_on(self.id))
                 && Instant::now() < deadline
@@ -100,12 +98,13 @@ impl Child {
         Ok(())
     }
 
-    /// A full-screen program that is killed leaves the terminal as it had set it.
+    /// Resets the terminal, which a full-screen program has no chance to do when it is killed.
     fn restore_terminal(&self) {
         /// Leaves the alternate screen, ends mouse, focus, paste and key reports, and shows the cursor.
         const RESET: &[u8] = b"\x1b[?1049l\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[<u\x1b[?25h";
-        if let Some((modes, mut terminal)) =
-            self.modes.as_ref().zip(terminal()).filter(|_| pass_terminal(self.id, getpgrp()))
+        if let Some(modes) = &self.modes
+            && let Some(mut terminal) = terminal()
+            && pass_terminal(self.id, getpgrp())
             && tcgetattr(&terminal).is_ok_and(|now| now != *modes)
         {
             let _ = tcsetattr(&terminal, SetArg::TCSANOW, modes);
@@ -113,7 +112,7 @@ impl Child {
         }
     }
 
-    /// It may have been stopped for reading the terminal before that was its own.
+    /// Gives the child the terminal, and resumes it in case it was stopped for reading too early.
     fn bring_forward(&self) {
         pass_terminal(getpgrp(), self.id);
         let _ = killpg(self.id, Signal::SIGCONT);
@@ -129,20 +128,19 @@ impl Drop for Child {
     }
 }
 
-/// From now on, a signal that would end this process only sets the flag.
+/// Returns a flag that SIGINT, SIGTERM and SIGHUP set from now on, instead of ending this process.
 pub fn interruption() -> io::Result<Arc<AtomicBool>> {
     interruption_unless(&Arc::default())
 }
 
-/// The same, but that it ends the process as usual while `is_idle` is set.
+/// Like [`interruption`], except that while `is_idle` is set, the signals end the process as usual.
 pub(crate) fn interruption_unless(is_idle: &Arc<AtomicBool>) -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::<AtomicBool>::default();
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP]
-        .into_iter()
-        .filter(|signal| !is_ignored(*signal))
-    {
-        signal_hook::flag::register_conditional_default(signal as i32, is_idle.clone())?;
-        signal_hook::flag::register(signal as i32, flag.clone())?;
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        if !is_ignored(signal) {
+            signal_hook::flag::register_conditional_default(signal as i32, is_idle.clone())?;
+            signal_hook::flag::register(signal as i32, flag.clone())?;
+        }
     }
     Ok(flag)
 }
@@ -151,7 +149,8 @@ fn terminal() -> Option<File> {
     File::options().read(true).write(true).open("/dev/tty").ok()
 }
 
-/// As SIGHUP is under `nohup`. A handler would undo that, for the child too. Only Linux tells.
+/// Whether this process ignores a signal, as it does SIGHUP under `nohup`. Installing a handler would
+/// undo that, for the child too. Outside Linux this is always false.
 fn is_ignored(signal: Signal) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status
@@ -160,12 +159,12 @@ fn is_ignored(signal: Signal) -> bool {
     mask.is_some_and(|mask| mask >> (signal as i32 - 1) & 1 == 1)
 }
 
-/// Says whether `from` had the terminal.
+/// Moves the terminal from one process group to another. Returns false if `from` did not have it.
 fn pass_terminal(from: Pid, to: Pid) -> bool {
     let Some(terminal) = terminal().filter(|terminal| tcgetpgrp(terminal) == Ok(from)) else {
         return false;
     };
-    // To ask for it from the background would otherwise stop us.
+    // A background process that takes the terminal is stopped by SIGTTOU, unless it blocks that signal.
     let stopping = SigSet::from(Signal::SIGTTOU);
     let _ = stopping.thread_block().and_then(|()| tcsetpgrp(&terminal, to));
     let _ = stopping.thread_unblock();

@@ -1,4 +1,4 @@
-//! What git says of a working copy, uncommitted and untracked files included. The repository is left as it is.
+//! Asks git about a working copy, uncommitted and untracked files included, without changing it.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -8,37 +8,33 @@ use tempfile::TempDir;
 
 use crate::keys::keyless;
 
-/// The files as they were when this was made.
+/// A snapshot of a working copy, kept as a git tree outside the repository.
 pub struct Tree {
+    /// The working copy's top folder.
     pub root: PathBuf,
-    /// It is the same for the same content, committed or not.
+    /// The tree's hash, which is the same for the same content, committed or not.
     pub id: String,
+    /// The repository's own objects, which are only read.
     objects: PathBuf,
-    /// Holds an index and the new objects.
+    /// Holds the snapshot's index, and the objects that the repository lacks.
     scratch: TempDir,
 }
 
 impl Tree {
+    /// Takes a snapshot of the working copy that `folder` is in, leaving out the files in `without`.
     pub fn of(folder: &Path, without: &[PathBuf]) -> Result<Self, String> {
-        let places = [
-            "rev-parse",
-            "--path-format=absolute",
-            "--show-toplevel",
-            "--git-path",
-            "index",
-            "--git-path",
-            "objects",
-        ];
-        let places = output(keyless("git").args(places).current_dir(folder))?;
-        let [root, index, objects] =
-            <[PathBuf; 3]>::try_from(places.lines().map(PathBuf::from).collect::<Vec<_>>())
-                .map_err(|_| "git is older than 2.31")?;
-        // The temporary folder may be inside the working copy.
+        let mut ask = keyless("git");
+        ask.args(["rev-parse", "--path-format=absolute", "--show-toplevel"]);
+        ask.args(["--git-path", "index", "--git-path", "objects"]).current_dir(folder);
+        let paths: Vec<PathBuf> = output(&mut ask)?.lines().map(PathBuf::from).collect();
+        let [root, index, objects] = paths.try_into().map_err(|_| "git is older than 2.31")?;
+        // The temporary folder may be inside the working copy, so it tells git to ignore it.
         let scratch = tempfile::tempdir()
             .and_then(|scratch| fs::write(scratch.path().join(".gitignore"), "*").map(|()| scratch))
             .map_err(|cause| format!("cannot create a temporary folder: {cause}"))?;
         let own = scratch.path().join("index");
-        // By the index's time, git knows which files may have changed in the second in which that was written.
+        // The copy keeps the index's modification time. Git needs that to notice a file that was edited
+        // in the same second as the index was written.
         if let Ok(time) = fs::metadata(&index).and_then(|index| index.modified()) {
             fs::copy(&index, &own)
                 .and_then(|_| File::open(&own)?.set_modified(time))
@@ -53,13 +49,12 @@ impl Tree {
         Ok(tree)
     }
 
-    /// Whether a file is text goes by its content, as the change could set attributes to hide itself.
+    /// The changes since `revision`, as a patch. A file counts as binary only by its content, because
+    /// a change could hide itself by marking files as binary in `.gitattributes`.
     pub fn patch(&self, revision: &str) -> Result<String, String> {
         const NEXT_FILE: &str = "\ndiff --git ";
-        let patch = self.diff(
-            &["--text", "--no-color", "--no-ext-diff", "--no-textconv", "--unified=10"],
-            revision,
-        )?;
+        let options = ["--text", "--no-color", "--no-ext-diff", "--no-textconv", "--unified=10"];
+        let patch = self.diff(&options, revision)?;
         let shown = |file: &str| match file.split_once("\n--- ") {
             Some((heading, body)) if body.contains('\0') && body.contains('\u{fffd}') => {
                 format!("{heading}\nBinary files differ\n")
@@ -69,16 +64,14 @@ impl Tree {
         Ok(patch.split(NEXT_FILE).map(shown).collect::<Vec<_>>().join(NEXT_FILE))
     }
 
-    /// A file that was moved is there under both names.
+    /// The files that changed since `revision`. A file that was moved is listed under both names.
     pub fn changed(&self, revision: &str) -> Result<Vec<String>, String> {
-        Ok(self
-            .diff(&["--name-only", "--no-renames", "-z"], revision)?
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect())
+        let names = self.diff(&["--name-only", "--no-renames", "-z"], revision)?;
+        Ok(names.split_terminator('\0').map(str::to_owned).collect())
     }
 
-    /// A range is taken as it is. Otherwise it is all that has changed here since this branch left the revision.
+    /// Compares the snapshot with the commit where this branch left `revision`. If `revision` is a range,
+    /// such as `a..b`, the two ends of that are compared instead.
     fn diff(&self, options: &[&str], revision: &str) -> Result<String, String> {
         let base = self
             .git(&["merge-base", "--end-of-options", revision, "HEAD"])
@@ -101,12 +94,8 @@ impl Tree {
 
 /// The commit that a folder is at, if it is in a repository.
 pub fn commit(folder: &Path) -> Option<String> {
-    Some(
-        output(keyless("git").args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder))
-            .ok()?
-            .trim()
-            .to_owned(),
-    )
+    let hash = output(keyless("git").args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder));
+    Some(hash.ok()?.trim().to_owned())
 }
 
 fn output(command: &mut Command) -> Result<String, String> {
@@ -114,12 +103,9 @@ fn output(command: &mut Command) -> Result<String, String> {
         .stdin(Stdio::null())
         .output()
         .map_err(|cause| format!("cannot start git: {cause}"))?;
-    if output.status.success() {
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-    } else {
-        Err(format!(
-            "git says: {}",
-            String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default()
-        ))
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("git says: {}", stderr.lines().last().unwrap_or_default()));
     }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,4 +1,4 @@
-//! Talks to the servers that the user has configured.
+//! Sends HTTP requests to the servers that the user has configured.
 
 use std::error::Error;
 use std::io::Read;
@@ -19,11 +19,13 @@ const FIRST_WAIT: Duration = Duration::from_millis(500);
 /// A secret, and how a server wants it sent.
 #[derive(Clone, Copy)]
 pub enum Key<'a> {
+    /// In the header `Authorization`, as a bearer token.
     Bearer(&'a str),
     /// In the header `api-key`, as Azure takes it.
     ApiKey(&'a str),
 }
 
+/// Starts building a client with TLS and a time limit for each request.
 pub fn builder(timeout: Duration) -> ClientBuilder {
     // This fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
@@ -31,15 +33,17 @@ pub fn builder(timeout: Duration) -> ClientBuilder {
     Client::builder().timeout(timeout)
 }
 
+/// A client with TLS and a time limit for each request.
 pub fn client(timeout: Duration) -> reqwest::Result<Client> {
     builder(timeout).build()
 }
 
-/// The innermost, and without the address.
+/// The root cause of a failed request, without the URL, which may hold a secret.
 pub fn cause(error: reqwest::Error) -> String {
     innermost(&error.without_url())
 }
 
+/// The message of the last error in the chain of sources.
 pub fn innermost(error: &dyn Error) -> String {
     let causes = std::iter::successors(Some(error), |error| (*error).source());
     causes.last().unwrap_or(error).to_string()
@@ -64,14 +68,15 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 /// Posts JSON, and tries again while the server is busy and `timeout` allows.
 ///
-/// The error says what became of it, to follow the word "it". It names neither the address nor the key.
+/// An error is the rest of a sentence about the server, such as "replied 503 Service Unavailable".
+/// It contains neither the URL nor the key.
 pub fn post_json(
     url: &str,
     key: Option<Key<'_>>,
     body: &Value,
     timeout: Duration,
 ) -> Result<Value, String> {
-    let lost = |error: reqwest::Error| {
+    let describe = |error: reqwest::Error| {
         if error.is_timeout() {
             return format!("timed out after {} s", timeout.as_secs_f64());
         }
@@ -80,7 +85,7 @@ pub fn post_json(
     // On a redirect to another host, reqwest drops `Authorization` but would pass `api-key` on.
     let redirects =
         if matches!(key, Some(Key::ApiKey(_))) { Policy::none() } else { Policy::default() };
-    let client = builder(timeout).redirect(redirects).build().map_err(lost)?;
+    let client = builder(timeout).redirect(redirects).build().map_err(describe)?;
     let start = Instant::now();
     let time_left = || timeout.saturating_sub(start.elapsed());
     let mut tries = 0;
@@ -95,7 +100,7 @@ pub fn post_json(
             Some(Key::ApiKey(key)) => request.header("api-key", key),
             None => request,
         };
-        let response = request.send().map_err(lost)?;
+        let response = request.send().map_err(describe)?;
         let status = response.status();
         let wait = retry_after(response.headers()).unwrap_or(FIRST_WAIT * 2_u32.pow(tries));
         tries += 1;
@@ -110,7 +115,7 @@ pub fn post_json(
         }
         let name = format!("{} {}", status.as_u16(), status.canonical_reason().unwrap_or_default());
         let refusal =
-            format!("replied {}{}", name.trim_end(), complaint(&reply.unwrap_or_default(), key));
+            format!("replied {}{}", name.trim_end(), error_detail(&reply.unwrap_or_default(), key));
         if !is_transient(status.as_u16()) {
             return Err(refusal);
         }
@@ -118,17 +123,15 @@ pub fn post_json(
             return Err(format!("{refusal} (tried {tries} times)"));
         }
         if wait >= time_left() {
-            return Err(format!(
-                "{refusal} (to wait {:.1} s would pass its timeout)",
-                wait.as_secs_f64()
-            ));
+            let seconds = wait.as_secs_f64();
+            return Err(format!("{refusal} (to wait {seconds:.1} s would pass its timeout)"));
         }
         std::thread::sleep(wait);
     }
 }
 
-/// The message of an error reply, after a colon. Some servers quote the key in it.
-fn complaint(reply: &Value, key: Option<Key<'_>>) -> String {
+/// A colon and the message of an error reply, or nothing. Some servers quote the key, so it is masked.
+fn error_detail(reply: &Value, key: Option<Key<'_>>) -> String {
     let Some(message) = reply["error"]["message"].as_str() else { return String::new() };
     match key {
         Some(Key::Bearer(key) | Key::ApiKey(key)) if !key.is_empty() => {

@@ -1,13 +1,16 @@
-//! Keeps the keys to a shared store from programs that an agent may have written or edited.
+//! Hides a shared store's credentials from programs that an agent may have written or edited.
 
 use std::ffi::OsStr;
 use std::process::Command;
 
+/// The environment variable with the password for ClickHouse.
 pub const PASSWORD_VARIABLE: &str = "DRIFTGATE_DB_PASSWORD";
+/// The environment variable with the token for a driftgate daemon.
 pub const TOKEN_VARIABLE: &str = "DRIFTGATE_TOKEN";
 const STORE_VARIABLE: &str = "DRIFTGATE_DB";
 
-/// It inherits no token, no password, and no address of ClickHouse, which may need neither.
+/// A command that inherits neither the token nor the password. Nor does it inherit the address of
+/// ClickHouse, since that server may accept anyone who can find it.
 pub fn keyless(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_remove(PASSWORD_VARIABLE).env_remove(TOKEN_VARIABLE);

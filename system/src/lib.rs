@@ -1,4 +1,6 @@
-//! The world outside this process: child processes, git, HTTP servers and the machine's other users.
+//! Deals with what lies outside this process: child processes, git, HTTP servers and other users.
+
+#![warn(missing_docs)]
 
 #[cfg(unix)]
 pub mod capture;

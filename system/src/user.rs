@@ -39,7 +39,7 @@ pub fn owns_connection(client: SocketAddr, server: SocketAddr) -> bool {
     sockets.is_ok_and(|it| String::from_utf8_lossy(&it.stdout).lines().any(|line| line == wanted))
 }
 
-/// The user id of the socket from `client` to `server`, in a table as proc_net_tcp(5) has it.
+/// The user id of the socket from `client` to `server`, in a table in the format of proc_net_tcp(5).
 #[cfg(target_os = "linux")]
 fn owner_in(table: &str, client: SocketAddr, server: SocketAddr) -> Option<u32> {
     use std::net::IpAddr;
@@ -62,14 +62,15 @@ fn owner_in(table: &str, client: SocketAddr, server: SocketAddr) -> Option<u32> 
         let fields: Vec<&str> = line.split_whitespace().collect();
         let [_, local, remote, _, _, _, _, uid, _, inode, ..] = fields[..] else { return None };
         // A socket that its process has closed has no inode, and may be listed under root.
-        (inode != "0" && parse(local) == client && parse(remote) == server)
-            .then(|| uid.parse().ok())?
+        let is_match = inode != "0" && parse(local) == client && parse(remote) == server;
+        if is_match { uid.parse().ok() } else { None }
     })
 }
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::net::{TcpListener, TcpStream};
+    use std::time::{Duration, Instant};
 
     use super::*;
 
@@ -81,6 +82,22 @@ mod tests {
         let (_accepted, client) = listener.accept().unwrap();
         assert!(owns_connection(client, server));
         drop(stream);
-        assert!(!owns_connection(client, server));
+        // If another test has just forked, its child holds the socket open until it execs. The limit
+        // is far below the 60 s for which the kernel goes on listing the closed socket.
+        let deadline = Instant::now() + Duration::from_secs(10);
+        while owns_connection(client, server) {
+            assert!(Instant::now() < deadline, "a closed connection is still its user's");
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
+
+    #[test]
+    fn a_socket_without_an_inode_has_no_owner() {
+        let [client, server] =
+            [0x9000, 0x10DE].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+        let ip = u32::from_ne_bytes([127, 0, 0, 1]);
+        let row = |rest| format!("0: {ip:08X}:9000 {ip:08X}:10DE 05 0:0 00:0 0 {rest}");
+        assert_eq!(owner_in(&row("1000 0 77"), client, server), Some(1000));
+        assert_eq!(owner_in(&row("0 0 0"), client, server), None);
     }
 }
