@@ -7,24 +7,17 @@ use std::path::{Path, PathBuf};
 
 use driftgate_model::gate::Decision;
 
-use crate::common::event::{Answer, HookEvent};
-use crate::common::file::Change;
-use crate::common::hooks::{HookCommand, Hooks};
-use crate::common::installed::HooksFile;
-use crate::common::layout::{Layout, Scope};
-use crate::common::problem::{Invocation, Problem};
-use crate::common::run::RunSetup;
+use crate::common::{
+    Answer, Change, HookEvent, HooksFile, Invocation, Problem, Profile, RunSetup, Scope,
+};
 use crate::error::Result;
 
 /// How one agent is set up, checked, launched and answered.
 pub(crate) trait Adapter {
+    /// Where the agent keeps its settings, and which hooks and telemetry it takes.
+    fn profile(&self) -> Profile;
+
     // For `driftgate setup`.
-
-    /// Where the agent keeps its settings, and how its telemetry is turned on.
-    fn layout(&self) -> Layout;
-
-    /// The hooks or the extension that make the agent run `command`.
-    fn hooks(&self, command: &HookCommand, scope: Scope) -> Hooks;
 
     /// Adds any further edits that `changes` call for. The first change is to the hooks file.
     fn amend_plan(&self, _changes: &mut Vec<Change>, _is_removal: bool) -> Result<()> {
@@ -42,11 +35,8 @@ pub(crate) trait Adapter {
     fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem>;
 
     /// What keeps this agent from running our hooks in `file`. The faults that would stop every
-    /// agent, such as a missing program, are checked by [`HooksFile::problems`].
+    /// agent, such as a missing program, are checked in `common/installed.rs`.
     fn file_problems(&self, file: &HooksFile<'_>) -> Vec<Problem>;
-
-    /// A sentence that tells the user which sessions skip even correctly installed hooks.
-    fn exceptions(&self) -> &'static str;
 
     // For `driftgate run`.
 
@@ -60,12 +50,9 @@ pub(crate) trait Adapter {
     // For `driftgate hook`.
 
     /// The project's folder, if the agent names it more reliably than by the payload's `cwd`.
-    fn project_folder(&self) -> Option<String> {
+    fn project_root(&self) -> Option<String> {
         None
     }
-
-    /// Whether the event of this name comes before a prompt or a tool call that a halt would prevent.
-    fn is_before_work(&self, name: &str) -> bool;
 
     /// Whether the model gets to read a warning in the answer to this event.
     fn can_warn(&self, event: &HookEvent) -> bool;

@@ -11,9 +11,7 @@ use driftgate_system::keys::keyless;
 use tempfile::TempDir;
 
 use crate::adapters::adapter;
-use crate::common::hooks::HookCommand;
-use crate::common::run::RunSetup;
-use crate::common::telemetry::ENDPOINT_VARIABLE;
+use crate::common::{ENDPOINT_VARIABLE, HookCommand, RunSetup};
 use crate::error::{Error, Result, failed_to};
 
 const OWNER_ONLY: u32 = 0o700;

@@ -24,6 +24,6 @@ pub mod status;
 
 #[cfg(unix)]
 pub use self::adapters::interrupt_turn;
+pub use self::common::HookCommand;
 pub use self::common::env::on_path;
-pub use self::common::hooks::HookCommand;
 pub use self::error::{Error, Result};

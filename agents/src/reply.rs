@@ -4,17 +4,18 @@ use driftgate_model::Agent;
 use driftgate_model::gate::{Decision, Reply};
 
 use crate::adapters::adapter;
-pub use crate::common::event::{Answer, HookEvent};
+pub use crate::common::{Answer, HookEvent};
 
 impl HookEvent {
     /// The folder whose `driftgate.toml` applies.
     pub fn folder(&self, agent: Agent) -> Option<String> {
-        adapter(agent).project_folder().or_else(|| self.cwd.clone().filter(|cwd| !cwd.is_empty()))
+        adapter(agent).project_root().or_else(|| self.cwd.clone().filter(|cwd| !cwd.is_empty()))
     }
 
     /// Whether the agent is about to take a prompt or make a tool call, which a halt would prevent.
     pub fn is_before_work(&self, agent: Agent) -> bool {
-        self.name.as_deref().is_none_or(|name| adapter(agent).is_before_work(name))
+        let events = adapter(agent).profile().events_before_work;
+        self.name.as_deref().is_none_or(|name| events.contains(&name))
     }
 
     /// Whether the model gets to read a warning in the answer to this event.

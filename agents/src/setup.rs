@@ -5,13 +5,9 @@ use std::path::PathBuf;
 use driftgate_model::Agent;
 
 use crate::adapters::adapter;
-pub use crate::common::file::Change;
-use crate::common::hooks::{
-    ADDED_OTLP, ASKED_OTLP, EXTENSION_HEADER, HookCommand, Hooks, option_value,
-};
-use crate::common::layout::Scope;
-use crate::common::telemetry::{ENDPOINT_VARIABLE, Export, Exporter};
-use crate::common::{file, json};
+pub use crate::common::Change;
+use crate::common::hooks::{ADDED_OTLP, ASKED_OTLP, EXTENSION_HEADER, option_value};
+use crate::common::{ENDPOINT_VARIABLE, Export, Exporter, HookCommand, Hooks, Scope, file, json};
 use crate::error::{Edited, Result, invalid};
 
 /// Where the local daemon takes OTLP over HTTP.
@@ -41,9 +37,10 @@ pub enum Telemetry {
 }
 
 /// A file that holds the hooks, the telemetry settings or both.
-struct SettingsFile {
+struct SettingsFile<'a> {
+    setup: &'a Setup,
     path: PathBuf,
-    holds_hooks: bool,
+    hooks: Option<Hooks>,
     exporter: Option<&'static dyn Exporter>,
 }
 
@@ -66,7 +63,7 @@ impl Setup {
         let endpoint = self.wanted_endpoint(None, None);
         let mut snippets = Vec::new();
         for file in self.files()? {
-            let text = self.with_ours(&file, "", endpoint).map_err(invalid(&file.path))?;
+            let text = file.with_ours("", endpoint).map_err(invalid(&file.path))?;
             if !text.is_empty() {
                 snippets.push((file.path, text));
             }
@@ -97,7 +94,7 @@ impl Setup {
         let mut changes = Vec::new();
         for (file, before) in files.iter().zip(texts) {
             let backup = file::read(&file::backup_of(&file.path))?;
-            let change = self.change(file, before, backup, &telemetry, is_removal);
+            let change = file.change(before, backup, &telemetry, is_removal);
             changes.push(change.map_err(invalid(&file.path))?);
         }
         adapter(self.agent).amend_plan(&mut changes, is_removal)?;
@@ -108,7 +105,7 @@ impl Setup {
     /// `endpoint` is shown as it is given, so the caller quotes it for a shell.
     pub fn why_no_telemetry(&self, endpoint: &str) -> Option<String> {
         let title = self.agent.title();
-        match adapter(self.agent).layout().telemetry {
+        match adapter(self.agent).profile().telemetry {
             Export::Never => Some(format!("{title} exports no telemetry.")),
             Export::ByEnvironment => Some(format!(
                 "{title} takes its exporter only from the environment: export {ENDPOINT_VARIABLE}={endpoint}"
@@ -136,27 +133,29 @@ impl Setup {
     }
 
     /// The files to edit, with the hooks file first.
-    fn files(&self) -> Result<Vec<SettingsFile>> {
-        let layout = adapter(self.agent).layout();
-        let path = layout.hooks_path(self.project.as_deref())?;
-        let mut files = vec![SettingsFile { path, holds_hooks: true, exporter: None }];
-        if let Export::ByUserSettings(exporter) | Export::ByAnySettings(exporter) = layout.telemetry
-        {
-            match exporter.separate_file() {
-                None => files[0].exporter = Some(exporter),
-                Some(name) if self.project.is_none() => {
-                    let path = layout.user_file(name)?;
-                    files.push(SettingsFile { path, holds_hooks: false, exporter: Some(exporter) });
-                }
-                Some(_) => {}
-            }
+    fn files(&self) -> Result<Vec<SettingsFile<'_>>> {
+        let profile = adapter(self.agent).profile();
+        let file = |path, hooks, exporter| SettingsFile { setup: self, path, hooks, exporter };
+        let path = profile.hooks_path(self.project.as_deref())?;
+        let exporter = match profile.telemetry {
+            Export::ByUserSettings(exporter) | Export::ByAnySettings(exporter) => Some(exporter),
+            Export::Never | Export::ByEnvironment => None,
+        };
+        let Some(name) = exporter.and_then(Exporter::separate_file) else {
+            return Ok(vec![file(path, Some(profile.hooks), exporter)]);
+        };
+        let mut files = vec![file(path, Some(profile.hooks), None)];
+        if self.project.is_none() {
+            files.push(file(profile.user_file(name)?, None, exporter));
         }
         Ok(files)
     }
+}
 
+impl SettingsFile<'_> {
+    /// The edit for this file, whose text is `before`, and whose last backup has the text `backup`.
     fn change(
         &self,
-        file: &SettingsFile,
         before: Option<String>,
         backup: Option<String>,
         telemetry: &TelemetryPlan<'_>,
@@ -164,11 +163,11 @@ impl Setup {
     ) -> Edited<Change> {
         let &TelemetryPlan { added, endpoint, .. } = telemetry;
         let original = match &before {
-            Some(text) => self.original(file, text, backup, added)?,
+            Some(text) => self.original(text, backup, added)?,
             None => None,
         };
-        let mut change = Change { path: file.path.clone(), before, ..Change::default() };
-        if file.exporter.is_some() {
+        let mut change = Change { path: self.path.clone(), before, ..Change::default() };
+        if self.exporter.is_some() {
             change.keeps_own_telemetry = telemetry.keeps_own;
             change.drops_telemetry = telemetry.drops_ours;
         }
@@ -177,10 +176,10 @@ impl Setup {
         }
         let text = change.before.as_deref().unwrap_or_default();
         let after = if telemetry.is_in_place {
-            self.with_hooks(file, text, endpoint)?
+            self.with_hooks(text, endpoint)?
         } else {
             let stale = if added == endpoint { None } else { added };
-            self.with_ours(file, &file.without_telemetry(text, stale)?, endpoint)?
+            self.with_ours(&self.without_telemetry(text, stale)?, endpoint)?
         };
         let is_to_exist = !after.is_empty() || original.is_some();
         Ok(Change { after: is_to_exist.then_some(after), backup: original, ..change })
@@ -189,12 +188,11 @@ impl Setup {
     /// The file's text without driftgate, or `None` if only driftgate's settings are in it.
     fn original(
         &self,
-        file: &SettingsFile,
         text: &str,
         backup: Option<String>,
         added: Option<&str>,
     ) -> Edited<Option<String>> {
-        let stripped = self.without_ours(file, text, added)?;
+        let stripped = self.without_ours(text, added)?;
         if stripped == text {
             return Ok(Some(stripped));
         }
@@ -204,65 +202,51 @@ impl Setup {
         };
         // Adding and removing our settings can change the layout. If the backup comes out of that
         // like the file, the user has changed nothing since, and the backup has the exact bytes.
-        let round_trip = self.with_ours(file, &backup, added);
-        let round_trip = round_trip.and_then(|text| self.without_ours(file, &text, added));
+        let round_trip = self.with_ours(&backup, added);
+        let round_trip = round_trip.and_then(|text| self.without_ours(&text, added));
         let squeeze = |text: &str| text.split_whitespace().collect::<String>();
         let is_current = round_trip.is_ok_and(|text| squeeze(&text) == squeeze(&stripped));
         Ok(Some(if is_current { backup } else { stripped }))
     }
 
-    fn hooks(&self, command: &HookCommand) -> Hooks {
-        let scope = if self.project.is_some() { Scope::Project } else { Scope::User };
-        adapter(self.agent).hooks(command, scope)
-    }
-
     /// Adds the hooks, with `endpoint` recorded on their command line.
-    fn with_hooks(
-        &self,
-        file: &SettingsFile,
-        text: &str,
-        endpoint: Option<&str>,
-    ) -> Edited<String> {
-        if !file.holds_hooks {
-            return Ok(text.to_owned());
-        }
-        let mut command = self.command.clone();
+    fn with_hooks(&self, text: &str, endpoint: Option<&str>) -> Edited<String> {
+        let mut command = self.setup.command.clone();
         if let Some(endpoint) = endpoint {
             command.options.extend([ASKED_OTLP.to_owned(), endpoint.to_owned()]);
         }
-        match self.hooks(&command) {
-            Hooks::Commands(hooks) => json::with_hooks(text, hooks, &command),
-            Hooks::Extension(extension) => Ok(extension),
+        let scope = if self.setup.project.is_some() { Scope::Project } else { Scope::User };
+        match self.hooks {
+            Some(Hooks::Commands(hooks)) => {
+                json::with_hooks(text, hooks(&command, scope), &command)
+            }
+            Some(Hooks::Extension(source)) => Ok(command.extension(self.setup.agent, source)),
+            None => Ok(text.to_owned()),
         }
     }
 
     /// Adds the hooks, and the telemetry settings for `endpoint`.
-    fn with_ours(&self, file: &SettingsFile, text: &str, endpoint: Option<&str>) -> Edited<String> {
-        let text = self.with_hooks(file, text, endpoint)?;
-        match (file.exporter, endpoint) {
+    fn with_ours(&self, text: &str, endpoint: Option<&str>) -> Edited<String> {
+        let text = self.with_hooks(text, endpoint)?;
+        match (self.exporter, endpoint) {
             (Some(exporter), Some(endpoint)) => exporter.add(&text, endpoint),
             _ => Ok(text),
         }
     }
 
     /// Removes the hooks, and the telemetry settings for the endpoint `added`.
-    fn without_ours(&self, file: &SettingsFile, text: &str, added: Option<&str>) -> Edited<String> {
-        if !file.holds_hooks {
-            return file.without_telemetry(text, added);
-        }
-        match self.hooks(&self.command) {
-            Hooks::Commands(_) => {
-                file.without_telemetry(&json::without_hooks(text, &self.command)?, added)
+    fn without_ours(&self, text: &str, added: Option<&str>) -> Edited<String> {
+        let text = match self.hooks {
+            Some(Hooks::Commands(_)) => &json::without_hooks(text, &self.setup.command)?,
+            Some(Hooks::Extension(_)) if text.is_empty() || text.starts_with(EXTENSION_HEADER) => {
+                ""
             }
-            Hooks::Extension(_) if text.is_empty() || text.starts_with(EXTENSION_HEADER) => {
-                Ok(String::new())
-            }
-            Hooks::Extension(_) => Err("it is not driftgate's extension".to_owned()),
-        }
+            Some(Hooks::Extension(_)) => return Err("it is not driftgate's extension".to_owned()),
+            None => text,
+        };
+        self.without_telemetry(text, added)
     }
-}
 
-impl SettingsFile {
     fn without_telemetry(&self, text: &str, added: Option<&str>) -> Edited<String> {
         match (self.exporter, added) {
             (Some(exporter), Some(endpoint)) => exporter.remove(text, endpoint),

@@ -10,11 +10,8 @@ use serde::Serialize;
 
 use crate::adapters::adapter;
 use crate::common::file::{read_or_empty, real_path};
-use crate::common::hooks::HookCommand;
-use crate::common::installed::HooksFile;
-use crate::common::layout::Scope;
-use crate::common::problem::Invocation;
-pub use crate::common::problem::{Cause, Problem};
+pub use crate::common::{Cause, Problem};
+use crate::common::{HookCommand, Hooks, HooksFile, Invocation, Scope};
 use crate::setup::{Setup, Telemetry};
 
 /// The state of one agent's hooks, for a session that starts in a given folder.
@@ -49,8 +46,11 @@ impl Status {
         let mut status = Self { agent: agent.name(), ..Self::default() };
         let mut files = Vec::new();
         for (scope, project) in [(Scope::User, None), (Scope::Project, Some(folder))] {
-            files.extend(adapter(agent).layout().hooks_path(project).map(|path| (scope, path)));
-            status.find_unasked_telemetry(agent, scope, project, ours);
+            files.extend(adapter(agent).profile().hooks_path(project).map(|path| (scope, path)));
+            let project = project.map(Path::to_owned);
+            let telemetry = Telemetry::AsBefore;
+            let setup = Setup { agent, command: ours.clone(), project, telemetry };
+            status.find_unasked_telemetry(&setup, scope);
         }
         files.extend(adapter(agent).other_hooks_files(folder));
         for (scope, path) in files {
@@ -68,9 +68,12 @@ impl Status {
     /// Records the file and its problems, if it holds our hooks.
     fn check(&mut self, agent: Agent, scope: Scope, file: &HooksFile<'_>) {
         let adapter = adapter(agent);
-        let wanted = adapter.hooks(file.ours, scope);
         let remedy = format!("Run {}.", setup_command(agent, scope));
-        let Some(mut problems) = file.problems(agent, &wanted, &remedy) else { return };
+        let problems = match adapter.profile().hooks {
+            Hooks::Commands(hooks) => file.hook_problems(agent, &hooks(file.ours, scope), &remedy),
+            Hooks::Extension(_) => file.extension_problems(&remedy),
+        };
+        let Some(mut problems) = problems else { return };
         if problems.iter().all(|problem| problem.cause != Cause::InvalidSettings) {
             let invocation = Invocation { folder: file.folder, arguments: &[] };
             problems.extend(adapter.obstacles(scope, &invocation));
@@ -87,22 +90,14 @@ impl Status {
     }
 
     /// Records the telemetry that a plain `setup --write` would remove from one scope's settings.
-    fn find_unasked_telemetry(
-        &mut self,
-        agent: Agent,
-        scope: Scope,
-        project: Option<&Path>,
-        ours: &HookCommand,
-    ) {
-        let project = project.map(Path::to_owned);
-        let setup = Setup { agent, command: ours.clone(), project, telemetry: Telemetry::AsBefore };
+    fn find_unasked_telemetry(&mut self, setup: &Setup, scope: Scope) {
         // A file that cannot be read is reported among the problems of the hooks.
         for change in setup.plan(false).unwrap_or_default() {
             // In the home folder, the project's settings are the same file as the user's.
             let file = real_path(&change.path);
             let is_known = self.unasked_telemetry.iter().any(|it| real_path(&it.file) == file);
             if change.drops_telemetry && !is_known {
-                let command = setup_command(agent, scope);
+                let command = setup_command(setup.agent, scope);
                 let remedy = format!("Run {command} to turn it off, or add --otlp to keep it.");
                 self.unasked_telemetry.push(UnaskedTelemetry { file: change.path, remedy });
             }
@@ -117,7 +112,7 @@ fn setup_command(agent: Agent, scope: Scope) -> String {
 
 /// A sentence that tells the user which sessions of this agent skip even correctly installed hooks.
 pub fn exceptions(agent: Agent) -> &'static str {
-    adapter(agent).exceptions()
+    adapter(agent).profile().exceptions
 }
 
 /// The agent that a command starts, and what keeps it from running the hooks of `driftgate run`.

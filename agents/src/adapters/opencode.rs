@@ -6,21 +6,20 @@ use driftgate_model::Agent;
 use driftgate_model::gate::Decision;
 
 use crate::adapter::Adapter;
-use crate::common::env;
-use crate::common::event::{Answer, HookEvent};
-use crate::common::hooks::{HookCommand, Hooks};
-use crate::common::installed::HooksFile;
 use crate::common::json::Settings;
-use crate::common::layout::{Layout, Scope};
-use crate::common::problem::{Cause, Invocation, Problem};
-use crate::common::run::RunSetup;
-use crate::common::telemetry::Export;
+use crate::common::{
+    Answer, Cause, Export, HookEvent, Hooks, HooksFile, Invocation, Problem, Profile, RunSetup,
+    Scope, env,
+};
 use crate::error::{Result, invalid};
 
-const LAYOUT: Layout = Layout {
+const PROFILE: Profile = Profile {
     user_folder: || Ok(env::folder("XDG_CONFIG_HOME", ".config")?.join("opencode")),
     project_folder: ".opencode",
     hooks_file: "plugins/driftgate.js",
+    hooks: Hooks::Extension(PLUGIN),
+    events_before_work: &["tool.execute.before"],
+    exceptions: "With --pure, OpenCode 1 does not load it.",
     telemetry: Export::ByEnvironment,
 };
 const PLUGIN: &str = include_str!("../../extensions/opencode.js");
@@ -39,16 +38,12 @@ exec "$real" "$@""#;
 pub(super) struct OpenCode;
 
 impl Adapter for OpenCode {
-    fn layout(&self) -> Layout {
-        LAYOUT
-    }
-
-    fn hooks(&self, command: &HookCommand, _: Scope) -> Hooks {
-        Hooks::Extension(command.extension(Agent::OpenCode, PLUGIN))
+    fn profile(&self) -> Profile {
+        PROFILE
     }
 
     fn other_hooks_files(&self, folder: &Path) -> Vec<(Scope, PathBuf)> {
-        LAYOUT.hooks_in_repository(folder)
+        PROFILE.hooks_in_repository(folder)
     }
 
     fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem> {
@@ -77,10 +72,6 @@ impl Adapter for OpenCode {
         vec![Problem::new(Cause::Incomplete, message, remedy)]
     }
 
-    fn exceptions(&self) -> &'static str {
-        "With --pure, OpenCode 1 does not load it."
-    }
-
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
         run.wrap(Agent::OpenCode, WRAPPER);
         match config_with_plugin(run) {
@@ -88,10 +79,6 @@ impl Adapter for OpenCode {
             Err(error) => run.problems.push((Agent::OpenCode, error)),
         }
         Ok(())
-    }
-
-    fn is_before_work(&self, name: &str) -> bool {
-        name == "tool.execute.before"
     }
 
     fn can_warn(&self, _: &HookEvent) -> bool {

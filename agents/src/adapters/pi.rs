@@ -6,20 +6,20 @@ use driftgate_model::Agent;
 use driftgate_model::gate::Decision;
 
 use crate::adapter::Adapter;
-use crate::common::event::{Answer, HookEvent};
-use crate::common::hooks::{HookCommand, Hooks, shell_line};
-use crate::common::installed::HooksFile;
-use crate::common::layout::{Layout, Scope};
-use crate::common::problem::{Cause, Invocation, Problem};
-use crate::common::run::RunSetup;
-use crate::common::telemetry::Export;
-use crate::common::{env, file, json};
+use crate::common::hooks::shell_line;
+use crate::common::{
+    Answer, Cause, Export, HookEvent, Hooks, HooksFile, Invocation, Problem, Profile, RunSetup,
+    Scope, env, file, json,
+};
 use crate::error::Result;
 
-const LAYOUT: Layout = Layout {
+const PROFILE: Profile = Profile {
     user_folder: || env::folder("PI_CODING_AGENT_DIR", ".pi/agent"),
     project_folder: ".pi",
     hooks_file: "extensions/driftgate.js",
+    hooks: Hooks::Extension(EXTENSION),
+    events_before_work: &["input", "tool_call"],
+    exceptions: "With --no-extensions, Pi does not load it.",
     telemetry: Export::Never,
 };
 const EXTENSION: &str = include_str!("../../extensions/pi.js");
@@ -34,12 +34,8 @@ exec "$real" --extension "$extension" "$@""#;
 pub(super) struct Pi;
 
 impl Adapter for Pi {
-    fn layout(&self) -> Layout {
-        LAYOUT
-    }
-
-    fn hooks(&self, command: &HookCommand, _: Scope) -> Hooks {
-        Hooks::Extension(command.extension(Agent::Pi, EXTENSION))
+    fn profile(&self) -> Profile {
+        PROFILE
     }
 
     fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem> {
@@ -66,19 +62,11 @@ impl Adapter for Pi {
         Vec::new()
     }
 
-    fn exceptions(&self) -> &'static str {
-        "With --no-extensions, Pi does not load it."
-    }
-
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
         let path = run.write("pi/driftgate.js", &run.hook.extension(Agent::Pi, EXTENSION))?;
         let path = shell_line([&*path.to_string_lossy()]);
         run.wrap(Agent::Pi, &format!("extension={path}\n{WRAPPER}"));
         Ok(())
-    }
-
-    fn is_before_work(&self, name: &str) -> bool {
-        matches!(name, "input" | "tool_call")
     }
 
     fn can_warn(&self, _: &HookEvent) -> bool {
@@ -92,7 +80,7 @@ impl Adapter for Pi {
 
 /// The nearest folder that `trust.json` lists decides. If it lists none, the user's default does.
 fn is_trusted(folder: &Path) -> bool {
-    let Ok(own) = (LAYOUT.user_folder)() else { return false };
+    let Ok(own) = (PROFILE.user_folder)() else { return false };
     let listed = json::read(&own.join("trust.json"));
     let nearest = folder.ancestors().find_map(|folder| listed[folder.to_str()?].as_bool());
     nearest.unwrap_or(json::read(&own.join("settings.json"))["defaultProjectTrust"] == "always")

@@ -22,14 +22,6 @@ pub struct HookCommand {
     pub options: Vec<String>,
 }
 
-/// What an agent's hooks file must hold.
-pub(crate) enum Hooks {
-    /// Entries under `hooks` in JSON settings, in the shape that Claude Code uses.
-    Commands(Vec<Hook>),
-    /// The whole file: JavaScript that the agent loads.
-    Extension(String),
-}
-
 /// A shell command that an agent runs on one kind of event.
 pub(crate) struct Hook {
     pub event: &'static str,

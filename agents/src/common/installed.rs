@@ -5,7 +5,7 @@ use std::path::Path;
 use driftgate_model::Agent;
 
 use super::env::on_path;
-use super::hooks::{EXTENSION_HEADER, Hook, HookCommand, Hooks, option_value, words_in_extension};
+use super::hooks::{EXTENSION_HEADER, Hook, HookCommand, option_value, words_in_extension};
 use super::json::{self, Handler, Settings};
 use super::problem::{Cause, Problem};
 
@@ -19,16 +19,15 @@ pub(crate) struct HooksFile<'a> {
 }
 
 impl HooksFile<'_> {
-    /// What is wrong with our hooks in this file, or `None` if it has none of them.
+    /// What is wrong with our command hooks in this file, or `None` if it has none of them.
     /// `remedy` tells the user how to install the `wanted` hooks again.
-    pub fn problems(&self, agent: Agent, wanted: &Hooks, remedy: &str) -> Option<Vec<Problem>> {
+    pub fn hook_problems(
+        &self,
+        agent: Agent,
+        wanted: &[Hook],
+        remedy: &str,
+    ) -> Option<Vec<Problem>> {
         let shown = self.path.display();
-        let Hooks::Commands(wanted) = wanted else {
-            return self
-                .text
-                .starts_with(EXTENSION_HEADER)
-                .then(|| self.extension_problems(remedy));
-        };
         let settings = match Settings::parse(self.text) {
             Ok(settings) => settings.value(),
             Err(cause) if self.text.contains(&format!(" hook {agent}")) => {
@@ -67,12 +66,14 @@ impl HooksFile<'_> {
         Some([problems, broken].concat())
     }
 
-    fn extension_problems(&self, remedy: &str) -> Vec<Problem> {
-        let Some(words) = words_in_extension(self.text) else {
+    /// What is wrong with our extension, or `None` if this file is not ours.
+    pub fn extension_problems(&self, remedy: &str) -> Option<Vec<Problem>> {
+        let text = self.text.strip_prefix(EXTENSION_HEADER)?;
+        let Some(words) = words_in_extension(text) else {
             let message = format!("{} does not start driftgate.", self.path.display());
-            return vec![Problem::new(Cause::Incomplete, message, remedy)];
+            return Some(vec![Problem::new(Cause::Incomplete, message, remedy)]);
         };
-        self.missing_files(&words, remedy)
+        Some(self.missing_files(&words, remedy))
     }
 
     /// Checks that the program and the config file on a hook's command line exist.

@@ -6,7 +6,7 @@ use driftgate_model::Guest;
 use driftgate_model::gate::Decision;
 use serde_json::json;
 
-use crate::common::event::Answer;
+use crate::common::Answer;
 use crate::common::process::Process;
 
 pub(super) fn answer_cursor(event: &str, decision: Decision, message: &str) -> Answer {

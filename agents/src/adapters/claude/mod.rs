@@ -11,22 +11,22 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::adapter::Adapter;
-use crate::common::env::{self, is_yes, variable};
-use crate::common::event::{Answer, HookEvent};
-use crate::common::hooks::{HookCommand, Hooks};
-use crate::common::installed::HooksFile;
-use crate::common::json::{self, Layers};
-use crate::common::layout::{Layout, Scope, from_repository_root};
-use crate::common::problem::{Cause, Invocation, Problem};
+use crate::common::env::{is_yes, variable};
+use crate::common::json::Layers;
 use crate::common::process::started_interactively;
-use crate::common::run::RunSetup;
-use crate::common::telemetry::{ENDPOINT_VARIABLE, Export, JsonExporter};
+use crate::common::{
+    Answer, Cause, ENDPOINT_VARIABLE, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile,
+    Invocation, JsonExporter, Problem, Profile, RunSetup, Scope, env, from_repository_root, json,
+};
 use crate::error::{Result, invalid};
 
-const LAYOUT: Layout = Layout {
+const PROFILE: Profile = Profile {
     user_folder: || env::folder("CLAUDE_CONFIG_DIR", ".claude"),
     project_folder: ".claude",
     hooks_file: "settings.json",
+    hooks: Hooks::Commands(hooks),
+    events_before_work: &["PreToolUse", "UserPromptSubmit", "preToolUse", "beforeSubmitPrompt"],
+    exceptions: "With --bare or --safe-mode, Claude Code runs no hooks.",
     telemetry: Export::ByUserSettings(&JsonExporter {
         section: "env",
         entries: |endpoint| telemetry(endpoint).map(|(name, value)| (name, value.into())).into(),
@@ -45,7 +45,7 @@ const EVENTS: [&str; 7] = [
 ];
 /// Ends a project's hooks, which also reach colleagues who have no driftgate. Copilot CLI runs these
 /// hooks too, and would refuse every call whose hook fails.
-const IF_NOT_INSTALLED: &str =
+const IF_MISSING: &str =
     r#" || echo '{"systemMessage":"driftgate did not start, so this session is not gated."}'"#;
 
 /// Each flag that turns hooks off, and the variable that does the same.
@@ -63,13 +63,8 @@ const OTHER_PROVIDERS: [&str; 4] = [
 pub(super) struct ClaudeCode;
 
 impl Adapter for ClaudeCode {
-    fn layout(&self) -> Layout {
-        LAYOUT
-    }
-
-    fn hooks(&self, command: &HookCommand, scope: Scope) -> Hooks {
-        let suffix = if scope == Scope::Project { IF_NOT_INSTALLED } else { "" };
-        Hooks::Commands(command.hooks(Agent::ClaudeCode, &EVENTS, suffix))
+    fn profile(&self) -> Profile {
+        PROFILE
     }
 
     fn other_hooks_files(&self, folder: &Path) -> Vec<(Scope, PathBuf)> {
@@ -124,14 +119,10 @@ impl Adapter for ClaudeCode {
         )]
     }
 
-    fn exceptions(&self) -> &'static str {
-        "With --bare or --safe-mode, Claude Code runs no hooks."
-    }
-
     /// The run's hooks are a plugin.
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
         let plugin = run.folder.join("claude");
-        let hooks = json::with_hooks("", run.hook.hooks(Agent::ClaudeCode, &EVENTS, ""), run.hook);
+        let hooks = json::with_hooks("", hooks(run.hook, Scope::Run), run.hook);
         run.write("claude/.claude-plugin/plugin.json", r#"{"name":"driftgate"}"#)?;
         run.write("claude/hooks/hooks.json", &hooks.map_err(invalid(&plugin))?)?;
         run.prepend("CLAUDE_CODE_PLUGIN_DIRS", &plugin);
@@ -142,12 +133,8 @@ impl Adapter for ClaudeCode {
     }
 
     /// The payload's `cwd` moves whenever the agent runs `cd`, and this variable does not.
-    fn project_folder(&self) -> Option<String> {
+    fn project_root(&self) -> Option<String> {
         variable("CLAUDE_PROJECT_DIR")
-    }
-
-    fn is_before_work(&self, name: &str) -> bool {
-        matches!(name, "PreToolUse" | "UserPromptSubmit" | "preToolUse" | "beforeSubmitPrompt")
     }
 
     fn can_warn(&self, event: &HookEvent) -> bool {
@@ -195,6 +182,10 @@ impl Adapter for ClaudeCode {
     }
 }
 
+fn hooks(command: &HookCommand, scope: Scope) -> Vec<Hook> {
+    command.hooks(Agent::ClaudeCode, &EVENTS, if scope == Scope::Project { IF_MISSING } else { "" })
+}
+
 /// The event's name, with Cursor's names changed to Claude Code's.
 fn name_of(event: &HookEvent) -> &str {
     match event.name_or("PreToolUse") {
@@ -228,7 +219,7 @@ fn own_settings(invocation: &Invocation<'_>) -> Layers {
     let mut files = Vec::new();
     for (source, project) in [("user", None), ("project", Some(invocation.folder))] {
         if is_read(source) {
-            files.extend(LAYOUT.hooks_path(project));
+            files.extend(PROFILE.hooks_path(project));
         }
     }
     if is_read("local") {
@@ -265,7 +256,7 @@ fn managed_files() -> Vec<PathBuf> {
     files.sort();
     files.insert(0, folder.join("managed-settings.json"));
     if !OTHER_PROVIDERS.iter().any(|name| variable(name).is_some()) {
-        files.extend(LAYOUT.user_file("remote-settings.json"));
+        files.extend(PROFILE.user_file("remote-settings.json"));
     }
     files
 }

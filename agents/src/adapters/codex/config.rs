@@ -3,30 +3,26 @@
 //! Trust is recorded under `[hooks.state."FILE:EVENT:GROUP:HANDLER"]`, as a hash of the hook. So a
 //! hook loses the user's trust when it changes, and also when it moves.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
 
-use crate::common::env;
-use crate::common::hooks::{ADDED_OTLP, ASKED_OTLP, Hook, HookCommand};
+use crate::common::hooks::{ADDED_OTLP, ASKED_OTLP};
 use crate::common::json::{Handler, handlers, our_handlers};
-use crate::common::layout::Layout;
-use crate::common::telemetry::{Export, Exporter};
-use crate::error::Edited;
+use crate::common::{Exporter, Hook, HookCommand, env};
+use crate::error::{Edited, Result};
 
-pub(super) const LAYOUT: Layout = Layout {
-    user_folder: || env::folder("CODEX_HOME", ".codex"),
-    project_folder: ".codex",
-    hooks_file: "hooks.json",
-    telemetry: Export::ByUserSettings(&OtelTable),
-};
 pub(super) const FILE: &str = "config.toml";
 /// The file name under which Codex records its trust in hooks that are given as `-c` options.
 const OPTIONS_FILE: &str = "/<session-flags>/config.toml";
 /// The timeout that Codex gives a hook which names none.
 const DEFAULT_TIMEOUT_S: u64 = 600;
+
+pub(super) fn user_folder() -> Result<PathBuf> {
+    env::folder("CODEX_HOME", ".codex")
+}
 
 fn parse(text: &str) -> Edited<DocumentMut> {
     text.parse().map_err(|error: toml_edit::TomlError| {
@@ -61,7 +57,7 @@ fn exporter(endpoint: &str) -> Value {
 }
 
 /// Codex's telemetry settings, which are in the table `[otel]`.
-struct OtelTable;
+pub(super) struct OtelTable;
 
 impl Exporter for OtelTable {
     fn separate_file(&self) -> Option<&'static str> {

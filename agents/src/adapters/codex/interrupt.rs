@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::config::LAYOUT;
-use crate::common::event::HookEvent;
+use super::config::user_folder;
+use crate::common::HookEvent;
 use crate::common::process::Process;
 
 /// The socket of Codex's background server, in the user's folder.
@@ -19,27 +19,8 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 /// to answer, so no further call is made meanwhile.
 const TIME_TO_SHOW: Duration = Duration::from_millis(30);
 /// The options that may stand before the subcommand and take a value.
-const OPTIONS_WITH_VALUE: [&str; 19] = [
-    "-c",
-    "--config",
-    "-m",
-    "--model",
-    "-p",
-    "--profile",
-    "-s",
-    "--sandbox",
-    "-a",
-    "--ask-for-approval",
-    "-C",
-    "--cd",
-    "-i",
-    "--image",
-    "--enable",
-    "--disable",
-    "--add-dir",
-    "--local-provider",
-    "--remote",
-];
+const OPTIONS_WITH_VALUE: &str = "-c --config -m --model -p --profile -s --sandbox -C --cd -i --image \
+    -a --ask-for-approval --enable --disable --add-dir --local-provider --remote";
 
 /// Ends the turn that sent `event`, or says why it cannot.
 pub(super) fn end_turn(event: &HookEvent, message: &str) -> Result<(), String> {
@@ -62,7 +43,7 @@ pub(super) fn end_turn(event: &HookEvent, message: &str) -> Result<(), String> {
 fn start_helper(event: &HookEvent) -> Result<(), Box<dyn Error>> {
     let thread = event.agent_id.as_ref().or(event.session_id.as_ref());
     let (thread, turn) = thread.zip(event.turn_id.as_ref()).ok_or("the payload names no turn")?;
-    LAYOUT.user_file(SOCKET)?.metadata()?;
+    user_folder()?.join(SOCKET).metadata()?;
     let mut helper = Command::new(std::env::current_exe()?);
     helper.args(std::env::args_os().skip(1)).args(["--interrupt", thread, turn]).process_group(0);
     helper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -77,7 +58,7 @@ fn is_headless(arguments: &[String]) -> bool {
     while let Some(word) = words.next() {
         if word == "--" {
             break;
-        } else if OPTIONS_WITH_VALUE.contains(&word) {
+        } else if OPTIONS_WITH_VALUE.split(' ').any(|option| option == word) {
             words.next();
         } else if !word.starts_with('-') {
             return matches!(word, "exec" | "e" | "review");
@@ -92,7 +73,7 @@ fn is_headless(arguments: &[String]) -> bool {
 pub fn interrupt_turn(thread: &str, turn: &str) -> Result<(), Box<dyn Error>> {
     std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
     std::thread::sleep(TIME_TO_SHOW);
-    let stream = UnixStream::connect(LAYOUT.user_file(SOCKET)?)?;
+    let stream = UnixStream::connect(user_folder()?.join(SOCKET))?;
     stream.set_read_timeout(Some(TIMEOUT))?;
     stream.set_write_timeout(Some(TIMEOUT))?;
     let (mut socket, _) = tungstenite::client("ws://localhost/", stream)?;

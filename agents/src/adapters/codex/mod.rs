@@ -9,18 +9,25 @@ use std::path::{Path, PathBuf};
 use driftgate_model::Agent;
 use driftgate_model::gate::Decision;
 
-use self::config::{LAYOUT, setting};
+use self::config::setting;
 use crate::adapter::Adapter;
-use crate::common::event::{Answer, HookEvent};
-use crate::common::file::{self, Change, read_or_empty};
-use crate::common::hooks::{Hook, HookCommand, Hooks, shell_line};
-use crate::common::installed::HooksFile;
-use crate::common::json;
-use crate::common::layout::{Layout, Scope, from_repository_root};
-use crate::common::problem::{Cause, Invocation, Problem};
-use crate::common::run::RunSetup;
+use crate::common::file::read_or_empty;
+use crate::common::hooks::shell_line;
+use crate::common::{
+    Answer, Cause, Change, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile, Invocation,
+    Problem, Profile, RunSetup, Scope, file, from_repository_root, json,
+};
 use crate::error::{Result, invalid};
 
+const PROFILE: Profile = Profile {
+    user_folder: config::user_folder,
+    project_folder: ".codex",
+    hooks_file: "hooks.json",
+    hooks: Hooks::Commands(hooks),
+    events_before_work: &["UserPromptSubmit", "PreToolUse"],
+    exceptions: "Codex runs a hook only once you trust it under /hooks, and none with --disable hooks.",
+    telemetry: Export::ByUserSettings(&config::OtelTable),
+};
 const SYSTEM_CONFIG: &str = "/etc/codex/config.toml";
 const MANAGED_CONFIG: &str = "/etc/codex/managed_config.toml";
 const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
@@ -35,18 +42,14 @@ const REFUSED: u8 = 2;
 pub(super) struct Codex;
 
 impl Adapter for Codex {
-    fn layout(&self) -> Layout {
-        LAYOUT
-    }
-
-    fn hooks(&self, command: &HookCommand, _: Scope) -> Hooks {
-        Hooks::Commands(hooks(command))
+    fn profile(&self) -> Profile {
+        PROFILE
     }
 
     /// Keeps the user's trust in the hooks that the edit moves or rewrites. Codex records that trust
     /// in the user's config, even for a project's hooks.
     fn amend_plan(&self, changes: &mut Vec<Change>, is_removal: bool) -> Result<()> {
-        let path = LAYOUT.user_file(config::FILE)?;
+        let path = PROFILE.user_file(config::FILE)?;
         if changes.iter().all(|change| change.path != path) {
             let text = file::read(&path)?;
             changes.push(Change { path, before: text.clone(), after: text, ..Change::default() });
@@ -65,7 +68,7 @@ impl Adapter for Codex {
     }
 
     fn other_hooks_files(&self, folder: &Path) -> Vec<(Scope, PathBuf)> {
-        LAYOUT.hooks_in_repository(folder)
+        PROFILE.hooks_in_repository(folder)
     }
 
     fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem> {
@@ -100,19 +103,11 @@ impl Adapter for Codex {
         )]
     }
 
-    fn exceptions(&self) -> &'static str {
-        "Codex runs a hook only once you trust it under /hooks, and none with --disable hooks."
-    }
-
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
-        let options = config::options(&hooks(run.hook), run.endpoint);
+        let options = config::options(&hooks(run.hook, Scope::Run), run.endpoint);
         let options = shell_line(options.iter().flat_map(|option| ["-c", option]));
         run.wrap(Agent::Codex, &format!(r#"exec "$real" {options} "$@""#));
         Ok(())
-    }
-
-    fn is_before_work(&self, name: &str) -> bool {
-        matches!(name, "UserPromptSubmit" | "PreToolUse")
     }
 
     fn can_warn(&self, event: &HookEvent) -> bool {
@@ -136,7 +131,7 @@ impl Adapter for Codex {
     }
 }
 
-fn hooks(command: &HookCommand) -> Vec<Hook> {
+fn hooks(command: &HookCommand, _: Scope) -> Vec<Hook> {
     let mut hooks = command.hooks(Agent::Codex, &EVENTS, "");
     if let Some(hook) = hooks.iter_mut().find(|hook| hook.event == "SessionEnd") {
         hook.timeout = SESSION_END_TIMEOUT_S;
@@ -145,7 +140,7 @@ fn hooks(command: &HookCommand) -> Vec<Hook> {
 }
 
 fn user_config() -> String {
-    LAYOUT.user_file(config::FILE).map(read_or_empty).unwrap_or_default()
+    PROFILE.user_file(config::FILE).map(read_or_empty).unwrap_or_default()
 }
 
 /// Each file and option that sets the hooks feature: whether it turns hooks on, and the problem to
@@ -156,7 +151,7 @@ fn feature_switches(invocation: &Invocation<'_>, is_trusted: bool) -> Vec<(bool,
         Some((is_on, Problem::of_setting(cause, "features.hooks", file)))
     };
     let mut files = vec![PathBuf::from(SYSTEM_CONFIG)];
-    files.extend(LAYOUT.user_file(config::FILE));
+    files.extend(PROFILE.user_file(config::FILE));
     if is_trusted {
         let folders = from_repository_root(invocation.folder).into_iter();
         files.extend(folders.map(|folder| folder.join(".codex/config.toml")));

@@ -6,8 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::common::hooks::{Hook, HookCommand};
-use crate::common::{env, file, json};
+use crate::common::{Hook, HookCommand, env, file, json};
 use crate::error::{Result, failed_to, invalid};
 
 const FOLDER: &str = ".gemini";

@@ -10,23 +10,23 @@ use driftgate_model::gate::Decision;
 use serde_json::{Value, json};
 
 use crate::adapter::Adapter;
-use crate::common::env::{self, variable};
-use crate::common::event::{Answer, HookEvent};
+use crate::common::env::variable;
 use crate::common::file::real_path;
-use crate::common::hooks::{Hook, HookCommand, Hooks};
-use crate::common::installed::HooksFile;
-use crate::common::json::{self, Layers};
-use crate::common::layout::{Layout, Scope};
-use crate::common::problem::{Cause, Invocation, Problem};
+use crate::common::json::Layers;
 use crate::common::process::started_interactively;
-use crate::common::run::RunSetup;
-use crate::common::telemetry::{Export, JsonExporter};
+use crate::common::{
+    Answer, Cause, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile, Invocation,
+    JsonExporter, Problem, Profile, RunSetup, Scope, env, json,
+};
 use crate::error::Result;
 
-const LAYOUT: Layout = Layout {
+const PROFILE: Profile = Profile {
     user_folder: || Ok(env::folder("GEMINI_CLI_HOME", "")?.join(".gemini")),
     project_folder: ".gemini",
     hooks_file: "settings.json",
+    hooks: Hooks::Commands(hooks),
+    events_before_work: &["BeforeAgent", "BeforeTool"],
+    exceptions: "Gemini CLI runs hooks only in the folders that you trust.",
     telemetry: Export::ByAnySettings(&JsonExporter {
         section: "telemetry",
         entries: |endpoint| {
@@ -46,12 +46,8 @@ const EVENTS: [&str; 5] = ["BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent
 pub(super) struct GeminiCli;
 
 impl Adapter for GeminiCli {
-    fn layout(&self) -> Layout {
-        LAYOUT
-    }
-
-    fn hooks(&self, command: &HookCommand, _: Scope) -> Hooks {
-        Hooks::Commands(hooks(command))
+    fn profile(&self) -> Profile {
+        PROFILE
     }
 
     fn other_hooks_files(&self, _: &Path) -> Vec<(Scope, PathBuf)> {
@@ -93,10 +89,6 @@ impl Adapter for GeminiCli {
         problems
     }
 
-    fn exceptions(&self) -> &'static str {
-        "Gemini CLI runs hooks only in the folders that you trust."
-    }
-
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
         run.set("GEMINI_TELEMETRY_ENABLED", "true");
         run.set("GEMINI_TELEMETRY_TARGET", "local");
@@ -104,7 +96,7 @@ impl Adapter for GeminiCli {
         run.set("GEMINI_TELEMETRY_OTLP_ENDPOINT", run.endpoint);
         let path = run.folder.join("gemini");
         #[cfg(unix)]
-        match home::create(&path, hooks(run.hook), run.hook) {
+        match home::create(&path, hooks(run.hook, Scope::Run), run.hook) {
             Ok(()) => run.set("GEMINI_CLI_HOME", path),
             Err(error) => run.problems.push((Agent::GeminiCli, error)),
         }
@@ -114,10 +106,6 @@ impl Adapter for GeminiCli {
     #[cfg(unix)]
     fn finish_run(&self, folder: &Path) {
         home::save_new_files(&folder.join("gemini"));
-    }
-
-    fn is_before_work(&self, name: &str) -> bool {
-        matches!(name, "BeforeAgent" | "BeforeTool")
     }
 
     fn can_warn(&self, event: &HookEvent) -> bool {
@@ -144,7 +132,7 @@ impl Adapter for GeminiCli {
     }
 }
 
-fn hooks(command: &HookCommand) -> Vec<Hook> {
+fn hooks(command: &HookCommand, _: Scope) -> Vec<Hook> {
     // Without `|| true`, Gemini CLI would take a missing driftgate as a refusal of the prompt.
     let hooks = command.hooks(Agent::GeminiCli, &EVENTS, " || true");
     // Its timeouts are in milliseconds.
@@ -172,8 +160,8 @@ fn settings(project: Option<&Path>) -> Layers {
     let defaults = variable("GEMINI_CLI_SYSTEM_DEFAULTS_PATH")
         .map_or_else(|| system_file().with_file_name("system-defaults.json"), PathBuf::from);
     let mut files = vec![defaults];
-    files.extend(LAYOUT.hooks_path(None));
-    files.extend(project.and_then(|project| LAYOUT.hooks_path(Some(project)).ok()));
+    files.extend(PROFILE.hooks_path(None));
+    files.extend(project.and_then(|project| PROFILE.hooks_path(Some(project)).ok()));
     files.push(system_file());
     Layers::read(&files)
 }
@@ -195,7 +183,7 @@ fn is_trusted(invocation: &Invocation<'_>) -> bool {
 /// Of the rules in `trustedFolders.json` that cover the folder, the one with the longest path decides.
 fn is_listed_as_trusted(folder: &Path) -> bool {
     let named = variable("GEMINI_CLI_TRUSTED_FOLDERS_PATH").map(PathBuf::from);
-    let file = named.or_else(|| LAYOUT.user_file("trustedFolders.json").ok());
+    let file = named.or_else(|| PROFILE.user_file("trustedFolders.json").ok());
     let rules = file.map(|file| json::read(&file)).unwrap_or_default();
     let covers = |(path, level): &(&String, &Value)| {
         let path = Path::new(path);

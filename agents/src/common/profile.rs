@@ -1,7 +1,8 @@
-//! Describes where an agent keeps its settings.
+//! The fixed facts about an agent, such as where it keeps its settings.
 
 use std::path::{Path, PathBuf};
 
+use super::hooks::{Hook, HookCommand};
 use super::telemetry::Export;
 use crate::error::Result;
 
@@ -16,18 +17,32 @@ pub(crate) enum Scope {
     Run,
 }
 
-/// One agent's settings files.
-pub(crate) struct Layout {
+/// What an agent's hooks file holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Hooks {
+    /// Entries under `hooks` in JSON settings, in the shape that Claude Code uses. The function lists them.
+    Commands(fn(&HookCommand, Scope) -> Vec<Hook>),
+    /// JavaScript that the agent loads. This is the text of its source file in `extensions/`.
+    Extension(&'static str),
+}
+
+/// The part of an adapter that is data.
+pub(crate) struct Profile {
     /// Finds the folder with the user's settings, such as `~/.claude`.
     pub user_folder: fn() -> Result<PathBuf>,
     /// The folder with a project's settings, relative to the project.
     pub project_folder: &'static str,
     /// The file that `setup` puts the hooks in, relative to either folder.
     pub hooks_file: &'static str,
+    pub hooks: Hooks,
+    /// The events that come before a prompt or a tool call. `gate.fail` applies only to these.
+    pub events_before_work: &'static [&'static str],
+    /// A sentence that tells the user which sessions skip even correctly installed hooks.
+    pub exceptions: &'static str,
     pub telemetry: Export,
 }
 
-impl Layout {
+impl Profile {
     pub fn user_file(&self, name: &str) -> Result<PathBuf> {
         Ok((self.user_folder)()?.join(name))
     }
