@@ -70,7 +70,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             for (key, entry) in shown {
                 let why = entry.statement();
                 let why = text::cut(
-                    &text::clean(why.split_once(". ").map_or(why, |(first, _)| first)),
+                    &text::clean(why.split_once(". ").map_or(why.as_str(), |(first, _)| first)),
                     MESSAGE_WIDTH,
                 );
                 table.row([

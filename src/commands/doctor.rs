@@ -166,7 +166,7 @@ fn write_agent(out: &mut dyn Write, agent: &AgentReport, context: &Context) -> R
             out,
             "  {}{}",
             paint(CAUTION, "No session yet"),
-            agent.remedy.map_or(".".to_owned(), |remedy| format!(": {remedy}."))
+            agent.remedy.as_ref().map_or(".".to_owned(), |remedy| format!(": {remedy}."))
         )?;
     }
     Ok(())

@@ -10,8 +10,6 @@ use driftgate_api::{Api, Filter, ShortIds};
 use driftgate_model::finding::{Severity, State};
 use driftgate_model::ledger::{Account, Remark, Ruling, Says, Source};
 
-use driftgate_api::ShortIds;
-
 use crate::Exit;
 use crate::args::{FilterOptions, Format, ReportFormat};
 use crate::context::Context;

@@ -15,7 +15,7 @@ use driftgate_model::finding::Verdict;
 use driftgate_model::gate::{Action, RUN_LABEL};
 use driftgate_system::child::Child;
 
-use super::{check, decisions};
+use super::check;
 use crate::Exit;
 use crate::context::Context;
 use crate::gated::Gated;

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use driftgate_config;
+use driftgate_config as config;
 use driftgate_eval::suite::{Suite, SuiteRun, Task};
 use driftgate_model::batch::UserAttributes;
 use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL, TASK_LABEL};
@@ -18,7 +18,6 @@ use driftgate_system::child::Child;
 use driftgate_system::keys::keyless;
 use driftgate_system::workspace;
 
-use crate::commands::decisions;
 use crate::context::Context;
 use crate::gated::Gated;
 use crate::output::text;

@@ -113,7 +113,7 @@ fn hooks_decide_as_they_do_on_a_file() {
 fn a_prune_keeps_the_figures_and_frees_the_disk() {
     let (shards, address) = pair();
     let home = Home::on(&address);
-    crate::upkeep::pruning_keeps_metrics_findings_and_rulings(&home);
+    crate::maintenance::pruning_keeps_metrics_findings_and_rulings(&home);
     let rows = || {
         shards.each_ref().map(|shard| {
             shard.query("SELECT count() > 0 FROM fleet.note WHERE kind >= 10", Vec::new())
