@@ -1,6 +1,5 @@
 //! A request to `POST /api/v1/gate`.
 
-use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
 use driftgate_model::{Digest, Labels, SessionKey, Time, path};
@@ -9,7 +8,7 @@ use serde::Deserialize;
 
 use super::writer::Writer;
 use super::{Emit, Envelope, Error};
-use crate::json::{Str, text_of};
+use crate::json::{Raw, Str, text_of};
 use crate::otlp::bounded;
 
 const MAX_LABELS: usize = 32;

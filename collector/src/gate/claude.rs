@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::Status;
@@ -15,8 +14,8 @@ use super::payload::Payload;
 use super::transcript;
 use super::writer::Writer;
 use crate::formats::claude::result;
-use crate::json::Str;
 use crate::json::text_of;
+use crate::json::{Raw, Str};
 
 /// Claude Code writes to its transcript every 100 ms.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(250);

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use driftgate_json::Raw;
 use serde::Deserialize;
 
 use super::Error;
 use crate::formats::authorship::is_prompt;
-use crate::json::{Str, text_of};
+use crate::json::{Raw, Str, text_of};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Payload<'a> {

@@ -1,6 +1,5 @@
 //! What our extension for Pi sends.
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::Status;
@@ -9,7 +8,7 @@ use super::Error;
 use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::pi::failure;
-use crate::json::{Content, TextBlock};
+use crate::json::{Content, Raw, TextBlock};
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
     let (id, tool, event) =

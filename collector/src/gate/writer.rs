@@ -1,13 +1,13 @@
 //! Gives the events of one message their ids, so that a message which comes twice counts once.
 
 use driftgate_analysis::reduce::fingerprint;
-use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Mode, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use jiff::Timestamp;
 
 use super::{Emit, Envelope, Error};
+use crate::json::Raw;
 use crate::otlp::bounded;
 
 pub(super) struct Writer<'a> {
