@@ -9,6 +9,7 @@ pub mod reduce;
 pub mod scoring;
 pub mod sources;
 mod summary;
+pub mod surrogates;
 pub mod trajectory;
 mod work;
 

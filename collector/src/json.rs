@@ -5,9 +5,52 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
-pub(crate) use driftgate_json::Raw;
-use serde::de::{self, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use driftgate_analysis::surrogates;
+use serde::de::{self, DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// A value that is left unparsed, because its shape varies or only its digest is needed.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Raw<'a>(#[serde(borrow)] pub &'a RawValue);
+
+impl<'a> Raw<'a> {
+    /// The value as it is written.
+    pub fn get(self) -> &'a str {
+        self.0.get()
+    }
+
+    /// The value as a `T`, or `None` if it has another shape.
+    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
+        serde_json::from_str(self.get()).ok()
+    }
+}
+
+/// Reads a numeric field, with `deserialize_with`. Gateways and converters also write 100 as `100.0` or `"100"`.
+pub(crate) fn number<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    /// Up to here an `f64` holds every whole number.
+    const MAX_EXACT: f64 = (1_u64 << 53) as f64;
+    let mut value = Value::deserialize(deserializer)?;
+    if let Some(unquoted) = value.as_str().and_then(|text| text.parse().ok()) {
+        value = Value::Number(unquoted);
+    }
+    if let Some(whole) = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < MAX_EXACT) {
+        value = Value::from(whole as i64);
+    }
+    T::deserialize(value).map_err(de::Error::custom)
+}
+
+/// The offset of the quote that closes the string whose content begins at `start`.
+pub(crate) fn string_end(json: &[u8], start: usize) -> Option<usize> {
+    let content = json.get(start..)?;
+    let is_escaped =
+        |at: usize| content[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+    memchr::memchr_iter(b'"', content).find(|at| !is_escaped(*at)).map(|at| start + at)
+}
 
 /// A string that borrows from the line unless it holds escapes. A bare `Cow` in an `Option` never does.
 #[derive(Debug, Default, Deserialize)]
@@ -27,7 +70,12 @@ pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
 
 /// A string's content, or any other value as it is written.
 pub(crate) fn text_of(value: Raw<'_>) -> Cow<'_, str> {
-    driftgate_json::from_str::<Str<'_>>(value.get()).map_or(value.get().into(), |text| text.0)
+    value.parse::<Str<'_>>().map_or(value.get().into(), |text| text.0)
+}
+
+/// Parses JSON that a log holds inside a string, where the repair of the whole line does not reach.
+pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
+    serde_json::from_str(&surrogates::replace_lone(json)).ok()
 }
 
 /// A record's `type`, whatever shape the rest of it has.
@@ -37,7 +85,7 @@ pub(crate) fn type_of(record: &str) -> Option<Str<'_>> {
         #[serde(borrow, rename = "type")]
         kind: Str<'a>,
     }
-    driftgate_json::from_str::<Tagged<'_>>(record).ok().map(|tagged| tagged.kind)
+    serde_json::from_str::<Tagged<'_>>(record).ok().map(|tagged| tagged.kind)
 }
 
 /// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
@@ -45,7 +93,7 @@ pub(crate) fn parse_if<'a, T: Deserialize<'a>>(
     record: &'a str,
     is_needed: impl Fn(&str) -> bool,
 ) -> serde_json::Result<Option<T>> {
-    match driftgate_json::from_str(record) {
+    match serde_json::from_str(record) {
         Err(error) if error.is_data() && record.starts_with('{') => match type_of(record) {
             Some(kind) if !is_needed(&kind) => Ok(None),
             _ => Err(error),
@@ -186,5 +234,34 @@ pub(crate) fn describe_at(error: &serde_json::Error, place: &str) -> String {
         (true, None) => text.to_owned(),
         (false, _) if error.is_eof() => "the JSON is cut short".to_owned(),
         (false, _) => format!("not JSON: {text} at {place}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse_number<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+        number(&mut serde_json::Deserializer::from_str(json))
+    }
+
+    #[test]
+    fn a_count_may_be_written_with_a_point_or_in_quotes() {
+        for json in ["100", "100.0", "1e2", r#""100""#, r#""100.0""#] {
+            assert_eq!(parse_number::<u64>(json).unwrap(), 100, "{json}");
+        }
+        assert_eq!(parse_number::<f64>(r#""0.5""#).unwrap(), 0.5);
+        assert_eq!(parse_number::<f64>("-2").unwrap(), -2.0);
+        assert_eq!(parse_number::<u64>("18446744073709551615").unwrap(), u64::MAX);
+        assert_eq!(parse_number::<Option<u64>>("null").unwrap(), None);
+        for json in ["100.5", "-1", r#""1,000""#, r#""""#, r#"""#, "1e30"] {
+            assert!(parse_number::<u64>(json).is_err(), "{json}");
+        }
+    }
+
+    #[test]
+    fn a_string_ends_at_its_first_unescaped_quote() {
+        assert_eq!(string_end(br#""a\"b\\" c""#, 1), Some(7));
+        assert_eq!(string_end(br#""a\""#, 1), None);
     }
 }

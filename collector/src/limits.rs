@@ -1,6 +1,6 @@
 //! How large and how tangled a record may be. Each limit is far above anything seen in real logs.
 
-use driftgate_json::string_end;
+use crate::json::string_end;
 
 pub(crate) const LINE_BYTES: usize = 64 << 20;
 /// For JSON that spreads over several lines.

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use driftgate_json::Raw;
+use crate::json::Raw;
 
 #[derive(Default)]
 pub(crate) struct Outline<'a>(BTreeMap<String, Raw<'a>>);
 
 impl<'a> Outline<'a> {
     pub fn of(record: &'a str) -> serde_json::Result<Self> {
-        driftgate_json::from_str(record).map(Self)
+        serde_json::from_str(record).map(Self)
     }
 
     pub fn has(&self, key: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use serde_json::value::RawValue;
 
+use crate::json::string_end;
 use crate::limits::{self, Excess};
 use crate::skip::{LineFault, SkipReason};
 use crate::unread::held_work;
@@ -249,7 +250,7 @@ impl Nesting {
                 | (b'{' | b'[', Some(b'['), b'[' | b',') => self.openers.push(byte),
                 (b'}', Some(b'{'), _) | (b']', Some(b'['), _) => drop(self.openers.pop()),
                 (b'{' | b'[' | b'}' | b']', ..) | (_, None, _) => return State::Broken,
-                (b'"', ..) => match driftgate_json::string_end(line, at) {
+                (b'"', ..) => match string_end(line, at) {
                     Some(end) => at = end + 1,
                     None => return State::Broken,
                 },

@@ -144,7 +144,7 @@ impl TextFile {
                 }
                 Err(error) => return Err(error),
             };
-            let text = line.bytes.map(repair::utf8);
+            let text = line.bytes.map(repair::text);
             if !line.terminated && text.as_deref().is_some_and(|text| splitter.is_cut(text)) {
                 break Some(unfinished(number, "the last line is not finished"));
             }

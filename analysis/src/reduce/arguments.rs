@@ -1,11 +1,14 @@
 //! Finds the path, command or pattern among a tool's arguments, under any of the names that tools use.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use driftgate_json::Raw;
 use driftgate_model::event::Arguments;
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{patch, shell};
+use crate::surrogates;
 
 const PATHS: [&str; 11] = [
     "file_path",
@@ -36,83 +39,104 @@ pub(super) const ASIDES: [&str; 10] = [
     "max_output_tokens",
 ];
 
+/// A tool call's arguments.
 pub(super) enum Fields<'a> {
+    /// The source does not show them.
     Hidden,
-    Object(BTreeMap<String, Raw<'a>>),
+    Object(Vec<Field<'a>>),
     Text(&'a str),
     /// Meant as JSON, but not an object.
     Garbage(&'a str),
 }
 
+/// One argument of a call. A call's fields are sorted by key.
+pub(super) struct Field<'a> {
+    pub key: String,
+    /// The value as it is written.
+    pub json: &'a str,
+    pub value: Value,
+}
+
+/// Parses one value of a call's arguments.
+pub(super) fn parse_value(json: &str) -> Option<Value> {
+    serde_json::from_str(&surrogates::replace_lone(json)).ok()
+}
+
 impl<'a> Fields<'a> {
     pub fn parse(arguments: Arguments<'a>) -> Self {
+        let field = |(key, json): (String, &'a RawValue)| Field {
+            key,
+            json: json.get(),
+            value: parse_value(json.get()).unwrap_or_default(),
+        };
         match arguments {
             Arguments::Hidden => Self::Hidden,
             Arguments::Text(text) => Self::Text(text),
-            Arguments::Json(json) => {
-                driftgate_json::from_str(json).map_or(Self::Garbage(json), Self::Object)
-            }
+            Arguments::Json(json) => match serde_json::from_str::<BTreeMap<_, _>>(json) {
+                Ok(object) => Self::Object(object.into_iter().map(field).collect()),
+                Err(_) => Self::Garbage(json),
+            },
         }
     }
 
-    pub fn paths(&self) -> Vec<String> {
-        self.list(&PATHS).or_else(|| Some(vec![self.string_or_text(&PATHS)?])).unwrap_or_default()
+    pub fn paths(&self) -> Vec<&str> {
+        self.list(&PATHS).unwrap_or_else(|| Vec::from_iter(self.string_or_text(&PATHS)))
     }
 
     /// The command line, whether it came as one string or as a list of words.
-    pub fn command(&self) -> Option<String> {
-        self.string_or_text(&COMMANDS).or_else(|| Some(shell::join(&self.list(&COMMANDS)?)))
+    pub fn command(&self) -> Option<Cow<'_, str>> {
+        match self.string_or_text(&COMMANDS) {
+            Some(line) => Some(line.into()),
+            None => Some(shell::join(&self.list(&COMMANDS)?).into()),
+        }
     }
 
-    pub fn patch(&self) -> Option<String> {
+    pub fn patch(&self) -> Option<&str> {
         self.string_or_text(&["input", "patch", "patchText"]).filter(|text| patch::is_patch(text))
     }
 
-    pub fn script(&self) -> Option<String> {
+    pub fn script(&self) -> Option<&str> {
         self.string_or_text(&["code", "input"])
     }
 
-    pub fn folder(&self) -> Option<String> {
+    pub fn folder(&self) -> Option<&str> {
         self.string(&["workdir", "cwd", "working_directory", "dir_path"])
             .filter(|folder| !folder.is_empty())
     }
 
-    pub fn query(&self) -> Option<String> {
+    pub fn query(&self) -> Option<&str> {
         self.string(&["pattern", "query", "regex", "path"])
     }
 
-    pub fn url(&self) -> Option<String> {
+    pub fn url(&self) -> Option<&str> {
         self.string(&["url"])
     }
 
-    pub fn agent_type(&self) -> Option<String> {
+    pub fn agent_type(&self) -> Option<&str> {
         self.string(&["subagent_type", "agent_type", "agent"])
     }
 
-    pub fn string(&self, names: &[&str]) -> Option<String> {
-        self.values(names).find_map(|json| driftgate_json::from_str(json).ok())
+    /// The first of the named arguments that is a string.
+    pub fn string(&self, names: &[&str]) -> Option<&str> {
+        names.iter().find_map(|name| self.value(name)?.as_str())
     }
 
-    fn string_or_text(&self, names: &[&str]) -> Option<String> {
+    fn string_or_text(&self, names: &[&str]) -> Option<&str> {
         match self {
-            Self::Text(text) => Some((*text).to_owned()),
+            Self::Text(text) => Some(text),
             _ => self.string(names),
         }
     }
 
-    fn list(&self, names: &[&str]) -> Option<Vec<String>> {
-        self.values(names)
-            .filter(|json| json.starts_with('['))
-            .find_map(|json| driftgate_json::from_str(json).ok())
+    /// The first of the named arguments that is a list of strings.
+    fn list(&self, names: &[&str]) -> Option<Vec<&str>> {
+        names
+            .iter()
+            .find_map(|name| self.value(name)?.as_array()?.iter().map(Value::as_str).collect())
     }
 
-    fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> {
-        names.iter().filter_map(move |name| match self {
-            // A call has few arguments, and most names are none of them.
-            Self::Object(fields) => {
-                fields.iter().find(|(key, _)| key == name).map(|(_, value)| value.get())
-            }
-            _ => None,
-        })
+    fn value(&self, name: &str) -> Option<&Value> {
+        let Self::Object(fields) = self else { return None };
+        fields.iter().find(|field| field.key == name).map(|field| &field.value)
     }
 }

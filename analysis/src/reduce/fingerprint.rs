@@ -5,9 +5,10 @@ use driftgate_model::event::Arguments;
 use driftgate_model::fact::{Argument, Coverage, ToolClass};
 use serde_json::Value;
 
-use super::arguments::{ASIDES, Fields};
+use super::arguments::{ASIDES, Field, Fields, parse_value};
+use super::redact::{MaskedLine, Redactor};
 use super::secrets::Hints;
-use super::{redact, tools};
+use super::tools;
 
 /// Past this many arguments, the rest are one that is named [`REST`]. Past this many parts, none is kept.
 const MOST: usize = 48;
@@ -28,12 +29,12 @@ pub(super) struct Fingerprint {
 pub fn of(value: &Value) -> Vec<Argument> {
     match value {
         Value::Object(_) => {
-            of_fields(&Fields::parse(Arguments::Json(&value.to_string())), ToolClass::Other)
+            of_fields(Fields::parse(Arguments::Json(&value.to_string())), ToolClass::Other, &[])
                 .arguments
         }
         bare => {
             let mut bare = bare.clone();
-            let had_secret = redact::value("", &mut bare, &mut Hints::default());
+            let had_secret = Redactor::new(&[]).redact("", &mut bare);
             vec![argument(String::new(), &bare, had_secret)]
         }
     }
@@ -47,41 +48,44 @@ pub fn of_word(word: &str) -> u32 {
 /// What to hash in place of arguments that hold a secret. `None` if they hold none.
 pub fn stand_in(tool: &str, arguments: Arguments<'_>) -> Option<Digest> {
     let fields = Fields::parse(arguments);
-    let Fingerprint { essence, arguments, hints } =
-        of_fields(&fields, tools::classify(tool, &fields));
+    let class = tools::classify(tool, &fields);
+    let Fingerprint { essence, arguments, hints } = of_fields(fields, class, &[]);
     let essence = essence.map(|essence| essence.and(hints.0.as_slice()));
     essence.filter(|_| arguments.iter().any(|argument| !argument.coverage.is_whole()))
 }
 
-pub(super) fn of_fields(fields: &Fields<'_>, class: ToolClass) -> Fingerprint {
-    let mut hints = Hints::default();
+pub(super) fn of_fields(
+    fields: Fields<'_>,
+    class: ToolClass,
+    masked: &[MaskedLine],
+) -> Fingerprint {
     match fields {
         Fields::Hidden => Fingerprint::default(),
         Fields::Text(text) | Fields::Garbage(text) => {
-            let mut value = driftgate_json::from_str(text).unwrap_or_else(|_| Value::from(*text));
+            let mut value = parse_value(text).unwrap_or_else(|| Value::from(text));
             let key = match class {
                 ToolClass::Shell => "command",
                 ToolClass::Script => "code",
                 _ => "",
             };
-            let had_secret = redact::value(key, &mut value, &mut hints);
+            let mut redactor = Redactor::new(masked);
+            let had_secret = redactor.redact(key, &mut value);
             let essence = if had_secret { Digest::of(value.to_string()) } else { Digest::of(text) };
             let arguments = vec![argument(String::new(), &value, had_secret)];
-            Fingerprint { essence: Some(essence), arguments, hints }
+            Fingerprint { essence: Some(essence), arguments, hints: redactor.hints }
         }
         Fields::Object(fields) => {
             let mut essence = Digest::default();
             let mut arguments = Vec::new();
-            for (key, json) in fields {
-                let mut value = driftgate_json::from_str(json.get()).unwrap_or_default();
-                let mut own_hints = Hints::default();
-                let had_secret = redact::value(key, &mut value, &mut own_hints);
+            let mut hints = Hints::default();
+            for Field { key, json, mut value } in fields {
+                let mut redactor = Redactor::new(masked);
+                let had_secret = redactor.redact(&key, &mut value);
                 if !ASIDES.contains(&key.as_str()) {
-                    hints.add(own_hints);
-                    essence = match had_secret {
-                        true => essence.and(key).and(value.to_string()),
-                        false => essence.and(key).and(json.get()),
-                    };
+                    hints.add(redactor.hints);
+                    essence = essence.and(&key);
+                    essence =
+                        if had_secret { essence.and(value.to_string()) } else { essence.and(json) };
                 }
                 arguments.push(argument(name(key), &value, had_secret));
             }
@@ -96,10 +100,10 @@ pub(super) fn of_fields(fields: &Fields<'_>, class: ToolClass) -> Fingerprint {
 }
 
 /// A key that is no plain name may be content.
-fn name(key: &str) -> String {
+fn name(key: String) -> String {
     let is_plain = key.len() <= LONGEST_NAME
         && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.$".contains(&byte));
-    if is_plain { key.to_owned() } else { Digest::of(key).to_string() }
+    if is_plain { key } else { Digest::of(key).to_string() }
 }
 
 fn argument(name: String, value: &Value, had_secret: bool) -> Argument {

@@ -30,10 +30,11 @@ use self::arguments::Fields;
 pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
 pub use self::prose::reason;
+use self::redact::MaskedLine;
 pub use self::shell::editing_program;
-use self::shell::mask;
 pub use self::shell::mask::is_flag_name;
 pub use self::shell::mask::vocabulary::{is_common, is_program};
+use self::shell::{Dialect, mask};
 
 /// Past this many simple commands in a line, the rest are one `…`.
 const MAX_COMMANDS: usize = 96;
@@ -95,74 +96,43 @@ impl Reducer {
 
     fn reduce_call(&self, call: &ToolCall<'_>) -> Call {
         let fields = Fields::parse(call.arguments);
-        let class = self
+        let mut class = self
             .tools
             .get(call.tool)
             .copied()
             .unwrap_or_else(|| tools::classify(call.tool, &fields));
-        let cwd = fields.folder().map(|folder| path::resolve(&folder, call.cwd));
+        let cwd = fields.folder().map(|folder| path::resolve(folder, call.cwd));
         let cwd = cwd.as_deref().or(call.cwd);
-        let touching =
-            |access| Effects { touches: touches(access, &fields, cwd), ..Effects::default() };
         let dialect = tools::dialect(call.tool);
-        let mut commands = Vec::new();
-        let mut absent_words = Vec::new();
-        let mut mask_lines = |lines: &[String]| {
-            absent_words = self.absent_words(lines);
-            let mut kept = Vec::new();
-            for line in lines {
-                let masked = mask::command(line, dialect, &self.named);
-                commands.extend(masked.commands);
-                kept.push(masked.line);
-            }
-            (!kept.is_empty()).then(|| kept.join("; "))
-        };
-        let (mut effects, detail) = match class {
-            ToolClass::Read => (touching(Access::Read), None),
-            ToolClass::Write => (touching(Access::Write), None),
-            ToolClass::Edit => match fields.patch() {
-                Some(text) => {
-                    (Effects { touches: patch::touches(&text, cwd), ..Effects::default() }, None)
-                }
-                None => (touching(tools::edit_access(&fields)), None),
-            },
-            ToolClass::Search => (
-                Effects { searches: 1, no_match: NoMatch::IfSilent, ..Effects::default() },
-                fields.query().as_deref().map(mask::query),
-            ),
-            ToolClass::Shell => match fields.command() {
-                Some(command) => (shell::effects(&command, dialect, cwd), mask_lines(&[command])),
-                None => (Effects { runs: true, ..Effects::default() }, None),
-            },
-            ToolClass::Script => {
-                let (effects, lines) = script::effects(&fields.script().unwrap_or_default(), cwd);
-                (effects, mask_lines(&lines))
-            }
-            ToolClass::Web => {
-                let address = fields.url().or_else(|| fields.query());
-                (Effects::default(), address.as_deref().map(mask::query))
-            }
-            ToolClass::Delegate => {
-                (Effects::default(), fields.agent_type().as_deref().map(prose::name))
-            }
-            ToolClass::Poll | ToolClass::Bookkeeping | ToolClass::Other => {
-                (Effects::default(), None)
-            }
-        };
-        let only_polls =
-            class == ToolClass::Script && script::only_polls(&fields.script().unwrap_or_default());
-        let class = if only_polls { ToolClass::Poll } else { class };
+        let (mut effects, lines) = effects_of(class, &fields, dialect, cwd);
+        let absent_words = self.absent_words(&lines);
+        let masked: Vec<MaskedLine> = lines
+            .into_iter()
+            .map(|line| {
+                let masked = mask::command(&line, dialect, &self.named);
+                (line, masked)
+            })
+            .collect();
+        let detail = detail_of(class, &fields, &masked).map(|detail| prose::cut(&detail, false));
+        let commands = masked.iter().flat_map(|(_, masked)| &masked.commands);
+
+        if class == ToolClass::Script && script::only_polls(fields.script().unwrap_or_default()) {
+            class = ToolClass::Poll;
+        }
         if effects.pace == Pace::Once {
             effects.pace = pace::of(call.tool, class, &fields, &effects);
         }
-        let detail = detail.map(|detail| prose::cut(&detail, false));
-        let fingerprint = fingerprint::of_fields(&fields, class);
+        let is_empty_command = pace::is_empty_command(class, &fields);
+        // A fingerprint must not depend on the tool's dialect or on the user's assertions.
+        let is_reusable = dialect == Dialect::Posix && self.named.is_empty();
+        let fingerprint =
+            fingerprint::of_fields(fields, class, if is_reusable { &masked } else { &[] });
         Call {
             call_id: call.call_id,
             group: call.group,
             wrapper: call.wrapper,
             tool: prose::tool_name(call.tool),
-            class: if pace::is_empty_command(class, &fields) { ToolClass::Poll } else { class },
+            class: if is_empty_command { ToolClass::Poll } else { class },
             signature: fingerprint.essence.map(|digest| digest.and(call.tool)),
             commands: bounded(commands, detail.as_deref()),
             detail,
@@ -175,14 +145,54 @@ impl Reducer {
     }
 }
 
+/// What a call does to files, and the command lines that it runs.
+fn effects_of(
+    class: ToolClass,
+    fields: &Fields<'_>,
+    dialect: Dialect,
+    cwd: Option<&str>,
+) -> (Effects, Vec<String>) {
+    let mut effects = Effects::default();
+    match class {
+        ToolClass::Read => effects.touches = touches(Access::Read, fields, cwd),
+        ToolClass::Write => effects.touches = touches(Access::Write, fields, cwd),
+        ToolClass::Edit => match fields.patch() {
+            Some(text) => effects.touches = patch::touches(text, cwd),
+            None => effects.touches = touches(tools::edit_access(fields), fields, cwd),
+        },
+        ToolClass::Search => {
+            effects.searches = 1;
+            effects.no_match = NoMatch::IfSilent;
+        }
+        ToolClass::Shell => match fields.command() {
+            Some(line) => return (shell::effects(&line, dialect, cwd), vec![line.into_owned()]),
+            None => effects.runs = true,
+        },
+        ToolClass::Script => return script::effects(fields.script().unwrap_or_default(), cwd),
+        _ => {}
+    }
+    (effects, Vec::new())
+}
+
+/// The masked text that tells a person which call this was: its command, query, URL or subagent.
+fn detail_of(class: ToolClass, fields: &Fields<'_>, masked: &[MaskedLine]) -> Option<String> {
+    match class {
+        ToolClass::Search => fields.query().map(mask::query),
+        ToolClass::Web => fields.url().or_else(|| fields.query()).map(mask::query),
+        ToolClass::Delegate => fields.agent_type().map(prose::name),
+        _ if masked.is_empty() => None,
+        _ => Some(Vec::from_iter(masked.iter().map(|(_, it)| it.line.as_str())).join("; ")),
+    }
+}
+
 /// The literal words of a pattern with `*` and `?`.
 pub fn words_of(pattern: &str) -> impl Iterator<Item = &str> {
     pattern.split([' ', '*', '?', '=', '"', '\'', ';', '>', '<']).filter(|word| !word.is_empty())
 }
 
 /// The simple commands to keep of a line. There are none if its `detail` is the only one.
-fn bounded(commands: Vec<String>, detail: Option<&str>) -> Vec<String> {
-    let mut commands: Vec<String> = commands.iter().map(|it| prose::cut(it, false)).collect();
+fn bounded<'a>(commands: impl Iterator<Item = &'a String>, detail: Option<&str>) -> Vec<String> {
+    let mut commands: Vec<String> = commands.map(|it| prose::cut(it, false)).collect();
     commands.sort_unstable();
     commands.dedup();
     if commands.len() > MAX_COMMANDS {

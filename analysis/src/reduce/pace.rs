@@ -53,8 +53,9 @@ fn by_name(tool: &str, fields: &Fields<'_>) -> Pace {
 
 /// Whether the call sends a debugger one of its [`STEPS`], with or without a count.
 fn is_step(fields: &Fields<'_>) -> bool {
-    let sent =
-        fields.command().or_else(|| fields.string(&["action", "input", "text", "operation"]));
+    let sent = fields
+        .command()
+        .or_else(|| fields.string(&["action", "input", "text", "operation"]).map(Into::into));
     sent.is_some_and(|sent| {
         let step = sent.trim_end_matches(|it: char| it.is_ascii_digit() || it.is_whitespace());
         STEPS.split(' ').any(|known| known.eq_ignore_ascii_case(step))

@@ -99,7 +99,7 @@ fn mask_text(call: &mut Call) -> bool {
     let detail = remask(&detail, call.class);
     let mut commands: Vec<String> = call.commands.iter().map(|it| remask(it, call.class)).collect();
     commands.append(&mut parts);
-    call.commands = bounded(commands, Some(&detail));
+    call.commands = bounded(commands.iter(), Some(&detail));
     call.detail = Some(detail);
     had_secret
 }

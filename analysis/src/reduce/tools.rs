@@ -80,7 +80,7 @@ fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
         || (on_files && has(&["edit", "editor", "replace", "patch", "insert", "modify"]))
     {
         // Anthropic's editor tool does all three, and says which in an argument.
-        match fields.string(&["command"]).as_deref() {
+        match fields.string(&["command"]) {
             Some("view") => ToolClass::Read,
             Some("create") => ToolClass::Write,
             _ => ToolClass::Edit,
@@ -104,7 +104,7 @@ pub(super) fn dialect(tool: &str) -> Dialect {
 
 /// An edit that replaces nothing creates its file, so there was nothing to read first.
 pub(super) fn edit_access(fields: &Fields<'_>) -> Access {
-    match fields.string(&["old_string", "oldString"]).as_deref() {
+    match fields.string(&["old_string", "oldString"]) {
         Some("") => Access::Write,
         _ => Access::Edit,
     }

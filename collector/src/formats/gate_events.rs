@@ -30,7 +30,7 @@ impl Format for GateEvents {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let request: Request<'_> = driftgate_json::from_str(record)?;
+        let request: Request<'_> = serde_json::from_str(record)?;
         let (session, undated) = (request.session(), request.is_undated());
         (self.count, self.trail) = (self.count + 1, self.trail.and_digest(request.digest()));
         let (seq, written, mut first_time) = (self.count, out.written, None);

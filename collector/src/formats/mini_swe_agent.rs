@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Mode, Records, Response, Status, TallyOf, Usage};
 use driftgate_model::{Digest, Time};
@@ -11,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{Format, call, emit_thought, emit_totals};
 use crate::emitter::Emitter;
-use crate::json::{Content, Str, TextBlock, leading_number};
+use crate::json::{Content, Raw, Str, TextBlock, leading_number, number};
 use crate::otlp::bounded;
 use crate::outline::Outline;
 
@@ -33,6 +32,7 @@ struct Message<'a> {
     role: Str<'a>,
     content: Content<TextBlock<'a>>,
     reasoning_content: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     timestamp: Option<f64>,
     /// A response of OpenAI's Responses API is itself the message.
     usage: Option<Value>,
@@ -44,8 +44,11 @@ struct Message<'a> {
 struct Extra<'a> {
     actions: Option<Vec<Action<'a>>>,
     response: Option<Raw<'a>>,
+    #[serde(deserialize_with = "number")]
     cost: Option<f64>,
+    #[serde(deserialize_with = "number")]
     timestamp: Option<f64>,
+    #[serde(deserialize_with = "number")]
     returncode: Option<i64>,
     raw_output: Option<Str<'a>>,
     exception_info: Option<Str<'a>>,
@@ -69,7 +72,7 @@ impl Format for MiniSweAgent {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let Run { info, messages } = driftgate_json::from_str(record)?;
+        let Run { info, messages } = serde_json::from_str(record)?;
         let id = id(&messages);
         out.enter(AGENT, &id.to_string());
         let opening = messages.iter().find_map(Message::time);
@@ -129,7 +132,7 @@ fn id(messages: &[Message<'_>]) -> Digest {
 }
 
 pub(super) fn id_of(record: &str) -> Option<Digest> {
-    driftgate_json::from_str::<Run<'_>>(record).ok().map(|run| id(&run.messages))
+    serde_json::from_str::<Run<'_>>(record).ok().map(|run| id(&run.messages))
 }
 
 /// Returns the ids of its calls.
@@ -189,7 +192,7 @@ impl Message<'_> {
     /// As LiteLLM gives it, with the cache in the input and the reasoning in the output.
     fn usage(&self) -> Option<Usage> {
         let reply = self.extra.as_ref().and_then(|it| it.response);
-        let reply = reply.and_then(|it| driftgate_json::from_str::<Reply>(it.get()).ok());
+        let reply = reply.and_then(Raw::parse::<Reply>);
         let usage = reply.as_ref().map(|reply| &reply.usage).or(self.usage.as_ref())?;
         let count = |names: &[&str]| names.iter().find_map(|name| usage.pointer(name)?.as_u64());
         let cached =

@@ -15,7 +15,6 @@ mod pending;
 pub(crate) mod pi;
 mod swe_agent;
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{Arguments, ToolCall};
@@ -23,7 +22,7 @@ use driftgate_model::fact::{FactKind, Tally, TallyOf, Thought};
 use serde::{Deserialize, Serialize};
 
 use crate::emitter::Emitter;
-use crate::json;
+use crate::json::{self, Raw};
 use crate::otlp::bounded;
 use crate::outline::Outline;
 use crate::unread::held_work;

@@ -5,9 +5,9 @@
 
 use std::path::Path;
 
-use driftgate_json::Raw;
 use serde::Deserialize;
 
+use crate::json::Raw;
 use crate::outline::Outline;
 
 /// The last folders of the path under which each agent keeps its sessions.
@@ -75,7 +75,7 @@ fn has_item(object: &Outline<'_>, key: &str, kind: &str) -> bool {
         #[serde(borrow, rename = "type")]
         kind: Option<Raw<'a>>,
     }
-    let items = object.raw(key).and_then(|list| driftgate_json::from_str(list.get()).ok());
+    let items = object.raw(key).and_then(Raw::parse);
     let items: Vec<Item<'_>> = items.unwrap_or_default();
     items.iter().filter_map(|item| item.kind).any(|own| own.get().trim_matches('"') == kind)
 }

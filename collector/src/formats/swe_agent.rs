@@ -1,6 +1,5 @@
 //! SWE-agent's `.traj` files, in which every action is a command line and none has an exit code.
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Mode, Records, Response, Status, TallyOf};
@@ -9,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Format, call, emit_totals};
 use crate::emitter::Emitter;
-use crate::json::{Content, Str, TextBlock, owned, text_of};
+use crate::json::{self, Content, Raw, Str, TextBlock, number, owned, text_of};
 use crate::otlp::bounded;
 use crate::outline::Outline;
 
@@ -46,6 +45,7 @@ struct Step<'a> {
     action: Str<'a>,
     observation: Option<Str<'a>>,
     thought: Str<'a>,
+    #[serde(deserialize_with = "number")]
     execution_time: Option<f64>,
     state: Option<Raw<'a>>,
 }
@@ -67,8 +67,11 @@ struct Info<'a> {
 
 #[derive(Default, Deserialize)]
 struct Totals {
+    #[serde(default, deserialize_with = "number")]
     instance_cost: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     tokens_sent: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     tokens_received: Option<f64>,
 }
 
@@ -78,7 +81,7 @@ impl Format for SweAgent {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let run: Run<'_> = driftgate_json::from_str(record)?;
+        let run: Run<'_> = serde_json::from_str(record)?;
         let Some((first, id)) = run.trajectory.first().zip(run.id()) else { return Ok(()) };
         out.enter(AGENT, &id.to_string());
         out.restart(None, 0);
@@ -143,11 +146,11 @@ impl Run<'_> {
 }
 
 pub(super) fn id_of(record: &str) -> Option<Digest> {
-    driftgate_json::from_str::<Run<'_>>(record).ok()?.id()
+    serde_json::from_str::<Run<'_>>(record).ok()?.id()
 }
 
 fn nested(value: Option<Raw<'_>>) -> Value {
-    value.and_then(|value| driftgate_json::from_str(&text_of(value)).ok()).unwrap_or_default()
+    value.and_then(|value| json::embedded(&text_of(value))).unwrap_or_default()
 }
 
 /// The file that the agent's window is on, which its edits go to.

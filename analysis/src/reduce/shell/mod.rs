@@ -104,7 +104,7 @@ impl<'a> Invocation<'a> {
 }
 
 /// Turns a list of words back into a command line. That of `bash -lc SCRIPT` is the script.
-pub(super) fn join(words: &[String]) -> String {
+pub(super) fn join(words: &[&str]) -> String {
     let parsed: Vec<Word> = words.iter().map(|text| Word::plain(text)).collect();
     let action = parsed
         .split_first()
@@ -116,9 +116,9 @@ pub(super) fn join(words: &[String]) -> String {
                 !word.is_empty()
                     && word.chars().all(|c| c.is_alphanumeric() || "-_./=,:@+".contains(c))
             };
-            let quote = |word: &String| {
+            let quote = |word: &&str| {
                 if is_plain(word) {
-                    word.clone()
+                    (*word).to_owned()
                 } else {
                     format!("'{}'", word.replace('\'', r"'\''"))
                 }

@@ -240,11 +240,9 @@ fn a_command_runs_something_only_after_its_last_edit() {
 
 #[test]
 fn a_list_of_words_becomes_a_line() {
-    let words =
-        |words: &[&str]| join(&words.iter().map(|word| word.to_string()).collect::<Vec<_>>());
-    assert_eq!(words(&["/bin/zsh", "-lc", "cat a"]), "cat a");
+    assert_eq!(join(&["/bin/zsh", "-lc", "cat a"]), "cat a");
     assert_eq!(
-        touches(&words(&["apply_patch", "*** Begin Patch\n*** Update File: it's\n"])),
+        touches(&join(&["apply_patch", "*** Begin Patch\n*** Update File: it's\n"])),
         "Edit it's"
     );
 }

@@ -32,7 +32,7 @@ impl Format for Atif {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let trajectory: Trajectory<'_> = driftgate_json::from_str(record)?;
+        let trajectory: Trajectory<'_> = serde_json::from_str(record)?;
         // Harbor gives every run of some agents one id, such as `unknown`.
         let is_an_id = |id: &String| id.len() > 16 || id.contains(|it: char| it.is_ascii_digit());
         let stated = [&trajectory.session_id, &trajectory.trajectory_id].map(owned);
@@ -62,7 +62,7 @@ fn original(agent: &str, path: Option<&Path>) -> Option<String> {
     let path = path?.with_file_name(format!("{agent}.trajectory.json"));
     path.metadata().ok().filter(|it| it.is_file() && it.len() <= limits::DOCUMENT_BYTES as u64)?;
     let bytes = std::fs::read(path).ok()?;
-    let text = repair::utf8(&bytes);
+    let text = repair::text(&bytes);
     limits::check(&text).ok().and_then(|()| id_of(&text)).map(|id| id.to_string())
 }
 
@@ -78,7 +78,7 @@ fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mu
     let folders = || parsed::<Vec<String>>(extra?.cwds)?.into_iter().next();
     let cwd = parsed(extra.and_then(|it| it.cwd)).or_else(folders);
     let opening = steps.iter().find_map(|step| step.timestamp.as_deref());
-    let part = parsed::<u32>(extra.and_then(|it| it.continuation_index)).unwrap_or(0);
+    let part = wire::count::<u32>(extra.and_then(|it| it.continuation_index)).unwrap_or(0);
     out.restart(None, u64::from(part) << 32);
     out.at(opening);
     out.date_by_file();

@@ -1,10 +1,10 @@
 //! The parts of an ATIF trajectory that are read.
 
-use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use crate::json::{Content, Str, TextBlock};
+use crate::json::{Content, Raw, Str, TextBlock, number};
 
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -45,7 +45,11 @@ pub(super) struct Extra<'a> {
 }
 
 pub(super) fn parsed<'a, T: Deserialize<'a>>(value: Option<Raw<'a>>) -> Option<T> {
-    driftgate_json::from_str(value?.get()).ok()
+    value?.parse()
+}
+
+pub(super) fn count<T: DeserializeOwned>(value: Option<Raw<'_>>) -> Option<T> {
+    number(value?.0).ok()
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -61,6 +65,7 @@ pub(super) struct Step<'a> {
     pub observation: Option<Observation<'a>>,
     pub metrics: Option<Metrics<'a>>,
     pub is_copied_context: Option<bool>,
+    #[serde(deserialize_with = "number")]
     pub llm_call_count: Option<u64>,
     pub extra: Option<Extra<'a>>,
 }
@@ -91,9 +96,13 @@ pub(super) struct Answer<'a> {
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Metrics<'a> {
+    #[serde(default, deserialize_with = "number")]
     prompt_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     pub completion_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     pub cached_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     pub cost_usd: Option<f64>,
     extra: Option<Extra<'a>>,
 }
@@ -110,9 +119,9 @@ impl Metrics<'_> {
         let usage = Usage {
             input: self.prompt_tokens?.saturating_sub(self.cached_tokens.unwrap_or(0)),
             cache_read: self.cached_tokens.unwrap_or(0),
-            cache_write: parsed(written).unwrap_or(0),
+            cache_write: count(written).unwrap_or(0),
             output: self.completion_tokens?,
-            reasoning: parsed(reasoning),
+            reasoning: count(reasoning),
             ..Usage::default()
         };
         // OpenCode's own counts are copied, which leave cache writes and reasoning out.
@@ -127,9 +136,13 @@ impl Metrics<'_> {
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Totals {
+    #[serde(default, deserialize_with = "number")]
     pub total_prompt_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     pub total_completion_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     pub total_cached_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     pub total_cost_usd: Option<f64>,
 }
 

@@ -4,7 +4,6 @@ mod results;
 mod stream;
 mod wire;
 
-use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall};
 use driftgate_model::fact::{Context, CostReport, FactKind, Records, Response, Status, Usage};
 use driftgate_model::{Digest, path};
@@ -17,7 +16,7 @@ use self::wire::{Attachment, Block, CostState, Line, Message};
 use super::authorship::is_typed;
 use super::{Format, authorship, emit_thought};
 use crate::emitter::{Emitter, is_unique};
-use crate::json::{self, owned};
+use crate::json::{self, Raw, owned};
 use crate::outline::Outline;
 
 const AGENT: &str = "claude-code";
@@ -82,7 +81,7 @@ impl Format for ClaudeCode {
             None => {}
         }
         if &*line.kind == "cost-state" {
-            read_cost(&driftgate_json::from_str(record)?, out);
+            read_cost(&serde_json::from_str(record)?, out);
             return Ok(());
         }
         out.at(line.timestamp.as_deref());
@@ -94,7 +93,7 @@ impl Format for ClaudeCode {
         match line.data.as_ref().and_then(|data| Some((data.message?, &data.agent_id))) {
             // A subagent's own file is often missing from a copied session, and this is what is left.
             Some((nested, agent)) if is_subagent_progress => {
-                let nested: Line<'_> = driftgate_json::from_str(nested.get())?;
+                let nested: Line<'_> = serde_json::from_str(nested.get())?;
                 out.thread = Some(owned(agent).unwrap_or_else(|| "sidechain".to_owned()));
                 out.echo = true;
                 self.read_line(&nested, line.cwd.as_deref(), out)

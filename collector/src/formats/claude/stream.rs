@@ -11,7 +11,7 @@ use super::wire::Line;
 use super::{AGENT, ClaudeCode};
 use crate::emitter::Emitter;
 use crate::formats::{Format, emit_totals};
-use crate::json::{self, Str, owned};
+use crate::json::{self, Str, number, owned};
 use crate::outline::Outline;
 
 /// The types of line that are of no use, or only repeat what is read elsewhere.
@@ -47,6 +47,7 @@ struct Head<'a> {
     cwd: Option<Str<'a>>,
     model: Option<Str<'a>>,
     claude_code_version: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     total_cost_usd: Option<f64>,
     usage: Option<Total>,
     #[serde(rename = "modelUsage")]
@@ -55,15 +56,15 @@ struct Head<'a> {
 
 #[derive(Default, Clone, Copy, Deserialize)]
 struct Total {
-    #[serde(alias = "inputTokens")]
+    #[serde(default, alias = "inputTokens", deserialize_with = "number")]
     input_tokens: Option<f64>,
-    #[serde(alias = "outputTokens")]
+    #[serde(default, alias = "outputTokens", deserialize_with = "number")]
     output_tokens: Option<f64>,
-    #[serde(alias = "cacheReadInputTokens")]
+    #[serde(default, alias = "cacheReadInputTokens", deserialize_with = "number")]
     cache_read_input_tokens: Option<f64>,
-    #[serde(alias = "cacheCreationInputTokens")]
+    #[serde(default, alias = "cacheCreationInputTokens", deserialize_with = "number")]
     cache_creation_input_tokens: Option<f64>,
-    #[serde(rename = "costUSD")]
+    #[serde(default, rename = "costUSD", deserialize_with = "number")]
     cost_usd: Option<f64>,
 }
 
@@ -108,7 +109,7 @@ impl Format for ClaudeStream {
             return Ok(());
         }
         out.thread = owned(&head.parent_tool_use_id).map(|id| owned(&head.agent_id).unwrap_or(id));
-        let line: Line<'_> = driftgate_json::from_str(record)?;
+        let line: Line<'_> = serde_json::from_str(record)?;
         if let Some(message) = line.message.as_ref().filter(|_| out.thread.is_none()) {
             self.model =
                 owned(&message.model).filter(|it| it != "<synthetic>").or(self.model.take());

@@ -1,10 +1,9 @@
 //! The parts of a Claude Code transcript line that are read.
 
-use driftgate_json::Raw;
 use driftgate_model::fact;
 use serde::Deserialize;
 
-use crate::json::{self, Content, Str, TextBlock};
+use crate::json::{self, Content, Raw, Str, TextBlock, number};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -73,9 +72,13 @@ impl json::Block for Block<'_> {
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Usage<'a> {
+    #[serde(default, deserialize_with = "number")]
     input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     output_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cache_read_input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cache_creation_input_tokens: Option<u64>,
     cache_creation: Option<CacheCreation>,
     output_tokens_details: Option<OutputDetails>,
@@ -92,11 +95,13 @@ pub(super) struct Usage<'a> {
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 struct CacheCreation {
+    #[serde(default, deserialize_with = "number")]
     ephemeral_1h_input_tokens: Option<u64>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 struct OutputDetails {
+    #[serde(default, deserialize_with = "number")]
     thinking_tokens: Option<u64>,
 }
 
@@ -146,7 +151,7 @@ pub(super) struct Progress<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct CostState {
-    #[serde(rename = "totalCostUSD")]
+    #[serde(rename = "totalCostUSD", deserialize_with = "number")]
     pub total_cost_usd: Option<f64>,
     pub has_unknown_model_cost: bool,
     pub model_usage: std::collections::BTreeMap<String, ModelUsage>,
@@ -155,7 +160,10 @@ pub(super) struct CostState {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct ModelUsage {
+    #[serde(deserialize_with = "number")]
     pub input_tokens: u64,
+    #[serde(deserialize_with = "number")]
     pub cache_read_input_tokens: u64,
+    #[serde(deserialize_with = "number")]
     pub cache_creation_input_tokens: u64,
 }

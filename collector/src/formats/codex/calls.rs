@@ -15,7 +15,7 @@ use super::script::Script;
 use super::wire::{Item, Payload};
 use crate::emitter::Emitter;
 use crate::formats::pending::Pending;
-use crate::json::{Str, leading_number};
+use crate::json::{self, Str, leading_number};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -46,7 +46,7 @@ impl Calls {
     ) -> serde_json::Result<()> {
         let raw = call.arguments.or(call.input).or(call.action).map(|raw| raw.get());
         let text: Option<Cow<'_, str>> = match raw {
-            Some(raw) if raw.starts_with('"') => Some(driftgate_json::from_str::<Str<'_>>(raw)?.0),
+            Some(raw) if raw.starts_with('"') => Some(serde_json::from_str::<Str<'_>>(raw)?.0),
             raw => raw.map(Cow::Borrowed),
         };
         let arguments = match text.as_deref() {
@@ -65,7 +65,7 @@ impl Calls {
             self.scripts.insert(call_id, Script::new(call_id, text.as_deref().unwrap_or_default()));
         }
         let number = |key: &str| {
-            let arguments: Value = driftgate_json::from_str(text.as_deref()?).ok()?;
+            let arguments: Value = json::embedded(text.as_deref()?)?;
             leading_number(arguments[key].to_string().trim_matches('"'))
         };
         if tool == "write_stdin"
@@ -220,7 +220,7 @@ impl Calls {
 /// An MCP tool's text output does not show that it failed; this event, which comes first, does.
 pub(super) fn read_mcp_end(payload: &Payload<'_>, out: &mut Emitter<'_>) -> serde_json::Result<()> {
     let (Some(id), Some(result)) = (&payload.call_id, payload.result) else { return Ok(()) };
-    let parsed: Value = driftgate_json::from_str(result.get())?;
+    let parsed: Value = serde_json::from_str(result.get())?;
     let status = match parsed["Err"].as_str() {
         Some(error) if error.starts_with("user rejected") => Status::Refused,
         Some(error) if error.starts_with("user cancelled") => Status::Cancelled,

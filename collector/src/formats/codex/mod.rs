@@ -98,11 +98,11 @@ impl Format for Codex {
         out.thread.clone_from(&self.subagent);
         match (&*line.kind, &line.payload) {
             ("session_meta", Some(_)) => {
-                self.read_header(&driftgate_json::from_str::<Wrapped>(record)?.payload, false, out)
+                self.read_header(&serde_json::from_str::<Wrapped>(record)?.payload, false, out)
             }
-            ("", None) => self.read_header(&driftgate_json::from_str(record)?, true, out),
+            ("", None) => self.read_header(&serde_json::from_str(record)?, true, out),
             (_, None) if self.bare => {
-                self.read_response_item(&driftgate_json::from_str(record)?, out)?
+                self.read_response_item(&serde_json::from_str(record)?, out)?
             }
             (kind, None) if WRAPPED.contains(&kind) && holds_work(record) => {
                 out.unread().misshapen(kind)
@@ -232,7 +232,7 @@ impl Codex {
                 )? {
                     Some(item) if &*item.kind == "UserMessage" => {
                         let content: Content<TextBlock<'_>> =
-                            driftgate_json::from_str(item.content.map_or("[]", |it| it.get()))?;
+                            serde_json::from_str(item.content.map_or("[]", |it| it.get()))?;
                         self.read_prompt(AS_ITEM, authorship::is_prompt(content.texts()), out)
                     }
                     Some(item) => self.calls.read_item(&item, self.cwd.as_deref(), out),

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use driftgate_model::fact::Status;
 use serde::Deserialize;
 
-use crate::json::{Str, leading_number};
+use crate::json::{self, leading_number, number};
 
 /// How the text opens when a tool fails before it has an exit code.
 const FAILURES: [&str; 14] = [
@@ -78,18 +78,17 @@ impl<'a> Output<'a> {
 
     fn from_json(text: &'a str) -> Option<Self> {
         #[derive(Deserialize)]
-        struct Wrapped<'a> {
-            #[serde(borrow)]
-            output: Str<'a>,
+        struct Wrapped {
+            output: String,
             metadata: Metadata,
         }
         #[derive(Deserialize)]
         struct Metadata {
+            #[serde(deserialize_with = "number")]
             exit_code: i64,
         }
-        let wrapped: Wrapped<'a> =
-            text.starts_with('{').then(|| driftgate_json::from_str(text))?.ok()?;
-        Some(Self::exited(wrapped.metadata.exit_code as i32, wrapped.output.0))
+        let wrapped: Wrapped = text.starts_with('{').then(|| json::embedded(text))??;
+        Some(Self::exited(wrapped.metadata.exit_code as i32, wrapped.output.into()))
     }
 
     /// Only the lines above `Output:` count, because a command may print look-alikes.

@@ -8,7 +8,7 @@ use driftgate_model::Digest;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::json::{Str, leading_number};
+use crate::json::{self, leading_number, number};
 
 /// What a script's source says that it does.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -67,27 +67,29 @@ impl Script {
     /// The results in JSON that is one of them, or a list of them.
     fn results(&self, json: &str) -> Vec<Printed> {
         #[derive(Deserialize)]
-        struct Reply<'a> {
+        struct Reply {
+            #[serde(default, deserialize_with = "number")]
             wall_time_seconds: Option<f64>,
+            #[serde(default, deserialize_with = "number")]
             exit_code: Option<i64>,
+            #[serde(default, deserialize_with = "number")]
             session_id: Option<i32>,
-            #[serde(borrow)]
-            output: Option<Str<'a>>,
+            output: Option<String>,
         }
-        let replies: Vec<Reply<'_>> = match json.as_bytes().first() {
-            Some(b'{') => driftgate_json::from_str(json).into_iter().collect(),
-            Some(b'[') => driftgate_json::from_str(json).unwrap_or_default(),
+        let replies: Vec<Reply> = match json.as_bytes().first() {
+            Some(b'{') => json::embedded(json).into_iter().collect(),
+            Some(b'[') => json::embedded(json).unwrap_or_default(),
             _ => Vec::new(),
         };
-        let is_result = |reply: &Reply<'_>| {
+        let is_result = |reply: &Reply| {
             reply.wall_time_seconds.is_some()
                 || (reply.exit_code.is_some()
                     && (self.mentions_exit_code || reply.output.is_some()))
         };
-        let printed = |reply: Reply<'_>| Printed {
+        let printed = |reply: Reply| Printed {
             exit_code: reply.exit_code.map(|code| code as i32),
             process: reply.session_id.filter(|_| reply.exit_code.is_none()),
-            output: reply.output.map(|output| output.0.into_owned()),
+            output: reply.output,
         };
         replies.into_iter().filter(is_result).map(printed).collect()
     }

@@ -1,6 +1,5 @@
 //! What `codex exec --json` prints. It names no time, model or folder, and gives only totals of tokens.
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
@@ -12,7 +11,7 @@ use super::AGENT;
 use super::output::status_of_item;
 use crate::emitter::Emitter;
 use crate::formats::{Format, call, emit_totals};
-use crate::json::{self, Str};
+use crate::json::{self, Raw, Str, number};
 use crate::outline::Outline;
 
 /// The types of line that are of no use, or only repeat what is read elsewhere.
@@ -44,6 +43,7 @@ struct Item<'a> {
     status: Option<Str<'a>>,
     command: Str<'a>,
     aggregated_output: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     exit_code: Option<i64>,
     changes: Vec<Change<'a>>,
     tool: Option<Str<'a>>,
@@ -61,10 +61,15 @@ struct Change<'a> {
 /// Those of the whole thread so far.
 #[derive(Deserialize)]
 struct Totals {
+    #[serde(default, deserialize_with = "number")]
     input_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     cached_input_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     cache_write_input_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     output_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     reasoning_output_tokens: Option<f64>,
 }
 

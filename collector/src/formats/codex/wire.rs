@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use driftgate_json::Raw;
 use driftgate_model::{Digest, fact};
 use serde::{Deserialize, Serialize};
 
-use crate::json::{Content, Str, TextBlock};
+use crate::json::{Content, Raw, Str, TextBlock, number};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -14,6 +13,7 @@ pub(super) struct Line<'a> {
     #[serde(rename = "type")]
     pub kind: Str<'a>,
     pub timestamp: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     pub ordinal: Option<u64>,
     pub payload: Option<Box<Payload<'a>>>,
 }
@@ -68,6 +68,7 @@ pub(super) struct Header {
     pub git: serde_json::Value,
     pub forked_from_id: Option<String>,
     pub parent_thread_id: Option<String>,
+    #[serde(deserialize_with = "number")]
     pub subagent_history_start_ordinal: Option<u64>,
 }
 
@@ -105,10 +106,15 @@ pub(super) struct TokenInfo {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Tokens {
+    #[serde(deserialize_with = "number")]
     input_tokens: Option<u64>,
+    #[serde(deserialize_with = "number")]
     cached_input_tokens: u64,
+    #[serde(deserialize_with = "number")]
     cache_write_input_tokens: u64,
+    #[serde(deserialize_with = "number")]
     output_tokens: Option<u64>,
+    #[serde(deserialize_with = "number")]
     reasoning_output_tokens: Option<u64>,
 }
 
@@ -178,6 +184,7 @@ pub(super) struct Item<'a> {
     pub command: Option<Raw<'a>>,
     pub cwd: Option<Str<'a>>,
     pub source: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     pub exit_code: Option<i64>,
     pub aggregated_output: Option<Str<'a>>,
     pub changes: BTreeMap<String, Change<'a>>,

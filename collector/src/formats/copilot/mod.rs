@@ -230,8 +230,8 @@ impl Copilot {
         out: &mut Emitter<'_>,
     ) -> serde_json::Result<Option<Latest>> {
         let Some(usage) = data.usage else { return Ok(latest) };
-        let record: UsageRecord<'_> = driftgate_json::from_str(usage.get())?;
-        let tokens: Tokens = driftgate_json::from_str(usage.get())?;
+        let record: UsageRecord<'_> = serde_json::from_str(usage.get())?;
+        let tokens: Tokens = serde_json::from_str(usage.get())?;
         let entry = record.accounting.map(|_| Digest::of(usage.get()));
         if entry.is_some_and(|entry| self.accounted.insert(entry, ()).is_some()) {
             return Ok(latest);

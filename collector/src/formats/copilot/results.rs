@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::{Data, Shell};
 use crate::emitter::Emitter;
 use crate::formats::pending::Pending;
-use crate::json::leading_number;
+use crate::json::{Raw, leading_number};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,7 +32,7 @@ impl Results {
         else {
             return;
         };
-        let arguments = data.arguments.and_then(|it| driftgate_json::from_str(it.get()).ok());
+        let arguments = data.arguments.and_then(Raw::parse);
         let Shell { shell_id, .. } = arguments.unwrap_or_default();
         let shell = Digest::of(shell_id.as_deref().unwrap_or_default());
         self.polls.insert(call_id, Poll { shell, stops: verb == "stop" });
@@ -75,7 +75,7 @@ impl Results {
     }
 
     pub fn read_notification(&mut self, data: &Data<'_>, out: &mut Emitter<'_>) {
-        let about = data.kind.and_then(|kind| driftgate_json::from_str(kind.get()).ok());
+        let about = data.kind.and_then(Raw::parse);
         if let Some(Shell { shell_id: Some(shell), exit_code: Some(code) }) = about {
             self.end(Digest::of(&*shell), status_of(code as i32), Some(code as i32), out);
         }

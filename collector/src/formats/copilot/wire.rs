@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::{Deserialize, Serialize};
 
-use crate::json::Str;
+use crate::json::{Raw, Str, number};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -34,7 +33,9 @@ pub(super) struct Data<'a> {
     pub content: Option<Str<'a>>,
     pub attachments: Option<Vec<Place<'a>>>,
     pub api_call_id: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     pub chunk_index: Option<u64>,
+    #[serde(deserialize_with = "number")]
     pub output_tokens: Option<u64>,
     pub reasoning_text: Option<Str<'a>>,
     pub reasoning_opaque: Option<Raw<'a>>,
@@ -75,6 +76,7 @@ pub(super) struct Outcome<'a> {
 pub(super) struct Shell<'a> {
     #[serde(alias = "sessionId")]
     pub shell_id: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     pub exit_code: Option<i64>,
 }
 
@@ -98,6 +100,7 @@ pub(super) struct ModelMetrics {
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Requests {
+    #[serde(deserialize_with = "number")]
     pub count: Option<u64>,
 }
 
@@ -105,10 +108,15 @@ pub(super) struct Requests {
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Tokens {
+    #[serde(deserialize_with = "number")]
     pub input_tokens: Option<u64>,
+    #[serde(deserialize_with = "number")]
     pub output_tokens: Option<u64>,
+    #[serde(deserialize_with = "number")]
     pub cache_read_tokens: Option<u64>,
+    #[serde(deserialize_with = "number")]
     pub cache_write_tokens: Option<u64>,
+    #[serde(deserialize_with = "number")]
     pub reasoning_tokens: Option<u64>,
 }
 

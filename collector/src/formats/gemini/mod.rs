@@ -33,9 +33,9 @@ impl Format for Gemini {
     }
 
     fn read(&mut self, text: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let mut record: Record<'_> = driftgate_json::from_str(text)?;
+        let mut record: Record<'_> = serde_json::from_str(text)?;
         if record.id.is_some() {
-            record.messages.push(driftgate_json::from_str(text)?);
+            record.messages.push(serde_json::from_str(text)?);
         }
         let is_opening = record.project_hash.is_some() || out.session().is_none();
         match record.session_id.as_deref().filter(|_| is_opening) {

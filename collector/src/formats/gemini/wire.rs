@@ -1,10 +1,9 @@
 //! The parts of a Gemini CLI session that are read.
 
-use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
 
-use crate::json::{self, Content, Str};
+use crate::json::{self, Content, Raw, Str, number};
 
 /// The whole of the JSON form, or any line of the other that is no message.
 #[derive(Debug, Default, Deserialize)]
@@ -90,11 +89,16 @@ pub(super) struct Call<'a> {
 /// The input includes the cache, and the output leaves out the thoughts.
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 pub(crate) struct Tokens {
+    #[serde(default, deserialize_with = "number")]
     input: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     output: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cached: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     thoughts: Option<u64>,
     /// The prompts of tools that ran at the provider.
+    #[serde(default, deserialize_with = "number")]
     tool: Option<u64>,
 }
 

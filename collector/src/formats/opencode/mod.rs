@@ -8,7 +8,6 @@ mod tables;
 pub(crate) mod v2;
 mod wire;
 
-use driftgate_json::Raw;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Records, Response, Status, Usage};
 use driftgate_model::{Digest, Time, path};
@@ -18,7 +17,7 @@ pub(crate) use self::database::Database;
 use self::wire::{Export, Message, Part, Session, State, Tokens};
 use super::{Format, authorship, call, emit_thought};
 use crate::emitter::Emitter;
-use crate::json::owned;
+use crate::json::{Raw, owned};
 use crate::outline::Outline;
 
 const AGENT: &str = "opencode";
@@ -33,7 +32,7 @@ impl Format for OpenCode {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let Export { info, messages } = driftgate_json::from_str(record)?;
+        let Export { info, messages } = serde_json::from_str(record)?;
         if info.location.is_none() {
             let messages: Vec<Message<'_>> = parse_all(&messages)?;
             enter(&info, out);
@@ -52,7 +51,7 @@ impl Format for OpenCode {
 }
 
 fn parse_all<'a, T: Deserialize<'a>>(values: &[Raw<'a>]) -> serde_json::Result<Vec<T>> {
-    values.iter().map(|value| driftgate_json::from_str(value.get())).collect()
+    values.iter().map(|value| serde_json::from_str(value.get())).collect()
 }
 
 fn enter(session: &Session, out: &mut Emitter<'_>) {

@@ -147,7 +147,7 @@ impl Tables {
 impl Stored {
     /// Emits the message's events, and says whether it is finished.
     pub fn read(&self, out: &mut Emitter<'_>) -> Result<bool, String> {
-        let texts: Vec<_> = self.rows.iter().map(|row| repair::utf8(row)).collect();
+        let texts: Vec<_> = self.rows.iter().map(|row| repair::text(row)).collect();
         texts.iter().try_for_each(|text| limits::check(text)).map_err(|it| it.to_string())?;
         let parts = texts[1..].iter().map(|text| &**text);
         let read = match self.layout {
@@ -169,8 +169,8 @@ impl Stored {
         out: &mut Emitter<'_>,
     ) -> serde_json::Result<bool> {
         let message = Message {
-            info: driftgate_json::from_str(info)?,
-            parts: parts.map(driftgate_json::from_str).collect::<Result<_, _>>()?,
+            info: serde_json::from_str(info)?,
+            parts: parts.map(serde_json::from_str).collect::<Result<_, _>>()?,
         };
         enter(&self.session, out);
         read_message(&self.session, &message, out);
@@ -185,9 +185,9 @@ impl Stored {
         parts: impl Iterator<Item = &'a str>,
         out: &mut Emitter<'_>,
     ) -> serde_json::Result<bool> {
-        let mut message: v2::Message<'_> = driftgate_json::from_str(message)?;
+        let mut message: v2::Message<'_> = serde_json::from_str(message)?;
         message.kind = Str(self.kind.clone().into());
-        let parts: Vec<_> = parts.map(driftgate_json::from_str).collect::<Result<_, _>>()?;
+        let parts: Vec<_> = parts.map(serde_json::from_str).collect::<Result<_, _>>()?;
         if !parts.is_empty() {
             message.content = parts;
         }

@@ -2,7 +2,6 @@
 //!
 //! OpenCode 2 converts the sessions of OpenCode 1, so a message's facts get the ids that they have there.
 
-use driftgate_json::Raw;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Response, Status};
 use driftgate_model::{Digest, Time, path};
@@ -12,7 +11,7 @@ use serde::Deserialize;
 use super::wire::{Session, Signed, Times, Tokens};
 use crate::emitter::Emitter;
 use crate::formats::{authorship, call, emit_thought};
-use crate::json::{Content, Str, TextBlock, owned};
+use crate::json::{Content, Raw, Str, TextBlock, number, owned};
 
 /// The types of message that say nothing of how the agent works. A `shell` is a command that the person ran.
 const IGNORED: [&str; 7] = [
@@ -38,6 +37,7 @@ pub(super) struct Message<'a> {
     files: Vec<File<'a>>,
     model: Model<'a>,
     pub content: Vec<Part<'a>>,
+    #[serde(deserialize_with = "number")]
     cost: Option<f64>,
     tokens: Option<Tokens>,
     error: Option<Failure<'a>>,
@@ -209,6 +209,7 @@ pub(crate) fn completion<'a>(
 ) -> ToolResult<'a> {
     #[derive(Default, Deserialize)]
     struct Shell {
+        #[serde(default, deserialize_with = "number")]
         exit: Option<i64>,
         signal: Option<String>,
         timeout: Option<bool>,
@@ -217,7 +218,7 @@ pub(crate) fn completion<'a>(
         shell_id: Option<String>,
     }
     // A plugin's tool may put anything there.
-    let shell = metadata.and_then(|metadata| driftgate_json::from_str(metadata.get()).ok());
+    let shell = metadata.and_then(Raw::parse);
     let shell: Shell = shell.unwrap_or_default();
     let status = match shell.exit {
         _ if shell.timeout == Some(true) || shell.signal.is_some() => Status::Failed,

@@ -1,10 +1,9 @@
 //! The parts of OpenCode's sessions, messages and parts that are read.
 
-use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
 
-use crate::json::Str;
+use crate::json::{Raw, Str, number};
 
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
@@ -40,9 +39,9 @@ impl Session {
 
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 pub(super) struct Times {
-    #[serde(alias = "start")]
+    #[serde(default, alias = "start", deserialize_with = "number")]
     pub created: Option<i64>,
-    #[serde(alias = "end")]
+    #[serde(default, alias = "end", deserialize_with = "number")]
     pub completed: Option<i64>,
 }
 
@@ -63,6 +62,7 @@ pub(super) struct Info<'a> {
     pub variant: Option<Str<'a>>,
     /// `true` on a compaction's answer, and an object on a prompt.
     pub summary: Option<Raw<'a>>,
+    #[serde(deserialize_with = "number")]
     pub cost: Option<f64>,
     pub tokens: Option<Tokens>,
     pub error: Option<Named<'a>>,
@@ -87,6 +87,7 @@ pub(super) struct Part<'a> {
     pub call_id: Str<'a>,
     pub state: Option<State<'a>>,
     pub source: Option<Mention<'a>>,
+    #[serde(deserialize_with = "number")]
     pub cost: Option<f64>,
     pub tokens: Option<Tokens>,
 }
@@ -125,10 +126,14 @@ pub(super) struct Signed<'a> {
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 #[serde(default)]
 pub(super) struct Tokens {
+    #[serde(deserialize_with = "number")]
     total: Option<i64>,
     /// OpenCode's subtractions have made these negative.
+    #[serde(deserialize_with = "number")]
     input: Option<i64>,
+    #[serde(deserialize_with = "number")]
     output: Option<i64>,
+    #[serde(deserialize_with = "number")]
     reasoning: i64,
     cache: Cache,
 }
@@ -136,7 +141,9 @@ pub(super) struct Tokens {
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 #[serde(default)]
 struct Cache {
+    #[serde(deserialize_with = "number")]
     read: i64,
+    #[serde(deserialize_with = "number")]
     write: i64,
 }
 

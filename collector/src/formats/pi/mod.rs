@@ -4,7 +4,6 @@ mod wire;
 
 use std::path::Path;
 
-use driftgate_json::Raw;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Records, Response, Status};
@@ -14,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::wire::{Entry, Message, Usage};
 use super::{Format, authorship, emit_thought};
 use crate::emitter::{Emitter, is_unique, uuid_in};
-use crate::json::{self, Str, leading_number, owned};
+use crate::json::{self, Raw, Str, leading_number, owned};
 use crate::outline::Outline;
 use crate::unread::held_work;
 

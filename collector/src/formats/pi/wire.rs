@@ -1,10 +1,9 @@
 //! The parts of a Pi session entry that are read.
 
-use driftgate_json::Raw;
 use driftgate_model::fact;
 use serde::Deserialize;
 
-use crate::json::{self, Content, Str};
+use crate::json::{self, Content, Raw, Str, number};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -85,17 +84,24 @@ pub(super) struct NestedCall<'a> {
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Usage {
+    #[serde(default, deserialize_with = "number")]
     input: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     output: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cache_read: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cache_write: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cache_write_1h: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     reasoning: Option<u64>,
     cost: Option<Cost>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
 struct Cost {
+    #[serde(default, deserialize_with = "number")]
     total: Option<f64>,
 }
 
