@@ -11,6 +11,7 @@ pub mod sources;
 mod summary;
 pub mod surrogates;
 pub mod trajectory;
+mod word_list;
 mod work;
 
 pub use summary::{stamp, summarize};

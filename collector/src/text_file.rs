@@ -110,6 +110,7 @@ impl TextFile {
             None => Origin { path: None, written: Time::from(jiff::Timestamp::now()) },
         };
         let other_agent = Cell::new(None);
+        let folder_owner = origin().path.and_then(other_agents::by_folder);
         let mut take = |reader: &mut Option<Reader>, line: u64, record: &str| {
             if reader.as_ref().is_none_or(|it| it.is_copied() && line <= LINES_TO_IDENTIFY) {
                 let outline = Outline::of(record)?;
@@ -117,8 +118,7 @@ impl TextFile {
                     *reader = Reader::recognise(&outline);
                 }
                 if reader.as_ref().is_none_or(Reader::is_copied) {
-                    let by_folder = || other_agents::by_folder(origin().path?);
-                    let by_folder = reader.as_ref().and_then(|_| by_folder());
+                    let by_folder = folder_owner.filter(|_| reader.is_some());
                     let found = by_folder.or_else(|| other_agents::by_record(&outline));
                     other_agent.set(other_agent.get().or(found));
                 }

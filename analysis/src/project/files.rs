@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 
 use driftgate_model::{Digest, WorkKind};
 
-use super::layout::is_in;
 use crate::trajectory::{Outcome, Trajectory};
+use crate::word_list::WordList;
 use crate::work::kind_of_file;
 
 const MAX_FILES: usize = 32;
 /// Folders of other people's code, which unrelated projects share.
-const BORROWED: &str = "node_modules site-packages third_party ui vendor venv";
+static BORROWED: WordList = WordList::new("node_modules site-packages third_party ui vendor venv");
 /// The words that languages, frameworks and starter kits put in paths.
-const COMMON_WORDS: &str = "admin android api app application apps assets auth backend base bin \
+static COMMON_WORDS: WordList = WordList::new(
+    "admin android api app application apps assets auth backend base bin \
     bootstrap build client cmd common component components config conftest constants context \
     contexts controller controllers core crates css dashboard database default environments error \
     errors example features frontend globals handler handlers header helper helpers home hooks http \
@@ -20,7 +21,8 @@ const COMMON_WORDS: &str = "admin android api app application apps assets auth b
     lib login main middleware mod model models module packages page pages pkg prisma provider \
     providers public resources root route router routers routes schema schemas scripts server \
     service services settings shared spec src static store styles supabase tauri templates test \
-    tests theme types unit use user users util utils view views web";
+    tests theme types unit use user users util utils view views web",
+);
 
 /// Keeps the lowest digests, so that two long sessions on the same files keep the same ones.
 pub(super) fn of(trajectory: &Trajectory, folder: &str) -> Vec<u32> {
@@ -39,7 +41,8 @@ pub(super) fn of(trajectory: &Trajectory, folder: &str) -> Vec<u32> {
 /// Whether it is code in a subfolder, with two words in its path that are the project's own.
 fn is_distinctive(file: &str) -> bool {
     let Some((folders, name)) = file.rsplit_once('/') else { return false };
-    let is_borrowed = |folder: &str| folder.starts_with(['.', '_']) || is_in(BORROWED, folder);
+    let is_borrowed =
+        |folder: &str| folder.starts_with(['.', '_']) || BORROWED.contains_any_case(folder);
     if file.contains('*')
         || folders.split('/').any(is_borrowed)
         || !matches!(kind_of_file(file), WorkKind::Code | WorkKind::Tests)
@@ -49,7 +52,7 @@ fn is_distinctive(file: &str) -> bool {
     let stem = name.split('.').next().unwrap_or(name);
     let mut own = words(folders)
         .chain(words(stem))
-        .filter(|word| word.len() >= 3 && !is_in(COMMON_WORDS, word));
+        .filter(|word| word.len() >= 3 && !COMMON_WORDS.contains_any_case(word));
     own.next().is_some_and(|first| own.any(|word| !word.eq_ignore_ascii_case(first)))
 }
 

@@ -2,22 +2,28 @@
 
 use driftgate_model::path;
 
+use crate::word_list::WordList;
 /// Tools that keep worktrees inside the repository: `REPO/TOOL/worktrees/NAME`.
-const TOOLS_INSIDE: &str = ".claude .gemini .git";
+static TOOLS_INSIDE: WordList = WordList::new(".claude .gemini .git");
 /// Folders of worktrees inside the repository: `REPO/FOLDER/NAME`.
-const FOLDERS_INSIDE: &str = ".worktrees .worktree .trees .claude-worktrees .conductor";
+static FOLDERS_INSIDE: WordList =
+    WordList::new(".worktrees .worktree .trees .claude-worktrees .conductor");
 /// Tools that keep all repositories' worktrees in one place: `TOOL/worktrees/REPO/NAME`.
-const TOOLS_BY_REPOSITORY: &str = ".cursor .windsurf .superset .t3 superpowers";
+static TOOLS_BY_REPOSITORY: WordList = WordList::new(".cursor .windsurf .superset .t3 superpowers");
 /// The same, with the parts the other way round: `TOOL/worktrees/ID/REPO`.
-const TOOLS_BY_ID: &str = ".codex vibe-kanban .vibe-kanban";
+static TOOLS_BY_ID: WordList = WordList::new(".codex vibe-kanban .vibe-kanban");
 /// In `copilot-worktrees/REPO/NAME`, these are not the repository.
-const TOOL_PREFIXES: &str = "agent ai claude codex copilot cursor git my";
+static TOOL_PREFIXES: WordList = WordList::new("agent ai claude codex copilot cursor git my");
 /// Folders that hold many repositories, as a home folder does.
-const CONTAINERS: &str = "code desktop dev developer development documents git github projects \
-                          repos repositories src tmp work workspace workspaces";
+static CONTAINERS: WordList = WordList::new(
+    "code desktop dev developer development documents git github projects \
+                          repos repositories src tmp work workspace workspaces",
+);
 /// In `worktrees/feat/login`, these begin a branch's name and are not the repository.
-const BRANCH_PREFIXES: &str = "agent bug bugfix chore claude codex dependabot dev docs feat feature \
-                               features fix hotfix issue issues pr refactor release review task test wip";
+static BRANCH_PREFIXES: WordList = WordList::new(
+    "agent bug bugfix chore claude codex dependabot dev docs feat feature \
+                               features fix hotfix issue issues pr refactor release review task test wip",
+);
 
 /// The path of the main checkout, or only its name where the layout does not say where it is.
 ///
@@ -26,29 +32,31 @@ pub fn main_checkout(cwd: &str) -> Option<String> {
     let parts: Vec<&str> = cwd.split('/').collect();
     let above = |at: usize| parts[..at].join("/");
     let holds_many = |at: usize| {
-        at <= 1 || path::home(cwd) == Some(&above(at)) || is_in(CONTAINERS, parts[at - 1])
+        at <= 1
+            || path::home(cwd) == Some(&above(at))
+            || CONTAINERS.contains_any_case(parts[at - 1])
     };
     // The repository in `REPO/NAME` below this folder.
     let below = |at: usize| match parts[at + 1..] {
-        [name, _, ..] if !is_in(BRANCH_PREFIXES, name) => Some(name.to_owned()),
+        [name, _, ..] if !BRANCH_PREFIXES.contains_any_case(name) => Some(name.to_owned()),
         _ => None,
     };
     (1..parts.len().saturating_sub(1)).find_map(|at| {
         let (parent, folder) = (parts[at - 1], parts[at]);
         if (parent, folder) == ("conductor", "workspaces") {
             Some(parts[at + 1].to_owned())
-        } else if is_in(FOLDERS_INSIDE, folder) {
+        } else if FOLDERS_INSIDE.contains_any_case(folder) {
             if holds_many(at) { below(at) } else { Some(above(at)) }
         } else if !folder.eq_ignore_ascii_case("worktrees") {
             match owner(folder)? {
-                name if is_in(TOOL_PREFIXES, name) || name.starts_with('.') => below(at),
+                name if TOOL_PREFIXES.contains_any_case(name) || name.starts_with('.') => below(at),
                 name => Some(format!("{}/{name}", above(at))),
             }
-        } else if is_in(TOOLS_BY_ID, parent) {
+        } else if TOOLS_BY_ID.contains_any_case(parent) {
             parts.get(at + 2).map(|name| (*name).to_owned())
-        } else if is_in(TOOLS_INSIDE, parent) {
+        } else if TOOLS_INSIDE.contains_any_case(parent) {
             if holds_many(at - 1) { below(at) } else { Some(above(at - 1)) }
-        } else if is_in(TOOLS_BY_REPOSITORY, parent) || holds_many(at) {
+        } else if TOOLS_BY_REPOSITORY.contains_any_case(parent) || holds_many(at) {
             below(at)
         } else {
             None
@@ -69,17 +77,13 @@ pub(super) fn candidates(cwd: &str) -> Vec<&str> {
     match parts.iter().position(|part| part.eq_ignore_ascii_case("worktrees")) {
         Some(at) if at > 0 && at + 1 < parts.len() => {
             let is_home = path::home(cwd) == Some(&parts[..at].join("/"));
-            let parent = Some(parts[at - 1]).filter(|name| !is_home && !is_in(CONTAINERS, name));
-            let child = Some(parts[at + 1]).filter(|name| !is_in(BRANCH_PREFIXES, name));
+            let parent =
+                Some(parts[at - 1]).filter(|name| !is_home && !CONTAINERS.contains_any_case(name));
+            let child = Some(parts[at + 1]).filter(|name| !BRANCH_PREFIXES.contains_any_case(name));
             parent.into_iter().chain(child).collect()
         }
         _ => Vec::new(),
     }
-}
-
-/// Whether a word is among those of a list, in any case.
-pub(super) fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]

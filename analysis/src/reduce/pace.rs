@@ -4,11 +4,14 @@ use driftgate_model::fact::{Effects, Pace, ToolClass};
 
 use super::arguments::Fields;
 use super::tools;
+use crate::word_list::WordList;
 
 /// Commands that move a debugger on, in gdb, lldb, pdb, delve and their kin.
-const STEPS: &str = "n next s step c cont continue ni nexti si stepi finish fin until unt up down \
+static STEPS: WordList = WordList::new(
+    "n next s step c cont continue ni nexti si stepi finish fin until unt up down \
     stepout step-over step-in step-out step_over step_in step_into step_out stepover stepin \
-    reverse-next reverse-step -exec-next -exec-step -exec-continue";
+    reverse-next reverse-step -exec-next -exec-step -exec-continue",
+);
 const DEBUGGERS: [&str; 9] =
     ["gdb", "lldb", "pdb", "dlv", "delve", "dap", "dbg", "debug", "debugger"];
 
@@ -58,6 +61,6 @@ fn is_step(fields: &Fields<'_>) -> bool {
         .or_else(|| fields.string(&["action", "input", "text", "operation"]).map(Into::into));
     sent.is_some_and(|sent| {
         let step = sent.trim_end_matches(|it: char| it.is_ascii_digit() || it.is_whitespace());
-        STEPS.split(' ').any(|known| known.eq_ignore_ascii_case(step))
+        STEPS.contains_any_case(step)
     })
 }

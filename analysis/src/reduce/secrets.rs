@@ -42,8 +42,10 @@ const SECRET_KEYS: [&str; 9] =
     ["api", "access", "secret", "private", "license", "master", "signing", "encryption", "account"];
 /// Words that make a token a place in a list.
 const PAGING: [&str; 5] = ["page", "next", "continuation", "sync", "pagination"];
-/// How keys of well-known makes begin.
-const MAKES: [&str; 20] = [
+/// A key with one of the [`KEY_PREFIXES`] is at least this long.
+const MIN_KEY_BYTES: usize = 16;
+/// How the keys of well-known services begin.
+const KEY_PREFIXES: [&str; 20] = [
     "sk-",
     "sk_live_",
     "sk_test_",
@@ -73,11 +75,11 @@ pub(super) fn is_secret_word(word: &str) -> bool {
 /// Whether a flag, variable or key is named as secrets are: `--api-key` is, and `--token-file` is not.
 pub(super) fn is_secret_name(name: &str) -> bool {
     let ends_in = |end: &str| {
-        let start = name.len().saturating_sub(end.len());
-        name.as_bytes()[start..].eq_ignore_ascii_case(end.as_bytes())
+        let ending = name.bytes().rev().map(|byte| byte.to_ascii_lowercase());
+        name.len() >= end.len() && ending.zip(end.bytes().rev()).all(|(a, b)| a == b)
     };
-    // Most names end here, before any is split into words.
-    if name.len() > 64 || !(ends_in("key") || SECRET_WORDS.into_iter().any(ends_in)) {
+    // This rules out most names before any is split into words.
+    if name.len() > 64 || !(ends_in("key") || SECRET_WORDS.iter().any(|word| ends_in(word))) {
         return false;
     }
     let words = tools::words(name);
@@ -94,26 +96,23 @@ pub(super) fn is_secret_name(name: &str) -> bool {
     }
 }
 
-/// Whether it has a word with capitals, small letters and digits, as passwords do and names seldom.
-fn is_mixed(text: &str) -> bool {
-    text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric()).any(|run| {
-        [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit]
-            .into_iter()
-            .all(|is_kind| run.iter().any(is_kind))
-    })
+/// Whether the text has a random-looking run of letters and digits, or a key with a well-known prefix.
+pub(super) fn looks_random(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    bytes.split(|byte| !byte.is_ascii_alphanumeric()).any(is_random_run)
+        || (bytes.len() >= MIN_KEY_BYTES
+            && bytes.split(|byte| !is_name_byte(byte)).any(is_known_key))
 }
 
-/// Whether it has a [mixed](is_mixed) word, a long jumble, or a key of a well-known make.
-pub(super) fn looks_random(text: &str) -> bool {
-    let is_jumble = |run: &str| {
-        let count = |is_kind: fn(&u8) -> bool| run.bytes().filter(is_kind).count();
-        let capitals = count(u8::is_ascii_uppercase);
-        run.len() >= 20
-            && (count(u8::is_ascii_digit) >= 3 || (run.len() / 3..run.len()).contains(&capitals))
-    };
-    is_mixed(text)
-        || text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_jumble)
-        || text.split(|letter| !is_name_letter(letter)).any(is_of_known_make)
+/// Whether a run mixes capitals, small letters and digits, as passwords do and names seldom, or is a long jumble.
+fn is_random_run(run: &[u8]) -> bool {
+    let (mut capitals, mut digits) = (0, 0);
+    for byte in run {
+        capitals += usize::from(byte.is_ascii_uppercase());
+        digits += usize::from(byte.is_ascii_digit());
+    }
+    let is_mixed = capitals > 0 && digits > 0 && capitals + digits < run.len();
+    is_mixed || (run.len() >= 20 && (digits >= 3 || (run.len() / 3..run.len()).contains(&capitals)))
 }
 
 /// Whether it looks random, or is one word of letters with digits or signs, such as `hunter2`.
@@ -159,7 +158,7 @@ impl Hints {
     }
 }
 
-/// The text with a mask for each value of a secret's name, password in a URL, and key of a well-known make.
+/// The text with a mask for each value of a secret's name, password in a URL, and key with a well-known prefix.
 pub(super) fn without_secrets(text: &str) -> Cow<'_, str> {
     replace_secrets(text, |_| MASK.to_owned())
 }
@@ -175,25 +174,34 @@ pub(super) fn output(text: &str) -> Cow<'_, str> {
 fn replace_secrets(text: &str, mut replacement: impl FnMut(&str) -> String) -> Cow<'_, str> {
     let mut kept = String::new();
     let mut copied = 0;
+    let bytes = text.as_bytes();
     let mut at = 0;
-    while let Some(start) = text[at..].find(is_name_letter).map(|skipped| at + skipped) {
-        let end = text[start..].find(|it| !is_name_letter(it)).map_or(text.len(), |n| start + n);
-        let (name, rest) = (&text[start..end], &text[end..]);
-        let secret = match is_of_known_make(name) {
-            true => Some((start, name.len())),
-            false => {
-                let is_in_query = text[..start].ends_with(['?', '&']);
-                secret_after(name, rest, is_in_query).map(|(skip, length)| (end + skip, length))
+    while let Some(skipped) = bytes[at..].iter().position(is_name_byte) {
+        let start = at + skipped;
+        at = start + bytes[start..].iter().take_while(|byte| is_name_byte(byte)).count();
+        let secret = if is_known_key(&bytes[start..at]) {
+            start..at
+        } else if may_precede_value(&bytes[start..at], &bytes[at..]) {
+            let is_in_query = text[..start].ends_with(['?', '&']);
+            match secret_after(&text[start..at], &text[at..], is_in_query) {
+                Some((skip, length)) if length > 0 => at + skip..at + skip + length,
+                _ => continue,
             }
+        } else {
+            continue;
         };
-        at = end;
-        if let Some((start, length)) = secret.filter(|(_, length)| *length > 0) {
-            at = start + length;
-            kept.extend([&text[copied..start], &replacement(&text[start..at])]);
-            copied = at;
-        }
+        kept.extend([&text[copied..secret.start], &replacement(&text[secret.clone()])]);
+        (at, copied) = (secret.end, secret.end);
     }
     if copied == 0 { text.into() } else { (kept + &text[copied..]).into() }
+}
+
+/// A quick test that rules out most words before [`secret_after`] looks at them.
+fn may_precede_value(name: &[u8], rest: &[u8]) -> bool {
+    matches!(
+        rest,
+        [b'=' | b':' | b'\\' | b'"' | b'\'', ..] | [b' ', b'=' | b':' | b' ' | b'\'', ..]
+    ) || name == b"Bearer"
 }
 
 /// Where in `rest` the secret that `name` announces begins, and its length.
@@ -243,12 +251,23 @@ pub(super) fn credentials(address: &str) -> Option<&str> {
     user.split_once('/').is_none_or(|(start, _)| !is_host(start)).then_some(user)
 }
 
-fn is_name_letter(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || matches!(letter, '_' | '-' | '.')
+fn is_name_byte(byte: &u8) -> bool {
+    // A table is much faster than comparisons, and this runs for every byte of most tool output.
+    const IS_NAME_BYTE: [bool; 256] = {
+        let mut table = [false; 256];
+        let mut byte = 0_u8;
+        while byte.is_ascii() {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.');
+            byte += 1;
+        }
+        table
+    };
+    IS_NAME_BYTE[usize::from(*byte)]
 }
 
-fn is_of_known_make(word: &str) -> bool {
-    word.len() >= 16
-        && MAKES.iter().any(|start| word.starts_with(start))
-        && word.contains(|it: char| it.is_ascii_digit() || it.is_ascii_uppercase())
+fn is_known_key(word: &[u8]) -> bool {
+    word.len() >= MIN_KEY_BYTES
+        && KEY_PREFIXES.iter().any(|prefix| word.starts_with(prefix.as_bytes()))
+        && word.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
 }

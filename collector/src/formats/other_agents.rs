@@ -3,6 +3,7 @@
 //! Their tools, failures and token counts differ from the original's, so to read them would give wrong figures, and mix
 //! those into another agent's baseline.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -29,7 +30,11 @@ const FOLDERS: [(&str, &str); 13] = [
 
 /// The agent in whose own folder this file lies.
 pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
-    let is_inside = |folder: &str| file.ancestors().any(|above| above.ends_with(folder));
+    let parts: Vec<&OsStr> = file.iter().collect();
+    let is_inside = |folder: &str| {
+        let (outer, inner) = folder.split_once('/').unwrap_or_default();
+        parts.windows(2).any(|pair| pair[0] == outer && pair[1] == inner)
+    };
     FOLDERS.iter().find(|(folder, _)| is_inside(folder)).map(|(_, agent)| *agent)
 }
 

@@ -5,10 +5,13 @@ use driftgate_model::fact::Access;
 use super::lexer::{self, Command, Dialect, GROUP, Word};
 use super::programs::{Action, is_flag};
 use super::scope::Scope;
+use crate::word_list::WordList;
 
-const VERBS: &str = "add clear compare connect convertfrom convertto copy disconnect expand export \
+static VERBS: WordList = WordList::new(
+    "add clear compare connect convertfrom convertto copy disconnect expand export \
     foreach format get group import install invoke join measure move new out pop push read receive \
-    remove rename resolve restart select set sort split start stop tee test update wait where write";
+    remove rename resolve restart select set sort split start stop tee test update wait where write",
+);
 /// Parameters of the file cmdlets that take no value.
 const SWITCHES: [&str; 12] = [
     "raw",
@@ -40,7 +43,7 @@ pub(super) fn is_cmdlet(name: &str) -> bool {
     name.split_once('-').is_some_and(|(verb, noun)| {
         !noun.is_empty()
             && noun.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && VERBS.split(' ').any(|known| known.eq_ignore_ascii_case(verb))
+            && VERBS.contains_any_case(verb)
     })
 }
 

@@ -9,6 +9,9 @@ mod tests;
 pub(in crate::reduce) mod vocabulary;
 mod words;
 
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use driftgate_model::Digest;
 
 pub use self::shapes::is_flag_name;
@@ -20,10 +23,14 @@ use super::{DEEPEST, Invocation, parse, wrappers};
 use crate::reduce::secrets::{self, Hints, MASK};
 
 /// Parts of the names of programs, subcommands and flags that take a password.
-const LOGINS: &str =
-    "login passw sshpass secret mysql mariadb mongo redis sqlcmd ldap keygen zip 7z openssl gpg";
+static LOGINS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    matcher(
+        "login passw sshpass secret mysql mariadb mongo redis sqlcmd ldap keygen zip 7z openssl gpg",
+    )
+});
 /// Parts of words that often have to do with secrets, and often do not.
-const KEYS: &str = "pass token auth credential secure key .env";
+static KEYS: LazyLock<AhoCorasick> =
+    LazyLock::new(|| matcher("pass token auth credential secure key .env"));
 /// Flags of `git` and `gh` that take free text.
 const TEXT_FLAGS: [&str; 8] = ["-m", "-am", "--message", "-S", "--grep", "--body", "--title", "-H"];
 
@@ -84,8 +91,10 @@ impl Masker<'_> {
         let mut depth = 0;
         let mut separator = "";
         for pipeline in commands.chunk_by(|_, next| next.joint == Joint::Pipe) {
-            let logs_in = pipeline.iter().any(|it| mentions(it, LOGINS) || asks_sudo_to_read(it));
-            let handles_secrets = logs_in || pipeline.iter().any(|it| mentions(it, KEYS));
+            let words: Vec<&str> = pipeline.iter().flat_map(telling_words).collect();
+            let mentions = |signs: &AhoCorasick| words.iter().any(|word| signs.is_match(word));
+            let logs_in = mentions(&LOGINS) || pipeline.iter().any(asks_sudo_to_read);
+            let handles_secrets = logs_in || mentions(&KEYS);
             let context =
                 Context { dialect, place, takes: Takes::Anything, handles_secrets, logs_in };
             for (stage, command) in pipeline.iter().enumerate() {
@@ -206,6 +215,8 @@ impl Masker<'_> {
         if listed == Takes::Text {
             return self.text(arguments, printed, context).into_iter().collect();
         }
+        let is_cmdlet = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
+        let has_word_flags = vocabulary::has_word_flags(name);
         let subcommand_at = subcommand_at(invocation);
         let subcommand = arguments.get(subcommand_at).map_or("", |word| &word.text);
         let files = match action {
@@ -215,6 +226,7 @@ impl Masker<'_> {
             Action::ChangesFolder(folder) => folder.as_slice(),
             _ => &[],
         };
+        let takes_only_names = vocabulary::takes_only_names(name, subcommand);
         // The rest of the arguments are for another program or a script.
         let mut passes_on = false;
         let mut kept = Vec::with_capacity(arguments.len());
@@ -241,13 +253,11 @@ impl Masker<'_> {
                 _ if name == "git" && programs::is_flag(word) && !word.text.starts_with("--") => {
                     Takes::Anything
                 }
-                Takes::Subcommand if at > subcommand_at => {
-                    match vocabulary::takes_only_names(name, subcommand) {
-                        true if subcommand == "grep" => Takes::Patterns,
-                        true => Takes::Names,
-                        false => Takes::Anything,
-                    }
-                }
+                Takes::Subcommand if at > subcommand_at => match takes_only_names {
+                    true if subcommand == "grep" => Takes::Patterns,
+                    true => Takes::Names,
+                    false => Takes::Anything,
+                },
                 _ => listed,
             };
             let is_name = listed == Takes::Subcommand
@@ -255,8 +265,7 @@ impl Masker<'_> {
                     || (at == subcommand_at + 1 && vocabulary::has_second_name(name, subcommand)));
             let is_message =
                 matches!(&**name, "git" | "gh" | "glab") && TEXT_FLAGS.contains(&previous);
-            let is_parameter = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
-            let is_word_flag = vocabulary::has_word_flags(name)
+            let is_word_flag = has_word_flags
                 && !(passes_on || context.logs_in || expects_secret(previous))
                 && shapes::is_word_flag(&word.text);
             kept.push(if let Some(dialect) = script_dialect(invocation, at) {
@@ -270,7 +279,7 @@ impl Masker<'_> {
                 || (name == "for" && at == 0 && shapes::is_wordy(&word.text))
                 || (name == "git" && takes == Takes::Names && is_commit_id(&word.text))
                 || (name == "sed" && shapes::is_line_range(&word.text))
-                || (is_parameter && is_parameter_name(&word.text) && !expects_secret(previous))
+                || (is_cmdlet && is_parameter_name(&word.text) && !expects_secret(previous))
             {
                 words::spell(word)
             } else {
@@ -321,17 +330,25 @@ fn asks_sudo_to_read(command: &Command<'_>) -> bool {
     matches!(&command.words[..], [sudo, flag, ..] if sudo.text == "sudo" && flag.text == "-S")
 }
 
-/// Whether one of its words holds one of the `signs`.
-fn mentions(command: &Command<'_>, signs: &str) -> bool {
+/// Finds any of these space-separated parts in a word, in any case.
+fn matcher(parts: &str) -> AhoCorasick {
+    // An NFA is the quickest kind to build, and each hook call builds its own.
+    let kind = Some(AhoCorasickKind::ContiguousNFA);
+    let matcher = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .kind(kind)
+        .prefilter(false)
+        .build(parts.split(' '));
+    matcher.expect("the lists are far below the matcher's limits")
+}
+
+/// The words of a command that may show that it handles secrets.
+fn telling_words<'a>(command: &'a Command<'_>) -> impl Iterator<Item = &'a str> {
     let targets = command.redirections.iter().map(|(_, target)| target);
     let (own, _) = wrappers::unwrap(&command.words);
     // In `TOKEN=x make` the secret has its place, and says nothing of the other words.
     let wrappers = &command.words[..command.words.len() - own.len()];
     let wrappers = wrappers.iter().filter(|word| !programs::is_assignment(&word.text));
-    wrappers.chain(own).chain(targets).filter(|word| !word.quoted && word.text.len() < 48).any(
-        |word| {
-            let text = word.text.to_ascii_lowercase();
-            signs.split(' ').any(|sign| text.contains(sign))
-        },
-    )
+    let words = wrappers.chain(own).chain(targets);
+    words.filter(|word| !word.quoted && word.text.len() < 48).map(|word| word.text.as_str())
 }

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::reduce::shell::powershell;
+use crate::word_list::WordList;
 
 /// What a program's arguments are known to be.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,26 +57,16 @@ const PROGRAMS: [(Takes, &str); 5] = [
     ),
 ];
 
-/// Subcommands after which a program takes only names. `*` is any but those that follow it.
-const PLAIN_SUBCOMMANDS: [(&str, &str); 6] = [
-    ("gh glab", "api pr mr issue run release repo search"),
-    ("git", "* config credential credential-store send-email"),
-    ("cargo", "test nextest build check clippy fmt bench doc add remove update tree install"),
-    ("go", "test build vet fmt mod list get doc env install generate"),
-    (
-        "npm pnpm yarn bun pip pip3 uv poetry",
-        "test install i ci add remove uninstall show view why",
-    ),
-    ("brew apt apt-get dnf gem", "install uninstall remove info search"),
-];
-
 /// Long flags whose value is a name, for a program that takes no secret.
-const PLAIN_FLAGS: &str = "--base --bin --branch --color --date --diff-filter --exclude --exclude-dir \
+static PLAIN_FLAGS: WordList = WordList::new(
+    "--base --bin --branch --color --date --diff-filter --exclude --exclude-dir \
     --features --filter --format --glob --head --ignore --include --json --package --pretty --project \
-    --repo --reporter --since --sort --state --tb --test --type --workflow --workspace";
+    --repo --reporter --since --sort --state --tb --test --type --workflow --workspace",
+);
 
 /// Well-known flags that are one dash and a word, in lower case. By its shape `-scheme` could be `-s` with a value.
-const FLAG_WORDS: &str = "noprofile nologo noninteractive noexit executionpolicy encodedcommand \
+static FLAG_WORDS: WordList = WordList::new(
+    "noprofile nologo noninteractive noexit executionpolicy encodedcommand \
     windowstyle workingdirectory erroraction recurse confirm whatif literalpath filepath destination \
     scheme project configuration deriveddatapath platform package-path classpath cp jar javaagent \
     screen display nolisten ac timeout count race cover coverprofile covermode coverpkg benchmem \
@@ -83,10 +74,12 @@ const FLAG_WORDS: &str = "noprofile nologo noninteractive noexit executionpolicy
     no-color input var var-file backend-config chdir lock detailed-exitcode maxdepth mindepth iname \
     newer mtime print print0 prune delete execdir path perm noout nodes newkey keyout subj days \
     inform outform pubout servername showcerts keystore alias pthread pedantic shared static wall \
-    wextra werror port quiet verbosity al am an ano anp aux pe pi";
+    wextra werror port quiet verbosity al am an ano anp aux pe pi",
+);
 
 /// Subcommands, common values, and folders at the top of a project.
-const WORDS: &str = "add all amend analyze api apply archive attach audit auth bench branch build \
+static WORDS: WordList = WordList::new(
+    "add all amend analyze api apply archive attach audit auth bench branch build \
     bundle cache cancel cat check checkout checks ci clean clear clone close comment commit compile \
     compose config configure connect container continue copy coverage create database db debug \
     delete deploy deployment deployments describe destroy dev development diff disable doctor down \
@@ -101,24 +94,21 @@ const WORDS: &str = "add all amend analyze api apply archive attach audit auth b
     unit up update upgrade upload utf8 validate verbose verify version view volume wait warn watch \
     workflow workspace yaml yes app apps assets bin cli cmd crates dist docs examples internal lib \
     node_modules out packages pkg public scripts spec src target tests tmp tools vendor web \
-    GET POST PUT PATCH DELETE HEAD";
+    GET POST PUT PATCH DELETE HEAD",
+);
 
-const EXTENSIONS: &str = "bak bash bat c cc cfg cjs cmd conf cpp crt cs csproj css csv dart db diff \
+static EXTENSIONS: WordList = WordList::new(
+    "bak bash bat c cc cfg cjs cmd conf cpp crt cs csproj css csv dart db diff \
     dll env ex exe exs gif go gradle gz h hpp hs html ini ipynb jar java jpeg jpg js json jsonc jsonl \
     jsx kt lock log lua md mdx mjs mod mts out output parquet patch pdf pem php pl png proto ps1 py \
     rb rs rst scala scss sh sln sql sqlite svelte svg swift tar tf tgz toml ts tsv tsx txt vue wasm \
-    xml yaml yml zig zip zsh";
+    xml yaml yml zig zip zsh",
+);
 
-const ROOTS: &str = "Applications Library Users Volumes app bin code data dev etc home mnt nix opt \
-    private proc repo root run sbin srv sys testbed tmp usr var work workspace workspaces";
-
-fn lists(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
-
-fn set(list: &'static str) -> HashSet<&'static str> {
-    list.split_whitespace().collect()
-}
+static ROOTS: WordList = WordList::new(
+    "Applications Library Users Volumes app bin code data dev etc home mnt nix opt \
+    private proc repo root run sbin srv sys testbed tmp usr var work workspace workspaces",
+);
 
 /// `None` for a program that is not listed. The name is in lower case.
 pub(super) fn takes(name: &str) -> Option<Takes> {
@@ -136,49 +126,65 @@ pub fn is_program(name: &str) -> bool {
     takes(name).is_some() || powershell::is_cmdlet(name)
 }
 
+/// Whether a program takes only names after this subcommand, and never a secret.
 pub(super) fn takes_only_names(program: &str, subcommand: &str) -> bool {
-    PLAIN_SUBCOMMANDS.iter().any(|(programs, subcommands)| {
-        lists(programs, program) && lists(subcommands, subcommand) != subcommands.starts_with('*')
-    })
+    let is_one_of = |list: &str| list.split(' ').any(|listed| listed == subcommand);
+    match program {
+        "git" => !is_one_of("* config credential credential-store send-email"),
+        "gh" | "glab" => is_one_of("api pr mr issue run release repo search"),
+        "cargo" => is_one_of(
+            "test nextest build check clippy fmt bench doc add remove update tree install",
+        ),
+        "go" => is_one_of("test build vet fmt mod list get doc env install generate"),
+        "npm" | "pnpm" | "yarn" | "bun" | "pip" | "pip3" | "uv" | "poetry" => {
+            is_one_of("test install i ci add remove uninstall show view why")
+        }
+        "brew" | "apt" | "apt-get" | "dnf" | "gem" => {
+            is_one_of("install uninstall remove info search")
+        }
+        _ => false,
+    }
 }
 
 pub(super) fn is_plain_flag(flag: &str) -> bool {
-    lists(PLAIN_FLAGS, flag)
+    PLAIN_FLAGS.contains(flag)
 }
 
 /// Whether this, after one dash, is the whole name of a well-known flag.
 pub(super) fn is_flag_word(name: &str) -> bool {
-    FLAG_WORDS.split(' ').any(|listed| listed.eq_ignore_ascii_case(name))
+    FLAG_WORDS.contains_any_case(name)
 }
 
 /// Whether this program's flags are one dash and a word, with any value in the next word.
 pub(super) fn has_word_flags(program: &str) -> bool {
-    lists("pwsh powershell xcodebuild xcrun swiftc xvfb ffmpeg ffprobe terraform tofu", program)
+    static PROGRAMS: WordList =
+        WordList::new("pwsh powershell xcodebuild xcrun swiftc xvfb ffmpeg ffprobe terraform tofu");
+    PROGRAMS.contains(program)
 }
 
 /// Whether a project can give this program flags of its own, which may take anything.
 pub(super) fn has_custom_flags(program: &str) -> bool {
-    lists("pytest tox nox jest vitest mocha playwright rspec npm pnpm yarn bun go", program)
+    static PROGRAMS: WordList =
+        WordList::new("pytest tox nox jest vitest mocha playwright rspec npm pnpm yarn bun go");
+    PROGRAMS.contains(program)
 }
 
 /// Whether the word after this subcommand is a name too, as in `npm run lint` or `aws s3 sync`.
 pub(super) fn has_second_name(program: &str, subcommand: &str) -> bool {
-    lists("aws gh glab", program)
-        || (subcommand == "run" && lists("npm pnpm yarn bun mise", program))
+    matches!(program, "aws" | "gh" | "glab")
+        || (subcommand == "run" && matches!(program, "npm" | "pnpm" | "yarn" | "bun" | "mise"))
 }
 
 /// Whether this word is kept wherever it stands, short of the place of a password.
 pub fn is_common(word: &str) -> bool {
-    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| set(WORDS));
-    SET.contains(word) || takes(word).is_some()
+    WORDS.contains(word) || takes(word).is_some()
 }
 
 pub(super) fn is_extension(text: &str) -> bool {
-    static SET: LazyLock<HashSet<&str>> = LazyLock::new(|| set(EXTENSIONS));
-    SET.contains(text)
+    EXTENSIONS.contains(text)
 }
 
 /// Whether absolute paths commonly start with this folder.
 pub(super) fn is_root(folder: &str) -> bool {
-    lists(ROOTS, folder)
+    ROOTS.contains(folder)
 }
