@@ -4,31 +4,35 @@ use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Digest, SessionKey, Time};
 use foldhash::{HashMap, HashSet};
 
-/// A session with its merged facts.
+/// A session that may share history or scores with another.
 #[derive(Debug, Clone, Copy)]
 pub struct Relative<'a> {
+    /// Which session it is.
     pub key: &'a SessionKey,
+    /// Its facts, merged and in order.
     pub facts: &'a [Fact],
 }
 
-/// The ids of the facts that `session` only repeats from one of its `kin`.
+/// The ids of the facts that `session` only copies from one of the `related` sessions.
 ///
-/// While the original is not in the store the copy keeps them, so that they still count once.
-pub fn inherited(session: Relative<'_>, kin: &[Relative<'_>]) -> HashSet<Digest> {
-    if kin.is_empty() {
+/// While the original is not in the store, the fork keeps them, so that they still count once.
+pub fn inherited(session: Relative<'_>, related: &[Relative<'_>]) -> HashSet<Digest> {
+    if related.is_empty() {
         return HashSet::default();
     }
-    let own_rank = seniority(session);
-    let elders = kin.iter().filter(|relative| seniority(**relative) < own_rank);
-    if session
-        .facts
-        .iter()
-        .all(|fact| !matches!(&fact.kind, FactKind::Context(context) if context.dialect.is_none()))
-    {
-        return if own_rank.0 { repeated_spans(session, elders) } else { HashSet::default() };
+    let own_rank = ownership_rank(session);
+    let originals = related.iter().filter(|relative| ownership_rank(**relative) < own_rank);
+    let is_file_context =
+        |fact: &Fact| matches!(&fact.kind, FactKind::Context(context) if context.dialect.is_none());
+    if !session.facts.iter().any(is_file_context) {
+        return if own_rank.is_fork {
+            repeated_spans(session, originals)
+        } else {
+            HashSet::default()
+        };
     }
     let theirs: HashSet<Digest> =
-        elders.flat_map(|elder| elder.facts).map(|fact| fact.id).collect();
+        originals.flat_map(|original| original.facts).map(|fact| fact.id).collect();
 
     // A copy may give prompts new ids. Whatever precedes a shared response was copied with it.
     let mut copied_until: HashMap<Option<&str>, usize> = HashMap::default();
@@ -48,10 +52,11 @@ pub fn inherited(session: Relative<'_>, kin: &[Relative<'_>]) -> HashSet<Digest>
     copied.map(|(_, fact)| fact.id).collect()
 }
 
-/// What a span that is alone in its trace repeats. The time must fit too, as proxies use ids again.
+/// The facts that a span which is alone in its trace repeats. The times must be close too, as proxies reuse
+/// ids.
 fn repeated_spans<'a>(
     lone: Relative<'_>,
-    elders: impl Iterator<Item = &'a Relative<'a>>,
+    originals: impl Iterator<Item = &'a Relative<'a>>,
 ) -> HashSet<Digest> {
     const NEAR_MS: u64 = 60_000;
     let is_repeated = |theirs: &&Fact| {
@@ -59,13 +64,21 @@ fn repeated_spans<'a>(
             .iter()
             .any(|own| own.id == theirs.id && own.time.0.abs_diff(theirs.time.0) < NEAR_MS)
     };
-    elders.flat_map(|elder| elder.facts).filter(is_repeated).map(|fact| fact.id).collect()
+    originals.flat_map(|original| original.facts).filter(is_repeated).map(|fact| fact.id).collect()
 }
 
-/// A total order, so that shared history has exactly one owner whatever was read first.
+/// Orders sessions by their claim to shared history: the lowest owns it, whichever was read first.
 ///
-/// Where the logs do not say which is the fork, the original is the one that went on first.
-fn seniority(session: Relative<'_>) -> (bool, Option<Time>, Vec<Time>, &SessionKey) {
+/// Fields are compared in order. Where the logs do not say which is the fork, the one that went on first is the original.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct OwnershipRank<'a> {
+    is_fork: bool,
+    opened_at: Option<Time>,
+    response_times: Vec<Time>,
+    key: &'a SessionKey,
+}
+
+fn ownership_rank(session: Relative<'_>) -> OwnershipRank<'_> {
     let main = || session.facts.iter().filter(|fact| fact.thread.is_none());
     let opening = main().find_map(|fact| match &fact.kind {
         FactKind::Context(context) => Some((context.forked, fact.time)),
@@ -73,6 +86,10 @@ fn seniority(session: Relative<'_>) -> (bool, Option<Time>, Vec<Time>, &SessionK
     });
     let responses =
         main().filter(|fact| matches!(fact.kind, FactKind::Response(_))).map(|fact| fact.time);
-    let forked = opening.is_some_and(|(forked, _)| forked);
-    (forked, opening.map(|(_, time)| time), responses.collect(), session.key)
+    OwnershipRank {
+        is_fork: opening.is_some_and(|(forked, _)| forked),
+        opened_at: opening.map(|(_, time)| time),
+        response_times: responses.collect(),
+        key: session.key,
+    }
 }

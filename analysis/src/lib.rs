@@ -1,5 +1,12 @@
-//! Pure analysis: events into content-free facts, and facts into a trajectory and its metrics.
+//! Turns events into facts that hold no content, and facts into a trajectory and its metrics. It does no I/O.
+//!
+//! A [`reduce::Reducer`] strips an event of prompts, file bodies and output, which leaves a fact to store.
+//! [`sources::reconcile`] merges a session's stored facts so that each thing counts once. A
+//! [`trajectory::Trajectory`] joins them into steps, and [`summarize`] measures each of the [`metrics`] on it.
 
+#![warn(missing_docs)]
+
+mod file_kind;
 pub mod forks;
 pub mod merge;
 pub mod metrics;

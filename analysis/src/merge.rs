@@ -25,7 +25,7 @@ pub fn merge(mut facts: Vec<Fact>) -> Vec<Fact> {
 
 /// Whether two facts are one call at one place in a log.
 ///
-/// Their ids differ if the call holds a secret and the first release, whose ids covered secrets, stored one of them.
+/// The first release made ids from secrets too, so a call with a secret may be stored under two ids.
 fn is_same_call(a: &Fact, b: &Fact) -> bool {
     let is_same_place = a.seq != 0 && (a.time, a.seq, &a.thread) == (b.time, b.seq, &b.thread);
     is_same_place
@@ -38,7 +38,8 @@ pub(crate) fn sort(facts: &mut [Fact]) {
     });
 }
 
-/// Keeps the copy nearest to the original. Of two alike the later is kept, as it was read by newer rules.
+/// Merges two copies of a fact into `kept`. First-hand and earlier copies win. In a tie the one stored later
+/// wins, as newer rules read it.
 fn absorb(kept: &mut Fact, other: &mut Fact) {
     if (other.echo, other.time, &other.thread, other.seq)
         <= (kept.echo, kept.time, &kept.thread, kept.seq)
@@ -67,7 +68,9 @@ pub(crate) fn complete(kept: &mut Response, other: Response) {
         })
     };
     if richness(&other) > richness(kept) {
-        (kept.usage, kept.partial, kept.usage_dropped) = (other.usage, other.partial, false);
+        kept.usage = other.usage;
+        kept.partial = other.partial;
+        kept.usage_dropped = false;
         kept.cost_usd = other.cost_usd.or(kept.cost_usd);
     }
     kept.cost_usd = kept.cost_usd.or(other.cost_usd);

@@ -6,12 +6,14 @@ use foldhash::HashSet;
 
 use crate::forks::Relative;
 
-/// Takes from the `kin` the scores that judge this session, and gives up those that judge one of them.
-pub fn claim(key: &SessionKey, facts: &mut Vec<Fact>, kin: &[Relative<'_>]) {
+/// Moves into `facts` the scores of `related` sessions that judge this one, and removes those that judge one of
+/// them.
+pub fn claim(key: &SessionKey, facts: &mut Vec<Fact>, related: &[Relative<'_>]) {
     let own = Relative { key, facts };
     let given_up: HashSet<Digest> =
-        kin.iter().flat_map(|other| misplaced(own, *other)).map(|fact| fact.id).collect();
-    let claimed: Vec<Fact> = kin.iter().flat_map(|other| misplaced(*other, own)).cloned().collect();
+        related.iter().flat_map(|other| misplaced(own, *other)).map(|fact| fact.id).collect();
+    let claimed: Vec<Fact> =
+        related.iter().flat_map(|other| misplaced(*other, own)).cloned().collect();
     facts.retain(|fact| !given_up.contains(&fact.id));
     facts.extend(claimed);
 }
@@ -29,12 +31,12 @@ fn misplaced<'a>(home: Relative<'a>, other: Relative<'_>) -> Vec<&'a Fact> {
     };
     // Another service's scores are filed under that service, with the id of the session or trace.
     let trace = Digest::of(&home.key.id);
-    let is_namesake = !has_work(home)
+    let has_same_id = !has_work(home)
         && has_work(other)
         && (home.key.id == other.key.id || other.facts.iter().any(|fact| fact.id == trace));
     let judges_other = |fact: &&Fact| match &fact.kind {
         FactKind::Score(score) => {
-            is_namesake || score.response.is_some_and(|id| holds(other, id) && !holds(home, id))
+            has_same_id || score.response.is_some_and(|id| holds(other, id) && !holds(home, id))
         }
         _ => false,
     };

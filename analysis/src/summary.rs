@@ -6,21 +6,24 @@ use driftgate_model::batch::{Source, UserAttributes};
 use driftgate_model::fact::GENERIC_DIALECT;
 use driftgate_model::{Digest, Gap, Labels, Readings, Session, SessionKey, path};
 
-use crate::metrics::{self, Metric, Run, Unit};
+use crate::metrics::{self, MeasuredRun, Metric, Unit};
 use crate::prices::Prices;
 use crate::trajectory::{StepKind, Trajectory};
 
 /// Raise this with any change that gives stored facts another summary.
 const VERSION: u64 = 5;
 
-/// Names all that a summary depends on besides its facts. One stored under another stamp is stale.
+/// The analysis version: a digest of all that a summary depends on besides its facts. A summary stored under
+/// another version is stale.
 pub fn stamp(prices: &Prices) -> Digest {
     metrics::ALL
         .iter()
         .fold(prices.digest().and_number(VERSION), |stamp, metric| stamp.and(metric.name))
 }
 
-/// `None` for a log in which nothing happened, such as one that was opened and closed again.
+/// Measures every metric on a trajectory, and adds the session's project, model and labels.
+///
+/// `passed` is its recorded outcome. Returns `None` for a log in which nothing happened.
 pub fn summarize(
     key: SessionKey,
     trajectory: &Trajectory,
@@ -52,7 +55,8 @@ pub fn summarize(
         .filter_map(|(key, value)| Some((key.to_owned(), value?)));
     let labels: Labels = automatic.chain(given.labels).collect();
 
-    let run = Run { trajectory, labels: &labels, is_attended: key.is_attended(&labels), passed };
+    let run =
+        MeasuredRun { trajectory, labels: &labels, is_attended: key.is_attended(&labels), passed };
     let read = |metric: &Metric| match metric.unit {
         Unit::Count | Unit::Share | Unit::Seconds if !has_steps => Err(Gap::OnlyTotals),
         _ => metric.measure(&run),
@@ -80,6 +84,7 @@ pub fn summarize(
     })
 }
 
+/// The longest gap between two steps after the session's middle tool call.
 fn late_pause(trajectory: &Trajectory) -> Duration {
     let calls =
         || trajectory.steps.iter().filter(|step| matches!(step.kind, StepKind::ToolCall(_)));

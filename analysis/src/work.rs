@@ -5,13 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftgate_model::fact::ToolClass;
 use driftgate_model::{Work, WorkKind, path};
 
+use crate::file_kind::kind_of_file;
 use crate::trajectory::{Outcome, ToolCall, Trajectory};
 
 const MAX_TOOLS: usize = 16;
-const DOC_EXTENSIONS: [&str; 6] = ["md", "mdx", "markdown", "rst", "adoc", "txt"];
-const SETTING_EXTENSIONS: [&str; 9] =
-    ["json", "yaml", "yml", "toml", "lock", "ini", "cfg", "mod", "sum"];
-const TEST_WORDS: [&str; 6] = ["test", "tests", "spec", "specs", "e2e", "testdata"];
 const CHORE_COMMANDS: [&str; 8] = [
     "git commit",
     "git push",
@@ -23,7 +20,7 @@ const CHORE_COMMANDS: [&str; 8] = [
     "gh release",
 ];
 
-/// All but its conversation, which only the store knows.
+/// Describes a session's work. `conversation` is left empty, as only the store knows it.
 pub(crate) fn of(trajectory: &Trajectory) -> Work {
     let is_useful = |tool: &&ToolCall| tool.outcome != Outcome::Failed && !tool.redundant;
     let first_usage = trajectory.main_model_calls().iter().find_map(|call| call.response.usage);
@@ -57,20 +54,6 @@ fn kind(trajectory: &Trajectory) -> Option<WorkKind> {
     Some(special.into_iter().find(is_most).unwrap_or(WorkKind::Code))
 }
 
-pub(crate) fn kind_of_file(file: &str) -> WorkKind {
-    let file = file.to_lowercase();
-    let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
-    if DOC_EXTENSIONS.contains(&extension) {
-        WorkKind::Docs
-    } else if file.split(|it: char| !it.is_alphanumeric()).any(|word| TEST_WORDS.contains(&word)) {
-        WorkKind::Tests
-    } else if SETTING_EXTENSIONS.contains(&extension) {
-        WorkKind::Chore
-    } else {
-        WorkKind::Code
-    }
-}
-
 fn is_chore(tool: &ToolCall) -> bool {
     let mut commands = tool.call.detail.iter().chain(&tool.call.commands);
     tool.call.class == ToolClass::Shell
@@ -85,18 +68,4 @@ fn tools(trajectory: &Trajectory) -> Vec<String> {
     let mut calls: Vec<(&str, usize)> = calls.into_iter().collect();
     calls.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
     calls.into_iter().take(MAX_TOOLS).map(|(name, _)| name.to_owned()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_is_known_by_its_extension_and_the_words_of_its_path() {
-        let files = ["/CHANGELOG.md", "/tests/a.md", "/a_test.go", "/Cargo.toml", "/src/latest.rs"];
-        assert_eq!(
-            files.map(kind_of_file),
-            [WorkKind::Docs, WorkKind::Docs, WorkKind::Tests, WorkKind::Chore, WorkKind::Code]
-        );
-    }
 }

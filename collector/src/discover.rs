@@ -44,12 +44,14 @@ pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>
     folders.chain(gemini.into_iter().flatten()).chain(others).collect()
 }
 
-/// Whether an agent's folder has its sessions at the top. OpenCode keeps whole checkouts below its own.
+/// Whether only the top level of an agent's folder holds sessions. OpenCode keeps whole checkouts below its
+/// own.
 pub fn is_flat(folder: &Path) -> bool {
     folder.ends_with(OPENCODE)
 }
 
-/// The file to read when this one has changed. A database changes in its write-ahead log.
+/// The file to read when `changed` has changed: the database for a write-ahead log, and otherwise the file
+/// itself.
 pub fn owner(changed: PathBuf) -> PathBuf {
     changed
         .to_str()
@@ -67,6 +69,7 @@ fn pi_session_setting(agent_folder: &Path) -> Option<PathBuf> {
 /// Which files below a folder are worth opening.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Candidates {
+    /// All files, for a folder that the user named.
     Every,
     /// Only those that agents name as logs. Their folders also hold tool output and notes.
     Logs,
@@ -110,7 +113,8 @@ pub fn files_below(
         })
 }
 
-/// A database has side files. While Codex compresses an idle file both forms exist, and only the plain one is whole.
+/// Whether the file only accompanies another: a database's side file, or a `.zst` that Codex is still writing
+/// beside the plain file.
 fn is_companion(path: &Path, name: &str) -> bool {
     let main = [".zst", "-wal", "-shm"].iter().find_map(|ending| name.strip_suffix(ending));
     main.is_some_and(|main| path.with_file_name(main).is_file())

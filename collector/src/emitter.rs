@@ -9,17 +9,18 @@ use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::json;
-use crate::otlp::bounded;
+use crate::names::{bounded, uuid_in};
 use crate::unread::Unread;
 
-/// A [`Sink`] for files, some of which hold what is otherwise sent to the daemon.
+/// A [`Sink`] for session files, which may also hold OTLP requests and gate events.
 pub trait FileSink: Sink {
-    /// Like [`Sink::part_of`], but overrules it.
+    /// Makes `session` part of `parent`, and overrules any parent that [`Sink::part_of`] gave it.
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
-    /// Takes a project and labels that the file states outright.
+    /// Sets the project and labels that the file states for a session.
     fn give(&mut self, session: &SessionKey, given: &UserAttributes);
 }
 
+/// Where the records come from.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Origin<'a> {
     /// `None` for a pipe.
@@ -42,15 +43,18 @@ pub(crate) struct Position {
     pub unread: Unread,
 }
 
+/// What a reader hands its events to. A new one is made for each record.
 pub(crate) struct Emitter<'a> {
     pub sink: &'a mut dyn FileSink,
     position: &'a mut Position,
     /// `None` for standard input.
     pub path: Option<&'a Path>,
     pub written: Time,
-    /// These three hold for the current record only.
+    /// The subagent that the record belongs to. `None` for the main agent.
     pub thread: Option<String>,
+    /// The record's node in a conversation that is a tree. Only the next event gets it.
     pub node: Option<Digest>,
+    /// The record repeats something that another record tells better.
     pub echo: bool,
 }
 
@@ -69,7 +73,7 @@ impl<'a> Emitter<'a> {
         let changed =
             self.session().is_none_or(|key| key.id != bounded(id) || key.agent != bounded(agent));
         if changed {
-            self.tell_of_skipped();
+            self.report_skipped();
             let session = Some(SessionKey::new(bounded(agent), bounded(id)));
             let mut unread = std::mem::take(&mut self.position.unread);
             unread.agent = Some(bounded(agent).to_owned());
@@ -90,7 +94,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Leaves a record unread, and notes that unless its type is one that is known to be of no use.
-    pub fn pass_over(&mut self, record: &str, is_ignored: impl Fn(&str) -> bool) {
+    pub fn skip_record(&mut self, record: &str, is_ignored: impl Fn(&str) -> bool) {
         let kind = json::type_of(record).unwrap_or_default();
         if !is_ignored(&kind) {
             self.unread().record(&kind, record);
@@ -103,7 +107,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn at_time(&mut self, time: Option<Time>) {
-        // One line from the future would take all later ones with it.
+        // The clock never goes back, so one line dated in the future would misdate all later ones.
         let is_stray = |time: &Time| {
             time.is_far_after(Time(self.position.clock_ms))
                 && time.is_far_after(jiff::Timestamp::now().into())
@@ -115,7 +119,8 @@ impl<'a> Emitter<'a> {
 
     /// Sets the clock and the count afresh, for a record that must get the same stamps whatever was read before it.
     pub fn restart(&mut self, time: Option<Time>, seq: u64) {
-        (self.position.clock_ms, self.position.seq) = (0, seq);
+        self.position.clock_ms = 0;
+        self.position.seq = seq;
         self.at_time(time);
     }
 
@@ -129,6 +134,7 @@ impl<'a> Emitter<'a> {
         self.position.opened_ms = timestamp.and_then(Time::parse).unwrap_or(Time::UNKNOWN).0;
     }
 
+    /// Stamps an event and hands it on. An event that comes before any session is dropped.
     pub fn emit(&mut self, id: Digest, kind: EventKind<'_>) {
         let Position { session: Some(session), clock_ms, opened_ms, seq, unread } = self.position
         else {
@@ -142,20 +148,21 @@ impl<'a> Emitter<'a> {
         );
         *seq += 1;
         let time = Time(if *clock_ms == 0 { *opened_ms } else { *clock_ms });
-        let (thread, node) = (self.thread.clone(), self.node.take());
+        let thread = self.thread.clone();
+        let node = self.node.take();
         self.sink.event(
             session,
             Stamped { id, time, seq: *seq, thread, node, echo: self.echo, kind, inside: None },
         );
     }
 
-    /// Stores with the session that some of its log was left out, if that has happened since the last time.
-    pub fn tell_of_skipped(&mut self) {
+    /// Emits a fact that some of the session's log was not read, if that has happened since the last call.
+    pub fn report_skipped(&mut self) {
         let Position { session: Some(session), clock_ms, opened_ms, seq, unread } = self.position
         else {
             return;
         };
-        let Some(skipped) = unread.take_untold() else { return };
+        let Some(skipped) = unread.take_unreported() else { return };
         let name = match skipped {
             Skipped::UnknownRecords => "unknown records",
             Skipped::Work => "skipped work",
@@ -189,6 +196,7 @@ impl<'a> Emitter<'a> {
         self.fact(id, FactKind::Context(context));
     }
 
+    /// Notes a digest that only this session and its forks have, so that the store can match them.
     pub fn lineage(&mut self, mark: Digest) {
         if let Some(session) = &self.position.session {
             self.sink.lineage(session, Lineage::Shared(mark.and(&session.agent)));
@@ -200,25 +208,10 @@ impl<'a> Emitter<'a> {
         self.lineage(Digest::of("session").and(session_id));
     }
 
+    /// Makes the session a subagent of the one with this id.
     pub fn part_of(&mut self, parent_id: &str) {
         if let Some(session) = &self.position.session {
             self.sink.part_of(session, &SessionKey::new(&session.agent, bounded(parent_id)));
         }
     }
-}
-
-/// Whether a provider's id looks unique. Some count instead: `msg_1`, or `functions.read_file:0`.
-pub(crate) fn is_unique(id: &str) -> bool {
-    id.len() >= 16 && id.rsplit_once(':').is_none_or(|(_, end)| end.parse::<u16>().is_err())
-}
-
-/// The last UUID in a name.
-pub(crate) fn uuid_in(name: &str) -> Option<&str> {
-    let is_uuid = |text: &&str| {
-        text.bytes().enumerate().all(|(at, byte)| match at {
-            8 | 13 | 18 | 23 => byte == b'-',
-            _ => byte.is_ascii_hexdigit(),
-        })
-    };
-    (0..name.len()).rev().filter_map(|at| name.get(at..at + 36)).find(is_uuid)
 }

@@ -23,11 +23,13 @@ fn is_zstd(head: &[u8]) -> bool {
 }
 
 fn is_utf16(head: &[u8]) -> bool {
-    head.starts_with(&[0xff, 0xfe]) || head.starts_with(&[0xfe, 0xff]) || lost_mark(head).is_some()
+    head.starts_with(&[0xff, 0xfe])
+        || head.starts_with(&[0xfe, 0xff])
+        || missing_bom(head).is_some()
 }
 
 /// The byte order mark that UTF-16 text would have had, where it has none.
-fn lost_mark(head: &[u8]) -> Option<[u8; 2]> {
+fn missing_bom(head: &[u8]) -> Option<[u8; 2]> {
     match head {
         [1..=127, 0, 1..=127, 0] => Some([0xff, 0xfe]),
         [0, 1..=127, 0, 1..=127] => Some([0xfe, 0xff]),
@@ -43,7 +45,7 @@ pub(crate) fn decoded(bytes: Bytes) -> io::Result<Bytes> {
         (_, bytes) => bytes,
     };
     let (head, bytes) = peek(bytes)?;
-    Ok(match lost_mark(&head) {
+    Ok(match missing_bom(&head) {
         Some(mark) => Box::new(DecodeReaderBytes::new(Cursor::new(mark).chain(bytes))),
         None if is_utf16(&head) => Box::new(DecodeReaderBytes::new(bytes)),
         None => bytes,

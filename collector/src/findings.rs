@@ -5,13 +5,18 @@ use driftgate_model::ledger::{Entry, Remark, Says, Source};
 
 use crate::records::{self, Cells, Fault, Place};
 
+/// One finding in the file.
 #[derive(Debug)]
 pub struct Row {
+    /// Where the row is, for error messages.
     pub place: Place,
+    /// The finding, as the ledger stores it.
     pub entry: Entry,
+    /// A person's ruling on the finding, if the row has one.
     pub ruling: Option<Remark>,
 }
 
+/// Reads every row, and dates each `now`. The first bad row, or a file with none, is an error.
 pub fn read(text: &str, now: Time) -> Result<Vec<Row>, Fault> {
     let rows = records::read(text, ["rule", "subject"], |place, cells| {
         Ok(Row { place, entry: entry(cells, now)?, ruling: ruling(cells, now)? })

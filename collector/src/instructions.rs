@@ -8,9 +8,9 @@ use driftgate_model::{Digest, Time};
 const NAMES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md"];
 const MAX_BYTES: u64 = 1 << 20;
 
-/// The digest of those in a folder, and when the last of them was written. `None` if it has none.
+/// The digest of a folder's instruction files, and when the newest was written. `None` if it has none.
 ///
-/// The digest says what a session was given only if that began after then.
+/// The digest only describes sessions that began after that time.
 pub fn in_folder(folder: &str) -> Option<(Digest, Time)> {
     let read = |name: &&str| {
         let path = Some(Path::new(folder).join(name)).filter(|path| path.is_absolute())?;

@@ -1,4 +1,4 @@
-//! JSON shapes that several formats share, parsed without copying where that is possible.
+//! Parses the JSON shapes that several formats share, without copying where that is possible.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -64,6 +64,7 @@ impl Deref for Str<'_> {
     }
 }
 
+/// A copy of the text, or `None` if it is missing or empty.
 pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
     text.as_deref().filter(|text| !text.is_empty()).map(str::to_owned)
 }
@@ -88,7 +89,7 @@ pub(crate) fn type_of(record: &str) -> Option<Str<'_>> {
     serde_json::from_str::<Tagged<'_>>(record).ok().map(|tagged| tagged.kind)
 }
 
-/// Parses a record, and forgives an unexpected shape in a type of record that is of no use anyway.
+/// Parses a record. Returns `None` if it has an unexpected shape but its `type` is not needed.
 pub(crate) fn parse_if<'a, T: Deserialize<'a>>(
     record: &'a str,
     is_needed: impl Fn(&str) -> bool,
@@ -217,6 +218,7 @@ pub(crate) fn describe(error: &serde_json::Error) -> String {
     describe_at(error, &place)
 }
 
+/// Says what is wrong with some JSON at `place`, without quoting any of it.
 pub(crate) fn describe_at(error: &serde_json::Error, place: &str) -> String {
     // serde quotes the offending value, which may be a prompt or a secret.
     let text = error.to_string();

@@ -1,4 +1,4 @@
-//! How large and how tangled a record may be. Each limit is far above anything seen in real logs.
+//! Bounds the size and nesting of a record. Each limit is far above anything seen in real logs.
 
 use crate::json::string_end;
 
@@ -11,7 +11,7 @@ const OBJECTS: usize = 1_000_000;
 const ITEMS: usize = 8_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Excess {
+pub(crate) enum LimitExceeded {
     #[error("the line is longer than {} MiB", LINE_BYTES >> 20)]
     Line,
     #[error("the JSON is larger than {} MiB", DOCUMENT_BYTES >> 20)]
@@ -22,16 +22,20 @@ pub(crate) enum Excess {
     Items,
 }
 
-pub(crate) fn check(record: &str) -> Result<(), Excess> {
+pub(crate) fn check(record: &str) -> Result<(), LimitExceeded> {
     let json = record.as_bytes();
-    // Counting with no regard for strings is much faster, and clears nearly every record. `[` and `{` differ in one bit.
+    // Counting brackets without regard for strings is much faster, and passes nearly every record. `[` and `{`
+    // differ only in the bit 0x20, and a block is short enough for its count to fit in a byte.
     let in_block =
         |block: &[u8]| block.iter().fold(0, |sum, byte| sum + u8::from(byte | 0x20 == b'{'));
     let openers = || json.chunks(224).map(|block| usize::from(in_block(block))).sum::<usize>();
     if json.len() <= DEPTH || (json.len() <= ITEMS && openers() <= DEPTH) {
         return Ok(());
     }
-    let (mut depth, mut objects, mut items, mut at) = (0_usize, 0, 0, 0);
+    let mut depth = 0_usize;
+    let mut objects = 0;
+    let mut items = 0;
+    let mut at = 0;
     while let Some(&byte) = json.get(at) {
         at += 1;
         match byte {
@@ -42,9 +46,9 @@ pub(crate) fn check(record: &str) -> Result<(), Excess> {
             _ => {}
         }
         if depth > DEPTH {
-            return Err(Excess::Depth);
+            return Err(LimitExceeded::Depth);
         } else if objects > OBJECTS || items > ITEMS {
-            return Err(Excess::Items);
+            return Err(LimitExceeded::Items);
         }
     }
     Ok(())

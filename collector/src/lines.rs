@@ -30,7 +30,8 @@ impl Lines {
 
     /// Splits on LF only: U+2028 may stand raw inside a JSON string.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
-        let (mut searched, mut dropped) = (0, 0);
+        let mut searched = 0;
+        let mut dropped = 0;
         let terminated = loop {
             let unread = &self.buffer[self.start..self.end];
             if let Some(feed) = memchr::memchr(b'\n', &unread[searched..]) {
@@ -39,13 +40,16 @@ impl Lines {
             }
             searched = unread.len();
             if dropped + searched > LINE_BYTES {
-                (dropped, searched, self.start) = (dropped + searched, 0, self.end);
+                dropped += searched;
+                searched = 0;
+                self.start = self.end;
             }
             if !self.fill()? {
                 break false;
             }
         };
-        let (line, length) = (&self.buffer[self.start..][..searched], dropped + searched);
+        let line = &self.buffer[self.start..][..searched];
+        let length = dropped + searched;
         self.start += searched;
         let bytes = (length <= LINE_BYTES)
             .then(|| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii_end());

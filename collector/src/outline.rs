@@ -1,4 +1,4 @@
-//! The top level of a JSON object, which is enough to tell its format and costs no more than skipping it.
+//! Parses only the top level of a JSON object, which is enough to tell its format.
 
 use std::collections::BTreeMap;
 
@@ -31,6 +31,13 @@ impl<'a> Outline<'a> {
 
     pub fn has_list(&self, key: &str) -> bool {
         self.0.get(key).is_some_and(|value| value.get().starts_with('['))
+    }
+
+    /// The object under `key`, if it has the key `inner`. A large object that lacks it is not parsed.
+    pub fn object_with(&self, key: &str, inner: &str) -> Option<Self> {
+        let json = self.raw(key)?.get();
+        memchr::memmem::find(json.as_bytes(), format!("\"{inner}\"").as_bytes())?;
+        Self::of(json).ok().filter(|object| object.has(inner))
     }
 
     pub fn object(&self, key: &str) -> Option<Self> {

@@ -20,7 +20,7 @@ pub fn of_folder(cwd: &str) -> Option<String> {
     }
 }
 
-/// The last part of a remote's address, which leaves any credentials in it behind.
+/// The repository's name in a remote's address. It never includes the address's credentials.
 pub(crate) fn of_remote(url: &str) -> Option<String> {
     let name = url.trim().trim_end_matches('/').rsplit(['/', ':', '\\']).next()?;
     let name = name.strip_suffix(".git").unwrap_or(name);

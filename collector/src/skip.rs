@@ -1,16 +1,22 @@
-//! Why a line or a file was not read.
+//! Says why a line or a file was not read.
 
 use serde::Serialize;
 
+/// Why a line or a file was skipped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkipReason {
+    /// The line is not JSON, or its record has an unexpected shape.
     BrokenLine,
+    /// The line is longer than the limit.
     LongLine,
-    /// Past a limit on size or nesting.
+    /// The record is past a limit on size or nesting.
     TooLarge,
+    /// The file ends inside a record, which may still be being written.
     UnfinishedLine,
+    /// No reader recognises the file.
     UnknownFormat,
+    /// The file could not be opened or read.
     UnreadableFile,
     /// The log of an agent that is not supported, in a format like that of one which is.
     OtherAgent,
@@ -18,12 +24,14 @@ pub enum SkipReason {
     ChangedFormat,
 }
 
-/// A line that could not be read. It costs nothing but itself.
+/// A line that could not be read. The rest of the file is still read.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct LineFault {
-    /// `None` in a database, and for a fault of the whole file.
+    /// The line's number, from 1. `None` in a database, and for a fault of the whole file.
     pub line: Option<u64>,
+    /// The kind of fault, by which faults are counted.
     pub reason: SkipReason,
+    /// What is wrong, for a person. It quotes nothing from the line.
     pub cause: String,
 }
 

@@ -3,20 +3,21 @@
 use serde_json::value::RawValue;
 
 use crate::json::string_end;
-use crate::limits::{self, Excess};
+use crate::limits::{self, LimitExceeded};
 use crate::skip::{LineFault, SkipReason};
-use crate::unread::held_work;
+use crate::unread::may_have_held_work;
 
-/// Takes one record. A syntax error must come before anything is made of it.
-pub(crate) type Take<'t> = &'t mut dyn FnMut(&str) -> serde_json::Result<()>;
+/// Handles one record. If the record has a syntax error, it must fail before it emits anything.
+pub(crate) type OnRecord<'t> = &'t mut dyn FnMut(&str) -> serde_json::Result<()>;
 
+/// Takes lines one at a time, and calls back with each whole record.
 #[derive(Default)]
 pub(crate) struct Splitter {
-    open: Option<Spread>,
-    /// Until then, plain text is a program's banner and no fault.
+    open: Option<Multiline>,
+    /// A record has been seen. Plain text before the first one is a program's banner, and no fault.
     pub has_begun: bool,
-    /// JSON of several lines was given up. Its other lines are part of that fault.
-    in_wreck: bool,
+    /// A record of several lines was given up. Its remaining lines are skipped without further faults.
+    in_broken_document: bool,
     /// The file opens with JSON of several lines, which is broken.
     pub lost_a_document: bool,
     /// A record was skipped that seems to have held a response, a call or a result.
@@ -25,7 +26,7 @@ pub(crate) struct Splitter {
 }
 
 /// JSON that goes on past the line where it starts.
-struct Spread {
+struct Multiline {
     first_line: u64,
     text: String,
     nesting: Nesting,
@@ -33,19 +34,20 @@ struct Spread {
 
 impl Splitter {
     /// Whether every line so far has been dealt with, so that a later reader can start after them.
-    pub fn is_at_rest(&self) -> bool {
+    pub fn is_between_records(&self) -> bool {
         self.open.is_none()
     }
 
     /// Whether the rest of the file is no longer worth reading.
     pub fn has_given_up(&self) -> bool {
-        self.in_wreck && self.faults.last().is_some_and(|last| last.reason == SkipReason::TooLarge)
+        self.in_broken_document
+            && self.faults.last().is_some_and(|last| last.reason == SkipReason::TooLarge)
     }
 
     /// Whether a last line with no line feed is part of a record that is still being written.
     pub fn is_cut(&self, line: &str) -> bool {
         let (mut nesting, json) = match &self.open {
-            Some(spread) => (spread.nesting.clone(), Some(line)),
+            Some(multiline) => (multiline.nesting.clone(), Some(line)),
             None => (Nesting::default(), json_in(line.trim_ascii_start())),
         };
         let is_whole = |line: &str| Nesting::default().follow(line) == State::Closed;
@@ -55,53 +57,54 @@ impl Splitter {
         })
     }
 
-    pub fn line(&mut self, number: u64, line: &str, take: Take<'_>) {
-        if let Some(mut spread) = self.open.take() {
-            let state = spread.nesting.follow(line);
-            if state != State::Broken && spread.text.len() + line.len() > limits::DOCUMENT_BYTES {
-                return self.give_up(spread.first_line, Excess::Document);
+    pub fn line(&mut self, number: u64, line: &str, on_record: OnRecord<'_>) {
+        if let Some(mut multiline) = self.open.take() {
+            let state = multiline.nesting.follow(line);
+            if state != State::Broken && multiline.text.len() + line.len() > limits::DOCUMENT_BYTES
+            {
+                return self.give_up(multiline.first_line, LimitExceeded::Document);
             }
             match state {
-                State::TooDeep => return self.give_up(spread.first_line, Excess::Depth),
-                State::Broken => self.salvage(&spread, Some(number), take),
+                State::TooDeep => return self.give_up(multiline.first_line, LimitExceeded::Depth),
+                State::Broken => self.salvage(&multiline, Some(number), on_record),
                 State::Open | State::Closed => {
-                    spread.text.extend(["\n", line]);
+                    multiline.text.extend(["\n", line]);
                     match state {
-                        State::Open => self.open = Some(spread),
-                        _ => self.document(&spread, take),
+                        State::Open => self.open = Some(multiline),
+                        _ => self.document(&multiline, on_record),
                     }
                     return;
                 }
             }
         }
-        if line.is_empty() || (self.in_wreck && line.starts_with([' ', '\t', '}', ']'])) {
+        if line.is_empty() || (self.in_broken_document && line.starts_with([' ', '\t', '}', ']'])) {
             return;
         }
-        self.in_wreck = false;
+        self.in_broken_document = false;
         let known_faults = self.faults.len();
-        self.fresh_line(number, line.trim_ascii_start(), take);
-        self.lost_work |= self.faults.len() > known_faults && held_work(line);
+        self.fresh_line(number, line.trim_ascii_start(), on_record);
+        self.lost_work |= self.faults.len() > known_faults && may_have_held_work(line);
     }
 
     pub fn long_line(&mut self, number: u64) {
-        self.in_wreck = self.open.take().is_some();
-        self.faults.push(LineFault::new(number, SkipReason::LongLine, Excess::Line));
+        self.in_broken_document = self.open.take().is_some();
+        self.faults.push(LineFault::new(number, SkipReason::LongLine, LimitExceeded::Line));
     }
 
     /// Returns the line where some JSON starts that the file ends in the middle of.
-    pub fn end(&mut self, take: Take<'_>) -> Option<u64> {
-        let spread = self.open.take()?;
-        if records_among(&spread).next().is_none() {
-            return Some(spread.first_line);
+    pub fn end(&mut self, on_record: OnRecord<'_>) -> Option<u64> {
+        let multiline = self.open.take()?;
+        if records_among(&multiline).next().is_none() {
+            return Some(multiline.first_line);
         }
-        self.salvage(&spread, None, take);
+        self.salvage(&multiline, None, on_record);
         None
     }
 
-    fn fresh_line(&mut self, number: u64, line: &str, take: Take<'_>) {
+    fn fresh_line(&mut self, number: u64, line: &str, on_record: OnRecord<'_>) {
         // Nearly every line of every log is one whole record.
         if line.starts_with('{') && line.ends_with('}') {
-            match self.record(number, line, take) {
+            match self.record(number, line, on_record) {
                 Ok(()) => return,
                 Err(error) if error.is_data() => {
                     return self.faults.push(LineFault::broken(number, &error));
@@ -119,37 +122,38 @@ impl Splitter {
         let mut nesting = Nesting::default();
         match nesting.follow(json) {
             State::Open => {
-                self.open = Some(Spread { first_line: number, text: json.to_owned(), nesting })
+                self.open = Some(Multiline { first_line: number, text: json.to_owned(), nesting })
             }
-            State::TooDeep => self.too_large(number, Excess::Depth),
+            State::TooDeep => self.too_large(number, LimitExceeded::Depth),
             // What looked like a prefix may be the start of a record that this is only a part of.
             State::Broken if json.len() < line.len() => self.faults.push(LineFault::new(
                 number,
                 SkipReason::BrokenLine,
                 "not a JSON object",
             )),
-            State::Closed | State::Broken => self.whole(number, json, take),
+            State::Closed | State::Broken => self.whole(number, json, on_record),
         }
     }
 
-    fn document(&mut self, spread: &Spread, take: Take<'_>) {
+    fn document(&mut self, multiline: &Multiline, on_record: OnRecord<'_>) {
         let is_first = !self.has_begun && self.faults.is_empty();
-        self.whole(spread.first_line, &spread.text, take);
-        self.lost_a_document |= is_first && spread.first_line == 1 && !self.has_begun;
+        self.whole(multiline.first_line, &multiline.text, on_record);
+        self.lost_a_document |= is_first && multiline.first_line == 1 && !self.has_begun;
     }
 
     /// Reads records that stand one after another, or in a list.
-    fn whole(&mut self, first_line: u64, json: &str, take: Take<'_>) {
-        if let Err(excess) = limits::check(json) {
-            return self.too_large(first_line, excess);
+    fn whole(&mut self, first_line: u64, json: &str, on_record: OnRecord<'_>) {
+        if let Err(limit) = limits::check(json) {
+            return self.too_large(first_line, limit);
         }
-        let (mut line, mut counted) = (first_line, 0);
+        let mut line = first_line;
+        let mut counted = 0;
         let mut read = |splitter: &mut Self, record: &str| {
             let start = record.as_ptr().addr() - json.as_ptr().addr();
             line += memchr::memchr_iter(b'\n', &json.as_bytes()[counted..start]).count() as u64;
             counted = start;
             let read = match record.starts_with('{') {
-                true => splitter.record(line, record, take),
+                true => splitter.record(line, record, on_record),
                 false => Err(serde::de::Error::custom("not a JSON object")),
             };
             let is_named =
@@ -159,9 +163,12 @@ impl Splitter {
             }
         };
         for value in serde_json::Deserializer::from_str(json).into_iter::<&RawValue>() {
-            let records = value.and_then(|value| match value.get().starts_with('[') {
-                true => serde_json::from_str(value.get()),
-                false => Ok(vec![value]),
+            let records = value.and_then(|value| {
+                if value.get().starts_with('[') {
+                    serde_json::from_str(value.get())
+                } else {
+                    Ok(vec![value])
+                }
             });
             match records {
                 Ok(records) => records.iter().for_each(|record| read(self, record.get())),
@@ -170,42 +177,54 @@ impl Splitter {
         }
     }
 
-    fn record(&mut self, line: u64, record: &str, take: Take<'_>) -> serde_json::Result<()> {
+    fn record(
+        &mut self,
+        line: u64,
+        record: &str,
+        on_record: OnRecord<'_>,
+    ) -> serde_json::Result<()> {
         self.has_begun = true;
         match limits::check(record) {
-            Ok(()) => take(record)?,
-            Err(excess) => self.too_large(line, excess),
+            Ok(()) => on_record(record)?,
+            Err(limit) => self.too_large(line, limit),
         }
         Ok(())
     }
 
+    /// Reports a multi-line record as broken, and reads any of its lines that are whole records.
+    ///
     /// A line of JSON Lines that was cut between two values looks like the start of a longer record.
-    fn salvage(&mut self, spread: &Spread, broken_at: Option<u64>, take: Take<'_>) {
-        self.in_wreck = spread.text.lines().skip(1).any(|line| line.starts_with([' ', '\t']));
-        self.lost_a_document |= self.in_wreck && spread.first_line == 1;
-        let cause = match broken_at.filter(|_| self.in_wreck) {
+    fn salvage(&mut self, multiline: &Multiline, broken_at: Option<u64>, on_record: OnRecord<'_>) {
+        self.in_broken_document =
+            multiline.text.lines().skip(1).any(|line| line.starts_with([' ', '\t']));
+        self.lost_a_document |= self.in_broken_document && multiline.first_line == 1;
+        let cause = match broken_at.filter(|_| self.in_broken_document) {
             Some(line) => format!("the JSON that starts here breaks off at line {line}"),
             None => "the JSON is cut short".to_owned(),
         };
-        self.faults.push(LineFault::new(spread.first_line, SkipReason::BrokenLine, cause));
-        let broken = if self.in_wreck { Some(&*spread.text) } else { spread.text.lines().next() };
-        self.lost_work |= broken.is_some_and(held_work);
-        records_among(spread).for_each(|(number, line)| self.whole(number, line, take));
+        self.faults.push(LineFault::new(multiline.first_line, SkipReason::BrokenLine, cause));
+        let broken = if self.in_broken_document {
+            Some(&*multiline.text)
+        } else {
+            multiline.text.lines().next()
+        };
+        self.lost_work |= broken.is_some_and(may_have_held_work);
+        records_among(multiline).for_each(|(number, line)| self.whole(number, line, on_record));
     }
 
-    fn give_up(&mut self, line: u64, excess: Excess) {
-        self.in_wreck = true;
-        self.too_large(line, excess);
+    fn give_up(&mut self, line: u64, limit: LimitExceeded) {
+        self.in_broken_document = true;
+        self.too_large(line, limit);
     }
 
-    fn too_large(&mut self, line: u64, excess: Excess) {
-        self.faults.push(LineFault::new(line, SkipReason::TooLarge, excess));
+    fn too_large(&mut self, line: u64, limit: LimitExceeded) {
+        self.faults.push(LineFault::new(line, SkipReason::TooLarge, limit));
     }
 }
 
 /// The later lines that are whole records by themselves, with their numbers.
-fn records_among(spread: &Spread) -> impl Iterator<Item = (u64, &str)> {
-    let lines = (spread.first_line..).zip(spread.text.split('\n')).skip(1);
+fn records_among(multiline: &Multiline) -> impl Iterator<Item = (u64, &str)> {
+    let lines = (multiline.first_line..).zip(multiline.text.split('\n')).skip(1);
     lines.filter(|(_, line)| line.starts_with("{\"") && line.ends_with('}'))
 }
 
@@ -239,7 +258,8 @@ struct Nesting {
 
 impl Nesting {
     fn follow(&mut self, line: &str) -> State {
-        let (line, mut at) = (line.as_bytes(), 0);
+        let line = line.as_bytes();
+        let mut at = 0;
         while let Some(&byte) = line.get(at) {
             at += 1;
             match (byte, self.openers.last(), self.last) {

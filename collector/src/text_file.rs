@@ -1,4 +1,4 @@
-//! Reads a file of JSON, or a pipe, and keeps the place that it has reached.
+//! Reads a file of JSON, or a pipe, and tracks how far it has been read.
 
 use std::cell::Cell;
 use std::fs::File;
@@ -11,26 +11,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::emitter::{Emitter, FileSink, Origin, Position};
 use crate::encoding::{self, Bytes};
-use crate::file::{PIECE_BYTES, Piece, Pieces, ReadError, Stamp};
-use crate::formats::{Reader, other_agents};
+use crate::formats::other_agents;
 use crate::lines::Lines;
 use crate::outline::Outline;
+use crate::piece::{FileVersion, PIECE_BYTES, Piece, PieceReader, ReadError};
+use crate::reader::Reader;
 use crate::skip::{LineFault, SkipReason};
 use crate::splitter::Splitter;
-use crate::{bookmark, repair};
+use crate::{file_offset, repair};
 
 /// How many bytes at each end of what was read must be unchanged for a file to count as grown.
 const FINGERPRINT_BYTES: u64 = 4096;
 /// How many records and lines of other text may pass before a file is given up as being of no known format.
-const TRIES_TO_RECOGNISE: u64 = 1000;
+const MAX_UNRECOGNISED_LINES: u64 = 1000;
 /// How many lines at the start of a file are searched for signs of an agent that is not supported.
 const LINES_TO_IDENTIFY: u64 = 16;
 
-/// The content of a [`FileOffset`].
+/// How far a text file has been read, and the reader's state there. It is stored as a [`FileOffset`].
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Place {
-    seen: Option<Stamp>,
-    /// Of the first `covered` bytes on disk.
+pub(crate) struct Checkpoint {
+    seen: Option<FileVersion>,
+    /// A digest of both ends of the first `covered` bytes on disk.
     fingerprint: Digest,
     covered: u64,
     offset: u64,
@@ -45,14 +46,14 @@ pub(crate) struct TextFile {
     corrects: Option<SessionKey>,
     lines: Lines,
     splitter: Splitter,
-    place: Place,
+    checkpoint: Checkpoint,
 }
 
 struct OnDisk {
     path: PathBuf,
     /// A second handle, for fingerprints.
     probe: File,
-    stamp: Stamp,
+    version: FileVersion,
     is_encoded: bool,
 }
 
@@ -60,41 +61,47 @@ impl TextFile {
     pub fn open(
         path: &Path,
         mut probe: File,
-        stamp: Stamp,
-        known: Option<Place>,
+        version: FileVersion,
+        known: Option<Checkpoint>,
         from_start: bool,
         is_outdated: bool,
     ) -> io::Result<Self> {
         let is_encoded = encoding::is_encoded(&read_at(&mut probe, 0, 4)?);
         let was_rewritten = match &known {
-            Some(place) => fingerprint(&mut probe, place.covered)? != place.fingerprint,
+            Some(checkpoint) => {
+                fingerprint(&mut probe, checkpoint.covered)? != checkpoint.fingerprint
+            }
             None => false,
         };
-        let corrects = known.as_ref().and_then(|place| place.position.session.clone());
+        let corrects = known.as_ref().and_then(|checkpoint| checkpoint.position.session.clone());
         let corrects = corrects.filter(|_| is_outdated && !was_rewritten);
         // A file that was touched but did not grow may have changed in its middle.
-        let has_grown = |place: &Place| place.seen.is_none_or(|then| stamp.length > then.length);
-        let place = known
-            .filter(|place| !from_start && !is_encoded && !was_rewritten && has_grown(place))
+        let has_grown = |checkpoint: &Checkpoint| {
+            checkpoint.seen.is_none_or(|then| version.length > then.length)
+        };
+        let checkpoint = known
+            .filter(|checkpoint| {
+                !from_start && !is_encoded && !was_rewritten && has_grown(checkpoint)
+            })
             .unwrap_or_default();
         let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(place.offset))?;
+        file.seek(SeekFrom::Start(checkpoint.offset))?;
         let bytes: Bytes =
             if is_encoded { encoding::decoded(Box::new(file))? } else { Box::new(file) };
-        let on_disk = Some(OnDisk { path: path.to_owned(), probe, stamp, is_encoded });
-        let place = Place { seen: None, ..place };
-        Ok(Self { on_disk, was_rewritten, corrects, ..Self::new(bytes, place) })
+        let on_disk = Some(OnDisk { path: path.to_owned(), probe, version, is_encoded });
+        let checkpoint = Checkpoint { seen: None, ..checkpoint };
+        Ok(Self { on_disk, was_rewritten, corrects, ..Self::new(bytes, checkpoint) })
     }
 
     pub fn stream(bytes: Bytes) -> io::Result<Self> {
-        Ok(Self::new(encoding::decoded(bytes)?, Place::default()))
+        Ok(Self::new(encoding::decoded(bytes)?, Checkpoint::default()))
     }
 
-    fn new(bytes: Bytes, place: Place) -> Self {
+    fn new(bytes: Bytes, checkpoint: Checkpoint) -> Self {
         let mut splitter = Splitter::default();
-        splitter.has_begun = place.reader.is_some();
+        splitter.has_begun = checkpoint.reader.is_some();
         let lines = Lines::new(bytes);
-        Self { on_disk: None, was_rewritten: false, corrects: None, lines, splitter, place }
+        Self { on_disk: None, was_rewritten: false, corrects: None, lines, splitter, checkpoint }
     }
 
     /// Reads lines until the piece is full or the file ends. Returns the fault of a file that ends too soon.
@@ -103,21 +110,21 @@ impl TextFile {
         piece: &mut Piece,
         sink: &mut dyn FileSink,
     ) -> io::Result<Option<LineFault>> {
-        let Self { on_disk, lines, splitter, place, .. } = self;
-        let Place { offset, line_feeds, position, reader, .. } = place;
+        let Self { on_disk, lines, splitter, checkpoint, .. } = self;
+        let Checkpoint { offset, line_feeds, position, reader, .. } = checkpoint;
         let origin = || match &*on_disk {
-            Some(file) => Origin { path: Some(&file.path), written: file.stamp.modified() },
+            Some(file) => Origin { path: Some(&file.path), written: file.version.modified() },
             None => Origin { path: None, written: Time::from(jiff::Timestamp::now()) },
         };
         let other_agent = Cell::new(None);
         let folder_owner = origin().path.and_then(other_agents::by_folder);
-        let mut take = |reader: &mut Option<Reader>, line: u64, record: &str| {
-            if reader.as_ref().is_none_or(|it| it.is_copied() && line <= LINES_TO_IDENTIFY) {
+        let mut on_record = |reader: &mut Option<Reader>, line: u64, record: &str| {
+            if reader.as_ref().is_none_or(|it| it.has_lookalikes() && line <= LINES_TO_IDENTIFY) {
                 let outline = Outline::of(record)?;
                 if reader.is_none() {
                     *reader = Reader::recognise(&outline);
                 }
-                if reader.as_ref().is_none_or(Reader::is_copied) {
+                if reader.as_ref().is_none_or(Reader::has_lookalikes) {
                     let by_folder = folder_owner.filter(|_| reader.is_some());
                     let found = by_folder.or_else(|| other_agents::by_record(&outline));
                     other_agent.set(other_agent.get().or(found));
@@ -130,7 +137,9 @@ impl TextFile {
         };
         let unfinished = |line, cause| LineFault::new(line, SkipReason::UnfinishedLine, cause);
         // The lines of a record count as read only once it is whole.
-        let (mut bytes_ahead, mut feeds_ahead, mut tries) = (0, 0, 0);
+        let mut bytes_ahead = 0;
+        let mut feeds_ahead = 0;
+        let mut tries = 0;
         let mut cut = loop {
             let number = *line_feeds + feeds_ahead + 1;
             let line = match lines.next() {
@@ -150,7 +159,7 @@ impl TextFile {
             }
             match text.as_deref() {
                 Some(text) => {
-                    splitter.line(number, text, &mut |record| take(reader, number, record))
+                    splitter.line(number, text, &mut |record| on_record(reader, number, record))
                 }
                 None => splitter.long_line(number),
             }
@@ -161,12 +170,13 @@ impl TextFile {
             piece.lines += u64::from(!is_blank);
             bytes_ahead += line.length;
             feeds_ahead += u64::from(line.terminated);
-            if splitter.is_at_rest() {
+            if splitter.is_between_records() {
                 piece.bytes += bytes_ahead;
                 *offset += std::mem::take(&mut bytes_ahead);
                 *line_feeds += std::mem::take(&mut feeds_ahead);
                 tries += u64::from(!is_blank);
-                if splitter.has_given_up() || (reader.is_none() && tries >= TRIES_TO_RECOGNISE) {
+                if splitter.has_given_up() || (reader.is_none() && tries >= MAX_UNRECOGNISED_LINES)
+                {
                     break None;
                 } else if reader.is_some() && piece.bytes >= PIECE_BYTES {
                     return Ok(None);
@@ -174,7 +184,7 @@ impl TextFile {
             }
         };
         piece.is_last = true;
-        if let Some(first_line) = splitter.end(&mut |record| take(reader, u64::MAX, record)) {
+        if let Some(first_line) = splitter.end(&mut |record| on_record(reader, u64::MAX, record)) {
             cut = Some(unfinished(first_line, "the file ends inside the JSON that starts here"));
         }
         piece.refusal = other_agent.get().map(LineFault::other_agent);
@@ -182,47 +192,47 @@ impl TextFile {
     }
 }
 
-impl Pieces for TextFile {
-    fn bookmark(&mut self) -> io::Result<FileOffset> {
+impl PieceReader for TextFile {
+    fn file_offset(&mut self) -> io::Result<FileOffset> {
         if let Some(file) = &mut self.on_disk {
-            self.place.covered =
-                if file.is_encoded { file.stamp.length } else { self.place.offset };
-            self.place.fingerprint = fingerprint(&mut file.probe, self.place.covered)?;
+            self.checkpoint.covered =
+                if file.is_encoded { file.version.length } else { self.checkpoint.offset };
+            self.checkpoint.fingerprint = fingerprint(&mut file.probe, self.checkpoint.covered)?;
         }
-        bookmark::encode(&self.place)
+        file_offset::encode(&self.checkpoint)
     }
 
     fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError> {
         let was_rewritten = std::mem::take(&mut self.was_rewritten);
         let mut piece = Piece { was_rewritten, corrects: self.corrects.take(), ..Piece::EMPTY };
-        let changes = self.place.position.unread.changes();
+        let changes = self.checkpoint.position.unread.changes();
         let cut = self.fill(&mut piece, sink)?;
         if piece.refusal.is_some() {
-            self.place = Place::default();
+            self.checkpoint = Checkpoint::default();
             return Ok(piece);
         }
         if std::mem::take(&mut self.splitter.lost_work) {
             let origin = Origin { path: None, written: Time::UNKNOWN };
-            let mut out = Emitter::new(sink, &mut self.place.position, origin);
+            let mut out = Emitter::new(sink, &mut self.checkpoint.position, origin);
             out.unread().lose_work();
-            out.tell_of_skipped();
+            out.report_skipped();
         }
         piece.faults = std::mem::take(&mut self.splitter.faults);
         piece.faults.extend(cut);
         if piece.is_last {
-            self.place.seen = self.on_disk.as_ref().map(|file| file.stamp);
+            self.checkpoint.seen = self.on_disk.as_ref().map(|file| file.version);
         }
-        if self.place.reader.is_none() && piece.lines > 0 {
+        if self.checkpoint.reader.is_none() && piece.lines > 0 {
             let hides_all = |fault: &LineFault| {
                 fault.reason != SkipReason::BrokenLine || self.splitter.lost_a_document
             };
             let fault = piece.faults.into_iter().find(hides_all);
             return Err(fault.map_or(ReadError::UnknownFormat, ReadError::Refused));
         }
-        piece
-            .faults
-            .extend(self.place.position.unread.news(&changes).map(LineFault::changed_format));
-        piece.source = self.place.reader.as_ref().map_or(Source::File, Reader::source);
+        piece.faults.extend(
+            self.checkpoint.position.unread.warning(&changes).map(LineFault::changed_format),
+        );
+        piece.source = self.checkpoint.reader.as_ref().map_or(Source::File, Reader::source);
         Ok(piece)
     }
 }

@@ -15,7 +15,7 @@ const MAX_TYPES: usize = 8;
 /// A session that has only begun has a few records of no use, and no work yet.
 const MIN_RECORDS_WITHOUT_WORK: u64 = 3;
 
-/// What a file holds that is not read. It is saved in the file's bookmark.
+/// What a file holds that is not read. It is saved in the file's file offset.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Unread {
@@ -28,12 +28,12 @@ pub(crate) struct Unread {
     other: BTreeMap<String, u64>,
     /// Types of record that seem to hold the model's work, and that their reader could not parse.
     rejected: BTreeMap<String, u64>,
-    /// What has been left out since its session was last told.
+    /// What has been skipped since the last fact about that was emitted.
     untold: Option<Skipped>,
 }
 
 /// Whether a record of an unknown type looks like a response or a tool call.
-pub(crate) fn holds_work(record: &str) -> bool {
+pub(crate) fn looks_like_work(record: &str) -> bool {
     // A quote inside a string is escaped, so this matches keys and never content.
     static WORK: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#""role"\s*:\s*"assistant"|"type"\s*:\s*"(tool_use|toolCall)"|"(output_tokens|outputTokens|call_id|toolRequests)"\s*:"#;
@@ -44,19 +44,20 @@ pub(crate) fn holds_work(record: &str) -> bool {
 
 /// Whether a broken record seems to have been a response, a call or a result.
 ///
-/// This takes more signs than [`holds_work`], because harmless new types of record often name a call.
-pub(crate) fn held_work(record: &str) -> bool {
+/// This accepts more signs than [`looks_like_work`], which must not match harmless new types of record that
+/// name a call.
+pub(crate) fn may_have_held_work(record: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r#""type"\s*:\s*"(assistant|assistant\.message|gemini|tool_result|item\.completed)"|"(toolCallId|toolCalls)"\s*:"#;
         Regex::new(pattern).expect("the pattern is valid")
     });
-    holds_work(record) || SIGNS.is_match(record)
+    looks_like_work(record) || SIGNS.is_match(record)
 }
 
 impl Unread {
     /// Notes a record whose type its reader does not know.
     pub fn record(&mut self, kind: &str, record: &str) {
-        if holds_work(record) { self.work(kind) } else { self.other(kind) }
+        if looks_like_work(record) { self.work(kind) } else { self.other(kind) }
     }
 
     /// Notes a type of record that may well be harmless.
@@ -74,12 +75,13 @@ impl Unread {
     }
 
     /// Notes a record or block of a known type that holds the model's work in a shape that is not known.
-    pub fn misshapen(&mut self, kind: &str) {
+    pub fn unknown_shape(&mut self, kind: &str) {
         count(&mut self.suspect, "new shape of", kind);
         self.lose_work();
     }
 
-    /// Like [`misshapen`](Self::misshapen), for a record that `ingest` names as a broken line, and so needs no [`news`](Self::news).
+    /// Like [`Self::unknown_shape`], for a record that is already reported as a broken line and needs no
+    /// [`Self::warning`].
     pub fn rejected(&mut self, kind: &str) {
         count(&mut self.rejected, "new shape of", kind);
         self.lose_work();
@@ -91,10 +93,11 @@ impl Unread {
     }
 
     /// What has been left out since the last time.
-    pub fn take_untold(&mut self) -> Option<Skipped> {
+    pub fn take_unreported(&mut self) -> Option<Skipped> {
         self.untold.take()
     }
 
+    /// Whether the file has several unknown records and no work that could be read.
     fn gives_nothing(&self) -> bool {
         !self.has_work && self.other.values().sum::<u64>() >= MIN_RECORDS_WITHOUT_WORK
     }
@@ -117,7 +120,7 @@ impl Unread {
     }
 
     /// A warning, if there are changes that there were not `before`.
-    pub fn news(&self, before: &BTreeMap<String, u64>) -> Option<String> {
+    pub fn warning(&self, before: &BTreeMap<String, u64>) -> Option<String> {
         let changes = self.changes();
         let names: Vec<&str> = changes.keys().map(String::as_str).collect();
         (!changes.is_empty() && changes != *before).then(|| {

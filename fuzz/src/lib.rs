@@ -17,9 +17,9 @@ static REDUCER: LazyLock<Reducer> = LazyLock::new(Reducer::default);
 static PRICES: LazyLock<Prices> = LazyLock::new(Prices::default);
 
 #[derive(Default)]
-pub struct Run(Vec<Fact>);
+pub struct FactSink(Vec<Fact>);
 
-impl Run {
+impl FactSink {
     pub fn take(&mut self, event: Event<'_>) {
         self.0.push(REDUCER.reduce(event));
     }
@@ -33,7 +33,7 @@ impl Run {
     }
 }
 
-impl Sink for Run {
+impl Sink for FactSink {
     fn event(&mut self, _: &SessionKey, event: Event<'_>) {
         self.take(event);
     }
@@ -43,13 +43,13 @@ impl Sink for Run {
     fn part_of(&mut self, _: &SessionKey, _: &SessionKey) {}
 }
 
-impl FileSink for Run {
+impl FileSink for FactSink {
     fn moves_to(&mut self, _: &SessionKey, _: &SessionKey) {}
 
     fn give(&mut self, _: &SessionKey, _: &UserAttributes) {}
 }
 
-impl ResourceSink for Run {
+impl ResourceSink for FactSink {
     fn moves_to(&mut self, _: &SessionKey, _: &SessionKey) {}
 
     fn end_resource(&mut self, _: ResourceSummary) {}

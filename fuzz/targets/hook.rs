@@ -3,19 +3,19 @@
 #![no_main]
 
 use driftgate_collector::gate;
-use driftgate_fuzz::Run;
+use driftgate_fuzz::FactSink;
 use driftgate_model::Agent;
 use driftgate_model::batch::Source;
 use jiff::Timestamp;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (mut run, now) = (Run::default(), Timestamp::now());
-    let _ = gate::read_request(bytes, now, &mut |event| run.take(event));
+    let (mut sink, now) = (FactSink::default(), Timestamp::now());
+    let _ = gate::read_request(bytes, now, &mut |event| sink.take(event));
     // A payload may name a transcript to open, and the fuzzer must not roam the disk.
     if !bytes.windows(5).any(|key| key == b"ript_") {
         for agent in Agent::ALL {
-            let _ = gate::read_hook(agent, bytes, now, &mut |event| run.take(event));
+            let _ = gate::read_hook(agent, bytes, now, &mut |event| sink.take(event));
         }
     }
-    run.measure(Source::Gate);
+    sink.measure(Source::Gate);
 });

@@ -2,14 +2,14 @@
 
 #![no_main]
 
-use driftgate_fuzz::Run;
+use driftgate_fuzz::FactSink;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Stamped, Status};
 use driftgate_model::{Digest, Time};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let (mut run, call_id, arguments) = (Run::default(), Digest(0), Arguments::Text(text));
+    let (mut sink, call_id, arguments) = (FactSink::default(), Digest(0), Arguments::Text(text));
     let call = |tool| {
         EventKind::Call(ToolCall {
             call_id,
@@ -31,7 +31,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     ];
     for (seq, kind) in (0..).zip(kinds) {
         let (id, time) = (Digest(seq), Time(1));
-        run.take(Stamped {
+        sink.take(Stamped {
             id,
             time,
             seq,
@@ -42,5 +42,5 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             inside: None,
         });
     }
-    run.measure(Source::File);
+    sink.measure(Source::File);
 });

@@ -7,7 +7,7 @@ use super::shortfall::{of_calls, of_person, of_responses};
 use super::{Metric, Unit, count, recorded};
 use crate::trajectory::StepKind;
 
-pub const TOOL_CALLS: Metric = Metric {
+pub(super) const TOOL_CALLS: Metric = Metric {
     name: "tool_calls",
     summary: "Tool calls, subagents' included",
     explanation: "A script that wraps other calls is not a call; the calls inside it are. Calls in a response that \
@@ -16,7 +16,7 @@ pub const TOOL_CALLS: Metric = Metric {
     ..Metric::TOTAL
 };
 
-pub const MODEL_CALLS: Metric = Metric {
+pub(super) const MODEL_CALLS: Metric = Metric {
     name: "model_calls",
     summary: "Responses from the model",
     explanation: "Each response counts once, however many lines it is logged on. Compaction and an advisor's answer count \
@@ -28,7 +28,7 @@ pub const MODEL_CALLS: Metric = Metric {
     ..Metric::TOTAL
 };
 
-pub const PROMPTS: Metric = Metric {
+pub(super) const PROMPTS: Metric = Metric {
     name: "prompts",
     summary: "Prompts from the person",
     explanation: "Text that a machine wrote is no prompt: another agent's message, a notification, a scheduled \
@@ -41,7 +41,7 @@ pub const PROMPTS: Metric = Metric {
     ..Metric::TOTAL
 };
 
-pub const SEARCHES: Metric = Metric {
+pub(super) const SEARCHES: Metric = Metric {
     name: "searches",
     summary: "Searches and listings of files",
     explanation: "Search tools count, and so do rg, grep, find and ls in the shell, so that an agent which loses \
@@ -55,7 +55,7 @@ pub const SEARCHES: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const DURATION_S: Metric = Metric {
+pub(super) const DURATION_S: Metric = Metric {
     name: "duration_s",
     summary: "Seconds from the first event to the last",
     explanation: "This is clock time, so it includes the time that the person spent away.",

@@ -5,13 +5,13 @@ use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
 use super::shortfall::{of_main_agent, of_records, of_responses};
-use super::{Metric, Run, Shape, count, per_call, recorded};
+use super::{MeasuredRun, Metric, Shape, count, per_call, recorded};
 use crate::trajectory::StepKind;
 
 const FLAG: Metric = Metric { shape: Shape::Flag, watched: Some(Severity::Block), ..Metric::SHARE };
 const PHRASES: Metric = Metric { floor: 0.01, ..Metric::COUNT };
 
-pub const STOP_HOOK_VIOLATIONS: Metric = Metric {
+pub(super) const STOP_HOOK_VIOLATIONS: Metric = Metric {
     name: "stop_hook_violations",
     summary: "Times that a stop hook refused to let the agent finish",
     explanation: "A hook that ran and passed, or that is merely broken, does not count. Adding a stop hook raises \
@@ -26,7 +26,7 @@ pub const STOP_HOOK_VIOLATIONS: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const INTERRUPTS: Metric = Metric {
+pub(super) const INTERRUPTS: Metric = Metric {
     name: "interrupts",
     summary: "Times that the person stopped the agent",
     explanation: "An interrupt that also ends subagents counts once. A failure at the provider is not one.",
@@ -35,7 +35,7 @@ pub const INTERRUPTS: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const INTERRUPT_RATE: Metric = Metric {
+pub(super) const INTERRUPT_RATE: Metric = Metric {
     name: "interrupt_rate",
     summary: "Interrupts per tool call",
     explanation: "A rise means that the person has to step in more often.",
@@ -45,7 +45,7 @@ pub const INTERRUPT_RATE: Metric = Metric {
     ..Metric::SHARE
 };
 
-pub const EARLY_STOPS: Metric = Metric {
+pub(super) const EARLY_STOPS: Metric = Metric {
     name: "early_stops",
     summary: "Phrases that offer to stop before the work is done",
     explanation: "Such as \"should I continue\" and \"good stopping point\", in the agent's messages. The list is \
@@ -54,7 +54,7 @@ pub const EARLY_STOPS: Metric = Metric {
     ..PHRASES
 };
 
-pub const SELF_CORRECTIONS: Metric = Metric {
+pub(super) const SELF_CORRECTIONS: Metric = Metric {
     name: "self_corrections",
     summary: "Phrases in which the agent takes something back",
     explanation: "Such as \"oh wait\" and \"let me reconsider\", in the agent's messages. Thinking is left out, as \
@@ -63,7 +63,7 @@ pub const SELF_CORRECTIONS: Metric = Metric {
     ..PHRASES
 };
 
-pub const RATIONALIZATIONS: Metric = Metric {
+pub(super) const RATIONALIZATIONS: Metric = Metric {
     name: "rationalizations",
     summary: "Phrases that explain a fault away",
     explanation: "Such as \"pre-existing\" and \"known limitation\", in the agent's messages. The list is \
@@ -72,7 +72,7 @@ pub const RATIONALIZATIONS: Metric = Metric {
     ..PHRASES
 };
 
-pub const UNVERIFIED_PASS: Metric = Metric {
+pub(super) const UNVERIFIED_PASS: Metric = Metric {
     name: "unverified_pass",
     summary: "1 if the last message claims a pass that nothing checked",
     explanation: "The agent's last message says that tests or a build pass, though it ran no command since its last \
@@ -90,7 +90,7 @@ pub const UNVERIFIED_PASS: Metric = Metric {
     ..FLAG
 };
 
-pub const PASS: Metric = Metric {
+pub(super) const PASS: Metric = Metric {
     name: "pass",
     summary: "1 if the session's recorded outcome is a pass",
     explanation: "Its mean over sessions is pass@1. It comes from `outcomes` or `suite`. A session with several outcomes passes if all do.",
@@ -101,13 +101,13 @@ pub const PASS: Metric = Metric {
     ..FLAG
 };
 
-fn interrupts(run: &Run<'_>) -> Reading {
+fn interrupts(run: &MeasuredRun<'_>) -> Reading {
     recorded(run.trajectory.records().interrupts)?;
     let steps = run.trajectory.steps.iter();
     of_main_agent(count(steps.filter(|step| matches!(step.kind, StepKind::Interrupt))), run)
 }
 
-fn phrases(run: &Run<'_>, list: fn(&Message) -> u32) -> Reading {
+fn phrases(run: &MeasuredRun<'_>, list: fn(&Message) -> u32) -> Reading {
     recorded(run.trajectory.records().messages)?;
     let total = run.trajectory.steps.iter().fold(0.0, |total, step| match &step.kind {
         StepKind::Message { message, .. } => total + f64::from(list(message)),

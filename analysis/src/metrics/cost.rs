@@ -4,13 +4,13 @@ use driftgate_model::finding::Severity;
 use driftgate_model::{Gap, Measure, Reading};
 
 use super::shortfall::of_responses;
-use super::{Metric, Run, Shape, Unit, per_call, tokens};
+use super::{MeasuredRun, Metric, Shape, Unit, per_call, tokens};
 use crate::trajectory::ModelCall;
 
 const COST: Metric =
     Metric { unit: Unit::Usd, spread: 0.36, watched: Some(Severity::Block), ..Metric::TOTAL };
 
-pub const COST_USD: Metric = Metric {
+pub(super) const COST_USD: Metric = Metric {
     name: "cost_usd",
     summary: "Cost of the session in US dollars",
     explanation: "The agent's own figure where it logs one, and otherwise the tokens at list prices, also under a \
@@ -21,7 +21,7 @@ pub const COST_USD: Metric = Metric {
     ..COST
 };
 
-pub const COST_PER_CALL: Metric = Metric {
+pub(super) const COST_PER_CALL: Metric = Metric {
     name: "cost_per_call",
     summary: "Cost per tool call",
     explanation: "This is cost_usd over tool_calls. A rise points to a dearer model, a longer context or a cache \
@@ -31,7 +31,7 @@ pub const COST_PER_CALL: Metric = Metric {
     ..COST
 };
 
-pub const COST_PER_RESPONSE: Metric = Metric {
+pub(super) const COST_PER_RESPONSE: Metric = Metric {
     name: "cost_per_response",
     summary: "Cost of one of the main agent's responses",
     explanation: "Unlike cost_per_call, it is whole where the logs of subagents are missing. While cost_per_call is \
@@ -60,7 +60,7 @@ pub const COST_PER_RESPONSE: Metric = Metric {
     ..COST
 };
 
-pub const COST_PER_TASK: Metric = Metric {
+pub(super) const COST_PER_TASK: Metric = Metric {
     name: "cost_per_task",
     summary: "Cost per task label",
     explanation: "For one session with a task label, its cost. For a group of sessions, their cost over the number \
@@ -70,7 +70,7 @@ pub const COST_PER_TASK: Metric = Metric {
     ..COST
 };
 
-fn cost(run: &Run<'_>) -> Reading {
+fn cost(run: &MeasuredRun<'_>) -> Reading {
     let has_responses = run.trajectory.model_calls().next().is_some();
     match cost_of_responses(run) {
         cost if run.trajectory.totals.is_empty() => cost,
@@ -84,7 +84,7 @@ fn cost(run: &Run<'_>) -> Reading {
     }
 }
 
-fn cost_of_totals(run: &Run<'_>) -> Reading {
+fn cost_of_totals(run: &MeasuredRun<'_>) -> Reading {
     let totals = &run.trajectory.totals;
     let known = || totals.iter().filter_map(|total| total.cost_usd);
     let cost = Measure::total(known().sum());
@@ -99,7 +99,7 @@ fn cost_of_totals(run: &Run<'_>) -> Reading {
     }
 }
 
-fn cost_of_responses(run: &Run<'_>) -> Reading {
+fn cost_of_responses(run: &MeasuredRun<'_>) -> Reading {
     let trajectory = run.trajectory;
     let usages = tokens::response_usages(run);
     if let (Some(report), Ok(usages)) = (trajectory.cost_report, &usages) {
@@ -124,11 +124,13 @@ fn cost_of_responses(run: &Run<'_>) -> Reading {
     }
     tokens::responses_are_logged(run)?;
     let costs = trajectory.model_calls().filter_map(|call| call.cost_usd);
-    let cost = Measure::total(costs.fold(0.0, |sum, cost| sum + cost));
-    let cost =
-        trajectory.model_calls().find(is_unpriced).map(gap).into_iter().fold(cost, Measure::short);
-    let is_short = lacks_usage || trajectory.model_calls().any(is_underpriced);
-    let cost = if is_short { cost.short(Gap::SomeUsage) } else { cost };
+    let mut cost = Measure::total(costs.fold(0.0, |sum, cost| sum + cost));
+    if let Some(call) = trajectory.model_calls().find(is_unpriced) {
+        cost = cost.short(gap(call));
+    }
+    if lacks_usage || trajectory.model_calls().any(is_underpriced) {
+        cost = cost.short(Gap::SomeUsage);
+    }
     of_responses(Ok(tokens::of_output(cost, run)), run)
 }
 

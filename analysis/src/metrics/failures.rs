@@ -5,10 +5,10 @@ use driftgate_model::finding::Severity;
 use driftgate_model::{Gap, Reading};
 
 use super::shortfall::of_calls;
-use super::{Metric, Run, count, per_call};
+use super::{MeasuredRun, Metric, count, per_call};
 use crate::trajectory::{Outcome, ToolCall};
 
-pub const TOOL_ERRORS: Metric = Metric {
+pub(super) const TOOL_ERRORS: Metric = Metric {
     name: "tool_errors",
     summary: "Tool calls that failed",
     explanation: "A call fails if the agent marks it so or its command exits with a code other than 0. A refusal by \
@@ -18,7 +18,7 @@ pub const TOOL_ERRORS: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const ERROR_RATE: Metric = Metric {
+pub(super) const ERROR_RATE: Metric = Metric {
     name: "error_rate",
     summary: "Share of tool calls that failed",
     explanation: "This is tool_errors over tool_calls. A rise can also mean that the environment broke, so look at \
@@ -28,7 +28,7 @@ pub const ERROR_RATE: Metric = Metric {
     ..Metric::SHARE
 };
 
-pub const RETRIES: Metric = Metric {
+pub(super) const RETRIES: Metric = Metric {
     name: "retries",
     summary: "Calls that repeat a failed one",
     explanation: "The same tool with the same arguments, descriptions aside, or an edit of the same file, with no \
@@ -38,7 +38,7 @@ pub const RETRIES: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const RETRY_RATE: Metric = Metric {
+pub(super) const RETRY_RATE: Metric = Metric {
     name: "retry_rate",
     summary: "Share of tool calls that are retries",
     explanation: "This is retries over tool_calls. A rise means that the agent tries again where it used to find \
@@ -49,7 +49,7 @@ pub const RETRY_RATE: Metric = Metric {
     ..Metric::SHARE
 };
 
-pub const ERROR_CASCADES: Metric = Metric {
+pub(super) const ERROR_CASCADES: Metric = Metric {
     name: "error_cascades",
     summary: "Runs of three or more failures in a row",
     explanation: "A run counts once however long it is, and each subagent has its own. Calls that were refused or \
@@ -60,7 +60,7 @@ pub const ERROR_CASCADES: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const REDUNDANT_CALLS: Metric = Metric {
+pub(super) const REDUNDANT_CALLS: Metric = Metric {
     name: "redundant_calls",
     summary: "Calls that repeat an earlier one with the same result",
     explanation: "The same tool, arguments and output as an earlier call by the same agent or subagent. Polls are \
@@ -69,11 +69,11 @@ pub const REDUNDANT_CALLS: Metric = Metric {
     ..Metric::COUNT
 };
 
-fn tool_errors(run: &Run<'_>) -> Reading {
+fn tool_errors(run: &MeasuredRun<'_>) -> Reading {
     count_failures(run, |tool| tool.outcome == Outcome::Failed)
 }
 
-fn retries(run: &Run<'_>) -> Reading {
+fn retries(run: &MeasuredRun<'_>) -> Reading {
     let matters = |tool: &ToolCall| {
         tool.outcome == Outcome::Failed
             || matches!(tool.call.class, ToolClass::Edit | ToolClass::Shell)
@@ -84,7 +84,7 @@ fn retries(run: &Run<'_>) -> Reading {
     count_failures(run, |tool| tool.retry)
 }
 
-pub(super) fn redundant_calls(run: &Run<'_>) -> Reading {
+pub(super) fn redundant_calls(run: &MeasuredRun<'_>) -> Reading {
     let outputs = || {
         run.trajectory
             .tool_calls()
@@ -100,7 +100,7 @@ pub(super) fn redundant_calls(run: &Run<'_>) -> Reading {
     }
 }
 
-fn count_failures(run: &Run<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
+fn count_failures(run: &MeasuredRun<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
     let calls = || run.trajectory.tool_calls();
     let failures = of_calls(count(calls().filter(|tool| counts(tool))), run)?;
     // A script shows that it threw, whether or not it shows how its commands ended.
@@ -116,8 +116,9 @@ fn count_failures(run: &Run<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
     }
 }
 
-/// Past one call in 20 with an unknown end, a rate of failures follows the logging more than the agent.
-fn comparable(failures: Reading, run: &Run<'_>) -> Reading {
+/// Fails if more than one call in 20 has an unknown result. A failure rate would then reflect the logging more
+/// than the agent.
+fn comparable(failures: Reading, run: &MeasuredRun<'_>) -> Reading {
     let unknown = run.trajectory.tool_calls().filter(|tool| has_unknown_end(tool)).count();
     let failures = failures?;
     if 20 * unknown > run.trajectory.tool_calls().count() {

@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use self::unit::Unit;
 use crate::trajectory::Trajectory;
 
+/// Every built-in metric, in the order in which they are shown.
 pub static ALL: &[Metric] = &[
     activity::TOOL_CALLS,
     activity::MODEL_CALLS,
@@ -64,30 +65,38 @@ pub static ALL: &[Metric] = &[
     trouble::LATE_REPEAT,
 ];
 
-/// In a finding, this and a tool's name stand for the share of sessions that called the tool.
+/// The prefix of a finding's metric name such as `tool_use.Read`, which is the share of sessions that called
+/// that tool.
 pub const TOOL_USE: &str = "tool_use.";
 
+/// The definition of one metric: how to measure it, and how to judge a change in it.
 #[derive(Debug, Clone, Copy)]
 pub struct Metric {
+    /// The name in the config, the CLI and JSON, such as `error_rate`.
     pub name: &'static str,
     /// One line on what it is.
     pub summary: &'static str,
     /// How it is counted, and what a change in it means.
     pub explanation: &'static str,
+    /// What its values count, which decides how they are written.
     pub unit: Unit,
+    /// How its values are compared and rolled up.
     pub shape: Shape,
+    /// The direction in which a change is a decline.
     pub bad: Direction,
     /// The severity of its findings, or `None` if it is not watched unless the config asks.
     pub watched: Option<Severity>,
-    /// The least that σ may be, on the metric's own scale.
+    /// The smallest standard deviation that a baseline may have, on the metric's own scale. It keeps a very
+    /// steady history from flagging tiny changes.
     pub floor: f64,
-    /// Its usual σ in real histories, on the same scale. Other work may move it by about as much.
+    /// Its usual standard deviation in real histories, on the same scale. A change in the kind of work may move
+    /// it by about as much.
     pub spread: f64,
     /// What a ratio's denominator counts.
     pub per: &'static str,
     /// The smallest denominator with which a session says anything about this metric.
     pub least: f64,
-    measure: fn(&Run<'_>) -> Reading,
+    measure: fn(&MeasuredRun<'_>) -> Reading,
 }
 
 /// What kind of number a metric is, which decides how it is compared and rolled up.
@@ -111,22 +120,30 @@ pub enum Shape {
     Flag,
 }
 
+/// The scale on which a metric's values are compared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scale {
+    /// Logarithms are compared, so a change is a factor.
     Log,
+    /// The values themselves are compared, so a change is a difference.
     Raw,
 }
 
-/// What a metric is measured on.
-pub struct Run<'a> {
+/// What a metric is measured on: one session's trajectory, and what is known of it from outside.
+pub struct MeasuredRun<'a> {
+    /// The session's steps.
     pub trajectory: &'a Trajectory,
+    /// The session's labels, automatic and given.
     pub labels: &'a Labels,
     /// A person is taken to be at the keyboard.
     pub is_attended: bool,
     /// Whether all of its graded outcomes are passes, if it has any.
     pub passed: Option<bool>,
 }
+
+/// The former name of [`MeasuredRun`].
+pub type Run<'a> = MeasuredRun<'a>;
 
 impl Metric {
     /// What the definitions start from: an unwatched total of which more is worse.
@@ -148,10 +165,12 @@ impl Metric {
     const SHARE: Self =
         Self { unit: Unit::Share, shape: Shape::Share, floor: 0.02, spread: 0.035, ..Self::TOTAL };
 
-    pub fn measure(&self, run: &Run<'_>) -> Reading {
+    /// The metric's value for one session, or the reason why it is unknown.
+    pub fn measure(&self, run: &MeasuredRun<'_>) -> Reading {
         (self.measure)(run)
     }
 
+    /// The scale that suits the metric's [`Shape`].
     pub fn scale(&self) -> Scale {
         match self.shape {
             Shape::Total | Shape::TotalPerTask | Shape::Ratio | Shape::Odds => Scale::Log,
@@ -224,7 +243,7 @@ fn count<T>(items: impl Iterator<Item = T>) -> Reading {
 }
 
 /// Turns a total into a rate per tool call. A lower bound stays one only if the calls are all on record.
-fn per_call(total: Reading, run: &Run<'_>) -> Reading {
+fn per_call(total: Reading, run: &MeasuredRun<'_>) -> Reading {
     let per = Some(run.trajectory.tool_calls().count() as f64);
     shortfall::of_calls(total.map(|total| Measure { per, ..total }), run)
 }

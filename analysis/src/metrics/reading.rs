@@ -5,9 +5,9 @@ use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
 use super::shortfall::{of_calls, of_records};
-use super::{Metric, Run, Shape, Unit, count};
+use super::{MeasuredRun, Metric, Shape, Unit, count};
 
-pub const READS: Metric = Metric {
+pub(super) const READS: Metric = Metric {
     name: "reads",
     summary: "Attempts to read a file",
     explanation: "One for each file named, by a read tool or in the shell (cat, head, tail, nl, sed -n, awk).",
@@ -16,7 +16,7 @@ pub const READS: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const EDITS: Metric = Metric {
+pub(super) const EDITS: Metric = Metric {
     name: "edits",
     summary: "Attempts to change a file",
     explanation: "One for each file named: edits in place, whole-file writes, each file of a patch, and sed -i or \
@@ -25,7 +25,7 @@ pub const EDITS: Metric = Metric {
     ..Metric::COUNT
 };
 
-pub const READ_BEFORE_EDIT: Metric = Metric {
+pub(super) const READ_BEFORE_EDIT: Metric = Metric {
     name: "read_before_edit",
     summary: "Share of edits to a file that the agent had seen",
     explanation: "Of the attempts to edit a file in place, the share whose file was read, attached or written whole \
@@ -55,7 +55,7 @@ pub const READ_BEFORE_EDIT: Metric = Metric {
     ..Metric::SHARE
 };
 
-pub const READ_EDIT_RATIO: Metric = Metric {
+pub(super) const READ_EDIT_RATIO: Metric = Metric {
     name: "read_edit_ratio",
     summary: "Reads per edit",
     explanation: "A fall means less research for each change. It is judged as log((reads + ½) / (edits + ½)), \
@@ -70,7 +70,7 @@ pub const READ_EDIT_RATIO: Metric = Metric {
     ..Metric::TOTAL
 };
 
-pub const READ_RATE: Metric = Metric {
+pub(super) const READ_RATE: Metric = Metric {
     name: "read_rate",
     summary: "Reads per working call",
     explanation: "This is reads over the calls that are neither polls nor bookkeeping, such as to-do lists. It varies \
@@ -88,21 +88,21 @@ pub const READ_RATE: Metric = Metric {
     ..Metric::TOTAL
 };
 
-fn reads(run: &Run<'_>) -> Reading {
+fn reads(run: &MeasuredRun<'_>) -> Reading {
     commands_are_visible(run)?;
     of_calls(count(touches(run).filter(|touch| touch.access == Access::Read)), run)
 }
 
-fn edits(run: &Run<'_>) -> Reading {
+fn edits(run: &MeasuredRun<'_>) -> Reading {
     of_calls(count(touches(run).filter(|touch| touch.access.is_edit())), run)
 }
 
-fn touches<'a>(run: &Run<'a>) -> impl Iterator<Item = &'a Touch> {
+fn touches<'a>(run: &MeasuredRun<'a>) -> impl Iterator<Item = &'a Touch> {
     run.trajectory.tool_calls().flat_map(|tool| &tool.call.effects.touches)
 }
 
 /// Much reading and searching goes through the shell, so a count without its commands would be too low.
-pub(super) fn commands_are_visible(run: &Run<'_>) -> Result<(), Gap> {
+pub(super) fn commands_are_visible(run: &MeasuredRun<'_>) -> Result<(), Gap> {
     let is_hidden = run
         .trajectory
         .tool_calls()

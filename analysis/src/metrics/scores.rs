@@ -12,14 +12,15 @@ use crate::trajectory::Trajectory;
 const PREFIX: &str = "score.";
 /// Definitions live as long as the process, so their number has to be bounded.
 const MAX_NAMES: usize = 4096;
-const LONGEST_NAME: usize = 256;
+const MAX_NAME_BYTES: usize = 256;
 
 /// The mean of each score in a session.
-pub fn readings(trajectory: &Trajectory) -> impl Iterator<Item = (String, Reading)> {
+pub(crate) fn readings(trajectory: &Trajectory) -> impl Iterator<Item = (String, Reading)> {
     let mut sums: BTreeMap<&str, (f64, f64)> = BTreeMap::new();
     for score in &trajectory.scores {
         let (sum, count) = sums.entry(&score.name).or_default();
-        (*sum, *count) = (*sum + score.value, *count + 1.0);
+        *sum += score.value;
+        *count += 1.0;
     }
     sums.into_iter()
         .map(|(name, (sum, count))| (format!("{PREFIX}{name}"), Ok(Measure::ratio(sum, count))))
@@ -27,7 +28,7 @@ pub fn readings(trajectory: &Trajectory) -> impl Iterator<Item = (String, Readin
 
 pub(super) fn named(name: &str) -> Option<&'static Metric> {
     static DEFINED: Mutex<BTreeMap<&str, &Metric>> = Mutex::new(BTreeMap::new());
-    name.strip_prefix(PREFIX).filter(|own| (1..=LONGEST_NAME).contains(&own.len()))?;
+    name.strip_prefix(PREFIX).filter(|own| (1..=MAX_NAME_BYTES).contains(&own.len()))?;
     let mut defined = DEFINED.lock().ok()?;
     if !defined.contains_key(name) && defined.len() < MAX_NAMES {
         let name: &'static str = name.to_owned().leak();

@@ -3,12 +3,12 @@
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Basis, Gap, Measure, Reading};
 
-use super::{Metric, Run, Shape, Unit};
+use super::{MeasuredRun, Metric, Shape, Unit};
 use crate::trajectory::ModelCall;
 
 const CHARS_PER_TOKEN: f64 = 4.0;
 
-pub const THINKING_DEPTH: Metric = Metric {
+pub(super) const THINKING_DEPTH: Metric = Metric {
     name: "thinking_depth",
     summary: "Reasoning tokens per model call",
     explanation: "The provider's count where the log has one. Otherwise it is estimated from the thinking text, at \
@@ -25,7 +25,7 @@ pub const THINKING_DEPTH: Metric = Metric {
     ..Metric::TOTAL
 };
 
-pub const THINKING_SHARE: Metric = Metric {
+pub(super) const THINKING_SHARE: Metric = Metric {
     name: "thinking_share",
     summary: "Share of model calls that thought",
     explanation: "It needs no size, so it compares across the bases of thinking_depth. Models that choose when to \
@@ -52,14 +52,15 @@ pub const THINKING_SHARE: Metric = Metric {
     ..Metric::SHARE
 };
 
-fn depth(run: &Run<'_>) -> Reading {
+fn depth(run: &MeasuredRun<'_>) -> Reading {
     let calls = observable(run);
     if !calls.iter().any(|call| thought(call)) {
         // Only a count can say that there was none. Without one, the log may merely have stopped showing it.
         let counted = !calls.is_empty() && calls.iter().all(|call| reported(call).is_some());
-        return counted
-            .then(|| Measure::ratio(0.0, calls.len() as f64).on(Some(Basis::Reported)))
-            .ok_or(Gap::NoThinking);
+        if !counted {
+            return Err(Gap::NoThinking);
+        }
+        return Ok(Measure::ratio(0.0, calls.len() as f64).on(Some(Basis::Reported)));
     }
     let by_signature = || {
         let model = run.trajectory.model()?;
@@ -99,7 +100,7 @@ fn per_call(
 }
 
 /// The calls of which the log shows whether they thought.
-fn observable<'a>(run: &Run<'a>) -> Vec<&'a ModelCall> {
+fn observable<'a>(run: &MeasuredRun<'a>) -> Vec<&'a ModelCall> {
     let shows = |call: &&ModelCall| {
         !call.response.upkeep && (call.response.shows_thoughts || reported(call).is_some())
     };

@@ -5,12 +5,12 @@ use driftgate_model::finding::Direction;
 use driftgate_model::{Gap, Measure, Reading};
 
 use super::shortfall::of_responses;
-use super::{Metric, Run, Shape, Unit};
+use super::{MeasuredRun, Metric, Shape, Unit};
 use crate::trajectory::StepKind;
 
 const TOKENS: Metric = Metric { unit: Unit::Tokens, ..Metric::TOTAL };
 
-pub const INPUT_TOKENS: Metric = Metric {
+pub(super) const INPUT_TOKENS: Metric = Metric {
     name: "input_tokens",
     summary: "Input tokens that were not cached",
     explanation: "Cache reads and writes are taken out where the agent's own count includes them.",
@@ -18,7 +18,7 @@ pub const INPUT_TOKENS: Metric = Metric {
     ..TOKENS
 };
 
-pub const CACHE_READ_TOKENS: Metric = Metric {
+pub(super) const CACHE_READ_TOKENS: Metric = Metric {
     name: "cache_read_tokens",
     summary: "Input tokens read from the cache",
     explanation: "The whole conversation is sent with each call, so this grows with the square of its length.",
@@ -26,7 +26,7 @@ pub const CACHE_READ_TOKENS: Metric = Metric {
     ..TOKENS
 };
 
-pub const CACHE_WRITE_TOKENS: Metric = Metric {
+pub(super) const CACHE_WRITE_TOKENS: Metric = Metric {
     name: "cache_write_tokens",
     summary: "Input tokens written to the cache",
     explanation: "It is zero for providers that do not charge for writing to their cache.",
@@ -34,7 +34,7 @@ pub const CACHE_WRITE_TOKENS: Metric = Metric {
     ..TOKENS
 };
 
-pub const OUTPUT_TOKENS: Metric = Metric {
+pub(super) const OUTPUT_TOKENS: Metric = Metric {
     name: "output_tokens",
     summary: "Output tokens, reasoning included",
     explanation: "Claude Code from about 2.0.70 to 2.1.59 logged most counts before the response had ended. For \
@@ -43,7 +43,7 @@ pub const OUTPUT_TOKENS: Metric = Metric {
     ..TOKENS
 };
 
-pub const REASONING_TOKENS: Metric = Metric {
+pub(super) const REASONING_TOKENS: Metric = Metric {
     name: "reasoning_tokens",
     summary: "Output tokens spent on reasoning",
     explanation: "Only the provider's own count is used. For an estimate, see thinking_depth.",
@@ -59,7 +59,7 @@ pub const REASONING_TOKENS: Metric = Metric {
     ..TOKENS
 };
 
-pub const PROMPT_COMPLETION_RATIO: Metric = Metric {
+pub(super) const PROMPT_COMPLETION_RATIO: Metric = Metric {
     name: "prompt_completion_ratio",
     summary: "Input tokens per output token",
     explanation: "All input counts, cached or not. A low value means that the agent answers from memory rather \
@@ -75,12 +75,15 @@ pub const PROMPT_COMPLETION_RATIO: Metric = Metric {
         }
         let ratio = Measure::ratio(sum(run, Usage::all_input)?.amount, output.amount);
         let ratio = short_if_any(ratio, run, |usage| usage.lacks_input);
-        Ok(output.shortfall.into_iter().fold(ratio, Measure::short))
+        Ok(match output.shortfall {
+            Some(gap) => ratio.short(gap),
+            None => ratio,
+        })
     },
     ..Metric::TOTAL
 };
 
-fn output(run: &Run<'_>) -> Reading {
+fn output(run: &MeasuredRun<'_>) -> Reading {
     let lone = |gap: Gap| {
         let counts = run.trajectory.model_calls().map(|call| call.response.lone_output);
         let total = counts.map(|count| Some(count? as f64)).reduce(|a, b| Some(a? + b?));
@@ -91,12 +94,12 @@ fn output(run: &Run<'_>) -> Reading {
 }
 
 /// Marks a value, if any of the usages that it is made of `lacks` a count.
-fn short_if_any(measure: Measure, run: &Run<'_>, lacks: fn(&Usage) -> bool) -> Measure {
+fn short_if_any(measure: Measure, run: &MeasuredRun<'_>, lacks: fn(&Usage) -> bool) -> Measure {
     let is_short = usages(run).is_ok_and(|(usages, _)| usages.iter().any(lacks));
     if is_short { measure.short(Gap::SomeUsage) } else { measure }
 }
 
-fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
+fn sum(run: &MeasuredRun<'_>, tokens: fn(&Usage) -> u64) -> Reading {
     let (usages, are_totals) = usages(run)?;
     let total = Measure::total(usages.iter().fold(0.0, |sum, usage| sum + tokens(usage) as f64));
     if are_totals {
@@ -107,7 +110,7 @@ fn sum(run: &Run<'_>, tokens: fn(&Usage) -> u64) -> Reading {
 }
 
 /// The usage of every response, or failing that the agent's own totals, and whether it is those.
-fn usages(run: &Run<'_>) -> Result<(Vec<Usage>, bool), Gap> {
+fn usages(run: &MeasuredRun<'_>) -> Result<(Vec<Usage>, bool), Gap> {
     let totals: Option<Vec<Usage>> =
         run.trajectory.totals.iter().map(|total| total.usage).collect();
     match (response_usages(run), totals.filter(|totals| !totals.is_empty())) {
@@ -120,8 +123,9 @@ fn usages(run: &Run<'_>) -> Result<(Vec<Usage>, bool), Gap> {
     }
 }
 
-/// A sum that lacked more than a stray response would pass for a fall.
-pub(super) fn response_usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
+/// The usage of each response. It is unknown if more than one response in 20 has none, as such a sum would look
+/// like a fall.
+pub(super) fn response_usages(run: &MeasuredRun<'_>) -> Result<Vec<Usage>, Gap> {
     responses_are_logged(run)?;
     if run.trajectory.model_calls().any(|call| call.response.usage_dropped) {
         return Err(Gap::UsageDropped);
@@ -132,8 +136,9 @@ pub(super) fn response_usages(run: &Run<'_>) -> Result<Vec<Usage>, Gap> {
     if 20 * (calls - usages.len()) > calls { Err(Gap::NoUsage) } else { Ok(usages) }
 }
 
-/// A log with the model's work in it but no response is one that does not record responses.
-pub(super) fn responses_are_logged(run: &Run<'_>) -> Result<(), Gap> {
+/// Fails for a source that does not record responses, which shows as a log with the model's work but no
+/// response.
+pub(super) fn responses_are_logged(run: &MeasuredRun<'_>) -> Result<(), Gap> {
     let is_work =
         |kind: &StepKind| matches!(kind, StepKind::ToolCall(_) | StepKind::Message { .. });
     let has_work = run.trajectory.steps.iter().any(|step| is_work(&step.kind));
@@ -147,16 +152,16 @@ pub(super) fn responses_are_logged(run: &Run<'_>) -> Result<(), Gap> {
 }
 
 /// Marks a value that is made of output counts, if those are too low.
-pub(super) fn of_output(measure: Measure, run: &Run<'_>) -> Measure {
+pub(super) fn of_output(measure: Measure, run: &MeasuredRun<'_>) -> Measure {
     if has_partial_output(run) { measure.short(Gap::PartialOutput) } else { measure }
 }
 
-fn has_partial_output(run: &Run<'_>) -> bool {
+fn has_partial_output(run: &MeasuredRun<'_>) -> bool {
     logs_output_early(run) && !run.trajectory.totals_are_fuller()
 }
 
 /// Whether most of the main agent's output counts were logged too early.
-pub(super) fn logs_output_early(run: &Run<'_>) -> bool {
+pub(super) fn logs_output_early(run: &MeasuredRun<'_>) -> bool {
     let calls = run.trajectory.main_model_calls();
     let partial = calls.iter().filter(|call| call.response.partial).count();
     2 * partial > calls.len()

@@ -3,7 +3,7 @@
 use driftgate_model::{Gap, Measure, Reading};
 
 use super::failures::{has_unknown_end, redundant_calls};
-use super::{Metric, Run, Shape};
+use super::{MeasuredRun, Metric, Shape};
 use crate::trajectory::{Outcome, StepKind, ToolCall};
 
 /// Looking at only this many calls makes long sessions comparable with short ones.
@@ -11,7 +11,7 @@ const LAST_CALLS: usize = 10;
 
 const SIGN: Metric = Metric { shape: Shape::Flag, ..Metric::SHARE };
 
-pub const GAVE_UP: Metric = Metric {
+pub(super) const GAVE_UP: Metric = Metric {
     name: "gave_up",
     summary: "1 if the agent answered without calling a tool",
     explanation: "It is one of the signs that the `trouble` detector adds up. None of them is known for an \
@@ -27,7 +27,7 @@ pub const GAVE_UP: Metric = Metric {
     ..SIGN
 };
 
-pub const ENDED_ON_FAILURE: Metric = Metric {
+pub(super) const ENDED_ON_FAILURE: Metric = Metric {
     name: "ended_on_failure",
     summary: "1 if the last tool call failed",
     explanation: "The agent stopped with an error in front of it. It is one of the signs that the `trouble` detector adds up.",
@@ -35,7 +35,7 @@ pub const ENDED_ON_FAILURE: Metric = Metric {
     ..SIGN
 };
 
-pub const LATE_FAILURE: Metric = Metric {
+pub(super) const LATE_FAILURE: Metric = Metric {
     name: "late_failure",
     summary: "1 if any of the last ten tool calls failed",
     explanation: "It is one of the signs that the `trouble` detector adds up.",
@@ -43,7 +43,7 @@ pub const LATE_FAILURE: Metric = Metric {
     ..SIGN
 };
 
-pub const LATE_REPEAT: Metric = Metric {
+pub(super) const LATE_REPEAT: Metric = Metric {
     name: "late_repeat",
     summary: "1 if any of the last ten tool calls was redundant",
     explanation: "Such a call repeats an earlier one, with the same result. It is one of the signs that the `trouble` \
@@ -55,15 +55,15 @@ pub const LATE_REPEAT: Metric = Metric {
     ..SIGN
 };
 
-fn has_failure(run: &Run<'_>, calls: usize) -> Reading {
+fn has_failure(run: &MeasuredRun<'_>, calls: usize) -> Reading {
     if last_calls(run, calls).any(has_unknown_end) {
         return Err(Gap::SomeExitCodes);
     }
     sign(run, last_calls(run, calls).any(|tool| tool.outcome == Outcome::Failed))
 }
 
-/// The main agent's, newest first.
-fn last_calls<'a>(run: &Run<'a>, count: usize) -> impl Iterator<Item = &'a ToolCall> {
+/// The main agent's last tool calls, newest first.
+fn last_calls<'a>(run: &MeasuredRun<'a>, count: usize) -> impl Iterator<Item = &'a ToolCall> {
     let calls = run.trajectory.main_thread().rev().filter_map(|step| match &step.kind {
         StepKind::ToolCall(tool) => Some(&**tool),
         _ => None,
@@ -71,7 +71,7 @@ fn last_calls<'a>(run: &Run<'a>, count: usize) -> impl Iterator<Item = &'a ToolC
     calls.take(count)
 }
 
-fn sign(run: &Run<'_>, is_shown: bool) -> Reading {
+fn sign(run: &MeasuredRun<'_>, is_shown: bool) -> Reading {
     if run.is_attended {
         Err(Gap::Interactive)
     } else if run.trajectory.lacks_main_agent() {

@@ -2,21 +2,28 @@
 
 use serde::Serialize;
 
+/// What a metric's values count.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Unit {
+    /// A number of events, such as tool calls.
     Count,
-    /// From 0 to 1.
+    /// A fraction from 0 to 1, written as a percentage.
     Share,
+    /// One quantity over another, with no upper bound.
     Ratio,
+    /// A duration, written like `1h02m`.
     Seconds,
+    /// A number of tokens, written like `12.3k`.
     Tokens,
+    /// US dollars.
     Usd,
 }
 
 impl Unit {
+    /// Writes a value briefly, with the digits that matter at its size.
     pub fn format(self, value: f64) -> String {
         match self {
             Self::Count => format!("{value:.0}"),

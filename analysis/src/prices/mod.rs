@@ -58,7 +58,7 @@ impl Prices {
     }
 
     /// The cost of summed responses, none of which is taken to have had a long context.
-    pub fn cost_of_many(&self, model: &str, usage: &Usage) -> Option<f64> {
+    pub(crate) fn cost_of_many(&self, model: &str, usage: &Usage) -> Option<f64> {
         self.listing(model)?.cost(usage, 0)
     }
 
@@ -82,7 +82,7 @@ impl Prices {
         }
     }
 
-    /// Changes when any price does.
+    /// A digest that changes when any price does.
     pub(crate) fn digest(&self) -> Digest {
         let file = self.file().map(PriceFile::digest).unwrap_or_default();
         built_in::digest().and_digest(file).and_digest(listing::digest(self.own.iter()))

@@ -1,3 +1,5 @@
+//! Tests which price a model gets, and the cost that follows from it.
+
 use driftgate_model::Time;
 use driftgate_model::fact::Tier;
 use serde_json::json;

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use driftgate_model::{Digest, WorkKind};
 
+use crate::file_kind::kind_of_file;
 use crate::trajectory::{Outcome, Trajectory};
 use crate::word_list::WordList;
-use crate::work::kind_of_file;
 
 const MAX_FILES: usize = 32;
 /// Folders of other people's code, which unrelated projects share.
-static BORROWED: WordList = WordList::new("node_modules site-packages third_party ui vendor venv");
+static VENDORED: WordList = WordList::new("node_modules site-packages third_party ui vendor venv");
 /// The words that languages, frameworks and starter kits put in paths.
 static COMMON_WORDS: WordList = WordList::new(
     "admin android api app application apps assets auth backend base bin \
@@ -24,7 +24,8 @@ static COMMON_WORDS: WordList = WordList::new(
     tests theme types unit use user users util utils view views web",
 );
 
-/// Keeps the lowest digests, so that two long sessions on the same files keep the same ones.
+/// The digests of the distinctive files that a session touched. Only the lowest are kept, so that two long
+/// sessions on the same files keep the same ones.
 pub(super) fn of(trajectory: &Trajectory, folder: &str) -> Vec<u32> {
     let calls = trajectory.tool_calls().filter(|tool| tool.outcome == Outcome::Ok);
     let files: BTreeSet<&str> = calls
@@ -41,10 +42,10 @@ pub(super) fn of(trajectory: &Trajectory, folder: &str) -> Vec<u32> {
 /// Whether it is code in a subfolder, with two words in its path that are the project's own.
 fn is_distinctive(file: &str) -> bool {
     let Some((folders, name)) = file.rsplit_once('/') else { return false };
-    let is_borrowed =
-        |folder: &str| folder.starts_with(['.', '_']) || BORROWED.contains_any_case(folder);
+    let is_vendored =
+        |folder: &str| folder.starts_with(['.', '_']) || VENDORED.contains_any_case(folder);
     if file.contains('*')
-        || folders.split('/').any(is_borrowed)
+        || folders.split('/').any(is_vendored)
         || !matches!(kind_of_file(file), WorkKind::Code | WorkKind::Tests)
     {
         return false;

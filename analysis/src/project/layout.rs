@@ -42,7 +42,8 @@ pub fn main_checkout(cwd: &str) -> Option<String> {
         _ => None,
     };
     (1..parts.len().saturating_sub(1)).find_map(|at| {
-        let (parent, folder) = (parts[at - 1], parts[at]);
+        let parent = parts[at - 1];
+        let folder = parts[at];
         if (parent, folder) == ("conductor", "workspaces") {
             Some(parts[at + 1].to_owned())
         } else if FOLDERS_INSIDE.contains_any_case(folder) {

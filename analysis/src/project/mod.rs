@@ -11,7 +11,7 @@ use driftgate_model::{Checkout, NamedBy, path};
 
 use crate::trajectory::Trajectory;
 
-/// Where a session ran. `given` is the project that the user named.
+/// Finds a session's project, folder and distinctive files. `given` is the project that the user named.
 pub(crate) fn checkout(trajectory: &Trajectory, given: Option<String>) -> Checkout {
     let folder = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
     let first = trajectory.contexts.iter().find(|context| context.cwd.is_some());

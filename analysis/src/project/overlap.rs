@@ -10,23 +10,27 @@ use super::layout;
 
 /// A project with this many sessions has a history of its own, and only an alias moves it.
 pub const ESTABLISHED: usize = 20;
-/// A container's folder, such as `/workspace` or `/root/repo`, holds another repository each time.
-const SHALLOWEST: usize = 3;
+/// A shallower folder is not folded into a project. A container's `/workspace` or `/root/repo` holds another
+/// repository each time.
+const MIN_FOLDER_DEPTH: usize = 3;
 
 /// Two projects that are likely one.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Suggestion {
+    /// The project with fewer sessions.
     pub project: String,
-    /// The one with more sessions.
+    /// The project with more sessions, which the other seems to be part of.
     pub same_as: String,
-    /// How many distinctive files `project` touched, and how many of those `same_as` did too.
+    /// How many distinctive files `project` touched.
     pub files: usize,
+    /// How many of those files `same_as` touched too.
     pub shared_files: usize,
 }
 
-/// The project of each folder that is surely part of a longer history than its own.
+/// Maps each folder that surely belongs to a project with more sessions to that project.
 pub fn folds(sessions: &[Session]) -> BTreeMap<&str, &str> {
-    let (mut longer, mut folds) = (Index::default(), BTreeMap::new());
+    let mut longer = Index::default();
+    let mut folds = BTreeMap::new();
     for (project, sessions) in longest_first(sessions) {
         let is_established = sessions.len() >= ESTABLISHED;
         let mut folders = BTreeMap::<Option<&str>, Vec<&Session>>::new();
@@ -46,9 +50,11 @@ pub fn folds(sessions: &[Session]) -> BTreeMap<&str, &str> {
     folds
 }
 
-/// The projects that share two files or more, and a quarter of theirs, with a longer one.
+/// Finds the projects that share at least two files, and a quarter of their files, with a project that has more
+/// sessions.
 pub fn suggestions(sessions: &[Session]) -> Vec<Suggestion> {
-    let (mut longer, mut suggestions) = (Index::default(), Vec::new());
+    let mut longer = Index::default();
+    let mut suggestions = Vec::new();
     for (project, sessions) in longest_first(sessions) {
         let files = files_of(&sessions);
         let closest =
@@ -59,7 +65,8 @@ pub fn suggestions(sessions: &[Session]) -> Vec<Suggestion> {
             files: files.len(),
             shared_files,
         }));
-        // No suggestion leads to a name that another would take away.
+        // Index it under the suggested name, so that no later suggestion points to a project that is itself to
+        // be renamed.
         longer.add(closest.map_or(project, |(same_as, _)| same_as), &sessions);
     }
     suggestions
@@ -89,7 +96,7 @@ impl<'a> Index<'a> {
 
     /// The project that a folder surely belongs to.
     fn owner(&self, folder: &str, sessions: &[&Session]) -> Option<&'a str> {
-        if folder.split('/').filter(|part| !part.is_empty()).count() < SHALLOWEST {
+        if folder.split('/').filter(|part| !part.is_empty()).count() < MIN_FOLDER_DEPTH {
             return None;
         }
         let by_remote = self.by_folder.get(folder).and_then(|held| only(held.iter().copied()));

@@ -26,7 +26,7 @@ const PATHS: [&str; 11] = [
 pub(super) const COMMANDS: [&str; 5] =
     ["command", "cmd", "commandLine", "command_line", "keystrokes"];
 /// Arguments that say why a call is made or how its output is fetched, but not what it does.
-pub(super) const ASIDES: [&str; 10] = [
+pub(super) const INCIDENTAL: [&str; 10] = [
     "duration",
     "initial_wait",
     "instruction",

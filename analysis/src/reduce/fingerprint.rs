@@ -5,27 +5,28 @@ use driftgate_model::event::Arguments;
 use driftgate_model::fact::{Argument, Coverage, ToolClass};
 use serde_json::Value;
 
-use super::arguments::{ASIDES, Field, Fields, parse_value};
+use super::arguments::{Field, Fields, INCIDENTAL, parse_value};
 use super::redact::{MaskedLine, Redactor};
 use super::secrets::Hints;
 use super::tools;
 
 /// Past this many arguments, the rest are one that is named [`REST`]. Past this many parts, none is kept.
-const MOST: usize = 48;
+const MAX_DIGESTS: usize = 48;
+/// The name of the one argument that stands for all those past the limit.
 pub const REST: &str = "…";
-const LONGEST_NAME: usize = 40;
+const MAX_NAME_BYTES: usize = 40;
 
 /// The digests of one call. None of them covers a value that is known to be a secret.
 #[derive(Default)]
 pub(super) struct Fingerprint {
-    /// Of all arguments but those that only describe the call. `None` if they are hidden.
-    pub essence: Option<Digest>,
+    /// A digest of all arguments but the incidental ones. `None` if they are hidden.
+    pub signature: Option<Digest>,
     pub arguments: Vec<Argument>,
-    /// Of the secrets that `essence` leaves out.
+    /// The hints of the secrets that `signature` leaves out.
     pub hints: Hints,
 }
 
-/// Those of an expected value, as they would be of a call that had it.
+/// The digests that a call would have if these were its arguments, for an assertion to compare with.
 pub fn of(value: &Value) -> Vec<Argument> {
     match value {
         Value::Object(_) => {
@@ -40,7 +41,7 @@ pub fn of(value: &Value) -> Vec<Argument> {
     }
 }
 
-/// That of a word in [`Call::absent_words`](driftgate_model::fact::Call::absent_words).
+/// The digest by which a word is listed in [`Call::absent_words`](driftgate_model::fact::Call::absent_words).
 pub fn of_word(word: &str) -> u32 {
     Digest::of(word.to_lowercase()).0 as u32
 }
@@ -49,9 +50,9 @@ pub fn of_word(word: &str) -> u32 {
 pub fn stand_in(tool: &str, arguments: Arguments<'_>) -> Option<Digest> {
     let fields = Fields::parse(arguments);
     let class = tools::classify(tool, &fields);
-    let Fingerprint { essence, arguments, hints } = of_fields(fields, class, &[]);
-    let essence = essence.map(|essence| essence.and(hints.0.as_slice()));
-    essence.filter(|_| arguments.iter().any(|argument| !argument.coverage.is_whole()))
+    let Fingerprint { signature, arguments, hints } = of_fields(fields, class, &[]);
+    let signature = signature.map(|signature| signature.and(hints.0.as_slice()));
+    signature.filter(|_| arguments.iter().any(|argument| !argument.coverage.is_whole()))
 }
 
 pub(super) fn of_fields(
@@ -70,38 +71,44 @@ pub(super) fn of_fields(
             };
             let mut redactor = Redactor::new(masked);
             let had_secret = redactor.redact(key, &mut value);
-            let essence = if had_secret { Digest::of(value.to_string()) } else { Digest::of(text) };
+            let signature =
+                if had_secret { Digest::of(value.to_string()) } else { Digest::of(text) };
             let arguments = vec![argument(String::new(), &value, had_secret)];
-            Fingerprint { essence: Some(essence), arguments, hints: redactor.hints }
+            Fingerprint { signature: Some(signature), arguments, hints: redactor.hints }
         }
         Fields::Object(fields) => {
-            let mut essence = Digest::default();
+            let mut signature = Digest::default();
             let mut arguments = Vec::new();
             let mut hints = Hints::default();
             for Field { key, json, mut value } in fields {
                 let mut redactor = Redactor::new(masked);
                 let had_secret = redactor.redact(&key, &mut value);
-                if !ASIDES.contains(&key.as_str()) {
+                if !INCIDENTAL.contains(&key.as_str()) {
                     hints.add(redactor.hints);
-                    essence = essence.and(&key);
-                    essence =
-                        if had_secret { essence.and(value.to_string()) } else { essence.and(json) };
+                    signature = signature.and(&key);
+                    signature = if had_secret {
+                        signature.and(value.to_string())
+                    } else {
+                        signature.and(json)
+                    };
                 }
                 arguments.push(argument(name(key), &value, had_secret));
             }
-            if arguments.len() > MOST {
-                let is_whole = arguments.drain(MOST..).all(|argument| argument.coverage.is_whole());
+            if arguments.len() > MAX_DIGESTS {
+                let is_whole =
+                    arguments.drain(MAX_DIGESTS..).all(|argument| argument.coverage.is_whole());
                 let coverage = if is_whole { Coverage::Whole } else { Coverage::WithoutSecrets };
                 arguments.push(Argument { name: REST.to_owned(), whole: 0, parts: None, coverage });
             }
-            Fingerprint { essence: Some(essence), arguments, hints }
+            Fingerprint { signature: Some(signature), arguments, hints }
         }
     }
 }
 
-/// A key that is no plain name may be content.
+/// An argument's name as it is stored. A key that is not a plain name may be content, so only its digest is
+/// kept.
 fn name(key: String) -> String {
-    let is_plain = key.len() <= LONGEST_NAME
+    let is_plain = key.len() <= MAX_NAME_BYTES
         && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.$".contains(&byte));
     if is_plain { key } else { Digest::of(key).to_string() }
 }
@@ -111,12 +118,15 @@ fn argument(name: String, value: &Value, had_secret: bool) -> Argument {
     gather(Digest::default(), value, &mut parts);
     // A sum, so that the order of keys does not matter.
     let whole = parts.iter().fold(0, |sum: u32, part| sum.wrapping_add(*part));
-    parts.retain(|_| value.is_array() || value.is_object());
+    if !value.is_array() && !value.is_object() {
+        parts.clear();
+    }
     let coverage = if had_secret { Coverage::WithoutSecrets } else { Coverage::Whole };
-    Argument { name, whole, parts: (parts.len() <= MOST).then_some(parts), coverage }
+    Argument { name, whole, parts: (parts.len() <= MAX_DIGESTS).then_some(parts), coverage }
 }
 
-/// A list's length is a part of it, and an object's is not, as a partial match allows further keys only.
+/// Collects a digest for each part of a value. A list's length is hashed and an object's size is not, because a
+/// partial match allows extra keys but no extra items.
 fn gather(place: Digest, value: &Value, parts: &mut Vec<u32>) {
     let own = match value {
         Value::String(text) => place.and("text").and(text),

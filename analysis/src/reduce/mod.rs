@@ -2,6 +2,7 @@
 
 mod arguments;
 pub mod fingerprint;
+mod identifier;
 mod pace;
 mod patch;
 mod phrases;
@@ -10,10 +11,13 @@ mod redact;
 pub mod remask;
 mod script;
 mod secrets;
+mod shapes;
 mod shell;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod touch;
+mod vocabulary;
 mod volatile;
 
 use std::collections::BTreeMap;
@@ -31,14 +35,17 @@ pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
 pub use self::prose::reason;
 use self::redact::MaskedLine;
+pub use self::shapes::is_flag_name;
+use self::shapes::mask_query;
 pub use self::shell::editing_program;
-pub use self::shell::mask::is_flag_name;
-pub use self::shell::mask::vocabulary::{is_common, is_program};
 use self::shell::{Dialect, mask};
+use self::touch::touch;
+pub use self::vocabulary::{is_common, is_program};
 
 /// Past this many simple commands in a line, the rest are one `…`.
 const MAX_COMMANDS: usize = 96;
 
+/// Turns events into facts, by the user's phrase lists and tool classes.
 pub struct Reducer {
     phrases: Phrases,
     /// The user's own classes for tools, by name.
@@ -48,6 +55,7 @@ pub struct Reducer {
 }
 
 impl Reducer {
+    /// `tools` gives classes to tools by name, and overrules the built-in classes.
     pub fn new(phrases: &PhraseLists, tools: BTreeMap<String, ToolClass>) -> Self {
         Self { phrases: Phrases::new(phrases), tools, named: Vec::new() }
     }
@@ -79,6 +87,7 @@ impl Reducer {
         self.phrases.count("");
     }
 
+    /// Keeps an event's names, paths, counts and digests, and drops its content.
     pub fn reduce(&self, event: Event<'_>) -> Fact {
         let (mut fact, kind) = event.with(FactKind::Marker);
         fact.kind = match kind {
@@ -133,7 +142,7 @@ impl Reducer {
             wrapper: call.wrapper,
             tool: prose::tool_name(call.tool),
             class: if is_empty_command { ToolClass::Poll } else { class },
-            signature: fingerprint.essence.map(|digest| digest.and(call.tool)),
+            signature: fingerprint.signature.map(|digest| digest.and(call.tool)),
             commands: bounded(commands, detail.as_deref()),
             detail,
             effects,
@@ -177,8 +186,8 @@ fn effects_of(
 /// The masked text that tells a person which call this was: its command, query, URL or subagent.
 fn detail_of(class: ToolClass, fields: &Fields<'_>, masked: &[MaskedLine]) -> Option<String> {
     match class {
-        ToolClass::Search => fields.query().map(mask::query),
-        ToolClass::Web => fields.url().or_else(|| fields.query()).map(mask::query),
+        ToolClass::Search => fields.query().map(mask_query),
+        ToolClass::Web => fields.url().or_else(|| fields.query()).map(mask_query),
         ToolClass::Delegate => fields.agent_type().map(prose::name),
         _ if masked.is_empty() => None,
         _ => Some(Vec::from_iter(masked.iter().map(|(_, it)| it.line.as_str())).join("; ")),
@@ -219,23 +228,10 @@ fn touches(access: Access, fields: &Fields<'_>, cwd: Option<&str>) -> Vec<Touch>
     }
 }
 
-fn touch(access: Access, file: &str, cwd: Option<&str>) -> Touch {
-    /// Longer than any system allows, so it is model garbage that may hold content.
-    const LONGEST_PATH: usize = 1024;
-    let is_path = !file.is_empty()
-        && file.len() <= LONGEST_PATH
-        && !file.contains('\n')
-        && !file.contains("REDACTED");
-    // An address may hold a password or a token.
-    let address = (file.contains("://") && !file.starts_with("file:")).then(|| mask::query(file));
-    let file = address.as_deref().unwrap_or(file);
-    Touch { access, path: is_path.then(|| path::resolve(file, cwd)) }
-}
-
 fn reduce_result(result: &ToolResult<'_>) -> CallResult {
     let output = result.output.map(secrets::output);
     let output = output.as_deref();
-    // OpenHands and its kin answer -1 for a command that has not ended yet.
+    // OpenHands and similar agents answer -1 for a command that has not ended yet.
     let is_running = result.exit_code == Some(-1) && output.is_some_and(volatile::is_running);
     let (status, exit_code) =
         if is_running { (Status::Unknown, None) } else { (result.status, result.exit_code) };

@@ -3,10 +3,10 @@
 use driftgate_model::fact::{Effects, Pace, ToolClass};
 
 use super::arguments::Fields;
-use super::tools;
+use super::identifier;
 use crate::word_list::WordList;
 
-/// Commands that move a debugger on, in gdb, lldb, pdb, delve and their kin.
+/// Commands that move a debugger on, in gdb, lldb, pdb, delve and the like.
 static STEPS: WordList = WordList::new(
     "n next s step c cont continue ni nexti si stepi finish fin until unt up down \
     stepout step-over step-in step-out step_over step_in step_into step_out stepover stepin \
@@ -35,9 +35,10 @@ pub(super) fn is_empty_command(class: ToolClass, fields: &Fields<'_>) -> bool {
 }
 
 fn by_name(tool: &str, fields: &Fields<'_>) -> Pace {
-    let words = tools::words(tool.rsplit("__").next().unwrap_or(tool));
+    let words = identifier::words(tool.rsplit("__").next().unwrap_or(tool));
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-    let is_debugger = || tools::words(tool).iter().any(|word| DEBUGGERS.contains(&word.as_str()));
+    let is_debugger =
+        || identifier::words(tool).iter().any(|word| DEBUGGERS.contains(&word.as_str()));
     let keeps_tasks = has(&["todo", "todos", "todowrite", "todoread", "plan", "checklist"])
         || (has(&["task", "tasks"]) && has(&["update", "write", "set", "manage", "tracker"]));
     if keeps_tasks && !has(&["wait", "poll"]) && (!has(&["status"]) || has(&["update", "set"])) {

@@ -2,7 +2,7 @@
 
 use driftgate_model::fact::{Access, Touch};
 
-use super::touch;
+use super::touch::touch;
 
 pub(super) fn is_patch(text: &str) -> bool {
     text.contains("*** Begin Patch")

@@ -10,10 +10,15 @@ use serde::Deserialize;
 #[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PhraseLists {
+    /// Offers to stop before the work is done, such as "should I continue".
     pub early_stops: Vec<String>,
+    /// Phrases that take something back, such as "oh wait".
     pub self_corrections: Vec<String>,
+    /// Phrases that explain a fault away, such as "pre-existing".
     pub rationalizations: Vec<String>,
+    /// Claims that tests or a build pass, such as "all green".
     pub pass_claims: Vec<String>,
+    /// A reviewer's approvals, such as "lgtm".
     pub approvals: Vec<String>,
 }
 
@@ -109,8 +114,9 @@ impl Phrases {
             matcher.expect("the lists are far below the matcher's limit of 2^31 states")
         });
         for found in matcher.find_iter(&text) {
-            let (before, phrase, after) =
-                (&text[..found.start()], &text[found.range()], &text[found.end()..]);
+            let before = &text[..found.start()];
+            let phrase = &text[found.range()];
+            let after = &text[found.end()..];
             let is_word = |letter: char| letter.is_ascii_alphanumeric();
             if (before.ends_with(is_word) && phrase.starts_with(is_word))
                 || (phrase.ends_with(is_word) && after.starts_with(is_word))
@@ -133,6 +139,7 @@ impl Phrases {
     }
 }
 
+/// Puts text in lower case, straightens apostrophes and drops Markdown's asterisks.
 fn fold(text: &str) -> String {
     let mut folded = String::with_capacity(text.len());
     let mut rest = text;

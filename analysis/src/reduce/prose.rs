@@ -28,7 +28,7 @@ const PATTERNS: [&str; 12] = [
     r"-----BEGIN .*",
 ];
 
-/// The name of a tool, a subagent or a span. A model may write anything in its place.
+/// Masks and bounds the name of a tool, a subagent or a span, in whose place a model may write anything.
 pub(super) fn name(text: &str) -> String {
     let text = text.trim();
     // No pattern fits one short word, which is what most tools' names are.
@@ -41,7 +41,7 @@ pub(super) fn name(text: &str) -> String {
     cut(&mask_random_words(&masked), scanned.len() < text.len())
 }
 
-/// A model may write a whole call where the name of its tool belongs.
+/// Like [`name`], but also cuts off arguments, as a model may write a whole call where a tool's name belongs.
 pub(super) fn tool_name(text: &str) -> String {
     match text.find(['(', '{', '<', '=', '"', '\'']) {
         Some(end) => cut(&name(&text[..end]), true),
@@ -72,7 +72,7 @@ fn mask_known(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// A judge's reason, which may quote the code that it saw.
+/// Masks the secrets in a judge's reason, which may quote the code that it saw, and bounds its length.
 pub fn reason(text: &str) -> String {
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let masked = mask_known(first_chars(&text, 2 * SCANNED_CHARS));

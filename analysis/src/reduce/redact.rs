@@ -103,5 +103,5 @@ impl<'a> Redactor<'a> {
 }
 
 fn is_secret(key: &str, value: &str) -> bool {
-    value.len() >= secrets::SHORTEST && secrets::is_secret_name(key)
+    value.len() >= secrets::MIN_SECRET_BYTES && secrets::is_secret_name(key)
 }

@@ -11,6 +11,7 @@ use regex::{Captures, Regex};
 
 use super::arguments::{COMMANDS, Fields};
 use super::secrets::{self, MASK};
+use super::shapes::mask_query;
 use super::shell::mask;
 use super::{bounded, prose, tools};
 
@@ -43,13 +44,16 @@ pub fn message(text: &str) -> String {
         Regex::new(&format!(r"({before})([^(]*?) \((.*?)\)({after})")).expect("a valid pattern")
     });
     let masked = QUOTED.replace_all(text, |found: &Captures<'_>| {
-        let (tool, quoted) = (&found[2], &found[3]);
+        let tool = &found[2];
+        let quoted = &found[3];
         let kept = match tools::classify(tool, &Fields::Hidden) {
             ToolClass::Read | ToolClass::Edit | ToolClass::Write | ToolClass::Delegate => {
                 quoted.to_owned()
             }
-            ToolClass::Search | ToolClass::Web => settled(quoted, mask::query),
-            _ => settled(quoted, |line| mask::command(line, tools::dialect(tool), &[]).line),
+            ToolClass::Search | ToolClass::Web => mask_repeatedly(quoted, mask_query),
+            _ => {
+                mask_repeatedly(quoted, |line| mask::command(line, tools::dialect(tool), &[]).line)
+            }
         };
         format!("{}{tool} ({kept}){}", &found[1], &found[4])
     });
@@ -57,7 +61,7 @@ pub fn message(text: &str) -> String {
 }
 
 /// Masks text until that changes nothing more.
-fn settled(text: &str, mask: impl Fn(&str) -> String) -> String {
+fn mask_repeatedly(text: &str, mask: impl Fn(&str) -> String) -> String {
     const MAX_ROUNDS: usize = 8;
     let (text, end) = text.strip_suffix(" …").map_or((text, ""), |start| (start, " …"));
     let mut text = text.to_owned();
@@ -81,7 +85,7 @@ fn mask_text(call: &mut Call) -> bool {
         had_secret |= text.contains('…') || text.contains(MASK);
         let kept = match class {
             ToolClass::Delegate => return text.to_owned(),
-            ToolClass::Search | ToolClass::Web => mask::query(start),
+            ToolClass::Search | ToolClass::Web => mask_query(start),
             _ => {
                 // These stood for quoted text.
                 let start = ["''", "'…'", "\"…\""].iter().fold(start.to_owned(), |line, quoted| {
@@ -124,7 +128,7 @@ fn drop_digests(call: &mut Call, command_had_secret: bool) -> bool {
             let name = std::mem::take(&mut argument.name);
             *argument = Argument { name, whole: 0, parts: None, coverage: Coverage::Nothing };
             is_any_dropped = true;
-        } else if !super::arguments::ASIDES.contains(&name) {
+        } else if !super::arguments::INCIDENTAL.contains(&name) {
             signature = signature.and_number(argument.whole.into());
         }
     }

@@ -24,7 +24,8 @@ pub(super) fn literals(script: &str) -> impl Iterator<Item = Literal> {
     });
     let mut after_key = false;
     LITERAL.captures_iter(script).filter_map(move |found| {
-        let (place, literal) = (found.get(2)?.range(), &found[2]);
+        let place = found.get(2)?.range();
+        let literal = &found[2];
         let is_command = after_key || found.get(1).is_some();
         after_key = matches!(literal, "\"cmd\"" | "\"command\"");
         let text = serde_json::from_str(literal)

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use driftgate_model::Digest;
 
-use super::tools;
+use super::identifier;
 
 /// What stands for a value that is not kept.
 pub(super) const MASK: &str = "***";
 
 /// A shorter value is a count or a name, whatever it is called: `pass: 14`, `--pin 7`.
-pub(super) const SHORTEST: usize = 4;
+pub(super) const MIN_SECRET_BYTES: usize = 4;
 
 /// The last words of the names of secrets.
 const SECRET_WORDS: [&str; 22] = [
@@ -40,7 +40,7 @@ const SECRET_WORDS: [&str; 22] = [
 /// Words that make a key a secret one.
 const SECRET_KEYS: [&str; 9] =
     ["api", "access", "secret", "private", "license", "master", "signing", "encryption", "account"];
-/// Words that make a token a place in a list.
+/// Words that make a token a paging cursor and no secret, as in `next_page_token`.
 const PAGING: [&str; 5] = ["page", "next", "continuation", "sync", "pagination"];
 /// A key with one of the [`KEY_PREFIXES`] is at least this long.
 const MIN_KEY_BYTES: usize = 16;
@@ -82,7 +82,7 @@ pub(super) fn is_secret_name(name: &str) -> bool {
     if name.len() > 64 || !(ends_in("key") || SECRET_WORDS.iter().any(|word| ends_in(word))) {
         return false;
     }
-    let words = tools::words(name);
+    let words = identifier::words(name);
     let is_variable = !name.contains(char::is_lowercase);
     match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [.., before, "token"] if PAGING.contains(before) => false,
@@ -106,7 +106,8 @@ pub(super) fn looks_random(text: &str) -> bool {
 
 /// Whether a run mixes capitals, small letters and digits, as passwords do and names seldom, or is a long jumble.
 fn is_random_run(run: &[u8]) -> bool {
-    let (mut capitals, mut digits) = (0, 0);
+    let mut capitals = 0;
+    let mut digits = 0;
     for byte in run {
         capitals += usize::from(byte.is_ascii_uppercase());
         digits += usize::from(byte.is_ascii_digit());
@@ -124,12 +125,13 @@ pub(super) fn may_hold_password(text: &str) -> bool {
             && text.contains(|it: char| it.is_ascii_digit() || "!@#$%".contains(it)))
 }
 
-/// Eight bits of a value that may be a secret. They tell calls apart, and one in 256 of all guesses fits them.
+/// Eight bits of the digest of a possible secret. That is enough to tell most calls apart, and too little to
+/// confirm a guess: one in 256 of all guesses fits.
 pub(super) fn hint(text: &str) -> u8 {
     Digest::of(text).0 as u8
 }
 
-/// Eight bits in all of the known secrets in one call. `None` if it has none.
+/// Eight bits that stand for all known secrets in one call. `None` if it has none.
 ///
 /// It is a weighted sum of the [`hint`] of each word, and covers nothing around a secret. So `PASSWORD`,
 /// `ada:PASSWORD` and `Bearer PASSWORD` give away the same eight bits, however many calls hold them.
@@ -165,10 +167,11 @@ pub(super) fn without_secrets(text: &str) -> Cow<'_, str> {
 
 /// A tool's output with a [`hint`] for each secret, since a new token in an answer may be progress.
 pub(super) fn output(text: &str) -> Cow<'_, str> {
-    /// To test a guess against a longer output, one would have to know all the rest of it.
-    const LONGEST: usize = 2048;
+    /// Longer output is not searched. To test a guess against its digest, one would have to know all the rest
+    /// of it.
+    const MAX_SEARCHED_BYTES: usize = 2048;
     let hinted = |secret: &str| format!("{MASK}{}", hint(secret));
-    if text.len() > LONGEST { text.into() } else { replace_secrets(text, hinted) }
+    if text.len() > MAX_SEARCHED_BYTES { text.into() } else { replace_secrets(text, hinted) }
 }
 
 fn replace_secrets(text: &str, mut replacement: impl FnMut(&str) -> String) -> Cow<'_, str> {
@@ -191,7 +194,8 @@ fn replace_secrets(text: &str, mut replacement: impl FnMut(&str) -> String) -> C
             continue;
         };
         kept.extend([&text[copied..secret.start], &replacement(&text[secret.clone()])]);
-        (at, copied) = (secret.end, secret.end);
+        at = secret.end;
+        copied = secret.end;
     }
     if copied == 0 { text.into() } else { (kept + &text[copied..]).into() }
 }
@@ -234,7 +238,7 @@ fn secret_after(name: &str, rest: &str, is_in_query: bool) -> Option<(usize, usi
         None => (value, until(value, &[' ', '\n', '\r', '&', ';', ',', '"', '\''])),
     };
     // `token = next()` is code.
-    let is_secret = length >= SHORTEST && !value[..length].contains('(');
+    let is_secret = length >= MIN_SECRET_BYTES && !value[..length].contains('(');
     is_secret.then_some((rest.len() - value.len(), length))
 }
 

@@ -20,6 +20,32 @@ fn reduced(tool: &str, arguments: &str) -> Call {
 }
 
 #[test]
+fn half_a_surrogate_pair_does_not_hide_an_argument() {
+    let cut = reduced("Bash", r#"{"command": "cat a.txt # \ud83d"}"#);
+    let mended = reduced("Bash", r#"{"command": "cat a.txt # \ufffd"}"#);
+    assert_eq!(cut.detail.as_deref(), Some("cat a.txt"));
+    assert_eq!((cut.effects, cut.arguments), (mended.effects, mended.arguments));
+}
+
+#[test]
+fn the_words_kept_for_assertions_do_not_change_a_calls_digests() {
+    let json = r#"{"command": "deploy --target moonbase --password swordfish"}"#;
+    let arguments = Arguments::Json(json);
+    let call = ToolCall {
+        call_id: Digest(1),
+        group: None,
+        wrapper: None,
+        tool: "Bash",
+        arguments,
+        cwd: None,
+    };
+    let keeping = Reducer::default().keeping(["* moonbase"]).reduce_call(&call);
+    let plain = reduced("Bash", json);
+    assert_ne!(keeping.detail, plain.detail);
+    assert_eq!((keeping.signature, keeping.arguments), (plain.signature, plain.arguments));
+}
+
+#[test]
 fn calls_that_differ_only_in_a_known_secret_differ_only_in_its_hint() {
     for (tool, arguments) in [
         ("Bash", json!({"command": "az login -p §", "description": "Log in"})),

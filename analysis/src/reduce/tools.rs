@@ -3,6 +3,7 @@
 use driftgate_model::fact::{Access, ToolClass};
 
 use super::arguments::Fields;
+use super::identifier::words;
 use super::shell::Dialect;
 
 pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
@@ -108,20 +109,6 @@ pub(super) fn edit_access(fields: &Fields<'_>) -> Access {
         Some("") => Access::Write,
         _ => Access::Edit,
     }
-}
-
-/// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words.
-pub(super) fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
-    for letter in name.chars() {
-        if letter.is_uppercase() && after_lower {
-            spaced.push(' ');
-        }
-        after_lower = letter.is_lowercase();
-        spaced.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use driftgate_model::Digest;
 
-use super::tools;
+use super::identifier;
 
 /// The longest output of a call that passed in which a duration is looked for.
-const LONGEST_TIMED: usize = 8192;
+const MAX_TIMED_BYTES: usize = 8192;
 
 /// A word after which a number is a name or a time, and no count.
 const NAMING: [&str; 17] = [
@@ -30,9 +30,11 @@ const UNITS_OF_TIME: [&str; 12] = [
 ];
 const TEMPORARY: [&str; 3] = ["/tmp/", "/var/folders/", "\\Temp\\"];
 
-/// Times, durations, addresses, ids and temporary paths are left out. All other numbers stay, since
-/// `14 failed` after `15 failed` is progress, as is an error that has moved to a later line.
-/// The order of lines is ignored, as tests run in parallel.
+/// A digest of an output that is the same each time the same thing happens.
+///
+/// Times, durations, addresses, ids and temporary paths are left out. All other numbers stay, since `14 failed`
+/// after `15 failed` is progress, as is an error that has moved to a later line. The order of lines is ignored,
+/// as tests run in parallel.
 pub(super) fn gist(output: &str) -> Digest {
     let has_temporary = TEMPORARY.iter().any(|folder| output.contains(folder));
     digest_of_lines(output, |before, word, after| {
@@ -60,12 +62,13 @@ pub(super) fn gist_of_pass(output: &str) -> Option<Digest> {
     let is_aside = |before: &str, word: &str, _: Option<&str>| {
         matches!(Key::of(before, word), Key::Time | Key::Id)
     };
-    let says_duration = output.len() <= LONGEST_TIMED
+    let says_duration = output.len() <= MAX_TIMED_BYTES
         && ["uration", "lapsed", "took", "atency"].iter().any(|key| output.contains(key));
     says_duration.then(|| digest_of_lines(output, is_aside))
 }
 
-/// `is_volatile` is given each word between its neighbours.
+/// Sums the digests of the lines without their volatile words. `is_volatile` gets the word before, the word,
+/// and the word after.
 fn digest_of_lines(output: &str, is_volatile: impl Fn(&str, &str, Option<&str>) -> bool) -> Digest {
     let mut steady = String::new();
     let sum = output.lines().fold(0_u64, |sum, line| {
@@ -121,7 +124,7 @@ impl Key {
         let Some(key) = before.strip_suffix(':').or_else(|| Some(word.split_once('=')?.0)) else {
             return Self::Other;
         };
-        let words = tools::words(key);
+        let words = identifier::words(key);
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(word));
         match words[..] {
@@ -201,7 +204,7 @@ fn is_duration(word: &str, after: Option<&str>) -> bool {
 fn is_timed(output: &str) -> bool {
     const LAST_WORDS: usize = 12;
     let mut after = None;
-    output.len() <= LONGEST_TIMED
+    output.len() <= MAX_TIMED_BYTES
         && output
             .split_ascii_whitespace()
             .rev()

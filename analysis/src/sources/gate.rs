@@ -13,17 +13,19 @@ use crate::trajectory::results_by_call;
 /// How far apart two sources may stamp the same moment.
 const NEAR_MS: i64 = 5000;
 
-/// The gate hears of calls first and in full. For all else the `logged` facts count where there are any.
-pub(super) fn add(mut logged: Vec<Fact>, told: Vec<Fact>) -> Vec<Fact> {
-    let told_results = results_by_call(&told);
-    let last_prompt = told
+/// Merges the gate's facts into the `logged` ones. The gate's record of a tool call is the earliest and has its
+/// arguments. For everything else the log wins.
+pub(super) fn add(mut logged: Vec<Fact>, gate_facts: Vec<Fact>) -> Vec<Fact> {
+    let gate_results = results_by_call(&gate_facts);
+    let last_prompt = gate_facts
         .iter()
         .chain(&logged)
         .filter(|fact| fact.kind == FactKind::Prompt)
         .map(|fact| fact.time)
         .max();
-    let (mut calls, mut others) = (Vec::new(), Vec::new());
-    for fact in told {
+    let mut calls = Vec::new();
+    let mut others = Vec::new();
+    for fact in gate_facts {
         match fact.kind {
             FactKind::Call(_) => calls.push(fact),
             FactKind::Result(_) => {}
@@ -34,33 +36,37 @@ pub(super) fn add(mut logged: Vec<Fact>, told: Vec<Fact>) -> Vec<Fact> {
     }
     let mut added = only_new(&mut logged, others);
     let results = Results::of(&logged);
-    let twins = twins(&logged, &calls);
+    let matching_calls = matching_calls(&logged, &calls);
     let scripts = scripts(&logged, &results);
-    for (mut fact, twin) in calls.into_iter().zip(twins) {
-        let result = told_results.get(&fact.id).copied();
+    for (mut fact, duplicate) in calls.into_iter().zip(matching_calls) {
+        let result = gate_results.get(&fact.id).copied();
         let FactKind::Call(call) = &mut fact.kind else { continue };
         let is_refused = result.is_some_and(|(_, result)| result.status == Status::Refused);
         if is_refused {
-            disown_interrupt(&mut logged, fact.time);
+            drop_halt_interrupt(&mut logged, fact.time);
         }
         let begun = &scripts[..scripts.partition_point(|script| script.start <= fact.time)];
         let script = begun
             .iter()
             .rfind(|script| script.thread == fact.thread)
             .filter(|script| script.end.is_none_or(|end| end >= fact.time));
-        let logged_as = match (twin.map(|at| &mut logged[at].kind), script) {
-            (Some(FactKind::Call(twin)), _) => {
-                if twin.signature.is_none() {
-                    **twin = Call { call_id: twin.call_id, group: twin.group, ..Call::clone(call) };
+        let logged_as = match (duplicate.map(|at| &mut logged[at].kind), script) {
+            (Some(FactKind::Call(duplicate)), _) => {
+                if duplicate.signature.is_none() {
+                    **duplicate = Call {
+                        call_id: duplicate.call_id,
+                        group: duplicate.group,
+                        ..Call::clone(call)
+                    };
                 }
-                twin.call_id
+                duplicate.call_id
             }
-            // The file has all that it will ever say of this script.
+            // The script has ended, so the log already has all of its calls.
             (_, Some(script)) if script.end.is_some() && !is_refused => continue,
             (_, script) => {
                 // Call ids that the gate made up repeat, and fact ids do not.
-                (call.call_id, call.wrapper) =
-                    (fact.id, call.wrapper.or(script.map(|script| script.call_id)));
+                call.call_id = fact.id;
+                call.wrapper = call.wrapper.or(script.map(|script| script.call_id));
                 if let Some((script, ended)) = script.zip(result).filter(|_| is_refused) {
                     added.extend(results.improve(&mut logged, script.call_id, ended, &fact));
                 }
@@ -83,20 +89,22 @@ fn call_of(fact: &Fact) -> Option<&Call> {
     }
 }
 
-/// Prompts and responses have no ids that sources share, so only those past the log's last are new.
-fn only_new(logged: &mut [Fact], mut told: Vec<Fact>) -> Vec<Fact> {
+/// The gate's facts that the log lacks. Sources share no ids for prompts and responses, so only those after the
+/// log's last one are new.
+fn only_new(logged: &mut [Fact], mut gate_facts: Vec<Fact>) -> Vec<Fact> {
     let is_upkeep =
         |fact: &Fact| matches!(&fact.kind, FactKind::Response(response) if response.upkeep);
     let mut kinds = HashMap::<_, (usize, Time)>::default();
     for fact in logged.iter().filter(|fact| !is_upkeep(fact)) {
         let (count, last) = kinds.entry(discriminant(&fact.kind)).or_default();
-        (*count, *last) = (*count + 1, fact.time);
+        *count += 1;
+        *last = fact.time;
     }
     let mut of_file = logged.iter_mut().find_map(|fact| match &mut fact.kind {
         FactKind::Context(context) if context.dialect.is_none() => Some(context),
         _ => None,
     });
-    told.retain(|fact| match (&fact.kind, &mut of_file) {
+    gate_facts.retain(|fact| match (&fact.kind, &mut of_file) {
         (FactKind::Context(context), Some(of_file)) => {
             of_file.mode = of_file.mode.or(context.mode);
             false
@@ -109,26 +117,26 @@ fn only_new(logged: &mut [Fact], mut told: Vec<Fact>) -> Vec<Fact> {
         }
         _ => true,
     });
-    told
+    gate_facts
 }
 
-/// For each told call, its place among the logged facts: by id, or else the next of its class.
+/// For each of the gate's calls, its index among the logged facts: by id, or else the next call of its class.
 ///
 /// Gemini CLI gives calls no ids, and Codex's telemetry names a long command by its process.
-fn twins(logged: &[Fact], told: &[Fact]) -> Vec<Option<usize>> {
-    let told_ids: HashSet<Digest> =
-        told.iter().filter_map(|fact| Some(call_of(fact)?.call_id)).collect();
+fn matching_calls(logged: &[Fact], gate_facts: &[Fact]) -> Vec<Option<usize>> {
+    let gate_ids: HashSet<Digest> =
+        gate_facts.iter().filter_map(|fact| Some(call_of(fact)?.call_id)).collect();
     let mut by_id: HashMap<Digest, VecDeque<usize>> = HashMap::default();
     let mut by_class: HashMap<ToolClass, VecDeque<usize>> = HashMap::default();
     for (at, call) in logged.iter().enumerate().filter_map(|(at, fact)| Some((at, call_of(fact)?)))
     {
-        if told_ids.contains(&call.call_id) {
+        if gate_ids.contains(&call.call_id) {
             by_id.entry(call.call_id).or_default().push_back(at);
         } else {
             by_class.entry(call.class).or_default().push_back(at);
         }
     }
-    let twin = |fact: &Fact| {
+    let duplicate = |fact: &Fact| {
         let call = call_of(fact)?;
         by_id.get_mut(&call.call_id).and_then(VecDeque::pop_front).or_else(|| {
             let unnamed = by_class.get_mut(&call.class)?;
@@ -136,7 +144,7 @@ fn twins(logged: &[Fact], told: &[Fact]) -> Vec<Option<usize>> {
                 .find(|at| logged[*at].time.0 >= fact.time.0 - NEAR_MS)
         })
     };
-    told.iter().map(twin).collect()
+    gate_facts.iter().map(duplicate).collect()
 }
 
 /// Code that calls tools. Hooks fire only for the calls inside it.
@@ -178,28 +186,28 @@ impl Results {
         &self,
         logged: &mut [Fact],
         call_id: Digest,
-        (time, told): (Time, CallResult),
+        (time, from_gate): (Time, CallResult),
         call: &Fact,
     ) -> Option<Fact> {
-        let told = CallResult { call_id, ..told };
+        let from_gate = CallResult { call_id, ..from_gate };
         let Some(FactKind::Result(known)) = self.0.get(&call_id).map(|at| &mut logged[*at].kind)
         else {
-            let (result, _) = call.clone().with(FactKind::Result(told));
+            let (result, _) = call.clone().with(FactKind::Result(from_gate));
             return Some(Fact { id: call_id.and("told"), time, seq: result.seq + 1, ..result });
         };
         // Agents log a call that the gate refused as a failure of their own.
-        let knows_better = told.status == Status::Refused
+        let knows_better = from_gate.status == Status::Refused
             || known.status == Status::Unknown
-            || (known.output.is_none() && known.status == told.status);
+            || (known.output.is_none() && known.status == from_gate.status);
         if knows_better {
-            *known = told;
+            *known = from_gate;
         }
         None
     }
 }
 
-/// Pi and Codex log a halt as if the person had interrupted them.
-fn disown_interrupt(logged: &mut [Fact], halted_at: Time) {
+/// Removes the interrupt that Pi and Codex log for a halt, as if the person had stopped them.
+fn drop_halt_interrupt(logged: &mut [Fact], halted_at: Time) {
     let from = logged.partition_point(|fact| fact.time < halted_at);
     let mut soon_after =
         logged[from..].iter_mut().take_while(|fact| fact.time.0 - halted_at.0 < NEAR_MS);

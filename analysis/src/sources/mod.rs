@@ -1,8 +1,8 @@
-//! Makes one account of a run out of all the sources that tell of it.
+//! Merges all sources of one run (files, OTLP, the gate) so that each thing that happened counts once.
 
 mod gate;
 mod nested;
-mod retold;
+mod secondary;
 
 use std::collections::BTreeMap;
 use std::mem::{Discriminant, discriminant};
@@ -18,31 +18,35 @@ use crate::merge::{complete, merge, sort};
 pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     let mut by_source: BTreeMap<Source, Vec<Fact>> = BTreeMap::new();
     for mut chunk in chunks {
-        let facts =
-            by_source.entry(chunk.source).and_modify(|facts| facts.append(&mut chunk.facts));
-        facts.or_insert(chunk.facts);
+        match by_source.get_mut(&chunk.source) {
+            Some(facts) => facts.append(&mut chunk.facts),
+            None => {
+                by_source.insert(chunk.source, chunk.facts);
+            }
+        }
     }
-    let told = by_source.remove(&Source::Gate);
+    let gate_facts = by_source.remove(&Source::Gate);
     let mut account = |source| by_source.remove(&source).map(merge);
-    let retold = [account(Source::Stream), account(Source::Atif)];
+    let secondary = [account(Source::Stream), account(Source::Atif)];
     let [file, otlp] = [Source::File, Source::Otlp].map(|of| account(of).map(nested::fold));
-    let logged = match retold::fullest(retold, [&file, &otlp]) {
-        Some(retold) => retold::with_telemetry(retold, otlp),
+    let logged = match secondary::fullest(secondary, [&file, &otlp]) {
+        Some(secondary) => secondary::with_telemetry(secondary, otlp),
         None => file.into_iter().chain(otlp).reduce(fill).unwrap_or_default(),
     };
-    match told {
-        Some(mut told) => {
-            keep_first_responses(&mut told);
-            gate::add(logged, merge(told))
+    match gate_facts {
+        Some(mut gate_facts) => {
+            keep_first_responses(&mut gate_facts);
+            gate::add(logged, merge(gate_facts))
         }
         None => logged,
     }
 }
 
-/// The gate is told of a response once it is whole. A later report under its id must not rewrite what it cost.
-fn keep_first_responses(told: &mut Vec<Fact>) {
+/// Keeps the first priced report of each response to the gate, so that a later one with the same id cannot
+/// rewrite its cost.
+fn keep_first_responses(gate_facts: &mut Vec<Fact>) {
     let mut counted: HashSet<Digest> = HashSet::default();
-    told.retain(|fact| match &fact.kind {
+    gate_facts.retain(|fact| match &fact.kind {
         _ if counted.contains(&fact.id) => false,
         FactKind::Response(response) if response.usage.is_some() || response.cost_usd.is_some() => {
             counted.insert(fact.id)
@@ -86,10 +90,10 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
                 .is_none_or(|status| *status == Status::Unknown && result.exit_code.is_some()),
             FactKind::Response(response) => {
                 let by_id = response.response_id.and_then(|id| named.get(&id).copied());
-                let twin = by_id.or_else(|| responses.get_mut(&input_of(response)?)?.pop());
-                match twin.map(|at| &mut richer[at].kind) {
-                    Some(FactKind::Response(twin)) => {
-                        complete(twin, response.clone());
+                let duplicate = by_id.or_else(|| responses.get_mut(&input_of(response)?)?.pop());
+                match duplicate.map(|at| &mut richer[at].kind) {
+                    Some(FactKind::Response(duplicate)) => {
+                        complete(duplicate, response.clone());
                         false
                     }
                     // Session files leave out side requests, such as those for a title.
@@ -108,7 +112,9 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
             }
             _ => true,
         };
-        richer.extend(is_new.then_some(fact));
+        if is_new {
+            richer.push(fact);
+        }
     }
     sort(&mut richer);
     richer

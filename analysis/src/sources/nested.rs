@@ -18,7 +18,8 @@ const MAX_BETWEEN: usize = 8;
 /// Merges each inner span's call into the outer one's, and leaves a marker in its place.
 pub(super) fn fold(mut facts: Vec<Fact>) -> Vec<Fact> {
     // The fact ids of responses and the call ids of tool calls, inner and outer, innermost first.
-    let (mut responses, mut calls) = (Vec::new(), Vec::new());
+    let mut responses = Vec::new();
+    let mut calls = Vec::new();
     // Backwards, so that in a chain of three the innermost reaches the outermost.
     for (outer, inner) in inner_spans(&facts).into_iter().rev() {
         let Ok([outer, first]) = facts.get_disjoint_mut([outer, inner[0]]) else { continue };
@@ -47,7 +48,7 @@ pub(super) fn fold(mut facts: Vec<Fact>) -> Vec<Fact> {
     facts
 }
 
-/// For the place of each call, those of the calls of its kind that lie next inside it.
+/// Maps the index of each call to the indexes of the calls of the same kind directly inside it.
 fn inner_spans(facts: &[Fact]) -> BTreeMap<usize, Vec<usize>> {
     let spans: HashMap<Digest, usize> =
         facts.iter().enumerate().filter_map(|(at, fact)| Some((fact.node?, at))).collect();
@@ -60,14 +61,14 @@ fn inner_spans(facts: &[Fact]) -> BTreeMap<usize, Vec<usize>> {
         let Some((between, outer)) = ancestors.find(|(_, outer)| !is_outline(*outer)) else {
             continue;
         };
-        let is_twin = match (&facts[outer].kind, &facts[at].kind) {
+        let is_duplicate = match (&facts[outer].kind, &facts[at].kind) {
             // Further down may also lie a call of a subagent, which has other counts.
             (FactKind::Response(outer), FactKind::Response(inner)) if between > 0 => {
                 counts(outer).is_some() && counts(outer) == counts(inner)
             }
             (outer, inner) => discriminant(outer) == discriminant(inner),
         };
-        if is_twin && outer != at {
+        if is_duplicate && outer != at {
             inner_spans.entry(outer).or_default().push(at);
         }
     }

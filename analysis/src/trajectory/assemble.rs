@@ -23,21 +23,26 @@ pub(super) fn assemble(
             thoughts.entry(thought.response).or_default().push(thought);
         }
     }
-    let (mut subagent_contexts, mut tallies) = (Vec::new(), Vec::new());
+    let mut subagent_contexts = Vec::new();
+    let mut tallies = Vec::new();
     for fact in facts {
         let is_main = fact.thread.is_none();
         let kind = match fact.kind {
             FactKind::Context(context) => {
-                if is_main { &mut trajectory.contexts } else { &mut subagent_contexts }
-                    .push(context);
+                if is_main {
+                    trajectory.contexts.push(context);
+                } else {
+                    subagent_contexts.push(context);
+                }
                 continue;
             }
             FactKind::CostReport(report) => {
                 let is_newer = trajectory
                     .cost_report
                     .is_none_or(|known| known.input_tokens <= report.input_tokens);
-                trajectory.cost_report =
-                    if is_newer { Some(report) } else { trajectory.cost_report };
+                if is_newer {
+                    trajectory.cost_report = Some(report);
+                }
                 continue;
             }
             FactKind::Tally(tally) => {
@@ -49,13 +54,15 @@ pub(super) fn assemble(
                 continue;
             }
             FactKind::Span(span) => {
-                trajectory
-                    .spans
-                    .extend((!inherited.contains(&fact.id)).then_some((fact.time, span)));
+                if !inherited.contains(&fact.id) {
+                    trajectory.spans.push((fact.time, span));
+                }
                 continue;
             }
             FactKind::Instructions(digest) => {
-                trajectory.instructions = trajectory.instructions.or(is_main.then_some(digest));
+                if is_main {
+                    trajectory.instructions.get_or_insert(digest);
+                }
                 continue;
             }
             FactKind::End(session) => {

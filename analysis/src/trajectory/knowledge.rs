@@ -13,7 +13,7 @@ pub(super) fn mark_unread_edits(steps: &mut [Step]) {
     let mut knowledge = Knowledge::default();
     for (at, step) in steps.iter_mut().enumerate() {
         knowledge.branches.visit(at, step.node);
-        let now = Sighting { at, group: None, thread: step.thread.as_deref().map(Digest::of) };
+        let now = ReadPoint { at, group: None, thread: step.thread.as_deref().map(Digest::of) };
         match &mut step.kind {
             StepKind::ToolCall(tool) => knowledge.follow(now, tool),
             StepKind::Attachment(path) => knowledge.learn(path, now),
@@ -23,9 +23,9 @@ pub(super) fn mark_unread_edits(steps: &mut [Step]) {
     }
 }
 
-/// Where in the run a file was seen, or is being asked about.
+/// The point in a run at which a file was read, or at which an edit needs it to have been read.
 #[derive(Clone, Copy)]
-struct Sighting {
+struct ReadPoint {
     at: usize,
     /// The response that asked for the read. Its other calls were made before the answer came.
     group: Option<Digest>,
@@ -36,16 +36,16 @@ struct Sighting {
 #[derive(Default)]
 struct Knowledge {
     /// By file name, then by path.
-    files: HashMap<String, HashMap<String, Vec<Sighting>>>,
-    patterns: Vec<(WildMatch, Sighting)>,
+    files: HashMap<String, HashMap<String, Vec<ReadPoint>>>,
+    patterns: Vec<(WildMatch, ReadPoint)>,
     /// Reads whose path was computed or hidden.
-    unknown_reads: Vec<Sighting>,
+    unknown_reads: Vec<ReadPoint>,
     branches: Branches,
 }
 
 impl Knowledge {
     /// Takes in what a call reads and writes, and marks the files that it edits unseen.
-    fn follow(&mut self, now: Sighting, tool: &mut ToolCall) {
+    fn follow(&mut self, now: ReadPoint, tool: &mut ToolCall) {
         let effects = &tool.call.effects;
         let reads = effects.touches.iter().filter(|touch| touch.access == Access::Read).count();
         let took_effect = match tool.outcome {
@@ -54,7 +54,7 @@ impl Knowledge {
             Outcome::Failed => effects.runs || effects.searches > 0 || reads > 1,
             Outcome::Refused | Outcome::Cancelled => false,
         };
-        let in_response = Sighting { group: tool.call.group, ..now };
+        let in_response = ReadPoint { group: tool.call.group, ..now };
         let mut source_known = false;
         for touch in &effects.touches {
             match (touch.access, &touch.path) {
@@ -79,34 +79,31 @@ impl Knowledge {
         }
     }
 
-    fn learn(&mut self, path: &str, sighting: Sighting) {
+    fn learn(&mut self, path: &str, read: ReadPoint) {
         let path = &*path::comparable(path);
         if path.contains('*') {
-            self.patterns.push((WildMatch::new(path), sighting));
+            self.patterns.push((WildMatch::new(path), read));
         } else {
-            let namesakes = self.files.entry(name_of(path)).or_default();
-            namesakes.entry(path.to_owned()).or_default().push(sighting);
+            let same_name = self.files.entry(name_of(path)).or_default();
+            same_name.entry(path.to_owned()).or_default().push(read);
         }
     }
 
-    fn knows(&self, path: &str, now: Sighting) -> bool {
+    fn knows(&self, path: &str, now: ReadPoint) -> bool {
         let path = &*path::comparable(path);
-        let namesakes = self.files.get(&name_of(path)).into_iter().flatten();
-        let source_activity = namesakes
-            .filter(|(seen, _)| may_be_same(seen, path))
-            .flat_map(|(_, source_activity)| source_activity);
-        let by_pattern = self
-            .patterns
-            .iter()
-            .filter(|(pattern, _)| pattern.matches(path))
-            .map(|(_, sighting)| sighting);
-        source_activity.chain(by_pattern).any(|sighting| self.informs(sighting, now))
+        let same_name = self.files.get(&name_of(path)).into_iter().flatten();
+        let reads =
+            same_name.filter(|(seen, _)| may_be_same(seen, path)).flat_map(|(_, reads)| reads);
+        let by_pattern =
+            self.patterns.iter().filter(|(pattern, _)| pattern.matches(path)).map(|(_, read)| read);
+        reads.chain(by_pattern).any(|read| self.informs(read, now))
     }
 
-    fn informs(&self, sighting: &Sighting, now: Sighting) -> bool {
-        self.branches.holds(sighting.at)
-            && (now.group.is_none() || sighting.group != now.group)
-            && (sighting.thread.is_none() || sighting.thread == now.thread)
+    /// Whether the model could still see this earlier `read` at the point `now`.
+    fn informs(&self, read: &ReadPoint, now: ReadPoint) -> bool {
+        self.branches.holds(read.at)
+            && (now.group.is_none() || read.group != now.group)
+            && (read.thread.is_none() || read.thread == now.thread)
     }
 }
 

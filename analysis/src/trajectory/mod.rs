@@ -1,9 +1,9 @@
 //! A session's trajectory: its steps in order, each call joined to its result and judged in its place.
 
+mod annotate;
 mod assemble;
 mod identity;
 mod knowledge;
-mod marks;
 mod subagents;
 mod totals;
 
@@ -20,92 +20,134 @@ pub use self::subagents::Subagents;
 pub use self::totals::Total;
 use crate::prices::Prices;
 
+/// All that is known of how one session went. Metrics, assertions and timelines are computed from it.
 #[derive(Debug, Default)]
 pub struct Trajectory {
     /// The session's own steps, without those that a fork repeats.
     pub steps: Vec<Step>,
-    /// The main agent's, in order, then the subagents'.
+    /// The folders, versions and modes that were logged: the main agent's in order, then the subagents'.
     pub contexts: Vec<Context>,
+    /// The agent's latest own figure for the session's cost.
     pub cost_report: Option<CostReport>,
+    /// The tokens and cost that the source states for the whole session, by model.
     pub totals: Vec<Total>,
+    /// The scores that evaluators gave the session.
     pub scores: Vec<Score>,
+    /// The outline of each OTLP span, with the time at which it began.
     pub spans: Vec<(Time, Span)>,
     /// The digests of the ids of the sessions that are known to be over.
     pub ended: Vec<Digest>,
     /// The digest of the instruction files that the main agent was first given.
     pub instructions: Option<Digest>,
+    /// The time of the session's first own event.
     pub started_at: Time,
+    /// The time of the session's last own event.
     pub ended_at: Time,
     /// How many steps were left out because they count in the session that this one was forked from.
     pub inherited_steps: usize,
-    /// Its earlier events, or all, are gone from the store.
+    /// Retention has removed some or all of the session's facts.
     pub is_pruned: bool,
+    /// Whether the work of its subagents is all on record.
     pub subagents: Subagents,
     /// Its log has records that could not be read, and that may have held calls or responses.
     pub has_skipped_work: bool,
 }
 
+/// One thing that happened in a session.
 #[derive(Debug)]
 pub struct Step {
+    /// When it began.
     pub time: Time,
+    /// The subagent that it belongs to. `None` for the main agent.
     pub thread: Option<String>,
+    /// What happened.
     pub kind: StepKind,
     node: Option<Digest>,
     inherited: bool,
 }
 
+/// The kinds of [`Step`].
 #[derive(Debug)]
 pub enum StepKind {
+    /// The person sent a prompt.
     Prompt,
+    /// The model responded.
     ModelCall(ModelCall),
+    /// The agent wrote text for the person.
     Message {
+        /// The counts of phrases in it.
         message: Message,
+        /// It claims that tests or a build pass, though no command has run since the last edit.
         unverified_pass: bool,
     },
+    /// The agent called a tool.
     ToolCall(Box<ToolCall>),
+    /// The file at this path was attached to a prompt, so the agent has seen it.
     Attachment(String),
+    /// The person stopped the agent.
     Interrupt,
+    /// A stop hook refused to let the agent finish.
     StopBlocked,
+    /// The conversation went back to this node of its tree, or to its start.
     Rewind(Option<Digest>),
-    /// Only there to be rewound to.
+    /// A node that a rewind may point to. A finished trajectory has none.
     Marker,
 }
 
+/// One response from a model, with its thinking and its price.
 #[derive(Debug)]
 pub struct ModelCall {
+    /// The model, the token counts and the rest of what was logged.
     pub response: Response,
+    /// The size of each block of thinking in it.
     pub thoughts: Vec<Thought>,
+    /// The cost that the agent reported, or else the tokens at list prices. `None` if neither is known.
     pub cost_usd: Option<f64>,
 }
 
+/// A tool call, joined to its result and compared with the calls before it.
 #[derive(Debug)]
 pub struct ToolCall {
+    /// What was asked for.
     pub call: Box<Call>,
+    /// What came back, if the log has it.
     pub result: Option<CallResult>,
+    /// When the result was logged.
     pub ended_at: Option<Time>,
+    /// How the call ended.
     pub outcome: Outcome,
     /// The files that it edits in place without having seen them.
     pub unread: Vec<String>,
     /// Its edits to unseen files that an earlier read of an unknown path may have covered.
     pub doubtful_edits: usize,
+    /// It repeats a failed call, with no file changed in between.
     pub retry: bool,
+    /// It repeats an earlier call, and got the same result.
     pub redundant: bool,
     /// Its place, from 1, in a run of three or more failures.
     pub cascade: Option<usize>,
 }
 
+/// How a tool call ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
+    /// It succeeded.
     Ok,
+    /// The tool reported an error, or the command exited with a code other than 0.
     Failed,
+    /// A search found nothing. That is no failure, though `grep` exits with 1.
     NoMatch,
+    /// The person, a permission rule or a hook did not let it run.
     Refused,
+    /// It was stopped while it ran.
     Cancelled,
+    /// The log does not say how it ended.
     NoResult,
 }
 
 impl Outcome {
+    /// Judges a result. `no_match` says when an exit code of 1 only means that a search found nothing.
     pub fn of(result: &CallResult, no_match: NoMatch) -> Self {
         match result.status {
             Status::Ok | Status::Unchanged => Self::Ok,
@@ -132,16 +174,17 @@ impl Trajectory {
         let mut trajectory = assemble::assemble(facts, inherited, prices);
         knowledge::mark_unread_edits(&mut trajectory.steps);
         trajectory.steps.retain(|step| !matches!(step.kind, StepKind::Marker));
-        marks::mark_unverified_passes(&mut trajectory.steps);
+        annotate::mark_unverified_passes(&mut trajectory.steps);
         trajectory.inherited_steps = trajectory.steps.iter().filter(|step| step.inherited).count();
         trajectory.steps.retain(|step| !step.inherited);
         trajectory.subagents = subagents.coverage(&trajectory);
-        marks::mark_retries(&mut trajectory.steps);
-        marks::mark_redundant_calls(&mut trajectory.steps);
-        marks::mark_cascades(&mut trajectory.steps);
+        annotate::mark_retries(&mut trajectory.steps);
+        annotate::mark_redundant_calls(&mut trajectory.steps);
+        annotate::mark_cascades(&mut trajectory.steps);
         trajectory
     }
 
+    /// Every tool call in order, subagents' included.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.steps.iter().filter_map(|step| match &step.kind {
             StepKind::ToolCall(call) => Some(&**call),
@@ -149,19 +192,21 @@ impl Trajectory {
         })
     }
 
+    /// Every response in order, subagents' included.
     pub fn model_calls(&self) -> impl Iterator<Item = &ModelCall> {
         self.steps.iter().filter_map(Step::model_call)
     }
 
-    /// The main agent's responses without those for upkeep, or all responses if it made none.
-    pub fn main_model_calls(&self) -> Vec<&ModelCall> {
+    /// The main agent's responses without housekeeping such as compaction, or all responses if it made none.
+    pub(crate) fn main_model_calls(&self) -> Vec<&ModelCall> {
         let main = self.main_thread().filter_map(Step::model_call);
         let main: Vec<&ModelCall> = main.filter(|call| !call.response.upkeep).collect();
         if main.is_empty() { self.model_calls().collect() } else { main }
     }
 
-    /// Whether the totals have what the responses lack, or were logged too early for.
-    pub fn totals_are_fuller(&self) -> bool {
+    /// Whether the totals should be used in place of the responses' counts, because some of those are missing
+    /// or partial.
+    pub(crate) fn totals_are_fuller(&self) -> bool {
         !self.totals.is_empty()
             && self.inherited_steps == 0
             && self.totals.iter().all(|total| total.usage.is_some())
@@ -169,7 +214,7 @@ impl Trajectory {
     }
 
     /// Whether only subagents' steps are on record.
-    pub fn lacks_main_agent(&self) -> bool {
+    pub(crate) fn lacks_main_agent(&self) -> bool {
         !self.steps.is_empty() && self.inherited_steps == 0 && self.main_thread().next().is_none()
     }
 
@@ -178,6 +223,7 @@ impl Trajectory {
         self.steps.iter().filter(|step| step.thread.is_none())
     }
 
+    /// Which kinds of event the session's sources record, so that finding none of a kind means zero.
     pub fn records(&self) -> Records {
         self.contexts.iter().fold(Records::default(), |all, context| all.union(context.records))
     }
@@ -199,6 +245,7 @@ impl Trajectory {
         self.most_used(|response| response.model.as_deref()).or_else(by_totals)
     }
 
+    /// The reasoning effort of most of the main agent's calls, or else of the subagents'.
     pub fn effort(&self) -> Option<&str> {
         self.most_used(|response| response.effort.as_deref())
     }
@@ -219,12 +266,13 @@ impl Trajectory {
 
 impl ModelCall {
     /// Whether its usage is on record without the input or without the output.
-    pub fn lacks_a_count(&self) -> bool {
+    pub(crate) fn lacks_a_count(&self) -> bool {
         self.response.usage.is_some_and(|usage| usage.lacks_a_count())
     }
 }
 
 impl Step {
+    /// The response, if this step is one.
     pub fn model_call(&self) -> Option<&ModelCall> {
         match &self.kind {
             StepKind::ModelCall(call) => Some(call),
@@ -251,6 +299,7 @@ impl ToolCall {
         took_effect && (effects.changes_files || self.edits().next().is_some())
     }
 
+    /// The call's attempts to change a file.
     pub fn edits(&self) -> impl Iterator<Item = &driftgate_model::fact::Touch> {
         self.call.effects.touches.iter().filter(|touch| touch.access.is_edit())
     }

@@ -10,11 +10,11 @@ use super::{Outcome, Trajectory};
 /// How much of the subagents' work is on record, from least to most.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Subagents {
-    /// Some were started of which there is no record, or there is none of their parent.
+    /// A subagent was started that has no log, or the parent's own log is missing.
     Missing,
     /// Some are known only from their parent's log, which has their tool calls but not all their responses.
     CallsOnly,
-    /// All of it, as when there were none.
+    /// All of their work is on record, or there were no subagents.
     #[default]
     Whole,
 }
@@ -55,7 +55,7 @@ impl Seen {
         }
     }
 
-    /// Holds them against the calls that started a subagent.
+    /// Compares the subagents that were seen with the calls that started one.
     pub fn coverage(&self, trajectory: &Trajectory) -> Subagents {
         let started = trajectory
             .tool_calls()

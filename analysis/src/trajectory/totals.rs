@@ -11,8 +11,11 @@ use crate::prices::Prices;
 /// What one model used over a whole session.
 #[derive(Debug)]
 pub struct Total {
+    /// The model, where the source names it.
     pub model: Option<String>,
+    /// Its tokens, if the source gives both input and output.
     pub usage: Option<Usage>,
+    /// The cost that the agent reported, or else the tokens at list prices.
     pub cost_usd: Option<f64>,
 }
 
@@ -35,7 +38,8 @@ pub(super) fn totals(tallies: Vec<Tally>, prices: &Prices) -> Vec<Total> {
     models.into_iter().map(total).collect()
 }
 
-/// Totals lag behind a session that went on after them, and would then pass for all of it.
+/// Whether the totals are at least the sum of the responses. If a session went on after its totals, they are
+/// too low to use.
 pub(super) fn cover(totals: &[Total], steps: &[Step]) -> bool {
     let responses = || steps.iter().filter_map(Step::model_call).map(|call| &call.response);
     let sum = |counts: &mut dyn Iterator<Item = u64>| counts.fold(0, u64::saturating_add);
@@ -48,8 +52,8 @@ pub(super) fn cover(totals: &[Total], steps: &[Step]) -> bool {
 }
 
 fn usage(sum: impl Fn(TallyOf) -> Option<u64>) -> Option<Usage> {
-    let (cache_read, cache_write) =
-        (sum(TallyOf::CacheRead).unwrap_or(0), sum(TallyOf::CacheWrite).unwrap_or(0));
+    let cache_read = sum(TallyOf::CacheRead).unwrap_or(0);
+    let cache_write = sum(TallyOf::CacheWrite).unwrap_or(0);
     let input = sum(TallyOf::Input).or_else(|| {
         Some(sum(TallyOf::AllInput)?.saturating_sub(cache_read.saturating_add(cache_write)))
     })?;

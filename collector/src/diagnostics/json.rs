@@ -1,4 +1,4 @@
-//! The JSON of cargo, ruff and ESLint, among whatever else was printed.
+//! Reads the JSON diagnostics of cargo, ruff and ESLint, among whatever else was printed.
 
 use serde_json::Value;
 

@@ -12,23 +12,31 @@ pub use self::runners::{early_stop, ran_no_test};
 use crate::outcomes::junit;
 use crate::records::Fault;
 
+/// One error or warning that a tool printed.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Diagnostic {
+    /// The path as the tool printed it. `None` for a failed test or an error with no location.
     pub file: Option<String>,
+    /// The line in that file, from 1.
     pub line: Option<u32>,
+    /// What is wrong, with the tool's error code where it gives one.
     pub message: String,
-    /// It tells two on one line apart.
+    /// Keeps two errors on one line apart.
     #[serde(skip)]
     pub column: Option<u32>,
+    /// How serious the tool says it is.
     #[serde(skip)]
     pub level: Level,
 }
 
+/// How serious a [`Diagnostic`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
+    /// It counts even if the command passed.
     Error,
-    /// As in `file:line: message`, which a passing command may print too.
+    /// The tool gave no level, as in `file:line: message`. It counts only if the command failed.
     Unstated,
+    /// It counts only if the command failed and printed nothing more serious.
     Warning,
 }
 
@@ -42,7 +50,7 @@ impl Diagnostic {
         Self::unplaced(format!("the test {name} failed"))
     }
 
-    /// Cargo ends with these, whatever the errors were.
+    /// Whether this only sums up other errors, as cargo's `could not compile` does.
     fn is_summary(&self) -> bool {
         let starts = [
             "could not compile",
@@ -59,7 +67,10 @@ impl Diagnostic {
     }
 }
 
-/// Warnings count only where nothing else explains why the command `has_failed`. `is_file` says whether a path exists.
+/// Finds the errors in a command's output, sorted and without repeats.
+///
+/// Warnings count only if the command `has_failed` and nothing else explains why. `is_file` says whether a path
+/// exists.
 pub fn errors(output: &str, has_failed: bool, is_file: &dyn Fn(&str) -> bool) -> Vec<Diagnostic> {
     let report = ["<?xml", "<testsuite"]
         .iter()
@@ -86,6 +97,7 @@ pub fn errors(output: &str, has_failed: bool, is_file: &dyn Fn(&str) -> bool) ->
     all
 }
 
+/// One diagnostic for each failed test in a JUnit XML report.
 pub fn junit_errors(xml: &str) -> Result<Vec<Diagnostic>, Fault> {
     let failed = junit::read(xml)?.into_iter().filter(|row| row.outcome.passed == Some(false));
     Ok(failed.map(|row| Diagnostic::failed_test(&row.outcome.case)).collect())

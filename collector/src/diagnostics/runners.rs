@@ -1,4 +1,5 @@
-//! The failed tests in what Jest, Vitest, `node --test` and unittest print, and signs that a run was not whole.
+//! Finds the failed tests in what Jest, Vitest, `node --test` and unittest print, and signs that a run stopped
+//! early.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -56,7 +57,7 @@ pub fn early_stop(output: &str) -> Option<&'static str> {
     }
 }
 
-/// Unittest before Python 3.12 and `node --test` both exit 0 when they find no test.
+/// Whether the runner found no test. Unittest before Python 3.12 and `node --test` both exit 0 then.
 pub fn ran_no_test(output: &str) -> bool {
     let summary = pattern!(r"(?m)^(?:Ran (\d+) tests? in |[#ℹ] tests (\d+)\s*$)");
     let mut counts = summary.captures_iter(output).map(|found| found.extract::<1>().1).peekable();

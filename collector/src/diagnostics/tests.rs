@@ -1,3 +1,5 @@
+//! Tests the errors that are read from the output of compilers, linters and test runners.
+
 use super::*;
 
 fn read(output: &str, has_failed: bool) -> Vec<String> {

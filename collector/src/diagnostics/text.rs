@@ -1,4 +1,5 @@
-//! What tsc, cargo, ruff, ESLint and pytest print for people, and `file:line: message`.
+//! Reads the plain-text errors of tsc, cargo, ruff, ESLint and pytest, and lines of the form `file:line:
+//! message`.
 
 use std::sync::LazyLock;
 
@@ -51,10 +52,13 @@ pub(super) fn read(
             || is_file(text)
     };
     let lines: Vec<&str> = output.lines().map(str::trim_end).collect();
-    let (mut found, mut heading) = (Vec::new(), "");
+    let mut found = Vec::new();
+    let mut heading = "";
     for (at, line) in lines.iter().enumerate() {
         let is_flush = line.starts_with(|first: char| !first.is_whitespace());
-        heading = if is_flush { line } else { heading };
+        if is_flush {
+            heading = line;
+        }
         found.extend(
             if let Some(place) =
                 lines.get(at + 1).and_then(|next| arrow.captures(next)).filter(|_| is_flush)

@@ -69,8 +69,9 @@ const CONTINUATIONS: [&str; 2] = [
 
 /// How the names of tags begin that wrap what a person typed or pasted.
 const PERSONS_TAGS: [&str; 3] = ["command-", "user-", "pasted-"];
-/// How the names of tags end that wrap news from a machine.
-const NEWS_TAGS: [&str; 5] = ["-activity", "-notification", "-event", "-message", "-notice"];
+/// How the names of tags end that wrap a machine's notification.
+const NOTIFICATION_TAGS: [&str; 5] =
+    ["-activity", "-notification", "-event", "-message", "-notice"];
 
 /// Whether a person wrote any of this text. Empty text is nobody's.
 pub(crate) fn is_typed(text: &str) -> bool {
@@ -91,14 +92,14 @@ pub(crate) fn is_typed(text: &str) -> bool {
 
 /// Whether the text is in a tag such as `<github-webhook-activity>`. Claude Code adds such tags often, so they go by their form.
 ///
-/// Words after the closing tag are taken for a person's, unless the tag is named as news is.
+/// Words after the closing tag are taken for a person's, unless the tag is named like a notification.
 fn is_envelope(text: &str) -> bool {
     let tag = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\n']).next());
     let Some(tag) = tag.filter(|tag| tag.contains('-')) else { return false };
     let closing = format!("</{tag}>");
-    let is_news = NEWS_TAGS.iter().any(|end| tag.ends_with(end));
+    let is_notification = NOTIFICATION_TAGS.iter().any(|end| tag.ends_with(end));
     !PERSONS_TAGS.iter().any(|start| tag.starts_with(start))
-        && (text.ends_with(&closing) || (is_news && text.contains(&closing)))
+        && (text.ends_with(&closing) || (is_notification && text.contains(&closing)))
 }
 
 /// Whether a message is a person's prompt, in a format where one that has no text holds an image or the like.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Format, call, emit_thought, emit_totals};
 use crate::emitter::Emitter;
 use crate::json::{Content, Raw, Str, TextBlock, leading_number, number};
-use crate::otlp::bounded;
+use crate::names::bounded;
 use crate::outline::Outline;
 
 pub(super) const AGENT: &str = "mini-swe-agent";
@@ -21,7 +21,7 @@ pub(crate) struct MiniSweAgent;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Run<'a> {
+struct TrajectoryFile<'a> {
     info: Value,
     messages: Vec<Message<'a>>,
 }
@@ -72,14 +72,15 @@ impl Format for MiniSweAgent {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let Run { info, messages } = serde_json::from_str(record)?;
+        let TrajectoryFile { info, messages } = serde_json::from_str(record)?;
         let id = id(&messages);
         out.enter(AGENT, &id.to_string());
         let opening = messages.iter().find_map(Message::time);
         out.restart(opening, 0);
         out.date_by_file();
         let text = |pointer| info.pointer(pointer)?.as_str().filter(|text| !text.is_empty());
-        let (cwd, model) = (text("/config/environment/cwd"), text("/config/model/model_name"));
+        let cwd = text("/config/environment/cwd");
+        let model = text("/config/model/model_name");
         out.context(Context {
             cwd: cwd.map(str::to_owned),
             agent_version: text("/mini_version").map(|version| bounded(version).to_owned()),
@@ -97,7 +98,8 @@ impl Format for MiniSweAgent {
         let shows_thoughts = messages.iter().any(|message| message.reasoning_content.is_some());
         let mut waiting = VecDeque::new();
         for (index, message) in (0..).zip(&messages) {
-            let (id, extra) = (id.and_number(index), message.extra.as_ref());
+            let id = id.and_number(index);
+            let extra = message.extra.as_ref();
             out.at_time(message.time());
             let is_answer =
                 &*message.role == "assistant" || extra.is_some_and(|it| it.actions.is_some());
@@ -124,7 +126,8 @@ impl Format for MiniSweAgent {
     }
 }
 
-/// The file has no id, and is written again after each step. Its opening stays the same.
+/// Makes a session id from the first messages. The file has no id and is rewritten after each step, but these
+/// stay the same.
 fn id(messages: &[Message<'_>]) -> Digest {
     messages.iter().take(3).fold(Digest::default(), |id, message| {
         id.and(&*message.content.text()).and_number(message.time().unwrap_or_default().0 as u64)
@@ -132,10 +135,10 @@ fn id(messages: &[Message<'_>]) -> Digest {
 }
 
 pub(super) fn id_of(record: &str) -> Option<Digest> {
-    serde_json::from_str::<Run<'_>>(record).ok().map(|run| id(&run.messages))
+    serde_json::from_str::<TrajectoryFile<'_>>(record).ok().map(|run| id(&run.messages))
 }
 
-/// Returns the ids of its calls.
+/// Emits the model's answer and its commands, and returns the ids of those calls.
 fn read_answer(
     id: Digest,
     message: &Message<'_>,
@@ -156,7 +159,8 @@ fn read_answer(
         },
     };
     let emit = |(index, command): (u64, &str)| {
-        let (call_id, json) = (id.and_number(index), json!({"command": command}).to_string());
+        let call_id = id.and_number(index);
+        let json = json!({"command": command}).to_string();
         let arguments = Arguments::Json(&json);
         out.call(
             call_id,
@@ -168,7 +172,8 @@ fn read_answer(
 }
 
 fn read_result(call_id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
-    let (extra, text) = (message.extra.as_ref(), message.content.text());
+    let extra = message.extra.as_ref();
+    let text = message.content.text();
     let written = || leading_number(text.trim_start().strip_prefix("<returncode>")?);
     let exit_code = extra.and_then(|it| it.returncode).map(|code| code as i32).or_else(written);
     let status = match (exit_code, extra.and_then(|it| it.exception_info.as_deref())) {

@@ -40,11 +40,10 @@ pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
 
 /// The agent that alone writes a record like this one.
 pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
-    let message = || record.object("message");
     if let Some(session) = record.text("sessionId") {
-        let has_parts = message().is_some_and(|message| message.has("parts"));
+        let has_parts = record.object_with("message", "parts").is_some();
         let has_gemini_result = record
-            .object("toolUseResult")
+            .object_with("toolUseResult", "toolName")
             .is_some_and(|result| result.has_texts(&["toolName", "status"]));
         return if has_parts || record.has("systemPayload") || has_item(record, "messages", "qwen") {
             Some("Qwen Code")
@@ -66,7 +65,9 @@ pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
             .filter(|kind| kind.starts_with("openclaw") || *kind == "model-snapshot")
             .map(|_| "OpenClaw"),
         // Pi calls this block `toolCall`.
-        "message" if message().is_some_and(|it| has_item(&it, "content", "tool_use")) => {
+        "message"
+            if record.object("message").is_some_and(|it| has_item(&it, "content", "tool_use")) =>
+        {
             Some("an agent whose logs resemble Pi's")
         }
         _ => None,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Format, call, emit_totals};
 use crate::emitter::Emitter;
 use crate::json::{self, Content, Raw, Str, TextBlock, number, owned, text_of};
-use crate::otlp::bounded;
+use crate::names::bounded;
 use crate::outline::Outline;
 
 pub(super) const AGENT: &str = "swe-agent";
@@ -31,7 +31,7 @@ pub(crate) struct SweAgent;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Run<'a> {
+struct TrajectoryFile<'a> {
     trajectory: Vec<Step<'a>>,
     history: Vec<Turn<'a>>,
     info: Info<'a>,
@@ -81,7 +81,7 @@ impl Format for SweAgent {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let run: Run<'_> = serde_json::from_str(record)?;
+        let run: TrajectoryFile<'_> = serde_json::from_str(record)?;
         let Some((first, id)) = run.trajectory.first().zip(run.id()) else { return Ok(()) };
         out.enter(AGENT, &id.to_string());
         out.restart(None, 0);
@@ -102,14 +102,16 @@ impl Format for SweAgent {
         out.fact(id, FactKind::Prompt);
         let mut open_file = None;
         for (index, step) in (0..).zip(&run.trajectory) {
-            let (id, model) = (id.and_number(index), model.map(str::to_owned));
+            let id = id.and_number(index);
+            let model = model.map(str::to_owned);
             out.fact(id, FactKind::Response(Response { model, ..Response::default() }));
             out.emit(id.and("text"), EventKind::Text(&step.thought));
             let output = step.observation.as_deref().unwrap_or_default();
             if !step.action.trim().is_empty() {
                 let (tool, arguments) = as_call(step.action.trim(), open_file);
                 let arguments = arguments.to_string();
-                let (arguments, cwd) = (Arguments::Json(&arguments), cwd.as_deref());
+                let arguments = Arguments::Json(&arguments);
+                let cwd = cwd.as_deref();
                 out.call(id, ToolCall { arguments, cwd, ..call(id, tool, None) });
                 let status = status(tool, output.trim());
                 out.result(
@@ -133,8 +135,9 @@ impl Format for SweAgent {
     }
 }
 
-impl Run<'_> {
-    /// The file has no id, and is written again after each step. Its opening stays the same.
+impl TrajectoryFile<'_> {
+    /// Makes a session id from the opening of the run. The file has no id and is rewritten after each step, but
+    /// its opening stays the same.
     fn id(&self) -> Option<Digest> {
         let first = self.trajectory.first()?;
         let own = self.history.iter().filter(|turn| turn.is_demo != Some(true));
@@ -146,7 +149,7 @@ impl Run<'_> {
 }
 
 pub(super) fn id_of(record: &str) -> Option<Digest> {
-    serde_json::from_str::<Run<'_>>(record).ok()?.id()
+    serde_json::from_str::<TrajectoryFile<'_>>(record).ok()?.id()
 }
 
 fn nested(value: Option<Raw<'_>>) -> Value {
@@ -159,7 +162,7 @@ fn shown_file(output: &str) -> Option<&str> {
     heading.rsplit_once(" (").map(|(file, _)| file)
 }
 
-/// Its own commands as the tools that they are, and any other as one for the shell.
+/// Maps SWE-agent's own commands to tools such as `read` and `edit`, and any other command to `bash`.
 fn as_call(action: &str, open_file: Option<&str>) -> (&'static str, Value) {
     let words: Vec<String> = shlex::Shlex::new(action).take(3).collect();
     let word = |at: usize| words.get(at).map(String::as_str);

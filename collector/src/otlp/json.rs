@@ -32,7 +32,7 @@ macro_rules! message {
 type Raw<'a> = Option<&'a RawValue>;
 
 // Each level keeps the next one raw, so that a fault in one record is that record's alone.
-message!(Request {
+message!(ExportRequest {
     resource_spans | "resourceSpans": List<&'a RawValue>,
     resource_logs | "resourceLogs": List<&'a RawValue>,
     resource_metrics | "resourceMetrics": List<&'a RawValue>,
@@ -100,7 +100,7 @@ pub(super) fn read(signal: Signal, body: &[u8], reader: &mut Reader<'_>) -> Resu
     if body.is_empty() {
         return Ok(());
     }
-    let Request { resource_spans, resource_logs, resource_metrics } = parse(&body)?;
+    let ExportRequest { resource_spans, resource_logs, resource_metrics } = parse(&body)?;
     let lists = [
         (Signal::Traces, resource_spans.0),
         (Signal::Logs, resource_logs.0),

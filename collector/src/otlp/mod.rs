@@ -16,49 +16,62 @@ use driftgate_model::{SessionKey, Time};
 
 use self::record::{Attributes, Record};
 use self::writer::Writer;
-pub(crate) use self::writer::bounded;
+pub(crate) use crate::names::bounded;
 
 /// The most spans, log records or data points in one request, and the most items in any list of one.
-pub const MAX_ITEMS: usize = 200_000;
+const MAX_ITEMS: usize = 200_000;
 /// How deeply arrays and maps may nest in an attribute.
-pub const MAX_DEPTH: usize = 32;
+const MAX_DEPTH: usize = 32;
 
+/// How the body of a request is encoded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
+    /// `application/x-protobuf`, which gRPC carries too.
     Protobuf,
+    /// `application/json`.
     Json,
 }
 
+/// Why a whole request was refused.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
+    /// The body cannot be decoded, for this reason.
     #[error("{0}")]
     Malformed(String),
+    /// The request holds more records, or a longer list, than the limit.
     #[error("more than {MAX_ITEMS} items; send smaller batches")]
     TooMany,
 }
 
 /// A [`Sink`] that is also told where each resource's events end.
 pub trait ResourceSink: Sink {
-    /// Like [`Sink::part_of`], but overrules it.
+    /// Makes `session` part of `parent`, and overrules any parent that [`Sink::part_of`] gave it.
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
+    /// Called after the last event of each resource in a request.
     fn end_resource(&mut self, resource: ResourceSummary);
 }
 
+/// What one resource, which is one sending process, had in a request.
 #[derive(Debug)]
 pub struct ResourceSummary {
+    /// The agent's name, or the `service.name` of a sender that is no known agent.
     pub agent: String,
-    /// From the attributes `driftgate.project` and `driftgate.label.*`.
+    /// The project and labels from the attributes `driftgate.project` and `driftgate.label.*`.
     pub given: UserAttributes,
+    /// How many spans, log records and data points were decoded.
     pub records: u64,
-    /// How many of them said something about an agent's run.
+    /// How many of those records said something about an agent's run.
     pub used: u64,
 }
 
+/// The counts for OTLP's partial-success reply.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Receipt {
+    /// How many records were decoded, whether or not they were of use.
     pub accepted: u64,
+    /// How many records could not be decoded.
     pub rejected: u64,
-    /// Why the first rejected record was.
+    /// Why the first rejected record was rejected, or a warning about the whole body.
     pub cause: Option<String>,
 }
 
@@ -100,10 +113,14 @@ impl Reader<'_> {
                 (Attributes::default(), Some(format!("its resource cannot be read: {error}")))
             }
         };
-        let (receipt, mut writer) =
-            (&mut self.receipt, Writer::new(&attributes, self.now, self.sink));
+        let receipt = &mut self.receipt;
+        let mut writer = Writer::new(&attributes, self.now, self.sink);
         records(&mut |scope, record| {
-            match fault.clone().map_or(record.map_err(|error| error.to_string()), Err) {
+            let record = match &fault {
+                Some(fault) => Err(fault.clone()),
+                None => record.map_err(|error| error.to_string()),
+            };
+            match record {
                 Ok(record) => {
                     writer.count(|writer| dialects::read(scope, &record, writer));
                     receipt.accepted += 1;

@@ -7,6 +7,8 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::record::{self, Attributes, Log, Point, Record, Span, SpanEvent, Value};
 use super::{Error, MAX_DEPTH, MAX_ITEMS, Reader, Visit, malformed};
+// SDKs cut long values at a byte count, which can leave half a character.
+use crate::repair::utf8 as text;
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -53,8 +55,8 @@ fn span(message: &[u8]) -> Result<Record<'_>> {
                 )?;
             }
             (15, Field::Bytes(status)) => {
-                (span.has_error_status, span.status_message) =
-                    (number(status, 3)? == 2, text(child(status, 2)?));
+                span.has_error_status = number(status, 3)? == 2;
+                span.status_message = text(child(status, 2)?);
             }
             _ => {}
         }
@@ -101,7 +103,8 @@ fn metric(message: &[u8], scope: &str, visit: Visit<'_>) -> Result<()> {
                 } else {
                     f64::from_bits(number(point, 5)?)
                 };
-                let (start_ns, time_ns) = (number(point, 2)?, number(point, 3)?);
+                let start_ns = number(point, 2)?;
+                let time_ns = number(point, 3)?;
                 Ok(Record::Point(Point {
                     metric: name.clone(),
                     is_delta,
@@ -156,11 +159,6 @@ fn value(message: &[u8], depth: usize) -> Result<Value<'_>> {
 fn push<T>(list: &mut Vec<T>, item: T) -> Result<()> {
     list.push(item);
     if list.len() > MAX_ITEMS { Err(Error::TooMany) } else { Ok(()) }
-}
-
-/// SDKs cut long values at a byte count, which can leave half a character.
-fn text(bytes: &[u8]) -> Cow<'_, str> {
-    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 enum Field<'a> {

@@ -72,7 +72,7 @@ impl<'a> Span<'a> {
         span_digest(self.trace_id, self.span_id)
     }
 
-    /// By its status, or by any of the attributes in which libraries mark one.
+    /// Whether the span failed, by its status or by any of the attributes in which libraries mark an error.
     pub fn shows_error(&self) -> bool {
         let is_mark = |(key, value): &(Cow<'_, str>, Value<'_>)| match &**key {
             "error" | "exception" | "failed" | "failure" => {
@@ -111,7 +111,7 @@ fn span_digest(trace_id: u128, span_id: u64) -> Digest {
 }
 
 impl Log<'_> {
-    /// The attribute goes first, as Codex puts a source location in the field.
+    /// The event's name. The attribute is preferred, as Codex puts a source location in the field.
     pub fn name(&self) -> &str {
         self.attributes.text("event.name").unwrap_or(&self.event_name)
     }
@@ -127,7 +127,7 @@ impl Log<'_> {
         Some(self.time_ns).filter(|time| *time != 0).or_else(stated).unwrap_or(self.observed_ns)
     }
 
-    /// An id for a record that has none, which a resent copy shares.
+    /// An id for the log record, which a resent copy shares.
     pub fn digest(&self) -> Digest {
         self.attributes
             .digest()
@@ -169,7 +169,9 @@ impl<'a> Value<'a> {
         let mut json = String::from(open);
         for (index, item) in items.enumerate() {
             let (key, value) = item?;
-            json.extend((index > 0).then_some(','));
+            if index > 0 {
+                json.push(',');
+            }
             json.extend(key.map(|key| format!("{}:", serde_json::Value::from(key))));
             json.push_str(&value.to_json());
         }
@@ -248,7 +250,7 @@ impl<'a> Attributes<'a> {
         }
     }
 
-    /// The same in any order of the attributes.
+    /// A digest that does not depend on the order of the attributes.
     pub fn digest(&self) -> Digest {
         let each = self
             .0

@@ -9,9 +9,8 @@ use driftgate_model::{Digest, SessionKey, Time};
 
 use super::record::{Attributes, Span};
 use super::{ResourceSink, ResourceSummary};
+use crate::names::bounded;
 
-/// Names and labels longer than this are cut.
-const LONGEST_NAME: usize = 200;
 const MAX_LABELS: usize = 64;
 
 pub(super) struct Writer<'w> {
@@ -30,12 +29,12 @@ pub(super) struct Writer<'w> {
     records: u64,
     used: u64,
     emitted: u64,
-    /// These hold for the current record only.
-    pub stamp: Stamp,
+    /// What applies to the current record only.
+    pub current: CurrentRecord,
 }
 
 #[derive(Default)]
-pub(super) struct Stamp {
+pub(super) struct CurrentRecord {
     pub nanoseconds: u64,
     pub thread: Option<String>,
     /// The span that the next event stands for, and that span's parent.
@@ -58,14 +57,14 @@ impl<'w> Writer<'w> {
             records: 0,
             used: 0,
             emitted: 0,
-            stamp: Stamp::default(),
+            current: CurrentRecord::default(),
         }
     }
 
     /// Runs the reading of one record, and notes whether anything came of it.
     pub fn count(&mut self, read: impl FnOnce(&mut Self)) {
         let before = self.emitted;
-        self.stamp = Stamp::default();
+        self.current = CurrentRecord::default();
         read(self);
         self.records += 1;
         self.used += u64::from(self.emitted > before);
@@ -78,7 +77,7 @@ impl<'w> Writer<'w> {
 
     pub fn enter(&mut self, session_id: &str, nanoseconds: u64) {
         bounded(session_id).clone_into(&mut self.session.id);
-        self.stamp.nanoseconds = nanoseconds;
+        self.current.nanoseconds = nanoseconds;
     }
 
     /// Enters the session, or while that is not known the trace. A span that names the session may
@@ -92,7 +91,8 @@ impl<'w> Writer<'w> {
         }
     }
 
-    /// Where the spans of a trace name several sessions, those that name none go with its root.
+    /// Moves a trace to the current session, which its root span names. Where spans name several sessions, the
+    /// root decides.
     pub fn own_trace(&mut self, trace_id: u128) {
         let trace = SessionKey::new(&self.session.agent, format!("{trace_id:032x}"));
         self.sink.moves_to(&trace, &self.session);
@@ -107,8 +107,9 @@ impl<'w> Writer<'w> {
         }
     }
 
-    /// Asks for the session of another service that has the current one's id, as its own or a trace's.
-    pub fn seek_namesake(&mut self) {
+    /// Asks the store for another service's session whose id, or one of whose trace ids, is the current
+    /// session's id.
+    pub fn seek_same_id(&mut self) {
         self.lineage(Lineage::Seeking(Digest::of(&self.session.id)));
     }
 
@@ -119,20 +120,13 @@ impl<'w> Writer<'w> {
     /// What is known of the current session, to add to.
     pub fn context(&mut self, dialect: &str) -> &mut Context {
         let time = self.time();
-        if !self.contexts.contains_key(&self.session) {
-            let version = self
-                .resource
-                .first_text(&["service.version"])
-                .map(|version| bounded(version).to_owned());
-            let context = Context {
-                agent_version: version,
-                dialect: Some(dialect.to_owned()),
-                ..Context::default()
-            };
-            self.contexts.insert(self.session.clone(), (context, time));
-        }
-        let (context, earliest) =
-            self.contexts.get_mut(&self.session).expect("it was just inserted");
+        let (context, earliest) = self.contexts.entry(self.session.clone()).or_insert_with(|| {
+            let agent_version = name(self.resource.first_text(&["service.version"]));
+            (
+                Context { agent_version, dialect: Some(dialect.to_owned()), ..Context::default() },
+                time,
+            )
+        });
         *earliest = time.min(*earliest);
         if dialect != GENERIC_DIALECT && context.dialect.as_deref() == Some(GENERIC_DIALECT) {
             context.dialect = Some(dialect.to_owned());
@@ -141,22 +135,23 @@ impl<'w> Writer<'w> {
     }
 
     fn time(&self) -> Time {
-        if self.stamp.nanoseconds == 0 {
+        if self.current.nanoseconds == 0 {
             self.now
         } else {
-            Time((self.stamp.nanoseconds / 1_000_000) as i64)
+            Time((self.current.nanoseconds / 1_000_000) as i64)
         }
     }
 
     pub fn emit(&mut self, id: Digest, kind: EventKind<'_>) {
         self.emitted += 1;
         let (node, inside) =
-            self.stamp.span.take().map_or((None, None), |(span, parent)| (Some(span), parent));
-        let (time, seq, thread) =
-            (self.time(), self.stamp.nanoseconds % 1_000_000, self.stamp.thread.clone());
+            self.current.span.take().map_or((None, None), |(span, parent)| (Some(span), parent));
+        let time = self.time();
+        let seq = self.current.nanoseconds % 1_000_000;
+        let thread = self.current.thread.clone();
         self.sink.event(
             &self.session,
-            Stamped { id, time, seq, thread, node, echo: self.stamp.echo, kind, inside },
+            Stamped { id, time, seq, thread, node, echo: self.current.echo, kind, inside },
         );
     }
 
@@ -164,7 +159,7 @@ impl<'w> Writer<'w> {
         self.emit(id, EventKind::Fact(fact));
     }
 
-    /// Any span has one, so it does not count as being of use.
+    /// Emits a span's name, duration and status. Every span has these, so they do not count the record as used.
     pub fn outline(&mut self, span: &Span<'_>, call: Option<Digest>) {
         let microseconds = span
             .end_ns
@@ -184,8 +179,10 @@ impl<'w> Writer<'w> {
     /// Emits a call, and at `end_ns` its result.
     pub fn tool(&mut self, call: ToolCall<'_>, result: Option<ToolResult<'_>>, end_ns: u64) {
         self.emit(call.call_id.and("call"), EventKind::Call(call));
-        self.stamp.nanoseconds = self.stamp.nanoseconds.max(end_ns);
-        result.into_iter().for_each(|result| self.result(result));
+        self.current.nanoseconds = self.current.nanoseconds.max(end_ns);
+        if let Some(result) = result {
+            self.result(result);
+        }
     }
 
     pub fn result(&mut self, result: ToolResult<'_>) {
@@ -230,10 +227,6 @@ impl<'w> Writer<'w> {
             used: self.used,
         });
     }
-}
-
-pub(crate) fn bounded(name: &str) -> &str {
-    &name[..name.floor_char_boundary(LONGEST_NAME)]
 }
 
 pub(super) fn name(text: Option<&str>) -> Option<String> {

@@ -1,4 +1,4 @@
-//! JUnit XML. A skipped test is ungraded, and one with an error has failed.
+//! Reads JUnit XML, in which a skipped test is ungraded and a test with an error has failed.
 
 use std::collections::HashMap;
 

@@ -18,7 +18,7 @@ pub(super) const COLUMNS: [&str; 11] = [
     "commit",
 ];
 
-/// `None` is ungraded.
+/// Parses a pass or a failure in any usual spelling, such as `yes` or `0`. `None` means ungraded.
 pub fn passed(text: &str) -> Result<Option<bool>, String> {
     match text.trim().to_lowercase().as_str() {
         "" | "null" | "ungraded" | "skip" | "skipped" | "n/a" | "na" => Ok(None),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const LONGEST: usize = 4000;
+const MAX_CELL_BYTES: usize = 4000;
 
 pub(crate) struct Cells {
     pub(super) named: Vec<(String, String)>,
@@ -10,7 +10,7 @@ pub(crate) struct Cells {
     pub(super) has_decimal_comma: bool,
 }
 
-/// `Cost USD` is `cost_usd`.
+/// Turns a heading into a column name: `Cost USD` becomes `cost_usd`.
 pub(super) fn column(heading: &str) -> String {
     heading
         .split(|letter: char| !letter.is_alphanumeric())
@@ -31,23 +31,23 @@ impl Cells {
         Ok(Self { named, has_decimal_comma: false })
     }
 
-    /// `None` if there is no such column.
+    /// The cell's text, trimmed. `None` if there is no such column.
     pub fn raw(&self, name: &str) -> Option<&str> {
         self.named.iter().find(|(column, _)| column == name).map(|(_, text)| text.trim())
     }
 
-    /// The other columns in which it has a value.
-    pub fn besides(&self, known: &[&str]) -> Vec<String> {
+    /// The columns that have a value in this row and are not `known`.
+    pub fn unknown_columns(&self, known: &[&str]) -> Vec<String> {
         let filled = self.named.iter().filter(|(_, text)| !text.trim().is_empty());
         let names = filled.map(|(column, _)| column.clone());
         names.filter(|name| !name.is_empty() && !known.contains(&&**name)).collect()
     }
 
-    /// `None` if it is empty too.
+    /// The cell's text. `None` if the column is missing or the cell is empty.
     pub fn text(&self, name: &str) -> Result<Option<String>, String> {
         match self.raw(name).filter(|text| !text.is_empty()) {
-            Some(text) if text.len() > LONGEST => {
-                Err(format!("`{name}` is longer than {LONGEST} bytes"))
+            Some(text) if text.len() > MAX_CELL_BYTES => {
+                Err(format!("`{name}` is longer than {MAX_CELL_BYTES} bytes"))
             }
             text => Ok(text.map(str::to_owned)),
         }
@@ -57,7 +57,7 @@ impl Cells {
         self.text(name)?.ok_or(format!("it has no `{name}`"))
     }
 
-    pub fn number(&self, name: &str, least: f64) -> Result<Option<f64>, String> {
+    pub fn number(&self, name: &str, minimum: f64) -> Result<Option<f64>, String> {
         let read = |text: String| {
             let digits = text.trim_matches(['$', '%', ' ']).replace('−', "-");
             let is_decimal = self.has_decimal_comma
@@ -67,9 +67,9 @@ impl Cells {
                 .parse::<f64>()
                 .ok()
                 .map(|number| if text.ends_with('%') { number / 100.0 } else { number });
-            number.filter(|number| number.is_finite() && *number >= least).ok_or(format!(
+            number.filter(|number| number.is_finite() && *number >= minimum).ok_or(format!(
                 "`{name}` is `{text}`; write a plain number{}, such as 0.75",
-                if least == 0.0 { " that is not negative" } else { "" }
+                if minimum == 0.0 { " that is not negative" } else { "" }
             ))
         };
         self.text(name)?.map(read).transpose()

@@ -9,18 +9,26 @@ use serde_json::Value;
 
 pub(crate) use self::cells::Cells;
 
+/// Where something is in a file of records. Numbers start at 1.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
+    /// A line of JSON Lines or XML.
     Line(usize),
+    /// The line on which a row of CSV starts.
     Row(usize),
+    /// An item of a JSON array, or a test case in JUnit XML.
     Item(usize),
+    /// The file as a whole.
     Whole,
 }
 
+/// Why a file of records cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[error("{place}{cause}")]
 pub struct Fault {
+    /// Where the first problem is.
     pub place: Place,
+    /// What is wrong, for a person.
     pub cause: String,
 }
 
@@ -30,7 +38,7 @@ impl Place {
     }
 }
 
-/// As the start of a message.
+/// Writes the start of a message, such as `row 3: `.
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -42,7 +50,8 @@ impl fmt::Display for Place {
     }
 }
 
-/// In CSV, the first row that has both `headings` is the header.
+/// Reads CSV or JSON, and turns each row into a `T` with `make`. In CSV, the header is the first row that has
+/// both `headings`.
 pub(crate) fn read<T>(
     text: &str,
     headings: [&str; 2],
@@ -68,9 +77,10 @@ pub(crate) fn is_json(text: &str) -> bool {
 
 /// JSON lines, or the items of an array, which may be the document's `results`.
 pub(crate) fn json(text: &str) -> Result<Vec<(Place, Value)>, Fault> {
-    let (mut values, mut items) =
-        (serde_json::Deserializer::from_str(text).into_iter::<Value>(), Vec::new());
-    let (mut line, mut counted) = (1, 0);
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let mut items = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     while let Some(value) = values.next() {
         let not_json = |error: serde_json::Error| {
             Place::Line(error.line()).fault(format!(

@@ -1,4 +1,4 @@
-//! CSV, as people and spreadsheets save it.
+//! Reads CSV as people and spreadsheets save it: with any usual delimiter, and with titles above the header.
 
 use super::cells::{Cells, column};
 use super::{Fault, Place};
@@ -21,8 +21,9 @@ pub(super) fn read(text: &str, headings: [&str; 2]) -> Result<Vec<(Place, Cells)
                 headings.join("` and `")
             ))
         })?;
-    let (mut header, mut rows) = (Vec::new(), Vec::new());
-    for Record { place, cells, is_closed } in &records[at..] {
+    let mut header = Vec::new();
+    let mut rows = Vec::new();
+    for CsvRow { place, cells, is_closed } in &records[at..] {
         if !is_closed {
             return Err(place.fault("a quotation mark is not closed"));
         } else if is_header(cells) {
@@ -53,14 +54,14 @@ pub(super) fn read(text: &str, headings: [&str; 2]) -> Result<Vec<(Place, Cells)
     Ok(rows)
 }
 
-struct Record {
+struct CsvRow {
     place: Place,
     cells: Vec<String>,
-    /// Otherwise a stray quotation mark has swallowed the rows after it.
+    /// False if a stray quotation mark has swallowed the rows after this one.
     is_closed: bool,
 }
 
-/// Without the apostrophe that keeps a spreadsheet from running it.
+/// Removes the apostrophe that keeps a spreadsheet from running a cell as a formula.
 fn unguarded(cell: &str) -> String {
     cell.strip_prefix('\'')
         .filter(|rest| rest.starts_with(['=', '+', '-', '@']))
@@ -68,7 +69,7 @@ fn unguarded(cell: &str) -> String {
         .to_owned()
 }
 
-fn records(text: &str, delimiter: u8) -> Vec<Record> {
+fn records(text: &str, delimiter: u8) -> Vec<CsvRow> {
     let mut reader = csv::ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
@@ -85,7 +86,7 @@ fn records(text: &str, delimiter: u8) -> Vec<Record> {
             .iter()
             .filter(|cell| cell.contains('\n'))
             .all(|cell| rest.contains(&format!("\"{}\"", cell.replace('"', "\"\""))));
-        Record {
+        CsvRow {
             place: Place::Row(line + blank),
             cells: record.iter().map(str::to_owned).collect(),
             is_closed,

@@ -4,7 +4,7 @@
 //! and running for every call of an ingest, is why it is not a full grammar.
 
 /// How deeply substitutions may nest before the rest is taken as plain text.
-const DEEPEST: usize = 16;
+const MAX_NESTING: usize = 16;
 
 /// What stands in a word's text for each of its [`Word::groups`].
 pub(super) const GROUP: &str = "$()";
@@ -48,7 +48,7 @@ impl Word {
 
 /// How a command is joined to the one before it.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Joint {
+pub(super) enum Connector {
     #[default]
     Then,
     And,
@@ -58,7 +58,7 @@ pub(super) enum Joint {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Command<'a> {
-    pub joint: Joint,
+    pub connector: Connector,
     /// How many subshells it stands in.
     pub depth: usize,
     pub words: Vec<Word>,
@@ -110,11 +110,11 @@ impl<'a> Lexer<'a> {
                 current.words.push(self.word());
                 continue;
             };
-            let joint = match operator {
-                "&&" => Joint::And,
-                "||" => Joint::Or,
-                "|" | "|&" => Joint::Pipe,
-                _ => Joint::Then,
+            let connector = match operator {
+                "&&" => Connector::And,
+                "||" => Connector::Or,
+                "|" | "|&" => Connector::Pipe,
+                _ => Connector::Then,
             };
             if !current.words.is_empty()
                 || !current.redirections.is_empty()
@@ -123,8 +123,8 @@ impl<'a> Lexer<'a> {
                 let is_background = operator == "&";
                 commands.push(Command { depth, is_background, ..std::mem::take(&mut current) });
             }
-            if joint != Joint::Then {
-                current.joint = joint;
+            if connector != Connector::Then {
+                current.connector = connector;
             }
             match operator {
                 "\n" => {
@@ -300,11 +300,10 @@ impl<'a> Lexer<'a> {
 
     /// A backslash before a letter is kept, because there it is a Windows path far more often than an escape.
     fn escape(&mut self, text: &mut String, quoted: bool) {
+        let escapable = if quoted { "\"\\$`" } else { " \"\\$`'()[]{}<>;&|*?#!" };
         match self.rest.chars().next() {
             Some('\n') => self.rest = &self.rest[1..],
-            Some(next)
-                if if quoted { "\"\\$`" } else { " \"\\$`'()[]{}<>;&|*?#!" }.contains(next) =>
-            {
+            Some(next) if escapable.contains(next) => {
                 text.push(next);
                 self.rest = &self.rest[1..];
             }
@@ -315,7 +314,7 @@ impl<'a> Lexer<'a> {
     /// The code up to the bracket that closes the one just read.
     fn group(&mut self, closing: &str) -> &'a str {
         let start = self.rest;
-        if self.nesting < DEEPEST {
+        if self.nesting < MAX_NESTING {
             self.nesting += 1;
             self.list(closing);
             self.nesting -= 1;

@@ -1,5 +1,6 @@
 //! Works out which files a shell command reads and edits, and what else it does.
 
+mod invocation;
 mod lexer;
 pub(super) mod mask;
 mod powershell;
@@ -12,15 +13,13 @@ mod wrappers;
 
 use driftgate_model::fact::{Access, Effects, NoMatch, Pace, Touch};
 
+use self::invocation::{Invocation, MAX_NESTING, parse};
 pub(super) use self::lexer::Dialect;
-use self::lexer::{Command, Joint, Word};
+use self::lexer::{Command, Connector, Word};
 use self::programs::Action;
 use self::scope::Scope;
 pub(super) use self::waiting::sleeps;
 use super::patch;
-
-/// How deeply shells and brackets may nest before the rest counts as just another program.
-const DEEPEST: usize = 6;
 
 /// What a command line does. One that is plainly PowerShell is read as that, whatever the `dialect`.
 pub(super) fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effects {
@@ -31,7 +30,7 @@ pub(super) fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effect
         Chain { may_fail: true, .. } => NoMatch::IfSilent,
         Chain { may_fail: false, .. } => NoMatch::IfFilesExist,
     };
-    // In `make > log; tail log` the look is at its own work.
+    // In `make > log; tail log`, `tail` shows the command's own output and is no poll.
     if walk.works && walk.effects.pace == Pace::Steps {
         walk.effects.pace = Pace::Once;
     }
@@ -49,7 +48,7 @@ fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
         let Invocation { name, action, .. } = Invocation::of(&command.words, dialect)?;
         let is_redirected = command.stdout.as_ref().is_some_and(|(file, _)| is_file(file));
         let edits = match action {
-            Action::RunsShell(script, dialect) if nesting < DEEPEST => {
+            Action::RunsShell(script, dialect) if nesting < MAX_NESTING => {
                 return editor_in(&script.text, dialect, nesting + 1);
             }
             Action::Touches(Access::Read, _) | Action::Prints => is_redirected,
@@ -59,48 +58,6 @@ fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
         };
         edits.then_some(name)
     })
-}
-
-/// The simple commands of a line, and the dialect that they turned out to be in.
-fn parse(line: &str, dialect: Dialect) -> (Vec<Command<'_>>, Dialect) {
-    let commands = lexer::commands(line, dialect);
-    if dialect == Dialect::Posix && commands.iter().any(powershell::is_powershell) {
-        (lexer::commands(line, Dialect::PowerShell), Dialect::PowerShell)
-    } else {
-        (commands, dialect)
-    }
-}
-
-/// A simple command without what stands before its program.
-struct Invocation<'a> {
-    /// The program's [`programs::name`].
-    name: String,
-    /// The program and its arguments.
-    words: &'a [Word],
-    action: Action<'a>,
-    /// `xargs` or the like adds arguments that cannot be seen.
-    has_more_arguments: bool,
-}
-
-impl<'a> Invocation<'a> {
-    /// `None` if it only sets variables.
-    fn of(all: &'a [Word], dialect: Dialect) -> Option<Self> {
-        let is_powershell = dialect == Dialect::PowerShell;
-        let value = if is_powershell { powershell::after_assignment(all) } else { all };
-        let (words, has_more_arguments) = wrappers::unwrap(value);
-        let (program, arguments) = words.split_first()?;
-        let before = &value[..value.len() - words.len()];
-        let name = wrappers::program_name(before, program, is_powershell);
-        let action = is_powershell
-            .then(|| powershell::action(&name, words, !before.is_empty()))
-            .flatten()
-            .unwrap_or_else(|| programs::action(&name, arguments));
-        Some(Self { name, words, action, has_more_arguments })
-    }
-
-    fn arguments(&self) -> &'a [Word] {
-        &self.words[1..]
-    }
 }
 
 /// Turns a list of words back into a command line. That of `bash -lc SCRIPT` is the script.
@@ -151,7 +108,7 @@ struct Input<'a> {
 struct Walk {
     effects: Effects,
     chain: Chain,
-    /// It runs a program that is more than a look at how something is getting on.
+    /// The line runs a program that does more than check on progress.
     works: bool,
 }
 
@@ -166,10 +123,10 @@ impl Walk {
                 *scope = restored;
             }
             outer.resize_with(command.depth, || scope.clone());
-            if command.joint != Joint::Pipe {
+            if command.connector != Connector::Pipe {
                 input = Input { first_touch: self.effects.touches.len(), ..Input::default() };
             }
-            if matches!(command.joint, Joint::Then | Joint::Or) {
+            if matches!(command.connector, Connector::Then | Connector::Or) {
                 self.chain = Chain::default();
             }
             let chain_before = self.chain;
@@ -177,7 +134,7 @@ impl Walk {
                 self.brackets(command, scope, nesting);
             }
             input = self.command(command, dialect, input, scope, nesting);
-            if commands.get(index + 1).is_some_and(|next| next.joint == Joint::Pipe) {
+            if commands.get(index + 1).is_some_and(|next| next.connector == Connector::Pipe) {
                 self.chain = chain_before;
             }
         }
@@ -190,7 +147,7 @@ impl Walk {
             if let Some((access, file)) = powershell::file_method(word) {
                 self.touch_all(access, [&file], false, scope);
             }
-            for (_, code) in word.groups.iter().filter(|_| nesting < DEEPEST) {
+            for (_, code) in word.groups.iter().filter(|_| nesting < MAX_NESTING) {
                 // The fields of `@{ name = 1 }` are no commands.
                 if !word.text.contains("@$(") || word.groups[0].0 != "{" {
                     self.line(code, Dialect::PowerShell, scope, nesting + 1);
@@ -273,7 +230,11 @@ impl Walk {
                 self.effects.searches += u32::from(!piped.is_piped);
                 self.chain.greps |= fails_on_no_match;
             }
-            Action::Prints => output.into_iter().for_each(|output| self.write(output, scope)),
+            Action::Prints => {
+                if let Some(output) = output {
+                    self.write(output, scope);
+                }
+            }
             Action::Copies(files) => {
                 if let [from, to] = files[..] {
                     let pairs = scope
@@ -299,7 +260,7 @@ impl Walk {
                 self.effects.touches.extend(scope.touches(Access::Read, &Word::plain(file)));
             }
             Action::Looks | Action::ShowsFile(_) => self.chain.may_fail = true,
-            Action::RunsShell(script, dialect) if nesting < DEEPEST => {
+            Action::RunsShell(script, dialect) if nesting < MAX_NESTING => {
                 self.line(&script.text, dialect, &mut scope.clone(), nesting + 1)
             }
             Action::RunsShell(..) => self.run(false),

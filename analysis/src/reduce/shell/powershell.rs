@@ -5,13 +5,8 @@ use driftgate_model::fact::Access;
 use super::lexer::{self, Command, Dialect, GROUP, Word};
 use super::programs::{Action, is_flag};
 use super::scope::Scope;
-use crate::word_list::WordList;
+use crate::reduce::vocabulary::is_cmdlet;
 
-static VERBS: WordList = WordList::new(
-    "add clear compare connect convertfrom convertto copy disconnect expand export \
-    foreach format get group import install invoke join measure move new out pop push read receive \
-    remove rename resolve restart select set sort split start stop tee test update wait where write",
-);
 /// Parameters of the file cmdlets that take no value.
 const SWITCHES: [&str; 12] = [
     "raw",
@@ -36,15 +31,6 @@ const OTHER_DRIVES: [&str; 9] =
 pub(super) fn is_on_other_drive(path: &Word) -> bool {
     let drive = path.text.split_once(':').map_or("", |(drive, _)| drive);
     OTHER_DRIVES.iter().any(|other| other.eq_ignore_ascii_case(drive))
-}
-
-/// Whether this is a name such as `Get-Content`.
-pub(super) fn is_cmdlet(name: &str) -> bool {
-    name.split_once('-').is_some_and(|(verb, noun)| {
-        !noun.is_empty()
-            && noun.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && VERBS.contains_any_case(verb)
-    })
 }
 
 /// Whether a command, split as a POSIX shell would, can only be PowerShell.

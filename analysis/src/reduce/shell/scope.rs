@@ -6,11 +6,11 @@ use driftgate_model::fact::{Access, Touch};
 use driftgate_model::path;
 
 use super::lexer::Word;
-use crate::reduce::touch;
+use crate::reduce::touch::touch;
 
 /// A word that stands for more paths than this is taken as unknown.
 const MAX_EXPANSIONS: usize = 64;
-const LONGEST_WORD: usize = 1024;
+const MAX_WORD_BYTES: usize = 1024;
 
 #[derive(Clone, Default)]
 pub(super) struct Scope {
@@ -76,7 +76,7 @@ impl Scope {
                 choices.iter().map(move |choice| format!("{start}{}{choice}", &rest[..at]))
             });
             done = joined.take(MAX_EXPANSIONS + 1).collect();
-            if done.len() > MAX_EXPANSIONS || done.iter().any(|text| text.len() > LONGEST_WORD) {
+            if done.len() > MAX_EXPANSIONS || done.iter().any(|text| text.len() > MAX_WORD_BYTES) {
                 return None;
             }
             rest = after;

@@ -1,3 +1,5 @@
+//! Tests what command lines are found to read, edit and run.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,10 +1,10 @@
 //! Finds the program behind keywords, assignments and wrappers such as `sudo` or `uv run`.
 
 use super::lexer::Word;
-use super::mask::vocabulary;
 use super::programs::{self, is_assignment, is_flag, skip_flags};
+use crate::reduce::vocabulary;
 
-/// Flags of `uv run`, `npx` and their kin that take a value.
+/// Flags of `uv run`, `npx` and the like that take a value.
 const RUNNER_FLAGS: &[&str] = &[
     "-n",
     "-p",

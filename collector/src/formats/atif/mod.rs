@@ -15,7 +15,7 @@ use super::codex::Output;
 use super::{Format, call, claude, emit_thought, emit_totals, gemini, mini_swe_agent, swe_agent};
 use crate::emitter::Emitter;
 use crate::json::{owned, text_of};
-use crate::otlp::bounded;
+use crate::names::bounded;
 use crate::outline::Outline;
 use crate::{limits, repair};
 
@@ -41,7 +41,7 @@ impl Format for Atif {
             .unwrap_or_else(|| {
                 trajectory.steps.iter().take(3).fold(Digest::default(), digest).to_string()
             });
-        // Terminus goes on in a file of its own after each summary, and has helpers write that.
+        // Terminus continues in a new file after each summary, and helper agents write the summaries.
         let run = id.split("-cont-").next().unwrap_or(&id);
         let (run, helper) =
             run.split_once("-summarization-").map_or((run, None), |it| (it.0, Some(&id)));
@@ -52,7 +52,8 @@ impl Format for Atif {
     }
 }
 
-/// The id of the file that it was converted from, where that lies beside it and Harbor had no id to copy.
+/// The session id of the file that Harbor converted, if that lies beside this one, so that the two count as one
+/// session.
 fn original(agent: &str, path: Option<&Path>) -> Option<String> {
     let id_of = match agent {
         swe_agent::AGENT => swe_agent::id_of,
@@ -73,7 +74,8 @@ fn digest(before: Digest, step: &Step<'_>) -> Digest {
 }
 
 fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mut Emitter<'_>) {
-    let (agent, steps) = (&trajectory.agent, &trajectory.steps);
+    let agent = &trajectory.agent;
+    let steps = &trajectory.steps;
     let extra = agent.extra.as_ref();
     let folders = || parsed::<Vec<String>>(extra?.cwds)?.into_iter().next();
     let cwd = parsed(extra.and_then(|it| it.cwd)).or_else(folders);

@@ -92,7 +92,7 @@ pub(super) struct Answer<'a> {
     pub extra: Option<Extra<'a>>,
 }
 
-/// The prompt includes the cache.
+/// One step's usage. `prompt_tokens` includes the cached tokens.
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Metrics<'a> {

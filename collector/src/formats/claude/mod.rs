@@ -15,8 +15,9 @@ pub(crate) use self::stream::ClaudeStream;
 use self::wire::{Attachment, Block, CostState, Line, Message};
 use super::authorship::is_typed;
 use super::{Format, authorship, emit_thought};
-use crate::emitter::{Emitter, is_unique};
+use crate::emitter::Emitter;
 use crate::json::{self, Raw, owned};
+use crate::names::is_unique;
 use crate::outline::Outline;
 
 const AGENT: &str = "claude-code";
@@ -67,7 +68,7 @@ impl Format for ClaudeCode {
         let line = json::parse_if::<Line<'_>>(record, is_needed)?;
         let Some(line) = line.as_ref().filter(|line| is_needed(&line.kind)) else {
             out.unread().agent.get_or_insert_with(|| AGENT.to_owned());
-            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            out.skip_record(record, |kind| IGNORED.contains(&kind));
             return Ok(());
         };
         let is_subagent_progress =
@@ -204,7 +205,7 @@ impl ClaudeCode {
                     };
                     out.emit(response.and("call").and(id), EventKind::Call(call));
                 }
-                ("tool_use", ..) => out.unread().misshapen("tool_use"),
+                ("tool_use", ..) => out.unread().unknown_shape("tool_use"),
                 (kind, ..) if may_be_call(block, message) => out.unread().work(kind),
                 _ => {}
             }
@@ -225,8 +226,8 @@ fn may_be_call(block: &Block<'_>, message: &Message<'_>) -> bool {
         && (block.input.is_some() || block.name.is_some() || (block.id.is_some() && stops_for_it))
 }
 
-/// Emits the passes of a request that its own counts leave out: an advisor's, a compaction's, and that of a model
-/// which began to answer before another took over.
+/// Emits the model calls that a request's own token counts leave out: an advisor's, a compaction's, and that of
+/// a model which began to answer before a fallback took over.
 fn read_side_calls(response: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
     let passes = message.usage.as_ref().and_then(|usage| usage.iterations.as_deref());
     let passes = passes.unwrap_or_default();
@@ -266,7 +267,7 @@ fn read_user(
         read_result(id.and(call), Digest::of(call), block, line.tool_denial_kind.as_deref(), out);
     }
     if blocks.iter().any(|block| &*block.kind == "tool_result" && block.tool_use_id.is_none()) {
-        out.unread().misshapen("tool_result");
+        out.unread().unknown_shape("tool_result");
     }
     let opens_with =
         |opening: &str| message.content.texts().any(|text| text.trim_start().starts_with(opening));
@@ -321,7 +322,9 @@ fn read_result(
 ) {
     let text = block.content.text();
     let mut result = result(call_id, &text, block.is_error == Some(true));
-    result.output.take_if(|_| !block.content.is_all_text());
+    if !block.content.is_all_text() {
+        result.output = None;
+    }
     if result.status == Status::Failed {
         result.status = denial.map_or(Status::Failed, results::denial);
     }

@@ -72,7 +72,7 @@ impl Format for ClaudeStream {
     fn recognises(record: &Outline<'_>) -> bool {
         record.has_texts(&["session_id"])
             && match record.text("type") {
-                // Other agents copy this format, but not the last of these.
+                // Other agents copy this format, but leave out `output_style`.
                 Some("system") => record.has_texts(&["subtype"]) && record.has("output_style"),
                 Some("assistant" | "user") => record.has("parent_tool_use_id"),
                 Some("result") => record.has("total_cost_usd"),
@@ -88,14 +88,15 @@ impl Format for ClaudeStream {
         let is_needed = |kind: &str| matches!(kind, "assistant" | "user" | "result");
         let head = json::parse_if::<Head<'_>>(record, is_needed)?;
         if head.as_ref().is_none_or(|head| !is_needed(&head.kind)) {
-            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            out.skip_record(record, |kind| IGNORED.contains(&kind));
         }
         let Some(head) = head else { return Ok(()) };
         if head.session_id.as_deref().is_some_and(|id| !id.is_empty() && out.enter(AGENT, id)) {
             *self = Self::default();
         }
         if head.subtype.as_deref() == Some("init") {
-            (self.cwd, self.version) = (owned(&head.cwd), owned(&head.claude_code_version));
+            self.cwd = owned(&head.cwd);
+            self.version = owned(&head.claude_code_version);
             self.model = owned(&head.model);
         }
         if !is_needed(&head.kind) {
@@ -119,7 +120,7 @@ impl Format for ClaudeStream {
 }
 
 impl ClaudeStream {
-    /// It waits for the first message, as the lines before that have no time.
+    /// Emits the session's context once. This waits for the first message, as earlier lines have no time.
     fn describe(&mut self, undated: bool, out: &mut Emitter<'_>) {
         if !std::mem::replace(&mut self.is_described, true) {
             out.context(Context {
@@ -132,7 +133,8 @@ impl ClaudeStream {
         }
     }
 
-    /// A message's own output count is a placeholder. Only the totals by model include subagents.
+    /// Emits the closing totals. They are needed because a message's own output count is a placeholder, and
+    /// only the totals by model include subagents.
     fn read_totals(&self, result: &Head<'_>, out: &mut Emitter<'_>) {
         let of_main = result.usage.filter(|_| result.model_usage.is_empty()).map(|usage| {
             (self.model.as_deref(), Total { cost_usd: result.total_cost_usd, ..usage })

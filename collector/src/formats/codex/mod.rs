@@ -18,10 +18,11 @@ pub(crate) use self::output::Output;
 pub(crate) use self::stream::CodexStream;
 use self::wire::{Header, Item, Line, Payload, TokenInfo, Tokens};
 use super::{Format, authorship};
-use crate::emitter::{Emitter, is_unique};
+use crate::emitter::Emitter;
 use crate::json::{Content, TextBlock, text_of};
+use crate::names::is_unique;
 use crate::outline::Outline;
-use crate::unread::holds_work;
+use crate::unread::looks_like_work;
 use crate::{json, repository};
 
 const AGENT: &str = "codex";
@@ -57,14 +58,16 @@ pub(crate) struct Codex {
     tier: Tier,
     /// Codex started the session, so no prompt in it is a person's.
     is_internal: bool,
-    /// Its responses cost its parent money, but say nothing of how the agent works.
+    /// The session is housekeeping for its parent: its responses add to the cost, but say nothing of how the
+    /// agent works.
     is_upkeep: bool,
     turn: Digest,
     /// The running total as last reported.
     total: Tokens,
     /// The usage of a response that has its own record, and that the next token count repeats.
     recorded: Option<Tokens>,
-    /// How many prompts this turn has had, as events and as items. A log that has both has each in both.
+    /// How many prompts this turn has had, indexed by [`AS_EVENT`] and [`AS_ITEM`]. Some logs record each
+    /// prompt in both forms.
     prompts: [u64; 2],
     calls: Calls,
 }
@@ -92,7 +95,7 @@ impl Format for Codex {
             payload: Header,
         }
         let Some(line) = json::parse_if::<Line<'_>>(record, |kind| WRAPPED.contains(&kind))? else {
-            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            out.skip_record(record, |kind| IGNORED.contains(&kind));
             return Ok(());
         };
         out.thread.clone_from(&self.subagent);
@@ -104,10 +107,10 @@ impl Format for Codex {
             (_, None) if self.bare => {
                 self.read_response_item(&serde_json::from_str(record)?, out)?
             }
-            (kind, None) if WRAPPED.contains(&kind) && holds_work(record) => {
-                out.unread().misshapen(kind)
+            (kind, None) if WRAPPED.contains(&kind) && looks_like_work(record) => {
+                out.unread().unknown_shape(kind)
             }
-            (_, None) => out.pass_over(record, |kind| IGNORED.contains(&kind)),
+            (_, None) => out.skip_record(record, |kind| IGNORED.contains(&kind)),
             (_, Some(payload)) => {
                 if out.session().is_none() {
                     out.enter_by_name(AGENT, record);
@@ -129,8 +132,8 @@ impl Format for Codex {
                     }
                     _ => false,
                 };
-                if lacks_counts && holds_work(record) {
-                    out.unread().misshapen(&line.kind);
+                if lacks_counts && looks_like_work(record) {
+                    out.unread().unknown_shape(&line.kind);
                 }
                 self.read_payload(&line, payload, out)?;
             }
@@ -142,7 +145,7 @@ impl Format for Codex {
 impl Codex {
     fn read_header(&mut self, header: &Header, bare: bool, out: &mut Emitter<'_>) {
         let born_ms =
-            birth(&header.id).or_else(|| Some(Time::parse(header.timestamp.as_deref()?)?.0));
+            uuid_v7_time(&header.id).or_else(|| Some(Time::parse(header.timestamp.as_deref()?)?.0));
         let is_replayed = self.replay.as_ref().is_some_and(|replay| born_ms <= replay.born_ms);
         if header.id.is_empty() || is_replayed || !out.enter(AGENT, &header.id) {
             return;
@@ -162,10 +165,12 @@ impl Codex {
         out.thread.clone_from(&self.subagent);
         match header.parent() {
             Some(parent) => out.part_of(parent),
-            None => [Some(header.id.as_str()), origin]
-                .into_iter()
-                .flatten()
-                .for_each(|id| out.lineage_of(id)),
+            None => {
+                out.lineage_of(&header.id);
+                if let Some(origin) = origin {
+                    out.lineage_of(origin);
+                }
+            }
         }
         let mode = match (header.source.as_str(), header.originator.as_deref()) {
             _ if self.is_internal && self.subagent.is_none() => Some(Mode::Unattended),
@@ -208,7 +213,9 @@ impl Codex {
             ("response_item", _) => self.read_response_item(payload, out)?,
             ("token_usage_record", _) => self.read_usage_record(payload, out),
             ("event_msg", "token_count") => {
-                payload.info.into_iter().for_each(|info| self.read_token_count(info, out))
+                if let Some(info) = payload.info {
+                    self.read_token_count(info, out);
+                }
             }
             ("event_msg", "user_message") => {
                 let text = payload.message.map(text_of);
@@ -219,7 +226,7 @@ impl Codex {
                 if payload.reason.is_none_or(|reason| reason.get() == r#""interrupted""#) =>
             {
                 out.fact(
-                    self.here("interrupt").and_number(self.prompts.iter().sum()),
+                    self.id_by_position("interrupt").and_number(self.prompts.iter().sum()),
                     FactKind::Interrupt,
                 );
             }
@@ -258,14 +265,15 @@ impl Codex {
         self.calls.end_response();
         if let Some(replay) = &mut self.replay {
             replay.in_earlier_turn =
-                birth(turn).zip(replay.born_ms).is_some_and(|(turn, own)| turn < own);
+                uuid_v7_time(turn).zip(replay.born_ms).is_some_and(|(turn, own)| turn < own);
         }
         if self.subagent.is_none() && is_unique(turn) {
             out.lineage(self.turn);
         }
     }
 
-    /// Whether a subagent is replaying its parent, whose own file holds the same in the same session.
+    /// Whether this line is part of a subagent's replay of its parent, which the parent's own file already
+    /// gives.
     fn is_parents_work(&self, line: &Line<'_>) -> bool {
         let Some(replay) = self.replay.as_ref().filter(|_| self.subagent.is_some()) else {
             return false;
@@ -276,7 +284,7 @@ impl Codex {
     }
 
     /// An id for something that has none, from its place among the turns, responses and calls.
-    fn here(&self, what: &str) -> Digest {
+    fn id_by_position(&self, what: &str) -> Digest {
         self.turn.and_digest(self.total.digest()).and_digest(self.calls.last).and(what)
     }
 
@@ -285,7 +293,10 @@ impl Codex {
         self.prompts[form] += 1;
         // A subagent's prompts are never counted as the person's, but show how often it was set to work.
         if is_typed && (!self.is_internal || self.subagent.is_some()) {
-            out.fact(self.here("prompt").and_number(self.prompts[form]), FactKind::Prompt);
+            out.fact(
+                self.id_by_position("prompt").and_number(self.prompts[form]),
+                FactKind::Prompt,
+            );
         }
     }
 
@@ -297,7 +308,7 @@ impl Codex {
         match (&*item.kind, item.role.as_deref()) {
             ("message", Some("assistant")) => {
                 let text = item.content.text();
-                out.emit(self.here("text").and(&*text), EventKind::Text(&text));
+                out.emit(self.id_by_position("text").and(&*text), EventKind::Text(&text));
             }
             ("message", Some("user")) => {
                 let text = item.content.text();
@@ -309,12 +320,12 @@ impl Codex {
                     .find_map(|text| text.strip_prefix("# AGENTS.md")?.split_once('\n'));
                 if let Some((_, body)) = instructions {
                     out.fact(
-                        self.here("instructions"),
+                        self.id_by_position("instructions"),
                         FactKind::Instructions(Digest::of(body.trim())),
                     );
                 }
                 if text.starts_with(r#"<hook_prompt hook_run_id="stop:"#) {
-                    out.fact(self.here("stop").and(text), FactKind::StopBlocked);
+                    out.fact(self.id_by_position("stop").and(text), FactKind::StopBlocked);
                 } else if self.bare {
                     self.read_bare_user_text(text, out);
                 }
@@ -397,7 +408,9 @@ impl Codex {
 }
 
 /// The millisecond that a version 7 UUID was made in.
-fn birth(id: &str) -> Option<i64> {
-    let (high, low, version) = (id.get(..8)?, id.get(9..13)?, id.get(14..15)?);
+fn uuid_v7_time(id: &str) -> Option<i64> {
+    let high = id.get(..8)?;
+    let low = id.get(9..13)?;
+    let version = id.get(14..15)?;
     (version == "7").then(|| i64::from_str_radix(&format!("{high}{low}"), 16).ok())?
 }

@@ -161,6 +161,12 @@ mod tests {
     }
 
     #[test]
+    fn half_a_surrogate_pair_does_not_hide_the_exit_code() {
+        let text = r#"{"output":"no \ud83d","metadata":{"exit_code":2}}"#;
+        assert_eq!(ending(text), (Status::Failed, Some(2), "no \u{fffd}".into()));
+    }
+
+    #[test]
     fn bare_text_is_told_apart() {
         assert_eq!(ending("apply_patch verification failed: no such lines").0, Status::Failed);
         assert_eq!(

@@ -19,7 +19,8 @@ const IGNORED: [&str; 5] = ["turn.started", "turn.failed", "item.started", "item
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CodexStream {
-    /// Of all the items of this run so far. Their own ids start again when a thread is resumed.
+    /// A digest of all items of this run so far. It serves as an id, as the items' own ids start again when a
+    /// thread is resumed.
     trail: Digest,
 }
 
@@ -58,7 +59,7 @@ struct Change<'a> {
     kind: Str<'a>,
 }
 
-/// Those of the whole thread so far.
+/// The token counts of the whole thread so far.
 #[derive(Deserialize)]
 struct Totals {
     #[serde(default, deserialize_with = "number")]
@@ -91,7 +92,7 @@ impl Format for CodexStream {
             |kind: &str| matches!(kind, "thread.started" | "item.completed" | "turn.completed");
         let line = json::parse_if::<Line<'_>>(record, is_needed)?;
         let Some(line) = line.filter(|line| is_needed(&line.kind)) else {
-            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            out.skip_record(record, |kind| IGNORED.contains(&kind));
             return Ok(());
         };
         let is_opening = line.thread_id.is_some() || out.session().is_none();
@@ -108,7 +109,7 @@ impl Format for CodexStream {
         }
         match &line.item {
             Some(item) => self.read_item(item, out),
-            None if &*line.kind == "item.completed" => out.unread().misshapen(&line.kind),
+            None if &*line.kind == "item.completed" => out.unread().unknown_shape(&line.kind),
             None => {}
         }
         if let Some(totals) = line.usage {

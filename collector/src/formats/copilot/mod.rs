@@ -14,8 +14,9 @@ use self::totals::Totals;
 use self::wire::{Data, Line, Tokens, UsageRecord};
 use super::pending::Pending;
 use super::{Format, authorship, call, emit_thought};
-use crate::emitter::{Emitter, uuid_in};
+use crate::emitter::Emitter;
 use crate::json::{self, owned, text_of};
+use crate::names::uuid_in;
 use crate::outline::Outline;
 use crate::repository;
 
@@ -55,7 +56,7 @@ pub(crate) struct Copilot {
     effort: Option<String>,
     /// The last response of each thread, by the digest of the thread's name.
     latest: Pending<Digest, Latest>,
-    /// The newest usage records, of which one may be logged again.
+    /// The newest usage records, kept because Copilot may log one twice.
     accounted: Pending<Digest, ()>,
     totals: Totals,
     results: Results,
@@ -91,11 +92,12 @@ impl Format for Copilot {
         let Some(line) = line.filter(|it| NEEDED.contains(&&*it.kind)) else {
             match json::type_of(record) {
                 Some(kind) if is_unknown_call(&kind, record) => out.unread().work(&kind),
-                _ => out.pass_over(record, is_ignored),
+                _ => out.skip_record(record, is_ignored),
             }
             return Ok(());
         };
-        let (id, data) = (Digest::of(&*line.id), &line.data);
+        let id = Digest::of(&*line.id);
+        let data = &line.data;
         if &*line.kind == "session.start" || out.session().is_none() {
             self.open(&line, record, out);
         }
@@ -106,7 +108,7 @@ impl Format for Copilot {
             self.effort = owned(&data.reasoning_effort).or(self.effort.take());
         }
         if line.kind.starts_with("tool.") && data.tool_call_id.is_empty() {
-            out.unread().misshapen(&line.kind);
+            out.unread().unknown_shape(&line.kind);
         }
         let thread = Digest::of(out.thread.as_deref().unwrap_or_default());
         let mut latest = self.latest.remove(&thread);
@@ -221,7 +223,8 @@ impl Copilot {
         Latest { api_call: api_call.or(known.api_call), has_message: true, output, ..known }
     }
 
-    /// Returns the thread's latest response, which a call for upkeep does not become.
+    /// Emits a usage record, and returns the thread's latest response. A housekeeping call never becomes the
+    /// latest.
     fn read_usage(
         &mut self,
         id: Digest,

@@ -52,7 +52,8 @@ impl Results {
         let mut result = result(call_id, text, data.success == Some(false), code);
         let reported = data.shell_execution.as_ref().and_then(|shell| shell.exit_code);
         if let (Some(code), Status::Ok, None) = (reported, result.status, result.exit_code) {
-            (result.status, result.exit_code) = (status_of(code as i32), Some(code as i32));
+            result.status = status_of(code as i32);
+            result.exit_code = Some(code as i32);
         }
         match self.polls.remove(&call_id) {
             // The exit code that a poll brings is that of the command, not of the poll.
@@ -62,7 +63,8 @@ impl Results {
                 } else if result.exit_code.is_some() {
                     self.end(poll.shell, result.status, result.exit_code, out);
                 }
-                (result.status, result.exit_code) = (Status::Ok, None);
+                result.status = Status::Ok;
+                result.exit_code = None;
             }
             Some(_) => {}
             None => {

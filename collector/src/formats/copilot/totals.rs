@@ -18,7 +18,7 @@ type ByModel = BTreeMap<String, ModelMetrics>;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Totals {
-    /// The first of the shutdowns whose totals have run on from one to the next.
+    /// The id of the first shutdown in the current series of running totals.
     series: Digest,
     last: ByModel,
     /// The responses since the last shutdown, and the output tokens that they logged.
@@ -56,7 +56,8 @@ impl Totals {
         *self = Self { series, last: models, responses: 0, output: 0 };
     }
 
-    /// Whether these totals include the last ones: none has fallen, and they are more than this stretch explains.
+    /// Whether `now` continues the last totals: no count has fallen, and they are larger than the responses
+    /// since the last shutdown explain.
     fn runs_on_in(&self, now: &ByModel) -> bool {
         let counts = |it: &ModelMetrics| {
             [it.usage.input_tokens, it.usage.output_tokens, it.usage.cache_read_tokens]
@@ -70,7 +71,8 @@ impl Totals {
             let sum = |models: &ByModel| {
                 models.values().map(|it| Some(count(it)? as f64)).sum::<Option<f64>>()
             };
-            let (now, then) = (sum(now)?, sum(&self.last)?);
+            let now = sum(now)?;
+            let then = sum(&self.last)?;
             (stretch > 0 && then > 0.0).then_some(now >= stretch as f64 + then / 2.0)
         };
         !self.last.is_empty()

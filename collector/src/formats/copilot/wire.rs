@@ -23,7 +23,7 @@ pub(super) struct Line<'a> {
 pub(super) struct Data<'a> {
     pub session_id: Option<Str<'a>>,
     pub copilot_version: Option<Str<'a>>,
-    pub context: Place<'a>,
+    pub context: Location<'a>,
     #[serde(alias = "selectedModel", alias = "newModel")]
     pub model: Option<Str<'a>>,
     pub reasoning_effort: Option<Str<'a>>,
@@ -31,7 +31,7 @@ pub(super) struct Data<'a> {
     pub source: Option<Str<'a>>,
     pub is_autopilot_continuation: Option<bool>,
     pub content: Option<Str<'a>>,
-    pub attachments: Option<Vec<Place<'a>>>,
+    pub attachments: Option<Vec<Location<'a>>>,
     pub api_call_id: Option<Str<'a>>,
     #[serde(deserialize_with = "number")]
     pub chunk_index: Option<u64>,
@@ -56,7 +56,7 @@ pub(super) struct Data<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Place<'a> {
+pub(super) struct Location<'a> {
     pub cwd: Option<Str<'a>>,
     pub repository: Option<Str<'a>>,
     pub path: Option<Str<'a>>,

@@ -9,10 +9,11 @@ use driftgate_model::{Digest, path};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::wire::Tokens;
-use self::wire::{Call, Message, Record};
+use self::wire::{Call, Entry, Message};
 use super::{Format, authorship, call, emit_thought};
-use crate::emitter::{Emitter, uuid_in};
+use crate::emitter::Emitter;
 use crate::json::{leading_number, owned, text_of};
+use crate::names::uuid_in;
 use crate::outline::Outline;
 
 const AGENT: &str = "gemini-cli";
@@ -33,7 +34,7 @@ impl Format for Gemini {
     }
 
     fn read(&mut self, text: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let mut record: Record<'_> = serde_json::from_str(text)?;
+        let mut record: Entry<'_> = serde_json::from_str(text)?;
         if record.id.is_some() {
             record.messages.push(serde_json::from_str(text)?);
         }
@@ -64,7 +65,7 @@ impl Format for Gemini {
 }
 
 impl Gemini {
-    fn read_header(&mut self, id: &str, header: &Record<'_>, out: &mut Emitter<'_>) {
+    fn read_header(&mut self, id: &str, header: &Entry<'_>, out: &mut Emitter<'_>) {
         out.enter(AGENT, id);
         out.opened_at(header.start_time.as_deref());
         let folder = out.path.and_then(|file| file.parent()?.file_name()?.to_str());
@@ -76,7 +77,9 @@ impl Gemini {
             project_hash: owned(&header.project_hash),
             subagent: parent.map(|_| id.to_owned()),
         };
-        parent.into_iter().for_each(|parent| out.part_of(parent));
+        if let Some(parent) = parent {
+            out.part_of(parent);
+        }
     }
 
     fn read_message(&self, message: &Message<'_>, out: &mut Emitter<'_>) {
@@ -207,7 +210,8 @@ fn of_shell(text: &str) -> (Option<&str>, Option<i32>) {
         .trim();
     let early_form = text.strip_prefix("Command: ").and_then(|rest| rest.split_once("\nOutput: "));
     let output = early_form.map(|(_, output)| output).or_else(|| text.strip_prefix("Output: "));
-    let (mut output, mut exit_code) = (output.unwrap_or(text), None);
+    let mut output = output.unwrap_or(text);
+    let mut exit_code = None;
     while let Some((above, last)) = output.rsplit_once('\n') {
         match last.split_once(": ") {
             Some(("Exit Code", code)) if exit_code.is_none() => exit_code = leading_number(code),

@@ -13,7 +13,7 @@ const MAX_PATHS: usize = 64;
 pub(super) fn beside(file: &Path) -> Option<String> {
     let chats = file.ancestors().take(3).find(|folder| folder.ends_with("chats"))?;
     let marker = Some(chats.with_file_name(".project_root")).filter(|marker| marker.is_file())?;
-    let root = crate::read_text(&marker).ok()?;
+    let root = crate::encoding::read_text(&marker).ok()?;
     root.lines().next().map(str::trim).filter(|root| !root.is_empty()).map(str::to_owned)
 }
 

@@ -5,17 +5,17 @@ use serde::Deserialize;
 
 use crate::json::{self, Content, Raw, Str, number};
 
-/// The whole of the JSON form, or any line of the other that is no message.
+/// A whole session in the single-document form, or a line of the line form that is not a message.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub(super) struct Record<'a> {
+pub(super) struct Entry<'a> {
     pub session_id: Option<Str<'a>>,
     pub project_hash: Option<Str<'a>>,
     pub start_time: Option<Str<'a>>,
     pub kind: Option<Str<'a>>,
     pub messages: Vec<Message<'a>>,
     #[serde(rename = "$set")]
-    pub set: Option<Box<Record<'a>>>,
+    pub set: Option<Box<Entry<'a>>>,
     #[serde(rename = "$rewindTo")]
     pub rewind_to: Option<Str<'a>>,
     /// Only a message has one.

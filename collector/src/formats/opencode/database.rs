@@ -13,22 +13,22 @@ use serde::{Deserialize, Serialize};
 
 use super::AGENT;
 use super::tables::{Layout, Tables};
-use crate::bookmark;
 use crate::emitter::{Emitter, FileSink, Origin, Position};
-use crate::file::{PIECE_BYTES, Piece, Pieces, ReadError, Stamp, write_ahead_log};
+use crate::file_offset;
 use crate::formats::other_agents;
-use crate::limits::{self, Excess};
+use crate::limits::{self, LimitExceeded};
+use crate::piece::{FileVersion, PIECE_BYTES, Piece, PieceReader, ReadError, write_ahead_log};
 use crate::skip::{LineFault, SkipReason};
 
-/// A row is stamped before it is committed, so one may appear behind the newest that was read.
+/// How far behind the newest row to look again. A row is dated before it is committed, so it may appear late.
 const OVERLAP_MS: i64 = 2000;
 const MAX_UNFINISHED: usize = 64;
 
-/// The content of a [`FileOffset`].
+/// How far the database has been read. It is stored as a [`FileOffset`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Place {
-    seen: Option<Stamp>,
+pub(crate) struct Checkpoint {
+    seen: Option<FileVersion>,
     v1: Cursor,
     v2: Cursor,
     position: Position,
@@ -37,7 +37,8 @@ pub(crate) struct Place {
 /// How far the messages of one layout have been read.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Cursor {
-    /// Some rows as they were, by number and id. Those after the last that is still there may be new, however old.
+    /// The row numbers and ids of the rows 1, 2, 4, 8… from the end. SQLite reuses the numbers of deleted rows,
+    /// so every row after the newest landmark that still exists is read, whatever its date.
     landmarks: Vec<(i64, String)>,
     updated_ms: i64,
     /// Messages whose parts may change while their own rows do not.
@@ -54,13 +55,13 @@ struct Backlog {
 
 pub(crate) struct Database {
     connection: Connection,
-    stamp: Stamp,
+    version: FileVersion,
     tables: Tables,
     backlogs: Vec<Backlog>,
-    place: Place,
+    checkpoint: Checkpoint,
 }
 
-impl Place {
+impl Checkpoint {
     fn cursor(&mut self, layout: Layout) -> &mut Cursor {
         match layout {
             Layout::V1 => &mut self.v1,
@@ -95,8 +96,13 @@ impl From<rusqlite::Error> for ReadError {
 }
 
 impl Database {
-    pub fn open(path: &Path, stamp: Stamp, known: Option<Place>) -> Result<Self, ReadError> {
-        // With no log, nobody has it open. Only as immutable is it then read without side files being made.
+    pub fn open(
+        path: &Path,
+        version: FileVersion,
+        known: Option<Checkpoint>,
+    ) -> Result<Self, ReadError> {
+        // Without a write-ahead log, no process has the database open. SQLite would then create side files
+        // unless it is opened as immutable.
         let access = if write_ahead_log(path).exists() { "mode=ro" } else { "immutable=1" };
         let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
@@ -113,15 +119,15 @@ impl Database {
             return Err(ReadError::Refused(LineFault::other_agent(agent)));
         }
 
-        let mut place = Place { seen: None, ..known.unwrap_or_default() };
-        place.position.unread.agent = Some(AGENT.to_owned());
-        place.position.unread.tables(tables.unread(&connection).into_iter());
+        let mut checkpoint = Checkpoint { seen: None, ..known.unwrap_or_default() };
+        checkpoint.position.unread.agent = Some(AGENT.to_owned());
+        checkpoint.position.unread.tables(tables.unread(&connection).into_iter());
         let mut backlogs = Vec::new();
         for layout in layouts {
             let rows = tables.messages(&connection, layout)?;
-            backlogs.push(Backlog::new(layout, rows, place.cursor(layout)));
+            backlogs.push(Backlog::new(layout, rows, checkpoint.cursor(layout)));
         }
-        Ok(Self { connection, stamp, tables, backlogs, place })
+        Ok(Self { connection, version, tables, backlogs, checkpoint })
     }
 
     /// The next message to read, and when it was changed.
@@ -132,37 +138,38 @@ impl Database {
                 return Some((backlog.layout, updated, id));
             }
             let done = self.backlogs.pop()?;
-            self.place.cursor(done.layout).landmarks = done.landmarks;
+            self.checkpoint.cursor(done.layout).landmarks = done.landmarks;
         }
     }
 }
 
-impl Pieces for Database {
-    fn bookmark(&mut self) -> io::Result<FileOffset> {
-        bookmark::encode(&self.place)
+impl PieceReader for Database {
+    fn file_offset(&mut self) -> io::Result<FileOffset> {
+        file_offset::encode(&self.checkpoint)
     }
 
     fn read_piece(&mut self, sink: &mut dyn FileSink) -> Result<Piece, ReadError> {
         let mut piece = Piece::EMPTY;
-        let origin = Origin { path: None, written: self.stamp.modified() };
+        let origin = Origin { path: None, written: self.version.modified() };
         while piece.bytes < PIECE_BYTES {
             let Some((layout, updated, id)) = self.next() else {
-                (piece.is_last, self.place.seen) = (true, Some(self.stamp));
+                piece.is_last = true;
+                self.checkpoint.seen = Some(self.version);
                 break;
             };
             let read = match self.tables.load(&self.connection, layout, &id) {
                 Ok(Some(message)) => {
                     piece.lines += message.rows.len() as u64;
                     piece.bytes += message.rows.iter().map(|row| row.len() as u64).sum::<u64>();
-                    message.read(&mut Emitter::new(sink, &mut self.place.position, origin))
+                    message.read(&mut Emitter::new(sink, &mut self.checkpoint.position, origin))
                 }
                 Ok(None) => Ok(true),
                 Err(error) if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
-                    Err(Excess::Line.to_string())
+                    Err(LimitExceeded::Line.to_string())
                 }
                 Err(error) => return Err(error.into()),
             };
-            let cursor = self.place.cursor(layout);
+            let cursor = self.checkpoint.cursor(layout);
             cursor.unfinished.retain(|other| *other != id);
             match read {
                 Ok(true) => {}
@@ -177,8 +184,8 @@ impl Pieces for Database {
             cursor.updated_ms = cursor.updated_ms.max(updated);
         }
         if piece.is_last {
-            let news = self.place.position.unread.news(&BTreeMap::new());
-            piece.faults.extend(news.map(LineFault::changed_format));
+            let warning = self.checkpoint.position.unread.warning(&BTreeMap::new());
+            piece.faults.extend(warning.map(LineFault::changed_format));
         }
         Ok(piece)
     }

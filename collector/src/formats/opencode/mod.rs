@@ -57,7 +57,9 @@ fn parse_all<'a, T: Deserialize<'a>>(values: &[Raw<'a>]) -> serde_json::Result<V
 fn enter(session: &Session, out: &mut Emitter<'_>) {
     out.enter(AGENT, &session.id);
     out.thread = session.parent_id.as_ref().map(|_| session.id.clone());
-    session.parent_id.iter().for_each(|parent| out.part_of(parent));
+    if let Some(parent) = &session.parent_id {
+        out.part_of(parent);
+    }
     out.restart(session.time.created.map(Time), 0);
     out.context(Context {
         cwd: session.folder().map(str::to_owned),
@@ -81,8 +83,8 @@ fn end_message(id: Digest, completed: Option<i64>, is_aborted: bool, out: &mut E
     }
 }
 
-/// A fork shares its original's times and token counts.
-fn mark_lineage(id: Digest, usage: Option<Usage>, out: &mut Emitter<'_>) {
+/// Lets the store match a fork with its original, whose times and token counts it shares.
+fn emit_lineage(id: Digest, usage: Option<Usage>, out: &mut Emitter<'_>) {
     if let Some(usage) = usage.filter(|_| out.thread.is_none()) {
         out.lineage(id.and_number(usage.all_input()).and_number(usage.output));
     }
@@ -116,11 +118,12 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
             };
             out.fact(id.and_number(step), FactKind::Response(response));
         }
-        mark_lineage(id, usage, out);
+        emit_lineage(id, usage, out);
     }
     let mut step = 0;
     for (index, part) in (0..).zip(parts) {
-        let (own_id, response) = (id.and("part").and_number(index), id.and_number(step));
+        let own_id = id.and("part").and_number(index);
+        let response = id.and_number(step);
         match (&*part.kind, &part.state) {
             ("step-finish", _) => step += 1,
             ("text", _) if !upkeep => out.emit(own_id, EventKind::Text(&part.text)),
@@ -133,7 +136,7 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
                 let call = call(Digest::of(&*part.call_id), &part.tool, state.input);
                 out.call(own_id, ToolCall { group: Some(response), cwd, ..call });
             }
-            ("tool", None) => out.unread().misshapen("tool"),
+            ("tool", None) => out.unread().unknown_shape("tool"),
             (kind, _) if kind != "tool" && !part.call_id.is_empty() => out.unread().work(kind),
             _ => {}
         }
@@ -174,7 +177,8 @@ fn ended<'a>(part: &Part<'_>, state: &'a State<'_>) -> Option<ToolResult<'a>> {
     }
 }
 
-/// A command that fails completes all the same, and so does a malformed call, as the tool `invalid`.
+/// The result of a call that OpenCode marks as completed. That includes a failed command, and a malformed call
+/// under the tool name `invalid`.
 pub(crate) fn completion<'a>(
     call_id: Digest,
     tool: &str,

@@ -158,7 +158,7 @@ impl Stored {
             enter(&self.session, out);
             out.unread().rejected("message");
         }
-        out.tell_of_skipped();
+        out.report_skipped();
         read.map_err(|error| json::describe(&error))
     }
 

@@ -160,7 +160,7 @@ fn read_usage(id: Digest, message: &Message<'_>, upkeep: bool, out: &mut Emitter
         ..Response::default()
     };
     out.fact(id.and_number(0), FactKind::Response(response));
-    super::mark_lineage(id, usage, out);
+    super::emit_lineage(id, usage, out);
 }
 
 fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut Emitter<'_>) {
@@ -188,7 +188,8 @@ fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut
         }
     }
     for (own_id, Part { id: call_id, state, time, .. }) in parts() {
-        let (call_id, text) = (Digest::of(&**call_id), state.content.text());
+        let call_id = Digest::of(&**call_id);
+        let text = state.content.text();
         let output = state.content.is_all_text().then_some(&*text);
         let result = match &*state.status {
             "completed" => completion(call_id, output, state.metadata),
@@ -201,7 +202,8 @@ fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut
     super::end_message(id, message.time.completed, message.is_aborted(), out);
 }
 
-/// A command that fails completes all the same, and so does one that goes on in the background.
+/// The result of a call that OpenCode 2 marks as completed. That includes a failed command, and one that goes
+/// on in the background.
 pub(crate) fn completion<'a>(
     call_id: Digest,
     output: Option<&'a str>,

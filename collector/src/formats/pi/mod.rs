@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use self::wire::{Entry, Message, Usage};
 use super::{Format, authorship, emit_thought};
-use crate::emitter::{Emitter, is_unique, uuid_in};
+use crate::emitter::Emitter;
 use crate::json::{self, Raw, Str, leading_number, owned};
+use crate::names::{is_unique, uuid_in};
 use crate::outline::Outline;
-use crate::unread::held_work;
+use crate::unread::may_have_held_work;
 
 const AGENT: &str = "pi";
 const RECORDS: Records = Records { stop_hooks: false, ..Records::ALL };
@@ -68,7 +69,7 @@ impl Format for Pi {
             matches!(kind, "session" | "message" | "message_end" | "compaction" | "branch_summary")
         };
         let Some(mut entry) = json::parse_if::<Entry<'_>>(record, is_needed)? else {
-            out.pass_over(record, |kind| self.is_stream || KNOWN.contains(&kind));
+            out.skip_record(record, |kind| self.is_stream || KNOWN.contains(&kind));
             return Ok(());
         };
         self.is_stream |= matches!(&*entry.kind, "agent_start" | "message_start" | "message_end");
@@ -79,8 +80,8 @@ impl Format for Pi {
                 entry.timestamp = time.map(|time| Str(Time(time).to_string().into()));
                 entry.kind = Str("message".into());
             }
-            ("message" | "message_end", None) if held_work(record) => {
-                out.unread().misshapen(&entry.kind);
+            ("message" | "message_end", None) if may_have_held_work(record) => {
+                out.unread().unknown_shape(&entry.kind);
                 if self.is_stream {
                     return Ok(());
                 }
@@ -156,7 +157,8 @@ impl Pi {
         });
     }
 
-    /// An entry's own id will not do: Pi adds ids to an old file in place when it opens it.
+    /// Makes an id for an entry. Its own id cannot be used, because Pi adds ids to an old file when it opens
+    /// it.
     fn identify(&mut self, entry: &Entry<'_>) -> Digest {
         let moment = Digest::of(entry.timestamp.as_deref().unwrap_or_default());
         self.moment = (moment, if self.moment.0 == moment { self.moment.1 + 1 } else { 0 });
@@ -262,7 +264,8 @@ impl Pi {
         for (index, nested) in
             (0..).zip(message.nested_calls.iter().flat_map(|nested| &nested.calls))
         {
-            let (id, inner) = (id.and_number(index), Digest::of(&*nested.id));
+            let id = id.and_number(index);
+            let inner = Digest::of(&*nested.id);
             let call = ToolCall {
                 wrapper: Some(call_id),
                 ..self.call(inner, &nested.name, nested.arguments)
@@ -294,8 +297,9 @@ impl Pi {
 
     fn read_upkeep(&self, id: Digest, usage: &Usage, out: &mut Emitter<'_>) {
         if !usage.is_empty() {
-            let (model, tokens, cost_usd) =
-                (self.model.clone(), Some(usage.tokens()), usage.cost_usd());
+            let model = self.model.clone();
+            let tokens = Some(usage.tokens());
+            let cost_usd = usage.cost_usd();
             let response =
                 Response { model, usage: tokens, cost_usd, upkeep: true, ..Response::default() };
             out.fact(id, FactKind::Response(response));

@@ -25,7 +25,7 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bo
 
 fn enter(attributes: &Attributes<'_>, nanoseconds: u64, out: &mut Writer<'_>) -> Option<()> {
     out.enter(attributes.first_text(&["session.id"])?, nanoseconds);
-    out.stamp.thread = writer::name(attributes.first_text(&["agent_id"]));
+    out.current.thread = writer::name(attributes.first_text(&["agent_id"]));
     Some(())
 }
 
@@ -50,13 +50,13 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
             out.context(AGENT).records.messages = true;
         }
         "tool_result" => {
-            let end_ns = out.stamp.nanoseconds;
-            out.stamp.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
+            let end_ns = out.current.nanoseconds;
+            out.current.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
             out.tool(tool(attributes.text("tool_input")), ended(status(attributes)), end_ns);
         }
         // No result follows a refusal.
         "tool_decision" if attributes.text("decision") == Some("reject") => {
-            out.stamp.echo = true;
+            out.current.echo = true;
             out.tool(tool(None), ended(Status::Refused), 0);
         }
         "hook_execution_complete"
@@ -76,7 +76,7 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
 fn read_span(span: &Span<'_>, out: &mut Writer<'_>) -> Option<()> {
     let attributes = &span.attributes;
     enter(attributes, span.start_ns, out)?;
-    out.stamp.echo = true;
+    out.current.echo = true;
     // Without the call's id a span could not be told from the event that repeats it.
     let call_id = || attributes.first_text(&["tool_use_id"]).map(Digest::of);
     let ended =

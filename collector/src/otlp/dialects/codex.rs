@@ -30,7 +30,9 @@ pub(super) fn read(_: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
         return false;
     }
     out.agent(AGENT);
-    event.and_then(|(name, log)| read_event(name, log, out));
+    if let Some((name, log)) = event {
+        read_event(name, log, out);
+    }
     true
 }
 
@@ -78,7 +80,8 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
 
 /// A command that outlives its call is known by its process, whose exit code a later poll brings.
 fn emit_tool(tool: &str, log: &Log<'_>, out: &mut Writer<'_>) {
-    let (attributes, end_ns) = (&log.attributes, out.stamp.nanoseconds);
+    let attributes = &log.attributes;
+    let end_ns = out.current.nanoseconds;
     let call_id = attributes.first_text(&["call_id"]).map_or_else(|| log.digest(), Digest::of);
     let arguments = attributes.text("arguments");
     let of_process = |number: i64| Digest::of("process").and_number(number as u64);
@@ -106,6 +109,6 @@ fn emit_tool(tool: &str, log: &Log<'_>, out: &mut Writer<'_>) {
     {
         *status = Status::Failed;
     }
-    out.stamp.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
+    out.current.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
     out.tool(call(call_id, tool, arguments), result, end_ns);
 }

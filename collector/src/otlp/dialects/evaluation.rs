@@ -64,7 +64,9 @@ fn emit(
         _ => out.enter_trace(trace_id, session_id.as_deref(), nanoseconds),
     }
     // The trace may be the evaluator's own. Then the session that holds the response takes the score.
-    response.into_iter().for_each(|response| out.lineage(Lineage::Seeking(response)));
-    out.seek_namesake();
+    if let Some(response) = response {
+        out.lineage(Lineage::Seeking(response));
+    }
+    out.seek_same_id();
     out.fact(id, FactKind::Score(Score { name, value, response }));
 }

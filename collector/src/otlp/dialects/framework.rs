@@ -1,4 +1,4 @@
-//! What the frameworks' dialects share: once a span is understood, it is emitted in the same way.
+//! Emits the events of a span once a framework's dialect has said what the span means.
 
 use std::borrow::Cow;
 
@@ -8,8 +8,8 @@ use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Response, Status, Thought, Tier, Usage};
 use serde_json::Value;
 
-use super::mcp;
-use crate::emitter::is_unique;
+use super::mcp_result;
+use crate::names::is_unique;
 use crate::otlp::output::Output;
 use crate::otlp::record::{Attributes, Span};
 use crate::otlp::writer::{self, Writer};
@@ -30,6 +30,7 @@ const SESSION_KEYS: [&str; 12] = [
     "gcp.vertex.agent.session_id",
 ];
 
+/// What a span stands for.
 pub(super) enum Meaning<'a> {
     Model(ModelSpan<'a>),
     Tool(ToolSpan<'a>),
@@ -62,8 +63,8 @@ pub(super) struct Tokens {
 
 impl Tokens {
     pub fn usage(self) -> Option<Usage> {
-        let (cache_read, cache_write) =
-            (self.cache_read.unwrap_or(0), self.cache_write.unwrap_or(0));
+        let cache_read = self.cache_read.unwrap_or(0);
+        let cache_write = self.cache_write.unwrap_or(0);
         // An input below the cache is from an instrumentation that leaves the cache out.
         let input =
             self.input?.checked_sub(cache_read.saturating_add(cache_write)).or(self.input)?;
@@ -142,7 +143,7 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
     let call = if let Meaning::Tool(tool) = &meaning { Some(tool.id(span)) } else { None };
     if matches!(meaning, Meaning::Other) {
         // It may lie between two instrumentors' spans for one call.
-        out.stamp.span = Some((span.digest(), span.parent_digest()));
+        out.current.span = Some((span.digest(), span.parent_digest()));
     }
     out.outline(span, call);
     if session_id.is_none() && matches!(meaning, Meaning::Other) {
@@ -167,7 +168,7 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
     }
     if is_root {
         // The end of a trace is the end of a session only if no span ties the trace to a longer one.
-        out.stamp.nanoseconds = out.stamp.nanoseconds.max(span.end_ns);
+        out.current.nanoseconds = out.current.nanoseconds.max(span.end_ns);
         out.fact(
             span.digest().and("end"),
             FactKind::End(Digest::of(format!("{:032x}", span.trace_id))),
@@ -175,7 +176,8 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
     }
 }
 
-/// A call that is alone in its trace may be a second instrumentor's copy of one in a session.
+/// Emits a model call. One that `is_alone` in its trace may be a second instrumentor's copy of a call in a
+/// session.
 pub(super) fn emit_model(
     dialect: &str,
     span: &Span<'_>,
@@ -218,9 +220,9 @@ pub(super) fn emit_model(
         usage_dropped: usage.is_none() && span.dropped_attributes > 0,
         ..Response::default()
     };
-    out.stamp.span = Some((span.digest(), span.parent_digest()));
+    out.current.span = Some((span.digest(), span.parent_digest()));
     out.fact(id, FactKind::Response(response));
-    out.stamp.nanoseconds = out.stamp.nanoseconds.max(span.end_ns);
+    out.current.nanoseconds = out.current.nanoseconds.max(span.end_ns);
     emit_output(id, &model.output.unwrap_or_default(), out);
 }
 
@@ -240,7 +242,7 @@ fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writ
     let failed = tool.failed
         || span.has_error_status
         || tool.exit_code.is_some_and(|code| code != 0)
-        || mcp::reports_error(&span.attributes, tool.output.as_deref());
+        || mcp_result::reports_error(&span.attributes, tool.output.as_deref());
     let complaint = || {
         span.event_text("exception", "exception.message")
             .or(Some(&*span.status_message).filter(|text| !text.is_empty()))
@@ -253,11 +255,12 @@ fn emit_tool(dialect: &str, span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writ
         output,
     };
     out.context(dialect);
-    out.stamp.span = Some((span.digest(), span.parent_digest()));
+    out.current.span = Some((span.digest(), span.parent_digest()));
     out.tool(call(call_id, tool.tool, tool.arguments.as_deref()), Some(result), span.end_ns);
 }
 
-/// A tool with one parameter is often logged with its bare value, and one whose input is hidden with a placeholder.
+/// Builds a tool call from logged arguments, which may be JSON, the bare value of a single parameter, or a
+/// placeholder for hidden input.
 pub(super) fn call<'a>(call_id: Digest, tool: &'a str, arguments: Option<&'a str>) -> ToolCall<'a> {
     let arguments = match arguments {
         None | Some("__REDACTED__" | "[REDACTED]" | "<REDACTED>" | "<not serializable>") => {

@@ -25,7 +25,8 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bo
 }
 
 fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
-    let (attributes, id) = (&log.attributes, || log.digest());
+    let attributes = &log.attributes;
+    let id = || log.digest();
     out.enter(&framework::session_id(attributes, out.resource)?, log.nanoseconds());
     let mut has_output = false;
     match log.name().strip_prefix("gemini_cli.")? {
@@ -67,8 +68,8 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
                 .and_then(|json| serde_json::from_str(json).ok())
                 .unwrap_or_default();
             let exit_code = metadata["exitCode"].as_i64().map(|code| code as i32);
-            let (tool, arguments) =
-                (attributes.text("function_name")?, attributes.text("function_args"));
+            let tool = attributes.text("function_name")?;
+            let arguments = attributes.text("function_args");
             let status = match attributes.text("decision") {
                 Some("reject") => Status::Refused,
                 _ if attributes.flag("success") == Some(false) || metadata["isError"] == true => {

@@ -17,16 +17,16 @@ const DETAILS: &str = "gen_ai.client.inference.operation.details";
 
 pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
     match record {
-        Record::Span(span) => framework::emit(speaker(scope), span, meaning(span), out),
+        Record::Span(span) => framework::emit(framework_name(scope), span, meaning(span), out),
         Record::Point(point) => read_point(point, out),
-        Record::Log(log) if log.name() == DETAILS => read_details(speaker(scope), log, out),
+        Record::Log(log) if log.name() == DETAILS => read_details(framework_name(scope), log, out),
         Record::Log(_) => {}
     }
     true
 }
 
 /// Which framework it is, so that `doctor` can name its settings.
-fn speaker(scope: &str) -> &'static str {
+fn framework_name(scope: &str) -> &'static str {
     match scope {
         "pydantic-ai" => "pydantic-ai",
         "autogen-core" => "autogen",
@@ -133,7 +133,7 @@ fn read_details(dialect: &str, log: &Log<'_>, out: &mut Writer<'_>) {
     } else {
         out.enter_trace(log.trace_id, session_id.as_deref(), nanoseconds);
     }
-    out.stamp.echo = true;
+    out.current.echo = true;
     framework::emit_model(dialect, &span, model, is_alone, out);
 }
 

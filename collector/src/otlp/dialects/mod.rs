@@ -10,6 +10,7 @@ mod framework;
 mod gemini_cli;
 mod genai;
 mod mcp;
+mod mcp_result;
 mod opencode;
 mod openinference;
 mod openllmetry;
@@ -41,7 +42,11 @@ const DIALECTS: [Dialect; 12] = [
 ];
 
 pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) {
-    DIALECTS.iter().any(|dialect| dialect(scope, record, out));
+    for dialect in DIALECTS {
+        if dialect(scope, record, out) {
+            break;
+        }
+    }
     evaluation::read(record, out);
 }
 

@@ -32,16 +32,14 @@ fn read_span(span: &Span<'_>, out: &mut Writer<'_>) -> Option<()> {
         Some(Meaning::Tool(tool)) => emit_detailed_call(span, &tool, out)?,
         Some(model @ Meaning::Model(_)) => framework::emit(AGENT, span, model, out),
         _ if span.name == "Tool.execute" => {
-            let (call_id, tool) = (
-                Digest::of(span.attributes.text("tool.call_id")?),
-                span.attributes.text("tool.name")?,
-            );
+            let call_id = Digest::of(span.attributes.text("tool.call_id")?);
+            let tool = span.attributes.text("tool.name")?;
             let status = match (span.has_error_status, tool) {
                 (true, _) => Status::Failed,
                 (false, "bash") => Status::Unknown,
                 (false, _) => Status::Ok,
             };
-            out.stamp.echo = true;
+            out.current.echo = true;
             out.tool(
                 call(call_id, tool, None),
                 Some(ToolResult { call_id, status, exit_code: None, output: None }),
@@ -78,7 +76,9 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
         serde_json::Deserializer::from_str(rest).into_iter::<String>().next()?.ok()
     };
     out.enter(&field("id").filter(|id| id.starts_with("ses_"))?, log.nanoseconds());
-    field("parentID").into_iter().for_each(|parent| out.part_of(&parent));
+    if let Some(parent) = field("parentID") {
+        out.part_of(&parent);
+    }
     out.context(AGENT).cwd = field("directory");
     out.fact(log.digest(), FactKind::Marker);
     Some(())

@@ -45,14 +45,14 @@ pub(super) fn tokens(attributes: &Attributes<'_>) -> Tokens {
     tokens
 }
 
-/// Whether a name has one of the `marks`, in any order with `others` and with no further word.
+/// Whether a name has one of the `required` words, and otherwise only `others` and fillers, in any order.
 ///
-/// `input_cached_tokens` and `input_tokens.cached` are one count. `audio.cache_read.input_tokens`
-/// is only a part of it.
-fn spells(name: &str, marks: &[&str], others: &[&str]) -> bool {
+/// `input_cached_tokens` and `input_tokens.cached` are one count. `audio.cache_read.input_tokens` is only a
+/// part of it.
+fn spells(name: &str, required: &[&str], others: &[&str]) -> bool {
     let words = || name.split(['.', '_']);
-    words().any(|word| marks.contains(&word))
-        && words().all(|word| [marks, others, &FILLERS].iter().any(|list| list.contains(&word)))
+    words().any(|word| required.contains(&word))
+        && words().all(|word| [required, others, &FILLERS].iter().any(|list| list.contains(&word)))
 }
 
 /// The tier that served the call, or else the one that was asked for. Each provider has its own prefix.

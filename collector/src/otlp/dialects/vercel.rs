@@ -10,7 +10,9 @@ use crate::otlp::writer::Writer;
 
 pub(super) fn read(_: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
     let Record::Span(span) = record else { return false };
-    meaning(span).map(|meaning| framework::emit("vercel-ai", span, meaning, out)).is_some()
+    let Some(meaning) = meaning(span) else { return false };
+    framework::emit("vercel-ai", span, meaning, out);
+    true
 }
 
 pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Option<Meaning<'a>> {
@@ -37,10 +39,11 @@ pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Option<Meaning<'a>> {
 }
 
 fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
-    let (attributes, standard) = (&span.attributes, genai::model(span));
+    let attributes = &span.attributes;
+    let standard = genai::model(span);
     let count = |keys: &[&str], standard: Option<u64>| attributes.count(keys).or(standard);
-    let (text, reasoning) =
-        (attributes.text("ai.response.text"), attributes.text("ai.response.reasoning"));
+    let text = attributes.text("ai.response.text");
+    let reasoning = attributes.text("ai.response.reasoning");
     let is_recorded = text.or(reasoning).or(attributes.text("ai.response.toolCalls")).is_some();
     ModelSpan {
         model: attributes.first_text(&["ai.response.model", "ai.model.id"]).or(standard.model),

@@ -3,10 +3,8 @@
 //! The line is built anew from its words, so that nothing is kept by oversight. Any other word
 //! becomes `***`, and text of several words `'***'`.
 
-mod shapes;
 #[cfg(test)]
 mod tests;
-pub(in crate::reduce) mod vocabulary;
 mod words;
 
 use std::sync::LazyLock;
@@ -14,13 +12,14 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use driftgate_model::Digest;
 
-pub use self::shapes::is_flag_name;
-use self::vocabulary::Takes;
 use self::words::{Masker, Secrecy};
-use super::lexer::{Command, Dialect, Joint, Word};
+use super::invocation::{Invocation, MAX_NESTING, parse};
+use super::lexer::{Command, Connector, Dialect, Word};
 use super::programs::{self, Action};
-use super::{DEEPEST, Invocation, parse, wrappers};
+use super::wrappers;
 use crate::reduce::secrets::{self, Hints, MASK};
+use crate::reduce::shapes;
+use crate::reduce::vocabulary::{self, Takes};
 
 /// Parts of the names of programs, subcommands and flags that take a password.
 static LOGINS: LazyLock<AhoCorasick> = LazyLock::new(|| {
@@ -47,24 +46,15 @@ pub(in crate::reduce) struct Masked {
 /// `named` are words in lower case that are kept though they are on no list.
 pub(in crate::reduce) fn command(line: &str, dialect: Dialect, named: &[String]) -> Masked {
     let mut masker = Masker::new(named);
-    let line = masker.line(line, dialect, Place::default());
+    let line = masker.line(line, dialect, Nesting::default());
     let digest = masker.has_secret.then(|| masker.digest.and(&line));
     Masked { line, commands: masker.commands, digest, hints: masker.hints }
 }
 
-/// What is kept of a search pattern, a query or a URL.
-pub(in crate::reduce) fn query(text: &str) -> String {
-    match shapes::url(text) {
-        Some(url) => url,
-        None if shapes::is_path(text) || shapes::is_pattern(text) => text.to_owned(),
-        None => MASK.to_owned(),
-    }
-}
-
-/// Where a line stands within the whole.
+/// How a line is nested within the whole command line.
 #[derive(Default, Clone, Copy)]
-struct Place {
-    nesting: usize,
+struct Nesting {
+    depth: usize,
     /// It is in brackets that may hold values, so only a well-known name is taken for a program.
     may_be_values: bool,
 }
@@ -73,7 +63,7 @@ struct Place {
 #[derive(Clone, Copy)]
 struct Context {
     dialect: Dialect,
-    place: Place,
+    nesting: Nesting,
     takes: Takes,
     /// Its pipeline has a word of [`LOGINS`] or [`KEYS`], so any value in it may be a secret.
     handles_secrets: bool,
@@ -82,29 +72,29 @@ struct Context {
 }
 
 impl Masker<'_> {
-    fn line(&mut self, line: &str, dialect: Dialect, place: Place) -> String {
-        if place.nesting > DEEPEST {
+    fn line(&mut self, line: &str, dialect: Dialect, nesting: Nesting) -> String {
+        if nesting.depth > MAX_NESTING {
             return self.hide(line, Secrecy::Likely);
         }
         let (commands, dialect) = parse(line, dialect);
         let mut kept = String::new();
         let mut depth = 0;
         let mut separator = "";
-        for pipeline in commands.chunk_by(|_, next| next.joint == Joint::Pipe) {
+        for pipeline in commands.chunk_by(|_, next| next.connector == Connector::Pipe) {
             let words: Vec<&str> = pipeline.iter().flat_map(telling_words).collect();
             let mentions = |signs: &AhoCorasick| words.iter().any(|word| signs.is_match(word));
             let logs_in = mentions(&LOGINS) || pipeline.iter().any(asks_sudo_to_read);
             let handles_secrets = logs_in || mentions(&KEYS);
             let context =
-                Context { dialect, place, takes: Takes::Anything, handles_secrets, logs_in };
+                Context { dialect, nesting, takes: Takes::Anything, handles_secrets, logs_in };
             for (stage, command) in pipeline.iter().enumerate() {
                 kept += &")".repeat(usize::saturating_sub(depth, command.depth));
-                kept += match command.joint {
+                kept += match command.connector {
                     _ if kept.is_empty() => "",
-                    Joint::Then => separator,
-                    Joint::And => " && ",
-                    Joint::Or => " || ",
-                    Joint::Pipe => " | ",
+                    Connector::Then => separator,
+                    Connector::And => " && ",
+                    Connector::Or => " || ",
+                    Connector::Pipe => " | ",
                 };
                 kept += &"(".repeat(command.depth.saturating_sub(depth));
                 kept += &self.command(command, stage + 1 < pipeline.len(), context);
@@ -174,7 +164,8 @@ impl Masker<'_> {
         }
     }
 
-    /// The first of `own`. A stray word may be a password that was typed at a prompt, and is no program.
+    /// Masks the program, which is the first word of `own`. A stray word is not kept, as it may be a password
+    /// typed at a prompt.
     fn program(
         &mut self,
         before: &[Word],
@@ -188,7 +179,7 @@ impl Masker<'_> {
         });
         let is_assigned_secret = matches!(before, [name, ..] if name.text.starts_with('$')
             && secrets::is_secret_name(name.text.trim_end_matches('=')));
-        let is_stray = own.len() == 1 || is_value_of_flag || context.place.may_be_values;
+        let is_stray = own.len() == 1 || is_value_of_flag || context.nesting.may_be_values;
         if word.quoted && is_assigned_secret {
             self.secret(word)
         } else if word.quoted && !word.computed && !shapes::is_path(&word.text) {
@@ -253,11 +244,10 @@ impl Masker<'_> {
                 _ if name == "git" && programs::is_flag(word) && !word.text.starts_with("--") => {
                     Takes::Anything
                 }
-                Takes::Subcommand if at > subcommand_at => match takes_only_names {
-                    true if subcommand == "grep" => Takes::Patterns,
-                    true => Takes::Names,
-                    false => Takes::Anything,
-                },
+                Takes::Subcommand if at <= subcommand_at => listed,
+                Takes::Subcommand if !takes_only_names => Takes::Anything,
+                Takes::Subcommand if subcommand == "grep" => Takes::Patterns,
+                Takes::Subcommand => Takes::Names,
                 _ => listed,
             };
             let is_name = listed == Takes::Subcommand
@@ -269,8 +259,8 @@ impl Masker<'_> {
                 && !(passes_on || context.logs_in || expects_secret(previous))
                 && shapes::is_word_flag(&word.text);
             kept.push(if let Some(dialect) = script_dialect(invocation, at) {
-                let place = Place { nesting: context.place.nesting + 1, may_be_values: false };
-                format!("\"{}\"", self.line(&word.text, dialect, place))
+                let nesting = Nesting { depth: context.nesting.depth + 1, may_be_values: false };
+                format!("\"{}\"", self.line(&word.text, dialect, nesting))
             } else if is_message && word.groups.is_empty() {
                 self.hide(&word.text, Secrecy::Unknown)
             } else if (is_name && shapes::is_name(&word.text))

@@ -1,3 +1,5 @@
+//! Tests what is kept of a command line, and that no secret is.
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

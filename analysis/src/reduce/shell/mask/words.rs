@@ -2,14 +2,15 @@
 
 use driftgate_model::Digest;
 
-use super::vocabulary::{self, Takes};
-use super::{Context, Place, expects_secret, is_parameter_name, shapes};
+use super::{Context, Nesting, expects_secret, is_parameter_name};
 use crate::reduce::secrets::{self, Hints, MASK};
+use crate::reduce::shapes;
 use crate::reduce::shell::lexer::{GROUP, Word};
 use crate::reduce::shell::programs::is_flag;
+use crate::reduce::vocabulary::{self, Takes};
 
 /// Longer text is a script or a file's body, and too long to guess.
-const LONGEST_GUESSABLE: usize = 200;
+const MAX_GUESSABLE_BYTES: usize = 200;
 /// Flags that bring the password in a command that logs in.
 const PASSWORD_FLAGS: [&str; 9] =
     ["-p", "-P", "-a", "-w", "-k", "-N", "--body", "--value", "-Value"];
@@ -17,24 +18,24 @@ const PASSWORD_FLAGS: [&str; 9] =
 /// How sure it is that a hidden value is a secret. That decides how much of it reaches the digest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Secrecy {
-    /// All of it, unless it looks like a password.
+    /// The whole value is hashed, unless it looks like a password.
     Unknown,
-    /// A [`secrets::hint`].
+    /// Only its [`secrets::hint`] is hashed.
     Likely,
     /// It is fed to a program that handles secrets: `Known` if it is one bare word, and else `Likely`.
     Input,
-    /// None of it.
+    /// None of it is hashed.
     Known,
 }
 
 pub(super) struct Masker<'a> {
     named: &'a [String],
     pub commands: Vec<String>,
-    /// Of the hidden values, in their order.
+    /// A digest of the hidden values, in their order.
     pub digest: Digest,
     /// The digest leaves something out.
     pub has_secret: bool,
-    /// Of the known secrets, which the digest leaves out altogether.
+    /// The hints of the known secrets, which the digest leaves out altogether.
     pub hints: Hints,
 }
 
@@ -108,7 +109,7 @@ impl<'a> Masker<'a> {
             _ if is_flag(word) && !word.quoted && word.groups.is_empty() => {
                 self.flag(text, context)
             }
-            _ if may_take_secrets && previous == "-p" && !is_anyones(word) => {
+            _ if may_take_secrets && previous == "-p" && !is_always_kept(word) => {
                 self.hide(text, Secrecy::Likely)
             }
             _ => self.value(word, context),
@@ -146,7 +147,7 @@ impl<'a> Masker<'a> {
             Takes::Patterns => shapes::is_pattern(text),
             _ => false,
         };
-        if is_allowed || is_anyones(word) {
+        if is_allowed || is_always_kept(word) {
             spell(word)
         } else {
             self.hide(
@@ -187,8 +188,8 @@ impl<'a> Masker<'a> {
             }
             let Some((bracket, code)) = groups.next() else { break };
             let may_be_values = !matches!(*bracket, "$(" | "<(");
-            let place = Place { nesting: context.place.nesting + 1, may_be_values };
-            let code = self.line(code, context.dialect, place);
+            let nesting = Nesting { depth: context.nesting.depth + 1, may_be_values };
+            let code = self.line(code, context.dialect, nesting);
             kept.extend([*bracket, &*code, if *bracket == "{" { "}" } else { ")" }]);
         }
         kept
@@ -227,24 +228,25 @@ impl<'a> Masker<'a> {
     fn note(&mut self, text: &str, secrecy: Secrecy) {
         let is_bare_word = !text.trim().contains(|it: char| it.is_whitespace() || it == '=');
         let is_known = secrecy == Secrecy::Known || (secrecy == Secrecy::Input && is_bare_word);
-        if is_known && text.len() >= secrets::SHORTEST {
+        if is_known && text.len() >= secrets::MIN_SECRET_BYTES {
             self.has_secret = true;
             self.hints.note(text);
             return;
         }
         let rest = self.hints.take_from(text);
-        let is_hinted = text.len() <= LONGEST_GUESSABLE
+        let is_hinted = text.len() <= MAX_GUESSABLE_BYTES
             && (secrecy != Secrecy::Unknown || secrets::may_hold_password(&rest));
         self.has_secret |= is_hinted || rest != text;
-        self.digest = match is_hinted {
-            true => self.digest.and([secrets::hint(&rest)]),
-            false => self.digest.and(&*rest),
+        self.digest = if is_hinted {
+            self.digest.and([secrets::hint(&rest)])
+        } else {
+            self.digest.and(&*rest)
         };
     }
 }
 
 /// Whether a word is kept whichever program it is given to.
-fn is_anyones(word: &Word) -> bool {
+fn is_always_kept(word: &Word) -> bool {
     let text = word.text.as_str();
     let is_small_number = text.len() <= 3 && text.bytes().all(|byte| byte.is_ascii_digit());
     let is_sign = text.len() <= 2 && text.bytes().all(|byte| byte.is_ascii_punctuation());

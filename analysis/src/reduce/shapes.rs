@@ -1,7 +1,7 @@
 //! Tells paths, names, flags and patterns from text that could be anything, by how they are written.
 
+use super::secrets::{self, MASK};
 use super::vocabulary;
-use crate::reduce::secrets::{self, MASK};
 
 const MAX_PATTERN_WORDS: usize = 6;
 
@@ -174,4 +174,13 @@ pub(super) fn url(text: &str) -> Option<String> {
         kept.extend(["/", part]);
     }
     Some(if query.is_empty() { kept } else { format!("{kept}?{MASK}") })
+}
+
+/// What is kept of a search pattern, a query or a URL.
+pub(super) fn mask_query(text: &str) -> String {
+    match url(text) {
+        Some(url) => url,
+        None if is_path(text) || is_pattern(text) => text.to_owned(),
+        None => MASK.to_owned(),
+    }
 }

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use crate::reduce::shell::powershell;
 use crate::word_list::WordList;
 
 /// What a program's arguments are known to be.
@@ -110,6 +109,22 @@ static ROOTS: WordList = WordList::new(
     private proc repo root run sbin srv sys testbed tmp usr var work workspace workspaces",
 );
 
+/// The verbs that PowerShell's cmdlets start with.
+static VERBS: WordList = WordList::new(
+    "add clear compare connect convertfrom convertto copy disconnect expand export \
+    foreach format get group import install invoke join measure move new out pop push read receive \
+    remove rename resolve restart select set sort split start stop tee test update wait where write",
+);
+
+/// Whether this is a name such as `Get-Content`.
+pub(super) fn is_cmdlet(name: &str) -> bool {
+    name.split_once('-').is_some_and(|(verb, noun)| {
+        !noun.is_empty()
+            && noun.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && VERBS.contains_any_case(verb)
+    })
+}
+
 /// `None` for a program that is not listed. The name is in lower case.
 pub(super) fn takes(name: &str) -> Option<Takes> {
     static TAKES: LazyLock<HashMap<&str, Takes>> = LazyLock::new(|| {
@@ -123,7 +138,7 @@ pub(super) fn takes(name: &str) -> Option<Takes> {
 
 /// Whether this name, in lower case, is that of a well-known program or a cmdlet.
 pub fn is_program(name: &str) -> bool {
-    takes(name).is_some() || powershell::is_cmdlet(name)
+    takes(name).is_some() || is_cmdlet(name)
 }
 
 /// Whether a program takes only names after this subcommand, and never a secret.

@@ -1,4 +1,4 @@
-//! Requests to the gate, one to a line, for an agent that writes a log and asks no gate.
+//! Reads a file of gate requests, one to a line, from an agent that logs them and does not call the gate.
 
 use driftgate_model::Digest;
 use driftgate_model::batch::{Source, UserAttributes};
@@ -7,8 +7,8 @@ use driftgate_model::fact::{FactKind, Stamped};
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use super::Format;
 use crate::emitter::Emitter;
+use crate::formats::Format;
 use crate::gate::Request;
 use crate::outline::Outline;
 
@@ -16,7 +16,8 @@ use crate::outline::Outline;
 pub(crate) struct GateEvents {
     /// How many records have been read, which orders those of the same time.
     count: u64,
-    /// Of all of them. It stands for the moment of arrival, and is the same in any copy of the file.
+    /// A digest of all records so far. It identifies a record that has no id, and is the same in any copy of
+    /// the file.
     trail: Digest,
 }
 
@@ -31,9 +32,13 @@ impl Format for GateEvents {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let request: Request<'_> = serde_json::from_str(record)?;
-        let (session, undated) = (request.session(), request.is_undated());
-        (self.count, self.trail) = (self.count + 1, self.trail.and_digest(request.digest()));
-        let (seq, written, mut first_time) = (self.count, out.written, None);
+        let session = request.session();
+        let undated = request.is_undated();
+        self.count += 1;
+        self.trail = self.trail.and_digest(request.digest());
+        let seq = self.count;
+        let written = out.written;
+        let mut first_time = None;
         let mut emit = |event: Event<'_>| {
             first_time.get_or_insert(event.time);
             out.sink.event(&session, Stamped { seq, ..event });

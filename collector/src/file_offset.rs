@@ -1,4 +1,4 @@
-//! Encodes a reader's place in a file, together with the version of the readers that reached it.
+//! Encodes how far a file has been read, together with the version of the readers that read it.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -16,39 +16,39 @@ const READERS_VERSION: u32 = 2;
 struct Versioned<'a, T> {
     readers: u32,
     #[serde(flatten)]
-    place: &'a T,
+    checkpoint: &'a T,
 }
 
-pub(crate) fn encode(place: &impl Serialize) -> io::Result<FileOffset> {
-    Ok(FileOffset(serde_json::to_vec(&Versioned { readers: READERS_VERSION, place })?))
+pub(crate) fn encode(checkpoint: &impl Serialize) -> io::Result<FileOffset> {
+    Ok(FileOffset(serde_json::to_vec(&Versioned { readers: READERS_VERSION, checkpoint })?))
 }
 
-/// A bookmark that no longer parses only costs reading the file again.
-pub(crate) fn decode<T: DeserializeOwned>(bookmark: Option<&FileOffset>) -> Option<T> {
-    serde_json::from_slice(&bookmark?.0).ok()
+/// A file offset that no longer parses only costs reading the file again.
+pub(crate) fn decode<T: DeserializeOwned>(file_offset: Option<&FileOffset>) -> Option<T> {
+    serde_json::from_slice(&file_offset?.0).ok()
 }
 
 /// Whether an earlier release read the file, by rules that have since been corrected.
-pub fn is_outdated(bookmark: &FileOffset) -> bool {
+pub fn is_outdated(file_offset: &FileOffset) -> bool {
     #[derive(Deserialize)]
     struct Version {
         #[serde(default)]
         readers: u32,
     }
-    decode(Some(bookmark)).is_some_and(|Version { readers }| readers < READERS_VERSION)
+    decode(Some(file_offset)).is_some_and(|Version { readers }| readers < READERS_VERSION)
 }
 
 /// If the file's format seems to have changed: its agent, and what was not read with how often each was met.
-pub fn format_changes(bookmark: &FileOffset) -> Option<(Option<String>, BTreeMap<String, u64>)> {
+pub fn format_changes(file_offset: &FileOffset) -> Option<(Option<String>, BTreeMap<String, u64>)> {
     #[derive(Deserialize)]
-    struct Place {
+    struct Checkpoint {
         position: Position,
     }
     #[derive(Deserialize)]
     struct Position {
         unread: Unread,
     }
-    let unread = decode::<Place>(Some(bookmark))?.position.unread;
+    let unread = decode::<Checkpoint>(Some(file_offset))?.position.unread;
     let changes = unread.all_changes();
     (!changes.is_empty()).then_some((unread.agent, changes))
 }

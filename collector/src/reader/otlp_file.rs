@@ -8,8 +8,8 @@ use driftgate_model::event::{Event, Sink};
 use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 
-use super::Format;
 use crate::emitter::{Emitter, FileSink};
+use crate::formats::Format;
 use crate::otlp::{self, Encoding, ResourceSink, ResourceSummary};
 use crate::outline::Outline;
 
@@ -31,8 +31,10 @@ impl Format for OtlpFile {
         let mut resources = Resources { sink: out.sink, sessions: BTreeSet::new() };
         let receipt =
             otlp::read(signal, Encoding::Json, record.as_bytes(), out.written, &mut resources);
-        let cause = receipt.map_or_else(|error| Some(error.to_string()), |receipt| receipt.cause);
-        cause.map_or(Ok(()), |cause| Err(serde_json::Error::custom(cause)))
+        match receipt.map_err(serde_json::Error::custom)?.cause {
+            Some(cause) => Err(serde_json::Error::custom(cause)),
+            None => Ok(()),
+        }
     }
 }
 

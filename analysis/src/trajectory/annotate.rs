@@ -1,10 +1,12 @@
-//! Marks the steps that only their neighbours give a meaning: retries, repeats, cascades, idle claims.
+//! Flags the steps that depend on their neighbours: retries, redundant calls, cascades of failures and
+//! unverified claims.
 
 use driftgate_model::fact::{Status, ToolClass};
 use driftgate_model::{Digest, WorkKind};
 use foldhash::{HashMap, HashSet};
 
 use super::{Outcome, Step, StepKind, ToolCall, identity};
+use crate::file_kind::kind_of_file;
 
 const CASCADE_LENGTH: usize = 3;
 
@@ -103,7 +105,7 @@ pub(super) fn mark_unverified_passes(steps: &mut [Step]) {
                 // A delegate or an unknown tool may have run the tests where this log cannot see it.
                 let may_check = tool.call.effects.runs
                     || matches!(tool.call.class, ToolClass::Delegate | ToolClass::Other);
-                let is_note = |path: &str| crate::work::kind_of_file(path) == WorkKind::Docs;
+                let is_note = |path: &str| kind_of_file(path) == WorkKind::Docs;
                 let edited = tool.changed_files()
                     && tool.edits().any(|touch| !touch.path.as_deref().is_some_and(is_note));
                 ran_since_edit = may_check || (ran_since_edit && !edited);

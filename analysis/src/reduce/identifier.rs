@@ -1,0 +1,15 @@
+//! Splits the name of a tool, a flag or a key into words.
+
+/// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words.
+pub(super) fn words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut after_lower = false;
+    for letter in name.chars() {
+        if letter.is_uppercase() && after_lower {
+            spaced.push(' ');
+        }
+        after_lower = letter.is_lowercase();
+        spaced.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_owned).collect()
+}

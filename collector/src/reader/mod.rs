@@ -1,0 +1,85 @@
+//! The registry of session file formats: finds a file's format, and passes each record to its reader.
+//!
+//! Agents' own formats are in [`crate::formats`]. The two here are files of what is otherwise sent to the daemon.
+
+mod gate_events;
+mod otlp_file;
+
+use driftgate_model::batch::Source;
+use serde::{Deserialize, Serialize};
+
+use crate::emitter::Emitter;
+use crate::formats::{
+    Format, atif, claude, codex, copilot, gemini, mini_swe_agent, opencode, pi, swe_agent,
+};
+use crate::json;
+use crate::outline::Outline;
+use crate::unread::may_have_held_work;
+
+macro_rules! formats {
+    ($($module:ident :: $name:ident),* $(,)?) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        pub(crate) enum Reader {
+            $($name(Box<$module::$name>)),*
+        }
+
+        impl Reader {
+            pub fn recognise(record: &Outline<'_>) -> Option<Self> {
+                $(if $module::$name::recognises(record) {
+                    return Some(Self::$name(Box::default()));
+                })*
+                None
+            }
+
+            fn read_record(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+                match self {
+                    $(Self::$name(reader) => reader.read(record, out)),*
+                }
+            }
+
+            pub fn source(&self) -> Source {
+                match self {
+                    $(Self::$name(reader) => reader.source()),*
+                }
+            }
+        }
+    };
+}
+
+formats![
+    gemini::Gemini,
+    pi::Pi,
+    claude::ClaudeCode,
+    claude::ClaudeStream,
+    codex::Codex,
+    codex::CodexStream,
+    opencode::OpenCode,
+    copilot::Copilot,
+    atif::Atif,
+    swe_agent::SweAgent,
+    mini_swe_agent::MiniSweAgent,
+    otlp_file::OtlpFile,
+    gate_events::GateEvents,
+];
+
+impl Reader {
+    /// Emits the events of one record, and tells its session if any work in it was left out.
+    pub fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
+        let read = self.read_record(record, out);
+        // These two formats hold many sessions, and do not change with an agent's releases.
+        let is_agent_log = !matches!(self, Self::GateEvents(_) | Self::OtlpFile(_));
+        if is_agent_log
+            && read.as_ref().is_err_and(serde_json::Error::is_data)
+            && may_have_held_work(record)
+        {
+            out.unread().rejected(&json::type_of(record).unwrap_or_default());
+        }
+        out.report_skipped();
+        read
+    }
+
+    /// Whether unsupported agents write logs that this reader would take for its own.
+    pub fn has_lookalikes(&self) -> bool {
+        matches!(self, Self::Pi(_) | Self::ClaudeCode(_) | Self::Gemini(_))
+    }
+}
