@@ -2,41 +2,20 @@
 //!
 //! Only decorations are dropped: guessing that `gpt-5-mini` costs what `gpt-5` does would be a wrong number.
 
+use crate::word_list::WordList;
+
 /// Prefixes that say that the model runs on the user's own hardware, where no list price applies.
-const LOCAL_HOSTS: [&str; 11] = [
-    "ollama",
-    "ollama_chat",
-    "lmstudio",
-    "lm_studio",
-    "vllm",
-    "hosted_vllm",
-    "llama.cpp",
-    "llamacpp",
-    "llamafile",
-    "mlx-community",
-    "local",
-];
+static LOCAL_HOSTS: WordList = WordList::new(
+    "ollama ollama_chat lmstudio lm_studio vllm hosted_vllm llama.cpp llamacpp llamafile \
+    mlx-community local",
+);
 /// OpenRouter's suffixes that choose a route to the same model. Others, such as `:batch`, have a listing of their own.
 const ROUTES: [&str; 4] = ["nitro", "floor", "online", "exacto"];
 /// The vendors in Bedrock's names, which have the form `[REGION.]VENDOR.MODEL[-vN][:N]`.
-const BEDROCK_VENDORS: [&str; 16] = [
-    "amazon",
-    "anthropic",
-    "cohere",
-    "deepseek",
-    "google",
-    "meta",
-    "minimax",
-    "mistral",
-    "moonshot",
-    "moonshotai",
-    "nvidia",
-    "openai",
-    "qwen",
-    "writer",
-    "xai",
-    "zai",
-];
+static BEDROCK_VENDORS: WordList = WordList::new(
+    "amazon anthropic cohere deepseek google meta minimax mistral moonshot moonshotai nvidia \
+    openai qwen writer xai zai",
+);
 
 /// What a model's name says of its price.
 pub(super) enum Name {
@@ -55,7 +34,7 @@ impl Name {
     pub fn parse(model: &str) -> Self {
         let model = model.to_ascii_lowercase();
         let (hosts, mut name) = model.rsplit_once('/').unwrap_or(("", &model));
-        if model.starts_with('/') || hosts.split('/').any(|host| LOCAL_HOSTS.contains(&host)) {
+        if model.starts_with('/') || hosts.split('/').any(|host| LOCAL_HOSTS.contains(host)) {
             return Self::Local;
         }
         name = name.split(['[', '@']).next().unwrap_or_default();
@@ -85,8 +64,8 @@ pub(super) fn key(name: &str) -> String {
 pub(super) fn on_bedrock(name: &str) -> Option<(String, &str)> {
     let (first, rest) = name.split_once('.')?;
     let (vendor, model) =
-        if BEDROCK_VENDORS.contains(&first) { (first, rest) } else { rest.split_once('.')? };
-    if !BEDROCK_VENDORS.contains(&vendor) {
+        if BEDROCK_VENDORS.contains(first) { (first, rest) } else { rest.split_once('.')? };
+    if !BEDROCK_VENDORS.contains(vendor) {
         return None;
     }
     let is_number = |text: &str| text.parse::<u8>().is_ok();

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{patch, shell};
 use crate::surrogates;
+use crate::word_list::WordList;
 
 const PATHS: [&str; 11] = [
     "file_path",
@@ -26,18 +27,10 @@ const PATHS: [&str; 11] = [
 pub(super) const COMMANDS: [&str; 5] =
     ["command", "cmd", "commandLine", "command_line", "keystrokes"];
 /// Arguments that say why a call is made or how its output is fetched, but not what it does.
-pub(super) const INCIDENTAL: [&str; 10] = [
-    "duration",
-    "initial_wait",
-    "instruction",
-    "description",
-    "justification",
-    "explanation",
-    "timeout",
-    "timeout_ms",
-    "yield_time_ms",
-    "max_output_tokens",
-];
+pub(super) static INCIDENTAL: WordList = WordList::new(
+    "duration initial_wait instruction description justification explanation timeout \
+    timeout_ms yield_time_ms max_output_tokens",
+);
 
 /// A tool call's arguments.
 pub(super) enum Fields<'a> {

@@ -83,7 +83,7 @@ pub(super) fn of_fields(
             for Field { key, json, mut value } in fields {
                 let mut redactor = Redactor::new(masked);
                 let had_secret = redactor.redact(&key, &mut value);
-                if !INCIDENTAL.contains(&key.as_str()) {
+                if !INCIDENTAL.contains(&key) {
                     hints.add(redactor.hints);
                     signature = signature.and(&key);
                     signature = if had_secret {

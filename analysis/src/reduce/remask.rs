@@ -9,7 +9,7 @@ use driftgate_model::batch::Source;
 use driftgate_model::fact::{Argument, Call, Coverage, Fact, FactKind, ToolClass};
 use regex::{Captures, Regex};
 
-use super::arguments::{COMMANDS, Fields};
+use super::arguments::{COMMANDS, Fields, INCIDENTAL};
 use super::secrets::{self, MASK};
 use super::shapes::mask_query;
 use super::shell::mask;
@@ -128,7 +128,7 @@ fn drop_digests(call: &mut Call, command_had_secret: bool) -> bool {
             let name = std::mem::take(&mut argument.name);
             *argument = Argument { name, whole: 0, parts: None, coverage: Coverage::Nothing };
             is_any_dropped = true;
-        } else if !super::arguments::INCIDENTAL.contains(&name) {
+        } else if !INCIDENTAL.contains(name) {
             signature = signature.and_number(argument.whole.into());
         }
     }

@@ -5,29 +5,18 @@ use std::borrow::Cow;
 use driftgate_model::Digest;
 
 use super::identifier;
+use crate::word_list::WordList;
 
 /// The longest output of a call that passed in which a duration is looked for.
 const MAX_TIMED_BYTES: usize = 8192;
 
 /// A word after which a number is a name or a time, and no count.
-const NAMING: [&str; 17] = [
-    "pid", "pgid", "tid", "id", "process", "thread", "port", "seed", "attempt", "try", "retry",
-    "request", "worker", "time", "took", "elapsed", "duration",
-];
-const UNITS_OF_TIME: [&str; 12] = [
-    "s",
-    "ms",
-    "us",
-    "µs",
-    "ns",
-    "sec",
-    "secs",
-    "second",
-    "seconds",
-    "milliseconds",
-    "min",
-    "minutes",
-];
+static NAMING: WordList = WordList::new(
+    "pid pgid tid id process thread port seed attempt try retry request worker time took \
+    elapsed duration",
+);
+static UNITS_OF_TIME: WordList =
+    WordList::new("s ms us µs ns sec secs second seconds milliseconds min minutes");
 const TEMPORARY: [&str; 3] = ["/tmp/", "/var/folders/", "\\Temp\\"];
 
 /// A digest of an output that is the same each time the same thing happens.
@@ -150,9 +139,8 @@ fn bare(word: &str) -> &str {
     word.trim_matches(|letter: char| !letter.is_alphanumeric())
 }
 
-fn is_one_of(list: &[&str], word: &str) -> bool {
-    let word = bare(word);
-    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
+fn is_one_of(list: &WordList, word: &str) -> bool {
+    list.contains_any_case(bare(word))
 }
 
 fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {

@@ -6,22 +6,13 @@ use super::lexer::{self, Command, Dialect, GROUP, Word};
 use super::programs::{Action, is_flag};
 use super::scope::Scope;
 use crate::reduce::vocabulary::is_cmdlet;
+use crate::word_list::WordList;
 
 /// Parameters of the file cmdlets that take no value.
-const SWITCHES: [&str; 12] = [
-    "raw",
-    "force",
-    "append",
-    "nonewline",
-    "noclobber",
-    "recurse",
-    "wait",
-    "passthru",
-    "asbytestream",
-    "whatif",
-    "confirm",
-    "verbose",
-];
+static SWITCHES: WordList = WordList::new(
+    "raw force append nonewline noclobber recurse wait passthru asbytestream whatif confirm \
+    verbose",
+);
 const PATHS: [&str; 4] = ["path", "literalpath", "filepath", "lp"];
 /// The drives that hold variables, registry keys and the like.
 const OTHER_DRIVES: [&str; 9] =
@@ -165,7 +156,7 @@ impl<'a> Parameters<'a> {
                 let name = list[0].text[1..].to_ascii_lowercase();
                 all.named.push(match name.split_once(':') {
                     Some((name, _attached)) => (name.to_owned(), &[]),
-                    None if SWITCHES.contains(&&*name) => (name, &[]),
+                    None if SWITCHES.contains(&name) => (name, &[]),
                     None => (name, lists.next().unwrap_or_default()),
                 });
             } else {

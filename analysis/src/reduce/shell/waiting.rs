@@ -3,65 +3,43 @@
 use driftgate_model::fact::Pace;
 
 use super::lexer::{Command, Word};
+use crate::word_list::WordList;
 
 /// Programs, and the words of which one must be among the arguments. With none, any use counts.
-const WAITERS: [(Pace, &[&str], &[&str]); 18] = [
+///
+/// `timeout` only gets here with no command to run, when it is Windows's `sleep`.
+static WAITERS: [(Pace, WordList, &[&str]); 18] = [
     (
         Pace::Waits,
-        &[
-            "sleep",
-            "start-sleep",
-            "wait-process",
-            "wait-job",
-            "wait",
-            "watch",
-            "wait-on",
-            "wait-for-it",
-            "inotifywait",
-            "pgrep",
-            "pidof",
-            "pg_isready",
-            "wait-for-it.sh",
-            "wait-for",
-            "wait-port",
-            "wait4x",
-            "waitfor",
-            "wait-event",
-            // With no command to run, it is Windows's `sleep`.
-            "timeout",
-        ],
+        WordList::new(
+            "sleep start-sleep wait-process wait-job wait watch wait-on wait-for-it inotifywait pgrep \
+            pidof pg_isready wait-for-it.sh wait-for wait-port wait4x waitfor wait-event timeout",
+        ),
         &[],
     ),
     (
         Pace::Waits,
-        &[
-            "ping",
-            "ping6",
-            "test-netconnection",
-            "tnc",
-            "test-connection",
-            "get-nettcpconnection",
-            "netstat",
-            "ss",
-        ],
+        WordList::new(
+            "ping ping6 test-netconnection tnc test-connection get-nettcpconnection netstat ss",
+        ),
         &[],
     ),
-    (Pace::Waits, &["redis-cli", "valkey-cli", "mysqladmin", "mariadb-admin"], &["ping"]),
-    (Pace::Waits, &["adb", "dockerize"], &["wait-for-device", "-wait"]),
-    (Pace::Waits, &["choice"], &["/t"]),
-    (Pace::Waits, &["gh", "glab"], &["checks", "watch"]),
-    (Pace::Waits, &["kubectl", "oc", "docker", "podman", "aws", "az"], &["wait", "rollout"]),
-    (Pace::Waits, &["systemctl"], &["is-active", "status"]),
-    (Pace::Waits, &["kill"], &["-0"]),
-    (Pace::Waits, &["curl", "wget"], &["--retry", "--retry-connrefused", "--spider"]),
-    (Pace::Steps, &["ps", "jobs", "squeue", "qstat", "tail", "journalctl"], &[]),
-    (Pace::Steps, &["get-process", "get-job", "receive-job", "get-service", "tasklist"], &[]),
-    (Pace::Steps, &["get-content", "gc"], &["-tail"]),
-    (Pace::Steps, &["gh", "glab"], &["run", "view", "status", "ci"]),
-    (Pace::Steps, &["kubectl", "oc"], &["get", "logs"]),
-    (Pace::Steps, &["docker", "podman", "docker-compose"], &["ps", "logs", "inspect"]),
-    (Pace::Steps, &["pm2", "helm"], &["status"]),
-    (Pace::Steps, &["tmux"], &["capture-pane", "send-keys"]),
+    (Pace::Waits, WordList::new("redis-cli valkey-cli mysqladmin mariadb-admin"), &["ping"]),
+    (Pace::Waits, WordList::new("adb dockerize"), &["wait-for-device", "-wait"]),
+    (Pace::Waits, WordList::new("choice"), &["/t"]),
+    (Pace::Waits, WordList::new("gh glab"), &["checks", "watch"]),
+    (Pace::Waits, WordList::new("kubectl oc docker podman aws az"), &["wait", "rollout"]),
+    (Pace::Waits, WordList::new("systemctl"), &["is-active", "status"]),
+    (Pace::Waits, WordList::new("kill"), &["-0"]),
+    (Pace::Waits, WordList::new("curl wget"), &["--retry", "--retry-connrefused", "--spider"]),
+    (Pace::Steps, WordList::new("ps jobs squeue qstat tail journalctl"), &[]),
+    (Pace::Steps, WordList::new("get-process get-job receive-job get-service tasklist"), &[]),
+    (Pace::Steps, WordList::new("get-content gc"), &["-tail"]),
+    (Pace::Steps, WordList::new("gh glab"), &["run", "view", "status", "ci"]),
+    (Pace::Steps, WordList::new("kubectl oc"), &["get", "logs"]),
+    (Pace::Steps, WordList::new("docker podman docker-compose"), &["ps", "logs", "inspect"]),
+    (Pace::Steps, WordList::new("pm2 helm"), &["status"]),
+    (Pace::Steps, WordList::new("tmux"), &["capture-pane", "send-keys"]),
 ];
 const PROBES: [&str; 8] =
     ["/health", "/healthz", "/healthcheck", "/ready", "/readyz", "/readiness", "/livez", "/ping"];
@@ -75,7 +53,7 @@ pub(super) fn pace(program: &str, arguments: &[Word], is_piped: bool) -> Pace {
         arguments.iter().any(|word| wanted.iter().any(|it| it.eq_ignore_ascii_case(&word.text)))
     };
     let known = WAITERS.iter().find(|(_, programs, words)| {
-        !is_piped && programs.contains(&program) && (words.is_empty() || has(words))
+        !is_piped && programs.contains(program) && (words.is_empty() || has(words))
     });
     known.map_or(Pace::Once, |(pace, ..)| *pace)
 }
