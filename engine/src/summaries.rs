@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
 use driftgate_analysis::forks::{self, Relative};
-use driftgate_analysis::metrics::{self, Run};
+use driftgate_analysis::metrics::{self, MeasuredRun};
 use driftgate_analysis::prices::Prices;
 use driftgate_analysis::scoring;
 use driftgate_analysis::sources::reconcile;
@@ -77,7 +77,7 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     kept.checkout.project = given.project.or(kept.checkout.project).or(kept.project.take());
     kept.labels.extend(given.labels);
     kept.ended_at = kept.ended_at.max(trajectory.ended_at);
-    let run = Run {
+    let run = MeasuredRun {
         trajectory: &trajectory,
         labels: &kept.labels,
         is_attended: kept.is_attended(),

@@ -163,7 +163,7 @@ pub struct Chunk {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileProgress {
     pub path: String,
-    /// The bookmark that the reader started from. If another process has moved it since, it stays.
+    /// The offset that the reader started from. If another process has moved it since, it stays.
     pub from: Option<FileOffset>,
     pub to: FileOffset,
     /// What the file gave before is no longer in it, so it is kept apart, where no reread replaces it.

@@ -157,7 +157,7 @@ fn show(
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let cohorts = api.check(CheckRequest { filter, ..CheckRequest::default() })?.cohorts;
+    let cohorts = api.check(CheckRequest { filter: filter.clone(), ..CheckRequest::default() })?.cohorts;
     let (pins, acceptances) = api.pins_and_acceptances()?;
     let terms = Terms { pins, acceptances, ..Terms::default() };
     let mut views: Vec<Value> = Vec::new();
@@ -215,7 +215,7 @@ fn show(
     match format {
         ReportFormat::Json => output::json(out, &views)?,
         ReportFormat::Table if cohorts.is_empty() => {
-            tracing::info!("{}", context.why_no_sessions(api, &request.filter)?)
+            tracing::info!("{}", context.why_no_sessions(api, &filter)?)
         }
         ReportFormat::Table => {}
     }

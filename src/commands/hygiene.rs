@@ -5,8 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_api::ledger::Item;
-use driftgate_api::ledger::Task;
+use driftgate_api::ledger::{Item, Task};
 use driftgate_model::ledger::Ruling;
 
 use super::compare::percent;
@@ -51,7 +50,7 @@ fn faults(task: &Task<Item>) -> impl Iterator<Item = &Item> {
 }
 
 fn sheet(tasks: &[Task<Item>], has_fault: bool, context: &Context) -> Sheet {
-    let row = |task: &Task| {
+    let row = |task: &Task<Item>| {
         let counts = [task.builders.len(), task.reviewers.len(), task.rework_rounds]
             .map(|count| count.to_string());
         let names = [

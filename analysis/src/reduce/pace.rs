@@ -3,12 +3,15 @@
 use driftgate_model::fact::{Effects, Pace, ToolClass};
 
 use super::arguments::Fields;
-use super::tools;
+use super::identifier;
+use crate::word_list::WordList;
 
-/// Commands that move a debugger on, in gdb, lldb, pdb, delve and their kin.
-const STEPS: &str = "n next s step c cont continue ni nexti si stepi finish fin until unt up down \
+/// Commands that move a debugger on, in gdb, lldb, pdb, delve and the like.
+static STEPS: WordList = WordList::new(
+    "n next s step c cont continue ni nexti si stepi finish fin until unt up down \
     stepout step-over step-in step-out step_over step_in step_into step_out stepover stepin \
-    reverse-next reverse-step -exec-next -exec-step -exec-continue";
+    reverse-next reverse-step -exec-next -exec-step -exec-continue",
+);
 const DEBUGGERS: [&str; 9] =
     ["gdb", "lldb", "pdb", "dlv", "delve", "dap", "dbg", "debug", "debugger"];
 
@@ -32,9 +35,10 @@ pub(super) fn is_empty_command(class: ToolClass, fields: &Fields<'_>) -> bool {
 }
 
 fn by_name(tool: &str, fields: &Fields<'_>) -> Pace {
-    let words = tools::words(tool.rsplit("__").next().unwrap_or(tool));
+    let words = identifier::words(tool.rsplit("__").next().unwrap_or(tool));
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
-    let is_debugger = || tools::words(tool).iter().any(|word| DEBUGGERS.contains(&word.as_str()));
+    let is_debugger =
+        || identifier::words(tool).iter().any(|word| DEBUGGERS.contains(&word.as_str()));
     let keeps_tasks = has(&["todo", "todos", "todowrite", "todoread", "plan", "checklist"])
         || (has(&["task", "tasks"]) && has(&["update", "write", "set", "manage", "tracker"]));
     if keeps_tasks && !has(&["wait", "poll"]) && (!has(&["status"]) || has(&["update", "set"])) {
@@ -53,10 +57,11 @@ fn by_name(tool: &str, fields: &Fields<'_>) -> Pace {
 
 /// Whether the call sends a debugger one of its [`STEPS`], with or without a count.
 fn is_step(fields: &Fields<'_>) -> bool {
-    let sent =
-        fields.command().or_else(|| fields.string(&["action", "input", "text", "operation"]));
+    let sent = fields
+        .command()
+        .or_else(|| fields.string(&["action", "input", "text", "operation"]).map(Into::into));
     sent.is_some_and(|sent| {
         let step = sent.trim_end_matches(|it: char| it.is_ascii_digit() || it.is_whitespace());
-        STEPS.split(' ').any(|known| known.eq_ignore_ascii_case(step))
+        STEPS.contains_any_case(step)
     })
 }

@@ -3,6 +3,7 @@
 use driftgate_model::fact::{Access, ToolClass};
 
 use super::arguments::Fields;
+use super::identifier::words;
 use super::shell::Dialect;
 
 pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
@@ -80,7 +81,7 @@ fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
         || (on_files && has(&["edit", "editor", "replace", "patch", "insert", "modify"]))
     {
         // Anthropic's editor tool does all three, and says which in an argument.
-        match fields.string(&["command"]).as_deref() {
+        match fields.string(&["command"]) {
             Some("view") => ToolClass::Read,
             Some("create") => ToolClass::Write,
             _ => ToolClass::Edit,
@@ -104,24 +105,10 @@ pub(super) fn dialect(tool: &str) -> Dialect {
 
 /// An edit that replaces nothing creates its file, so there was nothing to read first.
 pub(super) fn edit_access(fields: &Fields<'_>) -> Access {
-    match fields.string(&["old_string", "oldString"]).as_deref() {
+    match fields.string(&["old_string", "oldString"]) {
         Some("") => Access::Write,
         _ => Access::Edit,
     }
-}
-
-/// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words.
-pub(super) fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
-    let mut after_lower = false;
-    for letter in name.chars() {
-        if letter.is_uppercase() && after_lower {
-            spaced.push(' ');
-        }
-        after_lower = letter.is_lowercase();
-        spaced.push(if letter.is_alphanumeric() { letter.to_ascii_lowercase() } else { ' ' });
-    }
-    spaced.split_whitespace().map(str::to_owned).collect()
 }
 
 #[cfg(test)]

@@ -3,11 +3,12 @@
 //! Their tools, failures and token counts differ from the original's, so to read them would give wrong figures, and mix
 //! those into another agent's baseline.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
-use driftgate_json::Raw;
 use serde::Deserialize;
 
+use crate::json::Raw;
 use crate::outline::Outline;
 
 /// The last folders of the path under which each agent keeps its sessions.
@@ -29,17 +30,20 @@ const FOLDERS: [(&str, &str); 13] = [
 
 /// The agent in whose own folder this file lies.
 pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
-    let is_inside = |folder: &str| file.ancestors().any(|above| above.ends_with(folder));
+    let parts: Vec<&OsStr> = file.iter().collect();
+    let is_inside = |folder: &str| {
+        let (outer, inner) = folder.split_once('/').unwrap_or_default();
+        parts.windows(2).any(|pair| pair[0] == outer && pair[1] == inner)
+    };
     FOLDERS.iter().find(|(folder, _)| is_inside(folder)).map(|(_, agent)| *agent)
 }
 
 /// The agent that alone writes a record like this one.
 pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
-    let message = || record.object("message");
     if let Some(session) = record.text("sessionId") {
-        let has_parts = message().is_some_and(|message| message.has("parts"));
+        let has_parts = record.object_with("message", "parts").is_some();
         let has_gemini_result = record
-            .object("toolUseResult")
+            .object_with("toolUseResult", "toolName")
             .is_some_and(|result| result.has_texts(&["toolName", "status"]));
         return if has_parts || record.has("systemPayload") || has_item(record, "messages", "qwen") {
             Some("Qwen Code")
@@ -61,7 +65,9 @@ pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
             .filter(|kind| kind.starts_with("openclaw") || *kind == "model-snapshot")
             .map(|_| "OpenClaw"),
         // Pi calls this block `toolCall`.
-        "message" if message().is_some_and(|it| has_item(&it, "content", "tool_use")) => {
+        "message"
+            if record.object("message").is_some_and(|it| has_item(&it, "content", "tool_use")) =>
+        {
             Some("an agent whose logs resemble Pi's")
         }
         _ => None,
@@ -75,7 +81,7 @@ fn has_item(object: &Outline<'_>, key: &str, kind: &str) -> bool {
         #[serde(borrow, rename = "type")]
         kind: Option<Raw<'a>>,
     }
-    let items = object.raw(key).and_then(|list| driftgate_json::from_str(list.get()).ok());
+    let items = object.raw(key).and_then(Raw::parse);
     let items: Vec<Item<'_>> = items.unwrap_or_default();
     items.iter().filter_map(|item| item.kind).any(|own| own.get().trim_matches('"') == kind)
 }

@@ -1,6 +1,5 @@
 //! Reads a request to `POST /api/v1/gate`.
 
-use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
 use driftgate_model::{Digest, Labels, SessionKey, Time, path};
@@ -9,8 +8,8 @@ use serde::Deserialize;
 
 use super::envelope::{Emit, Envelope, Error};
 use super::writer::Writer;
-use crate::json::{Str, text_of};
-use crate::otlp::bounded;
+use crate::json::{Raw, Str, text_of};
+use crate::names::bounded;
 
 const MAX_LABELS: usize = 32;
 
@@ -38,13 +37,20 @@ struct Event<'a> {
     output: Option<Raw<'a>>,
     output_digest: Option<Raw<'a>>,
     error: Option<Raw<'a>>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     exit_code: Option<i32>,
     model: Option<Str<'a>>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     cost_usd: Option<f64>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     input_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     output_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     cache_read_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     cache_write_tokens: Option<u64>,
+    #[serde(default, deserialize_with = "crate::json::number")]
     reasoning_tokens: Option<u64>,
 }
 

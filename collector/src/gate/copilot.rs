@@ -14,7 +14,7 @@ use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::copilot::results::result;
 use crate::json::text_of;
-use crate::otlp::bounded;
+use crate::names::bounded;
 
 #[derive(Deserialize)]
 struct Answer {

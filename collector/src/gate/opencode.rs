@@ -9,7 +9,7 @@ use super::payload::Payload;
 use super::writer::Writer;
 use crate::formats::opencode::{self, v2};
 use crate::json::text_of;
-use crate::otlp::bounded;
+use crate::names::bounded;
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
     let id = payload.tool_use_id.as_deref();

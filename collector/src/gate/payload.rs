@@ -2,13 +2,12 @@
 
 use std::path::PathBuf;
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use serde::Deserialize;
 
 use super::envelope::Error;
 use crate::formats::authorship::is_prompt;
-use crate::json::{Str, text_of};
+use crate::json::{Raw, Str, text_of};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Payload<'a> {

@@ -1,14 +1,14 @@
 //! Emits the events of one message, with ids by which a message that arrives twice counts once.
 
 use driftgate_analysis::reduce::fingerprint;
-use driftgate_json::Raw;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Mode, Stamped};
 use driftgate_model::{Digest, SessionKey, Time};
 use jiff::Timestamp;
 
 use super::envelope::{Emit, Envelope, Error};
-use crate::otlp::bounded;
+use crate::json::Raw;
+use crate::names::bounded;
 
 /// Collects one message's envelope, and emits its events. A reader sets the fields before it emits.
 pub(super) struct Writer<'a> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use driftgate_analysis::reduce::Reducer;
 use driftgate_api::doctor::FormatChange;
 use driftgate_collector::discover::{self, Candidates};
-use driftgate_collector::{Opened, ReadError, SessionFile, bookmark};
+use driftgate_collector::{Opened, ReadError, SessionFile, file_offset};
 
 use crate::error::Result;
 use crate::gather::Gatherer;
@@ -34,7 +34,7 @@ pub fn has_unknown_logs(folder: &Path) -> bool {
 pub(super) fn changes(store: &dyn Store, machine: &str) -> Result<Vec<FormatChange>> {
     let mut files: BTreeMap<(Option<String>, String), Vec<PathBuf>> = BTreeMap::new();
     for (path, mark) in location::on_machine(store.files(machine)?, machine) {
-        let Some((agent, changes)) = bookmark::format_changes(&mark) else { continue };
+        let Some((agent, changes)) = file_offset::format_changes(&mark) else { continue };
         for unread in changes.into_keys() {
             files.entry((agent.clone(), unread)).or_default().push(path.clone());
         }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use driftgate_analysis::reduce::Reducer;
 use driftgate_api::writes::Batches;
 use driftgate_api::{Api, Result};
-use driftgate_collector::bookmark;
+use driftgate_collector::file_offset;
 pub use driftgate_collector::discover::{is_flat, owner};
 use driftgate_config::Config;
 use driftgate_model::SessionKey;
@@ -98,7 +98,7 @@ impl Reader {
         let machine = self.store.machine();
         let files = location::on_machine(api.files_read(machine.clone())?, &machine);
         let outdated =
-            files.filter(|(path, offset)| bookmark::is_outdated(offset) && path.is_file());
+            files.filter(|(path, offset)| file_offset::is_outdated(offset) && path.is_file());
         let paths: Vec<_> = outdated.map(|(path, _)| path).collect();
         if paths.is_empty() {
             return Ok(Default::default());
@@ -131,7 +131,7 @@ impl Reader {
                 &mut report,
             )
         })?;
-        let read_before = jobs.iter().filter(|job| job.bookmark.is_some());
+        let read_before = jobs.iter().filter(|job| job.offset.is_some());
         let paths: Vec<String> = read_before.filter_map(|job| job.stored_path.clone()).collect();
         tracing::debug!("reading {} files, {} of them from an offset", jobs.len(), paths.len());
         let touched =

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use driftgate_api::{Api, Result};
-use driftgate_collector::bookmark;
+use driftgate_collector::file_offset;
 use driftgate_collector::discover::{self, Candidates};
 use driftgate_config::Error;
 use driftgate_model::SessionKey;
@@ -21,9 +21,9 @@ pub(super) struct Job {
     pub size: u64,
     /// The user named this very file, so that it must be readable.
     pub named: bool,
-    /// The name under which its bookmark is kept.
+    /// The name under which its offset is kept.
     pub stored_path: Option<String>,
-    pub bookmark: Option<FileOffset>,
+    pub offset: Option<FileOffset>,
     /// The sessions that an earlier release found in it.
     pub former_sessions: Vec<SessionKey>,
 }
@@ -55,14 +55,14 @@ pub(super) fn jobs(
                     Origin::File(path) => Some(format!("{machine}{}", path.display())),
                     Origin::Stdin | Origin::Pipe(_) => None,
                 };
-                let (bookmark, former_sessions) = Default::default();
+                let (offset, former_sessions) = Default::default();
                 jobs.push(Job {
                     shown,
                     origin,
                     size,
                     named,
                     stored_path,
-                    bookmark,
+                    offset,
                     former_sessions,
                 });
             }
@@ -118,9 +118,9 @@ pub(super) fn jobs(
     jobs.retain(|job| !matches!(&job.origin, Origin::File(path) if own_files.contains(path)));
     let paths: Vec<String> = jobs.iter().filter_map(|job| job.stored_path.clone()).collect();
     let files = jobs.iter_mut().filter(|job| job.stored_path.is_some());
-    files.zip(api.file_offsets(paths)?).for_each(|(job, mark)| job.bookmark = mark);
+    files.zip(api.file_offsets(paths)?).for_each(|(job, mark)| job.offset = mark);
     for job in
-        jobs.iter_mut().filter(|job| job.bookmark.as_ref().is_some_and(bookmark::is_outdated))
+        jobs.iter_mut().filter(|job| job.offset.as_ref().is_some_and(file_offset::is_outdated))
     {
         job.former_sessions =
             api.sessions_in(Vec::from_iter(job.stored_path.clone()), Vec::new())?;

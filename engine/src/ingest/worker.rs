@@ -103,7 +103,7 @@ impl<'a> Worker<'a> {
             Origin::Stdin => SessionFile::stream(Box::new(std::io::stdin()))?,
             Origin::Pipe(path) => SessionFile::stream(Box::new(File::open(path)?))?,
             Origin::File(path) => {
-                match SessionFile::open(path, job.bookmark.as_ref(), self.request.reread)? {
+                match SessionFile::open(path, job.offset.as_ref(), self.request.reread)? {
                     Opened::Changed(file) => file,
                     Opened::Unchanged => {
                         report.files_unchanged += 1;
@@ -112,7 +112,7 @@ impl<'a> Worker<'a> {
                 }
             }
         };
-        let mut bookmark = job.bookmark.clone();
+        let mut offset = job.offset.clone();
         let mut sessions_seen = HashSet::new();
         let mut replaces = self.request.reread;
         loop {
@@ -130,7 +130,7 @@ impl<'a> Worker<'a> {
             parts.retain(|_| piece.refusal.is_none());
             for part in &mut parts {
                 part.replaces = replaces && sessions_seen.insert(part.session.clone());
-                let is_whole = bookmark.is_none() && piece.is_last;
+                let is_whole = offset.is_none() && piece.is_last;
                 self.pack(part, piece.source, is_whole);
             }
             let now = Timestamp::now().into();
@@ -148,10 +148,10 @@ impl<'a> Worker<'a> {
             for session in former.filter(|session| sessions_seen.insert((*session).clone())) {
                 parts.push(Part { replaces: true, ..Part::new(session.clone()) });
             }
-            let to = file.bookmark()?;
+            let to = file.file_offset()?;
             let progress = job.stored_path.clone().map(|path| FileProgress {
                 path,
-                from: bookmark.replace(to.clone()),
+                from: offset.replace(to.clone()),
                 to,
                 was_rewritten: piece.was_rewritten,
             });

@@ -5,25 +5,14 @@ use driftgate_model::fact::Access;
 use super::lexer::{self, Command, Dialect, GROUP, Word};
 use super::programs::{Action, is_flag};
 use super::scope::Scope;
+use crate::reduce::vocabulary::is_cmdlet;
+use crate::word_list::WordList;
 
-const VERBS: &str = "add clear compare connect convertfrom convertto copy disconnect expand export \
-    foreach format get group import install invoke join measure move new out pop push read receive \
-    remove rename resolve restart select set sort split start stop tee test update wait where write";
 /// Parameters of the file cmdlets that take no value.
-const SWITCHES: [&str; 12] = [
-    "raw",
-    "force",
-    "append",
-    "nonewline",
-    "noclobber",
-    "recurse",
-    "wait",
-    "passthru",
-    "asbytestream",
-    "whatif",
-    "confirm",
-    "verbose",
-];
+static SWITCHES: WordList = WordList::new(
+    "raw force append nonewline noclobber recurse wait passthru asbytestream whatif confirm \
+    verbose",
+);
 const PATHS: [&str; 4] = ["path", "literalpath", "filepath", "lp"];
 /// The drives that hold variables, registry keys and the like.
 const OTHER_DRIVES: [&str; 9] =
@@ -33,15 +22,6 @@ const OTHER_DRIVES: [&str; 9] =
 pub(super) fn is_on_other_drive(path: &Word) -> bool {
     let drive = path.text.split_once(':').map_or("", |(drive, _)| drive);
     OTHER_DRIVES.iter().any(|other| other.eq_ignore_ascii_case(drive))
-}
-
-/// Whether this is a name such as `Get-Content`.
-pub(super) fn is_cmdlet(name: &str) -> bool {
-    name.split_once('-').is_some_and(|(verb, noun)| {
-        !noun.is_empty()
-            && noun.bytes().all(|byte| byte.is_ascii_alphabetic())
-            && VERBS.split(' ').any(|known| known.eq_ignore_ascii_case(verb))
-    })
 }
 
 /// Whether a command, split as a POSIX shell would, can only be PowerShell.
@@ -176,7 +156,7 @@ impl<'a> Parameters<'a> {
                 let name = list[0].text[1..].to_ascii_lowercase();
                 all.named.push(match name.split_once(':') {
                     Some((name, _attached)) => (name.to_owned(), &[]),
-                    None if SWITCHES.contains(&&*name) => (name, &[]),
+                    None if SWITCHES.contains(&name) => (name, &[]),
                     None => (name, lists.next().unwrap_or_default()),
                 });
             } else {

@@ -15,7 +15,7 @@ use super::codex::Output;
 use super::{Format, call, claude, emit_thought, emit_totals, gemini, mini_swe_agent, swe_agent};
 use crate::emitter::Emitter;
 use crate::json::{owned, text_of};
-use crate::otlp::bounded;
+use crate::names::bounded;
 use crate::outline::Outline;
 use crate::{limits, repair};
 
@@ -32,7 +32,7 @@ impl Format for Atif {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let trajectory: Trajectory<'_> = driftgate_json::from_str(record)?;
+        let trajectory: Trajectory<'_> = serde_json::from_str(record)?;
         // Harbor gives every run of some agents one id, such as `unknown`.
         let is_an_id = |id: &String| id.len() > 16 || id.contains(|it: char| it.is_ascii_digit());
         let stated = [&trajectory.session_id, &trajectory.trajectory_id].map(owned);
@@ -41,7 +41,7 @@ impl Format for Atif {
             .unwrap_or_else(|| {
                 trajectory.steps.iter().take(3).fold(Digest::default(), digest).to_string()
             });
-        // Terminus goes on in a file of its own after each summary, and has helpers write that.
+        // Terminus continues in a new file after each summary, and helper agents write the summaries.
         let run = id.split("-cont-").next().unwrap_or(&id);
         let (run, helper) =
             run.split_once("-summarization-").map_or((run, None), |it| (it.0, Some(&id)));
@@ -52,7 +52,8 @@ impl Format for Atif {
     }
 }
 
-/// The id of the file that it was converted from, where that lies beside it and Harbor had no id to copy.
+/// The session id of the file that Harbor converted, if that lies beside this one, so that the two count as one
+/// session.
 fn original(agent: &str, path: Option<&Path>) -> Option<String> {
     let id_of = match agent {
         swe_agent::AGENT => swe_agent::id_of,
@@ -62,7 +63,7 @@ fn original(agent: &str, path: Option<&Path>) -> Option<String> {
     let path = path?.with_file_name(format!("{agent}.trajectory.json"));
     path.metadata().ok().filter(|it| it.is_file() && it.len() <= limits::DOCUMENT_BYTES as u64)?;
     let bytes = std::fs::read(path).ok()?;
-    let text = repair::utf8(&bytes);
+    let text = repair::text(&bytes);
     limits::check(&text).ok().and_then(|()| id_of(&text)).map(|id| id.to_string())
 }
 
@@ -73,12 +74,13 @@ fn digest(before: Digest, step: &Step<'_>) -> Digest {
 }
 
 fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mut Emitter<'_>) {
-    let (agent, steps) = (&trajectory.agent, &trajectory.steps);
+    let agent = &trajectory.agent;
+    let steps = &trajectory.steps;
     let extra = agent.extra.as_ref();
     let folders = || parsed::<Vec<String>>(extra?.cwds)?.into_iter().next();
     let cwd = parsed(extra.and_then(|it| it.cwd)).or_else(folders);
     let opening = steps.iter().find_map(|step| step.timestamp.as_deref());
-    let part = parsed::<u32>(extra.and_then(|it| it.continuation_index)).unwrap_or(0);
+    let part = wire::count::<u32>(extra.and_then(|it| it.continuation_index)).unwrap_or(0);
     out.restart(None, u64::from(part) << 32);
     out.at(opening);
     out.date_by_file();

@@ -11,7 +11,7 @@ use super::wire::Line;
 use super::{AGENT, ClaudeCode};
 use crate::emitter::Emitter;
 use crate::formats::{Format, emit_totals};
-use crate::json::{self, Str, owned};
+use crate::json::{self, Str, number, owned};
 use crate::outline::Outline;
 
 /// The types of line that are of no use, or only repeat what is read elsewhere.
@@ -47,6 +47,7 @@ struct Head<'a> {
     cwd: Option<Str<'a>>,
     model: Option<Str<'a>>,
     claude_code_version: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     total_cost_usd: Option<f64>,
     usage: Option<Total>,
     #[serde(rename = "modelUsage")]
@@ -55,15 +56,15 @@ struct Head<'a> {
 
 #[derive(Default, Clone, Copy, Deserialize)]
 struct Total {
-    #[serde(alias = "inputTokens")]
+    #[serde(default, alias = "inputTokens", deserialize_with = "number")]
     input_tokens: Option<f64>,
-    #[serde(alias = "outputTokens")]
+    #[serde(default, alias = "outputTokens", deserialize_with = "number")]
     output_tokens: Option<f64>,
-    #[serde(alias = "cacheReadInputTokens")]
+    #[serde(default, alias = "cacheReadInputTokens", deserialize_with = "number")]
     cache_read_input_tokens: Option<f64>,
-    #[serde(alias = "cacheCreationInputTokens")]
+    #[serde(default, alias = "cacheCreationInputTokens", deserialize_with = "number")]
     cache_creation_input_tokens: Option<f64>,
-    #[serde(rename = "costUSD")]
+    #[serde(default, rename = "costUSD", deserialize_with = "number")]
     cost_usd: Option<f64>,
 }
 
@@ -71,7 +72,7 @@ impl Format for ClaudeStream {
     fn recognises(record: &Outline<'_>) -> bool {
         record.has_texts(&["session_id"])
             && match record.text("type") {
-                // Other agents copy this format, but not the last of these.
+                // Other agents copy this format, but leave out `output_style`.
                 Some("system") => record.has_texts(&["subtype"]) && record.has("output_style"),
                 Some("assistant" | "user") => record.has("parent_tool_use_id"),
                 Some("result") => record.has("total_cost_usd"),
@@ -87,14 +88,15 @@ impl Format for ClaudeStream {
         let is_needed = |kind: &str| matches!(kind, "assistant" | "user" | "result");
         let head = json::parse_if::<Head<'_>>(record, is_needed)?;
         if head.as_ref().is_none_or(|head| !is_needed(&head.kind)) {
-            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            out.skip_record(record, |kind| IGNORED.contains(&kind));
         }
         let Some(head) = head else { return Ok(()) };
         if head.session_id.as_deref().is_some_and(|id| !id.is_empty() && out.enter(AGENT, id)) {
             *self = Self::default();
         }
         if head.subtype.as_deref() == Some("init") {
-            (self.cwd, self.version) = (owned(&head.cwd), owned(&head.claude_code_version));
+            self.cwd = owned(&head.cwd);
+            self.version = owned(&head.claude_code_version);
             self.model = owned(&head.model);
         }
         if !is_needed(&head.kind) {
@@ -108,7 +110,7 @@ impl Format for ClaudeStream {
             return Ok(());
         }
         out.thread = owned(&head.parent_tool_use_id).map(|id| owned(&head.agent_id).unwrap_or(id));
-        let line: Line<'_> = driftgate_json::from_str(record)?;
+        let line: Line<'_> = serde_json::from_str(record)?;
         if let Some(message) = line.message.as_ref().filter(|_| out.thread.is_none()) {
             self.model =
                 owned(&message.model).filter(|it| it != "<synthetic>").or(self.model.take());
@@ -118,7 +120,7 @@ impl Format for ClaudeStream {
 }
 
 impl ClaudeStream {
-    /// It waits for the first message, as the lines before that have no time.
+    /// Emits the session's context once. This waits for the first message, as earlier lines have no time.
     fn describe(&mut self, undated: bool, out: &mut Emitter<'_>) {
         if !std::mem::replace(&mut self.is_described, true) {
             out.context(Context {
@@ -131,7 +133,8 @@ impl ClaudeStream {
         }
     }
 
-    /// A message's own output count is a placeholder. Only the totals by model include subagents.
+    /// Emits the closing totals. They are needed because a message's own output count is a placeholder, and
+    /// only the totals by model include subagents.
     fn read_totals(&self, result: &Head<'_>, out: &mut Emitter<'_>) {
         let of_main = result.usage.filter(|_| result.model_usage.is_empty()).map(|usage| {
             (self.model.as_deref(), Total { cost_usd: result.total_cost_usd, ..usage })

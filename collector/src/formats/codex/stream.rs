@@ -1,6 +1,5 @@
 //! What `codex exec --json` prints. It names no time, model or folder, and gives only totals of tokens.
 
-use driftgate_json::Raw;
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
@@ -12,7 +11,7 @@ use super::AGENT;
 use super::output::status_of_item;
 use crate::emitter::Emitter;
 use crate::formats::{Format, call, emit_totals};
-use crate::json::{self, Str};
+use crate::json::{self, Raw, Str, number};
 use crate::outline::Outline;
 
 /// The types of line that are of no use, or only repeat what is read elsewhere.
@@ -20,7 +19,8 @@ const IGNORED: [&str; 5] = ["turn.started", "turn.failed", "item.started", "item
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct CodexStream {
-    /// Of all the items of this run so far. Their own ids start again when a thread is resumed.
+    /// A digest of all items of this run so far. It serves as an id, as the items' own ids start again when a
+    /// thread is resumed.
     trail: Digest,
 }
 
@@ -44,6 +44,7 @@ struct Item<'a> {
     status: Option<Str<'a>>,
     command: Str<'a>,
     aggregated_output: Option<Str<'a>>,
+    #[serde(deserialize_with = "number")]
     exit_code: Option<i64>,
     changes: Vec<Change<'a>>,
     tool: Option<Str<'a>>,
@@ -58,13 +59,18 @@ struct Change<'a> {
     kind: Str<'a>,
 }
 
-/// Those of the whole thread so far.
+/// The token counts of the whole thread so far.
 #[derive(Deserialize)]
 struct Totals {
+    #[serde(default, deserialize_with = "number")]
     input_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     cached_input_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     cache_write_input_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     output_tokens: Option<f64>,
+    #[serde(default, deserialize_with = "number")]
     reasoning_output_tokens: Option<f64>,
 }
 
@@ -86,7 +92,7 @@ impl Format for CodexStream {
             |kind: &str| matches!(kind, "thread.started" | "item.completed" | "turn.completed");
         let line = json::parse_if::<Line<'_>>(record, is_needed)?;
         let Some(line) = line.filter(|line| is_needed(&line.kind)) else {
-            out.pass_over(record, |kind| IGNORED.contains(&kind));
+            out.skip_record(record, |kind| IGNORED.contains(&kind));
             return Ok(());
         };
         let is_opening = line.thread_id.is_some() || out.session().is_none();
@@ -103,7 +109,7 @@ impl Format for CodexStream {
         }
         match &line.item {
             Some(item) => self.read_item(item, out),
-            None if &*line.kind == "item.completed" => out.unread().misshapen(&line.kind),
+            None if &*line.kind == "item.completed" => out.unread().unknown_shape(&line.kind),
             None => {}
         }
         if let Some(totals) = line.usage {

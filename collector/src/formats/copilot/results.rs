@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::{Data, Shell};
 use crate::emitter::Emitter;
 use crate::formats::pending::Pending;
-use crate::json::leading_number;
+use crate::json::{Raw, leading_number};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,7 +32,7 @@ impl Results {
         else {
             return;
         };
-        let arguments = data.arguments.and_then(|it| driftgate_json::from_str(it.get()).ok());
+        let arguments = data.arguments.and_then(Raw::parse);
         let Shell { shell_id, .. } = arguments.unwrap_or_default();
         let shell = Digest::of(shell_id.as_deref().unwrap_or_default());
         self.polls.insert(call_id, Poll { shell, stops: verb == "stop" });
@@ -52,7 +52,8 @@ impl Results {
         let mut result = result(call_id, text, data.success == Some(false), code);
         let reported = data.shell_execution.as_ref().and_then(|shell| shell.exit_code);
         if let (Some(code), Status::Ok, None) = (reported, result.status, result.exit_code) {
-            (result.status, result.exit_code) = (status_of(code as i32), Some(code as i32));
+            result.status = status_of(code as i32);
+            result.exit_code = Some(code as i32);
         }
         match self.polls.remove(&call_id) {
             // The exit code that a poll brings is that of the command, not of the poll.
@@ -62,7 +63,8 @@ impl Results {
                 } else if result.exit_code.is_some() {
                     self.end(poll.shell, result.status, result.exit_code, out);
                 }
-                (result.status, result.exit_code) = (Status::Ok, None);
+                result.status = Status::Ok;
+                result.exit_code = None;
             }
             Some(_) => {}
             None => {
@@ -75,7 +77,7 @@ impl Results {
     }
 
     pub fn read_notification(&mut self, data: &Data<'_>, out: &mut Emitter<'_>) {
-        let about = data.kind.and_then(|kind| driftgate_json::from_str(kind.get()).ok());
+        let about = data.kind.and_then(Raw::parse);
         if let Some(Shell { shell_id: Some(shell), exit_code: Some(code) }) = about {
             self.end(Digest::of(&*shell), status_of(code as i32), Some(code as i32), out);
         }

@@ -1,22 +1,21 @@
 //! The parts of a Gemini CLI session that are read.
 
-use driftgate_json::Raw;
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
 
-use crate::json::{self, Content, Str};
+use crate::json::{self, Content, Raw, Str, number};
 
-/// The whole of the JSON form, or any line of the other that is no message.
+/// A whole session in the single-document form, or a line of the line form that is not a message.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub(super) struct Record<'a> {
+pub(super) struct Entry<'a> {
     pub session_id: Option<Str<'a>>,
     pub project_hash: Option<Str<'a>>,
     pub start_time: Option<Str<'a>>,
     pub kind: Option<Str<'a>>,
     pub messages: Vec<Message<'a>>,
     #[serde(rename = "$set")]
-    pub set: Option<Box<Record<'a>>>,
+    pub set: Option<Box<Entry<'a>>>,
     #[serde(rename = "$rewindTo")]
     pub rewind_to: Option<Str<'a>>,
     /// Only a message has one.
@@ -90,11 +89,16 @@ pub(super) struct Call<'a> {
 /// The input includes the cache, and the output leaves out the thoughts.
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 pub(crate) struct Tokens {
+    #[serde(default, deserialize_with = "number")]
     input: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     output: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     cached: Option<u64>,
+    #[serde(default, deserialize_with = "number")]
     thoughts: Option<u64>,
     /// The prompts of tools that ran at the provider.
+    #[serde(default, deserialize_with = "number")]
     tool: Option<u64>,
 }
 

@@ -8,7 +8,6 @@ mod tables;
 pub(crate) mod v2;
 mod wire;
 
-use driftgate_json::Raw;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{Context, FactKind, Records, Response, Status, Usage};
 use driftgate_model::{Digest, Time, path};
@@ -18,7 +17,7 @@ pub(crate) use self::database::Database;
 use self::wire::{Export, Message, Part, Session, State, Tokens};
 use super::{Format, authorship, call, emit_thought};
 use crate::emitter::Emitter;
-use crate::json::owned;
+use crate::json::{Raw, owned};
 use crate::outline::Outline;
 
 const AGENT: &str = "opencode";
@@ -33,7 +32,7 @@ impl Format for OpenCode {
     }
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
-        let Export { info, messages } = driftgate_json::from_str(record)?;
+        let Export { info, messages } = serde_json::from_str(record)?;
         if info.location.is_none() {
             let messages: Vec<Message<'_>> = parse_all(&messages)?;
             enter(&info, out);
@@ -52,13 +51,15 @@ impl Format for OpenCode {
 }
 
 fn parse_all<'a, T: Deserialize<'a>>(values: &[Raw<'a>]) -> serde_json::Result<Vec<T>> {
-    values.iter().map(|value| driftgate_json::from_str(value.get())).collect()
+    values.iter().map(|value| serde_json::from_str(value.get())).collect()
 }
 
 fn enter(session: &Session, out: &mut Emitter<'_>) {
     out.enter(AGENT, &session.id);
     out.thread = session.parent_id.as_ref().map(|_| session.id.clone());
-    session.parent_id.iter().for_each(|parent| out.part_of(parent));
+    if let Some(parent) = &session.parent_id {
+        out.part_of(parent);
+    }
     out.restart(session.time.created.map(Time), 0);
     out.context(Context {
         cwd: session.folder().map(str::to_owned),
@@ -82,8 +83,8 @@ fn end_message(id: Digest, completed: Option<i64>, is_aborted: bool, out: &mut E
     }
 }
 
-/// A fork shares its original's times and token counts.
-fn mark_lineage(id: Digest, usage: Option<Usage>, out: &mut Emitter<'_>) {
+/// Lets the store match a fork with its original, whose times and token counts it shares.
+fn emit_lineage(id: Digest, usage: Option<Usage>, out: &mut Emitter<'_>) {
     if let Some(usage) = usage.filter(|_| out.thread.is_none()) {
         out.lineage(id.and_number(usage.all_input()).and_number(usage.output));
     }
@@ -117,11 +118,12 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
             };
             out.fact(id.and_number(step), FactKind::Response(response));
         }
-        mark_lineage(id, usage, out);
+        emit_lineage(id, usage, out);
     }
     let mut step = 0;
     for (index, part) in (0..).zip(parts) {
-        let (own_id, response) = (id.and("part").and_number(index), id.and_number(step));
+        let own_id = id.and("part").and_number(index);
+        let response = id.and_number(step);
         match (&*part.kind, &part.state) {
             ("step-finish", _) => step += 1,
             ("text", _) if !upkeep => out.emit(own_id, EventKind::Text(&part.text)),
@@ -134,7 +136,7 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
                 let call = call(Digest::of(&*part.call_id), &part.tool, state.input);
                 out.call(own_id, ToolCall { group: Some(response), cwd, ..call });
             }
-            ("tool", None) => out.unread().misshapen("tool"),
+            ("tool", None) => out.unread().unknown_shape("tool"),
             (kind, _) if kind != "tool" && !part.call_id.is_empty() => out.unread().work(kind),
             _ => {}
         }
@@ -175,7 +177,8 @@ fn ended<'a>(part: &Part<'_>, state: &'a State<'_>) -> Option<ToolResult<'a>> {
     }
 }
 
-/// A command that fails completes all the same, and so does a malformed call, as the tool `invalid`.
+/// The result of a call that OpenCode marks as completed. That includes a failed command, and a malformed call
+/// under the tool name `invalid`.
 pub(crate) fn completion<'a>(
     call_id: Digest,
     tool: &str,

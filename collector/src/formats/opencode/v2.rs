@@ -2,7 +2,6 @@
 //!
 //! OpenCode 2 converts the sessions of OpenCode 1, so a message's facts get the ids that they have there.
 
-use driftgate_json::Raw;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Response, Status};
 use driftgate_model::{Digest, Time, path};
@@ -12,7 +11,7 @@ use serde::Deserialize;
 use super::wire::{Session, Signed, Times, Tokens};
 use crate::emitter::Emitter;
 use crate::formats::{authorship, call, emit_thought};
-use crate::json::{Content, Str, TextBlock, owned};
+use crate::json::{Content, Raw, Str, TextBlock, number, owned};
 
 /// The types of message that say nothing of how the agent works. A `shell` is a command that the person ran.
 const IGNORED: [&str; 7] = [
@@ -38,6 +37,7 @@ pub(super) struct Message<'a> {
     files: Vec<File<'a>>,
     model: Model<'a>,
     pub content: Vec<Part<'a>>,
+    #[serde(deserialize_with = "number")]
     cost: Option<f64>,
     tokens: Option<Tokens>,
     error: Option<Failure<'a>>,
@@ -160,7 +160,7 @@ fn read_usage(id: Digest, message: &Message<'_>, upkeep: bool, out: &mut Emitter
         ..Response::default()
     };
     out.fact(id.and_number(0), FactKind::Response(response));
-    super::mark_lineage(id, usage, out);
+    super::emit_lineage(id, usage, out);
 }
 
 fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut Emitter<'_>) {
@@ -188,7 +188,8 @@ fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut
         }
     }
     for (own_id, Part { id: call_id, state, time, .. }) in parts() {
-        let (call_id, text) = (Digest::of(&**call_id), state.content.text());
+        let call_id = Digest::of(&**call_id);
+        let text = state.content.text();
         let output = state.content.is_all_text().then_some(&*text);
         let result = match &*state.status {
             "completed" => completion(call_id, output, state.metadata),
@@ -201,7 +202,8 @@ fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut
     super::end_message(id, message.time.completed, message.is_aborted(), out);
 }
 
-/// A command that fails completes all the same, and so does one that goes on in the background.
+/// The result of a call that OpenCode 2 marks as completed. That includes a failed command, and one that goes
+/// on in the background.
 pub(crate) fn completion<'a>(
     call_id: Digest,
     output: Option<&'a str>,
@@ -209,6 +211,7 @@ pub(crate) fn completion<'a>(
 ) -> ToolResult<'a> {
     #[derive(Default, Deserialize)]
     struct Shell {
+        #[serde(default, deserialize_with = "number")]
         exit: Option<i64>,
         signal: Option<String>,
         timeout: Option<bool>,
@@ -217,7 +220,7 @@ pub(crate) fn completion<'a>(
         shell_id: Option<String>,
     }
     // A plugin's tool may put anything there.
-    let shell = metadata.and_then(|metadata| driftgate_json::from_str(metadata.get()).ok());
+    let shell = metadata.and_then(Raw::parse);
     let shell: Shell = shell.unwrap_or_default();
     let status = match shell.exit {
         _ if shell.timeout == Some(true) || shell.signal.is_some() => Status::Failed,

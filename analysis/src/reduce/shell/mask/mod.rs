@@ -3,27 +3,33 @@
 //! The line is built anew from its words, so that nothing is kept by oversight. Any other word
 //! becomes `***`, and text of several words `'***'`.
 
-mod shapes;
 #[cfg(test)]
 mod tests;
-pub(in crate::reduce) mod vocabulary;
 mod words;
 
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use driftgate_model::Digest;
 
-pub use self::shapes::is_flag_name;
-use self::vocabulary::Takes;
 use self::words::{Masker, Secrecy};
-use super::lexer::{Command, Dialect, Joint, Word};
+use super::invocation::{Invocation, MAX_NESTING, parse};
+use super::lexer::{Command, Connector, Dialect, Word};
 use super::programs::{self, Action};
-use super::{DEEPEST, Invocation, parse, wrappers};
+use super::wrappers;
 use crate::reduce::secrets::{self, Hints, MASK};
+use crate::reduce::shapes;
+use crate::reduce::vocabulary::{self, Takes};
 
 /// Parts of the names of programs, subcommands and flags that take a password.
-const LOGINS: &str =
-    "login passw sshpass secret mysql mariadb mongo redis sqlcmd ldap keygen zip 7z openssl gpg";
+static LOGINS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    matcher(
+        "login passw sshpass secret mysql mariadb mongo redis sqlcmd ldap keygen zip 7z openssl gpg",
+    )
+});
 /// Parts of words that often have to do with secrets, and often do not.
-const KEYS: &str = "pass token auth credential secure key .env";
+static KEYS: LazyLock<AhoCorasick> =
+    LazyLock::new(|| matcher("pass token auth credential secure key .env"));
 /// Flags of `git` and `gh` that take free text.
 const TEXT_FLAGS: [&str; 8] = ["-m", "-am", "--message", "-S", "--grep", "--body", "--title", "-H"];
 
@@ -40,24 +46,15 @@ pub(in crate::reduce) struct Masked {
 /// `named` are words in lower case that are kept though they are on no list.
 pub(in crate::reduce) fn command(line: &str, dialect: Dialect, named: &[String]) -> Masked {
     let mut masker = Masker::new(named);
-    let line = masker.line(line, dialect, Place::default());
+    let line = masker.line(line, dialect, Nesting::default());
     let digest = masker.has_secret.then(|| masker.digest.and(&line));
     Masked { line, commands: masker.commands, digest, hints: masker.hints }
 }
 
-/// What is kept of a search pattern, a query or a URL.
-pub(in crate::reduce) fn query(text: &str) -> String {
-    match shapes::url(text) {
-        Some(url) => url,
-        None if shapes::is_path(text) || shapes::is_pattern(text) => text.to_owned(),
-        None => MASK.to_owned(),
-    }
-}
-
-/// Where a line stands within the whole.
+/// How a line is nested within the whole command line.
 #[derive(Default, Clone, Copy)]
-struct Place {
-    nesting: usize,
+struct Nesting {
+    depth: usize,
     /// It is in brackets that may hold values, so only a well-known name is taken for a program.
     may_be_values: bool,
 }
@@ -66,7 +63,7 @@ struct Place {
 #[derive(Clone, Copy)]
 struct Context {
     dialect: Dialect,
-    place: Place,
+    nesting: Nesting,
     takes: Takes,
     /// Its pipeline has a word of [`LOGINS`] or [`KEYS`], so any value in it may be a secret.
     handles_secrets: bool,
@@ -75,27 +72,29 @@ struct Context {
 }
 
 impl Masker<'_> {
-    fn line(&mut self, line: &str, dialect: Dialect, place: Place) -> String {
-        if place.nesting > DEEPEST {
+    fn line(&mut self, line: &str, dialect: Dialect, nesting: Nesting) -> String {
+        if nesting.depth > MAX_NESTING {
             return self.hide(line, Secrecy::Likely);
         }
         let (commands, dialect) = parse(line, dialect);
         let mut kept = String::new();
         let mut depth = 0;
         let mut separator = "";
-        for pipeline in commands.chunk_by(|_, next| next.joint == Joint::Pipe) {
-            let logs_in = pipeline.iter().any(|it| mentions(it, LOGINS) || asks_sudo_to_read(it));
-            let handles_secrets = logs_in || pipeline.iter().any(|it| mentions(it, KEYS));
+        for pipeline in commands.chunk_by(|_, next| next.connector == Connector::Pipe) {
+            let words: Vec<&str> = pipeline.iter().flat_map(telling_words).collect();
+            let mentions = |signs: &AhoCorasick| words.iter().any(|word| signs.is_match(word));
+            let logs_in = mentions(&LOGINS) || pipeline.iter().any(asks_sudo_to_read);
+            let handles_secrets = logs_in || mentions(&KEYS);
             let context =
-                Context { dialect, place, takes: Takes::Anything, handles_secrets, logs_in };
+                Context { dialect, nesting, takes: Takes::Anything, handles_secrets, logs_in };
             for (stage, command) in pipeline.iter().enumerate() {
                 kept += &")".repeat(usize::saturating_sub(depth, command.depth));
-                kept += match command.joint {
+                kept += match command.connector {
                     _ if kept.is_empty() => "",
-                    Joint::Then => separator,
-                    Joint::And => " && ",
-                    Joint::Or => " || ",
-                    Joint::Pipe => " | ",
+                    Connector::Then => separator,
+                    Connector::And => " && ",
+                    Connector::Or => " || ",
+                    Connector::Pipe => " | ",
                 };
                 kept += &"(".repeat(command.depth.saturating_sub(depth));
                 kept += &self.command(command, stage + 1 < pipeline.len(), context);
@@ -165,7 +164,8 @@ impl Masker<'_> {
         }
     }
 
-    /// The first of `own`. A stray word may be a password that was typed at a prompt, and is no program.
+    /// Masks the program, which is the first word of `own`. A stray word is not kept, as it may be a password
+    /// typed at a prompt.
     fn program(
         &mut self,
         before: &[Word],
@@ -179,7 +179,7 @@ impl Masker<'_> {
         });
         let is_assigned_secret = matches!(before, [name, ..] if name.text.starts_with('$')
             && secrets::is_secret_name(name.text.trim_end_matches('=')));
-        let is_stray = own.len() == 1 || is_value_of_flag || context.place.may_be_values;
+        let is_stray = own.len() == 1 || is_value_of_flag || context.nesting.may_be_values;
         if word.quoted && is_assigned_secret {
             self.secret(word)
         } else if word.quoted && !word.computed && !shapes::is_path(&word.text) {
@@ -206,6 +206,8 @@ impl Masker<'_> {
         if listed == Takes::Text {
             return self.text(arguments, printed, context).into_iter().collect();
         }
+        let is_cmdlet = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
+        let has_word_flags = vocabulary::has_word_flags(name);
         let subcommand_at = subcommand_at(invocation);
         let subcommand = arguments.get(subcommand_at).map_or("", |word| &word.text);
         let files = match action {
@@ -215,6 +217,7 @@ impl Masker<'_> {
             Action::ChangesFolder(folder) => folder.as_slice(),
             _ => &[],
         };
+        let takes_only_names = vocabulary::takes_only_names(name, subcommand);
         // The rest of the arguments are for another program or a script.
         let mut passes_on = false;
         let mut kept = Vec::with_capacity(arguments.len());
@@ -241,13 +244,10 @@ impl Masker<'_> {
                 _ if name == "git" && programs::is_flag(word) && !word.text.starts_with("--") => {
                     Takes::Anything
                 }
-                Takes::Subcommand if at > subcommand_at => {
-                    match vocabulary::takes_only_names(name, subcommand) {
-                        true if subcommand == "grep" => Takes::Patterns,
-                        true => Takes::Names,
-                        false => Takes::Anything,
-                    }
-                }
+                Takes::Subcommand if at <= subcommand_at => listed,
+                Takes::Subcommand if !takes_only_names => Takes::Anything,
+                Takes::Subcommand if subcommand == "grep" => Takes::Patterns,
+                Takes::Subcommand => Takes::Names,
                 _ => listed,
             };
             let is_name = listed == Takes::Subcommand
@@ -255,13 +255,12 @@ impl Masker<'_> {
                     || (at == subcommand_at + 1 && vocabulary::has_second_name(name, subcommand)));
             let is_message =
                 matches!(&**name, "git" | "gh" | "glab") && TEXT_FLAGS.contains(&previous);
-            let is_parameter = vocabulary::takes(name).is_none() && vocabulary::is_program(name);
-            let is_word_flag = vocabulary::has_word_flags(name)
+            let is_word_flag = has_word_flags
                 && !(passes_on || context.logs_in || expects_secret(previous))
                 && shapes::is_word_flag(&word.text);
             kept.push(if let Some(dialect) = script_dialect(invocation, at) {
-                let place = Place { nesting: context.place.nesting + 1, may_be_values: false };
-                format!("\"{}\"", self.line(&word.text, dialect, place))
+                let nesting = Nesting { depth: context.nesting.depth + 1, may_be_values: false };
+                format!("\"{}\"", self.line(&word.text, dialect, nesting))
             } else if is_message && word.groups.is_empty() {
                 self.hide(&word.text, Secrecy::Unknown)
             } else if (is_name && shapes::is_name(&word.text))
@@ -270,7 +269,7 @@ impl Masker<'_> {
                 || (name == "for" && at == 0 && shapes::is_wordy(&word.text))
                 || (name == "git" && takes == Takes::Names && is_commit_id(&word.text))
                 || (name == "sed" && shapes::is_line_range(&word.text))
-                || (is_parameter && is_parameter_name(&word.text) && !expects_secret(previous))
+                || (is_cmdlet && is_parameter_name(&word.text) && !expects_secret(previous))
             {
                 words::spell(word)
             } else {
@@ -321,17 +320,25 @@ fn asks_sudo_to_read(command: &Command<'_>) -> bool {
     matches!(&command.words[..], [sudo, flag, ..] if sudo.text == "sudo" && flag.text == "-S")
 }
 
-/// Whether one of its words holds one of the `signs`.
-fn mentions(command: &Command<'_>, signs: &str) -> bool {
+/// Finds any of these space-separated parts in a word, in any case.
+fn matcher(parts: &str) -> AhoCorasick {
+    // An NFA is the quickest kind to build, and each hook call builds its own.
+    let kind = Some(AhoCorasickKind::ContiguousNFA);
+    let matcher = AhoCorasick::builder()
+        .ascii_case_insensitive(true)
+        .kind(kind)
+        .prefilter(false)
+        .build(parts.split(' '));
+    matcher.expect("the lists are far below the matcher's limits")
+}
+
+/// The words of a command that may show that it handles secrets.
+fn telling_words<'a>(command: &'a Command<'_>) -> impl Iterator<Item = &'a str> {
     let targets = command.redirections.iter().map(|(_, target)| target);
     let (own, _) = wrappers::unwrap(&command.words);
     // In `TOKEN=x make` the secret has its place, and says nothing of the other words.
     let wrappers = &command.words[..command.words.len() - own.len()];
     let wrappers = wrappers.iter().filter(|word| !programs::is_assignment(&word.text));
-    wrappers.chain(own).chain(targets).filter(|word| !word.quoted && word.text.len() < 48).any(
-        |word| {
-            let text = word.text.to_ascii_lowercase();
-            signs.split(' ').any(|sign| text.contains(sign))
-        },
-    )
+    let words = wrappers.chain(own).chain(targets);
+    words.filter(|word| !word.quoted && word.text.len() < 48).map(|word| word.text.as_str())
 }
