@@ -1,45 +1,52 @@
-//! Rolls sessions' measures up by group, and writes Parquet. This is the only crate that uses polars.
+//! Adds up sessions' metrics by group, and writes Parquet.
+//!
+//! A **measure** is one metric's value in one session. [`roll_up`] groups sessions by a key, and
+//! **pools** each metric's measures into one value for each group. This is the only crate that uses
+//! polars.
 
+#![warn(missing_docs)]
+
+mod error;
 mod parquet;
 
 use driftgate_model::Measure;
-use polars::prelude::{Column, DataFrame, PolarsError};
+use polars::prelude::{Column, DataFrame};
 
+pub use self::error::Error;
 pub use self::parquet::ParquetWriter;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl From<PolarsError> for Error {
-    fn from(error: PolarsError) -> Self {
-        Self(error.to_string())
-    }
-}
-
+/// The sessions that have one key, and their pooled metrics.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Group {
+    /// The key, or `None` for the sessions that have none.
     pub key: Option<String>,
+    /// How many sessions have the key.
     pub sessions: usize,
-    /// One for each metric.
+    /// One value for each metric, in the order in which the metrics were given.
     pub values: Vec<Pooled>,
 }
 
-/// One metric over a group. Totals are summed, and a ratio is the sum of one side over that of the other.
+/// One metric over a group. Totals are summed. A ratio is the sum of its numerators over the sum of
+/// its denominators, so 1/1 and 0/9 pool to 0.1.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Pooled {
+    /// The pooled value, or `None` if it is unknown.
     pub value: Option<f64>,
-    /// How many of the group's sessions it is known for.
+    /// How many of the group's sessions have a value for the metric.
     pub known: usize,
+    /// Whether any session's value is an estimate.
     pub is_estimate: bool,
-    /// The true value is higher: logs undercount it, or it is a total that some sessions lack.
+    /// Whether the true value may be higher: logs undercount it, or it is a total that some
+    /// sessions lack.
     pub is_lower_bound: bool,
 }
 
 /// How many [`Measure::terms`] there are.
 const TERMS: usize = 6;
 
-/// Groups sessions by key, in order of first appearance. Each metric has one entry for each key.
+/// Groups sessions by key, in the order in which the keys first appear.
+///
+/// `keys` has one entry for each session. So does each list in `metrics`, in the same order.
 pub fn roll_up(
     keys: &[Option<String>],
     metrics: &[Vec<Option<Measure>>],
@@ -74,16 +81,14 @@ pub fn roll_up(
     Ok((0..sums.height()).map(group).collect())
 }
 
-/// From the sums of the measures' terms.
-pub fn pool(
-    &[amount, per, known, ratios, estimates, undercounts]: &[f64; TERMS],
-    sessions: f64,
-) -> Pooled {
+/// Pools one metric from the sums of its [`Measure::terms`] over a group of this many `sessions`.
+pub fn pool(sums: &[f64; TERMS], sessions: f64) -> Pooled {
+    let [amount, per, known, ratios, estimates, undercounts] = *sums;
     let is_ratio = ratios > 0.0;
     let is_partial_total = !is_ratio && known < sessions;
     let measure = Measure { per: is_ratio.then_some(per), ..Measure::total(amount) };
     Pooled {
-        // "At least nothing" says no more than "unknown".
+        // A partial total of 0 would read as "at least 0", which says no more than "unknown".
         value: measure.value().filter(|value| known > 0.0 && !(is_partial_total && *value == 0.0)),
         known: known as usize,
         is_estimate: estimates > 0.0,

@@ -14,10 +14,11 @@ use polars_parquet::write::{
 };
 use serde_json::Value;
 
-use crate::Error;
+use crate::error::Error;
 
 const CELLS_PER_GROUP: usize = 500_000;
 
+/// Writes a table to a Parquet file, holding only one row group in memory.
 pub struct ParquetWriter<W: Write> {
     file: FileWriter<W>,
     kinds: Vec<Kind>,
@@ -25,6 +26,7 @@ pub struct ParquetWriter<W: Write> {
 }
 
 impl<W: Write> ParquetWriter<W> {
+    /// Starts a file with these columns.
     pub fn new(out: W, columns: &[Column]) -> Result<Self, Error> {
         let field = |column: &Column| {
             Field::new(column.name.into(), array(column.kind, [].iter()).dtype().clone(), true)
@@ -40,18 +42,21 @@ impl<W: Write> ParquetWriter<W> {
         Ok(Self { file: FileWriter::try_new(out, schema, options)?, kinds, rows: Vec::new() })
     }
 
+    /// Adds a row, which must have one value for each column. A value of the wrong type becomes
+    /// null.
     pub fn push(&mut self, row: Vec<Value>) -> Result<(), Error> {
         self.rows.push(row);
-        if self.rows.len() * self.kinds.len() < CELLS_PER_GROUP {
-            Ok(())
-        } else {
-            self.write_group()
+        if self.rows.len() * self.kinds.len() >= CELLS_PER_GROUP {
+            self.write_group()?;
         }
+        Ok(())
     }
 
+    /// Writes the remaining rows and the footer, without which the file cannot be read.
     pub fn finish(mut self) -> Result<(), Error> {
         self.write_group()?;
-        // Without the Arrow schema, whose string views older readers refuse.
+        // The Arrow schema is left out of the metadata, because older readers refuse its string
+        // views.
         self.file.end(Some(Vec::new()))?;
         Ok(())
     }

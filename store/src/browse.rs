@@ -1,4 +1,4 @@
-//! The part of the store's interface that pages use. None of it decodes more sessions than it returns.
+//! The part of the store's interface that lists, counts and adds up sessions for pages.
 
 use driftgate_model::gate::Logged;
 use driftgate_model::{Labels, Session, Time};
@@ -6,61 +6,85 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
+/// A filter on summarised sessions. A session must pass every part; the default passes all.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Selection {
+    /// Only this agent's sessions.
     pub agent: Option<String>,
-    /// `Some(None)` is the sessions that have no project.
+    /// Only this project's sessions. `Some(None)` selects the sessions that have no project.
     pub project: Option<Option<String>>,
-    /// May hold `*`.
+    /// Only sessions whose model matches this pattern, in which `*` and `?` are wildcards.
     pub model: Option<String>,
+    /// Labels that a session must have, with these values.
     pub labels: Labels,
-    /// Keys of labels that it must not have.
+    /// Keys of labels that a session must not have.
     pub without: Vec<String>,
-    /// It started at or after `since`, and before `until`.
+    /// Only sessions that started at or after this time.
     pub since: Option<Time>,
+    /// Only sessions that started before this time.
     pub until: Option<Time>,
+    /// Only sessions whose last event is at or after this time.
     pub active_since: Option<Time>,
+    /// Only sessions with at least this many tool calls.
     pub min_tool_calls: f64,
 }
 
 impl Selection {
-    /// One agent's or project's sessions, or all.
+    /// Selects by agent and project. `None` stands for any.
     pub fn of(agent: Option<&str>, project: Option<&str>) -> Self {
         let project = project.map(|project| Some(project.to_owned()));
         Self { agent: agent.map(str::to_owned), project, ..Self::default() }
     }
 }
 
+/// What a list of sessions is sorted by.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
+    /// When the session started.
     #[default]
     Start,
+    /// The time from its first event to its last.
     Duration,
+    /// The `tool_calls` metric.
     ToolCalls,
+    /// The `error_rate` metric.
     ErrorRate,
+    /// The `cost_usd` metric.
     Cost,
+    /// The model's name.
     Model,
+    /// The project's name.
     Project,
 }
 
-/// A part of a list. What is unknown comes last in either direction.
+/// One page of a sorted list. Sessions whose value is unknown come last in either direction.
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 pub struct Slice {
+    /// What the list is sorted by.
     pub order: Order,
+    /// Whether the smallest value comes first.
     pub is_ascending: bool,
+    /// How many sessions come before the page.
     pub skip: usize,
+    /// The most sessions on the page.
     pub take: usize,
 }
 
-/// What sessions are added up by.
+/// What sessions are grouped by when their metrics are added up.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Grain {
-    /// Their start, in periods so short that none has two dates in any time zone.
+    /// When they started, in periods of 15 minutes, so that no period spans midnight in any time
+    /// zone.
     Time,
+    /// The agent's name.
     Agent,
+    /// The model's name.
     Model,
+    /// The agent's version.
     Version,
+    /// The project's name.
     Project,
+    /// The value of the label with this key.
     Label(String),
 }
 
@@ -68,42 +92,58 @@ impl Grain {
     pub(crate) const PERIOD_MS: i64 = 15 * 60_000;
 }
 
-/// One metric of some sessions that have the same key and task. Other tallies may have them too.
+/// The sums of one metric over some sessions that have the same key and task.
+///
+/// Each shard gives its own tallies, so the caller must add up those with the same key and task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
+    /// The sessions' value for the [`Grain`], if they have one. For [`Grain::Time`], use `first`.
     pub key: Option<String>,
+    /// The sessions' `task` label.
     pub task: Option<String>,
+    /// The metric's name.
     pub metric: String,
-    /// When the first of them started.
+    /// When the first of the sessions started.
     pub first: Time,
+    /// How many sessions were added up.
     pub sessions: usize,
     /// The sums of their measures' [terms](driftgate_model::Measure::terms).
     pub terms: [f64; 6],
 }
 
-/// What some sessions cost that started in one period of [`Grain::Time`].
+/// The cost of some sessions that started in one period of [`Grain::Time`].
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Costs {
+    /// When the first of the sessions started.
     pub start: Time,
+    /// The sum of the known costs, in US dollars.
     pub usd: f64,
+    /// How many sessions were added up.
     pub sessions: usize,
+    /// How many of the sessions have an unknown cost.
     pub unpriced: usize,
+    /// Whether any of the known costs is only a lower bound.
     pub is_lower_bound: bool,
 }
 
+/// Queries for pages. None of them decodes more summaries than it returns.
 pub trait BrowseStore {
+    /// One page of the selected sessions.
     fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>>;
 
+    /// How many sessions the selection holds.
     fn count(&self, selection: &Selection) -> Result<usize>;
 
-    /// In no order, and without the sessions whose start is unknown.
+    /// The selected sessions' costs, in no order. Sessions whose start is unknown are left out.
     fn costs(&self, selection: &Selection) -> Result<Vec<Costs>>;
 
-    /// In no order. `None` from a store that leaves the adding to its caller.
+    /// The sums of the selected sessions' metrics, in no order.
+    ///
+    /// A store that cannot add them up itself returns `None`, and the caller reads the summaries.
     fn tally(&self, _: &Selection, _: &Grain) -> Result<Option<Vec<Tally>>> {
         Ok(None)
     }
 
-    /// Newest first.
-    fn latest_decisions(&self, most: usize) -> Result<Vec<Logged>>;
+    /// Up to `limit` of the gate's decisions, newest first.
+    fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>>;
 }

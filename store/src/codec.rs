@@ -1,4 +1,6 @@
-//! The encoding of facts and summaries: MessagePack, with fields by position. Outcomes are JSON.
+//! Encodes facts and summaries as MessagePack, and outcomes as JSON.
+//!
+//! MessagePack stores a struct's fields by position, so their order must never change.
 
 use std::borrow::Cow;
 
@@ -9,26 +11,31 @@ use serde::de::DeserializeOwned;
 
 use crate::{Error, Result};
 
-pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
-    rmp_serde::to_vec(value).map_err(|error| Error::Damaged(error.to_string()))
+pub(crate) fn damaged(cause: impl ToString) -> Error {
+    Error::Damaged(cause.to_string())
 }
 
-/// For [`Packed::bytes`](driftgate_model::batch::Packed::bytes).
+pub(crate) fn encode(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+    rmp_serde::to_vec(value).map_err(damaged)
+}
+
+/// Encodes facts as they are stored, for [`Packed::bytes`](driftgate_model::batch::Packed::bytes).
 pub fn pack(facts: &[Fact]) -> Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(96 * facts.len());
-    rmp_serde::encode::write(&mut bytes, facts)
-        .map_err(|error| Error::Damaged(error.to_string()))?;
+    rmp_serde::encode::write(&mut bytes, facts).map_err(damaged)?;
     Ok(bytes)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    rmp_serde::from_slice(bytes).map_err(|error| Error::Damaged(error.to_string()))
+    rmp_serde::from_slice(bytes).map_err(damaged)
 }
 
+/// Decodes what [`pack`] has encoded.
 pub fn unpack(bytes: &[u8]) -> Result<Vec<Fact>> {
     decode(bytes)
 }
 
+/// A part's encoded facts, which its reader may have encoded already.
 pub(crate) fn packed(part: &Part) -> Result<Cow<'_, [u8]>> {
     Ok(match &part.packed {
         Some(packed) => Cow::Borrowed(&packed.bytes),
@@ -37,9 +44,9 @@ pub(crate) fn packed(part: &Part) -> Result<Cow<'_, [u8]>> {
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String> {
-    serde_json::to_string(value).map_err(|error| Error::Damaged(error.to_string()))
+    serde_json::to_string(value).map_err(damaged)
 }
 
 pub(crate) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
-    serde_json::from_str(text).map_err(|error| Error::Damaged(error.to_string()))
+    serde_json::from_str(text).map_err(damaged)
 }

@@ -1,4 +1,4 @@
-//! The part of the store's interface that the gate uses. None of it slows down as a session grows.
+//! The part of the store's interface that the gate uses.
 
 use std::sync::MutexGuard;
 
@@ -9,46 +9,53 @@ use driftgate_model::gate::{Entry, GateState, Logged};
 
 use crate::Result;
 
+/// Keeps the gate's state and decisions. An agent waits on these calls, so the ones made for every
+/// event do not slow down as a session grows.
 pub trait GateStore {
-    /// Waits for this process's other calls on a session, if the store cannot compare and write in one step.
-    /// Keep it from before a hold is read until it is saved.
+    /// Locks a session against this process's other threads, in a store that cannot compare and
+    /// write in one step. Keep the guard from before the gate state is read until it is saved.
     fn take_turn(&self, _root: &SessionKey) -> Option<MutexGuard<'static, ()>> {
         None
     }
 
-    /// The session at the top of this one's tree, and what the gate keeps of it.
+    /// The root of this session's tree, and the root's gate state. An unknown session is its own
+    /// root and has the default state.
     fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)>;
 
-    /// Stores all of it, unless the hold has changed since it was read. Says whether it did.
+    /// Stores the state, the batch and the decisions, and returns true. If another caller has saved
+    /// the state since `state` was read, it stores nothing and returns false.
     ///
-    /// If there is any entry, it is on disk when this returns.
+    /// If there are any decisions, they are on disk when this returns.
     fn save_gate_state(
         &mut self,
         session: &SessionKey,
-        hold: &GateState,
+        state: &GateState,
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool>;
 
-    /// The facts from files and OTLP that were stored after `cursor`, which this moves on.
+    /// The facts of this session's tree that were stored after `cursor`, except those that came
+    /// through the gate. Start `cursor` at 0; each call advances it.
     fn logged_since(&self, session: &SessionKey, cursor: &mut i64) -> Result<Vec<Fact>>;
 
-    /// One session's decisions, or all, oldest first.
+    /// The decisions on one session's tree, or on all sessions, oldest first.
     fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>>;
 
-    /// The decisions that were recorded after `cursor`, which this moves on. It may stay behind the newest
-    /// of them, and the next call then gives those again.
+    /// The decisions that were recorded after `cursor`. Start `cursor` at 0; each call advances it.
+    ///
+    /// The cursor may stay behind the newest decisions, and the next call then returns those again.
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>>;
 
     /// The sessions of any agent that have exactly this id.
     fn with_id(&self, id: &str) -> Result<Vec<SessionKey>>;
 
-    /// The sessions of one `driftgate run`.
+    /// The root sessions that one `driftgate run` started.
     fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>>;
 
-    /// The agent's newest sessions that have changed since they were summarised, if nothing else looks after them.
-    fn newest_changed(&self, agent: &str, most: usize) -> Result<Vec<SessionKey>>;
+    /// Up to `limit` of the agent's newest sessions that have changed since they were summarised. A
+    /// store whose daemons keep the summaries current returns none.
+    fn newest_changed(&self, agent: &str, limit: usize) -> Result<Vec<SessionKey>>;
 
-    /// How many sessions the project has summaries of, or all projects if `everywhere`.
+    /// How many summarised sessions the project has. With `everywhere`, it counts all projects.
     fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;
 }

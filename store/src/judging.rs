@@ -1,4 +1,4 @@
-//! The part of the store's interface that judging and alerts use.
+//! The part of the store's interface that drift detection and alerts use.
 
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use serde::{Deserialize, Serialize};
@@ -8,56 +8,69 @@ use crate::Result;
 /// One agent in one project. Labels may split it into several cohorts.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Group {
+    /// The agent's name.
     pub agent: String,
+    /// The project's name, or `None` for the sessions that have no project.
     pub project: Option<String>,
 }
 
-/// What is left to judge of a group, all from one snapshot.
+/// The sessions of a group that the detectors have yet to evaluate, and the state to start from.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Backlog {
-    /// A saved judgement, and when the last session in it started.
+    /// When the last session in the checkpoint started, and the detectors' saved state.
     pub checkpoint: Option<(Time, Vec<u8>)>,
-    /// Those that started later, in that order.
+    /// The sessions that started after the checkpoint, oldest first.
     pub sessions: Vec<Session>,
-    /// By these the store tells whether the sessions, and those in the checkpoint, have changed since.
+    /// One number for each of `sessions`, by which the store later tells whether it has changed.
     #[serde(skip)]
     pub(crate) revisions: Vec<i64>,
+    /// In ClickHouse, the sum of those numbers for the sessions in the checkpoint.
     #[serde(skip)]
-    pub(crate) covered: i64,
+    pub(crate) checkpoint_sum: i64,
 }
 
-/// What a person has decided, or the daemon has done. It is never recomputed.
+/// A named set of JSON documents that record what a person decided or the daemon did. Unlike
+/// summaries, they cannot be computed again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Collection {
+    /// The baselines that users have pinned.
     Pins,
+    /// The new baseline levels that users have accepted.
     Acceptances,
-    /// What has been announced, so that it is not again.
+    /// The events that an alert was already raised for, so that none is raised twice.
     Announced,
     /// Alerts that have yet to be delivered.
     Outbox,
+    /// The runs of evaluation suites.
     SuiteRuns,
-    /// The ledger's entries, by id.
+    /// The findings, by id.
     Findings,
-    /// Under keys that begin with their entry's id.
+    /// The rulings on findings and their authors' accounts, under keys that begin with the
+    /// finding's id.
     Remarks,
-    /// The standing ruling on each incident, as the detectors need it.
+    /// The current ruling on each drift incident, in the form that the detectors need.
     DriftRulings,
+    /// The results of pre-flight steps from before the work began, for later checks to compare
+    /// with.
     Snapshots,
-    /// The latest verdicts of pre-flight, and of the judges.
+    /// The latest verdicts of pre-flight checks.
     Preflights,
+    /// The latest verdicts of the judges.
     Panels,
+    /// The judges' verdict on each goal in each session.
     Goals,
+    /// The routing decisions.
     Routes,
-    /// What the last daemon was configured with.
+    /// The settings that the last daemon ran with.
     Served,
-    /// The project of each folder that was found to be a checkout of it.
+    /// For each folder that was found to be a checkout of a project, that project.
     Folds,
-    /// Where the sessions of each former project went.
+    /// For each project that was renamed, where its sessions went.
     Renames,
 }
 
 impl Collection {
-    /// As it is stored.
+    /// The name under which the collection is stored, which must never change.
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Pins => "pins",
@@ -80,16 +93,23 @@ impl Collection {
     }
 }
 
-/// A JSON document to put under a key, or `None` to take it away.
+/// One change to a collection: a key, and the JSON document to put there or `None` to delete it.
 pub type Filing = (Collection, String, Option<String>);
 
+/// Keeps the detectors' checkpoints, the collections of documents, and sessions' roles.
 pub trait JudgingStore {
+    /// The groups that have summaries, sorted, for one agent or project or for all.
     fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>>;
 
-    /// With `rules`, it starts from the checkpoint that was saved under them, unless a session in that has changed.
+    /// What is left to evaluate of a group.
+    ///
+    /// `rules` is a digest of the detectors' settings. The backlog starts from the checkpoint that
+    /// was saved under it, unless a session in that checkpoint has changed. With `None`, it holds
+    /// every session.
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog>;
 
-    /// Saves a judgement that covers the backlog's first `sessions`, unless any of what it covers has changed since.
+    /// Saves the detectors' `state` after the first `sessions` sessions of the backlog. The
+    /// checkpoint is never used if a session that it covers has changed since the backlog was read.
     fn save_checkpoint(
         &mut self,
         group: &Group,
@@ -99,14 +119,16 @@ pub trait JudgingStore {
         state: &[u8],
     ) -> Result<()>;
 
-    /// Keys and documents, in the order in which they were filed.
-    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>>;
+    /// A collection's keys and documents, in the order in which they were last put.
+    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>>;
 
-    /// Only those whose keys begin with this, at a cost that does not grow with the shelf.
-    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>>;
+    /// Like [`Self::shelf`] for the keys that start with `prefix`, without reading the others.
+    fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>>;
 
-    /// Each task, session and role that have ever been labelled together, for one task or all.
+    /// Every task, root session and role that have ever been labelled together, for one task or
+    /// all.
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>>;
 
-    fn file(&mut self, filings: &[Filing]) -> Result<()>;
+    /// Puts and deletes documents, in order.
+    fn file(&mut self, changes: &[Filing]) -> Result<()>;
 }

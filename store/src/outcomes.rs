@@ -4,13 +4,15 @@ use driftgate_model::outcome::Outcome;
 
 use crate::Result;
 
+/// Keeps outcomes, which are the graded results of runs.
 pub trait OutcomeStore {
-    /// Stores all of them, each in place of any with its key, and marks their sessions as changed.
+    /// Stores each outcome in place of any with the same key, and marks its session as changed.
     fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()>;
 
-    /// One arm's, or all, in the order in which they were first stored.
+    /// The outcomes of one arm of an experiment, or of all, in the order in which they were first
+    /// stored.
     fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>>;
 
-    /// The one with the newest outcome first.
+    /// The names of the arms, starting with the one that has the newest outcome.
     fn arms(&self) -> Result<Vec<String>>;
 }

@@ -1,4 +1,4 @@
-//! Applies today's masking to each kind of record that an earlier release stored.
+//! Applies the current rules for masking secrets to the records that an earlier release stored.
 
 use driftgate_model::batch::Source;
 use driftgate_model::fact::Fact;
@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use crate::{Result, codec};
 
-/// The masking rules. To apply one twice gives what applying it once does.
+/// The functions that mask secrets. Applying one twice must give the same result as applying it
+/// once.
 #[derive(Clone, Copy)]
 pub struct Masks {
-    /// Says whether it rewrote the fact.
+    /// Masks a fact in place, and returns whether the fact changed.
     pub fact: fn(&mut Fact, Source) -> bool,
-    /// For a message that may quote a command.
+    /// Masks a message, which may quote a command.
     pub message: fn(&str) -> String,
-    /// For the gate's memory of a run, in the gate's own encoding.
+    /// Masks the gate's working memory of a run, which is in the gate's own encoding.
     pub memory: fn(&[u8]) -> Vec<u8>,
 }
 
@@ -22,8 +23,11 @@ pub struct Masks {
 impl Masks {
     pub(crate) fn facts(&self, packed: &[u8], source: Source) -> Result<Vec<u8>> {
         let mut facts = codec::unpack(packed)?;
-        let rewritten = facts.iter_mut().map(|fact| (self.fact)(fact, source)).filter(|it| *it);
-        if rewritten.count() > 0 { codec::pack(&facts) } else { Ok(packed.to_vec()) }
+        let mut is_rewritten = false;
+        for fact in &mut facts {
+            is_rewritten |= (self.fact)(fact, source);
+        }
+        if is_rewritten { codec::pack(&facts) } else { Ok(packed.to_vec()) }
     }
 
     pub(crate) fn halt(&self, packed: &[u8]) -> Result<Vec<u8>> {
@@ -38,7 +42,8 @@ impl Masks {
         codec::encode(&entry)
     }
 
-    /// Findings, alerts, routes and outcomes repeat the gate's messages. Other text comes back as it is.
+    /// Masks every string in a JSON document, because findings, alerts, routes and outcomes repeat
+    /// the gate's messages. Text that is not JSON is returned unchanged.
     pub(crate) fn document(&self, json: &[u8]) -> Result<Vec<u8>> {
         let Ok(stored) = serde_json::from_slice::<Value>(json) else { return Ok(json.to_vec()) };
         let mut masked = stored.clone();

@@ -7,6 +7,7 @@ use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Batch, Connection, ErrorCode, params_from_iter};
 use serde_json::Value;
 
+/// Why a user's query could not be run.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}; `driftgate sql` with no query lists the views")]
 pub struct QueryError(String);
@@ -34,12 +35,15 @@ fn not_a_query() -> QueryError {
 pub struct Scratch(Connection);
 
 impl Scratch {
+    /// Creates an empty database.
     pub fn new() -> Result<Self, QueryError> {
         let connection = Connection::open("")?;
         connection.execute_batch("PRAGMA journal_mode = OFF; BEGIN")?;
         Ok(Self(connection))
     }
 
+    /// Creates a table. Its name and its columns' names are not escaped, so they must not come from
+    /// a user.
     pub fn create(&self, table: &str, columns: &[Column]) -> Result<(), QueryError> {
         let declare = |column: &Column| match column.kind {
             Kind::Integer | Kind::Flag => format!("\"{}\" INTEGER", column.name),
@@ -50,13 +54,14 @@ impl Scratch {
         Ok(self.0.execute_batch(&format!("CREATE TABLE {table} ({})", columns.join(", ")))?)
     }
 
+    /// Adds a row, which has one value for each of the table's columns.
     pub fn insert(&self, table: &str, row: Vec<Value>) -> Result<(), QueryError> {
         let sql = format!("INSERT INTO {table} VALUES (?{})", ",?".repeat(row.len() - 1));
         self.0.prepare_cached(&sql)?.execute(params_from_iter(row.into_iter().map(to_sql)))?;
         Ok(())
     }
 
-    /// Refuses anything but one query.
+    /// Refuses any text other than a single `SELECT` statement.
     pub fn check(&mut self, query: &str) -> Result<(), QueryError> {
         self.0.authorizer(Some(|context: AuthContext<'_>| match context.action {
             AuthAction::Select
@@ -75,7 +80,7 @@ impl Scratch {
         if statements == [true] { Ok(()) } else { Err(not_a_query()) }
     }
 
-    /// The names of the columns, and the rows, of a query that [`Self::check`] has accepted.
+    /// Runs a query that [`Self::check`] has accepted, and returns its column names and rows.
     pub fn run(&self, query: &str) -> Result<(Vec<String>, Vec<Vec<Value>>), QueryError> {
         let mut statement = Batch::new(&self.0, query).next()?.ok_or_else(not_a_query)?;
         let names: Vec<String> = statement.column_names().map(str::to_owned).collect();

@@ -1,15 +1,18 @@
-//! The address of a store in ClickHouse: `clickhouse://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE`.
+//! Parses and prints the address of a store in ClickHouse.
 
 use std::fmt;
 use std::str::FromStr;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-/// It is shown without its password.
+/// Where a ClickHouse store is: `clickhouse://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE`.
+///
+/// `Display` and `Debug` leave the password out.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Address {
     pub(super) is_secure: bool,
     pub(super) user: Option<String>,
+    /// The user's password, if the address has one.
     pub password: Option<String>,
     /// One `HOST:PORT` for each shard.
     pub(super) hosts: Vec<String>,
@@ -38,9 +41,10 @@ impl FromStr for Address {
             return Err("the database's name can have only letters, digits and _, and ends it");
         }
         let with_port = |host: &str| {
-            let (name, port) = match host.rsplit_once(':').filter(|_| !host.ends_with(']')) {
-                Some((name, port)) => (name, port.parse::<u16>().ok()?),
-                None => (host, if is_secure { 8443 } else { 8123 }),
+            let (name, port) = match host.rsplit_once(':') {
+                // The colons of a bare IPv6 address such as `[::1]` do not start a port.
+                Some((name, port)) if !host.ends_with(']') => (name, port.parse::<u16>().ok()?),
+                _ => (host, if is_secure { 8443 } else { 8123 }),
             };
             let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_[]:".contains(&byte);
             (!name.is_empty() && name.bytes().all(is_plain)).then(|| format!("{name}:{port}"))
@@ -50,8 +54,8 @@ impl FromStr for Address {
         if hosts.iter().enumerate().any(|(at, host)| hosts[..at].contains(host)) {
             return Err("it names one shard twice");
         }
-        let (user, password, database) = (decode(user), decode(password), database.to_owned());
-        Ok(Self { is_secure, user, password, hosts, database })
+        let database = database.to_owned();
+        Ok(Self { is_secure, user: decode(user), password: decode(password), hosts, database })
     }
 }
 

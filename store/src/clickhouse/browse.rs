@@ -1,4 +1,5 @@
-//! Lists and sums of sessions in ClickHouse. Each shard filters, sorts and adds up its own.
+//! Implements [`BrowseStore`] for ClickHouse, where each shard filters, sorts and adds up its own
+//! sessions.
 
 use std::cmp::Ordering;
 
@@ -6,10 +7,13 @@ use driftgate_model::gate::Logged;
 use driftgate_model::{Session, SessionKey, Time};
 use serde::Deserialize;
 
+use super::cluster::Cluster;
+use super::open::ClickHouseStore;
 use super::sql::{Sql, sql};
-use super::{ClickHouseStore, gate, summary};
-use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally};
+use super::{gate, summary};
+use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally, codec};
 
+/// What a session is sorted by, so that the shards' pages can be merged.
 #[derive(clickhouse::Row, Deserialize)]
 struct Rank {
     number: Option<f64>,
@@ -30,12 +34,25 @@ struct Sums {
     terms: [f64; 6],
 }
 
+#[derive(clickhouse::Row, Deserialize)]
+struct Listed {
+    digest: u64,
+    #[serde(with = "serde_bytes")]
+    body: Vec<u8>,
+}
+
+/// The selected summaries in the order in which they started, and the digest of each.
+pub(super) fn listed(cluster: &Cluster, selection: &Selection) -> Result<(Vec<Session>, Vec<i64>)> {
+    let rows: Vec<Listed> = cluster.gather(&sql!("SELECT digest, body ?", from(selection)))?;
+    let decode = |row: Listed| Ok((codec::decode::<Box<Session>>(&row.body)?, row.digest as i64));
+    let mut rows = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
+    rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+    Ok(rows.into_iter().map(|(session, digest)| (*session, digest)).unzip())
+}
+
 impl BrowseStore for ClickHouseStore {
-    fn select(
-        &self,
-        selection: &Selection,
-        Slice { order, is_ascending, skip, take }: Slice,
-    ) -> Result<Vec<Session>> {
+    fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>> {
+        let Slice { order, is_ascending, skip, take } = slice;
         let (number, text) = match order {
             Order::Start => (sql!("started_ms"), sql!("''")),
             Order::Duration => (sql!("ended_ms - started_ms"), sql!("''")),
@@ -45,15 +62,15 @@ impl BrowseStore for ClickHouseStore {
             Order::Model => (sql!("0"), sql!("model")),
             Order::Project => (sql!("0"), sql!("nullIf(project, '')")),
         };
-        let way = if is_ascending { sql!("ASC NULLS LAST") } else { sql!("DESC NULLS LAST") };
+        let direction = if is_ascending { sql!("ASC NULLS LAST") } else { sql!("DESC NULLS LAST") };
         let mut ranks: Vec<Rank> = self.cluster.gather(&sql!(
             "SELECT toNullable(toFloat64(?)) AS number, toNullable(?) AS text, started_ms, id, agent ?
              ORDER BY number ?, text ?, started_ms DESC, id DESC LIMIT ?",
             number,
             text,
             from(selection),
-            way,
-            way,
+            direction,
+            direction,
             skip.saturating_add(take).min(u32::MAX as usize)
         ))?;
         ranks.sort_by(|a, b| {
@@ -122,18 +139,19 @@ impl BrowseStore for ClickHouseStore {
         Ok(Some(rows.into_iter().map(tally).collect()))
     }
 
-    fn latest_decisions(&self, most: usize) -> Result<Vec<Logged>> {
-        let found = gate::decisions(&self.cluster, sql!("ORDER BY tick DESC LIMIT ?", most))?;
+    fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>> {
+        let found = gate::decisions(&self.cluster, sql!("ORDER BY tick DESC LIMIT ?", limit))?;
         Ok(found.into_iter().map(|(_, logged)| logged).collect())
     }
 }
 
-/// What is unknown comes last in either direction.
+/// Orders two values so that an unknown one comes last in either direction.
 fn compare<T: PartialOrd>(a: &Option<T>, b: &Option<T>, is_ascending: bool) -> Ordering {
     let order = if is_ascending { a.partial_cmp(b) } else { b.partial_cmp(a) };
     a.is_none().cmp(&b.is_none()).then(order.unwrap_or(Ordering::Equal))
 }
 
+/// The `FROM` and `WHERE` clauses for a selection.
 pub(super) fn from(selection: &Selection) -> Sql {
     let Selection {
         agent,
@@ -146,7 +164,7 @@ pub(super) fn from(selection: &Selection) -> Sql {
         active_since,
         min_tool_calls,
     } = selection;
-    let given = [
+    let filters = [
         agent.as_ref().map(|agent| sql!("agent = ?", agent)),
         project.as_ref().map(|project| sql!("project = ?", project.as_deref().unwrap_or_default())),
         model
@@ -161,11 +179,11 @@ pub(super) fn from(selection: &Selection) -> Sql {
         .iter()
         .map(|(key, value)| sql!("label_values[indexOf(label_keys, ?)] = ?", key, value));
     let unlabelled = without.iter().map(|key| sql!("NOT has(label_keys, ?)", key));
-    let conditions = given.into_iter().flatten().chain(labelled).chain(unlabelled);
+    let conditions = filters.into_iter().flatten().chain(labelled).chain(unlabelled);
     sql!("FROM summary FINAL WHERE is_listed AND ?", Sql::all_of(conditions))
 }
 
-/// A name with `*` and `?`, as `LIKE` takes it.
+/// Turns a pattern with `*` and `?` into one for `LIKE`.
 fn pattern(name: &str) -> String {
     let plain = name.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
     plain.replace('*', "%").replace('?', "_")

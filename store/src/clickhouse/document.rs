@@ -1,4 +1,5 @@
-//! Documents by shelf and key: users' own, and the store's bookmarks and checkpoints.
+//! Keeps documents by collection and key: the users' own, and the store's file offsets and
+//! checkpoints.
 
 use std::collections::HashMap;
 
@@ -6,76 +7,86 @@ use driftgate_model::Digest;
 use driftgate_model::batch::FileOffset;
 use serde::{Deserialize, Serialize};
 
-use super::cluster::{Cluster, Row, after};
+use super::clock::next_version;
+use super::cluster::Cluster;
+use super::shard::TableRow;
 use super::sql::{Sql, sql};
 use crate::{Result, codec};
 
+/// The collection of [`File`]s by path. The store's own collections have names that start with a
+/// dot.
 pub(super) const FILES: &str = ".files";
 
 #[derive(clickhouse::Row, Serialize, Deserialize)]
 pub(super) struct Document {
-    pub shelf: String,
+    #[serde(rename = "shelf")]
+    pub collection: String,
     pub key: String,
     pub version: u64,
-    /// Empty once it has been taken away.
+    /// The document, or nothing once it has been deleted.
     #[serde(with = "serde_bytes")]
     pub body: Vec<u8>,
 }
 
-impl Row for Document {
+impl TableRow for Document {
     const TABLE: &'static str = "document";
 }
 
 /// How far a file has been read.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct File {
-    pub bookmark: Option<FileOffset>,
-    /// How often it was found rewritten. A reread replaces only what the present edition gave.
+    pub offset: Option<FileOffset>,
+    /// How often the file was found rewritten. A reread replaces only the current edition's chunks.
     pub edition: u64,
-    /// How often a reread has replaced some of that.
+    /// How often the file has been reread.
     pub reading: u64,
 }
 
 impl File {
+    /// Identifies the current edition of the file at this path.
     pub fn digest(&self, path: &str) -> Digest {
         Digest::of(path).and_number(self.edition)
     }
 }
 
-fn query(shelf: &str, condition: Sql) -> Sql {
+fn query(collection: &str, condition: Sql) -> Sql {
     sql!(
         "SELECT shelf, key, version, body FROM document PREWHERE shelf = ? AND ? ORDER BY version DESC LIMIT 1 BY key",
-        shelf,
+        collection,
         condition
     )
 }
 
+/// The newest version of the documents with these keys, including deleted ones.
 pub(super) fn get<'a>(
     cluster: &Cluster,
-    shelf: &str,
+    collection: &str,
     keys: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<Document>> {
-    cluster.look_up(keys, |_| 0, |keys| query(shelf, sql!("key IN ?", keys)))
+    cluster.on_first(keys, |keys| query(collection, sql!("key IN ?", keys)))
 }
 
-/// In the order in which they were filed.
-pub(super) fn under(cluster: &Cluster, shelf: &str, prefix: &str) -> Result<Vec<Document>> {
+/// The documents whose keys start with `prefix`, in the order in which they were last put.
+pub(super) fn under(cluster: &Cluster, collection: &str, prefix: &str) -> Result<Vec<Document>> {
     let range = sql!("key >= ? AND key < ?", prefix, format!("{prefix}{}", char::MAX));
-    let found: Vec<Document> = cluster.first().rows(query(shelf, range))?;
+    let found: Vec<Document> = cluster.first().rows(query(collection, range))?;
     Ok(found.into_iter().rev().filter(|document| !document.body.is_empty()).collect())
 }
 
-/// Each takes the place of what is under its key, in one step.
+/// Stores each collection, key and body in place of the earlier version, in one insert.
 pub(super) fn put(cluster: &Cluster, documents: Vec<(&str, &str, Vec<u8>)>) -> Result<()> {
     let mut keys: HashMap<&str, Vec<&str>> = HashMap::new();
-    documents.iter().for_each(|(shelf, key, _)| keys.entry(shelf).or_default().push(key));
-    let mut last = None;
-    for (shelf, keys) in keys {
-        last = get(cluster, shelf, keys)?.iter().map(|stored| stored.version).max().max(last);
+    for (collection, key, _) in &documents {
+        keys.entry(collection).or_default().push(key);
     }
-    let row = |(shelf, key, body): (&str, &str, _)| {
-        let version = *last.insert(after(last));
-        Document { shelf: shelf.to_owned(), key: key.to_owned(), version, body }
+    let mut last = None;
+    for (collection, keys) in keys {
+        last = get(cluster, collection, keys)?.iter().map(|stored| stored.version).max().max(last);
+    }
+    let row = |(collection, key, body): (&str, &str, _)| {
+        let version = next_version(last);
+        last = Some(version);
+        Document { collection: collection.to_owned(), key: key.to_owned(), version, body }
     };
     cluster.insert(documents.into_iter().map(row).collect())
 }

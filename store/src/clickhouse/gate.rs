@@ -1,161 +1,122 @@
-//! Holds and decisions in ClickHouse.
-//!
-//! Nothing here can compare and write in one step. A process's own calls on a session take turns, but two
-//! processes may both save over one revision, and then only one's memory is kept. So the halt is a note apart, which
-//! is written only when it changes: no such race can lose a halt, a decision or a fact.
+//! Implements [`GateStore`] for ClickHouse.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
-use driftgate_model::gate::{Entry, GateState, Halt, Logged, RUN_LABEL};
-use driftgate_model::{Digest, SessionKey, Time};
+use driftgate_model::gate::{Entry, GateState, Logged, RUN_LABEL};
+use driftgate_model::{Digest, SessionKey};
 use serde::{Deserialize, Serialize};
-use serde_bytes::{ByteBuf, Bytes};
 
-use super::cluster::{Cluster, Row, place_of, tick};
-use super::family::{self, Family};
-use super::mark::{self, Topic};
-use super::note::{Kind, Note};
+use super::clock::now_us;
+use super::cluster::{Cluster, shard_key_of};
+use super::index::{self, Topic};
+use super::open::ClickHouseStore;
+use super::row::{Kind, VersionedRow};
+use super::session_tree::{self, SessionTrees};
+use super::shard::TableRow;
 use super::sql::{Sql, sql};
-use super::write::Writing;
-use super::{ClickHouseStore, record};
+use super::write::Writer;
+use super::{gate_state, record};
 use crate::{BrowseStore, GateStore, Result, Selection, codec};
 
-/// A decision may be stored this long after a later one, through a slow insert or a clock that is behind.
-const LATEST_US: u64 = 300_000_000;
+/// A decision may be stored this long after a later one, because of a slow insert or a slow clock.
+const MAX_DELAY_US: u64 = 300_000_000;
 
-static TURNS: [Mutex<()>; 1024] = [const { Mutex::new(()) }; 1024];
+/// The locks of [`GateStore::take_turn`]. Sessions share them by the hash of their id.
+static SESSION_LOCKS: [Mutex<()>; 1024] = [const { Mutex::new(()) }; 1024];
 
 #[derive(clickhouse::Row, Serialize, Deserialize)]
 pub(super) struct Decision {
-    pub tick: u64,
+    #[serde(rename = "tick")]
+    pub timestamp: u64,
     pub id: String,
     pub agent: String,
     #[serde(with = "serde_bytes")]
     pub entry: Vec<u8>,
 }
 
-impl Row for Decision {
+impl TableRow for Decision {
     const TABLE: &'static str = "decision";
 }
 
-/// A version is twice a count of saves. Its last bit settles a race for the note that matters more.
-fn next_version(stored: Option<&Note>, matters: bool) -> u64 {
-    2 * (saves(stored) + 1) + u64::from(matters)
-}
-
-fn saves(note: Option<&Note>) -> u64 {
-    note.map_or(0, |note| note.version / 2)
-}
-
-fn hold_of(family: &Family<'_>, session: &SessionKey) -> Result<GateState> {
-    let [halt, memory] = [Kind::Halt, Kind::Memory].map(|kind| family.one(session, kind));
-    let revision = (saves(halt) + saves(memory)) as i64;
-    let (halt, resumed_at) = halt.map(Note::read).transpose()?.unwrap_or_default();
-    let memory = memory.map(Note::read::<ByteBuf>).transpose()?.unwrap_or_default().into_vec();
-    Ok(GateState { revision, halt, resumed_at, memory })
-}
-
-fn halt_note(
-    family: &Family<'_>,
-    root: &SessionKey,
-    body: (&Option<Halt>, Option<Time>),
-) -> Result<Note> {
-    let version = next_version(family.one(root, Kind::Halt), body.0.is_some());
-    Note::new(root, Kind::Halt, Digest::default(), version, &body)
-}
-
-/// A halt stays with a session that turns out to be part of another.
-pub(super) fn handed_over(
-    family: &Family<'_>,
-    child: &SessionKey,
-    root: &SessionKey,
-) -> Result<Option<Note>> {
-    let (halt, own) = (hold_of(family, child)?.halt, hold_of(family, root)?);
-    let is_news = halt.is_some() && own.halt.is_none();
-    is_news.then(|| halt_note(family, root, (&halt, own.resumed_at))).transpose()
-}
-
-/// Each with its tick, and under the root of its session.
+/// The decisions that the clause `which` selects, each with its timestamp and its session's root.
 pub(super) fn decisions(cluster: &Cluster, which: Sql) -> Result<Vec<(u64, Logged)>> {
     let rows: Vec<Decision> =
         cluster.first().rows(sql!("SELECT tick, id, agent, entry FROM decision FINAL ?", which))?;
     let keys: Vec<SessionKey> =
         rows.iter().map(|row| SessionKey::new(&row.agent, &row.id)).collect();
-    let family = Family::load(cluster, &keys, &[])?;
-    let logged =
-        |(row, key): (&Decision, _)| Ok((row.tick, (family.root(key), codec::decode(&row.entry)?)));
+    let trees = SessionTrees::load(cluster, &keys, &[])?;
+    let logged = |(row, key): (&Decision, _)| {
+        Ok((row.timestamp, (trees.root(key), codec::decode(&row.entry)?)))
+    };
     rows.iter().zip(&keys).map(logged).collect()
 }
 
 impl GateStore for ClickHouseStore {
     fn take_turn(&self, root: &SessionKey) -> Option<MutexGuard<'static, ()>> {
-        let turn = &TURNS[place_of(&root.id) as usize % TURNS.len()];
+        let turn = &SESSION_LOCKS[shard_key_of(&root.id) as usize % SESSION_LOCKS.len()];
         Some(turn.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
-        let family = Family::load(&self.cluster, [session], &[Kind::Halt, Kind::Memory])?;
-        let root = family.root(session);
-        hold_of(&family, &root).map(|hold| (root, hold))
+        let trees = SessionTrees::load(&self.cluster, [session], &[Kind::Halt, Kind::Memory])?;
+        let root = trees.root(session);
+        gate_state::read(&trees, &root).map(|state| (root, state))
     }
 
     fn save_gate_state(
         &mut self,
         session: &SessionKey,
-        hold: &GateState,
+        state: &GateState,
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool> {
-        let (batches, sessions) = (batch.map_or(&[][..], std::slice::from_ref), [session.clone()]);
-        let mut writing = Writing::begin(&self.cluster, batches, &sessions, &[Kind::Memory])?;
-        let root = writing.family.root(session);
-        let stored = hold_of(&writing.family, &root)?;
-        if stored.revision != hold.revision {
+        let batches = batch.map(std::slice::from_ref).unwrap_or_default();
+        let mut writer = Writer::begin(&self.cluster, batches, [session], &[Kind::Memory])?;
+        let root = writer.trees.root(session);
+        let stored = gate_state::read(&writer.trees, &root)?;
+        if stored.revision != state.revision {
             return Ok(false);
         }
-        let standing = (&hold.halt, hold.resumed_at);
-        if standing != (&stored.halt, stored.resumed_at) {
-            writing.note(halt_note(&writing.family, &root, standing)?)?;
+        if state.halt != stored.halt || state.resumed_at != stored.resumed_at {
+            writer.put(gate_state::halt_row(&writer.trees, &root, state)?)?;
         }
-        let version = next_version(writing.family.one(&root, Kind::Memory), !entries.is_empty());
-        let memory = Bytes::new(&hold.memory);
-        writing.note(Note::new(&root, Kind::Memory, Digest::default(), version, &memory)?)?;
+        let has_decision = !entries.is_empty();
+        writer.put(gate_state::memory_row(&writer.trees, &root, &state.memory, has_decision)?)?;
         let row = |entry: &Entry| {
             let SessionKey { agent, id } = root.clone();
-            Ok(Decision { tick: tick(), id, agent, entry: codec::encode(entry)? })
+            Ok(Decision { timestamp: now_us(), id, agent, entry: codec::encode(entry)? })
         };
-        // First, so that no run is halted without a record of why.
+        // The decisions are stored first, so that no run is halted without a record of why.
         self.cluster.insert(entries.iter().map(row).collect::<Result<_>>()?)?;
-        writing.commit().map(|()| true)
+        writer.commit().map(|()| true)
     }
 
     fn logged_since(&self, session: &SessionKey, cursor: &mut i64) -> Result<Vec<Fact>> {
-        let (tree, after) = (family::tree(&self.cluster, session)?, *cursor as u64);
-        let mut notes: Vec<Note> = self.cluster.look_up(
-            tree.iter().map(|member| member.id.as_str()),
-            |id| place_of(id),
-            |ids| {
-                let own = sql!("FROM note PREWHERE kind = ? AND id IN ?", Kind::Logged, ids);
+        let tree = session_tree::tree(&self.cluster, session)?;
+        let after = *cursor as u64;
+        // A chunk's version is its timestamp inverted, so a newer chunk has a lower version.
+        let mut rows: Vec<VersionedRow> =
+            self.cluster.by_id(tree.iter().map(|key| &*key.id), |ids| {
+                let own = sql!("FROM note PREWHERE kind = ? AND id IN ?", Kind::LoggedChunk, ids);
                 sql!(
                     "SELECT kind, id, agent, key, version, weight, body ?
-                     AND key IN (SELECT key ? GROUP BY id, agent, key HAVING max(version) < ?)
-                     ORDER BY version DESC LIMIT 1 BY id, agent, key",
+                 AND key IN (SELECT key ? GROUP BY id, agent, key HAVING max(version) < ?)
+                 ORDER BY version DESC LIMIT 1 BY id, agent, key",
                     own,
                     own,
                     !after
                 )
-            },
-        )?;
-        notes.retain(|note| tree.contains(&note.session()));
-        *cursor = notes.iter().map(Note::tick).fold(after, u64::max) as i64;
-        let chunks = record::in_order(notes.iter(), after)?;
+            })?;
+        rows.retain(|row| tree.contains(&row.session()));
+        *cursor = rows.iter().map(VersionedRow::timestamp).fold(after, u64::max) as i64;
+        let chunks = record::in_order(rows.iter(), after)?;
         Ok(chunks.into_iter().flat_map(|chunk| chunk.facts).collect())
     }
 
     fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>> {
-        let tree = session.map(|session| family::tree(&self.cluster, session)).transpose()?;
+        let tree = session.map(|session| session_tree::tree(&self.cluster, session)).transpose()?;
         let ids: Option<Vec<&str>> =
             tree.as_ref().map(|it| it.iter().map(|key| &*key.id).collect());
         let which = ids.map_or(sql!("1"), |ids| sql!("id IN ?", &ids[..]));
@@ -166,45 +127,44 @@ impl GateStore for ClickHouseStore {
 
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>> {
         let found = decisions(&self.cluster, sql!("WHERE tick > ? ORDER BY tick", *cursor))?;
-        let settled = found.iter().map(|(at, _)| *at).rfind(|at| at + LATEST_US < tick());
+        let settled = found.iter().map(|(at, _)| *at).rfind(|at| at + MAX_DELAY_US < now_us());
         *cursor = settled.map_or(*cursor, |at| at as i64);
         Ok(found.into_iter().map(|(_, logged)| logged).collect())
     }
 
     fn with_id(&self, id: &str) -> Result<Vec<SessionKey>> {
-        let agents: Vec<String> = self.cluster.look_up(
-            [id],
-            |id| place_of(id),
-            |_| {
-                sql!(
-                    "SELECT DISTINCT agent FROM note WHERE kind IN ? AND id = ? ORDER BY agent",
-                    Kind::ALL,
-                    id
-                )
-            },
-        )?;
+        let agents: Vec<String> = self.cluster.by_id([id], |_| {
+            sql!(
+                "SELECT DISTINCT agent FROM note WHERE kind IN ? AND id = ? ORDER BY agent",
+                Kind::ALL,
+                id
+            )
+        })?;
         Ok(agents.into_iter().map(|agent| SessionKey::new(agent, id)).collect())
     }
 
     fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {
-        let marks = mark::find(&self.cluster, Topic::Run, [Digest::of(run_id).0])?;
-        let keys: Vec<SessionKey> = marks.iter().map(mark::Mark::session).collect();
-        let (family, mut own) =
-            (Family::load(&self.cluster, &keys, &[Kind::UserAttributes])?, Vec::new());
-        for key in keys.into_iter().filter(|key| family.is_root(key)) {
-            let is_own = family.given(&key)?.labels.get(RUN_LABEL).is_some_and(|id| id == run_id);
-            own.extend(is_own.then_some(key));
+        let entries = index::find(&self.cluster, Topic::Run, [Digest::of(run_id).0])?;
+        let keys: Vec<SessionKey> = entries.iter().map(index::IndexEntry::session).collect();
+        let trees = SessionTrees::load(&self.cluster, &keys, &[Kind::UserAttributes])?;
+        let mut sessions = Vec::new();
+        for key in keys.into_iter().filter(|key| trees.is_root(key)) {
+            // The index also lists sessions whose label has changed since.
+            if trees.attributes(&key)?.labels.get(RUN_LABEL).is_some_and(|id| id == run_id) {
+                sessions.push(key);
+            }
         }
-        Ok(own)
+        Ok(sessions)
     }
 
-    /// The daemons see to these. Most are running, and every new session's first call would summarise them again.
+    /// The daemons summarise changed sessions. In a fleet most of those are still running, and
+    /// every new session's first hook call would otherwise summarise them again.
     fn newest_changed(&self, _: &str, _: usize) -> Result<Vec<SessionKey>> {
         Ok(Vec::new())
     }
 
     fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
-        let project = (!everywhere).then(|| project.map(str::to_owned));
+        let project = if everywhere { None } else { Some(project.map(str::to_owned)) };
         Ok(self.count(&Selection { project, ..Selection::default() })? as u64)
     }
 }

@@ -1,20 +1,23 @@
-//! Copies a SQLite store in.
+//! Copies a SQLite store into ClickHouse.
 //!
-//! Its rows get low versions, so that a copy can be repeated and never undoes what was done here since.
+//! The copied rows get low versions, so that a copy can be repeated and never undoes a later
+//! change.
 
 use driftgate_model::{Digest, SessionKey};
 
 use super::cluster::Cluster;
 use super::document::{Document, FILES, File};
 use super::gate::Decision;
-use super::mark::{Mark, Topic};
-use super::note::{Chunk, Kind, Link, Note, digest_of};
-use super::{ClickHouseStore, outcomes, sighting, write};
+use super::index::{IndexEntry, Topic};
+use super::open::ClickHouseStore;
+use super::row::{self, Chunk, Kind, Link, VersionedRow, digest_of};
+use super::{outcomes, source_activity};
 use crate::sqlite::export::{Exported, Piece};
 use crate::{Result, SqliteStore, codec};
 
 impl ClickHouseStore {
-    /// `machine` goes before the paths of files. Returns how many sessions there were.
+    /// Copies `source` into this store, and returns how many summarised sessions it had. `machine`
+    /// is put before each file's path, to tell it from the same path on another machine.
     pub fn import(&mut self, source: &SqliteStore, machine: &str) -> Result<usize> {
         let mut roots = 0;
         source.export(&mut |piece| {
@@ -30,113 +33,121 @@ impl ClickHouseStore {
 fn store(cluster: &Cluster, piece: Piece, machine: &str) -> Result<()> {
     match piece {
         Piece::Sessions(sessions) => {
-            let (mut notes, mut marks) = Default::default();
+            let (mut rows, mut entries) = Default::default();
             for session in sessions {
-                add(session, machine, &mut notes, &mut marks)?;
+                add(session, machine, &mut rows, &mut entries)?;
             }
-            cluster.insert(marks)?;
-            cluster.insert(notes)
+            cluster.insert(entries)?;
+            cluster.insert(rows)
         }
-        // SQLite does not tell a mark that is sought from a shared one whose last bit is set.
-        Piece::Lineage(marks) => {
-            let rows = |(session, mark): &(SessionKey, Digest)| {
-                let sought = (mark.0 & 1 == 1).then(|| Mark::new(session, Topic::Sought, *mark));
-                sought.into_iter().chain([Mark::new(session, Topic::Had, *mark)])
+        // SQLite stores a sought mark and a shared mark whose lowest bit is set alike, so such a
+        // mark is indexed as both.
+        Piece::Lineage(entries) => {
+            let rows = |(session, digest): &(SessionKey, Digest)| {
+                let sought = (digest.0 & 1 == 1)
+                    .then(|| IndexEntry::new(session, Topic::SoughtLineage, *digest));
+                sought.into_iter().chain([IndexEntry::new(session, Topic::Lineage, *digest)])
             };
-            cluster.insert(marks.iter().flat_map(rows).collect())
+            cluster.insert(entries.iter().flat_map(rows).collect())
         }
         Piece::Files(files) => {
-            let row = |(path, bookmark)| {
-                let body = codec::encode(&File { bookmark, ..File::default() })?;
-                Ok(Document {
-                    shelf: FILES.to_owned(),
-                    key: on_machine(machine, path),
-                    version: 0,
-                    body,
-                })
+            let row = |(path, offset)| {
+                let body = codec::encode(&File { offset, ..File::default() })?;
+                let key = on_machine(machine, path);
+                Ok(Document { collection: FILES.to_owned(), key, version: 0, body })
             };
             cluster.insert(files.into_iter().map(row).collect::<Result<_>>()?)
         }
         Piece::Documents(documents) => {
-            let row = |(version, shelf, key, text): (_, _, _, String)| Document {
-                shelf,
-                key,
-                version,
-                body: text.into_bytes(),
-            };
+            let row =
+                |(version, collection, key, body)| Document { collection, key, version, body };
             cluster.insert(documents.into_iter().map(row).collect())
         }
         Piece::Decisions(decisions) => {
-            let row = |(tick, SessionKey { agent, id }, entry)| Decision { tick, id, agent, entry };
+            let row = |(timestamp, SessionKey { agent, id }, entry)| Decision {
+                timestamp,
+                id,
+                agent,
+                entry,
+            };
             cluster.insert(decisions.into_iter().map(row).collect())
         }
         Piece::Outcomes(all) => {
-            let rows = all.iter().map(|(at, outcome)| outcomes::Stored::new(outcome, *at, *at));
+            let rows = all.iter().map(|(at, outcome)| outcomes::OutcomeRow::new(outcome, *at, *at));
             cluster.insert(rows.collect::<Result<_>>()?)?;
             let ids: Vec<String> = all.into_iter().filter_map(|(_, it)| it.session_id).collect();
             outcomes::touch(cluster, &ids)
         }
-        Piece::Sightings(source_activity) => {
-            let known = sighting::all(cluster)?;
-            sighting::add(
-                cluster,
-                source_activity.iter().filter(|new| {
-                    !known.iter().any(|old| {
-                        (&old.agent, &old.route) == (&new.agent, &new.route)
-                            && old.first_seen_at <= new.first_seen_at
-                    })
-                }),
-            )
+        Piece::SourceActivity(mut activity) => {
+            // Counts are added up, so those that an earlier copy brought must not be added again.
+            for old in source_activity::all(cluster)? {
+                activity.retain(|new| {
+                    new.agent != old.agent
+                        || new.route != old.route
+                        || new.first_seen_at < old.first_seen_at
+                });
+            }
+            source_activity::add(cluster, activity.iter())
         }
     }
 }
 
-/// A path that a laptop sent to a daemon has its machine already.
+/// Puts the machine before a local path. A path that a laptop sent to a daemon already has one.
 fn on_machine(machine: &str, path: String) -> String {
     if std::path::Path::new(&path).is_absolute() { format!("{machine}{path}") } else { path }
 }
 
+/// Adds the rows and index entries that stand for one session.
 fn add(
     session: Exported,
     machine: &str,
-    notes: &mut Vec<Note>,
-    marks: &mut Vec<Mark>,
+    rows: &mut Vec<VersionedRow>,
+    entries: &mut Vec<IndexEntry>,
 ) -> Result<()> {
-    let (key, version, only) = (&session.key, session.revision, Digest::default());
-    // What has changed may be a subagent or kin.
-    notes.push(Note::once(key, Kind::Touch, Digest(version), &())?);
+    let key = &session.key;
+    let version = session.revision;
+    // The row key of every kind that a session has only one row of.
+    let only = Digest::default();
+    // This makes the summary stale even if only a subagent or a fork changed since the last copy.
+    rows.push(VersionedRow::once(key, Kind::Touch, Digest(version), &())?);
     if let Some(parent) = &session.parent {
-        notes.push(Note::new(parent, Kind::Child, digest_of(key), 0, key)?);
+        rows.push(VersionedRow::new(parent, Kind::Child, digest_of(key), 0, key)?);
         let link = Link { parent: parent.clone(), former: None };
-        notes.push(Note::new(key, Kind::Parent, only, version, &link)?.weighed());
+        rows.push(
+            VersionedRow::new(key, Kind::Parent, only, version, &link)?.counted_in_revision(),
+        );
     }
-    let labels = session.given.labels.iter().map(|(name, value)| (Some(name.as_str()), value));
-    for (name, value) in labels.chain(session.given.project.iter().map(|project| (None, project))) {
+    for (name, value) in row::attribute_bodies(&session.attributes) {
         let slot = name.map(Digest::of).unwrap_or_default();
-        notes.push(Note::new(key, Kind::UserAttributes, slot, version, &(name, value))?.weighed());
+        rows.push(
+            VersionedRow::new(key, Kind::UserAttributes, slot, version, &(name, value))?
+                .counted_in_revision(),
+        );
     }
-    marks.extend(write::marks_of(key, &session.given)?);
+    entries.extend(IndexEntry::of_labels(key, &session.attributes.labels)?);
     for (task, role) in &session.roles {
-        marks.push(Mark::of_role(key, task, role)?);
+        entries.push(IndexEntry::of_role(key, task, role)?);
     }
-    for other in &session.kin {
-        notes.push(Note::once(key, Kind::Kin, digest_of(other), other)?);
+    for other in &session.forks {
+        rows.push(VersionedRow::once(key, Kind::Fork, digest_of(other), other)?);
     }
     if let Some(through) = &session.finished_through {
-        notes.push(Note::new(key, Kind::Finished, only, version, through)?.weighed());
+        rows.push(
+            VersionedRow::new(key, Kind::Finished, only, version, through)?.counted_in_revision(),
+        );
     }
     if let Some(summary) = &session.pruned {
-        notes.push(Note::new(key, Kind::Pruned, only, version, &(0_u64, summary))?);
+        rows.push(VersionedRow::new(key, Kind::Pruned, only, version, &(0_u64, summary))?);
     }
-    // The gate's memory stays behind, as it points into the other store.
-    if let Some(standing) = &session.standing {
-        notes.push(Note::new(key, Kind::Halt, only, 0, standing)?);
+    // The gate's memory is not copied, because it holds a cursor into the SQLite store.
+    if let Some(state) = &session.gate_state {
+        rows.push(VersionedRow::new(key, Kind::Halt, only, 0, &(&state.halt, state.resumed_at))?);
     }
-    for (tick, source, path, facts) in session.chunks {
+    for (timestamp, source, path, facts) in session.chunks {
         let origin = path.map(|path| (File::default().digest(&on_machine(machine, path)), 0));
-        marks.extend(origin.map(|(file, _)| Mark::new(key, Topic::File, file)));
+        entries.extend(origin.map(|(file, _)| IndexEntry::new(key, Topic::File, file)));
         if !facts.is_empty() {
-            notes.push(Note::chunk(key, &Chunk { source, origin, facts }, tick)?);
+            rows.push(VersionedRow::chunk(key, &Chunk { source, origin, facts }, timestamp)?);
         }
     }
     Ok(())

@@ -1,21 +1,23 @@
-//! Checkpoints and shelves in ClickHouse.
+//! Implements [`JudgingStore`] for ClickHouse.
 //!
-//! A checkpoint holds the sum of the digests of the summaries in it, and counts for as long as they still have that sum.
+//! A checkpoint holds the sum of the digests of the summaries that it covers. It is valid for as
+//! long as those summaries still have that sum.
 
 use std::collections::BTreeSet;
 
-use driftgate_model::{Digest, Session, SessionKey, Time};
+use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
-use super::family::Family;
-use super::mark::{self, Mark, Topic};
+use super::index::{self, IndexEntry, Topic};
+use super::open::ClickHouseStore;
+use super::session_tree::SessionTrees;
 use super::sql::sql;
-use super::{ClickHouseStore, browse, document};
-use crate::{Backlog, Collection, Error, Filing, Group, JudgingStore, Result, Selection, codec};
+use super::{browse, document};
+use crate::{Backlog, Collection, Filing, Group, JudgingStore, Result, Selection, codec};
 
 const CHECKPOINTS: &str = ".checkpoints";
-/// Each set of settings that a group is judged under has a checkpoint of its own, as far as these places go.
-const PLACES: u64 = 16;
+/// The most checkpoints kept for a group. The digest of the detectors' settings chooses the slot.
+const CHECKPOINT_SLOTS: u64 = 16;
 
 #[derive(Serialize, Deserialize)]
 struct Checkpoint {
@@ -26,16 +28,9 @@ struct Checkpoint {
     state: Vec<u8>,
 }
 
-#[derive(clickhouse::Row, Deserialize)]
-struct Listed {
-    digest: u64,
-    #[serde(with = "serde_bytes")]
-    body: Vec<u8>,
-}
-
 fn key(group: &Group, rules: Digest) -> String {
     let project = group.project.as_deref().unwrap_or_default();
-    Digest::of(&group.agent).and(project).and_number(rules.0 % PLACES).to_string()
+    Digest::of(&group.agent).and(project).and_number(rules.0 % CHECKPOINT_SLOTS).to_string()
 }
 
 fn selection(group: &Group) -> Selection {
@@ -44,17 +39,7 @@ fn selection(group: &Group) -> Selection {
 }
 
 impl ClickHouseStore {
-    /// Each with its digest, in the order in which they started.
-    pub(super) fn listed(&self, selection: &Selection) -> Result<(Vec<Session>, Vec<i64>)> {
-        let rows: Vec<Listed> =
-            self.cluster.gather(&sql!("SELECT digest, body ?", browse::from(selection)))?;
-        let decode =
-            |row: Listed| Ok((codec::decode::<Box<Session>>(&row.body)?, row.digest as i64));
-        let mut rows = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
-        rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-        Ok(rows.into_iter().map(|(session, digest)| (*session, digest)).unzip())
-    }
-
+    /// The checkpoint that was saved under these rules, if it is still valid.
     fn checkpoint(&self, group: &Group, rules: Digest) -> Result<Option<Checkpoint>> {
         let stored = document::get(&self.cluster, CHECKPOINTS, [&*key(group, rules)])?.pop();
         let stored = stored.map(|it| codec::decode::<Checkpoint>(&it.body)).transpose()?;
@@ -81,10 +66,11 @@ impl JudgingStore for ClickHouseStore {
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
         let stored = rules.map(|rules| self.checkpoint(group, rules)).transpose()?.flatten();
         let since = stored.as_ref().map(|stored| Time(stored.through.0 + 1));
-        let (sessions, revisions) = self.listed(&Selection { since, ..selection(group) })?;
-        let covered = stored.as_ref().map_or(0, |stored| stored.sum);
+        let (sessions, revisions) =
+            browse::listed(&self.cluster, &Selection { since, ..selection(group) })?;
+        let checkpoint_sum = stored.as_ref().map_or(0, |stored| stored.sum);
         let checkpoint = stored.map(|stored| (stored.through, stored.state));
-        Ok(Backlog { checkpoint, sessions, revisions, covered })
+        Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum })
     }
 
     fn save_checkpoint(
@@ -96,46 +82,45 @@ impl JudgingStore for ClickHouseStore {
         state: &[u8],
     ) -> Result<()> {
         let Some(last) = backlog.sessions[..sessions].last() else { return Ok(()) };
-        let sum =
-            backlog.revisions[..sessions].iter().copied().fold(backlog.covered, i64::wrapping_add);
+        let sum = backlog.revisions[..sessions]
+            .iter()
+            .copied()
+            .fold(backlog.checkpoint_sum, i64::wrapping_add);
         let checkpoint = Checkpoint { rules, through: last.started_at, sum, state: state.to_vec() };
-        document::put(
-            &self.cluster,
-            vec![(CHECKPOINTS, &key(group, rules), codec::encode(&checkpoint)?)],
-        )
+        let body = codec::encode(&checkpoint)?;
+        document::put(&self.cluster, vec![(CHECKPOINTS, &key(group, rules), body)])
     }
 
-    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>> {
-        self.shelf_under(shelf, "")
+    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>> {
+        self.shelf_under(collection, "")
     }
 
-    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
-        let text =
-            |body| String::from_utf8(body).map_err(|error| Error::Damaged(error.to_string()));
-        let found = document::under(&self.cluster, shelf.name(), prefix)?.into_iter();
-        found.map(|document| Ok((document.key, text(document.body)?))).collect()
+    fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
+        let found = document::under(&self.cluster, collection.name(), prefix)?.into_iter();
+        found.map(|it| Ok((it.key, String::from_utf8(it.body).map_err(codec::damaged)?))).collect()
     }
 
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {
-        let marks: Vec<Mark> = match task {
-            Some(task) => mark::find(&self.cluster, Topic::Task, [Digest::of(task).0])?,
+        let entries: Vec<IndexEntry> = match task {
+            Some(task) => index::find(&self.cluster, Topic::Task, [Digest::of(task).0])?,
             None => self.cluster.gather(&sql!(
                 "SELECT kind, mark, id, agent, detail, version FROM mark WHERE kind = ?",
                 Topic::Task as u8
             ))?,
         };
-        let keys: Vec<SessionKey> = marks.iter().map(Mark::session).collect();
-        let (family, mut roles) = (Family::load(&self.cluster, &keys, &[])?, BTreeSet::new());
-        for (mark, key) in marks.iter().zip(&keys) {
-            let (task, role) = codec::decode(&mark.detail)?;
-            roles.insert((task, family.root(key), role));
+        let keys: Vec<SessionKey> = entries.iter().map(IndexEntry::session).collect();
+        let trees = SessionTrees::load(&self.cluster, &keys, &[])?;
+        let mut roles = BTreeSet::new();
+        for (entry, key) in entries.iter().zip(&keys) {
+            let (task, role) = codec::decode(&entry.detail)?;
+            roles.insert((task, trees.root(key), role));
         }
         Ok(Vec::from_iter(roles))
     }
 
-    fn file(&mut self, filings: &[Filing]) -> Result<()> {
-        let documents = filings.iter().map(|(shelf, key, document)| {
-            (shelf.name(), key.as_str(), document.clone().unwrap_or_default().into_bytes())
+    fn file(&mut self, changes: &[Filing]) -> Result<()> {
+        let documents = changes.iter().map(|(collection, key, document)| {
+            (collection.name(), key.as_str(), document.clone().unwrap_or_default().into_bytes())
         });
         document::put(&self.cluster, documents.collect())
     }

@@ -1,4 +1,4 @@
-//! Outcomes in ClickHouse.
+//! Implements [`OutcomeStore`] for ClickHouse.
 
 use std::collections::HashMap;
 
@@ -6,17 +6,19 @@ use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, SessionKey};
 use serde::{Deserialize, Serialize};
 
-use super::ClickHouseStore;
-use super::cluster::{Cluster, Row, after, place_of, tick};
-use super::note::{Kind, Note};
+use super::clock::{next_version, now_us};
+use super::cluster::Cluster;
+use super::open::ClickHouseStore;
+use super::row::{Kind, VersionedRow};
+use super::shard::TableRow;
 use super::sql::sql;
 use crate::{OutcomeStore, Result, codec};
 
 #[derive(clickhouse::Row, Serialize, Deserialize)]
-pub(super) struct Stored {
+pub(super) struct OutcomeRow {
     key: u64,
     version: u64,
-    /// The version that it had when it was first stored.
+    /// The version that the outcome had when it was first stored, which keeps its place in lists.
     first: u64,
     arm: String,
     session_id: String,
@@ -24,11 +26,11 @@ pub(super) struct Stored {
     pub document: String,
 }
 
-impl Row for Stored {
+impl TableRow for OutcomeRow {
     const TABLE: &'static str = "outcome";
 }
 
-impl Stored {
+impl OutcomeRow {
     pub fn new(outcome: &Outcome, version: u64, first: u64) -> Result<Self> {
         Ok(Self {
             key: outcome.key().0,
@@ -42,61 +44,52 @@ impl Stored {
     }
 }
 
-/// For each id that has graded outcomes, whether all are passes.
+/// For each session id that has graded outcomes, whether all of them are passes.
 pub(super) fn passed(cluster: &Cluster, sessions: &[SessionKey]) -> Result<HashMap<String, bool>> {
-    let rows = cluster.look_up(
-        sessions.iter().map(|session| session.id.as_str()),
-        |_| 0,
-        |ids| {
-            sql!(
-                "SELECT session_id, min(assumeNotNull(passed)) FROM outcome FINAL
+    let rows = cluster.on_first(sessions.iter().map(|session| session.id.as_str()), |ids| {
+        sql!(
+            "SELECT session_id, min(assumeNotNull(passed)) FROM outcome FINAL
                  WHERE session_id IN ? AND isNotNull(passed) GROUP BY session_id",
-                ids
-            )
-        },
-    )?;
+            ids
+        )
+    })?;
     Ok(rows.into_iter().collect::<HashMap<String, bool>>())
 }
 
 /// Changes the revision of the sessions of any agent that have these ids.
 pub(super) fn touch(cluster: &Cluster, ids: &[String]) -> Result<()> {
-    let sessions: Vec<(String, String)> = cluster.look_up(
-        ids,
-        |id| place_of(id),
-        |ids| {
-            sql!("SELECT DISTINCT agent, id FROM note WHERE kind IN ? AND id IN ?", Kind::ALL, ids)
-        },
-    )?;
-    let cause = Digest::default().and_number(tick());
-    let touch = |(agent, id)| Note::once(&SessionKey { agent, id }, Kind::Touch, cause, &());
+    let sessions: Vec<(String, String)> = cluster.by_id(ids.iter().map(String::as_str), |ids| {
+        sql!("SELECT DISTINCT agent, id FROM note WHERE kind IN ? AND id IN ?", Kind::ALL, ids)
+    })?;
+    let cause = Digest::default().and_number(now_us());
+    let touch =
+        |(agent, id)| VersionedRow::once(&SessionKey { agent, id }, Kind::Touch, cause, &());
     cluster.insert(sessions.into_iter().map(touch).collect::<Result<_>>()?)
 }
 
 impl OutcomeStore for ClickHouseStore {
     fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
-        let stored: Vec<(u64, u64, u64, String)> = self.cluster.look_up(
-            outcomes.iter().map(|outcome| outcome.key().0),
-            |_| 0,
-            |keys| {
+        let stored: Vec<(u64, u64, u64, String)> =
+            self.cluster.on_first(outcomes.iter().map(|outcome| outcome.key().0), |keys| {
                 sql!(
                     "SELECT key, version, first, session_id FROM outcome FINAL WHERE key IN ?",
                     keys
                 )
-            },
-        )?;
+            })?;
         let mut known: HashMap<u64, (u64, u64)> =
             stored.iter().map(|(key, version, first, _)| (*key, (*version, *first))).collect();
         let mut rows = Vec::new();
         for outcome in outcomes {
             let before = known.get(&outcome.key().0).copied();
-            let version = after(before.map(|(version, _)| version));
+            let version = next_version(before.map(|(version, _)| version));
             let first = before.map_or(version, |(_, first)| first);
             known.insert(outcome.key().0, (version, first));
-            rows.push(Stored::new(outcome, version, first)?);
+            rows.push(OutcomeRow::new(outcome, version, first)?);
         }
         let ids = rows.iter().map(|row| row.session_id.clone());
         let ids: Vec<String> = ids.chain(stored.into_iter().map(|(.., id)| id)).collect();
-        // Before too, since a sender that is cut off in between takes its outcomes as stored.
+        // The sessions are also touched before the insert. A sender that is cut off just after it
+        // finds its outcomes stored and does not retry, so the second touch may never happen.
         touch(&self.cluster, &ids)?;
         self.cluster.insert(rows)?;
         touch(&self.cluster, &ids)

@@ -1,4 +1,5 @@
-//! Drops the events of old sessions: at once for readers, by a note, and then from the disk.
+//! Prunes old sessions in two steps: a [`Kind::Pruned`] row hides their facts at once, and a
+//! deletion then frees the disk.
 
 use std::collections::HashMap;
 use std::thread::sleep;
@@ -7,30 +8,35 @@ use std::time::Duration;
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
-use super::cluster::{Cluster, Row, Shard, after, place_of, tick, wait};
-use super::family::Family;
-use super::mark::Topic;
-use super::note::{Kind, Note};
+use super::address::Address;
+use super::clock::{next_version, now_us};
+use super::cluster::Cluster;
+use super::index::Topic;
+use super::row::{Kind, VersionedRow};
+use super::session_tree::SessionTrees;
+use super::shard::{Shard, TableRow, wait};
 use super::sql::sql;
-use super::{Address, stale, summary};
+use super::{stale, summary};
 use crate::{Error, Pruning, Result};
 
 const SESSIONS_PER_STEP: usize = 2000;
-const DROPPED: &[Kind] = &[Kind::Touch, Kind::Logged, Kind::Told];
+const DROPPED: &[Kind] = &[Kind::Touch, Kind::LoggedChunk, Kind::GateChunk];
 
+/// A session whose rows one prune deletes. `sweep` is that prune's timestamp.
 #[derive(clickhouse::Row, Serialize, Deserialize)]
-struct Doomed {
+struct PrunedSession {
     sweep: u64,
     id: String,
     agent: String,
 }
 
-impl Row for Doomed {
+impl TableRow for PrunedSession {
     const TABLE: &'static str = "pruning";
 }
 
 pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> Result<usize> {
-    // What arrives from the next second on is not deleted.
+    // Only rows up to this second on each shard's clock are deleted. The sleep ensures that rows
+    // which arrive during the prune have a later time.
     let clocks: Vec<u32> = cluster.gather(&sql!("SELECT toUInt32(now())"))?;
     sleep(Duration::from_secs(1));
     let old: Vec<(String, String)> = cluster.gather(&sql!(
@@ -41,17 +47,17 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
     ))?;
     let old: Vec<SessionKey> =
         old.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect();
-    let (sweep, mut pruned) = (tick(), 0);
+    let sweep = now_us();
+    let mut pruned = 0;
     for sessions in old.chunks(SESSIONS_PER_STEP) {
-        let (notes, members) = plan(cluster, sessions, pruning)?;
-        pruned += notes.len();
+        let (rows, members) = plan(cluster, sessions, pruning)?;
+        pruned += rows.len();
         if !pruning.dry_run {
-            cluster.insert(notes)?;
-            let rows: Vec<Doomed> = members
-                .into_iter()
-                .map(|SessionKey { agent, id }| Doomed { sweep, id, agent })
-                .collect();
-            // A session's marks are on any shard.
+            cluster.insert(rows)?;
+            let selected = |SessionKey { agent, id }| PrunedSession { sweep, id, agent };
+            let rows: Vec<PrunedSession> = members.into_iter().map(selected).collect();
+            // Every shard gets the whole list, because a session's index entries can be on any
+            // shard.
             cluster.shards.iter().try_for_each(|shard| wait(shard.insert(&rows)))?;
         }
     }
@@ -63,53 +69,60 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
     Ok(pruned)
 }
 
-/// A note for each session that can be pruned, and all members of their trees.
+/// A [`Kind::Pruned`] row for each of these sessions that can be pruned, and all members of their
+/// trees.
 fn plan(
     cluster: &Cluster,
     sessions: &[SessionKey],
-    Pruning { before, stamp, .. }: Pruning,
-) -> Result<(Vec<Note>, Vec<SessionKey>)> {
-    let kinds = [Kind::Child, Kind::Kin, Kind::Pruned, Kind::Summary];
-    let mut family = Family::load(cluster, sessions, &kinds)?;
-    let kin =
-        sessions.iter().map(|key| family.named(key, Kind::Kin)).collect::<Result<Vec<_>>>()?;
-    family.extend(kin.iter().flatten())?;
-    let trees = family.trees(sessions.iter().cloned())?;
-    let rows: Vec<(String, String, u64)> = cluster.look_up(
-        trees.values().flatten().map(|member| member.id.as_str()),
-        |id| place_of(id),
-        |ids| sql!("SELECT agent, id, min(version) FROM note WHERE kind IN ? AND id IN ? GROUP BY id, agent", Kind::CHUNKS, ids),
-    )?;
+    Pruning { before, stamp: analysis_version, .. }: Pruning,
+) -> Result<(Vec<VersionedRow>, Vec<SessionKey>)> {
+    let kinds = [Kind::Child, Kind::Fork, Kind::Pruned, Kind::Summary];
+    let mut trees = SessionTrees::load(cluster, sessions, &kinds)?;
+    let forks =
+        sessions.iter().map(|key| trees.linked(key, Kind::Fork)).collect::<Result<Vec<_>>>()?;
+    trees.extend(forks.iter().flatten())?;
+    let by_root = trees.members_by_root(sessions.iter().cloned())?;
+    let ids = by_root.values().flatten().map(|member| member.id.as_str());
+    let rows: Vec<(String, String, u64)> = cluster.by_id(ids, |ids| {
+        sql!("SELECT agent, id, min(version) FROM note WHERE kind IN ? AND id IN ? GROUP BY id, agent", Kind::CHUNKS, ids)
+    })?;
     let last: HashMap<SessionKey, u64> =
         rows.into_iter().map(|(agent, id, version)| (SessionKey { agent, id }, !version)).collect();
-    // Read last, so that a summary which is current covers all of those chunks.
+    // The revisions are read last, so that a summary which is current covers all the chunks above.
     let revisions = stale::revisions(cluster, sessions.iter())?;
 
-    let (mut notes, mut members) = (Vec::new(), Vec::new());
-    for (key, kin) in sessions.iter().zip(&kin) {
-        let current = stale::weight(revisions.get(key).copied().unwrap_or(0), stamp);
+    let mut rows = Vec::new();
+    let mut members = Vec::new();
+    for (key, forks) in sessions.iter().zip(&forks) {
+        let current =
+            stale::summary_share(revisions.get(key).copied().unwrap_or(0), analysis_version);
         let mut latest = Time::UNKNOWN;
-        for other in kin.iter().chain([key]) {
-            latest = summary::of(&family, other)?.map_or(latest, |it| it.ended_at.max(latest));
+        for other in forks.iter().chain([key]) {
+            latest = summary::of(&trees, other)?.map_or(latest, |it| it.ended_at.max(latest));
         }
-        let is_current = family.of(key, Kind::Summary).any(|note| note.weight == current);
-        let (Some(session), Some(tree), true) =
-            (summary::of(&family, key)?, trees.get(key), is_current && latest < before)
-        else {
+        let is_current = trees.of(key, Kind::Summary).any(|row| row.revision_share == current);
+        if !is_current || latest >= before {
             continue;
-        };
-        let Some(through) = tree.iter().filter_map(|member| last.get(member)).max() else {
-            continue;
-        };
-        let version = after(family.one(key, Kind::Pruned).map(|note| note.version));
-        notes.push(Note::new(key, Kind::Pruned, Digest::default(), version, &(through, session))?);
+        }
+        let Some(session) = summary::of(&trees, key)? else { continue };
+        let Some(tree) = by_root.get(key) else { continue };
+        let last_chunk = tree.iter().filter_map(|member| last.get(member)).max();
+        let Some(through) = last_chunk else { continue };
+        let version = next_version(trees.one(key, Kind::Pruned).map(|row| row.version));
+        rows.push(VersionedRow::new(
+            key,
+            Kind::Pruned,
+            Digest::default(),
+            version,
+            &(through, session),
+        )?);
         members.extend(tree.iter().cloned());
     }
-    Ok((notes, members))
+    Ok((rows, members))
 }
 
 fn delete(shard: &Shard, address: &Address, sweep: u64, clock: u32) -> Result<()> {
-    let doomed = sql!(
+    let selected = sql!(
         "(id, agent) IN (SELECT id, agent FROM ?.pruning WHERE sweep = ?)",
         address.identifier(),
         sweep
@@ -119,15 +132,16 @@ fn delete(shard: &Shard, address: &Address, sweep: u64, clock: u32) -> Result<()
         DROPPED,
         Kind::Memory,
         clock,
-        doomed
+        selected
     ))?;
-    let lineage = [Topic::Had as u8, Topic::Sought as u8];
-    shard.run(&sql!("ALTER TABLE mark DELETE WHERE kind IN ? AND ?", &lineage[..], doomed))?;
+    let lineage = [Topic::Lineage as u8, Topic::SoughtLineage as u8];
+    shard.run(&sql!("ALTER TABLE mark DELETE WHERE kind IN ? AND ?", &lineage[..], selected))?;
     await_deletions(shard, address)
 }
 
+/// Waits for the shard's `ALTER TABLE … DELETE` statements, which run in the background.
 pub(super) fn await_deletions(shard: &Shard, address: &Address) -> Result<()> {
-    for waited_s in 0..3600 {
+    for polls in 0..3600 {
         let query = sql!(
             "SELECT mutation_id FROM system.mutations WHERE database = ? AND NOT is_done",
             address.database
@@ -135,7 +149,7 @@ pub(super) fn await_deletions(shard: &Shard, address: &Address) -> Result<()> {
         if shard.rows::<String>(query)?.is_empty() {
             return Ok(());
         }
-        sleep(Duration::from_millis(if waited_s < 20 { 100 } else { 1000 }));
+        sleep(Duration::from_millis(if polls < 20 { 100 } else { 1000 }));
     }
     let cause =
         "it is still deleting after an hour; system.mutations shows how far it is".to_owned();

@@ -1,4 +1,4 @@
-//! Puts together all that sessions' summaries are made from.
+//! Builds sessions' [`Record`]s from their rows.
 
 use std::collections::HashMap;
 
@@ -6,74 +6,90 @@ use driftgate_model::batch::Chunk;
 use driftgate_model::{Session, SessionKey};
 
 use super::cluster::Cluster;
-use super::family::{self, Family};
-use super::note::{self, Kind, Note};
 use super::outcomes;
+use super::row::{self, Kind, VersionedRow};
+use super::session_tree::{self, SessionTrees};
 use crate::{Record, Result, TakeRecord, codec};
 
 pub(super) fn each(cluster: &Cluster, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
-    let kinds = [&[Kind::Child, Kind::Pruned, Kind::Halt, Kind::Memory], Kind::WEIGHTY].concat();
-    let family = Family::load(cluster, sessions, &kinds)?;
-    let roots: Vec<SessionKey> = sessions.iter().map(|session| family.root(session)).collect();
+    let kinds =
+        [&[Kind::Child, Kind::Pruned, Kind::Halt, Kind::Memory], Kind::IN_REVISION].concat();
+    let trees = SessionTrees::load(cluster, sessions, &kinds)?;
+    let roots: Vec<SessionKey> = sessions.iter().map(|session| trees.root(session)).collect();
 
-    // The rest is read after the revisions, so that it holds all that they stand for.
+    // Subagents, forks and outcomes are read after the roots' revisions. A change in between then
+    // leaves the summary stale, and is never missed.
     let mut related = Vec::new();
     for root in &roots {
-        related.extend(family.named(root, Kind::Kin)?);
-        related.extend(family.one(root, Kind::Child).map(|_| root.clone()));
+        related.extend(trees.linked(root, Kind::Fork)?);
+        if trees.one(root, Kind::Child).is_some() {
+            related.push(root.clone());
+        }
     }
-    let mut relatives = Family::load(cluster, &related, &[Kind::Child, Kind::Pruned])?;
+    let mut relatives = SessionTrees::load(cluster, &related, &[Kind::Child, Kind::Pruned])?;
     related.retain(|session| relatives.is_root(session));
-    let trees = relatives.trees(related)?;
+    let by_root = relatives.members_by_root(related)?;
     let is_loaded = |member: &&SessionKey| roots.contains(member);
-    let members = trees.values().flatten().filter(|member| !is_loaded(member));
-    let mut later: HashMap<SessionKey, Vec<Note>> = HashMap::new();
-    for note in family::notes(cluster, members.map(|member| &*member.id), Kind::CHUNKS)? {
-        later.entry(note.session()).or_default().push(note);
+    let members = by_root.values().flatten().filter(|member| !is_loaded(member));
+    let mut later: HashMap<SessionKey, Vec<VersionedRow>> = HashMap::new();
+    for row in session_tree::fetch(cluster, members.map(|member| &*member.id), Kind::CHUNKS)? {
+        later.entry(row.session()).or_default().push(row);
     }
     let passed = outcomes::passed(cluster, &roots)?;
 
     let chunks = |root: &SessionKey| {
-        let pruned = family.one(root, Kind::Pruned).or_else(|| relatives.one(root, Kind::Pruned));
-        let pruned: Option<(u64, Session)> = pruned.map(Note::read).transpose()?;
-        let notes_of = |member| later.get(member).map_or_else(|| family.all(member), Vec::as_slice);
-        let tree = trees.get(root).map_or(std::slice::from_ref(root), Vec::as_slice);
+        let pruned = trees.one(root, Kind::Pruned).or_else(|| relatives.one(root, Kind::Pruned));
+        let pruned: Option<(u64, Session)> = pruned.map(VersionedRow::read).transpose()?;
+        let rows_of = |member| later.get(member).map_or_else(|| trees.all(member), Vec::as_slice);
+        let tree = by_root.get(root).map_or(std::slice::from_ref(root), Vec::as_slice);
         let through = pruned.as_ref().map_or(0, |(through, _)| *through);
-        let chunks = in_order(tree.iter().flat_map(notes_of), through)?;
+        let chunks = in_order(tree.iter().flat_map(rows_of), through)?;
         Ok::<_, crate::Error>((chunks, pruned.map(|(_, session)| Box::new(session))))
     };
     for (session, root) in sessions.iter().zip(&roots) {
-        if family.all(session).is_empty() {
+        if trees.all(session).is_empty() {
             continue;
         }
-        let mut kin = Vec::new();
-        for other in family.named(root, Kind::Kin)? {
-            if trees.contains_key(&other) {
+        let mut forks = Vec::new();
+        for other in trees.linked(root, Kind::Fork)? {
+            if by_root.contains_key(&other) {
                 let (chunks, _) = chunks(&other)?;
-                kin.push((other, chunks));
+                forks.push((other, chunks));
             }
         }
-        kin.sort_by(|(a, _), (b, _)| a.cmp(b));
+        forks.sort_by(|(a, _), (b, _)| a.cmp(b));
         let revision =
-            family.all(root).iter().fold(0_u64, |sum, note| sum.wrapping_add(note.weight));
-        let ((chunks, pruned), given) = (chunks(root)?, family.given(root)?);
+            trees.all(root).iter().fold(0_u64, |sum, row| sum.wrapping_add(row.revision_share));
+        let (chunks, pruned) = chunks(root)?;
+        let attributes = trees.attributes(root)?;
         let passed = passed.get(&root.id).copied();
-        take(session, Record { revision: revision as i64, chunks, kin, given, passed, pruned });
+        take(
+            session,
+            Record {
+                revision: revision as i64,
+                chunks,
+                kin: forks,
+                given: attributes,
+                passed,
+                pruned,
+            },
+        );
     }
     Ok(())
 }
 
-/// The chunks among these notes that were written after a tick, oldest first.
+/// Decodes the chunks among these rows that were written after a timestamp, oldest first.
 pub(super) fn in_order<'a>(
-    notes: impl Iterator<Item = &'a Note>,
+    rows: impl Iterator<Item = &'a VersionedRow>,
     after: u64,
 ) -> Result<Vec<Chunk>> {
-    let is_chunk = |note: &&Note| Kind::CHUNKS.iter().any(|kind| note.is(*kind));
-    let mut notes: Vec<&Note> = notes.filter(is_chunk).filter(|note| note.tick() > after).collect();
-    notes.sort_by_key(|note| (note.tick(), note.key));
-    let decode = |note: &Note| {
-        let note::Chunk { source, facts, .. } = note.read()?;
+    let is_chunk = |row: &&VersionedRow| Kind::CHUNKS.iter().any(|kind| row.is(*kind));
+    let mut rows: Vec<&VersionedRow> =
+        rows.filter(is_chunk).filter(|row| row.timestamp() > after).collect();
+    rows.sort_by_key(|row| (row.timestamp(), row.key));
+    let decode = |row: &VersionedRow| {
+        let row::Chunk { source, facts, .. } = row.read()?;
         Ok(Chunk { source, facts: codec::decode(&facts)? })
     };
-    notes.into_iter().map(decode).collect()
+    rows.into_iter().map(decode).collect()
 }

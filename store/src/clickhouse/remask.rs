@@ -1,4 +1,4 @@
-//! Masks again what an earlier release stored in ClickHouse.
+//! Masks the secrets that an earlier release stored in ClickHouse.
 //!
 //! Each row that changes is inserted again under the same key and version, and the old one is then
 //! deleted by the hash of its body. So nothing is ever missing, and the work can be repeated.
@@ -8,17 +8,19 @@ use driftgate_model::gate::Halt;
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
-use super::cluster::{Cluster, Row, place_of, wait};
+use super::address::Address;
+use super::cluster::Cluster;
 use super::document::{self, Document};
 use super::gate::Decision;
-use super::note::{Chunk, Kind, Note};
+use super::row::{Chunk, Kind, VersionedRow};
+use super::shard::{TableRow, wait};
 use super::sql::{Sql, sql};
-use super::{Address, outcomes, prune};
+use super::{outcomes, prune};
 use crate::{Masks, Result, codec};
 
-/// The shelf and key of the document that says the work is done.
+/// The collection and key of the document that says the work is done.
 const DONE: (&str, &str) = (".upgrades", "remasking");
-const KINDS: &[Kind] = &[Kind::Halt, Kind::Memory, Kind::Logged, Kind::Told];
+const KINDS: &[Kind] = &[Kind::Halt, Kind::Memory, Kind::LoggedChunk, Kind::GateChunk];
 const SESSIONS_PER_STEP: usize = 200;
 /// Each table, and its column that may hold a command.
 const BODIES: [(&str, &str); 4] =
@@ -29,7 +31,7 @@ struct Unmasked {
     hash: u64,
 }
 
-impl Row for Unmasked {
+impl TableRow for Unmasked {
     const TABLE: &'static str = "unmasked";
 }
 
@@ -37,14 +39,14 @@ pub(super) fn finish(cluster: &Cluster, address: &Address, masks: &Masks) -> Res
     if !document::get(cluster, DONE.0, [DONE.1])?.is_empty() {
         return Ok(());
     }
-    let replaced = mask_notes(cluster, masks)? + mask_first_shard(cluster, masks)?;
+    let replaced = mask_session_rows(cluster, masks)? + mask_first_shard(cluster, masks)?;
     if replaced > 0 {
         delete_unmasked(cluster, address)?;
     }
     document::put(cluster, vec![(DONE.0, DONE.1, b"true".to_vec())])
 }
 
-/// The tables that are not sharded.
+/// Masks the tables that are not sharded, and returns how many rows changed.
 fn mask_first_shard(cluster: &Cluster, masks: &Masks) -> Result<usize> {
     let shard = cluster.first();
     let rows =
@@ -61,62 +63,61 @@ fn mask_first_shard(cluster: &Cluster, masks: &Masks) -> Result<usize> {
     let rows = shard.rows(sql!(
         "SELECT key, version, first, arm, session_id, passed, document, cityHash64(document) FROM outcome"
     ))?;
-    let outcomes = replace(cluster, rows, |row: &mut outcomes::Stored| {
+    let outcomes = replace(cluster, rows, |row: &mut outcomes::OutcomeRow| {
         let masked = masks.document(row.document.as_bytes())?;
         Ok(assign(String::from_utf8_lossy(&masked).into_owned(), &mut row.document))
     })?;
     Ok(decisions + documents + outcomes)
 }
 
-fn mask_notes(cluster: &Cluster, masks: &Masks) -> Result<usize> {
+fn mask_session_rows(cluster: &Cluster, masks: &Masks) -> Result<usize> {
     let ids: Vec<String> =
         cluster.gather(&sql!("SELECT DISTINCT id FROM note WHERE kind IN ?", KINDS))?;
     let mut replaced = 0;
     for ids in ids.chunks(SESSIONS_PER_STEP) {
-        let notes = cluster.look_up(
-            ids.iter().map(String::as_str),
-            |id| place_of(id),
-            |ids| {
-                sql!(
-                    "SELECT kind, id, agent, key, version, weight, body, cityHash64(body) FROM note
+        let rows = cluster.by_id(ids.iter().map(String::as_str), |ids| {
+            sql!(
+                "SELECT kind, id, agent, key, version, weight, body, cityHash64(body) FROM note
                      PREWHERE kind IN ? AND id IN ? WHERE body != ''",
-                    KINDS,
-                    ids
-                )
-            },
-        )?;
-        replaced += replace(cluster, notes, |note: &mut Note| {
-            Ok(assign(masked_body(note, masks)?, &mut note.body))
+                KINDS,
+                ids
+            )
+        })?;
+        replaced += replace(cluster, rows, |row: &mut VersionedRow| {
+            Ok(assign(masked_body(row, masks)?, &mut row.body))
         })?;
     }
     Ok(replaced)
 }
 
-fn masked_body(note: &Note, masks: &Masks) -> Result<Vec<u8>> {
-    if note.is(Kind::Halt) {
-        let (mut halt, resumed_at): (Option<Halt>, Option<Time>) = note.read()?;
-        halt.iter_mut().for_each(|halt| masks.reasons(&mut halt.reasons));
+fn masked_body(row: &VersionedRow, masks: &Masks) -> Result<Vec<u8>> {
+    if row.is(Kind::Halt) {
+        let (mut halt, resumed_at): (Option<Halt>, Option<Time>) = row.read()?;
+        if let Some(halt) = &mut halt {
+            masks.reasons(&mut halt.reasons);
+        }
         codec::encode(&(halt, resumed_at))
-    } else if note.is(Kind::Memory) {
-        codec::encode(Bytes::new(&(masks.memory)(&note.read::<ByteBuf>()?)))
+    } else if row.is(Kind::Memory) {
+        codec::encode(Bytes::new(&(masks.memory)(&row.read::<ByteBuf>()?)))
     } else {
-        let chunk: Chunk = note.read()?;
+        let chunk: Chunk = row.read()?;
         codec::encode(&Chunk { facts: masks.facts(&chunk.facts, chunk.source)?, ..chunk })
     }
 }
 
-/// Says whether the new value differs from the old.
+/// Stores `new` in `place`, and returns whether it differs from the old value.
 fn assign<T: PartialEq>(new: T, place: &mut T) -> bool {
     std::mem::replace(place, new) != *place
 }
 
-/// Inserts the rows that `mask` changes, and then notes their old hashes. Returns how many there were.
-fn replace<T: Row>(
+/// Inserts the rows that `mask` changes, records their old hashes, and returns how many there were.
+fn replace<T: TableRow>(
     cluster: &Cluster,
     rows: Vec<(T, u64)>,
     mask: impl Fn(&mut T) -> Result<bool>,
 ) -> Result<usize> {
-    let (mut masked, mut hashes) = (Vec::new(), Vec::new());
+    let mut masked = Vec::new();
+    let mut hashes = Vec::new();
     for (mut row, hash) in rows {
         if mask(&mut row)? {
             masked.push(row);

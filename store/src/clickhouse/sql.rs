@@ -1,4 +1,5 @@
-//! Builds statements. Only text from this program's source goes in as it is; every other value is escaped.
+//! Builds statements in which every value is escaped, and only text from this program's source is
+//! not.
 
 use std::fmt::Write;
 
@@ -13,6 +14,7 @@ macro_rules! sql {
 }
 pub(super) use sql;
 
+/// Something that can be written into a statement safely.
 pub(super) trait Value {
     fn write(&self, sql: &mut String);
 }
@@ -20,10 +22,13 @@ pub(super) trait Value {
 impl Sql {
     pub fn of(template: &'static str, values: &[&dyn Value]) -> Self {
         debug_assert_eq!(template.matches('?').count(), values.len(), "{template}");
-        let (mut sql, mut values) = (String::new(), values.iter());
+        let mut sql = String::new();
+        let mut values = values.iter();
         for piece in template.split('?') {
             sql += piece;
-            values.next().into_iter().for_each(|value| value.write(&mut sql));
+            if let Some(value) = values.next() {
+                value.write(&mut sql);
+            }
         }
         Self(sql)
     }
@@ -37,8 +42,8 @@ impl Sql {
     }
 }
 
-impl super::Address {
-    /// Its database's name, which was checked to be a plain word.
+impl super::address::Address {
+    /// The database's name, quoted. Parsing has checked that it is a plain word.
     pub(super) fn identifier(&self) -> Sql {
         Sql(format!("`{}`", self.database))
     }

@@ -1,20 +1,27 @@
-//! Saves summaries twice: as a note, to be found by id, and as a row of the list, to be found by project and time.
+//! Saves each summary twice: as a versioned row to be found by id, and in the `summary` table to be
+//! found by project and time.
+
+use std::collections::BTreeSet;
 
 use driftgate_model::{Basis, Digest, Measure, Session, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
-use super::cluster::{Cluster, Row, after, place_of};
-use super::family::Family;
-use super::note::{Kind, Note};
+use super::clock::next_version;
+use super::cluster::{Cluster, shard_key_of};
+use super::row::{Kind, VersionedRow};
+use super::session_tree::SessionTrees;
+use super::shard::TableRow;
 use super::stale;
 use crate::{Result, Summary, codec};
 
-/// A project and a start. A session that is not worth listing has none.
-type Place = Option<(String, Time)>;
+/// The project and start time by which the `summary` table is sorted, or `None` for a session that
+/// is not worth listing. When these change, the row at the old position must be marked as unlisted.
+type Position = Option<(String, Time)>;
 
-/// The body of a note of [`Kind::Summary`].
-type Body = (Place, Option<Session>);
+/// The body of a [`Kind::Summary`] row.
+type Body = (Position, Option<Session>);
 
+/// A row of the `summary` table.
 #[derive(Default, clickhouse::Row, Serialize, Deserialize)]
 struct Listing {
     project: String,
@@ -36,28 +43,30 @@ struct Listing {
     metrics: Vec<String>,
     amounts: Vec<f64>,
     pers: Vec<f64>,
-    /// From the lowest bit: it is known, a ratio, an estimate, a lower bound.
+    /// For each metric, from the lowest bit: whether it is known, a ratio, an estimate and a lower
+    /// bound.
     flags: Vec<u8>,
     #[serde(with = "serde_bytes")]
     body: Vec<u8>,
 }
 
-impl Row for Listing {
+impl TableRow for Listing {
     const TABLE: &'static str = "summary";
 
-    fn place(&self) -> u64 {
-        place_of(&self.id)
+    fn shard_key(&self) -> u64 {
+        shard_key_of(&self.id)
     }
 }
 
 impl Listing {
-    fn vacant(key: &SessionKey, (project, start): (String, Time), version: u64) -> Self {
+    fn unlisted(key: &SessionKey, (project, start): (String, Time), version: u64) -> Self {
         let SessionKey { agent, id } = key.clone();
         Self { project, agent, started_ms: start.0, id, version, ..Self::default() }
     }
 
-    fn filled(self, session: &Session) -> Result<Self> {
-        let (body, readings) = (codec::encode(session)?, &session.readings);
+    fn listing(self, session: &Session) -> Result<Self> {
+        let body = codec::encode(session)?;
+        let readings = &session.readings;
         let terms = || {
             readings.0.iter().map(|(_, reading)| reading.as_ref().map_or([0.0; 6], Measure::terms))
         };
@@ -86,105 +95,129 @@ impl Listing {
     }
 }
 
-/// The rows of a save. A place is noted before it is taken, so that whoever saves next can vacate it.
+/// The rows of one save, in the order in which they are inserted.
+///
+/// A new position is recorded in `first_rows` before its listing exists. If the save is cut off,
+/// the next one therefore still finds the listing and can unlist it.
 #[derive(Default)]
-struct Saving {
-    intents: Vec<Note>,
+struct SummaryWriter {
+    first_rows: Vec<VersionedRow>,
     listings: Vec<Listing>,
-    notes: Vec<Note>,
+    rows: Vec<VersionedRow>,
 }
 
-impl Saving {
+impl SummaryWriter {
+    /// Lists a session at its current position, and unlists it at all others.
     fn add(
         &mut self,
-        family: &Family<'_>,
+        trees: &SessionTrees<'_>,
         key: &SessionKey,
         session: Option<&Session>,
-        weight: u64,
+        revision_share: u64,
     ) -> Result<()> {
-        let version = after(family.of(key, Kind::Summary).map(|note| note.version).max());
-        let note = |place: &Place, version, session: Option<&Session>| {
-            Note::new(key, Kind::Summary, key_of(place)?, version, &(place, session))
+        let version = next_version(trees.of(key, Kind::Summary).map(|row| row.version).max());
+        let row_at = |position: &Position, version, session: Option<&Session>| {
+            VersionedRow::new(key, Kind::Summary, key_of(position)?, version, &(position, session))
         };
-        let place = session.map(|it| (it.project.clone().unwrap_or_default(), it.started_at));
-        let mut is_noted = false;
-        for old in family.of(key, Kind::Summary) {
+        let position = session.map(|it| (it.project.clone().unwrap_or_default(), it.started_at));
+        let mut has_row = false;
+        for old in trees.of(key, Kind::Summary) {
             let (other, _): Body = old.read()?;
-            if other == place {
-                is_noted = true;
+            if other == position {
+                has_row = true;
             } else {
-                self.notes.push(note(&other, version, None)?);
-                self.listings.extend(other.map(|other| Listing::vacant(key, other, version)));
+                self.rows.push(row_at(&other, version, None)?);
+                self.listings.extend(other.map(|other| Listing::unlisted(key, other, version)));
             }
         }
-        if let Some((session, taken)) = session.zip(place.clone()) {
-            self.intents.extend((!is_noted).then(|| note(&place, 0, None)).transpose()?);
-            self.listings.push(Listing::vacant(key, taken, version).filled(session)?);
+        if let Some((session, taken)) = session.zip(position.clone()) {
+            if !has_row {
+                self.first_rows.push(row_at(&position, 0, None)?);
+            }
+            self.listings.push(Listing::unlisted(key, taken, version).listing(session)?);
         }
-        self.notes.push(Note { weight, ..note(&place, version, session)? });
+        self.rows.push(VersionedRow { revision_share, ..row_at(&position, version, session)? });
         Ok(())
     }
 
     fn commit(self, cluster: &Cluster) -> Result<()> {
-        cluster.insert(self.intents)?;
+        cluster.insert(self.first_rows)?;
         cluster.insert(self.listings)?;
-        cluster.insert(self.notes)
+        cluster.insert(self.rows)
     }
 }
 
-pub(super) fn key_of(place: &Place) -> Result<Digest> {
-    codec::encode(place).map(Digest::of)
+pub(super) fn key_of(position: &Position) -> Result<Digest> {
+    codec::encode(position).map(Digest::of)
 }
 
-fn newest<'a>(family: &'a Family<'_>, key: &SessionKey) -> Option<&'a Note> {
-    family.of(key, Kind::Summary).filter(|note| note.weight != 0).max_by_key(|note| note.version)
+/// The row that holds a session's current summary.
+fn newest<'a>(trees: &'a SessionTrees<'_>, key: &SessionKey) -> Option<&'a VersionedRow> {
+    trees.of(key, Kind::Summary).filter(|row| row.revision_share != 0).max_by_key(|row| row.version)
 }
 
-/// That of its root. The family must have been loaded with [`Kind::Summary`].
-pub(super) fn of(family: &Family<'_>, key: &SessionKey) -> Result<Option<Session>> {
-    let body: Option<Body> = newest(family, &family.root(key)).map(Note::read).transpose()?;
+/// The summary of a session's root. [`Kind::Summary`] must have been loaded.
+pub(super) fn of(trees: &SessionTrees<'_>, key: &SessionKey) -> Result<Option<Session>> {
+    let body: Option<Body> = newest(trees, &trees.root(key)).map(VersionedRow::read).transpose()?;
     Ok(body.and_then(|(_, session)| session))
 }
 
 pub(super) fn load(cluster: &Cluster, keys: &[SessionKey]) -> Result<Vec<Session>> {
-    let family = Family::load(cluster, keys, &[Kind::Summary])?;
-    keys.iter().filter_map(|key| of(&family, key).transpose()).collect()
+    let trees = SessionTrees::load(cluster, keys, &[Kind::Summary])?;
+    keys.iter().filter_map(|key| of(&trees, key).transpose()).collect()
 }
 
-pub(super) fn save(cluster: &Cluster, stamp: Digest, summaries: &[Summary]) -> Result<()> {
+/// Saves summaries. One of an older revision never replaces a current one, and a session that has
+/// become a subagent loses its summary.
+pub(super) fn save(
+    cluster: &Cluster,
+    analysis_version: Digest,
+    summaries: &[Summary],
+) -> Result<()> {
     let keys = summaries.iter().map(|summary| &summary.key);
-    let family = Family::load(cluster, keys.clone(), &[Kind::Summary, Kind::Finished])?;
-    let (revisions, mut saving) = (stale::revisions(cluster, keys)?, Saving::default());
+    let trees = SessionTrees::load(cluster, keys.clone(), &[Kind::Summary, Kind::Finished])?;
+    let revisions = stale::revisions(cluster, keys)?;
+    let mut writer = SummaryWriter::default();
     for Summary { key, revision, session } in summaries {
-        let weight = stale::weight(*revision as u64, stamp);
-        let current = stale::weight(revisions.get(key).copied().unwrap_or(0), stamp);
-        if !family.is_root(key) {
-            saving.add(&family, key, None, 0)?;
-        } else if weight == current || newest(&family, key).is_none_or(|it| it.weight != current) {
+        let revision_share = stale::summary_share(*revision as u64, analysis_version);
+        let current =
+            stale::summary_share(revisions.get(key).copied().unwrap_or(0), analysis_version);
+        if !trees.is_root(key) {
+            writer.add(&trees, key, None, 0)?;
+        } else if revision_share == current
+            || newest(&trees, key).is_none_or(|it| it.revision_share != current)
+        {
             let through: Option<Time> =
-                family.one(key, Kind::Finished).map(Note::read).transpose()?;
+                trees.one(key, Kind::Finished).map(VersionedRow::read).transpose()?;
             let session = session.clone().map(|session| Session {
                 finished: session.finished || through >= Some(session.ended_at),
                 ..session
             });
-            saving.add(&family, key, session.as_ref(), weight)?;
+            writer.add(&trees, key, session.as_ref(), revision_share)?;
         }
     }
-    saving.commit(cluster)
+    writer.commit(cluster)
 }
 
 pub(super) fn finish(cluster: &Cluster, sessions: &[SessionKey]) -> Result<()> {
-    let family = Family::load(cluster, sessions, &[Kind::Summary, Kind::Finished])?;
-    let (mut saving, roots) = (Saving::default(), sessions.iter().map(|key| family.root(key)));
-    for root in roots.collect::<std::collections::BTreeSet<_>>() {
-        let Some(session) = of(&family, &root)?.filter(|session| !session.finished) else {
+    let trees = SessionTrees::load(cluster, sessions, &[Kind::Summary, Kind::Finished])?;
+    let roots: BTreeSet<_> = sessions.iter().map(|key| trees.root(key)).collect();
+    let mut writer = SummaryWriter::default();
+    for root in roots {
+        let Some(session) = of(&trees, &root)?.filter(|session| !session.finished) else {
             continue;
         };
-        let version = after(family.one(&root, Kind::Finished).map(|note| note.version));
-        let note = Note::new(&root, Kind::Finished, Digest::default(), version, &session.ended_at)?;
-        saving.intents.push(note.weighed());
-        let weight = newest(&family, &root).map_or(0, |note| note.weight);
-        saving.add(&family, &root, Some(&Session { finished: true, ..session }), weight)?;
+        let version = next_version(trees.one(&root, Kind::Finished).map(|row| row.version));
+        let row = VersionedRow::new(
+            &root,
+            Kind::Finished,
+            Digest::default(),
+            version,
+            &session.ended_at,
+        )?;
+        writer.first_rows.push(row.counted_in_revision());
+        let revision_share = newest(&trees, &root).map_or(0, |row| row.revision_share);
+        writer.add(&trees, &root, Some(&Session { finished: true, ..session }), revision_share)?;
     }
-    saving.commit(cluster)
+    writer.commit(cluster)
 }

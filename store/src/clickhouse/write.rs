@@ -1,110 +1,124 @@
 //! Writes batches without a transaction.
 //!
-//! Any step may fail on one shard, and the sender then sends it all again. So each row can be written twice, and a
-//! row that makes a step look done goes in after the rest of that step. Whoever else a change concerns is looked up
-//! only once it is stored, so that of two writers at least one sees what the other did.
+//! Any step may fail on one shard, and the sender then sends everything again. So every row is safe
+//! to write twice, and a row that makes a step look done is inserted after the rest of that step.
+//!
+//! The other sessions that a change affects are looked up only after the change is stored. Of two
+//! concurrent writers, at least one therefore sees what the other did.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use driftgate_model::batch::{Batch, Lineage, Part, UserAttributes};
-use driftgate_model::fact::Fact;
-use driftgate_model::gate::RUN_LABEL;
-use driftgate_model::outcome::{ROLE_LABEL, TASK_LABEL};
+use driftgate_model::batch::{Batch, Lineage, UserAttributes};
+
 use driftgate_model::{Digest, SessionKey};
 
-use super::cluster::{Cluster, after, tick};
+use super::clock::{next_version, now_us};
+use super::cluster::Cluster;
 use super::document::{self, FILES, File};
-use super::family::{self, Family};
-use super::mark::{self, Mark, Topic};
-use super::note::{Chunk, Kind, Link, Note, digest_of};
-use super::{gate, sighting};
+use super::index::{self, IndexEntry, Topic};
+use super::row::{self, Chunk, Kind, Link, VersionedRow, digest_of};
+use super::session_tree::{self, SessionTrees};
+use super::{gate_state, source_activity};
+use crate::rules::{self, OffsetChange, RewrittenFacts};
 use crate::{Result, codec};
 
-pub(super) struct Writing<'a> {
+/// Collects the rows of one write, and inserts them in a safe order.
+pub(super) struct Writer<'a> {
     cluster: &'a Cluster,
-    pub family: Family<'a>,
+    pub trees: SessionTrees<'a>,
     batches: &'a [Batch],
     files: HashMap<String, File>,
-    marks: Vec<Mark>,
-    notes: Vec<Note>,
-    links: Vec<Note>,
+    index_entries: Vec<IndexEntry>,
+    rows: Vec<VersionedRow>,
+    /// The [`Kind::Parent`] rows. They make setting a parent look done, so they go in after `rows`.
+    links: Vec<VersionedRow>,
     lineage: Vec<(SessionKey, Lineage)>,
-    /// Each session that gets something, and a digest of what.
+    /// Each session that is written to, and a digest of what it gets.
     changes: Vec<(&'a SessionKey, Digest)>,
     outdated: Vec<(&'a SessionKey, Outdated)>,
 }
 
 /// Which of a session's chunks from one edition of a file are no longer wanted.
 enum Outdated {
+    /// The chunks from readings before this one.
     ReadBefore(Digest, u64),
-    /// Some agents write a session's whole file again at every step. Each version would else be kept.
-    RepeatedIn(Digest, HashSet<Digest>),
+    /// The chunks that the rewritten file repeats.
+    RepeatedIn(Digest, RewrittenFacts),
 }
 
-impl<'a> Writing<'a> {
-    /// Reads what is needed of the batches' sessions and of `others`, with any further kinds of note.
+impl<'a> Writer<'a> {
+    /// Loads what a write needs to know of the batches' sessions and `others`, and their rows of
+    /// `kinds`.
     pub fn begin(
         cluster: &'a Cluster,
         batches: &'a [Batch],
-        others: &[SessionKey],
+        others: impl IntoIterator<Item = &'a SessionKey>,
         kinds: &[Kind],
     ) -> Result<Self> {
         let parts = batches.iter().flat_map(|batch| &batch.parts);
         let sessions = parts.flat_map(|part| [&part.session].into_iter().chain(&part.part_of));
         let kinds = [&[Kind::UserAttributes, Kind::Halt], kinds].concat();
         let paths = batches.iter().filter_map(|batch| Some(batch.file.as_ref()?.path.as_str()));
-        let (marks, notes, links, lineage, changes, outdated) = Default::default();
         Ok(Self {
             cluster,
-            family: Family::load(cluster, sessions.chain(others), &kinds)?,
+            trees: SessionTrees::load(cluster, sessions.chain(others), &kinds)?,
             batches,
             files: document::files(cluster, paths)?,
-            marks,
-            notes,
-            links,
-            lineage,
-            changes,
-            outdated,
+            index_entries: Vec::new(),
+            rows: Vec::new(),
+            links: Vec::new(),
+            lineage: Vec::new(),
+            changes: Vec::new(),
+            outdated: Vec::new(),
         })
     }
 
     pub fn commit(mut self) -> Result<()> {
         self.batches.iter().try_for_each(|batch| self.add(batch))?;
-        self.cluster.insert(std::mem::take(&mut self.marks))?;
-        self.cluster.insert(std::mem::take(&mut self.notes))?;
+        self.cluster.insert(std::mem::take(&mut self.index_entries))?;
+        self.cluster.insert(std::mem::take(&mut self.rows))?;
         self.cluster.insert(std::mem::take(&mut self.links))?;
         self.withdraw_outdated()?;
-        self.tell_others()?;
+        self.update_related()?;
         let files =
             self.files.iter().map(|(path, file)| Ok((FILES, &**path, codec::encode(file)?)));
         document::put(self.cluster, files.collect::<Result<_>>()?)?;
-        sighting::add(self.cluster, self.batches.iter().filter_map(|it| it.sighting.as_ref()))
+        source_activity::add(
+            self.cluster,
+            self.batches.iter().filter_map(|it| it.sighting.as_ref()),
+        )
     }
 
     fn add(&mut self, batch: &'a Batch) -> Result<()> {
-        let origin = self.advance(batch)?;
+        let origin = self.advance_offset(batch)?;
         for part in &batch.parts {
             let session = &part.session;
             if let Some(parent) = &part.part_of {
-                self.adopt(session, parent, part.moves)?;
+                self.set_parent(session, parent, part.moves)?;
             }
             let mut change = Digest::default();
-            if let Some((file, reading)) = origin.filter(|_| part.replaces) {
+            if part.replaces
+                && let Some((file, reading)) = origin
+            {
                 self.outdated.push((session, Outdated::ReadBefore(file, reading)));
                 change = file.and_number(reading);
             }
             if part.packed.is_some() || !part.facts.is_empty() {
                 let facts = codec::packed(part)?.into_owned();
-                let note =
-                    Note::chunk(session, &Chunk { source: batch.source, origin, facts }, tick())?;
-                change = change.and_number(note.key);
-                self.notes.push(note);
-                self.marks.extend(origin.map(|(file, _)| Mark::new(session, Topic::File, file)));
+                let row = VersionedRow::chunk(
+                    session,
+                    &Chunk { source: batch.source, origin, facts },
+                    now_us(),
+                )?;
+                change = change.and_number(row.key);
+                self.rows.push(row);
+                self.index_entries
+                    .extend(origin.map(|(file, _)| IndexEntry::new(session, Topic::File, file)));
             }
             self.changes.push((session, change));
-            let root = self.family.root(session);
+            let root = self.trees.root(session);
             for &lineage in &part.lineage {
-                self.marks.push(Mark::of_lineage(&root, lineage));
+                self.index_entries.push(IndexEntry::of_lineage(&root, lineage));
                 self.lineage.push((root.clone(), lineage));
             }
             self.annotate(&root, &part.given.clone().under(&batch.given))?;
@@ -112,143 +126,145 @@ impl<'a> Writing<'a> {
         Ok(())
     }
 
-    /// Moves a file's bookmark, unless another process has done so since this reader started from it.
-    fn advance(&mut self, batch: &'a Batch) -> Result<Option<(Digest, u64)>> {
+    /// Applies [`rules::offset_change`], and returns the origin of the batch's chunks.
+    fn advance_offset(&mut self, batch: &'a Batch) -> Result<Option<(Digest, u64)>> {
         let Some(progress) = &batch.file else { return Ok(None) };
         let file = self.files.entry(progress.path.clone()).or_default();
-        if file.bookmark == progress.from {
-            file.bookmark = Some(progress.to.clone());
-            if progress.was_rewritten {
-                let edition = file.digest(&progress.path);
-                for part in &batch.parts {
-                    self.outdated.push((&part.session, Outdated::RepeatedIn(edition, ids(part)?)));
-                }
-                file.edition += 1;
-            }
+        let change = rules::offset_change(file.offset.as_ref(), progress);
+        if change != OffsetChange::Keep {
+            file.offset = Some(progress.to.clone());
         }
-        file.reading += u64::from(batch.parts.iter().any(|part| part.replaces));
+        if change == OffsetChange::Restart {
+            let edition = file.digest(&progress.path);
+            for part in &batch.parts {
+                let repeated = Outdated::RepeatedIn(edition, RewrittenFacts::of(part)?);
+                self.outdated.push((&part.session, repeated));
+            }
+            file.edition += 1;
+        }
+        if batch.parts.iter().any(|part| part.replaces) {
+            file.reading += 1;
+        }
         Ok(Some((file.digest(&progress.path), file.reading)))
     }
 
-    /// Makes a session part of another, unless that would close a circle, or it has a parent and does not move.
-    fn adopt(&mut self, child: &SessionKey, parent: &SessionKey, moves: bool) -> Result<()> {
-        let (root, former) = (self.family.root(parent), self.family.root(child));
-        if root == former || (former != *child && !moves) {
+    /// Makes `child` a subagent of `parent` if the rules allow it. The new root takes over the
+    /// child's attributes and halt here, and its forks in [`Self::update_related`].
+    fn set_parent(&mut self, child: &SessionKey, parent: &SessionKey, moves: bool) -> Result<()> {
+        let root = self.trees.root(parent);
+        let former = self.trees.root(child);
+        if !rules::may_set_parent(child, &former, &root, moves) {
             return Ok(());
         }
-        self.notes.push(Note::new(parent, Kind::Child, digest_of(child), 0, child)?);
-        let inherited = self.family.given(child)?.under(&self.family.given(&root)?);
-        self.annotate(&root, &inherited)?;
-        if let Some(halt) = gate::handed_over(&self.family, child, &root)? {
-            self.note(halt)?;
+        self.rows.push(VersionedRow::new(parent, Kind::Child, digest_of(child), 0, child)?);
+        let own = self.trees.attributes(&root)?;
+        self.annotate(&root, &rules::inherit_attributes(self.trees.attributes(child)?, &own))?;
+        let state_of = |session| gate_state::read(&self.trees, session);
+        if let Some(halted) = rules::pass_halt_up(state_of(child)?, state_of(&root)?) {
+            self.put(gate_state::halt_row(&self.trees, &root, &halted)?)?;
         }
         let link = Link { parent: parent.clone(), former: (former != *child).then_some(former) };
-        let version = after(self.family.one(child, Kind::Parent).map(|link| link.version));
-        let link = Note::new(child, Kind::Parent, Digest::default(), version, &link)?.weighed();
-        self.family.put(link.clone())?;
+        let version = next_version(self.trees.one(child, Kind::Parent).map(|link| link.version));
+        let link = VersionedRow::new(child, Kind::Parent, Digest::default(), version, &link)?
+            .counted_in_revision();
+        self.trees.put(link.clone())?;
         self.links.push(link);
         Ok(())
     }
 
-    pub fn annotate(&mut self, root: &SessionKey, given: &UserAttributes) -> Result<()> {
-        let before = self.family.given(root)?;
-        let now = before.clone().under(given);
-        let project = now.project.iter().filter(|_| now.project != before.project);
-        let labels =
-            now.labels.iter().filter(|(name, value)| before.labels.get(*name) != Some(value));
-        let news = project.map(|project| (None, project));
-        for (name, value) in news.chain(labels.map(|(name, value)| (Some(name.as_str()), value))) {
-            let key = name.map(Digest::of).unwrap_or_default();
-            let stored = self.family.of(root, Kind::UserAttributes).find(|note| note.key == key.0);
-            let version = after(stored.map(|note| note.version));
-            self.note(
-                Note::new(root, Kind::UserAttributes, key, version, &(name, value))?.weighed(),
+    /// Adds a row for each of the attributes that the root does not have yet.
+    pub fn annotate(&mut self, root: &SessionKey, attributes: &UserAttributes) -> Result<()> {
+        let before = self.trees.attributes(root)?;
+        let now = before.clone().under(attributes);
+        if now == before {
+            return Ok(());
+        }
+        let unchanged: Vec<_> = row::attribute_bodies(&before).collect();
+        for body in row::attribute_bodies(&now).filter(|body| !unchanged.contains(body)) {
+            let key = body.0.map(Digest::of).unwrap_or_default();
+            let stored = self.trees.of(root, Kind::UserAttributes).find(|row| row.key == key.0);
+            let version = next_version(stored.map(|row| row.version));
+            self.put(
+                VersionedRow::new(root, Kind::UserAttributes, key, version, &body)?
+                    .counted_in_revision(),
             )?;
         }
-        if now != before {
-            self.marks.extend(marks_of(root, &now)?);
-        }
+        self.index_entries.extend(IndexEntry::of_labels(root, &now.labels)?);
         Ok(())
     }
 
-    pub fn note(&mut self, note: Note) -> Result<()> {
-        self.notes.push(note.clone());
-        self.family.put(note)
+    /// Adds a row to the write, and lets the rest of the write see it.
+    pub fn put(&mut self, row: VersionedRow) -> Result<()> {
+        self.rows.push(row.clone());
+        self.trees.put(row)
     }
 
     fn withdraw_outdated(&self) -> Result<()> {
-        let mut rules: HashMap<&SessionKey, Vec<&Outdated>> = HashMap::new();
-        self.outdated.iter().for_each(|(key, rule)| rules.entry(key).or_default().push(rule));
+        let mut by_session: HashMap<&SessionKey, Vec<&Outdated>> = HashMap::new();
+        for (session, outdated) in &self.outdated {
+            by_session.entry(session).or_default().push(outdated);
+        }
+        let ids = by_session.keys().map(|key| &*key.id);
         let mut withdrawn = Vec::new();
-        for note in family::notes(self.cluster, rules.keys().map(|key| &*key.id), &[Kind::Logged])?
-        {
-            let Some(rules) = rules.get(&note.session()).filter(|_| note.tick() > 0) else {
-                continue;
-            };
-            let chunk: Chunk = note.read()?;
-            let Some((file, reading)) = chunk.origin else { continue };
-            let facts: Vec<Fact> = codec::decode(&chunk.facts)?;
-            let is_outdated = |rule: &&Outdated| match rule {
-                Outdated::ReadBefore(same, newest) => file == *same && reading < *newest,
-                Outdated::RepeatedIn(same, ids) => {
-                    file == *same && facts.iter().all(|fact| ids.contains(&fact.id))
-                }
-            };
-            withdrawn.extend(rules.iter().any(is_outdated).then(|| note.withdrawn()));
+        for row in session_tree::fetch(self.cluster, ids, &[Kind::LoggedChunk])? {
+            let Some(outdated) = by_session.get(&row.session()) else { continue };
+            if !row.is_withdrawn() && is_outdated(&row.read()?, outdated)? {
+                withdrawn.push(row.withdrawn());
+            }
         }
         self.cluster.insert(withdrawn)
     }
 
-    /// Records new kin, and changes the revision of the roots and kin of the sessions that were written to.
-    fn tell_others(&self) -> Result<()> {
-        let lineage: Vec<_> = self.lineage.iter().map(|(root, mark)| (root, *mark)).collect();
-        let mut pairs = mark::kin(self.cluster, &lineage)?;
+    /// Records new forks, and changes the revisions of the roots and forks of the sessions written
+    /// to.
+    fn update_related(&self) -> Result<()> {
+        let mut pairs = index::forks(self.cluster, &self.lineage)?;
         let changed = self.changes.iter().map(|(session, _)| *session);
-        let mut family = Family::load(self.cluster, changed.clone(), &[Kind::Kin])?;
-        for child in changed.filter(|session| !family.is_root(session)) {
-            pairs.extend(
-                family.named(child, Kind::Kin)?.into_iter().map(|kin| (child.clone(), kin)),
-            );
+        let mut trees = SessionTrees::load(self.cluster, changed.clone(), &[Kind::Fork])?;
+        for child in changed.filter(|session| !trees.is_root(session)) {
+            let forks = trees.linked(child, Kind::Fork)?;
+            pairs.extend(forks.into_iter().map(|fork| (child.clone(), fork)));
         }
-        family.extend(pairs.iter().flat_map(|(one, other)| [one, other]))?;
+        trees.extend(pairs.iter().flat_map(|(one, other)| [one, other]))?;
 
-        let mut notes = Vec::new();
+        let mut rows = Vec::new();
         for (one, other) in pairs.iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
-            let (one, other) = (family.root(one), family.root(other));
-            let note = Note::once(&one, Kind::Kin, digest_of(&other), &other)?;
-            if one != other && family.of(&one, Kind::Kin).all(|known| known.key != note.key) {
-                family.put(note.clone())?;
-                notes.push(note);
+            let (one, other) = (trees.root(one), trees.root(other));
+            let row = VersionedRow::once(&one, Kind::Fork, digest_of(&other), &other)?;
+            if one != other && trees.of(&one, Kind::Fork).all(|known| known.key != row.key) {
+                trees.put(row.clone())?;
+                rows.push(row);
             }
         }
         for (session, change) in &self.changes {
-            let (root, link) = (family.root(session), family.one(session, Kind::Parent));
-            let former = link.map(Note::read::<Link>).transpose()?.and_then(|link| link.former);
-            let mut others = BTreeSet::from_iter(family.named(&root, Kind::Kin)?);
-            others.extend(former.map(|former| family.root(&former)).into_iter().chain([root]));
+            let root = trees.root(session);
+            let link = trees.one(session, Kind::Parent);
+            let former =
+                link.map(VersionedRow::read::<Link>).transpose()?.and_then(|link| link.former);
+            let mut others = BTreeSet::from_iter(trees.linked(&root, Kind::Fork)?);
+            others.extend(former.map(|former| trees.root(&former)));
+            others.insert(root);
             others.remove(*session);
             let cause =
                 change.and_digest(digest_of(session)).and_number(link.map_or(0, |it| it.version));
             for other in &others {
-                notes.push(Note::once(other, Kind::Touch, cause, &())?);
+                rows.push(VersionedRow::once(other, Kind::Touch, cause, &())?);
             }
         }
-        self.cluster.insert(notes)
+        self.cluster.insert(rows)
     }
 }
 
-/// Those by which a session with these labels is found.
-pub(super) fn marks_of(
-    session: &SessionKey,
-    UserAttributes { labels, .. }: &UserAttributes,
-) -> Result<Vec<Mark>> {
-    let run = labels.get(RUN_LABEL).map(|run| Mark::new(session, Topic::Run, Digest::of(run)));
-    let role = labels.get(TASK_LABEL).zip(labels.get(ROLE_LABEL));
-    let role = role.map(|(task, role)| Mark::of_role(session, task, role)).transpose()?;
-    Ok(run.into_iter().chain(role).collect())
-}
-
-fn ids(part: &Part) -> Result<HashSet<Digest>> {
-    let facts: Vec<Fact> = codec::decode(&codec::packed(part)?)?;
-    Ok(facts.iter().map(|fact| fact.id).collect())
+fn is_outdated(chunk: &Chunk, outdated: &[&Outdated]) -> Result<bool> {
+    let Some((edition, reading)) = chunk.origin else { return Ok(false) };
+    for each in outdated {
+        let applies = match each {
+            Outdated::ReadBefore(of, newest) => edition == *of && reading < *newest,
+            Outdated::RepeatedIn(of, facts) => edition == *of && facts.repeats(&chunk.facts)?,
+        };
+        if applies {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

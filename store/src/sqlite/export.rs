@@ -1,58 +1,61 @@
-//! Hands over all that a SQLite store cannot work out again, from one snapshot and a piece at a time.
+//! Reads everything in a SQLite store that cannot be computed again, for a copy into ClickHouse.
 
 use driftgate_model::batch::{FileOffset, Source, SourceActivity, UserAttributes};
-use driftgate_model::gate::Halt;
+use driftgate_model::gate::GateState;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use rusqlite::{Connection, Row};
 
-use super::SqliteStore;
-use super::read::{self, Id, all, blob, key};
+use super::open::SqliteStore;
+use super::query::{Id, all, first, key, one, pair, source};
+use super::read;
 use crate::{Result, codec};
 
 const BYTES_PER_PIECE: usize = 8 << 20;
 
-/// A number that comes first in a row gives the order in which it was stored.
+/// A part of the export that is small enough to hold in memory. Where a row starts with a number,
+/// the number gives the order in which the rows were stored.
 pub(crate) enum Piece {
     Sessions(Vec<Exported>),
     Lineage(Vec<(SessionKey, Digest)>),
     Files(Vec<(String, Option<FileOffset>)>),
-    /// Each with its shelf and key.
-    Documents(Vec<(u64, String, String, String)>),
+    /// Each document's number, collection, key and text.
+    Documents(Vec<(u64, String, String, Vec<u8>)>),
     Decisions(Vec<(u64, SessionKey, Vec<u8>)>),
     Outcomes(Vec<(u64, Outcome)>),
-    Sightings(Vec<SourceActivity>),
+    SourceActivity(Vec<SourceActivity>),
 }
 
+/// One session, without its subagents.
 pub(crate) struct Exported {
     pub key: SessionKey,
     pub revision: u64,
+    /// Whether the session has a summary.
     pub is_listed: bool,
     pub parent: Option<SessionKey>,
-    pub given: UserAttributes,
-    /// Each task and role.
+    pub attributes: UserAttributes,
+    /// Each task and role that the session has had.
     pub roles: Vec<(String, String)>,
-    pub kin: Vec<SessionKey>,
+    pub forks: Vec<SessionKey>,
     pub finished_through: Option<Time>,
     pub pruned: Option<Session>,
-    /// Its halt, and up to when it is forgiven.
-    pub standing: Option<(Option<Halt>, Option<Time>)>,
-    /// Each with the path of its file.
+    pub gate_state: Option<GateState>,
+    /// Each chunk's number, source, file path and encoded facts.
     pub chunks: Vec<(u64, Source, Option<String>, Vec<u8>)>,
 }
 
 type Take<'a> = &'a mut dyn FnMut(Piece) -> Result<()>;
 
 impl SqliteStore {
+    /// Calls `take` with each piece. All pieces come from one snapshot.
     pub(crate) fn export(&self, take: Take<'_>) -> Result<()> {
         self.reading(|db| {
-            let number = |row: &Row<'_>, at: usize| Ok::<_, crate::Error>(row.get::<_, i64>(at)? as u64);
             let sql = "SELECT id, document FROM outcome";
             let outcome = |row: &Row<'_>| Ok((number(row, 0)?, codec::from_json(&row.get::<_, String>(1)?)?));
             pieces(db, sql, outcome, |_| 500, Piece::Outcomes, take)?;
 
-            // Subagents first, so that whoever summarises a session meanwhile has all of it.
-            let sql = "SELECT agent, name, id, revision, project, finished_through FROM session ORDER BY parent IS NULL, id DESC";
+            // Subagents come first, so that a root is complete as soon as it arrives.
+            let sql = "SELECT agent, name, id, revision, finished_through FROM session ORDER BY parent IS NULL, id DESC";
             let size = |it: &Exported| it.chunks.iter().map(|(.., facts)| facts.len()).sum::<usize>() + 500;
             pieces(db, sql, |row| session(db, row), size, Piece::Sessions, take)?;
 
@@ -60,20 +63,21 @@ impl SqliteStore {
                        SELECT mark, session FROM recent_lineage UNION ALL SELECT mark, session FROM unindexed_lineage) ON session = id";
             pieces(db, sql, |row| Ok((key(row)?, Digest(number(row, 2)?))), |_| 100, Piece::Lineage, take)?;
 
-            let sql = "SELECT id, shelf, key, document FROM shelf";
+            let sql = "SELECT id, shelf, key, CAST(document AS BLOB) FROM shelf";
             let document = |row: &Row<'_>| Ok((number(row, 0)?, row.get(1)?, row.get(2)?, row.get(3)?));
-            pieces(db, sql, document, |it: &(_, _, _, String)| it.3.len(), Piece::Documents, take)?;
+            pieces(db, sql, document, |it: &(_, _, _, Vec<u8>)| it.3.len(), Piece::Documents, take)?;
 
             let sql = "SELECT agent, name, decision.id, entry FROM decision JOIN session ON session.id = session";
             pieces(db, sql, |row| Ok((number(row, 2)?, key(row)?, row.get(3)?)), |_| 500, Piece::Decisions, take)?;
 
             let file = |row: &Row<'_>| Ok((row.get(0)?, row.get::<_, Option<_>>(1)?.map(FileOffset)));
             pieces(db, "SELECT path, bookmark FROM file", file, |_| 1000, Piece::Files, take)?;
-            take(Piece::Sightings(read::source_activity(db)?))
+            take(Piece::SourceActivity(read::source_activity(db)?))
         })
     }
 }
 
+/// Runs a query, and passes its rows to `take` in pieces. `size` estimates a row's bytes.
 fn pieces<T>(
     db: &Connection,
     sql: &str,
@@ -82,7 +86,9 @@ fn pieces<T>(
     piece: fn(Vec<T>) -> Piece,
     take: Take<'_>,
 ) -> Result<()> {
-    let (mut query, mut rows, mut bytes) = (db.prepare(sql)?, Vec::new(), 0);
+    let mut query = db.prepare(sql)?;
+    let mut rows = Vec::new();
+    let mut bytes = 0;
     for row in query.query_and_then([], read)? {
         let row = row?;
         bytes += size(&row);
@@ -95,55 +101,29 @@ fn pieces<T>(
     take(piece(rows))
 }
 
+fn number(row: &Row<'_>, column: usize) -> Result<u64> {
+    Ok(row.get::<_, i64>(column)? as u64)
+}
+
 fn session(db: &Connection, row: &Row<'_>) -> Result<Exported> {
-    let id: [Id; 1] = [row.get(2)?];
-    let pairs = |sql| all(db, sql, id, |row| Ok(<(String, String)>::try_from(row)?));
-    let standing = |row: &Row<'_>| {
-        let halt =
-            row.get::<_, Option<Vec<u8>>>(0)?.map(|halt| codec::decode(&halt)).transpose()?;
-        Ok((halt, row.get::<_, Option<i64>>(1)?.map(Time)))
-    };
-    let chunk = |row: &Row<'_>| {
-        Ok((
-            row.get::<_, i64>(0)? as u64,
-            read::source(row, 1)?,
-            row.get(2)?,
-            blob(row, 3)?.to_vec(),
-        ))
-    };
-    let labels = pairs("SELECT key, value FROM label WHERE session = ?")?.into_iter().collect();
+    let id: Id = row.get(2)?;
+    let is_listed = "SELECT 1 FROM summary WHERE session = ?";
+    let parent =
+        "SELECT agent, name FROM session WHERE id = (SELECT parent FROM session WHERE id = ?)";
+    let forks = "SELECT agent, name FROM kin JOIN session ON id = other WHERE session = ?";
+    let chunks = "SELECT chunk.id, source, path, facts FROM chunk LEFT JOIN file ON file.id = file WHERE session = ?";
+    let chunk = |row: &Row<'_>| Ok((number(row, 0)?, source(row, 1)?, row.get(2)?, row.get(3)?));
     Ok(Exported {
         key: key(row)?,
-        revision: row.get::<_, i64>(3)? as u64,
-        is_listed: read::one(db, "SELECT 1 FROM summary WHERE session = ?", id, |_| Ok(()))?
-            .is_some(),
-        parent: read::one(
-            db,
-            "SELECT agent, name FROM session WHERE id = (SELECT parent FROM session WHERE id = ?)",
-            id,
-            key,
-        )?,
-        given: UserAttributes { project: row.get(4)?, labels },
-        roles: pairs("SELECT task, role FROM role WHERE session = ?")?,
-        kin: all(
-            db,
-            "SELECT agent, name FROM kin JOIN session ON id = other WHERE session = ?",
-            id,
-            key,
-        )?,
-        finished_through: row.get::<_, Option<i64>>(5)?.map(Time),
-        pruned: read::pruned(db, id[0])?,
-        standing: read::one(
-            db,
-            "SELECT halt, forgiven_through FROM hold WHERE session = ?",
-            id,
-            standing,
-        )?,
-        chunks: all(
-            db,
-            "SELECT chunk.id, source, path, facts FROM chunk LEFT JOIN file ON file.id = file WHERE session = ?",
-            id,
-            chunk,
-        )?,
+        revision: number(row, 3)?,
+        is_listed: one(db, is_listed, [id], first::<i64>)?.is_some(),
+        parent: one(db, parent, [id], key)?,
+        attributes: read::attributes(db, id)?,
+        roles: all(db, "SELECT task, role FROM role WHERE session = ?", [id], pair)?,
+        forks: all(db, forks, [id], key)?,
+        finished_through: row.get::<_, Option<i64>>(4)?.map(Time),
+        pruned: read::pruned(db, id)?,
+        gate_state: read::gate_state(db, id)?,
+        chunks: all(db, chunks, [id], chunk)?,
     })
 }

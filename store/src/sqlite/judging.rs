@@ -1,34 +1,37 @@
-//! Checkpoints and shelves in SQLite.
+//! Implements [`JudgingStore`] for SQLite.
 
 use driftgate_model::{Digest, SessionKey, Time};
 use rusqlite::{Connection, params};
 
-use super::SqliteStore;
-use super::read::{self, all, one};
-use super::write::run;
+use super::open::SqliteStore;
+use super::query::{all, one, pair, run};
+use super::read;
 use crate::{Backlog, Collection, Filing, Group, JudgingStore, Result};
 
-/// Each set of settings that a group is judged under has a checkpoint of its own.
+/// The most checkpoints kept for a group, which has one for each set of detector settings.
 const MAX_CHECKPOINTS: i64 = 4;
 
 impl JudgingStore for SqliteStore {
     fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>> {
         let sql = "SELECT agent, nullif(project, '') FROM summary_group WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2) ORDER BY agent, project";
-        all(&self.connection, sql, [agent, project], |row| {
-            Ok(Group { agent: row.get(0)?, project: row.get(1)? })
-        })
+        all(&self.connection, sql, [agent, project], read::group)
     }
 
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
+        let sql = "SELECT body, finished_through >= ended_ms, summary.revision
+                   FROM summary JOIN session ON session.id = summary.session
+                   WHERE summary.project IS ?1 AND summary.agent = ?2 AND started_ms > ?3";
         self.reading(|db| {
             let checkpoint = rules.map(|rules| checkpoint(db, group, rules)).transpose()?.flatten();
             let after = checkpoint.as_ref().map_or(i64::MIN, |(through, _)| through.0);
-            let sql = "SELECT body, finished_through >= ended_ms, summary.revision FROM summary JOIN session ON session.id = summary.session
-                       WHERE summary.project IS ?1 AND summary.agent = ?2 AND started_ms > ?3";
-            let mut rows = all(db, sql, params![group.project, group.agent, after], |row| Ok((Box::new(read::session(row)?), row.get::<_, i64>(2)?)))?;
+            // Sessions are large, so they are boxed while they are sorted.
+            let mut rows = all(db, sql, params![group.project, group.agent, after], |row| {
+                Ok((Box::new(read::session(row)?), row.get::<_, i64>(2)?))
+            })?;
             rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-            let (sessions, revisions) = rows.into_iter().map(|(session, revision)| (*session, revision)).unzip();
-            Ok(Backlog { checkpoint, sessions, revisions, covered: 0 })
+            let (sessions, revisions) =
+                rows.into_iter().map(|(session, revision)| (*session, revision)).unzip();
+            Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum: 0 })
         })
     }
 
@@ -41,15 +44,20 @@ impl JudgingStore for SqliteStore {
         state: &[u8],
     ) -> Result<()> {
         let Some(last) = backlog.sessions[..sessions].last() else { return Ok(()) };
-        let (project, after) = (
-            group.project.as_deref().unwrap_or_default(),
-            backlog.checkpoint.as_ref().map(|(through, _)| *through),
-        );
+        let project = group.project.as_deref().unwrap_or_default();
+        let after = backlog.checkpoint.as_ref().map(|(through, _)| *through);
+        let as_read = (sessions as i64, backlog.revisions[..sessions].iter().sum::<i64>());
         self.writing(|db| {
-            let sql = "SELECT count(*), coalesce(sum(revision), 0) FROM summary WHERE project IS ? AND agent = ? AND started_ms > ? AND started_ms <= ?";
-            let values = params![group.project, group.agent, after.map_or(i64::MIN, |after| after.0), last.started_at.0];
-            let is_unchanged = one(db, sql, values, |row| Ok(row.try_into()?))? == Some((sessions as i64, backlog.revisions[..sessions].iter().sum::<i64>()));
-            if !is_unchanged || (after.is_some() && checkpoint(db, group, rules)?.map(|(through, _)| through) != after) {
+            // Revisions only grow, so the same count and sum mean that no session has changed.
+            let sql = "SELECT count(*), coalesce(sum(revision), 0) FROM summary
+                       WHERE project IS ? AND agent = ? AND started_ms > ? AND started_ms <= ?";
+            let after_ms = after.map_or(i64::MIN, |after| after.0);
+            let values = params![group.project, group.agent, after_ms, last.started_at.0];
+            if one(db, sql, values, pair)? != Some(as_read) {
+                return Ok(());
+            }
+            // A trigger deletes the checkpoint that the backlog started from if a session in it changes.
+            if after.is_some() && checkpoint(db, group, rules)?.map(|(through, _)| through) != after {
                 return Ok(());
             }
             let sql = "REPLACE INTO checkpoint (project, agent, rules, through_ms, state) VALUES (?, ?, ?, ?, ?)";
@@ -59,18 +67,14 @@ impl JudgingStore for SqliteStore {
         })
     }
 
-    fn shelf(&self, shelf: Collection) -> Result<Vec<(String, String)>> {
-        all(
-            &self.connection,
-            "SELECT key, document FROM shelf WHERE shelf = ? ORDER BY id",
-            [shelf.name()],
-            |row| Ok(row.try_into()?),
-        )
+    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT key, document FROM shelf WHERE shelf = ? ORDER BY id";
+        all(&self.connection, sql, [collection.name()], pair)
     }
 
-    fn shelf_under(&self, shelf: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
+    fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
         let sql = "SELECT key, document FROM shelf WHERE shelf = ?1 AND key >= ?2 AND key < ?2 || char(0x10ffff) ORDER BY id";
-        all(&self.connection, sql, [shelf.name(), prefix], |row| Ok(row.try_into()?))
+        all(&self.connection, sql, [collection.name(), prefix], pair)
     }
 
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {
@@ -85,23 +89,17 @@ impl JudgingStore for SqliteStore {
         })
     }
 
-    fn file(&mut self, filings: &[Filing]) -> Result<()> {
+    fn file(&mut self, changes: &[Filing]) -> Result<()> {
+        let put = "REPLACE INTO shelf (shelf, key, document) VALUES (?, ?, ?)";
+        let delete = "DELETE FROM shelf WHERE shelf = ? AND key = ?";
         self.writing(|db| {
-            filings.iter().try_for_each(|(shelf, key, document)| {
+            for (collection, key, document) in changes {
                 match document {
-                    Some(document) => run(
-                        db,
-                        "REPLACE INTO shelf (shelf, key, document) VALUES (?, ?, ?)",
-                        [shelf.name(), key, document],
-                    ),
-                    None => run(
-                        db,
-                        "DELETE FROM shelf WHERE shelf = ? AND key = ?",
-                        [shelf.name(), key],
-                    ),
-                }
-                .map(drop)
-            })
+                    Some(document) => run(db, put, [collection.name(), key, document])?,
+                    None => run(db, delete, [collection.name(), key])?,
+                };
+            }
+            Ok(())
         })
     }
 }

@@ -1,10 +1,11 @@
-//! Opens a store file: creates it for its owner alone, and brings its schema up to date.
+//! Opens a SQLite store for writing or for reading, and runs transactions on it.
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use file_id::{FileId, get_file_id};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
@@ -26,41 +27,155 @@ const MIGRATIONS: &[&str] = &[
 const APPLICATION_ID: i32 = 0x6472_6674;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(super) fn file(path: &Path) -> Result<Connection> {
-    let failed = |cause: String| Error::Open { path: path.to_owned(), cause };
-    if path.is_dir() {
-        return Err(failed("it is a folder".to_owned()));
+/// A store in one SQLite file, which several processes can use at once.
+pub struct SqliteStore {
+    pub(super) connection: Connection,
+    /// The file's path and its identity when it was opened, to notice if it is deleted or replaced.
+    file: Option<(PathBuf, Option<FileId>)>,
+}
+
+impl SqliteStore {
+    /// Opens the store, creating it or migrating it if necessary.
+    pub fn open(path: &Path) -> Result<Self> {
+        let connection = connect(path).map_err(|error| explain(error, path))?;
+        Ok(Self { connection, file: Some((path.to_owned(), get_file_id(path).ok())) })
     }
-    create_privately(path).map_err(|error| failed(error.to_string()))?;
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let opened = Connection::open_with_flags(path, flags).map_err(Error::from);
-    opened.and_then(|connection| prepare(connection, path)).map_err(|error| match error {
+
+    /// Opens the store so that every commit survives a power cut, for facts that cannot be read again.
+    pub fn open_durably(path: &Path) -> Result<Self> {
+        let store = Self::open(path)?;
+        sync_commits(&store.connection, true)?;
+        Ok(store)
+    }
+
+    /// Opens the store for a caller that an agent is waiting on. It gives up on a lock after a second.
+    pub fn open_impatiently(path: &Path) -> Result<Self> {
+        let mut store = Self::open(path)?;
+        wait_briefly(&mut store.connection)?;
+        // Other writers checkpoint the WAL at 1,000 pages, so this one seldom has to.
+        store.connection.pragma_update(None, "wal_autocheckpoint", 4000)?;
+        Ok(store)
+    }
+
+    /// Opens an existing store for queries. It never changes the store, and does not wait for a
+    /// writer's transaction. Every method that writes fails.
+    ///
+    /// It also works on a read-only file or folder and on a full disk. There it may have to read
+    /// without locks and so cannot follow a writer that starts later: open it again for each request.
+    ///
+    /// A store from an older release gives [`Error::NeedsMigration`].
+    pub fn open_read_only(path: &Path) -> Result<Self> {
+        let store = Self::open_for_halts(path)?;
+        let found = version(&store.connection, path)?;
+        if found < MIGRATIONS.len() {
+            let path = path.to_owned();
+            return Err(Error::NeedsMigration { path, found, known: MIGRATIONS.len() });
+        }
+        Ok(store)
+    }
+
+    /// Like [`Self::open_read_only`], but accepts a store from an older release, so that its halts
+    /// still hold before it is migrated. Only looking up sessions and gate state is sure to work.
+    pub fn open_for_halts(path: &Path) -> Result<Self> {
+        let connection = connect_read_only(path).map_err(|error| explain(error, path))?;
+        Ok(Self { connection, file: None })
+    }
+
+    /// Creates an empty store that lasts until it is dropped.
+    pub fn in_memory() -> Result<Self> {
+        let connection = prepare(Connection::open_in_memory()?, Path::new(":memory:"))?;
+        Ok(Self { connection, file: None })
+    }
+
+    /// Runs `work` in a transaction that takes the write lock at its start. A transaction that asked
+    /// for the lock only at its first write could fail without waiting.
+    pub(super) fn writing<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let result = work(&transaction)?;
+        transaction.commit()?;
+        // SQLite does not notice that its file has been deleted, and goes on writing to it.
+        match &self.file {
+            Some((path, opened)) if get_file_id(path).ok() != *opened => {
+                Err(Error::Gone { path: path.clone() })
+            }
+            _ => Ok(result),
+        }
+    }
+
+    /// Runs several queries on one snapshot.
+    pub(super) fn reading<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        work(&*self.connection.unchecked_transaction()?)
+    }
+}
+
+fn cannot_open(path: &Path, cause: impl ToString) -> Error {
+    Error::Open { path: path.to_owned(), cause: cause.to_string() }
+}
+
+/// Turns an error from opening a file into one that names the file.
+fn explain(error: Error, path: &Path) -> Error {
+    match error {
+        _ if path.is_dir() => cannot_open(path, "it is a folder"),
         Error::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => {
             Error::Foreign { path: path.to_owned() }
         }
-        Error::Sqlite(error) => failed(error.to_string()),
+        Error::Sqlite(error) => cannot_open(path, error),
         other => other,
-    })
+    }
 }
 
-pub(super) fn read_only(path: &Path) -> Result<Connection> {
+fn connect(path: &Path) -> Result<Connection> {
+    create_privately(path).map_err(|error| cannot_open(path, error))?;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    prepare(Connection::open_with_flags(path, flags)?, path)
+}
+
+/// Connects as an ordinary reader if it can, and otherwise without locks.
+///
+/// An ordinary reader needs the `-wal` and `-shm` files beside the store, and creates them if they
+/// are missing. That fails in a read-only folder and on a full disk.
+fn connect_read_only(path: &Path) -> Result<Connection> {
+    // SQLite keeps its side files beside the target of a symbolic link.
+    let mut wal = path.canonicalize().map_err(|error| cannot_open(path, error))?.into_os_string();
+    wal.push("-wal");
+    let wal = Path::new(&wal);
     let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-    let open = |options: &str| {
+    let connect = |options: &str, locking_mode: &str| {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let connection = Connection::open_with_flags(format!("file:{name}{options}"), flags)?;
-        version(&connection, path).map(|_| connection)
+        let mut connection = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
+        // A connection that believes it is the last one would delete the WAL as it closes.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        // Readers are locked out only for the moment in which a WAL is recovered or removed.
+        wait_briefly(&mut connection)?;
+        connection.pragma_update(None, "locking_mode", locking_mode)?;
+        version(&connection, path)?;
+        tune(&connection)?;
+        // A large sort must not need space on the disk.
+        connection.pragma_update(None, "temp_store", "MEMORY")?;
+        Ok(connection)
     };
-    // In a folder that cannot be written, SQLite cannot make the files that it shares with writers.
-    open("").or_else(|_| open("?immutable=1"))
+    // Side files made for a read-only file would be read-only too, and would block later writers.
+    if wal.exists() || !path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+        match connect("", "NORMAL") {
+            Err(Error::Sqlite(_)) => {}
+            done => return done,
+        }
+    }
+    if wal.metadata().is_ok_and(|wal| wal.len() > 0) {
+        // `immutable` would ignore the commits in the WAL. In exclusive mode SQLite indexes the WAL
+        // in memory and needs no `-shm` file, and this VFS takes no real lock.
+        connect(if cfg!(windows) { "vfs=win32-none" } else { "vfs=unix-none" }, "EXCLUSIVE")
+    } else {
+        connect("immutable=1", "NORMAL")
+    }
 }
 
-pub(super) fn in_memory() -> Result<Connection> {
-    prepare(Connection::open_in_memory()?, Path::new(":memory:"))
-}
-
-/// SQLite gives its side files the permissions of the main one.
+/// Creates the file and its folders for their owner alone, unless they exist. SQLite gives its side
+/// files the permissions of the main one.
 pub(super) fn create_privately(path: &Path) -> io::Result<()> {
-    let (mut folder, mut file) = (DirBuilder::new(), OpenOptions::new());
+    let mut folder = DirBuilder::new();
+    let mut file = OpenOptions::new();
     #[cfg(unix)]
     {
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
@@ -73,17 +188,24 @@ pub(super) fn create_privately(path: &Path) -> io::Result<()> {
     }
 }
 
-fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
-    connection.busy_timeout(TIMEOUT)?;
-    // Else a statement is planned again whenever a value that is bound to it changes.
+/// Applies the settings that make queries fast.
+fn tune(connection: &Connection) -> Result<()> {
+    // Without this, SQLite plans a statement again whenever a value that is bound to it changes.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.set_prepared_statement_cache_capacity(64);
+    // 8 MiB, which holds the lineage marks of 10,000 sessions.
+    Ok(connection.pragma_update(None, "cache_size", -8192)?)
+}
+
+/// Sets a connection up for writing, and runs the migrations that the store lacks.
+fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
+    connection.busy_timeout(TIMEOUT)?;
     // Checked before anything is written, so that a file which is not ours stays as it is.
     let is_current = version(&connection, path)? == MIGRATIONS.len();
-    // In KiB. This holds the lineage marks of 10,000 sessions, among which responses are looked up.
-    connection.pragma_update(None, "cache_size", -8192)?;
+    tune(&connection)?;
     enable_wal(&connection)?;
-    // A power cut may lose the last commits, but then their bookmarks go with them.
+    // A power cut may lose the last commits. Their file offsets are lost with them, so those parts
+    // of the files are read again.
     sync_commits(&connection, false)?;
     if !is_current {
         // The version is read again under the write lock, as another process may be doing the same.
@@ -98,41 +220,39 @@ fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-/// Either way a commit survives the end of its process. Synced, it survives a power cut too.
+/// Sets whether commits survive a power cut. They always survive the end of the process.
 pub(super) fn sync_commits(connection: &Connection, is_on: bool) -> Result<()> {
     Ok(connection.pragma_update(None, "synchronous", if is_on { "FULL" } else { "NORMAL" })?)
 }
 
-/// SQLite's own waiting backs off to tens of milliseconds, and would miss the gaps between another's writes.
+/// Polls a lock for about a second. SQLite's own waiting backs off to tens of milliseconds, and
+/// would miss the gaps between another process's writes.
 pub(super) fn wait_briefly(connection: &mut Connection) -> Result<()> {
     const POLL_INTERVAL: Duration = Duration::from_micros(200);
     const MAX_POLLS: i32 = 4000;
-    Ok(connection.busy_handler(Some(|naps| {
+    Ok(connection.busy_handler(Some(|polls| {
         std::thread::sleep(POLL_INTERVAL);
-        naps < MAX_POLLS
+        polls < MAX_POLLS
     }))?)
 }
 
+/// How many migrations the store has had. It refuses another program's file and a newer store.
 fn version(connection: &Connection, path: &Path) -> Result<usize> {
-    let header: (i32, u32, i64) = connection.query_row(
-        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-         FROM pragma_application_id, pragma_user_version",
-        [],
-        |row| row.try_into(),
-    )?;
-    match header {
+    let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+               FROM pragma_application_id, pragma_user_version";
+    let (application, found, tables): (i32, u32, i64) =
+        connection.query_row(sql, [], |row| row.try_into())?;
+    let known = MIGRATIONS.len();
+    match (application, found as usize, tables) {
         (0, 0, 0) => Ok(0),
-        (APPLICATION_ID, found, _) if found as usize <= MIGRATIONS.len() => Ok(found as usize),
-        (APPLICATION_ID, found, _) => Err(Error::Newer {
-            path: path.to_owned(),
-            found: found as usize,
-            known: MIGRATIONS.len(),
-        }),
+        (APPLICATION_ID, found, _) if found <= known => Ok(found),
+        (APPLICATION_ID, found, _) => Err(Error::Newer { path: path.to_owned(), found, known }),
         _ => Err(Error::Foreign { path: path.to_owned() }),
     }
 }
 
-/// When two processes switch at once, SQLite refuses one of them without waiting.
+/// Switches to WAL mode. It retries, because SQLite refuses one of two processes that switch at
+/// once.
 fn enable_wal(connection: &Connection) -> rusqlite::Result<()> {
     let deadline = Instant::now() + TIMEOUT;
     loop {

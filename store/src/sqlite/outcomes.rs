@@ -1,18 +1,19 @@
-//! Outcomes in SQLite.
+//! Implements [`OutcomeStore`] for SQLite.
 
 use driftgate_model::outcome::Outcome;
 use rusqlite::params;
 
-use super::SqliteStore;
-use super::read::all;
-use super::write::run;
+use super::open::SqliteStore;
+use super::query::{all, first, run};
 use crate::{OutcomeStore, Result, codec};
 
 impl OutcomeStore for SqliteStore {
     fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
         self.writing(|db| {
             for outcome in outcomes {
-                let (key, document) = (outcome.key().0 as i64, codec::to_json(outcome)?);
+                let key = outcome.key().0 as i64;
+                let document = codec::to_json(outcome)?;
+                // Both the session that the outcome names and the one that it named before change.
                 let sql = "UPDATE session SET revision = revision + 1, stamp = NULL WHERE agent IN (SELECT agent FROM sighting)
                            AND name IN (?, (SELECT session_id FROM outcome WHERE key = ?))";
                 run(db, sql, params![outcome.session_id, key])?;
@@ -25,19 +26,13 @@ impl OutcomeStore for SqliteStore {
     }
 
     fn arms(&self) -> Result<Vec<String>> {
-        all(
-            &self.connection,
-            "SELECT arm FROM outcome GROUP BY arm ORDER BY max(id) DESC",
-            [],
-            super::read::first,
-        )
+        let sql = "SELECT arm FROM outcome GROUP BY arm ORDER BY max(id) DESC";
+        all(&self.connection, sql, [], first)
     }
 
     fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>> {
-        let sql = format!(
-            "SELECT document FROM outcome WHERE {} ORDER BY id",
-            if arm.is_some() { "arm = ?" } else { "? IS NULL" }
-        );
+        let condition = if arm.is_some() { "arm = ?" } else { "? IS NULL" };
+        let sql = format!("SELECT document FROM outcome WHERE {condition} ORDER BY id");
         all(&self.connection, &sql, [arm], |row| codec::from_json(&row.get::<_, String>(0)?))
     }
 }

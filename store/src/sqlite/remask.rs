@@ -1,11 +1,11 @@
-//! Masks again what an earlier release stored in SQLite, a little at a time so that the gate gets its turns.
+//! Masks the secrets that an earlier release stored in SQLite, in short transactions so that the
+//! gate can write in between.
 
 use driftgate_model::Digest;
 use rusqlite::{Connection, params};
 
-use super::SqliteStore;
-use super::read::{self, Id, all, blob, first, one};
-use super::write::run;
+use super::open::SqliteStore;
+use super::query::{Id, all, blob, first, one, run, source};
 use crate::{Masks, Result};
 
 const CHUNKS_PER_WRITE: i64 = 50;
@@ -14,13 +14,8 @@ pub(super) fn finish(store: &mut SqliteStore, masks: &Masks) -> Result<()> {
     if progress(&store.connection)?.is_none() {
         return Ok(());
     }
-    let mut has_more = true;
-    while has_more {
-        store.writing(|db| {
-            has_more = mask_next_chunks(db, masks)?;
-            Ok(())
-        })?;
-        // Else this would take the lock again before a waiting hook has woken.
+    while store.writing(|db| mask_next_chunks(db, masks))? {
+        // Without a pause, this loop would take the lock again before a waiting hook has woken.
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
     store.writing(|db| {
@@ -35,17 +30,17 @@ pub(super) fn finish(store: &mut SqliteStore, masks: &Masks) -> Result<()> {
     Ok(store.connection.execute_batch(sql)?)
 }
 
-/// The last chunk that is done, or `None` if all of the work is.
+/// The id of the last chunk that has been masked, or `None` if no work is left.
 fn progress(db: &Connection) -> Result<Option<Id>> {
     one(db, "SELECT after_chunk FROM remasking", [], first)
 }
 
-/// Says whether there may be more.
+/// Masks a few more chunks, and returns whether any may be left.
 fn mask_next_chunks(db: &Connection, masks: &Masks) -> Result<bool> {
     let Some(after) = progress(db)? else { return Ok(false) };
     let sql = "SELECT id, source, facts FROM chunk WHERE id > ? AND length(facts) > 0 ORDER BY id LIMIT ?";
     let chunks = all(db, sql, [after, CHUNKS_PER_WRITE], |row| {
-        Ok((first::<Id>(row)?, masks.facts(blob(row, 2)?, read::source(row, 1)?)?))
+        Ok((first::<Id>(row)?, masks.facts(blob(row, 2)?, source(row, 1)?)?))
     })?;
     for (id, facts) in &chunks {
         let sql =
@@ -65,8 +60,10 @@ fn rewrite(
     let sql =
         format!("SELECT rowid, CAST({column} AS BLOB) FROM {table} WHERE length({column}) > 0");
     let changed = all(db, &sql, [], |row| {
-        let (id, stored) = (first::<Id>(row)?, blob(row, 1)?);
-        Ok(Some((id, mask(stored)?)).filter(|(_, masked)| masked != stored))
+        let id: Id = row.get(0)?;
+        let stored = blob(row, 1)?;
+        let masked = mask(stored)?;
+        Ok((masked != stored).then_some((id, masked)))
     })?;
     let sql = format!("UPDATE {table} SET {column} = CAST(?2 AS {kind}) WHERE rowid = ?1");
     changed.into_iter().flatten().try_for_each(|row| run(db, &sql, row).map(drop))

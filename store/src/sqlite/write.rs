@@ -1,130 +1,111 @@
-//! The statements that change the store. Each function runs inside its caller's transaction.
-
-use std::collections::HashSet;
+//! The statements that change the store, each of which runs inside its caller's transaction.
 
 use driftgate_model::batch::{Batch, FileProgress, Part, SourceActivity, UserAttributes};
-use driftgate_model::fact::Fact;
+use driftgate_model::gate::GateState;
 use driftgate_model::{Basis, Digest, Session, SessionKey};
-use rusqlite::{Connection, Params, params};
+use rusqlite::{Connection, params};
 
-use super::read::{self, Id};
-use super::{Sieve, gate, kinship};
+use super::query::{Id, all, first, one, pair, run};
+use super::{filter, forks, read};
+use crate::rules::{self, OffsetChange, RewrittenFacts};
 use crate::{Result, codec};
 
+/// The `file` of a chunk that came from no file, or that its file no longer holds.
 const NO_FILE: Id = 0;
 
-pub(super) fn run(db: &Connection, sql: &str, params: impl Params) -> Result<usize> {
-    Ok(db.prepare_cached(sql)?.execute(params)?)
-}
-
-pub(super) fn batches(db: &Connection, batches: &[Batch], sieve: &mut Sieve) -> Result<()> {
-    batches.iter().try_for_each(|each| batch(db, each, sieve))?;
-    let has_marks = batches.iter().flat_map(|it| &it.parts).any(|part| !part.lineage.is_empty());
-    if has_marks { kinship::file_recent_marks(db, sieve) } else { Ok(()) }
-}
-
-pub(super) fn batch(db: &Connection, batch: &Batch, sieve: &mut Sieve) -> Result<()> {
-    let file =
-        batch.file.as_ref().map_or(Ok(NO_FILE), |progress| advance(db, progress, &batch.parts))?;
-    if let Some(SourceActivity { agent, route, first_seen_at, last_seen_at, records, used }) =
-        &batch.sighting
-    {
-        let sql = "INSERT INTO sighting (agent, route, first_ms, last_ms, records, used) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                   ON CONFLICT DO UPDATE SET last_ms = max(last_ms, ?4), records = records + ?5, used = used + ?6";
-        run(
-            db,
-            sql,
-            params![
-                agent,
-                route,
-                first_seen_at.0,
-                last_seen_at.0,
-                *records as i64,
-                used.map(|used| used as i64)
-            ],
-        )?;
+pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
+    let file = match &batch.file {
+        Some(progress) => advance_offset(db, progress, &batch.parts)?,
+        None => NO_FILE,
+    };
+    if let Some(activity) = &batch.sighting {
+        add_source_activity(db, activity)?;
     }
     for part in &batch.parts {
         let known = read::id(db, &part.session)?;
-        let session = known.map_or_else(|| intern(db, &part.session), Ok)?;
+        let session = known.map_or_else(|| id_or_insert(db, &part.session), Ok)?;
         let mut changed = false;
         if let Some(parent) = &part.part_of {
-            changed |= adopt(db, session, intern(db, parent)?, part.moves)?;
+            changed |= set_parent(db, session, id_or_insert(db, parent)?, part.moves)?;
         }
         if part.replaces && file != NO_FILE {
-            changed |=
-                run(db, "DELETE FROM chunk WHERE session = ? AND file = ?", [session, file])? > 0;
+            let sql = "DELETE FROM chunk WHERE session = ? AND file = ?";
+            changed |= run(db, sql, [session, file])? > 0;
         }
         if part.packed.is_some() || !part.facts.is_empty() {
             let facts = codec::packed(part)?;
+            let digest = Digest::of(&facts).0 as i64;
             let sql = "INSERT OR IGNORE INTO chunk (session, file, digest, source, facts) VALUES (?, ?, ?, ?, ?)";
-            changed |= run(
-                db,
-                sql,
-                params![session, file, Digest::of(&facts).0 as i64, batch.source.name(), facts],
-            )? > 0;
+            changed |= run(db, sql, (session, file, digest, batch.source.name(), facts))? > 0;
         }
         let root = read::root(db, session)?;
-        changed |= kinship::relate(db, root, &part.lineage, changed, sieve)?;
+        changed |= forks::add_marks(db, root, &part.lineage, changed)?;
         annotate(db, root, &part.given.clone().under(&batch.given))?;
         if changed {
             mark_changed(db, root)?;
-            read::kin(db, root)?.into_iter().try_for_each(|other| mark_changed(db, other))?;
+            read::forks(db, root)?.into_iter().try_for_each(|fork| mark_changed(db, fork))?;
         }
         if known.is_none() && root == session {
-            keep_summary_if_alone(db, session, part)?;
+            save_precomputed_summary(db, session, part)?;
         }
     }
     Ok(())
 }
 
-/// For a session that is new. It can then have nothing else but kin, or an outcome that came before it.
-fn keep_summary_if_alone(db: &Connection, id: Id, part: &Part) -> Result<()> {
-    let Some((stamp, session)) = part.packed.as_ref().and_then(|it| it.alone.as_ref()) else {
-        return Ok(());
-    };
-    let sql = "SELECT revision FROM session WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM kin WHERE session = ?1)
-               AND NOT EXISTS (SELECT 1 FROM outcome WHERE session_id = name)";
-    let revision = read::one(db, sql, [id], read::first)?;
-    revision
-        .map_or(Ok(()), |revision| summary(db, *stamp, &part.session, revision, session.as_deref()))
+fn add_source_activity(db: &Connection, activity: &SourceActivity) -> Result<()> {
+    let SourceActivity { agent, route, first_seen_at, last_seen_at, records, used } = activity;
+    let sql = "INSERT INTO sighting (agent, route, first_ms, last_ms, records, used) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+               ON CONFLICT DO UPDATE SET last_ms = max(last_ms, ?4), records = records + ?5, used = used + ?6";
+    let used = used.map(|used| used as i64);
+    run(db, sql, (agent, route, first_seen_at.0, last_seen_at.0, *records as i64, used)).map(drop)
 }
 
-/// Moves a file's bookmark, unless another process has done so since this reader started from it.
-fn advance(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<Id> {
-    let sql = "INSERT INTO file (path, bookmark) VALUES (?1, iif(?2 IS NULL, ?3, NULL))
-               ON CONFLICT (path) DO UPDATE SET bookmark = iif(bookmark IS ?2, ?3, bookmark)";
-    let from = progress.from.as_ref().map(|bookmark| &bookmark.0);
-    run(db, sql, params![progress.path, from, progress.to.0])?;
-    // RETURNING would set up a temporary table each time, which costs more than this query.
-    let (file, has_moved): (Id, bool) = db
-        .prepare_cached("SELECT id, bookmark IS ?2 FROM file WHERE path = ?1")?
-        .query_row(params![progress.path, progress.to.0], |row| row.try_into())?;
-    if progress.was_rewritten && has_moved {
+/// Saves the summary that the reader made of a new session from this part alone. That summary is
+/// wrong, and is left out, if the session has a fork or an outcome.
+fn save_precomputed_summary(db: &Connection, id: Id, part: &Part) -> Result<()> {
+    let precomputed = part.packed.as_ref().and_then(|packed| packed.alone.as_ref());
+    let Some((analysis_version, session)) = precomputed else { return Ok(()) };
+    let sql = "SELECT revision FROM session WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM kin WHERE session = ?1)
+               AND NOT EXISTS (SELECT 1 FROM outcome WHERE session_id = name)";
+    let Some(revision) = one(db, sql, [id], first)? else { return Ok(()) };
+    summary(db, *analysis_version, &part.session, revision, session.as_deref())
+}
+
+/// Applies [`rules::offset_change`], and returns the file's row id.
+fn advance_offset(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<Id> {
+    let (file, stored) = match read::file(db, &progress.path)? {
+        Some(found) => found,
+        None => {
+            run(db, "INSERT INTO file (path) VALUES (?)", [&progress.path])?;
+            (db.last_insert_rowid(), None)
+        }
+    };
+    let change = rules::offset_change(stored.as_ref(), progress);
+    if change != OffsetChange::Keep {
+        run(db, "UPDATE file SET bookmark = ? WHERE id = ?", params![progress.to.0, file])?;
+    }
+    if change == OffsetChange::Restart {
         parts.iter().try_for_each(|part| drop_repeated(db, file, part))?;
         run(db, "UPDATE OR REPLACE chunk SET file = 0 WHERE file = ? AND file != 0", [file])?;
     }
     Ok(file)
 }
 
-/// Some agents write a session's whole file again at every step. Each version would else be kept.
+/// Deletes the chunks from a rewritten file that `part` repeats.
 fn drop_repeated(db: &Connection, file: Id, part: &Part) -> Result<()> {
     let Some(session) = read::id(db, &part.session)? else { return Ok(()) };
-    let facts: Vec<Fact> = codec::decode(&codec::packed(part)?)?;
-    let ids: HashSet<Digest> = facts.iter().map(|fact| fact.id).collect();
-    let mut query = db.prepare_cached(
-        "SELECT id, facts FROM chunk WHERE session = ? AND file = ? AND length(facts) > 0",
-    )?;
-    let chunks = query.query_map([session, file], |row| row.try_into())?;
-    for (chunk, facts) in chunks.collect::<rusqlite::Result<Vec<(Id, Vec<u8>)>>>()? {
-        if codec::decode::<Vec<Fact>>(&facts)?.iter().all(|fact| ids.contains(&fact.id)) {
+    let rewritten = RewrittenFacts::of(part)?;
+    let sql = "SELECT id, facts FROM chunk WHERE session = ? AND file = ? AND length(facts) > 0";
+    for (chunk, facts) in all(db, sql, [session, file], pair::<Id, Vec<u8>>)? {
+        if rewritten.repeats(&facts)? {
             run(db, "DELETE FROM chunk WHERE id = ?", [chunk])?;
         }
     }
     Ok(())
 }
 
-pub(super) fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
+/// A session's row id. The row is created if the session is new.
+pub(super) fn id_or_insert(db: &Connection, key: &SessionKey) -> Result<Id> {
     if let Some(id) = read::id(db, key)? {
         return Ok(id);
     }
@@ -132,62 +113,71 @@ pub(super) fn intern(db: &Connection, key: &SessionKey) -> Result<Id> {
     Ok(db.last_insert_rowid())
 }
 
-/// Makes a session part of another, unless that would close a circle, or it has a parent and does not move.
-fn adopt(db: &Connection, child: Id, parent: Id, moves: bool) -> Result<bool> {
-    let (root, former_root) = (read::root(db, parent)?, read::root(db, child)?);
-    if root == former_root || (former_root != child && !moves) {
+/// Makes `child` a subagent of `parent` if the rules allow it, and returns whether it did. The new
+/// root takes over the child's attributes, halt, decisions and forks.
+fn set_parent(db: &Connection, child: Id, parent: Id, moves: bool) -> Result<bool> {
+    let root = read::root(db, parent)?;
+    let former_root = read::root(db, child)?;
+    if !rules::may_set_parent(&child, &former_root, &root, moves) {
         return Ok(false);
     }
     mark_changed(db, former_root)?;
     run(db, "UPDATE session SET parent = ? WHERE id = ?", [parent, child])?;
     run(db, "DELETE FROM summary WHERE session = ?", [child])?;
-    let sql = "UPDATE session SET project = (SELECT project FROM session WHERE id = ?2) WHERE id = ?1 AND project IS NULL";
-    run(db, sql, [root, child])?;
-    let sql = "INSERT OR IGNORE INTO label (session, key, value) SELECT ?, key, value FROM label WHERE session = ?";
-    run(db, sql, [root, child])?;
-    gate::hand_over(db, child, root)?;
-    for other in read::kin(db, child)? {
-        kinship::join(db, root, other)?;
+    let own = read::attributes(db, root)?;
+    annotate(db, root, &rules::inherit_attributes(read::attributes(db, child)?, &own))?;
+    let state_of = |session| read::gate_state(db, session).map(Option::unwrap_or_default);
+    if let Some(halted) = rules::pass_halt_up(state_of(child)?, state_of(root)?) {
+        gate_state(db, root, &halted)?;
+    }
+    run(db, "UPDATE decision SET session = ? WHERE session = ?", [root, child])?;
+    for fork in read::forks(db, child)? {
+        forks::link(db, root, fork)?;
     }
     Ok(true)
 }
 
-pub(super) fn annotate(db: &Connection, session: Id, given: &UserAttributes) -> Result<()> {
+/// Saves a root's gate state unless the stored revision differs from `state`'s. Returns whether it did.
+pub(super) fn gate_state(db: &Connection, root: Id, state: &GateState) -> Result<bool> {
+    let sql = "INSERT INTO hold (session, revision, halt, forgiven_through, memory) VALUES (?1, ?2 + 1, ?3, ?4, ?5)
+               ON CONFLICT DO UPDATE SET revision = ?2 + 1, halt = ?3, forgiven_through = ?4, memory = ?5 WHERE revision = ?2";
+    let halt = state.halt.as_ref().map(codec::encode).transpose()?;
+    let resumed_ms = state.resumed_at.map(|time| time.0);
+    Ok(run(db, sql, params![root, state.revision, halt, resumed_ms, state.memory])? > 0)
+}
+
+/// Sets a root's project and labels, and marks it as changed if any of them is new.
+pub(super) fn annotate(db: &Connection, root: Id, attributes: &UserAttributes) -> Result<()> {
     let mut changes = 0;
-    if let Some(project) = &given.project {
-        changes += run(
-            db,
-            "UPDATE session SET project = ?1 WHERE id = ?2 AND project IS NOT ?1",
-            params![project, session],
-        )?;
+    if let Some(project) = &attributes.project {
+        let sql = "UPDATE session SET project = ?1 WHERE id = ?2 AND project IS NOT ?1";
+        changes += run(db, sql, params![project, root])?;
     }
-    for (key, value) in &given.labels {
+    for (key, value) in &attributes.labels {
         let sql = "INSERT INTO label (session, key, value) VALUES (?1, ?2, ?3)
                    ON CONFLICT DO UPDATE SET value = ?3 WHERE value != ?3";
-        changes += run(db, sql, params![session, key, value])?;
+        changes += run(db, sql, params![root, key, value])?;
     }
     if changes == 0 {
         return Ok(());
     }
-    let sql = "INSERT OR IGNORE INTO role (task, session, role) SELECT task.value, ?1, lower(role.value) FROM label AS task, label AS role
-               WHERE (task.session, task.key, role.session, role.key) = (?1, 'task', ?1, 'role')";
-    run(db, sql, [session])?;
-    mark_changed(db, session)
+    if let Some((task, role)) = rules::task_and_role(&read::attributes(db, root)?.labels) {
+        let sql = "INSERT OR IGNORE INTO role (task, session, role) VALUES (?, ?, ?)";
+        run(db, sql, params![task, root, role])?;
+    }
+    mark_changed(db, root)
 }
 
+/// Gives a session a new revision, and makes its summary stale.
 fn mark_changed(db: &Connection, session: Id) -> Result<()> {
-    run(db, "UPDATE session SET revision = revision + 1, stamp = NULL WHERE id = ?", [session])
-        .map(drop)
-}
-
-pub(super) fn finish(db: &Connection, session: Id) -> Result<()> {
-    let sql = "UPDATE session SET finished_through = (SELECT ended_ms FROM summary WHERE session = ?1) WHERE id = ?1";
+    let sql = "UPDATE session SET revision = revision + 1, stamp = NULL WHERE id = ?";
     run(db, sql, [session]).map(drop)
 }
 
+/// Saves the summary that was made of a root at `revision`.
 pub(super) fn summary(
     db: &Connection,
-    stamp: Digest,
+    analysis_version: Digest,
     key: &SessionKey,
     revision: i64,
     session: Option<&Session>,
@@ -196,40 +186,30 @@ pub(super) fn summary(
     // A summary of an older revision must not replace one that another process has made of the newest.
     let sql = "UPDATE session SET stamp = iif(revision = ?2, ?3, NULL)
                WHERE id = ?1 AND parent IS NULL AND (revision = ?2 OR stamp IS NULL)";
-    if run(db, sql, [id, revision, stamp.0 as i64])? == 0 {
+    if run(db, sql, [id, revision, analysis_version.0 as i64])? == 0 {
         return Ok(());
     }
     // A REPLACE would not fire the trigger for the old row.
     run(db, "DELETE FROM summary WHERE session = ?", [id])?;
     let Some(session) = session else { return Ok(()) };
-    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels, tool_calls, error_rate, cost_usd, is_cost_low)
+    let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels,
+                                    tool_calls, error_rate, cost_usd, is_cost_low)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    let [calls, errors, cost] =
-        ["tool_calls", "error_rate", "cost_usd"].map(|name| session.readings.value(name));
-    let labels = super::browse::lines(&session.labels);
-    let (started, ended, body) =
-        (session.started_at.0, session.ended_at.0, codec::encode(session)?);
-    run(
-        db,
-        sql,
-        params![
-            id,
-            key.agent,
-            session.project,
-            revision,
-            started,
-            ended,
-            body,
-            session.model,
-            labels,
-            calls,
-            errors,
-            cost,
-            session
-                .readings
-                .measure("cost_usd")
-                .is_some_and(|cost| cost.basis == Some(Basis::LowerBound))
-        ],
-    )
-    .map(drop)
+    let cost = session.readings.measure("cost_usd");
+    let values = params![
+        id,
+        key.agent,
+        session.project,
+        revision,
+        session.started_at.0,
+        session.ended_at.0,
+        codec::encode(session)?,
+        session.model,
+        filter::label_lines(&session.labels),
+        session.readings.value("tool_calls"),
+        session.readings.value("error_rate"),
+        session.readings.value("cost_usd"),
+        cost.is_some_and(|cost| cost.basis == Some(Basis::LowerBound)),
+    ];
+    run(db, sql, values).map(drop)
 }

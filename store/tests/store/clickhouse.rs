@@ -50,7 +50,7 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         (SqliteStore::in_memory().unwrap(), open(&new_address().unwrap()).unwrap());
     source.write(&[from_file(part("old", 9), None, 1)]).unwrap();
     refresh(&mut source);
-    source.prune(Pruning { before: Time(5), stamp: STAMP, dry_run: false }).unwrap();
+    source.prune(Pruning { before: Time(5), stamp: ANALYSIS_VERSION, dry_run: false }).unwrap();
     let labelled = Part { given: labelled(&[("run_id", "r")]), ..marked("a", 2) };
     source.write(&[batch(child_of("b", "a", 1)), from_file(labelled, Some(1), 2)]).unwrap();
     let halted = GateState {
@@ -96,7 +96,10 @@ fn a_copied_root_with_no_facts_of_its_own_follows_its_subagents() {
         assert_eq!(stale(&copy), ["a"]);
         refresh(&mut copy);
     }
-    assert_eq!(copy.prune(Pruning { before: Time(5), stamp: STAMP, dry_run: true }).unwrap(), 1);
+    assert_eq!(
+        copy.prune(Pruning { before: Time(5), stamp: ANALYSIS_VERSION, dry_run: true }).unwrap(),
+        1
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What any store must do with facts, trees, kin and holds.
+//! What any store must do with facts, trees, forks and gate state.
 
 use driftgate_model::batch::{
     Batch, FileOffset, FileProgress, Lineage, Part, Source, SourceActivity, UserAttributes,
@@ -17,7 +17,7 @@ fn a_batch_written_again_changes_nothing() {
 }
 
 #[test]
-fn a_write_a_label_or_another_stamp_makes_a_summary_stale() {
+fn a_write_a_label_or_another_analysis_version_makes_a_summary_stale() {
     let mut store = store_with([part("a", 1), part("b", 1), part("c", 1)]);
     assert_eq!(store.stale(Digest(8)).unwrap().len(), 3);
     store.write(&[batch(part("a", 2))]).unwrap();
@@ -35,15 +35,15 @@ fn a_summary_made_before_a_write_stays_stale_and_never_replaces_a_newer_one() {
     let mut store = store_with([part("a", 1)]);
     let old = [summary(&*store, "a", 1)];
     store.write(&[batch(part("a", 2))]).unwrap();
-    store.save_summaries(STAMP, &old).unwrap();
-    assert_eq!(store.stale(STAMP).unwrap(), [key("a")]);
-    store.save_summaries(STAMP, &[summary(&*store, "a", 2)]).unwrap();
-    store.save_summaries(STAMP, &old).unwrap();
+    store.save_summaries(ANALYSIS_VERSION, &old).unwrap();
+    assert_eq!(store.stale(ANALYSIS_VERSION).unwrap(), [key("a")]);
+    store.save_summaries(ANALYSIS_VERSION, &[summary(&*store, "a", 2)]).unwrap();
+    store.save_summaries(ANALYSIS_VERSION, &old).unwrap();
     assert_eq!(store.summary(&key("a")).unwrap().unwrap().ended_at, Time(2));
 }
 
 #[test]
-fn a_bookmark_moves_only_from_where_it_is() {
+fn a_file_offset_moves_only_from_where_it_is() {
     let mut store = store_with([]);
     store.write(&[from_file(part("a", 1), None, 1), from_file(part("a", 2), Some(1), 2)]).unwrap();
     store.write(&[from_file(part("a", 3), Some(1), 9)]).unwrap();
@@ -78,7 +78,7 @@ fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
 }
 
 #[test]
-fn a_change_to_a_session_makes_its_kin_stale() {
+fn a_change_to_a_session_makes_its_forks_stale() {
     let marked = |id| Part { lineage: vec![Lineage::Shared(Digest(5))], ..part(id, 1) };
     let mut store = store_with([marked("a"), marked("b"), part("c", 1)]);
     store.write(&[batch(part("a", 2))]).unwrap();
@@ -86,7 +86,7 @@ fn a_change_to_a_session_makes_its_kin_stale() {
 }
 
 #[test]
-fn kin_are_found_however_many_marks_came_between() {
+fn forks_are_found_however_many_marks_came_between() {
     let marked = |id, marks: std::ops::Range<u64>| Part {
         lineage: marks.map(|mark| Lineage::Shared(Digest(mark))).collect(),
         ..part(id, 1)
@@ -101,7 +101,7 @@ fn a_finished_session_that_grows_is_running_again() {
     let mut store = store_with([part("a", 1)]);
     store.finish(&[key("a")]).unwrap();
     assert!(store.summaries(&Selection::default()).unwrap()[0].finished);
-    store.save_summaries(STAMP, &[summary(&*store, "a", 2)]).unwrap();
+    store.save_summaries(ANALYSIS_VERSION, &[summary(&*store, "a", 2)]).unwrap();
     assert!(!store.summaries(&Selection::default()).unwrap()[0].finished);
 }
 
@@ -114,7 +114,7 @@ fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
         marked("seeker", Lineage::Seeking),
         marked("late", Lineage::Holding),
     ]);
-    let kin = |id| {
+    let forks = |id| {
         store
             .record(&key(id))
             .unwrap()
@@ -124,11 +124,11 @@ fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
             .map(|(key, _)| key.id)
             .collect::<Vec<_>>()
     };
-    assert_eq!([kin("seeker"), kin("early")], [vec!["early", "late"], vec!["seeker"]]);
+    assert_eq!([forks("seeker"), forks("early")], [vec!["early", "late"], vec!["seeker"]]);
 }
 
 #[test]
-fn a_hold_is_saved_only_over_the_revision_that_was_read() {
+fn gate_state_is_saved_only_over_the_revision_that_was_read() {
     let mut store = store_with([]);
     let entry = Entry { time: Time(1), action: Action::Warn, shadow: false, reasons: Vec::new() };
     let (_, read) = store.gate_state(&key("a")).unwrap();
@@ -159,8 +159,8 @@ fn a_halt_stays_with_a_session_that_turns_out_to_be_part_of_another() {
         )
         .unwrap();
     store.write(&[batch(Part { part_of: Some(key("parent")), ..part("child", 1) })]).unwrap();
-    let (root, hold) = store.gate_state(&key("child")).unwrap();
-    assert_eq!((root, hold.halt), (key("parent"), halt));
+    let (root, state) = store.gate_state(&key("child")).unwrap();
+    assert_eq!((root, state.halt), (key("parent"), halt));
 }
 
 #[test]
@@ -195,6 +195,17 @@ fn a_rewritten_file_keeps_what_it_no_longer_holds_even_through_a_reread() {
     store.write(&[from_file(Part { replaces: true, ..part("a", 4) }, Some(3), 3)]).unwrap();
     assert_eq!(fact_ids(&*store, "a"), [1, 4]);
     assert_eq!(store.sessions_of(&["/log".into()], &[]).unwrap(), [key("a")]);
+}
+
+#[test]
+fn a_rewritten_file_that_is_sent_twice_changes_nothing() {
+    let mut store = store_with([]);
+    let mut rewritten = from_file(part("a", 2), Some(1), 2);
+    rewritten.file = rewritten.file.map(|file| FileProgress { was_rewritten: true, ..file });
+    store.write(&[from_file(part("a", 1), None, 1), rewritten.clone()]).unwrap();
+    refresh(&mut *store);
+    store.write(&[rewritten]).unwrap();
+    assert_eq!((fact_ids(&*store, "a"), stale(&*store).len()), (vec![1, 2], 0));
 }
 
 #[test]
@@ -250,7 +261,7 @@ fn a_label_can_go_back_and_every_role_is_remembered() {
 #[test]
 fn any_text_can_be_an_id_and_two_agents_can_share_one() {
     let id = "x'); DROP TABLE note; -- \\ ? \n é`";
-    let sighting = |agent: &str| SourceActivity {
+    let activity = |agent: &str| SourceActivity {
         agent: agent.into(),
         route: "file".into(),
         first_seen_at: Time(1000),
@@ -262,13 +273,13 @@ fn any_text_can_be_an_id_and_two_agents_can_share_one() {
     let mut store = store_with([part(id, 1)]);
     store
         .write(&[
-            Batch { sighting: Some(sighting("pi")), ..batch(part(id, 1)) },
-            Batch { sighting: Some(sighting("codex")), ..batch(other) },
+            Batch { sighting: Some(activity("pi")), ..batch(part(id, 1)) },
+            Batch { sighting: Some(activity("codex")), ..batch(other) },
         ])
         .unwrap();
     assert_eq!((fact_ids(&*store, id), store.keys("x')").unwrap()), (vec![1], vec![key(id)]));
     assert_eq!(store.with_id(id).unwrap(), [SessionKey::new("codex", id), key(id)]);
-    assert_eq!(store.source_activity().unwrap(), [sighting("codex"), sighting("pi")]);
+    assert_eq!(store.source_activity().unwrap(), [activity("codex"), activity("pi")]);
     assert_eq!(store.record(&key("x")).unwrap(), None);
 }
 
@@ -279,7 +290,7 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
     for (halt, action, memory) in
         [(halt.clone(), Action::Halt, 1), (halt, Action::Refuse, 2), (None, Action::Resume, 3)]
     {
-        let hold = GateState {
+        let state = GateState {
             halt,
             memory: vec![memory],
             resumed_at: Some(Time(5)),
@@ -287,11 +298,11 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
         };
         let entry = Entry { time: Time(1), action, shadow: false, reasons: Vec::new() };
         assert!(
-            store.save_gate_state(&key("a"), &hold, None, std::slice::from_ref(&entry)).unwrap()
+            store.save_gate_state(&key("a"), &state, None, std::slice::from_ref(&entry)).unwrap()
         );
         assert_eq!(
-            GateState { revision: hold.revision, ..store.gate_state(&key("a")).unwrap().1 },
-            hold
+            GateState { revision: state.revision, ..store.gate_state(&key("a")).unwrap().1 },
+            state
         );
         assert_eq!(
             store.decisions_since(&mut cursor).unwrap().pop(),
@@ -303,7 +314,7 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
 }
 
 #[test]
-fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_kin_or_news() {
+fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_forks_or_news() {
     let marked = |id, fact| Part { lineage: vec![Lineage::Shared(Digest(5))], ..part(id, fact) };
     let mut store = store_with([
         part("old", 1),
@@ -312,10 +323,11 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_kin_or_news(
         marked("fork", 4),
         part("grown", 5),
     ]);
-    store.save_summaries(STAMP, &[summary(&*store, "fork", 99)]).unwrap();
+    store.save_summaries(ANALYSIS_VERSION, &[summary(&*store, "fork", 99)]).unwrap();
     store.write(&[batch(part("grown", 6))]).unwrap();
-    let mut prune =
-        |dry_run| store.prune(Pruning { before: Time(50), stamp: STAMP, dry_run }).unwrap();
+    let mut prune = |dry_run| {
+        store.prune(Pruning { before: Time(50), stamp: ANALYSIS_VERSION, dry_run }).unwrap()
+    };
     assert_eq!([prune(true), prune(false), prune(false)], [1, 1, 0]);
     assert_eq!(
         ["old", "original", "grown"].map(|id| fact_ids(&*store, id)),

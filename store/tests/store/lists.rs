@@ -1,4 +1,4 @@
-//! What any store must do with summaries, checkpoints, shelves and outcomes.
+//! What any store must do with summaries, checkpoints, collections and outcomes.
 
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Gap, Measure, Readings, Session, Time};
@@ -137,10 +137,10 @@ fn a_checkpoint_lasts_until_a_session_in_it_changes() {
 }
 
 #[test]
-fn a_shelf_keeps_the_order_of_filing() {
+fn a_collection_keeps_the_order_of_puts() {
     let mut store = store_with([]);
-    let mut file = |shelf, key: &str, text: Option<&str>| {
-        store.file(&[(shelf, key.into(), text.map(Into::into))]).unwrap()
+    let mut file = |collection, key: &str, text: Option<&str>| {
+        store.file(&[(collection, key.into(), text.map(Into::into))]).unwrap()
     };
     for (key, text) in [
         ("f/2", Some("1")),

@@ -7,5 +7,6 @@
 mod clickhouse;
 mod contract;
 mod lists;
+mod read_only;
 mod sqlite;
 mod support;

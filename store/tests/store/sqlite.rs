@@ -49,7 +49,7 @@ fn a_reader_s_own_summary_is_kept_only_for_a_session_that_has_nothing_else() {
     let packed = |id: &str, fact: u64, mark: u64| {
         let bytes = driftgate_store::pack(&part(id, fact).facts).unwrap();
         let session = Box::new(Session { key: key(id), ..Session::default() });
-        let packed = Some(Packed { bytes, alone: Some((STAMP, Some(session))) });
+        let packed = Some(Packed { bytes, alone: Some((ANALYSIS_VERSION, Some(session))) });
         batch(Part { packed, lineage: vec![Lineage::Shared(Digest(mark))], ..Part::new(key(id)) })
     };
     let mut store = SqliteStore::in_memory().unwrap();
@@ -64,7 +64,7 @@ fn a_reader_s_own_summary_is_kept_only_for_a_session_that_has_nothing_else() {
     ];
     store.write(&known).unwrap();
     store.write(&[packed("grown", 5, 5), packed("fork", 6, 4)]).unwrap();
-    let mut stale = store.stale(STAMP).unwrap();
+    let mut stale = store.stale(ANALYSIS_VERSION).unwrap();
     stale.sort();
     assert_eq!(stale, ["fork", "graded", "grown", "original"].map(key));
     assert!(store.summary(&key("alone")).unwrap().is_some());
@@ -77,7 +77,7 @@ fn forks_are_found_during_a_large_ingest_though_another_process_wrote_the_origin
         let lineage = marks.map(|mark| Lineage::Shared(Digest::of(mark.to_string()))).collect();
         [batch(Part { lineage, ..part(id, 1) })]
     };
-    let kin = |store: &SqliteStore, id: &str| -> Vec<String> {
+    let forks = |store: &SqliteStore, id: &str| -> Vec<String> {
         store.record(&key(id)).unwrap().unwrap().kin.into_iter().map(|(key, _)| key.id).collect()
     };
     for marks in [20_000, 60_000] {
@@ -89,12 +89,12 @@ fn forks_are_found_during_a_large_ingest_though_another_process_wrote_the_origin
         for mark in (100..marks).step_by(997) {
             let id = format!("fork {mark}");
             store.write(&marked(&id, mark..mark + 1)).unwrap();
-            assert_eq!(kin(&store, &id), ["long"]);
+            assert_eq!(forks(&store, &id), ["long"]);
         }
         store.write(&marked("fork of later", 0..1)).unwrap();
-        assert_eq!(kin(&store, "fork of later"), ["later"]);
+        assert_eq!(forks(&store, "fork of later"), ["later"]);
         other.write(&marked("theirs", 1..2)).unwrap();
         store.write(&marked("fork of theirs", 1..2)).unwrap();
-        assert_eq!(kin(&store, "fork of theirs"), ["theirs"]);
+        assert_eq!(forks(&store, "fork of theirs"), ["theirs"]);
     }
 }

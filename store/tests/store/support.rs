@@ -7,7 +7,7 @@ use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{ClickHouseStore, SqliteStore, Store, Summary};
 
-pub const STAMP: Digest = Digest(7);
+pub const ANALYSIS_VERSION: Digest = Digest(7);
 
 pub fn key(id: &str) -> SessionKey {
     SessionKey::new("pi", id)
@@ -68,7 +68,7 @@ pub fn summary(store: &dyn Store, id: &str, ended_ms: i64) -> Summary {
     }
 }
 
-/// That of a database which does not exist yet, on the shards that `TEST_CLICKHOUSE` lists.
+/// The address of a database which does not exist yet, on the shards that `TEST_CLICKHOUSE` lists.
 pub fn new_address() -> Option<String> {
     static MADE: AtomicU32 = AtomicU32::new(0);
     let (shards, number) =
@@ -88,22 +88,25 @@ pub fn store_with(parts: impl IntoIterator<Item = Part>) -> Box<dyn Store> {
 
 pub fn refresh(store: &mut dyn Store) {
     let summaries: Vec<_> = stale(store).iter().map(|id| summary(store, id, 1)).collect();
-    store.save_summaries(STAMP, &summaries).unwrap();
+    store.save_summaries(ANALYSIS_VERSION, &summaries).unwrap();
 }
 
 pub fn stale(store: &dyn Store) -> Vec<String> {
-    let mut ids: Vec<String> = store.stale(STAMP).unwrap().into_iter().map(|key| key.id).collect();
+    let mut ids: Vec<String> =
+        store.stale(ANALYSIS_VERSION).unwrap().into_iter().map(|key| key.id).collect();
     ids.sort();
     ids
 }
 
-/// Stores a fact for it, and it as the summary.
+/// Stores one fact for the session, and saves `session` as its summary.
 pub fn list(store: &mut dyn Store, session: Session) {
     let key = session.key.clone();
     let fact = Digest::of(format!("{session:?}")).0;
     store.write(&[batch(Part { session: key.clone(), ..part("", fact) })]).unwrap();
     let revision = store.record(&key).unwrap().unwrap().revision;
-    store.save_summaries(STAMP, &[Summary { key, revision, session: Some(session) }]).unwrap();
+    store
+        .save_summaries(ANALYSIS_VERSION, &[Summary { key, revision, session: Some(session) }])
+        .unwrap();
 }
 
 pub fn labelled(labels: &[(&str, &str)]) -> UserAttributes {

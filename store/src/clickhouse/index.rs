@@ -1,0 +1,149 @@
+//! The index that finds sessions by something other than their id: a lineage mark, a run, a task or
+//! a file.
+
+use std::collections::{BTreeSet, HashMap};
+
+use driftgate_model::batch::Lineage;
+use driftgate_model::gate::RUN_LABEL;
+use driftgate_model::{Digest, Labels, SessionKey};
+use serde::{Deserialize, Serialize};
+
+use super::clock::now_us;
+use super::cluster::Cluster;
+use super::shard::TableRow;
+use super::sql::sql;
+use crate::{Result, codec, rules};
+
+/// What an index entry's digest is of. The numbers are stored, and must never change.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Topic {
+    /// A lineage mark that a session shares or holds.
+    Lineage = 1,
+    /// A lineage mark that a session seeks. These are few, so the many holders can search them
+    /// cheaply.
+    SoughtLineage = 2,
+    /// The id of a `driftgate run`.
+    Run = 3,
+    /// A task. The entry's `detail` holds the task and the session's role in it.
+    Task = 4,
+    /// An edition of a file that the session has facts from.
+    File = 5,
+}
+
+/// Says that a session is found under a digest.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, clickhouse::Row, Serialize, Deserialize)]
+pub(super) struct IndexEntry {
+    pub kind: u8,
+    #[serde(rename = "mark")]
+    pub digest: u64,
+    pub id: String,
+    pub agent: String,
+    #[serde(with = "serde_bytes")]
+    pub detail: Vec<u8>,
+    /// The timestamp inverted, so that the first write of an entry wins over any repeat.
+    pub version: u64,
+}
+
+impl TableRow for IndexEntry {
+    const TABLE: &'static str = "mark";
+
+    fn shard_key(&self) -> u64 {
+        shard_key(&self.digest)
+    }
+}
+
+/// The lowest bit is ignored, so that a mark's holders and seekers are on one shard.
+fn shard_key(digest: &u64) -> u64 {
+    digest >> 1
+}
+
+impl IndexEntry {
+    pub fn new(session: &SessionKey, topic: Topic, digest: Digest) -> Self {
+        let SessionKey { agent, id } = session.clone();
+        Self {
+            kind: topic as u8,
+            digest: digest.0,
+            id,
+            agent,
+            detail: Vec::new(),
+            version: !now_us(),
+        }
+    }
+
+    pub fn of_lineage(session: &SessionKey, lineage: Lineage) -> Self {
+        let topic = if matches!(lineage, Lineage::Seeking(_)) {
+            Topic::SoughtLineage
+        } else {
+            Topic::Lineage
+        };
+        Self::new(session, topic, Digest(rules::fork_keys(lineage).stored))
+    }
+
+    pub fn of_role(session: &SessionKey, task: &str, role: &str) -> Result<Self> {
+        let detail = codec::encode(&(task, role))?;
+        Ok(Self { detail, ..Self::new(session, Topic::Task, Digest::of(task)) })
+    }
+
+    /// The entries by which a session with these labels is found: by its run, and by its task.
+    pub fn of_labels(session: &SessionKey, labels: &Labels) -> Result<Vec<Self>> {
+        let run = labels.get(RUN_LABEL).map(|run| Self::new(session, Topic::Run, Digest::of(run)));
+        let role =
+            rules::task_and_role(labels).map(|(task, role)| Self::of_role(session, task, &role));
+        Ok(run.into_iter().chain(role.transpose()?).collect())
+    }
+
+    pub fn session(&self) -> SessionKey {
+        SessionKey::new(&self.agent, &self.id)
+    }
+}
+
+/// The entries under these digests, oldest first.
+pub(super) fn find(
+    cluster: &Cluster,
+    topic: Topic,
+    digests: impl IntoIterator<Item = u64>,
+) -> Result<Vec<IndexEntry>> {
+    let is_lineage = matches!(topic, Topic::Lineage | Topic::SoughtLineage);
+    let limit = if is_lineage { rules::MAX_FORKS_PER_MARK } else { u32::MAX };
+    let mut found: Vec<IndexEntry> = cluster.look_up(digests, shard_key, |digests| {
+        sql!(
+            "SELECT kind, mark, id, agent, detail, max(version) AS first FROM mark PREWHERE kind = ? AND mark IN ?
+             GROUP BY kind, mark, id, agent, detail ORDER BY first LIMIT ? BY mark",
+            topic as u8,
+            digests,
+            limit
+        )
+    })?;
+    found.sort_by_key(|entry| !entry.version);
+    Ok(found)
+}
+
+/// The pairs of sessions that these lineage marks make forks of each other.
+///
+/// The caller stores the marks first, so that of two concurrent writers at least one finds the
+/// other.
+pub(super) fn forks(
+    cluster: &Cluster,
+    lineage: &[(SessionKey, Lineage)],
+) -> Result<BTreeSet<(SessionKey, SessionKey)>> {
+    let mut pairs = BTreeSet::new();
+    for topic in [Topic::Lineage, Topic::SoughtLineage] {
+        let mut wanted: HashMap<u64, Vec<&SessionKey>> = HashMap::new();
+        for (session, lineage) in lineage {
+            let other_side = if matches!(lineage, Lineage::Holding(_)) {
+                Topic::SoughtLineage
+            } else {
+                Topic::Lineage
+            };
+            if other_side == topic {
+                wanted.entry(rules::fork_keys(*lineage).matches).or_default().push(session);
+            }
+        }
+        for found in find(cluster, topic, wanted.keys().copied())? {
+            let other = found.session();
+            let seekers = wanted.get(&found.digest).into_iter().flatten().copied();
+            pairs.extend(seekers.filter(|it| **it != other).map(|it| (it.clone(), other.clone())));
+        }
+    }
+    Ok(pairs)
+}

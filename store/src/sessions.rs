@@ -1,0 +1,130 @@
+//! The main interface of a store: writing facts, and reading and saving what is known of sessions.
+
+use driftgate_model::batch::{Batch, Chunk, FileOffset, SourceActivity, UserAttributes};
+use driftgate_model::{Digest, Session, SessionKey, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::{BrowseStore, GateStore, Group, JudgingStore, Masks, OutcomeStore, Result, Selection};
+
+/// Everything that a backend provides.
+///
+/// Every method is safe while other processes use the same store. In SQLite a write is atomic. In
+/// ClickHouse a call that fails may have done part of its work, and calling it again does the rest.
+///
+/// The key of a subagent stands for the root of its session tree.
+pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
+    /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
+    fn write(&mut self, batches: &[Batch]) -> Result<()>;
+
+    /// How far each of these files has been read, or `None` for a file that has not been.
+    fn file_offsets(&self, paths: &[String]) -> Result<Vec<Option<FileOffset>>>;
+
+    /// The path and offset of every file that has been read and whose path starts with `prefix`.
+    fn files(&self, prefix: &str) -> Result<Vec<(String, FileOffset)>>;
+
+    /// The roots of the sessions in these files and of `others`, sorted and without repeats.
+    fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;
+
+    /// The placement of each of these sessions. A session that is not stored has the default.
+    fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>>;
+
+    /// Sets the project and labels of these sessions. Labels with other keys stay.
+    fn annotate(&mut self, sessions: &[SessionKey], attributes: &UserAttributes) -> Result<()>;
+
+    /// Marks these sessions as finished. A session that later gets newer events is running again.
+    fn finish(&mut self, sessions: &[SessionKey]) -> Result<()>;
+
+    /// The sessions that have no summary of their current revision under this analysis version.
+    fn stale(&self, analysis_version: Digest) -> Result<Vec<SessionKey>>;
+
+    /// Everything that a session's summary is made from, or `None` if the session is not stored.
+    fn record(&self, session: &SessionKey) -> Result<Option<Record>>;
+
+    /// Calls `take` with the record of each of these sessions that is stored.
+    fn records(&self, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
+        for session in sessions {
+            if let Some(record) = self.record(session)? {
+                take(session, record);
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves summaries. One whose session has changed since its record was read stays stale, and
+    /// never replaces a current summary.
+    fn save_summaries(&mut self, analysis_version: Digest, summaries: &[Summary]) -> Result<()>;
+
+    /// The selected summaries, in the order in which the sessions started.
+    fn summaries(&self, selection: &Selection) -> Result<Vec<Session>>;
+
+    /// The group of each of these sessions that has a summary.
+    fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>>;
+
+    /// A session's summary, which may be stale.
+    fn summary(&self, session: &SessionKey) -> Result<Option<Session>>;
+
+    /// Which agents have been heard from, by which routes, and when.
+    fn source_activity(&self) -> Result<Vec<SourceActivity>>;
+
+    /// The keys of the sessions that have a summary, and whose ids start with `prefix`.
+    fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>>;
+
+    /// Deletes the facts of old sessions, keeps their summaries, and returns how many sessions that
+    /// was. A session is left alone if its summary is stale or it has a fork that is not old.
+    fn prune(&mut self, pruning: Pruning) -> Result<usize>;
+
+    /// Masks the secrets in what an earlier release stored, unless that has been done. It can be
+    /// interrupted and called again.
+    fn remask(&mut self, masks: &Masks) -> Result<()>;
+}
+
+/// The callback of [`Store::records`].
+pub type TakeRecord<'a> = &'a mut dyn FnMut(&SessionKey, Record);
+
+/// Which sessions [`Store::prune`] deletes the facts of.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Pruning {
+    /// Only sessions that ended before this time are pruned.
+    pub before: Time,
+    /// The current analysis version, by which stale summaries are recognised.
+    pub stamp: Digest,
+    /// Whether to count the sessions without deleting anything.
+    pub dry_run: bool,
+}
+
+/// What decides a stored session's cohort.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Placement {
+    /// The project and labels that the user gave the session.
+    pub given: UserAttributes,
+    /// The session's summary, which may be stale.
+    pub summary: Option<Session>,
+}
+
+/// All that a session's summary is made from.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// A number that differs after every change to the session.
+    pub revision: i64,
+    /// The facts of the session and its subagents, in the order in which they were stored.
+    pub chunks: Vec<Chunk>,
+    /// The session's forks and their facts.
+    pub kin: Vec<(SessionKey, Vec<Chunk>)>,
+    /// The project and labels that the user gave the session.
+    pub given: UserAttributes,
+    /// Whether all of the session's graded outcomes are passes, or `None` if it has none.
+    pub passed: Option<bool>,
+    /// The summary that the session had when its facts were last pruned.
+    pub pruned: Option<Box<Session>>,
+}
+
+/// A summary to be saved.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Summary {
+    /// The session that it summarises.
+    pub key: SessionKey,
+    /// The revision of the [`Record`] that it was made from.
+    pub revision: i64,
+    /// The summary itself, or `None` for a session that is not worth listing.
+    pub session: Option<Session>,
+}
