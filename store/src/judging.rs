@@ -120,7 +120,9 @@ pub trait JudgingStore {
     ) -> Result<()>;
 
     /// A collection's keys and documents, in the order in which they were last put.
-    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>>;
+    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>> {
+        self.shelf_under(collection, "")
+    }
 
     /// Like [`Self::shelf`] for the keys that start with `prefix`, without reading the others.
     fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>>;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use driftgate_model::batch::{FileOffset, FileProgress, Lineage, Part, UserAttributes};
 use driftgate_model::gate::GateState;
 use driftgate_model::outcome::{ROLE_LABEL, TASK_LABEL};
-use driftgate_model::{Digest, Labels};
+use driftgate_model::{Digest, Labels, Session};
 
 use crate::{Result, codec};
 
@@ -106,6 +106,13 @@ pub(crate) fn fork_keys(lineage: Lineage) -> ForkKeys {
 /// a task's builder also reviewed it.
 pub(crate) fn task_and_role(labels: &Labels) -> Option<(&str, String)> {
     Some((labels.get(TASK_LABEL)?, labels.get(ROLE_LABEL)?.to_ascii_lowercase()))
+}
+
+/// Sorts sessions as the detectors see them, by start and then by key, and splits off the number that
+/// came with each. Sessions are large, so they are boxed while they are sorted.
+pub(crate) fn in_start_order(mut rows: Vec<(Box<Session>, i64)>) -> (Vec<Session>, Vec<i64>) {
+    rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+    rows.into_iter().map(|(session, number)| (*session, number)).unzip()
 }
 
 #[cfg(test)]

@@ -61,7 +61,9 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>>;
 
     /// A session's summary, which may be stale.
-    fn summary(&self, session: &SessionKey) -> Result<Option<Session>>;
+    fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {
+        Ok(self.placements(std::slice::from_ref(session))?.pop().and_then(|found| found.summary))
+    }
 
     /// Which agents have been heard from, by which routes, and when.
     fn source_activity(&self) -> Result<Vec<SourceActivity>>;

@@ -11,7 +11,7 @@ use super::cluster::Cluster;
 use super::open::ClickHouseStore;
 use super::sql::{Sql, sql};
 use super::{gate, summary};
-use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally, codec};
+use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally, codec, rules};
 
 /// What a session is sorted by, so that the shards' pages can be merged.
 #[derive(clickhouse::Row, Deserialize)]
@@ -36,7 +36,7 @@ struct Sums {
 
 #[derive(clickhouse::Row, Deserialize)]
 struct Listed {
-    digest: u64,
+    digest: i64,
     #[serde(with = "serde_bytes")]
     body: Vec<u8>,
 }
@@ -44,10 +44,8 @@ struct Listed {
 /// The selected summaries in the order in which they started, and the digest of each.
 pub(super) fn listed(cluster: &Cluster, selection: &Selection) -> Result<(Vec<Session>, Vec<i64>)> {
     let rows: Vec<Listed> = cluster.gather(&sql!("SELECT digest, body ?", from(selection)))?;
-    let decode = |row: Listed| Ok((codec::decode::<Box<Session>>(&row.body)?, row.digest as i64));
-    let mut rows = rows.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
-    rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-    Ok(rows.into_iter().map(|(session, digest)| (*session, digest)).unzip())
+    let rows = rows.into_iter().map(|Listed { digest, body }| Ok((codec::decode(&body)?, digest)));
+    Ok(rules::in_start_order(rows.collect::<Result<_>>()?))
 }
 
 impl BrowseStore for ClickHouseStore {
@@ -128,15 +126,17 @@ impl BrowseStore for ClickHouseStore {
             label(driftgate_model::outcome::TASK_LABEL),
             from(selection)
         ))?;
-        let tally = |Sums { key, task, metric, first_ms, sessions, terms, .. }| Tally {
-            key,
-            task,
-            metric,
-            first: Time(first_ms),
-            sessions: sessions as usize,
-            terms,
-        };
-        Ok(Some(rows.into_iter().map(tally).collect()))
+        let tallies = rows.into_iter().map(
+            |Sums { key, task, metric, first_ms, sessions, terms, .. }| Tally {
+                key,
+                task,
+                metric,
+                first: Time(first_ms),
+                sessions: sessions as usize,
+                terms,
+            },
+        );
+        Ok(Some(tallies.collect()))
     }
 
     fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>> {
@@ -153,34 +153,25 @@ fn compare<T: PartialOrd>(a: &Option<T>, b: &Option<T>, is_ascending: bool) -> O
 
 /// The `FROM` and `WHERE` clauses for a selection.
 pub(super) fn from(selection: &Selection) -> Sql {
-    let Selection {
-        agent,
-        project,
-        model,
-        labels,
-        without,
-        since,
-        until,
-        active_since,
-        min_tool_calls,
-    } = selection;
-    let filters = [
-        agent.as_ref().map(|agent| sql!("agent = ?", agent)),
-        project.as_ref().map(|project| sql!("project = ?", project.as_deref().unwrap_or_default())),
-        model
-            .as_deref()
-            .map(|model| sql!("isNotNull(model) AND ifNull(model, '') LIKE ?", pattern(model))),
-        since.map(|time| sql!("started_ms >= ?", time.0)),
-        until.map(|time| sql!("started_ms < ?", time.0)),
-        active_since.map(|time| sql!("ended_ms >= ?", time.0)),
-        (*min_tool_calls > 0.0).then(|| sql!("ifNull(tool_calls, 0.0) >= ?", min_tool_calls)),
-    ];
-    let labelled = labels
-        .iter()
-        .map(|(key, value)| sql!("label_values[indexOf(label_keys, ?)] = ?", key, value));
-    let unlabelled = without.iter().map(|key| sql!("NOT has(label_keys, ?)", key));
-    let conditions = filters.into_iter().flatten().chain(labelled).chain(unlabelled);
-    sql!("FROM summary FINAL WHERE is_listed AND ?", Sql::all_of(conditions))
+    let Selection { agent, project, model, since, until, active_since, .. } = selection;
+    let mut conditions = Vec::new();
+    conditions.extend(agent.as_ref().map(|agent| sql!("agent = ?", agent)));
+    conditions.extend(project.as_ref().map(|it| sql!("project = ?", it.as_deref().unwrap_or(""))));
+    if let Some(model) = model {
+        conditions.push(sql!("isNotNull(model) AND ifNull(model, '') LIKE ?", pattern(model)));
+    }
+    conditions.extend(since.map(|time| sql!("started_ms >= ?", time.0)));
+    conditions.extend(until.map(|time| sql!("started_ms < ?", time.0)));
+    conditions.extend(active_since.map(|time| sql!("ended_ms >= ?", time.0)));
+    if selection.min_tool_calls > 0.0 {
+        conditions.push(sql!("ifNull(tool_calls, 0.0) >= ?", selection.min_tool_calls));
+    }
+    for (key, value) in &selection.labels {
+        conditions.push(sql!("label_values[indexOf(label_keys, ?)] = ?", key, value));
+    }
+    conditions.extend(selection.without.iter().map(|key| sql!("NOT has(label_keys, ?)", key)));
+    let listed = sql!("FROM summary FINAL WHERE is_listed");
+    conditions.iter().fold(listed, |from, condition| sql!("? AND ?", from, condition))
 }
 
 /// Turns a pattern with `*` and `?` into one for `LIKE`.

@@ -25,6 +25,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) struct Cluster {
     pub shards: Vec<Shard>,
+    pub address: Address,
 }
 
 /// The shard key of a session id. Sessions with the same id share a shard, whatever their agent.
@@ -62,14 +63,12 @@ impl Cluster {
             client = client.with_password(password);
         }
         let scheme = if address.is_secure { "https" } else { "http" };
-        let shard = |host: &String| Shard {
-            host: host.clone(),
-            client: client
-                .clone()
-                .with_url(format!("{scheme}://{host}"))
-                .with_database(&address.database),
-        };
-        Ok(Self { shards: address.hosts.iter().map(shard).collect() })
+        client = client.with_database(&address.database);
+        let shards = address.hosts.iter().map(|host| {
+            let client = client.clone().with_url(format!("{scheme}://{host}"));
+            Shard { host: host.clone(), client }
+        });
+        Ok(Self { shards: shards.collect(), address: address.clone() })
     }
 
     /// The shard that holds everything which belongs to no session.

@@ -7,6 +7,7 @@ use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, GateState, Logged, RUN_LABEL};
 use driftgate_model::{Digest, SessionKey};
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 
 use super::clock::now_us;
 use super::cluster::{Cluster, shard_key_of};
@@ -44,8 +45,7 @@ impl TableRow for Decision {
 pub(super) fn decisions(cluster: &Cluster, which: Sql) -> Result<Vec<(u64, Logged)>> {
     let rows: Vec<Decision> =
         cluster.first().rows(sql!("SELECT tick, id, agent, entry FROM decision FINAL ?", which))?;
-    let keys: Vec<SessionKey> =
-        rows.iter().map(|row| SessionKey::new(&row.agent, &row.id)).collect();
+    let keys: Vec<_> = rows.iter().map(|row| SessionKey::new(&row.agent, &row.id)).collect();
     let trees = SessionTrees::load(cluster, &keys, &[])?;
     let logged = |(row, key): (&Decision, _)| {
         Ok((row.timestamp, (trees.root(key), codec::decode(&row.entry)?)))
@@ -82,8 +82,15 @@ impl GateStore for ClickHouseStore {
         if state.halt != stored.halt || state.resumed_at != stored.resumed_at {
             writer.put(gate_state::halt_row(&writer.trees, &root, state)?)?;
         }
-        let has_decision = !entries.is_empty();
-        writer.put(gate_state::memory_row(&writer.trees, &root, &state.memory, has_decision)?)?;
+        // In a race, memory that led to a decision wins over memory that did not.
+        let old = writer.trees.one(&root, Kind::Memory);
+        let version = gate_state::save_version(old, !entries.is_empty());
+        writer.put(VersionedRow::single(
+            &root,
+            Kind::Memory,
+            version,
+            Bytes::new(&state.memory),
+        )?)?;
         let row = |entry: &Entry| {
             let SessionKey { agent, id } = root.clone();
             Ok(Decision { timestamp: now_us(), id, agent, entry: codec::encode(entry)? })
@@ -97,18 +104,18 @@ impl GateStore for ClickHouseStore {
         let tree = session_tree::tree(&self.cluster, session)?;
         let after = *cursor as u64;
         // A chunk's version is its timestamp inverted, so a newer chunk has a lower version.
-        let mut rows: Vec<VersionedRow> =
-            self.cluster.by_id(tree.iter().map(|key| &*key.id), |ids| {
-                let own = sql!("FROM note PREWHERE kind = ? AND id IN ?", Kind::LoggedChunk, ids);
-                sql!(
-                    "SELECT kind, id, agent, key, version, weight, body ?
-                 AND key IN (SELECT key ? GROUP BY id, agent, key HAVING max(version) < ?)
+        let ids = tree.iter().map(|key| &*key.id);
+        let mut rows: Vec<VersionedRow> = self.cluster.by_id(ids, |ids| {
+            let own = sql!("FROM note PREWHERE kind = ? AND id IN ?", Kind::LoggedChunk, ids);
+            let newer =
+                sql!("SELECT key ? GROUP BY id, agent, key HAVING max(version) < ?", own, !after);
+            sql!(
+                "SELECT kind, id, agent, key, version, weight, body ? AND key IN (?)
                  ORDER BY version DESC LIMIT 1 BY id, agent, key",
-                    own,
-                    own,
-                    !after
-                )
-            })?;
+                own,
+                newer
+            )
+        })?;
         rows.retain(|row| tree.contains(&row.session()));
         *cursor = rows.iter().map(VersionedRow::timestamp).fold(after, u64::max) as i64;
         let chunks = record::in_order(rows.iter(), after)?;
@@ -117,9 +124,8 @@ impl GateStore for ClickHouseStore {
 
     fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>> {
         let tree = session.map(|session| session_tree::tree(&self.cluster, session)).transpose()?;
-        let ids: Option<Vec<&str>> =
-            tree.as_ref().map(|it| it.iter().map(|key| &*key.id).collect());
-        let which = ids.map_or(sql!("1"), |ids| sql!("id IN ?", &ids[..]));
+        let ids: Vec<&str> = tree.iter().flatten().map(|key| &*key.id).collect();
+        let which = if tree.is_some() { sql!("id IN ?", &ids[..]) } else { sql!("1") };
         let found = decisions(&self.cluster, sql!("WHERE ? ORDER BY tick", which))?;
         let is_own = |(root, _): &Logged| tree.as_ref().is_none_or(|tree| tree.contains(root));
         Ok(found.into_iter().map(|(_, logged)| logged).filter(is_own).collect())
@@ -133,14 +139,7 @@ impl GateStore for ClickHouseStore {
     }
 
     fn with_id(&self, id: &str) -> Result<Vec<SessionKey>> {
-        let agents: Vec<String> = self.cluster.by_id([id], |_| {
-            sql!(
-                "SELECT DISTINCT agent FROM note WHERE kind IN ? AND id = ? ORDER BY agent",
-                Kind::ALL,
-                id
-            )
-        })?;
-        Ok(agents.into_iter().map(|agent| SessionKey::new(agent, id)).collect())
+        session_tree::with_ids(&self.cluster, [id])
     }
 
     fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {

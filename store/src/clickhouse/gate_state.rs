@@ -4,16 +4,16 @@
 //! processes may both save over one revision, and then only one's memory is kept. The halt is a row
 //! of its own that is written only when it changes, so that such a race cannot lose a halt.
 
+use driftgate_model::SessionKey;
 use driftgate_model::gate::GateState;
-use driftgate_model::{Digest, SessionKey};
-use serde_bytes::{ByteBuf, Bytes};
+use serde_bytes::ByteBuf;
 
 use super::row::{Kind, VersionedRow};
 use super::session_tree::SessionTrees;
 use crate::Result;
 
 /// A row's version is twice its count of saves, plus 1 if it should win a race with another save.
-fn save_version(stored: Option<&VersionedRow>, wins_race: bool) -> u64 {
+pub(super) fn save_version(stored: Option<&VersionedRow>, wins_race: bool) -> u64 {
     2 * (saves(stored) + 1) + u64::from(wins_race)
 }
 
@@ -24,9 +24,8 @@ fn saves(row: Option<&VersionedRow>) -> u64 {
 pub(super) fn read(trees: &SessionTrees<'_>, session: &SessionKey) -> Result<GateState> {
     let [halt, memory] = [Kind::Halt, Kind::Memory].map(|kind| trees.one(session, kind));
     let revision = (saves(halt) + saves(memory)) as i64;
-    let (halt, resumed_at) = halt.map(VersionedRow::read).transpose()?.unwrap_or_default();
-    let memory =
-        memory.map(VersionedRow::read::<ByteBuf>).transpose()?.unwrap_or_default().into_vec();
+    let (halt, resumed_at) = trees.read(session, Kind::Halt)?.unwrap_or_default();
+    let memory = trees.read::<ByteBuf>(session, Kind::Memory)?.unwrap_or_default().into_vec();
     Ok(GateState { revision, halt, resumed_at, memory })
 }
 
@@ -37,22 +36,5 @@ pub(super) fn halt_row(
     state: &GateState,
 ) -> Result<VersionedRow> {
     let version = save_version(trees.one(root, Kind::Halt), state.halt.is_some());
-    VersionedRow::new(
-        root,
-        Kind::Halt,
-        Digest::default(),
-        version,
-        &(&state.halt, state.resumed_at),
-    )
-}
-
-/// In a race, memory that led to a decision wins over memory that did not.
-pub(super) fn memory_row(
-    trees: &SessionTrees<'_>,
-    root: &SessionKey,
-    memory: &[u8],
-    has_decision: bool,
-) -> Result<VersionedRow> {
-    let version = save_version(trees.one(root, Kind::Memory), has_decision);
-    VersionedRow::new(root, Kind::Memory, Digest::default(), version, &Bytes::new(memory))
+    VersionedRow::single(root, Kind::Halt, version, (&state.halt, state.resumed_at))
 }

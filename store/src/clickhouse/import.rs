@@ -10,7 +10,7 @@ use super::document::{Document, FILES, File};
 use super::gate::Decision;
 use super::index::{IndexEntry, Topic};
 use super::open::ClickHouseStore;
-use super::row::{self, Chunk, Kind, Link, VersionedRow, digest_of};
+use super::row::{self, Chunk, Kind, Link, VersionedRow};
 use super::{outcomes, source_activity};
 use crate::sqlite::export::{Exported, Piece};
 use crate::{Result, SqliteStore, codec};
@@ -64,13 +64,10 @@ fn store(cluster: &Cluster, piece: Piece, machine: &str) -> Result<()> {
             cluster.insert(documents.into_iter().map(row).collect())
         }
         Piece::Decisions(decisions) => {
-            let row = |(timestamp, SessionKey { agent, id }, entry)| Decision {
-                timestamp,
-                id,
-                agent,
-                entry,
-            };
-            cluster.insert(decisions.into_iter().map(row).collect())
+            let rows = decisions.into_iter().map(|(timestamp, SessionKey { agent, id }, entry)| {
+                Decision { timestamp, id, agent, entry }
+            });
+            cluster.insert(rows.collect())
         }
         Piece::Outcomes(all) => {
             let rows = all.iter().map(|(at, outcome)| outcomes::OutcomeRow::new(outcome, *at, *at));
@@ -106,42 +103,34 @@ fn add(
 ) -> Result<()> {
     let key = &session.key;
     let version = session.revision;
-    // The row key of every kind that a session has only one row of.
-    let only = Digest::default();
+
     // This makes the summary stale even if only a subagent or a fork changed since the last copy.
-    rows.push(VersionedRow::once(key, Kind::Touch, Digest(version), &())?);
+    rows.push(VersionedRow::touch(key, Digest(version))?);
     if let Some(parent) = &session.parent {
-        rows.push(VersionedRow::new(parent, Kind::Child, digest_of(key), 0, key)?);
+        rows.push(VersionedRow::naming(parent, Kind::Child, key)?);
         let link = Link { parent: parent.clone(), former: None };
-        rows.push(
-            VersionedRow::new(key, Kind::Parent, only, version, &link)?.counted_in_revision(),
-        );
+        rows.push(VersionedRow::single(key, Kind::Parent, version, link)?);
     }
     for (name, value) in row::attribute_bodies(&session.attributes) {
         let slot = name.map(Digest::of).unwrap_or_default();
-        rows.push(
-            VersionedRow::new(key, Kind::UserAttributes, slot, version, &(name, value))?
-                .counted_in_revision(),
-        );
+        rows.push(VersionedRow::new(key, Kind::UserAttributes, slot, version, &(name, value))?);
     }
     entries.extend(IndexEntry::of_labels(key, &session.attributes.labels)?);
     for (task, role) in &session.roles {
         entries.push(IndexEntry::of_role(key, task, role)?);
     }
     for other in &session.forks {
-        rows.push(VersionedRow::once(key, Kind::Fork, digest_of(other), other)?);
+        rows.push(VersionedRow::naming(key, Kind::Fork, other)?);
     }
     if let Some(through) = &session.finished_through {
-        rows.push(
-            VersionedRow::new(key, Kind::Finished, only, version, through)?.counted_in_revision(),
-        );
+        rows.push(VersionedRow::single(key, Kind::Finished, version, through)?);
     }
     if let Some(summary) = &session.pruned {
-        rows.push(VersionedRow::new(key, Kind::Pruned, only, version, &(0_u64, summary))?);
+        rows.push(VersionedRow::single(key, Kind::Pruned, version, (0_u64, summary))?);
     }
     // The gate's memory is not copied, because it holds a cursor into the SQLite store.
     if let Some(state) = &session.gate_state {
-        rows.push(VersionedRow::new(key, Kind::Halt, only, 0, &(&state.halt, state.resumed_at))?);
+        rows.push(VersionedRow::single(key, Kind::Halt, 0, (&state.halt, state.resumed_at))?);
     }
     for (timestamp, source, path, facts) in session.chunks {
         let origin = path.map(|path| (File::default().digest(&on_machine(machine, path)), 0));

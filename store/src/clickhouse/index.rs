@@ -30,6 +30,17 @@ pub(super) enum Topic {
     File = 5,
 }
 
+impl Topic {
+    /// The topic under which a lineage mark is stored, and the one in which it looks for matches.
+    fn of_lineage(lineage: Lineage) -> (Self, Self) {
+        match lineage {
+            Lineage::Shared(_) => (Self::Lineage, Self::Lineage),
+            Lineage::Holding(_) => (Self::Lineage, Self::SoughtLineage),
+            Lineage::Seeking(_) => (Self::SoughtLineage, Self::Lineage),
+        }
+    }
+}
+
 /// Says that a session is found under a digest.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, clickhouse::Row, Serialize, Deserialize)]
 pub(super) struct IndexEntry {
@@ -60,23 +71,12 @@ fn shard_key(digest: &u64) -> u64 {
 impl IndexEntry {
     pub fn new(session: &SessionKey, topic: Topic, digest: Digest) -> Self {
         let SessionKey { agent, id } = session.clone();
-        Self {
-            kind: topic as u8,
-            digest: digest.0,
-            id,
-            agent,
-            detail: Vec::new(),
-            version: !now_us(),
-        }
+        let version = !now_us();
+        Self { kind: topic as u8, digest: digest.0, id, agent, detail: Vec::new(), version }
     }
 
     pub fn of_lineage(session: &SessionKey, lineage: Lineage) -> Self {
-        let topic = if matches!(lineage, Lineage::Seeking(_)) {
-            Topic::SoughtLineage
-        } else {
-            Topic::Lineage
-        };
-        Self::new(session, topic, Digest(rules::fork_keys(lineage).stored))
+        Self::new(session, Topic::of_lineage(lineage).0, Digest(rules::fork_keys(lineage).stored))
     }
 
     pub fn of_role(session: &SessionKey, task: &str, role: &str) -> Result<Self> {
@@ -130,12 +130,7 @@ pub(super) fn forks(
     for topic in [Topic::Lineage, Topic::SoughtLineage] {
         let mut wanted: HashMap<u64, Vec<&SessionKey>> = HashMap::new();
         for (session, lineage) in lineage {
-            let other_side = if matches!(lineage, Lineage::Holding(_)) {
-                Topic::SoughtLineage
-            } else {
-                Topic::Lineage
-            };
-            if other_side == topic {
+            if Topic::of_lineage(*lineage).1 == topic {
                 wanted.entry(rules::fork_keys(*lineage).matches).or_default().push(session);
             }
         }

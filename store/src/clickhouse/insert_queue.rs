@@ -56,5 +56,5 @@ pub(super) async fn insert<T: TableRow>(shard: &Shard, rows: Vec<T>) -> Result<(
     };
     // The caller that had the turn may have given up, after a failure on another shard.
     let failure = failure.unwrap_or_else(|_| Some("the insert was cut off".to_owned()));
-    failure.map_or(Ok(()), |cause| Err(Error::ClickHouse { host: shard.host.clone(), cause }))
+    failure.map_or(Ok(()), |cause| Err(shard.error(cause)))
 }

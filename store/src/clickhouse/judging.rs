@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
+use super::cluster::Cluster;
 use super::index::{self, IndexEntry, Topic};
 use super::open::ClickHouseStore;
 use super::session_tree::SessionTrees;
@@ -38,17 +39,14 @@ fn selection(group: &Group) -> Selection {
     Selection { agent: Some(agent), project: Some(project), ..Selection::default() }
 }
 
-impl ClickHouseStore {
-    /// The checkpoint that was saved under these rules, if it is still valid.
-    fn checkpoint(&self, group: &Group, rules: Digest) -> Result<Option<Checkpoint>> {
-        let stored = document::get(&self.cluster, CHECKPOINTS, [&*key(group, rules)])?.pop();
-        let stored = stored.map(|it| codec::decode::<Checkpoint>(&it.body)).transpose()?;
-        let Some(stored) = stored.filter(|stored| stored.rules == rules) else { return Ok(None) };
-        let covered = Selection { until: Some(Time(stored.through.0 + 1)), ..selection(group) };
-        let sums: Vec<i64> =
-            self.cluster.gather(&sql!("SELECT sum(digest) ?", browse::from(&covered)))?;
-        Ok((sums.into_iter().fold(0, i64::wrapping_add) == stored.sum).then_some(stored))
-    }
+/// The checkpoint that was saved under these rules, if it is still valid.
+fn checkpoint(cluster: &Cluster, group: &Group, rules: Digest) -> Result<Option<Checkpoint>> {
+    let stored = document::get(cluster, CHECKPOINTS, [&*key(group, rules)])?.pop();
+    let stored = stored.map(|it| codec::decode::<Checkpoint>(&it.body)).transpose()?;
+    let Some(stored) = stored.filter(|stored| stored.rules == rules) else { return Ok(None) };
+    let covered = Selection { until: Some(Time(stored.through.0 + 1)), ..selection(group) };
+    let sums: Vec<i64> = cluster.gather(&sql!("SELECT sum(digest) ?", browse::from(&covered)))?;
+    Ok((sums.into_iter().fold(0, i64::wrapping_add) == stored.sum).then_some(stored))
 }
 
 impl JudgingStore for ClickHouseStore {
@@ -64,7 +62,8 @@ impl JudgingStore for ClickHouseStore {
     }
 
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
-        let stored = rules.map(|rules| self.checkpoint(group, rules)).transpose()?.flatten();
+        let stored =
+            rules.map(|rules| checkpoint(&self.cluster, group, rules)).transpose()?.flatten();
         let since = stored.as_ref().map(|stored| Time(stored.through.0 + 1));
         let (sessions, revisions) =
             browse::listed(&self.cluster, &Selection { since, ..selection(group) })?;
@@ -82,17 +81,11 @@ impl JudgingStore for ClickHouseStore {
         state: &[u8],
     ) -> Result<()> {
         let Some(last) = backlog.sessions[..sessions].last() else { return Ok(()) };
-        let sum = backlog.revisions[..sessions]
-            .iter()
-            .copied()
-            .fold(backlog.checkpoint_sum, i64::wrapping_add);
+        let digests = backlog.revisions[..sessions].iter().copied();
+        let sum = digests.fold(backlog.checkpoint_sum, i64::wrapping_add);
         let checkpoint = Checkpoint { rules, through: last.started_at, sum, state: state.to_vec() };
         let body = codec::encode(&checkpoint)?;
         document::put(&self.cluster, vec![(CHECKPOINTS, &key(group, rules), body)])
-    }
-
-    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>> {
-        self.shelf_under(collection, "")
     }
 
     fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {

@@ -17,7 +17,6 @@ const MIGRATIONS: &[&str] =
 /// A store in ClickHouse, which many machines can use at once.
 pub struct ClickHouseStore {
     pub(super) cluster: Cluster,
-    pub(super) address: Address,
 }
 
 impl ClickHouseStore {
@@ -25,7 +24,7 @@ impl ClickHouseStore {
     pub fn open(address: &Address) -> Result<Self> {
         let cluster = Cluster::new(address)?;
         migrate_all(&cluster, address, &read_formats(&cluster, address)?)?;
-        Ok(Self { cluster, address: address.clone() })
+        Ok(Self { cluster })
     }
 
     /// Opens the store and migrates it if necessary, or returns `None` if it does not exist.
@@ -36,7 +35,7 @@ impl ClickHouseStore {
             return Ok(None);
         }
         migrate_all(&cluster, address, &formats)?;
-        Ok(Some(Self { cluster, address: address.clone() }))
+        Ok(Some(Self { cluster }))
     }
 }
 
@@ -88,16 +87,12 @@ fn read_formats(cluster: &Cluster, address: &Address) -> Result<Vec<Option<Forma
         };
         return refuse(address, cause);
     }
-    match formats.iter().position(Option::is_none) {
-        Some(empty) if had_tables => {
-            let host = &cluster.shards[empty].host;
-            refuse(
-                address,
-                format!("{host} lacks its share of the store; restore that shard's data"),
-            )
-        }
-        _ => Ok(formats),
+    if had_tables && let Some(empty) = formats.iter().position(Option::is_none) {
+        let host = &cluster.shards[empty].host;
+        let cause = format!("{host} lacks its share of the store; restore that shard's data");
+        return refuse(address, cause);
     }
+    Ok(formats)
 }
 
 /// Runs the missing migrations. Every shard reaches a version before any shard starts on the next.

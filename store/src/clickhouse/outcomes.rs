@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::clock::{next_version, now_us};
 use super::cluster::Cluster;
 use super::open::ClickHouseStore;
-use super::row::{Kind, VersionedRow};
+use super::row::VersionedRow;
+use super::session_tree;
 use super::shard::TableRow;
 use super::sql::sql;
 use crate::{OutcomeStore, Result, codec};
@@ -23,7 +24,8 @@ pub(super) struct OutcomeRow {
     arm: String,
     session_id: String,
     passed: Option<bool>,
-    pub document: String,
+    #[serde(with = "serde_bytes")]
+    pub document: Vec<u8>,
 }
 
 impl TableRow for OutcomeRow {
@@ -39,7 +41,7 @@ impl OutcomeRow {
             arm: outcome.arm.clone(),
             session_id: outcome.session_id.clone().unwrap_or_default(),
             passed: outcome.passed,
-            document: codec::to_json(outcome)?,
+            document: codec::to_json(outcome)?.into_bytes(),
         })
     }
 }
@@ -49,7 +51,7 @@ pub(super) fn passed(cluster: &Cluster, sessions: &[SessionKey]) -> Result<HashM
     let rows = cluster.on_first(sessions.iter().map(|session| session.id.as_str()), |ids| {
         sql!(
             "SELECT session_id, min(assumeNotNull(passed)) FROM outcome FINAL
-                 WHERE session_id IN ? AND isNotNull(passed) GROUP BY session_id",
+             WHERE session_id IN ? AND isNotNull(passed) GROUP BY session_id",
             ids
         )
     })?;
@@ -58,24 +60,18 @@ pub(super) fn passed(cluster: &Cluster, sessions: &[SessionKey]) -> Result<HashM
 
 /// Changes the revision of the sessions of any agent that have these ids.
 pub(super) fn touch(cluster: &Cluster, ids: &[String]) -> Result<()> {
-    let sessions: Vec<(String, String)> = cluster.by_id(ids.iter().map(String::as_str), |ids| {
-        sql!("SELECT DISTINCT agent, id FROM note WHERE kind IN ? AND id IN ?", Kind::ALL, ids)
-    })?;
+    let sessions = session_tree::with_ids(cluster, ids.iter().map(String::as_str))?;
     let cause = Digest::default().and_number(now_us());
-    let touch =
-        |(agent, id)| VersionedRow::once(&SessionKey { agent, id }, Kind::Touch, cause, &());
-    cluster.insert(sessions.into_iter().map(touch).collect::<Result<_>>()?)
+    let rows = sessions.iter().map(|session| VersionedRow::touch(session, cause));
+    cluster.insert(rows.collect::<Result<_>>()?)
 }
 
 impl OutcomeStore for ClickHouseStore {
     fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
-        let stored: Vec<(u64, u64, u64, String)> =
-            self.cluster.on_first(outcomes.iter().map(|outcome| outcome.key().0), |keys| {
-                sql!(
-                    "SELECT key, version, first, session_id FROM outcome FINAL WHERE key IN ?",
-                    keys
-                )
-            })?;
+        let keys = outcomes.iter().map(|outcome| outcome.key().0);
+        let stored: Vec<(u64, u64, u64, String)> = self.cluster.on_first(keys, |keys| {
+            sql!("SELECT key, version, first, session_id FROM outcome FINAL WHERE key IN ?", keys)
+        })?;
         let mut known: HashMap<u64, (u64, u64)> =
             stored.iter().map(|(key, version, first, _)| (*key, (*version, *first))).collect();
         let mut rows = Vec::new();
@@ -103,8 +99,7 @@ impl OutcomeStore for ClickHouseStore {
     }
 
     fn arms(&self) -> Result<Vec<String>> {
-        self.cluster
-            .first()
-            .rows(sql!("SELECT arm FROM outcome FINAL GROUP BY arm ORDER BY max(first) DESC"))
+        let query = sql!("SELECT arm FROM outcome FINAL GROUP BY arm ORDER BY max(first) DESC");
+        self.cluster.first().rows(query)
     }
 }

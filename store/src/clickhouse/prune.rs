@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::thread::sleep;
 use std::time::Duration;
 
-use driftgate_model::{Digest, SessionKey, Time};
+use driftgate_model::{SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
 use super::address::Address;
-use super::clock::{next_version, now_us};
+use super::clock::now_us;
 use super::cluster::Cluster;
 use super::index::Topic;
 use super::row::{Kind, VersionedRow};
@@ -17,7 +17,7 @@ use super::session_tree::SessionTrees;
 use super::shard::{Shard, TableRow, wait};
 use super::sql::sql;
 use super::{stale, summary};
-use crate::{Error, Pruning, Result};
+use crate::{Pruning, Result};
 
 const SESSIONS_PER_STEP: usize = 2000;
 const DROPPED: &[Kind] = &[Kind::Touch, Kind::LoggedChunk, Kind::GateChunk];
@@ -34,7 +34,7 @@ impl TableRow for PrunedSession {
     const TABLE: &'static str = "pruning";
 }
 
-pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> Result<usize> {
+pub(super) fn prune(cluster: &Cluster, pruning: Pruning) -> Result<usize> {
     // Only rows up to this second on each shard's clock are deleted. The sleep ensures that rows
     // which arrive during the prune have a later time.
     let clocks: Vec<u32> = cluster.gather(&sql!("SELECT toUInt32(now())"))?;
@@ -45,8 +45,7 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
         DROPPED,
         pruning.before.0
     ))?;
-    let old: Vec<SessionKey> =
-        old.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect();
+    let old: Vec<_> = old.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect();
     let sweep = now_us();
     let mut pruned = 0;
     for sessions in old.chunks(SESSIONS_PER_STEP) {
@@ -63,7 +62,7 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
     }
     if pruned > 0 && !pruning.dry_run {
         for (shard, clock) in cluster.shards.iter().zip(clocks) {
-            delete(shard, address, sweep, clock)?;
+            delete(shard, &cluster.address, sweep, clock)?;
         }
     }
     Ok(pruned)
@@ -74,7 +73,7 @@ pub(super) fn prune(cluster: &Cluster, address: &Address, pruning: Pruning) -> R
 fn plan(
     cluster: &Cluster,
     sessions: &[SessionKey],
-    Pruning { before, stamp: analysis_version, .. }: Pruning,
+    pruning: Pruning,
 ) -> Result<(Vec<VersionedRow>, Vec<SessionKey>)> {
     let kinds = [Kind::Child, Kind::Fork, Kind::Pruned, Kind::Summary];
     let mut trees = SessionTrees::load(cluster, sessions, &kinds)?;
@@ -89,33 +88,25 @@ fn plan(
     let last: HashMap<SessionKey, u64> =
         rows.into_iter().map(|(agent, id, version)| (SessionKey { agent, id }, !version)).collect();
     // The revisions are read last, so that a summary which is current covers all the chunks above.
-    let revisions = stale::revisions(cluster, sessions.iter())?;
+    let current = stale::current_shares(cluster, sessions.iter(), pruning.stamp)?;
 
     let mut rows = Vec::new();
     let mut members = Vec::new();
     for (key, forks) in sessions.iter().zip(&forks) {
-        let current =
-            stale::summary_share(revisions.get(key).copied().unwrap_or(0), analysis_version);
         let mut latest = Time::UNKNOWN;
         for other in forks.iter().chain([key]) {
             latest = summary::of(&trees, other)?.map_or(latest, |it| it.ended_at.max(latest));
         }
-        let is_current = trees.of(key, Kind::Summary).any(|row| row.revision_share == current);
-        if !is_current || latest >= before {
+        let is_current = trees.of(key, Kind::Summary).any(|row| row.revision_share == current[key]);
+        if !is_current || latest >= pruning.before {
             continue;
         }
         let Some(session) = summary::of(&trees, key)? else { continue };
         let Some(tree) = by_root.get(key) else { continue };
         let last_chunk = tree.iter().filter_map(|member| last.get(member)).max();
         let Some(through) = last_chunk else { continue };
-        let version = next_version(trees.one(key, Kind::Pruned).map(|row| row.version));
-        rows.push(VersionedRow::new(
-            key,
-            Kind::Pruned,
-            Digest::default(),
-            version,
-            &(through, session),
-        )?);
+        let version = trees.next_version(key, Kind::Pruned);
+        rows.push(VersionedRow::single(key, Kind::Pruned, version, (through, session))?);
         members.extend(tree.iter().cloned());
     }
     Ok((rows, members))
@@ -151,7 +142,5 @@ pub(super) fn await_deletions(shard: &Shard, address: &Address) -> Result<()> {
         }
         sleep(Duration::from_millis(if polls < 20 { 100 } else { 1000 }));
     }
-    let cause =
-        "it is still deleting after an hour; system.mutations shows how far it is".to_owned();
-    Err(Error::ClickHouse { host: shard.host.clone(), cause })
+    Err(shard.error("it is still deleting after an hour; system.mutations shows how far it is"))
 }

@@ -61,19 +61,10 @@ pub(super) fn each(cluster: &Cluster, sessions: &[SessionKey], take: TakeRecord<
         let revision =
             trees.all(root).iter().fold(0_u64, |sum, row| sum.wrapping_add(row.revision_share));
         let (chunks, pruned) = chunks(root)?;
-        let attributes = trees.attributes(root)?;
+        let given = trees.attributes(root)?;
         let passed = passed.get(&root.id).copied();
-        take(
-            session,
-            Record {
-                revision: revision as i64,
-                chunks,
-                kin: forks,
-                given: attributes,
-                passed,
-                pruned,
-            },
-        );
+        let revision = revision as i64;
+        take(session, Record { revision, chunks, kin: forks, given, passed, pruned });
     }
     Ok(())
 }
@@ -83,9 +74,9 @@ pub(super) fn in_order<'a>(
     rows: impl Iterator<Item = &'a VersionedRow>,
     after: u64,
 ) -> Result<Vec<Chunk>> {
-    let is_chunk = |row: &&VersionedRow| Kind::CHUNKS.iter().any(|kind| row.is(*kind));
-    let mut rows: Vec<&VersionedRow> =
-        rows.filter(is_chunk).filter(|row| row.timestamp() > after).collect();
+    let mut rows: Vec<_> =
+        rows.filter(|row| Kind::CHUNKS.iter().any(|kind| row.is(*kind))).collect();
+    rows.retain(|row| row.timestamp() > after);
     rows.sort_by_key(|row| (row.timestamp(), row.key));
     let decode = |row: &VersionedRow| {
         let row::Chunk { source, facts, .. } = row.read()?;

@@ -8,14 +8,14 @@ use driftgate_model::gate::Halt;
 use serde::{Deserialize, Serialize};
 use serde_bytes::{ByteBuf, Bytes};
 
-use super::address::Address;
 use super::cluster::Cluster;
 use super::document::{self, Document};
 use super::gate::Decision;
+use super::outcomes::OutcomeRow;
+use super::prune;
 use super::row::{Chunk, Kind, VersionedRow};
 use super::shard::{TableRow, wait};
 use super::sql::{Sql, sql};
-use super::{outcomes, prune};
 use crate::{Masks, Result, codec};
 
 /// The collection and key of the document that says the work is done.
@@ -35,13 +35,12 @@ impl TableRow for Unmasked {
     const TABLE: &'static str = "unmasked";
 }
 
-pub(super) fn finish(cluster: &Cluster, address: &Address, masks: &Masks) -> Result<()> {
+pub(super) fn finish(cluster: &Cluster, masks: &Masks) -> Result<()> {
     if !document::get(cluster, DONE.0, [DONE.1])?.is_empty() {
         return Ok(());
     }
-    let replaced = mask_session_rows(cluster, masks)? + mask_first_shard(cluster, masks)?;
-    if replaced > 0 {
-        delete_unmasked(cluster, address)?;
+    if mask_session_rows(cluster, masks)? + mask_first_shard(cluster, masks)? > 0 {
+        delete_unmasked(cluster)?;
     }
     document::put(cluster, vec![(DONE.0, DONE.1, b"true".to_vec())])
 }
@@ -51,22 +50,18 @@ fn mask_first_shard(cluster: &Cluster, masks: &Masks) -> Result<usize> {
     let shard = cluster.first();
     let rows =
         shard.rows(sql!("SELECT tick, id, agent, entry, cityHash64(entry) FROM decision"))?;
-    let decisions = replace(cluster, rows, |row: &mut Decision| {
-        Ok(assign(masks.decision(&row.entry)?, &mut row.entry))
-    })?;
+    let mask = |row: &Decision| masks.decision(&row.entry);
+    let decisions = replace(cluster, rows, mask, |row| &mut row.entry)?;
     let rows = shard.rows(sql!(
         "SELECT shelf, key, version, body, cityHash64(body) FROM document WHERE shelf NOT LIKE '.%'"
     ))?;
-    let documents = replace(cluster, rows, |row: &mut Document| {
-        Ok(assign(masks.document(&row.body)?, &mut row.body))
-    })?;
+    let mask = |row: &Document| masks.document(&row.body);
+    let documents = replace(cluster, rows, mask, |row| &mut row.body)?;
     let rows = shard.rows(sql!(
         "SELECT key, version, first, arm, session_id, passed, document, cityHash64(document) FROM outcome"
     ))?;
-    let outcomes = replace(cluster, rows, |row: &mut outcomes::OutcomeRow| {
-        let masked = masks.document(row.document.as_bytes())?;
-        Ok(assign(String::from_utf8_lossy(&masked).into_owned(), &mut row.document))
-    })?;
+    let mask = |row: &OutcomeRow| masks.document(&row.document);
+    let outcomes = replace(cluster, rows, mask, |row| &mut row.document)?;
     Ok(decisions + documents + outcomes)
 }
 
@@ -78,14 +73,12 @@ fn mask_session_rows(cluster: &Cluster, masks: &Masks) -> Result<usize> {
         let rows = cluster.by_id(ids.iter().map(String::as_str), |ids| {
             sql!(
                 "SELECT kind, id, agent, key, version, weight, body, cityHash64(body) FROM note
-                     PREWHERE kind IN ? AND id IN ? WHERE body != ''",
+                 PREWHERE kind IN ? AND id IN ? WHERE body != ''",
                 KINDS,
                 ids
             )
         })?;
-        replaced += replace(cluster, rows, |row: &mut VersionedRow| {
-            Ok(assign(masked_body(row, masks)?, &mut row.body))
-        })?;
+        replaced += replace(cluster, rows, |row| masked_body(row, masks), |row| &mut row.body)?;
     }
     Ok(replaced)
 }
@@ -105,21 +98,20 @@ fn masked_body(row: &VersionedRow, masks: &Masks) -> Result<Vec<u8>> {
     }
 }
 
-/// Stores `new` in `place`, and returns whether it differs from the old value.
-fn assign<T: PartialEq>(new: T, place: &mut T) -> bool {
-    std::mem::replace(place, new) != *place
-}
-
-/// Inserts the rows that `mask` changes, records their old hashes, and returns how many there were.
+/// Inserts again the rows whose `body` is changed by `mask`, records their old hashes, and returns
+/// how many there were.
 fn replace<T: TableRow>(
     cluster: &Cluster,
     rows: Vec<(T, u64)>,
-    mask: impl Fn(&mut T) -> Result<bool>,
+    mask: impl Fn(&T) -> Result<Vec<u8>>,
+    body: fn(&mut T) -> &mut Vec<u8>,
 ) -> Result<usize> {
     let mut masked = Vec::new();
     let mut hashes = Vec::new();
     for (mut row, hash) in rows {
-        if mask(&mut row)? {
+        let new = mask(&row)?;
+        if new != *body(&mut row) {
+            *body(&mut row) = new;
             masked.push(row);
             hashes.push(Unmasked { hash });
         }
@@ -131,17 +123,17 @@ fn replace<T: TableRow>(
     Ok(hashes.len())
 }
 
-fn delete_unmasked(cluster: &Cluster, address: &Address) -> Result<()> {
+fn delete_unmasked(cluster: &Cluster) -> Result<()> {
     for shard in &cluster.shards {
         for (table, body) in BODIES {
             shard.run(&sql!(
                 "ALTER TABLE ? DELETE WHERE cityHash64(?) IN (SELECT hash FROM ?.unmasked)",
                 Sql::of(table, &[]),
                 Sql::of(body, &[]),
-                address.identifier()
+                cluster.address.identifier()
             ))?;
         }
-        prune::await_deletions(shard, address)?;
+        prune::await_deletions(shard, &cluster.address)?;
         shard.run(&sql!("TRUNCATE TABLE unmasked"))?;
     }
     Ok(())

@@ -48,20 +48,6 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    pub const ALL: &[Self] = &[
-        Self::Parent,
-        Self::Child,
-        Self::Fork,
-        Self::UserAttributes,
-        Self::Finished,
-        Self::Pruned,
-        Self::Halt,
-        Self::Memory,
-        Self::Summary,
-        Self::Touch,
-        Self::LoggedChunk,
-        Self::GateChunk,
-    ];
     /// The kinds whose shares add up to the revision.
     pub const IN_REVISION: &[Self] = &[
         Self::Parent,
@@ -73,6 +59,12 @@ impl Kind {
         Self::GateChunk,
     ];
     pub const CHUNKS: &[Self] = &[Self::LoggedChunk, Self::GateChunk];
+
+    /// Every kind. A query names them all so that it can use the table's key, which starts with the kind.
+    pub fn all() -> Vec<Self> {
+        let others = [Self::Child, Self::Pruned, Self::Halt, Self::Memory, Self::Summary];
+        [Self::IN_REVISION, &others].concat()
+    }
 }
 
 impl Value for Kind {
@@ -121,12 +113,12 @@ pub(super) struct Chunk {
     pub facts: Vec<u8>,
 }
 
-/// The body of each [`Kind::UserAttributes`] row that stands for these attributes.
-pub(super) fn attribute_bodies(
-    attributes: &UserAttributes,
-) -> impl Iterator<Item = (Option<&str>, &String)> {
+/// The body of a [`Kind::UserAttributes`] row.
+type Attribute<'a> = (Option<&'a str>, &'a String);
+
+pub(super) fn attribute_bodies(attributes: &UserAttributes) -> Vec<Attribute<'_>> {
     let labels = attributes.labels.iter().map(|(name, value)| (Some(name.as_str()), value));
-    attributes.project.iter().map(|project| (None, project)).chain(labels)
+    attributes.project.iter().map(|project| (None, project)).chain(labels).collect()
 }
 
 pub(super) fn digest_of(session: &SessionKey) -> Digest {
@@ -134,7 +126,8 @@ pub(super) fn digest_of(session: &SessionKey) -> Digest {
 }
 
 impl VersionedRow {
-    /// A row that does not change the session's revision.
+    /// Makes a row, with a share if its kind is in [`Kind::IN_REVISION`]. The share depends on the
+    /// version, so each new version changes the revision and a repeated write does not.
     pub fn new(
         session: &SessionKey,
         kind: Kind,
@@ -144,25 +137,24 @@ impl VersionedRow {
     ) -> Result<Self> {
         let SessionKey { agent, id } = session.clone();
         let body = codec::encode(body)?;
-        Ok(Self { kind: kind as u8, id, agent, key: key.0, version, revision_share: 0, body })
+        let share = key.and([kind as u8]).and_number(version).0;
+        let revision_share = if Kind::IN_REVISION.contains(&kind) { share } else { 0 };
+        Ok(Self { kind: kind as u8, id, agent, key: key.0, version, revision_share, body })
     }
 
-    /// Gives the row a share, so that each version of it changes the session's revision.
-    pub fn counted_in_revision(self) -> Self {
-        Self {
-            revision_share: Digest(self.key).and([self.kind]).and_number(self.version).0,
-            ..self
-        }
+    /// A row of a kind that a session has only one of.
+    pub fn single(of: &SessionKey, kind: Kind, version: u64, body: impl Serialize) -> Result<Self> {
+        Self::new(of, kind, Digest::default(), version, &body)
     }
 
-    /// A row that changes the revision the first time it is written, and not when it is repeated.
-    pub fn once(
-        session: &SessionKey,
-        kind: Kind,
-        key: Digest,
-        body: &impl Serialize,
-    ) -> Result<Self> {
-        Ok(Self::new(session, kind, key, 0, body)?.counted_in_revision())
+    /// A [`Kind::Child`] or [`Kind::Fork`] row, which names another session.
+    pub fn naming(session: &SessionKey, kind: Kind, other: &SessionKey) -> Result<Self> {
+        Self::new(session, kind, digest_of(other), 0, other)
+    }
+
+    /// A row that changes the session's revision once for each `cause`.
+    pub fn touch(session: &SessionKey, cause: Digest) -> Result<Self> {
+        Self::new(session, Kind::Touch, cause, 0, &())
     }
 
     /// A chunk's row. Its version is the timestamp inverted, so the first write wins and a chunk
@@ -185,7 +177,7 @@ impl VersionedRow {
 
     /// An empty row that replaces this one for good.
     pub fn withdrawn(&self) -> Self {
-        let (id, agent) = (self.id.clone(), self.agent.clone());
+        let SessionKey { agent, id } = self.session();
         Self { id, agent, version: u64::MAX, revision_share: 0, body: Vec::new(), ..*self }
     }
 

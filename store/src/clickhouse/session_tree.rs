@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use driftgate_model::SessionKey;
 use driftgate_model::batch::UserAttributes;
+use serde::de::DeserializeOwned;
 
+use super::clock;
 use super::cluster::Cluster;
 use super::row::{Kind, Link, VersionedRow};
 use super::sql::sql;
@@ -27,15 +29,9 @@ pub(super) fn fetch<'a>(
     ids: impl IntoIterator<Item = &'a str>,
     kinds: &[Kind],
 ) -> Result<Vec<VersionedRow>> {
-    cluster.by_id(ids, |ids| {
-            sql!(
-                "SELECT kind, id, agent, key, version, weight, body FROM note PREWHERE kind IN ? AND id IN ?
-                 ORDER BY version DESC LIMIT 1 BY kind, id, agent, key",
-                kinds,
-                ids
-            )
-        },
-    )
+    let select = sql!("SELECT kind, id, agent, key, version, weight, body FROM note");
+    let newest = sql!("ORDER BY version DESC LIMIT 1 BY kind, id, agent, key");
+    cluster.by_id(ids, |ids| sql!("? PREWHERE kind IN ? AND id IN ? ?", select, kinds, ids, newest))
 }
 
 impl<'a> SessionTrees<'a> {
@@ -95,16 +91,22 @@ impl<'a> SessionTrees<'a> {
         self.rows.get(session).map_or(&[], Vec::as_slice)
     }
 
-    pub fn of(
-        &self,
-        session: &SessionKey,
-        kind: Kind,
-    ) -> impl Iterator<Item = &VersionedRow> + use<'_> {
-        self.all(session).iter().filter(move |row| row.is(kind))
+    pub fn of(&self, key: &SessionKey, kind: Kind) -> impl Iterator<Item = &VersionedRow> {
+        self.all(key).iter().filter(move |row| row.is(kind))
     }
 
     pub fn one(&self, session: &SessionKey, kind: Kind) -> Option<&VersionedRow> {
         self.of(session, kind).next()
+    }
+
+    /// The body of a session's only row of this kind.
+    pub fn read<T: DeserializeOwned>(&self, session: &SessionKey, kind: Kind) -> Result<Option<T>> {
+        self.one(session, kind).map(VersionedRow::read).transpose()
+    }
+
+    /// A version above those of all the session's rows of this kind.
+    pub fn next_version(&self, session: &SessionKey, kind: Kind) -> u64 {
+        clock::next_version(self.of(session, kind).map(|row| row.version).max())
     }
 
     /// The root of a session's tree. Two concurrent writers may have made a circle of parents, and
@@ -173,4 +175,15 @@ pub(super) fn tree(cluster: &Cluster, session: &SessionKey) -> Result<Vec<Sessio
     let mut trees = SessionTrees::load(cluster, [session], &[Kind::Child])?;
     let root = trees.root(session);
     Ok(trees.members_by_root([root.clone()])?.remove(&root).unwrap_or_default())
+}
+
+/// The stored sessions of any agent that have these ids.
+pub(super) fn with_ids<'a>(
+    cluster: &Cluster,
+    ids: impl IntoIterator<Item = &'a str>,
+) -> Result<Vec<SessionKey>> {
+    let select =
+        sql!("SELECT DISTINCT agent, id FROM note WHERE kind IN ?", Kind::all().as_slice());
+    let rows = cluster.by_id(ids, |ids| sql!("? AND id IN ? ORDER BY agent", select, ids))?;
+    Ok(rows.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect())
 }

@@ -101,10 +101,6 @@ impl Store for ClickHouseStore {
         Ok(sessions.into_iter().map(group).collect())
     }
 
-    fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {
-        Ok(summary::load(&self.cluster, std::slice::from_ref(session))?.pop())
-    }
-
     fn source_activity(&self) -> Result<Vec<SourceActivity>> {
         source_activity::all(&self.cluster)
     }
@@ -124,10 +120,10 @@ impl Store for ClickHouseStore {
     }
 
     fn prune(&mut self, pruning: Pruning) -> Result<usize> {
-        prune::prune(&self.cluster, &self.address, pruning)
+        prune::prune(&self.cluster, pruning)
     }
 
     fn remask(&mut self, masks: &Masks) -> Result<()> {
-        remask::finish(&self.cluster, &self.address, masks)
+        remask::finish(&self.cluster, masks)
     }
 }

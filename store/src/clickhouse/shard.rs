@@ -76,6 +76,10 @@ impl Shard {
         self.within(INSERT_TIMEOUT, send).await
     }
 
+    pub fn error(&self, cause: impl Into<String>) -> Error {
+        Error::ClickHouse { host: self.host.clone(), cause: cause.into() }
+    }
+
     async fn within<T>(
         &self,
         time: Duration,
@@ -91,6 +95,6 @@ impl Shard {
             }
             Err(_) => format!("no answer in {} s", time.as_secs()),
         };
-        Err(Error::ClickHouse { host: self.host.clone(), cause })
+        Err(self.error(cause))
     }
 }

@@ -33,10 +33,6 @@ impl Sql {
         Self(sql)
     }
 
-    pub fn all_of(conditions: impl IntoIterator<Item = Self>) -> Self {
-        conditions.into_iter().fold(sql!("1"), |all, next| sql!("? AND ?", all, next))
-    }
-
     pub fn text(&self) -> &str {
         &self.0
     }

@@ -50,7 +50,7 @@ async fn on(shard: &Shard, analysis_version: Digest) -> Result<Vec<SessionKey>> 
              WHERE kind IN ? AND id IN (SELECT id FROM note WHERE at >= toDateTime(?)) GROUP BY kind, id, agent, key
          ) GROUP BY id, agent
          HAVING if(countIf(kind = ?) > 0, sumIf(counted, kind = ?) != 0, sum(counted) != ?) ORDER BY id, agent",
-        Kind::ALL,
+        Kind::all().as_slice(),
         swept,
         Kind::Parent,
         Kind::Summary,
@@ -67,21 +67,25 @@ async fn on(shard: &Shard, analysis_version: Digest) -> Result<Vec<SessionKey>> 
     Ok(rows.into_iter().map(|(agent, id, _)| SessionKey { agent, id }).collect())
 }
 
-/// The current revision of each of these sessions that has rows.
-pub(super) fn revisions<'a>(
+/// For each of these sessions, the share that its summary has if it is current.
+pub(super) fn current_shares<'a>(
     cluster: &Cluster,
     sessions: impl Iterator<Item = &'a SessionKey>,
+    analysis_version: Digest,
 ) -> Result<HashMap<SessionKey, u64>> {
-    let rows: Vec<(String, String, u64)> =
-        cluster.by_id(sessions.map(|session| session.id.as_str()), |ids| {
-            sql!(
-                "SELECT agent, id, sum(counted) FROM (
-                     SELECT id, agent, argMax(weight, version) AS counted FROM note
-                     PREWHERE kind IN ? AND id IN ? GROUP BY kind, id, agent, key
-                 ) GROUP BY id, agent",
-                Kind::IN_REVISION,
-                ids
-            )
-        })?;
-    Ok(rows.into_iter().map(|(agent, id, sum)| (SessionKey { agent, id }, sum)).collect())
+    // A session that has no rows has revision 0.
+    let mut revisions: HashMap<_, _> = sessions.map(|key| (key.clone(), 0)).collect();
+    let rows = cluster.by_id(revisions.keys().map(|key| &*key.id), |ids| {
+        sql!(
+            "SELECT agent, id, sum(counted) FROM (
+                 SELECT id, agent, argMax(weight, version) AS counted FROM note
+                 PREWHERE kind IN ? AND id IN ? GROUP BY kind, id, agent, key
+             ) GROUP BY id, agent",
+            Kind::IN_REVISION,
+            ids
+        )
+    })?;
+    revisions.extend(rows.into_iter().map(|(agent, id, sum)| (SessionKey { agent, id }, sum)));
+    let share = |(key, revision)| (key, summary_share(revision, analysis_version));
+    Ok(revisions.into_iter().map(share).collect())
 }

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use driftgate_model::{Basis, Digest, Measure, Session, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
-use super::clock::next_version;
 use super::cluster::{Cluster, shard_key_of};
 use super::row::{Kind, VersionedRow};
 use super::session_tree::SessionTrees;
@@ -64,7 +63,7 @@ impl Listing {
         Self { project, agent, started_ms: start.0, id, version, ..Self::default() }
     }
 
-    fn listing(self, session: &Session) -> Result<Self> {
+    fn listed(self, session: &Session) -> Result<Self> {
         let body = codec::encode(session)?;
         let readings = &session.readings;
         let terms = || {
@@ -115,7 +114,7 @@ impl SummaryWriter {
         session: Option<&Session>,
         revision_share: u64,
     ) -> Result<()> {
-        let version = next_version(trees.of(key, Kind::Summary).map(|row| row.version).max());
+        let version = trees.next_version(key, Kind::Summary);
         let row_at = |position: &Position, version, session: Option<&Session>| {
             VersionedRow::new(key, Kind::Summary, key_of(position)?, version, &(position, session))
         };
@@ -134,7 +133,7 @@ impl SummaryWriter {
             if !has_row {
                 self.first_rows.push(row_at(&position, 0, None)?);
             }
-            self.listings.push(Listing::unlisted(key, taken, version).listing(session)?);
+            self.listings.push(Listing::unlisted(key, taken, version).listed(session)?);
         }
         self.rows.push(VersionedRow { revision_share, ..row_at(&position, version, session)? });
         Ok(())
@@ -176,24 +175,19 @@ pub(super) fn save(
 ) -> Result<()> {
     let keys = summaries.iter().map(|summary| &summary.key);
     let trees = SessionTrees::load(cluster, keys.clone(), &[Kind::Summary, Kind::Finished])?;
-    let revisions = stale::revisions(cluster, keys)?;
+    let current = stale::current_shares(cluster, keys, analysis_version)?;
     let mut writer = SummaryWriter::default();
     for Summary { key, revision, session } in summaries {
-        let revision_share = stale::summary_share(*revision as u64, analysis_version);
-        let current =
-            stale::summary_share(revisions.get(key).copied().unwrap_or(0), analysis_version);
+        let share = stale::summary_share(*revision as u64, analysis_version);
+        let stored = newest(&trees, key).map(|row| row.revision_share);
         if !trees.is_root(key) {
             writer.add(&trees, key, None, 0)?;
-        } else if revision_share == current
-            || newest(&trees, key).is_none_or(|it| it.revision_share != current)
-        {
-            let through: Option<Time> =
-                trees.one(key, Kind::Finished).map(VersionedRow::read).transpose()?;
-            let session = session.clone().map(|session| Session {
-                finished: session.finished || through >= Some(session.ended_at),
-                ..session
-            });
-            writer.add(&trees, key, session.as_ref(), revision_share)?;
+        } else if share == current[key] || stored != Some(current[key]) {
+            let mut session = session.clone();
+            if let Some(session) = &mut session {
+                session.finished |= trees.read(key, Kind::Finished)? >= Some(session.ended_at);
+            }
+            writer.add(&trees, key, session.as_ref(), share)?;
         }
     }
     writer.commit(cluster)
@@ -207,15 +201,9 @@ pub(super) fn finish(cluster: &Cluster, sessions: &[SessionKey]) -> Result<()> {
         let Some(session) = of(&trees, &root)?.filter(|session| !session.finished) else {
             continue;
         };
-        let version = next_version(trees.one(&root, Kind::Finished).map(|row| row.version));
-        let row = VersionedRow::new(
-            &root,
-            Kind::Finished,
-            Digest::default(),
-            version,
-            &session.ended_at,
-        )?;
-        writer.first_rows.push(row.counted_in_revision());
+        let version = trees.next_version(&root, Kind::Finished);
+        let row = VersionedRow::single(&root, Kind::Finished, version, session.ended_at)?;
+        writer.first_rows.push(row);
         let revision_share = newest(&trees, &root).map_or(0, |row| row.revision_share);
         writer.add(&trees, &root, Some(&Session { finished: true, ..session }), revision_share)?;
     }

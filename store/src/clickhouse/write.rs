@@ -9,10 +9,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use driftgate_model::batch::{Batch, Lineage, UserAttributes};
-
 use driftgate_model::{Digest, SessionKey};
 
-use super::clock::{next_version, now_us};
+use super::clock::now_us;
 use super::cluster::Cluster;
 use super::document::{self, FILES, File};
 use super::index::{self, IndexEntry, Topic};
@@ -28,7 +27,7 @@ pub(super) struct Writer<'a> {
     pub trees: SessionTrees<'a>,
     batches: &'a [Batch],
     files: HashMap<String, File>,
-    index_entries: Vec<IndexEntry>,
+    entries: Vec<IndexEntry>,
     rows: Vec<VersionedRow>,
     /// The [`Kind::Parent`] rows. They make setting a parent look done, so they go in after `rows`.
     links: Vec<VersionedRow>,
@@ -64,7 +63,7 @@ impl<'a> Writer<'a> {
             trees: SessionTrees::load(cluster, sessions.chain(others), &kinds)?,
             batches,
             files: document::files(cluster, paths)?,
-            index_entries: Vec::new(),
+            entries: Vec::new(),
             rows: Vec::new(),
             links: Vec::new(),
             lineage: Vec::new(),
@@ -75,7 +74,7 @@ impl<'a> Writer<'a> {
 
     pub fn commit(mut self) -> Result<()> {
         self.batches.iter().try_for_each(|batch| self.add(batch))?;
-        self.cluster.insert(std::mem::take(&mut self.index_entries))?;
+        self.cluster.insert(std::mem::take(&mut self.entries))?;
         self.cluster.insert(std::mem::take(&mut self.rows))?;
         self.cluster.insert(std::mem::take(&mut self.links))?;
         self.withdraw_outdated()?;
@@ -83,10 +82,8 @@ impl<'a> Writer<'a> {
         let files =
             self.files.iter().map(|(path, file)| Ok((FILES, &**path, codec::encode(file)?)));
         document::put(self.cluster, files.collect::<Result<_>>()?)?;
-        source_activity::add(
-            self.cluster,
-            self.batches.iter().filter_map(|it| it.sighting.as_ref()),
-        )
+        let activity = self.batches.iter().filter_map(|batch| batch.sighting.as_ref());
+        source_activity::add(self.cluster, activity)
     }
 
     fn add(&mut self, batch: &'a Batch) -> Result<()> {
@@ -105,20 +102,17 @@ impl<'a> Writer<'a> {
             }
             if part.packed.is_some() || !part.facts.is_empty() {
                 let facts = codec::packed(part)?.into_owned();
-                let row = VersionedRow::chunk(
-                    session,
-                    &Chunk { source: batch.source, origin, facts },
-                    now_us(),
-                )?;
+                let chunk = Chunk { source: batch.source, origin, facts };
+                let row = VersionedRow::chunk(session, &chunk, now_us())?;
                 change = change.and_number(row.key);
                 self.rows.push(row);
-                self.index_entries
+                self.entries
                     .extend(origin.map(|(file, _)| IndexEntry::new(session, Topic::File, file)));
             }
             self.changes.push((session, change));
             let root = self.trees.root(session);
             for &lineage in &part.lineage {
-                self.index_entries.push(IndexEntry::of_lineage(&root, lineage));
+                self.entries.push(IndexEntry::of_lineage(&root, lineage));
                 self.lineage.push((root.clone(), lineage));
             }
             self.annotate(&root, &part.given.clone().under(&batch.given))?;
@@ -156,7 +150,7 @@ impl<'a> Writer<'a> {
         if !rules::may_set_parent(child, &former, &root, moves) {
             return Ok(());
         }
-        self.rows.push(VersionedRow::new(parent, Kind::Child, digest_of(child), 0, child)?);
+        self.rows.push(VersionedRow::naming(parent, Kind::Child, child)?);
         let own = self.trees.attributes(&root)?;
         self.annotate(&root, &rules::inherit_attributes(self.trees.attributes(child)?, &own))?;
         let state_of = |session| gate_state::read(&self.trees, session);
@@ -164,9 +158,8 @@ impl<'a> Writer<'a> {
             self.put(gate_state::halt_row(&self.trees, &root, &halted)?)?;
         }
         let link = Link { parent: parent.clone(), former: (former != *child).then_some(former) };
-        let version = next_version(self.trees.one(child, Kind::Parent).map(|link| link.version));
-        let link = VersionedRow::new(child, Kind::Parent, Digest::default(), version, &link)?
-            .counted_in_revision();
+        let version = self.trees.next_version(child, Kind::Parent);
+        let link = VersionedRow::single(child, Kind::Parent, version, link)?;
         self.trees.put(link.clone())?;
         self.links.push(link);
         Ok(())
@@ -179,17 +172,13 @@ impl<'a> Writer<'a> {
         if now == before {
             return Ok(());
         }
-        let unchanged: Vec<_> = row::attribute_bodies(&before).collect();
-        for body in row::attribute_bodies(&now).filter(|body| !unchanged.contains(body)) {
+        let unchanged = row::attribute_bodies(&before);
+        let version = self.trees.next_version(root, Kind::UserAttributes);
+        for body in row::attribute_bodies(&now).iter().filter(|body| !unchanged.contains(body)) {
             let key = body.0.map(Digest::of).unwrap_or_default();
-            let stored = self.trees.of(root, Kind::UserAttributes).find(|row| row.key == key.0);
-            let version = next_version(stored.map(|row| row.version));
-            self.put(
-                VersionedRow::new(root, Kind::UserAttributes, key, version, &body)?
-                    .counted_in_revision(),
-            )?;
+            self.put(VersionedRow::new(root, Kind::UserAttributes, key, version, body)?)?;
         }
-        self.index_entries.extend(IndexEntry::of_labels(root, &now.labels)?);
+        self.entries.extend(IndexEntry::of_labels(root, &now.labels)?);
         Ok(())
     }
 
@@ -230,7 +219,7 @@ impl<'a> Writer<'a> {
         let mut rows = Vec::new();
         for (one, other) in pairs.iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
             let (one, other) = (trees.root(one), trees.root(other));
-            let row = VersionedRow::once(&one, Kind::Fork, digest_of(&other), &other)?;
+            let row = VersionedRow::naming(&one, Kind::Fork, &other)?;
             if one != other && trees.of(&one, Kind::Fork).all(|known| known.key != row.key) {
                 trees.put(row.clone())?;
                 rows.push(row);
@@ -239,8 +228,7 @@ impl<'a> Writer<'a> {
         for (session, change) in &self.changes {
             let root = trees.root(session);
             let link = trees.one(session, Kind::Parent);
-            let former =
-                link.map(VersionedRow::read::<Link>).transpose()?.and_then(|link| link.former);
+            let former = trees.read(session, Kind::Parent)?.and_then(|link: Link| link.former);
             let mut others = BTreeSet::from_iter(trees.linked(&root, Kind::Fork)?);
             others.extend(former.map(|former| trees.root(&former)));
             others.insert(root);
@@ -248,7 +236,7 @@ impl<'a> Writer<'a> {
             let cause =
                 change.and_digest(digest_of(session)).and_number(link.map_or(0, |it| it.version));
             for other in &others {
-                rows.push(VersionedRow::once(other, Kind::Touch, cause, &())?);
+                rows.push(VersionedRow::touch(other, cause)?);
             }
         }
         self.cluster.insert(rows)

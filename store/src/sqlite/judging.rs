@@ -6,6 +6,7 @@ use rusqlite::{Connection, params};
 use super::open::SqliteStore;
 use super::query::{all, one, pair, run};
 use super::read;
+use crate::rules::in_start_order;
 use crate::{Backlog, Collection, Filing, Group, JudgingStore, Result};
 
 /// The most checkpoints kept for a group, which has one for each set of detector settings.
@@ -24,13 +25,10 @@ impl JudgingStore for SqliteStore {
         self.reading(|db| {
             let checkpoint = rules.map(|rules| checkpoint(db, group, rules)).transpose()?.flatten();
             let after = checkpoint.as_ref().map_or(i64::MIN, |(through, _)| through.0);
-            // Sessions are large, so they are boxed while they are sorted.
-            let mut rows = all(db, sql, params![group.project, group.agent, after], |row| {
+            let rows = all(db, sql, params![group.project, group.agent, after], |row| {
                 Ok((Box::new(read::session(row)?), row.get::<_, i64>(2)?))
             })?;
-            rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-            let (sessions, revisions) =
-                rows.into_iter().map(|(session, revision)| (*session, revision)).unzip();
+            let (sessions, revisions) = in_start_order(rows);
             Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum: 0 })
         })
     }
@@ -65,11 +63,6 @@ impl JudgingStore for SqliteStore {
             let sql = "DELETE FROM checkpoint WHERE id IN (SELECT id FROM checkpoint WHERE project = ? AND agent = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
             run(db, sql, params![project, group.agent, MAX_CHECKPOINTS]).map(drop)
         })
-    }
-
-    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>> {
-        let sql = "SELECT key, document FROM shelf WHERE shelf = ? ORDER BY id";
-        all(&self.connection, sql, [collection.name()], pair)
     }
 
     fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {

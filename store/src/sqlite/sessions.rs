@@ -7,7 +7,7 @@ use driftgate_model::{Digest, Session, SessionKey};
 use rusqlite::params_from_iter;
 
 use super::open::SqliteStore;
-use super::query::{all, first, key, run};
+use super::query::{all, first, key, one, run};
 use super::{filter, forks, maintenance, read, remask, write};
 use crate::{Group, Masks, Placement, Pruning, Record, Result, Selection, Store, Summary};
 
@@ -96,18 +96,8 @@ impl Store for SqliteStore {
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>> {
         let sql = "SELECT agent, project FROM summary WHERE session = ?";
         self.reading(|db| {
-            let mut groups = Vec::new();
-            for root in read::roots(db, sessions)? {
-                groups.extend(all(db, sql, [root], read::group)?);
-            }
-            Ok(groups)
-        })
-    }
-
-    fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {
-        self.reading(|db| match read::root_of(db, session)? {
-            Some(root) => read::summary(db, root),
-            None => Ok(None),
+            let roots = read::roots(db, sessions)?;
+            roots.iter().filter_map(|root| one(db, sql, [root], read::group).transpose()).collect()
         })
     }
 

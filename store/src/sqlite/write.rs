@@ -195,21 +195,14 @@ pub(super) fn summary(
     let sql = "INSERT INTO summary (session, agent, project, revision, started_ms, ended_ms, body, model, labels,
                                     tool_calls, error_rate, cost_usd, is_cost_low)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    let cost = session.readings.measure("cost_usd");
-    let values = params![
-        id,
-        key.agent,
-        session.project,
-        revision,
-        session.started_at.0,
-        session.ended_at.0,
-        codec::encode(session)?,
-        session.model,
-        filter::label_lines(&session.labels),
-        session.readings.value("tool_calls"),
-        session.readings.value("error_rate"),
-        session.readings.value("cost_usd"),
-        cost.is_some_and(|cost| cost.basis == Some(Basis::LowerBound)),
-    ];
-    run(db, sql, values).map(drop)
+    let Session { project, started_at, ended_at, model, readings, .. } = session;
+    let [calls, errors, cost] =
+        ["tool_calls", "error_rate", "cost_usd"].map(|it| readings.value(it));
+    let is_cost_low =
+        readings.measure("cost_usd").is_some_and(|it| it.basis == Some(Basis::LowerBound));
+    let body = codec::encode(session)?;
+    let labels = filter::label_lines(&session.labels);
+    let identity = params![id, key.agent, project, revision, started_at.0, ended_at.0];
+    let contents = params![body, model, labels, calls, errors, cost, is_cost_low];
+    run(db, sql, &*[identity, contents].concat()).map(drop)
 }
