@@ -11,14 +11,14 @@ use crate::watch::{Point, Watch};
 /// How much a size varies on the log scale in a session of one call. It falls as one over the calls.
 const VARIANCE_OF_ONE_CALL: f64 = 4.0;
 /// The most of a baseline's variance that is put down to its sessions being small.
-const MAX_FROM_SIZE: f64 = 0.7;
+const MAX_VARIANCE_FROM_SIZE: f64 = 0.7;
 /// An outlier counts as if it were this many robust σ from the median.
-const FURTHEST: f64 = 3.0;
+const MAX_SIGMAS: f64 = 3.0;
 /// A session is absurd if it is this many σ of the other sessions from their mean. One in fifteen may be.
-const ABSURD: f64 = 5.0;
-const ONE_ABSURD_IN: usize = 15;
+const EXTREME_SIGMAS: f64 = 5.0;
+const SESSIONS_PER_EXTREME: usize = 15;
 /// A baseline of fewer sessions than this has wider limits.
-pub(crate) const SETTLED: usize = 20;
+pub(crate) const SETTLED_SESSIONS: usize = 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Baseline {
@@ -34,7 +34,7 @@ pub(crate) struct Baseline {
     /// Empty unless most of its sessions are of tasks that come again.
     tasks: Vec<Task>,
     /// How much more a session varies if its task is not known.
-    strange: f64,
+    unknown_task_factor: f64,
     /// It is of odds, and most of its sessions have none of what those count.
     is_zero: bool,
 }
@@ -61,7 +61,7 @@ struct Task {
 
 /// A session's distance above the baseline in its own σ, and how much it should count.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Score {
+pub(crate) struct WeightedScore {
     pub z: f64,
     pub weight: f64,
 }
@@ -69,7 +69,8 @@ pub(crate) struct Score {
 impl Baseline {
     /// `points` must hold at least two.
     pub fn of(points: &[Point], watch: &Watch) -> Self {
-        let (count, is_flag) = (points.len() as f64, watch.metric.shape == Shape::Flag);
+        let count = points.len() as f64;
+        let is_flag = watch.metric.shape == Shape::Flag;
         let mean = stats::mean(points.iter().map(|point| point.scaled));
         let tasks = if is_flag { Vec::new() } else { tasks(points, mean) };
         let offset = |point: &Point| {
@@ -82,17 +83,19 @@ impl Baseline {
             .map(|point| mean + stretch * (point.scaled - offset(point) - mean))
             .collect();
         if !is_flag {
-            // A rare event is no absurdity, though a calm baseline makes it look one.
+            // A rare event looks extreme against a calm baseline, so a rate's σ is at least the usual one.
             let least = if points[0].trials.is_some() { watch.spread() } else { 0.0 };
-            draw_in_absurd(&mut values, least.max(watch.floor(mean)));
+            clamp_extremes(&mut values, least.max(watch.floor(mean)));
         }
         let mean = stats::mean(values.iter().copied());
-        let (floor, widening) = (watch.floor(mean), widening(points.len()));
+        let floor = watch.floor(mean);
+        let widening = widening(points.len());
         let sigma = (widening * stats::variance(&values).sqrt()).max(floor);
         let events: f64 =
             points.iter().map(|point| point.value * point.trials.unwrap_or(0.0)).sum();
         let trials: f64 = points.iter().filter_map(|point| point.trials).sum();
-        // A rare event is all outliers, and its binomial error is known.
+        // Rates are not clamped or weighed: each rare event would be an outlier, and the binomial
+        // error of a rate is already known.
         let weighted = if is_flag || points[0].trials.is_some() {
             Weighted { mean, between: sigma.powi(2), within: 0.0, serial: serial(&values) }
         } else {
@@ -105,7 +108,7 @@ impl Baseline {
             anchors: points.len(),
             is_zero: watch.metric.shape == Shape::Odds
                 && 2 * points.iter().filter(|point| point.value == 0.0).count() > points.len(),
-            strange: if tasks.is_empty() {
+            unknown_task_factor: if tasks.is_empty() {
                 1.0
             } else {
                 (stats::variance(&points.iter().map(|point| point.scaled).collect::<Vec<_>>())
@@ -122,7 +125,7 @@ impl Baseline {
     }
 
     /// False for a session of a task that a baseline of recurring tasks has never seen.
-    pub fn has_like(&self, point: &Point) -> bool {
+    pub fn is_comparable(&self, point: &Point) -> bool {
         self.tasks.is_empty() || point.task == Digest::default() || self.knows_task_of(point)
     }
 
@@ -142,7 +145,7 @@ impl Baseline {
             return (self.mean, 1.0);
         }
         let task = self.tasks.iter().find(|task| task.name == point.task);
-        task.map_or((point.scaled, self.strange), |task| {
+        task.map_or((point.scaled, self.unknown_task_factor), |task| {
             (point.scaled - task.offset, (1.0 + 1.0 / task.sessions as f64).sqrt())
         })
     }
@@ -158,14 +161,15 @@ impl Baseline {
             return self.flag_sigmas(point, side, watch.run_length);
         }
         // A small session strays further by chance alone: one failure in five calls is no 20% rate.
-        let (value, doubt) = self.levelled(point);
+        let (value, uncertainty) = self.levelled(point);
         let excess = value - self.mean;
         let binomial = point.trials.map_or(f64::INFINITY, |trials| {
             // Events are whole, so half of one is allowed for.
             (excess.abs() - 0.5 / trials).max(0.0)
                 / (self.pooled_rate * (1.0 - self.pooled_rate) / trials).sqrt()
         });
-        sign(side) * (excess.abs() / self.sigma).min(binomial).copysign(excess) / doubt + 0.0
+        // Adding zero turns -0.0 into 0.0.
+        sign(side) * (excess.abs() / self.sigma).min(binomial).copysign(excess) / uncertainty + 0.0
     }
 
     /// The same for a session in progress, whose value is off by chance with this `variance`.
@@ -177,22 +181,22 @@ impl Baseline {
         furthest: f64,
         side: Direction,
     ) -> f64 {
-        let (value, doubt) = self.levelled(point);
+        let (value, uncertainty) = self.levelled(point);
         (sign(side) * (value - self.mean)).min(furthest)
-            / ((doubt * self.sigma).powi(2) + variance).sqrt()
+            / ((uncertainty * self.sigma).powi(2) + variance).sqrt()
     }
 
     /// For adding sessions up. One unread edit in 3 scores about 1.5 where 30 in 90 score 5.
-    pub fn score(&self, point: &Point) -> Score {
+    pub fn score(&self, point: &Point) -> WeightedScore {
         let Weighted { mean, between, within, .. } = self.weighted;
         let binomial = |rate: f64| {
             point
                 .trials
                 .map_or(within / point.size, |trials| (rate * (1.0 - rate)).max(0.0) / trials)
         };
-        let (value, doubt) = self.levelled(point);
-        let spread = |rate| doubt * (between + binomial(rate)).sqrt();
-        Score {
+        let (value, uncertainty) = self.levelled(point);
+        let spread = |rate| uncertainty * (between + binomial(rate)).sqrt();
+        WeightedScore {
             z: (value - mean) / spread((self.pooled_rate + point.value) / 2.0),
             weight: 1.0 / spread(self.pooled_rate),
         }
@@ -226,10 +230,8 @@ impl Baseline {
 
     /// For a 0-or-1 metric, the normal score of `bad` or more in `seen`, if that is over the baseline's proportion.
     pub fn proportion_z(&self, bad: usize, seen: usize, side: Direction) -> f64 {
-        let (usual, sessions) = (
-            if side == Direction::Fall { 1.0 - self.mean } else { self.mean },
-            self.anchors as f64,
-        );
+        let usual = if side == Direction::Fall { 1.0 - self.mean } else { self.mean };
+        let sessions = self.anchors as f64;
         stats::z_of_tail(
             stats::chance_of_at_least(bad, seen, usual.clamp(0.0, 1.0) * sessions, sessions)
                 .min(0.5),
@@ -252,12 +254,12 @@ impl Baseline {
 impl Weighted {
     fn of(mut values: Vec<f64>, points: &[Point], floor: f64, widening: f64) -> Self {
         let (middle, spread) = stats::median_and_spread(&values);
-        let reach = FURTHEST * spread.max(floor);
+        let reach = MAX_SIGMAS * spread.max(floor);
         values.iter_mut().for_each(|value| *value = value.clamp(middle - reach, middle + reach));
-        let (variance, smallness) =
-            (stats::variance(&values), stats::mean(points.iter().map(|point| 1.0 / point.size)));
+        let variance = stats::variance(&values);
+        let smallness = stats::mean(points.iter().map(|point| 1.0 / point.size));
         let within = if smallness > 0.0 {
-            VARIANCE_OF_ONE_CALL.min(MAX_FROM_SIZE * variance / smallness)
+            VARIANCE_OF_ONE_CALL.min(MAX_VARIANCE_FROM_SIZE * variance / smallness)
         } else {
             0.0
         };
@@ -286,15 +288,15 @@ impl Weighted {
 /// The factor on σ with which a short baseline gives no more false runs of three than a settled one.
 /// It is a fit to simulated normal values: 1.47 for 8 sessions, and 1.17 for 12.
 fn widening(sessions: usize) -> f64 {
-    let doubt = |sessions: usize| 3.3 / (sessions.max(4) - 3) as f64;
-    1.0 + (doubt(sessions) - doubt(SETTLED)).max(0.0)
+    let uncertainty = |sessions: usize| 3.3 / (sessions.max(4) - 3) as f64;
+    1.0 + (uncertainty(sessions) - uncertainty(SETTLED_SESSIONS)).max(0.0)
 }
 
-/// Moves absurd values to [`FURTHEST`] σ of the others, which is taken to be at least `floor`.
-fn draw_in_absurd(values: &mut [f64], floor: f64) {
+/// Moves absurd values to [`MAX_SIGMAS`] σ of the others, which is taken to be at least `floor`.
+fn clamp_extremes(values: &mut [f64], floor: f64) {
     let mean = stats::mean(values.iter().copied());
     let mut others = values.to_vec();
-    let kept = others.len() - (others.len() / ONE_ABSURD_IN).max(1);
+    let kept = others.len() - (others.len() / SESSIONS_PER_EXTREME).max(1);
     if kept < 4 {
         return;
     }
@@ -302,8 +304,8 @@ fn draw_in_absurd(values: &mut [f64], floor: f64) {
     others.truncate(kept);
     let mean = stats::mean(others.iter().copied());
     let sigma = (widening(kept) * stats::variance(&others).sqrt()).max(floor);
-    for value in values.iter_mut().filter(|value| (**value - mean).abs() > ABSURD * sigma) {
-        *value = mean + (FURTHEST * sigma).copysign(*value - mean);
+    for value in values.iter_mut().filter(|value| (**value - mean).abs() > EXTREME_SIGMAS * sigma) {
+        *value = mean + (MAX_SIGMAS * sigma).copysign(*value - mean);
     }
 }
 
@@ -321,7 +323,8 @@ fn tasks(points: &[Point], mean: f64) -> Vec<Task> {
     let mut sums = std::collections::BTreeMap::<Digest, (f64, usize)>::new();
     for point in points.iter().filter(|point| point.task != Digest::default()) {
         let (sum, sessions) = sums.entry(point.task).or_default();
-        (*sum, *sessions) = (*sum + point.scaled - mean, *sessions + 1);
+        *sum = *sum + point.scaled - mean;
+        *sessions += 1;
     }
     sums.into_iter()
         .map(|(name, (sum, sessions))| Task { name, offset: sum / sessions as f64, sessions })

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::baseline::Baseline;
 use crate::drift::weight_in_joint;
-use crate::watch::Point;
-use crate::{Settings, Watch};
+use crate::settings::Settings;
+use crate::watch::{Point, Watch};
 
 /// How much further than a whole session a running one must be, in σ. It is looked at again and
 /// again, and real sessions have heavy tails. The margin is smallest where a blocking finding has
@@ -21,7 +21,7 @@ const MARGIN_ALONE: f64 = 2.0;
 /// The weight of a metric that `joint` does not weigh.
 const OTHER_WEIGHT: f64 = 0.7;
 /// How much one call's cost, or one thought's length, varies as a multiple of its mean.
-const SPREAD: f64 = 1.5;
+const RELATIVE_SPREAD: f64 = 1.5;
 /// Added to the number of thoughts, so that a long run with none still says something.
 const PRIOR_THOUGHTS: f64 = 5.0;
 
@@ -33,12 +33,12 @@ pub struct Breach {
     pub(crate) baseline: Baseline,
     pub(crate) centre: f64,
     pub(crate) side: Direction,
-    pub(crate) ground: Ground,
+    pub(crate) reason: BreachReason,
 }
 
 /// Why a metric is judged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Ground {
+pub(crate) enum BreachReason {
     /// It is in a blocking finding.
     Finding,
     /// One more session past its limit would make a finding.
@@ -51,7 +51,7 @@ struct Distance {
     sigmas: f64,
     threshold: f64,
     weight: f64,
-    ground: Ground,
+    reason: BreachReason,
     description: String,
 }
 
@@ -74,8 +74,10 @@ impl Breach {
         let mut distances: Vec<Distance> =
             breaches.iter().filter_map(|breach| breach.distance(session, settings)).collect();
         distances.sort_by(|a, b| b.sigmas.total_cmp(&a.sigmas));
-        let in_breach = || distances.iter().filter(|distance| distance.ground != Ground::Sign);
-        let in_finding = distances.iter().filter(|distance| distance.ground == Ground::Finding);
+        let in_breach =
+            || distances.iter().filter(|distance| distance.reason != BreachReason::Sign);
+        let in_finding =
+            distances.iter().filter(|distance| distance.reason == BreachReason::Finding);
         let shares_incident =
             pass_together(in_finding, 0.0) && pass_together(distances.iter(), MARGIN_IN_INCIDENT);
         let is_clear = shares_incident
@@ -90,7 +92,7 @@ impl Breach {
     fn distance(&self, session: &Session, settings: &Settings) -> Option<Distance> {
         let watch = Watch::or_usual(metrics::named(&self.metric).ok()?, settings);
         let (point, _) = watch.point(0, session).filter(|(point, basis)| {
-            *basis == self.basis.as_ref() && self.baseline.has_like(point)
+            *basis == self.basis.as_ref() && self.baseline.is_comparable(point)
         })?;
         // A run that has not thought yet would otherwise be infinitely far off.
         let furthest = if (watch.metric.shape, watch.scale) == (Shape::Ratio, Scale::Log) {
@@ -111,7 +113,7 @@ impl Breach {
             sigmas,
             threshold: watch.threshold,
             weight: weight_in_joint(&self.metric).unwrap_or(OTHER_WEIGHT),
-            ground: self.ground,
+            reason: self.reason,
             description,
         })
     }
@@ -126,13 +128,13 @@ fn chance_variance(watch: &Watch, point: &Point, session: &Session) -> Option<f6
         Shape::Odds => 1.0 / (measure.amount + 0.5) + 1.0 / (per + 0.5),
         Shape::Ratio => {
             // Thinking comes in a few bursts, however many calls there are.
-            let thoughts = session
-                .readings
-                .measure("thinking_share")
-                .filter(|_| watch.metric.name == "thinking_depth");
-            let samples =
-                thoughts.map_or(per, |thoughts| per.min(thoughts.amount + PRIOR_THOUGHTS));
-            SPREAD.powi(2) / samples.min(session.tool_calls())
+            let samples = match session.readings.measure("thinking_share") {
+                Some(thoughts) if watch.metric.name == "thinking_depth" => {
+                    per.min(thoughts.amount + PRIOR_THOUGHTS)
+                }
+                _ => per,
+            };
+            RELATIVE_SPREAD.powi(2) / samples.min(session.tool_calls())
         }
         Shape::Share | Shape::Count => {
             // Two more of each kind, as Agresti and Coull add, so that 0 of 3 is no certainty.

@@ -9,9 +9,9 @@ use driftgate_model::{Labels, Session};
 use serde::{Deserialize, Serialize};
 
 /// How many sessions an onset may be off by.
-const SLACK: usize = 2;
+const ONSET_TOLERANCE: usize = 2;
 /// How many sessions on each side show whether a setting really changed.
-const SIDE: usize = 8;
+const SESSIONS_PER_SIDE: usize = 8;
 
 /// The effort of a model for which the log names none.
 pub(crate) const UNSET: &str = "unset";
@@ -59,8 +59,8 @@ impl Setup {
 
 /// What changed in or just beside the places where the onset may be: the likeliest kind of cause first.
 pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usize>) -> Vec<Cause> {
-    let mut places: Vec<usize> = (possible.start().saturating_sub(SLACK).max(1)
-        ..=possible.end() + SLACK)
+    let mut places: Vec<usize> = (possible.start().saturating_sub(ONSET_TOLERANCE).max(1)
+        ..=possible.end() + ONSET_TOLERANCE)
         .filter(|at| *at < setups.len())
         .collect();
     places.sort_by_key(|at| at.abs_diff(onset));
@@ -140,9 +140,12 @@ pub(crate) fn rank(causes: &mut Vec<Cause>) {
 
 /// A value that begins here, was rare before, and is the usual one from here on.
 fn switch<'a>(values: &[Option<&'a str>], at: usize) -> Option<(usize, &'a str, &'a str)> {
-    let to = values[at].filter(|_| values[at - 1] != values[at])?;
+    if values[at - 1] == values[at] {
+        return None;
+    }
+    let to = values[at]?;
     let known = |range: &[Option<&'a str>]| range.iter().flatten().copied().collect::<Vec<_>>();
-    let before = known(&values[at.saturating_sub(SIDE)..at]);
+    let before = known(&values[at.saturating_sub(SESSIONS_PER_SIDE)..at]);
     let count = |among: &[&str], value: &str| among.iter().filter(|other| **other == value).count();
     let from = *before.iter().max_by_key(|value| count(&before, value))?;
     let is_usual_in = |next: usize| {
@@ -151,6 +154,6 @@ fn switch<'a>(values: &[Option<&'a str>], at: usize) -> Option<(usize, &'a str, 
     };
     let is_switch = from != to
         && 4 * count(&before, to) <= before.len()
-        && (is_usual_in(SIDE / 2) || is_usual_in(SIDE));
+        && (is_usual_in(SESSIONS_PER_SIDE / 2) || is_usual_in(SESSIONS_PER_SIDE));
     is_switch.then_some((at, from, to))
 }

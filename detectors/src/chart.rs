@@ -5,8 +5,11 @@ use driftgate_model::finding::{Cohort, Direction, Severity};
 use driftgate_model::{Session, Time};
 
 use crate::baseline::{self, Baseline};
-use crate::watch::Point;
-use crate::{History, Monitor, Rules, Terms, Watch};
+use crate::history::History;
+use crate::monitor::Monitor;
+use crate::rules::Rules;
+use crate::terms::Terms;
+use crate::watch::{Point, Watch};
 
 /// One watched metric in one session.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,9 +38,11 @@ pub fn plots(
     rules: &Rules<'_>,
     terms: &Terms,
 ) -> Vec<Vec<Option<Plot>>> {
-    let (all, now) = (sessions.iter().collect::<Vec<_>>(), Time(i64::MAX));
+    let all: Vec<&Session> = sessions.iter().collect();
+    let now = Time(i64::MAX);
     let mut history = History::begin(cohort.clone(), &all, &[], rules, terms, now);
-    // With the small sessions gone, it would find a higher median and leave out more.
+    // The caller has removed the small sessions. A minimum taken from the median of the rest
+    // would be higher, and would leave out more.
     history.min_tool_calls = 0.0;
     let mut plots = vec![vec![None; rules.watched().count()]; sessions.len()];
     for (newest, session) in all.into_iter().enumerate() {

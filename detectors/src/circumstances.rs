@@ -1,4 +1,4 @@
-//! What is known of a session apart from how the agent behaved: its work, who ran it, when, and on which model.
+//! What is known of a session apart from how the agent behaved: its work, user ran it, when, and on which model.
 
 use driftgate_model::{Digest, Session, Time, WorkKind};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ pub(crate) struct Circumstances {
     /// The logarithm of the tokens in its context at the start.
     pub context: Option<f64>,
     /// The user. The same user's unattended runs count as someone else's.
-    pub who: Option<Digest>,
+    pub user: Option<Digest>,
     pub is_attended: bool,
     pub project: Option<Digest>,
     /// The model and its effort.
@@ -35,7 +35,7 @@ impl Circumstances {
             kind: work.kind,
             size: work.useful_calls.map(|calls| (calls as f64).ln_1p()),
             context: work.opening_tokens.map(|tokens| (tokens as f64).ln()),
-            who: user.map(|user| Digest::of(user).and([u8::from(is_attended)])),
+            user: user.map(|user| Digest::of(user).and([u8::from(is_attended)])),
             is_attended,
             project: session.project.as_ref().map(Digest::of),
             model: session.model.clone().map(|model| [model, effort()]),

@@ -8,7 +8,11 @@ use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{CohortSettings, Judgement, Monitor, Pin, Rules, Terms};
+use crate::judgement::Judgement;
+use crate::monitor::Monitor;
+use crate::rules::Rules;
+use crate::settings::CohortSettings;
+use crate::terms::{Pin, Terms};
 
 impl CohortSettings {
     pub fn is_over(&self, session: &Session, now: Time) -> bool {
@@ -35,15 +39,15 @@ impl CohortSettings {
     /// Each cohort's sessions, in the order in which they were given.
     pub fn split<'a>(&self, sessions: &'a [Session]) -> BTreeMap<Cohort, Vec<&'a Session>> {
         let mut cohorts: BTreeMap<Cohort, Vec<&Session>> = BTreeMap::new();
-        sessions
-            .iter()
-            .for_each(|session| cohorts.entry(self.cohort_of(session)).or_default().push(session));
+        for session in sessions {
+            cohorts.entry(self.cohort_of(session)).or_default().push(session);
+        }
         cohorts
     }
 
     /// Those of one cohort's sessions that are over and large enough.
     pub fn judged<'a>(&self, sessions: &[&'a Session], now: Time) -> Vec<&'a Session> {
-        let least = Sizes::default().least_with(sessions, self, now);
+        let least = Sizes::default().min_tool_calls_with(sessions, self, now);
         sessions
             .iter()
             .copied()
@@ -70,18 +74,23 @@ impl Sizes {
     }
 
     /// The fewest tool calls with which a session is judged, once these have been added.
-    fn least_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
+    fn min_tool_calls_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
         let mut all = self.clone();
-        more.iter()
-            .filter(|session| settings.has_been_over(session, now))
-            .for_each(|session| all.add(session, settings));
+        for session in more {
+            if settings.has_been_over(session, now) {
+                all.add(session, settings);
+            }
+        }
         let count: usize = all.0.values().sum();
         let nth = |place: usize| {
             let mut below = 0;
-            all.0
-                .iter()
-                .find(|(_, sessions)| (below += **sessions, below > place).1)
-                .map_or(f64::NAN, |(size, _)| f64::from(*size))
+            for (size, sessions) in &all.0 {
+                below += sessions;
+                if below > place {
+                    return f64::from(*size);
+                }
+            }
+            f64::NAN
         };
         // With no session the median is NaN, which `min` passes over.
         f64::from(settings.min_tool_calls)
@@ -130,7 +139,11 @@ impl History {
         Self {
             monitor,
             has_passed_pin: false,
-            min_tool_calls: Sizes::default().least_with(sessions, &rules.settings.cohort, now),
+            min_tool_calls: Sizes::default().min_tool_calls_with(
+                sessions,
+                &rules.settings.cohort,
+                now,
+            ),
             cohort,
             judged: 0,
             running: 0,
@@ -149,24 +162,27 @@ impl History {
 
     /// False if these would move the size at which sessions are judged, so that it has to begin again.
     pub fn can_take(&self, sessions: &[&Session], rules: &Rules<'_>, now: Time) -> bool {
-        self.sizes.least_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
+        self.sizes.min_tool_calls_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
     }
 
     /// `sessions` must be in the order in which they started.
     pub fn extend(&mut self, sessions: &[&Session], rules: &Rules<'_>, terms: &Terms, now: Time) {
-        let (settings, mut latest) = (&rules.settings.cohort, None);
+        let settings = &rules.settings.cohort;
+        let mut latest = None;
         for session in sessions {
             self.last_active_at = self.last_active_at.max(session.ended_at);
             let is_over = settings.has_been_over(session, now);
             let is_judged = is_over && self.can_judge(session);
-            *(if is_judged {
-                &mut self.judged
+            if is_judged {
+                self.judged += 1;
             } else if is_over {
-                &mut self.too_small
+                self.too_small += 1;
             } else {
-                &mut self.running
-            }) += 1;
-            latest = if is_judged || self.judged == 0 { Some(*session) } else { latest };
+                self.running += 1;
+            }
+            if is_judged || self.judged == 0 {
+                latest = Some(*session);
+            }
             if is_over {
                 self.sizes.add(session, settings);
             }
@@ -188,7 +204,9 @@ impl History {
                 self.through = session.started_at;
             }
         }
-        self.latest = latest.cloned().or(self.latest.take());
+        if let Some(latest) = latest {
+            self.latest = Some(latest.clone());
+        }
     }
 
     fn pass_pin(&mut self, is_due: impl Fn(&Pin) -> bool, rules: &Rules<'_>, terms: &Terms) {

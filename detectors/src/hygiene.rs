@@ -61,12 +61,20 @@ pub struct Fault<'a> {
 }
 
 impl Part {
-    pub fn new(session: Session, run: &Trajectory, roles: &[String], kin: Vec<SessionKey>) -> Self {
+    pub fn new(
+        session: Session,
+        run: &Trajectory,
+        roles: &[String],
+        forks: Vec<SessionKey>,
+    ) -> Self {
         let prompts = run
             .main_thread()
             .filter(|step| matches!(step.kind, StepKind::Prompt))
             .map(|step| step.time);
-        let turns = Some(prompts.collect::<Vec<_>>()).filter(|turns| !turns.is_empty());
+        let mut turns: Vec<Time> = prompts.collect();
+        if turns.is_empty() {
+            turns.push(session.started_at);
+        }
         let is_fork = run.inherited_steps > 0
             || run.contexts.iter().any(|context| context.forked && context.dialect.is_none());
         let says_pass = run.main_thread().rev().find_map(|step| match step.kind {
@@ -87,8 +95,8 @@ impl Part {
         Self {
             builds: has(BUILDER),
             reviews: has(REVIEWER),
-            turns: turns.unwrap_or(vec![session.started_at]),
-            origins: if is_fork { kin } else { Vec::new() },
+            turns,
+            origins: if is_fork { forks } else { Vec::new() },
             passes_unchecked: recorded_pass(&session).or(says_pass) == Some(true)
                 && session.readings.value("tool_calls").is_some()
                 && !run.tool_calls().any(may_check),
@@ -118,12 +126,16 @@ pub fn rounds(parts: &[Part]) -> Vec<usize> {
         .flat_map(|(at, part)| part.turns.iter().map(move |time| (*time, at)))
         .collect();
     turns.sort();
-    let (mut rounds, mut round, mut is_reviewed) = (vec![0; parts.len()], None, false);
+    let mut rounds = vec![0; parts.len()];
+    let mut round = None;
+    let mut is_reviewed = false;
     for (time, at) in turns {
         let part = &parts[at];
         if part.builds {
             let own = round.map_or(0, |round| round + usize::from(is_reviewed));
-            (round, is_reviewed, rounds[at]) = (Some(own), false, rounds[at].max(own));
+            round = Some(own);
+            is_reviewed = false;
+            rounds[at] = rounds[at].max(own);
         } else if recorded_pass(&part.session) == Some(true) && part.turns.last() == Some(&time) {
             round = None;
         } else {
@@ -149,18 +161,19 @@ pub fn faults<'a>(
     let mut faults = Vec::new();
     for part in parts.iter().filter(|part| part.reviews) {
         let origin = part.origins.iter().find(|origin| builders.contains(origin));
-        let how = part.builds.then(|| "is the session that built it".to_owned());
-        let how = how
-            .or(origin
-                .map(|origin| format!("shares its history with {}, which built it", origin.id)));
+
         let about = |rule, what| {
             fault(rule, String::new(), vec![part], format!("The reviewer of `{task}` {what}."))
         };
-        faults.extend(how.map(|how| about(&RULES[0], how)));
-        faults.extend(
-            part.passes_unchecked
-                .then(|| about(&RULES[1], "passed it, and ran no command".to_owned())),
-        );
+        if part.builds {
+            faults.push(about(&RULES[0], "is the session that built it".to_owned()));
+        } else if let Some(origin) = origin {
+            let how = format!("shares its history with {}, which built it", origin.id);
+            faults.push(about(&RULES[0], how));
+        }
+        if part.passes_unchecked {
+            faults.push(about(&RULES[1], "passed it, and ran no command".to_owned()));
+        }
     }
     let rounds = rounds(parts);
     if let Some(objection) = objection(task, rounds.iter().copied().max().unwrap_or(0), ceiling) {

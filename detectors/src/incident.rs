@@ -4,18 +4,22 @@ use driftgate_analysis::metrics;
 use driftgate_model::Digest;
 use driftgate_model::finding::{Cause, Cohort, Direction, Evidence, Finding, Severity, State};
 
-use crate::changes::TOGETHER;
+use crate::changes::SAME_CHANGE_DISTANCE;
 use crate::drift::DETECTORS;
 use crate::episode::Episode;
-use crate::trail::Trail;
+use crate::session_window::SessionWindow;
 
 /// Episodes in the order in which they fired, but those that block first. The first one leads.
 struct Incident(Vec<Episode>);
 
-pub(crate) fn findings(mut episodes: Vec<Episode>, cohort: &Cohort, trail: &Trail) -> Vec<Finding> {
+pub(crate) fn findings(
+    mut episodes: Vec<Episode>,
+    cohort: &Cohort,
+    session_window: &SessionWindow,
+) -> Vec<Finding> {
     // Those that block come first, so that a warning can join them but never prolong them.
     episodes.sort_by_key(|Episode { open, .. }| {
-        (open.severity == Severity::Warn, open.flagged, !open.is_apart, open.detector)
+        (open.severity == Severity::Warn, open.flagged, !open.is_separate, open.detector)
     });
     let mut incidents: Vec<Incident> = Vec::new();
     for episode in episodes {
@@ -25,14 +29,16 @@ pub(crate) fn findings(mut episodes: Vec<Episode>, cohort: &Cohort, trail: &Trai
             None => incidents.push(Incident(vec![episode])),
         }
     }
-    incidents.iter().map(|incident| incident.finding(cohort, trail)).collect()
+    incidents.iter().map(|incident| incident.finding(cohort, session_window)).collect()
 }
 
 impl Incident {
     fn takes(&self, episode: &Episode) -> bool {
         let (lead, open) = (&self.0[0].open, &episode.open);
         let outlives = episode.state == State::Active && self.state() != State::Active;
-        if open.is_apart && !(lead.is_apart && lead.first.abs_diff(open.first) <= TOGETHER) {
+        if open.is_separate
+            && !(lead.is_separate && lead.first.abs_diff(open.first) <= SAME_CHANGE_DISTANCE)
+        {
             false
         } else if open.severity == lead.severity {
             open.first <= self.last()
@@ -93,11 +99,11 @@ impl Incident {
         all.into_iter().map(|(_, evidence)| evidence.clone()).collect()
     }
 
-    fn finding(&self, cohort: &Cohort, trail: &Trail) -> Finding {
+    fn finding(&self, cohort: &Cohort, session_window: &SessionWindow) -> Finding {
         let lead = &self.0[0].open;
-        let flagged = &trail.at(lead.flagged).id;
-        let onset = trail.at(self.onset());
-        let sessions = || trail.range(self.onset(), self.last());
+        let flagged = &session_window.at(lead.flagged).id;
+        let onset = session_window.at(self.onset());
+        let sessions = || session_window.range(self.onset(), self.last());
         let mut detectors: Vec<String> = Vec::new();
         for name in self.0.iter().map(|episode| DETECTORS[episode.open.detector].name) {
             if detectors.iter().all(|known| known != name) {
@@ -111,7 +117,7 @@ impl Incident {
         let is_current =
             |it: &&Evidence| it.state == State::Active || self.state() != State::Active;
         let seen_until = self.leading().map(|episode| episode.seen_until).max();
-        let ended = seen_until.filter(|_| self.state() != State::Active);
+        let ended = if self.state() == State::Active { None } else { seen_until };
         Finding {
             id: id.to_string()[..12].to_owned(),
             detector: detector.to_owned(),
@@ -125,7 +131,7 @@ impl Incident {
             started_at: onset.started_at,
             last_seen_at: sessions().map(|session| session.ended_at).max().unwrap_or_default(),
             onset_session: onset.id.clone(),
-            ended_session: ended.map(|at| trail.at(at).id.clone()),
+            ended_session: ended.map(|at| session_window.at(at).id.clone()),
             causes: self.causes(),
             message: evidence
                 .iter()

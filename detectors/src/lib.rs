@@ -15,14 +15,17 @@ mod episode;
 mod history;
 pub mod hygiene;
 mod incident;
+mod judgement;
 mod likeness;
 pub mod live;
 mod metric_key;
 mod monitor;
+mod outliers;
 pub mod rubric;
+mod rules;
 mod series;
+mod session_window;
 mod settings;
-mod single;
 mod standing;
 mod stats;
 mod switches;
@@ -31,32 +34,22 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod tool_use;
-mod trail;
+mod tracking;
 mod watch;
-
-use driftgate_model::finding::Finding;
 
 pub use breach::Breach;
 pub use drift::{DETECTORS, Detector};
 pub use history::History;
-pub use monitor::{Monitor, Rules};
+pub use judgement::Judgement;
+pub use outliers::Outlier;
+pub use rules::Rules;
 pub use settings::{
     BaselineSettings, CohortSettings, DetectorSettings, MetricName, MetricSettings, Settings,
     SigmaSettings,
 };
-pub use single::Outlier;
 pub use standing::{Standing, Unknown};
 pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;
 
 /// Raise this with any change to what a [`History`] holds or how it is judged. Saved ones are then made again.
 pub const VERSION: u64 = 4;
-
-#[derive(Debug, Default)]
-pub struct Judgement {
-    /// Past ones too, oldest first.
-    pub findings: Vec<Finding>,
-    pub standings: Vec<Standing>,
-    /// What the next session would make or keep a blocking finding with.
-    pub breaches: Vec<Breach>,
-}

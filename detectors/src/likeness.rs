@@ -9,12 +9,11 @@ use driftgate_analysis::metrics::Shape;
 use driftgate_model::Digest;
 use driftgate_model::finding::Factor;
 
-use crate::Watch;
 use crate::baseline::sign;
 use crate::circumstances::Circumstances;
-use crate::drift::{Alarm, Scene, Suspect};
-use crate::stats::{self, Contrast};
-use crate::watch::Point;
+use crate::drift::{Alarm, Snapshot, Suspect};
+use crate::stats::{self, StepFit};
+use crate::watch::{Point, Watch};
 
 /// The factors that have a random effect or a correlation.
 const FACTORS: [Factor; 9] = [
@@ -30,10 +29,10 @@ const FACTORS: [Factor; 9] = [
 ];
 
 /// Work is alike if allowing for it leaves this share of the test's strength.
-const ALIKE: f64 = 0.9;
+const MIN_STRENGTH_LEFT: f64 = 0.9;
 /// An alarm stands on any work if it is still this many standard errors. A detector may cap each
 /// session's score, so its own statistic does not show how large a move is.
-const CLEAR: f64 = 6.0;
+const DECISIVE_T: f64 = 6.0;
 /// How the metrics of one alarm are taken to correlate.
 const BETWEEN_METRICS: f64 = 0.3;
 /// The most sessions of a baseline that are compared, the newest ones.
@@ -42,7 +41,7 @@ const MAX_REFERENCE: usize = 60;
 /// The standard deviation of each factor's effect, in σ of the metric. For size and context it
 /// is that of the slope on their logarithm.
 const KIND: f64 = 0.8;
-const WHO: f64 = 0.6;
+const USER: f64 = 0.6;
 const PROJECT: f64 = 0.6;
 const TASK: f64 = 0.8;
 const MODEL: f64 = 1.5;
@@ -50,7 +49,7 @@ const SIZE: f64 = 0.4;
 const CONTEXT: f64 = 0.7;
 /// A baseline of uniform work has a small σ, which says little of how other work differs. So effects
 /// are in the σ of a usual history where that is larger, up to this many times the baseline's own.
-const WIDEST: f64 = 1.5;
+const MAX_SIGMA_FACTOR: f64 = 1.5;
 /// A context within this factor of the usual one is of the usual length.
 const USUAL_CONTEXT: f64 = 1.5;
 /// A model is part of the usual mix if it ran this share of the baseline.
@@ -65,15 +64,15 @@ const UNATTENDED_SITTING: (f64, f64) = (0.1, 30.0);
 const DAY: (f64, f64) = (0.12, 5.0 * 60.0);
 
 /// What explains an alarm, or `None` if it stands.
-pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
+pub(crate) fn explanation(alarm: &Alarm, snapshot: &Snapshot<'_>) -> Option<Factor> {
     if alarm.suspects.is_empty() {
         return None;
     }
-    if alarm.suspects.iter().all(|suspect| scene.series[suspect.series].is_partial()) {
+    if alarm.suspects.iter().all(|suspect| snapshot.series[suspect.series].is_partial()) {
         return Some(Factor::PartialLog);
     }
     let comparisons: Vec<Comparison> =
-        alarm.suspects.iter().map(|suspect| Comparison::of(suspect, scene)).collect();
+        alarm.suspects.iter().map(|suspect| Comparison::of(suspect, snapshot)).collect();
     let count = comparisons.len() as f64;
     let strength = |factors: &[Factor]| {
         let total: f64 = comparisons.iter().map(|comparison| comparison.t(factors)).sum();
@@ -81,7 +80,8 @@ pub(crate) fn explanation(alarm: &Alarm, scene: &Scene<'_>) -> Option<Factor> {
     };
     let on_like_work = strength(&FACTORS);
     let left = on_like_work / strength(&[]);
-    let is_explained = on_like_work < CLEAR && left < ALIKE && left * alarm.margin < 1.0;
+    let is_explained =
+        on_like_work < DECISIVE_T && left < MIN_STRENGTH_LEFT && left * alarm.margin < 1.0;
     if !is_explained {
         return None;
     }
@@ -112,9 +112,9 @@ struct Row {
 }
 
 impl Comparison {
-    fn of(suspect: &Suspect, scene: &Scene<'_>) -> Self {
+    fn of(suspect: &Suspect, snapshot: &Snapshot<'_>) -> Self {
         let Suspect { baseline, side, reference, tested, .. } = suspect;
-        let watch = scene.watch_of(suspect.series);
+        let watch = snapshot.watch_of(suspect.series);
         let reference = &reference[reference.len().saturating_sub(MAX_REFERENCE)..];
         let points = || reference.iter().chain(tested);
         // A baseline may never have seen the event, so a proportion's σ is taken from both sides.
@@ -126,19 +126,20 @@ impl Comparison {
             excess: sign(*side) * baseline.excess(point),
             noise: of_flag.unwrap_or(1.0 / baseline.score(point).weight),
             task: Some(point.task).filter(|task| *task != Digest::default()),
-            session: scene.trail.circumstances(point.index),
+            session: snapshot.session_window.circumstances(point.index),
         };
         let is_total = matches!(watch.metric.shape, Shape::Total | Shape::TotalPerTask);
         let mut comparison = Self {
             rows: points().map(row).collect(),
             usual: reference.len(),
-            unit: of_flag
-                .unwrap_or(watch.spread().clamp(baseline.sigma(), WIDEST * baseline.sigma())),
+            unit: of_flag.unwrap_or(
+                watch.spread().clamp(baseline.sigma(), MAX_SIGMA_FACTOR * baseline.sigma()),
+            ),
             growth: if is_total && watch.is_log() { sign(*side) } else { 0.0 },
             factors: Vec::new(),
         };
         if of_flag.is_none() {
-            comparison.draw_in_outliers();
+            comparison.clamp_outliers();
         }
         let is_levelled = tested.iter().all(|point| baseline.knows_task_of(point));
         let applies =
@@ -149,7 +150,7 @@ impl Comparison {
     }
 
     /// One absurd session must neither carry its side nor sink it.
-    fn draw_in_outliers(&mut self) {
+    fn clamp_outliers(&mut self) {
         let (usual, tested) = self.rows.split_at_mut(self.usual);
         for (rows, sigmas) in [(usual, 3.0), (tested, 2.0)] {
             let middle = stats::median(&mut rows.iter().map(|row| row.excess).collect::<Vec<_>>());
@@ -172,7 +173,7 @@ impl Comparison {
             Factor::Size => session.size.is_some(),
             Factor::Kind => session.kind.is_some(),
             Factor::Context => session.context.is_some(),
-            Factor::User => session.who.is_some(),
+            Factor::User => session.user.is_some(),
             Factor::Project => session.project.is_some(),
             Factor::Task => task.is_some(),
             Factor::ModelMix => session.model.is_some() && is_usual(session),
@@ -204,12 +205,12 @@ impl Comparison {
     fn t(&self, factors: &[Factor]) -> f64 {
         let factors: Vec<Factor> =
             self.factors.iter().copied().filter(|factor| factors.contains(factor)).collect();
-        let Contrast { t, residual } = self.fit(&factors);
+        let StepFit { t, residual } = self.fit(&factors);
         // The baseline's σ holds what the factors did to its own sessions. Without that, less is left.
         t * ((self.fit(&[]).residual + 1.0) / (residual + 1.0)).sqrt()
     }
 
-    fn fit(&self, factors: &[Factor]) -> Contrast {
+    fn fit(&self, factors: &[Factor]) -> StepFit {
         let growth = if factors.contains(&Factor::Size) { self.growth } else { 0.0 };
         let excess = |row: &Row| row.excess - growth * row.session.size.unwrap_or(0.0);
         let values: Vec<f64> = self.rows.iter().map(excess).collect();
@@ -221,9 +222,10 @@ impl Comparison {
         let cell = |a: usize, b: usize| {
             let (one, other) = (&self.rows[a], &self.rows[b]);
             let effects: f64 = factors.iter().map(|it| shared_effect(*it, one, other)).sum();
-            let correlation = match a == b {
-                true => 1.0,
-                false => factors.iter().map(|it| correlation(*it, one, other)).sum(),
+            let correlation = if a == b {
+                1.0
+            } else {
+                factors.iter().map(|it| correlation(*it, one, other)).sum()
             };
             effects * self.unit.powi(2) + correlation * one.noise * other.noise
         };
@@ -252,7 +254,7 @@ fn shared_effect(factor: Factor, one: &Row, other: &Row) -> f64 {
         Factor::Size => slope(a.size, b.size, SIZE),
         Factor::Context => slope(a.context, b.context, CONTEXT),
         Factor::Kind => if_same(a.kind == b.kind, KIND),
-        Factor::User => if_same(a.who == b.who, WHO),
+        Factor::User => if_same(a.user == b.user, USER),
         Factor::Project => if_same(a.project == b.project, PROJECT),
         Factor::Task => if_same(one.task == other.task, TASK),
         Factor::ModelMix => if_same(a.model == b.model, MODEL),
@@ -265,7 +267,7 @@ fn correlation(factor: Factor, one: &Row, other: &Row) -> f64 {
     let (a, b) = (&one.session, &other.session);
     match (factor, a.started_at.zip(b.started_at)) {
         (Factor::Forks, _) if a.conversation.is_some() && a.conversation == b.conversation => FORKS,
-        (Factor::Sitting, Some((start, other_start))) if a.who == b.who => {
+        (Factor::Sitting, Some((start, other_start))) if a.user == b.user => {
             let minutes = start.0.abs_diff(other_start.0) as f64 / 60_000.0;
             let fading = |(at_once, span): (f64, f64)| at_once * (-minutes / span).exp();
             match (a.is_attended, b.is_attended) {

@@ -4,51 +4,39 @@ use driftgate_model::finding::{Cohort, Finding, Severity, State};
 use driftgate_model::{Basis, Gap, Session};
 use serde::{Deserialize, Serialize};
 
-use crate::drift::{Alarm, DETECTORS, Scene};
-use crate::episode::{EARLIEST_ONSET, Episode, Open};
-use crate::series::{RECENT, Series};
-use crate::trail::{KEPT, Trail};
-use crate::{Judgement, Pin, Settings, Watch, incident, likeness, standing};
+use crate::drift::{Alarm, DETECTORS, Snapshot};
+use crate::episode::{Episode, OpenEpisode};
+use crate::judgement::Judgement;
+use crate::rules::Rules;
+use crate::series::{MAX_RECENT_POINTS, Series};
+use crate::session_window::{KEPT_SESSIONS, SessionWindow};
+use crate::terms::Pin;
+use crate::tracking::MAX_ONSET_LOOKBACK;
+use crate::watch::Watch;
+use crate::{incident, likeness, standing};
 
 /// A metric that no session has had for this long no longer needs its sessions' names kept.
-const LONGEST_SILENCE: usize = 500;
+const MAX_SILENT_SESSIONS: usize = 500;
 
 /// After this many sessions a baseline has learnt a new set of tools, or the work that explained a warning.
-const LEARNT: usize = 20;
+const SESSIONS_TO_LEARN: usize = 20;
 /// How many sessions in a row whose logs lack a part show that the logs will stay so.
 const LASTING_SHORTFALL: usize = 12;
 
 /// The sessions of a pinned baseline are numbered apart from any history.
 const FIRST_PINNED: usize = usize::MAX / 2;
 
-/// What a monitor is always used with.
-pub struct Rules<'a> {
-    pub settings: &'a Settings,
-    pub(crate) watches: Vec<Watch>,
-}
-
-impl<'a> Rules<'a> {
-    pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, watches: Watch::with_supporting(settings) }
-    }
-
-    /// Without those that only support others, which come last.
-    pub(crate) fn watched(&self) -> impl Iterator<Item = &Watch> {
-        self.watches.iter().filter(|watch| !watch.is_supporting)
-    }
-}
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Monitor {
+pub(crate) struct Monitor {
     cohort: Cohort,
-    pub(crate) is_pinned: bool,
+    is_pinned: bool,
     /// False under a pinned baseline that left its own small sessions out.
     takes_small_sessions: bool,
-    pub(crate) trail: Trail,
+    pub(crate) session_window: SessionWindow,
     pub(crate) series: Vec<Series>,
     /// For each watch, how many of the newest sessions in a row could not give it, and why the last could not.
-    pub(crate) gaps: Vec<Option<(usize, Gap)>>,
-    pub(crate) open: Vec<Open>,
+    gaps: Vec<Option<(usize, Gap)>>,
+    pub(crate) open: Vec<OpenEpisode>,
     /// Episodes that may yet be joined by one that is still open.
     closed: Vec<Episode>,
     past: Vec<Finding>,
@@ -62,7 +50,7 @@ impl Monitor {
             cohort,
             is_pinned: false,
             takes_small_sessions: true,
-            trail: Trail::default(),
+            session_window: SessionWindow::default(),
             gaps: vec![None; rules.watches.len()],
             series: Vec::new(),
             open: Vec::new(),
@@ -79,21 +67,26 @@ impl Monitor {
         self.takes_small_sessions = pin.small.is_some();
         let sessions = pin.as_sessions();
         let placed = || sessions.iter().zip(FIRST_PINNED..);
-        self.trail.begin_after(sessions.iter().map(|(session, _)| session));
-        placed().for_each(|((session, _), index)| self.trail.note(index, session));
+        self.session_window.begin_after(sessions.iter().map(|(session, _)| session));
+        for ((session, _), index) in placed() {
+            self.session_window.note(index, session);
+        }
         for (at, watch) in rules.watches.iter().enumerate() {
             let points = || {
                 placed()
                     .filter(|((_, is_small), _)| !is_small || watch.takes_small_sessions())
                     .filter_map(|((session, _), index)| watch.point(index, session))
             };
-            points().for_each(|(_, basis)| _ = self.series_of(at, basis));
+            // A basis that only the pin has needs a series too.
+            for (_, basis) in points() {
+                self.series_of(at, basis);
+            }
             for series in self.series.iter_mut().filter(|series| series.watch == at) {
                 let own = points()
                     .filter(|(_, basis)| *basis == series.basis.as_ref())
                     .map(|(point, _)| point)
                     .collect();
-                series.pin(own, self.trail.len, watch);
+                series.pin(own, self.session_window.len, watch);
             }
         }
     }
@@ -101,7 +94,7 @@ impl Monitor {
     /// Starts the baselines off with sessions of other projects, oldest first. It must come before any other.
     pub fn borrow(&mut self, sessions: &[Session], rules: &Rules<'_>) {
         for (index, session) in sessions.iter().enumerate() {
-            self.trail.note(index, session);
+            self.session_window.note(index, session);
             // Another project's outcomes are of other tasks, and its small sessions were not taken.
             let watches = rules.watches.iter().enumerate();
             for (at, watch) in watches.filter(|(_, watch)| !watch.takes_small_sessions()) {
@@ -110,8 +103,10 @@ impl Monitor {
                 }
             }
         }
-        self.trail.len = sessions.len();
-        self.series.iter_mut().for_each(|series| series.fresh_from = sessions.len());
+        self.session_window.len = sessions.len();
+        for series in &mut self.series {
+            series.unhandled_from = sessions.len();
+        }
     }
 
     pub fn push(&mut self, session: &Session, rules: &Rules<'_>) {
@@ -128,7 +123,7 @@ impl Monitor {
     }
 
     fn judge(&mut self, session: &Session, is_small: bool, rules: &Rules<'_>) {
-        let now = self.trail.push(session, is_small);
+        let now = self.session_window.push(session, is_small);
         let is_admitted = !self.is_blocked();
         let watches = rules.watches.iter().enumerate();
         for (at, watch) in watches.filter(|(_, watch)| !is_small || watch.takes_small_sessions()) {
@@ -138,36 +133,41 @@ impl Monitor {
                 (self.gaps[at].as_ref().map_or(0, |(count, _)| *count) + 1, gap.clone())
             });
             let Some((point, basis)) = watch.point(now, session) else { continue };
-            self.series
-                .iter_mut()
-                .filter(|series| series.watch == at)
-                .for_each(|series| series.passed_over += 1);
+            for series in self.series.iter_mut().filter(|series| series.watch == at) {
+                series.on_other_basis += 1;
+            }
             self.series_of(at, basis).push(point, is_admitted, watch);
         }
         self.close_what_is_over(rules);
         for (at, detector) in DETECTORS.iter().enumerate() {
-            let alarms = (detector.test)(&self.scene(rules));
-            alarms.into_iter().for_each(|alarm| self.raise(at, alarm, rules));
+            for alarm in (detector.test)(&self.snapshot(rules)) {
+                self.raise(at, alarm, rules);
+            }
         }
         let mut open = std::mem::take(&mut self.open);
-        open.iter_mut().for_each(|open| open.revise_onset(&self.scene(rules)));
+        for episode in &mut open {
+            episode.revise_onset(&self.snapshot(rules));
+        }
         self.open = open;
-        self.tidy();
+        self.drop_old_state();
     }
 
     /// Takes the level that the open episodes are at as the new normal.
     pub fn accept(&mut self, rules: &Rules<'_>) {
         // An episode may begin with an ordinary session, so the latest start is the safest.
         let severity = self.open.iter().map(|open| open.severity).max();
-        let starts =
-            self.open.iter().filter(|open| Some(open.severity) == severity).map(Open::surely_since);
+        let starts = self
+            .open
+            .iter()
+            .filter(|open| Some(open.severity) == severity)
+            .map(OpenEpisode::latest_onset);
         let Some(first) = starts.max() else { return };
         self.close_all(State::Accepted, rules);
         for series in &mut self.series {
             series.recentre(first, &rules.watches[series.watch]);
-            series.fresh_from = self.trail.len;
+            series.unhandled_from = self.session_window.len;
         }
-        self.tidy();
+        self.drop_old_state();
     }
 
     fn close_all(&mut self, state: State, rules: &Rules<'_>) {
@@ -177,8 +177,8 @@ impl Monitor {
     }
 
     fn open_episodes(&self, state: State, rules: &Rules<'_>) -> Vec<Episode> {
-        let scene = self.scene(rules);
-        self.open.iter().map(|open| open.episode(state, scene.now, &scene)).collect()
+        let snapshot = self.snapshot(rules);
+        self.open.iter().map(|open| open.episode(state, snapshot.now, &snapshot)).collect()
     }
 
     pub fn is_blocked(&self) -> bool {
@@ -186,15 +186,15 @@ impl Monitor {
     }
 
     pub fn judgement(&self, rules: &Rules<'_>) -> Judgement {
-        let scene = self.scene(rules);
+        let snapshot = self.snapshot(rules);
         let episodes = [self.closed.clone(), self.open_episodes(State::Active, rules)].concat();
         let mut findings = self.past.clone();
-        findings.extend(incident::findings(episodes, &self.cohort, &self.trail));
+        findings.extend(incident::findings(episodes, &self.cohort, &self.session_window));
         findings.sort_by_key(|finding| finding.started_at);
         Judgement {
             findings,
-            standings: standing::standings(self, &scene),
-            breaches: standing::breaches(self, &scene),
+            standings: standing::standings(&snapshot, &self.open, &self.gaps, self.is_pinned),
+            breaches: standing::breaches(&snapshot, &self.open),
         }
     }
 
@@ -211,110 +211,115 @@ impl Monitor {
     }
 
     fn raise(&mut self, detector: usize, alarm: Alarm, rules: &Rules<'_>) {
-        let is_told = |severity: Severity| {
+        let is_reported = |severity: Severity| {
             self.open.iter().any(|open| open.severity >= severity && open.covers(detector, &alarm))
         };
-        if is_told(alarm.severity) {
+        if is_reported(alarm.severity) {
             return;
         }
-        let scene = self.scene(rules);
-        let explained_by = likeness::explanation(&alarm, &scene);
-        if explained_by.is_some() && is_told(Severity::Warn) {
+        let snapshot = self.snapshot(rules);
+        let explained_by = likeness::explanation(&alarm, &snapshot);
+        if explained_by.is_some() && is_reported(Severity::Warn) {
             return;
         }
-        let open = Open::new(detector, alarm, explained_by, &scene);
+        let open = OpenEpisode::new(detector, alarm, explained_by, &snapshot);
         if open.severity == Severity::Block {
-            self.series
-                .iter_mut()
-                .for_each(|series| series.forget_from(open.first, &rules.watches[series.watch]));
+            for series in &mut self.series {
+                series.forget_from(open.first, &rules.watches[series.watch]);
+            }
         }
         self.open.push(open);
     }
 
     /// How an episode has ended, if it has, and its last session.
-    fn ending(&self, open: &Open, scene: &Scene<'_>) -> Option<(State, usize)> {
+    fn ending(&self, open: &OpenEpisode, snapshot: &Snapshot<'_>) -> Option<(State, usize)> {
         let is_superseded = |at: usize| {
             let old = &self.series[at];
             let mut bases = self.series.iter().filter(|series| series.watch == old.watch);
             // Logs lack a part now and then, and that must not end a finding.
             let is_short = bases.any(|series| {
-                series.passed_over == 0
+                series.on_other_basis == 0
                     && matches!(series.basis, Some(Basis::Partial | Basis::LowerBound))
             });
-            old.passed_over
-                >= if is_short { LASTING_SHORTFALL } else { scene.watch_of(at).run_length }
+            old.on_other_basis
+                >= if is_short { LASTING_SHORTFALL } else { snapshot.watch_of(at).run_length }
         };
         if open.tool.is_none() && open.members.iter().all(|member| is_superseded(member.series)) {
             let points = open.members.iter().flat_map(|member| self.series[member.series].since(0));
             return points.map(|point| point.index).max().map(|last| (State::Superseded, last));
         }
         let is_learnt = (open.tool.is_some() || (open.explained_by.is_some() && !self.is_pinned))
-            && scene.now >= open.flagged + LEARNT;
-        let back = (DETECTORS[open.detector].recovery)(scene, open);
-        back.map(|back| (State::Recovered, back - 1))
-            .or(is_learnt.then_some((State::Superseded, scene.now)))
+            && snapshot.now >= open.flagged + SESSIONS_TO_LEARN;
+        match (DETECTORS[open.detector].recovery)(snapshot, open) {
+            Some(back) => Some((State::Recovered, back - 1)),
+            None if is_learnt => Some((State::Superseded, snapshot.now)),
+            None => None,
+        }
     }
 
     fn close_what_is_over(&mut self, rules: &Rules<'_>) {
         let was_blocked = self.is_blocked();
         for open in std::mem::take(&mut self.open) {
-            let scene = self.scene(rules);
-            let Some((state, last)) = self.ending(&open, &scene) else {
+            let snapshot = self.snapshot(rules);
+            let Some((state, last)) = self.ending(&open, &snapshot) else {
                 self.open.push(open);
                 continue;
             };
-            self.closed.push(open.episode(state, last, &scene));
+            self.closed.push(open.episode(state, last, &snapshot));
             // What a warning has seen may still be needed for a finding that blocks.
             let is_dealt_with = open.severity == Severity::Block
                 || (state == State::Superseded && open.explained_by.is_none());
-            for member in open.members.iter().filter(|_| is_dealt_with) {
-                let series = &mut self.series[member.series];
-                series.fresh_from = series.fresh_from.max(last + 1);
+            if is_dealt_with {
+                for member in &open.members {
+                    let series = &mut self.series[member.series];
+                    series.unhandled_from = series.unhandled_from.max(last + 1);
+                }
             }
         }
         if was_blocked && !self.is_blocked() {
             let blocking =
                 self.closed.iter().filter(|episode| episode.open.severity == Severity::Block);
             self.calm_since = blocking.map(|episode| episode.last + 1).max().unwrap_or(0);
-            self.series.iter_mut().for_each(|series| {
-                series.admit_from(self.calm_since, &rules.watches[series.watch])
-            });
+            for series in &mut self.series {
+                series.admit_from(self.calm_since, &rules.watches[series.watch]);
+            }
         }
     }
 
-    fn tidy(&mut self) {
+    fn drop_old_state(&mut self) {
         // An episode is found up to this many sessions after it began.
-        let horizon = self.trail.len.saturating_sub(RECENT);
+        let horizon = self.session_window.len.saturating_sub(MAX_RECENT_POINTS);
         let earliest_open = self.open.iter().map(|open| open.first).fold(horizon, usize::min);
         if !self.closed.is_empty() && self.closed.iter().all(|episode| episode.last < earliest_open)
         {
             self.past.extend(incident::findings(
                 std::mem::take(&mut self.closed),
                 &self.cohort,
-                &self.trail,
+                &self.session_window,
             ));
         }
         let oldest_point =
             self.series.iter().filter_map(|series| Some(series.recent.front()?.point.index)).min();
-        let oldest_point =
-            oldest_point.unwrap_or(horizon).max(self.trail.len.saturating_sub(LONGEST_SILENCE));
+        let oldest_point = oldest_point
+            .unwrap_or(horizon)
+            .max(self.session_window.len.saturating_sub(MAX_SILENT_SESSIONS));
         let episodes = self.closed.iter().map(|episode| episode.open.first);
         let needed = episodes.fold(earliest_open.min(oldest_point), usize::min);
-        self.trail.drop_before(needed.saturating_sub(EARLIEST_ONSET));
-        if self.trail.len.is_multiple_of(KEPT) {
+        self.session_window.drop_before(needed.saturating_sub(MAX_ONSET_LOOKBACK));
+        if self.session_window.len.is_multiple_of(KEPT_SESSIONS) {
             let points = self.series.iter().flat_map(|it| it.admitted().iter().chain(it.since(0)));
-            self.trail.keep_circumstances(&points.map(|point| point.index).collect());
+            self.session_window.keep_circumstances(&points.map(|point| point.index).collect());
         }
     }
 
-    fn scene<'a>(&'a self, rules: &'a Rules<'_>) -> Scene<'a> {
+    fn snapshot<'a>(&'a self, rules: &'a Rules<'_>) -> Snapshot<'a> {
         let blocking = self.open.iter().filter(|open| open.severity == Severity::Block);
-        Scene {
+        Snapshot {
             series: &self.series,
             watches: &rules.watches,
             settings: rules.settings,
-            trail: &self.trail,
-            now: self.trail.len.saturating_sub(1),
+            session_window: &self.session_window,
+            now: self.session_window.len.saturating_sub(1),
             blocked_since: blocking.map(|open| open.first).min(),
             calm_since: self.calm_since,
         }

@@ -7,12 +7,12 @@ use driftgate_model::finding::Direction;
 use driftgate_model::{Basis, Digest};
 use serde::{Deserialize, Serialize};
 
-use crate::baseline::{Baseline, SETTLED};
+use crate::baseline::{Baseline, SETTLED_SESSIONS};
 use crate::tasks;
 use crate::watch::{Point, Watch};
 
 /// How many of the newest points are kept, and so how far back a detector can look.
-pub(crate) const RECENT: usize = 48;
+pub(crate) const MAX_RECENT_POINTS: usize = 48;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Series {
@@ -27,11 +27,11 @@ pub(crate) struct Series {
     /// How many of them a baseline takes, once that is known.
     size: usize,
     accepted: Option<Accepted>,
-    pub recent: VecDeque<Entry>,
+    pub recent: VecDeque<RecentPoint>,
     /// Earlier points have been dealt with, and start no new finding.
-    pub fresh_from: usize,
+    pub unhandled_from: usize,
     /// How many sessions in a row have measured the metric on another basis.
-    pub passed_over: usize,
+    pub on_other_basis: usize,
     /// How many sessions in a row were of a task that the baseline does not hold.
     pub unmatched: usize,
 }
@@ -44,7 +44,7 @@ struct Accepted {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct RecentPoint {
     pub point: Point,
     /// Of the sessions before it. `None` while there are too few, and once it is too old to start a finding.
     pub baseline: Option<Baseline>,
@@ -61,16 +61,18 @@ impl Series {
             size: 0,
             accepted: None,
             recent: VecDeque::new(),
-            fresh_from: 0,
-            passed_over: 0,
+            unhandled_from: 0,
+            on_other_basis: 0,
             unmatched: 0,
         }
     }
 
     /// Makes these the baseline for good. The sessions so far start no finding against it.
     pub fn pin(&mut self, points: Vec<Point>, next: usize, watch: &Watch) {
-        (self.admitted, self.is_pinned, self.accepted, self.fresh_from) =
-            (points, true, None, next);
+        self.admitted = points;
+        self.is_pinned = true;
+        self.accepted = None;
+        self.unhandled_from = next;
         self.refit(watch);
     }
 
@@ -83,30 +85,31 @@ impl Series {
     /// A point that has no like in the baseline is learnt from, and not judged.
     pub fn push(&mut self, point: Point, is_admitted: bool, watch: &Watch) {
         let baseline = self.baseline_before(point.index, watch);
-        let has_like = baseline.as_ref().is_none_or(|baseline| baseline.has_like(&point));
-        let kept = RECENT.max(watch.run_length);
+        let is_comparable = baseline.as_ref().is_none_or(|baseline| baseline.is_comparable(&point));
+        let kept = MAX_RECENT_POINTS.max(watch.run_length);
         if is_admitted && !self.is_pinned {
             let most = if point.task == Digest::default() {
-                self.size.max(watch.most)
+                self.size.max(watch.max_sessions)
             } else {
-                tasks::WIDEST * watch.most
+                tasks::MAX_SIZE_FACTOR * watch.max_sessions
             };
             self.admitted.drain(..self.admitted.len().saturating_sub(most + kept));
             self.admitted.push(point);
             self.size = tasks::baseline_size(
                 &self.admitted.iter().map(|point| point.task).collect::<Vec<_>>(),
-                watch.most,
+                watch.max_sessions,
             );
             self.learn_level(&point, baseline.as_ref(), watch);
         }
-        if has_like {
+        if is_comparable {
             self.recent.drain(..self.recent.len().saturating_sub(kept - 1));
-            self.recent.push_back(Entry { point, baseline });
-            let expired = self.recent.len().checked_sub(watch.lookback() + 1);
-            expired.into_iter().for_each(|at| self.recent[at].baseline = None);
+            self.recent.push_back(RecentPoint { point, baseline });
+            if let Some(expired) = self.recent.len().checked_sub(watch.lookback() + 1) {
+                self.recent[expired].baseline = None;
+            }
         }
-        self.unmatched = if has_like { 0 } else { self.unmatched + 1 };
-        self.passed_over = 0;
+        self.unmatched = if is_comparable { 0 } else { self.unmatched + 1 };
+        self.on_other_basis = 0;
     }
 
     /// The points that a session at this place is held against, however few.
@@ -127,8 +130,8 @@ impl Series {
         }
         let end = admitted.partition_point(|it| place(it) < index);
         let own = admitted.partition_point(|it| place(it) < self.own_from);
-        let oldest = if end >= own + watch.least { own } else { 0 };
-        end.saturating_sub(self.size.max(watch.most)).max(oldest)..end
+        let oldest = if end >= own + watch.min_sessions { own } else { 0 };
+        end.saturating_sub(self.size.max(watch.max_sessions)).max(oldest)..end
     }
 
     /// How many of the points that a session at this place is held against are borrowed.
@@ -147,22 +150,29 @@ impl Series {
 
     /// The points just before this place that an incident keeps out of the baseline.
     pub fn kept_out_before(&self, index: usize) -> Vec<Point> {
-        let after = self.admitted.last().filter(|_| !self.is_pinned).map(|last| last.index + 1);
-        let points = self.since(after.unwrap_or(0).max(self.fresh_from));
+        let after = match self.admitted.last() {
+            Some(last) if !self.is_pinned => last.index + 1,
+            _ => 0,
+        };
+        let points = self.since(after.max(self.unhandled_from));
         points.take_while(|point| point.index < index).copied().collect()
     }
 
     pub fn baseline_before(&self, index: usize, watch: &Watch) -> Option<Baseline> {
         let points = self.reference(index, watch);
-        let mut baseline = (points.len() >= watch.least).then(|| Baseline::of(points, watch))?;
-        baseline.anchors = self.accepted.map_or(baseline.anchors, |accepted| accepted.sessions);
+        let mut baseline =
+            (points.len() >= watch.min_sessions).then(|| Baseline::of(points, watch))?;
+        if let Some(accepted) = self.accepted {
+            baseline.anchors = accepted.sessions;
+        }
         Some(baseline)
     }
 
     /// The newest `count` entries, if there are that many that could start a finding.
-    pub fn last(&self, count: usize) -> Option<impl Iterator<Item = &Entry> + Clone> {
+    pub fn last(&self, count: usize) -> Option<impl Iterator<Item = &RecentPoint> + Clone> {
         let start = self.recent.len().checked_sub(count)?;
-        (self.recent.get(start)?.point.index >= self.fresh_from).then(|| self.recent.range(start..))
+        (self.recent.get(start)?.point.index >= self.unhandled_from)
+            .then(|| self.recent.range(start..))
     }
 
     /// If the newest `count` are all past the threshold, the first of them and what they are held against.
@@ -172,7 +182,7 @@ impl Series {
         let baseline = first.baseline.as_ref()?;
         let side = watch.side(baseline.excess(&self.recent.back()?.point));
         let is_past = entries.all(|entry| {
-            baseline.has_like(&entry.point)
+            baseline.is_comparable(&entry.point)
                 && baseline.sigmas(&entry.point, side, watch) > watch.threshold
         });
         is_past.then_some((first.point.index, side, baseline))
@@ -215,14 +225,13 @@ impl Series {
 
     /// A few sessions give a level only roughly, so the older points go on following the mean of the newer.
     fn learn_level(&mut self, point: &Point, baseline: Option<&Baseline>, watch: &Watch) {
-        let Some((Accepted { from, sessions }, baseline)) =
-            self.accepted.zip(baseline.filter(|baseline| baseline.has_like(point)))
-        else {
+        let Some(Accepted { from, sessions }) = self.accepted else { return };
+        let Some(baseline) = baseline.filter(|baseline| baseline.is_comparable(point)) else {
             return;
         };
         self.shift(from, baseline.excess(point) / (sessions + 1) as f64, watch);
         self.accepted =
-            (sessions + 1 < SETTLED).then_some(Accepted { from, sessions: sessions + 1 });
+            (sessions + 1 < SETTLED_SESSIONS).then_some(Accepted { from, sessions: sessions + 1 });
     }
 
     fn shift(&mut self, before: usize, change: f64, watch: &Watch) {

@@ -8,8 +8,6 @@ use driftgate_model::finding::{Direction, Severity};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::Watch;
-
 /// The largest number of sessions that a setting may name.
 const MAX_COUNT: usize = 100_000;
 
@@ -53,31 +51,6 @@ impl Settings {
 
     pub(crate) fn tool_mix_threshold(&self) -> Option<f64> {
         self.tool_mix.threshold_or(4.0)
-    }
-
-    /// Whether these judge the same sessions as `other`, and watch all that it does at least as closely.
-    pub fn is_as_strict_as(&self, other: &Self) -> bool {
-        let sizes = |settings: &Self| (settings.baseline.least(), settings.baseline.most());
-        let thresholds = |settings: &Self| {
-            let all = [
-                settings.joint_threshold(),
-                settings.switch_threshold(),
-                settings.trouble_threshold(),
-                settings.shift_threshold(),
-                settings.trend_threshold(),
-                settings.tool_mix_threshold(),
-            ];
-            all.map(|threshold| threshold.unwrap_or(f64::INFINITY))
-        };
-        let watches = Watch::with_supporting(self);
-        let is_kept = |theirs: &Watch| {
-            let ours = watches.iter().find(|ours| ours.metric.name == theirs.metric.name);
-            ours.is_some_and(|ours| ours.is_as_strict_as(theirs))
-        };
-        self.cohort == other.cohort
-            && sizes(self) == sizes(other)
-            && thresholds(self).into_iter().zip(thresholds(other)).all(|(a, b)| a <= b)
-            && Watch::with_supporting(other).iter().all(is_kept)
     }
 
     /// With the thresholds of the detectors that block multiplied, as they would be written in a file.

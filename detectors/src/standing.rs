@@ -1,19 +1,20 @@
 //! Where each watched metric stands at the end of a history.
 
-use driftgate_model::Basis;
 use driftgate_model::finding::{Direction, Observation, Severity};
+use driftgate_model::{Basis, Gap};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::breach::Ground;
-use crate::drift::{Scene, weight_in_joint};
-use crate::episode::observe;
+use crate::baseline;
+use crate::breach::{Breach, BreachReason};
+use crate::drift::{Snapshot, weight_in_joint};
+use crate::episode::OpenEpisode;
 use crate::metric_key::{self, MetricKey};
 use crate::series::Series;
-use crate::{Breach, Monitor, baseline};
+use crate::tracking::observe;
 
 /// How many of a metric's last values are reported.
-const SHOWN: usize = 24;
+const MAX_RECENT_VALUES: usize = 24;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "MetricStanding")]
@@ -52,46 +53,55 @@ pub struct Unknown {
     pub reason: String,
 }
 
-pub(crate) fn standings(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Standing> {
+pub(crate) fn standings(
+    snapshot: &Snapshot<'_>,
+    open: &[OpenEpisode],
+    gaps: &[Option<(usize, Gap)>],
+    is_pinned: bool,
+) -> Vec<Standing> {
     let newest = |watch: usize| {
-        let own = scene.series.iter().enumerate().filter(|(_, series)| series.watch == watch);
-        let own = own.filter(|(_, series)| !series.recent.is_empty() || monitor.is_pinned);
-        own.min_by_key(|(_, series)| (series.passed_over, series.recent.is_empty()))
+        let own = snapshot.series.iter().enumerate().filter(|(_, series)| series.watch == watch);
+        let own = own.filter(|(_, series)| !series.recent.is_empty() || is_pinned);
+        own.min_by_key(|(_, series)| (series.on_other_basis, series.recent.is_empty()))
             .map(|(at, _)| at)
     };
-    let watched = (0..scene.watches.len()).filter(|at| !scene.watches[*at].is_supporting);
-    watched.filter_map(newest).map(|at| standing(monitor, scene, at)).collect()
+    let watched = (0..snapshot.watches.len()).filter(|at| !snapshot.watches[*at].is_supporting);
+    watched.filter_map(newest).map(|at| standing(snapshot, at, open, gaps)).collect()
 }
 
-fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
-    let (series, watch) = (&scene.series[at], scene.watch_of(at));
+fn standing(
+    snapshot: &Snapshot<'_>,
+    at: usize,
+    open: &[OpenEpisode],
+    gaps: &[Option<(usize, Gap)>],
+) -> Standing {
+    let series = &snapshot.series[at];
+    let watch = snapshot.watch_of(at);
     let window = || series.recent.range(series.recent.len().saturating_sub(watch.run_length)..);
     let first_tested = |series: &Series| {
         let oldest = series.recent.get(series.recent.len().saturating_sub(watch.run_length));
         oldest.map_or(usize::MAX, |entry| entry.point.index)
     };
     let reference = |series: &Series| series.reference(first_tested(series), watch).to_vec();
-    let blocking = monitor.open.iter().filter(|open| open.severity == watch.severity);
+    let blocking = open.iter().filter(|open| open.severity == watch.severity);
     let frozen = blocking.flat_map(|open| &open.members).find(|member| member.series == at);
     let judged =
         frozen.map(|member| (&member.baseline, member.centre, member.side)).or_else(|| {
-            let baseline = window()
-                .next()
-                .filter(|_| window().len() == watch.run_length)?
-                .baseline
-                .as_ref()?;
+            if window().len() != watch.run_length {
+                return None;
+            }
+            let baseline = window().next()?.baseline.as_ref()?;
             let side = watch.side(baseline.excess(&series.recent.back()?.point));
             Some((baseline, baseline::centre(&reference(series), watch), side))
         });
     let latest = judged.map_or(Vec::new(), |(baseline, _, side)| {
-        observe(window().map(|entry| &entry.point), baseline, side, watch, &monitor.trail)
+        observe(window().map(|entry| &entry.point), baseline, side, watch, snapshot.session_window)
     });
-    let has_learnt = |series: &Series| reference(series).len() >= watch.least;
-    let missing =
-        watch.least.saturating_sub(reference(series).len()) + watch.run_length - window().len();
-    let unknown =
-        monitor.gaps[series.watch].as_ref().filter(|(sessions, _)| *sessions >= watch.run_length);
-    let fresh = series.since(series.fresh_from).count();
+    let has_learnt = |series: &Series| reference(series).len() >= watch.min_sessions;
+    let missing = watch.min_sessions.saturating_sub(reference(series).len()) + watch.run_length
+        - window().len();
+    let unknown = gaps[series.watch].as_ref().filter(|(sessions, _)| *sessions >= watch.run_length);
+    let fresh = series.since(series.unhandled_from).count();
     Standing {
         metric: watch.metric.name,
         direction: watch.direction,
@@ -112,52 +122,55 @@ fn standing(monitor: &Monitor, scene: &Scene<'_>, at: usize) -> Standing {
         latest,
         recent: series
             .since(0)
-            .skip(series.recent.len().saturating_sub(SHOWN))
+            .skip(series.recent.len().saturating_sub(MAX_RECENT_VALUES))
             .map(|point| point.value)
             .collect(),
         relearning: !has_learnt(series)
-            && scene.series.iter().any(|other| other.watch == series.watch && has_learnt(other)),
-        unknown: unknown
-            .map(|(sessions, gap)| Unknown { sessions: *sessions, reason: gap.to_string() })
-            .or_else(|| {
-                (series.unmatched >= watch.run_length).then(|| Unknown {
-                    sessions: series.unmatched,
-                    reason: "the baseline has no session of their tasks".to_owned(),
-                })
+            && snapshot.series.iter().any(|other| other.watch == series.watch && has_learnt(other)),
+        unknown: match unknown {
+            Some((sessions, gap)) => Some(Unknown { sessions: *sessions, reason: gap.to_string() }),
+            None if series.unmatched >= watch.run_length => Some(Unknown {
+                sessions: series.unmatched,
+                reason: "the baseline has no session of their tasks".to_owned(),
             }),
+            None => None,
+        },
     }
 }
 
 /// The metrics that the gate judges a running session on.
-pub(crate) fn breaches(monitor: &Monitor, scene: &Scene<'_>) -> Vec<Breach> {
+pub(crate) fn breaches(snapshot: &Snapshot<'_>, open: &[OpenEpisode]) -> Vec<Breach> {
     let breach = |(at, series): (usize, &Series)| {
-        let watch = Some(scene.watch_of(at)).filter(|watch| watch.severity == Severity::Block)?;
-        let breach = |ground, baseline, centre, side| Breach {
+        let watch = snapshot.watch_of(at);
+        if watch.severity != Severity::Block {
+            return None;
+        }
+        let breach = |reason, baseline, centre, side| Breach {
             metric: watch.metric.name.to_owned(),
             basis: series.basis.clone(),
             baseline,
             centre,
             side,
-            ground,
+            reason,
         };
-        let blocking = monitor.open.iter().filter(|open| open.severity == Severity::Block);
+        let blocking = open.iter().filter(|open| open.severity == Severity::Block);
         if let Some(member) = blocking.flat_map(|open| &open.members).find(|it| it.series == at) {
             let baseline = member.baseline.clone();
-            return Some(breach(Ground::Finding, baseline, member.centre, member.side));
+            return Some(breach(BreachReason::Finding, baseline, member.centre, member.side));
         }
         if watch.is_supporting || series.is_partial() {
             return None;
         }
-        let (ground, first, side, baseline) = match series.streak(watch.run_length - 1, watch) {
-            Some((first, side, baseline)) => (Ground::Streak, first, side, baseline.clone()),
+        let (reason, first, side, baseline) = match series.streak(watch.run_length - 1, watch) {
+            Some((first, side, baseline)) => (BreachReason::Streak, first, side, baseline.clone()),
             None if weight_in_joint(watch.metric.name).is_some() => {
-                let first = scene.blocked_since?;
-                (Ground::Sign, first, watch.metric.bad, series.baseline_before(first, watch)?)
+                let first = snapshot.blocked_since?;
+                (BreachReason::Sign, first, watch.metric.bad, series.baseline_before(first, watch)?)
             }
             None => return None,
         };
         let centre = baseline::centre(series.reference(first, watch), watch);
-        Some(breach(ground, baseline, centre, side))
+        Some(breach(reason, baseline, centre, side))
     };
-    scene.series.iter().enumerate().filter_map(breach).collect()
+    snapshot.series.iter().enumerate().filter_map(breach).collect()
 }

@@ -103,7 +103,7 @@ pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64
 }
 
 /// A step between two levels, fitted by generalised least squares.
-pub(crate) struct Contrast {
+pub(crate) struct StepFit {
     /// How many standard errors it is up.
     pub t: f64,
     /// The sum of squares that it leaves.
@@ -111,7 +111,7 @@ pub(crate) struct Contrast {
 }
 
 /// Fits a step at `split`. `covariance` is the lower triangle of a positive definite matrix.
-pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64>>) -> Contrast {
+pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64>>) -> StepFit {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     // Each row becomes that of the Cholesky factor, which turns the columns into independent values.
     let [mut level, mut step, mut data] = [const { Vec::new() }; 3];
@@ -132,7 +132,7 @@ pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64
     step.iter_mut().zip(&level).for_each(|(step, level)| *step -= overlap * level);
     let t = dot(&step, &data) / dot(&step, &step).sqrt();
     let of_level = dot(&level, &data).powi(2) / dot(&level, &level);
-    Contrast { t, residual: dot(&data, &data) - of_level - t * t }
+    StepFit { t, residual: dot(&data, &data) - of_level - t * t }
 }
 
 /// A weighted sum of independent standard scores.

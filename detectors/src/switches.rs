@@ -4,16 +4,16 @@ use driftgate_model::finding::{Cause, CauseKind};
 use serde::{Deserialize, Serialize};
 
 use crate::causes::{KINDS, Setup};
-use crate::series::RECENT;
+use crate::series::MAX_RECENT_POINTS;
 
 /// A value is new if under one in this many of the sessions before had it.
-const RARE: usize = 5;
+const RARE_ONE_IN: usize = 5;
 /// A value that was usual once is new again if this many sessions in a row had others.
-const ABSENT: usize = 12;
+const MIN_ABSENCE: usize = 12;
 /// How many sessions before it are looked at.
-const BEFORE: usize = 50;
+const LOOKBACK: usize = 50;
 /// The fewest sessions on a new value that make it more than a one-off.
-const FEWEST: usize = 3;
+const MIN_SESSIONS: usize = 3;
 
 /// A setting that took a new value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl Switch {
 
     /// Whether those who have moved mostly stay.
     pub fn has_held(&self) -> bool {
-        self.sessions.len() >= FEWEST.max(self.relapses)
+        self.sessions.len() >= MIN_SESSIONS.max(self.relapses)
     }
 
     fn is_abandoned(&self) -> bool {
@@ -72,23 +72,25 @@ impl Switch {
             self.relapses += usize::from(has_moved);
         } else if value == self.to || has_moved {
             self.sessions.push(index);
-            self.movers.extend((!has_moved).then(|| setup.user().cloned()));
+            if !has_moved {
+                self.movers.push(setup.user().cloned());
+            }
         }
     }
 }
 
-/// The switches of the last [`RECENT`] sessions, oldest first.
+/// The switches of the last [`MAX_RECENT_POINTS`] sessions, oldest first.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Switches(Vec<Switch>);
 
 impl Switches {
     /// Takes in the session at `index`. `earlier` are the sessions before it, oldest first.
     pub fn push(&mut self, index: usize, setup: &Setup, earlier: &[Setup]) {
-        self.0.retain(|switch| index - switch.first() < RECENT);
+        self.0.retain(|switch| index - switch.first() < MAX_RECENT_POINTS);
         for switch in self.0.iter_mut().filter(|switch| !switch.is_abandoned()) {
             switch.follow(index, setup);
         }
-        let earlier = &earlier[earlier.len().saturating_sub(BEFORE)..];
+        let earlier = &earlier[earlier.len().saturating_sub(LOOKBACK)..];
         for setting in 0..KINDS.len() {
             let begun = self.begin(setting, index, setup, earlier);
             self.0.extend(begun);
@@ -100,7 +102,7 @@ impl Switches {
     }
 
     /// How many switches of the same setting have been tested up to this one, and with it.
-    pub fn rivals_of(&self, switch: &Switch) -> usize {
+    pub fn tests_up_to(&self, switch: &Switch) -> usize {
         let is_rival = |it: &&Switch| it.setting == switch.setting && it.first() <= switch.first();
         self.held().filter(is_rival).count()
     }
@@ -116,10 +118,10 @@ impl Switches {
         let known = || earlier.iter().filter_map(|setup| setup.value(setting));
         let rivals = || self.0.iter().filter(|switch| switch.setting == setting);
         let count = |value: &str| known().filter(|other| *other == value).count();
-        let is_rare = RARE * count(to) < known().count();
+        let is_rare = RARE_ONE_IN * count(to) < known().count();
         let absence = earlier.iter().rev().take_while(|it| it.value(setting) != Some(to)).count();
         if known().next_back()? == to
-            || !(is_rare || absence >= ABSENT)
+            || !(is_rare || absence >= MIN_ABSENCE)
             || (is_rare && rivals().any(|switch| switch.to == to && !switch.is_abandoned()))
         {
             return None;
@@ -128,10 +130,10 @@ impl Switches {
         old.sort_unstable();
         old.dedup();
         let own = earlier.iter().rev().filter(|other| other.user() == setup.user());
-        let from = own.filter_map(|other| other.value(setting)).chain(known().rev());
+        let mut from = own.filter_map(|other| other.value(setting)).chain(known().rev());
         Some(Switch {
             setting,
-            from: { from }.find(|value| *value != to)?.to_owned(),
+            from: from.find(|value| *value != to)?.to_owned(),
             to: to.to_owned(),
             old,
             sessions: vec![index],

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use driftgate_model::{Digest, Session};
 
 /// How many times its usual size a baseline may be, for a suite of many tasks.
-pub(crate) const WIDEST: usize = 5;
+pub(crate) const MAX_SIZE_FACTOR: usize = 5;
 /// A task comes again if it has this many sessions, or comes back after this many others.
-const OFTEN: usize = 4;
-const AWAY: usize = 8;
+const MIN_SESSIONS: usize = 4;
+const MIN_GAP: usize = 8;
 
 /// Zero for a session with no task.
 pub(crate) fn of(session: &Session) -> Digest {
@@ -17,11 +17,14 @@ pub(crate) fn of(session: &Session) -> Digest {
 
 /// Whether most of these sessions are of tasks that come again. Tickets, which each have a label of their own, do not.
 pub(crate) fn recur(tasks: impl ExactSizeIterator<Item = Digest>) -> bool {
-    let (total, mut seen) = (tasks.len(), HashMap::<Digest, (usize, usize, bool)>::new());
+    let total = tasks.len();
+    // For each task: its number of sessions, the index of the last, and whether it recurs.
+    let mut seen = HashMap::<Digest, (usize, usize, bool)>::new();
     for (at, task) in tasks.enumerate().filter(|(_, task)| *task != Digest::default()) {
         let (count, last, recurs) = seen.entry(task).or_insert((0, at, false));
-        *recurs |= *count + 1 >= OFTEN || at - *last > AWAY;
-        (*count, *last) = (*count + 1, at);
+        *recurs |= *count + 1 >= MIN_SESSIONS || at - *last > MIN_GAP;
+        *count += 1;
+        *last = at;
     }
     let recurring = seen.values().filter(|(.., recurs)| *recurs).map(|(count, ..)| count);
     total > 0 && 2 * recurring.sum::<usize>() >= total
@@ -33,6 +36,6 @@ pub(crate) fn baseline_size(tasks: &[Digest], usual: usize) -> usize {
     let mut distinct = newest(2 * usual).to_vec();
     distinct.sort_unstable();
     distinct.dedup();
-    let wide = (WIDEST * distinct.len()).min(WIDEST * usual);
+    let wide = (MAX_SIZE_FACTOR * distinct.len()).min(MAX_SIZE_FACTOR * usual);
     if wide > usual && recur(newest(wide).iter().copied()) { wide } else { usual }
 }

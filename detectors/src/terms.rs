@@ -9,7 +9,10 @@ use driftgate_model::{Basis, Digest, Measure, Readings, Session, Time, Work, Wor
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Judgement, Settings, Watch, tasks};
+use crate::judgement::Judgement;
+use crate::settings::Settings;
+use crate::tasks;
+use crate::watch::Watch;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
@@ -80,13 +83,14 @@ impl Pin {
 
     /// Why it cannot be a baseline, if it cannot.
     pub fn fault(&self, least: usize) -> Option<String> {
+        if self.sessions.len() < least {
+            return Some(format!("it has {} sessions, and takes {least}", self.sessions.len()));
+        }
         let mut figures = self.sessions.iter().flat_map(|session| &session.metrics);
         let negative = figures.find(|(name, numbers)| {
             !name.starts_with("score.") && numbers.iter().any(|number| *number < 0.0)
         });
-        let short = (self.sessions.len() < least)
-            .then(|| format!("it has {} sessions, and takes {least}", self.sessions.len()));
-        short.or(negative.map(|(name, _)| format!("it has a negative {name}")))
+        negative.map(|(name, _)| format!("it has a negative {name}"))
     }
 
     /// Each with whether it is small.

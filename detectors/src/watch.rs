@@ -7,12 +7,20 @@ use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Basis, Digest, Session};
 use serde::{Deserialize, Serialize};
 
-use crate::drift::{LONGEST_SHIFT, SIGNS};
-use crate::{MetricName, MetricSettings, Settings};
-use crate::{baseline, stats};
+use crate::settings::{MetricName, MetricSettings, Settings};
 
 /// No run of sessions shorter than this may block, whatever the config says.
-const SHORTEST_BLOCKING_RUN: usize = 3;
+const MIN_BLOCKING_RUN: usize = 3;
+/// The most sessions that the `shift` detector tests together.
+pub(crate) const MAX_SHIFT_SESSIONS: usize = 15;
+/// Each sign and its weight. A call that fails and is then put right is common in good runs too.
+pub(crate) const TROUBLE_SIGNS: [(&str, f64); 5] = [
+    ("gave_up", 1.0),
+    ("ended_on_failure", 1.0),
+    ("late_repeat", 1.0),
+    ("late_failure", 0.5),
+    ("pass", 1.5),
+];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Watch {
@@ -24,9 +32,10 @@ pub struct Watch {
     pub run_length: usize,
     /// It is not watched by itself, and only adds to what `trouble` and `switch` know.
     pub(crate) is_supporting: bool,
-    /// How many sessions a baseline needs, and how many it takes.
-    pub(crate) least: usize,
-    pub(crate) most: usize,
+    /// How many sessions a baseline needs.
+    pub(crate) min_sessions: usize,
+    /// How many sessions a baseline takes.
+    pub(crate) max_sessions: usize,
     /// `None` where no floor was given and the registry cannot know one: on another scale, or for a score.
     floor: Option<f64>,
 }
@@ -67,7 +76,7 @@ impl Watch {
         };
         let wants_signs =
             settings.sigma.metrics.is_none() && settings.trouble_threshold().is_some();
-        let signs = SIGNS.map(|(name, _)| (name, wants_signs.then_some(Severity::Block)));
+        let signs = TROUBLE_SIGNS.map(|(name, _)| (name, wants_signs.then_some(Severity::Block)));
         let supporting = |(name, severity): (&str, Option<Severity>)| {
             let metric = metrics::named(name).ok()?;
             // One that the config names is watched by itself, or not at all.
@@ -97,17 +106,20 @@ impl Watch {
         let own = own.unwrap_or_default();
         let run_length = settings.sigma.run_length();
         let severity = own.severity.or(metric.watched).unwrap_or(Severity::Block);
-        let scale = own.scale.filter(|_| metric.shape != Shape::Flag).unwrap_or(metric.scale());
+        let scale = match own.scale {
+            Some(scale) if metric.shape != Shape::Flag => scale,
+            _ => metric.scale(),
+        };
         own.watch.unwrap_or(is_listed).then_some(Self {
             metric,
-            severity: if run_length < SHORTEST_BLOCKING_RUN { Severity::Warn } else { severity },
+            severity: if run_length < MIN_BLOCKING_RUN { Severity::Warn } else { severity },
             direction: own.direction.unwrap_or(metric.bad),
             scale,
             threshold: own.threshold.unwrap_or(settings.sigma.threshold).0,
             run_length,
             is_supporting: false,
-            least: settings.baseline.least(),
-            most: settings.baseline.most(),
+            min_sessions: settings.baseline.least(),
+            max_sessions: settings.baseline.most(),
             floor: own
                 .floor
                 .map(|floor| floor.0)
@@ -147,7 +159,7 @@ impl Watch {
 
     /// Whether a session gives it however few tool calls it has.
     pub(crate) fn takes_small_sessions(&self) -> bool {
-        SIGNS.iter().any(|(name, _)| *name == self.metric.name)
+        TROUBLE_SIGNS.iter().any(|(name, _)| *name == self.metric.name)
     }
 
     /// Whether it can make a blocking finding by itself.
@@ -208,7 +220,7 @@ impl Watch {
 
     /// How many sessions back a finding can begin.
     pub(crate) fn lookback(&self) -> usize {
-        LONGEST_SHIFT.max(self.run_length)
+        MAX_SHIFT_SESSIONS.max(self.run_length)
     }
 
     /// Takes a value on the judged scale back to the metric's own units.
@@ -217,29 +229,6 @@ impl Watch {
             (Scale::Raw, _) => scaled,
             (Scale::Log, Shape::Odds) => scaled.exp(),
             (Scale::Log, _) => scaled.exp() - self.grain(),
-        }
-    }
-
-    /// Takes a change on the judged scale, between its bounds, back to the metric's own units: as factors on a log
-    /// scale, unless one side is usually zero, which no factor leads from or to.
-    pub(crate) fn unscale_change(
-        &self,
-        change: [f64; 3],
-        sides: [&[Point]; 2],
-    ) -> (Scale, [f64; 3]) {
-        let [before, after] = sides.map(|points| baseline::centre(points, self));
-        let level = stats::mean(sides[0].iter().map(|point| point.scaled));
-        let slope = (after - before) / change[1];
-        match self.scale {
-            Scale::Raw => (Scale::Raw, change),
-            Scale::Log if before * after == 0.0 && slope > 0.0 => {
-                (Scale::Raw, change.map(|it| it * slope))
-            }
-            Scale::Log if before == 0.0 => (Scale::Log, change.map(f64::exp)),
-            Scale::Log => (
-                Scale::Log,
-                change.map(|it| self.unscale(level + it).max(0.0) / self.unscale(level)),
-            ),
         }
     }
 

@@ -2,43 +2,26 @@
 
 use std::time::Duration;
 
+use driftgate_detectors::Breach;
 use driftgate_detectors::live::Objection;
-use driftgate_detectors::{Breach, Judgement};
 use driftgate_model::finding::Cohort;
 use driftgate_model::gate::Reason;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, OnDrift, Policy};
+use crate::evidence::Evidence;
+use crate::outlook::Outlook;
+use crate::policy::Policy;
+use crate::settings::OnDrift;
 
 pub const RULE: &str = "drift";
 /// Sessions beside this one may end at any time, so an outlook is not kept for longer.
-const SHELF_LIFE: Duration = Duration::from_secs(60);
+const OUTLOOK_TTL: Duration = Duration::from_secs(60);
 /// The calls that a run gets after its warning, before it can be halted.
 const GRACE_CALLS: u64 = 5;
 
-/// How a cohort stands.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Outlook {
-    /// What the active blocking finding says.
-    degraded: Option<String>,
-    breaches: Vec<Breach>,
-}
-
-impl From<Judgement> for Outlook {
-    fn from(Judgement { findings, breaches, .. }: Judgement) -> Self {
-        Self {
-            degraded: findings
-                .into_iter()
-                .rfind(|finding| finding.blocks())
-                .map(|finding| finding.message),
-            breaches,
-        }
-    }
-}
-
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct DriftWatch {
+pub(crate) struct DriftState {
     cohort: Option<Cohort>,
     outlook: Outlook,
     /// When the outlook was taken, and the cohort's census then.
@@ -47,7 +30,7 @@ pub(crate) struct DriftWatch {
 }
 
 /// The run that is being judged.
-pub(crate) struct Subject<'a> {
+pub(crate) struct RunStatus<'a> {
     /// `None` unless it has just been measured.
     pub session: Option<&'a Session>,
     pub calls: u64,
@@ -55,19 +38,20 @@ pub(crate) struct Subject<'a> {
     pub was_resumed: bool,
 }
 
-impl DriftWatch {
+impl DriftState {
     pub fn has_cohort(&self) -> bool {
         self.cohort.is_some()
     }
 
-    pub fn place_in(&mut self, cohort: Option<Cohort>) {
+    pub fn set_cohort(&mut self, cohort: Option<Cohort>) {
         if self.cohort != cohort {
-            (self.cohort, self.taken) = (cohort, None);
+            self.cohort = cohort;
+            self.taken = None;
         }
     }
 
     pub fn is_outdated(&self, now: Time) -> bool {
-        self.taken.is_none_or(|(then, _)| now.since(then) > SHELF_LIFE)
+        self.taken.is_none_or(|(then, _)| now.since(then) > OUTLOOK_TTL)
     }
 
     pub fn has_breaches(&self) -> bool {
@@ -86,7 +70,7 @@ impl DriftWatch {
         Ok(())
     }
 
-    pub fn judge(&mut self, run: &Subject<'_>, policy: Policy<'_>) -> Option<Objection> {
+    pub fn judge(&mut self, run: &RunStatus<'_>, policy: Policy<'_>) -> Option<Objection> {
         let cohort = self.cohort.as_ref()?;
         let object =
             |message: String, halts| Some(Objection { reason: Reason::new(RULE, message), halts });

@@ -9,7 +9,7 @@ use driftgate_model::gate::{Halt, Reason};
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::drift::DriftWatch;
+use crate::drift::DriftState;
 
 const MAX_SEEN_FILES: usize = 128;
 
@@ -19,10 +19,10 @@ pub struct Memory {
     pub(crate) budgets: Budgets,
     /// At least what the run has used. Sources overlap, so it is measured before it is acted on.
     pub(crate) spent: Spent,
-    pub(crate) drift: DriftWatch,
+    pub(crate) drift: DriftState,
     pub(crate) calls: u64,
     /// The call at which the session is next looked at as a whole.
-    pub(crate) next_look: u64,
+    pub(crate) next_full_check: u64,
     pub(crate) is_interactive: bool,
     pub(crate) shadow_halt: Option<Halt>,
     /// Warnings that the agent could not be given when they arose.
@@ -50,7 +50,7 @@ pub struct Memory {
 
 impl Memory {
     /// Forgets what the run did, but not where its sources stand.
-    pub(crate) fn start_afresh(&mut self) {
+    pub(crate) fn reset(&mut self) {
         let Self { cursor, clock, events, is_interactive, knows_folder, mode, .. } = *self;
         *self =
             Self { cursor, clock, events, is_interactive, knows_folder, mode, ..Self::default() };
@@ -66,26 +66,28 @@ impl Memory {
     }
 
     /// Whether the run tells the gate of its events.
-    pub(crate) fn asks(&self) -> bool {
+    pub(crate) fn reports_events(&self) -> bool {
         self.events > 0
     }
 
     /// Orders the facts by their arrival, and drops a context that says nothing new.
-    pub(crate) fn stamp(&mut self, facts: &mut Vec<Fact>) {
+    pub(crate) fn order_by_arrival(&mut self, facts: &mut Vec<Fact>) {
         facts.retain(|fact| match &fact.kind {
             FactKind::Context(context) => {
                 let before = (self.knows_folder, self.mode);
                 self.knows_folder |= context.cwd.is_some();
                 self.mode = self.mode.or(context.mode);
                 self.is_interactive |= context.mode == Some(Mode::Interactive);
-                !self.asks() || (self.knows_folder, self.mode) != before
+                !self.reports_events() || (self.knows_folder, self.mode) != before
             }
             _ => true,
         });
         for fact in facts {
             self.clock = self.clock.max(fact.time);
+            // The odd number is left for the refusal that may follow a call.
             self.events += 2;
-            (fact.time, fact.seq) = (self.clock, self.events);
+            fact.time = self.clock;
+            fact.seq = self.events;
         }
     }
 

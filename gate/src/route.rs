@@ -27,8 +27,8 @@ type Range = (f64, &'static str);
 const COST: Range = (f64::MAX, "0 or more");
 const CONFIDENCE: Range = (1.0, "from 0 to 1");
 
-fn within(name: &str, value: f64, (most, range): Range) -> Result<f64, String> {
-    let is_within = (0.0..=most).contains(&value);
+fn within(name: &str, value: f64, (max, range): Range) -> Result<f64, String> {
+    let is_within = (0.0..=max).contains(&value);
     is_within.then_some(value).ok_or_else(|| format!("{name} is {value}, and must be {range}"))
 }
 
@@ -93,8 +93,12 @@ impl Policy {
     /// Every reason for a person to look. The error names the field that cannot be right.
     pub fn reasons(&self, evidence: &Evidence) -> Result<Vec<Reason>, String> {
         let Evidence { changed, cost_usd, confidence, interval } = evidence;
-        cost_usd.map(|cost| within("the cost", cost, COST)).transpose()?;
-        confidence.map(|value| within("the confidence", value, CONFIDENCE)).transpose()?;
+        if let Some(cost) = cost_usd {
+            within("the cost", *cost, COST)?;
+        }
+        if let Some(confidence) = confidence {
+            within("the confidence", *confidence, CONFIDENCE)?;
+        }
         if interval.is_some_and(|[low, high]| !(low <= high && (high - low).is_finite())) {
             return Err("the interval must be two numbers, the lower first".to_owned());
         }
@@ -109,57 +113,64 @@ impl Policy {
                 .filter_map(|path| {
                     Some(format!(
                         "{path} ({})",
-                        patterns.find(path).or_else(|| patterns.find(&in_words(path)))?
+                        patterns.find(path).or_else(|| patterns.find(&split_camel_case(path)))?
                     ))
                 })
                 .collect();
-            reasons.extend(
-                (!hits.is_empty())
-                    .then(|| Reason::new(rule, format!("It changes {}.", hits.join(", ")))),
-            );
+            if !hits.is_empty() {
+                reasons.push(Reason::new(rule, format!("It changes {}.", hits.join(", "))));
+            }
         }
-        let Self { max_cost_usd, min_confidence, .. } = self;
-        let missing =
-            |what: &str| Some(Reason::new("missing-evidence", format!("No {what} was given.")));
-        reasons.extend(missing("changed file").filter(|_| changed.is_empty()));
-        reasons.extend(cost_usd.map_or(missing("cost"), |cost| {
-            (cost > *max_cost_usd).then(|| {
-                Reason::new(
-                    "over-budget",
-                    format!("It cost ${cost}, and the limit is ${max_cost_usd}."),
-                )
-            })
-        }));
-        reasons.extend(confidence.map_or(missing("confidence"), |confidence| {
-            (confidence < *min_confidence).then(|| {
-                Reason::new(
-                    "low-confidence",
-                    format!("The confidence, {confidence}, is below {min_confidence}."),
-                )
-            })
-        }));
-        reasons.extend(interval.map_or(missing("benchmark interval"), |[low, high]| {
-            let (rule, how) = if high < 0.0 {
-                ("benchmark-regression", "is wholly below")
-            } else {
-                ("ambiguous-benchmark", "includes")
-            };
-            let [from, to] = [low, high]
-                .map(|edge| if edge.abs() < 1e-6 { edge } else { (edge * 1e6).round() / 1e6 });
-            (low <= 0.0).then(|| {
-                Reason::new(rule, format!("The benchmark's interval, {from} to {to}, {how} zero."))
-            })
-        }));
+
+        let Self { max_cost_usd, min_confidence, .. } = *self;
+        let missing = |what: &str| Reason::new("missing-evidence", format!("No {what} was given."));
+        if changed.is_empty() {
+            reasons.push(missing("changed file"));
+        }
+        match *cost_usd {
+            None => reasons.push(missing("cost")),
+            Some(cost) if cost > max_cost_usd => {
+                let message = format!("It cost ${cost}, and the limit is ${max_cost_usd}.");
+                reasons.push(Reason::new("over-budget", message));
+            }
+            Some(_) => {}
+        }
+        match *confidence {
+            None => reasons.push(missing("confidence")),
+            Some(confidence) if confidence < min_confidence => {
+                let message = format!("The confidence, {confidence}, is below {min_confidence}.");
+                reasons.push(Reason::new("low-confidence", message));
+            }
+            Some(_) => {}
+        }
+        match *interval {
+            None => reasons.push(missing("benchmark interval")),
+            Some([low, high]) if low <= 0.0 => reasons.push(no_clear_gain(low, high)),
+            Some(_) => {}
+        }
         Ok(reasons)
     }
 }
 
+/// The reason for a benchmark's interval that is not wholly above zero.
+fn no_clear_gain(low: f64, high: f64) -> Reason {
+    let (rule, how) = if high < 0.0 {
+        ("benchmark-regression", "is wholly below")
+    } else {
+        ("ambiguous-benchmark", "includes")
+    };
+    let [from, to] =
+        [low, high].map(|edge| if edge.abs() < 1e-6 { edge } else { (edge * 1e6).round() / 1e6 });
+    Reason::new(rule, format!("The benchmark's interval, {from} to {to}, {how} zero."))
+}
+
 /// `AuthService.java` is `Auth_Service.java`, so that a pattern for a word finds it.
-fn in_words(path: &str) -> String {
+fn split_camel_case(path: &str) -> String {
     let mut spaced = String::new();
     for letter in path.chars() {
-        spaced
-            .extend((letter.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some('_'));
+        if letter.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push('_');
+        }
         spaced.push(letter);
     }
     spaced

@@ -6,12 +6,15 @@ use driftgate_model::Time;
 use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
 use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply, WayOut};
 
-use crate::drift::Subject;
-use crate::{Evidence, Memory, Mode, Policy};
+use crate::drift::RunStatus;
+use crate::evidence::Evidence;
+use crate::memory::Memory;
+use crate::policy::Policy;
+use crate::settings::Mode;
 
 /// The session is looked at as a whole each time that it has grown by this part, so that on
 /// average a call pays the same for it at any length.
-const GROWTH_BETWEEN_LOOKS: u64 = 20;
+const CHECK_INTERVAL_DIVISOR: u64 = 20;
 
 pub struct Run {
     pub halt: Option<Halt>,
@@ -41,9 +44,10 @@ impl Run {
         evidence: &mut E,
     ) -> Result<Reply, E::Error> {
         let is_shadow = policy.gate.mode == Mode::Shadow;
-        let (facts, now) = (&mut question.facts, question.now);
+        let facts = &mut question.facts;
+        let now = question.now;
         let was_interactive = self.memory.is_interactive;
-        self.memory.stamp(facts);
+        self.memory.order_by_arrival(facts);
         if self.halt.is_some() {
             // A halted run cannot begin to claim that a person attends it.
             self.memory.is_interactive = was_interactive;
@@ -53,22 +57,24 @@ impl Run {
             let logged = evidence.logged_since(&mut self.memory.cursor)?;
             self.memory.catch_up(&logged, policy.prices);
         }
-        let is_news = facts.iter().any(|fact| is_work(fact) && !self.memory.trails.has(fact.id));
-        let of_loop = self.take_in(facts, policy, now);
+        let is_new = facts.iter().any(|fact| is_work(fact) && !self.memory.trails.has(fact.id));
+        let loop_objection = self.remember(facts, policy, now);
 
-        let mut would_be = None;
+        let mut shadow_reply = None;
         if let Some(halt) = &self.halt {
             let goes_on = |fact: &Fact| matches!(fact.kind, FactKind::Call(_) | FactKind::Prompt);
             if facts.iter().any(goes_on) {
                 self.entries.push(halt_entry(halt, Action::Refuse, false, now));
             }
-        } else if is_news && !(is_shadow && self.memory.shadow_halt.is_some()) {
-            let others = self.look(facts, policy, evidence, now)?;
-            would_be = self.act_on(others, of_loop, is_shadow, now);
+        } else if is_new && !(is_shadow && self.memory.shadow_halt.is_some()) {
+            let others = self.check_session(facts, policy, evidence, now)?;
+            shadow_reply = self.act_on(others, loop_objection, is_shadow, now);
         }
 
-        facts.extend(facts.last().filter(|_| self.halt.is_some()).and_then(refusal));
-        Ok(self.reply(question.can_warn, would_be))
+        if self.halt.is_some() {
+            facts.extend(facts.last().and_then(refusal));
+        }
+        Ok(self.reply(question.can_warn, shadow_reply))
     }
 
     /// Judges a run by replaying what has been logged of it.
@@ -82,16 +88,16 @@ impl Run {
         now: Time,
     ) -> Result<Reply, E::Error> {
         let is_shadow = policy.gate.mode == Mode::Shadow;
-        let asks = self.memory.asks();
-        let measured = if asks && !is_thorough { None } else { evidence.measure(&[])? };
+        let reports_events = self.memory.reports_events();
+        let measured = if reports_events && !is_thorough { None } else { evidence.measure(&[])? };
         let Some((session, trajectory)) =
             measured.filter(|(session, _)| !policy.detection.cohort.is_over(session, now))
         else {
             return Ok(self.reply(false, None));
         };
         let replayed = live::replay(&trajectory, &policy.gate.loops, &policy.gate.budget);
-        if !asks
-            && self.believes_prompts()
+        if !reports_events
+            && self.prompt_can_lift()
             && replayed
                 .iter()
                 .rfind(|objected| objected.objection.halts)
@@ -103,52 +109,55 @@ impl Run {
             return Ok(self.reply(false, None));
         }
         self.memory.is_interactive |= session.is_interactive();
-        let (memory, mut others, mut of_loop) = (&mut self.memory, Vec::new(), None);
+        let memory = &mut self.memory;
+        let mut others = Vec::new();
+        let mut loop_objection = None;
         let seen = std::mem::replace(&mut memory.reviewed, replayed.len());
-        // What it has asked about, it has been answered on.
-        let is_news = |objected: &Objected| {
-            !objected.is_lifted && (!asks || (objected.is_for_loop && objected.objection.halts))
+        // A run that reports its events has had its answers. Only a halt for a loop can be new,
+        // as some calls fire no hook.
+        let is_new = |objected: &Objected| {
+            !objected.is_lifted
+                && (!reports_events || (objected.is_for_loop && objected.objection.halts))
         };
-        for objected in replayed.into_iter().skip(seen).filter(is_news) {
+        for objected in replayed.into_iter().skip(seen).filter(is_new) {
             if objected.is_for_loop {
-                of_loop = Some(objected.objection)
+                loop_objection = Some(objected.objection)
             } else {
                 others.push(objected.objection)
             }
         }
-        if asks {
-            self.act_on(others, of_loop, is_shadow, now);
+        if reports_events {
+            self.act_on(others, loop_objection, is_shadow, now);
             return Ok(self.reply(false, None));
         }
         others.extend(assertions::objections(policy.assertions, &session, &trajectory));
-        if let Some((task, project)) =
-            hygiene::builds(&session).filter(|_| self.resumed_at.is_none())
+        if self.resumed_at.is_none()
+            && let Some((task, project)) = hygiene::builds(&session)
         {
             let round = evidence.rework_round(&task, project.as_deref(), None)?;
             others.extend(hygiene::objection(&task, round, policy.gate.max_rework_rounds()));
         }
-        memory.drift.place_in(Some(policy.detection.cohort.cohort_of(&session)));
+        memory.drift.set_cohort(Some(policy.detection.cohort.cohort_of(&session)));
         memory.drift.update(evidence, now)?;
-        let (calls, was_resumed) = (session.tool_calls() as u64, self.resumed_at.is_some());
-        let subject = Subject {
+        let status = RunStatus {
             session: Some(&session),
-            calls,
+            calls: session.tool_calls() as u64,
             is_interactive: session.is_interactive(),
-            was_resumed,
+            was_resumed: self.resumed_at.is_some(),
         };
-        others.extend(memory.drift.judge(&subject, policy));
-        let would_be = self.act_on(others, of_loop, is_shadow, now);
-        Ok(self.reply(true, would_be))
+        others.extend(memory.drift.judge(&status, policy));
+        let shadow_reply = self.act_on(others, loop_objection, is_shadow, now);
+        Ok(self.reply(true, shadow_reply))
     }
 
-    fn reply(&mut self, can_warn: bool, would_be: Option<Reply>) -> Reply {
+    fn reply(&mut self, can_warn: bool, shadow_reply: Option<Reply>) -> Reply {
         if let Some(halt) = &self.halt {
             return halt.reply();
         }
         let warnings =
             if can_warn { std::mem::take(&mut self.memory.undelivered) } else { Vec::new() };
         let decision = if warnings.is_empty() { Decision::Continue } else { Decision::Warn };
-        Reply { shadow: would_be.map(Box::new), ..Reply::new(decision, warnings) }
+        Reply { shadow: shadow_reply.map(Box::new), ..Reply::new(decision, warnings) }
     }
 
     /// Halts the run, and returns the reasons as they are worded in the reply.
@@ -161,7 +170,7 @@ impl Run {
     ) -> Vec<Reason> {
         let way_out = WayOut {
             resume_command: self.resume_command.clone(),
-            by_prompt: is_for_loop && self.believes_prompts(),
+            by_prompt: is_for_loop && self.prompt_can_lift(),
         };
         let halt = Halt { reasons, is_for_loop, way_out: Some(way_out) };
         let reply = halt.reply();
@@ -178,8 +187,9 @@ impl Run {
     /// Lifts any halt, and forgives all that happened up to `last_event`.
     pub fn resume(&mut self, last_event: Time, now: Time) {
         let through = last_event.max(self.memory.clock);
-        (self.halt, self.resumed_at) = (None, Some(through));
-        self.memory.start_afresh();
+        self.halt = None;
+        self.resumed_at = Some(through);
+        self.memory.reset();
         self.memory.clock = Time(through.0 + 1);
         self.entries.push(bare_entry(Action::Resume, false, now));
     }
@@ -189,17 +199,17 @@ impl Run {
     }
 
     /// Updates the memory, and returns what the loop rules have against the calls.
-    fn take_in(&mut self, facts: &[Fact], policy: Policy<'_>, now: Time) -> Option<Objection> {
+    fn remember(&mut self, facts: &[Fact], policy: Policy<'_>, now: Time) -> Option<Objection> {
         let mut objections = Vec::new();
         for fact in facts {
-            let (memory, thread) = (&mut self.memory, fact.thread.as_deref());
-            let is_prompt = fact.kind == FactKind::Prompt && thread.is_none();
+            let memory = &mut self.memory;
+            let thread = fact.thread.as_deref();
             match &fact.kind {
-                FactKind::Context(_) => memory.drift.place_in(None),
-                FactKind::Prompt if is_prompt => {
+                FactKind::Context(_) => memory.drift.set_cohort(None),
+                FactKind::Prompt if thread.is_none() => {
                     memory.spent.reach(fact.time, true);
                     memory.knows_round = false;
-                    if self.halt.is_none() || self.believes_prompts() {
+                    if self.halt.is_none() || self.prompt_can_lift() {
                         self.lift(now);
                     }
                 }
@@ -222,11 +232,11 @@ impl Run {
                 _ => {}
             }
         }
-        objections.into_iter().min_by_key(|objection| !objection.halts)
+        Objection::most_severe(objections)
     }
 
     /// Whether a prompt can lift a halt. The halted agent could report one itself.
-    fn believes_prompts(&self) -> bool {
+    fn prompt_can_lift(&self) -> bool {
         self.trusts_prompts || self.memory.is_interactive
     }
 
@@ -241,23 +251,24 @@ impl Run {
     }
 
     /// What the budgets and the cohort's drift have against the run.
-    fn look<E: Evidence>(
+    fn check_session<E: Evidence>(
         &mut self,
         facts: &[Fact],
         policy: Policy<'_>,
         evidence: &mut E,
         now: Time,
     ) -> Result<Vec<Objection>, E::Error> {
-        let (memory, budget) = (&mut self.memory, &policy.gate.budget);
+        let memory = &mut self.memory;
+        let budget = &policy.gate.budget;
         let has_call = facts.iter().any(|fact| matches!(fact.kind, FactKind::Call(_)));
-        let is_due = has_call && memory.calls >= memory.next_look;
+        let is_due = has_call && memory.calls >= memory.next_full_check;
         if is_due {
-            memory.next_look = memory.calls + 1 + memory.calls / GROWTH_BETWEEN_LOOKS;
+            memory.next_full_check = memory.calls + 1 + memory.calls / CHECK_INTERVAL_DIVISOR;
         }
         let mut measured = None;
         if has_call && !memory.drift.has_cohort() {
             measured = evidence.measure(facts)?;
-            memory.drift.place_in(
+            memory.drift.set_cohort(
                 measured.as_ref().map(|(session, _)| policy.detection.cohort.cohort_of(session)),
             );
         }
@@ -293,10 +304,10 @@ impl Run {
             objections.extend(assertions::objections(policy.assertions, session, trajectory));
             memory.builds = hygiene::builds(session);
         }
-        if let Some((task, project)) = memory
-            .builds
-            .as_ref()
-            .filter(|_| has_call && !memory.knows_round && self.resumed_at.is_none())
+        if has_call
+            && !memory.knows_round
+            && self.resumed_at.is_none()
+            && let Some((task, project)) = &memory.builds
         {
             let round = evidence.rework_round(
                 task,
@@ -306,13 +317,15 @@ impl Run {
             objections.extend(hygiene::objection(task, round, policy.gate.max_rework_rounds()));
             memory.knows_round = true;
         }
-        let subject = Subject {
+        let status = RunStatus {
             session: measured.as_ref().map(|(session, _)| session),
             calls: memory.calls,
             is_interactive: memory.is_interactive,
             was_resumed: self.resumed_at.is_some(),
         };
-        objections.extend(has_call.then(|| memory.drift.judge(&subject, policy)).flatten());
+        if has_call {
+            objections.extend(memory.drift.judge(&status, policy));
+        }
         Ok(objections)
     }
 
@@ -320,13 +333,13 @@ impl Run {
     fn act_on(
         &mut self,
         others: Vec<Objection>,
-        of_loop: Option<Objection>,
+        loop_objection: Option<Objection>,
         is_shadow: bool,
         now: Time,
     ) -> Option<Reply> {
         let is_for_loop = !others.iter().any(|objection| objection.halts);
         let (halts, warnings): (Vec<_>, Vec<_>) =
-            others.into_iter().chain(of_loop).partition(|objection| objection.halts);
+            others.into_iter().chain(loop_objection).partition(|objection| objection.halts);
         let reasons = |objections: Vec<Objection>| {
             objections.into_iter().map(|objection| objection.reason).collect::<Vec<_>>()
         };

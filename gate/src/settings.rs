@@ -75,11 +75,10 @@ impl Settings {
             on_drift: self.on_drift.max(other.on_drift),
             timeout_ms: self.timeout_ms,
             max_rework_rounds: if other.max_rework_rounds() < self.max_rework_rounds() {
-                other
+                other.max_rework_rounds
             } else {
-                self
-            }
-            .max_rework_rounds,
+                self.max_rework_rounds
+            },
             loops: self.loops.stricter(other.loops),
             budget: self.budget.stricter(other.budget),
         }

@@ -1,11 +1,12 @@
 //! Findings and verdicts: what judging sessions yields.
 
 use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::Ruling;
+use crate::display::display_as_serialized;
 use crate::{Labels, Time, float};
 
 /// The sessions that are compared with each other.
@@ -104,11 +105,14 @@ impl fmt::Display for Cause {
 
 /// Says what a change coincides with, in one or two sentences.
 pub fn coincidence(causes: &[Cause]) -> String {
+    if causes.is_empty() {
+        return "It coincides with no change of model, agent version, effort, instruction files or labels.".to_owned();
+    }
     let list = causes.iter().map(Cause::to_string).collect::<Vec<_>>().join(", and with ");
-    match causes.iter().filter(|cause| cause.confounded).count() {
-        _ if causes.is_empty() => "It coincides with no change of model, agent version, effort, instruction files or labels.".to_owned(),
-        0 => format!("It coincides with {list}."),
-        _ => format!("It coincides with {list}. These came together, and cannot be told apart."),
+    if causes.iter().any(|cause| cause.confounded) {
+        format!("It coincides with {list}. These came together, and cannot be told apart.")
+    } else {
+        format!("It coincides with {list}.")
     }
 }
 
@@ -227,26 +231,23 @@ pub enum Verdict {
     Undecided,
 }
 
-/// Displays an enum's variant under the name that it has in JSON. Some of these names are part of ids.
-macro_rules! display_as_serialized {
-    ($($name:ty),*) => {$(
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Ruling {
+    Confirmed,
+    Wrong,
 }
 
-display_as_serialized!(
-    Severity,
-    State,
-    Direction,
-    Verdict,
-    Ruling,
-    crate::ledger::Source,
-    crate::batch::Signal,
-    crate::gate::Action,
-    crate::gate::Decision,
-    crate::fact::ToolClass
-);
+impl FromStr for Ruling {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_lowercase().as_str() {
+            "confirmed" => Ok(Self::Confirmed),
+            "wrong" => Ok(Self::Wrong),
+            _ => Err(format!("`{text}` is no ruling; write confirmed or wrong")),
+        }
+    }
+}
+
+display_as_serialized!(Severity, State, Direction, Verdict, Ruling);

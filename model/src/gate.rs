@@ -5,6 +5,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::display::display_as_serialized;
 use crate::{SessionKey, Time};
 
 /// The label that ties a session to one `driftgate run`.
@@ -173,6 +174,8 @@ pub enum Action {
     Lift,
     Resume,
 }
+
+display_as_serialized!(Action, Decision);
 
 impl Entry {
     /// Whether it stopped the agent.

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::display::display_as_serialized;
+pub use crate::finding::Ruling;
 use crate::finding::{Cohort, Finding, Severity, State};
 use crate::{Digest, Session, Time};
 
@@ -46,12 +48,7 @@ pub enum Source {
     Import,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Ruling {
-    Confirmed,
-    Wrong,
-}
+display_as_serialized!(Source);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -159,10 +156,16 @@ impl Entry {
                 && entry.sessions.iter().any(|session| finding.sessions.contains(session))
                 && all.iter().all(|other| other.id != entry.id)
         };
-        let fitting = entries
-            .filter(|(entry, _)| entry.source == Source::Drift)
-            .filter(|(entry, _)| entry.id == finding.id || is_moved(entry));
-        fitting.max_by_key(|(entry, _)| entry.id == finding.id).map(|(_, kept)| kept)
+        let mut by_id = None;
+        let mut by_sessions = None;
+        for (entry, kept) in entries.filter(|(entry, _)| entry.source == Source::Drift) {
+            if entry.id == finding.id {
+                by_id = Some(kept);
+            } else if is_moved(entry) {
+                by_sessions = Some(kept);
+            }
+        }
+        by_id.or(by_sessions)
     }
 
     /// Takes in whom and what else it concerns, as it has been raised again.
@@ -172,9 +175,9 @@ impl Entry {
             (&mut self.tasks, &again.tasks),
             (&mut self.sessions, &again.sessions),
         ] {
-            let news: Vec<String> =
+            let added: Vec<String> =
                 theirs.iter().filter(|name| !own.contains(name)).cloned().collect();
-            own.extend(news);
+            own.extend(added);
         }
     }
 
@@ -218,18 +221,6 @@ pub fn ruling(remarks: &[Remark]) -> Option<Ruling> {
         Says::Ruling(ruling) => Some(ruling),
         Says::Account(_) => None,
     })
-}
-
-impl FromStr for Ruling {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.to_lowercase().as_str() {
-            "confirmed" => Ok(Self::Confirmed),
-            "wrong" => Ok(Self::Wrong),
-            _ => Err(format!("`{text}` is no ruling; write confirmed or wrong")),
-        }
-    }
 }
 
 impl FromStr for Account {

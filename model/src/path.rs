@@ -4,20 +4,20 @@ use std::borrow::Cow;
 
 /// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
 pub fn resolve(path: &str, cwd: Option<&str>) -> String {
-    let is_odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
+    let needs_cleaning = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
     let is_on_windows = cwd.is_some_and(|cwd| cwd.as_bytes().get(1) == Some(&b':'));
     if !is_on_windows
         && path.starts_with('/')
         && !path.ends_with('/')
-        && !path.as_bytes().windows(2).any(is_odd)
+        && !path.as_bytes().windows(2).any(needs_cleaning)
     {
         return path.to_owned();
     }
     let path = with_slashes(path);
     let cwd = cwd.map(with_slashes);
-    let path = match cwd.as_deref().filter(|cwd| has_drive(cwd)).and(mounted_drive(&path)) {
-        Some(on_drive) => on_drive,
-        None => path,
+    let path = match mounted_drive(&path) {
+        Some(on_drive) if cwd.as_deref().is_some_and(has_drive) => on_drive,
+        _ => path,
     };
     let joined = match (&cwd, path.strip_prefix("~/")) {
         (Some(cwd), Some(rest)) => match home(cwd) {
@@ -32,7 +32,9 @@ pub fn resolve(path: &str, cwd: Option<&str>) -> String {
         match part {
             "" | "." => {}
             ".." if matches!(parts[..], [root] if has_drive(root)) => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::batch::Source;
+use crate::source::Source;
 use crate::{Agent, Checkout, Digest, Readings, Time, Work, time};
 
 #[derive(
@@ -24,8 +24,10 @@ impl SessionKey {
 
     /// Whether a person is taken to be at the keyboard. Where no label says, one is for a coding agent and for no other.
     pub fn is_attended(&self, labels: &Labels) -> bool {
-        let is_for_coding = || self.agent.parse::<Agent>().is_ok() || self.agent == "copilot-cli";
-        labels.get("mode").map_or_else(is_for_coding, |mode| mode == "interactive")
+        match labels.get("mode") {
+            Some(mode) => mode == "interactive",
+            None => self.agent.parse::<Agent>().is_ok() || self.agent == "copilot-cli",
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::steps::Fit;
+use super::fit::Fit;
 
 const TOO_LARGE: Fit = Fit::Maybe("an argument is too large to be matched in part");
 const SECRET: Fit = Fit::Maybe("an argument may hold a secret, and so has no digest of its value");

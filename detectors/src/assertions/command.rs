@@ -3,7 +3,7 @@
 use driftgate_analysis::reduce::{self, fingerprint};
 use driftgate_model::fact::Call;
 
-use super::steps::Fit;
+use super::fit::Fit;
 
 const MASKED: Fit = Fit::Maybe(
     "it turns on a part of a command that is not kept; with the assertion in your config, \

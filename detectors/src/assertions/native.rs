@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use driftgate_analysis::metrics;
 use driftgate_model::ledger;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::Assertion;
 use super::arguments::Expected;
+use super::assertion::Assertion;
 use super::rules::{Bounds, Rule};
 use super::steps::{Matcher, View};
 
@@ -69,6 +69,12 @@ impl Type {
     }
 }
 
+impl<'de> Deserialize<'de> for Assertion {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Table::deserialize(deserializer)?.try_into().map_err(serde::de::Error::custom)
+    }
+}
+
 impl JsonSchema for Assertion {
     fn schema_name() -> Cow<'static, str> {
         Table::schema_name()
@@ -89,9 +95,10 @@ impl TryFrom<Table> for Assertion {
         };
         let mut given: Vec<(&String, &Value)> =
             all.as_object().into_iter().flatten().filter(is_own).collect();
+        // Texts come first, each group by key. The order is part of the rubric, so it must not change.
         given.sort_by_key(|(key, value)| (!value.is_string(), *key));
-        let (kind, (needed, optional)) =
-            (all["type"].as_str().unwrap_or_default(), table.r#type.keys());
+        let kind = all["type"].as_str().unwrap_or_default();
+        let (needed, optional) = table.r#type.keys();
         if let Some((stray, _)) = given
             .iter()
             .find(|(key, _)| !needed.contains(&key.as_str()) && !optional.contains(&key.as_str()))
@@ -148,7 +155,8 @@ impl Table {
             command: self.command.clone(),
             has_attributes: false,
         };
-        let (bounds, is_exact) = (Bounds { min, max }, self.exact == Some(true));
+        let bounds = Bounds { min, max };
+        let is_exact = self.exact == Some(true);
         Ok(match self.r#type {
             Type::ToolUsed if max == Some(0.0) => {
                 return Err("write that as `tool-not-used`".to_owned());
@@ -171,8 +179,11 @@ impl Table {
                     .iter()
                     .flatten()
                     .map(|tool| Matcher { name: Some(tool.clone()), ..Matcher::default() });
-                let steps = Some(tools.collect::<Vec<_>>()).filter(|steps| !steps.is_empty());
-                Rule::Sequence { steps: steps.ok_or("`tools` is empty")?, is_exact }
+                let steps: Vec<Matcher> = tools.collect();
+                if steps.is_empty() {
+                    return Err("`tools` is empty".to_owned());
+                }
+                Rule::Sequence { steps, is_exact }
             }
             Type::Duration => {
                 Rule::Duration { of, max_ms: self.max_ms.unwrap_or_default(), percentile }

@@ -6,15 +6,14 @@ use std::sync::Arc;
 use driftgate_model::ledger;
 use serde_json::Value;
 
-use super::Assertion;
 use super::arguments::Expected;
-use super::rules::{Bounds, Rule};
-use super::score::Score;
+use super::assertion::Assertion;
+use super::rules::{Bounds, Rule, Score};
 use super::steps::{Matcher, View};
 
 const SHELLS: [&str; 3] = ["exec_command", "local_shell", "shell"];
 /// How deeply sets and references may nest.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 /// The settings by which a test passes on its score, and not on each assertion.
 const SCORING: [&str; 2] = ["threshold", "assertScoringFunction"];
 
@@ -71,7 +70,9 @@ pub fn read(document: &Value) -> Result<Found, String> {
     if apart.len() < tests.len() {
         let scope = Scope { vars: &default["vars"], task: None, is_scored: false, depth: 0 };
         reader.add_all(&fixed, None, scope)?;
-        reader.found.assertions.iter_mut().for_each(|it| it.exempt_tasks.clone_from(&apart));
+        for assertion in &mut reader.found.assertions {
+            assertion.exempt_tasks.clone_from(&apart);
+        }
     }
     for (name, test) in names.iter().zip(&tests) {
         let vars = [default, test].into_iter().filter_map(|it| it["vars"].as_object()).flatten();
@@ -178,12 +179,12 @@ impl Reader<'_> {
         let Scope { vars, task, depth, .. } = scope;
         let deeper = Scope { depth: depth + 1, ..scope };
         if let Some(reference) = item["$ref"].as_str() {
-            let target = reference
-                .strip_prefix('#')
-                .and_then(|pointer| self.document.pointer(pointer))
-                .filter(|_| depth < DEEPEST);
-            return self
-                .add(target.ok_or(format!("cannot follow the reference {reference}"))?, deeper);
+            let target =
+                reference.strip_prefix('#').and_then(|pointer| self.document.pointer(pointer));
+            return match target {
+                Some(target) if depth < MAX_DEPTH => self.add(target, deeper),
+                _ => Err(format!("cannot follow the reference {reference}")),
+            };
         }
         let kind = item["type"].as_str().ok_or("an assertion has no `type`")?;
         let weight = number(&item["weight"])?.unwrap_or(1.0);
@@ -311,10 +312,8 @@ impl Reader<'_> {
                 });
             }
             "trace-error-spans" => {
-                let (max_count, max_percentage) = (
-                    value.as_f64().or(number(&value["max_count"])?),
-                    number(&value["max_percentage"])?,
-                );
+                let max_count = value.as_f64().or(number(&value["max_count"])?);
+                let max_percentage = number(&value["max_percentage"])?;
                 return Ok(Rule::Errors {
                     of: spans(),
                     max_count: max_count.or(max_percentage.is_none().then_some(0.0)),
@@ -339,9 +338,11 @@ impl Reader<'_> {
     }
 
     fn tool(&self, value: &Value) -> Result<Matcher, String> {
-        Some(self.typed(value, vec!["tool".to_owned()]))
-            .filter(|matcher| matcher.name.is_some())
-            .ok_or("it needs a tool's `name` or `pattern`".to_owned())
+        let matcher = self.typed(value, vec!["tool".to_owned()]);
+        if matcher.name.is_none() {
+            return Err("it needs a tool's `name` or `pattern`".to_owned());
+        }
+        Ok(matcher)
     }
 
     fn tools(&self, value: &Value) -> Result<Vec<Matcher>, String> {
@@ -353,7 +354,10 @@ impl Reader<'_> {
 }
 
 fn number(value: &Value) -> Result<Option<f64>, String> {
-    (!value.is_null()).then(|| value.as_f64().ok_or(format!("{value} is not a number"))).transpose()
+    if value.is_null() {
+        return Ok(None);
+    }
+    value.as_f64().map(Some).ok_or_else(|| format!("{value} is not a number"))
 }
 
 fn texts(value: &Value) -> Vec<String> {

@@ -10,10 +10,10 @@ use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::answer::{Answer, Status};
 use super::arguments::Expected;
-use super::score::Score;
-use super::steps::{Fit, Matcher, Step};
-use super::{Answer, Status};
+use super::fit::Fit;
+use super::steps::{Matcher, Step};
 use crate::metric_key::{self, MetricKey};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +96,68 @@ mod shared_score {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<Score>, D::Error> {
         Score::deserialize(deserializer).map(Arc::new)
+    }
+}
+
+/// promptfoo's weighted score, which decides a test or a set that has a threshold.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "AssertionScore")]
+pub(super) enum Score {
+    /// 1 if the rule holds, and 0 if it is broken.
+    Of(Rule),
+    /// Anything from 0 to 1, as only promptfoo can work it out.
+    Unknown,
+    /// The mean of these, each with its weight.
+    Mean(Vec<(f64, Score)>),
+}
+
+impl Score {
+    /// The least and the most that it can be.
+    fn range(&self, session: &Session, run: &Trajectory) -> (f64, f64) {
+        match self {
+            Self::Of(rule) => match rule.answer(session, run).status {
+                Status::Held => (1.0, 1.0),
+                Status::Broken => (0.0, 0.0),
+                Status::Undecided => (0.0, 1.0),
+            },
+            Self::Unknown => (0.0, 1.0),
+            Self::Mean(parts) => {
+                let (mut least, mut most, mut total) = (0.0, 0.0, 0.0);
+                for (weight, part) in parts {
+                    let range = part.range(session, run);
+                    least += weight * range.0;
+                    most += weight * range.1;
+                    total += weight;
+                }
+                if total > 0.0 { (least / total, most / total) } else { (0.0, 0.0) }
+            }
+        }
+    }
+
+    /// The answer for one of its assertions, which the others may make up for.
+    pub fn weigh(
+        &self,
+        own: Answer,
+        threshold: f64,
+        session: &Session,
+        run: &Trajectory,
+    ) -> Answer {
+        if own.status == Status::Held {
+            return own;
+        }
+        let (least, most) = self.range(session, run);
+        let (status, verdict) = if least >= threshold {
+            (Status::Held, format!("but a score of at least {least:.2} meets the threshold"))
+        } else if most < threshold {
+            (own.status, format!("and a score of at most {most:.2} misses the threshold"))
+        } else {
+            (
+                Status::Undecided,
+                "and only promptfoo can tell if the score meets the threshold".into(),
+            )
+        };
+        Answer { status, message: format!("{}, {verdict} of {threshold}", own.message) }
     }
 }
 
@@ -184,10 +246,12 @@ impl Rule {
 }
 
 fn status(surely_holds: bool, surely_fails: bool) -> Status {
-    match (surely_holds, surely_fails) {
-        (_, true) => Status::Broken,
-        (true, _) => Status::Held,
-        _ => Status::Undecided,
+    if surely_fails {
+        Status::Broken
+    } else if surely_holds {
+        Status::Held
+    } else {
+        Status::Undecided
     }
 }
 
@@ -200,9 +264,9 @@ fn answer(status: Status, seen: String, fits: impl IntoIterator<Item = Fit>) -> 
     let doubt = fits
         .into_iter()
         .find_map(|fit| if let Fit::Maybe(reason) = fit { Some(reason) } else { None });
-    Answer {
-        status,
-        message: doubt.filter(|_| status == Status::Undecided).map_or(seen, str::to_owned),
+    match doubt {
+        Some(doubt) if status == Status::Undecided => Answer { status, message: doubt.to_owned() },
+        _ => Answer { status, message: seen },
     }
 }
 
@@ -253,9 +317,12 @@ fn sequence(wanted: &[Matcher], is_exact: bool, run: &Trajectory) -> Answer {
     // How many of the wanted steps are found, taking a step that fits at least this well.
     let found = |is_enough: fn(Fit) -> bool| {
         let mut rest = steps.iter();
-        let mut is_next = |matcher: &&Matcher| match is_exact {
-            true => rest.next().is_some_and(|step| is_enough(matcher.fit(step))),
-            false => rest.any(|step| is_enough(matcher.fit(step))),
+        let mut is_next = |matcher: &&Matcher| {
+            if is_exact {
+                rest.next().is_some_and(|step| is_enough(matcher.fit(step)))
+            } else {
+                rest.any(|step| is_enough(matcher.fit(step)))
+            }
         };
         wanted.iter().take_while(&mut is_next).count()
     };
@@ -290,8 +357,8 @@ fn duration(of: &Matcher, max_ms: f64, percentile: Option<f64>, run: &Trajectory
             step.milliseconds.map_or(UNTIMED, |took| (took > max_ms).into()).min(*fit)
         })
         .collect();
-    let ((surely_slow, maybe_slow), (sure, possible)) =
-        (tally(slow.iter().copied()), tally(steps.iter().map(|(fit, _)| *fit)));
+    let (surely_slow, maybe_slow) = tally(slow.iter().copied());
+    let (sure, possible) = tally(steps.iter().map(|(fit, _)| *fit));
     // By nearest rank, this many of the slowest lie beyond the percentile.
     let allowed = |count: f64| {
         (count - (percentile.unwrap_or(100.0) * count / 100.0).ceil().max(1.0)).max(0.0)
@@ -315,8 +382,8 @@ fn errors(
 ) -> Answer {
     let steps = of.among(run);
     let failed: Vec<Fit> = steps.iter().map(|(fit, step)| step.failed.min(*fit)).collect();
-    let ((least, most), (sure, possible)) =
-        (tally(failed.iter().copied()), tally(steps.iter().map(|(fit, _)| *fit)));
+    let (least, most) = tally(failed.iter().copied());
+    let (sure, possible) = tally(steps.iter().map(|(fit, _)| *fit));
     let by_count = Bounds { min: None, max: max_count }.judge(least, most);
     let by_share = Bounds { min: None, max: max_percentage }
         .judge(100.0 * least / possible.max(1.0), 100.0 * most / sure.max(1.0));

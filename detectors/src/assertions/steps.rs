@@ -11,20 +11,7 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::command;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fit {
-    No,
-    /// What would decide it is not kept. It holds the reason.
-    Maybe(&'static str),
-    Yes,
-}
-
-impl From<bool> for Fit {
-    fn from(fits: bool) -> Self {
-        if fits { Self::Yes } else { Self::No }
-    }
-}
+use super::fit::Fit;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Step<'a> {
@@ -48,7 +35,7 @@ impl<'a> Step<'a> {
     }
 
     fn of_tool(time: Time, tool: &'a ToolCall) -> Self {
-        let ended_at = tool.ended_at.filter(|_| time != Time::UNKNOWN);
+        let ended_at = if time == Time::UNKNOWN { None } else { tool.ended_at };
         let failed = match tool.outcome {
             Outcome::NoResult => Fit::Maybe("the log does not say how a call ended"),
             outcome => (outcome == Outcome::Failed).into(),
@@ -171,8 +158,9 @@ impl Matcher {
     }
 
     fn fit_name(&self, pattern: &str, step: &Step<'_>) -> Fit {
-        let Some(call) = step.call.filter(|_| self.view != View::Spans) else {
-            return of_text(pattern, step.name);
+        let call = match step.call {
+            Some(call) if self.view != View::Spans => call,
+            _ => return of_text(pattern, step.name),
         };
         let by_name = of_text(pattern, step.name).max(of_text(pattern, &call.tool));
         let program = call
@@ -201,8 +189,8 @@ fn of_text(pattern: &str, text: &str) -> Fit {
     ) {
         return Fit::Yes;
     }
-    let (known, start) =
-        (text[..gap].trim_end(), pattern.split(['*', '?']).next().unwrap_or_default());
+    let known = text[..gap].trim_end();
+    let start = pattern.split(['*', '?']).next().unwrap_or_default();
     let could =
         start.starts_with(known) || (known.starts_with(start) && start.len() < pattern.len());
     if could { Fit::Maybe("only the start of a name is kept") } else { Fit::No }

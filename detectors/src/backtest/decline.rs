@@ -55,7 +55,8 @@ fn is_rate(metric: &Metric) -> bool {
 
 /// Events are dropped or added one at a time by chance, so that a small session stays as noisy as it was.
 pub(super) fn harm(session: &Session, declines: &[Decline], rng: &mut impl Rng) -> Session {
-    let (mut session, calls) = (session.clone(), session.tool_calls());
+    let calls = session.tool_calls();
+    let mut session = session.clone();
     let mut chosen = |among: f64, chance: f64| {
         (0..among as u64).filter(|_| rng.random::<f64>() < chance).count() as f64
     };
@@ -65,7 +66,10 @@ pub(super) fn harm(session: &Session, declines: &[Decline], rng: &mut impl Rng) 
         for (name, reading) in &mut session.readings.0 {
             let is_meant = name == decline.metric.name
                 || twins.is_some_and(|twins| twins.contains(&name.as_str()));
-            let Some(measure) = reading.as_mut().ok().filter(|_| is_meant) else { continue };
+            if !is_meant {
+                continue;
+            }
+            let Ok(measure) = reading else { continue };
             let (amount, per) = (measure.amount, measure.per.unwrap_or(calls));
             let wanted = if is_rate(decline.metric) {
                 decline.applied_to(amount / per) * per

@@ -15,19 +15,22 @@ use serde::{Deserialize, Serialize};
 
 pub use self::decline::Decline;
 pub use self::real_order::RealOrder;
-use crate::baseline::SETTLED;
+use crate::baseline::{self, SETTLED_SESSIONS};
 use crate::metric_key::{self, MetricKey};
-use crate::watch::Point;
-use crate::{Monitor, Rules, Settings, Watch, baseline, stats};
+use crate::monitor::Monitor;
+use crate::rules::Rules;
+use crate::settings::Settings;
+use crate::stats;
+use crate::watch::{Point, Watch};
 
 /// Enough sessions are needed for a baseline, and for this many to be harmed.
-const HARMED: usize = 10;
+const DECLINE_SESSIONS: usize = 10;
 /// A change is visible if it is caught this often by the tenth session.
-const VISIBLE: f64 = 0.8;
+const MIN_CATCH_RATE: f64 = 0.8;
 /// How many of the shuffles are used to find the smallest visible change.
 const SHUFFLES_PER_STEP: usize = 50;
 /// The most sessions in one shuffle.
-const LONGEST: usize = 120;
+const MAX_SHUFFLE_SESSIONS: usize = 120;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "BacktestPlan")]
@@ -99,7 +102,7 @@ pub struct Suggestion {
 
 /// How many healthy sessions a backtest takes.
 pub fn least_sessions(settings: &Settings) -> usize {
-    settings.baseline.least().max(SETTLED) + HARMED
+    settings.baseline.least().max(SETTLED_SESSIONS) + DECLINE_SESSIONS
 }
 
 /// `sessions` are the healthy ones, at least [`least_sessions`].
@@ -110,7 +113,7 @@ pub fn backtest(
     plan: &Plan,
 ) -> Backtest {
     let mut rng = ChaCha8Rng::seed_from_u64(plan.seed);
-    // Without times no two are of one sitting, as none would be in a new order.
+    // Times are removed, as sessions that ran close together are no longer neighbours once shuffled.
     let mut pool: Vec<Session> = sessions
         .iter()
         .map(|session| Session {
@@ -119,12 +122,12 @@ pub fn backtest(
             ..(*session).clone()
         })
         .collect();
-    pool.iter_mut().for_each(|session| {
-        session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str()))
-    });
+    for session in &mut pool {
+        session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str()));
+    }
     let shuffle = |_| {
         let mut order: Vec<&Session> = pool.iter().collect();
-        order.partial_shuffle(&mut rng, LONGEST).0.to_vec()
+        order.partial_shuffle(&mut rng, MAX_SHUFFLE_SESSIONS).0.to_vec()
     };
     let shuffles: Vec<Vec<&Session>> = (0..plan.shuffles).map(shuffle).collect();
     let trial = |settings| Trial::new(cohort, &shuffles, settings, plan.seed);
@@ -145,7 +148,7 @@ pub fn backtest(
             caught: trial.caught(&plan.declines, plan.shuffles),
         })
     };
-    // From the most sensitive that could be quiet enough.
+    // Thresholds are scaled by each factor in turn, starting from the lowest that could be quiet enough.
     let loosest = if current.false_alarms.per_1000 <= plan.wanted { 0.7 } else { 1.1 };
     let factors = [0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0]
         .into_iter()
@@ -175,15 +178,17 @@ impl<'a> Trial<'a> {
         settings: &'a Settings,
         seed: u64,
     ) -> Self {
-        let (rules, mut quiet, mut count, mut sessions) = (Rules::new(settings), Vec::new(), 0, 0);
+        let rules = Rules::new(settings);
+        let mut quiet = Vec::new();
+        let mut count = 0;
+        let mut sessions = 0;
         for shuffle in shuffles {
             let mut monitor = Monitor::new(cohort.clone(), &rules);
             for (at, session) in shuffle.iter().enumerate() {
                 let was_blocked = monitor.is_blocked();
-                quiet.extend(
-                    (at + HARMED == shuffle.len() && !was_blocked)
-                        .then(|| (monitor.clone(), &shuffle[at..])),
-                );
+                if at + DECLINE_SESSIONS == shuffle.len() && !was_blocked {
+                    quiet.push((monitor.clone(), &shuffle[at..]));
+                }
                 monitor.push(session, &rules);
                 count += usize::from(monitor.is_blocked() && !was_blocked);
                 sessions += usize::from(at >= settings.baseline.least());
@@ -212,24 +217,23 @@ impl<'a> Trial<'a> {
         };
         let places: Vec<Option<usize>> = self.quiet.iter().take(most).map(caught_at).collect();
         let by = |limit| places.iter().flatten().filter(|place| **place < limit).count();
-        let (share, (lower95, upper95)) = (
-            |count| count as f64 / places.len().max(1) as f64,
-            stats::proportion_interval(by(3), places.len()),
-        );
-        Caught { by_third: share(by(3)), by_tenth: share(by(HARMED)), lower95, upper95 }
+        let share = |count| count as f64 / places.len().max(1) as f64;
+        let (lower95, upper95) = stats::proportion_interval(by(3), places.len());
+        Caught { by_third: share(by(3)), by_tenth: share(by(DECLINE_SESSIONS)), lower95, upper95 }
     }
 }
 
 fn spread(watch: &Watch, sessions: &[&Session], trial: &Trial<'_>) -> Option<Spread> {
-    let points = |sessions: &mut dyn Iterator<Item = &Session>| {
-        sessions.filter_map(|session| Some(watch.point(0, session)?.0)).collect::<Vec<Point>>()
-    };
-    let mut own =
-        Some(points(&mut sessions.iter().copied())).filter(|points| !points.is_empty())?;
+    let mut own: Vec<Point> =
+        sessions.iter().filter_map(|session| Some(watch.point(0, session)?.0)).collect();
+    if own.is_empty() {
+        return None;
+    }
     own.sort_by(|a, b| a.value.total_cmp(&b.value));
-    let (usual, tail) = (baseline::centre(&own, watch), own.len() / 20);
+    let usual = baseline::centre(&own, watch);
+    let tail = own.len() / 20;
 
-    // From 0, no change, to 1: twentyfold for a size, and every chance gone wrong for a rate.
+    // `harm` runs from 0 (no change) to 1 (twentyfold for a size, or 100% bad for a rate).
     let falls = watch.direction == Direction::Fall
         || (watch.direction == Direction::Both && watch.metric.bad == Direction::Fall);
     let decline = |harm: f64| match (watch.metric.scale(), watch.metric.shape) {
@@ -242,16 +246,19 @@ fn spread(watch: &Watch, sessions: &[&Session], trial: &Trial<'_>) -> Option<Spr
         _ if falls => Decline::times(watch.metric, 1.0 - harm),
         _ => Decline::plus(watch.metric, harm),
     };
-    let is_visible = |harm| trial.caught(&[decline(harm)], SHUFFLES_PER_STEP).by_tenth >= VISIBLE;
+    let is_visible =
+        |harm| trial.caught(&[decline(harm)], SHUFFLES_PER_STEP).by_tenth >= MIN_CATCH_RATE;
     let visible = (watch.severity == Severity::Block && is_visible(1.0)).then(|| {
-        let halve = |(low, high): (f64, f64), _| {
-            if is_visible(low.midpoint(high)) {
-                (low, low.midpoint(high))
+        let (mut low, mut high) = (0.0_f64, 1.0);
+        for _ in 0..7 {
+            let middle = low.midpoint(high);
+            if is_visible(middle) {
+                high = middle;
             } else {
-                (low.midpoint(high), high)
+                low = middle;
             }
-        };
-        decline((0..7).fold((0.0, 1.0), halve).1).applied_to(usual)
+        }
+        decline(high).applied_to(usual)
     });
     Some(Spread {
         metric: watch.metric.name,

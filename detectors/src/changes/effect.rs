@@ -12,8 +12,8 @@ use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal, Student
 
 use crate::compare::Movement;
 use crate::metric_key::{self, MetricKey};
-use crate::watch::Point;
-use crate::{Watch, stats};
+use crate::stats;
+use crate::watch::{Point, Watch};
 
 /// What became of one metric.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -57,27 +57,27 @@ impl Effect {
             Scale::Raw => stats::mean(values),
         });
         let log = |(point, levelled): &Levelled| point.value.ln() + levelled - point.scaled;
-        let log_reach = median_reach(sides.map(|side| side.iter().map(log).collect()));
-        let (scale, estimate, reach) = match watch.scale {
-            Scale::Log if before > 0.0 && after > 0.0 && log_reach.is_finite() => {
-                (Scale::Log, (after / before).ln(), log_reach)
+        let log_half_width = median_half_width(sides.map(|side| side.iter().map(log).collect()));
+        let (scale, estimate, half_width) = match watch.scale {
+            Scale::Log if before > 0.0 && after > 0.0 && log_half_width.is_finite() => {
+                (Scale::Log, (after / before).ln(), log_half_width)
             }
             // No factor leads from or to zero.
-            Scale::Log => (Scale::Raw, after - before, median_reach(values)),
+            Scale::Log => (Scale::Raw, after - before, median_half_width(values)),
             Scale::Raw => {
                 let (lower, upper) = mean_interval(sides);
                 (Scale::Raw, after - before, (upper - lower) / 2.0)
             }
         };
         let side = if estimate > 0.0 { Direction::Rise } else { Direction::Fall };
-        let movement = if estimate.abs() <= reach {
+        let movement = if estimate.abs() <= half_width {
             Movement::Unclear
         } else if [Direction::Both, side].contains(&watch.direction) {
             Movement::Worse
         } else {
             Movement::Better
         };
-        let [lower95, estimate, upper95] = [estimate - reach, estimate, estimate + reach]
+        let [lower95, estimate, upper95] = [estimate - half_width, estimate, estimate + half_width]
             .map(|figure| if scale == Scale::Log { figure.exp() } else { figure });
         let is_worse = movement == Movement::Worse;
         Self {
@@ -108,7 +108,7 @@ pub(super) fn mean_interval(sides: [&[Levelled]; 2]) -> (f64, f64) {
 }
 
 /// Half the width of the 95% interval for a difference of medians, with Welch's degrees of freedom.
-fn median_reach(sides: [Vec<f64>; 2]) -> f64 {
+fn median_half_width(sides: [Vec<f64>; 2]) -> f64 {
     let [(a, a_freedom), (b, b_freedom)] =
         sides.map(|mut values| (median_variance(&mut values), values.len() as f64 - 1.0));
     let freedom = (a + b).powi(2) / (a * a / a_freedom + b * b / b_freedom);

@@ -2,14 +2,15 @@
 
 use driftgate_model::{Basis, Gap, Session};
 
-use super::{Effect, Found, Kind};
-use crate::Watch;
+use super::effect::Effect;
+use super::found::{Kind, MetricStep};
+use crate::watch::Watch;
 
 /// A way of logging must last this many sessions to be more than a stray.
-const LASTING: usize = 3;
+const MIN_SESSIONS: usize = 3;
 const UNKNOWN: &str = "unknown";
 
-pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
+pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<MetricStep> {
     let way = |(index, session): (usize, &&Session)| {
         let way = match session.readings.get(watch.metric.name)? {
             Ok(measure) => match &measure.basis {
@@ -25,8 +26,9 @@ pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
         Some((index, way))
     };
     let ways: Vec<(usize, String)> = sessions.iter().enumerate().filter_map(way).collect();
-    let mut runs = ways.chunk_by(|a, b| a.1 == b.1).filter(|run| run.len() >= LASTING);
-    let (mut found, mut before) = (Vec::new(), runs.next().unwrap_or_default());
+    let mut runs = ways.chunk_by(|a, b| a.1 == b.1).filter(|run| run.len() >= MIN_SESSIONS);
+    let mut found = Vec::new();
+    let mut before = runs.next().unwrap_or_default();
     for run in runs {
         let is_unknown = |run: &[(usize, String)]| run[0].1.starts_with(UNKNOWN);
         if before[0].1 != run[0].1 && !(is_unknown(before) && is_unknown(run)) {
@@ -39,7 +41,7 @@ pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<Found> {
                 size: None,
                 logged: Some([before[0].1.clone(), run[0].1.clone()]),
             };
-            found.push(Found {
+            found.push(MetricStep {
                 kind: Kind::Logging,
                 onset: run[0].0,
                 possible: before[before.len() - 1].0 + 1..=run[0].0,

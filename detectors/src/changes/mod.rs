@@ -1,6 +1,7 @@
 //! Finds where a cohort's metrics changed, in either direction, with the whole history in view.
 
 mod effect;
+mod found;
 mod logging;
 mod rollout;
 mod steps;
@@ -17,19 +18,19 @@ use serde::{Deserialize, Serialize};
 
 use self::effect::Levelled;
 pub use self::effect::{Effect, Size};
+pub use self::found::Kind;
+pub(crate) use self::found::SAME_CHANGE_DISTANCE;
+use self::found::{MetricStep, SESSIONS_PER_SIDE};
 use self::rollout::Rollout;
 use self::steps::Step;
 use crate::causes::{self, Setup};
 use crate::metric_key::{self, MetricKey};
-use crate::watch::Point;
-use crate::{Rules, Watch, baseline, stats};
+use crate::rules::Rules;
+use crate::watch::{Point, Watch};
+use crate::{baseline, stats};
 
-/// Steps that are this few sessions apart are one change.
-pub(crate) const TOGETHER: usize = 2;
 /// Added to the strength of a step at a finding's onset, so that it leads any other.
-const OF_FINDING: f64 = 1e6;
-/// How many sessions on each side of a change give its size.
-const SIDE: usize = 50;
+const FINDING_BONUS: f64 = 1e6;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
@@ -47,26 +48,6 @@ pub struct Change {
     pub after: BTreeMap<MetricKey, Option<f64>>,
     pub effects: Vec<Effect>,
     pub causes: Vec<Cause>,
-}
-
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-#[schemars(rename = "ChangeKind")]
-pub enum Kind {
-    Behavior,
-    /// The log records the metric in another way, so the two sides cannot be compared.
-    Logging,
-}
-
-/// One metric's change, by places in the history.
-struct Found {
-    kind: Kind,
-    onset: usize,
-    possible: RangeInclusive<usize>,
-    strength: f64,
-    effect: Effect,
 }
 
 /// Oldest first. `sessions` are the cohort's judged ones, in order.
@@ -98,12 +79,12 @@ pub fn changes(
         found
     };
     let rollouts = rollout::find(sessions);
-    let causes_of = |lead: &Found| match known.iter().find(|(at, _)| *at == lead.onset) {
+    let causes_of = |lead: &MetricStep| match known.iter().find(|(at, _)| *at == lead.onset) {
         Some((_, finding)) if lead.kind == Kind::Behavior => finding.causes.clone(),
         _ => causes_near(lead, sessions, &rollouts),
     };
     let groups = grouped(rules.watches.iter().flat_map(of_watch).collect());
-    let mut changes: Vec<(Vec<Cause>, Vec<Found>)> =
+    let mut changes: Vec<(Vec<Cause>, Vec<MetricStep>)> =
         groups.into_iter().map(|group| (causes_of(&group[0]), group)).collect();
     for rollout in &rollouts {
         let behavior = || changes.iter().filter(|(_, group)| group[0].kind == Kind::Behavior);
@@ -111,16 +92,16 @@ pub fn changes(
             rollout.overlaps(&group[0].possible) && causes.iter().any(|cause| rollout.is(cause))
         });
         if !is_listed {
-            let steps: Vec<&Found> = behavior().flat_map(|(_, group)| group).collect();
+            let steps: Vec<&MetricStep> = behavior().flat_map(|(_, group)| group).collect();
             let of_watch = |watch| of_rollout(rollout, watch, sessions, &steps);
-            let group: Vec<Found> = rules.watched().filter_map(of_watch).collect();
+            let group: Vec<MetricStep> = rules.watched().filter_map(of_watch).collect();
             if let Some(lead) = group.first() {
                 changes.push((causes_near(lead, sessions, &rollouts), group));
             }
         }
     }
     changes.sort_by_key(|(_, group)| (group[0].onset, group[0].kind));
-    let change = |(causes, group): (Vec<Cause>, Vec<Found>)| {
+    let change = |(causes, group): (Vec<Cause>, Vec<MetricStep>)| {
         let (kind, onset, possible) = (group[0].kind, group[0].onset, group[0].possible.clone());
         let mut effects: Vec<Effect> = group.into_iter().map(|one| one.effect).collect();
         // A finding's onset is listed even if nothing lasted, but then that is all there is to say.
@@ -145,13 +126,13 @@ pub fn changes(
 }
 
 /// The clearest step sets a change's onset, and the vaguer ones that fit it join.
-fn grouped(mut found: Vec<Found>) -> Vec<Vec<Found>> {
+fn grouped(mut found: Vec<MetricStep>) -> Vec<Vec<MetricStep>> {
     found.sort_by(|a, b| b.strength.total_cmp(&a.strength));
-    let mut groups: Vec<Vec<Found>> = Vec::new();
+    let mut groups: Vec<Vec<MetricStep>> = Vec::new();
     for one in found {
-        let fits = |group: &&mut Vec<Found>| {
+        let fits = |group: &&mut Vec<MetricStep>| {
             let is_near = one.possible.contains(&group[0].onset)
-                || one.onset.abs_diff(group[0].onset) <= TOGETHER;
+                || one.onset.abs_diff(group[0].onset) <= SAME_CHANGE_DISTANCE;
             is_near
                 && group[0].kind == one.kind
                 && group.iter().all(|other| other.effect.metric != one.effect.metric)
@@ -165,10 +146,10 @@ fn grouped(mut found: Vec<Found>) -> Vec<Vec<Found>> {
 }
 
 /// The settings that switched at a change, and those that were being rolled out then.
-fn causes_near(lead: &Found, sessions: &[&Session], rollouts: &[Rollout<'_>]) -> Vec<Cause> {
+fn causes_near(lead: &MetricStep, sessions: &[&Session], rollouts: &[Rollout<'_>]) -> Vec<Cause> {
     let (first, last) = (*lead.possible.start(), *lead.possible.end());
-    let start = first.saturating_sub(SIDE);
-    let around = &sessions[start..sessions.len().min(last + SIDE)];
+    let start = first.saturating_sub(SESSIONS_PER_SIDE);
+    let around = &sessions[start..sessions.len().min(last + SESSIONS_PER_SIDE)];
     let setups: Vec<Setup> = around.iter().map(|session| Setup::of(session)).collect();
     let mut causes = causes::near(&setups, lead.onset - start, first - start..=last - start);
     for rollout in rollouts.iter().filter(|rollout| rollout.overlaps(&lead.possible)) {
@@ -191,9 +172,10 @@ pub(crate) fn onset(
     steps::best_split(&values, |at| among.contains(&points[at].index)).map(|at| points[at].index)
 }
 
-fn of_behavior(watch: &Watch, sessions: &[&Session], onsets: &[usize]) -> Vec<Found> {
+fn of_behavior(watch: &Watch, sessions: &[&Session], onsets: &[usize]) -> Vec<MetricStep> {
     let all = series(watch, sessions);
-    let mut found: Vec<Found> = all.iter().flat_map(|it| of_series(watch, it, onsets)).collect();
+    let mut found: Vec<MetricStep> =
+        all.iter().flat_map(|it| of_series(watch, it, onsets)).collect();
     // A finding's onset cuts each of the metric's series, and the longest one speaks for all.
     found.sort_by_key(|one| (one.onset, Reverse(support(one))));
     found.dedup_by_key(|one| one.onset);
@@ -204,8 +186,8 @@ fn of_rollout(
     rollout: &Rollout<'_>,
     watch: &Watch,
     sessions: &[&Session],
-    steps: &[&Found],
-) -> Option<Found> {
+    steps: &[&MetricStep],
+) -> Option<MetricStep> {
     let own = steps.iter().filter(|step| step.effect.metric == watch.metric.name);
     let onsets: Vec<usize> = own.map(|step| step.onset).collect();
     let all = series(watch, sessions);
@@ -213,12 +195,15 @@ fn of_rollout(
 }
 
 /// The sessions on its shorter side.
-fn support(found: &Found) -> usize {
+fn support(found: &MetricStep) -> usize {
     found.effect.sessions_before.min(found.effect.sessions_after)
 }
 
 /// One for each basis that the metric was measured on.
 fn series(watch: &Watch, sessions: &[&Session]) -> Vec<Vec<Levelled>> {
+    if watch.metric.shape == Shape::Flag {
+        return Vec::new();
+    }
     let mut series: Vec<(Option<&Basis>, Vec<Point>)> = Vec::new();
     for (point, basis) in
         sessions.iter().enumerate().filter_map(|(index, session)| watch.point(index, session))
@@ -228,11 +213,13 @@ fn series(watch: &Watch, sessions: &[&Session]) -> Vec<Vec<Levelled>> {
             None => series.push((basis, vec![point])),
         }
     }
-    let series = series.into_iter().filter(|_| watch.metric.shape != Shape::Flag);
-    series.map(|(_, points)| points.iter().copied().zip(levelled(&points)).collect()).collect()
+    series
+        .into_iter()
+        .map(|(_, points)| points.iter().copied().zip(levelled(&points)).collect())
+        .collect()
 }
 
-fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Found> {
+fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<MetricStep> {
     let (points, values): (Vec<Point>, Vec<f64>) = series.iter().copied().unzip();
     let place = |onset: usize| points.partition_point(|point| point.index < onset);
     let steps = steps::find(
@@ -241,21 +228,26 @@ fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Found>
         onsets.iter().map(|onset| place(*onset)),
     );
     let found = |(number, Step { at, earliest, latest, strength }): (usize, &Step)| {
-        let start =
-            number.checked_sub(1).map_or(0, |before| steps[before].at).max(at.saturating_sub(SIDE));
-        let end = steps.get(number + 1).map_or(points.len(), |next| next.at).min(at + SIDE);
+        let start = number
+            .checked_sub(1)
+            .map_or(0, |before| steps[before].at)
+            .max(at.saturating_sub(SESSIONS_PER_SIDE));
+        let end =
+            steps.get(number + 1).map_or(points.len(), |next| next.at).min(at + SESSIONS_PER_SIDE);
         let sides = [&series[start..*at], &series[*at..end]];
         let (lower, upper) = effect::mean_interval(sides);
         let effect = Effect::between(watch, sides);
         // It may have begun in any session since the last that gave a value.
         let possible = points[earliest - 1].index + 1..=points[*latest].index;
         let known = onsets.iter().find(|onset| place(**onset) == *at);
-        (known.is_some() || (lower * upper > 0.0 && effect.agrees_with(lower))).then(|| Found {
-            kind: Kind::Behavior,
-            onset: known.copied().unwrap_or(points[*at].index),
-            possible,
-            strength: strength + known.map_or(0.0, |_| OF_FINDING),
-            effect,
+        (known.is_some() || (lower * upper > 0.0 && effect.agrees_with(lower))).then(|| {
+            MetricStep {
+                kind: Kind::Behavior,
+                onset: known.copied().unwrap_or(points[*at].index),
+                possible,
+                strength: strength + known.map_or(0.0, |_| FINDING_BONUS),
+                effect,
+            }
         })
     };
     steps.iter().enumerate().filter_map(found).collect()
@@ -264,13 +256,20 @@ fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Found>
 /// The values, less what each recurring task's first sessions had over the others'.
 fn levelled(points: &[Point]) -> Vec<f64> {
     let mut tasks = std::collections::HashMap::<Digest, Vec<f64>>::new();
-    points.iter().for_each(|point| tasks.entry(point.task).or_default().push(point.scaled));
+    for point in points {
+        tasks.entry(point.task).or_default().push(point.scaled);
+    }
     if !crate::tasks::recur(points.iter().map(|point| point.task)) {
         return points.iter().map(|point| point.scaled).collect();
     }
     // The first half at most, so that a change late in a task's history does not pass for the task's own level.
     let level = |task: Digest| {
-        stats::mean(tasks[&task].iter().copied().take(tasks[&task].len().div_ceil(2).min(SIDE)))
+        stats::mean(
+            tasks[&task]
+                .iter()
+                .copied()
+                .take(tasks[&task].len().div_ceil(2).min(SESSIONS_PER_SIDE)),
+        )
     };
     points.iter().map(|point| point.scaled - level(point.task) + level(points[0].task)).collect()
 }

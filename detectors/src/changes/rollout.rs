@@ -6,14 +6,14 @@ use driftgate_model::Session;
 use driftgate_model::finding::{Cause, CauseKind};
 
 use super::effect::{self, Effect, Levelled};
-use super::{Found, Kind, SIDE, TOGETHER};
-use crate::Watch;
+use super::found::{Kind, MetricStep, SAME_CHANGE_DISTANCE, SESSIONS_PER_SIDE};
+use crate::watch::Watch;
 
 /// A value is the usual one while `USUAL` of `WINDOW` sessions in a row have it.
 const WINDOW: usize = 8;
 const USUAL: usize = 6;
 /// The fewest sessions on each value that are compared.
-const FEWEST: usize = 3;
+const MIN_SESSIONS: usize = 3;
 /// How many times the reach of its 95% interval a difference must be, as every metric is tried.
 const THRESHOLD: f64 = 1.5;
 
@@ -62,8 +62,8 @@ fn setting(kind: CauseKind, session: &Session) -> Option<&str> {
 impl Rollout<'_> {
     /// Whether it was under way in or just beside these places.
     pub fn overlaps(&self, places: &RangeInclusive<usize>) -> bool {
-        *self.span.start() <= places.end() + TOGETHER
-            && *places.start() <= self.span.end() + TOGETHER
+        *self.span.start() <= places.end() + SAME_CHANGE_DISTANCE
+            && *places.start() <= self.span.end() + SAME_CHANGE_DISTANCE
     }
 
     pub fn is(&self, cause: &Cause) -> bool {
@@ -84,7 +84,12 @@ impl Rollout<'_> {
     /// Compares the sessions on the old value with those on the new, in whatever order they ran.
     ///
     /// The difference must also hold between the metric's nearest `steps`, so that it is not one of them.
-    pub fn effect(&self, watch: &Watch, series: &[Levelled], steps: &[usize]) -> Option<Found> {
+    pub fn effect(
+        &self,
+        watch: &Watch,
+        series: &[Levelled],
+        steps: &[usize],
+    ) -> Option<MetricStep> {
         let (first, last) = (*self.span.start(), *self.span.end());
         let sides = |start: usize, end: usize| {
             let sides = [self.from, self.to].map(|value| {
@@ -92,9 +97,9 @@ impl Rollout<'_> {
                 let fits = |at: usize| (start..end).contains(&at) && is_on(at);
                 Vec::from_iter(series.iter().copied().filter(|(point, _)| fits(point.index)))
             });
-            sides.iter().all(|side| side.len() >= FEWEST).then_some(sides)
+            sides.iter().all(|side| side.len() >= MIN_SESSIONS).then_some(sides)
         };
-        let (start, end) = (first.saturating_sub(SIDE), last + SIDE);
+        let (start, end) = (first.saturating_sub(SESSIONS_PER_SIDE), last + SESSIONS_PER_SIDE);
         let [old, new] = sides(start, end)?;
         let (lower, upper) = effect::mean_interval([&old, &new]);
         let difference = lower.midpoint(upper);
@@ -106,7 +111,7 @@ impl Rollout<'_> {
         let end = apart().filter(|at| *at > last).fold(end, usize::min);
         let [old, new] = sides(start, end)?;
         let effect = Effect::between(watch, [&old, &new]);
-        (stands_out && effect.agrees_with(difference)).then(|| Found {
+        (stands_out && effect.agrees_with(difference)).then(|| MetricStep {
             kind: Kind::Behavior,
             onset: first,
             possible: self.span.clone(),

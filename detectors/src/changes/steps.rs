@@ -5,10 +5,10 @@ use std::ops::Range;
 use crate::stats;
 
 /// The fewest values on each side of a step.
-const SHORTEST: usize = 3;
+const MIN_VALUES_PER_SIDE: usize = 3;
 /// How many standard errors a step must be. It is high because every place in every window is tried.
 const THRESHOLD: f64 = 4.5;
-const SMALLEST_WINDOW: usize = 32;
+const MIN_WINDOW: usize = 32;
 /// The 95% point of the likelihood ratio for a step's place, from Siegmund (1988).
 const PLACE_LIMIT: f64 = 7.35;
 
@@ -25,12 +25,13 @@ struct Sums(Vec<f64>);
 
 impl Sums {
     fn of(values: &[f64]) -> Self {
-        Self(
-            [0.0]
-                .into_iter()
-                .chain(values.iter().scan(0.0, |sum, value| Some((*sum += value, *sum).1)))
-                .collect(),
-        )
+        let mut sums = vec![0.0];
+        let mut total = 0.0;
+        for value in values {
+            total += value;
+            sums.push(total);
+        }
+        Self(sums)
     }
 
     /// The difference of the means on the two sides of `at`, and that over its standard error if σ is one.
@@ -47,7 +48,8 @@ impl Sums {
         within: &Range<usize>,
         is_allowed: impl Fn(usize) -> bool,
     ) -> Option<(usize, f64)> {
-        let places = (within.start + SHORTEST..(within.end + 1).saturating_sub(SHORTEST))
+        let places = (within.start + MIN_VALUES_PER_SIDE
+            ..(within.end + 1).saturating_sub(MIN_VALUES_PER_SIDE))
             .filter(|at| is_allowed(*at));
         places.map(|at| (at, self.contrast(within, at).1)).max_by(|a, b| a.1.total_cmp(&b.1))
     }
@@ -59,7 +61,7 @@ pub(super) fn best_split(values: &[f64], is_allowed: impl Fn(usize) -> bool) -> 
 
 /// In order. `floor` is the least that σ may be, and half the least step that matters. `known` places are steps already.
 pub(super) fn find(values: &[f64], floor: f64, known: impl Iterator<Item = usize>) -> Vec<Step> {
-    if values.len() < 2 * SHORTEST {
+    if values.len() < 2 * MIN_VALUES_PER_SIDE {
         return Vec::new();
     }
     // Differences between neighbours show the noise, and hardly notice the steps.
@@ -102,7 +104,7 @@ pub(super) fn find(values: &[f64], floor: f64, known: impl Iterator<Item = usize
 /// The stretch itself, and shorter ones that overlap by half, so that two steps cannot hide each other.
 fn windows(stretch: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let lengths = std::iter::successors(Some(stretch.len()), |length| {
-        Some(length / 2).filter(|half| *half >= SMALLEST_WINDOW)
+        Some(length / 2).filter(|half| *half >= MIN_WINDOW)
     });
     lengths.flat_map(move |length| {
         let starts = (stretch.start..stretch.end - length)

@@ -11,14 +11,14 @@ use statrs::distribution::{
     Binomial, ContinuousCDF, DiscreteCDF, Hypergeometric, Normal, StudentsT,
 };
 
-use super::{Interval, Verdict};
+use super::verdict::{Interval, Verdict};
 use crate::stats::mean;
 
 const RESAMPLES: usize = 4000;
 /// Fewer runs of cases than this could all go one way by chance, more often than one time in twenty.
-const FEWEST_RUNS: usize = 6;
+const MIN_RUNS: usize = 6;
 /// Rates that differ by less are the same but for rounding.
-const SLACK: f64 = 1e-9;
+const EPSILON: f64 = 1e-9;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Arm {
@@ -78,7 +78,10 @@ pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
         outcomes.filter_map(|it| Some((it.stage.as_ref()?, usize::from(it.passed == Some(true)))))
     {
         match stages.iter_mut().find(|(known, ..)| *known == stage) {
-            Some((_, passes, rows)) => (*passes, *rows) = (*passes + passed, *rows + 1),
+            Some((_, passes, rows)) => {
+                *passes += passed;
+                *rows += 1;
+            }
             None => stages.push((stage, passed, 1)),
         }
     }
@@ -113,12 +116,10 @@ impl Arm {
         };
         // A case's cost is often written on the row of each of its items.
         let mut costs: BTreeMap<_, Vec<f64>> = BTreeMap::new();
-        outcomes.iter().for_each(|it| {
-            costs
-                .entry((&it.suite, &it.repeat, &it.case, &it.session_id))
-                .or_default()
-                .extend(it.cost_usd)
-        });
+        for it in outcomes {
+            let run = (&it.suite, &it.repeat, &it.case, &it.session_id);
+            costs.entry(run).or_default().extend(it.cost_usd);
+        }
         let cost = |costs: &Vec<f64>| {
             costs.first().map(|first| {
                 if costs.iter().all(|cost| cost == first) { *first } else { costs.iter().sum() }
@@ -133,14 +134,15 @@ impl Arm {
     }
 
     fn at_one_stage(outcomes: Vec<&Outcome>) -> Self {
-        let (mut repeats, mut tallies) =
-            (BTreeMap::<&str, (usize, usize)>::new(), BTreeMap::<_, (usize, usize)>::new());
+        let mut repeats = BTreeMap::<&str, (usize, usize)>::new();
+        let mut tallies = BTreeMap::<_, (usize, usize)>::new();
         for (outcome, passed) in outcomes.iter().filter_map(|it| Some((it, it.passed?))) {
             let item = (outcome.case.clone(), outcome.item.clone().unwrap_or_default());
             for (passes, graded) in
                 [repeats.entry(&outcome.repeat).or_default(), tallies.entry(item).or_default()]
             {
-                (*passes, *graded) = (*passes + usize::from(passed), *graded + 1);
+                *passes += usize::from(passed);
+                *graded += 1;
             }
         }
         let rates = || repeats.values().map(|tally| share(*tally));
@@ -188,17 +190,14 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
     let (mut gained, mut lost) = (Vec::new(), Vec::new());
     for ((case, item), [before, after]) in base.beside(candidate) {
         let (change, items, runs) = cases.entry(case).or_default();
-        (*change, *items, *runs) = (
-            *change + share(after) - share(before),
-            *items + 1.0,
-            before.1.min(after.1).max(*runs),
-        );
-        if (before.0 > 0) != (after.0 > 0) {
-            if after.0 > 0 { &mut gained } else { &mut lost }.push(if item.is_empty() {
-                case.clone()
-            } else {
-                format!("{case} / {item}")
-            });
+        *change = *change + share(after) - share(before);
+        *items += 1.0;
+        *runs = before.1.min(after.1).max(*runs);
+        let name = || if item.is_empty() { case.clone() } else { format!("{case} / {item}") };
+        match (before.0 > 0, after.0 > 0) {
+            (false, true) => gained.push(name()),
+            (true, false) => lost.push(name()),
+            _ => {}
         }
     }
     let runs: usize = cases.values().map(|(.., runs)| runs).sum();
@@ -206,19 +205,20 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
         cases.into_values().map(|(change, items, _)| (change, items)).collect();
     let difference =
         Some(pooled(cases.iter().copied())).filter(|difference| difference.is_finite())?;
-    let interval = bootstrap(&cases, seed)
-        .filter(|_| runs >= FEWEST_RUNS)
-        .map(|Interval { lower95, upper95 }| {
-            let least = least_reach(base, candidate);
+    let interval = match bootstrap(&cases, seed) {
+        Some(Interval { lower95, upper95 }) if runs >= MIN_RUNS => {
+            let half_width = min_half_width(base, candidate);
             Interval {
-                lower95: lower95.min(difference - least).max(-1.0),
-                upper95: upper95.max(difference + least).min(1.0),
+                lower95: lower95.min(difference - half_width).max(-1.0),
+                upper95: upper95.max(difference + half_width).min(1.0),
             }
-        })
-        .unwrap_or(Interval { lower95: -1.0, upper95: 1.0 });
+        }
+        _ => Interval { lower95: -1.0, upper95: 1.0 },
+    };
     let side = |change: f64| if change > 0.0 { Verdict::Keep } else { Verdict::Revert };
-    let (change, band) = (candidate.rate? - base.rate?, base.band?.max(candidate.band?));
-    let is_within_band = change.abs() <= band + SLACK || base.repeats.min(candidate.repeats) < 2;
+    let change = candidate.rate? - base.rate?;
+    let band = base.band?.max(candidate.band?);
+    let is_within_band = change.abs() <= band + EPSILON || base.repeats.min(candidate.repeats) < 2;
     Some(Contrast {
         verdict: if interval.lower95 > 0.0 || interval.upper95 < 0.0 {
             side(interval.lower95)
@@ -241,7 +241,7 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
 /// How far the difference strays between equal arms one time in ten, from shuffling each item's results between them.
 ///
 /// The bootstrap alone misses this where an arm with few repeats happens to have passed everything.
-fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
+fn min_half_width(base: &Arm, candidate: &Arm) -> f64 {
     let variance = |(_, [a, b]): (_, [(usize, usize); 2])| {
         let (passes, runs) = ((a.0 + b.0) as f64, (a.1 + b.1) as f64);
         passes * (runs - passes) / (runs - 1.0) / (a.1 * b.1) as f64
@@ -252,12 +252,13 @@ fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
 
 fn pooled(cases: impl Iterator<Item = (f64, f64)>) -> f64 {
     let (change, items) = cases.fold((0.0, 0.0), |sum, case| (sum.0 + case.0, sum.1 + case.1));
-    if change.abs() < SLACK { 0.0 / items } else { change / items }
+    if change.abs() < EPSILON { 0.0 / items } else { change / items }
 }
 
 /// Hesterberg's expanded percentile interval: the plain one is too narrow for a few dozen cases. `None` for one case.
 fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
-    let (count, mut rng) = (cases.len() as f64, ChaCha8Rng::seed_from_u64(seed));
+    let count = cases.len() as f64;
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.025);
     let tail =
         (Normal::standard().cdf(t * (count / (count - 1.0)).sqrt()) * RESAMPLES as f64) as usize;
@@ -270,10 +271,10 @@ fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
 
 /// The chance of gaining this many or more of the items that changed, were each a toss of a coin.
 fn sign_test(gained: u64, lost: u64) -> f64 {
-    Binomial::new(0.5, gained + lost)
-        .ok()
-        .zip(gained.checked_sub(1))
-        .map_or(1.0, |(tosses, fewer)| tosses.sf(fewer))
+    match Binomial::new(0.5, gained + lost) {
+        Ok(tosses) if gained > 0 => tosses.sf(gained - 1),
+        _ => 1.0,
+    }
 }
 
 /// Fisher's exact test that the later arm passes less often, on the items that both have.

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use driftgate_analysis::metrics::{self, Scale, Shape};
 use driftgate_model::finding::{Direction, Severity};
-use driftgate_model::float;
-use driftgate_model::{Basis, Digest, Session};
+use driftgate_model::{Basis, Digest, Session, float};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
+use crate::baseline;
 use crate::metric_key::{self, MetricKey};
+use crate::settings::Settings;
 use crate::stats::mean;
-use crate::watch::Point;
-use crate::{Settings, Watch, baseline};
+use crate::watch::{Point, Watch};
 
 /// No metric is compared on fewer sessions a side.
-const FEWEST: usize = 3;
+const MIN_SESSIONS: usize = 3;
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MetricChange {
@@ -53,7 +53,7 @@ pub enum Movement {
 
 type Stratum<'a> = (Option<&'a Basis>, Digest);
 
-struct Fit {
+struct MetricFit {
     watch: Watch,
     sides: [Vec<Point>; 2],
     difference: f64,
@@ -66,23 +66,28 @@ pub fn metric_changes(sides: [&[Session]; 2], settings: &Settings, risk: f64) ->
     let all = metrics::of_sessions(sides.into_iter().flatten())
         .into_iter()
         .filter(|metric| metric.shape != Shape::TotalPerTask);
-    let fits: Vec<Fit> =
+    let fits: Vec<MetricFit> =
         all.filter_map(|metric| fit(Watch::or_usual(metric, settings), sides)).collect();
-    let change = |Fit { watch, sides, difference, error, freedom }: &Fit| {
-        let reach = error
+    let change = |MetricFit { watch, sides, difference, error, freedom }: &MetricFit| {
+        let half_width = error
             * StudentsT::new(0.0, 1.0, *freedom)
                 .ok()?
                 .inverse_cdf(1.0 - risk / 2.0 / fits.len() as f64);
-        let (scale, [lower, estimate, upper]) = watch.unscale_change(
-            [difference - reach, *difference, difference + reach],
+        let (scale, [lower, estimate, upper]) = unscale_change(
+            watch,
+            [difference - half_width, *difference, difference + half_width],
             [&sides[0], &sides[1]],
         );
         let watched = Watch::of(watch.metric, settings).is_some();
-        let movement = match if *difference > 0.0 { Direction::Rise } else { Direction::Fall } {
-            _ if difference.abs() <= reach => Movement::Unclear,
-            _ if !watched => Movement::Changed,
-            side if side == watch.side(*difference) => Movement::Worse,
-            _ => Movement::Better,
+        let side = if *difference > 0.0 { Direction::Rise } else { Direction::Fall };
+        let movement = if difference.abs() <= half_width {
+            Movement::Unclear
+        } else if !watched {
+            Movement::Changed
+        } else if side == watch.side(*difference) {
+            Movement::Worse
+        } else {
+            Movement::Better
         };
         let matters =
             difference.abs() >= 2.0 * watch.floor(mean(sides[0].iter().map(|point| point.scaled)));
@@ -105,7 +110,7 @@ pub fn metric_changes(sides: [&[Session]; 2], settings: &Settings, risk: f64) ->
 }
 
 /// Within each task if most sessions have a like on the other side, else within each project, else over all.
-fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<Fit> {
+fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<MetricFit> {
     let project = |session: &Session| Digest::of(session.project.as_deref().unwrap_or_default());
     let ways: [&dyn Fn(&Session) -> Digest; 3] =
         [&crate::tasks::of, &project, &|_| Digest::default()];
@@ -129,7 +134,7 @@ fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<Fit> {
             .collect();
         let (shared, lone): (Vec<_>, Vec<_>) =
             ordered.into_values().partition(|stratum| stratum.iter().all(|side| !side.is_empty()));
-        let is_enough = (0..2).all(|side| size(&shared, side) >= FEWEST)
+        let is_enough = (0..2).all(|side| size(&shared, side) >= MIN_SESSIONS)
             && (way == 2 || (0..2).any(|side| size(&shared, side) >= size(&lone, side)));
         is_enough.then_some(shared)
     };
@@ -137,7 +142,7 @@ fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<Fit> {
 }
 
 /// Fits a level for each stratum and one difference between the sides.
-fn additive(watch: Watch, strata: Vec<[Vec<Point>; 2]>) -> Fit {
+fn additive(watch: Watch, strata: Vec<[Vec<Point>; 2]>) -> MetricFit {
     let level = |points: &[Point]| mean(points.iter().map(|point| point.scaled));
     let weight = |[a, b]: &[Vec<Point>; 2]| (a.len() * b.len()) as f64 / (a.len() + b.len()) as f64;
     let sum = |term: &dyn Fn(&[Vec<Point>; 2]) -> f64| strata.iter().map(term).sum::<f64>();
@@ -168,5 +173,23 @@ fn additive(watch: Watch, strata: Vec<[Vec<Point>; 2]>) -> Fit {
     let least = if watch.metric.shape == Shape::Flag { overall * (1.0 - overall) } else { 0.0 }
         .max(watch.floor(overall).powi(2));
     let variance = ((within[0] + within[1] + between) / freedom).max(unequal).max(least);
-    Fit { watch, sides, difference, error: (variance / weights).sqrt(), freedom }
+    MetricFit { watch, sides, difference, error: (variance / weights).sqrt(), freedom }
+}
+
+/// Takes a change on the judged scale, between its bounds, back to the metric's own units: as factors on a log
+/// scale, unless one side is usually zero, which no factor leads from or to.
+fn unscale_change(watch: &Watch, change: [f64; 3], sides: [&[Point]; 2]) -> (Scale, [f64; 3]) {
+    let [before, after] = sides.map(|points| baseline::centre(points, watch));
+    let level = mean(sides[0].iter().map(|point| point.scaled));
+    let slope = (after - before) / change[1];
+    match watch.scale {
+        Scale::Raw => (Scale::Raw, change),
+        Scale::Log if before * after == 0.0 && slope > 0.0 => {
+            (Scale::Raw, change.map(|it| it * slope))
+        }
+        Scale::Log if before == 0.0 => (Scale::Log, change.map(f64::exp)),
+        Scale::Log => {
+            (Scale::Log, change.map(|it| watch.unscale(level + it).max(0.0) / watch.unscale(level)))
+        }
+    }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use driftgate_model::finding::{Direction, Severity};
 
-use super::{Alarm, Detector, Scene, is_likelier_back};
+use super::detector::{Alarm, Detector, Snapshot};
+use super::recovery::recovery_start;
 use crate::baseline::{Baseline, sign};
 use crate::stats::{self, Sum};
 use crate::watch::Point;
@@ -17,7 +18,7 @@ pub(super) const JOINT: Detector = Detector {
         is worse than usual, their mean is 3.5 standard errors past the baseline's, and at least two of the signs have \
         moved. None needs to cross 2σ alone.",
     test,
-    recovery: is_likelier_back,
+    recovery: recovery_start,
     finds_onset: false,
     defers: false,
 };
@@ -33,14 +34,14 @@ const MEMBERS: [(&str, &str, f64); 6] = [
     ("stop_hook_violations", "stopping", 0.7),
 ];
 /// No single value counts for more than this many σ.
-const FURTHEST: f64 = 3.5;
+const MAX_SIGMAS: f64 = 3.5;
 /// How far each session must be, in σ and as a part of the middle one, so that two bad ones do not carry an ordinary one.
-const EACH: f64 = 0.5;
-const PART_OF_MIDDLE: f64 = 0.2;
+const MIN_SIGMAS_EACH: f64 = 0.5;
+const MIN_SHARE_OF_MEDIAN: f64 = 0.2;
 /// The worst session counts for at most this many σ more than the middle one, so that it does not carry both others.
-const LEAD: f64 = 2.0;
+const MAX_LEAD: f64 = 2.0;
 /// How far a metric must be in its middle session to be named.
-const MOVED: f64 = 0.75;
+const MIN_SIGMAS_TO_NAME: f64 = 0.75;
 /// The baseline's variance is drawn toward one, as if by this many more sessions.
 const PRIOR_SESSIONS: f64 = 10.0;
 
@@ -49,7 +50,7 @@ pub(crate) fn weight_in_joint(metric: &str) -> Option<f64> {
     MEMBERS.iter().find(|(name, ..)| *name == metric).map(|(.., weight)| *weight)
 }
 
-struct Member<'a> {
+struct JointMetric<'a> {
     series: usize,
     side: Direction,
     baseline: &'a Baseline,
@@ -57,85 +58,95 @@ struct Member<'a> {
     weight: f64,
 }
 
-impl Member<'_> {
+impl JointMetric<'_> {
     fn z(&self, point: &Point) -> f64 {
-        (sign(self.side) * self.baseline.score(point).z).clamp(-FURTHEST, FURTHEST)
+        (sign(self.side) * self.baseline.score(point).z).clamp(-MAX_SIGMAS, MAX_SIGMAS)
     }
 }
 
-fn test(scene: &Scene<'_>) -> Vec<Alarm> {
-    scene
+fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
+    snapshot
         .settings
         .joint_threshold()
-        .and_then(|threshold| alarm(scene, threshold))
+        .and_then(|threshold| alarm(snapshot, threshold))
         .into_iter()
         .collect()
 }
 
-fn alarm(scene: &Scene<'_>, threshold: f64) -> Option<Alarm> {
-    let first =
-        scene.trail.start_of_last(SESSIONS).filter(|_| !scene.trail.at(scene.now).is_small)?;
-    let members: Vec<Member<'_>> =
-        (0..scene.series.len()).filter_map(|at| member(scene, at, first)).collect();
-    let tested = scores(&members, |at| scene.series[at].since(first));
-    let middle_z = |member: &Member<'_>| {
+fn alarm(snapshot: &Snapshot<'_>, threshold: f64) -> Option<Alarm> {
+    let first = snapshot.session_window.start_of_last(SESSIONS)?;
+    if snapshot.session_window.at(snapshot.now).is_small {
+        return None;
+    }
+    let members: Vec<JointMetric<'_>> =
+        (0..snapshot.series.len()).filter_map(|at| member(snapshot, at, first)).collect();
+    let tested = scores(&members, |at| snapshot.series[at].since(first));
+    let middle_z = |member: &JointMetric<'_>| {
         stats::median(
-            &mut scene.series[member.series]
+            &mut snapshot.series[member.series]
                 .since(first)
                 .map(|point| member.z(point))
                 .collect::<Vec<_>>(),
         )
     };
-    let mut signs =
-        members.iter().filter(|member| middle_z(member) > MOVED).map(|member| member.sign);
+    let mut signs = members
+        .iter()
+        .filter(|member| middle_z(member) > MIN_SIGMAS_TO_NAME)
+        .map(|member| member.sign);
     let one_sign = signs.next()?;
     if tested.len() < SESSIONS || signs.all(|sign| sign == one_sign) {
         return None;
     }
 
     // The metrics are correlated, so their sum is held against the same sum in the baseline.
-    let usual = scores(&members, |at| scene.series[at].reference(first, scene.watch_of(at)).iter());
+    let usual =
+        scores(&members, |at| snapshot.series[at].reference(first, snapshot.watch_of(at)).iter());
     let usual: Vec<f64> = usual.into_values().collect();
     let freedom = usual.len() as f64 - 1.0;
     let spread =
         ((stats::variance(&usual) * freedom + PRIOR_SESSIONS) / (freedom + PRIOR_SESSIONS)).sqrt();
-    let (centre, mut sum) = (stats::mean(usual.iter().copied()), Sum::default());
+    let centre = stats::mean(usual.iter().copied());
     let middle = stats::median(
         &mut tested.values().map(|score| (score - centre) / spread).collect::<Vec<_>>(),
     );
+    let mut sum = Sum::default();
     for score in tested.into_values() {
-        sum.add(
-            Some((score - centre) / spread)
-                .filter(|z| *z > EACH.max(PART_OF_MIDDLE * middle))?
-                .min(middle + LEAD),
-            1.0,
-        );
+        let z = (score - centre) / spread;
+        let is_worse = z > MIN_SIGMAS_EACH.max(MIN_SHARE_OF_MEDIAN * middle);
+        if !is_worse {
+            return None;
+        }
+        sum.add(z.min(middle + MAX_LEAD), 1.0);
     }
     let anchors = members
         .iter()
         .map(|member| member.baseline)
         .filter(|it| it.anchors < it.sessions)
         .fold(usual.len(), |least, it| least.min(it.anchors));
-    let moved = members.into_iter().filter(|member| middle_z(member) > MOVED);
+    let moved = members.into_iter().filter(|member| middle_z(member) > MIN_SIGMAS_TO_NAME);
     let margin = sum.t(anchors) / threshold;
     (margin > 1.0).then(|| {
         Alarm::new(
             Severity::Block,
             first,
             margin,
-            moved.map(|it| scene.suspect(it.series, first, it.side, it.baseline)).collect(),
+            moved.map(|it| snapshot.suspect(it.series, first, it.side, it.baseline)).collect(),
         )
     })
 }
 
-fn member<'a>(scene: &Scene<'a>, at: usize, first: usize) -> Option<Member<'a>> {
-    let (series, watch) = (&scene.series[at], scene.watch_of(at));
+fn member<'a>(snapshot: &Snapshot<'a>, at: usize, first: usize) -> Option<JointMetric<'a>> {
+    let series = &snapshot.series[at];
+    let watch = snapshot.watch_of(at);
     let &(_, sign, weight) = MEMBERS.iter().find(|(metric, ..)| *metric == watch.metric.name)?;
-    let is_watched_so = watch.severity == Severity::Block
+    let can_block = watch.severity == Severity::Block
         && !series.is_partial()
         && [watch.metric.bad, Direction::Both].contains(&watch.direction);
-    let oldest = series.last(series.since(first).count()).filter(|_| is_watched_so)?.next()?;
-    Some(Member {
+    if !can_block {
+        return None;
+    }
+    let oldest = series.last(series.since(first).count())?.next()?;
+    Some(JointMetric {
         series: at,
         side: watch.metric.bad,
         baseline: oldest.baseline.as_ref()?,
@@ -146,7 +157,7 @@ fn member<'a>(scene: &Scene<'a>, at: usize, first: usize) -> Option<Member<'a>> 
 
 /// Each session's score over the members that it has a value for.
 fn scores<'a, Points: Iterator<Item = &'a Point>>(
-    members: &[Member<'_>],
+    members: &[JointMetric<'_>],
     points: impl Fn(usize) -> Points,
 ) -> BTreeMap<usize, f64> {
     let mut sums = BTreeMap::<usize, (f64, f64)>::new();

@@ -3,12 +3,12 @@
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::Direction;
 
-use super::{Alarm, Detector, FEWEST_BAD, Scene, is_likelier_back};
-use crate::Watch;
+use super::detector::{Alarm, Detector, MIN_BAD_SESSIONS, Snapshot};
+use super::recovery::recovery_start;
 use crate::baseline::{Baseline, sign};
 use crate::series::Series;
 use crate::stats::{self, Sum};
-use crate::watch::Point;
+use crate::watch::{MAX_SHIFT_SESSIONS, Point, Watch};
 
 pub(super) const SHIFT: Detector = Detector {
     name: "shift",
@@ -17,34 +17,36 @@ pub(super) const SHIFT: Detector = Detector {
         fires when the sessions since, weighed by their size, are 4.5 standard errors worse, and by an amount that \
         matters. Sessions count for less where neighbours in the baseline are alike.",
     test,
-    recovery: is_likelier_back,
+    recovery: recovery_start,
     finds_onset: false,
     defers: true,
 };
 
-const SHORTEST: usize = 4;
-pub(crate) const LONGEST: usize = 15;
-/// No single session counts for more than this many σ.
-const FURTHEST: f64 = 3.0;
-/// The part of the threshold that a proportion must reach. Its test is exact, and needs no margin for heavy tails.
-const EXACT: f64 = 0.9;
+const MIN_SESSIONS: usize = 4;
 
-fn test(scene: &Scene<'_>) -> Vec<Alarm> {
-    let Some(threshold) = scene.settings.shift_threshold() else { return Vec::new() };
+/// No single session counts for more than this many σ.
+const MAX_SIGMAS: f64 = 3.0;
+/// The part of the threshold that a proportion must reach. Its test is exact, and needs no margin for heavy tails.
+const FLAG_THRESHOLD_SHARE: f64 = 0.9;
+
+fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
+    let Some(threshold) = snapshot.settings.shift_threshold() else { return Vec::new() };
     // A total mostly measures the task, and tasks come in phases.
     let is_fit = |watch: &Watch| watch.metric.shape != Shape::Total;
     let alarm = |(at, series, watch): (usize, &Series, &Watch)| {
-        let needed = threshold * if watch.metric.shape == Shape::Flag { EXACT } else { 1.0 };
-        let candidates = (SHORTEST..=LONGEST).filter_map(|length| candidate(series, watch, length));
+        let needed =
+            threshold * if watch.metric.shape == Shape::Flag { FLAG_THRESHOLD_SHARE } else { 1.0 };
+        let candidates = (MIN_SESSIONS..=MAX_SHIFT_SESSIONS)
+            .filter_map(|length| candidate(series, watch, length));
         let best = candidates.max_by(|a, b| a.z.total_cmp(&b.z)).filter(|best| best.z > needed)?;
         Some(Alarm::new(
             watch.severity,
             best.first,
             best.z / needed,
-            vec![scene.suspect(at, best.first, best.side, best.baseline)],
+            vec![snapshot.suspect(at, best.first, best.side, best.baseline)],
         ))
     };
-    scene.moved().filter(|(.., watch)| is_fit(watch)).filter_map(alarm).collect()
+    snapshot.moved().filter(|(.., watch)| is_fit(watch)).filter_map(alarm).collect()
 }
 
 struct Candidate<'a> {
@@ -64,20 +66,20 @@ fn candidate<'a>(series: &'a Series, watch: &Watch, length: usize) -> Option<Can
     if sign(side) * newest_z <= 0.0 || sign(side) * baseline.score(&oldest.point).z <= 0.0 {
         return None;
     }
-    let points = entries.map(|entry| &entry.point).filter(|point| baseline.has_like(point));
-    let Change { z, .. } = Change::of(points, baseline, side, watch)?;
+    let points = entries.map(|entry| &entry.point).filter(|point| baseline.is_comparable(point));
+    let Worsening { z, .. } = Worsening::of(points, baseline, side, watch)?;
     Some(Candidate { first: oldest.point.index, side, baseline, z })
 }
 
 /// How much worse some sessions are than a baseline.
-pub(super) struct Change {
+pub(super) struct Worsening {
     /// As a normal score.
     pub z: f64,
     /// On average, in σ.
     pub sigmas: f64,
 }
 
-impl Change {
+impl Worsening {
     /// `None` if it is too small to matter, or too few of the sessions are worse.
     pub fn of<'a>(
         points: impl Iterator<Item = &'a Point>,
@@ -85,16 +87,19 @@ impl Change {
         side: Direction,
         watch: &Watch,
     ) -> Option<Self> {
-        let (mut sum, mut excess, mut seen, mut worse) = (Sum::default(), Sum::default(), 0, 0);
+        let mut sum = Sum::default();
+        let mut excess = Sum::default();
+        let mut seen = 0;
+        let mut worse = 0;
         for point in points {
             let score = baseline.score(point);
             let z = sign(side) * score.z;
-            sum.add(z.clamp(-FURTHEST, FURTHEST), score.weight);
+            sum.add(z.clamp(-MAX_SIGMAS, MAX_SIGMAS), score.weight);
             excess.add(sign(side) * baseline.excess(point), score.weight);
             seen += 1;
             worse += usize::from(z > 0.0);
         }
-        if worse < FEWEST_BAD || excess.mean() < baseline.least_change(watch) {
+        if worse < MIN_BAD_SESSIONS || excess.mean() < baseline.least_change(watch) {
             return None;
         }
         let z = if watch.metric.shape == Shape::Flag {

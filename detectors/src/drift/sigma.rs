@@ -1,8 +1,8 @@
 //! The `sigma` detector: a metric past its baseline by 2σ, for three sessions in a row.
 
-use super::{Alarm, Detector, Scene};
+use super::detector::{Alarm, Detector, Snapshot};
 use crate::baseline::sign;
-use crate::episode::Open;
+use crate::episode::OpenEpisode;
 use crate::stats::mean;
 use crate::watch::Point;
 
@@ -19,8 +19,8 @@ pub(super) const SIGMA: Detector = Detector {
     defers: false,
 };
 
-fn test(scene: &Scene<'_>) -> Vec<Alarm> {
-    let alarms = scene.moved().filter_map(|(at, series, watch)| {
+fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
+    let alarms = snapshot.moved().filter_map(|(at, series, watch)| {
         let (first, side, baseline) = series.streak(watch.run_length, watch)?;
         // A small session strays further by chance, and so leaves less to spare.
         let weighed = |point: &Point| {
@@ -31,20 +31,20 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
             watch.severity,
             first,
             sigmas / watch.threshold,
-            vec![scene.suspect(at, first, side, baseline)],
+            vec![snapshot.suspect(at, first, side, baseline)],
         ))
     });
     alarms.collect()
 }
 
 /// Merely being inside the threshold is not enough: a noisy incident is, every few sessions.
-fn recovery(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let member = open.members.first()?;
-    let watch = scene.watch_of(member.series);
-    let mut window = scene.series[member.series].last(watch.run_length)?;
+    let watch = snapshot.watch_of(member.series);
+    let mut window = snapshot.series[member.series].last(watch.run_length)?;
     let sigmas =
         window.clone().map(|entry| member.baseline.sigmas(&entry.point, member.side, watch));
     let is_back = sigmas.clone().all(|sigmas| sigmas <= watch.threshold)
         && mean(sigmas) <= watch.threshold / 2.0;
-    window.next().filter(|_| is_back).map(|entry| entry.point.index)
+    if is_back { window.next().map(|entry| entry.point.index) } else { None }
 }

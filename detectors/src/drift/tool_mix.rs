@@ -1,11 +1,11 @@
 //! The `tool-mix` detector: the agent has stopped calling a tool, or has taken one up. It only warns.
 
 use driftgate_model::finding::Severity;
-use serde::{Deserialize, Serialize};
 
-use super::{Alarm, Detector, Scene};
-use crate::episode::Open;
+use super::detector::{Alarm, Detector, Snapshot};
+use crate::episode::OpenEpisode;
 use crate::stats;
+use crate::tool_use::ToolShift;
 
 pub(super) const TOOL_MIX: Detector = Detector {
     name: "tool-mix",
@@ -20,39 +20,27 @@ pub(super) const TOOL_MIX: Detector = Detector {
 };
 
 /// The most of the earlier sessions that may have done as the newest ones do.
-const UNUSUAL: f64 = 0.25;
-const SHORTEST: usize = 4;
-const LONGEST: usize = 15;
+const MAX_EARLIER_SHARE: f64 = 0.25;
+const MIN_SESSIONS: usize = 4;
+const MAX_SESSIONS: usize = 15;
 
-/// A change in whether sessions call one tool.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct ToolShift {
-    pub tool: String,
-    /// Whether the newest sessions call it.
-    pub is_called: bool,
-    /// The share of the earlier sessions that called it, and their number.
-    pub usual: f64,
-    pub usual_sessions: usize,
-    pub tested: Vec<usize>,
-}
-
-fn test(scene: &Scene<'_>) -> Vec<Alarm> {
-    let Some(threshold) = scene.settings.tool_mix_threshold() else { return Vec::new() };
+fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
+    let Some(threshold) = snapshot.settings.tool_mix_threshold() else { return Vec::new() };
     let alarm = |tool: &String| {
-        let shift = shift(scene, tool, threshold)?;
+        let shift = shift(snapshot, tool, threshold)?;
         let alarm = Alarm::new(Severity::Warn, *shift.tested.first()?, 1.0, Vec::new());
         Some(Alarm { tool: Some(shift), ..alarm })
     };
-    scene.trail.tools.names().filter_map(alarm).collect()
+    snapshot.session_window.tools.names().filter_map(alarm).collect()
 }
 
-fn shift(scene: &Scene<'_>, tool: &str, threshold: f64) -> Option<ToolShift> {
-    let sessions = scene.trail.tools.of(tool);
-    let (_, is_called) = sessions.clone().next().filter(|(index, _)| *index == scene.now)?;
+fn shift(snapshot: &Snapshot<'_>, tool: &str, threshold: f64) -> Option<ToolShift> {
+    let sessions = snapshot.session_window.tools.of(tool);
+    let (_, is_called) = sessions.clone().next().filter(|(index, _)| *index == snapshot.now)?;
     let run = sessions.clone().take_while(|(_, other)| *other == is_called).count();
     // A person takes up a tool for one piece of work, and puts it down again.
-    if !(SHORTEST..=LONGEST).contains(&run)
-        || (is_called && scene.trail.circumstances(scene.now).is_attended)
+    if !(MIN_SESSIONS..=MAX_SESSIONS).contains(&run)
+        || (is_called && snapshot.session_window.circumstances(snapshot.now).is_attended)
     {
         return None;
     }
@@ -60,8 +48,8 @@ fn shift(scene: &Scene<'_>, tool: &str, threshold: f64) -> Option<ToolShift> {
     let seen = earlier.clone().count();
     let alike = earlier.filter(|(_, other)| *other == is_called).count() as f64;
     let share = alike / seen as f64;
-    let is_shift = seen >= scene.settings.baseline.least()
-        && share <= UNUSUAL
+    let is_shift = seen >= snapshot.settings.baseline.least()
+        && share <= MAX_EARLIER_SHARE
         && stats::z_of_tail(stats::chance_of_at_least(run, run, alike, seen as f64)) > threshold;
     is_shift.then(|| {
         let mut tested: Vec<usize> = sessions.take(run).map(|(index, _)| index).collect();
@@ -72,8 +60,9 @@ fn shift(scene: &Scene<'_>, tool: &str, threshold: f64) -> Option<ToolShift> {
 }
 
 /// Three sessions in a row are as they used to be.
-fn recovery(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let shift = open.tool.as_ref()?;
-    let back = scene.trail.tools.of(&shift.tool).take_while(|(_, it)| *it != shift.is_called);
+    let back =
+        snapshot.session_window.tools.of(&shift.tool).take_while(|(_, it)| *it != shift.is_called);
     back.map(|(index, _)| index).nth(2)
 }

@@ -2,8 +2,8 @@
 
 use driftgate_model::finding::Severity;
 
-use super::{Alarm, Detector, Scene};
-use crate::episode::Open;
+use super::detector::{Alarm, Detector, Snapshot};
+use crate::episode::OpenEpisode;
 
 pub(super) const TREND: Detector = Detector {
     name: "trend",
@@ -18,9 +18,9 @@ pub(super) const TREND: Detector = Detector {
 
 const DECLINES: usize = 3;
 
-fn test(scene: &Scene<'_>) -> Vec<Alarm> {
-    let Some(threshold) = scene.settings.trend_threshold() else { return Vec::new() };
-    let alarms = scene.moved().filter_map(|(at, series, watch)| {
+fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
+    let Some(threshold) = snapshot.settings.trend_threshold() else { return Vec::new() };
+    let alarms = snapshot.moved().filter_map(|(at, series, watch)| {
         let entries = series.last(DECLINES + 1)?;
         let first = entries.clone().nth(1)?;
         let baseline = first.baseline.as_ref()?;
@@ -41,16 +41,16 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
                 Severity::Warn,
                 first.point.index,
                 (end - start) / threshold,
-                vec![scene.suspect(at, first.point.index, side, baseline)],
+                vec![snapshot.suspect(at, first.point.index, side, baseline)],
             )
         })
     });
     alarms.collect()
 }
 
-fn recovery(scene: &Scene<'_>, open: &Open) -> Option<usize> {
+fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let member = open.members.first()?;
-    let newest = scene.series[member.series].since(open.flagged + 1).next_back()?;
-    (member.baseline.sigmas(newest, member.side, scene.watch_of(member.series)) <= 1.0)
+    let newest = snapshot.series[member.series].since(open.flagged + 1).next_back()?;
+    (member.baseline.sigmas(newest, member.side, snapshot.watch_of(member.series)) <= 1.0)
         .then_some(newest.index)
 }

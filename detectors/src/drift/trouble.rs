@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use driftgate_model::finding::{Direction, Severity};
 
-use super::{Alarm, Detector, FEWEST_BAD, Scene, Suspect, is_likelier_back};
+use super::detector::{Alarm, Detector, MIN_BAD_SESSIONS, Snapshot, Suspect};
+use super::recovery::recovery_start;
 use crate::baseline::{Baseline, sign};
 use crate::stats;
-use crate::watch::Point;
+use crate::watch::{Point, TROUBLE_SIGNS};
 
 pub(super) const TROUBLE: Detector = Detector {
     name: "trouble",
@@ -16,31 +17,24 @@ pub(super) const TROUBLE: Detector = Detector {
         Each of the last 30 sessions is tried as the start of a change. It fires when the mean score since is 3.05 \
         standard errors above the baseline's.",
     test,
-    recovery: is_likelier_back,
+    recovery: recovery_start,
     finds_onset: true,
     defers: false,
 };
 
-/// Each sign and its weight. A call that fails and is then put right is common in good runs too.
-pub(crate) const SIGNS: [(&str, f64); 5] = [
-    ("gave_up", 1.0),
-    ("ended_on_failure", 1.0),
-    ("late_repeat", 1.0),
-    ("late_failure", 0.5),
-    ("pass", 1.5),
-];
-const LONGEST: usize = 30;
+const MAX_SESSIONS: usize = 30;
 /// The least dispersion, as a share of that of a 0-or-1 score, so that a nearly eventless baseline is not taken as certain.
-const LEAST_DISPERSION: f64 = 0.25;
+const MIN_DISPERSION: f64 = 0.25;
 /// How much more often a sign must show to be named.
-const MOVED: f64 = 0.1;
+const MIN_RISE_TO_NAME: f64 = 0.1;
 
-fn test(scene: &Scene<'_>) -> Vec<Alarm> {
+fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     let alarm = || {
-        let threshold = scene.settings.trouble_threshold()?;
-        let scores = Scores::of(scene)?;
+        let threshold = snapshot.settings.trouble_threshold()?;
+        let scores = Scores::of(snapshot)?;
         let places: Vec<usize> = scores.recent.keys().copied().collect();
-        let windows = (FEWEST_BAD..=LONGEST.min(places.len())).map(|n| &places[places.len() - n..]);
+        let windows = (MIN_BAD_SESSIONS..=MAX_SESSIONS.min(places.len()))
+            .map(|n| &places[places.len() - n..]);
         let tested = windows.filter_map(|window| Some((scores.z(window)?, window)));
         let (_, window) = tested.max_by(|a, b| a.0.total_cmp(&b.0))?;
         scores.alarm(window, threshold)
@@ -50,7 +44,7 @@ fn test(scene: &Scene<'_>) -> Vec<Alarm> {
 
 /// The sessions' scores by their place, from 0 for no sign to 1 for all.
 pub(super) struct Scores<'a> {
-    scene: &'a Scene<'a>,
+    snapshot: &'a Snapshot<'a>,
     /// The series of the signs that are known.
     members: Vec<usize>,
     /// Of the sessions that a baseline may take, oldest first.
@@ -60,23 +54,23 @@ pub(super) struct Scores<'a> {
 
 impl<'a> Scores<'a> {
     /// `None` if the newest session shows no sign, and so cannot set anything off.
-    pub fn of(scene: &'a Scene<'a>) -> Option<Self> {
+    pub fn of(snapshot: &'a Snapshot<'a>) -> Option<Self> {
         let weight = |at: usize| {
-            let watch = scene.watch_of(at);
+            let watch = snapshot.watch_of(at);
             let is_fit = watch.severity == Severity::Block
                 && [watch.metric.bad, Direction::Both].contains(&watch.direction)
-                && scene.series[at].admitted().len() >= watch.least;
-            let sign = SIGNS.iter().find(|(name, _)| is_fit && *name == watch.metric.name);
+                && snapshot.series[at].admitted().len() >= watch.min_sessions;
+            let sign = TROUBLE_SIGNS.iter().find(|(name, _)| is_fit && *name == watch.metric.name);
             sign.map(|(_, weight)| *weight)
         };
-        let badness = |at: usize, point: &Point| match scene.watch_of(at).metric.bad {
+        let badness = |at: usize, point: &Point| match snapshot.watch_of(at).metric.bad {
             Direction::Fall => 1.0 - point.value,
             _ => point.value,
         };
         let members: Vec<(usize, f64)> =
-            (0..scene.series.len()).filter_map(|at| Some((at, weight(at)?))).collect();
+            (0..snapshot.series.len()).filter_map(|at| Some((at, weight(at)?))).collect();
         let shows = |&(at, _): &(usize, f64)| {
-            scene.series[at].since(scene.now).any(|point| badness(at, point) > 0.0)
+            snapshot.series[at].since(snapshot.now).any(|point| badness(at, point) > 0.0)
         };
         if !members.iter().any(shows) {
             return None;
@@ -85,12 +79,12 @@ impl<'a> Scores<'a> {
         // A sign that a session does not give counts at its usual rate.
         let total: f64 = members.iter().map(|(_, weight)| weight).sum();
         let usual = |at: usize| {
-            stats::mean(scene.series[at].admitted().iter().map(|point| badness(at, point)))
+            stats::mean(snapshot.series[at].admitted().iter().map(|point| badness(at, point)))
         };
         let level: f64 = members.iter().map(|&(at, weight)| weight * usual(at) / total).sum();
         let (mut admitted, mut recent) = (BTreeMap::new(), BTreeMap::new());
         for &(at, weight) in &members {
-            let (series, usual) = (&scene.series[at], usual(at));
+            let (series, usual) = (&snapshot.series[at], usual(at));
             let add = |scores: &mut BTreeMap<usize, f64>, point: &Point| {
                 *scores.entry(point.index).or_insert(level) +=
                     weight * (badness(at, point) - usual) / total;
@@ -98,28 +92,29 @@ impl<'a> Scores<'a> {
             series.admitted().iter().for_each(|point| add(&mut admitted, point));
             series.since(0).for_each(|point| add(&mut recent, point));
         }
-        let fresh_from = members.iter().map(|(at, _)| scene.series[*at].fresh_from).max()?;
+        let unhandled_from =
+            members.iter().map(|(at, _)| snapshot.series[*at].unhandled_from).max()?;
         Some(Self {
-            scene,
+            snapshot,
             members: members.into_iter().map(|(at, _)| at).collect(),
             admitted: admitted.into_iter().unzip(),
-            recent: recent.split_off(&fresh_from),
+            recent: recent.split_off(&unhandled_from),
         })
     }
 
     /// How many standard errors these sessions are above the baseline before them.
     fn z(&self, places: &[usize]) -> Option<f64> {
         let first = *places.first().filter(|first| self.recent.contains_key(first))?;
-        let (series, watch) =
-            (&self.scene.series[self.members[0]], self.scene.watch_of(self.members[0]));
+        let series = &self.snapshot.series[self.members[0]];
+        let watch = self.snapshot.watch_of(self.members[0]);
         let (admitted, scores) = &self.admitted;
         let usual = &scores[series.span(admitted, |index| *index, first, watch)];
         let tested: Vec<f64> =
             places.iter().filter_map(|at| self.recent.get(at)).copied().collect();
         let mean = stats::mean(usual.iter().copied());
         let worse = tested.iter().filter(|score| **score > mean + 1e-9).count();
-        (usual.len() >= watch.least && worse >= FEWEST_BAD).then(|| {
-            let t = stats::quasi_binomial_z(usual, &tested, LEAST_DISPERSION);
+        (usual.len() >= watch.min_sessions && worse >= MIN_BAD_SESSIONS).then(|| {
+            let t = stats::quasi_binomial_z(usual, &tested, MIN_DISPERSION);
             stats::z_of_t(t, usual.len() as f64 - 1.0)
         })
     }
@@ -128,12 +123,13 @@ impl<'a> Scores<'a> {
     pub fn alarm(&self, places: &[usize], threshold: f64) -> Option<Alarm> {
         let z = self.z(places).filter(|z| *z > threshold)?;
         let suspect = |at: &usize| {
-            let (series, watch) = (&self.scene.series[*at], self.scene.watch_of(*at));
+            let series = &self.snapshot.series[*at];
+            let watch = self.snapshot.watch_of(*at);
             let reference = series.reference(places[0], watch).to_vec();
             let tested = series.since(places[0]).filter(|point| places.contains(&point.index));
             let tested: Vec<Point> = tested.copied().collect();
             let baseline =
-                (reference.len() >= watch.least).then(|| Baseline::of(&reference, watch))?;
+                (reference.len() >= watch.min_sessions).then(|| Baseline::of(&reference, watch))?;
             let side = watch.metric.bad;
             let rise = sign(side) * stats::mean(tested.iter().map(|point| baseline.excess(point)));
             (rise > 0.0)
@@ -141,7 +137,7 @@ impl<'a> Scores<'a> {
         };
         let mut risen: Vec<(f64, Suspect)> = self.members.iter().filter_map(suspect).collect();
         let most = risen.iter().map(|(rise, _)| *rise).max_by(f64::total_cmp)?;
-        risen.retain(|(rise, _)| *rise >= MOVED.min(most));
+        risen.retain(|(rise, _)| *rise >= MIN_RISE_TO_NAME.min(most));
         Some(Alarm::new(
             Severity::Block,
             places[0],

@@ -9,13 +9,14 @@ use driftgate_model::fact::{ToolClass, Usage};
 use driftgate_model::gate::Reason;
 use serde::{Deserialize, Serialize};
 
-use super::{BudgetSettings, Objection};
+use super::objection::Objection;
+use super::settings::BudgetSettings;
 use crate::settings::Positive;
 
 /// The share of a budget at which it warns.
-const NEAR: f64 = 0.8;
+const WARNING_SHARE: f64 = 0.8;
 /// Sums of cents are not exact, and to reach a budget is not to pass it.
-const SLACK: f64 = 1e-9;
+const EPSILON: f64 = 1e-9;
 
 /// A silence this long after a message is a wait for the next turn.
 const BETWEEN_TURNS: Duration = Duration::from_secs(120);
@@ -86,10 +87,11 @@ impl Spent {
         if time == Time::UNKNOWN {
             return;
         }
-        if let Some(before) =
-            self.clock.filter(|_| !std::mem::take(&mut self.is_asking) && !is_prompt)
-        {
-            self.seconds += time.since(before).as_secs_f64();
+        if let Some(before) = self.clock {
+            let was_asking = std::mem::take(&mut self.is_asking);
+            if !was_asking && !is_prompt {
+                self.seconds += time.since(before).as_secs_f64();
+            }
         }
         self.clock = self.clock.max(Some(time));
     }
@@ -136,7 +138,8 @@ impl Budgets {
     pub fn judge(&mut self, spent: &Spent, settings: &BudgetSettings) -> Vec<Objection> {
         let number = |value: f64| format!("{}", (value * 100.0).round() / 100.0);
         let dollars = |value: f64| Unit::Usd.format(value);
-        let unread_edits = settings.unread_edits.filter(|_| spent.edits_unread).map(f64::from);
+        let unread_edits =
+            if spent.edits_unread { settings.unread_edits.map(f64::from) } else { None };
         let limit = |limit: Option<Positive>| limit.map(|limit| limit.0);
         // In the order of `BUDGETS`.
         let lines: [(_, _, _, &dyn Fn(f64) -> String); 5] = [
@@ -148,7 +151,9 @@ impl Budgets {
         ];
         let mut objections = Vec::new();
         for ((rule, ..), (noun, used, limit, write)) in BUDGETS.into_iter().zip(lines) {
-            let Some(limit) = limit.filter(|limit| used + SLACK >= NEAR * limit) else { continue };
+            let Some(limit) = limit.filter(|limit| used + EPSILON >= WARNING_SHARE * limit) else {
+                continue;
+            };
             let has_warned = self.warned.iter().any(|warned| warned == rule);
             let what =
                 format!("The run is at {}{noun}, and its budget is {}.", write(used), write(limit));
@@ -156,7 +161,7 @@ impl Budgets {
                 self.warned.push(rule.to_owned());
                 let message = format!("{what} Past that it will be halted.");
                 objections.push(Objection { reason: Reason::new(rule, message), halts: false });
-            } else if used > limit + SLACK {
+            } else if used > limit + EPSILON {
                 objections.push(Objection { reason: Reason::new(rule, what), halts: true });
             }
         }

@@ -1,10 +1,10 @@
 //! The rule against a few calls that go round and round.
 
-use super::trail::{Attempt, Ending};
-use super::{Loop, LoopRule};
+use super::attempt::{Attempt, Ending};
+use super::rule::{Loop, LoopRule};
 
 /// The most calls in one round.
-pub(super) const LONGEST: usize = 5;
+pub(super) const MAX_CALLS_PER_ROUND: usize = 5;
 
 pub(super) const CYCLE: LoopRule = LoopRule {
     name: "cycle",
@@ -24,10 +24,12 @@ pub(super) const CYCLE: LoopRule = LoopRule {
 
 /// The stretch at the trail's end whose rarest call has come round most often.
 fn find(trail: &[Attempt]) -> Option<Loop> {
-    let (mut members, mut running) = (Vec::<(_, usize)>::new(), Vec::new());
-    let (mut later, mut best) = (None, None::<Loop>);
+    let mut members = Vec::<(_, usize)>::new();
+    let mut running = Vec::new();
+    let mut later = None;
+    let mut best = None::<Loop>;
     for (start, attempt) in
-        trail.iter().enumerate().rev().take_while(|(_, attempt)| attempt.may_be_idle())
+        trail.iter().enumerate().rev().take_while(|(_, attempt)| attempt.may_be_loop())
     {
         let Some(ending) = attempt.ending() else {
             running.push(attempt.signature);
@@ -39,7 +41,7 @@ fn find(trail: &[Attempt]) -> Option<Loop> {
             None => members.push((exchange, 1)),
         }
         later = Some(exchange);
-        if members.len() > LONGEST {
+        if members.len() > MAX_CALLS_PER_ROUND {
             break;
         }
         let rounds = members.iter().map(|(_, turns)| *turns).min().unwrap_or(0);

@@ -1,7 +1,7 @@
 //! The rule against an edit that never finds its text.
 
-use super::trail::{Attempt, Ending};
-use super::{Loop, LoopRule};
+use super::attempt::{Attempt, Ending};
+use super::rule::{Loop, LoopRule};
 
 pub(super) const MISSED_EDIT: LoopRule = LoopRule {
     name: "missed-edit",
@@ -18,13 +18,15 @@ pub(super) const MISSED_EDIT: LoopRule = LoopRule {
 
 fn find(trail: &[Attempt]) -> Option<Loop> {
     let newest = trail.last()?;
-    let (target, mut group) = (newest.target?, newest.group);
+    let target = newest.target?;
+    let mut group = newest.group;
     let mut found = Loop { rounds: 0, start: trail.len() };
     for (at, attempt) in trail.iter().enumerate().rev() {
         match attempt.ending() {
             Some(Ending::Failed(..)) if attempt.target == Some(target) => {
                 found.rounds += usize::from(group.is_none() || attempt.group != group);
-                (found.start, group) = (at, attempt.group);
+                found.start = at;
+                group = attempt.group;
             }
             // In `sed -i ... && make` it is the second command that fails.
             Some(Ending::Failed(..)) if attempt.target.is_some() => {}

@@ -1,7 +1,7 @@
 //! The rules against one call that is made over and over with the same result.
 
-use super::trail::{Attempt, Ending};
-use super::{Loop, LoopRule};
+use super::attempt::{Attempt, Ending};
+use super::rule::{Loop, LoopRule};
 
 pub(super) const REPEATED_FAILURE: LoopRule = LoopRule {
     name: "repeated-failure",
@@ -36,10 +36,11 @@ fn has_failed(attempts: &[Attempt]) -> bool {
 
 /// The stretch at the trail's end with one call and one result. A call that is still running neither counts nor breaks it.
 fn streak(trail: &[Attempt]) -> Option<Loop> {
-    let (signature, mut expected) = (trail.last()?.signature, None);
+    let signature = trail.last()?.signature;
+    let mut expected = None;
     let mut is_alike = |attempt: &&Attempt| {
         attempt.signature == signature
-            && attempt.may_be_idle()
+            && attempt.may_be_loop()
             && attempt.ending().is_none_or(|ending| *expected.get_or_insert(ending) == ending)
     };
     let start = trail.len() - trail.iter().rev().take_while(&mut is_alike).count();

@@ -3,7 +3,10 @@
 use driftgate_analysis::trajectory::{StepKind, Trajectory};
 use driftgate_model::{Digest, Time};
 
-use super::{BudgetSettings, Budgets, LoopSettings, Objection, Spent, Trails};
+use super::budget::{Budgets, Spent};
+use super::objection::Objection;
+use super::settings::{BudgetSettings, LoopSettings};
+use super::trail::Trails;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Objected {
@@ -22,9 +25,11 @@ pub fn replay(
     loops: &LoopSettings,
     budget: &BudgetSettings,
 ) -> Vec<Objected> {
-    let (mut trails, mut budgets, mut spent) =
-        (Trails::default(), Budgets::default(), Spent::default());
-    let (mut all, mut calls): (Vec<Objected>, usize) = (Vec::new(), 0);
+    let mut trails = Trails::default();
+    let mut budgets = Budgets::default();
+    let mut spent = Spent::default();
+    let mut all: Vec<Objected> = Vec::new();
+    let mut calls = 0;
     for step in &trajectory.steps {
         spent.add(step);
         let mut of_loop = None;

@@ -11,7 +11,7 @@ use driftgate_model::ledger;
 
 use self::text::{Text, list, option, record};
 use crate::live::{BudgetSettings, LOOP_RULES, LoopSettings};
-use crate::{DetectorSettings, MetricSettings, Settings};
+use crate::settings::{DetectorSettings, MetricSettings, Settings};
 
 /// Raise this only when the drift detectors flag other sessions than they did. Their precision
 /// is then counted afresh.
@@ -45,7 +45,7 @@ pub fn of_drift(detector: &str, settings: &Settings) -> String {
     .find(|(name, _)| *name == detector)
     .map(|(name, own)| format!("({}, {})", name.text(), own.text()));
     let metrics = metrics.iter().map(|(name, own)| format!("{}: {}", name.text(), own.text()));
-    let is_detector = crate::DETECTORS.iter().any(|it| it.name == detector);
+    let is_detector = crate::drift::DETECTORS.iter().any(|it| it.name == detector);
     let parts = [
         definitions::of(detector).text(),
         option(own),

@@ -3,8 +3,7 @@
 use driftgate_analysis::metrics::Scale;
 use driftgate_model::finding::{Direction, Severity};
 
-use crate::MetricName;
-use crate::settings::{AtLeast, Positive};
+use crate::settings::{AtLeast, MetricName, Positive};
 
 /// A value that is part of a rubric. Its spelling never changes.
 pub(super) trait Text {

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
+use crate::display::display_as_serialized;
 
 /// One use of a tool.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +93,8 @@ pub enum ToolClass {
     Bookkeeping,
     Other,
 }
+
+display_as_serialized!(ToolClass);
 
 /// What a call sets out to do, whichever tool it goes through.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

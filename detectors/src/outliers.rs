@@ -4,12 +4,14 @@ use driftgate_analysis::metrics::format_judged;
 use driftgate_model::Session;
 use driftgate_model::finding::Severity;
 
-use crate::drift::LONGEST_SHIFT;
 use crate::episode::Member;
-use crate::{History, Rules, baseline, stats};
+use crate::history::History;
+use crate::rules::Rules;
+use crate::watch::MAX_SHIFT_SESSIONS;
+use crate::{baseline, stats};
 
 /// How many times its threshold a session must be from the baseline to be warned of by itself.
-const FAR: f64 = 2.5;
+const THRESHOLD_MULTIPLE: f64 = 2.5;
 
 /// A metric on which one session is far past its limit.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,7 +32,7 @@ impl History {
             let series = &monitor.series[member.series];
             let watch = &rules.watches[series.watch];
             let (point, basis) = watch.point(0, session)?;
-            if basis != series.basis.as_ref() || !member.baseline.has_like(&point) {
+            if basis != series.basis.as_ref() || !member.baseline.is_comparable(&point) {
                 return None;
             }
             let sigmas = member.baseline.sigmas(&point, member.side, watch);
@@ -47,20 +49,20 @@ impl History {
     /// The blocking metrics on which any of the newest sessions is far past its limit.
     pub fn outliers(&self, rules: &Rules<'_>) -> Vec<Outlier> {
         let monitor = self.monitor();
-        let oldest = monitor.trail.len.saturating_sub(LONGEST_SHIFT);
+        let oldest = monitor.session_window.len.saturating_sub(MAX_SHIFT_SESSIONS);
         let mut outliers = Vec::new();
         for series in &monitor.series {
             let watch = &rules.watches[series.watch];
-            let first = oldest.max(series.fresh_from);
+            let first = oldest.max(series.unhandled_from);
             for entry in series.recent.iter().filter(|entry| entry.point.index >= first) {
                 let (Some(baseline), point) = (&entry.baseline, &entry.point) else { continue };
                 let sigmas = baseline.sigmas(point, watch.side(baseline.excess(point)), watch);
-                if watch.blocks() && sigmas > FAR * watch.threshold {
+                if watch.blocks() && sigmas > THRESHOLD_MULTIPLE * watch.threshold {
                     let metric = watch.metric.name;
                     let centre = baseline::centre(series.reference(point.index, watch), watch);
                     let [value, usual] = [point.value, centre].map(|it| format_judged(metric, it));
                     outliers.push(Outlier {
-                        session: monitor.trail.at(point.index).id.clone(),
+                        session: monitor.session_window.at(point.index).id.clone(),
                         metric,
                         description: format!(
                             "{metric} is {value} and usually {usual} ({sigmas:.1}σ)"

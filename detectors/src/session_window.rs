@@ -12,10 +12,10 @@ use crate::switches::{Switch, Switches};
 use crate::tool_use::ToolUse;
 
 /// How many of the newest sessions are always kept, with how they were set up.
-pub(crate) const KEPT: usize = 64;
+pub(crate) const KEPT_SESSIONS: usize = 64;
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub(crate) struct Trail {
+pub(crate) struct SessionWindow {
     /// How many places have been given out.
     pub len: usize,
     seen: VecDeque<Seen>,
@@ -35,10 +35,11 @@ pub(crate) struct Seen {
     pub is_small: bool,
 }
 
-impl Trail {
+impl SessionWindow {
     /// Returns the session's place.
     pub fn push(&mut self, session: &Session, is_small: bool) -> usize {
-        let (index, setup) = (self.len, Setup::of(session));
+        let index = self.len;
+        let setup = Setup::of(session);
         self.seen.push_back(Seen {
             id: session.key.id.clone(),
             started_at: session.started_at,
@@ -46,11 +47,11 @@ impl Trail {
             is_small,
         });
         self.switches.push(index, &setup, &self.setups);
-        self.setups.drain(..self.setups.len().saturating_sub(KEPT - 1));
+        self.setups.drain(..self.setups.len().saturating_sub(KEPT_SESSIONS - 1));
         self.setups.push(setup);
         self.note(index, session);
         if !is_small {
-            self.tools.push(index, session);
+            self.tools.push(index, session, KEPT_SESSIONS);
         }
         self.len += 1;
         index
@@ -112,7 +113,7 @@ impl Trail {
     }
 
     pub fn drop_before(&mut self, needed: usize) {
-        self.seen.drain(..self.offset(needed.min(self.len.saturating_sub(KEPT))));
+        self.seen.drain(..self.offset(needed.min(self.len.saturating_sub(KEPT_SESSIONS))));
     }
 
     /// Drops the circumstances of all sessions but these.

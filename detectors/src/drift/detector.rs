@@ -1,0 +1,114 @@
+//! What a drift detector is, what it is shown, and the alarms that it raises.
+
+use driftgate_model::finding::{Direction, Severity};
+
+use crate::baseline::Baseline;
+use crate::episode::OpenEpisode;
+use crate::series::Series;
+use crate::session_window::SessionWindow;
+use crate::settings::Settings;
+use crate::tool_use::ToolShift;
+use crate::watch::{Point, Watch};
+
+/// No alarm rests on fewer sessions than this that are worse than usual.
+pub(super) const MIN_BAD_SESSIONS: usize = 3;
+
+pub struct Detector {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub explanation: &'static str,
+    /// What the newest session sets off.
+    pub(crate) test: fn(&Snapshot<'_>) -> Vec<Alarm>,
+    /// If the newest session ends this episode, the first of the sessions that show it.
+    pub(crate) recovery: fn(&Snapshot<'_>, &OpenEpisode) -> Option<usize>,
+    /// An alarm's first session is where the change began, and no earlier one is looked for.
+    pub(crate) finds_onset: bool,
+    /// It says nothing of a metric that is in any open episode already, and not only in one of its own.
+    pub(crate) defers: bool,
+}
+
+pub(crate) struct Snapshot<'a> {
+    pub series: &'a [Series],
+    pub watches: &'a [Watch],
+    pub settings: &'a Settings,
+    pub session_window: &'a SessionWindow,
+    /// The newest session's place.
+    pub now: usize,
+    /// The first session of the blocking incident that is going on.
+    pub blocked_since: Option<usize>,
+    /// The first session after the last one that has ended.
+    pub calm_since: usize,
+}
+
+pub(crate) struct Alarm {
+    pub severity: Severity,
+    /// The first session that is off.
+    pub first: usize,
+    /// Its detector's statistic as a multiple of that detector's threshold.
+    pub margin: f64,
+    pub suspects: Vec<Suspect>,
+    /// It is a further decline during an incident, and makes a finding of its own.
+    pub is_separate: bool,
+    /// For an alarm on a tool, which has no suspects.
+    pub tool: Option<ToolShift>,
+}
+
+impl Alarm {
+    pub(super) fn new(
+        severity: Severity,
+        first: usize,
+        margin: f64,
+        suspects: Vec<Suspect>,
+    ) -> Self {
+        Self { severity, first, margin, suspects, is_separate: false, tool: None }
+    }
+}
+
+/// One metric in an alarm.
+pub(crate) struct Suspect {
+    pub series: usize,
+    pub side: Direction,
+    pub baseline: Baseline,
+    /// The points that the baseline was drawn from, and those that are held against it.
+    pub reference: Vec<Point>,
+    pub tested: Vec<Point>,
+}
+
+impl Snapshot<'_> {
+    /// The watched series that the newest session added to, with their places.
+    pub fn moved(&self) -> impl Iterator<Item = (usize, &Series, &Watch)> {
+        self.moved_or_supporting().filter(|(.., watch)| !watch.is_supporting)
+    }
+
+    pub(super) fn moved_or_supporting(&self) -> impl Iterator<Item = (usize, &Series, &Watch)> {
+        let all = self
+            .series
+            .iter()
+            .enumerate()
+            .map(|(at, series)| (at, series, &self.watches[series.watch]));
+        all.filter(|(_, series, _)| {
+            series.recent.back().is_some_and(|newest| newest.point.index == self.now)
+        })
+    }
+
+    /// A series whose sessions from `first` on are off.
+    pub(super) fn suspect(
+        &self,
+        series: usize,
+        first: usize,
+        side: Direction,
+        baseline: &Baseline,
+    ) -> Suspect {
+        Suspect {
+            series,
+            side,
+            baseline: baseline.clone(),
+            reference: self.series[series].reference(first, self.watch_of(series)).to_vec(),
+            tested: self.series[series].since(first).copied().collect(),
+        }
+    }
+
+    pub fn watch_of(&self, series: usize) -> &Watch {
+        &self.watches[self.series[series].watch]
+    }
+}

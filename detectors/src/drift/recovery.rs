@@ -1,0 +1,52 @@
+//! The test by which most detectors decide that an episode is over.
+
+use driftgate_analysis::metrics::Shape;
+
+use super::detector::Snapshot;
+use crate::episode::{Member, OpenEpisode};
+
+/// For a change that is small beside the noise, three calm sessions prove nothing. This waits until the
+/// newest sessions, three or more, are e⁴ times likelier at the baseline than at the episode's level.
+pub(super) fn recovery_start(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
+    recovery_start_at_odds(4.0, |member| member.level, snapshot, open)
+}
+
+/// The same for any log odds. `level` gives a member's mean score during the episode.
+pub(super) fn recovery_start_at_odds(
+    log_odds: f64,
+    level: impl Fn(&Member) -> f64,
+    snapshot: &Snapshot<'_>,
+    open: &OpenEpisode,
+) -> Option<usize> {
+    const MAX_SIGMAS: f64 = 3.0;
+    let mut sessions = std::collections::BTreeMap::<usize, f64>::new();
+    for member in &open.members {
+        let level = level(member).clamp(1.0, MAX_SIGMAS);
+        for point in snapshot.series[member.series].since(open.flagged + 1) {
+            let z = crate::baseline::sign(member.side) * member.baseline.score(point).z;
+            let chance = |proportion: f64| 1.0 - (point.value - proportion.clamp(0.05, 0.95)).abs();
+            *sessions.entry(point.index).or_default() +=
+                match snapshot.watch_of(member.series).metric.shape {
+                    // The sessions that made it fire were the worst, so its true level is nearer the baseline.
+                    Shape::Flag => (chance(member.centre)
+                        / chance(0.3 * member.centre + 0.7 * member.observed))
+                    .ln(),
+                    _ => level * (level / 2.0 - z.clamp(-1.0, MAX_SIGMAS)),
+                };
+        }
+    }
+    // Each of the last three must speak for it, or one good session would outweigh two bad ones.
+    let newest_first = sessions.iter().rev();
+    if sessions.len() < 3 || newest_first.clone().take(3).any(|(_, odds)| *odds <= 0.0) {
+        return None;
+    }
+    let mut total = 0.0;
+    let sums = newest_first.map(|(index, odds)| {
+        total += odds;
+        (*index, total)
+    });
+    sums.skip(2)
+        .max_by(|a, b| a.1.total_cmp(&b.1))
+        .filter(|(_, odds)| *odds > log_odds)
+        .map(|(index, _)| index)
+}

@@ -1,0 +1,12 @@
+//! Lists the loop rules.
+
+use super::rule::LoopRule;
+use super::{cycle, missed_edit, repetition};
+
+/// The registry of loop rules. Where several object, the first counts.
+pub static LOOP_RULES: &[LoopRule] = &[
+    repetition::REPEATED_FAILURE,
+    repetition::REPEATED_CALL,
+    cycle::CYCLE,
+    missed_edit::MISSED_EDIT,
+];

@@ -1,0 +1,48 @@
+//! The detection settings, resolved into the list of metrics to watch.
+
+use crate::settings::Settings;
+use crate::watch::Watch;
+
+/// What a monitor is always used with.
+pub struct Rules<'a> {
+    pub settings: &'a Settings,
+    pub(crate) watches: Vec<Watch>,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Self { settings, watches: Watch::with_supporting(settings) }
+    }
+
+    /// Without those that only support others, which come last.
+    pub(crate) fn watched(&self) -> impl Iterator<Item = &Watch> {
+        self.watches.iter().filter(|watch| !watch.is_supporting)
+    }
+}
+
+impl Settings {
+    /// Whether these judge the same sessions as `other`, and watch all that it does at least as closely.
+    pub fn is_as_strict_as(&self, other: &Self) -> bool {
+        let sizes = |settings: &Self| (settings.baseline.least(), settings.baseline.most());
+        let thresholds = |settings: &Self| {
+            let all = [
+                settings.joint_threshold(),
+                settings.switch_threshold(),
+                settings.trouble_threshold(),
+                settings.shift_threshold(),
+                settings.trend_threshold(),
+                settings.tool_mix_threshold(),
+            ];
+            all.map(|threshold| threshold.unwrap_or(f64::INFINITY))
+        };
+        let watches = Watch::with_supporting(self);
+        let is_kept = |theirs: &Watch| {
+            let ours = watches.iter().find(|ours| ours.metric.name == theirs.metric.name);
+            ours.is_some_and(|ours| ours.is_as_strict_as(theirs))
+        };
+        self.cohort == other.cohort
+            && sizes(self) == sizes(other)
+            && thresholds(self).into_iter().zip(thresholds(other)).all(|(a, b)| a <= b)
+            && Watch::with_supporting(other).iter().all(is_kept)
+    }
+}
