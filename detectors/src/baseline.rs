@@ -10,16 +10,18 @@ use crate::watch::{Point, Watch};
 
 /// How much a size varies on the log scale in a session of one call. It falls as one over the calls.
 const VARIANCE_OF_ONE_CALL: f64 = 4.0;
-/// The most of a baseline's variance that is put down to its sessions being small.
+/// The largest share of a baseline's variance that is put down to its sessions being small.
 const MAX_VARIANCE_FROM_SIZE: f64 = 0.7;
 /// An outlier counts as if it were this many robust σ from the median.
 const MAX_SIGMAS: f64 = 3.0;
-/// A session is absurd if it is this many σ of the other sessions from their mean. One in fifteen may be.
+/// A value is extreme if it is this many σ of the other sessions from their mean.
 const EXTREME_SIGMAS: f64 = 5.0;
+/// At most one session in this many is treated as extreme.
 const SESSIONS_PER_EXTREME: usize = 15;
 /// A baseline of fewer sessions than this has wider limits.
 pub(crate) const SETTLED_SESSIONS: usize = 20;
 
+/// The normal level and spread of one metric, on the scale that it is judged on.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     pub sessions: usize,
@@ -28,26 +30,26 @@ pub(crate) struct Baseline {
     mean: f64,
     /// The standard deviation between sessions, or the floor.
     sigma: f64,
-    /// For a rate, that of all the sessions together, kept away from 0 and 1.
+    /// For a rate, the rate over all the sessions together, kept away from 0 and 1.
     pooled_rate: f64,
     weighted: Weighted,
-    /// Empty unless most of its sessions are of tasks that come again.
+    /// The level of each task. It is empty unless most of the sessions are of recurring tasks.
     tasks: Vec<Task>,
-    /// How much more a session varies if its task is not known.
+    /// The factor on σ for a session whose task has no level of its own.
     unknown_task_factor: f64,
-    /// It is of odds, and most of its sessions have none of what those count.
+    /// Whether the metric is odds, such as reads to edits, and is zero in most sessions.
     is_zero: bool,
 }
 
-/// The same baseline with outliers drawn in, and each session weighed by its size.
+/// The same baseline with outliers clamped, and each session weighed by its size.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Weighted {
     mean: f64,
     /// The variance of a very large session.
     between: f64,
-    /// What a session of one call adds to that.
+    /// The variance that a session of one call adds to that.
     within: f64,
-    /// How much more a mean of neighbours varies than one of strangers.
+    /// How much more the mean of consecutive sessions varies than that of independent ones.
     serial: f64,
 }
 
@@ -67,7 +69,7 @@ pub(crate) struct WeightedScore {
 }
 
 impl Baseline {
-    /// `points` must hold at least two.
+    /// Fits a baseline to at least two points.
     pub fn of(points: &[Point], watch: &Watch) -> Self {
         let count = points.len() as f64;
         let is_flag = watch.metric.shape == Shape::Flag;
@@ -124,7 +126,8 @@ impl Baseline {
         }
     }
 
-    /// False for a session of a task that a baseline of recurring tasks has never seen.
+    /// Whether the point can be judged. It cannot if the baseline is of recurring tasks and has
+    /// never seen the point's task.
     pub fn is_comparable(&self, point: &Point) -> bool {
         self.tasks.is_empty() || point.task == Digest::default() || self.knows_task_of(point)
     }
@@ -138,7 +141,7 @@ impl Baseline {
         self.sigma
     }
 
-    /// The value as if its task were an average one, and the factor by which that is less certain.
+    /// The value with its task's offset removed, and the factor by which that widens σ.
     fn levelled(&self, point: &Point) -> (f64, f64) {
         // The odds of no reads would only measure the size of the session.
         if self.is_zero && point.value == 0.0 {
@@ -150,12 +153,13 @@ impl Baseline {
         })
     }
 
-    /// How far above the baseline it is, on the judged scale.
+    /// How far the point is above the baseline, on the judged scale.
     pub fn excess(&self, point: &Point) -> f64 {
         self.levelled(point).0 - self.mean
     }
 
-    /// The distance from the baseline in σ, positive on the `side` that is `Rise` or `Fall`.
+    /// The point's distance from the baseline in σ, positive toward `side`, which is `Rise` or
+    /// `Fall`.
     pub fn sigmas(&self, point: &Point, side: Direction, watch: &Watch) -> f64 {
         if watch.metric.shape == Shape::Flag {
             return self.flag_sigmas(point, side, watch.run_length);
@@ -172,8 +176,8 @@ impl Baseline {
         sign(side) * (excess.abs() / self.sigma).min(binomial).copysign(excess) / uncertainty + 0.0
     }
 
-    /// The same for a session in progress, whose value is off by chance with this `variance`.
-    /// A distance beyond `furthest` counts as that.
+    /// The distance in σ for a session in progress, whose value is off by chance with this
+    /// `variance`. The distance on the judged scale is capped at `furthest`.
     pub fn partial_sigmas(
         &self,
         point: &Point,
@@ -186,7 +190,8 @@ impl Baseline {
             / ((uncertainty * self.sigma).powi(2) + variance).sqrt()
     }
 
-    /// For adding sessions up. One unread edit in 3 scores about 1.5 where 30 in 90 score 5.
+    /// A score that can be added up over sessions, as it allows for their size. One unread edit in
+    /// 3 scores about 1.5, where 30 in 90 score 5.
     pub fn score(&self, point: &Point) -> WeightedScore {
         let Weighted { mean, between, within, .. } = self.weighted;
         let binomial = |rate: f64| {
@@ -292,7 +297,8 @@ fn widening(sessions: usize) -> f64 {
     1.0 + (uncertainty(sessions) - uncertainty(SETTLED_SESSIONS)).max(0.0)
 }
 
-/// Moves absurd values to [`MAX_SIGMAS`] σ of the others, which is taken to be at least `floor`.
+/// Moves extreme values to [`MAX_SIGMAS`] σ from the mean of the others. That σ is at least
+/// `floor`.
 fn clamp_extremes(values: &mut [f64], floor: f64) {
     let mean = stats::mean(values.iter().copied());
     let mut others = values.to_vec();
@@ -340,6 +346,7 @@ pub(crate) fn centre<'a>(points: impl IntoIterator<Item = &'a Point>, watch: &Wa
     }
 }
 
+/// -1 for a fall and 1 otherwise, which makes a move toward `side` positive.
 pub(crate) fn sign(side: Direction) -> f64 {
     if side == Direction::Fall { -1.0 } else { 1.0 }
 }

@@ -12,7 +12,7 @@ use crate::drift::weight_in_joint;
 use crate::settings::Settings;
 use crate::watch::{Point, Watch};
 
-/// How much further than a whole session a running one must be, in σ. It is looked at again and
+/// How much further off than a finished session a running one must be, in σ. It is tested again and
 /// again, and real sessions have heavy tails. The margin is smallest where a blocking finding has
 /// shown that the decline is real.
 const MARGIN_IN_INCIDENT: f64 = 0.75;
@@ -43,10 +43,12 @@ pub(crate) enum BreachReason {
     Finding,
     /// One more session past its limit would make a finding.
     Streak,
-    /// It is in no breach itself, but is a sign of carelessness during an incident. It speaks for a run or against it.
+    /// It is not in breach itself, but is a sign of carelessness during an incident. It can count
+    /// for a run or against it.
     Sign,
 }
 
+/// How far a running session is from the baseline on one metric.
 struct Distance {
     sigmas: f64,
     threshold: f64,
@@ -66,7 +68,7 @@ fn pass_together<'a>(distances: impl Iterator<Item = &'a Distance>, margin: f64)
 }
 
 impl Breach {
-    /// Says how, if the session so far is in these breaches by more than chance explains.
+    /// If the session so far is off on these metrics by more than chance explains, describes how.
     pub fn shared_by(session: &Session, breaches: &[Self], settings: &Settings) -> Option<String> {
         if session.tool_calls() < f64::from(settings.cohort.min_tool_calls) {
             return None;
@@ -119,7 +121,8 @@ impl Breach {
     }
 }
 
-/// On the judged scale. `None` for a total, which mostly measures the task, and for what only the end can tell.
+/// How much a running session's value varies by chance, on the judged scale. It is `None` for a
+/// total, which mostly measures the task, and for a metric that is known only at the end.
 fn chance_variance(watch: &Watch, point: &Point, session: &Session) -> Option<f64> {
     let measure = session.readings.measure(watch.metric.name)?;
     let per = measure.per.unwrap_or(session.tool_calls());

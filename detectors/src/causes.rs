@@ -1,4 +1,4 @@
-//! What else changed when a metric did. That is a coincidence in time, and no proof.
+//! Finds what else changed when a metric did. That is a coincidence in time, and no proof.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -45,7 +45,7 @@ impl Setup {
         self.settings[setting].as_deref()
     }
 
-    /// Whether it has left the value that this cause says was left.
+    /// Whether this setup no longer has the cause's `from` value.
     pub fn has_left(&self, cause: &Cause) -> bool {
         let setting = KINDS.iter().position(|kind| *kind == cause.kind);
         let label = || Some(self.labels.get(cause.key.as_ref()?).map_or("none", String::as_str));
@@ -57,7 +57,8 @@ impl Setup {
     }
 }
 
-/// What changed in or just beside the places where the onset may be: the likeliest kind of cause first.
+/// The settings and labels that changed in or just beside the `possible` onsets, the likeliest kind
+/// first.
 pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usize>) -> Vec<Cause> {
     let mut places: Vec<usize> = (possible.start().saturating_sub(ONSET_TOLERANCE).max(1)
         ..=possible.end() + ONSET_TOLERANCE)
@@ -97,8 +98,8 @@ pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usiz
     causes
 }
 
-/// The model and the effort, where two thirds of the sessions under test have one that under a
-/// quarter of the baseline's had. That also finds a team that moves over one by one.
+/// The changes of model and effort: a value that two thirds of the tested sessions have, and under
+/// a quarter of the baseline's had. This also finds a team that moves over one by one.
 pub(crate) fn by_share(usual: &[[String; 2]], tested: &[[String; 2]]) -> Vec<Cause> {
     let cause = |(part, kind): (usize, CauseKind)| {
         let count = |among: &[[String; 2]], value: &String| {
@@ -138,7 +139,8 @@ pub(crate) fn rank(causes: &mut Vec<Cause>) {
     }
 }
 
-/// A value that begins here, was rare before, and is the usual one from here on.
+/// The index, old value and new value, if a value begins at `at` that was rare before and is usual
+/// afterward.
 fn switch<'a>(values: &[Option<&'a str>], at: usize) -> Option<(usize, &'a str, &'a str)> {
     if values[at - 1] == values[at] {
         return None;

@@ -1,4 +1,4 @@
-//! What each session was held against, for a control chart.
+//! Computes the baseline and limits that each session was judged against, for a control chart.
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Cohort, Direction, Severity};
@@ -14,24 +14,30 @@ use crate::watch::{Point, Watch};
 /// One watched metric in one session.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Plot {
-    /// For a count it is per tool call.
+    /// The session's value. For a count it is per tool call.
     pub value: f64,
     /// `None` while the baseline is being learnt.
     pub band: Option<Band>,
 }
 
+/// The baseline and limits that one value was judged against.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Band {
+    /// The centre of the baseline.
     pub usual: f64,
-    /// `None` where no value can be that far out.
+    /// The lower limit, or `None` if no value can be that low.
     pub low: Option<f64>,
+    /// The upper limit, or `None` if no value can be that high.
     pub high: Option<f64>,
-    /// Positive in the bad direction. A small session can be outside the band and yet not far.
+    /// The distance from the baseline in σ, positive in the bad direction. A small session can be
+    /// outside the limits and yet have a low σ.
     pub sigmas: f64,
+    /// Whether the value is past its threshold.
     pub is_breach: bool,
 }
 
-/// For each of `sessions`, which must all be fit to be judged, a plot for each watch. It is `None` where that has no value.
+/// One row for each session, with a plot for each watched metric that it has a value for. The
+/// sessions must all be large enough to be judged.
 pub fn plots(
     cohort: &Cohort,
     sessions: &[Session],
@@ -62,7 +68,8 @@ pub fn plots(
     plots
 }
 
-/// A series' baseline and usual value now, and from which session on. A finding or a streak shares that of its first.
+/// The baseline and centre that a series is judged against now, and the first session that they
+/// apply to. All sessions of a finding or a streak share the baseline of its first.
 fn held_against<'a>(
     monitor: &'a Monitor,
     at: usize,

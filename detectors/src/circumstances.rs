@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::causes::UNSET;
 
-/// A field is `None` where the log, or a pinned baseline, does not give it.
+/// The facts about a session that can explain a change in its metrics. A field is `None` where the
+/// log, or a pinned baseline, does not give it.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Circumstances {
     pub started_at: Option<Time>,

@@ -6,16 +6,18 @@ use serde::{Deserialize, Serialize};
 use crate::baseline::Baseline;
 use crate::tool_use::ToolShift;
 
-/// An episode in progress, with its baselines frozen as they were when it fired. The numbers are places in the history.
+/// An episode in progress, with its baselines frozen as they were when it fired.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct OpenEpisode {
-    /// Its place in the registry.
+    /// The detector's index in the registry.
     pub detector: usize,
     pub severity: Severity,
     pub explained_by: Option<Factor>,
-    /// It is a further decline during an incident.
+    /// Whether it is a further decline during an incident.
     pub is_separate: bool,
+    /// The first session that the alarm rests on.
     pub first: usize,
+    /// The session at which it fired.
     pub flagged: usize,
     /// Where the change most likely began, which may be before it was plain to see.
     pub likely_start: usize,
@@ -26,6 +28,7 @@ pub(crate) struct OpenEpisode {
     pub tool: Option<ToolShift>,
 }
 
+/// One metric in an episode.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Member {
     pub series: usize,
@@ -35,9 +38,9 @@ pub(crate) struct Member {
     /// The mean score of the sessions that made it fire.
     pub level: f64,
     pub observed: f64,
-    /// The places of those sessions.
+    /// The indices of the sessions that made it fire.
     pub tested: Vec<usize>,
-    /// The model or effort that they have, and the baseline's sessions had not.
+    /// A model or effort that those sessions have, and the baseline's sessions did not.
     pub new_model: Vec<Cause>,
     pub breaches: Vec<Observation>,
 }
@@ -54,12 +57,13 @@ pub(crate) struct Episode {
 }
 
 impl OpenEpisode {
-    /// The session that it began with. That is never after the first one that it rests on.
+    /// The session at which the episode began. It is never after the first one that the alarm rests
+    /// on.
     pub fn onset(&self) -> usize {
         self.first.min(self.likely_start)
     }
 
-    /// The first session that is at the new level, as far as one can be sure.
+    /// The first session that is surely at the new level.
     pub fn latest_onset(&self) -> usize {
         self.first.max(self.likely_start)
     }

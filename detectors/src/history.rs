@@ -15,16 +15,19 @@ use crate::settings::CohortSettings;
 use crate::terms::{Pin, Terms};
 
 impl CohortSettings {
+    /// Whether the session has finished, or has been idle for `idle_minutes`.
     pub fn is_over(&self, session: &Session, now: Time) -> bool {
         session.finished
             || now.since(session.ended_at) >= Duration::from_secs(60 * u64::from(self.idle_minutes))
     }
 
-    /// Whether it is over, or was before it was taken up again. One late event must not take a session out of a finding.
+    /// Whether the session is over, or was over before it was taken up again. One late event must
+    /// not take a session out of a finding.
     pub fn has_been_over(&self, session: &Session, now: Time) -> bool {
         self.is_over(session, now) || session.late_pause_s >= 60 * u64::from(self.idle_minutes)
     }
 
+    /// The cohort that a session belongs to.
     pub fn cohort_of(&self, session: &Session) -> Cohort {
         let keys = self.labels.iter().map(String::as_str).chain([SUITE_LABEL]);
         let labels =
@@ -73,7 +76,8 @@ impl Sizes {
             .or_default() += 1;
     }
 
-    /// The fewest tool calls with which a session is judged, once these have been added.
+    /// The fewest tool calls with which a session is judged, once `more` have been added. It is the
+    /// configured minimum, or half the cohort's median if that is lower.
     fn min_tool_calls_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
         let mut all = self.clone();
         for session in more {
@@ -102,25 +106,32 @@ impl Sizes {
 /// One cohort's history so far. It can be saved, and taken up again with the sessions that started later.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct History {
+    /// The cohort whose history it is.
     pub cohort: Cohort,
+    /// How many sessions have been judged.
     pub judged: usize,
-    /// Neither finished nor idle for long enough.
+    /// How many sessions are neither finished nor idle for long enough.
     pub running: usize,
-    /// With fewer than `min_tool_calls`.
+    /// How many sessions have fewer tool calls than `min_tool_calls`.
     pub too_small: usize,
+    /// The fewest tool calls with which a session of this cohort is judged.
     pub min_tool_calls: f64,
+    /// The time of the latest event in any session.
     pub last_active_at: Time,
     /// The newest judged session, or while there is none the newest of any kind.
     pub latest: Option<Session>,
     sizes: Sizes,
-    /// When the last session started that was over.
+    /// The start of the latest session that was over.
     through: Time,
     has_passed_pin: bool,
     monitor: Monitor,
 }
 
 impl History {
-    /// `sessions` are all that it will be given. `borrowed` are the same user's in other projects before them.
+    /// An empty history, to be filled by [`Self::extend`].
+    ///
+    /// `sessions` are all that it will be given, and set the minimum size. `borrowed` are the same
+    /// user's earlier sessions in other projects, which start the baselines off.
     pub fn begin(
         cohort: Cohort,
         sessions: &[&Session],
@@ -160,12 +171,13 @@ impl History {
         is_judgeable(session, self.min_tool_calls)
     }
 
-    /// False if these would move the size at which sessions are judged, so that it has to begin again.
+    /// Whether the history can be extended with these sessions. If they would change
+    /// `min_tool_calls`, it has to be rebuilt.
     pub fn can_take(&self, sessions: &[&Session], rules: &Rules<'_>, now: Time) -> bool {
         self.sizes.min_tool_calls_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
     }
 
-    /// `sessions` must be in the order in which they started.
+    /// Adds sessions, which must be in the order in which they started.
     pub fn extend(&mut self, sessions: &[&Session], rules: &Rules<'_>, terms: &Terms, now: Time) {
         let settings = &rules.settings.cohort;
         let mut latest = None;
@@ -221,6 +233,7 @@ impl History {
         &self.monitor
     }
 
+    /// The findings and standings so far, with acceptances and rulings applied.
     pub fn judgement(&self, rules: &Rules<'_>, terms: &Terms) -> Judgement {
         if !terms.accepts(&self.cohort, self.through..Time(i64::MAX)) {
             return terms.rule_on(self.monitor.judgement(rules), &rules.watches);

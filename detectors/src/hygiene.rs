@@ -1,4 +1,5 @@
-//! Whether a task's reviews can be trusted: who made them, on what evidence, and how often the work went round.
+//! Checks whether a task's reviews can be trusted: who made them, on what evidence, and how often
+//! the work was redone.
 
 use driftgate_analysis::trajectory::{Outcome, StepKind, ToolCall, Trajectory};
 use driftgate_model::fact::ToolClass;
@@ -8,15 +9,22 @@ use driftgate_model::{Session, SessionKey, Time};
 
 use crate::live::Objection;
 
+/// The `role` label of a session that does a task's work.
 pub const BUILDER: &str = "builder";
+/// The `role` label of a session that reviews a task's work.
 pub const REVIEWER: &str = "reviewer";
 
+/// A rule on how work is reviewed.
 pub struct Rule {
+    /// The name in findings.
     pub name: &'static str,
+    /// What it detects, in one line.
     pub summary: &'static str,
+    /// How it decides, for `driftgate explain`.
     pub explanation: &'static str,
 }
 
+/// The rules of review hygiene.
 pub static RULES: [Rule; 3] = [
     Rule {
         name: "self-review",
@@ -37,30 +45,40 @@ pub static RULES: [Rule; 3] = [
             the gate halts the builder. A review whose recorded outcome is a pass starts the count again.",
     },
 ];
+/// The rule on rework, which is the only one that the gate enforces.
 pub static TOO_MANY_ITERATIONS: &Rule = &RULES[2];
 
 /// One session's part in a task.
 #[derive(Debug, Default, Clone)]
 pub struct Part {
+    /// The session's summary.
     pub session: Session,
+    /// Whether the session has the builder's role.
     pub builds: bool,
+    /// Whether the session has the reviewer's role.
     pub reviews: bool,
     /// When it was prompted.
     turns: Vec<Time>,
     /// The sessions that it may have been forked from.
     origins: Vec<SessionKey>,
+    /// Whether it passed the work without running a command.
     passes_unchecked: bool,
 }
 
+/// A breach of one hygiene rule.
 pub struct Fault<'a> {
+    /// The rule that was broken.
     pub rule: &'static Rule,
+    /// The fingerprint of the rule and its settings.
     pub rubric: String,
     /// The sessions at fault, in order.
     pub parts: Vec<&'a Part>,
+    /// What happened, in words.
     pub message: String,
 }
 
 impl Part {
+    /// Describes a session's part. `forks` are the sessions that share history with it.
     pub fn new(
         session: Session,
         run: &Trajectory,
@@ -145,7 +163,8 @@ pub fn rounds(parts: &[Part]) -> Vec<usize> {
     rounds
 }
 
-/// `parts` are those of one task in one project, and `builders` those of that task anywhere.
+/// Checks one task. `parts` are its sessions in one project, `builders` its builders in any
+/// project, and `ceiling` the rounds of rework allowed.
 pub fn faults<'a>(
     task: &str,
     parts: &'a [Part],
@@ -195,6 +214,7 @@ pub fn builds(session: &Session) -> Option<(String, Option<String>)> {
     Some((session.labels.get(TASK_LABEL)?.clone(), session.project.clone()))
 }
 
+/// The gate's halt, if this round of rework is past the ceiling.
 pub fn objection(task: &str, round: usize, ceiling: usize) -> Option<Objection> {
     let message = format!(
         "The task `{task}` has reached round {round} of rework, and its ceiling is {ceiling}. It needs a person."

@@ -9,7 +9,8 @@ use crate::drift::DETECTORS;
 use crate::episode::Episode;
 use crate::session_window::SessionWindow;
 
-/// Episodes in the order in which they fired, but those that block first. The first one leads.
+/// Overlapping episodes in the order in which they fired, with the blocking ones first. The first
+/// one leads.
 struct Incident(Vec<Episode>);
 
 pub(crate) fn findings(
@@ -33,6 +34,7 @@ pub(crate) fn findings(
 }
 
 impl Incident {
+    /// Whether the episode belongs to this incident.
     fn takes(&self, episode: &Episode) -> bool {
         let (lead, open) = (&self.0[0].open, &episode.open);
         let outlives = episode.state == State::Active && self.state() != State::Active;
@@ -64,7 +66,8 @@ impl Incident {
         self.leading().map(|episode| episode.last).max().unwrap_or_default()
     }
 
-    /// Those of the earliest episode that has any, and that had begun when the incident was flagged.
+    /// The causes of the earliest episode that has any, among those that had begun when the
+    /// incident was flagged.
     fn causes(&self) -> Vec<Cause> {
         let early = self.leading().map(|episode| &episode.open);
         let early = early.filter(|open| open.onset() <= self.0[0].open.flagged);
@@ -78,7 +81,8 @@ impl Incident {
         open.causes.iter().map(from_onset).collect()
     }
 
-    /// Each metric as it first fired, or as it relapsed or was explained.
+    /// One piece of evidence for each metric: the first, unless a later one shows a relapse or an
+    /// explanation.
     fn evidence(&self) -> Vec<Evidence> {
         let mut all: Vec<(Severity, &Evidence)> = Vec::new();
         for Episode { open, evidence, .. } in &self.0 {

@@ -5,11 +5,13 @@ use driftgate_model::finding::Finding;
 use crate::breach::Breach;
 use crate::standing::Standing;
 
+/// What the detectors make of a cohort's history.
 #[derive(Debug, Default)]
 pub struct Judgement {
-    /// Past ones too, oldest first.
+    /// All findings, past ones included, oldest first.
     pub findings: Vec<Finding>,
+    /// Where each watched metric stands.
     pub standings: Vec<Standing>,
-    /// What the next session would make or keep a blocking finding with.
+    /// The metrics on which the next session could start or prolong a blocking finding.
     pub breaches: Vec<Breach>,
 }

@@ -1,5 +1,18 @@
-//! Finds drift in a cohort's sessions, and trouble in one that is running. Pure: the same history
-//! always gives the same findings.
+//! Finds drift in a cohort's sessions, and trouble in a session that is running.
+//!
+//! A [`History`] takes one cohort's sessions in order and gives a [`Judgement`]. Each metric has a
+//! [`Watch`], made from the [`Settings`], and a baseline of earlier sessions. The [`DETECTORS`]
+//! raise alarms when the newest sessions are off that baseline. An alarm opens an episode, and
+//! episodes that overlap are reported as one finding. [`Terms`] hold what people have pinned,
+//! accepted and ruled on.
+//!
+//! The [`live`] rules and [`assertions`] judge a single run. Everything here is pure: the same
+//! history always gives the same findings.
+//!
+//! Inside the crate, a session is referred to by its index, or place, in its cohort's history. A
+//! history is stored by position, so see [`VERSION`] before you change what it holds.
+
+#![warn(missing_docs)]
 
 pub mod assertions;
 pub mod backtest;
@@ -51,5 +64,6 @@ pub use standing::{Standing, Unknown};
 pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;
 
-/// Raise this with any change to what a [`History`] holds or how it is judged. Saved ones are then made again.
+/// Raise this with any change to what a [`History`] holds or how it is judged. Saved histories are
+/// then rebuilt.
 pub const VERSION: u64 = 4;

@@ -63,7 +63,7 @@ const UNATTENDED_SITTING: (f64, f64) = (0.1, 30.0);
 /// A person also stays with one piece of work for the day, which adds to that.
 const DAY: (f64, f64) = (0.12, 5.0 * 60.0);
 
-/// What explains an alarm, or `None` if it stands.
+/// The difference in work that explains an alarm, or `None` if the alarm stands.
 pub(crate) fn explanation(alarm: &Alarm, snapshot: &Snapshot<'_>) -> Option<Factor> {
     if alarm.suspects.is_empty() {
         return None;
@@ -149,7 +149,7 @@ impl Comparison {
         comparison
     }
 
-    /// One absurd session must neither carry its side nor sink it.
+    /// Clamps each side's outliers, so that no single session decides the comparison.
     fn clamp_outliers(&mut self) {
         let (usual, tested) = self.rows.split_at_mut(self.usual);
         for (rows, sigmas) in [(usual, 3.0), (tested, 2.0)] {
@@ -161,7 +161,7 @@ impl Comparison {
         }
     }
 
-    /// Whether half of the sessions on each side know it.
+    /// Whether the factor is known for at least half of the sessions on each side.
     fn is_known(&self, factor: Factor) -> bool {
         let (usual, tested) = self.rows.split_at(self.usual);
         // A new model is a change of the agent, and explains nothing.
@@ -233,7 +233,8 @@ impl Comparison {
     }
 }
 
-/// A task label names the work exactly, and a sign of trouble is one on any work.
+/// Whether a factor can explain a move in this metric. Size, kind and context cannot where sessions
+/// are compared within their task, nor for a 0-or-1 sign of trouble.
 fn bears_on(factor: Factor, watch: &Watch, is_levelled: bool) -> bool {
     let is_flag = watch.metric.shape == Shape::Flag;
     match factor {

@@ -1,4 +1,6 @@
-//! Takes a cohort's judged sessions one at a time. Its size does not grow with a healthy history, so it can be saved.
+//! Runs the detectors over a cohort's sessions, one at a time.
+//!
+//! A monitor's size does not grow with a healthy history, so it can be saved.
 
 use driftgate_model::finding::{Cohort, Finding, Severity, State};
 use driftgate_model::{Basis, Gap, Session};
@@ -15,7 +17,8 @@ use crate::tracking::MAX_ONSET_LOOKBACK;
 use crate::watch::Watch;
 use crate::{incident, likeness, standing};
 
-/// A metric that no session has had for this long no longer needs its sessions' names kept.
+/// When a metric has had no value for this many sessions, the ids of its last sessions are no
+/// longer kept.
 const MAX_SILENT_SESSIONS: usize = 500;
 
 /// After this many sessions a baseline has learnt a new set of tools, or the work that explained a warning.
@@ -26,6 +29,7 @@ const LASTING_SHORTFALL: usize = 12;
 /// The sessions of a pinned baseline are numbered apart from any history.
 const FIRST_PINNED: usize = usize::MAX / 2;
 
+/// The detectors' state for one cohort: each metric's series, and the episodes.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Monitor {
     cohort: Cohort,
@@ -34,7 +38,8 @@ pub(crate) struct Monitor {
     takes_small_sessions: bool,
     pub(crate) session_window: SessionWindow,
     pub(crate) series: Vec<Series>,
-    /// For each watch, how many of the newest sessions in a row could not give it, and why the last could not.
+    /// For each watch, how many of the newest sessions in a row had no value, and why the last had
+    /// none.
     gaps: Vec<Option<(usize, Gap)>>,
     pub(crate) open: Vec<OpenEpisode>,
     /// Episodes that may yet be joined by one that is still open.
@@ -60,7 +65,8 @@ impl Monitor {
         }
     }
 
-    /// Makes a pin's sessions the baseline from here on, which ends the episodes that were held against another.
+    /// Makes a pin's sessions the baseline from here on. That ends the open episodes, which had
+    /// another baseline.
     pub fn pin(&mut self, pin: &Pin, rules: &Rules<'_>) {
         self.close_all(State::Superseded, rules);
         self.is_pinned = true;
@@ -91,7 +97,8 @@ impl Monitor {
         }
     }
 
-    /// Starts the baselines off with sessions of other projects, oldest first. It must come before any other.
+    /// Starts the baselines off with sessions of other projects, oldest first. Call it before any
+    /// session is pushed.
     pub fn borrow(&mut self, sessions: &[Session], rules: &Rules<'_>) {
         for (index, session) in sessions.iter().enumerate() {
             self.session_window.note(index, session);
@@ -109,6 +116,7 @@ impl Monitor {
         }
     }
 
+    /// Judges the next session.
     pub fn push(&mut self, session: &Session, rules: &Rules<'_>) {
         self.judge(session, false, rules);
     }
@@ -210,6 +218,7 @@ impl Monitor {
         &mut self.series[at]
     }
 
+    /// Opens an episode for the alarm, unless an open one already covers it.
     fn raise(&mut self, detector: usize, alarm: Alarm, rules: &Rules<'_>) {
         let is_reported = |severity: Severity| {
             self.open.iter().any(|open| open.severity >= severity && open.covers(detector, &alarm))
@@ -286,6 +295,8 @@ impl Monitor {
         }
     }
 
+    /// Turns closed episodes that nothing can join any more into findings, and forgets sessions
+    /// that are no longer needed.
     fn drop_old_state(&mut self) {
         // An episode is found up to this many sessions after it began.
         let horizon = self.session_window.len.saturating_sub(MAX_RECENT_POINTS);

@@ -16,7 +16,9 @@ const THRESHOLD_MULTIPLE: f64 = 2.5;
 /// A metric on which one session is far past its limit.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Outlier {
+    /// The session's id.
     pub session: String,
+    /// The metric's name.
     pub metric: &'static str,
     /// Its value beside the usual one.
     pub description: String,

@@ -3,18 +3,20 @@
 use crate::settings::Settings;
 use crate::watch::Watch;
 
-/// What a monitor is always used with.
+/// The settings, together with the watch that they give for each metric.
 pub struct Rules<'a> {
+    /// The settings that the watches were made from.
     pub settings: &'a Settings,
     pub(crate) watches: Vec<Watch>,
 }
 
 impl<'a> Rules<'a> {
+    /// Resolves the settings into watches.
     pub fn new(settings: &'a Settings) -> Self {
         Self { settings, watches: Watch::with_supporting(settings) }
     }
 
-    /// Without those that only support others, which come last.
+    /// The watches, without the supporting ones at the end of the list.
     pub(crate) fn watched(&self) -> impl Iterator<Item = &Watch> {
         self.watches.iter().filter(|watch| !watch.is_supporting)
     }

@@ -14,21 +14,23 @@ use crate::watch::{Point, Watch};
 /// How many of the newest points are kept, and so how far back a detector can look.
 pub(crate) const MAX_RECENT_POINTS: usize = 48;
 
+/// The values of one metric on one basis.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Series {
-    /// Its place among the watches.
+    /// The index of its watch.
     pub watch: usize,
     pub basis: Option<Basis>,
+    /// The points that baselines are drawn from. Those of a blocking incident are kept out.
     admitted: Vec<Point>,
-    /// The admitted points were given, and no others join them.
+    /// Whether the admitted points come from a pin, so that no others join them.
     is_pinned: bool,
     /// The sessions before this place were borrowed from other projects.
     own_from: usize,
-    /// How many of them a baseline takes, once that is known.
+    /// How many admitted points a baseline takes, once that is known.
     size: usize,
     accepted: Option<Accepted>,
     pub recent: VecDeque<RecentPoint>,
-    /// Earlier points have been dealt with, and start no new finding.
+    /// Points before this session have been dealt with, and start no new finding.
     pub unhandled_from: usize,
     /// How many sessions in a row have measured the metric on another basis.
     pub on_other_basis: usize,
@@ -43,10 +45,12 @@ struct Accepted {
     sessions: usize,
 }
 
+/// One of the newest points, with what it is judged against.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RecentPoint {
     pub point: Point,
-    /// Of the sessions before it. `None` while there are too few, and once it is too old to start a finding.
+    /// The baseline of the sessions before it. It is `None` while there are too few, and once the
+    /// point is too old to start a finding.
     pub baseline: Option<Baseline>,
 }
 
@@ -76,13 +80,13 @@ impl Series {
         self.refit(watch);
     }
 
-    /// Takes in a session of another project, to stand in until there are enough of its own.
+    /// Adds a session of another project, to stand in until the cohort has enough of its own.
     pub fn borrow(&mut self, point: Point) {
         self.admitted.push(point);
         self.own_from = point.index + 1;
     }
 
-    /// A point that has no like in the baseline is learnt from, and not judged.
+    /// Adds a point. One that is not comparable with the baseline is learnt from, but not judged.
     pub fn push(&mut self, point: Point, is_admitted: bool, watch: &Watch) {
         let baseline = self.baseline_before(point.index, watch);
         let is_comparable = baseline.as_ref().is_none_or(|baseline| baseline.is_comparable(&point));
@@ -112,12 +116,13 @@ impl Series {
         self.on_other_basis = 0;
     }
 
-    /// The points that a session at this place is held against, however few.
+    /// The points that the session at `index` is compared with, however few.
     pub fn reference(&self, index: usize, watch: &Watch) -> &[Point] {
         &self.admitted[self.span(&self.admitted, |point| point.index, index, watch)]
     }
 
-    /// The part of some admitted sessions, given in order, that the one at `index` is held against.
+    /// The range of the `admitted` items, which are in order, that the session at `index` is
+    /// compared with.
     pub fn span<T>(
         &self,
         admitted: &[T],
@@ -175,7 +180,8 @@ impl Series {
             .then(|| self.recent.range(start..))
     }
 
-    /// If the newest `count` are all past the threshold, the first of them and what they are held against.
+    /// If the newest `count` points are all past the threshold: the first of their sessions, the
+    /// direction and their baseline.
     pub fn streak(&self, count: usize, watch: &Watch) -> Option<(usize, Direction, &Baseline)> {
         let mut entries = self.last(count)?;
         let first = entries.clone().next()?;
@@ -200,7 +206,7 @@ impl Series {
         }
     }
 
-    /// Lets in the sessions that have shown an incident to be over.
+    /// Admits the sessions from `first` on, which have shown an incident to be over.
     pub fn admit_from(&mut self, first: usize, watch: &Watch) {
         let first = first.max(self.admitted.last().map_or(0, |last| last.index + 1));
         if !self.is_pinned {
@@ -223,7 +229,8 @@ impl Series {
         }
     }
 
-    /// A few sessions give a level only roughly, so the older points go on following the mean of the newer.
+    /// Refines an accepted level. A few sessions give it only roughly, so the older points keep
+    /// being shifted toward the mean of the newer.
     fn learn_level(&mut self, point: &Point, baseline: Option<&Baseline>, watch: &Watch) {
         let Some(Accepted { from, sessions }) = self.accepted else { return };
         let Some(baseline) = baseline.filter(|baseline| baseline.is_comparable(point)) else {

@@ -1,4 +1,5 @@
-//! The judged sessions that a finding may yet have to name or compare, by their place in the history.
+//! Remembers the recent sessions that a finding may still have to name or compare, by their index
+//! in the history.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -14,13 +15,14 @@ use crate::tool_use::ToolUse;
 /// How many of the newest sessions are always kept, with how they were set up.
 pub(crate) const KEPT_SESSIONS: usize = 64;
 
+/// The recent sessions of a history.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct SessionWindow {
-    /// How many places have been given out.
+    /// How many sessions the history has had, and so the index of the next.
     pub len: usize,
     seen: VecDeque<Seen>,
     setups: Vec<Setup>,
-    /// Also of pinned and borrowed sessions, for as long as a baseline holds them.
+    /// These are also kept for pinned and borrowed sessions, for as long as a baseline holds them.
     circumstances: BTreeMap<usize, Circumstances>,
     pub switches: Switches,
     pub tools: ToolUse,
@@ -36,7 +38,7 @@ pub(crate) struct Seen {
 }
 
 impl SessionWindow {
-    /// Returns the session's place.
+    /// Adds a session, and returns its index.
     pub fn push(&mut self, session: &Session, is_small: bool) -> usize {
         let index = self.len;
         let setup = Setup::of(session);
@@ -62,14 +64,14 @@ impl SessionWindow {
         self.circumstances.insert(index, Circumstances::of(session));
     }
 
-    /// Lets a history that has not begun go on from the setup of these sessions.
+    /// If the history is still empty, takes the setups of these sessions as the ones before it.
     pub fn begin_after<'a>(&mut self, sessions: impl Iterator<Item = &'a Session>) {
         if self.setups.is_empty() {
             self.setups.extend(sessions.map(Setup::of));
         }
     }
 
-    /// A place that is no longer kept gives the oldest that is.
+    /// The session at an index, or the oldest one kept if that one is gone.
     pub fn at(&self, index: usize) -> &Seen {
         &self.seen[self.offset(index)]
     }

@@ -11,19 +11,30 @@ use serde::{Deserialize, Serialize};
 /// The largest number of sessions that a setting may name.
 const MAX_COUNT: usize = 100_000;
 
+/// The settings of drift detection. Each field is a table of the config file.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "DetectionSettings")]
 pub struct Settings {
+    /// Which sessions are compared with each other, and which are judged.
     pub cohort: CohortSettings,
+    /// How many sessions make a baseline.
     pub baseline: BaselineSettings,
+    /// The detector of one metric that is past its limit for several sessions in a row.
     pub sigma: SigmaSettings,
+    /// The detector of several signs of carelessness together. Its default threshold is 3.5.
     pub joint: DetectorSettings,
+    /// The detector of a decline since a change of setup. Its default threshold is 3.
     pub switch: DetectorSettings,
+    /// The detector of more runs giving up or failing. Its default threshold is 3.05.
     pub trouble: DetectorSettings,
+    /// The detector of a smaller change that lasts. Its default threshold is 4.5.
     pub shift: DetectorSettings,
+    /// The detector of three declines in a row. Its default threshold is 2.5.
     pub trend: DetectorSettings,
+    /// The detector of a change in which tools are called. Its default threshold is 4.
     pub tool_mix: DetectorSettings,
+    /// Settings for single metrics, by name.
     pub metrics: BTreeMap<MetricName, MetricSettings>,
 }
 
@@ -66,10 +77,13 @@ impl Settings {
     }
 }
 
+/// The settings of one drift detector.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DetectorSettings {
+    /// Whether the detector runs. It does by default.
     pub(crate) enabled: Option<bool>,
+    /// How much evidence the detector needs. A higher value gives fewer alarms.
     pub(crate) threshold: Option<Positive>,
 }
 
@@ -79,12 +93,16 @@ impl DetectorSettings {
     }
 }
 
+/// The `[cohort]` table: which sessions are compared with each other, and which are judged.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CohortSettings {
     /// The labels that split an agent's sessions in a project further.
     pub labels: Vec<String>,
+    /// A session with no event for this many minutes is taken to be over.
     pub idle_minutes: u32,
+    /// A session with fewer tool calls is too small to judge. Half the cohort's median is used if
+    /// that is lower.
     pub min_tool_calls: u32,
 }
 
@@ -94,18 +112,23 @@ impl Default for CohortSettings {
     }
 }
 
+/// The `[baseline]` table: how many sessions make a baseline.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BaselineSettings {
+    /// How many of the latest sessions a baseline takes. The default is 50.
     pub(crate) sessions: Option<AtLeast<2>>,
+    /// How many sessions a baseline needs before anything is judged. The default is 8.
     pub(crate) min_sessions: Option<AtLeast<2>>,
 }
 
 impl BaselineSettings {
+    /// How many sessions a baseline takes.
     pub fn most(&self) -> usize {
         self.wanted().max(self.least())
     }
 
+    /// How many sessions a baseline needs.
     pub fn least(&self) -> usize {
         self.min_sessions.map_or(self.wanted().min(8), |least| least.0)
     }
@@ -115,16 +138,20 @@ impl BaselineSettings {
     }
 }
 
+/// The `[sigma]` table: when a single metric counts as off.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SigmaSettings {
+    /// How many standard deviations from its baseline a session must be.
     pub(crate) threshold: Positive,
+    /// How many sessions in a row must be past the threshold. Under 3, findings only warn.
     pub(crate) run_length: AtLeast<1>,
-    /// Watch exactly these, in place of the default ones.
+    /// Watch exactly these metrics, in place of the default ones.
     pub(crate) metrics: Option<Vec<MetricName>>,
 }
 
 impl SigmaSettings {
+    /// How many sessions in a row must be past the threshold.
     pub fn run_length(&self) -> usize {
         self.run_length.0
     }
@@ -136,15 +163,22 @@ impl Default for SigmaSettings {
     }
 }
 
-/// Departures from the registry for one metric.
+/// A `[metrics.NAME]` table: overrides of how one metric is watched.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct MetricSettings {
+    /// Whether the metric is watched.
     pub(crate) watch: Option<bool>,
+    /// Whether a finding on the metric warns or blocks.
     pub(crate) severity: Option<Severity>,
+    /// The way in which the metric moves when the agent gets worse.
     pub(crate) direction: Option<Direction>,
+    /// Whether changes are judged as factors (`log`) or as differences (`raw`).
     pub(crate) scale: Option<Scale>,
+    /// Replaces `sigma.threshold` for this metric.
     pub(crate) threshold: Option<Positive>,
+    /// The least standard deviation to assume, so that a very steady baseline does not flag tiny
+    /// changes.
     pub(crate) floor: Option<Positive>,
 }
 
@@ -162,6 +196,7 @@ impl TryFrom<String> for MetricName {
     }
 }
 
+/// A finite number above zero.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub(crate) struct Positive(pub f64);
@@ -178,6 +213,7 @@ impl TryFrom<f64> for Positive {
     }
 }
 
+/// A count from `LEAST` to [`MAX_COUNT`].
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "i64")]
 pub(crate) struct AtLeast<const LEAST: usize>(pub usize);

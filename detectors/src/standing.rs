@@ -16,11 +16,14 @@ use crate::tracking::observe;
 /// How many of a metric's last values are reported.
 const MAX_RECENT_VALUES: usize = 24;
 
+/// Where one watched metric stands against its baseline.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "MetricStanding")]
 pub struct Standing {
+    /// The metric's name.
     #[serde(deserialize_with = "metric_key::one")]
     pub metric: MetricKey,
+    /// The way in which the metric moves when the agent gets worse.
     pub direction: Direction,
     /// The metric is a count, and these values are that count per tool call.
     pub per_tool_call: bool,
@@ -30,7 +33,10 @@ pub struct Standing {
     pub sessions_needed: usize,
     /// How many sessions of its baseline are from the same user's other projects.
     pub borrowed_sessions: usize,
+    /// The centre of the baseline, once there is one.
     pub baseline: Option<f64>,
+    /// The value past which a large session is in breach, if there is one within the metric's
+    /// range.
     pub limit: Option<f64>,
     /// While there is no baseline, the usual value of the sessions so far.
     pub so_far: Option<f64>,
@@ -40,19 +46,23 @@ pub struct Standing {
     pub streak: usize,
     /// The last values, oldest first.
     pub recent: Vec<f64>,
-    /// It had a baseline, but is now measured on another basis, which has none yet.
+    /// Whether the metric had a baseline, but is now measured on another basis that has none yet.
     pub relearning: bool,
-    /// Set when the newest sessions have no value, so that all of the above is out of date.
+    /// Set when the newest sessions have no value, so that the other fields are out of date.
     pub unknown: Option<Unknown>,
 }
 
+/// Why the newest sessions give no value for a metric.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "UnknownMetric")]
 pub struct Unknown {
+    /// How many sessions in a row have given none.
     pub sessions: usize,
+    /// Why the last of them gave none.
     pub reason: String,
 }
 
+/// The standing of each watched metric, on the basis that it was last measured on.
 pub(crate) fn standings(
     snapshot: &Snapshot<'_>,
     open: &[OpenEpisode],

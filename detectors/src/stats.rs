@@ -10,7 +10,7 @@ pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     sum / count
 }
 
-/// Of a sample.
+/// The sample variance.
 pub(crate) fn variance(values: &[f64]) -> f64 {
     let mean = mean(values.iter().copied());
     values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (values.len() as f64 - 1.0)
@@ -29,7 +29,7 @@ pub(crate) fn median(values: &mut [f64]) -> f64 {
     }
 }
 
-/// The spread is the median absolute deviation, scaled to be σ for normal values.
+/// The median, and the median absolute deviation scaled to be σ for normal values.
 pub(crate) fn median_and_spread(values: &[f64]) -> (f64, f64) {
     let mut values = values.to_vec();
     let middle = median(&mut values);
@@ -37,7 +37,7 @@ pub(crate) fn median_and_spread(values: &[f64]) -> (f64, f64) {
     (middle, 1.482_602_218_5 * median(&mut values))
 }
 
-/// At lag one. Zero for a constant.
+/// The autocorrelation at lag one, which is zero for constant values.
 pub(crate) fn autocorrelation(values: &[f64]) -> f64 {
     let mean = mean(values.iter().copied());
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
@@ -104,9 +104,9 @@ pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64
 
 /// A step between two levels, fitted by generalised least squares.
 pub(crate) struct StepFit {
-    /// How many standard errors it is up.
+    /// The rise, in standard errors.
     pub t: f64,
-    /// The sum of squares that it leaves.
+    /// The residual sum of squares.
     pub residual: f64,
 }
 
@@ -154,7 +154,8 @@ impl Sum {
         self.total / self.weights
     }
 
-    /// Against a mean that was itself estimated from this many sessions.
+    /// The sum in standard errors, allowing for a baseline mean that was estimated from this many
+    /// sessions.
     pub fn t(&self, baseline_sessions: usize) -> f64 {
         self.total / (self.variance + self.weights.powi(2) / baseline_sessions as f64).sqrt()
     }

@@ -18,19 +18,20 @@ const MIN_SESSIONS: usize = 3;
 /// A setting that took a new value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Switch {
-    /// Its place among the [`KINDS`].
+    /// The setting's index in [`KINDS`].
     setting: usize,
     from: String,
     to: String,
-    /// The values that were in use before. One who moves on to yet another is still on a new one, as
-    /// what one version broke the next may keep.
+    /// The values that were in use before. A user who moves on to yet another value still counts as
+    /// switched, as the next version may keep what one broke.
     old: Vec<String>,
     /// The places of the sessions on a new value. The first is where it began.
     pub sessions: Vec<usize>,
     /// For a return to a value that was usual once, the place after its last session then. Otherwise 0.
     pub old_since: usize,
-    /// The users who have moved, and how many sessions they have since run on an old value.
+    /// The users who have moved to a new value.
     movers: Vec<Option<String>>,
+    /// How many sessions those users have since run on an old value.
     relapses: usize,
 }
 
@@ -39,7 +40,7 @@ impl Switch {
         self.sessions[0]
     }
 
-    /// Whether those who have moved mostly stay.
+    /// Whether enough sessions are on the new value, and those who moved have mostly stayed.
     pub fn has_held(&self) -> bool {
         self.sessions.len() >= MIN_SESSIONS.max(self.relapses)
     }
@@ -101,7 +102,7 @@ impl Switches {
         self.0.iter().filter(|switch| switch.has_held())
     }
 
-    /// How many switches of the same setting have been tested up to this one, and with it.
+    /// How many switches of the same setting have been tested, up to and including this one.
     pub fn tests_up_to(&self, switch: &Switch) -> usize {
         let is_rival = |it: &&Switch| it.setting == switch.setting && it.first() <= switch.first();
         self.held().filter(is_rival).count()

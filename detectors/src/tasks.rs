@@ -1,4 +1,5 @@
-//! Decides whether a history's `task` labels name tasks that come again, so that like can be compared with like.
+//! Decides whether a history's `task` labels name recurring tasks, so that each task can be
+//! compared with itself.
 
 use std::collections::HashMap;
 
@@ -6,16 +7,18 @@ use driftgate_model::{Digest, Session};
 
 /// How many times its usual size a baseline may be, for a suite of many tasks.
 pub(crate) const MAX_SIZE_FACTOR: usize = 5;
-/// A task comes again if it has this many sessions, or comes back after this many others.
+/// A task recurs if it has this many sessions.
 const MIN_SESSIONS: usize = 4;
+/// A task also recurs if it comes back after more than this many sessions.
 const MIN_GAP: usize = 8;
 
-/// Zero for a session with no task.
+/// The digest of a session's task, or zero if it has none.
 pub(crate) fn of(session: &Session) -> Digest {
     session.labels.get("task").map(Digest::of).unwrap_or_default()
 }
 
-/// Whether most of these sessions are of tasks that come again. Tickets, which each have a label of their own, do not.
+/// Whether most of these sessions are of recurring tasks. Tickets, which each have a label of their
+/// own, do not recur.
 pub(crate) fn recur(tasks: impl ExactSizeIterator<Item = Digest>) -> bool {
     let total = tasks.len();
     // For each task: its number of sessions, the index of the last, and whether it recurs.

@@ -1,4 +1,6 @@
-//! What a person has said about cohorts: which baseline to hold them against, and which new levels are fine.
+//! What people have said about cohorts: pinned baselines, accepted levels and rulings.
+//!
+//! These are stored as JSON, and users keep pins in files, so no field ever changes its meaning.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
@@ -14,74 +16,97 @@ use crate::settings::Settings;
 use crate::tasks;
 use crate::watch::Watch;
 
+/// What people have said about cohorts: pinned baselines, accepted levels and rulings.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
-    /// For a cohort that has several, the last counts.
+    /// The pinned baselines. For a cohort that has several, the last counts.
     pub pins: Vec<Pin>,
+    /// The new levels that have been accepted as normal.
     pub acceptances: Vec<Acceptance>,
+    /// The rulings on drift findings.
     pub rulings: Vec<Ruled>,
 }
 
-/// A ruling on an incident, and how that stood at the time. It is stored as JSON.
+/// A ruling on a drift finding, and how the finding stood at the time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruled {
+    /// The finding that was ruled on.
     pub entry: Entry,
+    /// Whether the finding was right.
     pub ruling: Ruling,
+    /// The metrics that it had then.
     pub metrics: Vec<String>,
+    /// When its last session had ended then.
     pub last_seen_at: Time,
 }
 
-/// The sessions of a fixed baseline. Users keep it as JSON, so its fields never change their meaning.
+/// A fixed baseline: the figures of the sessions that a cohort is compared with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Pin {
+    /// The cohort that it is for.
     pub cohort: Cohort,
+    /// When its first session started.
     pub from: Time,
+    /// When its last session started.
     pub until: Time,
+    /// The baseline's sessions.
     pub sessions: Vec<Pinned>,
-    /// Those of the same period that had too few tool calls. Without this list, no small session is judged.
+    /// The sessions of the same period that had too few tool calls. Without this list, no small
+    /// session is judged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub small: Option<Vec<Pinned>>,
 }
 
-/// A session's figures, with no more of what it worked on than its task label and its kind of work.
+/// One session of a fixed baseline. Of its work, only the task label and the kind are kept.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "PinnedSession")]
 pub struct Pinned {
-    /// The digest of its id.
+    /// The digest of the session's id.
     id: String,
+    /// The session's `task` label.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     task: Option<String>,
+    /// The kind of work.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     kind: Option<WorkKind>,
+    /// The tool calls that neither failed nor repeated an earlier one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     useful_calls: Option<u64>,
+    /// The model.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     model: Option<String>,
+    /// The reasoning effort.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     effort: Option<String>,
-    /// An amount, and for a ratio what it is over.
+    /// For each metric, its total, or a ratio's numerator and denominator.
     metrics: BTreeMap<String, Vec<f64>>,
+    /// How each metric was measured, where there is more than one way.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     basis: BTreeMap<String, String>,
 }
 
-/// The findings that were open once the sessions that had started by then were judged are accepted.
+/// A person's decision that a cohort's new level is normal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Acceptance {
+    /// The cohort that it is for.
     pub cohort: Cohort,
+    /// It accepts the findings that were open once the sessions started by this time had been
+    /// judged.
     pub through: Time,
+    /// When the level was accepted.
     pub accepted_at: Time,
+    /// The reason that was given.
     pub reason: Option<String>,
 }
 
 impl Pin {
-    /// The newest of these that a baseline would take.
+    /// The newest of these sessions, as many as a baseline would take.
     pub fn choose<'a>(sessions: &'a [&'a Session], usual: usize) -> &'a [&'a Session] {
         let tasks: Vec<Digest> = sessions.iter().map(|session| tasks::of(session)).collect();
         &sessions[sessions.len().saturating_sub(tasks::baseline_size(&tasks, usual))..]
     }
 
-    /// Why it cannot be a baseline, if it cannot.
+    /// Why the pin cannot serve as a baseline of at least `least` sessions, if it cannot.
     pub fn fault(&self, least: usize) -> Option<String> {
         if self.sessions.len() < least {
             return Some(format!("it has {} sessions, and takes {least}", self.sessions.len()));
@@ -93,7 +118,7 @@ impl Pin {
         negative.map(|(name, _)| format!("it has a negative {name}"))
     }
 
-    /// Each with whether it is small.
+    /// The pinned sessions, each with whether it is small.
     pub(crate) fn as_sessions(&self) -> Vec<(Session, bool)> {
         let small = self.small.iter().flatten().map(|pinned| (pinned.session(), true));
         small.chain(self.sessions.iter().map(|pinned| (pinned.session(), false))).collect()
@@ -104,7 +129,8 @@ impl Pin {
         sessions.iter().any(|session| ids.contains(&*Digest::of(&session.key.id).to_string()))
     }
 
-    /// It keeps the metrics that detection needs. `sessions` must not be empty. Of `small` it takes those of their period.
+    /// Pins these sessions, which must not be empty, and those of `small` from the same period.
+    /// Only the metrics that detection needs are kept.
     pub fn of(
         cohort: Cohort,
         sessions: &[&Session],
@@ -186,7 +212,8 @@ impl Pinned {
 }
 
 impl Ruled {
-    /// A false alarm must not hide a further metric that fails after it was ruled on.
+    /// Whether a further metric has failed since the finding was ruled wrong. The ruling must not
+    /// hide that.
     fn is_outgrown_by(&self, finding: &Finding, watches: &[Watch]) -> bool {
         let is_new = |evidence: &Evidence| {
             !self.metrics.contains(&evidence.metric)
@@ -205,11 +232,13 @@ impl Ruled {
 }
 
 impl Terms {
+    /// The pin that is in force for a cohort.
     pub fn pin(&self, cohort: &Cohort) -> Option<&Pin> {
         self.pins.iter().rfind(|pin| pin.cohort == *cohort)
     }
 
-    /// Gives the findings their rulings, and the ids under which they were ruled on. What is ruled wrong halts no run either.
+    /// Gives the findings their rulings, and the ids under which they were ruled on. It also drops
+    /// the breaches of findings that were ruled wrong, so that those halt no run.
     pub(crate) fn rule_on(&self, mut judgement: Judgement, watches: &[Watch]) -> Judgement {
         let Judgement { findings, breaches, .. } = &mut judgement;
         for at in 0..findings.len() {
@@ -231,6 +260,7 @@ impl Terms {
         judgement
     }
 
+    /// Whether a new level of the cohort was accepted `through` a time in this range.
     pub(crate) fn accepts(&self, cohort: &Cohort, within: Range<Time>) -> bool {
         self.acceptances
             .iter()

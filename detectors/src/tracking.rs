@@ -11,7 +11,7 @@ use crate::tool_use::ToolShift;
 use crate::watch::{Point, Watch};
 use crate::{causes, changes, stats};
 
-/// For how many sessions after it fired an episode goes on learning where it began.
+/// For how many sessions after an episode fired its onset and causes are still revised.
 const ONSET_REVISION_SESSIONS: usize = 8;
 
 /// A metric has stayed off if it is this many σ off on average.
@@ -21,7 +21,7 @@ const MIN_LASTING_SIGMAS: f64 = 0.5;
 pub(crate) const MAX_ONSET_LOOKBACK: usize = 24;
 
 impl OpenEpisode {
-    /// An alarm that the work explains only warns.
+    /// Opens an episode. If the work explains the alarm, the episode only warns.
     pub fn new(
         detector: usize,
         alarm: Alarm,
@@ -60,7 +60,7 @@ impl OpenEpisode {
         }
     }
 
-    /// Whether it already tells what this detector's alarm would.
+    /// Whether this episode already reports what the detector's alarm would.
     pub fn covers(&self, detector: usize, alarm: &Alarm) -> bool {
         let is_suspect =
             |member: &Member| alarm.suspects.iter().any(|it| it.series == member.series);
@@ -78,7 +78,7 @@ impl OpenEpisode {
         }
     }
 
-    /// Finds anew where and with what it began, while the episode is young.
+    /// Estimates the onset and its causes again, during the first sessions after the episode fired.
     pub fn revise_onset(&mut self, snapshot: &Snapshot<'_>) {
         if snapshot.now - self.flagged > ONSET_REVISION_SESSIONS {
             return;
@@ -141,6 +141,7 @@ impl OpenEpisode {
         baseline::centre(points, snapshot.watch_of(member.series))
     }
 
+    /// The episode with its evidence, as of the session `last`.
     pub fn episode(&self, state: State, last: usize, snapshot: &Snapshot<'_>) -> Episode {
         let lasting = |member: &Member| self.lasting_score(member, last, snapshot);
         let strongest = self.members.iter().filter_map(lasting).fold(f64::MIN, f64::max);
@@ -212,6 +213,7 @@ impl OpenEpisode {
     }
 }
 
+/// Each point with its session's id and its distance from the baseline.
 pub(crate) fn observe<'a>(
     points: impl Iterator<Item = &'a Point>,
     baseline: &Baseline,

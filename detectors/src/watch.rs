@@ -22,13 +22,20 @@ pub(crate) const TROUBLE_SIGNS: [(&str, f64); 5] = [
     ("pass", 1.5),
 ];
 
+/// How one metric is watched: the registry's defaults with the config's overrides.
 #[derive(Debug, Clone, Copy)]
 pub struct Watch {
+    /// The metric's definition.
     pub metric: &'static Metric,
+    /// Whether a finding on it warns or blocks.
     pub severity: Severity,
+    /// The way in which it moves when the agent gets worse.
     pub direction: Direction,
+    /// Whether changes are judged as factors or as differences.
     pub scale: Scale,
+    /// How many σ from the baseline a session must be to be in breach.
     pub threshold: f64,
+    /// How many sessions in a row must be in breach.
     pub run_length: usize,
     /// It is not watched by itself, and only adds to what `trouble` and `switch` know.
     pub(crate) is_supporting: bool,
@@ -36,7 +43,8 @@ pub struct Watch {
     pub(crate) min_sessions: usize,
     /// How many sessions a baseline takes.
     pub(crate) max_sessions: usize,
-    /// `None` where no floor was given and the registry cannot know one: on another scale, or for a score.
+    /// The least σ. It is `None` where none is configured and the registry cannot know one: on
+    /// another scale, or for a score.
     floor: Option<f64>,
 }
 
@@ -58,6 +66,7 @@ pub(crate) struct Point {
 }
 
 impl Watch {
+    /// The watches of all watched metrics.
     pub fn all(settings: &Settings) -> Vec<Self> {
         let configured = settings.metrics.keys().chain(settings.sigma.metrics.iter().flatten());
         let scores: BTreeSet<&str> = configured
@@ -68,7 +77,8 @@ impl Watch {
         metrics::ALL.iter().chain(scores).filter_map(|metric| Self::of(metric, settings)).collect()
     }
 
-    /// All that are watched, and then those that support them.
+    /// The watches of all watched metrics, and then those of the metrics that only support a
+    /// detector.
     pub(crate) fn with_supporting(settings: &Settings) -> Vec<Self> {
         let mut watches = Self::all(settings);
         let severity_of = |name: &str| {
@@ -95,7 +105,7 @@ impl Watch {
         watches
     }
 
-    /// `None` if the metric is not watched.
+    /// The watch of one metric, or `None` if it is not watched.
     pub fn of(metric: &'static Metric, settings: &Settings) -> Option<Self> {
         let own =
             settings.metrics.iter().find(|(name, _)| name.0 == metric.name).map(|(_, own)| *own);
@@ -128,7 +138,7 @@ impl Watch {
         })
     }
 
-    /// How it is watched, or else how it would be.
+    /// The watch of a metric, or the one that it would have if it were watched.
     pub(crate) fn or_usual(metric: &'static Metric, settings: &Settings) -> Self {
         let own = MetricSettings { watch: Some(true), ..MetricSettings::default() };
         let usual = || Settings {
@@ -157,7 +167,7 @@ impl Watch {
             && (other.is_supporting || !self.is_supporting)
     }
 
-    /// Whether a session gives it however few tool calls it has.
+    /// Whether the metric is judged even in sessions with very few tool calls.
     pub(crate) fn takes_small_sessions(&self) -> bool {
         TROUBLE_SIGNS.iter().any(|(name, _)| *name == self.metric.name)
     }
@@ -177,11 +187,13 @@ impl Watch {
         if is_known { self.metric.spread } else { 0.0 }
     }
 
+    /// Whether the metric is a count, which is judged per tool call.
     pub fn per_tool_call(&self) -> bool {
         self.metric.shape == Shape::Count
     }
 
-    /// `None` if the session does not know the metric, or is too small to say anything about it.
+    /// The session's value and its basis. It is `None` if the value is unknown, or rests on too few
+    /// events.
     pub(crate) fn point<'a>(
         &self,
         index: usize,
@@ -209,7 +221,8 @@ impl Watch {
         scaled.is_finite().then_some((point, measure.basis.as_ref()))
     }
 
-    /// The bad side. Where both are, it is the one that this distance above the baseline is on.
+    /// The bad direction. Where both are bad, it is the direction of `excess`, the distance above
+    /// the baseline.
     pub(crate) fn side(&self, excess: f64) -> Direction {
         match self.direction {
             Direction::Both if excess >= 0.0 => Direction::Rise,

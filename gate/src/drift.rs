@@ -14,24 +14,26 @@ use crate::outlook::Outlook;
 use crate::policy::Policy;
 use crate::settings::OnDrift;
 
+/// The name of the rule that warns or halts for a cohort's drift.
 pub const RULE: &str = "drift";
-/// Sessions beside this one may end at any time, so an outlook is not kept for longer.
+/// How long an outlook is reused. Other sessions of the cohort may end at any time and change it.
 const OUTLOOK_TTL: Duration = Duration::from_secs(60);
 /// The calls that a run gets after its warning, before it can be halted.
 const GRACE_CALLS: u64 = 5;
 
+/// What the gate remembers of the drift in a run's cohort.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct DriftState {
     cohort: Option<Cohort>,
     outlook: Outlook,
-    /// When the outlook was taken, and the cohort's census then.
+    /// When the outlook was computed, and the cohort's session count then.
     taken: Option<(Time, u64)>,
     warned_at_call: Option<u64>,
 }
 
 /// The run that is being judged.
 pub(crate) struct RunStatus<'a> {
-    /// `None` unless it has just been measured.
+    /// The session's summary, if it has just been measured.
     pub session: Option<&'a Session>,
     pub calls: u64,
     pub is_interactive: bool,
@@ -58,6 +60,7 @@ impl DriftState {
         !self.outlook.breaches.is_empty()
     }
 
+    /// Computes the outlook again if it is old, or if the cohort has gained a session.
     pub fn update<E: Evidence>(&mut self, evidence: &mut E, now: Time) -> Result<(), E::Error> {
         let Some(cohort) = &self.cohort else { return Ok(()) };
         if self.is_outdated(now)
@@ -70,6 +73,7 @@ impl DriftState {
         Ok(())
     }
 
+    /// Warns the run once about its cohort's drift, and halts it if `gate.on_drift` says so.
     pub fn judge(&mut self, run: &RunStatus<'_>, policy: Policy<'_>) -> Option<Objection> {
         let cohort = self.cohort.as_ref()?;
         let object =

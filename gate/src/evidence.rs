@@ -7,19 +7,24 @@ use driftgate_model::{Session, Time};
 
 use crate::outlook::Outlook;
 
+/// The stored data about one session and its cohort, which the gate asks for only when it needs it.
 pub trait Evidence {
+    /// Why the store could not be read.
     type Error;
 
-    /// What files and OTLP have added to the session since `cursor`, which this moves on.
+    /// The facts that files and OTLP have added to the session since `cursor`. It advances the
+    /// cursor.
     fn logged_since(&mut self, cursor: &mut i64) -> Result<Vec<Fact>, Self::Error>;
 
-    /// The session since it was last resumed, with these facts that are not stored yet.
+    /// Measures the session since it was last resumed, together with the facts that are not stored
+    /// yet.
     fn measure(&mut self, unsaved: &[Fact]) -> Result<Option<(Session, Trajectory)>, Self::Error>;
 
     /// A number that is quick to get, and changes when the cohort gains a session.
     fn session_count(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;
 
-    /// Which round of rework this builder is in, if it takes a turn at `time` or else as it is stored.
+    /// The builder's round of rework on this task: for a new turn at `time`, or without one for its
+    /// stored turns.
     fn rework_round(
         &mut self,
         task: &str,
@@ -27,6 +32,6 @@ pub trait Evidence {
         time: Option<Time>,
     ) -> Result<usize, Self::Error>;
 
-    /// How the cohort stands, without this session.
+    /// Judges the cohort without this session.
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook, Self::Error>;
 }

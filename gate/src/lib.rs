@@ -1,7 +1,11 @@
-//! Decides whether a run in progress may go on. Pure: what it needs from the store it asks of [`Evidence`].
+//! Decides whether a run in progress may go on.
 //!
-//! A decision works on a memory of bounded size, so that it costs the same at any length of run.
-//! The whole session is measured only now and then, and when a budget may have been reached.
+//! A [`Run`] answers each [`Question`] by a [`Policy`]. The crate does no I/O: what it needs from
+//! the store it asks of [`Evidence`]. A decision works on a [`Memory`] of bounded size, so it costs
+//! the same at any length of run. The whole session is measured only now and then, and when a
+//! budget may have been reached.
+
+#![warn(missing_docs)]
 
 mod drift;
 mod evidence;

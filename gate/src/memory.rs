@@ -1,4 +1,7 @@
-//! What the gate remembers of a run between its events. To lose it only makes the gate lenient for a while.
+//! What the gate remembers of a run between its events.
+//!
+//! It is stored by position, so add fields only at the end. If it is lost, the gate is only more
+//! lenient for a while.
 
 use std::collections::VecDeque;
 
@@ -13,25 +16,32 @@ use crate::drift::DriftState;
 
 const MAX_SEEN_FILES: usize = 128;
 
+/// The rules' working state for one run.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Memory {
+    /// The latest calls, for the loop rules.
     pub(crate) trails: Trails,
     pub(crate) budgets: Budgets,
-    /// At least what the run has used. Sources overlap, so it is measured before it is acted on.
+    /// An upper estimate of what the run has used. Sources overlap, so the session is measured
+    /// before a budget is enforced.
     pub(crate) spent: Spent,
     pub(crate) drift: DriftState,
     pub(crate) calls: u64,
-    /// The call at which the session is next looked at as a whole.
+    /// The call count at which the whole session is next measured.
     pub(crate) next_full_check: u64,
     pub(crate) is_interactive: bool,
+    /// The halt that the run would be under, were the gate not in shadow mode.
     pub(crate) shadow_halt: Option<Halt>,
-    /// Warnings that the agent could not be given when they arose.
+    /// Warnings, already worded, that the agent could not be given when they arose.
     pub(crate) undelivered: Vec<Reason>,
-    /// How far other sources' facts have been taken in.
+    /// How far the facts from files and OTLP have been read.
     pub(crate) cursor: i64,
+    /// The time of the latest event, which never goes back.
     pub(crate) clock: Time,
-    /// How many of a replay's objections have been acted on, for a session that does not ask.
+    /// For a run that reports no events, how many objections from replaying its log have been acted
+    /// on.
     pub(crate) reviewed: usize,
+    /// The sequence number of the latest event.
     events: u64,
     knows_folder: bool,
     mode: Option<Mode>,
@@ -39,7 +49,7 @@ pub struct Memory {
     seen: VecDeque<Digest>,
     /// The latest script in the session file, and when it began.
     script: Option<(Digest, Time)>,
-    /// The task that it builds, and its project.
+    /// The task that the run builds, and its project.
     pub(crate) builds: Option<(String, Option<String>)>,
     /// Whether its round of rework has been counted since its last prompt.
     pub(crate) knows_round: bool,
@@ -49,14 +59,15 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Forgets what the run did, but not where its sources stand.
+    /// Forgets what the run did, but keeps its clock, its cursor and what is known of its setup.
     pub(crate) fn reset(&mut self) {
         let Self { cursor, clock, events, is_interactive, knows_folder, mode, .. } = *self;
         *self =
             Self { cursor, clock, events, is_interactive, knows_folder, mode, ..Self::default() };
     }
 
-    /// Masks the commands that it quotes, and forgets its last calls, whose digests may cover a secret.
+    /// Masks the commands quoted in stored messages, and forgets the latest calls, whose digests
+    /// may cover a secret.
     pub fn remask(&mut self, mask: fn(&str) -> String) {
         self.trails.clear();
         let halted = self.shadow_halt.iter_mut().flat_map(|halt| &mut halt.reasons);
@@ -119,6 +130,7 @@ impl Memory {
         self.spent.add_response(cost_usd, response.usage);
     }
 
+    /// Counts a call, and its edits of files that are not among those read lately.
     pub(crate) fn note_call(&mut self, call: &Call, thread: Option<&str>) {
         let mut maybe_unread = 0;
         for (access, path) in call

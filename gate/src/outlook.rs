@@ -3,11 +3,12 @@
 use driftgate_detectors::{Breach, Judgement};
 use serde::{Deserialize, Serialize};
 
-/// How a cohort stands.
+/// Whether a cohort has drifted, and on which metrics.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Outlook {
-    /// What the active blocking finding says.
+    /// The message of the active blocking finding, if there is one.
     pub(crate) degraded: Option<String>,
+    /// The metrics on which a running session is compared with the baseline.
     pub(crate) breaches: Vec<Breach>,
 }
 

@@ -1,7 +1,10 @@
-//! Patterns for paths, as in `.gitignore` but in any case: a name at any depth, a folder with all that is in it.
+//! Matches paths against patterns in the style of `.gitignore`, ignoring case.
+//!
+//! A bare name matches at any depth, and a folder matches everything in it.
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
+/// A compiled list of path patterns.
 pub struct Patterns<'a> {
     written: &'a [String],
     /// Two for each pattern: the path itself, and what is below it.
@@ -9,6 +12,7 @@ pub struct Patterns<'a> {
 }
 
 impl<'a> Patterns<'a> {
+    /// Compiles the patterns. The error names the first that is invalid.
     pub fn new(written: &'a [String]) -> Result<Self, String> {
         let mut globs = GlobSetBuilder::new();
         for pattern in written {
@@ -25,7 +29,7 @@ impl<'a> Patterns<'a> {
     }
 }
 
-/// Says what is wrong with the first that is no pattern. It is much quicker than [`Patterns::new`].
+/// Reports the first invalid pattern. It is much quicker than [`Patterns::new`].
 pub fn check(written: &[String]) -> Result<(), String> {
     written.iter().try_for_each(|pattern| globs_of(pattern).map(drop))
 }

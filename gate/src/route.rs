@@ -1,4 +1,4 @@
-//! Whether a change may go on by itself, or needs a person. What is uncertain or unknown needs one.
+//! Decides whether a change needs a person's review. Uncertain or missing evidence always does.
 
 use driftgate_model::gate::Reason;
 use schemars::JsonSchema;
@@ -7,22 +7,26 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::paths::{self, Patterns};
 
-/// The `[route]` table of the config file. It is recorded with each decision.
+/// The `[route]` table: when a change needs a person's review.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "RoutePolicy")]
 pub struct Policy {
+    /// A change that cost more US dollars than this needs review.
     #[serde(deserialize_with = "cost")]
     pub max_cost_usd: f64,
+    /// A change with a lower confidence than this, from 0 to 1, needs review.
     #[serde(deserialize_with = "confidence")]
     pub min_confidence: f64,
+    /// Patterns of high-risk paths, as in `.gitignore`. A change to one needs review.
     #[serde(deserialize_with = "patterns")]
     pub high_risk: Vec<String>,
+    /// Patterns of security-sensitive paths. A change to one needs review.
     #[serde(deserialize_with = "patterns")]
     pub security_sensitive: Vec<String>,
 }
 
-/// The most that a number may be, and how to say its range.
+/// The upper bound of a number, and its range in words.
 type Range = (f64, &'static str);
 const COST: Range = (f64::MAX, "0 or more");
 const CONFIDENCE: Range = (1.0, "from 0 to 1");
@@ -49,11 +53,14 @@ fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::Error>
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "RouteEvidence")]
 pub struct Evidence {
-    /// From the repository's root.
+    /// The changed paths, from the repository's root.
     pub changed: Vec<String>,
+    /// What the change cost to make, in US dollars.
     pub cost_usd: Option<f64>,
+    /// The confidence that the change is right, from 0 to 1.
     pub confidence: Option<f64>,
-    /// Of the candidate's difference from its base, where more is better.
+    /// The interval of the candidate's difference from its base on a benchmark, where more is
+    /// better.
     pub interval: Option<[f64; 2]>,
 }
 
@@ -74,6 +81,7 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Combines two policies, taking the stricter limits and the patterns of both.
     #[must_use]
     pub fn stricter(&self, other: &Self) -> Self {
         let union = |own: &[String], theirs: &[String]| {
@@ -164,7 +172,7 @@ fn no_clear_gain(low: f64, high: f64) -> Reason {
     Reason::new(rule, format!("The benchmark's interval, {from} to {to}, {how} zero."))
 }
 
-/// `AuthService.java` is `Auth_Service.java`, so that a pattern for a word finds it.
+/// Turns `AuthService.java` into `Auth_Service.java`, so that a pattern for one word finds it.
 fn split_camel_case(path: &str) -> String {
     let mut spaced = String::new();
     for letter in path.chars() {

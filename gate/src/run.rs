@@ -1,4 +1,4 @@
-//! One run's standing with the gate, and how each event changes it.
+//! One run's state at the gate, and how each event changes it.
 
 use driftgate_detectors::live::{self, Objected, Objection, Spent};
 use driftgate_detectors::{assertions, hygiene};
@@ -12,31 +12,38 @@ use crate::memory::Memory;
 use crate::policy::Policy;
 use crate::settings::Mode;
 
-/// The session is looked at as a whole each time that it has grown by this part, so that on
-/// average a call pays the same for it at any length.
+/// The whole session is measured each time that its calls have grown by one part in this many. The
+/// average cost of a call is then the same at any length of run.
 const CHECK_INTERVAL_DIVISOR: u64 = 20;
 
+/// One run at the gate. The caller loads it, puts an event to it, and stores what has changed.
 pub struct Run {
+    /// The halt that is in force, if there is one.
     pub halt: Option<Halt>,
+    /// When the run was last resumed. Events up to then no longer count.
     pub resumed_at: Option<Time>,
+    /// The rules' working state.
     pub memory: Memory,
     /// The decisions that have yet to be recorded.
     pub entries: Vec<Entry>,
     /// Whether a prompt is believed to be a person's even in a run that nobody attends.
     pub trusts_prompts: bool,
-    /// The command that resumes it, as a person would type it.
+    /// The command that resumes the run, as a person would type it.
     pub resume_command: String,
 }
 
+/// One event of a run, for the gate to decide on.
 pub struct Question {
-    /// Once it is answered, these are the facts to store.
+    /// The event's facts. Answering edits them into the facts to store.
     pub facts: Vec<Fact>,
     /// Whether the reply can carry a warning to the agent. If not, a later one does.
     pub can_warn: bool,
+    /// The current time.
     pub now: Time,
 }
 
 impl Run {
+    /// Decides on an event, and updates the run's state.
     pub fn answer<E: Evidence>(
         &mut self,
         question: &mut Question,
@@ -79,7 +86,8 @@ impl Run {
 
     /// Judges a run by replaying what has been logged of it.
     ///
-    /// One that asks is passed over unless `is_thorough`, which finds loops of calls that fire no hook.
+    /// A run that reports its events to the gate is skipped unless `is_thorough`, which also finds
+    /// loops of calls that fire no hook.
     pub fn review<E: Evidence>(
         &mut self,
         is_thorough: bool,
@@ -184,7 +192,7 @@ impl Run {
         reply.reasons
     }
 
-    /// Lifts any halt, and forgives all that happened up to `last_event`.
+    /// Lifts any halt. Events up to `last_event` no longer count against the run.
     pub fn resume(&mut self, last_event: Time, now: Time) {
         let through = last_event.max(self.memory.clock);
         self.halt = None;
@@ -194,11 +202,12 @@ impl Run {
         self.entries.push(bare_entry(Action::Resume, false, now));
     }
 
+    /// Whether the run would be halted, were the gate not in shadow mode.
     pub fn is_halted_in_shadow(&self) -> bool {
         self.memory.shadow_halt.is_some()
     }
 
-    /// Updates the memory, and returns what the loop rules have against the calls.
+    /// Adds the facts to the memory, and returns the loop rules' most severe objection.
     fn remember(&mut self, facts: &[Fact], policy: Policy<'_>, now: Time) -> Option<Objection> {
         let mut objections = Vec::new();
         for fact in facts {
@@ -235,11 +244,13 @@ impl Run {
         Objection::most_severe(objections)
     }
 
-    /// Whether a prompt can lift a halt. The halted agent could report one itself.
+    /// Whether a prompt can lift a halt. It cannot in an unattended run, where the halted agent
+    /// could report a prompt itself.
     fn prompt_can_lift(&self) -> bool {
         self.trusts_prompts || self.memory.is_interactive
     }
 
+    /// Forgets the latest calls, and ends any halt that was only for a loop.
     fn lift(&mut self, now: Time) {
         self.memory.trails.clear();
         for is_shadow in [false, true] {
@@ -250,7 +261,8 @@ impl Run {
         }
     }
 
-    /// What the budgets and the cohort's drift have against the run.
+    /// The objections from budgets, assertions, rework and drift. It measures the whole session
+    /// only when one of them may object.
     fn check_session<E: Evidence>(
         &mut self,
         facts: &[Fact],
@@ -329,7 +341,8 @@ impl Run {
         Ok(objections)
     }
 
-    /// In shadow mode, returns the reply that it holds back.
+    /// Halts or warns for these objections. In shadow mode it only records that, and returns the
+    /// reply that it would have given.
     fn act_on(
         &mut self,
         others: Vec<Objection>,

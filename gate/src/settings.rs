@@ -1,4 +1,7 @@
-//! The `[gate]` table of the config file. Each choice is listed from the most lenient to the strictest.
+//! The `[gate]` table of the config file.
+//!
+//! Each enum lists its variants from the most lenient to the strictest, which
+//! [`Settings::stricter`] relies on.
 
 use std::num::NonZero;
 use std::time::Duration;
@@ -8,19 +11,28 @@ use driftgate_model::gate::{Decision, Reason, Reply};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The `[gate]` table: when a run in progress is warned or halted.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "GateSettings")]
 pub struct Settings {
+    /// Whether decisions are enforced or only recorded.
     pub mode: Mode,
+    /// What happens to a call that the gate cannot decide on.
     pub fail: Fail,
+    /// What happens to a run whose cohort has got worse.
     pub on_drift: OnDrift,
+    /// How long a decision may take, in milliseconds. The default is 2500.
     timeout_ms: Option<NonZero<u32>>,
+    /// How often a task may go back to its builder before the builder is halted. The default is 3.
     max_rework_rounds: Option<u32>,
+    /// How many rounds of each kind of loop are allowed.
     pub loops: LoopSettings,
+    /// What one session may use.
     pub budget: BudgetSettings,
 }
 
+/// Whether the gate's decisions are enforced or only recorded.
 #[derive(
     Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -29,6 +41,7 @@ pub struct Settings {
 pub enum Mode {
     /// Record what would have happened, and tell the agent nothing.
     Shadow,
+    /// Warn and halt the agent.
     #[default]
     Enforce,
 }
@@ -40,19 +53,25 @@ pub enum Mode {
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "GateFail")]
 pub enum Fail {
+    /// The call goes ahead unchecked.
     #[default]
     Open,
+    /// The run stops.
     Closed,
 }
 
+/// What happens to a run whose cohort has got worse.
 #[derive(
     Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum OnDrift {
+    /// It is only warned.
     Warn,
+    /// It is warned, and then halted if it is unattended and is off in the same way.
     #[default]
     Halt,
+    /// Every run of the cohort is halted while a blocking finding is active.
     HaltAll,
 }
 
@@ -62,11 +81,13 @@ impl Settings {
         Duration::from_millis(self.timeout_ms.map_or(2500, NonZero::get).into())
     }
 
+    /// How often a task may go back to its builder.
     pub fn max_rework_rounds(&self) -> usize {
         self.max_rework_rounds.unwrap_or(3) as usize
     }
 
-    /// The stricter of each pair. A timeout is neither strict nor lenient, so it stays.
+    /// Takes the stricter value of each setting. A timeout is neither strict nor lenient, so that
+    /// of `self` is kept.
     #[must_use]
     pub fn stricter(self, other: Self) -> Self {
         Self {
@@ -84,6 +105,7 @@ impl Settings {
         }
     }
 
+    /// Whether a run stops when the gate cannot decide.
     pub fn fails_closed(&self) -> bool {
         self.fail == Fail::Closed && self.mode == Mode::Enforce
     }

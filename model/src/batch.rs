@@ -1,6 +1,7 @@
 //! What travels from a source to the store in one atomic write.
 //!
-//! These go between machines that run different releases: add a field only at the end, with a default.
+//! Batches go between machines that run different releases, so add a field only at the end of its
+//! struct, and with a default.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,26 +11,32 @@ use crate::fact::Fact;
 pub use crate::source::Source;
 use crate::{Digest, Labels, Session, SessionKey, Time};
 
+/// Facts from one source, which are stored all together or not at all.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Batch {
+    /// The route by which the facts arrived.
     pub source: Source,
     /// How far the file has now been read. It is saved with the facts, or not at all.
     pub file: Option<FileProgress>,
+    /// The facts, by session.
     pub parts: Vec<Part>,
-    /// Applies to every session in `parts`.
+    /// The user's project and labels for every session in the batch.
     pub given: UserAttributes,
+    /// A record that the agent was heard from, even if that gave no facts.
     pub sighting: Option<SourceActivity>,
 }
 
-/// What the user says about sessions, which outranks what their logs show.
+/// What the user says about sessions. It overrides what their logs show.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct UserAttributes {
+    /// The project to file the sessions under.
     pub project: Option<String>,
+    /// Labels to add to the sessions.
     pub labels: Labels,
 }
 
 impl UserAttributes {
-    /// With whatever `other` says in place of its own.
+    /// Merges the two. Where both set the project or a label, `other` wins.
     #[must_use]
     pub fn under(mut self, other: &Self) -> Self {
         self.labels.extend(other.labels.clone());
@@ -43,38 +50,46 @@ impl UserAttributes {
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Signal {
+    /// Spans.
     Traces,
+    /// Log records and events.
     Logs,
+    /// Data points of metrics.
     Metrics,
 }
 
 display_as_serialized!(Signal);
 
 impl Signal {
+    /// Every kind of request.
     pub const ALL: [Self; 3] = [Self::Traces, Self::Logs, Self::Metrics];
 }
 
-/// That an agent was heard from by one route, whether or not anything came of it.
+/// When and how much an agent has sent by one route, whether or not that gave any facts.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceActivity {
+    /// The agent's name.
     pub agent: String,
-    /// `file`, `gate`, or an OTLP [`Signal`].
+    /// `file`, `gate`, or the OTLP signal: `traces`, `logs` or `metrics`.
     pub route: String,
+    /// When the first record arrived.
     pub first_seen_at: Time,
+    /// When the latest record arrived.
     pub last_seen_at: Time,
-    /// Lines, spans, log records or data points, resent ones included.
+    /// The number of lines, spans, log records or data points, resent ones included.
     pub records: u64,
-    /// How many of them said something about a run. It is not counted for files.
+    /// How many of the records said something about a run. It is not counted for files.
     pub used: Option<u64>,
 }
 
-/// A mark by which sessions that may share history, their kin, find each other.
+/// A fingerprint by which sessions that share history, such as forks, find each other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Lineage {
-    /// So unique that any two sessions which have it are kin.
+    /// A fingerprint so unique that any two sessions that have it are forks of one conversation.
     Shared(Digest),
-    /// Makes kin of the sessions that seek it. Many are held and few are ever sought.
+    /// A fingerprint that this session has. It links only to sessions that are `Seeking` it.
     Holding(Digest),
+    /// A fingerprint that links this session to those that are `Holding` it.
     Seeking(Digest),
 }
 
@@ -82,31 +97,37 @@ pub enum Lineage {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "BatchPart")]
 pub struct Part {
+    /// The session that the facts belong to.
     pub session: SessionKey,
+    /// The parent session, if this one is a subagent or a trace within it.
     pub part_of: Option<SessionKey>,
-    /// `part_of` holds even if the session is part of another already.
+    /// Whether `part_of` replaces a parent that the session already has.
     pub moves: bool,
+    /// What happened in the session.
     pub facts: Vec<Fact>,
+    /// Fingerprints by which the session's forks are found.
     pub lineage: Vec<Lineage>,
-    /// Drop what the batch's file gave this session before.
+    /// Whether to drop the facts that the batch's file gave this session before.
     pub replaces: bool,
-    /// What the source says of this session alone. The batch's outranks it.
+    /// The project and labels of this session alone. Those of the batch override them.
     pub given: UserAttributes,
-    /// Stands for `facts`, which are then empty. It does not travel to another machine.
+    /// The facts already encoded, in which case `facts` is empty. It is never serialised.
     #[serde(skip)]
     pub packed: Option<Packed>,
 }
 
-/// Work that a reader has done ahead, so that the one writer need not.
+/// Work that a reader thread has done in advance, to spare the single writer.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Packed {
     /// The facts as the store encodes them.
     pub bytes: Vec<u8>,
-    /// What the session comes to if these facts are all there is to it, and the stamp that this was made under.
+    /// An analysis version, and the summary that these facts give under it if the session has no
+    /// others.
     pub alone: Option<(Digest, Option<Box<Session>>)>,
 }
 
 impl Part {
+    /// An empty part for this session.
     pub fn new(session: SessionKey) -> Self {
         Self {
             session,
@@ -124,17 +145,24 @@ impl Part {
 /// Facts that were written together.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Chunk {
+    /// The route by which the facts arrived.
     pub source: Source,
+    /// The facts, in the order in which they were written.
     pub facts: Vec<Fact>,
 }
 
+/// How far one session file has been read.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileProgress {
+    /// The file's path.
     pub path: String,
-    /// The bookmark that the reader started from. If another process has moved it since, it stays.
+    /// The offset that the reader started from. If another process has moved the stored offset
+    /// since, the stored one is kept.
     pub from: Option<FileOffset>,
+    /// The offset that the reader reached.
     pub to: FileOffset,
-    /// What the file gave before is no longer in it, so it is kept apart, where no reread replaces it.
+    /// Whether the file has lost its earlier content. The facts from that content are then kept
+    /// apart, so that reading the file again does not replace them.
     pub was_rewritten: bool,
 }
 

@@ -1,17 +1,20 @@
-//! Where a session ran, as far as that tells which project it belongs to.
+//! Where a session ran, which tells the project that it belongs to.
+//!
+//! A [`Checkout`] is stored by position, so add fields only at the end.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// It is stored like a fact: add fields only at the end.
+/// Where a session ran, and how its project got its name.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checkout {
     /// The session's project before the config's aliases are applied.
     pub project: Option<String>,
+    /// What gave the project its name.
     pub named_by: NamedBy,
     /// The first working folder.
     pub folder: Option<String>,
-    /// Short digests of some of the files that it touched, by their paths from the folder.
+    /// Short digests of some of the files that the session touched, by their paths from the folder.
     pub files: Vec<u32>,
 }
 

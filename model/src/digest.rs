@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// A 64-bit fingerprint. Digests are stored, so the function behind them never changes.
+/// A 64-bit fingerprint (XXH3) that stands in for text which is not kept. Digests are stored, so
+/// the hash function never changes.
 #[derive(
     Debug,
     Default,
@@ -24,6 +25,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub struct Digest(pub u64);
 
 impl Digest {
+    /// The digest of these bytes.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self::default().and(bytes)
     }
@@ -34,11 +36,13 @@ impl Digest {
         Self(xxh3_64_with_seed(bytes.as_ref(), self.0))
     }
 
+    /// Chains a number as one more part.
     #[must_use]
     pub fn and_number(self, number: u64) -> Self {
         self.and(number.to_le_bytes())
     }
 
+    /// Chains another digest as one more part.
     #[must_use]
     pub fn and_digest(self, other: Self) -> Self {
         self.and_number(other.0)

@@ -9,11 +9,14 @@ use serde::{Deserialize, Serialize};
 use crate::display::display_as_serialized;
 use crate::{Labels, Time, float};
 
-/// The sessions that are compared with each other.
+/// A group of sessions that are compared with each other: those of one agent in one project.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Cohort {
+    /// The agent's name.
     pub agent: String,
+    /// The project, if the sessions have one.
     pub project: Option<String>,
+    /// The labels that split the group further: `suite`, and those in `cohort.labels`.
     pub labels: Labels,
 }
 
@@ -27,19 +30,24 @@ impl fmt::Display for Cohort {
 /// One incident, whichever detectors see it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
+    /// The id by which the finding is shown and ruled on.
     pub id: String,
     /// The drift detector that fired first, or a rule of the gate.
     pub detector: String,
-    /// All that have seen it, in the order in which they fired.
+    /// All detectors that have seen it, in the order in which they fired.
     #[serde(default)]
     pub detectors: Vec<String>,
+    /// Whether it warns or blocks.
     pub severity: Severity,
+    /// Whether it is still going on.
     pub state: State,
+    /// The group of sessions that it is about.
     pub cohort: Cohort,
+    /// The metrics that moved.
     pub metrics: Vec<String>,
     /// The session at which it first fired.
     pub flagged_session: String,
-    /// From its onset to the last before recovery.
+    /// The ids of its sessions, from its onset to the last before recovery.
     pub sessions: Vec<String>,
     /// When the first of `sessions` started.
     pub started_at: Time,
@@ -47,15 +55,20 @@ pub struct Finding {
     pub last_seen_at: Time,
     /// Where the change most likely began, which is the first of `sessions`.
     pub onset_session: String,
-    /// The session at which it was seen to be over. `None` while it is active.
+    /// The session at which it was seen to be over. It is absent while the finding is active.
     pub ended_session: Option<String>,
+    /// Changes of setup that coincide with its onset, the likeliest first.
     pub causes: Vec<Cause>,
+    /// What happened, in words.
     pub message: String,
+    /// How each metric moved.
     pub evidence: Vec<Evidence>,
+    /// A person's ruling on it, if there is one.
     pub ruling: Option<Ruling>,
 }
 
 impl Finding {
+    /// Whether the finding fails a check now.
     pub fn blocks(&self) -> bool {
         self.state == State::Active && self.is_grave()
     }
@@ -69,24 +82,33 @@ impl Finding {
 /// Something about the setup that changed at about the same time.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Cause {
+    /// What changed.
     pub kind: CauseKind,
-    /// A label's key.
+    /// For a label, its key.
     pub key: Option<String>,
+    /// The value before.
     pub from: String,
+    /// The value after.
     pub to: String,
-    /// Negative if it came first.
+    /// How many sessions after the onset the change came. It is negative if the change came first.
     pub sessions_from_onset: i64,
     /// Another cause came with it, so the two cannot be told apart.
     pub confounded: bool,
 }
 
+/// A part of a session's setup that can change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CauseKind {
+    /// The model.
     Model,
+    /// The agent's version.
     AgentVersion,
+    /// The reasoning effort.
     Effort,
+    /// Instruction files such as `AGENTS.md`.
     Instructions,
+    /// A label's value.
     Label,
 }
 
@@ -120,8 +142,11 @@ pub fn coincidence(causes: &[Cause]) -> String {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "FindingEvidence")]
 pub struct Evidence {
+    /// The metric's name.
     pub metric: String,
+    /// The way in which the metric moved.
     pub direction: Direction,
+    /// Whether this metric is still off.
     pub state: State,
     /// The metric is a count, and these values are that count per tool call.
     pub per_tool_call: bool,
@@ -130,15 +155,16 @@ pub struct Evidence {
     pub baseline: f64,
     /// The value past which a large session is in breach, if there is one within the metric's range.
     pub limit: Option<f64>,
+    /// How many sessions the baseline has.
     pub baseline_sessions: usize,
     /// The usual value in the incident's sessions.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub observed: f64,
-    /// The sessions that made it fire.
+    /// The sessions that made the detector fire.
     pub breaches: Vec<Observation>,
     /// The newest sessions since then, at most as many as it takes to recover.
     pub latest: Vec<Observation>,
-    /// What accounts for the move, so that it only warns.
+    /// A difference in the work that accounts for the move. The finding then only warns.
     #[serde(default)]
     pub explained_by: Option<Factor>,
 }
@@ -147,15 +173,25 @@ pub struct Evidence {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Factor {
+    /// The jobs were of another size.
     Size,
+    /// It was another kind of work, such as docs in place of code.
     Kind,
+    /// The context was of another length at the start.
     Context,
+    /// Someone else ran the sessions.
     User,
+    /// The baseline is borrowed from other projects.
     Project,
+    /// It was another mix of tasks.
     Task,
+    /// It was another mix of the usual models.
     ModelMix,
+    /// The sessions are forks of one conversation.
     Forks,
+    /// One user ran the sessions close together in time.
     Sitting,
+    /// The logs lack some of the tool calls.
     PartialLog,
 }
 
@@ -176,9 +212,12 @@ impl fmt::Display for Factor {
     }
 }
 
+/// One session's value of a metric.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Observation {
+    /// The session's id.
     pub session: String,
+    /// The value, in the metric's own units.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub value: f64,
     /// Its distance from the baseline in σ, positive in the bad direction.
@@ -186,28 +225,34 @@ pub struct Observation {
     pub sigmas: f64,
 }
 
+/// How much a finding matters.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    /// It is reported, and fails nothing.
     Warn,
+    /// It fails a check while it is active.
     Block,
 }
 
+/// Whether a finding is still going on, and otherwise how it ended.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "FindingState")]
 pub enum State {
+    /// It is still going on.
     Active,
     /// The log now measures the metric in another way, so the old baseline no longer applies.
     Superseded,
     /// A person has taken the new level as the normal one.
     Accepted,
+    /// The metrics are back at their baseline.
     Recovered,
-    /// It has been ruled on. Drift is never closed, as it has a course of its own.
+    /// It has been ruled on. A drift finding is never closed this way, as it ends by itself.
     Closed,
 }
 
@@ -215,26 +260,36 @@ pub enum State {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
+    /// Upward.
     Rise,
+    /// Downward.
     Fall,
+    /// Either way.
     Both,
 }
 
+/// The result of a check.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "CheckVerdict")]
 pub enum Verdict {
+    /// The agent has got worse.
     Degraded,
+    /// There was enough to judge, and nothing blocks.
     Pass,
+    /// There is too little evidence to judge. It is not a pass.
     Undecided,
 }
 
+/// A person's decision on whether a finding was right.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Ruling {
+    /// The finding was right.
     Confirmed,
+    /// The finding was a false alarm.
     Wrong,
 }
 

@@ -1,6 +1,7 @@
-//! What the gate decides about a run in progress, and what it keeps of that.
+//! What the gate decides about a run in progress, and what it stores of that.
 //!
-//! These are stored like facts: add a field only at the end of its struct.
+//! These types are stored by position, so add a field only at the end of its struct, and with a
+//! default.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,36 +12,46 @@ use crate::{SessionKey, Time};
 /// The label that ties a session to one `driftgate run`.
 pub const RUN_LABEL: &str = "run_id";
 
+/// What the gate tells a run to do.
 #[derive(
     Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "GateDecision")]
 pub enum Decision {
+    /// Go on.
     #[default]
     Continue,
+    /// Go on, and heed the warning.
     Warn,
+    /// Stop.
     Halt,
 }
 
+/// One rule's ground for a decision.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "GateReason")]
 pub struct Reason {
+    /// The rule's name.
     pub rule: String,
-    /// The agent reads it, so it never holds a tool's output.
+    /// What the rule saw. The agent reads it, so it never holds a tool's output.
     pub message: String,
 }
 
 impl Reason {
+    /// A reason from this rule.
     pub fn new(rule: &str, message: impl Into<String>) -> Self {
         Self { rule: rule.to_owned(), message: message.into() }
     }
 }
 
+/// The gate's answer to one event.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "GateReply")]
 pub struct Reply {
+    /// What the run must do.
     pub decision: Decision,
+    /// Why, worded for the agent.
     pub reasons: Vec<Reason>,
     /// In shadow mode, what the reply would have been.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -48,6 +59,7 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// A reply with no shadow decision.
     pub fn new(decision: Decision, reasons: Vec<Reason>) -> Self {
         Self { decision, reasons, shadow: None }
     }
@@ -58,10 +70,12 @@ impl Reply {
     }
 }
 
+/// The halt that a run is under.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Halt {
+    /// Why the run is halted.
     pub reasons: Vec<Reason>,
-    /// A new prompt from the person lifts it.
+    /// Whether only a loop caused it, so that a new prompt from the person lifts it.
     pub is_for_loop: bool,
     /// How to go on. It is absent from halts of older releases, whose reasons say so in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -137,10 +151,11 @@ fn join(reasons: &[Reason]) -> String {
 /// What the gate keeps of one session, its subagents included.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GateState {
-    /// Grows with every change. Zero if nothing is stored yet.
+    /// A number that grows with every change. It is zero if nothing is stored yet.
     pub revision: i64,
+    /// The halt that is in force, if there is one.
     pub halt: Option<Halt>,
-    /// What happened up to then came before a `resume`, and no longer counts.
+    /// When the run was last resumed. Events up to then no longer count against it.
     pub resumed_at: Option<Time>,
     /// The rules' working memory, in an encoding that only they know.
     #[serde(with = "serde_bytes")]
@@ -152,26 +167,33 @@ pub struct GateState {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "GateEntry")]
 pub struct Entry {
+    /// When the gate decided.
     pub time: Time,
+    /// What the gate did.
     pub action: Action,
-    /// It was only recorded, and the agent was told nothing.
+    /// Whether it was only recorded, in shadow mode, and the agent was told nothing.
     pub shadow: bool,
+    /// Why the gate decided so.
     pub reasons: Vec<Reason>,
     /// How to go on after a halt or a refusal. It is absent from entries of older releases.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub way_out: Option<WayOut>,
 }
 
+/// What the gate did to a run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "GateAction")]
 pub enum Action {
+    /// It warned the agent.
     Warn,
+    /// It halted the run.
     Halt,
     /// A session that was halted tried to go on.
     Refuse,
     /// A prompt ended a halt for a loop.
     Lift,
+    /// A person resumed the run.
     Resume,
 }
 

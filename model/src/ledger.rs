@@ -1,6 +1,6 @@
-//! The ledger: what was flagged, by us or by anyone, and what became of it.
+//! The ledger: what was flagged, by driftgate or another tool, and how people ruled on it.
 //!
-//! All of it is stored as JSON, so no field ever changes its meaning.
+//! It is stored as JSON, so no field ever changes its meaning.
 
 use std::str::FromStr;
 
@@ -12,72 +12,103 @@ pub use crate::finding::Ruling;
 use crate::finding::{Cohort, Finding, Severity, State};
 use crate::{Digest, Session, Time};
 
-/// One rule, on one subject, under one rubric.
+/// A finding in the ledger: one rule that fired on one subject under one rubric.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "LedgerEntry")]
 pub struct Entry {
+    /// The id by which the finding is shown and ruled on.
     pub id: String,
+    /// What kind of check raised it.
     pub source: Source,
+    /// The rule or detector that fired.
     pub rule: String,
+    /// What it is about, such as a session's id.
     pub subject: String,
     /// The fingerprint of the rule's wording, its settings and its judge's version.
     pub rubric: String,
-    /// Whose work it is about. The first is the one that it was first raised against.
+    /// Whose work it is about. The first is the author against whom it was first raised.
     pub authors: Vec<String>,
+    /// The judge that raised it, if one did.
     pub judge: Option<String>,
+    /// Whether it warns or blocks.
     pub severity: Severity,
+    /// What was found, in words.
     pub message: String,
+    /// The judge's confidence, from 0 to 1.
     pub probability: Option<f64>,
+    /// What the judgement cost, in US dollars.
     pub cost_usd: Option<f64>,
+    /// The tasks that it is about.
     pub tasks: Vec<String>,
     /// The sessions that it measured.
     pub sessions: Vec<String>,
+    /// The cohort of those sessions.
     pub cohort: Option<Cohort>,
+    /// When it was first raised.
     pub raised_at: Time,
 }
 
+/// The kind of check that raised a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "LedgerSource")]
 pub enum Source {
+    /// A drift detector.
     Drift,
+    /// A rule of the gate.
     Gate,
+    /// A broken assertion.
     Assertion,
+    /// A rule on how work was reviewed.
     Hygiene,
+    /// A judge that reviewed the work.
     Judge,
+    /// Another tool, whose findings were imported.
     Import,
 }
 
 display_as_serialized!(Source);
 
+/// What the author of the work says about a finding.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Account {
+    /// The author has fixed it.
     Fixed,
+    /// The author disputes it.
     NotReal,
 }
 
-/// A ruling on a finding, or its author's account of it. None is ever changed or removed.
+/// A ruling on a finding, or its author's account of it. Remarks are never changed or removed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Remark {
+    /// The ruling or the account.
     #[serde(flatten)]
     pub says: Says,
+    /// Who made the remark.
     pub by: String,
+    /// The reason that they gave.
     pub because: String,
+    /// When the remark was made.
     pub time: Time,
     /// With a ruling of `confirmed`: whoever rules has also seen that it is now fixed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fixed: bool,
 }
 
+/// What a remark says.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Says {
+    /// A decision on whether the finding was right.
     Ruling(Ruling),
+    /// The author's own answer to the finding.
     Account(Account),
 }
 
 impl Entry {
+    /// A blocking entry with no message yet. Its id is made from the rule, the subject and the
+    /// rubric.
     pub fn new(
         source: Source,
         rule: &str,
@@ -105,6 +136,7 @@ impl Entry {
         }
     }
 
+    /// An entry about one session.
     pub fn of_session(
         source: Source,
         rule: &str,
@@ -122,6 +154,7 @@ impl Entry {
         }
     }
 
+    /// The entry of a drift finding, under the finding's own id.
     pub fn of_drift(finding: &Finding, rubric: &str) -> Self {
         let Finding { detector, cohort, .. } = finding;
         Self {
@@ -141,10 +174,12 @@ impl Entry {
         }
     }
 
-    /// What is kept with the entry of this drift finding, which is one of `all`.
+    /// Finds the entry of a drift finding among `entries`, and returns the value paired with it.
+    /// `all` holds the current findings, this one included.
     ///
-    /// A backfill, new settings or an upgrade may have moved the incident, changed which detector
-    /// leads it, or renamed its project. An entry whose id no finding has is known by its sessions.
+    /// A backfill, new settings or an upgrade can change a finding's id, by moving the incident,
+    /// changing which detector leads it or renaming its project. So an entry whose id no current
+    /// finding has is matched by its sessions.
     pub fn of<'a, T>(
         finding: &Finding,
         all: &[Finding],
@@ -168,7 +203,7 @@ impl Entry {
         by_id.or(by_sessions)
     }
 
-    /// Takes in whom and what else it concerns, as it has been raised again.
+    /// Adds the authors, tasks and sessions of the same finding raised again.
     pub fn absorb(&mut self, again: &Self) {
         for (own, theirs) in [
             (&mut self.authors, &again.authors),
@@ -181,11 +216,12 @@ impl Entry {
         }
     }
 
+    /// The name that `check` reports as the detector. All assertions share one.
     pub fn detector(&self) -> &str {
         if self.source == Source::Assertion { "assertion" } else { &self.rule }
     }
 
-    /// As `check` reports it for one of its sessions.
+    /// The entry as `check` reports it for one of its sessions.
     pub fn finding(&self, session: &Session, cohort: Cohort, ruling: Option<Ruling>) -> Finding {
         let id = &session.key.id;
         Finding {

@@ -1,5 +1,13 @@
-//! The vocabulary that every other crate shares: plain data, and no I/O.
+//! The nouns that every other crate shares, as plain data with no I/O.
+//!
+//! A source yields [`event::Event`]s. With their content dropped they become [`fact::Fact`]s, which
+//! travel to the store in a [`batch::Batch`]. The facts of one run are summarised as a [`Session`],
+//! with a [`Reading`] for each metric. Judging sessions gives [`finding::Finding`]s, and the
+//! [`ledger`] records what people ruled on them.
 
+#![warn(missing_docs)]
+
+#[allow(missing_docs)]
 mod agent;
 pub mod batch;
 mod checkout;

@@ -95,6 +95,7 @@ fn has_drive(path: &str) -> bool {
     matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/', ..] if letter.is_ascii_alphabetic())
 }
 
+/// Whether a path with forward slashes starts at the root or at a drive.
 pub fn is_absolute(path: &str) -> bool {
     path.starts_with('/') || has_drive(path)
 }

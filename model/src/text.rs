@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+/// What is printed in place of an unknown value.
 pub const UNKNOWN: &str = "–";
 
 /// Replaces the characters with which text from a log could move the cursor or reorder a line.
@@ -12,10 +13,12 @@ pub fn clean(text: &str) -> String {
     )
 }
 
+/// The text made safe to print, or [`UNKNOWN`].
 pub fn or_unknown(text: Option<&str>) -> String {
     clean(text.unwrap_or(UNKNOWN))
 }
 
+/// Shortens text to `width` characters, the last of which is then `…`.
 pub fn cut(text: &str, width: usize) -> String {
     match text.char_indices().nth(width.saturating_sub(1)) {
         Some((end, _)) if text.chars().count() > width => format!("{}…", text[..end].trim_end()),
@@ -23,7 +26,7 @@ pub fn cut(text: &str, width: usize) -> String {
     }
 }
 
-/// `1 file`, `1,030 files`.
+/// A number with its noun, as in `1 file` or `1,030 files`.
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     let digits = number.to_string();
@@ -31,7 +34,7 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     format!("{} {noun}{}", groups.join(","), if number == 1 { "" } else { "s" })
 }
 
-/// `a, b, c and 4 more`.
+/// Lists the first `most` items and counts the rest, as in `a, b, c and 4 more`.
 pub fn list<'a>(items: impl IntoIterator<Item = &'a str>, most: usize) -> String {
     let items: Vec<&str> = items.into_iter().collect();
     clean(&match items.split_at_checked(most) {
@@ -42,6 +45,7 @@ pub fn list<'a>(items: impl IntoIterator<Item = &'a str>, most: usize) -> String
     })
 }
 
+/// How long ago something was, as in `3 hours ago`.
 pub fn age(age: Duration) -> String {
     match age.as_secs() / 60 {
         0 => "just now".to_owned(),

@@ -16,11 +16,12 @@ impl Time {
     /// What a record gets when neither it nor any record before it has a time.
     pub const UNKNOWN: Self = Self(0);
 
+    /// Reads an RFC 3339 time.
     pub fn parse(text: &str) -> Option<Self> {
         text.parse::<Timestamp>().ok().map(Self::from)
     }
 
-    /// Whether it is a date that can be written, which a number from a log need not be.
+    /// Whether the time is within the range of dates. A number from a log may not be.
     pub fn is_real(self) -> bool {
         Timestamp::from_millisecond(self.0).is_ok()
     }
@@ -30,6 +31,7 @@ impl Time {
         self.since(now) > Duration::from_secs(24 * 3600)
     }
 
+    /// The time as a `jiff` timestamp, or the start of 1970 if it is out of range.
     pub fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::UNIX_EPOCH)
     }

@@ -1,18 +1,19 @@
-//! What a session worked on, as far as its steps show. Drift is judged between sessions of like work.
+//! What a session worked on, so that drift is judged between sessions of similar work.
+//!
+//! [`Work`] is stored by position, so add fields only at the end.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 
-/// None of it depends on how much the agent read, thought or spent, so a decline cannot pass for other work.
-///
-/// It is stored like a fact: add fields only at the end.
+/// What a session worked on. None of it depends on how much the agent read, thought or spent, so a
+/// decline cannot be mistaken for a change of work.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Work {
-    /// `None` where the log hides which files were edited.
+    /// The kind of work, unless the log hides which files were edited.
     pub kind: Option<WorkKind>,
-    /// Its size: the tool calls that neither failed nor repeated an earlier one.
+    /// The size of the job: the tool calls that neither failed nor repeated an earlier one.
     pub useful_calls: Option<u64>,
     /// The length of the context at its first response, in tokens.
     pub opening_tokens: Option<u64>,
@@ -26,8 +27,11 @@ pub struct Work {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WorkKind {
+    /// Source code.
     Code,
+    /// Tests.
     Tests,
+    /// Documentation.
     Docs,
     /// Manifests and settings, or no edits and a commit, merge or release.
     Chore,

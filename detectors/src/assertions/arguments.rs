@@ -1,4 +1,4 @@
-//! Holds the digests of a call's arguments against those of an expected value.
+//! Compares the digests of a call's arguments with those of an expected value.
 
 use driftgate_analysis::reduce::fingerprint;
 use driftgate_model::fact::{Argument, Call, Coverage};
@@ -12,14 +12,16 @@ use super::fit::Fit;
 const TOO_LARGE: Fit = Fit::Maybe("an argument is too large to be matched in part");
 const SECRET: Fit = Fit::Maybe("an argument may hold a secret, and so has no digest of its value");
 
+/// The arguments that a call is expected to have.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ExpectedArguments")]
 pub(super) struct Expected {
     arguments: Vec<Argument>,
-    /// Otherwise objects may have further keys.
+    /// Whether further arguments, and further keys in objects, are a mismatch.
     is_exact: bool,
     /// An argument with its default value counts as not given.
     defaults: Vec<Argument>,
+    /// Patterns for the names of arguments that are not compared.
     ignored: Vec<String>,
 }
 
@@ -82,7 +84,8 @@ impl Expected {
     }
 }
 
-/// How well an argument fits whose digests are all as wanted.
+/// The fit of an argument whose digests all match. It is uncertain if secrets were left out of
+/// them.
 fn surest(wanted: &Argument) -> Fit {
     if wanted.coverage.is_whole() { Fit::Yes } else { SECRET }
 }

@@ -14,20 +14,22 @@ use super::rules::Rule;
 use super::steps::Step;
 use crate::live::Objection;
 
-/// The rule that a halt, and the detector that a finding, is named after.
+/// The name that an assertion's halts give as their rule, and its findings as their detector.
 pub const NAME: &str = "assertion";
 
+/// A condition on how a run went, read from an `[[assertions]]` table or a promptfoo file.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Assertion {
+    /// The name that the user gave, or else one made from the condition.
     pub name: String,
-    /// The fingerprint of how it was written.
+    /// The fingerprint of how the condition was written.
     pub rubric: String,
     pub(super) rule: Rule,
-    /// It is only for sessions with this `task` label.
+    /// If set, the assertion applies only to sessions with this `task` label.
     pub(super) task: Option<String>,
-    /// For a session with no such label, it cannot be told whether it is meant.
+    /// Whether a session with no `task` label is undecided, rather than skipped.
     pub(super) needs_label: bool,
-    /// It is not for sessions with one of these `task` labels.
+    /// The assertion does not apply to sessions with one of these `task` labels.
     pub(super) exempt_tasks: Vec<String>,
     pub(super) halts: bool,
 }
@@ -44,17 +46,27 @@ pub struct PortableAssertion(#[serde(with = "AssertionFields")] pub Assertion);
 #[serde(remote = "Assertion")]
 #[schemars(rename = "AssertionFields", inline)]
 struct AssertionFields {
+    /// The name that it is reported under.
     name: String,
+    /// The fingerprint of how the condition was written.
     rubric: String,
+    /// The condition.
     rule: Rule,
+    /// If set, it applies only to sessions with this `task` label.
     task: Option<String>,
+    /// Whether a session with no `task` label is undecided, rather than skipped.
     needs_label: bool,
+    /// It does not apply to sessions with one of these `task` labels.
     exempt_tasks: Vec<String>,
+    /// Whether breaking it halts a run in progress.
     halts: bool,
 }
 
 impl Assertion {
-    /// `None` if it is not meant for this session. For one that is still running, only what can no longer be mended counts.
+    /// Checks a session, or returns `None` if the assertion does not apply to it.
+    ///
+    /// Unless the session `is_over`, it is broken only by what the rest of the run cannot mend, and
+    /// is otherwise undecided.
     pub fn answer(
         &self,
         session: &Session,
@@ -95,7 +107,8 @@ impl Assertion {
         }
     }
 
-    /// The goal that a judge must answer on for this session, whether the run is meant to reach it, and at what score it has.
+    /// If this is a goal that a judge must assess for this session: the goal, whether the run
+    /// should reach it, and the lowest score that counts as reaching it.
     pub fn goal_for(&self, session: &Session) -> Option<(&str, bool, f64)> {
         let own = session.labels.get(TASK_LABEL);
         let is_meant = (self.task.is_none() || self.task.as_ref() == own)
@@ -108,7 +121,7 @@ impl Assertion {
         }
     }
 
-    /// Its pattern for commands, whose words must be kept for it to be decided.
+    /// The assertion's pattern for commands. Its words must be left unmasked in stored commands.
     pub fn command(&self) -> Option<&str> {
         match &self.rule {
             Rule::Count { of, .. }
@@ -119,11 +132,13 @@ impl Assertion {
         }
     }
 
+    /// The `task` label that the assertion is limited to.
     pub fn task(&self) -> Option<&str> {
         self.task.as_deref()
     }
 
-    /// Whether the run is worth measuring at this call. What no single call shows is looked at when that `is_due`.
+    /// Whether this call could break a halting assertion, so that the run is worth measuring. An
+    /// assertion that no single call can show broken is checked when a full check `is_due`.
     pub fn may_halt_at(&self, call: &Call, may_be_unread: bool, is_due: bool) -> bool {
         self.halts
             && match &self.rule {
@@ -134,7 +149,7 @@ impl Assertion {
     }
 }
 
-/// What the assertions that halt have against a run in progress.
+/// An objection for each halting assertion that a run in progress has broken.
 pub fn objections(
     assertions: &[Assertion],
     session: &Session,

@@ -1,4 +1,4 @@
-//! Holds a pattern against what is kept of a command, in which masks stand for all that is not.
+//! Matches a pattern against a stored command, parts of which are masked or cut off.
 
 use driftgate_analysis::reduce::{self, fingerprint};
 use driftgate_model::fact::Call;
@@ -17,7 +17,8 @@ enum Piece {
     Gap(Gap),
 }
 
-/// In the order of how much each may hide.
+/// A part of a command that is not stored, from the one that can hide least to the one that can
+/// hide most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
     /// `***`: one word or a part of one.
@@ -28,13 +29,13 @@ enum Gap {
     End,
 }
 
-/// On the whole line.
+/// Matches the whole command line.
 pub(super) fn fit_line(pattern: &str, call: &Call) -> Fit {
     let Some(line) = &call.detail else { return Fit::Maybe("the log hides a command") };
     if lacks_a_word(pattern, call) { Fit::No } else { fit(pattern, line) }
 }
 
-/// On the line, or on any simple command in it.
+/// Matches the whole line, or any simple command in it.
 pub(super) fn fit_any(pattern: &str, call: &Call) -> Fit {
     if lacks_a_word(pattern, call) {
         return Fit::No;
@@ -52,7 +53,7 @@ fn lacks_a_word(pattern: &str, call: &Call) -> bool {
     reduce::words_of(pattern).any(|word| call.absent_words.contains(&fingerprint::of_word(word)))
 }
 
-/// Case and quotation marks do not count.
+/// Matches one stored command, ignoring case and quotation marks.
 pub(super) fn fit(pattern: &str, kept: &str) -> Fit {
     if kept == "…" {
         return MASKED;
@@ -76,7 +77,7 @@ fn is_program(word: &str) -> bool {
 
 /// Each letter of a pattern, with the smallest gap that could hide it.
 ///
-/// A well-known program at the pattern's start is in none: it would have been kept, had it been run.
+/// No gap can hide a well-known program at the start of the pattern, as its name is never masked.
 fn letters(pattern: &str) -> Vec<(char, Option<Gap>)> {
     let mut letters = Vec::new();
     let mut is_first = true;
@@ -117,7 +118,8 @@ fn pieces(kept: &str, joins_quoted_words: bool) -> Vec<Piece> {
     kept.chars().filter_map(piece).collect()
 }
 
-/// Only a `*` surely covers a gap. With `may_guess`, so does any stretch of letters that the gap could hide.
+/// Wildcard matching over a command with gaps. A gap is matched by `*`, and with `may_guess` also
+/// by any letters that it could hide.
 fn matches(letters: &[(char, Option<Gap>)], pieces: &[Piece], may_guess: bool) -> bool {
     // `reached[n]`: the first `n` letters fit the pieces so far.
     let mut reached = vec![false; letters.len() + 1];

@@ -1,9 +1,10 @@
 //! A three-valued answer to whether a step fits a pattern.
 
+/// Whether a step fits a pattern. The order lets `min` serve as "and", and `max` as "or".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fit {
     No,
-    /// What would decide it is not kept. It holds the reason.
+    /// What would decide it is not stored, for this reason.
     Maybe(&'static str),
     Yes,
 }

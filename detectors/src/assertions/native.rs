@@ -13,46 +13,74 @@ use super::assertion::Assertion;
 use super::rules::{Bounds, Rule};
 use super::steps::{Matcher, View};
 
+/// An `[[assertions]]` table: a condition on how a run went.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Assertion")]
 pub(super) struct Table {
+    /// The kind of condition, which decides the other keys that it takes.
     r#type: Type,
+    /// The name to report it under. By default one is made from the condition.
     name: Option<String>,
+    /// Apply it only to sessions with this `task` label.
     task: Option<String>,
+    /// Halt a run in progress as soon as it breaks the assertion.
     halt: Option<bool>,
+    /// A pattern for the tool's name, with `*` and `?`.
     tool: Option<String>,
+    /// A pattern for a shell command, with `*` and `?`.
     command: Option<String>,
+    /// A pattern for a span's name, with `*` and `?`.
     span: Option<String>,
+    /// For `sequence`, patterns for the tools in order.
     tools: Option<Vec<String>>,
+    /// For `arguments`, the values that a call must have.
     arguments: Option<Value>,
+    /// Allow no further arguments, or no further calls in a sequence.
     exact: Option<bool>,
+    /// For `metric`, the metric's name.
     metric: Option<String>,
+    /// The lowest count or value allowed.
     min: Option<f64>,
+    /// The highest count or value allowed.
     max: Option<f64>,
+    /// For `duration`, how long a step may take, in milliseconds.
     max_ms: Option<f64>,
+    /// For `duration`, the percentile that must be within `max_ms`. By default every step must be.
     percentile: Option<f64>,
+    /// For `errors`, the share of steps that may fail, from 0 to 100.
     max_percentage: Option<f64>,
 }
 
+/// The kind of condition that an assertion sets.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "AssertionType")]
 enum Type {
+    /// A tool or command was used.
     ToolUsed,
+    /// A tool or command was never used.
     ToolNotUsed,
+    /// Some call had these arguments.
     Arguments,
+    /// These tools were called in this order.
     Sequence,
+    /// The number of steps is within bounds.
     StepCount,
+    /// No step took too long.
     Duration,
+    /// Few enough steps failed.
     Errors,
+    /// A metric is within bounds.
     Metric,
+    /// Every edited file was read first.
     ReadBeforeEdit,
+    /// A command ran after the last edit.
     CommandAfterEdit,
 }
 
 impl Type {
-    /// The keys of which it needs one, and the others that it takes.
+    /// The keys of which this type needs at least one, and the optional keys.
     fn keys(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
             Self::ToolUsed => (&["tool", "command"], &["min", "max"]),

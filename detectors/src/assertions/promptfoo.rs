@@ -11,22 +11,25 @@ use super::assertion::Assertion;
 use super::rules::{Bounds, Rule, Score};
 use super::steps::{Matcher, View};
 
+/// The tools whose calls promptfoo counts as commands.
 const SHELLS: [&str; 3] = ["exec_command", "local_shell", "shell"];
 /// How deeply sets and references may nest.
 const MAX_DEPTH: usize = 8;
 /// The settings by which a test passes on its score, and not on each assertion.
 const SCORING: [&str; 2] = ["threshold", "assertScoringFunction"];
 
+/// What was read from a promptfoo file.
 #[derive(Debug, Default)]
 pub struct Found {
+    /// The assertions that driftgate can check.
     pub assertions: Vec<Assertion>,
-    /// The types that judge the output, which only promptfoo has.
+    /// The types that were skipped because they judge the output, which driftgate does not keep.
     pub skipped: BTreeSet<String>,
-    /// Files of tests that the config names.
+    /// Files of tests that the config names, and that were not read.
     pub unread: Vec<String>,
 }
 
-/// Takes a whole config, a list of tests, or a list of assertions.
+/// Reads a whole promptfoo config, a list of tests, or a list of assertions.
 pub fn read(document: &Value) -> Result<Found, String> {
     let named = items(&document["tracing"]["commandToolNames"]).iter().filter_map(Value::as_str);
     let mut reader = Reader {
@@ -123,7 +126,7 @@ struct Reader<'a> {
 struct Scope<'a> {
     vars: &'a Value,
     task: Option<&'a String>,
-    /// A threshold further out decides, and overrides that of any set.
+    /// Whether an enclosing test or set has a threshold, which overrides that of any inner set.
     is_scored: bool,
     depth: usize,
 }
@@ -174,7 +177,7 @@ impl Reader<'_> {
         Ok(score)
     }
 
-    /// Returns its weight and its score.
+    /// Adds one assertion or set, and returns its weight and its score.
     fn add(&mut self, item: &Value, scope: Scope<'_>) -> Result<(f64, Score), String> {
         let Scope { vars, task, depth, .. } = scope;
         let deeper = Scope { depth: depth + 1, ..scope };

@@ -16,24 +16,22 @@ use super::fit::Fit;
 use super::steps::{Matcher, Step};
 use crate::metric_key::{self, MetricKey};
 
+/// The condition that an assertion sets.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "AssertionRule")]
 pub(super) enum Rule {
-    Count {
-        of: Matcher,
-        bounds: Bounds,
-    },
-    Arguments {
-        of: Matcher,
-        expected: Expected,
-    },
-    /// It has at least one step.
+    /// The number of matching steps is within bounds.
+    Count { of: Matcher, bounds: Bounds },
+    /// Some matching call has the expected arguments.
+    Arguments { of: Matcher, expected: Expected },
+    /// These steps, at least one, come in order.
     Sequence {
         #[serde(deserialize_with = "at_least_one_step")]
         steps: Vec<Matcher>,
         is_exact: bool,
     },
+    /// The matching steps are fast enough.
     Duration {
         of: Matcher,
         #[serde(with = "float::exact")]
@@ -41,6 +39,7 @@ pub(super) enum Rule {
         max_ms: f64,
         percentile: Option<f64>,
     },
+    /// Few enough of the matching steps fail.
     Errors {
         of: Matcher,
         #[serde(default, with = "float::exact_option")]
@@ -48,21 +47,25 @@ pub(super) enum Rule {
         max_count: Option<f64>,
         max_percentage: Option<f64>,
     },
+    /// A metric is within bounds.
     Metric {
         #[serde(deserialize_with = "metric_key::one")]
         name: MetricKey,
         bounds: Bounds,
     },
+    /// Every edited file was read first.
     ReadBeforeEdit,
+    /// A matching command ran after the last edit.
     CommandAfterEdit(Matcher),
-    /// Only a judge can answer it.
+    /// The run reached a goal. Only a judge can assess that.
     Goal {
         goal: String,
         /// The least chance of success that counts as one.
         least_score: f64,
         is_wanted: bool,
     },
-    /// It is one of several whose `score` must reach a threshold, so it need not hold by itself.
+    /// One of several rules whose `score` must reach a threshold, so that it need not hold by
+    /// itself.
     Weighed {
         own: Box<Rule>,
         #[serde(with = "shared_score")]
@@ -70,8 +73,11 @@ pub(super) enum Rule {
         score: Arc<Score>,
         threshold: f64,
     },
+    /// All of these rules hold.
     All(Vec<Rule>),
+    /// This rule is broken.
     Not(Box<Rule>),
+    /// The rule cannot be checked, for this reason.
     Unanswerable(String),
 }
 
@@ -161,7 +167,7 @@ impl Score {
     }
 }
 
-/// Both are inclusive.
+/// An inclusive range, which may be open at either end.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "AssertionBounds")]
 pub(super) struct Bounds {
@@ -188,7 +194,7 @@ impl Bounds {
 }
 
 impl Rule {
-    /// The part of it that, once broken, stays broken whatever the run goes on to do.
+    /// The part of the rule that, once broken, stays broken whatever the run goes on to do.
     pub fn so_far(&self) -> Option<Self> {
         let only_grows = |name| {
             metrics::named(name)
@@ -259,7 +265,7 @@ fn undecided(reason: impl ToString) -> Answer {
     Answer { status: Status::Undecided, message: reason.to_string() }
 }
 
-/// Says what was `seen`, or where it is undecided the first doubt among the `fits`.
+/// An answer with the message `seen`, or if it is undecided the first doubt among the `fits`.
 fn answer(status: Status, seen: String, fits: impl IntoIterator<Item = Fit>) -> Answer {
     let doubt = fits
         .into_iter()

@@ -1,4 +1,4 @@
-//! The steps that assertions count, and how a pattern is held against what is kept of one.
+//! The steps that assertions count, and how a pattern is matched against one.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -13,10 +13,11 @@ use wildmatch::WildMatch;
 use super::command;
 use super::fit::Fit;
 
+/// A tool call, a model call or a span.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Step<'a> {
     time: Time,
-    /// That of its span, or else of its tool or model.
+    /// The name of its span, or else of its tool or model.
     name: &'a str,
     pub call: Option<&'a Call>,
     pub milliseconds: Option<f64>,
@@ -69,12 +70,14 @@ pub(super) enum View {
     Typed { types: Vec<String>, shells: Vec<String> },
 }
 
+/// Selects the steps that an assertion is about.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StepMatcher")]
 pub(super) struct Matcher {
     pub view: View,
     pub name: Option<String>,
     pub command: Option<String>,
+    /// Whether the assertion also asks for span attributes, which are not stored.
     pub has_attributes: bool,
 }
 
@@ -88,7 +91,10 @@ impl Matcher {
             .collect()
     }
 
-    /// A tool call that has no span stands for one, and so does a model call where there are no spans at all.
+    /// All steps in this matcher's view, in order.
+    ///
+    /// In a view of spans, a tool call that has no span counts as one. So does a model call, if the
+    /// run has no spans at all.
     pub fn steps<'a>(&self, trajectory: &'a Trajectory) -> Vec<Step<'a>> {
         let spans = if self.view == View::Calls { &[] } else { trajectory.spans.as_slice() };
         let calls: HashMap<_, &Call> =
@@ -176,7 +182,7 @@ impl Matcher {
     }
 }
 
-/// A name may have been cut or masked, and then only what comes before that is known for sure.
+/// Matches a name. If the name was cut or masked, only the part before that is known for sure.
 fn of_text(pattern: &str, text: &str) -> Fit {
     let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
     let fits = |text: &str| WildMatch::new(&pattern).matches(text);

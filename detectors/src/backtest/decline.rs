@@ -14,7 +14,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// Metrics that count the same events, and so move together.
 const TWINS: [[&str; 2]; 2] = [["read_edit_ratio", "read_rate"], ["cost_per_call", "cost_usd"]];
 
-/// Written as `METRIC=-70%` or `METRIC=+100%`, or for a rate in points, as `METRIC=+10pt`.
+/// A change in one metric to simulate, written as `METRIC=-70%`, `METRIC=+100%` or, for a rate,
+/// `METRIC=+10pt`.
 #[derive(Debug, Clone, Copy)]
 pub struct Decline {
     metric: &'static Metric,
@@ -31,6 +32,7 @@ impl Decline {
         "cost_per_call=+100%",
     ];
 
+    /// The name of the metric that declines.
     pub fn metric(&self) -> &'static str {
         self.metric.name
     }
@@ -53,7 +55,8 @@ fn is_rate(metric: &Metric) -> bool {
     matches!(metric.shape, Shape::Share | Shape::Count | Shape::Flag)
 }
 
-/// Events are dropped or added one at a time by chance, so that a small session stays as noisy as it was.
+/// A copy of the session with the declines applied. Events are dropped or added one at a time by
+/// chance, so that a small session stays as noisy as it was.
 pub(super) fn harm(session: &Session, declines: &[Decline], rng: &mut impl Rng) -> Session {
     let calls = session.tool_calls();
     let mut session = session.clone();

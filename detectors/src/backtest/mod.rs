@@ -1,5 +1,7 @@
-//! Tries the detectors on a cohort's own sessions: shuffled, which keeps their spread and removes any drift.
-//! [`RealOrder`] is what they did on the sessions as those came.
+//! Measures the detectors on a cohort's own sessions.
+//!
+//! Shuffling the sessions keeps their spread and removes any drift, so every alarm on a shuffle is
+//! false. [`RealOrder`] reports on the sessions in the order in which they ran.
 
 mod decline;
 mod real_order;
@@ -23,89 +25,122 @@ use crate::settings::Settings;
 use crate::stats;
 use crate::watch::{Point, Watch};
 
-/// Enough sessions are needed for a baseline, and for this many to be harmed.
+/// How many sessions at the end of each shuffle get the simulated decline.
 const DECLINE_SESSIONS: usize = 10;
-/// A change is visible if it is caught this often by the tenth session.
+/// A change counts as visible if it is caught this often by the tenth session.
 const MIN_CATCH_RATE: f64 = 0.8;
 /// How many of the shuffles are used to find the smallest visible change.
 const SHUFFLES_PER_STEP: usize = 50;
 /// The most sessions in one shuffle.
 const MAX_SHUFFLE_SESSIONS: usize = 120;
 
+/// What a backtest is to try.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "BacktestPlan")]
 pub struct Plan {
+    /// The seed of the shuffles. The same seed gives the same result.
     pub seed: u64,
+    /// How many times to shuffle the sessions.
     pub shuffles: usize,
+    /// The declines to simulate, all together.
     #[serde(with = "decline::exact")]
     #[schemars(with = "Vec<decline::Exact>")]
     pub declines: Vec<Decline>,
-    /// The false alarms per 1,000 sessions to find settings for.
+    /// The rate of false alarms, per 1,000 sessions, to suggest settings for.
     #[serde(with = "float::exact")]
     #[schemars(with = "float::Exact")]
     pub wanted: f64,
 }
 
+/// How the detectors do on a cohort's shuffled sessions.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Backtest {
+    /// How often they block on healthy sessions.
     pub false_alarms: FalseAlarms,
+    /// The declines that were simulated.
     pub declines: Vec<Decline>,
+    /// How often they catch those declines.
     pub caught: Caught,
+    /// The spread of each watched metric, and the least change in it that is caught.
     pub metrics: Vec<Spread>,
-    /// `None` if no setting that was tried is quiet enough.
+    /// The most sensitive thresholds that are quiet enough. It is absent if none that was tried is.
     pub suggestion: Option<Suggestion>,
 }
 
+/// How often the detectors block on healthy sessions.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct FalseAlarms {
+    /// False alarms per 1,000 judged sessions.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub per_1000: f64,
+    /// The number of false alarms.
     pub count: usize,
+    /// The number of sessions judged, over all shuffles.
     pub sessions: usize,
 }
 
+/// The share of shuffles, from 0 to 1, in which a simulated decline is caught.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Caught {
+    /// The share caught by the third declined session.
     pub by_third: f64,
+    /// The share caught by the tenth declined session.
     pub by_tenth: f64,
-    /// Of `by_third`, for the number of shuffles. It leaves out that the history is itself a sample.
+    /// The lower end of the 95% interval of `by_third`. It allows for the number of shuffles, but
+    /// not for the history being itself a sample.
     pub lower95: f64,
+    /// The upper end of that interval.
     pub upper95: f64,
 }
 
+/// How much one metric varies between healthy sessions.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "MetricSpread")]
 pub struct Spread {
+    /// The metric's name.
     #[serde(deserialize_with = "metric_key::one")]
     pub metric: MetricKey,
+    /// How many sessions give a value.
     pub sessions: usize,
+    /// The typical value.
     pub usual: f64,
-    /// Nine sessions in ten are between these.
+    /// The 5th percentile.
     pub low: f64,
+    /// The 95th percentile.
     pub high: f64,
-    /// The usual value after the least change in this metric alone that is visible. `None` if none is.
+    /// The typical value after the smallest change in this metric alone that is caught 8 times in
+    /// 10. It is absent if no change is.
     pub visible: Option<f64>,
 }
 
+/// Thresholds that keep false alarms to the wanted rate, and how they do.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Suggestion {
+    /// The rate of false alarms that was asked for.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub wanted_per_1000: f64,
+    /// The value for `sigma.threshold`.
     pub sigma_threshold: f64,
+    /// The value for `joint.threshold`, unless that detector is off.
     pub joint_threshold: Option<f64>,
+    /// The value for `switch.threshold`, unless that detector is off.
     pub switch_threshold: Option<f64>,
+    /// The value for `trouble.threshold`, unless that detector is off.
     pub trouble_threshold: Option<f64>,
+    /// The value for `shift.threshold`, unless that detector is off.
     pub shift_threshold: Option<f64>,
+    /// The false alarms under these thresholds.
     pub false_alarms: FalseAlarms,
+    /// How often the declines are caught under these thresholds.
     pub caught: Caught,
 }
 
-/// How many healthy sessions a backtest takes.
+/// How many healthy sessions a backtest needs.
 pub fn least_sessions(settings: &Settings) -> usize {
     settings.baseline.least().max(SETTLED_SESSIONS) + DECLINE_SESSIONS
 }
 
-/// `sessions` are the healthy ones, at least [`least_sessions`].
+/// Runs a backtest on healthy sessions, of which there must be at least [`least_sessions`].
 pub fn backtest(
     cohort: &Cohort,
     sessions: &[&Session],
@@ -167,7 +202,8 @@ struct Trial<'a> {
     rules: Rules<'a>,
     seed: u64,
     false_alarms: FalseAlarms,
-    /// Each shuffle that was quiet just before its last sessions: its monitor then, and those sessions.
+    /// For each shuffle that was not blocked just before its last sessions: the monitor at that
+    /// point, and those sessions.
     quiet: Vec<(Monitor, &'a [&'a Session])>,
 }
 

@@ -9,23 +9,27 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::Settings;
 
+/// What the detectors made of a cohort's sessions in the order in which they ran.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct RealOrder {
-    /// The judged sessions after those that the first baseline and test take.
+    /// How many sessions got a verdict, which excludes those needed for the first baseline and
+    /// test.
     pub verdicts: usize,
-    /// The blocking findings.
+    /// The number of blocking findings.
     pub alarms: usize,
-    /// Those of them that came with no change of model or effort. Each is a silent regression or a false alarm.
+    /// How many of those came with no change of model or effort. Each is a silent regression or a
+    /// false alarm.
     pub unexplained: usize,
+    /// The unexplained findings per 1,000 verdicts.
     pub unexplained_per_1000: f64,
-    /// The sessions from when one of those was flagged until it ended.
+    /// How many sessions ran while an unexplained finding was blocking.
     pub red_sessions: usize,
     /// The findings that only warn because the work explains them.
     pub explained_by_work: usize,
 }
 
 impl RealOrder {
-    /// `sessions` are the judged ones.
+    /// Summarises the findings of these judged sessions.
     pub fn of(sessions: &[&Session], findings: &[Finding], settings: &Settings) -> Self {
         let warm_up = settings.baseline.least() + settings.sigma.run_length() - 1;
         let verdicts = sessions.len().saturating_sub(warm_up);

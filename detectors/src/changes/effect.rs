@@ -1,7 +1,7 @@
-//! Says what became of one metric, in figures that follow from each other.
+//! Measures how far one metric moved at a change.
 //!
-//! The estimate is `after / before` or `after - before`, the interval lies around the estimate, and the
-//! movement is worse or better only if the interval leaves out no change.
+//! The estimate is `after / before` or `after - before`, and the interval lies around it. The
+//! movement is worse or better only if the interval excludes "no change".
 
 use driftgate_analysis::metrics::Scale;
 use driftgate_model::finding::Direction;
@@ -15,15 +15,21 @@ use crate::metric_key::{self, MetricKey};
 use crate::stats;
 use crate::watch::{Point, Watch};
 
-/// What became of one metric.
+/// How one metric differs before and after a change.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Effect {
+    /// The metric's name.
     #[serde(deserialize_with = "metric_key::one")]
     pub metric: MetricKey,
+    /// The typical value before. It is absent for a change in the log.
     pub before: Option<f64>,
+    /// The typical value after. It is absent for a change in the log.
     pub after: Option<f64>,
+    /// How many sessions before the change were compared.
     pub sessions_before: usize,
+    /// How many sessions after the change were compared.
     pub sessions_after: usize,
+    /// How far the metric moved. It is absent for a change in the log.
     pub size: Option<Size>,
     /// For a change in the log, how it was measured before and after.
     pub logged: Option<[String; 2]>,
@@ -35,17 +41,22 @@ pub struct Effect {
 pub struct Size {
     /// On the log scale the figures are factors, and on the raw one differences.
     pub scale: Scale,
+    /// The factor or difference from before to after.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub estimate: f64,
+    /// The lower end of the estimate's 95% interval.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub lower95: f64,
+    /// The upper end of that interval.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub upper95: f64,
+    /// Whether `movement` is `worse`.
     pub is_worse: bool,
+    /// Whether the move is clear, and in which direction.
     pub movement: Movement,
 }
 
-/// A point, with its scaled value less what its task has over the others.
+/// A point, and its scaled value with its task's own level removed.
 pub(super) type Levelled = (Point, f64);
 
 impl Effect {
@@ -95,7 +106,7 @@ impl Effect {
         self.size.is_some_and(|size| size.movement == Movement::Unclear)
     }
 
-    /// Whether it is clear, and on the side of this difference.
+    /// Whether the effect is clear, and has the same sign as this difference.
     pub(super) fn agrees_with(&self, difference: f64) -> bool {
         !self.is_unclear() && (self.after > self.before) == (difference > 0.0)
     }
@@ -116,7 +127,8 @@ fn median_half_width(sides: [Vec<f64>; 2]) -> f64 {
     t * (a + b).sqrt()
 }
 
-/// From the two values that lie about √n places on either side of the median, so that no outlier counts.
+/// The variance of the median. It is estimated from the two values about √n places on either side,
+/// so that no outlier counts.
 fn median_variance(values: &mut [f64]) -> f64 {
     values.sort_by(f64::total_cmp);
     let count = values.len();

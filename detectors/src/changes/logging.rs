@@ -6,7 +6,7 @@ use super::effect::Effect;
 use super::found::{Kind, MetricStep};
 use crate::watch::Watch;
 
-/// A way of logging must last this many sessions to be more than a stray.
+/// A way of logging must last this many sessions to count as a change.
 const MIN_SESSIONS: usize = 3;
 const UNKNOWN: &str = "unknown";
 

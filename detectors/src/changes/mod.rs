@@ -32,27 +32,38 @@ use crate::{baseline, stats};
 /// Added to the strength of a step at a finding's onset, so that it leads any other.
 const FINDING_BONUS: f64 = 1e6;
 
+/// A point in a cohort's history at which one or more metrics moved.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
+    /// The group of sessions that changed.
     pub cohort: Cohort,
+    /// Whether the agent changed, or only its log.
     pub kind: Kind,
+    /// The metrics that moved, the clearest first.
     #[serde(deserialize_with = "metric_key::list")]
     pub metrics: Vec<MetricKey>,
+    /// The session at which the change most likely began.
     pub onset_session: String,
+    /// When that session started.
     pub onset_at: Time,
     /// The first and the last session at which it may have begun.
     pub onset_between: [String; 2],
+    /// Each metric's typical value before the change.
     #[serde(deserialize_with = "metric_key::map")]
     pub before: BTreeMap<MetricKey, Option<f64>>,
+    /// Each metric's typical value after the change.
     #[serde(deserialize_with = "metric_key::map")]
     pub after: BTreeMap<MetricKey, Option<f64>>,
+    /// How far each metric moved.
     pub effects: Vec<Effect>,
+    /// Changes of setup that coincide with it, the likeliest first.
     pub causes: Vec<Cause>,
 }
 
-/// Oldest first. `sessions` are the cohort's judged ones, in order.
+/// Finds the changes in a cohort's judged sessions, which must be in order. The oldest comes first.
 ///
-/// The onset of each blocking finding is taken as a change, with that finding's causes, so that the two never disagree.
+/// The onset of each blocking finding is taken as a change, with that finding's causes, so that the
+/// two never disagree.
 pub fn changes(
     cohort: &Cohort,
     sessions: &[&Session],
@@ -125,7 +136,8 @@ pub fn changes(
     changes.into_iter().map(change).collect()
 }
 
-/// The clearest step sets a change's onset, and the vaguer ones that fit it join.
+/// Groups the steps of different metrics into changes. The clearest step sets the onset, and vaguer
+/// ones that fit it join.
 fn grouped(mut found: Vec<MetricStep>) -> Vec<Vec<MetricStep>> {
     found.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     let mut groups: Vec<Vec<MetricStep>> = Vec::new();
@@ -162,7 +174,8 @@ fn causes_near(lead: &MetricStep, sessions: &[&Session], rollouts: &[Rollout<'_>
     causes
 }
 
-/// Where among these places a change most likely began, in points that are known to end in one.
+/// The likeliest session, `among` these, at which a change began that the points are known to end
+/// in.
 pub(crate) fn onset(
     points: &[Point],
     baseline: &baseline::Baseline,
@@ -194,12 +207,12 @@ fn of_rollout(
     all.iter().filter_map(|series| rollout.effect(watch, series, &onsets)).max_by_key(support)
 }
 
-/// The sessions on its shorter side.
+/// The number of sessions on the step's shorter side.
 fn support(found: &MetricStep) -> usize {
     found.effect.sessions_before.min(found.effect.sessions_after)
 }
 
-/// One for each basis that the metric was measured on.
+/// The metric's values, as one series for each basis that it was measured on.
 fn series(watch: &Watch, sessions: &[&Session]) -> Vec<Vec<Levelled>> {
     if watch.metric.shape == Shape::Flag {
         return Vec::new();
@@ -253,7 +266,7 @@ fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Metric
     steps.iter().enumerate().filter_map(found).collect()
 }
 
-/// The values, less what each recurring task's first sessions had over the others'.
+/// The scaled values, with each recurring task's own level removed.
 fn levelled(points: &[Point]) -> Vec<f64> {
     let mut tasks = std::collections::HashMap::<Digest, Vec<f64>>::new();
     for point in points {

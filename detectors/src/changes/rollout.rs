@@ -14,7 +14,7 @@ const WINDOW: usize = 8;
 const USUAL: usize = 6;
 /// The fewest sessions on each value that are compared.
 const MIN_SESSIONS: usize = 3;
-/// How many times the reach of its 95% interval a difference must be, as every metric is tried.
+/// A difference must be this many half-widths of its 95% interval, because every metric is tried.
 const THRESHOLD: f64 = 1.5;
 
 /// A move from one usual value of a setting to the next.
@@ -66,6 +66,7 @@ impl Rollout<'_> {
             && *places.start() <= self.span.end() + SAME_CHANGE_DISTANCE
     }
 
+    /// Whether the cause is this rollout.
     pub fn is(&self, cause: &Cause) -> bool {
         (cause.kind, &*cause.to) == (self.kind, self.to)
     }

@@ -12,6 +12,7 @@ const MIN_WINDOW: usize = 32;
 /// The 95% point of the likelihood ratio for a step's place, from Siegmund (1988).
 const PLACE_LIMIT: f64 = 7.35;
 
+/// A change of level in a series.
 pub(super) struct Step {
     /// The first value at the new level, and the 95% interval for that.
     pub at: usize,
@@ -59,7 +60,8 @@ pub(super) fn best_split(values: &[f64], is_allowed: impl Fn(usize) -> bool) -> 
     Sums::of(&without_spikes(values)).best(&(0..values.len()), is_allowed).map(|(at, _)| at)
 }
 
-/// In order. `floor` is the least that σ may be, and half the least step that matters. `known` places are steps already.
+/// The steps, in order. `floor` is the least that σ may be, and half the least step that matters.
+/// The `known` positions are taken as steps without a test.
 pub(super) fn find(values: &[f64], floor: f64, known: impl Iterator<Item = usize>) -> Vec<Step> {
     if values.len() < 2 * MIN_VALUES_PER_SIDE {
         return Vec::new();

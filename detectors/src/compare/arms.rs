@@ -20,26 +20,38 @@ const MIN_RUNS: usize = 6;
 /// Rates that differ by less are the same but for rounding.
 const EPSILON: f64 = 1e-9;
 
+/// The results of one arm, which is one variant under test, over all its repeats.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Arm {
-    /// The mean of its repeats' rates. `None` if nothing is graded.
+    /// The mean of its repeats' pass rates. It is absent if nothing is graded.
     pub rate: Option<f64>,
-    /// Its best repeat less its worst.
+    /// The pass rate of its best repeat, less that of its worst.
     pub band: Option<f64>,
-    /// The rates of those two.
+    /// The pass rates of its worst and its best repeat.
     pub extremes: Option<[f64; 2]>,
+    /// How many repeats are graded.
     pub repeats: usize,
+    /// How many cases are graded.
     pub cases: usize,
+    /// How many items are graded. A case without items counts as one.
     pub items: usize,
+    /// How many items passed in at least one repeat.
     pub passed_once: usize,
+    /// How many items passed in every repeat that graded them.
     pub passed_always: usize,
+    /// The outcomes that have no grade.
     pub ungraded: Vec<String>,
-    /// Of all its repeats together.
+    /// The cost of all its repeats together, in US dollars.
     pub cost_usd: Option<f64>,
+    /// The mean of its scores.
     pub score: Option<f64>,
+    /// The number of wrong outputs.
     pub wrong: Option<u64>,
+    /// Its passes, as a share of passes and wrong outputs together.
     pub precision: Option<f64>,
+    /// Its results at each stage.
     pub funnel: Vec<Stage>,
+    /// How many sessions it has.
     pub sessions: usize,
     /// For each case and item, its passes and its graded repeats. It is not serialised, so
     /// only an arm made by [`Arm::of`] can be contrasted with another.
@@ -47,31 +59,47 @@ pub struct Arm {
     tallies: BTreeMap<(String, String), (usize, usize)>,
 }
 
+/// An arm's results at one stage of a pipeline.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "FunnelStage")]
 pub struct Stage {
+    /// The stage's name.
     pub stage: String,
+    /// The mean pass rate at this stage.
     pub rate: Option<f64>,
+    /// How many items passed this stage in at least one repeat.
     pub passed_once: usize,
 }
 
 /// The candidate against the base, on the items that both have graded.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Contrast {
+    /// The verdict from the interval of the difference.
     pub verdict: Verdict,
+    /// The verdict from whether the difference exceeds the spread between repeats.
     pub band_verdict: Verdict,
+    /// The candidate's pass rate, less the base's.
     pub difference: f64,
+    /// The 95% interval of the difference.
     pub interval: Interval,
+    /// How many items only the candidate ever passed.
     pub gained: usize,
+    /// How many items only the base ever passed.
     pub lost: usize,
+    /// The chance of gaining this many or more of the changed items by luck (sign test).
     pub p_value: f64,
+    /// The items that only the candidate ever passed.
     pub gained_items: Vec<String>,
+    /// The items that only the base ever passed.
     pub lost_items: Vec<String>,
+    /// How many cases both arms have graded.
     pub shared_cases: usize,
+    /// How many items both arms have graded.
     pub shared_items: usize,
 }
 
-/// In the order of a funnel: the one that most items pass comes first, or else the one that most reach.
+/// The stages in the order of a funnel: by the number of items that pass each, and then by the
+/// number that reach it.
 pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
     let mut stages: Vec<(&String, usize, usize)> = Vec::new();
     for (stage, passed) in
@@ -89,7 +117,8 @@ pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
     stages.into_iter().map(|(stage, ..)| stage.clone()).collect()
 }
 
-/// An item that fell at an earlier stage, and has no row for this one, has failed it too.
+/// The outcomes that count at a stage. An item that failed an earlier stage, and has no row for
+/// this one, has failed it too.
 fn at_stage<'a>(
     outcomes: &'a [Outcome],
     stages: &[String],
@@ -107,7 +136,7 @@ fn at_stage<'a>(
 }
 
 impl Arm {
-    /// Its figures are those of `stage`, and of the outcomes that have none.
+    /// Computes an arm's results from the outcomes of `stage`, and those that have no stage.
     pub fn of(outcomes: &[Outcome], stages: &[String], stage: Option<&str>) -> Self {
         let at = |stage: Option<&str>| Self::at_one_stage(at_stage(outcomes, stages, stage));
         let step = |stage: &String| {
@@ -184,7 +213,7 @@ fn share((passes, graded): (usize, usize)) -> f64 {
     passes as f64 / graded as f64
 }
 
-/// `None` if no item is graded in both.
+/// Compares two arms, or returns `None` if no item is graded in both.
 pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
     let mut cases = BTreeMap::<&String, (f64, f64, usize)>::new();
     let (mut gained, mut lost) = (Vec::new(), Vec::new());

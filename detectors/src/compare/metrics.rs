@@ -18,36 +18,52 @@ use crate::watch::{Point, Watch};
 /// No metric is compared on fewer sessions a side.
 const MIN_SESSIONS: usize = 3;
 
+/// How one metric differs between the base's sessions and the candidate's.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct MetricChange {
+    /// The metric's name.
     #[serde(deserialize_with = "metric_key::one")]
     pub metric: MetricKey,
+    /// Whether the metric is watched, and so counts toward the verdict.
     pub watched: bool,
+    /// The typical value in the base's sessions.
     pub base: f64,
+    /// The typical value in the candidate's sessions.
     pub candidate: f64,
+    /// How many of the base's sessions were compared.
     pub base_sessions: usize,
+    /// How many of the candidate's sessions were compared.
     pub candidate_sessions: usize,
-    /// On the log scale the next three are factors, and on the raw one differences.
+    /// On the log scale the estimate and its interval are factors, and on the raw one differences.
     pub scale: Scale,
+    /// The factor or difference from the base to the candidate.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub estimate: f64,
+    /// The lower end of the estimate's interval.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub lower: f64,
+    /// The upper end of that interval.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub upper: f64,
+    /// Whether the move is clear, and in which direction.
     pub movement: Movement,
-    /// It is worse by enough to matter, in a metric whose findings block.
+    /// Whether it is worse by enough to matter, in a metric whose findings block. It is left out
+    /// when false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub blocks: bool,
 }
 
+/// Whether a metric clearly moved, and in which direction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Movement {
+    /// It moved in its bad direction.
     Worse,
+    /// It moved in its good direction.
     Better,
     /// It moved, in a metric that is not watched and so has no good side.
     Changed,
+    /// The difference could be chance.
     Unclear,
 }
 
@@ -61,7 +77,8 @@ struct MetricFit {
     freedom: f64,
 }
 
-/// The intervals all hold together, but for a chance of `risk` (Bonferroni).
+/// Compares each metric between the base's and the candidate's sessions. The chance that any
+/// interval misses is at most `risk` (Bonferroni).
 pub fn metric_changes(sides: [&[Session]; 2], settings: &Settings, risk: f64) -> Vec<MetricChange> {
     let all = metrics::of_sessions(sides.into_iter().flatten())
         .into_iter()
@@ -109,7 +126,8 @@ pub fn metric_changes(sides: [&[Session]; 2], settings: &Settings, risk: f64) ->
     fits.iter().filter_map(change).collect()
 }
 
-/// Within each task if most sessions have a like on the other side, else within each project, else over all.
+/// Compares within each task if most sessions have a counterpart on the other side, else within
+/// each project, else over all sessions.
 fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<MetricFit> {
     let project = |session: &Session| Digest::of(session.project.as_deref().unwrap_or_default());
     let ways: [&dyn Fn(&Session) -> Digest; 3] =
@@ -176,8 +194,8 @@ fn additive(watch: Watch, strata: Vec<[Vec<Point>; 2]>) -> MetricFit {
     MetricFit { watch, sides, difference, error: (variance / weights).sqrt(), freedom }
 }
 
-/// Takes a change on the judged scale, between its bounds, back to the metric's own units: as factors on a log
-/// scale, unless one side is usually zero, which no factor leads from or to.
+/// Converts a change and its bounds from the judged scale to the metric's own units. On a log scale
+/// they become factors, unless one side is usually zero, where no factor exists.
 fn unscale_change(watch: &Watch, change: [f64; 3], sides: [&[Point]; 2]) -> (Scale, [f64; 3]) {
     let [before, after] = sides.map(|points| baseline::centre(points, watch));
     let level = mean(sides[0].iter().map(|point| point.scaled));

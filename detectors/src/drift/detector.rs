@@ -10,36 +10,42 @@ use crate::settings::Settings;
 use crate::tool_use::ToolShift;
 use crate::watch::{Point, Watch};
 
-/// No alarm rests on fewer sessions than this that are worse than usual.
+/// An alarm needs at least this many sessions that are worse than usual.
 pub(super) const MIN_BAD_SESSIONS: usize = 3;
 
+/// A test for one kind of drift.
 pub struct Detector {
+    /// The name in findings and in the config.
     pub name: &'static str,
+    /// What it detects, in one line.
     pub summary: &'static str,
+    /// How it decides, for `driftgate explain`.
     pub explanation: &'static str,
-    /// What the newest session sets off.
+    /// Returns the alarms that the newest session sets off.
     pub(crate) test: fn(&Snapshot<'_>) -> Vec<Alarm>,
-    /// If the newest session ends this episode, the first of the sessions that show it.
+    /// If the newest session ends this episode, returns the first session that was back to normal.
     pub(crate) recovery: fn(&Snapshot<'_>, &OpenEpisode) -> Option<usize>,
-    /// An alarm's first session is where the change began, and no earlier one is looked for.
+    /// Whether an alarm's first session is already the onset, so that no earlier one is looked for.
     pub(crate) finds_onset: bool,
-    /// It says nothing of a metric that is in any open episode already, and not only in one of its own.
+    /// Whether it stays silent about a metric that is in an open episode of an earlier detector.
     pub(crate) defers: bool,
 }
 
+/// A cohort's history up to its newest session, as a detector sees it.
 pub(crate) struct Snapshot<'a> {
     pub series: &'a [Series],
     pub watches: &'a [Watch],
     pub settings: &'a Settings,
     pub session_window: &'a SessionWindow,
-    /// The newest session's place.
+    /// The index of the newest session.
     pub now: usize,
     /// The first session of the blocking incident that is going on.
     pub blocked_since: Option<usize>,
-    /// The first session after the last one that has ended.
+    /// The first session after the last blocking incident that has ended.
     pub calm_since: usize,
 }
 
+/// A detector's report that the newest sessions are off.
 pub(crate) struct Alarm {
     pub severity: Severity,
     /// The first session that is off.
@@ -47,7 +53,7 @@ pub(crate) struct Alarm {
     /// Its detector's statistic as a multiple of that detector's threshold.
     pub margin: f64,
     pub suspects: Vec<Suspect>,
-    /// It is a further decline during an incident, and makes a finding of its own.
+    /// Whether it is a further decline during an incident, which makes a finding of its own.
     pub is_separate: bool,
     /// For an alarm on a tool, which has no suspects.
     pub tool: Option<ToolShift>,
@@ -69,13 +75,14 @@ pub(crate) struct Suspect {
     pub series: usize,
     pub side: Direction,
     pub baseline: Baseline,
-    /// The points that the baseline was drawn from, and those that are held against it.
+    /// The points that the baseline was fitted to.
     pub reference: Vec<Point>,
+    /// The points that were compared with the baseline.
     pub tested: Vec<Point>,
 }
 
 impl Snapshot<'_> {
-    /// The watched series that the newest session added to, with their places.
+    /// The watched series that the newest session added a point to, with their indices.
     pub fn moved(&self) -> impl Iterator<Item = (usize, &Series, &Watch)> {
         self.moved_or_supporting().filter(|(.., watch)| !watch.is_supporting)
     }
@@ -91,7 +98,7 @@ impl Snapshot<'_> {
         })
     }
 
-    /// A series whose sessions from `first` on are off.
+    /// Describes a series whose sessions from `first` on are off.
     pub(super) fn suspect(
         &self,
         series: usize,

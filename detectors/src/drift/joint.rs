@@ -35,17 +35,18 @@ const MEMBERS: [(&str, &str, f64); 6] = [
 ];
 /// No single value counts for more than this many σ.
 const MAX_SIGMAS: f64 = 3.5;
-/// How far each session must be, in σ and as a part of the middle one, so that two bad ones do not carry an ordinary one.
+/// Each session must be this many σ worse, so that two bad sessions do not carry an ordinary one.
 const MIN_SIGMAS_EACH: f64 = 0.5;
+/// For the same reason, each session must reach this share of the median session's score.
 const MIN_SHARE_OF_MEDIAN: f64 = 0.2;
 /// The worst session counts for at most this many σ more than the middle one, so that it does not carry both others.
 const MAX_LEAD: f64 = 2.0;
-/// How far a metric must be in its middle session to be named.
+/// A metric is named in the alarm if its median over the sessions is this many σ off.
 const MIN_SIGMAS_TO_NAME: f64 = 0.75;
 /// The baseline's variance is drawn toward one, as if by this many more sessions.
 const PRIOR_SESSIONS: f64 = 10.0;
 
-/// `None` for a metric that is no sign of carelessness.
+/// A metric's weight in the joint score, or `None` if it is no sign of carelessness.
 pub(crate) fn weight_in_joint(metric: &str) -> Option<f64> {
     MEMBERS.iter().find(|(name, ..)| *name == metric).map(|(.., weight)| *weight)
 }

@@ -5,13 +5,16 @@ use driftgate_analysis::metrics::Shape;
 use super::detector::Snapshot;
 use crate::episode::{Member, OpenEpisode};
 
-/// For a change that is small beside the noise, three calm sessions prove nothing. This waits until the
-/// newest sessions, three or more, are e⁴ times likelier at the baseline than at the episode's level.
+/// The first session of a recovery, if the episode is over.
+///
+/// For a change that is small beside the noise, three calm sessions prove nothing. So the newest
+/// sessions, three or more, must be e⁴ times likelier at the baseline than at the episode's level.
 pub(super) fn recovery_start(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     recovery_start_at_odds(4.0, |member| member.level, snapshot, open)
 }
 
-/// The same for any log odds. `level` gives a member's mean score during the episode.
+/// Like [`recovery_start`], for any log odds. `level` gives a metric's mean score during the
+/// episode.
 pub(super) fn recovery_start_at_odds(
     log_odds: f64,
     level: impl Fn(&Member) -> f64,

@@ -26,7 +26,8 @@ const MIN_SESSIONS: usize = 4;
 
 /// No single session counts for more than this many σ.
 const MAX_SIGMAS: f64 = 3.0;
-/// The part of the threshold that a proportion must reach. Its test is exact, and needs no margin for heavy tails.
+/// The share of the threshold that a 0-or-1 metric must reach. Its test is exact, and needs no
+/// margin for heavy tails.
 const FLAG_THRESHOLD_SHARE: f64 = 0.9;
 
 fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
@@ -73,14 +74,14 @@ fn candidate<'a>(series: &'a Series, watch: &Watch, length: usize) -> Option<Can
 
 /// How much worse some sessions are than a baseline.
 pub(super) struct Worsening {
-    /// As a normal score.
+    /// The significance, as a normal score.
     pub z: f64,
-    /// On average, in σ.
+    /// The mean size, in σ.
     pub sigmas: f64,
 }
 
 impl Worsening {
-    /// `None` if it is too small to matter, or too few of the sessions are worse.
+    /// Returns `None` if the change is too small to matter, or too few of the sessions are worse.
     pub fn of<'a>(
         points: impl Iterator<Item = &'a Point>,
         baseline: &Baseline,

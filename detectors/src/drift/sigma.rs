@@ -37,7 +37,8 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     alarms.collect()
 }
 
-/// Merely being inside the threshold is not enough: a noisy incident is, every few sessions.
+/// The sessions must also be within half the threshold on average, as a noisy incident dips inside
+/// the threshold every few sessions.
 fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let member = open.members.first()?;
     let watch = snapshot.watch_of(member.series);

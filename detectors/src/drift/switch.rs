@@ -27,7 +27,8 @@ pub(crate) const SWITCH: Detector = Detector {
 
 /// How a switch is tested.
 struct SwitchTest {
-    /// For how many sessions on the new setting a metric is tested, unless it is 0 or 1.
+    /// For how many sessions on the new setting a metric is tested. The limit does not apply to a
+    /// 0-or-1 metric.
     max_sessions: usize,
     /// The least change that counts, in σ.
     least_change: f64,
@@ -44,7 +45,8 @@ const AFTER_MODEL: SwitchTest =
 const AFTER_OTHER: SwitchTest =
     SwitchTest { max_sessions: 8, least_change: 1.5, chances: 4.0, on_like_work: 1.0 };
 const MAX_SESSIONS: usize = 30;
-/// The part of the threshold that the signs of trouble must reach. They are one test, and the metrics are many.
+/// The share of the threshold that the signs of trouble must reach. It is lower because they are
+/// one test, where the metrics are many.
 const TROUBLE_THRESHOLD_SHARE: f64 = 0.9;
 /// An incident that began over this many sessions before a switch has another cause.
 const ONSET_TOLERANCE: usize = 2;
@@ -80,8 +82,8 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     alarms
 }
 
-/// While the model is still in use, the cause is still there, and a few good sessions are likelier luck.
-/// So it takes e⁸ to recover, against the level of all sessions since the switch.
+/// While the new model is still in use, a few good sessions are likely to be luck. Recovery then
+/// takes odds of e⁸, against the level of all sessions since the switch.
 fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let mut newest = snapshot.now.saturating_sub(2)..=snapshot.now;
     if newest.all(|at| snapshot.session_window.circumstances(at).model != open.model) {
@@ -98,7 +100,8 @@ fn test_for(switch: &Switch) -> SwitchTest {
     if switch.is_of_model() { AFTER_MODEL } else { AFTER_OTHER }
 }
 
-/// During an incident, a new model is held against the incident's own sessions, and is an incident apart.
+/// Tests one metric. During an incident, a new model is compared with the incident's own sessions,
+/// and makes a separate incident.
 fn of_metric(
     snapshot: &Snapshot<'_>,
     at: usize,

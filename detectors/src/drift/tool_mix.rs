@@ -19,7 +19,7 @@ pub(super) const TOOL_MIX: Detector = Detector {
     defers: false,
 };
 
-/// The most of the earlier sessions that may have done as the newest ones do.
+/// At most this share of the earlier sessions may have done as the newest ones do.
 const MAX_EARLIER_SHARE: f64 = 0.25;
 const MIN_SESSIONS: usize = 4;
 const MAX_SESSIONS: usize = 15;
@@ -59,7 +59,7 @@ fn shift(snapshot: &Snapshot<'_>, tool: &str, threshold: f64) -> Option<ToolShif
     })
 }
 
-/// Three sessions in a row are as they used to be.
+/// The episode is over when three sessions in a row use the tool as they used to.
 fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let shift = open.tool.as_ref()?;
     let back =

@@ -47,7 +47,7 @@ pub(super) struct Scores<'a> {
     snapshot: &'a Snapshot<'a>,
     /// The series of the signs that are known.
     members: Vec<usize>,
-    /// Of the sessions that a baseline may take, oldest first.
+    /// The indices and scores of the sessions that a baseline may take, oldest first.
     admitted: (Vec<usize>, Vec<f64>),
     recent: BTreeMap<usize, f64>,
 }

@@ -7,12 +7,13 @@ use driftgate_model::fact::{CallResult, NoMatch, Pace};
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
 
-/// A call that takes this long and does not fail has waited for something.
+/// A call that takes this long and does not fail is taken to have waited for something.
 pub(super) const SLOW: Duration = Duration::from_secs(10);
 
+/// A tool call, and its result once that has come.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Attempt {
-    /// That of its fact, by which a repeated event is known.
+    /// The id of its fact, by which an event that is sent twice is recognised.
     pub id: Digest,
     pub call_id: Digest,
     pub signature: Option<Digest>,
@@ -37,7 +38,7 @@ pub(super) enum Ending {
 }
 
 impl Attempt {
-    /// `None` while it runs, and if it was cancelled.
+    /// How the call ended. It is `None` while the call runs, and if it was cancelled.
     pub fn ending(&self) -> Option<Ending> {
         let result = self.result.as_ref()?;
         match Outcome::of(result, self.no_match) {
@@ -51,7 +52,8 @@ impl Attempt {
         }
     }
 
-    /// Whether to repeat it could be a loop. It cannot if that is waiting or paging, or if too little is known.
+    /// Whether repeating this call could be a loop. It cannot if the call waits or pages, or if too
+    /// little is known.
     pub fn may_be_loop(&self) -> bool {
         self.signature.is_some()
             && self.ending() != Some(Ending::Passed(None))

@@ -36,12 +36,18 @@ pub static BUDGETS: [(&str, &str, &str); 5] = [
 /// What a run has used. A response with no price or no token counts adds nothing.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
+    /// The cost in US dollars.
     pub cost_usd: f64,
+    /// Input and output tokens, cached ones included.
     pub tokens: f64,
+    /// The number of tool calls.
     pub tool_calls: f64,
+    /// The agent's working time, without the time spent waiting for the person.
     pub seconds: f64,
+    /// The number of edits of files that were not read first.
     pub unread_edits: f64,
-    /// The newest step is such an edit. Earlier ones cannot be taken back, so only then is it halted.
+    /// Whether the newest step is such an edit. Earlier ones cannot be taken back, so only a new
+    /// one is halted.
     pub edits_unread: bool,
     clock: Option<Time>,
     /// The newest step may be a question to the person.
@@ -52,6 +58,7 @@ pub struct Spent {
 }
 
 impl Spent {
+    /// Adds up a whole trajectory.
     pub fn of(trajectory: &Trajectory) -> Self {
         let mut spent = Self::default();
         trajectory.steps.iter().for_each(|step| spent.add(step));
@@ -81,7 +88,8 @@ impl Spent {
         }
     }
 
-    /// Moves the clock on. The time before a prompt or after a question is the person's, and not the agent's.
+    /// Advances the clock. The time before a prompt, or after a question, is the person's and is
+    /// not counted.
     pub fn reach(&mut self, time: Time, is_prompt: bool) {
         self.edits_unread = false;
         if time == Time::UNKNOWN {
@@ -96,11 +104,13 @@ impl Spent {
         self.clock = self.clock.max(Some(time));
     }
 
+    /// Counts one response of the model.
     pub fn add_response(&mut self, cost_usd: Option<f64>, usage: Option<Usage>) {
         self.cost_usd += cost_usd.unwrap_or(0.0);
         self.tokens += usage.map_or(0.0, |usage| usage.all_input() as f64 + usage.output as f64);
     }
 
+    /// Counts one tool call, which edits this many unread files.
     pub fn add_call(&mut self, unread_edits: usize) {
         self.tool_calls += 1.0;
         self.unread_edits += unread_edits as f64;
@@ -135,6 +145,8 @@ impl Budgets {
         Some(Objection { reason: Reason::new(UNPRICED, message), halts: false })
     }
 
+    /// Warns once for each budget that is nearly used, and after that halts for each that is
+    /// exceeded.
     pub fn judge(&mut self, spent: &Spent, settings: &BudgetSettings) -> Vec<Objection> {
         let number = |value: f64| format!("{}", (value * 100.0).round() / 100.0);
         let dollars = |value: f64| Unit::Usd.format(value);

@@ -22,7 +22,7 @@ pub(super) const CYCLE: LoopRule = LoopRule {
     advice: "Step back and try another way.",
 };
 
-/// The stretch at the trail's end whose rarest call has come round most often.
+/// Finds the stretch at the end of the trail whose rarest call has been repeated most often.
 fn find(trail: &[Attempt]) -> Option<Loop> {
     let mut members = Vec::<(_, usize)>::new();
     let mut running = Vec::new();

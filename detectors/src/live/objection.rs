@@ -2,11 +2,12 @@
 
 use driftgate_model::gate::Reason;
 
-/// What a rule has against the step that it was just shown.
+/// A rule's warning or halt for the step that it was just shown.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Objection {
+    /// The rule, and what it saw.
     pub reason: Reason,
-    /// Otherwise it is the warning.
+    /// Whether it halts the run. Otherwise it is a warning.
     pub halts: bool,
 }
 

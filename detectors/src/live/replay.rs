@@ -8,12 +8,16 @@ use super::objection::Objection;
 use super::settings::{BudgetSettings, LoopSettings};
 use super::trail::Trails;
 
+/// An objection from a replay, and where in the run it arose.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Objected {
+    /// The warning or halt.
     pub objection: Objection,
+    /// The time of the step that it is about.
     pub time: Time,
     /// How many tool calls had been begun.
     pub call: usize,
+    /// Whether a loop rule raised it, rather than a budget.
     pub is_for_loop: bool,
     /// It is about a loop, and a prompt came after it.
     pub is_lifted: bool,

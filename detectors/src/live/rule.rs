@@ -3,9 +3,13 @@
 use super::attempt::Attempt;
 use super::settings::LoopSettings;
 
+/// A rule against one kind of loop.
 pub struct LoopRule {
+    /// The name in the gate's reasons.
     pub name: &'static str,
+    /// What it detects, in one line.
     pub summary: &'static str,
+    /// How it decides, for `driftgate explain`.
     pub explanation: &'static str,
     /// How many rounds are allowed, or `None` if the rule is off.
     pub(crate) limit: fn(&LoopSettings) -> Option<usize>,
@@ -13,12 +17,14 @@ pub struct LoopRule {
     pub(super) find: fn(&[Attempt]) -> Option<Loop>,
     /// What happened, given the tool or file and the number of rounds.
     pub(super) describe: fn(&str, usize) -> String,
+    /// What the warning tells the agent to do.
     pub(super) advice: &'static str,
 }
 
+/// A loop at the end of a trail of attempts.
 pub(super) struct Loop {
-    /// How often it has gone round to the end.
+    /// How many rounds it has completed.
     pub(super) rounds: usize,
-    /// Its first attempt.
+    /// The index of its first attempt.
     pub(super) start: usize,
 }

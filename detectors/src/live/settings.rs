@@ -7,13 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::Positive;
 
-/// How many rounds of each kind of loop may run. The attempt after them is halted.
+/// The `[gate.loops]` table: how many rounds of each kind of loop may run before the next attempt
+/// is halted. Each is from 3 to 50, or 0 to turn the rule off.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoopSettings {
+    /// How often one call may fail in the same way.
     pub(super) repeated_failure: Rounds,
+    /// How often one call may give the same answer.
     pub(super) repeated_call: Rounds,
+    /// How often two to five calls may repeat in turn.
     pub(super) cycle: Rounds,
+    /// How often edits to one file may fail while no file changes.
     pub(super) missed_edit: Rounds,
 }
 
@@ -25,6 +30,7 @@ impl Default for LoopSettings {
 }
 
 impl LoopSettings {
+    /// Takes the lower limit of each rule.
     #[must_use]
     pub fn stricter(self, other: Self) -> Self {
         Self {
@@ -84,22 +90,29 @@ impl JsonSchema for Rounds {
     }
 }
 
-/// What one session may use. None is limited by default.
+/// The `[gate.budget]` table: what one session may use. Nothing is limited by default.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetSettings {
+    /// The most that a session may cost, in US dollars.
     pub(crate) cost_usd: Option<Positive>,
+    /// The most tokens that a session may use, cached ones included.
     pub(crate) tokens: Option<Positive>,
+    /// The most tool calls that a session may make.
     pub(crate) tool_calls: Option<Positive>,
+    /// The longest that a session may work, without the time spent waiting for the person.
     pub(crate) minutes: Option<Positive>,
+    /// The most edits that a session may make to files that it has not read.
     pub(crate) unread_edits: Option<u32>,
 }
 
 impl BudgetSettings {
+    /// Whether no budget is set.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
+    /// Takes the lower limit of each budget.
     #[must_use]
     pub fn stricter(self, other: Self) -> Self {
         fn least<T: PartialOrd>(a: Option<T>, b: Option<T>) -> Option<T> {

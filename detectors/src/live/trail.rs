@@ -16,17 +16,20 @@ use super::settings::LoopSettings;
 
 /// Past this, the subagent that has been quiet max_attempts is forgotten.
 const MAX_THREADS: usize = 32;
-/// So has an agent that lets this much time pass after a call that did not fail.
+/// An agent that pauses this long after a call that did not fail is taken to be waiting.
 const PAUSE: Duration = Duration::from_secs(60);
 
+/// The latest attempts of the main agent and of each subagent, the most recently active first.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Trails(Vec<(Option<String>, Vec<Attempt>)>);
 
 impl Trails {
+    /// Forgets all attempts.
     pub fn clear(&mut self) {
         self.0.clear();
     }
 
+    /// Whether the call with this fact id has been seen already.
     pub fn has(&self, id: Digest) -> bool {
         self.0.iter().flat_map(|(_, trail)| trail).any(|attempt| attempt.id == id)
     }
@@ -108,7 +111,8 @@ impl Trails {
         }
     }
 
-    /// A script has failed. If the last call inside it has no result, that is why.
+    /// Records that a script failed. If the last call inside it has no result, that call is taken
+    /// to have failed.
     pub fn script_failed(&mut self, began: Time, ended: Time, result: CallResult) {
         let attempts = self.0.iter_mut().filter_map(|(_, trail)| trail.last_mut());
         let inside = attempts
@@ -116,6 +120,7 @@ impl Trails {
         inside.for_each(|attempt| attempt.end(result, ended));
     }
 
+    /// The trail of one thread, which is moved to the front or created.
     fn of(&mut self, thread: Option<&str>) -> &mut Vec<Attempt> {
         let known = self.0.iter().position(|(name, _)| name.as_deref() == thread);
         let trail = match known {
@@ -128,7 +133,7 @@ impl Trails {
     }
 }
 
-/// Enough for any rule to reach its limit.
+/// How many attempts a trail must keep for any rule to reach its limit.
 fn max_attempts(settings: &LoopSettings) -> usize {
     let most = LOOP_RULES.iter().filter_map(|rule| (rule.limit)(settings)).max();
     most.unwrap_or(1) * cycle::MAX_CALLS_PER_ROUND

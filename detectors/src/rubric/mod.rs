@@ -16,7 +16,8 @@ use crate::settings::{DetectorSettings, MetricSettings, Settings};
 /// Raise this only when the drift detectors flag other sessions than they did. Their precision
 /// is then counted afresh.
 const DRIFT_REVISION: u64 = 2;
-/// That of the gate's rule on drift. The id of a halt's finding rests on it, so to raise it would detach rulings.
+/// The revision of the gate's rule on drift. The id of a halt's finding rests on it, so raising it
+/// would detach rulings.
 const HALT_REVISION: u64 = 1;
 
 /// The rubric of a drift detector.

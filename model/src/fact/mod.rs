@@ -18,44 +18,56 @@ use crate::{Digest, Time, float, time};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Fact")]
 pub struct Stamped<Kind> {
-    /// The same however often, and from whichever copy, the thing is read.
+    /// An id that is the same however often, and from whichever copy of the log, the record is
+    /// read.
     pub id: Digest,
-    /// Never earlier than the record before it in its source, so that sorting keeps that order.
+    /// When it happened. It is never earlier than the record before it in its source, so sorting by
+    /// time keeps the source's order.
     #[serde(with = "time::exact")]
     #[schemars(with = "time::Exact")]
     pub time: Time,
     /// The position in its source, which orders records of the same millisecond.
     pub seq: u64,
-    /// The subagent that did it, or `None` for the main agent.
+    /// The subagent that did it. It is absent for the main agent.
     pub thread: Option<String>,
-    /// The entry it belongs to, where the log is a tree that a [`FactKind::Rewind`] points into.
+    /// The log entry that it belongs to, where the log is a tree that a `Rewind` points into. For a
+    /// span, the span's own digest.
     pub node: Option<Digest>,
-    /// A second-hand copy, which gives way to the first-hand record where both are present.
+    /// Whether it is a second-hand copy, which is ignored if the first-hand record is present too.
     pub echo: bool,
+    /// What happened.
     pub kind: Kind,
-    /// For a span, whose own digest is then its `node`, that of its parent.
+    /// For a span, the digest of its parent span.
     pub inside: Option<Digest>,
 }
 
 impl<Kind> Stamped<Kind> {
-    /// Swaps what happened, and keeps the stamp.
+    /// Replaces what happened, keeps the id and position, and also returns the old kind.
     pub fn with<Other>(self, kind: Other) -> (Stamped<Other>, Kind) {
         let Self { id, time, seq, thread, node, echo, kind: old, inside } = self;
         (Stamped { id, time, seq, thread, node, echo, kind, inside }, old)
     }
 }
 
+/// One thing that happened in a run, without its content.
 pub type Fact = Stamped<FactKind>;
 
+/// What a fact says happened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub enum FactKind {
+    /// Where and how the agent ran.
     Context(Context),
     /// The person asked for something.
     Prompt,
+    /// The model was called.
     Response(Response),
+    /// The model thought.
     Thought(Thought),
+    /// The agent wrote to the person.
     Message(Message),
+    /// The agent called a tool.
     Call(Box<Call>),
+    /// A tool call ended.
     Result(CallResult),
     /// A file entered the model's context without a tool call.
     Attachment(String),
@@ -67,13 +79,17 @@ pub enum FactKind {
     Rewind(Option<Digest>),
     /// A node that holds nothing else of interest.
     Marker,
+    /// The agent reported its total cost so far.
     CostReport(CostReport),
+    /// A running total of tokens or cost.
     Tally(Tally),
+    /// An evaluator scored the session or a response.
     Score(Score),
     /// The session whose id has this digest is over.
     End(Digest),
     /// The digest of instruction files such as `AGENTS.md`.
     Instructions(Digest),
+    /// An OTLP span began.
     Span(Span),
     /// The log has records that could not be understood.
     Skipped(Skipped),
@@ -94,9 +110,11 @@ pub enum Skipped {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "SpanFact")]
 pub struct Span {
-    /// Its first words, with secrets masked.
+    /// The first words of the span's name, with secrets masked.
     pub name: String,
+    /// How long the span lasted, if that is known.
     pub microseconds: Option<u64>,
+    /// Whether the span's status is an error.
     pub failed: bool,
     /// The `call_id` of the tool call that it stands for.
     pub call: Option<Digest>,
@@ -109,15 +127,20 @@ pub const GENERIC_DIALECT: &str = "genai";
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ContextFact")]
 pub struct Context {
+    /// The working folder.
     pub cwd: Option<String>,
     /// The name of the repository that the work was done in.
     pub repository: Option<String>,
+    /// The version of the agent.
     pub agent_version: Option<String>,
+    /// Whether a person attended the session.
     pub mode: Option<Mode>,
     /// The session began as a copy of another, or is a lone span that may repeat one in another.
     pub forked: bool,
+    /// Which kinds of event the source records.
     pub records: Records,
-    /// The OTLP dialect that it was told in. `None` for a session file, and for the gate.
+    /// The OTLP dialect that the session was reported in. It is absent for a session file and for
+    /// the gate.
     pub dialect: Option<String>,
 }
 
@@ -140,10 +163,13 @@ impl Context {
     }
 }
 
+/// Whether a person attends a session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "SessionMode")]
 pub enum Mode {
+    /// A person is at the keyboard.
     Interactive,
+    /// The agent runs by itself, as in CI.
     Unattended,
 }
 
@@ -156,20 +182,26 @@ impl std::fmt::Display for Mode {
     }
 }
 
-/// What a source would have written down had it happened. Only then does its absence mean zero.
+/// Which kinds of event a source records. Only for those does finding none mean a count of zero.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Records {
+    /// It records the person's prompts.
     pub prompts: bool,
+    /// It records the agent's messages.
     pub messages: bool,
+    /// It records when the person stops the agent.
     pub interrupts: bool,
+    /// It records when a stop hook refuses to let the agent finish.
     pub stop_hooks: bool,
+    /// It records the model's thinking.
     pub thinking: bool,
-    /// It has no times, and is dated by its file.
+    /// It has no times, so the session is dated by its file.
     #[serde(default)]
     pub undated: bool,
 }
 
 impl Records {
+    /// A source that records every kind of event, with times.
     pub const ALL: Self = Self {
         prompts: true,
         messages: true,
@@ -179,6 +211,7 @@ impl Records {
         undated: false,
     };
 
+    /// Sets each flag that either of the two has.
     #[must_use]
     pub fn union(self, other: Self) -> Self {
         Self {
@@ -195,21 +228,25 @@ impl Records {
 /// The size of one block of thinking.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Thought {
-    /// The id of the [`Response`] that it belongs to.
+    /// The id of the response that the thinking belongs to.
     pub response: Digest,
-    /// Zero where the text is hidden.
+    /// The length of the thinking text, or zero where it is hidden.
     pub text_chars: u64,
-    /// Zero where there is no signature whose length follows the text's.
+    /// The length of the thinking's signature, or zero where no signature grows with the text.
     pub signature_chars: u64,
 }
 
-/// What the agent's text held.
+/// The phrases that were found in one message of the agent.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "MessageFact")]
 pub struct Message {
+    /// How many phrases give up or stop early.
     pub early_stops: u32,
+    /// How many phrases correct the agent's own mistake.
     pub self_corrections: u32,
+    /// How many phrases excuse a shortcut or a failure.
     pub rationalizations: u32,
+    /// Whether it claims that tests or checks pass.
     pub claims_pass: bool,
     /// It approves of work, as a reviewer does.
     #[serde(default)]
@@ -220,9 +257,12 @@ pub struct Message {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ScoreFact")]
 pub struct Score {
+    /// The name of the evaluation. Its metric is `score.NAME`.
     pub name: String,
+    /// The score. A label such as pass or fail counts as 1 or 0.
     #[serde(with = "float::exact")]
     #[schemars(with = "float::Exact")]
     pub value: f64,
+    /// The digest of the id of the response that was scored, if it was a single one.
     pub response: Option<Digest>,
 }

@@ -9,8 +9,11 @@ use crate::{Digest, float};
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ResponseFact")]
 pub struct Response {
+    /// The model's name.
     pub model: Option<String>,
+    /// The reasoning effort that was set.
     pub effort: Option<String>,
+    /// The tokens that the call used.
     pub usage: Option<Usage>,
     /// The cost as the agent reported it.
     #[serde(default, with = "float::exact_option")]
@@ -18,9 +21,10 @@ pub struct Response {
     pub cost_usd: Option<f64>,
     /// The usage was logged before the response ended, so its output count is too low.
     pub partial: bool,
-    /// Had the model thought, the source would hold a [`Thought`] for it.
+    /// Whether the source would have recorded thinking for this response, had there been any.
     pub shows_thoughts: bool,
-    /// Upkeep such as compaction: it costs money, but says nothing of how the agent works.
+    /// Whether it is maintenance such as compaction, which costs money but says nothing of how the
+    /// agent works.
     pub upkeep: bool,
     /// The digest of the provider's id for it, by which a score may name it.
     pub response_id: Option<Digest>,
@@ -34,11 +38,15 @@ pub struct Response {
 /// Token counts. `input`, `cache_read` and `cache_write` do not overlap.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
+    /// Input tokens that were neither read from the cache nor written to it.
     pub input: u64,
+    /// Input tokens read from the cache.
     pub cache_read: u64,
+    /// Input tokens written to the cache.
     pub cache_write: u64,
     /// The part of `cache_write` that is kept for an hour, which costs more.
     pub cache_write_1h: u64,
+    /// Output tokens, reasoning included.
     pub output: u64,
     /// The part of `output` that was reasoning.
     pub reasoning: Option<u64>,
@@ -46,6 +54,7 @@ pub struct Usage {
     pub fast: bool,
     /// Served from the United States only, at a premium.
     pub us_only: bool,
+    /// The service tier that the response was billed at.
     #[serde(default)]
     pub tier: Tier,
     /// The source left out its count of the input, so `input` may be too low.
@@ -60,10 +69,14 @@ pub struct Usage {
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ServiceTier")]
 pub enum Tier {
+    /// The list price.
     #[default]
     Standard,
+    /// Faster service, at a premium.
     Priority,
+    /// Slower service, at a discount.
     Flex,
+    /// The batch API, at a discount.
     Batch,
 }
 
@@ -85,6 +98,7 @@ impl Usage {
         self.lacks_input || self.lacks_output
     }
 
+    /// All input tokens, cached or not.
     pub fn all_input(&self) -> u64 {
         self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
     }
@@ -93,6 +107,7 @@ impl Usage {
 /// The agent's own running total for the whole session.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CostReport {
+    /// The cost so far, in US dollars.
     #[serde(with = "float::exact")]
     #[schemars(with = "float::Exact")]
     pub cost_usd: f64,
@@ -100,32 +115,42 @@ pub struct CostReport {
     pub input_tokens: u64,
 }
 
-/// One point of an OTLP metric, or a total that a log ends with. The points of one series are running totals, so the largest counts.
+/// One point of an OTLP metric, or a total that a log ends with. The points of one series are
+/// running totals, so the largest counts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "TallyFact")]
 pub struct Tally {
+    /// Identifies the series that the point belongs to.
     pub series: Digest,
+    /// What is counted.
     pub of: TallyOf,
+    /// The model that the total is for.
     pub model: Option<String>,
+    /// The total so far.
     #[serde(with = "float::exact")]
     #[schemars(with = "float::Exact")]
     pub amount: f64,
 }
 
+/// What a running total counts.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 pub enum TallyOf {
-    /// Without the cache.
+    /// Input tokens, without cached ones.
     Input,
-    /// With the cache.
+    /// Input tokens, cached ones included.
     AllInput,
+    /// Tokens read from the cache.
     CacheRead,
+    /// Tokens written to the cache.
     CacheWrite,
+    /// Output tokens.
     Output,
-    /// A part of the output.
+    /// Reasoning tokens that the output's count includes.
     Reasoning,
     /// Reasoning that the output's count leaves out.
     ReasoningBesideOutput,
+    /// US dollars.
     CostUsd,
 }
