@@ -1,47 +1,58 @@
-//! What each session was held against, for a control chart.
+//! Computes the baseline and limits that each session was judged against, for a control chart.
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::finding::{Cohort, Direction, Severity};
 use driftgate_model::{Session, Time};
 
 use crate::baseline::{self, Baseline};
-use crate::watch::Point;
-use crate::{History, Monitor, Rules, Terms, Watch};
+use crate::history::History;
+use crate::monitor::Monitor;
+use crate::rules::Rules;
+use crate::terms::Terms;
+use crate::watch::{Point, Watch};
 
 /// One watched metric in one session.
 #[derive(
     Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
 )]
 pub struct Plot {
-    /// For a count it is per tool call.
+    /// The session's value. For a count it is per tool call.
     pub value: f64,
     /// `None` while the baseline is being learnt.
     pub band: Option<Band>,
 }
 
+/// The baseline and limits that one value was judged against.
 #[derive(
     Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
 )]
 pub struct Band {
+    /// The centre of the baseline.
     pub usual: f64,
-    /// `None` where no value can be that far out.
+    /// The lower limit, or `None` if no value can be that low.
     pub low: Option<f64>,
+    /// The upper limit, or `None` if no value can be that high.
     pub high: Option<f64>,
-    /// Positive in the bad direction. A small session can be outside the band and yet not far.
+    /// The distance from the baseline in σ, positive in the bad direction. A small session can be
+    /// outside the limits and yet have a low σ.
     pub sigmas: f64,
+    /// Whether the value is past its threshold.
     pub is_breach: bool,
 }
 
-/// For each of `sessions`, which must all be fit to be judged, a plot for each watch. It is `None` where that has no value.
+/// One row for each session, with a plot for each watched metric that it has a value for. The
+/// sessions must all be large enough to be judged.
 pub fn plots(
     cohort: &Cohort,
     sessions: &[Session],
     rules: &Rules<'_>,
     terms: &Terms,
 ) -> Vec<Vec<Option<Plot>>> {
-    let (all, now) = (sessions.iter().collect::<Vec<_>>(), Time(i64::MAX));
+    let all: Vec<&Session> = sessions.iter().collect();
+    let now = Time(i64::MAX);
     let mut history = History::begin(cohort.clone(), &all, &[], rules, terms, now);
-    // With the small sessions gone, it would find a higher median and leave out more.
+    // The caller has removed the small sessions. A minimum taken from the median of the rest
+    // would be higher, and would leave out more.
     history.min_tool_calls = 0.0;
     let mut plots = vec![vec![None; rules.watched().count()]; sessions.len()];
     for (newest, session) in all.into_iter().enumerate() {
@@ -61,7 +72,8 @@ pub fn plots(
     plots
 }
 
-/// A series' baseline and usual value now, and from which session on. A finding or a streak shares that of its first.
+/// The baseline and centre that a series is judged against now, and the first session that they
+/// apply to. All sessions of a finding or a streak share the baseline of its first.
 fn held_against<'a>(
     monitor: &'a Monitor,
     at: usize,

@@ -1,11 +1,12 @@
-//! What is known of a session apart from how the agent behaved: its work, who ran it, when, and on which model.
+//! What is known of a session apart from how the agent behaved: its work, user ran it, when, and on which model.
 
 use driftgate_model::{Digest, Session, Time, WorkKind};
 use serde::{Deserialize, Serialize};
 
 use crate::causes::UNSET;
 
-/// A field is `None` where the log, or a pinned baseline, does not give it.
+/// The facts about a session that can explain a change in its metrics. A field is `None` where the
+/// log, or a pinned baseline, does not give it.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Circumstances {
     pub started_at: Option<Time>,
@@ -15,7 +16,7 @@ pub(crate) struct Circumstances {
     /// The logarithm of the tokens in its context at the start.
     pub context: Option<f64>,
     /// The user. The same user's unattended runs count as someone else's.
-    pub who: Option<Digest>,
+    pub user: Option<Digest>,
     pub is_attended: bool,
     pub project: Option<Digest>,
     /// The model and its effort.
@@ -35,7 +36,7 @@ impl Circumstances {
             kind: work.kind,
             size: work.useful_calls.map(|calls| (calls as f64).ln_1p()),
             context: work.opening_tokens.map(|tokens| (tokens as f64).ln()),
-            who: user.map(|user| Digest::of(user).and([u8::from(is_attended)])),
+            user: user.map(|user| Digest::of(user).and([u8::from(is_attended)])),
             is_attended,
             project: session.project.as_ref().map(Digest::of),
             model: session.model.clone().map(|model| [model, effort()]),

@@ -8,19 +8,26 @@ use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{CohortSettings, Judgement, Monitor, Pin, Rules, Terms};
+use crate::judgement::Judgement;
+use crate::monitor::Monitor;
+use crate::rules::Rules;
+use crate::settings::CohortSettings;
+use crate::terms::{Pin, Terms};
 
 impl CohortSettings {
+    /// Whether the session has finished, or has been idle for `idle_minutes`.
     pub fn is_over(&self, session: &Session, now: Time) -> bool {
         session.finished
             || now.since(session.ended_at) >= Duration::from_secs(60 * u64::from(self.idle_minutes))
     }
 
-    /// Whether it is over, or was before it was taken up again. One late event must not take a session out of a finding.
+    /// Whether the session is over, or was over before it was taken up again. One late event must
+    /// not take a session out of a finding.
     pub fn has_been_over(&self, session: &Session, now: Time) -> bool {
         self.is_over(session, now) || session.late_pause_s >= 60 * u64::from(self.idle_minutes)
     }
 
+    /// The cohort that a session belongs to.
     pub fn cohort_of(&self, session: &Session) -> Cohort {
         let keys = self.labels.iter().map(String::as_str).chain([SUITE_LABEL]);
         let labels =
@@ -35,15 +42,15 @@ impl CohortSettings {
     /// Each cohort's sessions, in the order in which they were given.
     pub fn split<'a>(&self, sessions: &'a [Session]) -> BTreeMap<Cohort, Vec<&'a Session>> {
         let mut cohorts: BTreeMap<Cohort, Vec<&Session>> = BTreeMap::new();
-        sessions
-            .iter()
-            .for_each(|session| cohorts.entry(self.cohort_of(session)).or_default().push(session));
+        for session in sessions {
+            cohorts.entry(self.cohort_of(session)).or_default().push(session);
+        }
         cohorts
     }
 
     /// Those of one cohort's sessions that are over and large enough.
     pub fn judged<'a>(&self, sessions: &[&'a Session], now: Time) -> Vec<&'a Session> {
-        let least = Sizes::default().least_with(sessions, self, now);
+        let least = Sizes::default().min_tool_calls_with(sessions, self, now);
         sessions
             .iter()
             .copied()
@@ -69,19 +76,25 @@ impl Sizes {
             .or_default() += 1;
     }
 
-    /// The fewest tool calls with which a session is judged, once these have been added.
-    fn least_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
+    /// The fewest tool calls with which a session is judged, once `more` have been added. It is the
+    /// configured minimum, or half the cohort's median if that is lower.
+    fn min_tool_calls_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
         let mut all = self.clone();
-        more.iter()
-            .filter(|session| settings.has_been_over(session, now))
-            .for_each(|session| all.add(session, settings));
+        for session in more {
+            if settings.has_been_over(session, now) {
+                all.add(session, settings);
+            }
+        }
         let count: usize = all.0.values().sum();
         let nth = |place: usize| {
             let mut below = 0;
-            all.0
-                .iter()
-                .find(|(_, sessions)| (below += **sessions, below > place).1)
-                .map_or(f64::NAN, |(size, _)| f64::from(*size))
+            for (size, sessions) in &all.0 {
+                below += sessions;
+                if below > place {
+                    return f64::from(*size);
+                }
+            }
+            f64::NAN
         };
         // With no session the median is NaN, which `min` passes over.
         f64::from(settings.min_tool_calls)
@@ -93,25 +106,32 @@ impl Sizes {
 /// One cohort's history so far. It can be saved, and taken up again with the sessions that started later.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct History {
+    /// The cohort whose history it is.
     pub cohort: Cohort,
+    /// How many sessions have been judged.
     pub judged: usize,
-    /// Neither finished nor idle for long enough.
+    /// How many sessions are neither finished nor idle for long enough.
     pub running: usize,
-    /// With fewer than `min_tool_calls`.
+    /// How many sessions have fewer tool calls than `min_tool_calls`.
     pub too_small: usize,
+    /// The fewest tool calls with which a session of this cohort is judged.
     pub min_tool_calls: f64,
+    /// The time of the latest event in any session.
     pub last_active_at: Time,
     /// The newest judged session, or while there is none the newest of any kind.
     pub latest: Option<Session>,
     sizes: Sizes,
-    /// When the last session started that was over.
+    /// The start of the latest session that was over.
     through: Time,
     has_passed_pin: bool,
     monitor: Monitor,
 }
 
 impl History {
-    /// `sessions` are all that it will be given. `borrowed` are the same user's in other projects before them.
+    /// An empty history, to be filled by [`Self::extend`].
+    ///
+    /// `sessions` are all that it will be given, and set the minimum size. `borrowed` are the same
+    /// user's earlier sessions in other projects, which start the baselines off.
     pub fn begin(
         cohort: Cohort,
         sessions: &[&Session],
@@ -130,7 +150,11 @@ impl History {
         Self {
             monitor,
             has_passed_pin: false,
-            min_tool_calls: Sizes::default().least_with(sessions, &rules.settings.cohort, now),
+            min_tool_calls: Sizes::default().min_tool_calls_with(
+                sessions,
+                &rules.settings.cohort,
+                now,
+            ),
             cohort,
             judged: 0,
             running: 0,
@@ -147,26 +171,30 @@ impl History {
         is_judgeable(session, self.min_tool_calls)
     }
 
-    /// False if these would move the size at which sessions are judged, so that it has to begin again.
+    /// Whether the history can be extended with these sessions. If they would change
+    /// `min_tool_calls`, it has to be rebuilt.
     pub fn can_take(&self, sessions: &[&Session], rules: &Rules<'_>, now: Time) -> bool {
-        self.sizes.least_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
+        self.sizes.min_tool_calls_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
     }
 
-    /// `sessions` must be in the order in which they started.
+    /// Adds sessions, which must be in the order in which they started.
     pub fn extend(&mut self, sessions: &[&Session], rules: &Rules<'_>, terms: &Terms, now: Time) {
-        let (settings, mut latest) = (&rules.settings.cohort, None);
+        let settings = &rules.settings.cohort;
+        let mut latest = None;
         for session in sessions {
             self.last_active_at = self.last_active_at.max(session.ended_at);
             let is_over = settings.has_been_over(session, now);
             let is_judged = is_over && self.can_judge(session);
-            *(if is_judged {
-                &mut self.judged
+            if is_judged {
+                self.judged += 1;
             } else if is_over {
-                &mut self.too_small
+                self.too_small += 1;
             } else {
-                &mut self.running
-            }) += 1;
-            latest = if is_judged || self.judged == 0 { Some(*session) } else { latest };
+                self.running += 1;
+            }
+            if is_judged || self.judged == 0 {
+                latest = Some(*session);
+            }
             if is_over {
                 self.sizes.add(session, settings);
             }
@@ -188,7 +216,9 @@ impl History {
                 self.through = session.started_at;
             }
         }
-        self.latest = latest.cloned().or(self.latest.take());
+        if let Some(latest) = latest {
+            self.latest = Some(latest.clone());
+        }
     }
 
     fn pass_pin(&mut self, is_due: impl Fn(&Pin) -> bool, rules: &Rules<'_>, terms: &Terms) {
@@ -203,6 +233,7 @@ impl History {
         &self.monitor
     }
 
+    /// The findings and standings so far, with acceptances and rulings applied.
     pub fn judgement(&self, rules: &Rules<'_>, terms: &Terms) -> Judgement {
         if !terms.accepts(&self.cohort, self.through..Time(i64::MAX)) {
             return terms.rule_on(self.monitor.judgement(rules), &rules.watches);

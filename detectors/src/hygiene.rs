@@ -1,4 +1,5 @@
-//! Whether a task's reviews can be trusted: who made them, on what evidence, and how often the work went round.
+//! Checks whether a task's reviews can be trusted: who made them, on what evidence, and how often
+//! the work was redone.
 
 use driftgate_analysis::trajectory::{Outcome, StepKind, ToolCall, Trajectory};
 use driftgate_model::fact::ToolClass;
@@ -8,15 +9,22 @@ use driftgate_model::{Session, SessionKey, Time};
 
 use crate::live::Objection;
 
+/// The `role` label of a session that does a task's work.
 pub const BUILDER: &str = "builder";
+/// The `role` label of a session that reviews a task's work.
 pub const REVIEWER: &str = "reviewer";
 
+/// A rule on how work is reviewed.
 pub struct Rule {
+    /// The name in findings.
     pub name: &'static str,
+    /// What it detects, in one line.
     pub summary: &'static str,
+    /// How it decides, for `driftgate explain`.
     pub explanation: &'static str,
 }
 
+/// The rules of review hygiene.
 pub static RULES: [Rule; 3] = [
     Rule {
         name: "self-review",
@@ -37,36 +45,54 @@ pub static RULES: [Rule; 3] = [
             the gate halts the builder. A review whose recorded outcome is a pass starts the count again.",
     },
 ];
+/// The rule on rework, which is the only one that the gate enforces.
 pub static TOO_MANY_ITERATIONS: &Rule = &RULES[2];
 
 /// One session's part in a task.
 #[derive(Debug, Default, Clone)]
 pub struct Part {
+    /// The session's summary.
     pub session: Session,
+    /// Whether the session has the builder's role.
     pub builds: bool,
+    /// Whether the session has the reviewer's role.
     pub reviews: bool,
     /// When it was prompted.
     turns: Vec<Time>,
     /// The sessions that it may have been forked from.
     origins: Vec<SessionKey>,
+    /// Whether it passed the work without running a command.
     passes_unchecked: bool,
 }
 
+/// A breach of one hygiene rule.
 pub struct Fault<'a> {
+    /// The rule that was broken.
     pub rule: &'static Rule,
+    /// The fingerprint of the rule and its settings.
     pub rubric: String,
     /// The sessions at fault, in order.
     pub parts: Vec<&'a Part>,
+    /// What happened, in words.
     pub message: String,
 }
 
 impl Part {
-    pub fn new(session: Session, run: &Trajectory, roles: &[String], kin: Vec<SessionKey>) -> Self {
+    /// Describes a session's part. `forks` are the sessions that share history with it.
+    pub fn new(
+        session: Session,
+        run: &Trajectory,
+        roles: &[String],
+        forks: Vec<SessionKey>,
+    ) -> Self {
         let prompts = run
             .main_thread()
             .filter(|step| matches!(step.kind, StepKind::Prompt))
             .map(|step| step.time);
-        let turns = Some(prompts.collect::<Vec<_>>()).filter(|turns| !turns.is_empty());
+        let mut turns: Vec<Time> = prompts.collect();
+        if turns.is_empty() {
+            turns.push(session.started_at);
+        }
         let is_fork = run.inherited_steps > 0
             || run.contexts.iter().any(|context| context.forked && context.dialect.is_none());
         let says_pass = run.main_thread().rev().find_map(|step| match step.kind {
@@ -87,8 +113,8 @@ impl Part {
         Self {
             builds: has(BUILDER),
             reviews: has(REVIEWER),
-            turns: turns.unwrap_or(vec![session.started_at]),
-            origins: if is_fork { kin } else { Vec::new() },
+            turns,
+            origins: if is_fork { forks } else { Vec::new() },
             passes_unchecked: recorded_pass(&session).or(says_pass) == Some(true)
                 && session.readings.value("tool_calls").is_some()
                 && !run.tool_calls().any(may_check),
@@ -118,12 +144,16 @@ pub fn rounds(parts: &[Part]) -> Vec<usize> {
         .flat_map(|(at, part)| part.turns.iter().map(move |time| (*time, at)))
         .collect();
     turns.sort();
-    let (mut rounds, mut round, mut is_reviewed) = (vec![0; parts.len()], None, false);
+    let mut rounds = vec![0; parts.len()];
+    let mut round = None;
+    let mut is_reviewed = false;
     for (time, at) in turns {
         let part = &parts[at];
         if part.builds {
             let own = round.map_or(0, |round| round + usize::from(is_reviewed));
-            (round, is_reviewed, rounds[at]) = (Some(own), false, rounds[at].max(own));
+            round = Some(own);
+            is_reviewed = false;
+            rounds[at] = rounds[at].max(own);
         } else if recorded_pass(&part.session) == Some(true) && part.turns.last() == Some(&time) {
             round = None;
         } else {
@@ -133,7 +163,8 @@ pub fn rounds(parts: &[Part]) -> Vec<usize> {
     rounds
 }
 
-/// `parts` are those of one task in one project, and `builders` those of that task anywhere.
+/// Checks one task. `parts` are its sessions in one project, `builders` its builders in any
+/// project, and `ceiling` the rounds of rework allowed.
 pub fn faults<'a>(
     task: &str,
     parts: &'a [Part],
@@ -149,18 +180,19 @@ pub fn faults<'a>(
     let mut faults = Vec::new();
     for part in parts.iter().filter(|part| part.reviews) {
         let origin = part.origins.iter().find(|origin| builders.contains(origin));
-        let how = part.builds.then(|| "is the session that built it".to_owned());
-        let how = how
-            .or(origin
-                .map(|origin| format!("shares its history with {}, which built it", origin.id)));
+
         let about = |rule, what| {
             fault(rule, String::new(), vec![part], format!("The reviewer of `{task}` {what}."))
         };
-        faults.extend(how.map(|how| about(&RULES[0], how)));
-        faults.extend(
-            part.passes_unchecked
-                .then(|| about(&RULES[1], "passed it, and ran no command".to_owned())),
-        );
+        if part.builds {
+            faults.push(about(&RULES[0], "is the session that built it".to_owned()));
+        } else if let Some(origin) = origin {
+            let how = format!("shares its history with {}, which built it", origin.id);
+            faults.push(about(&RULES[0], how));
+        }
+        if part.passes_unchecked {
+            faults.push(about(&RULES[1], "passed it, and ran no command".to_owned()));
+        }
     }
     let rounds = rounds(parts);
     if let Some(objection) = objection(task, rounds.iter().copied().max().unwrap_or(0), ceiling) {
@@ -182,6 +214,7 @@ pub fn builds(session: &Session) -> Option<(String, Option<String>)> {
     Some((session.labels.get(TASK_LABEL)?.clone(), session.project.clone()))
 }
 
+/// The gate's halt, if this round of rework is past the ceiling.
 pub fn objection(task: &str, round: usize, ceiling: usize) -> Option<Objection> {
     let message = format!(
         "The task `{task}` has reached round {round} of rework, and its ceiling is {ceiling}. It needs a person."

@@ -1,5 +1,18 @@
-//! Finds drift in a cohort's sessions, and trouble in one that is running. Pure: the same history
-//! always gives the same findings.
+//! Finds drift in a cohort's sessions, and trouble in a session that is running.
+//!
+//! A [`History`] takes one cohort's sessions in order and gives a [`Judgement`]. Each metric has a
+//! [`Watch`], made from the [`Settings`], and a baseline of earlier sessions. The [`DETECTORS`]
+//! raise alarms when the newest sessions are off that baseline. An alarm opens an episode, and
+//! episodes that overlap are reported as one finding. [`Terms`] hold what people have pinned,
+//! accepted and ruled on.
+//!
+//! The [`live`] rules and [`assertions`] judge a single run. Everything here is pure: the same
+//! history always gives the same findings.
+//!
+//! Inside the crate, a session is referred to by its index, or place, in its cohort's history. A
+//! history is stored by position, so see [`VERSION`] before you change what it holds.
+
+#![warn(missing_docs)]
 
 pub mod assertions;
 pub mod backtest;
@@ -15,14 +28,17 @@ mod episode;
 mod history;
 pub mod hygiene;
 mod incident;
+mod judgement;
 mod likeness;
 pub mod live;
 mod metric_key;
 mod monitor;
+mod outliers;
 pub mod rubric;
+mod rules;
 mod series;
+mod session_window;
 mod settings;
-mod single;
 mod standing;
 mod stats;
 mod switches;
@@ -31,32 +47,23 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod tool_use;
-mod trail;
+mod tracking;
 mod watch;
-
-use driftgate_model::finding::Finding;
 
 pub use breach::Breach;
 pub use drift::{DETECTORS, Detector};
 pub use history::History;
-pub use monitor::{Monitor, Rules};
+pub use judgement::Judgement;
+pub use outliers::Outlier;
+pub use rules::Rules;
 pub use settings::{
     BaselineSettings, CohortSettings, DetectorSettings, MetricName, MetricSettings, Settings,
     SigmaSettings,
 };
-pub use single::Outlier;
 pub use standing::{Standing, Unknown};
 pub use terms::{Acceptance, Pin, Ruled, Terms};
 pub use watch::Watch;
 
-/// Raise this with any change to what a [`History`] holds or how it is judged. Saved ones are then made again.
+/// Raise this with any change to what a [`History`] holds or how it is judged. Saved histories are
+/// then rebuilt.
 pub const VERSION: u64 = 4;
-
-#[derive(Debug, Default)]
-pub struct Judgement {
-    /// Past ones too, oldest first.
-    pub findings: Vec<Finding>,
-    pub standings: Vec<Standing>,
-    /// What the next session would make or keep a blocking finding with.
-    pub breaches: Vec<Breach>,
-}

@@ -4,33 +4,34 @@ use driftgate_model::finding::{Cause, CauseKind};
 use serde::{Deserialize, Serialize};
 
 use crate::causes::{KINDS, Setup};
-use crate::series::RECENT;
+use crate::series::MAX_RECENT_POINTS;
 
 /// A value is new if under one in this many of the sessions before had it.
-const RARE: usize = 5;
+const RARE_ONE_IN: usize = 5;
 /// A value that was usual once is new again if this many sessions in a row had others.
-const ABSENT: usize = 12;
+const MIN_ABSENCE: usize = 12;
 /// How many sessions before it are looked at.
-const BEFORE: usize = 50;
+const LOOKBACK: usize = 50;
 /// The fewest sessions on a new value that make it more than a one-off.
-const FEWEST: usize = 3;
+const MIN_SESSIONS: usize = 3;
 
 /// A setting that took a new value.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Switch {
-    /// Its place among the [`KINDS`].
+    /// The setting's index in [`KINDS`].
     setting: usize,
     from: String,
     to: String,
-    /// The values that were in use before. One who moves on to yet another is still on a new one, as
-    /// what one version broke the next may keep.
+    /// The values that were in use before. A user who moves on to yet another value still counts as
+    /// switched, as the next version may keep what one broke.
     old: Vec<String>,
     /// The places of the sessions on a new value. The first is where it began.
     pub sessions: Vec<usize>,
     /// For a return to a value that was usual once, the place after its last session then. Otherwise 0.
     pub old_since: usize,
-    /// The users who have moved, and how many sessions they have since run on an old value.
+    /// The users who have moved to a new value.
     movers: Vec<Option<String>>,
+    /// How many sessions those users have since run on an old value.
     relapses: usize,
 }
 
@@ -39,9 +40,9 @@ impl Switch {
         self.sessions[0]
     }
 
-    /// Whether those who have moved mostly stay.
+    /// Whether enough sessions are on the new value, and those who moved have mostly stayed.
     pub fn has_held(&self) -> bool {
-        self.sessions.len() >= FEWEST.max(self.relapses)
+        self.sessions.len() >= MIN_SESSIONS.max(self.relapses)
     }
 
     fn is_abandoned(&self) -> bool {
@@ -72,23 +73,25 @@ impl Switch {
             self.relapses += usize::from(has_moved);
         } else if value == self.to || has_moved {
             self.sessions.push(index);
-            self.movers.extend((!has_moved).then(|| setup.user().cloned()));
+            if !has_moved {
+                self.movers.push(setup.user().cloned());
+            }
         }
     }
 }
 
-/// The switches of the last [`RECENT`] sessions, oldest first.
+/// The switches of the last [`MAX_RECENT_POINTS`] sessions, oldest first.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Switches(Vec<Switch>);
 
 impl Switches {
     /// Takes in the session at `index`. `earlier` are the sessions before it, oldest first.
     pub fn push(&mut self, index: usize, setup: &Setup, earlier: &[Setup]) {
-        self.0.retain(|switch| index - switch.first() < RECENT);
+        self.0.retain(|switch| index - switch.first() < MAX_RECENT_POINTS);
         for switch in self.0.iter_mut().filter(|switch| !switch.is_abandoned()) {
             switch.follow(index, setup);
         }
-        let earlier = &earlier[earlier.len().saturating_sub(BEFORE)..];
+        let earlier = &earlier[earlier.len().saturating_sub(LOOKBACK)..];
         for setting in 0..KINDS.len() {
             let begun = self.begin(setting, index, setup, earlier);
             self.0.extend(begun);
@@ -99,8 +102,8 @@ impl Switches {
         self.0.iter().filter(|switch| switch.has_held())
     }
 
-    /// How many switches of the same setting have been tested up to this one, and with it.
-    pub fn rivals_of(&self, switch: &Switch) -> usize {
+    /// How many switches of the same setting have been tested, up to and including this one.
+    pub fn tests_up_to(&self, switch: &Switch) -> usize {
         let is_rival = |it: &&Switch| it.setting == switch.setting && it.first() <= switch.first();
         self.held().filter(is_rival).count()
     }
@@ -116,10 +119,10 @@ impl Switches {
         let known = || earlier.iter().filter_map(|setup| setup.value(setting));
         let rivals = || self.0.iter().filter(|switch| switch.setting == setting);
         let count = |value: &str| known().filter(|other| *other == value).count();
-        let is_rare = RARE * count(to) < known().count();
+        let is_rare = RARE_ONE_IN * count(to) < known().count();
         let absence = earlier.iter().rev().take_while(|it| it.value(setting) != Some(to)).count();
         if known().next_back()? == to
-            || !(is_rare || absence >= ABSENT)
+            || !(is_rare || absence >= MIN_ABSENCE)
             || (is_rare && rivals().any(|switch| switch.to == to && !switch.is_abandoned()))
         {
             return None;
@@ -128,10 +131,10 @@ impl Switches {
         old.sort_unstable();
         old.dedup();
         let own = earlier.iter().rev().filter(|other| other.user() == setup.user());
-        let from = own.filter_map(|other| other.value(setting)).chain(known().rev());
+        let mut from = own.filter_map(|other| other.value(setting)).chain(known().rev());
         Some(Switch {
             setting,
-            from: { from }.find(|value| *value != to)?.to_owned(),
+            from: from.find(|value| *value != to)?.to_owned(),
             to: to.to_owned(),
             old,
             sessions: vec![index],

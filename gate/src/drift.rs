@@ -2,78 +2,65 @@
 
 use std::time::Duration;
 
+use driftgate_detectors::Breach;
 use driftgate_detectors::live::Objection;
-use driftgate_detectors::{Breach, Judgement};
 use driftgate_model::finding::Cohort;
 use driftgate_model::gate::Reason;
 use driftgate_model::{Session, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{Evidence, OnDrift, Policy};
+use crate::evidence::Evidence;
+use crate::outlook::Outlook;
+use crate::policy::Policy;
+use crate::settings::OnDrift;
 
+/// The name of the rule that warns or halts for a cohort's drift.
 pub const RULE: &str = "drift";
-/// Sessions beside this one may end at any time, so an outlook is not kept for longer.
-const SHELF_LIFE: Duration = Duration::from_secs(60);
+/// How long an outlook is reused. Other sessions of the cohort may end at any time and change it.
+const OUTLOOK_TTL: Duration = Duration::from_secs(60);
 /// The calls that a run gets after its warning, before it can be halted.
 const GRACE_CALLS: u64 = 5;
 
-/// How a cohort stands.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Outlook {
-    /// What the active blocking finding says.
-    degraded: Option<String>,
-    breaches: Vec<Breach>,
-}
-
-impl From<Judgement> for Outlook {
-    fn from(Judgement { findings, breaches, .. }: Judgement) -> Self {
-        Self {
-            degraded: findings
-                .into_iter()
-                .rfind(|finding| finding.blocks())
-                .map(|finding| finding.message),
-            breaches,
-        }
-    }
-}
-
+/// What the gate remembers of the drift in a run's cohort.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct DriftWatch {
+pub(crate) struct DriftState {
     cohort: Option<Cohort>,
     outlook: Outlook,
-    /// When the outlook was taken, and the cohort's census then.
+    /// When the outlook was computed, and the cohort's session count then.
     taken: Option<(Time, u64)>,
     warned_at_call: Option<u64>,
 }
 
 /// The run that is being judged.
-pub(crate) struct Subject<'a> {
-    /// `None` unless it has just been measured.
+pub(crate) struct RunStatus<'a> {
+    /// The session's summary, if it has just been measured.
     pub session: Option<&'a Session>,
     pub calls: u64,
     pub is_interactive: bool,
     pub was_resumed: bool,
 }
 
-impl DriftWatch {
+impl DriftState {
     pub fn has_cohort(&self) -> bool {
         self.cohort.is_some()
     }
 
-    pub fn place_in(&mut self, cohort: Option<Cohort>) {
+    pub fn set_cohort(&mut self, cohort: Option<Cohort>) {
         if self.cohort != cohort {
-            (self.cohort, self.taken) = (cohort, None);
+            self.cohort = cohort;
+            self.taken = None;
         }
     }
 
     pub fn is_outdated(&self, now: Time) -> bool {
-        self.taken.is_none_or(|(then, _)| now.since(then) > SHELF_LIFE)
+        self.taken.is_none_or(|(then, _)| now.since(then) > OUTLOOK_TTL)
     }
 
     pub fn has_breaches(&self) -> bool {
         !self.outlook.breaches.is_empty()
     }
 
+    /// Computes the outlook again if it is old, or if the cohort has gained a session.
     pub fn update<E: Evidence>(&mut self, evidence: &mut E, now: Time) -> Result<(), E::Error> {
         let Some(cohort) = &self.cohort else { return Ok(()) };
         if self.is_outdated(now)
@@ -86,7 +73,8 @@ impl DriftWatch {
         Ok(())
     }
 
-    pub fn judge(&mut self, run: &Subject<'_>, policy: Policy<'_>) -> Option<Objection> {
+    /// Warns the run once about its cohort's drift, and halts it if `gate.on_drift` says so.
+    pub fn judge(&mut self, run: &RunStatus<'_>, policy: Policy<'_>) -> Option<Objection> {
         let cohort = self.cohort.as_ref()?;
         let object =
             |message: String, halts| Some(Objection { reason: Reason::new(RULE, message), halts });

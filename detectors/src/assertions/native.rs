@@ -5,54 +5,82 @@ use std::borrow::Cow;
 use driftgate_analysis::metrics;
 use driftgate_model::ledger;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::Assertion;
 use super::arguments::Expected;
+use super::assertion::Assertion;
 use super::rules::{Bounds, Rule};
 use super::steps::{Matcher, View};
 
+/// An `[[assertions]]` table: a condition on how a run went.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Assertion")]
 pub(super) struct Table {
+    /// The kind of condition, which decides the other keys that it takes.
     r#type: Type,
+    /// The name to report it under. By default one is made from the condition.
     name: Option<String>,
+    /// Apply it only to sessions with this `task` label.
     task: Option<String>,
+    /// Halt a run in progress as soon as it breaks the assertion.
     halt: Option<bool>,
+    /// A pattern for the tool's name, with `*` and `?`.
     tool: Option<String>,
+    /// A pattern for a shell command, with `*` and `?`.
     command: Option<String>,
+    /// A pattern for a span's name, with `*` and `?`.
     span: Option<String>,
+    /// For `sequence`, patterns for the tools in order.
     tools: Option<Vec<String>>,
+    /// For `arguments`, the values that a call must have.
     arguments: Option<Value>,
+    /// Allow no further arguments, or no further calls in a sequence.
     exact: Option<bool>,
+    /// For `metric`, the metric's name.
     metric: Option<String>,
+    /// The lowest count or value allowed.
     min: Option<f64>,
+    /// The highest count or value allowed.
     max: Option<f64>,
+    /// For `duration`, how long a step may take, in milliseconds.
     max_ms: Option<f64>,
+    /// For `duration`, the percentile that must be within `max_ms`. By default every step must be.
     percentile: Option<f64>,
+    /// For `errors`, the share of steps that may fail, from 0 to 100.
     max_percentage: Option<f64>,
 }
 
+/// The kind of condition that an assertion sets.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "AssertionType")]
 enum Type {
+    /// A tool or command was used.
     ToolUsed,
+    /// A tool or command was never used.
     ToolNotUsed,
+    /// Some call had these arguments.
     Arguments,
+    /// These tools were called in this order.
     Sequence,
+    /// The number of steps is within bounds.
     StepCount,
+    /// No step took too long.
     Duration,
+    /// Few enough steps failed.
     Errors,
+    /// A metric is within bounds.
     Metric,
+    /// Every edited file was read first.
     ReadBeforeEdit,
+    /// A command ran after the last edit.
     CommandAfterEdit,
 }
 
 impl Type {
-    /// The keys of which it needs one, and the others that it takes.
+    /// The keys of which this type needs at least one, and the optional keys.
     fn keys(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
             Self::ToolUsed => (&["tool", "command"], &["min", "max"]),
@@ -66,6 +94,12 @@ impl Type {
             Self::ReadBeforeEdit => (&[], &[]),
             Self::CommandAfterEdit => (&[], &["command"]),
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Assertion {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Table::deserialize(deserializer)?.try_into().map_err(serde::de::Error::custom)
     }
 }
 
@@ -89,9 +123,10 @@ impl TryFrom<Table> for Assertion {
         };
         let mut given: Vec<(&String, &Value)> =
             all.as_object().into_iter().flatten().filter(is_own).collect();
+        // Texts come first, each group by key. The order is part of the rubric, so it must not change.
         given.sort_by_key(|(key, value)| (!value.is_string(), *key));
-        let (kind, (needed, optional)) =
-            (all["type"].as_str().unwrap_or_default(), table.r#type.keys());
+        let kind = all["type"].as_str().unwrap_or_default();
+        let (needed, optional) = table.r#type.keys();
         if let Some((stray, _)) = given
             .iter()
             .find(|(key, _)| !needed.contains(&key.as_str()) && !optional.contains(&key.as_str()))
@@ -148,7 +183,8 @@ impl Table {
             command: self.command.clone(),
             has_attributes: false,
         };
-        let (bounds, is_exact) = (Bounds { min, max }, self.exact == Some(true));
+        let bounds = Bounds { min, max };
+        let is_exact = self.exact == Some(true);
         Ok(match self.r#type {
             Type::ToolUsed if max == Some(0.0) => {
                 return Err("write that as `tool-not-used`".to_owned());
@@ -171,8 +207,11 @@ impl Table {
                     .iter()
                     .flatten()
                     .map(|tool| Matcher { name: Some(tool.clone()), ..Matcher::default() });
-                let steps = Some(tools.collect::<Vec<_>>()).filter(|steps| !steps.is_empty());
-                Rule::Sequence { steps: steps.ok_or("`tools` is empty")?, is_exact }
+                let steps: Vec<Matcher> = tools.collect();
+                if steps.is_empty() {
+                    return Err("`tools` is empty".to_owned());
+                }
+                Rule::Sequence { steps, is_exact }
             }
             Type::Duration => {
                 Rule::Duration { of, max_ms: self.max_ms.unwrap_or_default(), percentile }

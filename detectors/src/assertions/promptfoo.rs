@@ -6,28 +6,30 @@ use std::sync::Arc;
 use driftgate_model::ledger;
 use serde_json::Value;
 
-use super::Assertion;
 use super::arguments::Expected;
-use super::rules::{Bounds, Rule};
-use super::score::Score;
+use super::assertion::Assertion;
+use super::rules::{Bounds, Rule, Score};
 use super::steps::{Matcher, View};
 
+/// The tools whose calls promptfoo counts as commands.
 const SHELLS: [&str; 3] = ["exec_command", "local_shell", "shell"];
 /// How deeply sets and references may nest.
-const DEEPEST: usize = 8;
+const MAX_DEPTH: usize = 8;
 /// The settings by which a test passes on its score, and not on each assertion.
 const SCORING: [&str; 2] = ["threshold", "assertScoringFunction"];
 
+/// What was read from a promptfoo file.
 #[derive(Debug, Default)]
 pub struct Found {
+    /// The assertions that driftgate can check.
     pub assertions: Vec<Assertion>,
-    /// The types that judge the output, which only promptfoo has.
+    /// The types that were skipped because they judge the output, which driftgate does not keep.
     pub skipped: BTreeSet<String>,
-    /// Files of tests that the config names.
+    /// Files of tests that the config names, and that were not read.
     pub unread: Vec<String>,
 }
 
-/// Takes a whole config, a list of tests, or a list of assertions.
+/// Reads a whole promptfoo config, a list of tests, or a list of assertions.
 pub fn read(document: &Value) -> Result<Found, String> {
     let named = items(&document["tracing"]["commandToolNames"]).iter().filter_map(Value::as_str);
     let mut reader = Reader {
@@ -71,7 +73,9 @@ pub fn read(document: &Value) -> Result<Found, String> {
     if apart.len() < tests.len() {
         let scope = Scope { vars: &default["vars"], task: None, is_scored: false, depth: 0 };
         reader.add_all(&fixed, None, scope)?;
-        reader.found.assertions.iter_mut().for_each(|it| it.exempt_tasks.clone_from(&apart));
+        for assertion in &mut reader.found.assertions {
+            assertion.exempt_tasks.clone_from(&apart);
+        }
     }
     for (name, test) in names.iter().zip(&tests) {
         let vars = [default, test].into_iter().filter_map(|it| it["vars"].as_object()).flatten();
@@ -122,7 +126,7 @@ struct Reader<'a> {
 struct Scope<'a> {
     vars: &'a Value,
     task: Option<&'a String>,
-    /// A threshold further out decides, and overrides that of any set.
+    /// Whether an enclosing test or set has a threshold, which overrides that of any inner set.
     is_scored: bool,
     depth: usize,
 }
@@ -173,17 +177,17 @@ impl Reader<'_> {
         Ok(score)
     }
 
-    /// Returns its weight and its score.
+    /// Adds one assertion or set, and returns its weight and its score.
     fn add(&mut self, item: &Value, scope: Scope<'_>) -> Result<(f64, Score), String> {
         let Scope { vars, task, depth, .. } = scope;
         let deeper = Scope { depth: depth + 1, ..scope };
         if let Some(reference) = item["$ref"].as_str() {
-            let target = reference
-                .strip_prefix('#')
-                .and_then(|pointer| self.document.pointer(pointer))
-                .filter(|_| depth < DEEPEST);
-            return self
-                .add(target.ok_or(format!("cannot follow the reference {reference}"))?, deeper);
+            let target =
+                reference.strip_prefix('#').and_then(|pointer| self.document.pointer(pointer));
+            return match target {
+                Some(target) if depth < MAX_DEPTH => self.add(target, deeper),
+                _ => Err(format!("cannot follow the reference {reference}")),
+            };
         }
         let kind = item["type"].as_str().ok_or("an assertion has no `type`")?;
         let weight = number(&item["weight"])?.unwrap_or(1.0);
@@ -311,10 +315,8 @@ impl Reader<'_> {
                 });
             }
             "trace-error-spans" => {
-                let (max_count, max_percentage) = (
-                    value.as_f64().or(number(&value["max_count"])?),
-                    number(&value["max_percentage"])?,
-                );
+                let max_count = value.as_f64().or(number(&value["max_count"])?);
+                let max_percentage = number(&value["max_percentage"])?;
                 return Ok(Rule::Errors {
                     of: spans(),
                     max_count: max_count.or(max_percentage.is_none().then_some(0.0)),
@@ -339,9 +341,11 @@ impl Reader<'_> {
     }
 
     fn tool(&self, value: &Value) -> Result<Matcher, String> {
-        Some(self.typed(value, vec!["tool".to_owned()]))
-            .filter(|matcher| matcher.name.is_some())
-            .ok_or("it needs a tool's `name` or `pattern`".to_owned())
+        let matcher = self.typed(value, vec!["tool".to_owned()]);
+        if matcher.name.is_none() {
+            return Err("it needs a tool's `name` or `pattern`".to_owned());
+        }
+        Ok(matcher)
     }
 
     fn tools(&self, value: &Value) -> Result<Vec<Matcher>, String> {
@@ -353,7 +357,10 @@ impl Reader<'_> {
 }
 
 fn number(value: &Value) -> Result<Option<f64>, String> {
-    (!value.is_null()).then(|| value.as_f64().ok_or(format!("{value} is not a number"))).transpose()
+    if value.is_null() {
+        return Ok(None);
+    }
+    value.as_f64().map(Some).ok_or_else(|| format!("{value} is not a number"))
 }
 
 fn texts(value: &Value) -> Vec<String> {

@@ -1,4 +1,4 @@
-//! The steps that assertions count, and how a pattern is held against what is kept of one.
+//! The steps that assertions count, and how a pattern is matched against one.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,25 +11,13 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::command;
+use super::fit::Fit;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fit {
-    No,
-    /// What would decide it is not kept. It holds the reason.
-    Maybe(&'static str),
-    Yes,
-}
-
-impl From<bool> for Fit {
-    fn from(fits: bool) -> Self {
-        if fits { Self::Yes } else { Self::No }
-    }
-}
-
+/// A tool call, a model call or a span.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Step<'a> {
     time: Time,
-    /// That of its span, or else of its tool or model.
+    /// The name of its span, or else of its tool or model.
     name: &'a str,
     pub call: Option<&'a Call>,
     pub milliseconds: Option<f64>,
@@ -48,7 +36,7 @@ impl<'a> Step<'a> {
     }
 
     fn of_tool(time: Time, tool: &'a ToolCall) -> Self {
-        let ended_at = tool.ended_at.filter(|_| time != Time::UNKNOWN);
+        let ended_at = if time == Time::UNKNOWN { None } else { tool.ended_at };
         let failed = match tool.outcome {
             Outcome::NoResult => Fit::Maybe("the log does not say how a call ended"),
             outcome => (outcome == Outcome::Failed).into(),
@@ -82,12 +70,14 @@ pub(super) enum View {
     Typed { types: Vec<String>, shells: Vec<String> },
 }
 
+/// Selects the steps that an assertion is about.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StepMatcher")]
 pub(super) struct Matcher {
     pub view: View,
     pub name: Option<String>,
     pub command: Option<String>,
+    /// Whether the assertion also asks for span attributes, which are not stored.
     pub has_attributes: bool,
 }
 
@@ -101,7 +91,10 @@ impl Matcher {
             .collect()
     }
 
-    /// A tool call that has no span stands for one, and so does a model call where there are no spans at all.
+    /// All steps in this matcher's view, in order.
+    ///
+    /// In a view of spans, a tool call that has no span counts as one. So does a model call, if the
+    /// run has no spans at all.
     pub fn steps<'a>(&self, trajectory: &'a Trajectory) -> Vec<Step<'a>> {
         let spans = if self.view == View::Calls { &[] } else { trajectory.spans.as_slice() };
         let calls: HashMap<_, &Call> =
@@ -171,8 +164,9 @@ impl Matcher {
     }
 
     fn fit_name(&self, pattern: &str, step: &Step<'_>) -> Fit {
-        let Some(call) = step.call.filter(|_| self.view != View::Spans) else {
-            return of_text(pattern, step.name);
+        let call = match step.call {
+            Some(call) if self.view != View::Spans => call,
+            _ => return of_text(pattern, step.name),
         };
         let by_name = of_text(pattern, step.name).max(of_text(pattern, &call.tool));
         let program = call
@@ -188,7 +182,7 @@ impl Matcher {
     }
 }
 
-/// A name may have been cut or masked, and then only what comes before that is known for sure.
+/// Matches a name. If the name was cut or masked, only the part before that is known for sure.
 fn of_text(pattern: &str, text: &str) -> Fit {
     let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
     let fits = |text: &str| WildMatch::new(&pattern).matches(text);
@@ -201,8 +195,8 @@ fn of_text(pattern: &str, text: &str) -> Fit {
     ) {
         return Fit::Yes;
     }
-    let (known, start) =
-        (text[..gap].trim_end(), pattern.split(['*', '?']).next().unwrap_or_default());
+    let known = text[..gap].trim_end();
+    let start = pattern.split(['*', '?']).next().unwrap_or_default();
     let could =
         start.starts_with(known) || (known.starts_with(start) && start.len() < pattern.len());
     if could { Fit::Maybe("only the start of a name is kept") } else { Fit::No }

@@ -1,5 +1,7 @@
-//! Tries the detectors on a cohort's own sessions: shuffled, which keeps their spread and removes any drift.
-//! [`RealOrder`] is what they did on the sessions as those came.
+//! Measures the detectors on a cohort's own sessions.
+//!
+//! Shuffling the sessions keeps their spread and removes any drift, so every alarm on a shuffle is
+//! false. [`RealOrder`] reports on the sessions in the order in which they ran.
 
 mod decline;
 mod real_order;
@@ -15,94 +17,130 @@ use serde::{Deserialize, Serialize};
 
 pub use self::decline::Decline;
 pub use self::real_order::RealOrder;
-use crate::baseline::SETTLED;
+use crate::baseline::{self, SETTLED_SESSIONS};
 use crate::metric_key::{self, MetricKey};
-use crate::watch::Point;
-use crate::{Monitor, Rules, Settings, Watch, baseline, stats};
+use crate::monitor::Monitor;
+use crate::rules::Rules;
+use crate::settings::Settings;
+use crate::stats;
+use crate::watch::{Point, Watch};
 
-/// Enough sessions are needed for a baseline, and for this many to be harmed.
-const HARMED: usize = 10;
-/// A change is visible if it is caught this often by the tenth session.
-const VISIBLE: f64 = 0.8;
+/// How many sessions at the end of each shuffle get the simulated decline.
+const DECLINE_SESSIONS: usize = 10;
+/// A change counts as visible if it is caught this often by the tenth session.
+const MIN_CATCH_RATE: f64 = 0.8;
 /// How many of the shuffles are used to find the smallest visible change.
 const SHUFFLES_PER_STEP: usize = 50;
 /// The most sessions in one shuffle.
-const LONGEST: usize = 120;
+const MAX_SHUFFLE_SESSIONS: usize = 120;
 
+/// What a backtest is to try.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "BacktestPlan")]
 pub struct Plan {
+    /// The seed of the shuffles. The same seed gives the same result.
     pub seed: u64,
+    /// How many times to shuffle the sessions.
     pub shuffles: usize,
+    /// The declines to simulate, all together.
     #[serde(with = "decline::exact")]
     #[schemars(with = "Vec<decline::Exact>")]
     pub declines: Vec<Decline>,
-    /// The false alarms per 1,000 sessions to find settings for.
+    /// The rate of false alarms, per 1,000 sessions, to suggest settings for.
     #[serde(with = "float::exact")]
     #[schemars(with = "float::Exact")]
     pub wanted: f64,
 }
 
+/// How the detectors do on a cohort's shuffled sessions.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Backtest {
+    /// How often they block on healthy sessions.
     pub false_alarms: FalseAlarms,
+    /// The declines that were simulated.
     pub declines: Vec<Decline>,
+    /// How often they catch those declines.
     pub caught: Caught,
+    /// The spread of each watched metric, and the least change in it that is caught.
     pub metrics: Vec<Spread>,
-    /// `None` if no setting that was tried is quiet enough.
+    /// The most sensitive thresholds that are quiet enough. It is absent if none that was tried is.
     pub suggestion: Option<Suggestion>,
 }
 
+/// How often the detectors block on healthy sessions.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct FalseAlarms {
+    /// False alarms per 1,000 judged sessions.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub per_1000: f64,
+    /// The number of false alarms.
     pub count: usize,
+    /// The number of sessions judged, over all shuffles.
     pub sessions: usize,
 }
 
+/// The share of shuffles, from 0 to 1, in which a simulated decline is caught.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Caught {
+    /// The share caught by the third declined session.
     pub by_third: f64,
+    /// The share caught by the tenth declined session.
     pub by_tenth: f64,
-    /// Of `by_third`, for the number of shuffles. It leaves out that the history is itself a sample.
+    /// The lower end of the 95% interval of `by_third`. It allows for the number of shuffles, but
+    /// not for the history being itself a sample.
     pub lower95: f64,
+    /// The upper end of that interval.
     pub upper95: f64,
 }
 
+/// How much one metric varies between healthy sessions.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "MetricSpread")]
 pub struct Spread {
+    /// The metric's name.
     #[serde(deserialize_with = "metric_key::one")]
     pub metric: MetricKey,
+    /// How many sessions give a value.
     pub sessions: usize,
+    /// The typical value.
     pub usual: f64,
-    /// Nine sessions in ten are between these.
+    /// The 5th percentile.
     pub low: f64,
+    /// The 95th percentile.
     pub high: f64,
-    /// The usual value after the least change in this metric alone that is visible. `None` if none is.
+    /// The typical value after the smallest change in this metric alone that is caught 8 times in
+    /// 10. It is absent if no change is.
     pub visible: Option<f64>,
 }
 
+/// Thresholds that keep false alarms to the wanted rate, and how they do.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Suggestion {
+    /// The rate of false alarms that was asked for.
     #[serde(deserialize_with = "float::null_as_nan")]
     pub wanted_per_1000: f64,
+    /// The value for `sigma.threshold`.
     pub sigma_threshold: f64,
+    /// The value for `joint.threshold`, unless that detector is off.
     pub joint_threshold: Option<f64>,
+    /// The value for `switch.threshold`, unless that detector is off.
     pub switch_threshold: Option<f64>,
+    /// The value for `trouble.threshold`, unless that detector is off.
     pub trouble_threshold: Option<f64>,
+    /// The value for `shift.threshold`, unless that detector is off.
     pub shift_threshold: Option<f64>,
+    /// The false alarms under these thresholds.
     pub false_alarms: FalseAlarms,
+    /// How often the declines are caught under these thresholds.
     pub caught: Caught,
 }
 
-/// How many healthy sessions a backtest takes.
+/// How many healthy sessions a backtest needs.
 pub fn least_sessions(settings: &Settings) -> usize {
-    settings.baseline.least().max(SETTLED) + HARMED
+    settings.baseline.least().max(SETTLED_SESSIONS) + DECLINE_SESSIONS
 }
 
-/// `sessions` are the healthy ones, at least [`least_sessions`].
+/// Runs a backtest on healthy sessions, of which there must be at least [`least_sessions`].
 pub fn backtest(
     cohort: &Cohort,
     sessions: &[&Session],
@@ -110,7 +148,7 @@ pub fn backtest(
     plan: &Plan,
 ) -> Backtest {
     let mut rng = ChaCha8Rng::seed_from_u64(plan.seed);
-    // Without times no two are of one sitting, as none would be in a new order.
+    // Times are removed, as sessions that ran close together are no longer neighbours once shuffled.
     let mut pool: Vec<Session> = sessions
         .iter()
         .map(|session| Session {
@@ -119,12 +157,12 @@ pub fn backtest(
             ..(*session).clone()
         })
         .collect();
-    pool.iter_mut().for_each(|session| {
-        session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str()))
-    });
+    for session in &mut pool {
+        session.labels.retain(|key, _| ["task", "user", "mode"].contains(&key.as_str()));
+    }
     let shuffle = |_| {
         let mut order: Vec<&Session> = pool.iter().collect();
-        order.partial_shuffle(&mut rng, LONGEST).0.to_vec()
+        order.partial_shuffle(&mut rng, MAX_SHUFFLE_SESSIONS).0.to_vec()
     };
     let shuffles: Vec<Vec<&Session>> = (0..plan.shuffles).map(shuffle).collect();
     let trial = |settings| Trial::new(cohort, &shuffles, settings, plan.seed);
@@ -145,7 +183,7 @@ pub fn backtest(
             caught: trial.caught(&plan.declines, plan.shuffles),
         })
     };
-    // From the most sensitive that could be quiet enough.
+    // Thresholds are scaled by each factor in turn, starting from the lowest that could be quiet enough.
     let loosest = if current.false_alarms.per_1000 <= plan.wanted { 0.7 } else { 1.1 };
     let factors = [0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0]
         .into_iter()
@@ -164,7 +202,8 @@ struct Trial<'a> {
     rules: Rules<'a>,
     seed: u64,
     false_alarms: FalseAlarms,
-    /// Each shuffle that was quiet just before its last sessions: its monitor then, and those sessions.
+    /// For each shuffle that was not blocked just before its last sessions: the monitor at that
+    /// point, and those sessions.
     quiet: Vec<(Monitor, &'a [&'a Session])>,
 }
 
@@ -175,15 +214,17 @@ impl<'a> Trial<'a> {
         settings: &'a Settings,
         seed: u64,
     ) -> Self {
-        let (rules, mut quiet, mut count, mut sessions) = (Rules::new(settings), Vec::new(), 0, 0);
+        let rules = Rules::new(settings);
+        let mut quiet = Vec::new();
+        let mut count = 0;
+        let mut sessions = 0;
         for shuffle in shuffles {
             let mut monitor = Monitor::new(cohort.clone(), &rules);
             for (at, session) in shuffle.iter().enumerate() {
                 let was_blocked = monitor.is_blocked();
-                quiet.extend(
-                    (at + HARMED == shuffle.len() && !was_blocked)
-                        .then(|| (monitor.clone(), &shuffle[at..])),
-                );
+                if at + DECLINE_SESSIONS == shuffle.len() && !was_blocked {
+                    quiet.push((monitor.clone(), &shuffle[at..]));
+                }
                 monitor.push(session, &rules);
                 count += usize::from(monitor.is_blocked() && !was_blocked);
                 sessions += usize::from(at >= settings.baseline.least());
@@ -212,24 +253,23 @@ impl<'a> Trial<'a> {
         };
         let places: Vec<Option<usize>> = self.quiet.iter().take(most).map(caught_at).collect();
         let by = |limit| places.iter().flatten().filter(|place| **place < limit).count();
-        let (share, (lower95, upper95)) = (
-            |count| count as f64 / places.len().max(1) as f64,
-            stats::proportion_interval(by(3), places.len()),
-        );
-        Caught { by_third: share(by(3)), by_tenth: share(by(HARMED)), lower95, upper95 }
+        let share = |count| count as f64 / places.len().max(1) as f64;
+        let (lower95, upper95) = stats::proportion_interval(by(3), places.len());
+        Caught { by_third: share(by(3)), by_tenth: share(by(DECLINE_SESSIONS)), lower95, upper95 }
     }
 }
 
 fn spread(watch: &Watch, sessions: &[&Session], trial: &Trial<'_>) -> Option<Spread> {
-    let points = |sessions: &mut dyn Iterator<Item = &Session>| {
-        sessions.filter_map(|session| Some(watch.point(0, session)?.0)).collect::<Vec<Point>>()
-    };
-    let mut own =
-        Some(points(&mut sessions.iter().copied())).filter(|points| !points.is_empty())?;
+    let mut own: Vec<Point> =
+        sessions.iter().filter_map(|session| Some(watch.point(0, session)?.0)).collect();
+    if own.is_empty() {
+        return None;
+    }
     own.sort_by(|a, b| a.value.total_cmp(&b.value));
-    let (usual, tail) = (baseline::centre(&own, watch), own.len() / 20);
+    let usual = baseline::centre(&own, watch);
+    let tail = own.len() / 20;
 
-    // From 0, no change, to 1: twentyfold for a size, and every chance gone wrong for a rate.
+    // `harm` runs from 0 (no change) to 1 (twentyfold for a size, or 100% bad for a rate).
     let falls = watch.direction == Direction::Fall
         || (watch.direction == Direction::Both && watch.metric.bad == Direction::Fall);
     let decline = |harm: f64| match (watch.metric.scale(), watch.metric.shape) {
@@ -242,16 +282,19 @@ fn spread(watch: &Watch, sessions: &[&Session], trial: &Trial<'_>) -> Option<Spr
         _ if falls => Decline::times(watch.metric, 1.0 - harm),
         _ => Decline::plus(watch.metric, harm),
     };
-    let is_visible = |harm| trial.caught(&[decline(harm)], SHUFFLES_PER_STEP).by_tenth >= VISIBLE;
+    let is_visible =
+        |harm| trial.caught(&[decline(harm)], SHUFFLES_PER_STEP).by_tenth >= MIN_CATCH_RATE;
     let visible = (watch.severity == Severity::Block && is_visible(1.0)).then(|| {
-        let halve = |(low, high): (f64, f64), _| {
-            if is_visible(low.midpoint(high)) {
-                (low, low.midpoint(high))
+        let (mut low, mut high) = (0.0_f64, 1.0);
+        for _ in 0..7 {
+            let middle = low.midpoint(high);
+            if is_visible(middle) {
+                high = middle;
             } else {
-                (low.midpoint(high), high)
+                low = middle;
             }
-        };
-        decline((0..7).fold((0.0, 1.0), halve).1).applied_to(usual)
+        }
+        decline(high).applied_to(usual)
     });
     Some(Spread {
         metric: watch.metric.name,

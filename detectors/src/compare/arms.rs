@@ -11,35 +11,47 @@ use statrs::distribution::{
     Binomial, ContinuousCDF, DiscreteCDF, Hypergeometric, Normal, StudentsT,
 };
 
-use super::{Interval, Verdict};
+use super::verdict::{Interval, Verdict};
 use crate::stats::mean;
 
 const RESAMPLES: usize = 4000;
 /// Fewer runs of cases than this could all go one way by chance, more often than one time in twenty.
-const FEWEST_RUNS: usize = 6;
+const MIN_RUNS: usize = 6;
 /// Rates that differ by less are the same but for rounding.
-const SLACK: f64 = 1e-9;
+const EPSILON: f64 = 1e-9;
 
+/// The results of one arm, which is one variant under test, over all its repeats.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Arm {
-    /// The mean of its repeats' rates. `None` if nothing is graded.
+    /// The mean of its repeats' pass rates. It is absent if nothing is graded.
     pub rate: Option<f64>,
-    /// Its best repeat less its worst.
+    /// The pass rate of its best repeat, less that of its worst.
     pub band: Option<f64>,
-    /// The rates of those two.
+    /// The pass rates of its worst and its best repeat.
     pub extremes: Option<[f64; 2]>,
+    /// How many repeats are graded.
     pub repeats: usize,
+    /// How many cases are graded.
     pub cases: usize,
+    /// How many items are graded. A case without items counts as one.
     pub items: usize,
+    /// How many items passed in at least one repeat.
     pub passed_once: usize,
+    /// How many items passed in every repeat that graded them.
     pub passed_always: usize,
+    /// The outcomes that have no grade.
     pub ungraded: Vec<String>,
-    /// Of all its repeats together.
+    /// The cost of all its repeats together, in US dollars.
     pub cost_usd: Option<f64>,
+    /// The mean of its scores.
     pub score: Option<f64>,
+    /// The number of wrong outputs.
     pub wrong: Option<u64>,
+    /// Its passes, as a share of passes and wrong outputs together.
     pub precision: Option<f64>,
+    /// Its results at each stage.
     pub funnel: Vec<Stage>,
+    /// How many sessions it has.
     pub sessions: usize,
     /// For each case and item, its passes and its graded repeats. It is not serialised, so
     /// only an arm made by [`Arm::of`] can be contrasted with another.
@@ -47,38 +59,57 @@ pub struct Arm {
     tallies: BTreeMap<(String, String), (usize, usize)>,
 }
 
+/// An arm's results at one stage of a pipeline.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "FunnelStage")]
 pub struct Stage {
+    /// The stage's name.
     pub stage: String,
+    /// The mean pass rate at this stage.
     pub rate: Option<f64>,
+    /// How many items passed this stage in at least one repeat.
     pub passed_once: usize,
 }
 
 /// The candidate against the base, on the items that both have graded.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Contrast {
+    /// The verdict from the interval of the difference.
     pub verdict: Verdict,
+    /// The verdict from whether the difference exceeds the spread between repeats.
     pub band_verdict: Verdict,
+    /// The candidate's pass rate, less the base's.
     pub difference: f64,
+    /// The 95% interval of the difference.
     pub interval: Interval,
+    /// How many items only the candidate ever passed.
     pub gained: usize,
+    /// How many items only the base ever passed.
     pub lost: usize,
+    /// The chance of gaining this many or more of the changed items by luck (sign test).
     pub p_value: f64,
+    /// The items that only the candidate ever passed.
     pub gained_items: Vec<String>,
+    /// The items that only the base ever passed.
     pub lost_items: Vec<String>,
+    /// How many cases both arms have graded.
     pub shared_cases: usize,
+    /// How many items both arms have graded.
     pub shared_items: usize,
 }
 
-/// In the order of a funnel: the one that most items pass comes first, or else the one that most reach.
+/// The stages in the order of a funnel: by the number of items that pass each, and then by the
+/// number that reach it.
 pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
     let mut stages: Vec<(&String, usize, usize)> = Vec::new();
     for (stage, passed) in
         outcomes.filter_map(|it| Some((it.stage.as_ref()?, usize::from(it.passed == Some(true)))))
     {
         match stages.iter_mut().find(|(known, ..)| *known == stage) {
-            Some((_, passes, rows)) => (*passes, *rows) = (*passes + passed, *rows + 1),
+            Some((_, passes, rows)) => {
+                *passes += passed;
+                *rows += 1;
+            }
             None => stages.push((stage, passed, 1)),
         }
     }
@@ -86,7 +117,8 @@ pub fn stages<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Vec<String> {
     stages.into_iter().map(|(stage, ..)| stage.clone()).collect()
 }
 
-/// An item that fell at an earlier stage, and has no row for this one, has failed it too.
+/// The outcomes that count at a stage. An item that failed an earlier stage, and has no row for
+/// this one, has failed it too.
 fn at_stage<'a>(
     outcomes: &'a [Outcome],
     stages: &[String],
@@ -104,7 +136,7 @@ fn at_stage<'a>(
 }
 
 impl Arm {
-    /// Its figures are those of `stage`, and of the outcomes that have none.
+    /// Computes an arm's results from the outcomes of `stage`, and those that have no stage.
     pub fn of(outcomes: &[Outcome], stages: &[String], stage: Option<&str>) -> Self {
         let at = |stage: Option<&str>| Self::at_one_stage(at_stage(outcomes, stages, stage));
         let step = |stage: &String| {
@@ -113,12 +145,10 @@ impl Arm {
         };
         // A case's cost is often written on the row of each of its items.
         let mut costs: BTreeMap<_, Vec<f64>> = BTreeMap::new();
-        outcomes.iter().for_each(|it| {
-            costs
-                .entry((&it.suite, &it.repeat, &it.case, &it.session_id))
-                .or_default()
-                .extend(it.cost_usd)
-        });
+        for it in outcomes {
+            let run = (&it.suite, &it.repeat, &it.case, &it.session_id);
+            costs.entry(run).or_default().extend(it.cost_usd);
+        }
         let cost = |costs: &Vec<f64>| {
             costs.first().map(|first| {
                 if costs.iter().all(|cost| cost == first) { *first } else { costs.iter().sum() }
@@ -133,14 +163,15 @@ impl Arm {
     }
 
     fn at_one_stage(outcomes: Vec<&Outcome>) -> Self {
-        let (mut repeats, mut tallies) =
-            (BTreeMap::<&str, (usize, usize)>::new(), BTreeMap::<_, (usize, usize)>::new());
+        let mut repeats = BTreeMap::<&str, (usize, usize)>::new();
+        let mut tallies = BTreeMap::<_, (usize, usize)>::new();
         for (outcome, passed) in outcomes.iter().filter_map(|it| Some((it, it.passed?))) {
             let item = (outcome.case.clone(), outcome.item.clone().unwrap_or_default());
             for (passes, graded) in
                 [repeats.entry(&outcome.repeat).or_default(), tallies.entry(item).or_default()]
             {
-                (*passes, *graded) = (*passes + usize::from(passed), *graded + 1);
+                *passes += usize::from(passed);
+                *graded += 1;
             }
         }
         let rates = || repeats.values().map(|tally| share(*tally));
@@ -182,23 +213,20 @@ fn share((passes, graded): (usize, usize)) -> f64 {
     passes as f64 / graded as f64
 }
 
-/// `None` if no item is graded in both.
+/// Compares two arms, or returns `None` if no item is graded in both.
 pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
     let mut cases = BTreeMap::<&String, (f64, f64, usize)>::new();
     let (mut gained, mut lost) = (Vec::new(), Vec::new());
     for ((case, item), [before, after]) in base.beside(candidate) {
         let (change, items, runs) = cases.entry(case).or_default();
-        (*change, *items, *runs) = (
-            *change + share(after) - share(before),
-            *items + 1.0,
-            before.1.min(after.1).max(*runs),
-        );
-        if (before.0 > 0) != (after.0 > 0) {
-            if after.0 > 0 { &mut gained } else { &mut lost }.push(if item.is_empty() {
-                case.clone()
-            } else {
-                format!("{case} / {item}")
-            });
+        *change = *change + share(after) - share(before);
+        *items += 1.0;
+        *runs = before.1.min(after.1).max(*runs);
+        let name = || if item.is_empty() { case.clone() } else { format!("{case} / {item}") };
+        match (before.0 > 0, after.0 > 0) {
+            (false, true) => gained.push(name()),
+            (true, false) => lost.push(name()),
+            _ => {}
         }
     }
     let runs: usize = cases.values().map(|(.., runs)| runs).sum();
@@ -206,19 +234,20 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
         cases.into_values().map(|(change, items, _)| (change, items)).collect();
     let difference =
         Some(pooled(cases.iter().copied())).filter(|difference| difference.is_finite())?;
-    let interval = bootstrap(&cases, seed)
-        .filter(|_| runs >= FEWEST_RUNS)
-        .map(|Interval { lower95, upper95 }| {
-            let least = least_reach(base, candidate);
+    let interval = match bootstrap(&cases, seed) {
+        Some(Interval { lower95, upper95 }) if runs >= MIN_RUNS => {
+            let half_width = min_half_width(base, candidate);
             Interval {
-                lower95: lower95.min(difference - least).max(-1.0),
-                upper95: upper95.max(difference + least).min(1.0),
+                lower95: lower95.min(difference - half_width).max(-1.0),
+                upper95: upper95.max(difference + half_width).min(1.0),
             }
-        })
-        .unwrap_or(Interval { lower95: -1.0, upper95: 1.0 });
+        }
+        _ => Interval { lower95: -1.0, upper95: 1.0 },
+    };
     let side = |change: f64| if change > 0.0 { Verdict::Keep } else { Verdict::Revert };
-    let (change, band) = (candidate.rate? - base.rate?, base.band?.max(candidate.band?));
-    let is_within_band = change.abs() <= band + SLACK || base.repeats.min(candidate.repeats) < 2;
+    let change = candidate.rate? - base.rate?;
+    let band = base.band?.max(candidate.band?);
+    let is_within_band = change.abs() <= band + EPSILON || base.repeats.min(candidate.repeats) < 2;
     Some(Contrast {
         verdict: if interval.lower95 > 0.0 || interval.upper95 < 0.0 {
             side(interval.lower95)
@@ -241,7 +270,7 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
 /// How far the difference strays between equal arms one time in ten, from shuffling each item's results between them.
 ///
 /// The bootstrap alone misses this where an arm with few repeats happens to have passed everything.
-fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
+fn min_half_width(base: &Arm, candidate: &Arm) -> f64 {
     let variance = |(_, [a, b]): (_, [(usize, usize); 2])| {
         let (passes, runs) = ((a.0 + b.0) as f64, (a.1 + b.1) as f64);
         passes * (runs - passes) / (runs - 1.0) / (a.1 * b.1) as f64
@@ -252,12 +281,13 @@ fn least_reach(base: &Arm, candidate: &Arm) -> f64 {
 
 fn pooled(cases: impl Iterator<Item = (f64, f64)>) -> f64 {
     let (change, items) = cases.fold((0.0, 0.0), |sum, case| (sum.0 + case.0, sum.1 + case.1));
-    if change.abs() < SLACK { 0.0 / items } else { change / items }
+    if change.abs() < EPSILON { 0.0 / items } else { change / items }
 }
 
 /// Hesterberg's expanded percentile interval: the plain one is too narrow for a few dozen cases. `None` for one case.
 fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
-    let (count, mut rng) = (cases.len() as f64, ChaCha8Rng::seed_from_u64(seed));
+    let count = cases.len() as f64;
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let t = StudentsT::new(0.0, 1.0, count - 1.0).ok()?.inverse_cdf(0.025);
     let tail =
         (Normal::standard().cdf(t * (count / (count - 1.0)).sqrt()) * RESAMPLES as f64) as usize;
@@ -270,10 +300,10 @@ fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
 
 /// The chance of gaining this many or more of the items that changed, were each a toss of a coin.
 fn sign_test(gained: u64, lost: u64) -> f64 {
-    Binomial::new(0.5, gained + lost)
-        .ok()
-        .zip(gained.checked_sub(1))
-        .map_or(1.0, |(tosses, fewer)| tosses.sf(fewer))
+    match Binomial::new(0.5, gained + lost) {
+        Ok(tosses) if gained > 0 => tosses.sf(gained - 1),
+        _ => 1.0,
+    }
 }
 
 /// Fisher's exact test that the later arm passes less often, on the items that both have.

@@ -9,13 +9,14 @@ use driftgate_model::fact::{ToolClass, Usage};
 use driftgate_model::gate::Reason;
 use serde::{Deserialize, Serialize};
 
-use super::{BudgetSettings, Objection};
+use super::objection::Objection;
+use super::settings::BudgetSettings;
 use crate::settings::Positive;
 
 /// The share of a budget at which it warns.
-const NEAR: f64 = 0.8;
+const WARNING_SHARE: f64 = 0.8;
 /// Sums of cents are not exact, and to reach a budget is not to pass it.
-const SLACK: f64 = 1e-9;
+const EPSILON: f64 = 1e-9;
 
 /// A silence this long after a message is a wait for the next turn.
 const BETWEEN_TURNS: Duration = Duration::from_secs(120);
@@ -35,12 +36,18 @@ pub static BUDGETS: [(&str, &str, &str); 5] = [
 /// What a run has used. A response with no price or no token counts adds nothing.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
+    /// The cost in US dollars.
     pub cost_usd: f64,
+    /// Input and output tokens, cached ones included.
     pub tokens: f64,
+    /// The number of tool calls.
     pub tool_calls: f64,
+    /// The agent's working time, without the time spent waiting for the person.
     pub seconds: f64,
+    /// The number of edits of files that were not read first.
     pub unread_edits: f64,
-    /// The newest step is such an edit. Earlier ones cannot be taken back, so only then is it halted.
+    /// Whether the newest step is such an edit. Earlier ones cannot be taken back, so only a new
+    /// one is halted.
     pub edits_unread: bool,
     clock: Option<Time>,
     /// The newest step may be a question to the person.
@@ -51,6 +58,7 @@ pub struct Spent {
 }
 
 impl Spent {
+    /// Adds up a whole trajectory.
     pub fn of(trajectory: &Trajectory) -> Self {
         let mut spent = Self::default();
         trajectory.steps.iter().for_each(|step| spent.add(step));
@@ -80,25 +88,29 @@ impl Spent {
         }
     }
 
-    /// Moves the clock on. The time before a prompt or after a question is the person's, and not the agent's.
+    /// Advances the clock. The time before a prompt, or after a question, is the person's and is
+    /// not counted.
     pub fn reach(&mut self, time: Time, is_prompt: bool) {
         self.edits_unread = false;
         if time == Time::UNKNOWN {
             return;
         }
-        if let Some(before) =
-            self.clock.filter(|_| !std::mem::take(&mut self.is_asking) && !is_prompt)
-        {
-            self.seconds += time.since(before).as_secs_f64();
+        if let Some(before) = self.clock {
+            let was_asking = std::mem::take(&mut self.is_asking);
+            if !was_asking && !is_prompt {
+                self.seconds += time.since(before).as_secs_f64();
+            }
         }
         self.clock = self.clock.max(Some(time));
     }
 
+    /// Counts one response of the model.
     pub fn add_response(&mut self, cost_usd: Option<f64>, usage: Option<Usage>) {
         self.cost_usd += cost_usd.unwrap_or(0.0);
         self.tokens += usage.map_or(0.0, |usage| usage.all_input() as f64 + usage.output as f64);
     }
 
+    /// Counts one tool call, which edits this many unread files.
     pub fn add_call(&mut self, unread_edits: usize) {
         self.tool_calls += 1.0;
         self.unread_edits += unread_edits as f64;
@@ -133,10 +145,13 @@ impl Budgets {
         Some(Objection { reason: Reason::new(UNPRICED, message), halts: false })
     }
 
+    /// Warns once for each budget that is nearly used, and after that halts for each that is
+    /// exceeded.
     pub fn judge(&mut self, spent: &Spent, settings: &BudgetSettings) -> Vec<Objection> {
         let number = |value: f64| format!("{}", (value * 100.0).round() / 100.0);
         let dollars = |value: f64| Unit::Usd.format(value);
-        let unread_edits = settings.unread_edits.filter(|_| spent.edits_unread).map(f64::from);
+        let unread_edits =
+            if spent.edits_unread { settings.unread_edits.map(f64::from) } else { None };
         let limit = |limit: Option<Positive>| limit.map(|limit| limit.0);
         // In the order of `BUDGETS`.
         let lines: [(_, _, _, &dyn Fn(f64) -> String); 5] = [
@@ -148,7 +163,9 @@ impl Budgets {
         ];
         let mut objections = Vec::new();
         for ((rule, ..), (noun, used, limit, write)) in BUDGETS.into_iter().zip(lines) {
-            let Some(limit) = limit.filter(|limit| used + SLACK >= NEAR * limit) else { continue };
+            let Some(limit) = limit.filter(|limit| used + EPSILON >= WARNING_SHARE * limit) else {
+                continue;
+            };
             let has_warned = self.warned.iter().any(|warned| warned == rule);
             let what =
                 format!("The run is at {}{noun}, and its budget is {}.", write(used), write(limit));
@@ -156,7 +173,7 @@ impl Budgets {
                 self.warned.push(rule.to_owned());
                 let message = format!("{what} Past that it will be halted.");
                 objections.push(Objection { reason: Reason::new(rule, message), halts: false });
-            } else if used > limit + SLACK {
+            } else if used > limit + EPSILON {
                 objections.push(Objection { reason: Reason::new(rule, what), halts: true });
             }
         }

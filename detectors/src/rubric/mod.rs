@@ -11,12 +11,13 @@ use driftgate_model::ledger;
 
 use self::text::{Text, list, option, record};
 use crate::live::{BudgetSettings, LOOP_RULES, LoopSettings};
-use crate::{DetectorSettings, MetricSettings, Settings};
+use crate::settings::{DetectorSettings, MetricSettings, Settings};
 
 /// Raise this only when the drift detectors flag other sessions than they did. Their precision
 /// is then counted afresh.
 const DRIFT_REVISION: u64 = 2;
-/// That of the gate's rule on drift. The id of a halt's finding rests on it, so to raise it would detach rulings.
+/// The revision of the gate's rule on drift. The id of a halt's finding rests on it, so raising it
+/// would detach rulings.
 const HALT_REVISION: u64 = 1;
 
 /// The rubric of a drift detector.
@@ -45,7 +46,7 @@ pub fn of_drift(detector: &str, settings: &Settings) -> String {
     .find(|(name, _)| *name == detector)
     .map(|(name, own)| format!("({}, {})", name.text(), own.text()));
     let metrics = metrics.iter().map(|(name, own)| format!("{}: {}", name.text(), own.text()));
-    let is_detector = crate::DETECTORS.iter().any(|it| it.name == detector);
+    let is_detector = crate::drift::DETECTORS.iter().any(|it| it.name == detector);
     let parts = [
         definitions::of(detector).text(),
         option(own),

@@ -1,0 +1,37 @@
+//! What the gate needs to ask of the store.
+
+use driftgate_analysis::trajectory::Trajectory;
+use driftgate_model::fact::Fact;
+use driftgate_model::finding::Cohort;
+use driftgate_model::{Session, Time};
+
+use crate::outlook::Outlook;
+
+/// The stored data about one session and its cohort, which the gate asks for only when it needs it.
+pub trait Evidence {
+    /// Why the store could not be read.
+    type Error;
+
+    /// The facts that files and OTLP have added to the session since `cursor`. It advances the
+    /// cursor.
+    fn logged_since(&mut self, cursor: &mut i64) -> Result<Vec<Fact>, Self::Error>;
+
+    /// Measures the session since it was last resumed, together with the facts that are not stored
+    /// yet.
+    fn measure(&mut self, unsaved: &[Fact]) -> Result<Option<(Session, Trajectory)>, Self::Error>;
+
+    /// A number that is quick to get, and changes when the cohort gains a session.
+    fn session_count(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;
+
+    /// The builder's round of rework on this task: for a new turn at `time`, or without one for its
+    /// stored turns.
+    fn rework_round(
+        &mut self,
+        task: &str,
+        project: Option<&str>,
+        time: Option<Time>,
+    ) -> Result<usize, Self::Error>;
+
+    /// Judges the cohort without this session.
+    fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook, Self::Error>;
+}
