@@ -9,7 +9,7 @@ use std::time::Duration;
 use driftgate_model::finding::{Finding, Severity, State, coincidence};
 use driftgate_model::gate::Action;
 use driftgate_model::{Digest, SessionKey, Time};
-use driftgate_store::{Collection, Filing};
+use driftgate_store::DocumentChange;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -22,12 +22,12 @@ use driftgate_config::AlertTarget;
 /// What happened longer ago than this is history, however lately it was read.
 const FRESH: Duration = Duration::from_secs(24 * 3600);
 /// The findings that have been announced, by the id that each had at first.
-const ANNOUNCED: Records<Announced> = Records::of(Collection::Announced);
+const ANNOUNCED: Records<Announced> = Records::named("announced");
 /// The one cursor shares their collection, under [`CURSOR_KEY`].
-const CURSOR: Records<Cursor> = Records::of(Collection::Announced);
+const CURSOR: Records<Cursor> = Records::named("announced");
 const CURSOR_KEY: &str = "mark";
 /// The alerts that have yet to be delivered, by target and id.
-const OUTBOX: Records<Value> = Records::of(Collection::Outbox);
+const OUTBOX: Records<Value> = Records::named("outbox");
 
 /// One alert for one target.
 #[derive(Debug, Clone)]
@@ -78,7 +78,7 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
     let stored = CURSOR.get(store, CURSOR_KEY)?;
     let mut cursor =
         stored.clone().unwrap_or(Cursor { since: now, decisions: 0, halts: Vec::new() });
-    let (since, mut filings, mut news) = (cursor.since, Vec::<Filing>::new(), Vec::new());
+    let (since, mut filings, mut news) = (cursor.since, Vec::<DocumentChange>::new(), Vec::new());
     let is_fresh = |time: Time| time >= since && now.since(time) < FRESH;
 
     for logged in store.decisions_since(&mut cursor.decisions)? {
@@ -147,7 +147,7 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
         filings.push(CURSOR.put(CURSOR_KEY, &cursor));
     }
     if !filings.is_empty() {
-        store.file(&filings)?;
+        store.change_documents(&filings)?;
     }
     let mut deliveries = Vec::new();
     for (key, alert) in OUTBOX.under(store, "")? {
@@ -161,7 +161,7 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
 }
 
 pub fn delivered(store: &mut dyn Store, key: &str) -> Result<()> {
-    Ok(store.file(&[OUTBOX.delete(key)])?)
+    Ok(store.change_documents(&[OUTBOX.delete(key)])?)
 }
 
 fn of_finding(finding: &Finding, id: &str, opens: bool, now: Time) -> Value {

@@ -7,14 +7,13 @@ use driftgate_config::Config;
 use driftgate_detectors::assertions::{self, Answer, Assertion, Status};
 use driftgate_model::Session;
 use driftgate_model::ledger::{self, Entry, Ruling, Source};
-use driftgate_store::Collection;
 use driftgate_store::Store;
 
 use crate::error::Result;
 use crate::records::{FINDINGS, Records};
 use crate::summaries;
 
-const GOALS: Records<Goal> = Records::of(Collection::Goals);
+const GOALS: Records<Goal> = Records::named("goals");
 
 /// An assertion's answer, with what only the engine needs of it.
 pub(crate) struct Tested {

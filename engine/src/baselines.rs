@@ -74,8 +74,9 @@ pub fn baselines(
 }
 
 pub fn pin(store: &mut dyn Store, pins: &[Pin]) -> Result<()> {
-    Ok(store
-        .file(&pins.iter().map(|pin| PINS.put(to_json(&pin.cohort), pin)).collect::<Vec<_>>())?)
+    Ok(store.change_documents(
+        &pins.iter().map(|pin| PINS.put(to_json(&pin.cohort), pin)).collect::<Vec<_>>(),
+    )?)
 }
 
 /// Returns the cohorts that were pinned.
@@ -91,7 +92,7 @@ pub fn unpin(store: &mut dyn Store, config: &Config, filter: &Filter) -> Result<
             cohorts.extend((!cohorts.contains(&cohort)).then_some(cohort));
         }
     }
-    store.file(&filings)?;
+    store.change_documents(&filings)?;
     Ok(cohorts)
 }
 
@@ -147,7 +148,7 @@ pub fn accept(
         accepted_at: now,
         reason,
     };
-    store.file(&[
+    store.change_documents(&[
         ACCEPTANCES.put(to_json(&(&acceptance.cohort, acceptance.through)), &acceptance)
     ])?;
     Ok(active)

@@ -1,7 +1,7 @@
 //! The ledger's stored entries and their histories.
 
 use driftgate_model::ledger::{self, Entry, Remark, Ruling};
-use driftgate_store::{Filing, Store};
+use driftgate_store::{DocumentChange, Store};
 
 use crate::error::Result;
 use crate::records::{FINDINGS, REMARKS};
@@ -10,13 +10,13 @@ use crate::records::{FINDINGS, REMARKS};
 pub fn enter(store: &mut dyn Store, entries: &[Entry]) -> Result<()> {
     let changes = changes(store, entries)?;
     if !changes.is_empty() {
-        store.file(&changes)?;
+        store.change_documents(&changes)?;
     }
     Ok(())
 }
 
 /// The writes that would enter these findings. There is none for one that the ledger has all of.
-pub fn changes(store: &dyn Store, entries: &[Entry]) -> Result<Vec<Filing>> {
+pub fn changes(store: &dyn Store, entries: &[Entry]) -> Result<Vec<DocumentChange>> {
     let mut changes = Vec::new();
     for entry in entries {
         let stored = FINDINGS.get(store, &entry.id)?;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use driftgate_analysis::project::overlap::{self, ESTABLISHED};
 use driftgate_model::SessionKey;
-use driftgate_store::{Filing, Selection, Slice};
+use driftgate_store::{DocumentChange, Selection, Slice};
 
 use crate::error::Result;
 use crate::records::FOLDS;
@@ -26,7 +26,7 @@ pub fn fold_projects(store: &mut dyn Store, config: &Config, read: &[SessionKey]
     let newest = Slice { take: MAX_EXAMINED, ..Slice::default() };
     let sessions = store.select(&Selection::default(), newest)?;
     let mut moving = Vec::new();
-    let mut filings: Vec<Filing> = Vec::new();
+    let mut filings: Vec<DocumentChange> = Vec::new();
     let folds = overlap::folds(&sessions);
     for session in &sessions {
         let (Some(folder), Some(own)) = (&session.checkout.folder, &session.project) else {
@@ -45,7 +45,7 @@ pub fn fold_projects(store: &mut dyn Store, config: &Config, read: &[SessionKey]
     }
     filings.sort_by(|a, b| a.1.cmp(&b.1));
     filings.dedup();
-    store.file(&filings)?;
+    store.change_documents(&filings)?;
     summaries::summarize(store, &moving, config)
 }
 

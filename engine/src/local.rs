@@ -25,7 +25,7 @@ use driftgate_model::gate::{Logged, Reply};
 use driftgate_model::ledger::{Entry, Remark, Ruling};
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Session, SessionKey, Time};
-use driftgate_store::{Collection, SqliteStore, Store};
+use driftgate_store::{SqliteStore, Store};
 use serde_json::Value;
 
 use crate::alerts::{self, Delivery};
@@ -79,7 +79,7 @@ impl Local {
 
     /// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
     pub fn alerts(&mut self) -> Result<Vec<Delivery>> {
-        self.judge(alerts::alerts)
+        self.change(alerts::alerts)
     }
 
     /// Takes an alert out of the outbox.
@@ -96,8 +96,19 @@ impl Local {
         self.clock.unwrap_or_else(|| jiff::Timestamp::now().into())
     }
 
-    /// Runs a use case under the caller's settings, once the summaries are up to date.
-    fn judge<T>(
+    /// Runs a use case that only reads, on summaries that are up to date, under the caller's settings.
+    fn query<T>(
+        &mut self,
+        work: impl FnOnce(&mut dyn Store, &Config, Time) -> error::Result<T>,
+    ) -> Result<T> {
+        let mut copy = summaries::refresh_or_copy(&mut *self.store, &self.config)?;
+        let now = self.now();
+        let store = copy.as_mut().unwrap_or(&mut self.store);
+        Ok(work(&mut **store, self.callers_config.as_ref().unwrap_or(&self.config), now)?)
+    }
+
+    /// The same for a use case that writes, which fails if the store cannot be written.
+    fn change<T>(
         &mut self,
         work: impl FnOnce(&mut dyn Store, &Config, Time) -> error::Result<T>,
     ) -> Result<T> {
@@ -119,13 +130,20 @@ impl Local {
 
     /// Enters the findings that a check came upon, so that they can be ruled on.
     fn enter(&mut self, raised: &[Entry]) -> Result<()> {
-        let is_forbidden = self.caller.is_read_only && self.callers_config.is_some();
-        if is_forbidden && !entries::changes(&*self.store, raised)?.is_empty() {
+        let changes = entries::changes(&*self.store, raised)?;
+        if changes.is_empty() {
+            return Ok(());
+        }
+        if self.caller.is_read_only && self.callers_config.is_some() {
             let message = "to enter its findings, this needs a token with the scope ingest";
             return Err(Error::Forbidden(message.to_owned()));
         }
         // The verdict does not depend on it, and the next check tries again.
-        if let Err(error) = entries::enter(&mut *self.store, raised) {
+        if !self.store.is_writable() {
+            tracing::warn!(
+                "cannot enter the findings in the ledger: the store is read-only or locked"
+            );
+        } else if let Err(error) = self.store.change_documents(&changes) {
             tracing::warn!("cannot enter the findings in the ledger: {error}");
         }
         Ok(())
@@ -182,7 +200,7 @@ impl IngestApi for Local {
     }
 
     fn finish(&mut self, sessions: Vec<SessionKey>) -> Result<()> {
-        self.judge(|store, _, _| Ok(store.finish(&sessions)?))
+        self.change(|store, _, _| Ok(store.finish(&sessions)?))
     }
 
     fn summarize(&mut self, growing: Vec<SessionKey>) -> Result<()> {
@@ -194,7 +212,7 @@ impl IngestApi for Local {
         changed: Vec<SessionKey>,
         reread: Vec<SessionKey>,
     ) -> Result<IngestTotals> {
-        self.judge(|store, config, now| {
+        self.change(|store, config, now| {
             folding::fold_projects(store, config, &[reread.as_slice(), &changed].concat())?;
             let groups = store.groups_of(&changed)?;
             let mut changed = BTreeMap::new();
@@ -226,11 +244,11 @@ impl IngestApi for Local {
 
 impl ReadApi for Local {
     fn sessions(&mut self, filter: Filter) -> Result<Vec<Session>> {
-        self.judge(|store, config, _| query::sessions(store, config, &filter))
+        self.query(|store, config, _| query::sessions(store, config, &filter))
     }
 
     fn session(&mut self, id: String, agent: Option<String>) -> Result<Session> {
-        self.judge(|store, _, _| query::session(store, &id, agent.as_deref()))
+        self.query(|store, _, _| query::session(store, &id, agent.as_deref()))
     }
 
     fn timeline(&mut self, session: SessionKey) -> Result<Timeline> {
@@ -252,11 +270,11 @@ impl ReadApi for Local {
     }
 
     fn sessions_named(&mut self, ids: Vec<String>, run_ids: Vec<String>) -> Result<Vec<Session>> {
-        self.judge(|store, _, _| query::named(store, &ids, &run_ids))
+        self.query(|store, _, _| query::named(store, &ids, &run_ids))
     }
 
     fn sessions_of_task(&mut self, task: String) -> Result<Vec<Session>> {
-        self.judge(|store, config, _| query::of_task(store, config, &task))
+        self.query(|store, config, _| query::of_task(store, config, &task))
     }
 
     fn roll_up(
@@ -266,55 +284,55 @@ impl ReadApi for Local {
         metrics: Vec<String>,
         zone: Zone,
     ) -> Result<Rollup> {
-        self.judge(|store, config, _| {
+        self.query(|store, config, _| {
             rollup::of_store(store, config, &filter, &by, &metrics, &zone.0)
         })
     }
 
     fn check(&mut self, request: CheckRequest) -> Result<CheckReport> {
         let (report, raised) =
-            self.judge(|store, config, now| check::check(store, config, &request, now))?;
+            self.query(|store, config, now| check::check(store, config, &request, now))?;
         self.enter(&raised)?;
         Ok(report)
     }
 
     fn drift_findings(&mut self, filter: Filter) -> Result<Vec<Finding>> {
-        self.judge(|store, config, now| drift::findings(store, config, &filter, now))
+        self.query(|store, config, now| drift::findings(store, config, &filter, now))
     }
 
     fn standings(&mut self, cohort: Cohort) -> Result<Vec<Standing>> {
-        self.judge(|store, config, now| drift::standings(store, config, &cohort, now))
+        self.query(|store, config, now| drift::standings(store, config, &cohort, now))
     }
 
     fn changes(&mut self, filter: Filter) -> Result<Vec<Change>> {
-        self.judge(|store, config, now| history::changes(store, config, &filter, now))
+        self.query(|store, config, now| history::changes(store, config, &filter, now))
     }
 
     fn backtest(&mut self, filter: Filter, plan: Plan) -> Result<Vec<CohortBacktest>> {
-        self.judge(|store, config, now| history::backtest(store, config, &filter, &plan, now))
+        self.query(|store, config, now| history::backtest(store, config, &filter, &plan, now))
     }
 
     fn baselines(&mut self, filter: Filter, keeps_pin: bool) -> Result<Baselines> {
-        self.judge(|store, config, now| {
+        self.query(|store, config, now| {
             baselines::baselines(store, config, &filter, keeps_pin, now)
         })
     }
 
     fn follow_pins(&mut self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
-        self.judge(|store, config, _| Renames::load(store, &config.aliases)?.follow_pins(pins))
+        self.query(|store, config, _| Renames::load(store, &config.aliases)?.follow_pins(pins))
     }
 
     fn pins_and_acceptances(&mut self) -> Result<(Vec<Pin>, Vec<Acceptance>)> {
-        let terms = self.judge(|store, config, _| terms::load(store, &config.aliases))?;
+        let terms = self.query(|store, config, _| terms::load(store, &config.aliases))?;
         Ok((terms.pins, terms.acceptances))
     }
 
     fn ledger(&mut self, filter: Filter) -> Result<Vec<Item>> {
-        self.judge(|store, config, now| ledger::ledger(store, config, &filter, now))
+        self.query(|store, config, now| ledger::ledger(store, config, &filter, now))
     }
 
     fn finding(&mut self, id: String) -> Result<Item> {
-        self.judge(|store, config, now| ledger::finding(store, config, &id, now))
+        self.query(|store, config, now| ledger::finding(store, config, &id, now))
     }
 
     fn is_entered(&mut self, id: String) -> Result<bool> {
@@ -322,11 +340,11 @@ impl ReadApi for Local {
     }
 
     fn hygiene(&mut self, task: Option<String>) -> Result<Vec<Task<Item>>> {
-        self.judge(|store, config, _| hygiene::hygiene(store, config, task.as_deref()))
+        self.query(|store, config, _| hygiene::hygiene(store, config, task.as_deref()))
     }
 
     fn decisions(&mut self, filter: Filter) -> Result<Vec<Logged>> {
-        self.judge(|store, config, _| gate::decisions(store, config, &filter))
+        self.query(|store, config, _| gate::decisions(store, config, &filter))
     }
 
     fn decisions_on(&mut self, session: SessionKey) -> Result<Vec<Logged>> {
@@ -347,18 +365,18 @@ impl ReadApi for Local {
 
     fn doctor(&mut self) -> Result<DoctorReport> {
         let location = self.location.clone();
-        self.judge(|store, config, _| doctor::doctor(store, config, &location))
+        self.query(|store, config, _| doctor::doctor(store, config, &location))
     }
 
     fn overview(&mut self, filter: Filter, zone: Zone) -> Result<Overview> {
         let (overview, raised) =
-            self.judge(|store, config, now| pages::overview(store, config, &filter, &zone.0, now))?;
+            self.query(|store, config, now| pages::overview(store, config, &filter, &zone.0, now))?;
         self.enter(&raised)?;
         Ok(overview)
     }
 
     fn listing(&mut self, request: ListRequest) -> Result<Listing> {
-        self.judge(|store, config, _| pages::listing(store, config, &request))
+        self.query(|store, config, _| pages::listing(store, config, &request))
     }
 
     fn choices(&mut self) -> Result<Choices> {
@@ -366,7 +384,7 @@ impl ReadApi for Local {
     }
 
     fn cohort_page(&mut self, cohort: Cohort) -> Result<Option<CohortPage>> {
-        self.judge(|store, config, now| pages::cohort_page(store, config, &cohort, now))
+        self.query(|store, config, now| pages::cohort_page(store, config, &cohort, now))
     }
 
     fn charts(
@@ -376,14 +394,14 @@ impl ReadApi for Local {
         skip: usize,
         take: usize,
     ) -> Result<Charts> {
-        self.judge(|store, config, now| match pages::cohort_page(store, config, &cohort, now)? {
+        self.query(|store, config, now| match pages::cohort_page(store, config, &cohort, now)? {
             Some(page) => pages::charts(store, config, &page, &filter, skip, take, now),
             None => Ok(Charts::default()),
         })
     }
 
     fn session_page(&mut self, id: String, agent: Option<String>) -> Result<SessionPage> {
-        self.judge(|store, config, now| {
+        self.query(|store, config, now| {
             pages::session_page(store, config, &id, agent.as_deref(), now)
         })
     }
@@ -412,7 +430,7 @@ impl AdminApi for Local {
     }
 
     fn unpin(&mut self, filter: Filter) -> Result<Vec<Cohort>> {
-        self.judge(|store, config, _| baselines::unpin(store, config, &filter))
+        self.change(|store, config, _| baselines::unpin(store, config, &filter))
     }
 
     fn accept(
@@ -422,13 +440,13 @@ impl AdminApi for Local {
         reason: Option<String>,
         pins: Vec<Pin>,
     ) -> Result<Vec<Finding>> {
-        self.judge(|store, config, now| {
+        self.change(|store, config, now| {
             baselines::accept(store, config, id.as_deref(), &filter, reason, &pins, now)
         })
     }
 
     fn remark(&mut self, id: String, remark: Remark, callers: Vec<String>) -> Result<Item> {
-        self.judge(|store, config, _| remarks::remark(store, config, &id, remark, &callers))
+        self.change(|store, config, _| remarks::remark(store, config, &id, remark, &callers))
     }
 
     fn import_findings(
@@ -436,7 +454,7 @@ impl AdminApi for Local {
         inputs: Vec<Input>,
         callers: Vec<String>,
     ) -> Result<FindingsReceipt> {
-        self.judge(|store, _, now| remarks::import_findings(store, &inputs, &callers, now))
+        self.change(|store, _, now| remarks::import_findings(store, &inputs, &callers, now))
     }
 
     fn raise(&mut self, raised: Vec<Entry>) -> Result<Vec<Option<Ruling>>> {
@@ -449,7 +467,7 @@ impl AdminApi for Local {
         sessions: Vec<SessionKey>,
         further: Vec<PortableAssertion>,
     ) -> Result<Vec<Checked>> {
-        self.judge(|store, config, _| {
+        self.change(|store, config, _| {
             let mut wanted = config.assertions.clone();
             wanted.extend(further.into_iter().map(|portable| portable.0));
             let mut checked = Vec::new();
@@ -468,11 +486,11 @@ impl AdminApi for Local {
         all: Vec<(String, Outcome)>,
         replaces: bool,
     ) -> Result<OutcomesReceipt> {
-        self.judge(|store, _, now| outcomes::record_outcomes(store, all, replaces, now))
+        self.change(|store, _, now| outcomes::record_outcomes(store, all, replaces, now))
     }
 
     fn put_document(&mut self, kind: DocumentKind, key: String, document: Value) -> Result<()> {
-        self.store.file(&[documents(kind).put(key, &document)]).map_err(unavailable)
+        self.store.change_documents(&[documents(kind).put(key, &document)]).map_err(unavailable)
     }
 
     fn prune(&mut self, before: Time, dry_run: bool) -> Result<usize> {
@@ -481,12 +499,12 @@ impl AdminApi for Local {
 }
 
 fn documents(kind: DocumentKind) -> Records<Value> {
-    Records::of(match kind {
-        DocumentKind::SuiteRuns => Collection::SuiteRuns,
-        DocumentKind::Snapshots => Collection::Snapshots,
-        DocumentKind::Preflights => Collection::Preflights,
-        DocumentKind::Panels => Collection::Panels,
-        DocumentKind::Goals => Collection::Goals,
-        DocumentKind::Routes => Collection::Routes,
+    Records::named(match kind {
+        DocumentKind::SuiteRuns => "suite_runs",
+        DocumentKind::Snapshots => "snapshots",
+        DocumentKind::Preflights => "preflights",
+        DocumentKind::Panels => "panels",
+        DocumentKind::Goals => "goals",
+        DocumentKind::Routes => "routes",
     })
 }

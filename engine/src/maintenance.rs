@@ -28,7 +28,9 @@ pub fn prune(store: &mut dyn Store, config: &Config, before: Time, dry_run: bool
 pub fn note_served_prices(store: &mut dyn Store, config: &Config) -> Result<()> {
     let own = config.prices_digest();
     if SERVED.get(store, PRICES)? != own {
-        store.file(&[own.map_or(SERVED.delete(PRICES), |own| SERVED.put(PRICES, &own))])?;
+        store.change_documents(&[
+            own.map_or(SERVED.delete(PRICES), |own| SERVED.put(PRICES, &own))
+        ])?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::remask;
 /// What a store is opened for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// To look at it. One that does not exist is taken as empty, and is not created.
+    /// To look at it, even on a read-only or full disk. One that does not exist is taken as empty, and is not created.
     Read,
     /// To change what it holds already. One that does not exist is not created either.
     Change,
@@ -33,7 +33,8 @@ pub(crate) fn store(location: &Location, purpose: Purpose) -> Result<Box<dyn Sto
     let mut store: Box<dyn Store> = match location {
         Location::File(path) => Box::new(match purpose {
             _ if !may_create && matches!(path.try_exists(), Ok(false)) => SqliteStore::in_memory()?,
-            Purpose::Read | Purpose::Change | Purpose::Write => SqliteStore::open(path)?,
+            Purpose::Read => SqliteStore::open_for_queries(path)?,
+            Purpose::Change | Purpose::Write => SqliteStore::open(path)?,
             Purpose::WriteDurably => SqliteStore::open_durably(path)?,
             Purpose::Gate => SqliteStore::open_impatiently(path)?,
             Purpose::Halts => SqliteStore::open_for_halts(path)?,

@@ -26,7 +26,27 @@ pub(crate) fn refresh(store: &mut dyn Store, config: &Config) -> Result<()> {
     refresh_all_but(store, config, &[])
 }
 
-/// The same, but for the sessions that are still being written to.
+/// Brings every summary up to date for a query. Where the store cannot be written, as on a full disk
+/// or under another writer's lock, it does so in a private copy and returns that.
+pub(crate) fn refresh_or_copy(
+    store: &mut dyn Store,
+    config: &Config,
+) -> Result<Option<Box<dyn Store>>> {
+    if store.stale(config.stamp())?.is_empty() {
+        return Ok(None);
+    }
+    let saved = store.is_writable().then(|| refresh(store, config));
+    if matches!(saved, Some(Ok(()))) {
+        return Ok(None);
+    }
+    let Some(mut copy) = store.private_copy()? else { return saved.transpose().map(|_| None) };
+    tracing::debug!("the store cannot be written, so the query works on a copy in memory");
+    let stale = copy.stale(config.stamp())?;
+    summarize(&mut *copy, &stale, config)?;
+    Ok(Some(copy))
+}
+
+/// The same as [`refresh`], but for the sessions that are still being written to.
 pub(crate) fn refresh_all_but(
     store: &mut dyn Store,
     config: &Config,

@@ -7,7 +7,6 @@
 
 #![warn(missing_docs)]
 
-#[allow(missing_docs)]
 mod agent;
 pub mod batch;
 mod checkout;

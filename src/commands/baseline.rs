@@ -157,7 +157,8 @@ fn show(
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let cohorts = api.check(CheckRequest { filter: filter.clone(), ..CheckRequest::default() })?.cohorts;
+    let cohorts =
+        api.check(CheckRequest { filter: filter.clone(), ..CheckRequest::default() })?.cohorts;
     let (pins, acceptances) = api.pins_and_acceptances()?;
     let terms = Terms { pins, acceptances, ..Terms::default() };
     let mut views: Vec<Value> = Vec::new();

@@ -30,7 +30,7 @@ const GRACE: Duration = Duration::from_millis(4500);
 
 #[derive(Debug, Args)]
 pub struct Options {
-    /// claude-code, codex, gemini-cli, pi or opencode
+    #[arg(help = Agent::choices())]
     agent: Agent,
     /// The project and labels of the `driftgate run` that this is part of, as JSON
     #[arg(long, env = TAGS_VARIABLE, hide = true)]

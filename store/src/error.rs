@@ -36,19 +36,6 @@ pub enum Error {
         /// The format that this release writes.
         known: usize,
     },
-    /// The store is from an older release, and cannot be migrated because it was opened read-only.
-    #[error("the store at {} needs a migration (format {found}; this driftgate uses {known}), and was opened \
-         read-only; run `driftgate ingest` once where the store can be written",
-        path.display()
-    )]
-    NeedsMigration {
-        /// The store's file.
-        path: PathBuf,
-        /// The format that the store has.
-        found: usize,
-        /// The format that this release writes.
-        known: usize,
-    },
     /// The SQLite file was deleted or replaced after it was opened, so the last write is lost.
     #[error("the store at {} was deleted or replaced while in use; start driftgate again", path.display())]
     Gone {

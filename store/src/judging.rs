@@ -30,71 +30,12 @@ pub struct Backlog {
 }
 
 /// A named set of JSON documents that record what a person decided or the daemon did. Unlike
-/// summaries, they cannot be computed again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Collection {
-    /// The baselines that users have pinned.
-    Pins,
-    /// The new baseline levels that users have accepted.
-    Acceptances,
-    /// The events that an alert was already raised for, so that none is raised twice.
-    Announced,
-    /// Alerts that have yet to be delivered.
-    Outbox,
-    /// The runs of evaluation suites.
-    SuiteRuns,
-    /// The findings, by id.
-    Findings,
-    /// The rulings on findings and their authors' accounts, under keys that begin with the
-    /// finding's id.
-    Remarks,
-    /// The current ruling on each drift incident, in the form that the detectors need.
-    DriftRulings,
-    /// The results of pre-flight steps from before the work began, for later checks to compare
-    /// with.
-    Snapshots,
-    /// The latest verdicts of pre-flight checks.
-    Preflights,
-    /// The latest verdicts of the judges.
-    Panels,
-    /// The judges' verdict on each goal in each session.
-    Goals,
-    /// The routing decisions.
-    Routes,
-    /// The settings that the last daemon ran with.
-    Served,
-    /// For each folder that was found to be a checkout of a project, that project.
-    Folds,
-    /// For each project that was renamed, where its sessions went.
-    Renames,
-}
-
-impl Collection {
-    /// The name under which the collection is stored, which must never change.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Pins => "pins",
-            Self::Acceptances => "acceptances",
-            Self::Announced => "announced",
-            Self::Outbox => "outbox",
-            Self::SuiteRuns => "suite_runs",
-            Self::Findings => "findings",
-            Self::Remarks => "remarks",
-            Self::DriftRulings => "drift_rulings",
-            Self::Snapshots => "snapshots",
-            Self::Preflights => "preflights",
-            Self::Panels => "panels",
-            Self::Goals => "goals",
-            Self::Routes => "routes",
-            Self::Served => "served",
-            Self::Folds => "folds",
-            Self::Renames => "renames",
-        }
-    }
-}
+/// summaries, they cannot be computed again. The name is stored, so it must never change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Collection(pub &'static str);
 
 /// One change to a collection: a key, and the JSON document to put there or `None` to delete it.
-pub type Filing = (Collection, String, Option<String>);
+pub type DocumentChange = (Collection, String, Option<String>);
 
 /// Keeps the detectors' checkpoints, the collections of documents, and sessions' roles.
 pub trait JudgingStore {
@@ -119,18 +60,14 @@ pub trait JudgingStore {
         state: &[u8],
     ) -> Result<()>;
 
-    /// A collection's keys and documents, in the order in which they were last put.
-    fn shelf(&self, collection: Collection) -> Result<Vec<(String, String)>> {
-        self.shelf_under(collection, "")
-    }
-
-    /// Like [`Self::shelf`] for the keys that start with `prefix`, without reading the others.
-    fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>>;
+    /// The documents whose keys start with `prefix`, with their keys, in the order in which they
+    /// were last put.
+    fn documents(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>>;
 
     /// Every task, root session and role that have ever been labelled together, for one task or
     /// all.
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>>;
 
     /// Puts and deletes documents, in order.
-    fn file(&mut self, changes: &[Filing]) -> Result<()>;
+    fn change_documents(&mut self, changes: &[DocumentChange]) -> Result<()>;
 }

@@ -31,7 +31,7 @@ pub use browse::{BrowseStore, Costs, Grain, Order, Selection, Slice, Tally};
 pub use codec::{pack, unpack};
 pub use error::{Error, Result};
 pub use gate::GateStore;
-pub use judging::{Backlog, Collection, Filing, Group, JudgingStore};
+pub use judging::{Backlog, Collection, DocumentChange, Group, JudgingStore};
 pub use outcomes::OutcomeStore;
 pub use remask::Masks;
 pub use scratch::{QueryError, Scratch};

@@ -145,7 +145,7 @@ mod tests {
 
     #[test]
     fn a_halt_passes_only_to_a_root_that_has_none() {
-        let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
+        let halt = Some(Halt { way_out: None, reasons: Vec::new(), is_for_loop: false });
         let running = || GateState { revision: 3, memory: vec![1], ..GateState::default() };
         let halted = || GateState { halt: halt.clone(), ..GateState::default() };
         assert_eq!(pass_halt_up(halted(), halted()), None);

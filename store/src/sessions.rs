@@ -75,6 +75,17 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// was. A session is left alone if its summary is stale or it has a fork that is not old.
     fn prune(&mut self, pruning: Pruning) -> Result<usize>;
 
+    /// Whether a write could begin within half a second. A full disk shows only in the write itself.
+    fn is_writable(&mut self) -> bool {
+        true
+    }
+
+    /// A private copy in memory, for a query that needs summaries which cannot be saved. A backend
+    /// that cannot make one returns `None`.
+    fn private_copy(&self) -> Result<Option<Box<dyn Store>>> {
+        Ok(None)
+    }
+
     /// Masks the secrets in what an earlier release stored, unless that has been done. It can be
     /// interrupted and called again.
     fn remask(&mut self, masks: &Masks) -> Result<()>;

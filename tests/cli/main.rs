@@ -28,6 +28,7 @@ mod other_user;
 mod outcomes;
 mod preflight;
 mod projects;
+mod read_only;
 mod releases;
 mod report;
 mod route;

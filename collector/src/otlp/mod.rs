@@ -16,7 +16,6 @@ use driftgate_model::{SessionKey, Time};
 
 use self::record::{Attributes, Record};
 use self::writer::Writer;
-use crate::names::bounded;
 
 /// The most spans, log records or data points in one request, and the most items in any list of one.
 const MAX_ITEMS: usize = 200_000;

@@ -215,9 +215,9 @@ fn welcome(site: &Site) -> Markup {
     html! {
         header.head { div { h1 { "Connect an agent" } p { "No session has arrived yet. This page changes when one does." } } }
         div.grid {
-            @for (agent, name) in Agent::ALL.into_iter().zip(["Claude Code", "Codex", "Gemini CLI", "Pi", "OpenCode"]) {
+            @for agent in Agent::ALL {
                 section.card.pad {
-                    h2 { (name) }
+                    h2 { (agent.title()) }
                     p { "The daemon reads its sessions as they are written. To halt bad runs too:" }
                     pre { code { "driftgate setup " (agent.name()) " --write" (option) } }
                 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use driftgate_api::{Api, Result};
-use driftgate_collector::file_offset;
 use driftgate_collector::discover::{self, Candidates};
+use driftgate_collector::file_offset;
 use driftgate_config::Error;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::FileOffset;
@@ -56,15 +56,7 @@ pub(super) fn jobs(
                     Origin::Stdin | Origin::Pipe(_) => None,
                 };
                 let (offset, former_sessions) = Default::default();
-                jobs.push(Job {
-                    shown,
-                    origin,
-                    size,
-                    named,
-                    stored_path,
-                    offset,
-                    former_sessions,
-                });
+                jobs.push(Job { shown, origin, size, named, stored_path, offset, former_sessions });
             }
         }
     };

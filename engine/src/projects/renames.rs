@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use driftgate_detectors::Pin;
 use driftgate_model::finding::Cohort;
 use driftgate_model::ledger::Entry;
-use driftgate_store::{Filing, Store, Summary};
+use driftgate_store::{DocumentChange, Store, Summary};
 
 use crate::error::Result;
 use crate::records::RENAMES;
@@ -47,9 +47,9 @@ impl<'a> Renames<'a> {
         }
         let known: BTreeMap<String, String> = RENAMES.under(store, "")?.into_iter().collect();
         let news = moves.into_iter().filter(|(old, new)| known.get(old) != Some(new));
-        let filings: Vec<Filing> = news.map(|(old, new)| RENAMES.put(old, new)).collect();
+        let filings: Vec<DocumentChange> = news.map(|(old, new)| RENAMES.put(old, new)).collect();
         if !filings.is_empty() {
-            store.file(&filings)?;
+            store.change_documents(&filings)?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use driftgate_detectors::Ruled;
 use driftgate_detectors::hygiene::BUILDER;
 use driftgate_model::ledger::{Entry, Remark, Ruling, Says};
 use driftgate_model::{Digest, Time};
-use driftgate_store::Filing;
+use driftgate_store::DocumentChange;
 
 use crate::entries;
 use crate::error::{Error, Result};
@@ -62,7 +62,7 @@ pub fn remark(
     {
         filings.push(DRIFT_RULINGS.put(&entry.id, &Ruled { ruling, ..before }));
     }
-    store.file(&filings)?;
+    store.change_documents(&filings)?;
     ledger::finding(store, config, &entry.id, remark.time)
 }
 
@@ -113,7 +113,7 @@ pub fn import_findings(
     receipt.rulings_added = filings.len();
     let entries: Vec<Entry> = entries.into_iter().map(|(entry, _)| entry).collect();
     filings.extend(entries::changes(store, &entries)?);
-    store.file(&filings)?;
+    store.change_documents(&filings)?;
     Ok(receipt)
 }
 
@@ -201,6 +201,6 @@ fn is_same(a: &Remark, b: &Remark) -> bool {
     (a.says, a.fixed, &a.by, &a.because) == (b.says, b.fixed, &b.by, &b.because)
 }
 
-fn filing(entry: &Entry, remark: &Remark) -> Filing {
+fn filing(entry: &Entry, remark: &Remark) -> DocumentChange {
     REMARKS.put(format!("{}/{}", entry.id, Digest::of(to_json(remark))), remark)
 }

@@ -14,7 +14,7 @@ use super::open::ClickHouseStore;
 use super::session_tree::SessionTrees;
 use super::sql::sql;
 use super::{browse, document};
-use crate::{Backlog, Collection, Filing, Group, JudgingStore, Result, Selection, codec};
+use crate::{Backlog, Collection, DocumentChange, Group, JudgingStore, Result, Selection, codec};
 
 const CHECKPOINTS: &str = ".checkpoints";
 /// The most checkpoints kept for a group. The digest of the detectors' settings chooses the slot.
@@ -88,8 +88,8 @@ impl JudgingStore for ClickHouseStore {
         document::put(&self.cluster, vec![(CHECKPOINTS, &key(group, rules), body)])
     }
 
-    fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
-        let found = document::under(&self.cluster, collection.name(), prefix)?.into_iter();
+    fn documents(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
+        let found = document::under(&self.cluster, collection.0, prefix)?.into_iter();
         found.map(|it| Ok((it.key, String::from_utf8(it.body).map_err(codec::damaged)?))).collect()
     }
 
@@ -111,9 +111,9 @@ impl JudgingStore for ClickHouseStore {
         Ok(Vec::from_iter(roles))
     }
 
-    fn file(&mut self, changes: &[Filing]) -> Result<()> {
+    fn change_documents(&mut self, changes: &[DocumentChange]) -> Result<()> {
         let documents = changes.iter().map(|(collection, key, document)| {
-            (collection.name(), key.as_str(), document.clone().unwrap_or_default().into_bytes())
+            (collection.0, key.as_str(), document.clone().unwrap_or_default().into_bytes())
         });
         document::put(&self.cluster, documents.collect())
     }

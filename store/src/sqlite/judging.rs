@@ -7,7 +7,7 @@ use super::open::SqliteStore;
 use super::query::{all, one, pair, run};
 use super::read;
 use crate::rules::in_start_order;
-use crate::{Backlog, Collection, Filing, Group, JudgingStore, Result};
+use crate::{Backlog, Collection, DocumentChange, Group, JudgingStore, Result};
 
 /// The most checkpoints kept for a group, which has one for each set of detector settings.
 const MAX_CHECKPOINTS: i64 = 4;
@@ -45,7 +45,7 @@ impl JudgingStore for SqliteStore {
         let project = group.project.as_deref().unwrap_or_default();
         let after = backlog.checkpoint.as_ref().map(|(through, _)| *through);
         let as_read = (sessions as i64, backlog.revisions[..sessions].iter().sum::<i64>());
-        self.writing(|db| {
+        let save = |db: &rusqlite::Connection| {
             // Revisions only grow, so the same count and sum mean that no session has changed.
             let sql = "SELECT count(*), coalesce(sum(revision), 0) FROM summary
                        WHERE project IS ? AND agent = ? AND started_ms > ? AND started_ms <= ?";
@@ -55,19 +55,22 @@ impl JudgingStore for SqliteStore {
                 return Ok(());
             }
             // A trigger deletes the checkpoint that the backlog started from if a session in it changes.
-            if after.is_some() && checkpoint(db, group, rules)?.map(|(through, _)| through) != after {
+            if after.is_some() && checkpoint(db, group, rules)?.map(|(through, _)| through) != after
+            {
                 return Ok(());
             }
             let sql = "REPLACE INTO checkpoint (project, agent, rules, through_ms, state) VALUES (?, ?, ?, ?, ?)";
             run(db, sql, params![project, group.agent, rules.0 as i64, last.started_at.0, state])?;
             let sql = "DELETE FROM checkpoint WHERE id IN (SELECT id FROM checkpoint WHERE project = ? AND agent = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
             run(db, sql, params![project, group.agent, MAX_CHECKPOINTS]).map(drop)
-        })
+        };
+        // A checkpoint only saves time, so it is not worth a long wait.
+        self.waiting_up_to(std::time::Duration::from_millis(10), |store| store.writing(save))
     }
 
-    fn shelf_under(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
+    fn documents(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
         let sql = "SELECT key, document FROM shelf WHERE shelf = ?1 AND key >= ?2 AND key < ?2 || char(0x10ffff) ORDER BY id";
-        all(&self.connection, sql, [collection.name(), prefix], pair)
+        all(&self.connection, sql, [collection.0, prefix], pair)
     }
 
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {
@@ -82,14 +85,14 @@ impl JudgingStore for SqliteStore {
         })
     }
 
-    fn file(&mut self, changes: &[Filing]) -> Result<()> {
+    fn change_documents(&mut self, changes: &[DocumentChange]) -> Result<()> {
         let put = "REPLACE INTO shelf (shelf, key, document) VALUES (?, ?, ?)";
         let delete = "DELETE FROM shelf WHERE shelf = ? AND key = ?";
         self.writing(|db| {
             for (collection, key, document) in changes {
                 match document {
-                    Some(document) => run(db, put, [collection.name(), key, document])?,
-                    None => run(db, delete, [collection.name(), key])?,
+                    Some(document) => run(db, put, [collection.0, key, document])?,
+                    None => run(db, delete, [collection.0, key])?,
                 };
             }
             Ok(())

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use file_id::{FileId, get_file_id};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
@@ -32,13 +33,19 @@ pub struct SqliteStore {
     pub(super) connection: Connection,
     /// The file's path and its identity when it was opened, to notice if it is deleted or replaced.
     file: Option<(PathBuf, Option<FileId>)>,
+    /// Whether a lock is waited for up to a minute, and not for a second.
+    is_patient: bool,
 }
 
 impl SqliteStore {
     /// Opens the store, creating it or migrating it if necessary.
     pub fn open(path: &Path) -> Result<Self> {
         let connection = connect(path).map_err(|error| explain(error, path))?;
-        Ok(Self { connection, file: Some((path.to_owned(), get_file_id(path).ok())) })
+        Ok(Self {
+            connection,
+            file: Some((path.to_owned(), get_file_id(path).ok())),
+            is_patient: true,
+        })
     }
 
     /// Opens the store so that every commit survives a power cut, for facts that cannot be read again.
@@ -51,10 +58,19 @@ impl SqliteStore {
     /// Opens the store for a caller that an agent is waiting on. It gives up on a lock after a second.
     pub fn open_impatiently(path: &Path) -> Result<Self> {
         let mut store = Self::open(path)?;
+        store.is_patient = false;
         wait_briefly(&mut store.connection)?;
         // Other writers checkpoint the WAL at 1,000 pages, so this one seldom has to.
         store.connection.pragma_update(None, "wal_autocheckpoint", 4000)?;
         Ok(store)
+    }
+
+    /// Opens an existing store for queries, so that it can save what they compute where it may.
+    pub fn open_for_queries(path: &Path) -> Result<Self> {
+        if is_read_only(path) {
+            return Self::open_read_only(path);
+        }
+        Self::open(path).or_else(|error| Self::open_read_only(path).map_err(|_| error))
     }
 
     /// Opens an existing store for queries. It never changes the store, and does not wait for a
@@ -63,28 +79,50 @@ impl SqliteStore {
     /// It also works on a read-only file or folder and on a full disk. There it may have to read
     /// without locks and so cannot follow a writer that starts later: open it again for each request.
     ///
-    /// A store from an older release gives [`Error::NeedsMigration`].
+    /// A store from an older release is copied into memory and migrated there.
     pub fn open_read_only(path: &Path) -> Result<Self> {
         let store = Self::open_for_halts(path)?;
-        let found = version(&store.connection, path)?;
-        if found < MIGRATIONS.len() {
-            let path = path.to_owned();
-            return Err(Error::NeedsMigration { path, found, known: MIGRATIONS.len() });
-        }
-        Ok(store)
+        let is_current = version(&store.connection, path)? == MIGRATIONS.len();
+        if is_current { Ok(store) } else { store.in_memory_copy() }
     }
 
     /// Like [`Self::open_read_only`], but accepts a store from an older release, so that its halts
     /// still hold before it is migrated. Only looking up sessions and gate state is sure to work.
     pub fn open_for_halts(path: &Path) -> Result<Self> {
         let connection = connect_read_only(path).map_err(|error| explain(error, path))?;
-        Ok(Self { connection, file: None })
+        Ok(Self { connection, file: None, is_patient: false })
     }
 
     /// Creates an empty store that lasts until it is dropped.
     pub fn in_memory() -> Result<Self> {
         let connection = prepare(Connection::open_in_memory()?, Path::new(":memory:"))?;
-        Ok(Self { connection, file: None })
+        Ok(Self { connection, file: None, is_patient: true })
+    }
+
+    pub(super) fn in_memory_copy(&self) -> Result<Self> {
+        let mut copy = Connection::open_in_memory()?;
+        // One step copies every page from one snapshot.
+        match Backup::new(&self.connection, &mut copy)?.step(-1)? {
+            StepResult::Done => {}
+            _ => return Err(Error::Refused("the store is locked; try again".to_owned())),
+        }
+        Ok(Self { connection: prepare(copy, Path::new(":memory:"))?, file: None, is_patient: true })
+    }
+
+    /// Runs `work`, in which a lock is waited for only so long.
+    pub(super) fn waiting_up_to<T>(
+        &mut self,
+        limit: Duration,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        self.connection.busy_timeout(limit)?;
+        let result = work(self);
+        if self.is_patient {
+            self.connection.busy_timeout(TIMEOUT)?;
+        } else {
+            wait_briefly(&mut self.connection)?;
+        }
+        result
     }
 
     /// Runs `work` in a transaction that takes the write lock at its start. A transaction that asked
@@ -107,6 +145,10 @@ impl SqliteStore {
     pub(super) fn reading<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         work(&*self.connection.unchecked_transaction()?)
     }
+}
+
+fn is_read_only(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.permissions().readonly())
 }
 
 fn cannot_open(path: &Path, cause: impl ToString) -> Error {
@@ -156,7 +198,7 @@ fn connect_read_only(path: &Path) -> Result<Connection> {
         Ok(connection)
     };
     // Side files made for a read-only file would be read-only too, and would block later writers.
-    if wal.exists() || !path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+    if wal.exists() || !is_read_only(path) {
         match connect("", "NORMAL") {
             Err(Error::Sqlite(_)) => {}
             done => return done,

@@ -115,6 +115,16 @@ impl Store for SqliteStore {
         maintenance::prune(self, pruning)
     }
 
+    fn is_writable(&mut self) -> bool {
+        let write_nothing =
+            |store: &mut Self| store.writing(|db| run(db, "DELETE FROM checkpoint WHERE 0", []));
+        self.waiting_up_to(std::time::Duration::from_millis(500), write_nothing).is_ok()
+    }
+
+    fn private_copy(&self) -> Result<Option<Box<dyn Store>>> {
+        Ok(Some(Box::new(self.in_memory_copy()?)))
+    }
+
     fn remask(&mut self, masks: &Masks) -> Result<()> {
         remask::finish(self, masks)
     }

@@ -54,11 +54,11 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
     let labelled = Part { given: labelled(&[("run_id", "r")]), ..marked("a", 2) };
     source.write(&[batch(child_of("b", "a", 1)), from_file(labelled, Some(1), 2)]).unwrap();
     let halted = GateState {
-        halt: Some(Halt { reasons: Vec::new(), is_for_loop: false }),
+        halt: Some(Halt { way_out: None, reasons: Vec::new(), is_for_loop: false }),
         ..GateState::default()
     };
     source.save_gate_state(&key("a"), &halted, None, &[]).unwrap();
-    source.file(&[(Collection::Pins, "k".into(), Some("1".into()))]).unwrap();
+    source.change_documents(&[(Collection("pins"), "k".into(), Some("1".into()))]).unwrap();
 
     copy.import(&source, "here:").unwrap();
     for id in ["a", "old"] {
@@ -74,11 +74,14 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
     );
 
     copy.save_gate_state(&key("a"), &GateState::default(), None, &[]).unwrap();
-    copy.file(&[(Collection::Pins, "k".into(), None)]).unwrap();
+    copy.change_documents(&[(Collection("pins"), "k".into(), None)]).unwrap();
     copy.write(&[batch(marked("fork", 3))]).unwrap();
     copy.import(&source, "here:").unwrap();
     assert_eq!(
-        (copy.gate_state(&key("a")).unwrap().1.halt, copy.shelf(Collection::Pins).unwrap()),
+        (
+            copy.gate_state(&key("a")).unwrap().1.halt,
+            copy.documents(Collection("pins"), "").unwrap()
+        ),
         (None, vec![])
     );
     assert_eq!(fact_ids(&copy, "a"), [1, 2]);

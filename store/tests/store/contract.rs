@@ -130,7 +130,13 @@ fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
 #[test]
 fn gate_state_is_saved_only_over_the_revision_that_was_read() {
     let mut store = store_with([]);
-    let entry = Entry { time: Time(1), action: Action::Warn, shadow: false, reasons: Vec::new() };
+    let entry = Entry {
+        way_out: None,
+        time: Time(1),
+        action: Action::Warn,
+        shadow: false,
+        reasons: Vec::new(),
+    };
     let (_, read) = store.gate_state(&key("a")).unwrap();
     let mut save = |fact| {
         store
@@ -149,7 +155,7 @@ fn gate_state_is_saved_only_over_the_revision_that_was_read() {
 #[test]
 fn a_halt_stays_with_a_session_that_turns_out_to_be_part_of_another() {
     let mut store = store_with([]);
-    let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
+    let halt = Some(Halt { way_out: None, reasons: Vec::new(), is_for_loop: false });
     store
         .save_gate_state(
             &key("child"),
@@ -286,7 +292,7 @@ fn any_text_can_be_an_id_and_two_agents_can_share_one() {
 #[test]
 fn a_halt_holds_through_later_saves_until_it_is_lifted() {
     let (mut store, mut cursor) = (store_with([]), 0);
-    let halt = Some(Halt { reasons: Vec::new(), is_for_loop: false });
+    let halt = Some(Halt { way_out: None, reasons: Vec::new(), is_for_loop: false });
     for (halt, action, memory) in
         [(halt.clone(), Action::Halt, 1), (halt, Action::Refuse, 2), (None, Action::Resume, 3)]
     {
@@ -296,7 +302,8 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
             resumed_at: Some(Time(5)),
             ..store.gate_state(&key("a")).unwrap().1
         };
-        let entry = Entry { time: Time(1), action, shadow: false, reasons: Vec::new() };
+        let entry =
+            Entry { way_out: None, time: Time(1), action, shadow: false, reasons: Vec::new() };
         assert!(
             store.save_gate_state(&key("a"), &state, None, std::slice::from_ref(&entry)).unwrap()
         );

@@ -140,7 +140,7 @@ fn a_checkpoint_lasts_until_a_session_in_it_changes() {
 fn a_collection_keeps_the_order_of_puts() {
     let mut store = store_with([]);
     let mut file = |collection, key: &str, text: Option<&str>| {
-        store.file(&[(collection, key.into(), text.map(Into::into))]).unwrap()
+        store.change_documents(&[(collection, key.into(), text.map(Into::into))]).unwrap()
     };
     for (key, text) in [
         ("f/2", Some("1")),
@@ -150,13 +150,13 @@ fn a_collection_keeps_the_order_of_puts() {
         ("f/2", Some("5")),
         ("f/3", None),
     ] {
-        file(Collection::Remarks, key, text);
+        file(Collection("remarks"), key, text);
     }
-    file(Collection::Pins, "f/1", Some("6"));
+    file(Collection("pins"), "f/1", Some("6"));
     let texts =
         |found: Vec<(String, String)>| found.into_iter().map(|(_, text)| text).collect::<String>();
-    assert_eq!(texts(store.shelf(Collection::Remarks).unwrap()), "235");
-    assert_eq!(texts(store.shelf_under(Collection::Remarks, "f/").unwrap()), "25");
+    assert_eq!(texts(store.documents(Collection("remarks"), "").unwrap()), "235");
+    assert_eq!(texts(store.documents(Collection("remarks"), "f/").unwrap()), "25");
 }
 
 #[test]

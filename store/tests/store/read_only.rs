@@ -84,13 +84,15 @@ fn it_reads_every_commit_where_the_shared_memory_file_cannot_be_made() {
 }
 
 #[test]
-fn an_older_store_needs_a_migration_except_to_look_up_halts() {
+fn an_older_store_is_migrated_only_in_memory() {
     let (_folder, path, writer) = written();
     drop(writer);
-    Connection::open(&path).unwrap().pragma_update(None, "user_version", 7).unwrap();
-    let error = SqliteStore::open_read_only(&path).err().unwrap();
-    assert!(matches!(error, Error::NeedsMigration { found: 7, .. }), "{error}");
+    let undo = "DROP TABLE remasking; PRAGMA user_version = 7";
+    Connection::open(&path).unwrap().execute_batch(undo).unwrap();
+    let before = fs::read(&path).unwrap();
+    assert_eq!(facts_in(&path), [1]);
     assert!(SqliteStore::open_for_halts(&path).unwrap().gate_state(&key("a")).is_ok());
+    assert!(fs::read(&path).unwrap() == before);
 }
 
 #[test]
