@@ -16,8 +16,10 @@ use driftgate_model::{Agent, SessionKey, Time};
 use driftgate_server::Listening;
 use driftgate_system::child::Child;
 
-use crate::commands::hook;
 use crate::context::Context;
+
+/// The environment variable through which a run passes its project and labels to its hooks.
+pub const TAGS_VARIABLE: &str = "DRIFTGATE_RUN";
 
 /// How often to look for a halt. A replay that takes long is made less often, and takes a tenth of the time.
 const LOOK: Duration = Duration::from_millis(200);
@@ -57,7 +59,7 @@ impl Gated {
             store.file().map_or(("DRIFTGATE_SERVER", url.clone().into()), |file| {
                 ("DRIFTGATE_DB", file.into())
             }),
-            (hook::TAGS_VARIABLE, tags_json.into()),
+            (TAGS_VARIABLE, tags_json.into()),
         ];
         variables.extend(context.config_file.iter().map(|file| ("DRIFTGATE_CONFIG", file.into())));
         let launch = Launch::new(hook, url)?;

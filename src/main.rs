@@ -1,6 +1,7 @@
 //! The `driftgate` command: parses arguments, runs one command, and picks the exit code.
 
 mod args;
+mod cli;
 mod commands;
 mod context;
 mod gated;
@@ -11,7 +12,7 @@ use std::process::ExitCode;
 
 use driftgate_model::finding::Verdict;
 
-use crate::args::{Cli, Command};
+use crate::cli::{Cli, Command};
 use crate::commands::hook;
 use crate::output::Stdout;
 
@@ -58,13 +59,13 @@ fn main() -> ExitCode {
             return hook::run(options, &global);
         }
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() && args::names_hook() => return hook::misused(&error),
+        Err(error) if error.use_stderr() && cli::names_hook() => return hook::misused(&error),
         Err(error) => error.exit(),
     };
     output::log::install();
     let run = || {
         let mut out = Stdout::new();
-        let exit = commands::run(cli, &mut out);
+        let exit = cli::run(cli, &mut out);
         out.flush()?;
         exit
     };

@@ -8,3 +8,4 @@ pub mod assertions;
 pub mod compare;
 pub mod outcomes;
 pub mod suite;
+pub mod view;

@@ -11,8 +11,8 @@ use axum::response::Response;
 use driftgate_config::Scope;
 
 use crate::access::{self, Access, Key, Keys};
+use crate::body;
 use crate::refusal::{Kind, Protocol, Refusal};
-use crate::{body, pages};
 
 const PAGE_HEADERS: [(HeaderName, &str); 3] = [
     (
@@ -37,7 +37,7 @@ pub(crate) async fn admit(
     next: Next,
 ) -> Response {
     request.extensions_mut().insert(guard.clone());
-    let is_page = pages::is_own(request.uri().path());
+    let is_page = is_dashboard(request.uri().path());
     let mut response = match guard.check(&request) {
         Ok(access) => {
             request.extensions_mut().insert(access);
@@ -104,7 +104,7 @@ impl Guard {
         let (host, path) = (host(request.headers(), request.uri()), request.uri().path());
         // A link from elsewhere, as in an alert, may open a page: the other site learns nothing by it.
         let is_link = request.method() == Method::GET
-            && pages::is_own(path)
+            && is_dashboard(path)
             && text("sec-fetch-dest") == Some("document");
         let is_own_origin = |origin: &str| {
             origin
@@ -121,7 +121,7 @@ impl Guard {
                 .because("without a token, the Host must be localhost or an IP address"));
         }
         // A load balancer's probe has no token, and learns only that the daemon is up.
-        if path == "/healthz" || (pages::is_own(path) && self.has_token()) {
+        if path == "/healthz" || (is_dashboard(path) && self.has_token()) {
             return Ok(Access::default());
         }
         let access = match self.bearer(request.headers()) {
@@ -153,4 +153,11 @@ fn is_local_name(host: &str) -> bool {
         name.eq_ignore_ascii_case("localhost")
             || name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
     })
+}
+
+/// Whether the path is one of the dashboard's, which ask for the token in a form.
+fn is_dashboard(path: &str) -> bool {
+    driftgate_dashboards::PAGES.iter().any(|(own, _)| *own == path)
+        || path.starts_with("/assets/")
+        || path.starts_with("/actions/")
 }

@@ -35,13 +35,6 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
     ASSETS.into_iter().fold(pages, with_asset).route("/actions/{name}", post(act))
 }
 
-/// These ask for the token in their own way.
-pub(crate) fn is_own(path: &str) -> bool {
-    PAGES.iter().any(|(own, _)| *own == path)
-        || path.starts_with("/assets/")
-        || path.starts_with("/actions/")
-}
-
 fn site(guard: &Guard, parts: &Parts) -> Site {
     let mut site =
         Site::new(parts.uri.path_and_query().map_or("/", |address| address.as_str()), now());

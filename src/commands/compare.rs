@@ -4,9 +4,10 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_analysis::metrics::{Scale, Unit, format_judged};
+use driftgate_analysis::metrics::{Scale, Unit};
 use driftgate_detectors::compare::{Arm, MetricChange, Movement, Verdict};
 use driftgate_eval::compare::{self, CompareRequest, Comparison};
+use driftgate_eval::view::{self, MetricRow};
 
 use crate::Exit;
 use crate::args::FilterOptions;
@@ -65,7 +66,7 @@ fn sheet(comparison: &Comparison) -> Sheet {
     if let (Some(gained), Some(lost), Some(p), Some(quick)) =
         (comparison.gained, comparison.lost, comparison.p_value, comparison.band_verdict)
     {
-        let p = if p < 0.0005 { "p < 0.001".to_owned() } else { format!("p = {p:.3}") };
+        let p = view::p_value(p);
         notes.push((Mark::Plain, format!("{gained} gained and {lost} lost; one-sided sign test, {p}. The quick reading by the bands is {quick}.")));
     }
     let listed = |what: &str, mark, items: &[String]| {
@@ -128,12 +129,8 @@ fn mark(verdict: Verdict) -> Mark {
 }
 
 fn reason(comparison: &Comparison) -> String {
-    if let Some((difference, interval)) = comparison.difference.zip(comparison.interval) {
-        let [difference, lower, upper] = [difference, interval.lower95, interval.upper95]
-            .map(|rate| format!("{:+.1}", 100.0 * rate).replace('-', "−"));
-        return format!(
-            "The rate differs by {difference} points, with a 95% interval of {lower} to {upper}."
-        );
+    if let Some(difference) = view::difference(comparison) {
+        return format!("The rate differs by {difference}.");
     }
     let moved = |(movement, word)| {
         let names: Vec<&str> = comparison
@@ -197,30 +194,25 @@ pub fn metric_grid<'a>(
     changes: impl IntoIterator<Item = &'a MetricChange>,
     headings: [&'static str; 3],
 ) -> Grid {
-    let row = |change: &MetricChange| {
-        let [estimate, lower, upper] = [change.estimate, change.lower, change.upper]
-            .map(|value| text::change(change.metric, change.scale, value));
-        let [base, candidate] =
-            [change.base, change.candidate].map(|value| format_judged(change.metric, value));
-        let movement = if change.movement == Movement::Unclear {
-            String::new()
-        } else {
-            format!("{:?}", change.movement).to_lowercase()
+    let row = |row: MetricRow| {
+        let movement = match row.movement {
+            Movement::Worse => "worse",
+            Movement::Better => "better",
+            Movement::Changed => "changed",
+            Movement::Unclear => "",
         };
         vec![
-            change.metric.to_owned(),
-            base,
-            candidate,
-            estimate,
-            format!("{lower} to {upper}"),
-            movement,
+            row.metric.to_owned(),
+            row.base,
+            row.candidate,
+            row.change,
+            row.interval,
+            movement.to_owned(),
         ]
     };
-    let shown =
-        changes.into_iter().filter(|change| change.watched || change.movement != Movement::Unclear);
     Grid {
         headings: headings.into_iter().chain([">Change", "Interval", ""]).collect(),
-        rows: shown.map(row).collect(),
+        rows: view::metric_rows(changes).into_iter().map(row).collect(),
     }
 }
 

@@ -12,8 +12,8 @@ use driftgate_model::ledger::{Account, Remark, Ruling, Says, Source};
 
 use crate::Exit;
 use crate::args::{FilterOptions, Format, ReportFormat};
+use crate::commands::finding_text::Story;
 use crate::context::Context;
-use crate::output::finding::Story;
 use crate::output::style::{BAD, CAUTION, FAINT, STRONG, paint};
 use crate::output::table::Table;
 use crate::output::{self, text};

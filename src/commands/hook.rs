@@ -22,8 +22,7 @@ use driftgate_model::gate::Reply;
 use jiff::Timestamp;
 
 use crate::args::Global;
-
-pub const TAGS_VARIABLE: &str = "DRIFTGATE_RUN";
+use crate::gated::TAGS_VARIABLE;
 
 /// How long to wait for the payload, and then for a stored halt. Twice this is within the agents' own limit on a hook.
 const GRACE: Duration = Duration::from_millis(4500);

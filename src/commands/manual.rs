@@ -4,11 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use clap::{Args, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
 
 use crate::Exit;
-use crate::args::Cli;
 
 #[derive(Debug, Args)]
 pub struct Completions {
@@ -22,16 +21,20 @@ pub struct Manual {
     folder: PathBuf,
 }
 
-pub fn completions(Completions { shell }: &Completions, out: &mut dyn Write) -> Result<Exit> {
+pub fn completions(
+    Completions { shell }: &Completions,
+    mut cli: Command,
+    out: &mut dyn Write,
+) -> Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(*shell, &mut Cli::command(), "driftgate", &mut script);
+    clap_complete::generate(*shell, &mut cli, "driftgate", &mut script);
     out.write_all(&script)?;
     Ok(Exit::Success)
 }
 
-pub fn manual(Manual { folder }: &Manual) -> Result<Exit> {
+pub fn manual(Manual { folder }: &Manual, cli: Command) -> Result<Exit> {
     std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .and_then(|()| clap_mangen::generate_to(cli, folder))
         .with_context(|| format!("cannot write to {}", folder.display()))?;
     Ok(Exit::Success)
 }

@@ -1,6 +1,5 @@
 //! Writes results: as tables for people, and as JSON or CSV for programs.
 
-pub mod finding;
 pub mod log;
 pub mod sheet;
 pub mod style;

@@ -182,11 +182,8 @@ fn only_your_own_file_can_name_a_price_file_and_a_broken_one_does_not_stop_the_g
 fn the_published_schema_is_the_one_that_the_types_give() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/driftgate.schema.json");
     let schema = serde_json::to_string_pretty(&driftgate_config::schema()).unwrap() + "\n";
-    if std::env::var("INSTA_UPDATE").is_ok_and(|update| update == "always") {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(path, &schema).unwrap();
     }
-    assert!(
-        std::fs::read_to_string(path).unwrap() == schema,
-        "run the tests with INSTA_UPDATE=always"
-    );
+    assert!(std::fs::read_to_string(path).unwrap() == schema, "run this test with UPDATE_DOCS=1");
 }

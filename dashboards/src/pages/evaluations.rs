@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use driftgate_analysis::metrics::{self, Unit, format_change, format_judged};
+use driftgate_analysis::metrics::{self, Unit};
 use driftgate_api::{Api, Error, Filter, Result};
 use driftgate_detectors::compare::{Arm, Movement, Verdict};
 use driftgate_eval::compare::{self, CompareRequest, Comparison};
 use driftgate_eval::suite::SuiteRun;
+use driftgate_eval::view::{self, points};
 use driftgate_model::finding;
 use driftgate_model::text::{self, clean, count};
 use maud::{Markup, html};
@@ -153,16 +154,14 @@ fn side_by_side(comparison: &Comparison) -> Markup {
         Verdict::Revert => (Tone::Bad, "Revert"),
         Verdict::Indistinguishable => (Tone::Quiet, "Indistinguishable"),
     };
-    let points = |rate: f64| format!("{:+.1}", 100.0 * rate).replace('-', "−");
     let items = |what: &str, items: &[String]| html! { @if !items.is_empty() { p { b { (what) " " (items.len()) ": " } (text::list(items.iter().map(String::as_str), 12)) } } };
     let moved = html! {
-        @for change in comparison.metrics.iter().filter(|change| change.watched || change.movement != Movement::Unclear) {
-            @let write = |value| format_change(change.metric, change.scale, value);
+        @for row in view::metric_rows(&comparison.metrics) {
             tr {
-                th scope="row" { (metrics::named(change.metric).map(parts::title).unwrap_or_default()) }
-                @for value in [change.base, change.candidate] { td.number { (format_judged(change.metric, value)) } }
-                td.number.wide { (write(change.estimate)) } td.number.wide { (write(change.lower)) " to " (write(change.upper)) }
-                td { @match change.movement {
+                th scope="row" { (metrics::named(row.metric).map(parts::title).unwrap_or_default()) }
+                td.number { (row.base) } td.number { (row.candidate) }
+                td.number.wide { (row.change) } td.number.wide { (row.interval) }
+                td { @match row.movement {
                     Movement::Worse => (badge(Tone::Bad, "Worse")),
                     Movement::Better => (badge(Tone::Good, "Better")),
                     Movement::Changed => (badge(Tone::Quiet, "Changed")),
@@ -176,14 +175,14 @@ fn side_by_side(comparison: &Comparison) -> Markup {
         div.card.pad.verdict {
             h3 { "Difference in the pass rate" (badge(tone, word)) }
             @if let Some((difference, interval)) = comparison.difference.zip(comparison.interval) {
-                @let words = format!("{} points, with a 95% interval of {} to {}", points(difference), points(interval.lower95), points(interval.upper95));
+                @let words = view::difference(comparison).unwrap_or_default();
                 @let reach = (interval.lower95.abs().max(interval.upper95.abs()) * 10.0).floor().min(9.0) / 10.0 + 0.1;
                 p { (words) "." }
                 (small::interval([interval.lower95, difference, interval.upper95], &[-reach, 0.0, reach].map(|at| (at, if at == 0.0 { "No difference".to_owned() } else { points(at).replace(".0", "") })), tone, &words))
             }
             (items("Gained", &comparison.gained_items))
             (items("Lost", &comparison.lost_items))
-            @if let Some(p) = comparison.p_value.filter(|_| comparison.gained > Some(0)) { p { "That the candidate gains more than it loses has p " @if p < 0.001 { "< 0.001" } @else { (format!("= {p:.3}")) } " by the sign test." } }
+            @if let Some(p) = comparison.p_value.filter(|_| comparison.gained > Some(0)) { p { "That the candidate gains more than it loses has " (view::p_value(p)) " by the sign test." } }
             @for warning in &comparison.warnings { p.notice { (clean(warning)) } }
         }
         @if !comparison.metrics.is_empty() {

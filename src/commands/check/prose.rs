@@ -10,8 +10,8 @@ use driftgate_detectors::assertions::Status;
 use driftgate_detectors::{Standing, Watch};
 use driftgate_model::finding::{Finding, Verdict};
 
+use crate::commands::finding_text::{Story, spark};
 use crate::context::Context;
-use crate::output::finding::{Story, spark};
 use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
 use crate::output::table::Table;
 use crate::output::text;

@@ -9,10 +9,10 @@ use driftgate_detectors::Standing;
 use driftgate_model::finding::{Direction, Evidence, Finding, Observation, State, coincidence};
 use driftgate_model::ledger::Ruling;
 
-use super::style::{BAD, CAUTION, COMMAND, FAINT, STRONG, paint};
-use super::table::Table;
-use super::text;
 use crate::context::Context;
+use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, STRONG, paint};
+use crate::output::table::Table;
+use crate::output::text;
 
 /// How many of the sessions behind a metric are named.
 const MAX_NAMED: usize = 4;
