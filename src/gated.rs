@@ -1,4 +1,4 @@
-//! One command under the gate: a collector and hooks of its own, and a watch for a halt.
+//! Runs one command under the gate, with a collector and hooks of its own, and ends it if it is halted.
 
 use std::ffi::OsString;
 use std::process::Command;
@@ -104,7 +104,8 @@ impl Gated {
         Ok(Agent::ALL.into_iter().filter(has_one).collect())
     }
 
-    /// `None` if it had to be ended: for a halt, or because `is_time_up`.
+    /// Waits for the child and returns its exit code. `None` if it had to be ended, for a halt or by
+    /// `is_time_up`.
     pub fn supervise(
         &mut self,
         child: &mut Child,

@@ -26,7 +26,7 @@ pub enum Exit {
     Degraded,
     CouldNotRun,
     Undecided,
-    /// That of the command which `run` ran.
+    /// The exit code of the command that `driftgate run` ran.
     Command(u8),
 }
 

@@ -1,4 +1,4 @@
-//! How often each rule has been right, under each of its rubrics apart.
+//! Counts how often each rule has been right, separately for each of its rubrics.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -7,23 +7,35 @@ use serde::Serialize;
 
 use crate::ledger::Item;
 
-/// A percentage of fewer would only look like knowledge.
+/// The fewest rulings for which a precision is given. A percentage of fewer would mislead.
 pub const FEWEST_RULINGS: usize = 5;
 
+/// How the findings of one rule, under one rubric, have been ruled.
 #[derive(Debug, Default, Clone, Serialize, schemars::JsonSchema)]
 pub struct Calibration {
+    /// The rule or detector that raised the findings.
     pub rule: String,
+    /// The fingerprint of the rule as it was configured.
     pub rubric: String,
+    /// How many findings the rule raised.
     pub fired: usize,
+    /// How many of the findings have a ruling.
     pub judged: usize,
+    /// How many of the findings were ruled confirmed.
     pub confirmed: usize,
+    /// How many of the findings were ruled wrong.
     pub wrong: usize,
+    /// How many of the findings have no ruling yet.
     pub open: usize,
+    /// The share of the ruled findings that were confirmed, from 0 to 1. Null with fewer than five rulings.
     pub precision: Option<f64>,
+    /// What the findings cost to raise, in US dollars. Null if none of them has a known cost.
     pub cost_usd: Option<f64>,
+    /// The judge that raised the findings. Null if they did not come from a judge.
     pub judge: Option<String>,
 }
 
+/// Counts the findings and their rulings, with one row for each rule and rubric.
 pub fn calibrate(items: &[Item]) -> Vec<Calibration> {
     let (mut rows, mut seen) = (BTreeMap::<_, Calibration>::new(), HashSet::new());
     for Item { entry, history, .. } in items.iter().filter(|item| seen.insert(&item.entry.id)) {
@@ -46,7 +58,7 @@ pub fn calibrate(items: &[Item]) -> Vec<Calibration> {
     rows.into_values().collect()
 }
 
-/// Of those that have a precision and have been wrong, the one that is right least often.
+/// The row with the lowest precision, among those that have a precision and at least one wrong finding.
 pub fn noisiest(rows: &[Calibration]) -> Option<&Calibration> {
     let known =
         rows.iter().filter(|row| row.wrong > 0).filter_map(|row| Some((row.precision?, row)));

@@ -24,9 +24,10 @@ pub const OUTLIER: &str = "outlier";
 pub struct CheckRequest {
     /// Which cohorts or sessions it is about.
     pub subject: Subject,
-    /// Its `since` chooses the cohorts to judge. Earlier sessions still form their baselines.
+    /// Limits the cohorts. Its `since` chooses which are judged, and earlier sessions still form their
+    /// baselines.
     pub filter: Filter,
-    /// One cohort that has been quiet for longer leaves the verdict undecided.
+    /// If any cohort has been quiet for longer than this, the verdict is undecided.
     pub max_age: Option<Duration>,
     /// Baselines from a file, which outrank the store's.
     pub pins: Vec<Pin>,
@@ -104,7 +105,7 @@ pub struct CohortReport {
     pub age_s: u64,
     /// When the newest session ended that the verdict rests on.
     pub judged_through: Time,
-    /// It is too old to pass.
+    /// Whether the cohort has been quiet for too long to pass.
     pub stale: bool,
     /// Sessions were named, and none of them is large enough to be judged.
     pub named_too_small: bool,
@@ -121,7 +122,7 @@ pub struct CohortReport {
     pub latest: Option<Session>,
 }
 
-/// One assertion, held against one session.
+/// The result of checking one assertion on one session.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Checked {
     /// The assertion's name.

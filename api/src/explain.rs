@@ -9,13 +9,19 @@ use serde::Serialize;
 const BUDGET: &str = "There is none unless you set it. It counts the whole session, subagents included, warns once at \
     80%, and halts at the first step after that which finds it passed.";
 
+/// The description of a metric, a detector or a rule.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 #[schemars(rename = "Explanation")]
 pub struct Entry {
+    /// The name that `driftgate explain` takes.
     pub name: &'static str,
+    /// `metric`, `detector` or `rule`.
     pub kind: &'static str,
+    /// A description in one line.
     pub summary: &'static str,
+    /// The full description.
     pub explanation: &'static str,
+    /// The details of a metric. Absent for a detector or a rule.
     #[serde(flatten)]
     pub metric: Option<MetricEntry>,
     /// For a detector or a rule, what changes it in the config.
@@ -23,22 +29,28 @@ pub struct Entry {
     pub keys: Option<String>,
 }
 
+/// How a metric is measured and watched under the current config.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct MetricEntry {
+    /// The unit of the metric's values.
     pub unit: Unit,
+    /// The scale on which its values are compared with the baseline.
     pub scale: Scale,
+    /// The direction of change that counts as worse.
     pub direction: Direction,
     /// The severity of its findings, or null if it is not watched.
     pub watched: Option<Severity>,
+    /// The settings by which the metric is watched. `None` if it is not watched.
     #[serde(skip)]
     pub watch: Option<Watch>,
 }
 
+/// Describes every metric, and then every detector and rule.
 pub fn all(settings: &Settings) -> Vec<Entry> {
     metrics::ALL.iter().map(|metric| of_metric(metric, settings)).chain(of_detectors()).collect()
 }
 
-/// The error suggests the nearest name.
+/// Describes the metric, detector or rule with this name. The error suggests the nearest metric's name.
 pub fn one(name: &str, settings: &Settings) -> Result<Entry, String> {
     let name = if name.starts_with(metrics::TOOL_USE) { "tool-mix" } else { name };
     match of_detectors().find(|entry| entry.name == name.replace('_', "-")) {

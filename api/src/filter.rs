@@ -1,4 +1,4 @@
-//! Chooses the sessions that a command looks at, and reads the words in which users choose them.
+//! Filters the sessions that a command looks at, and parses the labels and times that users filter by.
 
 pub use driftgate_config::duration;
 use driftgate_model::finding::Cohort;
@@ -14,10 +14,13 @@ use wildmatch::WildMatch;
 #[derive(Debug, Default, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
+    /// Only sessions of this agent.
     pub agent: Option<String>,
+    /// Only sessions in this project.
     pub project: Option<String>,
-    /// May hold `*`.
+    /// Only sessions whose main model has this name, in which `*` matches anything.
     pub model: Option<String>,
+    /// Only sessions that have all of these labels.
     pub labels: Labels,
     /// Sessions that started at or after this.
     pub since: Option<Time>,
@@ -26,13 +29,14 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether a cohort has the filter's agent, project and labels. The model and the times are not checked.
     pub fn fits(&self, cohort: &Cohort) -> bool {
         self.agent.as_ref().is_none_or(|agent| *agent == cohort.agent)
             && (self.project.is_none() || self.project == cohort.project)
             && self.labels.iter().all(|(key, value)| cohort.labels.get(key) == Some(value))
     }
 
-    /// Applies all but `agent` and `project`, which the store does.
+    /// Keeps the sessions that match the model, labels and times. The store applies `agent` and `project`.
     pub fn narrow(&self, sessions: &mut Vec<Session>) {
         let model = self.model.as_deref().map(WildMatch::new);
         sessions.retain(|session| {
@@ -50,6 +54,7 @@ pub fn newest<T>(rows: &[T], limit: Option<usize>) -> &[T] {
     &rows[limit.filter(|limit| *limit > 0).map_or(0, |limit| rows.len().saturating_sub(limit))..]
 }
 
+/// Parses a label that is written as `KEY=VALUE`.
 pub fn label(text: &str) -> Result<(String, String), String> {
     match text.split_once('=') {
         Some((key, value)) if !key.is_empty() && !value.is_empty() => {
@@ -59,10 +64,12 @@ pub fn label(text: &str) -> Result<(String, String), String> {
     }
 }
 
+/// Parses the start of a time range: a date, a time, a time ago such as `7d`, or `all` for no limit.
 pub fn since(text: &str) -> Result<Time, String> {
     if text == "all" { Ok(Time::UNKNOWN) } else { moment(text, Edge::Start) }
 }
 
+/// Parses the end of a time range: a date, a time, or a time ago. A bare date includes that whole day.
 pub fn until(text: &str) -> Result<Time, String> {
     moment(text, Edge::End)
 }

@@ -35,8 +35,8 @@ impl GateRequest {
 pub struct RunName {
     /// The session's whole id.
     pub id: String,
-    /// Without an agent, it is any agent's session with that id.
+    /// The session's agent. Without one, any agent's session with that id matches.
     pub agent: Option<String>,
-    /// It tells two sessions apart that have one id.
+    /// The session's project, which tells apart two sessions that have the same id.
     pub project: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! What a cohort's whole history gives: baselines to pin, and backtests.
+//! Defines the replies that come from a cohort's whole history: baselines to pin, and backtests.
 
 use driftgate_detectors::Pin;
 use driftgate_detectors::backtest::{Backtest, RealOrder};

@@ -168,7 +168,7 @@ pub struct FindingsReceipt {
     pub ids: Vec<String>,
 }
 
-/// One task's builders and reviewers, and what is amiss between them.
+/// One task's builders and reviewers, and the faults in its review.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "TaskWith{F}")]
 pub struct Task<F> {

@@ -40,7 +40,7 @@ pub struct Spend {
     pub sessions: usize,
     /// How many of them have no known cost.
     pub unpriced: usize,
-    /// Some logs count too little.
+    /// Whether the true cost is higher, because some logs undercount it.
     pub is_lower_bound: bool,
 }
 

@@ -14,12 +14,12 @@ pub struct ShortIds(Vec<String>);
 impl ShortIds {
     const SHORTEST: usize = 8;
 
-    /// Good for any session in the store.
+    /// Shortens the id of any session in the store.
     pub fn of_all(api: &mut dyn Api) -> Result<Self> {
         Ok(Self::among(api.session_ids(vec![String::new()])?))
     }
 
-    /// Good only for the sessions that these findings quote, and quick in a store of any size.
+    /// Shortens only the ids that these findings quote, which is quick in a store of any size.
     pub fn of_findings(api: &mut dyn Api, findings: &[Finding]) -> Result<Self> {
         let mut quoted = Vec::new();
         for finding in findings {

@@ -1,4 +1,4 @@
-//! The public JSON shapes of sessions and their steps. Fields may be added, but never renamed or dropped.
+//! Defines the public JSON of sessions, gate decisions and groups. Fields are never renamed or dropped.
 
 use driftgate_analysis::metrics::{self};
 use driftgate_model::batch::Source;
@@ -22,6 +22,7 @@ impl<V: Serialize> Serialize for Object<'_, V> {
     }
 }
 
+/// One session and its metrics.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SessionView<'a> {
     id: &'a str,
@@ -70,14 +71,19 @@ impl<'a> From<&'a Session> for SessionView<'a> {
     }
 }
 
+/// One session with its steps and the gate's decisions, as `driftgate show` prints it.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct SessionDetail<'a> {
+    /// The session and its metrics.
     #[serde(flatten)]
     pub session: SessionView<'a>,
+    /// The session's steps, in order.
     pub timeline: &'a [Step],
+    /// The gate's decisions on the session, oldest first.
     pub decisions: Vec<DecisionView<'a>>,
 }
 
+/// One decision of the gate, with the session that it was made on.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct DecisionView<'a> {
     session_id: &'a str,
@@ -86,6 +92,7 @@ pub struct DecisionView<'a> {
     entry: &'a Entry,
 }
 
+/// Converts logged decisions to their public JSON shape.
 pub fn decisions(logged: &[Logged]) -> Vec<DecisionView<'_>> {
     logged
         .iter()
@@ -93,6 +100,7 @@ pub fn decisions(logged: &[Logged]) -> Vec<DecisionView<'_>> {
         .collect()
 }
 
+/// The metrics of one group of sessions, such as those of one day or one model.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct GroupView<'a> {
     group: Option<&'a str>,
@@ -102,6 +110,7 @@ pub struct GroupView<'a> {
     known: Object<'a, usize>,
 }
 
+/// Converts groups to their public JSON shape. `metrics` names each group's values, in the same order.
 pub fn groups<'a>(groups: &'a [Group], metrics: &'a [String]) -> Vec<GroupView<'a>> {
     let names = || metrics.iter().map(String::as_str);
     let view = |group: &'a Group| GroupView {

@@ -21,7 +21,7 @@ impl Aliases {
         self.0.get(project).or_else(|| by_pattern().map(|(_, new)| new))
     }
 
-    /// Adds the aliases to an analysis stamp.
+    /// Adds the aliases to the digest that is the analysis version.
     pub fn stamped(&self, stamp: Digest) -> Digest {
         self.0.iter().fold(stamp, |stamp, (old, new)| stamp.and(old).and(new))
     }

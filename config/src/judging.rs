@@ -13,7 +13,7 @@ use crate::settings::Config;
 pub struct Judging {
     /// How drift is detected.
     detection: Settings,
-    /// The same without what a repository's file has tightened.
+    /// How drift is detected by the user's own file alone, without what a repository's file has tightened.
     own_detection: Settings,
     /// The loop rules and budgets that named sessions are replayed against.
     gate: driftgate_gate::Settings,

@@ -1,4 +1,4 @@
-//! The settings by which the daemon sends things away. Only the user's own file can hold them.
+//! The settings for the daemon's OTLP export and its alerts. Only the user's own file can hold them.
 
 use std::collections::BTreeMap;
 use std::num::NonZero;
@@ -11,12 +11,16 @@ use serde::Deserialize;
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Export {
+    /// The base URL of the OTLP receiver, such as `http://localhost:4318`.
     pub endpoint: Endpoint,
+    /// HTTP headers to send with each request, such as one for an API key.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
+    /// The number of seconds between exports. The default is 60.
     pub interval_s: Option<NonZero<u32>>,
 }
 
+/// A URL that starts with `http://` or `https://`. Slashes at its end are dropped.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Endpoint(pub String);
@@ -32,28 +36,36 @@ impl TryFrom<String> for Endpoint {
     }
 }
 
+/// One place that the daemon sends alerts to.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "AlertTable")]
 #[schemars(with = "AlertTable")]
 pub struct AlertTarget {
+    /// The webhook or command that receives the alerts.
     pub to: Destination,
+    /// The form in which each alert is sent.
     pub format: AlertFormat,
     /// Whether findings that only warn are sent too.
     pub warnings: bool,
 }
 
+/// What receives an alert.
 #[derive(Debug, Clone)]
 pub enum Destination {
+    /// A URL that the alert is posted to.
     Webhook(String),
     /// A program and its arguments. It gets the alert on standard input.
     Command(Vec<String>),
 }
 
+/// The form in which an alert is sent.
 #[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum AlertFormat {
+    /// The whole alert as a JSON object.
     #[default]
     Json,
+    /// Only the alert's text, as a message for a Slack webhook.
     Slack,
 }
 
@@ -84,7 +96,7 @@ impl TryFrom<AlertTable> for AlertTarget {
 }
 
 impl AlertTarget {
-    /// Names it in the store, which must not hold a webhook's secret address.
+    /// Identifies the target in the store, which must not hold a webhook's secret address.
     pub fn digest(&self) -> Digest {
         match &self.to {
             Destination::Webhook(url) => Digest::of(url),

@@ -37,7 +37,8 @@ pub(crate) const GROWING: [&str; 3] = ["assertions", "preflight", "judges"];
 pub struct Config {
     /// How drift is detected.
     pub detection: Settings,
-    /// The same without what a repository's file has tightened. The gate judges drift by it.
+    /// How drift is detected by the user's own file alone, without the repository's. The gate judges drift by
+    /// this.
     pub own_detection: Settings,
     /// The gate's rules and budgets.
     pub gate: gate::Settings,
@@ -71,7 +72,7 @@ pub struct Config {
     pub retention: Retention,
     /// Where these settings came from.
     pub origin: Origin,
-    /// That of the repository's file, where commands are run.
+    /// The folder of the repository's file, in which pre-flight steps and judges run.
     pub folder: Option<PathBuf>,
     pub(crate) table: Table,
 }
@@ -179,7 +180,8 @@ impl Config {
         known.try_into().unwrap_or_default()
     }
 
-    /// As a file for hooks: with further assertions, no metric watched for drift, and no secret address.
+    /// The text of a config file for a suite's hooks. It has these further assertions, watches no metric for
+    /// drift, and holds no secret address.
     pub fn for_attempts(&self, assertions: &[Value]) -> String {
         let mut table = self.table.clone();
         table.retain(|key, _| {
@@ -304,7 +306,7 @@ impl Config {
         )))
     }
 
-    /// Of the prices that it sets over the built-in ones. `None` if it sets none.
+    /// A digest of the prices that override the built-in ones. `None` if there are none.
     pub fn prices_digest(&self) -> Option<String> {
         let own = self.table.get("prices").map(|prices| Digest::of(prices.to_string()));
         let all = own.into_iter().chain(self.prices.file().map(PriceFile::digest));

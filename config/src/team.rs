@@ -15,7 +15,9 @@ use crate::outputs::Endpoint;
 #[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "ServerTable")]
 pub struct Server {
+    /// The daemon's base URL, with no slash at the end.
     pub url: String,
+    /// The token to send with each request. `None` if the config gives none.
     pub token: Option<String>,
 }
 
@@ -27,6 +29,8 @@ struct ServerTable {
 }
 
 impl Server {
+    /// The daemon at this URL, with no token. Fails unless the URL is HTTP(S) with no login, query or
+    /// fragment.
     pub fn at(url: &str) -> Result<Self, &'static str> {
         let Endpoint(url) = url.to_owned().try_into()?;
         if url.contains(['@', '?', '#']) {
@@ -50,17 +54,20 @@ impl fmt::Debug for Server {
     }
 }
 
+/// What the holder of a token may do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     /// Send sessions and ask the gate.
     Ingest,
+    /// Read sessions, findings and verdicts.
     Read,
-    /// All that the others may, and whatever can clear a run.
+    /// Do all that the other scopes allow, and also halt, resume, rule on findings and change baselines.
     Admin,
 }
 
 impl Scope {
+    /// Every scope.
     pub const ALL: [Self; 3] = [Self::Ingest, Self::Read, Self::Admin];
 }
 
@@ -83,16 +90,21 @@ impl FromStr for Scope {
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Token {
+    /// A name that says whose token it is.
     pub name: String,
+    /// The token's hash, as `driftgate token` prints it.
     pub sha256: TokenHash,
+    /// What the token's holder may do.
     pub scopes: Vec<Scope>,
 }
 
+/// The SHA-256 hash of a token, as 64 hexadecimal digits.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct TokenHash(pub String);
 
 impl TokenHash {
+    /// Hashes a token.
     pub fn of(token: &str) -> Self {
         Self(Sha256::digest(token).iter().map(|byte| format!("{byte:02x}")).collect())
     }
@@ -108,6 +120,7 @@ impl TryFrom<String> for TokenHash {
     }
 }
 
+/// How long the store keeps sessions' events. By default it keeps them for ever.
 #[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {

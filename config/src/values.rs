@@ -7,24 +7,30 @@ use jiff::{Span, SpanRelativeTo};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+/// A command to run, written as one line for the shell or as a list of words.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "write a command as a line for sh, or as a list of words")]
 pub enum Command {
+    /// A line that `/bin/sh -c` runs.
     Line(String),
+    /// A program and its arguments, which run without a shell.
     Words(Vec<String>),
 }
 
+/// A time limit above zero: a number of seconds, or a length of time such as `90s` or `10m`.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "serde_json::Value")]
 pub struct Timeout(Duration);
 
+/// A number from 0 to 1, such as 0.95.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Rate(pub f64);
 
 impl Command {
-    /// The program and its arguments. A line gets nothing filled in, as a shell would run what a value holds.
+    /// The program and its arguments, with `fill` applied to each word of a list. A shell line is left as it
+    /// is, because the shell would execute whatever a filled-in value contains.
     pub fn words(&self, fill: impl Fn(&str) -> String) -> Vec<String> {
         match self {
             Self::Line(line) => ["/bin/sh", "-c", line].map(str::to_owned).into(),
@@ -32,6 +38,7 @@ impl Command {
         }
     }
 
+    /// Prepares the command to run in `folder`, without the store's password or token in its environment.
     pub fn in_folder(&self, folder: &std::path::Path) -> std::process::Command {
         let words = self.words(str::to_owned);
         let mut command = keyless(words.first().map_or("", String::as_str));
@@ -40,7 +47,7 @@ impl Command {
     }
 }
 
-/// As a person would type it.
+/// Shows the command as a person would type it.
 impl std::fmt::Display for Command {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
@@ -53,6 +60,7 @@ impl std::fmt::Display for Command {
 }
 
 impl Timeout {
+    /// The length of `timeout`, or this many minutes if it is `None`.
     pub fn or_minutes(timeout: Option<Self>, minutes: u64) -> Duration {
         timeout.map_or(Duration::from_secs(60 * minutes), |timeout| timeout.0)
     }

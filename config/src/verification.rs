@@ -9,21 +9,36 @@ use serde_json::{Map, Value};
 use crate::outputs::Endpoint;
 use crate::values::{Command, Timeout};
 
+/// One pre-flight check, such as a build, a test run or a search for a forbidden pattern.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "StepTable")]
 #[schemars(with = "StepTable")]
 pub struct Step {
+    /// The step's name, which no other step may have.
     pub name: String,
+    /// What the step does to find errors.
     pub probe: Probe,
+    /// The time limit of the step's command. `None` means ten minutes.
     pub timeout: Option<Timeout>,
 }
 
+/// How a pre-flight step finds errors.
 #[derive(Debug, Clone)]
 pub enum Probe {
-    /// `report` is a JUnit file that it writes.
-    Command { command: Command, report: Option<PathBuf> },
-    /// Each line that matches is an error.
-    Search { pattern: String, paths: Vec<String> },
+    /// Runs a command, and reads the errors that it reports.
+    Command {
+        /// The command to run.
+        command: Command,
+        /// The JUnit file that the command writes, if it writes one.
+        report: Option<PathBuf>,
+    },
+    /// Searches files. Each line that matches is an error.
+    Search {
+        /// The regular expression to search for.
+        pattern: String,
+        /// Patterns for the paths to search. If there are none, every file is searched.
+        paths: Vec<String>,
+    },
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -62,27 +77,37 @@ impl TryFrom<StepTable> for Step {
     }
 }
 
+/// A model or a command that answers yes-or-no questions about a diff or a run.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "JudgeTable")]
 #[schemars(with = "JudgeTable")]
 pub struct Judge {
+    /// The judge's name, which no other judge may have.
     pub name: String,
+    /// How the judge is asked.
     pub via: Via,
-    /// Whatever pins its behaviour that its other settings do not show.
+    /// Text for the user to change when the judge's behaviour changes in a way that no other setting shows.
     pub version: String,
+    /// The time limit for one answer. `None` means two minutes.
     pub timeout: Option<Timeout>,
-    /// It is not asked about more than this.
+    /// The size in bytes of the largest diff or run that the judge is asked about.
     pub max_bytes: usize,
 }
 
+/// How a judge is asked a question.
 #[derive(Debug, Clone)]
 pub enum Via {
+    /// By running a command.
     Command(Command),
-    /// `options` are further fields of each request.
+    /// By sending a request to a model's HTTP API.
     Endpoint {
+        /// The API's URL.
         url: Endpoint,
+        /// The name of the model to ask.
         model: String,
+        /// The environment variable that holds the API key. `None` if no key is sent.
         api_key_env: Option<String>,
+        /// Further fields to put in the body of each request.
         options: Map<String, Value>,
     },
 }

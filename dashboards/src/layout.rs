@@ -1,4 +1,4 @@
-//! What every page is set in.
+//! Draws the HTML frame that all pages share.
 
 use maud::{DOCTYPE, Markup, html};
 

@@ -17,7 +17,7 @@ pub use self::site::Site;
 
 const STYLE: &str = include_str!("../assets/app.css");
 
-/// Each one's path, type and content.
+/// The static files, each with its path, content type and content.
 pub const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/app.css", "text/css; charset=utf-8", STYLE),
     ("/assets/app.js", "text/javascript; charset=utf-8", include_str!("../assets/app.js")),

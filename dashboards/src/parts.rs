@@ -35,7 +35,7 @@ pub(crate) fn badge(tone: Tone, word: impl Render) -> Markup {
     html! { span.badge.(tone.class()) { span aria-hidden="true" { (["✕", "!", "✓", "●", "○"][tone as usize]) } (word) } }
 }
 
-/// Plain text where there is nothing to link to.
+/// A link, or plain text if `href` is `None`.
 pub(crate) fn link(href: Option<String>, content: impl Render) -> Markup {
     html! { @if let Some(href) = href { a href=(href) { (content) } } @else { (content) } }
 }
@@ -95,7 +95,8 @@ pub(crate) fn table(label: &str, head: Markup, rows: Markup) -> Markup {
     html! { div.scroll role="region" aria-label=(label) tabindex="0" { table { thead { tr { (head) } } tbody { (rows) } } } }
 }
 
-/// `key` starts with `-` if the first click sorts downwards. `usual` is the list's own order.
+/// A column heading that sorts the table. `key` starts with `-` if the first click sorts downwards, and
+/// `usual` is the list's default order.
 pub(crate) fn sortable(site: &Site, usual: &str, key: &str, name: &str, class: &str) -> Markup {
     let ((column, is_ascending), own) = (site.sort(usual), key.trim_start_matches('-'));
     let way = (column == own).then_some(is_ascending);
@@ -109,7 +110,7 @@ pub(crate) fn sortable(site: &Site, usual: &str, key: &str, name: &str, class: &
     }
 }
 
-/// Nothing where one page holds it all. `words` are those for the page before and the page after.
+/// Links to the previous and next page, labelled with `words`. It is empty if there is only one page.
 pub(crate) fn pager(
     site: &Site,
     (name, anchor): (&str, &str),
@@ -131,7 +132,7 @@ pub(crate) fn pager(
     }
 }
 
-/// The value in the address is always among the choices.
+/// A drop-down for a query parameter. The parameter's current value is added if `choices` lacks it.
 pub(crate) fn select(site: &Site, name: &str, label: &str, choices: &[(&str, &str)]) -> Markup {
     let chosen = site.get(name).unwrap_or_default();
     let own = choices
@@ -150,7 +151,7 @@ pub(crate) fn named<'a>(any: &'a str, names: &'a [String]) -> Vec<(&'a str, &'a 
     [("", any)].into_iter().chain(names.iter().map(|name| (name.as_str(), name.as_str()))).collect()
 }
 
-/// `usual` says what no `since` means, where that is not all time.
+/// The drop-down for the time range. `usual` labels the default range, if that is not all time.
 pub(crate) fn since(site: &Site, usual: Option<&str>) -> Markup {
     let ranges = RANGES.into_iter().filter(|(value, _)| {
         usual.is_some() || *value != "all" || site.get("since") == Some("all")
@@ -201,7 +202,7 @@ pub(crate) fn action(site: &Site, name: &str, hidden: &[(&str, &str)], fields: M
     }
 }
 
-/// What stands between backticks is code.
+/// Renders text, with whatever stands between backticks as code.
 pub(crate) fn prose(text: &str) -> Markup {
     let text = clean(text);
     let is_balanced = text.matches('`').count().is_multiple_of(2);

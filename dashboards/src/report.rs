@@ -1,4 +1,4 @@
-//! One file with the dashboard's charts, which needs no daemon, script or network.
+//! Draws the HTML report: one file with the dashboard's charts, which needs no daemon, script or network.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use driftgate_api::check::CohortReport;
@@ -47,7 +47,8 @@ struct Exhibit {
     bands: Vec<(Watch, Option<Band>, bool)>,
 }
 
-/// `None` if no cohort fits. Where it `is_anonymous`, it holds no free text from the store or the config.
+/// Draws the report. `None` if no cohort fits. With `is_anonymous`, it holds no free text from the store or
+/// the config.
 pub fn report(
     api: &mut dyn Api,
     filter: &Filter,

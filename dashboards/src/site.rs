@@ -7,7 +7,7 @@ use driftgate_model::text::{self, clean};
 use driftgate_model::{SessionKey, Time};
 use jiff::tz::TimeZone;
 
-/// What follows the reader from page to page.
+/// The query parameters that links carry from page to page.
 const CARRIED: [&str; 2] = ["since", "until"];
 
 #[derive(Debug, Clone)]
@@ -15,7 +15,7 @@ pub struct Site {
     pub now: Time,
     pub zone: TimeZone,
     pub path: String,
-    /// Those that have a value.
+    /// The query parameters that have a value.
     parameters: Vec<(String, String)>,
     /// The address at which the reader reached the daemon.
     pub host: String,
@@ -35,7 +35,7 @@ impl Site {
             path: path.to_owned(),
             parameters: form_urlencoded::parse(query.as_bytes())
                 .into_owned()
-                // The overview is of the present.
+                // The overview always shows the present, so it ignores `until`.
                 .filter(|(name, value)| {
                     !value.is_empty() && !(name == "until" && (path == "/" || value == "all"))
                 })
@@ -82,7 +82,7 @@ impl Site {
         })
     }
 
-    /// From 0, though the address counts from 1.
+    /// The page number in the parameter `name`, counted from 0. The address counts from 1.
     pub(crate) fn page(&self, name: &str) -> usize {
         self.get(name).and_then(|page| page.parse::<u32>().ok()).unwrap_or(1).max(1) as usize - 1
     }

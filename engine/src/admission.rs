@@ -1,7 +1,7 @@
-//! Decides which session arriving events belong to, and what they may change of one that is stored.
+//! Decides which session arriving events belong to, and what they may change in a stored session.
 //!
-//! An agent is believed about what it did. But it cannot take a session out of its cohort, delete
-//! facts or date it back, since each of those could hide a finding.
+//! An agent is trusted to report what it did. But it cannot move a session out of its cohort, delete facts or
+//! backdate the session, since each of those could hide a finding.
 
 use driftgate_config::Config;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -79,7 +79,7 @@ pub fn annotate(
     Ok(store.annotate(sessions, given)?)
 }
 
-/// The rules, with what they have looked up during one write.
+/// Applies the admission rules during one write, and caches what they look up in the store.
 pub(crate) struct Admission<'a> {
     store: &'a dyn Store,
     settings: &'a CohortSettings,
@@ -186,8 +186,8 @@ impl<'a> Admission<'a> {
         Ok(())
     }
 
-    /// Whether a part is of the stored session after all, though it names another project: a
-    /// person `is_renaming` the project now, or did so before its file was read again.
+    /// Whether a part belongs to the stored session although it names another project. That is so when a
+    /// person is renaming the project now (`is_renaming`), or did so before the file was read again.
     fn is_stored(&self, part: &Part, batch: &Batch, is_renaming: bool) -> Result<bool> {
         if is_renaming {
             let path = Vec::from_iter(batch.file.as_ref().map(|file| file.path.clone()));
@@ -213,7 +213,7 @@ impl<'a> Admission<'a> {
             given = given.under(&batch.given);
             part.part_of.take_if(|parent| !self.may_adopt(parent, &part.session, batch.source));
         }
-        // What is given goes to the session at the top of the tree.
+        // The user's project and labels go to the root of the session tree.
         for key in [&part.session].into_iter().chain(&part.part_of) {
             given = self.confine(given, key, batch.source);
         }
@@ -245,7 +245,8 @@ impl<'a> Admission<'a> {
         }
     }
 
-    /// What may be given to a session. Its named project stays, and so does its cohort once that is settled.
+    /// Limits the attributes that may be set on a session. A project that was named cannot be changed, and
+    /// nor can the cohort once the session may have been judged.
     fn confine(
         &self,
         mut given: UserAttributes,
@@ -253,7 +254,7 @@ impl<'a> Admission<'a> {
         source: Source,
     ) -> UserAttributes {
         if let Some(session) = self.settled(key, source) {
-            // These are given outright, as a folder in a late event would else change them.
+            // The cohort's values are set explicitly, or a folder in a late event could change them.
             given.project = session.checkout.project.clone().or_else(|| session.project.clone());
             for label in self.cohort_labels() {
                 given.labels.remove(label);

@@ -1,4 +1,4 @@
-//! Works out what is news, and keeps each alert in the store until it has been delivered.
+//! Decides which findings and halts need an alert, and keeps each alert in the store until it is delivered.
 
 use crate::drift;
 use driftgate_config::Config;
@@ -19,11 +19,11 @@ use driftgate_api::Filter;
 use driftgate_api::view;
 use driftgate_config::AlertTarget;
 
-/// What happened longer ago than this is history, however lately it was read.
+/// No alert is sent for an event older than this, however recently it was read.
 const FRESH: Duration = Duration::from_secs(24 * 3600);
 /// The findings that have been announced, by the id that each had at first.
 const ANNOUNCED: Records<Announced> = Records::named("announced");
-/// The one cursor shares their collection, under [`CURSOR_KEY`].
+/// The cursor is stored in the same collection as the announced findings, under [`CURSOR_KEY`].
 const CURSOR: Records<Cursor> = Records::named("announced");
 const CURSOR_KEY: &str = "mark";
 /// The alerts that have yet to be delivered, by target and id.
@@ -32,7 +32,7 @@ const OUTBOX: Records<Value> = Records::named("outbox");
 /// One alert for one target.
 #[derive(Debug, Clone)]
 pub struct Delivery {
-    /// Names it in the outbox.
+    /// The delivery's key in the outbox.
     pub key: String,
     /// Where it goes.
     pub target: AlertTarget,
@@ -40,10 +40,10 @@ pub struct Delivery {
     pub alert: Value,
 }
 
-/// How far the news has been told.
+/// Records which events have had their alerts already.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Cursor {
-    /// When alerts were first on. Nothing from before then is news.
+    /// When alerts were first turned on. No alert is sent for anything earlier.
     since: Time,
     decisions: i64,
     /// The ids of the alerts for those halts that the store may give again.
@@ -51,16 +51,17 @@ struct Cursor {
     halts: Vec<Value>,
 }
 
-/// A finding as it was last told. It is filed under the id that it had at first.
+/// A finding as it was at its last alert. It is stored under the id that it had at first.
 #[derive(Serialize, Deserialize)]
 struct Announced {
     finding: Finding,
-    /// A finding that relapses opens again.
+    /// How many times the finding has become active. A relapse counts again.
     openings: u32,
 }
 
 impl Announced {
-    /// What has become of it. A backfill can move a finding and change its id, so it is also known by its sessions.
+    /// Finds this finding among the current ones. A backfill can change its id, so its sessions are matched
+    /// too.
     fn among<'a>(&self, findings: &'a [Finding]) -> Option<&'a Finding> {
         let told = &self.finding;
         let is_moved = |finding: &&Finding| {
@@ -104,7 +105,7 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
             filings.push(ANNOUNCED.delete(id));
             continue;
         }
-        // One that is gone was held against a baseline that no longer applies.
+        // A finding that has disappeared was raised against a baseline that no longer applies.
         let finding =
             same.unwrap_or_else(|| Finding { state: State::Superseded, ..told.finding.clone() });
         let opens = finding.state == State::Active;

@@ -1,4 +1,4 @@
-//! Holds stored sessions against assertions.
+//! Checks stored sessions against assertions.
 
 use crate::entries;
 use driftgate_api::check::Checked;
@@ -24,7 +24,7 @@ pub(crate) struct Tested {
     pub entry: Option<Entry>,
 }
 
-/// `assertions` begin with those of the config.
+/// Checks one session against `assertions`, which must begin with those of the config.
 pub(crate) fn hold_against(
     store: &dyn Store,
     config: &Config,
@@ -82,7 +82,8 @@ pub(crate) fn hold_against(
     Ok(all)
 }
 
-/// What the judges have answered on a goal, with the finding if that breaks it. `None` if they have yet to.
+/// The judges' answer on a goal, with the finding if the assertion is broken. `None` if they have not
+/// answered.
 fn judged_goal(
     store: &dyn Store,
     assertion: &Assertion,

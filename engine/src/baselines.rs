@@ -1,4 +1,4 @@
-//! Baselines that a person fixes: pinned in the store or kept in a file, and new levels that they accept.
+//! Pins and unpins baselines, prepares them for export, and accepts a new level as normal.
 
 use crate::drift;
 use crate::projects;
@@ -79,7 +79,7 @@ pub fn pin(store: &mut dyn Store, pins: &[Pin]) -> Result<()> {
     )?)
 }
 
-/// Returns the cohorts that were pinned.
+/// Unpins the matching cohorts' baselines, and returns the cohorts that had been pinned.
 pub fn unpin(store: &mut dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Cohort>> {
     let filter = projects::follow(store, config, filter)?;
     let renames = Renames::load(store, &config.aliases)?;

@@ -14,14 +14,14 @@ use driftgate_store::{Backlog, Group, Selection, Slice, Store};
 use crate::error::Result;
 use driftgate_api::Filter;
 
-/// The newest sessions stay out of a checkpoint, since they are the ones that are taken up again.
+/// How many of the newest sessions stay out of a checkpoint, since those are the likeliest to be resumed.
 const UNSETTLED: usize = 10;
 /// A checkpoint is moved on only by this many sessions or more.
 const LEAST_ADVANCE: usize = 25;
 /// A new project borrows up to this many sessions, from this many days before its first.
 const BORROWED: usize = 30;
 const BORROWED_DAYS: i64 = 60;
-/// With fewer sessions than this to go through, a group takes `check` no time to speak of.
+/// A group with fewer sessions than this to process is quick to check, so it is not judged in advance.
 const WORTH_JUDGING: usize = 500;
 
 /// Judges the groups that an ingest added many sessions to, while the person is waiting anyway, and saves
@@ -45,7 +45,8 @@ pub(crate) fn judge_ahead(
     Ok(())
 }
 
-/// Past findings too, oldest first. The filter's `since` chooses among them and leaves baselines whole.
+/// The drift findings, past ones too, oldest first. The filter's `since` selects findings, but does not
+/// shorten baselines.
 pub fn findings(
     store: &mut dyn Store,
     config: &Config,
@@ -96,7 +97,7 @@ pub(crate) struct Judge<'a> {
     pub rules: Rules<'a>,
     pub terms: Terms,
     pub now: Time,
-    /// Names the rules and terms.
+    /// A digest of the rules and terms, under which checkpoints are saved.
     digest: Digest,
 }
 
@@ -157,7 +158,7 @@ impl<'a> Judge<'a> {
         Ok(histories.into_values().filter(|history| history.latest.is_some()).collect())
     }
 
-    /// How one cohort stands `without` a session, unless it has no other.
+    /// Judges one cohort, leaving out the session `without`. `None` if the cohort has no other session.
     pub fn of_cohort(
         &self,
         store: &mut dyn Store,
@@ -184,7 +185,8 @@ impl<'a> Judge<'a> {
         Ok(History::begin(cohort, sessions, &borrowed, &self.rules, &self.terms, self.now))
     }
 
-    /// What the user of a cohort's first session had last run in the same way in other projects, oldest first.
+    /// The sessions that a new cohort borrows for its baseline, oldest first: the latest comparable ones that
+    /// the user of its first session ran in other projects.
     fn borrowed(
         &self,
         store: &dyn Store,

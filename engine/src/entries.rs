@@ -1,4 +1,4 @@
-//! The ledger's stored entries and their histories.
+//! Reads and writes the ledger's stored findings, with their rulings and accounts.
 
 use driftgate_model::ledger::{self, Entry, Remark, Ruling};
 use driftgate_store::{DocumentChange, Store};
@@ -6,7 +6,7 @@ use driftgate_store::{DocumentChange, Store};
 use crate::error::Result;
 use crate::records::{FINDINGS, REMARKS};
 
-/// Enters what is new of these findings.
+/// Adds these findings to the ledger, except for what it has already.
 pub fn enter(store: &mut dyn Store, entries: &[Entry]) -> Result<()> {
     let changes = changes(store, entries)?;
     if !changes.is_empty() {
@@ -15,7 +15,7 @@ pub fn enter(store: &mut dyn Store, entries: &[Entry]) -> Result<()> {
     Ok(())
 }
 
-/// The writes that would enter these findings. There is none for one that the ledger has all of.
+/// The writes that would add these findings to the ledger. A finding that has not changed needs none.
 pub fn changes(store: &dyn Store, entries: &[Entry]) -> Result<Vec<DocumentChange>> {
     let mut changes = Vec::new();
     for entry in entries {

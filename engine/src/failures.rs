@@ -16,7 +16,7 @@ fn path(store: &Path) -> PathBuf {
     store.with_extension("gate.log")
 }
 
-/// Adds a line to the log beside this file.
+/// Adds a line to the failure log, which lies beside the file `store`.
 pub fn append(store: &Path, now: Time, message: &str) -> io::Result<()> {
     let path = path(store);
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {

@@ -49,7 +49,7 @@ pub fn fold_projects(store: &mut dyn Store, config: &Config, read: &[SessionKey]
     summaries::summarize(store, &moving, config)
 }
 
-/// A few more sessions of established projects show nothing new, and that is the usual case.
+/// Whether these sessions could reveal a new fold. Usually they are in established projects, and cannot.
 fn may_show_folds(store: &dyn Store, read: &[SessionKey]) -> Result<bool> {
     if read.len() >= ESTABLISHED {
         return Ok(true);

@@ -14,11 +14,11 @@ pub(crate) struct Gatherer<'a> {
     reducer: &'a Reducer,
     parts: Vec<Part>,
     places: HashMap<SessionKey, usize>,
-    /// The place of the part that was used last, which is nearly always the one wanted.
+    /// The index of the part that was used last, which is nearly always the one wanted next.
     current: usize,
     /// The parts that have been given a project or labels. Two projects may each have a session with one id.
     given: Vec<Part>,
-    /// For each session its places among those, the one that was added to last at the end.
+    /// Each session's indexes in `given`, with the most recently used one last.
     given_places: HashMap<SessionKey, Vec<usize>>,
     /// The repository of each working folder that has been looked up.
     repositories: HashMap<String, Option<String>>,
@@ -39,7 +39,7 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// What has been gathered since the last time, without the repeats in it.
+    /// Takes what has been gathered since the last call, without duplicates.
     pub fn take(&mut self) -> Vec<Part> {
         self.places.clear();
         self.given_places.clear();
@@ -103,7 +103,7 @@ impl FileSink for Gatherer<'_> {
         (part.part_of, part.moves) = (Some(parent.clone()), true);
     }
 
-    /// It applies to what has come of the session since the last time.
+    /// Sets a project and labels on the session's facts that have arrived since the last call.
     fn give(&mut self, session: &SessionKey, given: &UserAttributes) {
         let news = std::mem::replace(self.part(session), Part::new(session.clone()));
         let places = self.given_places.entry(session.clone()).or_default();
@@ -126,7 +126,8 @@ impl FileSink for Gatherer<'_> {
     }
 }
 
-/// For a context, the fact of which instruction files its folder had then, if they are unchanged since.
+/// For a context fact, makes a fact that records its folder's instruction files. `None` if those have changed
+/// since then.
 pub(crate) fn instructions_of(
     session: &SessionKey,
     fact: &Fact,

@@ -1,4 +1,4 @@
-//! What a whole history shows: where it changed, and how the detectors would fare on it.
+//! Analyses whole histories of cohorts: finds where metrics changed, and backtests the detectors.
 
 use crate::baselines;
 use crate::query;
@@ -14,7 +14,8 @@ use crate::baselines::Judged;
 use crate::error::Result;
 use driftgate_api::Filter;
 
-/// Oldest first. The filter's `since` chooses among them and leaves the history whole.
+/// The points at which metrics changed, oldest first. The filter's `since` selects changes, but the whole
+/// history is analysed.
 pub fn changes(
     store: &dyn Store,
     config: &Config,
@@ -33,7 +34,7 @@ pub fn changes(
     Ok(all)
 }
 
-/// The cohorts with the most sessions first.
+/// Backtests each matching cohort. The cohorts with the most sessions come first.
 pub fn backtest(
     store: &dyn Store,
     config: &Config,

@@ -76,7 +76,7 @@ impl Message {
         self.facts.iter().any(|fact| fact.kind == FactKind::Prompt)
     }
 
-    /// The run that it is about, of which its session may be a subagent.
+    /// The run that the message is about. The message's own session may be a subagent of that run.
     pub fn run_name(&self) -> RunName {
         let SessionKey { agent, id } =
             self.envelope.parent.as_ref().unwrap_or(&self.envelope.session);
@@ -96,7 +96,7 @@ impl Message {
         }
     }
 
-    /// `None` if it has no event.
+    /// The request to send to the gate. `None` if the message has no event.
     fn request(&self, server: Option<String>) -> Option<GateRequest> {
         let Envelope { session, parent, context, .. } = &self.envelope;
         let mut context = context.clone();

@@ -1,4 +1,4 @@
-//! Gathers each task's builders and reviewers, and says what is amiss between them.
+//! Gathers each task's builders and reviewers, and finds faults in its review, such as self-review.
 
 use crate::entries;
 use std::collections::BTreeMap;
@@ -14,7 +14,7 @@ use crate::projects::Naming;
 use crate::summaries;
 use driftgate_config::Config;
 
-/// One task or all, the latest last.
+/// Reports on one task or on all, with the most recent last.
 pub fn hygiene(store: &dyn Store, config: &Config, task: Option<&str>) -> Result<Vec<Task<Item>>> {
     let mut tasks = Vec::new();
     for (task, roles) in roles(store, task)? {

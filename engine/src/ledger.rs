@@ -1,6 +1,7 @@
-//! The ledger: our detectors' findings and anyone else's, each with what became of it.
+//! Lists the ledger: driftgate's own findings and imported ones, each with its rulings and accounts.
 //!
-//! Drift and review hygiene are worked out anew each time, and stored only once they are remarked on, raised or pruned.
+//! Findings of drift and review hygiene are computed anew each time. They are stored only once they get a
+//! ruling or an account, are raised by a check, or are about to lose their events to a prune.
 
 use crate::drift;
 use crate::hygiene;
@@ -20,7 +21,7 @@ use driftgate_model::outcome::TASK_LABEL;
 use crate::error::{Error, Result};
 use crate::records::{FINDINGS, REMARKS};
 
-/// Oldest first.
+/// The findings that pass the filter, oldest first.
 pub fn ledger(
     store: &mut dyn Store,
     config: &Config,
@@ -84,7 +85,7 @@ pub fn finding(store: &mut dyn Store, config: &Config, prefix: &str, now: Time) 
     }
 }
 
-/// A filter on what a finding does not know, such as an outside one's agent, leaves it out.
+/// Whether a finding passes the filter. It does not if it lacks a filtered field, such as the agent.
 fn fits(entry: &Entry, filter: &Filter) -> bool {
     let mut rest = Filter { since: None, until: None, ..filter.clone() };
     rest.labels.remove(TASK_LABEL).is_none_or(|task| entry.tasks.contains(&task))

@@ -107,7 +107,7 @@ impl Local {
         Ok(work(&mut **store, self.callers_config.as_ref().unwrap_or(&self.config), now)?)
     }
 
-    /// The same for a use case that writes, which fails if the store cannot be written.
+    /// Like [`Self::query`], for a use case that writes. It fails if the store cannot be written.
     fn change<T>(
         &mut self,
         work: impl FnOnce(&mut dyn Store, &Config, Time) -> error::Result<T>,

@@ -73,7 +73,7 @@ impl Location {
         real.as_deref().into_iter().flat_map(beside).collect()
     }
 
-    /// What stands before the path of each of this machine's files in the store. Only a shared store needs any.
+    /// The prefix of this machine's file paths in the store. It is empty unless the store is shared.
     pub(crate) fn machine(&self) -> String {
         if self.file().is_none() { machine() } else { String::new() }
     }
@@ -83,7 +83,7 @@ impl Location {
         self.file().map(Path::to_owned).or_else(|| usual_file().ok())
     }
 
-    /// The same from any folder.
+    /// This location with an absolute path, so that it works from any folder.
     pub fn absolute(&self) -> std::io::Result<Self> {
         self.file().map_or(Ok(self.clone()), |path| std::path::absolute(path).map(Self::File))
     }
@@ -131,7 +131,7 @@ pub(crate) fn usual_file() -> Result<PathBuf> {
     Ok(folders.data_dir().join("driftgate").join("store.db"))
 }
 
-/// It goes before the paths of files in a store that is shared, where another machine may have the same path.
+/// This machine's prefix for file paths in a shared store, where another machine may have the same path.
 pub(crate) fn machine() -> String {
     format!("{}:", gethostname::gethostname().to_string_lossy())
 }

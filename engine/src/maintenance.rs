@@ -13,7 +13,7 @@ use crate::summaries;
 
 const PRICES: &str = "prices";
 
-/// Drops the events of the sessions that ended before a time, or in a trial only counts those sessions.
+/// Drops the events of the sessions that ended before a time, or in a dry run only counts those sessions.
 pub fn prune(store: &mut dyn Store, config: &Config, before: Time, dry_run: bool) -> Result<usize> {
     require_served_prices(store, config)?;
     summaries::refresh(store, config)?;

@@ -14,7 +14,7 @@ pub enum Purpose {
     Change,
     /// To add to it. It is created if need be.
     Write,
-    /// The same, and what a write has returned from survives a power cut.
+    /// Like `Write`, and a write that has returned survives a power cut.
     WriteDurably,
     /// To decide for an agent that is waiting, so no lock or daemon is waited for long.
     Gate,

@@ -11,10 +11,11 @@ use driftgate_model::{SessionKey, Time};
 use crate::gather::Gatherer;
 use driftgate_config::Config;
 
-/// Needs no store, so that many requests can be decoded at once.
+/// Decodes OTLP requests. It needs no store, so many requests can be decoded at once.
 pub struct Decoder(Reducer);
 
 impl Decoder {
+    /// A decoder that reduces events to facts under this config.
     pub fn new(config: &Config) -> Self {
         Self(config.reducer())
     }

@@ -9,7 +9,7 @@ use driftgate_model::{Digest, Time};
 
 use crate::error::{Error, Result};
 
-/// Each comes with the start of a message about it.
+/// Stores outcomes. Each comes with a prefix for error messages, such as its file and line.
 pub fn record_outcomes(
     store: &mut dyn Store,
     outcomes: Vec<(String, Outcome)>,

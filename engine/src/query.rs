@@ -75,7 +75,7 @@ pub fn of_task(store: &dyn Store, config: &Config, task: &str) -> Result<Vec<Ses
     Ok([labelled, by_keys(store, &keys)?].concat())
 }
 
-/// It is empty for a session that is not stored.
+/// A session's steps. The timeline is empty for a session that is not stored.
 pub fn timeline(store: &dyn Store, config: &Config, session: &SessionKey) -> Result<Timeline> {
     let Some(record) = store.record(session)? else { return Ok(Timeline::default()) };
     let (_, trajectory) = summaries::measure(session, record, None, &config.prices);

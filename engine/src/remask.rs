@@ -1,4 +1,4 @@
-//! Masks what an earlier release stored by today's rules, when its store is first opened.
+//! Applies the current rules for masking secrets to what an earlier release stored.
 
 use driftgate_analysis::reduce::remask;
 use driftgate_gate::Memory;

@@ -15,7 +15,7 @@ use jiff::tz::TimeZone;
 use crate::error::{Result, unavailable};
 use crate::{projects, query};
 
-/// The named metrics, or else all. A store that can does most of the adding.
+/// Adds up the named metrics, or all if none is named. The store does most of the adding if it can.
 pub(crate) fn of_store(
     store: &dyn Store,
     config: &Config,
@@ -131,7 +131,7 @@ fn pool(
     }
 }
 
-/// `None` where a store has nothing to add up, or cannot make the key.
+/// The grouping for the store's partial sums. `None` if the store cannot group in this way.
 fn grain(by: &By) -> Option<Grain> {
     Some(match by {
         By::Day | By::Week | By::Month => Grain::Time,

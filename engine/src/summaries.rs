@@ -117,7 +117,8 @@ fn is_restored(kept: &Session, trajectory: &Trajectory, session: Option<&Session
         && ["model_calls", "tool_calls"].into_iter().all(has_all)
 }
 
-/// With `after`, only the steps after that time count, though the agent still knows what it read before.
+/// Computes a session's summary and trajectory from its stored facts. With `after`, only later steps count,
+/// though files that the agent read earlier still count as read.
 pub(crate) fn measure(
     key: &SessionKey,
     record: Record,
@@ -149,7 +150,7 @@ pub(crate) fn measure(
     (session, trajectory)
 }
 
-/// A time far in the future is no time. Such facts take that of the last one that has a true time.
+/// Gives each fact that is dated far in the future the time of the last fact with a plausible one.
 fn undate_future(facts: &mut [Fact], now: Time) {
     let times = facts.iter().map(|fact| fact.time);
     let last = times.filter(|time| !time.is_far_after(now)).max().unwrap_or(Time::UNKNOWN);

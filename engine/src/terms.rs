@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::projects::Renames;
 use crate::records::{ACCEPTANCES, DRIFT_RULINGS, PINS};
 
-/// Each is under the name that its cohort has now.
+/// Loads the pins, accepted levels and rulings, each under the name that its cohort has now.
 pub(crate) fn load(store: &dyn Store, aliases: &Aliases) -> Result<Terms> {
     let mut terms = Terms {
         pins: PINS.all(store)?,

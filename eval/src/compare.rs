@@ -1,4 +1,4 @@
-//! Finds the two sides that `compare` names, and holds them against each other.
+//! Finds the outcomes and sessions of a base and a candidate, and compares the two.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -12,32 +12,54 @@ use driftgate_api::{Api, Error, Filter, Result, filter};
 /// With fewer cases than this, a bootstrap's interval is too narrow.
 const FEW_CASES: usize = 10;
 
+/// What to compare.
 #[derive(Debug, Clone)]
 pub struct CompareRequest {
+    /// The base and then the candidate. Each is an arm, or names sessions by model, version, label or period.
     pub names: [String; 2],
-    /// Its `since`, `until` and `suite` label apply to outcomes too.
+    /// Limits the sessions. Its `since`, `until` and `suite` label apply to outcomes too.
     pub filter: Filter,
+    /// The stage that the verdict is on. `None` means the last stage of the funnel, if there are stages.
     pub stage: Option<String>,
+    /// The seed of the bootstrap. The same seed and outcomes give the same interval.
     pub seed: u64,
 }
 
-/// What only outcomes can give is null for ordinary sessions.
+/// How a candidate differs from its base. The figures on pass rates are null unless both sides have graded
+/// outcomes for the same items.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
+    /// Whether to keep the candidate. It rests on the pass rate if both sides have outcomes, and else on
+    /// metrics.
     pub verdict: Verdict,
+    /// The verdict from whether the difference exceeds the spread between repeats. Null if a side has no
+    /// outcomes.
     pub band_verdict: Option<Verdict>,
+    /// The name of the base.
     pub base: String,
+    /// The name of the candidate.
     pub candidate: String,
+    /// The stage that the figures are for. Null if the outcomes have no stages.
     pub stage: Option<String>,
+    /// The candidate's pass rate minus the base's, from -1 to 1.
     pub difference: Option<f64>,
+    /// The 95% interval of the difference.
     pub interval: Option<Interval>,
+    /// How many items only the candidate ever passed.
     pub gained: Option<usize>,
+    /// How many items only the base ever passed.
     pub lost: Option<usize>,
+    /// The chance of gaining this many or more of the changed items by luck (sign test).
     pub p_value: Option<f64>,
+    /// The items that only the candidate ever passed.
     pub gained_items: Vec<String>,
+    /// The items that only the base ever passed.
     pub lost_items: Vec<String>,
+    /// The figures of each side, by its name.
     pub arms: BTreeMap<String, Arm>,
+    /// How the sessions' metrics differ between the sides.
     pub metrics: Vec<MetricChange>,
+    /// Reasons to read the verdict with care, such as too few cases.
     pub warnings: Vec<String>,
 }
 
@@ -46,6 +68,7 @@ struct Side {
     sessions: Vec<Session>,
 }
 
+/// Compares a candidate with its base. Fails if a name matches nothing, or if the two sides overlap.
 pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison> {
     let CompareRequest { names, filter, .. } = request;
     let sides = [side(api, &names[0], filter)?, side(api, &names[1], filter)?];
@@ -126,7 +149,7 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
     })
 }
 
-/// A bare name is an arm, or else a model or a version.
+/// Finds the outcomes and sessions of one side. A bare name is tried as an arm, a model and then a version.
 fn side(api: &mut dyn Api, name: &str, filter: &Filter) -> Result<Side> {
     let mut outcomes = api.outcomes(Some(name.strip_prefix("arm:").unwrap_or(name).to_owned()))?;
     outcomes.retain(|outcome| {

@@ -10,14 +10,17 @@ use driftgate_model::outcome::{Outcome, TASK_LABEL};
 use driftgate_api::writes::{Input, OutcomesReceipt};
 use driftgate_api::{Api, Error, Result};
 
+/// The arm of an outcome for which neither the user nor the file names one.
 pub const DEFAULT_ARM: &str = "default";
 
-/// What the user says of results. It fills in what a file leaves out.
+/// The values that the user gives for whatever a file of outcomes leaves out.
 #[derive(Debug, Default, Clone)]
 pub struct Defaults {
-    /// It also renames the arm of a file that has only one.
+    /// The arm. It also renames the arm of a file that has only one.
     pub arm: Option<String>,
+    /// The repeat of outcomes that name none. With `None`, a name is made up for it.
     pub repeat: Option<String>,
+    /// The commit of outcomes that name none.
     pub commit: Option<String>,
     /// Whether an outcome may take the place of a graded one that says otherwise.
     pub replaces: bool,
@@ -37,7 +40,8 @@ pub fn import(
     texts: Vec<Input>,
     defaults: &Defaults,
 ) -> Result<OutcomesReceipt> {
-    // Files that name no repeat are parts of one, as a test runner's are, until a case comes again.
+    // Test runners often split one run over several files. So files that name no repeat are taken as one
+    // repeat, until a case appears for a second time.
     let (mut all, mut parts, mut seen) =
         (Vec::new(), Vec::<(String, Outcome)>::new(), HashSet::new());
     let (mut digests, mut copies) = (Vec::new(), HashMap::<Digest, u64>::new());
@@ -89,7 +93,7 @@ pub fn import(
     api.record_outcomes(all, defaults.replaces)
 }
 
-/// A lone outcome is recorded, and several are imported.
+/// Stores the outcomes in a request's body: a single one as [`record`] does, and several as [`import`] does.
 pub fn post(api: &mut dyn Api, body: Input, defaults: &Defaults) -> Result<OutcomesReceipt> {
     let Ok([Row { mut outcome, .. }]) =
         <[Row; 1]>::try_from(outcomes::read(&body.text).unwrap_or_default())
@@ -103,7 +107,8 @@ pub fn post(api: &mut dyn Api, body: Input, defaults: &Defaults) -> Result<Outco
     record(api, outcome, defaults.replaces)
 }
 
-/// Where it has no case its session gives one, and each further session of a case is a further repeat.
+/// Records one outcome. If it names no case, the case is its session's task label or id. If it names no
+/// repeat, each further session of the case becomes a further repeat.
 pub fn record(api: &mut dyn Api, mut outcome: Outcome, replaces: bool) -> Result<OutcomesReceipt> {
     let session = match outcome.session_id.as_deref().map(|id| api.session(id.to_owned(), None)) {
         None | Some(Err(Error::NotFound(_))) => None,

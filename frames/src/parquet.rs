@@ -18,6 +18,7 @@ use crate::error::Error;
 
 const CELLS_PER_GROUP: usize = 500_000;
 
+/// Writes rows to a Parquet file, and holds only one row group in memory.
 pub struct ParquetWriter<W: Write> {
     file: FileWriter<W>,
     kinds: Vec<Kind>,
@@ -25,6 +26,7 @@ pub struct ParquetWriter<W: Write> {
 }
 
 impl<W: Write> ParquetWriter<W> {
+    /// Starts a file with these columns, all of which may hold nulls.
     pub fn new(out: W, columns: &[Column]) -> Result<Self, Error> {
         let field = |column: &Column| {
             Field::new(column.name.into(), array(column.kind, [].iter()).dtype().clone(), true)
@@ -40,6 +42,7 @@ impl<W: Write> ParquetWriter<W> {
         Ok(Self { file: FileWriter::try_new(out, schema, options)?, kinds, rows: Vec::new() })
     }
 
+    /// Adds a row, which must have one value for each column, in the columns' order.
     pub fn push(&mut self, row: Vec<Value>) -> Result<(), Error> {
         self.rows.push(row);
         if self.rows.len() * self.kinds.len() < CELLS_PER_GROUP {
@@ -49,6 +52,7 @@ impl<W: Write> ParquetWriter<W> {
         }
     }
 
+    /// Writes the remaining rows and the footer. The file cannot be read without this.
     pub fn finish(mut self) -> Result<(), Error> {
         self.write_group()?;
         // Without the Arrow schema, whose string views older readers refuse.

@@ -1,4 +1,4 @@
-//! The group-by behind every roll-up.
+//! Adds up rows by key, for every roll-up of metrics.
 
 use polars::prelude::{Column, DataFrame};
 

@@ -1,4 +1,4 @@
-//! Gathers what is known of a change and its task, routes it, and records the decision with its policy.
+//! Decides whether a change needs a person, from what is known of it and its task, and records the decision.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -23,16 +23,23 @@ use serde_json::json;
 
 const ROUTES: Documents<Routed> = Documents::of(DocumentKind::Routes);
 
-/// It is also the body of the API's request.
+/// What is known of a change that is to be routed.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RouteRequest {
+    /// The paths of the files that the change touches.
     pub changed: Vec<String>,
+    /// What the change cost to make, in US dollars.
     pub cost: Option<f64>,
+    /// The confidence that the change is right, from 0 to 1.
     pub confidence: Option<f64>,
+    /// The lower and upper bound of the change's effect on a benchmark, where more is better.
     pub interval: Option<[f64; 2]>,
+    /// A base and a candidate arm, whose comparison gives the interval. It cannot be given with `interval`.
     pub compare: Option<[String; 2]>,
+    /// The task whose drift, findings, pre-flight and reviews also count.
     pub task: Option<String>,
+    /// A git revision. All that has changed since it in the working copy is part of the change.
     #[serde(skip)]
     pub diff: Option<String>,
     /// The working copy, which a caller over the API does not share with us.
@@ -40,24 +47,34 @@ pub struct RouteRequest {
     pub work: Option<Work>,
 }
 
-/// It is stored and shown as JSON, so its fields never change their meaning.
+/// A recorded decision on whether a change needs a person. Its fields never change their meaning.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Routed {
+    /// Whether the change needs a person.
     pub route: Route,
+    /// Why the change needs a person. Empty if it does not.
     pub reasons: Vec<Reason>,
+    /// When the decision was made.
     pub time: Time,
+    /// The task that the change belongs to, if one was named.
     pub task: Option<String>,
+    /// What was known of the change.
     pub evidence: Evidence,
+    /// The policy that was in force.
     pub policy: Policy,
 }
 
+/// Whether a change needs a person.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Route {
+    /// The change may go ahead without a person.
     Auto,
+    /// A person must review the change.
     Human,
 }
 
+/// Decides whether a change needs a person, and records the decision.
 pub fn route(api: &mut dyn Api, request: RouteRequest, now: Time) -> Result<Routed> {
     let RouteRequest { cost, confidence, task, work, .. } = &request;
     let interval = match (&request.compare, request.interval) {
@@ -105,14 +122,15 @@ pub fn route(api: &mut dyn Api, request: RouteRequest, now: Time) -> Result<Rout
     Ok(routed)
 }
 
-/// Oldest first.
+/// The recorded decisions for one task or for all, oldest first.
 pub fn routes(api: &mut dyn Api, task: Option<&str>) -> Result<Vec<Routed>> {
     let mut all = ROUTES.under(api, "")?;
     all.retain(|routed| task.is_none() || routed.task.as_deref() == task);
     Ok(all)
 }
 
-/// From the repository's root, so that where it is checked out, and where in it we are, makes no difference.
+/// The changed paths, relative to the repository's root, so that they are the same in any checkout and
+/// folder.
 fn changed(request: &RouteRequest) -> Result<Vec<String>> {
     if request.changed.iter().any(|file| file == "-") {
         return Err(Error::Invalid(

@@ -19,7 +19,7 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    /// Whether it is the owner. To find that out may take some milliseconds.
+    /// Whether the sender is the owner or an agent. Finding that out may take some milliseconds.
     pub fn sender(&self) -> Sender {
         if self.scopes.contains(&Scope::Admin) || self.peer.as_ref().is_some_and(Peer::is_owner) {
             Sender::Owner
@@ -33,7 +33,7 @@ impl Access {
         if matters || self.peer.is_none() { self.sender() } else { Sender::Owner }
     }
 
-    /// Any one of the scopes is enough.
+    /// Fails unless the sender has at least one of these scopes.
     pub fn require(&self, wanted: &[Scope]) -> Result<(), Refusal> {
         if self.scopes.iter().any(|own| wanted.contains(own)) || self.sender() == Sender::Owner {
             return Ok(());
@@ -86,7 +86,7 @@ pub(crate) enum Tokenless {
     Daemon,
     /// Its own user may do anything.
     Collector,
-    /// Nothing: it holds the key to a shared store.
+    /// Nothing more is allowed, because this server holds the credentials of a shared store.
     Relay,
 }
 

@@ -17,7 +17,8 @@ use serde_json::json;
 
 use crate::health::Health;
 
-/// Hooks write to the store without telling the daemon, and a session goes idle without any write, so it has to look.
+/// How often to look for new alerts. The daemon has to poll, because hooks write to the store without telling
+/// it, and a session goes idle without any write.
 const LOOK: Duration = Duration::from_secs(2);
 const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_RETRY: Duration = Duration::from_secs(300);
@@ -95,7 +96,7 @@ pub(crate) fn start(
         _ => redirect.stop(),
     });
     let client = http::builder(TIMEOUT).redirect(redirects).build().map_err(io::Error::other)?;
-    // Before the daemon listens, so that all it then hears of is news.
+    // This runs before the daemon listens, so that everything it receives afterwards can raise an alert.
     let _ = store.alerts();
     crate::process::spawn("alerts", move || {
         let mut retries = Retries::default();

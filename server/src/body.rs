@@ -94,7 +94,8 @@ pub(crate) async fn read(
     Err(refusal)
 }
 
-/// Reads on behind a refusal for a while. Many clients see the reply only once they have sent everything.
+/// Reads and drops a refused body for a while. Many clients see the reply only once they have sent
+/// everything.
 pub(crate) fn discard(mut body: Body) {
     tokio::spawn(timeout(
         LONGEST_PAUSE,
@@ -109,7 +110,7 @@ pub(crate) enum Compression {
 }
 
 impl Compression {
-    /// The one that a header names. `None` is for a plain body.
+    /// The compression that a header names. `None` means an uncompressed body.
     pub fn named_by(headers: &HeaderMap, header: &str) -> Result<Option<Self>, Refusal> {
         match headers.get(header).map(|value| value.as_bytes().to_ascii_lowercase()).as_deref() {
             None | Some(b"" | b"identity" | b"none") => Ok(None),

@@ -45,7 +45,7 @@ pub(crate) struct Daemon {
     pub budget: Budget,
     /// The same for other requests, so that a backlog of OTLP keeps no agent from its answer.
     pub gate_budget: Budget,
-    /// If it is the collector of one run, what it gives to every session that it hears of.
+    /// For the collector of one run, the project and labels that it gives to every session.
     pub run_tags: Option<UserAttributes>,
     pub health: Arc<Health>,
 }

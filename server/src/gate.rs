@@ -1,4 +1,4 @@
-//! The gate API.
+//! Serves the gate's HTTP API, which tells a running agent whether it may go on.
 
 use std::sync::Arc;
 use std::time::Instant;

@@ -20,7 +20,7 @@ const PAGE_HEADERS: [(HeaderName, &str); 3] = [
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
          form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     ),
-    // With none at all, a form would be sent with no origin.
+    // With `no-referrer`, a browser would send our own forms without their origin.
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-cache, private"),
 ];
@@ -70,7 +70,7 @@ impl Guard {
         !self.keys.is_empty()
     }
 
-    /// Where no token is set, anything will do, and there is no key.
+    /// Finds the key of an offered token, and requires a scope of it. `None` if the daemon has no tokens.
     pub fn require(&self, offered: &str, scope: Scope) -> Result<Option<&Key>, Refusal> {
         match self.keys.of_token(offered) {
             Some(key) => key.access.require(&[scope]).map(|()| Some(key)),
@@ -146,7 +146,8 @@ pub(crate) fn cookie(key: &Key, headers: &HeaderMap) -> String {
     )
 }
 
-/// A page can point a name of its own at this machine, and is then of the same origin. An address it cannot.
+/// Whether a host is `localhost` or an IP address. Any other name could be one that a web page has pointed at
+/// this machine to get the same origin (DNS rebinding).
 fn is_local_name(host: &str) -> bool {
     host.parse::<Authority>().is_ok_and(|authority| {
         let name = authority.host();

@@ -1,4 +1,4 @@
-//! What the daemon knows of its own state.
+//! Tracks the daemon's own state: its counters and its recent failures.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};

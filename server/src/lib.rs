@@ -62,11 +62,11 @@ pub struct Settings {
     pub http: SocketAddr,
     /// The address for OTLP over gRPC.
     pub grpc: SocketAddr,
-    /// It has the scope `admin`. The config may hold others.
+    /// A token with the scope `admin`. The config may hold others.
     pub token: Option<String>,
-    /// With one, both ports take only TLS.
+    /// The TLS certificate. If there is one, both ports take only TLS.
     pub certificate: Option<Certificate>,
-    /// Whether it is the one that alerts, exports and prunes.
+    /// Whether this daemon is the one that alerts, exports and prunes.
     pub is_primary: bool,
     /// The session folders to follow. They need not exist yet.
     pub folders: Vec<PathBuf>,
@@ -131,7 +131,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     let listening = Listening::start(runtime, ports, &daemon, keys, tls)?;
     on_ready(&dashboard);
     listening.runtime.block_on(stopped);
-    // It is never given back, so no further delivery begins.
+    // The lock is never released, so no further delivery begins.
     std::mem::forget(delivering.lock());
     listening.stop();
     Ok(())

@@ -17,13 +17,13 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::peer::Peer;
 
-/// For each of the two ports. Together they stay below the usual limit of 1,024 open files.
+/// The most open connections on each of the two ports. Together they stay below the usual 1,024 open files.
 const MAX_CONNECTIONS: usize = 400;
 const MAX_STREAMS: u32 = 32;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// How long a new connection may take to send the head of its first request.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
-/// Longer than the minute that exporters wait between metrics.
+/// How long an idle connection stays open. It is longer than the minute that exporters wait between metrics.
 const IDLE: Duration = Duration::from_secs(90);
 /// How long a closing connection gets to deliver its last reply.
 const LAST_REPLY: Duration = Duration::from_secs(1);

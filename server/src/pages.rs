@@ -35,7 +35,7 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
     ASSETS.into_iter().fold(pages, with_asset).route("/actions/{name}", post(act))
 }
 
-/// These ask for the token in their own way.
+/// Whether a path is one of the dashboard's, which ask for the token with a page of their own.
 pub(crate) fn is_own(path: &str) -> bool {
     PAGES.iter().any(|(own, _)| *own == path)
         || path.starts_with("/assets/")

@@ -1,4 +1,4 @@
-//! Who is at the other end of a connection.
+//! Finds out whether the client of a connection is the daemon's own user.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};

@@ -1,4 +1,4 @@
-//! Every way of saying no, and the one place where each becomes an HTTP or gRPC status.
+//! Defines the reasons to refuse a request, and turns each into an HTTP or gRPC status.
 
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ pub(crate) enum Protocol {
 }
 
 impl Protocol {
-    /// `None` for any other content type, such as those that a web page may send unasked.
+    /// The protocol of a request's content type. `None` for any other type, such as those of an HTML form.
     pub fn of(headers: &HeaderMap) -> Option<Self> {
         let content_type = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;
         match content_type.split(';').next()?.trim().to_ascii_lowercase().as_str() {

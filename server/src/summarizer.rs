@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::pool::Pool;
 use crate::process::spawn;
 
-/// Summaries are rebuilt whole, so that waits for a pause in the data, but not for ever.
+/// A summary is rebuilt whole, so the thread waits for a pause this long in the data, up to `LONGEST_DELAY`.
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 

@@ -10,9 +10,11 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::error::Error;
 
-/// Files in PEM. The chain begins with the daemon's own certificate.
+/// The PEM files with which the daemon serves TLS.
 pub struct Certificate {
+    /// The certificate chain, which begins with the daemon's own certificate.
     pub chain: PathBuf,
+    /// The certificate's private key, which must not have a password.
     pub key: PathBuf,
 }
 

@@ -1,4 +1,4 @@
-//! Follows the agents' session folders. The system's notices are hints, with a rescan behind them.
+//! Follows the agents' session folders. File system notifications are hints, backed by a periodic rescan.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -17,12 +17,12 @@ use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use crate::health::Health;
 use crate::summarizer::Summarizer;
 
-/// An agent writes in bursts, and each read of a file adds a row to the store.
+/// How long to let changes gather before reading. An agent writes in bursts, and each read adds a stored row.
 const SETTLE: Duration = Duration::from_millis(300);
 /// How often to look for a folder that does not exist yet, or has been replaced.
 const LOOK_FOR_FOLDERS: Duration = Duration::from_secs(2);
 const RESCAN: Duration = Duration::from_secs(300);
-/// For a folder that the system will not watch, and after a failure of the store.
+/// How often to scan a folder that the system will not watch, and to retry after a failure of the store.
 const POLL: Duration = Duration::from_secs(6);
 /// Past this many changed paths, scanning everything is no more work.
 const MAX_HINTS: usize = 1000;

@@ -12,7 +12,7 @@ use crate::pool::Pool;
 use crate::refusal::{Kind, Refusal};
 use crate::summarizer::Summarizer;
 
-/// Its pool must have one thread.
+/// Commits batches to the store. Its pool must have exactly one thread.
 #[derive(Clone)]
 pub(crate) struct Writer {
     pool: Pool,

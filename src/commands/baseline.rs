@@ -1,4 +1,4 @@
-//! `driftgate baseline`: shows what cohorts are held against, and fixes or moves that.
+//! `driftgate baseline`: shows, pins and exports cohorts' baselines, and accepts a new level.
 
 use std::io::Write;
 use std::path::PathBuf;

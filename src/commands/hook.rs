@@ -119,7 +119,7 @@ pub fn run(options: Options, global: &Global) -> ExitCode {
     ExitCode::from(answer.exit_code)
 }
 
-/// What still answers when the gate cannot decide. It takes no lock, and has a time limit of its own.
+/// Looks up a stored halt, for when the gate cannot decide. It takes no lock, and has its own time limit.
 fn stored_halt(store: Location, agent: Agent, payload: Arc<[u8]>) -> Option<Reply> {
     // A file always answers in the end, even on a machine that hooks have overloaded. A server may not.
     let timeout = if store.file().is_some() { GRACE } else { GRACE / 2 };
@@ -134,7 +134,7 @@ fn stored_halt(store: Location, agent: Agent, payload: Arc<[u8]>) -> Option<Repl
     found.recv_timeout(timeout).ok()?
 }
 
-/// The usual exit code for this, 2, would make most agents refuse every call.
+/// Logs a usage error and exits with 0. The usual exit code, 2, would make most agents refuse every call.
 pub fn misused(error: &clap::Error) -> ExitCode {
     let _ = error.print();
     let store = anchor(&Global::default().store(&Config::default()));

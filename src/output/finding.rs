@@ -1,4 +1,4 @@
-//! Tells of a drift finding: what moved, in which sessions, what came with it, and what to do next.
+//! Describes a drift finding: what moved, in which sessions, what else changed, and what to do next.
 
 use std::io::{Result, Write};
 use std::path::Path;

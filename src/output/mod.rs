@@ -100,7 +100,7 @@ pub fn csv_of<const N: usize>(
     csv(out, header, rows.iter().map(|row| header.map(|field| csv_cell(&row[field])).into()))
 }
 
-/// Of a file, it is the path.
+/// A JSON value as a CSV cell. A list is joined with `;`, and a file's object becomes its path.
 pub fn csv_cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),

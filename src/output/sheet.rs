@@ -1,4 +1,5 @@
-//! A verdict with its reasons and tables, which a terminal, a job summary, annotations and JUnit each show in their way.
+//! Writes a verdict with its reasons and tables for a terminal, as Markdown, as GitHub annotations or as
+//! JUnit.
 
 use std::io::Write;
 

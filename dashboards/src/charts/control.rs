@@ -1,4 +1,4 @@
-//! The control chart: one metric over a cohort's sessions, against the band that each was held to.
+//! Draws the control chart: one metric over a cohort's sessions, with the band that each was judged against.
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use super::{Axis, at, column, line, stretched};
 use crate::Site;
 use crate::parts::{self, Tone};
 
-/// More would hide the data.
+/// The most notes on one chart. More would hide the data.
 const MAX_NOTES: usize = 6;
 /// How long a value that has been used before must stay, for its return to be a change and not a habit.
 const SETTLED: usize = 8;
@@ -25,7 +25,8 @@ pub(crate) struct Note {
     pub text: String,
 }
 
-/// Where there is no room for all, those at an onset come first, then models, then the newest.
+/// The changes of model or version to mark. If there are too many, those at a finding's onset are preferred,
+/// then changes of model, then the newest.
 pub(crate) fn notes(charts: &Charts, findings: &[Finding]) -> Vec<Note> {
     type Of = fn(&Session) -> Option<&String>;
     let kinds: [(&str, Of); 2] = [
@@ -94,7 +95,7 @@ pub(super) fn diamond() -> Markup {
     html! { path.breach d="M0-5.5 5.5 0 0 5.5-5.5 0z" {} }
 }
 
-/// That of the watch at `index`.
+/// Draws the control chart of the watched metric at `index`.
 pub(crate) fn chart(
     site: &Site,
     charts: &Charts,

@@ -1,4 +1,4 @@
-//! Charts as SVG. Places are percentages, so a chart fills any width and its text keeps its size.
+//! Draws charts as SVG. Positions are percentages, so a chart fills any width and its text keeps its size.
 
 pub(crate) mod control;
 pub(crate) mod small;
@@ -14,7 +14,8 @@ struct Axis {
 }
 
 impl Axis {
-    /// It takes in zero, so that a small wobble looks small, and ends on round numbers.
+    /// An axis over this range. It includes zero, so that a small wobble looks small, and ends on round
+    /// numbers.
     fn over(least: f64, most: f64) -> Self {
         let round_up = |value: f64| {
             let unit = 10_f64.powf(value.log10().floor());

@@ -1,4 +1,4 @@
-//! The lesser charts: sparklines, bars, a run's course, rates over time, and intervals.
+//! Draws the small charts: sparklines, bars, the events along a run, rates over time, and intervals.
 
 use driftgate_analysis::metrics::Unit;
 use maud::{Markup, html};

@@ -110,7 +110,8 @@ pub(crate) fn incidents(site: &Site, board: &CohortPage) -> Markup {
     }
 }
 
-/// What is off comes first. A metric that has been zero or unknown throughout needs no chart.
+/// Draws a chart for each metric, those that have drifted first. One that was always zero or unknown gets
+/// none.
 pub(crate) fn grid(site: &Site, board: &CohortPage, charts: &Charts) -> Markup {
     let values =
         |at: usize| charts.sessions.iter().filter_map(move |(_, plots)| Some(plots[at]?.value));

@@ -92,7 +92,7 @@ fn ending(run: &SuiteRun) -> (Tone, &'static str) {
     }
 }
 
-/// The arms that ran last.
+/// Charts the pass rate over time for the arms that ran most recently.
 fn over_time(site: &Site, runs: &[SuiteRun]) -> Markup {
     let mut arms = BTreeMap::<_, Vec<&SuiteRun>>::new();
     runs.iter()

@@ -161,7 +161,7 @@ fn activity(site: &Site, Overview { running, halts, .. }: &Overview) -> Markup {
     }
 }
 
-/// Unknown is never zero.
+/// The total cost as text. It is shown as a lower bound if some costs are unknown, and as unknown if all are.
 fn total(spend: &Spend) -> String {
     let sum = Unit::Usd.format(spend.days.values().sum::<f64>() + 0.0);
     match spend.unpriced {

@@ -26,7 +26,7 @@ pub(crate) struct Timeline {
 #[derive(Default)]
 struct Row {
     time: Time,
-    /// A tool call's, from 1, as rulings cite it.
+    /// For a tool call, its number from 1, as rulings cite it.
     call: Option<usize>,
     subagent: Option<usize>,
     class: Option<ToolClass>,
@@ -148,7 +148,8 @@ impl Timeline {
         }
     }
 
-    /// A run that `is_running` opens on its last page. A report has only what stands out.
+    /// Draws the list of steps. A running session opens on its last page, and a report shows only notable
+    /// steps.
     pub fn steps(&self, site: &Site, is_running: bool) -> Markup {
         let is_marked = site.is_report || site.get("show") == Some("marked");
         let stands_out =

@@ -1,4 +1,4 @@
-//! One cohort's part in a check: its verdict, and the findings that bear on it.
+//! Works out one cohort's verdict in a check, and the findings that bear on it.
 
 use driftgate_api::check::{CohortReport, OUTLIER};
 use driftgate_detectors::History;

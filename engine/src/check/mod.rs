@@ -32,7 +32,7 @@ const MAX_AGE_DAYS: u64 = 14;
 /// A report, and the findings in it that belong in the ledger.
 pub(crate) type Checked = (CheckReport, Vec<Entry>);
 
-/// The sessions that a request comes down to.
+/// The sessions that a check request resolves to.
 struct Target {
     filter: Filter,
     /// The project that the working folder chose.
@@ -205,7 +205,7 @@ fn inspect(
     Ok((tested, faults))
 }
 
-/// Its broken assertions, and for one that `is_named` what the gate and review hygiene have against it.
+/// A session's broken assertions. If it `is_named`, also its findings from the gate and from review hygiene.
 fn faults_of(
     store: &dyn Store,
     config: &Config,

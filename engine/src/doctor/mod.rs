@@ -1,4 +1,4 @@
-//! Says which sources were seen, which metrics they leave unknown or short, and what would supply those.
+//! Reports which sources were seen, which metrics they leave unknown or undercounted, and how to fix that.
 
 mod formats;
 mod remedies;

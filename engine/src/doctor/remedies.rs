@@ -1,4 +1,4 @@
-//! The settings that make each source say more.
+//! Suggests the settings that make a source report what it now leaves out.
 
 use driftgate_model::batch::{Source, SourceActivity};
 use driftgate_model::{Agent, Gap, Session};

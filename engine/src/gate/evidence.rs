@@ -1,4 +1,4 @@
-//! Gives the gate what it asks to know, from the store.
+//! Looks up in the store the evidence that the gate's rules ask for.
 
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_gate::{Evidence, Outlook};
@@ -14,7 +14,8 @@ use crate::projects::Naming;
 use crate::{summaries, terms};
 use driftgate_config::Config;
 
-/// With no daemon, nothing else brings the last runs' metrics up to date. An agent waits, so only a few are.
+/// The most summaries that one gate request brings up to date. With no daemon nothing else does that, but the
+/// agent is waiting, so the number is small.
 const MAX_REFRESHED: usize = 8;
 
 pub(super) struct Stored<'a> {
@@ -54,7 +55,7 @@ impl Evidence for Stored<'_> {
         let (session, trajectory) =
             summaries::measure(&self.key, record, self.resumed_at, &self.config.prices);
         let Some(session) = session else { return Ok(None) };
-        // Only such a session can be folded, and an agent waits for each query.
+        // Folds apply only to a session that is named after its folder, so others skip that query.
         let naming = match session.checkout.named_by {
             NamedBy::Folder => Naming::load(self.store, &self.config.aliases)?,
             NamedBy::User | NamedBy::Repository => Naming::without_folds(&self.config.aliases),

@@ -38,14 +38,15 @@ pub(crate) fn replay(
     Ok(halt.or_else(|| unpriced.map(|reason| entry_of(config, reason, session, true))))
 }
 
-/// Those in shadow mode too, so that a rule can be ruled on before it is enforced.
+/// Adds the gate's halts to the ledger. Those in shadow mode are included, so that a rule's findings can be
+/// ruled on before it is enforced.
 pub(super) fn enter_halts(
     store: &mut dyn Store,
     config: &Config,
     key: &SessionKey,
     decisions: &[gate::Entry],
 ) -> Result<()> {
-    // These have findings of their own, or are none.
+    // Assertions and review hygiene raise their own findings, and a manual halt is not a finding.
     let is_own = |reason: &&Reason| {
         ![MANUAL, assertions::NAME, hygiene::TOO_MANY_ITERATIONS.name].contains(&&*reason.rule)
     };
@@ -71,7 +72,7 @@ fn entry_of(
     let rubric = match &*rule {
         DRIFT => ledger::rubric([
             rubric::of_drift(DRIFT, detection).as_str(),
-            // A stored format, as the rest of the rubric is.
+            // These strings are part of the stored rubric, so they must not change.
             match gate.on_drift {
                 OnDrift::Warn => "Warn",
                 OnDrift::Halt => "Halt",

@@ -86,15 +86,15 @@ impl Gate<'_> {
         keys.iter().map(|key| admission.key_in(key, project)).collect()
     }
 
-    /// The gravest reply for the sessions with exactly this id.
+    /// The most severe reply among the sessions with exactly this id.
     pub fn standing(&mut self, run: &RunName) -> Result<Reply> {
         let keys = self.keys_of(run)?;
         let replies = keys.iter().map(|key| self.review(key, false)).collect::<Result<Vec<_>>>()?;
         Ok(replies.into_iter().max_by_key(|reply| reply.decision).unwrap_or_default())
     }
 
-    /// A session that does not ask the gate is judged by what its file or telemetry says so far.
-    /// With `is_thorough` any session is, at a cost that grows with it.
+    /// Judges a session that does not call the gate, by what its file or telemetry says so far. With
+    /// `is_thorough`, any session is judged in this way, at a cost that grows with its length.
     pub fn review(&mut self, session: &SessionKey, is_thorough: bool) -> Result<Reply> {
         let (sender, now) = (self.sender, self.now);
         self.with_run(session, |run, policy, stored| {
@@ -103,7 +103,7 @@ impl Gate<'_> {
         })
     }
 
-    /// Says whether the session was halted already.
+    /// Halts a session by hand, and returns whether it was halted already.
     pub fn halt(&mut self, session: &Session, why: Option<&str>) -> Result<bool> {
         let now = self.now;
         let message = match why {
@@ -117,7 +117,7 @@ impl Gate<'_> {
         })
     }
 
-    /// Says whether the session was halted. One that was not is left as it is.
+    /// Lifts a session's halt, and returns whether it had one.
     pub fn resume(&mut self, session: &Session) -> Result<bool> {
         let now = self.now;
         self.with_run(&session.key, |run, _, _| {
@@ -141,7 +141,7 @@ impl Gate<'_> {
             prices: &self.config.prices,
             assertions: &self.config.assertions,
         };
-        // Those who use a team's daemon cannot reach its file.
+        // The users of a shared daemon cannot reach its store, so the resume command does not name it.
         let store = self.config.tokens.is_empty().then_some(self.location);
         let mut key = session.clone();
         for _ in 0..MAX_TRIES {
@@ -173,7 +173,7 @@ impl Gate<'_> {
             if is_unchanged
                 || self.store.save_gate_state(&key, &after, batch.as_ref(), &run.entries)?
             {
-                // The halt is on disk, and must reach the agent whatever becomes of this.
+                // The halt is stored already, and must reach the agent even if adding its finding fails.
                 findings::enter_halts(self.store, self.config, &key, &run.entries).unwrap_or_else(
                     |error| tracing::warn!("cannot enter the halt in the ledger: {error}"),
                 );

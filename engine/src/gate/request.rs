@@ -10,7 +10,7 @@ use crate::admission::Admission;
 use crate::error::Result;
 use crate::location::Location;
 
-/// Changes it into what may be stored. Whoever passes them on, these are an agent's events.
+/// Applies the admission rules to a request. Its events count as an agent's, whoever passes them on.
 pub(super) fn admit(
     request: &mut GateRequest,
     mut admission: Admission<'_>,
@@ -60,7 +60,8 @@ pub(super) fn batch(request: &GateRequest, facts: Vec<Fact>, now: Time) -> Batch
     }
 }
 
-/// It names the daemon, or a file other than the usual one, as the person's shell may not know of it.
+/// The command that resumes a halted run. It names the daemon or a non-default store, which the person's
+/// shell may not be set up for.
 pub(super) fn resume_command(
     session: &SessionKey,
     store: Option<&Location>,

@@ -33,7 +33,7 @@ const BATCHES_PER_WRITE: usize = 256;
 /// Enough for the readers to go on while the writer commits. A file sends three or more.
 const MESSAGES_IN_FLIGHT: usize = 512;
 
-/// Is told how many bytes are done, and of how many.
+/// A callback that gets the number of bytes done and the total.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
 /// Reduces logs and payloads to facts. It runs where they are, so no content travels to a daemon.
@@ -146,7 +146,8 @@ impl Reader {
         Ok((report, touched))
     }
 
-    /// Returns the sessions that had something new. If it `measures` them, it does so while the readers go on.
+    /// Reads all files, and returns the sessions that had something new. With `measures`, it also computes
+    /// their metrics while the readers go on.
     fn read_all(
         &self,
         api: &mut dyn Api,
@@ -171,8 +172,9 @@ impl Reader {
 
             let (mut touched, mut done) = (BTreeSet::new(), 0);
             let (mut pending, mut pending_bytes): (Vec<Batch>, usize) = (Vec::new(), 0);
-            // To be woken for every file would cost the readers more than this nap costs the writer.
-            // A lone reader leaves a core free, and a hook that reads its transcript must not wait.
+            // The writer polls, because waking it for every file would cost the readers more than a short
+            // sleep costs it. With one reader it blocks instead: a core is free, and a hook that reads its
+            // transcript must not wait.
             let next = || match receiver.try_recv() {
                 Ok(message) => Ok(message),
                 Err(mpsc::TryRecvError::Empty) if workers > 1 => {

@@ -11,30 +11,44 @@ use serde::{Serialize, Serializer};
 /// How many problems of one reason are kept in full. All of them are counted.
 const MAX_PROBLEMS: u64 = 1000;
 
+/// What one ingest read and skipped.
 #[derive(Debug, Default, Serialize)]
 pub struct IngestReport {
+    /// How many files were read.
     pub files_read: u64,
+    /// How many files had not changed since they were last read.
     pub files_unchanged: u64,
     /// The files that an earlier release had read, and that were read again by this one's rules.
     pub files_reread: u64,
+    /// How many bytes were read.
     pub bytes_read: u64,
+    /// How many lines were read.
     pub lines_read: u64,
     /// The sessions that had something new, by agent.
     pub sessions: BTreeMap<String, usize>,
+    /// How many sessions the store holds after the ingest.
     pub sessions_in_store: usize,
+    /// How many lines or files were skipped, by reason.
     pub skipped: BTreeMap<SkipReason, u64>,
+    /// The details of what was skipped, for the first 1,000 of each reason and for every file that the user
+    /// named.
     pub problems: Vec<Problem>,
     /// Every session in the named inputs, new or not.
     #[serde(skip)]
     pub held: Vec<SessionKey>,
 }
 
+/// A line or a file that could not be read.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Problem {
+    /// The file's path.
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
+    /// The line's number, from 1. Absent if the problem is with the whole file.
     pub line: Option<u64>,
+    /// The kind of problem.
     pub reason: SkipReason,
+    /// What went wrong, in words.
     pub cause: String,
     /// The user named this file and none of it could be read, so the command has failed.
     #[serde(skip)]

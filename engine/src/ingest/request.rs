@@ -19,9 +19,9 @@ pub struct IngestRequest {
 /// Files and folders, by how they came to be read.
 #[derive(Debug, Clone)]
 pub enum Inputs {
-    /// Files, folders and `-` that the user named. What is given applies to every session in them.
+    /// Files, folders and `-` that the user named. The project and labels apply to every session in them.
     Named(Vec<PathBuf>),
-    /// The agents' own folders, or files in them. What is given applies only to sessions with something new.
+    /// The agents' own folders, or files in them. The project and labels apply only to sessions that changed.
     AgentFolders(Vec<PathBuf>),
     /// Files that the store has read before, whatever their names.
     ReadBefore(Vec<PathBuf>),

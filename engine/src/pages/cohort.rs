@@ -1,4 +1,4 @@
-//! One cohort's verdict, and a window of its history with what each session was held against.
+//! Gathers a cohort's page: its verdict, and a window of its sessions with their baselines.
 
 use crate::check;
 use crate::drift;
@@ -23,7 +23,7 @@ pub(super) const ANY_AGE: Option<Duration> = Some(Duration::MAX);
 /// More than the longest baseline, so that a replay from here gives what the whole history would.
 const WARM_UP: usize = 300;
 
-/// `None` if it has no session.
+/// The data for a cohort's page. `None` if the cohort has no session.
 pub fn cohort_page(
     store: &mut dyn Store,
     config: &Config,

@@ -1,4 +1,4 @@
-//! One session, with the gate's decisions on it and the baselines of its time.
+//! Gathers a session's page: its steps, the gate's decisions on it and the baselines of its time.
 
 use driftgate_api::Filter;
 use driftgate_api::pages::SessionPage;

@@ -1,6 +1,7 @@
 //! Puts sessions in their projects, by the config's aliases and the folds that the store has learnt.
 //!
-//! A fold says that a folder is a checkout of some project. It is kept, as its evidence grows old.
+//! A fold records that a folder, such as a git worktree, is a checkout of some project. Folds are stored,
+//! because they are learnt only from the newest sessions.
 
 mod renames;
 

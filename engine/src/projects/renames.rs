@@ -15,7 +15,7 @@ use crate::records::RENAMES;
 use driftgate_api::Filter;
 use driftgate_config::Aliases;
 
-/// Names can lead in a circle, as when an alias is set and then turned round.
+/// The most renames to follow. They can form a cycle, as when an alias is set and then reversed.
 const MAX_HOPS: usize = 8;
 
 /// Where the sessions of each former project went.

@@ -66,7 +66,7 @@ pub fn remark(
     ledger::finding(store, config, &entry.id, remark.time)
 }
 
-/// All or nothing.
+/// Imports outside findings and their rulings: all of them, or none if one is invalid.
 pub fn import_findings(
     store: &mut dyn Store,
     inputs: &[Input],
@@ -99,7 +99,8 @@ pub fn import_findings(
     for (place, at, mut ruling) in rulings {
         let ((entry, history), rows) = (&mut entries[at], imported.entry(at).or_default());
         rows.extend(rows.last().is_none_or(|last| !is_same(last, &ruling)).then(|| ruling.clone()));
-        // A ruling may come again after another, and must then stand. A second import still adds nothing.
+        // A file may rule A, B and A again, and the last A must stand. Counting the copies allows that, while
+        // a second import of the file still adds nothing.
         let [given, known] =
             [&*rows, &*history].map(|all| all.iter().filter(|it| is_same(it, &ruling)).count());
         if given > known {
@@ -189,7 +190,8 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// A plain word is more likely a name that an id happens to begin with.
+/// Whether `word` is an abbreviation of the session id. It must be hexadecimal or have a digit, as a plain
+/// word is more likely a name that the id happens to begin with.
 fn is_start_of(word: &str, id: &str) -> bool {
     let is_hex = word.bytes().all(|byte| byte.is_ascii_hexdigit());
     word.len() >= SHORTEST_ID

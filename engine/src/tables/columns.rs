@@ -159,7 +159,7 @@ const OUTCOMES: Columns = &[
 ];
 
 impl View {
-    /// All but those that `sessions` has for its metrics.
+    /// The view's fixed columns, without the column that `sessions` has for each metric.
     pub fn own_columns(self) -> Vec<Column> {
         let columns = match self {
             Self::Sessions => SESSIONS,
@@ -171,6 +171,7 @@ impl View {
         columns.iter().map(|&(name, kind, meaning)| Column { name, kind, meaning }).collect()
     }
 
+    /// All of the view's columns. In `sessions`, one for each metric follows the fixed ones.
     pub fn columns(self) -> Vec<Column> {
         let of_metrics = metrics::ALL.iter().filter(|_| self == Self::Sessions).map(|metric| {
             let is_whole = matches!(metric.unit, Unit::Count | Unit::Tokens)

@@ -3,13 +3,15 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
+/// A file lock that shows that this process is working on a suite run. Dropping it removes the file.
 pub struct Claim {
     path: PathBuf,
     _locked: File,
 }
 
 impl Claim {
-    /// `None` if another process has it.
+    /// Locks a run, by a file beside `store`. `None` if another process has the lock, or the file cannot be
+    /// made.
     pub(super) fn of(store: &Path, run: &str) -> Option<Self> {
         let path = PathBuf::from(format!("{}-run-{run}", store.display()));
         fs::create_dir_all(path.parent()?).ok()?;

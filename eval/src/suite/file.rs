@@ -12,28 +12,35 @@ use serde::Deserialize;
 use driftgate_config::{self as config, Command, Rate, Timeout};
 use driftgate_config::{Error, Result};
 
+/// A fixed set of tasks, with the commands that run and grade them, as read from a TOML file.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Suite {
+    /// The suite's name. The default is the file's name without its extension.
     #[serde(default)]
     pub name: String,
     agent: Option<Command>,
     workspace: Option<PathBuf>,
+    /// Names, or ends of paths, that are not copied from the workspace.
     #[serde(default)]
     pub exclude: Vec<String>,
     setup: Option<Command>,
     grader: Option<Command>,
     timeout: Option<Timeout>,
     grader_timeout: Option<Timeout>,
+    /// How many attempts run at once. The default is 1.
     pub parallel: Option<NonZero<usize>>,
+    /// The lowest pass rate with which a run passes. The default is 0.95.
     pub min_pass_rate: Option<Rate>,
     #[serde(default)]
     env: BTreeMap<String, String>,
     #[serde(default)]
     arms: BTreeMap<String, ArmTable>,
+    /// What every session of the suite must do, besides the assertions in the config.
     #[serde(default)]
     pub assertions: Vec<Assertion>,
     tasks: Vec<TaskTable>,
+    /// The absolute path of the folder that holds the suite's file.
     #[serde(skip)]
     pub folder: PathBuf,
     /// The assertions as they were written, for the hooks' config.
@@ -66,18 +73,28 @@ struct TaskTable {
 /// One task, with all that the suite and the arm give it.
 #[derive(Debug)]
 pub struct Task {
+    /// The task's name, which is unique in its suite.
     pub name: String,
+    /// What the agent is asked to do.
     pub prompt: String,
+    /// The folder that is copied for each attempt. With `None`, an attempt starts in an empty folder.
     pub workspace: Option<PathBuf>,
+    /// The command that prepares the working copy before the agent starts, if there is one.
     pub setup: Option<Command>,
+    /// The command that starts the agent.
     pub agent: Command,
+    /// The command that decides whether an attempt passed.
     pub grader: Command,
+    /// The agent's time limit.
     pub timeout: Duration,
+    /// The grader's time limit.
     pub grader_timeout: Duration,
+    /// The environment variables to set. The arm's values override the suite's.
     pub env: BTreeMap<String, String>,
 }
 
 impl Suite {
+    /// Reads a suite's file. Its tasks are checked later, by [`Self::tasks`].
     pub fn read(path: &Path) -> Result<Self> {
         let (mut suite, table): (Self, _) = config::read_as(path)?;
         let whole = std::path::absolute(path)
@@ -92,6 +109,7 @@ impl Suite {
         Ok(suite)
     }
 
+    /// The tasks as this arm runs them. The error says what is wrong with the suite.
     pub fn tasks(&self, arm: &str) -> std::result::Result<Vec<Task>, String> {
         let own = self.arms.get(arm);
         if own.is_none() && !self.arms.is_empty() {

@@ -23,53 +23,72 @@ use driftgate_api::{Api, Error, Result};
 
 const RUNS: Documents<SuiteRun> = Documents::of(DocumentKind::SuiteRuns);
 
-/// How many earlier runs a run is held against.
+/// How many earlier runs a run is compared with.
 const BASELINE_RUNS: usize = 5;
 /// The chance of a false alarm in a run, from the pass rate and again from all metrics together.
 const RISK: f64 = 0.005;
 const DECLINES: usize = 3;
 
-/// It is stored as JSON, so its fields never change their meaning.
+/// One run of a suite. It is stored as JSON, so its fields never change their meaning.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SuiteRun {
+    /// The run's id, which also starts the name of each of its repeats.
     pub id: String,
+    /// The suite's name.
     pub suite: String,
+    /// The arm that the run's outcomes are recorded under.
     pub arm: String,
+    /// How many times each task is run.
     pub repeats: usize,
+    /// The commit that was tested, if it is known.
     pub commit: Option<String>,
+    /// When the run started.
     pub started_at: Time,
-    /// Of the suite's file.
+    /// The digest of the suite's file.
     digest: String,
-    /// `None` until it has ended.
+    /// The run's verdict. Null until the run has ended.
     pub verdict: Option<Verdict>,
+    /// The pass rate, from 0 to 1. Null until the run has ended, or if no attempt was graded.
     pub rate: Option<f64>,
-    /// Later runs are held against this one and those after it only.
+    /// Whether the run was accepted as the new normal. Later runs are not compared with any run before it.
     pub accepted: bool,
-    /// What its reasons said, but for warnings.
+    /// The messages of the run's reasons, without the warnings.
     #[serde(default)]
     pub faults: Vec<String>,
 }
 
+/// The verdict on a suite run that has ended, with its evidence.
 #[derive(Debug, Serialize)]
 pub struct SuiteReport {
+    /// The worst verdict among the reasons, or a pass if there are none.
     pub verdict: Verdict,
+    /// The failures and warnings that were found.
     pub reasons: Vec<Reason>,
+    /// The run, as it is stored.
     pub run: SuiteRun,
+    /// The lowest pass rate with which the run passes, from 0 to 1.
     pub min_pass_rate: f64,
+    /// The run's pass rate and other totals.
     #[serde(flatten)]
     pub figures: Arm,
-    /// How many earlier runs it was held against.
+    /// How many earlier runs this one was compared with.
     pub earlier_runs: usize,
+    /// How the sessions' metrics differ from those of the earlier runs.
     pub metrics: Vec<MetricChange>,
+    /// Each assertion's answer for each session.
     pub assertions: Vec<Checked>,
+    /// The outcome of each attempt.
     pub outcomes: Vec<Outcome>,
 }
 
+/// One failure or warning in a suite run.
 #[derive(Debug, Serialize)]
 pub struct Reason {
+    /// `pass-rate`, `ungraded`, `assertion`, `no-session`, `drift` or `trend`.
     pub rule: &'static str,
-    /// What it makes of the run. One that leaves it a pass is a warning.
+    /// The verdict that this reason gives the run. A reason whose verdict is a pass is only a warning.
     pub verdict: Verdict,
+    /// What was found, in a sentence or two.
     pub message: String,
     /// The assertion or the metric that it is about.
     pub about: Option<String>,
@@ -83,6 +102,7 @@ impl Reason {
 }
 
 impl SuiteRun {
+    /// A run that starts at `now` and has no verdict yet.
     pub fn new(
         suite: &Suite,
         arm: String,
@@ -117,8 +137,8 @@ impl SuiteRun {
     }
 }
 
-/// Takes up the arm's last run if that is the same as `wanted` and was interrupted. Returns what it has done.
-/// The run is claimed by a lock beside the file `store`.
+/// Starts `wanted`, or resumes the arm's last run if that is the same and was interrupted. Returns the run,
+/// the outcomes that it has already, and its lock, which is a file beside `store`.
 pub fn begin_run(
     api: &mut dyn Api,
     wanted: SuiteRun,
@@ -178,6 +198,7 @@ pub fn record_attempt(api: &mut dyn Api, mut outcome: Outcome) -> Result<Outcome
     Ok(outcome)
 }
 
+/// Judges a finished run by its pass rate, its assertions and earlier runs, and stores the verdict.
 pub fn conclude_run(
     api: &mut dyn Api,
     mut run: SuiteRun,
@@ -346,7 +367,7 @@ pub fn conclude_run(
     })
 }
 
-/// One suite's or all, oldest first.
+/// The runs of one suite or of all, oldest first.
 pub fn runs(api: &mut dyn Api, suite: Option<&str>) -> Result<Vec<SuiteRun>> {
     let mut runs = RUNS.under(api, "")?;
     runs.retain(|run| suite.is_none_or(|suite| run.suite == suite));
@@ -362,7 +383,8 @@ fn outcomes_of(api: &mut dyn Api, runs: &[&SuiteRun]) -> Result<Vec<Outcome>> {
     Ok(all)
 }
 
-/// Runs that failed stay out, so that a long decline never becomes the norm.
+/// Picks the earlier runs to compare with. Failed runs stay out, so that a long decline never becomes the
+/// norm.
 fn baseline(mut runs: Vec<&SuiteRun>) -> Vec<&SuiteRun> {
     runs.drain(..runs.iter().rposition(|run| run.accepted).unwrap_or(0));
     runs.retain(|run| {

@@ -95,7 +95,7 @@ pub(super) fn ask(
         }
     };
     let stated = text.and_then(|text| parse(&text));
-    // A model's own word on its cost is worth nothing, but a wrapper may know.
+    // A model cannot know its own cost, but a wrapper command may.
     let own_cost = stated
         .as_ref()
         .ok()
@@ -112,7 +112,8 @@ pub(super) fn ask(
     }
 }
 
-/// To search prose for an answer could find one that the judge only quotes from the diff.
+/// Parses a judge's answer strictly. A search in prose could find an answer that is only quoted from the
+/// diff.
 fn parse(text: &str) -> Result<Stated, String> {
     let bare = text
         .trim()

@@ -11,7 +11,7 @@ use driftgate_config::Endpoint;
 
 const PATH: &str = "/chat/completions";
 
-/// The error says what became of it, to follow the word "it".
+/// Sends one request to a judge. An error is the rest of a sentence that starts with "it".
 pub(super) fn post(
     endpoint: &Endpoint,
     key: Option<&str>,
@@ -21,7 +21,7 @@ pub(super) fn post(
     let (base, query) = endpoint.0.split_at(endpoint.0.find('?').unwrap_or(endpoint.0.len()));
     let url = format!("{}{PATH}{query}", base.trim_end_matches('/').trim_end_matches(PATH));
     let is_azure = base.contains("/openai/deployments/") || query.contains("api-version=");
-    // There only a Microsoft Entra token, which is a JWT, goes as a bearer token.
+    // On Azure, only a Microsoft Entra token, which is a JWT, is sent as a bearer token.
     let key = key.map(|key| match is_azure && !key.starts_with("eyJ") {
         true => Key::ApiKey(key),
         false => Key::Bearer(key),

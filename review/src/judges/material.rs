@@ -11,14 +11,18 @@ use super::pack::About;
 use crate::work::Work;
 use driftgate_api::{Api, Error, Result};
 
+/// What the judges are asked about.
 #[derive(Debug, Clone)]
 pub enum Subject {
     /// All that has changed since this revision.
     Revision(String),
+    /// The diff in this file, or on standard input for `-`.
     Patch(PathBuf),
-    /// `output` holds its final output, which only the questions on its goal are shown.
+    /// The tool calls of one session.
     Session {
+        /// The session's id, or the start of it.
         prefix: String,
+        /// The file with the run's final output. Only the questions on the run's goals are shown it.
         output: Option<PathBuf>,
     },
 }

@@ -1,4 +1,4 @@
-//! Puts a pack of questions to each judge on its own, once pre-flight has passed, and enters what they flag.
+//! Asks each judge a pack of questions once pre-flight has passed, and adds what they flag to the ledger.
 
 mod ask;
 mod endpoint;
@@ -33,43 +33,65 @@ const GOALS: Documents<Goal> = Documents::of(DocumentKind::Goals);
 /// How many questions are asked at a time.
 const AT_ONCE: usize = 4;
 
+/// What to ask the judges, and about what.
 #[derive(Debug)]
 pub struct JudgesRequest {
+    /// The diff or the session to judge.
     pub subject: Subject,
+    /// The working copy and the task that the subject belongs to.
     pub work: Work,
+    /// The file of questions. `None` means the starter pack.
     pub pack: Option<PathBuf>,
-    /// If there are any, the questions are their goals, and those of `pack` only if that is named.
+    /// Assertions whose goals become the questions. If there are any, the starter pack is not asked.
     pub assertions: Vec<Assertion>,
+    /// Who made the work, and so cannot rule on the findings. `None` means the session's agent, or else
+    /// "builder".
     pub author: Option<String>,
+    /// The time to record with the findings and the verdict.
     pub now: Time,
 }
 
+/// The judges' answers, and the verdict that follows from them.
 #[derive(Debug, Serialize)]
 pub struct JudgesReport {
+    /// Degraded if an answer raised a finding that is not ruled wrong, and otherwise undecided if an answer
+    /// is missing. If pre-flight did not pass, this is its verdict.
     pub verdict: Verdict,
+    /// The session's id, or `diff` and a digest of the diff.
     pub subject: String,
-    /// `None` if there is no step, or these very files have passed before.
+    /// The pre-flight run that came first. Null if there is no step, or these same files have passed before.
     pub preflight: Option<preflight::PreflightReport>,
+    /// One answer for each question and judge. Empty if pre-flight did not pass.
     pub answers: Vec<Answer>,
-    /// Of the answers whose cost is known.
+    /// The total cost in US dollars of the answers whose cost is known. Null if none is.
     pub cost_usd: Option<f64>,
 }
 
+/// One judge's answer to one question.
 #[derive(Debug, Serialize)]
 pub struct Answer {
+    /// The question's name.
     pub rule: String,
+    /// The judge's name.
     pub judge: String,
+    /// The fingerprint of the question and the judge, as they were configured.
     pub rubric: String,
+    /// The judge's probability that the answer is yes, which means that something is wrong. Null if it gave
+    /// none.
     pub probability: Option<f64>,
+    /// The probability above which the answer raises a finding.
     pub threshold: f64,
     /// The judge's reason, or why it gave no answer.
     pub message: String,
+    /// What the answer cost in US dollars, if that is known.
     pub cost_usd: Option<f64>,
-    /// Its id, if it is over the threshold.
+    /// The id of the finding, if this answer or an earlier one to the same question was over the threshold.
     pub finding: Option<String>,
+    /// The ruling on the finding. Null if there is no finding, or no ruling yet.
     pub ruling: Option<Ruling>,
 }
 
+/// Runs pre-flight if it is due, asks every judge every question, and adds their findings to the ledger.
 pub fn ask(api: &mut dyn Api, mut request: JudgesRequest) -> Result<JudgesReport> {
     let judges = api.config().judges.clone();
     if judges.is_empty() {
@@ -217,7 +239,7 @@ fn take_answer(
         cohort: session.map(|session| api.config().detection.cohort.cohort_of(session)),
         ..Entry::new(Source::Judge, &question.name, &material.subject, &rubric, author, request.now)
     };
-    // To ask again until a judge says no must not get rid of its yes.
+    // An earlier finding stays raised, so that asking again until the judge says no cannot clear it.
     let is_raised = probability > Some(threshold) || api.is_entered(entry.id.clone())?;
     let finding = is_raised.then(|| entry.id.clone());
     let ruling = if is_raised { api.raise(vec![entry])?.pop().flatten() } else { None };
@@ -234,7 +256,7 @@ fn take_answer(
     })
 }
 
-/// Each with the assertion that it answers, if any.
+/// The questions to ask, each with the assertion that it answers, if any.
 fn questions<'a>(
     request: &'a JudgesRequest,
     material: &Material,

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use driftgate_config::{self as config, Rate};
 use driftgate_config::{Error, Result};
 
+/// The TOML text of the built-in questions, which are asked when the user names no pack.
 pub const STARTER: &str = include_str!("starter.toml");
 
 #[derive(Deserialize)]
@@ -15,12 +16,12 @@ struct Pack {
     questions: Vec<Question>,
 }
 
-/// "Yes" means that something is wrong.
+/// A yes-or-no question, in which "yes" means that something is wrong.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Question {
     pub name: String,
-    /// `None` if it is for both.
+    /// Whether the question is about a diff or a run. `None` if it is for both.
     pub about: Option<About>,
     pub question: String,
     pub guidance: String,
@@ -34,7 +35,7 @@ pub enum About {
     Run,
 }
 
-/// With no path it is the starter pack.
+/// Reads a pack's questions about a diff or about a run. With no path it reads the starter pack.
 pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
     let mut questions = match path {
         Some(path) => config::read_as::<Pack>(path)?.0.questions,

@@ -1,4 +1,4 @@
-//! Knows an error again after its line or its file has moved.
+//! Recognises a known error, even after its line or its file has moved.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,7 +9,7 @@ use driftgate_model::Digest;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// It is stored as JSON, so its fields never change their meaning.
+/// An error in a snapshot. It is stored as JSON, so its fields never change their meaning.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Known {
     file: Option<String>,
@@ -43,7 +43,8 @@ pub(super) fn of(errors: &[Diagnostic], folder: &Path) -> Vec<Known> {
     known.collect()
 }
 
-/// Each known error excuses one: that on the same line of text, or else one alike in its file, or else one that moved with its file.
+/// The errors that are new. Each known error cancels at most one: the error on the same line of text, or else
+/// a like one in the same file, or else one that moved with its file.
 pub(super) fn lacks(known: &[Known], errors: &[Diagnostic], folder: &Path) -> Vec<Diagnostic> {
     let mut news: Vec<(&Diagnostic, Known)> = errors.iter().zip(of(errors, folder)).collect();
     let mut spare = known.to_vec();

@@ -21,33 +21,51 @@ use driftgate_config::{Config, Probe, Step};
 
 const SNAPSHOTS: Documents<Snapshot> = Documents::of(DocumentKind::Snapshots);
 
+/// The result of running the pre-flight steps.
 #[derive(Debug, Serialize)]
 pub struct PreflightReport {
+    /// The verdict of the worst step. Taking a snapshot always passes.
     pub verdict: Verdict,
+    /// When the snapshot of known errors was taken. Null if there is none.
     pub snapshot_at: Option<Time>,
+    /// The result of each step.
     pub steps: Vec<StepReport>,
 }
 
+/// The result of one pre-flight step.
 #[derive(Debug, Serialize)]
 pub struct StepReport {
+    /// The step's name.
     pub name: String,
+    /// The step's command, or a description of its search. Empty if the step has changed since the snapshot.
     pub command: String,
+    /// Whether the step passed.
     pub result: StepResult,
+    /// Why the step has this result, in a few words.
     pub message: String,
+    /// The step's exit code. Null if it did not run to its end.
     pub exit_code: Option<u8>,
+    /// How long the step took, in seconds.
     pub duration_s: f64,
     /// The end of what it printed, which is shown and never stored.
     pub output: String,
+    /// How many of the step's errors are in the snapshot too.
     pub known_errors: usize,
+    /// The errors that the snapshot does not have.
     pub new_errors: Vec<Diagnostic>,
 }
 
+/// How a pre-flight step ended. The results are ordered from worst to best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum StepResult {
+    /// The step has a new error, or it exited with a failure that the snapshot does not have.
     Fail,
+    /// The step could not run, has changed since the snapshot, or failed in a way that may hide new errors.
     Undecided,
+    /// The step was not run, because a cheaper one had failed.
     Skipped,
+    /// The step has no new error.
     Pass,
 }
 
@@ -68,7 +86,7 @@ struct Before {
     errors: Vec<Known>,
 }
 
-/// It fails, and stores nothing, unless every step can run.
+/// Runs every step, and stores its errors as known. It fails, and stores nothing, unless every step can run.
 pub fn snapshot(api: &mut dyn Api, work: &Work, now: Time) -> Result<PreflightReport> {
     let config = api.config().clone();
     let (folder, mut steps, mut reports) = (steps_folder(&config, work)?, Vec::new(), Vec::new());
@@ -101,7 +119,7 @@ pub fn snapshot(api: &mut dyn Api, work: &Work, now: Time) -> Result<PreflightRe
     Ok(PreflightReport { verdict: Verdict::Pass, snapshot_at: Some(now), steps: reports })
 }
 
-/// It stops at the first step that fails, unless it `runs_all`.
+/// Runs the steps against the snapshot, cheapest first. It stops at the first failure unless it `runs_all`.
 pub fn check(api: &mut dyn Api, work: &Work, runs_all: bool, now: Time) -> Result<PreflightReport> {
     let config = api.config().clone();
     let (folder, snapshot) = (steps_folder(&config, work)?, snapshot_for(api, work)?);
@@ -167,7 +185,7 @@ pub(crate) fn has_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
     Ok(!api.config().preflight.is_empty() || snapshot_for(api, work)?.is_some())
 }
 
-/// The newer of the task's own and the one made for no task.
+/// The latest pre-flight verdict, whether it was recorded for this task or for no task.
 pub(crate) fn last_preflight(api: &mut dyn Api, work: &Work) -> Result<Option<Latest>> {
     let all =
         work.keys().into_iter().map(|key| PREFLIGHTS.get(api, &key)).collect::<Result<Vec<_>>>()?;

@@ -123,7 +123,7 @@ fn execute(
     Ok(Observed { exit_code, errors, early_stop: diagnostics::early_stop(&output), output })
 }
 
-/// It passes over what git ignores, and binary files.
+/// Searches the files for a pattern, and skips binary files and those that git ignores.
 fn search(
     pattern: &Regex,
     folder: &Path,

@@ -48,7 +48,8 @@ async fn serve(route: Arc<Route>, daemon: Arc<Daemon>, mut request: Request) -> 
         .await
 }
 
-/// A web page can send none of these types to another site without asking first.
+/// Reads a body of JSON, JSON lines or CSV. A browser sends none of these types to another site without a
+/// CORS preflight, which protects against forged requests.
 async fn text(daemon: &Daemon, request: Request) -> Result<String, Refusal> {
     let kind = request.headers().get(header::CONTENT_TYPE);
     let is_lines = kind.is_some_and(|kind| kind == "application/x-ndjson" || kind == "text/csv");

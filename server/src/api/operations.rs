@@ -47,7 +47,7 @@ async fn answer(
     let size = body.len();
     let (pool, sender) = match operation.name {
         "write" => {
-            // It waits among OTLP's batches, and must not keep an agent from its answer meanwhile.
+            // A write waits among OTLP's batches, so it uses their memory budget and leaves the gate's free.
             claim = daemon.budget.claim();
             claim.grow(size)?;
             let decode = move || operations::decode::<Write>(access.sender().into(), &body);

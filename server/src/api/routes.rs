@@ -24,7 +24,7 @@ use super::parameters::Arguments;
 use crate::process::now;
 use crate::refusal::{Kind, Refusal};
 
-/// What errors call it.
+/// The name of a request's body in error messages.
 const BODY: &str = "the body";
 const FILTERS: &[&str] = &["agent", "project", "model", "label", "since", "until"];
 

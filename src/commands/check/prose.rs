@@ -201,7 +201,7 @@ impl Prose<'_> {
         Ok(())
     }
 
-    /// The broken ones are findings, and are told as such.
+    /// Writes a cohort's assertions, except the broken ones, which are written as findings.
     fn write_assertions(&self, out: &mut dyn Write, cohort: &CohortReport) -> Result<()> {
         let own =
             || self.report.assertions.iter().filter(|checked| checked.cohort == cohort.cohort);
@@ -310,7 +310,7 @@ impl Prose<'_> {
     }
 }
 
-/// For a metric that used to be judged and no longer is.
+/// Says why a metric that used to be judged no longer is.
 fn why_not_judged(standing: &Standing, is_pinned: bool) -> Option<String> {
     match &standing.unknown {
         Some(unknown) => Some(format!(
@@ -328,7 +328,8 @@ fn why_not_judged(standing: &Standing, is_pinned: bool) -> Option<String> {
     }
 }
 
-/// A metric says how many sessions it needs only where that is over `needed`, which has been said.
+/// Writes the table of metrics. A row says how many sessions it needs only if that is more than `needed`,
+/// which has been printed already.
 fn write_standings(out: &mut dyn Write, standings: &[Standing], needed: usize) -> Result<()> {
     let mut table = Table::new(["METRIC", ">USUAL", ">LIMIT", "LAST SESSIONS", ""]);
     for standing in standings.iter().filter(|standing| standing.unknown.is_none()) {

@@ -1,4 +1,4 @@
-//! `check`'s verdict for a CI system.
+//! Turns the verdict of `check` into a report for CI systems.
 
 use driftgate_api::check::{CheckReport, CohortReport};
 use driftgate_detectors::assertions::Status;

@@ -98,7 +98,7 @@ fn synthetic() -> UserAttributes {
     UserAttributes { project: None, labels: [("synthetic".to_owned(), "true".to_owned())].into() }
 }
 
-/// Only for a person. The address has been printed, so it does not matter if there is no browser.
+/// Opens a browser if the output is a terminal. The address has been printed, so a failure does not matter.
 fn open(address: &str) {
     if std::io::stdout().is_terminal() {
         let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });

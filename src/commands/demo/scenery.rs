@@ -39,7 +39,7 @@ pub fn add(context: &Context, folder: &Path) -> Result<()> {
     rulings(api, now)
 }
 
-/// One that is halted in a loop, and one that is at work.
+/// Adds two runs under the gate: one that is halted in a loop, and one that is still working.
 fn gated_runs(api: &mut Local, reader: &Reader, now: Time) -> Result<()> {
     let read = |module: &&str| {
         (json!({"tool": "read", "arguments": {"path": format!("src/{module}/api.rs")}}), false)
@@ -72,7 +72,7 @@ fn gated_runs(api: &mut Local, reader: &Reader, now: Time) -> Result<()> {
     Ok(())
 }
 
-/// Two weeks of nights with the old model, and three with the new.
+/// Adds nightly suite runs: two weeks with the old model, and then a few nights with the new one.
 fn suite(api: &mut Local, folder: &Path, now: Time) -> Result<()> {
     let path = folder.join("shop-tasks.toml");
     std::fs::write(&path, "tasks = []")?;

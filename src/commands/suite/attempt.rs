@@ -103,7 +103,8 @@ impl Bench<'_> {
         Ok((!self.is_interrupted()).then(|| Ended { outcome, last_words: attempt.last_words() }))
     }
 
-    /// To open and close the store as a plain file would drop SQLite's locks.
+    /// Whether a path is left out of the working copy. The store is, because opening and closing it as a
+    /// plain file would drop SQLite's locks.
     fn leaves_out(&self, path: &Path) -> bool {
         self.context.store.files().iter().any(|file| file == path)
             || path == self.folder

@@ -1,4 +1,4 @@
-//! A suite's run, as people and CI systems see it.
+//! Turns the result of a suite run into a report for people and CI systems.
 
 use driftgate_detectors::compare::Movement;
 use driftgate_eval::suite::{Reason, SuiteReport};
