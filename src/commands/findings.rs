@@ -321,7 +321,7 @@ fn write_csv(out: &mut dyn Write, items: &[Item]) -> Result<()> {
         "because",
     ];
     let row = |item: &Item| {
-        let json = serde_json::to_value(item).unwrap_or_default();
+        let json = serde_json::to_value(FindingView::from(item)).unwrap_or_default();
         let ruled = item
             .history
             .iter()

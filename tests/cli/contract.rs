@@ -12,8 +12,16 @@ use crate::serve::daemon::Daemon;
 use crate::support::Home;
 
 /// Fields that tell when or where a reply was made.
-const UNSTABLE: [&str; 6] =
-    ["age_s", "time", "recorded_at", "accepted_at", "raised_at", "resume_command"];
+const UNSTABLE: [&str; 8] = [
+    "age_s",
+    "time",
+    "recorded_at",
+    "accepted_at",
+    "raised_at",
+    "resume_command",
+    "first_seen_at",
+    "last_seen_at",
+];
 
 struct Script {
     api: Box<dyn Api>,

@@ -65,7 +65,13 @@ fn no_content_leaves_the_laptop() {
         "tool_input": {"file_path": "src/0.rs", "content": "zebra body"}, "tool_response": "zebra output"});
     for (command, input) in [("ingest -", text), ("hook claude", payload.to_string())] {
         std::thread::scope(|scope| {
-            let sent = scope.spawn(|| crate::serve::daemon::take(&endpoint, 400).1);
+            let sent = scope.spawn(|| {
+                if command == "ingest -" {
+                    // It first asks which files an earlier release read.
+                    crate::serve::daemon::take_with(&endpoint, 200, "", b"[]");
+                }
+                crate::serve::daemon::take(&endpoint, 400).1
+            });
             laptop.feed(&mut laptop.command(&format!("{command} {server}")), input);
             let sent = String::from_utf8_lossy(&sent.join().unwrap()).into_owned();
             assert!(sent.contains("src/0.rs") && !sent.contains("zebra"), "{sent}");

@@ -134,7 +134,7 @@ fn only_what_the_person_typed_is_a_prompt() {
         .user("<bash-input>ls</bash-input>")
         .user("<command-name>/model</command-name>")
         .user("<ide_opened_file>a</ide_opened_file>")
-        .user("[IngestRequest interrupted by user for tool use]")
+        .user("[Request interrupted by user for tool use]")
         .line(queued("<task-notification>done</task-notification>"));
     expect(&read(&not_prompts), "prompts=0 interrupts=1");
     let prompts = not_prompts
@@ -148,11 +148,8 @@ fn only_what_the_person_typed_is_a_prompt() {
 #[test]
 fn a_subagent_counts_once_in_its_parent_from_its_file_or_from_progress_lines() {
     let parent = claude("s").user("go").respond(tool_use("task", "Agent", json!({})));
-    let child = parent
-        .subagent("a1")
-        .user("look around")
-        .read("a")
-        .user("[IngestRequest interrupted by user]");
+    let child =
+        parent.subagent("a1").user("look around").read("a").user("[Request interrupted by user]");
     let progress = |log: crate::logs::Log<crate::logs::Claude>, line: &Value| {
         log.line(json!({"type": "progress", "data": {"type": "agent_progress", "agentId": "a1", "message": line}}))
     };

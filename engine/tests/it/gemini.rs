@@ -33,7 +33,7 @@ fn a_refusal_and_a_cancellation_are_no_errors_and_their_message_is_no_model_call
     let log = going_on(&[
         stopped("a", "[Operation Cancelled] Reason: User denied execution."),
         stopped("b", "[Operation Cancelled] Reason: Operation cancelled"),
-        json!({"id": "c", "type": "info", "content": "IngestRequest cancelled."}),
+        json!({"id": "c", "type": "info", "content": "Request cancelled."}),
         json!({"id": "d", "type": "user", "content": "System: Potential loop detected."}),
         json!({"id": "e", "type": "gemini", "content": "[The previous response was interrupted before it completed.]", "tokens": null}),
     ]);

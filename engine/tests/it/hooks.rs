@@ -91,7 +91,7 @@ fn a_call_that_the_gate_refused_is_no_error_and_no_interrupt() {
         hook(&mut bench, Agent::ClaudeCode, 2100, bash("PreToolUse", "a", "make")).decision,
         Decision::Halt
     );
-    let log = log.result("a", Err("hook error")).user("[IngestRequest interrupted by user]");
+    let log = log.result("a", Err("hook error")).user("[Request interrupted by user]");
     bench.add("log.jsonl", log.to_string());
     expect(&read(&log), "tool_errors=1 interrupts=1");
     expect(&bench.only(), "tool_calls=1 tool_errors=0 interrupts=0");

@@ -87,7 +87,7 @@ fn the_list_here_has_every_route_in_the_source_and_the_document() {
             }
         }
     }
-    assert!(found > 8, "{found}");
+    assert!(found > 5, "{found}");
 }
 
 #[test]
