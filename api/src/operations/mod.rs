@@ -200,8 +200,10 @@ pub struct Operation {
     /// The JSON Schemas of its body and of its reply.
     pub schemas: fn(&mut SchemaGenerator) -> [Schema; 2],
     /// Reads a body, performs the operation for a caller, and returns the reply as JSON.
-    pub perform: fn(&mut dyn Api, Caller, &[u8]) -> Result<Vec<u8>>,
+    pub perform: Perform,
 }
+
+type Perform = fn(&mut dyn Api, Caller, &[u8]) -> Result<Vec<u8>>;
 
 /// Every operation.
 pub fn all() -> impl Iterator<Item = &'static Operation> {

@@ -177,6 +177,9 @@ fn subject(store: &dyn Store, config: &Config, request: &CheckRequest) -> Result
     Ok(subject)
 }
 
+/// A fault that was found in a session, as the ledger and the report each hold it.
+type Fault = (Entry, Finding);
+
 /// Holds the named sessions, or else the cohort's recent ones, against the assertions. Also returns their faults.
 fn inspect(
     store: &dyn Store,
@@ -186,7 +189,7 @@ fn inspect(
     filter: &Filter,
     request: &CheckRequest,
     now: Time,
-) -> Result<(Vec<Tested>, Vec<(Entry, Finding)>)> {
+) -> Result<(Vec<Tested>, Vec<Fault>)> {
     let further = request.assertions.iter().map(|portable| &portable.0);
     let wanted: Vec<Assertion> = config.assertions.iter().chain(further).cloned().collect();
     let recent = if named.is_none() && !wanted.is_empty() {

@@ -100,7 +100,7 @@ fn what_was_both_sent_and_logged_counts_once() {
 
     let (mut bench, now) = (Bench::new(), jiff::Timestamp::now());
     for request in sample("gate-events.jsonl").lines() {
-        crate::support::ask_gate(&mut bench.engine, None, &request, now.into());
+        crate::support::ask_gate(&mut bench.engine, None, request, now.into());
     }
     bench.add("events", sample("gate-events.jsonl"));
     assert_eq!(bench.only().readings, read(sample("gate-events.jsonl")).readings);
