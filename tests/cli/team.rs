@@ -66,11 +66,15 @@ fn no_content_leaves_the_laptop() {
     for (command, input) in [("ingest -", text), ("hook claude", payload.to_string())] {
         std::thread::scope(|scope| {
             let sent = scope.spawn(|| {
+                let mut sent = Vec::new();
                 if command == "ingest -" {
-                    // It first asks which files an earlier release read.
-                    crate::serve::daemon::take_with(&endpoint, 200, "", b"[]");
+                    // Its first two calls ask which files have been read.
+                    for _ in 0..2 {
+                        sent.extend(crate::serve::daemon::take_with(&endpoint, 200, "", b"[]").1);
+                    }
                 }
-                crate::serve::daemon::take(&endpoint, 400).1
+                sent.extend(crate::serve::daemon::take(&endpoint, 400).1);
+                sent
             });
             laptop.feed(&mut laptop.command(&format!("{command} {server}")), input);
             let sent = String::from_utf8_lossy(&sent.join().unwrap()).into_owned();
