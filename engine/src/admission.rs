@@ -233,7 +233,8 @@ impl<'a> Admission<'a> {
         part.given = given;
     }
 
-    /// Gives the session's start to facts that are dated far before it, so that it keeps its place in the history.
+    /// Moves facts that are dated long before the session's start up to that start, so that a bad
+    /// timestamp cannot move the session back in the history.
     fn keep_start(&self, part: &mut Part) {
         let root = part.part_of.as_ref().unwrap_or(&part.session);
         let Some(session) = self.placements.get(root).and_then(|it| it.summary.as_ref()) else {

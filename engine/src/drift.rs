@@ -120,7 +120,7 @@ impl<'a> Judge<'a> {
         let is_whole = filter.model.is_none() && filter.labels.is_empty() && filter.until.is_none();
         let mut backlog = store.backlog(group, is_whole.then_some(self.digest))?;
         Filter { since: None, ..filter.clone() }.narrow(&mut backlog.sessions);
-        tracing::debug!("judging {} sessions of {group:?}", backlog.sessions.len());
+        tracing::debug!(group.agent, group.project, sessions = backlog.sessions.len(), "judging");
         let mut histories = match self.resume(&backlog) {
             Some(histories) => histories,
             None => {

@@ -66,3 +66,12 @@ fn a_daemon_s_pages_and_scrapes_answer_under_another_writer_s_lock() {
     }
     assert_eq!(daemon.api("sessions?limit=100").as_array().unwrap().len(), 34);
 }
+
+#[test]
+fn queries_answer_on_a_locked_backup_which_is_not_in_wal_mode_yet() {
+    let home = Home::with_history(3, 0);
+    home.ok("backup copy.db");
+    let copy = Connection::open(home.path("copy.db")).unwrap();
+    copy.execute_batch("BEGIN IMMEDIATE").unwrap();
+    assert_eq!(home.json("sessions --db copy.db"), home.json("sessions"));
+}

@@ -41,7 +41,8 @@ impl<'a> Naming<'a> {
         session
     }
 
-    /// An alias for the folder's own name outranks a fold, so `login = "login"` undoes one.
+    /// The project that the session's folder was found to be a checkout of. It is `None` if the folder's
+    /// name has an alias, so that `login = "login"` keeps the folder a project of its own.
     fn fold_of(&self, Session { checkout, .. }: &Session) -> Option<&String> {
         let project = self.folds.get(checkout.folder.as_ref()?)?;
         let has_alias = self.aliases.of(checkout.project.as_ref()?).is_some();

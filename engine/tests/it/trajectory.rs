@@ -1,4 +1,4 @@
-//! The definitions of the metrics that depend on the order of steps.
+//! The definitions of the metrics, tested on small sessions.
 
 use serde_json::json;
 

@@ -40,7 +40,12 @@ pub struct SqliteStore {
 impl SqliteStore {
     /// Opens the store, creating it or migrating it if necessary.
     pub fn open(path: &Path) -> Result<Self> {
-        let connection = connect(path).map_err(|error| explain(error, path))?;
+        Self::open_within(path, TIMEOUT)
+    }
+
+    /// Opens the store, unless a lock holds up its migration or its switch to WAL mode for longer than `wait`.
+    fn open_within(path: &Path, wait: Duration) -> Result<Self> {
+        let connection = connect(path, wait).map_err(|error| explain(error, path))?;
         Ok(Self {
             connection,
             file: Some((path.to_owned(), get_file_id(path).ok())),
@@ -70,7 +75,8 @@ impl SqliteStore {
         if is_read_only(path) {
             return Self::open_read_only(path);
         }
-        Self::open(path).or_else(|error| Self::open_read_only(path).map_err(|_| error))
+        Self::open_within(path, Duration::from_millis(500))
+            .or_else(|error| Self::open_read_only(path).map_err(|_| error))
     }
 
     /// Opens an existing store for queries. It never changes the store, and does not wait for a
@@ -95,7 +101,7 @@ impl SqliteStore {
 
     /// Creates an empty store that lasts until it is dropped.
     pub fn in_memory() -> Result<Self> {
-        let connection = prepare(Connection::open_in_memory()?, Path::new(":memory:"))?;
+        let connection = prepare(Connection::open_in_memory()?, Path::new(":memory:"), TIMEOUT)?;
         Ok(Self { connection, file: None, is_patient: true })
     }
 
@@ -106,7 +112,11 @@ impl SqliteStore {
             StepResult::Done => {}
             _ => return Err(Error::Refused("the store is locked; try again".to_owned())),
         }
-        Ok(Self { connection: prepare(copy, Path::new(":memory:"))?, file: None, is_patient: true })
+        Ok(Self {
+            connection: prepare(copy, Path::new(":memory:"), TIMEOUT)?,
+            file: None,
+            is_patient: true,
+        })
     }
 
     /// Runs `work`, in which a lock is waited for only so long.
@@ -167,10 +177,10 @@ fn explain(error: Error, path: &Path) -> Error {
     }
 }
 
-fn connect(path: &Path) -> Result<Connection> {
+fn connect(path: &Path, wait: Duration) -> Result<Connection> {
     create_privately(path).map_err(|error| cannot_open(path, error))?;
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    prepare(Connection::open_with_flags(path, flags)?, path)
+    prepare(Connection::open_with_flags(path, flags)?, path, wait)
 }
 
 /// Connects as an ordinary reader if it can, and otherwise without locks.
@@ -240,12 +250,12 @@ fn tune(connection: &Connection) -> Result<()> {
 }
 
 /// Sets a connection up for writing, and runs the migrations that the store lacks.
-fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
-    connection.busy_timeout(TIMEOUT)?;
+fn prepare(mut connection: Connection, path: &Path, wait: Duration) -> Result<Connection> {
+    connection.busy_timeout(wait)?;
     // Checked before anything is written, so that a file which is not ours stays as it is.
     let is_current = version(&connection, path)? == MIGRATIONS.len();
     tune(&connection)?;
-    enable_wal(&connection)?;
+    enable_wal(&connection, wait)?;
     // A power cut may lose the last commits. Their file offsets are lost with them, so those parts
     // of the files are read again.
     sync_commits(&connection, false)?;
@@ -259,6 +269,7 @@ fn prepare(mut connection: Connection, path: &Path) -> Result<Connection> {
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
         transaction.commit()?;
     }
+    connection.busy_timeout(TIMEOUT)?;
     Ok(connection)
 }
 
@@ -295,8 +306,8 @@ fn version(connection: &Connection, path: &Path) -> Result<usize> {
 
 /// Switches to WAL mode. It retries, because SQLite refuses one of two processes that switch at
 /// once.
-fn enable_wal(connection: &Connection) -> rusqlite::Result<()> {
-    let deadline = Instant::now() + TIMEOUT;
+fn enable_wal(connection: &Connection, wait: Duration) -> rusqlite::Result<()> {
+    let deadline = Instant::now() + wait;
     loop {
         match connection.pragma_update(None, "journal_mode", "WAL") {
             Err(error)

@@ -188,7 +188,7 @@ fn files_after_script<'a>(
     let mut operands = operands(arguments, &[script_flags, valued].concat());
     // On macOS the suffix of `sed -i .bak` is a word of its own.
     operands.retain(|word| !matches!(&*word.text, ".bak" | ".orig" | ".tmp"));
-    // A script or a variable that is taken for a file would be stored as its path.
+    // Leave out scripts such as `s/a/b/` and assignments. A path is stored as it is, and these may hold private text.
     let is_file = |word: &&Word| {
         let is_substitution = matches!(word.text.as_bytes(), [b's', sign, ..]
             if !sign.is_ascii_alphanumeric() && word.text.bytes().filter(|it| it == sign).count() == 3);
