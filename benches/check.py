@@ -18,6 +18,8 @@ from pathlib import Path
 START = datetime(2024, 1, 1, tzinfo=UTC)
 # More than the sessions between two checkpoints, so that saving one is part of the mean.
 NEW_SESSIONS = 50
+# The sessions have fixed dates, which would otherwise be too old for a verdict.
+CHECK = ("check", "--max-age", "5000w")
 
 
 def write_session(folder: Path, number: int, projects: int, is_bad: bool = False) -> Path:
@@ -71,14 +73,14 @@ def main() -> None:
             for number in range(written, size):
                 write_session(logs, number, options.projects)
             milliseconds(home, binary, "ingest", logs)
-            check = statistics.median(milliseconds(home, binary, "check") for _ in range(7))
+            check = statistics.median(milliseconds(home, binary, *CHECK) for _ in range(7))
             written = size + NEW_SESSIONS + 3
             new = [
-                milliseconds(home, binary, "check", write_session(logs, at, 1, at >= written - 3))
+                milliseconds(home, binary, *CHECK, write_session(logs, at, 1, at >= written - 3))
                 for at in range(size, written)
             ]
-            degraded = statistics.median(milliseconds(home, binary, "check") for _ in range(7))
-            retuned = milliseconds(home, binary, "check", "--config", "retuned.toml")
+            degraded = statistics.median(milliseconds(home, binary, *CHECK) for _ in range(7))
+            retuned = milliseconds(home, binary, *CHECK, "--config", "retuned.toml")
             figures = [size, check, statistics.mean(new[:NEW_SESSIONS]), degraded, retuned]
             if options.ccusage:
                 peer = options.ccusage.resolve()
