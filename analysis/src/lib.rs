@@ -21,4 +21,4 @@ pub mod trajectory;
 mod word_list;
 mod work;
 
-pub use summary::{stamp, summarize};
+pub use summary::{analysis_version, summarize};

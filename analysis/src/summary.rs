@@ -15,10 +15,10 @@ const VERSION: u64 = 5;
 
 /// The analysis version: a digest of all that a summary depends on besides its facts. A summary stored under
 /// another version is stale.
-pub fn stamp(prices: &Prices) -> Digest {
+pub fn analysis_version(prices: &Prices) -> Digest {
     metrics::ALL
         .iter()
-        .fold(prices.digest().and_number(VERSION), |stamp, metric| stamp.and(metric.name))
+        .fold(prices.digest().and_number(VERSION), |digest, metric| digest.and(metric.name))
 }
 
 /// Measures every metric on a trajectory, and adds the session's project, model and labels.
@@ -27,7 +27,7 @@ pub fn stamp(prices: &Prices) -> Digest {
 pub fn summarize(
     key: SessionKey,
     trajectory: &Trajectory,
-    given: UserAttributes,
+    user_attributes: UserAttributes,
     sources: Vec<Source>,
     passed: Option<bool>,
 ) -> Option<Session> {
@@ -46,14 +46,14 @@ pub fn summarize(
     }
 
     let contexts = || trajectory.contexts.iter();
-    let checkout = crate::project::checkout(trajectory, given.project);
+    let checkout = crate::project::checkout(trajectory, user_attributes.project);
     let user =
         checkout.folder.as_deref().and_then(path::home).and_then(path::name).map(str::to_owned);
     let mode = contexts().find_map(|context| context.mode).map(|mode| mode.to_string());
     let automatic = [("user", user), ("mode", mode)]
         .into_iter()
         .filter_map(|(key, value)| Some((key.to_owned(), value?)));
-    let labels: Labels = automatic.chain(given.labels).collect();
+    let labels: Labels = automatic.chain(user_attributes.labels).collect();
 
     let run =
         MeasuredRun { trajectory, labels: &labels, is_attended: key.is_attended(&labels), passed };

@@ -17,7 +17,7 @@ pub trait FileSink: Sink {
     /// Makes `session` part of `parent`, and overrules any parent that [`Sink::part_of`] gave it.
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
     /// Sets the project and labels that the file states for a session.
-    fn give(&mut self, session: &SessionKey, given: &UserAttributes);
+    fn give(&mut self, session: &SessionKey, user_attributes: &UserAttributes);
 }
 
 /// Where the records come from.

@@ -22,8 +22,8 @@ impl Aliases {
     }
 
     /// Adds the aliases to the digest that is the analysis version.
-    pub fn stamped(&self, stamp: Digest) -> Digest {
-        self.0.iter().fold(stamp, |stamp, (old, new)| stamp.and(old).and(new))
+    pub fn added_to(&self, digest: Digest) -> Digest {
+        self.0.iter().fold(digest, |digest, (old, new)| digest.and(old).and(new))
     }
 }
 

@@ -136,8 +136,8 @@ struct File {
 
 impl Config {
     /// The analysis version: a digest of all that a summary depends on besides its facts.
-    pub fn stamp(&self) -> Digest {
-        self.aliases.stamped(driftgate_analysis::stamp(&self.prices))
+    pub fn analysis_version(&self) -> Digest {
+        self.aliases.added_to(driftgate_analysis::analysis_version(&self.prices))
     }
 
     /// What reduces events to facts under these settings.

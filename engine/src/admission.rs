@@ -58,7 +58,7 @@ pub fn annotate(
     store: &mut dyn Store,
     config: &Config,
     sessions: &[SessionKey],
-    given: &UserAttributes,
+    user_attributes: &UserAttributes,
     sender: Sender,
     now: Time,
 ) -> Result<()> {
@@ -67,8 +67,8 @@ pub fn annotate(
         let mut admission = Admission::new(store, settings, now);
         admission.load(sessions)?;
         for session in sessions {
-            let kept = admission.confine(given.clone(), session, Source::File);
-            if kept.clone().under(given) != kept {
+            let kept = admission.confine(user_attributes.clone(), session, Source::File);
+            if kept.clone().under(user_attributes) != kept {
                 return Err(Error::invalid(format!(
                     "it takes a token with the scope admin to give the session {} another project, task or cohort",
                     session.id
@@ -76,7 +76,7 @@ pub fn annotate(
             }
         }
     }
-    Ok(store.annotate(sessions, given)?)
+    Ok(store.annotate(sessions, user_attributes)?)
 }
 
 /// Applies the admission rules during one write, and caches what they look up in the store.
@@ -141,7 +141,7 @@ impl<'a> Admission<'a> {
         }
         batch.parts = parts;
         if sender == Sender::Agent {
-            batch.given = UserAttributes::default();
+            batch.user_attributes = UserAttributes::default();
         }
         Ok(())
     }
@@ -149,7 +149,8 @@ impl<'a> Admission<'a> {
     /// The key under which a project's session with this id is stored.
     pub fn key_in(&mut self, key: &SessionKey, project: &str) -> Result<SessionKey> {
         self.load(std::slice::from_ref(key))?;
-        let is_taken = self.placements[key].given.project.as_ref().is_some_and(|it| it != project);
+        let is_taken =
+            self.placements[key].user_attributes.project.as_ref().is_some_and(|it| it != project);
         // A coding agent's ids are unique, and its hooks and its files may name different projects.
         if !is_taken || Agent::ALL.iter().any(|agent| agent.name() == key.agent) {
             return Ok(key.clone());
@@ -161,15 +162,17 @@ impl<'a> Admission<'a> {
 
     /// Gives a part an id of its own if another project has a session with its id.
     fn separate(&mut self, part: &mut Part, batch: &Batch, sender: Sender) -> Result<()> {
-        let Some(project) = batch.given.project.clone().or(part.given.project.clone()) else {
+        let Some(project) =
+            batch.user_attributes.project.clone().or(part.user_attributes.project.clone())
+        else {
             return Ok(());
         };
         part.part_of = part.part_of.as_ref().map(|it| self.key_in(it, &project)).transpose()?;
         let key = self.key_in(&part.session, &project)?;
-        let is_renaming =
-            batch.given.project.is_some() && (sender == Sender::Owner || batch.file.is_some());
+        let is_renaming = batch.user_attributes.project.is_some()
+            && (sender == Sender::Owner || batch.file.is_some());
         if key == part.session
-            || (self.placements[&key].given.project.is_none()
+            || (self.placements[&key].user_attributes.project.is_none()
                 && self.is_stored(part, batch, is_renaming)?)
         {
             return Ok(());
@@ -208,14 +211,14 @@ impl<'a> Admission<'a> {
     }
 
     fn keep_in_cohort(&mut self, part: &mut Part, batch: &Batch, sender: Sender) {
-        let mut given = std::mem::take(&mut part.given);
+        let mut user_attributes = std::mem::take(&mut part.user_attributes);
         if sender == Sender::Agent {
-            given = given.under(&batch.given);
+            user_attributes = user_attributes.under(&batch.user_attributes);
             part.part_of.take_if(|parent| !self.may_adopt(parent, &part.session, batch.source));
         }
         // The user's project and labels go to the root of the session tree.
         for key in [&part.session].into_iter().chain(&part.part_of) {
-            given = self.confine(given, key, batch.source);
+            user_attributes = self.confine(user_attributes, key, batch.source);
         }
         let root = part.part_of.as_ref().unwrap_or(&part.session);
         let has_no_project =
@@ -227,10 +230,10 @@ impl<'a> Admission<'a> {
                 }
             }
         }
-        let project = batch.given.project.as_ref().filter(|_| sender == Sender::Owner);
-        let named = &mut self.placements.entry(root.clone()).or_default().given.project;
-        *named = project.or(given.project.as_ref()).cloned().or(named.take());
-        part.given = given;
+        let project = batch.user_attributes.project.as_ref().filter(|_| sender == Sender::Owner);
+        let named = &mut self.placements.entry(root.clone()).or_default().user_attributes.project;
+        *named = project.or(user_attributes.project.as_ref()).cloned().or(named.take());
+        part.user_attributes = user_attributes;
     }
 
     /// Moves facts that are dated long before the session's start up to that start, so that a bad
@@ -250,21 +253,27 @@ impl<'a> Admission<'a> {
     /// nor can the cohort once the session may have been judged.
     fn confine(
         &self,
-        mut given: UserAttributes,
+        mut user_attributes: UserAttributes,
         key: &SessionKey,
         source: Source,
     ) -> UserAttributes {
         if let Some(session) = self.settled(key, source) {
             // The cohort's values are set explicitly, or a folder in a late event could change them.
-            given.project = session.checkout.project.clone().or_else(|| session.project.clone());
+            user_attributes.project =
+                session.checkout.project.clone().or_else(|| session.project.clone());
             for label in self.cohort_labels() {
-                given.labels.remove(label);
+                user_attributes.labels.remove(label);
                 let kept = session.labels.get_key_value(label);
-                given.labels.extend(kept.map(|(key, value)| (key.clone(), value.clone())));
+                user_attributes
+                    .labels
+                    .extend(kept.map(|(key, value)| (key.clone(), value.clone())));
             }
         }
-        let named = self.placements.get(key).and_then(|it| it.given.project.clone());
-        UserAttributes { project: named.or(given.project), labels: given.labels }
+        let named = self.placements.get(key).and_then(|it| it.user_attributes.project.clone());
+        UserAttributes {
+            project: named.or(user_attributes.project),
+            labels: user_attributes.labels,
+        }
     }
 
     /// Whether neither session would change its cohort if `child` became part of `parent`.
@@ -272,11 +281,12 @@ impl<'a> Admission<'a> {
         let [is_parent_settled, is_child_settled] =
             [parent, child].map(|key| self.settled(key, source).is_some());
         let values = |key: &SessionKey| {
-            let Placement { given, summary } =
+            let Placement { user_attributes, summary } =
                 self.placements.get(key).cloned().unwrap_or_default();
             let summary =
                 summary.map(|it| UserAttributes { project: it.project, labels: it.labels });
-            let UserAttributes { project, labels } = summary.unwrap_or_default().under(&given);
+            let UserAttributes { project, labels } =
+                summary.unwrap_or_default().under(&user_attributes);
             let labels = self.cohort_labels().map(|label| labels.get(label).cloned());
             labels.chain([project]).collect::<Vec<_>>()
         };
@@ -309,8 +319,8 @@ impl<'a> Admission<'a> {
 /// Whether a part says anything about where its session belongs.
 fn may_move(part: &Part, batch: &Batch, sender: Sender) -> bool {
     let is_context = |fact: &Fact| matches!(&fact.kind, FactKind::Context(it) if it.cwd.is_some());
-    part.given != UserAttributes::default()
-        || batch.given != UserAttributes::default()
+    part.user_attributes != UserAttributes::default()
+        || batch.user_attributes != UserAttributes::default()
         || (sender == Sender::Agent
             && (part.part_of.is_some() || part.facts.iter().any(is_context)))
 }

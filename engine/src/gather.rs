@@ -17,9 +17,9 @@ pub(crate) struct Gatherer<'a> {
     /// The index of the part that was used last, which is nearly always the one wanted next.
     current: usize,
     /// The parts that have been given a project or labels. Two projects may each have a session with one id.
-    given: Vec<Part>,
-    /// Each session's indexes in `given`, with the most recently used one last.
-    given_places: HashMap<SessionKey, Vec<usize>>,
+    attributed: Vec<Part>,
+    /// Each session's indexes in `attributed`, with the most recently used one last.
+    attributed_places: HashMap<SessionKey, Vec<usize>>,
     /// The repository of each working folder that has been looked up.
     repositories: HashMap<String, Option<String>>,
     instructions: HashMap<String, Option<(Digest, Time)>>,
@@ -32,8 +32,8 @@ impl<'a> Gatherer<'a> {
             parts: Vec::new(),
             places: HashMap::new(),
             current: 0,
-            given: Vec::new(),
-            given_places: HashMap::new(),
+            attributed: Vec::new(),
+            attributed_places: HashMap::new(),
             repositories: HashMap::new(),
             instructions: HashMap::new(),
         }
@@ -42,7 +42,7 @@ impl<'a> Gatherer<'a> {
     /// Takes what has been gathered since the last call, without duplicates.
     pub fn take(&mut self) -> Vec<Part> {
         self.places.clear();
-        self.given_places.clear();
+        self.attributed_places.clear();
         let finish = |mut part: Part| {
             // An evaluator may name the session by its id alone.
             let own_id = Lineage::Holding(Digest::of(&part.session.id));
@@ -50,7 +50,7 @@ impl<'a> Gatherer<'a> {
             Part { facts: merge(part.facts), ..part }
         };
         self.parts.retain(|part| *part != Part::new(part.session.clone()));
-        self.given.drain(..).chain(self.parts.drain(..)).map(finish).collect()
+        self.attributed.drain(..).chain(self.parts.drain(..)).map(finish).collect()
     }
 
     fn part(&mut self, session: &SessionKey) -> &mut Part {
@@ -77,12 +77,12 @@ impl Sink for Gatherer<'_> {
                 self.repositories.entry(cwd.clone()).or_insert_with(|| repository::of_folder(cwd)),
             );
         }
-        let given = instructions_of(session, &fact, |cwd| {
+        let instructions = instructions_of(session, &fact, |cwd| {
             *self.instructions.entry(cwd.to_owned()).or_insert_with(|| instructions::in_folder(cwd))
         });
         let facts = &mut self.part(session).facts;
         facts.push(fact);
-        facts.extend(given);
+        facts.extend(instructions);
     }
 
     fn lineage(&mut self, session: &SessionKey, lineage: Lineage) {
@@ -104,25 +104,29 @@ impl FileSink for Gatherer<'_> {
     }
 
     /// Sets a project and labels on the session's facts that have arrived since the last call.
-    fn give(&mut self, session: &SessionKey, given: &UserAttributes) {
+    fn give(&mut self, session: &SessionKey, user_attributes: &UserAttributes) {
         let news = std::mem::replace(self.part(session), Part::new(session.clone()));
-        let places = self.given_places.entry(session.clone()).or_default();
-        let fits = |place: &usize| match (&self.given[*place].given.project, &given.project) {
+        let places = self.attributed_places.entry(session.clone()).or_default();
+        let fits = |place: &usize| match (
+            &self.attributed[*place].user_attributes.project,
+            &user_attributes.project,
+        ) {
             (Some(known), Some(named)) => known == named,
             _ => true,
         };
-        let place = places.iter().rposition(fits).map_or(self.given.len(), |at| places.remove(at));
+        let place =
+            places.iter().rposition(fits).map_or(self.attributed.len(), |at| places.remove(at));
         places.push(place);
-        if place == self.given.len() {
-            self.given.push(Part::new(session.clone()));
+        if place == self.attributed.len() {
+            self.attributed.push(Part::new(session.clone()));
         }
-        let part = &mut self.given[place];
+        let part = &mut self.attributed[place];
         part.facts.extend(news.facts);
         part.lineage.extend(news.lineage);
         if news.moves || (news.part_of.is_some() && !part.moves) {
             (part.part_of, part.moves) = (news.part_of, news.moves);
         }
-        part.given = std::mem::take(&mut part.given).under(given);
+        part.user_attributes = std::mem::take(&mut part.user_attributes).under(user_attributes);
     }
 }
 
@@ -140,6 +144,6 @@ pub(crate) fn instructions_of(
     };
     let (digest, _) =
         look_up(context.cwd.as_deref()?).filter(|(_, written)| *written < fact.time)?;
-    let (given, _) = fact.clone().with(FactKind::Instructions(digest));
-    Some(Fact { id: digest.and(&session.id), node: None, ..given })
+    let (instructions, _) = fact.clone().with(FactKind::Instructions(digest));
+    Some(Fact { id: digest.and(&session.id), node: None, ..instructions })
 }

@@ -62,7 +62,8 @@ impl Message {
         logs.retain(|path| path.is_absolute() && path.exists());
         if !logs.is_empty() {
             let inputs = Inputs::AgentFolders(logs);
-            let request = IngestRequest { inputs, given: self.attributes(), reread: false };
+            let request =
+                IngestRequest { inputs, user_attributes: self.attributes(), reread: false };
             reader.read(api, &request, &mut |_, _| {})?;
         }
         match self.request(reader.server_url()) {
@@ -106,12 +107,16 @@ impl Message {
         let kind = FactKind::Context(context);
         let context =
             Fact { id, time, seq: 0, thread: None, node: None, echo: false, kind, inside: None };
-        let given =
+        let instructions =
             self.has_prompt().then(|| instructions_of(session, &context, instructions::in_folder));
         Some(GateRequest {
             session: session.clone(),
             parent: parent.clone(),
-            facts: [context].into_iter().chain(given.flatten()).chain(self.facts.clone()).collect(),
+            facts: [context]
+                .into_iter()
+                .chain(instructions.flatten())
+                .chain(self.facts.clone())
+                .collect(),
             attributes: self.attributes(),
             can_warn: self.can_warn,
             server,

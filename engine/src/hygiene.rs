@@ -112,10 +112,10 @@ fn parts(store: &dyn Store, config: &Config, roles: Roles) -> Result<Vec<Part>> 
     let mut parts = Vec::new();
     for (key, roles) in roles {
         let Some(record) = store.record(&key)? else { continue };
-        let kin = record.kin.iter().map(|(key, _)| key.clone()).collect();
+        let forks = record.forks.iter().map(|(key, _)| key.clone()).collect();
         let (session, trajectory) = summaries::measure(&key, record, None, &config.prices);
         let session = session.filter(|_| !trajectory.is_pruned).map(|it| naming.apply(it));
-        parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, kin)));
+        parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, forks)));
     }
     parts.sort_by_key(|part| part.session.started_at);
     // A review is often made in a clone, which is a project of another name.

@@ -32,6 +32,7 @@ mod maintenance;
 mod open;
 pub mod otlp;
 mod outcomes;
+mod outdated;
 mod pages;
 mod projects;
 mod query;

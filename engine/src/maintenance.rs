@@ -20,8 +20,8 @@ pub fn prune(store: &mut dyn Store, config: &Config, before: Time, dry_run: bool
     if !dry_run {
         enter_faults(store, config, before)?;
     }
-    let stamp = config.stamp();
-    Ok(store.prune(Pruning { before, stamp, dry_run })?)
+    let analysis_version = config.analysis_version();
+    Ok(store.prune(Pruning { before, analysis_version, dry_run })?)
 }
 
 /// Lets a later prune know the `[prices]` under which this store's costs are seen.

@@ -61,7 +61,10 @@ impl ResourceSink for Batcher<'_> {
         self.gatherer.moves_to(session, parent);
     }
 
-    fn end_resource(&mut self, ResourceSummary { agent, given, records, used }: ResourceSummary) {
+    fn end_resource(
+        &mut self,
+        ResourceSummary { agent, user_attributes, records, used }: ResourceSummary,
+    ) {
         if records > 0 {
             let (route, now) = (self.signal.to_string(), self.now);
             let sighting = SourceActivity {
@@ -76,7 +79,7 @@ impl ResourceSink for Batcher<'_> {
                 source: Source::Otlp,
                 file: None,
                 parts: self.gatherer.take(),
-                given,
+                user_attributes,
                 sighting: Some(sighting),
             });
         }

@@ -32,7 +32,7 @@ pub(crate) fn refresh_or_copy(
     store: &mut dyn Store,
     config: &Config,
 ) -> Result<Option<Box<dyn Store>>> {
-    if store.stale(config.stamp())?.is_empty() {
+    if store.stale(config.analysis_version())?.is_empty() {
         return Ok(None);
     }
     let saved = store.is_writable().then(|| refresh(store, config));
@@ -41,7 +41,7 @@ pub(crate) fn refresh_or_copy(
     }
     let Some(mut copy) = store.private_copy()? else { return saved.transpose().map(|_| None) };
     tracing::debug!("the store cannot be written, so the query works on a copy in memory");
-    let stale = copy.stale(config.stamp())?;
+    let stale = copy.stale(config.analysis_version())?;
     summarize(&mut *copy, &stale, config)?;
     Ok(Some(copy))
 }
@@ -55,7 +55,7 @@ pub(crate) fn refresh_all_but(
     /// Threads that find the same sessions stale take turns, so that each is summarised once.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut stale = store.stale(config.stamp())?;
+    let mut stale = store.stale(config.analysis_version())?;
     if !growing.is_empty() {
         let growing = store.sessions_of(&[], growing)?;
         stale.retain(|key| growing.binary_search(key).is_err());
@@ -77,7 +77,7 @@ pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], config: &Con
             summaries.push(Summary { key: key.clone(), revision, session });
         })?;
         Renames::record(store, &summaries)?;
-        store.save_summaries(config.stamp(), &summaries)?;
+        store.save_summaries(config.analysis_version(), &summaries)?;
     }
     Ok(())
 }
@@ -85,17 +85,18 @@ pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], config: &Con
 /// A session that was pruned keeps the figures that it had, unless all of it has been read again.
 fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session> {
     let Some(mut kept) = record.pruned.clone() else { return measure(key, record, None, prices).0 };
-    let (given, passed) = (record.given.clone(), record.passed);
+    let (user_attributes, passed) = (record.user_attributes.clone(), record.passed);
     let (session, trajectory) = measure(key, record, None, prices);
     if !trajectory.is_pruned {
         return session;
     }
-    if given.project.is_some() {
+    if user_attributes.project.is_some() {
         kept.checkout.named_by = NamedBy::User;
     }
     // An earlier release kept no checkout.
-    kept.checkout.project = given.project.or(kept.checkout.project).or(kept.project.take());
-    kept.labels.extend(given.labels);
+    kept.checkout.project =
+        user_attributes.project.or(kept.checkout.project).or(kept.project.take());
+    kept.labels.extend(user_attributes.labels);
     kept.ended_at = kept.ended_at.max(trajectory.ended_at);
     let run = MeasuredRun {
         trajectory: &trajectory,
@@ -128,21 +129,22 @@ pub(crate) fn measure(
     let sources: BTreeSet<Source> = record.chunks.iter().map(|chunk| chunk.source).collect();
     let mut facts = reconcile(record.chunks);
     undate_future(&mut facts, jiff::Timestamp::now().into());
-    let kin: Vec<(SessionKey, Vec<Fact>)> =
-        record.kin.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
-    let kin: Vec<Relative<'_>> = kin.iter().map(|(key, facts)| Relative { key, facts }).collect();
-    let mut uncounted = forks::inherited(Relative { key, facts: &facts }, &kin);
+    let forks: Vec<(SessionKey, Vec<Fact>)> =
+        record.forks.into_iter().map(|(key, chunks)| (key, reconcile(chunks))).collect();
+    let forks: Vec<Relative<'_>> =
+        forks.iter().map(|(key, facts)| Relative { key, facts }).collect();
+    let mut uncounted = forks::inherited(Relative { key, facts: &facts }, &forks);
     uncounted.extend(facts.iter().filter(|fact| Some(fact.time) <= after).map(|fact| fact.id));
-    scoring::claim(key, &mut facts, &kin);
+    scoring::claim(key, &mut facts, &forks);
     let mut trajectory = Trajectory::new(facts, &uncounted, prices);
     let mut session = driftgate_analysis::summarize(
         key.clone(),
         &trajectory,
-        record.given,
+        record.user_attributes,
         sources.into_iter().collect(),
         record.passed,
     );
-    if let (Some(session), Some(relative)) = (&mut session, kin.iter().map(|it| it.key).min()) {
+    if let (Some(session), Some(relative)) = (&mut session, forks.iter().map(|it| it.key).min()) {
         session.work.conversation = Some(Digest::of(&relative.min(key).id));
     }
     trajectory.is_pruned =

@@ -27,8 +27,9 @@ impl FactSink {
     pub fn measure(self, source: Source) {
         let facts = reconcile(vec![Chunk { source, facts: self.0 }]);
         let trajectory = Trajectory::new(facts, &Default::default(), &PRICES);
-        let (key, given) = (SessionKey::default(), UserAttributes::default());
-        let session = driftgate_analysis::summarize(key, &trajectory, given, vec![source], None);
+        let (key, user_attributes) = (SessionKey::default(), UserAttributes::default());
+        let session =
+            driftgate_analysis::summarize(key, &trajectory, user_attributes, vec![source], None);
         assert!(session.is_none_or(|session| session.started_at <= session.ended_at));
     }
 }

@@ -1,7 +1,4 @@
 //! What travels from a source to the store in one atomic write.
-//!
-//! Batches go between machines that run different releases, so add a field only at the end of its
-//! struct, and with a default.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -21,7 +18,7 @@ pub struct Batch {
     /// The facts, by session.
     pub parts: Vec<Part>,
     /// The user's project and labels for every session in the batch.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     /// A record that the agent was heard from, even if that gave no facts.
     pub sighting: Option<SourceActivity>,
 }
@@ -110,7 +107,7 @@ pub struct Part {
     /// Whether to drop the facts that the batch's file gave this session before.
     pub replaces: bool,
     /// The project and labels of this session alone. Those of the batch override them.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     /// The facts already encoded, in which case `facts` is empty. It is never serialised.
     #[serde(skip)]
     pub packed: Option<Packed>,
@@ -136,7 +133,7 @@ impl Part {
             facts: Vec::new(),
             lineage: Vec::new(),
             replaces: false,
-            given: UserAttributes::default(),
+            user_attributes: UserAttributes::default(),
             packed: None,
         }
     }

@@ -94,7 +94,10 @@ fn a_batch_survives() {
                 was_rewritten: false,
             }),
             parts: vec![part],
-            given: UserAttributes { project: None, labels: [("a".into(), "b".into())].into() },
+            user_attributes: UserAttributes {
+                project: None,
+                labels: [("a".into(), "b".into())].into(),
+            },
             sighting: None,
         });
     }

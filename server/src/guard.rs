@@ -44,6 +44,7 @@ pub(crate) async fn admit(
             next.run(request).await
         }
         Err(refusal) => {
+            tracing::debug!("refused {} {}: {refusal:?}", request.method(), request.uri().path());
             let protocol = Protocol::of(request.headers()).unwrap_or(Protocol::Json);
             body::discard(request.into_body());
             refusal.reply(protocol)

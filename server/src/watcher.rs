@@ -169,7 +169,7 @@ impl Watcher {
     fn read(&mut self, paths: Vec<PathBuf>) -> Option<Vec<SessionKey>> {
         let request = IngestRequest {
             inputs: Inputs::AgentFolders(paths),
-            given: UserAttributes::default(),
+            user_attributes: UserAttributes::default(),
             reread: false,
         };
         let (report, changed) = match self.reader.read(&mut self.store, &request, &mut |_, _| {}) {

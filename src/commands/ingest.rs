@@ -45,17 +45,21 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     } else {
         Inputs::Named(options.paths)
     };
-    let given =
+    let user_attributes =
         UserAttributes { project: options.project, labels: options.labels.into_iter().collect() };
+    let is_labelled = user_attributes != UserAttributes::default();
     let report = read(
         &mut *context.api_to_write()?,
         context,
-        &IngestRequest { inputs, given, reread: options.reread },
+        &IngestRequest { inputs, user_attributes, reread: options.reread },
     )?;
     match options.format {
         ReportFormat::Json => output::json(out, &report)?,
         ReportFormat::Table => {
             write_summary(out, &report)?;
+            if is_labelled && !report.held.is_empty() {
+                writeln!(out, "Labelled {}.", text::count(report.held.len(), "session"))?;
+            }
             if !report.sessions.is_empty() {
                 writeln!(out, "Next: {}", paint(COMMAND, context.command("check")))?;
             }

@@ -45,7 +45,10 @@ where
             _ => paint(FAINT, format!("debug {}:", event.metadata().target())),
         };
         let mut message = String::new();
-        event.record(&mut |_: &Field, value: &dyn fmt::Debug| message += &format!("{value:?}"));
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| match field.name() {
+            "message" => message += &format!("{value:?}"),
+            name => message += &format!(" {name}={value:?}"),
+        });
         writeln!(
             writer,
             "{label} {}",

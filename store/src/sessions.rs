@@ -100,7 +100,7 @@ pub struct Pruning {
     /// Only sessions that ended before this time are pruned.
     pub before: Time,
     /// The current analysis version, by which stale summaries are recognised.
-    pub stamp: Digest,
+    pub analysis_version: Digest,
     /// Whether to count the sessions without deleting anything.
     pub dry_run: bool,
 }
@@ -109,7 +109,7 @@ pub struct Pruning {
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     /// The project and labels that the user gave the session.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     /// The session's summary, which may be stale.
     pub summary: Option<Session>,
 }
@@ -122,9 +122,9 @@ pub struct Record {
     /// The facts of the session and its subagents, in the order in which they were stored.
     pub chunks: Vec<Chunk>,
     /// The session's forks and their facts.
-    pub kin: Vec<(SessionKey, Vec<Chunk>)>,
+    pub forks: Vec<(SessionKey, Vec<Chunk>)>,
     /// The project and labels that the user gave the session.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     /// Whether all of the session's graded outcomes are passes, or `None` if it has none.
     pub passed: Option<bool>,
     /// The summary that the session had when its facts were last pruned.

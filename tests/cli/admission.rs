@@ -73,10 +73,14 @@ fn an_ingest_token_neither_moves_a_session_nor_deletes_its_facts() {
         file: Some(FileProgress { path, from: None, to, was_rewritten: false }),
         parts: vec![
             Part { replaces: true, ..Part::new(session("app-027")) },
-            Part { part_of: Some(session("app-026")), given: moved, ..Part::new(session("new")) },
+            Part {
+                part_of: Some(session("app-026")),
+                user_attributes: moved,
+                ..Part::new(session("new"))
+            },
             Part { part_of: Some(SessionKey::new("other", "1")), ..Part::new(session("app-025")) },
         ],
-        given: UserAttributes::default(),
+        user_attributes: UserAttributes::default(),
         sighting: None,
     };
     let write = daemon.post(

@@ -53,7 +53,8 @@ impl Script {
     fn ingest(&mut self) {
         let key = json!({"agent": "pi", "id": "app-000"});
         self.expect("file_offsets", json!({"paths": ["none"]}), "", json!([null]));
-        self.expect("files_read", json!({"prefix": "none"}), "", json!([]));
+        self.expect("outdated_files", json!({"machine": "none:"}), "", json!([]));
+        self.call("mark_reread", json!({"machine": "none:"}));
         self.expect("sessions_in", json!({"paths": [], "others": [key]}), "/0", key.clone());
         self.call("write", json!({"batches": []}));
         let attributes = json!({"project": null, "labels": {"task": "t", "role": "builder"}});
@@ -218,7 +219,7 @@ fn every_operation_answers_alike_on_a_store_and_through_a_daemon() {
     let [local, remote] = [Location::File(home.path("own.db")), remote].map(|location| {
         let mut api = connect(&location, config.clone(), Purpose::Write).unwrap();
         let inputs = Inputs::Named(vec![home.path("logs")]);
-        let request = IngestRequest { inputs, given: Default::default(), reread: false };
+        let request = IngestRequest { inputs, user_attributes: Default::default(), reread: false };
         Reader::new(&location, &config).ingest(&mut *api, &request, &mut |_, _| {}).unwrap();
         let mut script = Script { api, replies: Vec::new() };
         for part in [Script::ingest, Script::look, Script::gate, Script::decide, Script::evaluate] {

@@ -1,6 +1,6 @@
 //! Every operation of the API, by the token scope that it needs.
 //!
-//! To add one, declare it here and implement it in `engine/src/local.rs`. Its client, its route
+//! To add one, declare it here and implement it in `engine/src/local/`. Its client, its route
 //! and its entry in the OpenAPI document follow from the declaration.
 
 mod declare;
@@ -61,8 +61,10 @@ interface! {
 
     /// How far each of these files has been read, if at all.
     fn file_offsets(FileOffsets { paths: Vec<String> }) -> Vec<Option<FileOffset>>;
-    /// The files that have been read and whose paths start with `prefix`. Only the owner is told of any.
-    fn files_read(FilesRead { prefix: String }) -> Vec<(String, FileOffset)>;
+    /// The paths of a machine's files that an earlier release read. Only the owner is told of any.
+    fn outdated_files(OutdatedFiles { machine: String }) -> Vec<String>;
+    /// Says that a machine has read its outdated files again, or no longer has them, so none is listed any more.
+    fn mark_reread(MarkReread { machine: String }) -> ();
     /// The sessions that these files hold, together with `others`, each once and in order.
     fn sessions_in(SessionsIn { paths: Vec<String>, others: Vec<SessionKey> }) -> Vec<SessionKey>;
     /// Stores all of the batches or none. To store one again adds nothing.
@@ -214,7 +216,7 @@ pub fn all() -> impl Iterator<Item = &'static Operation> {
 pub fn decode<R: DeserializeOwned>(caller: Caller, body: &[u8]) -> Result<(R, Caller)> {
     let Call { request, settings, relayed } = serde_json::from_slice(body).map_err(|error| {
         Error::Invalid(format!(
-            "the daemon cannot read the call ({:.200}); it is driftgate {}, and its callers must be of the same release",
+            "the daemon cannot read the call ({:.200}); see its arguments in /api/v1/openapi.json, or if driftgate sent it, use the daemon's release, {}",
             error.to_string(),
             env!("CARGO_PKG_VERSION")
         ))

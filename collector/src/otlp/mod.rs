@@ -56,7 +56,7 @@ pub struct ResourceSummary {
     /// The agent's name, or the `service.name` of a sender that is no known agent.
     pub agent: String,
     /// The project and labels from the attributes `driftgate.project` and `driftgate.label.*`.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     /// How many spans, log records and data points were decoded.
     pub records: u64,
     /// How many of those records said something about an agent's run.

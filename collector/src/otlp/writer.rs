@@ -219,10 +219,10 @@ impl<'w> Writer<'w> {
             .resource
             .get("driftgate.project")
             .and_then(|name| Some(bounded(&name.display()?).to_owned()));
-        let given = UserAttributes { project, labels: labels.take(MAX_LABELS).collect() };
+        let user_attributes = UserAttributes { project, labels: labels.take(MAX_LABELS).collect() };
         self.sink.end_resource(ResourceSummary {
             agent: self.session.agent,
-            given,
+            user_attributes,
             records: self.records,
             used: self.used,
         });

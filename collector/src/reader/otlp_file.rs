@@ -80,7 +80,7 @@ impl ResourceSink for Resources<'_> {
 
     fn end_resource(&mut self, resource: ResourceSummary) {
         for session in std::mem::take(&mut self.sessions) {
-            self.sink.give(&session, &resource.given);
+            self.sink.give(&session, &resource.user_attributes);
         }
     }
 }

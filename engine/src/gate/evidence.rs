@@ -22,7 +22,7 @@ pub(super) struct Stored<'a> {
     store: &'a mut dyn Store,
     pub key: SessionKey,
     /// What is about to be stored of the session's project and labels.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     resumed_at: Option<Time>,
     config: &'a Config,
 }
@@ -34,7 +34,7 @@ impl<'a> Stored<'a> {
         resumed_at: Option<Time>,
         config: &'a Config,
     ) -> Self {
-        Self { store, key, given: UserAttributes::default(), resumed_at, config }
+        Self { store, key, user_attributes: UserAttributes::default(), resumed_at, config }
     }
 }
 
@@ -50,8 +50,9 @@ impl Evidence for Stored<'_> {
         record.chunks.extend(
             (!unsaved.is_empty()).then(|| Chunk { source: Source::Gate, facts: unsaved.to_vec() }),
         );
-        record.given.project = self.given.project.clone().or(record.given.project);
-        record.given.labels.extend(self.given.labels.clone());
+        record.user_attributes.project =
+            self.user_attributes.project.clone().or(record.user_attributes.project);
+        record.user_attributes.labels.extend(self.user_attributes.labels.clone());
         let (session, trajectory) =
             summaries::measure(&self.key, record, self.resumed_at, &self.config.prices);
         let Some(session) = session else { return Ok(None) };

@@ -52,7 +52,7 @@ impl Gate<'_> {
             run.trusts_prompts = sender == Sender::Owner;
             let facts = request::facts_under(&request, &stored.key);
             let mut question = Question { facts, can_warn: request.can_warn, now };
-            stored.given = request.attributes.clone();
+            stored.user_attributes = request.attributes.clone();
             let reply = run.answer(&mut question, policy, stored)?;
             Ok((reply, Some(request::batch(&request, question.facts, now))))
         })?;

@@ -19,9 +19,9 @@ pub(super) fn admit(
     let facts = std::mem::take(&mut request.facts);
     let mut batch = batch(request, facts, now);
     admission.admit(&mut batch, Sender::Agent)?;
-    if let Some(Part { session, part_of, facts, given, .. }) = batch.parts.pop() {
+    if let Some(Part { session, part_of, facts, user_attributes, .. }) = batch.parts.pop() {
         (request.session, request.parent, request.facts, request.attributes) =
-            (session, part_of, facts, given);
+            (session, part_of, facts, user_attributes);
     }
     Ok(())
 }
@@ -48,7 +48,7 @@ pub(super) fn batch(request: &GateRequest, facts: Vec<Fact>, now: Time) -> Batch
         source: Source::Gate,
         file: None,
         parts: vec![Part { part_of: parent.clone(), facts, lineage, ..Part::new(session.clone()) }],
-        given: request.attributes.clone(),
+        user_attributes: request.attributes.clone(),
         sighting: Some(SourceActivity {
             agent: session.agent.clone(),
             route,

@@ -7,6 +7,7 @@ mod worker;
 
 use std::collections::BTreeSet;
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -15,7 +16,6 @@ use driftgate_analysis::reduce::Reducer;
 use driftgate_api::writes::Batches;
 use driftgate_api::{Api, Result};
 pub use driftgate_collector::discover::{is_flat, owner};
-use driftgate_collector::file_offset;
 use driftgate_config::Config;
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, UserAttributes};
@@ -23,7 +23,7 @@ use driftgate_model::batch::{Batch, UserAttributes};
 pub use self::report::{IngestReport, Problem, SkipReason};
 pub use self::request::{IngestRequest, Inputs};
 use self::worker::{Message, Worker};
-use crate::location::{self, Location};
+use crate::location::Location;
 
 /// More readers than this only wait for the one writer.
 const MAX_WORKERS: usize = 8;
@@ -96,19 +96,17 @@ impl Reader {
         progress: Progress<'_>,
     ) -> Result<(IngestReport, Vec<SessionKey>)> {
         let machine = self.store.machine();
-        let files = location::on_machine(api.files_read(machine.clone())?, &machine);
-        let outdated =
-            files.filter(|(path, offset)| file_offset::is_outdated(offset) && path.is_file());
-        let paths: Vec<_> = outdated.map(|(path, _)| path).collect();
-        if paths.is_empty() {
-            return Ok(Default::default());
+        let outdated = api.outdated_files(machine.clone())?.into_iter().map(PathBuf::from);
+        let paths: Vec<PathBuf> = outdated.filter(|path| path.is_file()).collect();
+        let mut read = Default::default();
+        if !paths.is_empty() {
+            let inputs = Inputs::ReadBefore(paths);
+            let request =
+                IngestRequest { inputs, user_attributes: UserAttributes::default(), reread: false };
+            read = self.read(api, &request, progress)?;
         }
-        let inputs = Inputs::ReadBefore(paths);
-        self.read(
-            api,
-            &IngestRequest { inputs, given: UserAttributes::default(), reread: false },
-            progress,
-        )
+        api.mark_reread(machine)?;
+        Ok(read)
     }
 
     fn read_inputs(
@@ -138,8 +136,8 @@ impl Reader {
             Vec::from_iter(self.read_all(api, jobs, request, measures, &mut report, progress)?);
         if let Inputs::Named(_) = request.inputs {
             report.held = api.sessions_in(paths, touched.clone())?;
-            if request.given != UserAttributes::default() {
-                api.annotate(report.held.clone(), request.given.clone())?;
+            if request.user_attributes != UserAttributes::default() {
+                api.annotate(report.held.clone(), request.user_attributes.clone())?;
             }
         }
         report.problems.sort();

@@ -11,7 +11,7 @@ pub struct IngestRequest {
     /// The files and folders.
     pub inputs: Inputs,
     /// The project and labels that the user names.
-    pub given: UserAttributes,
+    pub user_attributes: UserAttributes,
     /// Read everything again, and replace what the files gave before.
     pub reread: bool,
 }

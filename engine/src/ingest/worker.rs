@@ -41,7 +41,7 @@ impl<E: Into<ReadError>> From<E> for Stop {
 pub(super) struct Worker<'a> {
     gatherer: Gatherer<'a>,
     prices: &'a Prices,
-    stamp: Digest,
+    analysis_version: Digest,
     request: &'a IngestRequest,
     writer: SyncSender<Message>,
     /// How much of the current file has yet to be reported as done.
@@ -58,7 +58,7 @@ impl<'a> Worker<'a> {
         Self {
             gatherer: Gatherer::new(reducer),
             prices: &config.prices,
-            stamp: config.stamp(),
+            analysis_version: config.analysis_version(),
             request,
             writer,
             bytes_left: 0,
@@ -159,7 +159,7 @@ impl<'a> Worker<'a> {
                 source: piece.source,
                 file: progress,
                 parts,
-                given: self.request.given.clone(),
+                user_attributes: self.request.user_attributes.clone(),
                 sighting,
             })))?;
             if let Some(fault) = piece.refusal {
@@ -180,10 +180,10 @@ impl<'a> Worker<'a> {
         };
         let chunks = vec![Chunk { source, facts: std::mem::take(&mut part.facts) }];
         let alone = (is_whole && part.part_of.is_none()).then(|| {
-            let given = part.given.clone().under(&self.request.given);
-            let record = Record { chunks, given, ..Record::default() };
+            let user_attributes = part.user_attributes.clone().under(&self.request.user_attributes);
+            let record = Record { chunks, user_attributes, ..Record::default() };
             let (session, _) = summaries::measure(&part.session, record, None, self.prices);
-            (self.stamp, session.map(Box::new))
+            (self.analysis_version, session.map(Box::new))
         });
         part.packed = Some(Packed { bytes, alone });
     }

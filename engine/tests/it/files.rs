@@ -172,13 +172,13 @@ fn labels_reach_every_named_session_but_only_new_ones_in_the_agents_folders() {
     bench.add("old.jsonl", claude("old").say("hi").to_string());
     bench.write("new.jsonl", claude("new").say("hi").to_string());
     let mut labelled = |inputs: fn(Vec<std::path::PathBuf>) -> Inputs, task: &str| {
-        let given = UserAttributes {
+        let user_attributes = UserAttributes {
             project: Some(task.to_owned()),
             labels: [("task".to_owned(), task.to_owned())].into(),
         };
         let request = IngestRequest {
             inputs: inputs(vec![bench.folder.path().to_owned()]),
-            given,
+            user_attributes,
             reread: false,
         };
         crate::support::ingest(&mut bench.engine, &request);

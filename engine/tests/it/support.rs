@@ -92,7 +92,7 @@ pub fn ask_gate(engine: &mut Local, agent: Option<Agent>, body: &str, now: Time)
 pub fn request(path: &Path) -> IngestRequest {
     IngestRequest {
         inputs: Inputs::Named(vec![path.to_owned()]),
-        given: UserAttributes::default(),
+        user_attributes: UserAttributes::default(),
         reread: false,
     }
 }

@@ -40,7 +40,9 @@ impl OldStore {
         self.bench.ingest(&path);
         self.bench.write(name, log);
         let sql = "UPDATE file SET bookmark = CAST(json_remove(CAST(bookmark AS TEXT), '$.readers') AS BLOB) WHERE path LIKE '%' || ?";
-        rusqlite::Connection::open(&self.file).unwrap().execute(sql, [name]).unwrap();
+        let db = rusqlite::Connection::open(&self.file).unwrap();
+        db.execute(sql, [name]).unwrap();
+        db.execute("DELETE FROM shelf WHERE shelf = 'caught_up'", []).unwrap();
         path
     }
 

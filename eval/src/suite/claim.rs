@@ -1,6 +1,7 @@
 //! Tells a run that is still going from one that was interrupted, by a lock that ends with its process.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 /// A file lock that shows that this process is working on a suite run. Dropping it removes the file.
@@ -10,13 +11,16 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Locks a run, by a file beside `store`. `None` if another process has the lock, or the file cannot be
-    /// made.
-    pub(super) fn of(store: &Path, run: &str) -> Option<Self> {
+    /// Locks a run, by a file beside `store`. `None` if another process has the lock.
+    pub(super) fn of(store: &Path, run: &str) -> io::Result<Option<Self>> {
         let path = PathBuf::from(format!("{}-run-{run}", store.display()));
-        fs::create_dir_all(path.parent()?).ok()?;
-        let file = File::create(&path).ok()?;
-        file.try_lock().ok().map(|()| Self { path, _locked: file })
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let file = File::create(&path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self { path, _locked: file })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
     }
 }
 

@@ -156,10 +156,12 @@ pub fn begin_run(
         .filter(is_same)
         .into_iter()
         .chain([wanted])
-        .filter_map(|run| Some((Claim::of(store, &run.id)?, run)));
-    let (claim, run) = claimed
-        .next()
-        .ok_or_else(|| Error::Invalid(format!("cannot lock a file beside {}", store.display())))?;
+        .filter_map(|run| Some((Claim::of(store, &run.id).transpose()?, run)));
+    let cannot_lock = |cause: &dyn std::fmt::Display| {
+        Error::Invalid(format!("cannot lock a file beside {}: {cause}", store.display()))
+    };
+    let (claim, run) = claimed.next().ok_or_else(|| cannot_lock(&"another process holds it"))?;
+    let claim = claim.map_err(|error| cannot_lock(&error))?;
     RUNS.put(api, run.id.clone(), &run)?;
     let done = outcomes_of(api, &[&run])?;
     Ok((run, done, claim))

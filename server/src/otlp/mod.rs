@@ -70,9 +70,10 @@ async fn receive(
     let (mut batches, receipt, claim) = decoded
         .map_err(|_| Kind::Malformed.because("decoding failed; the daemon's log says why"))??;
     if let Some(tags) = &daemon.run_tags {
-        for given in batches.iter_mut().map(|batch| &mut batch.given) {
-            given.project = given.project.take().or_else(|| tags.project.clone());
-            given.labels.extend(tags.labels.clone());
+        for user_attributes in batches.iter_mut().map(|batch| &mut batch.user_attributes) {
+            user_attributes.project =
+                user_attributes.project.take().or_else(|| tags.project.clone());
+            user_attributes.labels.extend(tags.labels.clone());
         }
     }
     if !batches.is_empty() {

@@ -77,14 +77,14 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         (context.api_to_read()?, here.as_deref().map_or(Subject::All, subject_of))
     } else {
         let mut api = context.api_to_write()?;
-        let given = UserAttributes {
+        let user_attributes = UserAttributes {
             project: filter.project.clone(),
             labels: std::mem::take(&mut filter.labels),
         };
         let read = ingest::read(
             &mut *api,
             context,
-            &IngestRequest { inputs: Inputs::Named(options.paths), given, reread: false },
+            &IngestRequest { inputs: Inputs::Named(options.paths), user_attributes, reread: false },
         )?;
         if ingest::has_failed(&read) {
             return Ok(Exit::CouldNotRun);

@@ -53,8 +53,11 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
         "\n{}",
         paint(COMMAND, format!("$ driftgate ingest {} --label synthetic=true", sessions.display()))
     )?;
-    let request =
-        IngestRequest { inputs: Inputs::Named(vec![sessions]), given: synthetic(), reread: false };
+    let request = IngestRequest {
+        inputs: Inputs::Named(vec![sessions]),
+        user_attributes: synthetic(),
+        reread: false,
+    };
     ingest::write_summary(out, &ingest::read(&mut *context.api_to_write()?, &context, &request)?)?;
 
     writeln!(out, "\n{}", paint(COMMAND, "$ driftgate check"))?;

@@ -28,11 +28,11 @@ pub fn add(context: &Context, folder: &Path) -> Result<()> {
     let others = folder.join("other-sessions");
     history::write(&others, "demo-api", [43, 0], now)?;
     history::write(&others, "demo-docs", [5, 0], now)?;
-    let given = super::synthetic();
+    let user_attributes = super::synthetic();
     ingest::read(
         api,
         context,
-        &IngestRequest { inputs: Inputs::Named(vec![others]), given, reread: false },
+        &IngestRequest { inputs: Inputs::Named(vec![others]), user_attributes, reread: false },
     )?;
     gated_runs(api, &context.reader(), now)?;
     suite(api, folder, now)?;

@@ -88,7 +88,7 @@ fn plan(
     let last: HashMap<SessionKey, u64> =
         rows.into_iter().map(|(agent, id, version)| (SessionKey { agent, id }, !version)).collect();
     // The revisions are read last, so that a summary which is current covers all the chunks above.
-    let current = stale::current_shares(cluster, sessions.iter(), pruning.stamp)?;
+    let current = stale::current_shares(cluster, sessions.iter(), pruning.analysis_version)?;
 
     let mut rows = Vec::new();
     let mut members = Vec::new();

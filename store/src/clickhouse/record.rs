@@ -61,10 +61,10 @@ pub(super) fn each(cluster: &Cluster, sessions: &[SessionKey], take: TakeRecord<
         let revision =
             trees.all(root).iter().fold(0_u64, |sum, row| sum.wrapping_add(row.revision_share));
         let (chunks, pruned) = chunks(root)?;
-        let given = trees.attributes(root)?;
+        let user_attributes = trees.attributes(root)?;
         let passed = passed.get(&root.id).copied();
         let revision = revision as i64;
-        take(session, Record { revision, chunks, kin: forks, given, passed, pruned });
+        take(session, Record { revision, chunks, forks: forks, user_attributes, passed, pruned });
     }
     Ok(())
 }

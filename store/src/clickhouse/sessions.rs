@@ -56,7 +56,7 @@ impl Store for ClickHouseStore {
             SessionTrees::load(&self.cluster, sessions, &[Kind::UserAttributes, Kind::Summary])?;
         let placement = |session: &SessionKey| {
             let attributes = trees.attributes(&trees.root(session))?;
-            Ok(Placement { given: attributes, summary: summary::of(&trees, session)? })
+            Ok(Placement { user_attributes: attributes, summary: summary::of(&trees, session)? })
         };
         sessions.iter().map(placement).collect()
     }

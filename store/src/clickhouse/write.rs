@@ -115,7 +115,7 @@ impl<'a> Writer<'a> {
                 self.entries.push(IndexEntry::of_lineage(&root, lineage));
                 self.lineage.push((root.clone(), lineage));
             }
-            self.annotate(&root, &part.given.clone().under(&batch.given))?;
+            self.annotate(&root, &part.user_attributes.clone().under(&batch.user_attributes))?;
         }
         Ok(())
     }

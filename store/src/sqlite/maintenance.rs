@@ -23,7 +23,7 @@ const IS_DUE: &str = "
                     WHERE kin.session = session.id AND other.ended_ms >= ?2)";
 
 pub(super) fn prune(store: &mut SqliteStore, pruning: Pruning) -> Result<usize> {
-    let analysis_version = pruning.stamp.0 as i64;
+    let analysis_version = pruning.analysis_version.0 as i64;
     let sql = format!("SELECT id {IS_DUE}");
     let due: Vec<Id> = all(&store.connection, &sql, [analysis_version, pruning.before.0], first)?;
     let mut pruned = 0;

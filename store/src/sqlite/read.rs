@@ -97,10 +97,10 @@ pub(super) fn record(db: &Connection, session: &SessionKey) -> Result<Option<Rec
     let sql = "SELECT revision, (SELECT min(passed) FROM outcome WHERE session_id = name) FROM session WHERE id = ?";
     let Some((revision, passed)) = one(db, sql, [id], pair)? else { return Ok(None) };
     let sql = "SELECT agent, name, id FROM kin JOIN session ON id = other WHERE session = ? AND parent IS NULL";
-    let kin = all(db, sql, [id], |row| Ok((key(row)?, chunks(db, row.get(2)?)?)))?;
-    let given = attributes(db, id)?;
+    let forks = all(db, sql, [id], |row| Ok((key(row)?, chunks(db, row.get(2)?)?)))?;
+    let user_attributes = attributes(db, id)?;
     let pruned = pruned(db, id)?.map(Box::new);
-    Ok(Some(Record { revision, chunks: chunks(db, id)?, kin, given, passed, pruned }))
+    Ok(Some(Record { revision, chunks: chunks(db, id)?, forks, user_attributes, passed, pruned }))
 }
 
 pub(super) fn attributes(db: &Connection, session: Id) -> Result<UserAttributes> {
@@ -115,7 +115,7 @@ pub(super) fn summary(db: &Connection, root: Id) -> Result<Option<Session>> {
 
 pub(super) fn placement(db: &Connection, key: &SessionKey) -> Result<Placement> {
     let Some(root) = root_of(db, key)? else { return Ok(Placement::default()) };
-    Ok(Placement { given: attributes(db, root)?, summary: summary(db, root)? })
+    Ok(Placement { user_attributes: attributes(db, root)?, summary: summary(db, root)? })
 }
 
 /// The summary that a session had when its facts were pruned.

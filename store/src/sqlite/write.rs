@@ -40,7 +40,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         }
         let root = read::root(db, session)?;
         changed |= forks::add_marks(db, root, &part.lineage, changed)?;
-        annotate(db, root, &part.given.clone().under(&batch.given))?;
+        annotate(db, root, &part.user_attributes.clone().under(&batch.user_attributes))?;
         if changed {
             mark_changed(db, root)?;
             read::forks(db, root)?.into_iter().try_for_each(|fork| mark_changed(db, fork))?;

@@ -50,8 +50,10 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         (SqliteStore::in_memory().unwrap(), open(&new_address().unwrap()).unwrap());
     source.write(&[from_file(part("old", 9), None, 1)]).unwrap();
     refresh(&mut source);
-    source.prune(Pruning { before: Time(5), stamp: ANALYSIS_VERSION, dry_run: false }).unwrap();
-    let labelled = Part { given: labelled(&[("run_id", "r")]), ..marked("a", 2) };
+    source
+        .prune(Pruning { before: Time(5), analysis_version: ANALYSIS_VERSION, dry_run: false })
+        .unwrap();
+    let labelled = Part { user_attributes: labelled(&[("run_id", "r")]), ..marked("a", 2) };
     source.write(&[batch(child_of("b", "a", 1)), from_file(labelled, Some(1), 2)]).unwrap();
     let halted = GateState {
         halt: Some(Halt { way_out: None, reasons: Vec::new(), is_for_loop: false }),
@@ -85,7 +87,7 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         (None, vec![])
     );
     assert_eq!(fact_ids(&copy, "a"), [1, 2]);
-    assert_eq!(copy.record(&key("fork")).unwrap().unwrap().kin[0].0, key("a"));
+    assert_eq!(copy.record(&key("fork")).unwrap().unwrap().forks[0].0, key("a"));
 }
 
 #[test]
@@ -100,7 +102,8 @@ fn a_copied_root_with_no_facts_of_its_own_follows_its_subagents() {
         refresh(&mut copy);
     }
     assert_eq!(
-        copy.prune(Pruning { before: Time(5), stamp: ANALYSIS_VERSION, dry_run: true }).unwrap(),
+        copy.prune(Pruning { before: Time(5), analysis_version: ANALYSIS_VERSION, dry_run: true })
+            .unwrap(),
         1
     );
 }

@@ -119,7 +119,7 @@ fn a_seeker_finds_a_holder_in_either_order_and_holders_stay_strangers() {
             .record(&key(id))
             .unwrap()
             .unwrap()
-            .kin
+            .forks
             .into_iter()
             .map(|(key, _)| key.id)
             .collect::<Vec<_>>()
@@ -217,8 +217,8 @@ fn a_rewritten_file_that_is_sent_twice_changes_nothing() {
 #[test]
 fn a_session_that_becomes_a_subagent_leaves_the_list_and_gives_its_labels() {
     let mut store = store_with([
-        Part { given: labelled(&[("k", "child"), ("own", "1")]), ..part("b", 1) },
-        Part { given: labelled(&[("k", "root")]), ..part("a", 2) },
+        Part { user_attributes: labelled(&[("k", "child"), ("own", "1")]), ..part("b", 1) },
+        Part { user_attributes: labelled(&[("k", "root")]), ..part("a", 2) },
     ]);
     store.write(&[batch(child_of("b", "a", 3))]).unwrap();
     refresh(&mut *store);
@@ -227,7 +227,7 @@ fn a_session_that_becomes_a_subagent_leaves_the_list_and_gives_its_labels() {
         (vec![key("a")], 1)
     );
     assert_eq!(
-        store.record(&key("b")).unwrap().unwrap().given,
+        store.record(&key("b")).unwrap().unwrap().user_attributes,
         labelled(&[("k", "root"), ("own", "1")])
     );
     assert!(stale(&*store).is_empty());
@@ -255,7 +255,7 @@ fn a_label_can_go_back_and_every_role_is_remembered() {
         assert_eq!(stale(&*store), ["a"]);
         refresh(&mut *store);
     }
-    assert_eq!(store.record(&key("a")).unwrap().unwrap().given.labels["role"], "builder");
+    assert_eq!(store.record(&key("a")).unwrap().unwrap().user_attributes.labels["role"], "builder");
     let roles = ["builder", "reviewer"].map(|role| ("t".to_owned(), key("a"), role.to_owned()));
     assert_eq!(
         [store.roles(Some("t")).unwrap(), store.roles(None).unwrap()],
@@ -333,7 +333,9 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_forks_or_new
     store.save_summaries(ANALYSIS_VERSION, &[summary(&*store, "fork", 99)]).unwrap();
     store.write(&[batch(part("grown", 6))]).unwrap();
     let mut prune = |dry_run| {
-        store.prune(Pruning { before: Time(50), stamp: ANALYSIS_VERSION, dry_run }).unwrap()
+        store
+            .prune(Pruning { before: Time(50), analysis_version: ANALYSIS_VERSION, dry_run })
+            .unwrap()
     };
     assert_eq!([prune(true), prune(false), prune(false)], [1, 1, 0]);
     assert_eq!(
@@ -349,9 +351,14 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_forks_or_new
 
 #[test]
 fn a_placement_is_that_of_the_root() {
-    let given = UserAttributes { project: Some("shop".into()), ..labelled(&[("k", "v")]) };
-    let store = store_with([Part { given: given.clone(), ..part("a", 1) }, child_of("b", "a", 2)]);
-    let placed = driftgate_store::Placement { given, summary: store.summary(&key("a")).unwrap() };
+    let user_attributes =
+        UserAttributes { project: Some("shop".into()), ..labelled(&[("k", "v")]) };
+    let store = store_with([
+        Part { user_attributes: user_attributes.clone(), ..part("a", 1) },
+        child_of("b", "a", 2),
+    ]);
+    let placed =
+        driftgate_store::Placement { user_attributes, summary: store.summary(&key("a")).unwrap() };
     assert!(placed.summary.is_some());
     assert_eq!(store.placements(&[key("none"), key("b")]).unwrap(), [Default::default(), placed]);
 }

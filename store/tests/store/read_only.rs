@@ -32,7 +32,7 @@ fn it_follows_a_later_writer_and_refuses_to_write() {
     let before = fs::read(&path).unwrap();
     let mut reader = SqliteStore::open_read_only(&path).unwrap();
     assert!(reader.write(&[batch(part("a", 9))]).is_err());
-    let pruning = Pruning { before: Time(5), stamp: ANALYSIS_VERSION, dry_run: true };
+    let pruning = Pruning { before: Time(5), analysis_version: ANALYSIS_VERSION, dry_run: true };
     assert_eq!(reader.prune(pruning).unwrap(), 1);
     assert_eq!(fs::read(&path).unwrap(), before);
     SqliteStore::open(&path).unwrap().write(&[batch(part("a", 2))]).unwrap();

@@ -78,7 +78,7 @@ fn forks_are_found_during_a_large_ingest_though_another_process_wrote_the_origin
         [batch(Part { lineage, ..part(id, 1) })]
     };
     let forks = |store: &SqliteStore, id: &str| -> Vec<String> {
-        store.record(&key(id)).unwrap().unwrap().kin.into_iter().map(|(key, _)| key.id).collect()
+        store.record(&key(id)).unwrap().unwrap().forks.into_iter().map(|(key, _)| key.id).collect()
     };
     for marks in [20_000, 60_000] {
         let folder = tempfile::tempdir().unwrap();

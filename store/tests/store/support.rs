@@ -32,7 +32,7 @@ pub fn batch(part: Part) -> Batch {
         source: Source::File,
         file: None,
         parts: vec![part],
-        given: UserAttributes::default(),
+        user_attributes: UserAttributes::default(),
         sighting: None,
     }
 }

@@ -150,7 +150,7 @@ fn each_operation_takes_only_its_scope_and_admin() {
     // An agent holds such a token, so to add to this list takes a second thought.
     assert_eq!(
         of_agents.join(" "),
-        "file_offsets files_read sessions_in write annotate finish summarize end_ingest ask_gate \
+        "file_offsets outdated_files mark_reread sessions_in write annotate finish summarize end_ingest ask_gate \
          gate_standing review_run stored_halt"
     );
     let admin = |kind, body: &'static str| {

@@ -1,0 +1,196 @@
+//! The operations that look at a store.
+
+use driftgate_api::check::{CheckReport, CheckRequest};
+use driftgate_api::doctor::DoctorReport;
+use driftgate_api::history::{Baselines, CohortBacktest};
+use driftgate_api::ledger::{Item, Task};
+use driftgate_api::pages::{
+    Charts, Choices, CohortPage, ListRequest, Listing, Overview, SessionPage,
+};
+use driftgate_api::rollup::{By, Rollup, Zone};
+use driftgate_api::timeline::Timeline;
+use driftgate_api::writes::DocumentKind;
+use driftgate_api::{Filter, ReadApi, Result};
+use driftgate_detectors::backtest::Plan;
+use driftgate_detectors::changes::Change;
+use driftgate_detectors::{Acceptance, Pin, Standing};
+use driftgate_model::finding::{Cohort, Finding};
+use driftgate_model::gate::Logged;
+use driftgate_model::outcome::Outcome;
+use driftgate_model::{Session, SessionKey};
+use serde_json::Value;
+
+use crate::error::unavailable;
+use crate::gate::{self};
+use crate::projects::Renames;
+use crate::records::FINDINGS;
+use crate::{
+    baselines, check, doctor, drift, history, hygiene, ledger, pages, query, rollup, terms,
+};
+
+use super::{Local, documents};
+
+impl ReadApi for Local {
+    fn sessions(&mut self, filter: Filter) -> Result<Vec<Session>> {
+        self.query(|store, config, _| query::sessions(store, config, &filter))
+    }
+
+    fn session(&mut self, id: String, agent: Option<String>) -> Result<Session> {
+        self.query(|store, _, _| query::session(store, &id, agent.as_deref()))
+    }
+
+    fn timeline(&mut self, session: SessionKey) -> Result<Timeline> {
+        Ok(query::timeline(&*self.store, &self.config, &session)?)
+    }
+
+    fn session_ids(&mut self, prefixes: Vec<String>) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for prefix in prefixes {
+            ids.extend(
+                self.store.keys(&prefix).map_err(unavailable)?.into_iter().map(|key| key.id),
+            );
+        }
+        Ok(ids)
+    }
+
+    fn sessions_of_run(&mut self, run_id: String) -> Result<Vec<SessionKey>> {
+        self.store.of_run(&run_id).map_err(unavailable)
+    }
+
+    fn sessions_named(&mut self, ids: Vec<String>, run_ids: Vec<String>) -> Result<Vec<Session>> {
+        self.query(|store, _, _| query::named(store, &ids, &run_ids))
+    }
+
+    fn sessions_of_task(&mut self, task: String) -> Result<Vec<Session>> {
+        self.query(|store, config, _| query::of_task(store, config, &task))
+    }
+
+    fn roll_up(
+        &mut self,
+        filter: Filter,
+        by: By,
+        metrics: Vec<String>,
+        zone: Zone,
+    ) -> Result<Rollup> {
+        self.query(|store, config, _| {
+            rollup::of_store(store, config, &filter, &by, &metrics, &zone.0)
+        })
+    }
+
+    fn check(&mut self, request: CheckRequest) -> Result<CheckReport> {
+        let (report, raised) =
+            self.query(|store, config, now| check::check(store, config, &request, now))?;
+        self.enter(&raised)?;
+        Ok(report)
+    }
+
+    fn drift_findings(&mut self, filter: Filter) -> Result<Vec<Finding>> {
+        self.query(|store, config, now| drift::findings(store, config, &filter, now))
+    }
+
+    fn standings(&mut self, cohort: Cohort) -> Result<Vec<Standing>> {
+        self.query(|store, config, now| drift::standings(store, config, &cohort, now))
+    }
+
+    fn changes(&mut self, filter: Filter) -> Result<Vec<Change>> {
+        self.query(|store, config, now| history::changes(store, config, &filter, now))
+    }
+
+    fn backtest(&mut self, filter: Filter, plan: Plan) -> Result<Vec<CohortBacktest>> {
+        self.query(|store, config, now| history::backtest(store, config, &filter, &plan, now))
+    }
+
+    fn baselines(&mut self, filter: Filter, keeps_pin: bool) -> Result<Baselines> {
+        self.query(|store, config, now| {
+            baselines::baselines(store, config, &filter, keeps_pin, now)
+        })
+    }
+
+    fn follow_pins(&mut self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
+        self.query(|store, config, _| Renames::load(store, &config.aliases)?.follow_pins(pins))
+    }
+
+    fn pins_and_acceptances(&mut self) -> Result<(Vec<Pin>, Vec<Acceptance>)> {
+        let terms = self.query(|store, config, _| terms::load(store, &config.aliases))?;
+        Ok((terms.pins, terms.acceptances))
+    }
+
+    fn ledger(&mut self, filter: Filter) -> Result<Vec<Item>> {
+        self.query(|store, config, now| ledger::ledger(store, config, &filter, now))
+    }
+
+    fn finding(&mut self, id: String) -> Result<Item> {
+        self.query(|store, config, now| ledger::finding(store, config, &id, now))
+    }
+
+    fn is_entered(&mut self, id: String) -> Result<bool> {
+        Ok(FINDINGS.get(&*self.store, &id)?.is_some())
+    }
+
+    fn hygiene(&mut self, task: Option<String>) -> Result<Vec<Task<Item>>> {
+        self.query(|store, config, _| hygiene::hygiene(store, config, task.as_deref()))
+    }
+
+    fn decisions(&mut self, filter: Filter) -> Result<Vec<Logged>> {
+        self.query(|store, config, _| gate::decisions(store, config, &filter))
+    }
+
+    fn decisions_on(&mut self, session: SessionKey) -> Result<Vec<Logged>> {
+        self.store.decisions(Some(&session)).map_err(unavailable)
+    }
+
+    fn outcomes(&mut self, arm: Option<String>) -> Result<Vec<Outcome>> {
+        self.store.outcomes(arm.as_deref()).map_err(unavailable)
+    }
+
+    fn arms(&mut self) -> Result<Vec<String>> {
+        self.store.arms().map_err(unavailable)
+    }
+
+    fn documents(&mut self, kind: DocumentKind, prefix: String) -> Result<Vec<(String, Value)>> {
+        Ok(documents(kind).under(&*self.store, &prefix)?)
+    }
+
+    fn doctor(&mut self) -> Result<DoctorReport> {
+        let location = self.location.clone();
+        self.query(|store, config, _| doctor::doctor(store, config, &location))
+    }
+
+    fn overview(&mut self, filter: Filter, zone: Zone) -> Result<Overview> {
+        let (overview, raised) =
+            self.query(|store, config, now| pages::overview(store, config, &filter, &zone.0, now))?;
+        self.enter(&raised)?;
+        Ok(overview)
+    }
+
+    fn listing(&mut self, request: ListRequest) -> Result<Listing> {
+        self.query(|store, config, _| pages::listing(store, config, &request))
+    }
+
+    fn choices(&mut self) -> Result<Choices> {
+        Ok(pages::choices(&*self.store)?)
+    }
+
+    fn cohort_page(&mut self, cohort: Cohort) -> Result<Option<CohortPage>> {
+        self.query(|store, config, now| pages::cohort_page(store, config, &cohort, now))
+    }
+
+    fn charts(
+        &mut self,
+        cohort: Cohort,
+        filter: Filter,
+        skip: usize,
+        take: usize,
+    ) -> Result<Charts> {
+        self.query(|store, config, now| match pages::cohort_page(store, config, &cohort, now)? {
+            Some(page) => pages::charts(store, config, &page, &filter, skip, take, now),
+            None => Ok(Charts::default()),
+        })
+    }
+
+    fn session_page(&mut self, id: String, agent: Option<String>) -> Result<SessionPage> {
+        self.query(|store, config, now| {
+            pages::session_page(store, config, &id, agent.as_deref(), now)
+        })
+    }
+}
