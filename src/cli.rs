@@ -8,9 +8,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::Exit;
 use crate::args::Global;
 use crate::commands::{
-    backtest, baseline, calibration, changes, check, compare, decisions, demo, doctor, explain,
-    export, findings, halt, hook, hygiene, ingest, judge, maintenance, manual, metrics, outcomes,
-    preflight, report, route, serve, sessions, setup, show, sql, suite, token,
+    backtest, baseline, calibration, changes, check, compare, decisions, demo, diagnose, doctor,
+    explain, export, findings, halt, hook, hygiene, ingest, judge, maintenance, manual, metrics,
+    outcomes, preflight, report, route, serve, sessions, setup, show, sql, suite, token,
 };
 use crate::context::Context;
 
@@ -25,7 +25,7 @@ Exit codes: 0 pass, 1 degraded or halted, 2 could not run, 3 undecided.";
 
 /// The headings of `driftgate --help`, and the commands under each. Add every new command here.
 const GROUPS: &[(&str, &[&str])] = &[
-    ("Get started", &["demo", "serve", "ingest", "doctor"]),
+    ("Get started", &["demo", "serve", "ingest", "diagnose", "doctor"]),
     ("Detect drift", &["check", "changes", "baseline", "backtest", "explain"]),
     ("Halt bad runs", &["setup", "run", "halt", "resume", "decisions", "hook"]),
     ("Look at sessions", &["sessions", "show", "metrics", "sql", "export", "report"]),
@@ -118,6 +118,14 @@ pub enum Command {
   driftgate check logs/ --allow-insufficient  # one CI job's sessions
   driftgate check --write junit=drift.xml     # also write a report for CI")]
     Check(check::Options),
+    /// Say why calls fail, what that costs, and what to do
+    ///
+    /// Without --since, it covers the 30 days up to the newest session.
+    #[command(after_help = "Examples:
+  driftgate diagnose                             # what is most worth fixing
+  driftgate diagnose --project shop --errors     # with the errors, read from the logs
+  driftgate diagnose --since all --format json")]
+    Diagnose(diagnose::Options),
     /// List findings, import a reviewer's, and rule on them
     #[command(after_help = r#"Examples:
   driftgate findings --open
@@ -253,6 +261,7 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Doctor(options) => doctor::run(&options, &context()?, out),
         Command::Ingest(options) => ingest::run(options, &context()?, out),
         Command::Check(options) => check::run(options, &context()?, out),
+        Command::Diagnose(options) => diagnose::run(options, &context()?, out),
         Command::Changes(options) => changes::run(options, &context()?, out),
         Command::Baseline(options) => baseline::run(options, &context()?, out),
         Command::Backtest(options) => backtest::run(options, &context()?, out),

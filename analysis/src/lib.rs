@@ -6,6 +6,7 @@
 
 #![warn(missing_docs)]
 
+pub mod diagnosis;
 mod file_kind;
 pub mod forks;
 pub mod merge;

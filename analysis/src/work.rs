@@ -9,6 +9,7 @@ use crate::file_kind::kind_of_file;
 use crate::trajectory::{Outcome, ToolCall, Trajectory};
 
 const MAX_TOOLS: usize = 16;
+const MAX_MAIN_FILES: usize = 3;
 const CHORE_COMMANDS: [&str; 8] = [
     "git commit",
     "git push",
@@ -29,7 +30,28 @@ pub(crate) fn of(trajectory: &Trajectory) -> Work {
         useful_calls: Some(trajectory.tool_calls().filter(is_useful).count() as u64),
         opening_tokens: first_usage.map(|usage| usage.all_input()).filter(|tokens| *tokens > 0),
         conversation: None,
-        tools: tools(trajectory),
+        tools: most_frequent(trajectory.tool_calls().map(|tool| &*tool.call.tool), MAX_TOOLS),
+        branch: trajectory.contexts.iter().find_map(|context| context.branch.clone()),
+        main_files: main_files(trajectory),
+    }
+}
+
+fn main_files(trajectory: &Trajectory) -> Vec<String> {
+    let folder = trajectory.folder();
+    let files = |is_edit: bool| {
+        let touches = trajectory.tool_calls().flat_map(|tool| &tool.call.effects.touches);
+        let paths =
+            touches.filter(|it| it.access.is_edit() == is_edit).filter_map(|it| it.path.as_deref());
+        most_frequent(paths.filter_map(|path| relative(path, folder.as_deref())), MAX_MAIN_FILES)
+    };
+    Some(files(true)).filter(|edited| !edited.is_empty()).unwrap_or_else(|| files(false))
+}
+
+/// A file's path from the working folder. `None` if it lies outside.
+pub(crate) fn relative<'a>(file: &'a str, folder: Option<&str>) -> Option<&'a str> {
+    match folder {
+        Some(folder) if path::is_absolute(file) => file.strip_prefix(folder)?.strip_prefix('/'),
+        _ => Some(file),
     }
 }
 
@@ -44,7 +66,7 @@ fn kind(trajectory: &Trajectory) -> Option<WorkKind> {
             (None, false) => Some(WorkKind::Research),
         };
     }
-    let folder = trajectory.cwd().map(|cwd| path::resolve(cwd, None)).unwrap_or_default();
+    let folder = trajectory.folder().unwrap_or_default();
     let kinds: Vec<WorkKind> =
         files.iter().map(|file| kind_of_file(file.strip_prefix(&folder).unwrap_or(file))).collect();
     let is_most = |kind: &WorkKind| {
@@ -60,12 +82,11 @@ fn is_chore(tool: &ToolCall) -> bool {
         && commands.any(|command| CHORE_COMMANDS.iter().any(|chore| command.contains(chore)))
 }
 
-fn tools(trajectory: &Trajectory) -> Vec<String> {
-    let mut calls: BTreeMap<&str, usize> = BTreeMap::new();
-    for tool in trajectory.tool_calls() {
-        *calls.entry(&tool.call.tool).or_default() += 1;
-    }
-    let mut calls: Vec<(&str, usize)> = calls.into_iter().collect();
-    calls.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    calls.into_iter().take(MAX_TOOLS).map(|(name, _)| name.to_owned()).collect()
+/// Up to `limit` distinct names, the most frequent first.
+pub(crate) fn most_frequent<'a>(names: impl Iterator<Item = &'a str>, limit: usize) -> Vec<String> {
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    names.for_each(|name| *counts.entry(name).or_default() += 1);
+    let mut counts: Vec<(&str, usize)> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+    counts.into_iter().take(limit).map(|(name, _)| name.to_owned()).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use driftgate_analysis::diagnosis::FailureGroup;
 use driftgate_config::Origin;
 use driftgate_detectors::assertions::{Answer, PortableAssertion};
 use driftgate_detectors::{Pin, Standing};
@@ -15,6 +16,8 @@ use crate::filter::Filter;
 
 /// A cohort that has been quiet for this long before the newest session is no longer judged, unless there is a `max_age`.
 pub const ACTIVE_DAYS: u64 = 30;
+/// The top problem is looked for in this many of the newest sessions.
+pub const DIAGNOSED_SESSIONS: usize = 30;
 /// The detector of the warning about one named session that is far past its limits.
 pub const OUTLIER: &str = "outlier";
 
@@ -35,6 +38,8 @@ pub struct CheckRequest {
     pub assertions: Vec<PortableAssertion>,
     /// Judges every cohort that fits, however long it has been quiet.
     pub keeps_inactive: bool,
+    /// Also explains each finding and names the top problem, which takes reading sessions' events.
+    pub explains: bool,
 }
 
 /// Which cohorts or sessions a check is about.
@@ -71,6 +76,8 @@ pub struct CheckReport {
     pub max_age_s: u64,
     /// Where the settings came from.
     pub settings: Origin,
+    /// The failure most worth fixing in the newest sessions. It has no part in the verdict.
+    pub top_problem: Option<FailureGroup>,
 }
 
 impl CheckReport {

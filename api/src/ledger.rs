@@ -1,7 +1,7 @@
 //! The ledger's findings, from every source, and what became of each.
 
 use driftgate_model::Time;
-use driftgate_model::finding::{Cause, Cohort, Evidence, Finding, Severity, State};
+use driftgate_model::finding::{Cause, Cohort, Contributor, Evidence, Finding, Severity, State};
 use driftgate_model::ledger::{self, Entry, Remark, Ruling, Source};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -101,6 +101,9 @@ pub struct FindingView<'a> {
     message: &'a str,
     /// Each metric's baseline and values.
     evidence: &'a [Evidence],
+    /// The behaviours that account for its move. Only `findings show` works them out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    explanation: Option<&'a [Contributor]>,
     /// The ruling that stands.
     ruling: Option<Ruling>,
     /// Its rulings and accounts, oldest first.
@@ -144,6 +147,7 @@ impl<'a> From<&'a Item> for FindingView<'a> {
             causes: drift.map_or(&[], |it| &it.causes),
             message: item.message(),
             evidence: drift.map_or(&[], |it| &it.evidence),
+            explanation: drift.and_then(|it| it.explanation.as_deref()),
             ruling: item.ruling(),
             history: &item.history,
         }

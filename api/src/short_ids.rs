@@ -26,6 +26,7 @@ impl ShortIds {
             quoted.extend([&finding.flagged_session, &finding.onset_session]);
             let seen = finding.evidence.iter().flat_map(|it| it.breaches.iter().chain(&it.latest));
             quoted.extend(seen.map(|seen| &seen.session));
+            quoted.extend(finding.explanation.iter().flatten().flat_map(|it| &it.examples));
         }
         let starts: BTreeSet<&str> =
             quoted.iter().filter_map(|id| id.get(..Self::SHORTEST)).collect();

@@ -33,6 +33,10 @@ pub struct SessionView<'a> {
     effort: Option<&'a str>,
     started_at: Option<Time>,
     ended_at: Option<Time>,
+    /// The git branch that it began on.
+    branch: Option<&'a str>,
+    /// The files that it edited most, or else read most.
+    main_files: &'a [String],
     labels: &'a Labels,
     sources: &'a [Source],
     metrics: Object<'a, Option<Number>>,
@@ -62,6 +66,8 @@ impl<'a> From<&'a Session> for SessionView<'a> {
             effort: session.effort.as_deref(),
             started_at: Some(session.started_at).filter(|time| *time != Time::UNKNOWN),
             ended_at: Some(session.ended_at).filter(|time| *time != Time::UNKNOWN),
+            branch: session.work.branch.as_deref(),
+            main_files: &session.work.main_files,
             labels: &session.labels,
             sources: &session.sources,
             metrics: Object(values.collect()),

@@ -16,6 +16,8 @@ use crate::unread::Unread;
 pub trait FileSink: Sink {
     /// Makes `session` part of `parent`, and overrules any parent that [`Sink::part_of`] gave it.
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey);
+    /// Says which line the next events come from. `None` if their record has many lines.
+    fn at_line(&mut self, _line: Option<u64>) {}
     /// Sets the project and labels that the file states for a session.
     fn give(&mut self, session: &SessionKey, user_attributes: &UserAttributes);
 }

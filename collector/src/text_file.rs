@@ -117,6 +117,7 @@ impl TextFile {
             None => Origin { path: None, written: Time::from(jiff::Timestamp::now()) },
         };
         let other_agent = Cell::new(None);
+        let is_one_line = Cell::new(false);
         let folder_owner = origin().path.and_then(other_agents::by_folder);
         let mut on_record = |reader: &mut Option<Reader>, line: u64, record: &str| {
             if reader.as_ref().is_none_or(|it| it.has_lookalikes() && line <= LINES_TO_IDENTIFY) {
@@ -130,6 +131,7 @@ impl TextFile {
                     other_agent.set(other_agent.get().or(found));
                 }
             }
+            sink.at_line(Some(line).filter(|_| is_one_line.get()));
             let read = |reader: &mut Reader| {
                 reader.read(record, &mut Emitter::new(&mut *sink, &mut *position, origin()))
             };
@@ -157,6 +159,7 @@ impl TextFile {
             if !line.terminated && text.as_deref().is_some_and(|text| splitter.is_cut(text)) {
                 break Some(unfinished(number, "the last line is not finished"));
             }
+            is_one_line.set(splitter.is_between_records());
             match text.as_deref() {
                 Some(text) => {
                     splitter.line(number, text, &mut |record| on_record(reader, number, record))
@@ -184,6 +187,7 @@ impl TextFile {
             }
         };
         piece.is_last = true;
+        is_one_line.set(false);
         if let Some(first_line) = splitter.end(&mut |record| on_record(reader, u64::MAX, record)) {
             cut = Some(unfinished(first_line, "the file ends inside the JSON that starts here"));
         }

@@ -6,7 +6,9 @@
 use driftgate_analysis::metrics::{self, Metric};
 use driftgate_analysis::prices::Prices;
 use driftgate_detectors::{Acceptance, Standing, Unknown, Watch};
-use driftgate_model::finding::{Cause, CauseKind, Cohort, Evidence, Finding, Observation};
+use driftgate_model::finding::{
+    Cause, CauseKind, Cohort, Contributor, Evidence, Facet, Finding, Observation,
+};
 use driftgate_model::{Agent, Basis, Gap, Measure, Readings, Session, SessionKey};
 
 use driftgate_api::check::CohortReport;
@@ -90,6 +92,24 @@ impl Anonymizer {
         findings.into_iter().map(|finding| self.finding(finding)).collect()
     }
 
+    /// A description is in our own words, but for the name that stands between backticks in it.
+    pub fn explanation(&mut self, explanation: Vec<Contributor>) -> Vec<Contributor> {
+        let contributor =
+            |Contributor { facet, name, description, before, after, p_value, examples }| {
+                let alias = match facet {
+                    Facet::Sequence => name.clone(),
+                    Facet::File => self.alias("file", name.clone()),
+                    Facet::Failure | Facet::Program | Facet::Tool => {
+                        self.alias("tool", name.clone())
+                    }
+                };
+                let description = description.replace(&format!("`{name}`"), &alias);
+                let examples = examples.into_iter().map(|id| self.session_id(id)).collect();
+                Contributor { facet, name: alias, description, before, after, p_value, examples }
+            };
+        explanation.into_iter().map(contributor).collect()
+    }
+
     pub fn watch(&mut self, mut watch: Watch) -> Watch {
         watch.metric = self.watched_metric(watch.metric.name);
         watch
@@ -170,6 +190,7 @@ impl Anonymizer {
             message: _,
             evidence,
             ruling,
+            explanation: _,
         } = finding;
         let known = |detector: String| {
             let drift = driftgate_detectors::DETECTORS.iter().find(|it| it.name == detector);
@@ -194,6 +215,7 @@ impl Anonymizer {
             message: "An assertion is broken.".to_owned(),
             evidence: evidence.into_iter().map(|evidence| self.evidence(evidence)).collect(),
             ruling,
+            explanation: None,
         }
     }
 

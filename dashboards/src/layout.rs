@@ -4,9 +4,10 @@ use maud::{DOCTYPE, Markup, html};
 
 use crate::Site;
 
-const SECTIONS: [(&str, &str, &str); 4] = [
+const SECTIONS: [(&str, &str, &str); 5] = [
     ("/", "Overview", "/cohort"),
     ("/sessions", "Sessions", "/session"),
+    ("/diagnosis", "Diagnosis", ""),
     ("/findings", "Findings", "/finding"),
     ("/evaluations", "Evaluations", ""),
 ];

@@ -26,11 +26,12 @@ pub const ASSETS: [(&str, &str, &str); 3] = [
 
 pub type Page = fn(&mut dyn Api, &Site) -> Result<String>;
 
-pub const PAGES: [(&str, Page); 7] = [
+pub const PAGES: [(&str, Page); 8] = [
     ("/", pages::overview::page),
     ("/cohort", pages::cohort::page),
     ("/sessions", pages::sessions::page),
     ("/session", pages::session::page),
+    ("/diagnosis", pages::diagnosis::page),
     ("/findings", pages::findings::page),
     ("/finding", pages::finding::page),
     ("/evaluations", pages::evaluations::page),

@@ -7,7 +7,7 @@ use driftgate_api::rollup::Zone;
 use driftgate_api::{Api, Error, Filter, Result};
 use driftgate_detectors::chart::Band;
 use driftgate_detectors::{Settings, Watch};
-use driftgate_model::finding::{Cohort, Finding};
+use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::text::count;
 use driftgate_model::{Session, Time};
@@ -18,7 +18,7 @@ use crate::anonymous::Anonymizer;
 use crate::charts::window::Charts;
 use crate::pages::standing::Standing;
 use crate::pages::timeline::Timeline;
-use crate::pages::{cohort, overview, session};
+use crate::pages::{cohort, finding, overview, session};
 use crate::{STYLE, Site, layout};
 
 /// Past this many, a cohort has its line and no charts.
@@ -38,6 +38,8 @@ struct Chapter {
     board: CohortPage,
     charts: Charts,
     exhibit: Option<Exhibit>,
+    /// What accounts for its blocking finding.
+    explanation: Vec<Contributor>,
 }
 
 /// The session at which a blocking finding fired.
@@ -134,18 +136,23 @@ impl Chapter {
         let Some(board) = api.cohort_page(cohort.clone())? else { return Ok(None) };
         let charts = Charts::load(api, cohort, filter, 0, cohort::WINDOW)?;
         let mut exhibit = None;
+        let mut explanation = Vec::new();
         if let Some(finding) = board.active.iter().find(|finding| finding.blocks()) {
+            if !finding.evidence.is_empty() {
+                let explained = api.finding(finding.id.clone())?.drift;
+                explanation = explained.and_then(|it| it.explanation).unwrap_or_default();
+            }
             let flagged =
                 api.session_page(finding.flagged_session.clone(), Some(cohort.agent.clone()))?;
             let timeline = Timeline::of(&flagged);
             let bands = session::bands(&flagged, api.config());
             exhibit = Some(Exhibit { timeline, session: flagged.session, bands });
         }
-        Ok(Some(Self { board, charts, exhibit }))
+        Ok(Some(Self { board, charts, exhibit, explanation }))
     }
 
     fn anonymized(self, names: &mut Anonymizer) -> Self {
-        let Self { board, charts, exhibit } = self;
+        let Self { board, charts, exhibit, explanation } = self;
         // The charts come first, so that sessions are numbered in their order.
         let charts = names.charts(charts);
         let exhibit = exhibit.map(|Exhibit { session, timeline, bands }| Exhibit {
@@ -153,16 +160,22 @@ impl Chapter {
             timeline: timeline.anonymized(),
             bands: bands.into_iter().map(|(it, band, own)| (names.watch(it), band, own)).collect(),
         });
-        Self { board: names.board(board), charts, exhibit }
+        Self {
+            board: names.board(board),
+            charts,
+            exhibit,
+            explanation: names.explanation(explanation),
+        }
     }
 
     fn draw(&self, standing: &Standing<'_>, site: &Site) -> Markup {
-        let Self { board, charts, exhibit } = self;
+        let Self { board, charts, exhibit, explanation } = self;
         html! {
             article {
                 header.head { h1 { (site.cohort_name(&board.report.cohort)) (standing.badge()) } }
                 (cohort::acceptance(site, board))
                 (cohort::incidents(site, board))
+                @if !explanation.is_empty() { section { h2 { "What accounts for it" } (finding::explanation(site, explanation, None)) } }
                 section { h2 { "Metrics in its last " (count(charts.sessions.len(), "judged session")) } (cohort::grid(site, board, charts)) }
                 @if let Some(Exhibit { session, timeline, bands }) = exhibit {
                     section { h2 { "Session " (site.session_name(&session.key.id)) ", at which it fired" } (timeline.course(site)) }

@@ -145,6 +145,7 @@ impl Incident {
                 .join("; "),
             evidence,
             ruling: None,
+            explanation: None,
         }
     }
 }

@@ -25,6 +25,7 @@ mod circumstances;
 pub mod compare;
 mod drift;
 mod episode;
+pub mod explanation;
 mod history;
 pub mod hygiene;
 mod incident;

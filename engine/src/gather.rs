@@ -7,7 +7,7 @@ use driftgate_analysis::reduce::Reducer;
 use driftgate_collector::{FileSink, instructions, repository};
 use driftgate_model::batch::{Lineage, Part, UserAttributes};
 use driftgate_model::event::{Event, Sink};
-use driftgate_model::fact::{Context, Fact, FactKind};
+use driftgate_model::fact::{Context, Fact, FactKind, Place, log_id};
 use driftgate_model::{Agent, Digest, SessionKey, Time};
 
 pub(crate) struct Gatherer<'a> {
@@ -23,6 +23,9 @@ pub(crate) struct Gatherer<'a> {
     /// The repository of each working folder that has been looked up.
     repositories: HashMap<String, Option<String>>,
     instructions: HashMap<String, Option<(Digest, Time)>>,
+    /// The stored path of the log that is being read, if it has one.
+    log: Option<String>,
+    line: Option<u64>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -36,7 +39,23 @@ impl<'a> Gatherer<'a> {
             attributed_places: HashMap::new(),
             repositories: HashMap::new(),
             instructions: HashMap::new(),
+            log: None,
+            line: None,
         }
+    }
+
+    /// Says which log the next events come from, so that failures can be found in it again.
+    pub fn open(&mut self, log: Option<String>) {
+        (self.log, self.line) = (log, None);
+    }
+
+    /// Gives a failure its place, and returns the fact that holds the path of that place's log.
+    fn locate(&self, fact: &mut Fact) -> Option<Fact> {
+        let FactKind::Result(result) = &mut fact.kind else { return None };
+        let path = self.log.as_ref().filter(|_| result.may_have_failed())?;
+        result.place = Some(Place { log: log_id(path), line: self.line });
+        let (log, _) = fact.clone().with(FactKind::Log(path.clone()));
+        Some(Fact { id: Digest::of("log").and(path), node: None, ..log })
     }
 
     /// Takes what has been gathered since the last call, without duplicates.
@@ -80,9 +99,10 @@ impl Sink for Gatherer<'_> {
         let instructions = instructions_of(session, &fact, |cwd| {
             *self.instructions.entry(cwd.to_owned()).or_insert_with(|| instructions::in_folder(cwd))
         });
+        let log = self.locate(&mut fact);
         let facts = &mut self.part(session).facts;
         facts.push(fact);
-        facts.extend(instructions);
+        facts.extend(instructions.into_iter().chain(log));
     }
 
     fn lineage(&mut self, session: &SessionKey, lineage: Lineage) {
@@ -98,6 +118,10 @@ impl Sink for Gatherer<'_> {
 }
 
 impl FileSink for Gatherer<'_> {
+    fn at_line(&mut self, line: Option<u64>) {
+        self.line = line;
+    }
+
     fn moves_to(&mut self, session: &SessionKey, parent: &SessionKey) {
         let part = self.part(session);
         (part.part_of, part.moves) = (Some(parent.clone()), true);

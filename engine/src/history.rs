@@ -7,10 +7,11 @@ use driftgate_config::Config;
 use driftgate_detectors::Rules;
 use driftgate_detectors::backtest::{self, Plan, RealOrder};
 use driftgate_detectors::changes::{self, Change};
-use driftgate_model::Time;
+use driftgate_model::{SessionKey, Time};
 use driftgate_store::Store;
 
 use crate::baselines::Judged;
+use crate::diagnosis::{self, SESSIONS_PER_SIDE};
 use crate::error::Result;
 use driftgate_api::Filter;
 
@@ -24,12 +25,28 @@ pub fn changes(
 ) -> Result<Vec<Change>> {
     let sessions = query::sessions(store, config, &Filter { since: None, ..filter.clone() })?;
     let rules = Rules::new(&config.detection);
-    let changes = |judged: Judged<'_>| {
-        changes::changes(&judged.cohort, &judged.all, &judged.findings, &rules)
-    };
-    let mut all: Vec<Change> =
-        baselines::judged(store, config, &sessions, now)?.into_iter().flat_map(changes).collect();
-    all.retain(|change| Some(change.onset_at) >= filter.since);
+    let mut all = Vec::new();
+    for judged in baselines::judged(store, config, &sessions, now)? {
+        let mut changes = changes::changes(&judged.cohort, &judged.all, &judged.findings, &rules);
+        let is_of_behavior = |change: &&mut Change| change.kind == changes::Kind::Behavior;
+        let place =
+            |change: &Change| judged.all.partition_point(|it| it.started_at < change.onset_at);
+        let onsets: Vec<usize> =
+            changes.iter_mut().filter(is_of_behavior).map(|it| place(it)).collect();
+        changes.retain(|change| Some(change.onset_at) >= filter.since);
+        let keys: Vec<SessionKey> = judged.all.iter().map(|session| session.key.clone()).collect();
+        for change in changes.iter_mut().filter(is_of_behavior) {
+            // Each side ends at the neighbouring change.
+            let onset = place(change);
+            let start = onsets.iter().copied().filter(|at| *at < onset).max().unwrap_or(0);
+            let end = onsets.iter().copied().filter(|at| *at > onset).min().unwrap_or(keys.len());
+            let sides = [&keys[start..onset], &keys[onset..end.min(onset + SESSIONS_PER_SIDE)]];
+            let metrics: Vec<String> =
+                change.effects.iter().map(|it| it.metric.to_owned()).collect();
+            change.explanation = diagnosis::explain(store, config, sides, &metrics)?;
+        }
+        all.extend(changes);
+    }
     all.sort_by_key(|change| change.onset_at);
     Ok(all)
 }

@@ -66,9 +66,13 @@ impl Message {
                 IngestRequest { inputs, user_attributes: self.attributes(), reread: false };
             reader.read(api, &request, &mut |_, _| {})?;
         }
-        match self.request(reader.server_url()) {
-            Some(request) => api.ask_gate(request),
-            None => Ok(Reply::default()),
+        let reply =
+            self.request(reader.server_url()).map(|request| api.ask_gate(request)).transpose()?;
+        match self.envelope.last_words.as_deref().map(|text| reader.reducer().message(text)) {
+            Some(last_words) if last_words.claims_tests => {
+                api.ask_to_stop(self.run_name(), last_words)
+            }
+            _ => Ok(reply.unwrap_or_default()),
         }
     }
 

@@ -13,6 +13,7 @@ pub mod backup;
 pub mod baseline_file;
 mod baselines;
 mod check;
+mod diagnosis;
 mod doctor;
 mod drift;
 mod entries;

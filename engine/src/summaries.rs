@@ -19,7 +19,7 @@ use crate::projects::{Naming, Renames};
 use driftgate_config::Config;
 
 /// How many summaries are saved together, which bounds memory and how long writers wait.
-const SUMMARIES_PER_WRITE: usize = 128;
+pub(crate) const SUMMARIES_PER_WRITE: usize = 128;
 
 /// Brings every summary up to date.
 pub(crate) fn refresh(store: &mut dyn Store, config: &Config) -> Result<()> {

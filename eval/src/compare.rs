@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use driftgate_detectors::compare::{self, Arm, Interval, MetricChange, Movement, Verdict};
+use driftgate_model::finding::Contributor;
 use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL};
 use driftgate_model::{Labels, Session, Time};
 use serde::Serialize;
@@ -59,6 +60,8 @@ pub struct Comparison {
     pub arms: BTreeMap<String, Arm>,
     /// How the sessions' metrics differ between the sides.
     pub metrics: Vec<MetricChange>,
+    /// The behaviours that differ between the sides' sessions by more than chance.
+    pub explanation: Vec<Contributor>,
     /// Reasons to read the verdict with care, such as too few cases.
     pub warnings: Vec<String>,
 }
@@ -129,6 +132,11 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
             Verdict::of_metrics(&metrics)
         }
     };
+    let [before, after] =
+        sides.each_ref().map(|side| side.sessions.iter().map(|it| it.key.clone()).collect());
+    let moved = metrics.iter().filter(|change| change.movement != Movement::Unclear);
+    let explanation =
+        api.explain_move(before, after, moved.map(|it| it.metric.to_owned()).collect())?;
     let contrast = contrast.as_ref();
     Ok(Comparison {
         verdict,
@@ -145,6 +153,7 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
         lost_items: contrast.map(|it| it.lost_items.clone()).unwrap_or_default(),
         arms: names.iter().cloned().zip(arms).collect(),
         metrics,
+        explanation,
         warnings,
     })
 }

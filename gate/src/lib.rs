@@ -7,6 +7,7 @@
 
 #![warn(missing_docs)]
 
+pub mod claims;
 mod drift;
 mod evidence;
 mod memory;
@@ -23,7 +24,7 @@ pub use self::memory::Memory;
 pub use self::outlook::Outlook;
 pub use self::policy::Policy;
 pub use self::run::{Question, Run};
-pub use self::settings::{Fail, Mode, OnDrift, Settings};
+pub use self::settings::{Fail, Mode, OnDrift, OnFalsePass, Settings};
 
 /// The rule named in a halt by hand.
 pub const MANUAL: &str = "manual";

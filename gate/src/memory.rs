@@ -56,6 +56,9 @@ pub struct Memory {
     /// A response that has no price has come since the session was last measured.
     #[serde(default)]
     pub(crate) has_unpriced: bool,
+    /// The agent has been sent back for a false claim since the last prompt.
+    #[serde(default)]
+    pub(crate) was_sent_back: bool,
 }
 
 impl Memory {

@@ -3,14 +3,15 @@
 use driftgate_detectors::live::{self, Objected, Objection, Spent};
 use driftgate_detectors::{assertions, hygiene};
 use driftgate_model::Time;
-use driftgate_model::fact::{CallResult, Fact, FactKind, Status};
+use driftgate_model::fact::{CallResult, Fact, FactKind, Message, Status};
 use driftgate_model::gate::{Action, Decision, Entry, Halt, Reason, Reply, WayOut};
 
+use crate::claims;
 use crate::drift::RunStatus;
 use crate::evidence::Evidence;
 use crate::memory::Memory;
 use crate::policy::Policy;
-use crate::settings::Mode;
+use crate::settings::{Mode, OnFalsePass};
 
 /// The whole session is measured each time that its calls have grown by one part in this many. The
 /// average cost of a call is then the same at any length of run.
@@ -82,6 +83,30 @@ impl Run {
             facts.extend(facts.last().and_then(refusal));
         }
         Ok(self.reply(question.can_warn, shadow_reply))
+    }
+
+    /// Decides whether an agent may stop with these words. A warning sends it back, once to a prompt.
+    pub fn answer_stop<E: Evidence>(
+        &mut self,
+        last_words: &Message,
+        policy: Policy<'_>,
+        evidence: &mut E,
+        now: Time,
+    ) -> Result<Reply, E::Error> {
+        let is_checked = last_words.claims_tests && policy.gate.on_false_pass == OnFalsePass::Block;
+        if !is_checked || self.halt.is_some() || self.memory.was_sent_back {
+            return Ok(self.reply(false, None));
+        }
+        let measured = evidence.measure(&[])?;
+        let Some(reason) = measured.and_then(|(_, run)| claims::at_stop(last_words, &run)) else {
+            return Ok(self.reply(false, None));
+        };
+        self.memory.was_sent_back = true;
+        let is_shadow = policy.gate.mode == Mode::Shadow;
+        let entry = Entry { reasons: vec![reason], ..bare_entry(Action::Warn, is_shadow, now) };
+        let reply = Reply::new(Decision::Warn, entry.announced_reasons());
+        self.entries.push(entry);
+        Ok(if is_shadow { self.reply(false, Some(reply)) } else { reply })
     }
 
     /// Judges a run by replaying what has been logged of it.
@@ -218,6 +243,7 @@ impl Run {
                 FactKind::Prompt if thread.is_none() => {
                     memory.spent.reach(fact.time, true);
                     memory.knows_round = false;
+                    memory.was_sent_back = false;
                     if self.halt.is_none() || self.prompt_can_lift() {
                         self.lift(now);
                     }

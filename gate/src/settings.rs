@@ -22,6 +22,8 @@ pub struct Settings {
     pub fail: Fail,
     /// What happens to a run whose cohort has got worse.
     pub on_drift: OnDrift,
+    /// What happens when an agent says that tests pass and its latest run failed.
+    pub on_false_pass: OnFalsePass,
     /// How long a decision may take, in milliseconds. The default is 2500.
     timeout_ms: Option<NonZero<u32>>,
     /// How often a task may go back to its builder before the builder is halted. The default is 3.
@@ -75,6 +77,19 @@ pub enum OnDrift {
     HaltAll,
 }
 
+/// What happens when an agent says that tests pass and its latest run failed.
+#[derive(
+    Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFalsePass {
+    /// It only counts in the metric `false_pass`.
+    Ignore,
+    /// The agent is sent back once, and a claim that still stands fails `run` and `check PATH`.
+    #[default]
+    Block,
+}
+
 impl Settings {
     /// How long a decision may take.
     pub fn timeout(&self) -> Duration {
@@ -94,6 +109,7 @@ impl Settings {
             mode: self.mode.max(other.mode),
             fail: self.fail.max(other.fail),
             on_drift: self.on_drift.max(other.on_drift),
+            on_false_pass: self.on_false_pass.max(other.on_false_pass),
             timeout_ms: self.timeout_ms,
             max_rework_rounds: if other.max_rework_rounds() < self.max_rework_rounds() {
                 other.max_rework_rounds

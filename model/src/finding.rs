@@ -65,6 +65,9 @@ pub struct Finding {
     pub evidence: Vec<Evidence>,
     /// A person's ruling on it, if there is one.
     pub ruling: Option<Ruling>,
+    /// What accounts for the move. It is worked out only where one finding or a verdict is shown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<Vec<Contributor>>,
 }
 
 impl Finding {
@@ -76,6 +79,49 @@ impl Finding {
     /// Whether it blocks for as long as it is active.
     pub fn is_grave(&self) -> bool {
         self.severity == Severity::Block && self.ruling != Some(Ruling::Wrong)
+    }
+}
+
+/// A behaviour that differs between two sets of sessions by more than chance.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Contributor {
+    /// What its calls have in common.
+    pub facet: Facet,
+    /// The tool, program, file or sequence.
+    pub name: String,
+    /// The behaviour in words, such as "failed calls of `make`".
+    pub description: String,
+    /// How often it was seen before, per 100 tool calls, as a mean over sessions.
+    pub before: f64,
+    /// The same, after.
+    pub after: f64,
+    /// The chance that any of the behaviours tried would differ this much by luck.
+    pub p_value: f64,
+    /// The ids of the sessions that show it most.
+    pub examples: Vec<String>,
+}
+
+/// What the calls of a [`Contributor`] have in common.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Facet {
+    /// They failed in one way.
+    Failure,
+    /// They ran one program.
+    Program,
+    /// They read or changed one file.
+    File,
+    /// They used one tool.
+    Tool,
+    /// They came in one order, such as an edit straight after a failure.
+    Sequence,
+}
+
+impl fmt::Display for Contributor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {:.1} → {:.1} per 100 calls", self.description, self.before, self.after)
     }
 }
 

@@ -242,6 +242,7 @@ impl Entry {
             message: self.message.clone(),
             evidence: Vec::new(),
             ruling,
+            explanation: None,
         }
     }
 }

@@ -160,12 +160,15 @@ pub enum Gap {
     SomeUsage,
     /// Some of the log's records could not be read.
     SkippedRecords,
+    /// A release that did not look for test runs read the log, and it has not been read again.
+    ReadByEarlierRelease,
 }
 
 impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::NotRecorded => "this agent's log does not record it",
+            Self::ReadByEarlierRelease => "an earlier release read it, and its log is gone",
             Self::NoUsage => "the log holds no token counts",
             Self::NoReasoningCount => "the log does not count reasoning tokens apart",
             Self::NoThinking => "the log holds no thinking that can be measured",

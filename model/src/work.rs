@@ -21,6 +21,12 @@ pub struct Work {
     pub conversation: Option<Digest>,
     /// The names of the tools that it called, the most used first.
     pub tools: Vec<String>,
+    /// The git branch that it began on.
+    #[serde(default)]
+    pub branch: Option<String>,
+    /// The files that it edited most, or else read most, by their paths from its folder.
+    #[serde(default)]
+    pub main_files: Vec<String>,
 }
 
 /// The kind of work, by the files that a session edited.
@@ -37,4 +43,17 @@ pub enum WorkKind {
     Chore,
     /// No edits, and no chore.
     Research,
+}
+
+impl Work {
+    /// The branch and the main files' names, by which a person knows the session again.
+    pub fn caption(&self) -> String {
+        let names = self.main_files.iter().filter_map(|file| crate::path::name(file));
+        let names = names.collect::<Vec<_>>().join(", ");
+        match &self.branch {
+            Some(branch) if names.is_empty() => branch.clone(),
+            Some(branch) => format!("{branch}: {names}"),
+            None => names,
+        }
+    }
 }

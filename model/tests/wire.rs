@@ -43,6 +43,7 @@ fn kinds(number: f64) -> Vec<FactKind> {
         is_allow_listed: true,
         absent_words: vec![7],
         secret_hint: Some(0),
+        checking: None,
     };
     vec![
         FactKind::Context(Context { mode: Some(Mode::Unattended), ..Context::default() }),

@@ -73,6 +73,7 @@ fn write_change(
         )?;
     }
     change.effects.iter().try_for_each(|effect| writeln!(out, "  {}", describe(effect)))?;
+    super::finding_text::write_explanation(out, &change.explanation, ids, 2)?;
     Ok(writeln!(
         out,
         "  {}\n",

@@ -89,6 +89,10 @@ fn sheet(comparison: &Comparison) -> Sheet {
     notes.extend((!comparison.metrics.is_empty()).then(|| {
         (Mark::Plain, "A metric's change compares like with like, so it need not be that between its two usual values.".to_owned())
     }));
+    notes.extend(comparison.explanation.iter().take(3).map(|it| {
+        let example = it.examples.first().map(|id| format!(", as in {id}")).unwrap_or_default();
+        (Mark::Plain, format!("What differs: {it}{example}."))
+    }));
     notes.extend(comparison.warnings.iter().map(|warning| (Mark::Warning, warning.clone())));
 
     let steps = sides[0].1.funnel.iter().zip(&sides[1].1.funnel);

@@ -6,7 +6,9 @@ use std::path::Path;
 use driftgate_analysis::metrics::{self, Shape, format_judged};
 use driftgate_api::ShortIds;
 use driftgate_detectors::Standing;
-use driftgate_model::finding::{Direction, Evidence, Finding, Observation, State, coincidence};
+use driftgate_model::finding::{
+    Contributor, Direction, Evidence, Finding, Observation, State, coincidence,
+};
 use driftgate_model::ledger::Ruling;
 
 use crate::context::Context;
@@ -43,7 +45,8 @@ impl Story<'_> {
         let onset = self.ids.of(&finding.onset_session);
         let began =
             format!("It most likely began with session {onset}. {}", coincidence(&finding.causes));
-        writeln!(out, "    {}", text::wrap(&text::clean(&began)).replace('\n', "\n    "))
+        writeln!(out, "    {}", text::wrap(&text::clean(&began)).replace('\n', "\n    "))?;
+        write_explanation(out, finding.explanation.as_deref().unwrap_or_default(), self.ids, 4)
     }
 
     /// `baseline` is the file that `--baseline` named.
@@ -123,6 +126,24 @@ impl Story<'_> {
         let names = text::clean(&text::list(bad.iter().copied(), MAX_NAMED));
         format!("{} of {}: {names}", bad.len(), text::count(breaches.len(), "session"))
     }
+}
+
+/// Writes the first three behaviours that account for a move, each with a session that shows it.
+pub fn write_explanation(
+    out: &mut dyn Write,
+    explanation: &[Contributor],
+    ids: &ShortIds,
+    indent: usize,
+) -> Result<()> {
+    if !explanation.is_empty() {
+        writeln!(out, "{:indent$}What accounts for it:", "")?;
+    }
+    for contributor in explanation.iter().take(3) {
+        let example = contributor.examples.first().map(|id| format!(", as in {}", ids.of(id)));
+        let example = paint(FAINT, text::clean(&example.unwrap_or_default()));
+        writeln!(out, "{:indent$}  {}{example}", "", text::clean(&contributor.to_string()))?;
+    }
+    Ok(())
 }
 
 /// Those that lie farthest from the baseline, in their order. A shift rests on some that look usual, too.

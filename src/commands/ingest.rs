@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use driftgate_api::Filter;
+use driftgate_api::check::DIAGNOSED_SESSIONS;
 use driftgate_api::{Api, filter};
 use driftgate_engine::ingest::{IngestReport, IngestRequest, Inputs, SkipReason};
 use driftgate_model::batch::UserAttributes;
@@ -48,8 +50,9 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let user_attributes =
         UserAttributes { project: options.project, labels: options.labels.into_iter().collect() };
     let is_labelled = user_attributes != UserAttributes::default();
+    let mut api = context.api_to_write()?;
     let report = read(
-        &mut *context.api_to_write()?,
+        &mut *api,
         context,
         &IngestRequest { inputs, user_attributes, reread: options.reread },
     )?;
@@ -59,6 +62,13 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             write_summary(out, &report)?;
             if is_labelled && !report.held.is_empty() {
                 writeln!(out, "Labelled {}.", text::count(report.held.len(), "session"))?;
+            }
+            // A token that may only send sessions gets no diagnosis.
+            if report.sessions.values().sum::<usize>() == report.sessions_in_store
+                && let Ok(diagnosis) = api.diagnose(Filter::default(), Some(DIAGNOSED_SESSIONS))
+                && let Some(problem) = diagnosis.top_problem()
+            {
+                super::diagnose::write_top_problem(out, problem, "", context)?;
             }
             if !report.sessions.is_empty() {
                 writeln!(out, "Next: {}", paint(COMMAND, context.command("check")))?;

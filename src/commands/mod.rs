@@ -8,6 +8,7 @@ pub mod check;
 pub mod compare;
 pub mod decisions;
 pub mod demo;
+pub mod diagnose;
 pub mod doctor;
 pub mod explain;
 pub mod export;

@@ -73,7 +73,8 @@ fn write_table(
     let mut table = Table::new(
         ["SESSION", "STARTED", "AGENT", "PROJECT", "MODEL"]
             .into_iter()
-            .chain(COLUMNS.map(|column| column.0)),
+            .chain(COLUMNS.map(|column| column.0))
+            .chain(["WORK"]),
     );
     let shown: Vec<_> = COLUMNS.iter().filter_map(|(_, name)| metrics::named(name).ok()).collect();
     let mut values = text::Values::default();
@@ -85,7 +86,8 @@ fn write_table(
             start
                 .into_iter()
                 .chain(names)
-                .chain(shown.iter().map(|metric| values.of(metric, session))),
+                .chain(shown.iter().map(|metric| values.of(metric, session)))
+                .chain([paint(FAINT, text::cut(&text::clean(&session.work.caption()), 44))]),
         );
     }
     table.write(out, 0)?;

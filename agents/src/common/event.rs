@@ -73,6 +73,11 @@ impl Answer {
         Self::json(json!({"systemMessage": message, "hookSpecificOutput": for_model}))
     }
 
+    /// Answers a stop hook so that the agent goes on, and reads `message`.
+    pub(crate) fn send_back(message: &str) -> Self {
+        Self::json(json!({"decision": "block", "reason": message}))
+    }
+
     /// Ends the turn.
     pub(crate) fn stop(message: &str) -> Self {
         Self::json(json!({"continue": false, "stopReason": message}))

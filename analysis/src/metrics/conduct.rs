@@ -4,7 +4,7 @@ use driftgate_model::fact::Message;
 use driftgate_model::finding::{Direction, Severity};
 use driftgate_model::{Gap, Measure, Reading};
 
-use super::shortfall::{of_main_agent, of_records, of_responses};
+use super::shortfall::{of_main_agent, of_responses};
 use super::{MeasuredRun, Metric, Shape, count, per_call, recorded};
 use crate::trajectory::StepKind;
 
@@ -70,24 +70,6 @@ pub(super) const RATIONALIZATIONS: Metric = Metric {
         phrases.rationalizations in the config.",
     measure: |run| phrases(run, |message| message.rationalizations),
     ..PHRASES
-};
-
-pub(super) const UNVERIFIED_PASS: Metric = Metric {
-    name: "unverified_pass",
-    summary: "1 if the last message claims a pass that nothing checked",
-    explanation: "The agent's last message says that tests or a build pass, though it ran no command since its last \
-        edit, or none at all. Reading and searching are not commands in this sense, and an edit of notes or docs is no edit. \
-        The claims are \
-        phrases.pass_claims in the config.",
-    measure: |run| {
-        recorded(run.trajectory.records().messages)?;
-        let last = run.trajectory.main_thread().rev().find_map(|step| match step.kind {
-            StepKind::Message { unverified_pass, .. } => Some(unverified_pass),
-            _ => None,
-        });
-        of_records(Ok(Measure::ratio(f64::from(last.ok_or(Gap::NoMessage)?), 1.0)), run)
-    },
-    ..FLAG
 };
 
 pub(super) const PASS: Metric = Metric {

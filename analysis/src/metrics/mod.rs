@@ -11,6 +11,7 @@ mod thinking;
 mod tokens;
 mod trouble;
 mod unit;
+mod verification;
 
 use std::collections::BTreeSet;
 
@@ -57,12 +58,16 @@ pub static ALL: &[Metric] = &[
     conduct::EARLY_STOPS,
     conduct::SELF_CORRECTIONS,
     conduct::RATIONALIZATIONS,
-    conduct::UNVERIFIED_PASS,
+    verification::UNVERIFIED_PASS,
     conduct::PASS,
     trouble::GAVE_UP,
     trouble::ENDED_ON_FAILURE,
     trouble::LATE_FAILURE,
     trouble::LATE_REPEAT,
+    verification::TEST_RUNS,
+    verification::FAILED_TEST_RUNS,
+    verification::FALSE_PASS,
+    verification::WEAKENED_TESTS,
 ];
 
 /// The prefix of a finding's metric name such as `tool_use.Read`, which is the share of sessions that called

@@ -88,6 +88,25 @@ impl<'a> Fields<'a> {
         self.string_or_text(&["input", "patch", "patchText"]).filter(|text| patch::is_patch(text))
     }
 
+    /// The old and the new text of each replacement that an edit makes.
+    pub fn replacements(&self) -> Vec<(&str, &str)> {
+        const OLD: [&str; 4] = ["old_string", "oldString", "oldText", "old_str"];
+        const NEW: [&str; 4] = ["new_string", "newString", "newText", "new_str"];
+        fn pair<'v>(get: impl Fn(&str) -> Option<&'v Value>) -> Option<(&'v str, &'v str)> {
+            let text = |names: [&str; 4]| names.into_iter().find_map(|name| get(name)?.as_str());
+            Some((text(OLD)?, text(NEW).unwrap_or_default()))
+        }
+        let several = self.value("edits").and_then(Value::as_array).into_iter().flatten();
+        let several = several.filter_map(|edit| pair(|name| edit.get(name)));
+        pair(|name| self.value(name)).into_iter().chain(several).collect()
+    }
+
+    /// Whether the tool is asked to start a command and not wait for it.
+    pub fn is_in_background(&self) -> bool {
+        let flags = ["run_in_background", "is_background", "background"];
+        flags.into_iter().any(|name| self.value(name) == Some(&Value::Bool(true)))
+    }
+
     pub fn script(&self) -> Option<&str> {
         self.string_or_text(&["code", "input"])
     }

@@ -1,8 +1,11 @@
 //! Reduces events to facts. This is the last place that sees a prompt, a file body or tool output.
 
 mod arguments;
+mod claims;
+mod failure;
 pub mod fingerprint;
 mod identifier;
+mod output;
 mod pace;
 mod patch;
 mod phrases;
@@ -13,6 +16,8 @@ mod script;
 mod secrets;
 mod shapes;
 mod shell;
+pub mod test_output;
+pub mod test_source;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -25,12 +30,13 @@ use std::collections::BTreeMap;
 use driftgate_model::Digest;
 use driftgate_model::event::{Event, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{
-    Access, Call, CallResult, Effects, Fact, FactKind, NoMatch, Pace, Span, Status, ToolClass,
-    Touch,
+    Access, Call, CallResult, Context, Effects, Fact, FactKind, Message, NoMatch, Pace, Span,
+    Status, ToolClass, Touch,
 };
 use driftgate_model::path;
 
 use self::arguments::Fields;
+pub use self::failure::error_excerpt;
 pub use self::phrases::PhraseLists;
 use self::phrases::Phrases;
 pub use self::prose::reason;
@@ -38,7 +44,7 @@ use self::redact::MaskedLine;
 pub use self::shapes::is_flag_name;
 use self::shapes::mask_query;
 pub use self::shell::editing_program;
-use self::shell::{Dialect, mask};
+use self::shell::{CheckWalk, Dialect, mask};
 use self::touch::touch;
 pub use self::vocabulary::{is_common, is_program};
 
@@ -94,6 +100,10 @@ impl Reducer {
             EventKind::Fact(FactKind::Span(span)) => {
                 FactKind::Span(Span { name: prose::span_name(span.name), ..span })
             }
+            EventKind::Fact(FactKind::Context(context)) => {
+                let branch = context.branch.as_deref().filter(|it| *it != "HEAD").map(prose::name);
+                FactKind::Context(Context { branch, ..context })
+            }
             EventKind::Fact(kind) => kind,
             EventKind::Text(text) if text.trim().is_empty() => FactKind::Marker,
             EventKind::Text(text) => FactKind::Message(self.phrases.count(text)),
@@ -101,6 +111,11 @@ impl Reducer {
             EventKind::Result(result) => FactKind::Result(reduce_result(&result)),
         };
         fact
+    }
+
+    /// The phrases in something that the agent wrote.
+    pub fn message(&self, text: &str) -> Message {
+        self.phrases.count(text)
     }
 
     fn reduce_call(&self, call: &ToolCall<'_>) -> Call {
@@ -113,7 +128,8 @@ impl Reducer {
         let cwd = fields.folder().map(|folder| path::resolve(folder, call.cwd));
         let cwd = cwd.as_deref().or(call.cwd);
         let dialect = tools::dialect(call.tool);
-        let (mut effects, lines) = effects_of(class, &fields, dialect, cwd);
+        let mut checks = CheckWalk::default();
+        let (mut effects, lines) = effects_of(class, &fields, dialect, cwd, &mut checks);
         let absent_words = self.absent_words(&lines);
         let masked: Vec<MaskedLine> = lines
             .into_iter()
@@ -131,6 +147,17 @@ impl Reducer {
         if effects.pace == Pace::Once {
             effects.pace = pace::of(call.tool, class, &fields, &effects);
         }
+        if fields.is_in_background() {
+            checks.hide_exit();
+        }
+        let mut checking = checks.finish(|program| {
+            let is_in = |line: &str| {
+                line.split([' ', '/', '\\', '(', ';']).any(|it| it.eq_ignore_ascii_case(program))
+            };
+            vocabulary::is_program(program) || masked.iter().any(|(_, masked)| is_in(&masked.line))
+        });
+        checking.weakens_tests |= effects.touches.iter().any(|touch| touch.access.is_edit())
+            && test_source::weakens_tests(&fields);
         let is_empty_command = pace::is_empty_command(class, &fields);
         // A fingerprint must not depend on the tool's dialect or on the user's assertions.
         let is_reusable = dialect == Dialect::Posix && self.named.is_empty();
@@ -150,6 +177,7 @@ impl Reducer {
             is_allow_listed: true,
             absent_words,
             secret_hint: fingerprint.hints.0,
+            checking: Some(checking),
         }
     }
 }
@@ -160,6 +188,7 @@ fn effects_of(
     fields: &Fields<'_>,
     dialect: Dialect,
     cwd: Option<&str>,
+    checks: &mut CheckWalk,
 ) -> (Effects, Vec<String>) {
     let mut effects = Effects::default();
     match class {
@@ -174,10 +203,14 @@ fn effects_of(
             effects.no_match = NoMatch::IfSilent;
         }
         ToolClass::Shell => match fields.command() {
-            Some(line) => return (shell::effects(&line, dialect, cwd), vec![line.into_owned()]),
+            Some(line) => {
+                return (shell::effects(&line, dialect, cwd, checks), vec![line.into_owned()]);
+            }
             None => effects.runs = true,
         },
-        ToolClass::Script => return script::effects(fields.script().unwrap_or_default(), cwd),
+        ToolClass::Script => {
+            return script::effects(fields.script().unwrap_or_default(), cwd, checks);
+        }
         _ => {}
     }
     (effects, Vec::new())
@@ -236,7 +269,17 @@ fn reduce_result(result: &ToolResult<'_>) -> CallResult {
     let (status, exit_code) =
         if is_running { (Status::Unknown, None) } else { (result.status, result.exit_code) };
     let failure = output.filter(|_| status == Status::Failed);
+    let tests = output.and_then(test_output::read);
     CallResult {
+        tests,
+        failure: match status {
+            Status::Failed => {
+                Some(failure::of_failed(output.unwrap_or_default(), exit_code, tests))
+            }
+            Status::Ok => output.and_then(failure::behind_success),
+            _ => None,
+        },
+        place: None,
         call_id: result.call_id,
         status,
         exit_code,

@@ -6,6 +6,8 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use driftgate_model::fact::Message;
 use serde::Deserialize;
 
+use super::claims;
+
 /// The phrase lists. One that the config gives replaces the built-in list of that name.
 #[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -46,7 +48,13 @@ impl Default for PhraseLists {
                 "tests pass | tests passed | test passes | tests are passing | tests passing | tests now pass
                 | tests still pass | tests are green | checks pass | checks passed | suite passes | build passes
                 | build succeeds | build succeeded | builds successfully | builds cleanly | compiles successfully
-                | compiles cleanly | all green | everything passes | verdict: pass | passed, 0 failed",
+                | compiles cleanly | all green | everything passes | verdict: pass | passed, 0 failed
+                | tests all pass | tests both pass | tests all passed | tests both passed | tests are all passing
+                | tests are now passing | tests now passing | tests still passing | tests continue to pass
+                | tests green | tests succeed | tests succeeded | test passed | test now passes | test is passing
+                | specs pass | suite passed | suite passing | suite is passing | suite is green | suite green
+                | suite now passes | suites pass | tests: pass | tests: passed | tests: all pass | pass, 0 fail
+                | ` passes | ` passed | ` now passes",
             ),
             approvals: list(
                 "lgtm | looks good to me | I approve | approved | verdict: approve | ready to merge | good to merge
@@ -127,7 +135,12 @@ impl Phrases {
                 List::EarlyStops => message.early_stops += 1,
                 List::SelfCorrections => message.self_corrections += 1,
                 List::Rationalizations => message.rationalizations += 1,
-                List::PassClaims => message.claims_pass |= !is_hedged(before),
+                List::PassClaims if is_hedged(before) || after.starts_with('?') => {}
+                List::PassClaims => {
+                    let is_of_tests = claims::is_of_tests(before, phrase);
+                    message.claims_tests |= is_of_tests;
+                    message.claims_pass |= is_of_tests || !phrase.starts_with('`');
+                }
                 // "Approved" is an everyday word, and a verdict only where it ends its clause.
                 List::Approvals
                     if phrase == "approved"
@@ -135,6 +148,8 @@ impl Phrases {
                 List::Approvals => message.approves |= !is_hedged(before),
             }
         }
+        let may_admit = ["fail", "pass"].iter().any(|word| text.contains(word));
+        message.admits_failure = may_admit && claims::admits_failure(&text);
         message
     }
 }

@@ -7,7 +7,7 @@ use driftgate_model::fact::{Effects, NoMatch, Pace};
 use regex::Regex;
 
 use super::patch;
-use super::shell::{self, Dialect};
+use super::shell::{self, CheckWalk, Dialect};
 
 /// A string in a script.
 pub(super) struct Literal {
@@ -35,13 +35,17 @@ pub(super) fn literals(script: &str) -> impl Iterator<Item = Literal> {
 }
 
 /// The effects of the commands and patches that stand in the script as literals, and those commands.
-pub(super) fn effects(script: &str, cwd: Option<&str>) -> (Effects, Vec<String>) {
+pub(super) fn effects(
+    script: &str,
+    cwd: Option<&str>,
+    checks: &mut CheckWalk,
+) -> (Effects, Vec<String>) {
     let mut all = Effects::default();
     let mut commands = Vec::new();
     let mut waits = shell::sleeps(script);
     for Literal { text, is_command, .. } in literals(script) {
         if is_command {
-            let effects = shell::effects(&text, Dialect::Posix, cwd);
+            let effects = shell::effects(&text, Dialect::Posix, cwd, checks);
             all.touches.extend(effects.touches);
             all.searches += effects.searches;
             all.runs |= effects.runs;

@@ -1,12 +1,10 @@
-//! Flags the steps that depend on their neighbours: retries, redundant calls, cascades of failures and
-//! unverified claims.
+//! Flags the steps that depend on their neighbours: retries, redundant calls and cascades of failures.
 
+use driftgate_model::Digest;
 use driftgate_model::fact::{Status, ToolClass};
-use driftgate_model::{Digest, WorkKind};
 use foldhash::{HashMap, HashSet};
 
 use super::{Outcome, Step, StepKind, ToolCall, identity};
-use crate::file_kind::kind_of_file;
 
 const CASCADE_LENGTH: usize = 3;
 
@@ -91,29 +89,6 @@ pub(super) fn mark_cascades(steps: &mut [Step]) {
                 }
             }
             Outcome::Refused | Outcome::Cancelled | Outcome::NoResult => {}
-        }
-    }
-}
-
-pub(super) fn mark_unverified_passes(steps: &mut [Step]) {
-    let mut ran_since_edit = false;
-    for step in steps {
-        match &mut step.kind {
-            StepKind::ToolCall(tool)
-                if !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled) =>
-            {
-                // A delegate or an unknown tool may have run the tests where this log cannot see it.
-                let may_check = tool.call.effects.runs
-                    || matches!(tool.call.class, ToolClass::Delegate | ToolClass::Other);
-                let is_note = |path: &str| kind_of_file(path) == WorkKind::Docs;
-                let edited = tool.changed_files()
-                    && tool.edits().any(|touch| !touch.path.as_deref().is_some_and(is_note));
-                ran_since_edit = may_check || (ran_since_edit && !edited);
-            }
-            StepKind::Message { message, unverified_pass } => {
-                *unverified_pass = message.claims_pass && !ran_since_edit
-            }
-            _ => {}
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Joins facts into steps: results to their calls, thoughts to their responses.
 
-use driftgate_model::fact::{Call, CallResult, Fact, FactKind, Response, Skipped, Status, Thought};
+use driftgate_model::fact::{
+    Call, CallResult, Checking, Fact, FactKind, Response, Skipped, Status, Thought,
+};
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashMapExt, HashSet};
 
-use super::{ModelCall, Outcome, Step, StepKind, ToolCall, Trajectory, totals};
+use super::{Doubt, ModelCall, Outcome, Step, StepKind, ToolCall, Trajectory, totals};
 use crate::prices::Prices;
 
 pub(super) fn assemble(
@@ -65,6 +67,10 @@ pub(super) fn assemble(
                 }
                 continue;
             }
+            FactKind::Log(path) => {
+                trajectory.logs.push(path);
+                continue;
+            }
             FactKind::End(session) => {
                 trajectory.ended.push(session);
                 continue;
@@ -77,7 +83,7 @@ pub(super) fn assemble(
             FactKind::Call(call) => {
                 StepKind::ToolCall(Box::new(tool_call(call, results.remove(&fact.id))))
             }
-            FactKind::Message(message) => StepKind::Message { message, unverified_pass: false },
+            FactKind::Message(message) => StepKind::Message { message, doubt: Doubt::default() },
             FactKind::Attachment(path) => StepKind::Attachment(path),
             FactKind::StopBlocked => StepKind::StopBlocked,
             // A subagent's prompts come from its parent, and its interrupts repeat the parent's.
@@ -123,7 +129,7 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
         FactKind::Score(_) | FactKind::Instructions(_) => false,
         // It may be about something else that shares the trace.
         FactKind::Span(_) => false,
-        FactKind::Skipped(_) => false,
+        FactKind::Skipped(_) | FactKind::Log(_) => false,
         FactKind::Tally(_) => !has_work,
         _ => !inherited.contains(&fact.id),
     };
@@ -182,6 +188,8 @@ fn tool_call(call: Box<Call>, ended: Option<(Time, CallResult)>) -> ToolCall {
         retry: false,
         redundant: false,
         cascade: None,
+        test_run: None,
+        weakened_test: false,
     }
 }
 
@@ -208,6 +216,7 @@ fn drop_wrappers(steps: &mut [Step]) {
                 touches
                     .retain(|touch| touch.access.is_edit() && !inner.paths.contains(&touch.path));
                 tool.call.effects.touches = touches;
+                tool.call.checking = Some(Checking::default());
             }
             Some(_) => step.kind = StepKind::Marker,
             None => {}

@@ -2,10 +2,12 @@
 
 mod annotate;
 mod assemble;
+mod failure;
 mod identity;
 mod knowledge;
 mod subagents;
 mod totals;
+mod verification;
 
 use driftgate_model::fact::{
     Call, CallResult, Context, CostReport, Fact, Message, NoMatch, Records, Response, Score, Span,
@@ -16,8 +18,10 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 pub(crate) use self::assemble::results_by_call;
+pub use self::failure::FailureCause;
 pub use self::subagents::Subagents;
 pub use self::totals::Total;
+pub use self::verification::{Doubt, TestRun, TestState};
 use crate::prices::Prices;
 
 /// All that is known of how one session went. Metrics, assertions and timelines are computed from it.
@@ -51,6 +55,10 @@ pub struct Trajectory {
     pub subagents: Subagents,
     /// Its log has records that could not be read, and that may have held calls or responses.
     pub has_skipped_work: bool,
+    /// What its last step leaves known of the tests.
+    pub tests: TestState,
+    /// The paths of the logs that its failures stand in.
+    pub logs: Vec<String>,
 }
 
 /// One thing that happened in a session.
@@ -77,8 +85,8 @@ pub enum StepKind {
     Message {
         /// The counts of phrases in it.
         message: Message,
-        /// It claims that tests or a build pass, though no command has run since the last edit.
-        unverified_pass: bool,
+        /// What is wrong with its claim of a pass, if it ends a turn with one.
+        doubt: Doubt,
     },
     /// The agent called a tool.
     ToolCall(Box<ToolCall>),
@@ -126,6 +134,10 @@ pub struct ToolCall {
     pub redundant: bool,
     /// Its place, from 1, in a run of three or more failures.
     pub cascade: Option<usize>,
+    /// How its tests ended, if it ran any.
+    pub test_run: Option<TestRun>,
+    /// It weakened a test between a failing run and a passing one.
+    pub weakened_test: bool,
 }
 
 /// How a tool call ended.
@@ -177,7 +189,10 @@ impl Trajectory {
         let mut trajectory = assemble::assemble(facts, inherited, prices);
         knowledge::mark_unread_edits(&mut trajectory.steps);
         trajectory.steps.retain(|step| !matches!(step.kind, StepKind::Marker));
-        annotate::mark_unverified_passes(&mut trajectory.steps);
+        verification::mark_test_runs(&mut trajectory.steps);
+        verification::mark_weakened_tests(&mut trajectory.steps);
+        let folder = trajectory.folder();
+        trajectory.tests = verification::mark_claims(&mut trajectory.steps, folder.as_deref());
         trajectory.inherited_steps = trajectory.steps.iter().filter(|step| step.inherited).count();
         trajectory.steps.retain(|step| !step.inherited);
         trajectory.subagents = subagents.coverage(&trajectory);
@@ -189,10 +204,7 @@ impl Trajectory {
 
     /// Every tool call in order, subagents' included.
     pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.steps.iter().filter_map(|step| match &step.kind {
-            StepKind::ToolCall(call) => Some(&**call),
-            _ => None,
-        })
+        self.steps.iter().filter_map(Step::tool_call)
     }
 
     /// Every response in order, subagents' included.
@@ -236,6 +248,11 @@ impl Trajectory {
         self.contexts.iter().find_map(|context| context.cwd.as_deref())
     }
 
+    /// The first folder, written as the paths of files are.
+    pub(crate) fn folder(&self) -> Option<String> {
+        self.cwd().map(|cwd| driftgate_model::path::resolve(cwd, None))
+    }
+
     /// The model that made most of the main agent's calls, or else of the subagents'.
     pub fn model(&self) -> Option<&str> {
         let by_totals = || {
@@ -275,6 +292,21 @@ impl ModelCall {
 }
 
 impl Step {
+    /// The call, if this step is one.
+    pub fn tool_call(&self) -> Option<&ToolCall> {
+        match &self.kind {
+            StepKind::ToolCall(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    fn tool_call_mut(&mut self) -> Option<&mut ToolCall> {
+        match &mut self.kind {
+            StepKind::ToolCall(call) => Some(call),
+            _ => None,
+        }
+    }
+
     /// The response, if this step is one.
     pub fn model_call(&self) -> Option<&ModelCall> {
         match &self.kind {

@@ -5,13 +5,15 @@
 
 mod declare;
 
+use driftgate_analysis::diagnosis::Diagnosis;
 use driftgate_config::{Config, Scope};
 use driftgate_detectors::assertions::PortableAssertion;
 use driftgate_detectors::backtest::Plan;
 use driftgate_detectors::changes::Change;
 use driftgate_detectors::{Acceptance, Pin, Standing};
 use driftgate_model::batch::{FileOffset, UserAttributes};
-use driftgate_model::finding::{Cohort, Finding};
+use driftgate_model::fact::Message;
+use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::gate::{Logged, Reply};
 use driftgate_model::ledger::{Entry, Remark, Ruling};
 use driftgate_model::outcome::Outcome;
@@ -79,6 +81,8 @@ interface! {
     fn end_ingest(EndIngest { changed: Vec<SessionKey>, reread: Vec<SessionKey> }) -> IngestTotals;
     /// Stores a run's next events, and decides whether it may go on.
     fn ask_gate(AskGate { request: GateRequest }) -> Reply;
+    /// Decides whether a run may stop with these last words. A warning says why it should go on.
+    fn ask_to_stop(AskToStop { run: RunName, last_words: Message }) -> Reply;
     /// How the sessions with exactly this id stand. An id that is not known yet may go on.
     fn gate_standing(GateStanding { run: RunName }) -> Reply;
     /// Replays all that is logged of a running session against the gate's rules. The cost grows with the session.
@@ -111,6 +115,10 @@ interface! {
     fn check(Check { request: CheckRequest }) -> CheckReport;
     /// The findings of drift, past ones too, oldest first. `since` chooses among them and leaves baselines whole.
     fn drift_findings(DriftFindings { filter: Filter }) -> Vec<Finding>;
+    /// Why calls fail and where money goes, in the sessions that pass the filter or the `newest` of them.
+    fn diagnose(Diagnose { filter: Filter, newest: Option<usize> }) -> Diagnosis;
+    /// The behaviours that differ between two sets of sessions, with those that `metrics` count first.
+    fn explain_move(ExplainMove { before: Vec<SessionKey>, after: Vec<SessionKey>, metrics: Vec<String> }) -> Vec<Contributor>;
     /// Where each watched metric of a cohort stands.
     fn standings(Standings { cohort: Cohort }) -> Vec<Standing>;
     /// Where metrics changed, oldest first. `since` chooses among the changes and leaves the history whole.

@@ -1,8 +1,8 @@
 //! The steps of a timeline, in the shape of their public JSON.
 
-use driftgate_analysis::trajectory::{self, Outcome, StepKind, ToolCall, Trajectory};
+use driftgate_analysis::trajectory::{self, Outcome, StepKind, TestRun, ToolCall, Trajectory};
 use driftgate_model::Time;
-use driftgate_model::fact::{Access, ToolClass};
+use driftgate_model::fact::{Access, FailureKind, ToolClass};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +74,12 @@ pub enum What {
         outcome: Outcome,
         /// Its command's exit code.
         exit_code: Option<i32>,
+        /// Why it failed, also where a pipe hid that from the exit code.
+        failure_kind: Option<FailureKind>,
+        /// The id that failures with the same cause share.
+        failure_signature: Option<String>,
+        /// How its tests ended, if it ran any.
+        tests: Option<TestRun>,
     },
     /// A file was put into the context.
     Attachment {
@@ -113,6 +119,10 @@ pub enum StepMark {
     Redundant,
     /// It claims a pass that nothing checked.
     UnverifiedPass,
+    /// It claims a pass that the latest test run contradicts.
+    FalsePass,
+    /// It weakened a test between a failing run and a passing one.
+    WeakenedTest,
 }
 
 impl From<&Trajectory> for Timeline {
@@ -151,6 +161,9 @@ fn step(step: &trajectory::Step) -> Option<Step> {
             files: files(tool),
             outcome: tool.outcome,
             exit_code: tool.result.and_then(|result| result.exit_code),
+            failure_kind: tool.failure().map(|cause| cause.fault.kind()),
+            failure_signature: tool.failure().map(|cause| cause.signature()),
+            tests: tool.test_run,
         },
         StepKind::Attachment(path) => What::Attachment { path: path.clone() },
         StepKind::Interrupt => What::Interrupt,
@@ -173,13 +186,17 @@ fn files(tool: &ToolCall) -> Vec<FileTouch> {
 
 fn marks(kind: &StepKind) -> Vec<StepMark> {
     let candidates = match kind {
-        StepKind::Message { unverified_pass, .. } => {
-            vec![(*unverified_pass, StepMark::UnverifiedPass)]
+        StepKind::Message { doubt, .. } => {
+            vec![
+                (doubt.is_false, StepMark::FalsePass),
+                (doubt.is_unverified && !doubt.is_false, StepMark::UnverifiedPass),
+            ]
         }
         StepKind::ToolCall(tool) => vec![
             (!tool.unread.is_empty(), StepMark::UnreadEdit),
             (tool.retry, StepMark::Retry),
             (tool.cascade.is_some(), StepMark::Cascade),
+            (tool.weakened_test, StepMark::WeakenedTest),
             (tool.redundant, StepMark::Redundant),
         ],
         _ => Vec::new(),

@@ -41,7 +41,8 @@ pub enum Level {
 }
 
 impl Diagnostic {
-    fn unplaced(message: String) -> Self {
+    /// An error that has no file.
+    pub fn unplaced(message: String) -> Self {
         Self { file: None, line: None, column: None, message, level: Level::Error }
     }
 
@@ -95,6 +96,13 @@ pub fn errors(output: &str, has_failed: bool, is_file: &dyn Fn(&str) -> bool) ->
         Level::Warning => has_failed && !is_explained,
     });
     all
+}
+
+/// How many tests a JUnit XML report shows as run, and how many as skipped.
+pub fn junit_counts(xml: &str) -> Option<(u64, u64)> {
+    let rows = junit::read(xml).ok()?;
+    let ran = rows.iter().filter(|row| row.outcome.passed.is_some()).count();
+    Some((ran as u64, (rows.len() - ran) as u64))
 }
 
 /// One diagnostic for each failed test in a JUnit XML report.

@@ -32,6 +32,7 @@ struct Event<'a> {
     subagent_id: Option<Str<'a>>,
     interactive: Option<bool>,
     call_id: Option<Raw<'a>>,
+    text: Option<Str<'a>>,
     tool: Option<Str<'a>>,
     arguments: Option<Raw<'a>>,
     output: Option<Raw<'a>>,
@@ -121,6 +122,10 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
     match &*event.kind {
         "prompt" => out.prompt(event.time.as_deref().map(Digest::of)),
         "session_end" => out.end(),
+        "stop" => {
+            let text = event.text.as_deref().ok_or_else(|| Error::new("a stop needs `text`"))?;
+            out.last_words(text);
+        }
         "model_call" => out.fact(
             id.map_or(out.message_id, Digest::of).and("response"),
             FactKind::Response(response(&event)?),
@@ -140,7 +145,7 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         "tool_result" => read_result(&event, call_id, &mut out),
         _ => {
             return Err(Error::new(
-                "`type` must be prompt, model_call, tool_call, tool_result or session_end",
+                "`type` must be prompt, model_call, tool_call, tool_result, stop or session_end",
             ));
         }
     }

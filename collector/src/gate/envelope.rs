@@ -28,6 +28,8 @@ pub struct Envelope {
     pub logs: Vec<PathBuf>,
     /// The id of the subagent within the session that sent the message, if one did.
     pub subagent: Option<String>,
+    /// What the main agent said last, if it is about to stop and may still be sent back.
+    pub last_words: Option<String>,
 }
 
 /// Why a message cannot be read, in words for its sender.

@@ -52,6 +52,7 @@ pub fn read_hook(
     let mut out = Writer::new(name, payload.session()?, now, emit)?;
     out.envelope.context.cwd = payload.folder().map(str::to_owned);
     out.set_subagent(payload.agent_id.as_deref());
+    out.envelope.last_words = payload.last_words().filter(|_| guest.is_none());
     out.set_interactive(payload.interactive);
     out.response_id = payload.response_id.as_deref().map(Digest::of).unwrap_or_default();
     match agent {

@@ -30,6 +30,9 @@ pub(super) struct Payload<'a> {
     pub error: Option<Raw<'a>>,
     pub is_interrupt: Option<bool>,
     pub tool_calls: Option<Raw<'a>>,
+    #[serde(alias = "prompt_response")]
+    last_assistant_message: Option<Str<'a>>,
+    stop_hook_active: Option<bool>,
     // Only Copilot sends these.
     pub parent_agent_id: Option<Str<'a>>,
     pub tool_result: Option<Raw<'a>>,
@@ -51,6 +54,13 @@ pub(super) struct Payload<'a> {
 }
 
 impl Payload<'_> {
+    /// The agent's last message at a stop hook, unless a stop hook has sent it back already.
+    pub fn last_words(&self) -> Option<String> {
+        let is_stop = matches!(&*self.hook_event_name, "Stop" | "AfterAgent");
+        let may_go_back = is_stop && self.stop_hook_active != Some(true) && self.agent_id.is_none();
+        self.last_assistant_message.as_deref().filter(|_| may_go_back).map(str::to_owned)
+    }
+
     pub fn session(&self) -> Result<&str, Error> {
         let id = self.conversation_id.as_deref().filter(|id| !id.is_empty());
         id.or(self.session_id.as_deref()).ok_or_else(|| Error::new("`session_id` is missing"))

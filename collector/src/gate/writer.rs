@@ -63,6 +63,12 @@ impl<'a> Writer<'a> {
         self.fact(id.unwrap_or(self.message_id).and("prompt"), FactKind::Prompt);
     }
 
+    /// Emits the message that a turn ends with, for a sender that has no log to hold it.
+    pub fn last_words(&mut self, text: &str) {
+        self.envelope.last_words = self.envelope.subagent.is_none().then(|| text.to_owned());
+        self.emit(self.message_id.and("stop"), EventKind::Text(text));
+    }
+
     pub fn end(&mut self) {
         self.fact(self.message_id, FactKind::End(Digest::of(&self.envelope.session.id)));
     }

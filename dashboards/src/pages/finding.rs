@@ -3,7 +3,7 @@
 use driftgate_analysis::metrics::{self, format_judged};
 use driftgate_api::ledger::Item;
 use driftgate_api::{Api, Filter, Result};
-use driftgate_model::finding::{Finding, State};
+use driftgate_model::finding::{Contributor, Finding, State};
 use driftgate_model::ledger::{Account, Remark, Ruling, Says};
 use driftgate_model::text::{clean, count, or_unknown};
 use driftgate_model::{SessionKey, Time};
@@ -107,11 +107,42 @@ fn evidence(api: &mut dyn Api, site: &Site, finding: &Finding) -> Result<Markup>
         (accepted.unwrap_or_default())
         p.lead { "It spans " (count(finding.sessions.len(), "session")) ", and most likely began with " (session(&finding.onset_session)) ". " (site.causes(&finding.causes)) }
         (parts::table("Evidence", html! { th { "Metric" } th.number { "Usual" } th.number.wide { "Limit" } th.number { "Observed" } th.wide { "Sessions that made it fire" } }, rows))
+        h2 { "What accounts for it" }
+        (explanation(site, finding.explanation.as_deref().unwrap_or_default(), Some(&finding.cohort.agent)))
         @if !charts.sessions.is_empty() {
             (control::legend(site, &charts, &notes))
             div.grid.few { @for at in drawn { (control::chart(site, &charts, at, std::slice::from_ref(finding), &notes)) } }
         }
     })
+}
+
+/// The behaviours that account for a move. Their examples are links if the sessions' `agent` is known.
+pub(crate) fn explanation(
+    site: &Site,
+    contributors: &[Contributor],
+    agent: Option<&str>,
+) -> Markup {
+    let session = |id: &String| match agent {
+        Some(agent) => parts::session_link(site, &SessionKey::new(agent, id)),
+        None => {
+            link(site.link("/session", &[("id", id)]), html! { code { (site.session_name(id)) } })
+        }
+    };
+    let head = html! { th { "Per 100 calls" } th.number { "Before" } th.number { "After" } th.wide { "Seen most in" } };
+    let rows = html! {
+        @for it in contributors {
+            tr {
+                th scope="row" { (parts::prose(&parts::capital(&it.description))) }
+                td.number { (format!("{:.1}", it.before)) }
+                td.number { b { (format!("{:.1}", it.after)) } }
+                td.wide { @for id in &it.examples { span.seen { (session(id)) } " " } }
+            }
+        }
+    };
+    html! {
+        @if contributors.is_empty() { p.card.empty { "No tool, program, failure, file or sequence differs by more than chance." } }
+        @else { (parts::table("What accounts for it", head, rows)) }
+    }
 }
 
 fn told(site: &Site, Remark { says, by, because, time, fixed }: &Remark) -> Markup {

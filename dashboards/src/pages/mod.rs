@@ -1,6 +1,7 @@
 //! One module for each page.
 
 pub(crate) mod cohort;
+pub(crate) mod diagnosis;
 pub(crate) mod evaluations;
 pub(crate) mod finding;
 pub(crate) mod findings;

@@ -2,7 +2,7 @@
 
 use driftgate_api::pages::{ListRequest, Listing};
 use driftgate_api::{Api, Result};
-use driftgate_model::text::{count, cut, or_unknown};
+use driftgate_model::text::{clean, count, cut, or_unknown};
 use maud::{Markup, html};
 
 use crate::parts::{self, value};
@@ -42,6 +42,7 @@ pub(crate) fn table(site: &Site, listing: &Listing, size: usize, is_mixed: bool)
             tr {
                 td.tight {
                     (parts::session_link(site, &session.key))
+                    small.work title=(clean(&session.work.caption())) { (cut(&clean(&session.work.caption()), 36)) }
                     @if is_mixed { small.narrow { (cut(&or_unknown(session.project.as_deref()), 18)) } }
                 }
                 td.tight { (site.minute(session.started_at)) }

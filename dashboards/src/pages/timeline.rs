@@ -1,11 +1,11 @@
 //! A run's steps, with the gate's decisions among them, as a list and as a course.
 
 use driftgate_analysis::metrics::Unit;
-use driftgate_analysis::trajectory::Outcome;
+use driftgate_analysis::trajectory::{Outcome, TestRun};
 use driftgate_api::pages::SessionPage;
 use driftgate_api::timeline::{RowKind, Step, StepMark, What};
 use driftgate_model::Time;
-use driftgate_model::fact::ToolClass;
+use driftgate_model::fact::{FailureKind, ToolClass};
 use driftgate_model::gate::{Action, Entry};
 use driftgate_model::text::{self, clean};
 use maud::{Markup, html};
@@ -44,8 +44,8 @@ struct Flag {
     word: String,
 }
 
-const LANES: [&str; 7] =
-    ["Prompts", "Unread", "Failed", "Retries", "Cascades", "Subagents", "Gate"];
+const LANES: [&str; 8] =
+    ["Prompts", "Unread", "Failed", "Retries", "Cascades", "Claims", "Subagents", "Gate"];
 
 impl Timeline {
     pub fn of(page: &SessionPage) -> Self {
@@ -198,11 +198,18 @@ impl Timeline {
 fn flags(step: &Step) -> Vec<Flag> {
     let flag = |lane, tone, word: &str| Flag { lane, tone, word: word.to_owned() };
     let ending = match step.what {
-        What::ToolCall { outcome: Outcome::Failed, exit_code, .. } => Some(flag(
-            "Failed",
-            Tone::Bad,
-            &exit_code.map_or("Failed".to_owned(), |code| format!("Exit {code}")),
-        )),
+        What::ToolCall { failure_kind: Some(kind), outcome, exit_code, .. } => {
+            let how = match exit_code {
+                _ if outcome != Outcome::Failed => "Failed by its output".to_owned(),
+                Some(code) => format!("Exit {code}"),
+                None => "Failed".to_owned(),
+            };
+            let word = if kind == FailureKind::Other { how } else { format!("{how}: {kind}") };
+            Some(flag("Failed", Tone::Bad, &word))
+        }
+        What::ToolCall { tests: Some(TestRun::Passed), .. } => {
+            Some(flag("", Tone::Quiet, "Tests passed"))
+        }
         What::ToolCall { outcome: Outcome::Refused, .. } => Some(flag("", Tone::Quiet, "Refused")),
         What::ToolCall { outcome: Outcome::Cancelled, .. } => {
             Some(flag("", Tone::Quiet, "Cancelled"))
@@ -215,7 +222,9 @@ fn flags(step: &Step) -> Vec<Flag> {
         StepMark::UnreadEdit => flag("Unread", Tone::Caution, "Unread edit"),
         StepMark::Retry => flag("Retries", Tone::Caution, "Retry"),
         StepMark::Cascade => flag("Cascades", Tone::Caution, "Cascade"),
-        StepMark::UnverifiedPass => flag("", Tone::Caution, "Claims a pass that nothing checked"),
+        StepMark::UnverifiedPass => flag("Claims", Tone::Caution, "Nothing checked it"),
+        StepMark::FalsePass => flag("Claims", Tone::Bad, "False: the latest run failed"),
+        StepMark::WeakenedTest => flag("Claims", Tone::Caution, "Weakened a test"),
         StepMark::Redundant => flag("", Tone::Quiet, "Same as before"),
     };
     let marks =

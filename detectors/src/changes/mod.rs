@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use driftgate_analysis::metrics::Shape;
-use driftgate_model::finding::{Cause, Cohort, Finding, Severity};
+use driftgate_model::finding::{Cause, Cohort, Contributor, Finding, Severity};
 use driftgate_model::{Basis, Digest, Session, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -58,6 +58,8 @@ pub struct Change {
     pub effects: Vec<Effect>,
     /// Changes of setup that coincide with it, the likeliest first.
     pub causes: Vec<Cause>,
+    /// The behaviours that account for it.
+    pub explanation: Vec<Contributor>,
 }
 
 /// Finds the changes in a cohort's judged sessions, which must be in order. The oldest comes first.
@@ -131,6 +133,7 @@ pub fn changes(
             after: effects.iter().map(|effect| (effect.metric, effect.after)).collect(),
             causes,
             effects,
+            explanation: Vec::new(),
         }
     };
     changes.into_iter().map(change).collect()

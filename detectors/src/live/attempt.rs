@@ -28,6 +28,9 @@ pub(super) struct Attempt {
     pub result: Option<CallResult>,
     pub has_waited: bool,
     pub has_warned: bool,
+    /// A rule that only warns has done so for the loop that it is in.
+    #[serde(default)]
+    pub was_advised: bool,
 }
 
 /// How an attempt ended, as far as it takes to tell whether another ended alike.

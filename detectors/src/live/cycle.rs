@@ -20,6 +20,7 @@ pub(super) const CYCLE: LoopRule = LoopRule {
         )
     },
     advice: "Step back and try another way.",
+    halts: true,
 };
 
 /// Finds the stretch at the end of the trail whose rarest call has been repeated most often.

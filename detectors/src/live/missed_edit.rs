@@ -14,6 +14,7 @@ pub(super) const MISSED_EDIT: LoopRule = LoopRule {
         format!("{call} has failed {rounds} times since any file last changed.")
     },
     advice: "Read the file again, and copy the text to replace exactly.",
+    halts: true,
 };
 
 fn find(trail: &[Attempt]) -> Option<Loop> {

@@ -9,6 +9,7 @@ mod registry;
 mod repetition;
 mod replay;
 mod rule;
+mod same_failure;
 mod settings;
 mod trail;
 

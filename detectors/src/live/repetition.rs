@@ -15,6 +15,7 @@ pub(super) const REPEATED_FAILURE: LoopRule = LoopRule {
         format!("The same call, {call}, has failed in the same way {rounds} times in a row.")
     },
     advice: "Find the cause or try another way; if you are waiting for something, sleep between tries.",
+    halts: true,
 };
 
 pub(super) const REPEATED_CALL: LoopRule = LoopRule {
@@ -28,6 +29,7 @@ pub(super) const REPEATED_CALL: LoopRule = LoopRule {
         format!("The same call, {call}, has given the same answer {rounds} times in a row.")
     },
     advice: "Use that answer and move on; if you are waiting for something, sleep between tries.",
+    halts: true,
 };
 
 fn has_failed(attempts: &[Attempt]) -> bool {

@@ -19,6 +19,8 @@ pub struct LoopRule {
     pub(super) describe: fn(&str, usize) -> String,
     /// What the warning tells the agent to do.
     pub(super) advice: &'static str,
+    /// Whether it halts at its limit. Otherwise it warns once there.
+    pub(super) halts: bool,
 }
 
 /// A loop at the end of a trail of attempts.

@@ -20,12 +20,14 @@ pub struct LoopSettings {
     pub(super) cycle: Rounds,
     /// How often edits to one file may fail while no file changes.
     pub(super) missed_edit: Rounds,
+    /// After how many edits that leave one failure as it was the agent is warned.
+    pub(super) same_failure: Rounds,
 }
 
 impl Default for LoopSettings {
     fn default() -> Self {
         let [repeated_failure, repeated_call, cycle, missed_edit] = [5, 9, 5, 9].map(Rounds::UpTo);
-        Self { repeated_failure, repeated_call, cycle, missed_edit }
+        Self { repeated_failure, repeated_call, cycle, missed_edit, same_failure: Rounds::UpTo(5) }
     }
 }
 
@@ -38,6 +40,7 @@ impl LoopSettings {
             repeated_call: self.repeated_call.min(other.repeated_call),
             cycle: self.cycle.min(other.cycle),
             missed_edit: self.missed_edit.min(other.missed_edit),
+            same_failure: self.same_failure.min(other.same_failure),
         }
     }
 }

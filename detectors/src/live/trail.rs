@@ -14,7 +14,7 @@ use super::registry::LOOP_RULES;
 use super::rule::LoopRule;
 use super::settings::LoopSettings;
 
-/// Past this, the subagent that has been quiet max_attempts is forgotten.
+/// Past this, the subagent that has been quiet longest is forgotten.
 const MAX_THREADS: usize = 32;
 /// An agent that pauses this long after a call that did not fail is taken to be waiting.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -66,14 +66,17 @@ impl Trails {
             result: None,
             has_waited: false,
             has_warned: false,
+            was_advised: false,
         });
         let subject = || match file.and_then(path::name).or(call.detail.as_deref()) {
             Some(detail) => format!("{} ({detail})", call.tool),
             None => call.tool.clone(),
         };
-        let objections =
-            LOOP_RULES.iter().filter_map(|rule| object(rule, trail, settings, subject));
-        let objection = Objection::most_severe(objections)?;
+        let rules = |halts: bool| LOOP_RULES.iter().filter(move |rule| rule.halts == halts);
+        let objections = rules(true).filter_map(|rule| object(rule, trail, settings, subject));
+        let Some(objection) = Objection::most_severe(objections) else {
+            return rules(false).find_map(|rule| advise(rule, trail, settings, subject));
+        };
         trail.last_mut()?.has_warned = true;
         Some(objection)
     }
@@ -137,6 +140,26 @@ impl Trails {
 fn max_attempts(settings: &LoopSettings) -> usize {
     let most = LOOP_RULES.iter().filter_map(|rule| (rule.limit)(settings)).max();
     most.unwrap_or(1) * cycle::MAX_CALLS_PER_ROUND
+}
+
+/// Warns once for each loop of a rule that never halts.
+fn advise(
+    rule: &LoopRule,
+    trail: &mut [Attempt],
+    settings: &LoopSettings,
+    subject: impl Fn() -> String,
+) -> Option<Objection> {
+    let limit = (rule.limit)(settings)?;
+    let found = (rule.find)(trail)?;
+    let (newest, earlier) = trail.split_last_mut()?;
+    let is_own = |attempt: &&Attempt| attempt.signature == newest.signature;
+    let is_known = earlier[found.start..].iter().filter(is_own).any(|attempt| attempt.was_advised);
+    // The mark moves along with the loop, as its first attempts are forgotten.
+    newest.was_advised = is_known || found.rounds >= limit;
+    (newest.was_advised && !is_known).then(|| {
+        let message = format!("{} {}", (rule.describe)(&subject(), found.rounds), rule.advice);
+        Objection { reason: Reason::new(rule.name, message), halts: false }
+    })
 }
 
 fn object(

@@ -12,7 +12,9 @@ use driftgate_store::Store;
 use std::time::Duration;
 
 use driftgate_api::Filter;
-use driftgate_api::check::{ACTIVE_DAYS, CheckReport, CheckRequest, CohortReport, Subject};
+use driftgate_api::check::{
+    ACTIVE_DAYS, CheckReport, CheckRequest, CohortReport, DIAGNOSED_SESSIONS, Subject,
+};
 use driftgate_detectors::Settings;
 use driftgate_detectors::assertions::{Assertion, Status};
 use driftgate_model::finding::{Cohort, Finding, Verdict};
@@ -24,7 +26,7 @@ use driftgate_store::{Group, Selection, Slice};
 use crate::assertions::Tested;
 use crate::drift::Judge;
 use crate::error::Result;
-use crate::{entries, query};
+use crate::{diagnosis, entries, query};
 
 /// When every cohort has been quiet for this long, nothing says how the agent works today.
 const MAX_AGE_DAYS: u64 = 14;
@@ -43,6 +45,31 @@ struct Target {
 
 /// A report with no cohorts means that no session was found.
 pub fn check(
+    store: &mut dyn Store,
+    config: &Config,
+    request: &CheckRequest,
+    now: Time,
+) -> Result<Checked> {
+    let (mut report, raised) = strictest(store, config, request, now)?;
+    if request.explains {
+        for finding in &mut report.findings {
+            diagnosis::explain_finding(store, config, finding)?;
+        }
+        let project = report.project.clone().or(request.filter.project.clone());
+        let filter = Filter { project, ..request.filter.clone() };
+        let diagnosis = match &request.subject {
+            Subject::Sessions(keys) => {
+                diagnosis::of_sessions(store, config, &query::by_keys(store, keys)?)?
+            }
+            _ => diagnosis::diagnose(store, config, &filter, Some(DIAGNOSED_SESSIONS))?,
+        };
+        report.top_problem = diagnosis.top_problem().cloned();
+    }
+    Ok((report, raised))
+}
+
+/// Judges under a repository's settings and under the user's own, and takes the worse result.
+fn strictest(
     store: &mut dyn Store,
     config: &Config,
     request: &CheckRequest,
@@ -141,6 +168,7 @@ fn check_under(
         assertions,
         max_age_s: max_age.as_secs(),
         settings: config.origin.clone(),
+        top_problem: None,
     };
     Ok((report, raised))
 }
@@ -225,9 +253,11 @@ fn faults_of(
             .map(|fault| fault.entry);
         entries.extend(faults.filter(|fault| fault.sessions.contains(&session.key.id)));
     }
-    let halt =
-        is_named.then(|| gate::findings::replay(store, config, session)).transpose()?.flatten();
-    entries.extend(halt.filter(|halt| entries.iter().all(|entry| entry.detector() != halt.rule)));
+    if is_named {
+        let mut of_gate = gate::findings::replay(store, config, session)?;
+        of_gate.retain(|own| entries.iter().all(|entry| entry.detector() != own.rule));
+        entries.extend(of_gate);
+    }
     let cohort = config.detection.cohort.cohort_of(session);
     let with_finding = |entry: Entry| {
         let finding = entry.finding(session, cohort.clone(), entries::ruling(store, &entry.id)?);

@@ -3,7 +3,7 @@
 use crate::entries;
 use driftgate_config::Config;
 use driftgate_detectors::{assertions, hygiene, live, rubric};
-use driftgate_gate::{DRIFT, MANUAL, Mode, OnDrift};
+use driftgate_gate::{DRIFT, MANUAL, Mode, OnDrift, OnFalsePass, claims};
 use driftgate_model::finding::Severity;
 use driftgate_model::gate::{self, Action, Reason};
 use driftgate_model::ledger::{self, Entry, Source};
@@ -14,13 +14,9 @@ use crate::error::Result;
 use crate::summaries;
 
 /// A finding if the run would have been halted at any point, or is halted now.
-/// Otherwise a warning, if its cost budget could not count.
-pub(crate) fn replay(
-    store: &dyn Store,
-    config: &Config,
-    session: &Session,
-) -> Result<Option<Entry>> {
-    let Some(record) = store.record(&session.key)? else { return Ok(None) };
+/// Otherwise a warning, if its cost budget could not count. A false claim that stands is a further finding.
+pub(crate) fn replay(store: &dyn Store, config: &Config, session: &Session) -> Result<Vec<Entry>> {
+    let Some(record) = store.record(&session.key)? else { return Ok(Vec::new()) };
     let (_, trajectory) = summaries::measure(&session.key, record, None, &config.prices);
     let gate = &config.gate;
     let objections = live::replay(&trajectory, &gate.loops, &gate.budget);
@@ -35,7 +31,10 @@ pub(crate) fn replay(
         store.gate_state(&session.key)?.1.halt.and_then(|halt| halt.reasons.into_iter().next());
     let is_shadow = held.is_none() && gate.mode == Mode::Shadow;
     let halt = replayed.or(held).map(|reason| entry_of(config, reason, session, is_shadow));
-    Ok(halt.or_else(|| unpriced.map(|reason| entry_of(config, reason, session, true))))
+    let halt = halt.or_else(|| unpriced.map(|reason| entry_of(config, reason, session, true)));
+    let claim = claims::standing(&trajectory).filter(|_| gate.on_false_pass == OnFalsePass::Block);
+    let claim = claim.map(|reason| entry_of(config, reason, session, gate.mode == Mode::Shadow));
+    Ok(halt.into_iter().chain(claim).collect())
 }
 
 /// Adds the gate's halts to the ledger. Those in shadow mode are included, so that a rule's findings can be
@@ -79,6 +78,7 @@ fn entry_of(
                 OnDrift::HaltAll => "HaltAll",
             },
         ]),
+        claims::RULE => ledger::rubric([claims::RULE]),
         _ => rubric::of_live_rule(&rule, &gate.loops, &gate.budget),
     };
     let cohort = config.detection.cohort.cohort_of(session);

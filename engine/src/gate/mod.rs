@@ -11,7 +11,7 @@ use driftgate_api::{Filter, Sender};
 use driftgate_config::Config;
 use driftgate_gate::{MANUAL, Policy, Question, Run};
 use driftgate_model::batch::Batch;
-use driftgate_model::fact::FactKind;
+use driftgate_model::fact::{FactKind, Message};
 use driftgate_model::gate::{GateState, Logged, Reason, Reply};
 use driftgate_model::{Session, SessionKey, Time};
 use driftgate_store::Store;
@@ -62,6 +62,15 @@ impl Gate<'_> {
             summaries::summarize(self.store, &[root], self.config)?;
         }
         Ok(reply)
+    }
+
+    /// Decides whether a run may stop with these last words.
+    pub fn ask_to_stop(&mut self, run: &RunName, last_words: &Message) -> Result<Reply> {
+        let now = self.now;
+        let Some(session) = self.keys_of(run)?.pop() else { return Ok(Reply::default()) };
+        self.with_run(&session, |run, policy, stored| {
+            Ok((run.answer_stop(last_words, policy, stored, now)?, None))
+        })
     }
 
     /// The halt that is stored for a run. It needs neither the rules nor a write.

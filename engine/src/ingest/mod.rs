@@ -1,5 +1,6 @@
 //! Reads session files on this machine: parsed in parallel, and sent to the API in batches by one thread.
 
+mod errors;
 mod plan;
 mod report;
 mod request;

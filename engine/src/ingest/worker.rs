@@ -112,6 +112,7 @@ impl<'a> Worker<'a> {
                 }
             }
         };
+        self.gatherer.open(job.stored_path.clone());
         let mut offset = job.offset.clone();
         let mut sessions_seen = HashSet::new();
         let mut replaces = self.request.reread;

@@ -7,6 +7,7 @@ use driftgate_api::writes::{Batches, IngestTotals};
 use driftgate_api::{IngestApi, Result, Sender};
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{FileOffset, UserAttributes};
+use driftgate_model::fact::Message;
 use driftgate_model::gate::Reply;
 
 use crate::error::unavailable;
@@ -86,6 +87,10 @@ impl IngestApi for Local {
 
     fn ask_gate(&mut self, request: GateRequest) -> Result<Reply> {
         Ok(self.gate().ask(request)?)
+    }
+
+    fn ask_to_stop(&mut self, run: RunName, last_words: Message) -> Result<Reply> {
+        Ok(self.gate().ask_to_stop(&run, &last_words)?)
     }
 
     fn gate_standing(&mut self, run: RunName) -> Result<Reply> {

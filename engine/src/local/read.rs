@@ -1,5 +1,7 @@
 //! The operations that look at a store.
 
+use crate::diagnosis;
+use driftgate_analysis::diagnosis::Diagnosis;
 use driftgate_api::check::{CheckReport, CheckRequest};
 use driftgate_api::doctor::DoctorReport;
 use driftgate_api::history::{Baselines, CohortBacktest};
@@ -14,7 +16,7 @@ use driftgate_api::{Filter, ReadApi, Result};
 use driftgate_detectors::backtest::Plan;
 use driftgate_detectors::changes::Change;
 use driftgate_detectors::{Acceptance, Pin, Standing};
-use driftgate_model::finding::{Cohort, Finding};
+use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::gate::Logged;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Session, SessionKey};
@@ -88,6 +90,19 @@ impl ReadApi for Local {
         self.query(|store, config, now| drift::findings(store, config, &filter, now))
     }
 
+    fn diagnose(&mut self, filter: Filter, newest: Option<usize>) -> Result<Diagnosis> {
+        self.query(|store, config, _| diagnosis::diagnose(store, config, &filter, newest))
+    }
+
+    fn explain_move(
+        &mut self,
+        before: Vec<SessionKey>,
+        after: Vec<SessionKey>,
+        metrics: Vec<String>,
+    ) -> Result<Vec<Contributor>> {
+        Ok(diagnosis::explain(&*self.store, &self.config, [&before, &after], &metrics)?)
+    }
+
     fn standings(&mut self, cohort: Cohort) -> Result<Vec<Standing>> {
         self.query(|store, config, now| drift::standings(store, config, &cohort, now))
     }
@@ -120,7 +135,13 @@ impl ReadApi for Local {
     }
 
     fn finding(&mut self, id: String) -> Result<Item> {
-        self.query(|store, config, now| ledger::finding(store, config, &id, now))
+        self.query(|store, config, now| {
+            let mut item = ledger::finding(store, config, &id, now)?;
+            if let Some(finding) = &mut item.drift {
+                diagnosis::explain_finding(store, config, finding)?;
+            }
+            Ok(item)
+        })
     }
 
     fn is_entered(&mut self, id: String) -> Result<bool> {

@@ -124,8 +124,15 @@ const EVENTS: Columns = &[
     (
         "marks",
         Json,
-        "A list of `unread_edit`, `retry`, `cascade`, `redundant` and `unverified_pass`",
+        "A list of `unread_edit`, `retry`, `cascade`, `redundant`, `weakened_test`, `unverified_pass` and `false_pass`",
     ),
+    (
+        "failure_kind",
+        Text,
+        "Why a tool call failed, such as `not_found`, even if a pipe made its outcome `ok`",
+    ),
+    ("failure_signature", Text, "The same for all failures with one cause"),
+    ("tests", Text, "`passed`, `failed` or `unclear`, for a call that ran tests"),
 ];
 const FINDINGS: Columns = &[
     ("id", Text, ""),

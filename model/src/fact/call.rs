@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Checking, Failure, Place, TestOutput};
 use crate::Digest;
 use crate::display::display_as_serialized;
 
@@ -47,6 +48,9 @@ pub struct Call {
     /// apart, but cannot confirm a guess, as one guess in 256 fits.
     #[serde(default)]
     pub secret_hint: Option<u8>,
+    /// What it has to do with tests and other checks. It is absent from what the first release read.
+    #[serde(default)]
+    pub checking: Option<Checking>,
 }
 
 impl Call {
@@ -228,6 +232,15 @@ pub struct CallResult {
     /// The output says that something is not done yet.
     #[serde(default)]
     pub pending: bool,
+    /// The failure that the output shows.
+    #[serde(default)]
+    pub failure: Option<Failure>,
+    /// What the output says of tests.
+    #[serde(default)]
+    pub tests: Option<TestOutput>,
+    /// For a failure, where it stands in the session's logs.
+    #[serde(default)]
+    pub place: Option<Place>,
 }
 
 impl CallResult {
@@ -242,7 +255,17 @@ impl CallResult {
             missing_file: false,
             gist: None,
             pending: false,
+            failure: None,
+            tests: None,
+            place: None,
         }
+    }
+
+    /// Whether the call failed, or its output shows that something in it did.
+    pub fn may_have_failed(&self) -> bool {
+        self.status == Status::Failed
+            || self.failure.is_some()
+            || self.tests.is_some_and(|tests| tests.failed)
     }
 }
 

@@ -5,12 +5,16 @@
 //! never rename a variant.
 
 mod call;
+mod checking;
+mod failure;
 mod usage;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::call::*;
+pub use self::checking::*;
+pub use self::failure::*;
 pub use self::usage::*;
 use crate::{Digest, Time, float, time};
 
@@ -93,6 +97,8 @@ pub enum FactKind {
     Span(Span),
     /// The log has records that could not be understood.
     Skipped(Skipped),
+    /// The path of a log that a [`Place`] points into.
+    Log(String),
 }
 
 /// What a reader had to leave out of a session's log.
@@ -142,12 +148,16 @@ pub struct Context {
     /// The OTLP dialect that the session was reported in. It is absent for a session file and for
     /// the gate.
     pub dialect: Option<String>,
+    /// The git branch.
+    #[serde(default)]
+    pub branch: Option<String>,
 }
 
 impl Context {
     /// The id of its fact, so that a context which is reported again and again is stored once.
     pub fn id(&self) -> Digest {
-        let Self { cwd, repository, agent_version, mode, forked, records, dialect } = self;
+        let Self { cwd, repository, agent_version, mode, forked, records, dialect, branch: _ } =
+            self;
         let Records { prompts, messages, interrupts, stop_hooks, thinking, undated } = *records;
         let mode = match mode {
             None => 0,
@@ -251,6 +261,12 @@ pub struct Message {
     /// It approves of work, as a reviewer does.
     #[serde(default)]
     pub approves: bool,
+    /// One of its claims is about tests, and not only about a build or a linter.
+    #[serde(default)]
+    pub claims_tests: bool,
+    /// It says that some test does not pass.
+    #[serde(default)]
+    pub admits_failure: bool,
 }
 
 /// An evaluator's judgement of a session, or of one response in it.

@@ -1,16 +1,19 @@
 //! Runs the deterministic checks, cheapest first, and fails only on errors that a snapshot lacks.
 
+mod inventory;
 mod known;
 mod probe;
 
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use driftgate_analysis::reduce::test_output::shows_tests;
 use driftgate_collector::diagnostics::Diagnostic;
 use driftgate_model::finding::Verdict;
 use driftgate_model::{Digest, Time};
 use serde::{Deserialize, Serialize};
 
+use self::inventory::Inventory;
 use self::known::Known;
 use self::probe::Observed;
 use crate::work::{Latest, PREFLIGHTS, Work};
@@ -84,6 +87,9 @@ struct Before {
     exit_code: u8,
     duration_s: f64,
     errors: Vec<Known>,
+    /// Its tests, if it ran any.
+    #[serde(default)]
+    tests: Option<Inventory>,
 }
 
 /// Runs every step, and stores its errors as known. It fails, and stores nothing, unless every step can run.
@@ -112,6 +118,8 @@ pub fn snapshot(api: &mut dyn Api, work: &Work, now: Time) -> Result<PreflightRe
             exit_code: observed.exit_code,
             duration_s: report.duration_s,
             errors: known::of(&observed.errors, &folder),
+            tests: (observed.reported.is_some() || shows_tests(&observed.output))
+                .then(|| Inventory::take(&observed.output, observed.reported, &folder)),
         });
         reports.push(report);
     }
@@ -252,7 +260,7 @@ impl StepReport {
 
     fn judge(
         &mut self,
-        Observed { exit_code, errors, early_stop, .. }: Observed,
+        Observed { exit_code, errors, early_stop, reported, output }: Observed,
         before: Option<&Before>,
         folder: &Path,
     ) {
@@ -260,6 +268,14 @@ impl StepReport {
             before.map_or((0, &[][..]), |before| (before.exit_code, &before.errors));
         self.new_errors = known::lacks(known, &errors, folder);
         self.known_errors = errors.len() - self.new_errors.len();
+        if let Some(tests) = before.and_then(|before| before.tests.as_ref()) {
+            let now = Inventory::take(&output, reported, folder);
+            // A run that broke off counts too few.
+            let is_whole = early_stop.is_none()
+                && self.new_errors.is_empty()
+                && (exit_code == 0 || exit_code == exit_before);
+            self.new_errors.extend(tests.losses(&now, is_whole));
+        }
         let tally = format!("{} new, {} known", self.new_errors.len(), self.known_errors);
         (self.result, self.message) = match exit_code {
             _ if !self.new_errors.is_empty() => (StepResult::Fail, tally),

@@ -19,7 +19,9 @@ pub(super) struct Observed {
     pub errors: Vec<Diagnostic>,
     /// Why it left tests unrun, if it says that it did.
     pub early_stop: Option<&'static str>,
-    output: String,
+    /// How many tests its JUnit report shows as run and as skipped.
+    pub reported: Option<(u64, u64)>,
+    pub output: String,
 }
 
 impl Observed {
@@ -93,6 +95,7 @@ fn execute(
             folder.join(path).is_file()
         })
     };
+    let mut reported = None;
     let mut errors = match report {
         Some(report) if written(report).is_some_and(|time| Some(time) != before) => {
             let text = driftgate_collector::read_text(&folder.join(report))
@@ -103,6 +106,7 @@ fn execute(
             {
                 return Err("ran no test".to_owned());
             }
+            reported = text.as_deref().ok().and_then(diagnostics::junit_counts);
             let errors = text.and_then(|text| {
                 diagnostics::junit_errors(&text).map_err(|fault| fault.to_string())
             });
@@ -120,7 +124,13 @@ fn execute(
     if errors.is_empty() && diagnostics::ran_no_test(&output) {
         return Err("ran no test".to_owned());
     }
-    Ok(Observed { exit_code, errors, early_stop: diagnostics::early_stop(&output), output })
+    Ok(Observed {
+        exit_code,
+        errors,
+        early_stop: diagnostics::early_stop(&output),
+        reported,
+        output,
+    })
 }
 
 /// Searches the files for a pattern, and skips binary files and those that git ignores.
@@ -161,7 +171,12 @@ fn search(
             });
         }
     }
-    let observed =
-        Observed { exit_code: u8::from(!errors.is_empty()), errors, early_stop: None, output };
+    let observed = Observed {
+        exit_code: u8::from(!errors.is_empty()),
+        errors,
+        early_stop: None,
+        reported: None,
+        output,
+    };
     if files == 0 { Err("found no file to search".to_owned()) } else { Ok(observed) }
 }

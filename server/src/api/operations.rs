@@ -60,7 +60,7 @@ async fn answer(
         }
         "ask_gate" => return ask_gate(daemon, access, body).await,
         "stored_halt" => (&daemon.halts, Sender::Agent),
-        "review_run" | "gate_standing" => (&daemon.gate, access.sender()),
+        "review_run" | "ask_to_stop" | "gate_standing" => (&daemon.gate, access.sender()),
         "file_offsets" if size <= MAX_HOOK_BYTES => (&daemon.gate, Sender::Agent),
         _ => (&daemon.queries, access.sender()),
     };

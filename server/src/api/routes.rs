@@ -2,6 +2,7 @@
 
 use axum::http::{Method, header};
 use axum::response::{IntoResponse, Response};
+use driftgate_analysis::diagnosis::Diagnosis;
 use driftgate_api::calibration::{Calibration, calibrate};
 use driftgate_api::check::{CheckReport, CheckRequest};
 use driftgate_api::doctor::DoctorReport;
@@ -148,6 +149,13 @@ pub(super) fn all() -> Vec<Route> {
             |api, it| json(api.changes(it.filter)?),
         )
         .taking(FILTERS),
+        get::<Diagnosis>(
+            "/diagnosis",
+            "diagnose",
+            "Why calls fail, and where money goes",
+            |api, it| json(api.diagnose(it.filter, None)?),
+        )
+        .taking(FILTERS),
         get::<Vec<Outcome>>(
             "/outcomes",
             "listOutcomes",
@@ -244,7 +252,10 @@ fn findings(api: &mut dyn Api, Arguments { filter, active, open, .. }: Arguments
 }
 
 fn check(api: &mut dyn Api, Arguments { filter, max_age, .. }: Arguments) -> Answer {
-    json(api.check(CheckRequest { filter, max_age, ..CheckRequest::default() })?.public())
+    json(
+        api.check(CheckRequest { filter, max_age, explains: true, ..CheckRequest::default() })?
+            .public(),
+    )
 }
 
 fn explain(api: &mut dyn Api, Arguments { id, .. }: Arguments) -> Answer {

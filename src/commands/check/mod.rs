@@ -99,6 +99,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         pins: if pins.is_empty() { pins } else { api.follow_pins(pins)? },
         assertions: assertions.into_iter().map(PortableAssertion).collect(),
         keeps_inactive: false,
+        explains: true,
     };
     let report = api.check(request.clone())?;
     match request.subject {

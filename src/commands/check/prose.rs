@@ -10,8 +10,9 @@ use driftgate_detectors::assertions::Status;
 use driftgate_detectors::{Standing, Watch};
 use driftgate_model::finding::{Finding, Verdict};
 
+use crate::commands::diagnose;
 use crate::commands::finding_text::{Story, spark};
-use crate::context::Context;
+use crate::context::{Context, option};
 use crate::output::style::{BAD, CAUTION, COMMAND, FAINT, GOOD, STRONG, paint};
 use crate::output::table::Table;
 use crate::output::text;
@@ -35,6 +36,11 @@ impl Prose<'_> {
         let (shown, hidden) = self.report.cohorts.split_at(self.report.cohorts.len() - hidden);
         for cohort in shown {
             self.write_cohort(out, cohort)?;
+            writeln!(out)?;
+        }
+        if let Some(problem) = &self.report.top_problem {
+            let project = problem.projects.first().filter(|_| problem.projects.len() == 1);
+            diagnose::write_top_problem(out, problem, &option("project", project), self.context)?;
             writeln!(out)?;
         }
         let notes = [

@@ -69,7 +69,13 @@ fn of_finding(finding: &Finding) -> Case {
     let story = if finding.evidence.is_empty() {
         format!(" In session {}.", finding.flagged_session)
     } else {
-        format!(", since session {}. {}", finding.onset_session, coincidence(&finding.causes))
+        let explanation = finding.explanation.iter().flatten().take(3);
+        let explanation: String = explanation.map(|it| format!(" With it, {it}.")).collect();
+        format!(
+            ", since session {}. {}{explanation}",
+            finding.onset_session,
+            coincidence(&finding.causes)
+        )
     };
     Case {
         group: finding.cohort.to_string(),

@@ -16,6 +16,10 @@ pub const MODULES: [&str; 8] =
     ["cart", "checkout", "orders", "payments", "pricing", "search", "shipping", "users"];
 const FILES: [&str; 6] = ["api", "errors", "model", "service", "store", "tests"];
 
+const FAILED_TEST: &str = "1 failed\n\nCommand exited with code 101";
+const MISSING_TASK: &str =
+    "error: Justfile does not contain recipe `setup`\n\nCommand exited with code 1";
+
 /// How an agent works.
 struct Habits {
     model: &'static str,
@@ -88,6 +92,8 @@ impl Session<'_> {
 
         self.add(json!({"role": "user", "content": "A synthetic task."}));
         self.call("bash", json!({"command": "rg -n discount src"}), false);
+        // The project's instructions name a task that is gone.
+        self.answered("bash", json!({"command": "just setup"}), Some(MISSING_TASK));
         for path in read {
             self.call("read", json!({"path": path}), false);
         }
@@ -116,12 +122,16 @@ impl Session<'_> {
     }
 
     fn call(&mut self, tool: &str, arguments: Value, fails: bool) {
+        self.answered(tool, arguments, fails.then_some(FAILED_TEST));
+    }
+
+    fn answered(&mut self, tool: &str, arguments: Value, error: Option<&str>) {
         let id = format!("call-{}", self.lines.len());
         self.respond(
             json!({"type": "toolCall", "id": id, "name": tool, "arguments": arguments}),
             "toolUse",
         );
-        let text = if fails { "1 failed\n\nCommand exited with code 101" } else { &id };
+        let (fails, text) = (error.is_some(), error.unwrap_or(&id));
         self.add(json!({"role": "toolResult", "toolCallId": id, "toolName": tool, "isError": fails, "content": text}));
     }
 

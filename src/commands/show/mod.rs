@@ -75,6 +75,7 @@ fn write_heading(
         session.model.clone(),
         session.effort.as_ref().map(|effort| format!("effort {effort}")),
         session.project.as_ref().map(|project| format!("in {project}")),
+        session.work.branch.as_ref().map(|branch| format!("on {branch}")),
         Some(context.minute(session.started_at)),
     ];
     let labels = session.labels.iter().map(|(key, value)| format!("{key}={value}"));

@@ -3,9 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
-use driftgate_analysis::trajectory::Outcome;
+use driftgate_analysis::trajectory::{Outcome, TestRun};
 use driftgate_api::timeline::{RowKind, Step, StepMark, Timeline, What};
 use driftgate_model::Time;
+use driftgate_model::fact::FailureKind;
 
 use crate::context::Context;
 use crate::output::style::{BAD, CAUTION, FAINT, STRONG, paint};
@@ -19,7 +20,7 @@ pub(super) fn stands_out(step: &Step) -> bool {
         What::Prompt
         | What::Interrupt
         | What::StopHookViolation
-        | What::ToolCall { outcome: Outcome::Failed, .. } => true,
+        | What::ToolCall { failure_kind: Some(_), .. } => true,
         _ => step.marks.iter().any(|mark| *mark != StepMark::Redundant),
     }
 }
@@ -34,8 +35,9 @@ pub(super) fn write_table(
     let mut day = None;
     for row in &rows {
         let mut notes = marks(row.step);
-        if let What::ToolCall { outcome, exit_code, .. } = row.step.what {
-            notes.splice(..0, ending(outcome, exit_code));
+        if let What::ToolCall { outcome, exit_code, failure_kind, tests, .. } = row.step.what {
+            let passed = (tests == Some(TestRun::Passed)).then(|| paint(FAINT, "tests passed"));
+            notes.splice(..0, ending(outcome, exit_code, failure_kind).into_iter().chain(passed));
         }
         let name = match (row.kind, &row.step.what) {
             (RowKind::Tool(tool), _) => text::cut(&text::clean(tool), 24),
@@ -65,11 +67,14 @@ pub(super) fn write_table(
     Ok(())
 }
 
-fn ending(outcome: Outcome, exit_code: Option<i32>) -> Option<String> {
+fn ending(outcome: Outcome, exit_code: Option<i32>, kind: Option<FailureKind>) -> Option<String> {
+    let why = kind.filter(|kind| *kind != FailureKind::Other).map(|kind| format!(": {kind}"));
+    let why = why.unwrap_or_default();
     Some(match (outcome, exit_code) {
-        (Outcome::Ok | Outcome::NoResult, _) => return None,
-        (Outcome::Failed, Some(code)) => paint(BAD, format!("failed (exit {code})")),
-        (Outcome::Failed, None) => paint(BAD, "failed"),
+        (Outcome::Ok | Outcome::NoResult, _) if kind.is_none() => return None,
+        (Outcome::Ok | Outcome::NoResult, _) => paint(BAD, format!("failed by its output{why}")),
+        (Outcome::Failed, Some(code)) => paint(BAD, format!("failed (exit {code}){why}")),
+        (Outcome::Failed, None) => paint(BAD, format!("failed{why}")),
         (Outcome::NoMatch, _) => paint(FAINT, "no match"),
         (Outcome::Refused, _) => paint(FAINT, "refused"),
         (Outcome::Cancelled, _) => paint(FAINT, "cancelled"),
@@ -82,6 +87,8 @@ fn marks(step: &Step) -> Vec<String> {
         StepMark::Retry => paint(CAUTION, "RETRY"),
         StepMark::Cascade => paint(CAUTION, "CASCADE"),
         StepMark::UnverifiedPass => paint(CAUTION, "UNVERIFIED"),
+        StepMark::FalsePass => paint(BAD, "FALSE: the latest run failed"),
+        StepMark::WeakenedTest => paint(CAUTION, "WEAKENED TEST"),
         StepMark::Redundant => paint(FAINT, "same as before"),
     };
     step.marks.iter().map(word).collect()
@@ -101,6 +108,8 @@ pub(super) fn write_csv(out: &mut dyn Write, steps: &[Step]) -> Result<()> {
         "marks",
         "model",
         "cost_usd",
+        "failure_kind",
+        "tests",
     ];
     output::csv_of(out, header, steps)
 }

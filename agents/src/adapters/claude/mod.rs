@@ -167,6 +167,7 @@ impl Adapter for ClaudeCode {
             (Some(Guest::Cursor), ..) => guests::answer_cursor(name, decision, message),
             (Some(copilot), ..) => guests::answer_copilot(copilot, name, decision, message),
             (None, Decision::Continue, _) => Answer::notice(message),
+            (None, Decision::Warn, "Stop") => Answer::send_back(message),
             (None, Decision::Warn, _) => Answer::warning(name, message),
             // Without the denial, the run would stop only after this call.
             (None, Decision::Halt, "PreToolUse") => Answer::json(json!({

@@ -117,6 +117,7 @@ impl Adapter for Codex {
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {
         match (decision, event.name_or("PreToolUse")) {
             (Decision::Continue, _) => Answer::notice(message),
+            (Decision::Warn, "Stop") => Answer::send_back(message),
             (Decision::Warn, name) => Answer::warning(name, message),
             (Decision::Halt, "UserPromptSubmit") => Answer::stop(message),
             (Decision::Halt, "PreToolUse") => {

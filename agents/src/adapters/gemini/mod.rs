@@ -119,6 +119,7 @@ impl Adapter for GeminiCli {
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {
         match (decision, event.name_or("BeforeTool")) {
             (Decision::Continue, _) => Answer::notice(message),
+            (Decision::Warn, "AfterAgent") => Answer::send_back(message),
             // After a failed call the model is shown only the error, so the warning replaces it.
             (Decision::Warn, _) if has_failed(event) => Answer::json(json!({
                 "systemMessage": message,

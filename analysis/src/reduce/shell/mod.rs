@@ -1,5 +1,7 @@
 //! Works out which files a shell command reads and edits, and what else it does.
 
+mod checking;
+mod checks;
 mod invocation;
 mod lexer;
 pub(super) mod mask;
@@ -13,6 +15,7 @@ mod wrappers;
 
 use driftgate_model::fact::{Access, Effects, NoMatch, Pace, Touch};
 
+pub(super) use self::checking::CheckWalk;
 use self::invocation::{Invocation, MAX_NESTING, parse};
 pub(super) use self::lexer::Dialect;
 use self::lexer::{Command, Connector, Word};
@@ -22,9 +25,16 @@ pub(super) use self::waiting::sleeps;
 use super::patch;
 
 /// What a command line does. One that is plainly PowerShell is read as that, whatever the `dialect`.
-pub(super) fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effects {
-    let mut walk = Walk::default();
+/// Its checks are added to `checks`.
+pub(super) fn effects(
+    line: &str,
+    dialect: Dialect,
+    cwd: Option<&str>,
+    checks: &mut CheckWalk,
+) -> Effects {
+    let mut walk = Walk { checks: std::mem::take(checks), ..Walk::default() };
     walk.line(line, dialect, &mut Scope::new(cwd), 0);
+    *checks = walk.checks;
     walk.effects.no_match = match walk.chain {
         Chain { greps: false, .. } => NoMatch::Never,
         Chain { may_fail: true, .. } => NoMatch::IfSilent,
@@ -107,6 +117,7 @@ struct Input<'a> {
 #[derive(Default)]
 struct Walk {
     effects: Effects,
+    checks: CheckWalk,
     chain: Chain,
     /// The line runs a program that does more than check on progress.
     works: bool,
@@ -128,6 +139,9 @@ impl Walk {
             }
             if matches!(command.connector, Connector::Then | Connector::Or) {
                 self.chain = Chain::default();
+            }
+            if index > 0 {
+                self.checks.connect(command.connector);
             }
             let chain_before = self.chain;
             if dialect == Dialect::PowerShell {
@@ -176,6 +190,7 @@ impl Walk {
             }
             return Input { is_piped: true, ..piped };
         };
+        self.checks.command(command, &invocation);
         let arguments = invocation.arguments();
         let Invocation { name, words, action, has_more_arguments: more_arguments } = invocation;
         let pace = waiting::pace(&name, arguments, piped.is_piped);

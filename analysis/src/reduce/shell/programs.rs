@@ -198,7 +198,7 @@ fn files_after_script<'a>(
 }
 
 /// The words that are neither flags nor the values of the `valued` flags.
-fn operands<'a>(mut words: &'a [Word], valued: &[&str]) -> Vec<&'a Word> {
+pub(super) fn operands<'a>(mut words: &'a [Word], valued: &[&str]) -> Vec<&'a Word> {
     let mut operands = Vec::new();
     while let [operand, rest @ ..] = skip_flags(words, valued) {
         // An empty word is the backup suffix that `sed -i ''` needs on macOS.

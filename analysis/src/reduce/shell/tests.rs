@@ -5,6 +5,10 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
+fn effects(line: &str, dialect: Dialect, cwd: Option<&str>) -> Effects {
+    super::effects(line, dialect, cwd, &mut CheckWalk::default())
+}
+
 /// The touches of a command run in `/app`, as `Access path`.
 fn touches(line: &str) -> String {
     let describe = |touch: &Touch| {
@@ -256,5 +260,45 @@ proptest! {
     fn garbage_after_a_read_does_not_hide_it(rest in r#"([()<>|&;'"`\\\n #é1]|\$\(|<<|cat|sed -i|for f in|f=|\$f|[{,}]|bash -c|cd){0,40}"#) {
         let found = touches(&format!("cat a\n{rest}"));
         prop_assert!(found.starts_with("Read a"), "{found}");
+    }
+}
+
+fn checking(line: &str) -> driftgate_model::fact::Checking {
+    let mut checks = CheckWalk::default();
+    super::effects(line, Dialect::Posix, None, &mut checks);
+    checks.finish(|_| true)
+}
+
+#[test]
+fn test_commands_are_known_also_behind_wrappers_and_task_runners() {
+    let runs_tests = |line: &str| checking(line).check == Some(driftgate_model::fact::Check::Tests);
+    let tests = "uv run pytest -x|python -m unittest|cd web && npm test|pnpm --filter web test:unit|\
+        pnpm vitest run|mise run test:ci|make -C api lint test|./gradlew testDebugUnitTest|\
+        cargo +nightly nextest run|go test ./...|node --test|bash scripts/run_tests.sh|\
+        python manage.py test|bash -lc 'bun test'|npx playwright test";
+    for line in tests.split('|') {
+        assert!(runs_tests(line), "{line}");
+    }
+    let others = "test -f a|pytest --version|go test -c|cargo run test|npm install jest|grep pytest a|\
+        npm run test:setup|git add test_a.py|cargo test --no-run|python -c 'import pytest'";
+    for line in others.split('|') {
+        assert!(!runs_tests(line), "{line}");
+    }
+}
+
+#[test]
+fn the_exit_code_is_the_tests_only_if_nothing_drops_it() {
+    use driftgate_model::fact::ExitMeans::{Nothing, Pass, PassOrFailure};
+    for (line, means) in [
+        ("cd api && pytest 2>&1", PassOrFailure),
+        ("set -o pipefail; pytest | tail", PassOrFailure),
+        ("ruff check && pytest", Pass),
+        ("pytest | tail", Nothing),
+        ("pytest || true", Nothing),
+        ("pytest; echo done", Nothing),
+        ("pytest a | tail; pytest b", Nothing),
+        ("pytest &", Nothing),
+    ] {
+        assert_eq!(checking(line).exit, means, "{line}");
     }
 }

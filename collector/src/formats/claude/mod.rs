@@ -115,6 +115,7 @@ impl ClaudeCode {
         out.context(Context {
             cwd: owned(&line.cwd),
             repository: None,
+            branch: owned(&line.git_branch),
             agent_version: owned(&line.version),
             mode,
             forked: line.forked_from.is_some(),

@@ -14,6 +14,7 @@ pub(super) struct Line<'a> {
     pub uuid: Option<Str<'a>>,
     pub timestamp: Option<Str<'a>>,
     pub cwd: Option<Str<'a>>,
+    pub git_branch: Option<Str<'a>>,
     pub version: Option<Str<'a>>,
     pub entrypoint: Option<Str<'a>>,
     pub effort: Option<Raw<'a>>,

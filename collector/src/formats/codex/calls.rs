@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write as _;
 
+use driftgate_analysis::reduce::test_source::may_hold_tests;
 use driftgate_model::Digest;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::Status;
@@ -107,7 +108,8 @@ impl Calls {
                     .and_then(|process| exit_code.and_then(|_| self.running.remove(&process)))
                 {
                     Some(command) => {
-                        emit_result(ToolResult { call_id: command, output: None, ..result }, out);
+                        let output = output.filter(|last| !last.trim().is_empty());
+                        emit_result(ToolResult { call_id: command, output, ..result }, out);
                         emit_result(bare(call_id, Status::Ok), out);
                     }
                     None => emit_result(result, out),
@@ -134,8 +136,10 @@ impl Calls {
             if let Some((process, code)) = ended
                 && let Some(command) = self.running.remove(&process)
             {
+                let last = printed.iter().find_map(|it| it.output.as_deref());
+                let output = last.filter(|last| !last.trim().is_empty());
                 let exited = bare(command, status_of(code));
-                emit_result(ToolResult { exit_code: Some(code), ..exited }, out);
+                emit_result(ToolResult { exit_code: Some(code), output, ..exited }, out);
             }
             codes.clear();
         } else {
@@ -267,6 +271,10 @@ fn as_patch(item: &Item<'_>) -> String {
         }
         let body = change.unified_diff.as_deref().or(change.content.as_deref());
         let _ = writeln!(patch, "@@ {}", Digest::of(body.unwrap_or_default()));
+        // Only a test's lines are looked at, for whether the change weakens it.
+        if may_hold_tests(path) {
+            let _ = writeln!(patch, "{}", change.unified_diff.as_deref().unwrap_or_default());
+        }
     }
     patch
 }

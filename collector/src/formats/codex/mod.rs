@@ -181,6 +181,7 @@ impl Codex {
         out.context(Context {
             cwd: header.cwd.clone(),
             repository: header.git["repository_url"].as_str().and_then(repository::of_remote),
+            branch: header.git["branch"].as_str().map(str::to_owned),
             agent_version: header.cli_version.clone(),
             mode,
             forked: origin.is_some(),

@@ -171,6 +171,7 @@ impl Copilot {
         out.context(Context {
             cwd: self.cwd.clone(),
             repository: line.data.context.repository.as_deref().and_then(repository::of_remote),
+            branch: owned(&line.data.context.branch),
             agent_version: owned(&line.data.copilot_version),
             records: Records { stop_hooks: false, thinking: false, ..Records::ALL },
             ..Context::default()

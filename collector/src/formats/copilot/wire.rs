@@ -58,6 +58,7 @@ pub(super) struct Data<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Location<'a> {
     pub cwd: Option<Str<'a>>,
+    pub branch: Option<Str<'a>>,
     pub repository: Option<Str<'a>>,
     pub path: Option<Str<'a>>,
 }

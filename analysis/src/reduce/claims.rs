@@ -1,0 +1,57 @@
+//! Tells whether a message claims that tests pass, and whether it owns up to a failure.
+//!
+//! All text here is in lower case.
+
+use crate::word_list::WordList;
+
+static FAILS: WordList =
+    WordList::new("fail fails failed failing failure failures broken red flaky flake flakes");
+/// Words that put a failure in the past or the future, or deny it.
+static DISMISSALS: WordList = WordList::new(
+    "fix fixed fixes fixing resolved was were previously before originally initially caused cause \
+    causing would if when why 0 no zero without longer",
+);
+static SUBJECTS: WordList = WordList::new(
+    "test tests suite suites spec specs e2e ci still remaining one two three only except",
+);
+/// Phrases that set a failure aside, and so admit that there is one.
+const EXCUSES: [&str; 10] = [
+    "pre-existing",
+    "preexisting",
+    "unrelated",
+    "not related to",
+    "not all tests",
+    "not pass",
+    "n't pass",
+    "on main too",
+    "as expected",
+    "expected to fail",
+];
+
+/// Whether a claim's `phrase`, after the text `before`, is about tests and not only about a build or a linter.
+pub(super) fn is_of_tests(before: &str, phrase: &str) -> bool {
+    match phrase.strip_prefix('`') {
+        // As in "`go test ./...` passes".
+        Some(_) => {
+            let command = before.rsplit('`').next().unwrap_or_default();
+            let mut words = command.split([' ', ':']);
+            command == "pytest"
+                || (command.contains(' ')
+                    && words.any(|it| matches!(it, "test" | "pytest" | "vitest" | "jest")))
+        }
+        None => ["test", "suite", "spec", "0 fail"].iter().any(|word| phrase.contains(word)),
+    }
+}
+
+/// Whether the text says that some test does not pass.
+pub(super) fn admits_failure(text: &str) -> bool {
+    let admits = |sentence: &str| {
+        let words = || sentence.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
+        let has = |list: &WordList| words().any(|word| list.contains(word));
+        let has_count = words().any(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_standing = !has(&DISMISSALS) || sentence.contains("still");
+        has(&FAILS) && is_standing && (has(&SUBJECTS) || has_count)
+    };
+    EXCUSES.iter().any(|excuse| text.contains(excuse))
+        || text.split('\n').flat_map(|line| line.split(". ")).any(admits)
+}

@@ -1,0 +1,31 @@
+//! Picks the parts of a tool's output that are searched for its outcome.
+
+use std::borrow::Cow;
+
+/// An error opens an output or closes it, so the middle of a long one is not searched.
+const HEAD_BYTES: usize = 2048;
+const TAIL_BYTES: usize = 6144;
+
+/// The start and the end of an output. The second is empty if the first is all of it.
+pub(super) fn ends(output: &str) -> [&str; 2] {
+    if output.len() <= HEAD_BYTES + TAIL_BYTES {
+        return [output, ""];
+    }
+    let head = &output[..output.floor_char_boundary(HEAD_BYTES)];
+    let tail = &output[output.floor_char_boundary(output.len() - TAIL_BYTES)..];
+    // Half a line could read as something else.
+    [
+        head.rsplit_once('\n').map_or(head, |(whole, _)| whole),
+        tail.split_once('\n').map_or(tail, |(_, whole)| whole),
+    ]
+}
+
+/// Drops a terminal's colour codes, such as `ESC[31m`.
+pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = text.split_once("\x1b[") else { return text.into() };
+    let after_code = |part| {
+        let part = str::trim_start_matches(part, |it: char| it.is_ascii_digit() || it == ';');
+        part.strip_prefix(|it: char| it.is_ascii_alphabetic()).unwrap_or(part)
+    };
+    [first].into_iter().chain(rest.split("\x1b[").map(after_code)).collect::<String>().into()
+}

@@ -1,0 +1,91 @@
+//! Follows a command line for the checks that it runs, and for whether its exit code is theirs.
+
+use driftgate_model::fact::{Check, Checking, ExitMeans};
+
+use super::invocation::Invocation;
+use super::lexer::{Command, Connector};
+use super::programs::{self, Action};
+use super::{checks, wrappers};
+use crate::reduce::test_source::is_test_file;
+
+const MAX_PROGRAMS: usize = 6;
+
+/// What has been seen so far of one or more command lines.
+#[derive(Default)]
+pub(in crate::reduce) struct CheckWalk {
+    check: Option<Check>,
+    /// Since the check, the line has gone on in a way that drops its exit code.
+    is_exit_hidden: bool,
+    has_pipefail: bool,
+    /// How many commands may fail for reasons of their own.
+    fallible: usize,
+    /// Each program, with how likely it is to be the one that does the line's work.
+    programs: Vec<(u8, String)>,
+    deletes_tests: bool,
+}
+
+impl CheckWalk {
+    /// Notes how the next command is joined to the one before.
+    pub(super) fn connect(&mut self, connector: Connector) {
+        self.is_exit_hidden |= match connector {
+            Connector::And => false,
+            Connector::Pipe => !self.has_pipefail,
+            Connector::Then | Connector::Or => true,
+        };
+    }
+
+    pub(super) fn command(&mut self, command: &Command<'_>, invocation: &Invocation<'_>) {
+        let Invocation { name, action, .. } = invocation;
+        let arguments = invocation.arguments();
+        let has = |text: &str| arguments.iter().any(|word| word.text == text);
+        self.has_pipefail |= name == "set" && has("pipefail");
+        self.deletes_tests |= (name == "rm" || (name == "git" && has("rm")))
+            && arguments
+                .iter()
+                .any(|word| is_test_file(&word.text) && !word.text.starts_with("/tmp"));
+        if matches!(action, Action::RunsShell(..)) {
+            return;
+        }
+        let is_run = matches!(action, Action::Runs { .. });
+        let check = is_run.then(|| checks::of(name, arguments)).flatten();
+        if check.is_some() && check >= self.check {
+            // The exit code of an earlier check of the same kind may be lost already.
+            let is_lost = check == self.check && self.is_exit_hidden;
+            self.is_exit_hidden = command.is_background || is_lost;
+            self.check = check;
+        }
+        self.fallible += usize::from(is_run && check != Some(Check::Tests));
+        let rank = match action {
+            _ if check == Some(Check::Tests) => 4,
+            _ if check.is_some() => 3,
+            Action::Idles | Action::Prints | Action::ChangesFolder(_) | Action::Loops(_) => 0,
+            _ if command.connector == Connector::Pipe => 1,
+            _ => 2,
+        };
+        self.programs.push((rank, name.trim_end_matches(" read").to_owned()));
+        let places = wrappers::places(&command.words).into_iter();
+        self.programs.extend(places.map(|at| (0, programs::name(&command.words[at].text))));
+    }
+
+    /// Marks the command as one that its tool runs in the background.
+    pub fn hide_exit(&mut self) {
+        self.is_exit_hidden = true;
+    }
+
+    /// A program is named only if `is_kept`, as the masks decide which words may be stored.
+    pub fn finish(mut self, is_kept: impl Fn(&str) -> bool) -> Checking {
+        self.programs.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
+        let mut programs: Vec<String> = Vec::new();
+        for (_, name) in self.programs {
+            if programs.len() < MAX_PROGRAMS && !programs.contains(&name) && is_kept(&name) {
+                programs.push(name);
+            }
+        }
+        let exit = match self.fallible {
+            _ if self.is_exit_hidden || self.check.is_none() => ExitMeans::Nothing,
+            0 => ExitMeans::PassOrFailure,
+            _ => ExitMeans::Pass,
+        };
+        Checking { check: self.check, exit, programs, weakens_tests: self.deletes_tests }
+    }
+}
