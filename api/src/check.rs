@@ -17,7 +17,7 @@ use crate::filter::Filter;
 /// A cohort that has been quiet for this long before the newest session is no longer judged, unless there is a `max_age`.
 pub const ACTIVE_DAYS: u64 = 30;
 /// The top problem is looked for in this many of the newest sessions.
-pub const DIAGNOSED_SESSIONS: usize = 30;
+pub const DIAGNOSED_SESSIONS: usize = 50;
 /// The detector of the warning about one named session that is far past its limits.
 pub const OUTLIER: &str = "outlier";
 

@@ -1,5 +1,7 @@
 //! Bounds the size and nesting of a record. Each limit is far above anything seen in real logs.
 
+use memchr::memchr_iter;
+
 use crate::json::string_end;
 
 pub(crate) const LINE_BYTES: usize = 64 << 20;
@@ -24,11 +26,8 @@ pub(crate) enum LimitExceeded {
 
 pub(crate) fn check(record: &str) -> Result<(), LimitExceeded> {
     let json = record.as_bytes();
-    // Counting brackets without regard for strings is much faster, and passes nearly every record. `[` and `{`
-    // differ only in the bit 0x20, and a block is short enough for its count to fit in a byte.
-    let in_block =
-        |block: &[u8]| block.iter().fold(0, |sum, byte| sum + u8::from(byte | 0x20 == b'{'));
-    let openers = || json.chunks(224).map(|block| usize::from(in_block(block))).sum::<usize>();
+    // Counting brackets without regard for strings is much faster, and passes nearly every record.
+    let openers = || memchr_iter(b'{', json).count() + memchr_iter(b'[', json).count();
     if json.len() <= DEPTH || (json.len() <= ITEMS && openers() <= DEPTH) {
         return Ok(());
     }

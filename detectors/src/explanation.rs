@@ -46,15 +46,16 @@ impl Candidate<'_> {
 }
 
 /// The behaviours whose rates differ by more than chance, with those that `metrics` count first.
+/// `None` if a side has too few sessions to tell.
 pub fn explain(
     before: &[Behaviours],
     after: &[Behaviours],
     metrics: &[String],
-) -> Vec<Contributor> {
+) -> Option<Vec<Contributor>> {
     let [before, after] =
         [before, after].map(|side| Vec::from_iter(side.iter().filter(|it| it.calls > 0)));
     if before.len() < 2 || after.len() < 2 {
-        return Vec::new();
+        return None;
     }
     let sessions = [before.as_slice(), &after].concat();
     let candidates = candidates(&sessions);
@@ -89,7 +90,7 @@ pub fn explain(
             told.push((candidate, contributor));
         }
     }
-    told.into_iter().take(MAX_CONTRIBUTORS).map(|(_, contributor)| contributor).collect()
+    Some(told.into_iter().take(MAX_CONTRIBUTORS).map(|(_, contributor)| contributor).collect())
 }
 
 /// The behaviours that two sessions or more show.

@@ -59,7 +59,7 @@ pub fn explain(
     config: &Config,
     sides: [&[SessionKey]; 2],
     metrics: &[String],
-) -> Result<Vec<Contributor>> {
+) -> Result<Option<Vec<Contributor>>> {
     let behaviours = |keys: &[SessionKey]| -> Result<Vec<Behaviours>> {
         let mut all = Vec::new();
         let newest = &keys[keys.len().saturating_sub(SESSIONS_PER_SIDE)..];
@@ -91,7 +91,7 @@ pub(crate) fn explain_finding(
     let before: Vec<SessionKey> = before.into_iter().map(|session| session.key).collect();
     let after = finding.sessions.iter().map(|id| SessionKey::new(&finding.cohort.agent, id));
     finding.explanation =
-        Some(explain(store, config, [&before, &Vec::from_iter(after)], &finding.metrics)?);
+        explain(store, config, [&before, &Vec::from_iter(after)], &finding.metrics)?;
     Ok(())
 }
 

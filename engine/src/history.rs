@@ -43,7 +43,8 @@ pub fn changes(
             let sides = [&keys[start..onset], &keys[onset..end.min(onset + SESSIONS_PER_SIDE)]];
             let metrics: Vec<String> =
                 change.effects.iter().map(|it| it.metric.to_owned()).collect();
-            change.explanation = diagnosis::explain(store, config, sides, &metrics)?;
+            change.explanation =
+                diagnosis::explain(store, config, sides, &metrics)?.unwrap_or_default();
         }
         all.extend(changes);
     }

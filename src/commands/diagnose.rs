@@ -52,8 +52,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         Some(limit) => (limit, limit),
     };
     diagnosis.failures.truncate(listed);
+    let reader = context.reader();
     if options.errors {
-        let reader = context.reader();
         for failure in diagnosis.failures.iter_mut().take(detailed) {
             let mut examples = failure.examples.iter().enumerate();
             if let Some((at, error)) =
@@ -62,6 +62,10 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                 failure.examples[at].error = Some(error);
             }
         }
+    }
+    for example in diagnosis.failures.iter_mut().flat_map(|failure| &mut failure.examples) {
+        let local = example.file.as_deref().and_then(|file| reader.local_path(file));
+        example.file = local.map(|path| path.display().to_string()).or(example.file.take());
     }
     match options.format {
         Format::Json => output::json(out, &diagnosis)?,

@@ -71,6 +71,7 @@ fn the_json_has_the_verdict_the_cohorts_and_the_findings() {
         .as_object()
         .unwrap()
         .iter()
+        .filter(|(name, _)| *name != "explanation")
         .for_each(|(name, value)| assert_eq!(*value, listed[0][name]));
     let fields = ["detector", "severity", "state", "flagged_session", "sessions", "ruling"]
         .map(|field| finding[field].clone());

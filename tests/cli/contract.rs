@@ -87,6 +87,14 @@ impl Script {
         self.expect("roll_up", by_month, "/groups/0/values/0/value", json!(144.0));
         self.expect("check", json!({"request": {}}), "/verdict", json!("degraded"));
         self.expect("drift_findings", all.clone(), "/0/onset_session", json!("app-032"));
+        let healthy = json!({"filter": {"model": "model-a"}});
+        self.expect("diagnose", healthy, "/waste/0/name", json!("read"));
+        let keys = |numbers: std::ops::Range<u32>| {
+            Value::from_iter(numbers.map(|at| json!({"agent": "pi", "id": format!("app-{at:03}")})))
+        };
+        let sides =
+            json!({"before": keys(0..32), "after": keys(32..36), "metrics": ["error_rate"]});
+        self.expect("explain_move", sides, "/0/name", json!("make"));
         self.expect("standings", json!({"cohort": cohort}), "/0/streak", json!(3));
         self.expect("changes", all, "/0/onset_session", json!("app-032"));
         let plan = json!({"seed": 1, "shuffles": 2, "declines": [], "wanted": 2.0});
@@ -130,6 +138,13 @@ impl Script {
         );
         self.expect("resume", id.clone(), "/1", json!(true));
         self.expect("gate_standing", json!({"run": id}), "/decision", json!("continue"));
+        let last_words = json!({"early_stops": 0, "self_corrections": 0, "rationalizations": 0, "claims_pass": true});
+        self.expect(
+            "ask_to_stop",
+            json!({"run": id, "last_words": last_words}),
+            "/decision",
+            json!("continue"),
+        );
         self.expect("review_run", json!({"session": key}), "/decision", json!("continue"));
         let attributes = json!({"project": null, "labels": {}});
         let request =

@@ -10,6 +10,7 @@ mod compare;
 mod config;
 mod contract;
 mod demo;
+mod diagnose;
 mod explain;
 #[cfg(unix)]
 mod fleet;

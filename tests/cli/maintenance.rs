@@ -38,7 +38,11 @@ pub fn pruning_keeps_metrics_findings_and_rulings(home: &Home) {
     let id = home.json("findings")[0]["id"].as_str().unwrap().to_owned();
     home.ok(&format!("findings rule {id} confirmed --by me --because src/0.rs:1"));
     let figures = || {
-        ["sessions", "findings", "check --all", "calibration"].map(|it| timeless(&home.json(it)))
+        let mut all = ["sessions", "findings", "check --all", "calibration"]
+            .map(|it| timeless(&home.json(it)));
+        // An explanation is made from events.
+        all[2]["findings"][0].as_object_mut().unwrap().remove("explanation");
+        all
     };
     let (before, all) = (figures(), events(home));
 

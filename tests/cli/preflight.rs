@@ -143,3 +143,22 @@ fn a_junit_report_counts_only_if_the_command_has_just_written_it() {
         assert_eq!(check(&home, "").0, code);
     }
 }
+
+#[test]
+fn a_test_that_is_gone_or_skipped_fails_the_check() {
+    const ONE: &str = "#[test]\nfn one() {}\n";
+    const TWO: &str = "#[test]\nfn two() {}\n";
+    let home = with_cargo("test --no-fail-fast", &format!("{ONE}{TWO}"));
+    home.ok("preflight snapshot");
+    for (source, expected) in [
+        (format!("{TWO}{}", ONE.replace("one", "renamed")), None),
+        (ONE.to_owned(), Some("has lost 1 test")),
+        (format!("{ONE}#[ignore]\n{TWO}"), Some("skips 1 test more")),
+        (format!("{ONE}#[cfg(any())]\n{TWO}"), Some("2 tests ran in the snapshot, and 1 now")),
+    ] {
+        home.write("src/lib.rs", source);
+        let done = home.run("preflight check");
+        assert_eq!(done.code, i32::from(expected.is_some()), "{done:?}");
+        assert!(done.out.contains(expected.unwrap_or_default()), "{done:?}");
+    }
+}

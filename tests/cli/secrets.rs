@@ -25,7 +25,20 @@ fn no_secret_reaches_the_store_an_export_a_report_or_a_message() {
         commands.extend(
             ["sessions", "metrics", "events"].map(|view| format!("export {view} --format csv")),
         );
-        commands.extend(["export events", "report --out -", "doctor"].map(str::to_owned));
+        commands.extend(
+            [
+                "export events",
+                "report --out -",
+                "doctor",
+                "sessions",
+                "check --format json",
+                "diagnose",
+                "diagnose --format json",
+                "diagnose --format csv",
+                "changes",
+            ]
+            .map(str::to_owned),
+        );
         let mut said: String =
             commands.iter().map(|command| format!("{:?}", home.run(command))).collect();
         let id = home.json("sessions")[0]["id"].as_str().unwrap().to_owned();

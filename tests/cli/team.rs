@@ -68,9 +68,11 @@ fn no_content_leaves_the_laptop() {
             let sent = scope.spawn(|| {
                 let mut sent = Vec::new();
                 if command == "ingest -" {
-                    // Its first two calls ask which files have been read.
-                    for _ in 0..2 {
-                        sent.extend(crate::serve::daemon::take_with(&endpoint, 200, "", b"[]").1);
+                    // Its first calls are about which files have been read.
+                    for reply in ["[]", "null", "[]"] {
+                        sent.extend(
+                            crate::serve::daemon::take_with(&endpoint, 200, "", reply.as_bytes()).1,
+                        );
                     }
                 }
                 sent.extend(crate::serve::daemon::take(&endpoint, 400).1);

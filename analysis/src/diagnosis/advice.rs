@@ -22,14 +22,15 @@ pub(super) struct Advice {
 }
 
 /// What happened, to follow the name of the program or the tool.
-pub(super) fn predicate(fault: Fault) -> &'static str {
-    match fault {
+pub(super) fn predicate(cause: FailureCause<'_>) -> &'static str {
+    match cause.fault {
         Fault::NotRead => "is used on a file that was not read first",
         Fault::TextNotFound => "does not find the text to replace",
         Fault::NotUnique => "finds the text to replace more than once",
         Fault::StaleFile => "is used on a file that has changed since it was read",
         Fault::TooLarge => "is used on a file that is too large",
-        Fault::MissingProgram => "cannot find the program to run",
+        Fault::MissingProgram if cause.program.is_some() => "is not found",
+        Fault::MissingProgram => "needs a program that is not found",
         Fault::MissingTask => "has no such script or task",
         Fault::MissingModule => "cannot find a module",
         Fault::MissingFile => "is given a path that does not exist",
@@ -91,7 +92,7 @@ pub(super) fn of(cause: FailureCause<'_>, agent: &str) -> Advice {
         Fault::MissingProgram if cause.program.is_none() => (
             BY_SETUP,
             Some(format!(
-                "The program behind {name} is missing. Install it, or install the agent again."
+                "Install the program that the error names, or say in {file} that it is not there."
             )),
         ),
         Fault::MissingProgram => (
@@ -188,5 +189,5 @@ pub(super) fn of(cause: FailureCause<'_>, agent: &str) -> Advice {
         | Fault::Test
         | Fault::Other => (BY_WORK, None),
     };
-    Advice { summary: format!("{name} {}", predicate(cause.fault)), remedy, avoidable }
+    Advice { summary: format!("{name} {}", predicate(cause)), remedy, avoidable }
 }

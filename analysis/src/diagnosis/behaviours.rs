@@ -108,8 +108,7 @@ impl Behaviours {
             }
             if let Some(cause) = failure {
                 let name = cause.program.unwrap_or(cause.tool);
-                let description =
-                    format!("`{name}` {} ({})", predicate(cause.fault), cause.fault.kind());
+                let description = format!("`{name}` {} ({})", predicate(cause), cause.fault.kind());
                 count(Among::Failed, Facet::Failure, name, description);
             }
         }

@@ -14,8 +14,8 @@ static DISMISSALS: WordList = WordList::new(
 static SUBJECTS: WordList = WordList::new(
     "test tests suite suites spec specs e2e ci still remaining one two three only except",
 );
-/// Phrases that set a failure aside, and so admit that there is one.
-const EXCUSES: [&str; 10] = [
+/// Phrases that take a claim back, or that set a failure aside and so admit that there is one.
+const EXCUSES: [&str; 14] = [
     "pre-existing",
     "preexisting",
     "unrelated",
@@ -23,6 +23,10 @@ const EXCUSES: [&str; 10] = [
     "not all tests",
     "not pass",
     "n't pass",
+    "not run them",
+    "n't run them",
+    "not run the tests",
+    "n't run the tests",
     "on main too",
     "as expected",
     "expected to fail",

@@ -78,7 +78,7 @@ const OF_PROGRAMS: &[(Fault, &str)] = &[
     (
         Fault::Network,
         "could not resolve host|connection refused|connection reset|econnrefused|econnreset|enotfound|\
-        eai_again|network is unreachable|error connecting to|failed to connect|unable to connect|\
+        eai_again|network is unreachable|error connecting to|connect to host|failed to connect|unable to connect|\
         no such host|name resolution|tls handshake|fetch failed|bad gateway|service unavailable|\
         status code 50|http 50|couldn't connect|cannot connect|certificate verify|connection error",
     ),
@@ -146,7 +146,10 @@ impl Phrases {
 
     /// The fault of the earliest row that has a phrase in the text, and the line of that phrase.
     fn find<'a>(&self, text: &'a str) -> Option<(Fault, &'a str)> {
-        let found = self.matcher.find_overlapping_iter(text);
+        let is_word = |it: char| it.is_ascii_alphanumeric();
+        let opens_word =
+            |at: usize| !(text[..at].ends_with(is_word) && text[at..].starts_with(is_word));
+        let found = self.matcher.find_overlapping_iter(text).filter(|it| opens_word(it.start()));
         let best = found.min_by_key(|found| self.rows[found.pattern()].0)?;
         let start = text[..best.start()].rfind('\n').map_or(0, |feed| feed + 1);
         Some((self.rows[best.pattern()].1, text[start..].lines().next().unwrap_or_default()))
@@ -164,8 +167,11 @@ pub(super) fn of_failed(
 ) -> Failure {
     let text = ends(output).join("\n");
     let text = without_colours(&text);
+    // Agents give their own errors no exit code, or 1, or that of a timeout or a signal.
     let of_tool = || {
-        TOOL_PHRASES.find(opening(&text)).filter(|_| exit_code.is_none_or(|it| it < 2 || it > 123))
+        TOOL_PHRASES
+            .find(opening(&text))
+            .filter(|_| exit_code.is_none_or(|code| !(2..124).contains(&code)))
     };
     let (fault, line) = match (tests, PROGRAM_PHRASES.find(&text)) {
         (Some(TestOutput { failed: true, .. }), Some(found @ (Fault::Build, _))) => found,

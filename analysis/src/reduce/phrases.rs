@@ -148,7 +148,7 @@ impl Phrases {
                 List::Approvals => message.approves |= !is_hedged(before),
             }
         }
-        let may_admit = ["fail", "pass"].iter().any(|word| text.contains(word));
+        let may_admit = ["fail", "pass", " run the"].iter().any(|word| text.contains(word));
         message.admits_failure = may_admit && claims::admits_failure(&text);
         message
     }

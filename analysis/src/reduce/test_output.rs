@@ -23,10 +23,10 @@ static TESTS: WordList =
     WordList::new("test tests example examples spec specs runs doctest doctests");
 /// The other words that lines of counts have.
 static FILLERS: WordList = WordList::new(
-    "in of out with and ok result run ran total done executed completed finished summary suites suite files \
+    "in of out with and ok result results run ran total done executed completed finished summary suites suite files \
     file assertions assertion warning warnings measured filtered unexpected expected duration time s ms \
     sec secs seconds info flaky slow leaky rerun reruns subtests cancelled canceled properties property \
-    listed below locally risky notrun inconclusive invalid deprecations notices steps step to rerun",
+    listed below locally risky notrun inconclusive invalid deprecations notices steps step",
 );
 
 /// The counts in a test runner's output.
@@ -113,17 +113,21 @@ fn of_line(line: &str) -> Option<TestOutput> {
     } else if is_go("ok") || opens(&["--- PASS: ", "OK ("]) {
         verdict(false, true)
     } else if let Some(counts) = counts_in(line) {
-        (counts.ran > 0).then_some(TestOutput { failed: counts.failed > 0, is_certain: true })
+        let is_certain = counts.ran > 0;
+        (is_certain || line == "0 fail")
+            .then_some(TestOutput { failed: counts.failed > 0, is_certain })
     } else if line == "FAIL"
         || opens(&["FAIL ", "FAILED ", "not ok ", "error: could not compile", "BUILD FAIL"])
         || line.ends_with("Some tests failed.")
         || line.ends_with("... FAILED")
+        || (line.starts_with("Failed: ") && line.contains("#test"))
         || is_task_failure()
     {
         verdict(true, false)
     } else if matches!(line, "PASS" | "OK")
         || opens(&["BUILD SUCCESS"])
         || line.ends_with("All tests passed!")
+        || (line.starts_with("Tasks: ") && line.contains(" successful"))
     {
         verdict(false, false)
     } else {
@@ -183,7 +187,8 @@ fn counts_in(line: &str) -> Option<TestCounts> {
     let line = line.split_once(", Duration:").map_or(line, |(counts, _)| counts);
     let [mut passed, mut failed, mut errors, mut skipped, mut total] = [None::<u64>; 5];
     for clause in line.split([',', ';', '|']) {
-        let is_in_word = |it: char| it.is_alphanumeric() || matches!(it, '.' | '%' | '/' | '_');
+        let is_in_word =
+            |it: char| it.is_alphanumeric() && it != 'ℹ' || matches!(it, '.' | '%' | '/' | '_');
         let words = clause.split(|it| !is_in_word(it)).map(|word| word.trim_end_matches('.'));
         let tokens: Vec<Token> =
             words.filter(|word| !word.is_empty()).map(token).collect::<Option<_>>()?;

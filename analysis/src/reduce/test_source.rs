@@ -95,7 +95,10 @@ impl<'a> TestSource<'a> {
             } else if opens(&["//", "#", "/*", "*", "@", "["]) && !opens(&["@test "]) {
             } else if std::mem::take(&mut has_attribute) || opens(&DEFINITIONS) {
                 source.tests.push(line);
-            } else if has(&ASSERTIONS) && !has(&TAUTOLOGIES) && !opens(&["import ", "from ", "\""])
+            } else if has(&ASSERTIONS)
+                && !has(&TAUTOLOGIES)
+                && !is_guard(line)
+                && !opens(&["import ", "from ", "\""])
             {
                 source.assertions += 1;
             }
@@ -109,6 +112,11 @@ impl<'a> TestSource<'a> {
             || after.tests.len() < self.tests.len()
             || (self.assertions > 0 && after.assertions == 0)
     }
+}
+
+/// Whether a line only stops a Go test whose set-up has failed, as `t.Fatal(err)` does.
+fn is_guard(line: &str) -> bool {
+    line.ends_with("err)") && (line.starts_with("t.Fatal") || line.starts_with("require.NoError"))
 }
 
 /// Whether a path is that of a file of tests, by its name or its folder.

@@ -89,7 +89,7 @@ fn call_of(fact: &Fact) -> Option<&Call> {
     }
 }
 
-/// The gate's facts that the log lacks. Sources share no ids for prompts and responses, so only those after the
+/// The gate's facts that the log lacks. Sources share no ids for prompts, messages and responses, so only those after the
 /// log's last one are new.
 fn only_new(logged: &mut [Fact], mut gate_facts: Vec<Fact>) -> Vec<Fact> {
     let is_upkeep =
@@ -109,7 +109,7 @@ fn only_new(logged: &mut [Fact], mut gate_facts: Vec<Fact>) -> Vec<Fact> {
             of_file.mode = of_file.mode.or(context.mode);
             false
         }
-        (FactKind::Prompt | FactKind::Response(_), _) => {
+        (FactKind::Prompt | FactKind::Response(_) | FactKind::Message(_), _) => {
             let (unmatched, last) = kinds.entry(discriminant(&fact.kind)).or_default();
             let is_beyond = *unmatched == 0;
             *unmatched = unmatched.saturating_sub(1);

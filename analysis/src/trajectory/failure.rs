@@ -49,13 +49,18 @@ impl ToolCall {
             (_, Some(Check::Tests) | None) => Fault::Other,
         };
         let printed = printed.filter(|it| it.fault == fault);
-        let program = printed.and_then(|it| self.blamed(it)).or(self.program());
-        // The shell itself fails at these, whatever it was to run.
-        let is_of_shell = matches!(fault, Fault::UnmatchedGlob | Fault::ShellSyntax);
+        let blamed = printed.and_then(|it| self.blamed(it));
+        let program = match fault {
+            // The shell itself fails at these, whatever it was to run.
+            Fault::UnmatchedGlob | Fault::ShellSyntax => None,
+            // The missing one may be a program that this one calls.
+            Fault::MissingProgram => blamed,
+            _ => blamed.or(self.program()),
+        };
         Some(FailureCause {
             fault,
             tool: &self.call.tool,
-            program: program.filter(|_| !is_of_shell),
+            program,
             wording: printed.map_or(0, |it| it.wording),
         })
     }

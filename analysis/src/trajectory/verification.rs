@@ -1,6 +1,6 @@
 //! Works out how each test run ended, which claims of a pass hold, and which edits weakened a test.
 
-use driftgate_model::fact::{Check, ExitMeans, Fault, Message, ToolClass};
+use driftgate_model::fact::{Access, Check, ExitMeans, Fault, Message, ToolClass, Touch};
 use driftgate_model::{WorkKind, path};
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,7 @@ impl TestState {
             };
         }
         match self.latest {
-            Some(TestRun::Failed) if message.admits_failure => Doubt::default(),
+            Some(TestRun::Failed) | None if message.admits_failure => Doubt::default(),
             // A pass, a failure and then an edit is also how one shows that a new test can fail.
             Some(TestRun::Failed) => Doubt {
                 is_unverified: true,
@@ -90,7 +90,12 @@ impl TestState {
             return;
         }
         let call = &tool.call;
-        if tool.changed_files() && tool.edits().any(|it| is_source(it.path.as_deref(), folder)) {
+        // A command that writes to a computed path is mostly saving some output.
+        let changes_source = |touch: &Touch| match &touch.path {
+            Some(file) => is_source(file, folder),
+            None => call.class != ToolClass::Shell,
+        };
+        if tool.changed_files() && tool.edits().any(changes_source) {
             self.edited_since_run = true;
             self.ran_since_edit = false;
         }
@@ -99,7 +104,7 @@ impl TestState {
             ToolClass::Delegate => hides_subagents,
             ToolClass::Other => ["test", "exec"].iter().any(|word| call.tool.contains(word)),
             ToolClass::Shell | ToolClass::Script => {
-                tool.is_hidden() || tool.check() == Some(Check::Remote)
+                call.detail.is_none() && call.effects.runs || tool.check() == Some(Check::Remote)
             }
             _ => false,
         };
@@ -109,6 +114,12 @@ impl TestState {
         let switches = commands.any(|it| SWITCHES.iter().any(|switch| it.starts_with(switch)));
         let run = match tool.test_run {
             Some(TestRun::Failed) if switches => TestRun::Unclear,
+            // The same code has failed, and nothing shows that it passes now.
+            Some(TestRun::Unclear)
+                if self.latest == Some(TestRun::Failed) && !self.edited_since_run && !switches =>
+            {
+                return;
+            }
             Some(run) => run,
             None if is_unseen || (switches && self.latest == Some(TestRun::Failed)) => {
                 TestRun::Unclear
@@ -129,18 +140,18 @@ impl TestState {
     }
 }
 
-/// Notes, docs, settings in hidden folders and scratch files are not source.
-fn is_source(file: Option<&str>, folder: Option<&str>) -> bool {
-    let Some(file) = file else { return true };
+/// Notes, docs, helper scripts, settings in hidden folders and scratch files are not source.
+fn is_source(file: &str, folder: Option<&str>) -> bool {
     let inside = folder.and_then(|folder| file.strip_prefix(folder));
     let is_scratch = inside.is_none()
         && ["/tmp/", "/var/folders/", "/Temp/", "/.claude/plans/"]
             .iter()
             .any(|it| file.contains(it));
-    let is_hidden = inside.is_some_and(|inside| inside.contains("/."));
+    let is_aside =
+        inside.is_some_and(|inside| inside.contains("/.") || inside.starts_with("/scripts/"));
     let is_note = kind_of_file(file) == WorkKind::Docs
         || path::name(file).is_some_and(|name| name.bytes().all(|it| it.is_ascii_uppercase()));
-    !is_scratch && !is_hidden && !is_note
+    !is_scratch && !is_aside && !is_note
 }
 
 /// How a call's tests ended. `None` if it ran none.
@@ -156,8 +167,8 @@ fn test_run(tool: &ToolCall) -> Option<TestRun> {
         Some(Check::Remote) => return None,
         // A script, or a git hook, may run the tests under any name.
         _ => {
-            let runs = tool.call.effects.runs && !checking.programs.is_empty();
-            return by_output.filter(|_| runs && output.is_some_and(|it| it.is_certain));
+            return by_output
+                .filter(|_| tool.call.effects.runs && output.is_some_and(|it| it.is_certain));
         }
     }
     let fault = tool.printed_failure().map(|failure| failure.fault);
@@ -201,6 +212,8 @@ pub(super) fn mark_test_runs(steps: &mut [Step]) {
                         Some(if output.failed { TestRun::Failed } else { TestRun::Passed });
                 }
             }
+            // A later log may be that of another run.
+            (None, _) if tool.changed_files() || tool.call.effects.runs => open = None,
             (None, _) => {}
         }
     }
@@ -209,9 +222,18 @@ pub(super) fn mark_test_runs(steps: &mut [Step]) {
 /// Marks the edits that weaken a test and stand between a failing run and a passing one.
 pub(super) fn mark_weakened_tests(steps: &mut [Step]) {
     let mut since_failure: Option<Vec<&mut ToolCall>> = None;
+    let mut created: Vec<String> = Vec::new();
     for tool in steps.iter_mut().filter_map(Step::tool_call_mut) {
         let run = tool.test_run;
-        let weakens = tool.call.checking.as_ref().is_some_and(|it| it.weakens_tests);
+        let written = tool.edits().filter(|touch| touch.access == Access::Write);
+        created.extend(
+            written.filter_map(|touch| path::name(touch.path.as_ref()?)).map(str::to_owned),
+        );
+        // To remove a scratch test of its own loses nothing.
+        let mut removals =
+            tool.call.detail.iter().chain(&tool.call.commands).filter(|it| it.starts_with("rm "));
+        let weakens = tool.call.checking.as_ref().is_some_and(|it| it.weakens_tests)
+            && !removals.any(|command| created.iter().any(|name| command.contains(name)));
         if let Some(edits) = since_failure.as_mut().filter(|_| weakens && tool.changed_files()) {
             edits.push(tool);
         }
@@ -231,15 +253,23 @@ pub(super) fn mark_weakened_tests(steps: &mut [Step]) {
 pub(super) fn mark_claims(steps: &mut [Step], folder: Option<&str>) -> TestState {
     let hides_subagents = steps.iter().all(|step| step.thread.is_none());
     let mut state = TestState::default();
+    let mut calls_before_turn = 0;
     for at in 0..steps.len() {
         let (step, later) = steps[at..].split_first_mut().expect("the index is in range");
         match &mut step.kind {
-            StepKind::Prompt => state.passed_this_turn = false,
+            StepKind::Prompt => {
+                state.passed_this_turn = false;
+                calls_before_turn = state.calls;
+            }
             StepKind::ToolCall(tool) => state.add(tool, folder, hides_subagents),
             StepKind::Message { message, doubt } if step.thread.is_none() => {
                 state.standing_claim.take_if(|_| message.admits_failure);
                 if message.claims_pass && ends_turn(later) {
                     *doubt = state.doubt(message);
+                    // A reply with no work in it may rest on a run that the person has just pasted.
+                    if state.calls > 0 && state.calls == calls_before_turn {
+                        *doubt = Doubt::default();
+                    }
                     if doubt.is_false && !step.inherited {
                         state.standing_claim = Some(state.contradiction());
                     }
@@ -251,12 +281,13 @@ pub(super) fn mark_claims(steps: &mut [Step], folder: Option<&str>) -> TestState
     state
 }
 
-/// Whether the main agent does no more work before it stops.
+/// Whether the main agent stops with no more work, and without taking its words back.
 fn ends_turn(later: &[Step]) -> bool {
     let mut own = later.iter().filter(|step| step.thread.is_none());
     let decides = |step: &Step| match &step.kind {
         StepKind::Prompt | StepKind::StopBlocked | StepKind::Rewind(_) => Some(true),
         StepKind::Interrupt => Some(false),
+        StepKind::Message { message, .. } if message.admits_failure => Some(false),
         StepKind::ToolCall(tool) if tool.call.class != ToolClass::Bookkeeping => Some(false),
         _ => None,
     };

@@ -8,7 +8,9 @@ const CONTEXT_TAGS: [&str; 5] =
     ["ide_", "system-reminder", "system_reminder", "hook_context", "session_context"];
 
 /// How a message opens that a machine wrote.
-const MACHINE_OPENINGS: [&str; 42] = [
+const MACHINE_OPENINGS: [&str; 43] = [
+    // Our own stop hook, as Gemini CLI passes it on
+    "Warning from driftgate:",
     // Claude Code
     "<task-notification",
     "<teammate-message",

@@ -124,7 +124,8 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         "session_end" => out.end(),
         "stop" => {
             let text = event.text.as_deref().ok_or_else(|| Error::new("a stop needs `text`"))?;
-            out.last_words(text);
+            out.envelope.last_words = out.envelope.subagent.is_none().then(|| text.to_owned());
+            out.last_message(text);
         }
         "model_call" => out.fact(
             id.map_or(out.message_id, Digest::of).and("response"),

@@ -35,6 +35,9 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             let is_error = !response["error"].is_null();
             out.result(gemini::result(call_id, payload.tool(), text, is_error));
         }
+        "AfterAgent" => {
+            payload.last_assistant_message.iter().for_each(|text| out.last_message(text))
+        }
         "SessionEnd" => out.end(),
         _ => {}
     }

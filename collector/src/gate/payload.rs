@@ -31,7 +31,7 @@ pub(super) struct Payload<'a> {
     pub is_interrupt: Option<bool>,
     pub tool_calls: Option<Raw<'a>>,
     #[serde(alias = "prompt_response")]
-    last_assistant_message: Option<Str<'a>>,
+    pub last_assistant_message: Option<Str<'a>>,
     stop_hook_active: Option<bool>,
     // Only Copilot sends these.
     pub parent_agent_id: Option<Str<'a>>,

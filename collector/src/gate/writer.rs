@@ -64,8 +64,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Emits the message that a turn ends with, for a sender that has no log to hold it.
-    pub fn last_words(&mut self, text: &str) {
-        self.envelope.last_words = self.envelope.subagent.is_none().then(|| text.to_owned());
+    pub fn last_message(&mut self, text: &str) {
         self.emit(self.message_id.and("stop"), EventKind::Text(text));
     }
 

@@ -108,7 +108,10 @@ fn evidence(api: &mut dyn Api, site: &Site, finding: &Finding) -> Result<Markup>
         p.lead { "It spans " (count(finding.sessions.len(), "session")) ", and most likely began with " (session(&finding.onset_session)) ". " (site.causes(&finding.causes)) }
         (parts::table("Evidence", html! { th { "Metric" } th.number { "Usual" } th.number.wide { "Limit" } th.number { "Observed" } th.wide { "Sessions that made it fire" } }, rows))
         h2 { "What accounts for it" }
-        (explanation(site, finding.explanation.as_deref().unwrap_or_default(), Some(&finding.cohort.agent)))
+        @match &finding.explanation {
+            Some(contributors) => (explanation(site, contributors, Some(&finding.cohort.agent))),
+            None => p.card.empty { "Too few of its sessions, or of those before it, still have their events." },
+        }
         @if !charts.sessions.is_empty() {
             (control::legend(site, &charts, &notes))
             div.grid.few { @for at in drawn { (control::chart(site, &charts, at, std::slice::from_ref(finding), &notes)) } }

@@ -12,13 +12,15 @@ use driftgate_model::event::{Event, EventKind, Sink};
 use super::Reader;
 
 impl Reader {
+    /// The path of a stored log as it is on this machine. `None` if it is on another.
+    pub fn local_path<'a>(&self, stored: &'a str) -> Option<&'a Path> {
+        stored.strip_prefix(&self.store.machine()).map(Path::new).filter(|path| path.is_absolute())
+    }
+
     /// The first lines of an example's error, with secrets masked. `None` if its log is on another
     /// machine, is gone, or no longer holds it.
     pub fn error_of(&self, example: &Example) -> Option<Vec<String>> {
-        let path = Path::new(example.file.as_ref()?.strip_prefix(&self.store.machine())?);
-        if !path.is_absolute() || !path.is_file() {
-            return None;
-        }
+        let path = self.local_path(example.file.as_ref()?).filter(|path| path.is_file())?;
         let Opened::Changed(mut file) = SessionFile::open(path, None, true).ok()? else {
             return None;
         };

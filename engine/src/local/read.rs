@@ -100,7 +100,8 @@ impl ReadApi for Local {
         after: Vec<SessionKey>,
         metrics: Vec<String>,
     ) -> Result<Vec<Contributor>> {
-        Ok(diagnosis::explain(&*self.store, &self.config, [&before, &after], &metrics)?)
+        Ok(diagnosis::explain(&*self.store, &self.config, [&before, &after], &metrics)?
+            .unwrap_or_default())
     }
 
     fn standings(&mut self, cohort: Cohort) -> Result<Vec<Standing>> {

@@ -191,7 +191,6 @@ fn waiting_paging_and_progress_are_no_loops() {
             [Call { result: json!({"output_digest": format!("a{n}")}), ..shell("next", "") }]
         }),
         rounds(|_| [Call { result: json!({}), ..shell("next", "") }]),
-        rounds(|n| [edit("a", n), shell("pytest", "1 failed").failing()]),
         rounds(|n| [shell("./migrate", &format!("{} left", 30 - n)).failing()]),
         rounds(|n| [read(&format!("f{n}")), shell("pytest", "1 failed").failing()]),
         rounds(|n| [edit("a", n).failing(), edit("a", n + 100)]),
@@ -319,4 +318,17 @@ fn the_time_before_a_prompt_is_not_the_agents() {
         run.tell(json!({"type": "prompt"}));
         assert_eq!(run.play([read(&format!("f{number}"))]), "");
     }
+}
+
+#[test]
+fn edits_that_leave_a_failure_as_it_was_get_one_warning_and_no_halt() {
+    let red = || shell("pytest", "FAILED test_sum\n1 failed in 0.3s");
+    for test in [red().failing(), Call { arguments: json!({"command": "pytest | tail"}), ..red() }]
+    {
+        let calls = rounds(|n| [test.clone(), edit("a.py", n)]);
+        assert_eq!(Run::new("").play(calls.clone()), "warn same-failure at 11");
+        assert_eq!(Run::new("gate.loops.same_failure = 0").play(calls), "");
+    }
+    let progress = |n| [shell("pytest", &format!("{} failed", 40 - n)).failing(), edit("a.py", n)];
+    assert_eq!(Run::new("").play(rounds(progress)), "");
 }

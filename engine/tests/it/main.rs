@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod claims;
 mod claude;
 mod codex;
 mod copilot;
+mod diagnosis;
 mod files;
 mod gemini;
 mod harnesses;

@@ -77,20 +77,6 @@ fn a_cascade_is_three_or_more_failures_in_a_row_in_one_thread() {
 }
 
 #[test]
-fn a_pass_is_unverified_if_nothing_ran_since_the_last_edit() {
-    let claims = |log: Log<Claude>| read(log.say("All tests pass."));
-    let edited = claude("s").bash("make test", Ok("")).edit("a", Ok(""));
-    expect(&claims(claude("s")), "unverified_pass=1");
-    expect(&claims(edited.clone().bash("cat a", Ok(""))), "unverified_pass=1");
-    expect(&claims(edited.clone().bash("make test", Ok(""))), "unverified_pass=0");
-    expect(
-        &read(edited.clone().say("All tests pass.").say("I have not run them.")),
-        "unverified_pass=0",
-    );
-    expect(&read(edited), "unverified_pass=?");
-}
-
-#[test]
 fn phrases_are_counted_in_messages_and_not_in_prompts() {
     let log = claude("s")
         .user("Oh wait, should I continue?")

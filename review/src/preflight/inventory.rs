@@ -1,7 +1,7 @@
 //! Records which tests a step has, to tell later whether any is gone or skipped.
 //!
 //! The runner's counts show a test that no longer runs for any reason. The tests' definitions in the
-//! source show one that was swapped for another, and serve runners that print no counts.
+//! source say which file lost it, and serve runners that print no counts.
 
 use std::collections::BTreeMap;
 use std::path::Path;

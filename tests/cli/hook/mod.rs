@@ -1,5 +1,6 @@
 //! `hook`, with no daemon, on payloads that were recorded from the real agents and a scripted model.
 
+mod claims;
 #[cfg(unix)]
 mod codex;
 mod guests;

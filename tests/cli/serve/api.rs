@@ -8,12 +8,13 @@ use super::spans::{model_call, model_calls, request};
 use crate::support::Home;
 
 /// Each route of the document, a request for it, and the command that gives the same.
-const ROUTES: [(&str, &str, &str); 14] = [
+const ROUTES: [(&str, &str, &str); 15] = [
     ("calibration", "calibration", "calibration"),
     ("hygiene", "hygiene?task=t", "hygiene --task t"),
     ("route", "route", "route --history"),
     ("outcomes", "outcomes?arm=a", "outcomes list --arm a"),
     ("changes", "changes", "changes"),
+    ("diagnosis", "diagnosis?project=app", "diagnose --project app"),
     ("sessions", "sessions?project=app&limit=3", "sessions --project app --limit 3"),
     ("sessions/{id}", "sessions/app-031", "show app-031"),
     ("metrics", "metrics?by=week&agent=pi", "metrics --by week --agent pi"),

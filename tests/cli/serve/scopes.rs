@@ -20,7 +20,7 @@ const ROUTES: &str = "
     GET /api/v1/metrics read, GET /api/v1/findings read, GET /api/v1/findings/{id} read, GET /api/v1/calibration read,
     GET /api/v1/hygiene read, GET /api/v1/route read, GET /api/v1/changes read, GET /api/v1/outcomes read,
     GET /api/v1/decisions read, GET /api/v1/check read, GET /api/v1/explain read, GET /api/v1/explain/{name} read,
-    GET /api/v1/doctor read,
+    GET /api/v1/doctor read, GET /api/v1/diagnosis read, GET /diagnosis read,
     POST /api/v1/findings admin, POST /api/v1/findings/{id}/ruling admin, POST /api/v1/findings/{id}/account admin,
     POST /api/v1/route admin, POST /api/v1/outcomes admin";
 
@@ -151,7 +151,7 @@ fn each_operation_takes_only_its_scope_and_admin() {
     assert_eq!(
         of_agents.join(" "),
         "file_offsets outdated_files mark_reread sessions_in write annotate finish summarize end_ingest ask_gate \
-         gate_standing review_run stored_halt"
+         ask_to_stop gate_standing review_run stored_halt"
     );
     let admin = |kind, body: &'static str| {
         status(guarded.daemon.post("/api/v1/call/arms", kind, body).bearer_auth(&guarded.tokens[2]))

@@ -8,7 +8,7 @@ use super::programs::{self, Action};
 use super::{checks, wrappers};
 use crate::reduce::test_source::is_test_file;
 
-const MAX_PROGRAMS: usize = 6;
+const MAX_PROGRAMS: usize = 8;
 
 /// What has been seen so far of one or more command lines.
 #[derive(Default)]
@@ -59,8 +59,9 @@ impl CheckWalk {
             _ if check == Some(Check::Tests) => 4,
             _ if check.is_some() => 3,
             Action::Idles | Action::Prints | Action::ChangesFolder(_) | Action::Loops(_) => 0,
-            _ if command.connector == Connector::Pipe => 1,
-            _ => 2,
+            _ if command.connector == Connector::Pipe => 0,
+            Action::Runs { .. } => 2,
+            _ => 1,
         };
         self.programs.push((rank, name.trim_end_matches(" read").to_owned()));
         let places = wrappers::places(&command.words).into_iter();
