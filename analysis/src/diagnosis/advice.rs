@@ -40,7 +40,7 @@ pub(super) fn predicate(cause: FailureCause<'_>) -> &'static str {
         Fault::BadArguments => "is called with arguments that it does not take",
         Fault::ShellSyntax => "has a command that the shell cannot parse",
         Fault::Denied => "is denied permission",
-        Fault::Unauthorized => "is not logged in",
+        Fault::Unauthorized => "is not logged in, or lacks the right",
         Fault::Timeout => "times out",
         Fault::Network => "cannot reach a host",
         Fault::RateLimit => "hits a rate limit",
@@ -153,9 +153,12 @@ pub(super) fn of(cause: FailureCause<'_>, agent: &str) -> Advice {
                 ),
             }),
         ),
-        Fault::Unauthorized => {
-            (BY_SETUP, Some(format!("Log {name} in before the agent starts, or give it a token.")))
-        }
+        Fault::Unauthorized => (
+            BY_SETUP,
+            Some(format!(
+                "Log {name} in before the agent starts, or give it a token with the rights that it needs."
+            )),
+        ),
         Fault::Timeout => (
             BY_SETUP,
             match (agent, cause.program) {

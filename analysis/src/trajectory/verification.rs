@@ -36,6 +36,8 @@ pub struct Doubt {
 pub struct TestState {
     latest: Option<TestRun>,
     edited_since_run: bool,
+    /// Some file, source or not, has changed during the latest run's call or since.
+    changed_since_run: bool,
     /// The latest failure followed a pass in the same turn.
     failed_after_pass: bool,
     passed_this_turn: bool,
@@ -95,6 +97,7 @@ impl TestState {
             Some(file) => is_source(file, folder),
             None => call.class != ToolClass::Shell,
         };
+        self.changed_since_run |= tool.changed_files();
         if tool.changed_files() && tool.edits().any(changes_source) {
             self.edited_since_run = true;
             self.ran_since_edit = false;
@@ -116,7 +119,7 @@ impl TestState {
             Some(TestRun::Failed) if switches => TestRun::Unclear,
             // The same code has failed, and nothing shows that it passes now.
             Some(TestRun::Unclear)
-                if self.latest == Some(TestRun::Failed) && !self.edited_since_run && !switches =>
+                if self.latest == Some(TestRun::Failed) && !self.changed_since_run && !switches =>
             {
                 return;
             }
@@ -137,6 +140,7 @@ impl TestState {
         }
         self.latest = Some(run);
         self.edited_since_run = false;
+        self.changed_since_run = tool.changed_files();
     }
 }
 
