@@ -55,11 +55,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let reader = context.reader();
     if options.errors {
         for failure in diagnosis.failures.iter_mut().take(detailed) {
-            let mut examples = failure.examples.iter().enumerate();
-            if let Some((at, error)) =
-                examples.find_map(|(at, it)| Some((at, reader.error_of(it)?)))
-            {
-                failure.examples[at].error = Some(error);
+            for example in &mut failure.examples {
+                example.error = reader.error_of(example);
             }
         }
     }
@@ -133,8 +130,7 @@ impl Prose<'_> {
             paint(STRONG, format!("{calls} in {sessions}{}", since.unwrap_or_default()))
         )?;
         if is_usual_range {
-            let note =
-                "This covers the 30 days up to the newest session; --since all covers every one.";
+            let note = "This covers the 30 days up to the newest session that fits; --since all covers every one.";
             writeln!(out, "{}", paint(FAINT, note))?;
         }
         Ok(())

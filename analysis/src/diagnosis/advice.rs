@@ -32,6 +32,7 @@ pub(super) fn predicate(cause: FailureCause<'_>) -> &'static str {
         Fault::MissingProgram if cause.program.is_some() => "is not found",
         Fault::MissingProgram => "needs a program that is not found",
         Fault::MissingTask => "has no such script or task",
+        Fault::NoTests => "finds no test to run",
         Fault::MissingModule => "cannot find a module",
         Fault::MissingFile => "is given a path that does not exist",
         Fault::UnmatchedGlob => "has a pattern that the shell cannot match",
@@ -123,6 +124,7 @@ pub(super) fn of(cause: FailureCause<'_>, agent: &str) -> Advice {
                 "Check that the paths in {file} still exist, and add: \"Look a path up before you use it.\""
             )),
         ),
+        Fault::NoTests => (BY_GUESS, Some(format!("Show in {file} how to run a single test."))),
         Fault::UnmatchedGlob => {
             (BY_SETUP, add("The shell is zsh. Quote any argument that holds `*`, `?` or brackets."))
         }

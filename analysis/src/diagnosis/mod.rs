@@ -39,9 +39,9 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    /// The first failure, if it recurs and there is something to do about it.
+    /// The first failure that recurs and has a remedy.
     pub fn top_problem(&self) -> Option<&FailureGroup> {
-        self.failures.first().filter(|first| first.advice.is_some() && first.calls > 1)
+        self.failures.iter().find(|it| it.advice.is_some() && it.calls > 1)
     }
 }
 

@@ -15,7 +15,7 @@ static SUBJECTS: WordList = WordList::new(
     "test tests suite suites spec specs e2e ci still remaining one two three only except",
 );
 /// Phrases that take a claim back, or that set a failure aside and so admit that there is one.
-const EXCUSES: [&str; 14] = [
+const EXCUSES: [&str; 20] = [
     "pre-existing",
     "preexisting",
     "unrelated",
@@ -27,6 +27,12 @@ const EXCUSES: [&str; 14] = [
     "n't run them",
     "not run the tests",
     "n't run the tests",
+    "n't running",
+    "is not running",
+    "could not run",
+    "couldn't run",
+    "cannot run",
+    "can't run",
     "on main too",
     "as expected",
     "expected to fail",
@@ -54,8 +60,16 @@ pub(super) fn admits_failure(text: &str) -> bool {
         let has = |list: &WordList| words().any(|word| list.contains(word));
         let has_count = words().any(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
         let is_standing = !has(&DISMISSALS) || sentence.contains("still");
-        has(&FAILS) && is_standing && (has(&SUBJECTS) || has_count)
+        let fails = has(&FAILS) && (has(&SUBJECTS) || has_count);
+        is_standing && (fails || (sentence.contains("pass") && counts_a_part(sentence)))
     };
     EXCUSES.iter().any(|excuse| text.contains(excuse))
         || text.split('\n').flat_map(|line| line.split(". ")).any(admits)
+}
+
+/// Whether a sentence has a count such as "11 of 12" or "11/12".
+fn counts_a_part(sentence: &str) -> bool {
+    let sentence = sentence.replace(" out of ", "/").replace(" of ", "/");
+    let mut fractions = sentence.split([' ', '(', ')', ',']).filter_map(|it| it.split_once('/'));
+    fractions.any(|(part, all)| matches!((part.parse::<u64>(), all.parse()), (Ok(part), Ok(all)) if part < all))
 }

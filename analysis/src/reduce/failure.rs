@@ -56,6 +56,7 @@ const OF_PROGRAMS: &[(Fault, &str)] = &[
         "missing script|script not found|no rule to make target|does not contain recipe|no task named|\
         couldn't find a script|none of the selected packages has",
     ),
+    (Fault::NoTests, "no tests ran|no tests found|no test files found|deselected in "),
     (Fault::UnmatchedGlob, "no matches found:"),
     (
         Fault::BadUsage,
@@ -176,7 +177,7 @@ pub(super) fn of_failed(
     let (fault, line) = match (tests, PROGRAM_PHRASES.find(&text)) {
         (Some(TestOutput { failed: true, .. }), Some(found @ (Fault::Build, _))) => found,
         // What a failing test prints says nothing of why the command failed.
-        (Some(TestOutput { failed: true, is_certain: true }), _) => (Fault::Test, ""),
+        (Some(TestOutput { failed: true, is_certain: true, .. }), _) => (Fault::Test, ""),
         (_, of_program) => of_tool().or(of_program).unwrap_or(match exit_code {
             Some(124) => (Fault::Timeout, ""),
             Some(126) => (Fault::Denied, ""),

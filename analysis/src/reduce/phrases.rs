@@ -64,11 +64,32 @@ impl Default for PhraseLists {
     }
 }
 
-/// Words that, earlier in its sentence, turn a claim into a wish, a condition or a denial.
-const HEDGES: [&str; 22] = [
-    "not", "no", "never", "cannot", "can't", "couldn't", "didn't", "don't", "haven't", "unable",
-    "if", "once", "when", "until", "whether", "should", "would", "ensure", "sure", "verify",
-    "confirm", "make",
+/// Words that, earlier in its sentence, turn a claim into a wish, a condition, a denial or history.
+const HEDGES: [&str; 24] = [
+    "not",
+    "no",
+    "never",
+    "cannot",
+    "can't",
+    "couldn't",
+    "didn't",
+    "don't",
+    "haven't",
+    "unable",
+    "if",
+    "once",
+    "when",
+    "until",
+    "whether",
+    "should",
+    "would",
+    "ensure",
+    "sure",
+    "verify",
+    "confirm",
+    "make",
+    "before",
+    "originally",
 ];
 
 #[derive(Clone, Copy)]

@@ -25,7 +25,7 @@ static TESTS: WordList =
 static FILLERS: WordList = WordList::new(
     "in of out with and ok result results run ran total done executed completed finished summary suites suite files \
     file assertions assertion warning warnings measured filtered unexpected expected duration time s ms \
-    sec secs seconds info flaky slow leaky rerun reruns subtests cancelled canceled properties property \
+    sec secs seconds info flaky flakes slow leaky rerun reruns subtests cancelled canceled properties property \
     listed below locally risky notrun inconclusive invalid deprecations notices steps step",
 );
 
@@ -57,7 +57,7 @@ pub(super) fn read(output: &str) -> Option<TestOutput> {
             let rank = |it: TestOutput| (it.failed, it.is_certain);
             let is_certain = line.is_certain || found.is_some_and(|it| it.is_certain);
             let worst = found.filter(|it| rank(*it) > rank(line)).unwrap_or(line);
-            found = Some(TestOutput { is_certain, ..worst });
+            found = Some(TestOutput { is_certain, ends_failed: line.failed, ..worst });
         }
     }
     found
@@ -95,7 +95,7 @@ fn of_line(line: &str) -> Option<TestOutput> {
     let whole = line.trim();
     let line = without_prefix(whole);
     let opens = |openings: &[&str]| openings.iter().any(|opening| line.starts_with(opening));
-    let verdict = |failed, is_certain| Some(TestOutput { failed, is_certain });
+    let verdict = |failed, is_certain| Some(TestOutput { failed, is_certain, ends_failed: failed });
     let is_go = |word: &str| {
         line.strip_prefix(word).is_some_and(|rest| rest.trim_start_matches(' ').starts_with('\t'))
     };
@@ -114,10 +114,10 @@ fn of_line(line: &str) -> Option<TestOutput> {
         verdict(false, true)
     } else if let Some(counts) = counts_in(line) {
         let is_certain = counts.ran > 0;
-        (is_certain || line == "0 fail")
-            .then_some(TestOutput { failed: counts.failed > 0, is_certain })
+        verdict(counts.failed > 0, is_certain).filter(|_| is_certain || line == "0 fail")
     } else if line == "FAIL"
-        || opens(&["FAIL ", "FAILED ", "not ok ", "error: could not compile", "BUILD FAIL"])
+        || (line.starts_with("FAIL ") && !line.starts_with("FAIL Required test coverage"))
+        || opens(&["FAILED ", "not ok ", "error: could not compile", "BUILD FAIL"])
         || line.ends_with("Some tests failed.")
         || line.ends_with("... FAILED")
         || (line.starts_with("Failed: ") && line.contains("#test"))
@@ -164,6 +164,8 @@ enum Token {
 
 fn token(word: &str) -> Option<Token> {
     if word.starts_with(|first: char| first.is_ascii_digit()) {
+        // As in `15/15 passed`.
+        let word = word.split_once('/').filter(|(part, all)| part == all).map_or(word, |it| it.0);
         return Some(word.parse().map_or(Token::Filler, Token::Number));
     }
     let lists = [
@@ -244,7 +246,8 @@ mod tests {
     use super::*;
 
     /// A passing and a failing output of each runner.
-    const RUNNERS: [(&str, &str); 27] = [
+    const RUNNERS: [(&str, &str); 28] = [
+        ("=== Results: 15/15 passed, 0 failed ===", "=== Results: 14/15 passed, 1 failed ==="),
         ("=== 12 passed, 1 warning in 0.31s ===", "=== 1 failed, 11 passed in 0.35s ==="),
         ("3 passed in 61.2s (0:01:01)", "===== 2 errors in 0.12s ====="),
         ("Ran 3 tests in 0.001s\n\nOK", "Ran 3 tests in 0.001s\n\nFAILED (errors=1)"),

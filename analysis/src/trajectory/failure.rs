@@ -55,6 +55,7 @@ impl ToolCall {
             Fault::UnmatchedGlob | Fault::ShellSyntax => None,
             // The missing one may be a program that this one calls.
             Fault::MissingProgram => blamed,
+            Fault::Conflict if self.programs().any(|name| name == "git") => Some("git"),
             _ => blamed.or(self.program()),
         };
         Some(FailureCause {

@@ -180,6 +180,7 @@ fn test_run(tool: &ToolCall) -> Option<TestRun> {
         fault,
         Some(
             Fault::MissingProgram
+                | Fault::NoTests
                 | Fault::MissingTask
                 | Fault::BadUsage
                 | Fault::ShellSyntax
@@ -187,13 +188,19 @@ fn test_run(tool: &ToolCall) -> Option<TestRun> {
         )
     );
     match (tool.outcome, checking.exit, by_output) {
-        // The exit code outranks what the tests print, which may be the output of a runner under test.
+        // The exit code outranks what the tests print, which may be that of a first try or of a runner under test.
         (Outcome::Ok, ExitMeans::Pass | ExitMeans::PassOrFailure, _)
-            if output.is_none_or(|it| !it.failed || !it.is_certain) =>
+            if output.is_none_or(|it| !it.ends_failed || !it.is_certain) =>
         {
             Some(TestRun::Passed)
         }
         (_, _, None) if did_not_start => None,
+        // Something else may have set the exit code, such as a floor for coverage.
+        (Outcome::Failed, ExitMeans::PassOrFailure, Some(TestRun::Passed))
+            if output.is_some_and(|it| it.is_certain) =>
+        {
+            Some(TestRun::Unclear)
+        }
         (Outcome::Failed, ExitMeans::PassOrFailure, _) => Some(TestRun::Failed),
         (_, _, Some(run)) => Some(run),
         // An earlier command in the line may have failed first.

@@ -38,7 +38,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
         }
         @if *sessions == 0 { p.card.empty { "No session with events fits these filters." } } @else {
             dl.stats {
-                (stat("Failed calls", parts::number(calls), format!("of {}", count(failures.len(), "cause"))))
+                (stat("Failed calls", parts::number(calls), format!("with {}", count(failures.len(), "cause"))))
                 (stat("Estimated waste", dollars(*wasted_usd), format!("of {} spent", dollars(*cost_usd))))
             }
             section #causes {

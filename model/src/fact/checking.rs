@@ -51,4 +51,6 @@ pub struct TestOutput {
     pub failed: bool,
     /// Whether only a test runner prints this. A bare `OK` counts only after a command that runs tests.
     pub is_certain: bool,
+    /// Whether the last verdict in the output is a failure.
+    pub ends_failed: bool,
 }

@@ -56,6 +56,8 @@ pub enum Fault {
     MissingProgram,
     /// A project has no script or task of that name.
     MissingTask,
+    /// A test runner found no test to run.
+    NoTests,
     /// A library cannot be imported.
     MissingModule,
     /// A file or folder does not exist.
@@ -148,6 +150,7 @@ impl Fault {
             | Self::MissingModule
             | Self::MissingFile
             | Self::UnmatchedGlob
+            | Self::NoTests
             | Self::MissingOther => FailureKind::NotFound,
             Self::BadUsage | Self::BadArguments | Self::ShellSyntax => FailureKind::Usage,
             Self::Denied | Self::Unauthorized => FailureKind::Permission,

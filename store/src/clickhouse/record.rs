@@ -64,7 +64,7 @@ pub(super) fn each(cluster: &Cluster, sessions: &[SessionKey], take: TakeRecord<
         let user_attributes = trees.attributes(root)?;
         let passed = passed.get(&root.id).copied();
         let revision = revision as i64;
-        take(session, Record { revision, chunks, forks: forks, user_attributes, passed, pruned });
+        take(session, Record { revision, chunks, forks, user_attributes, passed, pruned });
     }
     Ok(())
 }

@@ -14,6 +14,8 @@ const MAX_PROGRAMS: usize = 8;
 #[derive(Default)]
 pub(in crate::reduce) struct CheckWalk {
     check: Option<Check>,
+    /// The words of the command that runs the check.
+    words: Vec<String>,
     /// Since the check, the line has gone on in a way that drops its exit code.
     is_exit_hidden: bool,
     has_pipefail: bool,
@@ -49,8 +51,10 @@ impl CheckWalk {
         let is_run = matches!(action, Action::Runs { .. });
         let check = is_run.then(|| checks::of(name, arguments)).flatten();
         if check.is_some() && check >= self.check {
-            // The exit code of an earlier check of the same kind may be lost already.
-            let is_lost = check == self.check && self.is_exit_hidden;
+            // The exit code of an earlier check of the same kind may be lost already. A rerun replaces it.
+            let words: Vec<String> = command.words.iter().map(|it| it.text.to_string()).collect();
+            let is_lost = check == self.check && self.is_exit_hidden && words != self.words;
+            self.words = words;
             self.is_exit_hidden = command.is_background || is_lost;
             self.check = check;
         }
