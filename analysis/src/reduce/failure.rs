@@ -67,6 +67,8 @@ const OF_PROGRAMS: &[(Fault, &str)] = &[
         arguments are required|regex parse error|not allowed in a regex|no library targets|\
         a parameter cannot be found|paths are ignored by|unknown primary|invalid value",
     ),
+    // Python's error, which would otherwise pass for the shell's.
+    (Fault::Build, "syntaxerror: unmatched"),
     (
         Fault::ShellSyntax,
         "unexpected eof while looking|syntax error near|parse error near|unmatched '|unmatched \"|\
@@ -271,6 +273,7 @@ mod tests {
     fn each_agent_s_errors_are_classified() {
         for (fault, output) in [
             (Fault::NotRead, "<tool_use_error>File has not been read yet.</tool_use_error>"),
+            (Fault::Build, "E999 SyntaxError: unmatched ']'"),
             (Fault::TextNotFound, "apply_patch verification failed: Failed to find expected lines"),
             (Fault::TextNotFound, "Failed to edit, 0 occurrences found for old_string in a.py"),
             (Fault::NotUnique, "Found 2 occurrences of the text in a.py. The text must be unique."),
