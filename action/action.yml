@@ -14,6 +14,12 @@ inputs:
   allow-undecided:
     description: Whether exit code 3, for too little evidence or two arms that cannot be told apart, passes.
     default: "false"
+  base:
+    description: The commit whose config, tasks and graders are used, or empty for the checkout's own.
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+  accept:
+    description: Whether a person has accepted this change. Its own config and suite are then used, and a suite's run is the new normal.
+    default: "false"
 
 outputs:
   exit-code:
@@ -54,10 +60,20 @@ runs:
         key: ${{ steps.place.outputs.store-key }}
         restore-keys: driftgate-store/${{ inputs.store }}/
 
+    # A step of its own, so that the agent never has the token.
+    - if: inputs.base != '' && inputs.accept != 'true'
+      shell: bash
+      env:
+        BASE: ${{ inputs.base }}
+        TOKEN: ${{ github.token }}
+      run: '"$GITHUB_ACTION_PATH/step.sh" fetch'
+
     - id: run
       shell: bash
       env:
         ARGS: ${{ inputs.args }}
+        BASE: ${{ inputs.base }}
+        ACCEPT: ${{ inputs.accept }}
         JUNIT: ${{ inputs.junit }}
         ALLOW_UNDECIDED: ${{ inputs.allow-undecided }}
       run: '"$GITHUB_ACTION_PATH/step.sh" run'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The action's own steps: `place` says where the binary and the store are, and `run` runs driftgate.
+# The action's own steps: `place` says where the binary and the store are, `fetch` gets the base commit, and `run` runs driftgate.
 set -euo pipefail
 
 place() {
@@ -19,10 +19,26 @@ place() {
   } >> "$GITHUB_OUTPUT"
 }
 
+fetch() {
+  # With no checkout there is no file that a pull request could have changed.
+  git rev-parse --git-dir > /dev/null 2>&1 || return 0
+  git cat-file -e "$BASE^{commit}" 2> /dev/null && return 0
+  local depth=()
+  [ "$(git rev-parse --is-shallow-repository)" = false ] || depth=(--depth 1)
+  # shellcheck disable=SC2016 # git's own shell fills in the token, which keeps it off the command line.
+  git -c credential.helper='!f() { echo username=x-access-token; echo "password=$TOKEN"; }; f' \
+    fetch --quiet --no-tags "${depth[@]}" origin "$BASE"
+}
+
 run() {
   local code=0
   xargs --no-run-if-empty printf '%s\0' <<< "$ARGS" > "$RUNNER_TEMP/driftgate-args"
   mapfile -d '' words < "$RUNNER_TEMP/driftgate-args"
+  if [ "${ACCEPT:-}" = true ]; then
+    [ "${words[0]:-}" != suite ] || words+=(--accept)
+  elif [ -n "${BASE:-}" ] && git rev-parse --git-dir > /dev/null 2>&1; then
+    words+=(--rules-from "$BASE")
+  fi
   driftgate "${words[@]}" --format github --write "markdown=$GITHUB_STEP_SUMMARY" ${JUNIT:+--write "junit=$JUNIT"} || code=$?
   echo "exit-code=$code" >> "$GITHUB_OUTPUT"
   [ "$code" = 3 ] && [ "$ALLOW_UNDECIDED" = true ] || exit "$code"
@@ -30,5 +46,6 @@ run() {
 
 case $1 in
   place) place ;;
+  fetch) fetch ;;
   run) run ;;
 esac

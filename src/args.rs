@@ -27,6 +27,9 @@ pub struct Global {
         help_heading = "Global options"
     )]
     pub config: Option<PathBuf>,
+    /// Take the repository's config, and a suite's tasks and graders, from this git revision, such as a pull request's base
+    #[arg(long, global = true, value_name = "REVISION", help_heading = "Global options", value_parser = NonEmptyStringValueParser::new())]
+    pub rules_from: Option<String>,
 }
 
 impl Global {

@@ -151,7 +151,8 @@ pub enum Command {
     Backtest(backtest::Options),
     /// Run a fixed suite of tasks against an agent
     #[command(after_help = "Examples:
-  driftgate suite run suite.toml --arm current --repeats 3")]
+  driftgate suite run suite.toml --arm current --repeats 3
+  driftgate suite run suite.toml --arm small --against current --budget 20")]
     Suite(suite::Options),
     /// Record, import or list which tasks passed and failed
     Outcomes(outcomes::Options),

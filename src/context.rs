@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use driftgate_agents::HookCommand;
 use driftgate_api::check::Subject;
 use driftgate_api::{Api, Filter};
@@ -14,6 +14,7 @@ use driftgate_engine::ingest::Reader;
 use driftgate_engine::{Purpose, connect};
 use driftgate_model::{Session, Time, path};
 use driftgate_review::Work;
+use driftgate_system::git::Checkout;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -27,17 +28,43 @@ pub struct Context {
     pub config: Config,
     /// The file that `--config` named, as an absolute path.
     pub config_file: Option<PathBuf>,
+    /// The revision that `--rules-from` named.
+    pub rules: Option<Checkout>,
     pub now: Time,
     pub zone: TimeZone,
 }
 
 impl Context {
     pub fn new(global: &Global) -> Result<Self> {
-        let config = match &global.config {
-            Some(path) => Config::from_file(path)?,
-            None => Config::discover(&std::env::current_dir().unwrap_or_default())?,
+        let here = std::env::current_dir().unwrap_or_default();
+        let check_out = |revision: &String| {
+            Checkout::of(&here, revision)
+                .map_err(|cause| anyhow!("--rules-from {revision}: {cause}"))
         };
-        Self::with(global.store(&config)?, config, global.config.as_deref())
+        let rules = global.rules_from.as_ref().map(check_out).transpose()?;
+        let file = global.config.as_ref().map(|file| trusted(rules.as_ref(), file));
+        let mut config = match &file {
+            Some(file) => Config::from_file(file)?,
+            None => {
+                Config::discover(&rules.as_ref().and_then(|it| it.place_of(&here)).unwrap_or(here))?
+            }
+        };
+        if let Some(rules) = &rules {
+            // Pre-flight steps and judges still run in the working copy, and reports name its files.
+            let Config { folder, origin, .. } = &mut config;
+            for path in
+                [folder, &mut origin.file, &mut origin.repository_file].into_iter().flatten()
+            {
+                *path = rules.original_of(path);
+            }
+        }
+        let context = Self::with(global.store(&config)?, config, global.config.as_deref())?;
+        Ok(Self { config_file: file.map(std::path::absolute).transpose()?, rules, ..context })
+    }
+
+    /// The version of a file of rules that counts: that of `--rules-from`, if the revision has one.
+    pub fn trusted(&self, file: &Path) -> PathBuf {
+        trusted(self.rules.as_ref(), file)
     }
 
     pub fn with(store: Location, config: Config, config_file: Option<&Path>) -> Result<Self> {
@@ -49,6 +76,7 @@ impl Context {
             options: named + &option("config", config_file),
             config,
             config_file: config_file.map(std::path::absolute).transpose()?,
+            rules: None,
             now: Timestamp::now().into(),
             zone: TimeZone::system(),
         })
@@ -165,6 +193,11 @@ impl Context {
     pub fn local(&self, time: Time, format: &str) -> String {
         self.zone.to_datetime(time.timestamp()).strftime(format).to_string()
     }
+}
+
+fn trusted(rules: Option<&Checkout>, file: &Path) -> PathBuf {
+    let theirs = rules.and_then(|rules| rules.place_of(file));
+    theirs.filter(|theirs| theirs.exists()).unwrap_or(file.to_owned())
 }
 
 /// The option as it would be typed, with a space before it.

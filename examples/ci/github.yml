@@ -1,14 +1,21 @@
 # Copy to .github/workflows/agent.yml, and replace OWNER with where driftgate is hosted.
 # It names its own arms, so evals/suite.toml must have no [arms].
-# Start it by hand once, so that pull requests have a nightly run to be compared with.
+# Start it by hand once with `accept`, which gives the suite its history.
+# A pull request is graded by its base's suite and config. To accept a change to those, label it `accept-suite`,
+# and after the merge start the workflow by hand with `accept` again.
 name: Agent evaluation
 
 on:
   schedule:
     - cron: "17 2 * * *"
   pull_request:
-    paths: ["evals/**", "AGENTS.md", "CLAUDE.md"]
+    types: [opened, synchronize, reopened, labeled]
+    paths: ["evals/**", "AGENTS.md", "CLAUDE.md", "driftgate.toml"]
   workflow_dispatch:
+    inputs:
+      accept:
+        description: Take this run as the new normal
+        type: boolean
 
 permissions:
   contents: read
@@ -28,21 +35,16 @@ jobs:
       - run: npm install --global @anthropic-ai/claude-code
 
       # A pull request starts from the default branch's cached store, and cannot change that one.
+      # Its label counts only as it is put on, so a later push has to be accepted again.
       - uses: OWNER/driftgate/action@main
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         with:
           args: suite run evals/suite.toml --repeats 3 --arm ${{ github.event_name == 'pull_request' && github.sha || 'nightly' }}
-
-      - if: ${{ !cancelled() && github.event_name == 'pull_request' }}
-        uses: OWNER/driftgate/action@main
-        with:
-          args: compare nightly ${{ github.sha }} --since 7d
-          junit: driftgate-compare.xml
-          allow-undecided: true
+          accept: ${{ inputs.accept || github.event.label.name == 'accept-suite' }}
 
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v6
         with:
           name: driftgate
-          path: driftgate*.xml
+          path: driftgate.xml

@@ -88,7 +88,15 @@ pub fn route(api: &mut dyn Api, request: RouteRequest, now: Time) -> Result<Rout
                 stage: None,
                 seed: 1,
             };
-            let interval = compare::compare(api, &request)?.interval;
+            let compare::Comparison { interval, changed, .. } = compare::compare(api, &request)?;
+            if !changed.is_empty() {
+                return Err(Error::Invalid(format!(
+                    "`{}` ran the suite with {}, so it cannot be compared with `{}`",
+                    names[1],
+                    changed.join("; "),
+                    names[0]
+                )));
+            }
             let interval = interval.ok_or_else(|| {
                 Error::Invalid(format!(
                     "`{}` and `{}` have no graded case in common",

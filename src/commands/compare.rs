@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::{Scale, Unit};
-use driftgate_detectors::compare::{Arm, MetricChange, Movement, Verdict};
+use driftgate_detectors::compare::{Arm, CaseChange, MetricChange, Movement, Verdict};
 use driftgate_eval::compare::{self, CompareRequest, Comparison};
 use driftgate_eval::view::{self, MetricRow};
 
@@ -17,6 +17,7 @@ use crate::output::verdict::{VerdictFormat, VerdictOptions};
 use crate::output::{self, text};
 
 const MAX_LISTED: usize = 10;
+const MORE_REPEATS: &str = "To add repeats until the verdict changes would give a false one more often. `suite run --against` allows for that.";
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -47,18 +48,22 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         VerdictFormat::Csv => write_csv(out, &comparison),
         other => sheet(&comparison).write(other, out),
     })?;
-    Ok(match comparison.verdict {
+    Ok(exit(comparison.verdict))
+}
+
+pub fn exit(verdict: Verdict) -> Exit {
+    match verdict {
         Verdict::Keep => Exit::Success,
         Verdict::Revert => Exit::Degraded,
         Verdict::Indistinguishable => Exit::Undecided,
-    })
+    }
 }
 
 fn sides(comparison: &Comparison) -> [(&String, &Arm); 2] {
     [&comparison.base, &comparison.candidate].map(|name| (name, &comparison.arms[name]))
 }
 
-fn sheet(comparison: &Comparison) -> Sheet {
+pub fn sheet(comparison: &Comparison) -> Sheet {
     let Comparison { base, candidate, verdict, .. } = comparison;
     let (mark, sides) = (mark(*verdict), sides(comparison));
     let reason = reason(comparison);
@@ -74,8 +79,16 @@ fn sheet(comparison: &Comparison) -> Sheet {
             (mark, format!("{what}: {}.", text::list(items.iter().map(String::as_str), MAX_LISTED)))
         })
     };
-    notes.extend(listed("Gained", Mark::Plain, &comparison.gained_items));
-    notes.extend(listed("Lost", Mark::Plain, &comparison.lost_items));
+    match &comparison.sequential {
+        Some(progress) => notes.push((Mark::Plain, view::stop(progress))),
+        None => {
+            notes.extend(listed("Gained", Mark::Plain, &comparison.gained_items));
+            notes.extend(listed("Lost", Mark::Plain, &comparison.lost_items));
+            if *verdict == Verdict::Indistinguishable && comparison.interval.is_some() {
+                notes.push((Mark::Plain, MORE_REPEATS.to_owned()));
+            }
+        }
+    }
     notes.extend(sides.iter().filter_map(|(name, arm)| {
         listed(
             &format!(
@@ -106,13 +119,15 @@ fn sheet(comparison: &Comparison) -> Sheet {
         .as_ref()
         .map(|stage| format!(", at the stage {stage}"))
         .unwrap_or_default();
+    let suite = comparison.suite.as_ref().map(|suite| format!(" on {suite}")).unwrap_or_default();
     Sheet {
-        title: format!("{candidate} against {base}{stage}"),
+        title: format!("{candidate} against {base}{suite}{stage}"),
         verdict: (mark, verdict.to_string()),
         notes,
         grids: vec![
             arm_grid(&sides),
             Grid { headings: vec!["Stage", ">Base", ">Candidate"], rows: funnel },
+            case_grid(&comparison.by_case, ["Case", ">Base", ">Candidate"]),
             metric_grid(&comparison.metrics, ["Metric", ">Base", ">Candidate"]),
         ],
         cases: vec![Case {
@@ -135,6 +150,9 @@ fn mark(verdict: Verdict) -> Mark {
 fn reason(comparison: &Comparison) -> String {
     if let Some(difference) = view::difference(comparison) {
         return format!("The rate differs by {difference}.");
+    }
+    if comparison.band_verdict.is_some() || comparison.sequential.is_some() {
+        return "The arms have no graded case in common.".to_owned();
     }
     let moved = |(movement, word)| {
         let names: Vec<&str> = comparison
@@ -164,7 +182,7 @@ pub fn arm_grid(arms: &[(&String, &Arm)]) -> Grid {
         (">Band", |arm| {
             arm.band.filter(|_| arm.repeats > 1).map(|band| format!("{:.0} pt", 100.0 * band))
         }),
-        (">Repeats", |arm| arm.rate.map(|_| arm.repeats.to_string())),
+        (">Repeats", |arm| arm.band.map(|_| arm.repeats.to_string())),
         (">Passed once", |arm| arm.rate.map(|_| format!("{} of {}", arm.passed_once, arm.items))),
         (">Always", |arm| arm.rate.map(|_| arm.passed_always.to_string())),
         (">Precision", |arm| arm.precision.map(|_| percent(arm.precision))),
@@ -173,7 +191,7 @@ pub fn arm_grid(arms: &[(&String, &Arm)]) -> Grid {
         (">Cost", |arm| arm.cost_usd.map(|cost| Unit::Usd.format(cost))),
         (">Per repeat", |arm| {
             arm.cost_usd
-                .filter(|_| arm.repeats > 1)
+                .filter(|_| arm.repeats > 1 && arm.band.is_some())
                 .map(|cost| Unit::Usd.format(cost / arm.repeats as f64))
         }),
     ];
@@ -190,6 +208,13 @@ pub fn arm_grid(arms: &[(&String, &Arm)]) -> Grid {
     Grid {
         headings: ["Arm"].into_iter().chain(columns.iter().map(|(heading, _)| *heading)).collect(),
         rows: arms.iter().map(row).collect(),
+    }
+}
+
+pub fn case_grid(cases: &[CaseChange], headings: [&'static str; 3]) -> Grid {
+    Grid {
+        headings: headings.into_iter().chain([">Points"]).collect(),
+        rows: cases.iter().map(|case| view::case_row(case).into()).collect(),
     }
 }
 
@@ -220,7 +245,7 @@ pub fn metric_grid<'a>(
     }
 }
 
-fn write_csv(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
+pub fn write_csv(out: &mut dyn Write, comparison: &Comparison) -> Result<()> {
     let header = [
         "base",
         "candidate",

@@ -92,6 +92,49 @@ impl Tree {
     }
 }
 
+/// The files of one commit, in a temporary folder.
+pub struct Checkout {
+    /// The revision, as the user named it.
+    pub revision: String,
+    /// The working copy's top folder.
+    root: PathBuf,
+    scratch: TempDir,
+}
+
+impl Checkout {
+    /// Checks out a revision of the repository that `folder` is in. Its working copy and index stay as they are.
+    pub fn of(folder: &Path, revision: &str) -> Result<Self, String> {
+        let root =
+            output(keyless("git").args(["rev-parse", "--show-toplevel"]).current_dir(folder))?;
+        let root = PathBuf::from(root.trim_end_matches('\n'));
+        // The empty `.git` marks the top, so that nothing looks for a config above it.
+        let scratch = tempfile::tempdir()
+            .and_then(|scratch| fs::create_dir(scratch.path().join(".git")).map(|()| scratch))
+            .map_err(|cause| format!("cannot create a temporary folder: {cause}"))?;
+        let git = |arguments: &[&str]| {
+            let index = scratch.path().join(".git/index");
+            output(keyless("git").args(arguments).current_dir(&root).env("GIT_INDEX_FILE", index))
+        };
+        git(&["read-tree", "--no-sparse-checkout", "--end-of-options", revision])?;
+        git(&["checkout-index", "--all", &format!("--prefix={}/", scratch.path().display())])?;
+        Ok(Self { revision: revision.to_owned(), root, scratch })
+    }
+
+    /// Where a path of the working copy lies in the checkout. `None` if it is outside the repository.
+    pub fn place_of(&self, path: &Path) -> Option<PathBuf> {
+        // The file itself may be gone, or be a link that the change under test has made.
+        let path = std::path::absolute(path).ok()?;
+        let path = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        Some(self.scratch.path().join(path.strip_prefix(&self.root).ok()?))
+    }
+
+    /// Where a path of the checkout lies in the working copy.
+    pub fn original_of(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(self.scratch.path())
+            .map_or(path.to_owned(), |inside| self.root.join(inside))
+    }
+}
+
 /// The commit that a folder is at, if it is in a repository.
 pub fn commit(folder: &Path) -> Option<String> {
     let hash = output(keyless("git").args(["rev-parse", "--short=12", "HEAD"]).current_dir(folder));

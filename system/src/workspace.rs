@@ -1,7 +1,8 @@
 //! Makes the fresh working copy that one attempt at a task runs in.
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use walkdir::{DirEntry, WalkDir};
@@ -9,6 +10,23 @@ use walkdir::{DirEntry, WalkDir};
 fn failed_to(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error + use<> {
     let what = format!("cannot {verb} {}", path.display());
     move |cause| io::Error::new(cause.kind(), format!("{what}: {cause}"))
+}
+
+/// Every path in a folder, with the time that it was last written. Any change there gives another list.
+pub fn listing(folder: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    // Agents keep their own state in hidden folders, and git rewrites its index on a mere look.
+    let is_work = |entry: &DirEntry| {
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        entry.depth() == 0 || !(is_hidden && entry.file_type().is_dir())
+    };
+    let written =
+        |entry: &DirEntry| entry.metadata().ok().filter(|it| !it.is_dir())?.modified().ok();
+    entries
+        .filter_entry(is_work)
+        .flatten()
+        .map(|entry| (entry.path().to_owned(), written(&entry)))
+        .collect()
 }
 
 /// Copies a folder as it is, uncommitted changes included, except the paths that `leaves_out` picks.

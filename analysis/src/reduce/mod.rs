@@ -43,8 +43,8 @@ pub use self::prose::reason;
 use self::redact::MaskedLine;
 pub use self::shapes::is_flag_name;
 use self::shapes::mask_query;
-pub use self::shell::editing_program;
 use self::shell::{CheckWalk, Dialect, mask};
+pub use self::shell::{editing_program, simple_commands};
 use self::touch::touch;
 pub use self::vocabulary::{is_common, is_program};
 

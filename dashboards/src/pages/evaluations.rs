@@ -1,14 +1,15 @@
 //! Suite runs over time, and two arms side by side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use driftgate_analysis::metrics::{self, Unit};
 use driftgate_api::{Api, Error, Filter, Result};
 use driftgate_detectors::compare::{Arm, Movement, Verdict};
-use driftgate_eval::compare::{self, CompareRequest, Comparison};
+use driftgate_eval::compare::{self, CompareRequest, Comparison, IMPORTED};
 use driftgate_eval::suite::SuiteRun;
 use driftgate_eval::view::{self, points};
 use driftgate_model::finding;
+use driftgate_model::outcome::SUITE_LABEL;
 use driftgate_model::text::{self, clean, count};
 use maud::{Markup, html};
 
@@ -24,34 +25,50 @@ const MAX_ARMS: usize = 200;
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     let Filter { since, until, .. } = site.filter()?;
     let (mut runs, mut arms) = (driftgate_eval::suite::runs(api, None)?, api.arms()?);
-    runs.retain(|run| {
-        Some(run.started_at) >= since && until.is_none_or(|until| run.started_at < until)
-    });
+    let has_outcomes = !arms.is_empty();
+    let has_run = |arm: &String, suite: Option<&str>| {
+        runs.iter().any(|run| run.arm == *arm && suite.is_none_or(|suite| run.suite == suite))
+    };
+    let mut suites: BTreeSet<String> = runs.iter().map(|run| run.suite.clone()).collect();
+    suites.extend(arms.iter().any(|arm| !has_run(arm, None)).then(|| IMPORTED.to_owned()));
+    let is_in = |arm: &String, suite: &str| match suite {
+        IMPORTED => !has_run(arm, None),
+        suite => has_run(arm, Some(suite)),
+    };
+    arms.retain(|arm| site.get("suite").is_none_or(|suite| is_in(arm, suite)));
     arms.truncate(MAX_ARMS);
-    // The newest arm is the likeliest candidate.
-    let newest_but =
-        |other: Option<&str>| arms.iter().map(String::as_str).find(|arm| Some(*arm) != other);
-    let candidate = site.get("candidate").or_else(|| newest_but(site.get("base")));
-    let names = site
-        .get("base")
-        .or_else(|| newest_but(candidate))
-        .zip(candidate)
-        .map(|(base, candidate)| [base, candidate].map(str::to_owned));
-    let request = names.clone().map(|names| CompareRequest {
-        names,
-        filter: Filter { since, until, ..Filter::default() },
-        stage: None,
-        seed: 1,
-    });
+
+    // The newest arm is the likeliest candidate, and one suite is compared at a time: the one that it ran last.
+    let newest_but = |other: Option<&str>, suite: Option<&str>| {
+        let mut fitting = arms.iter().filter(|arm| suite.is_none_or(|suite| is_in(arm, suite)));
+        fitting.find(|arm| Some(arm.as_str()) != other).map(String::as_str)
+    };
+    let candidate = site.get("candidate").or_else(|| newest_but(site.get("base"), None));
+    let is_shared =
+        |run: &&SuiteRun| site.get("base").is_none_or(|base| is_in(&base.to_owned(), &run.suite));
+    let last_run = runs.iter().filter(is_shared).rfind(|run| Some(&*run.arm) == candidate);
+    let suite = site.get("suite").or(last_run.map(|run| &*run.suite));
+    let base = site.get("base").or_else(|| newest_but(candidate, suite));
+    let names = base.zip(candidate).map(|(base, candidate)| [base, candidate].map(str::to_owned));
+    let labels =
+        suite.map(|suite| (SUITE_LABEL.to_owned(), suite.to_owned())).into_iter().collect();
+    let filter = Filter { since, until, labels, ..Filter::default() };
+    let request = names.clone().map(|names| CompareRequest { names, filter, stage: None, seed: 1 });
     let comparison = match request.map(|request| compare::compare(api, &request)).transpose() {
         Err(Error::Invalid(cause)) => {
-            html! { p.notice { (parts::prose(&parts::capital(&cause))) "." @if since.or(until).is_some() { " Only this range of time counts." } } }
+            html! { p.notice { (parts::prose(&parts::capital(&cause))) "." } }
         }
         compared => compared?
-            .map_or(html! { p.card.empty { "A comparison takes two arms." } }, |comparison| {
-                side_by_side(&comparison)
+            .map_or(html! { p.card.empty { "A comparison takes two arms of one suite." } }, |it| {
+                side_by_side(&it)
             }),
     };
+    runs.retain(|run| {
+        site.get("suite").is_none_or(|suite| run.suite == suite)
+            && Some(run.started_at) >= since
+            && until.is_none_or(|until| run.started_at < until)
+    });
+    let suites = Vec::from_iter(suites);
     let choose = |name, label, at: usize| {
         let chosen = names.as_ref().map(|names| &names[at]);
         parts::select(
@@ -66,8 +83,8 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
         )
     };
     let content = html! {
-        header.head { h1 { "Evaluations" } (parts::filters(site, &["since", "until"], html! { (parts::since(site, None)) (parts::until(site)) })) }
-        @if arms.is_empty() {
+        header.head { h1 { "Evaluations" } (parts::filters(site, &["suite", "since", "until"], html! { (parts::select(site, "suite", "Suite", &parts::named("All suites", &suites))) (parts::since(site, None)) (parts::until(site)) })) }
+        @if !has_outcomes {
             div.card.pad {
                 p { "No outcome is recorded yet. Run a suite of tasks, or import the results of your own harness:" }
                 pre { code { "driftgate suite run evals/suite.toml --arm nightly --repeats 3\ndriftgate outcomes import results.xml --arm nightly" } }
@@ -86,6 +103,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
 
 fn ending(run: &SuiteRun) -> (Tone, &'static str) {
     match run.verdict {
+        Some(_) if run.paired.is_some() => (Tone::Quiet, "Compared"),
         Some(finding::Verdict::Pass) => (Tone::Good, "Passed"),
         Some(finding::Verdict::Degraded) => (Tone::Bad, "Failed"),
         Some(finding::Verdict::Undecided) => (Tone::Caution, "Undecided"),
@@ -97,7 +115,7 @@ fn ending(run: &SuiteRun) -> (Tone, &'static str) {
 fn over_time(site: &Site, runs: &[SuiteRun]) -> Markup {
     let mut arms = BTreeMap::<_, Vec<&SuiteRun>>::new();
     runs.iter()
-        .filter(|run| run.rate.is_some())
+        .filter(|run| run.rate.is_some() && run.paired.is_none())
         .for_each(|run| arms.entry((&run.suite, &run.arm)).or_default().push(run));
     let mut arms: Vec<&[&SuiteRun]> =
         arms.values().map(|runs| &runs[runs.len().saturating_sub(MAX_CHARTED)..]).collect();
@@ -136,12 +154,17 @@ fn listed(site: &Site, mut runs: Vec<SuiteRun>) -> Markup {
         runs.reverse();
     }
     let sortable = |key, name, class| parts::sortable(site, "-started", key, name, class);
-    let head = html! { (sortable("-started", "Started", "")) (sortable("arm", "Arm", "")) th.wide { "Suite" } (sortable("rate", "Rate", "number")) (sortable("verdict", "Verdict", "")) th.wide { "Why" } };
+    let head = html! { (sortable("-started", "Started", "")) (sortable("arm", "Arm", "")) th.wide { "Suite" } (sortable("rate", "Rate", "number")) (sortable("verdict", "Verdict", "")) };
     let rows = html! {
         @for run in runs.iter().skip(page * RUNS).take(RUNS) {
             tr {
                 td.tight { (site.minute(run.started_at)) } td.rule { (clean(&run.arm)) } td.wide.tight { (clean(&run.suite)) }
-                td.number { (percent(run.rate)) } td { (badge(ending(run).0, ending(run).1)) } td.wide.text { (parts::prose(&text::cut(&run.faults.join(" "), 200))) }
+                td.number { (percent(run.rate)) } td.text {
+                    @let ending = badge(ending(run).0, ending(run).1);
+                    @if run.faults.is_empty() { (ending) } @else {
+                        details { summary { (ending) " Why" } @for fault in &run.faults { p { (parts::prose(fault)) } } }
+                    }
+                }
             }
         }
     };
@@ -155,6 +178,11 @@ fn side_by_side(comparison: &Comparison) -> Markup {
         Verdict::Indistinguishable => (Tone::Quiet, "Indistinguishable"),
     };
     let items = |what: &str, items: &[String]| html! { @if !items.is_empty() { p { b { (what) " " (items.len()) ": " } (text::list(items.iter().map(String::as_str), 12)) } } };
+    let cases = html! {
+        @for [case, base, candidate, points] in comparison.by_case.iter().map(view::case_row) {
+            tr { th.rule scope="row" { (clean(&case)) } td.number { (base) } td.number { (candidate) } td.number { (points) } }
+        }
+    };
     let moved = html! {
         @for row in view::metric_rows(&comparison.metrics) {
             tr {
@@ -173,17 +201,27 @@ fn side_by_side(comparison: &Comparison) -> Markup {
     html! {
         div.columns { @for (role, name) in [("Base", &comparison.base), ("Candidate", &comparison.candidate)] { (arm(role, name, &comparison.arms[name])) } }
         div.card.pad.verdict {
-            h3 { "Difference in the pass rate" (badge(tone, word)) }
+            h3 {
+                @if comparison.by_case.is_empty() { "Difference in the metrics" } @else { "Difference in the pass rate" }
+                @if let Some(suite) = &comparison.suite { " on " (clean(suite)) }
+                (badge(tone, word))
+            }
             @if let Some((difference, interval)) = comparison.difference.zip(comparison.interval) {
                 @let words = view::difference(comparison).unwrap_or_default();
                 @let reach = (interval.lower95.abs().max(interval.upper95.abs()) * 10.0).floor().min(9.0) / 10.0 + 0.1;
                 p { (words) "." }
                 (small::interval([interval.lower95, difference, interval.upper95], &[-reach, 0.0, reach].map(|at| (at, if at == 0.0 { "No difference".to_owned() } else { points(at).replace(".0", "") })), tone, &words))
             }
-            (items("Gained", &comparison.gained_items))
-            (items("Lost", &comparison.lost_items))
+            @if let Some(progress) = &comparison.sequential { p { (view::stop(progress)) } } @else {
+                (items("Gained", &comparison.gained_items))
+                (items("Lost", &comparison.lost_items))
+            }
             @if let Some(p) = comparison.p_value.filter(|_| comparison.gained > Some(0)) { p { "That the candidate gains more than it loses has " (view::p_value(p)) " by the sign test." } }
-            @for warning in &comparison.warnings { p.notice { (clean(warning)) } }
+            @for warning in &comparison.warnings { p.notice { (parts::prose(warning)) } }
+        }
+        @if !comparison.by_case.is_empty() {
+            h3 { "Cases, worst first" }
+            (parts::table("Cases of the two arms", html! { th { "Case" } th.number { "Base" } th.number { "Candidate" } th.number { "Points" } }, cases))
         }
         @if !comparison.metrics.is_empty() {
             (parts::table("Metrics of the two arms", html! { th { "Metric" } th.number { "Base" } th.number { "Candidate" } th.number.wide { "Change" } th.number.wide { "Interval" } th { "Reading" } }, moved))
@@ -203,7 +241,11 @@ fn arm(role: &str, name: &str, arm: &Arm) -> Markup {
             }
             @if !arm.funnel.is_empty() { p { @for (at, stage) in arm.funnel.iter().enumerate() { @if at > 0 { " → " } (clean(&stage.stage)) " " (percent(stage.rate)) } } }
             @if arm.precision.is_some() { p { "Its precision is " (percent(arm.precision)) "." } }
-            @if let Some(cost) = arm.cost_usd { p { "It cost " (Unit::Usd.format(cost / arm.repeats.max(1) as f64)) @if arm.repeats > 1 { " a repeat" } "." } }
+            @if let Some(cost) = arm.cost_usd {
+                // The last repeat of a sequential comparison may be cut short.
+                @let repeats = if arm.band.is_some() { arm.repeats } else { 1 };
+                p { "It cost " (Unit::Usd.format(cost / repeats as f64)) @if repeats > 1 { " a repeat" } "." }
+            }
             @if !arm.ungraded.is_empty() { p { b { (arm.ungraded.len()) " ungraded: " } (text::list(arm.ungraded.iter().map(String::as_str), 4)) } }
         }
     }

@@ -7,9 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use statrs::distribution::{
-    Binomial, ContinuousCDF, DiscreteCDF, Hypergeometric, Normal, StudentsT,
-};
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal, StudentsT};
 
 use super::verdict::{Interval, Verdict};
 use crate::stats::mean;
@@ -57,6 +55,9 @@ pub struct Arm {
     /// only an arm made by [`Arm::of`] can be contrasted with another.
     #[serde(skip)]
     tallies: BTreeMap<(String, String), (usize, usize)>,
+    /// The same for each case as a whole, also one that is never graded.
+    #[serde(skip)]
+    pub(super) per_case: BTreeMap<String, (usize, usize)>,
 }
 
 /// An arm's results at one stage of a pipeline.
@@ -174,6 +175,12 @@ impl Arm {
                 *graded += 1;
             }
         }
+        let mut per_case = BTreeMap::<_, (usize, usize)>::new();
+        for outcome in &outcomes {
+            let (passes, graded) = per_case.entry(outcome.case.clone()).or_default();
+            *passes += usize::from(outcome.passed == Some(true));
+            *graded += usize::from(outcome.passed.is_some());
+        }
         let rates = || repeats.values().map(|tally| share(*tally));
         let extremes = rates().reduce(f64::min).zip(rates().reduce(f64::max)).map(<[f64; 2]>::from);
         let passes: usize = repeats.values().map(|(passes, _)| passes).sum();
@@ -194,6 +201,7 @@ impl Arm {
                 .map(|wrong| share((passes, passes + wrong as usize)))
                 .filter(|precision| precision.is_finite()),
             tallies,
+            per_case,
             ..Self::default()
         }
     }
@@ -304,14 +312,4 @@ fn sign_test(gained: u64, lost: u64) -> f64 {
         Ok(tosses) if gained > 0 => tosses.sf(gained - 1),
         _ => 1.0,
     }
-}
-
-/// Fisher's exact test that the later arm passes less often, on the items that both have.
-pub fn chance_of_fall(earlier: &Arm, later: &Arm) -> f64 {
-    let sum = |pick: fn([(usize, usize); 2]) -> usize| {
-        earlier.beside(later).map(|(_, tallies)| pick(tallies) as u64).sum::<u64>()
-    };
-    let draws =
-        Hypergeometric::new(sum(|[a, b]| a.1 + b.1), sum(|[a, b]| a.0 + b.0), sum(|[_, b]| b.1));
-    draws.map_or(1.0, |draws| draws.cdf(sum(|[_, b]| b.0)))
 }

@@ -131,10 +131,10 @@ fn costs(costs: [f64; 5], has_tasks: bool) -> Vec<Session> {
 /// `fisher_exact`, `ttest_ind` and `ttest_rel` of SciPy 1.17.1.
 #[test]
 fn the_tests_agree_with_scipy() {
-    let earlier = arm(&["1111111110"; 5].join(" "));
-    assert!(
-        (chance_of_fall(&earlier, &arm("1111110000 1111110000")) - 0.006518682956).abs() < 1e-9
-    );
+    // With one case there is one stratum: 45 of 50 against 12 of 20.
+    let of_one_case = |results: String| arm(&results.replace('1', "1 ").replace('0', "0 "));
+    let [earlier, later] = ["1111111110".repeat(5), "1111110000".repeat(2)].map(of_one_case);
+    assert!((chance_of_fall(&earlier, &later) - 0.006518682956).abs() < 1e-9);
     for (has_tasks, expected) in
         [(false, [1.4547134, 5.01842638]), (true, [1.46598786, 4.97983122])]
     {
@@ -201,4 +201,16 @@ fn an_item_that_was_never_found_was_not_posted() {
     let all = [at("posted", "1"), at("found", "1000")].concat();
     let stages = stages(all.iter());
     assert_eq!((&*stages[1], Arm::of(&all, &stages, Some("posted")).rate), ("posted", Some(0.25)));
+}
+
+#[test]
+fn each_case_is_held_against_itself() {
+    // Only the second case differs, and its two failures land on the later arm in 1 of the 10 ways.
+    let (earlier, later) = (arm("110 110 110"), arm("100?1 100?0"));
+    assert!((chance_of_fall(&earlier, &later) - 0.1).abs() < 1e-9);
+    let listed: Vec<_> =
+        by_case(&earlier, &later).into_iter().map(|it| (it.case, it.difference)).collect();
+    let expected =
+        [("1", Some(-1.0)), ("2", Some(0.0)), ("0", Some(0.0)), ("4", None), ("3", None)];
+    assert_eq!(listed, expected.map(|(case, difference)| (case.to_owned(), difference)));
 }

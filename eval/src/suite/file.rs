@@ -12,6 +12,10 @@ use serde::Deserialize;
 use driftgate_config::{self as config, Command, Rate, Timeout};
 use driftgate_config::{Error, Result};
 
+use super::definition::{Definition, TaskVersion};
+use super::grader;
+use super::task::{Step, Task};
+
 /// A fixed set of tasks, with the commands that run and grade them, as read from a TOML file.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +34,7 @@ pub struct Suite {
     grader_timeout: Option<Timeout>,
     /// How many attempts run at once. The default is 1.
     pub parallel: Option<NonZero<usize>>,
-    /// The lowest pass rate with which a run passes. The default is 0.95.
+    /// The lowest pass rate with which a run passes, whatever the suite's history.
     pub min_pass_rate: Option<Rate>,
     #[serde(default)]
     env: BTreeMap<String, String>,
@@ -39,15 +43,27 @@ pub struct Suite {
     /// What every session of the suite must do, besides the assertions in the config.
     #[serde(default)]
     pub assertions: Vec<Assertion>,
+    #[serde(default)]
     tasks: Vec<TaskTable>,
     /// The absolute path of the folder that holds the suite's file.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// Set if the graders come from another revision than the agent.
+    #[serde(skip)]
+    graders: Option<Graders>,
     /// The assertions as they were written, for the hooks' config.
     #[serde(skip)]
     pub(crate) assertion_tables: Vec<toml::Value>,
     #[serde(skip)]
     pub(crate) digest: Digest,
+}
+
+/// What the graders' own revision gives them in place of the suite's folder and variables.
+#[derive(Debug)]
+struct Graders {
+    folder: PathBuf,
+    env: BTreeMap<String, String>,
+    arms: BTreeMap<String, ArmTable>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -70,29 +86,6 @@ struct TaskTable {
     timeout: Option<Timeout>,
 }
 
-/// One task, with all that the suite and the arm give it.
-#[derive(Debug)]
-pub struct Task {
-    /// The task's name, which is unique in its suite.
-    pub name: String,
-    /// What the agent is asked to do.
-    pub prompt: String,
-    /// The folder that is copied for each attempt. With `None`, an attempt starts in an empty folder.
-    pub workspace: Option<PathBuf>,
-    /// The command that prepares the working copy before the agent starts, if there is one.
-    pub setup: Option<Command>,
-    /// The command that starts the agent.
-    pub agent: Command,
-    /// The command that decides whether an attempt passed.
-    pub grader: Command,
-    /// The agent's time limit.
-    pub timeout: Duration,
-    /// The grader's time limit.
-    pub grader_timeout: Duration,
-    /// The environment variables to set. The arm's values override the suite's.
-    pub env: BTreeMap<String, String>,
-}
-
 impl Suite {
     /// Reads a suite's file. Its tasks are checked later, by [`Self::tasks`].
     pub fn read(path: &Path) -> Result<Self> {
@@ -109,8 +102,18 @@ impl Suite {
         Ok(suite)
     }
 
+    /// This suite's agent, arms and workspace, with the tasks, graders and rules of `trusted`.
+    pub fn graded_by(self, trusted: Self) -> Self {
+        let Self { agent, env, arms, parallel, folder, digest, .. } = self;
+        let graders = Graders { folder: trusted.folder, env: trusted.env, arms: trusted.arms };
+        Self { agent, env, arms, parallel, folder, graders: Some(graders), digest, ..trusted }
+    }
+
     /// The tasks as this arm runs them. The error says what is wrong with the suite.
     pub fn tasks(&self, arm: &str) -> std::result::Result<Vec<Task>, String> {
+        if self.tasks.is_empty() {
+            return Err("it has no task; add a [[tasks]] table".to_owned());
+        }
         let own = self.arms.get(arm);
         if own.is_none() && !self.arms.is_empty() {
             return Err(format!(
@@ -130,47 +133,98 @@ impl Suite {
         {
             return Err(format!("an assertion is for the task `{stray}`, which it does not have"));
         }
-        let task = |(at, task): (usize, &TaskTable)| {
-            let name = &task.name;
+        let step = |command: &Command, timeout| Step {
+            command: command.clone(),
+            suite_dir: self.folder.clone(),
+            env: variables(&self.env, own),
+            timeout,
+        };
+        let task = |(at, table): (usize, &TaskTable)| {
+            let name = &table.name;
             if name.is_empty() || self.tasks[..at].iter().any(|other| other.name == *name) {
                 return Err(format!("task {} needs a name of its own", at + 1));
             }
-            let workspace = task
-                .workspace
-                .as_ref()
-                .or(self.workspace.as_ref())
-                .map(|folder| self.folder.join(folder));
+            let workspace = self.workspace_of(table).map(|folder| self.folder.join(folder));
             if let Some(missing) = workspace.as_ref().filter(|folder| !folder.is_dir()) {
                 return Err(format!(
                     "the workspace of `{name}`, {}, is not a folder",
                     missing.display()
                 ));
             }
-            Ok(Task {
+            let grader =
+                self.grader_of(table, arm).ok_or(format!("the task `{name}` has no `grader`"))?;
+            let task = Task {
                 name: name.clone(),
-                prompt: task.prompt.clone(),
+                prompt: table.prompt.clone(),
                 workspace,
-                setup: task.setup.clone().or(self.setup.clone()),
-                agent: agent.clone(),
-                grader: task
-                    .grader
-                    .clone()
-                    .or(self.grader.clone())
-                    .ok_or(format!("the task `{name}` has no `grader`"))?,
-                timeout: Timeout::or_minutes(task.timeout.or(self.timeout), 30),
-                grader_timeout: Timeout::or_minutes(self.grader_timeout, 10),
-                env: self
-                    .env
-                    .clone()
-                    .into_iter()
-                    .chain(own.into_iter().flat_map(|arm| arm.env.clone()))
-                    .collect(),
-            })
+                setup: self.setup_of(table).map(|setup| step(setup, grader.timeout)),
+                agent: step(agent, self.timeout_of(table)),
+                grader,
+            };
+            match grader::obstacle(&task) {
+                Some(cause) => Err(format!("the grader of `{name}` cannot start: {cause}")),
+                None => Ok(task),
+            }
         };
-        if self.tasks.is_empty() {
-            Err("it has no task".to_owned())
-        } else {
-            self.tasks.iter().enumerate().map(task).collect()
+        self.tasks.iter().enumerate().map(task).collect()
+    }
+
+    /// What the suite asks and how it grades, as it is now. `further` are the config's assertions.
+    pub fn definition(&self, further: &[Assertion]) -> Definition {
+        let version = |table: &TaskTable| {
+            let workspace = self.workspace_of(table);
+            let task = Digest::of(&table.prompt)
+                .and(
+                    workspace.map(|folder| folder.to_string_lossy()).unwrap_or_default().as_bytes(),
+                )
+                .and(self.setup_of(table).map(Command::to_string).unwrap_or_default())
+                .and_number(self.timeout_of(table).as_secs());
+            let grader = self.grader_of(table, "");
+            let workspace = workspace.map(|folder| self.folder.join(folder));
+            let files =
+                grader.iter().flat_map(|it| grader::files(it, &table.name, workspace.as_deref()));
+            let version = TaskVersion {
+                task: task.to_string(),
+                files: files.map(|(name, digest)| (name, digest.to_string())).collect(),
+                grader: Digest::of(grader.map(|it| it.command.to_string()).unwrap_or_default())
+                    .to_string(),
+            };
+            (table.name.clone(), version)
+        };
+        let assertions = further.iter().chain(&self.assertions);
+        Definition {
+            tasks: self.tasks.iter().map(version).collect(),
+            assertions: assertions.map(|it| (it.rubric.clone(), it.name.clone())).collect(),
+            min_pass_rate: self.min_pass_rate.map(|rate| rate.0),
         }
     }
+
+    fn workspace_of<'a>(&'a self, task: &'a TaskTable) -> Option<&'a PathBuf> {
+        task.workspace.as_ref().or(self.workspace.as_ref())
+    }
+
+    fn setup_of<'a>(&'a self, task: &'a TaskTable) -> Option<&'a Command> {
+        task.setup.as_ref().or(self.setup.as_ref())
+    }
+
+    fn timeout_of(&self, task: &TaskTable) -> Duration {
+        Timeout::or_minutes(task.timeout.or(self.timeout), 30)
+    }
+
+    fn grader_of(&self, task: &TaskTable, arm: &str) -> Option<Step> {
+        let (folder, env, arms) = match &self.graders {
+            Some(Graders { folder, env, arms }) => (folder, env, arms),
+            None => (&self.folder, &self.env, &self.arms),
+        };
+        Some(Step {
+            command: task.grader.clone().or(self.grader.clone())?,
+            suite_dir: folder.clone(),
+            env: variables(env, arms.get(arm)),
+            timeout: Timeout::or_minutes(self.grader_timeout, 10),
+        })
+    }
+}
+
+fn variables(env: &BTreeMap<String, String>, arm: Option<&ArmTable>) -> BTreeMap<String, String> {
+    env.clone().into_iter().chain(arm.into_iter().flat_map(|arm| arm.env.clone())).collect()
 }

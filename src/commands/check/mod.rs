@@ -64,11 +64,12 @@ impl Options {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let pins = super::baseline::pins(options.baseline.as_deref(), context)?;
+    let baseline = options.baseline.as_ref().map(|file| context.trusted(file));
+    let pins = super::baseline::pins(baseline.as_deref(), context)?;
     let assertions = options
         .assertions
         .iter()
-        .map(|file| driftgate_eval::assertions::read(file))
+        .map(|file| driftgate_eval::assertions::read(&context.trusted(file)))
         .collect::<Result<Vec<_>, _>>()?
         .concat();
     let mut filter = Filter::from(options.filter);

@@ -8,12 +8,12 @@ use driftgate_api::writes::Input;
 use driftgate_engine::hooks::Message;
 use driftgate_engine::ingest::{IngestRequest, Inputs, Reader};
 use driftgate_engine::{Local, Purpose};
-use driftgate_eval::outcomes::{self, Defaults};
-use driftgate_eval::suite::{self, Suite, SuiteRun};
+use driftgate_eval::suite::{self, Suite, SuiteRun, Terms};
 use driftgate_model::Time;
+use driftgate_model::outcome::Outcome;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::history::{self, MODULES};
 use crate::commands::ingest;
@@ -85,18 +85,23 @@ fn suite(api: &mut Local, folder: &Path, now: Time) -> Result<()> {
         for night in (1..=nights).rev() {
             let time = Time(now.0 - night * DAY_MS + nights);
             api.clock = Some(time);
-            let (run, ..) = suite::begin_run(
-                api,
-                SuiteRun::new(&suite, arm.to_owned(), REPEATS, None, time),
-                false,
-                &path,
-            )?;
+            let wanted = SuiteRun::new(api, &suite, arm, REPEATS, time);
+            let (run, _) = suite::begin_run(api, wanted, false, &path)?;
             let attempts =
                 (1..=REPEATS).flat_map(|repeat| cases.iter().map(move |case| (repeat, case)));
-            let rows = attempts.map(|(repeat, case)| json!({"arm": arm, "repeat": run.repeat(repeat), "case": case, "passed": rng.random_bool(chance), "cost_usd": 0.4}));
-            let results = Input { name: String::new(), text: rows.collect::<Value>().to_string() };
-            outcomes::import(api, vec![results], &Defaults::default())?;
-            suite::conclude_run(api, run, &suite, 0.85)?;
+            let outcome = |(repeat, case): (usize, &String)| Outcome {
+                arm: arm.to_owned(),
+                repeat: run.repeat(repeat),
+                case: case.clone(),
+                suite: Some(suite.name.clone()),
+                passed: Some(rng.random_bool(chance)),
+                cost_usd: Some(0.4),
+                ..Outcome::default()
+            };
+            let outcomes = attempts.map(outcome).map(|outcome| (String::new(), outcome));
+            api.record_outcomes(outcomes.collect(), false)?;
+            let terms = Terms { accepts: night == 14, ..Terms::default() };
+            suite::conclude_run(api, run, &suite, &terms)?;
         }
     }
     Ok(())

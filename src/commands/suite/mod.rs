@@ -1,30 +1,30 @@
 //! `driftgate suite run`: runs a fixed set of tasks under the gate, grades them, and judges the run.
 
 mod attempt;
+mod bench;
+mod paired;
 mod sheet;
 
 use std::io::Write;
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::sync::atomic::Ordering;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
-use driftgate_config::Config;
+use driftgate_api::Api;
 use driftgate_config::Rate;
-use driftgate_engine::Location;
 use driftgate_eval::outcomes::DEFAULT_ARM;
-use driftgate_eval::suite::{self, Suite, SuiteRun, Task};
-use driftgate_system::{child, git};
+use driftgate_eval::suite::{self, Suite, SuiteRun, Task, Terms};
+use driftgate_system::git;
 
-use self::attempt::{Bench, Ended};
+use self::attempt::Job;
+use self::bench::Bench;
 use super::outcomes;
 use crate::Exit;
 use crate::context::Context;
+use crate::output;
 use crate::output::verdict::{VerdictFormat, VerdictOptions};
-use crate::output::{self, text};
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -45,14 +45,23 @@ struct RunOptions {
     /// The name under which the outcomes are kept
     #[arg(long, value_name = "NAME", default_value = DEFAULT_ARM, value_parser = Name::new())]
     arm: String,
-    /// How many times to run each task
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
-    repeats: u16,
+    /// How many times to run each task [default: 1, or with --against at most 10]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    repeats: Option<u16>,
+    /// Run this base arm in turn with --arm, stop as soon as the answer is known, and give the verdict of `compare`
+    #[arg(long, value_name = "ARM", value_parser = Name::new(), conflicts_with_all = ["accept", "min_pass_rate"])]
+    against: Option<String>,
+    /// With --against, stop once both arms together have cost this many US dollars
+    #[arg(long, value_name = "USD", requires = "against", value_parser = dollars)]
+    budget: Option<f64>,
+    /// With --against, stop once the pass rates are shown to differ by less than this [default: 0.1]
+    #[arg(long, value_name = "RATE", requires = "against", value_parser = rate)]
+    margin: Option<f64>,
     /// How many attempts run at once [default: the file's, or 1]
     #[arg(long, value_name = "N")]
     parallel: Option<NonZero<usize>>,
-    /// Fail below this pass rate [default: the file's, or 0.95]
-    #[arg(long, value_name = "RATE")]
+    /// Fail below this pass rate [default: the file's, or 0.95 until the suite has a history]
+    #[arg(long, value_name = "RATE", value_parser = rate)]
     min_pass_rate: Option<f64>,
     /// The project of its sessions [default: the repository or folder that the file is in]
     #[arg(long, value_name = "NAME", value_parser = Name::new())]
@@ -63,7 +72,7 @@ struct RunOptions {
     /// Start again, and do not take up a run that was interrupted
     #[arg(long)]
     fresh: bool,
-    /// Take this run as the new normal, and do not hold it against earlier ones
+    /// Take this run, and any change to its tasks and graders, as the new normal
     #[arg(long)]
     accept: bool,
     /// Keep each attempt's working copy and output in this folder
@@ -73,124 +82,86 @@ struct RunOptions {
     output: VerdictOptions,
 }
 
+fn rate(text: &str) -> Result<f64, String> {
+    let number: f64 = text.parse().map_err(|_| "write a number from 0 to 1, such as 0.9")?;
+    Ok(Rate::try_from(number).map_err(|cause| cause.to_string())?.0)
+}
+
+fn dollars(text: &str) -> Result<f64, String> {
+    let amount = text.trim_start_matches('$').parse().ok();
+    amount
+        .filter(|it: &f64| *it > 0.0 && it.is_finite())
+        .ok_or("write an amount above 0, such as 20".to_owned())
+}
+
+impl RunOptions {
+    fn tasks(&self, suite: &Suite, arm: &str) -> Result<Vec<Task>> {
+        suite.tasks(arm).map_err(|cause| anyhow!("{}: {cause}", self.file.display()))
+    }
+
+    fn new_run(
+        &self,
+        api: &dyn Api,
+        context: &Context,
+        suite: &Suite,
+        arm: &str,
+        repeats: u16,
+    ) -> SuiteRun {
+        let mut run =
+            SuiteRun::new(api, suite, arm, self.repeats.unwrap_or(repeats).into(), context.now);
+        run.commit = self.commit.clone().or_else(|| git::commit(&suite.folder));
+        run
+    }
+}
+
 pub fn run(
     Options { action: Action::Run(options) }: Options,
     context: &Context,
     out: &mut dyn Write,
 ) -> Result<Exit> {
-    let suite = Suite::read(&options.file)?;
-    let tasks = suite
-        .tasks(&options.arm)
-        .map_err(|cause| anyhow!("{}: {cause}", options.file.display()))?;
-    let min_pass_rate = options
-        .min_pass_rate
-        .map(Rate::try_from)
-        .transpose()
-        .map_err(|cause| anyhow!("--min-pass-rate: {cause}"))?;
+    let (suite, terms) = read(&options, context)?;
+    if let Some(base) = &options.against {
+        return paired::run(base, &options, &suite, &terms, context, out);
+    }
+    let tasks = options.tasks(&suite, &options.arm)?;
     let mut api = context.api_to_write()?;
-    let commit = options.commit.or_else(|| git::commit(&suite.folder));
-    let (run, done, _claim) = suite::begin_run(
-        &mut *api,
-        SuiteRun::new(&suite, options.arm, options.repeats.into(), commit, context.now),
-        !options.fresh,
-        &context.store.anchor().unwrap_or_default(),
-    )?;
+    let bench = Bench::new(context, &suite, &options)?;
+    let wanted = options.new_run(&*api, context, &suite, &options.arm, 1);
+    let store = context.store.anchor().unwrap_or_default();
+    let (run, _claim) = suite::begin_run(&mut *api, wanted, !options.fresh, &store)?;
 
     // A whole round at a time, so that a slow hour of the provider's falls on no one task.
-    let mut attempts: Vec<(usize, &Task)> =
-        (1..=run.repeats).flat_map(|repeat| tasks.iter().map(move |task| (repeat, task))).collect();
-    let total = attempts.len();
-    attempts.retain(|(repeat, task)| {
-        !done.iter().any(|outcome| {
-            outcome.repeat == run.repeat(*repeat)
-                && outcome.case == task.name
-                && outcome.passed.is_some()
-        })
-    });
-    if attempts.len() < total {
-        tracing::info!(
-            "taking up run {} with {} of {total} attempts done; --fresh starts again",
-            run.id,
-            total - attempts.len()
-        );
-    }
+    let round =
+        |repeat| tasks.iter().map(|task| Job { run: &run, task, repeat }).collect::<Vec<_>>();
+    let done = run.outcomes(&mut *api)?;
+    bench.work(&mut *api, (1..=run.repeats).flat_map(round).collect(), done, |_| false)?;
 
-    let scratch = tempfile::Builder::new()
-        .prefix("driftgate-suite-")
-        .tempdir()
-        .context("cannot create a temporary folder")?;
-    let config = scratch.path().join("config.toml");
-    std::fs::write(&config, suite::config_for(&context.config, &suite))?;
-    let keep = options
-        .keep
-        .map(|folder| {
-            std::fs::create_dir_all(&folder)
-                .and_then(|()| folder.canonicalize())
-                .with_context(|| format!("cannot create {}", folder.display()))
-        })
-        .transpose()?;
-    let file = context.store.file().map(std::fs::canonicalize).transpose()?;
-    let store = file.map_or_else(|| context.store.clone(), Location::File);
-    let bench = Bench {
-        context: &Context::with(store, Config::from_file(&config)?, Some(&config))?,
-        suite: &suite,
-        run: &run,
-        project: options.project.or_else(|| crate::context::project_of(&suite.folder)),
-        folder: keep.clone().map_or_else(|| scratch.path().canonicalize(), Ok)?,
-        keeps: keep.is_some(),
-        interrupted: child::interruption()?,
-    };
-    let parallel = options.parallel.or(suite.parallel).map_or(1, NonZero::get).min(attempts.len());
-    let (progress, queue) =
-        (Mutex::new((&mut *api, total - attempts.len())), Mutex::new(attempts.into_iter()));
-    let work = || -> Result<()> {
-        while let Some((repeat, task)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
-            let Some(Ended { outcome, last_words }) = bench.attempt(task, repeat)? else { break };
-            let (api, done) =
-                &mut *progress.lock().map_err(|_| anyhow!("another attempt has crashed"))?;
-            let outcome = suite::record_attempt(*api, outcome)?;
-            *done += 1;
-            let why = outcome.note.as_ref().map(|note| {
-                format!(
-                    ": {note}{}",
-                    last_words.map(|words| format!(" ({words})")).unwrap_or_default()
-                )
-            });
-            tracing::info!(
-                "[{done}/{total}] {}, repeat {repeat}: {}{}",
-                text::clean(&task.name),
-                outcomes::result(&outcome),
-                text::clean(&why.unwrap_or_default())
-            );
-        }
-        Ok(())
-    };
-    let stop = |_: &anyhow::Error| bench.interrupted.store(true, Ordering::Relaxed);
-    std::thread::scope(|scope| {
-        let workers: Vec<_> =
-            (0..parallel).map(|_| scope.spawn(|| work().inspect_err(stop))).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().map_err(|_| anyhow!("an attempt has crashed"))?)
-    })?;
-    let done = progress.into_inner().map_or(0, |(_, done)| done);
-    anyhow::ensure!(
-        done == total,
-        "interrupted with {done} of {total} attempts done; the same command takes the run up from there"
-    );
-
-    let mut run = run.clone();
-    run.accepted = options.accept;
-    let report = suite::conclude_run(
-        &mut *api,
-        run,
-        &suite,
-        min_pass_rate.or(suite.min_pass_rate).map_or(0.95, |rate| rate.0),
-    )?;
+    let report = suite::conclude_run(&mut *api, run, &suite, &terms)?;
     options.output.write(out, |format, out| match format {
         VerdictFormat::Json => output::json(out, &report),
         VerdictFormat::Csv => outcomes::write_csv(out, &report.outcomes),
         other => sheet::sheet(&report).write(other, out),
     })?;
     Ok(report.verdict.into())
+}
+
+/// Reads the suite, with the tasks and graders of `--rules-from` if that is given.
+fn read(options: &RunOptions, context: &Context) -> Result<(Suite, Terms)> {
+    let mut suite = Suite::read(&options.file)?;
+    let mut unused_changes = None;
+    if let Some(rules) = &context.rules {
+        let file = context.trusted(&options.file);
+        ensure!(
+            file != options.file,
+            "{} has no {}; run a new suite without --rules-from",
+            rules.revision,
+            options.file.display()
+        );
+        let trusted = Suite::read(&file)?;
+        let changes = trusted.definition(&[]).changes(&suite.definition(&[]));
+        unused_changes = Some((rules.revision.clone(), changes));
+        suite = suite.graded_by(trusted);
+    }
+    let min_pass_rate = options.min_pass_rate.or(suite.min_pass_rate.map(|rate| rate.0));
+    Ok((suite, Terms { min_pass_rate, accepts: options.accept, unused_changes }))
 }

@@ -47,6 +47,20 @@ pub(super) fn effects(
     walk.effects
 }
 
+/// The words of each simple command in a line for `sh`, with a file that it reads by `<` as its last word.
+/// Commands in substitutions follow the one that they stand in. A variable stays in a word as `$name`.
+pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
+    let mut all = Vec::new();
+    for command in lexer::commands(line, Dialect::Posix) {
+        let words = || command.words.iter().chain(&command.stdin);
+        all.push(words().map(|word| word.text.clone()).collect());
+        all.extend(
+            words().flat_map(|word| &word.groups).flat_map(|(_, code)| simple_commands(code)),
+        );
+    }
+    all
+}
+
 /// The first program in a command line that edits a file: `sed` in `cd src && sed -i s/a/b/ c`.
 pub fn editing_program(line: &str) -> Option<String> {
     editor_in(line, Dialect::Posix, 0)

@@ -1,5 +1,10 @@
 //! `suite run`: the example with its scripted agent, and suites of shell lines.
 
+mod changes;
+mod outages;
+mod paired;
+mod workflow;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
@@ -25,6 +30,14 @@ fn finish(home: &Home, command: &mut Command) -> (i32, Vec<String>, Value) {
     (done.code, report["reasons"].as_array().unwrap().iter().map(reason).collect(), report)
 }
 
+/// The exit code, and the rules of all reasons but the one that agents with no hooks always get.
+fn rules(home: &Home, command: &mut Command) -> String {
+    let (code, reasons, _) = finish(home, command);
+    let rules = reasons.iter().map(|reason| reason.split(':').next().unwrap().to_owned());
+    let words = [code.to_string()].into_iter().chain(rules.filter(|rule| rule != "no-session"));
+    words.collect::<Vec<_>>().join(" ")
+}
+
 fn tasks(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     names.into_iter().map(|name| format!("\n[[tasks]]\nname = '{name}'")).collect()
 }
@@ -41,7 +54,9 @@ fn the_example_passes_and_then_fails_for_the_right_reason() {
     };
     for earlier_runs in 0..2 {
         let (code, reasons, report) = run("careful");
-        assert_eq!((code, reasons, &report["earlier_runs"]), (0, vec![], &earlier_runs.into()));
+        assert_eq!((code, &report["earlier_runs"]), (0, &earlier_runs.into()));
+        let says_history_is_lost = |reason: &String| reason.contains("its history is lost");
+        assert!(reasons.len() == 1 - earlier_runs && reasons.iter().all(says_history_is_lost));
     }
     let (code, reasons, report) = run("hasty");
     assert_eq!((code, report["rate"].as_f64()), (1, Some(1.0)));
@@ -96,12 +111,12 @@ fn each_attempt_has_a_fresh_copy_and_its_fate_is_named() {
           { name = "fresh", grader = '[ "$(cat n)" = x ]' },
           { name = "wrong", grader = "exit 4" },
           { name = "slow", grader = "true", timeout = "1s" },
-          { name = "no grader", grader = "./missing" },
+          { name = "not made", grader = "./tool", prompt = "Write tool" },
           { name = "no setup", grader = "true", setup = "false" },
         ]"#,
     );
     let (code, reasons, report) = finish(&home, &mut command(&home, "s.toml --repeats 2"));
-    assert_eq!((code, &*reasons[0]), (1, "pass-rate: The pass rate, 25%, is below 95%."));
+    assert!(code == 1 && reasons[0].starts_with("pass-rate: The pass rate, 25%, is below 95%."));
     let mut fates: Vec<String> = report["outcomes"]
         .as_array()
         .unwrap()
@@ -161,13 +176,7 @@ fn three_declines_warn_and_a_real_fall_fails_until_it_is_accepted() {
     let home = Home::new();
     home.write("s.toml", format!("agent = 'true'\nparallel = 2\nmin_pass_rate = 0\ngrader = '[ $DRIFTGATE_TASK -lt $ABLE ]'{}", tasks(0..10)));
     let run = |able: &str, options: &str| {
-        let (code, reasons, _) =
-            finish(&home, command(&home, &format!("s.toml {options}")).env("ABLE", able));
-        let rules = reasons
-            .iter()
-            .map(|reason| reason.split(':').next().unwrap())
-            .filter(|rule| *rule != "no-session");
-        format!("{code} {}", rules.collect::<Vec<_>>().join(" "))
+        rules(&home, command(&home, &format!("s.toml {options}")).env("ABLE", able))
     };
     let runs = [
         ("10", ""),
@@ -181,48 +190,97 @@ fn three_declines_warn_and_a_real_fall_fails_until_it_is_accepted() {
     ];
     assert_eq!(
         runs.map(|(able, options)| run(able, options)),
-        ["0 ", "0 ", "0 ", "0 trend", "1 drift trend", "1 drift", "0 ", "0 "]
+        ["0 no-history", "0", "0", "0 trend", "1 drift trend", "1 drift", "0", "0"]
     );
 }
 
 #[test]
-fn a_mistaken_suite_runs_nothing() {
+fn an_agent_below_the_default_floor_gets_a_history_and_is_then_judged_by_it() {
     let home = Home::new();
-    for (text, cause) in [
-        ("agent = 'a'\ngarder = 'b'", "s.toml:2: unknown key"),
-        ("agent = 'a'", "has no `grader`"),
-        ("agent = 'a'\ngrader = 'b'\nworkspace = 'gone'", "is not a folder"),
-        ("agent = 'a'\ngrader = 'b'\nmin_pass_rate = 95", "from 0 to 1"),
-        ("agent = 'a'\ngrader = 'b'\n[arms.x]", "its arms are x"),
-    ] {
-        home.write("s.toml", format!("{text}{}", tasks(["t"])));
-        let error = home.error("suite run s.toml");
-        assert!(error.contains(cause), "{error}");
-    }
+    let grader = "[ $DRIFTGATE_TASK -lt $ABLE ] && [ $DRIFTGATE_TASK$DRIFTGATE_REPEAT != 02 ]";
+    home.write(
+        "s.toml",
+        format!("agent = 'true'\nparallel = 2\ngrader = '{grader}'{}", tasks(0..5)),
+    );
+    let run = |able: &str, options: &str| {
+        rules(&home, command(&home, &format!("s.toml --repeats 2 {options}")).env("ABLE", able))
+    };
+    assert_eq!(
+        ["5"; 4].map(|able| run(able, "")),
+        ["1 pass-rate flaky no-history", "1 pass-rate flaky", "1 pass-rate flaky", "0 flaky"]
+    );
+    assert_eq!(run("5", "--min-pass-rate 0.95"), "1 pass-rate flaky");
+    assert_eq!(run("5", "--arm harmless"), "0 flaky");
+    // However often it is run again.
+    assert_eq!(["3"; 4].map(|able| run(able, "--arm bad")), ["1 drift flaky"; 4]);
+
+    let (_, reasons, report) =
+        finish(&home, command(&home, "s.toml --repeats 2 --write markdown=m").env("ABLE", "3"));
+    assert_eq!(
+        reasons[0],
+        "drift: The pass rate fell from 90% to 50% against earlier runs. Worse: 3, 4."
+    );
+    assert_eq!(report["flaky"], serde_json::json!(["0"]));
+    let summary = std::fs::read_to_string(home.path("m")).unwrap();
+    assert!(
+        summary.contains("| 4 | 100% of 8 | 0% of 2 | −100 |\n| 0 | 50% of 8 | 50% of 2 |  |"),
+        "{summary}"
+    );
 }
 
 #[test]
-fn the_action_passes_on_the_arguments_the_reports_and_the_exit_code() {
-    let home = Home::with_history(2, 0);
-    let binary = std::path::Path::new(env!("CARGO_BIN_EXE_driftgate")).parent().unwrap();
-    for (allows, code) in [("false", 3), ("true", 0)] {
-        let mut step = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/action/step.sh"));
-        step.arg("run").current_dir(home.path("")).env_clear().env("HOME", home.path(""));
-        step.env("PATH", format!("{}:/usr/bin:/bin", binary.display())).envs([
-            ("ARGS", "check --project 'app' --model *"),
-            ("ALLOW_UNDECIDED", allows),
-            ("JUNIT", "r.xml"),
-            ("RUNNER_TEMP", "."),
-            ("GITHUB_STEP_SUMMARY", "summary"),
-            ("GITHUB_OUTPUT", "output"),
-        ]);
-        let done = home.finish(&mut step);
-        assert!(done.code == code && done.out.starts_with("::warning"), "{done:?}");
+fn a_mistaken_suite_runs_nothing_and_stores_nothing() {
+    let home = Home::new();
+    home.write("grade.sh", "");
+    let error = |options: &str| {
+        let done = home.finish(&mut command(&home, &format!("s.toml --db store/s.db {options}")));
+        assert!(done.code == 2 && !home.path("store").exists(), "{done:?}");
+        done.err
+    };
+    for (text, cause) in [
+        ("garder = 'b'", "s.toml:2: unknown key"),
+        ("", "has no `grader`"),
+        ("grader = 'true'\nworkspace = 'gone'", "is not a folder"),
+        ("grader = 'true'\nmin_pass_rate = 95", "from 0 to 1"),
+        ("grader = 'true'\n[arms.x]", "its arms are x"),
+        ("grader = ''", "the grader of `t` cannot start: it is empty"),
+        ("grader = 'pytset -q'", "there is no program `pytset`"),
+        ("grader = ['pytset']", "there is no program `pytset`"),
+        ("grader = 'cp a b && pytset'", "there is no program `pytset`"),
+        ("grader = './missing'", "there is no ./missing in the workspace"),
+        ("grader = 'sh grade.sh'", "beside the suite is $DRIFTGATE_SUITE_DIR/grade.sh"),
+        ("grader = 'sh {suite_dir}/grade.sh'", "write $DRIFTGATE_SUITE_DIR"),
+        ("grader = 'sh \"${DRIFTGATE_SUITE_DIR}/garde.sh\"'", "there is no ~/garde.sh"),
+        ("grader = ['{suite_dir}/grade.sh']", "~/grade.sh is not executable"),
+    ] {
+        home.write("s.toml", format!("agent = 'a'\n{text}{}", tasks(["t"])));
+        assert!(error("").contains(cause), "{text}: {}", error(""));
     }
-    for (file, text) in [("output", "exit-code=3"), ("summary", "undecided"), ("r.xml", "<skipped")]
-    {
-        assert!(std::fs::read_to_string(home.path(file)).unwrap().contains(text), "{file}");
-    }
+    home.write("s.toml", format!("agent = 'a'\ngrader = 'true'\n[arms.default]{}", tasks(["t"])));
+    assert!(error("--against mian").contains("it has no arm `mian`"));
+    assert!(error("--against default").contains("both name `default`"));
+    assert!(error("--rules-from main").contains("--rules-from main: git says"));
+    home.write("s.toml", "");
+    assert!(error("").contains("it has no task"));
+}
+
+#[test]
+fn a_grader_that_lacks_a_program_ends_the_run_with_no_outcome() {
+    let home = Home::new();
+    home.write("grade.sh", "pytset -q");
+    home.write(
+        "s.toml",
+        format!("agent = 'true'\ngrader = 'sh $DRIFTGATE_SUITE_DIR/grade.sh'{}", tasks(["t"])),
+    );
+    let done = home.finish(&mut command(&home, "s.toml"));
+    assert!(
+        done.code == 2 && done.err.contains("cannot start") && done.err.contains("pytset"),
+        "{done:?}"
+    );
+    assert_eq!(home.json("outcomes list"), serde_json::json!([]));
+    // The run that could not be graded is nothing that a mended grader would differ from.
+    home.write("grade.sh", "./made-by-the-agent");
+    assert_eq!(rules(&home, &mut command(&home, "s.toml")), "1 pass-rate no-history");
 }
 
 #[test]

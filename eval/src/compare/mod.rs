@@ -1,14 +1,19 @@
-//! Finds the outcomes and sessions of a base and a candidate, and compares the two.
+//! Compares a candidate with its base.
+
+mod sides;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use driftgate_detectors::compare::{self, Arm, Interval, MetricChange, Movement, Verdict};
+use driftgate_api::{Api, Error, Filter, Result};
+use driftgate_detectors::compare::{
+    self, Arm, CaseChange, Interval, MetricChange, Movement, Verdict,
+};
 use driftgate_model::finding::Contributor;
-use driftgate_model::outcome::{ARM_LABEL, Outcome, SUITE_LABEL};
-use driftgate_model::{Labels, Session, Time};
 use serde::Serialize;
 
-use driftgate_api::{Api, Error, Filter, Result, filter};
+pub use self::sides::{IMPORTED, suite_of};
+use self::sides::{Side, Sides, list};
+use crate::suite::Progress;
 
 /// With fewer cases than this, a bootstrap's interval is too narrow.
 const FEW_CASES: usize = 10;
@@ -40,6 +45,14 @@ pub struct Comparison {
     pub base: String,
     /// The name of the candidate.
     pub candidate: String,
+    /// The suite that the outcomes are from. Null for imported outcomes and ordinary sessions.
+    pub suite: Option<String>,
+    /// How the suite's tasks differ between the two. While they do, the verdict is never `keep`.
+    pub changed: Vec<String>,
+    /// Set if the arms were run in turn. The verdict and the interval are then the sequential test's.
+    pub sequential: Option<Progress>,
+    /// Each case's rate in both arms, worst first.
+    pub by_case: Vec<CaseChange>,
     /// The stage that the figures are for. Null if the outcomes have no stages.
     pub stage: Option<String>,
     /// The candidate's pass rate minus the base's, from -1 to 1.
@@ -66,15 +79,11 @@ pub struct Comparison {
     pub warnings: Vec<String>,
 }
 
-struct Side {
-    outcomes: Vec<Outcome>,
-    sessions: Vec<Session>,
-}
-
 /// Compares a candidate with its base. Fails if a name matches nothing, or if the two sides overlap.
 pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison> {
     let CompareRequest { names, filter, .. } = request;
-    let sides = [side(api, &names[0], filter)?, side(api, &names[1], filter)?];
+    let Sides { both: sides, suite, changed, sequential, mut warnings } =
+        Sides::find(api, names, filter)?;
     let keys: HashSet<_> = sides[0].sessions.iter().map(|session| &session.key).collect();
     if names[0] == names[1] || sides[1].sessions.iter().any(|session| keys.contains(&session.key)) {
         return Err(Error::Invalid(format!(
@@ -87,17 +96,20 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
     if let Some(stage) = stage.as_ref().filter(|stage| !stages.contains(stage)) {
         return Err(Error::Invalid(format!("neither arm has the stage `{stage}`")));
     }
-    let arms = sides.each_ref().map(|side| arm(side, &stages, stage.as_deref()));
+    let arms = sides.each_ref().map(|side| match &sequential {
+        Some(progress) => paired_arm(side, progress),
+        None => arm(side, &stages, stage.as_deref()),
+    });
     let mut metrics = compare::metric_changes(
         [&sides[0].sessions, &sides[1].sessions],
         &api.config().detection,
         0.05,
     );
     let contrast = compare::contrast(&arms[0], &arms[1], request.seed);
+    let are_arms = sides.iter().all(|side| side.is_arm);
 
-    let mut warnings = differences(&sides);
-    let has_outcomes = sides.iter().all(|side| !side.outcomes.is_empty());
-    let verdict = match &contrast {
+    warnings.extend(differences(&sides));
+    let mut verdict = match &contrast {
         Some(contrast) => {
             if arms.iter().any(|arm| arm.items != contrast.shared_items) {
                 warnings.push(format!("The arms differ in their task set: they have {} and {} graded items. The difference is over the {} that both have.", arms[0].items, arms[1].items, contrast.shared_items));
@@ -105,22 +117,14 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
             warnings.extend((contrast.shared_cases < FEW_CASES).then(|| format!("With fewer than {FEW_CASES} cases the interval is rough, and says little of other tasks.")));
             // The rate has its own interval.
             metrics.retain(|change| change.metric != "pass");
-            let worse: BTreeSet<String> = metrics
-                .iter()
-                .filter(|change| change.movement == Movement::Worse)
-                .map(|change| change.metric.to_owned())
-                .collect();
-            warnings.extend((!worse.is_empty()).then(|| {
-                format!(
-                    "The verdict is on the rate alone. The candidate is worse in {}.",
-                    list(worse)
-                )
-            }));
-            contrast.verdict
+            warnings.extend(worse_metrics(&metrics));
+            sequential.as_ref().map_or(contrast.verdict, Progress::verdict)
         }
-        None if has_outcomes => {
-            warnings
-                .push("The arms differ in their task set: no item is graded in both.".to_owned());
+        None if are_arms => {
+            warnings.push(match names.iter().zip(&arms).find(|(_, arm)| arm.items == 0) {
+                Some((name, _)) => format!("No outcome of `{name}` is both graded and comparable."),
+                None => "The arms differ in their task set: no item is graded in both.".to_owned(),
+            });
             Verdict::Indistinguishable
         }
         None => {
@@ -132,17 +136,30 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
             Verdict::of_metrics(&metrics)
         }
     };
+    if !changed.is_empty() {
+        warnings.push(format!(
+            "The candidate ran the suite with {}. It cannot be kept until the base has run that too, or a person accepts it.",
+            changed.join("; ")
+        ));
+        if verdict == Verdict::Keep {
+            verdict = Verdict::Indistinguishable;
+        }
+    }
     let [before, after] =
         sides.each_ref().map(|side| side.sessions.iter().map(|it| it.key.clone()).collect());
     let moved = metrics.iter().filter(|change| change.movement != Movement::Unclear);
     let explanation =
         api.explain_move(before, after, moved.map(|it| it.metric.to_owned()).collect())?;
     let contrast = contrast.as_ref();
-    Ok(Comparison {
+    let mut comparison = Comparison {
         verdict,
-        band_verdict: contrast.map(|it| it.band_verdict).or(has_outcomes.then_some(verdict)),
+        band_verdict: contrast.map(|it| it.band_verdict).or(are_arms.then_some(verdict)),
         base: names[0].clone(),
         candidate: names[1].clone(),
+        suite,
+        changed,
+        sequential,
+        by_case: compare::by_case(&arms[0], &arms[1]),
         stage,
         difference: contrast.map(|it| it.difference),
         interval: contrast.map(|it| it.interval),
@@ -155,94 +172,29 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
         metrics,
         explanation,
         warnings,
+    };
+    // Figures that take the number of repeats as fixed do not hold where the results chose it.
+    if let Some(Progress { pairs, .. }) = &comparison.sequential {
+        comparison.difference = pairs.rates().map(|[base, candidate]| candidate - base);
+        comparison.interval = pairs.rates().map(|_| pairs.interval());
+        comparison.band_verdict = None;
+        comparison.p_value = None;
+        for (arm, side) in names.iter().zip(&sides) {
+            let repeats: HashSet<_> = side.outcomes.iter().map(|it| &it.repeat).collect();
+            comparison.arms.entry(arm.clone()).and_modify(|arm| {
+                (arm.band, arm.extremes, arm.repeats) = (None, None, repeats.len());
+            });
+        }
+    }
+    Ok(comparison)
+}
+
+fn worse_metrics(metrics: &[MetricChange]) -> Option<String> {
+    let worse = metrics.iter().filter(|change| change.movement == Movement::Worse);
+    let names: BTreeSet<String> = worse.map(|change| change.metric.to_owned()).collect();
+    (!names.is_empty()).then(|| {
+        format!("The verdict is on the rate alone. The candidate is worse in {}.", list(&names))
     })
-}
-
-/// Finds the outcomes and sessions of one side. A bare name is tried as an arm, a model and then a version.
-fn side(api: &mut dyn Api, name: &str, filter: &Filter) -> Result<Side> {
-    let mut outcomes = api.outcomes(Some(name.strip_prefix("arm:").unwrap_or(name).to_owned()))?;
-    outcomes.retain(|outcome| {
-        filter.labels.get(SUITE_LABEL).is_none_or(|suite| outcome.suite.as_ref() == Some(suite))
-            && Some(outcome.recorded_at) >= filter.since
-            && filter.until.is_none_or(|until| outcome.recorded_at < until)
-    });
-    if !outcomes.is_empty() {
-        let mut sessions = sessions_of(api, &outcomes)?;
-        filter.narrow(&mut sessions);
-        sessions.retain(|session| {
-            (Filter { labels: Labels::new(), ..filter.clone() })
-                .fits(&api.config().detection.cohort.cohort_of(session))
-        });
-        return Ok(Side { sessions, outcomes });
-    }
-    let all = api.sessions(filter.clone())?;
-    let choose = |filter: Filter| {
-        let mut sessions = all.clone();
-        filter.narrow(&mut sessions);
-        sessions
-    };
-    let of_model =
-        |model: &str| choose(Filter { model: Some(model.to_owned()), ..Filter::default() });
-    let of_label = |label| choose(Filter { labels: [label].into(), ..Filter::default() });
-    let of_version = |version: &str| {
-        all.iter()
-            .filter(|session| session.agent_version.as_deref() == Some(version))
-            .cloned()
-            .collect::<Vec<_>>()
-    };
-    let of_period = |period: &str| {
-        let (since, until) = period.split_once("..").ok_or("write it as FROM..TO")?;
-        let edge = |text: &str, read: fn(&str) -> std::result::Result<Time, String>| {
-            (!text.is_empty()).then(|| read(text)).transpose()
-        };
-        Ok::<_, String>(choose(Filter {
-            since: edge(since, filter::since)?,
-            until: edge(until, filter::until)?,
-            ..Filter::default()
-        }))
-    };
-    let sessions = match name.split_once([':', '=']) {
-        Some(("model", model)) => Ok(of_model(model)),
-        Some(("version", version)) => Ok(of_version(version)),
-        Some(("label", label)) => filter::label(label).map(of_label),
-        Some(("period", period)) => of_period(period),
-        _ if name.contains("..") => of_period(name),
-        _ => Ok([
-            of_label((ARM_LABEL.to_owned(), name.to_owned())),
-            of_model(name),
-            of_version(name),
-        ]
-        .into_iter()
-        .find(|found| !found.is_empty())
-        .unwrap_or_default()),
-    };
-    let sessions = sessions.map_err(|cause| Error::Invalid(format!("`{name}`: {cause}")))?;
-    let sessions: Vec<Session> = api
-        .config()
-        .detection
-        .cohort
-        .judged(&sessions.iter().collect::<Vec<_>>(), Time(i64::MAX))
-        .into_iter()
-        .cloned()
-        .collect();
-    if sessions.is_empty() {
-        let arms: BTreeSet<String> = api.arms()?.into_iter().collect();
-        let arms = if arms.is_empty() {
-            "no outcome is recorded".to_owned()
-        } else {
-            format!("the arms are {}", list(arms))
-        };
-        return Err(Error::Invalid(format!(
-            "nothing fits `{name}`; {arms}, and sessions are named as model:NAME, version:NAME, label:KEY=VALUE or FROM..TO"
-        )));
-    }
-    Ok(Side { outcomes, sessions })
-}
-
-/// The sessions that these outcomes name, or that ran in their attempts, in the order in which they started.
-pub(crate) fn sessions_of(api: &mut dyn Api, outcomes: &[Outcome]) -> Result<Vec<Session>> {
-    let ids = outcomes.iter().filter_map(|outcome| outcome.session_id.clone()).collect();
-    api.sessions_named(ids, outcomes.iter().filter_map(|it| it.run_id.clone()).collect())
 }
 
 fn arm(side: &Side, stages: &[String], stage: Option<&str>) -> Arm {
@@ -255,12 +207,26 @@ fn arm(side: &Side, stages: &[String], stage: Option<&str>) -> Arm {
     arm
 }
 
+/// An arm's figures over the pairs that count. Its last repeat may be cut short, so the repeats are taken as one.
+fn paired_arm(side: &Side, progress: &Progress) -> Arm {
+    let counted: HashSet<_> = progress.counted.iter().collect();
+    let mut outcomes = side.outcomes.clone();
+    outcomes.retain(|outcome| counted.contains(&outcome.key()));
+    outcomes.iter_mut().for_each(|outcome| outcome.repeat.clear());
+    let Arm { cost_usd, sessions, ungraded, .. } = arm(side, &[], None);
+    let mut arm = Arm::of(&outcomes, &[], None);
+    arm.cost_usd = cost_usd;
+    arm.sessions = sessions;
+    arm.ungraded = ungraded;
+    arm
+}
+
 /// What else the sides differ in, and so what else a difference could be due to.
 fn differences(sides: &[Side; 2]) -> Vec<String> {
     let differ = |what: &str, of: fn(&Side) -> BTreeSet<String>| {
         let [base, candidate] = sides.each_ref().map(of);
         (base != candidate && !base.is_empty() && !candidate.is_empty()).then(|| {
-            format!("The two also differ in {what}: {} against {}.", list(base), list(candidate))
+            format!("The two also differ in {what}: {} against {}.", list(&base), list(&candidate))
         })
     };
     let all = [
@@ -275,10 +241,4 @@ fn differences(sides: &[Side; 2]) -> Vec<String> {
         }),
     ];
     all.into_iter().flatten().collect()
-}
-
-fn list(names: BTreeSet<String>) -> String {
-    const MOST: usize = 6;
-    let more = (names.len() > MOST).then(|| format!("and {} more", names.len() - MOST));
-    names.into_iter().take(MOST).chain(more).collect::<Vec<_>>().join(", ")
 }
