@@ -32,6 +32,10 @@ fn an_outage_is_ungraded_and_named_and_a_failure_is_not() {
             "echo 'API Error: 529 Overloaded, retrying'; sleep 600".to_owned(),
             "null the provider was down or overloaded",
         ),
+        (
+            format!(r#"{answer}; echo '{{"stopReason":"error"}}'"#),
+            "null the provider gave an error",
+        ),
         ("exit 1".to_owned(), "null the agent exited 1 with no model call"),
         (prompt.clone(), "null the agent made no model call"),
         ("touch x; echo 'I added the rate limit.'".to_owned(), "false the grader exited 1"),
