@@ -79,8 +79,14 @@ pub fn stop(progress: &Progress) -> String {
         }
         Some(Stop::Outage) => "It stopped, as attempts kept ending ungraded.".to_owned(),
     };
+    let alone = match progress.passed_alone.iter().sum::<usize>() {
+        0 => String::new(),
+        pairs => format!(
+            " In {pairs} more, one passed and the other is ungraded, and a verdict has to hold if that one failed."
+        ),
+    };
     format!(
-        "The arms ran in turn, for {} of at most {max_pairs}: only the base passed in {}, and only the candidate in {}. {why}",
+        "The arms ran in turn, for {} of at most {max_pairs}: only the base passed in {}, and only the candidate in {}.{alone} {why}",
         count(pairs.total(), "graded pair"),
         pairs.worse,
         pairs.better

@@ -6,7 +6,7 @@ use driftgate_analysis::metrics::{self, Unit};
 use driftgate_api::{Api, Error, Filter, Result};
 use driftgate_detectors::compare::{Arm, Movement, Verdict};
 use driftgate_eval::compare::{self, CompareRequest, Comparison, IMPORTED};
-use driftgate_eval::suite::SuiteRun;
+use driftgate_eval::suite::{SuiteRun, main_arm};
 use driftgate_eval::view::{self, points};
 use driftgate_model::finding;
 use driftgate_model::outcome::SUITE_LABEL;
@@ -38,17 +38,29 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     arms.retain(|arm| site.get("suite").is_none_or(|suite| is_in(arm, suite)));
     arms.truncate(MAX_ARMS);
 
-    // The newest arm is the likeliest candidate, and one suite is compared at a time: the one that it ran last.
-    let newest_but = |other: Option<&str>, suite: Option<&str>| {
+    // One suite is compared at a time: the last that the candidate ran, and by default the last that has two arms.
+    let is_fitting = |run: &&SuiteRun| {
+        let has_other = |other: &SuiteRun| {
+            other.suite == run.suite
+                && other.arm != run.arm
+                && site.get("base").is_none_or(|base| other.arm == base)
+        };
+        site.get("suite").is_none_or(|suite| run.suite == suite)
+            && site.get("candidate").map_or(!is_base(run), |candidate| run.arm == candidate)
+            && runs.iter().any(has_other)
+    };
+    let is_import_newest =
+        site.get("candidate").is_none() && arms.first().is_some_and(|it| !has_run(it, None));
+    let last_run = runs.iter().rfind(is_fitting).filter(|_| !is_import_newest);
+    let suite = site.get("suite").or(last_run.map(|run| &*run.suite));
+    let newest_but = |other: Option<&str>| {
         let mut fitting = arms.iter().filter(|arm| suite.is_none_or(|suite| is_in(arm, suite)));
         fitting.find(|arm| Some(arm.as_str()) != other).map(String::as_str)
     };
-    let candidate = site.get("candidate").or_else(|| newest_but(site.get("base"), None));
-    let is_shared =
-        |run: &&SuiteRun| site.get("base").is_none_or(|base| is_in(&base.to_owned(), &run.suite));
-    let last_run = runs.iter().filter(is_shared).rfind(|run| Some(&*run.arm) == candidate);
-    let suite = site.get("suite").or(last_run.map(|run| &*run.suite));
-    let base = site.get("base").or_else(|| newest_but(candidate, suite));
+    let candidate = site.get("candidate").or(last_run.map(|run| &*run.arm));
+    let candidate = candidate.or_else(|| newest_but(site.get("base")));
+    let base = site.get("base").or(last_run.and_then(|run| base_of(run, &runs)));
+    let base = base.or_else(|| newest_but(candidate));
     let names = base.zip(candidate).map(|(base, candidate)| [base, candidate].map(str::to_owned));
     let labels =
         suite.map(|suite| (SUITE_LABEL.to_owned(), suite.to_owned())).into_iter().collect();
@@ -101,13 +113,33 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     Ok(layout::page(site, "Evaluations", None, content))
 }
 
+fn is_base(run: &SuiteRun) -> bool {
+    run.paired.as_ref().is_some_and(|pairing| pairing.is_base)
+}
+
+/// The arm that a run ran in turn with.
+fn partner<'a>(run: &SuiteRun, runs: &'a [SuiteRun]) -> Option<&'a str> {
+    let id = &run.paired.as_ref()?.with;
+    runs.iter().find(|other| other.id == *id).map(|other| &*other.arm)
+}
+
+/// The likeliest base for a run: its partner, or else the main one of its suite's other arms.
+fn base_of<'a>(run: &SuiteRun, runs: &'a [SuiteRun]) -> Option<&'a str> {
+    let is_other =
+        |it: &&SuiteRun| it.suite == run.suite && it.arm != run.arm && it.is_of_history();
+    partner(run, runs).or_else(|| main_arm(&runs.iter().filter(is_other).collect::<Vec<_>>()))
+}
+
 fn ending(run: &SuiteRun) -> (Tone, &'static str) {
+    let is_paired = run.paired.is_some();
     match run.verdict {
-        Some(_) if run.paired.is_some() => (Tone::Quiet, "Compared"),
-        Some(finding::Verdict::Pass) => (Tone::Good, "Passed"),
-        Some(finding::Verdict::Degraded) => (Tone::Bad, "Failed"),
-        Some(finding::Verdict::Undecided) => (Tone::Caution, "Undecided"),
         None => (Tone::Quiet, "Not ended"),
+        Some(_) if is_base(run) => (Tone::Quiet, "Base"),
+        Some(finding::Verdict::Pass) => (Tone::Good, if is_paired { "Keep" } else { "Passed" }),
+        Some(finding::Verdict::Degraded) => {
+            (Tone::Bad, if is_paired { "Revert" } else { "Failed" })
+        }
+        Some(finding::Verdict::Undecided) => (Tone::Caution, "Undecided"),
     }
 }
 
@@ -115,11 +147,14 @@ fn ending(run: &SuiteRun) -> (Tone, &'static str) {
 fn over_time(site: &Site, runs: &[SuiteRun]) -> Markup {
     let mut arms = BTreeMap::<_, Vec<&SuiteRun>>::new();
     runs.iter()
-        .filter(|run| run.rate.is_some() && run.paired.is_none())
+        .filter(|run| run.is_of_history())
         .for_each(|run| arms.entry((&run.suite, &run.arm)).or_default().push(run));
     let mut arms: Vec<&[&SuiteRun]> =
         arms.values().map(|runs| &runs[runs.len().saturating_sub(MAX_CHARTED)..]).collect();
-    arms.sort_by_key(|runs| (runs.len() < 2, std::cmp::Reverse(runs[runs.len() - 1].started_at)));
+    arms.sort_by_key(|runs| {
+        let is_accepted = runs.iter().any(|run| run.accepted);
+        (runs.len() < 2 && !is_accepted, std::cmp::Reverse(runs[runs.len() - 1].started_at))
+    });
     let mark = |run: &&SuiteRun| {
         let (tone, word) = ending(run);
         Mark {
@@ -139,6 +174,7 @@ fn over_time(site: &Site, runs: &[SuiteRun]) -> Markup {
                 }
             }
         }
+        @if arms.len() > MAX_CHARTS { p { "These are " (MAX_CHARTS) " of " (arms.len()) " arms. The list below has them all." } }
     }
 }
 
@@ -158,7 +194,7 @@ fn listed(site: &Site, mut runs: Vec<SuiteRun>) -> Markup {
     let rows = html! {
         @for run in runs.iter().skip(page * RUNS).take(RUNS) {
             tr {
-                td.tight { (site.minute(run.started_at)) } td.rule { (clean(&run.arm)) } td.wide.tight { (clean(&run.suite)) }
+                td.tight { (site.minute(run.started_at)) } td.rule { (clean(&run.arm)) @if let Some(other) = partner(run, &runs) { small { " in turn with " (clean(other)) } } } td.wide.tight { (clean(&run.suite)) }
                 td.number { (percent(run.rate)) } td.text {
                     @let ending = badge(ending(run).0, ending(run).1);
                     @if run.faults.is_empty() { (ending) } @else {

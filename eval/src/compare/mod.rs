@@ -121,7 +121,8 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
             sequential.as_ref().map_or(contrast.verdict, Progress::verdict)
         }
         None if are_arms => {
-            warnings.push(match names.iter().zip(&arms).find(|(_, arm)| arm.items == 0) {
+            let empty = names.iter().zip(&arms).filter(|(_, arm)| arm.items == 0);
+            warnings.push(match empty.max_by_key(|(_, arm)| arm.ungraded.len()) {
                 Some((name, _)) => format!("No outcome of `{name}` is both graded and comparable."),
                 None => "The arms differ in their task set: no item is graded in both.".to_owned(),
             });
@@ -136,11 +137,10 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
             Verdict::of_metrics(&metrics)
         }
     };
-    if !changed.is_empty() {
-        warnings.push(format!(
-            "The candidate ran the suite with {}. It cannot be kept until the base has run that too, or a person accepts it.",
-            changed.join("; ")
-        ));
+    let by_case = compare::by_case(&arms[0], &arms[1]);
+    let doubts = [change_of_suite(&changed), never_graded(&by_case, &sides[1])];
+    for doubt in doubts.into_iter().flatten() {
+        warnings.push(doubt);
         if verdict == Verdict::Keep {
             verdict = Verdict::Indistinguishable;
         }
@@ -159,7 +159,7 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
         suite,
         changed,
         sequential,
-        by_case: compare::by_case(&arms[0], &arms[1]),
+        by_case,
         stage,
         difference: contrast.map(|it| it.difference),
         interval: contrast.map(|it| it.interval),
@@ -187,6 +187,29 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
         }
     }
     Ok(comparison)
+}
+
+fn change_of_suite(changed: &[String]) -> Option<String> {
+    (!changed.is_empty()).then(|| format!(
+        "The candidate ran the suite with {}. It cannot be kept until the base has run that too, or a person accepts it.",
+        changed.join("; ")
+    ))
+}
+
+/// Names the cases that the base passes, and that the candidate attempted without ever getting a grade.
+fn never_graded(by_case: &[CaseChange], candidate: &Side) -> Option<String> {
+    let attempted: HashSet<&String> = candidate.outcomes.iter().map(|it| &it.case).collect();
+    let is_lost = |it: &&CaseChange| {
+        it.base > Some(0.0) && it.candidate.is_none() && attempted.contains(&it.case)
+    };
+    let cases: BTreeSet<String> =
+        by_case.iter().filter(is_lost).map(|it| it.case.clone()).collect();
+    (!cases.is_empty()).then(|| {
+        format!(
+            "The candidate has no grade for {}, which the base passes, so it cannot be kept.",
+            list(&cases)
+        )
+    })
 }
 
 fn worse_metrics(metrics: &[MetricChange]) -> Option<String> {

@@ -11,6 +11,8 @@ use crate::suite::{self, Change, PairedRuns, Progress, SuiteRun};
 /// How many names a sentence lists.
 const MAX_NAMED: usize = 6;
 
+const STOPPED_ELSEWHERE: &str = "Some outcomes are from a comparison with another arm, which stopped on its own results. That can tilt this one.";
+
 /// An arm, or a set of ordinary sessions, which has no outcomes.
 pub(super) struct Side {
     pub is_arm: bool,
@@ -41,12 +43,22 @@ impl Sides {
             .each_ref()
             .map(|outcomes| runs.iter().rfind(|run| outcomes.iter().any(|it| run.has(it))));
         let (mut changed, mut sequential, mut warnings) = (Vec::new(), None, Vec::new());
-        if let [Some(base), Some(candidate)] = last {
+        if let [Some(mut base), Some(mut candidate)] = last {
+            let partner = |run: &SuiteRun, arm: &str| {
+                runs.iter().find(|other| other.arm == arm && PairedRuns::of(run, other).is_some())
+            };
+            if let Some(other) = partner(candidate, &base.arm) {
+                base = other;
+            } else if let Some(other) = partner(base, &candidate.arm) {
+                candidate = other;
+            }
             if let Some(paired) = PairedRuns::of(base, candidate) {
                 for (outcomes, run) in outcomes.iter_mut().zip(&paired.0) {
                     outcomes.retain(|outcome| run.has(outcome));
                 }
                 sequential = Some(paired.progress(&outcomes.concat()));
+            } else if base.paired.is_some() || candidate.paired.is_some() {
+                warnings.push(STOPPED_ELSEWHERE.to_owned());
             }
             warnings.extend(drop_other_versions(&mut outcomes, &runs, candidate));
             changed = task_changes(base, candidate);

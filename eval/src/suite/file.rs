@@ -186,8 +186,7 @@ impl Suite {
             let version = TaskVersion {
                 task: task.to_string(),
                 files: files.map(|(name, digest)| (name, digest.to_string())).collect(),
-                grader: Digest::of(grader.map(|it| it.command.to_string()).unwrap_or_default())
-                    .to_string(),
+                grader: grader.as_ref().map(Step::digest).unwrap_or_default().to_string(),
             };
             (table.name.clone(), version)
         };

@@ -1,6 +1,7 @@
 //! Picks the earlier runs that a run is held against, and finds what has changed in the suite since.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use driftgate_model::finding::Verdict;
 use driftgate_model::outcome::Outcome;
@@ -10,12 +11,16 @@ use super::run::SuiteRun;
 
 /// How many earlier runs a run is held against, at most.
 const MAX_RUNS: usize = 10;
+/// How many of a suite's last runs show which arm is its main one.
+const RECENT_RUNS: usize = 100;
 /// How many runs make a history, unless a person has accepted one.
 pub(super) const MIN_RUNS: usize = 3;
 
 /// What a suite's past means for one new run.
 pub(super) struct History<'a> {
     run: &'a SuiteRun,
+    /// The arm that the user named as the base, or else the main one.
+    base: Option<&'a str>,
     /// All the suite's ordinary runs that have ended with a graded attempt, oldest first.
     pub past: Vec<&'a SuiteRun>,
     /// The runs that this one is held against, oldest first.
@@ -33,26 +38,34 @@ fn are_enough<'a>(runs: impl Iterator<Item = &'a SuiteRun>) -> bool {
     settled.map(|run| if run.accepted { MIN_RUNS } else { 1 }).sum::<usize>() >= MIN_RUNS
 }
 
+/// The arm that others are held against, such as a nightly one. Of the arms with a history, or else of all,
+/// it is the one that has run most of late, and then the oldest. `runs` are one suite's, oldest first.
+pub fn main_arm<'a>(runs: &[&'a SuiteRun]) -> Option<&'a str> {
+    let recent = &runs[runs.len().saturating_sub(RECENT_RUNS)..];
+    let arms: BTreeSet<&str> =
+        runs.iter().filter(|it| it.changed.is_empty()).map(|it| &*it.arm).collect();
+    arms.into_iter().max_by_key(|arm| {
+        let count = recent.iter().filter(|run| run.arm == *arm && run.changed.is_empty()).count();
+        (has_history(runs, arm), count, Reverse(runs.iter().position(|run| run.arm == *arm)))
+    })
+}
+
+fn has_history(runs: &[&SuiteRun], arm: &str) -> bool {
+    are_enough(runs.iter().copied().filter(|run| run.arm == arm && is_normal(run)))
+}
+
 impl<'a> History<'a> {
-    /// An arm with a history of its own is held against that. Another, such as a pull request's, is held against
-    /// the arms that have one, or else against all.
-    pub fn of(run: &'a SuiteRun, runs: &'a [SuiteRun]) -> Self {
-        let past: Vec<&SuiteRun> =
-            runs.iter().filter(|it| it.rate.is_some() && it.paired.is_none()).collect();
-        let mut earlier: Vec<&SuiteRun> = past.iter().copied().filter(|it| is_normal(it)).collect();
-        let mut arms = BTreeMap::<&String, Vec<&SuiteRun>>::new();
-        for other in &earlier {
-            arms.entry(&other.arm).or_default().push(other);
-        }
-        arms.retain(|_, runs| are_enough(runs.iter().copied()));
-        if arms.contains_key(&run.arm) {
-            earlier.retain(|other| other.arm == run.arm);
-        } else if !arms.is_empty() {
-            earlier.retain(|other| arms.contains_key(&other.arm) || other.arm == run.arm);
-        }
+    /// A run is held against the arm `base`, or else its own arm if that has a history, or else the main arm.
+    /// While no arm has a history, it is held against all.
+    pub fn of(run: &'a SuiteRun, runs: &'a [SuiteRun], base: Option<&'a str>) -> Self {
+        let past: Vec<&SuiteRun> = runs.iter().filter(|it| it.is_of_history()).collect();
+        let mut usual = [Some(&*run.arm), main_arm(&past)].into_iter().flatten();
+        let arm = base.or_else(|| usual.find(|arm| has_history(&past, arm)));
+        let mut earlier = past.clone();
+        earlier.retain(|other| is_normal(other) && arm.is_none_or(|arm| other.arm == arm));
         earlier.drain(..earlier.iter().rposition(|other| other.accepted).unwrap_or(0));
         earlier.drain(..earlier.len().saturating_sub(MAX_RUNS));
-        Self { run, past, earlier }
+        Self { run, base: base.or(main_arm(&past)), past, earlier }
     }
 
     /// Whether there are enough earlier runs to judge by.
@@ -72,8 +85,8 @@ impl<'a> History<'a> {
 
     /// The last run with no open change, and the changes since then that are still open, if there are any.
     ///
-    /// A change is settled once a person has accepted a run with it, or once another arm that ran the suite before
-    /// has run it with the change, which gives it a base of its own. To run it again settles nothing.
+    /// A change is settled once a person has accepted a run with it. For any other arm, it is also settled once
+    /// the base arm has run with it. To run it again settles nothing.
     pub fn open_changes(&self) -> Option<(&'a SuiteRun, BTreeSet<Change>)> {
         let last_settled = |is_wanted: &dyn Fn(&SuiteRun) -> bool| {
             self.past.iter().rposition(|run| run.changed.is_empty() && is_wanted(run))
@@ -82,8 +95,7 @@ impl<'a> History<'a> {
             .or_else(|| last_settled(&|_| true))?;
         let mut changes = self.changes_since(self.past[at]);
         for later in &self.past[at + 1..] {
-            let is_base =
-                later.arm != self.run.arm && last_settled(&|run| run.arm == later.arm).is_some();
+            let is_base = later.arm != self.run.arm && Some(&*later.arm) == self.base;
             if later.accepted || is_base {
                 changes = &changes & &self.changes_since(later);
             }

@@ -17,12 +17,15 @@ mod task;
 pub use self::claim::Claim;
 pub use self::definition::{Change, Definition};
 pub use self::file::Suite;
+pub use self::history::main_arm;
 pub use self::outage::Ending;
 pub use self::paired::{PairedRuns, Progress, Stop};
 pub use self::reason::Reason;
 pub use self::report::{SuiteReport, Terms, conclude_pair, conclude_run};
 pub(crate) use self::run::graded_sessions;
-pub use self::run::{Pairing, SuiteRun, begin_run, end_sessions, record_attempt, runs};
+pub use self::run::{
+    Pairing, SuiteRun, begin_run, end_sessions, record_attempt, require_base, runs,
+};
 pub use self::task::{Step, Task};
 
 /// The config for a suite's hooks. They halt nothing for drift, which would bias the arms against each other.

@@ -19,7 +19,7 @@ const PHRASES: [(&str, &str); 6] = [
     (
         "the account is out of credit or quota",
         "credit balance is too low|insufficient_quota|exceeded your current quota|quota exceeded|usage limit|\
-         hit your limit|insufficient credits",
+         you've hit your|claude ai usage limit|insufficient credits",
     ),
     (
         "the provider's rate limit was hit",
@@ -32,7 +32,7 @@ const PHRASES: [(&str, &str); 6] = [
     ),
     (
         "the provider could not be reached",
-        "unable to connect to api|apiconnectionerror|apitimeouterror|connection error|stream disconnected|\
+        "unable to connect to api|request timed out|apiconnectionerror|apitimeouterror|connection error|stream disconnected|\
          error sending request|could not resolve host|fetch failed|enotfound|eai_again",
     ),
     (PROVIDER_ERROR, "\"api_retry\"|\"api_error\"|[api error:|retrying with backoff"),
@@ -55,15 +55,31 @@ impl Ending<'_> {
     pub fn outage(&self) -> Option<String> {
         let has = |metric| self.sessions.iter().any(|it| it.readings.value(metric) > Some(0.0));
         // A request that was refused may be logged as a model call, but has no output.
-        let has_worked = self.has_written || has("tool_calls") || has("output_tokens");
+        let is_seen_working = has("tool_calls") || has("output_tokens");
+        let has_worked = is_seen_working || self.has_written;
         // In its JSON mode, Pi exits 0 whatever its last response was.
         let last_stop = self.output.rsplit_once(r#""stopReason":"#).map(|(_, reason)| reason);
-        if last_stop.is_some_and(|reason| reason.starts_with(r#""error""#)) {
-            return Some(self.named_cause().unwrap_or(PROVIDER_ERROR).to_owned());
-        }
-        // An agent that did its work and ended well may speak of rate limits, if that was its task.
-        let may_have_been_stopped = self.exit_code != Some(0) || !has_worked;
-        if let Some(cause) = self.named_cause().filter(|_| may_have_been_stopped) {
+        let has_ended_on_error = last_stop.is_some_and(|reason| reason.starts_with(r#""error""#));
+        let has_failed = self.exit_code != Some(0) || has_ended_on_error;
+
+        // An agent that has worked may speak of rate limits, if that was its task. So the more it has done,
+        // the more a line has to look like an error of its own.
+        let is_telling = |line: &str, phrase: &str| {
+            let is_error =
+                ["error", "retry"].iter().any(|it| line.contains(it)) && !line.contains("assert");
+            match (has_worked, has_failed) {
+                (false, _) => line.contains(phrase),
+                (true, true) => line.starts_with(phrase) || (is_error && line.contains(phrase)),
+                (true, false) => {
+                    !is_seen_working && line.starts_with(phrase) && phrase.contains("api key")
+                }
+            }
+        };
+        let cause = self.last_lines().find_map(|line| {
+            let fits = |phrases: &str| phrases.split('|').any(|phrase| is_telling(&line, phrase));
+            PHRASES.iter().find(|(_, phrases)| fits(phrases)).map(|(cause, _)| *cause)
+        });
+        if let Some(cause) = cause.or(has_ended_on_error.then_some(PROVIDER_ERROR)) {
             return Some(cause.to_owned());
         }
         if has_worked || has("model_calls") {
@@ -77,13 +93,10 @@ impl Ending<'_> {
         }
     }
 
-    fn named_cause(&self) -> Option<&'static str> {
-        let is_of_stack_trace = |line: &str| line.trim_start().starts_with("at ");
-        let lines = self.output.lines().rev();
-        let lines = lines.filter(|line| !line.trim().is_empty() && !is_of_stack_trace(line));
-        lines.take(LAST_LINES).map(str::to_lowercase).find_map(|line| {
-            let fits = |phrases: &str| phrases.split('|').any(|phrase| line.contains(phrase));
-            PHRASES.iter().find(|(_, phrases)| fits(phrases)).map(|(cause, _)| *cause)
-        })
+    /// The last lines in lower case, from the end, without stack traces.
+    fn last_lines(&self) -> impl Iterator<Item = String> {
+        let lines = self.output.lines().rev().map(str::trim);
+        let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("at "));
+        lines.take(LAST_LINES).map(str::to_lowercase)
     }
 }

@@ -46,6 +46,8 @@ pub struct Progress {
     pub max_pairs: usize,
     /// The difference below which the arms count as alike.
     pub margin: f64,
+    /// For the base and the candidate, the pairs in which it passed and the other is ungraded.
+    pub passed_alone: [usize; 2],
     /// The keys of the outcomes in those pairs.
     #[serde(skip)]
     pub(crate) counted: Vec<Digest>,
@@ -54,7 +56,24 @@ pub struct Progress {
 impl Progress {
     /// The verdict so far.
     pub fn verdict(&self) -> Verdict {
-        self.pairs.answer(self.margin).unwrap_or(Verdict::Indistinguishable)
+        self.answer().unwrap_or(Verdict::Indistinguishable)
+    }
+
+    /// The answer, once it would also hold if an arm that is ungraded where the other passed had failed there.
+    /// An arm that breaks on some tasks is then not judged on the rest alone.
+    fn answer(&self) -> Option<Verdict> {
+        let Pairs { better, worse, .. } = self.pairs;
+        let [only_base, only_candidate] = self.passed_alone;
+        let if_candidate_failed =
+            Pairs { worse: worse + only_base, ..self.pairs }.answer(self.margin);
+        let if_base_failed =
+            Pairs { better: better + only_candidate, ..self.pairs }.answer(self.margin);
+        match (if_candidate_failed, if_base_failed) {
+            (Some(Verdict::Keep), _) => if_candidate_failed,
+            (_, Some(Verdict::Revert)) => if_base_failed,
+            (Some(Verdict::Indistinguishable), Some(Verdict::Indistinguishable)) => if_base_failed,
+            _ => None,
+        }
     }
 }
 
@@ -62,12 +81,17 @@ impl PairedRuns {
     /// Ties two new runs together.
     pub fn new(mut runs: [SuiteRun; 2], margin: f64, budget_usd: Option<f64>) -> Self {
         for (own, other) in [(0, 1), (1, 0)] {
-            runs[own].paired = Some(Pairing { with: runs[other].id.clone(), margin, budget_usd });
+            runs[own].paired = Some(Pairing {
+                with: runs[other].id.clone(),
+                is_base: own == 0,
+                margin,
+                budget_usd,
+            });
         }
         Self(runs)
     }
 
-    /// The two, if they were run in turn with each other.
+    /// The two, if they were run in turn with each other, in either role.
     pub(crate) fn of(base: &SuiteRun, candidate: &SuiteRun) -> Option<Self> {
         let is_paired = base.paired.as_ref()?.with == candidate.id;
         is_paired.then(|| Self([base.clone(), candidate.clone()]))
@@ -90,8 +114,7 @@ impl PairedRuns {
         store: &Path,
     ) -> Result<(Self, Option<Claim>)> {
         let all = runs(api, Some(&self.0[0].suite))?;
-        let [base, candidate] =
-            self.0.each_ref().map(|own| all.iter().rfind(|it| it.arm == own.arm));
+        let candidate = all.iter().rfind(|run| run.arm == self.0[1].arm);
         let goes_on = |last: &Self| {
             let has_more_room =
                 self.0[0].repeats > last.0[0].repeats || self.budget_usd() > last.budget_usd();
@@ -99,7 +122,7 @@ impl PairedRuns {
                 && last.0.iter().zip(&self.0).all(|(last, own)| last.tests_the_same_as(own))
                 && (last.0[1].verdict.is_none() || has_more_room)
         };
-        let last = base.zip(candidate).and_then(|(base, candidate)| Self::of(base, candidate));
+        let last = candidate.and_then(|it| all.iter().find_map(|base| Self::of(base, it)));
         let mut claim = None;
         if let Some(last) = last.filter(goes_on) {
             claim = last.0[1].claim(store)?;
@@ -142,6 +165,7 @@ impl PairedRuns {
             pairs: Pairs::default(),
             max_pairs: schedule.len(),
             margin: self.margin(),
+            passed_alone: [0; 2],
             counted: Vec::new(),
         };
         let mut ungraded = 0;
@@ -154,6 +178,9 @@ impl PairedRuns {
                 break;
             };
             let Some((passed_before, passed)) = base.passed.zip(candidate.passed) else {
+                for (count, outcome) in progress.passed_alone.iter_mut().zip([base, candidate]) {
+                    *count += usize::from(outcome.passed == Some(true));
+                }
                 ungraded += 1;
                 if ungraded == MAX_UNGRADED {
                     progress.stopped = Some(Stop::Outage);
@@ -164,7 +191,7 @@ impl PairedRuns {
             ungraded = 0;
             progress.pairs.add(passed_before, passed);
             progress.counted.extend([base.key(), candidate.key()]);
-            if let Some(answer) = progress.pairs.answer(progress.margin) {
+            if let Some(answer) = progress.answer() {
                 let is_alike = answer == Verdict::Indistinguishable;
                 progress.stopped = Some(if is_alike { Stop::Alike } else { Stop::Decided });
                 break;

@@ -66,6 +66,18 @@ pub(super) fn judge(
     if has_fallen {
         reasons.push(Reason::new("drift", Verdict::Degraded, fall(&by_case)));
     }
+    if floor == 0.0
+        && own_floor.is_none()
+        && !history.earlier.is_empty()
+        && history.earlier.iter().all(|it| it.starts_history)
+    {
+        let message = format!(
+            "From here on, its history is the norm: {} below {} that nobody has accepted. If an earlier history was lost, see that the rate is as it was.",
+            text::count(history.earlier.len(), "run"),
+            percent(DEFAULT_FLOOR)
+        );
+        reasons.push(Reason::new("no-history", Verdict::Pass, message));
+    }
     reasons.extend(trend(run, history, figures.rate));
     // A task that has just broken is not flaky.
     let flaky = flaky(history, before, if has_fallen { &[] } else { now });
@@ -166,7 +178,7 @@ mod tests {
                 ..Outcome::default()
             };
             let now: Vec<Outcome> = attempts.map(attempt).collect();
-            let history = History::of(&run, &self.0);
+            let history = History::of(&run, &self.0, None);
             self.1 = history.comparable(std::mem::take(&mut self.1));
             let judged = judge(&run, &history, [&self.1, &now], None);
             run.verdict = Some(worst(&judged.reasons));
@@ -193,7 +205,7 @@ mod tests {
             let (mut false_alarms, mut caught) = (0, 0);
             for _ in 0..100 {
                 let mut nights = Nights::default();
-                while !History::of(&SuiteRun::default(), &nights.0).is_long_enough() {
+                while !History::of(&SuiteRun::default(), &nights.0, None).is_long_enough() {
                     nights.fails(rng, &chances);
                     assert!(nights.0.len() < 12, "no history at {rate}");
                 }

@@ -26,6 +26,8 @@ const METRICS_RISK: f64 = 0.005;
 pub struct Terms {
     /// The lowest pass rate that passes, if the user has set one.
     pub min_pass_rate: Option<f64>,
+    /// The arm to hold it against, if the user has named one.
+    pub base: Option<String>,
     /// Whether a person takes the run as the new normal.
     pub accepts: bool,
     /// The revision whose tasks and graders were used, and how the working copy's differ from them.
@@ -77,7 +79,7 @@ pub fn conclude_run(
     run.accepted = terms.accepts && figures.rate.is_some();
 
     let (runs, begun) = (runs(api, Some(&run.suite))?, run.clone());
-    let mut history = History::of(&begun, &runs);
+    let mut history = History::of(&begun, &runs, terms.base.as_deref());
     let mut reasons = Vec::new();
     if run.accepted {
         history.earlier.clear();
@@ -182,7 +184,10 @@ pub fn conclude_pair(
     let sessions = graded_sessions(api, &outcomes)?;
     let (mut reasons, _) = reason::of_assertions(api, suite, &outcomes, &sessions)?;
     reasons.extend(unused_changes(terms));
-    let progress = runs.progress(&[before, outcomes].concat());
+    let all = [before, outcomes].concat();
+    // The test allows for ungraded attempts, so here they only warn.
+    reasons.extend(reason::ungraded(&all).map(|it| Reason { verdict: Verdict::Pass, ..it }));
+    let progress = runs.progress(&all);
     let rates = progress.pairs.rates();
     let verdict = match (reason::worst(&reasons), progress.verdict()) {
         (Verdict::Degraded, _) | (_, compare::Verdict::Revert) => Verdict::Degraded,

@@ -1,5 +1,6 @@
 //! Keeps track of a suite's runs, and of the outcomes of their attempts.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use driftgate_api::documents::Documents;
@@ -7,7 +8,7 @@ use driftgate_api::writes::DocumentKind;
 use driftgate_api::{Api, Error, Result};
 use driftgate_model::finding::Verdict;
 use driftgate_model::outcome::Outcome;
-use driftgate_model::{Digest, Session, Time};
+use driftgate_model::{Digest, Session, Time, text};
 use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
@@ -61,6 +62,8 @@ pub struct SuiteRun {
 pub struct Pairing {
     /// The id of the other arm's run.
     pub with: String,
+    /// Whether this run is the base's.
+    pub is_base: bool,
     /// The comparison stops if the arms are shown to differ by less than this.
     pub margin: f64,
     /// The comparison stops once both arms together have cost this many US dollars.
@@ -91,6 +94,11 @@ impl SuiteRun {
     /// Whether an outcome is from this run.
     pub fn has(&self, outcome: &Outcome) -> bool {
         outcome.repeat.split('/').next() == Some(&self.id)
+    }
+
+    /// Whether it is an ordinary run that has ended with a graded attempt.
+    pub fn is_of_history(&self) -> bool {
+        self.rate.is_some() && self.paired.is_none()
     }
 
     /// Whether the two runs had the same version of this task. That is assumed where it is not recorded.
@@ -148,6 +156,19 @@ pub fn begin_run(
     let claim = wanted.claim(store)?;
     wanted.save(api)?;
     Ok((wanted, claim))
+}
+
+/// Fails unless the arm `base` has results for this suite.
+pub fn require_base(api: &mut dyn Api, suite: &str, base: &str) -> Result<()> {
+    let runs = runs(api, Some(suite))?;
+    let arms: BTreeSet<&str> =
+        runs.iter().filter(|it| it.is_of_history()).map(|it| &*it.arm).collect();
+    let others = match text::list(arms.iter().copied(), 6) {
+        _ if arms.contains(base) => return Ok(()),
+        none if none.is_empty() => "no arm has, so any history is lost".to_owned(),
+        arms => format!("these have: {arms}"),
+    };
+    Err(Error::Invalid(format!("the base `{base}` has not run the suite `{suite}`; {others}")))
 }
 
 /// The runs of one suite or of all, oldest first.

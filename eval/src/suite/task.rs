@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use driftgate_config::Command;
+use driftgate_model::Digest;
 
 /// One task, with all that the suite and the arm give it.
 #[derive(Debug)]
@@ -37,6 +38,16 @@ pub struct Step {
 }
 
 impl Step {
+    /// The digest of the command, and of the suite's variables that it names.
+    pub(super) fn digest(&self) -> Digest {
+        let text = self.command.to_string();
+        let is_named = |name: &str| {
+            [format!("${name}"), format!("${{{name}")].iter().any(|it| text.contains(it))
+        };
+        let named = self.env.iter().filter(|(name, _)| is_named(name));
+        named.fold(Digest::of(&text), |digest, (_, value)| digest.and(value))
+    }
+
     /// The program and its arguments, with `{suite_dir}` and `{prompt}` filled in.
     pub fn words(&self, prompt: &str) -> Vec<String> {
         let folder = self.suite_dir.to_string_lossy();

@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser as Name;
 use clap::{Args, Subcommand};
 use driftgate_api::Api;
-use driftgate_config::Rate;
+use driftgate_config::{Config, Rate};
 use driftgate_eval::outcomes::DEFAULT_ARM;
 use driftgate_eval::suite::{self, Suite, SuiteRun, Task, Terms};
 use driftgate_system::git;
@@ -48,8 +48,11 @@ struct RunOptions {
     /// How many times to run each task [default: 1, or with --against at most 10]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     repeats: Option<u16>,
+    /// Hold the run against this arm's earlier runs [default: its own arm's, or for a new arm those of the one that runs most]
+    #[arg(long, value_name = "ARM", value_parser = Name::new())]
+    base: Option<String>,
     /// Run this base arm in turn with --arm, stop as soon as the answer is known, and give the verdict of `compare`
-    #[arg(long, value_name = "ARM", value_parser = Name::new(), conflicts_with_all = ["accept", "min_pass_rate"])]
+    #[arg(long, value_name = "ARM", value_parser = Name::new(), conflicts_with_all = ["accept", "base", "min_pass_rate"])]
     against: Option<String>,
     /// With --against, stop once both arms together have cost this many US dollars
     #[arg(long, value_name = "USD", requires = "against", value_parser = dollars)]
@@ -124,6 +127,9 @@ pub fn run(
         return paired::run(base, &options, &suite, &terms, context, out);
     }
     let tasks = options.tasks(&suite, &options.arm)?;
+    if let Some(base) = &options.base {
+        suite::require_base(&mut *context.api_to_read()?, &suite.name, base)?;
+    }
     let mut api = context.api_to_write()?;
     let bench = Bench::new(context, &suite, &options)?;
     let wanted = options.new_run(&*api, context, &suite, &options.arm, 1);
@@ -158,10 +164,24 @@ fn read(options: &RunOptions, context: &Context) -> Result<(Suite, Terms)> {
             options.file.display()
         );
         let trusted = Suite::read(&file)?;
-        let changes = trusted.definition(&[]).changes(&suite.definition(&[]));
+        let config =
+            match context.config.origin.file.as_ref().filter(|_| context.config_file.is_some()) {
+                Some(file) => Config::from_file(file)?,
+                None => Config::discover(&std::env::current_dir()?)?,
+            };
+        let proposed = suite.definition(&config.assertions);
+        let changes = trusted.definition(&context.config.assertions).changes(&proposed);
         unused_changes = Some((rules.revision.clone(), changes));
         suite = suite.graded_by(trusted);
     }
     let min_pass_rate = options.min_pass_rate.or(suite.min_pass_rate.map(|rate| rate.0));
-    Ok((suite, Terms { min_pass_rate, accepts: options.accept, unused_changes }))
+    Ok((
+        suite,
+        Terms {
+            min_pass_rate,
+            base: options.base.clone(),
+            accepts: options.accept,
+            unused_changes,
+        },
+    ))
 }

@@ -56,9 +56,13 @@ pub fn sheet(report: &SuiteReport) -> Sheet {
         } else {
             outcome.case.clone()
         },
-        mark: outcome
-            .passed
-            .map_or(Mark::Undecided, |passed| if passed { Mark::Passed } else { Mark::Failed }),
+        mark: match outcome.passed {
+            None => Mark::Undecided,
+            Some(true) => Mark::Passed,
+            // A miss that the verdict allows for must not turn a green build's report red.
+            Some(false) if report.verdict == Verdict::Pass => Mark::Warning,
+            Some(false) => Mark::Failed,
+        },
         message: why(outcome),
     });
     let reasons = report.reasons.iter().map(|reason| case(&run.suite, reason));

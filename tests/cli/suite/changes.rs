@@ -87,3 +87,57 @@ fn suites_that_share_an_arm_are_never_pooled() {
     assert_eq!(home.json("compare old new --label suite=hard")["arms"]["old"]["rate"], 0.0);
     assert!(home.error("compare old new --until 2020-01-01").contains("no outcomes in this range"));
 }
+
+#[test]
+fn an_edit_is_seen_however_the_grader_reaches_the_file() {
+    let home = Home::new();
+    let graders = [
+        (r#"sh "$DRIFTGATE_SUITE_DIR/$DRIFTGATE_TASK.sh""#, "0.sh"),
+        (r#"bash -c "sh ${DRIFTGATE_SUITE_DIR}/inner.sh""#, "inner.sh"),
+        ("cp $DRIFTGATE_SUITE_DIR/hidden/*.sh . && sh a*.sh", "hidden/a.sh"),
+        ("sh $DRIFTGATE_SUITE_DIR/app/../up.sh", "up.sh"),
+        ("sh $DRIFTGATE_SUITE_DIR/outer.sh", "lib.sh"),
+        ("cd tests && sh run.sh", "app/tests/run.sh"),
+        ("make", "app/Makefile"),
+    ];
+    let task = |(at, (grader, _)): (usize, &(&str, &str))| {
+        format!("\n[[tasks]]\nname = '{at}'\ngrader = '{grader}'")
+    };
+    let tables: String = graders.iter().enumerate().map(task).collect();
+    let settings = "agent = 'true'\nworkspace = 'app'\ngrader = 'grep $WANT data'\nenv.WANT = 'a'";
+    let text = format!("{settings}{tables}{}", tasks(["data"]));
+    home.write("s.toml", &text);
+    home.write("outer.sh", ". $DRIFTGATE_SUITE_DIR/lib.sh");
+    home.write("app/data", "a");
+    graders.iter().for_each(|(_, file)| drop(home.write(file, "# one")));
+    finish(&home, &mut command(&home, "s.toml --accept"));
+
+    home.write("s.toml", text.replace("'a'", "'.'"));
+    home.write("app/data", "a, as is under test");
+    graders.iter().for_each(|(_, file)| drop(home.write(file, "# two")));
+    let files = "0.sh, Makefile, app/../up.sh, hidden/a.sh, inner.sh, lib.sh, tests/run.sh";
+    assert_eq!(
+        finish(&home, &mut command(&home, "s.toml")).2["run"]["changed"],
+        serde_json::json!([
+            "another grader for data",
+            format!("other content in the grader's {files}")
+        ])
+    );
+}
+
+#[test]
+fn only_the_main_arm_is_a_base_unless_another_is_named() {
+    let home = Home::new();
+    let run = |answer: &str, options: &str| {
+        rules(&home, command(&home, &format!("s.toml --arm {options}")).env("ANSWER", answer))
+    };
+    home.write("s.toml", suite("grader = 'grep right answer'"));
+    assert_eq!([run("right", "nightly --accept"), run("wrong", "cheap --accept")], ["0"; 2]);
+    assert_eq!(
+        [run("right", "one"), run("right", "two"), run("wrong", "three")],
+        ["0", "0", "1 drift"]
+    );
+    assert_eq!(run("wrong", "three --base cheap --min-pass-rate 0"), "0");
+    home.write("s.toml", suite("grader = 'true'"));
+    assert_eq!(["one", "two", "one"].map(|arm| run("wrong", arm)), ["3 changed"; 3]);
+}

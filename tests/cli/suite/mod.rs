@@ -207,7 +207,12 @@ fn an_agent_below_the_default_floor_gets_a_history_and_is_then_judged_by_it() {
     };
     assert_eq!(
         ["5"; 4].map(|able| run(able, "")),
-        ["1 pass-rate flaky no-history", "1 pass-rate flaky", "1 pass-rate flaky", "0 flaky"]
+        [
+            "1 pass-rate flaky no-history",
+            "1 pass-rate flaky",
+            "1 pass-rate flaky",
+            "0 no-history flaky"
+        ]
     );
     assert_eq!(run("5", "--min-pass-rate 0.95"), "1 pass-rate flaky");
     assert_eq!(run("5", "--arm harmless"), "0 flaky");
@@ -247,6 +252,10 @@ fn a_mistaken_suite_runs_nothing_and_stores_nothing() {
         ("grader = 'pytset -q'", "there is no program `pytset`"),
         ("grader = ['pytset']", "there is no program `pytset`"),
         ("grader = 'cp a b && pytset'", "there is no program `pytset`"),
+        ("grader = 'A=1 timeout 5 bash -c pytset'", "there is no program `pytset`"),
+        ("grader = 'if true; then'", "yntax error"),
+        ("grader = 'cd gone && true'", "there is no gone in the workspace"),
+        ("grader = 'cp $DRIFTGATE_SUITE_DIR/gone . && true'", "there is no ~/gone"),
         ("grader = './missing'", "there is no ./missing in the workspace"),
         ("grader = 'sh grade.sh'", "beside the suite is $DRIFTGATE_SUITE_DIR/grade.sh"),
         ("grader = 'sh {suite_dir}/grade.sh'", "write $DRIFTGATE_SUITE_DIR"),
@@ -258,6 +267,7 @@ fn a_mistaken_suite_runs_nothing_and_stores_nothing() {
     }
     home.write("s.toml", format!("agent = 'a'\ngrader = 'true'\n[arms.default]{}", tasks(["t"])));
     assert!(error("--against mian").contains("it has no arm `mian`"));
+    assert!(error("--base nightly").contains("the base `nightly` has not run the suite `s`"));
     assert!(error("--against default").contains("both name `default`"));
     assert!(error("--rules-from main").contains("--rules-from main: git says"));
     home.write("s.toml", "");

@@ -11,7 +11,7 @@ fn an_outage_is_ungraded_and_named_and_a_failure_is_not() {
     let tell = |event: &str| {
         let body = json!({"session_id": "ID", "event": serde_json::from_str::<serde_json::Value>(event).unwrap()});
         let body = body.to_string().replace("ID", "'$DRIFTGATE_TASK'");
-        format!("curl -s --noproxy '*' $DRIFTGATE_URL/api/v1/gate --json '{body}'")
+        format!("curl -s --noproxy '*' $DRIFTGATE_URL/api/v1/gate --json '{body}' -o /dev/null")
     };
     let prompt = tell(r#"{"type": "prompt"}"#);
     let answer = tell(r#"{"type": "model_call", "call_id": "1", "output_tokens": 9}"#);
@@ -35,6 +35,18 @@ fn an_outage_is_ungraded_and_named_and_a_failure_is_not() {
         (
             format!(r#"{answer}; echo '{{"stopReason":"error"}}'"#),
             "null the provider gave an error",
+        ),
+        (
+            format!("{answer}; echo 'Request timed out.'; exit 1"),
+            "null the provider could not be reached",
+        ),
+        (
+            "touch log; echo 'Invalid API key'".to_owned(),
+            "null the API key was refused or is missing",
+        ),
+        (
+            format!("{answer}; echo 'I could not fix the rate limit.'; exit 1"),
+            "false the grader exited 1, after the agent exited 1",
         ),
         ("exit 1".to_owned(), "null the agent exited 1 with no model call"),
         (prompt.clone(), "null the agent made no model call"),

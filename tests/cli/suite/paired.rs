@@ -39,7 +39,9 @@ fn it_stops_as_soon_as_the_answer_is_known_and_compare_agrees() {
 fn more_repeats_go_on_from_where_it_stopped() {
     let home = home();
     assert_eq!(run(&home, "--arm bad --against good --repeats 1"), (3, json!("repeats"), 10));
-    assert_eq!(run(&home, "--arm bad --against good --repeats 3"), (1, json!("decided"), 14));
+    run(&home, "--arm other --against good --repeats 1");
+    assert_eq!(home.json("compare good bad")["sequential"]["stopped"], "repeats");
+    assert_eq!(run(&home, "--arm bad --against good --repeats 3"), (1, json!("decided"), 24));
 }
 
 #[test]
@@ -65,4 +67,24 @@ fn it_keeps_to_a_budget_and_a_broken_assertion_reverts() {
         .sum();
     assert!((0.02..0.027).contains(&spent), "{spent}");
     assert!(reasons[0].contains("`reads before it edits` is broken"), "{reasons:?}");
+}
+
+#[test]
+fn an_arm_that_breaks_where_the_other_passes_is_not_kept() {
+    let home = Home::new();
+    let agent = "[ $DRIFTGATE_ARM$DRIFTGATE_TASK != newb ]";
+    let grader = "[ $DRIFTGATE_ARM$DRIFTGATE_TASK != olda ]";
+    home.write("s.toml", format!("agent = '{agent}'\ngrader = '{grader}'{}", tasks(["a", "b"])));
+    let (code, reasons, report) =
+        finish(&home, &mut command(&home, "s.toml --arm new --against old"));
+    assert_eq!((code, &report["sequential"]["passed_alone"]), (3, &json!([10, 0])));
+    assert!(reasons.iter().any(|it| it.contains("exited 1 with no model call")), "{reasons:?}");
+
+    let row = |case: usize| {
+        format!("a,{case},{}\nb,{case},{}\n", case / 10, if case < 10 { "1" } else { "" })
+    };
+    home.write("r.csv", "arm,case,passed\n".to_owned() + &(0..20).map(row).collect::<String>());
+    home.ok("outcomes import r.csv");
+    let compared = home.run("compare a b");
+    assert!(compared.code == 3 && compared.out.contains("has no grade for 10, 11"), "{compared:?}");
 }

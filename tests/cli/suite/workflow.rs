@@ -154,5 +154,6 @@ fn a_pull_request_cannot_take_a_rule_out_of_the_config() {
     hosted.branch("lax", "rm driftgate.toml");
     // The gate sees nothing of this agent, so it passes only where there is no assertion to answer.
     hosted.expect("lax", &[], 3, "the gate saw no session");
+    hosted.expect("lax", &[], 3, "a changed or removed assertion");
     hosted.expect("lax", &[("ACCEPT", "true")], 0, "the gate saw no session");
 }
