@@ -111,7 +111,6 @@ mod tests {
         for rate in [0.5, 0.9] {
             let decided =
                 (0..1000).filter(|_| play(rng, [rate; 2], 3000).answer(0.0).is_some()).count();
-            println!("equal at {rate}: {decided} of 1000");
             assert!((5..=50).contains(&decided), "{decided} of 1000 at {rate}");
         }
     }
@@ -128,7 +127,6 @@ mod tests {
                 / 0.15_f64.powi(2);
             let played: Vec<Pairs> = (0..500).map(|_| play(rng, [base, base - 0.3], 999)).collect();
             let mean = played.iter().map(Pairs::total).sum::<usize>() as f64 / 500.0;
-            println!("from {base}: {mean:.0} pairs against {fixed:.0}");
             assert!(mean <= fixed / 2.0, "from {base}: {mean} pairs against {fixed}");
             assert!(played.iter().all(|pairs| pairs.answer(0.0) == Some(Verdict::Revert)));
         }

@@ -212,7 +212,6 @@ mod tests {
                 caught += usize::from(nights.clone().fails(rng, &fallen));
                 false_alarms += (0..10).filter(|_| nights.fails(rng, &chances)).count();
             }
-            println!("at {rate}: {false_alarms} of 1000 failed, {caught} of 100 caught");
             assert!(false_alarms <= 50 && caught >= 80, "at {rate}: {false_alarms}, {caught}");
         }
     }
