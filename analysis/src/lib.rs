@@ -16,6 +16,7 @@ pub mod project;
 pub mod reduce;
 pub mod scoring;
 pub mod sources;
+pub mod spending;
 mod summary;
 pub mod surrogates;
 pub mod trajectory;

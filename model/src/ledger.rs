@@ -46,6 +46,9 @@ pub struct Entry {
     pub cohort: Option<Cohort>,
     /// When it was first raised.
     pub raised_at: Time,
+    /// For a broken assertion, the keys of the steps that break it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Digest>,
 }
 
 /// The kind of check that raised a finding.
@@ -133,6 +136,7 @@ impl Entry {
             sessions: Vec::new(),
             cohort: None,
             raised_at,
+            steps: Vec::new(),
         }
     }
 
@@ -203,8 +207,11 @@ impl Entry {
         by_id.or(by_sessions)
     }
 
-    /// Adds the authors, tasks and sessions of the same finding raised again.
+    /// Adds the authors, tasks and sessions of the same finding raised again, and takes its steps.
     pub fn absorb(&mut self, again: &Self) {
+        if !again.steps.is_empty() {
+            self.steps.clone_from(&again.steps);
+        }
         for (own, theirs) in [
             (&mut self.authors, &again.authors),
             (&mut self.tasks, &again.tasks),

@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::gate::RUN_LABEL;
 use crate::source::Source;
-use crate::{Agent, Checkout, Digest, Readings, Time, Work, time};
+use crate::{Agent, Checkout, Digest, Gap, Readings, Time, Work, time};
 
 /// Identifies a session.
 #[derive(
@@ -95,6 +96,18 @@ impl Session {
     /// Whether a person is known or assumed to be at the keyboard.
     pub fn is_attended(&self) -> bool {
         self.key.is_attended(&self.labels)
+    }
+
+    /// Whether a halt is known to reach the run: it has asked the gate, or `driftgate run` started it.
+    pub fn hears_halts(&self) -> bool {
+        self.sources.contains(&Source::Gate) || self.labels.contains_key(RUN_LABEL)
+    }
+
+    /// Whether its log has no times, so that it is dated by its file's last change.
+    pub fn is_dated_by_file(&self) -> bool {
+        self.readings.get("duration_s") == Some(&Err(Gap::NoTimes))
+            && ["tool_calls", "model_calls"].iter().any(|it| self.readings.value(it) > Some(0.0))
+            && !self.sources.iter().any(|source| matches!(source, Source::Gate | Source::Otlp))
     }
 
     /// The number of tool calls, or zero if that is unknown.

@@ -48,8 +48,13 @@ pub enum WorkKind {
 impl Work {
     /// The branch and the main files' names, by which a person knows the session again.
     pub fn caption(&self) -> String {
-        let names = self.main_files.iter().filter_map(|file| crate::path::name(file));
-        let names = names.collect::<Vec<_>>().join(", ");
+        let mut names: Vec<&str> = Vec::new();
+        for name in self.main_files.iter().filter_map(|file| crate::path::name(file)) {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        let names = names.join(", ");
         match &self.branch {
             Some(branch) if names.is_empty() => branch.clone(),
             Some(branch) => format!("{branch}: {names}"),

@@ -4,7 +4,6 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_model::batch::Source;
 
 use crate::Exit;
 use crate::context::Context;
@@ -43,7 +42,7 @@ pub fn halt(
         paint(COMMAND, context.command(&format!("resume {}", text::shell_word(&session.key.id))));
     let state = if was_halted { "stays halted" } else { "is halted from its next step" };
     writeln!(out, "{} {state}, until {resume}.", text::clean(&session.key.id))?;
-    if !session.sources.contains(&Source::Gate) {
+    if !session.hears_halts() {
         tracing::warn!(
             "this session has never asked the gate, so it may not notice; `driftgate setup AGENT` installs the hooks"
         );

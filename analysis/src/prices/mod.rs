@@ -57,6 +57,27 @@ impl Prices {
         self.listing(model)?.cost(usage, usage.all_input())
     }
 
+    /// The cost of one response's uncached input, cache reads, cache writes and output, in that order.
+    pub(crate) fn cost_by_kind(&self, model: &str, usage: &Usage) -> Option<[f64; 4]> {
+        let listing = self.listing(model)?;
+        let Usage { input, cache_read, cache_write, cache_write_1h, output, .. } = *usage;
+        let none = Usage {
+            input: 0,
+            cache_read: 0,
+            cache_write: 0,
+            cache_write_1h: 0,
+            output: 0,
+            ..*usage
+        };
+        let cost = |part: Usage| listing.cost(&part, usage.all_input());
+        Some([
+            cost(Usage { input, ..none })?,
+            cost(Usage { cache_read, ..none })?,
+            cost(Usage { cache_write, cache_write_1h, ..none })?,
+            cost(Usage { output, ..none })?,
+        ])
+    }
+
     /// The cost of summed responses, none of which is taken to have had a long context.
     pub(crate) fn cost_of_many(&self, model: &str, usage: &Usage) -> Option<f64> {
         self.listing(model)?.cost(usage, 0)

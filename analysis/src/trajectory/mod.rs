@@ -233,6 +233,28 @@ impl Trajectory {
         !self.steps.is_empty() && self.inherited_steps == 0 && self.main_thread().next().is_none()
     }
 
+    /// The latest call that is still waiting for its result: none is logged, and its thread has not moved on.
+    pub fn open_call(&self) -> Option<&Step> {
+        let mut moved_on = HashSet::default();
+        for step in self.steps.iter().rev() {
+            match &step.kind {
+                StepKind::ToolCall(tool)
+                    if tool.result.is_none() && !moved_on.contains(&step.thread) =>
+                {
+                    return Some(step);
+                }
+                StepKind::Prompt | StepKind::Interrupt | StepKind::ModelCall(_) => {
+                    if step.thread.is_none() {
+                        return None;
+                    }
+                    moved_on.insert(&step.thread);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
     /// The main agent's steps.
     pub fn main_thread(&self) -> impl DoubleEndedIterator<Item = &Step> {
         self.steps.iter().filter(|step| step.thread.is_none())
@@ -292,6 +314,11 @@ impl ModelCall {
 }
 
 impl Step {
+    /// For a tool call, a key by which it is found again. The time is part of it, as some agents reuse ids.
+    pub fn key(&self) -> Option<Digest> {
+        Some(self.tool_call()?.call.call_id.and_number(self.time.0.cast_unsigned()))
+    }
+
     /// The call, if this step is one.
     pub fn tool_call(&self) -> Option<&ToolCall> {
         match &self.kind {
