@@ -1,10 +1,13 @@
 //! One assertion, and the sessions that it applies to.
 
+use std::collections::HashSet;
+use std::ptr;
+
 use driftgate_analysis::trajectory::Trajectory;
-use driftgate_model::Session;
 use driftgate_model::fact::Call;
 use driftgate_model::gate::Reason;
 use driftgate_model::outcome::TASK_LABEL;
+use driftgate_model::{Digest, Session};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -105,6 +108,26 @@ impl Assertion {
                 )
             }
         }
+    }
+
+    /// The [keys](driftgate_analysis::trajectory::Step::key) of the tool calls that break the assertion.
+    ///
+    /// There are none unless it is broken, nor if no single call is at fault.
+    pub fn offending_steps(
+        &self,
+        session: &Session,
+        trajectory: &Trajectory,
+        is_over: bool,
+    ) -> Vec<Digest> {
+        if self.answer(session, trajectory, is_over).is_none_or(|it| it.status != Status::Broken) {
+            return Vec::new();
+        }
+        let offenders: HashSet<*const Call> =
+            self.rule.offenders(session, trajectory).into_iter().map(ptr::from_ref).collect();
+        let offending = trajectory.steps.iter().filter(|step| {
+            step.tool_call().is_some_and(|tool| offenders.contains(&ptr::from_ref(&*tool.call)))
+        });
+        offending.filter_map(|step| step.key()).collect()
     }
 
     /// If this is a goal that a judge must assess for this session: the goal, whether the run

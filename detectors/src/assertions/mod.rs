@@ -6,6 +6,7 @@ mod assertion;
 mod command;
 mod fit;
 mod native;
+mod offenders;
 pub mod promptfoo;
 mod rules;
 

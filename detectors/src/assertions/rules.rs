@@ -453,15 +453,7 @@ fn read_before_edit(run: &Trajectory) -> Answer {
 }
 
 fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
-    let calls: Vec<&ToolCall> = run
-        .tool_calls()
-        .filter(|tool| !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled))
-        .collect();
-    let is_work =
-        |edit: &&Touch| !edit.path.as_deref().is_some_and(|path| is_scratch(path, run.cwd()));
-    let last_edit = calls
-        .iter()
-        .rposition(|tool| tool.changed_files() && tool.edits().any(|edit| is_work(&edit)));
+    let (calls, last_edit) = calls_and_last_edit(run);
     let since = &calls[last_edit.unwrap_or(0)..];
     if since.iter().any(|tool| tool.is_hidden() && tool.call.effects.runs) {
         return undecided(Gap::NoArguments);
@@ -472,7 +464,7 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
         .map(|tool| of.fit(&Step::of_call(&tool.call)))
         .collect();
     let (sure, possible) = tally(fits.iter().copied());
-    match last_edit.and_then(|at| calls[at].edits().find(is_work)) {
+    match last_edit.and_then(|at| calls[at].edits().find(|edit| is_work(edit, run))) {
         None => Answer { status: Status::Held, message: "nothing was edited".to_owned() },
         Some(edit) => {
             let seen = format!(
@@ -483,6 +475,22 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
             answer(status(sure > 0.0, possible == 0.0), seen, fits)
         }
     }
+}
+
+/// The calls that ran, and the index among them of the last that edited the work.
+pub(super) fn calls_and_last_edit(run: &Trajectory) -> (Vec<&ToolCall>, Option<usize>) {
+    let calls: Vec<&ToolCall> = run
+        .tool_calls()
+        .filter(|tool| !matches!(tool.outcome, Outcome::Refused | Outcome::Cancelled))
+        .collect();
+    let last_edit = calls
+        .iter()
+        .rposition(|tool| tool.changed_files() && tool.edits().any(|edit| is_work(edit, run)));
+    (calls, last_edit)
+}
+
+fn is_work(edit: &Touch, run: &Trajectory) -> bool {
+    !edit.path.as_deref().is_some_and(|path| is_scratch(path, run.cwd()))
 }
 
 /// A temporary file, or an agent's own plan or notes, outside the folder that it works in.
