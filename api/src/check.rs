@@ -8,7 +8,7 @@ use driftgate_detectors::assertions::{Answer, PortableAssertion};
 use driftgate_detectors::{Pin, Standing};
 use driftgate_model::finding::{Cohort, Finding, Verdict};
 use driftgate_model::ledger::Ruling;
-use driftgate_model::{Session, SessionKey, Time};
+use driftgate_model::{Session, SessionKey, Time, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,8 @@ use crate::filter::Filter;
 
 /// A cohort that has been quiet for this long before the newest session is no longer judged, unless there is a `max_age`.
 pub const ACTIVE_DAYS: u64 = 30;
+/// A cohort whose newest judged session is older than this is too old to pass, unless there is a `max_age`.
+pub const MAX_AGE_DAYS: u64 = 14;
 /// The top problem is looked for in this many of the newest sessions.
 pub const DIAGNOSED_SESSIONS: usize = 50;
 /// The detector of the warning about one named session that is far past its limits.
@@ -127,6 +129,48 @@ pub struct CohortReport {
     /// The newest judged session, or while there is none the newest of any kind. Only the `check` operation gives it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latest: Option<Session>,
+}
+
+impl CohortReport {
+    /// The metrics that used to be judged and no longer are, each with the rest of a sentence that says why.
+    pub fn not_judged(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.metrics.iter().filter_map(|standing| {
+            let why = match &standing.unknown {
+                Some(unknown) => format!(
+                    "is unknown in the last {} sessions: {}",
+                    unknown.sessions, unknown.reason
+                ),
+                None if standing.relearning && self.pinned => {
+                    "is now logged another way; pin or export the baseline again".to_owned()
+                }
+                None if standing.relearning => format!(
+                    "is now logged another way, and needs {}",
+                    text::count(standing.sessions_needed, "more session")
+                ),
+                None => return None,
+            };
+            Some((standing.metric, why))
+        })
+    }
+
+    /// The metrics whose last sessions are in breach, and that none of the `findings` reports yet.
+    pub fn close_to_a_finding<'a>(
+        &'a self,
+        findings: &'a [&Finding],
+    ) -> impl Iterator<Item = &'a Standing> {
+        let is_reported = |metric: &str| {
+            findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
+        };
+        self.metrics
+            .iter()
+            .filter(move |it| it.streak > 1 && it.unknown.is_none() && !is_reported(it.metric))
+    }
+
+    /// How many sessions its baselines borrow, while it has fewer than the `needed` of its own.
+    pub fn borrowed_sessions(&self, needed: usize) -> Option<usize> {
+        let borrowed = self.metrics.iter().map(|standing| standing.borrowed_sessions).max();
+        borrowed.filter(|borrowed| *borrowed > 0 && self.judged_sessions < needed)
+    }
 }
 
 /// The result of checking one assertion on one session.

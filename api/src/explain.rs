@@ -53,10 +53,15 @@ pub fn all(settings: &Settings) -> Vec<Entry> {
 /// Describes the metric, detector or rule with this name. The error suggests the nearest metric's name.
 pub fn one(name: &str, settings: &Settings) -> Result<Entry, String> {
     let name = if name.starts_with(metrics::TOOL_USE) { "tool-mix" } else { name };
-    match of_detectors().find(|entry| entry.name == name.replace('_', "-")) {
+    match rule(&name.replace('_', "-")) {
         Some(entry) => Ok(entry),
         None => metrics::named(name).map(|metric| of_metric(metric, settings)),
     }
+}
+
+/// Describes the detector or rule with exactly this name.
+pub fn rule(name: &str) -> Option<Entry> {
+    of_detectors().find(|entry| entry.name == name)
 }
 
 fn of_detectors() -> impl Iterator<Item = Entry> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use driftgate_model::Session;
+use driftgate_model::{Session, Time};
 use jiff::tz::TimeZone;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
@@ -53,7 +53,8 @@ impl By {
     /// The group that a session falls in. A session belongs to the day on which it started.
     pub fn key(&self, session: &Session, zone: &TimeZone) -> Option<String> {
         let date = |format| {
-            Some(zone.to_datetime(session.started_at.timestamp()).strftime(format).to_string())
+            let start = Some(session.started_at).filter(|start| *start != Time::UNKNOWN)?;
+            Some(zone.to_datetime(start.timestamp()).strftime(format).to_string())
         };
         match self {
             Self::Session => Some(session.key.id.clone()),

@@ -28,11 +28,12 @@ pub struct Anonymizer {
 
 impl Anonymizer {
     pub fn board(&mut self, board: CohortPage) -> CohortPage {
-        let CohortPage { report, findings, active, accepted } = board;
+        let CohortPage { report, findings, active, assertions: _, accepted } = board;
         CohortPage {
             report: self.report(report),
             findings: self.findings(findings),
             active: self.findings(active),
+            assertions: Vec::new(),
             accepted: accepted.map(|Acceptance { cohort, through, accepted_at, reason: _ }| {
                 Acceptance { cohort: self.cohort(cohort), through, accepted_at, reason: None }
             }),

@@ -1,12 +1,14 @@
 //! Draws the HTML frame that all pages share.
 
+use driftgate_model::text::{clean, cut};
 use maud::{DOCTYPE, Markup, html};
 
 use crate::Site;
 
-const SECTIONS: [(&str, &str, &str); 5] = [
+const SECTIONS: [(&str, &str, &str); 6] = [
     ("/", "Overview", "/cohort"),
     ("/sessions", "Sessions", "/session"),
+    ("/spend", "Spend", ""),
     ("/diagnosis", "Diagnosis", ""),
     ("/findings", "Findings", "/finding"),
     ("/evaluations", "Evaluations", ""),
@@ -44,10 +46,13 @@ pub(crate) fn page(site: &Site, title: &str, refresh_s: Option<u32>, content: Ma
                     a href=[site.link(path, &[])] aria-current=[[path, child].contains(&&*site.path).then_some("page")] { (name) }
                 }
             }
+            @if let Some(viewer) = &site.viewer {
+                a #account href="/account" title="Change the token or sign out" data-admin[viewer.is_admin()] { (cut(&clean(&viewer.name), 16)) " · " (viewer.scope_names()) }
+            }
             button #theme type="button" aria-label="Switch between light and dark" title="Light or dark" { "◐" }
         }
         main #main data-refresh=[refresh_s] {
-            p #offline .notice role="status" hidden { "The daemon does not answer, so this page may be out of date." }
+            p #offline .notice role="status" hidden {}
             (content)
         }
         footer { "driftgate " (env!("CARGO_PKG_VERSION")) " · times are " (zone(site)) }

@@ -13,7 +13,7 @@ mod site;
 use driftgate_api::{Api, Result};
 
 pub use self::report::report;
-pub use self::site::Site;
+pub use self::site::{Site, Viewer};
 
 const STYLE: &str = include_str!("../assets/app.css");
 
@@ -24,17 +24,22 @@ pub const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
+/// Draws one page from what the API tells.
 pub type Page = fn(&mut dyn Api, &Site) -> Result<String>;
 
-pub const PAGES: [(&str, Page); 8] = [
+/// Every page, with its path.
+pub const PAGES: [(&str, Page); 10] = [
     ("/", pages::overview::page),
     ("/cohort", pages::cohort::page),
     ("/sessions", pages::sessions::page),
     ("/session", pages::session::page),
+    ("/spend", pages::spend::page),
     ("/diagnosis", pages::diagnosis::page),
     ("/findings", pages::findings::page),
     ("/finding", pages::finding::page),
     ("/evaluations", pages::evaluations::page),
+    ("/account", pages::account::page),
 ];
 
-pub use self::pages::notices::{error_page, login_page};
+pub use self::pages::account::login_page;
+pub use self::pages::error::error_page;

@@ -1,7 +1,7 @@
 //! Draws the HTML report: one file with the dashboard's charts, which needs no daemon, script or network.
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use driftgate_api::check::CohortReport;
+use driftgate_api::check::{CheckReport, CohortReport};
 use driftgate_api::pages::CohortPage;
 use driftgate_api::rollup::Zone;
 use driftgate_api::{Api, Error, Filter, Result};
@@ -31,6 +31,8 @@ struct Contents {
     findings: Vec<Finding>,
     /// Each with the place of its cohort.
     chapters: Vec<(usize, Chapter)>,
+    /// Which cohorts it has and leaves out, in words of our own.
+    scope: String,
 }
 
 /// One cohort's charts.
@@ -66,15 +68,9 @@ pub fn report(
     }
     let mut site = Site::new("", now);
     let mut checked = api.overview(filter.clone(), Zone(site.zone.clone()))?.report;
-    checked.cohorts.retain(|it| {
-        filter.labels.iter().all(|(key, value)| it.cohort.labels.get(key) == Some(value))
-    });
     site.is_report = true;
     let settings = api.config().detection.clone();
-    checked.cohorts.sort_by_cached_key(|cohort| {
-        let it = Standing::of(cohort, &checked.findings, &settings);
-        (it.tone(), it.findings.is_empty(), cohort.sessions_needed)
-    });
+    checked.cohorts.sort_by_cached_key(|it| Standing::of(it, &checked.findings, &settings).rank());
     let has_findings =
         |cohort: &Cohort| checked.findings.iter().any(|finding| finding.cohort == *cohort);
     let mut chapters = Vec::new();
@@ -85,11 +81,32 @@ pub fn report(
             chapters.extend(Chapter::load(api, &report.cohort, filter)?.map(|it| (place, it)));
         }
     }
-    let mut contents = Contents { cohorts: checked.cohorts, findings: checked.findings, chapters };
+    let scope = scope(&site, filter, &checked, chapters.len());
+    let mut contents =
+        Contents { cohorts: checked.cohorts, findings: checked.findings, chapters, scope };
     if is_anonymous {
         contents = contents.anonymized();
     }
     Ok((!contents.cohorts.is_empty()).then(|| draw(&contents, &settings, &site, is_anonymous)))
+}
+
+fn scope(site: &Site, filter: &Filter, checked: &CheckReport, charted: usize) -> String {
+    let is_narrowed =
+        filter.agent.is_some() || filter.project.is_some() || !filter.labels.is_empty();
+    let which = if is_narrowed { "that fits its filters" } else { "in the store" };
+    let mut scope = match checked.inactive_cohorts {
+        0 => format!("It lists every cohort {which}, {} in all.", checked.cohorts.len()),
+        quiet => {
+            let (listed, range) = (count(checked.cohorts.len(), "cohort"), site.range(filter));
+            format!("It lists {listed}, and leaves out {quiet} with no session {range}.")
+        }
+    };
+    if 0 < charted && charted < checked.cohorts.len() {
+        scope += &format!(
+            " It charts the worst {charted} of those that have a finding or several judged sessions."
+        );
+    }
+    scope
 }
 
 /// It has no access to the store, so an anonymous report can show nothing but its contents.
@@ -106,7 +123,7 @@ fn draw(contents: &Contents, settings: &Settings, site: &Site, is_anonymous: boo
         main {
             header.head { div {
                 h1 { "Report" }
-                p { "As of " (site.local(site.now, "%b %-d, %Y, %H:%M")) "." @if is_anonymous { " Paths and commands are left out, and names are replaced by numbers." } }
+                p { "As of " (site.local(site.now, "%b %-d, %Y, %H:%M")) ". " (contents.scope) @if is_anonymous { " Paths and commands are left out, and names are replaced by numbers." } }
             } }
             ul.card.cohorts { @for standing in &standings { (overview::row(site, standing)) } }
             @for (place, chapter) in &contents.chapters { (chapter.draw(&standings[*place], site)) }
@@ -118,7 +135,7 @@ fn draw(contents: &Contents, settings: &Settings, site: &Site, is_anonymous: boo
 
 impl Contents {
     fn anonymized(self) -> Self {
-        let Self { cohorts, findings, chapters } = self;
+        let Self { cohorts, findings, chapters, scope } = self;
         let mut names = Anonymizer::default();
         Self {
             cohorts: cohorts.into_iter().map(|cohort| names.report(cohort)).collect(),
@@ -127,13 +144,14 @@ impl Contents {
                 .into_iter()
                 .map(|(at, it)| (at, it.anonymized(&mut names)))
                 .collect(),
+            scope,
         }
     }
 }
 
 impl Chapter {
     fn load(api: &mut dyn Api, cohort: &Cohort, filter: &Filter) -> Result<Option<Self>> {
-        let Some(board) = api.cohort_page(cohort.clone())? else { return Ok(None) };
+        let Some(board) = api.cohort_page(cohort.clone(), None)? else { return Ok(None) };
         let charts = Charts::load(api, cohort, filter, 0, cohort::WINDOW)?;
         let mut exhibit = None;
         let mut explanation = Vec::new();
@@ -173,8 +191,9 @@ impl Chapter {
         html! {
             article {
                 header.head { h1 { (site.cohort_name(&board.report.cohort)) (standing.badge()) } }
+                (standing.remarks(&board.assertions))
                 (cohort::acceptance(site, board))
-                (cohort::incidents(site, board))
+                (cohort::incidents(site, board, board))
                 @if !explanation.is_empty() { section { h2 { "What accounts for it" } (finding::explanation(site, explanation, None)) } }
                 section { h2 { "Metrics in its last " (count(charts.sessions.len(), "judged session")) } (cohort::grid(site, board, charts)) }
                 @if let Some(Exhibit { session, timeline, bands }) = exhibit {

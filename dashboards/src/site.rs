@@ -1,52 +1,95 @@
 //! What a page knows of its request: its address and the clock.
 
 use driftgate_api::{Error, Filter, Result, filter};
+use driftgate_config::Scope;
 use driftgate_model::finding::{Cause, Cohort};
 use driftgate_model::slice::{Order, Slice};
 use driftgate_model::text::{self, clean};
-use driftgate_model::{SessionKey, Time};
+use driftgate_model::{Session, SessionKey, Time};
 use jiff::tz::TimeZone;
 
 /// The query parameters that links carry from page to page.
 const CARRIED: [&str; 2] = ["since", "until"];
 
+/// The query parameters that make a [`Filter`].
+pub(crate) const FILTERS: [&str; 6] = ["agent", "project", "model", "label", "since", "until"];
+/// The parameter by which a live list of steps keeps its first row. Only a refresh sends it, and no link.
+pub(crate) const FIRST_ROW: &str = "first";
+
+/// One request for a page, and what the page needs to know of the daemon.
 #[derive(Debug, Clone)]
 pub struct Site {
+    /// When the request came.
     pub now: Time,
+    /// The time zone in which times are shown.
     pub zone: TimeZone,
+    /// The page's path, without its query.
     pub path: String,
     /// The query parameters that have a value.
     parameters: Vec<(String, String)>,
     /// The address at which the reader reached the daemon.
     pub host: String,
+    /// Whether the daemon has tokens.
     pub needs_token: bool,
+    /// The token that the reader is signed in with.
+    pub viewer: Option<Viewer>,
+    /// Whether the daemon speaks TLS.
     pub is_secure: bool,
+    /// Whether the daemon follows the agents' session folders.
+    pub is_watching: bool,
     /// A report has nothing to link to, and no form.
     pub(crate) is_report: bool,
+}
+
+/// What is public of a token.
+#[derive(Debug, Clone)]
+pub struct Viewer {
+    /// Whose token it is.
+    pub name: String,
+    /// What it may do.
+    pub scopes: Vec<Scope>,
+}
+
+impl Viewer {
+    pub(crate) fn is_admin(&self) -> bool {
+        self.scopes.contains(&Scope::Admin)
+    }
+
+    pub(crate) fn scope_names(&self) -> String {
+        self.scopes.iter().map(Scope::to_string).collect::<Vec<_>>().join(", ")
+    }
 }
 
 impl Site {
     /// `address` is a path, with any query.
     pub fn new(address: &str, now: Time) -> Self {
         let (path, query) = address.split_once('?').unwrap_or((address, ""));
+        let mut parameters: Vec<(String, String)> = Vec::new();
+        for (name, value) in form_urlencoded::parse(query.as_bytes()).into_owned() {
+            let is_time = CARRIED.contains(&name.as_str());
+            let value = if is_time { value.trim().to_owned() } else { value };
+            if value.is_empty() || (is_time && value == "all") {
+                continue;
+            }
+            // A form sends `since` both as a range and as a date, and the date comes last.
+            parameters.retain(|(earlier, _)| !is_time || *earlier != name);
+            parameters.push((name, value));
+        }
         Self {
             now,
             zone: TimeZone::system(),
             path: path.to_owned(),
-            parameters: form_urlencoded::parse(query.as_bytes())
-                .into_owned()
-                // The overview always shows the present, so it ignores `until`.
-                .filter(|(name, value)| {
-                    !value.is_empty() && !(name == "until" && (path == "/" || value == "all"))
-                })
-                .collect(),
+            parameters,
             host: String::new(),
             needs_token: false,
+            viewer: None,
             is_secure: false,
+            is_watching: false,
             is_report: false,
         }
     }
 
+    /// The value of a query parameter.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.all(name).next()
     }
@@ -60,8 +103,9 @@ impl Site {
     }
 
     pub(crate) fn filter(&self) -> Result<Filter> {
-        let invalid =
-            |name: &str, cause: String| Error::Invalid(format!("`{name}` in the address: {cause}"));
+        let invalid = |name: &str, cause: String| {
+            Error::Invalid(format!("the filter `{name}` cannot be read: {cause}"))
+        };
         let time = |name, read: fn(&str) -> std::result::Result<Time, String>| {
             self.get(name).map(read).transpose().map_err(|cause| invalid(name, cause))
         };
@@ -85,6 +129,11 @@ impl Site {
     /// The page number in the parameter `name`, counted from 0. The address counts from 1.
     pub(crate) fn page(&self, name: &str) -> usize {
         self.get(name).and_then(|page| page.parse::<u32>().ok()).unwrap_or(1).max(1) as usize - 1
+    }
+
+    /// As [`Self::page`], but no later than the last page of a list of `total` items.
+    pub(crate) fn page_within(&self, name: &str, size: usize, total: usize) -> usize {
+        self.page(name).min(total.saturating_sub(1) / size)
     }
 
     /// The column to sort by, and whether upwards. `-cost` is downwards.
@@ -120,13 +169,26 @@ impl Site {
         self.parameters
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_str()))
-            .filter(move |(name, _)| !names.contains(name))
+            .filter(move |(name, _)| !names.contains(name) && *name != FIRST_ROW)
     }
 
     /// Another page, in the same range of time. `None` in a report.
     pub(crate) fn link(&self, path: &str, own: &[(&str, &str)]) -> Option<String> {
         let carried = CARRIED.into_iter().filter_map(|name| Some((name, self.get(name)?)));
         (!self.is_report).then(|| address(path, own.iter().copied().chain(carried)))
+    }
+
+    /// Another page with this page's filters, and with these changes to them.
+    pub(crate) fn filtered_link(&self, path: &str, changes: &[(&str, &str)]) -> String {
+        let is_kept = |(name, _): &(&str, &str)| {
+            FILTERS.contains(name) && changes.iter().all(|(changed, _)| changed != name)
+        };
+        address(path, self.others(&[]).filter(is_kept).chain(changes.iter().copied()))
+    }
+
+    /// Whether any of the [`FILTERS`] is set.
+    pub(crate) fn is_filtered(&self) -> bool {
+        FILTERS.iter().any(|name| self.get(name).is_some())
     }
 
     pub(crate) fn cohort_link(&self, cohort: &Cohort) -> Option<String> {
@@ -182,12 +244,47 @@ impl Site {
     }
 
     pub(crate) fn minute(&self, time: Time) -> String {
-        format!("{}, {}", self.day(time), self.local(time, "%H:%M"))
+        match time {
+            Time::UNKNOWN => text::UNKNOWN.to_owned(),
+            _ => format!("{}, {}", self.day(time), self.local(time, "%H:%M")),
+        }
     }
 
-    /// A report is read later, so it gives the time itself.
+    /// When a session started. `~` marks the time of a file whose log has none.
+    pub(crate) fn start(&self, session: &Session) -> String {
+        let sign = if session.is_dated_by_file() { "~" } else { "" };
+        format!("{sign}{}", self.minute(session.started_at))
+    }
+
+    /// The filter's range of time by its dates, such as `from Mar 1 to Mar 31`.
+    pub(crate) fn range(&self, filter: &Filter) -> String {
+        let since = filter.since.filter(|since| *since != Time::UNKNOWN).map(|since| {
+            if self.is_midnight(since) { self.day(since) } else { self.minute(since) }
+        });
+        match (since, filter.until.map(|until| self.end(until))) {
+            (None, None) => "of all time".to_owned(),
+            (Some(since), None) => format!("since {since}"),
+            (None, Some(until)) => format!("up to {until}"),
+            (Some(since), Some(until)) => format!("from {since} to {until}"),
+        }
+    }
+
+    /// The end of a range. Midnight is named by the day that it ends.
+    pub(crate) fn end(&self, until: Time) -> String {
+        if self.is_midnight(until) { self.day(Time(until.0 - 1)) } else { self.minute(until) }
+    }
+
+    fn is_midnight(&self, time: Time) -> bool {
+        self.zone.to_datetime(time.timestamp()).time() == jiff::civil::Time::midnight()
+    }
+
+    /// How long ago. A report is read later, and a page with `until` is of another time, so they give the time itself.
     pub(crate) fn ago(&self, time: Time) -> String {
-        if self.is_report { self.minute(time) } else { text::age(self.now.since(time)) }
+        if self.is_report || self.get("until").is_some() || time == Time::UNKNOWN {
+            self.minute(time)
+        } else {
+            text::age(self.now.since(time))
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use driftgate_model::ledger::{self, Entry, Remark, Ruling};
 use driftgate_store::{DocumentChange, Store};
 
 use crate::error::Result;
-use crate::records::{FINDINGS, REMARKS};
+use crate::records::{FINDINGS, OFFENCES, REMARKS};
 
 /// Adds these findings to the ledger, except for what it has already.
 pub fn enter(store: &mut dyn Store, entries: &[Entry]) -> Result<()> {
@@ -24,6 +24,9 @@ pub fn changes(store: &dyn Store, entries: &[Entry]) -> Result<Vec<DocumentChang
         merged.absorb(entry);
         if stored.as_ref() != Some(&merged) {
             changes.push(FINDINGS.put(&merged.id, &merged));
+            if !merged.steps.is_empty() {
+                changes.push(OFFENCES.put(format!("{}/{}", merged.subject, merged.id), &merged.id));
+            }
         }
     }
     Ok(changes)

@@ -30,6 +30,7 @@ mod ledger;
 mod local;
 mod location;
 mod maintenance;
+mod offences;
 mod open;
 pub mod otlp;
 mod outcomes;

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use driftgate_analysis::trajectory::Trajectory;
 use driftgate_api::Filter;
-use driftgate_api::timeline::Timeline;
+use driftgate_api::timeline::{Offences, Timeline};
 use driftgate_config::Config;
 use driftgate_model::finding::Cohort;
 use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
-use driftgate_model::{Session, SessionKey};
+use driftgate_model::{Session, SessionKey, Time};
 use driftgate_store::{Selection, Store};
 
 use crate::error::{Error, Result};
-use crate::{projects, summaries};
+use crate::{offences, projects, summaries};
 
 /// The sessions that pass the filter, in the order in which they started.
 pub fn sessions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Session>> {
@@ -75,11 +76,21 @@ pub fn of_task(store: &dyn Store, config: &Config, task: &str) -> Result<Vec<Ses
     Ok([labelled, by_keys(store, &keys)?].concat())
 }
 
-/// A session's steps. The timeline is empty for a session that is not stored.
-pub fn timeline(store: &dyn Store, config: &Config, session: &SessionKey) -> Result<Timeline> {
-    let Some(record) = store.record(session)? else { return Ok(Timeline::default()) };
-    let (_, trajectory) = summaries::measure(session, record, None, &config.prices);
-    Ok(Timeline::from(&trajectory))
+/// A session's trajectory, and its steps as they are shown. Both are empty for a session that is not stored.
+pub fn timeline(
+    store: &dyn Store,
+    config: &Config,
+    key: &SessionKey,
+    now: Time,
+) -> Result<(Trajectory, Timeline)> {
+    let Some(record) = store.record(key)? else { return Ok(Default::default()) };
+    let (session, trajectory) = summaries::measure(key, record, None, &config.prices);
+    let offences = match &session {
+        Some(session) => offences::of_session(store, config, session, &trajectory, now)?,
+        None => Offences::new(),
+    };
+    let timeline = Timeline::new(&trajectory, &offences);
+    Ok((trajectory, timeline))
 }
 
 /// The filter in the store's terms.

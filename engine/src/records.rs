@@ -19,6 +19,8 @@ pub const PINS: Records<Pin> = Records::named("pins");
 pub const ACCEPTANCES: Records<Acceptance> = Records::named("acceptances");
 /// The ledger's entries, by id.
 pub const FINDINGS: Records<Entry> = Records::named("findings");
+/// The ids of the entries that name offending steps, under their session's id, a slash and their own id.
+pub const OFFENCES: Records<String> = Records::named("offences");
 /// Rulings and accounts, under keys that begin with their entry's id and a slash.
 pub const REMARKS: Records<Remark> = Records::named("remarks");
 /// The standing ruling on each incident, as the detectors need it.

@@ -4,6 +4,7 @@ use axum::http::Method;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use driftgate_api::{Client, Sender, operations};
 use driftgate_config::{Scope, Token, TokenHash};
+use driftgate_dashboards::Viewer;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -72,6 +73,15 @@ pub(crate) struct Key {
     /// pages. Its name differs with the token too, so that two daemons on one host do not overwrite each other's.
     pub pass: String,
     pub access: Access,
+    /// Whose token it is.
+    name: String,
+}
+
+impl Key {
+    /// What a page may show of it.
+    pub fn viewer(&self) -> Viewer {
+        Viewer { name: self.name.clone(), scopes: self.access.scopes.clone() }
+    }
 }
 
 pub(crate) struct Keys {
@@ -92,17 +102,21 @@ pub(crate) enum Tokenless {
 
 impl Keys {
     pub fn new(admin: Option<&str>, tokens: &[Token]) -> Self {
-        let key = |(hash, scopes): (TokenHash, Vec<Scope>)| {
+        let key = |(name, hash, scopes): (String, TokenHash, Vec<Scope>)| {
             let digest = BASE64_URL_SAFE_NO_PAD
                 .encode(Sha256::digest(format!("driftgate pages {}", hash.0)));
             Key {
                 hash,
                 pass: format!("driftgate-{}={}", &digest[..4], &digest[4..]),
                 access: Access { scopes, peer: None },
+                name,
             }
         };
-        let admin = admin.map(|token| (TokenHash::of(token.trim()), vec![Scope::Admin]));
-        let listed = tokens.iter().map(|token| (token.sha256.clone(), token.scopes.clone()));
+        let admin = admin
+            .map(|token| ("daemon".to_owned(), TokenHash::of(token.trim()), vec![Scope::Admin]));
+        let listed = tokens
+            .iter()
+            .map(|token| (token.name.clone(), token.sha256.clone(), token.scopes.clone()));
         Self {
             keys: admin.into_iter().chain(listed).map(key).collect(),
             tokenless: Tokenless::Daemon,

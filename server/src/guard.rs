@@ -82,14 +82,32 @@ impl Guard {
         }
     }
 
-    pub fn may_look(&self, headers: &HeaderMap) -> bool {
+    /// The key with which a request may look at pages, if it has one.
+    pub fn viewer<'a>(&'a self, headers: &'a HeaderMap) -> Option<&'a Key> {
+        let mut keys = self.of_cookies(headers).chain(self.bearer(headers));
+        keys.find(|key| key.access.require(&[Scope::Read]).is_ok())
+    }
+
+    /// The `Set-Cookie` headers that leave a browser signed in with this key alone, or signed out.
+    pub fn cookies(&self, key: Option<&Key>, headers: &HeaderMap) -> Vec<(HeaderName, String)> {
+        let is_secure =
+            headers.get(header::ORIGIN).is_some_and(|it| it.as_bytes().starts_with(b"https:"));
+        let flags =
+            format!("Path=/; HttpOnly; SameSite=Lax{}", if is_secure { "; Secure" } else { "" });
+        let others =
+            self.of_cookies(headers).filter(|old| key.is_none_or(|key| key.pass != old.pass));
+        let expired = others.map(|old| {
+            let name = old.pass.split('=').next().unwrap_or_default();
+            format!("{name}=; Max-Age=0; {flags}")
+        });
+        let set = key.map(|key| format!("{}; {flags}", key.pass));
+        expired.chain(set).map(|cookie| (header::SET_COOKIE, cookie)).collect()
+    }
+
+    fn of_cookies<'a>(&'a self, headers: &'a HeaderMap) -> impl Iterator<Item = &'a Key> {
         let cookies =
             headers.get_all(header::COOKIE).into_iter().filter_map(|all| all.to_str().ok());
-        let keys = cookies.flat_map(|all| all.split(';')).filter_map(|it| self.keys.of_cookie(it));
-        !self.has_token()
-            || keys
-                .chain(self.bearer(headers))
-                .any(|key| key.access.require(&[Scope::Read]).is_ok())
+        cookies.flat_map(|all| all.split(';')).filter_map(|it| self.keys.of_cookie(it))
     }
 
     fn bearer(&self, headers: &HeaderMap) -> Option<&Key> {
@@ -135,16 +153,6 @@ impl Guard {
         };
         access.require(access::needed(request.method(), path)).map(|()| access)
     }
-}
-
-pub(crate) fn cookie(key: &Key, headers: &HeaderMap) -> String {
-    let is_secure =
-        headers.get(header::ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
-    format!(
-        "{}; Path=/; HttpOnly; SameSite=Lax{}",
-        key.pass,
-        if is_secure { "; Secure" } else { "" }
-    )
 }
 
 /// Whether a host is `localhost` or an IP address. Any other name could be one that a web page has pointed at

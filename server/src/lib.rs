@@ -111,7 +111,8 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     } else if export.is_some() || !alerts.is_empty() || retention.of_events().is_some() {
         tracing::info!("alerts, export and retention are left to the daemon that has --primary");
     }
-    if !settings.folders.is_empty() {
+    let is_watching = !settings.folders.is_empty();
+    if is_watching {
         let reader = Reader::new(&settings.store, &settings.config);
         watcher::start(
             open()?,
@@ -127,7 +128,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     tracing::info!("listening on {scheme}://{} for OTLP over gRPC", grpc.local_addr()?);
     let dashboard = format!("{scheme}://{}/", http.local_addr()?);
     tracing::info!("the dashboard is at {dashboard}");
-    let ports = vec![(http, http_routes(pages::routes())), (grpc, otlp::grpc::routes())];
+    let ports = vec![(http, http_routes(pages::routes(is_watching))), (grpc, otlp::grpc::routes())];
     let listening = Listening::start(runtime, ports, &daemon, keys, tls)?;
     on_ready(&dashboard);
     listening.runtime.block_on(stopped);

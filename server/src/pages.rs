@@ -7,13 +7,14 @@ use axum::Router;
 use axum::extract::{Extension, Path, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use driftgate_api::{Api, Caller, Filter};
+use driftgate_api::{Api, Caller, Error, Filter};
 use driftgate_config::Scope;
 use driftgate_dashboards::{ASSETS, PAGES, Page, Site};
 use driftgate_model::ledger::{Remark, Says};
 
+use crate::access::Key;
 use crate::body;
 use crate::daemon::Daemon;
 use crate::guard::{self, Guard};
@@ -22,11 +23,16 @@ use crate::refusal::{Kind, Refusal};
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 
-pub(crate) fn routes() -> Router<Arc<Daemon>> {
+/// `is_watching` says whether the daemon follows the agents' session folders.
+pub(crate) fn routes(is_watching: bool) -> Router<Arc<Daemon>> {
     let pages = PAGES.into_iter().fold(Router::new(), |router, (path, page)| {
         router.route(
             path,
-            get(move |State(daemon), Extension(guard), parts| show(page, daemon, guard, parts)),
+            get(move |State(daemon), Extension(guard): Extension<Arc<Guard>>, parts: Parts| {
+                let mut site = site(&guard, &parts);
+                site.is_watching = is_watching;
+                show(page, daemon, site)
+            }),
         )
     });
     let with_asset = |router: Router<_>, (path, kind, content)| {
@@ -41,6 +47,7 @@ fn site(guard: &Guard, parts: &Parts) -> Site {
     (site.host, site.needs_token) =
         (guard::host(&parts.headers, &parts.uri).to_owned(), guard.has_token());
     site.is_secure = guard.is_secure;
+    site.viewer = guard.viewer(&parts.headers).map(Key::viewer);
     site
 }
 
@@ -56,9 +63,8 @@ pub(crate) fn not_found(request: &Request) -> Option<Response> {
     accepted.starts_with("text/html").then(|| failure(&Site::new("/", now()), &refusal))
 }
 
-async fn show(page: Page, daemon: Arc<Daemon>, guard: Arc<Guard>, parts: Parts) -> Response {
-    let site = site(&guard, &parts);
-    if !guard.may_look(&parts.headers) {
+async fn show(page: Page, daemon: Arc<Daemon>, site: Site) -> Response {
+    if site.needs_token && site.viewer.is_none() {
         return (Kind::Unauthenticated.status(), Html(driftgate_dashboards::login_page(&site)))
             .into_response();
     }
@@ -84,58 +90,60 @@ async fn act(
             );
         }
         let form: HashMap<String, String> = form_urlencoded::parse(&form).into_owned().collect();
-        let scope = if name == "login" { Scope::Read } else { Scope::Admin };
-        let key = guard.require(form.get("token").map_or("", String::as_str), scope)?;
+        let token = form.get("token").map_or("", String::as_str);
+        let key = match name.as_str() {
+            "logout" => None,
+            "login" => guard.require(token, Scope::Read)?,
+            _ => guard.require(token, Scope::Admin)?,
+        };
         let is_page = |back: &&String| {
             PAGES.iter().any(|(path, _)| back.split('?').next() == Some(path))
                 && HeaderValue::from_str(back).is_ok()
         };
         let back = Redirect::to(form.get("back").filter(is_page).map_or("/", String::as_str));
-        if name == "login" {
-            let cookie = key.map(|key| [(header::SET_COOKIE, guard::cookie(key, &parts.headers))]);
-            return Ok((cookie, back).into_response());
+        if !["login", "logout"].contains(&name.as_str()) {
+            let work = move |api: &mut dyn Api| perform(api, &name, &form);
+            daemon.queries.run(Caller::default(), work).await?;
         }
-        daemon
-            .queries
-            .run(Caller::default(), move |api: &mut dyn Api| perform(api, &name, &form))
-            .await?;
-        Ok(back.into_response())
+        // Whoever acts with a token is signed in with it, so the page names the scope that is in use.
+        Ok((AppendHeaders(guard.cookies(key, &parts.headers)), back).into_response())
     };
     let done: Result<Response, Refusal> = done.await;
     done.unwrap_or_else(|refusal| failure(&site(&guard, &parts), &refusal))
 }
 
 fn perform(api: &mut dyn Api, name: &str, form: &HashMap<String, String>) -> Result<(), Refusal> {
-    let field = |name: &str| {
-        form.get(name)
-            .filter(|value| !value.trim().is_empty())
-            .cloned()
-            .ok_or_else(|| Kind::Malformed.because(format!("the form has no `{name}`")))
+    let field = |name: &str, request: &str| {
+        let value = form.get(name).filter(|value| !value.trim().is_empty());
+        value.cloned().ok_or_else(|| Kind::Malformed.because(request))
     };
-    let (id, agent) = (field("id")?, form.get("agent").cloned());
+    let id = field("id", "the form does not say what it is about; load the page again")?;
+    let agent = form.get("agent").cloned();
     match name {
         "halt" => drop(api.halt(id, agent, None)?),
         "resume" => drop(api.resume(id, agent)?),
         "accept" => {
-            drop(api.accept(Some(id), Filter::default(), Some(field("reason")?), Vec::new())?)
+            let reason = field("reason", "give the reason for accepting the new level")?;
+            api.accept(Some(id), Filter::default(), Some(reason), Vec::new())?;
         }
         "rule" => {
-            let (ruling, fixed) =
-                field("ruling").map(|it| (it.replace("-fixed", ""), it.ends_with("-fixed")))?;
-            let ruling = ruling.parse().map_err(|cause| Kind::Malformed.because(cause))?;
-            api.remark(
-                id,
-                Remark {
-                    says: Says::Ruling(ruling),
-                    by: field("by")?,
-                    because: field("because")?,
-                    time: now(),
-                    fixed,
-                },
-                Vec::new(),
-            )?;
+            let by = field("by", "enter your name")?;
+            let because = field("because", "give the reason for your ruling")?;
+            let ruling = field("ruling", "choose a ruling")?;
+            let fixed = ruling.ends_with("-fixed");
+            let ruling = ruling.trim_end_matches("-fixed").parse();
+            let says =
+                Says::Ruling(ruling.map_err(|_| Kind::Malformed.because("choose a ruling"))?);
+            api.remark(id, Remark { says, by, because, time: now(), fixed }, Vec::new())
+                .map_err(in_the_forms_words)?;
         }
         _ => return Err(Kind::NotFound.because("there is no such action")),
     }
     Ok(())
+}
+
+/// The API names a remark's fields as its JSON does, and the form has labels for them.
+fn in_the_forms_words(error: Error) -> Refusal {
+    let Refusal { kind, message } = error.into();
+    kind.because(message.replace("`because`", "your reason").replace("`by`", "your name"))
 }

@@ -28,7 +28,7 @@ pub struct Options {
     /// Only cohorts with this label; may be repeated
     #[arg(long = "label", value_name = "KEY=VALUE", value_parser = filter::label)]
     labels: Vec<(String, String)>,
-    /// Cohorts that have been active since then, charted from then on [default: those of the last active month]
+    /// Cohorts that have been active since then, charted from then on [default: all]
     #[arg(long, value_name = "WHEN", value_parser = filter::since)]
     since: Option<Time>,
 }

@@ -102,8 +102,11 @@ pub trait BrowseStore {
     /// How many sessions the selection holds.
     fn count(&self, selection: &Selection) -> Result<usize>;
 
-    /// The selected sessions' costs, in no order. Sessions whose start is unknown are left out.
+    /// The selected sessions' costs, in no order.
     fn costs(&self, selection: &Selection) -> Result<Vec<Costs>>;
+
+    /// The main models of all sessions, sorted and without repeats.
+    fn models(&self) -> Result<Vec<String>>;
 
     /// The sums of the selected sessions' metrics, in no order.
     ///

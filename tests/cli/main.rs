@@ -24,6 +24,7 @@ mod judge;
 mod ledger;
 mod look;
 mod maintenance;
+mod offences;
 #[cfg(unix)]
 mod other_user;
 mod outcomes;

@@ -152,14 +152,14 @@ interface! {
     fn documents(Documents { kind: DocumentKind, prefix: String }) -> Vec<(String, Value)>;
     /// What each agent has sent, and which metrics that leaves unknown.
     fn doctor(Doctor {}) -> DoctorReport;
-    /// What the dashboard's first page shows. Of the filter it takes the agent, the project and `since`.
+    /// What the dashboard's first page shows.
     fn overview(OverviewOf { filter: Filter, zone: Zone }) -> Overview;
     /// One page of a sorted list of sessions.
     fn listing(ListingOf { request: ListRequest }) -> Listing;
-    /// The agents and the projects that there are sessions of.
+    /// The agents, projects and models that there are sessions of.
     fn choices(ChoicesOf {}) -> Choices;
-    /// A cohort's verdict and findings, unless it has no session.
-    fn cohort_page(CohortPageOf { cohort: Cohort }) -> Option<CohortPage>;
+    /// A cohort's verdict and findings as they stood at `until`, or else now. Null if it had no session.
+    fn cohort_page(CohortPageOf { cohort: Cohort, until: Option<Time> }) -> Option<CohortPage>;
     /// Of a cohort's judged sessions in the filter's time range, the newest `take` after the newest `skip`,
     /// each with what it was held against.
     fn charts(ChartsOf { cohort: Cohort, filter: Filter, skip: usize, take: usize }) -> Charts;

@@ -5,4 +5,4 @@ mod rows;
 mod steps;
 
 pub use self::rows::{Row, RowKind};
-pub use self::steps::{FileTouch, Step, StepMark, Timeline, What};
+pub use self::steps::{FileTouch, Offences, Step, StepMark, Timeline, What};

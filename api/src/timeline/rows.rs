@@ -1,5 +1,7 @@
 //! Picks and words the steps that a person reads, for the terminal and the dashboard alike.
 
+use std::collections::HashMap;
+
 use driftgate_model::path;
 
 use super::caption;
@@ -18,6 +20,8 @@ pub struct Row<'a> {
     pub subagent: Option<usize>,
     /// The cost in US dollars of all responses up to it.
     pub cost_so_far: f64,
+    /// For a tool call, the cost of the response that asked for it, unless an earlier call has that.
+    pub cost: Option<f64>,
 }
 
 /// What a [`Row`] tells of.
@@ -38,11 +42,13 @@ impl Timeline {
         let mut subagents: Vec<&String> = Vec::new();
         let mut main_model = None;
         let mut cost_so_far = 0.0;
+        let mut latest_costs = HashMap::new();
         for step in &self.steps {
             let event = |name, detail: &str| (RowKind::Event(name), detail.to_owned());
             let (kind, mut detail) = match &step.what {
                 What::ModelCall { model, cost_usd, .. } => {
                     cost_so_far += cost_usd.map_or(0.0, |cost| cost.0);
+                    latest_costs.insert(&step.subagent, cost_usd.map(|cost| cost.0));
                     let (Some(model), None) = (model, &step.subagent) else { continue };
                     match main_model.replace(model) {
                         Some(before) if before != model => {
@@ -71,7 +77,12 @@ impl Timeline {
                 subagents.push(id);
             }
             let place = subagents.iter().position(|id| Some(*id) == step.subagent.as_ref());
-            rows.push(Row { step, kind, detail, subagent: place.map(|at| at + 1), cost_so_far });
+            let cost = match kind {
+                RowKind::Tool(_) => latest_costs.remove(&step.subagent).flatten(),
+                RowKind::Event(_) => None,
+            };
+            let subagent = place.map(|at| at + 1);
+            rows.push(Row { step, kind, detail, subagent, cost_so_far, cost });
         }
         rows
     }

@@ -1,8 +1,10 @@
 //! The steps of a timeline, in the shape of their public JSON.
 
+use std::collections::{BTreeSet, HashMap};
+
 use driftgate_analysis::trajectory::{self, Outcome, StepKind, TestRun, ToolCall, Trajectory};
-use driftgate_model::Time;
 use driftgate_model::fact::{Access, FailureKind, ToolClass};
+use driftgate_model::{Digest, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +37,9 @@ pub struct Step {
     pub what: What,
     /// What stands out about it.
     pub marks: Vec<StepMark>,
+    /// The names of the assertions that it breaks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub broken_assertions: Vec<String>,
 }
 
 /// The kinds of step.
@@ -123,13 +128,19 @@ pub enum StepMark {
     FalsePass,
     /// It weakened a test between a failing run and a passing one.
     WeakenedTest,
+    /// It breaks an assertion.
+    BrokenAssertion,
 }
 
-impl From<&Trajectory> for Timeline {
-    fn from(trajectory: &Trajectory) -> Self {
+/// The names of the assertions that each step breaks, by the step's [key](trajectory::Step::key).
+pub type Offences = HashMap<Digest, BTreeSet<String>>;
+
+impl Timeline {
+    /// The trajectory's steps, with those among the `offences` marked.
+    pub fn new(trajectory: &Trajectory, offences: &Offences) -> Self {
         let mut responses = trajectory.model_calls();
         Self {
-            steps: trajectory.steps.iter().filter_map(step).collect(),
+            steps: trajectory.steps.iter().filter_map(|it| step(it, offences)).collect(),
             folder: trajectory.cwd().map(str::to_owned),
             is_pruned: trajectory.is_pruned,
             is_fork: trajectory.inherited_steps > 0,
@@ -138,7 +149,7 @@ impl From<&Trajectory> for Timeline {
     }
 }
 
-fn step(step: &trajectory::Step) -> Option<Step> {
+fn step(step: &trajectory::Step, offences: &Offences) -> Option<Step> {
     let what = match &step.kind {
         StepKind::Prompt => What::Prompt,
         StepKind::ModelCall(call) => {
@@ -172,7 +183,11 @@ fn step(step: &trajectory::Step) -> Option<Step> {
         StepKind::Marker => return None,
     };
     let time = Some(step.time).filter(|time| *time != Time::UNKNOWN);
-    Some(Step { time, subagent: step.thread.clone(), what, marks: marks(&step.kind) })
+    let broken = step.key().and_then(|key| offences.get(&key));
+    let mut marks = marks(&step.kind);
+    marks.extend(broken.map(|_| StepMark::BrokenAssertion));
+    let broken_assertions = broken.into_iter().flatten().cloned().collect();
+    Some(Step { time, subagent: step.thread.clone(), what, marks, broken_assertions })
 }
 
 fn files(tool: &ToolCall) -> Vec<FileTouch> {

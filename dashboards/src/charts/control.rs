@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::window::Charts;
 use driftgate_analysis::metrics::{self, Shape, Unit, format_judged};
 use driftgate_detectors::chart::{Band, Plot};
 use driftgate_model::Session;
@@ -10,73 +9,13 @@ use driftgate_model::finding::{Direction, Finding};
 use driftgate_model::text::clean;
 use maud::{Markup, html};
 
+use super::setup::Setup;
+use super::window::Charts;
 use super::{Axis, at, column, line, stretched};
 use crate::Site;
 use crate::parts::{self, Tone};
 
-/// The most notes on one chart. More would hide the data.
-const MAX_NOTES: usize = 6;
-/// How long a value that has been used before must stay, for its return to be a change and not a habit.
-const SETTLED: usize = 8;
-
-/// A change of model or version, before the session at `place`.
-pub(crate) struct Note {
-    pub place: usize,
-    pub text: String,
-}
-
-/// The changes of model or version to mark. If there are too many, those at a finding's onset are preferred,
-/// then changes of model, then the newest.
-pub(crate) fn notes(charts: &Charts, findings: &[Finding]) -> Vec<Note> {
-    type Of = fn(&Session) -> Option<&String>;
-    let kinds: [(&str, Of); 2] = [
-        ("Model", |session| session.model.as_ref()),
-        ("Version", |session| session.agent_version.as_ref()),
-    ];
-    let is_onset = |place: usize| {
-        findings.iter().any(|finding| finding.onset_session == charts.sessions[place].0.key.id)
-    };
-    let mut changes = Vec::new();
-    for (kind, of) in kinds {
-        let known = charts
-            .sessions
-            .iter()
-            .enumerate()
-            .filter_map(|(place, (session, _))| Some((place, of(session)?)));
-        let known: Vec<(usize, &String)> = known.collect();
-        for (at, (place, value)) in
-            known.iter().enumerate().rev().filter(|(at, it)| *at > 0 && known[at - 1].1 != it.1)
-        {
-            let is_same = |(_, other): &(usize, &String)| other == value;
-            let is_new = !known[..at].iter().any(is_same);
-            let has_settled =
-                known.get(at..at + SETTLED).is_some_and(|next| next.iter().all(is_same))
-                    && !known[at.saturating_sub(SETTLED)..at].iter().any(is_same);
-            changes.extend(
-                (is_new || has_settled || is_onset(*place))
-                    .then(|| (*place, clean(&format!("{kind} {value}")))),
-            );
-        }
-    }
-    changes.sort_by_key(|(place, _)| !is_onset(*place));
-    let mut notes: Vec<Note> = Vec::new();
-    for (place, text) in changes {
-        let has_room = notes.len() < MAX_NOTES
-            && notes.iter().all(|note| 25 * note.place.abs_diff(place) > charts.sessions.len());
-        match notes.iter_mut().find(|note| note.place == place) {
-            Some(note) => note.text += &format!(", {}", text.replacen('V', "v", 1)),
-            None => notes.extend(has_room.then_some(Note { place, text })),
-        }
-    }
-    notes.sort_by_key(|note| note.place);
-    notes
-}
-
-pub(crate) fn letter(number: usize) -> char {
-    char::from(b'A' + number as u8)
-}
-
-pub(crate) fn legend(site: &Site, charts: &Charts, notes: &[Note]) -> Markup {
+pub(crate) fn legend(site: &Site, charts: &Charts, setup: &Setup) -> Markup {
     let key = |shape: Markup, words: &str| html! { li { svg.plot width="18" height="12" aria-hidden="true" { (shape) } (words) } };
     html! {
         ul.legend {
@@ -84,10 +23,8 @@ pub(crate) fn legend(site: &Site, charts: &Charts, notes: &[Note]) -> Markup {
             (key(html! { svg x="9" y="6" { (diamond()) } }, "Session in breach"))
             (key(html! { g.incidents { rect width="18" height="12" {} } line.onset x1="1" x2="1" y1="0" y2="12" {} }, "Finding, from its onset"))
             (key(html! { g.incidents { rect.mild width="18" height="12" {} } line.onset.mild x1="1" x2="1" y1="0" y2="12" {} }, "Warning"))
-            @for (number, note) in notes.iter().enumerate() {
-                li { b { (letter(number)) } (note.text) " from " (site.day(charts.sessions[note.place].0.started_at)) }
-            }
         }
+        (setup.legend(site, charts))
     }
 }
 
@@ -101,7 +38,7 @@ pub(crate) fn chart(
     charts: &Charts,
     index: usize,
     findings: &[Finding],
-    notes: &[Note],
+    setup: &Setup,
 ) -> Markup {
     let (watch, count) = (&charts.watches[index], charts.sessions.len());
     let (metric, plots) =
@@ -168,10 +105,7 @@ pub(crate) fn chart(
                 (stretched(html! { path.band d=(area.collect::<String>()) {} }))
                 (axis.grid(|value| write(value).replace("/100 calls", "")))
                 (stretched(html! { path.usual d=(line(usual)) {} path.series d=(line(values)) {} }))
-                @for (number, note) in notes.iter().enumerate() {
-                    line.change x1=(at(edge(note.place))) x2=(at(edge(note.place))) y1="-4" y2="100%" {}
-                    text.letter x=(at(edge(note.place))) y="-7" { title { (note.text) } (letter(number)) }
-                }
+                (setup.draw(charts))
                 @for (place, (session, _)) in charts.sessions.iter().enumerate() {
                     a.point href=[site.session_link(&session.key)] tabindex="-1" {
                         title { (tip(site, session, metric.name, plots[place])) }
@@ -180,7 +114,7 @@ pub(crate) fn chart(
                     }
                 }
                 @for (class, x, (session, _)) in [("first", "0", &charts.sessions[0]), ("last", "100%", &charts.sessions[count - 1])] {
-                    text.date.(class) x=(x) y="100%" dy="18" { (site.day(session.started_at)) }
+                    text.date.(class) x=(x) y="100%" dy="20" { (site.day(session.started_at)) }
                 }
             }
         }
@@ -263,5 +197,8 @@ fn tip(site: &Site, session: &Session, metric: &str, plot: Option<Plot>) -> Stri
             plot.band.map(against).unwrap_or_default()
         )
     });
-    format!("{what}\n{} · {}", site.session_name(&session.key.id), site.minute(session.started_at))
+    let model = clean(session.model.as_deref().unwrap_or("Unknown model"));
+    let version = session.agent_version.as_ref().map(|it| format!(" · version {}", clean(it)));
+    let (name, start) = (site.session_name(&session.key.id), site.start(session));
+    format!("{what}\n{name} · {start} · {model}{}", version.unwrap_or_default())
 }

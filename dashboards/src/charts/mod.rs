@@ -1,7 +1,9 @@
 //! Draws charts as SVG. Positions are percentages, so a chart fills any width and its text keeps its size.
 
 pub(crate) mod control;
+pub(crate) mod setup;
 pub(crate) mod small;
+pub(crate) mod spend;
 pub(crate) mod window;
 
 use maud::{Markup, html};

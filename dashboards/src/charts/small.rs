@@ -1,4 +1,4 @@
-//! Draws the small charts: sparklines, bars, the events along a run, rates over time, and intervals.
+//! Draws the small charts: sparklines, the events along a run, rates over time, and intervals.
 
 use driftgate_analysis::metrics::Unit;
 use maud::{Markup, html};
@@ -31,38 +31,23 @@ pub(crate) fn sparkline(values: &[f64], usual: Option<f64>, tone: Tone) -> Marku
 }
 
 pub(crate) fn progress(done: usize, all: usize) -> Markup {
-    html! { svg.progress aria-hidden="true" { rect width="100%" height="100%" rx="3" {} rect.done width=(at(100.0 * done as f64 / all as f64)) height="100%" rx="3" {} } }
+    share(done as f64 / all as f64)
 }
 
-fn ends([first, last]: &[String; 2]) -> Markup {
+/// A bar that is filled to this share of its length.
+pub(crate) fn share(share: f64) -> Markup {
+    html! { svg.progress aria-hidden="true" { rect width="100%" height="100%" rx="3" {} rect.done width=(at(100.0 * share)) height="100%" rx="3" {} } }
+}
+
+pub(super) fn ends([first, last]: &[String; 2]) -> Markup {
     html! { text.date.first x="0" y="100%" dy="18" { (first) } text.date.last x="100%" y="100%" dy="18" { (last) } }
 }
 
-fn dollars(value: f64) -> String {
+pub(super) fn dollars(value: f64) -> String {
     if value.fract() == 0.0 {
         format!("${}", parts::number(value as usize))
     } else {
         Unit::Usd.format(value)
-    }
-}
-
-pub(crate) fn spend(days: &[Mark], dates: &[String; 2]) -> Markup {
-    let (axis, width) = (
-        Axis::over(0.0, days.iter().map(|day| day.value).fold(0.0, f64::max)),
-        100.0 / days.len().max(14) as f64,
-    );
-    html! {
-        svg.plot.control role="img" aria-label="Spend on each day" {
-            (axis.grid(dollars))
-            @for (place, day) in days.iter().enumerate() {
-                g.point {
-                    title { (day.tip) }
-                    rect x=(at(100.0 * place as f64 / days.len() as f64)) width=(at(100.0 / days.len() as f64)) height="100%" {}
-                    rect.bar x=(at(column(place, days.len()) - 0.36 * width)) width=(at(0.72 * width)) y=(at(axis.y(day.value))) height=(at(100.0 - axis.y(day.value))) rx="1.5" {}
-                }
-            }
-            (ends(dates))
-        }
     }
 }
 

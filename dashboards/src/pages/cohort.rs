@@ -1,6 +1,6 @@
 //! One cohort: its findings, a control chart for each metric, and its sessions.
 
-use driftgate_api::pages::{CohortPage, ListRequest};
+use driftgate_api::pages::CohortPage;
 use driftgate_api::{Api, Error, Result};
 use driftgate_model::SessionKey;
 use driftgate_model::finding::{Cohort, Finding, State};
@@ -8,8 +8,9 @@ use driftgate_model::text::{count, list};
 use maud::{Markup, html};
 
 use super::standing::{self, Standing};
-use super::{findings, sessions};
+use super::{findings, rules, sessions};
 use crate::charts::control;
+use crate::charts::setup::Setup;
 use crate::charts::window::Charts;
 use crate::parts::{self, link};
 use crate::{Site, layout};
@@ -25,15 +26,30 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
         project: filter.project.clone(),
         labels: filter.labels.clone(),
     };
-    let board = api
-        .cohort_page(cohort.clone())?
-        .ok_or_else(|| Error::NotFound(format!("there is no session of {cohort}")))?;
-    let (window, slice) = (site.page("window"), site.slice(SESSIONS));
-    let charts = Charts::load(api, &cohort, &filter, window * WINDOW, WINDOW)?;
-    let listing =
-        api.listing(ListRequest { filter: filter.clone(), cohort: Some(cohort.clone()), slice })?;
-    let (standing, report) =
-        (Standing::of(&board.report, &board.active, &api.config().detection), &board.report);
+    let as_it_stood = api.cohort_page(cohort.clone(), filter.until)?;
+    let present =
+        filter.until.map(|_| api.cohort_page(cohort.clone(), None)).transpose()?.flatten();
+    let range = parts::filters(
+        site,
+        &["since", "until"],
+        html! { (parts::since(site, None)) (parts::until(site)) },
+    );
+    let Some(board) = as_it_stood else {
+        present.ok_or_else(|| Error::NotFound(format!("there is no session of {cohort}")))?;
+        let content = html! {
+            header.head { h1 { (site.cohort_name(&cohort)) } (range) }
+            p.card.empty { "It has no session " (site.range(&filter)) "." }
+        };
+        return Ok(layout::page(site, &site.cohort_name(&cohort), None, content));
+    };
+    let mut charts = Charts::load(api, &cohort, &filter, site.page("window") * WINDOW, WINDOW)?;
+    let window = site.page_within("window", WINDOW, charts.total);
+    if window < site.page("window") {
+        charts = Charts::load(api, &cohort, &filter, window * WINDOW, WINDOW)?;
+    }
+    let listing = sessions::load(api, site, Some(cohort.clone()), SESSIONS)?;
+    let report = &board.report;
+    let standing = Standing::of(report, &board.active, &api.config().detection);
     let content = html! {
         header.head {
             div {
@@ -42,19 +58,22 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
                 small {
                     (count(report.judged_sessions, "session")) " judged"
                     @if report.small_sessions > 0 { " · " (parts::number(report.small_sessions)) " under " (count(report.min_tool_calls, "tool call")) }
+                    @if report.running_sessions > 0 { " · " (parts::number(report.running_sessions)) " perhaps still running" }
                     @if report.pinned { " · baseline pinned" }
                     " · last active " (site.ago(report.last_active_at))
                 }
             }
-            (parts::filters(site, &["since", "until"], html! { (parts::since(site, None)) (parts::until(site)) }))
+            (range)
         }
+        (standing::as_of(site, &filter))
+        (standing.remarks(&board.assertions))
         (acceptance(site, &board))
         section #charts {
             div.bar { h2 { "Metrics" } (parts::pager(site, ("window", "charts"), window, WINDOW, charts.total, ["Newer", "Older"])) }
             (grid(site, &board, &charts))
         }
-        (incidents(site, &board))
-        section #list { h2 { "Sessions" } (sessions::table(site, &listing, SESSIONS, false)) }
+        (incidents(site, &board, present.as_ref().unwrap_or(&board)))
+        section #list { div.bar { h2 { "Sessions" } (sessions::total(site, &listing)?) } (sessions::table(site, &listing, SESSIONS, false)) }
     };
     Ok(layout::page(site, &site.cohort_name(&cohort), None, content))
 }
@@ -71,8 +90,8 @@ pub(crate) fn acceptance(site: &Site, board: &CohortPage) -> Markup {
     }
 }
 
-/// The active findings, and then the latest others.
-pub(crate) fn incidents(site: &Site, board: &CohortPage) -> Markup {
+/// The active findings, and then the latest others. One that the `present` has joined to another has no page.
+pub(crate) fn incidents(site: &Site, board: &CohortPage, present: &CohortPage) -> Markup {
     let broken = board.active.iter().filter(|finding| finding.evidence.is_empty());
     let mut shown: Vec<&Finding> = broken.chain(board.findings.iter().rev()).collect();
     shown.sort_by_key(|finding| {
@@ -87,7 +106,8 @@ pub(crate) fn incidents(site: &Site, board: &CohortPage) -> Markup {
                     @for finding in shown.iter().take(MAX_FINDINGS) {
                         li {
                             p {
-                                (link(site.link("/finding", &[("id", &finding.id)]), html! { b { (parts::capital(&finding.detector)) } " finding" }))
+                                @let has_page = finding.evidence.is_empty() || present.findings.iter().any(|it| it.id == finding.id);
+                                (link(site.link("/finding", &[("id", &finding.id)]).filter(|_| has_page), html! { b { (parts::capital(&finding.detector)) } " finding" }))
                                 span { "from " (site.minute(finding.started_at)) ", " (count(finding.sessions.len(), "session")) }
                                 (findings::state(finding.state, finding.is_grave(), finding.ruling))
                             }
@@ -97,7 +117,7 @@ pub(crate) fn incidents(site: &Site, board: &CohortPage) -> Markup {
                                 small { "In session " (onset) "." }
                             } @else {
                                 div { (finding.evidence.iter().map(standing::moved).collect::<Vec<_>>().join(". ")) "." }
-                                small { "It most likely began with " (onset) ". " (site.causes(&finding.causes)) }
+                                small { @if let Some(summary) = rules::of_detector(&finding.detector) { (summary) ". " } "It most likely began with " (onset) ". " (site.causes(&finding.causes)) }
                             }
                         }
                     }
@@ -135,15 +155,15 @@ pub(crate) fn grid(site: &Site, board: &CohortPage, charts: &Charts) -> Markup {
             .collect();
         list(names.iter().map(String::as_str), usize::MAX)
     };
-    let notes = control::notes(charts, &board.findings);
+    let setup = Setup::of(charts, &board.findings);
     html! {
         @if charts.sessions.is_empty() {
-            p.card.empty { "No session in this range has been judged. One is once it has ended, and has enough tool calls." }
+            p.card.empty { "No session in this range has been judged. A session is judged once it has ended, if it has enough tool calls." }
         } @else {
-            (control::legend(site, charts, &notes))
-            div.grid { @for at in drawn { (control::chart(site, charts, at, &board.findings, &notes)) } }
+            (control::legend(site, charts, &setup))
+            div.grid { @for at in drawn { (control::chart(site, charts, at, &board.findings, &setup)) } }
             p.aside {
-                "Each point is a session, in order, and the large figure is the last. One outside the band is no breach if it is small, or on the good side. "
+                "Each point is a session, in order, and the large figure is the last that has a value. One outside the band is no breach if it is small, or on the good side. σ is the baseline's spread. "
                 @if !zero.is_empty() { "Zero in all of these sessions: " (names(&zero)) ". " }
                 @if !unknown.is_empty() { "Unknown in all of them: " (names(&unknown)) "." }
             }

@@ -1,10 +1,10 @@
 //! Why calls fail, what to do about it, and where the money goes.
 
 use driftgate_analysis::diagnosis::{Diagnosis, FailureGroup, WasteItem, WasteKind};
-use driftgate_analysis::metrics::Unit;
+use driftgate_api::pages::ListRequest;
 use driftgate_api::{Api, Result};
-use driftgate_model::SessionKey;
-use driftgate_model::text::{clean, count, cut, list, or_unknown};
+use driftgate_model::text::{clean, count, cut, list};
+use driftgate_model::{SessionKey, Time};
 use maud::{Markup, html};
 
 use crate::parts::{self, Tone, badge, stat};
@@ -16,30 +16,34 @@ const MAX_NAMED: usize = 8;
 const MAX_SESSIONS: usize = 500;
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
-    let diagnosis = api.diagnose(site.filter()?, Some(MAX_SESSIONS))?;
+    let mut filter = site.filter()?;
+    // The operation's own default is a range that moves with the other filters.
+    filter.since.get_or_insert(Time::UNKNOWN);
+    let diagnosis = api.diagnose(filter.clone(), Some(MAX_SESSIONS))?;
     let Diagnosis { failures, sessions, since, cost_usd, wasted_usd, .. } = &diagnosis;
-    let fields = html! {
-        (parts::agent_and_project(site, &api.choices()?))
-        (parts::since(site, Some("Last active 30 days")))
-        (parts::until(site))
-    };
-    let page = site.page("page");
+    let request = ListRequest { filter: filter.clone(), ..ListRequest::default() };
+    let total = api.listing(request)?.total;
+    let page = site.page_within("page", CAUSES_PER_PAGE, failures.len());
     let calls: usize = failures.iter().map(|failure| failure.calls).sum();
     let content = html! {
         header.head {
             div {
                 h1 { "Diagnosis" }
                 small {
-                    @if *sessions == MAX_SESSIONS { "The newest " }
-                    (count(*sessions, "session")) @if let Some(since) = since { " since " (site.day(*since)) }
+                    @if *sessions < total {
+                        (parts::number(*sessions)) " of " (count(total, "session")) " " (site.range(&filter))
+                        ": the newest that have their events" @if let Some(since) = since { ", back to " (site.day(*since)) }
+                    } @else {
+                        (count(*sessions, "session")) " " (site.range(&filter))
+                    }
                 }
             }
-            (parts::filters(site, &["agent", "project", "since", "until"], fields))
+            (parts::session_filters(site, &api.choices()?, &[], html! {}))
         }
         @if *sessions == 0 { p.card.empty { "No session with events fits these filters." } } @else {
             dl.stats {
                 (stat("Failed calls", parts::number(calls), format!("with {}", count(failures.len(), "cause"))))
-                (stat("Estimated waste", dollars(*wasted_usd), format!("of {} spent", dollars(*cost_usd))))
+                (stat("Estimated waste", dollars(*wasted_usd), format!("of {} spent", parts::dollars(*cost_usd, diagnosis.unpriced_responses > 0))))
             }
             section #causes {
                 h2 { "What is most worth fixing" }
@@ -82,19 +86,25 @@ fn cause(site: &Site, failure: &FailureGroup) -> Markup {
 
 fn waste(Diagnosis { waste, cost_usd, unpriced_responses, .. }: &Diagnosis) -> Markup {
     let table = |title: &str, is_in: &dyn Fn(&WasteItem) -> bool| {
-        let items: Vec<&WasteItem> =
-            waste.iter().filter(|item| is_in(item)).take(MAX_NAMED).collect();
+        let all: Vec<&WasteItem> = waste.iter().filter(|item| is_in(item)).collect();
+        let (items, rest) = all.split_at(all.len().min(MAX_NAMED));
+        let cells = |cost: f64| {
+            html! {
+                td.number { (dollars(Some(cost))) }
+                td.number { (parts::share(cost_usd.map(|all| cost / all))) }
+            }
+        };
         let rows = html! {
-            @for item in &items {
+            @for item in items {
                 tr {
                     th scope="row" {
                         @if item.in_total { (item.kind.title()) br; small { (parts::capital(&item.method)) } }
                         @else { (clean(item.name.as_deref().unwrap_or("Untyped"))) }
                     }
-                    td.number { (dollars(Some(item.cost_usd))) }
-                    td.number { (parts::percent(cost_usd.map(|all| item.cost_usd / all))) }
+                    (cells(item.cost_usd))
                 }
             }
+            @if !rest.is_empty() { tr { th scope="row" { (count(rest.len(), "other")) } (cells(rest.iter().map(|item| item.cost_usd).sum())) } }
         };
         html! {
             @if let Some(first) = items.first() {
@@ -117,5 +127,5 @@ fn waste(Diagnosis { waste, cost_usd, unpriced_responses, .. }: &Diagnosis) -> M
 }
 
 fn dollars(cost: Option<f64>) -> String {
-    or_unknown(cost.map(|cost| Unit::Usd.format(cost)).as_deref())
+    parts::dollars(cost, false)
 }

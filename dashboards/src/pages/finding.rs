@@ -1,22 +1,27 @@
 //! One finding: its evidence and history, and the forms to rule on it or accept its level.
 
-use driftgate_analysis::metrics::{self, format_judged};
+use driftgate_analysis::metrics::{TOOL_USE, format_judged};
+use driftgate_api::gate::RunName;
 use driftgate_api::ledger::Item;
+use driftgate_api::pages::CohortPage;
 use driftgate_api::{Api, Filter, Result};
 use driftgate_model::finding::{Contributor, Finding, State};
-use driftgate_model::ledger::{Account, Remark, Ruling, Says};
+use driftgate_model::ledger::{Account, Remark, Ruling, Says, Source};
 use driftgate_model::text::{clean, count, or_unknown};
 use driftgate_model::{SessionKey, Time};
 use maud::{Markup, html};
 
-use super::findings;
+use super::{findings, halting, rules};
 use crate::charts::control;
+use crate::charts::setup::Setup;
 use crate::charts::window::Charts;
 use crate::parts::{self, Tone, badge, link};
 use crate::{Site, layout};
 
 /// How many sessions its charts show, up to its last.
 const SHOWN: usize = 60;
+/// How many of the cohort's other findings are named.
+const MAX_OTHERS: usize = 3;
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     let item = api.finding(site.require("id")?.to_owned())?;
@@ -29,9 +34,11 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
         }
         _ => site.cohort_link(cohort),
     });
+    let board = entry.cohort.clone().map(|it| api.cohort_page(it, None)).transpose()?.flatten();
+    let (summary, method) = rules::of_entry(entry);
     let ruling = html! {
         label { span { "Your name" } input name="by" required autocomplete="name"; }
-        label { span { "Because" } textarea name="because" required rows="3" placeholder="Cite a file and line, a call, a session, or `code`" {} }
+        label { span { "Your reason" } textarea name="because" required rows="3" placeholder="Cite a file and line, a call, a session, or `code`" {} }
         label { span { "Ruling" } select name="ruling" required {
             @for (value, words) in [("", "Choose one"), ("confirmed", "Confirmed"), ("confirmed-fixed", "Confirmed, and now fixed"), ("wrong", "Wrong")] { option value=(value) { (words) } }
         } }
@@ -48,16 +55,21 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
                 @if let Some(probability) = entry.probability { " · probability " (probability) }
             }
         } }
+        (still_halted(api, site, &item)?)
+        @if let Some(board) = &board { (still_blocking(site, &item, board)) }
         section {
             h2 { "Evidence" }
-            @if let Some(drift) = drift { (evidence(api, site, drift)?) }
+            @if let Some(drift) = drift { (evidence(api, site, drift, board.as_ref())?) }
             @else if entry.message.is_empty() { p.card.empty { "Its reviewer gave no message." } }
             @else { p.card.pad { (parts::prose(&entry.message)) } }
         }
         div.columns {
             section {
                 h2 { "Rule on it" }
-                div.card.pad { p { "A ruling must come from someone other than the author. Once it is ruled wrong, it no longer blocks." } (parts::action(site, "rule", &key, ruling)) }
+                div.card.pad { p {
+                    "A ruling must come from someone other than the author. A finding that is ruled wrong no longer fails " code { "check" } "."
+                    @if matches!(entry.source, Source::Gate | Source::Assertion) { " No ruling resumes a halted run." }
+                } (parts::action(site, "rule", &key, ruling)) }
             }
             div {
                 section #history {
@@ -72,37 +84,83 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
                 }
             }
         }
+        section #rule {
+            h2 { "About this rule" }
+            div.card.pad {
+                p { b { (clean(&entry.rule)) } ": " (parts::prose(summary)) ". " (parts::prose(method)) }
+                @for other in drift.iter().flat_map(|it| &it.detectors).filter(|it| **it != entry.rule) {
+                    p { b { (other) } " saw the same incident, and one ruling covers it: " (rules::of_detector(other).unwrap_or_default()) "." }
+                }
+                p.aside { @if drift.is_some() { (rules::SIGMA) " " } (rules::RUBRIC) }
+            }
+        }
     };
     Ok(layout::page(site, &title, None, content))
 }
 
-fn evidence(api: &mut dyn Api, site: &Site, finding: &Finding) -> Result<Markup> {
+/// Offers to resume the run that the finding is about, if a halt holds it.
+fn still_halted(api: &mut dyn Api, site: &Site, item: &Item) -> Result<Markup> {
+    let entry = &item.entry;
+    let is_of_a_run = matches!(entry.source, Source::Gate | Source::Assertion);
+    let Some(cohort) = entry.cohort.as_ref().filter(|_| is_of_a_run) else { return Ok(html! {}) };
+    let key = SessionKey::new(&cohort.agent, &entry.subject);
+    let run = RunName { id: key.id.clone(), agent: Some(key.agent.clone()), project: None };
+    Ok(html! {
+        @if api.stored_halt(run)?.is_some() {
+            div.notice.bad #halt {
+                p { @if item.ruling() == Some(Ruling::Wrong) { "The finding is ruled wrong, but session " } @else { "Session " } (parts::session_link(site, &key)) " is still halted." }
+                (halting::resume(site, &key))
+            }
+        }
+    })
+}
+
+/// Names the other findings that keep the cohort degraded, whatever becomes of this one.
+fn still_blocking(site: &Site, item: &Item, board: &CohortPage) -> Markup {
+    let others: Vec<&Finding> =
+        board.active.iter().filter(|it| it.blocks() && it.id != item.id()).collect();
+    html! {
+        @if !others.is_empty() {
+            p.notice #others {
+                "Whatever the ruling on this finding, the cohort stays degraded by "
+                @for (at, other) in others.iter().take(MAX_OTHERS).enumerate() {
+                    @if at > 0 { ", " }
+                    (link(site.link("/finding", &[("id", &other.id)]), format!("the {} finding of {}", other.detector, site.day(other.started_at))))
+                }
+                @if others.len() > MAX_OTHERS { " and " (others.len() - MAX_OTHERS) " more" }
+                "."
+            }
+        }
+    }
+}
+
+fn evidence(
+    api: &mut dyn Api,
+    site: &Site,
+    finding: &Finding,
+    board: Option<&CohortPage>,
+) -> Result<Markup> {
     let session = |id: &str| parts::session_link(site, &SessionKey::new(&finding.cohort.agent, id));
     let rows = html! {
         @for it in &finding.evidence {
             @let write = |value| format_judged(&it.metric, value);
             tr {
-                th scope="row" { (metrics::named(&it.metric).map(parts::title).unwrap_or_default()) }
+                th scope="row" { (parts::metric_title(&it.metric)) @if let Some(factor) = it.explained_by { br; small { "A warning only, as " (factor) } } }
                 td.number { (write(it.baseline)) }
                 td.number.wide { (or_unknown(it.limit.map(write).as_deref())) }
                 td.number { b { (write(it.observed)) } }
-                td.wide { @for seen in it.breaches.iter().take(4) { span.seen { (session(&seen.session)) (format!(" {:.1}σ", seen.sigmas)) } " " } }
+                td.wide { @for seen in it.breaches.iter().take(4) { span.seen { (session(&seen.session)) @if seen.sigmas.is_finite() && !it.metric.starts_with(TOOL_USE) { (format!(" {:.1}σ", seen.sigmas)) } } " " } }
             }
         }
     };
-    let board = api.cohort_page(finding.cohort.clone())?;
     let accepted = board
-        .as_ref()
         .filter(|_| finding.state == State::Accepted)
         .map(|board| super::cohort::acceptance(site, board));
     let until = Filter { until: Some(Time(finding.last_seen_at.0 + 1)), ..Filter::default() };
     let charts = Charts::load(api, &finding.cohort, &until, 0, SHOWN)?;
-    let (notes, drawn) = (
-        control::notes(&charts, std::slice::from_ref(finding)),
-        (0..charts.watches.len()).filter(|at| {
-            finding.metrics.iter().any(|name| name == charts.watches[*at].metric.name)
-        }),
-    );
+    let setup = Setup::of(&charts, std::slice::from_ref(finding));
+    let drawn = (0..charts.watches.len())
+        .filter(|at| finding.metrics.iter().any(|name| name == charts.watches[*at].metric.name));
     Ok(html! {
         (accepted.unwrap_or_default())
         p.lead { "It spans " (count(finding.sessions.len(), "session")) ", and most likely began with " (session(&finding.onset_session)) ". " (site.causes(&finding.causes)) }
@@ -113,8 +171,8 @@ fn evidence(api: &mut dyn Api, site: &Site, finding: &Finding) -> Result<Markup>
             None => p.card.empty { "Too few of its sessions, or of those before it, still have their events." },
         }
         @if !charts.sessions.is_empty() {
-            (control::legend(site, &charts, &notes))
-            div.grid.few { @for at in drawn { (control::chart(site, &charts, at, std::slice::from_ref(finding), &notes)) } }
+            (control::legend(site, &charts, &setup))
+            div.grid.few { @for at in drawn { (control::chart(site, &charts, at, std::slice::from_ref(finding), &setup)) } }
         }
     })
 }

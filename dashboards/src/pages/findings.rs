@@ -1,15 +1,17 @@
 //! The ledger, and how often each rule has been right.
 
-use driftgate_analysis::metrics::Unit;
+use std::collections::{BTreeMap, HashSet};
+
 use driftgate_api::calibration::{self, Calibration, FEWEST_RULINGS};
 use driftgate_api::ledger::Item;
-use driftgate_api::{Api, Result};
+use driftgate_api::{Api, Filter, Result};
 use driftgate_model::finding::{Severity, State};
 use driftgate_model::ledger::{Ruling, Source};
+use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::text::{self, clean, count};
 use maud::{Markup, html};
 
-use super::standing;
+use super::{rules, standing};
 use crate::parts::{self, Tone, badge, link};
 use crate::{Site, layout};
 
@@ -17,12 +19,13 @@ const FINDINGS: usize = 25;
 const RULES: usize = 25;
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
-    let mut items = api.ledger(site.filter()?)?;
+    let mut items = load(api, site.filter()?)?;
     let calibration = calibration::calibrate(&items);
     items.retain(|item| {
         item.fits(site.get("show") == Some("active"), site.get("show") == Some("open"))
     });
-    let ((column, is_ascending), page) = (site.sort("-raised"), site.page("page"));
+    let (column, is_ascending) = site.sort("-raised");
+    let page = site.page_within("page", FINDINGS, items.len());
     match column {
         "rule" => items.sort_by(|a, b| a.entry.rule.cmp(&b.entry.rule)),
         "state" => items.sort_by_key(|item| (item.state(), !is_grave(item))),
@@ -38,7 +41,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
         @for item in items.iter().skip(page * FINDINGS).take(FINDINGS) {
             tr {
                 @let state = state(item.state(), is_grave(item), item.ruling());
-                td.rule { (link(site.link("/finding", &[("id", item.id())]), html! { b { (text::cut(&clean(&item.entry.rule), 40)) } })) span.narrow { (state) } }
+                td.rule { (link(site.link("/finding", &[("id", item.id())]), html! { b title=(rules::of_entry(&item.entry).0) { (text::cut(&clean(&item.entry.rule), 40)) } })) span.narrow { (state) } }
                 td.text { (parts::prose(&text::cut(&gist(item), 140))) small { (subject(site, item)) } }
                 td.wide { (state) }
                 td.wide { (item.ruling().map_or("Open".to_owned(), |ruling| parts::capital(&ruling.to_string()))) }
@@ -46,19 +49,66 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
             }
         }
     };
-    let fields = html! {
-        (parts::select(site, "show", "Show", &[("", "All findings"), ("active", "Active"), ("open", "Not ruled on")]))
-        (parts::agent_and_project(site, &api.choices()?)) (parts::since(site, None))
-    };
+    let show = parts::select(
+        site,
+        "show",
+        "Show",
+        &[("", "All findings"), ("active", "Active"), ("open", "Not ruled on")],
+    );
     let content = html! {
-        header.head { div { h1 { "Findings" } small { (count(items.len(), "finding")) } } (parts::filters(site, &["show", "agent", "project", "since"], fields)) }
+        header.head { div { h1 { "Findings" } small { (count(items.len(), "finding")) } } (parts::session_filters(site, &api.choices()?, &["show"], show)) }
         section #list {
-            @if items.is_empty() { p.card.empty { "Nothing has been flagged here." } } @else { (parts::table("Findings", head, rows)) }
+            @if items.is_empty() { p.card.empty { @if site.is_filtered() || site.get("show").is_some() { "No finding fits these filters." } @else { "Nothing has been flagged." } } } @else { (parts::table("Findings", head, rows)) }
             (parts::pager(site, ("page", "list"), page, FINDINGS, items.len(), ["Previous", "Next"]))
         }
         @if !calibration.is_empty() { section #calibration { h2 { "Calibration" } (calibrated(site, &calibration)) } }
+        (glossary(&items))
     };
     Ok(layout::page(site, "Findings", None, content))
+}
+
+/// The findings as they stand. The model, the labels and `until` choose among them, as judging only those
+/// sessions would give other findings, which the ledger does not have.
+fn load(api: &mut dyn Api, filter: Filter) -> Result<Vec<Item>> {
+    let whole = Filter { model: None, labels: Default::default(), until: None, ..filter.clone() };
+    let mut items = api.ledger(whole)?;
+    items.retain(|item| filter.until.is_none_or(|until| item.entry.raised_at < until));
+    if filter.model.is_none() && filter.labels.is_empty() {
+        return Ok(items);
+    }
+    let fitting = api.sessions(Filter { since: None, until: None, ..filter.clone() })?;
+    let ids: HashSet<&String> = fitting.iter().map(|session| &session.key.id).collect();
+    // An imported finding can name a task and no session.
+    let task = filter
+        .labels
+        .get(TASK_LABEL)
+        .filter(|_| filter.model.is_none() && filter.labels.len() == 1);
+    items.retain(|Item { entry, drift, .. }| {
+        let sessions = drift.as_ref().map_or(&entry.sessions, |finding| &finding.sessions);
+        sessions.iter().any(|id| ids.contains(id))
+            || task.is_some_and(|it| entry.tasks.contains(it))
+    });
+    Ok(items)
+}
+
+/// Says what each of the built-in rules in the list looks for.
+fn glossary(items: &[Item]) -> Markup {
+    let is_built_in =
+        |item: &&Item| matches!(item.entry.source, Source::Drift | Source::Gate | Source::Hygiene);
+    let summaries: BTreeMap<&str, &str> = items
+        .iter()
+        .filter(is_built_in)
+        .map(|it| (&*it.entry.rule, rules::of_entry(&it.entry).0))
+        .collect();
+    html! {
+        @if !summaries.is_empty() {
+            section #rules {
+                h2 { "What the rules look for" }
+                ul.card.feed { @for (rule, summary) in summaries { li { b { (clean(rule)) } ": " (parts::prose(summary)) "." } } }
+                p.aside { (rules::SIGMA) " A finding's own page says how its rule decides." }
+            }
+        }
+    }
 }
 
 pub(crate) fn is_grave(item: &Item) -> bool {
@@ -93,9 +143,9 @@ pub(crate) fn subject(site: &Site, Item { entry, .. }: &Item) -> String {
 
 fn calibrated(site: &Site, all: &[Calibration]) -> Markup {
     let counts = |row: &Calibration| [row.fired, row.confirmed, row.wrong, row.open];
-    let cost =
-        |cost: Option<f64>| text::or_unknown(cost.map(|cost| Unit::Usd.format(cost)).as_deref());
-    let (noisiest, page) = (calibration::noisiest(all), site.page("rules"));
+    let cost = |cost| parts::dollars(cost, false);
+    let noisiest = calibration::noisiest(all);
+    let page = site.page_within("rules", RULES, all.len());
     let mut rows: Vec<&Calibration> = all.iter().collect();
     rows.sort_by_key(|row| std::cmp::Reverse(row.fired));
     let head = html! { th { "Rule" } th.wide { "Rubric" } @for name in ["Fired", "Confirmed", "Wrong", "Open", "Precision"] { th.number { (name) } } th.number.wide { "Cost" } };
@@ -118,6 +168,6 @@ fn calibrated(site: &Site, all: &[Calibration]) -> Markup {
     html! {
         (parts::table("Calibration", head, rows))
         (parts::pager(site, ("rules", "calibration"), page, RULES, all.len(), ["Previous", "Next"]))
-        p.aside { "A precision takes " (FEWEST_RULINGS) " rulings. An open finding counts as neither right nor wrong, and rubrics are never averaged." }
+        p.aside { "Precision is the share of rulings that confirm a finding, and takes " (FEWEST_RULINGS) " rulings. An open finding counts as neither right nor wrong. " (rules::RUBRIC) }
     }
 }

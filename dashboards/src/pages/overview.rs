@@ -1,66 +1,59 @@
 //! The overview: each cohort, the worst first; what is running; recent halts; and spend.
 
-use driftgate_analysis::metrics::{self, Unit, format_judged};
-use driftgate_api::pages::{Overview, Spend};
+use driftgate_analysis::metrics::format_judged;
+use driftgate_api::pages::Overview;
 use driftgate_api::rollup::Zone;
 use driftgate_api::{Api, Result};
-use driftgate_model::Agent;
-use driftgate_model::finding::State;
-use driftgate_model::text::{UNKNOWN, clean, count};
+use driftgate_model::finding::{State, Verdict};
+use driftgate_model::text::{clean, count};
+use driftgate_model::{Basis, Session};
 use maud::{Markup, html};
 
 use super::standing::{self, Standing};
-use crate::charts::small::{self, Mark};
+use super::{halting, welcome};
+use crate::charts::small;
+use crate::charts::spend::{self, Period};
 use crate::parts::{self, Tone, badge, link, stat};
 use crate::{Site, layout};
 
 const COHORTS: usize = 12;
 const MAX_RUNNING: usize = 8;
 const SPARKLINES: usize = 3;
+const ORDERS: [(&str, &str); 3] =
+    [("", "Worst first"), ("active", "Last active"), ("name", "By name")];
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
-    let overview = api.overview(site.filter()?, Zone(site.zone.clone()))?;
+    let filter = site.filter()?;
+    let overview = api.overview(filter.clone(), Zone(site.zone.clone()))?;
     if overview.is_store_empty {
-        return Ok(layout::page(
-            site,
-            "Connect an agent",
-            Some(3),
-            html! { div #welcome data-live { (welcome(site)) } },
-        ));
+        return Ok(welcome::page(site));
     }
-    let Overview { report, running, spend, .. } = &overview;
+    let Overview { report, running, waiting, spend, .. } = &overview;
     let mut standings: Vec<Standing<'_>> = report
         .cohorts
         .iter()
         .map(|cohort| Standing::of(cohort, &report.findings, &api.config().detection))
         .collect();
-    let sort = site.get("sort").unwrap_or_default();
-    standings.sort_by_key(|it| match sort {
-        "name" => (Tone::Quiet, false, 0, 0, site.cohort_name(&it.report.cohort)),
-        "active" => (Tone::Quiet, false, 0, it.report.age_s, String::new()),
-        _ => (
-            it.tone(),
-            it.findings.is_empty(),
-            it.report.sessions_needed,
-            it.report.age_s,
-            String::new(),
-        ),
-    });
-    let toned = |tone| standings.iter().filter(|it| it.tone() == tone).count();
-    let (page, degraded) = (site.page("page"), toned(Tone::Bad));
-    let fields = html! {
-        (parts::agent_and_project(site, &api.choices()?))
-        (parts::since(site, Some("Last active month")))
-        (parts::select(site, "sort", "Order", &[("", "Worst first"), ("active", "Last active"), ("name", "By name")]))
-    };
+    match site.get("sort") {
+        Some("name") => standings.sort_by_key(|it| site.cohort_name(&it.report.cohort)),
+        Some("active") => standings.sort_by_key(|it| it.report.age_s),
+        _ => standings.sort_by_key(Standing::rank),
+    }
+    let with = |verdict| standings.iter().filter(|it| it.report.verdict == verdict).count();
+    let degraded = with(Verdict::Degraded);
+    let halted =
+        running.iter().chain(waiting).filter(|(it, is_halted)| *is_halted && it.hears_halts());
+    let page = site.page_within("page", COHORTS, standings.len());
+    let order = parts::select(site, "sort", "Order", &ORDERS);
     let content = html! {
-        header.head { h1 { "Overview" } (parts::filters(site, &["agent", "project", "since", "sort"], fields)) }
+        header.head { h1 { "Overview" } (parts::session_filters(site, &api.choices()?, &["sort"], order)) }
         div #board data-live {
+            (standing::as_of(site, &filter))
             dl.stats {
                 (stat("Degraded", html! { span.bad[degraded > 0] { (degraded) } }, format!("of {}", count(standings.len(), "cohort"))))
-                (stat("Healthy", toned(Tone::Good), format!("and {} still learning", toned(Tone::Quiet))))
-                (stat("In progress", running.len(), format!("with {} halted", running.iter().filter(|(_, is_halted)| *is_halted).count())))
-                (stat("Spend", total(spend), format!("in {}", count(spend.sessions, "session"))))
+                (stat("Healthy", with(Verdict::Pass), format!("and {} undecided", with(Verdict::Undecided))))
+                (stat("In progress", running.len() + waiting.len(), format!("with {} halted", halted.count())))
+                (stat("Spend", parts::cost(&spend.total), format!("in {} {}", count(spend.total.sessions, "session"), site.range(&filter))))
             }
             section #list {
                 h2 { "Cohorts" }
@@ -69,20 +62,24 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
                     @if standings.is_empty() { li.empty { "No cohort fits these filters." } }
                 }
                 (parts::pager(site, ("page", "list"), page, COHORTS, standings.len(), ["Previous", "Next"]))
+                @if filter.model.is_some() || !filter.labels.is_empty() {
+                    p.aside { "These are the cohorts with a session that fits the filters. Each is judged on all of its sessions." }
+                }
                 @if report.inactive_cohorts > 0 {
-                    p.aside { (count(report.inactive_cohorts, "quiet cohort")) " left out. " a href=(site.with(&[("since", "all"), ("page", "")])) { "Show all time" } }
+                    p.aside { "Left out: " (count(report.inactive_cohorts, "cohort")) " with no session " (site.range(&filter)) ". " a href=(site.with(&[("since", ""), ("page", "")])) { "Show earlier ones" } }
                 }
             }
-            div.columns { (activity(site, &overview)) }
-            (spending(spend))
+            div.columns { (in_progress(site, &overview)) (halts(site, &overview)) }
+            @if !spend.by_day.is_empty() {
+                section {
+                    div.bar { h2 { "Spend" } a href=(site.filtered_link("/spend", &[])) { "By week, model and project" } }
+                    (spend::chart(site, &filter, &spend.by_day, Period::Day))
+                }
+            }
         }
     };
-    Ok(layout::page(
-        site,
-        &if degraded > 0 { format!("{degraded} degraded") } else { "Overview".to_owned() },
-        Some(10),
-        content,
-    ))
+    let title = if degraded > 0 { format!("{degraded} degraded") } else { "Overview".to_owned() };
+    Ok(layout::page(site, &title, Some(10), content))
 }
 
 pub(crate) fn row(site: &Site, standing: &Standing<'_>) -> Markup {
@@ -107,13 +104,13 @@ pub(crate) fn row(site: &Site, standing: &Standing<'_>) -> Markup {
                 h3 { (link(site.cohort_link(&report.cohort), site.cohort_name(&report.cohort))) (standing.badge()) }
                 p { (parts::prose(&standing.why(site))) }
                 small { (count(report.judged_sessions, "session")) " judged · last active " (site.ago(report.last_active_at)) }
-                @if let Some((learnt, least)) = standing.learning { (small::progress(learnt, least)) }
+                @if let Some((learnt, least)) = standing.learning() { (small::progress(learnt, least)) }
             }
             dl.sparks {
                 @for it in shown.iter().take(SPARKLINES) {
                     div {
-                        dt { (metrics::named(it.metric).map(parts::title).unwrap_or_default()) }
-                        dd { (small::sparkline(&it.recent, it.baseline, tone_of(it.metric))) strong { (format_judged(it.metric, it.recent[it.recent.len() - 1])) } }
+                        dt { (parts::metric_title(it.metric)) }
+                        dd { (small::sparkline(&it.recent, it.baseline, tone_of(it.metric))) strong { (parts::sign_of(it.basis.as_deref().and_then(Basis::named).as_ref())) (format_judged(it.metric, it.recent[it.recent.len() - 1])) } }
                     }
                 }
             }
@@ -121,113 +118,53 @@ pub(crate) fn row(site: &Site, standing: &Standing<'_>) -> Markup {
     }
 }
 
-fn activity(site: &Site, Overview { running, halts, .. }: &Overview) -> Markup {
-    let place = |session: &driftgate_model::Session| {
-        clean(&format!(
-            "{} in {}",
-            session.key.agent,
-            session.project.as_deref().unwrap_or("no project")
-        ))
-    };
+fn named(site: &Site, session: &Session) -> Markup {
+    let project = session.project.as_deref().unwrap_or("no project");
+    html! { (parts::session_link(site, &session.key)) span { (clean(&format!("{} in {project}", session.key.agent))) } }
+}
+
+fn in_progress(site: &Site, Overview { running, waiting, .. }: &Overview) -> Markup {
+    let runs = running.iter().map(|run| (run, false)).chain(waiting.iter().map(|run| (run, true)));
+    let all = running.len() + waiting.len();
     html! {
-        section {
+        section #running {
             h2 { "Runs in progress" }
             ul.card.feed {
-                @for (session, is_halted) in running.iter().take(MAX_RUNNING) {
+                @for ((session, is_halted), is_quiet) in runs.take(MAX_RUNNING) {
                     li {
-                        p { (parts::session_link(site, &session.key)) span { (place(session)) } @if *is_halted { (badge(Tone::Bad, "Halted")) } @else { (badge(Tone::Live, "Running")) } }
-                        small { (count(session.tool_calls() as u64, "call")) " · " (parts::value(session, "cost_usd")) " · last step " (site.ago(session.ended_at)) }
+                        p {
+                            (named(site, session))
+                            @if *is_halted { (halting::badge(session)) } @else if is_quiet { (badge(Tone::Caution, "Quiet")) } @else { (badge(Tone::Live, "Running")) }
+                        }
+                        small {
+                            "Calls: " (parts::value(session, "tool_calls")) " · cost: " (parts::value(session, "cost_usd"))
+                            @if session.is_dated_by_file() { " · file changed " } @else { " · last step " } (site.ago(session.ended_at))
+                        }
                     }
                 }
-                @if running.is_empty() { li.empty { "Nothing is running." } }
-                @if running.len() > MAX_RUNNING { li { (link(site.link("/sessions", &[]), "See all sessions")) } }
+                @if all == 0 { li.empty { "Nothing is running" @if site.is_filtered() { " that fits these filters" } "." } }
+                @if all > MAX_RUNNING { li { "And " (all - MAX_RUNNING) " more. " a href=(site.filtered_link("/sessions", &[])) { "See all sessions" } } }
             }
         }
-        section {
+    }
+}
+
+fn halts(site: &Site, Overview { halts, .. }: &Overview) -> Markup {
+    html! {
+        section #halts {
             h2 { "Recent halts" }
             ul.card.feed {
                 @for (session, entry, is_halted) in halts {
                     li {
                         p {
-                            (parts::session_link(site, &session.key)) span { (place(session)) }
-                            @if entry.shadow { (badge(Tone::Caution, "Would have halted")) } @else if *is_halted { (badge(Tone::Bad, "Halted")) } @else { (badge(Tone::Quiet, "Resumed")) }
+                            (named(site, session))
+                            @if entry.shadow { (badge(Tone::Caution, "Would have halted")) } @else if *is_halted { (halting::badge(session)) } @else { (badge(Tone::Quiet, "Resumed")) }
                         }
-                        small { (site.ago(entry.time)) " · " (parts::prose(&entry.statement())) }
+                        small { (site.ago(entry.time)) " · " (parts::prose(&halting::grounds(entry, session))) }
                     }
                 }
-                @if halts.is_empty() { li.empty { "The gate has halted no run" @if site.get("since").is_some() { " in this range" } "." } }
+                @if halts.is_empty() { li.empty { @if site.is_filtered() { "No recent halt fits these filters." } @else { "The gate has halted no run lately." } } }
             }
         }
-    }
-}
-
-/// The total cost as text. It is shown as a lower bound if some costs are unknown, and as unknown if all are.
-fn total(spend: &Spend) -> String {
-    let sum = Unit::Usd.format(spend.days.values().sum::<f64>() + 0.0);
-    match spend.unpriced {
-        0 if !spend.is_lower_bound => sum,
-        all if all == spend.sessions => UNKNOWN.to_owned(),
-        _ => format!("≥{sum}"),
-    }
-}
-
-fn spending(spend: &Spend) -> Markup {
-    let Some(((first, _), (last, _))) =
-        spend.days.first_key_value().zip(spend.days.last_key_value())
-    else {
-        return html! {};
-    };
-    let dates: Vec<_> =
-        std::iter::successors(Some(*first), |day| day.tomorrow().ok().filter(|next| next <= last))
-            .collect();
-    // Over a long range, each bar takes in several days.
-    let stride = dates.len().div_ceil(120);
-    let bar = |days: &[jiff::civil::Date]| {
-        let value = days.iter().filter_map(|day| spend.days.get(day)).sum::<f64>() + 0.0;
-        Mark {
-            value,
-            tip: format!("{}\n{}", Unit::Usd.format(value), days[0].strftime("%b %-d, %Y")),
-            tone: Tone::Quiet,
-            href: None,
-        }
-    };
-    html! {
-        section {
-            h2 { "Spend" }
-            figure.card.chart {
-                figcaption {
-                    h3 { @if stride == 1 { "By day" } @else { "In steps of " (stride) " days" } }
-                    @if spend.unpriced > 0 { p { (count(spend.unpriced, "session")) " of unknown cost left out" } }
-                }
-                (small::spend(&dates.chunks(stride).map(bar).collect::<Vec<_>>(), &[first, last].map(|day| day.strftime("%b %-d, %Y").to_string())))
-            }
-        }
-    }
-}
-
-fn welcome(site: &Site) -> Markup {
-    let endpoint = format!("{}://{}", if site.is_secure { "https" } else { "http" }, site.host);
-    let option = if site.host.ends_with(":4318") && !site.is_secure && !site.needs_token {
-        String::new()
-    } else {
-        format!(" --endpoint {endpoint}")
-    };
-    html! {
-        header.head { div { h1 { "Connect an agent" } p { "No session has arrived yet. This page changes when one does." } } }
-        div.grid {
-            @for agent in Agent::ALL {
-                section.card.pad {
-                    h2 { (agent.title()) }
-                    p { "The daemon reads its sessions as they are written. To halt bad runs too:" }
-                    pre { code { "driftgate setup " (agent.name()) " --write" (option) } }
-                }
-            }
-            section.card.pad {
-                h2 { "Anything with OpenTelemetry" }
-                p { "LangChain, CrewAI, Pydantic AI, OpenAI Agents, the Vercel AI SDK and others:" }
-                pre { code { "export OTEL_EXPORTER_OTLP_ENDPOINT=" (endpoint) @if site.needs_token { "\nexport OTEL_EXPORTER_OTLP_HEADERS='Authorization=Bearer%20TOKEN'" } } }
-            }
-        }
-        p.aside { @if site.needs_token { "Agents' telemetry needs the daemon's token too. " } "To look around first, run " code { "driftgate demo --serve" } ". If sessions do not arrive, " code { "driftgate doctor" } " says why." }
     }
 }

@@ -1,49 +1,49 @@
 //! One session: how it stands with the gate, its course, its steps, and its metrics beside their baselines.
 
-use driftgate_analysis::metrics::{self, Shape, format_judged};
+use driftgate_analysis::metrics::{self, Shape, Unit, format_judged};
+use driftgate_analysis::trajectory::Outcome;
 use driftgate_api::pages::SessionPage;
+use driftgate_api::timeline::What;
 use driftgate_api::{Api, Result};
 use driftgate_config::Config;
 use driftgate_detectors::Watch;
 use driftgate_detectors::chart::Band;
-use driftgate_model::Session;
 use driftgate_model::finding::Direction;
-use driftgate_model::text::{UNKNOWN, clean, or_unknown};
+use driftgate_model::text::{UNKNOWN, clean, cut, or_unknown};
+use driftgate_model::{Gap, Measure, Session};
 use maud::{Markup, html};
 
 use super::timeline::Timeline;
+use super::{halting, spending};
 use crate::parts::{self, Tone, badge, link, stat, value};
 use crate::{Site, layout};
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     let board =
         api.session_page(site.require("id")?.to_owned(), site.get("agent").map(str::to_owned))?;
-    let SessionPage { session, cohort, halt, is_running, findings, .. } = &board;
-    let (timeline, name) = (Timeline::of(&board), site.session_name(&session.key.id));
-    let key = [("agent", &*session.key.agent), ("id", &session.key.id)];
+    let SessionPage { session, cohort, halt, is_running, is_quiet, findings, .. } = &board;
+    let timeline = Timeline::of(&board);
+    let name = site.session_name(&session.key.id);
     let facts = [
-        session.model.clone(),
+        spending::models(&board),
         session.agent_version.as_ref().map(|version| format!("version {version}")),
-        Some(site.minute(session.started_at)),
+        Some(site.start(session)),
     ];
     let content = html! {
         header.head #state data-live {
             div {
-                h1 {
-                    span { "Session " code { (name) } }
-                    @if halt.is_some() { (badge(Tone::Bad, "Halted")) } @else if *is_running { (badge(Tone::Live, "Running")) } @else { (badge(Tone::Quiet, "Ended")) }
-                }
+                h1 { span { "Session " code { (name) } } (state(&board)) }
                 p { (link(site.cohort_link(cohort), site.cohort_name(cohort))) @for fact in facts.iter().flatten() { " · " (clean(fact)) } }
                 small {
                     (clean(&session.key.id))
                     @for (key, value) in &session.labels { " · " (clean(&format!("{key}={value}"))) }
                 }
             }
-            @if halt.is_some() { (parts::action(site, "resume", &key, html! { button.primary { "Resume" } })) }
-            @else if *is_running { (parts::action(site, "halt", &key, html! { button.danger { "Halt" } })) }
+            (halting::button(site, &board))
         }
+        div #gate data-live { (halting::notice(site, &board)) }
         div #summary data-live {
-            @if let Some(halt) = halt { p.notice.bad { b { "Halted. " } (parts::prose(&halt.statement())) } }
+            @if *is_quiet && halt.is_none() { (silence(site, &board)) }
             @if !findings.is_empty() {
                 p.notice {
                     "This session is part of "
@@ -54,16 +54,13 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
                     "."
                 }
             }
-            dl.stats {
-                (stat("Tool calls", value(session, "tool_calls"), format!("in {}", value(session, "duration_s"))))
-                (stat("Failed", value(session, "tool_errors"), format!("retries: {}", value(session, "retries"))))
-                (stat("Read before edit", value(session, "read_before_edit"), format!("edits: {}", value(session, "edits"))))
-                (stat("Cost", value(session, "cost_usd"), format!("{} tokens out", value(session, "output_tokens"))))
-            }
+            (timeline.broken_assertions(site))
+            (figures(&board))
             (timeline.course(site))
         }
+        div #money data-live { (spending::tables(site, &board, &timeline)) }
         div.split {
-            section #steps data-live { (timeline.steps(site, *is_running)) }
+            section #steps data-live { (timeline.steps(site, *is_running || *is_quiet)) }
             section #metrics data-live { h2 { "Against its baseline" } (against_baseline(&board.session, &bands(&board, api.config()))) }
         }
         details #others {
@@ -71,12 +68,82 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
             div #all data-live { (all_metrics(&board)) }
         }
     };
-    Ok(layout::page(
-        site,
-        &format!("Session {name}"),
-        (*is_running || halt.is_some()).then_some(2),
-        content,
-    ))
+    let refresh_s = if *is_running || halt.is_some() { Some(2) } else { is_quiet.then_some(5) };
+    Ok(layout::page(site, &format!("Session {name}"), refresh_s, content))
+}
+
+fn state(SessionPage { session, halt, is_running, is_quiet, .. }: &SessionPage) -> Markup {
+    html! {
+        @if halt.is_some() && session.hears_halts() {}
+        @else if *is_running { (badge(Tone::Live, "Running")) }
+        @else if *is_quiet { (badge(Tone::Caution, "Quiet")) }
+        @else { (badge(Tone::Quiet, "Ended")) }
+        @if halt.is_some() { (halting::badge(session)) }
+    }
+}
+
+fn silence(site: &Site, SessionPage { session, open_call, .. }: &SessionPage) -> Markup {
+    html! {
+        p.notice #quiet {
+            @if let Some((tool, began)) = open_call {
+                "Its call of " b { (cut(&clean(tool), 40)) } " began " (site.ago(*began)) ", and has no result yet."
+            } @else {
+                "Its last step was " (site.ago(session.ended_at)) ", and nothing says that it has ended."
+            }
+        }
+    }
+}
+
+/// The main figures, and why any of them is unknown or a lower bound. Where a metric is unknown, what the
+/// steps show of it is still a lower bound.
+fn figures(SessionPage { session, timeline, spending, .. }: &SessionPage) -> Markup {
+    let (mut failed, mut failed_by_output) = (0_u32, 0_u32);
+    for step in &timeline.steps {
+        match step.what {
+            What::ToolCall { outcome: Outcome::Failed, .. } => failed += 1,
+            What::ToolCall { failure_kind: Some(_), .. } => failed_by_output += 1,
+            _ => {}
+        }
+    }
+    let mut reasons = Vec::new();
+    if session.is_dated_by_file() {
+        reasons.push("Its log has no times, so it is dated by its file's last change.".to_owned());
+    }
+    let mut figure = |label: &str, name: &str, unit: Unit, seen: f64| {
+        let (state, why, shown) = match session.readings.get(name) {
+            Some(Err(gap)) if seen > 0.0 => {
+                let gap = if *gap == Gap::NoUsage { &Gap::SomeUsage } else { gap };
+                ("a lower bound", gap, format!("≥{}", unit.format(seen)))
+            }
+            Some(Err(gap)) => ("unknown", gap, UNKNOWN.to_owned()),
+            Some(Ok(Measure { shortfall: Some(gap), per, .. })) => {
+                (if per.is_some() { "partial" } else { "a lower bound" }, gap, value(session, name))
+            }
+            _ => return value(session, name),
+        };
+        reasons.push(format!("{label} is {state}: {why}."));
+        shown
+    };
+    let calls = figure("The number of calls", "tool_calls", Unit::Count, 0.0);
+    // Where the exit codes are unknown, the output is all that tells of a failure.
+    let is_counted = session.readings.value("tool_errors").is_some();
+    let seen = f64::from(failed + failed_by_output);
+    let failures = figure("The number of failures", "tool_errors", Unit::Count, seen);
+    let read = figure("Read before edit", "read_before_edit", Unit::Share, 0.0);
+    let cost = figure("The cost", "cost_usd", Unit::Usd, spending.known_usd());
+    let retries = html! {
+        @if is_counted && failed_by_output > 0 { "and " (failed_by_output) " by output alone; " }
+        "retries: " (value(session, "retries"))
+    };
+    html! {
+        dl.stats {
+            (stat("Tool calls", calls, format!("time: {}", value(session, "duration_s"))))
+            (stat("Failed", failures, retries))
+            (stat("Read before edit", read, format!("edits: {}", value(session, "edits"))))
+            (stat("Cost", cost, format!("tokens out: {}", value(session, "output_tokens"))))
+        }
+        @if !reasons.is_empty() { p.aside #reasons { (clean(&reasons.join(" "))) } }
+    }
 }
 
 pub(crate) fn against_baseline(session: &Session, bands: &[(Watch, Option<Band>, bool)]) -> Markup {

@@ -2,7 +2,8 @@
 
 use driftgate_api::pages::{ListRequest, Listing};
 use driftgate_api::{Api, Result};
-use driftgate_model::text::{clean, count, cut, or_unknown};
+use driftgate_model::finding::Cohort;
+use driftgate_model::text::{clean, cut, or_unknown};
 use maud::{Markup, html};
 
 use crate::parts::{self, value};
@@ -11,17 +12,42 @@ use crate::{Site, layout};
 const SESSIONS: usize = 50;
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
-    let listing = api.listing(ListRequest {
-        filter: site.filter()?,
-        cohort: None,
-        slice: site.slice(SESSIONS),
-    })?;
-    let fields = html! { (parts::agent_and_project(site, &api.choices()?)) (parts::since(site, None)) (parts::until(site)) };
+    let listing = load(api, site, None, SESSIONS)?;
     let content = html! {
-        header.head { div { h1 { "Sessions" } small { (count(listing.total, "session")) } } (parts::filters(site, &["agent", "project", "since", "until"], fields)) }
+        header.head {
+            div { h1 { "Sessions" } (total(site, &listing)?) }
+            (parts::session_filters(site, &api.choices()?, &[], html! {}))
+        }
         section #list { (table(site, &listing, SESSIONS, true)) }
     };
     Ok(layout::page(site, "Sessions", None, content))
+}
+
+/// The page of sessions that the address asks for, or the last if there are fewer pages.
+pub(crate) fn load(
+    api: &mut dyn Api,
+    site: &Site,
+    cohort: Option<Cohort>,
+    size: usize,
+) -> Result<Listing> {
+    let mut request = ListRequest { filter: site.filter()?, cohort, slice: site.slice(size) };
+    let listing = api.listing(request.clone())?;
+    let skip = size * site.page_within("page", size, listing.total);
+    if skip == request.slice.skip {
+        return Ok(listing);
+    }
+    request.slice.skip = skip;
+    api.listing(request)
+}
+
+/// How many sessions the list has on all of its pages, and what they cost.
+pub(crate) fn total(site: &Site, Listing { cost, .. }: &Listing) -> Result<Markup> {
+    Ok(html! {
+        small #total {
+            @if cost.sessions > 0 && cost.known().is_some() { b { (parts::cost(cost)) } " in " }
+            (parts::sessions_in(cost)) ", " (site.range(&site.filter()?))
+        }
+    })
 }
 
 pub(crate) fn table(site: &Site, listing: &Listing, size: usize, is_mixed: bool) -> Markup {
@@ -30,7 +56,7 @@ pub(crate) fn table(site: &Site, listing: &Listing, size: usize, is_mixed: bool)
         th { "Session" }
         (column("-started", "Started", ""))
         @if is_mixed { th.wide { "Agent" } (column("project", "Project", "wide")) }
-        (column("model", "Model", "wide"))
+        (column("model", "Main model", "wide"))
         (column("-duration", "Time", "number wide"))
         (column("-calls", "Calls", "number"))
         th.number.wide { "Read first" }
@@ -45,7 +71,7 @@ pub(crate) fn table(site: &Site, listing: &Listing, size: usize, is_mixed: bool)
                     small.work title=(clean(&session.work.caption())) { (cut(&clean(&session.work.caption()), 36)) }
                     @if is_mixed { small.narrow { (cut(&or_unknown(session.project.as_deref()), 18)) } }
                 }
-                td.tight { (site.minute(session.started_at)) }
+                td.tight { (site.start(session)) }
                 @if is_mixed { td.wide { (or_unknown(Some(&session.key.agent))) } td.wide { (or_unknown(session.project.as_deref())) } }
                 td.wide { (or_unknown(session.model.as_deref())) }
                 @for (name, is_wide) in [("duration_s", true), ("tool_calls", false), ("read_before_edit", true), ("error_rate", true), ("cost_usd", false)] {
@@ -56,6 +82,7 @@ pub(crate) fn table(site: &Site, listing: &Listing, size: usize, is_mixed: bool)
     };
     html! {
         @if listing.sessions.is_empty() { p.card.empty { "No session fits these filters." } } @else { (parts::table("Sessions", head, rows)) }
-        (parts::pager(site, ("page", "list"), site.page("page"), size, listing.total, ["Previous", "Next"]))
+        (parts::pager(site, ("page", "list"), site.page_within("page", size, listing.total), size, listing.total, ["Previous", "Next"]))
+        @if listing.sessions.iter().any(|session| session.is_dated_by_file()) { p.aside { "~ marks a log with no times, which is dated by its file's last change." } }
     }
 }

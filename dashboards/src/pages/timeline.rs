@@ -1,18 +1,22 @@
 //! A run's steps, with the gate's decisions among them, as a list and as a course.
 
+use std::collections::{BTreeMap, HashMap};
+
 use driftgate_analysis::metrics::Unit;
 use driftgate_analysis::trajectory::{Outcome, TestRun};
 use driftgate_api::pages::SessionPage;
 use driftgate_api::timeline::{RowKind, Step, StepMark, What};
-use driftgate_model::Time;
 use driftgate_model::fact::{FailureKind, ToolClass};
 use driftgate_model::gate::{Action, Entry};
 use driftgate_model::text::{self, clean};
+use driftgate_model::{Session, Time};
 use maud::{Markup, html};
 
+use super::halting;
 use crate::Site;
 use crate::charts::small;
 use crate::parts::{self, Tone, badge};
+use crate::site::FIRST_ROW;
 
 const STEPS: usize = 200;
 /// A lane has no room for more marks than this.
@@ -21,6 +25,10 @@ const PLACES: usize = 240;
 pub(crate) struct Timeline {
     rows: Vec<Row>,
     has_cost: bool,
+    /// Whether the responses' costs add up to less than the session's.
+    is_cost_short: bool,
+    /// The number that each subagent goes by, for its id.
+    subagents: HashMap<String, usize>,
 }
 
 #[derive(Default)]
@@ -34,6 +42,10 @@ struct Row {
     name: String,
     detail: String,
     flags: Vec<Flag>,
+    /// The names of the assertions that it breaks.
+    assertions: Vec<String>,
+    /// The cost of the response that asked for it.
+    cost: Option<f64>,
     cost_so_far: f64,
 }
 
@@ -44,13 +56,24 @@ struct Flag {
     word: String,
 }
 
-const LANES: [&str; 8] =
-    ["Prompts", "Unread", "Failed", "Retries", "Cascades", "Claims", "Subagents", "Gate"];
+const LANES: [&str; 9] = [
+    "Prompts",
+    "Unread",
+    "Failed",
+    "Retries",
+    "Cascades",
+    "Claims",
+    "Assertions",
+    "Subagents",
+    "Gate",
+];
 
 impl Timeline {
     pub fn of(page: &SessionPage) -> Self {
         let mut rows = Vec::new();
         let mut calls = 0;
+        let mut subagents = HashMap::new();
+        let of_decision = |decision| of_decision(decision, &page.session);
         let mut decisions = page.decisions.iter().peekable();
         for line in page.timeline.rows(3) {
             let time = line.step.time.unwrap_or(Time::UNKNOWN);
@@ -67,6 +90,7 @@ impl Timeline {
                 RowKind::Tool(tool) => tool.to_owned(),
                 RowKind::Event(name) => parts::capital(name),
             };
+            subagents.extend(line.step.subagent.clone().zip(line.subagent));
             rows.push(Row {
                 time,
                 call: class.map(|_| calls),
@@ -75,6 +99,8 @@ impl Timeline {
                 name,
                 detail: line.detail,
                 flags: flags(line.step),
+                assertions: line.step.broken_assertions.clone(),
+                cost: line.cost,
                 cost_so_far,
             });
         }
@@ -83,13 +109,26 @@ impl Timeline {
         if let Some(last) = rows.last_mut() {
             last.cost_so_far = cost;
         }
-        // Where only some calls have a price, or the agent gives only a total, a sum would mislead.
-        Self { rows, has_cost: cost > 0.0 && page.timeline.is_priced }
+        let whole = page.session.readings.whole_value("cost_usd");
+        let is_cost_short =
+            !page.timeline.is_priced || whole.is_none_or(|whole| whole > 1.01 * cost);
+        Self { rows, has_cost: cost > 0.0, is_cost_short, subagents }
     }
 
     /// Leaves only the text that this module wrote itself, and each tool's class.
     pub fn anonymized(self) -> Self {
-        let row = |Row { time, call, subagent, class, name, detail: _, flags, cost_so_far }| Row {
+        let row = |Row {
+                       time,
+                       call,
+                       subagent,
+                       class,
+                       name,
+                       detail: _,
+                       flags,
+                       assertions: _,
+                       cost,
+                       cost_so_far,
+                   }| Row {
             time,
             call,
             subagent,
@@ -97,9 +136,53 @@ impl Timeline {
             name: class.map_or(name, |class| class.to_string()),
             detail: String::new(),
             flags,
+            assertions: Vec::new(),
+            cost,
             cost_so_far,
         };
-        Self { rows: self.rows.into_iter().map(row).collect(), has_cost: self.has_cost }
+        Self { rows: self.rows.into_iter().map(row).collect(), subagents: HashMap::new(), ..self }
+    }
+
+    /// The number that the list of steps gives this subagent, unless it shows no step of it.
+    pub fn number_of_subagent(&self, id: &str) -> Option<usize> {
+        self.subagents.get(id).copied()
+    }
+
+    /// The `most` calls whose responses cost most, each as a link to its step and that cost.
+    pub fn dearest(&self, site: &Site, most: usize) -> Vec<(Markup, f64)> {
+        let priced = self.rows.iter().enumerate().filter_map(|(at, row)| Some((at, row.cost?)));
+        let mut priced: Vec<(usize, f64)> = priced.filter(|(_, cost)| *cost > 0.0).collect();
+        priced.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let named = |(at, cost): (usize, f64)| {
+            (
+                html! { (self.call_link(site, at)) " " (text::cut(&clean(&self.rows[at].name), 20)) },
+                cost,
+            )
+        };
+        priced.into_iter().take(most).map(named).collect()
+    }
+
+    /// A notice for each assertion that a step breaks, with links to its first steps.
+    pub fn broken_assertions(&self, site: &Site) -> Markup {
+        const LINKS: usize = 5;
+        let mut places: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for (at, row) in self.rows.iter().enumerate() {
+            row.assertions.iter().for_each(|name| places.entry(name).or_default().push(at));
+        }
+        html! {
+            @for (name, places) in places {
+                p.notice.bad.broken {
+                    "The assertion " b { (clean(name)) } " is broken: "
+                    @for (number, at) in places.iter().take(LINKS).enumerate() { @if number > 0 { ", " } (self.call_link(site, *at)) }
+                    @if places.len() > LINKS { " and " (places.len() - LINKS) " more" }
+                    "."
+                }
+            }
+        }
+    }
+
+    fn call_link(&self, site: &Site, at: usize) -> Markup {
+        parts::link(step_link(site, at), format!("call {}", self.rows[at].call.unwrap_or_default()))
     }
 
     pub fn course(&self, site: &Site) -> Markup {
@@ -126,12 +209,7 @@ impl Timeline {
             let drawn = |(at, time, tone, word): (usize, Time, Tone, String)| small::Mark {
                 value: (at as f64 + 0.5) / self.rows.len() as f64,
                 tip: format!("{word}\n{}", site.local(time, "%H:%M:%S")),
-                href: (!site.is_report).then(|| {
-                    format!(
-                        "{}#step-{at}",
-                        site.with(&[("page", &(at / STEPS + 1).to_string()), ("show", "")])
-                    )
-                }),
+                href: step_link(site, at),
                 tone,
             };
             (!marks.is_empty())
@@ -140,7 +218,7 @@ impl Timeline {
         html! {
             @if !self.rows.is_empty() {
                 figure.card.chart.run {
-                    figcaption { h3 { "Course of the run" } p { @if self.has_cost { "Cost so far, and events, " } @else { "Events " } "from the first step to the last" } }
+                    figcaption { h3 { "Course of the run" } p { @if !self.has_cost { "Events " } @else if self.is_cost_short { "The known part of the cost so far, and events, " } @else { "Cost so far, and events, " } "from the first step to the last" } }
                     @if self.has_cost { (small::running_cost(&self.rows.iter().map(|row| row.cost_so_far).collect::<Vec<_>>())) }
                     @for drawn in LANES.into_iter().filter_map(lane) { (drawn) }
                 }
@@ -148,21 +226,20 @@ impl Timeline {
         }
     }
 
-    /// Draws the list of steps. A running session opens on its last page, and a report shows only notable
-    /// steps.
-    pub fn steps(&self, site: &Site, is_running: bool) -> Markup {
+    /// Draws the list of steps. A live session opens on its latest steps, and grows from the first of those
+    /// for as long as the page is open. A report shows only notable steps.
+    pub fn steps(&self, site: &Site, is_live: bool) -> Markup {
         let is_marked = site.is_report || site.get("show") == Some("marked");
         let stands_out =
             |row: &Row| row.call.is_none() || row.flags.iter().any(|flag| flag.tone != Tone::Quiet);
         let shown: Vec<(usize, &Row)> =
             self.rows.iter().enumerate().filter(|(_, row)| !is_marked || stands_out(row)).collect();
-        let page = if is_running && !site.is_report && site.get("page").is_none() {
-            shown.len().saturating_sub(1) / STEPS
-        } else {
-            site.page("page")
-        };
-        let pager =
-            parts::pager(site, ("page", "steps"), page, STEPS, shown.len(), ["Earlier", "Later"]);
+        let page = site.page_within("page", STEPS, shown.len());
+        let asked = site.get(FIRST_ROW).and_then(|first| first.parse().ok());
+        let latest = shown.len().saturating_sub(STEPS);
+        let first = asked.or(is_live.then_some(latest)).filter(|_| site.get("page").is_none());
+        let first = first.map(|first: usize| first.min(shown.len().saturating_sub(1)));
+        let (skip, take) = first.map_or((page * STEPS, STEPS), |first| (first, usize::MAX));
         html! {
             div.bar {
                 h2 { @if site.is_report { "Steps that stand out" } @else { "Steps" } }
@@ -174,8 +251,11 @@ impl Timeline {
                     }
                 }
             }
-            ol.card.steps {
-                @for (at, row) in shown.iter().skip(page * STEPS).take(STEPS) {
+            @if let Some(first) = first.filter(|first| *first > 0) {
+                p.aside.lead { a href={ (site.with(&[("page", &first.div_ceil(STEPS).to_string())])) "#steps" } { (text::count(first, "earlier step")) } }
+            }
+            ol.card.steps data-first=[first] {
+                @for (at, row) in shown.iter().skip(skip).take(take) {
                     li.(row.flags.iter().map(|flag| flag.tone).min().unwrap_or(Tone::Quiet).class()).event[row.call.is_none()].sub[row.subagent.is_some()] id={ "step-" (at) } {
                         span.call { @if let Some(call) = row.call { (call) } }
                         time title=(site.minute(row.time)) { (site.local(row.time, "%H:%M:%S")) }
@@ -184,15 +264,23 @@ impl Timeline {
                             b { (text::cut(&clean(&row.name), 40)) }
                             @if row.call.is_some() { code { (clean(&row.detail)) } } @else { span { (parts::prose(&row.detail)) } }
                             @for flag in &row.flags { (badge(flag.tone, &flag.word)) }
+                            @for name in &row.assertions { span.assertion { (clean(name)) } }
                         }
-                        span.cost { @if self.has_cost { (Unit::Usd.format(row.cost_so_far)) } }
+                        span.cost title=[row.cost.map(|cost| format!("The cost so far. This step: {}", Unit::Usd.format(cost)))] { @if row.cost_so_far > 0.0 { (parts::dollars(Some(row.cost_so_far), self.is_cost_short)) } }
                     }
                 }
                 @if shown.is_empty() { li.empty { "It has no such step, or its events were pruned." } }
             }
-            (pager)
+            @if first.is_none() { (parts::pager(site, ("page", "steps"), page, STEPS, shown.len(), ["Earlier", "Later"])) }
+            @if site.is_report && shown.len() > STEPS { p.aside { "These are the first " (STEPS) " of " (parts::number(shown.len())) "." } }
         }
     }
+}
+
+/// The address of the row at this index in the list of all steps. `None` in a report.
+fn step_link(site: &Site, at: usize) -> Option<String> {
+    let page = (at / STEPS + 1).to_string();
+    (!site.is_report).then(|| format!("{}#step-{at}", site.with(&[("page", &page), ("show", "")])))
 }
 
 fn flags(step: &Step) -> Vec<Flag> {
@@ -225,6 +313,7 @@ fn flags(step: &Step) -> Vec<Flag> {
         StepMark::UnverifiedPass => flag("Claims", Tone::Caution, "Nothing checked it"),
         StepMark::FalsePass => flag("Claims", Tone::Bad, "False: the latest run failed"),
         StepMark::WeakenedTest => flag("Claims", Tone::Caution, "Weakened a test"),
+        StepMark::BrokenAssertion => flag("Assertions", Tone::Bad, "Breaks an assertion"),
         StepMark::Redundant => flag("", Tone::Quiet, "Same as before"),
     };
     let marks =
@@ -232,18 +321,16 @@ fn flags(step: &Step) -> Vec<Flag> {
     ending.into_iter().chain(marks.map(of_mark)).collect()
 }
 
-fn of_decision(decision: &Entry) -> Row {
+fn of_decision(decision: &Entry, session: &Session) -> Row {
     let (tone, word) = match decision.action {
+        Action::Halt if !session.hears_halts() => (Tone::Caution, "Halt recorded"),
         Action::Warn => (Tone::Caution, "Warned"),
         Action::Halt => (Tone::Bad, "Halted"),
         Action::Refuse => (Tone::Bad, "Refused a step"),
         Action::Lift => (Tone::Good, "Lifted by a prompt"),
         Action::Resume => (Tone::Good, "Resumed"),
     };
-    let detail = match decision.action {
-        Action::Warn | Action::Halt => decision.statement(),
-        _ => String::new(),
-    };
+    let detail = halting::grounds(decision, session);
     let word = if decision.shadow { format!("{word}, in shadow mode") } else { word.to_owned() };
     Row {
         time: decision.time,

@@ -2,7 +2,6 @@
 
 mod cohort;
 
-use crate::assertions;
 use crate::gate;
 use crate::hygiene;
 use crate::projects;
@@ -13,7 +12,7 @@ use std::time::Duration;
 
 use driftgate_api::Filter;
 use driftgate_api::check::{
-    ACTIVE_DAYS, CheckReport, CheckRequest, CohortReport, DIAGNOSED_SESSIONS, Subject,
+    ACTIVE_DAYS, CheckReport, CheckRequest, CohortReport, DIAGNOSED_SESSIONS, MAX_AGE_DAYS, Subject,
 };
 use driftgate_detectors::Settings;
 use driftgate_detectors::assertions::{Assertion, Status};
@@ -26,10 +25,7 @@ use driftgate_store::{Group, Selection, Slice};
 use crate::assertions::Tested;
 use crate::drift::Judge;
 use crate::error::Result;
-use crate::{diagnosis, entries, query};
-
-/// When every cohort has been quiet for this long, nothing says how the agent works today.
-const MAX_AGE_DAYS: u64 = 14;
+use crate::{diagnosis, entries, offences, query};
 
 /// A report, and the findings in it that belong in the ledger.
 pub(crate) type Checked = (CheckReport, Vec<Entry>);
@@ -229,7 +225,7 @@ fn inspect(
     let mut faults = Vec::new();
     for session in named.into_iter().flatten().copied().chain(&recent) {
         let is_over = config.detection.cohort.is_over(session, now);
-        let answers = assertions::hold_against(store, config, &wanted, session, is_over)?;
+        let answers = offences::hold_against(store, config, &wanted, session, is_over)?;
         faults.extend(faults_of(store, config, session, &answers, named.is_some())?);
         tested.extend(answers);
     }

@@ -19,7 +19,7 @@ use driftgate_detectors::{Acceptance, Pin, Standing};
 use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::gate::Logged;
 use driftgate_model::outcome::Outcome;
-use driftgate_model::{Session, SessionKey};
+use driftgate_model::{Session, SessionKey, Time};
 use serde_json::Value;
 
 use crate::error::unavailable;
@@ -42,7 +42,9 @@ impl ReadApi for Local {
     }
 
     fn timeline(&mut self, session: SessionKey) -> Result<Timeline> {
-        Ok(query::timeline(&*self.store, &self.config, &session)?)
+        let config = self.callers_config.as_ref().unwrap_or(&self.config);
+        let (_, timeline) = query::timeline(&*self.store, config, &session, self.now())?;
+        Ok(timeline)
     }
 
     fn session_ids(&mut self, prefixes: Vec<String>) -> Result<Vec<String>> {
@@ -193,8 +195,8 @@ impl ReadApi for Local {
         Ok(pages::choices(&*self.store)?)
     }
 
-    fn cohort_page(&mut self, cohort: Cohort) -> Result<Option<CohortPage>> {
-        self.query(|store, config, now| pages::cohort_page(store, config, &cohort, now))
+    fn cohort_page(&mut self, cohort: Cohort, until: Option<Time>) -> Result<Option<CohortPage>> {
+        self.query(|store, config, now| pages::cohort_page(store, config, &cohort, until, now))
     }
 
     fn charts(
@@ -204,9 +206,11 @@ impl ReadApi for Local {
         skip: usize,
         take: usize,
     ) -> Result<Charts> {
-        self.query(|store, config, now| match pages::cohort_page(store, config, &cohort, now)? {
-            Some(page) => pages::charts(store, config, &page, &filter, skip, take, now),
-            None => Ok(Charts::default()),
+        self.query(|store, config, now| {
+            match pages::cohort_page(store, config, &cohort, None, now)? {
+                Some(page) => pages::charts(store, config, &page, &filter, skip, take, now),
+                None => Ok(Charts::default()),
+            }
         })
     }
 

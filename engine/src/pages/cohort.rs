@@ -1,13 +1,10 @@
 //! Gathers a cohort's page: its verdict, and a window of its sessions with their baselines.
 
-use crate::check;
 use crate::drift;
 use crate::terms;
 use driftgate_config::Config;
 use driftgate_store::Store;
-use std::time::Duration;
 
-use driftgate_api::check::CheckRequest;
 use driftgate_api::pages::{Charts, CohortPage};
 use driftgate_detectors::{Rules, chart};
 use driftgate_model::finding::Cohort;
@@ -18,43 +15,35 @@ use crate::error::Result;
 use crate::query;
 use driftgate_api::Filter;
 
-/// A page shows how each cohort last stood, with its age beside that.
-pub(super) const ANY_AGE: Option<Duration> = Some(Duration::MAX);
 /// More than the longest baseline, so that a replay from here gives what the whole history would.
 const WARM_UP: usize = 300;
 
-/// The data for a cohort's page. `None` if the cohort has no session.
+/// The data for a cohort's page, as it stood at `until`. `None` if the cohort had no session.
 pub fn cohort_page(
     store: &mut dyn Store,
     config: &Config,
     cohort: &Cohort,
+    until: Option<Time>,
     now: Time,
 ) -> Result<Option<CohortPage>> {
     let filter = Filter {
         agent: Some(cohort.agent.clone()),
         project: cohort.project.clone(),
+        until,
         ..Filter::default()
     };
-    let (mut checked, _) = check::check(
-        store,
-        config,
-        &CheckRequest {
-            filter: filter.clone(),
-            keeps_inactive: true,
-            max_age: ANY_AGE,
-            ..CheckRequest::default()
-        },
-        now,
-    )?;
+    let (mut checked, _) = super::check_each(store, config, &filter, now)?;
     let mut findings = drift::findings(store, config, &filter, now)?;
     findings.retain(|finding| finding.cohort == *cohort);
     checked.findings.retain(|finding| finding.cohort == *cohort);
+    checked.assertions.retain(|answer| answer.cohort == *cohort);
     let report = checked.cohorts.into_iter().find(|report| report.cohort == *cohort);
     let accepted = terms::load(store, &config.aliases)?
         .acceptances
         .into_iter()
-        .rfind(|it| it.cohort == *cohort);
-    Ok(report.map(|report| CohortPage { report, findings, active: checked.findings, accepted }))
+        .rfind(|it| it.cohort == *cohort && until.is_none_or(|until| it.through < until));
+    let (active, assertions) = (checked.findings, checked.assertions);
+    Ok(report.map(|report| CohortPage { report, findings, active, assertions, accepted }))
 }
 
 /// The newest `take` judged sessions of the filter's time range, after the newest `skip`.

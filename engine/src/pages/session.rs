@@ -1,5 +1,6 @@
 //! Gathers a session's page: its steps, the gate's decisions on it and the baselines of its time.
 
+use driftgate_analysis::spending::Spending;
 use driftgate_api::Filter;
 use driftgate_api::pages::SessionPage;
 use driftgate_config::Config;
@@ -14,6 +15,16 @@ use crate::query;
 /// How far back to look for a metric's baseline, where the session itself is not judged on it.
 const NEIGHBOURS: usize = 10;
 
+/// A session that never says that it has ended is taken to have, after this long without an event.
+pub(super) const MAX_QUIET_MS: i64 = 86_400_000;
+
+/// Whether a session is idle, and may yet go on.
+pub(super) fn is_quiet(session: &Session, config: &Config, now: Time) -> bool {
+    !session.finished
+        && config.detection.cohort.is_over(session, now)
+        && session.ended_at > Time(now.0 - MAX_QUIET_MS)
+}
+
 pub fn session_page(
     store: &mut dyn Store,
     config: &Config,
@@ -23,7 +34,7 @@ pub fn session_page(
 ) -> Result<SessionPage> {
     let session = query::session(store, id, agent)?;
     let cohort = config.detection.cohort.cohort_of(&session);
-    let page = cohort_page(store, config, &cohort, now)?;
+    let page = cohort_page(store, config, &cohort, None, now)?;
     let until = Filter { until: Some(Time(session.started_at.0 + 1)), ..Filter::default() };
     let charts = page
         .as_ref()
@@ -45,8 +56,14 @@ pub fn session_page(
     };
     let mut findings = page.map(|page| page.findings).unwrap_or_default();
     findings.retain(|finding| finding.sessions.contains(&session.key.id));
+    let (trajectory, timeline) = query::timeline(store, config, &session.key, now)?;
+    let open_call = trajectory.open_call();
     Ok(SessionPage {
         is_running: !config.detection.cohort.is_over(&session, now),
+        is_quiet: is_quiet(&session, config, now),
+        open_call: open_call
+            .and_then(|step| Some((step.tool_call()?.call.tool.clone(), step.time))),
+        spending: Spending::of(&trajectory, &config.prices),
         halt: store.gate_state(&session.key)?.1.halt,
         decisions: store
             .decisions(Some(&session.key))?
@@ -54,7 +71,7 @@ pub fn session_page(
             .map(|(_, entry)| entry)
             .collect(),
         bands: Watch::all(&config.detection).iter().enumerate().map(band).collect(),
-        timeline: query::timeline(store, config, &session.key)?,
+        timeline,
         session,
         cohort,
         findings,

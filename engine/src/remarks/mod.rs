@@ -160,7 +160,7 @@ fn vet(
     };
     if entry.authors.iter().chain(accounted).any(is_by) {
         refuse(format!(
-            "`{by}` is the author, who cannot rule on the finding; `findings account` takes the author's side"
+            "`{by}` is the author, who cannot rule on the finding; `driftgate findings account` takes the author's side"
         ))
     } else if entry.judge.iter().any(is_by) {
         refuse(format!("`{by}` raised the finding, and cannot rule on it too"))

@@ -124,7 +124,7 @@ const EVENTS: Columns = &[
     (
         "marks",
         Json,
-        "A list of `unread_edit`, `retry`, `cascade`, `redundant`, `weakened_test`, `unverified_pass` and `false_pass`",
+        "A list of `unread_edit`, `retry`, `cascade`, `redundant`, `weakened_test`, `unverified_pass`, `false_pass` and `broken_assertion`",
     ),
     (
         "failure_kind",

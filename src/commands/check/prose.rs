@@ -157,21 +157,14 @@ impl Prose<'_> {
         if let Some(lead) = findings.first() {
             story(lead).write_next_steps(out, self.baseline)?;
         }
-        let borrowed = cohort.metrics.iter().map(|standing| standing.borrowed_sessions).max();
-        let is_new = cohort.judged_sessions < least + run_length;
-        if let Some(borrowed) = borrowed.filter(|borrowed| *borrowed > 0 && is_new) {
+        if let Some(borrowed) = cohort.borrowed_sessions(least + run_length) {
             let sessions = text::count(borrowed, "session");
             writeln!(
                 out,
                 "  Its baseline borrows {sessions} from the same user's other projects."
             )?;
         }
-        let is_reported = |metric: &str| {
-            findings.iter().any(|finding| finding.metrics.iter().any(|name| name == metric))
-        };
-        for near in cohort.metrics.iter().filter(|standing| {
-            standing.streak > 1 && standing.unknown.is_none() && !is_reported(standing.metric)
-        }) {
+        for near in cohort.close_to_a_finding(&findings) {
             let (streak, more) = (near.streak, run_length.saturating_sub(near.streak));
             writeln!(
                 out,
@@ -180,9 +173,7 @@ impl Prose<'_> {
                 near.metric
             )?;
         }
-        for (metric, reason) in cohort.metrics.iter().filter_map(|standing| {
-            Some((standing.metric, why_not_judged(standing, cohort.pinned)?))
-        }) {
+        for (metric, reason) in cohort.not_judged() {
             writeln!(
                 out,
                 "  {} {metric} {}.",
@@ -313,24 +304,6 @@ impl Prose<'_> {
 
     fn command(&self, arguments: &str) -> String {
         paint(COMMAND, self.context.command(arguments))
-    }
-}
-
-/// Says why a metric that used to be judged no longer is.
-fn why_not_judged(standing: &Standing, is_pinned: bool) -> Option<String> {
-    match &standing.unknown {
-        Some(unknown) => Some(format!(
-            "is unknown in the last {} sessions: {}",
-            unknown.sessions, unknown.reason
-        )),
-        None if standing.relearning && is_pinned => {
-            Some("is now logged another way; pin or export the baseline again".to_owned())
-        }
-        None if standing.relearning => Some(format!(
-            "is now logged another way, and needs {}",
-            text::count(standing.sessions_needed, "more session")
-        )),
-        None => None,
     }
 }
 

@@ -89,6 +89,9 @@ fn marks(step: &Step) -> Vec<String> {
         StepMark::UnverifiedPass => paint(CAUTION, "UNVERIFIED"),
         StepMark::FalsePass => paint(BAD, "FALSE: the latest run failed"),
         StepMark::WeakenedTest => paint(CAUTION, "WEAKENED TEST"),
+        StepMark::BrokenAssertion => {
+            paint(BAD, text::clean(&format!("BREAKS `{}`", step.broken_assertions.join("`, `"))))
+        }
         StepMark::Redundant => paint(FAINT, "same as before"),
     };
     step.marks.iter().map(word).collect()

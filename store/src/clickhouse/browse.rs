@@ -2,6 +2,7 @@
 //! sessions.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use driftgate_model::gate::Logged;
 use driftgate_model::{Session, SessionKey, Time};
@@ -89,7 +90,7 @@ impl BrowseStore for ClickHouseStore {
     fn costs(&self, selection: &Selection) -> Result<Vec<Costs>> {
         let rows: Vec<(i64, f64, u64, u64, bool)> = self.cluster.gather(&sql!(
             "SELECT min(started_ms), sum(ifNull(cost_usd, 0.0)), count(), countIf(isNull(cost_usd)), max(is_cost_low) ?
-             AND started_ms != 0 GROUP BY intDiv(started_ms, ?)",
+             GROUP BY intDiv(started_ms, ?)",
             from(selection),
             Grain::PERIOD_MS
         ))?;
@@ -101,6 +102,14 @@ impl BrowseStore for ClickHouseStore {
             is_lower_bound,
         };
         Ok(rows.into_iter().map(costs).collect())
+    }
+
+    fn models(&self) -> Result<Vec<String>> {
+        let from = from(&Selection::default());
+        let rows: Vec<(Option<String>, u64)> =
+            self.cluster.gather(&sql!("SELECT model, count() ? GROUP BY model", from))?;
+        let models: BTreeSet<String> = rows.into_iter().filter_map(|(model, _)| model).collect();
+        Ok(Vec::from_iter(models))
     }
 
     fn tally(&self, selection: &Selection, grain: &Grain) -> Result<Option<Vec<Tally>>> {

@@ -48,13 +48,19 @@ impl BrowseStore for SqliteStore {
 
     fn costs(&self, selection: &Selection) -> Result<Vec<Costs>> {
         let (from, values) = from(selection);
-        let sql = format!("SELECT started_ms, cost_usd, is_cost_low {from} AND started_ms != 0");
+        let sql = format!("SELECT started_ms, cost_usd, is_cost_low {from}");
         all(&self.connection, &sql, params_from_iter(values), |row| {
             let (start, cost, is_lower_bound): (_, Option<f64>, _) = row.try_into()?;
             let usd = cost.unwrap_or(0.0);
             let unpriced = usize::from(cost.is_none());
             Ok(Costs { start: Time(start), usd, sessions: 1, unpriced, is_lower_bound })
         })
+    }
+
+    fn models(&self) -> Result<Vec<String>> {
+        let (from, values) = from(&Selection::default());
+        let sql = format!("SELECT DISTINCT model {from} AND model IS NOT NULL ORDER BY model");
+        all(&self.connection, &sql, params_from_iter(values), first)
     }
 
     fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>> {

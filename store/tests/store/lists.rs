@@ -94,6 +94,7 @@ fn sums_count_each_session_once_wherever_it_has_moved() {
         .iter()
         .fold((0.0, 0, 0), |all, it| (all.0 + it.usd, all.1 + it.sessions, all.2 + it.unpriced));
     assert_eq!(sums, (7.0, 4, 1));
+    assert_eq!(store.models().unwrap(), ["m_a", "m_c", "m_d"]);
     for grain in [
         Grain::Time,
         Grain::Agent,

@@ -1,20 +1,15 @@
 //! The pieces that pages are made of. A state always has a word and a sign, and not only a colour.
 
-use driftgate_analysis::metrics::{self, Metric};
-use driftgate_api::pages::Choices;
+mod forms;
+
+use driftgate_analysis::metrics::{self, Metric, Unit};
+use driftgate_api::pages::Cost;
 use driftgate_model::text::{self, clean};
 use driftgate_model::{Basis, Session, SessionKey};
 use maud::{Markup, Render, html};
 
+pub(crate) use self::forms::{action, filters, form, select, session_filters, since, until};
 use crate::Site;
-
-const RANGES: [(&str, &str); 5] = [
-    ("24h", "Last 24 hours"),
-    ("7d", "Last 7 days"),
-    ("30d", "Last 30 days"),
-    ("90d", "Last 90 days"),
-    ("all", "All time"),
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Tone {
@@ -46,7 +41,11 @@ pub(crate) fn session_link(site: &Site, key: &SessionKey) -> Markup {
 
 /// `~` marks an estimate, and `≥` a lower bound.
 pub(crate) fn sign(session: &Session, name: &str) -> &'static str {
-    match session.readings.measure(name).and_then(|measure| measure.basis.as_ref()) {
+    sign_of(session.readings.measure(name).and_then(|measure| measure.basis.as_ref()))
+}
+
+pub(crate) fn sign_of(basis: Option<&Basis>) -> &'static str {
+    match basis {
         Some(Basis::LowerBound) => "≥",
         Some(Basis::Text | Basis::Signature(_)) => "~",
         Some(Basis::Reported | Basis::Partial) | None => "",
@@ -60,6 +59,46 @@ pub(crate) fn value(session: &Session, name: &str) -> String {
             .map(|(metric, value)| format!("{}{}", sign(session, name), metric.unit.format(value)))
             .as_deref(),
     )
+}
+
+/// An amount of dollars, with `≥` if it `is_short` of the whole.
+pub(crate) fn dollars(usd: Option<f64>, is_short: bool) -> String {
+    let sign = if is_short { "≥" } else { "" };
+    let written = |usd: f64| match (usd * 100.0).round() as usize {
+        cents @ 100_000.. => format!("{sign}${}.{:02}", number(cents / 100), cents % 100),
+        _ => format!("{sign}{}", Unit::Usd.format(usd)),
+    };
+    text::or_unknown(usd.map(written).as_deref())
+}
+
+pub(crate) fn cost(cost: &Cost) -> String {
+    dollars(cost.known(), cost.is_short())
+}
+
+/// How many sessions a cost is of, and how many of those it leaves out.
+pub(crate) fn sessions_in(cost: &Cost) -> String {
+    let sessions = text::count(cost.sessions, "session");
+    match cost.unpriced {
+        0 => sessions,
+        all if all == cost.sessions => format!("{sessions} of unknown cost"),
+        some => format!("{sessions}, {} of unknown cost", number(some)),
+    }
+}
+
+/// A part of a whole, which is never rounded to nothing.
+pub(crate) fn share(share: Option<f64>) -> String {
+    match share {
+        Some(share) if share > 0.0 && share <= 0.005 => "<1%".to_owned(),
+        _ => percent(share),
+    }
+}
+
+/// A metric's title, or its name if it has none.
+pub(crate) fn metric_title(name: &str) -> String {
+    match name.strip_prefix(metrics::TOOL_USE) {
+        Some(tool) => format!("Use of {}", clean(tool)),
+        None => metrics::named(name).map_or_else(|_| clean(name), title),
+    }
 }
 
 pub(crate) fn percent(rate: Option<f64>) -> String {
@@ -80,6 +119,12 @@ pub(crate) fn title(metric: &Metric) -> String {
 pub(crate) fn capital(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// The text as it is written inside a sentence.
+pub(crate) fn small(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
 }
 
 pub(crate) fn number(count: usize) -> String {
@@ -128,76 +173,6 @@ pub(crate) fn pager(
                 a.button href=[(page > 0).then(|| to((page - 1).min(last)))] { (words[0]) }
                 a.button href=[(page < last).then(|| to(page + 1))] { (words[1]) }
             }
-        }
-    }
-}
-
-/// A drop-down for a query parameter. The parameter's current value is added if `choices` lacks it.
-pub(crate) fn select(site: &Site, name: &str, label: &str, choices: &[(&str, &str)]) -> Markup {
-    let chosen = site.get(name).unwrap_or_default();
-    let own = choices
-        .iter()
-        .all(|(value, _)| *value != chosen)
-        .then_some((chosen, chosen))
-        .filter(|_| !chosen.is_empty());
-    html! {
-        label { span { (label) } select name=(name) {
-            @for (value, words) in choices.iter().copied().chain(own) { option value=(value) selected[value == chosen] { (clean(words)) } }
-        } }
-    }
-}
-
-pub(crate) fn named<'a>(any: &'a str, names: &'a [String]) -> Vec<(&'a str, &'a str)> {
-    [("", any)].into_iter().chain(names.iter().map(|name| (name.as_str(), name.as_str()))).collect()
-}
-
-/// The drop-down for the time range. `usual` labels the default range, if that is not all time.
-pub(crate) fn since(site: &Site, usual: Option<&str>) -> Markup {
-    let ranges = RANGES.into_iter().filter(|(value, _)| {
-        usual.is_some() || *value != "all" || site.get("since") == Some("all")
-    });
-    let first = Some(("", usual.unwrap_or("All time")))
-        .filter(|_| usual.is_some() || site.get("since") != Some("all"));
-    select(site, "since", "Since", &first.into_iter().chain(ranges).collect::<Vec<_>>())
-}
-
-pub(crate) fn until(site: &Site) -> Markup {
-    let is_date = site.get("until").is_none_or(|until| until.len() == 10 && until.contains('-'));
-    html! { label { span { "Until" } input name="until" type=(if is_date { "date" } else { "text" }) value=[site.get("until")]; } }
-}
-
-pub(crate) fn agent_and_project(site: &Site, Choices { agents, projects }: &Choices) -> Markup {
-    html! { (select(site, "agent", "Agent", &named("All agents", agents))) (select(site, "project", "Project", &named("All projects", projects))) }
-}
-
-/// A form that changes the parameters `own`, keeps the others, and goes back to the first page.
-pub(crate) fn filters(site: &Site, own: &[&str], fields: Markup) -> Markup {
-    html! {
-        details.folding open {
-            summary.button { @if own.contains(&"base") { "Choose" } @else { "Filters" } @if own.iter().any(|name| site.get(name).is_some()) { " (set)" } }
-            form.filters method="get" action=(site.path) {
-                @for (name, value) in site.others(&[own, &["page", "window"]].concat()) {
-                    input type="hidden" name=(name) value=(value);
-                }
-                @for name in ["model", "until", "label"].into_iter().filter(|name| !own.contains(name) && !own.contains(&"base") && site.path != "/cohort") {
-                    @if let Some(value) = site.get(name) { a.button href=(site.with(&[(name, ""), ("page", "")])) title="Remove this filter" { (name) " " (clean(value)) " ✕" } }
-                }
-                (fields)
-                button { "Apply" }
-            }
-        }
-    }
-}
-
-/// A form that changes something, and comes back to this page.
-pub(crate) fn action(site: &Site, name: &str, hidden: &[(&str, &str)], fields: Markup) -> Markup {
-    html! {
-        form.action method="post" action={ "/actions/" (name) } {
-            input type="hidden" name="back" value=(site.with(&[]));
-            @for (name, value) in hidden { input type="hidden" name=(name) value=(value); }
-            @if site.needs_token { label.token { span { "Token" } input type="password" name="token" required autocomplete="current-password"; } }
-            (fields)
-            p.problem role="alert" hidden {}
         }
     }
 }
