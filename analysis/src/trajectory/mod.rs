@@ -244,10 +244,10 @@ impl Trajectory {
                     return Some(step);
                 }
                 StepKind::Prompt | StepKind::Interrupt | StepKind::ModelCall(_) => {
-                    if step.thread.is_none() {
-                        return None;
+                    match step.thread {
+                        None => return None,
+                        Some(_) => drop(moved_on.insert(&step.thread)),
                     }
-                    moved_on.insert(&step.thread);
                 }
                 _ => {}
             }

@@ -196,7 +196,10 @@ impl ReadApi for Local {
     }
 
     fn cohort_page(&mut self, cohort: Cohort, until: Option<Time>) -> Result<Option<CohortPage>> {
-        self.query(|store, config, now| pages::cohort_page(store, config, &cohort, until, now))
+        let (page, raised) = self
+            .query(|store, config, now| pages::cohort_page(store, config, &cohort, until, now))?;
+        self.enter(&raised)?;
+        Ok(page)
     }
 
     fn charts(
@@ -208,8 +211,8 @@ impl ReadApi for Local {
     ) -> Result<Charts> {
         self.query(|store, config, now| {
             match pages::cohort_page(store, config, &cohort, None, now)? {
-                Some(page) => pages::charts(store, config, &page, &filter, skip, take, now),
-                None => Ok(Charts::default()),
+                (Some(page), _) => pages::charts(store, config, &page, &filter, skip, take, now),
+                (None, _) => Ok(Charts::default()),
             }
         })
     }

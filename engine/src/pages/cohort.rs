@@ -8,6 +8,7 @@ use driftgate_store::Store;
 use driftgate_api::pages::{Charts, CohortPage};
 use driftgate_detectors::{Rules, chart};
 use driftgate_model::finding::Cohort;
+use driftgate_model::ledger::Entry;
 use driftgate_model::{Session, Time};
 use driftgate_store::{Selection, Slice};
 
@@ -19,20 +20,21 @@ use driftgate_api::Filter;
 const WARM_UP: usize = 300;
 
 /// The data for a cohort's page, as it stood at `until`. `None` if the cohort had no session.
+/// It also returns the findings that belong in the ledger.
 pub fn cohort_page(
     store: &mut dyn Store,
     config: &Config,
     cohort: &Cohort,
     until: Option<Time>,
     now: Time,
-) -> Result<Option<CohortPage>> {
+) -> Result<(Option<CohortPage>, Vec<Entry>)> {
     let filter = Filter {
         agent: Some(cohort.agent.clone()),
         project: cohort.project.clone(),
         until,
         ..Filter::default()
     };
-    let (mut checked, _) = super::check_each(store, config, &filter, now)?;
+    let (mut checked, raised) = super::check_each(store, config, &filter, now)?;
     let mut findings = drift::findings(store, config, &filter, now)?;
     findings.retain(|finding| finding.cohort == *cohort);
     checked.findings.retain(|finding| finding.cohort == *cohort);
@@ -43,7 +45,8 @@ pub fn cohort_page(
         .into_iter()
         .rfind(|it| it.cohort == *cohort && until.is_none_or(|until| it.through < until));
     let (active, assertions) = (checked.findings, checked.assertions);
-    Ok(report.map(|report| CohortPage { report, findings, active, assertions, accepted }))
+    let page = report.map(|report| CohortPage { report, findings, active, assertions, accepted });
+    Ok((page, raised))
 }
 
 /// The newest `take` judged sessions of the filter's time range, after the newest `skip`.

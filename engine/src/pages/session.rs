@@ -34,7 +34,7 @@ pub fn session_page(
 ) -> Result<SessionPage> {
     let session = query::session(store, id, agent)?;
     let cohort = config.detection.cohort.cohort_of(&session);
-    let page = cohort_page(store, config, &cohort, None, now)?;
+    let (page, _) = cohort_page(store, config, &cohort, None, now)?;
     let until = Filter { until: Some(Time(session.started_at.0 + 1)), ..Filter::default() };
     let charts = page
         .as_ref()
