@@ -4,5 +4,5 @@ import globals from "globals";
 export default [
   js.configs.recommended,
   { files: ["assets/*.js"], languageOptions: { globals: globals.browser, sourceType: "script" } },
-  { files: ["*.test.js"], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
+  { files: ["tests/*.js"], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
 ];
