@@ -116,6 +116,7 @@ test("failures in a log with no exit codes are a lower bound, with the reason", 
   await page.locator("tbody a").click();
   assert.equal(await page.locator(".steps .badge.bad").count(), 3);
   assert.match(await stat(page, "Failed"), /^≥3/);
+  assert.deepEqual(new Set(await page.locator(".steps time").allTextContents()), new Set(["–"]));
   assert.match(await text(page, "#reasons"), /no times.*failures is a lower bound: the log does not say how some commands ended/);
 });
 

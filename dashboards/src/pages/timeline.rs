@@ -92,7 +92,7 @@ impl Timeline {
             };
             subagents.extend(line.step.subagent.clone().zip(line.subagent));
             rows.push(Row {
-                time,
+                time: if page.session.is_dated_by_file() { Time::UNKNOWN } else { time },
                 call: class.map(|_| calls),
                 subagent: line.subagent,
                 class,
