@@ -80,7 +80,8 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
             && Some(run.started_at) >= since
             && until.is_none_or(|until| run.started_at < until)
     });
-    let suites = Vec::from_iter(suites);
+    let suites = suites.iter().map(|suite| (&**suite, &**suite));
+    let suites: Vec<_> = [("", "All suites")].into_iter().chain(suites).collect();
     let choose = |name, label, at: usize| {
         let chosen = names.as_ref().map(|names| &names[at]);
         parts::select(
@@ -95,7 +96,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
         )
     };
     let content = html! {
-        header.head { h1 { "Evaluations" } (parts::filters(site, &["suite", "since", "until"], html! { (parts::select(site, "suite", "Suite", &parts::named("All suites", &suites))) (parts::since(site, None)) (parts::until(site)) })) }
+        header.head { h1 { "Evaluations" } (parts::filters(site, &["suite", "since", "until"], html! { (parts::select(site, "suite", "Suite", &suites)) (parts::since(site, None)) (parts::until(site)) })) }
         @if !has_outcomes {
             div.card.pad {
                 p { "No outcome is recorded yet. Run a suite of tasks, or import the results of your own harness:" }
@@ -179,7 +180,8 @@ fn over_time(site: &Site, runs: &[SuiteRun]) -> Markup {
 }
 
 fn listed(site: &Site, mut runs: Vec<SuiteRun>) -> Markup {
-    let ((column, is_ascending), page) = (site.sort("-started"), site.page("page"));
+    let ((column, is_ascending), page) =
+        (site.sort("-started"), site.page_within("page", RUNS, runs.len()));
     match column {
         "arm" => runs.sort_by(|a, b| (&a.arm, &a.suite).cmp(&(&b.arm, &b.suite))),
         "rate" => runs.sort_by(|a, b| a.rate.unwrap_or(-1.0).total_cmp(&b.rate.unwrap_or(-1.0))),
