@@ -47,7 +47,7 @@ class Gate:
         self.project = project
         self.labels = dict(labels or {})
         self.fails_closed = fail == "closed" if fail else _environment.fails_closed()
-        self._token = token or os.environ.get("DRIFTGATE_TOKEN")
+        self._token = (token or os.environ.get("DRIFTGATE_TOKEN", "")).strip()
         self._timeout = timeout
         self._paused_until = 0.0
         self._is_away = False
@@ -103,6 +103,7 @@ class Run:
         self.gate = gate
         self.agent = agent
         self.session_id = session_id
+        self.subagent_id: str | None = None
         self.halt: str | None = None
         self.warnings: list[str] = []
 
@@ -164,7 +165,8 @@ class Run:
 
     def tell(self, kind: str, **fields: object) -> None:
         """Sends any event of the gate API, and keeps the reply in `halt` or `warnings`."""
-        event = {"type": kind, **{key: it for key, it in fields.items() if it is not None}}
+        fields = {"type": kind, "subagent_id": self.subagent_id, **fields}
+        event = {key: value for key, value in fields.items() if value is not None}
         reply = self.gate.ask({"session_id": self.session_id, "agent": self.agent, "event": event})
         if reply is None:
             if self.gate.fails_closed and not self.halt:
@@ -178,4 +180,7 @@ class Run:
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, default=str, skipkeys=True)
+    try:
+        return value if isinstance(value, str) else json.dumps(value, default=str)
+    except (TypeError, ValueError):
+        return repr(value)

@@ -1,6 +1,8 @@
 """The gate for LangChain and LangGraph: `create_agent(…, middleware=[GateMiddleware()])`."""
 
 import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable
 from itertools import takewhile
 from typing import Annotated, Any, NotRequired
 
@@ -8,11 +10,14 @@ from langchain.agents.middleware import AgentMiddleware, AgentState, hook_config
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.config import get_config
+from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
+from langgraph.types import Command
 
 from driftgate.client import Gate, Halted, Run
 
 Update = dict[str, Any]
+Answer = ToolMessage | Command[Any]
 
 
 class GateState(AgentState[Any]):
@@ -23,7 +28,7 @@ class GateState(AgentState[Any]):
     driftgate_warnings: NotRequired[Annotated[list[str], PrivateStateAttr]]
 
 
-class GateMiddleware(AgentMiddleware[GateState, Any, Any]):
+class GateMiddleware(AgentMiddleware[Any, Any, Any]):
     """On a halt the run ends. The reason is its last message, and its state's `driftgate_halt`."""
 
     state_schema = GateState
@@ -34,7 +39,9 @@ class GateMiddleware(AgentMiddleware[GateState, Any, Any]):
 
     def before_agent(self, state: GateState, runtime: Runtime[Any]) -> Update:
         run = self.gate.run(_conversation())
-        run.prompt()
+        # One agent that starts another is no person, and must not lift a halt.
+        if not _subagent():
+            run.prompt()
         return {"driftgate_session": run.session_id, **_kept(run)}
 
     @hook_config(can_jump_to=["end"])
@@ -71,8 +78,18 @@ class GateMiddleware(AgentMiddleware[GateState, Any, Any]):
             return {**_kept(run), "messages": [*refusals, AIMessage(str(halt))], "jump_to": "end"}
         return _kept(run) if calls else {}
 
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Answer]
+    ) -> Answer:
+        return self._refusal(request) or handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Answer]]
+    ) -> Answer:
+        return await asyncio.to_thread(self._refusal, request) or await handler(request)
+
     def after_agent(self, state: GateState, runtime: Runtime[Any]) -> None:
-        if not _conversation():
+        if not _conversation() and not _subagent():
             self._resume(state).end()
 
     async def abefore_agent(self, state: GateState, runtime: Runtime[Any]) -> Update:
@@ -89,8 +106,18 @@ class GateMiddleware(AgentMiddleware[GateState, Any, Any]):
     async def aafter_agent(self, state: GateState, runtime: Runtime[Any]) -> None:
         await asyncio.to_thread(self.after_agent, state, runtime)
 
+    def _refusal(self, request: ToolCallRequest) -> ToolMessage | None:
+        """Asks again, as the session may have been halted while the call waited for approval."""
+        call = request.tool_call
+        try:
+            self._resume(request.state).tool_call(call["id"] or "", call["name"], call["args"])
+        except Halted as halt:
+            return ToolMessage(str(halt), tool_call_id=call["id"], status="error")
+        return None
+
     def _resume(self, state: GateState) -> Run:
         run = self.gate.run(state.get("driftgate_session") or _conversation())
+        run.subagent_id = _subagent()
         run.halt = state.get("driftgate_halt")
         run.warnings = list(state.get("driftgate_warnings", []))
         return run
@@ -98,6 +125,12 @@ class GateMiddleware(AgentMiddleware[GateState, Any, Any]):
 
 def _kept(run: Run) -> Update:
     return {"driftgate_halt": run.halt, "driftgate_warnings": run.warnings}
+
+
+def _subagent() -> str | None:
+    """An id for this start of the agent, if it runs inside another graph or a tool."""
+    parents = get_config()["configurable"].get("checkpoint_ns", "").rpartition("|")[0]
+    return hashlib.sha256(parents.encode()).hexdigest()[:16] if parents else None
 
 
 def _conversation() -> str | None:

@@ -5,11 +5,14 @@ import os
 import re
 import subprocess
 
+import agents
 import pytest
 
 from driftgate import Gate
 
 BINARY = os.environ["DRIFTGATE"]
+# The SDK would otherwise send its traces to OpenAI.
+agents.set_trace_processors([])
 
 
 class Daemon:
@@ -28,10 +31,11 @@ class Daemon:
     def gate(self, **settings):
         return Gate(url=self.url, **settings)
 
-    def json(self, *arguments):
-        command = [BINARY, *arguments, "--format", "json"]
-        done = subprocess.run(command, env=self.env, cwd=self.home, capture_output=True, check=True)
-        return json.loads(done.stdout)
+    def run(self, *arguments):
+        return subprocess.check_output([BINARY, *arguments], env=self.env, cwd=self.home)
+
+    def json(self, command):
+        return json.loads(self.run(command, "--format", "json"))
 
     def stop(self):
         self.process.terminate()

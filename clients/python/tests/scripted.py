@@ -28,6 +28,7 @@ class Script:
     """The model looks up these orders in turn and then answers. The order "lost" fails."""
 
     orders: list[str]
+    name: str = "call"
     ran: list[str] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
 
@@ -36,7 +37,7 @@ class Script:
         self.seen.append(str(messages))
         number = len(self.seen) - 1
         if number < len(self.orders):
-            return f"call_{number}", {"order": self.orders[number]}
+            return f"{self.name}_{number}", {"order": self.orders[number]}
         return None
 
     def tool(self, failure):
@@ -54,7 +55,7 @@ class Script:
         return {"input_tokens": 100 * len(self.seen), "output_tokens": 10}
 
 
-def langchain_agent(script, gate, **settings):
+def langchain_agent(script, gate, *middleware, **settings):
     class Model(BaseChatModel):
         _llm_type = property(lambda _: "scripted")
 
@@ -71,7 +72,7 @@ def langchain_agent(script, gate, **settings):
             return ChatResult(generations=[ChatGeneration(message=message)])
 
     tool = StructuredTool.from_function(script.tool(ToolException), handle_tool_error=True)
-    return create_agent(Model(), [tool], middleware=[GateMiddleware(gate)], **settings)
+    return create_agent(Model(), [tool], middleware=[*middleware, GateMiddleware(gate)], **settings)
 
 
 def langchain(script, gate):
@@ -83,7 +84,7 @@ def langchain_async(script, gate):
     return state["messages"][-1].content
 
 
-def openai_agents(script, gate):
+def openai_agent(script, **settings):
     class Model(agents.Model):
         async def get_response(self, system_instructions, input, *_, **__):
             call = script.step(input)
@@ -105,7 +106,12 @@ def openai_agents(script, gate):
         def stream_response(self, *_, **__):
             raise NotImplementedError
 
-    agent = agents.Agent("shop", model=Model(), tools=[agents.function_tool(script.tool(KeyError))])
+    tool = agents.function_tool(script.tool(KeyError), **settings)
+    return agents.Agent("shop", model=Model(), tools=[tool])
+
+
+def openai_agents(script, gate):
+    agent = openai_agent(script)
     try:
         run = agents.Runner.run(agent, "Go.", hooks=GateHooks(gate), max_turns=50)
         return asyncio.run(run).final_output
@@ -113,7 +119,7 @@ def openai_agents(script, gate):
         return str(halt)
 
 
-def pydantic(script, gate):
+def pydantic_agent(script, gate, **settings):
     def model(messages, _):
         call = script.step(messages)
         part = pydantic_ai.TextPart("Done.")
@@ -121,12 +127,17 @@ def pydantic(script, gate):
             part = pydantic_ai.ToolCallPart("lookup", call[1], call[0])
         return pydantic_ai.ModelResponse([part], usage=pydantic_ai.RequestUsage(**script.tokens))
 
-    agent = pydantic_ai.Agent(
+    return pydantic_ai.Agent(
         FunctionModel(model),
-        tools=[script.tool(pydantic_ai.ModelRetry)],
+        tools=[pydantic_ai.Tool(script.tool(pydantic_ai.ModelRetry), **settings)],
+        output_type=[str, pydantic_ai.DeferredToolRequests],
         retries=50,
         capabilities=[GateCapability(gate)],
     )
+
+
+def pydantic(script, gate):
+    agent = pydantic_agent(script, gate)
     try:
         return asyncio.run(agent.run("Go.")).output
     except Halted as halt:

@@ -15,9 +15,6 @@ import scripted
 from driftgate import Gate, Halted
 from scripted import Script
 
-# The SDK would otherwise send its traces to OpenAI.
-agents.set_trace_processors([])
-
 ADAPTERS = ["plain", "langchain", "langchain_async", "openai_agents", "pydantic", "claude_sdk"]
 TASK = ["a", "lost", "b"]
 

@@ -43,6 +43,8 @@ export interface Reply {
 /** Where the daemon is, and what runs are filed under. One gate serves any number of runs. */
 export class Gate {
   readonly failsClosed: boolean;
+  /** The warnings that no model has seen yet, by session. They outlast a `Run`, as when a call waits for approval. */
+  readonly warnings = new Map<string, string>();
   readonly #settings: Settings;
   readonly #url: URL;
   #pausedUntil = 0;
@@ -82,7 +84,7 @@ export class Gate {
     const { project, labels, token = process.env.DRIFTGATE_TOKEN, timeoutMs = 3000 } = this.#settings;
     const response = await fetch(this.#url, {
       method: "POST",
-      headers: { "content-type": "application/json", ...(token ? { authorization: `Bearer ${token}` } : {}) },
+      headers: { "content-type": "application/json", ...(token ? { authorization: `Bearer ${token.trim()}` } : {}) },
       body: JSON.stringify({ project, labels, ...request }),
       redirect: "error",
       signal: AbortSignal.timeout(timeoutMs),
@@ -97,7 +99,6 @@ export class Gate {
 /** One session of an agent. Report each step to it; `toolCall` and `beforeModel` may throw. */
 export class Run {
   halt: string | undefined;
-  #warnings: string[] = [];
 
   constructor(
     readonly gate: Gate,
@@ -113,7 +114,9 @@ export class Run {
   /** Returns a warning to put before the model, if there is one. Throws `Halted`. */
   beforeModel(): string | undefined {
     this.throwIfHalted();
-    return this.#warnings.splice(0).join(" ") || undefined;
+    const warning = this.gate.warnings.get(this.sessionId);
+    this.gate.warnings.delete(this.sessionId);
+    return warning;
   }
 
   /** The model has answered. */
@@ -163,7 +166,8 @@ export class Run {
     }
     const messages = reply.reasons.map((reason) => reason.message);
     this.halt = reply.decision === "halt" ? messages.join(" ") : undefined;
-    if (reply.decision === "warn") this.#warnings.push(...messages);
+    const { warnings } = this.gate;
+    if (reply.decision === "warn") warnings.set(this.sessionId, [warnings.get(this.sessionId) ?? [], messages].flat().join(" "));
   }
 }
 
@@ -171,7 +175,7 @@ export class Run {
 function asText(value: unknown): string | undefined {
   if (typeof value === "string" || value instanceof Error) return String(value);
   try {
-    return JSON.stringify(value);
+    return JSON.stringify(value, (_, part: unknown) => (part instanceof Map || part instanceof Set ? [...part] : part));
   } catch {
     return undefined;
   }

@@ -29,8 +29,9 @@ async function daemon(t) {
   t.after(() => stop().then(() => rmSync(home, { recursive: true })));
   for await (const line of createInterface(child.stderr)) {
     const url = line.match(/the dashboard is at (http\S+)\/$/)?.[1];
-    const json = (command) => JSON.parse(execFileSync(BINARY, [command, "--format", "json"], options));
-    if (url) return { url, stop, json, gate: () => new Gate({ url }) };
+    const run = (...words) => execFileSync(BINARY, words, options);
+    const json = (command) => JSON.parse(run(command, "--format", "json"));
+    if (url) return { url, stop, run, json, gate: () => new Gate({ url }) };
   }
   throw new Error("the daemon has stopped");
 }
@@ -124,4 +125,29 @@ test("a run counts once beside its telemetry", async (t) => {
   await provider.shutdown();
   const counted = ({ agent, sources, metrics }) => [agent, sources.sort(), metrics.tool_calls, metrics.tool_errors, metrics.model_calls, metrics.input_tokens];
   assert.deepEqual(json("sessions").map(counted), Array(3).fill(["shop-bot", ["gate", "otlp"], 3, 1, 4, 1000]));
+});
+
+test("a loop through approvals is ended, and an approved call does not run in a halted session", async (t) => {
+  const { gate, json, run } = await daemon(t);
+  for (const sessionId of ["looping", "halted"]) {
+    const { ran, seen, options } = script(Array(20).fill("lost"), { needsApproval: true });
+    const [settings, messages] = [{ gate: gate(), sessionId }, [{ role: "user", content: "Go." }]];
+    await assert.rejects(async () => {
+      for (let round = 0; round < 15; round++) {
+        const result = await generateText(gated({ ...options, prompt: messages }, settings));
+        if (sessionId === "halted" && seen.length === 1) run("halt", sessionId);
+        const { approvalId } = result.content.at(-1);
+        messages.push(...result.responseMessages, { role: "tool", content: [{ type: "tool-approval-response", approvalId, approved: true }] });
+      }
+    }, Halted);
+    assert.deepEqual([ran.length, seen.join().includes("Warning from driftgate")], sessionId === "halted" ? [0, false] : [5, true]);
+  }
+  assert.equal(json("sessions").length, 2);
+});
+
+test("options that are used again are a new run each time, and a halt on the last step is thrown", async (t) => {
+  const { gate, json } = await daemon(t);
+  const options = gated({ ...script(Array(20).fill("lost")).options, stopWhen: isStepCount(6) }, { gate: gate() });
+  for (let time = 0; time < 2; time++) await assert.rejects(generateText(options), Halted);
+  assert.deepEqual(json("sessions").map((it) => it.metrics.tool_errors), [5, 5]);
 });
