@@ -44,7 +44,9 @@ test("arms that ran in turn are shown in their roles", async (t) => {
 });
 
 test("a range with no outcomes gives no verdict", async (t) => {
-  const page = await open(t, `${await demo()}/evaluations?since=12h`);
+  const page = await open(t, `${await demo()}/evaluations`);
+  assert.match(await text(page, "#compare"), /Base demo-model-1.*Candidate demo-model-2.*Revert/);
+  await page.goto(`${page.url()}?since=12h`);
   assert.match(await text(page, "#compare .notice"), /has no outcomes in this range/);
   assert.equal(await page.locator(".verdict").count(), 0);
 });

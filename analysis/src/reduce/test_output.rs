@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 use driftgate_model::fact::TestOutput;
 
 use super::output::{ends, without_colours};
@@ -44,7 +44,9 @@ pub struct TestCounts {
 pub(super) fn read(output: &str) -> Option<TestOutput> {
     static HINTS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let hints = ["ail", "AIL", "pass", "Pass", "PASS", "ok ", "OK", "rror", "DONE ", "SUCCESS"];
-        AhoCorasick::new(hints).expect("a few short patterns")
+        // With this kind of match, the search can use vector instructions.
+        let matcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(hints);
+        matcher.expect("a few short patterns")
     });
     let mut found: Option<TestOutput> = None;
     for part in ends(output) {

@@ -39,6 +39,17 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     arms.truncate(MAX_ARMS);
 
     // One suite is compared at a time: the last that the candidate ran, and by default the last that has two arms.
+    let main_arms: BTreeMap<&String, Option<&str>> = suites
+        .iter()
+        .map(|suite| {
+            let own = runs.iter().filter(|run| run.suite == *suite && run.is_of_history());
+            (suite, main_arm(&own.collect::<Vec<_>>()))
+        })
+        .collect();
+    let is_candidate = |run: &SuiteRun| match &run.paired {
+        Some(pairing) => !pairing.is_base,
+        None => site.get("base").is_some() || main_arms[&run.suite] != Some(&run.arm),
+    };
     let is_fitting = |run: &&SuiteRun| {
         let has_other = |other: &SuiteRun| {
             other.suite == run.suite
@@ -46,7 +57,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
                 && site.get("base").is_none_or(|base| other.arm == base)
         };
         site.get("suite").is_none_or(|suite| run.suite == suite)
-            && site.get("candidate").map_or(!is_base(run), |candidate| run.arm == candidate)
+            && site.get("candidate").map_or(is_candidate(run), |candidate| run.arm == candidate)
             && runs.iter().any(has_other)
     };
     let is_import_newest =
@@ -218,7 +229,7 @@ fn side_by_side(comparison: &Comparison) -> Markup {
     let items = |what: &str, items: &[String]| html! { @if !items.is_empty() { p { b { (what) " " (items.len()) ": " } (text::list(items.iter().map(String::as_str), 12)) } } };
     let cases = html! {
         @for [case, base, candidate, points] in comparison.by_case.iter().map(view::case_row) {
-            tr { th.rule scope="row" { (clean(&case)) } td.number { (base) } td.number { (candidate) } td.number { (points) } }
+            tr { th.rule scope="row" { (clean(&case)) } td.number { (base) } td.number { (candidate) } td.number.wide { (points) } }
         }
     };
     let moved = html! {
@@ -259,7 +270,7 @@ fn side_by_side(comparison: &Comparison) -> Markup {
         }
         @if !comparison.by_case.is_empty() {
             h3 { "Cases, worst first" }
-            (parts::table("Cases of the two arms", html! { th { "Case" } th.number { "Base" } th.number { "Candidate" } th.number { "Points" } }, cases))
+            (parts::table("Cases of the two arms", html! { th { "Case" } th.number { "Base" } th.number { "Candidate" } th.number.wide { "Points" } }, cases))
         }
         @if !comparison.metrics.is_empty() {
             (parts::table("Metrics of the two arms", html! { th { "Metric" } th.number { "Base" } th.number { "Candidate" } th.number.wide { "Change" } th.number.wide { "Interval" } th { "Reading" } }, moved))

@@ -111,3 +111,24 @@ impl<'a> History<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::definition::Definition;
+    use super::*;
+
+    #[test]
+    fn runs_that_the_first_release_stored_are_a_history_and_show_a_changed_file() {
+        let stored = r#"{"id": "956b248a", "suite": "s", "arm": "nightly", "repeats": 2, "commit": null,
+            "started_at": "2026-12-01T10:42:45.707Z", "digest": "aa", "verdict": "pass", "rate": 1.0,
+            "accepted": true, "faults": []}"#;
+        let runs: [SuiteRun; 1] = [serde_json::from_str(stored).unwrap()];
+        for (digest, is_changed) in [("aa", false), ("bb", true)] {
+            let definition = Some(Definition::default());
+            let run = SuiteRun { digest: digest.to_owned(), definition, ..SuiteRun::default() };
+            let history = History::of(&run, &runs, None);
+            assert!(history.is_long_enough());
+            assert_eq!(history.open_changes().is_some(), is_changed);
+        }
+    }
+}
