@@ -11,7 +11,7 @@ use driftgate_detectors::compare::{
 use driftgate_model::finding::Contributor;
 use serde::Serialize;
 
-pub use self::sides::{IMPORTED, suite_of};
+pub use self::sides::IMPORTED;
 use self::sides::{Side, Sides, list};
 use crate::suite::Progress;
 

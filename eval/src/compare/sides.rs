@@ -107,7 +107,7 @@ fn of_arm(api: &mut dyn Api, name: &str, filter: &Filter) -> Result<Vec<Outcome>
 pub const IMPORTED: &str = "imported";
 
 /// The suite that an outcome is from, or [`IMPORTED`].
-pub fn suite_of(outcome: &Outcome) -> &str {
+fn suite_of(outcome: &Outcome) -> &str {
     outcome.suite.as_deref().unwrap_or(IMPORTED)
 }
 

@@ -59,13 +59,14 @@ impl<'a> History<'a> {
     /// While no arm has a history, it is held against all.
     pub fn of(run: &'a SuiteRun, runs: &'a [SuiteRun], base: Option<&'a str>) -> Self {
         let past: Vec<&SuiteRun> = runs.iter().filter(|it| it.is_of_history()).collect();
-        let mut usual = [Some(&*run.arm), main_arm(&past)].into_iter().flatten();
+        let main = main_arm(&past);
+        let mut usual = [Some(&*run.arm), main].into_iter().flatten();
         let arm = base.or_else(|| usual.find(|arm| has_history(&past, arm)));
         let mut earlier = past.clone();
         earlier.retain(|other| is_normal(other) && arm.is_none_or(|arm| other.arm == arm));
         earlier.drain(..earlier.iter().rposition(|other| other.accepted).unwrap_or(0));
         earlier.drain(..earlier.len().saturating_sub(MAX_RUNS));
-        Self { run, base: base.or(main_arm(&past)), past, earlier }
+        Self { run, base: base.or(main), past, earlier }
     }
 
     /// Whether there are enough earlier runs to judge by.
