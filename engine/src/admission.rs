@@ -13,7 +13,7 @@ use driftgate_model::batch::{Batch, Lineage, Part, Source, UserAttributes};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
 use driftgate_model::{Agent, Digest, Session, SessionKey, Time};
-use driftgate_store::{Placement, Store};
+use driftgate_store::{Lookup, Placement, Store};
 
 use driftgate_api::Sender;
 
@@ -195,7 +195,10 @@ impl<'a> Admission<'a> {
         if is_renaming {
             let path = Vec::from_iter(batch.file.as_ref().map(|file| file.path.clone()));
             if part.session.id.len() >= UNIQUE_ID_LENGTH
-                || self.store.sessions_of(&path, &[])?.contains(&part.session)
+                || self
+                    .store
+                    .find(Lookup::Roots { files: &path, others: &[] })?
+                    .contains(&part.session)
             {
                 return Ok(true);
             }

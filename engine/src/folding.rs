@@ -64,5 +64,5 @@ fn may_show_folds(store: &dyn Store, read: &[SessionKey]) -> Result<bool> {
 }
 
 fn is_established(store: &dyn Store, project: &str) -> Result<bool> {
-    Ok(store.session_count(Some(project), false)? >= ESTABLISHED as u64)
+    Ok(store.count(&Selection::of_project(Some(project)))? >= ESTABLISHED)
 }

@@ -1,6 +1,6 @@
 //! Stores outcomes: all of them or none, and each only once.
 
-use driftgate_store::Store;
+use driftgate_store::{Lookup, Store};
 use std::collections::HashMap;
 
 use driftgate_api::writes::OutcomesReceipt;
@@ -29,7 +29,7 @@ pub fn record_outcomes(
     for (place, mut outcome) in outcomes {
         outcome.recorded_at = now;
         if let Some(id) = &mut outcome.session_id {
-            match store.keys(id)?.as_slice() {
+            match store.find(Lookup::IdPrefix(id))?.as_slice() {
                 [only] => id.clone_from(&only.id),
                 several if several.iter().any(|key| key.id == *id) => {}
                 _ => drop(receipt.unknown_sessions.insert(id.clone())),

@@ -9,7 +9,7 @@ use driftgate_config::Config;
 use driftgate_model::finding::Cohort;
 use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
 use driftgate_model::{Session, SessionKey, Time};
-use driftgate_store::{Selection, Store};
+use driftgate_store::{Lookup, Selection, Store};
 
 use crate::error::{Error, Result};
 use crate::{offences, projects, summaries};
@@ -24,7 +24,7 @@ pub fn sessions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<V
 
 /// The one session whose id is, or starts with, `prefix`.
 pub fn session(store: &dyn Store, prefix: &str, agent: Option<&str>) -> Result<Session> {
-    let mut keys = store.keys(prefix)?;
+    let mut keys = store.find(Lookup::IdPrefix(prefix))?;
     keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
     if keys.iter().any(|key| key.id == prefix) {
         keys.retain(|key| key.id == prefix);
@@ -59,10 +59,10 @@ pub fn by_keys(store: &dyn Store, keys: &[SessionKey]) -> Result<Vec<Session>> {
 pub fn named(store: &dyn Store, ids: &[String], run_ids: &[String]) -> Result<Vec<Session>> {
     let mut keys = Vec::new();
     for id in ids {
-        keys.extend(store.with_id(id)?);
+        keys.extend(store.find(Lookup::Id(id))?);
     }
     for run_id in run_ids {
-        keys.extend(store.of_run(run_id)?);
+        keys.extend(store.find(Lookup::Run(run_id))?);
     }
     by_keys(store, &keys)
 }

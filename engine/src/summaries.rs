@@ -12,7 +12,7 @@ use driftgate_analysis::trajectory::Trajectory;
 use driftgate_model::batch::Source;
 use driftgate_model::fact::Fact;
 use driftgate_model::{Digest, NamedBy, Session, SessionKey, Time};
-use driftgate_store::{Record, Store, Summary};
+use driftgate_store::{Lookup, Record, Store, Summary};
 
 use crate::error::Result;
 use crate::projects::{Naming, Renames};
@@ -32,7 +32,7 @@ pub(crate) fn refresh_or_copy(
     store: &mut dyn Store,
     config: &Config,
 ) -> Result<Option<Box<dyn Store>>> {
-    if store.stale(config.analysis_version())?.is_empty() {
+    if store.find(Lookup::Stale(config.analysis_version()))?.is_empty() {
         return Ok(None);
     }
     let saved = store.is_writable().then(|| refresh(store, config));
@@ -41,7 +41,7 @@ pub(crate) fn refresh_or_copy(
     }
     let Some(mut copy) = store.private_copy()? else { return saved.transpose().map(|_| None) };
     tracing::debug!("the store cannot be written, so the query works on a copy in memory");
-    let stale = copy.stale(config.analysis_version())?;
+    let stale = copy.find(Lookup::Stale(config.analysis_version()))?;
     summarize(&mut *copy, &stale, config)?;
     Ok(Some(copy))
 }
@@ -55,9 +55,9 @@ pub(crate) fn refresh_all_but(
     /// Threads that find the same sessions stale take turns, so that each is summarised once.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut stale = store.stale(config.analysis_version())?;
+    let mut stale = store.find(Lookup::Stale(config.analysis_version()))?;
     if !growing.is_empty() {
-        let growing = store.sessions_of(&[], growing)?;
+        let growing = store.find(Lookup::Roots { files: &[], others: growing })?;
         stale.retain(|key| growing.binary_search(key).is_err());
     }
     summarize(store, &stale, config)

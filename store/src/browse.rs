@@ -1,6 +1,5 @@
 //! The part of the store's interface that lists, counts and adds up sessions for pages.
 
-use driftgate_model::gate::Logged;
 pub use driftgate_model::slice::{Order, Slice};
 use driftgate_model::{Labels, Session, Time};
 use serde::{Deserialize, Serialize};
@@ -8,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Result;
 
 /// A filter on summarised sessions. A session must pass every part; the default passes all.
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     /// Only this agent's sessions.
     pub agent: Option<String>,
@@ -31,6 +30,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Selects the sessions of one project, or with `None` those that have no project.
+    pub fn of_project(project: Option<&str>) -> Self {
+        Self { project: Some(project.map(str::to_owned)), ..Self::default() }
+    }
+
     /// Selects by agent and project. `None` stands for any.
     pub fn of(agent: Option<&str>, project: Option<&str>) -> Self {
         let project = project.map(|project| Some(project.to_owned()));
@@ -99,7 +103,7 @@ pub trait BrowseStore {
     /// One page of the selected sessions.
     fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>>;
 
-    /// How many sessions the selection holds.
+    /// How many sessions the selection holds. By agent and project alone, it is fast enough for the gate.
     fn count(&self, selection: &Selection) -> Result<usize>;
 
     /// The selected sessions' costs, in no order.
@@ -114,7 +118,4 @@ pub trait BrowseStore {
     fn tally(&self, _: &Selection, _: &Grain) -> Result<Option<Vec<Tally>>> {
         Ok(None)
     }
-
-    /// Up to `limit` of the gate's decisions, newest first.
-    fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>>;
 }

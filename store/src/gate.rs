@@ -38,24 +38,11 @@ pub trait GateStore {
     /// through the gate. Start `cursor` at 0; each call advances it.
     fn logged_since(&self, session: &SessionKey, cursor: &mut i64) -> Result<Vec<Fact>>;
 
-    /// The decisions on one session's tree, or on all sessions, oldest first.
-    fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>>;
+    /// Up to `limit` of the newest decisions on one session's tree, or on all sessions, oldest first.
+    fn decisions(&self, session: Option<&SessionKey>, limit: usize) -> Result<Vec<Logged>>;
 
     /// The decisions that were recorded after `cursor`. Start `cursor` at 0; each call advances it.
     ///
     /// The cursor may stay behind the newest decisions, and the next call then returns those again.
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>>;
-
-    /// The sessions of any agent that have exactly this id.
-    fn with_id(&self, id: &str) -> Result<Vec<SessionKey>>;
-
-    /// The root sessions that one `driftgate run` started.
-    fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>>;
-
-    /// Up to `limit` of the agent's newest sessions that have changed since they were summarised. A
-    /// store whose daemons keep the summaries current returns none.
-    fn newest_changed(&self, agent: &str, limit: usize) -> Result<Vec<SessionKey>>;
-
-    /// How many summarised sessions the project has. With `everywhere`, it counts all projects.
-    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64>;
 }

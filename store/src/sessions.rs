@@ -4,7 +4,9 @@ use driftgate_model::batch::{Batch, Chunk, FileOffset, SourceActivity, UserAttri
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::{BrowseStore, GateStore, Group, JudgingStore, Masks, OutcomeStore, Result, Selection};
+use crate::{
+    BrowseStore, GateStore, Group, JudgingStore, Lookup, Masks, OutcomeStore, Result, Selection,
+};
 
 /// Everything that a backend provides.
 ///
@@ -22,8 +24,8 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// The path and offset of every file that has been read and whose path starts with `prefix`.
     fn files(&self, prefix: &str) -> Result<Vec<(String, FileOffset)>>;
 
-    /// The roots of the sessions in these files and of `others`, sorted and without repeats.
-    fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>>;
+    /// The keys of the sessions that the lookup asks for.
+    fn find(&self, lookup: Lookup<'_>) -> Result<Vec<SessionKey>>;
 
     /// The placement of each of these sessions. A session that is not stored has the default.
     fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>>;
@@ -34,20 +36,14 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// Marks these sessions as finished. A session that later gets newer events is running again.
     fn finish(&mut self, sessions: &[SessionKey]) -> Result<()>;
 
-    /// The sessions that have no summary of their current revision under this analysis version.
-    fn stale(&self, analysis_version: Digest) -> Result<Vec<SessionKey>>;
-
-    /// Everything that a session's summary is made from, or `None` if the session is not stored.
-    fn record(&self, session: &SessionKey) -> Result<Option<Record>>;
-
     /// Calls `take` with the record of each of these sessions that is stored.
-    fn records(&self, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
-        for session in sessions {
-            if let Some(record) = self.record(session)? {
-                take(session, record);
-            }
-        }
-        Ok(())
+    fn records(&self, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()>;
+
+    /// One session's record, or `None` if the session is not stored.
+    fn record(&self, session: &SessionKey) -> Result<Option<Record>> {
+        let mut found = None;
+        self.records(std::slice::from_ref(session), &mut |_, record| found = Some(record))?;
+        Ok(found)
     }
 
     /// Saves summaries. One whose session has changed since its record was read stays stale, and
@@ -67,9 +63,6 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
 
     /// Which agents have been heard from, by which routes, and when.
     fn source_activity(&self) -> Result<Vec<SourceActivity>>;
-
-    /// The keys of the sessions that have a summary, and whose ids start with `prefix`.
-    fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>>;
 
     /// Deletes the facts of old sessions, keeps their summaries, and returns how many sessions that
     /// was. A session is left alone if its summary is stale or it has a fork that is not old.

@@ -185,7 +185,7 @@ fn subject(store: &dyn Store, config: &Config, request: &CheckRequest) -> Result
             )?;
             // In a repository that has no sessions, another project's pass would be no evidence.
             if matches!(request.subject, Subject::Repository(_))
-                || store.session_count(name.as_deref(), false)? > 0
+                || store.count(&Selection::of_project(name.as_deref()))? > 0
             {
                 subject.filter.project.clone_from(&name);
                 subject.project = name;

@@ -6,7 +6,7 @@ use driftgate_model::batch::{Chunk, Source, UserAttributes};
 use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{NamedBy, Session, SessionKey, Time};
-use driftgate_store::{Record, Store};
+use driftgate_store::{Lookup, Record, Selection, Store};
 
 use crate::drift::Judge;
 use crate::error::{Error, Result};
@@ -65,7 +65,7 @@ impl Evidence for Stored<'_> {
     }
 
     fn session_count(&mut self, cohort: &Cohort) -> Result<u64> {
-        Ok(self.store.session_count(cohort.project.as_deref(), false)?)
+        Ok(self.store.count(&Selection::of_project(cohort.project.as_deref()))? as u64)
     }
 
     fn rework_round(
@@ -78,7 +78,8 @@ impl Evidence for Stored<'_> {
     }
 
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook> {
-        let mut changed = self.store.newest_changed(&cohort.agent, MAX_REFRESHED)?;
+        let mut changed =
+            self.store.find(Lookup::Changed { agent: &cohort.agent, limit: MAX_REFRESHED })?;
         changed.retain(|key| *key != self.key);
         summaries::summarize(self.store, &changed, self.config)?;
 

@@ -14,7 +14,7 @@ use driftgate_model::batch::Batch;
 use driftgate_model::fact::{FactKind, Message};
 use driftgate_model::gate::{GateState, Logged, Reason, Reply};
 use driftgate_model::{Session, SessionKey, Time};
-use driftgate_store::Store;
+use driftgate_store::{Lookup, Store};
 
 use self::evidence::Stored;
 use crate::admission::Admission;
@@ -87,7 +87,7 @@ impl Gate<'_> {
     fn keys_of(&self, RunName { id, agent, project }: &RunName) -> Result<Vec<SessionKey>> {
         let keys = match agent {
             Some(agent) => vec![SessionKey::new(agent, id)],
-            None => self.store.with_id(id)?,
+            None => self.store.find(Lookup::Id(id))?,
         };
         let Some(project) = project else { return Ok(keys) };
         let settings = &self.config.own_detection.cohort;
@@ -198,7 +198,7 @@ pub fn decisions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<
     let sessions =
         query::sessions(store, config, &Filter { since: None, until: None, ..filter.clone() })?;
     let keys: HashSet<&SessionKey> = sessions.iter().map(|session| &session.key).collect();
-    let mut decisions = store.decisions(None)?;
+    let mut decisions = store.decisions(None, usize::MAX)?;
     decisions.retain(|(key, entry)| {
         keys.contains(key)
             && filter.since.is_none_or(|since| entry.time >= since)

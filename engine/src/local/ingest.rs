@@ -1,5 +1,6 @@
 //! The operations that store sessions and ask the gate.
 
+use driftgate_store::{Lookup, Selection};
 use std::collections::BTreeMap;
 
 use driftgate_api::gate::{GateRequest, RunName};
@@ -39,7 +40,7 @@ impl IngestApi for Local {
         paths: Vec<String>,
         others: Vec<SessionKey>,
     ) -> Result<Vec<SessionKey>> {
-        self.store.sessions_of(&paths, &others).map_err(unavailable)
+        self.store.find(Lookup::Roots { files: &paths, others: &others }).map_err(unavailable)
     }
 
     fn write(&mut self, batches: Batches) -> Result<()> {
@@ -78,10 +79,7 @@ impl IngestApi for Local {
             let mut changed = BTreeMap::new();
             groups.iter().for_each(|group| *changed.entry(group.agent.clone()).or_default() += 1);
             drift::judge_ahead(store, config, groups, now)?;
-            Ok(IngestTotals {
-                changed,
-                sessions_in_store: store.session_count(None, true)? as usize,
-            })
+            Ok(IngestTotals { changed, sessions_in_store: store.count(&Selection::default())? })
         })
     }
 

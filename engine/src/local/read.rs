@@ -20,6 +20,7 @@ use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::gate::Logged;
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Session, SessionKey, Time};
+use driftgate_store::Lookup;
 use serde_json::Value;
 
 use crate::error::unavailable;
@@ -51,14 +52,18 @@ impl ReadApi for Local {
         let mut ids = Vec::new();
         for prefix in prefixes {
             ids.extend(
-                self.store.keys(&prefix).map_err(unavailable)?.into_iter().map(|key| key.id),
+                self.store
+                    .find(Lookup::IdPrefix(&prefix))
+                    .map_err(unavailable)?
+                    .into_iter()
+                    .map(|key| key.id),
             );
         }
         Ok(ids)
     }
 
     fn sessions_of_run(&mut self, run_id: String) -> Result<Vec<SessionKey>> {
-        self.store.of_run(&run_id).map_err(unavailable)
+        self.store.find(Lookup::Run(&run_id)).map_err(unavailable)
     }
 
     fn sessions_named(&mut self, ids: Vec<String>, run_ids: Vec<String>) -> Result<Vec<Session>> {
@@ -160,7 +165,7 @@ impl ReadApi for Local {
     }
 
     fn decisions_on(&mut self, session: SessionKey) -> Result<Vec<Logged>> {
-        self.store.decisions(Some(&session)).map_err(unavailable)
+        self.store.decisions(Some(&session), usize::MAX).map_err(unavailable)
     }
 
     fn outcomes(&mut self, arm: Option<String>) -> Result<Vec<Outcome>> {

@@ -66,7 +66,7 @@ pub fn session_page(
         spending: Spending::of(&trajectory, &config.prices),
         halt: store.gate_state(&session.key)?.1.halt,
         decisions: store
-            .decisions(Some(&session.key))?
+            .decisions(Some(&session.key), usize::MAX)?
             .into_iter()
             .map(|(_, entry)| entry)
             .collect(),

@@ -4,7 +4,7 @@ mod citation;
 
 use crate::ledger;
 use driftgate_config::Config;
-use driftgate_store::Store;
+use driftgate_store::{Lookup, Store};
 use std::collections::HashMap;
 
 use driftgate_api::ledger::{FindingsReceipt, Item};
@@ -178,7 +178,7 @@ fn vet(
 fn names_a_session(store: &dyn Store, text: &str) -> Result<bool> {
     let is_id = |word: &str| {
         Ok(store
-            .keys(word)?
+            .find(Lookup::IdPrefix(word))?
             .iter()
             .any(|key| is_start_of(word, &key.id) || (key.id == word && text.contains("session"))))
     };

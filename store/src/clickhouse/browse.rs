@@ -4,14 +4,13 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use driftgate_model::gate::Logged;
 use driftgate_model::{Session, SessionKey, Time};
 use serde::Deserialize;
 
 use super::cluster::Cluster;
 use super::open::ClickHouseStore;
 use super::sql::{Sql, sql};
-use super::{gate, summary};
+use super::summary;
 use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally, codec, rules};
 
 /// What a session is sorted by, so that the shards' pages can be merged.
@@ -146,11 +145,6 @@ impl BrowseStore for ClickHouseStore {
             },
         );
         Ok(Some(tallies.collect()))
-    }
-
-    fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>> {
-        let found = gate::decisions(&self.cluster, sql!("ORDER BY tick DESC LIMIT ?", limit))?;
-        Ok(found.into_iter().map(|(_, logged)| logged).collect())
     }
 }
 

@@ -2,16 +2,15 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
-use driftgate_model::gate::{Entry, GateState, Logged, RUN_LABEL};
-use driftgate_model::{Digest, SessionKey};
+use driftgate_model::gate::{Entry, GateState, Logged};
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
 use super::clock::now_us;
 use super::cluster::{Cluster, shard_key_of};
-use super::index::{self, Topic};
 use super::open::ClickHouseStore;
 use super::row::{Kind, VersionedRow};
 use super::session_tree::{self, SessionTrees};
@@ -19,7 +18,7 @@ use super::shard::TableRow;
 use super::sql::{Sql, sql};
 use super::write::Writer;
 use super::{gate_state, record};
-use crate::{BrowseStore, GateStore, Result, Selection, codec};
+use crate::{GateStore, Result, codec};
 
 /// A decision may be stored this long after a later one, because of a slow insert or a slow clock.
 const MAX_DELAY_US: u64 = 300_000_000;
@@ -42,7 +41,7 @@ impl TableRow for Decision {
 }
 
 /// The decisions that the clause `which` selects, each with its timestamp and its session's root.
-pub(super) fn decisions(cluster: &Cluster, which: Sql) -> Result<Vec<(u64, Logged)>> {
+fn decisions(cluster: &Cluster, which: Sql) -> Result<Vec<(u64, Logged)>> {
     let rows: Vec<Decision> =
         cluster.first().rows(sql!("SELECT tick, id, agent, entry FROM decision FINAL ?", which))?;
     let keys: Vec<_> = rows.iter().map(|row| SessionKey::new(&row.agent, &row.id)).collect();
@@ -122,13 +121,15 @@ impl GateStore for ClickHouseStore {
         Ok(chunks.into_iter().flat_map(|chunk| chunk.facts).collect())
     }
 
-    fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>> {
+    fn decisions(&self, session: Option<&SessionKey>, limit: usize) -> Result<Vec<Logged>> {
         let tree = session.map(|session| session_tree::tree(&self.cluster, session)).transpose()?;
         let ids: Vec<&str> = tree.iter().flatten().map(|key| &*key.id).collect();
         let which = if tree.is_some() { sql!("id IN ?", &ids[..]) } else { sql!("1") };
-        let found = decisions(&self.cluster, sql!("WHERE ? ORDER BY tick", which))?;
+        let limit = limit.min(u32::MAX as usize);
+        let newest = sql!("WHERE ? ORDER BY tick DESC LIMIT ?", which, limit);
+        let found = decisions(&self.cluster, newest)?;
         let is_own = |(root, _): &Logged| tree.as_ref().is_none_or(|tree| tree.contains(root));
-        Ok(found.into_iter().map(|(_, logged)| logged).filter(is_own).collect())
+        Ok(found.into_iter().rev().map(|(_, logged)| logged).filter(is_own).collect())
     }
 
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>> {
@@ -136,34 +137,5 @@ impl GateStore for ClickHouseStore {
         let settled = found.iter().map(|(at, _)| *at).rfind(|at| at + MAX_DELAY_US < now_us());
         *cursor = settled.map_or(*cursor, |at| at as i64);
         Ok(found.into_iter().map(|(_, logged)| logged).collect())
-    }
-
-    fn with_id(&self, id: &str) -> Result<Vec<SessionKey>> {
-        session_tree::with_ids(&self.cluster, [id])
-    }
-
-    fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {
-        let entries = index::find(&self.cluster, Topic::Run, [Digest::of(run_id).0])?;
-        let keys: Vec<SessionKey> = entries.iter().map(index::IndexEntry::session).collect();
-        let trees = SessionTrees::load(&self.cluster, &keys, &[Kind::UserAttributes])?;
-        let mut sessions = Vec::new();
-        for key in keys.into_iter().filter(|key| trees.is_root(key)) {
-            // The index also lists sessions whose label has changed since.
-            if trees.attributes(&key)?.labels.get(RUN_LABEL).is_some_and(|id| id == run_id) {
-                sessions.push(key);
-            }
-        }
-        Ok(sessions)
-    }
-
-    /// The daemons summarise changed sessions. In a fleet most of those are still running, and
-    /// every new session's first hook call would otherwise summarise them again.
-    fn newest_changed(&self, _: &str, _: usize) -> Result<Vec<SessionKey>> {
-        Ok(Vec::new())
-    }
-
-    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
-        let project = if everywhere { None } else { Some(project.map(str::to_owned)) };
-        Ok(self.count(&Selection { project, ..Selection::default() })? as u64)
     }
 }

@@ -20,6 +20,7 @@ mod browse;
 mod clock;
 mod cluster;
 mod document;
+mod find;
 mod gate;
 mod gate_state;
 mod import;

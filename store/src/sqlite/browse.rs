@@ -1,45 +1,33 @@
 //! Implements [`BrowseStore`] for SQLite.
 
-use driftgate_model::gate::Logged;
+use std::cmp::Reverse;
+
 use driftgate_model::{Session, Time};
-use rusqlite::params_from_iter;
 use rusqlite::types::Value;
+use rusqlite::{Connection, params, params_from_iter};
 
 use super::filter::from;
 use super::open::SqliteStore;
-use super::query::{all, first, one};
+use super::query::{Id, all, first, one, pair};
 use super::read;
-use crate::{BrowseStore, Costs, Order, Result, Selection, Slice};
+use crate::{BrowseStore, Costs, Group, Order, Result, Selection, Slice};
 
 impl BrowseStore for SqliteStore {
     fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>> {
-        let Slice { order, is_ascending, skip, take } = slice;
-        let column = match order {
-            Order::Start => "started_ms",
-            Order::Duration => "ended_ms - started_ms",
-            Order::ToolCalls => "tool_calls",
-            Order::ErrorRate => "error_rate",
-            Order::Cost => "cost_usd",
-            Order::Model => "model",
-            Order::Project => "project",
-        };
-        let direction = match (order, is_ascending) {
-            (Order::Start, true) => "ASC",
-            (_, true) => "ASC NULLS LAST",
-            (_, false) => "DESC",
-        };
-        let (from, mut values) = from(selection);
-        let sql = format!(
-            "SELECT session {from} ORDER BY {column} {direction}, started_ms DESC, session DESC LIMIT ? OFFSET ?"
-        );
-        values.extend([take, skip].map(|n| Value::Integer(n.try_into().unwrap_or(i64::MAX))));
         self.reading(|db| {
-            let ids = all(db, &sql, params_from_iter(values), first)?;
+            let ids = match slice.order {
+                Order::Start => page_by_start(db, selection, slice)?,
+                _ => page(db, selection, slice)?.into_iter().map(|(_, id)| id).collect(),
+            };
             ids.into_iter().filter_map(|id| read::summary(db, id).transpose()).collect()
         })
     }
 
     fn count(&self, selection: &Selection) -> Result<usize> {
+        let Selection { agent, project, .. } = selection.clone();
+        if *selection == (Selection { agent, project, ..Selection::default() }) {
+            return Ok(groups(&self.connection, selection)?.iter().map(|(_, count)| count).sum());
+        }
         let (from, values) = from(selection);
         let sql = format!("SELECT count(*) {from}");
         let count: Option<i64> = one(&self.connection, &sql, params_from_iter(values), first)?;
@@ -62,9 +50,56 @@ impl BrowseStore for SqliteStore {
         let sql = format!("SELECT DISTINCT model {from} AND model IS NOT NULL ORDER BY model");
         all(&self.connection, &sql, params_from_iter(values), first)
     }
+}
 
-    fn latest_decisions(&self, limit: usize) -> Result<Vec<Logged>> {
-        let sql = format!("{} ORDER BY decision.id DESC LIMIT ?", read::DECISIONS);
-        all(&self.connection, &sql, [limit as i64], read::decision)
+/// The groups that the selection's agent and project allow, and how many sessions each has in all.
+fn groups(db: &Connection, selection: &Selection) -> Result<Vec<(Group, usize)>> {
+    let sql = "SELECT agent, nullif(project, ''), sessions FROM summary_group
+               WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2)";
+    let project = selection.project.as_ref().map(|name| name.as_deref().unwrap_or_default());
+    all(db, sql, params![selection.agent, project], |row| {
+        Ok((read::group(row)?, row.get::<_, i64>(2)? as usize))
+    })
+}
+
+/// The index is in order of time only within a group. Merging the groups' first pages reads a few
+/// rows of each, where one query would read every session.
+fn page_by_start(db: &Connection, selection: &Selection, slice: Slice) -> Result<Vec<Id>> {
+    let from_first = Slice { skip: 0, take: slice.skip.saturating_add(slice.take), ..slice };
+    let mut rows = Vec::new();
+    for (Group { agent, project }, _) in groups(db, selection)? {
+        let own = Selection { agent: Some(agent), project: Some(project), ..selection.clone() };
+        rows.extend(page(db, &own, from_first)?);
     }
+    if slice.is_ascending {
+        rows.sort_unstable_by_key(|&(started_ms, id)| (started_ms, Reverse(id)));
+    } else {
+        rows.sort_unstable_by_key(|&row| Reverse(row));
+    }
+    Ok(rows.into_iter().skip(slice.skip).take(slice.take).map(|(_, id)| id).collect())
+}
+
+/// The start and the row id of each session on a page.
+fn page(db: &Connection, selection: &Selection, slice: Slice) -> Result<Vec<(i64, Id)>> {
+    let Slice { order, is_ascending, skip, take } = slice;
+    let column = match order {
+        Order::Start => "started_ms",
+        Order::Duration => "ended_ms - started_ms",
+        Order::ToolCalls => "tool_calls",
+        Order::ErrorRate => "error_rate",
+        Order::Cost => "cost_usd",
+        Order::Model => "model",
+        Order::Project => "project",
+    };
+    let direction = match (order, is_ascending) {
+        (Order::Start, true) => "ASC",
+        (_, true) => "ASC NULLS LAST",
+        (_, false) => "DESC",
+    };
+    let (from, mut values) = from(selection);
+    let sql = format!(
+        "SELECT started_ms, session {from} ORDER BY {column} {direction}, started_ms DESC, session DESC LIMIT ? OFFSET ?"
+    );
+    values.extend([take, skip].map(|n| Value::Integer(n.try_into().unwrap_or(i64::MAX))));
+    all(db, &sql, params_from_iter(values), pair)
 }

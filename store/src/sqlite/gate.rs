@@ -7,7 +7,7 @@ use driftgate_model::gate::{Entry, GateState, Logged};
 use rusqlite::params;
 
 use super::open::{self, SqliteStore};
-use super::query::{Id, all, first, key, one, pair, run};
+use super::query::{Id, all, pair, run};
 use super::read::{self, DECISIONS};
 use super::write;
 use crate::{GateStore, Result, codec};
@@ -65,14 +65,16 @@ impl GateStore for SqliteStore {
         Ok(facts.collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn decisions(&self, session: Option<&SessionKey>) -> Result<Vec<Logged>> {
-        self.reading(|db| match session {
-            Some(session) => {
-                let sql = format!("{DECISIONS} WHERE decision.session = ? ORDER BY decision.id");
-                all(db, &sql, [read::root_of(db, session)?], read::decision)
-            }
-            None => all(db, &format!("{DECISIONS} ORDER BY decision.id"), [], read::decision),
-        })
+    fn decisions(&self, session: Option<&SessionKey>, limit: usize) -> Result<Vec<Logged>> {
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        let mut decisions = self.reading(|db| {
+            let root = session.map(|session| read::root_of(db, session)).transpose()?.flatten();
+            let which = if session.is_some() { "decision.session = ?" } else { "? IS NULL" };
+            let sql = format!("{DECISIONS} WHERE {which} ORDER BY decision.id DESC LIMIT ?");
+            all(db, &sql, params![root, limit], read::decision)
+        })?;
+        decisions.reverse();
+        Ok(decisions)
     }
 
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>> {
@@ -81,30 +83,5 @@ impl GateStore for SqliteStore {
             all(&self.connection, &sql, [*cursor], |row| Ok((row.get(3)?, read::decision(row)?)))?;
         *cursor = rows.last().map_or(*cursor, |(id, _)| *id);
         Ok(rows.into_iter().map(|(_, logged)| logged).collect())
-    }
-
-    fn with_id(&self, id: &str) -> Result<Vec<SessionKey>> {
-        // Listing the agents lets SQLite use the index on `(agent, name)`. Every agent that has a
-        // session also has source activity.
-        let sql = "SELECT agent, name FROM session WHERE agent IN (SELECT agent FROM sighting) AND name = ?";
-        all(&self.connection, sql, [id], key)
-    }
-
-    fn of_run(&self, run_id: &str) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT agent, name FROM label JOIN session ON id = label.session
-                   WHERE key = 'run_id' AND value = ? AND parent IS NULL ORDER BY id";
-        all(&self.connection, sql, [run_id], key)
-    }
-
-    fn newest_changed(&self, agent: &str, limit: usize) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT agent, name FROM session INDEXED BY session_by_stamp
-                   WHERE parent IS NULL AND stamp IS NULL AND agent = ? ORDER BY id DESC LIMIT ?";
-        all(&self.connection, sql, params![agent, limit as i64], key)
-    }
-
-    fn session_count(&self, project: Option<&str>, everywhere: bool) -> Result<u64> {
-        let sql = "SELECT coalesce(sum(sessions), 0) FROM summary_group WHERE ?2 OR project = ?1";
-        let values = params![project.unwrap_or_default(), everywhere];
-        Ok(one::<i64>(&self.connection, sql, values, first)?.unwrap_or(0) as u64)
     }
 }

@@ -14,6 +14,7 @@
 mod browse;
 pub(crate) mod export;
 mod filter;
+mod find;
 mod forks;
 mod gate;
 mod judging;

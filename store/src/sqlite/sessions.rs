@@ -1,15 +1,15 @@
 //! Implements [`Store`] for SQLite, with one transaction for each call.
 
-use std::collections::BTreeSet;
-
 use driftgate_model::batch::{Batch, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::{Digest, Session, SessionKey};
 use rusqlite::params_from_iter;
 
 use super::open::SqliteStore;
-use super::query::{all, first, key, one, run};
-use super::{filter, forks, maintenance, read, remask, write};
-use crate::{Group, Masks, Placement, Pruning, Record, Result, Selection, Store, Summary};
+use super::query::{all, one, run};
+use super::{filter, find, forks, maintenance, read, remask, write};
+use crate::{
+    Group, Lookup, Masks, Placement, Pruning, Result, Selection, Store, Summary, TakeRecord,
+};
 
 impl Store for SqliteStore {
     fn write(&mut self, batches: &[Batch]) -> Result<()> {
@@ -33,18 +33,8 @@ impl Store for SqliteStore {
         all(&self.connection, sql, [prefix], |row| Ok((row.get(0)?, FileOffset(row.get(1)?))))
     }
 
-    fn sessions_of(&self, paths: &[String], others: &[SessionKey]) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT DISTINCT session FROM file JOIN chunk ON chunk.file = file.id AND chunk.file != 0 WHERE path = ?";
-        self.reading(|db| {
-            let mut roots = read::roots(db, others)?;
-            for path in paths {
-                for session in all(db, sql, [path], first)? {
-                    roots.insert(read::root(db, session)?);
-                }
-            }
-            let keys = roots.into_iter().filter_map(|id| read::key_of(db, id).transpose());
-            Ok(Vec::from_iter(keys.collect::<Result<BTreeSet<_>>>()?))
-        })
+    fn find(&self, lookup: Lookup<'_>) -> Result<Vec<SessionKey>> {
+        self.reading(|db| find::keys(db, lookup))
     }
 
     fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>> {
@@ -65,16 +55,13 @@ impl Store for SqliteStore {
         })
     }
 
-    fn stale(&self, analysis_version: Digest) -> Result<Vec<SessionKey>> {
-        // These are three ranges of the index, whereas `stamp IS NOT ?1` would scan all of it.
-        let sql = "SELECT agent, name FROM session WHERE parent IS NULL AND stamp IS NULL
-                   UNION ALL SELECT agent, name FROM session WHERE parent IS NULL AND stamp < ?1
-                   UNION ALL SELECT agent, name FROM session WHERE parent IS NULL AND stamp > ?1";
-        all(&self.connection, sql, [analysis_version.0 as i64], key)
-    }
-
-    fn record(&self, session: &SessionKey) -> Result<Option<Record>> {
-        self.reading(|db| read::record(db, session))
+    fn records(&self, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
+        for session in sessions {
+            if let Some(record) = self.reading(|db| read::record(db, session))? {
+                take(session, record);
+            }
+        }
+        Ok(())
     }
 
     fn save_summaries(&mut self, analysis_version: Digest, summaries: &[Summary]) -> Result<()> {
@@ -103,12 +90,6 @@ impl Store for SqliteStore {
 
     fn source_activity(&self) -> Result<Vec<SourceActivity>> {
         read::source_activity(&self.connection)
-    }
-
-    fn keys(&self, prefix: &str) -> Result<Vec<SessionKey>> {
-        let sql = "SELECT agent, name FROM session WHERE agent IN (SELECT agent FROM summary_group) AND name >= ? AND name < ?
-                   AND EXISTS (SELECT 1 FROM summary WHERE session = id)";
-        all(&self.connection, sql, [prefix, &format!("{prefix}{}", char::MAX)], key)
     }
 
     fn prune(&mut self, pruning: Pruning) -> Result<usize> {

@@ -4,7 +4,7 @@ use driftgate_model::batch::{Lineage, Part};
 use driftgate_model::gate::{GateState, Halt};
 use driftgate_model::{Digest, Time};
 use driftgate_store::{
-    ClickHouseStore, Collection, GateStore, JudgingStore, Pruning, SqliteStore, Store,
+    ClickHouseStore, Collection, GateStore, JudgingStore, Lookup, Pruning, SqliteStore, Store,
 };
 
 use crate::support::*;
@@ -69,9 +69,12 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         one.revision = other.revision;
         assert_eq!(one, other);
     }
-    assert_eq!(copy.sessions_of(&["here:/log".into()], &[]).unwrap(), [key("a"), key("old")]);
     assert_eq!(
-        (copy.gate_state(&key("b")).unwrap(), copy.of_run("r").unwrap()),
+        copy.find(Lookup::Roots { files: &["here:/log".into()], others: &[] }).unwrap(),
+        [key("a"), key("old")]
+    );
+    assert_eq!(
+        (copy.gate_state(&key("b")).unwrap(), copy.find(Lookup::Run("r")).unwrap()),
         ((key("a"), halted), vec![key("a")])
     );
 

@@ -5,7 +5,7 @@ use driftgate_model::batch::{
 };
 use driftgate_model::gate::{Action, Entry, GateState, Halt};
 use driftgate_model::{Digest, SessionKey, Time};
-use driftgate_store::{Pruning, Selection, Store};
+use driftgate_store::{Lookup, Pruning, Selection, Store};
 
 use crate::support::*;
 
@@ -19,7 +19,7 @@ fn a_batch_written_again_changes_nothing() {
 #[test]
 fn a_write_a_label_or_another_analysis_version_makes_a_summary_stale() {
     let mut store = store_with([part("a", 1), part("b", 1), part("c", 1)]);
-    assert_eq!(store.stale(Digest(8)).unwrap().len(), 3);
+    assert_eq!(store.find(Lookup::Stale(Digest(8))).unwrap().len(), 3);
     store.write(&[batch(part("a", 2))]).unwrap();
     store
         .annotate(
@@ -36,7 +36,7 @@ fn a_summary_made_before_a_write_stays_stale_and_never_replaces_a_newer_one() {
     let old = [summary(&*store, "a", 1)];
     store.write(&[batch(part("a", 2))]).unwrap();
     store.save_summaries(ANALYSIS_VERSION, &old).unwrap();
-    assert_eq!(store.stale(ANALYSIS_VERSION).unwrap(), [key("a")]);
+    assert_eq!(store.find(Lookup::Stale(ANALYSIS_VERSION)).unwrap(), [key("a")]);
     store.save_summaries(ANALYSIS_VERSION, &[summary(&*store, "a", 2)]).unwrap();
     store.save_summaries(ANALYSIS_VERSION, &old).unwrap();
     assert_eq!(store.summary(&key("a")).unwrap().unwrap().ended_at, Time(2));
@@ -74,7 +74,10 @@ fn files_are_listed_by_the_start_of_their_paths() {
 #[test]
 fn subagents_fold_into_their_root_even_when_they_claim_each_other() {
     let store = store_with([child_of("c", "b", 1), child_of("b", "a", 2), child_of("a", "c", 3)]);
-    assert_eq!((store.keys("").unwrap(), fact_ids(&*store, "a")), (vec![key("a")], vec![1, 2, 3]));
+    assert_eq!(
+        (store.find(Lookup::IdPrefix("")).unwrap(), fact_ids(&*store, "a")),
+        (vec![key("a")], vec![1, 2, 3])
+    );
 }
 
 #[test]
@@ -149,7 +152,10 @@ fn gate_state_is_saved_only_over_the_revision_that_was_read() {
             .unwrap()
     };
     assert_eq!([save(1), save(2)], [true, false]);
-    assert_eq!((fact_ids(&*store, "a"), store.decisions(None).unwrap().len()), (vec![1], 1));
+    assert_eq!(
+        (fact_ids(&*store, "a"), store.decisions(None, usize::MAX).unwrap().len()),
+        (vec![1], 1)
+    );
 }
 
 #[test]
@@ -200,7 +206,10 @@ fn a_rewritten_file_keeps_what_it_no_longer_holds_even_through_a_reread() {
     assert_eq!(fact_ids(&*store, "a"), [1, 2, 3]);
     store.write(&[from_file(Part { replaces: true, ..part("a", 4) }, Some(3), 3)]).unwrap();
     assert_eq!(fact_ids(&*store, "a"), [1, 4]);
-    assert_eq!(store.sessions_of(&["/log".into()], &[]).unwrap(), [key("a")]);
+    assert_eq!(
+        store.find(Lookup::Roots { files: &["/log".into()], others: &[] }).unwrap(),
+        [key("a")]
+    );
 }
 
 #[test]
@@ -223,7 +232,7 @@ fn a_session_that_becomes_a_subagent_leaves_the_list_and_gives_its_labels() {
     store.write(&[batch(child_of("b", "a", 3))]).unwrap();
     refresh(&mut *store);
     assert_eq!(
-        (store.keys("").unwrap(), store.session_count(None, true).unwrap()),
+        (store.find(Lookup::IdPrefix("")).unwrap(), store.count(&Selection::default()).unwrap()),
         (vec![key("a")], 1)
     );
     assert_eq!(
@@ -261,7 +270,10 @@ fn a_label_can_go_back_and_every_role_is_remembered() {
         [store.roles(Some("t")).unwrap(), store.roles(None).unwrap()],
         [roles.to_vec(), roles.to_vec()]
     );
-    assert_eq!(["1", "2"].map(|run| store.of_run(run).unwrap()), [vec![key("a")], vec![]]);
+    assert_eq!(
+        ["1", "2"].map(|run| store.find(Lookup::Run(run)).unwrap()),
+        [vec![key("a")], vec![]]
+    );
 }
 
 #[test]
@@ -283,8 +295,11 @@ fn any_text_can_be_an_id_and_two_agents_can_share_one() {
             Batch { sighting: Some(activity("codex")), ..batch(other) },
         ])
         .unwrap();
-    assert_eq!((fact_ids(&*store, id), store.keys("x')").unwrap()), (vec![1], vec![key(id)]));
-    assert_eq!(store.with_id(id).unwrap(), [SessionKey::new("codex", id), key(id)]);
+    assert_eq!(
+        (fact_ids(&*store, id), store.find(Lookup::IdPrefix("x')")).unwrap()),
+        (vec![1], vec![key(id)])
+    );
+    assert_eq!(store.find(Lookup::Id(id)).unwrap(), [SessionKey::new("codex", id), key(id)]);
     assert_eq!(store.source_activity().unwrap(), [activity("codex"), activity("pi")]);
     assert_eq!(store.record(&key("x")).unwrap(), None);
 }
@@ -315,9 +330,12 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
             store.decisions_since(&mut cursor).unwrap().pop(),
             Some((key("a"), entry.clone()))
         );
-        assert_eq!(store.latest_decisions(1).unwrap(), [(key("a"), entry)]);
+        assert_eq!(store.decisions(None, 1).unwrap(), [(key("a"), entry)]);
     }
-    assert_eq!([key("a"), key("b")].map(|it| store.decisions(Some(&it)).unwrap().len()), [3, 0]);
+    assert_eq!(
+        [key("a"), key("b")].map(|it| store.decisions(Some(&it), usize::MAX).unwrap().len()),
+        [3, 0]
+    );
 }
 
 #[test]
@@ -344,7 +362,7 @@ fn a_prune_drops_the_facts_of_old_trees_but_not_of_those_with_newer_forks_or_new
     );
     let kept = store.record(&key("old")).unwrap().unwrap().pruned;
     assert_eq!(kept.map(|session| session.key), Some(key("old")));
-    assert_eq!(store.session_count(None, true).unwrap(), 4);
+    assert_eq!(store.count(&Selection::default()).unwrap(), 4);
     store.write(&[batch(part("old", 1))]).unwrap();
     assert_eq!(fact_ids(&*store, "old"), [1]);
 }

@@ -88,7 +88,7 @@ fn sums_count_each_session_once_wherever_it_has_moved() {
     let projects: Vec<_> =
         store.groups(None, None).unwrap().into_iter().map(|it| it.project).collect();
     assert_eq!(projects, [None, Some("w'".into()), Some("y".into())]);
-    assert_eq!(store.session_count(Some("y"), false).unwrap(), 2);
+    assert_eq!(store.count(&Selection::of_project(Some("y"))).unwrap(), 2);
     let costs = store.costs(&Selection::default()).unwrap();
     let sums = costs
         .iter()

@@ -3,7 +3,7 @@
 use driftgate_model::batch::{Lineage, Packed, Part};
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session};
-use driftgate_store::{Error, OutcomeStore, SqliteStore, Store};
+use driftgate_store::{Error, Lookup, OutcomeStore, SqliteStore, Store};
 
 use crate::support::*;
 
@@ -64,7 +64,7 @@ fn a_reader_s_own_summary_is_kept_only_for_a_session_that_has_nothing_else() {
     ];
     store.write(&known).unwrap();
     store.write(&[packed("grown", 5, 5), packed("fork", 6, 4)]).unwrap();
-    let mut stale = store.stale(ANALYSIS_VERSION).unwrap();
+    let mut stale = store.find(Lookup::Stale(ANALYSIS_VERSION)).unwrap();
     stale.sort();
     assert_eq!(stale, ["fork", "graded", "grown", "original"].map(key));
     assert!(store.summary(&key("alone")).unwrap().is_some());

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use driftgate_model::batch::{Batch, FileOffset, FileProgress, Part, Source, UserAttributes};
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use driftgate_store::{ClickHouseStore, SqliteStore, Store, Summary};
+use driftgate_store::{ClickHouseStore, Lookup, SqliteStore, Store, Summary};
 
 pub const ANALYSIS_VERSION: Digest = Digest(7);
 
@@ -92,8 +92,12 @@ pub fn refresh(store: &mut dyn Store) {
 }
 
 pub fn stale(store: &dyn Store) -> Vec<String> {
-    let mut ids: Vec<String> =
-        store.stale(ANALYSIS_VERSION).unwrap().into_iter().map(|key| key.id).collect();
+    let mut ids: Vec<String> = store
+        .find(Lookup::Stale(ANALYSIS_VERSION))
+        .unwrap()
+        .into_iter()
+        .map(|key| key.id)
+        .collect();
     ids.sort();
     ids
 }
