@@ -10,7 +10,7 @@ use crate::args::Global;
 use crate::commands::{
     backtest, baseline, calibration, changes, check, compare, decisions, demo, diagnose, doctor,
     explain, export, findings, halt, hook, hygiene, ingest, judge, maintenance, manual, metrics,
-    outcomes, preflight, report, route, serve, sessions, setup, show, sql, suite, token,
+    outcomes, preflight, report, route, serve, sessions, setup, show, sql, status, suite, token,
 };
 use crate::context::Context;
 
@@ -18,7 +18,7 @@ const AFTER_HELP: &str = "\
 Examples:
   driftgate demo                       # see a verdict on a synthetic incident
   driftgate ingest && driftgate check  # get a verdict on your own agents
-  driftgate setup claude-code --write  # halt bad runs as they happen
+  driftgate setup --write              # halt bad runs as they happen
   driftgate help check                 # show one command's options and examples
 
 Exit codes: 0 pass, 1 degraded or halted, 2 could not run, 3 undecided.";
@@ -26,7 +26,7 @@ Exit codes: 0 pass, 1 degraded or halted, 2 could not run, 3 undecided.";
 /// The headings of `driftgate --help`, and the commands under each. Add every new command here.
 const GROUPS: &[(&str, &[&str])] = &[
     ("Get started", &["demo", "serve", "ingest", "diagnose", "doctor"]),
-    ("Detect drift", &["check", "changes", "baseline", "backtest", "explain"]),
+    ("Detect drift", &["check", "status", "changes", "baseline", "backtest", "explain"]),
     ("Halt bad runs", &["setup", "run", "halt", "resume", "decisions", "hook"]),
     ("Look at sessions", &["sessions", "show", "metrics", "sql", "export", "report"]),
     ("Evaluate an agent", &["suite", "outcomes", "compare"]),
@@ -118,6 +118,10 @@ pub enum Command {
   driftgate check logs/ --allow-insufficient  # one CI job's sessions
   driftgate check --write junit=drift.xml     # also write a report for CI")]
     Check(check::Options),
+    /// Print the verdict, today's spend and the top problem in a line
+    ///
+    /// It is made for a status line or a prompt, so it exits 0 on any verdict.
+    Status(status::Options),
     /// Say why calls fail, what that costs, and what to do
     ///
     /// Without --since, it covers the 30 days up to the newest session.
@@ -180,9 +184,11 @@ pub enum Command {
     Route(route::Options),
     /// Print or install the hooks that put an agent under the gate
     #[command(after_help = "Examples:
-  driftgate setup claude-code           # print the settings
-  driftgate setup claude-code --write   # install the hooks
-  driftgate setup claude-code --remove  # remove them")]
+  driftgate setup                      # find your agents, and show what would change
+  driftgate setup --write              # install their hooks, and the daemon as a service
+  driftgate setup --remove             # undo that
+  driftgate setup claude-code          # print one agent's settings
+  driftgate setup claude-code --write  # install its hooks")]
     Setup(setup::Options),
     /// Run a command under the gate; exit 1 if halted or degraded
     #[cfg(unix)]
@@ -262,6 +268,7 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Doctor(options) => doctor::run(&options, &context()?, out),
         Command::Ingest(options) => ingest::run(options, &context()?, out),
         Command::Check(options) => check::run(options, &context()?, out),
+        Command::Status(options) => status::run(&options, &context()?, out),
         Command::Diagnose(options) => diagnose::run(options, &context()?, out),
         Command::Changes(options) => changes::run(options, &context()?, out),
         Command::Baseline(options) => baseline::run(options, &context()?, out),

@@ -24,6 +24,11 @@ pub(crate) trait Adapter {
         Ok(())
     }
 
+    /// Whether the hooks file also takes a `statusLine`, as Claude Code's does.
+    fn has_status_line(&self) -> bool {
+        false
+    }
+
     // For the status that `driftgate setup` and `driftgate doctor` print.
 
     /// The files, besides those that `setup` writes, from which a session in `folder` takes hooks.

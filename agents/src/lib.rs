@@ -7,6 +7,8 @@
 //! - [`launch`] gives the hooks to one command, and leaves the settings alone.
 //! - [`reply`] turns the gate's decision into output that the agent obeys.
 //!
+//! [`service`] starts the daemon at login.
+//!
 //! None of the four names an agent. All that differs between agents is behind the trait in
 //! `adapter.rs`, which each agent implements in its own file or folder in `adapters/`.
 
@@ -19,6 +21,7 @@ mod error;
 #[cfg(unix)]
 pub mod launch;
 pub mod reply;
+pub mod service;
 pub mod setup;
 pub mod status;
 

@@ -7,7 +7,9 @@ use driftgate_model::Agent;
 use crate::adapters::adapter;
 pub use crate::common::Change;
 use crate::common::hooks::{ADDED_OTLP, ASKED_OTLP, EXTENSION_HEADER, option_value};
-use crate::common::{ENDPOINT_VARIABLE, Export, Exporter, HookCommand, Hooks, Scope, file, json};
+use crate::common::{
+    ENDPOINT_VARIABLE, Export, Exporter, HookCommand, Hooks, Scope, env, file, json, status_line,
+};
 use crate::error::{Edited, Result, invalid};
 
 /// Where the local daemon takes OTLP over HTTP.
@@ -23,6 +25,14 @@ pub struct Setup {
     pub project: Option<PathBuf>,
     /// Whether to turn its telemetry on.
     pub telemetry: Telemetry,
+    /// Whether to show `driftgate status` in its status line. One that is there already stays.
+    pub status_line: bool,
+}
+
+/// Whether an agent is on the `PATH`, or has a folder of settings.
+pub fn is_on_this_machine(agent: Agent) -> bool {
+    let folder = (adapter(agent).profile().user_folder)();
+    env::on_path(agent.program()).is_some() || folder.is_ok_and(|folder| folder.is_dir())
 }
 
 /// Whether the agent is to export OpenTelemetry, which carries commands, prompts or output.
@@ -115,6 +125,18 @@ impl Setup {
             ),
             Export::ByUserSettings(_) | Export::ByAnySettings(_) => None,
         }
+    }
+
+    /// A sentence on why the status line that was asked for is not added, or `None` if it is.
+    pub fn why_no_status_line(&self) -> Option<String> {
+        let adapter = adapter(self.agent);
+        if !adapter.has_status_line() {
+            return Some(format!("{} has no status line that setup can set.", self.agent.title()));
+        }
+        let settings = json::read(&adapter.profile().hooks_path(self.project.as_deref()).ok()?);
+        status_line::is_users_own(&settings, &self.command).then(|| {
+            "You have a status line of your own, which stays. Its script can call `driftgate status`.".to_owned()
+        })
     }
 
     /// The endpoint that the user wants. `added` is that of an earlier `setup`, and `asked` is the
@@ -218,7 +240,9 @@ impl SettingsFile<'_> {
         let scope = if self.setup.project.is_some() { Scope::Project } else { Scope::User };
         match self.hooks {
             Some(Hooks::Commands(hooks)) => {
-                json::with_hooks(text, hooks(&command, scope), &command)
+                let text = json::with_hooks(text, hooks(&command, scope), &command)?;
+                let Setup { agent, command, status_line, .. } = self.setup;
+                status_line::add(&text, command, *status_line && adapter(*agent).has_status_line())
             }
             Some(Hooks::Extension(source)) => Ok(command.extension(self.setup.agent, source)),
             None => Ok(text.to_owned()),
@@ -237,7 +261,10 @@ impl SettingsFile<'_> {
     /// Removes the hooks, and the telemetry settings for the endpoint `added`.
     fn without_ours(&self, text: &str, added: Option<&str>) -> Edited<String> {
         let text = match self.hooks {
-            Some(Hooks::Commands(_)) => &json::without_hooks(text, &self.setup.command)?,
+            Some(Hooks::Commands(_)) => {
+                let text = status_line::remove(text, &self.setup.command)?;
+                &json::without_hooks(&text, &self.setup.command)?
+            }
             Some(Hooks::Extension(_)) if text.is_empty() || text.starts_with(EXTENSION_HEADER) => {
                 ""
             }

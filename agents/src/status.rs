@@ -49,7 +49,8 @@ impl Status {
             files.extend(adapter(agent).profile().hooks_path(project).map(|path| (scope, path)));
             let project = project.map(Path::to_owned);
             let telemetry = Telemetry::AsBefore;
-            let setup = Setup { agent, command: ours.clone(), project, telemetry };
+            let setup =
+                Setup { agent, command: ours.clone(), project, telemetry, status_line: false };
             status.find_unasked_telemetry(&setup, scope);
         }
         files.extend(adapter(agent).other_hooks_files(folder));

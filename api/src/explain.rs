@@ -1,13 +1,15 @@
 //! Describes metrics and detectors, as they are configured.
 
 use driftgate_analysis::metrics::{self, Metric, Scale, Unit};
-use driftgate_detectors::live::{BUDGETS, LOOP_RULES};
+use driftgate_detectors::live::{BUDGETS, DAILY_BUDGETS, LOOP_RULES};
 use driftgate_detectors::{DETECTORS, Settings, Watch, hygiene};
 use driftgate_model::finding::{Direction, Severity};
 use serde::Serialize;
 
 const BUDGET: &str = "There is none unless you set it. It counts the whole session, subagents included, warns once at \
     80%, and halts at the first step after that which finds it passed.";
+const DAILY_BUDGET: &str = "There is none unless you set it. It counts every response since midnight, warns each run \
+    once at 80%, and halts it past the budget. The halt ends at midnight, or with `driftgate resume`.";
 
 /// The description of a metric, a detector or a rule.
 #[derive(Debug, Serialize, schemars::JsonSchema)]
@@ -84,10 +86,13 @@ fn of_detectors() -> impl Iterator<Item = Entry> {
     let budgets = BUDGETS.iter().map(move |(name, key, summary)| {
         entry("rule", name, summary, BUDGET, Some(format!("gate.budget.{key}")))
     });
+    let daily_budgets = DAILY_BUDGETS.iter().map(move |(name, key, summary)| {
+        entry("rule", name, summary, DAILY_BUDGET, Some(format!("gate.budget.{key}")))
+    });
     let reviews = hygiene::RULES
         .iter()
         .map(move |it| entry("rule", it.name, it.summary, it.explanation, None));
-    detectors.chain(loops).chain(budgets).chain(reviews)
+    detectors.chain(loops).chain(budgets).chain(daily_budgets).chain(reviews)
 }
 
 fn of_metric(metric: &'static Metric, settings: &Settings) -> Entry {

@@ -96,7 +96,7 @@ pub(crate) fn explain_finding(
 }
 
 /// Passes over sessions whose events were pruned.
-fn for_each_trajectory(
+pub(crate) fn for_each_trajectory(
     store: &dyn Store,
     config: &Config,
     keys: &[SessionKey],

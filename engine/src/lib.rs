@@ -42,6 +42,7 @@ mod records;
 mod remarks;
 mod remask;
 pub mod rollup;
+mod spend;
 mod summaries;
 pub mod tables;
 mod terms;

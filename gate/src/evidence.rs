@@ -1,6 +1,7 @@
 //! What the gate needs to ask of the store.
 
 use driftgate_analysis::trajectory::Trajectory;
+use driftgate_detectors::live::Today;
 use driftgate_model::fact::Fact;
 use driftgate_model::finding::Cohort;
 use driftgate_model::{Session, Time};
@@ -19,6 +20,9 @@ pub trait Evidence {
     /// Measures the session since it was last resumed, together with the facts that are not stored
     /// yet.
     fn measure(&mut self, unsaved: &[Fact]) -> Result<Option<(Session, Trajectory)>, Self::Error>;
+
+    /// What the session's person and project have spent today, with the facts that are not stored yet.
+    fn spent_today(&mut self, unsaved: &[Fact], now: Time) -> Result<Today, Self::Error>;
 
     /// A number that is quick to get, and changes when the cohort gains a session.
     fn session_count(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use driftgate_analysis::prices::Prices;
-use driftgate_detectors::live::{Budgets, Spent, Trails};
+use driftgate_detectors::live::{Budgets, DailyBudgets, Spent, Trails};
 use driftgate_model::fact::{Access, Call, Fact, FactKind, Mode, Response, Status, ToolClass};
 use driftgate_model::gate::{Halt, Reason};
 use driftgate_model::{Digest, Time};
@@ -59,14 +59,25 @@ pub struct Memory {
     /// The agent has been sent back for a false claim since the last prompt.
     #[serde(default)]
     pub(crate) was_sent_back: bool,
+    #[serde(default)]
+    pub(crate) daily: DailyBudgets,
 }
 
 impl Memory {
     /// Forgets what the run did, but keeps its clock, its cursor and what is known of its setup.
     pub(crate) fn reset(&mut self) {
         let Self { cursor, clock, events, is_interactive, knows_folder, mode, .. } = *self;
-        *self =
-            Self { cursor, clock, events, is_interactive, knows_folder, mode, ..Self::default() };
+        let daily = std::mem::take(&mut self.daily);
+        *self = Self {
+            cursor,
+            clock,
+            events,
+            is_interactive,
+            knows_folder,
+            mode,
+            daily,
+            ..Self::default()
+        };
     }
 
     /// Masks the commands quoted in stored messages, and forgets the latest calls, whose digests

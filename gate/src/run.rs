@@ -54,6 +54,7 @@ impl Run {
         let is_shadow = policy.gate.mode == Mode::Shadow;
         let facts = &mut question.facts;
         let now = question.now;
+        self.lift_expired(now);
         let was_interactive = self.memory.is_interactive;
         self.memory.order_by_arrival(facts);
         if self.halt.is_some() {
@@ -75,7 +76,8 @@ impl Run {
                 self.entries.push(halt_entry(halt, Action::Refuse, false, now));
             }
         } else if is_new && !(is_shadow && self.memory.shadow_halt.is_some()) {
-            let others = self.check_session(facts, policy, evidence, now)?;
+            let mut others = self.check_session(facts, policy, evidence, now)?;
+            others.extend(self.check_day(facts, policy, evidence, now)?);
             shadow_reply = self.act_on(others, loop_objection, is_shadow, now);
         }
 
@@ -121,6 +123,7 @@ impl Run {
         now: Time,
     ) -> Result<Reply, E::Error> {
         let is_shadow = policy.gate.mode == Mode::Shadow;
+        self.lift_expired(now);
         let reports_events = self.memory.reports_events();
         let measured = if reports_events && !is_thorough { None } else { evidence.measure(&[])? };
         let Some((session, trajectory)) =
@@ -179,6 +182,8 @@ impl Run {
             was_resumed: self.resumed_at.is_some(),
         };
         others.extend(memory.drift.judge(&status, policy));
+        memory.spent = Spent::of(&trajectory);
+        others.extend(self.check_day(&[], policy, evidence, now)?);
         let shadow_reply = self.act_on(others, loop_objection, is_shadow, now);
         Ok(self.reply(true, shadow_reply))
     }
@@ -220,7 +225,9 @@ impl Run {
     /// Lifts any halt. Events up to `last_event` no longer count against the run.
     pub fn resume(&mut self, last_event: Time, now: Time) {
         let through = last_event.max(self.memory.clock);
-        self.halt = None;
+        if let Some(halt) = self.halt.take() {
+            self.memory.daily.resume(&halt.reasons);
+        }
         self.resumed_at = Some(through);
         self.memory.reset();
         self.memory.clock = Time(through.0 + 1);
@@ -285,6 +292,32 @@ impl Run {
                 self.entries.push(bare_entry(Action::Lift, is_shadow, now));
             }
         }
+    }
+
+    /// Ends any halt that was only for an earlier day's budgets.
+    fn lift_expired(&mut self, now: Time) {
+        let Memory { shadow_halt, daily, .. } = &mut self.memory;
+        for (halt, is_shadow) in [(&mut self.halt, false), (shadow_halt, true)] {
+            if halt.take_if(|halt| daily.has_expired(&halt.reasons, now)).is_some() {
+                self.entries.push(bare_entry(Action::Lift, is_shadow, now));
+            }
+        }
+    }
+
+    /// The objections from the daily budgets.
+    fn check_day<E: Evidence>(
+        &mut self,
+        facts: &[Fact],
+        policy: Policy<'_>,
+        evidence: &mut E,
+        now: Time,
+    ) -> Result<Vec<Objection>, E::Error> {
+        let Memory { daily, spent, .. } = &mut self.memory;
+        if !daily.is_due(spent.cost_usd, &policy.gate.budget, now) {
+            return Ok(Vec::new());
+        }
+        let today = evidence.spent_today(facts, now)?;
+        Ok(daily.judge(today, spent.cost_usd, &policy.gate.budget, now))
     }
 
     /// The objections from budgets, assertions, rework and drift. It measures the whole session

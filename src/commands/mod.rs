@@ -33,6 +33,7 @@ pub mod sessions;
 pub mod setup;
 pub mod show;
 pub mod sql;
+pub mod status;
 pub mod suite;
 pub mod token;
 

@@ -21,11 +21,11 @@ pub enum Lookup<'a> {
     },
     /// The sessions that have no summary of their current revision under this analysis version.
     Stale(Digest),
-    /// An agent's newest sessions that have changed since they were summarised. A store whose
+    /// The newest sessions that have changed since they were summarised. A store whose
     /// daemons keep the summaries current returns none.
     Changed {
-        /// The agent's name.
-        agent: &'a str,
+        /// Only this agent's.
+        agent: Option<&'a str>,
         /// The most sessions to return.
         limit: usize,
     },

@@ -106,6 +106,7 @@ impl Script {
         );
         self.expect("hygiene", json!({}), "/0/builders", json!(["app-000"]));
         self.expect("doctor", json!({}), "/agents/0/coverage/0/sessions", json!(36));
+        self.expect("spent_today", json!({"filter": {}, "zone": "UTC"}), "/sessions", json!(0));
         self.expect("overview", json!({"filter": {}, "zone": "UTC"}), "/spend/sessions", json!(36));
         let slice = json!({"order": "start", "is_ascending": false, "skip": 0, "take": 1});
         self.expect(

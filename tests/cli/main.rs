@@ -9,6 +9,7 @@ mod check;
 mod compare;
 mod config;
 mod contract;
+mod daily_budget;
 mod demo;
 mod diagnose;
 mod explain;
@@ -39,6 +40,7 @@ mod run;
 mod secrets;
 mod serve;
 mod setup;
+mod status;
 #[cfg(unix)]
 mod suite;
 mod support;

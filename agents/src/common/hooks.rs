@@ -55,10 +55,15 @@ impl HookCommand {
 
     /// Whether a command line starts `driftgate hook`, even if driftgate has since moved.
     pub(crate) fn recognises(&self, line: &str) -> bool {
+        self.starts(line, "hook")
+    }
+
+    /// Whether a command line starts this command of driftgate's.
+    pub(crate) fn starts(&self, line: &str, command: &str) -> bool {
         let words = shlex::split(line).unwrap_or_default();
         let [program, subcommand, ..] = words.as_slice() else { return false };
         let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
-        subcommand == "hook" && (*program == self.program || name.starts_with("driftgate"))
+        subcommand == command && (*program == self.program || name.starts_with("driftgate"))
     }
 }
 

@@ -10,6 +10,7 @@ mod problem;
 pub(crate) mod process;
 mod profile;
 mod run;
+pub(crate) mod status_line;
 mod telemetry;
 
 pub use self::event::{Answer, HookEvent};

@@ -33,7 +33,9 @@ use crate::filter::Filter;
 use crate::gate::{GateRequest, RunName};
 use crate::history::{Baselines, CohortBacktest};
 use crate::ledger::{FindingsReceipt, Item, Task};
-use crate::pages::{Charts, Choices, CohortPage, ListRequest, Listing, Overview, SessionPage};
+use crate::pages::{
+    Charts, Choices, CohortPage, Cost, ListRequest, Listing, Overview, SessionPage,
+};
 use crate::rollup::{By, Rollup, Zone};
 use crate::timeline::Timeline;
 use crate::writes::{Batches, DocumentKind, IngestTotals, Input, OutcomesReceipt};
@@ -111,6 +113,8 @@ interface! {
     fn sessions_of_task(SessionsOfTask { task: String }) -> Vec<Session>;
     /// Adds up these metrics, or all if none is named, for each group of sessions.
     fn roll_up(RollUp { filter: Filter, by: By, metrics: Vec<String>, zone: Zone }) -> Rollup;
+    /// What the sessions that pass the filter have cost since midnight, whenever they started.
+    fn spent_today(SpentToday { filter: Filter, zone: Zone }) -> Cost;
     /// Judges cohorts and assertions. A report with no cohorts means that no session was found.
     fn check(Check { request: CheckRequest }) -> CheckReport;
     /// The findings of drift, past ones too, oldest first. `since` chooses among them and leaves baselines whole.

@@ -14,9 +14,9 @@ use super::settings::BudgetSettings;
 use crate::settings::Positive;
 
 /// The share of a budget at which it warns.
-const WARNING_SHARE: f64 = 0.8;
+pub(super) const WARNING_SHARE: f64 = 0.8;
 /// Sums of cents are not exact, and to reach a budget is not to pass it.
-const EPSILON: f64 = 1e-9;
+pub(super) const EPSILON: f64 = 1e-9;
 
 /// A silence this long after a message is a wait for the next turn.
 const BETWEEN_TURNS: Duration = Duration::from_secs(120);
@@ -127,7 +127,8 @@ pub struct Budgets {
 impl Budgets {
     /// Whether a response with no price would escape the cost budget without anyone having been told.
     pub fn would_miss_unpriced(&self, settings: &BudgetSettings) -> bool {
-        settings.cost_usd.is_some() && !self.warned.iter().any(|warned| warned == UNPRICED)
+        (settings.cost_usd.is_some() || settings.has_daily_limit())
+            && !self.warned.iter().any(|warned| warned == UNPRICED)
     }
 
     /// The warning, once in a run, that the cost budget cannot count a response.

@@ -3,6 +3,7 @@
 mod attempt;
 mod budget;
 mod cycle;
+mod daily;
 mod missed_edit;
 mod objection;
 mod registry;
@@ -14,6 +15,7 @@ mod settings;
 mod trail;
 
 pub use self::budget::{BUDGETS, Budgets, Spent, UNPRICED};
+pub use self::daily::{DAILY_BUDGETS, DailyBudgets, Today};
 pub use self::objection::Objection;
 pub use self::registry::LOOP_RULES;
 pub use self::replay::{Objected, replay};

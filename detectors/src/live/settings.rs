@@ -93,7 +93,7 @@ impl JsonSchema for Rounds {
     }
 }
 
-/// The `[gate.budget]` table: what one session may use. Nothing is limited by default.
+/// The `[gate.budget]` table: what a session may use, alone and with others. Nothing is limited by default.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetSettings {
@@ -107,12 +107,25 @@ pub struct BudgetSettings {
     pub(crate) minutes: Option<Positive>,
     /// The most edits that a session may make to files that it has not read.
     pub(crate) unread_edits: Option<u32>,
+    /// The most that all of a person's sessions may cost in a day, in US dollars.
+    pub(crate) daily_cost_usd: Option<Positive>,
+    /// The most that all of a project's sessions may cost in a day, in US dollars.
+    pub(crate) project_daily_cost_usd: Option<Positive>,
 }
 
 impl BudgetSettings {
     /// Whether no budget is set.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// The daily limits of a person and of a project, in US dollars.
+    pub fn daily_limits(&self) -> [Option<f64>; 2] {
+        [self.daily_cost_usd, self.project_daily_cost_usd].map(|limit| Some(limit?.0))
+    }
+
+    pub(super) fn has_daily_limit(&self) -> bool {
+        self.daily_limits() != [None, None]
     }
 
     /// Takes the lower limit of each budget.
@@ -127,6 +140,11 @@ impl BudgetSettings {
             tool_calls: least(self.tool_calls, other.tool_calls),
             minutes: least(self.minutes, other.minutes),
             unread_edits: least(self.unread_edits, other.unread_edits),
+            daily_cost_usd: least(self.daily_cost_usd, other.daily_cost_usd),
+            project_daily_cost_usd: least(
+                self.project_daily_cost_usd,
+                other.project_daily_cost_usd,
+            ),
         }
     }
 }

@@ -10,7 +10,7 @@ mod text;
 use driftgate_model::ledger;
 
 use self::text::{Text, list, option, record};
-use crate::live::{BudgetSettings, LOOP_RULES, LoopSettings};
+use crate::live::{BudgetSettings, DAILY_BUDGETS, LOOP_RULES, LoopSettings};
 use crate::settings::{DetectorSettings, MetricSettings, Settings};
 
 /// Raise this only when the drift detectors flag other sessions than they did. Their precision
@@ -76,12 +76,19 @@ pub fn of_drift(detector: &str, settings: &Settings) -> String {
     ledger::rubric([format!("({})", list(parts))])
 }
 
-/// The rubric of a loop rule. Any other rule of the gate has that of the budgets.
+/// The rubric of a loop rule or a daily budget. Any other rule of the gate has that of a session's budgets.
 pub fn of_live_rule(name: &str, loops: &LoopSettings, budget: &BudgetSettings) -> String {
     let text = match LOOP_RULES.iter().find(|rule| rule.name == name) {
         Some(rule) => {
             format!("{} {}", definitions::of(name).unwrap_or(name), (rule.limit)(loops).text())
         }
+        None if DAILY_BUDGETS.iter().any(|(rule, ..)| *rule == name) => record(
+            "DailyBudgets",
+            &[
+                ("daily_cost_usd", &budget.daily_cost_usd),
+                ("project_daily_cost_usd", &budget.project_daily_cost_usd),
+            ],
+        ),
         None => record(
             "BudgetSettings",
             &[

@@ -168,8 +168,13 @@ impl Gate<'_> {
                 trusts_prompts: true,
                 resume_command: request::resume_command(&key, store, None),
             };
-            let mut stored =
-                Stored::new(&mut *self.store, key.clone(), before.resumed_at, self.config);
+            let mut stored = Stored::new(
+                &mut *self.store,
+                key.clone(),
+                before.resumed_at,
+                self.config,
+                self.location,
+            );
             let (outcome, batch) = change(&mut run, policy, &mut stored)?;
             let memory = rmp_serde::to_vec(&run.memory).unwrap_or_default();
             let after = GateState {

@@ -1,13 +1,12 @@
 //! The operations that look at a store.
 
-use crate::diagnosis;
 use driftgate_analysis::diagnosis::Diagnosis;
 use driftgate_api::check::{CheckReport, CheckRequest};
 use driftgate_api::doctor::DoctorReport;
 use driftgate_api::history::{Baselines, CohortBacktest};
 use driftgate_api::ledger::{Item, Task};
 use driftgate_api::pages::{
-    Charts, Choices, CohortPage, ListRequest, Listing, Overview, SessionPage,
+    Charts, Choices, CohortPage, Cost, ListRequest, Listing, Overview, SessionPage,
 };
 use driftgate_api::rollup::{By, Rollup, Zone};
 use driftgate_api::timeline::Timeline;
@@ -28,7 +27,8 @@ use crate::gate::{self};
 use crate::projects::Renames;
 use crate::records::FINDINGS;
 use crate::{
-    baselines, check, doctor, drift, history, hygiene, ledger, pages, query, rollup, terms,
+    baselines, check, diagnosis, doctor, drift, history, hygiene, ledger, pages, projects, query,
+    rollup, spend, terms,
 };
 
 use super::{Local, documents};
@@ -91,6 +91,13 @@ impl ReadApi for Local {
             self.query(|store, config, now| check::check(store, config, &request, now))?;
         self.enter(&raised)?;
         Ok(report)
+    }
+
+    fn spent_today(&mut self, filter: Filter, zone: Zone) -> Result<Cost> {
+        self.query(|store, config, now| {
+            let selection = query::selection(&projects::follow(store, config, &filter)?);
+            spend::since(store, config, &selection, spend::day_of(now, &zone.0)?.start, None)
+        })
     }
 
     fn drift_findings(&mut self, filter: Filter) -> Result<Vec<Finding>> {

@@ -12,7 +12,7 @@ use driftgate_api::check::{CheckRequest, MAX_AGE_DAYS};
 use driftgate_api::pages::{Choices, Cost, ListRequest, Listing};
 use driftgate_config::Config;
 use driftgate_model::Time;
-use driftgate_store::{Costs, Selection, Store};
+use driftgate_store::{Selection, Store};
 
 pub use self::cohort::{charts, cohort_page};
 pub use self::overview::overview;
@@ -51,13 +51,9 @@ pub fn listing(
     };
     let mut cost = Cost::default();
     for costs in store.costs(&selection)? {
-        cost += cost_of(costs);
+        cost += crate::spend::cost_of(costs);
     }
     Ok(Listing { sessions: store.select(&selection, *slice)?, total: cost.sessions, cost })
-}
-
-fn cost_of(Costs { usd, sessions, unpriced, is_lower_bound, .. }: Costs) -> Cost {
-    Cost { usd, sessions, unpriced, is_lower_bound }
 }
 
 pub fn choices(store: &dyn Store) -> Result<Choices> {

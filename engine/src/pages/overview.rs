@@ -151,7 +151,7 @@ fn halts(store: &dyn Store, filter: &Filter) -> Result<Vec<(Session, gate::Entry
 fn spend(store: &dyn Store, filter: &Filter, zone: &TimeZone) -> Result<Spend> {
     let mut spend = Spend::default();
     for costs in store.costs(&query::selection(filter))? {
-        let cost = super::cost_of(costs);
+        let cost = crate::spend::cost_of(costs);
         spend.total += cost;
         if costs.start != Time::UNKNOWN {
             let day = zone.to_datetime(costs.start.timestamp()).date();

@@ -1,5 +1,6 @@
 //! `driftgate setup`: prints, writes or removes the settings that connect an agent.
 
+mod everything;
 pub mod status;
 
 use std::io::Write;
@@ -22,8 +23,8 @@ use crate::output::{self, text};
 
 #[derive(Debug, Args)]
 pub struct Options {
-    #[arg(help = Agent::choices())]
-    agent: Agent,
+    #[arg(help = format!("{} [default: all that are installed, and the daemon]", Agent::choices()))]
+    agent: Option<Agent>,
     /// Merge them into the agent's settings, with a backup
     #[arg(long)]
     write: bool,
@@ -42,6 +43,12 @@ pub struct Options {
     /// Take out the telemetry that --otlp turned on
     #[arg(long)]
     no_otlp: bool,
+    /// Also show `driftgate status` in Claude Code's status line, unless you have one
+    #[arg(long, conflicts_with = "remove")]
+    status_line: bool,
+    /// Leave the daemon's service alone
+    #[arg(long, conflicts_with = "agent")]
+    no_service: bool,
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
@@ -81,10 +88,26 @@ struct Changed {
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
-    let setup = setup_of(&options, context)?;
+    if options.status_line && options.scope == Scope::Project {
+        bail!("a project's status line would replace your colleagues' own; use --scope user");
+    }
+    let Some(agent) = options.agent else { return everything::run(&options, context, out) };
+    let setup = setup_of(agent, &options, context)?;
+    let plan =
+        if options.write || options.remove { setup.plan(options.remove)? } else { Vec::new() };
+    let report = perform(&setup, plan, &options)?;
+    match options.format {
+        ReportFormat::Json => output::json(out, &report)?,
+        ReportFormat::Table => write_report(out, agent, &report, &options, context)?,
+    }
+    Ok(Exit::Success)
+}
+
+/// Makes the planned changes, or without `--write` and `--remove` only reports the settings.
+fn perform(setup: &Setup, plan: Vec<Change>, options: &Options) -> Result<Report> {
     let (mut settings, mut changes, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     if options.write || options.remove {
-        for change in setup.plan(options.remove)? {
+        for change in plan {
             notes.extend(telemetry_note(&change));
             if change.is_needed() {
                 let backup = change.apply()?;
@@ -104,16 +127,14 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         let endpoint = text::shell_word(endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT));
         notes.extend(setup.why_no_telemetry(&endpoint));
     }
-    let hooks = Status::of(setup.agent, &std::env::current_dir()?, &setup.command);
-    let report = Report { settings, changes, notes, hooks };
-    match options.format {
-        ReportFormat::Json => output::json(out, &report)?,
-        ReportFormat::Table => write_report(out, &report, &options, context)?,
+    if options.status_line && (options.agent.is_some() || setup.agent == Agent::ClaudeCode) {
+        notes.extend(setup.why_no_status_line());
     }
-    Ok(Exit::Success)
+    let hooks = Status::of(setup.agent, &std::env::current_dir()?, &setup.command);
+    Ok(Report { settings, changes, notes, hooks })
 }
 
-fn setup_of(options: &Options, context: &Context) -> Result<Setup> {
+fn setup_of(agent: Agent, options: &Options, context: &Context) -> Result<Setup> {
     let endpoint = options.endpoint.clone().map(Endpoint::try_from).transpose();
     let endpoint = endpoint.map_err(|cause| anyhow!("bad --endpoint: {cause}"))?;
     let telemetry = match endpoint {
@@ -140,7 +161,7 @@ fn setup_of(options: &Options, context: &Context) -> Result<Setup> {
             "the hooks hold no secret, so the agent must be started with {variable} set; a token can instead go under [server] in your config"
         );
     }
-    Ok(Setup { agent: options.agent, command, project, telemetry })
+    Ok(Setup { agent, command, project, telemetry, status_line: options.status_line })
 }
 
 /// A sentence on what a change does to the agent's telemetry, if the user needs to know.
@@ -160,6 +181,7 @@ fn telemetry_note(change: &Change) -> Option<String> {
 
 fn write_report(
     out: &mut dyn Write,
+    agent: Agent,
     report: &Report,
     options: &Options,
     context: &Context,
@@ -198,7 +220,7 @@ fn write_report(
                 paint(COMMAND, context.command("decisions"))
             )?;
         }
-        writeln!(out, "{}", exceptions(options.agent))?;
+        writeln!(out, "{}", exceptions(agent))?;
     }
     Ok(())
 }

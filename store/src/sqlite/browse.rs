@@ -35,13 +35,19 @@ impl BrowseStore for SqliteStore {
     }
 
     fn costs(&self, selection: &Selection) -> Result<Vec<Costs>> {
-        let (from, values) = from(selection);
-        let sql = format!("SELECT started_ms, cost_usd, is_cost_low {from}");
-        all(&self.connection, &sql, params_from_iter(values), |row| {
-            let (start, cost, is_lower_bound): (_, Option<f64>, _) = row.try_into()?;
-            let usd = cost.unwrap_or(0.0);
-            let unpriced = usize::from(cost.is_none());
-            Ok(Costs { start: Time(start), usd, sessions: 1, unpriced, is_lower_bound })
+        self.reading(|db| {
+            let mut costs = Vec::new();
+            for own in split_by_group(db, selection)? {
+                let (from, values) = from(&own);
+                let sql = format!("SELECT started_ms, cost_usd, is_cost_low {from}");
+                costs.extend(all(db, &sql, params_from_iter(values), |row| {
+                    let (start, cost, is_lower_bound): (_, Option<f64>, _) = row.try_into()?;
+                    let usd = cost.unwrap_or(0.0);
+                    let unpriced = usize::from(cost.is_none());
+                    Ok(Costs { start: Time(start), usd, sessions: 1, unpriced, is_lower_bound })
+                })?);
+            }
+            Ok(costs)
         })
     }
 
@@ -62,13 +68,22 @@ fn groups(db: &Connection, selection: &Selection) -> Result<Vec<(Group, usize)>>
     })
 }
 
-/// The index is in order of time only within a group. Merging the groups' first pages reads a few
-/// rows of each, where one query would read every session.
+/// One selection for each group. The indexes are in order of time only within a group, so these read
+/// a few rows each where one query would read every session.
+fn split_by_group(db: &Connection, selection: &Selection) -> Result<Vec<Selection>> {
+    let narrow = |(Group { agent, project }, _)| Selection {
+        agent: Some(agent),
+        project: Some(project),
+        ..selection.clone()
+    };
+    Ok(groups(db, selection)?.into_iter().map(narrow).collect())
+}
+
+/// Merges the groups' first pages.
 fn page_by_start(db: &Connection, selection: &Selection, slice: Slice) -> Result<Vec<Id>> {
     let from_first = Slice { skip: 0, take: slice.skip.saturating_add(slice.take), ..slice };
     let mut rows = Vec::new();
-    for (Group { agent, project }, _) in groups(db, selection)? {
-        let own = Selection { agent: Some(agent), project: Some(project), ..selection.clone() };
+    for own in split_by_group(db, selection)? {
         rows.extend(page(db, &own, from_first)?);
     }
     if slice.is_ascending {

@@ -15,10 +15,13 @@ fn label_line(key: &str, value: &str) -> String {
     format!("{key}={value}").replace('\n', " ")
 }
 
-/// A `FROM` and `WHERE` clause that reads only the index, and the values to bind to it.
+/// A `FROM` and `WHERE` clause that reads an index, and the values to bind to it.
 pub(super) fn from(selection: &Selection) -> (String, Vec<Value>) {
     let (condition, values) = condition(selection);
-    (format!("FROM summary INDEXED BY summary_by_project WHERE {condition}"), values)
+    let is_of_group = selection.agent.is_some() && selection.project.is_some();
+    let is_by_end = is_of_group && selection.active_since.is_some();
+    let index = if is_by_end { "summary_by_end" } else { "summary_by_project" };
+    (format!("FROM summary INDEXED BY {index} WHERE {condition}"), values)
 }
 
 /// The condition alone, and the values to bind to it.

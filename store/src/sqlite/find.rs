@@ -37,7 +37,7 @@ pub(super) fn keys(db: &Connection, lookup: Lookup<'_>) -> Result<Vec<SessionKey
         }
         Lookup::Changed { agent, limit } => {
             let sql = "SELECT agent, name FROM session INDEXED BY session_by_stamp
-                       WHERE parent IS NULL AND stamp IS NULL AND agent = ? ORDER BY id DESC LIMIT ?";
+                       WHERE parent IS NULL AND stamp IS NULL AND (?1 IS NULL OR agent = ?1) ORDER BY id DESC LIMIT ?2";
             all(db, sql, params![agent, limit as i64], key)
         }
     }

@@ -23,6 +23,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/006_browsing.sql"),
     include_str!("migrations/007_pruning.sql"),
     include_str!("migrations/008_remasking.sql"),
+    include_str!("migrations/009_activity.sql"),
 ];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;

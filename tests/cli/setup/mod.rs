@@ -1,5 +1,7 @@
 //! `setup` writes and removes an agent's settings, and keeps the user's own.
 
+#[cfg(unix)]
+mod everything;
 mod status;
 mod telemetry;
 

@@ -67,9 +67,17 @@ impl Adapter for ClaudeCode {
         PROFILE
     }
 
+    fn has_status_line(&self) -> bool {
+        true
+    }
+
     fn other_hooks_files(&self, folder: &Path) -> Vec<(Scope, PathBuf)> {
         let local = local_files(folder).into_iter().map(|file| (Scope::Project, file));
-        local.chain(managed_files().into_iter().map(|file| (Scope::Managed, file))).collect()
+        let plugin = plugin_hooks(folder).into_iter().map(|file| (Scope::User, file));
+        local
+            .chain(plugin)
+            .chain(managed_files().into_iter().map(|file| (Scope::Managed, file)))
+            .collect()
     }
 
     fn obstacles(&self, scope: Scope, invocation: &Invocation<'_>) -> Vec<Problem> {
@@ -234,6 +242,16 @@ fn own_settings(invocation: &Invocation<'_>) -> Layers {
         layers.0.push(("--settings".into(), settings));
     }
     layers
+}
+
+/// The hooks file of driftgate's plugin, if that is installed and turned on.
+fn plugin_hooks(folder: &Path) -> Option<PathBuf> {
+    const PLUGIN: &str = "driftgate@driftgate";
+    let settings = own_settings(&Invocation { folder, arguments: &[] });
+    settings.file_with(&format!("/enabledPlugins/{PLUGIN}"), true)?;
+    let installed = json::read(&PROFILE.user_file("plugins/installed_plugins.json").ok()?);
+    let plugin = installed["plugins"][PLUGIN][0]["installPath"].as_str()?;
+    Some(Path::new(plugin).join("hooks/hooks.json"))
 }
 
 /// The user's uncommitted settings for a project: in `folder`, and at the repository's root.
