@@ -7,7 +7,7 @@ use clap::Args;
 use driftgate_analysis::diagnosis::FailureGroup;
 use driftgate_analysis::metrics::Unit;
 use driftgate_api::Filter;
-use driftgate_api::check::{CheckReport, CheckRequest, Subject};
+use driftgate_api::check::{CheckReport, CheckRequest, DIAGNOSED_SESSIONS, Subject};
 use driftgate_api::pages::Cost;
 use driftgate_api::rollup::Zone;
 use driftgate_model::finding::{Severity, Verdict};
@@ -47,14 +47,16 @@ pub fn run(options: &Options, context: &Context, out: &mut dyn Write) -> Result<
     let mut api = context.api_to_read()?;
     let here = std::env::current_dir().ok().filter(|_| !options.all);
     let subject = here.as_deref().map_or(Subject::All, subject_of);
-    let report = api.check(CheckRequest { subject, explains: true, ..CheckRequest::default() })?;
+    let report = api.check(CheckRequest { subject, ..CheckRequest::default() })?;
+    let of_project = Filter { project: report.project.clone(), ..Filter::default() };
+    let diagnosis = api.diagnose(of_project, Some(DIAGNOSED_SESSIONS))?;
     let status = Status {
         verdict: (!report.cohorts.is_empty()).then_some(report.verdict),
         metrics: blocking_metrics(&report),
         project: report.project,
         today: api.spent_today(own_sessions(context), Zone(context.zone.clone()))?,
         daily_budget_usd: context.config.gate.budget.daily_limits()[0],
-        top_problem: report.top_problem,
+        top_problem: diagnosis.top_problem().cloned(),
     };
     match options.format {
         ReportFormat::Json => output::json(out, &status)?,
