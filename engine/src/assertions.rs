@@ -20,7 +20,7 @@ pub(crate) struct Tested {
     pub checked: Checked,
     /// False if it is from a repository's file, which can fail a build but not pass one.
     pub is_trusted: bool,
-    /// Its finding, if it is broken.
+    /// Its finding, if it is broken, with the offending steps.
     pub entry: Option<Entry>,
 }
 
@@ -62,7 +62,10 @@ pub(crate) fn hold_against(
             .map(|_| judged_goal(store, assertion, session))
             .transpose()?
             .flatten();
-        let (answer, entry) = judged.unwrap_or((answer, entry));
+        let (answer, mut entry) = judged.unwrap_or((answer, entry));
+        if let Some(entry) = entry.as_mut().filter(|entry| entry.rubric == *rubric) {
+            entry.steps = assertion.offending_steps(session, &trajectory, is_over);
+        }
         let finding = entry.as_ref().map(|entry| entry.id.clone());
         let ruling = finding
             .as_ref()

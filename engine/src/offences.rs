@@ -6,38 +6,12 @@
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_api::timeline::Offences;
 use driftgate_config::Config;
-use driftgate_detectors::assertions::{self, Assertion};
+use driftgate_detectors::assertions;
 use driftgate_model::{Digest, Session, Time};
 use driftgate_store::Store;
 
-use crate::assertions::Tested;
 use crate::error::Result;
 use crate::records::{FINDINGS, OFFENCES};
-use crate::summaries;
-
-/// Checks one session against `wanted`, and gives each broken assertion's finding its offending steps.
-pub(crate) fn hold_against(
-    store: &dyn Store,
-    config: &Config,
-    wanted: &[Assertion],
-    session: &Session,
-    is_over: bool,
-) -> Result<Vec<Tested>> {
-    let mut all = crate::assertions::hold_against(store, config, wanted, session, is_over)?;
-    if all.iter().any(|tested| tested.entry.is_some())
-        && let Some(record) = store.record(&session.key)?
-    {
-        let (_, trajectory) = summaries::measure(&session.key, record, None, &config.prices);
-        for Tested { checked, entry, .. } in &mut all {
-            let Some(entry) = entry else { continue };
-            let own =
-                wanted.iter().filter(|it| it.name == checked.name && it.rubric == entry.rubric);
-            entry.steps =
-                own.flat_map(|it| it.offending_steps(session, &trajectory, is_over)).collect();
-        }
-    }
-    Ok(all)
-}
 
 /// The steps of a session that break one of the config's assertions, or one that has a finding.
 pub(crate) fn of_session(

@@ -25,7 +25,7 @@ use driftgate_store::{Group, Selection, Slice};
 use crate::assertions::Tested;
 use crate::drift::Judge;
 use crate::error::Result;
-use crate::{diagnosis, entries, offences, query};
+use crate::{diagnosis, entries, query};
 
 /// A report, and the findings in it that belong in the ledger.
 pub(crate) type Checked = (CheckReport, Vec<Entry>);
@@ -225,7 +225,7 @@ fn inspect(
     let mut faults = Vec::new();
     for session in named.into_iter().flatten().copied().chain(&recent) {
         let is_over = config.detection.cohort.is_over(session, now);
-        let answers = offences::hold_against(store, config, &wanted, session, is_over)?;
+        let answers = crate::assertions::hold_against(store, config, &wanted, session, is_over)?;
         faults.extend(faults_of(store, config, session, &answers, named.is_some())?);
         tested.extend(answers);
     }

@@ -13,7 +13,7 @@ use driftgate_model::{Session, SessionKey, Time};
 use serde_json::Value;
 
 use crate::error::unavailable;
-use crate::{baselines, entries, maintenance, offences, outcomes, query, remarks};
+use crate::{baselines, entries, maintenance, outcomes, query, remarks};
 
 use super::{Local, documents};
 
@@ -82,7 +82,9 @@ impl AdminApi for Local {
             wanted.extend(further.into_iter().map(|portable| portable.0));
             let mut checked = Vec::new();
             for session in query::by_keys(store, &sessions)? {
-                for tested in offences::hold_against(store, config, &wanted, &session, true)? {
+                for tested in
+                    crate::assertions::hold_against(store, config, &wanted, &session, true)?
+                {
                     entries::enter(store, tested.entry.as_slice())?;
                     checked.push(tested.checked);
                 }
