@@ -101,8 +101,8 @@ pub(crate) enum Tokenless {
 }
 
 impl Keys {
-    pub fn new(admin: Option<&str>, tokens: &[Token]) -> Self {
-        let key = |(name, hash, scopes): (String, TokenHash, Vec<Scope>)| {
+    pub fn new(tokens: &[Token]) -> Self {
+        let key = |Token { name, sha256: hash, scopes }| {
             let digest = BASE64_URL_SAFE_NO_PAD
                 .encode(Sha256::digest(format!("driftgate pages {}", hash.0)));
             Key {
@@ -112,15 +112,7 @@ impl Keys {
                 name,
             }
         };
-        let admin = admin
-            .map(|token| ("daemon".to_owned(), TokenHash::of(token.trim()), vec![Scope::Admin]));
-        let listed = tokens
-            .iter()
-            .map(|token| (token.name.clone(), token.sha256.clone(), token.scopes.clone()));
-        Self {
-            keys: admin.into_iter().chain(listed).map(key).collect(),
-            tokenless: Tokenless::Daemon,
-        }
+        Self { keys: tokens.iter().cloned().map(key).collect(), tokenless: Tokenless::Daemon }
     }
 
     pub fn none(tokenless: Tokenless) -> Self {

@@ -62,8 +62,6 @@ pub struct Settings {
     pub http: SocketAddr,
     /// The address for OTLP over gRPC.
     pub grpc: SocketAddr,
-    /// A token with the scope `admin`. The config may hold others.
-    pub token: Option<String>,
     /// The TLS certificate. If there is one, both ports take only TLS.
     pub certificate: Option<Certificate>,
     /// Whether this daemon is the one that alerts, exports and prunes.
@@ -83,7 +81,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     let addresses = [("--http", settings.http), ("--grpc", settings.grpc)];
     let exposed =
         addresses.into_iter().find(|(_, address)| !address.ip().to_canonical().is_loopback());
-    let keys = Keys::new(settings.token.as_deref(), &settings.config.tokens);
+    let keys = Keys::new(&settings.config.tokens);
     let tls = settings.certificate.as_ref().map(Certificate::acceptor).transpose()?;
     if let Some((flag, address)) = exposed.filter(|_| keys.is_empty()) {
         return Err(Error::NeedsToken { flag, address });

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use driftgate_config::{Scope, Token, TokenHash};
 use driftgate_engine::Location;
 use driftgate_engine::ingest::Inputs;
 use driftgate_server::Certificate;
@@ -48,11 +49,17 @@ pub fn run(options: Options, context: Context) -> Result<Exit> {
     let folders =
         if options.no_watch { Vec::new() } else { Inputs::agent_folders().paths().to_vec() };
     let Options { http, grpc, token, .. } = options;
+    let admin = token.map(|token| Token {
+        name: "daemon".to_owned(),
+        sha256: TokenHash::of(token.trim()),
+        scopes: vec![Scope::Admin],
+    });
+    let mut config = context.config;
+    config.tokens.splice(..0, admin);
     driftgate_server::serve(
         driftgate_server::Settings {
             http,
             grpc,
-            token,
             certificate: options
                 .tls_cert
                 .zip(options.tls_key)
@@ -60,7 +67,7 @@ pub fn run(options: Options, context: Context) -> Result<Exit> {
             is_primary: options.primary || context.store.file().is_some(),
             folders,
             store: context.store,
-            config: context.config,
+            config,
         },
         |_| {},
     )?;

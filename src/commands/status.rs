@@ -25,6 +25,9 @@ pub struct Options {
     /// Judge every recently active cohort, and not only the project that this folder is in
     #[arg(long)]
     all: bool,
+    /// Has no effect. It records that `setup` added this status line
+    #[arg(long, hide = true)]
+    from_setup: bool,
     /// How to print the status
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,

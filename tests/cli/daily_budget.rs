@@ -3,7 +3,7 @@
 use driftgate_model::Time;
 use serde_json::{Value, json};
 
-use crate::serve::daemon::{Daemon, JSON, answer};
+use crate::serve::daemon::{Daemon, JSON, SERVE, answer};
 use crate::support::{Home, Script, now};
 
 /// The decision of a hook for a session's next call.
@@ -65,4 +65,19 @@ fn a_project_s_budget_counts_each_run_once_and_leaves_other_projects_alone() {
         [(1, 2.0), (2, 1.0), (3, 2.0), (4, 0.5)].map(|(id, usd)| respond("b", "shop", id, usd));
     assert_eq!(decisions, ["continue", "warn", "continue", "halt"]);
     assert_eq!(respond("z", "blog", 2, 0.5), "continue");
+}
+
+#[test]
+fn people_who_share_a_daemon_s_one_token_have_a_budget_each() {
+    let home = Home::new();
+    home.configure("gate.budget.daily_cost_usd = 10");
+    let daemon = Daemon::spawn(home.command(SERVE).env("DRIFTGATE_TOKEN", "secret"));
+    let respond = |session: &str, user: &str| {
+        let event = json!({"type": "model_call", "call_id": session, "cost_usd": 6});
+        let request = json!({"session_id": session, "labels": {"user": user}, "event": event});
+        let request = daemon.post("/api/v1/gate", JSON, request.to_string());
+        answer(request.bearer_auth("secret")).1["decision"].as_str().unwrap().to_owned()
+    };
+    let decisions = [("a", "one"), ("b", "two"), ("c", "one")].map(|(id, user)| respond(id, user));
+    assert_eq!(decisions, ["continue", "continue", "halt"]);
 }

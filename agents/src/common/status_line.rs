@@ -8,6 +8,8 @@ use super::json::Settings;
 use crate::error::Edited;
 
 const KEY: &str = "statusLine";
+/// The last word of our line. It has no effect, and tells that line from one that the user wrote.
+const MARKER: &str = "--from-setup";
 
 /// Whether these settings have a status line that is not ours.
 pub(crate) fn is_users_own(settings: &Value, ours: &HookCommand) -> bool {
@@ -18,7 +20,7 @@ pub(crate) fn is_users_own(settings: &Value, ours: &HookCommand) -> bool {
 pub(crate) fn add(text: &str, ours: &HookCommand, is_wanted: bool) -> Edited<String> {
     let settings = Settings::parse(text)?;
     let options = ours.options.iter().map(String::as_str);
-    let command = shell_line([&ours.program, "status"].into_iter().chain(options));
+    let command = shell_line([&ours.program, "status"].into_iter().chain(options).chain([MARKER]));
     let value = settings.value();
     if is_ours(&value, ours) {
         let known = settings.root.object_value(KEY).and_then(|line| line.get("command"));
@@ -44,5 +46,5 @@ pub(crate) fn remove(text: &str, ours: &HookCommand) -> Edited<String> {
 /// A line that pipes or joins `driftgate status` to something else is the user's.
 fn is_ours(settings: &Value, ours: &HookCommand) -> bool {
     let command = settings[KEY]["command"].as_str().unwrap_or_default();
-    ours.starts(command, "status") && !command.contains(['|', ';', '&'])
+    ours.starts(command, "status") && command.ends_with(MARKER)
 }

@@ -13,6 +13,8 @@ use super::settings::BudgetSettings;
 
 /// How long a run may go without learning what other runs have spent.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(30);
+/// How much of a budget it may spend without learning that.
+const REFRESH_SHARE: f64 = 0.05;
 
 /// Each daily budget's rule, its key under `[gate.budget]`, and what it halts.
 pub static DAILY_BUDGETS: [(&str, &str, &str); 2] = [
@@ -47,31 +49,35 @@ pub struct DailyBudgets {
     /// What the run itself had cost at `checked_at`.
     own_usd: f64,
     /// In the order of [`DAILY_BUDGETS`].
-    has_warned: [bool; 2],
-    /// A person has resumed the run after a daily budget halted it.
-    is_waived: bool,
+    stages: [Stage; 2],
+}
+
+/// How far one budget has gone with a run today.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Stage {
+    #[default]
+    Quiet,
+    Warned,
+    /// A person has resumed the run after this budget halted it.
+    Waived,
 }
 
 impl DailyBudgets {
     /// Whether the day's spend must be looked up, now that the run has cost up to `own_usd`.
     pub fn is_due(&self, own_usd: f64, settings: &BudgetSettings, now: Time) -> bool {
-        if !settings.has_daily_limit() {
-            return false;
-        }
         if self.is_new_day(now) {
-            return true;
+            return settings.has_daily_limit();
         }
         let further = own_usd - self.own_usd;
-        let may_object = |(used, limit, has_warned): (f64, Option<f64>, bool)| {
-            let share = if has_warned { 1.0 } else { WARNING_SHARE };
-            limit.is_some_and(|limit| used + further + EPSILON >= share * limit)
-        };
         let is_old = now.since(self.checked_at) >= REFRESH_INTERVAL;
-        !self.is_waived && (is_old || self.lines(settings).into_iter().any(may_object))
+        self.in_force(settings).any(|(at, used, limit)| {
+            let share = if self.stages[at] == Stage::Warned { 1.0 } else { WARNING_SHARE };
+            is_old || further >= REFRESH_SHARE * limit || used + further + EPSILON >= share * limit
+        })
     }
 
-    /// Warns once a day for a budget that is nearly used, and after that halts if it is exceeded. A
-    /// run that begins its day over a budget is halted at once, or each new run could spend more.
+    /// Warns once a day for a budget that is nearly used, and halts for one that is exceeded. The halt
+    /// needs no warning before it, as other runs may have spent the money.
     pub fn judge(
         &mut self,
         today: Today,
@@ -79,14 +85,10 @@ impl DailyBudgets {
         settings: &BudgetSettings,
         now: Time,
     ) -> Vec<Objection> {
-        let is_first = self.is_new_day(now);
-        let has_warned = if is_first { [false; 2] } else { self.has_warned };
-        *self = Self { today, checked_at: now, own_usd, has_warned, is_waived: false };
+        let stages = if self.is_new_day(now) { Default::default() } else { self.stages };
+        *self = Self { today, checked_at: now, own_usd, stages };
         let mut objections = Vec::new();
-        for (at, (used, limit, has_warned)) in self.lines(settings).into_iter().enumerate() {
-            let Some(limit) = limit.filter(|limit| used + EPSILON >= WARNING_SHARE * limit) else {
-                continue;
-            };
+        for (at, used, limit) in Vec::from_iter(self.in_force(settings)) {
             let (rule, ..) = DAILY_BUDGETS[at];
             let whose = ["This person's", "This project's"][at];
             let what = format!(
@@ -94,13 +96,13 @@ impl DailyBudgets {
                 Unit::Usd.format(used),
                 Unit::Usd.format(limit)
             );
-            if used > limit + EPSILON && (has_warned || is_first) {
+            if used > limit + EPSILON {
                 let message = format!("{what} The halt ends at midnight.");
                 objections.push(Objection { reason: Reason::new(rule, message), halts: true });
-            } else if !has_warned {
+            } else if used + EPSILON >= WARNING_SHARE * limit && self.stages[at] == Stage::Quiet {
                 let message = format!("{what} Past that the run will be halted.");
                 objections.push(Objection { reason: Reason::new(rule, message), halts: false });
-                self.has_warned[at] = true;
+                self.stages[at] = Stage::Warned;
             }
         }
         objections
@@ -108,30 +110,34 @@ impl DailyBudgets {
 
     /// Whether these reasons for a halt are all of daily budgets, and their day is over.
     pub fn has_expired(&self, reasons: &[Reason], now: Time) -> bool {
+        let is_daily =
+            |reason: &Reason| DAILY_BUDGETS.iter().any(|(rule, ..)| *rule == reason.rule);
         self.is_new_day(now) && !reasons.is_empty() && reasons.iter().all(is_daily)
     }
 
-    /// Lets the run go on until midnight, if a daily budget was among the reasons for its halt.
+    /// Waives until midnight each budget that is among the `reasons` of the halt that is lifted.
     pub fn resume(&mut self, reasons: &[Reason]) {
-        self.is_waived |= reasons.iter().any(is_daily);
+        for ((rule, ..), stage) in DAILY_BUDGETS.iter().zip(&mut self.stages) {
+            if reasons.iter().any(|reason| reason.rule == *rule) {
+                *stage = Stage::Waived;
+            }
+        }
+        // The run's own cost is counted from nothing again.
+        self.own_usd = 0.0;
     }
 
     fn is_new_day(&self, now: Time) -> bool {
         now >= self.today.ends_at
     }
 
-    /// For each budget: what is used, its limit, and whether it has warned.
-    fn lines(&self, settings: &BudgetSettings) -> [(f64, Option<f64>, bool); 2] {
-        let [person, project] = settings.daily_limits();
-        [
-            (self.today.person_usd, person, self.has_warned[0]),
-            (self.today.project_usd, project, self.has_warned[1]),
-        ]
+    /// For each budget that is set and not waived: its place, what is used of it, and its limit.
+    fn in_force(&self, settings: &BudgetSettings) -> impl Iterator<Item = (usize, f64, f64)> {
+        let used = [self.today.person_usd, self.today.project_usd];
+        let limits = settings.daily_limits().into_iter().enumerate();
+        limits
+            .filter(|(at, _)| self.stages[*at] != Stage::Waived)
+            .filter_map(move |(at, limit)| Some((at, used[at], limit?)))
     }
-}
-
-fn is_daily(reason: &Reason) -> bool {
-    DAILY_BUDGETS.iter().any(|(rule, ..)| *rule == reason.rule)
 }
 
 #[cfg(test)]
@@ -157,9 +163,14 @@ mod tests {
         assert!(!daily.is_due(0.0, &BudgetSettings::default(), Time(1)));
         assert!(daily.is_due(0.0, &settings(), Time(1)));
         assert_eq!(judge(&mut daily, 5.0, Time(1)), [false; 0]);
-        assert!(!daily.is_due(3.9, &settings(), Time(29_000)));
-        assert!(daily.is_due(4.0, &settings(), Time(2)));
+        assert!(!daily.is_due(1.4, &settings(), Time(29_000)));
+        assert!(daily.is_due(1.5, &settings(), Time(2)));
         assert!(daily.is_due(1.0, &settings(), Time(31_000)));
+        assert_eq!(judge(&mut daily, 7.9, Time(2)), [false; 0]);
+        assert!(daily.is_due(1.1, &settings(), Time(3)));
+        daily.resume(&[]);
+        assert!(daily.is_due(0.1, &settings(), Time(3)));
+        assert_eq!(judge(&mut daily, 28.0, Time(3)), [true]);
     }
 
     #[test]
@@ -173,7 +184,7 @@ mod tests {
         assert!(daily.has_expired(&halted[..1], MIDNIGHT));
         assert!(!daily.has_expired(&halted, MIDNIGHT));
 
-        daily.resume(&halted[1..]);
+        daily.resume(&[Reason::new("project-daily-budget", "")]);
         assert!(daily.is_due(1.0, &settings(), Time(5)));
         daily.resume(&halted);
         assert!(!daily.is_due(99.0, &settings(), Time(99_000)));

@@ -128,7 +128,7 @@ impl BudgetSettings {
         self.daily_limits() != [None, None]
     }
 
-    /// Takes the lower limit of each budget.
+    /// Takes the lower limit of each budget but the person's, which covers other projects too.
     #[must_use]
     pub fn stricter(self, other: Self) -> Self {
         fn least<T: PartialOrd>(a: Option<T>, b: Option<T>) -> Option<T> {
@@ -140,7 +140,7 @@ impl BudgetSettings {
             tool_calls: least(self.tool_calls, other.tool_calls),
             minutes: least(self.minutes, other.minutes),
             unread_edits: least(self.unread_edits, other.unread_edits),
-            daily_cost_usd: least(self.daily_cost_usd, other.daily_cost_usd),
+            daily_cost_usd: self.daily_cost_usd,
             project_daily_cost_usd: least(
                 self.project_daily_cost_usd,
                 other.project_daily_cost_usd,

@@ -223,9 +223,7 @@ impl Run {
     /// Lifts any halt. Events up to `last_event` no longer count against the run.
     pub fn resume(&mut self, last_event: Time, now: Time) {
         let through = last_event.max(self.memory.clock);
-        if let Some(halt) = self.halt.take() {
-            self.memory.daily.resume(&halt.reasons);
-        }
+        self.memory.daily.resume(&self.halt.take().map(|halt| halt.reasons).unwrap_or_default());
         self.resumed_at = Some(through);
         self.memory.reset();
         self.memory.clock = Time(through.0 + 1);

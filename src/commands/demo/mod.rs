@@ -84,7 +84,6 @@ pub fn run(options: &Options, out: &mut dyn Write) -> Result<Exit> {
             driftgate_server::Settings {
                 http,
                 grpc: free,
-                token: None,
                 certificate: None,
                 is_primary: true,
                 folders: Vec::new(),

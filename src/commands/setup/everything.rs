@@ -120,7 +120,12 @@ fn variables() -> Vec<(String, String)> {
         names.borrow_mut().insert(name.to_owned());
         std::env::var_os(name)
     });
-    let with_value = |name: String| std::env::var(&name).ok().map(|value| (name, value));
+    let with_value = |name: String| {
+        let value = std::env::var(&name).ok()?;
+        // The service starts in another folder.
+        let folder = std::path::absolute(&value).ok().filter(|path| path.is_dir());
+        Some((name, folder.map_or(value, |folder| folder.display().to_string())))
+    };
     names.into_inner().into_iter().filter_map(with_value).collect()
 }
 

@@ -89,13 +89,13 @@ fn the_status_line_is_added_on_request_and_never_replaces_the_user_s() {
     home.ok("setup claude --write");
     assert_eq!(settings(&home, CLAUDE)["statusLine"], Value::Null);
     home.ok("setup claude --write --status-line");
-    home.ok("setup claude --write --db my.db");
+    home.ok("setup claude --write --db a&b.db");
     let line = settings(&home, CLAUDE)["statusLine"]["command"].as_str().unwrap().to_owned();
-    assert!(line.contains("driftgate status --db /"), "{line}");
+    assert!(line.contains("driftgate status --db '/"), "{line}");
     home.ok("setup claude --remove");
     assert_eq!(files(&home), []);
 
-    let own = r#"{"statusLine": {"type": "command", "command": "driftgate status | cut -c1-40"}}"#;
+    let own = r#"{"statusLine": {"type": "command", "command": "driftgate status --all"}}"#;
     home.write(CLAUDE, own);
     assert!(home.ok("setup claude --write --status-line").contains("of your own, which stays"));
     home.ok("setup claude --remove");
