@@ -2,15 +2,16 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use driftgate_system::install;
 
 use crate::Exit;
 use crate::args::Global;
 use crate::commands::{
     backtest, baseline, calibration, changes, check, compare, decisions, demo, diagnose, doctor,
     explain, export, findings, halt, hook, hygiene, ingest, judge, maintenance, manual, metrics,
-    outcomes, preflight, report, route, serve, sessions, setup, show, sql, suite, token,
+    outcomes, preflight, report, route, run, serve, sessions, setup, show, sql, suite, token,
 };
 use crate::context::Context;
 
@@ -76,7 +77,6 @@ fn with_grouped_help(cli: clap::Command) -> clap::Command {
     let mut template = String::from("{about-with-newline}\n{usage-heading} {usage}\n");
     for (title, names) in GROUPS {
         template += &format!("\n{heading}{title}:{heading:#}\n");
-        // A command can be missing on this platform, as `run` is on Windows.
         for command in names.iter().filter_map(|name| cli.find_subcommand(name)) {
             let name = command.get_name();
             let about = command.get_about().map(ToString::to_string).unwrap_or_default();
@@ -185,11 +185,10 @@ pub enum Command {
   driftgate setup claude-code --remove  # remove them")]
     Setup(setup::Options),
     /// Run a command under the gate; exit 1 if halted or degraded
-    #[cfg(unix)]
     #[command(after_help = r#"Examples:
   driftgate run -- claude -p "fix the bug"
   driftgate run --label task=login -- codex exec "fix the login""#)]
-    Run(crate::commands::run::Options),
+    Run(run::Options),
     /// Halt a running session
     #[command(after_help = r#"Examples:
   driftgate halt 0696ef34 --reason "Wrong branch.""#)]
@@ -258,6 +257,9 @@ pub fn names_hook() -> bool {
 pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
     let context = || Context::new(&cli.global);
     match cli.command {
+        Command::Run(_) | Command::Suite(_) if cfg!(windows) => bail!(
+            "`run` and `suite run` do not work on Windows; use WSL, or put the agent under the gate with `driftgate setup`"
+        ),
         Command::Serve(options) => serve::run(options, context()?),
         Command::Doctor(options) => doctor::run(&options, &context()?, out),
         Command::Ingest(options) => ingest::run(options, &context()?, out),
@@ -281,9 +283,10 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Sql(options) => sql::run(options, &context()?, out),
         Command::Export(options) => export::run(options, &context()?, out),
         Command::Explain(options) => explain::run(&options, &context()?, out),
-        Command::Setup(options) => setup::run(options, &context()?, out),
-        #[cfg(unix)]
-        Command::Run(options) => crate::commands::run::run(options, &context()?),
+        Command::Setup(options) => {
+            setup::run(options, &context()?, out).inspect(|_| warn_if_not_installed())
+        }
+        Command::Run(options) => run::run(options, &context()?),
         Command::Halt(options) => halt::halt(&options, &context()?, out),
         Command::Resume(target) => halt::resume(&target, &context()?, out),
         Command::Decisions(options) => decisions::run(options, &context()?, out),
@@ -296,6 +299,15 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Token(options) => token::run(options, out),
         Command::Completions(options) => manual::completions(&options, Cli::command(), out),
         Command::Manual(options) => manual::manual(&options, Cli::command()),
+    }
+}
+
+/// Hooks name this very program, so they last only as long as it stays where it is.
+fn warn_if_not_installed() {
+    if let Some(runner) = std::env::current_exe().ok().and_then(|it| install::runner_of(&it)) {
+        tracing::warn!(
+            "this driftgate is in the cache of {runner}, and hooks that start it will gate nothing once that is emptied; install driftgate, and run `setup` from there"
+        );
     }
 }
 
@@ -314,7 +326,6 @@ mod tests {
     }
 
     #[test]
-    #[cfg(unix)]
     fn the_groups_name_only_commands() {
         for name in GROUPS.iter().flat_map(|(_, names)| *names) {
             assert!(Command::has_subcommand(name), "`{name}` is not a command");

@@ -143,9 +143,11 @@ impl Context {
         let config =
             self.config_file.iter().map(|file| ["--config".to_owned(), file.display().to_string()]);
         let options = store.iter().map(Location::option).chain(config);
+        // Windows takes slashes too, and unlike backslashes they need no quotes in any of its shells.
+        let with_slashes = |word: &str| word.replace(std::path::MAIN_SEPARATOR, "/");
         Ok(HookCommand {
-            program: link.unwrap_or(own).to_string_lossy().into_owned(),
-            options: options.flatten().collect(),
+            program: with_slashes(&link.unwrap_or(own).to_string_lossy()),
+            options: options.flatten().map(|word| with_slashes(&word)).collect(),
         })
     }
 

@@ -1,10 +1,12 @@
 //! Connects whichever agent a command starts, for that run alone and without changing any settings.
+//!
+//! This takes scripts for `sh` and symbolic links, so `run` and `suite run` refuse to start on Windows.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
+#[cfg(unix)]
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use driftgate_model::Agent;
 use driftgate_system::keys::keyless;
@@ -14,6 +16,7 @@ use crate::adapters::adapter;
 use crate::common::{ENDPOINT_VARIABLE, HookCommand, RunSetup};
 use crate::error::{Error, Result, failed_to};
 
+#[cfg(unix)]
 const OWNER_ONLY: u32 = 0o700;
 
 /// The temporary files of one run, which are deleted when this is dropped.
@@ -28,9 +31,11 @@ pub struct Launch {
 impl Launch {
     /// Creates the folder for a run whose agents call `hook` and send their telemetry to `endpoint`.
     pub fn new(hook: HookCommand, endpoint: String) -> Result<Self> {
-        let folder = tempfile::Builder::new()
+        let mut folder = tempfile::Builder::new();
+        #[cfg(unix)]
+        folder.permissions(fs::Permissions::from_mode(OWNER_ONLY));
+        let folder = folder
             .prefix("driftgate-run-")
-            .permissions(Permissions::from_mode(OWNER_ONLY))
             .tempdir()
             .map_err(failed_to("create a folder in", &std::env::temp_dir()))?;
         Ok(Self { folder, hook, endpoint, problems: Vec::new() })
@@ -54,7 +59,8 @@ impl Launch {
         let mut program = program.clone();
         for (agent, script) in &run.wrappers {
             let wrapper = run.write(&format!("bin/{}", agent.program()), script)?;
-            fs::set_permissions(&wrapper, Permissions::from_mode(OWNER_ONLY))
+            #[cfg(unix)]
+            fs::set_permissions(&wrapper, fs::Permissions::from_mode(OWNER_ONLY))
                 .map_err(failed_to("write", &wrapper))?;
             // A program that is named by its path is not looked up in `PATH`.
             if run.path_in_command(*agent).is_some() {

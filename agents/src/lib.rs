@@ -16,7 +16,6 @@ mod adapter;
 mod adapters;
 mod common;
 mod error;
-#[cfg(unix)]
 pub mod launch;
 pub mod reply;
 pub mod setup;

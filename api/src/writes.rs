@@ -47,8 +47,16 @@ pub struct Input {
 impl Input {
     /// Reads a file, or for `-` the standard input.
     pub fn read(path: &Path) -> Result<Self> {
-        let file = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-        Ok(Self { name: path.display().to_string(), text: driftgate_config::read_text(file)? })
+        let name = path.display().to_string();
+        // Windows has no path for the standard input.
+        if cfg!(windows) && name == "-" {
+            let text = std::io::read_to_string(std::io::stdin()).map_err(|cause| {
+                driftgate_config::Error::Unreadable { path: path.to_owned(), cause }
+            })?;
+            return Ok(Self { name, text: text.trim_start_matches('\u{feff}').to_owned() });
+        }
+        let file = if name == "-" { Path::new("/dev/stdin") } else { path };
+        Ok(Self { name, text: driftgate_config::read_text(file)? })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use driftgate_system::keys::keyless;
+use driftgate_system::shell;
 use jiff::{Span, SpanRelativeTo};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -33,7 +34,7 @@ impl Command {
     /// is, because the shell would execute whatever a filled-in value contains.
     pub fn words(&self, fill: impl Fn(&str) -> String) -> Vec<String> {
         match self {
-            Self::Line(line) => ["/bin/sh", "-c", line].map(str::to_owned).into(),
+            Self::Line(line) => vec![shell::program(), "-c".to_owned(), line.clone()],
             Self::Words(words) => words.iter().map(|word| fill(word)).collect(),
         }
     }

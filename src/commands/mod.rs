@@ -26,7 +26,6 @@ pub mod outcomes;
 pub mod preflight;
 pub mod report;
 pub mod route;
-#[cfg(unix)]
 pub mod run;
 pub mod serve;
 pub mod sessions;

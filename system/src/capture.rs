@@ -64,7 +64,7 @@ pub fn run(command: &mut Command, input: &str, timeout: Duration) -> Result<Capt
         Some(Captured { exit_code: code @ (126 | 127), stderr, .. }) => {
             Err(format!("could not start, and exited {code}: {}", last_line(&stderr)))
         }
-        Some(Captured { exit_code: code @ 129..=159, .. }) => {
+        Some(Captured { exit_code: code @ 129..=159, .. }) if cfg!(unix) => {
             Err(format!("was ended by signal {}", code - 128))
         }
         Some(captured) => Ok(captured),

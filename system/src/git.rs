@@ -37,12 +37,13 @@ impl Tree {
         // in the same second as the index was written.
         if let Ok(time) = fs::metadata(&index).and_then(|index| index.modified()) {
             fs::copy(&index, &own)
-                .and_then(|_| File::open(&own)?.set_modified(time))
+                .and_then(|_| File::options().write(true).open(&own)?.set_modified(time))
                 .map_err(|cause| format!("cannot copy git's index: {cause}"))?;
         }
         let mut tree = Self { root, id: String::new(), objects, scratch };
         tree.git(&["add", "--all"])?;
-        for inside in without.iter().filter_map(|path| path.strip_prefix(&tree.root).ok()) {
+        let without = without.iter().map(|path| dunce::simplified(path));
+        for inside in without.filter_map(|path| path.strip_prefix(&tree.root).ok()) {
             tree.git(&["update-index", "--force-remove", "--", &inside.to_string_lossy()])?;
         }
         tree.id = tree.git(&["write-tree"])?.trim().to_owned();
@@ -106,7 +107,9 @@ impl Checkout {
     pub fn of(folder: &Path, revision: &str) -> Result<Self, String> {
         let root =
             output(keyless("git").args(["rev-parse", "--show-toplevel"]).current_dir(folder))?;
-        let root = PathBuf::from(root.trim_end_matches('\n'));
+        // `place_of` compares it with canonical paths.
+        let root = dunce::canonicalize(root.trim_end_matches('\n'))
+            .map_err(|cause| format!("cannot read the repository's top folder: {cause}"))?;
         // The empty `.git` marks the top, so that nothing looks for a config above it.
         let scratch = tempfile::tempdir()
             .and_then(|scratch| fs::create_dir(scratch.path().join(".git")).map(|()| scratch))
@@ -124,7 +127,7 @@ impl Checkout {
     pub fn place_of(&self, path: &Path) -> Option<PathBuf> {
         // The file itself may be gone, or be a link that the change under test has made.
         let path = std::path::absolute(path).ok()?;
-        let path = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        let path = dunce::canonicalize(path.parent()?).ok()?.join(path.file_name()?);
         Some(self.scratch.path().join(path.strip_prefix(&self.root).ok()?))
     }
 

@@ -2,12 +2,12 @@
 
 #![warn(missing_docs)]
 
-#[cfg(unix)]
 pub mod capture;
-#[cfg(unix)]
 pub mod child;
 pub mod git;
 pub mod http;
+pub mod install;
 pub mod keys;
+pub mod shell;
 pub mod user;
 pub mod workspace;

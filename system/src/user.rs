@@ -1,6 +1,7 @@
 //! Tells the user who runs driftgate from the machine's other users.
 //!
-//! Root counts as this user, since it can read and change all of their files anyway.
+//! Root counts as this user, since it can read and change all of their files anyway. Outside Linux that
+//! holds only for files. A connection whose owner cannot be found out is never this user's.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -15,6 +16,49 @@ fn is_own(uid: u32) -> bool {
 pub fn is_anothers(file: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     [file.metadata(), file.symlink_metadata()].iter().flatten().any(|it| !is_own(it.uid()))
+}
+
+/// Whether another user owns this file, or the link that leads to it. As in git, a file of the
+/// Administrators group belongs to each of its members.
+#[cfg(windows)]
+pub fn is_anothers(file: &Path) -> bool {
+    let is_own =
+        |path: &Path| gix_sec::identity::is_path_owned_by_current_user(path).unwrap_or(false);
+    !(is_own(file) && file.canonicalize().is_ok_and(|target| is_own(&target)))
+}
+
+/// Whether a process of this user holds the client's end of a loopback connection.
+#[cfg(windows)]
+pub fn owns_connection(client: SocketAddr, server: SocketAddr) -> bool {
+    use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+
+    let Some(holder) = holder_of(client, server) else { return false };
+    let ids = [holder, std::process::id()].map(Pid::from_u32);
+    let mut system = System::new();
+    let wanted = ProcessRefreshKind::nothing().with_user(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&ids), false, wanted);
+    let [theirs, ours] = ids.map(|id| system.process(id)?.user_id());
+    theirs.is_some() && theirs == ours
+}
+
+/// The id of the process that opened the connection from `client` to `server`.
+#[cfg(windows)]
+fn holder_of(client: SocketAddr, server: SocketAddr) -> Option<u32> {
+    use netstat2::{AddressFamilyFlags, ProtocolFlags, ProtocolSocketInfo, TcpState};
+
+    let canonical = |ip: std::net::IpAddr, port: u16| (ip.to_canonical(), port);
+    let wanted = [client, server].map(|it| canonical(it.ip(), it.port()));
+    let sockets = netstat2::get_sockets_info(AddressFamilyFlags::all(), ProtocolFlags::TCP).ok()?;
+    sockets.into_iter().find_map(|socket| {
+        let ProtocolSocketInfo::Tcp(tcp) = socket.protocol_socket_info else { return None };
+        let ends = [
+            canonical(tcp.local_addr, tcp.local_port),
+            canonical(tcp.remote_addr, tcp.remote_port),
+        ];
+        // A closed socket is still listed for a while, under an id that a new process may have taken.
+        let is_match = ends == wanted && tcp.state == TcpState::Established;
+        socket.associated_pids.first().copied().filter(|_| is_match)
+    })
 }
 
 /// Whether a process of this user holds the client's end of a loopback connection.
@@ -67,7 +111,7 @@ fn owner_in(table: &str, client: SocketAddr, server: SocketAddr) -> Option<u32> 
     })
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
 mod tests {
     use std::net::{TcpListener, TcpStream};
     use std::time::{Duration, Instant};
@@ -92,6 +136,12 @@ mod tests {
     }
 
     #[test]
+    fn a_file_that_this_user_made_is_not_anothers() {
+        assert!(!is_anothers(tempfile::NamedTempFile::new().unwrap().path()));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
     fn a_socket_without_an_inode_has_no_owner() {
         let [client, server] =
             [0x9000, 0x10DE].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));

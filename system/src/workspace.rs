@@ -1,6 +1,9 @@
 //! Makes the fresh working copy that one attempt at a task runs in.
 
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
+#[cfg(windows)]
+use std::os::windows::fs::{symlink_dir, symlink_file};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
@@ -31,7 +34,7 @@ pub fn listing(folder: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
 
 /// Copies a folder as it is, uncommitted changes included, except the paths that `leaves_out` picks.
 pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> io::Result<()> {
-    let from = from.canonicalize().map_err(failed_to("read", from))?;
+    let from = dunce::canonicalize(from).map_err(failed_to("read", from))?;
     // In a worktree, `.git` is a file that points to the real repository. It is left out, or an agent
     // in the copy would commit there.
     let is_wanted = |entry: &DirEntry| {
@@ -46,10 +49,12 @@ pub fn copy(from: &Path, to: &Path, leaves_out: impl Fn(&Path) -> bool) -> io::R
         let copied = if kind.is_dir() {
             fs::create_dir_all(target)
         } else if kind.is_symlink() {
+            #[cfg(windows)]
+            let symlink = if source.is_dir() { symlink_dir } else { symlink_file };
             // An absolute link into the original would let an attempt change it, so it is redirected.
             fs::read_link(source).and_then(|link| match link.strip_prefix(&from) {
                 Ok(inside) => symlink(to.join(inside), target),
-                Err(_) => symlink(&link, target),
+                Err(_) => symlink(link, target),
             })
         } else if kind.is_file() {
             fs::copy(source, target).map(drop)

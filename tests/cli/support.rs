@@ -32,6 +32,7 @@ impl Home {
         Self(tempfile::tempdir().unwrap(), None)
     }
 
+    #[cfg(unix)]
     pub fn on(store: &str) -> Self {
         Self(Self::new().0, Some(store.to_owned()))
     }
@@ -88,6 +89,14 @@ impl Home {
             .env("TMPDIR", self.0.path())
             .env("TZ", "UTC")
             .envs(self.1.iter().map(|store| ("DRIFTGATE_DB", store)));
+        if cfg!(windows) {
+            // Without these, Windows would fall back on the real user's folders.
+            let names = ["USERPROFILE", "TMP", "TEMP"];
+            command.envs(names.map(|name| (name, self.0.path())));
+            command.env("APPDATA", self.path(".config")).env("LOCALAPPDATA", self.path(".local"));
+            // Its sockets do not work without this one.
+            command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        }
         command
     }
 

@@ -1,7 +1,10 @@
-//! Reads environment variables, and the paths that they name.
+//! Adapts to the environment: its variables, the paths that they name, and its shell.
 
 use std::path::PathBuf;
 
+use driftgate_system::shell::windows_line;
+
+use super::hooks::Hook;
 use crate::error::{Error, Result};
 
 /// A variable's value, unless it is empty.
@@ -24,7 +27,17 @@ pub(crate) fn folder(name: &str, default: &str) -> Result<PathBuf> {
 
 /// The program that a shell would start for this name.
 pub fn on_path(name: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let mut candidates = std::env::split_paths(&folders).map(|folder| folder.join(name));
-    std::path::absolute(candidates.find(|path| path.is_file())?).ok()
+    std::path::absolute(which::which(name).ok()?).ok()
+}
+
+/// On Windows, quotes the hooks' commands for an agent that runs them in PowerShell. Each must be a
+/// program and its arguments, with no operator.
+pub(crate) fn for_powershell(mut hooks: Vec<Hook>) -> Vec<Hook> {
+    if cfg!(windows) {
+        for Hook { command, .. } in &mut hooks {
+            let words = shlex::split(command).unwrap_or_default();
+            *command = windows_line(words.iter().map(String::as_str));
+        }
+    }
+    hooks
 }

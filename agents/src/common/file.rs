@@ -62,7 +62,7 @@ pub(crate) fn read_or_empty(path: impl AsRef<Path>) -> String {
 
 /// The path with its links resolved, which is how the agents look up whether a folder is trusted.
 pub(crate) fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
 pub(crate) fn backup_of(path: &Path) -> PathBuf {

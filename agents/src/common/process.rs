@@ -9,7 +9,7 @@ use std::process::Command;
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
-const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "fish", "ash"];
+const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "ash", "cmd", "powershell", "pwsh"];
 /// How many shells may lie between a hook and its agent. A process further up is not the agent.
 const MAX_SHELLS: usize = 3;
 
@@ -34,10 +34,11 @@ impl Process {
         ancestors.take(MAX_SHELLS + 1).find(|process| !SHELLS.contains(&process.name()))
     }
 
-    /// The program's file name, without the dash that marks a login shell.
+    /// The program's file name, without `.exe` or the dash that marks a login shell.
     pub fn name(&self) -> &str {
         let program = self.arguments.first().map_or("", String::as_str);
-        program.rsplit('/').next().unwrap_or(program).trim_start_matches('-')
+        let name = program.rsplit(std::path::is_separator).next().unwrap_or(program);
+        name.trim_start_matches('-').trim_end_matches(".exe")
     }
 
     /// Whether it has the option by which Gemini CLI and Copilot CLI run headless.
@@ -46,14 +47,18 @@ impl Process {
         self.arguments.iter().any(is_prompt)
     }
 
-    /// Whether it takes its input from a terminal.
+    /// Whether it takes its input from a terminal. Windows does not tell, and there it is assumed.
     fn has_terminal(&self) -> bool {
+        if cfg!(windows) {
+            return true;
+        }
         if cfg!(target_os = "linux") {
             let input = std::fs::read_link(format!("/proc/{}/fd/0", self.id)).unwrap_or_default();
             let input = input.to_string_lossy();
             return input.starts_with("/dev/pts/") || input.starts_with("/dev/tty");
         }
-        let listed = Command::new("ps").args(["-o", "tty=", "-p", &self.id.to_string()]).output();
+        let listed =
+            Command::new("/bin/ps").args(["-o", "tty=", "-p", &self.id.to_string()]).output();
         listed.is_ok_and(|ps| ps.stdout.trim_ascii().first().is_some_and(|first| *first != b'?'))
     }
 
@@ -67,7 +72,7 @@ impl Process {
             nix::sys::signal::Signal::SIGINT,
         )?);
         #[cfg(not(unix))]
-        Err(std::io::ErrorKind::Unsupported.into())
+        Err(std::io::Error::other(format!("process {} can be interrupted only on Unix", self.id)))
     }
 
     /// Works only on Linux. If standard error is a regular file it is left alone, because the

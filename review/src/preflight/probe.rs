@@ -1,7 +1,7 @@
 //! Runs one step of pre-flight: a command, or a search of the files.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use driftgate_collector::diagnostics::{self, Diagnostic, Level};
 use driftgate_gate::paths::Patterns;
@@ -13,6 +13,9 @@ use driftgate_config::{Command, Probe, Step, Timeout};
 
 const SHOWN_LINES: usize = 40;
 const SHOWN_WIDTH: usize = 300;
+/// How the shell's own messages begin.
+const SHELL_NAMES: &[&str] =
+    if cfg!(windows) { &["/usr/bin/sh: ", "/usr/bin/bash: "] } else { &["/bin/sh: "] };
 
 pub(super) struct Observed {
     pub exit_code: u8,
@@ -51,8 +54,7 @@ pub(super) fn run(
     folder: &Path,
     left_out: &[PathBuf],
 ) -> Result<std::result::Result<Observed, String>> {
-    let folder = &folder
-        .canonicalize()
+    let folder = &dunce::canonicalize(folder)
         .map_err(|cause| driftgate_config::Error::Unreadable { path: folder.to_owned(), cause })?;
     let invalid =
         |cause: String| Error::Invalid(format!("the pre-flight step `{}`: {cause}", step.name));
@@ -64,7 +66,7 @@ pub(super) fn run(
             let pattern = Regex::new(pattern).map_err(|error| invalid(error.to_string()))?;
             let patterns = Patterns::new(paths).map_err(invalid)?;
             search(&pattern, folder, |path| {
-                !left_out.contains(&folder.join(path))
+                !left_out.iter().any(|file| dunce::simplified(file) == folder.join(path))
                     && (paths.is_empty() || patterns.find(path).is_some())
             })
         }
@@ -83,13 +85,15 @@ fn execute(
     let Captured { exit_code, stdout, stderr } =
         capture::run(&mut command.in_folder(folder), "", Timeout::or_minutes(timeout, 10))?;
     // In a pipe, the shell's exit code is that of the last program alone.
-    let is_missing = |line: &&str| line.starts_with("/bin/sh: ") && line.ends_with("not found");
+    let is_missing = |line: &&str| {
+        SHELL_NAMES.iter().any(|name| line.starts_with(name)) && line.ends_with("not found")
+    };
     if let Some(line) = stderr.lines().find(is_missing) {
         return Err(format!("could not start: {line}"));
     }
     let output = format!("{stderr}\n{stdout}");
     // Paths from the folder are the same in every copy of the project.
-    let inside = format!("{}/", folder.display());
+    let inside = format!("{}{MAIN_SEPARATOR}", folder.display());
     let printed = || {
         diagnostics::errors(&output.replace(&inside, ""), exit_code != 0, &|path| {
             folder.join(path).is_file()
@@ -149,6 +153,7 @@ fn search(
     for entry in walk.build() {
         let entry = entry.map_err(|cause| format!("could not list the files: {cause}"))?;
         let path = entry.path().strip_prefix(folder).unwrap_or(entry.path()).to_string_lossy();
+        let path = path.replace(MAIN_SEPARATOR, "/");
         if !entry.file_type().is_some_and(|kind| kind.is_file()) || !is_wanted(&path) {
             continue;
         }
@@ -163,7 +168,7 @@ fn search(
             let message = format!("{:.SHOWN_WIDTH$}", String::from_utf8_lossy(line).trim());
             output += &format!("{path}:{number}: {message}\n");
             errors.push(Diagnostic {
-                file: Some(path.to_string()),
+                file: Some(path.clone()),
                 line: Some(number),
                 column: None,
                 message,

@@ -104,8 +104,12 @@ fn synthetic() -> UserAttributes {
 /// Opens a browser if the output is a terminal. The address has been printed, so a failure does not matter.
 fn open(address: &str) {
     if std::io::stdout().is_terminal() {
-        let mut opener = Command::new(if cfg!(target_os = "macos") { "open" } else { "xdg-open" });
-        let _ = opener
+        let opener = match std::env::consts::OS {
+            "macos" => "open",
+            "windows" => "explorer",
+            _ => "xdg-open",
+        };
+        let _ = Command::new(opener)
             .arg(address)
             .stdin(Stdio::null())
             .stdout(Stdio::null())

@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SigSet, Signal, kill, killpg};
+use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::termios::{SetArg, Termios, tcgetattr, tcsetattr};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::{Pid, getpgrp, getpid, tcgetpgrp, tcsetpgrp};
+use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 use signal_hook::iterator::Signals;
 
 const FORWARDED: [Signal; 6] = [
@@ -67,9 +65,10 @@ impl Child {
             match waitpid(self.id, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))? {
                 WaitStatus::Exited(_, code) => self.exit_code = Some(code as u8),
                 WaitStatus::Signaled(_, signal, _) => self.exit_code = Some(128 + signal as u8),
-                // Ctrl-Z stops only the child. The shell is waiting for this process, so it stops too.
+                // Ctrl-Z stops only the child. The shell is waiting for this process, or for a launcher
+                // in its group, so that group stops too.
                 WaitStatus::Stopped(_, Signal::SIGTSTP) if pass_terminal(self.id, getpgrp()) => {
-                    kill(getpid(), Signal::SIGTSTP)?;
+                    killpg(getpgrp(), Signal::SIGTSTP)?;
                     self.bring_forward();
                 }
                 _ if Instant::now() >= deadline => break,
@@ -128,21 +127,9 @@ impl Drop for Child {
     }
 }
 
-/// Returns a flag that SIGINT, SIGTERM and SIGHUP set from now on, instead of ending this process.
-pub fn interruption() -> io::Result<Arc<AtomicBool>> {
-    interruption_unless(&Arc::default())
-}
-
-/// Like [`interruption`], except that while `is_idle` is set, the signals end the process as usual.
-pub(crate) fn interruption_unless(is_idle: &Arc<AtomicBool>) -> io::Result<Arc<AtomicBool>> {
-    let flag = Arc::<AtomicBool>::default();
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
-        if !is_ignored(signal) {
-            signal_hook::flag::register_conditional_default(signal as i32, is_idle.clone())?;
-            signal_hook::flag::register(signal as i32, flag.clone())?;
-        }
-    }
-    Ok(flag)
+pub(super) fn interrupting_signals() -> impl Iterator<Item = i32> {
+    let signals = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP].into_iter();
+    signals.filter(|signal| !is_ignored(*signal)).map(|signal| signal as i32)
 }
 
 fn terminal() -> Option<File> {

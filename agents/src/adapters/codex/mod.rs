@@ -11,6 +11,7 @@ use driftgate_model::gate::Decision;
 
 use self::config::setting;
 use crate::adapter::Adapter;
+use crate::common::env::for_powershell;
 use crate::common::file::read_or_empty;
 use crate::common::hooks::shell_line;
 use crate::common::{
@@ -28,16 +29,22 @@ const PROFILE: Profile = Profile {
     exceptions: "Codex runs a hook only once you trust it under /hooks, and none with --disable hooks.",
     telemetry: Export::ByUserSettings(&config::OtelTable),
 };
-const SYSTEM_CONFIG: &str = "/etc/codex/config.toml";
+const SYSTEM_CONFIG: &str = if cfg!(windows) {
+    r"C:\ProgramData\OpenAI\Codex\config.toml"
+} else {
+    "/etc/codex/config.toml"
+};
+const REQUIREMENTS: &str = if cfg!(windows) {
+    r"C:\ProgramData\OpenAI\Codex\requirements.toml"
+} else {
+    "/etc/codex/requirements.toml"
+};
 const MANAGED_CONFIG: &str = "/etc/codex/managed_config.toml";
-const REQUIREMENTS: &str = "/etc/codex/requirements.toml";
 /// The name of the feature that turns hooks on, and its earlier name.
 const FEATURE_NAMES: [&str; 2] = ["hooks", "codex_hooks"];
 const EVENTS: [&str; 5] = ["UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"];
 /// The longest timeout that Codex allows for a `SessionEnd` hook.
 const SESSION_END_TIMEOUT_S: u64 = 3;
-/// The exit code by which a hook refuses a call.
-const REFUSED: u8 = 2;
 
 pub(super) struct Codex;
 
@@ -120,20 +127,34 @@ impl Adapter for Codex {
             (Decision::Warn, "Stop") => Answer::send_back(message),
             (Decision::Warn, name) => Answer::warning(name, message),
             (Decision::Halt, "UserPromptSubmit") => Answer::stop(message),
-            (Decision::Halt, "PreToolUse") => {
-                #[cfg(unix)]
-                let shortfall = interrupt::end_turn(event, message).err();
-                #[cfg(not(unix))]
-                let shortfall = Some("a turn of Codex can be ended only on Unix".to_owned());
-                Answer { stdout: None, stderr: Some(message.into()), exit_code: REFUSED, shortfall }
-            }
+            (Decision::Halt, "PreToolUse") => halt(event, message),
             (Decision::Halt, _) => Answer::default(),
         }
     }
 }
 
+/// Refuses the call by the exit code, and ends the turn.
+#[cfg(unix)]
+fn halt(event: &HookEvent, message: &str) -> Answer {
+    const REFUSED: u8 = 2;
+    let shortfall = interrupt::end_turn(event, message).err();
+    Answer { stdout: None, stderr: Some(message.into()), exit_code: REFUSED, shortfall }
+}
+
+/// Refuses the call in JSON, because PowerShell turns an exit code of 2 into 1, which refuses nothing.
+#[cfg(windows)]
+fn halt(_: &HookEvent, message: &str) -> Answer {
+    let refusal = serde_json::json!({"hookSpecificOutput": {
+        "hookEventName": "PreToolUse",
+        "permissionDecision": "deny",
+        "permissionDecisionReason": message,
+    }});
+    let shortfall = Some("a turn of Codex can be ended only on Unix".to_owned());
+    Answer { shortfall, ..Answer::json(refusal) }
+}
+
 fn hooks(command: &HookCommand, _: Scope) -> Vec<Hook> {
-    let mut hooks = command.hooks(Agent::Codex, &EVENTS, "");
+    let mut hooks = for_powershell(command.hooks(Agent::Codex, &EVENTS, ""));
     if let Some(hook) = hooks.iter_mut().find(|hook| hook.event == "SessionEnd") {
         hook.timeout = SESSION_END_TIMEOUT_S;
     }
@@ -167,7 +188,9 @@ fn feature_switches(invocation: &Invocation<'_>, is_trusted: bool) -> Vec<(bool,
             switches.extend(is_on.map(|it| (it, Problem::of_flag(&format!("{option} {value}")))));
         }
     }
-    switches.extend(in_file(Cause::Managed, MANAGED_CONFIG.as_ref()));
+    if cfg!(unix) {
+        switches.extend(in_file(Cause::Managed, MANAGED_CONFIG.as_ref()));
+    }
     switches.extend(in_file(Cause::Managed, REQUIREMENTS.as_ref()));
     switches
 }
@@ -180,7 +203,12 @@ fn feature_in(config: &str) -> Option<bool> {
 /// The nearest folder in the repository that has a `trust_level` in the user's config decides.
 fn is_trusted(folder: &Path) -> bool {
     let config = user_config();
-    let level = |folder: &Path| setting(&config, &["projects", folder.to_str()?, "trust_level"]);
+    let level_of = |key: &str| setting(&config, &["projects", key, "trust_level"]);
+    let level = |folder: &Path| {
+        let key = folder.to_str()?;
+        // On Windows, Codex writes these keys in lower case.
+        level_of(key).or_else(|| level_of(&key.to_ascii_lowercase()).filter(|_| cfg!(windows)))
+    };
     let nearest = from_repository_root(&file::real_path(folder)).into_iter().rev().find_map(level);
     nearest.is_some_and(|level| level.as_str() == Some("trusted"))
 }
