@@ -24,6 +24,10 @@ const LOOK_FOR_FOLDERS: Duration = Duration::from_secs(2);
 const RESCAN: Duration = Duration::from_secs(300);
 /// How often to scan a folder that the system will not watch, and to retry after a failure of the store.
 const POLL: Duration = Duration::from_secs(6);
+/// Whether the system reports each append to a file that is held open, as Codex holds its log. macOS
+/// reports none until the file is closed, and Windows none until its cache is written out. There every
+/// folder is polled as well as watched.
+const REPORTS_APPENDS: bool = cfg!(target_os = "linux");
 /// Past this many changed paths, scanning everything is no more work.
 const MAX_HINTS: usize = 1000;
 
@@ -82,21 +86,22 @@ impl Watcher {
             let hinted =
                 hints.lock().unwrap_or_else(PoisonError::into_inner).replace(BTreeSet::new());
             let appeared = self.follow_folders(&mut notifier, hinted.as_ref());
-            let paths: Vec<PathBuf> =
-                match hinted.filter(|_| !appeared && Instant::now() < next_scan) {
-                    // A folder that has appeared inside a flat one holds no sessions.
-                    Some(paths) => paths
-                        .into_iter()
-                        .filter(|path| !(path.parent().is_some_and(is_flat) && path.is_dir()))
-                        .map(owner)
-                        .collect(),
-                    None => {
-                        let is_polling =
-                            self.folders.iter().any(|folder| folder.state == FolderState::Polled);
-                        next_scan = Instant::now() + if is_polling { POLL } else { RESCAN };
-                        self.folders.iter().map(|folder| folder.path.clone()).collect()
-                    }
-                };
+            let paths: Vec<PathBuf> = match hinted
+                .filter(|_| !appeared && Instant::now() < next_scan)
+            {
+                // A folder that has appeared inside a flat one holds no sessions.
+                Some(paths) => paths
+                    .into_iter()
+                    .filter(|path| !(path.parent().is_some_and(is_flat) && path.is_dir()))
+                    .map(owner)
+                    .collect(),
+                None => {
+                    let is_polling = !REPORTS_APPENDS
+                        || self.folders.iter().any(|folder| folder.state == FolderState::Polled);
+                    next_scan = Instant::now() + if is_polling { POLL } else { RESCAN };
+                    self.folders.iter().map(|folder| folder.path.clone()).collect()
+                }
+            };
             if !paths.is_empty() {
                 match self.read(paths) {
                     // A live session's checkout is on disk, and names its repository. Only old logs need folding.

@@ -259,6 +259,8 @@ fn prepare(mut connection: Connection, path: &Path, wait: Duration) -> Result<Co
     // A power cut may lose the last commits. Their file offsets are lost with them, so those parts
     // of the files are read again.
     sync_commits(&connection, false)?;
+    // A checkpoint also moves other connections' durable commits, so it must reach the disk on macOS too.
+    connection.pragma_update(None, "checkpoint_fullfsync", true)?;
     if !is_current {
         // The version is read again under the write lock, as another process may be doing the same.
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -275,6 +277,8 @@ fn prepare(mut connection: Connection, path: &Path, wait: Duration) -> Result<Co
 
 /// Sets whether commits survive a power cut. They always survive the end of the process.
 pub(super) fn sync_commits(connection: &Connection, is_on: bool) -> Result<()> {
+    // On macOS a plain `fsync` leaves the data in the drive's cache. Other systems ignore this.
+    connection.pragma_update(None, "fullfsync", is_on)?;
     Ok(connection.pragma_update(None, "synchronous", if is_on { "FULL" } else { "NORMAL" })?)
 }
 
