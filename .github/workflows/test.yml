@@ -26,4 +26,13 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95 --profile minimal --no-self-update && rustup default 1.95
       - uses: Swatinem/rust-cache@v2
-      - run: cargo test --locked --no-fail-fast
+      - if: runner.os != 'Windows'
+        run: cargo test --locked --no-fail-fast
+      # The other modules have tests that expect sh, or paths as Unix spells them.
+      - if: runner.os == 'Windows'
+        run: >-
+          cargo test --locked --test cli --
+          assertions:: baseline:: check:: compare:: contract:: explain:: hook::claims:: hook::prompts::
+          hygiene:: ledger:: serve::watcher::
+      - if: runner.os == 'Windows'
+        run: cargo test --locked --package driftgate-system
