@@ -41,6 +41,7 @@ class Home:
         names = ["HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TMP", "TEMP"]
         self.env = dict.fromkeys(names, str(folder))
         self.env["PATH"] = str(Path(find("node")).resolve().parent)
+        self.env["npm_config_update_notifier"] = "false"
         for name in ["SYSTEMROOT", "COMSPEC", "PATHEXT"] if IS_WINDOWS else []:
             self.env[name] = os.environ[name]
 
