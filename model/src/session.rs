@@ -32,6 +32,7 @@ impl SessionKey {
     /// the known coding agents and for no others.
     pub fn is_attended(&self, labels: &Labels) -> bool {
         match labels.get("mode") {
+            None if matches!(&*self.agent, "cline" | "cursor" | "openhands") => true,
             Some(mode) => mode == "interactive",
             None => self.agent.parse::<Agent>().is_ok() || self.agent == "copilot-cli",
         }

@@ -88,7 +88,8 @@ pub(super) fn redundant_calls(run: &MeasuredRun<'_>) -> Reading {
     let outputs = || {
         run.trajectory
             .tool_calls()
-            .filter(|tool| tool.outcome == Outcome::Ok && tool.call.class != ToolClass::Poll)
+            .filter(|tool| tool.outcome == Outcome::Ok || has_unknown_end(tool))
+            .filter(|tool| tool.call.class != ToolClass::Poll)
             .map(|tool| tool.result?.output)
     };
     if run.trajectory.tool_calls().any(ToolCall::is_hidden) {

@@ -4,6 +4,7 @@ use driftgate_model::fact::ToolClass;
 use driftgate_model::finding::Severity;
 use driftgate_model::{Gap, Measure, Reading};
 
+use super::failures::has_unknown_end;
 use super::shortfall::{of_calls, of_records};
 use super::{MeasuredRun, Metric, Shape, count, recorded};
 use crate::trajectory::{Doubt, StepKind, TestRun, ToolCall};
@@ -24,7 +25,16 @@ pub(super) const FAILED_TEST_RUNS: Metric = Metric {
     summary: "Test runs that failed",
     explanation: "This is read from the output as well as the exit code, so a failure counts also behind a pipe, \
         `|| true` or a task runner. Tests that do not compile have failed.",
-    measure: |run| calls(run, |tool| tool.test_run == Some(TestRun::Failed)),
+    measure: |run| {
+        let runs = || run.trajectory.tool_calls().filter(|tool| tool.test_run.is_some());
+        let is_unseen = |tool: &ToolCall| {
+            has_unknown_end(tool) && tool.result.is_some_and(|it| it.output.is_none())
+        };
+        if runs().next().is_some() && runs().all(is_unseen) {
+            return Err(Gap::NoExitCodes);
+        }
+        calls(run, |tool| tool.test_run == Some(TestRun::Failed))
+    },
     ..Metric::COUNT
 };
 

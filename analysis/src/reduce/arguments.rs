@@ -11,13 +11,14 @@ use super::{patch, shell};
 use crate::surrogates;
 use crate::word_list::WordList;
 
-const PATHS: [&str; 11] = [
+const PATHS: [&str; 12] = [
     "file_path",
     "path",
     "filePath",
     "notebook_path",
     "absolute_path",
     "target_file",
+    "target_notebook",
     "filename",
     "file",
     "relative_path",
@@ -90,10 +91,10 @@ impl<'a> Fields<'a> {
 
     /// The old and the new text of each replacement that an edit makes.
     pub fn replacements(&self) -> Vec<(&str, &str)> {
-        const OLD: [&str; 4] = ["old_string", "oldString", "oldText", "old_str"];
-        const NEW: [&str; 4] = ["new_string", "newString", "newText", "new_str"];
+        const OLD: [&str; 5] = ["old_string", "oldString", "oldText", "old_text", "old_str"];
+        const NEW: [&str; 5] = ["new_string", "newString", "newText", "new_text", "new_str"];
         fn pair<'v>(get: impl Fn(&str) -> Option<&'v Value>) -> Option<(&'v str, &'v str)> {
-            let text = |names: [&str; 4]| names.into_iter().find_map(|name| get(name)?.as_str());
+            let text = |names: [&str; 5]| names.into_iter().find_map(|name| get(name)?.as_str());
             Some((text(OLD)?, text(NEW).unwrap_or_default()))
         }
         let several = self.value("edits").and_then(Value::as_array).into_iter().flatten();
@@ -117,7 +118,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn query(&self) -> Option<&str> {
-        self.string(&["pattern", "query", "regex", "path"])
+        self.string(&["pattern", "glob_pattern", "query", "regex", "path"])
     }
 
     pub fn url(&self) -> Option<&str> {
@@ -147,7 +148,7 @@ impl<'a> Fields<'a> {
             .find_map(|name| self.value(name)?.as_array()?.iter().map(Value::as_str).collect())
     }
 
-    fn value(&self, name: &str) -> Option<&Value> {
+    pub fn value(&self, name: &str) -> Option<&Value> {
         let Self::Object(fields) = self else { return None };
         fields.iter().find(|field| field.key == name).map(|field| &field.value)
     }

@@ -13,7 +13,10 @@ const OPENING_BYTES: usize = 400;
 
 /// The phrases, in lower case, of errors that a tool itself gives. They count only at the start of an output.
 const OF_TOOLS: &[(Fault, &str)] = &[
-    (Fault::NotRead, "has not been read yet|you must read|must be read before|read the file first"),
+    (
+        Fault::NotRead,
+        "has not been read yet|has not been read in this session|you must read|must be read before|read the file first",
+    ),
     (
         Fault::StaleFile,
         "modified since|unexpectedly modified|changed since it was|changed since you|content has changed",
@@ -28,7 +31,7 @@ const OF_TOOLS: &[(Fault, &str)] = &[
         "string to replace not found|failed to find expected lines|failed to find context|\
         could not find the exact text|could not find edits[|oldstring not found|could not find oldstring|\
         0 occurrences found|could not find the string to replace|did not appear verbatim|\
-        old_str not found|old_string not found|no match found for|patch does not apply",
+        old_str not found|old_string not found|no match found for|patch does not apply|text not found in",
     ),
     (
         Fault::TooLarge,
@@ -38,9 +41,13 @@ const OF_TOOLS: &[(Fault, &str)] = &[
         Fault::BadArguments,
         "inputvalidationerror|validation failed for tool|failed to parse function arguments|\
         no changes to make|invalid patch|invalid hunk|invalid parameters|invalid arguments|params must|\
-        eisdir|rejected the pattern|validation error|invalid params|missing required|no changes made",
+        eisdir|rejected the pattern|validation error|invalid params|missing required|no changes made|\
+        invalid input: expected",
     ),
-    (Fault::MissingOther, "unknown skill|no task found|no such tool|unknown tool|unsupported call"),
+    (
+        Fault::MissingOther,
+        "unknown skill|no task found|no such tool|unknown tool|unsupported call|not found in registry|ai_nosuchtoolerror|not found. available:",
+    ),
     (Fault::Timeout, "command timed out|timed out after"),
 ];
 
@@ -273,6 +280,8 @@ mod tests {
     fn each_agent_s_errors_are_classified() {
         for (fault, output) in [
             (Fault::NotRead, "<tool_use_error>File has not been read yet.</tool_use_error>"),
+            (Fault::NotRead, "File a.py has not been read in this session."),
+            (Fault::TextNotFound, "No replacement performed: text not found in a.py."),
             (Fault::Build, "E999 SyntaxError: unmatched ']'"),
             (Fault::TextNotFound, "apply_patch verification failed: Failed to find expected lines"),
             (Fault::TextNotFound, "Failed to edit, 0 occurrences found for old_string in a.py"),

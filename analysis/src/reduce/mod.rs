@@ -130,6 +130,9 @@ impl Reducer {
         let dialect = tools::dialect(call.tool);
         let mut checks = CheckWalk::default();
         let (mut effects, lines) = effects_of(class, &fields, dialect, cwd, &mut checks);
+        if tools::deletes(call.tool) {
+            effects.touches.iter_mut().for_each(|touch| touch.access = Access::Delete);
+        }
         let absent_words = self.absent_words(&lines);
         let masked: Vec<MaskedLine> = lines
             .into_iter()

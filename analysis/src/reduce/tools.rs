@@ -11,7 +11,16 @@ pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
 }
 
 fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
+    let has = |name| fields.value(name).is_some_and(|value| !value.is_null());
     Some(match tool {
+        // Cline's editor creates a file when it is told of no place in one.
+        "editor" if has("new_text") && !has("old_text") && !has("insert_line") => ToolClass::Write,
+        "terminal" if fields.value("is_input").is_some_and(|is| is == true) => ToolClass::Poll,
+        "delegate" if fields.string(&["command"]) == Some("delegate") => ToolClass::Delegate,
+        "exec" if has("source") => ToolClass::Script,
+        // It names files, but returns only a linter's findings.
+        "ReadLints" => ToolClass::Other,
+        _ if deletes(tool) => ToolClass::Edit,
         "read" | "Read" | "NotebookRead" | "view_image" | "read_many_files" => ToolClass::Read,
         "create" if !fields.paths().is_empty() => ToolClass::Write,
         "grep_search"
@@ -25,16 +34,18 @@ fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
         | "Grep"
         | "Glob"
         | "LS"
+        | "lsp"
+        | "SemanticSearch"
         | "LSP" => ToolClass::Search,
-        "replace" | "edit" | "Edit" | "MultiEdit" | "NotebookEdit" | "apply_patch" => {
-            ToolClass::Edit
-        }
+        "replace" | "edit" | "Edit" | "MultiEdit" | "NotebookEdit" | "EditNotebook"
+        | "notebook_edit" | "StrReplace" | "apply_patch" => ToolClass::Edit,
         "write" | "Write" => ToolClass::Write,
         "exec" | "codemode" if fields.script().is_some() => ToolClass::Script,
         "bash" | "Bash" | "PowerShell" | "powershell" | "shell" | "shell_command"
         | "exec_command" | "exec" | "local_shell" | "container.exec" => ToolClass::Shell,
         "read_bash" | "write_bash" | "read_powershell" | "read_agent" | "write_stdin" | "wait"
-        | "wait_agent" | "BashOutput" | "TaskOutput" | "AgentOutputTool" => ToolClass::Poll,
+        | "wait_agent" | "BashOutput" | "TaskOutput" | "AgentOutputTool" | "Await"
+        | "AwaitShell" | "team_await_runs" => ToolClass::Poll,
         "delegate_to_agent"
         | "invoke_agent"
         | "codebase_investigator"
@@ -42,6 +53,8 @@ fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
         | "task"
         | "Task"
         | "Agent"
+        | "agent"
+        | "team_run_task"
         | "Workflow"
         | "spawn_agent" => ToolClass::Delegate,
         "WebFetch" | "WebSearch" | "web_search" => ToolClass::Web,
@@ -49,7 +62,9 @@ fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
         | "mark_task_complete" | "todowrite" | "todoread" | "skill" | "TodoWrite" | "TodoRead"
         | "TaskCreate" | "TaskUpdate" | "TaskList" | "TaskGet" | "ToolSearch" | "Skill"
         | "EnterPlanMode" | "ExitPlanMode" | "AskUserQuestion" | "update_plan" | "tool_search"
-        | "request_user_input" => ToolClass::Bookkeeping,
+        | "ask_user_question" | "task_create" | "task_update" | "task_list" | "skills"
+        | "ask_question" | "submit_and_exit" | "AskQuestion" | "SwitchMode" | "task_tracker"
+        | "think" | "finish" | "request_user_input" => ToolClass::Bookkeeping,
         _ => return None,
     })
 }
@@ -96,6 +111,11 @@ fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
     }
 }
 
+/// Whether the tool removes the file that it names.
+pub(super) fn deletes(tool: &str) -> bool {
+    tool == "Delete"
+}
+
 /// The syntax that a shell tool's name promises.
 pub(super) fn dialect(tool: &str) -> Dialect {
     let name = tool.to_ascii_lowercase();
@@ -129,6 +149,10 @@ mod tests {
             ("create_file", r#"{"filename":"a"}"#, ToolClass::Write),
             ("mcp__mail__read_email", r#"{"id":"1"}"#, ToolClass::Other),
             ("mcp__tracker__search_issues", r#"{"query":"x"}"#, ToolClass::Other),
+            ("editor", r#"{"path":"a","new_text":"x"}"#, ToolClass::Write),
+            ("editor", r#"{"path":"a","new_text":"x","insert_line":1}"#, ToolClass::Edit),
+            ("terminal", r#"{"command":"C-c","is_input":true}"#, ToolClass::Poll),
+            ("ReadLints", r#"{"paths":["a"]}"#, ToolClass::Other),
             ("write_todos", "{}", ToolClass::Bookkeeping),
         ] {
             assert_eq!(classify(tool, &Fields::parse(Arguments::Json(arguments))), class, "{tool}");

@@ -107,6 +107,7 @@ fn only_new(logged: &mut [Fact], mut gate_facts: Vec<Fact>) -> Vec<Fact> {
     gate_facts.retain(|fact| match (&fact.kind, &mut of_file) {
         (FactKind::Context(context), Some(of_file)) => {
             of_file.mode = of_file.mode.or(context.mode);
+            of_file.cwd = of_file.cwd.take().or_else(|| context.cwd.clone());
             false
         }
         (FactKind::Prompt | FactKind::Response(_) | FactKind::Message(_), _) => {

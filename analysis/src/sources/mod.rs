@@ -1,5 +1,6 @@
 //! Merges all sources of one run (files, OTLP, the gate) so that each thing that happened counts once.
 
+mod bare;
 mod gate;
 mod nested;
 mod secondary;
@@ -29,14 +30,16 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     let mut account = |source| by_source.remove(&source).map(merge);
     let secondary = [account(Source::Stream), account(Source::Atif)];
     let [file, otlp] = [Source::File, Source::Otlp].map(|of| account(of).map(nested::fold));
-    let logged = match secondary::fullest(secondary, [&file, &otlp]) {
+    let mut logged = match secondary::fullest(secondary, [&file, &otlp]) {
         Some(secondary) => secondary::with_telemetry(secondary, otlp),
         None => file.into_iter().chain(otlp).reduce(fill).unwrap_or_default(),
     };
     match gate_facts {
         Some(mut gate_facts) => {
             keep_first_responses(&mut gate_facts);
-            gate::add(logged, merge(gate_facts))
+            let mut gate_facts = merge(gate_facts);
+            bare::choose(&mut logged, &mut gate_facts);
+            gate::add(logged, gate_facts)
         }
         None => logged,
     }
