@@ -99,7 +99,7 @@ pub enum Command {
     /// Read agents' session files into the store
     ///
     /// Each file is recognised by its content, also inside gzip or zstd:
-    ///   logs of Claude Code, Codex, Pi, Gemini CLI and Copilot CLI
+    ///   logs of Claude Code, Codex, Pi, Gemini CLI, Copilot CLI, Qwen Code, Cursor, Cline and OpenHands
     ///   OpenCode's database and exports
     ///   the output of claude -p --output-format stream-json, codex exec --json and pi --mode json
     ///   trajectories of Harbor (ATIF), SWE-agent and mini-swe-agent

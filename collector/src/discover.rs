@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use crate::formats::{cline, openhands};
+
 const OPENCODE: &str = "opencode";
 /// Names OpenCode's database, by a path that may be relative to its folder.
 const OPENCODE_DB: &str = "OPENCODE_DB";
@@ -39,8 +41,23 @@ pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>
         .and_then(|name| Some(opencode.as_ref()?.join(name)))
         .filter(|file| file.parent() != opencode.as_deref());
     let copilot = or_home("COPILOT_HOME", ".copilot").map(|folder| folder.join("session-state"));
+    let qwen = set("QWEN_RUNTIME_DIR").or_else(|| or_home("QWEN_HOME", ".qwen"));
+    let qwen = qwen.map(|folder| folder.join("projects"));
+    let cursor = or_home("CURSOR_DATA_DIR", ".cursor").map(|folder| folder.join("projects"));
+    let cline =
+        set("CLINE_DATA_DIR").or_else(|| Some(or_home("CLINE_DIR", ".cline")?.join("data")));
+    let cline = set("CLINE_SESSION_DATA_DIR").or_else(|| Some(cline?.join("sessions")));
+    let openhands = set("OPENHANDS_CONVERSATIONS_DIR").or_else(|| {
+        Some(or_home("OPENHANDS_PERSISTENCE_DIR", ".openhands")?.join("conversations"))
+    });
+    let canvas = or_home("OH_CANVAS_SAFE_STATE_DIR", ".openhands/agent-canvas");
+    // The first is the name in its container, and the second when it is installed from npm.
+    let [canvas, npm_canvas] =
+        ["conversations", "dev_conversations"].map(|name| Some(canvas.as_ref()?.join(name)));
     let folders = [pi_sessions, claude].into_iter().chain(codex).flatten();
-    let others = [opencode, database, copilot].into_iter().flatten();
+    let others = [opencode, database, copilot, qwen, cursor, cline, openhands, canvas, npm_canvas]
+        .into_iter()
+        .flatten();
     folders.chain(gemini.into_iter().flatten()).chain(others).collect()
 }
 
@@ -50,13 +67,14 @@ pub fn is_flat(folder: &Path) -> bool {
     folder.ends_with(OPENCODE)
 }
 
-/// The file to read when `changed` has changed: the database for a write-ahead log, and otherwise the file
-/// itself.
+/// The file to read when `changed` has changed: the database for a write-ahead log, the conversation's state
+/// for an event of OpenHands, and otherwise the file itself.
 pub fn owner(changed: PathBuf) -> PathBuf {
     changed
         .to_str()
         .and_then(|path| path.strip_suffix("-wal"))
         .map(PathBuf::from)
+        .or_else(|| openhands::state_of(&changed))
         .unwrap_or(changed)
 }
 
@@ -85,6 +103,8 @@ pub fn files_below(
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_log = name.contains(".jsonl")
             || (name.starts_with("session-") && name.contains(".json"))
+            || name.ends_with(cline::MESSAGES)
+            || name == openhands::STATE
             || (name.starts_with(OPENCODE) && name.ends_with(".db"))
             || database.as_ref().is_some_and(|moved| moved.file_name() == path.file_name());
         (candidates == Candidates::Every || is_log) && !is_companion(path, &name)
@@ -113,11 +133,14 @@ pub fn files_below(
         })
 }
 
-/// Whether the file only accompanies another: a database's side file, or a `.zst` that Codex is still writing
-/// beside the plain file.
+/// Whether the file only accompanies another: a database's side file, a `.zst` that Codex is still writing
+/// beside the plain file, Qwen Code's unfinished text, Cline's manifest or an event of OpenHands.
 fn is_companion(path: &Path, name: &str) -> bool {
-    let main = [".zst", "-wal", "-shm"].iter().find_map(|ending| name.strip_suffix(ending));
-    main.is_some_and(|main| path.with_file_name(main).is_file())
+    let main =
+        [".zst", "-wal", "-shm", ".stream"].iter().find_map(|ending| name.strip_suffix(ending));
+    let messages = name.strip_suffix(".json").map(|stem| format!("{stem}{}", cline::MESSAGES));
+    main.or(messages.as_deref()).is_some_and(|main| path.with_file_name(main).is_file())
+        || openhands::state_of(path).is_some()
 }
 
 #[cfg(test)]
@@ -132,6 +155,9 @@ mod tests {
             "CODEX_HOME" => Some("".into()),
             "GEMINI_CLI_HOME" => Some("/g".into()),
             "OPENCODE_DB" => Some("/data/work.db".into()),
+            "QWEN_HOME" => Some("~/q".into()),
+            "CLINE_DIR" => Some("/c".into()),
+            "OPENHANDS_PERSISTENCE_DIR" => Some("/o".into()),
             _ => None,
         };
         let expected = [
@@ -144,6 +170,12 @@ mod tests {
             "/h/.local/share/opencode",
             "/data/work.db",
             "/h/.copilot/session-state",
+            "/h/q/projects",
+            "/h/.cursor/projects",
+            "/c/data/sessions",
+            "/o/conversations",
+            "/h/.openhands/agent-canvas/conversations",
+            "/h/.openhands/agent-canvas/dev_conversations",
         ];
         assert_eq!(agent_folders(Some(Path::new("/h")), env), expected.map(PathBuf::from));
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::unread::Unread;
 
 /// Raise this with any change that gives a file other facts. Each file is then read once more.
-pub const READERS_VERSION: u32 = 3;
+pub const READERS_VERSION: u32 = 4;
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {

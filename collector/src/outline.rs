@@ -16,6 +16,11 @@ impl<'a> Outline<'a> {
         self.0.contains_key(key)
     }
 
+    /// Whether the object has these keys and no others.
+    pub fn has_only(&self, keys: &[&str]) -> bool {
+        self.0.len() == keys.len() && keys.iter().all(|key| self.has(key))
+    }
+
     pub fn raw(&self, key: &str) -> Option<Raw<'a>> {
         self.0.get(key).copied()
     }

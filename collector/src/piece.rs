@@ -10,6 +10,7 @@ use driftgate_model::{SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::emitter::FileSink;
+use crate::formats::openhands;
 use crate::skip::LineFault;
 
 /// How much of a file goes into one piece, which bounds both memory and the work lost to a kill.
@@ -88,9 +89,15 @@ impl FileVersion {
         // A database changes in its write-ahead log first.
         let may_have_log = path.extension().is_none_or(|extension| extension != "jsonl");
         let log = may_have_log.then(|| write_ahead_log(path).metadata().ok()).flatten();
+        // An OpenHands conversation gains events without a change to the file that stands for it.
+        let events = openhands::events_of(path).and_then(|folder| folder.metadata().ok());
         Ok(Self {
             length: own.len() + log.as_ref().map_or(0, Metadata::len),
-            modified_ns: modified_ns(&own).max(log.as_ref().map_or(0, modified_ns)),
+            modified_ns: log
+                .iter()
+                .chain(&events)
+                .map(modified_ns)
+                .fold(modified_ns(&own), u64::max),
         })
     }
 

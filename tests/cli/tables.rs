@@ -60,7 +60,7 @@ fn an_export_has_the_same_rows_in_each_format() {
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    assert_eq!(rows.len(), 10);
+    assert_eq!(rows.len(), 14);
     for (row, session) in rows.iter().zip(sessions.as_array().unwrap()) {
         assert_eq!([&row["id"], &row["labels"]], [&session["id"], &session["labels"]]);
         session["metrics"]

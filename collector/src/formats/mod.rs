@@ -3,14 +3,18 @@
 pub(crate) mod atif;
 pub(crate) mod authorship;
 pub(crate) mod claude;
+pub(crate) mod cline;
 pub(crate) mod codex;
 pub(crate) mod copilot;
+pub(crate) mod cursor;
 pub(crate) mod gemini;
 pub(crate) mod mini_swe_agent;
 pub(crate) mod opencode;
+pub(crate) mod openhands;
 pub(crate) mod other_agents;
 mod pending;
 pub(crate) mod pi;
+pub(crate) mod qwen;
 pub(crate) mod swe_agent;
 
 use driftgate_model::Digest;

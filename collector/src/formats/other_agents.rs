@@ -8,16 +8,19 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::openhands;
 use crate::json::Raw;
 use crate::outline::Outline;
 
+/// Its first versions wrote Gemini CLI's format.
+const EARLY_QWEN: &str = "an early version of Qwen Code";
+
 /// The last folders of the path under which each agent keeps its sessions.
-const FOLDERS: [(&str, &str); 13] = [
+const FOLDERS: [(&str, &str); 12] = [
     (".factory/sessions", "Factory Droid"),
     (".iflow/projects", "iFlow CLI"),
     (".iflow/tmp", "iFlow CLI"),
-    (".qwen/projects", "Qwen Code"),
-    (".qwen/tmp", "Qwen Code"),
+    (".qwen/tmp", EARLY_QWEN),
     (".qoder/projects", "Qoder"),
     (".codebuddy/projects", "CodeBuddy"),
     (".omp/agent", "oh-my-pi"),
@@ -41,17 +44,19 @@ pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
 /// The agent that alone writes a record like this one.
 pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
     if let Some(session) = record.text("sessionId") {
-        let has_parts = record.object_with("message", "parts").is_some();
         let has_gemini_result = record
             .object_with("toolUseResult", "toolName")
             .is_some_and(|result| result.has_texts(&["toolName", "status"]));
-        return if has_parts || record.has("systemPayload") || has_item(record, "messages", "qwen") {
-            Some("Qwen Code")
+        return if has_item(record, "messages", "qwen") {
+            Some(EARLY_QWEN)
         } else if record.has("uuid") && (session.starts_with("session-") || has_gemini_result) {
             Some("iFlow CLI")
         } else {
             None
         };
+    }
+    if openhands::runs_another_agent(record) {
+        return Some("OpenHands for an ACP agent");
     }
     match record.text("type")? {
         "session_start" if record.has_texts(&["id"]) => Some("Factory Droid"),

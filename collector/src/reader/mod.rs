@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::emitter::Emitter;
 use crate::formats::{
-    Format, atif, claude, codex, copilot, gemini, mini_swe_agent, opencode, pi, swe_agent,
+    Format, atif, claude, cline, codex, copilot, cursor, gemini, mini_swe_agent, opencode,
+    openhands, pi, qwen, swe_agent,
 };
 use crate::json;
 use crate::outline::Outline;
@@ -49,12 +50,17 @@ macro_rules! formats {
 formats![
     gemini::Gemini,
     pi::Pi,
+    // Before Claude Code, whose envelope it shares.
+    qwen::Qwen,
     claude::ClaudeCode,
     claude::ClaudeStream,
     codex::Codex,
     codex::CodexStream,
     opencode::OpenCode,
     copilot::Copilot,
+    cline::Cline,
+    cursor::Cursor,
+    openhands::OpenHands,
     atif::Atif,
     swe_agent::SweAgent,
     mini_swe_agent::MiniSweAgent,

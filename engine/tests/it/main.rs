@@ -4,8 +4,10 @@
 
 mod claims;
 mod claude;
+mod cline;
 mod codex;
 mod copilot;
+mod cursor;
 mod diagnosis;
 mod files;
 mod gemini;
@@ -16,9 +18,11 @@ mod logs;
 mod loops;
 mod opencode;
 mod opencode2;
+mod openhands;
 mod otlp;
 mod pi;
 mod properties;
+mod qwen;
 mod repeats;
 mod retold;
 mod samples;

@@ -2,19 +2,20 @@
 
 use std::io::Write;
 
+use driftgate_engine::ingest::{IngestRequest, Inputs};
 use driftgate_model::Session;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
 
-use crate::support::{Bench, expect, read, sample};
+use crate::support::{Bench, expect, ingest, read, request, sample};
 
-const WORK: &str = "tool_calls=5 reads=1 edits=2 read_before_edit=0.5 output_tokens=60";
+const WORK: &str = "tool_calls=5 reads=1 edits=2 read_before_edit=0.5";
 const USUAL: &str =
     "model_calls=6 tool_errors=2 retries=1 input_tokens=600 cache_read_tokens=6000 prompts=1";
 /// Each file, its agent and project, and its figures beyond `WORK`.
-const SAMPLES: [(&str, &str, &str); 15] = [
+const SAMPLES: [(&str, &str, &str); 18] = [
     ("claude.jsonl", "claude-code app", USUAL),
     ("codex.jsonl", "codex app", USUAL),
     ("pi.jsonl", "pi app", USUAL),
@@ -23,6 +24,9 @@ const SAMPLES: [(&str, &str, &str); 15] = [
     ("gemini.jsonl", "gemini-cli app", USUAL),
     ("opencode.json", "opencode app", USUAL),
     ("copilot.jsonl", "copilot-cli app", USUAL),
+    ("qwen.jsonl", "qwen-code app", USUAL),
+    ("cline.messages.json", "cline app", USUAL),
+    ("cursor.jsonl", "cursor ", "model_calls=6 prompts=1 tool_errors=? output_tokens=?"),
     ("atif.json", "claude-code app", USUAL),
     ("mini-swe-agent.traj.json", "mini-swe-agent app", USUAL),
     ("gate-events.jsonl", "my-agent app", USUAL),
@@ -56,6 +60,9 @@ fn every_format_gives_what_the_agent_did() {
         let project = session.project.as_deref().unwrap_or_default();
         assert_eq!(format!("{} {project}", session.key.agent), owner, "{name}");
         expect(&session, &format!("{WORK} {own_figures}"));
+        if !own_figures.contains("output_tokens") {
+            expect(&session, "output_tokens=60");
+        }
     }
 }
 
@@ -188,4 +195,20 @@ proptest! {
             prop_assert!(values.all(|value| value.is_finite() && value >= 0.0), "{:?}", session);
         }
     }
+}
+
+#[test]
+fn in_an_agent_s_own_folder_its_logs_are_found_and_its_other_files_are_not_tried() {
+    let mut bench = Bench::new();
+    let names = ["qwen.jsonl", "cursor.jsonl", "cline.messages.json", "openhands/base_state.json"];
+    for name in names.into_iter().chain(["openhands/events/event-00000-e0.json"]) {
+        bench.write(name, sample(name));
+    }
+    bench.write("qwen.jsonl.stream", "unfinished text");
+    bench.write("cline.json", "{}");
+    let inputs = Inputs::AgentFolders(vec![bench.folder.path().to_owned()]);
+    let request = IngestRequest { inputs, ..request(bench.folder.path()) };
+    let report = ingest(&mut bench.engine, &request);
+    assert_eq!((report.files_read, report.problems), (4, Vec::new()));
+    assert_eq!(bench.sessions().len(), 4);
 }

@@ -11,11 +11,11 @@ use crate::support::{Bench, basis, expect, read, sample};
 #[test]
 fn another_agent_s_log_is_skipped_by_its_name() {
     let droid = json!({"type": "session_start", "id": "s", "cwd": "/repo"});
-    let qwen = json!({"type": "system", "sessionId": "s", "uuid": "u", "systemPayload": {}});
+    let qwen = json!({"sessionId": "s", "projectHash": "h", "startTime": "", "messages": [{"type": "qwen"}]});
     let snapshot = json!({"type": "custom", "customType": "model-snapshot"});
     for (name, log, agent) in [
         ("a.jsonl", format!("{droid}\n{}\n", pi("s").prompt().lines[1]), "Factory Droid"),
-        ("a.jsonl", format!("{qwen}\n"), "Qwen Code"),
+        ("a.jsonl", format!("{qwen}\n"), "an early version of Qwen Code"),
         ("a.jsonl", claude("session-1").user("hi").to_string(), "iFlow CLI"),
         ("a.jsonl", pi("s").prompt().entry(snapshot).to_string(), "OpenClaw"),
         ("a.jsonl", pi("s").with(json!({"title": "t"})).prompt().to_string(), "oh-my-pi"),
