@@ -66,11 +66,13 @@ impl<'a> Conversation<'a> {
             }
             ("UserRejectObservation", _) => out.result(id, ended(Status::Refused, None)),
             ("PauseEvent" | "InterruptEvent", _) => out.fact(id, FactKind::Interrupt),
-            ("HookExecutionEvent", _) => {
-                if event.hook_event_type.as_deref() == Some("Stop") && event.blocked == Some(true) {
-                    out.fact(id, FactKind::StopBlocked);
-                }
+            ("HookExecutionEvent", _)
+                if event.hook_event_type.as_deref() == Some("Stop")
+                    && event.blocked == Some(true) =>
+            {
+                out.fact(id, FactKind::StopBlocked)
             }
+            ("HookExecutionEvent", _) => {}
             (kind, _) if !event.tool_call_id.is_empty() || event.llm_message.is_some() => {
                 out.unread().work(kind)
             }
