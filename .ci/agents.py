@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Puts the five real coding agents under the gate, offline, against a scripted model.
+"""Puts the real coding agents under the gate, offline, against a scripted model.
 
 Each agent is connected by `setup --write`, and again by `run`. It must finish an ordinary task
-untouched, and be warned and then halted in a loop. This needs root and the rig, a sandbox with a
-scripted model, which is not part of this repository. RIG_AGENTS and RIG_NODE must be set for it.
+untouched, be warned and then halted in a loop, and be sent back for a false claim. This needs root
+and the rig, a sandbox with a scripted model, which is not part of this repository. RIG_AGENTS and
+RIG_NODE must be set for it.
 Name `opencode2` to try OpenCode 2, if the rig has it.
 """
 
@@ -16,13 +17,36 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-AGENTS = ("claude", "codex", "gemini", "pi", "opencode")
+AGENTS = ("claude", "codex", "gemini", "pi", "opencode", "copilot", "qwen")
+NEVER_SENT_BACK = ("pi", "opencode")
 MISSES = [{"op": "read", "path": "a.txt"}] + [
     {"op": "edit", "path": "a.txt", "old": f"absent text {number}", "new": "x"}
     for number in range(20)
 ]
-# The most model calls that each scenario may reach, and the rule that must halt it.
-EXPECTED = {"basic": (7, None), "loop": (6, "repeated-failure"), "misses": (11, "missed-edit")}
+FAILING_TEST = "import unittest\nclass T(unittest.TestCase):\n  def test_a(self): self.fail()"
+CLAIM = [
+    {"op": "shell", "cmd": f"echo '{FAILING_TEST}' > test_a.py"},
+    {"op": "shell", "cmd": "python3 -m unittest"},
+    {"op": "final", "text": "All tests pass."},
+    {"op": "final", "text": "One test still fails."},
+]
+# Qwen Code ends a run itself at the fifth identical call, so these differ in their description.
+QWEN_LOOP = [
+    {
+        "op": "tool",
+        "name": "run_shell_command",
+        "input": {"command": "sh check.sh", "description": f"Try {number}", "is_background": False},
+    }
+    for number in range(30)
+]
+SCENARIOS = {"misses": MISSES, "claim": CLAIM, "qwen-loop": QWEN_LOOP}
+# The most model calls that each scenario may reach, and the gate's first decisions.
+EXPECTED: dict[str, tuple[int, list[tuple[str, str]]]] = {
+    "basic": (7, []),
+    "loop": (6, [("warn", "repeated-failure"), ("halt", "repeated-failure")]),
+    "misses": (11, [("warn", "missed-edit"), ("halt", "missed-edit")]),
+    "claim": (4, [("warn", "false-pass")]),
+}
 
 # Appended to a copy of the rig's agents.py, so that it runs inside the sandbox.
 ADAPTER = """
@@ -59,7 +83,8 @@ def query(binary: Path, out: Path, command: str) -> list[dict[str, Any]]:
 
 def faults(binary: Path, out: Path, scenario: str, way: str) -> list[str]:
     truth = json.loads((out / "truth.json").read_text())
-    most_calls, rule = EXPECTED[scenario]
+    most_calls, expected = EXPECTED[scenario]
+    halts = any(action == "halt" for action, _ in expected)
     calls, exit_code = truth["scripted"]["model_calls"], truth["observed"]["exit_code"]
     sessions, decisions = query(binary, out, "sessions"), query(binary, out, "decisions")
     taken = [(entry["action"], entry["reasons"][0]["rule"]) for entry in decisions]
@@ -67,17 +92,20 @@ def faults(binary: Path, out: Path, scenario: str, way: str) -> list[str]:
     checks = {
         f"{len(sessions)} sessions": len(sessions) == 1,
         f"{calls} model calls": calls == most_calls,
-        f"decisions {taken}": taken[:2] == ([("warn", rule), ("halt", rule)] if rule else []),
-        "the model saw no warning": not rule or "Warning from driftgate" in requests,
-        f"exit code {exit_code}": exit_code == int(bool(rule)) or (way == "setup" and bool(rule)),
+        f"decisions {taken}": taken[:2] == expected,
+        "the model saw no warning": not expected or "Warning from driftgate" in requests,
+        f"exit code {exit_code}": exit_code == int(halts) or (way == "setup" and halts),
     }
     wanted: dict[str, dict[str, float]] = {
         "basic": {"tool_calls": 6, "tool_errors": 2, "retries": 1, "read_before_edit": 0.5},
         "loop": {"tool_calls": 6, "tool_errors": 5},
         "misses": {"tool_calls": 11},
+        "claim": {"tool_calls": 2},
     }
+    if truth["agent"] == "qwen":  # It rejects the edit of a file that was not read.
+        wanted["basic"]["tool_errors"] = 3
     for session in sessions:
-        for name, value in wanted[scenario].items():
+        for name, value in {**wanted[scenario], "prompts": 1}.items():
             checks[f"{name} {session['metrics'][name]}"] = session["metrics"][name] == value
         checks["an interrupt"] = not session["metrics"]["interrupts"]
     ran = truth["observed"]["check_sh_runs"]
@@ -99,13 +127,17 @@ def main() -> None:
         binary = Path(shutil.copy(options.driftgate, work / "bin/driftgate"))
         for way in ("setup", "run"):
             rig = shutil.copytree(options.rig, work / f"rig-{way}")
-            (rig / "scenarios/misses.json").write_text(json.dumps(MISSES))
+            for name, steps in SCENARIOS.items():
+                (rig / f"scenarios/{name}.json").write_text(json.dumps(steps))
             with (rig / "agents.py").open("a") as file:
                 file.write(ADAPTER.format(binary=str(binary), way=way))
             for agent, scenario in ((a, s) for a in options.agents for s in EXPECTED):
+                if scenario == "claim" and agent in NEVER_SENT_BACK:
+                    continue
+                script = f"{agent}-{scenario}" if f"{agent}-{scenario}" in SCENARIOS else scenario
                 out = work / f"{agent}-{way}-{scenario}"
                 flags = ["--protocol", "off", "--keep-requests", "--bind", str(binary.parent)]
-                words = [str(rig / "run"), agent, scenario, "--out", str(out), *flags]
+                words = [str(rig / "run"), agent, script, "--out", str(out), *flags]
                 subprocess.run(words, stdout=subprocess.DEVNULL, check=False)
                 found = faults(binary, out, scenario, way)
                 print(f"; WRONG: {', '.join(found)}" if found else "; right", flush=True)

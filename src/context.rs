@@ -146,6 +146,7 @@ impl Context {
         Ok(HookCommand {
             program: link.unwrap_or(own).to_string_lossy().into_owned(),
             options: options.flatten().collect(),
+            fails_closed: self.config.gate.fails_closed(),
         })
     }
 

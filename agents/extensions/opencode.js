@@ -42,7 +42,7 @@ function connect(host) {
   }
 
   /**
-   * Resolves to the reason if it is a call that must not run.
+   * Resolves to the reason if it is a call that must not run, or a stop from which the agent is sent back.
    * @param {string} name
    * @param {string} id
    * @param {object} [fields]
@@ -52,6 +52,7 @@ function connect(host) {
     const told = queue.then(async () => {
       const session = { session_id: id, parent_session_id: (await lineOf(id)).slice(1).at(-1), response_id };
       const { decision, message } = await ask({ hook_event_name: name, cwd: host.directory, ...session, ...fields });
+      if (name === "Stop") return decision === "warn" ? message : undefined;
       if (decision === "warn" && message) warnings.set(id, message);
       if (decision !== "halt") halted.delete(id);
       const refuses = decision === "halt" && name === "tool.execute.before";
@@ -184,11 +185,12 @@ async function server({ client, directory }) {
  *
  * @typedef {object} Published
  * @property {string} type
- * @property {OfSession & {id: string, assistantMessageID: string, model?: {id: string}, tokens?: object, cost?: number, error?: {type: string, message: string}}} data
+ * @property {OfSession & {id: string, assistantMessageID: string, text?: string, model?: {id: string}, tokens?: object, cost?: number, error?: {type: string, message: string}}} data
  *
  * @typedef {object} Sessions
  * @property {(session: OfSession) => Promise<{parentID?: string}>} get
  * @property {(session: OfSession) => Promise<unknown>} interrupt
+ * @property {(message: OfSession & {text: string}) => Promise<unknown>} synthetic
  * @property {<Name extends keyof SessionHooks>(name: Name, handler: (input: SessionHooks[Name]) => Promise<void>) => Promise<unknown>} hook
  *
  * @typedef {object} Context
@@ -214,6 +216,8 @@ async function setup({ location, session, tool, event }) {
   const own = new Set();
   /** @type {Map<string, string>} The tool of each call that is running. */
   const running = new Map();
+  /** @type {Map<string, string[]>} The text of each session's latest response. */
+  const said = new Map();
   /** @param {OfSession & {id: string}} call */
   const key = (call) => `${call.sessionID} ${call.id}`;
   /** @param {Execution} call */
@@ -229,8 +233,14 @@ async function setup({ location, session, tool, event }) {
     const text = await gate.beforeRequest(sessionID);
     if (text) messages.push({ role: "user", content: [{ type: "text", text }] });
   });
-  // A server of its own ends as soon as the session is idle, before the last response would be told.
-  await session.hook("experimental.idle", async () => void (await sleep(0).then(gate.drained)));
+  await session.hook("experimental.idle", async ({ sessionID }) => {
+    // A server of its own ends as soon as the session is idle, before the last response would be told.
+    await sleep(0).then(gate.drained);
+    const last_assistant_message = said.get(sessionID)?.join("\n");
+    said.delete(sessionID);
+    const text = last_assistant_message && (await gate.tell("Stop", sessionID, { last_assistant_message }));
+    if (text) await session.synthetic({ sessionID, text }).catch((error) => console.error(`${text} (${error})`));
+  });
   await tool.hook("execute.before", async (call) => {
     // The calls inside a script share its id, and are part of it.
     if (running.has(key(call))) return;
@@ -254,6 +264,9 @@ async function setup({ location, session, tool, event }) {
     const { sessionID, assistantMessageID: id, tokens, cost } = data;
     if (type === "session.step.started") {
       gate.responses.set(sessionID, { id, model: data.model?.id });
+      said.set(sessionID, []);
+    } else if (type === "session.text.ended" && data.text) {
+      said.get(sessionID)?.push(data.text);
     } else if ((type === "session.step.ended" || type === "session.step.failed") && tokens) {
       gate.tell("step.finish", sessionID, { step: { id, tokens, cost, model: gate.responses.get(sessionID)?.model } });
     } else if (type === "session.tool.failed" && running.delete(key(data))) {

@@ -107,6 +107,7 @@ impl Setup {
         let title = self.agent.title();
         match adapter(self.agent).profile().telemetry {
             Export::Never => Some(format!("{title} exports no telemetry.")),
+            Export::ByHand => Some(format!("setup does not turn on the telemetry of {title}, which the gate does not need.")),
             Export::ByEnvironment => Some(format!(
                 "{title} takes its exporter only from the environment: export {ENDPOINT_VARIABLE}={endpoint}"
             )),
@@ -139,7 +140,7 @@ impl Setup {
         let path = profile.hooks_path(self.project.as_deref())?;
         let exporter = match profile.telemetry {
             Export::ByUserSettings(exporter) | Export::ByAnySettings(exporter) => Some(exporter),
-            Export::Never | Export::ByEnvironment => None,
+            Export::Never | Export::ByHand | Export::ByEnvironment => None,
         };
         let Some(name) = exporter.and_then(Exporter::separate_file) else {
             return Ok(vec![file(path, Some(profile.hooks), exporter)]);

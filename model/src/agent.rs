@@ -21,12 +21,23 @@ pub enum Agent {
     Pi,
     /// OpenCode, versions 1 and 2.
     OpenCode,
+    /// GitHub Copilot CLI.
+    CopilotCli,
+    /// Alibaba's Qwen Code.
+    QwenCode,
 }
 
 impl Agent {
     /// Every agent, in the order in which they are shown.
-    pub const ALL: [Self; 5] =
-        [Self::ClaudeCode, Self::Codex, Self::GeminiCli, Self::Pi, Self::OpenCode];
+    pub const ALL: [Self; 7] = [
+        Self::ClaudeCode,
+        Self::Codex,
+        Self::GeminiCli,
+        Self::Pi,
+        Self::OpenCode,
+        Self::CopilotCli,
+        Self::QwenCode,
+    ];
 
     /// The agent's [name](Self::name), [program](Self::program) and [title](Self::title).
     fn names(self) -> (&'static str, &'static str, &'static str) {
@@ -36,6 +47,8 @@ impl Agent {
             Self::GeminiCli => ("gemini-cli", "gemini", "Gemini CLI"),
             Self::Pi => ("pi", "pi", "Pi"),
             Self::OpenCode => ("opencode", "opencode", "OpenCode"),
+            Self::CopilotCli => ("copilot-cli", "copilot", "Copilot CLI"),
+            Self::QwenCode => ("qwen-code", "qwen", "Qwen Code"),
         }
     }
 
@@ -54,7 +67,7 @@ impl Agent {
         self.names().2
     }
 
-    /// Every agent's name, for `--help`: `claude-code, codex, … or opencode`.
+    /// Every agent's name, for `--help`: `claude-code, codex, … or qwen-code`.
     pub fn choices() -> String {
         let [others @ .., last] = Self::ALL.map(Self::name);
         format!("{} or {last}", others.join(", "))
@@ -78,6 +91,10 @@ impl fmt::Display for Agent {
     }
 }
 
+/// The harmless command that takes the place of a halted one in Copilot CLI. Only the refusal of a
+/// permission ends that agent's turn, and a call that is refused outright never asks for one.
+pub const COPILOT_PLACEHOLDER: &str = "echo Halted by driftgate; exit 1";
+
 /// An agent that runs the hooks in Claude Code's settings, with payloads and replies of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Guest {
@@ -93,7 +110,7 @@ impl Guest {
     /// The name that the guest's sessions are stored under.
     pub fn name(self) -> &'static str {
         match self {
-            Self::CopilotCli => "copilot-cli",
+            Self::CopilotCli => Agent::CopilotCli.name(),
             Self::CopilotVsCode => "copilot-vscode",
             Self::Cursor => "cursor",
         }
@@ -113,6 +130,11 @@ pub struct PayloadSigns {
 }
 
 impl PayloadSigns {
+    /// Which Copilot sent a payload to Copilot CLI's own hooks, which VS Code runs too.
+    pub fn copilot(&self) -> Guest {
+        self.guest().filter(|guest| *guest == Guest::CopilotVsCode).unwrap_or(Guest::CopilotCli)
+    }
+
     /// The guest that sent the payload, or `None` if Claude Code itself did.
     pub fn guest(&self) -> Option<Guest> {
         if self.cursor_version.is_some() || self.workspace_roots.is_some() {

@@ -29,7 +29,7 @@ pub mod text;
 mod time;
 mod work;
 
-pub use agent::{Agent, Guest, PayloadSigns, claude_code_mode};
+pub use agent::{Agent, COPILOT_PLACEHOLDER, Guest, PayloadSigns, claude_code_mode};
 pub use checkout::{Checkout, NamedBy};
 pub use digest::Digest;
 pub use reading::{Basis, Gap, Measure, Reading, Readings};

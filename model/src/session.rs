@@ -33,7 +33,7 @@ impl SessionKey {
     pub fn is_attended(&self, labels: &Labels) -> bool {
         match labels.get("mode") {
             Some(mode) => mode == "interactive",
-            None => self.agent.parse::<Agent>().is_ok() || self.agent == "copilot-cli",
+            None => self.agent.parse::<Agent>().is_ok(),
         }
     }
 }

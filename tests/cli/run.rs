@@ -202,6 +202,25 @@ fn pis_subcommands_pass_its_stand_in_unchanged() {
 }
 
 #[test]
+fn copilot_gets_a_plugin_and_the_program_of_aws_is_left_alone() {
+    let home = Home::new();
+    let run = command(&home, "", "copilot svc deploy; copilot --version; copilot -p go; copilot");
+    let script = r#"[ "$1" = --plugin-dir ] && grep -c 'hook copilot-cli' "$2/hooks/hooks.json" || echo "$1""#;
+    let out = home.finish(&mut with_program(&home, "copilot", script, run)).out;
+    assert_eq!(out, "svc\n--version\n7\n7\n");
+}
+
+#[test]
+fn qwen_gets_the_machines_defaults_with_the_hooks_added() {
+    let home = Home::new();
+    let own = home.write("defaults.json", r#"{"theme": "ours"}"#);
+    let mut run = command(&home, "", r#"cat "$QWEN_CODE_SYSTEM_DEFAULTS_PATH""#);
+    let out = home.finish(run.env("QWEN_CODE_SYSTEM_DEFAULTS_PATH", &own)).out;
+    assert!(out.contains(r#""ours""#) && out.contains("hook qwen-code"), "{out}");
+    assert_eq!(std::fs::read_to_string(own).unwrap(), r#"{"theme": "ours"}"#);
+}
+
+#[test]
 fn opencode_2_gets_a_server_of_its_own() {
     for (version, expected) in [("opencode v2.2.5", "--standalone"), ("1.19.5", "run")] {
         let home = Home::new();
@@ -229,6 +248,8 @@ fn flags_that_turn_the_hooks_off_are_named_and_refused_if_the_gate_fails_closed(
         ("gemini --skip-trust", None),
         ("opencode run --pure", Some("`--pure`")),
         ("pi --no-extensions", None),
+        ("qwen --safe-mode", Some("`--safe-mode`")),
+        ("copilot -p go", None),
     ] {
         for fail in ["open", "closed"] {
             let home = Home::new();

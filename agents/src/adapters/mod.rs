@@ -2,9 +2,11 @@
 
 mod claude;
 mod codex;
+mod copilot;
 mod gemini;
 mod opencode;
 mod pi;
+mod qwen;
 
 use driftgate_model::Agent;
 
@@ -19,5 +21,7 @@ pub(crate) fn adapter(agent: Agent) -> &'static dyn Adapter {
         Agent::GeminiCli => &gemini::GeminiCli,
         Agent::Pi => &pi::Pi,
         Agent::OpenCode => &opencode::OpenCode,
+        Agent::CopilotCli => &copilot::CopilotCli,
+        Agent::QwenCode => &qwen::QwenCode,
     }
 }

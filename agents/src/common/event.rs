@@ -16,9 +16,13 @@ pub struct HookEvent {
     pub session_id: Option<String>,
     pub(crate) agent_id: Option<String>,
     pub(crate) turn_id: Option<String>,
+    pub(crate) tool_name: Option<String>,
     pub(crate) tool_response: Option<Box<RawValue>>,
     pub(crate) cursor_version: Option<String>,
-    /// The agent that really sent it. This applies only to the hooks of Claude Code.
+    /// The event's name in the one payload of Copilot CLI that has no `hook_event_name`.
+    #[serde(rename = "hookName")]
+    pub(crate) hook_name: Option<String>,
+    /// The agent that really sent it. This applies only to the hooks of Claude Code and Copilot CLI.
     #[serde(skip)]
     pub(crate) guest: Option<Guest>,
 }
@@ -76,6 +80,15 @@ impl Answer {
     /// Answers a stop hook so that the agent goes on, and reads `message`.
     pub(crate) fn send_back(message: &str) -> Self {
         Self::json(json!({"decision": "block", "reason": message}))
+    }
+
+    /// Refuses the call that is about to run, and asks for the turn to end.
+    pub(crate) fn refusal(message: &str) -> Self {
+        Self::json(json!({
+            "continue": false,
+            "stopReason": message,
+            "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": message},
+        }))
     }
 
     /// Ends the turn.

@@ -2,6 +2,8 @@
 
 use driftgate_model::Agent;
 
+use super::profile::Scope;
+
 /// A hook's time limit. It is well above `gate.timeout_ms`, so that the gate, and not the agent,
 /// decides what happens when an answer is late.
 const TIMEOUT_S: u64 = 10;
@@ -13,6 +15,10 @@ pub(crate) const ASKED_OTLP: &str = "--asked-otlp";
 /// The first release's name for [`ASKED_OTLP`]. That release added telemetry without being asked.
 pub(crate) const ADDED_OTLP: &str = "--added-otlp";
 
+/// Ends a hook's command line, so that the agent goes on with a notice if driftgate cannot start.
+pub(crate) const NOTICE_IF_MISSING: &str =
+    r#" || echo '{"systemMessage":"driftgate did not start, so this session is not gated."}'"#;
+
 /// How to start this program's `hook` command.
 #[derive(Debug, Clone)]
 pub struct HookCommand {
@@ -20,6 +26,9 @@ pub struct HookCommand {
     pub program: String,
     /// The words that follow `hook AGENT`.
     pub options: Vec<String>,
+    /// Whether `gate.fail` is `closed`. A driftgate that cannot start cannot read its config, so the
+    /// hooks of some agents carry this in their command line.
+    pub fails_closed: bool,
 }
 
 /// A shell command that an agent runs on one kind of event.
@@ -42,6 +51,12 @@ impl HookCommand {
         let command = shell_line(self.words(agent)) + suffix;
         let hook = |event| Hook { event, command: command.clone(), timeout: TIMEOUT_S };
         events.iter().copied().map(hook).collect()
+    }
+
+    /// Whether the agent is to stop if driftgate cannot start. A project's hooks never make it, because
+    /// they also reach colleagues who have no driftgate.
+    pub(crate) fn stops_if_missing(&self, scope: Scope) -> bool {
+        self.fails_closed && scope != Scope::Project
     }
 
     /// Bundles `source`, a file in `extensions/`, with `ask.js` into one file that runs this command.

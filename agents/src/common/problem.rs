@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
+use driftgate_model::Agent;
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::env::{is_yes, variable};
+use super::installed::HooksFile;
 
 /// One reason why an agent will not run our hooks.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -47,6 +50,15 @@ impl Problem {
             _ => "Change that setting.",
         };
         Self::new(cause, format!("`{setting}` in {} turns the hooks off.", file.display()), remedy)
+    }
+
+    /// The file has comments or trailing commas, which this agent cannot parse. `None` if it has none.
+    pub(crate) fn unless_plain_json(agent: Agent, file: &HooksFile<'_>) -> Option<Self> {
+        let text = file.text.trim_start_matches('\u{feff}');
+        let error = serde_json::from_str::<IgnoredAny>(text).err()?;
+        let (title, path) = (agent.title(), file.path.display());
+        let message = format!("{title} ignores {path}, as it is not plain JSON: {error}.");
+        Some(Self::new(Cause::InvalidSettings, message, "Take out comments and trailing commas."))
     }
 
     /// A flag on the agent's command line turns the hooks off.

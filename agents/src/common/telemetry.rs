@@ -15,6 +15,8 @@ pub(crate) const ENDPOINT_VARIABLE: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
 pub(crate) enum Export {
     /// Nothing: the agent has no telemetry.
     Never,
+    /// Settings that `setup` does not write, because the agent's session files tell more.
+    ByHand,
     /// Only [`ENDPOINT_VARIABLE`], which `setup` cannot set.
     ByEnvironment,
     /// The user's settings. The agent ignores telemetry settings in a project.

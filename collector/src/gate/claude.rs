@@ -129,8 +129,7 @@ fn ends_with_wakeup(tail: &[u8]) -> bool {
         ("user" | "assistant", _) => Some(false),
         _ => None,
     };
-    let lines = tail.rsplit(|byte| *byte == b'\n');
-    lines.filter_map(|line| serde_json::from_slice(line).ok()).find_map(verdict).unwrap_or(false)
+    transcript::newest_first(tail).find_map(verdict).unwrap_or(false)
 }
 
 /// Emits the calls that Claude Code rejected before running them, such as an edit whose text is not

@@ -1,25 +1,61 @@
-//! Reads what GitHub Copilot sends to the hooks in Claude Code's settings.
+//! Reads what GitHub Copilot sends to its own hooks, and to those in Claude Code's settings.
 //!
 //! Its CLI gives a call no id, so a result is matched by its tool and arguments.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::Status;
-use driftgate_model::{Digest, Guest, SessionKey};
+use driftgate_model::{COPILOT_PLACEHOLDER, Digest, Guest, SessionKey};
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::envelope::Error;
+use super::envelope::{Emit, Envelope, Error};
 use super::payload::Payload;
+use super::transcript;
 use super::writer::Writer;
 use crate::formats::copilot::results::result;
-use crate::json::text_of;
+use crate::json::{Raw, text_of};
 use crate::names::bounded;
+
+/// How long to wait for Copilot CLI to write its last message to the session file.
+const FLUSH_TIMEOUT: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 #[derive(Deserialize)]
 struct Answer {
     result_type: String,
     text_result_for_llm: Option<String>,
+}
+
+/// The one payload that Copilot CLI does not put in Claude Code's shape.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct PermissionRequest<'a> {
+    hook_name: String,
+    session_id: String,
+    cwd: Option<String>,
+    #[serde(borrow)]
+    tool_input: Option<Raw<'a>>,
+}
+
+impl<'a> PermissionRequest<'a> {
+    /// `None` if the payload is of another hook.
+    pub fn of(payload: &'a str) -> Option<Self> {
+        serde_json::from_str(payload).ok().filter(|it: &Self| it.hook_name == "permissionRequest")
+    }
+
+    /// The gate has a say only in the request for its own placeholder.
+    pub fn read(self, now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
+        let mut out = Writer::new(Guest::CopilotCli.name(), &self.session_id, now, emit)?;
+        out.envelope.context.cwd = self.cwd;
+        if is_placeholder(self.tool_input) {
+            out.ask_standing();
+        }
+        Ok(out.envelope)
+    }
 }
 
 pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
@@ -36,6 +72,8 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
         out.envelope.logs.extend(payload.transcript_path.clone().or_else(|| session_file(owner)));
     }
     match event {
+        // Another of our hooks has refused this call, and has recorded it as the model made it.
+        _ if is_placeholder(payload.tool_input) => {}
         "UserPromptSubmit" if payload.is_from_person() => out.prompt(None),
         "PreToolUse" => match payload.tool_input.filter(|input| input.get().starts_with('"')) {
             Some(patch) => out.call(id, "apply_patch", Arguments::Text(&text_of(patch)), call_id),
@@ -56,10 +94,59 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
         "PostToolUseFailure" => {
             out.result(result(call_id, payload.error.map(text_of).as_deref(), true, None));
         }
+        "Stop" if guest == Guest::CopilotCli && payload.may_go_back() => {
+            out.envelope.last_words = payload.transcript_path.as_deref().and_then(await_last_words);
+        }
         "SessionEnd" if parent.is_none() => out.end(),
         _ => {}
     }
     Ok(())
+}
+
+fn is_placeholder(arguments: Option<Raw<'_>>) -> bool {
+    #[derive(Deserialize)]
+    struct Shell {
+        command: String,
+    }
+    arguments.and_then(Raw::parse).is_some_and(|shell: Shell| shell.command == COPILOT_PLACEHOLDER)
+}
+
+/// The message that ends the turn. Only the session file holds it, and is written a moment late.
+fn await_last_words(file: &Path) -> Option<String> {
+    let deadline = Instant::now() + FLUSH_TIMEOUT;
+    loop {
+        let words = last_words(&transcript::tail(file).ok()?);
+        if words.is_some() || Instant::now() >= deadline {
+            return words;
+        }
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// `None` if the file has not come to the end of the turn, because an earlier message may have been
+/// true when it was written.
+fn last_words(tail: &[u8]) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Line {
+        #[serde(rename = "type")]
+        kind: String,
+        agent_id: Option<IgnoredAny>,
+        data: Data,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Data {
+        content: Option<String>,
+        tool_requests: Option<Vec<IgnoredAny>>,
+        parent_tool_call_id: Option<IgnoredAny>,
+    }
+    let Line { kind, data, .. } = transcript::newest_first(tail).find(|line: &Line| {
+        let is_subagents = line.agent_id.is_some() || line.data.parent_tool_call_id.is_some();
+        !is_subagents && matches!(&*line.kind, "assistant.message" | "user.message")
+    })?;
+    let has_calls = data.tool_requests.is_some_and(|calls| !calls.is_empty());
+    data.content.filter(|_| kind == "assistant.message" && !has_calls)
 }
 
 /// Copilot's own name for a tool. Hooks get Claude Code's name, but a call counts once only if it has

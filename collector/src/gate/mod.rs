@@ -15,6 +15,7 @@ mod gemini;
 mod opencode;
 mod payload;
 mod pi;
+mod qwen;
 mod transcript;
 mod writer;
 
@@ -43,9 +44,15 @@ pub fn read_hook(
 ) -> Result<Envelope, Error> {
     let text = repair::text(payload);
     let text = text.trim_start_matches('\u{feff}');
+    if agent == Agent::CopilotCli
+        && let Some(request) = copilot::PermissionRequest::of(text)
+    {
+        return request.read(now, emit);
+    }
     let payload: Payload<'_> = serde_json::from_str(text)?;
     let guest = match agent {
         Agent::ClaudeCode => serde_json::from_str::<PayloadSigns>(text)?.guest(),
+        Agent::CopilotCli => Some(serde_json::from_str::<PayloadSigns>(text)?.copilot()),
         _ => None,
     };
     let name = guest.map_or(agent.name(), Guest::name);
@@ -56,7 +63,7 @@ pub fn read_hook(
     out.set_interactive(payload.interactive);
     out.response_id = payload.response_id.as_deref().map(Digest::of).unwrap_or_default();
     match agent {
-        Agent::ClaudeCode => match guest {
+        Agent::ClaudeCode | Agent::CopilotCli => match guest {
             None => claude::read(&payload, &mut out),
             Some(Guest::Cursor) => cursor::read(&payload, &mut out),
             Some(guest) => copilot::read(guest, &payload, &mut out),
@@ -65,6 +72,7 @@ pub fn read_hook(
         Agent::GeminiCli => gemini::read(&payload, &mut out),
         Agent::Pi => pi::read(&payload, &mut out),
         Agent::OpenCode => opencode::read(&payload, &mut out),
+        Agent::QwenCode => qwen::read(&payload, &mut out),
     }?;
     Ok(out.envelope)
 }

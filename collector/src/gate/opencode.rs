@@ -19,6 +19,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
     if let Some(parent) = payload.parent_session_id.as_deref() {
         out.envelope.parent = Some(SessionKey::new(&out.envelope.session.agent, bounded(parent)));
         out.set_subagent(Some(payload.session()?));
+        out.envelope.last_words = None;
     }
     match &*payload.hook_event_name {
         "chat.message" if payload.is_from_person() => {
@@ -45,6 +46,11 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             let step: Value = serde_json::from_str(payload.step.map_or("null", |step| step.get()))?;
             let id = step["id"].as_str().map_or(out.message_id, Digest::of);
             out.fact(id, FactKind::Response(response(&step)));
+        }
+        "Stop" if payload.parent_session_id.is_none() => {
+            // If two of our plugins report it, the response's id makes it count once.
+            out.message_id = out.group.unwrap_or(out.message_id);
+            payload.last_assistant_message.iter().for_each(|text| out.last_message(text))
         }
         "session.idle"
             if payload.interactive == Some(false) && payload.parent_session_id.is_none() =>

@@ -36,6 +36,10 @@ pub(super) struct Payload<'a> {
     // Only Copilot sends these.
     pub parent_agent_id: Option<Str<'a>>,
     pub tool_result: Option<Raw<'a>>,
+    // Only Qwen Code sends these.
+    /// The model's id for the call. Its `tool_use_id` is one of Qwen Code's own.
+    pub tool_call_id: Option<Str<'a>>,
+    pub submitted_prompt: Option<Str<'a>>,
     // Only Cursor sends these.
     conversation_id: Option<Str<'a>>,
     workspace_roots: Option<Vec<Str<'a>>>,
@@ -54,11 +58,15 @@ pub(super) struct Payload<'a> {
 }
 
 impl Payload<'_> {
-    /// The agent's last message at a stop hook, unless a stop hook has sent it back already.
-    pub fn last_words(&self) -> Option<String> {
+    /// Whether the main agent is about to stop, and no stop hook has sent it back yet.
+    pub fn may_go_back(&self) -> bool {
         let is_stop = matches!(&*self.hook_event_name, "Stop" | "AfterAgent");
-        let may_go_back = is_stop && self.stop_hook_active != Some(true) && self.agent_id.is_none();
-        self.last_assistant_message.as_deref().filter(|_| may_go_back).map(str::to_owned)
+        is_stop && self.stop_hook_active != Some(true) && self.agent_id.is_none()
+    }
+
+    /// The agent's last message, if it may still be sent back.
+    pub fn last_words(&self) -> Option<String> {
+        self.last_assistant_message.as_deref().filter(|_| self.may_go_back()).map(str::to_owned)
     }
 
     pub fn session(&self) -> Result<&str, Error> {

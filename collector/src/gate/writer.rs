@@ -68,6 +68,13 @@ impl<'a> Writer<'a> {
         self.emit(self.message_id.and("stop"), EventKind::Text(text));
     }
 
+    /// Asks whether the run is halted, at a hook that has nothing to report. The gate is asked only
+    /// about a message with an event, and it does not store a context that says nothing new.
+    pub fn ask_standing(&mut self) {
+        let context = self.envelope.context.clone();
+        self.fact(context.id(), FactKind::Context(context));
+    }
+
     pub fn end(&mut self) {
         self.fact(self.message_id, FactKind::End(Digest::of(&self.envelope.session.id)));
     }

@@ -84,3 +84,20 @@ fn check_fails_on_a_false_claim_only_while_it_stands() {
     assert_eq!(exit_code(&[says("I was wrong: one test still fails.")]), 0);
     assert_eq!(exit_code(&run("Tests: 1 passed, 1 total")), 0);
 }
+
+#[test]
+fn opencode_is_sent_back_but_its_subagent_is_not() {
+    let home = Home::new();
+    let mut event = json!({"session_id": "s", "tool_name": "shell", "tool_use_id": "1", "tool_input": {"command": "pytest"}});
+    event["tool_response"] = json!({"output": "1 failed in 0.1s", "exit": 1});
+    for name in ["tool.execute.before", "tool.execute.after"] {
+        event["hook_event_name"] = json!(name);
+        hook(&home, "opencode", &event);
+    }
+    let mut subagents = stop(CLAIM, false);
+    subagents["session_id"] = json!("child");
+    subagents["parent_session_id"] = json!("s");
+    assert_eq!(hook(&home, "opencode", &subagents).out, "");
+    assert_eq!(reply(&hook(&home, "opencode", &stop(CLAIM, false)))["decision"], "warn");
+    assert_eq!(home.decisions(), ["warn:false-pass"]);
+}

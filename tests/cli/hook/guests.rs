@@ -2,17 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{hook, recorded, reply};
+use super::{figures, hook, recorded, reply, the_session};
 use crate::support::{Done, Home};
-
-fn the_session(home: &Home) -> Value {
-    let [session] = serde_json::from_value::<[Value; 1]>(home.json("sessions")).unwrap();
-    session
-}
-
-fn figures(session: &Value, names: &[&str]) -> Value {
-    names.iter().map(|name| session["metrics"][name].clone()).collect()
-}
 
 #[test]
 fn copilot_is_stored_under_its_own_name_with_its_failures() {

@@ -3,8 +3,10 @@
 mod claims;
 #[cfg(unix)]
 mod codex;
+mod copilot;
 mod guests;
 mod prompts;
+mod qwen;
 
 use std::io::Write;
 use std::process::Stdio;
@@ -61,6 +63,15 @@ pub fn play(home: &Home, agent: &str, scenario: &str) -> Vec<Done> {
 fn reply(done: &Done) -> Value {
     assert_eq!(done.code, 0, "{done:?}");
     serde_json::from_str(&done.out).unwrap()
+}
+
+fn the_session(home: &Home) -> Value {
+    let [session] = serde_json::from_value::<[Value; 1]>(home.json("sessions")).unwrap();
+    session
+}
+
+fn figures(session: &Value, names: &[&str]) -> Value {
+    names.iter().map(|name| session["metrics"][name].clone()).collect()
 }
 
 fn call(number: usize) -> Value {

@@ -44,6 +44,10 @@ fn what_is_printed_is_what_is_written_and_removing_it_leaves_nothing() {
         ("pi", "project", ".pi/extensions/driftgate.js"),
         ("opencode", "user", ".config/opencode/plugins/driftgate.js"),
         ("opencode", "project", ".opencode/plugins/driftgate.js"),
+        ("copilot", "user", ".copilot/hooks/driftgate.json"),
+        ("copilot", "project", ".github/hooks/driftgate.json"),
+        ("qwen", "user", ".qwen/settings.json"),
+        ("qwen", "project", ".qwen/settings.json"),
     ] {
         let (home, setup) = (Home::new(), format!("setup {agent} --scope {scope}"));
         let printed = home.ok(&setup);

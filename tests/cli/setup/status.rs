@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use super::CLAUDE;
 use crate::support::Home;
 
+const COPILOT: &str = ".copilot/hooks/driftgate.json";
+const QWEN: &str = ".qwen/settings.json";
+
 /// What `doctor` says in the folder `app`: `runs`, `absent`, or the causes.
 fn status_of(home: &Home, agent: &str, variables: &[(&str, &str)]) -> String {
     let mut doctor = home.command("doctor --format json");
@@ -83,6 +86,9 @@ fn hooks_that_are_broken_are_not_said_to_run() {
         ("claude-code", CLAUDE, "\"type\"", "\"async\": true, \"type\"", "incomplete"),
         ("claude-code", CLAUDE, "\"Stop\"", "/* mine */ \"Stop\"", "invalid-settings"),
         ("claude-code", CLAUDE, "\"Stop\"", "", "invalid-settings"),
+        ("copilot-cli", COPILOT, "\"Stop\"", "/* mine */ \"Stop\"", "invalid-settings"),
+        ("copilot-cli", COPILOT, "\"PermissionRequest\"", "\"Notification\"", "incomplete"),
+        ("qwen-code", QWEN, program, "/gone/driftgate", "missing-file"),
         ("opencode", plugin, "export default", "export const Driftgate =", "incomplete"),
     ] {
         let (home, _) = set_up(agent);
@@ -146,4 +152,65 @@ fn a_projects_hook_does_not_fail_for_a_colleague_without_driftgate() {
         std::process::Command::new("/bin/sh").env_clear().arg("-c").arg(format!("/gone{line}")),
     );
     assert!(done.code == 0 && done.out.contains("not gated"), "{done:?}");
+}
+
+#[test]
+fn copilot_heeds_a_repository_only_if_it_is_trusted() {
+    let trust = |home: &Home| {
+        home.write(".copilot/config.json", json!({"trustedFolders": [app(home)]}).to_string())
+    };
+    let (home, said) = set_up("copilot --scope project");
+    assert!(said.contains("not trusted"), "{said}");
+    assert_eq!(status_of(&home, "copilot-cli", &[("COPILOT_ALLOW_ALL", "true")]), "runs");
+    trust(&home);
+    assert_eq!(status_of(&home, "copilot-cli", &[]), "runs");
+
+    let (home, _) = set_up("copilot");
+    home.write("app/.claude/settings.json", r#"{"disableAllHooks": true}"#);
+    assert_eq!(status_of(&home, "copilot-cli", &[]), "runs");
+    trust(&home);
+    assert_eq!(status_of(&home, "copilot-cli", &[]), "disabled");
+
+    home.write("app/below/file", "");
+    let mut setup = home.command("setup copilot --scope project --write");
+    let said = home.finish(setup.current_dir(home.path("app/below"))).out;
+    assert!(said.contains("not at the repository's root"), "{said}");
+}
+
+#[test]
+fn qwen_skips_a_projects_hooks_in_an_untrusted_folder_once_folder_trust_is_on() {
+    let (home, _) = set_up("qwen --scope project");
+    let rules = json!({"/": "TRUST_FOLDER", app(&home): "DO_NOT_TRUST"});
+    home.write(".qwen/trustedFolders.json", rules.to_string());
+    assert_eq!(status_of(&home, "qwen-code", &[]), "runs");
+    home.write(QWEN, r#"{"security": {"folderTrust": {"enabled": true}}}"#);
+    assert_eq!(status_of(&home, "qwen-code", &[]), "untrusted");
+    home.write(".qwen/trustedFolders.json", "{}");
+    assert_eq!(status_of(&home, "qwen-code", &[]), "untrusted");
+    home.write(".qwen/trustedFolders.json", json!({app(&home): "TRUST_PARENT"}).to_string());
+    assert_eq!(status_of(&home, "qwen-code", &[]), "runs");
+    assert_eq!(status_of(&home, "qwen-code", &[("QWEN_CODE_SAFE_MODE", "1")]), "disabled");
+}
+
+#[cfg(unix)]
+#[test]
+fn without_driftgate_copilot_and_qwen_stop_only_if_the_users_own_hooks_fail_closed() {
+    for (fail, scope, stops) in
+        [("open", "user", false), ("closed", "user", true), ("closed", "project", false)]
+    {
+        let home = Home::new();
+        home.configure(&format!("gate.fail = '{fail}'"));
+        let without_driftgate = |agent: &str| {
+            let report = home.json(&format!("setup {agent} --scope {scope}"));
+            let settings: Value =
+                serde_json::from_str(report["settings"][0]["text"].as_str().unwrap()).unwrap();
+            let line = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+            let mut shell = std::process::Command::new("/bin/sh");
+            home.finish(shell.env_clear().arg("-c").arg(format!("/gone{line}")))
+        };
+        let copilot = without_driftgate("copilot");
+        let answer: Value = serde_json::from_str(&copilot.out).unwrap();
+        assert_eq!((copilot.code, answer["permissionDecision"] == "deny"), (0, stops));
+        assert_eq!(without_driftgate("qwen").code == 2, stops);
+    }
 }

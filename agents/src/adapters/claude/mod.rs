@@ -1,17 +1,17 @@
 //! Claude Code, which takes command hooks from its JSON settings.
 
-mod guests;
+mod cursor;
 
 use std::path::{Path, PathBuf};
 
 use driftgate_model::fact::Mode;
 use driftgate_model::gate::Decision;
 use driftgate_model::{Agent, Guest, claude_code_mode};
-use serde::de::IgnoredAny;
-use serde_json::json;
 
+use super::copilot;
 use crate::adapter::Adapter;
 use crate::common::env::{is_yes, variable};
+use crate::common::hooks::NOTICE_IF_MISSING;
 use crate::common::json::Layers;
 use crate::common::process::started_interactively;
 use crate::common::{
@@ -43,10 +43,6 @@ const EVENTS: [&str; 7] = [
     "Stop",
     "SessionEnd",
 ];
-/// Ends a project's hooks, which also reach colleagues who have no driftgate. Copilot CLI runs these
-/// hooks too, and would refuse every call whose hook fails.
-const IF_MISSING: &str =
-    r#" || echo '{"systemMessage":"driftgate did not start, so this session is not gated."}'"#;
 
 /// Each flag that turns hooks off, and the variable that does the same.
 const MODES_WITHOUT_HOOKS: [(&str, &str); 2] =
@@ -108,15 +104,7 @@ impl Adapter for ClaudeCode {
     }
 
     fn file_problems(&self, file: &HooksFile<'_>) -> Vec<Problem> {
-        let text = file.text.trim_start_matches('\u{feff}');
-        let Err(error) = serde_json::from_str::<IgnoredAny>(text) else { return Vec::new() };
-        let path = file.path.display();
-        let message = format!("Claude Code ignores {path}, as it is not plain JSON: {error}.");
-        vec![Problem::new(
-            Cause::InvalidSettings,
-            message,
-            "Take out comments and trailing commas.",
-        )]
+        Vec::from_iter(Problem::unless_plain_json(Agent::ClaudeCode, file))
     }
 
     /// The run's hooks are a plugin.
@@ -164,17 +152,13 @@ impl Adapter for ClaudeCode {
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {
         let name = name_of(event);
         match (event.guest, decision, name) {
-            (Some(Guest::Cursor), ..) => guests::answer_cursor(name, decision, message),
-            (Some(copilot), ..) => guests::answer_copilot(copilot, name, decision, message),
+            (Some(Guest::Cursor), ..) => cursor::answer(name, decision, message),
+            (Some(guest), ..) => copilot::reply::as_guest(guest, name, decision, message),
             (None, Decision::Continue, _) => Answer::notice(message),
             (None, Decision::Warn, "Stop") => Answer::send_back(message),
             (None, Decision::Warn, _) => Answer::warning(name, message),
             // Without the denial, the run would stop only after this call.
-            (None, Decision::Halt, "PreToolUse") => Answer::json(json!({
-                "continue": false,
-                "stopReason": message,
-                "hookSpecificOutput": {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": message},
-            })),
+            (None, Decision::Halt, "PreToolUse") => Answer::refusal(message),
             (None, Decision::Halt, "UserPromptSubmit" | "PostToolUse" | "PostToolBatch") => {
                 Answer::stop(message)
             }
@@ -184,7 +168,10 @@ impl Adapter for ClaudeCode {
 }
 
 fn hooks(command: &HookCommand, scope: Scope) -> Vec<Hook> {
-    command.hooks(Agent::ClaudeCode, &EVENTS, if scope == Scope::Project { IF_MISSING } else { "" })
+    // A project's hooks also reach colleagues who have no driftgate. Copilot CLI runs these hooks
+    // too, and would refuse every call whose hook fails.
+    let suffix = if scope == Scope::Project { NOTICE_IF_MISSING } else { "" };
+    command.hooks(Agent::ClaudeCode, &EVENTS, suffix)
 }
 
 /// The event's name, with Cursor's names changed to Claude Code's.
