@@ -94,8 +94,10 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
         "PostToolUseFailure" => {
             out.result(result(call_id, payload.error.map(text_of).as_deref(), true, None));
         }
-        "Stop" if guest == Guest::CopilotCli && payload.may_go_back() => {
-            out.envelope.last_words = payload.transcript_path.as_deref().and_then(await_last_words);
+        "Stop" if guest == Guest::CopilotCli && payload.agent_id.is_none() => {
+            // An agent that was sent back is waited for too, or its admission would not be read.
+            let words = payload.transcript_path.as_deref().and_then(await_last_words);
+            out.envelope.last_words = words.filter(|_| payload.may_go_back());
         }
         "SessionEnd" if parent.is_none() => out.end(),
         _ => {}
