@@ -148,6 +148,7 @@ impl Context {
         Ok(HookCommand {
             program: with_slashes(&link.unwrap_or(own).to_string_lossy()),
             options: options.flatten().map(|word| with_slashes(&word)).collect(),
+            fails_closed: self.config.gate.fails_closed(),
         })
     }
 

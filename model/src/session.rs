@@ -34,7 +34,7 @@ impl SessionKey {
         match labels.get("mode") {
             None if matches!(&*self.agent, "cline" | "cursor" | "openhands") => true,
             Some(mode) => mode == "interactive",
-            None => self.agent.parse::<Agent>().is_ok() || self.agent == "copilot-cli",
+            None => self.agent.parse::<Agent>().is_ok(),
         }
     }
 }
