@@ -4,14 +4,14 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use driftgate_system::install;
 
 use crate::Exit;
 use crate::args::Global;
 use crate::commands::{
     backtest, baseline, calibration, changes, check, compare, decisions, demo, diagnose, doctor,
     explain, export, findings, halt, hook, hygiene, ingest, judge, maintenance, manual, metrics,
-    outcomes, preflight, report, route, run, serve, sessions, setup, show, sql, status, suite, token,
+    outcomes, preflight, report, route, run, serve, sessions, setup, show, sql, status, suite,
+    token,
 };
 use crate::context::Context;
 
@@ -290,9 +290,7 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Sql(options) => sql::run(options, &context()?, out),
         Command::Export(options) => export::run(options, &context()?, out),
         Command::Explain(options) => explain::run(&options, &context()?, out),
-        Command::Setup(options) => {
-            setup::run(options, &context()?, out).inspect(|_| warn_if_not_installed())
-        }
+        Command::Setup(options) => setup::run(options, &context()?, out),
         Command::Run(options) => run::run(options, &context()?),
         Command::Halt(options) => halt::halt(&options, &context()?, out),
         Command::Resume(target) => halt::resume(&target, &context()?, out),
@@ -306,15 +304,6 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Token(options) => token::run(options, out),
         Command::Completions(options) => manual::completions(&options, Cli::command(), out),
         Command::Manual(options) => manual::manual(&options, Cli::command()),
-    }
-}
-
-/// Hooks name this very program, so they last only as long as it stays where it is.
-fn warn_if_not_installed() {
-    if let Some(runner) = std::env::current_exe().ok().and_then(|it| install::runner_of(&it)) {
-        tracing::warn!(
-            "this driftgate is in the cache of {runner}, and hooks that start it will gate nothing once that is emptied; install driftgate, and run `setup` from there"
-        );
     }
 }
 

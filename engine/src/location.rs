@@ -128,7 +128,9 @@ pub(crate) fn usual_file() -> Result<PathBuf> {
             "there is no home folder to keep the store in; name a file with --db".to_owned(),
         )
     })?;
-    Ok(folders.data_dir().join("driftgate").join("store.db"))
+    // On Windows the data folder roams with the user, which a database that is open must not.
+    let data = if cfg!(windows) { folders.cache_dir() } else { folders.data_dir() };
+    Ok(data.join("driftgate").join("store.db"))
 }
 
 /// This machine's prefix for file paths in a shared store, where another machine may have the same path.

@@ -1,10 +1,7 @@
-//! Adapts to the environment: its variables, the paths that they name, and its shell.
+//! Reads environment variables, and the paths that they name.
 
 use std::path::PathBuf;
 
-use driftgate_system::shell::windows_line;
-
-use super::hooks::Hook;
 use crate::error::{Error, Result};
 
 /// A variable's value, unless it is empty.
@@ -28,16 +25,4 @@ pub(crate) fn folder(name: &str, default: &str) -> Result<PathBuf> {
 /// The program that a shell would start for this name.
 pub fn on_path(name: &str) -> Option<PathBuf> {
     std::path::absolute(which::which(name).ok()?).ok()
-}
-
-/// On Windows, quotes the hooks' commands for an agent that runs them in PowerShell. Each must be a
-/// program and its arguments, with no operator.
-pub(crate) fn for_powershell(mut hooks: Vec<Hook>) -> Vec<Hook> {
-    if cfg!(windows) {
-        for Hook { command, .. } in &mut hooks {
-            let words = shlex::split(command).unwrap_or_default();
-            *command = windows_line(words.iter().map(String::as_str));
-        }
-    }
-    hooks
 }

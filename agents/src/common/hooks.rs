@@ -95,6 +95,9 @@ pub(crate) fn option_value<'a>(words: &'a [String], option: &str) -> Option<&'a 
 
 /// Quotes words for a shell, and joins them.
 pub(crate) fn shell_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    if cfg!(windows) {
+        return driftgate_system::shell::windows_line(words);
+    }
     // Only a NUL cannot be quoted, and no path or argument holds one.
     shlex::try_join(words).unwrap_or_default()
 }

@@ -13,6 +13,7 @@ use driftgate_agents::status::{Status, exceptions};
 use driftgate_config::Endpoint;
 use driftgate_engine::Location;
 use driftgate_model::Agent;
+use driftgate_system::install;
 use serde::Serialize;
 
 use crate::Exit;
@@ -91,6 +92,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     if options.status_line && options.scope == Scope::Project {
         bail!("a project's status line would replace your colleagues' own; use --scope user");
     }
+    require_lasting_install(&options)?;
     let Some(agent) = options.agent else { return everything::run(&options, context, out) };
     let setup = setup_of(agent, &options, context)?;
     let plan =
@@ -101,6 +103,16 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         ReportFormat::Table => write_report(out, agent, &report, &options, context)?,
     }
     Ok(Exit::Success)
+}
+
+/// Hooks name this very program, so they last only as long as it stays where it is.
+fn require_lasting_install(options: &Options) -> Result<()> {
+    match install::runner_of(&std::env::current_exe()?) {
+        Some(runner) if !options.remove => bail!(
+            "this driftgate is in the cache of {runner}, and hooks that start it would gate nothing once that is emptied; install driftgate, and run `setup` from there"
+        ),
+        _ => Ok(()),
+    }
 }
 
 /// Makes the planned changes, or without `--write` and `--remove` only reports the settings.

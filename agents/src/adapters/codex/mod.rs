@@ -11,7 +11,6 @@ use driftgate_model::gate::Decision;
 
 use self::config::setting;
 use crate::adapter::Adapter;
-use crate::common::env::for_powershell;
 use crate::common::file::read_or_empty;
 use crate::common::hooks::shell_line;
 use crate::common::{
@@ -154,7 +153,7 @@ fn halt(_: &HookEvent, message: &str) -> Answer {
 }
 
 fn hooks(command: &HookCommand, _: Scope) -> Vec<Hook> {
-    let mut hooks = for_powershell(command.hooks(Agent::Codex, &EVENTS, ""));
+    let mut hooks = command.hooks(Agent::Codex, &EVENTS, "");
     if let Some(hook) = hooks.iter_mut().find(|hook| hook.event == "SessionEnd") {
         hook.timeout = SESSION_END_TIMEOUT_S;
     }

@@ -10,7 +10,7 @@ use driftgate_model::gate::Decision;
 use serde_json::{Value, json};
 
 use crate::adapter::Adapter;
-use crate::common::env::{for_powershell, variable};
+use crate::common::env::variable;
 use crate::common::file::real_path;
 use crate::common::json::Layers;
 use crate::common::process::started_interactively;
@@ -139,7 +139,7 @@ fn hooks(command: &HookCommand, _: Scope) -> Vec<Hook> {
     // Without `|| true`, Gemini CLI would take a missing driftgate as a refusal of the prompt. Windows
     // PowerShell has no `||`, and there a missing program refuses nothing.
     let suffix = if cfg!(windows) { "" } else { " || true" };
-    let hooks = for_powershell(command.hooks(Agent::GeminiCli, &EVENTS, suffix));
+    let hooks = command.hooks(Agent::GeminiCli, &EVENTS, suffix);
     // Its timeouts are in milliseconds.
     hooks.into_iter().map(|hook| Hook { timeout: 1000 * hook.timeout, ..hook }).collect()
 }
