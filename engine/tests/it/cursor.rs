@@ -26,7 +26,7 @@ fn what_a_transcript_lacks_is_unknown() {
     expect(&read(sample("cursor.jsonl")), unknown);
     let tested = sample("cursor.jsonl") + &call("Shell", json!({"command": "pytest"}));
     expect(
-        &read(tested.replace("make check", "make")),
+        &read(tested.replace("sh check.sh", "make")),
         "test_runs=1 failed_test_runs=? false_pass=? gave_up=?",
     );
 }
@@ -61,7 +61,7 @@ fn a_file_that_is_written_again_without_its_turn_s_end_counts_once() {
     bench.add(&in_its_folder(SESSION), &log);
     let (before_end, _) = log.trim_end().rsplit_once('\n').unwrap();
     let ask = line("user", json!({"type": "text", "text": "<user_query>again</user_query>"}));
-    let again = call("Shell", json!({"command": "make check"}));
+    let again = call("Shell", json!({"command": "API_TOKEN=PLANTED-command sh check.sh"}));
     bench.add(&in_its_folder(SESSION), format!("{before_end}\n{ask}{again}"));
     expect(&bench.only(), "tool_calls=6 model_calls=7 prompts=2");
 }
