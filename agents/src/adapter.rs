@@ -68,6 +68,11 @@ pub(crate) trait Adapter {
         false
     }
 
+    /// Whether the agent's process shows that nobody is, for an agent whose session files do not say.
+    fn is_headless(&self, _event: &HookEvent) -> bool {
+        false
+    }
+
     /// The output that makes the agent obey `decision` and show `message`. It must never grant a
     /// permission. It is not called for a `Continue` without a message.
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer;

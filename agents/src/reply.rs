@@ -1,6 +1,7 @@
 //! Turns the gate's decision into output that the agent obeys. No answer ever grants a permission.
 
 use driftgate_model::Agent;
+use driftgate_model::fact::Mode;
 use driftgate_model::gate::{Decision, Reply};
 
 use crate::adapters::adapter;
@@ -23,9 +24,13 @@ impl HookEvent {
         adapter(agent).can_warn(self)
     }
 
-    /// Whether the environment or the agent's process shows that a person is at the keyboard.
-    pub fn is_attended(&self, agent: Agent) -> bool {
-        adapter(agent).is_attended(self)
+    /// Whether a person is at the keyboard, if the environment or the agent's process shows it.
+    pub fn mode(&self, agent: Agent) -> Option<Mode> {
+        if adapter(agent).is_attended(self) {
+            Some(Mode::Interactive)
+        } else {
+            adapter(agent).is_headless(self).then_some(Mode::Unattended)
+        }
     }
 
     /// The output for the gate's `reply`. Where no output can end a halted agent's turn, as with

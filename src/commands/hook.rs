@@ -17,7 +17,6 @@ use driftgate_engine::{Location, Purpose, connect, failures};
 use driftgate_gate::{Fail, Settings};
 use driftgate_model::Agent;
 use driftgate_model::batch::UserAttributes;
-use driftgate_model::fact::Mode;
 use driftgate_model::gate::Reply;
 use jiff::Timestamp;
 
@@ -193,8 +192,8 @@ impl Job {
             .run
             .map_or(Ok(UserAttributes::default()), |json| serde_json::from_str(&json))
             .context("bad --run")?;
-        if event.is_attended(agent) {
-            message.envelope.context.mode = Some(Mode::Interactive);
+        if let Some(mode) = event.mode(agent) {
+            message.envelope.context.mode = Some(mode);
         }
         Ok(message.ask_gate(&reader, &mut *api)?)
     }

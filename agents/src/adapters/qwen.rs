@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::adapter::Adapter;
 use crate::common::env::variable;
 use crate::common::json::Layers;
-use crate::common::process::{Process, started_interactively};
+use crate::common::process::{Process, started_headless, started_interactively};
 use crate::common::{
     Answer, Cause, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile, Invocation, Problem,
     Profile, RunSetup, Scope, env, file, json,
@@ -96,6 +96,10 @@ impl Adapter for QwenCode {
 
     fn is_attended(&self, event: &HookEvent) -> bool {
         event.name_or("PreToolUse") == "UserPromptSubmit" && started_interactively()
+    }
+
+    fn is_headless(&self, event: &HookEvent) -> bool {
+        event.name.as_deref() == Some("UserPromptSubmit") && started_headless()
     }
 
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {

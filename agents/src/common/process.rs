@@ -18,6 +18,11 @@ pub(crate) fn started_interactively() -> bool {
     Process::agent().is_some_and(|agent| !agent.has_prompt_option() && agent.has_terminal())
 }
 
+/// Whether the agent was given its prompt on its command line, and so ends with that turn.
+pub(crate) fn started_headless() -> bool {
+    Process::agent().is_some_and(|agent| agent.has_prompt_option())
+}
+
 /// A running process.
 #[derive(Debug)]
 pub(crate) struct Process {

@@ -172,7 +172,8 @@ impl Budgets {
                 format!("The run is at {}{noun}, and its budget is {}.", write(used), write(limit));
             if !has_warned {
                 self.warned.push(rule.to_owned());
-                let message = format!("{what} Past that it will be halted.");
+                let when = if used > limit + EPSILON { "If it goes on," } else { "Past that" };
+                let message = format!("{what} {when} it will be halted.");
                 objections.push(Objection { reason: Reason::new(rule, message), halts: false });
             } else if used > limit + EPSILON {
                 objections.push(Objection { reason: Reason::new(rule, what), halts: true });

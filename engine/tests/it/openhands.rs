@@ -234,3 +234,17 @@ fn a_conversation_that_only_relays_another_agent_is_skipped() {
     assert!(problems[0].cause.contains("ACP agent"), "{problems:?}");
     assert_eq!(bench.sessions(), []);
 }
+
+#[test]
+fn a_conversation_whose_files_are_compressed_gives_the_same() {
+    let (conversation, mut bench) = (Conversation::new(), Bench::new());
+    let events = conversation.events.iter().enumerate();
+    let events = events.map(|(at, event)| (format!("events/event-{at:05}-e.json"), event));
+    for (name, json) in events.chain([("base_state.json".to_owned(), &conversation.state)]) {
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        serde_json::to_writer(&mut gzip, json).unwrap();
+        bench.write(&format!("{FOLDER}/{name}.gz"), gzip.finish().unwrap());
+    }
+    assert_eq!(bench.ingest_folder().problems, []);
+    assert_eq!(bench.only().readings, conversation.read().readings);
+}

@@ -193,3 +193,14 @@ fn a_fork_counts_only_what_it_adds() {
     expect(&bench.session("fork"), "tool_calls=1 input_tokens=100");
     expect(&bench.session(SESSION), "tool_calls=5 input_tokens=600");
 }
+
+#[test]
+fn a_subagent_s_aborted_call_is_no_error_and_a_hook_s_words_hide_no_exit_code() {
+    let no_match = "Command: grep a b\nDirectory: (root)\nOutput: (empty)\nError: (none)\nExit Code: 1\n\
+                    Signal: (none)\nProcess Group PGID: (none)\n\nA note from a hook.";
+    let records = [
+        command("a", json!({"error": "Tool call cancelled by user abort."}), json!({})),
+        command("grep a b", json!({"error": no_match}), json!({"status": "error"})),
+    ];
+    expect(&read(going_on(records.as_flattened())), "tool_calls=7 tool_errors=2");
+}

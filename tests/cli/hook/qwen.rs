@@ -194,3 +194,22 @@ fn only_a_headless_qwen_is_interrupted_and_only_for_a_subagent() {
         assert_eq!(done.out.contains("interrupted"), is_interrupted, "{script} {flag}: {done:?}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_run_with_its_prompt_on_the_command_line_is_unattended() {
+    use std::os::unix::process::CommandExt;
+
+    for (flag, mode) in [("-p", json!("unattended")), ("--yolo", Value::Null)] {
+        let home = Home::new();
+        home.write("cli.js", r#""$DRIFTGATE" hook qwen; true"#);
+        let own = home.command("hook qwen");
+        let mut node = std::process::Command::new("/bin/sh");
+        node.arg0("node").args(["cli.js", flag]).current_dir(home.path("")).env_clear();
+        node.envs(own.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let prompt = payload("UserPromptSubmit", json!({"prompt": "go", "submitted_prompt": "go"}));
+        home.feed(node.env("DRIFTGATE", own.get_program()), prompt.to_string());
+        ask(&home, "PreToolUse", command(0, "make"));
+        assert_eq!(home.json("sessions")[0]["labels"]["mode"], mode, "{flag}");
+    }
+}

@@ -13,7 +13,7 @@ use crate::common::env::variable;
 use crate::common::file::real_path;
 use crate::common::hooks::{NOTICE_IF_MISSING, shell_line};
 use crate::common::json::Layers;
-use crate::common::process::started_interactively;
+use crate::common::process::{started_headless, started_interactively};
 use crate::common::{
     Answer, Cause, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile, Invocation, Problem,
     Profile, RunSetup, Scope, env, from_repository_root, json,
@@ -122,6 +122,10 @@ impl Adapter for CopilotCli {
     fn is_attended(&self, event: &HookEvent) -> bool {
         event.guest == Some(Guest::CopilotVsCode)
             || (event.name.as_deref() == Some("UserPromptSubmit") && started_interactively())
+    }
+
+    fn is_headless(&self, event: &HookEvent) -> bool {
+        event.name.as_deref() == Some("UserPromptSubmit") && started_headless()
     }
 
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {

@@ -9,6 +9,8 @@ mod wire;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use driftgate_model::fact::{Context, FactKind, Records, Response};
@@ -25,12 +27,14 @@ use crate::emitter::Emitter;
 use crate::names::bounded;
 use crate::outline::Outline;
 use crate::piece::FileVersion;
-use crate::{json, limits, repair};
+use crate::{encoding, json, limits, repair};
 
 const AGENT: &str = "openhands";
 /// The file that stands for a conversation.
 pub(crate) const STATE: &str = "base_state.json";
 const EVENTS: &str = "events";
+/// What follows `.json` in a file that is plain, and in one that has been compressed.
+const ENDINGS: [&str; 3] = ["", ".gz", ".zst"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct OpenHands;
@@ -104,13 +108,15 @@ pub(crate) fn events_of(file: &Path) -> Option<PathBuf> {
 /// The state that this file is read with, if it lies among a conversation's events.
 pub(crate) fn state_of(file: &Path) -> Option<PathBuf> {
     let folder = file.parent().filter(|folder| folder.ends_with(EVENTS))?;
-    Some(folder.with_file_name(STATE)).filter(|state| state.is_file())
+    let states = ENDINGS.map(|end| folder.with_file_name(format!("{STATE}{end}")));
+    states.into_iter().find(|state| state.is_file())
 }
 
 /// The files `event-INDEX-ID.json` with their indexes, in order.
 fn event_files(state: &Path) -> Vec<(usize, PathBuf)> {
     let index = |name: &OsStr| {
-        let name = name.to_str()?.strip_prefix("event-")?.strip_suffix(".json")?;
+        let name = name.to_str()?.strip_prefix("event-")?;
+        let name = ENDINGS.iter().find_map(|end| name.strip_suffix(end)?.strip_suffix(".json"))?;
         name.split('-').next()?.parse().ok()
     };
     let entries = state.with_file_name(EVENTS).read_dir().into_iter().flatten().flatten();
@@ -128,7 +134,11 @@ fn with_event<T>(
     if !metadata.is_file() || metadata.len() > limits::DOCUMENT_BYTES as u64 {
         return Err(serde_json::Error::custom("not a file of a size that is read"));
     }
-    let bytes = std::fs::read(file).map_err(serde_json::Error::custom)?;
+    let mut bytes = Vec::new();
+    File::open(file)
+        .and_then(|file| encoding::decoded(Box::new(file)))
+        .and_then(|text| text.take(limits::DOCUMENT_BYTES as u64).read_to_end(&mut bytes))
+        .map_err(serde_json::Error::custom)?;
     let json = repair::text(&bytes);
     let json = json.trim_start_matches('\u{feff}');
     read(&serde_json::from_str(json)?, json)

@@ -187,10 +187,14 @@ fn result<'a>(
 ) -> ToolResult<'a> {
     // A hook's warning is appended to a result, and would make equal failures look different.
     let text = text.and_then(|text| text.split("\n\nWarning from driftgate:").next());
+    let text = text.map(without_appendix);
     let status = ending.and_then(|ending| ending.status.as_deref());
     let error_type = ending.and_then(|ending| ending.error_type.as_deref());
     let opening = text.and_then(|text| text.lines().next()).unwrap_or_default();
-    let is_cancelled = status == Some("cancelled") || opening.starts_with("[Operation Cancelled]");
+    let is_cancelled = status == Some("cancelled")
+        || ["[Operation Cancelled]", "Tool call cancelled by user"]
+            .iter()
+            .any(|it| opening.starts_with(it));
     let is_error = is_error || status == Some("error");
     let result = gemini::result(Digest::of(call_id), tool, text, is_error);
     let status = match error_type {
@@ -202,4 +206,11 @@ fn result<'a>(
         _ => result.status,
     };
     ToolResult { status, ..result }
+}
+
+/// A command's result ends with the line of its process group. What follows that, any hook has added.
+fn without_appendix(text: &str) -> &str {
+    let last_line = text.rfind("\nProcess Group PGID: ").map(|at| at + 1);
+    let end = last_line.and_then(|at| Some(at + text[at..].find('\n')?));
+    &text[..end.unwrap_or(text.len())]
 }
