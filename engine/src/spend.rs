@@ -60,6 +60,7 @@ pub(crate) fn of_trajectory(trajectory: &Trajectory, midnight: Time) -> Cost {
             cost.is_lower_bound |= call.cost_usd.is_none();
         }
     }
+    cost.unpriced = usize::from(cost.is_lower_bound && cost.usd == 0.0);
     cost
 }
 

@@ -30,3 +30,13 @@ fn it_names_what_got_worse_and_counts_only_today_s_spend() {
     let status = home.json("status");
     assert_eq!((&status["verdict"], &status["today"]["sessions"]), (&"degraded".into(), &1.into()));
 }
+
+#[test]
+fn a_session_from_yesterday_with_no_price_leaves_today_s_cost_unknown() {
+    let home = Home::new();
+    let start = Some(Time(now().0 - now().0 % 86_400_000 - 21_000));
+    let log = Script { project: "app", start, ..Script::default() }.text();
+    home.write("log.jsonl", log.replace(r#""total":0.02"#, r#""total":0"#));
+    home.ok("ingest log.jsonl");
+    assert!(home.ok("status").ends_with(" · today's cost is unknown\n"));
+}

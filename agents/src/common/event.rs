@@ -15,6 +15,7 @@ pub struct HookEvent {
     /// The agent's id for the session.
     pub session_id: Option<String>,
     pub(crate) agent_id: Option<String>,
+    #[cfg_attr(windows, expect(dead_code, reason = "only on Unix can a turn of Codex be ended"))]
     pub(crate) turn_id: Option<String>,
     pub(crate) tool_name: Option<String>,
     pub(crate) tool_response: Option<Box<RawValue>>,

@@ -142,7 +142,7 @@ fn max_attempts(settings: &LoopSettings) -> usize {
     most.unwrap_or(1) * cycle::MAX_CALLS_PER_ROUND
 }
 
-/// Warns once for each loop of a rule that never halts.
+/// Applies a rule that only warns. It warns once for each loop, when that reaches the limit.
 fn advise(
     rule: &LoopRule,
     trail: &mut [Attempt],

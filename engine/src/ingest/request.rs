@@ -23,7 +23,7 @@ pub enum Inputs {
     Named(Vec<PathBuf>),
     /// The agents' own folders, or files in them. The project and labels apply only to sessions that changed.
     AgentFolders(Vec<PathBuf>),
-    /// Files that the store has read before, whatever their names.
+    /// Files that an earlier release read, to be read again at their stored paths.
     ReadBefore(Vec<PathBuf>),
 }
 

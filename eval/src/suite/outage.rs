@@ -87,7 +87,7 @@ impl Ending<'_> {
         }
         match self.exit_code {
             Some(code @ 1..) => Some(format!("the agent exited {code} with no model call")),
-            // Of an agent that the gate cannot see, nothing more is known.
+            // With no session recorded, the agent may have called a model unseen, so it is no outage.
             _ if self.sessions.is_empty() => None,
             _ => Some("the agent made no model call".to_owned()),
         }

@@ -204,8 +204,8 @@ impl<'a> Writer<'a> {
         self.cluster.insert(withdrawn)
     }
 
-    /// Records new forks, and changes the revisions of the roots and forks of the sessions written
-    /// to.
+    /// Links new forks to each other. For each session that was written to, it then changes the
+    /// revisions of its root and its forks, so that their summaries become stale too.
     fn update_related(&self) -> Result<()> {
         let mut pairs = index::forks(self.cluster, &self.lineage)?;
         let changed = self.changes.iter().map(|(session, _)| *session);
