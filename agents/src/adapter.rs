@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use driftgate_model::fact::Mode;
 use driftgate_model::gate::Decision;
 
 use crate::common::{
@@ -62,15 +63,10 @@ pub(crate) trait Adapter {
     /// Whether the model gets to read a warning in the answer to this event.
     fn can_warn(&self, event: &HookEvent) -> bool;
 
-    /// Whether the environment or the agent's process shows that a person is at the keyboard.
+    /// Whether a person is at the keyboard, if the environment or the agent's process shows it.
     /// An agent whose payloads or session files say so needs no check here.
-    fn is_attended(&self, _event: &HookEvent) -> bool {
-        false
-    }
-
-    /// Whether the agent's process shows that nobody is, for an agent whose session files do not say.
-    fn is_headless(&self, _event: &HookEvent) -> bool {
-        false
+    fn mode(&self, _event: &HookEvent) -> Option<Mode> {
+        None
     }
 
     /// The output that makes the agent obey `decision` and show `message`. It must never grant a

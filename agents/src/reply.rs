@@ -26,11 +26,7 @@ impl HookEvent {
 
     /// Whether a person is at the keyboard, if the environment or the agent's process shows it.
     pub fn mode(&self, agent: Agent) -> Option<Mode> {
-        if adapter(agent).is_attended(self) {
-            Some(Mode::Interactive)
-        } else {
-            adapter(agent).is_headless(self).then_some(Mode::Unattended)
-        }
+        adapter(agent).mode(self)
     }
 
     /// The output for the gate's `reply`. Where no output can end a halted agent's turn, as with

@@ -6,13 +6,14 @@
 use std::path::{Path, PathBuf};
 
 use driftgate_model::Agent;
+use driftgate_model::fact::Mode;
 use driftgate_model::gate::Decision;
 use serde_json::Value;
 
 use crate::adapter::Adapter;
 use crate::common::env::variable;
 use crate::common::json::Layers;
-use crate::common::process::{Process, started_headless, started_interactively};
+use crate::common::process::{Process, starting_mode};
 use crate::common::{
     Answer, Cause, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile, Invocation, Problem,
     Profile, RunSetup, Scope, env, file, json,
@@ -94,12 +95,8 @@ impl Adapter for QwenCode {
         )
     }
 
-    fn is_attended(&self, event: &HookEvent) -> bool {
-        event.name_or("PreToolUse") == "UserPromptSubmit" && started_interactively()
-    }
-
-    fn is_headless(&self, event: &HookEvent) -> bool {
-        event.name.as_deref() == Some("UserPromptSubmit") && started_headless()
+    fn mode(&self, event: &HookEvent) -> Option<Mode> {
+        if event.name.as_deref() == Some("UserPromptSubmit") { starting_mode() } else { None }
     }
 
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {

@@ -7,20 +7,27 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use driftgate_model::fact::Mode;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "ash", "cmd", "powershell", "pwsh"];
 /// How many shells may lie between a hook and its agent. A process further up is not the agent.
 const MAX_SHELLS: usize = 3;
 
-/// Whether the agent reads from a terminal, and was given no prompt on its command line.
-pub(crate) fn started_interactively() -> bool {
-    Process::agent().is_some_and(|agent| !agent.has_prompt_option() && agent.has_terminal())
+/// Unattended if the agent was given its prompt on its command line, and otherwise interactive if it
+/// reads from a terminal.
+pub(crate) fn starting_mode() -> Option<Mode> {
+    let agent = Process::agent()?;
+    if agent.has_prompt_option() {
+        Some(Mode::Unattended)
+    } else {
+        agent.has_terminal().then_some(Mode::Interactive)
+    }
 }
 
-/// Whether the agent was given its prompt on its command line, and so ends with that turn.
-pub(crate) fn started_headless() -> bool {
-    Process::agent().is_some_and(|agent| agent.has_prompt_option())
+/// Whether [`starting_mode`] is interactive.
+pub(crate) fn started_interactively() -> bool {
+    starting_mode() == Some(Mode::Interactive)
 }
 
 /// A running process.

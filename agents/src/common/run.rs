@@ -7,8 +7,9 @@ use driftgate_model::Agent;
 
 use super::env::on_path;
 use super::file;
-use super::hooks::{HookCommand, shell_line};
-use crate::error::{Error, Result};
+use super::hooks::{Hook, HookCommand, shell_line};
+use super::json;
+use crate::error::{Error, Result, invalid};
 
 /// One run, while the adapters prepare it.
 pub(crate) struct RunSetup<'a> {
@@ -33,6 +34,15 @@ impl RunSetup<'_> {
         let path = self.folder.join(name);
         file::write(&path, text, &path)?;
         Ok(path)
+    }
+
+    /// Writes a plugin in Claude Code's layout that holds these hooks, and returns its folder.
+    pub fn write_plugin(&self, name: &str, hooks: Vec<Hook>) -> Result<PathBuf> {
+        let plugin = self.folder.join(name);
+        let hooks = json::with_hooks("", hooks, self.hook).map_err(invalid(&plugin))?;
+        self.write(&format!("{name}/.claude-plugin/plugin.json"), r#"{"name":"driftgate"}"#)?;
+        self.write(&format!("{name}/hooks/hooks.json"), &hooks)?;
+        Ok(plugin)
     }
 
     /// Sets an environment variable for the command.

@@ -9,7 +9,7 @@ mod native;
 mod offenders;
 pub mod promptfoo;
 mod rules;
-
+mod score;
 mod steps;
 
 pub use self::answer::{Answer, Status};

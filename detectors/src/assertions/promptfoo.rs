@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::arguments::Expected;
 use super::assertion::Assertion;
-use super::rules::{Bounds, Rule, Score};
+use super::rules::{Bounds, Rule};
+use super::score::Score;
 use super::steps::{Matcher, View};
 
 /// The tools whose calls promptfoo counts as commands.

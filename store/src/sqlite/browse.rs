@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use driftgate_model::{Session, Time};
 use rusqlite::types::Value;
-use rusqlite::{Connection, params, params_from_iter};
+use rusqlite::{Connection, params_from_iter};
 
 use super::filter::from;
 use super::open::SqliteStore;
@@ -26,7 +26,10 @@ impl BrowseStore for SqliteStore {
     fn count(&self, selection: &Selection) -> Result<usize> {
         let Selection { agent, project, .. } = selection.clone();
         if *selection == (Selection { agent, project, ..Selection::default() }) {
-            return Ok(groups(&self.connection, selection)?.iter().map(|(_, count)| count).sum());
+            return Ok(read::groups(&self.connection, selection)?
+                .iter()
+                .map(|(_, count)| count)
+                .sum());
         }
         let (from, values) = from(selection);
         let sql = format!("SELECT count(*) {from}");
@@ -58,16 +61,6 @@ impl BrowseStore for SqliteStore {
     }
 }
 
-/// The groups that the selection's agent and project allow, and how many sessions each has in all.
-fn groups(db: &Connection, selection: &Selection) -> Result<Vec<(Group, usize)>> {
-    let sql = "SELECT agent, nullif(project, ''), sessions FROM summary_group
-               WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2)";
-    let project = selection.project.as_ref().map(|name| name.as_deref().unwrap_or_default());
-    all(db, sql, params![selection.agent, project], |row| {
-        Ok((read::group(row)?, row.get::<_, i64>(2)? as usize))
-    })
-}
-
 /// One selection for each group. The indexes are in order of time only within a group, so these read
 /// a few rows each where one query would read every session.
 fn split_by_group(db: &Connection, selection: &Selection) -> Result<Vec<Selection>> {
@@ -76,7 +69,7 @@ fn split_by_group(db: &Connection, selection: &Selection) -> Result<Vec<Selectio
         project: Some(project),
         ..selection.clone()
     };
-    Ok(groups(db, selection)?.into_iter().map(narrow).collect())
+    Ok(read::groups(db, selection)?.into_iter().map(narrow).collect())
 }
 
 /// Merges the groups' first pages.

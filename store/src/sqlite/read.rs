@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use driftgate_model::batch::{Chunk, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::gate::{GateState, Logged};
 use driftgate_model::{Session, SessionKey, Time};
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, Row, params};
 
 use super::query::{Id, all, decoded, first, key, one, pair, source};
-use crate::{Group, Placement, Record, Result, codec};
+use crate::{Group, Placement, Record, Result, Selection, codec};
 
 /// The start of a query whose rows [`session`] decodes.
 pub(super) const SUMMARIES: &str = "SELECT body, finished_through >= ended_ms FROM summary JOIN session ON session.id = summary.session";
@@ -22,6 +22,17 @@ pub(super) fn session(row: &Row<'_>) -> Result<Session> {
 
 pub(super) fn group(row: &Row<'_>) -> Result<Group> {
     Ok(Group { agent: row.get(0)?, project: row.get(1)? })
+}
+
+/// The groups that the selection's agent and project allow, sorted, and how many sessions each has.
+pub(super) fn groups(db: &Connection, selection: &Selection) -> Result<Vec<(Group, usize)>> {
+    let sql = "SELECT agent, nullif(project, ''), sessions FROM summary_group
+               WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2)
+               ORDER BY agent, project";
+    let project = selection.project.as_ref().map(|name| name.as_deref().unwrap_or_default());
+    all(db, sql, params![selection.agent, project], |row| {
+        Ok((group(row)?, row.get::<_, i64>(2)? as usize))
+    })
 }
 
 /// Every decision with its session. [`decision`] decodes the rows.

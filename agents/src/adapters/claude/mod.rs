@@ -18,7 +18,7 @@ use crate::common::{
     Answer, Cause, ENDPOINT_VARIABLE, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile,
     Invocation, JsonExporter, Problem, Profile, RunSetup, Scope, env, from_repository_root, json,
 };
-use crate::error::{Result, invalid};
+use crate::error::Result;
 
 const PROFILE: Profile = Profile {
     user_folder: || env::folder("CLAUDE_CONFIG_DIR", ".claude"),
@@ -117,10 +117,7 @@ impl Adapter for ClaudeCode {
 
     /// The run's hooks are a plugin.
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
-        let plugin = run.folder.join("claude");
-        let hooks = json::with_hooks("", hooks(run.hook, Scope::Run), run.hook);
-        run.write("claude/.claude-plugin/plugin.json", r#"{"name":"driftgate"}"#)?;
-        run.write("claude/hooks/hooks.json", &hooks.map_err(invalid(&plugin))?)?;
+        let plugin = run.write_plugin("claude", hooks(run.hook, Scope::Run))?;
         run.prepend("CLAUDE_CODE_PLUGIN_DIRS", &plugin);
         for (name, value) in telemetry(run.endpoint) {
             run.set(name, value);
@@ -140,8 +137,8 @@ impl Adapter for ClaudeCode {
         }
     }
 
-    fn is_attended(&self, event: &HookEvent) -> bool {
-        match event.guest {
+    fn mode(&self, event: &HookEvent) -> Option<Mode> {
+        let is_attended = match event.guest {
             None => {
                 let entrypoint = variable("CLAUDE_CODE_ENTRYPOINT").unwrap_or_default();
                 claude_code_mode(&entrypoint) == Some(Mode::Interactive)
@@ -154,7 +151,8 @@ impl Adapter for ClaudeCode {
             Some(Guest::Cursor) => {
                 event.cursor_version.as_ref().is_some_and(|it| !it.contains('-'))
             }
-        }
+        };
+        is_attended.then_some(Mode::Interactive)
     }
 
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {

@@ -4,6 +4,7 @@ pub(super) mod reply;
 
 use std::path::{Path, PathBuf};
 
+use driftgate_model::fact::Mode;
 use driftgate_model::gate::Decision;
 use driftgate_model::{Agent, Guest};
 use serde_json::json;
@@ -13,12 +14,12 @@ use crate::common::env::variable;
 use crate::common::file::real_path;
 use crate::common::hooks::{NOTICE_IF_MISSING, shell_line};
 use crate::common::json::Layers;
-use crate::common::process::{started_headless, started_interactively};
+use crate::common::process::starting_mode;
 use crate::common::{
     Answer, Cause, Export, Hook, HookCommand, HookEvent, Hooks, HooksFile, Invocation, Problem,
     Profile, RunSetup, Scope, env, from_repository_root, json,
 };
-use crate::error::{Result, invalid};
+use crate::error::Result;
 
 const PROFILE: Profile = Profile {
     user_folder: || env::folder("COPILOT_HOME", ".copilot"),
@@ -102,10 +103,7 @@ impl Adapter for CopilotCli {
 
     /// The run's hooks are a plugin.
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
-        let plugin = run.folder.join("copilot");
-        let hooks = json::with_hooks("", hooks(run.hook, Scope::Run), run.hook);
-        run.write("copilot/.claude-plugin/plugin.json", r#"{"name":"driftgate"}"#)?;
-        run.write("copilot/hooks/hooks.json", &hooks.map_err(invalid(&plugin))?)?;
+        let plugin = run.write_plugin("copilot", hooks(run.hook, Scope::Run))?;
         let plugin = shell_line([&*plugin.to_string_lossy()]);
         run.wrap(Agent::CopilotCli, &format!("plugin={plugin}\n{WRAPPER}"));
         Ok(())
@@ -119,13 +117,11 @@ impl Adapter for CopilotCli {
         event.name.as_deref() == Some("PreToolUse")
     }
 
-    fn is_attended(&self, event: &HookEvent) -> bool {
-        event.guest == Some(Guest::CopilotVsCode)
-            || (event.name.as_deref() == Some("UserPromptSubmit") && started_interactively())
-    }
-
-    fn is_headless(&self, event: &HookEvent) -> bool {
-        event.name.as_deref() == Some("UserPromptSubmit") && started_headless()
+    fn mode(&self, event: &HookEvent) -> Option<Mode> {
+        if event.guest == Some(Guest::CopilotVsCode) {
+            return Some(Mode::Interactive);
+        }
+        if event.name.as_deref() == Some("UserPromptSubmit") { starting_mode() } else { None }
     }
 
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {

@@ -6,6 +6,7 @@ mod home;
 use std::path::{Path, PathBuf};
 
 use driftgate_model::Agent;
+use driftgate_model::fact::Mode;
 use driftgate_model::gate::Decision;
 use serde_json::{Value, json};
 
@@ -114,8 +115,9 @@ impl Adapter for GeminiCli {
         event.name_or("BeforeTool") == "AfterTool"
     }
 
-    fn is_attended(&self, event: &HookEvent) -> bool {
-        event.name_or("BeforeTool") == "BeforeAgent" && started_interactively()
+    fn mode(&self, event: &HookEvent) -> Option<Mode> {
+        let is_prompt = event.name_or("BeforeTool") == "BeforeAgent";
+        (is_prompt && started_interactively()).then_some(Mode::Interactive)
     }
 
     fn answer(&self, event: &HookEvent, decision: Decision, message: &str) -> Answer {

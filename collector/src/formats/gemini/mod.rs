@@ -8,6 +8,7 @@ use driftgate_model::fact::{Context, FactKind, Records, Response, Status, Usage}
 use driftgate_model::{Digest, path};
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::wire::Answer;
 pub(crate) use self::wire::Tokens;
 use self::wire::{Call, Entry, Message};
 use super::{Format, authorship, call, emit_thought};

@@ -64,7 +64,7 @@ pub(super) struct FunctionResponse<'a> {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Answer<'a> {
+pub(in crate::formats) struct Answer<'a> {
     pub output: Option<Raw<'a>>,
     pub error: Option<Raw<'a>>,
 }

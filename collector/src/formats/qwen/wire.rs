@@ -3,6 +3,7 @@
 use driftgate_model::fact::Usage;
 use serde::Deserialize;
 
+use crate::formats::gemini::Answer;
 use crate::json::{Raw, Str, number};
 
 #[derive(Debug, Default, Deserialize)]
@@ -65,13 +66,6 @@ pub(super) struct FunctionResponse<'a> {
     pub id: Str<'a>,
     pub name: Str<'a>,
     pub response: Answer<'a>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Answer<'a> {
-    pub output: Option<Raw<'a>>,
-    pub error: Option<Raw<'a>>,
 }
 
 /// How a call ended. A subagent's log has neither field.
