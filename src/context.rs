@@ -1,18 +1,19 @@
 //! What every command needs: the store, the configuration and the clock.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use driftgate_agents::HookCommand;
 use driftgate_api::check::Subject;
+use driftgate_api::pages::Choices;
 use driftgate_api::{Api, Filter};
 use driftgate_collector::repository;
 use driftgate_config::Config;
 use driftgate_engine::Location;
 use driftgate_engine::ingest::Reader;
 use driftgate_engine::{Purpose, connect};
-use driftgate_model::{Session, Time, path};
+use driftgate_model::slice::Slice;
+use driftgate_model::{Time, path};
 use driftgate_review::Work;
 use driftgate_system::git::Checkout;
 use jiff::Timestamp;
@@ -154,8 +155,11 @@ impl Context {
 
     /// Names the likely cause of finding no session.
     pub fn why_no_sessions(&self, api: &mut dyn Api, filter: &Filter) -> Result<String> {
-        let all = api.sessions(Filter::default())?;
-        let (Some(first), Some(last)) = (all.first(), all.last()) else {
+        let mut end = |is_ascending| {
+            let slice = Slice { is_ascending, take: 1, ..Slice::default() };
+            api.slice_of_sessions(Filter::default(), None, None, slice).map(|mut one| one.pop())
+        };
+        let (Some(first), Some(last)) = (end(true)?, end(false)?) else {
             return Ok(format!(
                 "there are no sessions in {} yet; run `{}`, or point an agent at `{}`",
                 self.store,
@@ -163,18 +167,21 @@ impl Context {
                 self.command("serve")
             ));
         };
-        let known = |what: &str, wanted: &Option<String>, of: fn(&Session) -> Option<&str>| {
-            let names: BTreeSet<&str> = all.iter().filter_map(of).collect();
-            wanted.as_deref().filter(|wanted| !names.contains(wanted)).map(|_| {
+        let known = |what: &str, wanted: &Option<String>, names: Vec<String>| {
+            wanted.as_ref().filter(|wanted| !names.contains(wanted)).map(|_| {
                 match names.is_empty() {
                     true => format!("it has no {what}"),
-                    false => format!("its {what} are {}", text::list(names, 12)),
+                    false => format!(
+                        "its {what} are {}",
+                        text::list(names.iter().map(String::as_str), 12)
+                    ),
                 }
             })
         };
-        let hint = known("agents", &filter.agent, |session| Some(&session.key.agent))
-            .or_else(|| known("projects", &filter.project, |session| session.project.as_deref()))
-            .or_else(|| known("models", &filter.model, |session| session.model.as_deref()))
+        let Choices { agents, projects, models } = api.choices()?;
+        let hint = known("agents", &filter.agent, agents)
+            .or_else(|| known("projects", &filter.project, projects))
+            .or_else(|| known("models", &filter.model, models))
             .unwrap_or_else(|| {
                 format!(
                     "they run from {} to {}",
@@ -182,7 +189,10 @@ impl Context {
                     self.date(last.started_at)
                 )
             });
-        Ok(format!("none of the store's {} matches; {hint}", text::count(all.len(), "session")))
+        Ok(format!(
+            "none of the store's {} matches; {hint}",
+            text::count(api.count_sessions(Filter::default())?, "session")
+        ))
     }
 
     pub fn date(&self, time: Time) -> String {

@@ -21,6 +21,8 @@ pub struct Caller {
     pub sender: Sender,
     /// Their token has only the scope `read`, so their own assertions may add nothing to the ledger.
     pub is_read_only: bool,
+    /// The id of the run that is waiting for the answers, if one is.
+    pub run: Option<String>,
     /// Their own settings for judging, in place of the daemon's.
     pub settings: Option<Judging>,
 }

@@ -91,7 +91,7 @@ impl CheckReport {
 }
 
 /// One cohort's part in a check.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CohortReport {
     /// The cohort.
     #[serde(flatten)]

@@ -22,6 +22,7 @@ pub struct Client {
     server: Server,
     pub(crate) config: Config,
     pub(crate) sender: Sender,
+    pub(crate) run: Option<String>,
     retries: bool,
 }
 
@@ -30,6 +31,9 @@ impl Client {
     pub const PATH: &str = "/api/v1/call/";
     /// Every reply to an operation has this header, which tells it from that of a proxy or an older daemon.
     pub const VERSION_HEADER: &str = "driftgate-version";
+
+    /// The header that names the run which a request is about, by which a balancer keeps a run on one daemon.
+    pub const SESSION_HEADER: &str = "driftgate-session";
 
     /// It judges by `config`. Without `retries` it tries each call once, as when an agent is waiting.
     pub fn new(server: &Server, config: Config, retries: bool) -> Result<Self> {
@@ -54,7 +58,7 @@ impl Client {
             let hint = file.map(|file| format!("; SSL_CERT_FILE is {file}")).unwrap_or_default();
             failed(server, &format!("cannot be called: {}{hint}", http::cause(error)))
         })?;
-        Ok(Self { http, server: server.clone(), config, sender: Sender::Owner, retries })
+        Ok(Self { http, server: server.clone(), config, sender: Sender::Owner, run: None, retries })
     }
 
     pub(crate) fn call<T: DeserializeOwned>(
@@ -85,6 +89,10 @@ impl Client {
         let mut request = self.http.post(format!("{}{}{name}", self.server.url, Self::PATH));
         if let Some(token) = &self.server.token {
             request = request.bearer_auth(token.trim());
+        }
+        if let Some(run) = &self.run {
+            let value = run.replace(|letter: char| !letter.is_ascii_graphic(), "_");
+            request = request.header(Self::SESSION_HEADER, format!("{value:.200}"));
         }
         request.header("content-type", "application/json").body(body).send()
     }

@@ -22,6 +22,7 @@ pub mod ledger;
 mod number;
 pub mod operations;
 pub mod pages;
+pub mod paging;
 pub mod rollup;
 mod short_ids;
 pub mod timeline;

@@ -28,8 +28,21 @@ impl ShortIds {
             quoted.extend(seen.map(|seen| &seen.session));
             quoted.extend(finding.explanation.iter().flatten().flat_map(|it| &it.examples));
         }
+        Self::of_ids(api, quoted)
+    }
+
+    /// Shortens only these ids, which is quick in a store of any size.
+    pub fn of_ids<'a>(
+        api: &mut dyn Api,
+        ids: impl IntoIterator<Item = &'a String>,
+    ) -> Result<Self> {
+        /// Past this many, one look at all ids is quicker.
+        const MAX_LOOKUPS: usize = 200;
         let starts: BTreeSet<&str> =
-            quoted.iter().filter_map(|id| id.get(..Self::SHORTEST)).collect();
+            ids.into_iter().filter_map(|id| id.get(..Self::SHORTEST)).collect();
+        if starts.len() > MAX_LOOKUPS {
+            return Self::of_all(api);
+        }
         Ok(Self::among(api.session_ids(starts.into_iter().map(str::to_owned).collect())?))
     }
 

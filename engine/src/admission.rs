@@ -76,7 +76,15 @@ pub fn annotate(
             }
         }
     }
-    Ok(store.annotate(sessions, user_attributes)?)
+    let parts = sessions.iter().cloned().map(Part::new).collect();
+    let user_attributes = user_attributes.clone();
+    Ok(store.write(&[Batch {
+        source: Source::File,
+        file: None,
+        parts,
+        user_attributes,
+        sighting: None,
+    }])?)
 }
 
 /// Applies the admission rules during one write, and caches what they look up in the store.

@@ -16,6 +16,7 @@ use crate::summaries;
 const GOALS: Records<Goal> = Records::named("goals");
 
 /// An assertion that has been checked, whether its source is trusted, and its finding.
+#[derive(Clone)]
 pub(crate) struct Tested {
     pub checked: Checked,
     /// False if it is from a repository's file, which can fail a build but not pass one.

@@ -39,10 +39,7 @@ pub fn baselines(
     keeps_pin: bool,
     now: Time,
 ) -> Result<Baselines> {
-    let (sessions, terms) = (
-        query::sessions(store, config, &Filter { since: None, ..filter.clone() })?,
-        terms::load(store, &config.aliases)?,
-    );
+    let terms = terms::load(store, &config.aliases)?;
     let (settings, has_period) = (&config.detection, filter.since.or(filter.until).is_some());
     let baseline = |Judged { cohort, mut all, healthy, mut small, findings }: Judged<'_>| {
         if let Some(pin) = terms.pin(&cohort).filter(|_| keeps_pin && !has_period) {
@@ -64,12 +61,13 @@ pub fn baselines(
         }
     };
     let mut baselines = Baselines::default();
-    for result in judged(store, config, &sessions, now)?.into_iter().map(baseline) {
-        match result {
+    for_each_judged(store, config, &Filter { since: None, ..filter.clone() }, now, |judged| {
+        match baseline(judged) {
             Ok(pin) => baselines.pins.push(pin),
             Err(short) => baselines.too_short.push(short),
         }
-    }
+        Ok(())
+    })?;
     Ok(baselines)
 }
 
@@ -154,34 +152,45 @@ pub fn accept(
     Ok(active)
 }
 
-pub(crate) fn judged<'a>(
+/// Judges the whole history of each matching cohort, and holds only one project's sessions at a time.
+pub(crate) fn for_each_judged(
     store: &dyn Store,
     config: &Config,
-    sessions: &'a [Session],
+    filter: &Filter,
     now: Time,
-) -> Result<Vec<Judged<'a>>> {
+    mut take: impl FnMut(Judged<'_>) -> Result<()>,
+) -> Result<()> {
     let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
-    let Judge { rules, terms, .. } = &judge;
-    let judged = |(cohort, sessions): (Cohort, Vec<&'a Session>)| {
-        let mut history = judge.begin(store, cohort.clone(), &sessions)?;
-        history.extend(&sessions, rules, terms, now);
-        let findings = history.judgement(rules, terms).findings;
-        let blocking = || findings.iter().filter(|finding| finding.severity == Severity::Block);
-        let (accepted, bad): (Vec<_>, Vec<_>) =
-            blocking().partition(|finding| finding.state == State::Accepted);
-        let (since, bad): (_, HashSet<&String>) = (
-            accepted.iter().map(|finding| finding.started_at).max(),
-            bad.iter().flat_map(|finding| &finding.sessions).collect(),
-        );
-        let all = rules.settings.cohort.judged(&sessions, now);
-        let healthy = all
-            .iter()
-            .copied()
-            .filter(|session| Some(session.started_at) >= since && !bad.contains(&session.key.id))
-            .collect();
-        let mut small = sessions;
-        small.retain(|it| rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it));
-        Ok(Judged { cohort, all, healthy, small, findings })
-    };
-    rules.settings.cohort.split(sessions).into_iter().map(judged).collect()
+    query::by_group(store, config, filter, |sessions| {
+        let mut cohorts = config.detection.cohort.split(sessions).into_iter();
+        cohorts.try_for_each(|(cohort, sessions)| take(judged(store, &judge, cohort, sessions)?))
+    })
+}
+
+fn judged<'a>(
+    store: &dyn Store,
+    judge: &Judge<'_>,
+    cohort: Cohort,
+    sessions: Vec<&'a Session>,
+) -> Result<Judged<'a>> {
+    let (rules, terms, now) = (&judge.rules, &judge.terms, judge.now);
+    let mut history = judge.begin(store, cohort.clone(), &sessions)?;
+    history.extend(&sessions, rules, terms, now);
+    let findings = history.judgement(rules, terms).findings;
+    let blocking = || findings.iter().filter(|finding| finding.severity == Severity::Block);
+    let (accepted, bad): (Vec<_>, Vec<_>) =
+        blocking().partition(|finding| finding.state == State::Accepted);
+    let (since, bad): (_, HashSet<&String>) = (
+        accepted.iter().map(|finding| finding.started_at).max(),
+        bad.iter().flat_map(|finding| &finding.sessions).collect(),
+    );
+    let all = rules.settings.cohort.judged(&sessions, now);
+    let healthy = all
+        .iter()
+        .copied()
+        .filter(|session| Some(session.started_at) >= since && !bad.contains(&session.key.id))
+        .collect();
+    let mut small = sessions;
+    small.retain(|it| rules.settings.cohort.has_been_over(it, now) && !history.can_judge(it));
+    Ok(Judged { cohort, all, healthy, small, findings })
 }

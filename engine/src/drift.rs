@@ -12,6 +12,7 @@ use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{Backlog, Group, Selection, Slice, Store};
 
 use crate::error::Result;
+use crate::unchanged::{FOR_GOOD, Results};
 use driftgate_api::Filter;
 
 /// How many of the newest sessions stay out of a checkpoint, since those are the likeliest to be resumed.
@@ -23,6 +24,11 @@ const BORROWED: usize = 30;
 const BORROWED_DAYS: i64 = 60;
 /// A group with fewer sessions than this to process is quick to check, so it is not judged in advance.
 const WORTH_JUDGING: usize = 500;
+/// What a new project borrows may change with no change to its own group, so it is judged again this often.
+const BORROWED_TTL_MS: i64 = 600_000;
+
+/// The findings of each group's cohorts.
+static FINDINGS: Results<Group, Vec<Vec<Finding>>> = Results::new();
 
 /// Judges the groups that an ingest added many sessions to, while the person is waiting anyway, and saves
 /// checkpoints from which `check` goes on. `groups` has an item for each of those sessions.
@@ -66,14 +72,12 @@ pub(crate) fn findings_against(
     let filter = &projects::follow(store, config, filter)?;
     let mut terms = terms::load(store, &config.aliases)?;
     terms.pins.extend_from_slice(pins);
-    let (judge, mut findings) = (Judge::new(&config.detection, terms, now), Vec::new());
+    let judge = Judge::new(&config.detection, terms, now);
+    let mut findings = Vec::new();
     for group in store.groups(filter.agent.as_deref(), filter.project.as_deref())? {
-        let histories = judge.histories(store, &group, filter, None)?;
-        findings.extend(
-            histories
-                .iter()
-                .flat_map(|history| history.judgement(&judge.rules, &judge.terms).findings),
-        );
+        let of_history = |history: History| history.judgement(&judge.rules, &judge.terms).findings;
+        findings
+            .extend(judge.unless_unchanged(&FINDINGS, store, &group, filter, of_history)?.concat());
     }
     findings.retain(|finding| filter.since.is_none_or(|since| finding.last_seen_at >= since));
     findings.sort_by_key(|finding| finding.started_at);
@@ -92,13 +96,18 @@ pub fn standings(
     Ok(judgement.map(|judgement| judgement.standings).unwrap_or_default())
 }
 
+/// A filter on anything but agent and project makes another history, which is judged from its start.
+pub(crate) fn is_whole(filter: &Filter) -> bool {
+    filter.model.is_none() && filter.labels.is_empty() && filter.until.is_none()
+}
+
 /// Follows cohorts' histories under one set of settings and terms.
 pub(crate) struct Judge<'a> {
     pub rules: Rules<'a>,
     pub terms: Terms,
     pub now: Time,
     /// A digest of the rules and terms, under which checkpoints are saved.
-    digest: Digest,
+    pub digest: Digest,
 }
 
 impl<'a> Judge<'a> {
@@ -109,15 +118,35 @@ impl<'a> Judge<'a> {
         Self { rules: Rules::new(settings), terms, now, digest }
     }
 
-    /// A filter on anything but agent and project makes another history, which is judged from its start.
+    /// What `conclude` makes of each of a group's histories, which is kept in `results` while the group
+    /// does not change.
+    pub fn unless_unchanged<T: Clone>(
+        &self,
+        results: &Results<Group, Vec<T>>,
+        store: &mut dyn Store,
+        (group, revision): &(Group, i64),
+        filter: &Filter,
+        conclude: impl Fn(History) -> T,
+    ) -> Result<Vec<T>> {
+        let mut work = || {
+            let (histories, until) = self.histories(store, group, filter, None)?;
+            Ok((histories.into_iter().map(&conclude).collect(), until))
+        };
+        if !is_whole(filter) {
+            return work().map(|(conclusions, _)| conclusions);
+        }
+        results.get_or(group, self.digest.and_number(*revision as u64), self.now, work)
+    }
+
+    /// The history of each of a group's cohorts, and the time until which they stay so if no session changes.
     pub fn histories(
         &self,
         store: &mut dyn Store,
         group: &Group,
         filter: &Filter,
         without: Option<&SessionKey>,
-    ) -> Result<Vec<History>> {
-        let is_whole = filter.model.is_none() && filter.labels.is_empty() && filter.until.is_none();
+    ) -> Result<(Vec<History>, Time)> {
+        let is_whole = is_whole(filter);
         let mut backlog = store.backlog(group, is_whole.then_some(self.digest))?;
         Filter { since: None, ..filter.clone() }.narrow(&mut backlog.sessions);
         tracing::debug!(group.agent, group.project, sessions = backlog.sessions.len(), "judging");
@@ -129,9 +158,13 @@ impl<'a> Judge<'a> {
             }
         };
         let settings = &self.rules.settings.cohort;
+        let mut until = FOR_GOOD;
         for (cohort, sessions) in settings.split(&backlog.sessions) {
             if let Entry::Vacant(slot) = histories.entry(cohort.clone()) {
                 slot.insert(self.begin(store, cohort, &sessions)?);
+                if sessions.first().is_some_and(|first| first.labels.contains_key("user")) {
+                    until = Time(self.now.0 + BORROWED_TTL_MS);
+                }
             }
         }
 
@@ -139,6 +172,9 @@ impl<'a> Judge<'a> {
         let is_open = |session: &Session| {
             !settings.is_over(session, self.now) || Some(&session.key) == without
         };
+        if sessions.iter().any(is_open) {
+            until = self.now;
+        }
         let mut settled = sessions
             .iter()
             .position(is_open)
@@ -155,7 +191,7 @@ impl<'a> Judge<'a> {
             let _ = store.save_checkpoint(group, self.digest, &backlog, settled, &state);
         }
         self.extend(&mut histories, &sessions[settled..], without);
-        Ok(histories.into_values().filter(|history| history.latest.is_some()).collect())
+        Ok((histories.into_values().filter(|history| history.latest.is_some()).collect(), until))
     }
 
     /// Judges one cohort, leaving out the session `without`. `None` if the cohort has no other session.
@@ -166,7 +202,7 @@ impl<'a> Judge<'a> {
         without: Option<&SessionKey>,
     ) -> Result<Option<Judgement>> {
         let group = Group { agent: cohort.agent.clone(), project: cohort.project.clone() };
-        let histories = self.histories(store, &group, &Filter::default(), without)?;
+        let (histories, _) = self.histories(store, &group, &Filter::default(), without)?;
         let own = histories.iter().find(|history| history.cohort == *cohort);
         Ok(own.map(|history| history.judgement(&self.rules, &self.terms)))
     }

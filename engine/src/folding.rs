@@ -12,8 +12,8 @@ use crate::error::Result;
 use crate::records::FOLDS;
 use crate::summaries;
 
-/// How many of the newest sessions folds are learnt from, which bounds the cost in a large store.
-const MAX_EXAMINED: usize = 5000;
+/// How many of the newest sessions folds and aliases are learnt from, which bounds the cost in a large store.
+pub(crate) const MAX_EXAMINED: usize = 5000;
 
 /// Learns the folds that these newly read sessions may show, and moves sessions by them.
 pub fn fold_projects(store: &mut dyn Store, config: &Config, read: &[SessionKey]) -> Result<()> {

@@ -1,7 +1,6 @@
 //! Analyses whole histories of cohorts: finds where metrics changed, and backtests the detectors.
 
 use crate::baselines;
-use crate::query;
 use driftgate_api::history::CohortBacktest;
 use driftgate_config::Config;
 use driftgate_detectors::Rules;
@@ -23,10 +22,10 @@ pub fn changes(
     filter: &Filter,
     now: Time,
 ) -> Result<Vec<Change>> {
-    let sessions = query::sessions(store, config, &Filter { since: None, ..filter.clone() })?;
     let rules = Rules::new(&config.detection);
     let mut all = Vec::new();
-    for judged in baselines::judged(store, config, &sessions, now)? {
+    let whole = Filter { since: None, ..filter.clone() };
+    baselines::for_each_judged(store, config, &whole, now, |judged| {
         let mut changes = changes::changes(&judged.cohort, &judged.all, &judged.findings, &rules);
         let is_of_behavior = |change: &&mut Change| change.kind == changes::Kind::Behavior;
         let place =
@@ -47,7 +46,8 @@ pub fn changes(
                 diagnosis::explain(store, config, sides, &metrics)?.unwrap_or_default();
         }
         all.extend(changes);
-    }
+        Ok(())
+    })?;
     all.sort_by_key(|change| change.onset_at);
     Ok(all)
 }
@@ -60,7 +60,7 @@ pub fn backtest(
     plan: &Plan,
     now: Time,
 ) -> Result<Vec<CohortBacktest>> {
-    let (sessions, settings) = (query::sessions(store, config, filter)?, &config.detection);
+    let settings = &config.detection;
     let test = |Judged { cohort, all, healthy, findings, .. }: Judged<'_>| {
         let sessions_needed = backtest::least_sessions(settings).saturating_sub(healthy.len());
         let backtest =
@@ -75,8 +75,11 @@ pub fn backtest(
             backtest,
         }
     };
-    let mut all: Vec<CohortBacktest> =
-        baselines::judged(store, config, &sessions, now)?.into_iter().map(test).collect();
+    let mut all = Vec::new();
+    baselines::for_each_judged(store, config, filter, now, |judged| {
+        all.push(test(judged));
+        Ok(())
+    })?;
     all.sort_by_key(|test| std::cmp::Reverse(test.sessions));
     Ok(all)
 }

@@ -46,6 +46,7 @@ mod spend;
 mod summaries;
 pub mod tables;
 mod terms;
+mod unchanged;
 
 use driftgate_api::{Api, Client, Result};
 use driftgate_config::Config;
@@ -54,7 +55,7 @@ pub use self::alerts::Delivery;
 pub use self::doctor::has_unknown_logs;
 pub use self::local::Local;
 pub use self::location::Location;
-pub use self::open::Purpose;
+pub use self::open::{Purpose, buffer_gate};
 
 /// The API of the store at this location, or of the daemon that stands for it.
 pub fn connect(location: &Location, config: Config, purpose: Purpose) -> Result<Box<dyn Api>> {

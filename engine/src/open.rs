@@ -1,9 +1,14 @@
 //! Opens a store in the way that its user needs.
 
-use driftgate_store::{ClickHouseStore, Error, Result, SqliteStore, Store};
+use std::path::Path;
 
+use driftgate_store::{
+    Address, ClickHouseStore, Error, Found, GateBuffer, Result, SqliteStore, Store,
+};
+
+use crate::error::unavailable;
 use crate::location::Location;
-use crate::remask;
+use crate::remask::{self, MASKS};
 
 /// What a store is opened for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,27 +34,58 @@ impl Purpose {
 }
 
 pub(crate) fn store(location: &Location, purpose: Purpose) -> Result<Box<dyn Store>> {
-    let may_create = !matches!(purpose, Purpose::Read | Purpose::Change);
-    let mut store: Box<dyn Store> = match location {
-        Location::File(path) => Box::new(match purpose {
-            _ if !may_create && matches!(path.try_exists(), Ok(false)) => SqliteStore::in_memory()?,
-            Purpose::Read => SqliteStore::open_for_queries(path)?,
-            Purpose::Change | Purpose::Write => SqliteStore::open(path)?,
-            Purpose::WriteDurably => SqliteStore::open_durably(path)?,
-            Purpose::Gate => SqliteStore::open_impatiently(path)?,
-            Purpose::Halts => SqliteStore::open_for_halts(path)?,
-        }),
-        Location::ClickHouse(address) if may_create => Box::new(ClickHouseStore::open(address)?),
-        Location::ClickHouse(address) => match ClickHouseStore::open_existing(address)? {
-            Some(found) => Box::new(found),
-            None => Box::new(SqliteStore::in_memory()?),
-        },
+    match location {
+        Location::File(path) => Ok(Box::new(file(path, purpose)?)),
+        Location::ClickHouse(address) => clickhouse(address, purpose),
         Location::Server(_) => {
-            return Err(Error::Refused(format!("{location} is a daemon, and not a store")));
+            Err(Error::Refused(format!("{location} is a daemon, and not a store")))
         }
+    }
+}
+
+fn file(path: &Path, purpose: Purpose) -> Result<SqliteStore> {
+    let mut store = match purpose {
+        Purpose::Read | Purpose::Change if matches!(path.try_exists(), Ok(false)) => {
+            SqliteStore::in_memory()?
+        }
+        Purpose::Read => SqliteStore::open_for_queries(path)?,
+        Purpose::Change | Purpose::Write => SqliteStore::open(path)?,
+        Purpose::WriteDurably => SqliteStore::open_durably(path)?,
+        Purpose::Gate => SqliteStore::open_impatiently(path)?,
+        Purpose::Halts => SqliteStore::open_for_halts(path)?,
     };
     if !purpose.is_for_gate() {
-        remask::finish(&mut *store);
+        remask::finish(&mut store);
     }
     Ok(store)
+}
+
+fn clickhouse(address: &Address, purpose: Purpose) -> Result<Box<dyn Store>> {
+    let store = match (ClickHouseStore::find(address, &MASKS)?, purpose) {
+        (Found::Current(store), _) => store,
+        (Found::Nothing, Purpose::Read | Purpose::Change | Purpose::Halts) => {
+            return Ok(Box::new(SqliteStore::in_memory()?));
+        }
+        (Found::Format1(earlier), Purpose::Read | Purpose::Halts) => {
+            tracing::info!(
+                "{address} has format 1, so all of it is read into memory; CHANGELOG.md says how to move it"
+            );
+            return Ok(Box::new(SqliteStore::copy_of(&earlier)?));
+        }
+        (Found::Nothing | Found::Format1(_), _) => ClickHouseStore::open(address, &MASKS)?,
+    };
+    Ok(Box::new(if purpose.is_for_gate() { store.for_gate() } else { store }))
+}
+
+/// Has this process gate runs from its memory, for as long as the result is kept. `on_flush` is called when
+/// their events have been stored. Only a store in ClickHouse needs this, and any other gives `None`.
+pub fn buffer_gate(
+    location: &Location,
+    on_flush: impl Fn() + Send + 'static,
+) -> driftgate_api::Result<Option<GateBuffer>> {
+    let Location::ClickHouse(address) = location else { return Ok(None) };
+    let store = ClickHouseStore::open(address, &MASKS).map_err(unavailable)?;
+    let anchor = location.anchor();
+    let buffer = GateBuffer::start(&store, anchor.as_deref().and_then(Path::parent), on_flush);
+    buffer.map(Some).map_err(unavailable)
 }

@@ -4,22 +4,59 @@ use std::collections::BTreeSet;
 
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_api::Filter;
+use driftgate_api::paging::SESSIONS_PER_PAGE;
 use driftgate_api::timeline::{Offences, Timeline};
 use driftgate_config::Config;
 use driftgate_model::finding::Cohort;
 use driftgate_model::outcome::{SUITE_LABEL, TASK_LABEL};
+use driftgate_model::slice::Position;
 use driftgate_model::{Session, SessionKey, Time};
-use driftgate_store::{Lookup, Selection, Store};
+use driftgate_store::{Group, Lookup, Order, Selection, Slice, Store};
 
 use crate::error::{Error, Result};
 use crate::{offences, projects, summaries};
 
+/// All of a selection, in the order in which the sessions started.
+pub const OLDEST_FIRST: Slice =
+    Slice { order: Order::Start, is_ascending: true, skip: 0, take: usize::MAX };
+
 /// The sessions that pass the filter, in the order in which they started.
 pub fn sessions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Session>> {
+    let selection = selection(&projects::follow(store, config, filter)?);
+    Ok(store.select(&selection, OLDEST_FIRST)?)
+}
+
+/// Calls `take` with the selected sessions, a page at a time, in the order in which they started.
+pub fn scan(
+    store: &dyn Store,
+    mut selection: Selection,
+    mut take: impl FnMut(Vec<Session>) -> Result<()>,
+) -> Result<()> {
+    loop {
+        let page = store.select(&selection, Slice { take: SESSIONS_PER_PAGE, ..OLDEST_FIRST })?;
+        selection.after = page.get(SESSIONS_PER_PAGE - 1).map(Position::of);
+        take(page)?;
+        if selection.after.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+/// Calls `take` with the sessions that pass the filter, one agent and project at a time.
+pub fn by_group(
+    store: &dyn Store,
+    config: &Config,
+    filter: &Filter,
+    mut take: impl FnMut(&[Session]) -> Result<()>,
+) -> Result<()> {
     let filter = projects::follow(store, config, filter)?;
-    let mut sessions = store.summaries(&selection(&filter))?;
-    filter.narrow(&mut sessions);
-    Ok(sessions)
+    for (Group { agent, project }, _) in
+        store.groups(filter.agent.as_deref(), filter.project.as_deref())?
+    {
+        let own = Selection { agent: Some(agent), project: Some(project), ..selection(&filter) };
+        take(&store.select(&own, OLDEST_FIRST)?)?;
+    }
+    Ok(())
 }
 
 /// The one session whose id is, or starts with, `prefix`.

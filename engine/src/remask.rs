@@ -2,12 +2,13 @@
 
 use driftgate_analysis::reduce::remask;
 use driftgate_gate::Memory;
-use driftgate_store::{Masks, Store};
+use driftgate_store::{Masks, SqliteStore};
+
+pub(crate) const MASKS: Masks = Masks { fact: remask::fact, message: remask::message, memory };
 
 /// If it fails, as on a full disk, the store can still be used, and the next command goes on with it.
-pub(crate) fn finish(store: &mut dyn Store) {
-    let masks = Masks { fact: remask::fact, message: remask::message, memory };
-    if let Err(error) = store.remask(&masks) {
+pub(crate) fn finish(store: &mut SqliteStore) {
+    if let Err(error) = store.remask(&MASKS) {
         tracing::warn!("cannot mask the commands that an earlier release stored: {error}");
     }
 }

@@ -1,6 +1,6 @@
 //! Adds metrics up by group. Sessions, and the partial sums that a store makes, go through the same roll-up.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use driftgate_analysis::metrics::{self, Metric, Shape};
 use driftgate_api::rollup::{By, Group, Pooled, Rollup};
@@ -8,14 +8,16 @@ use driftgate_api::{self as api, Filter};
 use driftgate_config::Config;
 use driftgate_frames::Row;
 use driftgate_model::outcome::TASK_LABEL;
+use driftgate_model::slice::Position;
 use driftgate_model::{Measure, Session};
-use driftgate_store::{Grain, Store, Tally};
+use driftgate_store::{Grain, Slice, Store, Tally};
 use jiff::tz::TimeZone;
 
 use crate::error::{Result, unavailable};
 use crate::{projects, query};
 
-/// Adds up the named metrics, or all if none is named. The store does most of the adding if it can.
+/// Adds up the named metrics, or all if none is named, and gives the last `limit` groups. The store does most
+/// of the adding if it can.
 pub(crate) fn of_store(
     store: &dyn Store,
     config: &Config,
@@ -23,38 +25,120 @@ pub(crate) fn of_store(
     by: &By,
     names: &[String],
     zone: &TimeZone,
+    limit: Option<usize>,
 ) -> Result<Rollup> {
     let named = names.iter().map(|name| metrics::named(name).map_err(api::Error::Invalid));
-    let named = named.collect::<api::Result<Vec<_>>>()?;
-    let selection = query::selection(&projects::follow(store, config, filter)?);
-    let tallies = grain(by).map(|grain| store.tally(&selection, &grain)).transpose()?.flatten();
-    let Some(mut tallies) = tallies else {
-        let sessions = query::sessions(store, config, filter)?;
-        let metrics = if named.is_empty() { metrics::of_sessions(&sessions) } else { named };
-        return Ok(of_sessions(&sessions, by, &metrics, zone)?);
-    };
-    let known: BTreeSet<&str> = tallies.iter().map(|tally| tally.metric.as_str()).collect();
-    let metrics = if named.is_empty() { metrics::with_scores(known) } else { named };
-    tallies.sort_by(|a, b| (a.first, &a.key).cmp(&(b.first, &b.key)));
-    Ok(add_up(rows_of_tallies(&tallies, by, &metrics, zone), &metrics)?)
+    let mut sums = Sums::new(named.collect::<api::Result<_>>()?);
+    let limit = limit.filter(|limit| *limit > 0);
+    let mut selection = query::selection(&projects::follow(store, config, filter)?);
+    if let (By::Session, Some(skip)) = (by, limit) {
+        let left_out = store.select(&selection, Slice { skip, take: 1, ..Slice::default() })?;
+        selection.after = left_out.first().map(Position::of);
+    }
+    match grain(by).map(|grain| store.tally(&selection, &grain)).transpose()?.flatten() {
+        Some(mut tallies) => {
+            sums.widen(tallies.iter().map(|tally| tally.metric.as_str()));
+            tallies.sort_by(|a, b| (a.first, &a.key).cmp(&(b.first, &b.key)));
+            sums.add(rows_of_tallies(&tallies, by, &sums.metrics, zone))?;
+        }
+        None => query::scan(store, selection, |page| Ok(sums.add_sessions(&page, by, zone)?))?,
+    }
+    let mut rollup = sums.finish()?;
+    rollup.groups.drain(..rollup.groups.len().saturating_sub(limit.unwrap_or(usize::MAX)));
+    Ok(rollup)
 }
 
-/// Adds up sessions that are in the order in which they started.
-pub fn of_sessions(
-    sessions: &[Session],
-    by: &By,
-    metrics: &[&Metric],
-    zone: &TimeZone,
-) -> api::Result<Rollup> {
-    let row = |session: &'_ Session| {
-        let terms = |metric: &&Metric| session.readings.measure(metric.name).map(Measure::terms);
-        let terms = metrics.iter().map(|metric| terms(metric).unwrap_or_default()).collect();
-        (
-            Row { key: by.key(session, zone), sessions: 1, terms },
-            session.labels.get(TASK_LABEL).cloned(),
-        )
-    };
-    add_up(sessions.iter().map(row).collect(), metrics)
+/// A roll-up in the making, which holds the sums of its groups and none of their sessions.
+pub struct Sums {
+    metrics: Vec<&'static Metric>,
+    /// Whether each score that turns up becomes a further metric.
+    takes_all: bool,
+    rows: Vec<Row>,
+    /// How many rows there were when they were last added up.
+    groups: usize,
+    /// Each metric that is a total per task, with each group and task that it has been known in.
+    tasks: HashSet<(&'static str, Option<String>, Option<String>)>,
+}
+
+impl Sums {
+    /// Begins a roll-up of these metrics, or of all if there are none.
+    pub fn new(named: Vec<&'static Metric>) -> Self {
+        let takes_all = named.is_empty();
+        let metrics = if takes_all { metrics::ALL.iter().collect() } else { named };
+        Self { metrics, takes_all, rows: Vec::new(), groups: 0, tasks: HashSet::new() }
+    }
+
+    /// Adds the next sessions, in the order in which they started.
+    pub fn add_sessions(
+        &mut self,
+        sessions: &[Session],
+        by: &By,
+        zone: &TimeZone,
+    ) -> api::Result<()> {
+        self.widen(metrics::of_sessions(sessions).iter().map(|metric| metric.name));
+        let row = |session: &Session| {
+            let terms =
+                |metric: &&Metric| session.readings.measure(metric.name).map(Measure::terms);
+            let terms =
+                self.metrics.iter().map(|metric| terms(metric).unwrap_or_default()).collect();
+            let task = session.labels.get(TASK_LABEL).cloned();
+            (Row { key: by.key(session, zone), sessions: 1, terms }, task)
+        };
+        self.add(sessions.iter().map(row).collect())
+    }
+
+    /// The groups, in the order in which they first appeared.
+    pub fn finish(self) -> api::Result<Rollup> {
+        let group = |Row { key, sessions, terms }| Group {
+            key,
+            sessions,
+            values: terms.iter().map(|sums| pool(sums, sessions)).collect(),
+        };
+        let rows = driftgate_frames::sum_by_key(&self.rows).map_err(unavailable)?;
+        Ok(Rollup {
+            metrics: self.metrics.iter().map(|metric| metric.name.to_owned()).collect(),
+            groups: rows.into_iter().map(group).collect(),
+        })
+    }
+
+    /// Makes room for the scores among these names.
+    fn widen<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        if !self.takes_all {
+            return;
+        }
+        let known: Vec<&str> = self.metrics.iter().map(|metric| metric.name).collect();
+        self.metrics = metrics::with_scores(names.chain(known.iter().copied()).collect());
+        let places =
+            self.metrics.iter().map(|metric| known.iter().position(|it| *it == metric.name));
+        let places = Vec::from_iter(places);
+        if places.contains(&None) {
+            for Row { terms, .. } in &mut self.rows {
+                *terms =
+                    places.iter().map(|place| place.map_or([0.0; 6], |at| terms[at])).collect();
+            }
+        }
+    }
+
+    /// Each row comes with its task.
+    fn add(&mut self, rows: Vec<(Row, Option<String>)>) -> api::Result<()> {
+        for (mut row, task) in rows {
+            // A total per task is a ratio, in which each task of a group counts once.
+            for (metric, [_, per, known, ratios, ..]) in self.metrics.iter().zip(&mut row.terms) {
+                if metric.shape == Shape::TotalPerTask && *known > 0.0 {
+                    *per =
+                        f64::from(self.tasks.insert((metric.name, row.key.clone(), task.clone())));
+                    *ratios = *known;
+                }
+            }
+            self.rows.push(row);
+        }
+        // Waiting until the rows have doubled keeps the work in proportion however many groups there are.
+        if self.rows.len() > 2 * self.groups {
+            self.rows = driftgate_frames::sum_by_key(&self.rows).map_err(unavailable)?;
+            self.groups = self.rows.len();
+        }
+        Ok(())
+    }
 }
 
 /// One row for each key and task, with that task.
@@ -86,32 +170,6 @@ fn rows_of_tallies(
         }
     }
     rows
-}
-
-fn add_up(rows: Vec<(Row, Option<String>)>, metrics: &[&Metric]) -> api::Result<Rollup> {
-    let (mut rows, tasks): (Vec<Row>, Vec<_>) = rows.into_iter().unzip();
-    // A total per task is a ratio, in which each task of a group counts once.
-    for (at, _) in metrics.iter().enumerate().filter(|(_, it)| it.shape == Shape::TotalPerTask) {
-        let mut seen = HashSet::new();
-        for (row, task) in rows.iter_mut().zip(&tasks) {
-            let [_, per, known, ratios, ..] = &mut row.terms[at];
-            *per = f64::from(*known > 0.0 && seen.insert((row.key.clone(), task)));
-            *ratios = *known;
-        }
-    }
-    let group = |Row { key, sessions, terms }| Group {
-        key,
-        sessions,
-        values: terms.iter().map(|sums| pool(sums, sessions)).collect(),
-    };
-    Ok(Rollup {
-        metrics: metrics.iter().map(|metric| metric.name.to_owned()).collect(),
-        groups: driftgate_frames::sum_by_key(&rows)
-            .map_err(unavailable)?
-            .into_iter()
-            .map(group)
-            .collect(),
-    })
 }
 
 /// A metric's value over a group, from the sums of its measures' [terms](Measure::terms).
@@ -146,6 +204,8 @@ fn grain(by: &By) -> Option<Grain> {
 
 #[cfg(test)]
 mod tests {
+    use driftgate_model::{Gap, Readings};
+
     use super::*;
 
     fn pooled(measures: &[Option<Measure>]) -> Pooled {
@@ -153,7 +213,24 @@ mod tests {
             let terms = vec![measure.as_ref().map(Measure::terms).unwrap_or_default()];
             (Row { key: None, sessions: 1, terms }, None)
         };
-        add_up(measures.iter().map(row).collect(), &[&metrics::ALL[0]]).unwrap().groups[0].values[0]
+        let mut sums = Sums::new(vec![&metrics::ALL[0]]);
+        measures.iter().for_each(|measure| sums.add(vec![row(measure)]).unwrap());
+        sums.finish().unwrap().groups[0].values[0]
+    }
+
+    #[test]
+    fn a_score_that_turns_up_late_keeps_the_earlier_sums_in_their_columns() {
+        let mut sums = Sums::new(Vec::new());
+        for (name, value) in [("score.b", 1.0), ("score.a", 5.0), ("score.b", 3.0)] {
+            let unknown = metrics::ALL.iter().map(|it| (it.name.to_owned(), Err(Gap::NotRecorded)));
+            let readings = unknown.chain([(name.to_owned(), Ok(Measure::ratio(value, 1.0)))]);
+            let session = Session { readings: Readings(readings.collect()), ..Session::default() };
+            sums.add_sessions(&[session], &By::Agent, &TimeZone::UTC).unwrap();
+        }
+        let Rollup { metrics: names, groups } = sums.finish().unwrap();
+        let scores = names.iter().zip(&groups[0].values).skip(metrics::ALL.len());
+        let scores = Vec::from_iter(scores.map(|(name, pooled)| (name.as_str(), pooled.value)));
+        assert_eq!(scores, [("score.a", Some(5.0)), ("score.b", Some(2.0))]);
     }
 
     #[test]

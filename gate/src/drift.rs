@@ -60,6 +60,12 @@ impl DriftState {
         !self.outlook.breaches.is_empty()
     }
 
+    /// Whether the cohort's state alone, whatever the run has done, would draw a warning or a halt.
+    pub fn may_object(&self, policy: Policy<'_>, was_resumed: bool) -> bool {
+        let halts_all = policy.gate.on_drift == OnDrift::HaltAll && !was_resumed;
+        self.outlook.degraded.is_some() && (halts_all || self.warned_at_call.is_none())
+    }
+
     /// Computes the outlook again if it is old, or if the cohort has gained a session.
     pub fn update<E: Evidence>(&mut self, evidence: &mut E, now: Time) -> Result<(), E::Error> {
         let Some(cohort) = &self.cohort else { return Ok(()) };

@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use crate::drift::DriftState;
 
 const MAX_SEEN_FILES: usize = 128;
+/// The whole session is measured each time that its calls have grown by one part in this many. The
+/// average cost of a call is then the same at any length of run.
+const CHECK_INTERVAL_DIVISOR: u64 = 20;
 
 /// The rules' working state for one run.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -88,6 +91,10 @@ impl Memory {
         for reason in halted.chain(&mut self.undelivered) {
             reason.message = mask(&reason.message);
         }
+    }
+
+    pub(crate) fn schedule_full_check(&mut self) {
+        self.next_full_check = self.calls + 1 + self.calls / CHECK_INTERVAL_DIVISOR;
     }
 
     /// Whether the run tells the gate of its events.

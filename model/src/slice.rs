@@ -3,6 +3,24 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{Session, SessionKey};
+
+/// A session's place in the order by start, which its key decides among those that started together.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Position {
+    /// When the session started, in milliseconds since 1970.
+    pub started_ms: i64,
+    /// The session.
+    pub key: SessionKey,
+}
+
+impl Position {
+    /// This session's.
+    pub fn of(session: &Session) -> Self {
+        Self { started_ms: session.started_at.0, key: session.key.clone() }
+    }
+}
+
 /// What sessions are sorted by.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

@@ -27,7 +27,7 @@ const WRITES: Limits = Limits {
 /// One for each request that the open connections can hold.
 const MAX_WAITING_FOR_HALTS: usize = 16_384;
 const HALT_TIMEOUT: Duration = Duration::from_secs(5);
-/// With ClickHouse a gate thread mostly waits. A file takes one writer at a time, so it gets one.
+/// With ClickHouse a gate thread may have to wait for the database. A file takes one writer at a time, so it gets one.
 const CLICKHOUSE_GATE_THREADS: usize = 16;
 
 pub(crate) struct Daemon {
@@ -40,6 +40,8 @@ pub(crate) struct Daemon {
     /// Only looks up stored halts, so that those are answered however long the gate's queue is.
     pub halts: Pool,
     pub summarizer: Summarizer,
+    /// Whether the gate answers from memory, and stores its events a moment later.
+    pub is_gate_buffered: bool,
     pub gate_settings: driftgate_gate::Settings,
     /// The memory that OTLP requests may take.
     pub budget: Budget,
@@ -82,6 +84,7 @@ impl Daemon {
             gate: pool("gate", gate_limits(256, config.gate.timeout()), Purpose::Gate)?,
             halts: pool("halts", gate_limits(MAX_WAITING_FOR_HALTS, HALT_TIMEOUT), Purpose::Gate)?,
             summarizer,
+            is_gate_buffered: matches!(store, Location::ClickHouse(_)) && run_tags.is_none(),
             gate_settings: config.gate,
             budget: Budget::default(),
             gate_budget: Budget::default(),

@@ -91,7 +91,8 @@ async fn tell(
     let reader = daemon.reader.clone();
     let question = move |api: &mut dyn Api| {
         let message = read()?;
-        api.act_for(access.sender_if(message.has_prompt()).into());
+        let sender = access.sender_if(message.has_prompt());
+        api.act_for(Caller { sender, run: Some(message.run_name().id), ..Caller::default() });
         Ok(message.ask_gate(&reader, api)?)
     };
     let reply = ask(&daemon, question, move |_: &mut dyn Api| Ok(read_again()?.run_name())).await;
@@ -118,7 +119,7 @@ async fn standing(
     let run = RunName { id, agent, project };
     let name = run.clone();
     let question = move |api: &mut dyn Api| {
-        api.act_for(access.sender().into());
+        api.act_for(Caller { run: Some(run.id.clone()), ..access.sender().into() });
         Ok(api.gate_standing(run)?)
     };
     ask(&daemon, question, move |_: &mut dyn Api| Ok(name)).await

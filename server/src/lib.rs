@@ -40,7 +40,7 @@ use std::time::Duration;
 use axum::{Router, middleware};
 use driftgate_config::Config;
 use driftgate_engine::ingest::Reader;
-use driftgate_engine::{Local, Location, Purpose};
+use driftgate_engine::{Local, Location, Purpose, buffer_gate};
 use driftgate_model::batch::UserAttributes;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -92,6 +92,9 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
     let (http, grpc) = (http?, grpc?);
 
     let daemon = Arc::new(Daemon::start(&settings.store, &settings.config, None)?);
+    let summarizer = daemon.summarizer.clone();
+    // It is dropped, and so flushed, after the last request has been answered.
+    let _buffer = buffer_gate(&settings.store, move || summarizer.data_changed())?;
     let open = || Local::open(&settings.store, settings.config.clone(), Purpose::Write);
     open()?.note_served_prices()?;
     let delivering = Arc::<std::sync::Mutex<()>>::default();

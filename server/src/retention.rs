@@ -7,7 +7,6 @@ use driftgate_api::AdminApi;
 use driftgate_engine::Local;
 use driftgate_model::Time;
 
-/// In ClickHouse a prune rewrites every part that has an old event in it.
 const INTERVAL: Duration = Duration::from_hours(24);
 const RETRY: Duration = Duration::from_mins(10);
 

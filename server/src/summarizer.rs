@@ -10,6 +10,8 @@ use crate::process::spawn;
 /// A summary is rebuilt whole, so the thread waits for a pause this long in the data, up to `LONGEST_DELAY`.
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
+/// After each pass, the thread rests this many times as long as the pass took.
+const REST: u32 = 20;
 
 /// A handle on the thread. With nothing new, the thread sleeps without a timer.
 #[derive(Clone)]
@@ -25,9 +27,12 @@ impl Summarizer {
                 while changes.try_recv().is_ok() && since.elapsed() < LONGEST_DELAY {
                     std::thread::sleep(PAUSE);
                 }
+                let began = Instant::now();
                 if let Err(refusal) = queries.run_blocking(|api| Ok(api.summarize(Vec::new())?)) {
                     tracing::warn!("cannot update the metrics: {}", refusal.message);
                 }
+                // However long its sessions are, a steady trickle takes only a small share of one core.
+                std::thread::sleep((REST * began.elapsed()).min(LONGEST_DELAY));
             }
         })?;
         let summarizer = Self(sender);

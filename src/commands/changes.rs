@@ -35,7 +35,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
             let ids = ShortIds::of_all(&mut *api)?;
             changes.iter().try_for_each(|change| write_change(out, change, &ids, context))?;
         }
-        Format::Table if api.sessions(filter.clone())?.is_empty() => {
+        Format::Table if api.count_sessions(filter.clone())? == 0 => {
             tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?)
         }
         Format::Table => writeln!(

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
-use driftgate_api::{Filter, filter, view};
+use driftgate_api::{Filter, view};
 use driftgate_model::gate::{Action, Entry, Logged};
 
 use driftgate_api::ShortIds;
@@ -33,13 +33,10 @@ pub struct Options {
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let mut api = context.api_to_read()?;
-    let all = api.decisions(Filter::from(options.filter))?;
-    let shown = filter::newest(
-        &all,
-        options.limit.or((options.format == Format::Table).then_some(TABLE_LIMIT)),
-    );
+    let limit = options.limit.or((options.format == Format::Table).then_some(TABLE_LIMIT));
+    let (shown, older) = api.decisions(Filter::from(options.filter), None, limit)?;
     match options.format {
-        Format::Json => output::json(out, &view::decisions(shown))?,
+        Format::Json => output::json(out, &view::decisions(&shown))?,
         Format::Csv => {
             let row = |(key, entry): &Logged| {
                 let Entry { time, action, shadow, .. } = entry;
@@ -59,15 +56,15 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                 shown.iter().map(row),
             )?;
         }
-        Format::Table if all.is_empty() => {
+        Format::Table if shown.is_empty() => {
             writeln!(out, "The gate has not warned or halted any of these sessions.")?
         }
         Format::Table => {
             let (ids, mut table) = (
-                ShortIds::of_all(&mut *api)?,
+                ShortIds::of_ids(&mut *api, shown.iter().map(|(key, _)| &key.id))?,
                 Table::new(["TIME", "SESSION", "AGENT", "ACTION", "RULE", "WHY"]),
             );
-            for (key, entry) in shown {
+            for (key, entry) in &shown {
                 let why = entry.statement();
                 let why = text::cut(
                     &text::clean(why.split_once(". ").map_or(why.as_str(), |(first, _)| first)),
@@ -83,12 +80,8 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
                 ]);
             }
             table.write(out, 0)?;
-            if shown.len() < all.len() {
-                tracing::info!(
-                    "these are the newest {} of {}; --limit 0 shows all",
-                    shown.len(),
-                    all.len()
-                );
+            if older.is_some() {
+                tracing::info!("these are the newest {}; --limit 0 shows all", shown.len());
             }
         }
     }

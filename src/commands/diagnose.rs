@@ -40,7 +40,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let mut api = context.api_to_read()?;
     let filter = Filter::from(options.filter);
     let mut diagnosis = api.diagnose(filter.clone(), None)?;
-    if diagnosis.sessions == 0 && api.sessions(filter.clone())?.is_empty() {
+    if diagnosis.sessions == 0 && api.count_sessions(filter.clone())? == 0 {
         tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?);
     } else if diagnosis.sessions == 0 {
         tracing::info!("the events of these sessions were pruned, so there is nothing to diagnose");

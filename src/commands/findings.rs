@@ -160,7 +160,7 @@ fn list(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit
             write_table(out, &items, &ShortIds::of_all(&mut *api)?, context)?
         }
         Format::Table if !is_empty => writeln!(out, "No such finding.")?,
-        Format::Table if api.sessions(filter.clone())?.is_empty() => {
+        Format::Table if api.count_sessions(filter.clone())? == 0 => {
             tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?)
         }
         Format::Table => writeln!(

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use clap::Args;
 use driftgate_agents::reply::HookEvent;
+use driftgate_api::Caller;
 use driftgate_config::Config;
 use driftgate_engine::hooks::Message;
 use driftgate_engine::ingest::Reader;
@@ -195,6 +196,7 @@ impl Job {
         if let Some(mode) = event.mode(agent) {
             message.envelope.context.mode = Some(mode);
         }
+        api.act_for(Caller { run: Some(message.run_name().id), ..Caller::default() });
         Ok(message.ask_gate(&reader, &mut *api)?)
     }
 }

@@ -54,7 +54,6 @@ pub fn copy(Copy { to }: Copy, context: &Context, out: &mut dyn Write) -> Result
     let to @ Location::ClickHouse(_) = Location::of_db(to)? else {
         bail!("--to must start with clickhouse:// or clickhouses://; `backup` copies to a file");
     };
-    backup::file(&context.store)?;
     let sessions = backup::copy(&context.store, &to, &context.config)?;
     writeln!(out, "Copied {} from {} to {to}.", text::count(sessions, "session"), context.store)?;
     writeln!(out, "To use that store from now on, set DRIFTGATE_DB to its address.")?;

@@ -1,15 +1,16 @@
 //! `driftgate metrics`: metrics rolled up by time, model, version, project or label.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics::{self, Metric};
+use driftgate_api::paging::SessionPages;
 use driftgate_api::rollup::{By, Group, Rollup, Zone};
 use driftgate_api::{Filter, ShortIds, view};
-use driftgate_engine::rollup;
-use driftgate_model::Session;
+use driftgate_engine::rollup::Sums;
+use driftgate_model::{Session, Time};
 
 use super::sessions::newest;
 use crate::Exit;
@@ -54,37 +55,65 @@ pub struct Options {
 struct Rolled<'a> {
     by: By,
     metrics: Vec<&'static Metric>,
-    sessions: &'a [Session],
+    members: Members,
     groups: &'a [Group],
     shown: &'a [Group],
+}
+
+/// What the table shows of the sessions themselves.
+#[derive(Default)]
+struct Members {
+    /// For each group, the start of its newest session, and the trend's metric in its last few.
+    recent: HashMap<Option<String>, (Time, VecDeque<Option<f64>>)>,
+    agents_and_projects: HashSet<(String, Option<String>)>,
+}
+
+impl Members {
+    fn add(&mut self, group: Option<String>, session: Session, trend: &str) {
+        let (start, values) = self.recent.entry(group).or_default();
+        *start = session.started_at;
+        values.push_back(session.readings.value(trend));
+        values.drain(..values.len().saturating_sub(TREND_WIDTH));
+        self.agents_and_projects.insert((session.key.agent, session.project));
+    }
 }
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
     let (are_named, is_table) = (!options.names.is_empty(), options.format == Format::Table);
+    let trend = options.names.first().map_or("read_edit_ratio", |metric| metric.name);
+    let mut members = Members::default();
     // Only the table, with its sparklines, needs the sessions themselves.
-    let sessions = if is_table { api.sessions(filter.clone())? } else { Vec::new() };
     let Rollup { metrics: names, groups } = if is_table {
         let headline = metrics::ALL.iter().filter(|metric| HEADLINE.contains(&metric.name));
-        let metrics = if are_named { options.names } else { headline.collect() };
-        rollup::of_sessions(&sessions, &options.by, &metrics, &context.zone)?
+        let mut sums = Sums::new(if are_named { options.names } else { headline.collect() });
+        SessionPages::all(filter.clone()).for_each(&mut *api, |_, page| {
+            sums.add_sessions(&page, &options.by, &context.zone)?;
+            for session in page {
+                members.add(options.by.key(&session, &context.zone), session, trend);
+            }
+            anyhow::Ok(())
+        })?;
+        sums.finish()?
     } else {
         let names = options.names.iter().map(|metric| metric.name.to_owned()).collect();
-        api.roll_up(filter.clone(), options.by.clone(), names, Zone(context.zone.clone()))?
+        let zone = Zone(context.zone.clone());
+        api.roll_up(filter.clone(), options.by.clone(), names, zone, options.limit)?
     };
     let metrics = names.iter().filter_map(|name| metrics::named(name).ok()).collect();
     if groups.is_empty() {
         tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?);
     }
     let shown = newest(&groups, options.limit, options.format, TABLE_ROWS);
-    let rolled = Rolled { by: options.by, metrics, sessions: &sessions, groups: &groups, shown };
+    let rolled = Rolled { by: options.by, metrics, members, groups: &groups, shown };
     match options.format {
         Format::Json => output::json(out, &view::groups(shown, &names))?,
         Format::Csv => rolled.write_csv(out)?,
-        Format::Table if sessions.is_empty() => {}
+        Format::Table if groups.is_empty() => {}
         Format::Table => {
-            let trend = if are_named { rolled.metrics[0].name } else { "read_edit_ratio" };
-            rolled.write_table(out, trend, &ShortIds::of_all(&mut *api)?, context)?;
+            let named = groups.iter().rev().take(shown.len().max(SPARK_WIDTH));
+            let ids = named.filter(|_| rolled.by == By::Session).filter_map(|it| it.key.as_ref());
+            rolled.write_table(out, trend, &ShortIds::of_ids(&mut *api, ids)?, context)?;
         }
     }
     Ok(Exit::Success)
@@ -118,10 +147,6 @@ impl Rolled<'_> {
         ids: &ShortIds,
         context: &Context,
     ) -> Result<()> {
-        let mut members: HashMap<Option<String>, Vec<&Session>> = HashMap::new();
-        self.sessions.iter().for_each(|session| {
-            members.entry(self.by.key(session, &context.zone)).or_default().push(session)
-        });
         let mut headings = vec![
             format!("\n{}", self.by),
             if self.by == By::Session { "\nstarted" } else { ">\nsessions" }.to_owned(),
@@ -131,11 +156,9 @@ impl Rolled<'_> {
 
         let (mut table, mut values) = (Table::new(headings), text::Values::default());
         for group in self.shown {
-            let members = members.get(&group.key).map_or(&[][..], Vec::as_slice);
-            let mut row = match (&self.by, members) {
-                (By::Session, [session, ..]) => {
-                    vec![text::clean(ids.of(&session.key.id)), context.minute(session.started_at)]
-                }
+            let (start, recent) = self.members.recent.get(&group.key).cloned().unwrap_or_default();
+            let mut row = match (&self.by, &group.key) {
+                (By::Session, Some(id)) => vec![text::clean(ids.of(id)), context.minute(start)],
                 _ => vec![text::or_unknown(group.key.as_deref()), group.sessions.to_string()],
             };
             for (metric, pooled) in self.metrics.iter().zip(&group.values) {
@@ -146,10 +169,7 @@ impl Rolled<'_> {
                     pooled.is_lower_bound,
                 ));
             }
-            let recent = &members[members.len().saturating_sub(TREND_WIDTH)..];
-            row.extend((!self.by.is_timeline()).then(|| {
-                text::sparkline(recent.iter().map(|session| session.readings.value(trend)))
-            }));
+            row.extend((!self.by.is_timeline()).then(|| text::sparkline(recent.into_iter())));
             table.row(row);
         }
         table.write(out, 0)?;
@@ -201,11 +221,7 @@ impl Rolled<'_> {
         let limited = (shown < all).then(|| {
             format!("The table has the newest {shown} of {all} rows; --limit 0 shows all.")
         });
-        let first = &self.sessions[0];
-        let is_mixed = self
-            .sessions
-            .iter()
-            .any(|other| (&other.key.agent, &other.project) != (&first.key.agent, &first.project));
+        let is_mixed = self.members.agents_and_projects.len() > 1;
         let mixed = (is_mixed && !matches!(self.by, By::Project | By::Agent))
             .then(|| "Several agents or projects are mixed here; --agent and --project compare like with like.".to_owned());
         limited.into_iter().chain(mixed)

@@ -1,13 +1,16 @@
 //! `driftgate sessions`: lists sessions.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
 use clap::Args;
 use driftgate_analysis::metrics;
+use driftgate_api::paging::SessionPages;
 use driftgate_api::view::SessionView;
-use driftgate_api::{Filter, ShortIds, filter};
+use driftgate_api::{Api, Filter, ShortIds, filter};
 use driftgate_model::Session;
+use serde::ser::{SerializeSeq, Serializer};
 
 use crate::Exit;
 use crate::args::{FilterOptions, Format};
@@ -40,22 +43,37 @@ pub struct Options {
 
 pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<Exit> {
     let (mut api, filter) = (context.api_to_read()?, Filter::from(options.filter));
-    let all = api.sessions(filter.clone())?;
-    if all.is_empty() {
+    let total = api.count_sessions(filter.clone())?;
+    if total == 0 {
         tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?);
     }
-    let sessions = newest(&all, options.limit, options.format, TABLE_ROWS);
+    let limit = options.limit.or((options.format == Format::Table).then_some(TABLE_ROWS));
+    let pages = SessionPages::newest(&mut *api, filter, None, limit)?;
     match options.format {
-        Format::Json => {
-            output::json(out, &sessions.iter().map(SessionView::from).collect::<Vec<_>>())?
-        }
-        Format::Csv => write_csv(out, sessions)?,
-        Format::Table if all.is_empty() => {}
+        Format::Json => write_json(out, pages, &mut *api)?,
+        Format::Csv => write_csv(out, pages, &mut *api)?,
+        Format::Table if total == 0 => {}
         Format::Table => {
-            write_table(out, sessions, all.len(), &ShortIds::of_all(&mut *api)?, context)?
+            let mut sessions = Vec::new();
+            pages.for_each(&mut *api, |_, page| {
+                sessions.extend(page);
+                anyhow::Ok(())
+            })?;
+            let ids = ShortIds::of_ids(&mut *api, sessions.iter().map(|session| &session.key.id))?;
+            write_table(out, &sessions, total, &ids, context)?
         }
     }
     Ok(Exit::Success)
+}
+
+fn write_json(out: &mut dyn Write, pages: SessionPages, api: &mut dyn Api) -> Result<()> {
+    let mut serializer = serde_json::Serializer::pretty(&mut *out);
+    let mut list = serializer.serialize_seq(None)?;
+    pages.for_each(api, |_, page| {
+        anyhow::Ok(page.iter().try_for_each(|it| list.serialize_element(&SessionView::from(it)))?)
+    })?;
+    list.end()?;
+    Ok(writeln!(out)?)
 }
 
 /// The last rows that `--limit` leaves. Only a table has a limit by default.
@@ -99,10 +117,16 @@ fn write_table(
     Ok(())
 }
 
-fn write_csv(out: &mut dyn Write, sessions: &[Session]) -> Result<()> {
+fn write_csv(out: &mut dyn Write, pages: SessionPages, api: &mut dyn Api) -> Result<()> {
     let header =
         ["id", "agent", "agent_version", "project", "model", "started_at", "ended_at", "labels"];
-    let metrics = metrics::of_sessions(sessions);
+    // The header names every score, so the sessions are gone through twice.
+    let mut names = BTreeSet::new();
+    pages.clone().for_each(api, |_, page| {
+        names.extend(metrics::of_sessions(&page).iter().map(|metric| metric.name));
+        anyhow::Ok(())
+    })?;
+    let metrics = metrics::with_scores(names);
     let row = |session: &Session| {
         let labels: Vec<String> =
             session.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
@@ -121,9 +145,8 @@ fn write_csv(out: &mut dyn Write, sessions: &[Session]) -> Result<()> {
         );
         row
     };
-    output::csv(
-        out,
-        header.into_iter().chain(metrics.iter().map(|metric| metric.name)),
-        sessions.iter().map(row),
-    )
+    let mut csv =
+        output::Csv::new(out, header.into_iter().chain(metrics.iter().map(|it| it.name)))?;
+    pages.for_each(api, |_, page| page.iter().try_for_each(|session| csv.row(row(session))))?;
+    csv.finish()
 }

@@ -1,13 +1,13 @@
 //! The part of the store's interface that lists, counts and adds up sessions for pages.
 
+use driftgate_model::slice::Position;
 pub use driftgate_model::slice::{Order, Slice};
 use driftgate_model::{Labels, Session, Time};
-use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
 /// A filter on summarised sessions. A session must pass every part; the default passes all.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Selection {
     /// Only this agent's sessions.
     pub agent: Option<String>,
@@ -27,6 +27,10 @@ pub struct Selection {
     pub active_since: Option<Time>,
     /// Only sessions with at least this many tool calls.
     pub min_tool_calls: f64,
+    /// Only sessions that come after this one in the order by start.
+    pub after: Option<Position>,
+    /// Only sessions that come before this one.
+    pub before: Option<Position>,
 }
 
 impl Selection {
@@ -43,7 +47,7 @@ impl Selection {
 }
 
 /// What sessions are grouped by when their metrics are added up.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Grain {
     /// When they started, in periods of 15 minutes, so that no period spans midnight in any time
     /// zone.
@@ -65,9 +69,7 @@ impl Grain {
 }
 
 /// The sums of one metric over some sessions that have the same key and task.
-///
-/// Each shard gives its own tallies, so the caller must add up those with the same key and task.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Tally {
     /// The sessions' value for the [`Grain`], if they have one. For [`Grain::Time`], use `first`.
     pub key: Option<String>,
@@ -84,7 +86,7 @@ pub struct Tally {
 }
 
 /// The cost of some sessions that started in one period of [`Grain::Time`].
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Costs {
     /// When the first of the sessions started.
     pub start: Time,
@@ -100,7 +102,7 @@ pub struct Costs {
 
 /// Queries for pages. None of them decodes more summaries than it returns.
 pub trait BrowseStore {
-    /// One page of the selected sessions.
+    /// One page of the selected sessions. Those that started together are in the order of their keys.
     fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>>;
 
     /// How many sessions the selection holds. By agent and project alone, it is fast enough for the gate.

@@ -1,7 +1,5 @@
 //! The part of the store's interface that the gate uses.
 
-use std::sync::MutexGuard;
-
 use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
@@ -12,12 +10,6 @@ use crate::Result;
 /// Keeps the gate's state and decisions. An agent waits on these calls, so the ones made for every
 /// event do not slow down as a session grows.
 pub trait GateStore {
-    /// Locks a session against this process's other threads, in a store that cannot compare and
-    /// write in one step. Keep the guard from before the gate state is read until it is saved.
-    fn take_turn(&self, _root: &SessionKey) -> Option<MutexGuard<'static, ()>> {
-        None
-    }
-
     /// The root of this session's tree, and the root's gate state. An unknown session is its own
     /// root and has the default state.
     fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)>;
@@ -39,7 +31,13 @@ pub trait GateStore {
     fn logged_since(&self, session: &SessionKey, cursor: &mut i64) -> Result<Vec<Fact>>;
 
     /// Up to `limit` of the newest decisions on one session's tree, or on all sessions, oldest first.
-    fn decisions(&self, session: Option<&SessionKey>, limit: usize) -> Result<Vec<Logged>>;
+    /// Each has a number, which as `before` selects the decisions before it.
+    fn decisions(
+        &self,
+        session: Option<&SessionKey>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<(i64, Logged)>>;
 
     /// The decisions that were recorded after `cursor`. Start `cursor` at 0; each call advances it.
     ///

@@ -1,12 +1,11 @@
 //! The part of the store's interface that drift detection and alerts use.
 
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
 /// One agent in one project. Labels may split it into several cohorts.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Group {
     /// The agent's name.
     pub agent: String,
@@ -15,17 +14,15 @@ pub struct Group {
 }
 
 /// The sessions of a group that the detectors have yet to evaluate, and the state to start from.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone)]
 pub struct Backlog {
     /// When the last session in the checkpoint started, and the detectors' saved state.
     pub checkpoint: Option<(Time, Vec<u8>)>,
     /// The sessions that started after the checkpoint, oldest first.
     pub sessions: Vec<Session>,
     /// One number for each of `sessions`, by which the store later tells whether it has changed.
-    #[serde(skip)]
     pub(crate) revisions: Vec<i64>,
     /// In ClickHouse, the sum of those numbers for the sessions in the checkpoint.
-    #[serde(skip)]
     pub(crate) checkpoint_sum: i64,
 }
 
@@ -39,8 +36,9 @@ pub type DocumentChange = (Collection, String, Option<String>);
 
 /// Keeps the detectors' checkpoints, the collections of documents, and sessions' roles.
 pub trait JudgingStore {
-    /// The groups that have summaries, sorted, for one agent or project or for all.
-    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>>;
+    /// The groups that have summaries, sorted, for one agent or project or for all. Each has a
+    /// revision, which differs after any change to its summaries, and from that of any other store's group.
+    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<(Group, i64)>>;
 
     /// What is left to evaluate of a group.
     ///

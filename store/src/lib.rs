@@ -26,8 +26,9 @@ mod rules;
 mod scratch;
 mod sessions;
 mod sqlite;
+mod transfer;
 
-pub use self::clickhouse::{Address, ClickHouseStore};
+pub use self::clickhouse::{Address, ClickHouseStore, Format1, Found, GateBuffer};
 pub use browse::{BrowseStore, Costs, Grain, Order, Selection, Slice, Tally};
 pub use codec::{pack, unpack};
 pub use error::{Error, Result};
@@ -39,3 +40,4 @@ pub use remask::Masks;
 pub use scratch::{QueryError, Scratch};
 pub use sessions::{Placement, Pruning, Record, Store, Summary, TakeRecord};
 pub use sqlite::SqliteStore;
+pub use transfer::{Export, Exported, Piece, Take};

@@ -2,11 +2,8 @@
 
 use driftgate_model::batch::{Batch, Chunk, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use serde::{Deserialize, Serialize};
 
-use crate::{
-    BrowseStore, GateStore, Group, JudgingStore, Lookup, Masks, OutcomeStore, Result, Selection,
-};
+use crate::{BrowseStore, GateStore, Group, JudgingStore, Lookup, OutcomeStore, Result};
 
 /// Everything that a backend provides.
 ///
@@ -15,7 +12,8 @@ use crate::{
 ///
 /// The key of a subagent stands for the root of its session tree.
 pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
-    /// Appends facts and marks their sessions as changed. Writing a batch again adds nothing.
+    /// Appends facts, sets projects and labels, and marks the sessions as changed. Labels with other keys
+    /// stay. Writing a batch again adds nothing.
     fn write(&mut self, batches: &[Batch]) -> Result<()>;
 
     /// How far each of these files has been read, or `None` for a file that has not been.
@@ -29,9 +27,6 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
 
     /// The placement of each of these sessions. A session that is not stored has the default.
     fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>>;
-
-    /// Sets the project and labels of these sessions. Labels with other keys stay.
-    fn annotate(&mut self, sessions: &[SessionKey], attributes: &UserAttributes) -> Result<()>;
 
     /// Marks these sessions as finished. A session that later gets newer events is running again.
     fn finish(&mut self, sessions: &[SessionKey]) -> Result<()>;
@@ -49,9 +44,6 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     /// Saves summaries. One whose session has changed since its record was read stays stale, and
     /// never replaces a current summary.
     fn save_summaries(&mut self, analysis_version: Digest, summaries: &[Summary]) -> Result<()>;
-
-    /// The selected summaries, in the order in which the sessions started.
-    fn summaries(&self, selection: &Selection) -> Result<Vec<Session>>;
 
     /// The group of each of these sessions that has a summary.
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>>;
@@ -78,17 +70,13 @@ pub trait Store: BrowseStore + GateStore + JudgingStore + OutcomeStore + Send {
     fn private_copy(&self) -> Result<Option<Box<dyn Store>>> {
         Ok(None)
     }
-
-    /// Masks the secrets in what an earlier release stored, unless that has been done. It can be
-    /// interrupted and called again.
-    fn remask(&mut self, masks: &Masks) -> Result<()>;
 }
 
 /// The callback of [`Store::records`].
 pub type TakeRecord<'a> = &'a mut dyn FnMut(&SessionKey, Record);
 
 /// Which sessions [`Store::prune`] deletes the facts of.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Pruning {
     /// Only sessions that ended before this time are pruned.
     pub before: Time,
@@ -99,7 +87,7 @@ pub struct Pruning {
 }
 
 /// What decides a stored session's cohort.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Placement {
     /// The project and labels that the user gave the session.
     pub user_attributes: UserAttributes,
@@ -108,7 +96,7 @@ pub struct Placement {
 }
 
 /// All that a session's summary is made from.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub struct Record {
     /// A number that differs after every change to the session.
     pub revision: i64,

@@ -8,6 +8,11 @@ use std::io::Read;
 use serde_json::Value;
 
 use crate::support::Home;
+#[cfg(unix)]
+use crate::{
+    fleet::servers::{Cluster, Server},
+    serve::daemon::eventually,
+};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/releases");
 
@@ -34,6 +39,11 @@ fn holds(now: &Value, then: &Value, place: &str) {
 }
 
 fn opens_whole(home: &Home, name: &str) {
+    reads_whole(home, name);
+    assert!(home.ok("halt app-003").contains("stays halted"));
+}
+
+fn reads_whole(home: &Home, name: &str) {
     let printed: Value = serde_json::from_slice(&unpack(&format!("{name}.json"))).unwrap();
     // Under other prices every summary is made again from its facts.
     home.write("other.toml", "[prices.other]\ninput = 1\noutput = 2");
@@ -42,7 +52,6 @@ fn opens_whole(home: &Home, name: &str) {
             holds(&home.json(&format!("{command} {config}")), then, command);
         }
     }
-    assert!(home.ok("halt app-003").contains("stays halted"));
 }
 
 #[test]
@@ -55,13 +64,62 @@ fn each_file_opens_whole() {
 }
 
 #[cfg(unix)]
+fn restore(name: &str) -> Server {
+    let server = Server::alone();
+    let dump = String::from_utf8(unpack(name)).unwrap();
+    dump.lines().for_each(|statement| drop(server.query(statement)));
+    server
+}
+
+#[cfg(unix)]
 #[test]
 #[ignore = "needs ClickHouse"]
-fn clickhouse_s_tables_open_whole() {
-    let shard = crate::fleet::shards::Shard::start();
-    let dump = String::from_utf8(unpack("clickhouse-1.sql")).unwrap();
-    dump.lines().for_each(|statement| drop(shard.query("", statement.into())));
-    opens_whole(&Home::on(&format!("clickhouse://{}/released", shard.host())), "clickhouse-1");
+fn format_1_on_one_server_is_read_as_it_is_and_migrated_by_the_first_write() {
+    let server = restore("clickhouse-1.sql");
+    let home = Home::on(&format!("clickhouse://{}/released", server.host()));
+    let tables = || server.query("SHOW TABLES FROM released");
+    let before = tables();
+    reads_whole(&home, "clickhouse-1");
+    assert_eq!(tables(), before);
+    // A migration that was cut off has renamed some tables already.
+    server.query("RENAME TABLE released.note TO released.format1_note");
+    assert!(home.ok("halt app-003").contains("stays halted"));
+    assert!(tables().contains("chunks") && !tables().contains("note"), "{}", tables());
+    opens_whole(&home, "clickhouse-1");
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs ClickHouse"]
+fn format_1_on_two_servers_is_read_as_it_is_and_copied_to_a_cluster() {
+    let servers = [(); 2].map(|()| restore("clickhouse-1.sql"));
+    // Each keeps half of the sessions and marks. The first also has all that belongs to no session.
+    for (shard, server) in servers.iter().enumerate() {
+        for (table, key) in
+            [("note", "cityHash64(id)"), ("summary", "cityHash64(id)"), ("mark", "intDiv(mark, 2)")]
+        {
+            server
+                .query(&format!("ALTER TABLE released.{table} DELETE WHERE {key} % 2 != {shard}"));
+        }
+        eventually("0".to_owned(), || {
+            server.query("SELECT count() FROM system.mutations WHERE NOT is_done")
+        });
+        server.query("TRUNCATE TABLE released.driftgate_format");
+        server.query(&format!("INSERT INTO released.driftgate_format VALUES (1, {shard}, 2)"));
+    }
+    let [first, second] = servers.each_ref().map(Server::host);
+    let home = Home::on(&format!("clickhouse://{first},{second}/released"));
+    reads_whole(&home, "clickhouse-1");
+    assert!(home.error("halt app-003").contains("driftgate copy --db"));
+    assert!(
+        home.error(&format!("sessions --db clickhouse://{first}/released"))
+            .contains("name the same shards")
+    );
+    let cluster = Cluster::start();
+    for _ in 0..2 {
+        home.ok(&format!("copy --to {}", cluster.address("moved")));
+    }
+    opens_whole(&Home::on(&cluster.address("moved")), "clickhouse-1");
 }
 
 /// The first release stored `hunter2` in a looping command, its halt, the decisions and a finding that was ruled on.
@@ -93,16 +151,18 @@ fn a_secret_that_was_stored_leaves_the_file() {
 #[test]
 #[ignore = "needs ClickHouse"]
 fn a_secret_that_was_stored_leaves_clickhouse() {
-    let shard = crate::fleet::shards::Shard::start();
-    let dump = String::from_utf8(unpack("clickhouse-1-secrets.sql")).unwrap();
-    dump.lines().for_each(|statement| drop(shard.query("", statement.into())));
+    let server = restore("clickhouse-1-secrets.sql");
     let has_secret = || {
-        ["note", "decision", "document"].map(|table| {
-            let rows = format!("SELECT * FROM released.{table} FORMAT TSV");
-            shard.query("", rows.into()).contains("hunter2")
+        let tables = server.query(
+            "SELECT name FROM system.tables WHERE database = 'released' AND name != 'activity'",
+        );
+        tables.lines().any(|table| {
+            server.query(&format!("SELECT * FROM released.{table}")).contains("hunter2")
         })
     };
-    assert_eq!(has_secret(), [true; 3]);
-    keeps_all_but_the_secret(&Home::on(&format!("clickhouse://{}/released", shard.host())));
-    assert_eq!(has_secret(), [false; 3]);
+    assert!(has_secret());
+    let home = Home::on(&format!("clickhouse://{}/released", server.host()));
+    // The first time ends with the write that migrates the store.
+    (0..2).for_each(|_| keeps_all_but_the_secret(&home));
+    assert!(!has_secret());
 }

@@ -17,6 +17,7 @@ use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::gate::{Logged, Reply};
 use driftgate_model::ledger::{Entry, Remark, Ruling};
 use driftgate_model::outcome::Outcome;
+use driftgate_model::slice::{Position, Slice};
 use driftgate_model::{Session, SessionKey, Time};
 use schemars::{Schema, SchemaGenerator};
 use serde::Serialize;
@@ -56,6 +57,7 @@ impl Api for Client {
 
     fn act_for(&mut self, caller: Caller) {
         self.sender = caller.sender;
+        self.run = caller.run;
     }
 }
 
@@ -99,6 +101,10 @@ interface! {
 
     /// The sessions that pass the filter, in the order in which they started.
     fn sessions(Sessions { filter: Filter }) -> Vec<Session>;
+    /// A part of the list of those sessions that pass the filter and lie between two positions.
+    fn slice_of_sessions(SliceOfSessions { filter: Filter, after: Option<Position>, before: Option<Position>, slice: Slice }) -> Vec<Session>;
+    /// How many sessions pass the filter.
+    fn count_sessions(CountSessions { filter: Filter }) -> usize;
     /// The one session whose id is, or starts with, `id`.
     fn session(OneSession { id: String, agent: Option<String> }) -> Session;
     /// A session's steps.
@@ -111,8 +117,8 @@ interface! {
     fn sessions_named(SessionsNamed { ids: Vec<String>, run_ids: Vec<String> }) -> Vec<Session>;
     /// The sessions that have this `task` label, or have had a role in the task.
     fn sessions_of_task(SessionsOfTask { task: String }) -> Vec<Session>;
-    /// Adds up these metrics, or all if none is named, for each group of sessions.
-    fn roll_up(RollUp { filter: Filter, by: By, metrics: Vec<String>, zone: Zone }) -> Rollup;
+    /// Adds up these metrics, or all if none is named, for each group of sessions, or for the last `limit` groups.
+    fn roll_up(RollUp { filter: Filter, by: By, metrics: Vec<String>, zone: Zone, limit: Option<usize> }) -> Rollup;
     /// What the sessions that pass the filter have cost since midnight, whenever they started.
     fn spent_today(SpentToday { filter: Filter, zone: Zone }) -> Cost;
     /// Judges cohorts and assertions. A report with no cohorts means that no session was found.
@@ -145,7 +151,8 @@ interface! {
     /// The builders, reviewers and review faults of one task or all, the latest last.
     fn hygiene(Hygiene { task: Option<String> }) -> Vec<Task<Item>>;
     /// The gate's decisions, oldest first. `since` and `until` apply to them, and the other filters to their sessions.
-    fn decisions(Decisions { filter: Filter }) -> Vec<Logged>;
+    /// It gives the newest `limit` of those `before` a cursor, and the cursor for any older ones.
+    fn decisions(Decisions { filter: Filter, before: Option<i64>, limit: Option<usize> }) -> (Vec<Logged>, Option<i64>);
     /// The gate's decisions on one session, oldest first.
     fn decisions_on(DecisionsOn { session: SessionKey }) -> Vec<Logged>;
     /// The outcomes of one arm or all, in the order in which they were first recorded.

@@ -4,6 +4,7 @@ import http.client
 import json
 import logging
 import os
+import re
 import time
 import uuid
 from collections.abc import Mapping
@@ -80,7 +81,9 @@ class Gate:
         url = self._url
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         connection = kind(url.hostname or "", url.port, timeout=self._timeout)
-        headers = {"Content-Type": "application/json"}
+        # A load balancer keeps a run on one daemon by this header.
+        session = re.sub(r"[^!-~]", "_", str(request.get("session_id", "")))[:200]
+        headers = {"Content-Type": "application/json", "Driftgate-Session": session}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
         try:

@@ -82,9 +82,12 @@ export class Gate {
 
   async #post(request: object): Promise<Reply> {
     const { project, labels, token = process.env.DRIFTGATE_TOKEN, timeoutMs = 3000 } = this.#settings;
+    // A load balancer keeps a run on one daemon by this header.
+    const session = String("session_id" in request ? request.session_id : "").replace(/[^!-~]/gu, "_").slice(0, 200);
+    const headers = { "content-type": "application/json", "driftgate-session": session };
     const response = await fetch(this.#url, {
       method: "POST",
-      headers: { "content-type": "application/json", ...(token ? { authorization: `Bearer ${token.trim()}` } : {}) },
+      headers: { ...headers, ...(token ? { authorization: `Bearer ${token.trim()}` } : {}) },
       body: JSON.stringify({ project, labels, ...request }),
       redirect: "error",
       signal: AbortSignal.timeout(timeoutMs),

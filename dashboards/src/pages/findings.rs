@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use driftgate_api::calibration::{self, Calibration, FEWEST_RULINGS};
 use driftgate_api::ledger::Item;
+use driftgate_api::paging::SessionPages;
 use driftgate_api::{Api, Filter, Result};
 use driftgate_model::finding::{Severity, State};
 use driftgate_model::ledger::{Ruling, Source};
@@ -76,8 +77,12 @@ fn load(api: &mut dyn Api, filter: Filter) -> Result<Vec<Item>> {
     if filter.model.is_none() && filter.labels.is_empty() {
         return Ok(items);
     }
-    let fitting = api.sessions(Filter { since: None, until: None, ..filter.clone() })?;
-    let ids: HashSet<&String> = fitting.iter().map(|session| &session.key.id).collect();
+    let mut ids = HashSet::new();
+    let fitting = SessionPages::all(Filter { since: None, until: None, ..filter.clone() });
+    fitting.for_each(api, |_, page| {
+        ids.extend(page.into_iter().map(|session| session.key.id));
+        Ok::<_, driftgate_api::Error>(())
+    })?;
     // An imported finding can name a task and no session.
     let task = filter
         .labels

@@ -40,8 +40,13 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
             Error::Invalid("spend is shown by day, week, month, model, project or agent".to_owned())
         })?;
     let grain = if period.is_some() { By::Day } else { by.clone() };
-    let rollup =
-        api.roll_up(filter.clone(), grain, vec!["cost_usd".to_owned()], Zone(site.zone.clone()))?;
+    let rollup = api.roll_up(
+        filter.clone(),
+        grain,
+        vec!["cost_usd".to_owned()],
+        Zone(site.zone.clone()),
+        None,
+    )?;
 
     let mut total = Cost::default();
     let mut days: BTreeMap<Date, Cost> = BTreeMap::new();

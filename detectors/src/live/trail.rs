@@ -34,6 +34,12 @@ impl Trails {
         self.0.iter().flat_map(|(_, trail)| trail).any(|attempt| attempt.id == id)
     }
 
+    /// Whether a rule has objected to any of the attempts that are remembered.
+    pub fn has_objected(&self) -> bool {
+        let mut attempts = self.0.iter().flat_map(|(_, trail)| trail);
+        attempts.any(|attempt| attempt.has_warned || attempt.was_advised)
+    }
+
     /// Notes a call that is about to be made, and judges it.
     pub fn call(
         &mut self,

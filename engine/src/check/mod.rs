@@ -1,9 +1,8 @@
 //! Judges cohorts, and gives the verdict that a build passes or fails on.
 
 mod cohort;
+mod inspection;
 
-use crate::gate;
-use crate::hygiene;
 use crate::projects;
 use crate::terms;
 use driftgate_config::Config;
@@ -18,17 +17,20 @@ use driftgate_detectors::Settings;
 use driftgate_detectors::assertions::{Assertion, Status};
 use driftgate_model::finding::{Cohort, Finding, Verdict};
 use driftgate_model::ledger::Entry;
-use driftgate_model::outcome::TASK_LABEL;
 use driftgate_model::{Session, Time};
-use driftgate_store::{Group, Selection, Slice};
+use driftgate_store::{Group, Selection};
 
-use crate::assertions::Tested;
+use self::inspection::Inspection;
 use crate::drift::Judge;
 use crate::error::Result;
-use crate::{diagnosis, entries, query};
+use crate::unchanged::Results;
+use crate::{diagnosis, query};
 
 /// A report, and the findings in it that belong in the ledger.
 pub(crate) type Checked = (CheckReport, Vec<Entry>);
+
+/// The report on each of a group's cohorts when no session is named, with its findings.
+static COHORTS: Results<Group, Vec<(CohortReport, Vec<Finding>)>> = Results::new();
 
 /// The sessions that a check request resolves to.
 struct Target {
@@ -93,7 +95,7 @@ fn check_under(
         (&cohort.agent, &cohort.project) == (&group.agent, &group.project)
     };
     let mut groups = store.groups(filter.agent.as_deref(), filter.project.as_deref())?;
-    groups.retain(|group| {
+    groups.retain(|(group, _)| {
         named.as_ref().is_none_or(|named| named.keys().any(|cohort| is_in(cohort, group)))
     });
 
@@ -103,10 +105,14 @@ fn check_under(
     let as_of = filter.until.map_or(now, |until| until.min(now));
     let mut judged = Vec::new();
     for group in &groups {
-        for history in judge.histories(store, group, &filter, None)? {
-            let own = named.as_ref().and_then(|named| named.get(&history.cohort));
-            if named.is_none() || own.is_some() {
-                judged.push(cohort::judge(history, &judge, own.map(Vec::as_slice), as_of));
+        let Some(named) = &named else {
+            let of_history = |history| cohort::judge(history, &judge, None, as_of);
+            judged.extend(judge.unless_unchanged(&COHORTS, store, group, &filter, of_history)?);
+            continue;
+        };
+        for history in judge.histories(store, &group.0, &filter, None)?.0 {
+            if let Some(own) = named.get(&history.cohort) {
+                judged.push(cohort::judge(history, &judge, Some(own), as_of));
             }
         }
     }
@@ -127,10 +133,19 @@ fn check_under(
     let is_old = |cohort: &CohortReport| as_of.since(cohort.judged_through) > max_age;
     let (mut cohorts, mut findings, mut assertions) = (Vec::new(), Vec::new(), Vec::new());
     let mut raised = Vec::new();
+    let further = request.assertions.iter().map(|portable| &portable.0);
+    let wanted: Vec<Assertion> = config.assertions.iter().chain(further).cloned().collect();
     for (mut cohort, mut own) in judged {
         let named = named.as_ref().and_then(|named| named.get(&cohort.cohort));
-        let (tested, faults) =
-            inspect(store, config, &cohort, named.map(Vec::as_slice), &filter, request, now)?;
+        // The report may have been kept from an earlier check.
+        cohort.age_s = as_of.since(cohort.last_active_at).as_secs();
+        let revision = groups.iter().find(|(group, _)| is_in(&cohort.cohort, group));
+        let inputs = judge.digest.and_number(revision.map_or(0, |(_, revision)| *revision as u64));
+        let inspection = Inspection { store, config, assertions: &wanted, now };
+        let (tested, faults) = match named {
+            Some(named) => inspection.of_named(named)?,
+            None => inspection.of_recent(&cohort, &filter, inputs)?,
+        };
         for (entry, finding) in faults {
             // A halt by hand is no rule's finding.
             if entry.rule != driftgate_gate::MANUAL {
@@ -199,87 +214,6 @@ fn subject(store: &dyn Store, config: &Config, request: &CheckRequest) -> Result
         Subject::Repository(_) | Subject::Folder(_) | Subject::All => {}
     }
     Ok(subject)
-}
-
-/// A fault that was found in a session, as the ledger and the report each hold it.
-type Fault = (Entry, Finding);
-
-/// Holds the named sessions, or else the cohort's recent ones, against the assertions. Also returns their faults.
-fn inspect(
-    store: &dyn Store,
-    config: &Config,
-    cohort: &CohortReport,
-    named: Option<&[&Session]>,
-    filter: &Filter,
-    request: &CheckRequest,
-    now: Time,
-) -> Result<(Vec<Tested>, Vec<Fault>)> {
-    let further = request.assertions.iter().map(|portable| &portable.0);
-    let wanted: Vec<Assertion> = config.assertions.iter().chain(further).cloned().collect();
-    let recent = if named.is_none() && !wanted.is_empty() {
-        recent(store, config, cohort, filter)?
-    } else {
-        Vec::new()
-    };
-    let mut tested = Vec::new();
-    let mut faults = Vec::new();
-    for session in named.into_iter().flatten().copied().chain(&recent) {
-        let is_over = config.detection.cohort.is_over(session, now);
-        let answers = crate::assertions::hold_against(store, config, &wanted, session, is_over)?;
-        faults.extend(faults_of(store, config, session, &answers, named.is_some())?);
-        tested.extend(answers);
-    }
-    Ok((tested, faults))
-}
-
-/// A session's broken assertions. If it `is_named`, also its findings from the gate and from review hygiene.
-fn faults_of(
-    store: &dyn Store,
-    config: &Config,
-    session: &Session,
-    answers: &[Tested],
-    is_named: bool,
-) -> Result<Vec<(Entry, Finding)>> {
-    let mut entries: Vec<Entry> =
-        answers.iter().filter_map(|answer| answer.entry.clone()).collect();
-    if let Some(task) = session.labels.get(TASK_LABEL).filter(|_| is_named) {
-        let faults = hygiene::hygiene(store, config, Some(task))?
-            .into_iter()
-            .flat_map(|task| task.faults)
-            .map(|fault| fault.entry);
-        entries.extend(faults.filter(|fault| fault.sessions.contains(&session.key.id)));
-    }
-    if is_named {
-        let mut of_gate = gate::findings::replay(store, config, session)?;
-        of_gate.retain(|own| entries.iter().all(|entry| entry.detector() != own.rule));
-        entries.extend(of_gate);
-    }
-    let cohort = config.detection.cohort.cohort_of(session);
-    let with_finding = |entry: Entry| {
-        let finding = entry.finding(session, cohort.clone(), entries::ruling(store, &entry.id)?);
-        Ok((entry, finding))
-    };
-    entries.into_iter().map(with_finding).collect()
-}
-
-/// The sessions that assertions apply to when none is named: those since `since`, or else of the cohort's last day.
-fn recent(
-    store: &dyn Store,
-    config: &Config,
-    cohort: &CohortReport,
-    filter: &Filter,
-) -> Result<Vec<Session>> {
-    let active_since =
-        filter.since.is_none().then_some(Time(cohort.last_active_at.0 - 86_400_000 + 1));
-    let selection = Selection {
-        active_since,
-        since: filter.since,
-        ..query::selection_of(config, &cohort.cohort)
-    };
-    let mut sessions = store
-        .select(&selection, Slice { is_ascending: true, take: usize::MAX, ..Slice::default() })?;
-    filter.narrow(&mut sessions);
-    Ok(sessions)
 }
 
 const fn days(count: u64) -> Duration {

@@ -5,8 +5,8 @@ mod remedies;
 
 use crate::query;
 use driftgate_config::Config;
-use driftgate_store::Store;
-use std::collections::BTreeMap;
+use driftgate_store::{Selection, Slice, Store};
+use std::collections::{BTreeMap, VecDeque};
 
 use driftgate_analysis::project::overlap;
 use driftgate_api::doctor::{AgentReport, DoctorReport, GapReport, SourceCoverage};
@@ -16,29 +16,35 @@ use driftgate_model::{Gap, Session};
 pub use self::formats::has_unknown_logs;
 use crate::error::Result;
 use crate::failures;
+use crate::folding::MAX_EXAMINED;
 use crate::location::Location;
-use driftgate_api::Filter;
 
 /// Only the newest sessions count, so that a setting which has been fixed stops being reported.
 const RECENT_SESSIONS: usize = 10;
 
 pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result<DoctorReport> {
-    let sessions = query::sessions(store, config, &Filter::default())?;
     let mut agents: BTreeMap<String, Vec<SourceActivity>> = BTreeMap::new();
     for sighting in store.source_activity()? {
         agents.entry(sighting.agent.clone()).or_default().push(sighting);
     }
-    let mut kinds = BTreeMap::<_, Vec<&Session>>::new();
-    for session in &sessions {
-        agents.entry(session.key.agent.clone()).or_default();
-        kinds
-            .entry((&session.key.agent, &session.sources, &session.dialect))
-            .or_default()
-            .push(session);
-    }
+    // For each kind of session, how many there are, and the newest.
+    let mut kinds = BTreeMap::<_, (usize, VecDeque<Session>)>::new();
+    query::scan(store, Selection::default(), |sessions| {
+        for session in sessions {
+            let kind =
+                (session.key.agent.clone(), session.sources.clone(), session.dialect.clone());
+            let (count, recent) = kinds.entry(kind).or_default();
+            *count += 1;
+            recent.push_front(session);
+            recent.truncate(RECENT_SESSIONS);
+        }
+        Ok(())
+    })?;
+    kinds.keys().for_each(|(agent, ..)| _ = agents.entry(agent.clone()).or_default());
     let report = |(agent, routes): (String, Vec<SourceActivity>)| {
-        let own = kinds.iter().filter(|((name, ..), _)| **name == agent);
-        let coverage: Vec<SourceCoverage> = own.map(|(_, sessions)| coverage(sessions)).collect();
+        let own = kinds.iter().filter(|((name, ..), _)| *name == agent);
+        let coverage: Vec<SourceCoverage> =
+            own.map(|(_, (count, recent))| coverage(*count, recent)).collect();
         let remedy = coverage
             .is_empty()
             .then(|| remedies::for_no_sessions(&agent, &routes))
@@ -48,7 +54,10 @@ pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result
     };
     let gate_failures = failures::summary(location);
     let agents = agents.into_iter().map(report).collect();
-    let mut suggested_aliases = overlap::suggestions(&sessions);
+    let mut newest =
+        store.select(&Selection::default(), Slice { take: MAX_EXAMINED, ..Slice::default() })?;
+    newest.reverse();
+    let mut suggested_aliases = overlap::suggestions(&newest);
     suggested_aliases.retain(|suggestion| config.aliases.of(&suggestion.project).is_none());
     Ok(DoctorReport {
         agents,
@@ -58,9 +67,9 @@ pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result
     })
 }
 
-/// `sessions` are alike in agent, sources and dialect, and there is at least one.
-fn coverage(sessions: &[&Session]) -> SourceCoverage {
-    let (recent, any) = (&sessions[sessions.len().saturating_sub(RECENT_SESSIONS)..], sessions[0]);
+/// `recent` are the newest of some sessions that are alike in agent, sources and dialect. There is at least one.
+fn coverage(sessions: usize, recent: &VecDeque<Session>) -> SourceCoverage {
+    let any = &recent[0];
     // These say something about the session or the user, and nothing about the source.
     let is_telling = |gap: &&Gap| {
         !matches!(gap, Gap::NoTaskLabel | Gap::NoOutcome | Gap::NoMessage | Gap::NoTimes)
@@ -100,7 +109,7 @@ fn coverage(sessions: &[&Session]) -> SourceCoverage {
     SourceCoverage {
         sources: any.sources.clone(),
         dialect: any.dialect.clone(),
-        sessions: sessions.len(),
+        sessions,
         examined: recent.len(),
         gaps,
     }

@@ -1,18 +1,17 @@
 //! Puts a run's events to the gate, and stores what it decides. The hook and the daemon both come here.
 
+pub mod decisions;
 mod evidence;
 pub mod findings;
 mod request;
 
-use std::collections::HashSet;
-
+use driftgate_api::Sender;
 use driftgate_api::gate::{GateRequest, RunName};
-use driftgate_api::{Filter, Sender};
 use driftgate_config::Config;
 use driftgate_gate::{MANUAL, Policy, Question, Run};
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::{FactKind, Message};
-use driftgate_model::gate::{GateState, Logged, Reason, Reply};
+use driftgate_model::gate::{GateState, Reason, Reply};
 use driftgate_model::{Session, SessionKey, Time};
 use driftgate_store::{Lookup, Store};
 
@@ -20,7 +19,7 @@ use self::evidence::Stored;
 use crate::admission::Admission;
 use crate::error::{Result, unavailable};
 use crate::location::Location;
-use crate::{query, summaries};
+use crate::summaries;
 
 /// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
 const MAX_TRIES: usize = 200;
@@ -57,7 +56,9 @@ impl Gate<'_> {
             Ok((reply, Some(request::batch(&request, question.facts, now))))
         })?;
         tracing::debug!("the gate answers {} to {:?}", reply.decision, request.session);
-        if request.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_))) {
+        // Without a daemon, nothing else would summarise it. On ClickHouse the next query does.
+        let has_ended = request.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_)));
+        if has_ended && self.location.file().is_some() {
             let (root, _) = self.store.gate_state(&request.session)?;
             summaries::summarize(self.store, &[root], self.config)?;
         }
@@ -152,14 +153,8 @@ impl Gate<'_> {
         };
         // The users of a shared daemon cannot reach its store, so the resume command does not name it.
         let store = self.config.tokens.is_empty().then_some(self.location);
-        let mut key = session.clone();
         for _ in 0..MAX_TRIES {
-            let _turn = self.store.take_turn(&key);
-            let (root, before) = self.store.gate_state(session)?;
-            if root != key {
-                key = root;
-                continue;
-            }
+            let (key, before) = self.store.gate_state(session)?;
             let mut run = Run {
                 halt: before.halt.clone(),
                 resumed_at: before.resumed_at,
@@ -196,18 +191,4 @@ impl Gate<'_> {
         }
         Err(unavailable("too many processes are changing the session at once").into())
     }
-}
-
-/// Oldest first. The filter's `since` and `until` apply to the decisions, and the rest to their sessions.
-pub fn decisions(store: &dyn Store, config: &Config, filter: &Filter) -> Result<Vec<Logged>> {
-    let sessions =
-        query::sessions(store, config, &Filter { since: None, until: None, ..filter.clone() })?;
-    let keys: HashSet<&SessionKey> = sessions.iter().map(|session| &session.key).collect();
-    let mut decisions = store.decisions(None, usize::MAX)?;
-    decisions.retain(|(key, entry)| {
-        keys.contains(key)
-            && filter.since.is_none_or(|since| entry.time >= since)
-            && filter.until.is_none_or(|until| entry.time < until)
-    });
-    Ok(decisions)
 }

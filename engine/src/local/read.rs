@@ -18,12 +18,13 @@ use driftgate_detectors::{Acceptance, Pin, Standing};
 use driftgate_model::finding::{Cohort, Contributor, Finding};
 use driftgate_model::gate::Logged;
 use driftgate_model::outcome::Outcome;
+use driftgate_model::slice::{Position, Slice};
 use driftgate_model::{Session, SessionKey, Time};
-use driftgate_store::Lookup;
+use driftgate_store::{Lookup, Selection};
 use serde_json::Value;
 
 use crate::error::unavailable;
-use crate::gate::{self};
+use crate::gate::decisions;
 use crate::projects::Renames;
 use crate::records::FINDINGS;
 use crate::{
@@ -36,6 +37,25 @@ use super::{Local, documents};
 impl ReadApi for Local {
     fn sessions(&mut self, filter: Filter) -> Result<Vec<Session>> {
         self.query(|store, config, _| query::sessions(store, config, &filter))
+    }
+
+    fn slice_of_sessions(
+        &mut self,
+        filter: Filter,
+        after: Option<Position>,
+        before: Option<Position>,
+        slice: Slice,
+    ) -> Result<Vec<Session>> {
+        self.query(|store, config, _| {
+            let selection = query::selection(&projects::follow(store, config, &filter)?);
+            Ok(store.select(&Selection { after, before, ..selection }, slice)?)
+        })
+    }
+
+    fn count_sessions(&mut self, filter: Filter) -> Result<usize> {
+        self.query(|store, config, _| {
+            Ok(store.count(&query::selection(&projects::follow(store, config, &filter)?))?)
+        })
     }
 
     fn session(&mut self, id: String, agent: Option<String>) -> Result<Session> {
@@ -80,9 +100,10 @@ impl ReadApi for Local {
         by: By,
         metrics: Vec<String>,
         zone: Zone,
+        limit: Option<usize>,
     ) -> Result<Rollup> {
         self.query(|store, config, _| {
-            rollup::of_store(store, config, &filter, &by, &metrics, &zone.0)
+            rollup::of_store(store, config, &filter, &by, &metrics, &zone.0, limit)
         })
     }
 
@@ -167,12 +188,18 @@ impl ReadApi for Local {
         self.query(|store, config, _| hygiene::hygiene(store, config, task.as_deref()))
     }
 
-    fn decisions(&mut self, filter: Filter) -> Result<Vec<Logged>> {
-        self.query(|store, config, _| gate::decisions(store, config, &filter))
+    fn decisions(
+        &mut self,
+        filter: Filter,
+        before: Option<i64>,
+        limit: Option<usize>,
+    ) -> Result<(Vec<Logged>, Option<i64>)> {
+        let limit = limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+        self.query(|store, config, _| decisions::newest(store, config, &filter, before, limit))
     }
 
     fn decisions_on(&mut self, session: SessionKey) -> Result<Vec<Logged>> {
-        self.store.decisions(Some(&session), usize::MAX).map_err(unavailable)
+        Ok(decisions::on(&*self.store, &session)?)
     }
 
     fn outcomes(&mut self, arm: Option<String>) -> Result<Vec<Outcome>> {

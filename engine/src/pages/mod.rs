@@ -58,8 +58,9 @@ pub fn listing(
 
 pub fn choices(store: &dyn Store) -> Result<Choices> {
     let groups = store.groups(None, None)?;
-    let agents: BTreeSet<String> = groups.iter().map(|group| group.agent.clone()).collect();
-    let projects: BTreeSet<String> = groups.into_iter().filter_map(|it| it.project).collect();
+    let agents: BTreeSet<String> = groups.iter().map(|(group, _)| group.agent.clone()).collect();
+    let projects: BTreeSet<String> =
+        groups.into_iter().filter_map(|(group, _)| group.project).collect();
     Ok(Choices {
         agents: Vec::from_iter(agents),
         projects: Vec::from_iter(projects),

@@ -124,7 +124,7 @@ fn halts(store: &dyn Store, filter: &Filter) -> Result<Vec<(Session, gate::Entry
     let of_sessions = Filter { since: None, until: None, ..filter.clone() };
     let mut halts: Vec<(Session, _, _)> = Vec::new();
     let mut halted_later = Vec::new();
-    for (key, entry) in store.decisions(None, MAX_DECISIONS)?.into_iter().rev() {
+    for (_, (key, entry)) in store.decisions(None, None, MAX_DECISIONS)?.into_iter().rev() {
         if entry.action != Action::Halt || halts.len() == MAX_HALTS {
             continue;
         }

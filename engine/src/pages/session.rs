@@ -65,8 +65,7 @@ pub fn session_page(
             .and_then(|step| Some((step.tool_call()?.call.tool.clone(), step.time))),
         spending: Spending::of(&trajectory, &config.prices),
         halt: store.gate_state(&session.key)?.1.halt,
-        decisions: store
-            .decisions(Some(&session.key), usize::MAX)?
+        decisions: crate::gate::decisions::on(store, &session.key)?
             .into_iter()
             .map(|(_, entry)| entry)
             .collect(),

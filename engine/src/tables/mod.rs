@@ -4,6 +4,7 @@ mod columns;
 
 use driftgate_analysis::metrics;
 use driftgate_api::ledger::FindingView;
+use driftgate_api::paging::SessionPages;
 use driftgate_api::timeline::Timeline;
 use driftgate_api::view::SessionView;
 use driftgate_api::{Api, Error, Filter, Number, Result};
@@ -30,11 +31,18 @@ pub fn rows<E: From<Error>>(
         take(columns.iter().map(|column| column.name).map(cell).collect())
     };
     let filter = filter.clone();
+    let pages = SessionPages::all(filter.clone());
     match view {
-        View::Sessions => api.sessions(filter)?.iter().map(session_row).try_for_each(take),
-        View::Metrics => api.sessions(filter)?.iter().flat_map(metric_rows).try_for_each(take),
-        View::Events => api.sessions(filter)?.iter().try_for_each(|session| {
-            event_rows(session, api.timeline(session.key.clone())?).try_for_each(&mut take)
+        View::Sessions => {
+            pages.for_each(api, |_, page| page.iter().map(session_row).try_for_each(&mut take))
+        }
+        View::Metrics => {
+            pages.for_each(api, |_, page| page.iter().flat_map(metric_rows).try_for_each(&mut take))
+        }
+        View::Events => pages.for_each(api, |api, page| {
+            page.iter().try_for_each(|session| {
+                event_rows(session, api.timeline(session.key.clone())?).try_for_each(&mut take)
+            })
         }),
         View::Findings => {
             api.ledger(filter)?.iter().try_for_each(|it| take(json!(FindingView::from(it))))

@@ -11,10 +11,6 @@ use crate::evidence::Evidence;
 use crate::memory::Memory;
 use crate::policy::Policy;
 
-/// The whole session is measured each time that its calls have grown by one part in this many. The
-/// average cost of a call is then the same at any length of run.
-const CHECK_INTERVAL_DIVISOR: u64 = 20;
-
 impl Run {
     /// The objections from the daily budgets.
     pub(super) fn check_day<E: Evidence>(
@@ -46,7 +42,7 @@ impl Run {
         let has_call = facts.iter().any(|fact| matches!(fact.kind, FactKind::Call(_)));
         let is_due = has_call && memory.calls >= memory.next_full_check;
         if is_due {
-            memory.next_full_check = memory.calls + 1 + memory.calls / CHECK_INTERVAL_DIVISOR;
+            memory.schedule_full_check();
         }
         let mut measured = None;
         if has_call && !memory.drift.has_cohort() {

@@ -1,5 +1,6 @@
 //! One run's state at the gate, and how each event changes it.
 
+mod follow;
 mod limits;
 
 use driftgate_detectors::live::{self, Objected, Objection, Spent};
@@ -53,6 +54,11 @@ impl Run {
         let facts = &mut question.facts;
         let now = question.now;
         self.lift_expired(now);
+        if !self.memory.reports_events() {
+            // What was followed of its log may come again as its own events.
+            self.memory.trails.clear();
+            self.memory.next_full_check = 0;
+        }
         let was_interactive = self.memory.is_interactive;
         self.memory.order_by_arrival(facts);
         if self.halt.is_some() {
@@ -123,12 +129,17 @@ impl Run {
         let is_shadow = policy.gate.mode == Mode::Shadow;
         self.lift_expired(now);
         let reports_events = self.memory.reports_events();
-        let measured = if reports_events && !is_thorough { None } else { evidence.measure(&[])? };
+        let is_replayed =
+            is_thorough || (!reports_events && self.needs_replay(policy, evidence, now)?);
+        let measured = if is_replayed { evidence.measure(&[])? } else { None };
         let Some((session, trajectory)) =
             measured.filter(|(session, _)| !policy.detection.cohort.is_over(session, now))
         else {
             return Ok(self.reply(false, None));
         };
+        if !reports_events {
+            self.follow_from(&trajectory, policy);
+        }
         let replayed = live::replay(&trajectory, &policy.gate.loops, &policy.gate.budget);
         if !reports_events
             && self.prompt_can_lift()

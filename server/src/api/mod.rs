@@ -1,5 +1,6 @@
 //! The JSON API: the routes for programs, the operations for driftgate's own commands, and their OpenAPI document.
 
+mod lists;
 mod openapi;
 mod operations;
 mod parameters;
@@ -42,10 +43,9 @@ async fn serve(route: Arc<Route>, daemon: Arc<Daemon>, mut request: Request) -> 
     let mut arguments = parameters::read(pairs, &route.parameters)?;
     arguments.id = path.iter().map(|(_, value)| value).collect();
     arguments.body = body;
-    daemon
-        .queries
-        .run(Caller::default(), move |api: &mut dyn Api| (route.handler)(api, arguments))
-        .await
+    let answer = move |api: &mut dyn Api| (route.handler)(api, arguments);
+    let response = daemon.queries.run(Caller::default(), answer).await?;
+    Ok(lists::with_rest(response, daemon.queries.clone()))
 }
 
 /// Reads a body of JSON, JSON lines or CSV. A browser sends none of these types to another site without a

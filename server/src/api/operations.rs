@@ -16,6 +16,8 @@ use crate::{body, gate};
 
 /// A hook asks for the offsets of a few files, and an ingest for thousands.
 const MAX_HOOK_BYTES: usize = 64 << 10;
+/// A hook that has more than this to send is catching up, and waits for the store.
+const MAX_TRANSCRIPT_BYTES: usize = 1 << 20;
 
 pub(super) async fn serve(
     State(daemon): State<Arc<Daemon>>,
@@ -42,10 +44,16 @@ async fn answer(
         body::discard(request.into_body());
         return Err(Kind::Unsupported.because("send it as application/json"));
     }
+    let run = request.headers().get(Client::SESSION_HEADER).and_then(|it| it.to_str().ok());
+    let run = run.map(str::to_owned);
     let mut claim = daemon.gate_budget.claim();
     let body = body::read(request.into_body(), body::MAX_BYTES, &mut claim).await?;
     let size = body.len();
     let (pool, sender) = match operation.name {
+        // A hook sends what is new in its transcript before it asks the gate.
+        "write" if run.is_some() && daemon.is_gate_buffered && size <= MAX_TRANSCRIPT_BYTES => {
+            (&daemon.gate, access.sender())
+        }
         "write" => {
             // A write waits among OTLP's batches, so it uses their memory budget and leaves the gate's free.
             claim = daemon.budget.claim();
@@ -58,28 +66,34 @@ async fn answer(
             daemon.writer.store(write.batches.0, caller.sender, claim).await?;
             return Ok(b"null".to_vec());
         }
-        "ask_gate" => return ask_gate(daemon, access, body).await,
+        "ask_gate" => return ask_gate(daemon, access, run, body).await,
         "stored_halt" => (&daemon.halts, Sender::Agent),
         "review_run" | "ask_to_stop" | "gate_standing" => (&daemon.gate, access.sender()),
         "file_offsets" if size <= MAX_HOOK_BYTES => (&daemon.gate, Sender::Agent),
         _ => (&daemon.queries, access.sender()),
     };
     let is_read_only = access.require(&[Scope::Ingest]).is_err();
-    let caller = Caller { sender, is_read_only, settings: None };
+    let caller = Caller { sender, is_read_only, run, settings: None };
     pool.run(caller.clone(), move |api: &mut dyn Api| Ok((operation.perform)(api, caller, &body)?))
         .await
 }
 
-async fn ask_gate(daemon: &Daemon, access: Access, body: Vec<u8>) -> Result<Vec<u8>, Refusal> {
+async fn ask_gate(
+    daemon: &Daemon,
+    access: Access,
+    run: Option<String>,
+    body: Vec<u8>,
+) -> Result<Vec<u8>, Refusal> {
     // A run's collector is gone by the time that anyone resumes the run, so its own store is named.
     let own_server = daemon.run_tags.as_ref().map(|_| daemon.reader.server_url());
     let question = move |api: &mut dyn Api| {
         let (AskGate { mut request }, caller) = operations::decode(Caller::default(), &body)?;
         request.server = own_server.unwrap_or(request.server);
-        api.act_for(match caller.sender {
-            Sender::Owner => access.sender_if(request.has_prompt()).into(),
-            Sender::Agent => Sender::Agent.into(),
-        });
+        let sender = match caller.sender {
+            Sender::Owner => access.sender_if(request.has_prompt()),
+            Sender::Agent => Sender::Agent,
+        };
+        api.act_for(Caller { sender, run, ..Caller::default() });
         Ok(api.ask_gate(request)?)
     };
     let reply = gate::decide(daemon, question).await;

@@ -18,6 +18,7 @@ pub(super) struct Arguments {
     pub body: String,
     pub filter: Filter,
     pub limit: Option<usize>,
+    pub cursor: Option<String>,
     pub names: Vec<String>,
     pub by: Option<By>,
     pub active: bool,
@@ -61,6 +62,8 @@ static PARAMETERS: &[Parameter] = parameters! {
         |all, text| all.filter.until = Some(filter::until(&text)?);
     "limit", "integer", "Only the newest N.",
         |all, text| all.limit = Some(text.parse().map_err(|_| "write it as a whole number")?);
+    "cursor", "string", "Only those before an earlier reply, from its header driftgate-cursor.",
+        |all, text| all.cursor = Some(text);
     "name", "array", "The metrics to give; all by default.",
         |all, text| all.names.push(metrics::named(&text)?.name.to_owned());
     "by", "string", "session, day (the default), week, month, agent, model, version, project or label:KEY.",

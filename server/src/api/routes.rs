@@ -21,6 +21,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::lists;
 use super::parameters::Arguments;
 use crate::process::now;
 use crate::refusal::{Kind, Refusal};
@@ -89,14 +90,10 @@ pub(super) fn all() -> Vec<Route> {
             "/sessions",
             "listSessions",
             "Sessions, in the order in which they started",
-            |api, it| {
-                json(Vec::from_iter(
-                    newest(&api.sessions(it.filter)?, it.limit).iter().map(SessionView::from),
-                ))
-            },
+            lists::sessions,
         )
         .taking(FILTERS)
-        .taking(&["limit"]),
+        .taking(&["limit", "cursor"]),
         get::<SessionDetail<'_>>(
             "/sessions/{id}",
             "showSession",
@@ -167,10 +164,10 @@ pub(super) fn all() -> Vec<Route> {
             "/decisions",
             "listDecisions",
             "The gate's warnings, halts and resumptions, oldest first",
-            |api, it| json(view::decisions(newest(&api.decisions(it.filter)?, it.limit))),
+            lists::decisions,
         )
         .taking(FILTERS)
-        .taking(&["limit"]),
+        .taking(&["limit", "cursor"]),
         get::<CheckReport>(
             "/check",
             "check",
@@ -241,8 +238,9 @@ fn session(api: &mut dyn Api, Arguments { id, filter, .. }: Arguments) -> Answer
 }
 
 fn metrics(api: &mut dyn Api, Arguments { filter, by, names, limit, .. }: Arguments) -> Answer {
-    let rollup = api.roll_up(filter, by.unwrap_or(By::Day), names, Zone(TimeZone::system()))?;
-    json(view::groups(newest(&rollup.groups, limit), &rollup.metrics))
+    let rollup =
+        api.roll_up(filter, by.unwrap_or(By::Day), names, Zone(TimeZone::system()), limit)?;
+    json(view::groups(&rollup.groups, &rollup.metrics))
 }
 
 fn findings(api: &mut dyn Api, Arguments { filter, active, open, .. }: Arguments) -> Answer {
@@ -303,7 +301,7 @@ fn account(api: &mut dyn Api, Arguments { id, body, .. }: Arguments) -> Answer {
     json(FindingView::from(&api.remark(id, remark, Vec::new())?))
 }
 
-fn json(value: impl Serialize) -> Answer {
+pub(super) fn json(value: impl Serialize) -> Answer {
     Ok(([(header::CACHE_CONTROL, "no-store")], axum::Json(value)).into_response())
 }
 

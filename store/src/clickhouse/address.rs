@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-/// Where a ClickHouse store is: `clickhouse://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE`.
+/// Where a ClickHouse store is: `clickhouse://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE?cluster=NAME`.
 ///
 /// `Display` and `Debug` leave the password out.
 #[derive(Clone, PartialEq, Eq)]
@@ -14,10 +14,12 @@ pub struct Address {
     pub(super) user: Option<String>,
     /// The user's password, if the address has one.
     pub password: Option<String>,
-    /// One `HOST:PORT` for each shard.
+    /// The `HOST:PORT` of the server, or of each node of the cluster that may be asked.
     pub(super) hosts: Vec<String>,
     /// Only letters, digits and `_`.
     pub(super) database: String,
+    /// Only letters, digits, `_` and `-`.
+    pub(super) cluster: Option<String>,
 }
 
 /// The error never quotes the text, which may hold a password.
@@ -35,10 +37,14 @@ impl FromStr for Address {
         let decode = |text: &str| {
             (!text.is_empty()).then(|| percent_decode_str(text).decode_utf8_lossy().into_owned())
         };
+        let (rest, cluster) = match rest.split_once('?') {
+            Some((rest, options)) => (rest, Some(cluster_in(options)?)),
+            None => (rest, None),
+        };
         let (hosts, database) = rest.split_once('/').unwrap_or((rest, ""));
         let database = if database.is_empty() { "driftgate" } else { database };
         if !database.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            return Err("the database's name can have only letters, digits and _, and ends it");
+            return Err("the database's name can have only letters, digits and _");
         }
         let with_port = |host: &str| {
             let (name, port) = match host.rsplit_once(':') {
@@ -50,13 +56,23 @@ impl FromStr for Address {
             (!name.is_empty() && name.bytes().all(is_plain)).then(|| format!("{name}:{port}"))
         };
         let hosts: Option<Vec<String>> = hosts.split(',').map(with_port).collect();
-        let hosts = hosts.ok_or("write each shard as HOST or HOST:PORT, with commas between")?;
+        let hosts = hosts.ok_or("write each host as HOST or HOST:PORT, with commas between")?;
         if hosts.iter().enumerate().any(|(at, host)| hosts[..at].contains(host)) {
-            return Err("it names one shard twice");
+            return Err("it names one host twice");
         }
         let database = database.to_owned();
-        Ok(Self { is_secure, user: decode(user), password: decode(password), hosts, database })
+        let (user, password) = (decode(user), decode(password));
+        Ok(Self { is_secure, user, password, hosts, database, cluster })
     }
+}
+
+fn cluster_in(options: &str) -> Result<String, &'static str> {
+    let name = options.strip_prefix("cluster=").ok_or("only cluster=NAME can follow the ?")?;
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    if name.is_empty() || !name.bytes().all(is_plain) {
+        return Err("the cluster's name can have only letters, digits, _ and -, and ends it");
+    }
+    Ok(name.to_owned())
 }
 
 impl fmt::Display for Address {
@@ -65,7 +81,8 @@ impl fmt::Display for Address {
         if let Some(user) = &self.user {
             write!(f, "{}@", utf8_percent_encode(user, NON_ALPHANUMERIC))?;
         }
-        write!(f, "{}/{}", self.hosts.join(","), self.database)
+        write!(f, "{}/{}", self.hosts.join(","), self.database)?;
+        self.cluster.iter().try_for_each(|name| write!(f, "?cluster={name}"))
     }
 }
 
@@ -81,14 +98,20 @@ mod tests {
 
     #[test]
     fn it_is_shown_in_full_but_for_the_password() {
-        let address: Address = "clickhouses://me:p%40ss/w@rd@a,[::1],b:9".parse().unwrap();
+        let address: Address =
+            "clickhouses://me:p%40ss/w@rd@a,[::1],b:9?cluster=c-1".parse().unwrap();
         assert_eq!(address.password.as_deref(), Some("p@ss/w@rd"));
-        assert_eq!(format!("{address:?}"), "clickhouses://me@a:8443,[::1]:8443,b:9/driftgate");
+        assert_eq!(
+            format!("{address:?}"),
+            "clickhouses://me@a:8443,[::1]:8443,b:9/driftgate?cluster=c-1"
+        );
     }
 
     #[test]
     fn what_is_not_understood_is_refused() {
-        for rest in ["", "a:b", "a,", "a,a:8123", "a/x`y", "a/db?secure=1"] {
+        for rest in
+            ["", "a:b", "a,", "a,a:8123", "a/x`y", "a/db?secure=1", "a?cluster=", "a?cluster='"]
+        {
             assert!(format!("clickhouse://{rest}").parse::<Address>().is_err(), "{rest}");
         }
     }

@@ -1,27 +1,15 @@
-//! Implements [`BrowseStore`] for ClickHouse, where each shard filters, sorts and adds up its own
-//! sessions.
+//! Implements [`BrowseStore`] for ClickHouse, which filters, sorts and adds up the sessions itself.
 
-use std::cmp::Ordering;
-use std::collections::BTreeSet;
-
-use driftgate_model::{Session, SessionKey, Time};
+use driftgate_model::slice::Position;
+use driftgate_model::{Session, Time};
 use serde::Deserialize;
 
-use super::cluster::Cluster;
+use super::database::Database;
 use super::open::ClickHouseStore;
+use super::property::Kind;
+use super::session_tree::{self, SessionTrees};
 use super::sql::{Sql, sql};
-use super::summary;
 use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally, codec, rules};
-
-/// What a session is sorted by, so that the shards' pages can be merged.
-#[derive(clickhouse::Row, Deserialize)]
-struct Rank {
-    number: Option<f64>,
-    text: Option<String>,
-    started_ms: i64,
-    id: String,
-    agent: String,
-}
 
 #[derive(clickhouse::Row, Deserialize)]
 struct Sums {
@@ -42,8 +30,11 @@ struct Listed {
 }
 
 /// The selected summaries in the order in which they started, and the digest of each.
-pub(super) fn listed(cluster: &Cluster, selection: &Selection) -> Result<(Vec<Session>, Vec<i64>)> {
-    let rows: Vec<Listed> = cluster.gather(&sql!("SELECT digest, body ?", from(selection)))?;
+pub(super) fn listed(
+    database: &Database,
+    selection: &Selection,
+) -> Result<(Vec<Session>, Vec<i64>)> {
+    let rows: Vec<Listed> = database.rows(&sql!("SELECT digest, body ?", from(selection)))?;
     let rows = rows.into_iter().map(|Listed { digest, body }| Ok((codec::decode(&body)?, digest)));
     Ok(rules::in_start_order(rows.collect::<Result<_>>()?))
 }
@@ -51,43 +42,45 @@ pub(super) fn listed(cluster: &Cluster, selection: &Selection) -> Result<(Vec<Se
 impl BrowseStore for ClickHouseStore {
     fn select(&self, selection: &Selection, slice: Slice) -> Result<Vec<Session>> {
         let Slice { order, is_ascending, skip, take } = slice;
-        let (number, text) = match order {
-            Order::Start => (sql!("started_ms"), sql!("''")),
-            Order::Duration => (sql!("ended_ms - started_ms"), sql!("''")),
-            Order::ToolCalls => (sql!("tool_calls"), sql!("''")),
-            Order::ErrorRate => (sql!("error_rate"), sql!("''")),
-            Order::Cost => (sql!("cost_usd"), sql!("''")),
-            Order::Model => (sql!("0"), sql!("model")),
-            Order::Project => (sql!("0"), sql!("nullIf(project, '')")),
+        let column = match order {
+            Order::Start => sql!("started_ms"),
+            Order::Duration => sql!("ended_ms - started_ms"),
+            Order::ToolCalls => sql!("tool_calls"),
+            Order::ErrorRate => sql!("error_rate"),
+            Order::Cost => sql!("cost_usd"),
+            Order::Model => sql!("model"),
+            Order::Project => sql!("nullIf(project, '')"),
         };
-        let direction = if is_ascending { sql!("ASC NULLS LAST") } else { sql!("DESC NULLS LAST") };
-        let mut ranks: Vec<Rank> = self.cluster.gather(&sql!(
-            "SELECT toNullable(toFloat64(?)) AS number, toNullable(?) AS text, started_ms, id, agent ?
-             ORDER BY number ?, text ?, started_ms DESC, id DESC LIMIT ?",
-            number,
-            text,
+        let direction = if is_ascending { sql!("ASC") } else { sql!("DESC") };
+        let ties = match order {
+            Order::Start => sql!("agent ?, session_id ?", direction, direction),
+            _ => sql!("started_ms DESC, session_id DESC"),
+        };
+        let [skip, take] = [skip, take].map(|rows| rows.min(u32::MAX as usize));
+        // The bodies are large, so they are fetched by id once the page is known.
+        let keys = session_tree::keys(self.database.rows(&sql!(
+            "SELECT agent, session_id ? ORDER BY ? ? NULLS LAST, ? LIMIT ?, ?",
             from(selection),
+            column,
             direction,
-            direction,
-            skip.saturating_add(take).min(u32::MAX as usize)
-        ))?;
-        ranks.sort_by(|a, b| {
-            compare(&a.number, &b.number, is_ascending)
-                .then_with(|| compare(&a.text, &b.text, is_ascending))
-                .then_with(|| (b.started_ms, &b.id).cmp(&(a.started_ms, &a.id)))
-        });
-        let page = ranks.into_iter().skip(skip).take(take);
-        let keys: Vec<_> = page.map(|Rank { agent, id, .. }| SessionKey { agent, id }).collect();
-        summary::load(&self.cluster, &keys)
+            ties,
+            skip,
+            take
+        ))?);
+        let trees = SessionTrees::load(&self.database, &keys, &[Kind::Summary])?;
+        let own = keys.iter().map(|key| trees.read::<Option<Session>>(key, Kind::Summary));
+        own.filter_map(|summary| summary.map(Option::flatten).transpose()).collect()
     }
 
     fn count(&self, selection: &Selection) -> Result<usize> {
-        let counts: Vec<u64> = self.cluster.gather(&sql!("SELECT count() ?", from(selection)))?;
+        let query = sql!("SELECT count() ?", from(selection));
+        let counts: Vec<u64> =
+            self.memo(|| query.text().to_owned(), || self.database.rows(&query))?;
         Ok(counts.iter().sum::<u64>() as usize)
     }
 
     fn costs(&self, selection: &Selection) -> Result<Vec<Costs>> {
-        let rows: Vec<(i64, f64, u64, u64, bool)> = self.cluster.gather(&sql!(
+        let rows: Vec<(i64, f64, u64, u64, bool)> = self.database.rows(&sql!(
             "SELECT min(started_ms), sum(ifNull(cost_usd, 0.0)), count(), countIf(isNull(cost_usd)), max(is_cost_low) ?
              GROUP BY intDiv(started_ms, ?)",
             from(selection),
@@ -105,10 +98,10 @@ impl BrowseStore for ClickHouseStore {
 
     fn models(&self) -> Result<Vec<String>> {
         let from = from(&Selection::default());
-        let rows: Vec<(Option<String>, u64)> =
-            self.cluster.gather(&sql!("SELECT model, count() ? GROUP BY model", from))?;
-        let models: BTreeSet<String> = rows.into_iter().filter_map(|(model, _)| model).collect();
-        Ok(Vec::from_iter(models))
+        self.database.rows(&sql!(
+            "SELECT DISTINCT assumeNotNull(model) AS name ? AND isNotNull(model) ORDER BY name",
+            from
+        ))
     }
 
     fn tally(&self, selection: &Selection, grain: &Grain) -> Result<Option<Vec<Tally>>> {
@@ -121,13 +114,13 @@ impl BrowseStore for ClickHouseStore {
             Grain::Project => sql!("nullIf(project, '')"),
             Grain::Label(key) => label(key),
         };
-        let rows: Vec<Sums> = self.cluster.gather(&sql!(
+        let rows: Vec<Sums> = self.database.rows(&sql!(
             "SELECT period, grouped, task, metric, min(started_ms), count(), sum(amount), sum(per),
                     toFloat64(countIf(bitAnd(flag, 1) > 0)), toFloat64(countIf(bitAnd(flag, 2) > 0)),
                     toFloat64(countIf(bitAnd(flag, 4) > 0)), toFloat64(countIf(bitAnd(flag, 8) > 0))
              FROM (SELECT toInt64(intDiv(started_ms, ?)) AS period, toNullable(?) AS grouped, ? AS task,
-                          started_ms, metrics, amounts, pers, flags ?)
-             ARRAY JOIN metrics AS metric, amounts AS amount, pers AS per, flags AS flag
+                          started_ms, names, amounts, pers, flags ?)
+             ARRAY JOIN names AS metric, amounts AS amount, pers AS per, flags AS flag
              GROUP BY period, grouped, task, metric",
             if *grain == Grain::Time { Grain::PERIOD_MS } else { i64::MAX },
             key,
@@ -148,12 +141,6 @@ impl BrowseStore for ClickHouseStore {
     }
 }
 
-/// Orders two values so that an unknown one comes last in either direction.
-fn compare<T: PartialOrd>(a: &Option<T>, b: &Option<T>, is_ascending: bool) -> Ordering {
-    let order = if is_ascending { a.partial_cmp(b) } else { b.partial_cmp(a) };
-    a.is_none().cmp(&b.is_none()).then(order.unwrap_or(Ordering::Equal))
-}
-
 /// The `FROM` and `WHERE` clauses for a selection.
 pub(super) fn from(selection: &Selection) -> Sql {
     let Selection { agent, project, model, since, until, active_since, .. } = selection;
@@ -166,6 +153,24 @@ pub(super) fn from(selection: &Selection) -> Sql {
     conditions.extend(since.map(|time| sql!("started_ms >= ?", time.0)));
     conditions.extend(until.map(|time| sql!("started_ms < ?", time.0)));
     conditions.extend(active_since.map(|time| sql!("ended_ms >= ?", time.0)));
+    if let Some(Position { started_ms, key }) = &selection.after {
+        let tie = sql!("agent > ? OR (agent = ? AND session_id > ?)", key.agent, key.agent, key.id);
+        conditions.push(sql!(
+            "started_ms >= ? AND (started_ms > ? OR ?)",
+            started_ms,
+            started_ms,
+            tie
+        ));
+    }
+    if let Some(Position { started_ms, key }) = &selection.before {
+        let tie = sql!("agent < ? OR (agent = ? AND session_id < ?)", key.agent, key.agent, key.id);
+        conditions.push(sql!(
+            "started_ms <= ? AND (started_ms < ? OR ?)",
+            started_ms,
+            started_ms,
+            tie
+        ));
+    }
     if selection.min_tool_calls > 0.0 {
         conditions.push(sql!("ifNull(tool_calls, 0.0) >= ?", selection.min_tool_calls));
     }
@@ -173,7 +178,7 @@ pub(super) fn from(selection: &Selection) -> Sql {
         conditions.push(sql!("label_values[indexOf(label_keys, ?)] = ?", key, value));
     }
     conditions.extend(selection.without.iter().map(|key| sql!("NOT has(label_keys, ?)", key)));
-    let listed = sql!("FROM summary FINAL WHERE is_listed");
+    let listed = sql!("FROM summaries FINAL WHERE is_listed");
     conditions.iter().fold(listed, |from, condition| sql!("? AND ?", from, condition))
 }
 

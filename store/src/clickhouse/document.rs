@@ -8,8 +8,8 @@ use driftgate_model::batch::FileOffset;
 use serde::{Deserialize, Serialize};
 
 use super::clock::next_version;
-use super::cluster::Cluster;
-use super::shard::TableRow;
+use super::database::Database;
+use super::database::TableRow;
 use super::sql::{Sql, sql};
 use crate::{Result, codec};
 
@@ -19,7 +19,6 @@ pub(super) const FILES: &str = ".files";
 
 #[derive(clickhouse::Row, Serialize, Deserialize)]
 pub(super) struct Document {
-    #[serde(rename = "shelf")]
     pub collection: String,
     pub key: String,
     pub version: u64,
@@ -29,7 +28,7 @@ pub(super) struct Document {
 }
 
 impl TableRow for Document {
-    const TABLE: &'static str = "document";
+    const TABLE: &'static str = "documents";
 }
 
 /// How far a file has been read.
@@ -51,7 +50,7 @@ impl File {
 
 fn query(collection: &str, condition: Sql) -> Sql {
     sql!(
-        "SELECT shelf, key, version, body FROM document PREWHERE shelf = ? AND ? ORDER BY version DESC LIMIT 1 BY key",
+        "SELECT collection, key, version, body FROM documents PREWHERE collection = ? AND ? ORDER BY version DESC LIMIT 1 BY key",
         collection,
         condition
     )
@@ -59,42 +58,50 @@ fn query(collection: &str, condition: Sql) -> Sql {
 
 /// The newest version of the documents with these keys, including deleted ones.
 pub(super) fn get<'a>(
-    cluster: &Cluster,
+    database: &Database,
     collection: &str,
     keys: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<Document>> {
-    cluster.on_first(keys, |keys| query(collection, sql!("key IN ?", keys)))
+    database.look_up(keys, |keys| query(collection, sql!("key IN ?", keys)))
 }
 
 /// The documents whose keys start with `prefix`, in the order in which they were last put.
-pub(super) fn under(cluster: &Cluster, collection: &str, prefix: &str) -> Result<Vec<Document>> {
+pub(super) fn under(database: &Database, collection: &str, prefix: &str) -> Result<Vec<Document>> {
     let range = sql!("key >= ? AND key < ?", prefix, format!("{prefix}{}", char::MAX));
-    let found: Vec<Document> = cluster.first().rows(query(collection, range))?;
+    let found: Vec<Document> = database.rows(&query(collection, range))?;
     Ok(found.into_iter().rev().filter(|document| !document.body.is_empty()).collect())
 }
 
 /// Stores each collection, key and body in place of the earlier version, in one insert.
-pub(super) fn put(cluster: &Cluster, documents: Vec<(&str, &str, Vec<u8>)>) -> Result<()> {
+pub(super) fn put(database: &Database, documents: Vec<(&str, &str, Vec<u8>)>) -> Result<()> {
     let mut keys: HashMap<&str, Vec<&str>> = HashMap::new();
     for (collection, key, _) in &documents {
         keys.entry(collection).or_default().push(key);
     }
     let mut last = None;
     for (collection, keys) in keys {
-        last = get(cluster, collection, keys)?.iter().map(|stored| stored.version).max().max(last);
+        last = get(database, collection, keys)?.iter().map(|stored| stored.version).max().max(last);
     }
     let row = |(collection, key, body): (&str, &str, _)| {
         let version = next_version(last);
         last = Some(version);
         Document { collection: collection.to_owned(), key: key.to_owned(), version, body }
     };
-    cluster.insert(documents.into_iter().map(row).collect())
+    database.insert(&Vec::from_iter(documents.into_iter().map(row)))
 }
 
 pub(super) fn files<'a>(
-    cluster: &Cluster,
+    database: &Database,
     paths: impl IntoIterator<Item = &'a str>,
 ) -> Result<HashMap<String, File>> {
-    let found = get(cluster, FILES, paths)?.into_iter();
+    let found = get(database, FILES, paths)?.into_iter();
     found.map(|document| Ok((document.key, codec::decode(&document.body)?))).collect()
+}
+
+pub(super) fn file_offsets(
+    database: &Database,
+    paths: &[String],
+) -> Result<Vec<Option<FileOffset>>> {
+    let files = files(database, paths.iter().map(String::as_str))?;
+    Ok(paths.iter().map(|path| files.get(path)?.offset.clone()).collect())
 }

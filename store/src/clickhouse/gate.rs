@@ -1,67 +1,46 @@
 //! Implements [`GateStore`] for ClickHouse.
+//!
+//! ClickHouse cannot compare and write in one step. A process's threads take turns, but two processes
+//! may both save over one revision, and then only one's memory is kept. The halt is a property of its own
+//! that is written only when it changes, so that such a race cannot lose a halt.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use driftgate_model::SessionKey;
 use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, GateState, Logged};
-use serde::{Deserialize, Serialize};
+use driftgate_model::{Digest, SessionKey};
 use serde_bytes::Bytes;
 
-use super::clock::now_us;
-use super::cluster::{Cluster, shard_key_of};
 use super::open::ClickHouseStore;
-use super::row::{Kind, VersionedRow};
-use super::session_tree::{self, SessionTrees};
-use super::shard::TableRow;
-use super::sql::{Sql, sql};
-use super::write::Writer;
-use super::{gate_state, record};
-use crate::{GateStore, Result, codec};
+use super::property::{self, Kind};
+use super::session_tree::SessionTrees;
+use super::{decision, record, write};
+use crate::{GateStore, Result};
 
-/// A decision may be stored this long after a later one, because of a slow insert or a slow clock.
-const MAX_DELAY_US: u64 = 300_000_000;
+/// Sessions share these locks by the hash of their id.
+static TURNS: [Mutex<()>; 1024] = [const { Mutex::new(()) }; 1024];
 
-/// The locks of [`GateStore::take_turn`]. Sessions share them by the hash of their id.
-static SESSION_LOCKS: [Mutex<()>; 1024] = [const { Mutex::new(()) }; 1024];
-
-#[derive(clickhouse::Row, Serialize, Deserialize)]
-pub(super) struct Decision {
-    #[serde(rename = "tick")]
-    pub timestamp: u64,
-    pub id: String,
-    pub agent: String,
-    #[serde(with = "serde_bytes")]
-    pub entry: Vec<u8>,
-}
-
-impl TableRow for Decision {
-    const TABLE: &'static str = "decision";
-}
-
-/// The decisions that the clause `which` selects, each with its timestamp and its session's root.
-fn decisions(cluster: &Cluster, which: Sql) -> Result<Vec<(u64, Logged)>> {
-    let rows: Vec<Decision> =
-        cluster.first().rows(sql!("SELECT tick, id, agent, entry FROM decision FINAL ?", which))?;
-    let keys: Vec<_> = rows.iter().map(|row| SessionKey::new(&row.agent, &row.id)).collect();
-    let trees = SessionTrees::load(cluster, &keys, &[])?;
-    let logged = |(row, key): (&Decision, _)| {
-        Ok((row.timestamp, (trees.root(key), codec::decode(&row.entry)?)))
-    };
-    rows.iter().zip(&keys).map(logged).collect()
+impl ClickHouseStore {
+    fn gate_trees(&self, session: &SessionKey) -> Result<SessionTrees<'_>> {
+        match self.live() {
+            Some(live) => live.trees(&self.database, [session]),
+            None => SessionTrees::load(&self.database, [session], &[Kind::Halt, Kind::Memory]),
+        }
+    }
 }
 
 impl GateStore for ClickHouseStore {
-    fn take_turn(&self, root: &SessionKey) -> Option<MutexGuard<'static, ()>> {
-        let turn = &SESSION_LOCKS[shard_key_of(&root.id) as usize % SESSION_LOCKS.len()];
-        Some(turn.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
     fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
-        let trees = SessionTrees::load(&self.cluster, [session], &[Kind::Halt, Kind::Memory])?;
-        let root = trees.root(session);
-        gate_state::read(&trees, &root).map(|state| (root, state))
+        let state_in = |trees: SessionTrees<'_>| {
+            let root = trees.root(session);
+            trees.gate_state(&root).map(|state| (root, state))
+        };
+        self.gate_trees(session).and_then(state_in).or_else(|error| {
+            // A halt that is known holds while the database cannot say whether it has been lifted.
+            let known = self.live().and_then(|live| state_in(live.known_trees(session).ok()?).ok());
+            known.filter(|(_, state)| state.halt.is_some()).ok_or(error)
+        })
     }
 
     fn save_gate_state(
@@ -71,71 +50,62 @@ impl GateStore for ClickHouseStore {
         batch: Option<&Batch>,
         entries: &[Entry],
     ) -> Result<bool> {
-        let batches = batch.map(std::slice::from_ref).unwrap_or_default();
-        let mut writer = Writer::begin(&self.cluster, batches, [session], &[Kind::Memory])?;
-        let root = writer.trees.root(session);
-        let stored = gate_state::read(&writer.trees, &root)?;
+        let turn = &TURNS[Digest::of(&session.id).0 as usize % TURNS.len()];
+        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut trees = self.gate_trees(session)?;
+        let root = trees.root(session);
+        let stored = trees.gate_state(&root)?;
         if stored.revision != state.revision {
             return Ok(false);
         }
-        if state.halt != stored.halt || state.resumed_at != stored.resumed_at {
-            writer.put(gate_state::halt_row(&writer.trees, &root, state)?)?;
+        let batches = Vec::from_iter(batch.cloned());
+        let decisions = decision::rows(&root, entries)?;
+        let changes_halt = state.halt != stored.halt || state.resumed_at != stored.resumed_at;
+        if let Some(live) = self.live() {
+            if !changes_halt && !live.cache().is_contested(&root) {
+                live.write(&self.database, &batches, decisions)?;
+                let version = trees.one(&root, Kind::Memory).map_or(0, |row| row.version);
+                live.cache().remember(&root, version, &state.memory)?;
+                return Ok(true);
+            }
+            // No run is halted on a memory that another daemon has moved past.
+            live.refresh(&self.database, std::slice::from_ref(&root.id))?;
+            trees = self.gate_trees(session)?;
+            if trees.gate_state(&root)?.revision != state.revision {
+                return Ok(false);
+            }
         }
-        // In a race, memory that led to a decision wins over memory that did not.
-        let old = writer.trees.one(&root, Kind::Memory);
-        let version = gate_state::save_version(old, !entries.is_empty());
-        writer.put(VersionedRow::single(
-            &root,
-            Kind::Memory,
-            version,
-            Bytes::new(&state.memory),
-        )?)?;
-        let row = |entry: &Entry| {
-            let SessionKey { agent, id } = root.clone();
-            Ok(Decision { timestamp: now_us(), id, agent, entry: codec::encode(entry)? })
-        };
+        if changes_halt {
+            trees.set(&root, Kind::Halt, "", (&state.halt, state.resumed_at))?;
+        }
+        trees.set(&root, Kind::Memory, "", Bytes::new(&state.memory))?;
         // The decisions are stored first, so that no run is halted without a record of why.
-        self.cluster.insert(entries.iter().map(row).collect::<Result<_>>()?)?;
-        writer.commit().map(|()| true)
+        self.database.insert(&decisions)?;
+        property::insert(&self.database, trees.changes)?;
+        match self.live() {
+            Some(live) => live.write(&self.database, &batches, Vec::new())?,
+            None => drop(write::batches(&self.database, &batches)?),
+        }
+        Ok(true)
     }
 
     fn logged_since(&self, session: &SessionKey, cursor: &mut i64) -> Result<Vec<Fact>> {
-        let tree = session_tree::tree(&self.cluster, session)?;
-        let after = *cursor as u64;
-        // A chunk's version is its timestamp inverted, so a newer chunk has a lower version.
-        let ids = tree.iter().map(|key| &*key.id);
-        let mut rows: Vec<VersionedRow> = self.cluster.by_id(ids, |ids| {
-            let own = sql!("FROM note PREWHERE kind = ? AND id IN ?", Kind::LoggedChunk, ids);
-            let newer =
-                sql!("SELECT key ? GROUP BY id, agent, key HAVING max(version) < ?", own, !after);
-            sql!(
-                "SELECT kind, id, agent, key, version, weight, body ? AND key IN (?)
-                 ORDER BY version DESC LIMIT 1 BY id, agent, key",
-                own,
-                newer
-            )
-        })?;
-        rows.retain(|row| tree.contains(&row.session()));
-        *cursor = rows.iter().map(VersionedRow::timestamp).fold(after, u64::max) as i64;
-        let chunks = record::in_order(rows.iter(), after)?;
-        Ok(chunks.into_iter().flat_map(|chunk| chunk.facts).collect())
+        match self.live() {
+            Some(live) => live.logged_since(&self.database, session, cursor),
+            None => record::logged_since(&self.database, session, cursor),
+        }
     }
 
-    fn decisions(&self, session: Option<&SessionKey>, limit: usize) -> Result<Vec<Logged>> {
-        let tree = session.map(|session| session_tree::tree(&self.cluster, session)).transpose()?;
-        let ids: Vec<&str> = tree.iter().flatten().map(|key| &*key.id).collect();
-        let which = if tree.is_some() { sql!("id IN ?", &ids[..]) } else { sql!("1") };
-        let limit = limit.min(u32::MAX as usize);
-        let newest = sql!("WHERE ? ORDER BY tick DESC LIMIT ?", which, limit);
-        let found = decisions(&self.cluster, newest)?;
-        let is_own = |(root, _): &Logged| tree.as_ref().is_none_or(|tree| tree.contains(root));
-        Ok(found.into_iter().rev().map(|(_, logged)| logged).filter(is_own).collect())
+    fn decisions(
+        &self,
+        session: Option<&SessionKey>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<(i64, Logged)>> {
+        decision::newest(&self.database, session, before, limit)
     }
 
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>> {
-        let found = decisions(&self.cluster, sql!("WHERE tick > ? ORDER BY tick", *cursor))?;
-        let settled = found.iter().map(|(at, _)| *at).rfind(|at| at + MAX_DELAY_US < now_us());
-        *cursor = settled.map_or(*cursor, |at| at as i64);
-        Ok(found.into_iter().map(|(_, logged)| logged).collect())
+        decision::since(&self.database, cursor)
     }
 }

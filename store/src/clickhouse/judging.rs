@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
-use super::cluster::Cluster;
-use super::index::{self, IndexEntry, Topic};
+use super::database::Database;
+use super::live::Live;
+use super::marks::{self, Mark, Topic};
 use super::open::ClickHouseStore;
 use super::session_tree::SessionTrees;
 use super::sql::sql;
@@ -40,36 +41,42 @@ fn selection(group: &Group) -> Selection {
 }
 
 /// The checkpoint that was saved under these rules, if it is still valid.
-fn checkpoint(cluster: &Cluster, group: &Group, rules: Digest) -> Result<Option<Checkpoint>> {
-    let stored = document::get(cluster, CHECKPOINTS, [&*key(group, rules)])?.pop();
+fn checkpoint(database: &Database, group: &Group, rules: Digest) -> Result<Option<Checkpoint>> {
+    let stored = document::get(database, CHECKPOINTS, [&*key(group, rules)])?.pop();
     let stored = stored.map(|it| codec::decode::<Checkpoint>(&it.body)).transpose()?;
     let Some(stored) = stored.filter(|stored| stored.rules == rules) else { return Ok(None) };
     let covered = Selection { until: Some(Time(stored.through.0 + 1)), ..selection(group) };
-    let sums: Vec<i64> = cluster.gather(&sql!("SELECT sum(digest) ?", browse::from(&covered)))?;
-    Ok((sums.into_iter().fold(0, i64::wrapping_add) == stored.sum).then_some(stored))
+    let sums: Vec<i64> = database.rows(&sql!("SELECT sum(digest) ?", browse::from(&covered)))?;
+    Ok((sums == [stored.sum]).then_some(stored))
+}
+
+fn backlog(database: &Database, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
+    let stored = rules.map(|rules| checkpoint(database, group, rules)).transpose()?.flatten();
+    let since = stored.as_ref().map(|stored| Time(stored.through.0 + 1));
+    let (sessions, revisions) = browse::listed(database, &Selection { since, ..selection(group) })?;
+    let checkpoint_sum = stored.as_ref().map_or(0, |stored| stored.sum);
+    let checkpoint = stored.map(|stored| (stored.through, stored.state));
+    Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum })
 }
 
 impl JudgingStore for ClickHouseStore {
-    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>> {
-        let from = browse::from(&Selection::of(agent, project));
-        let rows: Vec<(String, String)> =
-            self.cluster.gather(&sql!("SELECT agent, project ? GROUP BY agent, project", from))?;
-        let group = |(agent, project): (_, String)| Group {
-            agent,
-            project: (!project.is_empty()).then_some(project),
+    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<(Group, i64)>> {
+        let query = sql!(
+            "SELECT agent, project, sum(digest) ? GROUP BY agent, project ORDER BY agent, project",
+            browse::from(&Selection::of(agent, project))
+        );
+        let group = |(agent, project, revision): (_, String, _)| {
+            (Group { agent, project: (!project.is_empty()).then_some(project) }, revision)
         };
-        Ok(Vec::from_iter(rows.into_iter().map(group).collect::<BTreeSet<_>>()))
+        let rows = self.memo(|| query.text().to_owned(), || self.database.rows(&query))?;
+        Ok(rows.into_iter().map(group).collect())
     }
 
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
-        let stored =
-            rules.map(|rules| checkpoint(&self.cluster, group, rules)).transpose()?.flatten();
-        let since = stored.as_ref().map(|stored| Time(stored.through.0 + 1));
-        let (sessions, revisions) =
-            browse::listed(&self.cluster, &Selection { since, ..selection(group) })?;
-        let checkpoint_sum = stored.as_ref().map_or(0, |stored| stored.sum);
-        let checkpoint = stored.map(|stored| (stored.through, stored.state));
-        Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum })
+        self.memo(
+            || format!("backlog {group:?} {rules:?}"),
+            || backlog(&self.database, group, rules),
+        )
     }
 
     fn save_checkpoint(
@@ -85,24 +92,30 @@ impl JudgingStore for ClickHouseStore {
         let sum = digests.fold(backlog.checkpoint_sum, i64::wrapping_add);
         let checkpoint = Checkpoint { rules, through: last.started_at, sum, state: state.to_vec() };
         let body = codec::encode(&checkpoint)?;
-        document::put(&self.cluster, vec![(CHECKPOINTS, &key(group, rules), body)])
+        self.live().into_iter().for_each(Live::forget_memos);
+        document::put(&self.database, vec![(CHECKPOINTS, &key(group, rules), body)])
     }
 
     fn documents(&self, collection: Collection, prefix: &str) -> Result<Vec<(String, String)>> {
-        let found = document::under(&self.cluster, collection.0, prefix)?.into_iter();
-        found.map(|it| Ok((it.key, String::from_utf8(it.body).map_err(codec::damaged)?))).collect()
+        let read = || {
+            let found = document::under(&self.database, collection.0, prefix)?.into_iter();
+            found
+                .map(|it| Ok((it.key, String::from_utf8(it.body).map_err(codec::damaged)?)))
+                .collect()
+        };
+        self.memo(|| format!("documents {} {prefix}", collection.0), read)
     }
 
     fn roles(&self, task: Option<&str>) -> Result<Vec<(String, SessionKey, String)>> {
-        let entries: Vec<IndexEntry> = match task {
-            Some(task) => index::find(&self.cluster, Topic::Task, [Digest::of(task).0])?,
-            None => self.cluster.gather(&sql!(
-                "SELECT kind, mark, id, agent, detail, version FROM mark WHERE kind = ?",
+        let entries: Vec<Mark> = match task {
+            Some(task) => marks::find(&self.database, Topic::Task, [Digest::of(task).0])?,
+            None => self.database.sharded().rows(&sql!(
+                "SELECT topic, mark, session_id, agent, detail, version FROM marks WHERE topic = ?",
                 Topic::Task as u8
             ))?,
         };
-        let keys: Vec<SessionKey> = entries.iter().map(IndexEntry::session).collect();
-        let trees = SessionTrees::load(&self.cluster, &keys, &[])?;
+        let keys: Vec<SessionKey> = entries.iter().map(Mark::session).collect();
+        let trees = SessionTrees::load(&self.database, &keys, &[])?;
         let mut roles = BTreeSet::new();
         for (entry, key) in entries.iter().zip(&keys) {
             let (task, role) = codec::decode(&entry.detail)?;
@@ -115,6 +128,8 @@ impl JudgingStore for ClickHouseStore {
         let documents = changes.iter().map(|(collection, key, document)| {
             (collection.0, key.as_str(), document.clone().unwrap_or_default().into_bytes())
         });
-        document::put(&self.cluster, documents.collect())
+        document::put(&self.database, documents.collect())?;
+        self.live().into_iter().for_each(Live::forget_memos);
+        Ok(())
     }
 }

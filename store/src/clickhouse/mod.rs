@@ -1,46 +1,44 @@
-//! The store for fleets: ClickHouse, on one server or sharded by session over several.
+//! The store for fleets: ClickHouse, on one server or on a cluster. All of its SQL runs on 18.16 and later.
 //!
-//! The shards know nothing of each other, and need no settings. This module sends each row to its
-//! shard, and merges the shards' answers. All of its SQL runs on ClickHouse 18.16 and later.
+//! No row is ever updated: one with the same key and a higher version replaces it, so any write can be
+//! repeated. A write inserts its facts into `chunks`, and then raises the version of a row in `properties`
+//! for each session that they affect. A session's revision is the sum of such versions, and its summary is
+//! stale until one has been made of that revision. On a cluster, `chunks` and `marks` are sharded, and every
+//! node has a replica of the other tables, which are small.
 //!
-//! ClickHouse has no transactions. Start with `row.rs` and `write.rs`, which explain how the store
-//! does without them. Released tables and columns keep their first names:
-//!
-//! | In SQL | In the code |
-//! |---|---|
-//! | `note` | versioned row |
-//! | `weight` | the row's share of its session's revision |
-//! | `tick` | timestamp |
-//! | `mark` | index entry, and its digest |
-//! | `shelf` | collection |
-//! | `sighting` | source activity |
+//! `live/` keeps the runs that a daemon gates in memory. `format1/` reads the stores of earlier releases.
 
+mod activity;
 mod address;
 mod browse;
+mod chunk;
 mod clock;
-mod cluster;
+mod database;
+mod decision;
 mod document;
+mod events;
 mod find;
+mod format1;
 mod gate;
-mod gate_state;
 mod import;
-mod index;
-mod insert_queue;
 mod judging;
+mod live;
+mod marks;
 mod open;
 mod outcomes;
+mod property;
 mod prune;
 mod record;
-mod remask;
-mod row;
+mod schema;
+mod servers;
 mod session_tree;
 mod sessions;
-mod shard;
-mod source_activity;
 mod sql;
 mod stale;
 mod summary;
 mod write;
 
 pub use self::address::Address;
-pub use self::open::ClickHouseStore;
+pub use self::format1::Format1;
+pub use self::live::GateBuffer;
+pub use self::open::{ClickHouseStore, Found};

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
+use driftgate_model::SessionKey;
 use driftgate_model::outcome::Outcome;
-use driftgate_model::{Digest, SessionKey};
 use serde::{Deserialize, Serialize};
 
-use super::clock::{next_version, now_us};
-use super::cluster::Cluster;
+use super::clock::next_version;
+use super::database::Database;
+use super::database::TableRow;
 use super::open::ClickHouseStore;
-use super::row::VersionedRow;
-use super::session_tree;
-use super::shard::TableRow;
+use super::property::{self, Kind};
+use super::session_tree::{self, SessionTrees};
 use super::sql::sql;
 use crate::{OutcomeStore, Result, codec};
 
@@ -25,11 +25,11 @@ pub(super) struct OutcomeRow {
     session_id: String,
     passed: Option<bool>,
     #[serde(with = "serde_bytes")]
-    pub document: Vec<u8>,
+    document: Vec<u8>,
 }
 
 impl TableRow for OutcomeRow {
-    const TABLE: &'static str = "outcome";
+    const TABLE: &'static str = "outcomes";
 }
 
 impl OutcomeRow {
@@ -47,10 +47,13 @@ impl OutcomeRow {
 }
 
 /// For each session id that has graded outcomes, whether all of them are passes.
-pub(super) fn passed(cluster: &Cluster, sessions: &[SessionKey]) -> Result<HashMap<String, bool>> {
-    let rows = cluster.on_first(sessions.iter().map(|session| session.id.as_str()), |ids| {
+pub(super) fn passed(
+    database: &Database,
+    sessions: &[SessionKey],
+) -> Result<HashMap<String, bool>> {
+    let rows = database.look_up(sessions.iter().map(|session| session.id.as_str()), |ids| {
         sql!(
-            "SELECT session_id, min(assumeNotNull(passed)) FROM outcome FINAL
+            "SELECT session_id, min(assumeNotNull(passed)) FROM outcomes FINAL
              WHERE session_id IN ? AND isNotNull(passed) GROUP BY session_id",
             ids
         )
@@ -59,18 +62,18 @@ pub(super) fn passed(cluster: &Cluster, sessions: &[SessionKey]) -> Result<HashM
 }
 
 /// Changes the revision of the sessions of any agent that have these ids.
-pub(super) fn touch(cluster: &Cluster, ids: &[String]) -> Result<()> {
-    let sessions = session_tree::with_ids(cluster, ids.iter().map(String::as_str))?;
-    let cause = Digest::default().and_number(now_us());
-    let rows = sessions.iter().map(|session| VersionedRow::touch(session, cause));
-    cluster.insert(rows.collect::<Result<_>>()?)
+pub(super) fn mark_changed(database: &Database, ids: &[String]) -> Result<()> {
+    let sessions = session_tree::with_ids(database, ids.iter().map(String::as_str))?;
+    let mut trees = SessionTrees::load(database, &sessions, &[Kind::Changed])?;
+    sessions.iter().try_for_each(|session| trees.set(session, Kind::Changed, "", ()))?;
+    property::insert(database, trees.changes)
 }
 
 impl OutcomeStore for ClickHouseStore {
     fn save_outcomes(&mut self, outcomes: &[Outcome]) -> Result<()> {
         let keys = outcomes.iter().map(|outcome| outcome.key().0);
-        let stored: Vec<(u64, u64, u64, String)> = self.cluster.on_first(keys, |keys| {
-            sql!("SELECT key, version, first, session_id FROM outcome FINAL WHERE key IN ?", keys)
+        let stored: Vec<(u64, u64, u64, String)> = self.database.look_up(keys, |keys| {
+            sql!("SELECT key, version, first, session_id FROM outcomes FINAL WHERE key IN ?", keys)
         })?;
         let mut known: HashMap<u64, (u64, u64)> =
             stored.iter().map(|(key, version, first, _)| (*key, (*version, *first))).collect();
@@ -84,22 +87,22 @@ impl OutcomeStore for ClickHouseStore {
         }
         let ids = rows.iter().map(|row| row.session_id.clone());
         let ids: Vec<String> = ids.chain(stored.into_iter().map(|(.., id)| id)).collect();
-        // The sessions are also touched before the insert. A sender that is cut off just after it
-        // finds its outcomes stored and does not retry, so the second touch may never happen.
-        touch(&self.cluster, &ids)?;
-        self.cluster.insert(rows)?;
-        touch(&self.cluster, &ids)
+        // The sessions are also marked before the insert. A sender that is cut off just after it
+        // finds its outcomes stored and does not retry, so the second marking may never happen.
+        mark_changed(&self.database, &ids)?;
+        self.database.insert(&rows)?;
+        mark_changed(&self.database, &ids)
     }
 
     fn outcomes(&self, arm: Option<&str>) -> Result<Vec<Outcome>> {
         let which = arm.map_or(sql!("1"), |arm| sql!("arm = ?", arm));
-        let query = sql!("SELECT document FROM outcome FINAL WHERE ? ORDER BY first", which);
-        let documents: Vec<String> = self.cluster.first().rows(query)?;
+        let query = sql!("SELECT document FROM outcomes FINAL WHERE ? ORDER BY first", which);
+        let documents: Vec<String> = self.database.rows(&query)?;
         documents.iter().map(|document| codec::from_json(document)).collect()
     }
 
     fn arms(&self) -> Result<Vec<String>> {
-        let query = sql!("SELECT arm FROM outcome FINAL GROUP BY arm ORDER BY max(first) DESC");
-        self.cluster.first().rows(query)
+        let query = sql!("SELECT arm FROM outcomes FINAL GROUP BY arm ORDER BY max(first) DESC");
+        self.database.rows(&query)
     }
 }

@@ -1,146 +1,151 @@
-//! Prunes old sessions in two steps: a [`Kind::Pruned`] row hides their facts at once, and a
-//! deletion then frees the disk.
+//! Prunes old sessions in two steps: a [`Kind::Pruned`] property hides their facts at once, and the disk is
+//! freed when the month in which the facts were stored is dropped.
 
 use std::collections::HashMap;
-use std::thread::sleep;
-use std::time::Duration;
 
 use driftgate_model::{SessionKey, Time};
-use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
 
-use super::address::Address;
-use super::clock::now_us;
-use super::cluster::Cluster;
-use super::index::Topic;
-use super::row::{Kind, VersionedRow};
-use super::session_tree::SessionTrees;
-use super::shard::{Shard, TableRow, wait};
-use super::sql::sql;
-use super::{stale, summary};
+use super::database::Database;
+use super::marks::Mark;
+use super::property::{self, Kind, Property};
+use super::record::pruned_through;
+use super::session_tree::{self, SessionTrees};
+use super::sql::{Sql, sql};
+use super::{chunk, schema, summary};
 use crate::{Pruning, Result};
 
-const SESSIONS_PER_STEP: usize = 2000;
-const DROPPED: &[Kind] = &[Kind::Touch, Kind::LoggedChunk, Kind::GateChunk];
+const SESSIONS_PER_STEP: usize = 500;
 
-/// A session whose rows one prune deletes. `sweep` is that prune's timestamp.
-#[derive(clickhouse::Row, Serialize, Deserialize)]
-struct PrunedSession {
-    sweep: u64,
-    id: String,
-    agent: String,
-}
-
-impl TableRow for PrunedSession {
-    const TABLE: &'static str = "pruning";
-}
-
-pub(super) fn prune(cluster: &Cluster, pruning: Pruning) -> Result<usize> {
-    // Only rows up to this second on each shard's clock are deleted. The sleep ensures that rows
-    // which arrive during the prune have a later time.
-    let clocks: Vec<u32> = cluster.gather(&sql!("SELECT toUInt32(now())"))?;
-    sleep(Duration::from_secs(1));
-    let old: Vec<(String, String)> = cluster.gather(&sql!(
-        "SELECT DISTINCT agent, id FROM note WHERE kind IN ? AND (id, agent) IN
-         (SELECT id, agent FROM summary FINAL WHERE is_listed AND ended_ms > 0 AND ended_ms < ?) ORDER BY id",
-        DROPPED,
+pub(super) fn prune(database: &Database, pruning: Pruning) -> Result<usize> {
+    // A session that has not changed since it was pruned is passed over.
+    let old = session_tree::keys(database.rows(&sql!(
+        "SELECT agent, session_id FROM properties
+         WHERE kind IN ('changed', 'child', 'pruned') AND session_id IN
+             (SELECT session_id FROM summaries FINAL WHERE is_listed AND ended_ms > 0 AND ended_ms < ?)
+         GROUP BY session_id, agent HAVING maxIf(stored_at, kind != 'pruned') + 60 > maxIf(stored_at, kind = 'pruned')
+         ORDER BY session_id",
         pruning.before.0
-    ))?;
-    let old: Vec<_> = old.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect();
-    let sweep = now_us();
+    ))?);
     let mut pruned = 0;
     for sessions in old.chunks(SESSIONS_PER_STEP) {
-        let (rows, members) = plan(cluster, sessions, pruning)?;
-        pruned += rows.len();
+        let (count, rows) = plan(database, sessions, pruning)?;
+        pruned += count;
         if !pruning.dry_run {
-            cluster.insert(rows)?;
-            let selected = |SessionKey { agent, id }| PrunedSession { sweep, id, agent };
-            let rows: Vec<PrunedSession> = members.into_iter().map(selected).collect();
-            // Every shard gets the whole list, because a session's index entries can be on any
-            // shard.
-            cluster.shards.iter().try_for_each(|shard| wait(shard.insert(&rows)))?;
+            property::insert(database, rows)?;
         }
     }
-    if pruned > 0 && !pruning.dry_run {
-        for (shard, clock) in cluster.shards.iter().zip(clocks) {
-            delete(shard, &cluster.address, sweep, clock)?;
-        }
+    if !pruning.dry_run {
+        drop_old_months(database, pruning.before)?;
     }
     Ok(pruned)
 }
 
-/// A [`Kind::Pruned`] row for each of these sessions that can be pruned, and all members of their
-/// trees.
+/// How many of these sessions can be pruned, and the properties that prune them.
 fn plan(
-    cluster: &Cluster,
+    database: &Database,
     sessions: &[SessionKey],
     pruning: Pruning,
-) -> Result<(Vec<VersionedRow>, Vec<SessionKey>)> {
-    let kinds = [Kind::Child, Kind::Fork, Kind::Pruned, Kind::Summary];
-    let mut trees = SessionTrees::load(cluster, sessions, &kinds)?;
+) -> Result<(usize, Vec<Property>)> {
+    let mut linked = SessionTrees::load(database, sessions, &[Kind::Child])?;
+    let members = linked.members_by_root(sessions.iter().cloned())?;
+    let last = last_chunks(database, members.values().flatten())?;
+    // The revisions are read last, so that a summary which is current covers all the chunks above.
+    let kinds = [&[Kind::Summary, Kind::Pruned, Kind::Memory], Kind::IN_REVISION].concat();
+    let mut trees = SessionTrees::load(database, members.values().flatten(), &kinds)?;
     let forks =
         sessions.iter().map(|key| trees.linked(key, Kind::Fork)).collect::<Result<Vec<_>>>()?;
     trees.extend(forks.iter().flatten())?;
-    let by_root = trees.members_by_root(sessions.iter().cloned())?;
-    let ids = by_root.values().flatten().map(|member| member.id.as_str());
-    let rows: Vec<(String, String, u64)> = cluster.by_id(ids, |ids| {
-        sql!("SELECT agent, id, min(version) FROM note WHERE kind IN ? AND id IN ? GROUP BY id, agent", Kind::CHUNKS, ids)
-    })?;
-    let last: HashMap<SessionKey, u64> =
-        rows.into_iter().map(|(agent, id, version)| (SessionKey { agent, id }, !version)).collect();
-    // The revisions are read last, so that a summary which is current covers all the chunks above.
-    let current = stale::current_shares(cluster, sessions.iter(), pruning.analysis_version)?;
 
-    let mut rows = Vec::new();
-    let mut members = Vec::new();
-    for (key, forks) in sessions.iter().zip(&forks) {
+    let mut count = 0;
+    for (root, forks) in sessions.iter().zip(&forks) {
         let mut latest = Time::UNKNOWN;
-        for other in forks.iter().chain([key]) {
-            latest = summary::of(&trees, other)?.map_or(latest, |it| it.ended_at.max(latest));
+        for other in forks.iter().chain([root]) {
+            latest = trees.summary(other)?.map_or(latest, |it| it.ended_at.max(latest));
         }
-        let is_current = trees.of(key, Kind::Summary).any(|row| row.revision_share == current[key]);
-        if !is_current || latest >= pruning.before {
+        let through = |member| last.get(member).copied().unwrap_or(0);
+        let mut has_facts = false;
+        for member in &members[root] {
+            has_facts |= through(member) > pruned_through(&trees, member)?;
+        }
+        let is_due = has_facts
+            && latest < pruning.before
+            && summary::is_current(&trees, root, pruning.analysis_version);
+        let Some(summary) = trees.summary(root)?.filter(|it| is_due && it.key == *root) else {
             continue;
+        };
+        for member in &members[root] {
+            let kept = (member == root).then_some(&summary);
+            trees.set(member, Kind::Pruned, "", (through(member), kept))?;
         }
-        let Some(session) = summary::of(&trees, key)? else { continue };
-        let Some(tree) = by_root.get(key) else { continue };
-        let last_chunk = tree.iter().filter_map(|member| last.get(member)).max();
-        let Some(through) = last_chunk else { continue };
-        let version = trees.next_version(key, Kind::Pruned);
-        rows.push(VersionedRow::single(key, Kind::Pruned, version, (through, session))?);
-        members.extend(tree.iter().cloned());
+        if trees.one(root, Kind::Memory).is_some() {
+            trees.set(root, Kind::Memory, "", Bytes::new(&[]))?;
+        }
+        count += 1;
     }
-    Ok((rows, members))
+    Ok((count, trees.changes))
 }
 
-fn delete(shard: &Shard, address: &Address, sweep: u64, clock: u32) -> Result<()> {
-    let selected = sql!(
-        "(id, agent) IN (SELECT id, agent FROM ?.pruning WHERE sweep = ?)",
-        address.identifier(),
-        sweep
-    );
-    shard.run(&sql!(
-        "ALTER TABLE note DELETE WHERE (kind IN ? OR kind = ?) AND at <= toDateTime(?) AND ?",
-        DROPPED,
-        Kind::Memory,
-        clock,
-        selected
+/// The version of each session's newest chunk.
+fn last_chunks<'a>(
+    database: &Database,
+    sessions: impl Iterator<Item = &'a SessionKey>,
+) -> Result<HashMap<SessionKey, u64>> {
+    let rows: Vec<(String, String, u64)> =
+        database.sharded().look_up(sessions.map(|it| it.id.as_str()), |ids| {
+            sql!("SELECT agent, session_id, max(version) FROM chunks WHERE session_id IN ? GROUP BY session_id, agent", ids)
+        })?;
+    Ok(rows.into_iter().map(|(agent, id, last)| (SessionKey { agent, id }, last)).collect())
+}
+
+/// Drops each month that ended before `before`, and at least a day ago, so that nothing is still being
+/// inserted into it. What is still wanted of it is first inserted again, and so moves to the present month.
+fn drop_old_months(database: &Database, before: Time) -> Result<()> {
+    let months: Vec<u32> = database.sharded().rows(&sql!(
+        "SELECT DISTINCT toYYYYMM(stored_on) FROM chunks
+         WHERE stored_on < toStartOfMonth(least(toDate(toDateTime(?)), yesterday()))",
+        (before.0 / 1000).clamp(86_400, u32::MAX.into())
     ))?;
-    let lineage = [Topic::Lineage as u8, Topic::SoughtLineage as u8];
-    shard.run(&sql!("ALTER TABLE mark DELETE WHERE kind IN ? AND ?", &lineage[..], selected))?;
-    await_deletions(shard, address)
+    if !months.is_empty() && !database.can_drop_partitions {
+        tracing::warn!(
+            "with over two replicas of a shard, it takes ClickHouse 20.10 to free the disk"
+        );
+        return Ok(());
+    }
+    for month in months {
+        let in_month = sql!("toYYYYMM(stored_on) = ?", month);
+        let wanted = wanted_sessions(database, &in_month)?;
+        for sessions in wanted.chunks(SESSIONS_PER_STEP) {
+            chunk::insert(database, chunk::fetch(database, sessions, in_month.clone())?)?;
+            let ids = Vec::from_iter(sessions.iter().map(|session| &session.id));
+            database.insert::<Mark>(&database.sharded().rows(&sql!(
+                "SELECT topic, mark, session_id, agent, detail, version FROM marks
+                 WHERE topic <= 2 AND ? AND session_id IN ?",
+                in_month,
+                &ids[..]
+            ))?)?;
+        }
+        schema::drop_partition(database, "marks", month)?;
+        schema::drop_partition(database, "chunks", month)?;
+    }
+    Ok(())
 }
 
-/// Waits for the shard's `ALTER TABLE … DELETE` statements, which run in the background.
-pub(super) fn await_deletions(shard: &Shard, address: &Address) -> Result<()> {
-    for polls in 0..3600 {
-        let query = sql!(
-            "SELECT mutation_id FROM system.mutations WHERE database = ? AND NOT is_done",
-            address.database
-        );
-        if shard.rows::<String>(query)?.is_empty() {
-            return Ok(());
+/// The sessions that have a chunk in the month which is not pruned.
+fn wanted_sessions(database: &Database, in_month: &Sql) -> Result<Vec<SessionKey>> {
+    let rows: Vec<(String, String, u64)> = database.sharded().rows(&sql!(
+        "SELECT agent, session_id, max(version) FROM chunks WHERE ? GROUP BY session_id, agent ORDER BY session_id",
+        in_month
+    ))?;
+    let mut wanted = Vec::new();
+    for rows in rows.chunks(SESSIONS_PER_STEP) {
+        let sessions = Vec::from_iter(rows.iter().map(|(agent, id, _)| SessionKey::new(agent, id)));
+        let trees = SessionTrees::load(database, &sessions, &[Kind::Pruned])?;
+        for (session, (.., last)) in sessions.iter().zip(rows) {
+            if *last > pruned_through(&trees, session)? {
+                wanted.push(session.clone());
+            }
         }
-        sleep(Duration::from_millis(if polls < 20 { 100 } else { 1000 }));
     }
-    Err(shard.error("it is still deleting after an hour; system.mutations shows how far it is"))
+    Ok(wanted)
 }

@@ -2,85 +2,87 @@
 
 use std::collections::HashMap;
 
-use driftgate_model::batch::Chunk;
+use driftgate_model::fact::Fact;
 use driftgate_model::{Session, SessionKey};
 
-use super::cluster::Cluster;
+use super::chunk::{self, Chunk};
+use super::database::Database;
 use super::outcomes;
-use super::row::{self, Kind, VersionedRow};
+use super::property::Kind;
 use super::session_tree::{self, SessionTrees};
-use crate::{Record, Result, TakeRecord, codec};
+use super::sql::sql;
+use crate::{Record, Result, TakeRecord};
 
-pub(super) fn each(cluster: &Cluster, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
-    let kinds =
-        [&[Kind::Child, Kind::Pruned, Kind::Halt, Kind::Memory], Kind::IN_REVISION].concat();
-    let trees = SessionTrees::load(cluster, sessions, &kinds)?;
+/// The value of a [`Kind::Pruned`] property.
+pub(super) type Pruned = (u64, Option<Session>);
+
+pub(super) fn each(
+    database: &Database,
+    sessions: &[SessionKey],
+    take: TakeRecord<'_>,
+) -> Result<()> {
+    // The revisions are read first. A change during the later reads then leaves the summary stale.
+    let kinds = [&[Kind::Pruned, Kind::Halt], Kind::IN_REVISION].concat();
+    let mut trees = SessionTrees::load(database, sessions, &kinds)?;
+    let sessions = Vec::from_iter(sessions.iter().filter(|it| !trees.all(it).is_empty()));
     let roots: Vec<SessionKey> = sessions.iter().map(|session| trees.root(session)).collect();
-
-    // Subagents, forks and outcomes are read after the roots' revisions. A change in between then
-    // leaves the summary stale, and is never missed.
-    let mut related = Vec::new();
+    let mut related = roots.clone();
     for root in &roots {
         related.extend(trees.linked(root, Kind::Fork)?);
-        if trees.one(root, Kind::Child).is_some() {
-            related.push(root.clone());
+    }
+    trees.extend(&related)?;
+    related.retain(|session| trees.is_root(session));
+    let members = trees.members_by_root(related)?;
+    let mut by_root: HashMap<SessionKey, Vec<Chunk>> = HashMap::new();
+    for chunk in chunk::fetch(database, members.values().flatten(), sql!("1"))? {
+        let session = chunk.session();
+        if !chunk.is_withdrawn() && chunk.version > pruned_through(&trees, &session)? {
+            by_root.entry(trees.root(&session)).or_default().push(chunk);
         }
     }
-    let mut relatives = SessionTrees::load(cluster, &related, &[Kind::Child, Kind::Pruned])?;
-    related.retain(|session| relatives.is_root(session));
-    let by_root = relatives.members_by_root(related)?;
-    let is_loaded = |member: &&SessionKey| roots.contains(member);
-    let members = by_root.values().flatten().filter(|member| !is_loaded(member));
-    let mut later: HashMap<SessionKey, Vec<VersionedRow>> = HashMap::new();
-    for row in session_tree::fetch(cluster, members.map(|member| &*member.id), Kind::CHUNKS)? {
-        later.entry(row.session()).or_default().push(row);
-    }
-    let passed = outcomes::passed(cluster, &roots)?;
+    let passed = outcomes::passed(database, &roots)?;
 
-    let chunks = |root: &SessionKey| {
-        let pruned = trees.one(root, Kind::Pruned).or_else(|| relatives.one(root, Kind::Pruned));
-        let pruned: Option<(u64, Session)> = pruned.map(VersionedRow::read).transpose()?;
-        let rows_of = |member| later.get(member).map_or_else(|| trees.all(member), Vec::as_slice);
-        let tree = by_root.get(root).map_or(std::slice::from_ref(root), Vec::as_slice);
-        let through = pruned.as_ref().map_or(0, |(through, _)| *through);
-        let chunks = in_order(tree.iter().flat_map(rows_of), through)?;
-        Ok::<_, crate::Error>((chunks, pruned.map(|(_, session)| Box::new(session))))
+    let chunks = |root: &SessionKey| -> Result<Vec<_>> {
+        by_root.get(root).into_iter().flatten().map(Chunk::decode).collect()
     };
-    for (session, root) in sessions.iter().zip(&roots) {
-        if trees.all(session).is_empty() {
-            continue;
-        }
-        let mut forks = Vec::new();
-        for other in trees.linked(root, Kind::Fork)? {
-            if by_root.contains_key(&other) {
-                let (chunks, _) = chunks(&other)?;
-                forks.push((other, chunks));
-            }
-        }
-        forks.sort_by(|(a, _), (b, _)| a.cmp(b));
-        let revision =
-            trees.all(root).iter().fold(0_u64, |sum, row| sum.wrapping_add(row.revision_share));
-        let (chunks, pruned) = chunks(root)?;
-        let user_attributes = trees.attributes(root)?;
-        let passed = passed.get(&root.id).copied();
-        let revision = revision as i64;
-        take(session, Record { revision, chunks, forks, user_attributes, passed, pruned });
+    for (session, root) in sessions.into_iter().zip(&roots) {
+        let mut forks = trees.linked(root, Kind::Fork)?;
+        forks.retain(|fork| members.contains_key(fork));
+        forks.sort();
+        let with_chunks = |fork: SessionKey| chunks(&fork).map(|chunks| (fork, chunks));
+        let pruned: Option<Pruned> = trees.read(root, Kind::Pruned)?;
+        let record = Record {
+            revision: trees.revision(root) as i64,
+            chunks: chunks(root)?,
+            forks: forks.into_iter().map(with_chunks).collect::<Result<_>>()?,
+            user_attributes: trees.attributes(root)?,
+            passed: passed.get(&root.id).copied(),
+            pruned: pruned.and_then(|(_, summary)| summary).map(Box::new),
+        };
+        take(session, record);
     }
     Ok(())
 }
 
-/// Decodes the chunks among these rows that were written after a timestamp, oldest first.
-pub(super) fn in_order<'a>(
-    rows: impl Iterator<Item = &'a VersionedRow>,
-    after: u64,
-) -> Result<Vec<Chunk>> {
-    let mut rows: Vec<_> =
-        rows.filter(|row| Kind::CHUNKS.iter().any(|kind| row.is(*kind))).collect();
-    rows.retain(|row| row.timestamp() > after);
-    rows.sort_by_key(|row| (row.timestamp(), row.key));
-    let decode = |row: &VersionedRow| {
-        let row::Chunk { source, facts, .. } = row.read()?;
-        Ok(Chunk { source, facts: codec::decode(&facts)? })
-    };
-    rows.into_iter().map(decode).collect()
+/// The version up to which a session's chunks are pruned, which is 0 if none is.
+pub(super) fn pruned_through(trees: &SessionTrees<'_>, session: &SessionKey) -> Result<u64> {
+    let pruned = trees.read::<(u64, serde::de::IgnoredAny)>(session, Kind::Pruned)?;
+    Ok(pruned.map_or(0, |(through, _)| through))
+}
+
+/// See [`GateStore::logged_since`](crate::GateStore::logged_since). The cursor is a chunk's version.
+pub(super) fn logged_since(
+    database: &Database,
+    session: &SessionKey,
+    cursor: &mut i64,
+) -> Result<Vec<Fact>> {
+    let tree = session_tree::tree(database, session)?;
+    let mut facts = Vec::new();
+    for chunk in chunk::fetch(database, &tree, sql!("version > ? AND source != 'gate'", *cursor))? {
+        if !chunk.is_withdrawn() && tree.contains(&chunk.session()) {
+            *cursor = chunk.version as i64;
+            facts.extend(chunk.decode()?.facts);
+        }
+    }
+    Ok(facts)
 }

@@ -1,57 +1,55 @@
-//! Loads the rows of sessions and their ancestors, and works out their roots, subagents and
-//! attributes.
+//! Loads the properties of sessions and their ancestors, works out their trees, and collects changes to them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use driftgate_model::SessionKey;
-use driftgate_model::batch::UserAttributes;
+use driftgate_model::batch::{Batch, UserAttributes};
+use driftgate_model::gate::GateState;
+use driftgate_model::{Session, SessionKey};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_bytes::ByteBuf;
 
-use super::clock;
-use super::cluster::Cluster;
-use super::row::{Kind, Link, VersionedRow};
+use super::clock::next_version;
+use super::database::Database;
+use super::property::{self, Kind, Property, name_of};
 use super::sql::sql;
-use crate::Result;
+use crate::{Placement, Result, rules};
 
-/// The rows of some kinds for some sessions and all of their ancestors.
+/// Gives the properties of the sessions that have these ids.
+type Fetch<'a> = Box<dyn Fn(&[String]) -> Result<Vec<Property>> + 'a>;
+
+/// The properties of some kinds for some sessions and all of their ancestors.
 pub(super) struct SessionTrees<'a> {
-    cluster: &'a Cluster,
-    kinds: Vec<Kind>,
-    /// All the rows of one session come from one query, so they agree with each other.
-    rows: HashMap<SessionKey, Vec<VersionedRow>>,
+    fetch: Fetch<'a>,
+    /// All the properties of one session come from one query, so they agree with each other.
+    rows: HashMap<SessionKey, Vec<Property>>,
     parents: HashMap<SessionKey, SessionKey>,
     loaded_ids: HashSet<String>,
-}
-
-/// The newest version of each row of these kinds, for the sessions of any agent with these ids.
-pub(super) fn fetch<'a>(
-    cluster: &Cluster,
-    ids: impl IntoIterator<Item = &'a str>,
-    kinds: &[Kind],
-) -> Result<Vec<VersionedRow>> {
-    let select = sql!("SELECT kind, id, agent, key, version, weight, body FROM note");
-    let newest = sql!("ORDER BY version DESC LIMIT 1 BY kind, id, agent, key");
-    cluster.by_id(ids, |ids| sql!("? PREWHERE kind IN ? AND id IN ? ?", select, kinds, ids, newest))
+    /// The properties that have been set since, and that the caller has yet to store.
+    pub changes: Vec<Property>,
 }
 
 impl<'a> SessionTrees<'a> {
     pub fn load<'k>(
-        cluster: &'a Cluster,
+        database: &'a Database,
         sessions: impl IntoIterator<Item = &'k SessionKey>,
         kinds: &[Kind],
     ) -> Result<Self> {
-        let mut trees = Self {
-            cluster,
-            kinds: [&[Kind::Parent], kinds].concat(),
-            rows: HashMap::new(),
-            parents: HashMap::new(),
-            loaded_ids: HashSet::new(),
-        };
+        let kinds = [&[Kind::Parent], kinds].concat();
+        Self::load_with(Box::new(move |ids| property::fetch(database, ids, &kinds)), sessions)
+    }
+
+    pub fn load_with<'k>(
+        fetch: Fetch<'a>,
+        sessions: impl IntoIterator<Item = &'k SessionKey>,
+    ) -> Result<Self> {
+        let (rows, parents, loaded_ids, changes) = Default::default();
+        let mut trees = Self { fetch, rows, parents, loaded_ids, changes };
         trees.extend(sessions)?;
         Ok(trees)
     }
 
-    /// Loads more sessions, with one round of queries for each level of ancestors.
+    /// Loads more sessions, with one query for each level of ancestors.
     pub fn extend<'k>(&mut self, sessions: impl IntoIterator<Item = &'k SessionKey>) -> Result<()> {
         let mut ids: Vec<String> = sessions.into_iter().map(|key| key.id.clone()).collect();
         loop {
@@ -59,54 +57,39 @@ impl<'a> SessionTrees<'a> {
             if ids.is_empty() {
                 return Ok(());
             }
-            let found = fetch(self.cluster, ids.iter().map(String::as_str), &self.kinds)?;
-            ids.clear();
-            for row in found {
+            for row in (self.fetch)(&std::mem::take(&mut ids))? {
                 if row.is(Kind::Parent) {
-                    let Link { parent, former } = row.read()?;
-                    ids.extend([parent].into_iter().chain(former).map(|key| key.id));
+                    ids.push(row.read::<SessionKey>()?.id);
                 }
                 self.add(row)?;
             }
         }
     }
 
-    /// Treats a row as if it were stored, in place of any loaded row with its key.
-    pub fn put(&mut self, row: VersionedRow) -> Result<()> {
-        if let Some(rows) = self.rows.get_mut(&row.session()) {
-            rows.retain(|old| (old.kind, old.key) != (row.kind, row.key));
-        }
-        self.add(row)
-    }
-
-    fn add(&mut self, row: VersionedRow) -> Result<()> {
+    fn add(&mut self, row: Property) -> Result<()> {
         if row.is(Kind::Parent) {
-            self.parents.insert(row.session(), row.read::<Link>()?.parent);
+            self.parents.insert(row.session(), row.read()?);
         }
         self.rows.entry(row.session()).or_default().push(row);
         Ok(())
     }
 
-    pub fn all(&self, session: &SessionKey) -> &[VersionedRow] {
+    pub fn all(&self, session: &SessionKey) -> &[Property] {
         self.rows.get(session).map_or(&[], Vec::as_slice)
     }
 
-    pub fn of(&self, key: &SessionKey, kind: Kind) -> impl Iterator<Item = &VersionedRow> {
-        self.all(key).iter().filter(move |row| row.is(kind))
+    pub fn of(&self, session: &SessionKey, kind: Kind) -> impl Iterator<Item = &Property> {
+        self.all(session).iter().filter(move |row| row.is(kind))
     }
 
-    pub fn one(&self, session: &SessionKey, kind: Kind) -> Option<&VersionedRow> {
+    /// A session's property of a kind that it has only one of.
+    pub fn one(&self, session: &SessionKey, kind: Kind) -> Option<&Property> {
         self.of(session, kind).next()
     }
 
-    /// The body of a session's only row of this kind.
+    /// The value of [`Self::one`].
     pub fn read<T: DeserializeOwned>(&self, session: &SessionKey, kind: Kind) -> Result<Option<T>> {
-        self.one(session, kind).map(VersionedRow::read).transpose()
-    }
-
-    /// A version above those of all the session's rows of this kind.
-    pub fn next_version(&self, session: &SessionKey, kind: Kind) -> u64 {
-        clock::next_version(self.of(session, kind).map(|row| row.version).max())
+        self.one(session, kind).map(Property::read).transpose()
     }
 
     /// The root of a session's tree. Two concurrent writers may have made a circle of parents, and
@@ -126,9 +109,9 @@ impl<'a> SessionTrees<'a> {
         self.root(session) == *session
     }
 
-    /// The sessions that a session's [`Kind::Child`] or [`Kind::Fork`] rows name.
+    /// The sessions that a session's [`Kind::Child`] or [`Kind::Fork`] properties name.
     pub fn linked(&self, session: &SessionKey, kind: Kind) -> Result<Vec<SessionKey>> {
-        self.of(session, kind).map(VersionedRow::read).collect()
+        self.of(session, kind).map(Property::read).collect()
     }
 
     /// The members of each root's tree, the root first. [`Kind::Child`] must have been loaded.
@@ -146,7 +129,7 @@ impl<'a> SessionTrees<'a> {
                 claims.extend(children.into_iter().map(|child| (child, parent.clone())));
             }
             self.extend(claims.iter().map(|(child, _)| child))?;
-            // A child's row outlives a move to another parent, so the child's own link decides.
+            // A parent goes on naming a child that has moved away, so the child's own link decides.
             claims.retain(|(child, parent)| {
                 self.parents.get(child) == Some(parent) && !self.is_root(child)
             });
@@ -158,32 +141,136 @@ impl<'a> SessionTrees<'a> {
         Ok(by_root)
     }
 
+    /// [`Kind::IN_REVISION`] must have been loaded.
+    pub fn revision(&self, session: &SessionKey) -> u64 {
+        let rows = Kind::IN_REVISION.iter().flat_map(|kind| self.of(session, *kind));
+        rows.fold(0, |sum, row| sum.wrapping_add(row.version))
+    }
+
     pub fn attributes(&self, session: &SessionKey) -> Result<UserAttributes> {
-        let mut attributes = UserAttributes::default();
-        for row in self.of(session, Kind::UserAttributes) {
-            match row.read()? {
-                (Some(name), value) => drop(attributes.labels.insert(name, value)),
-                (None, project) => attributes.project = Some(project),
+        let labels = self.of(session, Kind::Label).map(|row| Ok((row.name.clone(), row.read()?)));
+        let labels = labels.collect::<Result<_>>()?;
+        Ok(UserAttributes { project: self.read(session, Kind::Project)?, labels })
+    }
+
+    /// The summary of a session's root.
+    pub fn summary(&self, session: &SessionKey) -> Result<Option<Session>> {
+        Ok(self.read(&self.root(session), Kind::Summary)?.flatten())
+    }
+
+    pub fn placement(&self, session: &SessionKey) -> Result<Placement> {
+        let user_attributes = self.attributes(&self.root(session))?;
+        Ok(Placement { user_attributes, summary: self.summary(session)? })
+    }
+
+    pub fn gate_state(&self, session: &SessionKey) -> Result<GateState> {
+        let rows = [Kind::Halt, Kind::Memory].map(|kind| self.one(session, kind));
+        let revision = rows.into_iter().flatten().map(|row| row.version as i64).sum();
+        let (halt, resumed_at) = self.read(session, Kind::Halt)?.unwrap_or_default();
+        let memory = self.read::<ByteBuf>(session, Kind::Memory)?.unwrap_or_default().into_vec();
+        Ok(GateState { revision, halt, resumed_at, memory })
+    }
+
+    /// Sets a property, with a version above any that it has. Its kind must have been loaded.
+    pub fn set(
+        &mut self,
+        session: &SessionKey,
+        kind: Kind,
+        name: &str,
+        value: impl Serialize,
+    ) -> Result<()> {
+        let rows = self.rows.entry(session.clone()).or_default();
+        let place = rows.iter().position(|row| row.is(kind) && row.name == name);
+        let version = next_version(place.map(|place| rows.swap_remove(place).version));
+        let row = Property::new(session, kind, name, version, value)?;
+        self.changes.push(row.clone());
+        self.add(row)
+    }
+
+    /// Sets the parents, projects and labels that a batch gives. Returns the roots whose attributes changed.
+    pub fn apply(&mut self, batch: &Batch) -> Result<Vec<SessionKey>> {
+        let mut annotated = Vec::new();
+        for part in &batch.parts {
+            let mut inherited = UserAttributes::default();
+            if let Some(parent) = &part.part_of {
+                inherited = self.set_parent(&part.session, parent, part.moves)?;
+            }
+            let given = inherited.under(&part.user_attributes).under(&batch.user_attributes);
+            let root = self.root(&part.session);
+            if self.annotate(&root, &given)? {
+                annotated.push(root);
             }
         }
-        Ok(attributes)
+        Ok(annotated)
+    }
+
+    /// Makes `child` a subagent of `parent` if the rules allow it, and passes its halt up. Returns the
+    /// attributes that the new root is to have.
+    fn set_parent(
+        &mut self,
+        child: &SessionKey,
+        parent: &SessionKey,
+        moves: bool,
+    ) -> Result<UserAttributes> {
+        let root = self.root(parent);
+        let former = self.root(child);
+        if !rules::may_set_parent(child, &former, &root, moves) {
+            return Ok(UserAttributes::default());
+        }
+        if let Some(halted) = rules::pass_halt_up(self.gate_state(child)?, self.gate_state(&root)?)
+        {
+            self.set(&root, Kind::Halt, "", (halted.halt, halted.resumed_at))?;
+        }
+        self.set(parent, Kind::Child, &name_of(child), child)?;
+        self.set(child, Kind::Parent, "", parent)?;
+        // These have names of their own, so that no other writer's higher version can hide them.
+        for other in [&root, &former].into_iter().filter(|it| ![parent, child].contains(it)) {
+            self.set(other, Kind::Changed, &name_of(child), ())?;
+        }
+        Ok(rules::inherit_attributes(self.attributes(child)?, &self.attributes(&root)?))
+    }
+
+    /// Sets the attributes that a root does not have yet, and returns whether there were any.
+    fn annotate(&mut self, root: &SessionKey, given: &UserAttributes) -> Result<bool> {
+        let own = self.attributes(root)?;
+        let before = self.changes.len();
+        if given.project.is_some() && given.project != own.project {
+            self.set(root, Kind::Project, "", &given.project)?;
+        }
+        for (key, value) in &given.labels {
+            if own.labels.get(key) != Some(value) {
+                self.set(root, Kind::Label, key, value)?;
+            }
+        }
+        Ok(self.changes.len() > before)
     }
 }
 
+/// The sessions that batches write to, and the parents that they name.
+pub(super) fn sessions_in(batches: &[Batch]) -> impl Iterator<Item = &SessionKey> {
+    let parts = batches.iter().flat_map(|batch| &batch.parts);
+    parts.flat_map(|part| [&part.session].into_iter().chain(&part.part_of))
+}
+
 /// The members of a session's tree, the root first.
-pub(super) fn tree(cluster: &Cluster, session: &SessionKey) -> Result<Vec<SessionKey>> {
-    let mut trees = SessionTrees::load(cluster, [session], &[Kind::Child])?;
+pub(super) fn tree(database: &Database, session: &SessionKey) -> Result<Vec<SessionKey>> {
+    let mut trees = SessionTrees::load(database, [session], &[Kind::Child])?;
     let root = trees.root(session);
     Ok(trees.members_by_root([root.clone()])?.remove(&root).unwrap_or_default())
 }
 
 /// The stored sessions of any agent that have these ids.
 pub(super) fn with_ids<'a>(
-    cluster: &Cluster,
+    database: &Database,
     ids: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<SessionKey>> {
-    let select =
-        sql!("SELECT DISTINCT agent, id FROM note WHERE kind IN ?", Kind::all().as_slice());
-    let rows = cluster.by_id(ids, |ids| sql!("? AND id IN ? ORDER BY agent", select, ids))?;
-    Ok(rows.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect())
+    let rows = database.look_up(ids, |ids| {
+        sql!("SELECT DISTINCT agent, session_id FROM properties WHERE session_id IN ? ORDER BY agent", ids)
+    })?;
+    Ok(keys(rows))
+}
+
+/// The keys in rows of an agent and a session's id.
+pub(super) fn keys(rows: Vec<(String, String)>) -> Vec<SessionKey> {
+    rows.into_iter().map(|(agent, id)| SessionKey { agent, id }).collect()
 }

@@ -1,89 +1,95 @@
 //! Implements [`Store`] for ClickHouse.
 
-use driftgate_model::batch::{Batch, FileOffset, SourceActivity, UserAttributes};
-use driftgate_model::{Digest, Session, SessionKey};
+use driftgate_model::batch::{Batch, FileOffset, SourceActivity};
+use driftgate_model::{Digest, SessionKey};
 
 use super::open::ClickHouseStore;
-use super::row::Kind;
+use super::property::Kind;
 use super::session_tree::SessionTrees;
-use super::write::Writer;
-use super::{browse, document, find, prune, record, remask, source_activity, summary};
-use crate::{
-    Group, Lookup, Masks, Placement, Pruning, Result, Selection, Store, Summary, TakeRecord,
-};
+use super::{activity, document, find, prune, record, summary, write};
+use crate::{Group, Lookup, Placement, Pruning, Result, Store, Summary, TakeRecord, codec};
 
 impl Store for ClickHouseStore {
     fn write(&mut self, batches: &[Batch]) -> Result<()> {
-        Writer::begin(&self.cluster, batches, [], &[])?.commit()
+        if let Some(live) = self.buffer() {
+            return live.write(&self.database, batches, Vec::new());
+        }
+        let changed = write::batches(&self.database, batches)?;
+        if let Some(live) = self.live() {
+            changed.iter().for_each(|root| live.cache().note_news(root));
+        }
+        Ok(())
     }
 
     fn file_offsets(&self, paths: &[String]) -> Result<Vec<Option<FileOffset>>> {
-        let files = document::files(&self.cluster, paths.iter().map(String::as_str))?;
-        Ok(paths.iter().map(|path| files.get(path)?.offset.clone()).collect())
+        match self.buffer() {
+            Some(live) => live.file_offsets(&self.database, paths),
+            None => document::file_offsets(&self.database, paths),
+        }
     }
 
     fn files(&self, prefix: &str) -> Result<Vec<(String, FileOffset)>> {
         let mut files = Vec::new();
-        for found in document::under(&self.cluster, document::FILES, prefix)? {
-            let file: document::File = crate::codec::decode(&found.body)?;
+        for found in document::under(&self.database, document::FILES, prefix)? {
+            let file: document::File = codec::decode(&found.body)?;
             files.extend(file.offset.map(|offset| (found.key, offset)));
         }
         Ok(files)
     }
 
     fn find(&self, lookup: Lookup<'_>) -> Result<Vec<SessionKey>> {
-        find::keys(&self.cluster, lookup)
+        match (lookup, self.live()) {
+            (Lookup::Id(id), Some(live)) if self.buffer().is_some() => {
+                return live.with_id(&self.database, id);
+            }
+            // Every query begins with this lookup, and so sees what its daemon's gate has been told.
+            (Lookup::Stale(_), Some(live)) => live.flush_for_query(&self.database),
+            _ => {}
+        }
+        find::keys(&self.database, lookup)
     }
 
     fn placements(&self, sessions: &[SessionKey]) -> Result<Vec<Placement>> {
-        let trees =
-            SessionTrees::load(&self.cluster, sessions, &[Kind::UserAttributes, Kind::Summary])?;
-        let placement = |session: &SessionKey| {
-            let attributes = trees.attributes(&trees.root(session))?;
-            Ok(Placement { user_attributes: attributes, summary: summary::of(&trees, session)? })
+        let kinds = [Kind::Project, Kind::Label, Kind::Summary];
+        let trees = match self.buffer() {
+            Some(live) => live.trees(&self.database, sessions)?,
+            None => SessionTrees::load(&self.database, sessions, &kinds)?,
         };
-        sessions.iter().map(placement).collect()
-    }
-
-    fn annotate(&mut self, sessions: &[SessionKey], attributes: &UserAttributes) -> Result<()> {
-        let mut writer = Writer::begin(&self.cluster, &[], sessions, &[])?;
-        for session in sessions {
-            writer.annotate(&writer.trees.root(session), attributes)?;
-        }
-        writer.commit()
+        sessions.iter().map(|session| trees.placement(session)).collect()
     }
 
     fn finish(&mut self, sessions: &[SessionKey]) -> Result<()> {
-        summary::finish(&self.cluster, sessions)
+        summary::finish(&self.database, sessions)
     }
 
     fn records(&self, sessions: &[SessionKey], take: TakeRecord<'_>) -> Result<()> {
-        record::each(&self.cluster, sessions, take)
+        match (self.buffer(), sessions) {
+            (Some(live), [session]) => {
+                live.record(&self.database, session)?.into_iter().for_each(|it| take(session, it));
+                Ok(())
+            }
+            _ => record::each(&self.database, sessions, take),
+        }
     }
 
     fn save_summaries(&mut self, analysis_version: Digest, summaries: &[Summary]) -> Result<()> {
-        summary::save(&self.cluster, analysis_version, summaries)
-    }
-
-    fn summaries(&self, selection: &Selection) -> Result<Vec<Session>> {
-        Ok(browse::listed(&self.cluster, selection)?.0)
+        summary::save(&self.database, analysis_version, summaries)
     }
 
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>> {
-        let sessions = summary::load(&self.cluster, &find::roots(&self.cluster, sessions)?)?;
-        let group = |session: Session| Group { agent: session.key.agent, project: session.project };
-        Ok(sessions.into_iter().map(group).collect())
+        let mut groups = Vec::new();
+        for roots in find::roots(&self.database, sessions)?.chunks(1000) {
+            let summaries = self.placements(roots)?.into_iter().filter_map(|it| it.summary);
+            groups.extend(summaries.map(|it| Group { agent: it.key.agent, project: it.project }));
+        }
+        Ok(groups)
     }
 
     fn source_activity(&self) -> Result<Vec<SourceActivity>> {
-        source_activity::all(&self.cluster)
+        activity::all(&self.database)
     }
 
     fn prune(&mut self, pruning: Pruning) -> Result<usize> {
-        prune::prune(&self.cluster, pruning)
-    }
-
-    fn remask(&mut self, masks: &Masks) -> Result<()> {
-        remask::finish(&self.cluster, masks)
+        prune::prune(&self.database, pruning)
     }
 }

@@ -33,6 +33,11 @@ impl Sql {
         Self(sql)
     }
 
+    /// Text that holds nothing from outside this program but names that have been checked.
+    pub fn trusted(text: String) -> Self {
+        Self(text)
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }

@@ -1,54 +1,20 @@
 //! Reads everything in a SQLite store that cannot be computed again, for a copy into ClickHouse.
 
-use driftgate_model::batch::{FileOffset, Source, SourceActivity, UserAttributes};
-use driftgate_model::gate::GateState;
-use driftgate_model::outcome::Outcome;
-use driftgate_model::{Digest, Session, SessionKey, Time};
+use driftgate_model::batch::FileOffset;
+use driftgate_model::{Digest, Time};
 use rusqlite::{Connection, Row};
 
 use super::open::SqliteStore;
 use super::query::{Id, all, first, key, one, pair, source};
 use super::read;
+use crate::transfer::{Export, Exported, Piece, Take};
 use crate::{Result, codec};
 
 const BYTES_PER_PIECE: usize = 8 << 20;
 
-/// A part of the export that is small enough to hold in memory. Where a row starts with a number,
-/// the number gives the order in which the rows were stored.
-pub(crate) enum Piece {
-    Sessions(Vec<Exported>),
-    Lineage(Vec<(SessionKey, Digest)>),
-    Files(Vec<(String, Option<FileOffset>)>),
-    /// Each document's number, collection, key and text.
-    Documents(Vec<(u64, String, String, Vec<u8>)>),
-    Decisions(Vec<(u64, SessionKey, Vec<u8>)>),
-    Outcomes(Vec<(u64, Outcome)>),
-    SourceActivity(Vec<SourceActivity>),
-}
-
-/// One session, without its subagents.
-pub(crate) struct Exported {
-    pub key: SessionKey,
-    pub revision: u64,
-    /// Whether the session has a summary.
-    pub is_listed: bool,
-    pub parent: Option<SessionKey>,
-    pub attributes: UserAttributes,
-    /// Each task and role that the session has had.
-    pub roles: Vec<(String, String)>,
-    pub forks: Vec<SessionKey>,
-    pub finished_through: Option<Time>,
-    pub pruned: Option<Session>,
-    pub gate_state: Option<GateState>,
-    /// Each chunk's number, source, file path and encoded facts.
-    pub chunks: Vec<(u64, Source, Option<String>, Vec<u8>)>,
-}
-
-type Take<'a> = &'a mut dyn FnMut(Piece) -> Result<()>;
-
-impl SqliteStore {
-    /// Calls `take` with each piece. All pieces come from one snapshot.
-    pub(crate) fn export(&self, take: Take<'_>) -> Result<()> {
+impl Export for SqliteStore {
+    /// All pieces come from one snapshot.
+    fn export(&self, take: Take<'_>) -> Result<()> {
         self.reading(|db| {
             let sql = "SELECT id, document FROM outcome";
             let outcome = |row: &Row<'_>| Ok((number(row, 0)?, codec::from_json(&row.get::<_, String>(1)?)?));

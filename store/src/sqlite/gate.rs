@@ -65,13 +65,20 @@ impl GateStore for SqliteStore {
         Ok(facts.collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn decisions(&self, session: Option<&SessionKey>, limit: usize) -> Result<Vec<Logged>> {
+    fn decisions(
+        &self,
+        session: Option<&SessionKey>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<(i64, Logged)>> {
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
         let mut decisions = self.reading(|db| {
             let root = session.map(|session| read::root_of(db, session)).transpose()?.flatten();
             let which = if session.is_some() { "decision.session = ?" } else { "? IS NULL" };
-            let sql = format!("{DECISIONS} WHERE {which} ORDER BY decision.id DESC LIMIT ?");
-            all(db, &sql, params![root, limit], read::decision)
+            let sql = format!(
+                "{DECISIONS} WHERE {which} AND decision.id < ? ORDER BY decision.id DESC LIMIT ?"
+            );
+            all(db, &sql, params![root, before.unwrap_or(i64::MAX), limit], read::decision)
         })?;
         decisions.reverse();
         Ok(decisions)
@@ -79,8 +86,7 @@ impl GateStore for SqliteStore {
 
     fn decisions_since(&self, cursor: &mut i64) -> Result<Vec<Logged>> {
         let sql = format!("{DECISIONS} WHERE decision.id > ? ORDER BY decision.id");
-        let rows =
-            all(&self.connection, &sql, [*cursor], |row| Ok((row.get(3)?, read::decision(row)?)))?;
+        let rows = all(&self.connection, &sql, [*cursor], read::decision)?;
         *cursor = rows.last().map_or(*cursor, |(id, _)| *id);
         Ok(rows.into_iter().map(|(_, logged)| logged).collect())
     }

@@ -7,15 +7,17 @@ use super::open::SqliteStore;
 use super::query::{all, one, pair, run};
 use super::read;
 use crate::rules::in_start_order;
-use crate::{Backlog, Collection, DocumentChange, Group, JudgingStore, Result, Selection};
+use crate::{Backlog, Collection, DocumentChange, Group, JudgingStore, Result};
 
 /// The most checkpoints kept for a group, which has one for each set of detector settings.
 const MAX_CHECKPOINTS: i64 = 4;
 
 impl JudgingStore for SqliteStore {
-    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<Group>> {
-        let groups = read::groups(&self.connection, &Selection::of(agent, project))?;
-        Ok(groups.into_iter().map(|(group, _)| group).collect())
+    fn groups(&self, agent: Option<&str>, project: Option<&str>) -> Result<Vec<(Group, i64)>> {
+        let sql = "SELECT agent, nullif(project, ''), revision FROM summary_group
+                   WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2)
+                   ORDER BY agent, project";
+        all(&self.connection, sql, [agent, project], |row| Ok((read::group(row)?, row.get(2)?)))
     }
 
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {

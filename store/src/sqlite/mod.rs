@@ -12,11 +12,12 @@
 //! | `stamp` | analysis version, which is `NULL` while the summary is stale |
 
 mod browse;
-pub(crate) mod export;
+mod export;
 mod filter;
 mod find;
 mod forks;
 mod gate;
+mod import;
 mod judging;
 mod maintenance;
 mod open;
@@ -28,3 +29,4 @@ mod sessions;
 mod write;
 
 pub use self::open::SqliteStore;
+pub(crate) use self::open::create_privately;

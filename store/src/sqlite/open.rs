@@ -24,10 +24,13 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/007_pruning.sql"),
     include_str!("migrations/008_remasking.sql"),
     include_str!("migrations/009_activity.sql"),
+    include_str!("migrations/010_paging.sql"),
 ];
 /// "drft", in the file's header.
 const APPLICATION_ID: i32 = 0x6472_6674;
 const TIMEOUT: Duration = Duration::from_secs(60);
+/// This is above the size at which any writer checkpoints, so a steady load never truncates the file.
+const MAX_IDLE_WAL_BYTES: i64 = 20 << 20;
 
 /// A store in one SQLite file, which several processes can use at once.
 pub struct SqliteStore {
@@ -226,7 +229,7 @@ fn connect_read_only(path: &Path) -> Result<Connection> {
 
 /// Creates the file and its folders for their owner alone, unless they exist. SQLite gives its side
 /// files the permissions of the main one.
-pub(super) fn create_privately(path: &Path) -> io::Result<()> {
+pub(crate) fn create_privately(path: &Path) -> io::Result<()> {
     let mut folder = DirBuilder::new();
     let mut file = OpenOptions::new();
     #[cfg(unix)]
@@ -262,6 +265,8 @@ fn prepare(mut connection: Connection, path: &Path, wait: Duration) -> Result<Co
     sync_commits(&connection, false)?;
     // A checkpoint also moves other connections' durable commits, so it must reach the disk on macOS too.
     connection.pragma_update(None, "checkpoint_fullfsync", true)?;
+    // A long reader lets the WAL grow, and without a limit its file would never shrink again.
+    connection.pragma_update(None, "journal_size_limit", MAX_IDLE_WAL_BYTES)?;
     if !is_current {
         // The version is read again under the write lock, as another process may be doing the same.
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use driftgate_model::batch::{Chunk, FileOffset, SourceActivity, UserAttributes};
 use driftgate_model::gate::{GateState, Logged};
 use driftgate_model::{Session, SessionKey, Time};
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Row};
 
 use super::query::{Id, all, decoded, first, key, one, pair, source};
-use crate::{Group, Placement, Record, Result, Selection, codec};
+use crate::{Group, Placement, Record, Result, codec};
 
 /// The start of a query whose rows [`session`] decodes.
 pub(super) const SUMMARIES: &str = "SELECT body, finished_through >= ended_ms FROM summary JOIN session ON session.id = summary.session";
@@ -24,22 +24,11 @@ pub(super) fn group(row: &Row<'_>) -> Result<Group> {
     Ok(Group { agent: row.get(0)?, project: row.get(1)? })
 }
 
-/// The groups that the selection's agent and project allow, sorted, and how many sessions each has.
-pub(super) fn groups(db: &Connection, selection: &Selection) -> Result<Vec<(Group, usize)>> {
-    let sql = "SELECT agent, nullif(project, ''), sessions FROM summary_group
-               WHERE sessions > 0 AND (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR project = ?2)
-               ORDER BY agent, project";
-    let project = selection.project.as_ref().map(|name| name.as_deref().unwrap_or_default());
-    all(db, sql, params![selection.agent, project], |row| {
-        Ok((group(row)?, row.get::<_, i64>(2)? as usize))
-    })
-}
-
 /// Every decision with its session. [`decision`] decodes the rows.
 pub(super) const DECISIONS: &str = "SELECT agent, name, entry, decision.id FROM decision JOIN session ON session.id = decision.session";
 
-pub(super) fn decision(row: &Row<'_>) -> Result<Logged> {
-    Ok((key(row)?, decoded(row, 2)?))
+pub(super) fn decision(row: &Row<'_>) -> Result<(Id, Logged)> {
+    Ok((row.get(3)?, (key(row)?, decoded(row, 2)?)))
 }
 
 pub(super) fn id(db: &Connection, key: &SessionKey) -> Result<Option<Id>> {

@@ -10,7 +10,15 @@ use crate::{Masks, Result};
 
 const CHUNKS_PER_WRITE: i64 = 50;
 
-pub(super) fn finish(store: &mut SqliteStore, masks: &Masks) -> Result<()> {
+impl SqliteStore {
+    /// Masks the secrets in what an earlier release stored, unless that has been done. It can be
+    /// interrupted and called again.
+    pub fn remask(&mut self, masks: &Masks) -> Result<()> {
+        finish(self, masks)
+    }
+}
+
+fn finish(store: &mut SqliteStore, masks: &Masks) -> Result<()> {
     if progress(&store.connection)?.is_none() {
         return Ok(());
     }

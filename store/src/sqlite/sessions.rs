@@ -1,15 +1,12 @@
 //! Implements [`Store`] for SQLite, with one transaction for each call.
 
-use driftgate_model::batch::{Batch, FileOffset, SourceActivity, UserAttributes};
-use driftgate_model::{Digest, Session, SessionKey};
-use rusqlite::params_from_iter;
+use driftgate_model::batch::{Batch, FileOffset, SourceActivity};
+use driftgate_model::{Digest, SessionKey};
 
 use super::open::SqliteStore;
 use super::query::{all, one, run};
-use super::{filter, find, forks, maintenance, read, remask, write};
-use crate::{
-    Group, Lookup, Masks, Placement, Pruning, Result, Selection, Store, Summary, TakeRecord,
-};
+use super::{find, forks, maintenance, read, write};
+use crate::{Group, Lookup, Placement, Pruning, Result, Store, Summary, TakeRecord};
 
 impl Store for SqliteStore {
     fn write(&mut self, batches: &[Batch]) -> Result<()> {
@@ -41,13 +38,6 @@ impl Store for SqliteStore {
         self.reading(|db| sessions.iter().map(|session| read::placement(db, session)).collect())
     }
 
-    fn annotate(&mut self, sessions: &[SessionKey], attributes: &UserAttributes) -> Result<()> {
-        self.writing(|db| {
-            let roots = read::roots(db, sessions)?;
-            roots.into_iter().try_for_each(|root| write::annotate(db, root, attributes))
-        })
-    }
-
     fn finish(&mut self, sessions: &[SessionKey]) -> Result<()> {
         let sql = "UPDATE session SET finished_through = (SELECT ended_ms FROM summary WHERE session = ?1) WHERE id = ?1";
         self.writing(|db| {
@@ -70,14 +60,6 @@ impl Store for SqliteStore {
                 write::summary(db, analysis_version, key, *revision, session.as_ref())
             })
         })
-    }
-
-    fn summaries(&self, selection: &Selection) -> Result<Vec<Session>> {
-        let (condition, values) = filter::condition(selection);
-        let sql = format!("{} WHERE {condition}", read::SUMMARIES);
-        let mut sessions = all(&self.connection, &sql, params_from_iter(values), read::session)?;
-        sessions.sort_unstable_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-        Ok(sessions)
     }
 
     fn groups_of(&self, sessions: &[SessionKey]) -> Result<Vec<Group>> {
@@ -104,9 +86,5 @@ impl Store for SqliteStore {
 
     fn private_copy(&self) -> Result<Option<Box<dyn Store>>> {
         Ok(Some(Box::new(self.in_memory_copy()?)))
-    }
-
-    fn remask(&mut self, masks: &Masks) -> Result<()> {
-        remask::finish(self, masks)
     }
 }

@@ -1,6 +1,8 @@
 //! The statements that change the store, each of which runs inside its caller's transaction.
 
-use driftgate_model::batch::{Batch, FileProgress, Part, SourceActivity, UserAttributes};
+use driftgate_model::batch::{
+    Batch, FileOffset, FileProgress, Part, SourceActivity, UserAttributes,
+};
 use driftgate_model::gate::GateState;
 use driftgate_model::{Basis, Digest, Session, SessionKey};
 use rusqlite::{Connection, params};
@@ -11,7 +13,7 @@ use crate::rules::{self, OffsetChange, RewrittenFacts};
 use crate::{Result, codec};
 
 /// The `file` of a chunk that came from no file, or that its file no longer holds.
-const NO_FILE: Id = 0;
+pub(super) const NO_FILE: Id = 0;
 
 pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
     let file = match &batch.file {
@@ -19,7 +21,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
         None => NO_FILE,
     };
     if let Some(activity) = &batch.sighting {
-        add_source_activity(db, activity)?;
+        source_activity(db, activity)?;
     }
     for part in &batch.parts {
         let known = read::id(db, &part.session)?;
@@ -52,7 +54,7 @@ pub(super) fn batch(db: &Connection, batch: &Batch) -> Result<()> {
     Ok(())
 }
 
-fn add_source_activity(db: &Connection, activity: &SourceActivity) -> Result<()> {
+pub(super) fn source_activity(db: &Connection, activity: &SourceActivity) -> Result<()> {
     let SourceActivity { agent, route, first_seen_at, last_seen_at, records, used } = activity;
     let sql = "INSERT INTO sighting (agent, route, first_ms, last_ms, records, used) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
                ON CONFLICT DO UPDATE SET last_ms = max(last_ms, ?4), records = records + ?5, used = used + ?6";
@@ -73,13 +75,7 @@ fn save_precomputed_summary(db: &Connection, id: Id, part: &Part) -> Result<()> 
 
 /// Applies [`rules::offset_change`], and returns the file's row id.
 fn advance_offset(db: &Connection, progress: &FileProgress, parts: &[Part]) -> Result<Id> {
-    let (file, stored) = match read::file(db, &progress.path)? {
-        Some(found) => found,
-        None => {
-            run(db, "INSERT INTO file (path) VALUES (?)", [&progress.path])?;
-            (db.last_insert_rowid(), None)
-        }
-    };
+    let (file, stored) = file_or_insert(db, &progress.path)?;
     let change = rules::offset_change(stored.as_ref(), progress);
     if change != OffsetChange::Keep {
         run(db, "UPDATE file SET bookmark = ? WHERE id = ?", params![progress.to.0, file])?;
@@ -89,6 +85,15 @@ fn advance_offset(db: &Connection, progress: &FileProgress, parts: &[Part]) -> R
         run(db, "UPDATE OR REPLACE chunk SET file = 0 WHERE file = ? AND file != 0", [file])?;
     }
     Ok(file)
+}
+
+/// A file's row id and stored offset. The row is created if the file is new.
+pub(super) fn file_or_insert(db: &Connection, path: &str) -> Result<(Id, Option<FileOffset>)> {
+    if let Some(found) = read::file(db, path)? {
+        return Ok(found);
+    }
+    run(db, "INSERT INTO file (path) VALUES (?)", [path])?;
+    Ok((db.last_insert_rowid(), None))
 }
 
 /// Deletes the chunks from a rewritten file that `part` repeats.

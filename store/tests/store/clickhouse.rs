@@ -4,20 +4,17 @@ use driftgate_model::batch::{Lineage, Part};
 use driftgate_model::gate::{GateState, Halt};
 use driftgate_model::{Digest, Time};
 use driftgate_store::{
-    ClickHouseStore, Collection, GateStore, JudgingStore, Lookup, Pruning, SqliteStore, Store,
+    ClickHouseStore, Collection, Found, GateStore, JudgingStore, Lookup, Pruning, SqliteStore,
+    Store,
 };
 
 use crate::support::*;
-
-fn open(address: &str) -> driftgate_store::Result<ClickHouseStore> {
-    ClickHouseStore::open(&address.parse().unwrap())
-}
 
 #[test]
 #[ignore = "needs ClickHouse"]
 fn many_can_create_a_store_at_once_and_to_look_creates_none() {
     let address = new_address().unwrap();
-    assert!(ClickHouseStore::open_existing(&address.parse().unwrap()).unwrap().is_none());
+    assert!(matches!(ClickHouseStore::find(&address.parse().unwrap(), &MASKS), Ok(Found::Nothing)));
     std::thread::scope(|scope| {
         for id in ["a", "b", "c", "d"] {
             scope.spawn(|| {
@@ -30,15 +27,11 @@ fn many_can_create_a_store_at_once_and_to_look_creates_none() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
-fn other_shards_than_it_was_made_with_are_refused_as_is_another_program_s_database() {
-    let (address, shards) = (new_address().unwrap(), std::env::var("TEST_CLICKHOUSE").unwrap());
-    let (first, second) = shards.split_once(',').unwrap();
-    open(&address).unwrap();
-    for others in [first.to_owned(), format!("{second},{first}")] {
-        let message = open(&address.replace(&shards, &others)).err().unwrap().to_string();
-        assert!(message.contains("name the same shards, in the same order"), "{message}");
-    }
-    let message = open(&format!("clickhouse://{shards}/system")).err().unwrap().to_string();
+fn another_program_s_database_is_refused() {
+    let address = new_address().unwrap();
+    let (start, rest) = address.split_once("/test_").unwrap();
+    let options = rest.find('?').map_or("", |at| &rest[at..]);
+    let message = open(&format!("{start}/system{options}")).err().unwrap().to_string();
     assert!(message.contains("is not a driftgate store"), "{message}");
 }
 
@@ -73,12 +66,12 @@ fn a_copy_holds_all_of_it_and_to_repeat_it_undoes_nothing() {
         copy.find(Lookup::Roots { files: &["here:/log".into()], others: &[] }).unwrap(),
         [key("a"), key("old")]
     );
-    assert_eq!(
-        (copy.gate_state(&key("b")).unwrap(), copy.find(Lookup::Run("r")).unwrap()),
-        ((key("a"), halted), vec![key("a")])
-    );
+    let (root, state) = copy.gate_state(&key("b")).unwrap();
+    assert_eq!((root, state.halt), (key("a"), halted.halt));
+    assert_eq!(copy.find(Lookup::Run("r")).unwrap(), [key("a")]);
 
-    copy.save_gate_state(&key("a"), &GateState::default(), None, &[]).unwrap();
+    let resumed = GateState { halt: None, ..copy.gate_state(&key("a")).unwrap().1 };
+    assert!(copy.save_gate_state(&key("a"), &resumed, None, &[]).unwrap());
     copy.change_documents(&[(Collection("pins"), "k".into(), None)]).unwrap();
     copy.write(&[batch(marked("fork", 3))]).unwrap();
     copy.import(&source, "here:").unwrap();
@@ -109,15 +102,4 @@ fn a_copied_root_with_no_facts_of_its_own_follows_its_subagents() {
             .unwrap(),
         1
     );
-}
-
-#[test]
-#[ignore = "needs ClickHouse"]
-fn masking_again_replaces_each_chunk_once() {
-    let mut store = store_with(["a", "b", "c", "d"].map(|id| part(id, 1)));
-    let masks =
-        |fact| driftgate_store::Masks { fact, message: str::to_owned, memory: <[u8]>::to_vec };
-    store.remask(&masks(|fact, _| std::mem::replace(&mut fact.id.0, 2) != 2)).unwrap();
-    store.remask(&masks(|_, _| panic!("it has been done"))).unwrap();
-    assert_eq!(["a", "b", "c", "d"].map(|id| fact_ids(&*store, id)), [[2]; 4]);
 }

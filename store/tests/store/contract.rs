@@ -10,10 +10,10 @@ use driftgate_store::{Lookup, Pruning, Selection, Store};
 use crate::support::*;
 
 #[test]
-fn a_batch_written_again_changes_nothing() {
+fn a_batch_written_again_adds_nothing() {
     let mut store = store_with([part("a", 1)]);
     store.write(&[batch(part("a", 1))]).unwrap();
-    assert_eq!((fact_ids(&*store, "a"), stale(&*store).len()), (vec![1], 0));
+    assert_eq!(fact_ids(&*store, "a"), [1]);
 }
 
 #[test]
@@ -21,12 +21,7 @@ fn a_write_a_label_or_another_analysis_version_makes_a_summary_stale() {
     let mut store = store_with([part("a", 1), part("b", 1), part("c", 1)]);
     assert_eq!(store.find(Lookup::Stale(Digest(8))).unwrap().len(), 3);
     store.write(&[batch(part("a", 2))]).unwrap();
-    store
-        .annotate(
-            &[key("b")],
-            &UserAttributes { project: None, labels: [("k".into(), "v".into())].into() },
-        )
-        .unwrap();
+    annotate(&mut *store, "b", &[("k", "v")]);
     assert_eq!(stale(&*store), ["a", "b"]);
 }
 
@@ -103,9 +98,10 @@ fn forks_are_found_however_many_marks_came_between() {
 fn a_finished_session_that_grows_is_running_again() {
     let mut store = store_with([part("a", 1)]);
     store.finish(&[key("a")]).unwrap();
-    assert!(store.summaries(&Selection::default()).unwrap()[0].finished);
+    refresh(&mut *store);
+    assert!(oldest_first(&*store, &Selection::default())[0].finished);
     store.save_summaries(ANALYSIS_VERSION, &[summary(&*store, "a", 2)]).unwrap();
-    assert!(!store.summaries(&Selection::default()).unwrap()[0].finished);
+    assert!(!oldest_first(&*store, &Selection::default())[0].finished);
 }
 
 #[test]
@@ -152,10 +148,7 @@ fn gate_state_is_saved_only_over_the_revision_that_was_read() {
             .unwrap()
     };
     assert_eq!([save(1), save(2)], [true, false]);
-    assert_eq!(
-        (fact_ids(&*store, "a"), store.decisions(None, usize::MAX).unwrap().len()),
-        (vec![1], 1)
-    );
+    assert_eq!((fact_ids(&*store, "a"), decisions(&*store, None, usize::MAX).len()), (vec![1], 1));
 }
 
 #[test]
@@ -213,14 +206,14 @@ fn a_rewritten_file_keeps_what_it_no_longer_holds_even_through_a_reread() {
 }
 
 #[test]
-fn a_rewritten_file_that_is_sent_twice_changes_nothing() {
+fn a_rewritten_file_that_is_sent_twice_adds_nothing() {
     let mut store = store_with([]);
     let mut rewritten = from_file(part("a", 2), Some(1), 2);
     rewritten.file = rewritten.file.map(|file| FileProgress { was_rewritten: true, ..file });
     store.write(&[from_file(part("a", 1), None, 1), rewritten.clone()]).unwrap();
     refresh(&mut *store);
     store.write(&[rewritten]).unwrap();
-    assert_eq!((fact_ids(&*store, "a"), stale(&*store).len()), (vec![1, 2], 0));
+    assert_eq!(fact_ids(&*store, "a"), [1, 2]);
 }
 
 #[test]
@@ -248,7 +241,8 @@ fn a_session_that_becomes_a_subagent_leaves_the_list_and_gives_its_labels() {
 fn a_subagent_that_moves_changes_both_roots() {
     let mut store = store_with([part("a", 1), part("b", 2), child_of("c", "a", 3)]);
     store.write(&[batch(child_of("c", "b", 3))]).unwrap();
-    assert!(stale(&*store).is_empty());
+    assert_eq!(fact_ids(&*store, "b"), [2]);
+    refresh(&mut *store);
     store.write(&[batch(Part { moves: true, ..child_of("c", "b", 3) })]).unwrap();
     assert_eq!(stale(&*store), ["a", "b"]);
     assert_eq!([fact_ids(&*store, "a"), fact_ids(&*store, "b")], [vec![1], vec![2, 3]]);
@@ -258,9 +252,7 @@ fn a_subagent_that_moves_changes_both_roots() {
 fn a_label_can_go_back_and_every_role_is_remembered() {
     let mut store = store_with([part("a", 1)]);
     for (role, run) in [("builder", "1"), ("Reviewer", "2"), ("builder", "1")] {
-        store
-            .annotate(&[key("a")], &labelled(&[("task", "t"), ("role", role), ("run_id", run)]))
-            .unwrap();
+        annotate(&mut *store, "a", &[("task", "t"), ("role", role), ("run_id", run)]);
         assert_eq!(stale(&*store), ["a"]);
         refresh(&mut *store);
     }
@@ -278,7 +270,7 @@ fn a_label_can_go_back_and_every_role_is_remembered() {
 
 #[test]
 fn any_text_can_be_an_id_and_two_agents_can_share_one() {
-    let id = "x'); DROP TABLE note; -- \\ ? \n é`";
+    let id = "x'); DROP TABLE chunks; -- \\ ? \n é`";
     let activity = |agent: &str| SourceActivity {
         agent: agent.into(),
         route: "file".into(),
@@ -330,12 +322,15 @@ fn a_halt_holds_through_later_saves_until_it_is_lifted() {
             store.decisions_since(&mut cursor).unwrap().pop(),
             Some((key("a"), entry.clone()))
         );
-        assert_eq!(store.decisions(None, 1).unwrap(), [(key("a"), entry)]);
+        assert_eq!(decisions(&*store, None, 1), [(key("a"), entry)]);
     }
     assert_eq!(
-        [key("a"), key("b")].map(|it| store.decisions(Some(&it), usize::MAX).unwrap().len()),
+        [key("a"), key("b")].map(|it| decisions(&*store, Some(&it), usize::MAX).len()),
         [3, 0]
     );
+    let (newest, _) = store.decisions(None, None, 1).unwrap()[0];
+    let older = store.decisions(None, Some(newest), 1).unwrap();
+    assert_eq!(older[0].1.1.action, Action::Refuse);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What any store must do with summaries, checkpoints, collections and outcomes.
 
 use driftgate_model::outcome::Outcome;
+use driftgate_model::slice::Position;
 use driftgate_model::{Digest, Gap, Measure, Readings, Session, Time};
 use driftgate_store::{Collection, Grain, Group, Order, Selection, Slice, Store};
 
@@ -56,7 +57,7 @@ fn a_selection_takes_what_fits_all_of_it() {
         (Selection { since: Some(Time(2)), until: Some(Time(4)), ..all() }, "bc"),
         (Selection { active_since: Some(Time(13)), min_tool_calls: 3.5, ..all() }, "d"),
     ] {
-        assert_eq!(ids(store.summaries(&selection).unwrap()), expected, "{selection:?}");
+        assert_eq!(ids(oldest_first(&*store, &selection)), expected, "{selection:?}");
         assert_eq!(store.count(&selection).unwrap(), expected.len(), "{selection:?}");
     }
 }
@@ -81,12 +82,39 @@ fn a_page_is_sorted_with_the_unknown_last() {
 }
 
 #[test]
+fn sessions_that_started_together_are_paged_by_their_keys() {
+    let mut store = four();
+    for id in ["f", "e", "g"] {
+        list(&mut *store, session(id, Some(id), 3, None));
+    }
+    let at = |id| Some(Position { started_ms: 3, key: key(id) });
+    let between = |after, before| {
+        ids(oldest_first(&*store, &Selection { after, before, ..Selection::default() }))
+    };
+    assert_eq!(
+        [between(None, None), between(at("e"), None), between(at("c"), at("g"))],
+        ["abcefgd", "fgd", "ef"]
+    );
+    let newest = store.select(&Selection::default(), Slice { take: 3, ..Slice::default() });
+    assert_eq!(ids(newest.unwrap()), "dgf");
+}
+
+#[test]
+fn only_the_group_that_changes_gets_another_revision() {
+    let mut store = four();
+    let before = store.groups(None, None).unwrap();
+    list(&mut *store, session("a", Some("x"), 1, Some(9.0)));
+    let after = store.groups(None, None).unwrap();
+    assert_eq!(Vec::from_iter(before.iter().zip(&after).map(|(a, b)| a == b)), [true, true, false]);
+}
+
+#[test]
 fn sums_count_each_session_once_wherever_it_has_moved() {
     let mut store = four();
     list(&mut *store, session("a", Some("y"), 5, Some(4.0)));
     list(&mut *store, session("b", Some("y"), 2, None));
     let projects: Vec<_> =
-        store.groups(None, None).unwrap().into_iter().map(|it| it.project).collect();
+        store.groups(None, None).unwrap().into_iter().map(|(it, _)| it.project).collect();
     assert_eq!(projects, [None, Some("w'".into()), Some("y".into())]);
     assert_eq!(store.count(&Selection::of_project(Some("y"))).unwrap(), 2);
     let costs = store.costs(&Selection::default()).unwrap();

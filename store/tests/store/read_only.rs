@@ -87,7 +87,8 @@ fn it_reads_every_commit_where_the_shared_memory_file_cannot_be_made() {
 fn an_older_store_is_migrated_only_in_memory() {
     let (_folder, path, writer) = written();
     drop(writer);
-    let undo = "DROP TABLE remasking; DROP INDEX summary_by_end; PRAGMA user_version = 7";
+    let undo = "DROP TABLE remasking; DROP INDEX summary_by_end; DROP INDEX summary_by_start;
+                ALTER TABLE summary_group RENAME COLUMN revision TO unused; PRAGMA user_version = 7";
     Connection::open(&path).unwrap().execute_batch(undo).unwrap();
     let before = fs::read(&path).unwrap();
     assert_eq!(facts_in(&path), [1]);

@@ -3,7 +3,7 @@
 use driftgate_model::batch::{Lineage, Packed, Part};
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Digest, Session};
-use driftgate_store::{Error, Lookup, OutcomeStore, SqliteStore, Store};
+use driftgate_store::{Collection, Error, JudgingStore, Lookup, OutcomeStore, SqliteStore, Store};
 
 use crate::support::*;
 
@@ -42,6 +42,33 @@ fn a_file_that_is_not_ours_or_is_newer_is_refused_and_left_alone() {
         [Error::Foreign { .. }, Error::Foreign { .. }]
     ));
     assert!(matches!(refusal(&newer), Error::Newer { found: 99, .. }));
+}
+
+#[test]
+fn a_batch_written_again_leaves_its_summary_current() {
+    let mut store = SqliteStore::in_memory().unwrap();
+    store.write(&[batch(part("a", 1))]).unwrap();
+    refresh(&mut store);
+    store.write(&[batch(part("a", 1))]).unwrap();
+    assert!(stale(&store).is_empty());
+}
+
+#[test]
+fn the_log_shrinks_again_after_a_reader_has_let_it_grow() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("store.db");
+    let mut store = SqliteStore::open(&path).unwrap();
+    let mut put = |megabytes: usize| {
+        let document = Some("x".repeat(megabytes << 20));
+        store.change_documents(&[(Collection("pins"), "k".into(), document)]).unwrap();
+        folder.path().join("store.db-wal").metadata().unwrap().len() >> 20
+    };
+    let reader = rusqlite::Connection::open(&path).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM shelf").unwrap();
+    assert!(put(30) >= 30);
+    reader.execute_batch("COMMIT").unwrap();
+    put(0);
+    assert_eq!(put(0), 20);
 }
 
 #[test]

@@ -4,8 +4,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use driftgate_model::batch::{Batch, FileOffset, FileProgress, Part, Source, UserAttributes};
 use driftgate_model::fact::{Fact, FactKind};
+use driftgate_model::gate::Logged;
 use driftgate_model::{Digest, Session, SessionKey, Time};
-use driftgate_store::{ClickHouseStore, Lookup, SqliteStore, Store, Summary};
+use driftgate_store::{
+    ClickHouseStore, Lookup, Masks, Selection, Slice, SqliteStore, Store, Summary,
+};
 
 pub const ANALYSIS_VERSION: Digest = Digest(7);
 
@@ -68,17 +71,39 @@ pub fn summary(store: &dyn Store, id: &str, ended_ms: i64) -> Summary {
     }
 }
 
-/// The address of a database which does not exist yet, on the shards that `TEST_CLICKHOUSE` lists.
+/// Masks that change nothing.
+pub const MASKS: Masks =
+    Masks { fact: |_, _| false, message: str::to_owned, memory: <[u8]>::to_vec };
+
+/// The address of a database which does not exist yet, on the servers that `TEST_CLICKHOUSE` names.
 pub fn new_address() -> Option<String> {
     static MADE: AtomicU32 = AtomicU32::new(0);
-    let (shards, number) =
-        (std::env::var("TEST_CLICKHOUSE").ok()?, MADE.fetch_add(1, Ordering::Relaxed));
-    Some(format!("clickhouse://{shards}/test_{}_{number}", std::process::id()))
+    let servers = std::env::var("TEST_CLICKHOUSE").ok()?;
+    let (hosts, options) = servers.split_at(servers.find('?').unwrap_or(servers.len()));
+    let number = MADE.fetch_add(1, Ordering::Relaxed);
+    Some(format!("clickhouse://{hosts}/test_{}_{number}{options}", std::process::id()))
+}
+
+pub fn open(address: &str) -> driftgate_store::Result<ClickHouseStore> {
+    ClickHouseStore::open(&address.parse().unwrap(), &MASKS)
+}
+
+pub fn annotate(store: &mut dyn Store, id: &str, labels: &[(&str, &str)]) {
+    let part = Part { user_attributes: labelled(labels), ..Part::new(key(id)) };
+    store.write(&[batch(part)]).unwrap();
+}
+
+pub fn decisions(store: &dyn Store, of: Option<&SessionKey>, limit: usize) -> Vec<Logged> {
+    store.decisions(of, None, limit).unwrap().into_iter().map(|(_, logged)| logged).collect()
+}
+
+pub fn oldest_first(store: &dyn Store, selection: &Selection) -> Vec<Session> {
+    store.select(selection, Slice { is_ascending: true, take: 99, ..Slice::default() }).unwrap()
 }
 
 pub fn store_with(parts: impl IntoIterator<Item = Part>) -> Box<dyn Store> {
     let mut store: Box<dyn Store> = match new_address() {
-        Some(address) => Box::new(ClickHouseStore::open(&address.parse().unwrap()).unwrap()),
+        Some(address) => Box::new(open(&address).unwrap()),
         None => Box::new(SqliteStore::in_memory().unwrap()),
     };
     store.write(&parts.into_iter().map(batch).collect::<Vec<_>>()).unwrap();

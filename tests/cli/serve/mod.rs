@@ -6,6 +6,7 @@ pub mod daemon;
 mod durability;
 mod export;
 mod exporter;
+mod growth;
 mod guards;
 mod pages;
 mod protocol;

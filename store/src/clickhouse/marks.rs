@@ -1,5 +1,5 @@
-//! The index that finds sessions by something other than their id: a lineage mark, a run, a task or
-//! a file.
+//! The rows of `marks`, which find sessions by something other than their id: a lineage mark, a run, a
+//! task or a file.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,12 +9,12 @@ use driftgate_model::{Digest, Labels, SessionKey};
 use serde::{Deserialize, Serialize};
 
 use super::clock::now_us;
-use super::cluster::Cluster;
-use super::shard::TableRow;
+use super::database::Database;
+use super::database::TableRow;
 use super::sql::sql;
 use crate::{Result, codec, rules};
 
-/// What an index entry's digest is of. The numbers are stored, and must never change.
+/// What a mark is of. The numbers are stored, and must never change.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Topic {
     /// A lineage mark that a session shares or holds.
@@ -24,7 +24,7 @@ pub(super) enum Topic {
     SoughtLineage = 2,
     /// The id of a `driftgate run`.
     Run = 3,
-    /// A task. The entry's `detail` holds the task and the session's role in it.
+    /// A task. The mark's `detail` holds the task and the session's role in it.
     Task = 4,
     /// An edition of a file that the session has facts from.
     File = 5,
@@ -42,37 +42,26 @@ impl Topic {
 }
 
 /// Says that a session is found under a digest.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, clickhouse::Row, Serialize, Deserialize)]
-pub(super) struct IndexEntry {
-    pub kind: u8,
-    #[serde(rename = "mark")]
-    pub digest: u64,
-    pub id: String,
-    pub agent: String,
+#[derive(clickhouse::Row, Serialize, Deserialize)]
+pub(super) struct Mark {
+    topic: u8,
+    mark: u64,
+    session_id: String,
+    agent: String,
     #[serde(with = "serde_bytes")]
     pub detail: Vec<u8>,
-    /// The timestamp inverted, so that the first write of an entry wins over any repeat.
-    pub version: u64,
+    version: u64,
 }
 
-impl TableRow for IndexEntry {
-    const TABLE: &'static str = "mark";
-
-    fn shard_key(&self) -> u64 {
-        shard_key(&self.digest)
-    }
+impl TableRow for Mark {
+    const TABLE: &'static str = "marks";
 }
 
-/// The lowest bit is ignored, so that a mark's holders and seekers are on one shard.
-fn shard_key(digest: &u64) -> u64 {
-    digest >> 1
-}
-
-impl IndexEntry {
+impl Mark {
     pub fn new(session: &SessionKey, topic: Topic, digest: Digest) -> Self {
-        let SessionKey { agent, id } = session.clone();
-        let version = !now_us();
-        Self { kind: topic as u8, digest: digest.0, id, agent, detail: Vec::new(), version }
+        let SessionKey { agent, id: session_id } = session.clone();
+        let version = now_us();
+        Self { topic: topic as u8, mark: digest.0, session_id, agent, detail: Vec::new(), version }
     }
 
     pub fn of_lineage(session: &SessionKey, lineage: Lineage) -> Self {
@@ -84,7 +73,7 @@ impl IndexEntry {
         Ok(Self { detail, ..Self::new(session, Topic::Task, Digest::of(task)) })
     }
 
-    /// The entries by which a session with these labels is found: by its run, and by its task.
+    /// The marks by which a session with these labels is found: by its run, and by its task.
     pub fn of_labels(session: &SessionKey, labels: &Labels) -> Result<Vec<Self>> {
         let run = labels.get(RUN_LABEL).map(|run| Self::new(session, Topic::Run, Digest::of(run)));
         let role =
@@ -93,28 +82,28 @@ impl IndexEntry {
     }
 
     pub fn session(&self) -> SessionKey {
-        SessionKey::new(&self.agent, &self.id)
+        SessionKey::new(&self.agent, &self.session_id)
     }
 }
 
-/// The entries under these digests, oldest first.
+/// The marks under these digests, oldest first.
 pub(super) fn find(
-    cluster: &Cluster,
+    database: &Database,
     topic: Topic,
     digests: impl IntoIterator<Item = u64>,
-) -> Result<Vec<IndexEntry>> {
+) -> Result<Vec<Mark>> {
     let is_lineage = matches!(topic, Topic::Lineage | Topic::SoughtLineage);
     let limit = if is_lineage { rules::MAX_FORKS_PER_MARK } else { u32::MAX };
-    let mut found: Vec<IndexEntry> = cluster.look_up(digests, shard_key, |digests| {
+    let mut found: Vec<Mark> = database.sharded().look_up(digests, |digests| {
         sql!(
-            "SELECT kind, mark, id, agent, detail, max(version) AS first FROM mark PREWHERE kind = ? AND mark IN ?
-             GROUP BY kind, mark, id, agent, detail ORDER BY first LIMIT ? BY mark",
+            "SELECT topic, mark, session_id, agent, detail, min(version) AS first FROM marks PREWHERE topic = ? AND mark IN ?
+             GROUP BY topic, mark, session_id, agent, detail ORDER BY first DESC LIMIT ? BY mark",
             topic as u8,
             digests,
             limit
         )
     })?;
-    found.sort_by_key(|entry| !entry.version);
+    found.sort_by_key(|mark| mark.version);
     Ok(found)
 }
 
@@ -123,7 +112,7 @@ pub(super) fn find(
 /// The caller stores the marks first, so that of two concurrent writers at least one finds the
 /// other.
 pub(super) fn forks(
-    cluster: &Cluster,
+    database: &Database,
     lineage: &[(SessionKey, Lineage)],
 ) -> Result<BTreeSet<(SessionKey, SessionKey)>> {
     let mut pairs = BTreeSet::new();
@@ -134,9 +123,9 @@ pub(super) fn forks(
                 wanted.entry(rules::fork_keys(*lineage).matches).or_default().push(session);
             }
         }
-        for found in find(cluster, topic, wanted.keys().copied())? {
+        for found in find(database, topic, wanted.keys().copied())? {
             let other = found.session();
-            let seekers = wanted.get(&found.digest).into_iter().flatten().copied();
+            let seekers = wanted.get(&found.mark).into_iter().flatten().copied();
             pairs.extend(seekers.filter(|it| **it != other).map(|it| (it.clone(), other.clone())));
         }
     }

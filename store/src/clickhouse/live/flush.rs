@@ -1,0 +1,120 @@
+//! Moves what a daemon's gate has buffered into the database, every second and when the daemon stops.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use super::spool::Spool;
+use super::{Live, lock};
+use crate::clickhouse::database::Database;
+use crate::clickhouse::open::ClickHouseStore;
+use crate::clickhouse::{property, write};
+use crate::{Error, Result};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+/// While it lives, the process gates the runs of a store from memory. To drop it flushes what is left.
+pub struct GateBuffer {
+    thread: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl GateBuffer {
+    /// Starts to buffer. The spool is kept in `folder`, and what an earlier daemon left there is flushed
+    /// first. `on_flush` is called after each flush that has stored facts.
+    pub fn start(
+        store: &ClickHouseStore,
+        folder: Option<&Path>,
+        on_flush: impl Fn() + Send + 'static,
+    ) -> Result<Self> {
+        let database = store.database.clone();
+        let opened = match folder {
+            Some(folder) => Spool::open(folder, &database.address),
+            None => Err(Error::Refused("there is no home folder".to_owned())),
+        };
+        let spool = opened.or_else(|error| {
+            tracing::warn!(
+                "the gate's spool is in memory, so a crash loses its last second: {error}"
+            );
+            Spool::in_memory()
+        })?;
+        let live = database.live.get_or_init(|| Arc::new(Live::new(spool))).clone();
+        let (stop, stopped) = mpsc::channel();
+        let work = move || {
+            let mut goes_on = true;
+            while goes_on {
+                goes_on = stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout);
+                live.save_memories(&database);
+                if live.flush(&database) {
+                    on_flush();
+                }
+                live.cache().forget_idle();
+                live.forget_memos();
+            }
+        };
+        let thread = std::thread::Builder::new().name("gate-flush".to_owned()).spawn(work);
+        Ok(Self { thread: Some((stop, thread.map_err(|it| Error::Refused(it.to_string()))?)) })
+    }
+}
+
+impl Drop for GateBuffer {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.thread.take() {
+            drop(stop);
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Live {
+    /// Flushes now, unless flushes are failing. A query must not wait for a quorum that is not there.
+    pub fn flush_for_query(&self, database: &Database) {
+        if !self.is_failing.load(Ordering::Relaxed) {
+            self.flush(database);
+        }
+    }
+
+    /// Stores the rules' memories, from which another daemon goes on after a failover.
+    fn save_memories(&self, database: &Database) {
+        let rows = self.cache().take_unsaved();
+        let roots = Vec::from_iter(rows.iter().map(property::Property::session));
+        if let Err(error) = property::insert(database, rows) {
+            tracing::debug!("cannot store the gate's memory: {error}");
+            roots.iter().for_each(|root| self.cache().note_unsaved(root));
+        }
+    }
+
+    /// Empties the spool, and returns whether it held anything. After a failure, the rest stays in it.
+    fn flush(&self, database: &Database) -> bool {
+        let _turn = lock(&self.flushing);
+        let flushed = self.empty_spool(database);
+        let was_failing = self.is_failing.swap(flushed.is_err(), Ordering::Relaxed);
+        match &flushed {
+            Err(error) if !was_failing => {
+                tracing::warn!(
+                    "the gate's events wait in its spool until they can be stored: {error}"
+                );
+            }
+            Ok(_) if was_failing => tracing::info!("the gate's events have been stored"),
+            _ => {}
+        }
+        flushed.unwrap_or(false)
+    }
+
+    fn empty_spool(&self, database: &Database) -> Result<bool> {
+        loop {
+            let front = lock(&self.spool).front()?;
+            if front.last == 0 {
+                return Ok(false);
+            }
+            database.insert(&front.decisions)?;
+            write::batches(database, &front.batches)?;
+            lock(&self.spool).remove_through(front.last)?;
+            if front.is_all {
+                return Ok(true);
+            }
+        }
+    }
+}
