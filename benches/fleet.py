@@ -1,14 +1,15 @@
 #!/usr/bin/env python3
-"""Stores ten million spans in SQLite and in two ClickHouse shards, and times queries and the gate on each.
+"""Stores spans in SQLite, in one ClickHouse server and in a cluster, and times queries and the gate on each.
 
-The spans are those of otlp.py, 100 to a session, in 20 projects. Senders, daemon and shards share the
-machine, so the rate is given by the CPU time of the daemon and the shards too. It needs
+The spans are those of otlp.py, 100 to a session, in 20 projects. Senders, daemon and servers share the
+machine, so the rate is given by the CPU time of the daemon and the servers too. It needs
 `.ci/clickhouse/install`. Linux only.
 """
 
 import argparse
 import contextlib
 import functools
+import itertools
 import json
 import statistics
 import subprocess
@@ -25,7 +26,10 @@ import otlp
 AGENTS = 8
 PROJECTS = 20
 SESSION_SPANS = 100
-SHARD = Path(__file__).parent.parent / ".ci/clickhouse/shard"
+RUNS_PER_AGENT = 10
+RUN_CALLS = 100
+SERVER = Path(__file__).parent.parent / ".ci/clickhouse/server"
+ROLES = {"sqlite": [], "server": ["alone"], "cluster": ["zookeeper", "0", "1", "2", "3"]}
 HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -33,23 +37,25 @@ def send(port: int, numbers: range) -> None:
     otlp.send(port, numbers, SESSION_SPANS, PROJECTS)
 
 
-def work(port: int, agent: int) -> int:
-    """Returns how many events it has told the gate."""
+def work(port: int, agent: int) -> list[float]:
+    """Returns the wait for each tool call, which comes between a model call and a result."""
     api = gate.Api(port)
-    return 3 * len([api.step(f"busy-{agent}", number) for number in range(25)])
+    steps = itertools.product(range(RUNS_PER_AGENT), range(RUN_CALLS))
+    return [api.step(f"busy-{agent}-{run}", number) for run, number in steps]
 
 
 @contextlib.contextmanager
-def shards(home: str, count: int) -> Iterator[tuple[list[int], str]]:
-    """Yields their process ids and the store's address."""
-    ports = [otlp.free_port() for _ in range(count)]
-    servers = [subprocess.Popen([SHARD, str(port), f"{home}/{port}"]) for port in ports]
+def servers(home: str, kind: str) -> Iterator[tuple[list[int], list[str], str]]:
+    """Yields their process ids, ClickHouse's hosts and the store's address."""
+    ports = [str(otlp.free_port()) for _ in range(13)]
+    started = [subprocess.Popen([SERVER, role, f"{home}/{role}", *ports]) for role in ROLES[kind]]
+    hosts = [f"127.0.0.1:{port}" for port in ports[: min(len(started), 4)]]
+    address = f"clickhouse://{','.join(hosts)}" + ("?cluster=fleet" if kind == "cluster" else "")
     try:
-        time.sleep(3 if count else 0)
-        hosts = ",".join(f"127.0.0.1:{port}" for port in ports)
-        yield [it.pid for it in servers], f"clickhouse://{hosts}" if count else f"{home}/store.db"
+        time.sleep(3 * len(hosts))
+        yield [it.pid for it in started], hosts, address if hosts else f"{home}/store.db"
     finally:
-        for server in servers:
+        for server in started:
             server.kill()
             server.wait()
 
@@ -75,11 +81,11 @@ def come_to_rest(pids: list[int]) -> None:
         time.sleep(3)
 
 
-def measure(binary: str, shard_count: int, requests: int) -> Iterator[tuple[str, float]]:
+def measure(binary: str, kind: str, requests: int) -> Iterator[tuple[str, float]]:
     serve = [binary, "serve", "--no-watch", "--http", "{http}", "--grpc", "{grpc}", "--db"]
     with (
         tempfile.TemporaryDirectory() as home,
-        shards(home, shard_count) as (servers, store),
+        servers(home, kind) as (pids, hosts, store),
         otlp.running([*serve, store], home) as (daemon, port),
     ):
         spans, start = requests * otlp.SPANS_PER_REQUEST, time.perf_counter()
@@ -95,15 +101,15 @@ def measure(binary: str, shard_count: int, requests: int) -> Iterator[tuple[str,
         yield "spans a second", spans / (time.perf_counter() - start)
         if (stored := sum(groups[0]["metrics"].values())) != spans:
             raise SystemExit(f"the store holds {stored} spans")
-        come_to_rest([daemon, *servers])
+        come_to_rest([daemon, *pids])
         yield from {
             "daemon's CPU s": otlp.cpu_s(daemon),
-            "shards' CPU s": sum(map(otlp.cpu_s, servers)),
+            "servers' CPU s": sum(map(otlp.cpu_s, pids)),
             "daemon's peak MiB": otlp.memory_mib(daemon, "VmHWM"),
-            "bytes a span": size(home, store, shard_count) / spans,
+            "bytes a span": size(home, hosts) / spans,
         }.items()
         # In ClickHouse every query looks at the sessions that have changed in the last minute or two.
-        time.sleep(65 if shard_count else 0)
+        time.sleep(65 if hosts else 0)
         session = json.loads(fetch(port, "/api/v1/sessions?project=app0&limit=1"))[0]["id"]
         for name, path in {
             "check, one project": "/api/v1/check?project=app0",
@@ -114,40 +120,45 @@ def measure(binary: str, shard_count: int, requests: int) -> Iterator[tuple[str,
         }.items():
             yield f"{name}, ms", median_ms(functools.partial(fetch, port, path))
 
-        api = gate.Api(port)
-        times = [1e3 * api.step(f"live-{at // 100}", at % 100) for at in range(200)]
-        before, start = sum(map(otlp.cpu_s, [daemon, *servers])), time.perf_counter()
-        with ProcessPoolExecutor(AGENTS) as pool:
-            events = sum(pool.map(work, [port] * AGENTS, range(AGENTS)))
-        yield from {
-            "gate decision, median ms": statistics.median(times),
-            "gate decision, p99 ms": statistics.quantiles(times, n=100, method="inclusive")[98],
-            "gate events a second": events / (time.perf_counter() - start),
-            "CPU ms for a gate event": 1e3
-            * (sum(map(otlp.cpu_s, [daemon, *servers])) - before)
-            / events,
-        }.items()
+        yield from measure_gate(port, [daemon, *pids])
 
 
-def size(home: str, store: str, shard_count: int) -> int:
-    if not shard_count:
+def measure_gate(port: int, pids: list[int]) -> Iterator[tuple[str, float]]:
+    """The rate and the CPU time include storing every event, and working out the runs' metrics."""
+    before, start = sum(map(otlp.cpu_s, pids)), time.perf_counter()
+    with ProcessPoolExecutor(AGENTS) as pool:
+        waits = [1e3 * it for own in pool.map(work, [port] * AGENTS, range(AGENTS)) for it in own]
+    group = json.loads(fetch(port, "/api/v1/metrics?name=tool_calls&by=agent&agent=claude-code"))[0]
+    if (stored := group["metrics"]["tool_calls"]) != len(waits):
+        raise SystemExit(f"the store holds {stored} of {len(waits)} tool calls")
+    events = 3 * len(waits)
+    yield from {
+        "gate events a second": events / (time.perf_counter() - start),
+        "CPU ms for a gate event": 1e3 * (sum(map(otlp.cpu_s, pids)) - before) / events,
+        "gate decision, median ms": statistics.median(waits),
+        "gate decision, p99 ms": statistics.quantiles(waits, n=100, method="inclusive")[98],
+    }.items()
+
+
+def size(home: str, hosts: list[str]) -> int:
+    """The bytes on disk, with every replica."""
+    if not hosts:
         return sum(path.stat().st_size for path in Path(home).glob("store.db*"))
     query = b"SELECT sum(bytes_on_disk) FROM system.parts WHERE active"
-    hosts = store.removeprefix("clickhouse://").split(",")
     return sum(int(HTTP.open(f"http://{host}/", query).read()) for host in hosts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--driftgate", type=Path, default=Path("target/release/driftgate"))
-    parser.add_argument("--spans", type=int, default=10_000_000)
-    parser.add_argument("--shards", type=int, nargs="+", default=[0, 2], help="0 is SQLite")
+    parser.add_argument("--spans", type=int, default=1_000_000)
+    parser.add_argument("--stores", nargs="+", choices=ROLES, default=list(ROLES))
     options = parser.parse_args()
     binary, requests = str(options.driftgate.resolve()), options.spans // otlp.SPANS_PER_REQUEST
-    for count in options.shards:
-        print(f"ClickHouse, {count} shards" if count else "SQLite")
-        for name, value in measure(binary, count, requests):
-            print(f"  {name:32}{value:12,.1f}", flush=True)
+    for kind in options.stores:
+        print(kind)
+        for name, value in measure(binary, kind, requests):
+            print(f"  {name:32}{value:12,.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -159,6 +159,15 @@ def load(name: str, pid: int, port: int, requests: range, trace_length: int) -> 
                 lambda first: send(port, requests[first::SENDERS], trace_length), range(SENDERS)
             )
         )
+    if name == "driftgate":
+        # The daemon would get to this by itself, but only after a rest.
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=600)
+        body = json.dumps({"request": {"growing": []}})
+        connection.request(
+            "POST", "/api/v1/call/summarize", body, {"Content-Type": "application/json"}
+        )
+        if (status := connection.getresponse().status) != 200:
+            sys.exit(f"the call for the metrics was answered {status}")
     used = before
     while used != (used := cpu_s(pid)):
         time.sleep(3)

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use driftgate_config::Config;
+use driftgate_engine::Location;
 
 use crate::Exit;
 use crate::args::Global;
@@ -290,6 +292,11 @@ pub fn run(cli: Cli, out: &mut dyn Write) -> Result<Exit> {
         Command::Sql(options) => sql::run(options, &context()?, out),
         Command::Export(options) => export::run(options, &context()?, out),
         Command::Explain(options) => explain::run(&options, &context()?, out),
+        Command::Setup(options) if options.remove => {
+            // A broken config must not keep anyone from taking the hooks out.
+            let bare = |_| Context::with(Location::usual()?, Config::default(), None);
+            setup::run(options, &context().or_else(bare)?, out)
+        }
         Command::Setup(options) => setup::run(options, &context()?, out),
         Command::Run(options) => run::run(options, &context()?),
         Command::Halt(options) => halt::halt(&options, &context()?, out),

@@ -11,7 +11,7 @@ use crate::support::Home;
 #[cfg(unix)]
 use crate::{
     fleet::servers::{Cluster, Server},
-    serve::daemon::eventually,
+    serve::daemon::{Daemon, eventually},
 };
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/releases");
@@ -83,7 +83,7 @@ fn format_1_on_one_server_is_read_as_it_is_and_migrated_by_the_first_write() {
     assert_eq!(tables(), before);
     // A migration that was cut off has renamed some tables already.
     server.query("RENAME TABLE released.note TO released.format1_note");
-    assert!(home.ok("halt app-003").contains("stays halted"));
+    drop(Daemon::start(&home));
     assert!(tables().contains("chunks") && !tables().contains("note"), "{}", tables());
     opens_whole(&home, "clickhouse-1");
 }

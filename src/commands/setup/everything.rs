@@ -94,7 +94,13 @@ fn plan_service(options: &Options, context: &Context) -> Result<ServicePlan> {
         return Ok(ServicePlan::Skip(None));
     }
     if !options.remove && !matches!(context.store, Location::File(_)) {
-        return skip("The store is shared, so no daemon is set up on this machine.");
+        return skip(&match Service::find()?.filter(|service| service.path.exists()) {
+            None => "The store is shared, so no daemon is set up on this machine.".to_owned(),
+            Some(service) => format!(
+                "The store is shared, but {} still starts a daemon here. To stop that, run `driftgate setup --remove` and then this again.",
+                shown(&service.path)
+            ),
+        });
     }
     let Some(service) = Service::find()? else {
         return skip(

@@ -31,7 +31,7 @@ pub struct Options {
     write: bool,
     /// Take out what --write put in
     #[arg(long, conflicts_with = "write")]
-    remove: bool,
+    pub remove: bool,
     /// Whose settings: yours, or those of the project in this folder
     #[arg(long, value_enum, default_value_t)]
     scope: Scope,

@@ -84,7 +84,8 @@ impl ClickHouseStore {
             (None, _) if address.hosts.len() > 1 => {
                 "several hosts must be the nodes of a cluster; add ?cluster=NAME".to_owned()
             }
-            _ if version == FORMAT => {
+            // The row that says so may not have reached this node yet.
+            _ if version == FORMAT || (has(Format::TABLE) && has("events")) => {
                 return Ok(Found::Current(Self::share(Database::new(address, &system)?)));
             }
             _ => match tables.iter().find(|table| !schema::has(table)) {

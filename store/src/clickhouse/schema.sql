@@ -178,6 +178,6 @@ ARRAY JOIN event_id AS id, event_time_ms AS ms, event_type AS type, event_subage
            event_cache_write_tokens AS cache_write, event_output_tokens AS output
 GROUP BY session_id, agent, source, type, id;
 
--- This comes last, and its row says that everything above exists.
+-- This comes last, so a store that has it is complete.
 CREATE TABLE driftgate_format (version UInt32, shard UInt32, shards UInt32) ENGINE = MergeTree()
 ORDER BY version;

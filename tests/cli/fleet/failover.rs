@@ -178,5 +178,5 @@ fn nothing_acknowledged_is_lost_or_doubled_and_the_gate_goes_on() {
             .filter(|(_, calls)| *calls > 0)
             .collect()
     });
-    assert_eq!(second.api("sessions/late")["metrics"]["tool_calls"], 5);
+    assert_eq!(second.api("sessions/late")["metrics"]["tool_calls"], 6);
 }

@@ -194,10 +194,10 @@ impl Live {
             }
         }
         batches.iter().try_for_each(|batch| trees.apply(batch).map(drop))?;
-        let roots = session_tree::sessions_in(&batches).map(|session| trees.root(session).id);
+        let root = session_tree::sessions_in(&batches).next().map(|session| trees.root(session).id);
         // The cache is locked first, so that a record has each chunk from the spool or the cache.
         let mut cache = self.cache();
-        lock(&self.spool).push(&roots.collect(), &batches, &decisions)?;
+        lock(&self.spool).push(root.as_deref(), &batches, &decisions)?;
         for batch in batches {
             batch.file.iter().for_each(|progress| cache.advance_offset(progress));
             for part in batch.parts {

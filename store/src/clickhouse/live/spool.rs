@@ -2,7 +2,6 @@
 //!
 //! It is a SQLite file, which one daemon holds locked. A later release must be able to read its rows.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -21,7 +20,8 @@ const SCHEMA: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     BEGIN EXCLUSIVE;
-    CREATE TABLE IF NOT EXISTS spool (id INTEGER PRIMARY KEY, roots TEXT NOT NULL, body BLOB NOT NULL) STRICT;
+    CREATE TABLE IF NOT EXISTS spool (id INTEGER PRIMARY KEY, root TEXT, body BLOB NOT NULL) STRICT;
+    CREATE INDEX IF NOT EXISTS spool_by_root ON spool (root);
     COMMIT;";
 
 /// The most that one flush takes.
@@ -84,40 +84,40 @@ impl Spool {
     }
 
     fn take_over(&self, other: &Self) -> Result<()> {
-        let mut all = other.0.prepare("SELECT roots, body FROM spool ORDER BY id")?;
+        let mut all = other.0.prepare("SELECT root, body FROM spool ORDER BY id")?;
         for row in all.query_map([], |row| row.try_into())? {
-            let (roots, body): (String, Vec<u8>) = row?;
-            self.insert(&roots, &body)?;
+            let (root, body): (Option<String>, Vec<u8>) = row?;
+            self.insert(root.as_deref(), &body)?;
         }
         other.remove_through(i64::MAX)
     }
 
-    /// `roots` are the ids of the trees that the batches add to.
+    /// `root` is the id of the tree that the batches add to.
     pub fn push(
         &self,
-        roots: &BTreeSet<String>,
+        root: Option<&str>,
         batches: &[Batch],
         decisions: &[Decision],
     ) -> Result<()> {
         if batches.is_empty() && decisions.is_empty() {
             return Ok(());
         }
-        self.insert(&codec::to_json(roots)?, &codec::encode(&(batches, decisions))?)
+        self.insert(root, &codec::encode(&(batches, decisions))?)
     }
 
-    fn insert(&self, roots: &str, body: &[u8]) -> Result<()> {
+    fn insert(&self, root: Option<&str>, body: &[u8]) -> Result<()> {
         self.0
-            .prepare_cached("INSERT INTO spool (roots, body) VALUES (?, ?)")?
-            .execute((roots, body))?;
+            .prepare_cached("INSERT INTO spool (root, body) VALUES (?, ?)")?
+            .execute((root, body))?;
         Ok(())
     }
 
     /// The batches that add to the tree whose root has this id.
     pub fn of_root(&self, id: &str) -> Result<Vec<Batch>> {
         let mut query =
-            self.0.prepare_cached("SELECT body FROM spool WHERE instr(roots, ?) ORDER BY id")?;
+            self.0.prepare_cached("SELECT body FROM spool WHERE root = ? ORDER BY id")?;
         let mut batches = Vec::new();
-        for body in query.query_map([codec::to_json(&id)?], |row| row.get::<_, Vec<u8>>(0))? {
+        for body in query.query_map([id], |row| row.get::<_, Vec<u8>>(0))? {
             batches.extend(decode(&body?)?.0);
         }
         Ok(batches)
