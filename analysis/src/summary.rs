@@ -11,7 +11,7 @@ use crate::prices::Prices;
 use crate::trajectory::{StepKind, Trajectory};
 
 /// Raise this with any change that gives stored facts another summary.
-const VERSION: u64 = 7;
+const VERSION: u64 = 8;
 
 /// The analysis version: a digest of all that a summary depends on besides its facts. A summary stored under
 /// another version is stale.

@@ -16,7 +16,7 @@ mod verification;
 use std::collections::BTreeSet;
 
 use driftgate_model::finding::{Direction, Severity};
-use driftgate_model::{Gap, Labels, Measure, Reading, Session};
+use driftgate_model::{Gap, Labels, Measure, Reading, Session, text};
 use serde::{Deserialize, Serialize};
 
 pub use self::unit::Unit;
@@ -192,20 +192,36 @@ pub fn why_unknown(name: &str, reading: &Reading) -> Option<String> {
     }
 }
 
-/// The registry's metrics, and then the scores that any of these sessions has.
+/// The registry's metrics, and then the scores of these sessions, as far as [`with_scores`] lists them.
 pub fn of_sessions<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Vec<&'static Metric> {
     let extra = sessions.into_iter().flat_map(|session| session.readings.0.iter().skip(ALL.len()));
     with_scores(extra.map(|(name, _)| name.as_str()).collect())
 }
 
-/// The registry's metrics, and then the scores among these names.
+/// The registry's metrics, and then the first 64 scores among these names. [`unlisted_scores`] says if there are more.
 pub fn with_scores(names: BTreeSet<&str>) -> Vec<&'static Metric> {
-    ALL.iter().chain(names.into_iter().filter_map(scores::named)).collect()
+    let listed = names.iter().filter(|name| scores::is_score(name)).take(scores::MAX_LISTED);
+    let left_out = names.contains(scores::LEFT_OUT.name).then_some(&scores::LEFT_OUT);
+    ALL.iter().chain(listed.filter_map(|name| scores::named(name))).chain(left_out).collect()
+}
+
+/// A note for a person, if these names hold more scores than [`with_scores`] lists.
+pub fn unlisted_scores(names: &BTreeSet<&str>) -> Option<String> {
+    let count = names.iter().filter(|name| scores::is_score(name)).count();
+    (count > scores::MAX_LISTED).then(|| {
+        let all = text::count(count, "score");
+        format!("only the first {} of {all} are listed; ask for others by name", scores::MAX_LISTED)
+    })
 }
 
 /// Looks a metric up. The error suggests the nearest name.
 pub fn named(name: &str) -> Result<&'static Metric, String> {
-    ALL.iter().find(|metric| metric.name == name).or_else(|| scores::named(name)).ok_or_else(|| {
+    if scores::is_score(name) {
+        return scores::named(name).ok_or_else(|| {
+            format!("`{name}` is one score too many for this process; restart it to ask for more")
+        });
+    }
+    ALL.iter().chain([&scores::LEFT_OUT]).find(|metric| metric.name == name).ok_or_else(|| {
         let likeness = |metric: &Metric| strsim::jaro_winkler(metric.name, name);
         match ALL.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             Some(nearest) if likeness(nearest) > 0.8 => {
