@@ -7,6 +7,7 @@
 #![warn(missing_docs)]
 
 pub mod diagnosis;
+pub mod entries;
 mod file_kind;
 pub mod forks;
 pub mod merge;

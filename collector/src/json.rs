@@ -11,6 +11,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::limits;
+
 /// A value that is left unparsed, because its shape varies or only its digest is needed.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(transparent)]
@@ -32,16 +34,56 @@ impl<'a> Raw<'a> {
 pub(crate) fn number<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     deserializer: D,
 ) -> Result<T, D::Error> {
-    /// Up to here an `f64` holds every whole number.
-    const MAX_EXACT: f64 = (1_u64 << 53) as f64;
-    let mut value = Value::deserialize(deserializer)?;
-    if let Some(unquoted) = value.as_str().and_then(|text| text.parse().ok()) {
-        value = Value::Number(unquoted);
+    T::deserialize(deserializer.deserialize_any(NumberVisitor)?).map_err(de::Error::custom)
+}
+
+/// Gives a number in its plainest form. Of any other value it keeps only the type, for the error message.
+struct NumberVisitor;
+
+impl<'de> Visitor<'de> for NumberVisitor {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number")
     }
-    if let Some(whole) = value.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < MAX_EXACT) {
-        value = Value::from(whole as i64);
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
     }
-    T::deserialize(value).map_err(de::Error::custom)
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Value, E> {
+        /// Up to here an `f64` holds every whole number.
+        const MAX_EXACT: f64 = (1_u64 << 53) as f64;
+        let is_whole = number.fract() == 0.0 && number.abs() < MAX_EXACT;
+        Ok(if is_whole { (number as i64).into() } else { number.into() })
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Value, E> {
+        match text.parse::<serde_json::Number>() {
+            Ok(number) => number.deserialize_any(self).map_err(E::custom),
+            Err(_) => Ok("".into()),
+        }
+    }
+
+    fn visit_unit<E: de::Error>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Value, A::Error> {
+        IgnoredAny.visit_seq(seq).map(|_| Value::Array(Vec::new()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Value, A::Error> {
+        IgnoredAny.visit_map(map).map(|_| Value::Object(Default::default()))
+    }
 }
 
 /// The offset of the quote that closes the string whose content begins at `start`.
@@ -76,7 +118,13 @@ pub(crate) fn text_of(value: Raw<'_>) -> Cow<'_, str> {
 
 /// Parses JSON that a log holds inside a string, where the repair of the whole line does not reach.
 pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
-    serde_json::from_str(&surrogates::replace_lone(json)).ok()
+    tree(&surrogates::replace_lone(json)).ok()
+}
+
+/// Parses JSON into owned values, unless it has so many that they would take far more memory than its text.
+pub(crate) fn tree<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    limits::check_tree(json).map_err(de::Error::custom)?;
+    serde_json::from_str(json)
 }
 
 /// A record's `type`, whatever shape the rest of it has.
@@ -259,6 +307,15 @@ mod tests {
         for json in ["100.5", "-1", r#""1,000""#, r#""""#, r#"""#, "1e30"] {
             assert!(parse_number::<u64>(json).is_err(), "{json}");
         }
+    }
+
+    #[test]
+    fn a_tree_of_too_many_values_is_not_built() {
+        let list = |items: usize| format!("[{}0]", "{},".repeat(items));
+        assert!(tree::<Value>(&list(99_000)).is_ok());
+        let error = tree::<Value>(&list(101_000)).unwrap_err();
+        assert_eq!(describe(&error), "the JSON holds more than 100000 values");
+        assert!(tree::<Value>(&format!("\"{}\"", list(101_000))).is_ok());
     }
 
     #[test]

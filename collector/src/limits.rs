@@ -11,6 +11,10 @@ pub(crate) const DEPTH: usize = 1000;
 /// A parsed object takes many times the two bytes of `{}`, so size alone does not bound memory.
 const OBJECTS: usize = 1_000_000;
 const ITEMS: usize = 8_000_000;
+/// For JSON inside a record that is parsed into a tree, where each object takes hundreds of bytes.
+const TREE_ITEMS: usize = 100_000;
+/// How many files a prompt can attach by naming them.
+pub(crate) const MENTIONS: usize = 1000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum LimitExceeded {
@@ -22,6 +26,8 @@ pub(crate) enum LimitExceeded {
     Depth,
     #[error("the JSON holds more than {OBJECTS} objects and lists, or {ITEMS} values")]
     Items,
+    #[error("the JSON holds more than {TREE_ITEMS} values")]
+    Tree,
 }
 
 pub(crate) fn check(record: &str) -> Result<(), LimitExceeded> {
@@ -31,6 +37,21 @@ pub(crate) fn check(record: &str) -> Result<(), LimitExceeded> {
     if json.len() <= DEPTH || (json.len() <= ITEMS && openers() <= DEPTH) {
         return Ok(());
     }
+    check_counts(json, OBJECTS, ITEMS)
+}
+
+/// The tighter limit for JSON that is about to become a `serde_json::Value`.
+pub(crate) fn check_tree(json: &str) -> Result<(), LimitExceeded> {
+    if json.len() <= TREE_ITEMS {
+        return Ok(());
+    }
+    check_counts(json.as_bytes(), TREE_ITEMS, TREE_ITEMS).map_err(|limit| match limit {
+        LimitExceeded::Items => LimitExceeded::Tree,
+        other => other,
+    })
+}
+
+fn check_counts(json: &[u8], max_objects: usize, max_items: usize) -> Result<(), LimitExceeded> {
     let mut depth = 0_usize;
     let mut objects = 0;
     let mut items = 0;
@@ -46,7 +67,7 @@ pub(crate) fn check(record: &str) -> Result<(), LimitExceeded> {
         }
         if depth > DEPTH {
             return Err(LimitExceeded::Depth);
-        } else if objects > OBJECTS || items > ITEMS {
+        } else if objects > max_objects || items > max_items {
             return Err(LimitExceeded::Items);
         }
     }

@@ -1,19 +1,19 @@
 //! Parses only the top level of a JSON object, which is enough to tell its format.
 
-use std::collections::BTreeMap;
+use driftgate_analysis::entries::Entries;
 
-use crate::json::Raw;
+use crate::json::{Raw, Str};
 
 #[derive(Default)]
-pub(crate) struct Outline<'a>(BTreeMap<String, Raw<'a>>);
+pub(crate) struct Outline<'a>(Vec<(Str<'a>, Raw<'a>)>);
 
 impl<'a> Outline<'a> {
     pub fn of(record: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(record).map(Self)
+        serde_json::from_str(record).map(|Entries { list, .. }| Self(list))
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.0.contains_key(key)
+        self.raw(key).is_some()
     }
 
     /// Whether the object has these keys and no others.
@@ -22,12 +22,12 @@ impl<'a> Outline<'a> {
     }
 
     pub fn raw(&self, key: &str) -> Option<Raw<'a>> {
-        self.0.get(key).copied()
+        self.0.iter().rfind(|(name, _)| &**name == key).map(|(_, value)| *value)
     }
 
     /// A string as it is written, escapes and all.
     pub fn text(&self, key: &str) -> Option<&'a str> {
-        self.0.get(key)?.get().strip_prefix('"')?.strip_suffix('"')
+        self.raw(key)?.get().strip_prefix('"')?.strip_suffix('"')
     }
 
     pub fn has_texts(&self, keys: &[&str]) -> bool {
@@ -35,7 +35,7 @@ impl<'a> Outline<'a> {
     }
 
     pub fn has_list(&self, key: &str) -> bool {
-        self.0.get(key).is_some_and(|value| value.get().starts_with('['))
+        self.raw(key).is_some_and(|value| value.get().starts_with('['))
     }
 
     /// The object under `key`, if it has the key `inner`. A large object that lacks it is not parsed.
@@ -46,6 +46,6 @@ impl<'a> Outline<'a> {
     }
 
     pub fn object(&self, key: &str) -> Option<Self> {
-        Self::of(self.0.get(key)?.get()).ok()
+        Self::of(self.raw(key)?.get()).ok()
     }
 }

@@ -2,8 +2,13 @@
 
 use std::borrow::Cow;
 
+/// Longer than any system allows. A longer path or folder is cut.
+const MAX_BYTES: usize = 4096;
+
 /// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
 pub fn resolve(path: &str, cwd: Option<&str>) -> String {
+    let path = &path[..path.floor_char_boundary(MAX_BYTES)];
+    let cwd = cwd.map(|cwd| &cwd[..cwd.floor_char_boundary(MAX_BYTES)]);
     let needs_cleaning = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
     let is_on_windows = cwd.is_some_and(|cwd| cwd.as_bytes().get(1) == Some(&b':'));
     if !is_on_windows

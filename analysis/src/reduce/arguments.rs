@@ -1,13 +1,14 @@
 //! Finds the path, command or pattern among a tool's arguments, under any of the names that tools use.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use driftgate_model::event::Arguments;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::limits::{ARGUMENTS_BYTES, SEARCHED_BYTES};
 use super::{patch, shell};
+use crate::entries::Entries;
 use crate::surrogates;
 use crate::word_list::WordList;
 
@@ -41,6 +42,8 @@ pub(super) enum Fields<'a> {
     Text(&'a str),
     /// Meant as JSON, but not an object.
     Garbage(&'a str),
+    /// Too large to be read.
+    Unread(&'a str),
 }
 
 /// One argument of a call. A call's fields are sorted by key.
@@ -48,7 +51,8 @@ pub(super) struct Field<'a> {
     pub key: String,
     /// The value as it is written.
     pub json: &'a str,
-    pub value: Value,
+    /// `None` if it is too large to be read.
+    pub value: Option<Value>,
 }
 
 /// Parses one value of a call's arguments.
@@ -58,19 +62,33 @@ pub(super) fn parse_value(json: &str) -> Option<Value> {
 
 impl<'a> Fields<'a> {
     pub fn parse(arguments: Arguments<'a>) -> Self {
-        let field = |(key, json): (String, &'a RawValue)| Field {
-            key,
-            json: json.get(),
-            value: parse_value(json.get()).unwrap_or_default(),
-        };
         match arguments {
             Arguments::Hidden => Self::Hidden,
+            Arguments::Text(text) if text.len() > ARGUMENTS_BYTES => Self::Unread(text),
             Arguments::Text(text) => Self::Text(text),
-            Arguments::Json(json) => match serde_json::from_str::<BTreeMap<_, _>>(json) {
-                Ok(object) => Self::Object(object.into_iter().map(field).collect()),
-                Err(_) => Self::Garbage(json),
+            Arguments::Json(json) => match serde_json::from_str(json) {
+                Ok(Entries { list, is_cut: false }) => Self::of_object(json, list),
+                Err(_) if json.len() <= ARGUMENTS_BYTES => Self::Garbage(json),
+                _ => Self::Unread(json),
             },
         }
+    }
+
+    fn of_object(json: &'a str, mut entries: Vec<(String, &'a RawValue)>) -> Self {
+        let is_read = |value: &str| json.len() <= ARGUMENTS_BYTES || value.len() <= SEARCHED_BYTES;
+        let read = entries.iter().map(|(_, value)| value.get()).filter(|value| is_read(value));
+        if read.map(str::len).sum::<usize>() > ARGUMENTS_BYTES {
+            return Self::Unread(json);
+        }
+        // Of two values with one key, the later counts.
+        entries.reverse();
+        entries.sort_by(|(a, _), (b, _)| a.cmp(b));
+        entries.dedup_by(|(a, _), (b, _)| a == b);
+        let field = |(key, value): (String, &'a RawValue)| {
+            let json = value.get();
+            Field { key, json, value: is_read(json).then(|| parse_value(json).unwrap_or_default()) }
+        };
+        Self::Object(entries.into_iter().map(field).collect())
     }
 
     pub fn paths(&self) -> Vec<&str> {
@@ -150,6 +168,6 @@ impl<'a> Fields<'a> {
 
     pub fn value(&self, name: &str) -> Option<&Value> {
         let Self::Object(fields) = self else { return None };
-        fields.iter().find(|field| field.key == name).map(|field| &field.value)
+        fields.iter().find(|field| field.key == name)?.value.as_ref()
     }
 }

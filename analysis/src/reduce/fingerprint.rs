@@ -62,6 +62,11 @@ pub(super) fn of_fields(
 ) -> Fingerprint {
     match fields {
         Fields::Hidden => Fingerprint::default(),
+        Fields::Unread(text) => Fingerprint {
+            signature: Some(Digest::of(text)),
+            arguments: vec![without_digests(REST.to_owned(), Coverage::Nothing)],
+            hints: Hints::default(),
+        },
         Fields::Text(text) | Fields::Garbage(text) => {
             let mut value = parse_value(text).unwrap_or_else(|| Value::from(text));
             let key = match class {
@@ -82,23 +87,25 @@ pub(super) fn of_fields(
             let mut hints = Hints::default();
             for Field { key, json, mut value } in fields {
                 let mut redactor = Redactor::new(masked);
-                let had_secret = redactor.redact(&key, &mut value);
+                let had_secret = value.as_mut().is_some_and(|value| redactor.redact(&key, value));
                 if !INCIDENTAL.contains(&key) {
                     hints.add(redactor.hints);
                     signature = signature.and(&key);
-                    signature = if had_secret {
-                        signature.and(value.to_string())
-                    } else {
-                        signature.and(json)
+                    signature = match &value {
+                        Some(value) if had_secret => signature.and(value.to_string()),
+                        _ => signature.and(json),
                     };
                 }
-                arguments.push(argument(name(key), &value, had_secret));
+                arguments.push(match value {
+                    Some(value) => argument(name(key), &value, had_secret),
+                    None => without_digests(name(key), Coverage::Nothing),
+                });
             }
             if arguments.len() > MAX_DIGESTS {
                 let is_whole =
                     arguments.drain(MAX_DIGESTS..).all(|argument| argument.coverage.is_whole());
                 let coverage = if is_whole { Coverage::Whole } else { Coverage::WithoutSecrets };
-                arguments.push(Argument { name: REST.to_owned(), whole: 0, parts: None, coverage });
+                arguments.push(without_digests(REST.to_owned(), coverage));
             }
             Fingerprint { signature: Some(signature), arguments, hints }
         }
@@ -111,6 +118,10 @@ fn name(key: String) -> String {
     let is_plain = key.len() <= MAX_NAME_BYTES
         && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.$".contains(&byte));
     if is_plain { key } else { Digest::of(key).to_string() }
+}
+
+fn without_digests(name: String, coverage: Coverage) -> Argument {
+    Argument { name, whole: 0, parts: None, coverage }
 }
 
 fn argument(name: String, value: &Value, had_secret: bool) -> Argument {

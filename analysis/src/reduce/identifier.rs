@@ -1,10 +1,12 @@
 //! Splits the name of a tool, a flag or a key into words.
 
-/// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words.
+use super::limits;
+
+/// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words. Of a huge name, only the end is split.
 pub(super) fn words(name: &str) -> Vec<String> {
     let mut spaced = String::new();
     let mut after_lower = false;
-    for letter in name.chars() {
+    for letter in limits::tail(name, limits::SEARCHED_BYTES).chars() {
         if letter.is_uppercase() && after_lower {
             spaced.push(' ');
         }

@@ -5,6 +5,7 @@ mod claims;
 mod failure;
 pub mod fingerprint;
 mod identifier;
+mod limits;
 mod output;
 mod pace;
 mod patch;
@@ -110,6 +111,7 @@ impl Reducer {
             EventKind::Call(call) => FactKind::Call(Box::new(self.reduce_call(&call))),
             EventKind::Result(result) => FactKind::Result(reduce_result(&result)),
         };
+        limits::cut_names(&mut fact);
         fact
     }
 
@@ -130,6 +132,7 @@ impl Reducer {
         let dialect = tools::dialect(call.tool);
         let mut checks = CheckWalk::default();
         let (mut effects, lines) = effects_of(class, &fields, dialect, cwd, &mut checks);
+        effects.touches.truncate(limits::TOUCHES);
         if tools::deletes(call.tool) {
             effects.touches.iter_mut().for_each(|touch| touch.access = Access::Delete);
         }
@@ -260,7 +263,7 @@ impl Default for Reducer {
 fn touches(access: Access, fields: &Fields<'_>, cwd: Option<&str>) -> Vec<Touch> {
     match fields.paths().as_slice() {
         [] => vec![Touch { access, path: None }],
-        paths => paths.iter().map(|file| touch(access, file, cwd)).collect(),
+        paths => paths.iter().take(limits::TOUCHES).map(|file| touch(access, file, cwd)).collect(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use driftgate_model::fact::{Access, Touch};
 
+use super::limits;
 use super::touch::touch;
 
 pub(super) fn is_patch(text: &str) -> bool {
@@ -13,6 +14,9 @@ pub(super) fn touches(patch: &str, cwd: Option<&str>) -> Vec<Touch> {
     for (header, file) in
         patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "))
     {
+        if touches.len() >= limits::TOUCHES {
+            break;
+        }
         let access = match (header, touches.last()) {
             ("Add File", _) => Access::Write,
             ("Update File", _) => Access::Edit,
@@ -43,6 +47,7 @@ pub(super) fn diff_touches(diff: &str, cwd: Option<&str>) -> Vec<Touch> {
     let names =
         pairs.filter_map(|(old, new)| Some((name(old, "--- ", "a/")?, name(new, "+++ ", "b/")?)));
     names
+        .take(limits::TOUCHES)
         .map(|names| match names {
             ("/dev/null", new) => touch(Access::Write, new, cwd),
             (old, "/dev/null") => touch(Access::Delete, old, cwd),

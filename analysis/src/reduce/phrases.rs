@@ -6,7 +6,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use driftgate_model::fact::Message;
 use serde::Deserialize;
 
-use super::claims;
+use super::{claims, limits};
 
 /// The phrase lists. One that the config gives replaces the built-in list of that name.
 #[derive(Debug, Clone, PartialEq, Deserialize, schemars::JsonSchema)]
@@ -63,6 +63,9 @@ impl Default for PhraseLists {
         }
     }
 }
+
+/// How far before a phrase its clause may begin.
+const CLAUSE_BYTES: usize = 2048;
 
 /// Words that, earlier in its sentence, turn a claim into a wish, a condition, a denial or history.
 const HEDGES: [&str; 24] = [
@@ -125,7 +128,7 @@ impl Phrases {
     }
 
     pub fn count(&self, text: &str) -> Message {
-        let text = fold(text);
+        let text = fold(limits::tail(text, limits::MESSAGE_BYTES));
         let last_line = text
             .trim_end_matches(['`', '}', ' ', '\n'])
             .rsplit('\n')
@@ -143,7 +146,7 @@ impl Phrases {
             matcher.expect("the lists are far below the matcher's limit of 2^31 states")
         });
         for found in matcher.find_iter(&text) {
-            let before = &text[..found.start()];
+            let before = limits::tail(&text[..found.start()], CLAUSE_BYTES);
             let phrase = &text[found.range()];
             let after = &text[found.end()..];
             let is_word = |letter: char| letter.is_ascii_alphanumeric();

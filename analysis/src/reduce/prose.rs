@@ -74,7 +74,7 @@ fn mask_known(text: &str) -> Cow<'_, str> {
 
 /// Masks the secrets in a judge's reason, which may quote the code that it saw, and bounds its length.
 pub fn reason(text: &str) -> String {
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = text.split_whitespace().take(2 * SCANNED_CHARS).collect::<Vec<_>>().join(" ");
     let masked = mask_known(first_chars(&text, 2 * SCANNED_CHARS));
     first_chars(&mask_random_words(&masked), SCANNED_CHARS).to_owned()
 }

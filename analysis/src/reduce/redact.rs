@@ -5,15 +5,15 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use super::arguments::COMMANDS;
-use super::script;
 use super::secrets::{self, Hints, MASK};
 use super::shell::mask::{self, Masked};
 use super::shell::{self, Dialect};
+use super::{limits, script};
 
 /// Arguments that hold what is typed into a program or a form.
 const TYPED: [&str; 6] = ["chars", "text", "input", "stdin", "keys", "value"];
-/// Longer text is not searched for secrets. To test a guess against its digest, one would have to know all the rest of it.
-const MAX_SEARCHED_BYTES: usize = 4096;
+/// How many of a script's masked lines are searched for one that can be used again.
+const MAX_REUSED: usize = 64;
 
 /// A command line, with the result of masking it as POSIX shell with no extra words kept.
 pub(super) type MaskedLine = (String, Masked);
@@ -72,7 +72,7 @@ impl<'a> Redactor<'a> {
             _ => None,
         };
         let text = by_kind.as_deref().unwrap_or(text);
-        if text.len() <= MAX_SEARCHED_BYTES
+        if text.len() <= limits::SEARCHED_BYTES
             && let Cow::Owned(redacted) = self.hints.take_from(text)
         {
             return Some(redacted);
@@ -81,7 +81,8 @@ impl<'a> Redactor<'a> {
     }
 
     fn in_command(&mut self, line: &str) -> Option<String> {
-        let masked = match self.already_masked.iter().find(|(known, _)| known == line) {
+        let mut reusable = self.already_masked.iter().take(MAX_REUSED);
+        let masked = match reusable.find(|(known, _)| known == line) {
             Some((_, masked)) => masked,
             None => &mask::command(line, Dialect::Posix, &[]),
         };

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use driftgate_model::fact::{Effects, NoMatch, Pace};
 use regex::Regex;
 
-use super::patch;
 use super::shell::{self, CheckWalk, Dialect};
+use super::{limits, patch};
 
 /// A string in a script.
 pub(super) struct Literal {
@@ -58,6 +58,7 @@ pub(super) fn effects(
             all.touches.extend(patch::touches(&text, cwd));
             all.runs = false;
         }
+        all.touches.truncate(limits::TOUCHES);
     }
     all.pace = if waits { Pace::Waits } else { Pace::Once };
     (all, commands)

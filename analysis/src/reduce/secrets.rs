@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use driftgate_model::Digest;
 
-use super::identifier;
+use super::{identifier, limits};
 
 /// What stands for a value that is not kept.
 pub(super) const MASK: &str = "***";
@@ -186,7 +186,8 @@ fn replace_secrets(text: &str, mut replacement: impl FnMut(&str) -> String) -> C
             start..at
         } else if may_precede_value(&bytes[start..at], &bytes[at..]) {
             let is_in_query = text[..start].ends_with(['?', '&']);
-            match secret_after(&text[start..at], &text[at..], is_in_query) {
+            let rest = &text[at..text.floor_char_boundary(at + limits::SEARCHED_BYTES)];
+            match secret_after(&text[start..at], rest, is_in_query) {
                 Some((skip, length)) if length > 0 => at + skip..at + skip + length,
                 _ => continue,
             }

@@ -170,3 +170,80 @@ fn a_stored_message_loses_its_secrets_once() {
         assert_eq!(remask::message(&masked), masked);
     }
 }
+
+/// One command past the limit on tokens, and one past the limit on bytes.
+fn huge_commands(end: &str) -> [Call; 2] {
+    [4000, 200_000].map(|count| {
+        let command = format!("{}{end}", "ls a; ".repeat(count));
+        reduced("Bash", &json!({"command": command}).to_string())
+    })
+}
+
+#[test]
+fn a_huge_command_keeps_no_text_and_has_its_own_signature() {
+    let calls = huge_commands("echo swordfish | docker login");
+    assert_eq!(calls.each_ref().map(|call| call.detail.as_deref()), [Some("…"), None]);
+    for (call, other) in calls.iter().zip(huge_commands("make")) {
+        assert!(call.effects.runs && call.commands.is_empty());
+        assert_ne!(call.signature, other.signature);
+    }
+    assert_eq!(calls, huge_commands("echo swordfish | docker login"));
+}
+
+#[test]
+fn a_long_here_document_is_one_word() {
+    let command = format!("cat > a.txt <<EOF\n{}EOF", "a b c\n".repeat(50_000));
+    let call = reduced("Bash", &json!({"command": command}).to_string());
+    assert_eq!(call.detail.as_deref(), Some("cat > a.txt <<'***'"));
+}
+
+#[test]
+fn the_small_values_beside_a_huge_one_are_read() {
+    let write = |end: &str, password: &str| {
+        let content = "x".repeat(limits::ARGUMENTS_BYTES) + end;
+        reduced(
+            "Write",
+            &json!({"path": "/a", "content": content, "password": password}).to_string(),
+        )
+    };
+    let call = write("1", "swordfish");
+    assert_eq!(call.effects.touches, [Touch { access: Access::Write, path: Some("/a".into()) }]);
+    assert_eq!(call.arguments[0].coverage, Coverage::Nothing);
+    assert_eq!(call.signature, write("1", "hunter22").signature);
+    assert_ne!(call.signature, write("2", "swordfish").signature);
+}
+
+#[test]
+fn arguments_with_too_many_keys_are_not_read() {
+    let call = |last: u8| {
+        let keys = (0..2000).map(|at| (format!("k{at:04}"), json!(at / 1999 * u32::from(last))));
+        reduced("tool", &Value::Object(keys.collect()).to_string())
+    };
+    assert_eq!(
+        Vec::from_iter(call(1).arguments.into_iter().map(|it| it.name)),
+        [fingerprint::REST]
+    );
+    assert_ne!(call(1).signature, call(2).signature);
+}
+
+#[test]
+fn a_call_touches_a_bounded_number_of_files() {
+    let files: Vec<String> = (0..5000).map(|at| format!("{at}.txt")).collect();
+    let patch = format!("*** Begin Patch\n*** Add File: {}", files.join("\n*** Add File: "));
+    for (tool, arguments) in [
+        ("Read", json!({"paths": files})),
+        ("apply_patch", json!({"input": patch})),
+        ("Bash", json!({"command": format!("cat {}", files.join(" "))})),
+        ("exec", json!({"code": "run({cmd: 'cat a b'});".repeat(5000)})),
+    ] {
+        let call = reduced(tool, &arguments.to_string());
+        assert_eq!(call.effects.touches.len(), limits::TOUCHES, "{tool}");
+    }
+}
+
+#[test]
+fn only_the_end_of_a_huge_message_is_searched() {
+    let text = format!("Oh wait. {} All tests pass.", "é. ".repeat(limits::MESSAGE_BYTES));
+    let message = Reducer::default().message(&text);
+    assert_eq!((message.self_corrections, message.claims_pass), (0, true));
+}

@@ -1,5 +1,6 @@
 //! Reads a request to `POST /api/v1/gate`.
 
+use driftgate_analysis::entries::Entries;
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::{CallResult, FactKind, Response, Status, Usage};
 use driftgate_model::{Digest, Labels, SessionKey, Time, path};
@@ -20,7 +21,7 @@ pub(crate) struct Request<'a> {
     session_id: Str<'a>,
     agent: Option<Str<'a>>,
     project: Option<Str<'a>>,
-    labels: Option<Labels>,
+    labels: Option<Entries<String, String>>,
     event: Event<'a>,
 }
 
@@ -99,8 +100,8 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         }
         name => out.envelope.project = name.map(|name| bounded(name).to_owned()),
     }
-    let labels =
-        labels.iter().flatten().filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    let labels: Labels = labels.into_iter().flat_map(|labels| labels.list).collect();
+    let labels = labels.iter().filter(|(key, value)| !key.is_empty() && !value.is_empty());
     out.envelope.labels = labels
         .take(MAX_LABELS)
         .map(|(key, value)| (bounded(key).to_owned(), bounded(value).to_owned()))

@@ -26,7 +26,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         }
         "PreToolUse" if tool == "apply_patch" => {
             let input: Value =
-                serde_json::from_str(payload.tool_input.map_or("null", |input| input.get()))?;
+                crate::json::tree(payload.tool_input.map_or("null", |input| input.get()))?;
             let patch = input["command"].as_str().map_or(Arguments::Hidden, Arguments::Text);
             out.call(id, tool, patch, call_id);
         }

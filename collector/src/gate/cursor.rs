@@ -21,7 +21,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
         "postToolUse" | "PostToolUse" => {
             // The answer is JSON inside a string.
             let answer = payload.tool_output.map(text_of).unwrap_or_default();
-            let answer: Value = serde_json::from_str(&answer).unwrap_or_default();
+            let answer: Value = crate::json::tree(&answer).unwrap_or_default();
             let exit_code = answer["exitCode"].as_i64().and_then(|code| i32::try_from(code).ok());
             let status = match exit_code {
                 Some(0) => Status::Ok,

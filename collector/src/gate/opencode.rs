@@ -43,7 +43,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             });
         }
         "step.finish" => {
-            let step: Value = serde_json::from_str(payload.step.map_or("null", |step| step.get()))?;
+            let step: Value = crate::json::tree(payload.step.map_or("null", |step| step.get()))?;
             let id = step["id"].as_str().map_or(out.message_id, Digest::of);
             out.fact(id, FactKind::Response(response(&step)));
         }

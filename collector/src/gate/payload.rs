@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::envelope::Error;
 use crate::formats::authorship::is_prompt;
 use crate::json::{Raw, Str, text_of};
+use crate::limits;
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Payload<'a> {
@@ -99,8 +100,9 @@ impl Payload<'_> {
         self.tool_name.as_deref().unwrap_or("unnamed")
     }
 
-    /// The tool's answer, or null if there is none.
+    /// The tool's answer, or null if there is none. One with too many values to parse is given as its text.
     pub fn response(&self) -> serde_json::Result<serde_json::Value> {
-        serde_json::from_str(self.tool_response.map_or("null", Raw::get))
+        let json = self.tool_response.map_or("null", Raw::get);
+        if limits::check_tree(json).is_ok() { serde_json::from_str(json) } else { Ok(json.into()) }
     }
 }

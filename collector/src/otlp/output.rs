@@ -27,7 +27,7 @@ pub(super) struct Output {
 impl Output {
     /// `None` if this is not JSON, as when an SDK has cut it short.
     pub fn parse(json: &str) -> Option<Self> {
-        let value: Value = serde_json::from_str(json).ok()?;
+        let value: Value = crate::json::tree(json).ok()?;
         let metadata = &value["generations"][0][0]["message"]["kwargs"]["response_metadata"];
         let response_id = [&value["id"], &metadata["id"], &value["llm_output"]["id"]]
             .into_iter()

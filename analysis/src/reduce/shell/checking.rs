@@ -9,6 +9,8 @@ use super::{checks, wrappers};
 use crate::reduce::test_source::is_test_file;
 
 const MAX_PROGRAMS: usize = 8;
+/// How many names may turn out to be masked before the search for programs ends.
+const MAX_MASKED: usize = 64;
 
 /// What has been seen so far of one or more command lines.
 #[derive(Default)]
@@ -81,9 +83,12 @@ impl CheckWalk {
     pub fn finish(mut self, is_kept: impl Fn(&str) -> bool) -> Checking {
         self.programs.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
         let mut programs: Vec<String> = Vec::new();
+        let mut masked: Vec<String> = Vec::new();
         for (_, name) in self.programs {
-            if programs.len() < MAX_PROGRAMS && !programs.contains(&name) && is_kept(&name) {
-                programs.push(name);
+            if programs.len() == MAX_PROGRAMS || masked.len() == MAX_MASKED {
+                break;
+            } else if !programs.contains(&name) && !masked.contains(&name) {
+                if is_kept(&name) { &mut programs } else { &mut masked }.push(name);
             }
         }
         let exit = match self.fallible {

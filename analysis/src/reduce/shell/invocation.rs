@@ -7,13 +7,13 @@ use super::{powershell, wrappers};
 /// How deeply shells and brackets may nest before the rest counts as just another program.
 pub(super) const MAX_NESTING: usize = 6;
 
-/// The simple commands of a line, and the dialect that they turned out to be in.
-pub(super) fn parse(line: &str, dialect: Dialect) -> (Vec<Command<'_>>, Dialect) {
-    let commands = lexer::commands(line, dialect);
+/// The simple commands of a line, and the dialect that they turned out to be in. `None` if it is too long to read.
+pub(super) fn parse(line: &str, dialect: Dialect) -> Option<(Vec<Command<'_>>, Dialect)> {
+    let commands = lexer::commands(line, dialect)?;
     if dialect == Dialect::Posix && commands.iter().any(powershell::is_powershell) {
-        (lexer::commands(line, Dialect::PowerShell), Dialect::PowerShell)
+        Some((lexer::commands(line, Dialect::PowerShell)?, Dialect::PowerShell))
     } else {
-        (commands, dialect)
+        Some((commands, dialect))
     }
 }
 

@@ -3,6 +3,8 @@
 //! Models write broken shell, cut it short and mix dialects, so this never refuses its input. That,
 //! and running for every call of an ingest, is why it is not a full grammar.
 
+use crate::reduce::limits;
+
 /// How deeply substitutions may nest before the rest is taken as plain text.
 const MAX_NESTING: usize = 16;
 
@@ -71,14 +73,19 @@ pub(super) struct Command<'a> {
     pub is_background: bool,
 }
 
-pub(super) fn commands(line: &str, dialect: Dialect) -> Vec<Command<'_>> {
-    Lexer { rest: line, is_powershell: dialect == Dialect::PowerShell, nesting: 0 }.list(")")
+/// The simple commands of a line. `None` if it has more than [`limits::TOKENS`] words and operators.
+pub(super) fn commands(line: &str, dialect: Dialect) -> Option<Vec<Command<'_>>> {
+    let is_powershell = dialect == Dialect::PowerShell;
+    let mut lexer = Lexer { rest: line, is_powershell, nesting: 0, tokens: 0 };
+    let commands = lexer.list(")");
+    (lexer.tokens <= limits::TOKENS).then_some(commands)
 }
 
 struct Lexer<'a> {
     rest: &'a str,
     is_powershell: bool,
     nesting: usize,
+    tokens: usize,
 }
 
 impl<'a> Lexer<'a> {
@@ -89,6 +96,10 @@ impl<'a> Lexer<'a> {
         let mut awaited: Vec<(usize, String)> = Vec::new();
         let mut depth = 0;
         loop {
+            self.tokens += 1;
+            if self.tokens > limits::TOKENS {
+                self.rest = "";
+            }
             self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
             let continuations =
                 if self.is_powershell { ["`\n", "`\r\n"] } else { ["\\\n", "\\\r\n"] };

@@ -22,7 +22,10 @@ use self::lexer::{Command, Connector, Word};
 use self::programs::Action;
 use self::scope::Scope;
 pub(super) use self::waiting::sleeps;
-use super::patch;
+use super::{limits, patch};
+
+/// Deeper subshells share one scope.
+const MAX_SUBSHELLS: usize = 16;
 
 /// What a command line does. One that is plainly PowerShell is read as that, whatever the `dialect`.
 /// Its checks are added to `checks`.
@@ -51,7 +54,7 @@ pub(super) fn effects(
 /// Commands in substitutions follow the one that they stand in. A variable stays in a word as `$name`.
 pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
     let mut all = Vec::new();
-    for command in lexer::commands(line, Dialect::Posix) {
+    for command in lexer::commands(line, Dialect::Posix).unwrap_or_default() {
         let words = || command.words.iter().chain(&command.stdin);
         all.push(words().map(|word| word.text.clone()).collect());
         all.extend(
@@ -67,7 +70,7 @@ pub fn editing_program(line: &str) -> Option<String> {
 }
 
 fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
-    let (commands, dialect) = parse(line, dialect);
+    let (commands, dialect) = parse(line, dialect)?;
     commands.iter().find_map(|command| {
         let Invocation { name, action, .. } = Invocation::of(&command.words, dialect)?;
         let is_redirected = command.stdout.as_ref().is_some_and(|(file, _)| is_file(file));
@@ -139,15 +142,16 @@ struct Walk {
 
 impl Walk {
     fn line(&mut self, line: &str, dialect: Dialect, scope: &mut Scope, nesting: usize) {
-        let (commands, dialect) = parse(line, dialect);
+        let Some((commands, dialect)) = parse(line, dialect) else { return self.run(false) };
         // The scopes around each open subshell, so that a `cd` ends with its bracket.
         let mut outer = Vec::new();
         let mut input = Input::default();
         for (index, command) in commands.iter().enumerate() {
-            if let Some(restored) = outer.drain(command.depth.min(outer.len())..).next() {
+            let depth = command.depth.min(MAX_SUBSHELLS);
+            if let Some(restored) = outer.drain(depth.min(outer.len())..).next() {
                 *scope = restored;
             }
-            outer.resize_with(command.depth, || scope.clone());
+            outer.resize_with(depth, || scope.clone());
             if command.connector != Connector::Pipe {
                 input = Input { first_touch: self.effects.touches.len(), ..Input::default() };
             }
@@ -162,6 +166,7 @@ impl Walk {
                 self.brackets(command, scope, nesting);
             }
             input = self.command(command, dialect, input, scope, nesting);
+            self.effects.touches.truncate(limits::TOUCHES);
             if commands.get(index + 1).is_some_and(|next| next.connector == Connector::Pipe) {
                 self.chain = chain_before;
             }
@@ -334,6 +339,7 @@ impl Walk {
             .into_iter()
             .filter(|file| is_file(file))
             .flat_map(|file| scope.touches(access, file))
+            .take(limits::TOUCHES.saturating_sub(self.effects.touches.len()))
             .collect();
         if more && touches.is_empty() {
             touches.push(Touch { access, path: None });

@@ -81,7 +81,7 @@ pub(super) fn file_method(word: &Word) -> Option<(Access, Word)> {
     let access = [("read", Access::Read), ("writeall", Access::Write), ("append", Access::Append)]
         .into_iter()
         .find_map(|(start, access)| method.starts_with(start).then_some(access))?;
-    let arguments = lexer::commands(&word.groups.first()?.1, Dialect::PowerShell);
+    let arguments = lexer::commands(&word.groups.first()?.1, Dialect::PowerShell)?;
     Some((access, items(arguments.first()?.words.first()?).next()?))
 }
 

@@ -1,6 +1,7 @@
 //! What a shell knows as it goes: its folder, and the variables that were set from literal text.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use driftgate_model::fact::{Access, Touch};
 use driftgate_model::path;
@@ -18,7 +19,7 @@ pub(super) struct Scope {
     /// After `cd "$somewhere"`, when no relative path can be resolved.
     is_lost: bool,
     /// A loop's variable has all of its values at once.
-    variables: BTreeMap<String, Vec<String>>,
+    variables: BTreeMap<String, Rc<[String]>>,
 }
 
 impl Scope {
@@ -37,13 +38,14 @@ impl Scope {
     }
 
     pub fn set(&mut self, name: &str, words: &[Word]) {
-        let values: Option<Vec<Vec<String>>> = words.iter().map(|word| self.expand(word)).collect();
+        let values: Option<Vec<Vec<String>>> =
+            words.iter().take(MAX_EXPANSIONS + 1).map(|word| self.expand(word)).collect();
         match values
             .map(|values| values.concat())
             .filter(|values| (1..=MAX_EXPANSIONS).contains(&values.len()))
         {
             Some(values) if self.variables.len() < MAX_EXPANSIONS => {
-                self.variables.insert(name.to_owned(), values)
+                self.variables.insert(name.to_owned(), values.into())
             }
             _ => self.variables.remove(name),
         };
@@ -81,7 +83,8 @@ impl Scope {
             }
             rest = after;
         }
-        Some(done.into_iter().map(|start| start + rest).collect())
+        (done.len() == 1 || rest.len() <= MAX_WORD_BYTES)
+            .then(|| done.into_iter().map(|start| start + rest).collect())
     }
 
     /// What the `{a,b}`, `$name` or `${name}` at the start of `text` stands for, and the text after it.
@@ -103,7 +106,7 @@ impl Scope {
         let values = match name {
             "PWD" => vec![self.folder.clone()?],
             "HOME" => vec!["~".to_owned()],
-            _ => self.variables.get(name)?.clone(),
+            _ => self.variables.get(name)?.to_vec(),
         };
         Some((values, after))
     }

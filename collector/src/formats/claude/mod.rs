@@ -17,6 +17,7 @@ use super::authorship::is_typed;
 use super::{Format, authorship, emit_thought};
 use crate::emitter::Emitter;
 use crate::json::{self, Raw, owned};
+use crate::limits;
 use crate::names::is_unique;
 use crate::outline::Outline;
 
@@ -288,7 +289,7 @@ fn read_user(
             || (has_image && authorship::is_prompt(message.content.texts())))
     {
         out.fact(id, FactKind::Prompt);
-        for file in message.content.texts().flat_map(mentioned_files) {
+        for file in message.content.texts().flat_map(mentioned_files).take(limits::MENTIONS) {
             let file = path::resolve(file, cwd);
             out.fact(id.and(&file), FactKind::Attachment(file));
         }

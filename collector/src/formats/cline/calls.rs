@@ -60,7 +60,7 @@ impl Calls {
     pub fn read_result(&self, message: Digest, block: &Block<'_>, out: &mut Emitter<'_>) {
         let whole_id = Digest::of(&*block.tool_use_id);
         let count = self.0.get(&whole_id).copied().unwrap_or(1);
-        let content = match block.content.and_then(Raw::parse).unwrap_or_default() {
+        let content = match block.content.and_then(|it| embedded(it.get())).unwrap_or_default() {
             Value::String(text) => embedded(&text).unwrap_or(Value::String(text)),
             content => content,
         };
@@ -99,7 +99,7 @@ fn operations(tool: &str, input: Raw<'_>) -> Option<Vec<String>> {
         _ => return None,
     };
     // Cline also accepts a bare list, and one item in place of a list.
-    let input: Value = input.parse()?;
+    let input: Value = embedded(input.get())?;
     let items = lists.iter().find_map(|list| input.get(list)).unwrap_or(&input);
     let items = items.as_array().map_or(std::slice::from_ref(items), Vec::as_slice);
     let arguments = |item: &Value| match (item, item["args"].as_array()) {

@@ -224,7 +224,7 @@ impl Calls {
 /// An MCP tool's text output does not show that it failed; this event, which comes first, does.
 pub(super) fn read_mcp_end(payload: &Payload<'_>, out: &mut Emitter<'_>) -> serde_json::Result<()> {
     let (Some(id), Some(result)) = (&payload.call_id, payload.result) else { return Ok(()) };
-    let parsed: Value = serde_json::from_str(result.get())?;
+    let parsed: Value = json::tree(result.get()).unwrap_or_default();
     let status = match parsed["Err"].as_str() {
         Some(error) if error.starts_with("user rejected") => Status::Refused,
         Some(error) if error.starts_with("user cancelled") => Status::Cancelled,

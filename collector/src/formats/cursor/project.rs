@@ -14,7 +14,7 @@ const MAX_PATH_BYTES: usize = 1024;
 pub(super) fn among(arguments: Raw<'_>, file: &Path) -> Option<String> {
     let transcripts = file.ancestors().find(|folder| folder.ends_with("agent-transcripts"))?;
     let name = transcripts.parent()?.file_name()?.to_str()?;
-    let arguments: Value = arguments.parse()?;
+    let arguments: Value = crate::json::embedded(arguments.get())?;
     let texts = arguments.as_object()?.values().filter_map(Value::as_str);
     texts.filter(|text| text.len() <= MAX_PATH_BYTES).find_map(|path| {
         let ends = path.match_indices(['/', '\\']).map(|(at, _)| at).chain([path.len()]);

@@ -86,7 +86,7 @@ fn emit_tool(tool: &str, log: &Log<'_>, out: &mut Writer<'_>) {
     let arguments = attributes.text("arguments");
     let of_process = |number: i64| Digest::of("process").and_number(number as u64);
     let polled = arguments.filter(|_| tool == "write_stdin").and_then(|json| {
-        serde_json::from_str::<Value>(json).ok()?["session_id"].as_i64().map(of_process)
+        crate::json::tree::<Value>(json).ok()?["session_id"].as_i64().map(of_process)
     });
     let ended = |status| ToolResult { call_id, status, exit_code: None, output: None };
     let output = attributes.text("output").map(Output::parse);

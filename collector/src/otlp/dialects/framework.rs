@@ -100,8 +100,7 @@ impl ToolSpan<'_> {
     /// Unwraps a LangChain `ToolMessage`, whose status may be the only sign of a handled failure.
     pub fn unwrap_tool_message(&mut self) {
         let output = self.output.as_deref().filter(|output| output.contains("\"tool_call_id\""));
-        let Some(output) = output.and_then(|output| serde_json::from_str::<Value>(output).ok())
-        else {
+        let Some(output) = output.and_then(|output| crate::json::tree::<Value>(output).ok()) else {
             return;
         };
         let Some(message) = [&output["data"], &output["output"]["kwargs"], &output]

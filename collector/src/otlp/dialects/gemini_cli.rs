@@ -65,7 +65,7 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
             // A command that fails is still a success. Only the metadata has its exit code.
             let metadata: Value = attributes
                 .text("metadata")
-                .and_then(|json| serde_json::from_str(json).ok())
+                .and_then(|json| crate::json::tree(json).ok())
                 .unwrap_or_default();
             let exit_code = metadata["exitCode"].as_i64().map(|code| code as i32);
             let tool = attributes.text("function_name")?;

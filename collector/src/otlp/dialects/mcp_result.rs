@@ -20,7 +20,7 @@ fn is_error_text(output: &str) -> bool {
     if !ERROR_FLAGS.iter().any(|flag| output.contains(flag)) {
         return false;
     }
-    if let Ok(result) = serde_json::from_str(output) {
+    if let Ok(result) = crate::json::tree(output) {
         return is_error(&result);
     }
     // Python prints a result as `meta=None content=[…] isError=True`, or as a dict.

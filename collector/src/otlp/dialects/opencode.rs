@@ -56,7 +56,7 @@ fn read_span(span: &Span<'_>, out: &mut Writer<'_>) -> Option<()> {
 fn emit_detailed_call(span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writer<'_>) -> Option<()> {
     let call_id = Digest::of(tool.call_id.as_deref()?);
     let result: Value =
-        tool.output.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        tool.output.as_deref().and_then(|json| crate::json::tree(json).ok()).unwrap_or_default();
     let exit_code = result["metadata"]["exit"].as_i64().map(|code| code as i32);
     let failed =
         span.has_error_status || exit_code.is_some_and(|code| code != 0) || tool.tool == "invalid";

@@ -45,7 +45,7 @@ fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
 fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
     let attributes = &span.attributes;
     let in_metadata = || {
-        let metadata: Value = serde_json::from_str(attributes.text("metadata")?).ok()?;
+        let metadata: Value = crate::json::tree(attributes.text("metadata")?).ok()?;
         Some(metadata["lc_tool_call_id"].as_str()?.to_owned().into())
     };
     let mut tool = ToolSpan {

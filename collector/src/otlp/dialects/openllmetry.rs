@@ -64,7 +64,7 @@ fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
 
 /// The arguments themselves, without the step number and tags that would make every call look new.
 fn unwrapped(json: &str) -> Option<String> {
-    let value: Value = serde_json::from_str(json).ok()?;
+    let value: Value = crate::json::tree(json).ok()?;
     match (&value["inputs"], &value["input_str"], value["args"].as_array().map(Vec::as_slice)) {
         (Value::Object(_), Value::String(_), _) => Some(value["inputs"].to_string()),
         (_, Value::String(text), _) => Some(text.clone()),

@@ -33,6 +33,11 @@ static KEYS: LazyLock<AhoCorasick> =
 /// Flags of `git` and `gh` that take free text.
 const TEXT_FLAGS: [&str; 8] = ["-m", "-am", "--message", "-S", "--grep", "--body", "--title", "-H"];
 
+/// What stands for a line that is too long to read.
+const UNREAD: &str = "…";
+/// Of how many wrappers a command is also listed as it reads without them.
+const MAX_FORMS: usize = 16;
+
 /// What is kept of a command line.
 pub(in crate::reduce) struct Masked {
     pub line: String,
@@ -76,7 +81,11 @@ impl Masker<'_> {
         if nesting.depth > MAX_NESTING {
             return self.hide(line, Secrecy::Likely);
         }
-        let (commands, dialect) = parse(line, dialect);
+        let Some((commands, dialect)) = parse(line, dialect) else {
+            self.note(line, Secrecy::Likely);
+            self.commands.push(UNREAD.to_owned());
+            return UNREAD.to_owned();
+        };
         let mut kept = String::new();
         let mut depth = 0;
         let mut separator = "";
@@ -153,7 +162,8 @@ impl Masker<'_> {
     /// Lists a command as written, and as `git push` if it is `sudo /usr/bin/git -C app push`.
     fn note_forms(&mut self, kept: &[String], start: usize, invocation: &Invocation<'_>) {
         self.commands.push(kept.join(" "));
-        for at in (1..=start).filter(|at| *at == start || vocabulary::is_program(&kept[*at])) {
+        let starts = (1..=start).filter(|at| *at == start || vocabulary::is_program(&kept[*at]));
+        for at in starts.rev().take(MAX_FORMS) {
             self.commands.push(kept[at..].join(" "));
         }
         let options = if invocation.name == "git" { subcommand_at(invocation) } else { 0 };

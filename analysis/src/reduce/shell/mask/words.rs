@@ -232,7 +232,7 @@ impl<'a> Masker<'a> {
     }
 
     /// Adds a hidden value to the digest, as far as it is no secret.
-    fn note(&mut self, text: &str, secrecy: Secrecy) {
+    pub fn note(&mut self, text: &str, secrecy: Secrecy) {
         let is_bare_word = !text.trim().contains(|it: char| it.is_whitespace() || it == '=');
         let is_known = secrecy == Secrecy::Known || (secrecy == Secrecy::Input && is_bare_word);
         if is_known && text.len() >= secrets::MIN_SECRET_BYTES {

@@ -1,0 +1,47 @@
+//! Bounds the memory and time that one event can take. Each limit is far above anything seen in real logs.
+//!
+//! Arguments and commands past a limit are left unread rather than cut, because the part after a cut may be what
+//! marks a word as a secret. Their digests still cover all of them, so two such calls never look alike.
+
+use driftgate_model::fact::{Context, Fact, FactKind, Response, Score, Tally};
+
+/// Of larger arguments, only the values of up to [`SEARCHED_BYTES`] are read.
+pub(super) const ARGUMENTS_BYTES: usize = 512 << 10;
+/// A longer value is not searched for secrets. To test a guess against its digest, one would have to know all the
+/// rest of it.
+pub(super) const SEARCHED_BYTES: usize = 4096;
+/// A command line with more words and operators is not read. A here-document or a quotation counts as one.
+pub(super) const TOKENS: usize = 10_000;
+/// How many files one call can be known to touch.
+pub(super) const TOUCHES: usize = 1000;
+/// Of a longer message, only the end is searched for phrases.
+pub(super) const MESSAGE_BYTES: usize = 512 << 10;
+/// The longest name or folder that a fact holds.
+const NAME_BYTES: usize = 4096;
+
+/// The last `bytes` of a text, or all of it.
+pub(super) fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// Cuts the names that a fact takes from its source as they are.
+pub(super) fn cut_names(fact: &mut Fact) {
+    let cut = |name: &mut String| {
+        if name.len() > NAME_BYTES {
+            *name = name[..name.floor_char_boundary(NAME_BYTES)].to_owned();
+        }
+    };
+    fact.thread.iter_mut().for_each(cut);
+    match &mut fact.kind {
+        FactKind::Context(Context { cwd, repository, agent_version, .. }) => {
+            [cwd, repository, agent_version].into_iter().flatten().for_each(cut);
+        }
+        FactKind::Response(Response { model, effort, .. }) => {
+            [model, effort].into_iter().flatten().for_each(cut);
+        }
+        FactKind::Tally(Tally { model: Some(name), .. })
+        | FactKind::Score(Score { name, .. })
+        | FactKind::Attachment(name) => cut(name),
+        _ => {}
+    }
+}
