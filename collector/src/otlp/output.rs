@@ -48,36 +48,38 @@ impl Output {
     }
 
     fn gather(&mut self, value: &Value) {
-        let first = |keys: &[&str]| {
-            keys.iter().find_map(|key| value[key].as_str()).unwrap_or_default().to_owned()
+        let fields: Vec<(&String, &Value)> = match value {
+            Value::Array(items) => return items.iter().for_each(|item| self.gather(item)),
+            Value::Object(fields) => fields.iter().collect(),
+            _ => return,
         };
-        match (value, value["type"].as_str()) {
-            (Value::Array(items), _) => items.iter().for_each(|item| self.gather(item)),
-            (_, Some("thinking" | "reasoning" | "redacted_thinking")) => {
+        // A part has few keys, most of which a list rules out by their length.
+        let get = |key: &str| fields.iter().find(|(own, _)| *own == key).map(|(_, value)| *value);
+        let first = |keys: &[&str]| {
+            keys.iter().find_map(|key| get(key)?.as_str()).unwrap_or_default().to_owned()
+        };
+        match (get("type").and_then(Value::as_str), get("message")) {
+            (Some("thinking" | "reasoning" | "redacted_thinking"), _) => {
                 self.thoughts.push(first(&["thinking", "content", "text"]))
             }
             (
-                _,
                 Some(
                     "tool_call" | "tool_use" | "tool-call" | "function_call" | "tool_call_response",
                 ),
+                _,
             ) => {}
-            (Value::Object(_), _) if value["thought"] == true => {
+            _ if get("thought").is_some_and(|it| it == true) => {
                 self.thoughts.push(first(&["text"]))
             }
             // LangChain repeats a message's text beside the message.
-            (Value::Object(_), _) if value["message"].is_object() => self.gather(&value["message"]),
-            (Value::Object(_), _) => {
+            (_, Some(message @ Value::Object(_))) => self.gather(message),
+            _ => {
                 self.texts
                     .extend(Some(first(&["text", "content"])).filter(|text| !text.is_empty()));
                 self.thoughts
                     .extend(Some(first(&["reasoning_content"])).filter(|text| !text.is_empty()));
-                NESTS
-                    .iter()
-                    .filter_map(|key| value.get(key))
-                    .for_each(|nested| self.gather(nested));
+                NESTS.into_iter().filter_map(get).for_each(|nested| self.gather(nested));
             }
-            _ => {}
         }
     }
 }

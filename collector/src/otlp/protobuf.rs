@@ -36,7 +36,7 @@ pub(super) fn read(signal: Signal, request: &[u8], reader: &mut Reader<'_>) -> R
 }
 
 fn span(message: &[u8]) -> Result<Record<'_>> {
-    let mut span = Span::default();
+    let mut span = Span { attributes: Attributes(Vec::with_capacity(16)), ..Span::default() };
     for field in fields(message) {
         match field? {
             (1, Field::Bytes(id)) => span.trace_id = record::trace_id(id)?,
@@ -180,6 +180,7 @@ fn fields(mut rest: &[u8]) -> impl Iterator<Item = Result<(u32, Field<'_>)>> {
     })
 }
 
+#[inline(always)]
 fn next_field<'a>(rest: &mut &'a [u8]) -> Option<(u32, Field<'a>)> {
     let (tag, wire_type) = decode_key(rest).ok()?;
     let field = match wire_type {

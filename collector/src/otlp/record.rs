@@ -86,9 +86,8 @@ impl<'a> Span<'a> {
             _ => false,
         };
         let message = self.status_message.to_lowercase();
-        let complains = ["error", "fail", "exception", "timeout", "abort"]
-            .iter()
-            .any(|word| message.contains(word));
+        let complaints = ["error", "fail", "exception", "timeout", "abort"];
+        let complains = !message.is_empty() && complaints.iter().any(|word| message.contains(word));
         self.has_error_status || complains || self.attributes.0.iter().any(is_mark)
     }
 
@@ -213,7 +212,7 @@ impl<'a> Attributes<'a> {
     pub fn get(&self, key: &str) -> Option<&Value<'a>> {
         self.0
             .iter()
-            .find(|(name, value)| name == key && *value != Value::Empty)
+            .find(|(name, value)| name == key && !matches!(value, Value::Empty))
             .map(|(_, value)| value)
     }
 

@@ -16,17 +16,15 @@ const HIDDEN: &str = "{}";
 pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
     let Record::Span(span) = record else { return false };
     let has = |key| span.attributes.get(key).is_some();
+    // This follows parallel calls, each of which has a span of its own.
+    let is_merged = span.name.starts_with("execute_tool (merged")
+        || span.attributes.text("gen_ai.tool.name") == Some("(merged tools)");
+    let is_own = scope == SCOPE || span.attributes.0.iter().any(|(key, _)| key.starts_with(SCOPE));
+    if !is_merged && (!is_own || has("openinference.span.kind")) {
+        return false;
+    }
     let meaning = match genai::meaning(span) {
-        // This follows parallel calls, each of which has a span of its own.
-        _ if span.name.starts_with("execute_tool (merged")
-            || span.attributes.text("gen_ai.tool.name") == Some("(merged tools)") =>
-        {
-            Meaning::Other
-        }
-        _ if has("openinference.span.kind") => return false,
-        _ if scope != SCOPE && !span.attributes.0.iter().any(|(key, _)| key.starts_with(SCOPE)) => {
-            return false;
-        }
+        _ if is_merged => Meaning::Other,
         Meaning::Tool(standard) => Meaning::Tool(tool(span, standard)),
         // Older releases have only this span for a model call. In newer ones it is the parent of another.
         _ if span.name == "call_llm" && has("gen_ai.request.model") => Meaning::Model(model(span)),
