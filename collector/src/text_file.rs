@@ -120,7 +120,12 @@ impl TextFile {
         let is_one_line = Cell::new(false);
         let folder_owner = origin().path.and_then(other_agents::by_folder);
         let mut on_record = |reader: &mut Option<Reader>, line: u64, record: &str| {
-            if reader.as_ref().is_none_or(|it| it.has_lookalikes() && line <= LINES_TO_IDENTIFY) {
+            let may_be_lookalike = |reader: &Reader| {
+                reader.has_lookalikes()
+                    && line <= LINES_TO_IDENTIFY
+                    && (folder_owner.is_some() || other_agents::may_be_told(record))
+            };
+            if reader.as_ref().is_none_or(may_be_lookalike) {
                 let outline = Outline::of(record)?;
                 if reader.is_none() {
                     *reader = Reader::recognise(&outline);

@@ -102,7 +102,11 @@ impl Sink for Gatherer<'_> {
         let log = self.locate(&mut fact);
         let facts = &mut self.part(session).facts;
         facts.push(fact);
-        facts.extend(instructions.into_iter().chain(log));
+        if let Some(instructions) = instructions {
+            facts.push(instructions);
+        } else if let Some(log) = log {
+            facts.push(log);
+        }
     }
 
     fn lineage(&mut self, session: &SessionKey, lineage: Lineage) {

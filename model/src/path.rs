@@ -29,10 +29,10 @@ pub fn resolve(path: &str, cwd: Option<&str>) -> String {
             Some(home) => format!("{home}/{rest}"),
             None => path,
         },
-        (Some(cwd), None) if !is_absolute(&path) => format!("{cwd}/{path}"),
+        (Some(cwd), None) if !is_absolute(&path) => [cwd, "/", &path].concat(),
         _ => path,
     };
-    let mut parts: Vec<&str> = Vec::new();
+    let mut parts: Vec<&str> = Vec::with_capacity(16);
     for part in joined.split('/') {
         match part {
             "" | "." => {}
@@ -44,7 +44,7 @@ pub fn resolve(path: &str, cwd: Option<&str>) -> String {
         }
     }
     let root = if joined.starts_with('/') { "/" } else { "" };
-    format!("{root}{}", parts.join("/"))
+    [root, &parts.join("/")].concat()
 }
 
 /// A resolved path in the form to compare it by. On a Windows drive, however that is mounted, case does not count.

@@ -57,6 +57,17 @@ impl Prices {
         self.listing(model)?.cost(usage, usage.all_input())
     }
 
+    /// Like [`Self::cost`], for responses in a row. A model is looked up only when it differs from the last.
+    pub(crate) fn costs(&self) -> impl FnMut(&str, &Usage) -> Option<f64> {
+        let mut last = (String::new(), self.listing(""));
+        move |model, usage| {
+            if last.0 != model {
+                last = (model.to_owned(), self.listing(model));
+            }
+            last.1?.cost(usage, usage.all_input())
+        }
+    }
+
     /// The cost of one response's uncached input, cache reads, cache writes and output, in that order.
     pub(crate) fn cost_by_kind(&self, model: &str, usage: &Usage) -> Option<[f64; 4]> {
         let listing = self.listing(model)?;

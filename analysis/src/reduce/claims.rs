@@ -58,13 +58,16 @@ pub(super) fn admits_failure(text: &str) -> bool {
     let admits = |sentence: &str| {
         let words = || sentence.split(|it: char| !it.is_alphanumeric()).filter(|it| !it.is_empty());
         let has = |list: &WordList| words().any(|word| list.contains(word));
-        let has_count = words().any(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
-        let is_standing = !has(&DISMISSALS) || sentence.contains("still");
-        let fails = has(&FAILS) && (has(&SUBJECTS) || has_count);
-        is_standing && (fails || (sentence.contains("pass") && counts_a_part(sentence)))
+        let has_count = || words().any(|word| word.bytes().all(|byte| byte.is_ascii_digit()));
+        let fails = has(&FAILS) && (has(&SUBJECTS) || has_count());
+        (fails || (sentence.contains("pass") && counts_a_part(sentence)))
+            && (!has(&DISMISSALS) || sentence.contains("still"))
     };
+    // Splitting is slow, and few lines have a part of one of the `FAILS`, or a count of passes.
+    let may_admit =
+        |line: &&str| ["fail", "broken", "red", "flak", "pass"].iter().any(|it| line.contains(it));
     EXCUSES.iter().any(|excuse| text.contains(excuse))
-        || text.split('\n').flat_map(|line| line.split(". ")).any(admits)
+        || text.split('\n').filter(may_admit).flat_map(|line| line.split(". ")).any(admits)
 }
 
 /// Whether a sentence has a count such as "11 of 12" or "11/12".

@@ -22,10 +22,13 @@ pub(super) fn ends(output: &str) -> [&str; 2] {
 
 /// Drops a terminal's colour codes, such as `ESC[31m`.
 pub(super) fn without_colours(text: &str) -> Cow<'_, str> {
-    let Some((first, rest)) = text.split_once("\x1b[") else { return text.into() };
+    if !text.contains('\x1b') {
+        return text.into();
+    }
+    let mut parts = text.split("\x1b[");
     let after_code = |part| {
         let part = str::trim_start_matches(part, |it: char| it.is_ascii_digit() || it == ';');
         part.strip_prefix(|it: char| it.is_ascii_alphabetic()).unwrap_or(part)
     };
-    [first].into_iter().chain(rest.split("\x1b[").map(after_code)).collect::<String>().into()
+    parts.next().into_iter().chain(parts.map(after_code)).collect::<String>().into()
 }

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use driftgate_model::fact::TestOutput;
+use memchr::{memchr, memrchr};
 
 use super::output::{ends, without_colours};
 use crate::word_list::WordList;
@@ -53,8 +54,9 @@ pub(super) fn read(output: &str) -> Option<TestOutput> {
         let mut at = 0;
         while let Some(hint) = HINTS.find(&part[at..]) {
             let middle = at + hint.start();
-            let start = part[at..middle].rfind('\n').map_or(at, |feed| at + feed + 1);
-            at = part[middle..].find('\n').map_or(part.len(), |feed| middle + feed);
+            let start =
+                memrchr(b'\n', &part.as_bytes()[at..middle]).map_or(at, |feed| at + feed + 1);
+            at = memchr(b'\n', &part.as_bytes()[middle..]).map_or(part.len(), |feed| middle + feed);
             let Some(line) = of_line(&part[start..at]) else { continue };
             let rank = |it: TestOutput| (it.failed, it.is_certain);
             let is_certain = line.is_certain || found.is_some_and(|it| it.is_certain);
@@ -102,10 +104,17 @@ fn of_line(line: &str) -> Option<TestOutput> {
         line.strip_prefix(word).is_some_and(|rest| rest.trim_start_matches(' ').starts_with('\t'))
     };
     let is_task_failure = || {
-        ["exited with code", "ELIFECYCLE", "task failed", "] Error ", "Lifecycle script", "FAILED"]
+        opens(&["error: script", "ELIFECYCLE", "ERROR", "make", "npm ", "> Task"])
+            && [
+                "exited with code",
+                "ELIFECYCLE",
+                "task failed",
+                "] Error ",
+                "Lifecycle script",
+                "FAILED",
+            ]
             .iter()
             .any(|sign| whole.contains(sign))
-            && opens(&["error: script", "ELIFECYCLE", "ERROR", "make", "npm ", "> Task"])
             && whole.to_ascii_lowercase().contains("test")
     };
     if is_go("FAIL")
@@ -143,7 +152,7 @@ fn without_prefix(line: &str) -> &str {
     if let Some((_, rest)) = bracketed.filter(|(tag, _)| !tag.contains(' ')) {
         return rest.trim_start();
     }
-    match line.split_once(": ") {
+    match line.contains("test").then(|| line.split_once(": ")).flatten() {
         Some((task, rest))
             if task.contains([':', '/']) && task.contains("test") && !task.contains('.') =>
         {
@@ -184,7 +193,9 @@ fn token(word: &str) -> Option<Token> {
 /// Reads a line that holds nothing but counts of tests.
 fn counts_in(line: &str) -> Option<TestCounts> {
     // A numbered line of a file opens with its number and a tab or an arrow.
-    if line.trim_start_matches(|it: char| it.is_ascii_digit()).starts_with(['\t', '→', ':']) {
+    let is_numbered =
+        line.trim_start_matches(|it: char| it.is_ascii_digit()).starts_with(['\t', '→', ':']);
+    if is_numbered || !line.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
     }
     // `dotnet test` ends the line with the assembly's name.

@@ -142,9 +142,11 @@ pub(super) fn weakens_tests(fields: &Fields<'_>) -> bool {
     let in_command =
         || fields.string(&COMMANDS).or(fields.script()).filter(|it| patch::is_patch(it));
     if let Some(patch) = fields.patch().or_else(in_command) {
-        return script::literals(patch)
-            .any(|it| it.text.starts_with("*** Begin") && by_patch(&it.text))
-            || by_patch(patch);
+        let is_quoted =
+            ["\"*** Begin", "'*** Begin", "`*** Begin"].iter().any(|it| patch.contains(it));
+        let in_literal =
+            |it: script::Literal| it.text.starts_with("*** Begin") && by_patch(&it.text);
+        return (is_quoted && script::literals(patch).any(in_literal)) || by_patch(patch);
     }
     let Some(path) = fields.paths().first().copied().filter(|path| may_hold_tests(path)) else {
         return false;

@@ -1,7 +1,7 @@
 //! Joins facts into steps: results to their calls, thoughts to their responses.
 
 use driftgate_model::fact::{
-    Call, CallResult, Checking, Fact, FactKind, Response, Skipped, Status, Thought,
+    Call, CallResult, Checking, Fact, FactKind, Response, Skipped, Status, Thought, Usage,
 };
 use driftgate_model::{Digest, Time};
 use foldhash::{HashMap, HashMapExt, HashSet};
@@ -27,6 +27,7 @@ pub(super) fn assemble(
     }
     let mut subagent_contexts = Vec::new();
     let mut tallies = Vec::new();
+    let mut cost = prices.costs();
     for fact in facts {
         let is_main = fact.thread.is_none();
         let kind = match fact.kind {
@@ -78,7 +79,7 @@ pub(super) fn assemble(
             FactKind::Response(response) => StepKind::ModelCall(model_call(
                 response,
                 thoughts.remove(&fact.id).unwrap_or_default(),
-                prices,
+                &mut cost,
             )),
             FactKind::Call(call) => {
                 StepKind::ToolCall(Box::new(tool_call(call, results.remove(&fact.id))))
@@ -167,11 +168,14 @@ pub(crate) fn results_by_call(facts: &[Fact]) -> HashMap<Digest, (Time, CallResu
     results
 }
 
-fn model_call(mut response: Response, thoughts: Vec<Thought>, prices: &Prices) -> ModelCall {
+fn model_call(
+    mut response: Response,
+    thoughts: Vec<Thought>,
+    mut cost: impl FnMut(&str, &Usage) -> Option<f64>,
+) -> ModelCall {
     // No response is free of tokens. Zeros are what a gateway writes that does not count them.
     response.usage.take_if(|usage| usage.all_input() == 0 && usage.output == 0);
-    let cost_usd =
-        response.cost_usd.or_else(|| prices.cost(response.model.as_deref()?, &response.usage?));
+    let cost_usd = response.cost_usd.or_else(|| cost(response.model.as_deref()?, &response.usage?));
     ModelCall { response, thoughts, cost_usd }
 }
 

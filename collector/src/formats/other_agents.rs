@@ -5,7 +5,9 @@
 
 use std::ffi::OsStr;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Deserialize;
 
 use super::openhands;
@@ -41,7 +43,16 @@ pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
     FOLDERS.iter().find(|(folder, _)| is_inside(folder)).map(|(_, agent)| *agent)
 }
 
-/// The agent that alone writes a record like this one.
+/// Whether [`by_record`] could name an agent. This is much quicker than an [`Outline`] of a long record.
+pub(crate) fn may_be_told(record: &str) -> bool {
+    static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
+        let signs = r#""(toolName"|qwen"|session-|ACPAgent"|session_start"|title"|model_change"|customType"|tool_use")"#;
+        Regex::new(signs).expect("the pattern is valid")
+    });
+    SIGNS.is_match(record)
+}
+
+/// The agent that alone writes a record like this one. Each case needs a sign in [`may_be_told`].
 pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
     if let Some(session) = record.text("sessionId") {
         let has_gemini_result = record

@@ -103,7 +103,9 @@ impl<'a> Lexer<'a> {
             self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
             let continuations =
                 if self.is_powershell { ["`\n", "`\r\n"] } else { ["\\\n", "\\\r\n"] };
-            if continuations.into_iter().any(|continuation| self.eat(continuation)) {
+            if self.rest.starts_with(['`', '\\'])
+                && continuations.into_iter().any(|continuation| self.eat(continuation))
+            {
                 continue;
             }
             if self.is_powershell && self.eat("<#") {
@@ -162,8 +164,10 @@ impl<'a> Lexer<'a> {
         };
         if self.rest.is_empty() {
             Some("")
-        } else {
+        } else if self.rest.starts_with(['&', '|', ';', '\n', '(', ')', '}']) {
             operators.iter().copied().find(|operator| self.eat(operator))
+        } else {
+            None
         }
     }
 
