@@ -126,19 +126,21 @@ fn without_digests(name: String, coverage: Coverage) -> Argument {
 
 fn argument(name: String, value: &Value, had_secret: bool) -> Argument {
     let mut parts = Vec::new();
-    gather(Digest::default(), value, &mut parts);
-    // A sum, so that the order of keys does not matter.
-    let whole = parts.iter().fold(0, |sum: u32, part| sum.wrapping_add(*part));
-    if !value.is_array() && !value.is_object() {
-        parts.clear();
-    }
+    let mut whole = 0_u32;
+    gather(Digest::default(), value, &mut |part| {
+        // A sum, so that the order of keys does not matter.
+        whole = whole.wrapping_add(part);
+        if value.is_array() || value.is_object() {
+            parts.push(part);
+        }
+    });
     let coverage = if had_secret { Coverage::WithoutSecrets } else { Coverage::Whole };
     Argument { name, whole, parts: (parts.len() <= MAX_DIGESTS).then_some(parts), coverage }
 }
 
-/// Collects a digest for each part of a value. A list's length is hashed and an object's size is not, because a
+/// Gives a digest for each part of a value. A list's length is hashed and an object's size is not, because a
 /// partial match allows extra keys but no extra items.
-fn gather(place: Digest, value: &Value, parts: &mut Vec<u32>) {
+fn gather(place: Digest, value: &Value, add: &mut dyn FnMut(u32)) {
     let own = match value {
         Value::String(text) => place.and("text").and(text),
         Value::Number(number) => {
@@ -146,13 +148,13 @@ fn gather(place: Digest, value: &Value, parts: &mut Vec<u32>) {
         }
         Value::Null | Value::Bool(_) => place.and("word").and(value.to_string()),
         Value::Array(items) => {
-            (0..).zip(items).for_each(|(at, item)| gather(place.and_number(at), item, parts));
+            (0..).zip(items).for_each(|(at, item)| gather(place.and_number(at), item, add));
             place.and("list").and_number(items.len() as u64)
         }
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, field)| gather(place.and("key").and(key), field, parts));
+            fields.iter().for_each(|(key, field)| gather(place.and("key").and(key), field, add));
             place.and("object")
         }
     };
-    parts.push(own.0 as u32);
+    add(own.0 as u32);
 }

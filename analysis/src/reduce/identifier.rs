@@ -4,9 +4,10 @@ use super::limits;
 
 /// Splits `snake_case`, `kebab-case` and `camelCase` into lower-case words. Of a huge name, only the end is split.
 pub(super) fn words(name: &str) -> Vec<String> {
-    let mut spaced = String::new();
+    let name = limits::tail(name, limits::SEARCHED_BYTES);
+    let mut spaced = String::with_capacity(name.len() + 8);
     let mut after_lower = false;
-    for letter in limits::tail(name, limits::SEARCHED_BYTES).chars() {
+    for letter in name.chars() {
         if letter.is_uppercase() && after_lower {
             spaced.push(' ');
         }

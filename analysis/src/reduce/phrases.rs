@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::{AhoCorasick, MatchKind};
 use driftgate_model::fact::Message;
 use serde::Deserialize;
 
@@ -141,10 +141,8 @@ impl Phrases {
             ..Message::default()
         };
         let matcher = self.matcher.get_or_init(|| {
-            let matcher = AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::DFA))
-                .match_kind(MatchKind::LeftmostLongest)
-                .build(&self.patterns);
+            let matcher =
+                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.patterns);
             matcher.expect("the lists are far below the matcher's limit of 2^31 states")
         });
         for found in matcher.find_iter(&text) {

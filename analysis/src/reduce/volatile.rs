@@ -59,7 +59,7 @@ pub(super) fn gist_of_pass(output: &str) -> Option<Digest> {
 /// Sums the digests of the lines without their volatile words. `is_volatile` gets the word before, the word,
 /// and the word after.
 fn digest_of_lines(output: &str, is_volatile: impl Fn(&str, &str, Option<&str>) -> bool) -> Digest {
-    let mut steady = String::new();
+    let mut steady = String::with_capacity(256);
     let sum = output.lines().fold(0_u64, |sum, line| {
         steady.clear();
         let line = spaced(line);

@@ -46,7 +46,7 @@ pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
 /// Whether [`by_record`] could name an agent. This is much quicker than an [`Outline`] of a long record.
 pub(crate) fn may_be_told(record: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
-        let signs = r#""(toolName"|qwen"|session-|ACPAgent"|session_start"|title"|model_change"|customType"|tool_use")"#;
+        let signs = r#"toolName"|qwen"|session-|ACPAgent|session_start|title"|model_change|customType|tool_use""#;
         Regex::new(signs).expect("the pattern is valid")
     });
     SIGNS.is_match(record)

@@ -71,7 +71,7 @@ impl CheckWalk {
         };
         self.programs.push((rank, name.trim_end_matches(" read").to_owned()));
         let places = wrappers::places(&command.words).into_iter();
-        self.programs.extend(places.map(|at| (0, programs::name(&command.words[at].text))));
+        self.programs.extend(places.map(|at| (0, programs::name(&command.words[at].text).into())));
     }
 
     /// Marks the command as one that its tool runs in the background.

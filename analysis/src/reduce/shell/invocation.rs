@@ -1,5 +1,7 @@
 //! Parses a command line, and finds the program and arguments of each of its commands.
 
+use std::borrow::Cow;
+
 use super::lexer::{self, Command, Dialect, Word};
 use super::programs::{self, Action};
 use super::{powershell, wrappers};
@@ -20,7 +22,7 @@ pub(super) fn parse(line: &str, dialect: Dialect) -> Option<(Vec<Command<'_>>, D
 /// A simple command without what stands before its program.
 pub(super) struct Invocation<'a> {
     /// The program's [`programs::name`].
-    pub name: String,
+    pub name: Cow<'a, str>,
     /// The program and its arguments.
     pub words: &'a [Word],
     pub action: Action<'a>,

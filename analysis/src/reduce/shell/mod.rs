@@ -83,7 +83,7 @@ fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
             Action::AppliesPatch | Action::AppliesDiff | Action::EditsUnseenFiles => true,
             _ => false,
         };
-        edits.then_some(name)
+        edits.then(|| name.into_owned())
     })
 }
 

@@ -1,5 +1,7 @@
 //! What each well-known program does with its arguments.
 
+use std::borrow::Cow;
+
 use driftgate_model::fact::Access;
 
 use super::lexer::{Dialect, Word};
@@ -37,12 +39,15 @@ pub(super) enum Action<'a> {
 }
 
 /// A program's name without its folder and `.exe`, in lower case.
-pub(super) fn name(program: &str) -> String {
+pub(super) fn name(program: &str) -> Cow<'_, str> {
+    if program.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
+        return program.into();
+    }
     let mut name = program.rsplit(['/', '\\']).next().unwrap_or(program).to_ascii_lowercase();
     if name.ends_with(".exe") || name.ends_with(".cmd") {
         name.truncate(name.len() - ".exe".len());
     }
-    name
+    name.into()
 }
 
 /// `program` is a [`name`].

@@ -1,5 +1,7 @@
 //! Finds the program behind keywords, assignments and wrappers such as `sudo` or `uv run`.
 
+use std::borrow::Cow;
+
 use super::lexer::Word;
 use super::programs::{self, is_assignment, is_flag, skip_flags};
 use crate::reduce::vocabulary;
@@ -62,14 +64,18 @@ fn peel(mut words: &[Word], mut visit: impl FnMut(&str, usize)) -> &[Word] {
 }
 
 /// The name of the program that comes after the words `before`.
-pub(super) fn program_name(before: &[Word], program: &Word, is_powershell: bool) -> String {
+pub(super) fn program_name<'a>(
+    before: &[Word],
+    program: &'a Word,
+    is_powershell: bool,
+) -> Cow<'a, str> {
     let text = match program.text.split_once('=') {
         Some((variable, text)) if is_powershell && variable.starts_with('$') => text,
         _ => &program.text,
     };
     match programs::name(text) {
         name if name == "read" && before.iter().any(|word| programs::name(&word.text) == "rtk") => {
-            "rtk read".to_owned()
+            "rtk read".into()
         }
         name => name,
     }
