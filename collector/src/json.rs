@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use driftgate_analysis::surrogates;
+use driftgate_model::path;
 use serde::de::{self, DeserializeOwned, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -106,9 +107,9 @@ impl Deref for Str<'_> {
     }
 }
 
-/// A copy of the text, or `None` if it is missing or empty.
+/// A copy of a name or a folder, or `None` if it is missing or empty.
 pub(crate) fn owned(text: &Option<Str<'_>>) -> Option<String> {
-    text.as_deref().filter(|text| !text.is_empty()).map(str::to_owned)
+    text.as_deref().filter(|text| !text.is_empty()).map(|text| path::bounded(text).to_owned())
 }
 
 /// A string's content, or any other value as it is written.
@@ -219,6 +220,9 @@ impl<'de, B: Deserialize<'de> + From<Str<'de>>> Visitor<'de> for ContentVisitor<
         // Most messages have one block, and a block is large.
         let mut blocks = Vec::with_capacity(1);
         while let Some(block) = seq.next_element()? {
+            if blocks.len() == limits::TREE_ITEMS {
+                return Err(de::Error::custom(limits::LimitExceeded::Tree));
+            }
             blocks.push(block);
         }
         Ok(blocks)
@@ -316,6 +320,12 @@ mod tests {
         let error = tree::<Value>(&list(101_000)).unwrap_err();
         assert_eq!(describe(&error), "the JSON holds more than 100000 values");
         assert!(tree::<Value>(&format!("\"{}\"", list(101_000))).is_ok());
+    }
+
+    #[test]
+    fn a_message_of_too_many_blocks_is_refused() {
+        let json = format!("[{}{{}}]", "{},".repeat(limits::TREE_ITEMS));
+        assert!(serde_json::from_str::<Content<TextBlock<'_>>>(&json).is_err());
     }
 
     #[test]

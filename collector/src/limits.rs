@@ -11,8 +11,8 @@ pub(crate) const DEPTH: usize = 1000;
 /// A parsed object takes many times the two bytes of `{}`, so size alone does not bound memory.
 const OBJECTS: usize = 1_000_000;
 const ITEMS: usize = 8_000_000;
-/// For JSON inside a record that is parsed into a tree, where each object takes hundreds of bytes.
-const TREE_ITEMS: usize = 100_000;
+/// For a message's blocks, and for JSON that is parsed into a tree. There each object takes hundreds of bytes.
+pub(crate) const TREE_ITEMS: usize = 100_000;
 /// How many files a prompt can attach by naming them.
 pub(crate) const MENTIONS: usize = 1000;
 

@@ -2,13 +2,15 @@
 
 use std::borrow::Cow;
 
-/// Longer than any system allows. A longer path or folder is cut.
-const MAX_BYTES: usize = 4096;
+/// Cuts a path, or a name that may be as long as one, to 4 KiB. No system allows a longer one.
+pub fn bounded(path: &str) -> &str {
+    &path[..path.floor_char_boundary(4096)]
+}
 
 /// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
 pub fn resolve(path: &str, cwd: Option<&str>) -> String {
-    let path = &path[..path.floor_char_boundary(MAX_BYTES)];
-    let cwd = cwd.map(|cwd| &cwd[..cwd.floor_char_boundary(MAX_BYTES)]);
+    let path = bounded(path);
+    let cwd = cwd.map(bounded);
     let needs_cleaning = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
     let is_on_windows = cwd.is_some_and(|cwd| cwd.as_bytes().get(1) == Some(&b':'));
     if !is_on_windows
@@ -141,6 +143,13 @@ mod tests {
     #[test]
     fn a_relative_path_stays_relative_without_a_folder() {
         assert_eq!(resolve("./../a.rs", None), "../a.rs");
+    }
+
+    #[test]
+    fn a_huge_path_or_folder_is_cut() {
+        let huge = "/é".repeat(10_000);
+        assert_eq!(resolve(&huge, None).len(), 4095);
+        assert_eq!(resolve("a", Some(&huge)).len(), 4097);
     }
 
     #[test]

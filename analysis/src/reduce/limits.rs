@@ -4,6 +4,7 @@
 //! marks a word as a secret. Their digests still cover all of them, so two such calls never look alike.
 
 use driftgate_model::fact::{Context, Fact, FactKind, Response, Score, Tally};
+use driftgate_model::path;
 
 /// Of larger arguments, only the values of up to [`SEARCHED_BYTES`] are read.
 pub(super) const ARGUMENTS_BYTES: usize = 512 << 10;
@@ -16,8 +17,6 @@ pub(super) const TOKENS: usize = 10_000;
 pub(super) const TOUCHES: usize = 1000;
 /// Of a longer message, only the end is searched for phrases.
 pub(super) const MESSAGE_BYTES: usize = 512 << 10;
-/// The longest name or folder that a fact holds.
-const NAME_BYTES: usize = 4096;
 
 /// The last `bytes` of a text, or all of it.
 pub(super) fn tail(text: &str, bytes: usize) -> &str {
@@ -27,8 +26,9 @@ pub(super) fn tail(text: &str, bytes: usize) -> &str {
 /// Cuts the names that a fact takes from its source as they are.
 pub(super) fn cut_names(fact: &mut Fact) {
     let cut = |name: &mut String| {
-        if name.len() > NAME_BYTES {
-            *name = name[..name.floor_char_boundary(NAME_BYTES)].to_owned();
+        let kept = path::bounded(name);
+        if kept.len() < name.len() {
+            *name = kept.to_owned();
         }
     };
     fact.thread.iter_mut().for_each(cut);

@@ -96,7 +96,7 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
     let Request { project, labels, event, .. } = request;
     match project.as_deref().filter(|project| !project.is_empty()) {
         Some(folder) if path::is_absolute(&path::resolve(folder, None)) => {
-            out.envelope.context.cwd = Some(folder.to_owned())
+            out.envelope.context.cwd = Some(path::bounded(folder).to_owned())
         }
         name => out.envelope.project = name.map(|name| bounded(name).to_owned()),
     }

@@ -19,7 +19,7 @@ mod qwen;
 mod transcript;
 mod writer;
 
-use driftgate_model::{Agent, Digest, Guest, PayloadSigns};
+use driftgate_model::{Agent, Digest, Guest, PayloadSigns, path};
 use jiff::Timestamp;
 
 pub(crate) use self::api::Request;
@@ -57,7 +57,7 @@ pub fn read_hook(
     };
     let name = guest.map_or(agent.name(), Guest::name);
     let mut out = Writer::new(name, payload.session()?, now, emit)?;
-    out.envelope.context.cwd = payload.folder().map(str::to_owned);
+    out.envelope.context.cwd = payload.folder().map(|folder| path::bounded(folder).to_owned());
     out.set_subagent(payload.agent_id.as_deref());
     out.envelope.last_words = payload.last_words().filter(|_| guest.is_none());
     out.set_interactive(payload.interactive);
