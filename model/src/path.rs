@@ -2,8 +2,15 @@
 
 use std::borrow::Cow;
 
+/// Cuts a path, or a name that may be as long as one, to 4 KiB. No system allows a longer one.
+pub fn bounded(path: &str) -> &str {
+    &path[..path.floor_char_boundary(4096)]
+}
+
 /// Gives one spelling to a file: joined to `cwd`, with forward slashes and without `.` or `..`.
 pub fn resolve(path: &str, cwd: Option<&str>) -> String {
+    let path = bounded(path);
+    let cwd = cwd.map(bounded);
     let needs_cleaning = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'\\' | b':']);
     let is_on_windows = cwd.is_some_and(|cwd| cwd.as_bytes().get(1) == Some(&b':'));
     if !is_on_windows
@@ -24,10 +31,10 @@ pub fn resolve(path: &str, cwd: Option<&str>) -> String {
             Some(home) => format!("{home}/{rest}"),
             None => path,
         },
-        (Some(cwd), None) if !is_absolute(&path) => format!("{cwd}/{path}"),
+        (Some(cwd), None) if !is_absolute(&path) => [cwd, "/", &path].concat(),
         _ => path,
     };
-    let mut parts: Vec<&str> = Vec::new();
+    let mut parts: Vec<&str> = Vec::with_capacity(16);
     for part in joined.split('/') {
         match part {
             "" | "." => {}
@@ -39,7 +46,7 @@ pub fn resolve(path: &str, cwd: Option<&str>) -> String {
         }
     }
     let root = if joined.starts_with('/') { "/" } else { "" };
-    format!("{root}{}", parts.join("/"))
+    [root, &parts.join("/")].concat()
 }
 
 /// A resolved path in the form to compare it by. On a Windows drive, however that is mounted, case does not count.
@@ -136,6 +143,13 @@ mod tests {
     #[test]
     fn a_relative_path_stays_relative_without_a_folder() {
         assert_eq!(resolve("./../a.rs", None), "../a.rs");
+    }
+
+    #[test]
+    fn a_huge_path_or_folder_is_cut() {
+        let huge = "/é".repeat(10_000);
+        assert_eq!(resolve(&huge, None).len(), 4095);
+        assert_eq!(resolve("a", Some(&huge)).len(), 4097);
     }
 
     #[test]

@@ -62,6 +62,11 @@ pub(super) fn of_fields(
 ) -> Fingerprint {
     match fields {
         Fields::Hidden => Fingerprint::default(),
+        Fields::Unread(text) => Fingerprint {
+            signature: Some(Digest::of(text)),
+            arguments: vec![without_digests(REST.to_owned(), Coverage::Nothing)],
+            hints: Hints::default(),
+        },
         Fields::Text(text) | Fields::Garbage(text) => {
             let mut value = parse_value(text).unwrap_or_else(|| Value::from(text));
             let key = match class {
@@ -82,23 +87,25 @@ pub(super) fn of_fields(
             let mut hints = Hints::default();
             for Field { key, json, mut value } in fields {
                 let mut redactor = Redactor::new(masked);
-                let had_secret = redactor.redact(&key, &mut value);
+                let had_secret = value.as_mut().is_some_and(|value| redactor.redact(&key, value));
                 if !INCIDENTAL.contains(&key) {
                     hints.add(redactor.hints);
                     signature = signature.and(&key);
-                    signature = if had_secret {
-                        signature.and(value.to_string())
-                    } else {
-                        signature.and(json)
+                    signature = match &value {
+                        Some(value) if had_secret => signature.and(value.to_string()),
+                        _ => signature.and(json),
                     };
                 }
-                arguments.push(argument(name(key), &value, had_secret));
+                arguments.push(match value {
+                    Some(value) => argument(name(key), &value, had_secret),
+                    None => without_digests(name(key), Coverage::Nothing),
+                });
             }
             if arguments.len() > MAX_DIGESTS {
                 let is_whole =
                     arguments.drain(MAX_DIGESTS..).all(|argument| argument.coverage.is_whole());
                 let coverage = if is_whole { Coverage::Whole } else { Coverage::WithoutSecrets };
-                arguments.push(Argument { name: REST.to_owned(), whole: 0, parts: None, coverage });
+                arguments.push(without_digests(REST.to_owned(), coverage));
             }
             Fingerprint { signature: Some(signature), arguments, hints }
         }
@@ -113,21 +120,27 @@ fn name(key: String) -> String {
     if is_plain { key } else { Digest::of(key).to_string() }
 }
 
+fn without_digests(name: String, coverage: Coverage) -> Argument {
+    Argument { name, whole: 0, parts: None, coverage }
+}
+
 fn argument(name: String, value: &Value, had_secret: bool) -> Argument {
     let mut parts = Vec::new();
-    gather(Digest::default(), value, &mut parts);
-    // A sum, so that the order of keys does not matter.
-    let whole = parts.iter().fold(0, |sum: u32, part| sum.wrapping_add(*part));
-    if !value.is_array() && !value.is_object() {
-        parts.clear();
-    }
+    let mut whole = 0_u32;
+    gather(Digest::default(), value, &mut |part| {
+        // A sum, so that the order of keys does not matter.
+        whole = whole.wrapping_add(part);
+        if value.is_array() || value.is_object() {
+            parts.push(part);
+        }
+    });
     let coverage = if had_secret { Coverage::WithoutSecrets } else { Coverage::Whole };
     Argument { name, whole, parts: (parts.len() <= MAX_DIGESTS).then_some(parts), coverage }
 }
 
-/// Collects a digest for each part of a value. A list's length is hashed and an object's size is not, because a
+/// Gives a digest for each part of a value. A list's length is hashed and an object's size is not, because a
 /// partial match allows extra keys but no extra items.
-fn gather(place: Digest, value: &Value, parts: &mut Vec<u32>) {
+fn gather(place: Digest, value: &Value, add: &mut dyn FnMut(u32)) {
     let own = match value {
         Value::String(text) => place.and("text").and(text),
         Value::Number(number) => {
@@ -135,13 +148,13 @@ fn gather(place: Digest, value: &Value, parts: &mut Vec<u32>) {
         }
         Value::Null | Value::Bool(_) => place.and("word").and(value.to_string()),
         Value::Array(items) => {
-            (0..).zip(items).for_each(|(at, item)| gather(place.and_number(at), item, parts));
+            (0..).zip(items).for_each(|(at, item)| gather(place.and_number(at), item, add));
             place.and("list").and_number(items.len() as u64)
         }
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, field)| gather(place.and("key").and(key), field, parts));
+            fields.iter().for_each(|(key, field)| gather(place.and("key").and(key), field, add));
             place.and("object")
         }
     };
-    parts.push(own.0 as u32);
+    add(own.0 as u32);
 }

@@ -1,5 +1,7 @@
 //! Parses a command line, and finds the program and arguments of each of its commands.
 
+use std::borrow::Cow;
+
 use super::lexer::{self, Command, Dialect, Word};
 use super::programs::{self, Action};
 use super::{powershell, wrappers};
@@ -7,20 +9,20 @@ use super::{powershell, wrappers};
 /// How deeply shells and brackets may nest before the rest counts as just another program.
 pub(super) const MAX_NESTING: usize = 6;
 
-/// The simple commands of a line, and the dialect that they turned out to be in.
-pub(super) fn parse(line: &str, dialect: Dialect) -> (Vec<Command<'_>>, Dialect) {
-    let commands = lexer::commands(line, dialect);
+/// The simple commands of a line, and the dialect that they turned out to be in. `None` if it is too long to read.
+pub(super) fn parse(line: &str, dialect: Dialect) -> Option<(Vec<Command<'_>>, Dialect)> {
+    let commands = lexer::commands(line, dialect)?;
     if dialect == Dialect::Posix && commands.iter().any(powershell::is_powershell) {
-        (lexer::commands(line, Dialect::PowerShell), Dialect::PowerShell)
+        Some((lexer::commands(line, Dialect::PowerShell)?, Dialect::PowerShell))
     } else {
-        (commands, dialect)
+        Some((commands, dialect))
     }
 }
 
 /// A simple command without what stands before its program.
 pub(super) struct Invocation<'a> {
     /// The program's [`programs::name`].
-    pub name: String,
+    pub name: Cow<'a, str>,
     /// The program and its arguments.
     pub words: &'a [Word],
     pub action: Action<'a>,
