@@ -127,6 +127,8 @@ pub struct Rollup {
     pub metrics: Vec<String>,
     /// The groups, in the order in which their first sessions started.
     pub groups: Vec<Group>,
+    /// Says so if there were more scores than are listed.
+    pub note: Option<String>,
 }
 
 /// The sessions that have one key.

@@ -324,7 +324,7 @@ impl Anonymizer {
 
     /// A score's name is its evaluator's own.
     fn metric_name(&mut self, name: &str) -> String {
-        if metrics::ALL.iter().any(|metric| metric.name == name) {
+        if !name.starts_with("score.") && metrics::named(name).is_ok() {
             name.to_owned()
         } else if let Some(tool) = name.strip_prefix(metrics::TOOL_USE) {
             format!("{}{}", metrics::TOOL_USE, self.number("tool", tool.to_owned()))

@@ -1,6 +1,6 @@
 //! Adds metrics up by group. Sessions, and the partial sums that a store makes, go through the same roll-up.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use driftgate_analysis::metrics::{self, Metric, Shape};
 use driftgate_api::rollup::{By, Group, Pooled, Rollup};
@@ -53,6 +53,7 @@ pub struct Sums {
     metrics: Vec<&'static Metric>,
     /// Whether each score that turns up becomes a further metric.
     takes_all: bool,
+    note: Option<String>,
     rows: Vec<Row>,
     /// How many rows there were when they were last added up.
     groups: usize,
@@ -65,7 +66,7 @@ impl Sums {
     pub fn new(named: Vec<&'static Metric>) -> Self {
         let takes_all = named.is_empty();
         let metrics = if takes_all { metrics::ALL.iter().collect() } else { named };
-        Self { metrics, takes_all, rows: Vec::new(), groups: 0, tasks: HashSet::new() }
+        Self { metrics, takes_all, note: None, rows: Vec::new(), groups: 0, tasks: HashSet::new() }
     }
 
     /// Adds the next sessions, in the order in which they started.
@@ -75,7 +76,7 @@ impl Sums {
         by: &By,
         zone: &TimeZone,
     ) -> api::Result<()> {
-        self.widen(metrics::of_sessions(sessions).iter().map(|metric| metric.name));
+        self.widen(metrics::score_names(sessions).into_iter());
         let row = |session: &Session| {
             let terms =
                 |metric: &&Metric| session.readings.measure(metric.name).map(Measure::terms);
@@ -98,6 +99,7 @@ impl Sums {
         Ok(Rollup {
             metrics: self.metrics.iter().map(|metric| metric.name.to_owned()).collect(),
             groups: rows.into_iter().map(group).collect(),
+            note: self.note,
         })
     }
 
@@ -107,7 +109,10 @@ impl Sums {
             return;
         }
         let known: Vec<&str> = self.metrics.iter().map(|metric| metric.name).collect();
-        self.metrics = metrics::with_scores(names.chain(known.iter().copied()).collect());
+        let mut names: BTreeSet<&str> = names.collect();
+        names.extend(&known);
+        self.note = self.note.take().or_else(|| metrics::unlisted_scores(&names));
+        self.metrics = metrics::with_scores(names);
         let places =
             self.metrics.iter().map(|metric| known.iter().position(|it| *it == metric.name));
         let places = Vec::from_iter(places);
@@ -227,7 +232,7 @@ mod tests {
             let session = Session { readings: Readings(readings.collect()), ..Session::default() };
             sums.add_sessions(&[session], &By::Agent, &TimeZone::UTC).unwrap();
         }
-        let Rollup { metrics: names, groups } = sums.finish().unwrap();
+        let Rollup { metrics: names, groups, .. } = sums.finish().unwrap();
         let scores = names.iter().zip(&groups[0].values).skip(metrics::ALL.len());
         let scores = Vec::from_iter(scores.map(|(name, pooled)| (name.as_str(), pooled.value)));
         assert_eq!(scores, [("score.a", Some(5.0)), ("score.b", Some(2.0))]);

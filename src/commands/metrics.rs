@@ -84,7 +84,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
     let trend = options.names.first().map_or("read_edit_ratio", |metric| metric.name);
     let mut members = Members::default();
     // Only the table, with its sparklines, needs the sessions themselves.
-    let Rollup { metrics: names, groups } = if is_table {
+    let Rollup { metrics: names, groups, note } = if is_table {
         let headline = metrics::ALL.iter().filter(|metric| HEADLINE.contains(&metric.name));
         let mut sums = Sums::new(if are_named { options.names } else { headline.collect() });
         SessionPages::all(filter.clone()).for_each(&mut *api, |_, page| {
@@ -100,6 +100,7 @@ pub fn run(options: Options, context: &Context, out: &mut dyn Write) -> Result<E
         let zone = Zone(context.zone.clone());
         api.roll_up(filter.clone(), options.by.clone(), names, zone, options.limit)?
     };
+    note.iter().for_each(|note| tracing::warn!("{note}"));
     let metrics = names.iter().filter_map(|name| metrics::named(name).ok()).collect();
     if groups.is_empty() {
         tracing::info!("{}", context.why_no_sessions(&mut *api, &filter)?);

@@ -1,6 +1,5 @@
 //! `driftgate sessions`: lists sessions.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
@@ -121,12 +120,16 @@ fn write_csv(out: &mut dyn Write, pages: SessionPages, api: &mut dyn Api) -> Res
     let header =
         ["id", "agent", "agent_version", "project", "model", "started_at", "ended_at", "labels"];
     // The header names every score, so the sessions are gone through twice.
-    let mut names = BTreeSet::new();
+    let mut metrics = Vec::from_iter(metrics::ALL);
+    let mut note = None;
     pages.clone().for_each(api, |_, page| {
-        names.extend(metrics::of_sessions(&page).iter().map(|metric| metric.name));
+        let mut names = metrics::score_names(&page);
+        names.extend(metrics.iter().map(|metric| metric.name));
+        note = note.take().or_else(|| metrics::unlisted_scores(&names));
+        metrics = metrics::with_scores(names);
         anyhow::Ok(())
     })?;
-    let metrics = metrics::with_scores(names);
+    note.iter().for_each(|note| tracing::warn!("{note}"));
     let row = |session: &Session| {
         let labels: Vec<String> =
             session.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();

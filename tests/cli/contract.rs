@@ -73,6 +73,14 @@ impl Script {
         let (all, key) = (json!({"filter": {}}), json!({"agent": "pi", "id": "app-033"}));
         let cohort = json!({"agent": "pi", "project": "app", "labels": {}});
         self.expect("sessions", all.clone(), "/35/key/id", json!("app-035"));
+        let newest = json!({"order": "start", "is_ascending": false, "skip": 1, "take": 1});
+        self.expect(
+            "slice_of_sessions",
+            json!({"filter": {}, "slice": newest}),
+            "/0/key/id",
+            json!("app-034"),
+        );
+        self.expect("count_sessions", all.clone(), "", json!(36));
         self.expect("session", json!({"id": "app-033"}), "/key", key.clone());
         assert!(
             self.try_call("session", json!({"id": "none"})).unwrap_err().starts_with("NotFound")
@@ -130,7 +138,7 @@ impl Script {
         let (key, id) = (json!({"agent": "pi", "id": "app-035"}), json!({"id": "app-035"}));
         self.expect("stored_halt", json!({"run": id}), "", json!(null));
         self.expect("halt", id.clone(), "/1", json!(false));
-        self.expect("decisions", json!({"filter": {}}), "/0/1/action", json!("halt"));
+        self.expect("decisions", json!({"filter": {}}), "/0/0/1/action", json!("halt"));
         self.expect(
             "decisions_on",
             json!({"session": key}),

@@ -16,7 +16,7 @@ mod verification;
 use std::collections::BTreeSet;
 
 use driftgate_model::finding::{Direction, Severity};
-use driftgate_model::{Gap, Labels, Measure, Reading, Session, text};
+use driftgate_model::{Gap, Labels, Measure, Reading, Session};
 use serde::{Deserialize, Serialize};
 
 pub use self::unit::Unit;
@@ -194,8 +194,13 @@ pub fn why_unknown(name: &str, reading: &Reading) -> Option<String> {
 
 /// The registry's metrics, and then the scores of these sessions, as far as [`with_scores`] lists them.
 pub fn of_sessions<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> Vec<&'static Metric> {
+    with_scores(score_names(sessions))
+}
+
+/// The names of these sessions' metrics that are not in the registry.
+pub fn score_names<'a>(sessions: impl IntoIterator<Item = &'a Session>) -> BTreeSet<&'a str> {
     let extra = sessions.into_iter().flat_map(|session| session.readings.0.iter().skip(ALL.len()));
-    with_scores(extra.map(|(name, _)| name.as_str()).collect())
+    extra.map(|(name, _)| name.as_str()).collect()
 }
 
 /// The registry's metrics, and then the first 64 scores among these names. [`unlisted_scores`] says if there are more.
@@ -209,8 +214,10 @@ pub fn with_scores(names: BTreeSet<&str>) -> Vec<&'static Metric> {
 pub fn unlisted_scores(names: &BTreeSet<&str>) -> Option<String> {
     let count = names.iter().filter(|name| scores::is_score(name)).count();
     (count > scores::MAX_LISTED).then(|| {
-        let all = text::count(count, "score");
-        format!("only the first {} of {all} are listed; ask for others by name", scores::MAX_LISTED)
+        format!(
+            "only the first {} scores are listed; ask `metrics` for others by name",
+            scores::MAX_LISTED
+        )
     })
 }
 

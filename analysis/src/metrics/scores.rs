@@ -100,7 +100,7 @@ mod tests {
         let names: BTreeSet<&str> =
             names.iter().map(String::as_str).chain(["reads", "scores_left_out"]).collect();
         let message = unlisted_scores(&names).unwrap();
-        assert!(message.starts_with("only the first 64 of 4,500 scores"), "{message}");
+        assert!(message.starts_with("only the first 64 scores"), "{message}");
         let listed: Vec<&str> = with_scores(names)[ALL.len()..].iter().map(|it| it.name).collect();
         assert_eq!((listed.len(), &listed[63..]), (65, &["score.0063", "scores_left_out"][..]));
         assert!(crate::metrics::named("score.4499").is_ok());

@@ -1,7 +1,7 @@
 //! The routes that give what a command prints with `--format json`, and those that take records in.
 
 use axum::http::{Method, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use driftgate_analysis::diagnosis::Diagnosis;
 use driftgate_api::calibration::{Calibration, calibrate};
 use driftgate_api::check::{CheckReport, CheckRequest};
@@ -240,7 +240,8 @@ fn session(api: &mut dyn Api, Arguments { id, filter, .. }: Arguments) -> Answer
 fn metrics(api: &mut dyn Api, Arguments { filter, by, names, limit, .. }: Arguments) -> Answer {
     let rollup =
         api.roll_up(filter, by.unwrap_or(By::Day), names, Zone(TimeZone::system()), limit)?;
-    json(view::groups(&rollup.groups, &rollup.metrics))
+    let note = AppendHeaders(rollup.note.iter().map(|note| ("driftgate-note", note)));
+    Ok((note, json(view::groups(&rollup.groups, &rollup.metrics))?).into_response())
 }
 
 fn findings(api: &mut dyn Api, Arguments { filter, active, open, .. }: Arguments) -> Answer {

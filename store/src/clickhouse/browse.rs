@@ -1,15 +1,21 @@
 //! Implements [`BrowseStore`] for ClickHouse, which filters, sorts and adds up the sessions itself.
 
+use std::time::Duration;
+
 use driftgate_model::slice::Position;
-use driftgate_model::{Session, Time};
+use driftgate_model::{Session, SessionKey, Time};
 use serde::Deserialize;
 
 use super::database::Database;
 use super::open::ClickHouseStore;
 use super::property::Kind;
-use super::session_tree::{self, SessionTrees};
+use super::session_tree::SessionTrees;
 use super::sql::{Sql, sql};
-use crate::{BrowseStore, Costs, Grain, Order, Result, Selection, Slice, Tally, codec, rules};
+use crate::{
+    BrowseStore, Costs, Error, Grain, Order, Result, Selection, Slice, Tally, codec, rules,
+};
+
+const MAX_TRIES: u64 = 8;
 
 #[derive(clickhouse::Row, Deserialize)]
 struct Sums {
@@ -57,19 +63,35 @@ impl BrowseStore for ClickHouseStore {
             _ => sql!("started_ms DESC, session_id DESC"),
         };
         let [skip, take] = [skip, take].map(|rows| rows.min(u32::MAX as usize));
-        // The bodies are large, so they are fetched by id once the page is known.
-        let keys = session_tree::keys(self.database.rows(&sql!(
-            "SELECT agent, session_id ? ORDER BY ? ? NULLS LAST, ? LIMIT ?, ?",
+        let query = sql!(
+            "SELECT agent, session_id, started_ms ? ORDER BY ? ? NULLS LAST, ? LIMIT ?, ?",
             from(selection),
             column,
             direction,
             ties,
             skip,
             take
-        ))?);
-        let trees = SessionTrees::load(&self.database, &keys, &[Kind::Summary])?;
-        let own = keys.iter().map(|key| trees.read::<Option<Session>>(key, Kind::Summary));
-        own.filter_map(|summary| summary.map(Option::flatten).transpose()).collect()
+        );
+        // The bodies are large, so they are fetched by id once the page is known. A session that has moved
+        // in between would end a walk through the pages early, so the page is then read again.
+        let mut tries = 0;
+        loop {
+            let page: Vec<(String, String, i64)> = self.database.rows(&query)?;
+            let keys = Vec::from_iter(page.iter().map(|(agent, id, _)| SessionKey::new(agent, id)));
+            let trees = SessionTrees::load(&self.database, &keys, &[Kind::Summary])?;
+            let own = keys.iter().map(|key| trees.read::<Option<Session>>(key, Kind::Summary));
+            let sessions: Vec<Session> =
+                own.filter_map(|it| it.map(Option::flatten).transpose()).collect::<Result<_>>()?;
+            let is_as_listed =
+                sessions.iter().map(|it| it.started_at.0).eq(page.iter().map(|it| it.2));
+            tries += 1;
+            if is_as_listed || order != Order::Start {
+                return Ok(sessions);
+            } else if tries == MAX_TRIES {
+                return Err(Error::Refused("the sessions keep changing; try again".to_owned()));
+            }
+            std::thread::sleep(Duration::from_millis(50 * tries));
+        }
     }
 
     fn count(&self, selection: &Selection) -> Result<usize> {

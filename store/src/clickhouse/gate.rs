@@ -32,15 +32,9 @@ impl ClickHouseStore {
 
 impl GateStore for ClickHouseStore {
     fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
-        let state_in = |trees: SessionTrees<'_>| {
-            let root = trees.root(session);
-            trees.gate_state(&root).map(|state| (root, state))
-        };
-        self.gate_trees(session).and_then(state_in).or_else(|error| {
-            // A halt that is known holds while the database cannot say whether it has been lifted.
-            let known = self.live().and_then(|live| state_in(live.known_trees(session).ok()?).ok());
-            known.filter(|(_, state)| state.halt.is_some()).ok_or(error)
-        })
+        let trees = self.gate_trees(session)?;
+        let root = trees.root(session);
+        trees.gate_state(&root).map(|state| (root, state))
     }
 
     fn save_gate_state(

@@ -109,3 +109,23 @@ fn one_counts_every_call_that_a_run_makes_at_once() {
     });
     eventually("warn:call-budget halt:call-budget".to_owned(), || home.decisions().join(" "));
 }
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn a_halt_holds_while_the_store_hangs_and_its_end_is_seen_afterwards() {
+    let (server, address) = one();
+    let home = Home::on(&address);
+    let daemon = Daemon::start(&home);
+    let call = || tell(&daemon, json!({"type": "tool_call", "tool": "read"}));
+    call();
+    eventually(0, || home.run("halt live").code);
+    eventually(json!("halt"), call);
+    server.signal("STOP");
+    for _ in 0..4 {
+        std::thread::sleep(REACH);
+        assert_eq!(call(), "halt");
+    }
+    server.signal("CONT");
+    home.ok("resume live");
+    eventually(json!("continue"), call);
+}

@@ -81,6 +81,12 @@ impl Server {
         }
     }
 
+    /// Stops it from answering with `STOP`, or lets it go on with `CONT`.
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process.as_ref().unwrap().id());
+        assert!(Command::new("/bin/sh").args(["-c", &kill]).status().unwrap().success());
+    }
+
     pub fn restart(&mut self) {
         self.spawn();
         self.wait();

@@ -42,7 +42,11 @@ fn it_finds_the_agents_sets_them_up_with_the_daemon_and_undoes_it_all() {
     assert!(unit.contains(r#"Environment="COPILOT_HOME=/a b/100%%&""#), "{unit}");
     assert!(setup(&home, "--db my.db").out.contains("There is nothing to change."));
 
-    assert_eq!(setup(&home, "--remove").code, 0);
+    assert!(setup(&home, "--server http://127.0.0.1:9").out.contains("still starts a daemon here"));
+
+    let broken = home.write("broken.toml", "gate = [");
+    assert_eq!(setup(&home, "--remove --config broken.toml").code, 0);
+    std::fs::remove_file(broken).unwrap();
     assert_eq!(
         read_to_string(home.path("asked")).unwrap().replace(" driftgate.service", ""),
         "--user daemon-reload\n--user enable\n--user restart\n--user disable --now\n"

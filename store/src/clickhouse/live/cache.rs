@@ -88,7 +88,6 @@ impl Cache {
                 contested_at: None,
                 runs: HashMap::new(),
             });
-            watched.used_at = Instant::now();
             if !watched.is_read || watched.is_contested() {
                 unread.push(id.clone());
             }
@@ -96,9 +95,15 @@ impl Cache {
         unread
     }
 
-    pub fn properties(&self, ids: &[String]) -> Vec<Property> {
-        let watched = ids.iter().filter_map(|id| self.sessions.get(id));
-        watched.flat_map(|it| it.properties.iter().cloned()).collect()
+    pub fn properties(&mut self, ids: &[String]) -> Vec<Property> {
+        let mut rows = Vec::new();
+        for id in ids {
+            if let Some(watched) = self.sessions.get_mut(id) {
+                watched.used_at = Instant::now();
+                rows.extend_from_slice(&watched.properties);
+            }
+        }
+        rows
     }
 
     /// Takes in all that the database has of these ids.

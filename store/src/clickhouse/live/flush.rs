@@ -46,6 +46,10 @@ impl GateBuffer {
             let mut goes_on = true;
             while goes_on {
                 goes_on = stopped.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout);
+                if live.is_lagging() {
+                    // Halted runs make no more polls, and their resumes must still be seen.
+                    let _ = live.poll(&database);
+                }
                 live.save_memories(&database);
                 if live.flush(&database) {
                     on_flush();
@@ -109,8 +113,9 @@ impl Live {
             if front.last == 0 {
                 return Ok(false);
             }
-            database.insert(&front.decisions)?;
-            write::batches(database, &front.batches)?;
+            let (batches, decisions) = front.decode()?;
+            database.insert(&decisions)?;
+            write::batches(database, &batches)?;
             lock(&self.spool).remove_through(front.last)?;
             if front.is_all {
                 return Ok(true);

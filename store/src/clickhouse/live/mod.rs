@@ -19,6 +19,7 @@ use driftgate_model::SessionKey;
 use driftgate_model::batch::{Batch, Chunk, FileOffset};
 use driftgate_model::fact::Fact;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use self::cache::Cache;
 pub use self::flush::GateBuffer;
@@ -60,7 +61,9 @@ pub(super) struct Live {
     spool: Mutex<Spool>,
     /// When the last poll that succeeded began.
     polled_at: Mutex<Instant>,
-    /// What that poll found. It is locked during a poll.
+    /// When the first poll since then began.
+    unanswered_since: Mutex<Option<Instant>>,
+    /// What the last poll found. It is locked during a poll.
     polled: Mutex<HashSet<Written>>,
     memos: Mutex<HashMap<String, (Instant, Arc<dyn Any + Send + Sync>)>>,
     /// It is locked during a flush.
@@ -81,12 +84,19 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Whether a property is a halt, or a link to a parent, which may have one.
+fn may_lead_to_halt(row: &Property) -> bool {
+    let is_halted = || matches!(row.read(), Ok((Some(IgnoredAny), IgnoredAny)));
+    row.is(Kind::Parent) || (row.is(Kind::Halt) && is_halted())
+}
+
 impl Live {
     fn new(spool: Spool) -> Self {
         Self {
             cache: Mutex::default(),
             spool: Mutex::new(spool),
             polled_at: Mutex::new(Instant::now()),
+            unanswered_since: Mutex::default(),
             polled: Mutex::default(),
             memos: Mutex::default(),
             flushing: Mutex::default(),
@@ -107,26 +117,29 @@ impl Live {
         SessionTrees::load_with(Box::new(|ids| self.properties(database, ids)), sessions)
     }
 
-    /// What is in memory of a session, however old it is.
-    pub fn known_trees(&self, session: &SessionKey) -> Result<SessionTrees<'_>> {
-        SessionTrees::load_with(Box::new(|ids| Ok(self.cache().properties(ids))), [session])
-    }
-
     /// The sessions of any agent that have this id.
     pub fn with_id(&self, database: &Database, id: &str) -> Result<Vec<SessionKey>> {
-        let ids = [id.to_owned()];
-        let rows = self.properties(database, &ids).or_else(|error| {
-            let known = self.cache().properties(&ids);
-            if known.is_empty() { Err(error) } else { Ok(known) }
-        })?;
+        let rows = self.properties(database, &[id.to_owned()])?;
         Ok(Vec::from_iter(rows.iter().map(Property::session).collect::<BTreeSet<_>>()))
     }
 
+    /// A halt that is known holds while the database fails or hangs, and cannot say whether it has been lifted.
     fn properties(&self, database: &Database, ids: &[String]) -> Result<Vec<Property>> {
-        self.poll(database)?;
-        let unread = self.cache().watch(ids);
-        self.refresh(database, &unread)?;
-        Ok(self.cache().properties(ids))
+        let known = || self.cache().properties(ids);
+        let halted = || Some(known()).filter(|rows| rows.iter().any(may_lead_to_halt));
+        if let Some(rows) = self.is_lagging().then(halted).flatten() {
+            return Ok(rows);
+        }
+        let read = self.poll(database).and_then(|()| {
+            let unread = self.cache().watch(ids);
+            self.refresh(database, &unread)
+        });
+        read.map(|()| known()).or_else(|error| halted().ok_or(error))
+    }
+
+    /// Whether a poll has failed or is overdue, and none has succeeded since.
+    fn is_lagging(&self) -> bool {
+        lock(&self.unanswered_since).is_some_and(|began| began.elapsed() > MAX_POLL_AGE)
     }
 
     /// Reads the sessions with these ids from the database.
@@ -151,6 +164,7 @@ impl Live {
         if age < POLL_INTERVAL {
             return Ok(());
         }
+        lock(&self.unanswered_since).get_or_insert(began);
         let margin = u64::from(stale::MARGIN_S);
         // After a long pause there is much to look through, and it is quicker to read each run again.
         let is_after_pause = age.as_secs() > margin;
@@ -176,6 +190,7 @@ impl Live {
         self.refresh(database, &Vec::from_iter(outdated))?;
         *polled = written;
         *lock(&self.polled_at) = began;
+        *lock(&self.unanswered_since) = None;
         Ok(())
     }
 

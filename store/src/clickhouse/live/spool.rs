@@ -32,12 +32,23 @@ pub(super) struct Spool(Connection);
 /// The oldest part of the spool.
 #[derive(Default)]
 pub(super) struct Front {
-    pub batches: Vec<Batch>,
-    pub decisions: Vec<Decision>,
+    bodies: Vec<Vec<u8>>,
     /// The id of its last row, or 0 if it is empty.
     pub last: i64,
     /// Whether the spool held no more than this.
     pub is_all: bool,
+}
+
+impl Front {
+    pub fn decode(&self) -> Result<(Vec<Batch>, Vec<Decision>)> {
+        let (mut batches, mut decisions) = (Vec::new(), Vec::new());
+        for body in &self.bodies {
+            let own = decode(body)?;
+            batches.extend(own.0);
+            decisions.extend(own.1);
+        }
+        Ok((batches, decisions))
+    }
 }
 
 impl Spool {
@@ -132,11 +143,9 @@ impl Spool {
                 return Ok(front);
             }
             let (id, body): (i64, Vec<u8>) = row?;
-            let (batches, decisions) = decode(&body)?;
-            front.batches.extend(batches);
-            front.decisions.extend(decisions);
-            front.last = id;
             bytes += body.len();
+            front.bodies.push(body);
+            front.last = id;
         }
         Ok(Front { is_all: true, ..front })
     }
