@@ -132,14 +132,14 @@ impl Run {
         let is_replayed =
             is_thorough || (!reports_events && self.needs_replay(policy, evidence, now)?);
         let measured = if is_replayed { evidence.measure(&[])? } else { None };
+        if let Some((_, trajectory)) = measured.as_ref().filter(|_| !reports_events) {
+            self.follow_from(trajectory, policy);
+        }
         let Some((session, trajectory)) =
             measured.filter(|(session, _)| !policy.detection.cohort.is_over(session, now))
         else {
             return Ok(self.reply(false, None));
         };
-        if !reports_events {
-            self.follow_from(&trajectory, policy);
-        }
         let replayed = live::replay(&trajectory, &policy.gate.loops, &policy.gate.budget);
         if !reports_events
             && self.prompt_can_lift()
