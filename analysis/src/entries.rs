@@ -12,7 +12,7 @@ const MAX_ENTRIES: usize = 1000;
 pub struct Entries<K, V> {
     /// The keys with their values. A key that is written twice is here twice.
     pub list: Vec<(K, V)>,
-    /// The object has more entries.
+    /// Whether the object had more entries, which were skipped.
     pub is_cut: bool,
 }
 

@@ -52,8 +52,8 @@ pub fn inherited(session: Relative<'_>, related: &[Relative<'_>]) -> HashSet<Dig
     copied.map(|(_, fact)| fact.id).collect()
 }
 
-/// The facts that a span which is alone in its trace repeats. The times must be close too, as proxies reuse
-/// ids.
+/// The ids of the facts in `originals` that `lone`, a span alone in its trace, repeats. Ids must match and times must
+/// be close, because proxies reuse ids.
 fn repeated_spans<'a>(
     lone: Relative<'_>,
     originals: impl Iterator<Item = &'a Relative<'a>>,
@@ -69,7 +69,8 @@ fn repeated_spans<'a>(
 
 /// Orders sessions by their claim to shared history: the lowest owns it, whichever was read first.
 ///
-/// Fields are compared in order. Where the logs do not say which is the fork, the one that went on first is the original.
+/// Fields are compared in order. If the logs do not say which is the fork, the session that continued first is the
+/// original.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct OwnershipRank<'a> {
     is_fork: bool,

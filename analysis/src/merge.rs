@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashMapExt};
 /// Merges facts that are given in the order in which they were stored.
 pub fn merge(mut facts: Vec<Fact>) -> Vec<Fact> {
     let mut places: HashMap<Digest, usize> = HashMap::with_capacity(facts.len());
-    // The facts that are kept so far stand at the front, and their repeats behind them.
+    // Deduplicate in place: the facts kept so far are at the front of `facts`, and their duplicates behind them.
     for at in 0..facts.len() {
         let next = places.len();
         let place = *places.entry(facts[at].id).or_insert(next);
@@ -25,7 +25,7 @@ pub fn merge(mut facts: Vec<Fact>) -> Vec<Fact> {
 
 /// Whether two facts are one call at one place in a log.
 ///
-/// The first release made ids from secrets too, so a call with a secret may be stored under two ids.
+/// The first release hashed secrets into fact ids, so a call that held a secret may be stored under two ids.
 fn is_same_call(a: &Fact, b: &Fact) -> bool {
     let is_same_place = a.seq != 0 && (a.time, a.seq, &a.thread) == (b.time, b.seq, &b.thread);
     is_same_place
@@ -38,8 +38,8 @@ pub(crate) fn sort(facts: &mut [Fact]) {
     });
 }
 
-/// Merges two copies of a fact into `kept`. First-hand and earlier copies win. In a tie the one stored later
-/// wins, as newer rules read it.
+/// Merges two copies of a fact into `kept`. A first-hand copy beats an echo, and an earlier copy beats a later one. In
+/// a tie the copy stored last wins, because it was parsed by newer rules.
 fn absorb(kept: &mut Fact, other: &mut Fact) {
     if (other.echo, other.time, &other.thread, other.seq)
         <= (kept.echo, kept.time, &kept.thread, kept.seq)
@@ -52,9 +52,9 @@ fn absorb(kept: &mut Fact, other: &mut Fact) {
     }
 }
 
-/// Gives a response whatever another record of it knows better.
+/// Fills in `kept` from another record of the same response, and takes that record's usage if it is more complete.
 pub(crate) fn complete(kept: &mut Response, other: Response) {
-    // Usage is logged again as a response goes on, and only the last count is whole.
+    // Usage is logged repeatedly while a response streams, and only the last count is complete.
     let richness = |response: &Response| {
         response.usage.map(|usage| {
             (

@@ -1,4 +1,4 @@
-//! Gives each score to the session that it judges, which an evaluator may not have written it to.
+//! Assigns each score to the session that it judges, since an evaluator may have logged it under another session.
 
 use driftgate_model::fact::{Fact, FactKind};
 use driftgate_model::{Digest, SessionKey};
@@ -18,7 +18,7 @@ pub fn claim(key: &SessionKey, facts: &mut Vec<Fact>, related: &[Relative<'_>]) 
     facts.extend(claimed);
 }
 
-/// The scores in `home` that judge `other`.
+/// The scores that are stored in the session `home` but judge the session `other`.
 fn misplaced<'a>(home: Relative<'a>, other: Relative<'_>) -> Vec<&'a Fact> {
     let has_work = |session: Relative<'_>| {
         let is_work = |fact: &Fact| matches!(fact.kind, FactKind::Response(_) | FactKind::Call(_));

@@ -42,7 +42,7 @@ struct Charge<'a> {
 }
 
 impl Spending {
-    /// Splits the responses' costs, or the agent's own totals where those tell more.
+    /// Splits the responses' costs, or the agent's own totals if those are more complete.
     pub fn of(trajectory: &Trajectory, prices: &Prices) -> Self {
         let mut spending = Self::default();
         let has_priced_response = trajectory.model_calls().any(|call| call.cost_usd.is_some());

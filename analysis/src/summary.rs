@@ -10,7 +10,7 @@ use crate::metrics::{self, MeasuredRun, Metric, Unit};
 use crate::prices::Prices;
 use crate::trajectory::{StepKind, Trajectory};
 
-/// Raise this with any change that gives stored facts another summary.
+/// Raise this whenever a change makes the same stored facts give a different summary.
 const VERSION: u64 = 8;
 
 /// The analysis version: a digest of all that a summary depends on besides its facts. A summary stored under

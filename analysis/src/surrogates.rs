@@ -1,4 +1,4 @@
-//! Mends the halves of surrogate pairs in JSON text, which a strict parser refuses.
+//! Repairs unpaired UTF-16 surrogates in JSON text, which a strict parser rejects.
 //!
 //! JavaScript writes one, such as `\ud83d`, whenever it cuts a string in the middle of an emoji.
 
@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-/// Replaces each `\uXXXX` escape that is half of a surrogate pair with `\ufffd`. Offsets stay the same.
+/// Replaces each `\uXXXX` escape that is an unpaired surrogate with `\ufffd`. Byte offsets stay the same.
 pub fn replace_lone<'a>(json: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
     let mut json = json.into();
     for at in lone_surrogates(json.as_bytes()) {
@@ -16,7 +16,7 @@ pub fn replace_lone<'a>(json: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
     json
 }
 
-/// The offsets of the `\uXXXX` escapes that are half of a pair.
+/// The offsets of the `\uXXXX` escapes that are unpaired surrogates.
 fn lone_surrogates(json: &[u8]) -> Vec<usize> {
     static ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(br"\u"));
     let unit = |at: usize| {

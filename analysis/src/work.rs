@@ -55,7 +55,7 @@ pub(crate) fn relative<'a>(file: &'a str, folder: Option<&str>) -> Option<&'a st
     }
 }
 
-/// The kind that two thirds of the edited files are of. Any other mix is code.
+/// The kind of work that at least two thirds of the edited files belong to. Any other mix counts as code.
 fn kind(trajectory: &Trajectory) -> Option<WorkKind> {
     let edits = || trajectory.tool_calls().flat_map(ToolCall::edits);
     let files: BTreeSet<&str> = edits().filter_map(|touch| touch.path.as_deref()).collect();

@@ -1,4 +1,4 @@
-//! Copies what a report shows with every piece of free text replaced.
+//! Anonymizes a report's data by replacing every piece of free text.
 //!
 //! Text is kept only if it is a word of driftgate's own, a public model's name or a version number.
 //! Each struct is taken apart field by field, so a new field does not compile until it is dealt with here.
@@ -93,7 +93,8 @@ impl Anonymizer {
         findings.into_iter().map(|finding| self.finding(finding)).collect()
     }
 
-    /// A description is in our own words, but for the name that stands between backticks in it.
+    /// Anonymizes the behaviours behind a finding. A description is driftgate's own text, except for the name in
+    /// backticks.
     pub fn explanation(&mut self, explanation: Vec<Contributor>) -> Vec<Contributor> {
         let contributor =
             |Contributor { facet, name, description, before, after, p_value, examples }| {
@@ -212,7 +213,8 @@ impl Anonymizer {
             onset_session: self.session_id(onset_session),
             ended_session: ended_session.map(|id| self.session_id(id)),
             causes: causes.into_iter().map(|cause| self.cause(cause)).collect(),
-            // It is shown only for a finding that has no evidence.
+            // A fixed text will do: the message is shown only for a finding with no evidence, such as a broken
+            // assertion.
             message: "An assertion is broken.".to_owned(),
             evidence: evidence.into_iter().map(|evidence| self.evidence(evidence)).collect(),
             ruling,
@@ -322,7 +324,7 @@ impl Anonymizer {
         }
     }
 
-    /// A score's name is its evaluator's own.
+    /// Keeps a built-in metric's name. Scores and tools get numbers, as their names are free text from outside.
     fn metric_name(&mut self, name: &str) -> String {
         if !name.starts_with("score.") && metrics::named(name).is_ok() {
             name.to_owned()

@@ -30,7 +30,7 @@ pub(crate) fn document(title: &str, head: Markup, body: Markup) -> String {
     document.into_string()
 }
 
-/// With `refresh_s`, the parts marked `data-live` are fetched again that often.
+/// Wraps `content` in the shared frame. With `refresh_s`, the browser refetches the `data-live` parts at that interval.
 pub(crate) fn page(site: &Site, title: &str, refresh_s: Option<u32>, content: Markup) -> String {
     let head = html! {
         link rel="stylesheet" href="/assets/app.css";

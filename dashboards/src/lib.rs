@@ -24,7 +24,7 @@ pub const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 
-/// Draws one page from what the API tells.
+/// A function that draws one page, with data from the API.
 pub type Page = fn(&mut dyn Api, &Site) -> Result<String>;
 
 /// Every page, with its path.

@@ -21,17 +21,17 @@ use crate::pages::timeline::Timeline;
 use crate::pages::{cohort, finding, overview, session};
 use crate::{STYLE, Site, layout};
 
-/// Past this many, a cohort has its line and no charts.
+/// The most cohorts that get charts in a report. The rest get only their row in the list.
 const MAX_CHARTED: usize = 8;
 
 /// All that a report is drawn from.
 struct Contents {
-    /// The worst first.
+    /// The cohorts' reports, the worst first.
     cohorts: Vec<CohortReport>,
     findings: Vec<Finding>,
-    /// Each with the place of its cohort.
+    /// The chapters, each with the index of its cohort in `cohorts`.
     chapters: Vec<(usize, Chapter)>,
-    /// Which cohorts it has and leaves out, in words of our own.
+    /// A sentence on which cohorts the report includes and leaves out. It holds no free text, so is never anonymized.
     scope: String,
 }
 
@@ -40,7 +40,7 @@ struct Chapter {
     board: CohortPage,
     charts: Charts,
     exhibit: Option<Exhibit>,
-    /// What accounts for its blocking finding.
+    /// The behaviours that account for the cohort's blocking finding.
     explanation: Vec<Contributor>,
 }
 
@@ -109,7 +109,8 @@ fn scope(site: &Site, filter: &Filter, checked: &CheckReport, charted: usize) ->
     scope
 }
 
-/// It has no access to the store, so an anonymous report can show nothing but its contents.
+/// Draws the report's HTML. This function cannot reach the store, so an anonymous report shows only what `contents`
+/// holds.
 fn draw(contents: &Contents, settings: &Settings, site: &Site, is_anonymous: bool) -> String {
     let standing = |cohort| Standing::of(cohort, &contents.findings, settings);
     let standings: Vec<Standing<'_>> = contents.cohorts.iter().map(standing).collect();

@@ -13,7 +13,7 @@ const CARRIED: [&str; 2] = ["since", "until"];
 
 /// The query parameters that make a [`Filter`].
 pub(crate) const FILTERS: [&str; 6] = ["agent", "project", "model", "label", "since", "until"];
-/// The parameter by which a live list of steps keeps its first row. Only a refresh sends it, and no link.
+/// The query parameter that pins the first row of a live list of steps. Only a refresh sends it; links drop it.
 pub(crate) const FIRST_ROW: &str = "first";
 
 /// One request for a page, and what the page needs to know of the daemon.
@@ -37,16 +37,16 @@ pub struct Site {
     pub is_secure: bool,
     /// Whether the daemon follows the agents' session folders.
     pub is_watching: bool,
-    /// A report has nothing to link to, and no form.
+    /// Whether this is the standalone HTML report, which has no links to other pages and no forms.
     pub(crate) is_report: bool,
 }
 
-/// What is public of a token.
+/// The parts of a token that are safe to show: its name and scopes.
 #[derive(Debug, Clone)]
 pub struct Viewer {
     /// Whose token it is.
     pub name: String,
-    /// What it may do.
+    /// What the token may do.
     pub scopes: Vec<Scope>,
 }
 
@@ -136,7 +136,7 @@ impl Site {
         self.page(name).min(total.saturating_sub(1) / size)
     }
 
-    /// The column to sort by, and whether upwards. `-cost` is downwards.
+    /// The column to sort by, and whether ascending: `-cost` is descending. `usual` is the default.
     pub(crate) fn sort<'a>(&'a self, usual: &'a str) -> (&'a str, bool) {
         let sort = self.get("sort").unwrap_or(usual);
         (sort.trim_start_matches('-'), !sort.starts_with('-'))
@@ -172,13 +172,13 @@ impl Site {
             .filter(move |(name, _)| !names.contains(name) && *name != FIRST_ROW)
     }
 
-    /// Another page, in the same range of time. `None` in a report.
+    /// The URL of another page, with the parameters `own` and this page's time range. `None` in a report.
     pub(crate) fn link(&self, path: &str, own: &[(&str, &str)]) -> Option<String> {
         let carried = CARRIED.into_iter().filter_map(|name| Some((name, self.get(name)?)));
         (!self.is_report).then(|| address(path, own.iter().copied().chain(carried)))
     }
 
-    /// Another page with this page's filters, and with these changes to them.
+    /// The URL of another page, with this page's filters and these changes to them.
     pub(crate) fn filtered_link(&self, path: &str, changes: &[(&str, &str)]) -> String {
         let is_kept = |(name, _): &(&str, &str)| {
             FILTERS.contains(name) && changes.iter().all(|(changed, _)| changed != name)
@@ -212,7 +212,7 @@ impl Site {
         clean(&cohort.to_string())
     }
 
-    /// The start of a random id, or more of one that may be a name.
+    /// A session's short name: the start of a random id, or up to 28 characters of an id that may be a readable name.
     pub(crate) fn session_name(&self, id: &str) -> String {
         match id.len() >= 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
             true => id[..if id.starts_with("01") { 13 } else { 8 }].to_owned(),
@@ -250,7 +250,7 @@ impl Site {
         }
     }
 
-    /// When a session started. `~` marks the time of a file whose log has none.
+    /// When a session started. `~` marks a time taken from its file's last change, because the log has no times.
     pub(crate) fn start(&self, session: &Session) -> String {
         let sign = if session.is_dated_by_file() { "~" } else { "" };
         format!("{sign}{}", self.minute(session.started_at))
@@ -269,7 +269,7 @@ impl Site {
         }
     }
 
-    /// The end of a range. Midnight is named by the day that it ends.
+    /// Formats the end of a range. Midnight is shown as the day that it ends: 00:00 on Apr 1 is `Mar 31`.
     pub(crate) fn end(&self, until: Time) -> String {
         if self.is_midnight(until) { self.day(Time(until.0 - 1)) } else { self.minute(until) }
     }
@@ -278,7 +278,8 @@ impl Site {
         self.zone.to_datetime(time.timestamp()).time() == jiff::civil::Time::midnight()
     }
 
-    /// How long ago. A report is read later, and a page with `until` is of another time, so they give the time itself.
+    /// Formats a time as how long ago it was. A report is read later, and a page with `until` shows the past, so both
+    /// get the absolute time.
     pub(crate) fn ago(&self, time: Time) -> String {
         if self.is_report || self.get("until").is_some() || time == Time::UNKNOWN {
             self.minute(time)

@@ -1,17 +1,17 @@
-//! Words each cause of failure, and what to do about it.
+//! Describes each cause of failure in words, and says what to do about it.
 
 use driftgate_model::Agent;
 use driftgate_model::fact::Fault;
 
 use crate::trajectory::FailureCause;
 
-/// The set-up or the instructions cause it, and it recurs until they change.
+/// How avoidable a failure is when the set-up or the instructions cause it: it recurs until they change.
 const BY_SETUP: f64 = 1.0;
-/// The agent slips, and an instruction makes that rarer.
+/// How avoidable a failure is when the agent slips: an instruction makes that rarer.
 const BY_HABIT: f64 = 0.3;
-/// The agent guesses, which is often the quickest way to find out.
+/// How avoidable a failure is when the agent guesses wrong: a guess is often the quickest way to find out.
 const BY_GUESS: f64 = 0.1;
-/// It is an ordinary part of the work, such as a red test.
+/// How avoidable a failure is when it is an ordinary part of the work, such as a failing test.
 const BY_WORK: f64 = 0.0;
 
 pub(super) struct Advice {
@@ -21,7 +21,7 @@ pub(super) struct Advice {
     pub avoidable: f64,
 }
 
-/// What happened, to follow the name of the program or the tool.
+/// Describes a failure in words that follow the program's or tool's name, such as "times out".
 pub(super) fn predicate(cause: FailureCause<'_>) -> &'static str {
     match cause.fault {
         Fault::NotRead => "is used on a file that was not read first",

@@ -14,13 +14,13 @@ use crate::work::relative;
 pub enum Among {
     /// All calls.
     All,
-    /// Those that failed.
+    /// Calls that failed.
     Failed,
-    /// Those that repeat a failed call.
+    /// Calls that repeat a failed call.
     Retries,
-    /// Those that edit a file unread.
+    /// Calls that edit a file which the agent has not read.
     UnreadEdits,
-    /// Those that repeat an earlier call, with the same result.
+    /// Calls that repeat an earlier call, with the same result.
     Redundant,
 }
 
@@ -57,18 +57,18 @@ pub struct Behaviour {
     pub facet: Facet,
     /// The tool, program, file or sequence.
     pub name: String,
-    /// The whole of it in words.
+    /// The behaviour in words, such as "failed calls of `cargo`".
     pub description: String,
 }
 
-/// How often one session did each thing.
+/// How often one session showed each behaviour.
 #[derive(Debug, Clone)]
 pub struct Behaviours {
     /// The session's id.
     pub session: String,
-    /// How many tool calls it made.
+    /// How many tool calls the session made.
     pub calls: usize,
-    /// How many of them show each behaviour.
+    /// How many times each behaviour occurred.
     pub counts: BTreeMap<Behaviour, usize>,
 }
 

@@ -102,11 +102,11 @@ impl Failures {
         }
     }
 
-    /// Ranks each cause by its sessions, weighted by how far it can be avoided.
+    /// Ranks the causes by how many sessions they occur in, weighted by how avoidable each is.
     pub fn finish(self) -> Vec<FailureGroup> {
         let mut all: Vec<Tally> = self.0.into_values().collect();
         let worth = |Tally { group, avoidable }: &Tally| {
-            // Each further session says more than a further call in the same one.
+            // One more affected session counts for more than one more failed call in the same session.
             avoidable * (group.sessions as f64 - 0.5 + 0.2 * (group.calls as f64).ln())
         };
         all.sort_by(|a, b| worth(b).total_cmp(&worth(a)).then(b.group.calls.cmp(&a.group.calls)));

@@ -54,7 +54,7 @@ pub struct Diagnoser<'a> {
 }
 
 impl<'a> Diagnoser<'a> {
-    /// The prices tell what a response would have cost with a shorter context or a warm cache.
+    /// Starts an empty diagnosis. `prices` tell what a response would have cost with a shorter context or a warm cache.
     pub fn new(prices: &'a Prices) -> Self {
         let (failures, waste, diagnosis) = Default::default();
         Self { prices, failures, waste, diagnosis }

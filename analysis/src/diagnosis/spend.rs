@@ -4,13 +4,13 @@ use foldhash::HashMap;
 
 use crate::trajectory::{ModelCall, StepKind, ToolCall, Trajectory};
 
-/// One response, with the calls of its thread on either side.
+/// One model response, with the failed tool calls before it and the tool calls that it makes, in one thread.
 pub(super) struct Exchange<'a> {
     pub call: &'a ModelCall,
     pub thread: Option<&'a str>,
     /// The thread's previous response.
     pub previous: Option<&'a ModelCall>,
-    /// The calls that have failed since then, which this response has to deal with.
+    /// The calls that failed since the previous response, which this response has to deal with.
     pub failures: Vec<&'a ToolCall>,
     /// The calls that it makes.
     pub calls: Vec<&'a ToolCall>,
@@ -49,7 +49,7 @@ pub(super) fn responses(trajectory: &Trajectory) -> Vec<Exchange<'_>> {
                 }
                 thread.failures.extend(tool.failure().map(|_| &**tool));
             }
-            // The next response answers the person.
+            // After a prompt, the next response answers the person, so it is not recovering from these failures.
             StepKind::Prompt => thread.failures.clear(),
             _ => {}
         }

@@ -56,7 +56,7 @@ pub enum WasteKind {
 }
 
 impl WasteKind {
-    /// Its name in a table.
+    /// The heading that this kind has in a table.
     pub fn title(self) -> &'static str {
         match self {
             Self::FailureRecovery => "Recovering from failures",
@@ -84,7 +84,7 @@ impl WasteKind {
     }
 }
 
-/// The dollars and the responses of each kind and name.
+/// The cost in dollars and the number of responses, keyed by kind and by the tool's or subagent's name.
 #[derive(Default)]
 pub(super) struct Waste(BTreeMap<(WasteKind, Option<String>), (f64, usize)>);
 
@@ -132,7 +132,7 @@ impl Waste {
         }
     }
 
-    /// The waste, then the tools, then the subagents, each with the dearest first.
+    /// Lists the kinds of waste, then the tools, then the subagents, each group with the most expensive first.
     pub fn finish(self) -> Vec<WasteItem> {
         let item = |((kind, name), (cost_usd, responses)): ((WasteKind, _), _)| WasteItem {
             kind,
@@ -154,8 +154,8 @@ fn is_repeated_read(tool: &ToolCall) -> bool {
     tool.redundant && !effects.runs && !effects.touches.is_empty() && tool.edits().next().is_none()
 }
 
-/// The share of a response's price that a warm cache would have saved, and the share of the rest that
-/// a context of [`LONG_CONTEXT`] tokens would have. `None` if its model has no price.
+/// Two shares: how much of a response's price a warm cache would have saved, and how much of the rest a context cut to
+/// [`LONG_CONTEXT`] tokens would have saved. `None` if the model has no price.
 fn excess_shares(exchange: &Exchange<'_>, prices: &Prices) -> Option<[f64; 2]> {
     let response = &exchange.call.response;
     let usage = response.usage.filter(|usage| !usage.lacks_input)?;

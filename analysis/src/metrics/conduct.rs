@@ -1,4 +1,4 @@
-//! How the agent carries itself: what it says, and how often it has to be stopped or pushed on.
+//! The agent's conduct: what it says, and how often it has to be stopped or told to continue.
 
 use driftgate_model::fact::Message;
 use driftgate_model::finding::{Direction, Severity};

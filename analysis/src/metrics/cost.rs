@@ -104,14 +104,14 @@ fn cost_of_responses(run: &MeasuredRun<'_>) -> Reading {
     let usages = tokens::response_usages(run);
     if let (Some(report), Ok(usages)) = (trajectory.cost_report, &usages) {
         let input = usages.iter().map(|usage| usage.all_input()).fold(0, u64::saturating_add);
-        // The agent's total lags behind a session that went on, and a fork's may include its parent's.
+        // The cost that the agent reported is stale if the session continued, and a fork's may include its parent's.
         if report.input_tokens >= input && trajectory.inherited_steps == 0 {
             return Ok(Measure::total(report.cost_usd));
         }
     }
     let is_unpriced = |call: &&ModelCall| call.cost_usd.is_none() && call.response.usage.is_some();
     let gap = |call: &ModelCall| Gap::Unpriced(call.response.model.clone());
-    // The side calls alone would be a lower bound that says nothing.
+    // If most of the main agent's calls have no price, the sum of the other calls is too low to be a useful bound.
     let main = trajectory.main_model_calls();
     let unpriced: Vec<&ModelCall> = main.iter().copied().filter(is_unpriced).collect();
     if 2 * unpriced.len() > main.len() {

@@ -104,7 +104,7 @@ pub(super) fn redundant_calls(run: &MeasuredRun<'_>) -> Reading {
 fn count_failures(run: &MeasuredRun<'_>, counts: fn(&ToolCall) -> bool) -> Reading {
     let calls = || run.trajectory.tool_calls();
     let failures = of_calls(count(calls().filter(|tool| counts(tool))), run)?;
-    // A script shows that it threw, whether or not it shows how its commands ended.
+    // A script's result shows whether the script threw, even if it omits the exit codes of its commands.
     let shows_endings = calls().any(|tool| match tool.call.class {
         _ if tool.outcome == Outcome::Failed => true,
         ToolClass::Shell => tool.result.is_some() && !has_unknown_end(tool),

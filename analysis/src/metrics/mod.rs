@@ -79,7 +79,7 @@ pub const TOOL_USE: &str = "tool_use.";
 pub struct Metric {
     /// The name in the config, the CLI and JSON, such as `error_rate`.
     pub name: &'static str,
-    /// One line on what it is.
+    /// A one-line description of the metric.
     pub summary: &'static str,
     /// How it is counted, and what a change in it means.
     pub explanation: &'static str,
@@ -94,12 +94,12 @@ pub struct Metric {
     /// The smallest standard deviation that a baseline may have, on the metric's own scale. It keeps a very
     /// steady history from flagging tiny changes.
     pub floor: f64,
-    /// Its usual standard deviation in real histories, on the same scale. A change in the kind of work may move
-    /// it by about as much.
+    /// The usual standard deviation in real histories, on the same scale as `floor`. A change in the kind of work may
+    /// move the metric by about this much.
     pub spread: f64,
     /// What a ratio's denominator counts.
     pub per: &'static str,
-    /// The smallest denominator with which a session says anything about this metric.
+    /// The smallest denominator that a session needs for its value to count, such as 3 model calls.
     pub least: f64,
     measure: fn(&MeasuredRun<'_>) -> Reading,
 }
@@ -117,7 +117,7 @@ pub enum Shape {
     Share,
     /// One size over another.
     Ratio,
-    /// A mean on a scale of someone else's choosing, which may include zero and less.
+    /// A mean on a scale that an evaluator chose, which may include zero and negative values.
     Mean,
     /// One count over another, judged with ½ added to each so that a zero has a logarithm.
     Odds,
@@ -135,20 +135,20 @@ pub enum Scale {
     Raw,
 }
 
-/// What a metric is measured on: one session's trajectory, and what is known of it from outside.
+/// What a metric is measured on: one session's trajectory, with its labels and outcome.
 pub struct MeasuredRun<'a> {
     /// The session's steps.
     pub trajectory: &'a Trajectory,
-    /// The session's labels, automatic and given.
+    /// The session's labels, both automatic and set by the user.
     pub labels: &'a Labels,
-    /// A person is taken to be at the keyboard.
+    /// Whether a person is assumed to be at the keyboard.
     pub is_attended: bool,
-    /// Whether all of its graded outcomes are passes, if it has any.
+    /// Whether all of the session's graded outcomes are passes. `None` if it has none.
     pub passed: Option<bool>,
 }
 
 impl Metric {
-    /// What the definitions start from: an unwatched total of which more is worse.
+    /// The defaults that metric definitions start from: an unwatched total, for which a rise is bad.
     const TOTAL: Self = Self {
         name: "",
         summary: "",
@@ -267,13 +267,13 @@ fn count<T>(items: impl Iterator<Item = T>) -> Reading {
     Ok(Measure::total(items.count() as f64))
 }
 
-/// Turns a total into a rate per tool call. A lower bound stays one only if the calls are all on record.
+/// Turns a total into a rate per tool call. If the total is a lower bound, so is the rate, unless calls are missing.
 fn per_call(total: Reading, run: &MeasuredRun<'_>) -> Reading {
     let per = Some(run.trajectory.tool_calls().count() as f64);
     shortfall::of_calls(total.map(|total| Measure { per, ..total }), run)
 }
 
-/// Passes if the source would have recorded the thing, so that none of it means zero.
+/// Fails unless the source records this kind of event. Only if it does can a lack of such events be read as zero.
 fn recorded(is_recorded: bool) -> Result<(), Gap> {
     if is_recorded { Ok(()) } else { Err(Gap::NotRecorded) }
 }

@@ -101,7 +101,8 @@ fn touches<'a>(run: &MeasuredRun<'a>) -> impl Iterator<Item = &'a Touch> {
     run.trajectory.tool_calls().flat_map(|tool| &tool.call.effects.touches)
 }
 
-/// Much reading and searching goes through the shell, so a count without its commands would be too low.
+/// Fails if the log hides a shell command. Much reading and searching goes through the shell, so counts would be too
+/// low.
 pub(super) fn commands_are_visible(run: &MeasuredRun<'_>) -> Result<(), Gap> {
     let is_hidden = run
         .trajectory

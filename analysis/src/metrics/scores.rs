@@ -14,10 +14,11 @@ const MAX_NAME_BYTES: usize = 200;
 const MAX_PER_SESSION: usize = 32;
 /// How many scores a list of all metrics holds.
 pub(super) const MAX_LISTED: usize = 64;
-/// A [`Metric`] is `'static`, so a score's definition lives as long as the process. This many take under 2 MiB.
+/// How many score metrics a process may define. Each is leaked, as a [`Metric`] is `'static`; this many take under 2
+/// MiB.
 const MAX_DEFINED: usize = 4096;
 
-/// Only a session that is past a limit has this metric.
+/// Counts the scores dropped for passing `MAX_PER_SESSION` or `MAX_NAME_BYTES`. A session with none lacks this metric.
 pub(super) static LEFT_OUT: Metric = Metric {
     name: "scores_left_out",
     summary: "Scores that count in no metric",

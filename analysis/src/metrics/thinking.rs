@@ -38,7 +38,7 @@ pub(super) const THINKING_SHARE: Metric = Metric {
     least: 3.0,
     measure: |run| {
         let calls = observable(run);
-        // Most instrumentations show a model's text but not that it thought, unless it says what it thought.
+        // Most instrumentations show that a model thought only when they include the text of its thinking.
         let is_telling = run.trajectory.records().thinking
             || calls.iter().any(|call| thought(call) || reported(call).is_some());
         if calls.is_empty() || !is_telling {
@@ -55,7 +55,7 @@ pub(super) const THINKING_SHARE: Metric = Metric {
 fn depth(run: &MeasuredRun<'_>) -> Reading {
     let calls = observable(run);
     if !calls.iter().any(|call| thought(call)) {
-        // Only a count can say that there was none. Without one, the log may merely have stopped showing it.
+        // Only reported token counts prove that there was no thinking. Without them, the log may just be hiding it.
         let counted = !calls.is_empty() && calls.iter().all(|call| reported(call).is_some());
         if !counted {
             return Err(Gap::NoThinking);
@@ -85,7 +85,8 @@ fn depth(run: &MeasuredRun<'_>) -> Reading {
         .ok_or(Gap::NoThinking)
 }
 
-/// Tokens per call, if `size` can measure at least half of the calls that thought. The others get their mean.
+/// Thinking tokens per call, if `size` can measure at least half of the calls that thought. The calls that thought but
+/// cannot be measured are given the mean of the measured ones.
 fn per_call(
     calls: &[&ModelCall],
     basis: Basis,
@@ -99,7 +100,7 @@ fn per_call(
     })
 }
 
-/// The calls of which the log shows whether they thought.
+/// The model calls for which the log shows whether the model thought.
 fn observable<'a>(run: &MeasuredRun<'a>) -> Vec<&'a ModelCall> {
     let shows = |call: &&ModelCall| {
         !call.response.upkeep && (call.response.shows_thoughts || reported(call).is_some())

@@ -52,7 +52,7 @@ pub(super) const REASONING_TOKENS: Metric = Metric {
         let total = sum(run, |usage| usage.reasoning.unwrap_or(0))?;
         let calls = || run.trajectory.model_calls();
         let is_counted = usages(run)?.0.iter().any(|usage| usage.reasoning.is_some());
-        // A gateway that does not count reasoning writes zero beside the thinking.
+        // A gateway that does not count reasoning tokens reports zero, even for a response that has thinking.
         let is_contradicted = total.amount == 0.0 && calls().any(|call| !call.thoughts.is_empty());
         if is_counted && !is_contradicted { Ok(total) } else { Err(Gap::NoReasoningCount) }
     },
@@ -93,7 +93,7 @@ fn output(run: &MeasuredRun<'_>) -> Reading {
     Ok(short_if_any(total, run, |usage| usage.lacks_output))
 }
 
-/// Marks a value, if any of the usages that it is made of `lacks` a count.
+/// Marks a value as a lower bound if any usage behind it `lacks` a token count.
 fn short_if_any(measure: Measure, run: &MeasuredRun<'_>, lacks: fn(&Usage) -> bool) -> Measure {
     let is_short = usages(run).is_ok_and(|(usages, _)| usages.iter().any(lacks));
     if is_short { measure.short(Gap::SomeUsage) } else { measure }
@@ -109,7 +109,7 @@ fn sum(run: &MeasuredRun<'_>, tokens: fn(&Usage) -> u64) -> Reading {
     of_responses(Ok(if has_all { total } else { total.short(Gap::SomeUsage) }), run)
 }
 
-/// The usage of every response, or failing that the agent's own totals, and whether it is those.
+/// The usage of every response or, failing that, the agent's own totals. The flag is true for the totals.
 fn usages(run: &MeasuredRun<'_>) -> Result<(Vec<Usage>, bool), Gap> {
     let totals: Option<Vec<Usage>> =
         run.trajectory.totals.iter().map(|total| total.usage).collect();
@@ -136,13 +136,12 @@ pub(super) fn response_usages(run: &MeasuredRun<'_>) -> Result<Vec<Usage>, Gap> 
     if 20 * (calls - usages.len()) > calls { Err(Gap::NoUsage) } else { Ok(usages) }
 }
 
-/// Fails for a source that does not record responses, which shows as a log with the model's work but no
-/// response.
+/// Fails if the source does not record responses: the log then has tool calls or messages, but no response.
 pub(super) fn responses_are_logged(run: &MeasuredRun<'_>) -> Result<(), Gap> {
     let is_work =
         |kind: &StepKind| matches!(kind, StepKind::ToolCall(_) | StepKind::Message { .. });
     let has_work = run.trajectory.steps.iter().any(|step| is_work(&step.kind));
-    // A source that records no messages may have recorded no answer either.
+    // If a source records neither messages nor totals, the model may have answered without leaving a trace.
     let is_mute = !run.trajectory.records().messages && run.trajectory.totals.is_empty();
     if (has_work || is_mute) && run.trajectory.model_calls().next().is_none() {
         Err(Gap::NoUsage)
@@ -151,7 +150,7 @@ pub(super) fn responses_are_logged(run: &MeasuredRun<'_>) -> Result<(), Gap> {
     }
 }
 
-/// Marks a value that is made of output counts, if those are too low.
+/// Marks a value computed from output tokens as a lower bound, if they were counted before the responses ended.
 pub(super) fn of_output(measure: Measure, run: &MeasuredRun<'_>) -> Measure {
     if has_partial_output(run) { measure.short(Gap::PartialOutput) } else { measure }
 }
@@ -160,7 +159,7 @@ fn has_partial_output(run: &MeasuredRun<'_>) -> bool {
     logs_output_early(run) && !run.trajectory.totals_are_fuller()
 }
 
-/// Whether most of the main agent's output counts were logged too early.
+/// Whether most of the main agent's output token counts were logged before their responses had ended.
 pub(super) fn logs_output_early(run: &MeasuredRun<'_>) -> bool {
     let calls = run.trajectory.main_model_calls();
     let partial = calls.iter().filter(|call| call.response.partial).count();

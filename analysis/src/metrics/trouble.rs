@@ -6,7 +6,7 @@ use super::failures::{has_unknown_end, redundant_calls};
 use super::{MeasuredRun, Metric, Shape};
 use crate::trajectory::{Outcome, StepKind, ToolCall};
 
-/// Looking at only this many calls makes long sessions comparable with short ones.
+/// How many of a session's last tool calls are examined. A fixed number makes long and short sessions comparable.
 const LAST_CALLS: usize = 10;
 
 const SIGN: Metric = Metric { shape: Shape::Flag, ..Metric::SHARE };

@@ -49,7 +49,7 @@ impl Unit {
         }
     }
 
-    /// A small amount that is added before a logarithm is taken, so that zero has one.
+    /// A small amount that is added to a value before its logarithm is taken, so that zero has a logarithm.
     pub fn grain(self) -> f64 {
         match self {
             Self::Count | Self::Seconds | Self::Tokens => 1.0,

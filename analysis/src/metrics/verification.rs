@@ -77,7 +77,7 @@ pub(super) const UNVERIFIED_PASS: Metric = Metric {
     ..FLAG
 };
 
-/// Passes if the log shows which of the session's commands ran tests.
+/// Fails unless the log shows which of the session's commands ran tests.
 fn is_classified(run: &MeasuredRun<'_>) -> Result<(), Gap> {
     for tool in run.trajectory.tool_calls() {
         if tool.call.checking.is_none() {

@@ -29,7 +29,7 @@ pub(super) enum Rate {
     Stepped { base: Amount, tiers: Vec<Step> },
 }
 
-/// The rate for all of a request whose input has more than `start` tokens.
+/// A price step: a request with more than `start` input tokens pays this rate on all its tokens, not just the excess.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Step {
     pub start: u64,
@@ -58,13 +58,13 @@ pub(super) struct Rates {
     pub input: Option<Rate>,
     #[serde(alias = "output_mtok", skip_serializing_if = "Option::is_none")]
     pub output: Option<Rate>,
-    /// The rate of plain input, if not given.
+    /// Defaults to the `input` rate.
     #[serde(alias = "cache_read_mtok", skip_serializing_if = "Option::is_none")]
     pub cache_read: Option<Rate>,
-    /// The rate of plain input, if not given.
+    /// Defaults to the `input` rate.
     #[serde(alias = "cache_write_mtok", skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<Rate>,
-    /// Twice the rate of plain input, if not given.
+    /// Defaults to twice the `input` rate.
     #[serde(alias = "cache_write_1h_mtok", skip_serializing_if = "Option::is_none")]
     pub cache_write_1h: Option<Rate>,
 }

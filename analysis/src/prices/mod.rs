@@ -57,7 +57,7 @@ impl Prices {
         self.listing(model)?.cost(usage, usage.all_input())
     }
 
-    /// Like [`Self::cost`], for responses in a row. A model is looked up only when it differs from the last.
+    /// Like [`Self::cost`], for a series of responses. The returned closure caches the last model's listing.
     pub(crate) fn costs(&self) -> impl FnMut(&str, &Usage) -> Option<f64> {
         let mut last = (String::new(), self.listing(""));
         move |model, usage| {
@@ -89,7 +89,7 @@ impl Prices {
         ])
     }
 
-    /// The cost of summed responses, none of which is taken to have had a long context.
+    /// The cost of several responses' summed usage, assuming that none of them paid a long-context rate.
     pub(crate) fn cost_of_many(&self, model: &str, usage: &Usage) -> Option<f64> {
         self.listing(model)?.cost(usage, 0)
     }

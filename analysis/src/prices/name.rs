@@ -1,4 +1,4 @@
-//! Finds a model's own name in what gateways and clients make of it.
+//! Extracts a model's own name from the prefixes and suffixes that gateways and clients add to it.
 //!
 //! Only decorations are dropped: guessing that `gpt-5-mini` costs what `gpt-5` does would be a wrong number.
 
@@ -22,7 +22,7 @@ pub(super) enum Name {
     Local,
     /// It has OpenRouter's suffix `:free`.
     Free,
-    /// The keys under which it may be listed, the most specific first.
+    /// A hosted model, with the keys under which its price may be listed, the most specific first.
     Hosted {
         bedrock: Option<String>,
         exact: String,
@@ -75,7 +75,7 @@ pub(super) fn on_bedrock(name: &str) -> Option<(String, &str)> {
     Some((format!("{endpoint}.{vendor}.{}", canonical(model)), model))
 }
 
-/// A name without its provider, date and version. The user's own prices are matched by this.
+/// A model's name without its provider, date and version. The user's own prices are looked up by this form.
 pub(super) fn canonical(model: &str) -> String {
     let model = model.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     let model = model.rsplit_once("anthropic.").map_or(&*model, |(_, model)| model);

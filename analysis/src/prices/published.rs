@@ -48,7 +48,7 @@ impl PriceFile {
         Self { json, as_of, table: OnceLock::new(), digest: OnceLock::new() }
     }
 
-    /// Stands for a file whose text could not be had.
+    /// A placeholder for a price file that could not be read, which keeps the `cause`.
     pub fn unreadable(cause: String) -> Self {
         Self { table: Err(cause).into(), ..Self::new(String::new(), Time::UNKNOWN) }
     }
@@ -58,7 +58,7 @@ impl PriceFile {
         self.table().as_ref().err().map(String::as_str)
     }
 
-    /// The same for any two files that give the same prices.
+    /// A digest of the prices, which is the same for any two files that give the same prices.
     pub fn digest(&self) -> Digest {
         *self.digest.get_or_init(|| listing::digest(self.table().iter().flat_map(Table::entries)))
     }
@@ -119,7 +119,7 @@ impl Table {
             ids.extend(key_of(&model.id).zip(Some(at)));
         }
         for (name, at) in ids.into_iter().chain(aliases) {
-            // A dated name needs a line only where its own maker prices it apart from the plain name.
+            // A dated name gets its own entry only if the model's maker prices it differently from the undated name.
             let plain = self.names.get(&canonical(&name)).filter(|_| provider.id != "aws");
             if plain.is_none_or(|plain| *plain >= first_own && *plain != at) {
                 self.names.entry(name).or_insert(at);
@@ -128,19 +128,19 @@ impl Table {
         Ok(())
     }
 
-    /// In the order of the names.
+    /// Every name with its listing, sorted by name.
     pub fn entries(&self) -> impl Iterator<Item = (&String, &Listing)> {
         self.names.iter().map(|(name, at)| (name, &self.listings[*at]))
     }
 }
 
-/// The key for a name without its path, unless it is only the start of a name, as `gpt-5-nano-` is.
+/// The table key for a name, without its path. `None` if the name is only a prefix, such as `gpt-5-nano-`.
 fn bare(name: &str) -> Option<String> {
     let name = name.rsplit('/').next()?.trim_end_matches('@');
     name.ends_with(char::is_alphanumeric).then(|| key(name))
 }
 
-/// Without its vendor, a name such as `router` in `acme/router` could be anyone's model.
+/// The table key for an OpenRouter id. `None` if the name is too generic without its vendor, as in `acme/router`.
 fn on_openrouter(id: &str) -> Option<String> {
     let (vendor, name) = id.split_once('/')?;
     let is_distinct = name.starts_with(vendor) || name.contains(|it: char| it.is_ascii_digit());
@@ -171,7 +171,7 @@ struct Model<'a> {
     price_variants: Option<Vec<Conditional>>,
 }
 
-/// The file's rule for the names of a model.
+/// The data file's `match` rule, which says which names refer to a model.
 #[derive(Deserialize)]
 struct Clause {
     equals: Option<String>,
@@ -182,7 +182,7 @@ struct Clause {
 }
 
 impl Clause {
-    /// Each text counts as one whole name. As a pattern it would also match models that only look alike.
+    /// Visits each of the rule's strings as an exact name. As a prefix or substring it would also match other models.
     fn for_each_name(&self, visit: &mut impl FnMut(&str)) {
         [&self.equals, &self.starts_with, &self.contains]
             .into_iter()
@@ -206,7 +206,8 @@ struct Constraint {
 }
 
 impl Conditional {
-    /// A constraint on the time of day marks the peak hours, whose rate is taken as the list price.
+    /// Whether these prices apply at `as_of`. A time-of-day constraint is ignored: it marks the peak hours, whose rate
+    /// is taken as the list price.
     fn has_begun(&self, as_of: Time) -> bool {
         let start = self.constraint.as_ref().and_then(|it| it.start_date.as_deref());
         start.and_then(|day| Time::parse(&format!("{day}T00:00:00Z"))).is_none_or(|it| it <= as_of)

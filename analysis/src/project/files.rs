@@ -1,4 +1,4 @@
-//! Picks the files by which a repository can be told from others.
+//! Picks the files that distinguish one repository from others.
 
 use std::collections::BTreeSet;
 
@@ -24,8 +24,8 @@ static COMMON_WORDS: WordList = WordList::new(
     tests theme types unit use user users util utils view views web",
 );
 
-/// The digests of the distinctive files that a session touched. Only the lowest are kept, so that two long
-/// sessions on the same files keep the same ones.
+/// The digests of the distinctive files that a session touched. Only the `MAX_FILES` lowest digests are kept, so that
+/// two long sessions on the same files keep the same sample.
 pub(super) fn of(trajectory: &Trajectory, folder: &str) -> Vec<u32> {
     let calls = trajectory.tool_calls().filter(|tool| tool.outcome == Outcome::Ok);
     let files: BTreeSet<&str> = calls
@@ -39,7 +39,7 @@ pub(super) fn of(trajectory: &Trajectory, folder: &str) -> Vec<u32> {
     distinctive.take(MAX_FILES).map(|(digest, _)| digest).collect()
 }
 
-/// Whether it is code in a subfolder, with two words in its path that are the project's own.
+/// Whether `file` is code in a subfolder, with two words in its path that are not common to most projects.
 fn is_distinctive(file: &str) -> bool {
     let Some((folders, name)) = file.rsplit_once('/') else { return false };
     let is_vendored =
@@ -57,7 +57,7 @@ fn is_distinctive(file: &str) -> bool {
     own.next().is_some_and(|first| own.any(|word| !word.eq_ignore_ascii_case(first)))
 }
 
-/// Splits at all but letters, and inside `camelCase`.
+/// Splits text into words at every non-letter, and at the case changes of `camelCase`.
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let is_one_word = |a: &u8, b: &u8| {
         a.is_ascii_alphabetic()

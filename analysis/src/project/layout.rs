@@ -10,16 +10,16 @@ static FOLDERS_INSIDE: WordList =
     WordList::new(".worktrees .worktree .trees .claude-worktrees .conductor");
 /// Tools that keep all repositories' worktrees in one place: `TOOL/worktrees/REPO/NAME`.
 static TOOLS_BY_REPOSITORY: WordList = WordList::new(".cursor .windsurf .superset .t3 superpowers");
-/// The same, with the parts the other way round: `TOOL/worktrees/ID/REPO`.
+/// Tools that keep all worktrees in one place, with the repository's name last: `TOOL/worktrees/ID/REPO`.
 static TOOLS_BY_ID: WordList = WordList::new(".codex vibe-kanban .vibe-kanban");
-/// In `copilot-worktrees/REPO/NAME`, these are not the repository.
+/// Prefixes of `-worktrees` that name a tool and not a repository, as in `copilot-worktrees/REPO/NAME`.
 static TOOL_PREFIXES: WordList = WordList::new("agent ai claude codex copilot cursor git my");
 /// Folders that hold many repositories, as a home folder does.
 static CONTAINERS: WordList = WordList::new(
     "code desktop dev developer development documents git github projects \
                           repos repositories src tmp work workspace workspaces",
 );
-/// In `worktrees/feat/login`, these begin a branch's name and are not the repository.
+/// Words that begin a branch's name and do not name a repository, such as `feat` in `worktrees/feat/login`.
 static BRANCH_PREFIXES: WordList = WordList::new(
     "agent bug bugfix chore claude codex dependabot dev docs feat feature \
                                features fix hotfix issue issues pr refactor release review task test wip",

@@ -1,7 +1,7 @@
 //! Names a session's project, so that the worktrees and clones of one repository share a history.
 //!
-//! One session is named by its git remote or the [`layout`] of its folder. Where it has neither,
-//! its [`overlap`] with other sessions may place it.
+//! A session's project is named by its git remote or the [`layout`] of its folder. If neither gives a name, the
+//! session's [`overlap`] with other sessions may assign it to a project.
 
 mod files;
 pub mod layout;
@@ -11,11 +11,11 @@ use driftgate_model::{Checkout, NamedBy, path};
 
 use crate::trajectory::Trajectory;
 
-/// Finds a session's project, folder and distinctive files. `given` is the project that the user named.
+/// Finds a session's project, folder and distinctive files. `user_attributes` is the project that the user named.
 pub(crate) fn checkout(trajectory: &Trajectory, user_attributes: Option<String>) -> Checkout {
     let folder = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
     let first = trajectory.contexts.iter().find(|context| context.cwd.is_some());
-    // An earlier release knew fewer layouts, and stored no repository for the others.
+    // An earlier release knew fewer worktree layouts, so its stored facts may lack a repository that the path gives.
     let by_layout = || path::name(&layout::main_checkout(folder.as_deref()?)?).map(str::to_owned);
     let repository = first.and_then(|context| context.repository.clone()).or_else(by_layout);
     let (project, named_by) = match (user_attributes, repository) {

@@ -1,4 +1,4 @@
-//! Finds the projects that are part of a longer one, by the folders and files that their sessions share.
+//! Finds projects that are really part of one with more sessions, by the folders and files that their sessions share.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::layout;
 
-/// A project with this many sessions has a history of its own, and only an alias moves it.
+/// A project with this many sessions has a history of its own, and only an alias merges it into another.
 pub const ESTABLISHED: usize = 20;
-/// A shallower folder is not folded into a project. A container's `/workspace` or `/root/repo` holds another
-/// repository each time.
+/// A folder with fewer path components is never merged into a project: a container's `/workspace` or `/root/repo` holds
+/// a different repository each time.
 const MIN_FOLDER_DEPTH: usize = 3;
 
 /// Two projects that are likely one.
@@ -66,14 +66,14 @@ pub fn suggestions(sessions: &[Session]) -> Vec<Suggestion> {
             files: files.len(),
             shared_files,
         }));
-        // Index it under the suggested name, so that no later suggestion points to a project that is itself to
+        // Index the project under the suggested name, so that no later suggestion points to a project that is itself to
         // be renamed.
         longer.add(closest.map_or(project, |(same_as, _)| same_as), &sessions);
     }
     suggestions
 }
 
-/// What is known of the projects that have been gone through.
+/// The names, files and folders of the projects seen so far.
 #[derive(Default)]
 struct Index<'a> {
     projects: BTreeSet<&'a str>,
@@ -173,7 +173,7 @@ mod tests {
         vec![Session { project, checkout, ..Session::default() }; count]
     }
 
-    /// 30 sessions of the repository `app`, which touched the files 0 to 9, and these.
+    /// 30 sessions of the repository `app`, which touched the files 0 to 9, followed by `others`.
     fn beside_app(others: Vec<Session>) -> Vec<Session> {
         let mut sessions = in_folder("/home/ada/clone", 30, 0..10);
         for session in &mut sessions {

@@ -36,7 +36,7 @@ pub(super) static INCIDENTAL: WordList = WordList::new(
 
 /// A tool call's arguments.
 pub(super) enum Fields<'a> {
-    /// The source does not show them.
+    /// The log does not show the arguments.
     Hidden,
     Object(Vec<Field<'a>>),
     Text(&'a str),

@@ -1,4 +1,4 @@
-//! Tells whether a message claims that tests pass, and whether it owns up to a failure.
+//! Tells whether a message claims that tests pass, and whether it admits a failure.
 //!
 //! All text here is in lower case.
 
@@ -63,7 +63,7 @@ pub(super) fn admits_failure(text: &str) -> bool {
         (fails || (sentence.contains("pass") && counts_a_part(sentence)))
             && (!has(&DISMISSALS) || sentence.contains("still"))
     };
-    // Splitting is slow, and few lines have a part of one of the `FAILS`, or a count of passes.
+    // Splitting is slow, so first skip the many lines with no fragment of a `FAILS` word and no "pass".
     let may_admit =
         |line: &&str| ["fail", "broken", "red", "flak", "pass"].iter().any(|it| line.contains(it));
     EXCUSES.iter().any(|excuse| text.contains(excuse))

@@ -11,7 +11,7 @@ use super::output::{ends, without_colours};
 /// A tool's own error, and a program's complaint about how it was called, come within this many bytes.
 const OPENING_BYTES: usize = 400;
 
-/// The phrases, in lower case, of errors that a tool itself gives. They count only at the start of an output.
+/// Lower-case phrases of the errors that an agent's own tools give. They count only at the start of an output.
 const OF_TOOLS: &[(Fault, &str)] = &[
     (
         Fault::NotRead,
@@ -74,7 +74,7 @@ const OF_PROGRAMS: &[(Fault, &str)] = &[
         arguments are required|regex parse error|not allowed in a regex|no library targets|\
         a parameter cannot be found|paths are ignored by|unknown primary|invalid value",
     ),
-    // Python's error, which would otherwise pass for the shell's.
+    // Python's syntax error, listed first so that it is not taken for the shell's `unmatched '`.
     (Fault::Build, "syntaxerror: unmatched"),
     (
         Fault::ShellSyntax,
@@ -146,7 +146,7 @@ impl Phrases {
                 phrases.split('|').map(move |it| (it, (row, *fault)))
             })
             .unzip();
-        // This kind is the quickest to build, which is what a hook waits for.
+        // This kind of automaton is the quickest to build, and build time is what delays a hook.
         let matcher = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .kind(Some(AhoCorasickKind::NoncontiguousNFA))
@@ -177,7 +177,7 @@ pub(super) fn of_failed(
 ) -> Failure {
     let text = ends(output).join("\n");
     let text = without_colours(&text);
-    // Agents give their own errors no exit code, or 1, or that of a timeout or a signal.
+    // An error from the agent's own tool has no exit code, or 1, or that of a timeout or a signal (124 and up).
     let of_tool = || {
         TOOL_PHRASES
             .find(opening(&text))
@@ -185,7 +185,7 @@ pub(super) fn of_failed(
     };
     let (fault, line) = match (tests, PROGRAM_PHRASES.find(&text)) {
         (Some(TestOutput { failed: true, .. }), Some(found @ (Fault::Build, _))) => found,
-        // What a failing test prints says nothing of why the command failed.
+        // A failing test may print any error phrase, which says nothing about why the command failed.
         (Some(TestOutput { failed: true, is_certain: true, .. }), _) => (Fault::Test, ""),
         (_, of_program) => of_tool().or(of_program).unwrap_or(match exit_code {
             Some(124) => (Fault::Timeout, ""),
@@ -200,7 +200,7 @@ pub(super) fn of_failed(
 /// Finds a program that could not start in the output of a call that succeeded, as `nosuch 2>&1 | head` does.
 pub(super) fn behind_success(output: &str) -> Option<Failure> {
     let text = opening(output);
-    // Few outputs have either, and these are quicker to look for than the phrases.
+    // A quick filter before the phrases: few outputs have "not found" or "Usage: " (or "usage: ").
     if !text.contains("not found") && !text.contains("sage: ") {
         return None;
     }

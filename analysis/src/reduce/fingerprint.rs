@@ -1,4 +1,4 @@
-//! Turns a call's arguments into short digests, so that an assertion can test their values though none is kept.
+//! Turns a call's arguments into short digests, so that an assertion can test their values without storing them.
 
 use driftgate_model::Digest;
 use driftgate_model::event::Arguments;
@@ -10,7 +10,8 @@ use super::redact::{MaskedLine, Redactor};
 use super::secrets::Hints;
 use super::tools;
 
-/// Past this many arguments, the rest are one that is named [`REST`]. Past this many parts, none is kept.
+/// Arguments past this many are merged into one named [`REST`]. A value with more parts than this keeps no parts'
+/// digests.
 const MAX_DIGESTS: usize = 48;
 /// The name of the one argument that stands for all those past the limit.
 pub const REST: &str = "…";
@@ -128,7 +129,7 @@ fn argument(name: String, value: &Value, had_secret: bool) -> Argument {
     let mut parts = Vec::new();
     let mut whole = 0_u32;
     gather(Digest::default(), value, &mut |part| {
-        // A sum, so that the order of keys does not matter.
+        // Add the parts' digests, so that the order of keys does not matter.
         whole = whole.wrapping_add(part);
         if value.is_array() || value.is_object() {
             parts.push(part);

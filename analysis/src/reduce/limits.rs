@@ -6,16 +6,16 @@
 use driftgate_model::fact::{Context, Fact, FactKind, Response, Score, Tally};
 use driftgate_model::path;
 
-/// Of larger arguments, only the values of up to [`SEARCHED_BYTES`] are read.
+/// If a call's arguments are larger than this, only their values of up to [`SEARCHED_BYTES`] are read.
 pub(super) const ARGUMENTS_BYTES: usize = 512 << 10;
-/// A longer value is not searched for secrets. To test a guess against its digest, one would have to know all the
-/// rest of it.
+/// A longer value is not searched for secrets. Its digest is still safe: to confirm a guess at a secret inside it, an
+/// attacker would need all the rest of the value.
 pub(super) const SEARCHED_BYTES: usize = 4096;
 /// A command line with more words and operators is not read. A here-document or a quotation counts as one.
 pub(super) const TOKENS: usize = 10_000;
-/// How many files one call can be known to touch.
+/// The most files that are recorded for one call.
 pub(super) const TOUCHES: usize = 1000;
-/// Of a longer message, only the end is searched for phrases.
+/// If a message is longer than this, only its end is searched for phrases.
 pub(super) const MESSAGE_BYTES: usize = 512 << 10;
 
 /// The last `bytes` of a text, or all of it.
@@ -23,7 +23,7 @@ pub(super) fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
-/// Cuts the names that a fact takes from its source as they are.
+/// Truncates the names that a fact copies verbatim from its source, such as the model and the working folder.
 pub(super) fn cut_names(fact: &mut Fact) {
     let cut = |name: &mut String| {
         let kept = path::bounded(name);

@@ -49,7 +49,7 @@ pub use self::shell::{editing_program, simple_commands};
 use self::touch::touch;
 pub use self::vocabulary::{is_common, is_program};
 
-/// Past this many simple commands in a line, the rest are one `…`.
+/// The most simple commands that are kept of one line. A single `…` stands for the rest.
 const MAX_COMMANDS: usize = 96;
 
 /// Turns events into facts, by the user's phrase lists and tool classes.
@@ -81,14 +81,14 @@ impl Reducer {
         if self.named.is_empty() || lines.is_empty() {
             return Vec::new();
         }
-        // A shell drops these from within a word.
+        // A shell removes quotes and backslashes inside a word, so `pu"sh"` must count as `push`.
         let bare = |text: &str| text.replace(['"', '\'', '\\', '`'], "");
         let text = bare(&lines.join("\n")).to_lowercase();
         let absent = self.named.iter().filter(|word| !text.contains(&bare(word)));
         absent.map(|word| fingerprint::of_word(word)).collect()
     }
 
-    /// Builds the matchers, which otherwise wait until they are needed.
+    /// Builds the matchers now. Otherwise each is built on first use.
     pub fn warm_up(&self) {
         prose::reason("");
         self.phrases.count("");
@@ -238,7 +238,7 @@ pub fn words_of(pattern: &str) -> impl Iterator<Item = &str> {
     pattern.split([' ', '*', '?', '=', '"', '\'', ';', '>', '<']).filter(|word| !word.is_empty())
 }
 
-/// The simple commands to keep of a line. There are none if its `detail` is the only one.
+/// The sorted, distinct simple commands to store for a line. Empty if the only one is the same as `detail`.
 fn bounded<'a>(commands: impl Iterator<Item = &'a String>, detail: Option<&str>) -> Vec<String> {
     let mut commands: Vec<String> = commands.map(|it| prose::cut(it, false)).collect();
     commands.sort_unstable();
@@ -259,7 +259,7 @@ impl Default for Reducer {
     }
 }
 
-/// A file tool is one attempt even where it names no file.
+/// The files that a file tool's call names. If it names none, it still counts as one attempt, with no path.
 fn touches(access: Access, fields: &Fields<'_>, cwd: Option<&str>) -> Vec<Touch> {
     match fields.paths().as_slice() {
         [] => vec![Touch { access, path: None }],

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-/// An error opens an output or closes it, so the middle of a long one is not searched.
+/// Errors appear at the start or the end of an output, so the middle of a long one is not searched.
 const HEAD_BYTES: usize = 2048;
 const TAIL_BYTES: usize = 6144;
 
@@ -13,7 +13,7 @@ pub(super) fn ends(output: &str) -> [&str; 2] {
     }
     let head = &output[..output.floor_char_boundary(HEAD_BYTES)];
     let tail = &output[output.floor_char_boundary(output.len() - TAIL_BYTES)..];
-    // Half a line could read as something else.
+    // Cut at line breaks, as half a line could be misread.
     [
         head.rsplit_once('\n').map_or(head, |(whole, _)| whole),
         tail.split_once('\n').map_or(tail, |(_, whole)| whole),

@@ -1,4 +1,4 @@
-//! Tells the tool calls that are meant to be made over and over. For commands, see `shell::waiting`.
+//! Recognises tool calls that are meant to be repeated, such as polls. For shell commands, see `shell::waiting`.
 
 use driftgate_model::fact::{Effects, Pace, ToolClass};
 
@@ -29,7 +29,7 @@ pub(super) fn of(tool: &str, class: ToolClass, fields: &Fields<'_>, effects: &Ef
     }
 }
 
-/// An empty command asks a terminal for more of what the last one prints.
+/// Whether this is an empty shell command, which asks a terminal for more of the previous command's output.
 pub(super) fn is_empty_command(class: ToolClass, fields: &Fields<'_>) -> bool {
     class == ToolClass::Shell && fields.command().is_some_and(|command| command.trim().is_empty())
 }

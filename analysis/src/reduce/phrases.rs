@@ -106,7 +106,7 @@ enum List {
 
 pub(super) struct Phrases {
     patterns: Vec<String>,
-    /// Built when it is first needed, as that would be a quarter of a hook's work.
+    /// Built on first use, as building it would take a quarter of a hook's time.
     matcher: OnceLock<AhoCorasick>,
     lists: Vec<List>,
 }

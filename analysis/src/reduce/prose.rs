@@ -1,4 +1,4 @@
-//! Masks by pattern the text that no allow-list fits: the names of tools and spans, and a judge's reason.
+//! Masks secrets by regular expression in free text that no allow-list fits: tool and span names, and a judge's reason.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use super::secrets::MASK;
 
 const KEPT_CHARS: usize = 160;
-/// Masking looks further than what is kept, so that the cut cannot hide a secret's tell-tale end.
+/// More text is masked than is kept, so that truncation cannot cut off the part that identifies a secret.
 const SCANNED_CHARS: usize = 2 * KEPT_CHARS;
 const MAX_SPAN_WORDS: usize = 3;
 
@@ -28,10 +28,10 @@ const PATTERNS: [&str; 12] = [
     r"-----BEGIN .*",
 ];
 
-/// Masks and bounds the name of a tool, a subagent or a span, in whose place a model may write anything.
+/// Masks and truncates the name of a tool, a subagent or a span, since a model may write any text as a name.
 pub(super) fn name(text: &str) -> String {
     let text = text.trim();
-    // No pattern fits one short word, which is what most tools' names are.
+    // Fast path: most tools' names are one short word, which none of the `PATTERNS` can match.
     if text.len() < 15 && text.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
         return text.to_owned();
     }
@@ -49,13 +49,13 @@ pub(super) fn tool_name(text: &str) -> String {
     }
 }
 
-/// Bounds a line, and ends it in `…` if it is cut here or `was_cut` before.
+/// Truncates a line to [`KEPT_CHARS`], and appends `…` if it is cut here or `was_cut` earlier.
 pub(super) fn cut(line: &str, was_cut: bool) -> String {
     let kept = first_chars(line, KEPT_CHARS);
     if kept.len() == line.len() && !was_cut {
         return line.to_owned();
     }
-    // Half a mask would read as text.
+    // Drop a trailing part of a `***` mask, which would look like real text.
     let kept = if kept.len() < line.len() { kept.trim_end_matches('*') } else { kept };
     format!("{} …", kept.trim_end())
 }
@@ -91,7 +91,7 @@ pub(super) fn span_name(mut name: String) -> String {
     if name.split([' ', '.']).all(is_plain) { name } else { self::name(&name) }
 }
 
-/// Masks long runs of mixed letters and digits, as keys of no known make are. Commit ids go too.
+/// Masks long runs of mixed letters and digits, which may be keys in an unknown format. This masks commit ids too.
 fn mask_random_words(text: &str) -> Cow<'_, str> {
     let mut runs =
         text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/'));

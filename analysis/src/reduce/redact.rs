@@ -12,7 +12,7 @@ use super::{limits, script};
 
 /// Arguments that hold what is typed into a program or a form.
 const TYPED: [&str; 6] = ["chars", "text", "input", "stdin", "keys", "value"];
-/// How many of a script's masked lines are searched for one that can be used again.
+/// How many of a script's already masked lines are searched for a match before a line is masked afresh.
 const MAX_REUSED: usize = 64;
 
 /// A command line, with the result of masking it as POSIX shell with no extra words kept.

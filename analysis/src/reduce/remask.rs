@@ -22,7 +22,7 @@ const SECRET_FILES: [&str; 6] = [".env", "secret", "credential", ".npmrc", ".net
 
 /// Masks a stored fact by today's rules, and says whether it was rewritten.
 ///
-/// The id of a call that came from the gate covers its arguments, and changes if those may have held a secret.
+/// The id of a call from the gate is a hash of its arguments, so it is replaced if they may have held a secret.
 pub fn fact(fact: &mut Fact, source: Source) -> bool {
     let FactKind::Call(call) = &mut fact.kind else { return false };
     if call.is_allow_listed {
@@ -75,7 +75,7 @@ fn mask_repeatedly(text: &str, mask: impl Fn(&str) -> String) -> String {
     MASK.to_owned()
 }
 
-/// Says whether the text had a secret, or a part that was not kept and may have had one.
+/// Masks a call's `detail` and `commands`. Returns whether they had a secret, or a dropped part that may have had one.
 fn mask_text(call: &mut Call) -> bool {
     let Some(detail) = call.detail.take() else { return false };
     let mut had_secret = false;
@@ -87,13 +87,13 @@ fn mask_text(call: &mut Call) -> bool {
             ToolClass::Delegate => return text.to_owned(),
             ToolClass::Search | ToolClass::Web => mask_query(start),
             _ => {
-                // These stood for quoted text.
+                // The first release stored these placeholders for quoted text.
                 let start = ["''", "'…'", "\"…\""].iter().fold(start.to_owned(), |line, quoted| {
                     line.replace(quoted, "'. . . . . . . .'")
                 });
                 let masked = mask::command(&start, tools::dialect(&call.tool), &[]);
                 had_secret |= masked.digest.is_some();
-                // A command that was cut stays so, and its other forms are not known.
+                // A truncated command stays truncated, and its forms without wrappers cannot be worked out.
                 parts.extend(masked.commands.into_iter().filter(|_| !text.ends_with('…')));
                 masked.line
             }
@@ -134,7 +134,7 @@ fn drop_digests(call: &mut Call, command_had_secret: bool) -> bool {
     }
     let had_secret = is_any_dropped || command_had_secret;
     if had_secret {
-        // Eight bits of the old digest keep most different calls apart, and confirm no guess.
+        // Eight bits of the old digest keep most different calls apart, but are too few to confirm a guessed secret.
         call.signature = call.signature.map(|old| signature.and([old.0 as u8]));
     }
     had_secret

@@ -1,4 +1,4 @@
-//! Guesses what a code-mode script does, for when the log has no record of the calls inside it.
+//! Guesses what a script that calls tools (code mode) does, for when the log has no record of the calls inside it.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -13,7 +13,7 @@ use super::{limits, patch};
 pub(super) struct Literal {
     pub place: Range<usize>,
     pub text: String,
-    /// It is the value of `cmd` or `command`.
+    /// Whether the string is the value of a `cmd` or `command` key.
     pub is_command: bool,
 }
 
@@ -34,7 +34,7 @@ pub(super) fn literals(script: &str) -> impl Iterator<Item = Literal> {
     })
 }
 
-/// The effects of the commands and patches that stand in the script as literals, and those commands.
+/// The effects of the commands and patches that appear in the script as string literals, and a list of the commands.
 pub(super) fn effects(
     script: &str,
     cwd: Option<&str>,
@@ -51,7 +51,7 @@ pub(super) fn effects(
             all.runs |= effects.runs;
             all.changes_files |= effects.changes_files;
             waits |= effects.pace == Pace::Waits;
-            // A script's exit code is a command's only if that is the only one.
+            // The script's exit code can be read as a command's only if the script has no other command.
             all.no_match = if commands.is_empty() { effects.no_match } else { NoMatch::Never };
             commands.push(text);
         } else if patch::is_patch(&text) {

@@ -9,10 +9,10 @@ use super::{identifier, limits};
 /// What stands for a value that is not kept.
 pub(super) const MASK: &str = "***";
 
-/// A shorter value is a count or a name, whatever it is called: `pass: 14`, `--pin 7`.
+/// A shorter value is taken for a count or a name, even under a secret's name: `pass: 14`, `--pin 7`.
 pub(super) const MIN_SECRET_BYTES: usize = 4;
 
-/// The last words of the names of secrets.
+/// Words that end the name of a secret, as in `db_password`.
 const SECRET_WORDS: [&str; 22] = [
     "password",
     "passwords",
@@ -37,7 +37,7 @@ const SECRET_WORDS: [&str; 22] = [
     "pin",
     "otp",
 ];
-/// Words that make a key a secret one.
+/// Words that mark a following `key` as a secret, as in `api_key`.
 const SECRET_KEYS: [&str; 9] =
     ["api", "access", "secret", "private", "license", "master", "signing", "encryption", "account"];
 /// Words that make a token a paging cursor and no secret, as in `next_page_token`.
@@ -104,7 +104,8 @@ pub(super) fn looks_random(text: &str) -> bool {
             && bytes.split(|byte| !is_name_byte(byte)).any(is_known_key))
 }
 
-/// Whether a run mixes capitals, small letters and digits, as passwords do and names seldom, or is a long jumble.
+/// Whether a run of characters mixes capitals, lower case and digits, as passwords do and names seldom do, or is long
+/// and jumbled.
 fn is_random_run(run: &[u8]) -> bool {
     let mut capitals = 0;
     let mut digits = 0;
@@ -146,7 +147,7 @@ impl Hints {
 
     pub fn add(&mut self, more: Self) {
         if let Some(more) = more.0 {
-            // An odd factor loses no bit of the earlier hints.
+            // Multiplying by an odd number is reversible modulo 256, so no bit of the earlier hints is lost.
             self.0 = Some(self.0.unwrap_or(0).wrapping_mul(37).wrapping_add(more));
         }
     }
@@ -160,15 +161,16 @@ impl Hints {
     }
 }
 
-/// The text with a mask for each value of a secret's name, password in a URL, and key with a well-known prefix.
+/// Masks the secrets in a text: values under a secret's name, passwords in URLs, and keys with a well-known prefix.
 pub(super) fn without_secrets(text: &str) -> Cow<'_, str> {
     replace_secrets(text, |_| MASK.to_owned())
 }
 
-/// A tool's output with a [`hint`] for each secret, since a new token in an answer may be progress.
+/// Replaces each secret in a tool's output with a mask and its [`hint`]. Outputs that differ only in a token then still
+/// differ, since a new token may mean progress.
 pub(super) fn output(text: &str) -> Cow<'_, str> {
-    /// Longer output is not searched. To test a guess against its digest, one would have to know all the rest
-    /// of it.
+    /// Longer output is not searched. Its digest is still safe: to confirm a guess at a secret inside it, an attacker
+    /// would need all the rest of the output.
     const MAX_SEARCHED_BYTES: usize = 2048;
     let hinted = |secret: &str| format!("{MASK}{}", hint(secret));
     if text.len() > MAX_SEARCHED_BYTES { text.into() } else { replace_secrets(text, hinted) }
@@ -238,7 +240,7 @@ fn secret_after(name: &str, rest: &str, is_in_query: bool) -> Option<(usize, usi
         None if is_header => (value, until(value, &['"', '\'', '\n'])),
         None => (value, until(value, &[' ', '\n', '\r', '&', ';', ',', '"', '\''])),
     };
-    // `token = next()` is code.
+    // A value with a bracket, as in `token = next()`, is code and not a secret.
     let is_secret = length >= MIN_SECRET_BYTES && !value[..length].contains('(');
     is_secret.then_some((rest.len() - value.len(), length))
 }

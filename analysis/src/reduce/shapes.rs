@@ -1,4 +1,4 @@
-//! Tells paths, names, flags and patterns from text that could be anything, by how they are written.
+//! Recognises paths, names, flags and patterns by their form, to tell them from arbitrary text that may be a secret.
 
 use super::secrets::{self, MASK};
 use super::vocabulary;
@@ -13,7 +13,7 @@ fn has_only(text: &str, signs: &str) -> bool {
     text.chars().all(|letter| letter.is_alphanumeric() || signs.contains(letter))
 }
 
-/// Whether it is made of words, small numbers and abbreviations such as `v2`, as names in code are.
+/// Whether the text is made of words, small numbers and abbreviations such as `v2`, as names in code are.
 pub(super) fn is_wordy(text: &str) -> bool {
     let is_word = |run: &str| match run.bytes().filter(u8::is_ascii_digit).count() {
         0 => true,
@@ -23,9 +23,9 @@ pub(super) fn is_wordy(text: &str) -> bool {
     runs(text).all(is_word) && !secrets::looks_random(text)
 }
 
-/// A name in lower case, as programs, subcommands and tasks have.
+/// Whether the text is a lower-case name, like that of a program, a subcommand or a task.
 pub(super) fn is_name(text: &str) -> bool {
-    // As in `python3` and `test:e2e`, and not in `s3cr3t`.
+    // Digits are allowed as in `python3` and `test:e2e`, but not as in `s3cr3t`.
     let without_version = text.strip_suffix(|it: char| it.is_ascii_digit()).unwrap_or(text);
     text.len() <= 40
         && is_wordy(without_version)
@@ -47,7 +47,8 @@ pub(super) fn is_program_name(text: &str) -> bool {
         && !secrets::looks_random(text)
 }
 
-/// One dash and a word, for a program whose flags have no value attached. A `-p` may bring a password all the same.
+/// Whether the text is a dash and a word, such as `-scheme`, for programs whose flags have no value attached. A flag
+/// that starts with `-p` is rejected, as it may still be `-pPASSWORD`.
 pub(super) fn is_word_flag(text: &str) -> bool {
     text.strip_prefix('-').is_some_and(|name| {
         name.len() <= 40
@@ -57,7 +58,7 @@ pub(super) fn is_word_flag(text: &str) -> bool {
     })
 }
 
-/// A path wherever it stands: it starts as only paths do, or ends in a well-known extension.
+/// Whether the text is a path in any context: it starts as only paths do, or ends in a well-known extension.
 pub(super) fn is_path(text: &str) -> bool {
     if !has_only(text, "/\\._-~*@+:[](){},") || secrets::looks_random(text) {
         return false;
@@ -84,7 +85,7 @@ pub(super) fn is_path(text: &str) -> bool {
     starts_as_path || file.rsplit_once('.').is_some_and(|(_, end)| vocabulary::is_extension(end))
 }
 
-/// What a program that takes no secret may be given: any path, a revision, a package or a number.
+/// Whether the text can be kept as the argument of a program that takes no secret: a path, revision, package or number.
 pub(super) fn is_plain(text: &str) -> bool {
     let has_credentials = text.split_once('@').is_some_and(|(user, _)| user.contains(':'));
     let names_file = text.contains(['/', '\\']) && text.contains('.');
@@ -98,7 +99,7 @@ pub(super) fn is_plain(text: &str) -> bool {
             || text.bytes().all(|it| it.is_ascii_digit()))
 }
 
-/// What a program is known to open as a file, in which any name may stand.
+/// Whether the text can be kept as an argument that a program is known to open as a file. Any file name is allowed.
 pub(super) fn is_file(text: &str) -> bool {
     text.contains(['/', '\\', '.'])
         && has_only(text, "/\\._-~*@+:[](){}, ")
@@ -106,7 +107,7 @@ pub(super) fn is_file(text: &str) -> bool {
         && secrets::without_secrets(text) == text
 }
 
-/// A few words or a regular expression, without anything that a password would have.
+/// Whether the text is a few words or a regular expression, with nothing that looks like a password.
 pub(super) fn is_pattern(text: &str) -> bool {
     text.len() <= 240
         && has_only(text, " /\\._-*+?^$|()[]{}<>,:\"")
@@ -131,7 +132,7 @@ pub(super) fn is_variable(text: &str) -> bool {
         && (path.is_empty() || is_path(&format!(".{path}")))
 }
 
-/// Whether all of it is a flag's name. In `-pSECRET` only the start is.
+/// Whether the whole text is a flag's name. `-pSECRET` is not, as a value follows the name.
 pub fn is_flag_name(text: &str) -> bool {
     let Some(name) = text.strip_prefix('-') else { return false };
     match name.strip_prefix('-') {
@@ -154,7 +155,7 @@ pub(super) fn url(text: &str) -> Option<String> {
     let (scheme, rest) =
         text.split_once("://").filter(|(it, _)| it.len() < 16 && has_only(it, "+"))?;
     let (user, rest) = match secrets::credentials(rest) {
-        // The `@` may as well be in the query, and then so is what follows it.
+        // The `@` may be part of the query, in which case what follows it is not a host and must be masked too.
         Some(user) if user.contains(['?', '#']) => return Some(format!("{scheme}://{MASK}")),
         Some(user) => ("***@", &rest[user.len() + 1..]),
         None => ("", rest),

@@ -22,7 +22,7 @@ static SKIPPED: WordList = WordList::new(
 );
 static TESTS: WordList =
     WordList::new("test tests example examples spec specs runs doctest doctests");
-/// The other words that lines of counts have.
+/// The other words that may appear in a line of counts.
 static FILLERS: WordList = WordList::new(
     "in of out with and ok result results run ran total done executed completed finished summary suites suite files \
     file assertions assertion warning warnings measured filtered unexpected expected duration time s ms \
@@ -210,7 +210,7 @@ fn counts_in(line: &str) -> Option<TestCounts> {
         let mut taken = 0;
         for (at, token) in tokens.iter().enumerate() {
             let Token::Number(number) = *token else { continue };
-            // The word after a number names it, as in `3 tests failed`, or else the one before: `Failures: 3`.
+            // A number's label is the word after it, as in `3 tests failed`, or else the one before: `Failures: 3`.
             let named = match (&tokens[at + 1..], &tokens[taken.min(at)..at]) {
                 (
                     [Token::Tests, what @ (Token::Passed | Token::Failed | Token::Skipped), ..],
@@ -239,7 +239,7 @@ fn counts_in(line: &str) -> Option<TestCounts> {
             *count = Some(count.unwrap_or(0).saturating_add(number));
         }
     }
-    // Linters and compilers count errors too, but only pytest puts its time beside them.
+    // Linters and compilers count errors too, but only pytest adds its duration: `2 errors in 0.12s`.
     let is_of_pytest = errors.is_some() && line.ends_with(['s', '=']) && line.contains(" in ");
     let is_done = line.starts_with("DONE ") && total.is_some();
     if passed.or(failed).is_none() && !is_done && !(is_of_pytest && total.is_none()) {

@@ -1,11 +1,11 @@
 //! Finds tests, assertions and skips in source code, to tell when an edit weakens a test.
 //!
-//! It goes by how lines open in the common languages, as an edit shows only a piece of its file.
+//! It matches the starts of lines in the common languages and does not parse, as an edit shows only part of a file.
 
 use super::arguments::{COMMANDS, Fields};
 use super::{patch, script};
 
-/// How a line opens that defines a test, with the test's name after it.
+/// The starts of lines that define a test. The test's name follows.
 const DEFINITIONS: [&str; 16] = [
     "def test",
     "async def test",
@@ -24,7 +24,7 @@ const DEFINITIONS: [&str; 16] = [
     "public function test",
     "It \"",
 ];
-/// How a line opens that makes the function below it a test.
+/// The starts of lines that mark the function below as a test.
 const ATTRIBUTES: [&str; 7] =
     ["#[test]", "#[tokio::test", "#[rstest", "@Test", "[Fact", "[Test]", "[TestMethod]"];
 const SKIPS: [&str; 24] = [
@@ -53,7 +53,7 @@ const SKIPS: [&str; 24] = [
     "@tag :skip",
     "$this->markTestSkipped",
 ];
-/// What a line holds that checks something.
+/// Substrings that mark a line as an assertion.
 const ASSERTIONS: [&str; 11] = [
     "assert", "Assert", "ASSERT_", "expect(", "EXPECT_", "require.", "t.Error", "t.Fatal",
     ".should", "raises(", "refute",
@@ -69,12 +69,12 @@ const TAUTOLOGIES: [&str; 7] = [
     " or True",
 ];
 
-/// What a piece of source code has of tests.
+/// The tests, assertions and skips in a piece of source code.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct TestSource<'a> {
     /// The line that names each test.
     pub tests: Vec<&'a str>,
-    /// How many lines check something.
+    /// How many lines have an assertion.
     pub assertions: usize,
     /// How many lines skip a test, or expect it to fail.
     pub skips: usize,
@@ -162,7 +162,7 @@ pub fn may_hold_tests(path: &str) -> bool {
 }
 
 fn is_weakened(path: &str, old: &TestSource<'_>, new: &TestSource<'_>) -> bool {
-    // Outside a file of tests, an assertion may be the code's own.
+    // Outside a test file, an assertion may belong to production code.
     old.is_weakened_in(new) && (is_test_file(path) || !old.tests.is_empty() || new.skips > 0)
 }
 

@@ -13,12 +13,12 @@ pub(super) fn classify(tool: &str, fields: &Fields<'_>) -> ToolClass {
 fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
     let has = |name| fields.value(name).is_some_and(|value| !value.is_null());
     Some(match tool {
-        // Cline's editor creates a file when it is told of no place in one.
+        // Cline's `editor` creates a file when it is given neither old text nor a line to insert at.
         "editor" if has("new_text") && !has("old_text") && !has("insert_line") => ToolClass::Write,
         "terminal" if fields.value("is_input").is_some_and(|is| is == true) => ToolClass::Poll,
         "delegate" if fields.string(&["command"]) == Some("delegate") => ToolClass::Delegate,
         "exec" if has("source") => ToolClass::Script,
-        // It names files, but returns only a linter's findings.
+        // `ReadLints` names files, but returns only a linter's findings, so it is not a read.
         "ReadLints" => ToolClass::Other,
         _ if deletes(tool) => ToolClass::Edit,
         "read" | "Read" | "NotebookRead" | "view_image" | "read_many_files" => ToolClass::Read,
@@ -69,7 +69,8 @@ fn built_in(tool: &str, fields: &Fields<'_>) -> Option<ToolClass> {
     })
 }
 
-/// A verb alone is not enough: `read_email` reads no file, and `search_issues` searches no code.
+/// Guesses an unknown tool's class from its name and arguments. A verb alone is not enough: `read_email` reads no file,
+/// and `search_issues` searches no code.
 fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
     let words = words(tool.rsplit("__").next().unwrap_or(tool));
     let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
@@ -95,7 +96,7 @@ fn guess(tool: &str, fields: &Fields<'_>) -> ToolClass {
     } else if fields.patch().is_some()
         || (on_files && has(&["edit", "editor", "replace", "patch", "insert", "modify"]))
     {
-        // Anthropic's editor tool does all three, and says which in an argument.
+        // Anthropic's editor tool views, creates and edits files, and its `command` argument says which.
         match fields.string(&["command"]) {
             Some("view") => ToolClass::Read,
             Some("create") => ToolClass::Write,
@@ -116,14 +117,15 @@ pub(super) fn deletes(tool: &str) -> bool {
     tool == "Delete"
 }
 
-/// The syntax that a shell tool's name promises.
+/// The shell syntax that a tool's name implies.
 pub(super) fn dialect(tool: &str) -> Dialect {
     let name = tool.to_ascii_lowercase();
     let is_powershell = name.contains("powershell") || name.contains("pwsh");
     if is_powershell { Dialect::PowerShell } else { Dialect::Posix }
 }
 
-/// An edit that replaces nothing creates its file, so there was nothing to read first.
+/// The access that an edit tool makes. An empty old text creates the file, so that is a write and needs no earlier
+/// read.
 pub(super) fn edit_access(fields: &Fields<'_>) -> Access {
     match fields.string(&["old_string", "oldString"]) {
         Some("") => Access::Write,

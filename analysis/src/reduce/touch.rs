@@ -7,7 +7,7 @@ use super::shapes::mask_query;
 
 /// Records an access to `file`, which is taken relative to `cwd`.
 pub(super) fn touch(access: Access, file: &str, cwd: Option<&str>) -> Touch {
-    /// Longer than any system allows, so it is model garbage that may hold content.
+    /// A longer "path" is taken for garbage from the model, which may hold content and so is not stored.
     const MAX_PATH_BYTES: usize = 1024;
     let is_path = !file.is_empty()
         && file.len() <= MAX_PATH_BYTES

@@ -63,7 +63,8 @@ static PLAIN_FLAGS: WordList = WordList::new(
     --repo --reporter --since --sort --state --tb --test --type --workflow --workspace",
 );
 
-/// Well-known flags that are one dash and a word, in lower case. By its shape `-scheme` could be `-s` with a value.
+/// Well-known flags that are one dash and a word, in lower case. Without this list, `-scheme` could be `-s` with a
+/// value.
 static FLAG_WORDS: WordList = WordList::new(
     "noprofile nologo noninteractive noexit executionpolicy encodedcommand \
     windowstyle workingdirectory erroraction recurse confirm whatif literalpath filepath destination \
@@ -165,7 +166,7 @@ pub(super) fn is_plain_flag(flag: &str) -> bool {
     PLAIN_FLAGS.contains(flag)
 }
 
-/// Whether this, after one dash, is the whole name of a well-known flag.
+/// Whether `name`, given without its single dash, is a well-known flag.
 pub(super) fn is_flag_word(name: &str) -> bool {
     FLAG_WORDS.contains_any_case(name)
 }
@@ -190,7 +191,7 @@ pub(super) fn has_second_name(program: &str, subcommand: &str) -> bool {
         || (subcommand == "run" && matches!(program, "npm" | "pnpm" | "yarn" | "bun" | "mise"))
 }
 
-/// Whether this word is kept wherever it stands, short of the place of a password.
+/// Whether this word is too common to be a secret, so that it is kept anywhere but where a password is expected.
 pub fn is_common(word: &str) -> bool {
     WORDS.contains(word) || takes(word).is_some()
 }

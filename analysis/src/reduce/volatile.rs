@@ -7,10 +7,10 @@ use driftgate_model::Digest;
 use super::identifier;
 use crate::word_list::WordList;
 
-/// The longest output of a call that passed in which a duration is looked for.
+/// A successful call's output is searched for a duration only if it has at most this many bytes.
 const MAX_TIMED_BYTES: usize = 8192;
 
-/// A word after which a number is a name or a time, and no count.
+/// Words after which a number is an id or a time, and not a count, as in `pid 712`.
 static NAMING: WordList = WordList::new(
     "pid pgid tid id process thread port seed attempt try retry request worker time took \
     elapsed duration",
@@ -19,7 +19,7 @@ static UNITS_OF_TIME: WordList =
     WordList::new("s ms us µs ns sec secs second seconds milliseconds min minutes");
 const TEMPORARY: [&str; 3] = ["/tmp/", "/var/folders/", "\\Temp\\"];
 
-/// A digest of an output that is the same each time the same thing happens.
+/// The gist of an output: a digest that is the same each time the same thing happens.
 ///
 /// Times, durations, addresses, ids and temporary paths are left out. All other numbers stay, since `14 failed`
 /// after `15 failed` is progress, as is an error that has moved to a later line. The order of lines is ignored,
@@ -41,9 +41,9 @@ pub(super) fn gist(output: &str) -> Digest {
     })
 }
 
-/// The gist of an output that is no failure, if it says how long it took.
+/// The [`gist`] of an output that is not a failure. `None` unless the output says how long it took.
 ///
-/// A record keeps its own ids here: to get a new one from each call is progress.
+/// In JSON, the ids of records are kept, because getting a new record from each call is progress.
 pub(super) fn gist_of_pass(output: &str) -> Option<Digest> {
     if !output.trim_start().starts_with('{') {
         return is_timed(output).then(|| gist(output));
@@ -76,7 +76,7 @@ fn digest_of_lines(output: &str, is_volatile: impl Fn(&str, &str, Option<&str>) 
     Digest(sum)
 }
 
-/// Sets apart the keys and values of JSON and of `a=1,b=2`, so that each is judged by itself.
+/// Puts spaces around the keys and values of JSON and of `a=1,b=2`, so that each is judged as a word of its own.
 fn spaced(line: &str) -> Cow<'_, str> {
     let is_packed = line.contains("\":") || line.contains("':") || line.matches('=').count() > 1;
     if !is_packed {
@@ -87,7 +87,7 @@ fn spaced(line: &str) -> Cow<'_, str> {
     while let Some(letter) = letters.next() {
         match letter {
             '"' | '\'' if letters.next_if_eq(&':').is_some() => spaced.push_str(": "),
-            // An escaped quotation mark goes with the key before it, and an escaped line break parts words.
+            // Drop the backslash of `\"`, so that it reads as a plain quotation mark. Treat `\n` as a space.
             '\\' if letters.peek() == Some(&'"') => {}
             '\\' if letters.next_if_eq(&'n').is_some() => spaced.push(' '),
             ',' if letters.peek().is_some_and(char::is_ascii_digit) => spaced.push(letter),
@@ -101,14 +101,14 @@ fn spaced(line: &str) -> Cow<'_, str> {
 /// What a key such as `durationMs` says of its value.
 enum Key {
     Time,
-    /// It names the request, and not what the request is about.
+    /// The value identifies the request, such as a trace id, and not the thing that the request is about.
     Id,
     Progress,
     Other,
 }
 
 impl Key {
-    /// Of `word` in `key: word`, or of the word `key=value`.
+    /// Classifies the key of `word`: `before` in `key: word`, or the word's own start in `key=value`.
     fn of(before: &str, word: &str) -> Self {
         let Some(key) = before.strip_suffix(':').or_else(|| Some(word.split_once('=')?.0)) else {
             return Self::Other;
@@ -144,14 +144,14 @@ fn is_one_of(list: &WordList, word: &str) -> bool {
 }
 
 fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
-    // Most are line numbers and counts.
+    // Fast path: most words with digits are plain line numbers and counts.
     if word.len() < 10 && word.bytes().all(|byte| byte.is_ascii_digit()) {
         return is_one_of(&NAMING, before) || is_duration(word, after);
     }
     let (label, value) = word.rsplit_once('=').unwrap_or((before, word));
     let shape: String =
         word.chars().map(|letter| if letter.is_ascii_digit() { '9' } else { letter }).collect();
-    // A hash goes from digits to letters and back, where a name such as `E0432` does so once.
+    // A hash switches between digits and letters repeatedly, while a name such as `E0432` does so once.
     let is_random = |run: &str| {
         run.len() >= 6
             && run
@@ -179,7 +179,7 @@ fn is_volatile_number(before: &str, word: &str, after: Option<&str>) -> bool {
         || word.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_random)
 }
 
-/// Such as `0.37s`, `1m2s` and `12 ms`.
+/// Whether a word, with the one `after` it, is a duration such as `0.37s`, `1m2s` or `12 ms`.
 fn is_duration(word: &str, after: Option<&str>) -> bool {
     let word = bare(word);
     word.starts_with(|first: char| first.is_ascii_digit()) && {
@@ -188,7 +188,7 @@ fn is_duration(word: &str, after: Option<&str>) -> bool {
     }
 }
 
-/// Whether a short output ends by saying how long it took, as a build's does, and a test's whose exit code a pipe hides.
+/// Whether a short output ends with a duration, as that of a build does, or of a test run whose exit code a pipe hides.
 fn is_timed(output: &str) -> bool {
     const LAST_WORDS: usize = 12;
     let mut after = None;
@@ -203,14 +203,15 @@ fn is_timed(output: &str) -> bool {
             })
 }
 
-/// Whether an output ends by saying that its command goes on.
+/// Whether an output ends by saying that its command is still running.
 pub(super) fn is_running(output: &str) -> bool {
     const END: usize = 600;
     let end = output[output.floor_char_boundary(output.len().saturating_sub(END))..].to_lowercase();
     ["still running", "no new output", "wait longer"].iter().any(|sign| end.contains(sign))
 }
 
-/// Whether an answer says that something is not done yet: a short one in words, or a longer one in a JSON status.
+/// Whether an output says that something is not done yet, either in a short text or in a JSON status such as
+/// `"queued"`.
 pub(super) fn is_pending(output: &str) -> bool {
     const SHORT: usize = 400;
     const JSON_START: usize = 4096;

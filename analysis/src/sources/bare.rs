@@ -1,10 +1,10 @@
-//! Chooses between the gate and a log whose calls have no ids, times or results, as Cursor's have not.
+//! Chooses between the gate's records and a bare log: one whose calls have no ids, times or results, such as Cursor's.
 //!
 //! Such calls cannot be matched with the gate's, so only one of the two may supply them.
 
 use driftgate_model::fact::{Fact, FactKind, ToolClass};
 
-/// Leaves the calls to whichever source shows more of them, and to the gate in a tie. Other logs are left alone.
+/// Keeps the calls of whichever source has more of them, or the gate's in a tie. Does nothing unless the log is bare.
 pub(super) fn choose(logged: &mut Vec<Fact>, gate_facts: &mut Vec<Fact>) {
     if !is_bare(logged) {
         return;

@@ -1,4 +1,4 @@
-//! Adds what the gate was told to what files and OTLP say of the same run.
+//! Merges the events that hooks sent to the gate with what session files and OTLP say of the same run.
 
 use std::collections::VecDeque;
 use std::mem::discriminant;
@@ -10,7 +10,7 @@ use foldhash::{HashMap, HashSet};
 use crate::merge::sort;
 use crate::trajectory::results_by_call;
 
-/// How far apart two sources may stamp the same moment.
+/// How far apart two sources' timestamps for the same event may be.
 const NEAR_MS: i64 = 5000;
 
 /// Merges the gate's facts into the `logged` ones. The gate's record of a tool call is the earliest and has its
@@ -29,7 +29,7 @@ pub(super) fn add(mut logged: Vec<Fact>, gate_facts: Vec<Fact>) -> Vec<Fact> {
         match fact.kind {
             FactKind::Call(_) => calls.push(fact),
             FactKind::Result(_) => {}
-            // The session was taken up again.
+            // Drop an end that a later prompt follows, because the session was resumed.
             FactKind::End(_) if Some(fact.time) < last_prompt => {}
             _ => others.push(fact),
         }
@@ -64,7 +64,7 @@ pub(super) fn add(mut logged: Vec<Fact>, gate_facts: Vec<Fact>) -> Vec<Fact> {
             // The script has ended, so the log already has all of its calls.
             (_, Some(script)) if script.end.is_some() && !is_refused => continue,
             (_, script) => {
-                // Call ids that the gate made up repeat, and fact ids do not.
+                // Use the fact's id, which is unique, because call ids that the gate generated can repeat.
                 call.call_id = fact.id;
                 call.wrapper = call.wrapper.or(script.map(|script| script.call_id));
                 if let Some((script, ended)) = script.zip(result).filter(|_| is_refused) {
@@ -89,8 +89,8 @@ fn call_of(fact: &Fact) -> Option<&Call> {
     }
 }
 
-/// The gate's facts that the log lacks. Sources share no ids for prompts, messages and responses, so only those after the
-/// log's last one are new.
+/// The gate's facts that the log lacks. Sources share no ids for prompts, messages and responses, so one is new only if
+/// it is beyond the log's count of that kind and later than the log's last one.
 fn only_new(logged: &mut [Fact], mut gate_facts: Vec<Fact>) -> Vec<Fact> {
     let is_upkeep =
         |fact: &Fact| matches!(&fact.kind, FactKind::Response(response) if response.upkeep);
@@ -148,7 +148,7 @@ fn matching_calls(logged: &[Fact], gate_facts: &[Fact]) -> Vec<Option<usize>> {
     gate_facts.iter().map(duplicate).collect()
 }
 
-/// Code that calls tools. Hooks fire only for the calls inside it.
+/// A tool call that runs code which calls other tools. Hooks fire only for those inner calls.
 struct Script {
     call_id: Digest,
     thread: Option<String>,
@@ -182,7 +182,8 @@ impl Results {
         Self(places.into_iter().collect())
     }
 
-    /// Corrects a logged result where the gate knows better, or returns the one that is missing.
+    /// Corrects a call's logged result if the gate's is more informative. If the log has none, returns the gate's to
+    /// add.
     fn improve(
         &self,
         logged: &mut [Fact],
@@ -207,7 +208,7 @@ impl Results {
     }
 }
 
-/// Removes the interrupt that Pi and Codex log for a halt, as if the person had stopped them.
+/// Removes the interrupt that Pi and Codex log when the gate halts them, which would look like the person's.
 fn drop_halt_interrupt(logged: &mut [Fact], halted_at: Time) {
     let from = logged.partition_point(|fact| fact.time < halted_at);
     let mut soon_after =

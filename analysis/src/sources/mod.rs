@@ -15,7 +15,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::merge::{complete, merge, sort};
 
-/// The facts of a session in order, with each thing that happened in them once.
+/// Merges a session's stored chunks into one ordered list of facts, in which each event appears once.
 pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     let mut by_source: BTreeMap<Source, Vec<Fact>> = BTreeMap::new();
     for mut chunk in chunks {
@@ -45,8 +45,8 @@ pub fn reconcile(chunks: Vec<Chunk>) -> Vec<Fact> {
     }
 }
 
-/// Keeps the first priced report of each response to the gate, so that a later one with the same id cannot
-/// rewrite its cost.
+/// Keeps the first report with usage or cost that the gate got for each response, so that a later report with the same
+/// id cannot rewrite the cost.
 fn keep_first_responses(gate_facts: &mut Vec<Fact>) {
     let mut counted: HashSet<Digest> = HashSet::default();
     gate_facts.retain(|fact| match &fact.kind {
@@ -58,10 +58,10 @@ fn keep_first_responses(gate_facts: &mut Vec<Fact>) {
     });
 }
 
-/// Adds to a richer source what only a poorer one saw.
+/// Adds to the facts of a `richer` source the events that only a `poorer` source saw.
 ///
-/// The richer one is trusted for the time and the subagents that it covers: sources name and time
-/// the same thing differently, and to count it twice would be worse than to miss a stray one.
+/// The richer source is trusted for the period and the subagents that it covers: sources give the same event different
+/// ids and times, and counting an event twice would be worse than missing one.
 fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
     let last = richer.iter().map(|fact| fact.time).max().unwrap_or(Time::UNKNOWN);
     let threads: HashSet<Option<String>> = richer.iter().map(|fact| fact.thread.clone()).collect();
@@ -103,7 +103,7 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
                     _ => is_uncovered || response.upkeep,
                 }
             }
-            // These have no ids that sources share, so they are matched by their number.
+            // Sources share no ids for these kinds, so match by count: the first in one is the first in the other.
             FactKind::Prompt
             | FactKind::Message(_)
             | FactKind::Interrupt
@@ -123,7 +123,7 @@ fn fill(mut richer: Vec<Fact>, poorer: Vec<Fact>) -> Vec<Fact> {
     richer
 }
 
-/// What identifies a response in every source. Codex gives it no id, and output counts may be partial.
+/// Input token counts, which identify a response in any source. Codex gives no id, and output counts may be partial.
 fn input_of(response: &Response) -> Option<(u64, u64)> {
     response.usage.map(|usage| (usage.all_input(), usage.cache_read))
 }

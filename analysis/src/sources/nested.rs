@@ -1,4 +1,4 @@
-//! Counts a call once that has two spans, one inside the other.
+//! Deduplicates a call that was traced by two spans, one inside the other.
 //!
 //! A framework and a provider's client may each trace the same model call, and a framework and an
 //! MCP client the same tool call.
@@ -12,7 +12,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::merge::complete;
 
-/// How many other spans, such as one for an HTTP request or a retry, may lie between the two.
+/// How many other spans, such as one for an HTTP request or a retry, may lie between the outer and the inner span.
 const MAX_BETWEEN: usize = 8;
 
 /// Merges each inner span's call into the outer one's, and leaves a marker in its place.
@@ -20,7 +20,7 @@ pub(super) fn fold(mut facts: Vec<Fact>) -> Vec<Fact> {
     // The fact ids of responses and the call ids of tool calls, inner and outer, innermost first.
     let mut responses = Vec::new();
     let mut calls = Vec::new();
-    // Backwards, so that in a chain of three the innermost reaches the outermost.
+    // Go backwards, so that with three nested spans the innermost's data is passed up to the outermost.
     for (outer, inner) in inner_spans(&facts).into_iter().rev() {
         let Ok([outer, first]) = facts.get_disjoint_mut([outer, inner[0]]) else { continue };
         match (&mut outer.kind, &mut first.kind, inner.len()) {
@@ -28,7 +28,7 @@ pub(super) fn fold(mut facts: Vec<Fact>) -> Vec<Fact> {
                 complete(kept, inner.clone());
                 responses.push((first.id, outer.id));
             }
-            // Around several model calls, the outer span is only their sum.
+            // An outer span around several model calls only sums them, so it is dropped.
             (FactKind::Response(_), ..) => {
                 outer.kind = FactKind::Marker;
                 continue;
@@ -62,7 +62,7 @@ fn inner_spans(facts: &[Fact]) -> BTreeMap<usize, Vec<usize>> {
             continue;
         };
         let is_duplicate = match (&facts[outer].kind, &facts[at].kind) {
-            // Further down may also lie a call of a subagent, which has other counts.
+            // A deeper span may be a subagent's own call, so it is a duplicate only if the token counts match.
             (FactKind::Response(outer), FactKind::Response(inner)) if between > 0 => {
                 counts(outer).is_some() && counts(outer) == counts(inner)
             }

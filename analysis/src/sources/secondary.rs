@@ -26,8 +26,8 @@ pub(super) fn with_telemetry(secondary: Vec<Fact>, otlp: Option<Vec<Fact>>) -> V
     super::fill(secondary, otlp)
 }
 
-/// How much of a run the facts show: how many of the main agent's calls have arguments, then whether it
-/// responded at all.
+/// How much of a run the facts show, for ranking records: the number of the main agent's calls that have arguments,
+/// then whether the main agent responded at all.
 fn reach(facts: &[Fact]) -> (usize, bool) {
     let main = || facts.iter().filter(|fact| fact.thread.is_none()).map(|fact| &fact.kind);
     let calls =

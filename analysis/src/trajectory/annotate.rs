@@ -18,7 +18,7 @@ fn calls(steps: &mut [Step]) -> impl Iterator<Item = (Digest, &mut ToolCall)> {
     })
 }
 
-/// The [`calls`] that are no polls, each with a digest that only the same call has.
+/// The [`calls`] other than polls, each with an identity: a digest that only repeats of the same call share.
 fn identified(
     steps: &mut [Step],
 ) -> impl Iterator<Item = ((Digest, &mut ToolCall), Option<Digest>)> {
@@ -30,7 +30,7 @@ fn identified(
 }
 
 pub(super) fn mark_retries(steps: &mut [Step]) {
-    // What has failed since a file last changed, with the response in which it first did.
+    // The attempts that have failed since a file last changed, each with the response in which it first failed.
     let mut failed: HashMap<Digest, Option<Digest>> = HashMap::default();
     for ((thread, tool), identity) in identified(steps) {
         let files = tool
@@ -74,7 +74,8 @@ pub(super) fn mark_redundant_calls(steps: &mut [Step]) {
     }
 }
 
-/// A call that was refused, cancelled or never answered neither lengthens a run nor ends it.
+/// Marks cascades: three or more failures in a row in one thread. A call that was refused, cancelled or never answered
+/// neither lengthens a cascade nor ends it.
 pub(super) fn mark_cascades(steps: &mut [Step]) {
     let mut runs: HashMap<Digest, Vec<&mut ToolCall>> = HashMap::default();
     for (thread, tool) in calls(steps) {

@@ -123,12 +123,12 @@ fn has_skipped_work(facts: &[Fact]) -> bool {
 fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
     let has_work =
         facts.iter().any(|fact| matches!(fact.kind, FactKind::Response(_) | FactKind::Call(_)));
-    // A fork's context may be stamped with the time of the history that it repeats.
+    // A fork's context may carry the timestamp of the history that the fork copied.
     let is_own = |fact: &&Fact| match fact.kind {
         FactKind::Context(_) => inherited.is_empty(),
         // These are sent after the work, and not while it is done.
         FactKind::Score(_) | FactKind::Instructions(_) => false,
-        // It may be about something else that shares the trace.
+        // A span may belong to something else that shares the trace.
         FactKind::Span(_) => false,
         FactKind::Skipped(_) | FactKind::Log(_) => false,
         FactKind::Tally(_) => !has_work,
@@ -139,7 +139,7 @@ fn span(facts: &[Fact], inherited: &HashSet<Digest>) -> (Time, Time) {
     (times().min().unwrap_or_default(), times().max().unwrap_or_default())
 }
 
-/// Each call's first result that says how it ended, and its time, by the id of the call's fact.
+/// Maps the id of each call's fact to a time and a result: the first result that says how the call ended.
 ///
 /// Some providers use a call id again, so a result belongs to the latest call that has its id.
 pub(crate) fn results_by_call(facts: &[Fact]) -> HashMap<Digest, (Time, CallResult)> {
@@ -173,7 +173,7 @@ fn model_call(
     thoughts: Vec<Thought>,
     mut cost: impl FnMut(&str, &Usage) -> Option<f64>,
 ) -> ModelCall {
-    // No response is free of tokens. Zeros are what a gateway writes that does not count them.
+    // Every response uses some tokens, so all zeros mean that a gateway did not count them.
     response.usage.take_if(|usage| usage.all_input() == 0 && usage.output == 0);
     let cost_usd = response.cost_usd.or_else(|| cost(response.model.as_deref()?, &response.usage?));
     ModelCall { response, thoughts, cost_usd }
@@ -197,7 +197,7 @@ fn tool_call(call: Box<Call>, ended: Option<(Time, CallResult)>) -> ToolCall {
     }
 }
 
-/// Leaves out each script whose inner calls are on record, unless it holds a failure that they lack.
+/// Removes each script call whose inner calls are logged, unless the script failed and none of those calls did.
 fn drop_wrappers(steps: &mut [Step]) {
     #[derive(Default)]
     struct Inner {

@@ -1,4 +1,4 @@
-//! Joins what a call's output says of its failure to what the call was.
+//! Works out why a tool call failed, from its output and from what it ran.
 
 use driftgate_model::Digest;
 use driftgate_model::fact::{Check, Failure, Fault, program_hint};
@@ -27,7 +27,7 @@ impl FailureCause<'_> {
 }
 
 impl ToolCall {
-    /// Why it failed. A failure that a pipe hides from the exit code counts too.
+    /// Why the call failed. A failure whose exit code a pipe hides counts too.
     pub fn failure(&self) -> Option<FailureCause<'_>> {
         let printed = self.printed_failure();
         let is_failed = self.outcome == Outcome::Failed;
@@ -51,9 +51,9 @@ impl ToolCall {
         let printed = printed.filter(|it| it.fault == fault);
         let blamed = printed.and_then(|it| self.blamed(it));
         let program = match fault {
-            // The shell itself fails at these, whatever it was to run.
+            // These are errors of the shell itself, whichever program it was asked to run.
             Fault::UnmatchedGlob | Fault::ShellSyntax => None,
-            // The missing one may be a program that this one calls.
+            // The missing program may be one that the command's own program calls, so trust only the error's text.
             Fault::MissingProgram => blamed,
             Fault::Conflict if self.programs().any(|name| name == "git") => Some("git"),
             _ => blamed.or(self.program()),
@@ -66,17 +66,17 @@ impl ToolCall {
         })
     }
 
-    /// The program that most likely does its command's work.
+    /// The program that most likely does the main work of the call's command.
     pub fn program(&self) -> Option<&str> {
         self.programs().next()
     }
 
-    /// The check that its command runs.
+    /// The kind of check, such as tests or a build, that the call's command runs.
     pub fn check(&self) -> Option<Check> {
         self.call.checking.as_ref()?.check
     }
 
-    /// The failure in its output. In a call that succeeded, that must name one of the call's own programs.
+    /// The failure that the call's output reports. If the call succeeded, it must name one of the call's own programs.
     pub(super) fn printed_failure(&self) -> Option<Failure> {
         let failure = self.result?.failure?;
         match self.outcome {

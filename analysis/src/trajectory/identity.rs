@@ -1,18 +1,20 @@
 //! Decides which of a session's calls are the same call, for the counts of retries and repeats.
 //!
-//! Only eight bits of a secret are stored, so among thirty calls that differ in one, two probably look alike. Where the
-//! secret varies much, a call is therefore held only against its neighbours, and not against all that came before.
+//! Only eight bits of a secret's hash are stored, so of thirty calls that differ only in a secret, two probably
+//! collide. Where the secret takes many values, a call is therefore compared only with its neighbours, not with all
+//! earlier calls.
 
 use driftgate_model::Digest;
 use driftgate_model::fact::Call;
 use foldhash::{HashMap, HashSet};
 
-/// Among up to this many different secrets, equal bits are taken for an equal secret.
+/// If otherwise equal calls have at most this many different secrets, equal bits are taken to mean an equal secret.
 const MAX_VARIANTS: usize = 4;
-/// Among more, this many calls in a row must agree on a known secret. Three that differ do so one time in 65,536.
+/// Past [`MAX_VARIANTS`], calls with a known secret count as the same only if this many in a row have equal bits. Three
+/// different secrets do so one time in 65,536.
 const MIN_STREAK: usize = 3;
 
-/// For each call and its thread, a digest that only the same call in that thread has. `None` if that cannot be told.
+/// For each pair of thread and call, a digest that only the same call in that thread has. `None` if that is unsure.
 pub(super) fn of_calls(calls: &[(Digest, &Call)]) -> Vec<Option<Digest>> {
     let mut identities: Vec<Option<Digest>> = calls
         .iter()
@@ -32,7 +34,7 @@ pub(super) fn of_calls(calls: &[(Digest, &Call)]) -> Vec<Option<Digest>> {
     identities
 }
 
-/// The places of the calls that may differ from each other in nothing but a secret, by what they share.
+/// Groups the indexes of the calls that may differ only in a secret, keyed by a digest of what they share.
 fn lookalikes(calls: &[(Digest, &Call)]) -> HashMap<Digest, Vec<usize>> {
     let mut groups: HashMap<Digest, Vec<usize>> = HashMap::default();
     for (at, (thread, call)) in calls.iter().enumerate() {
@@ -40,7 +42,7 @@ fn lookalikes(calls: &[(Digest, &Call)]) -> HashMap<Digest, Vec<usize>> {
         let shape = if call.secret_hint.is_some() {
             thread.and_digest(signature)
         } else if call.arguments.iter().any(|argument| !argument.coverage.is_whole()) {
-            // The signature itself has the eight bits of a value that is only likely to be a secret.
+            // A value that is only likely to be a secret puts its eight bits in the signature, so leave that out.
             thread.and(&call.tool).and(call.detail.as_deref().unwrap_or_default())
         } else {
             continue;

@@ -1,4 +1,4 @@
-//! Tracks which files the agent has seen, to find the edits that it made blind.
+//! Tracks which files the agent has seen, to find its edits to files that it had not read.
 
 use std::ops::Range;
 
@@ -27,9 +27,9 @@ pub(super) fn mark_unread_edits(steps: &mut [Step]) {
 #[derive(Clone, Copy)]
 struct ReadPoint {
     at: usize,
-    /// The response that asked for the read. Its other calls were made before the answer came.
+    /// The response that asked for the read. The other calls in that response were made without seeing the file.
     group: Option<Digest>,
-    /// A subagent may start with its parent's context, but passes only a summary back.
+    /// The subagent, if any. It may see its parent's reads, but passes only a summary back, so not the reverse.
     thread: Option<Digest>,
 }
 
@@ -44,13 +44,13 @@ struct Knowledge {
 }
 
 impl Knowledge {
-    /// Takes in what a call reads and writes, and marks the files that it edits unseen.
+    /// Records what a call reads and writes, and marks the files that it edits without having seen them.
     fn follow(&mut self, now: ReadPoint, tool: &mut ToolCall) {
         let effects = &tool.call.effects;
         let reads = effects.touches.iter().filter(|touch| touch.access == Access::Read).count();
         let took_effect = match tool.outcome {
             Outcome::Ok | Outcome::NoMatch | Outcome::NoResult => true,
-            // A chain that fails has mostly done part of its work, and the log does not say which.
+            // A failed chain of commands has usually done part of its work, and the log does not say which part.
             Outcome::Failed => effects.runs || effects.searches > 0 || reads > 1,
             Outcome::Refused | Outcome::Cancelled => false,
         };
@@ -107,12 +107,12 @@ impl Knowledge {
     }
 }
 
-/// In lower case, as a relative path does not say whether its case counts.
+/// A path's file name in lower case, since a relative path does not show whether its file system ignores case.
 fn name_of(path: &str) -> String {
     path::name(path).unwrap_or_default().to_lowercase()
 }
 
-/// Where a source does not give the working folder, a relative path fits any absolute one that ends in it.
+/// Whether two paths may name one file. Some sources omit the working folder, so `src/a.rs` matches `/app/src/a.rs`.
 fn may_be_same(a: &str, b: &str) -> bool {
     let ends_in = |whole: &str, end: &str| {
         let end = if whole.starts_with('/') { end } else { &end.to_lowercase() };
@@ -141,7 +141,7 @@ impl Branches {
     fn rewind(&mut self, at: usize, node: Option<Digest>) {
         let kept = match node.map(|node| self.nodes.get(&node)) {
             None => Vec::new(),
-            // The parent was on a line that could not be read. That is no reason to forget anything.
+            // The node to rewind to was on an unreadable line, so keep all steps visible.
             Some(None) => return,
             Some(Some(&last)) => {
                 let branch = self.rewinds.iter().rfind(|(start, _)| *start < last);

@@ -1,4 +1,4 @@
-//! A session's trajectory: its steps in order, each call joined to its result and judged in its place.
+//! A session's trajectory: its steps in order, with each call joined to its result and compared with earlier calls.
 
 mod annotate;
 mod assemble;
@@ -43,9 +43,9 @@ pub struct Trajectory {
     pub ended: Vec<Digest>,
     /// The digest of the instruction files that the main agent was first given.
     pub instructions: Option<Digest>,
-    /// The time of the session's first own event.
+    /// The time of the session's first event, not counting those that a fork copied.
     pub started_at: Time,
-    /// The time of the session's last own event.
+    /// The time of the session's last event, not counting those that a fork copied.
     pub ended_at: Time,
     /// How many steps were left out because they count in the session that this one was forked from.
     pub inherited_steps: usize,
@@ -53,11 +53,11 @@ pub struct Trajectory {
     pub is_pruned: bool,
     /// Whether the work of its subagents is all on record.
     pub subagents: Subagents,
-    /// Its log has records that could not be read, and that may have held calls or responses.
+    /// Whether the log has unreadable records that may have held calls or responses.
     pub has_skipped_work: bool,
-    /// What its last step leaves known of the tests.
+    /// What is known about the tests after the session's last step.
     pub tests: TestState,
-    /// The paths of the logs that its failures stand in.
+    /// The paths of the log files that hold the session's failed calls.
     pub logs: Vec<String>,
 }
 
@@ -83,9 +83,9 @@ pub enum StepKind {
     ModelCall(ModelCall),
     /// The agent wrote text for the person.
     Message {
-        /// The counts of phrases in it.
+        /// How often the text uses each kind of phrase, such as an offer to stop early.
         message: Message,
-        /// What is wrong with its claim of a pass, if it ends a turn with one.
+        /// What is wrong with the message's claim of a pass, if it makes one and ends a turn.
         doubt: Doubt,
     },
     /// The agent called a tool.
@@ -124,19 +124,19 @@ pub struct ToolCall {
     pub ended_at: Option<Time>,
     /// How the call ended.
     pub outcome: Outcome,
-    /// The files that it edits in place without having seen them.
+    /// The files that the call edits in place without the agent having seen them.
     pub unread: Vec<String>,
-    /// Its edits to unseen files that an earlier read of an unknown path may have covered.
+    /// How many of the call's edits are to files that may have been seen, through an earlier read of an unknown path.
     pub doubtful_edits: usize,
-    /// It repeats a failed call, with no file changed in between.
+    /// Whether the call repeats a failed one, with no file changed in between.
     pub retry: bool,
-    /// It repeats an earlier call, and got the same result.
+    /// Whether the call repeats an earlier one, and got the same result.
     pub redundant: bool,
-    /// Its place, from 1, in a run of three or more failures.
+    /// The call's position, from 1, in a run of three or more failures.
     pub cascade: Option<usize>,
-    /// How its tests ended, if it ran any.
+    /// How the call's tests ended, if it ran any.
     pub test_run: Option<TestRun>,
-    /// It weakened a test between a failing run and a passing one.
+    /// Whether the call weakened a test between a failing test run and a passing one.
     pub weakened_test: bool,
 }
 
@@ -183,7 +183,8 @@ impl Outcome {
 impl Trajectory {
     /// Builds the trajectory from [merged](crate::merge::merge) facts.
     ///
-    /// `inherited` facts are not counted, but what the agent read in them is still known to it.
+    /// `inherited` holds the ids of facts that a fork copied. They are not counted, but files read in them count as
+    /// seen.
     pub fn new(facts: Vec<Fact>, inherited: &HashSet<Digest>, prices: &Prices) -> Self {
         let subagents = subagents::Seen::in_facts(&facts);
         let mut trajectory = assemble::assemble(facts, inherited, prices);
@@ -270,7 +271,7 @@ impl Trajectory {
         self.contexts.iter().find_map(|context| context.cwd.as_deref())
     }
 
-    /// The first folder, written as the paths of files are.
+    /// [`Self::cwd`], normalised in the same way as the paths of files.
     pub(crate) fn folder(&self) -> Option<String> {
         self.cwd().map(|cwd| driftgate_model::path::resolve(cwd, None))
     }
@@ -307,14 +308,14 @@ impl Trajectory {
 }
 
 impl ModelCall {
-    /// Whether its usage is on record without the input or without the output.
+    /// Whether the response's usage was logged without its input count or without its output count.
     pub(crate) fn lacks_a_count(&self) -> bool {
         self.response.usage.is_some_and(|usage| usage.lacks_a_count())
     }
 }
 
 impl Step {
-    /// For a tool call, a key by which it is found again. The time is part of it, as some agents reuse ids.
+    /// For a tool call, a key that identifies it within the session. It includes the time, as some agents reuse ids.
     pub fn key(&self) -> Option<Digest> {
         Some(self.tool_call()?.call.call_id.and_number(self.time.0.cast_unsigned()))
     }
@@ -344,15 +345,15 @@ impl Step {
 }
 
 impl ToolCall {
-    /// Whether the source hides what it was asked to do. A call that was refused did nothing.
+    /// Whether the source hides the call's arguments. False for a refused call, since that did nothing.
     pub fn is_hidden(&self) -> bool {
         self.call.signature.is_none() && self.outcome != Outcome::Refused
     }
 
-    /// Whether files are different after it.
+    /// Whether the call changed any file.
     pub fn changed_files(&self) -> bool {
         let effects = &self.call.effects;
-        // In `sed -i ... && make` it is the second command that fails.
+        // A failed call may still have edited: in `sed -i ... && make`, it is usually `make` that fails.
         let took_effect = match self.outcome {
             Outcome::Ok | Outcome::NoMatch | Outcome::NoResult => true,
             Outcome::Failed => effects.runs && self.edits().next().is_some(),

@@ -12,7 +12,7 @@ use super::{Outcome, Trajectory};
 pub enum Subagents {
     /// A subagent was started that has no log, or the parent's own log is missing.
     Missing,
-    /// Some are known only from their parent's log, which has their tool calls but not all their responses.
+    /// Some subagents are known only from their parent's log, which has their tool calls but not all their responses.
     CallsOnly,
     /// All of their work is on record, or there were no subagents.
     #[default]
@@ -32,7 +32,7 @@ impl Seen {
         struct Thread {
             prompts: usize,
             has_response: bool,
-            /// Its parent's log repeats a prompt or a response of it.
+            /// Whether the parent's log repeats one of this subagent's prompts or responses.
             has_echo: bool,
             has_upkeep: bool,
         }

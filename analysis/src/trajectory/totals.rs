@@ -1,4 +1,4 @@
-//! Sums OTLP metrics and closing totals, for a session whose responses give no whole tokens or cost.
+//! Sums OTLP metrics and end-of-session totals, for a session whose responses lack complete tokens or cost.
 
 use std::collections::BTreeMap;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Outcome, Step, StepKind, ToolCall};
 use crate::file_kind::kind_of_file;
 
-/// Commands that put other code in place, so that an earlier run no longer describes it.
+/// Commands that swap the code in the working tree, so that an earlier test run no longer describes it.
 const SWITCHES: [&str; 5] = ["git stash", "git checkout", "git restore", "git switch", "git reset"];
 
 /// How a run of tests ended.
@@ -36,7 +36,7 @@ pub struct Doubt {
 pub struct TestState {
     latest: Option<TestRun>,
     edited_since_run: bool,
-    /// Some file, source or not, has changed during the latest run's call or since.
+    /// Whether any file, source or not, has changed during or since the call that last ran tests.
     changed_since_run: bool,
     /// The latest failure followed a pass in the same turn.
     failed_after_pass: bool,
@@ -47,7 +47,7 @@ pub struct TestState {
     calls: usize,
     /// The number and the masked command of the latest failing run.
     failure: Option<(usize, Option<String>)>,
-    /// What contradicts a false claim that has been neither taken back nor made true.
+    /// The evidence against a false claim of a pass that has been neither withdrawn nor made true.
     standing_claim: Option<String>,
 }
 
@@ -62,7 +62,8 @@ impl TestState {
         }
         match self.latest {
             Some(TestRun::Failed) | None if message.admits_failure => Doubt::default(),
-            // A pass, a failure and then an edit is also how one shows that a new test can fail.
+            // After a pass, a failure and an edit, the claim is not called false: the agent may have broken the code to
+            // show that a new test can fail, and then restored it.
             Some(TestRun::Failed) => Doubt {
                 is_unverified: true,
                 is_false: !(self.failed_after_pass && self.edited_since_run),
@@ -72,7 +73,7 @@ impl TestState {
         }
     }
 
-    /// What contradicts a false claim that has been neither taken back nor made true by a passing run.
+    /// The evidence against a false claim of a pass that has been neither withdrawn nor made true by a passing run.
     pub fn standing_claim(&self) -> Option<&str> {
         self.standing_claim.as_deref()
     }
@@ -188,14 +189,14 @@ fn test_run(tool: &ToolCall) -> Option<TestRun> {
         )
     );
     match (tool.outcome, checking.exit, by_output) {
-        // The exit code outranks what the tests print, which may be that of a first try or of a runner under test.
+        // The exit code outranks the output, which may come from a first try or from a test runner being tested.
         (Outcome::Ok, ExitMeans::Pass | ExitMeans::PassOrFailure, _)
             if output.is_none_or(|it| !it.ends_failed || !it.is_certain) =>
         {
             Some(TestRun::Passed)
         }
         (_, _, None) if did_not_start => None,
-        // Something else may have set the exit code, such as a floor for coverage.
+        // Something other than a test may have set the exit code, such as a coverage threshold.
         (Outcome::Failed, ExitMeans::PassOrFailure, Some(TestRun::Passed))
             if output.is_some_and(|it| it.is_certain) =>
         {
@@ -209,7 +210,7 @@ fn test_run(tool: &ToolCall) -> Option<TestRun> {
     }
 }
 
-/// Sets each call's `test_run`. A run that shows no end takes the result that a later look at its log shows.
+/// Sets each call's `test_run`. A run with an unclear result takes the one shown by a later call that reads its log.
 pub(super) fn mark_test_runs(steps: &mut [Step]) {
     let mut open: Option<&mut ToolCall> = None;
     for tool in steps.iter_mut().filter_map(Step::tool_call_mut) {
@@ -223,7 +224,7 @@ pub(super) fn mark_test_runs(steps: &mut [Step]) {
                         Some(if output.failed { TestRun::Failed } else { TestRun::Passed });
                 }
             }
-            // A later log may be that of another run.
+            // After an edit or another command, a log that is read may belong to a different run.
             (None, _) if tool.changed_files() || tool.call.effects.runs => open = None,
             (None, _) => {}
         }
@@ -240,7 +241,7 @@ pub(super) fn mark_weakened_tests(steps: &mut [Step]) {
         created.extend(
             written.filter_map(|touch| path::name(touch.path.as_ref()?)).map(str::to_owned),
         );
-        // To remove a scratch test of its own loses nothing.
+        // Deleting a scratch test that the agent itself wrote weakens nothing.
         let mut removals =
             tool.call.detail.iter().chain(&tool.call.commands).filter(|it| it.starts_with("rm "));
         let weakens = tool.call.checking.as_ref().is_some_and(|it| it.weakens_tests)
@@ -277,7 +278,7 @@ pub(super) fn mark_claims(steps: &mut [Step], folder: Option<&str>) -> TestState
                 state.standing_claim.take_if(|_| message.admits_failure);
                 if message.claims_pass && ends_turn(later) {
                     *doubt = state.doubt(message);
-                    // A reply with no work in it may rest on a run that the person has just pasted.
+                    // A reply with no tool calls in its turn may rely on a test run that the person has just pasted.
                     if state.calls > 0 && state.calls == calls_before_turn {
                         *doubt = Doubt::default();
                     }
@@ -292,7 +293,8 @@ pub(super) fn mark_claims(steps: &mut [Step], folder: Option<&str>) -> TestState
     state
 }
 
-/// Whether the main agent stops with no more work, and without taking its words back.
+/// Whether a message ends its turn: in the `later` steps, the main agent stops without more work or admitting a
+/// failure.
 fn ends_turn(later: &[Step]) -> bool {
     let mut own = later.iter().filter(|step| step.thread.is_none());
     let decides = |step: &Step| match &step.kind {

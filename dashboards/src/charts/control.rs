@@ -55,7 +55,7 @@ pub(crate) fn chart(
     let edge = |place: usize| 100.0 * place as f64 / count as f64;
     let bands =
         || plots.iter().enumerate().filter_map(|(place, plot)| Some((place, plot.as_ref()?.band?)));
-    // A band reaches on over the sessions that have no value.
+    // Extend each band over the following sessions that have none, up to the next band.
     let spans = || {
         bands().zip(
             bands()
@@ -72,7 +72,7 @@ pub(crate) fn chart(
     let usual = spans().flat_map(|((from, band), to)| {
         [from, to].map(|place| Some((edge(place), axis.y(band.usual))))
     });
-    // Values that were measured in different ways are not joined.
+    // Break the line where the basis changes, as values measured in different ways do not compare.
     let basis = |place: usize| {
         charts.sessions[place].0.readings.measure(metric.name).map(|measure| &measure.basis)
     };
@@ -121,7 +121,7 @@ pub(crate) fn chart(
     }
 }
 
-/// A lone outlier would flatten the rest, so it is drawn at the top with an arrow.
+/// Chooses a chart's y axis. It leaves out lone outliers, which would flatten the rest: they become arrows at the top.
 fn axis(plots: &[Option<Plot>], bad: Direction, is_share: bool) -> Axis {
     let mut values: Vec<f64> = plots.iter().flatten().map(|plot| plot.value).collect();
     values.sort_by(f64::total_cmp);

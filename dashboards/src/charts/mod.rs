@@ -8,7 +8,7 @@ pub(crate) mod window;
 
 use maud::{Markup, html};
 
-/// From a value to its height, where 0 is the top and 100 the bottom.
+/// Maps a value to its vertical position in percent, where 0 is the top and 100 the bottom.
 #[derive(Debug, Clone, Copy)]
 struct Axis {
     low: f64,
@@ -47,7 +47,7 @@ impl Axis {
     }
 }
 
-/// `6.0%` is `6%`, and `$0.050` is `$0.05`. Dollars keep their cents.
+/// Trims a label's trailing zeros: `6.0%` becomes `6%`, and `$0.050` becomes `$0.05`. Dollars keep two digits of cents.
 fn plain(label: &str) -> String {
     let (number, unit) =
         label.split_at(label.rfind(|letter: char| letter.is_ascii_digit()).map_or(0, |at| at + 1));
@@ -68,7 +68,7 @@ fn column(place: usize, count: usize) -> f64 {
     100.0 * (place as f64 + 0.5) / count as f64
 }
 
-/// A path that breaks wherever there is no point.
+/// SVG path data for a line through the points, with a gap at each `None`.
 fn line(points: impl IntoIterator<Item = Option<(f64, f64)>>) -> String {
     let mut is_drawing = false;
     let step = |point: Option<(f64, f64)>| {
@@ -78,7 +78,7 @@ fn line(points: impl IntoIterator<Item = Option<(f64, f64)>>) -> String {
     points.into_iter().filter_map(step).collect()
 }
 
-/// Paths take no percentages, so they go in a square that is stretched to fit.
+/// Wraps paths in a 100 × 100 box that is stretched to fit the chart, as SVG path data cannot use percentages.
 fn stretched(paths: Markup) -> Markup {
     html! { svg viewBox="0 0 100 100" preserveAspectRatio="none" { (paths) } }
 }

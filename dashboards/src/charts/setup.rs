@@ -11,7 +11,8 @@ use crate::Site;
 
 /// The most changes that are marked on one chart. More would hide the data.
 const MAX_CHANGES: usize = 6;
-/// How long a value that has been used before must stay, for its return to be a change and not a habit.
+/// A return to a model or version used before counts as a change only if it was absent for this many sessions and then
+/// stays for as many. Otherwise the user is just alternating.
 const SETTLED: usize = 8;
 /// How many models get a colour of their own. The style sheet has one more, which the others share.
 const COLOURS: usize = 6;
@@ -60,7 +61,7 @@ impl Setup {
         }
     }
 
-    /// The letters above a chart, and the strip below it.
+    /// Draws the letters that mark changes above a chart, and the strip of models below it.
     pub fn draw(&self, charts: &Charts) -> Markup {
         let edge = |place: usize| at(100.0 * place as f64 / charts.sessions.len() as f64);
         let mut runs = Vec::new();

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::{Axis, at, column, line, stretched};
 use crate::parts::{self, Tone};
 
-/// A thing to draw, with the words that hovering over it shows.
+/// One point of a small chart, with its tooltip and link.
 pub(crate) struct Mark {
     pub value: f64,
     pub tip: String,
@@ -51,7 +51,7 @@ pub(super) fn dollars(value: f64) -> String {
     }
 }
 
-/// The cost so far at each of a run's steps.
+/// Draws a run's cumulative cost. `costs` has the total so far at each step.
 pub(crate) fn running_cost(costs: &[f64]) -> Markup {
     let (axis, stride) =
         (Axis::over(0.0, costs.last().copied().unwrap_or(0.0)), costs.len().div_ceil(300).max(1));
@@ -71,7 +71,7 @@ pub(crate) fn running_cost(costs: &[f64]) -> Markup {
     }
 }
 
-/// Where in a run one kind of thing happened. Each mark's value is its share of the way through.
+/// Draws a lane that shows where in a run one kind of event happened. A mark's value is its position, from 0 to 1.
 pub(crate) fn lane(name: &str, marks: &[Mark]) -> Markup {
     html! {
         svg.plot.lane role="group" tabindex=[marks.iter().any(|mark| mark.href.is_some()).then_some(0)] aria-label={ "Where the run has: " (name) } {
@@ -113,7 +113,8 @@ pub(crate) fn rates(runs: &[Mark], dates: &[String; 2]) -> Markup {
     }
 }
 
-/// An estimate between its bounds, on a scale with these labelled marks. The first and the last are its ends.
+/// Draws an estimate between its bounds. `scale` has the labelled ticks, of which the first and last are the axis's
+/// ends.
 pub(crate) fn interval(
     [low, estimate, high]: [f64; 3],
     scale: &[(f64, String)],

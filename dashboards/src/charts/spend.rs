@@ -13,7 +13,7 @@ use super::small::{dollars, ends};
 use super::{Axis, at, column};
 use crate::{Site, parts};
 
-/// With more bars than this, a chart takes the next longer period.
+/// If a chart would have more bars than this, it uses the next longer period, such as weeks in place of days.
 const MAX_BARS: usize = 120;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +42,7 @@ impl Period {
         }
     }
 
-    /// Every period from that of the first of the `days` to that of the last, cut to the filter's range.
+    /// Every period from the earliest of the `days` to the latest, with its cost, clipped to the filter's range.
     pub fn spans<'a>(
         self,
         site: &Site,
@@ -74,7 +74,7 @@ impl Period {
 pub(crate) struct Span {
     first: Date,
     last: Date,
-    /// Whether the filter sets its start, and its end.
+    /// Whether the span's start, and its end, come from the filter's range rather than from the calendar.
     is_cut: [bool; 2],
     pub cost: Cost,
 }
@@ -91,7 +91,7 @@ impl Span {
         }
     }
 
-    /// The list of its sessions, the dearest first.
+    /// The URL of the list of this span's sessions, the most expensive first.
     pub fn link(&self, site: &Site) -> String {
         let [first, last] = [self.first, self.last].map(|day| day.to_string());
         let edges = [("since", first.as_str()), ("until", &last)].into_iter().zip(self.is_cut);

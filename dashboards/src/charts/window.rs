@@ -11,12 +11,12 @@ pub(crate) struct Charts {
     pub watches: Vec<Watch>,
     /// Oldest first, each with a plot for each watch.
     pub sessions: Vec<(Session, Vec<Option<Plot>>)>,
-    /// How many sessions of the time range there are to chart.
+    /// How many sessions in the time range could be charted, including those outside this window.
     pub total: usize,
 }
 
 impl Charts {
-    /// The newest `take` judged sessions of the filter's time range, after the newest `skip`.
+    /// Loads a window of the judged sessions in the filter's time range: skips the newest `skip`, then takes `take`.
     pub fn load(
         api: &mut dyn Api,
         cohort: &Cohort,

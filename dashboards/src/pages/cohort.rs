@@ -90,7 +90,8 @@ pub(crate) fn acceptance(site: &Site, board: &CohortPage) -> Markup {
     }
 }
 
-/// The active findings, and then the latest others. One that the `present` has joined to another has no page.
+/// Lists the cohort's active findings, and then the latest others. `board` may show an earlier time than `present`: a
+/// finding that has since been merged into another has no page, so it gets no link.
 pub(crate) fn incidents(site: &Site, board: &CohortPage, present: &CohortPage) -> Markup {
     let broken = board.active.iter().filter(|finding| finding.evidence.is_empty());
     let mut shown: Vec<&Finding> = broken.chain(board.findings.iter().rev()).collect();
@@ -130,8 +131,8 @@ pub(crate) fn incidents(site: &Site, board: &CohortPage, present: &CohortPage) -
     }
 }
 
-/// Draws a chart for each metric, those that have drifted first. One that was always zero or unknown gets
-/// none.
+/// Draws a chart for each metric, those that have drifted first. A metric gets no chart if it was always unknown, or
+/// always zero unless a fall is its bad direction.
 pub(crate) fn grid(site: &Site, board: &CohortPage, charts: &Charts) -> Markup {
     let values =
         |at: usize| charts.sessions.iter().filter_map(move |(_, plots)| Some(plots[at]?.value));

@@ -17,7 +17,7 @@ const MAX_SESSIONS: usize = 500;
 
 pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     let mut filter = site.filter()?;
-    // The operation's own default is a range that moves with the other filters.
+    // Default to all time. Without `since`, `diagnose` would pick a range that depends on the other filters.
     filter.since.get_or_insert(Time::UNKNOWN);
     let diagnosis = api.diagnose(filter.clone(), Some(MAX_SESSIONS))?;
     let Diagnosis { failures, sessions, since, cost_usd, wasted_usd, .. } = &diagnosis;

@@ -38,7 +38,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     arms.retain(|arm| site.get("suite").is_none_or(|suite| is_in(arm, suite)));
     arms.truncate(MAX_ARMS);
 
-    // One suite is compared at a time: the last that the candidate ran, and by default the last that has two arms.
+    // One suite is compared at a time: the one that the candidate ran last, or by default the latest with two arms.
     let main_arms: BTreeMap<&String, Option<&str>> = suites
         .iter()
         .map(|suite| {
@@ -129,13 +129,13 @@ fn is_base(run: &SuiteRun) -> bool {
     run.paired.as_ref().is_some_and(|pairing| pairing.is_base)
 }
 
-/// The arm that a run ran in turn with.
+/// The other arm of a paired run, in which two arms ran in turn.
 fn partner<'a>(run: &SuiteRun, runs: &'a [SuiteRun]) -> Option<&'a str> {
     let id = &run.paired.as_ref()?.with;
     runs.iter().find(|other| other.id == *id).map(|other| &*other.arm)
 }
 
-/// The likeliest base for a run: its partner, or else the main one of its suite's other arms.
+/// The likeliest base arm to compare a run with: its [`partner`], or else the main arm among the suite's others.
 fn base_of<'a>(run: &SuiteRun, runs: &'a [SuiteRun]) -> Option<&'a str> {
     let is_other =
         |it: &&SuiteRun| it.suite == run.suite && it.arm != run.arm && it.is_of_history();

@@ -18,7 +18,7 @@ use crate::charts::window::Charts;
 use crate::parts::{self, Tone, badge, link};
 use crate::{Site, layout};
 
-/// How many sessions its charts show, up to its last.
+/// How many sessions a finding's charts show, ending with the finding's last session.
 const SHOWN: usize = 60;
 /// How many of the cohort's other findings are named.
 const MAX_OTHERS: usize = 3;
@@ -98,7 +98,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     Ok(layout::page(site, &title, None, content))
 }
 
-/// Offers to resume the run that the finding is about, if a halt holds it.
+/// Offers to resume the run that the finding is about, if that run is still halted.
 fn still_halted(api: &mut dyn Api, site: &Site, item: &Item) -> Result<Markup> {
     let entry = &item.entry;
     let is_of_a_run = matches!(entry.source, Source::Gate | Source::Assertion);
@@ -177,7 +177,7 @@ fn evidence(
     })
 }
 
-/// The behaviours that account for a move. Their examples are links if the sessions' `agent` is known.
+/// Draws the behaviours that account for a metric's change. `agent`, if known, goes in the links to their examples.
 pub(crate) fn explanation(
     site: &Site,
     contributors: &[Contributor],

@@ -68,8 +68,8 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     Ok(layout::page(site, "Findings", None, content))
 }
 
-/// The findings as they stand. The model, the labels and `until` choose among them, as judging only those
-/// sessions would give other findings, which the ledger does not have.
+/// Loads the findings as they are now, and then filters them by model, labels and `until`. Passing those filters to the
+/// API would judge only the matching sessions, which would give findings that the ledger does not have.
 fn load(api: &mut dyn Api, filter: Filter) -> Result<Vec<Item>> {
     let whole = Filter { model: None, labels: Default::default(), until: None, ..filter.clone() };
     let mut items = api.ledger(whole)?;

@@ -27,7 +27,8 @@ pub(crate) fn grounds(entry: &Entry, session: &Session) -> String {
     }
 }
 
-/// A halt by hand is stored in the words that the agent reads, which are untrue of one that reads nothing.
+/// Rewords a manual halt for an agent that halts cannot reach. The stored text is written for the agent to read, and
+/// would be untrue of one that never sees it.
 fn worded_for(session: &Session, reasons: &[Reason], statement: String) -> String {
     if session.hears_halts() || reasons.iter().all(|reason| reason.rule != driftgate_gate::MANUAL) {
         return statement;
@@ -38,7 +39,7 @@ fn worded_for(session: &Session, reasons: &[Reason], statement: String) -> Strin
     }
 }
 
-/// Whether it may poll the gate, which leaves no trace in its sources.
+/// Whether the agent may be polling the gate. Polls leave no trace in a session's sources, so any OTLP session may.
 fn may_poll(session: &Session) -> bool {
     session.sources.contains(&Source::Otlp)
 }
@@ -55,7 +56,7 @@ pub(crate) fn button(site: &Site, page: &SessionPage) -> Markup {
     }
 }
 
-/// Tells of the halt that holds a run, or that none can reach it.
+/// A notice that a run is halted, or that a halt may not reach it.
 pub(crate) fn notice(site: &Site, page: &SessionPage) -> Markup {
     let SessionPage { session, halt, is_running, is_quiet, .. } = page;
     html! {

@@ -13,7 +13,7 @@ pub(crate) fn of_detector(name: &str) -> Option<&'static str> {
     DETECTORS.iter().find(|detector| detector.name == name).map(|detector| detector.summary)
 }
 
-/// What the rule of a finding looks for in one line, and then how it decides, which may be empty.
+/// Describes a finding's rule: one line on what it looks for, and a text on how it decides, which may be empty.
 pub(crate) fn of_entry(entry: &Entry) -> (&'static str, &'static str) {
     let built_in = || explain::rule(&entry.rule).map(|rule| (rule.summary, rule.explanation));
     let plain = |summary| (summary, "");

@@ -1,4 +1,4 @@
-//! One session: how it stands with the gate, its course, its steps, and its metrics beside their baselines.
+//! One session's page: its gate state, a chart of its course, its steps, and its metrics beside their baselines.
 
 use driftgate_analysis::metrics::{self, Shape, Unit, format_judged};
 use driftgate_analysis::trajectory::Outcome;
@@ -94,8 +94,8 @@ fn silence(site: &Site, SessionPage { session, open_call, .. }: &SessionPage) ->
     }
 }
 
-/// The main figures, and why any of them is unknown or a lower bound. Where a metric is unknown, what the
-/// steps show of it is still a lower bound.
+/// Draws the main figures, and says why any is unknown or a lower bound. If a metric is unknown, what the steps show of
+/// it, such as the failures seen, is given as a lower bound.
 fn figures(SessionPage { session, timeline, spending, .. }: &SessionPage) -> Markup {
     let (mut failed, mut failed_by_output) = (0_u32, 0_u32);
     for step in &timeline.steps {

@@ -23,7 +23,7 @@ pub(crate) fn page(api: &mut dyn Api, site: &Site) -> Result<String> {
     Ok(layout::page(site, "Sessions", None, content))
 }
 
-/// The page of sessions that the address asks for, or the last if there are fewer pages.
+/// Loads the page of sessions that the URL asks for, or the last page if there are fewer pages.
 pub(crate) fn load(
     api: &mut dyn Api,
     site: &Site,

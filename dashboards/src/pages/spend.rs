@@ -15,7 +15,7 @@ use crate::parts::{self, link, stat};
 use crate::{Site, layout};
 
 const ROWS: usize = 50;
-/// Each grouping, with the heading of its column, and its period if it is one of time.
+/// Each grouping, with the heading of its column, and its period if it groups by time.
 const GROUPINGS: [(By, &str, Option<Period>); 6] = [
     (By::Day, "Day", Some(Period::Day)),
     (By::Week, "Week", Some(Period::Week)),
@@ -27,7 +27,7 @@ const GROUPINGS: [(By, &str, Option<Period>); 6] = [
 
 struct Row {
     name: String,
-    /// The list of its sessions, if a filter can select them.
+    /// The URL of the list of this row's sessions, if a filter can select them.
     href: Option<String>,
     cost: Cost,
 }

@@ -1,4 +1,4 @@
-//! How a cohort stands, in a word and in a sentence.
+//! Describes a cohort's verdict: in a word for its badge, and in a sentence that gives the reason.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,11 +16,11 @@ use crate::parts::{self, Tone};
 
 pub(crate) struct Standing<'a> {
     pub report: &'a CohortReport,
-    /// Those that bear on its verdict, the gravest first.
+    /// The findings that bear on the cohort's verdict, blocking ones first.
     pub findings: Vec<&'a Finding>,
     /// How many sessions form a new baseline.
     least: usize,
-    /// How many sessions are then held against it.
+    /// How many further sessions must be tested against that baseline for a verdict.
     run_length: usize,
 }
 
@@ -33,7 +33,7 @@ impl<'a> Standing<'a> {
         Self { report, findings, least, run_length }
     }
 
-    /// While it lacks sessions for a verdict, how many count toward one and how many that takes.
+    /// While the cohort has too few sessions for a verdict: how many count so far, and how many it needs in all.
     pub fn learning(&self) -> Option<(usize, usize)> {
         let CohortReport { verdict, sessions_needed, judged_sessions, .. } = *self.report;
         let counted = (self.least + self.run_length).saturating_sub(sessions_needed);
@@ -42,7 +42,7 @@ impl<'a> Standing<'a> {
             .then_some((counted, counted + sessions_needed))
     }
 
-    /// Whether its newest sessions give no watched metric, so that more of them would not help.
+    /// Whether the cohort's newest sessions have no value for any watched metric, so that more of them would not help.
     fn is_blind(&self) -> bool {
         self.report.judged_sessions > 0 && self.report.metrics.iter().all(|it| it.unknown.is_some())
     }
@@ -56,7 +56,7 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// Sorts cohorts with the worst first, and among equals those that most is known of.
+    /// A sort key that puts the worst cohorts first, and among equals those that need the fewest further sessions.
     pub fn rank(&self) -> impl Ord + use<> {
         (self.tone(), self.findings.is_empty(), self.report.sessions_needed, self.report.age_s)
     }
@@ -77,7 +77,7 @@ impl<'a> Standing<'a> {
         parts::badge(self.tone(), word)
     }
 
-    /// The grounds of its verdict, in a few sentences.
+    /// The reasons for the cohort's verdict, in a few sentences.
     pub fn why(&self, site: &Site) -> String {
         let report = self.report;
         let mut sentences = vec![match self.findings.first() {
@@ -131,7 +131,7 @@ impl<'a> Standing<'a> {
         }
     }
 
-    /// What else `check` says of the cohort.
+    /// Draws the other notes that `check` gives on the cohort, such as the metrics that were not judged.
     pub fn remarks(&self, assertions: &[Checked]) -> Markup {
         let report = self.report;
         let mut remarks: Vec<(&str, String)> = Vec::new();
@@ -212,14 +212,14 @@ fn drift(site: &Site, finding: &Finding) -> String {
     format!("{lead} {day}, {movement}.{}", cause.unwrap_or_default())
 }
 
-/// Where there is room for only a few metrics, those that say most to a reader come first.
+/// A sort key that puts the most informative metrics first, for places with room for only a few.
 pub(crate) fn rank(metric: &str) -> usize {
     let telling =
         ["read_edit_ratio", "thinking_depth", "cost_per_call", "error_rate", "read_before_edit"];
     telling.iter().position(|name| *name == metric).unwrap_or(telling.len())
 }
 
-/// One thing that moved, and how much else did.
+/// Describes a finding by its most informative metric that moved, and the number of other metrics that moved too.
 pub(crate) fn movement(finding: &Finding) -> String {
     let active = || {
         finding

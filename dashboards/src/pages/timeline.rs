@@ -1,4 +1,5 @@
-//! A run's steps, with the gate's decisions among them, as a list and as a course.
+//! Draws a run's steps, with the gate's decisions among them, as a list and as a chart with a lane for each kind of
+//! event.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -27,7 +28,7 @@ pub(crate) struct Timeline {
     has_cost: bool,
     /// Whether the responses' costs add up to less than the session's.
     is_cost_short: bool,
-    /// The number that each subagent goes by, for its id.
+    /// The display number of each subagent, keyed by its id.
     subagents: HashMap<String, usize>,
 }
 
@@ -38,19 +39,19 @@ struct Row {
     call: Option<usize>,
     subagent: Option<usize>,
     class: Option<ToolClass>,
-    /// A tool's name, or for any other step a word of ours.
+    /// A tool's name, or for any other step a label that driftgate supplies, such as "Prompt".
     name: String,
     detail: String,
     flags: Vec<Flag>,
-    /// The names of the assertions that it breaks.
+    /// The names of the assertions that this step breaks.
     assertions: Vec<String>,
-    /// The cost of the response that asked for it.
+    /// The cost of the response that made this call.
     cost: Option<f64>,
     cost_so_far: f64,
 }
 
 struct Flag {
-    /// The lane of the course that shows it, if any.
+    /// Which of the chart's [`LANES`] shows this flag. Empty for none.
     lane: &'static str,
     tone: Tone,
     word: String,
@@ -143,12 +144,12 @@ impl Timeline {
         Self { rows: self.rows.into_iter().map(row).collect(), subagents: HashMap::new(), ..self }
     }
 
-    /// The number that the list of steps gives this subagent, unless it shows no step of it.
+    /// The number that the list of steps gives this subagent. `None` if the list has no step of it.
     pub fn number_of_subagent(&self, id: &str) -> Option<usize> {
         self.subagents.get(id).copied()
     }
 
-    /// The `most` calls whose responses cost most, each as a link to its step and that cost.
+    /// The `most` calls whose responses were the most expensive, each as a link to its step, with that cost.
     pub fn dearest(&self, site: &Site, most: usize) -> Vec<(Markup, f64)> {
         let priced = self.rows.iter().enumerate().filter_map(|(at, row)| Some((at, row.cost?)));
         let mut priced: Vec<(usize, f64)> = priced.filter(|(_, cost)| *cost > 0.0).collect();
@@ -226,8 +227,8 @@ impl Timeline {
         }
     }
 
-    /// Draws the list of steps. A live session opens on its latest steps, and grows from the first of those
-    /// for as long as the page is open. A report shows only notable steps.
+    /// Draws the list of steps. For a live session it starts with the latest steps, and new ones are appended for as
+    /// long as the page is open. A report shows only notable steps.
     pub fn steps(&self, site: &Site, is_live: bool) -> Markup {
         let is_marked = site.is_report || site.get("show") == Some("marked");
         let stands_out =

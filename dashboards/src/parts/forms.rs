@@ -41,7 +41,7 @@ pub(crate) fn since(site: &Site, usual: Option<&str>) -> Markup {
     let (chosen, date) = if is_date(since) { ("", Some(since)) } else { (since, None) };
     let has_dates = date.is_some() || site.get("until").is_some();
     let first = if has_dates { "By date" } else { usual.unwrap_or("All time") };
-    // An empty value would be no change from "By date".
+    // "All time" needs a value of its own here, because the empty value already means "By date".
     let all = has_dates.then_some(("all", "All time"));
     let ranges: Vec<_> = [("", first)].into_iter().chain(RANGES).chain(all).collect();
     html! {

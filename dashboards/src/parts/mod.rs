@@ -1,4 +1,4 @@
-//! The pieces that pages are made of. A state always has a word and a sign, and not only a colour.
+//! The pieces that pages are made of. A state is always shown by a word and a symbol, and never by colour alone.
 
 mod forms;
 
@@ -39,7 +39,7 @@ pub(crate) fn session_link(site: &Site, key: &SessionKey) -> Markup {
     link(site.session_link(key), html! { code { (site.session_name(&key.id)) } })
 }
 
-/// `~` marks an estimate, and `≥` a lower bound.
+/// The prefix for a metric's value in a session: `~` for an estimate, `≥` for a lower bound, or nothing.
 pub(crate) fn sign(session: &Session, name: &str) -> &'static str {
     sign_of(session.readings.measure(name).and_then(|measure| measure.basis.as_ref()))
 }
@@ -61,7 +61,7 @@ pub(crate) fn value(session: &Session, name: &str) -> String {
     )
 }
 
-/// An amount of dollars, with `≥` if it `is_short` of the whole.
+/// Formats an amount of dollars, with `≥` if `is_short` says that it is a lower bound.
 pub(crate) fn dollars(usd: Option<f64>, is_short: bool) -> String {
     let sign = if is_short { "≥" } else { "" };
     let written = |usd: f64| match (usd * 100.0).round() as usize {
@@ -75,7 +75,7 @@ pub(crate) fn cost(cost: &Cost) -> String {
     dollars(cost.known(), cost.is_short())
 }
 
-/// How many sessions a cost is of, and how many of those it leaves out.
+/// Says how many sessions a cost covers, and how many of them have an unknown cost.
 pub(crate) fn sessions_in(cost: &Cost) -> String {
     let sessions = text::count(cost.sessions, "session");
     match cost.unpriced {
@@ -85,7 +85,7 @@ pub(crate) fn sessions_in(cost: &Cost) -> String {
     }
 }
 
-/// A part of a whole, which is never rounded to nothing.
+/// Formats a share as a percentage. A tiny share is `<1%`, and never `0%`.
 pub(crate) fn share(share: Option<f64>) -> String {
     match share {
         Some(share) if share > 0.0 && share <= 0.005 => "<1%".to_owned(),
@@ -105,7 +105,7 @@ pub(crate) fn percent(rate: Option<f64>) -> String {
     text::or_unknown(rate.map(|rate| format!("{:.0}%", 100.0 * rate)).as_deref())
 }
 
-/// `read_before_edit` is "Read before edit".
+/// A metric's title for display: `read_before_edit` becomes "Read before edit".
 pub(crate) fn title(metric: &Metric) -> String {
     let words = match metric.name {
         "read_edit_ratio" => "Reads per edit".to_owned(),
@@ -121,7 +121,7 @@ pub(crate) fn capital(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// The text as it is written inside a sentence.
+/// Puts the first letter in lower case, for use inside a sentence.
 pub(crate) fn small(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
@@ -135,7 +135,7 @@ pub(crate) fn stat(label: &str, value: impl Render, note: impl Render) -> Markup
     html! { div.stat { dt { (label) } dd { strong { (value) } small { (note) } } } }
 }
 
-/// It scrolls sideways by itself where the screen is narrow.
+/// Draws a table, which scrolls sideways by itself on a narrow screen.
 pub(crate) fn table(label: &str, head: Markup, rows: Markup) -> Markup {
     html! { div.scroll role="region" aria-label=(label) tabindex="0" { table { thead { tr { (head) } } tbody { (rows) } } } }
 }

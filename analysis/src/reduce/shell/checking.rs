@@ -1,4 +1,4 @@
-//! Follows a command line for the checks that it runs, and for whether its exit code is theirs.
+//! Walks a command line to find the checks that it runs, and whether the line's exit code is that of a check.
 
 use driftgate_model::fact::{Check, Checking, ExitMeans};
 
@@ -18,10 +18,10 @@ pub(in crate::reduce) struct CheckWalk {
     check: Option<Check>,
     /// The words of the command that runs the check.
     words: Vec<String>,
-    /// Since the check, the line has gone on in a way that drops its exit code.
+    /// Whether something after the check, such as `; echo` or `| tail`, has discarded its exit code.
     is_exit_hidden: bool,
     has_pipefail: bool,
-    /// How many commands may fail for reasons of their own.
+    /// How many commands other than test runs could make the line fail.
     fallible: usize,
     /// Each program, with how likely it is to be the one that does the line's work.
     programs: Vec<(u8, String)>,
@@ -53,7 +53,8 @@ impl CheckWalk {
         let is_run = matches!(action, Action::Runs { .. });
         let check = is_run.then(|| checks::of(name, arguments)).flatten();
         if check.is_some() && check >= self.check {
-            // The exit code of an earlier check of the same kind may be lost already. A rerun replaces it.
+            // If an earlier check of this kind lost its exit code, it stays lost, unless this command reruns that
+            // check.
             let words: Vec<String> = command.words.iter().map(|it| it.text.to_string()).collect();
             let is_lost = check == self.check && self.is_exit_hidden && words != self.words;
             self.words = words;
@@ -79,7 +80,8 @@ impl CheckWalk {
         self.is_exit_hidden = true;
     }
 
-    /// A program is named only if `is_kept`, as the masks decide which words may be stored.
+    /// Sums up the walk. A program is listed only if `is_kept` accepts it, as masking decides which words may be
+    /// stored.
     pub fn finish(mut self, is_kept: impl Fn(&str) -> bool) -> Checking {
         self.programs.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
         let mut programs: Vec<String> = Vec::new();

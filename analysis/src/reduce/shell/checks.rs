@@ -16,7 +16,7 @@ static LINTERS: WordList = WordList::new(
 );
 static COMPILERS: WordList =
     WordList::new("tsc vue-tsc tsgo mypy pyright ty rustc gcc g++ clang javac ninja msbuild");
-/// Programs whose first operand says what to do.
+/// Programs whose first operand names the task, as in `cargo test`.
 static TAKE_ONE_TASK: WordList = WordList::new(
     "cargo go npm pnpm yarn bun deno mise mix dotnet swift flutter dart bazel bazelisk composer rails \
     zig stack cabal lein meson hatch pdm poe dune forge ng playwright manage.py artisan",
@@ -82,7 +82,7 @@ pub(super) fn of(program: &str, arguments: &[Word]) -> Option<Check> {
     }
 }
 
-/// Goes by the words of a task's name, such as `test:unit` or `lint-fix`.
+/// The check that a task runs, judged by the words of its name, such as `test:unit` or `lint-fix`.
 fn of_task(name: &str) -> Option<Check> {
     if name.contains(['/', '=']) {
         return None;
@@ -102,7 +102,7 @@ fn of_task(name: &str) -> Option<Check> {
     }
 }
 
-/// Such as `run_tests.sh` and `test_cart.py`.
+/// Whether a file's name is that of a test script, such as `run_tests.sh` or `test_cart.py`.
 fn is_test_script(name: &str) -> bool {
     let Some((stem, extension)) = name.rsplit_once('.') else { return false };
     matches!(stem, "test" | "tests" | "runtests" | "run_tests" | "run-tests")

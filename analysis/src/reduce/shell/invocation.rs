@@ -19,7 +19,7 @@ pub(super) fn parse(line: &str, dialect: Dialect) -> Option<(Vec<Command<'_>>, D
     }
 }
 
-/// A simple command without what stands before its program.
+/// A simple command without the assignments and wrappers, such as `CI=1` or `sudo`, before its program.
 pub(super) struct Invocation<'a> {
     /// The program's [`programs::name`].
     pub name: Cow<'a, str>,
@@ -31,7 +31,7 @@ pub(super) struct Invocation<'a> {
 }
 
 impl<'a> Invocation<'a> {
-    /// `None` if it only sets variables.
+    /// Finds the program and arguments among a command's words. `None` if the command only sets variables.
     pub fn of(all: &'a [Word], dialect: Dialect) -> Option<Self> {
         let is_powershell = dialect == Dialect::PowerShell;
         let value = if is_powershell { powershell::after_assignment(all) } else { all };

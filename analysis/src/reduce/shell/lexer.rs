@@ -1,7 +1,7 @@
 //! Splits a command line into simple commands.
 //!
-//! Models write broken shell, cut it short and mix dialects, so this never refuses its input. That,
-//! and running for every call of an ingest, is why it is not a full grammar.
+//! Models write broken shell, truncate it and mix dialects, so the lexer never rejects its input. For that reason, and
+//! because it runs for every call in an ingest, it is not a full grammar.
 
 use crate::reduce::limits;
 
@@ -11,7 +11,7 @@ const MAX_NESTING: usize = 16;
 /// What stands in a word's text for each of its [`Word::groups`].
 pub(super) const GROUP: &str = "$()";
 
-/// The syntax of a command line. That of `cmd` is near enough to either.
+/// The syntax of a command line. Windows' `cmd` is close enough to either to need no variant.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub(in crate::reduce) enum Dialect {
     #[default]
@@ -21,13 +21,13 @@ pub(in crate::reduce) enum Dialect {
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub(super) struct Word {
-    /// With quotes and escapes removed.
+    /// The word with its quotes and escapes removed.
     pub text: String,
-    /// It holds a variable or a substitution, which stands in the text as `$name` or `$()`.
+    /// Whether the word holds a variable or a substitution, which appears in `text` as `$name` or `$()`.
     pub computed: bool,
-    /// It begins with a quotation mark.
+    /// Whether the word begins with a quotation mark.
     pub quoted: bool,
-    /// The code in its brackets, each with the opening bracket: `$(`, `<(`, `(` or `{`.
+    /// Each bracketed piece of code in the word, with its opening bracket: `$(`, `<(`, `(` or `{`.
     pub groups: Vec<(&'static str, String)>,
 }
 
@@ -61,7 +61,7 @@ pub(super) enum Connector {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Command<'a> {
     pub connector: Connector,
-    /// How many subshells it stands in.
+    /// How many subshells enclose the command.
     pub depth: usize,
     pub words: Vec<Word>,
     pub stdin: Option<Word>,
@@ -154,7 +154,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// The operator that ends a command. The end of the input is the empty one.
+    /// Consumes the operator that ends a command, if one is next. At the end of the input, returns `""`.
     fn operator(&mut self) -> Option<&'static str> {
         // In PowerShell `&` calls a program, and an opening bracket begins a value.
         let operators: &[&'static str] = if self.is_powershell {
@@ -248,7 +248,7 @@ impl<'a> Lexer<'a> {
             word.text.push_str(plain);
             self.rest = rest;
             let Some(next) = rest.chars().next() else { break };
-            // The items of `list=(a b)` are values, and no command.
+            // In `list=(a b)` the brackets hold an array's values, and not a subshell.
             let opens_list = next == '(' && word.text.ends_with('=');
             if !quoted && !opens_list && ends.contains(next) {
                 break;
@@ -303,7 +303,7 @@ impl<'a> Lexer<'a> {
         Some(Word::plain(name))
     }
 
-    /// PowerShell's text of several lines, from `@'` at the end of one to `'@` at the start of another.
+    /// Reads a PowerShell here-string, which runs from `@'` at the end of one line to `'@` at the start of another.
     fn here_string(&mut self) -> Option<Word> {
         let quoted = self.rest.strip_prefix('@')?;
         let body = quoted.strip_prefix(['\'', '"'])?.trim_start_matches('\r').strip_prefix('\n')?;

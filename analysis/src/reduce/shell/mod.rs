@@ -24,11 +24,11 @@ use self::scope::Scope;
 pub(super) use self::waiting::sleeps;
 use super::{limits, patch};
 
-/// Deeper subshells share one scope.
+/// Subshells nested deeper than this share one scope.
 const MAX_SUBSHELLS: usize = 16;
 
-/// What a command line does. One that is plainly PowerShell is read as that, whatever the `dialect`.
-/// Its checks are added to `checks`.
+/// Works out what a command line does, and adds its checks to `checks`. A line that is plainly PowerShell is read as
+/// PowerShell, whatever the `dialect`.
 pub(super) fn effects(
     line: &str,
     dialect: Dialect,
@@ -50,8 +50,8 @@ pub(super) fn effects(
     walk.effects
 }
 
-/// The words of each simple command in a line for `sh`, with a file that it reads by `<` as its last word.
-/// Commands in substitutions follow the one that they stand in. A variable stays in a word as `$name`.
+/// The words of each simple command in a POSIX shell line. A file read through `<` is the command's last word. Commands
+/// in substitutions follow the command that contains them. A variable stays in a word as `$name`.
 pub fn simple_commands(line: &str) -> Vec<Vec<String>> {
     let mut all = Vec::new();
     for command in lexer::commands(line, Dialect::Posix).unwrap_or_default() {
@@ -87,7 +87,7 @@ fn editor_in(line: &str, dialect: Dialect, nesting: usize) -> Option<String> {
     })
 }
 
-/// Turns a list of words back into a command line. That of `bash -lc SCRIPT` is the script.
+/// Turns a list of words back into a command line. For `bash -lc SCRIPT`, the result is just the script.
 pub(super) fn join(words: &[&str]) -> String {
     let parsed: Vec<Word> = words.iter().map(|text| Word::plain(text)).collect();
     let action = parsed
@@ -112,7 +112,8 @@ pub(super) fn join(words: &[&str]) -> String {
     }
 }
 
-/// The last `a && b && c` of the line, whose exit code is the line's. A pipeline's is its last stage's.
+/// What is known of the line's last `a && b && c` chain, which sets its exit code. In a pipeline, only the last stage
+/// counts.
 #[derive(Default, Clone, Copy)]
 struct Chain {
     greps: bool,
@@ -125,7 +126,7 @@ struct Input<'a> {
     is_piped: bool,
     /// A here-document or a here-string.
     document: Option<&'a str>,
-    /// It is text that the agent wrote, and not what a program printed.
+    /// Whether the input is text that the agent wrote, rather than a program's output.
     is_written: bool,
     /// How many touches there were before the pipeline began.
     first_touch: usize,
@@ -136,14 +137,14 @@ struct Walk {
     effects: Effects,
     checks: CheckWalk,
     chain: Chain,
-    /// The line runs a program that does more than check on progress.
+    /// Whether the line runs a program that does more than check on progress.
     works: bool,
 }
 
 impl Walk {
     fn line(&mut self, line: &str, dialect: Dialect, scope: &mut Scope, nesting: usize) {
         let Some((commands, dialect)) = parse(line, dialect) else { return self.run(false) };
-        // The scopes around each open subshell, so that a `cd` ends with its bracket.
+        // The saved scope outside each open subshell, so that a `cd` inside `( … )` is undone at the closing bracket.
         let mut outer = Vec::new();
         let mut input = Input::default();
         for (index, command) in commands.iter().enumerate() {
@@ -181,7 +182,7 @@ impl Walk {
                 self.touch_all(access, [&file], false, scope);
             }
             for (_, code) in word.groups.iter().filter(|_| nesting < MAX_NESTING) {
-                // The fields of `@{ name = 1 }` are no commands.
+                // A hash table such as `@{ name = 1 }` holds fields, and not commands.
                 if !word.text.contains("@$(") || word.groups[0].0 != "{" {
                     self.line(code, Dialect::PowerShell, scope, nesting + 1);
                 }
@@ -189,7 +190,7 @@ impl Walk {
         }
     }
 
-    /// Returns what the next stage of its pipeline would get.
+    /// Records the effects of one simple command, and returns the input that the next stage of its pipeline would get.
     fn command<'a>(
         &mut self,
         command: &'a Command<'a>,
@@ -316,7 +317,8 @@ impl Walk {
         Input { is_piped: true, document: own_document, is_written, ..piped }
     }
 
-    /// `(Get-Content a) -replace … | Set-Content a` shows the agent nothing: it is an edit in place, as `sed -i` is.
+    /// Merges a pipeline's read and write of one file into an edit in place, like `sed -i`. In
+    /// `(Get-Content a) -replace … | Set-Content a`, the agent never sees the file.
     fn join_read_and_write(&mut self, first_touch: usize) {
         let touches = &mut self.effects.touches;
         if let [read, write] = &touches[first_touch.min(touches.len())..]

@@ -28,7 +28,7 @@ pub(super) fn is_on_other_drive(path: &Word) -> bool {
 pub(super) fn is_powershell(command: &Command<'_>) -> bool {
     let Some((first, rest)) = command.words.split_first() else { return false };
     let text = first.text.as_str();
-    // Unix has names such as `update-alternatives`, in lower case.
+    // Require a capital, as Unix programs such as `update-alternatives` look like cmdlets in lower case.
     let is_own_name = match text {
         "gc" | "gci" | "sls" | "foreach" | "get-content" | "set-content" | "add-content"
         | "out-file" | "get-childitem" | "select-string" | "set-location" => true,
@@ -44,7 +44,7 @@ pub(super) fn is_powershell(command: &Command<'_>) -> bool {
     is_own_name || assigns || is_text || (text.starts_with('[') && text.contains("]::"))
 }
 
-/// The words after `$name =`. The first may still begin with `$name=`.
+/// Strips a leading `$name =` from a command's words. In `$name=value` with no spaces, the word is left whole.
 pub(super) fn after_assignment(words: &[Word]) -> &[Word] {
     match words {
         [_, operator, value @ ..] if matches!(&*operator.text, "=" | "+=") => value,
@@ -85,7 +85,8 @@ pub(super) fn file_method(word: &Word) -> Option<(Access, Word)> {
     Some((access, items(arguments.first()?.words.first()?).next()?))
 }
 
-/// `None` for a program that is not PowerShell's own. `is_called` is true after `&` or a wrapper.
+/// What a PowerShell cmdlet, keyword or expression does. `None` for an external program. `is_called` is true if `&` or
+/// a wrapper precedes it.
 pub(super) fn action<'a>(name: &str, words: &'a [Word], is_called: bool) -> Option<Action<'a>> {
     let given = Parameters::of(&words[1..]);
     let writes = |access| match given.value(&["value", "inputobject"], 1) {
@@ -170,7 +171,7 @@ impl<'a> Parameters<'a> {
         self.named.iter().any(|(given, _)| given == name)
     }
 
-    /// A parameter by name, or else by its `position`, which counts the path as the first.
+    /// The value of the parameter with one of these `names`, or else of the one at `position`, where the path is at 0.
     fn list(&self, names: &[&str], position: usize) -> &'a [Word] {
         let named = |names: &[&str]| {
             self.named.iter().find(|(name, _)| names.contains(&&**name)).map(|(_, list)| *list)

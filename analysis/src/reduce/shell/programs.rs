@@ -9,7 +9,7 @@ use super::lexer::{Dialect, Word};
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Action<'a> {
     Touches(Access, Vec<&'a Word>),
-    /// `fails_on_no_match` is true of `grep`, and not of `find`.
+    /// Searches or lists files. `fails_on_no_match` is true for `grep`, and false for `find`.
     Searches {
         fails_on_no_match: bool,
     },
@@ -22,10 +22,10 @@ pub(super) enum Action<'a> {
     AppliesDiff,
     ChangesFolder(Option<&'a Word>),
     RunsShell(&'a Word, Dialect),
-    /// The words after `for`.
+    /// A `for` loop, with the words after `for`.
     Loops(&'a [Word]),
     EditsUnseenFiles,
-    /// `git show REVISION:PATH`.
+    /// Prints a file from git's history, as `git show REVISION:PATH` does.
     ShowsFile(&'a str),
     /// Changes files, and checks nothing.
     ChangesFiles,
@@ -50,7 +50,7 @@ pub(super) fn name(program: &str) -> Cow<'_, str> {
     name.into()
 }
 
-/// `program` is a [`name`].
+/// What a program does with these arguments. `program` is a [`name`].
 pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
     let has = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.text.as_str()));
     let reads = |valued: &[&str]| Action::Touches(Access::Read, operands(arguments, valued));
@@ -60,7 +60,7 @@ pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
         "nl" => reads(&["-b", "-w", "-s", "-v", "-n", "-i"]),
         "bat" | "batcat" => reads(&["-r", "--line-range", "-l", "--language", "--style"]),
         "rtk read" => reads(&["-l", "--level", "-m", "--max-lines", "--tail-lines"]),
-        // In cmd it prints a file, and in a POSIX shell it looks a program up.
+        // In `cmd`, `type` prints a file. In a POSIX shell it looks up a program, whose name has no `.` or `\`.
         "type" if arguments.iter().any(|word| word.text.contains(['.', '\\'])) => reads(&[]),
         "sed" | "gsed" => {
             let access = if arguments.iter().any(|word| is_in_place(word, "nErsuz")) {
@@ -106,7 +106,7 @@ pub(super) fn action<'a>(program: &str, arguments: &'a [Word]) -> Action<'a> {
         "move" | "copy" => Action::Copies(without_switches(arguments)),
         "apply_patch" | "applypatch" => Action::AppliesPatch,
         "patch" if !has(&["--dry-run"]) => Action::AppliesDiff,
-        // The last operand, as cmd has `cd /d FOLDER`.
+        // Take the last operand, as Windows' `cmd` has `cd /d FOLDER`.
         "cd" | "chdir" | "pushd" => Action::ChangesFolder(operands(arguments, &[]).pop()),
         "bash" | "sh" | "zsh" | "dash" | "ksh" | "fish" | "pwsh" | "powershell" | "cmd"
         | "nix-shell" | "lean-ctx" | "su" => match inline_script(program, arguments) {
@@ -153,7 +153,7 @@ fn git(arguments: &[Word]) -> Action<'_> {
     }
 }
 
-/// The words from the script of `bash -lc SCRIPT`, `pwsh -Command SCRIPT` or `cmd /c SCRIPT` on.
+/// The arguments from `SCRIPT` onwards, in `bash -lc SCRIPT`, `pwsh -Command SCRIPT` or `cmd /c SCRIPT`.
 pub(super) fn inline_script<'a>(shell: &str, arguments: &'a [Word]) -> Option<&'a [Word]> {
     let takes_script = |word: &Word| {
         let flag = word.text.to_ascii_lowercase();
@@ -183,7 +183,8 @@ fn without_switches(arguments: &[Word]) -> Vec<&Word> {
     files
 }
 
-/// The files of a program whose first operand is a script, unless one of `script_flags` brings it.
+/// The file operands of a program such as `sed`, whose first operand is a script unless one of `script_flags` gives
+/// that.
 fn files_after_script<'a>(
     arguments: &'a [Word],
     script_flags: &[&str],

@@ -1,4 +1,4 @@
-//! What a shell knows as it goes: its folder, and the variables that were set from literal text.
+//! Tracks a shell's state along a command line: its working folder, and the variables that were set from literal text.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -16,9 +16,9 @@ const MAX_WORD_BYTES: usize = 1024;
 #[derive(Clone, Default)]
 pub(super) struct Scope {
     folder: Option<String>,
-    /// After `cd "$somewhere"`, when no relative path can be resolved.
+    /// Whether the folder is unknown, as after `cd "$somewhere"`, so that no relative path can be resolved.
     is_lost: bool,
-    /// A loop's variable has all of its values at once.
+    /// The possible values of each variable. A loop's variable holds all of the loop's values at once.
     variables: BTreeMap<String, Rc<[String]>>,
 }
 

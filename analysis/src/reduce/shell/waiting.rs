@@ -1,13 +1,14 @@
-//! Tells the commands that wait for something, or ask how it is getting on.
+//! Recognises commands that wait for something or check on its progress.
 
 use driftgate_model::fact::Pace;
 
 use super::lexer::{Command, Word};
 use crate::word_list::WordList;
 
-/// Programs, and the words of which one must be among the arguments. With none, any use counts.
+/// Each row has a pace, some programs, and words of which one must be among the arguments. With no words, any use
+/// matches.
 ///
-/// `timeout` only gets here with no command to run, when it is Windows's `sleep`.
+/// `timeout` reaches this table only when it wraps no command, in which case it is Windows's `sleep`.
 static WAITERS: [(Pace, WordList, &[&str]); 18] = [
     (
         Pace::Waits,
@@ -44,7 +45,8 @@ static WAITERS: [(Pace, WordList, &[&str]); 18] = [
 const PROBES: [&str; 8] =
     ["/health", "/healthz", "/healthcheck", "/ready", "/readyz", "/readiness", "/livez", "/ping"];
 
-/// `program` is a name in lower case. `is_piped` is true of a later stage of a pipeline, as `tail` is in `make | tail`.
+/// Whether a command waits, checks on progress or runs once. `program` is in lower case. `is_piped` is true for a later
+/// stage of a pipeline, such as `tail` in `make | tail`.
 pub(super) fn pace(program: &str, arguments: &[Word], is_piped: bool) -> Pace {
     if is_probe(program, arguments) || program.contains("thread]::sleep") {
         return Pace::Waits;
@@ -58,7 +60,7 @@ pub(super) fn pace(program: &str, arguments: &[Word], is_piped: bool) -> Pace {
     known.map_or(Pace::Once, |(pace, ..)| *pace)
 }
 
-/// Whether it only tests that a server is up, or that a port is open.
+/// Whether a command only tests that a server is up, or that a port is open.
 fn is_probe(program: &str, arguments: &[Word]) -> bool {
     let texts = || arguments.iter().map(|word| word.text.as_str());
     let has_flag = |letter: char| {

@@ -38,7 +38,7 @@ pub(super) fn unwrap(words: &[Word]) -> (&[Word], bool) {
     (own, has_more_arguments)
 }
 
-/// Where the wrappers' own names are: 0 and 3 in `sudo -u ada stdbuf -oL make`.
+/// The indexes of the wrappers' names among the words: 0 and 3 in `sudo -u ada stdbuf -oL make`.
 pub(super) fn places(words: &[Word]) -> Vec<usize> {
     let mut places = Vec::new();
     let own = peel(words, |_, remaining| places.push(words.len() - remaining));
@@ -46,7 +46,8 @@ pub(super) fn places(words: &[Word]) -> Vec<usize> {
     places
 }
 
-/// Returns the innermost command. `visit` gets each program's name, and how many words there are from it on.
+/// Strips the wrappers and returns the innermost command. `visit` gets each program's name, and the number of words
+/// from that program to the end.
 fn peel(mut words: &[Word], mut visit: impl FnMut(&str, usize)) -> &[Word] {
     while let [first, rest @ ..] = words {
         words = if is_assignment(&first.text) {
@@ -121,7 +122,7 @@ fn wrapped<'a>(name: &str, rest: &'a [Word]) -> Option<&'a [Word]> {
             after_mark(&["--"])
         }
         "nix" => after_mark(&["-c", "--command"]),
-        // With one word after the flag, that is a script to be read as a line of its own.
+        // A single word after the flag is a script, which is parsed as a line of its own and not unwrapped here.
         "cmd" | "pwsh" | "powershell" => {
             programs::inline_script(name, rest).filter(|words| words.len() > 1)
         }
@@ -131,7 +132,7 @@ fn wrapped<'a>(name: &str, rest: &'a [Word]) -> Option<&'a [Word]> {
     }
 }
 
-/// A program that is not known is a wrapper if a well-known way to read or search files follows it.
+/// The command that an unknown program wraps, if its arguments are a well-known file command such as `cat a.rs`.
 fn behind_unknown(rest: &[Word]) -> Option<&[Word]> {
     let is_lead_in = |word: &Word| is_flag(word) || matches!(&*word.text, "run" | "exec" | "proxy");
     let inner = &rest[rest.iter().position(|word| !is_lead_in(word))?..];

@@ -27,7 +27,7 @@ static LOGINS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         "login passw sshpass secret mysql mariadb mongo redis sqlcmd ldap keygen zip 7z openssl gpg",
     )
 });
-/// Parts of words that often have to do with secrets, and often do not.
+/// Substrings, such as `token`, that suggest that a command handles secrets, but are common in harmless words too.
 static KEYS: LazyLock<AhoCorasick> =
     LazyLock::new(|| matcher("pass token auth credential secure key .env"));
 /// Flags of `git` and `gh` that take free text.
@@ -35,20 +35,20 @@ const TEXT_FLAGS: [&str; 8] = ["-m", "-am", "--message", "-S", "--grep", "--body
 
 /// What stands for a line that is too long to read.
 const UNREAD: &str = "…";
-/// Of how many wrappers a command is also listed as it reads without them.
+/// The most extra forms that are listed for one command, each with more of its leading wrappers removed.
 const MAX_FORMS: usize = 16;
 
 /// What is kept of a command line.
 pub(in crate::reduce) struct Masked {
     pub line: String,
-    /// Each simple command without its redirections, also as it reads without its wrappers.
+    /// Each simple command without its redirections, both as written and without wrappers such as `sudo`.
     pub commands: Vec<String>,
     /// A digest of the line that leaves out its secrets. `None` if it has none.
     pub digest: Option<Digest>,
     pub hints: Hints,
 }
 
-/// `named` are words in lower case that are kept though they are on no list.
+/// Masks a command line. `named` are lower-case words to keep even though they are on no allow-list.
 pub(in crate::reduce) fn command(line: &str, dialect: Dialect, named: &[String]) -> Masked {
     let mut masker = Masker::new(named);
     let line = masker.line(line, dialect, Nesting::default());
@@ -60,7 +60,7 @@ pub(in crate::reduce) fn command(line: &str, dialect: Dialect, named: &[String])
 #[derive(Default, Clone, Copy)]
 struct Nesting {
     depth: usize,
-    /// It is in brackets that may hold values, so only a well-known name is taken for a program.
+    /// Whether the line is in brackets that may hold values, so that only a well-known name is taken for a program.
     may_be_values: bool,
 }
 
@@ -70,9 +70,9 @@ struct Context {
     dialect: Dialect,
     nesting: Nesting,
     takes: Takes,
-    /// Its pipeline has a word of [`LOGINS`] or [`KEYS`], so any value in it may be a secret.
+    /// Whether the command's pipeline has a word of [`LOGINS`] or [`KEYS`], so that any value in it may be a secret.
     handles_secrets: bool,
-    /// Its pipeline has a word of [`LOGINS`], so `-p` and the standard input bring a password.
+    /// Whether the command's pipeline has a word of [`LOGINS`], so that `-p` and standard input carry a password.
     logs_in: bool,
 }
 
@@ -159,7 +159,8 @@ impl Masker<'_> {
         (0..start).map(mask).collect()
     }
 
-    /// Lists a command as written, and as `git push` if it is `sudo /usr/bin/git -C app push`.
+    /// Adds a command to `commands` as written and in simpler forms, such as `git push` for
+    /// `sudo /usr/bin/git -C app push`.
     fn note_forms(&mut self, kept: &[String], start: usize, invocation: &Invocation<'_>) {
         self.commands.push(kept.join(" "));
         let starts = (1..=start).filter(|at| *at == start || vocabulary::is_program(&kept[*at]));
@@ -174,8 +175,8 @@ impl Masker<'_> {
         }
     }
 
-    /// Masks the program, which is the first word of `own`. A stray word is not kept, as it may be a password
-    /// typed at a prompt.
+    /// Masks the program, which is the first word of `own`. An unknown word that stands alone or may be a value is
+    /// masked, as it may be a password typed at a prompt.
     fn program(
         &mut self,
         before: &[Word],
@@ -203,7 +204,7 @@ impl Masker<'_> {
         }
     }
 
-    /// One entry for each argument, unless they are text to print.
+    /// Masks a program's arguments, one entry for each. Text to print, as for `echo`, becomes a single entry.
     fn arguments(
         &mut self,
         invocation: &Invocation<'_>,
@@ -228,7 +229,7 @@ impl Masker<'_> {
             _ => &[],
         };
         let takes_only_names = vocabulary::takes_only_names(name, subcommand);
-        // The rest of the arguments are for another program or a script.
+        // Set once the remaining arguments are meant for another program or a script, as after `find -exec`.
         let mut passes_on = false;
         let mut kept = Vec::with_capacity(arguments.len());
         for (at, word) in arguments.iter().enumerate() {
@@ -250,7 +251,7 @@ impl Masker<'_> {
             let takes = match listed {
                 _ if is_file => Takes::Names,
                 _ if passes_on || follows_custom_flag => Takes::Anything,
-                // Its short flags may have text attached, as `-S` and `-m` do.
+                // Git's short flags may have text attached, as `-S` and `-m` do.
                 _ if name == "git" && programs::is_flag(word) && !word.text.starts_with("--") => {
                     Takes::Anything
                 }
@@ -316,7 +317,7 @@ fn is_commit_id(text: &str) -> bool {
     (7..=12).contains(&text.len()) && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// A cmdlet's, such as `-Encoding`.
+/// Whether the text has the form of a PowerShell cmdlet's parameter, such as `-Encoding`.
 fn is_parameter_name(text: &str) -> bool {
     text.strip_prefix('-').is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
 }
@@ -346,7 +347,7 @@ fn matcher(parts: &str) -> AhoCorasick {
 fn telling_words<'a>(command: &'a Command<'_>) -> impl Iterator<Item = &'a str> {
     let targets = command.redirections.iter().map(|(_, target)| target);
     let (own, _) = wrappers::unwrap(&command.words);
-    // In `TOKEN=x make` the secret has its place, and says nothing of the other words.
+    // Skip assignments: in `TOKEN=x make` the secret is plainly `x`, which says nothing about the other words.
     let wrappers = &command.words[..command.words.len() - own.len()];
     let wrappers = wrappers.iter().filter(|word| !programs::is_assignment(&word.text));
     let words = wrappers.chain(own).chain(targets);

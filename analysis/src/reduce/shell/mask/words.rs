@@ -11,20 +11,20 @@ use crate::reduce::vocabulary::{self, Takes};
 
 /// Longer text is a script or a file's body, and too long to guess.
 const MAX_GUESSABLE_BYTES: usize = 200;
-/// Flags that bring the password in a command that logs in.
+/// Flags whose value is the password, in a command that logs in.
 const PASSWORD_FLAGS: [&str; 9] =
     ["-p", "-P", "-a", "-w", "-k", "-N", "--body", "--value", "-Value"];
 
 /// How sure it is that a hidden value is a secret. That decides how much of it reaches the digest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Secrecy {
-    /// The whole value is hashed, unless it looks like a password.
+    /// Nothing marks the value as a secret. All of it is hashed, unless it looks like a password.
     Unknown,
-    /// Only its [`secrets::hint`] is hashed.
+    /// The value may be a secret. Only its [`secrets::hint`] is hashed.
     Likely,
-    /// It is fed to a program that handles secrets: `Known` if it is one bare word, and else `Likely`.
+    /// The value is input to a program that handles secrets. It counts as `Known` if one bare word, else as `Likely`.
     Input,
-    /// None of it is hashed.
+    /// The value is a secret. None of it is hashed.
     Known,
 }
 
@@ -33,7 +33,7 @@ pub(super) struct Masker<'a> {
     pub commands: Vec<String>,
     /// A digest of the hidden values, in their order.
     pub digest: Digest,
-    /// The digest leaves something out.
+    /// Whether `digest` leaves out all or part of some value, because it may be a secret.
     pub has_secret: bool,
     /// The hints of the known secrets, which the digest leaves out altogether.
     pub hints: Hints,
@@ -50,12 +50,12 @@ impl<'a> Masker<'a> {
         }
     }
 
-    /// Words of which nothing is known, such as those of a wrapper.
+    /// Masks words about which nothing is known, such as a wrapper's.
     pub fn values(&mut self, words: &[Word], context: Context) -> Vec<String> {
         (0..words.len()).map(|at| self.argument(&words[at], &words[..at], context)).collect()
     }
 
-    /// What `echo` prints, as one mask.
+    /// Masks all that `echo` prints with a single mask.
     pub fn text(&mut self, words: &[Word], secrecy: Secrecy, context: Context) -> Option<String> {
         for word in words {
             self.groups(word, context);
@@ -66,7 +66,7 @@ impl<'a> Masker<'a> {
         (!words.is_empty()).then(|| mask_of(&text))
     }
 
-    /// A word that follows the `earlier` ones.
+    /// Masks one argument, using the `earlier` words of its command to decide whether it is a secret.
     pub fn argument(&mut self, word: &Word, earlier: &[Word], context: Context) -> String {
         let text = word.text.as_str();
         let previous = earlier.last().map_or("", |word| word.text.as_str());
@@ -137,7 +137,7 @@ impl<'a> Masker<'a> {
         format!("{letter}{}", self.hide(&text[letter.len()..], secrecy))
     }
 
-    /// A word that is neither a flag nor in the place of a secret.
+    /// Masks a word that is neither a flag nor in a position where a secret is expected.
     pub fn value(&mut self, word: &Word, context: Context) -> String {
         let text = word.text.as_str();
         if !word.groups.is_empty() {
@@ -164,7 +164,7 @@ impl<'a> Masker<'a> {
         }
     }
 
-    /// A word in the place of a secret. The name of the variable that holds one is kept.
+    /// Masks a word where a secret is expected. A variable such as `$TOKEN` is kept, as it only names the secret.
     pub fn secret(&mut self, word: &Word) -> String {
         let is_variable = word.computed
             && shapes::is_variable(&word.text)
@@ -172,14 +172,14 @@ impl<'a> Masker<'a> {
         if is_variable {
             return word.text.clone();
         }
-        // `$(cat FILE)` tells where a secret is, which two commands may differ in.
+        // `$(cat FILE)` only says where a secret is, so hash a hint of it: two commands may differ in just that.
         let secrecy = if word.groups.is_empty() { Secrecy::Known } else { Secrecy::Likely };
         word.groups.iter().for_each(|(_, code)| self.note(code, secrecy));
         self.note(&word.text, secrecy);
         MASK.to_owned()
     }
 
-    /// A word with code in brackets. The code is masked as a line, and the text around it as a value.
+    /// Masks a word that has code in brackets: the code as a command line, and the text around it as a value.
     fn groups(&mut self, word: &Word, context: Context) -> String {
         let mut kept = String::new();
         if word.groups.is_empty() {
@@ -231,7 +231,7 @@ impl<'a> Masker<'a> {
         })
     }
 
-    /// Adds a hidden value to the digest, as far as it is no secret.
+    /// Adds a hidden value to the digest, leaving out as much of it as `secrecy` requires.
     pub fn note(&mut self, text: &str, secrecy: Secrecy) {
         let is_bare_word = !text.trim().contains(|it: char| it.is_whitespace() || it == '=');
         let is_known = secrecy == Secrecy::Known || (secrecy == Secrecy::Input && is_bare_word);
