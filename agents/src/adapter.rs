@@ -20,7 +20,7 @@ pub(crate) trait Adapter {
 
     // For `driftgate setup`.
 
-    /// Adds any further edits that `changes` call for. The first change is to the hooks file.
+    /// Adds any further edits that the planned `changes` require. `changes[0]` is the edit of the hooks file.
     fn amend_plan(&self, _changes: &mut Vec<Change>, _is_removal: bool) -> Result<()> {
         Ok(())
     }

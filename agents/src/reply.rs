@@ -13,7 +13,7 @@ impl HookEvent {
         adapter(agent).project_root().or_else(|| self.cwd.clone().filter(|cwd| !cwd.is_empty()))
     }
 
-    /// Whether the agent is about to take a prompt or make a tool call, which a halt would prevent.
+    /// Whether the agent is about to accept a prompt or make a tool call, which a halt would prevent.
     pub fn is_before_work(&self, agent: Agent) -> bool {
         let events = adapter(agent).profile().events_before_work;
         self.name.as_deref().is_none_or(|name| events.contains(&name))

@@ -1,4 +1,4 @@
-//! Runs the daemon as a service of the user's, from login on: by systemd on Linux and launchd on macOS.
+//! Runs the daemon as a user service that starts at login, under systemd on Linux and launchd on macOS.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,7 +10,7 @@ use crate::common::env::{folder, on_path};
 use crate::common::{Change, HookCommand, file};
 use crate::error::{Error, Result};
 
-/// In a comment of the service's file, which tells it from one that the user wrote.
+/// Text in a comment of the service file that marks the file as ours, and not one that the user wrote.
 const MARKER: &str = "Written by `driftgate setup`";
 const UNIT: &str = "driftgate.service";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -66,7 +66,7 @@ impl Service {
         Ok(Some(Change { path: self.path.clone(), before, after, ..Change::default() }))
     }
 
-    /// Starts the daemon anew, now and at each login.
+    /// Starts or restarts the daemon now, and makes it start at each login.
     pub fn start(&self) -> Managed {
         match self.manager {
             Manager::Systemd => {
@@ -75,7 +75,7 @@ impl Service {
                 self.ask(&["--user", "restart", UNIT])
             }
             Manager::Launchd => {
-                // This fails if the daemon is not running, which is as good.
+                // Stopping fails if the daemon is not running, which is harmless.
                 let _ = self.stop();
                 self.ask(&["load", "-w", &self.path.to_string_lossy()])
             }
@@ -104,9 +104,9 @@ impl Service {
 
 /// How the service starts `driftgate serve`.
 pub struct Daemon<'a> {
-    /// The program and options of the hooks, so that both use the same store and config.
+    /// The hooks' program and options. The daemon shares them, so that it uses the same store and config.
     pub command: &'a HookCommand,
-    /// The variables that move the store, the config or an agent's logs. A service does not inherit them.
+    /// Environment variables that relocate the store, the config or an agent's logs. A service does not inherit them.
     pub variables: Vec<(String, String)>,
 }
 

@@ -12,20 +12,20 @@ use crate::common::{
 };
 use crate::error::{Edited, Result, invalid};
 
-/// Where the local daemon takes OTLP over HTTP.
+/// The address at which the local daemon receives OTLP over HTTP.
 pub const DEFAULT_ENDPOINT: &str = "http://127.0.0.1:4318";
 
 /// What the user wants in one agent's settings.
 pub struct Setup {
     /// The agent.
     pub agent: Agent,
-    /// The command that its hooks are to run.
+    /// The command that the agent's hooks are to run.
     pub command: HookCommand,
-    /// The project whose settings are meant, or `None` for the user's.
+    /// The project whose settings to edit, or `None` for the user's settings.
     pub project: Option<PathBuf>,
-    /// Whether to turn its telemetry on.
+    /// Whether to turn the agent's telemetry on.
     pub telemetry: Telemetry,
-    /// Whether to show `driftgate status` in its status line. One that is there already stays.
+    /// Whether to show `driftgate status` in the agent's status line. An existing status line is kept.
     pub status_line: bool,
 }
 
@@ -61,7 +61,7 @@ struct TelemetryPlan<'a> {
     added: Option<&'a str>,
     /// The endpoint that our settings are to have. `None` if there are to be none.
     endpoint: Option<&'a str>,
-    /// Whether our settings are in place already, so that the user's edits to them stay.
+    /// Whether our telemetry settings already exist. If so they are not rewritten, which keeps the user's edits.
     is_in_place: bool,
     keeps_own: bool,
     drops_ours: bool,
@@ -140,8 +140,8 @@ impl Setup {
         })
     }
 
-    /// The endpoint that the user wants. `added` is that of an earlier `setup`, and `asked` is the
-    /// same if the user had asked for it.
+    /// The endpoint that the user wants. `added` is the endpoint that an earlier `setup` added. `asked` is that same
+    /// endpoint if the user had asked for it, and otherwise `None`.
     fn wanted_endpoint<'a>(
         &'a self,
         asked: Option<&'a str>,
@@ -223,8 +223,8 @@ impl SettingsFile<'_> {
             let is_empty = stripped.chars().all(|it| it.is_whitespace() || "{}".contains(it));
             return Ok(if is_empty { None } else { Some(stripped) });
         };
-        // Adding and removing our settings can change the layout. If the backup comes out of that
-        // like the file, the user has changed nothing since, and the backup has the exact bytes.
+        // Adding and removing our settings can change the layout. If doing both to the backup gives `stripped`,
+        // whitespace aside, the user has changed nothing since, so the backup's exact bytes are restored.
         let round_trip = self.with_ours(&backup, added);
         let round_trip = round_trip.and_then(|text| self.without_ours(&text, added));
         let squeeze = |text: &str| text.split_whitespace().collect::<String>();
@@ -284,7 +284,7 @@ impl SettingsFile<'_> {
 }
 
 impl<'a> TelemetryPlan<'a> {
-    /// Telemetry that the user set up, in `text` or in the environment, is never overridden.
+    /// Plans the telemetry edit. Telemetry that the user set up, in `text` or in the environment, is never overridden.
     fn new(
         exporter: &dyn Exporter,
         text: &str,

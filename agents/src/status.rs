@@ -92,7 +92,7 @@ impl Status {
 
     /// Records the telemetry that a plain `setup --write` would remove from one scope's settings.
     fn find_unasked_telemetry(&mut self, setup: &Setup, scope: Scope) {
-        // A file that cannot be read is reported among the problems of the hooks.
+        // Errors are ignored here, because an unreadable file is reported among the hooks' problems.
         for change in setup.plan(false).unwrap_or_default() {
             // In the home folder, the project's settings are the same file as the user's.
             let file = real_path(&change.path);

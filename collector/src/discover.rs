@@ -9,12 +9,12 @@ use walkdir::WalkDir;
 use crate::formats::{cline, openhands};
 
 const OPENCODE: &str = "opencode";
-/// Names OpenCode's database, by a path that may be relative to its folder.
+/// The variable that names OpenCode's database. Its path may be relative to OpenCode's data folder.
 const OPENCODE_DB: &str = "OPENCODE_DB";
 
 /// The folders in which the agents keep their sessions, whether or not they exist.
 ///
-/// OpenCode's database is listed by itself where it has been moved out of its folder.
+/// OpenCode's database gets an entry of its own if it has been moved out of OpenCode's folder.
 pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
     let expand = |path: PathBuf| match (path.strip_prefix("~"), home) {
         (Ok(rest), Some(home)) => home.join(rest),
@@ -32,7 +32,7 @@ pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>
     let codex = or_home("CODEX_HOME", ".codex");
     let codex = ["sessions", "archived_sessions"].map(|name| Some(codex.as_ref()?.join(name)));
     let gemini = or_home("GEMINI_CLI_HOME", "").map(|home| {
-        // The second is where it writes from inside its sandbox on macOS.
+        // Gemini CLI writes to the second folder when it runs in its sandbox on macOS.
         [".gemini/tmp", ".cache/.gemini/tmp"].map(|folder| home.join(folder))
     });
     let opencode = or_home("XDG_DATA_HOME", ".local/share").map(|data| data.join(OPENCODE));
@@ -51,7 +51,7 @@ pub fn agent_folders(home: Option<&Path>, env: impl Fn(&str) -> Option<OsString>
         Some(or_home("OPENHANDS_PERSISTENCE_DIR", ".openhands")?.join("conversations"))
     });
     let canvas = or_home("OH_CANVAS_SAFE_STATE_DIR", ".openhands/agent-canvas");
-    // The first is the name in its container, and the second when it is installed from npm.
+    // OpenHands' Agent Canvas uses the first name in its container, and the second when installed from npm.
     let [canvas, npm_canvas] =
         ["conversations", "dev_conversations"].map(|name| Some(canvas.as_ref()?.join(name)));
     let folders = [pi_sessions, claude].into_iter().chain(codex).flatten();
@@ -89,7 +89,7 @@ fn pi_session_setting(agent_folder: &Path) -> Option<PathBuf> {
 pub enum Candidates {
     /// All files, for a folder that the user named.
     Every,
-    /// Only those that agents name as logs. Their folders also hold tool output and notes.
+    /// Only files that are named like agents' logs, since agents' folders also hold tool output and notes.
     Logs,
 }
 
@@ -125,7 +125,7 @@ pub fn files_below(
                 Some(Ok((entry.into_path(), size)))
             }
             Ok(_) => None,
-            // The one error with no I/O cause is a link back to a folder that is being walked.
+            // Only a symlink loop gives an error with no I/O cause, and such a loop is skipped in silence.
             Err(error) => {
                 let path = error.path().unwrap_or(folder).to_owned();
                 error.into_io_error().map(|error| Err((path, error)))

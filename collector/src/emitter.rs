@@ -35,12 +35,12 @@ pub(crate) struct Origin<'a> {
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub(crate) struct Position {
     pub session: Option<SessionKey>,
-    /// The latest time so far. Logs are not quite in time order, and their order is what counts.
+    /// The latest timestamp so far. It never goes back: logs are not quite in time order, and line order wins.
     clock_ms: i64,
     /// The header's time, for logs whose other lines have none.
     opened_ms: i64,
     seq: u64,
-    /// Of the whole file, and not of one session in it.
+    /// What was left unread in the whole file. Unlike the other fields, it is kept when the session changes.
     #[serde(default)]
     pub unread: Unread,
 }
@@ -56,7 +56,7 @@ pub(crate) struct Emitter<'a> {
     pub thread: Option<String>,
     /// The record's node in a conversation that is a tree. Only the next event gets it.
     pub node: Option<Digest>,
-    /// The record repeats something that another record tells better.
+    /// Whether the record repeats something that another record reports better.
     pub echo: bool,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Emitter<'a> {
         self.position.session.as_ref()
     }
 
-    /// Makes this the session that later events belong to. Returns whether it is a change.
+    /// Makes this the session that later events belong to. Returns whether the session changed.
     pub fn enter(&mut self, agent: &str, id: &str) -> bool {
         let changed =
             self.session().is_none_or(|key| key.id != bounded(id) || key.agent != bounded(agent));
@@ -95,7 +95,7 @@ impl<'a> Emitter<'a> {
         &mut self.position.unread
     }
 
-    /// Leaves a record unread, and notes that unless its type is one that is known to be of no use.
+    /// Skips a record, and counts it as unread unless `is_ignored` says that its type is of no use.
     pub fn skip_record(&mut self, record: &str, is_ignored: impl Fn(&str) -> bool) {
         let kind = json::type_of(record).unwrap_or_default();
         if !is_ignored(&kind) {
@@ -119,14 +119,14 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Sets the clock and the count afresh, for a record that must get the same stamps whatever was read before it.
+    /// Resets the clock and sequence number, for a record that must get the same ones whatever was read before it.
     pub fn restart(&mut self, time: Option<Time>, seq: u64) {
         self.position.clock_ms = 0;
         self.position.seq = seq;
         self.at_time(time);
     }
 
-    /// Dates by the file itself whatever has no time of its own.
+    /// Uses the file's modification time for events that have no time of their own.
     pub fn date_by_file(&mut self) {
         self.position.opened_ms = self.written.0;
     }
@@ -198,14 +198,14 @@ impl<'a> Emitter<'a> {
         self.fact(id, FactKind::Context(context));
     }
 
-    /// Notes a digest that only this session and its forks have, so that the store can match them.
+    /// Records a digest that only this session and its forks share, so that the store can link them.
     pub fn lineage(&mut self, mark: Digest) {
         if let Some(session) = &self.position.session {
             self.sink.lineage(session, Lineage::Shared(mark.and(&session.agent)));
         }
     }
 
-    /// Ties the session to its forks, or to the one it was forked from, by that session's id.
+    /// Links the session to its forks or to its original. Both sides pass the id of the original session.
     pub fn lineage_of(&mut self, session_id: &str) {
         self.lineage(Digest::of("session").and(session_id));
     }

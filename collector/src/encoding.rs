@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 
 pub(crate) type Bytes = Box<dyn Read + Send>;
 
-/// Whether these first bytes of a file mean that [`decoded`] changes its offsets.
+/// Whether a file that starts with `head` is compressed or UTF-16, so that [`decoded`] changes its byte offsets.
 pub(crate) fn is_encoded(head: &[u8]) -> bool {
     is_gzip(head) || is_zstd(head) || is_utf16(head)
 }

@@ -60,7 +60,7 @@ impl SessionFile {
         Ok(Self(Box::new(TextFile::stream(bytes)?)))
     }
 
-    /// Where to go on from, once the pieces read so far are stored.
+    /// The offset to resume from, once the pieces read so far are stored.
     pub fn file_offset(&mut self) -> io::Result<FileOffset> {
         self.0.file_offset()
     }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::unread::Unread;
 
-/// Raise this with any change that gives a file other facts. Each file is then read once more.
+/// Raise this whenever a change makes the readers get different facts from a file. Each file is then read again.
 pub const READERS_VERSION: u32 = 4;
 
 #[derive(Serialize)]
@@ -23,7 +23,7 @@ pub(crate) fn encode(checkpoint: &impl Serialize) -> io::Result<FileOffset> {
     Ok(FileOffset(serde_json::to_vec(&Versioned { readers: READERS_VERSION, checkpoint })?))
 }
 
-/// A file offset that no longer parses only costs reading the file again.
+/// Decodes a checkpoint. One that no longer parses gives `None`, which only means that the file is read again.
 pub(crate) fn decode<T: DeserializeOwned>(file_offset: Option<&FileOffset>) -> Option<T> {
     serde_json::from_slice(&file_offset?.0).ok()
 }
@@ -38,7 +38,7 @@ pub fn is_outdated(file_offset: &FileOffset) -> bool {
     decode(Some(file_offset)).is_some_and(|Version { readers }| readers < READERS_VERSION)
 }
 
-/// If the file's format seems to have changed: its agent, and what was not read with how often each was met.
+/// If the file's format seems to have changed, returns its agent and a count of each kind of unread record or table.
 pub fn format_changes(file_offset: &FileOffset) -> Option<(Option<String>, BTreeMap<String, u64>)> {
     #[derive(Deserialize)]
     struct Checkpoint {

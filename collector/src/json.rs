@@ -38,7 +38,7 @@ pub(crate) fn number<'de, D: Deserializer<'de>, T: DeserializeOwned>(
     T::deserialize(deserializer.deserialize_any(NumberVisitor)?).map_err(de::Error::custom)
 }
 
-/// Gives a number in its plainest form. Of any other value it keeps only the type, for the error message.
+/// Normalises a number, so `100.0` and `"100"` give `100`. Of other values it keeps only the type, for the error.
 struct NumberVisitor;
 
 impl<'de> Visitor<'de> for NumberVisitor {
@@ -117,7 +117,7 @@ pub(crate) fn text_of(value: Raw<'_>) -> Cow<'_, str> {
     value.parse::<Str<'_>>().map_or(value.get().into(), |text| text.0)
 }
 
-/// Parses JSON that a log holds inside a string, where the repair of the whole line does not reach.
+/// Parses JSON that a log holds inside a string. Repairing the line misses its lone surrogates, so they are fixed here.
 pub(crate) fn embedded<T: DeserializeOwned>(json: &str) -> Option<T> {
     tree(&surrogates::replace_lone(json)).ok()
 }
@@ -179,7 +179,7 @@ impl<B: Block> Content<B> {
         }
     }
 
-    /// False where an image or the like is among the blocks, so that the text is not all of it.
+    /// Whether every block is text. False if there is an image, for example.
     pub fn is_all_text(&self) -> bool {
         self.texts().count() == self.0.len()
     }
@@ -217,7 +217,7 @@ impl<'de, B: Deserialize<'de> + From<Str<'de>>> Visitor<'de> for ContentVisitor<
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<B>, A::Error> {
-        // Most messages have one block, and a block is large.
+        // Room for just one block, because most messages have only one and the block type is large.
         let mut blocks = Vec::with_capacity(1);
         while let Some(block) = seq.next_element()? {
             if blocks.len() == limits::TREE_ITEMS {

@@ -5,13 +5,14 @@ use memchr::memchr_iter;
 use crate::json::string_end;
 
 pub(crate) const LINE_BYTES: usize = 64 << 20;
-/// For JSON that spreads over several lines.
+/// The size limit for JSON that spreads over several lines.
 pub(crate) const DOCUMENT_BYTES: usize = 256 << 20;
 pub(crate) const DEPTH: usize = 1000;
-/// A parsed object takes many times the two bytes of `{}`, so size alone does not bound memory.
+/// The limit on objects and lists. Parsed, even `{}` takes many bytes, so a size limit alone does not bound memory.
 const OBJECTS: usize = 1_000_000;
 const ITEMS: usize = 8_000_000;
-/// For a message's blocks, and for JSON that is parsed into a tree. There each object takes hundreds of bytes.
+/// The limit on a message's blocks, and on values in JSON parsed into a tree, where each object takes hundreds of
+/// bytes.
 pub(crate) const TREE_ITEMS: usize = 100_000;
 /// How many files a prompt can attach by naming them.
 pub(crate) const MENTIONS: usize = 1000;

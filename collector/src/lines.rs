@@ -16,7 +16,7 @@ pub(crate) struct Lines {
 }
 
 pub(crate) struct Line<'a> {
-    /// With its indentation. `None` for a line past [`LINE_BYTES`].
+    /// The line, trimmed at its end but with its indentation. `None` if it is longer than [`LINE_BYTES`].
     pub bytes: Option<&'a [u8]>,
     /// How far the line moves the offset, its line feed included.
     pub length: u64,
@@ -28,7 +28,7 @@ impl Lines {
         Self { bytes, buffer: vec![0; READ_BYTES], start: 0, end: 0 }
     }
 
-    /// Splits on LF only: U+2028 may stand raw inside a JSON string.
+    /// Returns the next line. Only LF ends a line, since U+2028 may appear unescaped inside a JSON string.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         let mut searched = 0;
         let mut dropped = 0;
@@ -56,7 +56,7 @@ impl Lines {
         Ok((length > 0).then_some(Line { bytes, length: length as u64, terminated }))
     }
 
-    /// Says whether there was more.
+    /// Reads more bytes into the buffer. Returns false at the end of the input.
     fn fill(&mut self) -> io::Result<bool> {
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);

@@ -7,7 +7,7 @@ pub(crate) fn bounded(name: &str) -> &str {
     &name[..name.floor_char_boundary(MAX_NAME_BYTES)]
 }
 
-/// Whether a provider's id looks unique. Some count instead: `msg_1`, or `functions.read_file:0`.
+/// Whether a provider's id looks unique. Some providers use a counter instead: `msg_1`, or `functions.read_file:0`.
 pub(crate) fn is_unique(id: &str) -> bool {
     id.len() >= 16 && id.rsplit_once(':').is_none_or(|(_, end)| end.parse::<u16>().is_err())
 }

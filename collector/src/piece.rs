@@ -39,7 +39,7 @@ pub(crate) trait PieceReader {
 /// The result of reading one piece of a file.
 #[derive(Debug)]
 pub struct Piece {
-    /// What kind of record of a run the file is.
+    /// What kind of source the file is, such as an agent's own session file or its printed stream.
     pub source: Source,
     /// How many bytes were read, after decompression.
     pub bytes: u64,
@@ -49,8 +49,8 @@ pub struct Piece {
     pub faults: Vec<LineFault>,
     /// The file no longer starts with what was read from it before. Only set on the first piece.
     pub was_rewritten: bool,
-    /// If an earlier release read the file, the last session that it found there. The facts that it stored from
-    /// the file are to be replaced. Only set on the first piece.
+    /// If an earlier release read the file, the last session that it found there. The facts stored by that release are
+    /// to be replaced. Only set on the first piece.
     pub corrects: Option<SessionKey>,
     /// Why none of the file may be stored. The events that this piece has emitted must be discarded.
     pub refusal: Option<LineFault>,
@@ -71,8 +71,8 @@ impl Piece {
     };
 }
 
-/// A file's size and time of change, which show whether it has changed. A file offset holds one under `seen`
-/// once the file is read to its end.
+/// A file's size and modification time, which show whether it has changed. Once the file is read to its end, its
+/// checkpoint holds these in the field `seen`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FileVersion {
     pub length: u64,
@@ -89,7 +89,7 @@ impl FileVersion {
         // A database changes in its write-ahead log first.
         let may_have_log = path.extension().is_none_or(|extension| extension != "jsonl");
         let log = may_have_log.then(|| write_ahead_log(path).metadata().ok()).flatten();
-        // An OpenHands conversation gains events without a change to the file that stands for it.
+        // An OpenHands conversation gains event files while its state file stays the same, so their folder counts too.
         let events = openhands::events_of(path).and_then(|folder| folder.metadata().ok());
         Ok(Self {
             length: own.len() + log.as_ref().map_or(0, Metadata::len),

@@ -1,4 +1,4 @@
-//! Names the repository that a working folder belongs to, so that its worktrees fold into it.
+//! Names the repository that a working folder belongs to, so that all of its worktrees get the same name.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -49,7 +49,7 @@ impl LineFault {
         Self { line: None, reason: SkipReason::ChangedFormat, cause }
     }
 
-    /// For an error in JSON that starts on `first_line`.
+    /// The fault for a parse error in JSON that starts on `first_line`.
     pub(crate) fn broken(first_line: u64, error: &serde_json::Error) -> Self {
         let line = first_line + error.line().saturating_sub(1) as u64;
         let place = format!("column {}", error.column());

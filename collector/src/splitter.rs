@@ -14,11 +14,11 @@ pub(crate) type OnRecord<'t> = &'t mut dyn FnMut(&str) -> serde_json::Result<()>
 #[derive(Default)]
 pub(crate) struct Splitter {
     open: Option<Multiline>,
-    /// A record has been seen. Plain text before the first one is a program's banner, and no fault.
+    /// Whether a record has been seen. Plain text before the first record is a program's banner, and not a fault.
     pub has_begun: bool,
     /// A record of several lines was given up. Its remaining lines are skipped without further faults.
     in_broken_document: bool,
-    /// The file opens with JSON of several lines, which is broken.
+    /// Whether the file starts with a multi-line JSON document that is broken.
     pub lost_a_document: bool,
     /// A record was skipped that seems to have held a response, a call or a result.
     pub lost_work: bool,
@@ -91,7 +91,7 @@ impl Splitter {
         self.faults.push(LineFault::new(number, SkipReason::LongLine, LimitExceeded::Line));
     }
 
-    /// Returns the line where some JSON starts that the file ends in the middle of.
+    /// Finishes the file. If it ends in the middle of some JSON, returns the line on which that JSON starts.
     pub fn end(&mut self, on_record: OnRecord<'_>) -> Option<u64> {
         let multiline = self.open.take()?;
         if records_among(&multiline).next().is_none() {
@@ -125,7 +125,7 @@ impl Splitter {
                 self.open = Some(Multiline { first_line: number, text: json.to_owned(), nesting })
             }
             State::TooDeep => self.too_large(number, LimitExceeded::Depth),
-            // What looked like a prefix may be the start of a record that this is only a part of.
+            // The text taken for a logger's prefix may be the start of a broken record, with `json` only its tail.
             State::Broken if json.len() < line.len() => self.faults.push(LineFault::new(
                 number,
                 SkipReason::BrokenLine,
@@ -228,7 +228,7 @@ fn records_among(multiline: &Multiline) -> impl Iterator<Item = (u64, &str)> {
     lines.filter(|(_, line)| line.starts_with("{\"") && line.ends_with('}'))
 }
 
-/// The line from its object or its list of objects on. A logger may have put a time or a level before that.
+/// The line from the start of its JSON object or list of objects, without any logger's prefix such as a time or level.
 fn json_in(line: &str) -> Option<&str> {
     let opens = |text: &str, opener: char, then: char| {
         let rest = text.strip_prefix(opener).map(str::trim_ascii_start);
@@ -249,7 +249,7 @@ enum State {
     TooDeep,
 }
 
-/// Follows brackets from line to line. It knows just enough of the grammar to see a record begin where none can.
+/// Tracks open brackets across lines. It knows just enough JSON to notice a new record starting inside a broken one.
 #[derive(Default, Clone)]
 struct Nesting {
     openers: Vec<u8>,

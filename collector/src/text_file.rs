@@ -20,7 +20,8 @@ use crate::skip::{LineFault, SkipReason};
 use crate::splitter::Splitter;
 use crate::{file_offset, repair};
 
-/// How many bytes at each end of what was read must be unchanged for a file to count as grown.
+/// How many bytes are hashed at each end of the part already read. If they are unchanged, the file was only appended
+/// to.
 const FINGERPRINT_BYTES: u64 = 4096;
 /// How many records and lines of other text may pass before a file is given up as being of no known format.
 const MAX_UNRECOGNISED_LINES: u64 = 1000;
@@ -75,7 +76,7 @@ impl TextFile {
         };
         let corrects = known.as_ref().and_then(|checkpoint| checkpoint.position.session.clone());
         let corrects = corrects.filter(|_| is_outdated && !was_rewritten);
-        // A file that was touched but did not grow may have changed in its middle.
+        // A file that was modified but did not grow may have changed in the middle, so it is read from the start.
         let has_grown = |checkpoint: &Checkpoint| {
             checkpoint.seen.is_none_or(|then| version.length > then.length)
         };

@@ -1,7 +1,7 @@
 //! Notices that an agent has changed its format, from the records that no reader has a use for.
 //!
-//! Agents add harmless types of record with most releases. So an unknown type counts as a change only if it looks like
-//! the model's work, or if the file shows no such work in any type that is known.
+//! Agents add harmless record types in most releases. So an unknown type counts as a format change only if it looks
+//! like the model's work (a response or a tool call), or if no known type in the file holds any such work.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -10,12 +10,12 @@ use driftgate_model::fact::Skipped;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-/// How many types are named for one file.
+/// The most record types that each list of unread types keeps for one file.
 const MAX_TYPES: usize = 8;
-/// A session that has only begun has a few records of no use, and no work yet.
+/// How many unknown records, with no work read, suggest a format change. A session that has just begun may have a few.
 const MIN_RECORDS_WITHOUT_WORK: u64 = 3;
 
-/// What a file holds that is not read. It is saved in the file's file offset.
+/// What a file holds that is not read. It is saved in the file's checkpoint.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Unread {
@@ -68,7 +68,7 @@ impl Unread {
         }
     }
 
-    /// Notes a type of record or block that stands where the model's work does.
+    /// Notes an unknown type of record or block that seems to hold the model's work.
     pub fn work(&mut self, kind: &str) {
         count(&mut self.suspect, "type", kind);
         self.lose_work();
@@ -87,12 +87,12 @@ impl Unread {
         self.lose_work();
     }
 
-    /// Notes that work is lost, by a fault that need not be a change of format.
+    /// Notes that some of the model's work was not read, whether or not a format change is the cause.
     pub fn lose_work(&mut self) {
         self.untold = Some(Skipped::Work);
     }
 
-    /// What has been left out since the last time.
+    /// Takes what has been skipped since the last call.
     pub fn take_unreported(&mut self) -> Option<Skipped> {
         self.untold.take()
     }
@@ -108,7 +108,7 @@ impl Unread {
         names.for_each(|name| count(&mut self.suspect, "table", name));
     }
 
-    /// What suggests that the format has changed, such as ``type `reply` ``, and how often each was met.
+    /// The signs that the format has changed, such as ``type `reply` ``, and how often each was seen.
     pub fn changes(&self) -> BTreeMap<String, u64> {
         let other = self.other.iter().filter(|_| self.gives_nothing());
         self.suspect.iter().chain(other).map(|(what, count)| (what.clone(), *count)).collect()
@@ -119,7 +119,7 @@ impl Unread {
         self.changes().into_iter().chain(self.rejected.clone()).collect()
     }
 
-    /// A warning, if there are changes that there were not `before`.
+    /// A warning, if there are signs of a format change and they differ from `before`.
     pub fn warning(&self, before: &BTreeMap<String, u64>) -> Option<String> {
         let changes = self.changes();
         let names: Vec<&str> = changes.keys().map(String::as_str).collect();
@@ -132,7 +132,7 @@ impl Unread {
     }
 }
 
-/// Only what looks like an identifier is kept, as anything else may be content.
+/// Counts one occurrence of `name`. It is kept only if it looks like an identifier, as anything else may be content.
 fn count(counts: &mut BTreeMap<String, u64>, noun: &str, name: &str) {
     let is_identifier = (1..=48).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));

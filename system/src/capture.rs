@@ -24,8 +24,8 @@ pub struct Captured {
     pub stderr: String,
 }
 
-/// Counts the programs that are running. Ctrl-C does not reach them, so while there are any, a signal
-/// only sets `interrupted`. That stops each of them, and this process ends after the last.
+/// Counts the running child programs. Ctrl-C does not reach them, so while any runs, a signal only sets `interrupted`.
+/// That flag stops each child, and this process ends after the last one.
 struct Children {
     count: Mutex<usize>,
     is_idle: Arc<AtomicBool>,

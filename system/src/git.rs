@@ -28,7 +28,7 @@ impl Tree {
         ask.args(["--git-path", "index", "--git-path", "objects"]).current_dir(folder);
         let paths: Vec<PathBuf> = output(&mut ask)?.lines().map(PathBuf::from).collect();
         let [root, index, objects] = paths.try_into().map_err(|_| "git is older than 2.31")?;
-        // The temporary folder may be inside the working copy, so it tells git to ignore it.
+        // The temporary folder may be inside the working copy, so it gets a `.gitignore` that hides it from git.
         let scratch = tempfile::tempdir()
             .and_then(|scratch| fs::write(scratch.path().join(".gitignore"), "*").map(|()| scratch))
             .map_err(|cause| format!("cannot create a temporary folder: {cause}"))?;
@@ -107,10 +107,10 @@ impl Checkout {
     pub fn of(folder: &Path, revision: &str) -> Result<Self, String> {
         let root =
             output(keyless("git").args(["rev-parse", "--show-toplevel"]).current_dir(folder))?;
-        // `place_of` compares it with canonical paths.
+        // The root is made canonical because `place_of` compares it with canonical paths.
         let root = dunce::canonicalize(root.trim_end_matches('\n'))
             .map_err(|cause| format!("cannot read the repository's top folder: {cause}"))?;
-        // The empty `.git` marks the top, so that nothing looks for a config above it.
+        // An empty `.git` folder marks the repository's root, so that no search for a config goes above it.
         let scratch = tempfile::tempdir()
             .and_then(|scratch| fs::create_dir(scratch.path().join(".git")).map(|()| scratch))
             .map_err(|cause| format!("cannot create a temporary folder: {cause}"))?;
@@ -125,7 +125,7 @@ impl Checkout {
 
     /// Where a path of the working copy lies in the checkout. `None` if it is outside the repository.
     pub fn place_of(&self, path: &Path) -> Option<PathBuf> {
-        // The file itself may be gone, or be a link that the change under test has made.
+        // Only the parent is resolved: the file may be gone, or be a link made by the change under test.
         let path = std::path::absolute(path).ok()?;
         let path = dunce::canonicalize(path.parent()?).ok()?.join(path.file_name()?);
         Some(self.scratch.path().join(path.strip_prefix(&self.root).ok()?))

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 const MAX_REPLY_BYTES: u64 = 4 << 20;
 const MAX_TRIES: u32 = 5;
-/// The wait before the second try, where the server names none. It doubles with each further one.
+/// The wait before the first retry, if the server sends no `Retry-After`. It doubles with each further retry.
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 
 /// A secret, and how a server wants it sent.
@@ -27,7 +27,7 @@ pub enum Key<'a> {
 
 /// Starts building a client with TLS and a time limit for each request.
 pub fn builder(timeout: Duration) -> ClientBuilder {
-    // This fails only if a provider is installed already.
+    // Installing the crypto provider fails only if one is installed already, so the error is ignored.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     Client::builder().timeout(timeout)

@@ -6,7 +6,7 @@ use std::path::Path;
 pub fn runner_of(program: &Path) -> Option<&'static str> {
     let folders: Vec<_> = program.iter().map(|name| name.to_string_lossy()).collect();
     let has_tag = |folder: &Path| folder.join("CACHEDIR.TAG").is_file();
-    // uv's cache can be moved and renamed, and is known by its tag and its layout.
+    // uv's cache can be moved and renamed, so it is recognised by its `CACHEDIR.TAG` and `archive-v*` folder.
     let is_uv_archive = |folder: &Path| {
         folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("archive-v"))
             && folder.parent().is_some_and(has_tag)

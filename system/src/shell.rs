@@ -25,7 +25,7 @@ fn quote_late(word: &str) -> String {
     let mut quoted = format!("{}'", &word[..start]);
     for letter in word[start..].chars() {
         match letter {
-            // PowerShell takes the typographic ones for single quotes too.
+            // PowerShell also treats typographic quotes, such as ‘ and ’, as single quotes.
             '\'' | '\u{2018}'..='\u{201b}' => quoted += &format!(r#"'"{letter}"'"#),
             _ => quoted.push(letter),
         }

@@ -1,7 +1,7 @@
-//! Tells the user who runs driftgate from the machine's other users.
+//! Checks whether a file or connection belongs to the user who runs driftgate, or to another user.
 //!
-//! Root counts as this user, since it can read and change all of their files anyway. Outside Linux that
-//! holds only for files. A connection whose owner cannot be found out is never this user's.
+//! Root counts as this user, since root can read and change all of the user's files anyway. Outside Linux, root counts
+//! only for files. A connection whose owner is unknown never counts as this user's.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -64,7 +64,7 @@ fn holder_of(client: SocketAddr, server: SocketAddr) -> Option<u32> {
 /// Whether a process of this user holds the client's end of a loopback connection.
 #[cfg(target_os = "linux")]
 pub fn owns_connection(client: SocketAddr, server: SocketAddr) -> bool {
-    // A socket of either family can reach an IPv4 address.
+    // Both tables are searched, because an IPv6 socket can also connect to an IPv4 address.
     ["/proc/net/tcp", "/proc/net/tcp6"]
         .into_iter()
         .filter_map(|table| std::fs::read_to_string(table).ok())

@@ -18,7 +18,7 @@ fn failed_to(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> io::Error + u
 /// Every path in a folder, with the time that it was last written. Any change there gives another list.
 pub fn listing(folder: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    // Agents keep their own state in hidden folders, and git rewrites its index on a mere look.
+    // Hidden folders are skipped: agents keep their state there, and git rewrites its index even when only reading.
     let is_work = |entry: &DirEntry| {
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
         entry.depth() == 0 || !(is_hidden && entry.file_type().is_dir())

@@ -53,7 +53,7 @@ impl Adapter for OpenCode {
             problems.extend(Problem::of_variable("OPENCODE_DISABLE_PROJECT_CONFIG"));
             problems.extend(Problem::of_variable("OPENCODE_CONFIG_PROJECT_DISABLE"));
         }
-        // With either option, the session runs in a server that lacks this run's plugin.
+        // With `--server` or `--attach`, the session runs in a server that lacks this run's plugin.
         for option in ["--server", "--attach"] {
             if !invocation.values(option).is_empty() {
                 problems.push(Problem::of_flag(option));
@@ -94,7 +94,7 @@ impl Adapter for OpenCode {
 fn config_with_plugin(run: &RunSetup<'_>) -> Result<String> {
     let given = Settings::parse(&env::variable(CONFIG_VARIABLE).unwrap_or_default());
     let mut config = given.map_err(invalid(CONFIG_VARIABLE.as_ref()))?.value();
-    // OpenCode 2 loads each id only once, and `setup` may have installed the plugin too.
+    // The run's plugin gets its own id: OpenCode 2 loads each id only once, and `setup` may have installed ours too.
     let plugin = run.hook.extension(Agent::OpenCode, PLUGIN);
     run.write(
         "opencode/index.js",

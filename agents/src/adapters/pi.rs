@@ -78,7 +78,7 @@ impl Adapter for Pi {
     }
 }
 
-/// The nearest folder that `trust.json` lists decides. If it lists none, the user's default does.
+/// Whether Pi trusts `folder`. The nearest enclosing folder in `trust.json` decides, or else the user's default.
 fn is_trusted(folder: &Path) -> bool {
     let Ok(own) = (PROFILE.user_folder)() else { return false };
     let listed = json::read(&own.join("trust.json"));

@@ -1,7 +1,7 @@
 //! Qwen Code, which takes command hooks from its JSON settings.
 //!
-//! It ignores `continue: false` at a tool's hooks. But it runs `UserPromptSubmit` again before it sends
-//! the results to the model, so a halt refuses the call and then ends the turn there.
+//! Qwen Code ignores `continue: false` from a tool's hooks, but runs `UserPromptSubmit` again before it sends tool
+//! results to the model. So a halt refuses the call, and then ends the turn at that `UserPromptSubmit`.
 
 use std::path::{Path, PathBuf};
 
@@ -35,7 +35,7 @@ const OTHER_EVENTS: [&str; 5] =
 /// Each flag that turns hooks off, and the variable that does the same.
 const MODES_WITHOUT_HOOKS: [(&str, &str); 2] =
     [("--bare", "QWEN_CODE_SIMPLE"), ("--safe-mode", "QWEN_CODE_SAFE_MODE")];
-/// Names the file of machine-wide defaults, whose hooks run beside those of every other file.
+/// The variable that names the file of machine-wide defaults, whose hooks run in addition to all others.
 const DEFAULTS_VARIABLE: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
 
 pub(super) struct QwenCode;
@@ -54,7 +54,8 @@ impl Adapter for QwenCode {
         let settings = settings(is_trusted.then_some(invocation.folder));
         let mut problems = Vec::new();
         if let Some(file) = settings.file_with("/disableAllHooks", true) {
-            // The system's setting turns off an administrator's hooks too, so adding ours there is no remedy.
+            // Never `Cause::Managed`: in the system file this setting turns off an administrator's hooks too, so adding
+            // ours there is no remedy.
             problems.push(Problem::of_setting(Cause::Disabled, "disableAllHooks", file));
         }
         for (flag, name) in MODES_WITHOUT_HOOKS {
@@ -87,7 +88,7 @@ impl Adapter for QwenCode {
         variable("QWEN_PROJECT_DIR")
     }
 
-    /// The model is never shown what `PreToolUse` adds.
+    /// Qwen Code never shows the model the context that a `PreToolUse` hook adds.
     fn can_warn(&self, event: &HookEvent) -> bool {
         matches!(
             event.name_or("PreToolUse"),
@@ -117,7 +118,7 @@ impl Adapter for QwenCode {
 }
 
 fn hooks(command: &HookCommand, scope: Scope) -> Vec<Hook> {
-    // Qwen Code goes on after any failure of a hook but the exit code 2.
+    // Qwen Code carries on after a failed hook, unless the hook's exit code is 2.
     let if_missing = if command.stops_if_missing(scope) { " || exit 2" } else { "" };
     let mut hooks = command.hooks(Agent::QwenCode, &EVENTS_BEFORE_WORK, if_missing);
     hooks.extend(command.hooks(Agent::QwenCode, &OTHER_EVENTS, ""));
@@ -132,7 +133,7 @@ fn end_subagent(event: &HookEvent, message: &str) -> Option<String> {
     Some(format!("cannot interrupt Qwen Code: {cause}"))
 }
 
-/// Qwen Code is a script, so its name is in the first argument of Node that is not an option.
+/// Whether this is a headless Qwen Code. It is a Node script, so its name is in Node's first non-option argument.
 fn is_headless_qwen(process: &Process) -> bool {
     let script = process.arguments.iter().skip(1).find(|word| !word.starts_with('-'));
     script.is_some_and(|path| path.contains("qwen")) && process.has_prompt_option()
@@ -188,7 +189,7 @@ fn is_trusted(folder: &Path) -> bool {
             .starts_with(&covered)
             .then(|| (covered.components().count(), *level == "DO_NOT_TRUST"))
     };
-    // Of two rules at one depth, the one that denies is the greater.
+    // Of two rules at the same depth, `max` picks the one that denies, since `true > false`.
     let deepest = rules.as_object().into_iter().flatten().filter_map(if_covering).max();
     deepest.is_some_and(|(_, denies)| !denies)
 }

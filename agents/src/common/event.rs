@@ -23,13 +23,13 @@ pub struct HookEvent {
     /// The event's name in the one payload of Copilot CLI that has no `hook_event_name`.
     #[serde(rename = "hookName")]
     pub(crate) hook_name: Option<String>,
-    /// The agent that really sent it. This applies only to the hooks of Claude Code and Copilot CLI.
+    /// The agent that really sent the event, if it is running hooks installed for Claude Code or Copilot CLI.
     #[serde(skip)]
     pub(crate) guest: Option<Guest>,
 }
 
 impl HookEvent {
-    /// Reads a payload. One that is unreadable counts as a tool call, so that `gate.fail` applies.
+    /// Parses a payload. An unreadable payload counts as a tool call, so that `gate.fail` applies.
     pub fn of(payload: &[u8]) -> Self {
         let payload = payload.strip_prefix("\u{feff}".as_bytes()).unwrap_or(payload);
         let guest = serde_json::from_slice::<PayloadSigns>(payload).unwrap_or_default().guest();
@@ -65,7 +65,7 @@ impl Answer {
         Self::json(json!({"decision": decision, "message": message}))
     }
 
-    // The rest are in Claude Code's format, which other agents have copied.
+    // The remaining answers are in Claude Code's format, which other agents have copied.
 
     /// Shows `message` to the user.
     pub(crate) fn notice(message: &str) -> Self {

@@ -15,7 +15,7 @@ pub struct Change {
     pub(crate) before: Option<String>,
     /// Its text after the edit, or `None` if it is not to exist.
     pub after: Option<String>,
-    /// Its text without driftgate's settings, to keep beside it.
+    /// The file's text without driftgate's settings, to be saved beside it as a backup.
     pub(crate) backup: Option<String>,
     /// Whether the agent has telemetry settings of the user's own, which the edit leaves alone.
     pub keeps_own_telemetry: bool,
@@ -80,7 +80,7 @@ pub(crate) fn write(path: &Path, text: &str, like: &Path) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(text.as_bytes())?;
         if let Ok(original) = like.metadata() {
-            // This fails for any user but root, and only root writes files that others own.
+            // Only root can change the owner, but only root writes other users' files, so a failure is ignored.
             #[cfg(unix)]
             let _ = {
                 use std::os::unix::fs::{MetadataExt, fchown};

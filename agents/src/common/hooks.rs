@@ -26,8 +26,8 @@ pub struct HookCommand {
     pub program: String,
     /// The words that follow `hook AGENT`.
     pub options: Vec<String>,
-    /// Whether `gate.fail` is `closed`. A driftgate that cannot start cannot read its config, so the
-    /// hooks of some agents carry this in their command line.
+    /// Whether `gate.fail` is `closed`. If driftgate cannot start, nothing reads that setting, so for some agents it is
+    /// built into the hook's command line, as in `|| exit 2`.
     pub fails_closed: bool,
 }
 
@@ -53,8 +53,8 @@ impl HookCommand {
         events.iter().copied().map(hook).collect()
     }
 
-    /// Whether the agent is to stop if driftgate cannot start. A project's hooks never make it, because
-    /// they also reach colleagues who have no driftgate.
+    /// Whether the agent is to stop if driftgate cannot start. This is never so for a project's hooks, because they
+    /// also reach colleagues who have no driftgate.
     pub(crate) fn stops_if_missing(&self, scope: Scope) -> bool {
         self.fails_closed && scope != Scope::Project
     }
@@ -73,7 +73,7 @@ impl HookCommand {
         self.starts(line, "hook")
     }
 
-    /// Whether a command line starts this command of driftgate's.
+    /// Whether a command line runs driftgate with the subcommand `command`.
     pub(crate) fn starts(&self, line: &str, command: &str) -> bool {
         let words = shlex::split(line).unwrap_or_default();
         let [program, subcommand, ..] = words.as_slice() else { return false };

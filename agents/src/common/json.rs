@@ -18,7 +18,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    /// Takes comments and trailing commas. An empty text is an empty object.
+    /// Parses JSON that may have comments and trailing commas. Empty text counts as an empty object.
     pub fn parse(text: &str) -> Edited<Self> {
         let bom = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         let options = ParseOptions {

@@ -1,4 +1,4 @@
-//! The reasons why an agent will not run our hooks, and the flags that are searched for them.
+//! The reasons why an agent will not run our hooks, and the agent's command line, whose flags can be such a reason.
 
 use std::path::Path;
 

@@ -53,13 +53,13 @@ impl Process {
         name.trim_start_matches('-').trim_end_matches(".exe")
     }
 
-    /// Whether it has the option by which Gemini CLI and Copilot CLI run headless.
+    /// Whether the process has `-p` or `--prompt`, which makes Gemini CLI, Copilot CLI and Qwen Code run headless.
     pub fn has_prompt_option(&self) -> bool {
         let is_prompt = |word: &String| word == "-p" || word.split('=').next() == Some("--prompt");
         self.arguments.iter().any(is_prompt)
     }
 
-    /// Whether it takes its input from a terminal. Windows does not tell, and there it is assumed.
+    /// Whether the process reads from a terminal. Windows cannot tell us, so there the answer is always yes.
     fn has_terminal(&self) -> bool {
         if cfg!(windows) {
             return true;
@@ -87,8 +87,8 @@ impl Process {
         Err(std::io::Error::other(format!("process {} can be interrupted only on Unix", self.id)))
     }
 
-    /// Works only on Linux. If standard error is a regular file it is left alone, because the
-    /// process would write over our line.
+    /// Writes a line to the process's standard error, on Linux only. A regular file is left alone, because the process
+    /// would write over our line.
     fn write_to_stderr(&self, line: &str) {
         let stream = PathBuf::from(format!("/proc/{}/fd/2", self.id));
         let mut options = OpenOptions::new();

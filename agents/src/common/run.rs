@@ -1,4 +1,4 @@
-//! Collects what the adapters need for one `driftgate run`: files, variables and wrapper scripts.
+//! Collects what the adapters need for one `driftgate run`: files, environment variables and wrapper scripts.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ pub(crate) struct RunSetup<'a> {
     /// The run's temporary folder, in which each adapter uses a subfolder of its own.
     pub folder: &'a Path,
     pub hook: &'a HookCommand,
-    /// The URL that takes the run's telemetry.
+    /// The URL that receives the run's telemetry.
     pub endpoint: &'a str,
     /// The first word of the user's command.
     pub program: &'a Path,
@@ -57,7 +57,7 @@ impl RunSetup<'_> {
         self.set(name, list.join(OsStr::new(":")));
     }
 
-    /// Makes `script` run in place of the agent's program, whose path it finds in `$real`.
+    /// Makes `script` run in place of the agent's program. The script finds the real program's path in `$real`.
     /// Nothing is done if the agent is not installed.
     pub fn wrap(&mut self, agent: Agent, script: &str) {
         if let Some(real) = self.path_in_command(agent).or_else(|| on_path(agent.program())) {

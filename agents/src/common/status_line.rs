@@ -8,7 +8,7 @@ use super::json::Settings;
 use crate::error::Edited;
 
 const KEY: &str = "statusLine";
-/// The last word of our line. It has no effect, and tells that line from one that the user wrote.
+/// The last word of our status line's command. It has no effect, and only marks the command as ours.
 const MARKER: &str = "--from-setup";
 
 /// Whether these settings have a status line that is not ours.
@@ -16,7 +16,7 @@ pub(crate) fn is_users_own(settings: &Value, ours: &HookCommand) -> bool {
     !settings[KEY].is_null() && !is_ours(settings, ours)
 }
 
-/// Renews our status line, and adds it if it `is_wanted` and the user has none.
+/// Updates our status line if it is there. Otherwise adds it, if it `is_wanted` and the user has none.
 pub(crate) fn add(text: &str, ours: &HookCommand, is_wanted: bool) -> Edited<String> {
     let settings = Settings::parse(text)?;
     let options = ours.options.iter().map(String::as_str);
@@ -43,7 +43,7 @@ pub(crate) fn remove(text: &str, ours: &HookCommand) -> Edited<String> {
     Ok(settings.text())
 }
 
-/// A line that pipes or joins `driftgate status` to something else is the user's.
+/// Whether `setup` wrote the status line. One that pipes or joins `driftgate status` to something else is the user's.
 fn is_ours(settings: &Value, ours: &HookCommand) -> bool {
     let command = settings[KEY]["command"].as_str().unwrap_or_default();
     ours.starts(command, "status") && command.ends_with(MARKER)

@@ -27,7 +27,7 @@ pub(crate) enum Export {
 
 /// Edits the telemetry settings in a file's text. [`JsonExporter`] does so for any JSON settings.
 pub(crate) trait Exporter {
-    /// The name of the file in the user's folder that holds them, unless that is the hooks file.
+    /// The file in the user's folder that holds the telemetry settings. `None` if they are in the hooks file.
     fn separate_file(&self) -> Option<&'static str> {
         None
     }

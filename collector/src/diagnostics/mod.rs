@@ -1,4 +1,4 @@
-//! Reads the errors out of what a compiler, a linter or a test runner has printed. Each form is known by its content.
+//! Extracts errors from the output of a compiler, linter or test runner. The tool's format is detected from the text.
 
 mod json;
 mod runners;
@@ -21,7 +21,7 @@ pub struct Diagnostic {
     pub line: Option<u32>,
     /// What is wrong, with the tool's error code where it gives one.
     pub message: String,
-    /// Keeps two errors on one line apart.
+    /// The column, which keeps two errors on one line apart.
     #[serde(skip)]
     pub column: Option<u32>,
     /// How serious the tool says it is.
@@ -46,7 +46,7 @@ impl Diagnostic {
         Self { file: None, line: None, column: None, message, level: Level::Error }
     }
 
-    /// What a test prints varies from run to run, so its name is all that is read.
+    /// The error for a failed test. It holds only the test's name, because a test's output varies from run to run.
     fn failed_test(name: &str) -> Self {
         Self::unplaced(format!("the test {name} failed"))
     }

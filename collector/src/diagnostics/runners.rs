@@ -21,7 +21,7 @@ macro_rules! pattern {
 pub(super) fn failed_tests(output: &str) -> Vec<Diagnostic> {
     let lines: Vec<&str> = output.lines().map(str::trim_end).collect();
     let names = [jest, vitest, node_spec, tap, unittest].into_iter().flat_map(|read| read(&lines));
-    // Two tests can have one name. The column keeps them apart, so that the second is a new error.
+    // Two tests can share a name. `column` numbers them, so that the second failure counts as a new error.
     let mut seen = HashMap::<String, u32>::new();
     let diagnostic = |name: String| {
         let failure = Diagnostic::failed_test(&name);
@@ -32,12 +32,12 @@ pub(super) fn failed_tests(output: &str) -> Vec<Diagnostic> {
     names.map(diagnostic).collect()
 }
 
-/// The output without the blocks in which Vitest repeats what a test printed, which is no error.
+/// Removes the blocks in which Vitest repeats what a test printed, since those are not errors.
 pub(super) fn without_logs(output: &str) -> Cow<'_, str> {
     pattern!(r"(?m)^std(?:out|err) \| .*\n(?:[^\r\n].*\n)*").replace_all(output, "")
 }
 
-/// Why tests were left unrun after a failure, with the remedy. The errors of those tests are unknown.
+/// If the runner stopped early after a failure, says why and how to prevent it. The unrun tests may hide errors.
 pub fn early_stop(output: &str) -> Option<&'static str> {
     let has = |pattern: &Regex| pattern.is_match(output);
     if has(pattern!(r"(?m)^error: test failed, to rerun"))
@@ -64,7 +64,7 @@ pub fn ran_no_test(output: &str) -> bool {
     counts.peek().is_some() && counts.all(|[count]| count == "0")
 }
 
-/// A file that cannot be loaded is reported as a test that has the file's name.
+/// Names a test `file > test`. Node reports a file that fails to load as a test of the same name, which is left as is.
 fn in_file(file: &str, test: &str) -> String {
     if file.is_empty() || file.ends_with(test) {
         test.to_owned()
@@ -73,7 +73,7 @@ fn in_file(file: &str, test: &str) -> String {
     }
 }
 
-/// `FAIL cart.test.js`, and below it `  ● cart › adds up` for each failure.
+/// Parses Jest's failures: `FAIL cart.test.js`, and below it `  ● cart › adds up` for each one.
 fn jest(lines: &[&str]) -> Vec<String> {
     let mut names = Vec::new();
     let mut file = None;
@@ -93,13 +93,14 @@ fn jest(lines: &[&str]) -> Vec<String> {
             _ => {}
         }
     }
-    // A test is named again for each further error, and in the summary of a long run.
+    // Jest names a test again for each further error, and in the summary of a long run.
     names.sort();
     names.dedup();
     names
 }
 
-/// ` FAIL  cart.test.js > cart > adds up`, or ` FAIL  cart.test.js [ cart.test.js ]` for a whole file.
+/// Parses Vitest's failures: ` FAIL  cart.test.js > cart > adds up`, or ` FAIL  cart.test.js [ cart.test.js ]` for a
+/// whole file.
 fn vitest(lines: &[&str]) -> Vec<String> {
     let failure = pattern!(r"^ FAIL  (?:(.+) \[ .+ \]|(.+ > .+))$");
     let named = lines.iter().filter_map(|line| Some(failure.captures(line)?.extract::<1>().1[0]));
@@ -122,7 +123,7 @@ fn node_spec(lines: &[&str]) -> Vec<String> {
         let test = pattern!(r"^✖ (.+?)(?: \([\d.]+ms\)( # .*)?)?$").captures(pair[1])?;
         let place = pattern!(r"^test at (.+):\d+:\d+$").captures(pair[0]);
         let file = place.map_or("", |place| place.extract::<1>().1[0]);
-        // What follows `#` marks a test that is still to do, and may fail.
+        // A `# …` suffix marks a to-do test, which is allowed to fail.
         (test.get(2).is_none() && &test[1] != "failing tests:").then(|| in_file(file, &test[1]))
     };
     list.windows(2).filter_map(failure).collect()
@@ -150,7 +151,8 @@ fn tap(lines: &[&str]) -> Vec<String> {
     lines.iter().enumerate().filter_map(failure).collect()
 }
 
-/// `FAIL: test_sum (cart.Tests.test_sum)` under a rule. Before Python 3.11 the brackets held only the class.
+/// Parses unittest's failures: `FAIL: test_sum (cart.Tests.test_sum)` under a line of `=`. Before Python 3.11 the
+/// parentheses held only the class.
 fn unittest(lines: &[&str]) -> Vec<String> {
     let failure = |pair: &[&str]| {
         let heading = pattern!(r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+) \(([^\s()]*)\)(.*)$");

@@ -8,9 +8,9 @@ use regex::{Captures, Regex};
 use super::{Diagnostic, Level};
 
 struct Patterns {
-    /// Rustc and ruff give the place on the line after the message.
+    /// Matches `--> file:line:column`, which rustc and ruff print on the line after the message.
     arrow: Regex,
-    /// ESLint gives the file on a line before its messages.
+    /// Matches ESLint's indented messages, whose file is named on an earlier line.
     indented: Regex,
     placed: [Regex; 2],
     failed_test: Regex,
@@ -37,14 +37,15 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     }
 });
 
-/// Where a test runner `has_named_failures`, an indented `file:line:` is a stack frame or a test's own output.
+/// Finds the diagnostics in plain text. If a test runner `has_named_failures`, an indented `file:line:` is skipped, as
+/// it is a stack frame or a test's own output.
 pub(super) fn read(
     output: &str,
     is_file: &dyn Fn(&str) -> bool,
     has_named_failures: bool,
 ) -> Vec<Diagnostic> {
     let Patterns { arrow, indented, placed, failed_test, unplaced } = &*PATTERNS;
-    // A time of day is no file, and nor is "thread 'a' panicked at src/a.rs".
+    // Rejects text that only looks like `file:line`, such as `12:30:45` or "thread 'a' panicked at src/a.rs:3".
     let is_path = |text: &str| {
         (text.contains(['.', '/'])
             && text.contains(char::is_alphabetic)
@@ -83,7 +84,7 @@ pub(super) fn read(
             },
         );
     }
-    // Pytest's tracebacks repeat each failure that it has named.
+    // Pytest's tracebacks repeat the failures that its summary names, so their frames are dropped.
     let is_frame = |it: &Diagnostic| {
         it.file.as_ref().is_some_and(|file| file.ends_with(".py"))
             && !it.message.trim_start_matches("in ").contains(' ')
@@ -102,7 +103,7 @@ fn diagnostic(file: &str, place: &Captures<'_>, message: &str) -> Option<Diagnos
         _ => Level::Unstated,
     };
     let number = |name| place.name(name)?.as_str().parse().ok();
-    // Columns are padded to their longest message, and ruff stars what it could fix.
+    // Drops the padding that aligns columns, and the `[*]` with which ruff marks what it could fix.
     let message =
         message.split_whitespace().filter(|word| *word != "[*]").collect::<Vec<_>>().join(" ");
     Some(Diagnostic {

@@ -7,7 +7,7 @@
 const CONTEXT_TAGS: [&str; 5] =
     ["ide_", "system-reminder", "system_reminder", "hook_context", "session_context"];
 
-/// How a message opens that a machine wrote.
+/// The prefixes of messages that a machine wrote.
 const MACHINE_OPENINGS: [&str; 43] = [
     // Our own stop hook, as Gemini CLI passes it on
     "Warning from driftgate:",
@@ -63,19 +63,19 @@ const MACHINE_OPENINGS: [&str; 43] = [
 /// Tags that mark a machine's message also when they follow a banner, whose wording changes between versions.
 const ENVELOPES: [&str; 3] = ["<teammate-message", "<cross-session-message", "<task-notification"];
 
-/// Whole messages with which an agent takes up a turn again. With any other word they are a person's.
+/// Whole messages that an agent sends to resume a turn. With any word added, the message counts as a person's.
 const CONTINUATIONS: [&str; 2] = [
     "Continue from where you left off.",
     "Continue if you have next steps, or stop and ask for clarification if you are unsure how to proceed.",
 ];
 
-/// How the names of tags begin that wrap what a person typed or pasted.
+/// Prefixes of the names of tags that wrap what a person typed or pasted.
 const PERSONS_TAGS: [&str; 3] = ["command-", "user-", "pasted-"];
-/// How the names of tags end that wrap a machine's notification.
+/// Suffixes of the names of tags that wrap a machine's notification.
 const NOTIFICATION_TAGS: [&str; 5] =
     ["-activity", "-notification", "-event", "-message", "-notice"];
 
-/// Whether a person wrote any of this text. Empty text is nobody's.
+/// Whether a person wrote any of this text. False for empty text.
 pub(crate) fn is_typed(text: &str) -> bool {
     let Some(text) = after_context(text).filter(|text| !text.is_empty()) else { return false };
     let (first_line, rest) = text.split_once('\n').unwrap_or((text, ""));
@@ -92,9 +92,9 @@ pub(crate) fn is_typed(text: &str) -> bool {
         && !MACHINE_OPENINGS.iter().any(|opening| text.starts_with(opening))
 }
 
-/// Whether the text is in a tag such as `<github-webhook-activity>`. Claude Code adds such tags often, so they go by their form.
-///
-/// Words after the closing tag are taken for a person's, unless the tag is named like a notification.
+/// Whether the text is wrapped in a tag such as `<github-webhook-activity>`. Claude Code often gains new tags, so any
+/// hyphenated name counts. Words after the closing tag are taken for a person's, unless the tag is named like a
+/// notification.
 fn is_envelope(text: &str) -> bool {
     let tag = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ', '\n']).next());
     let Some(tag) = tag.filter(|tag| tag.contains('-')) else { return false };
@@ -104,13 +104,13 @@ fn is_envelope(text: &str) -> bool {
         && (text.ends_with(&closing) || (is_notification && text.contains(&closing)))
 }
 
-/// Whether a message is a person's prompt, in a format where one that has no text holds an image or the like.
+/// Whether a message is a person's prompt. A message with no text counts too, as it holds an image or the like.
 pub(crate) fn is_prompt<'a>(texts: impl IntoIterator<Item = &'a str>) -> bool {
     let mut texts = texts.into_iter().filter(|text| !text.trim().is_empty()).peekable();
     texts.peek().is_none() || texts.any(is_typed)
 }
 
-/// The text after the context that leads it. `None` if that context is never closed.
+/// The text after any leading [`CONTEXT_TAGS`] elements. `None` if one of them is never closed.
 fn after_context(text: &str) -> Option<&str> {
     let mut text = text.trim();
     while let Some(tag) = text.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next()) {

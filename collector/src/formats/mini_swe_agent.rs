@@ -34,7 +34,7 @@ struct Message<'a> {
     reasoning_content: Option<Str<'a>>,
     #[serde(deserialize_with = "number")]
     timestamp: Option<f64>,
-    /// A response of OpenAI's Responses API is itself the message.
+    /// Set for OpenAI's Responses API, whose response is stored as the message itself.
     usage: Option<Value>,
     extra: Option<Extra<'a>>,
 }
@@ -103,7 +103,8 @@ impl Format for MiniSweAgent {
             out.at_time(message.time());
             let is_answer =
                 &*message.role == "assistant" || extra.is_some_and(|it| it.actions.is_some());
-            // An answer that could not be parsed is kept, and billed, on the message that says so.
+            // A response that the agent could not parse is stored, with its cost, on the message that reports the
+            // error.
             if is_answer || extra.is_some_and(|it| it.response.is_some()) {
                 let response = Response {
                     model: model.map(|model| bounded(model).to_owned()),
@@ -152,7 +153,7 @@ fn read_answer(
     out.emit(id.and("text"), EventKind::Text(&text));
     let commands: Vec<&str> = match message.extra.as_ref().and_then(|it| it.actions.as_ref()) {
         Some(actions) => actions.iter().map(|action| &*action.command).collect(),
-        // Version 1 runs a command only if the answer has exactly one.
+        // Version 1 runs a command only if the answer has exactly one `bash` code block.
         None => match text.split("```bash").collect::<Vec<_>>()[..] {
             [_, block] => block.split_once("\n```").map(|it| it.0.trim()).into_iter().collect(),
             _ => Vec::new(),
@@ -194,7 +195,7 @@ impl Message<'_> {
         Some(Time((seconds * 1000.0) as i64))
     }
 
-    /// As LiteLLM gives it, with the cache in the input and the reasoning in the output.
+    /// The usage that LiteLLM reports, whose input includes cached tokens and whose output includes reasoning.
     fn usage(&self) -> Option<Usage> {
         let reply = self.extra.as_ref().and_then(|it| it.response);
         let reply = reply.and_then(Raw::parse::<Reply>);

@@ -27,23 +27,24 @@ use crate::json::Raw;
 use crate::names::bounded;
 use crate::outline::Outline;
 
-/// A reader of one format. Its fields are saved between reads, so they must hold no content, and each needs a default.
+/// A reader of one format. Its fields are saved between reads, so they must hold no session content, such as prompts,
+/// and each needs a default.
 pub(crate) trait Format: Default {
     /// Whether this record shows that its file is of this format.
     fn recognises(record: &Outline<'_>) -> bool;
 
-    /// Emits the events of one record. A syntax error must come before the first of them.
+    /// Emits the events of one record. On a syntax error it must fail before it emits anything.
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()>;
 
-    /// What kind of record of a run this is, which decides its rank beside other records of the same run.
+    /// What kind of source this format is, which decides its rank when several sources describe the same run.
     fn source(&self) -> Source {
         Source::File
     }
 }
 
-/// Emits one block of thinking. `signature` is given only where its length follows the text's.
+/// Emits one block of thinking. Pass a `signature` only if its length grows with the length of the thinking.
 fn emit_thought(out: &mut Emitter<'_>, response: Digest, text: &str, signature: &str) {
-    /// Anything shorter is a placeholder that a redacting tool left.
+    /// A shorter signature is a placeholder left by a redaction tool.
     const MIN_SIGNATURE_BYTES: usize = 24;
     let signature_chars =
         if signature.len() < MIN_SIGNATURE_BYTES { 0 } else { signature.len() as u64 };

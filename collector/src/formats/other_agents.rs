@@ -1,4 +1,4 @@
-//! Tells the logs of agents that are not supported from the formats that they copy.
+//! Recognises the logs of unsupported agents that copy a supported agent's format.
 //!
 //! Their tools, failures and token counts differ from the original's, so to read them would give wrong figures, and mix
 //! those into another agent's baseline.
@@ -14,7 +14,7 @@ use super::openhands;
 use crate::json::Raw;
 use crate::outline::Outline;
 
-/// Its first versions wrote Gemini CLI's format.
+/// Qwen Code's first versions wrote Gemini CLI's format.
 const EARLY_QWEN: &str = "an early version of Qwen Code";
 
 /// The last folders of the path under which each agent keeps its sessions.
@@ -43,7 +43,7 @@ pub(crate) fn by_folder(file: &Path) -> Option<&'static str> {
     FOLDERS.iter().find(|(folder, _)| is_inside(folder)).map(|(_, agent)| *agent)
 }
 
-/// Whether [`by_record`] could name an agent. This is much quicker than an [`Outline`] of a long record.
+/// Whether [`by_record`] might name an agent. This is much quicker than parsing an [`Outline`] of a long record.
 pub(crate) fn may_be_told(record: &str) -> bool {
     static SIGNS: LazyLock<Regex> = LazyLock::new(|| {
         let signs = r#"toolName"|qwen"|session-|ACPAgent|session_start|title"|model_change|customType|tool_use""#;
@@ -52,7 +52,7 @@ pub(crate) fn may_be_told(record: &str) -> bool {
     SIGNS.is_match(record)
 }
 
-/// The agent that alone writes a record like this one. Each case needs a sign in [`may_be_told`].
+/// The unsupported agent that alone writes records like this. Each case needs a pattern in [`may_be_told`] too.
 pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
     if let Some(session) = record.text("sessionId") {
         let has_gemini_result = record
@@ -80,7 +80,7 @@ pub(crate) fn by_record(record: &Outline<'_>) -> Option<&'static str> {
             .text("customType")
             .filter(|kind| kind.starts_with("openclaw") || *kind == "model-snapshot")
             .map(|_| "OpenClaw"),
-        // Pi calls this block `toolCall`.
+        // Pi itself would call a `tool_use` block `toolCall`.
         "message"
             if record.object("message").is_some_and(|it| has_item(&it, "content", "tool_use")) =>
         {

@@ -1,4 +1,4 @@
-//! A small map of things that a reader is waiting for, which forgets the oldest so that file offsets stay small.
+//! A small map of things that a reader is waiting for. It drops the oldest, so that saved checkpoints stay small.
 
 use std::collections::VecDeque;
 

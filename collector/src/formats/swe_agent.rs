@@ -13,7 +13,7 @@ use crate::names::bounded;
 use crate::outline::Outline;
 
 pub(super) const AGENT: &str = "swe-agent";
-/// How its own tools' answers open when they fail.
+/// Prefixes of the output of SWE-agent's own tools when they fail.
 const FAILURES: [&str; 9] = [
     "Your proposed edit has introduced new syntax error",
     "No replacement was performed",
@@ -35,7 +35,7 @@ struct TrajectoryFile<'a> {
     trajectory: Vec<Step<'a>>,
     history: Vec<Turn<'a>>,
     info: Info<'a>,
-    /// An object, or one written into a string, as `state` is too.
+    /// The run's config: a JSON object, or a string that holds one. A step's `state` has the same two forms.
     replay_config: Option<Raw<'a>>,
 }
 
@@ -156,7 +156,7 @@ fn nested(value: Option<Raw<'_>>) -> Value {
     value.and_then(|value| json::embedded(&text_of(value))).unwrap_or_default()
 }
 
-/// The file that the agent's window is on, which its edits go to.
+/// The file that SWE-agent's viewer shows, from a `[File: …]` heading. Later edits go to that file.
 fn shown_file(output: &str) -> Option<&str> {
     let heading = output.lines().find_map(|line| line.strip_prefix("[File: "))?;
     heading.rsplit_once(" (").map(|(file, _)| file)

@@ -135,7 +135,7 @@ fn read(request: Request<'_>, now: Time, mut out: Writer<'_>) -> Result<Envelope
         "tool_call" => {
             let tool =
                 event.tool.as_deref().ok_or_else(|| Error::new("a tool_call needs `tool`"))?;
-            // Models write arguments as JSON inside a string.
+            // The arguments may be JSON inside a string, as models write them.
             let written = event.arguments.map(text_of);
             let arguments = match written.as_deref() {
                 Some(json) if json.trim_start().starts_with('{') => Arguments::Json(json),

@@ -17,7 +17,7 @@ use crate::formats::claude::result;
 use crate::json::text_of;
 use crate::json::{Raw, Str};
 
-/// Claude Code writes to its transcript every 100 ms.
+/// How long to wait for the transcript, which Claude Code writes every 100 ms.
 const FLUSH_TIMEOUT: Duration = Duration::from_millis(250);
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The subtype of the transcript record that comes just before a scheduled prompt.
@@ -116,7 +116,7 @@ fn is_scheduled(payload: &Payload<'_>) -> bool {
     false
 }
 
-/// Whether a task has fired since the last message.
+/// Whether a scheduled task has fired since the last user or assistant message.
 fn ends_with_wakeup(tail: &[u8]) -> bool {
     #[derive(Deserialize)]
     struct Line {

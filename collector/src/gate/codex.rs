@@ -1,6 +1,6 @@
 //! Reads the payloads of Codex's hooks.
 //!
-//! They lack a command's exit code, so that is read from the session file before the next call.
+//! The payloads lack a command's exit code, so that is read from the session file before the next call.
 
 use driftgate_model::event::{Arguments, ToolResult};
 use driftgate_model::fact::Status;

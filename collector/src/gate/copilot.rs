@@ -1,6 +1,6 @@
 //! Reads what GitHub Copilot sends to its own hooks, and to those in Claude Code's settings.
 //!
-//! Its CLI gives a call no id, so a result is matched by its tool and arguments.
+//! Copilot CLI gives calls no id, so a result is matched to its call by tool and arguments.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -47,7 +47,7 @@ impl<'a> PermissionRequest<'a> {
         serde_json::from_str(payload).ok().filter(|it: &Self| it.hook_name == "permissionRequest")
     }
 
-    /// The gate has a say only in the request for its own placeholder.
+    /// Reads the request. The gate is asked only if the command is the placeholder that replaced a halted one.
     pub fn read(self, now: Timestamp, emit: Emit<'_>) -> Result<Envelope, Error> {
         let mut out = Writer::new(Guest::CopilotCli.name(), &self.session_id, now, emit)?;
         out.envelope.context.cwd = self.cwd;
@@ -63,7 +63,7 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
     let tool = copilot_name(payload.tool());
     let event = &*payload.hook_event_name;
     let call_id = Writer::call_id(id, tool, payload.tool_input);
-    // If two of our hooks get the same event, its timestamp makes it count once.
+    // The timestamp is the id, so an event that reaches two of our hooks counts once.
     out.message_id = payload.timestamp.map_or(out.message_id, |time| Digest::of(time.get()));
     let parent = payload.parent_agent_id.as_deref();
     out.envelope.parent = parent.map(|id| SessionKey::new(guest.name(), bounded(id)));
@@ -72,7 +72,7 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
         out.envelope.logs.extend(payload.transcript_path.clone().or_else(|| session_file(owner)));
     }
     match event {
-        // Another of our hooks has refused this call, and has recorded it as the model made it.
+        // Another of our hooks has already refused this call, and recorded it with the model's original arguments.
         _ if is_placeholder(payload.tool_input) => {}
         "UserPromptSubmit" if payload.is_from_person() => out.prompt(None),
         "PreToolUse" => match payload.tool_input.filter(|input| input.get().starts_with('"')) {
@@ -95,7 +95,7 @@ pub(super) fn read(guest: Guest, payload: &Payload<'_>, out: &mut Writer<'_>) ->
             out.result(result(call_id, payload.error.map(text_of).as_deref(), true, None));
         }
         "Stop" if guest == Guest::CopilotCli && payload.agent_id.is_none() => {
-            // An agent that was sent back is waited for too, or its admission would not be read.
+            // Wait even if a stop hook has already sent the agent back, or its corrected answer would not be read.
             let words = payload.transcript_path.as_deref().and_then(await_last_words);
             out.envelope.last_words = words.filter(|_| payload.may_go_back());
         }
@@ -113,7 +113,7 @@ fn is_placeholder(arguments: Option<Raw<'_>>) -> bool {
     arguments.and_then(Raw::parse).is_some_and(|shell: Shell| shell.command == COPILOT_PLACEHOLDER)
 }
 
-/// The message that ends the turn. Only the session file holds it, and is written a moment late.
+/// Waits for the turn's final message. Only the session file holds it, and that file is written a moment late.
 fn await_last_words(file: &Path) -> Option<String> {
     let deadline = Instant::now() + FLUSH_TIMEOUT;
     loop {
@@ -125,8 +125,8 @@ fn await_last_words(file: &Path) -> Option<String> {
     }
 }
 
-/// `None` if the file has not come to the end of the turn, because an earlier message may have been
-/// true when it was written.
+/// The turn's final message, or `None` if the file does not have it yet. An earlier message is not used, because what
+/// it claims may have been true when it was written.
 fn last_words(tail: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]

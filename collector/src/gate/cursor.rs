@@ -30,8 +30,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
                 None if answer["isError"] == true || answer["success"] == false => Status::Failed,
                 None => Status::Ok,
             };
-            // Only the shell's output is kept. Other tools give a summary, such as a file's length, by
-            // which different results would look the same, and so like a loop.
+            // Only the shell's output is kept. Other tools give only a summary, such as a file's length, so different
+            // results could look identical and be taken for a loop.
             let output = answer["output"].as_str().or(answer["stdout"].as_str());
             let output = output.filter(|_| tool == "Shell");
             out.result(ToolResult { call_id, status, exit_code, output });

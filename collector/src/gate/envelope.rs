@@ -22,13 +22,13 @@ pub struct Envelope {
     pub project: Option<String>,
     /// The labels that the sender gave the session.
     pub labels: Labels,
-    /// The working folder, whether a person attends, and what this source records.
+    /// The working folder, whether a person is at the keyboard, and which kinds of event this source records.
     pub context: Context,
     /// Session files and folders to read for what the message lacks, such as token counts.
     pub logs: Vec<PathBuf>,
     /// The id of the subagent within the session that sent the message, if one did.
     pub subagent: Option<String>,
-    /// What the main agent said last, if it is about to stop and may still be sent back.
+    /// The main agent's last message, if the agent is about to stop and a stop hook may still make it continue.
     pub last_words: Option<String>,
 }
 

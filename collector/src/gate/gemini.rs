@@ -1,6 +1,6 @@
 //! Reads the payloads of Gemini CLI's hooks.
 //!
-//! They give a call no id, so a result is matched by its tool and arguments.
+//! The payloads give calls no id, so a result is matched to its call by tool and arguments.
 
 use std::io;
 use std::path::Path;
@@ -16,7 +16,7 @@ use super::writer::Writer;
 use crate::formats::gemini::{self, Tokens};
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    // If two of our hooks get the same event, its timestamp makes it count once.
+    // The timestamp is the id, so an event that reaches two of our hooks counts once.
     out.message_id = payload.timestamp.map_or(out.message_id, |time| Digest::of(time.get()));
     if let ("BeforeTool" | "AfterAgent" | "SessionEnd", Some(file)) =
         (&*payload.hook_event_name, &payload.transcript_path)

@@ -48,7 +48,7 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
             out.fact(id, FactKind::Response(response(&step)));
         }
         "Stop" if payload.parent_session_id.is_none() => {
-            // If two of our plugins report it, the response's id makes it count once.
+            // The response's id is used, so a stop that two of our plugins report counts once.
             out.message_id = out.group.unwrap_or(out.message_id);
             payload.last_assistant_message.iter().for_each(|text| out.last_message(text))
         }

@@ -38,7 +38,7 @@ pub(super) struct Payload<'a> {
     pub parent_agent_id: Option<Str<'a>>,
     pub tool_result: Option<Raw<'a>>,
     // Only Qwen Code sends these.
-    /// The model's id for the call. Its `tool_use_id` is one of Qwen Code's own.
+    /// The model's id for the call. Qwen Code's `tool_use_id` is a different id, which it makes up itself.
     pub tool_call_id: Option<Str<'a>>,
     pub submitted_prompt: Option<Str<'a>>,
     // Only Cursor sends these.
@@ -59,13 +59,13 @@ pub(super) struct Payload<'a> {
 }
 
 impl Payload<'_> {
-    /// Whether the main agent is about to stop, and no stop hook has sent it back yet.
+    /// Whether the main agent is about to stop, and no stop hook has yet sent it back to work.
     pub fn may_go_back(&self) -> bool {
         let is_stop = matches!(&*self.hook_event_name, "Stop" | "AfterAgent");
         is_stop && self.stop_hook_active != Some(true) && self.agent_id.is_none()
     }
 
-    /// The agent's last message, if it may still be sent back.
+    /// The agent's last message, if a stop hook may still send the agent back to work.
     pub fn last_words(&self) -> Option<String> {
         self.last_assistant_message.as_deref().filter(|_| self.may_go_back()).map(str::to_owned)
     }
@@ -83,8 +83,8 @@ impl Payload<'_> {
 
     /// Whether a person wrote the prompt, as far as the payload shows. Only such a prompt lifts a halt.
     ///
-    /// An unknown `source` counts as a machine. `sdk` counts as a person, because editors and apps pass
-    /// on typed text that way. So does a prompt without text: it is a picture, or the text is not sent.
+    /// An unknown `source` counts as a machine. `sdk` counts as a person, because editors and apps pass on typed text
+    /// that way. A prompt without text also counts as a person's: it is an image, or its text was not sent.
     pub fn is_from_person(&self) -> bool {
         let source = self.source.map(text_of);
         matches!(source.as_deref(), None | Some("user" | "sdk"))

@@ -1,7 +1,7 @@
 //! Reads the payloads of Qwen Code's hooks.
 //!
-//! They have Claude Code's names and Gemini CLI's tool results. `UserPromptSubmit` fires not only for
-//! a prompt, but before each request to the model that carries results.
+//! The payloads have Claude Code's field names and Gemini CLI's tool results. `UserPromptSubmit` fires not only for a
+//! prompt, but also before each model request that carries tool results.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +24,7 @@ use crate::json::{Raw, Str, text_of};
 struct BatchedCall<'a> {
     #[serde(borrow)]
     tool_name: Str<'a>,
-    /// Here it is the model's id for the call.
+    /// The model's id for the call, unlike `tool_use_id` in Qwen Code's other hooks.
     tool_use_id: Str<'a>,
     tool_input: Option<Raw<'a>>,
     status: Option<Str<'a>>,
@@ -39,7 +39,7 @@ struct Outcome {
 }
 
 pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> {
-    // If two of our hooks get the same event, its timestamp makes it count once.
+    // The timestamp is the id, so an event that reaches two of our hooks counts once.
     out.message_id = payload.timestamp.map_or(out.message_id, |time| Digest::of(time.get()));
     let event = &*payload.hook_event_name;
     let (tool, own_id) = (payload.tool(), payload.tool_use_id.as_deref());
@@ -77,8 +77,8 @@ pub(super) fn read(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Er
 
 /// Whether a person has just sent this prompt.
 ///
-/// `submitted_prompt` shows that, but is left out for text from the history, in Vim mode and by most
-/// editors. Such a prompt starts a new turn, unlike the text by which a stop hook sends the agent back.
+/// `submitted_prompt` shows that, but is missing for text recalled from history, in Vim mode and in most editors.
+/// Without it, a person's prompt is recognised by starting a new turn, which a stop hook's feedback does not.
 fn is_from_person(payload: &Payload<'_>) -> bool {
     match payload.submitted_prompt.as_deref() {
         Some(submitted) => is_typed(submitted),
@@ -100,7 +100,8 @@ fn continues_turn(payload: &Payload<'_>) -> bool {
     transcript::newest_first(&tail).find_map(turn_of).is_some_and(|latest| latest == turn)
 }
 
-/// The session file, and the file of the subagent that sent the payload or else the folder of them all.
+/// The session file, and the log of the subagent that sent the payload. For the main agent, the folder of all
+/// subagents' logs is given instead, except before a tool call.
 fn logs(payload: &Payload<'_>) -> Vec<PathBuf> {
     let subagents = |file: &Path| {
         let folder = file.parent()?.with_file_name("subagents").join(file.file_stem()?);
@@ -129,7 +130,7 @@ fn read_batch(payload: &Payload<'_>, out: &mut Writer<'_>) -> Result<(), Error> 
     let calls: Vec<BatchedCall<'_>> =
         serde_json::from_str(payload.tool_calls.map_or("[]", Raw::get))?;
     out.group = calls.first().map(|first| out.message_id.and(&*first.tool_use_id));
-    // Some providers give every call the same id.
+    // Some providers give every call the same id, so the message's id keeps the calls of two batches apart.
     out.response_id = out.message_id;
     for call in &calls {
         let Some(outcome) = &call.tool_response else { continue };

@@ -1,4 +1,4 @@
-//! Emits the events of one message, with ids by which a message that arrives twice counts once.
+//! Emits the events of one message. Their ids are chosen so that a message that arrives twice counts once.
 
 use driftgate_analysis::reduce::fingerprint;
 use driftgate_model::event::{Arguments, EventKind, ToolCall, ToolResult};
@@ -68,8 +68,8 @@ impl<'a> Writer<'a> {
         self.emit(self.message_id.and("stop"), EventKind::Text(text));
     }
 
-    /// Asks whether the run is halted, at a hook that has nothing to report. The gate is asked only
-    /// about a message with an event, and it does not store a context that says nothing new.
+    /// Asks the gate whether the run is halted, from a hook that has no event to report. The gate is asked only about
+    /// messages with an event, so this emits the context, which is not stored again if unchanged.
     pub fn ask_standing(&mut self) {
         let context = self.envelope.context.clone();
         self.fact(context.id(), FactKind::Context(context));

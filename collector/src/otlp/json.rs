@@ -31,7 +31,7 @@ macro_rules! message {
 
 type Raw<'a> = Option<&'a RawValue>;
 
-// Each level keeps the next one raw, so that a fault in one record is that record's alone.
+// Each level leaves the next one unparsed, so that one bad record does not fail the others.
 message!(ExportRequest {
     resource_spans | "resourceSpans": List<&'a RawValue>,
     resource_logs | "resourceLogs": List<&'a RawValue>,
@@ -110,7 +110,7 @@ pub(super) fn read(signal: Signal, body: &[u8], reader: &mut Reader<'_>) -> Resu
     {
         return Err(malformed(format!("the body holds {other}; send it to /v1/{other}")));
     }
-    // Unknown fields must be ignored, but a body of nothing else is a mistake worth a warning.
+    // Unknown fields must be ignored, but a body with only unknown fields is a mistake worth a warning.
     if body.contains('"') && !body.contains("\"resource") {
         reader.receipt.cause = Some("the body is not OTLP: it has no list of resources".to_owned());
     }
@@ -234,7 +234,7 @@ fn value(any: Any<'_>, depth: usize) -> Result<Value<'_>> {
 }
 
 fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
-    // serde would also take a list of a message's fields for the message.
+    // Without this check, serde would also accept a JSON array of the message's fields.
     if !json.trim_ascii_start().starts_with('{') {
         return Err(malformed("not a JSON object"));
     }
@@ -269,7 +269,8 @@ fn double(json: Raw<'_>) -> Result<f64> {
         .map_err(|_| malformed(format!("`{:.20}` is not a number", unquoted(json))))
 }
 
-/// OTLP asks for hexadecimal, but a generic protobuf library writes base64. Their lengths differ.
+/// Decodes a trace or span id. OTLP asks for hexadecimal, but generic protobuf libraries write base64, which ends in
+/// `=` at these lengths.
 fn id(text: Option<Str<'_>>) -> Result<Vec<u8>> {
     let text = text.as_deref().unwrap_or_default();
     let bytes = if text.ends_with('=') {

@@ -1,7 +1,7 @@
 //! Turns OTLP export requests into events.
 //!
-//! Requests are decoded one record at a time into types that borrow the body. Generated types would
-//! refuse a whole batch for one bad string or for some legal JSON, and take many times its size.
+//! Requests are decoded one record at a time, into types that borrow the body. Generated protobuf types would refuse a
+//! whole batch over one bad string or some legal JSON, and use many times its size in memory.
 
 mod dialects;
 mod json;

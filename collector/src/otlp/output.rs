@@ -53,7 +53,7 @@ impl Output {
             Value::Object(fields) => fields.iter().collect(),
             _ => return,
         };
-        // A part has few keys, most of which a list rules out by their length.
+        // A linear search is fast here: a part has few keys, and most are ruled out by their length alone.
         let get = |key: &str| fields.iter().find(|(own, _)| *own == key).map(|(_, value)| *value);
         let first = |keys: &[&str]| {
             keys.iter().find_map(|key| get(key)?.as_str()).unwrap_or_default().to_owned()
@@ -71,7 +71,7 @@ impl Output {
             _ if get("thought").is_some_and(|it| it == true) => {
                 self.thoughts.push(first(&["text"]))
             }
-            // LangChain repeats a message's text beside the message.
+            // LangChain repeats a message's text beside the message, so only the message is read.
             (_, Some(message @ Value::Object(_))) => self.gather(message),
             _ => {
                 self.texts

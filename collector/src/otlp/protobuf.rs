@@ -7,12 +7,12 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 
 use super::record::{self, Attributes, Log, Point, Record, Span, SpanEvent, Value};
 use super::{Error, MAX_DEPTH, MAX_ITEMS, Reader, Visit, malformed};
-// SDKs cut long values at a byte count, which can leave half a character.
+// Text is decoded leniently, because SDKs cut long values at a byte count, which can leave half a character.
 use crate::repair::utf8 as text;
 
 type Result<T> = std::result::Result<T, Error>;
 
-/// The three signals' requests have the same shape down to their records.
+/// Reads a request of any signal. Traces, logs and metrics have the same nesting above their records.
 pub(super) fn read(signal: Signal, request: &[u8], reader: &mut Reader<'_>) -> Result<()> {
     for group in children(request, 1) {
         let group = group?;
@@ -85,7 +85,7 @@ fn log(message: &[u8]) -> Result<Record<'_>> {
 fn metric(message: &[u8], scope: &str, visit: Visit<'_>) -> Result<()> {
     let name = text(child(message, 1).unwrap_or_default());
     for field in fields(message) {
-        // The field of a point's attributes differs by the kind of metric.
+        // The number of the field that holds a point's attributes differs by the kind of metric.
         let (data, attributes_field, is_number) = match field {
             Ok((5 | 7, Field::Bytes(data))) => (data, 7, true),
             Ok((9, Field::Bytes(data))) => (data, 9, false),
@@ -208,7 +208,7 @@ fn children(message: &[u8], wanted: u32) -> impl Iterator<Item = Result<&[u8]>> 
     })
 }
 
-/// A field that is absent is empty, and of several the last counts.
+/// The bytes of field `wanted`: empty if the field is absent, and the last value if it is repeated.
 fn child(message: &[u8], wanted: u32) -> Result<&[u8]> {
     children(message, wanted).last().unwrap_or(Ok(&[]))
 }

@@ -17,10 +17,10 @@ pub(super) enum Record<'a> {
 pub(super) struct Span<'a> {
     pub trace_id: u128,
     pub span_id: u64,
-    /// Zero on a root.
+    /// The parent span's id, or zero for a root span.
     pub parent_id: u64,
     pub name: Cow<'a, str>,
-    /// Its kind is `SERVER`: it handles a request that another span sent.
+    /// Whether the span's kind is `SERVER`, which means that it handles a request that another span sent.
     pub is_server: bool,
     pub start_ns: u64,
     pub end_ns: u64,
@@ -110,7 +110,7 @@ fn span_digest(trace_id: u128, span_id: u64) -> Digest {
 }
 
 impl Log<'_> {
-    /// The event's name. The attribute is preferred, as Codex puts a source location in the field.
+    /// The event's name. The `event.name` attribute is preferred, as Codex puts a source location in `event_name`.
     pub fn name(&self) -> &str {
         self.attributes.text("event.name").unwrap_or(&self.event_name)
     }
@@ -233,7 +233,7 @@ impl<'a> Attributes<'a> {
         number.is_finite().then_some(number)
     }
 
-    /// The first of these that is a number and not negative.
+    /// The value of the first of these attributes that is a number and not negative.
     pub fn amount(&self, keys: &[&str]) -> Option<f64> {
         keys.iter().find_map(|key| self.number(key).filter(|number| *number >= 0.0))
     }

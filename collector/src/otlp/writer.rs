@@ -24,7 +24,7 @@ pub(super) struct Writer<'w> {
     contexts: BTreeMap<SessionKey, (Context, Time)>,
     /// The traces that have been tied to a session.
     tied: BTreeSet<u128>,
-    /// The traces that have been noted to hold a session's work.
+    /// The traces for which [`Self::mark_trace`] has already emitted a marker.
     marked: BTreeSet<u128>,
     records: u64,
     used: u64,
@@ -61,7 +61,7 @@ impl<'w> Writer<'w> {
         }
     }
 
-    /// Runs the reading of one record, and notes whether anything came of it.
+    /// Runs `read` on one record, and counts the record as used if that emitted any event.
     pub fn count(&mut self, read: impl FnOnce(&mut Self)) {
         let before = self.emitted;
         self.current = CurrentRecord::default();
@@ -70,7 +70,7 @@ impl<'w> Writer<'w> {
         self.used += u64::from(self.emitted > before);
     }
 
-    /// Says whose records these are, for an agent that is not known by its service name.
+    /// Sets the agent's name for these records, in place of `service.name`.
     pub fn agent(&mut self, agent: &str) {
         agent.clone_into(&mut self.session.agent);
     }
@@ -80,8 +80,8 @@ impl<'w> Writer<'w> {
         self.current.nanoseconds = nanoseconds;
     }
 
-    /// Enters the session, or while that is not known the trace. A span that names the session may
-    /// come last and in another request, and then brings the whole trace with it.
+    /// Enters the session or, if that is unknown, a stand-in session named after the trace. A span that names the
+    /// session may come last, even in another request, and then makes the whole trace part of that session.
     pub fn enter_trace(&mut self, trace_id: u128, session_id: Option<&str>, nanoseconds: u64) {
         let trace = || format!("{trace_id:032x}");
         let Some(session_id) = session_id else { return self.enter(&trace(), nanoseconds) };
@@ -117,7 +117,7 @@ impl<'w> Writer<'w> {
         self.sink.part_of(&self.session, &SessionKey::new(&self.session.agent, bounded(parent_id)));
     }
 
-    /// What is known of the current session, to add to.
+    /// The current session's context, for the dialect to fill in.
     pub fn context(&mut self, dialect: &str) -> &mut Context {
         let time = self.time();
         let (context, earliest) = self.contexts.entry(self.session.clone()).or_insert_with(|| {

@@ -1,4 +1,4 @@
-//! Reads files of results, each known by its content: JUnit XML, promptfoo's output, CSV, and JSON lines or an array.
+//! Reads files of test results: JUnit XML, promptfoo's output, CSV, JSON Lines or a JSON array, detected by content.
 
 pub(crate) mod junit;
 mod promptfoo;

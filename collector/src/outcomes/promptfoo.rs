@@ -16,7 +16,7 @@ pub(super) fn recognises(item: &Value) -> bool {
 }
 
 pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
-    // Variables hold prompts, so only their digest may name a test.
+    // A test's variables may hold prompts, so only their digest goes into the test's name.
     let vars = |item: &Value| {
         let vars = item["vars"].as_object().or(item["testCase"]["vars"].as_object());
         format!("{:.8}", Digest::of(vars.map_or("{}".to_owned(), encode_map)).to_string())
@@ -35,7 +35,7 @@ pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
         variants.entry(description(item)).or_default().insert(vars(item));
         prompts.entry(provider(item)).or_default().insert(item["promptIdx"].as_u64());
     }
-    // The same for both forms of one evaluation, whose lines come in any order.
+    // An id for the evaluation. A sum ignores order, so its JSON and JSON Lines forms get the same id.
     let evaluation = items.iter().fold(0, |sum: u64, (_, item)| {
         sum.wrapping_add(Digest::of(item.get("id").unwrap_or(item).to_string()).0)
     });
@@ -79,7 +79,7 @@ pub(super) fn read(items: &[(Place, Value)]) -> Result<Vec<Row>, Fault> {
     in_order.into_iter().map(row).collect()
 }
 
-/// Writes a test's variables for their digest. Stored outcomes are named by it, so this form never changes.
+/// Encodes a test's variables for hashing. Stored outcomes are named by that hash, so the encoding must never change.
 fn encode_map(map: &Map<String, Value>) -> String {
     let sorted = BTreeMap::from_iter(map);
     let pairs = sorted.into_iter().map(|(key, value)| format!("{}: {}", quote(key), encode(value)));
@@ -99,7 +99,7 @@ fn encode(value: &Value) -> String {
     }
 }
 
-/// In double quotes, with a `\u{…}` escape for each character that is invisible or joins the one before it.
+/// Puts text in double quotes, with a `\u{…}` escape for each invisible or combining character.
 fn quote(text: &str) -> String {
     let pieces =
         text.split('\'').map(|piece| String::from_iter(piece.chars().flat_map(char::escape_debug)));

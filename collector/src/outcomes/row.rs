@@ -31,7 +31,7 @@ pub fn passed(text: &str) -> Result<Option<bool>, String> {
 }
 
 pub(super) fn outcome(cells: &Cells) -> Result<Outcome, String> {
-    // Only a column that is not there at all is filled in, as a gap in one is more likely a mistake.
+    // A column that is absent gets a default, but an empty cell is an error, as that is more likely a mistake.
     let key = |name: &str| cells.raw(name).map_or(Ok(String::new()), |_| cells.required(name));
     let repeat = key("repeat")?;
     let wrong = cells

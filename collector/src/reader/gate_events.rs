@@ -14,7 +14,7 @@ use crate::outline::Outline;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GateEvents {
-    /// How many records have been read, which orders those of the same time.
+    /// How many records have been read. The count orders records that have the same time.
     count: u64,
     /// A digest of all records so far. It identifies a record that has no id, and is the same in any copy of
     /// the file.

@@ -1,6 +1,7 @@
 //! The registry of session file formats: finds a file's format, and passes each record to its reader.
 //!
-//! Agents' own formats are in [`crate::formats`]. The two here are files of what is otherwise sent to the daemon.
+//! Agents' own formats are in [`crate::formats`]. The two formats here are files of OTLP requests and of gate requests,
+//! which are otherwise sent to the daemon.
 
 mod gate_events;
 mod otlp_file;
@@ -50,7 +51,7 @@ macro_rules! formats {
 formats![
     gemini::Gemini,
     pi::Pi,
-    // Before Claude Code, whose envelope it shares.
+    // Qwen Code is tried before Claude Code, whose reader would also recognise its records.
     qwen::Qwen,
     claude::ClaudeCode,
     claude::ClaudeStream,
@@ -69,7 +70,7 @@ formats![
 ];
 
 impl Reader {
-    /// Emits the events of one record, and tells its session if any work in it was left out.
+    /// Emits the events of one record, and then a fact for its session if any work in the record was not read.
     pub fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let read = self.read_record(record, out);
         // These two formats hold many sessions, and do not change with an agent's releases.

@@ -6,7 +6,7 @@ const MAX_CELL_BYTES: usize = 4000;
 
 pub(crate) struct Cells {
     pub(super) named: Vec<(String, String)>,
-    /// As in a file with semicolons, where `1,250` is a little more than one.
+    /// Whether a comma is the decimal mark, as in a file with semicolons, where `1,250` means 1.25.
     pub(super) has_decimal_comma: bool,
 }
 

@@ -71,7 +71,7 @@ pub(crate) fn read<T>(
 }
 
 pub(crate) fn is_json(text: &str) -> bool {
-    // A title may begin with a bracket too.
+    // A CSV file's title may also begin with `[`, so that alone does not mean JSON.
     text.trim_start().trim_start_matches('[').trim_start().starts_with(['{', ']'])
 }
 

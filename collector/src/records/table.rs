@@ -79,7 +79,7 @@ fn records(text: &str, delimiter: u8) -> Vec<CsvRow> {
         let (line, byte) = record
             .position()
             .map_or((0, 0), |position| (position.line() as usize, position.byte() as usize));
-        // The reader's position is before the blank lines that it skipped.
+        // The CSV reader reports the position before any blank lines that it skipped, so those are added.
         let rest = text.get(byte..).unwrap_or_default();
         let blank = rest.len() - rest.trim_start_matches('\n').len();
         let is_closed = record
@@ -92,6 +92,6 @@ fn records(text: &str, delimiter: u8) -> Vec<CsvRow> {
             is_closed,
         }
     };
-    // Flexible records of valid text cannot fail.
+    // `flatten` drops no errors: a `flexible` CSV reader cannot fail on valid UTF-8.
     reader.records().flatten().map(record).collect()
 }

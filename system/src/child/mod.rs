@@ -1,4 +1,4 @@
-//! Runs a child so that it can be ended with all that it started.
+//! Runs a child process so that it can be killed together with every process that it started.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -1,4 +1,4 @@
-//! Runs a child in a process group of its own, so that it can be ended with all that it started.
+//! Runs a child in its own process group, so that it can be killed together with every process that it started.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -65,8 +65,8 @@ impl Child {
             match waitpid(self.id, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED))? {
                 WaitStatus::Exited(_, code) => self.exit_code = Some(code as u8),
                 WaitStatus::Signaled(_, signal, _) => self.exit_code = Some(128 + signal as u8),
-                // Ctrl-Z stops only the child. The shell is waiting for this process, or for a launcher
-                // in its group, so that group stops too.
+                // Ctrl-Z stops only the child. The shell is waiting for this process, or for a launcher in our process
+                // group, so we stop our own group too.
                 WaitStatus::Stopped(_, Signal::SIGTSTP) if pass_terminal(self.id, getpgrp()) => {
                     killpg(getpgrp(), Signal::SIGTSTP)?;
                     self.bring_forward();
@@ -111,7 +111,7 @@ impl Child {
         }
     }
 
-    /// Gives the child the terminal, and resumes it in case it was stopped for reading too early.
+    /// Gives the child the terminal, and resumes the child in case it was stopped for reading the terminal before then.
     fn bring_forward(&self) {
         pass_terminal(getpgrp(), self.id);
         let _ = killpg(self.id, Signal::SIGCONT);

@@ -17,7 +17,7 @@ impl Child {
         let program = command.get_program().to_owned();
         let command = std::mem::replace(command, Command::new(&program));
         let child = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn();
-        // The program may be the shell, which the user has not named and may not have installed.
+        // The error names the program, as it may be the shell, which the user never named and may not have installed.
         let named = |cause: io::Error| {
             io::Error::new(cause.kind(), format!("{}: {cause}", program.display()))
         };

@@ -83,7 +83,7 @@ impl Adapter for ClaudeCode {
             return problems;
         }
         problems.extend(if_true(&managed, "allowManagedHooksOnly", Cause::Managed));
-        // This setting allows only the hooks of plugins, which those of `driftgate run` are.
+        // This setting allows only hooks from plugins. `driftgate run` passes its hooks as a plugin, so it is exempt.
         if scope != Scope::Run
             && let Some((file, value)) = managed.get("/strictPluginOnlyCustomization")
             && (*value == true || value.as_array().is_some_and(|it| it.contains(&"hooks".into())))
@@ -115,7 +115,7 @@ impl Adapter for ClaudeCode {
         Vec::from_iter(Problem::unless_plain_json(Agent::ClaudeCode, file))
     }
 
-    /// The run's hooks are a plugin.
+    /// Passes the run's hooks to Claude Code as a plugin.
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
         let plugin = run.write_plugin("claude", hooks(run.hook, Scope::Run))?;
         run.prepend("CLAUDE_CODE_PLUGIN_DIRS", &plugin);
@@ -147,7 +147,7 @@ impl Adapter for ClaudeCode {
             Some(Guest::CopilotCli) => {
                 name_of(event) == "UserPromptSubmit" && started_interactively()
             }
-            // The editor's version is like `3.9.16`, and the CLI's like `2026.07.23-e383d2b`.
+            // Cursor's editor has a version like `3.9.16`, and its CLI one like `2026.07.23-e383d2b`.
             Some(Guest::Cursor) => {
                 event.cursor_version.as_ref().is_some_and(|it| !it.contains('-'))
             }
@@ -163,7 +163,7 @@ impl Adapter for ClaudeCode {
             (None, Decision::Continue, _) => Answer::notice(message),
             (None, Decision::Warn, "Stop") => Answer::send_back(message),
             (None, Decision::Warn, _) => Answer::warning(name, message),
-            // Without the denial, the run would stop only after this call.
+            // The call is denied as well, because `continue: false` alone stops the run only after the call.
             (None, Decision::Halt, "PreToolUse") => Answer::refusal(message),
             (None, Decision::Halt, "UserPromptSubmit" | "PostToolUse" | "PostToolBatch") => {
                 Answer::stop(message)

@@ -135,8 +135,8 @@ pub(super) fn trusts(config: &str, file: &Path, hooks: &Json, ours: &HookCommand
     })
 }
 
-/// Updates the config for hooks that were removed from `file`: their trust is deleted, and that of
-/// the hooks after them moves to their new positions.
+/// Updates the config after hooks were removed from `file`: deletes their trust entries, and moves the entries of the
+/// hooks that followed them to those hooks' new positions.
 pub(super) fn with_trust_moved(
     text: &str,
     file: &Path,
@@ -162,8 +162,8 @@ pub(super) fn with_trust_moved(
     Ok(render(&config, text))
 }
 
-/// Updates the config for hooks that were rewritten in `file`: a trusted hook stays trusted if only
-/// its record of the telemetry endpoint has changed, as that has no effect on what it does.
+/// Updates the config after hooks were rewritten in `file`. A trusted hook stays trusted if only the endpoint recorded
+/// by [`ASKED_OTLP`] has changed, as that option has no effect on what the hook does.
 pub(super) fn with_trust_renewed(
     text: &str,
     file: &Path,
@@ -198,7 +198,7 @@ fn without_otlp_record(line: &str) -> Option<Vec<String>> {
     Some(words)
 }
 
-/// The values for `-c` that give one run our exporter and hooks. They trust those hooks, and no others.
+/// The `-c` values that give one run our exporter and hooks. They mark those hooks as trusted, and no others.
 pub(super) fn options(hooks: &[Hook], endpoint: &str) -> Vec<String> {
     let mut options = vec![format!("otel.exporter={}", exporter(endpoint))];
     let mut states = InlineTable::new();

@@ -1,4 +1,4 @@
-//! Ends a turn of Codex: by a signal if it is headless, and otherwise through its background server.
+//! Ends a Codex turn: by a signal if Codex is headless, and otherwise through its background server.
 
 use std::error::Error;
 use std::os::unix::net::UnixStream;
@@ -32,7 +32,7 @@ pub(super) fn end_turn(event: &HookEvent, message: &str) -> Result<(), String> {
             .interrupt(message)
             .map_err(|cause| format!("cannot interrupt Codex: {cause}"));
     }
-    // The server serves other sessions too, and must never be signalled.
+    // Codex's background server serves other sessions too, so it must never be sent a signal.
     start_helper(event).map_err(|cause| {
         format!("Codex is not headless, and its server cannot be asked to end the turn: {cause}")
     })

@@ -164,8 +164,8 @@ fn user_config() -> String {
     PROFILE.user_file(config::FILE).map(read_or_empty).unwrap_or_default()
 }
 
-/// Each file and option that sets the hooks feature: whether it turns hooks on, and the problem to
-/// report if it does not. The last one overrides the others.
+/// One entry for each file or option that sets Codex's hooks feature: whether it turns hooks on, and the problem to
+/// report if it does not. The last entry overrides the others.
 fn feature_switches(invocation: &Invocation<'_>, is_trusted: bool) -> Vec<(bool, Problem)> {
     let in_file = |cause, file: &Path| {
         let is_on = feature_in(&read_or_empty(file))?;
@@ -199,7 +199,8 @@ fn feature_in(config: &str) -> Option<bool> {
     FEATURE_NAMES.iter().find_map(|name| setting(config, &["features", name])?.as_bool())
 }
 
-/// The nearest folder in the repository that has a `trust_level` in the user's config decides.
+/// Whether Codex trusts `folder`. The nearest enclosing folder in the repository that has a `trust_level` in the user's
+/// config decides.
 fn is_trusted(folder: &Path) -> bool {
     let config = user_config();
     let level_of = |key: &str| setting(&config, &["projects", key, "trust_level"]);

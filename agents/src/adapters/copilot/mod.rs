@@ -30,7 +30,7 @@ const PROFILE: Profile = Profile {
     exceptions: "Copilot CLI runs no hooks in a repository whose settings have disableAllHooks.",
     telemetry: Export::ByEnvironment,
 };
-// Spelled with a capital, an event gets a payload in Claude Code's shape.
+// When an event's name starts with a capital, Copilot CLI sends its payload in Claude Code's format.
 const EVENTS_BEFORE_WORK: [&str; 2] = ["UserPromptSubmit", "PreToolUse"];
 const OTHER_EVENTS: [&str; 5] =
     ["PermissionRequest", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"];
@@ -42,8 +42,8 @@ const REPOSITORY_SETTINGS: [&str; 4] = [
     ".github/copilot/settings.local.json",
 ];
 
-/// Passes `--plugin-dir` to a command line that can start a session. The others are left alone,
-/// because AWS has a program of the same name, whose commands all begin with a subcommand.
+/// A script that adds `--plugin-dir` to a command line that can start a session. Other command lines are left alone,
+/// because AWS also has a program named `copilot`, whose commands all begin with a subcommand.
 const WRAPPER: &str = r#"case "$1" in
   -h | --help | -v | --version) ;;
   "" | -* | workflow) exec "$real" --plugin-dir "$plugin" "$@" ;;
@@ -70,7 +70,7 @@ impl Adapter for CopilotCli {
         if is_trusted(invocation) {
             let root = from_repository_root(invocation.folder)[0];
             let settings = Layers::read(&REPOSITORY_SETTINGS.map(|name| root.join(name)));
-            // In the user's own settings this has no effect.
+            // Only the repository's settings count: `disableAllHooks` has no effect in the user's own.
             if let Some(file) = settings.file_with("/disableAllHooks", true) {
                 problems.push(Problem::of_setting(Cause::Disabled, "disableAllHooks", file));
             }
@@ -101,7 +101,7 @@ impl Adapter for CopilotCli {
         problems
     }
 
-    /// The run's hooks are a plugin.
+    /// Passes the run's hooks to Copilot CLI as a plugin.
     fn prepare_run(&self, run: &mut RunSetup<'_>) -> Result<()> {
         let plugin = run.write_plugin("copilot", hooks(run.hook, Scope::Run))?;
         let plugin = shell_line([&*plugin.to_string_lossy()]);
@@ -129,7 +129,8 @@ impl Adapter for CopilotCli {
     }
 }
 
-/// Copilot CLI refuses every call whose hook fails, so each hook says what a missing driftgate means.
+/// Lists the hooks. Copilot CLI refuses every call whose hook fails, so each command ends in a `||` fallback that
+/// answers when driftgate is missing.
 fn hooks(command: &HookCommand, scope: Scope) -> Vec<Hook> {
     let if_missing = if command.stops_if_missing(scope) {
         let reason = "driftgate did not start, and gate.fail is closed. Install it again, or delete driftgate.json from the hooks folder of Copilot CLI.";

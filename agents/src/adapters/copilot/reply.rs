@@ -9,12 +9,11 @@ use serde_json::json;
 use crate::common::process::Process;
 use crate::common::{Answer, HookEvent};
 
-/// The answer from Copilot CLI's own hooks, which include the one for a permission.
+/// The answer for hooks installed in Copilot CLI's own settings, which include `PermissionRequest`.
 ///
-/// No reply to `PreToolUse` ends the CLI's turn, but the refusal of a permission does. So a halted
-/// command is not refused there but replaced, and the permission for its placeholder is refused. If
-/// another hook grants that permission, only the placeholder runs. Other tools need not ask for a
-/// permission, and are refused at once.
+/// No reply to `PreToolUse` ends the CLI's turn, but denying a permission does. So at `PreToolUse` a halted shell
+/// command is replaced by a placeholder, and the permission to run that is then denied. If another hook grants the
+/// permission, only the placeholder runs. Other tools may never ask for permission, so they are refused at once.
 pub(super) fn own(event: &HookEvent, decision: Decision, message: &str) -> Answer {
     let name = event.hook_name.as_deref().unwrap_or(event.name_or("PreToolUse"));
     let is_command = event.tool_name.as_deref() == Some("Bash");
@@ -33,7 +32,7 @@ pub(super) fn own(event: &HookEvent, decision: Decision, message: &str) -> Answe
     }
 }
 
-/// The answer that needs no hook but those in Claude Code's settings, which Copilot runs too.
+/// The answer that works with only the hooks in Claude Code's settings, which Copilot also runs.
 pub(in crate::adapters) fn as_guest(
     guest: Guest,
     event: &str,
@@ -62,8 +61,8 @@ pub(in crate::adapters) fn as_guest(
     }
 }
 
-/// The Copilot CLI that started this hook, if a signal can end its turn. The signal would close an
-/// interactive one.
+/// The Copilot CLI process that started this hook, if a signal can end its turn. An interactive CLI is excluded,
+/// because the signal would close it.
 fn headless_cli() -> Option<Process> {
     Process::agent().filter(|it| cfg!(unix) && it.name() == "copilot" && it.has_prompt_option())
 }

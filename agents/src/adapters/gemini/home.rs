@@ -1,6 +1,6 @@
 //! Builds a temporary home for one run of Gemini CLI, which takes hooks only from its settings file.
 //!
-//! It holds a copy of that file with our hooks added, and a link to everything else in the real home.
+//! The temporary home holds a copy of that file with our hooks added, and links to everything else in the real home.
 
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};

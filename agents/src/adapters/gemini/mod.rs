@@ -72,7 +72,7 @@ impl Adapter for GeminiCli {
         problems
     }
 
-    /// Any settings file can turn a hook off, by listing its name or else its command.
+    /// Any settings file can turn a hook off by listing the hook's name, or its command if it has no name.
     fn file_problems(&self, file: &HooksFile<'_>) -> Vec<Problem> {
         let own = json::parse(file.text);
         let names: Vec<&Value> = json::our_handlers(&own, file.ours)
@@ -142,7 +142,7 @@ fn hooks(command: &HookCommand, _: Scope) -> Vec<Hook> {
     // PowerShell has no `||`, and there a missing program refuses nothing.
     let suffix = if cfg!(windows) { "" } else { " || true" };
     let hooks = command.hooks(Agent::GeminiCli, &EVENTS, suffix);
-    // Its timeouts are in milliseconds.
+    // Gemini CLI's timeouts are in milliseconds.
     hooks.into_iter().map(|hook| Hook { timeout: 1000 * hook.timeout, ..hook }).collect()
 }
 

@@ -33,7 +33,7 @@ impl Format for Atif {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let trajectory: Trajectory<'_> = serde_json::from_str(record)?;
-        // Harbor gives every run of some agents one id, such as `unknown`.
+        // For some agents Harbor gives every run the same id, such as `unknown`, so such ids are not used.
         let is_an_id = |id: &String| id.len() > 16 || id.contains(|it: char| it.is_ascii_digit());
         let stated = [&trajectory.session_id, &trajectory.trajectory_id].map(owned);
         let id = original(&trajectory.agent.name, out.path)
@@ -41,7 +41,8 @@ impl Format for Atif {
             .unwrap_or_else(|| {
                 trajectory.steps.iter().take(3).fold(Digest::default(), digest).to_string()
             });
-        // Terminus continues in a new file after each summary, and helper agents write the summaries.
+        // The agent Terminus continues in a new file (`ID-cont-…`) after each summary, and separate agents
+        // (`ID-summarization-…`) write the summaries. All belong to the run `ID`.
         let run = id.split("-cont-").next().unwrap_or(&id);
         let (run, helper) =
             run.split_once("-summarization-").map_or((run, None), |it| (it.0, Some(&id)));
@@ -52,8 +53,8 @@ impl Format for Atif {
     }
 }
 
-/// The session id of the file that Harbor converted, if that lies beside this one, so that the two count as one
-/// session.
+/// The session id of the original file that Harbor converted, if that file is beside this one. Sharing the id makes the
+/// two count as one session.
 fn original(agent: &str, path: Option<&Path>) -> Option<String> {
     let id_of = match agent {
         swe_agent::AGENT => swe_agent::id_of,
@@ -114,7 +115,7 @@ fn read_trajectory(trajectory: &Trajectory<'_>, thread: Option<String>, out: &mu
                 out.fact(id, FactKind::Prompt)
             }
             "agent" => {
-                // Some producers give each call of a response a step, and only the first its usage.
+                // Some producers write one step for each call of a response, and give usage only to the first step.
                 if step.llm_call_count != Some(0) && (step.metrics.is_some() || !has_metrics) {
                     let response = Response {
                         model: owned(&step.model_name).or_else(|| owned(&agent.model_name)),
@@ -179,7 +180,7 @@ fn read_work(id: Digest, step: &Step<'_>, agent: &str, cwd: Option<&str>, out: &
     for (index, (given_id, tool, arguments)) in (0..).zip(&calls) {
         let own_id = id.and_number(index);
         let call_id = if given_id.is_empty() { own_id } else { Digest::of(given_id) };
-        // Keystrokes for a terminal run one after another.
+        // `bash_command` calls are keystrokes for one terminal and run in sequence, so they are not grouped.
         let group = (*tool != "bash_command").then_some(id);
         out.call(own_id, ToolCall { group, cwd, ..call(call_id, tool, *arguments) });
         let own = answers().find(|answer| answer.source_call_id.as_deref() == Some(given_id));
@@ -199,7 +200,7 @@ fn flag(answer: &Answer<'_>, step: &Step<'_>) -> Option<bool> {
     extras.find_map(|extra| parsed(extra.tool_result_is_error.or(extra.is_error)))
 }
 
-/// The format has no field for a failure, so it is known only from what the wrapped agent wrote.
+/// A call's status and exit code. ATIF has no field for failure, so they come from what the wrapped agent wrote.
 fn outcome(agent: &str, tool: &str, text: &str, flag: Option<bool>) -> (Status, Option<i32>) {
     let result = match (agent, flag) {
         ("claude-code", _) => {

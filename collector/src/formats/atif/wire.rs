@@ -124,7 +124,7 @@ impl Metrics<'_> {
             reasoning: count(reasoning),
             ..Usage::default()
         };
-        // OpenCode's own counts are copied, which leave cache writes and reasoning out.
+        // Harbor copies OpenCode's own counts, whose input excludes cache writes and whose output excludes reasoning.
         Some(match agent {
             "opencode" => {
                 Usage { output: usage.output.saturating_add(usage.reasoning.unwrap_or(0)), ..usage }
@@ -146,7 +146,7 @@ pub(super) struct Totals {
     pub total_cost_usd: Option<f64>,
 }
 
-/// What Terminus answers with, where its commands are not listed as calls.
+/// The JSON answer of the agent Terminus, which holds its commands when they are not listed as tool calls.
 #[derive(Debug, Deserialize)]
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Plan<'a> {

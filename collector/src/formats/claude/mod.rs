@@ -56,7 +56,7 @@ impl Format for ClaudeCode {
         match record.text("type") {
             Some("summary") => record.has_texts(&["leafUuid"]),
             Some("file-history-snapshot") => true,
-            // Gemini CLI's list of prompts has a `messageId`.
+            // Excludes Gemini CLI's prompt log, which also has a `sessionId` but adds a `messageId`.
             Some(_) => record.has_texts(&["sessionId"]) && !record.has("messageId"),
             None => false,
         }
@@ -93,7 +93,7 @@ impl Format for ClaudeCode {
         self.describe(line, out);
 
         match line.data.as_ref().and_then(|data| Some((data.message?, &data.agent_id))) {
-            // A subagent's own file is often missing from a copied session, and this is what is left.
+            // A subagent's own file is often missing from a copied session, so its progress lines are read too.
             Some((nested, agent)) if is_subagent_progress => {
                 let nested: Line<'_> = serde_json::from_str(nested.get())?;
                 out.thread = Some(owned(agent).unwrap_or_else(|| "sidechain".to_owned()));
@@ -215,7 +215,7 @@ impl ClaudeCode {
     }
 }
 
-/// Whether a block that is not read stands where a tool call would.
+/// Whether a block of an unread type may be a tool call.
 fn may_be_call(block: &Block<'_>, message: &Message<'_>) -> bool {
     // Tools that run at the provider are not the agent's calls.
     let is_harmless = matches!(
@@ -277,7 +277,7 @@ fn read_user(
     if opens_with("[Request interrupted by user") {
         out.fact(id, FactKind::Interrupt);
     } else if opens_with("Stop hook feedback:") {
-        // The attachment and the summary that follow describe this same refusal.
+        // An attachment and a summary follow, which describe the same refusal by the stop hook and are not counted.
         out.fact(id, FactKind::StopBlocked);
     } else if !has_results
         && line.is_meta != Some(true)
@@ -296,7 +296,7 @@ fn read_user(
     }
 }
 
-/// The client attaches each `@file.ext` in a prompt, and older versions do not log that it did.
+/// The files that a prompt mentions as `@file.ext`. Claude Code attaches each, but older versions do not log that.
 fn mentioned_files(prompt: &str) -> impl Iterator<Item = &str> {
     let mentions =
         prompt.split_whitespace().filter_map(|word| word.strip_prefix('@')?.split('#').next());
@@ -309,7 +309,8 @@ fn mentioned_files(prompt: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Newer versions say where a message came from: `human`, or a `peer`, a `task-notification` and so on.
+/// Whether a message's `origin` allows that a person wrote it. Only newer versions log an origin, such as `human`,
+/// `peer` or `task-notification`.
 fn may_be_human(origin: Option<Raw<'_>>) -> bool {
     let kind = origin.and_then(|origin| Outline::of(origin.get()).ok()?.text("kind"));
     kind.is_none_or(|kind| matches!(kind, "human" | "unclassified"))

@@ -6,7 +6,7 @@ use driftgate_model::fact::Status;
 
 use crate::json::leading_number;
 
-/// How the text opens when the person, a permission rule or a hook does not let a call run.
+/// Prefixes of a result's text when the user, a permission rule or a hook refused the call.
 const REFUSALS: [&str; 12] = [
     "The user doesn't want to",
     "Permission to ",
@@ -21,7 +21,7 @@ const REFUSALS: [&str; 12] = [
     "Command contains ",
     "This Bash command contains ",
 ];
-/// What else the first line may say then. The checks of commands and paths each have their own opening.
+/// Phrases anywhere in the first line that also mean a refusal. Checks of commands and paths share no prefix.
 const REFUSAL_PHRASES: [&str; 11] = [
     "command requires approval",
     "command needs approval",
@@ -42,7 +42,7 @@ const CANCELLATIONS: [&str; 4] = [
     "Interrupted by user",
 ];
 
-/// Reads a result's text. A command that ran opens it with its exit code, whatever it then printed.
+/// Parses a tool result. A failed command's text starts with `Exit code N`, whatever the command printed.
 pub(crate) fn result(call_id: Digest, text: &str, is_error: bool) -> ToolResult<'_> {
     let reason = text.strip_prefix("<tool_use_error>").unwrap_or(text);
     let opens_with_any =

@@ -33,7 +33,7 @@ pub(crate) struct ClaudeStream {
     is_described: bool,
 }
 
-/// What a line of the stream has and a line of a transcript has not.
+/// The fields of a stream line that are read here. The rest is parsed as a transcript's [`Line`].
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 struct Head<'a> {

@@ -86,9 +86,9 @@ pub(super) struct Usage<'a> {
     speed: Option<Str<'a>>,
     inference_geo: Option<Str<'a>>,
     service_tier: Option<Str<'a>>,
-    /// The passes that one request made, each with counts of its own.
+    /// The model calls made within one request, each with its own token counts.
     pub iterations: Option<Vec<Usage<'a>>>,
-    /// Only an iteration has these two.
+    /// Only an entry of `iterations` has `kind` and `model`.
     #[serde(rename = "type")]
     pub kind: Option<Str<'a>>,
     pub model: Option<Str<'a>>,

@@ -25,7 +25,7 @@ const REFUSALS: [&str; 9] = [
     "requires approval",
     "approval requires",
 ];
-/// How the answer opens when the editor stops waiting for a command.
+/// Prefixes of the result when the editor stops waiting for a command that is still running.
 const LEFT_RUNNING: [&str; 2] =
     ["The user chose to proceed while", "The command was still starting or running"];
 

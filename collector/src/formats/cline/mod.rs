@@ -1,4 +1,4 @@
-//! Cline's sessions: one JSON document for each agent, which is written again as the session goes on.
+//! Cline's sessions: one JSON document for each agent, which is rewritten as the session goes on.
 
 mod calls;
 mod wire;
@@ -21,11 +21,11 @@ use crate::outline::Outline;
 
 const AGENT: &str = "cline";
 const RECORDS: Records = Records { interrupts: false, stop_hooks: false, ..Records::ALL };
-/// How the name of a session's file ends.
+/// The suffix of a session file's name.
 pub(crate) const MESSAGES: &str = ".messages.json";
-/// What Cline says after the history that it has converted from its earlier format.
+/// The start of the notice that Cline adds after history converted from its earlier format.
 const CONVERTED: &str = "Warning: this is a legacy conversation";
-/// How the messages open that Cline sends in the person's name.
+/// Prefixes of the messages that Cline itself sends in the user's role.
 const CONTINUATIONS: [&str; 2] = ["[TASK RESUMPTION]", "The user approved switching to act mode."];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ impl Format for Cline {
 
     fn read(&mut self, record: &str, out: &mut Emitter<'_>) -> serde_json::Result<()> {
         let document: Document<'_> = serde_json::from_str(record)?;
-        // Converted history has lost its times and counts, and has many of its calls only as text.
+        // Converted history is skipped: it has no times or token counts, and many of its calls are only text.
         let is_notice = |message: &Message<'_>| {
             &*message.role == "user" && message.content.texts().any(|it| it.starts_with(CONVERTED))
         };
@@ -111,7 +111,7 @@ fn enter(document: &Document<'_>, start: Option<i64>, out: &mut Emitter<'_>) -> 
 }
 
 fn manifest(messages: &Path, session_id: &str) -> Option<Manifest> {
-    // The id comes from the file, so it must not lead to another folder.
+    // The id is untrusted input, so only its last path component is used.
     let name = format!("{}.json", Path::new(session_id).file_name()?.to_str()?);
     let file = Some(messages.with_file_name(name)).filter(|file| file.is_file())?;
     serde_json::from_str(&read_text(&file).ok()?).ok()
@@ -151,7 +151,7 @@ fn read_prompt(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut E
     let text = message.content.text();
     let wrapped = text.split_once("<user_input").and_then(|(_, rest)| rest.split_once('>'));
     let words = wrapped.map_or(&*text, |(_, words)| words).trim_end_matches("</user_input>");
-    // A span of zero marks both a reminder and what the person types in the middle of a turn.
+    // `user_run_span` is 0 both for Cline's reminders and for text typed mid-turn. Only typed text is `wrapped`.
     let is_clines = message.metadata.as_ref().is_some_and(|it| {
         it.kind.is_some()
             || it.display_role.is_some()

@@ -26,7 +26,7 @@ pub(super) struct Origin<'a> {
     pub version: Option<Str<'a>>,
 }
 
-/// The file beside the messages, which is named after the session.
+/// The file `SESSION_ID.json`, beside the messages file.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Manifest {
@@ -53,7 +53,7 @@ pub(super) struct ModelInfo<'a> {
     pub id: Option<Str<'a>>,
 }
 
-/// What marks a message that Cline wrote itself.
+/// The fields that mark a message as written by Cline itself.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub(super) struct Metadata<'a> {
@@ -91,7 +91,7 @@ impl json::Block for Block<'_> {
     }
 }
 
-/// The input includes the cache. The output may leave out the reasoning, which is then logged nowhere.
+/// Token counts. The input includes cached tokens. The output may leave out reasoning, which is then not logged at all.
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metrics {

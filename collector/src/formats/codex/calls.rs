@@ -1,4 +1,4 @@
-//! Codex's tool calls and their results, made directly or from a script in code mode.
+//! Codex's tool calls and their results. In code mode, the model writes a script that makes the calls.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
@@ -22,19 +22,20 @@ use crate::json::{self, Str, leading_number};
 #[serde(default)]
 pub(super) struct Calls {
     pub last: Digest,
-    /// The first call of the current response. The log has no response ids, but a result ends one.
+    /// The id of the current response's first call, which groups its calls. The log has no response ids, so a tool
+    /// result is taken to end a response.
     group: Option<Digest>,
     /// The code-mode script that is running.
     script: Option<Digest>,
-    /// Processes that outlived their call, by number.
+    /// The calls whose processes are still running after the call returned, by Codex's process number.
     running: Pending<i32, Digest>,
-    /// Polls that await their result, with the number of the process polled.
+    /// The `write_stdin` calls (polls) that await their result, by the number of the process polled.
     polls: Pending<i32, Digest>,
-    /// The log has an item for each command, so what scripts print need not be searched.
+    /// Whether the log has an item for each command, so that scripts' output need not be searched for exit codes.
     has_command_items: bool,
-    /// Scripts that await output, by the call that will bring it: their own, or a `wait`.
+    /// Scripts that await output, by the id of the call that will return it: the script's own `exec`, or a `wait`.
     scripts: Pending<Digest, Script>,
-    /// Scripts that outlived their call, by the number of their cell.
+    /// Scripts still running after their call returned, by the cell ID that Codex gave them.
     cells: Pending<i32, Script>,
 }
 
@@ -103,7 +104,7 @@ impl Calls {
                 if let Some(script) = script.filter(|_| text.starts_with("Script ")) {
                     return self.read_script_output(script, &text, result, out);
                 }
-                // The exit code that a poll brings is that of the command, not of the poll.
+                // An exit code in a poll's result belongs to the polled command, not to the poll.
                 match polled
                     .and_then(|process| exit_code.and_then(|_| self.running.remove(&process)))
                 {
@@ -118,7 +119,8 @@ impl Calls {
         }
     }
 
-    /// `result` is that of the script's own call or of a `wait` for it, and says only whether the script threw.
+    /// Works out from a script's output how its commands ended. `result` belongs to the script's own call or to a
+    /// `wait` for it, and says only whether the script threw.
     fn read_script_output(
         &mut self,
         mut script: Script,
@@ -164,7 +166,8 @@ impl Calls {
         let output = result.output.and(output);
         match status {
             Status::Unknown => emit_unknown(script.call_id, out),
-            // It only polls or uses other tools, and may yet throw.
+            // The script is still running and may yet throw, so it gets no result yet. It only polls or uses other
+            // tools.
             Status::Ok if cell.is_some() => {}
             _ => {
                 emit_result(ToolResult { call_id: script.call_id, status, exit_code, output }, out)
@@ -207,7 +210,7 @@ impl Calls {
         let call_id = Digest::of(&*item.id);
         let own_cwd = item.cwd.as_deref().map(local_path);
         let cwd = own_cwd.as_deref().or(cwd);
-        // A direct call is logged as an item too, under the same id.
+        // Marked as an echo, because a direct call is logged both as a call and as an item, under the same id.
         out.echo = true;
         let call =
             ToolCall { call_id, group: self.group, wrapper: self.script, tool, arguments, cwd };
@@ -221,7 +224,7 @@ impl Calls {
     }
 }
 
-/// An MCP tool's text output does not show that it failed; this event, which comes first, does.
+/// Reads `mcp_tool_call_end`. It comes before an MCP tool's text output, and unlike that text it shows a failure.
 pub(super) fn read_mcp_end(payload: &Payload<'_>, out: &mut Emitter<'_>) -> serde_json::Result<()> {
     let (Some(id), Some(result)) = (&payload.call_id, payload.result) else { return Ok(()) };
     let parsed: Value = json::tree(result.get()).unwrap_or_default();
@@ -247,7 +250,7 @@ fn emit_result(result: ToolResult<'_>, out: &mut Emitter<'_>) {
     out.emit(result.call_id.and("result"), EventKind::Result(result));
 }
 
-/// Says that a command outlived its call, or hid its exit code. A later result takes the place of this one.
+/// Emits an unknown result, for a command that is still running or hid its exit code. A later result replaces it.
 fn emit_unknown(call_id: Digest, out: &mut Emitter<'_>) {
     out.result(call_id.and("unknown"), bare(call_id, Status::Unknown));
 }
@@ -271,7 +274,7 @@ fn as_patch(item: &Item<'_>) -> String {
         }
         let body = change.unified_diff.as_deref().or(change.content.as_deref());
         let _ = writeln!(patch, "@@ {}", Digest::of(body.unwrap_or_default()));
-        // Only a test's lines are looked at, for whether the change weakens it.
+        // The diff is included only for test files, where it is checked for changes that weaken a test.
         if may_hold_tests(path) {
             let _ = writeln!(patch, "{}", change.unified_diff.as_deref().unwrap_or_default());
         }

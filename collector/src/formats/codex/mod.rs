@@ -1,6 +1,7 @@
-//! Codex's rollout files: the bare early form, the wrapped form, and code mode.
+//! Codex's session ("rollout") files: the early form with bare items, the form that wraps each in a `payload`, and code
+//! mode.
 //!
-//! A fork or subagent replays its parent with new timestamps, so no id here depends on a time.
+//! A fork or subagent replays its parent's history with new timestamps, so no id here depends on a time.
 
 mod calls;
 mod output;
@@ -47,7 +48,7 @@ const IGNORED: [&str; 10] = [
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Codex {
-    /// The early form, whose items stand on their own lines with no wrapper.
+    /// Whether the file has the early form, whose items stand on their own lines with no wrapper.
     bare: bool,
     replay: Option<Replay>,
     /// The session's own id, where it is a subagent of another.
@@ -56,15 +57,15 @@ pub(crate) struct Codex {
     model: Option<String>,
     effort: Option<String>,
     tier: Tier,
-    /// Codex started the session, so no prompt in it is a person's.
+    /// Whether Codex itself started the session, so that no prompt in it is a person's.
     is_internal: bool,
-    /// The session is housekeeping for its parent: its responses add to the cost, but say nothing of how the
-    /// agent works.
+    /// Whether the session is housekeeping for its parent. Its responses then add to the cost, but say nothing of how
+    /// the agent works.
     is_upkeep: bool,
     turn: Digest,
-    /// The running total as last reported.
+    /// The running total of tokens, as last reported.
     total: Tokens,
-    /// The usage of a response that has its own record, and that the next token count repeats.
+    /// The usage in the last `token_usage_record`, kept so that the `token_count` that repeats it is not counted too.
     recorded: Option<Tokens>,
     /// How many prompts this turn has had, indexed by [`AS_EVENT`] and [`AS_ITEM`]. Some logs record each
     /// prompt in both forms.
@@ -72,10 +73,10 @@ pub(crate) struct Codex {
     calls: Calls,
 }
 
-/// What tells the replayed start of a fork or subagent from its own work.
+/// What is needed to tell the history that a fork or subagent replays from its own work.
 #[derive(Debug, Serialize, Deserialize)]
 struct Replay {
-    /// When the session's own id was made.
+    /// When this session was created, from its UUID or else its header.
     born_ms: Option<i64>,
     first_own_ordinal: Option<u64>,
     in_earlier_turn: bool,
@@ -284,7 +285,7 @@ impl Codex {
             .map_or(replay.in_earlier_turn, |(ordinal, first)| ordinal < first)
     }
 
-    /// An id for something that has none, from its place among the turns, responses and calls.
+    /// Makes an id for an event that has none, from the current turn, token total and last call.
     fn id_by_position(&self, what: &str) -> Digest {
         self.turn.and_digest(self.total.digest()).and_digest(self.calls.last).and(what)
     }
@@ -292,7 +293,7 @@ impl Codex {
     fn read_prompt(&mut self, form: usize, is_typed: bool, out: &mut Emitter<'_>) {
         self.calls.end_response();
         self.prompts[form] += 1;
-        // A subagent's prompts are never counted as the person's, but show how often it was set to work.
+        // A subagent's prompts never count as the person's, but are emitted to show how often it was given work.
         if is_typed && (!self.is_internal || self.subagent.is_some()) {
             out.fact(
                 self.id_by_position("prompt").and_number(self.prompts[form]),
@@ -314,7 +315,7 @@ impl Codex {
             ("message", Some("user")) => {
                 let text = item.content.text();
                 let text = text.trim_start();
-                // Its heading names the folder, which differs from one worktree to the next.
+                // The `# AGENTS.md` heading is left out of the digest: it names the folder, which varies by worktree.
                 let instructions = item
                     .content
                     .texts()
@@ -350,7 +351,7 @@ impl Codex {
         Ok(())
     }
 
-    /// The early form has no event for a prompt, and names its folder only in injected text.
+    /// Reads a user message in the early form, which has no prompt event and names its folder only in injected text.
     fn read_bare_user_text(&mut self, text: &str, out: &mut Emitter<'_>) {
         if !["<environment_context>", "<user_instructions>", "# AGENTS.md"]
             .iter()
@@ -374,7 +375,7 @@ impl Codex {
     }
 
     fn read_token_count(&mut self, info: TokenInfo, out: &mut Emitter<'_>) {
-        // The event is sent again, with the same total, whenever the rate limits are refreshed.
+        // Codex repeats this event, with the same total, whenever it refreshes the rate limits.
         let Some(total) =
             info.total_token_usage.filter(|total| total.digest() != self.total.digest())
         else {

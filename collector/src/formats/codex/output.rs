@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::json::{self, leading_number, number};
 
-/// How the text opens when a tool fails before it has an exit code.
+/// Prefixes of the output of a tool that failed before it had an exit code.
 const FAILURES: [&str; 14] = [
     "command timed out",
     "collab spawn failed",
@@ -35,7 +35,7 @@ const REFUSALS: [&str; 8] = [
     "Rejected(",
 ];
 
-/// 130 is how a process ends when the agent stops it with Ctrl-C, as it does a development server.
+/// The status for an exit code. 130 means that the agent stopped the process with Ctrl-C, as it may a dev server.
 pub(super) fn status_of(exit_code: i32) -> Status {
     match exit_code {
         0 => Status::Ok,
@@ -55,7 +55,7 @@ pub(super) fn status_of_item(status: Option<&str>, exit_code: Option<i32>) -> St
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Output<'a> {
-    /// The process goes on under this number, and a later poll will bring its end.
+    /// The process is still running under this number, and a later poll will report how it ended.
     Running(i32),
     Ended {
         status: Status,
@@ -91,7 +91,7 @@ impl<'a> Output<'a> {
         Some(Self::exited(wrapped.metadata.exit_code as i32, wrapped.output.into()))
     }
 
-    /// Only the lines above `Output:` count, because a command may print look-alikes.
+    /// Parses the header above `Output:`. The rest is not searched, because a command may print similar lines.
     fn from_header(text: &'a str) -> Option<Self> {
         let openings = ["Exit code: ", "Chunk ID: ", "Wall time: ", "Command: ", "Process "];
         if !openings.iter().any(|opening| text.starts_with(opening)) {
@@ -108,7 +108,7 @@ impl<'a> Output<'a> {
     }
 
     fn from_bare_text(text: &'a str) -> Self {
-        // A script's error stands below its header.
+        // A failed script's error follows its header, after `Script error:`.
         let error =
             text.split_once("Script error:\n").filter(|_| text.starts_with("Script failed"));
         let first_line = error.map_or(text, |(_, error)| error).lines().next().unwrap_or_default();

@@ -14,11 +14,11 @@ use crate::json::{self, leading_number, number};
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Script {
     pub call_id: Digest,
-    /// How many commands it starts that have not yet shown an exit code.
+    /// How many of the script's commands have not yet shown an exit code.
     pub commands: usize,
-    /// The process that it polls.
+    /// The number of the process that the script polls.
     pub polled: Option<i32>,
-    /// It prints exit codes in words of its own, as in `EXIT=1`.
+    /// Whether the source mentions `exit_code`, and so may print exit codes in its own format, such as `EXIT=1`.
     mentions_exit_code: bool,
 }
 
@@ -26,7 +26,7 @@ pub(super) struct Script {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Printed {
     pub exit_code: Option<i32>,
-    /// The number under which the command goes on.
+    /// The process number, if the command is still running.
     pub process: Option<i32>,
     pub output: Option<String>,
 }
@@ -44,7 +44,7 @@ impl Script {
         Self { call_id, commands, polled, mentions_exit_code: source.contains("exit_code") }
     }
 
-    /// The commands that this output tells of. A command may print look-alikes, so only whole lines count.
+    /// The command results in a script's output. Only whole lines count, because a command may print similar text.
     pub fn printed(&self, output: &str) -> Vec<Printed> {
         static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| {
             let pattern = r"(?i)^\W{0,4}exit(?:[_ ]?code)?[=: ]+(-?\d+)\W{0,4}$";
@@ -64,7 +64,7 @@ impl Script {
         }
     }
 
-    /// The results in JSON that is one of them, or a list of them.
+    /// Parses JSON that holds one command result, or a list of them.
     fn results(&self, json: &str) -> Vec<Printed> {
         #[derive(Deserialize)]
         struct Reply {

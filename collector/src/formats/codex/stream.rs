@@ -1,4 +1,4 @@
-//! What `codex exec --json` prints. It names no time, model or folder, and gives only totals of tokens.
+//! The output of `codex exec --json`. It has no times, model or folder, and gives only token totals.
 
 use driftgate_model::Digest;
 use driftgate_model::batch::Source;
@@ -156,7 +156,7 @@ impl CodexStream {
     }
 }
 
-/// The stream leaves out what was changed, so `id` keeps two changes of one file from looking alike.
+/// Writes file changes as a patch. The stream has no diffs, so `id` is added to keep two edits of a file distinct.
 fn as_patch(changes: &[Change<'_>], id: Digest) -> String {
     let header = |change: &Change<'_>| match &*change.kind {
         "add" => format!("*** Add File: {}\n", &*change.path),

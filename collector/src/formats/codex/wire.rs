@@ -80,7 +80,7 @@ impl Header {
             || self.is_upkeep()
     }
 
-    /// Whether the session only reviews another's requests for approval, or tends Codex's memories.
+    /// Whether the session only reviews another session's approval requests, or consolidates Codex's memories.
     pub fn is_upkeep(&self) -> bool {
         let source = format!("{}{}", self.source["internal"], self.thread_source);
         let subagent = &self.source["subagent"];
@@ -102,7 +102,7 @@ pub(super) struct TokenInfo {
     pub last_token_usage: Option<Tokens>,
 }
 
-/// Token counts in which the input includes the cache, and the output the reasoning.
+/// Token counts in which the input includes cached tokens, and the output includes reasoning.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Tokens {
@@ -130,7 +130,7 @@ impl Tokens {
             .and_number(self.output_tokens.unwrap_or(0))
     }
 
-    /// What was used since an earlier running total. A total that fell has started again.
+    /// The tokens used since an earlier running total. If the total fell, it was reset, and all of it is new.
     pub fn since(self, earlier: Self) -> Self {
         if self.input_tokens.is_some() && self.input_tokens < earlier.input_tokens {
             return self;

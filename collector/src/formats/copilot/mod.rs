@@ -33,7 +33,7 @@ const NEEDED: [&str; 10] = [
     "tool.execution_complete",
     "abort",
 ];
-/// How the types begin that are of no use, or only repeat what is read elsewhere.
+/// Prefixes of the event types that are of no use, or only repeat what is read elsewhere.
 const IGNORED: [&str; 11] = [
     "session.",
     "system.",
@@ -62,14 +62,15 @@ pub(crate) struct Copilot {
     results: Results,
 }
 
-/// A response is logged as one or more messages, and in newer versions as a usage record before or after those.
+/// A thread's latest response. Copilot logs a response as one or more messages, and newer versions add a usage record
+/// before or after them.
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 struct Latest {
     id: Digest,
     api_call: Option<Digest>,
     has_message: bool,
     has_usage: bool,
-    /// A tool has answered, so the next message belongs to another response.
+    /// Whether a tool result has arrived, so that the next message belongs to a new response.
     is_answered: bool,
     output: u64,
 }
@@ -120,7 +121,7 @@ impl Format for Copilot {
             }
             "assistant.message" => latest = Some(self.read_message(id, data, latest, out)),
             "session.usage_record" => latest = self.read_usage(id, data, latest, out)?,
-            // The response lists each call too, whether or not it came to run.
+            // Calls are read from this event. The response lists them too, but includes those that never ran.
             "tool.execution_start" => {
                 self.results.read_start(call_id, data);
                 let patch = data.arguments.filter(|it| it.get().starts_with('"')).map(text_of);
@@ -151,7 +152,7 @@ fn is_ignored(kind: &str) -> bool {
     IGNORED.iter().any(|start| kind.starts_with(start))
 }
 
-/// Whether an event that is not read starts a tool. Those that report a tool's progress have no arguments.
+/// Whether an event of an unread type starts a tool call. Progress events differ in having no `arguments`.
 fn is_unknown_call(kind: &str, record: &str) -> bool {
     let data = || Outline::of(record).ok()?.object("data");
     kind.starts_with("tool.")
@@ -211,7 +212,7 @@ impl Copilot {
             model: owned(&data.model).or_else(|| self.model.clone()),
             effort: self.effort.clone(),
             response_id: api_call,
-            // Zero is what it logs for a provider that does not count.
+            // Copilot logs zero when the provider gives no count.
             lone_output: data.output_tokens.filter(|tokens| *tokens > 0),
             shows_thoughts: true,
             ..Response::default()

@@ -1,4 +1,4 @@
-//! How Copilot CLI's tool calls end, which for a command may be long after its call has.
+//! Reads the results of Copilot CLI's tool calls. A command may end long after its call has returned.
 
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
@@ -56,7 +56,7 @@ impl Results {
             result.exit_code = Some(code as i32);
         }
         match self.polls.remove(&call_id) {
-            // The exit code that a poll brings is that of the command, not of the poll.
+            // An exit code in a poll's result belongs to the polled command, not to the poll.
             Some(poll) if data.success != Some(false) => {
                 if poll.stops {
                     self.end(poll.shell, Status::Cancelled, None, out);
@@ -96,7 +96,8 @@ impl Results {
     }
 }
 
-/// A command that fails is still a success to Copilot. Its exit code is on a last line in angle brackets.
+/// Parses a tool result. Copilot calls a failed command a success, so the exit code is read from the last line, as in
+/// `<… with exit code 1>`.
 pub(crate) fn result<'a>(
     call_id: Digest,
     text: Option<&'a str>,
@@ -128,7 +129,7 @@ fn status_of(exit_code: i32) -> Status {
     if exit_code == 0 { Status::Ok } else { Status::Failed }
 }
 
-/// The output, and what stands in the angle brackets below it.
+/// Splits a result into its output and the text of its last line, if that line is in angle brackets.
 fn footer(text: &str) -> Option<(&str, &str)> {
     let (output, last) = text.rsplit_once('\n').unwrap_or(("", text));
     Some((output, last.strip_prefix('<')?.strip_suffix('>')?))

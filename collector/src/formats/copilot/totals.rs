@@ -1,7 +1,7 @@
 //! The token totals that Copilot CLI logs each time that a session shuts down.
 //!
-//! From about 1.0.78 they are running totals of the whole session. Before, each covered the stretch since the session
-//! was resumed. A file names only the version that began it, so the counts themselves must show which kind they are.
+//! From about 1.0.78 they are running totals of the whole session. Before that, each covered only the time since the
+//! session was resumed. A file names only the version that created it, so the kind is inferred from the counts.
 
 use std::collections::BTreeMap;
 
@@ -56,8 +56,8 @@ impl Totals {
         *self = Self { series, last: models, responses: 0, output: 0 };
     }
 
-    /// Whether `now` continues the last totals: no count has fallen, and they are larger than the responses
-    /// since the last shutdown explain.
+    /// Whether `now` is a running total that includes the last totals: no count has fallen, and the counts are larger
+    /// than the responses since the last shutdown explain.
     fn runs_on_in(&self, now: &ByModel) -> bool {
         let counts = |it: &ModelMetrics| {
             [it.usage.input_tokens, it.usage.output_tokens, it.usage.cache_read_tokens]

@@ -105,7 +105,7 @@ pub(super) struct Requests {
     pub count: Option<u64>,
 }
 
-/// Token counts in which the input includes the cache.
+/// Token counts in which the input includes cached tokens.
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Tokens {

@@ -19,7 +19,7 @@ use crate::names::{bounded, uuid_in};
 use crate::outline::Outline;
 
 const AGENT: &str = "cursor";
-/// Cursor notes that a turn was aborted, but drops the note when it writes the file again.
+/// `interrupts` is false because Cursor drops its note of an aborted turn when it rewrites the file.
 const RECORDS: Records = Records {
     prompts: true,
     messages: false,
@@ -126,7 +126,7 @@ impl Format for Cursor {
 
 impl Cursor {
     fn read_response(&mut self, id: Digest, blocks: &[Block<'_>], out: &mut Emitter<'_>) {
-        // Only a call leads to a second response. Early versions left the calls out.
+        // Two responses in a row imply a tool call between them. Early versions did not log calls.
         if self.follows_response && !self.has_calls {
             out.unread().lose_work();
         }
@@ -146,7 +146,8 @@ impl Cursor {
         let patch: Option<Str<'_>> = block.input.and_then(Raw::parse);
         let arguments = patch.as_deref().map_or(made.arguments, Arguments::Text);
         out.call(id, ToolCall { arguments, group: Some(group), cwd: self.cwd.as_deref(), ..made });
-        // A subagent is taken to have started, so that the counts are lower bounds if its log is missing.
+        // A `Task` call is assumed to have started its subagent, so that counts become lower bounds if the subagent's
+        // log is missing.
         let status = if &*block.name == "Task" { Status::Ok } else { Status::Unknown };
         out.result(id, ToolResult { call_id: id, status, exit_code: None, output: None });
     }
@@ -159,7 +160,7 @@ fn session_id(file: &Path) -> Option<String> {
     Some(bounded(&name[..name.rfind(uuid)? + uuid.len()]).to_owned())
 }
 
-/// For a file in `ID/subagents/`, that id.
+/// For a subagent's file in `ID/subagents/`, the parent's `ID`.
 fn parent_id(file: &Path) -> Option<&str> {
     let folder = file.parent().filter(|folder| folder.ends_with("subagents"))?;
     folder.parent()?.file_name()?.to_str()

@@ -1,5 +1,5 @@
-//! Finds the folder that a Cursor session ran in. Its file lies below a name that keeps only that folder's letters
-//! and digits, such as `work-my-app` for `/work/my.app`.
+//! Finds the folder that a Cursor session ran in. The session's file is stored under a slug of that folder, such as
+//! `work-my-app` for `/work/my.app`.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use crate::json::Raw;
 
 const MAX_PATH_BYTES: usize = 1024;
 
-/// The folder, if a path among a call's arguments lies in it.
+/// The session's folder, if a path among a call's arguments is inside a folder that matches the slug.
 pub(super) fn among(arguments: Raw<'_>, file: &Path) -> Option<String> {
     let transcripts = file.ancestors().find(|folder| folder.ends_with("agent-transcripts"))?;
     let name = transcripts.parent()?.file_name()?.to_str()?;

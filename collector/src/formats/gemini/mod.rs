@@ -1,4 +1,4 @@
-//! Gemini CLI's sessions: one JSON document, or lines on which a message is written again as it changes.
+//! Gemini CLI's sessions: one JSON document, or JSON Lines in which a message is written again whenever it changes.
 
 mod project;
 mod wire;
@@ -101,13 +101,14 @@ impl Gemini {
     }
 
     fn read_user(&self, id: Digest, message: &Message<'_>, out: &mut Emitter<'_>) {
-        // The client nudges the model with messages that open in this way.
+        // Gemini CLI nudges the model with messages of its own that start with `System: `.
         let is_typed = |text: &str| authorship::is_typed(text) && !text.starts_with("System: ");
         let has_results = message.content.0.iter().any(|part| part.function_response.is_some());
         if has_results || !message.content.texts().any(is_typed) {
             return;
         }
-        // A rewind names the first message that it drops.
+        // A rewind names the first message to drop, so the id goes on a marker just before the prompt, which a rewind
+        // to that id keeps.
         out.node = Some(id);
         out.fact(id.and("before"), FactKind::Marker);
         out.node = Some(id.and("after"));
@@ -128,7 +129,8 @@ impl Gemini {
             .tokens
             .map(Usage::from)
             .filter(|usage| usage.all_input() > 0 || (usage.lacks_input && usage.output > 0));
-        // The client makes up messages: for calls that it could not add to their response, and for a response cut short.
+        // Gemini CLI makes up messages for calls that it could not add to their response, and for a response that was
+        // cut short. Those do not count as responses.
         if usage.is_some() || (message.model.is_some() && !text.is_empty()) {
             let response = Response {
                 model: owned(&message.model),
@@ -170,7 +172,7 @@ fn read_result(id: Digest, call: &Call<'_>, out: &mut Emitter<'_>) {
     out.result(id, result);
 }
 
-/// A command that fails is still a success to Gemini CLI. Only its text has the exit code.
+/// Parses a tool result. Gemini CLI calls a failed command a success, so the exit code is read from the text.
 pub(crate) fn result<'a>(
     call_id: Digest,
     tool: &str,

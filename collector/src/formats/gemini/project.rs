@@ -1,4 +1,4 @@
-//! Finds the folder that a Gemini CLI session ran in, of which its file holds only a hash.
+//! Finds the folder that a Gemini CLI session ran in. The session's file holds only a hash of that folder's path.
 
 use std::path::Path;
 use std::sync::LazyLock;

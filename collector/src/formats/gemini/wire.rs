@@ -18,7 +18,7 @@ pub(super) struct Entry<'a> {
     pub set: Option<Box<Entry<'a>>>,
     #[serde(rename = "$rewindTo")]
     pub rewind_to: Option<Str<'a>>,
-    /// Only a message has one.
+    /// Set only if the line is a message.
     pub id: Option<Str<'a>>,
 }
 
@@ -86,7 +86,7 @@ pub(super) struct Call<'a> {
     pub timestamp: Option<Str<'a>>,
 }
 
-/// The input includes the cache, and the output leaves out the thoughts.
+/// Token counts in which the input includes cached tokens, and the output excludes thinking.
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 pub(crate) struct Tokens {
     #[serde(default, deserialize_with = "number")]

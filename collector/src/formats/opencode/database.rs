@@ -20,7 +20,7 @@ use crate::limits::{self, LimitExceeded};
 use crate::piece::{FileVersion, PIECE_BYTES, Piece, PieceReader, ReadError, write_ahead_log};
 use crate::skip::{LineFault, SkipReason};
 
-/// How far behind the newest row to look again. A row is dated before it is committed, so it may appear late.
+/// How far before the newest row's time to read again. A row is dated before it is committed, so it may appear late.
 const OVERLAP_MS: i64 = 2000;
 const MAX_UNFINISHED: usize = 64;
 
@@ -37,8 +37,8 @@ pub(crate) struct Checkpoint {
 /// How far the messages of one layout have been read.
 #[derive(Debug, Default, Serialize, Deserialize)]
 struct Cursor {
-    /// The row numbers and ids of the rows 1, 2, 4, 8… from the end. SQLite reuses the numbers of deleted rows,
-    /// so every row after the newest landmark that still exists is read, whatever its date.
+    /// The rowids and ids of the 1st, 2nd, 4th, 8th… rows from the end. SQLite reuses the rowids of deleted rows, so
+    /// every row after the newest landmark that still exists is read, whatever its date.
     landmarks: Vec<(i64, String)>,
     updated_ms: i64,
     /// Messages whose parts may change while their own rows do not.
@@ -48,7 +48,7 @@ struct Cursor {
 /// What is left to read of one layout.
 struct Backlog {
     layout: Layout,
-    /// When each message that is still to be read was changed, and its id, newest first.
+    /// The update time and id of each message that is still to be read, newest first.
     changed: Vec<(i64, String)>,
     landmarks: Vec<(i64, String)>,
 }

@@ -1,7 +1,7 @@
 //! OpenCode's sessions, as `opencode export` writes them and as its database holds them.
 //!
-//! A fork copies messages under new ids, and rows change in place. So a message's facts depend on that
-//! message alone, and are known by its time.
+//! A fork copies messages under new ids, and rows change in place. So a message's facts depend on that message alone,
+//! and their ids are made from its creation time.
 
 mod database;
 mod tables;
@@ -69,7 +69,7 @@ fn enter(session: &Session, out: &mut Emitter<'_>) {
     });
 }
 
-/// Sets the clock to a message's start, and returns the id that those of its facts are made from.
+/// Sets the clock to a message's start, and returns the id from which its facts' ids are made.
 fn begin_message(role: &str, created: Option<i64>, out: &mut Emitter<'_>) -> Digest {
     out.restart(created.map(Time), if role == "user" { 1 } else { 1 << 16 });
     let id = Digest::of(role).and_number(created.unwrap_or(0) as u64);
@@ -99,7 +99,7 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
     }
     let upkeep = info.summary.is_some_and(|summary| summary.get() == "true");
     let steps: Vec<&Part<'_>> = parts.iter().filter(|it| &*it.kind == "step-finish").collect();
-    // A message of several steps keeps only the last one's tokens.
+    // A message with several steps holds only the last step's tokens, so each step's own counts are used.
     let spent = match steps.len() {
         0 | 1 => vec![(info.tokens, info.cost)],
         _ => steps.iter().map(|step| (step.tokens, step.cost)).collect(),
@@ -127,7 +127,7 @@ fn read_message(session: &Session, message: &Message<'_>, out: &mut Emitter<'_>)
         match (&*part.kind, &part.state) {
             ("step-finish", _) => step += 1,
             ("text", _) if !upkeep => out.emit(own_id, EventKind::Text(&part.text)),
-            // Until its message is complete, a thought may yet grow.
+            // Reasoning is emitted only once its message is complete, since until then it may grow.
             ("reasoning", _) if info.time.completed.is_some() => {
                 let signed = part.metadata.as_ref().and_then(|it| it.anthropic.as_ref());
                 emit_thought(out, response, &part.text, signed.map_or("", |it| &it.signature));

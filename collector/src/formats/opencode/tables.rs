@@ -1,4 +1,4 @@
-//! The two layouts of OpenCode's database: that of OpenCode 1, and that of OpenCode 2, which may lie beside it.
+//! The two layouts of OpenCode's database: that of OpenCode 1, and that of OpenCode 2. One database may hold both.
 
 use rusqlite::{Connection, OptionalExtension};
 
@@ -82,7 +82,7 @@ impl Tables {
         if telling.is_empty() && !is_readable { filled } else { telling }
     }
 
-    /// The number, id and time of change of each message, by number.
+    /// The rowid, id and update time of each message, in rowid order.
     pub fn messages(
         &self,
         db: &Connection,
@@ -90,7 +90,7 @@ impl Tables {
     ) -> rusqlite::Result<Vec<(i64, String, i64)>> {
         let from = match layout {
             Layout::V1 => "message",
-            // The conversion of a message loses some of it, so the original is read where it is still there.
+            // Converting a message to OpenCode 2 loses data, so the original is read instead if it still exists.
             Layout::V2 if self.holds(Layout::V1) => {
                 "session_message WHERE id NOT IN (SELECT id FROM message)"
             }
@@ -100,7 +100,7 @@ impl Tables {
         db.prepare(&sql)?.query_map([], |row| row.try_into())?.collect()
     }
 
-    /// `None` if the message or its session is gone.
+    /// Loads a message with its parts. `None` if the message or its session is gone.
     pub fn load(
         &self,
         db: &Connection,
@@ -178,7 +178,7 @@ impl Stored {
         Ok(is_prompt || message.info.time.completed.is_some())
     }
 
-    /// A response's parts have rows of their own only while it runs.
+    /// Reads a message of OpenCode 2. A response's parts have their own rows only while the response is running.
     fn read_v2<'a>(
         &self,
         message: &'a str,

@@ -1,6 +1,6 @@
 //! OpenCode 2's messages, which hold their parts themselves and have a `type` in place of a role.
 //!
-//! OpenCode 2 converts the sessions of OpenCode 1, so a message's facts get the ids that they have there.
+//! OpenCode 2 converts the sessions of OpenCode 1, so facts get the same ids here as in the reader for OpenCode 1.
 
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
 use driftgate_model::fact::{FactKind, Response, Status};
@@ -29,7 +29,7 @@ pub(super) const STEP_INTERRUPTED: &str = "Step interrupted";
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(super) struct Message<'a> {
-    /// The database keeps it in a column of its own.
+    /// The message's type. The database keeps it in a separate column, and not in the JSON.
     #[serde(rename = "type")]
     pub kind: Str<'a>,
     time: Times,
@@ -91,7 +91,7 @@ struct State<'a> {
 }
 
 impl Message<'_> {
-    /// Whether it will not change any more.
+    /// Whether the message will not change any more.
     pub fn is_finished(&self) -> bool {
         match &*self.kind {
             "assistant" => self.time.completed.is_some(),
@@ -166,7 +166,7 @@ fn read_usage(id: Digest, message: &Message<'_>, upkeep: bool, out: &mut Emitter
 fn read_response(id: Digest, message: &Message<'_>, cwd: Option<&str>, out: &mut Emitter<'_>) {
     read_usage(id, message, false, out);
     let response = id.and_number(0);
-    // In OpenCode 1 the part at 0 marks the start of the step.
+    // Parts are numbered from 1 to match OpenCode 1, where part 0 marks the start of the step.
     let parts = || (1..).map(|index| id.and("part").and_number(index)).zip(&message.content);
     for (own_id, part) in parts() {
         match (&*part.kind, &*part.state.status) {
@@ -219,7 +219,7 @@ pub(crate) fn completion<'a>(
         #[serde(rename = "shellID")]
         shell_id: Option<String>,
     }
-    // A plugin's tool may put anything there.
+    // A plugin's tool may put anything in `metadata`, so another shape is not an error.
     let shell = metadata.and_then(Raw::parse);
     let shell: Shell = shell.unwrap_or_default();
     let status = match shell.exit {

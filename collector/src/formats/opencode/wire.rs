@@ -9,7 +9,7 @@ use crate::json::{Raw, Str, number};
 #[serde(bound(deserialize = "'de: 'a"))]
 pub(super) struct Export<'a> {
     pub info: Session,
-    /// Of OpenCode 1 or 2, which only the session's `location` tells.
+    /// The messages, left unparsed because their shape differs in OpenCode 2. Only its sessions have a `location`.
     pub messages: Vec<Raw<'a>>,
 }
 
@@ -128,7 +128,7 @@ pub(super) struct Signed<'a> {
 pub(super) struct Tokens {
     #[serde(deserialize_with = "number")]
     total: Option<i64>,
-    /// OpenCode's subtractions have made these negative.
+    /// `input` and `output` are signed, because OpenCode computes them by subtraction and has logged negative counts.
     #[serde(deserialize_with = "number")]
     input: Option<i64>,
     #[serde(deserialize_with = "number")]
@@ -148,7 +148,7 @@ struct Cache {
 }
 
 impl Tokens {
-    /// Early versions count reasoning in the output and later ones beside it, which only the total shows.
+    /// Early versions include reasoning in `output`, and later ones count it separately. Only `total` shows which.
     pub fn usage(self) -> Usage {
         let Self { total, input, output, reasoning, cache } = self;
         let [input, output] = [input, output].map(Option::unwrap_or_default);
@@ -156,7 +156,7 @@ impl Tokens {
         self.with_reasoning_beside(total.map_or(reasoning > output, |total| total > sum))
     }
 
-    /// `is_beside` says that the output's count leaves the reasoning out.
+    /// The usage, where `is_beside` says that `output` excludes the reasoning tokens.
     pub fn with_reasoning_beside(self, is_beside: bool) -> Usage {
         let Self { input, output, reasoning, cache, .. } = self;
         let [input, output] = [input, output].map(Option::unwrap_or_default);
@@ -166,7 +166,7 @@ impl Tokens {
             cache_read: count(cache.read),
             cache_write: count(cache.write),
             output: count(if is_beside { output.saturating_add(reasoning) } else { output }),
-            // Zero is also what it writes for a provider that does not count them.
+            // OpenCode also writes zero when the provider does not count reasoning tokens.
             reasoning: (reasoning > 0).then(|| count(reasoning)),
             lacks_input: self.input.is_none(),
             lacks_output: self.output.is_none(),

@@ -4,7 +4,7 @@ use driftgate_model::Time;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 
-/// The zone in which a clock showed `local` at about `moment`, if there is such a zone.
+/// The time zone in which `moment` reads as `local`, within a few seconds, if there is such a zone.
 pub(super) fn zone(local: &str, moment: Time) -> Option<TimeZone> {
     const QUARTER_HOUR_MS: i64 = 15 * 60_000;
     const MAX_OFFSET_QUARTERS: i64 = 14 * 4;

@@ -12,7 +12,7 @@ use crate::emitter::Emitter;
 use crate::formats::{authorship, call, emit_thought};
 use crate::json::{Raw, text_of};
 
-/// How the messages open that OpenHands sends as if they came from the person.
+/// Prefixes of the messages that OpenHands itself sends in the user's role.
 const NUDGES: [&str; 5] = [
     "Your previous response was blocked",
     "Your last response did not include",
@@ -28,7 +28,7 @@ const INTERRUPTED: i64 = 130;
 #[derive(Default)]
 pub(super) struct Conversation<'a> {
     cwd: Option<&'a str>,
-    /// The responses that no event has claimed yet.
+    /// The responses in the state file that have not yet been matched to an event.
     pub spent: BTreeMap<Digest, Spent>,
     ids: ResponseIds,
     /// The provider's id and ours for the response whose calls are being read. Each call is an event.
@@ -120,7 +120,7 @@ impl<'a> Conversation<'a> {
         self.open_response = None;
         match &*event.source {
             "agent" => {
-                // Without a response's id, the message is OpenHands's own.
+                // An agent message without a response id was written by OpenHands, not by the model.
                 if event.llm_response_id.is_some() {
                     self.read_response(event, json, out)?;
                     self.open_response = None;
@@ -174,7 +174,7 @@ impl<'a> Conversation<'a> {
         self.open_response = None;
         let text = observation.content.text();
         let is_poll = self.polls.remove(&call_id);
-        // A command that fails is no error to OpenHands.
+        // OpenHands does not set `is_error` for a failed command, so the exit code is checked too.
         let status = match (observation.is_error, observation.exit_code) {
             (Some(true), _) => Status::Failed,
             (_, Some(RUNNING)) | (None, None) => Status::Unknown,

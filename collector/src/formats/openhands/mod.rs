@@ -1,6 +1,6 @@
 //! OpenHands's conversations: a folder with `base_state.json`, which has the tokens, and a file for each event.
 //!
-//! Neither makes sense alone, so the state stands for the whole folder, and its events are read with it.
+//! Neither is of use alone, so the state file represents the whole folder, and the events are read along with it.
 
 mod clock;
 mod events;
@@ -30,10 +30,10 @@ use crate::piece::FileVersion;
 use crate::{encoding, json, limits, repair};
 
 const AGENT: &str = "openhands";
-/// The file that stands for a conversation.
+/// The state file, which represents a conversation.
 pub(crate) const STATE: &str = "base_state.json";
 const EVENTS: &str = "events";
-/// What follows `.json` in a file that is plain, and in one that has been compressed.
+/// What may follow `.json` in a file's name: nothing, or a compression suffix.
 const ENDINGS: [&str; 3] = ["", ".gz", ".zst"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -64,7 +64,7 @@ impl Format for OpenHands {
         for (position, (index, file)) in files.iter().enumerate() {
             let read = with_event(file, |event, json| {
                 out.at_time(clock::time(&event.timestamp, &zone));
-                // A fork repeats its original's events under their own ids.
+                // A fork copies its original's events with the same ids, so the first event's id links the two.
                 if position == 0 && out.thread.is_none() {
                     out.lineage(Digest::of(&*event.id));
                 }
@@ -144,8 +144,8 @@ fn with_event<T>(
     read(&serde_json::from_str(json)?, json)
 }
 
-/// The zone of the events' times. Any response with a cost shows it, and else the first event's file
-/// unless that is a copy. The last resort is this machine's zone.
+/// The time zone of the events. It is inferred from the timestamp of any response's cost, or else from the first event
+/// file's modification time, which fails for a copy. The last resort is this machine's zone.
 fn zone(files: &[(usize, PathBuf)], spent: &BTreeMap<Digest, Spent>) -> TimeZone {
     let by_cost = |event: &Event<'_>| {
         let id = ResponseIds::default().next(event.llm_response_id.as_deref()?);
@@ -192,7 +192,7 @@ fn root_id(state: &Path) -> Option<String> {
 
 /// Emits the responses that no event holds, such as a summary or a title.
 fn emit_side_requests(spent: BTreeMap<Digest, Spent>, start: Option<Time>, out: &mut Emitter<'_>) {
-    // The state may be ahead of the events. An echo gives way when its event is read.
+    // The state file may be ahead of the events. These are echoes, so an event that is read later replaces them.
     out.echo = true;
     for (id, Spent { response, time }) in spent {
         out.restart(time.or(start), 1);

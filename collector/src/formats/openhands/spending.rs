@@ -15,7 +15,8 @@ pub(super) struct Spent {
     pub time: Option<Time>,
 }
 
-/// Gives each response an id that the state and the events agree on. A gateway may use one id for all of them.
+/// Gives each response an id that the state and the events agree on. A gateway may reuse one id for every response, so
+/// repeats are numbered.
 #[derive(Default)]
 pub(super) struct ResponseIds(HashMap<Digest, u64>);
 

@@ -39,7 +39,7 @@ pub(super) struct Workspace {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Stats {
-    /// By what the model was used for, such as `agent` or `condenser`.
+    /// The metrics, keyed by what the model was used for, such as `agent` or `condenser`.
     pub usage_to_metrics: BTreeMap<String, Metrics>,
 }
 
@@ -60,7 +60,7 @@ pub(super) struct Cost {
     pub timestamp: Option<f64>,
 }
 
-/// The prompt includes the cache, and the completion includes the reasoning.
+/// Token counts in which the prompt includes cached tokens, and the completion includes reasoning.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Tokens {
@@ -81,7 +81,7 @@ pub(super) struct Tokens {
 impl Tokens {
     pub fn usage(&self) -> Usage {
         let cached = self.cache_read_tokens.saturating_add(self.cache_write_tokens);
-        // Zero also stands for no count, and the figure for Claude is only an estimate from its text.
+        // Zero reasoning tokens may mean uncounted, and the figure for Claude is only estimated from its text.
         let is_counted = self.reasoning_tokens > 0 && !self.model.contains("claude");
         Usage {
             input: self.prompt_tokens.saturating_sub(cached),

@@ -1,4 +1,4 @@
-//! Pi's session files, a header and then a tree of entries, and what `pi --mode json` prints after the same header.
+//! Pi's session files (a header, then a tree of entries), and the output of `pi --mode json`, with the same header.
 
 mod wire;
 
@@ -42,7 +42,7 @@ pub(crate) struct Pi {
     effort: Option<String>,
     /// The session's own id, where it is a subagent of another.
     subagent: Option<String>,
-    /// The previous entry. One that names another parent starts a branch.
+    /// The previous entry's id. An entry with a different parent starts a new branch.
     leaf: Option<Digest>,
     /// The previous entry's timestamp, and how many entries in a row have had it.
     moment: (Digest, u64),
@@ -74,7 +74,7 @@ impl Format for Pi {
         };
         self.is_stream |= matches!(&*entry.kind, "agent_start" | "message_start" | "message_end");
         match (&*entry.kind, &entry.message) {
-            // A stream repeats each message as it grows, and again at the end of its turn.
+            // A stream repeats each message as it grows and at the end of its turn, so only `message_end` is read.
             ("message_end", Some(message)) => {
                 let time = message.timestamp.and_then(|time| time.get().parse().ok());
                 entry.timestamp = time.map(|time| Str(Time(time).to_string().into()));
@@ -212,7 +212,8 @@ impl Pi {
             };
             out.fact(id, FactKind::Response(response));
         }
-        // Other providers put a JSON item or a field name there, whose length says nothing.
+        // Only Anthropic's signatures are used. Other providers put JSON or a field name there, whose length says
+        // nothing.
         let is_signed = match message.api.as_deref() {
             Some(api) => api == "anthropic-messages",
             None => message.provider.as_deref() == Some("anthropic"),
@@ -332,7 +333,7 @@ pub(crate) fn failure<'a>(call_id: Digest, tool: &str, text: &'a str) -> ToolRes
     ToolResult { call_id, status, exit_code, output: Some(output) }
 }
 
-/// Subagent extensions write below a folder that is named like their parent's file, `<time>_<id>`.
+/// The id of a subagent's parent. Subagent extensions write below a folder named like the parent's file, `<time>_<id>`.
 fn enclosing_session(file: &Path) -> Option<&str> {
     file.ancestors().skip(1).take(4).find_map(|folder| {
         let (time, id) = folder.file_name()?.to_str()?.split_once("Z_")?;

@@ -1,4 +1,4 @@
-//! Qwen Code's sessions: Gemini's messages, one to a line, in an envelope like Claude Code's.
+//! Qwen Code's sessions: one message to a line, in Gemini's format, wrapped in a record like Claude Code's.
 
 mod telemetry;
 mod wire;
@@ -24,7 +24,7 @@ const RECORDS: Records = Records { interrupts: false, stop_hooks: false, ..Recor
 pub(crate) struct Qwen {
     /// The folder and version that were last reported.
     context: Option<Digest>,
-    /// The latest response. A subagent's calls follow theirs on lines of their own.
+    /// The id of the latest response. In a subagent's log, a response's calls follow it on separate lines.
     response: Option<Digest>,
     statistics: Statistics,
 }
@@ -40,7 +40,7 @@ impl Format for Qwen {
         let id = Digest::of(&*entry.uuid);
         if entry.session_id.as_deref().is_some_and(|session| out.enter(AGENT, session)) {
             *self = Self::default();
-            // A fork repeats its original's records under their own ids.
+            // A fork copies its original's records with the same ids, so the first record's id links the two.
             out.lineage(id);
         }
         out.thread = entry.agent_id.as_deref().map(|agent| bounded(agent).to_owned());
@@ -106,7 +106,7 @@ impl Qwen {
             let inner = made.args.filter(|_| &*made.name == "tool_call").and_then(Raw::parse);
             let Call { name, args, .. } = inner.as_ref().unwrap_or(made);
             if &**name == "exec" {
-                // The calls inside a script are not in the conversation.
+                // `exec` runs a script, and the calls that the script makes are not logged in the conversation.
                 out.unread().lose_work();
             }
             let call = call(Digest::of(&*made.id), name, *args);
@@ -144,12 +144,12 @@ impl Qwen {
     }
 }
 
-/// The id of a subagent's response, in its own log and in its parent's. The two share only the counts.
+/// An id for a subagent's response that is the same in its own log and its parent's, which share only token counts.
 fn subagent_response_id(subagent: &str, usage: Usage) -> Digest {
     Digest::of(subagent).and_number(usage.all_input()).and_number(usage.output)
 }
 
-/// The id of a call or its result. A subagent's is the same in its own log and in its parent's.
+/// The id of a call or its result. For a subagent, the id is the same in its own log and in its parent's.
 fn exchange_id(record: Digest, call_id: &str, out: &Emitter<'_>) -> Digest {
     let subagent = out.thread.as_deref().filter(|_| !call_id.is_empty());
     subagent.map_or(record, Digest::of).and(call_id)
@@ -208,7 +208,7 @@ fn result<'a>(
     ToolResult { status, ..result }
 }
 
-/// A command's result ends with the line of its process group. What follows that, any hook has added.
+/// Cuts off any text that hooks added after a command's result, whose last line is `Process Group PGID: …`.
 fn without_appendix(text: &str) -> &str {
     let last_line = text.rfind("\nProcess Group PGID: ").map(|at| at + 1);
     let end = last_line.and_then(|at| Some(at + text[at..].find('\n')?));

@@ -1,7 +1,7 @@
-//! Reads the statistics in a Qwen Code session, for what its conversation lacks.
+//! Reads the statistics (`ui_telemetry` records) in a Qwen Code session, for what its conversation records lack.
 //!
-//! A subagent's own log names no model, and does not tell a refusal from a failure. A response that was thrown away,
-//! and the agents that Qwen Code starts to tend its memory, are logged nowhere else.
+//! A subagent's own log names no model, and does not tell a refusal from a failure. Discarded responses, and the agents
+//! that Qwen Code starts to maintain its memory, are logged nowhere else.
 
 use driftgate_model::Digest;
 use driftgate_model::event::ToolCall;
@@ -16,7 +16,7 @@ use crate::formats::pending::Pending;
 use crate::json::{Raw, owned};
 use crate::names::bounded;
 
-/// Which of a response's two records this is.
+/// Each response is logged twice, in the conversation and in the statistics. This says which record is meant.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Told {
     InConversation,
@@ -26,9 +26,9 @@ pub(super) enum Told {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Statistics {
-    /// The latest response of each subagent, by the digest of its id.
+    /// The latest response of each subagent, by the digest of the subagent's id.
     subagents: Pending<Digest, Digest>,
-    /// The main agent's responses of which only one record has been read, by the size of their input.
+    /// The main agent's responses of which only one record has been read, by their count of input tokens.
     unpaired: Pending<(u64, Told), Digest>,
 }
 
@@ -52,10 +52,10 @@ impl Statistics {
     ) -> serde_json::Result<()> {
         let event: Telemetry<'_> = serde_json::from_str(json.get())?;
         match &*event.name {
-            // A fork copies these, but the subagents' logs stay with the original.
+            // A fork copies its subagents' statistics but not their logs, so those records are skipped.
             _ if event.subagent_id.is_some() && entry.forked_from.is_some() => {}
             "qwen-code.api_response" => {
-                // Only its input matches a response with its other record.
+                // The count of input tokens is all that pairs this record with the one in the conversation.
                 let usage = serde_json::from_str::<Tokens>(json.get())?.usage();
                 if let Some(usage) = usage.filter(|usage| !usage.lacks_input) {
                     self.read_response(id, &event, usage, out);
@@ -84,7 +84,7 @@ impl Statistics {
                 out.thread = Some(subagent.to_owned());
                 (id, false)
             }
-            // It stays upkeep only if the conversation never gets it.
+            // A main agent's response. It counts as upkeep unless the conversation's record replaces it.
             None if event.prompt_id.contains("########") => {
                 (self.pair(id, usage, Told::InStatistics), true)
             }
@@ -121,7 +121,8 @@ impl Statistics {
         let ending = Ending { status: event.status, error_type: event.error_type };
         let error = event.error.as_deref();
         let result = result(&event.call_id, &event.function_name, error, false, Some(&ending));
-        // This record is the earlier one, so a refusal that is no echo overrules the subagent's own.
+        // Only this record shows a refusal. It comes first, so if it is not an echo it overrules the subagent's own
+        // log.
         out.echo = result.status != Status::Refused;
         out.result(id, result);
     }

@@ -26,7 +26,7 @@ pub(super) struct Entry<'a> {
     pub message: Option<Message<'a>>,
     pub usage_metadata: Option<Tokens>,
     pub tool_call_result: Option<Ending<'a>>,
-    /// Its shape depends on the `subtype`.
+    /// The payload of a `system` record. Its shape depends on the `subtype`.
     pub system_payload: Option<Raw<'a>>,
 }
 
@@ -89,7 +89,7 @@ pub(super) struct Payload<'a> {
 pub(super) struct Telemetry<'a> {
     #[serde(rename = "event.name")]
     pub name: Str<'a>,
-    /// `SESSION#SUBAGENT#ROUND`. The middle is empty for the main agent.
+    /// `SESSION#SUBAGENT#ROUND` for a subagent, and `SESSION########NUMBER` for the main agent.
     pub prompt_id: Str<'a>,
     pub subagent_id: Option<Str<'a>>,
     pub subagent_name: Option<Str<'a>>,
@@ -102,8 +102,8 @@ pub(super) struct Telemetry<'a> {
     pub error_type: Option<Str<'a>>,
 }
 
-/// The input includes the cache. Only the total shows whether the output includes the thoughts, which depends on
-/// the provider.
+/// Token counts in which the input includes cached tokens. Whether the output includes thinking depends on the
+/// provider, and only the total shows it.
 #[derive(Debug, Default, Clone, Copy, Deserialize)]
 #[serde(default)]
 pub(super) struct Tokens {
@@ -136,7 +136,7 @@ impl Tokens {
             input: input.saturating_sub(cached),
             cache_read: cached,
             output: if are_apart { with_thoughts } else { output },
-            // It writes zero for a provider that does not count them.
+            // Qwen Code writes zero when the provider does not count thinking tokens.
             reasoning: self.thoughts.filter(|count| *count > 0),
             lacks_input: input == 0,
             lacks_output: self.output.is_none(),

@@ -10,13 +10,13 @@ use crate::otlp::writer::Writer;
 
 const DIALECT: &str = "adk";
 const SCOPE: &str = "gcp.vertex.agent";
-/// What it writes in place of content when told to capture none.
+/// What ADK writes in place of content when content capture is off.
 const HIDDEN: &str = "{}";
 
 pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
     let Record::Span(span) = record else { return false };
     let has = |key| span.attributes.get(key).is_some();
-    // This follows parallel calls, each of which has a span of its own.
+    // ADK adds a merged span after parallel calls. It is ignored, as each call has its own span.
     let is_merged = span.name.starts_with("execute_tool (merged")
         || span.attributes.text("gen_ai.tool.name") == Some("(merged tools)");
     let is_own = scope == SCOPE || span.attributes.0.iter().any(|(key, _)| key.starts_with(SCOPE));
@@ -26,7 +26,7 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bo
     let meaning = match genai::meaning(span) {
         _ if is_merged => Meaning::Other,
         Meaning::Tool(standard) => Meaning::Tool(tool(span, standard)),
-        // Older releases have only this span for a model call. In newer ones it is the parent of another.
+        // Older releases have only `call_llm` for a model call. In newer ones it is the parent of another span.
         _ if span.name == "call_llm" && has("gen_ai.request.model") => Meaning::Model(model(span)),
         _ if span.name == "invocation" || span.name.starts_with("agent_run") => Meaning::Wrapper,
         other => other,
@@ -45,7 +45,7 @@ fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
 fn tool<'a>(span: &'a Span<'_>, standard: ToolSpan<'a>) -> ToolSpan<'a> {
     let text = |key| span.attributes.text(key).map(Cow::Borrowed);
     let output = text("gcp.vertex.agent.tool_response").filter(|json| json != HIDDEN);
-    // Beside a result, empty arguments are real: the tool takes none.
+    // If the result was captured, `{}` is not hidden content: the tool really takes no arguments.
     let arguments =
         text("gcp.vertex.agent.tool_call_args").filter(|json| json != HIDDEN || output.is_some());
     ToolSpan {

@@ -1,4 +1,4 @@
-//! AG2: the GenAI conventions, with each provider's own way of counting.
+//! AG2: the GenAI conventions, but with token counts as each provider reports them.
 
 use super::framework::{self, Meaning, Tokens};
 use super::genai;
@@ -17,7 +17,7 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bo
     true
 }
 
-/// AG2 leaves out a count of zero, and passes on an input that does not include the cache.
+/// Normalises AG2's counts. It omits a count of zero, and its input for Anthropic and Bedrock excludes cached tokens.
 fn standard(tokens: Tokens, provider: Option<&str>) -> Tokens {
     if tokens.input.or(tokens.output).is_none() {
         return tokens;

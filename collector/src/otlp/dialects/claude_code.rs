@@ -1,4 +1,4 @@
-//! Claude Code's events, spans and metrics. Where events and spans say the same, the events count.
+//! Claude Code's events, spans and metrics. Where an event and a span report the same thing, the event is used.
 
 use driftgate_model::Digest;
 use driftgate_model::event::{EventKind, ToolCall, ToolResult};
@@ -54,7 +54,7 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
             out.current.nanoseconds = super::started(end_ns, attributes.amount(&["duration_ms"]));
             out.tool(tool(attributes.text("tool_input")), ended(status(attributes)), end_ns);
         }
-        // No result follows a refusal.
+        // A refused call gets no `tool_result` event, so it is emitted here.
         "tool_decision" if attributes.text("decision") == Some("reject") => {
             out.current.echo = true;
             out.tool(tool(None), ended(Status::Refused), 0);
@@ -77,7 +77,7 @@ fn read_span(span: &Span<'_>, out: &mut Writer<'_>) -> Option<()> {
     let attributes = &span.attributes;
     enter(attributes, span.start_ns, out)?;
     out.current.echo = true;
-    // Without the call's id a span could not be told from the event that repeats it.
+    // A span without the call's id is skipped, as it could not be matched with the event for the same call.
     let call_id = || attributes.first_text(&["tool_use_id"]).map(Digest::of);
     let ended =
         |status| Some(ToolResult { call_id: call_id()?, status, exit_code: None, output: None });

@@ -1,4 +1,4 @@
-//! Codex's events. Its spans are internals with an unrelated session id, and its metrics have none.
+//! Codex's log events. Its spans are internal and have an unrelated session id, and its metrics have no session id.
 
 use driftgate_model::Digest;
 use driftgate_model::event::ToolResult;
@@ -41,7 +41,7 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
     out.enter(attributes.first_text(&["conversation.id"])?, log.nanoseconds());
     match (name, attributes.text("tool_name")) {
         ("user_prompt", _) => out.fact(log.digest(), FactKind::Prompt),
-        // The event comes twice, and only one of the two has counts. One with no output warms a connection.
+        // Codex sends this event twice, once with token counts. One with no output only warms up a connection.
         ("sse_event" | "websocket_event", _)
             if attributes.text("event.kind") == Some("response.completed") =>
         {
@@ -61,7 +61,7 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
             };
             out.fact(log.digest(), FactKind::Response(response));
         }
-        // In code mode each call inside the script has a record of its own.
+        // `exec` runs a code-mode script. It is skipped, as each call inside the script has its own record.
         ("tool_result", Some("exec")) => return None,
         ("tool_result", Some(tool)) => emit_tool(tool, log, out),
         _ => return None,
@@ -78,7 +78,8 @@ fn read_event(name: &str, log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
     Some(())
 }
 
-/// A command that outlives its call is known by its process, whose exit code a later poll brings.
+/// Emits a call. A command that is still running gets an id from its process number, so that the exit code in a later
+/// poll can be matched to it.
 fn emit_tool(tool: &str, log: &Log<'_>, out: &mut Writer<'_>) {
     let attributes = &log.attributes;
     let end_ns = out.current.nanoseconds;

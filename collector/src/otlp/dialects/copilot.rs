@@ -1,4 +1,4 @@
-//! GitHub Copilot CLI: the GenAI conventions, under the agent's name and the session ids of its files.
+//! GitHub Copilot CLI: the GenAI conventions, stored under the same agent name and session ids as its session files.
 
 use driftgate_model::fact::Status;
 
@@ -24,7 +24,7 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bo
     true
 }
 
-/// A command that fails still ends well as a span. Only the text of its result has the exit code.
+/// Reads how a call ended. A failed command's span has no error status, so the exit code comes from the result's text.
 fn read_result(span: &Span<'_>, tool: &mut ToolSpan<'_>) {
     let text = tool
         .output

@@ -63,7 +63,7 @@ fn emit(
         (None, 0, Some(response)) => out.enter(&format!("scores of {response}"), nanoseconds),
         _ => out.enter_trace(trace_id, session_id.as_deref(), nanoseconds),
     }
-    // The trace may be the evaluator's own. Then the session that holds the response takes the score.
+    // The trace may be the evaluator's own, so the score goes to the session that holds the scored response.
     if let Some(response) = response {
         out.lineage(Lineage::Seeking(response));
     }

@@ -14,7 +14,8 @@ use crate::otlp::output::Output;
 use crate::otlp::record::{Attributes, Span};
 use crate::otlp::writer::{self, Writer};
 
-/// An application's own session goes before a conversation id, which some frameworks make up per run.
+/// The attributes that name a session, best first. An application's own session id outranks a conversation id, which
+/// some frameworks make up for each run.
 const SESSION_KEYS: [&str; 12] = [
     "session.id",
     "traceloop.association.properties.session_id",
@@ -51,7 +52,7 @@ pub(super) struct ModelSpan<'a> {
     pub output: Option<Output>,
 }
 
-/// Counts in which the input includes the cache, and the output the reasoning.
+/// Token counts in which the input includes cached tokens, and the output includes reasoning.
 #[derive(Default, Clone, Copy)]
 pub(super) struct Tokens {
     pub input: Option<u64>,
@@ -65,7 +66,7 @@ impl Tokens {
     pub fn usage(self) -> Option<Usage> {
         let cache_read = self.cache_read.unwrap_or(0);
         let cache_write = self.cache_write.unwrap_or(0);
-        // An input below the cache is from an instrumentation that leaves the cache out.
+        // An input smaller than the cached tokens must already exclude them, so it is kept as it is.
         let input =
             self.input?.checked_sub(cache_read.saturating_add(cache_write)).or(self.input)?;
         Some(Usage {
@@ -85,10 +86,10 @@ pub(super) struct ToolSpan<'a> {
     pub call_id: Option<Cow<'a, str>>,
     pub arguments: Option<Cow<'a, str>>,
     pub output: Option<Cow<'a, str>>,
-    /// Something other than the span's status says that it failed.
+    /// Whether something other than the span's status says that the call failed.
     pub failed: bool,
     pub exit_code: Option<i32>,
-    /// How it ended, where the dialect knows that better than the span's status does.
+    /// How the call ended, if the dialect knows that better than the span's status does.
     pub status: Option<Status>,
 }
 
@@ -141,7 +142,7 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
     );
     let call = if let Meaning::Tool(tool) = &meaning { Some(tool.id(span)) } else { None };
     if matches!(meaning, Meaning::Other) {
-        // It may lie between two instrumentors' spans for one call.
+        // This span may lie between two instrumentation libraries' spans for one call, so its parent is kept.
         out.current.span = Some((span.digest(), span.parent_digest()));
     }
     out.outline(span, call);
@@ -175,8 +176,8 @@ pub(super) fn emit(dialect: &str, span: &Span<'_>, meaning: Meaning<'_>, out: &m
     }
 }
 
-/// Emits a model call. One that `is_alone` in its trace may be a second instrumentor's copy of a call in a
-/// session.
+/// Emits a model call. One that `is_alone` in its trace may be a second instrumentation library's copy of a call that
+/// belongs to a session.
 pub(super) fn emit_model(
     dialect: &str,
     span: &Span<'_>,

@@ -1,4 +1,4 @@
-//! Gemini CLI's events and token metric. Its spans and GenAI events only repeat them.
+//! Gemini CLI's events and token metric. Its spans and GenAI events are not read, as they only repeat those.
 
 use driftgate_model::event::ToolResult;
 use driftgate_model::fact::{FactKind, Mode, Response, Status, TallyOf};
@@ -62,7 +62,7 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
             }
         }
         "tool_call" => {
-            // A command that fails is still a success. Only the metadata has its exit code.
+            // Gemini CLI reports a failed command as a success. Only the metadata has the exit code.
             let metadata: Value = attributes
                 .text("metadata")
                 .and_then(|json| crate::json::tree(json).ok())
@@ -76,7 +76,7 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
                     Status::Failed
                 }
                 _ if exit_code.is_some_and(|code| code != 0) => Status::Failed,
-                // The setting that hides the arguments hides that too.
+                // The setting that hides the arguments also hides the exit code.
                 _ if tool == "run_shell_command" && arguments.is_none() && exit_code.is_none() => {
                     Status::Unknown
                 }
@@ -89,7 +89,7 @@ fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
         _ => return None,
     }
     let context = out.context(AGENT);
-    // Its `service.version` is that of Node.js.
+    // Gemini CLI's `service.version` is the version of Node.js, and not its own.
     context.agent_version = None;
     context.records.prompts = true;
     context.records.messages |= has_output;

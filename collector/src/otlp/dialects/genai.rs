@@ -25,7 +25,7 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bo
     true
 }
 
-/// Which framework it is, so that `doctor` can name its settings.
+/// Names the framework from its instrumentation scope, so that `doctor` can name that framework's settings.
 fn framework_name(scope: &str) -> &'static str {
     match scope {
         "pydantic-ai" => "pydantic-ai",
@@ -46,7 +46,7 @@ pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Meaning<'a> {
         (Some("execute_tool"), _) | (None, "tool.execute") => Meaning::Tool(tool(span)),
         (Some("invoke_agent" | "invoke_workflow" | "plan" | "conversation"), _)
         | (None, "agent.invoke" | "invoke_agent") => Meaning::Wrapper,
-        // Before there was an operation name, the span's name or its attributes had to say it.
+        // Older conventions have no `gen_ai.operation.name`, so the span's name or attributes decide.
         (None, "chat" | "generate_content" | "text_completion") if has("gen_ai.request.model") => {
             Meaning::Model(model(span))
         }
@@ -106,8 +106,8 @@ pub(super) fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
     }
 }
 
-/// Reads the event as a span inside the one that it was logged in. If that is the same call's own
-/// span, the two are merged as two instrumentors' spans are.
+/// Reads a [`DETAILS`] event as a child of the span that it was logged in. If that span is the same model call, the two
+/// are merged, as duplicate spans from two instrumentation libraries are.
 fn read_details(dialect: &str, log: &Log<'_>, out: &mut Writer<'_>) {
     let nanoseconds = log.nanoseconds();
     let span = Span {

@@ -6,7 +6,7 @@ use super::framework::{self, Meaning};
 use crate::otlp::record::Record;
 use crate::otlp::writer::Writer;
 
-/// A server's span looks like a tool call, but the call is the agent's, which has a span of its own for it.
+/// An MCP server's span looks like a tool call, but is not counted as one: the agent has its own span for that call.
 pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
     let Record::Span(span) = record else { return false };
     // OpenLLMetry gives such a span no kind, but names the workflow after the server.

@@ -1,4 +1,4 @@
-//! The registry of dialects: the ways in which agents and frameworks spell a run in OTLP.
+//! The registry of dialects: the different ways in which agents and frameworks describe a run in OTLP.
 
 mod adk;
 mod ag2;
@@ -25,7 +25,7 @@ use super::writer::{self, Writer};
 /// Reads a record if it is in this dialect, and says whether it was.
 type Dialect = fn(scope: &str, &Record<'_>, &mut Writer<'_>) -> bool;
 
-/// Most dialects also set some `gen_ai` attributes, so the conventions themselves come last.
+/// The dialects, in the order tried. Most also set some `gen_ai` attributes, so the plain GenAI dialect comes last.
 const DIALECTS: [Dialect; 12] = [
     claude_code::read,
     codex::read,
@@ -50,7 +50,7 @@ pub(super) fn read(scope: &str, record: &Record<'_>, out: &mut Writer<'_>) {
     evaluation::read(record, out);
 }
 
-/// Emits a metric's point for a session. Without a session it could only repeat what spans say.
+/// Emits a metric's data point as a total for a session. A point without a session would only repeat the spans.
 fn emit_tally(
     point: &Point<'_>,
     session_id: &str,
@@ -61,7 +61,7 @@ fn emit_tally(
     if !(point.value.is_finite() && point.value >= 0.0) {
         return;
     }
-    // A running total is sent again and again, and must be the same fact while it stands still.
+    // A cumulative total is sent repeatedly, so it is dated by its start, to stay the same fact until it changes.
     let nanoseconds =
         if point.is_delta || point.start_ns == 0 { point.time_ns } else { point.start_ns };
     let series = point.attributes.digest().and(&*point.metric).and_number(point.start_ns);

@@ -25,7 +25,7 @@ pub(super) fn read(_: &str, record: &Record<'_>, out: &mut Writer<'_>) -> bool {
 }
 
 fn read_span(span: &Span<'_>, out: &mut Writer<'_>) -> Option<()> {
-    // One trace covers the whole process, so a span without a session says nothing about any.
+    // One trace covers the whole OpenCode process, so a span that names no session cannot be assigned to one.
     let session_id = framework::session_id(&span.attributes, out.resource)?;
     out.enter(&session_id, span.start_ns);
     match vercel::meaning(span) {
@@ -52,7 +52,8 @@ fn read_span(span: &Span<'_>, out: &mut Writer<'_>) -> Option<()> {
     Some(())
 }
 
-/// A command that fails still ends well as a span. Its exit code is in the result's metadata.
+/// Emits a call from a Vercel AI SDK span. A failed command's span has no error status, so the exit code comes from the
+/// result's metadata.
 fn emit_detailed_call(span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writer<'_>) -> Option<()> {
     let call_id = Digest::of(tool.call_id.as_deref()?);
     let result: Value =
@@ -70,7 +71,7 @@ fn emit_detailed_call(span: &Span<'_>, tool: &ToolSpan<'_>, out: &mut Writer<'_>
 fn read_log(log: &Log<'_>, out: &mut Writer<'_>) -> Option<()> {
     let body = log.body.text().filter(|body| body.starts_with(r#"["created","#))?;
     let [_, details]: [String; 2] = serde_json::from_str(body).ok()?;
-    // The details look like JSON, but hold `undefined`.
+    // The details are not valid JSON, as they hold `undefined`, so each field is parsed by itself.
     let field = |name: &str| {
         let (_, rest) = details.split_once(&format!("\"{name}\":"))?;
         serde_json::Deserializer::from_str(rest).into_iter::<String>().next()?.ok()

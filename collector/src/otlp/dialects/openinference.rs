@@ -41,7 +41,7 @@ fn model<'a>(span: &'a Span<'_>) -> ModelSpan<'a> {
     }
 }
 
-/// `tool.parameters` is the tool's schema, and not its arguments.
+/// Reads a tool span. The arguments are in `input.value`, as `tool.parameters` holds only the tool's schema.
 fn tool<'a>(span: &'a Span<'_>) -> ToolSpan<'a> {
     let attributes = &span.attributes;
     let in_metadata = || {

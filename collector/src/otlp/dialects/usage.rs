@@ -5,7 +5,7 @@ use driftgate_model::fact::Tier;
 use super::framework::Tokens;
 use crate::otlp::record::Attributes;
 
-/// Words that say nothing of which count a name stands for.
+/// Words in an attribute's name that do not say which token count it holds.
 const FILLERS: [&str; 4] = ["tokens", "token", "count", "details"];
 
 /// Where one count is given under several names, the largest is taken.
@@ -47,8 +47,8 @@ pub(super) fn tokens(attributes: &Attributes<'_>) -> Tokens {
 
 /// Whether a name has one of the `required` words, and otherwise only `others` and fillers, in any order.
 ///
-/// `input_cached_tokens` and `input_tokens.cached` are one count. `audio.cache_read.input_tokens` is only a
-/// part of it.
+/// For example, `input_cached_tokens` and `input_tokens.cached` both name the cache reads.
+/// `audio.cache_read.input_tokens` does not match, as it is only a part of that count.
 fn spells(name: &str, required: &[&str], others: &[&str]) -> bool {
     let words = || name.split(['.', '_']);
     words().any(|word| required.contains(&word))

@@ -28,7 +28,7 @@ pub(super) fn meaning<'a>(span: &'a Span<'_>) -> Option<Meaning<'a>> {
         Some("ai.generateText" | "ai.streamText" | "ai.generateObject" | "ai.streamObject") => {
             Meaning::Wrapper
         }
-        // With its option `usage`, version 7 adds the counts that the conventions' attributes lack.
+        // With its `usage` option, version 7 adds `ai.usage.*` counts that the GenAI attributes lack.
         _ if attributes.get("ai.usage.outputTokenDetails.reasoningTokens").is_some()
             && matches!(genai::meaning(span), Meaning::Model(_)) =>
         {
