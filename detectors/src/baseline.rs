@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::stats::{self, median};
 use crate::watch::{Point, Watch};
 
-/// How much a size varies on the log scale in a session of one call. It falls as one over the calls.
+/// The log-scale variance of an amount, such as cost, in a session of one call. With n calls it is 1/n of this.
 const VARIANCE_OF_ONE_CALL: f64 = 4.0;
 /// The largest share of a baseline's variance that is put down to its sessions being small.
 const MAX_VARIANCE_FROM_SIZE: f64 = 0.7;
-/// An outlier counts as if it were this many robust σ from the median.
+/// Outliers are clamped to this many robust σ from the median.
 const MAX_SIGMAS: f64 = 3.0;
 /// A value is extreme if it is this many σ of the other sessions from their mean.
 const EXTREME_SIGMAS: f64 = 5.0;
@@ -25,10 +25,10 @@ pub(crate) const SETTLED_SESSIONS: usize = 20;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Baseline {
     pub sessions: usize,
-    /// How many sessions its centre rests on. Just after a new level is accepted, that is only a few.
+    /// How many sessions the mean is estimated from. Just after a new level is accepted, that is only a few.
     pub anchors: usize,
     mean: f64,
-    /// The standard deviation between sessions, or the floor.
+    /// The standard deviation between sessions, or the metric's floor if that is larger.
     sigma: f64,
     /// For a rate, the rate over all the sessions together, kept away from 0 and 1.
     pooled_rate: f64,
@@ -41,13 +41,13 @@ pub(crate) struct Baseline {
     is_zero: bool,
 }
 
-/// The same baseline with outliers clamped, and each session weighed by its size.
+/// A second fit of the baseline, with outliers clamped and each session weighted by its size.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Weighted {
     mean: f64,
     /// The variance of a very large session.
     between: f64,
-    /// The variance that a session of one call adds to that.
+    /// The extra variance of a session of one call. A session of n calls has `between + within / n` in all.
     within: f64,
     /// How much more the mean of consecutive sessions varies than that of independent ones.
     serial: f64,
@@ -56,7 +56,7 @@ struct Weighted {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Task {
     name: Digest,
-    /// From the mean of all sessions to that of this task's.
+    /// The mean of this task's sessions minus the mean of all sessions.
     offset: f64,
     sessions: usize,
 }
@@ -78,7 +78,7 @@ impl Baseline {
         let offset = |point: &Point| {
             tasks.iter().find(|task| task.name == point.task).map_or(0.0, |task| task.offset)
         };
-        // Each task's mean has taken up one degree of freedom, so what is left of its spread is too small.
+        // Each task's mean uses up a degree of freedom, so the residuals understate the spread. Scale them up.
         let stretch = ((count - 1.0) / (count - tasks.len().max(1) as f64)).sqrt();
         let mut values: Vec<f64> = points
             .iter()
@@ -103,7 +103,7 @@ impl Baseline {
         } else {
             Weighted::of(values, points, floor, widening)
         };
-        // A baseline that has hardly seen an event does not show that it cannot happen.
+        // Keep the pooled rate away from 0 and 1: an event that the baseline has hardly seen can still happen.
         let rarest = watch.metric.floor.min(floor).min(0.5);
         Self {
             sessions: points.len(),
@@ -132,7 +132,7 @@ impl Baseline {
         self.tasks.is_empty() || point.task == Digest::default() || self.knows_task_of(point)
     }
 
-    /// Whether the session is held against others of its own task.
+    /// Whether the baseline has a level for the point's task, so that the point is compared within that task.
     pub fn knows_task_of(&self, point: &Point) -> bool {
         self.tasks.iter().any(|task| task.name == point.task)
     }
@@ -143,7 +143,8 @@ impl Baseline {
 
     /// The value with its task's offset removed, and the factor by which that widens σ.
     fn levelled(&self, point: &Point) -> (f64, f64) {
-        // The odds of no reads would only measure the size of the session.
+        // When zero odds are usual (no reads, say), a zero's scaled value reflects only session
+        // size, so treat it as normal.
         if self.is_zero && point.value == 0.0 {
             return (self.mean, 1.0);
         }
@@ -164,11 +165,11 @@ impl Baseline {
         if watch.metric.shape == Shape::Flag {
             return self.flag_sigmas(point, side, watch.run_length);
         }
-        // A small session strays further by chance alone: one failure in five calls is no 20% rate.
+        // A small session varies more by chance: one failure in five calls is weak evidence of a 20% rate.
         let (value, uncertainty) = self.levelled(point);
         let excess = value - self.mean;
         let binomial = point.trials.map_or(f64::INFINITY, |trials| {
-            // Events are whole, so half of one is allowed for.
+            // Continuity correction: events are whole numbers, so allow for half an event.
             (excess.abs() - 0.5 / trials).max(0.0)
                 / (self.pooled_rate * (1.0 - self.pooled_rate) / trials).sqrt()
         });
@@ -176,8 +177,8 @@ impl Baseline {
         sign(side) * (excess.abs() / self.sigma).min(binomial).copysign(excess) / uncertainty + 0.0
     }
 
-    /// The distance in σ for a session in progress, whose value is off by chance with this
-    /// `variance`. The distance on the judged scale is capped at `furthest`.
+    /// The distance in σ for a session in progress, whose value has this extra sampling `variance`.
+    /// The distance on the judged scale is capped at `furthest`.
     pub fn partial_sigmas(
         &self,
         point: &Point,
@@ -190,8 +191,8 @@ impl Baseline {
             / ((uncertainty * self.sigma).powi(2) + variance).sqrt()
     }
 
-    /// A score that can be added up over sessions, as it allows for their size. One unread edit in
-    /// 3 scores about 1.5, where 30 in 90 score 5.
+    /// A z-score that allows for the session's size, so that scores can be summed over sessions.
+    /// One unread edit in 3 scores about 1.5, whereas 30 in 90 score 5.
     pub fn score(&self, point: &Point) -> WeightedScore {
         let Weighted { mean, between, within, .. } = self.weighted;
         let binomial = |rate: f64| {
@@ -216,8 +217,8 @@ impl Baseline {
         2.0 * watch.floor(self.mean)
     }
 
-    /// A single 0 or 1 has no useful σ. This takes the chance that a whole run of sessions is bad,
-    /// given the baseline's proportion, and gives each the σ that would make a run as unlikely.
+    /// The distance in σ for a 0-or-1 metric, where a single value has no useful σ. Takes the chance of `run_length`
+    /// bad sessions in a row at the baseline's rate, and gives each the σ that makes a run equally unlikely.
     fn flag_sigmas(&self, point: &Point, side: Direction, run_length: usize) -> f64 {
         let is_bad = |value: f64| if side == Direction::Fall { 1.0 - value } else { value };
         if is_bad(point.value) < 0.5 {
@@ -233,7 +234,8 @@ impl Baseline {
         stats::z_of_tail(chance.min(0.5)) / (run_length as f64).sqrt()
     }
 
-    /// For a 0-or-1 metric, the normal score of `bad` or more in `seen`, if that is over the baseline's proportion.
+    /// For a 0-or-1 metric, the z-score of `bad` or more bad sessions out of `seen`. It is 0 if
+    /// that many are to be expected.
     pub fn proportion_z(&self, bad: usize, seen: usize, side: Direction) -> f64 {
         let usual = if side == Direction::Fall { 1.0 - self.mean } else { self.mean };
         let sessions = self.anchors as f64;
@@ -290,8 +292,8 @@ impl Weighted {
     }
 }
 
-/// The factor on σ with which a short baseline gives no more false runs of three than a settled one.
-/// It is a fit to simulated normal values: 1.47 for 8 sessions, and 1.17 for 12.
+/// The factor that widens a short baseline's σ, so that three false breaches in a row are no likelier than with a
+/// settled baseline. It is fitted to simulated normal values: 1.47 for 8 sessions, and 1.17 for 12.
 fn widening(sessions: usize) -> f64 {
     let uncertainty = |sessions: usize| 3.3 / (sessions.max(4) - 3) as f64;
     1.0 + (uncertainty(sessions) - uncertainty(SETTLED_SESSIONS)).max(0.0)
@@ -315,7 +317,7 @@ fn clamp_extremes(values: &mut [f64], floor: f64) {
     }
 }
 
-/// The factor for a first-order autoregression, less what chance gives a baseline of this size.
+/// The variance inflation factor of an AR(1) series. The autocorrelation is first reduced by 1/√n, its chance level.
 fn serial(values: &[f64]) -> f64 {
     let correlation =
         (stats::autocorrelation(values) - (values.len() as f64).sqrt().recip()).clamp(0.0, 0.5);
@@ -337,7 +339,7 @@ fn tasks(points: &[Point], mean: f64) -> Vec<Task> {
         .collect()
 }
 
-/// A typical value in the metric's own units: the median on a log scale, which one outlier cannot move.
+/// A typical value in the metric's own units: the mean, or for a log-scale metric the median, which resists outliers.
 pub(crate) fn centre<'a>(points: impl IntoIterator<Item = &'a Point>, watch: &Watch) -> f64 {
     let mut values: Vec<f64> = points.into_iter().map(|point| point.value).collect();
     match watch.scale {

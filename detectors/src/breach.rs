@@ -1,4 +1,4 @@
-//! The metrics on which a cohort is off, and whether a session in progress is clearly off with it.
+//! The metrics on which a cohort has drifted, and whether a session in progress clearly shares that drift.
 
 use std::f64::consts::LN_10;
 
@@ -12,17 +12,17 @@ use crate::drift::weight_in_joint;
 use crate::settings::Settings;
 use crate::watch::{Point, Watch};
 
-/// How much further off than a finished session a running one must be, in σ. It is tested again and
-/// again, and real sessions have heavy tails. The margin is smallest where a blocking finding has
-/// shown that the decline is real.
+/// The extra σ, beyond the threshold for a finished session, that a running session must reach. It
+/// is needed because a run is tested repeatedly, and real sessions have heavy tails. The margin is
+/// smallest where a blocking finding has shown that the decline is real.
 const MARGIN_IN_INCIDENT: f64 = 0.75;
 const MARGIN_TOGETHER: f64 = 1.5;
 const MARGIN_ALONE: f64 = 2.0;
-/// The weight of a metric that `joint` does not weigh.
+/// The weight of a metric that the `joint` detector has no weight for.
 const OTHER_WEIGHT: f64 = 0.7;
 /// How much one call's cost, or one thought's length, varies as a multiple of its mean.
 const RELATIVE_SPREAD: f64 = 1.5;
-/// Added to the number of thoughts, so that a long run with none still says something.
+/// Added to the count of thoughts, so that a long run with no thinking still counts as evidence.
 const PRIOR_THOUGHTS: f64 = 5.0;
 
 /// One metric that a session in progress is judged on.
@@ -39,12 +39,12 @@ pub struct Breach {
 /// Why a metric is judged.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum BreachReason {
-    /// It is in a blocking finding.
+    /// The metric is part of a blocking finding.
     Finding,
-    /// One more session past its limit would make a finding.
+    /// One more session past the metric's limit would raise a finding.
     Streak,
-    /// It is not in breach itself, but is a sign of carelessness during an incident. It can count
-    /// for a run or against it.
+    /// The metric is not in breach itself, but is a sign of carelessness during an incident. It can
+    /// count for a run or against it.
     Sign,
 }
 
@@ -57,7 +57,7 @@ struct Distance {
     description: String,
 }
 
-/// Whether the weighted Stouffer sum is past the metrics' thresholds by this margin.
+/// Whether the distances, combined by Stouffer's weighted method, exceed their thresholds plus `margin`.
 fn pass_together<'a>(distances: impl Iterator<Item = &'a Distance>, margin: f64) -> bool {
     let (mut total, mut squares) = (0.0, 0.0_f64);
     for distance in distances {
@@ -68,7 +68,7 @@ fn pass_together<'a>(distances: impl Iterator<Item = &'a Distance>, margin: f64)
 }
 
 impl Breach {
-    /// If the session so far is off on these metrics by more than chance explains, describes how.
+    /// Describes how the session so far deviates on these metrics, or returns `None` if chance could explain it.
     pub fn shared_by(session: &Session, breaches: &[Self], settings: &Settings) -> Option<String> {
         if session.tool_calls() < f64::from(settings.cohort.min_tool_calls) {
             return None;
@@ -96,7 +96,8 @@ impl Breach {
         let (point, _) = watch.point(0, session).filter(|(point, basis)| {
             *basis == self.basis.as_ref() && self.baseline.is_comparable(point)
         })?;
-        // A run that has not thought yet would otherwise be infinitely far off.
+        // Cap the distance at a factor of 10, or a run with no thinking yet would be infinitely far
+        // off on the log scale.
         let furthest = if (watch.metric.shape, watch.scale) == (Shape::Ratio, Scale::Log) {
             LN_10
         } else {
@@ -130,7 +131,7 @@ fn chance_variance(watch: &Watch, point: &Point, session: &Session) -> Option<f6
         Shape::Total | Shape::TotalPerTask | Shape::Flag | Shape::Mean => return None,
         Shape::Odds => 1.0 / (measure.amount + 0.5) + 1.0 / (per + 0.5),
         Shape::Ratio => {
-            // Thinking comes in a few bursts, however many calls there are.
+            // Thinking comes in a few bursts, so the sample size is the number of thoughts rather than of calls.
             let samples = match session.readings.measure("thinking_share") {
                 Some(thoughts) if watch.metric.name == "thinking_depth" => {
                     per.min(thoughts.amount + PRIOR_THOUGHTS)
@@ -140,7 +141,7 @@ fn chance_variance(watch: &Watch, point: &Point, session: &Session) -> Option<f6
             RELATIVE_SPREAD.powi(2) / samples.min(session.tool_calls())
         }
         Shape::Share | Shape::Count => {
-            // Two more of each kind, as Agresti and Coull add, so that 0 of 3 is no certainty.
+            // Add two successes and two failures (Agresti–Coull), so that 0 of 3 does not give a variance of zero.
             let rate = (measure.amount.min(per) + 2.0) / (per + 4.0);
             let variance = rate * (1.0 - rate) / per;
             return Some(if watch.scale == Scale::Log {

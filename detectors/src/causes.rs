@@ -1,4 +1,4 @@
-//! Finds what else changed when a metric did. That is a coincidence in time, and no proof.
+//! Finds the settings that changed when a metric did. Coinciding in time does not prove that they caused it.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -13,7 +13,7 @@ const ONSET_TOLERANCE: usize = 2;
 /// How many sessions on each side show whether a setting really changed.
 const SESSIONS_PER_SIDE: usize = 8;
 
-/// The effort of a model for which the log names none.
+/// The effort recorded for a session whose log names a model but no effort.
 pub(crate) const UNSET: &str = "unset";
 
 /// How a session was set up.
@@ -23,7 +23,7 @@ pub(crate) struct Setup {
     labels: Labels,
 }
 
-/// The settings that a session has, the likeliest cause first.
+/// The kinds of setting in a `Setup`, ordered with the likeliest cause of drift first.
 pub(crate) const KINDS: [CauseKind; 4] =
     [CauseKind::Model, CauseKind::AgentVersion, CauseKind::Effort, CauseKind::Instructions];
 
@@ -32,7 +32,7 @@ impl Setup {
         let instructions = session.instructions.map(|digest| digest.to_string()[..8].to_owned());
         let mut labels = session.labels.clone();
         labels.remove(RUN_LABEL);
-        // To stop setting the effort is a change too.
+        // A missing effort becomes `UNSET`, so that ceasing to set it shows up as a change.
         let effort = session.effort.clone().or(session.model.as_ref().map(|_| UNSET.to_owned()));
         Self {
             settings: [session.model.clone(), session.agent_version.clone(), effort, instructions],
@@ -40,7 +40,7 @@ impl Setup {
         }
     }
 
-    /// The value of the setting at this place among the [`KINDS`].
+    /// The value of the setting with this index in [`KINDS`].
     pub fn value(&self, setting: usize) -> Option<&str> {
         self.settings[setting].as_deref()
     }
@@ -69,7 +69,7 @@ pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usiz
     let settings = KINDS.into_iter().enumerate().map(|(which, kind)| {
         (kind, None, setups.iter().map(|setup| setup.settings[which].as_deref()).collect())
     });
-    // A setting that the log does not give is unknown, but a label that is not there is a value like any other.
+    // A setting missing from the log is unknown, but a missing label counts as the value "none".
     let labels = keys.into_iter().map(|key| {
         (
             CauseKind::Label,
@@ -98,8 +98,8 @@ pub(crate) fn near(setups: &[Setup], onset: usize, possible: RangeInclusive<usiz
     causes
 }
 
-/// The changes of model and effort: a value that two thirds of the tested sessions have, and under
-/// a quarter of the baseline's had. This also finds a team that moves over one by one.
+/// Finds changes of model and effort: a value held by at least two thirds of the tested sessions, and by under a
+/// quarter of the baseline's. This also catches a team whose members switch one at a time.
 pub(crate) fn by_share(usual: &[[String; 2]], tested: &[[String; 2]]) -> Vec<Cause> {
     let cause = |(part, kind): (usize, CauseKind)| {
         let count = |among: &[[String; 2]], value: &String| {
@@ -123,7 +123,8 @@ pub(crate) fn by_share(usual: &[[String; 2]], tested: &[[String; 2]]) -> Vec<Cau
     [CauseKind::Model, CauseKind::Effort].into_iter().enumerate().filter_map(cause).collect()
 }
 
-/// Keeps the first of each kind, puts the likeliest kind first, and marks those that came together.
+/// Sorts causes with the likeliest kind first, drops duplicates, and marks those within a session
+/// of another as confounded.
 pub(crate) fn rank(causes: &mut Vec<Cause>) {
     causes.sort_by_key(|cause| KINDS.iter().take_while(|kind| **kind != cause.kind).count());
     causes.dedup_by(|a, b| (a.kind, &a.key) == (b.kind, &b.key));

@@ -73,7 +73,7 @@ pub fn plots(
 }
 
 /// The baseline and centre that a series is judged against now, and the first session that they
-/// apply to. All sessions of a finding or a streak share the baseline of its first.
+/// apply to. All sessions of a finding or a streak use the baseline of its first session.
 fn held_against<'a>(
     monitor: &'a Monitor,
     at: usize,

@@ -1,4 +1,4 @@
-//! What is known of a session apart from how the agent behaved: its work, user ran it, when, and on which model.
+//! What is known of a session apart from how the agent behaved: its work, who ran it, when, and on which model.
 
 use driftgate_model::{Digest, Session, Time, WorkKind};
 use serde::{Deserialize, Serialize};
@@ -11,17 +11,17 @@ use crate::causes::UNSET;
 pub(crate) struct Circumstances {
     pub started_at: Option<Time>,
     pub kind: Option<WorkKind>,
-    /// The logarithm of its useful tool calls.
+    /// The logarithm of one plus the session's number of useful tool calls.
     pub size: Option<f64>,
-    /// The logarithm of the tokens in its context at the start.
+    /// The logarithm of the number of tokens in the session's context at the start.
     pub context: Option<f64>,
-    /// The user. The same user's unattended runs count as someone else's.
+    /// A digest of the user. A user's unattended runs count as a separate user.
     pub user: Option<Digest>,
     pub is_attended: bool,
     pub project: Option<Digest>,
     /// The model and its effort.
     pub model: Option<[String; 2]>,
-    /// Shared by the forks of one conversation.
+    /// An id that all forks of one conversation share.
     pub conversation: Option<Digest>,
 }
 

@@ -1,8 +1,8 @@
 //! Finds which behaviours account for a move between two sets of sessions.
 //!
-//! Hundreds of behaviours are tried, so each is held against the largest difference that any of
-//! them shows when the sessions are dealt to the two sides at random (Westfall and Young's max-T
-//! test). The session is the unit, as calls within one are not independent.
+//! Hundreds of behaviours are tested, so each is compared with the largest difference that any of
+//! them shows when the sessions are randomly permuted between the two sides (Westfall and Young's
+//! max-T test). Whole sessions are permuted, as the calls within a session are not independent.
 
 use std::collections::BTreeMap;
 
@@ -15,25 +15,25 @@ use rand_chacha::ChaCha8Rng;
 use crate::stats::{mean, variance};
 
 const PERMUTATIONS: usize = 1999;
-/// The chance of naming anything when the two sides do not differ.
+/// The family-wise error rate: the chance of naming any behaviour when the two sides do not differ.
 const ALPHA: f64 = 0.04;
 /// Added to each spread, so that a tiny but steady difference does not outrank a large one.
 const SPREAD_FLOOR: f64 = 0.03;
-/// Two behaviours that correlate this well across sessions tell one story.
+/// Of two behaviours that correlate this strongly across sessions, only the higher-ranked is reported.
 const SAME_STORY: f64 = 0.9;
 const MAX_CONTRIBUTORS: usize = 8;
 const MAX_EXAMPLES: usize = 3;
 
 struct Candidate<'a> {
     behaviour: &'a Behaviour,
-    /// Its share of each session's calls.
+    /// The behaviour's share of each session's calls.
     rates: Vec<f64>,
-    /// The square roots of those, centred and scaled.
+    /// The square roots of `rates`, centred and scaled.
     scores: Vec<f64>,
 }
 
 impl Candidate<'_> {
-    /// How far the sessions at these places stand from the rest.
+    /// The test statistic: how much the sessions at these indices differ from the rest.
     fn statistic(&self, places: &[usize]) -> f64 {
         places.iter().map(|at| self.scores[*at]).sum::<f64>().abs()
     }
@@ -45,8 +45,8 @@ impl Candidate<'_> {
     }
 }
 
-/// The behaviours whose rates differ by more than chance, with those that `metrics` count first.
-/// `None` if a side has too few sessions to tell.
+/// The behaviours whose rates differ by more than chance. Those counted by one of `metrics` are
+/// listed first. Returns `None` if a side has too few sessions to tell.
 pub fn explain(
     before: &[Behaviours],
     after: &[Behaviours],
@@ -133,7 +133,7 @@ fn contributor(
     Contributor { facet, name, description, before, after, p_value, examples }
 }
 
-/// The size of its move, with more weight on what is specific enough to act on.
+/// A contributor's rank: the size of its change, with more weight on facets that are specific enough to act on.
 fn weight(contributor: &Contributor) -> f64 {
     let specificity = match contributor.facet {
         Facet::Failure => 2.0,

@@ -21,8 +21,8 @@ impl CohortSettings {
             || now.since(session.ended_at) >= Duration::from_secs(60 * u64::from(self.idle_minutes))
     }
 
-    /// Whether the session is over, or was over before it was taken up again. One late event must
-    /// not take a session out of a finding.
+    /// Whether the session is over, or was over before it was resumed. This keeps one late event
+    /// from taking a session out of a finding.
     pub fn has_been_over(&self, session: &Session, now: Time) -> bool {
         self.is_over(session, now) || session.late_pause_s >= 60 * u64::from(self.idle_minutes)
     }
@@ -59,12 +59,12 @@ impl CohortSettings {
     }
 }
 
-/// A session whose time is unknown has no place in the order.
+/// Whether the session has enough tool calls, and a known end time. Without a time it cannot be put in order.
 fn is_judgeable(session: &Session, min_tool_calls: f64) -> bool {
     session.tool_calls() >= min_tool_calls && session.ended_at != Time::UNKNOWN
 }
 
-/// How many sessions have had each number of tool calls. Those far above the minimum count as one size.
+/// A histogram of sessions by number of tool calls. Counts are capped at four times the configured minimum.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 struct Sizes(BTreeMap<u32, usize>);
 
@@ -96,14 +96,14 @@ impl Sizes {
             }
             f64::NAN
         };
-        // With no session the median is NaN, which `min` passes over.
+        // With no sessions the median is NaN, which `f64::min` ignores.
         f64::from(settings.min_tool_calls)
             .min(nth(count.saturating_sub(1) / 2).midpoint(nth(count / 2)) / 2.0)
             .ceil()
     }
 }
 
-/// One cohort's history so far. It can be saved, and taken up again with the sessions that started later.
+/// One cohort's history so far. It can be saved, and later extended with newer sessions.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct History {
     /// The cohort whose history it is.
@@ -130,8 +130,8 @@ pub struct History {
 impl History {
     /// An empty history, to be filled by [`Self::extend`].
     ///
-    /// `sessions` are all that it will be given, and set the minimum size. `borrowed` are the same
-    /// user's earlier sessions in other projects, which start the baselines off.
+    /// `sessions` are all the sessions that will be added, and determine `min_tool_calls`.
+    /// `borrowed` are the same user's earlier sessions in other projects, which seed the baselines.
     pub fn begin(
         cohort: Cohort,
         sessions: &[&Session],
@@ -141,7 +141,7 @@ impl History {
         now: Time,
     ) -> Self {
         let mut monitor = Monitor::new(cohort.clone(), rules);
-        // Where the baseline's own sessions are part of the history, it takes over only after them.
+        // If the pinned sessions are part of this history, the pin applies only after them (see `pass_pin`).
         if let Some(pin) = terms.pin(&cohort).filter(|pin| !pin.has_any_of(sessions)) {
             monitor.pin(pin, rules);
         } else {
@@ -166,7 +166,7 @@ impl History {
         }
     }
 
-    /// Whether a session that is over has a place in the history, and is large enough to be judged.
+    /// Whether a session that is over can be judged: its end time is known, and it has enough tool calls.
     pub fn can_judge(&self, session: &Session) -> bool {
         is_judgeable(session, self.min_tool_calls)
     }

@@ -48,7 +48,7 @@ pub static RULES: [Rule; 3] = [
 /// The rule on rework, which is the only one that the gate enforces.
 pub static TOO_MANY_ITERATIONS: &Rule = &RULES[2];
 
-/// One session's part in a task.
+/// One session's part in a task, as its builder, its reviewer or both.
 #[derive(Debug, Default, Clone)]
 pub struct Part {
     /// The session's summary.
@@ -57,11 +57,11 @@ pub struct Part {
     pub builds: bool,
     /// Whether the session has the reviewer's role.
     pub reviews: bool,
-    /// When it was prompted.
+    /// The times at which the session was prompted.
     turns: Vec<Time>,
-    /// The sessions that it may have been forked from.
+    /// The sessions that this one may have been forked from.
     origins: Vec<SessionKey>,
-    /// Whether it passed the work without running a command.
+    /// Whether the session approved the work without running a command.
     passes_unchecked: bool,
 }
 
@@ -122,7 +122,7 @@ impl Part {
         }
     }
 
-    /// A builder's turn that is not stored yet.
+    /// A part that stands for one builder's turn that is not in the store yet.
     pub fn turn_of(key: SessionKey, time: Time) -> Self {
         Self {
             session: Session { key, ..Session::default() },
@@ -208,7 +208,7 @@ pub fn faults<'a>(
     faults
 }
 
-/// The task that a session builds, and its project.
+/// The task and project of a session, if it has the builder's role.
 pub fn builds(session: &Session) -> Option<(String, Option<String>)> {
     session.labels.get(ROLE_LABEL).filter(|role| role.eq_ignore_ascii_case(BUILDER))?;
     Some((session.labels.get(TASK_LABEL)?.clone(), session.project.clone()))

@@ -18,7 +18,7 @@ pub(crate) fn findings(
     cohort: &Cohort,
     session_window: &SessionWindow,
 ) -> Vec<Finding> {
-    // Those that block come first, so that a warning can join them but never prolong them.
+    // Sort blocking episodes first, so that a warning can join a blocking incident but never prolong it.
     episodes.sort_by_key(|Episode { open, .. }| {
         (open.severity == Severity::Warn, open.flagged, !open.is_separate, open.detector)
     });
@@ -49,7 +49,7 @@ impl Incident {
         }
     }
 
-    /// The episodes that give it its severity.
+    /// The episodes that have the incident's own severity, which is that of the first.
     fn leading(&self) -> impl Iterator<Item = &Episode> {
         self.0.iter().filter(|episode| episode.open.severity == self.0[0].open.severity)
     }

@@ -9,8 +9,8 @@
 //! The [`live`] rules and [`assertions`] judge a single run. Everything here is pure: the same
 //! history always gives the same findings.
 //!
-//! Inside the crate, a session is referred to by its index, or place, in its cohort's history. A
-//! history is stored by position, so see [`VERSION`] before you change what it holds.
+//! Inside the crate, a session is referred to by its index (also called its place) in its cohort's history. A saved
+//! history stores its fields by position, so see [`VERSION`] before you change them.
 
 #![warn(missing_docs)]
 

@@ -1,9 +1,9 @@
-//! Asks whether an alarm still stands when like work is compared with like.
+//! Checks whether an alarm is explained by a difference in the work, such as larger sessions or another user.
 //!
 //! The sessions under test are compared with their baseline twice, by generalised least squares:
 //! once as if all were independent and of the same work, and once with a random effect for each
 //! [`Factor`]. Where the two sides did the same work, both tests agree and the alarm stands.
-//! Otherwise its detector's statistic is cut by the ratio of the two, and must still pass its threshold.
+//! Otherwise the detector's statistic is scaled by the ratio of the two, and must still pass its threshold.
 
 use driftgate_analysis::metrics::Shape;
 use driftgate_model::Digest;
@@ -28,14 +28,14 @@ const FACTORS: [Factor; 9] = [
     Factor::Sitting,
 ];
 
-/// Work is alike if allowing for it leaves this share of the test's strength.
+/// The two sides did similar work if allowing for the factors leaves at least this share of the t-statistic.
 const MIN_STRENGTH_LEFT: f64 = 0.9;
-/// An alarm stands on any work if it is still this many standard errors. A detector may cap each
-/// session's score, so its own statistic does not show how large a move is.
+/// An alarm always stands if its t-statistic is this large after allowing for the work. The
+/// detector's own statistic cannot show how large a move is, as it may cap each session's score.
 const DECISIVE_T: f64 = 6.0;
-/// How the metrics of one alarm are taken to correlate.
+/// The correlation assumed between the metrics of one alarm.
 const BETWEEN_METRICS: f64 = 0.3;
-/// The most sessions of a baseline that are compared, the newest ones.
+/// At most this many of the baseline's sessions are compared, taking the newest.
 const MAX_REFERENCE: usize = 60;
 
 /// The standard deviation of each factor's effect, in σ of the metric. For size and context it
@@ -47,20 +47,20 @@ const TASK: f64 = 0.8;
 const MODEL: f64 = 1.5;
 const SIZE: f64 = 0.4;
 const CONTEXT: f64 = 0.7;
-/// A baseline of uniform work has a small σ, which says little of how other work differs. So effects
-/// are in the σ of a usual history where that is larger, up to this many times the baseline's own.
+/// A baseline of uniform work has a small σ, which says little about how other work differs. So effects are measured in
+/// the metric's typical σ (`Watch::spread`), kept between 1 and this many times the baseline's σ.
 const MAX_SIGMA_FACTOR: f64 = 1.5;
 /// A context within this factor of the usual one is of the usual length.
 const USUAL_CONTEXT: f64 = 1.5;
-/// A model is part of the usual mix if it ran this share of the baseline.
+/// A model is part of the usual mix if it ran at least this share of the baseline's sessions.
 const USUAL_SHARE: f64 = 0.2;
 
 /// The correlation of two forks of one conversation.
 const FORKS: f64 = 0.6;
-/// The correlation of two sessions that one user starts together, and the minutes in which it falls by a factor of e.
+/// The correlation of two sessions that one user starts at the same moment, and its decay time (to 1/e) in minutes.
 const SITTING: (f64, f64) = (0.25, 30.0);
 const UNATTENDED_SITTING: (f64, f64) = (0.1, 30.0);
-/// A person also stays with one piece of work for the day, which adds to that.
+/// A slower correlation that is added to `SITTING`, as a person tends to stay with one piece of work all day.
 const DAY: (f64, f64) = (0.12, 5.0 * 60.0);
 
 /// The difference in work that explains an alarm, or `None` if the alarm stands.
@@ -89,23 +89,24 @@ pub(crate) fn explanation(alarm: &Alarm, snapshot: &Snapshot<'_>) -> Option<Fact
     alone.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map(|(factor, _)| factor)
 }
 
-/// One metric in the baseline's sessions, and then in those under test.
+/// One metric's values: first in the baseline's sessions, then in the sessions under test.
 struct Comparison {
     rows: Vec<Row>,
     /// How many of the rows are the baseline's.
     usual: usize,
-    /// The σ in which effects are given.
+    /// The σ that the factors' effects, such as `KIND`, are multiples of.
     unit: f64,
-    /// For a total, which grows in step with a session's size: 1 if more is worse, else -1. Otherwise 0.
+    /// For a log-scale total, which grows in proportion to session size: 1 if more is worse, else
+    /// -1. For other metrics, 0.
     growth: f64,
-    /// The factors that bear on this metric, and that both sides know.
+    /// The factors that can affect this metric, and that are known on both sides.
     factors: Vec<Factor>,
 }
 
 struct Row {
-    /// Its distance from the baseline on the judged scale, positive on the bad side.
+    /// The session's distance from the baseline on the judged scale, positive on the bad side.
     excess: f64,
-    /// The standard deviation of that.
+    /// The standard deviation of `excess`.
     noise: f64,
     task: Option<Digest>,
     session: Circumstances,
@@ -164,7 +165,7 @@ impl Comparison {
     /// Whether the factor is known for at least half of the sessions on each side.
     fn is_known(&self, factor: Factor) -> bool {
         let (usual, tested) = self.rows.split_at(self.usual);
-        // A new model is a change of the agent, and explains nothing.
+        // Only a model in the baseline's usual mix can explain an alarm. A new model is a change of the agent itself.
         let is_usual = |session: &Circumstances| {
             let runs = usual.iter().filter(|row| row.session.model == session.model).count();
             runs as f64 >= USUAL_SHARE * usual.len() as f64
@@ -186,7 +187,7 @@ impl Comparison {
         }
     }
 
-    /// Makes each size and context its distance from the baseline's median.
+    /// Centres each session's size and context on the baseline's median.
     fn centre(&mut self) {
         let median = |of: fn(&Circumstances) -> Option<f64>| {
             let usual = self.rows[..self.usual].iter().filter_map(|row| of(&row.session));
@@ -206,7 +207,7 @@ impl Comparison {
         let factors: Vec<Factor> =
             self.factors.iter().copied().filter(|factor| factors.contains(factor)).collect();
         let StepFit { t, residual } = self.fit(&factors);
-        // The baseline's σ holds what the factors did to its own sessions. Without that, less is left.
+        // The baseline's σ includes variation that the factors explain, so rescale t to the smaller residual.
         t * ((self.fit(&[]).residual + 1.0) / (residual + 1.0)).sqrt()
     }
 
@@ -217,7 +218,7 @@ impl Comparison {
         stats::contrast(&values, self.usual, self.covariance(factors))
     }
 
-    /// The lower triangle of the matrix.
+    /// The lower triangle of the rows' covariance matrix under these factors.
     fn covariance(&self, factors: &[Factor]) -> Vec<Vec<f64>> {
         let cell = |a: usize, b: usize| {
             let (one, other) = (&self.rows[a], &self.rows[b]);

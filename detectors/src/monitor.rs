@@ -21,12 +21,13 @@ use crate::{incident, likeness, standing};
 /// longer kept.
 const MAX_SILENT_SESSIONS: usize = 500;
 
-/// After this many sessions a baseline has learnt a new set of tools, or the work that explained a warning.
+/// After this many sessions, the baseline is taken to have absorbed a change of tools, or the
+/// change of work that explained a warning, and the episode ends.
 const SESSIONS_TO_LEARN: usize = 20;
-/// How many sessions in a row whose logs lack a part show that the logs will stay so.
+/// After this many sessions in a row with incomplete logs, the logs are taken to have changed for good.
 const LASTING_SHORTFALL: usize = 12;
 
-/// The sessions of a pinned baseline are numbered apart from any history.
+/// The index of a pinned baseline's first session. It is far above any index in a history, so the two never collide.
 const FIRST_PINNED: usize = usize::MAX / 2;
 
 /// The detectors' state for one cohort: each metric's series, and the episodes.
@@ -34,7 +35,7 @@ const FIRST_PINNED: usize = usize::MAX / 2;
 pub(crate) struct Monitor {
     cohort: Cohort,
     is_pinned: bool,
-    /// False under a pinned baseline that left its own small sessions out.
+    /// Whether small sessions are judged. False under a pin that has no list of small sessions to compare them with.
     takes_small_sessions: bool,
     pub(crate) session_window: SessionWindow,
     pub(crate) series: Vec<Series>,
@@ -42,7 +43,7 @@ pub(crate) struct Monitor {
     /// none.
     gaps: Vec<Option<(usize, Gap)>>,
     pub(crate) open: Vec<OpenEpisode>,
-    /// Episodes that may yet be joined by one that is still open.
+    /// Closed episodes that may still be merged into one finding with an open episode.
     closed: Vec<Episode>,
     past: Vec<Finding>,
     /// The first session after the last blocking incident that has ended.
@@ -83,7 +84,7 @@ impl Monitor {
                     .filter(|((_, is_small), _)| !is_small || watch.takes_small_sessions())
                     .filter_map(|((session, _), index)| watch.point(index, session))
             };
-            // A basis that only the pin has needs a series too.
+            // Create a series for each basis in the pin, even one that the history has not used.
             for (_, basis) in points() {
                 self.series_of(at, basis);
             }
@@ -102,7 +103,8 @@ impl Monitor {
     pub fn borrow(&mut self, sessions: &[Session], rules: &Rules<'_>) {
         for (index, session) in sessions.iter().enumerate() {
             self.session_window.note(index, session);
-            // Another project's outcomes are of other tasks, and its small sessions were not taken.
+            // Skip the metrics that count small sessions: those were not borrowed, and outcomes
+            // there are of other tasks.
             let watches = rules.watches.iter().enumerate();
             for (at, watch) in watches.filter(|(_, watch)| !watch.takes_small_sessions()) {
                 if let Some((point, basis)) = watch.point(index, session) {
@@ -121,7 +123,7 @@ impl Monitor {
         self.judge(session, false, rules);
     }
 
-    /// Takes a session that has too few tool calls for rates and ratios. It can still show trouble.
+    /// Judges a session that has too few tool calls for rates and ratios, on the signs of trouble only.
     pub fn push_small(&mut self, session: &Session, rules: &Rules<'_>) {
         let gives =
             |watch: &Watch| watch.takes_small_sessions() && watch.point(0, session).is_some();
@@ -162,7 +164,8 @@ impl Monitor {
 
     /// Takes the level that the open episodes are at as the new normal.
     pub fn accept(&mut self, rules: &Rules<'_>) {
-        // An episode may begin with an ordinary session, so the latest start is the safest.
+        // An episode's first sessions may still be at the old level, so take the new level from the
+        // latest likely start.
         let severity = self.open.iter().map(|open| open.severity).max();
         let starts = self
             .open
@@ -240,12 +243,12 @@ impl Monitor {
         self.open.push(open);
     }
 
-    /// How an episode has ended, if it has, and its last session.
+    /// If the episode has ended, returns its final state and the index of its last session.
     fn ending(&self, open: &OpenEpisode, snapshot: &Snapshot<'_>) -> Option<(State, usize)> {
         let is_superseded = |at: usize| {
             let old = &self.series[at];
             let mut bases = self.series.iter().filter(|series| series.watch == old.watch);
-            // Logs lack a part now and then, and that must not end a finding.
+            // Logs are incomplete now and then, so a partial or lower-bound basis must last longer to end a finding.
             let is_short = bases.any(|series| {
                 series.on_other_basis == 0
                     && matches!(series.basis, Some(Basis::Partial | Basis::LowerBound))
@@ -275,7 +278,8 @@ impl Monitor {
                 continue;
             };
             self.closed.push(open.episode(state, last, &snapshot));
-            // What a warning has seen may still be needed for a finding that blocks.
+            // Mark the episode's sessions as handled, unless it was a warning whose sessions a
+            // blocking finding may yet need.
             let is_dealt_with = open.severity == Severity::Block
                 || (state == State::Superseded && open.explained_by.is_none());
             if is_dealt_with {
@@ -298,7 +302,7 @@ impl Monitor {
     /// Turns closed episodes that nothing can join any more into findings, and forgets sessions
     /// that are no longer needed.
     fn drop_old_state(&mut self) {
-        // An episode is found up to this many sessions after it began.
+        // A detector looks back at most `MAX_RECENT_POINTS` sessions, so no new episode can start before this index.
         let horizon = self.session_window.len.saturating_sub(MAX_RECENT_POINTS);
         let earliest_open = self.open.iter().map(|open| open.first).fold(horizon, usize::min);
         if !self.closed.is_empty() && self.closed.iter().all(|episode| episode.last < earliest_open)

@@ -10,7 +10,7 @@ use crate::rules::Rules;
 use crate::watch::MAX_SHIFT_SESSIONS;
 use crate::{baseline, stats};
 
-/// How many times its threshold a session must be from the baseline to be warned of by itself.
+/// A single session gets a warning of its own when it is this many times the metric's threshold from the baseline.
 const THRESHOLD_MULTIPLE: f64 = 2.5;
 
 /// A metric on which one session is far past its limit.
@@ -20,7 +20,7 @@ pub struct Outlier {
     pub session: String,
     /// The metric's name.
     pub metric: &'static str,
-    /// Its value beside the usual one.
+    /// The session's value and the usual one, in words.
     pub description: String,
 }
 

@@ -3,7 +3,7 @@
 use crate::settings::Settings;
 use crate::watch::Watch;
 
-/// The settings, together with the watch that they give for each metric.
+/// The detection settings, with the [`Watch`] that they resolve to for each metric.
 pub struct Rules<'a> {
     /// The settings that the watches were made from.
     pub settings: &'a Settings,
@@ -23,7 +23,7 @@ impl<'a> Rules<'a> {
 }
 
 impl Settings {
-    /// Whether these judge the same sessions as `other`, and watch all that it does at least as closely.
+    /// Whether these settings judge the same sessions as `other`, and watch each of its metrics at least as strictly.
     pub fn is_as_strict_as(&self, other: &Self) -> bool {
         let sizes = |settings: &Self| (settings.baseline.least(), settings.baseline.most());
         let thresholds = |settings: &Self| {

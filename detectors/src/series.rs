@@ -17,20 +17,20 @@ pub(crate) const MAX_RECENT_POINTS: usize = 48;
 /// The values of one metric on one basis.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Series {
-    /// The index of its watch.
+    /// The index of the metric's watch in `Rules::watches`.
     pub watch: usize,
     pub basis: Option<Basis>,
     /// The points that baselines are drawn from. Those of a blocking incident are kept out.
     admitted: Vec<Point>,
     /// Whether the admitted points come from a pin, so that no others join them.
     is_pinned: bool,
-    /// The sessions before this place were borrowed from other projects.
+    /// Sessions with a lower index than this were borrowed from other projects.
     own_from: usize,
     /// How many admitted points a baseline takes, once that is known.
     size: usize,
     accepted: Option<Accepted>,
     pub recent: VecDeque<RecentPoint>,
-    /// Points before this session have been dealt with, and start no new finding.
+    /// Points before this session index are already handled, and cannot start a new finding.
     pub unhandled_from: usize,
     /// How many sessions in a row have measured the metric on another basis.
     pub on_other_basis: usize,
@@ -38,7 +38,7 @@ pub(crate) struct Series {
     pub unmatched: usize,
 }
 
-/// A new level that is still being learnt: where it began, and how many sessions have shown it.
+/// An accepted level that is still being estimated: the session at which it began, and how many have shown it.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct Accepted {
     from: usize,
@@ -71,7 +71,7 @@ impl Series {
         }
     }
 
-    /// Makes these the baseline for good. The sessions so far start no finding against it.
+    /// Fixes the baseline to these points. Sessions before the index `next` cannot start a finding against it.
     pub fn pin(&mut self, points: Vec<Point>, next: usize, watch: &Watch) {
         self.admitted = points;
         self.is_pinned = true;
@@ -86,7 +86,8 @@ impl Series {
         self.own_from = point.index + 1;
     }
 
-    /// Adds a point. One that is not comparable with the baseline is learnt from, but not judged.
+    /// Adds a point. If it is not comparable with the baseline (a new task), it can join the
+    /// baseline but is not judged.
     pub fn push(&mut self, point: Point, is_admitted: bool, watch: &Watch) {
         let baseline = self.baseline_before(point.index, watch);
         let is_comparable = baseline.as_ref().is_none_or(|baseline| baseline.is_comparable(&point));
@@ -116,7 +117,7 @@ impl Series {
         self.on_other_basis = 0;
     }
 
-    /// The points that the session at `index` is compared with, however few.
+    /// The baseline points for the session at `index`. There may be fewer than a baseline needs.
     pub fn reference(&self, index: usize, watch: &Watch) -> &[Point] {
         &self.admitted[self.span(&self.admitted, |point| point.index, index, watch)]
     }
@@ -139,12 +140,12 @@ impl Series {
         end.saturating_sub(self.size.max(watch.max_sessions)).max(oldest)..end
     }
 
-    /// How many of the points that a session at this place is held against are borrowed.
+    /// How many of the baseline points for the session at `index` are borrowed from other projects.
     pub fn borrowed(&self, index: usize, watch: &Watch) -> usize {
         self.reference(index, watch).partition_point(|point| point.index < self.own_from)
     }
 
-    /// Whether its values are of only a part of each session, which may be any part.
+    /// Whether the values cover only part of each session, and so may not represent the whole.
     pub fn is_partial(&self) -> bool {
         self.basis == Some(Basis::Partial)
     }
@@ -153,7 +154,7 @@ impl Series {
         &self.admitted
     }
 
-    /// The points just before this place that an incident keeps out of the baseline.
+    /// The points just before `index` that were kept out of the baseline because of an incident.
     pub fn kept_out_before(&self, index: usize) -> Vec<Point> {
         let after = match self.admitted.last() {
             Some(last) if !self.is_pinned => last.index + 1,
@@ -198,7 +199,7 @@ impl Series {
         self.recent.iter().map(|entry| &entry.point).filter(move |point| point.index >= index)
     }
 
-    /// Takes sessions back out of the baseline that have turned out to be part of an incident.
+    /// Removes the sessions from `first` on from the baseline, once they turn out to be part of an incident.
     pub fn forget_from(&mut self, first: usize, watch: &Watch) {
         if !self.is_pinned {
             self.admitted.retain(|point| point.index < first);
@@ -206,7 +207,7 @@ impl Series {
         }
     }
 
-    /// Admits the sessions from `first` on, which have shown an incident to be over.
+    /// Adds the sessions from `first` on to the baseline, once they have shown that an incident is over.
     pub fn admit_from(&mut self, first: usize, watch: &Watch) {
         let first = first.max(self.admitted.last().map_or(0, |last| last.index + 1));
         if !self.is_pinned {
@@ -229,8 +230,8 @@ impl Series {
         }
     }
 
-    /// Refines an accepted level. A few sessions give it only roughly, so the older points keep
-    /// being shifted toward the mean of the newer.
+    /// Refines an accepted level with one more point. The first few sessions give only a rough estimate, so the points
+    /// from before the change keep being shifted toward the mean of those after it.
     fn learn_level(&mut self, point: &Point, baseline: Option<&Baseline>, watch: &Watch) {
         let Some(Accepted { from, sessions }) = self.accepted else { return };
         let Some(baseline) = baseline.filter(|baseline| baseline.is_comparable(point)) else {

@@ -22,7 +22,7 @@ pub(crate) struct SessionWindow {
     pub len: usize,
     seen: VecDeque<Seen>,
     setups: Vec<Setup>,
-    /// These are also kept for pinned and borrowed sessions, for as long as a baseline holds them.
+    /// Each session's circumstances, by index. Pinned and borrowed sessions are included while a baseline holds them.
     circumstances: BTreeMap<usize, Circumstances>,
     pub switches: Switches,
     pub tools: ToolUse,
@@ -33,7 +33,7 @@ pub(crate) struct Seen {
     pub id: String,
     pub started_at: Time,
     pub ended_at: Time,
-    /// It has too few tool calls for any metric but the 0-or-1 ones.
+    /// Whether the session has too few tool calls for any metric but the 0-or-1 ones.
     pub is_small: bool,
 }
 
@@ -64,7 +64,7 @@ impl SessionWindow {
         self.circumstances.insert(index, Circumstances::of(session));
     }
 
-    /// If the history is still empty, takes the setups of these sessions as the ones before it.
+    /// If no setup is recorded yet, records those of these sessions, as if they had run just before the history.
     pub fn begin_after<'a>(&mut self, sessions: impl Iterator<Item = &'a Session>) {
         if self.setups.is_empty() {
             self.setups.extend(sessions.map(Setup::of));
@@ -99,7 +99,8 @@ impl SessionWindow {
         places.filter_map(|index| self.circumstances.get(&index)?.model.clone()).collect()
     }
 
-    /// The settings and labels that changed in or just beside the session at `onset`, and had done so in most of `tested`.
+    /// The settings and labels that changed at or near the session `onset`. A change counts only if
+    /// most of the `tested` sessions no longer have the old value.
     pub fn causes(&self, onset: usize, tested: &[usize]) -> Vec<Cause> {
         let place = |index: usize| self.setups.len().checked_sub(self.len - index);
         let switches = self.switches.held().filter(|switch| switch.first() == onset);

@@ -64,7 +64,8 @@ impl Settings {
         self.tool_mix.threshold_or(4.0)
     }
 
-    /// With the thresholds of the detectors that block multiplied, as they would be written in a file.
+    /// A copy with the blocking detectors' thresholds multiplied by `factor`, and rounded to two
+    /// decimals for a config file.
     pub(crate) fn scaled(&self, factor: f64) -> Self {
         let scale = |threshold: f64| Positive((100.0 * factor * threshold).round() / 100.0);
         let mut scaled = self.clone();
@@ -123,12 +124,12 @@ pub struct BaselineSettings {
 }
 
 impl BaselineSettings {
-    /// How many sessions a baseline takes.
+    /// The most sessions that a baseline uses.
     pub fn most(&self) -> usize {
         self.wanted().max(self.least())
     }
 
-    /// How many sessions a baseline needs.
+    /// The fewest sessions that a baseline needs.
     pub fn least(&self) -> usize {
         self.min_sessions.map_or(self.wanted().min(8), |least| least.0)
     }

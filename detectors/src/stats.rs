@@ -45,18 +45,19 @@ pub(crate) fn autocorrelation(values: &[f64]) -> f64 {
     if squares > 1e-18 { products / squares } else { 0.0 }
 }
 
-/// The normal score whose upper tail has this chance.
+/// The z-score whose upper-tail probability is `chance`.
 pub(crate) fn z_of_tail(chance: f64) -> f64 {
     -Normal::standard().inverse_cdf(chance.max(f64::MIN_POSITIVE))
 }
 
-/// The normal score that is as unlikely as Student's `t`, by Wallace's approximation.
+/// The z-score with the same tail probability as Student's `t`, by Wallace's approximation.
 pub(crate) fn z_of_t(t: f64, freedom: f64) -> f64 {
     t.signum() * (8.0 * freedom + 1.0) / (8.0 * freedom + 3.0)
         * (freedom * (t * t / freedom).ln_1p()).sqrt()
 }
 
-/// The chance that `count` or more of the `next` are bad after `bad` of `seen` were: beta-binomial, with Jeffreys' prior.
+/// The chance that at least `count` of the `next` sessions are bad, given that `bad` of `seen`
+/// were. It is the beta-binomial tail, with Jeffreys' prior.
 pub(crate) fn chance_of_at_least(count: usize, next: usize, bad: f64, seen: f64) -> f64 {
     let (a, b) = (bad + 0.5, seen - bad + 0.5);
     let exactly = |k: usize| {
@@ -87,7 +88,7 @@ pub(crate) fn proportion_interval(count: usize, of: usize) -> (f64, f64) {
 /// The likelihood ratio test for a rise in scores between 0 and 1, as a normal score. Their
 /// variance is that of a proportion times a dispersion, which is measured but at least `least`.
 pub(crate) fn quasi_binomial_z(before: &[f64], after: &[f64], least: f64) -> f64 {
-    /// Added to both variances, which draws the dispersion of rare events toward one.
+    /// Added to both variances, to shrink the dispersion toward 1 when events are rare.
     const PRIOR: f64 = 0.005;
     let all = || before.iter().chain(after).copied();
     let pooled = mean(all()).clamp(1e-9, 1.0 - 1e-9);
@@ -113,7 +114,7 @@ pub(crate) struct StepFit {
 /// Fits a step at `split`. `covariance` is the lower triangle of a positive definite matrix.
 pub(crate) fn contrast(values: &[f64], split: usize, mut covariance: Vec<Vec<f64>>) -> StepFit {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    // Each row becomes that of the Cholesky factor, which turns the columns into independent values.
+    // Compute the Cholesky factor in place, row by row, and use it to whiten (decorrelate) the three columns.
     let [mut level, mut step, mut data] = [const { Vec::new() }; 3];
     for (at, value) in values.iter().enumerate() {
         let (done, rest) = covariance.split_at_mut(at);

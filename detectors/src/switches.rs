@@ -1,4 +1,4 @@
-//! Follows recent changes of model, effort, agent version and instructions, also where a team makes them one by one.
+//! Tracks recent changes of model, effort, agent version and instructions, even if users switch one at a time.
 
 use driftgate_model::finding::{Cause, CauseKind};
 use serde::{Deserialize, Serialize};
@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::causes::{KINDS, Setup};
 use crate::series::MAX_RECENT_POINTS;
 
-/// A value is new if under one in this many of the sessions before had it.
+/// A setting's value is new if fewer than one in this many of the earlier sessions had it.
 const RARE_ONE_IN: usize = 5;
-/// A value that was usual once is new again if this many sessions in a row had others.
+/// A value that used to be common counts as new again after this many sessions in a row without it.
 const MIN_ABSENCE: usize = 12;
-/// How many sessions before it are looked at.
+/// How many earlier sessions are examined to decide whether a value is new.
 const LOOKBACK: usize = 50;
 /// The fewest sessions on a new value that make it more than a one-off.
 const MIN_SESSIONS: usize = 3;
@@ -23,11 +23,11 @@ pub(crate) struct Switch {
     from: String,
     to: String,
     /// The values that were in use before. A user who moves on to yet another value still counts as
-    /// switched, as the next version may keep what one broke.
+    /// switched, since a later version may keep the fault of an earlier one.
     old: Vec<String>,
-    /// The places of the sessions on a new value. The first is where it began.
+    /// The indices of the sessions on a new value. The first is where the switch began.
     pub sessions: Vec<usize>,
-    /// For a return to a value that was usual once, the place after its last session then. Otherwise 0.
+    /// For a return to a formerly common value, the index just after that value was last used. Otherwise 0.
     pub old_since: usize,
     /// The users who have moved to a new value.
     movers: Vec<Option<String>>,
@@ -49,12 +49,12 @@ impl Switch {
         self.relapses > self.sessions.len() + 2
     }
 
-    /// Whether it is of the model or its effort, which are changed seldom and on purpose.
+    /// Whether the switch is of the model or its effort, which are changed seldom and on purpose.
     pub fn is_of_model(&self) -> bool {
         matches!(KINDS[self.setting], CauseKind::Model | CauseKind::Effort)
     }
 
-    /// As the cause of a change that began with it.
+    /// This switch as the `Cause` of a change that began at the same session.
     pub fn cause(&self) -> Cause {
         Cause {
             kind: KINDS[self.setting],

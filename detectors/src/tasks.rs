@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use driftgate_model::{Digest, Session};
 
-/// How many times its usual size a baseline may be, for a suite of many tasks.
+/// For a suite of many tasks, a baseline may grow to this many times its usual size.
 pub(crate) const MAX_SIZE_FACTOR: usize = 5;
 /// A task recurs if it has this many sessions.
 const MIN_SESSIONS: usize = 4;

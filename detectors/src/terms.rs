@@ -118,7 +118,7 @@ impl Pin {
         negative.map(|(name, _)| format!("it has a negative {name}"))
     }
 
-    /// The pinned sessions, each with whether it is small.
+    /// The pinned sessions, each with a flag that is true for a small session.
     pub(crate) fn as_sessions(&self) -> Vec<(Session, bool)> {
         let small = self.small.iter().flatten().map(|pinned| (pinned.session(), true));
         small.chain(self.sessions.iter().map(|pinned| (pinned.session(), false))).collect()
@@ -180,7 +180,7 @@ impl Pin {
             from,
             until,
             sessions: sessions.iter().map(|session| pinned(session, false)).collect(),
-            // One that gives only its number of calls says nothing.
+            // Drop the small sessions whose only metric is `tool_calls`, as they add nothing to a baseline.
             small: Some(small.filter(|pinned| pinned.metrics.len() > 1).collect()),
         }
     }
@@ -212,8 +212,7 @@ impl Pinned {
 }
 
 impl Ruled {
-    /// Whether a further metric has failed since the finding was ruled wrong. The ruling must not
-    /// hide that.
+    /// Whether another blocking metric has joined the finding since it was ruled wrong. The ruling must not hide that.
     fn is_outgrown_by(&self, finding: &Finding, watches: &[Watch]) -> bool {
         let is_new = |evidence: &Evidence| {
             !self.metrics.contains(&evidence.metric)
@@ -260,7 +259,7 @@ impl Terms {
         judgement
     }
 
-    /// Whether a new level of the cohort was accepted `through` a time in this range.
+    /// Whether the cohort has an acceptance whose `through` time lies in this range.
     pub(crate) fn accepts(&self, cohort: &Cohort, within: Range<Time>) -> bool {
         self.acceptances
             .iter()

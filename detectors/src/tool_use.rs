@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct ToolUse {
     /// The tool that each bit stands for.
     names: Vec<String>,
-    /// Each session's place, and a bit for each tool that it called. Oldest first.
+    /// Each session's index, and a bit mask of the tools that it called. Oldest first.
     sessions: VecDeque<(usize, u64)>,
 }
 

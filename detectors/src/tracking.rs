@@ -14,10 +14,10 @@ use crate::{causes, changes, stats};
 /// For how many sessions after an episode fired its onset and causes are still revised.
 const ONSET_REVISION_SESSIONS: usize = 8;
 
-/// A metric has stayed off if it is this many σ off on average.
+/// A metric's deviation has lasted if its mean since the episode fired is at least this many σ.
 const MIN_LASTING_SIGMAS: f64 = 0.5;
 
-/// How many sessions before its first one an episode may be found to have begun.
+/// An episode's onset may be placed at most this many sessions before the first session of its alarm.
 pub(crate) const MAX_ONSET_LOOKBACK: usize = 24;
 
 impl OpenEpisode {
@@ -105,13 +105,14 @@ impl OpenEpisode {
             .saturating_sub(MAX_ONSET_LOOKBACK)
             .max(series.unhandled_from)
             .max(snapshot.calm_since);
-        // A session that is in breach by itself is not before the change.
+        // If the first tested session is itself in breach, the change cannot have begun after it.
         let is_in_breach = lead.breaches.first()?.sigmas > watch.threshold;
         let latest = if is_in_breach { self.first } else { self.flagged };
         changes::onset(&points, &lead.baseline, oldest..=latest)
     }
 
-    /// A member's points after it fired and up to `last`. After a switch, only those on the new model count.
+    /// A metric's points after the episode fired, up to `last`. In a `switch` episode, only those
+    /// on the new model count.
     fn later<'a>(&self, member: &Member, last: usize, snapshot: &Snapshot<'a>) -> Vec<&'a Point> {
         let is_of_switch = DETECTORS[self.detector].name == SWITCH.name;
         let counts = |point: &&Point| {
@@ -122,7 +123,7 @@ impl OpenEpisode {
         snapshot.series[member.series].since(self.flagged + 1).filter(counts).collect()
     }
 
-    /// A member's mean score since it fired, once three sessions give one.
+    /// A metric's mean z-score since the episode fired. It is `None` for a 0-or-1 metric, or with under three sessions.
     fn lasting_score(&self, member: &Member, last: usize, snapshot: &Snapshot<'_>) -> Option<f64> {
         let later = self.later(member, last, snapshot);
         let score = |point: &&Point| baseline::sign(member.side) * member.baseline.score(point).z;
@@ -130,7 +131,7 @@ impl OpenEpisode {
         (later.len() >= 3 && !is_flag).then(|| stats::mean(later.iter().map(score)))
     }
 
-    /// A member's usual value in the episode, or in as much of it as its series still holds.
+    /// A metric's typical value during the episode, from those points that its series still holds.
     fn level(&self, member: &Member, last: usize, snapshot: &Snapshot<'_>) -> f64 {
         let kept = snapshot.series[member.series].since(self.first);
         let mut points: Vec<&Point> = kept.filter(|it| member.tested.contains(&it.index)).collect();
@@ -146,7 +147,7 @@ impl OpenEpisode {
         let lasting = |member: &Member| self.lasting_score(member, last, snapshot);
         let strongest = self.members.iter().filter_map(lasting).fold(f64::MIN, f64::max);
         let evidence = |member: &Member| {
-            // One of several metrics may have been off only by chance when they fired together.
+            // When several metrics fired together, one may have been off only by chance. Report that one as recovered.
             let was_transient =
                 lasting(member).is_some_and(|z| z < MIN_LASTING_SIGMAS && z < strongest);
             let watch = snapshot.watch_of(member.series);

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::{MetricName, MetricSettings, Settings};
 
-/// No run of sessions shorter than this may block, whatever the config says.
+/// If `run_length` is below this, findings only warn, whatever severity the config sets.
 const MIN_BLOCKING_RUN: usize = 3;
 /// The most sessions that the `shift` detector tests together.
 pub(crate) const MAX_SHIFT_SESSIONS: usize = 15;
-/// Each sign and its weight. A call that fails and is then put right is common in good runs too.
+/// The signs of trouble, with their weights. `late_failure` weighs less, as good runs often fail a call and recover.
 pub(crate) const TROUBLE_SIGNS: [(&str, f64); 5] = [
     ("gave_up", 1.0),
     ("ended_on_failure", 1.0),
@@ -37,14 +37,14 @@ pub struct Watch {
     pub threshold: f64,
     /// How many sessions in a row must be in breach.
     pub run_length: usize,
-    /// It is not watched by itself, and only adds to what `trouble` and `switch` know.
+    /// Whether the metric is only an input to the `trouble` and `switch` detectors, and is not watched by itself.
     pub(crate) is_supporting: bool,
-    /// How many sessions a baseline needs.
+    /// The fewest sessions that a baseline needs.
     pub(crate) min_sessions: usize,
-    /// How many sessions a baseline takes.
+    /// The most sessions that a baseline normally uses.
     pub(crate) max_sessions: usize,
-    /// The least σ. It is `None` where none is configured and the registry cannot know one: on
-    /// another scale, or for a score.
+    /// The minimum σ. It is `None` if none is configured and the registry's does not apply: for a
+    /// score, or for a metric judged on a scale other than its default.
     floor: Option<f64>,
 }
 
@@ -53,13 +53,13 @@ pub struct Watch {
 pub(crate) struct Point {
     /// The session's place in its history.
     pub index: usize,
-    /// In the metric's own units.
+    /// The value in the metric's own units.
     pub value: f64,
-    /// On the scale that it is judged on.
+    /// The value on the scale that it is judged on, log or raw.
     pub scaled: f64,
     /// For a rate, the number of chances that the event had.
     pub trials: Option<f64>,
-    /// The tool calls that a mean was taken over. Infinite where a larger session is no more certain.
+    /// The number of tool calls that the value averages over. It is infinite if a larger session is no more precise.
     pub size: f64,
     /// The digest of its task label, or zero.
     pub task: Digest,
@@ -89,7 +89,7 @@ impl Watch {
         let signs = TROUBLE_SIGNS.map(|(name, _)| (name, wants_signs.then_some(Severity::Block)));
         let supporting = |(name, severity): (&str, Option<Severity>)| {
             let metric = metrics::named(name).ok()?;
-            // One that the config names is watched by itself, or not at all.
+            // A metric that has its own table in the config is watched in full or not at all, never as support.
             let is_named = settings.metrics.keys().any(|other| other.0 == name);
             let usual = Self::or_usual(metric, settings);
             let severity = severity?.min(usual.severity);
@@ -152,7 +152,7 @@ impl Watch {
             .expect("it is set to be watched")
     }
 
-    /// Whether it flags all that `other` does, of the same metric.
+    /// Whether this watch flags everything that `other` does. Both must be for the same metric.
     pub(crate) fn is_as_strict_as(&self, other: &Self) -> bool {
         let has_no_higher_floor = match (self.floor, other.floor) {
             (Some(ours), Some(theirs)) => ours <= theirs,
@@ -181,7 +181,7 @@ impl Watch {
         self.scale == Scale::Log
     }
 
-    /// Its σ in a usual history, or zero where the registry cannot know that.
+    /// The metric's typical σ according to the registry, or zero for a score or on a non-default scale.
     pub(crate) fn spread(&self) -> f64 {
         let is_known = self.scale == self.metric.scale() && self.metric.shape != Shape::Mean;
         if is_known { self.metric.spread } else { 0.0 }
@@ -245,7 +245,7 @@ impl Watch {
         }
     }
 
-    /// The least that σ may be. Away from the metric's own scale it is a tenth of the level.
+    /// The minimum σ. Where `floor` is not set, it is about a tenth of the metric's level.
     pub(crate) fn floor(&self, mean: f64) -> f64 {
         self.floor.unwrap_or(match self.scale {
             Scale::Log => 0.1,

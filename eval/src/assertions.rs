@@ -7,7 +7,7 @@ use driftgate_config::{Config, read_text};
 use driftgate_detectors::assertions::{Assertion, promptfoo};
 use serde_json::Value;
 
-/// A TOML file as `driftgate.toml` is, or promptfoo's YAML or JSON.
+/// Reads the assertions in a TOML file laid out like `driftgate.toml`, or in a promptfoo YAML or JSON file.
 pub fn read(path: &Path) -> Result<Vec<Assertion>> {
     let invalid = |cause: String| Error::Invalid(format!("{}: {cause}", path.display()));
     let assertions = if path.extension().is_some_and(|extension| extension == "toml") {
@@ -45,7 +45,7 @@ fn document(path: &Path) -> Result<Value> {
         .map_err(|error| Error::Invalid(format!("{}: {error}", path.display())))
 }
 
-/// Puts what a YAML or JSON file holds in the place of its `file://` address.
+/// Replaces each `file://` reference to a YAML or JSON file with that file's content.
 fn include_files(value: &mut Value, folder: &Path) -> Result<()> {
     match value {
         Value::String(address) => {

@@ -1,6 +1,6 @@
 //! Evaluation: fixed suites of tasks, their outcomes, files of assertions, and the comparison of two arms.
 //!
-//! All of it is a client of the API, so it works alike on a store and through a daemon.
+//! This crate is a client of the API, so it works the same on a local store and through a daemon.
 
 #![warn(missing_docs)]
 

@@ -22,7 +22,7 @@ pub struct Defaults {
     pub repeat: Option<String>,
     /// The commit of outcomes that name none.
     pub commit: Option<String>,
-    /// Whether an outcome may take the place of a graded one that says otherwise.
+    /// Whether an outcome may overwrite a stored, graded outcome that has a different result.
     pub replaces: bool,
 }
 
@@ -57,7 +57,7 @@ pub fn import(
             let columns = Vec::from_iter(unread).join(", ");
             tracing::warn!("{name}: these columns are not known, and not read: {columns}");
         }
-        // Two runs can give the very same file.
+        // Two runs can produce identical files, so number the copies to keep them as separate repeats.
         let content = Digest::of(text.split_whitespace().collect::<String>());
         let copy = *copies.entry(content).and_modify(|copy| *copy += 1).or_insert(0);
         let has_one_arm = rows.iter().all(|row| row.outcome.arm == rows[0].outcome.arm);
@@ -137,7 +137,8 @@ pub fn record(api: &mut dyn Api, mut outcome: Outcome, replaces: bool) -> Result
     api.record_outcomes(vec![(String::new(), outcome)], replaces)
 }
 
-/// Unless the user names it, the repeat is named after the files' content, so that they count once.
+/// Puts these outcomes in one repeat. By default its name is a digest of the files, so importing
+/// them twice counts once.
 fn one_repeat(
     mut outcomes: Vec<(String, Outcome)>,
     mut files: Vec<Digest>,

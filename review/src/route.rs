@@ -233,7 +233,8 @@ fn against_task(api: &mut dyn Api, task: &str, work: Option<&Work>) -> Result<Ve
     Ok(reasons)
 }
 
-/// What may be a list, or a name that git has quoted, is checked in each way that it can be read.
+/// The file names that a line may hold. A line that may be a list gives itself and each item, with
+/// git's quotes removed.
 fn names_in(line: &str, folder: Option<&Path>) -> Vec<String> {
     let line = line.trim().trim_matches('"');
     let is_one =

@@ -16,7 +16,7 @@ pub(crate) const PREFLIGHTS: Documents<Latest> = Documents::of(DocumentKind::Pre
 /// The latest verdicts of the judges, under keys that begin with [`Work::key`].
 pub(crate) const JUDGEMENTS: Documents<Latest> = Documents::of(DocumentKind::Panels);
 
-/// Where the work is, and what it is for.
+/// The working copy and the task under review.
 #[derive(Debug, Clone)]
 pub struct Work {
     /// The folder that the command runs in.
@@ -25,7 +25,7 @@ pub struct Work {
     pub project: Option<String>,
     /// The task's name.
     pub task: Option<String>,
-    /// The store's files, which are no part of the work even if they lie in it.
+    /// The store's files, which are not part of the work even if they are inside the working copy.
     pub store_files: Vec<PathBuf>,
 }
 
@@ -35,13 +35,13 @@ pub(crate) struct Latest {
     pub time: Time,
     pub verdict: Verdict,
     pub message: String,
-    /// The files that it was for, in a git repository.
+    /// The id of the git tree that the verdict was for. It is `None` outside a git repository.
     pub tree: Option<String>,
 }
 
 impl Work {
-    /// The key of the task's records, if there is a task, and then that of the records made for no task.
-    /// Each holds the project, as a task's name may be reused in another.
+    /// The keys to look records up under: the task's, if there is a task, and then the one for
+    /// records with no task. Each includes the project, as two projects may use the same task name.
     pub(crate) fn keys(&self) -> Vec<String> {
         let tasks = self.task.iter().map(Some).chain([None]);
         tasks.map(|task| json!([task, self.project]).to_string()).collect()

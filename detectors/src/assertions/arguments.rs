@@ -64,7 +64,7 @@ impl Expected {
         let expected: Vec<&Argument> = self.arguments.iter().filter(counts).collect();
         let fit = |wanted: &&Argument| match actual.iter().find(|given| given.name == wanted.name) {
             Some(given) if given.coverage == Coverage::Nothing => SECRET,
-            // A bare text is taken for a command only if its tool is a shell, which is not known here.
+            // An unnamed text argument may be a shell command. Whether its tool is a shell is not known here.
             Some(given) if given.name.is_empty() && !given.coverage.is_whole() => SECRET,
             Some(given) if is_same(wanted, given) => surest(wanted),
             Some(given) if !self.is_exact => match (&wanted.parts, &given.parts) {

@@ -68,8 +68,8 @@ struct AssertionFields {
 impl Assertion {
     /// Checks a session, or returns `None` if the assertion does not apply to it.
     ///
-    /// Unless the session `is_over`, it is broken only by what the rest of the run cannot mend, and
-    /// is otherwise undecided.
+    /// Until the session `is_over`, only a violation that the rest of the run cannot undo counts as
+    /// broken, such as a call to a forbidden tool. Anything else is undecided.
     pub fn answer(
         &self,
         session: &Session,
@@ -112,7 +112,7 @@ impl Assertion {
 
     /// The [keys](driftgate_analysis::trajectory::Step::key) of the tool calls that break the assertion.
     ///
-    /// There are none unless it is broken, nor if no single call is at fault.
+    /// The list is empty if the assertion is not broken, or if no single call is at fault.
     pub fn offending_steps(
         &self,
         session: &Session,
@@ -160,8 +160,8 @@ impl Assertion {
         self.task.as_deref()
     }
 
-    /// Whether this call could break a halting assertion, so that the run is worth measuring. An
-    /// assertion that no single call can show broken is checked when a full check `is_due`.
+    /// Whether this call could break a halting assertion, so that the run is worth measuring. If one call cannot show
+    /// that the assertion is broken, this is true only when a full check `is_due`.
     pub fn may_halt_at(&self, call: &Call, may_be_unread: bool, is_due: bool) -> bool {
         self.halts
             && match &self.rule {

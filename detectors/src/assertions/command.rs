@@ -10,15 +10,14 @@ const MASKED: Fit = Fit::Maybe(
     `driftgate ingest --reread` keeps the words that it names",
 );
 
-/// One letter of a kept command, or a stretch that is missing from it.
+/// One character of a stored command, or a stretch that is missing from it.
 #[derive(Clone, Copy, PartialEq)]
 enum Piece {
     Letter(char),
     Gap(Gap),
 }
 
-/// A part of a command that is not stored, from the one that can hide least to the one that can
-/// hide most.
+/// A part of a command that is not stored. The variants are ordered by how much they can hide, least first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
     /// `***`: one word or a part of one.
@@ -44,7 +43,7 @@ pub(super) fn fit_any(pattern: &str, call: &Call) -> Fit {
     let Some(of_parts) = call.commands.iter().map(|command| fit(pattern, command)).max() else {
         return of_line;
     };
-    // The simple commands say more than a line that is cut, unless the pattern is about how they are joined.
+    // The line may be truncated, so prefer its simple commands, unless the pattern has an operator such as `&&`.
     let spans_commands = pattern.contains(['&', '|', ';', '<', '>']);
     if of_line == Fit::Yes || spans_commands { of_line.max(of_parts) } else { of_parts }
 }
@@ -60,7 +59,7 @@ pub(super) fn fit(pattern: &str, kept: &str) -> Fit {
     }
     let letters = letters(pattern);
     let names_program = reduce::words_of(pattern).next().is_some_and(is_program);
-    // The words of `grep 'git push'` are no command.
+    // Quoted words are not a command: the pattern `git push` must not match `grep 'git push'`.
     let pieces = pieces(kept, names_program && !pattern.contains(['"', '\'']));
     if matches(&letters, &pieces, false) {
         Fit::Yes

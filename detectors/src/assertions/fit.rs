@@ -4,7 +4,7 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fit {
     No,
-    /// What would decide it is not stored, for this reason.
+    /// The data that would decide the match is not stored. The text says what is missing.
     Maybe(&'static str),
     Yes,
 }

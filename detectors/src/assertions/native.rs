@@ -123,7 +123,8 @@ impl TryFrom<Table> for Assertion {
         };
         let mut given: Vec<(&String, &Value)> =
             all.as_object().into_iter().flatten().filter(is_own).collect();
-        // Texts come first, each group by key. The order is part of the rubric, so it must not change.
+        // String values come first, and each group is sorted by key. The rubric hashes this order,
+        // so it must not change.
         given.sort_by_key(|(key, value)| (!value.is_string(), *key));
         let kind = all["type"].as_str().unwrap_or_default();
         let (needed, optional) = table.r#type.keys();

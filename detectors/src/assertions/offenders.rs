@@ -10,8 +10,8 @@ use super::rules::{Rule, calls_and_last_edit};
 use super::steps::{Matcher, Step};
 
 impl Rule {
-    /// The calls that break this rule, which must be broken. There are none if the fault is something
-    /// that did not happen, such as a step that never came, or is of the run as a whole.
+    /// The calls that break this rule. Call this only for a broken rule. The list is empty if the
+    /// fault is an omission, such as a missing step, or lies with the run as a whole.
     pub fn offenders<'a>(&self, session: &Session, run: &'a Trajectory) -> Vec<&'a Call> {
         match self {
             Self::Count { of, bounds } => {
@@ -54,7 +54,7 @@ impl Rule {
         }
     }
 
-    /// The calls by which this rule holds, and so breaks its opposite.
+    /// The calls that satisfy this rule, and so are the offenders when the rule is negated.
     fn witnesses<'a>(&self, run: &'a Trajectory) -> Vec<&'a Call> {
         match self {
             Self::Count { of, bounds } if bounds.min > Some(0.0) => calls(matching(of, run)),
@@ -73,7 +73,7 @@ impl Rule {
     }
 }
 
-/// The steps that surely fit.
+/// The steps that definitely match, leaving out `Fit::Maybe`.
 fn matching<'a>(of: &Matcher, run: &'a Trajectory) -> impl Iterator<Item = Step<'a>> + use<'a> {
     of.among(run).into_iter().filter(|(fit, _)| *fit == Fit::Yes).map(|(_, step)| step)
 }

@@ -14,9 +14,9 @@ use super::steps::{Matcher, View};
 
 /// The tools whose calls promptfoo counts as commands.
 const SHELLS: [&str; 3] = ["exec_command", "local_shell", "shell"];
-/// How deeply sets and references may nest.
+/// How deeply `assert-set`s and `$ref`s may nest.
 const MAX_DEPTH: usize = 8;
-/// The settings by which a test passes on its score, and not on each assertion.
+/// The settings that make a test pass on its overall score, rather than on every assertion holding.
 const SCORING: [&str; 2] = ["threshold", "assertScoringFunction"];
 
 /// What was read from a promptfoo file.
@@ -62,10 +62,10 @@ pub fn read(document: &Value) -> Result<Found, String> {
         .zip(&tests)
         .map(|(at, test)| test["description"].as_str().map_or(format!("test {at}"), str::to_owned))
         .collect();
-    // What has a variable in it may mean something else in each test.
+    // An assertion with a `{{variable}}` in it may mean something different in each test.
     let (varying, fixed): (Vec<&Value>, Vec<&Value>) =
         common.iter().partition(|item| item.to_string().contains("{{"));
-    // A test that drops the common assertions, or weighs them with its own, does not share them.
+    // A test does not share the common assertions if it disables them, or scores them together with its own.
     let stands_apart = |test: &Value| {
         drops_defaults(test) || SCORING.iter().any(|key| !setting(test, default, key).is_null())
     };
@@ -122,7 +122,7 @@ struct Reader<'a> {
     found: Found,
 }
 
-/// The test that an assertion is read for, and its place in it.
+/// The context in which an assertion is read: its test's variables and name, and how it is nested.
 #[derive(Clone, Copy)]
 struct Scope<'a> {
     vars: &'a Value,
@@ -164,7 +164,7 @@ impl Reader<'_> {
         let inner = Scope { is_scored: scope.is_scored || threshold.is_some(), ..scope };
         let parts = items.iter().map(|item| self.add(item, inner));
         let score = Score::Mean(parts.collect::<Result<_, _>>()?);
-        // At 1 each assertion must hold, as it must without a threshold.
+        // A threshold of 1 needs every assertion to hold, which is the same as having no threshold.
         if let Some(threshold) = threshold.filter(|it| *it < 1.0 && !scope.is_scored) {
             let score = Arc::new(score.clone());
             for assertion in &mut self.found.assertions[first..] {
@@ -299,7 +299,7 @@ impl Reader<'_> {
                     is_wanted: !is_inverse,
                 });
             }
-            // promptfoo does not invert these three.
+            // promptfoo ignores the `not-` prefix on the three `trace-*` types.
             "trace-span-count" if !value["pattern"].is_string() => {
                 return Err("it needs `pattern`".to_owned());
             }
@@ -368,7 +368,7 @@ fn texts(value: &Value) -> Vec<String> {
     items(value).iter().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
-/// Fills in the plain `{{name}}` of a test's variables.
+/// Replaces each plain `{{name}}` with the value of the test's variable.
 fn filled(value: &Value, vars: &Value) -> Value {
     match value {
         Value::String(text) => Value::from(vars.as_object().into_iter().flatten().fold(

@@ -105,7 +105,7 @@ pub(super) struct Bounds {
 impl Bounds {
     pub const NONE_AT_ALL: Self = Self { min: None, max: Some(0.0) };
 
-    /// For a value that is somewhere from `least` to `most`.
+    /// Checks a value against the bounds, when it is only known to lie between `least` and `most`.
     fn judge(self, least: f64, most: f64) -> Status {
         let (min, max) = (self.min.unwrap_or(f64::NEG_INFINITY), self.max.unwrap_or(f64::INFINITY));
         status(least >= min && most <= max, most < min || least > max || min > max)
@@ -117,7 +117,7 @@ impl Bounds {
 }
 
 impl Rule {
-    /// The part of the rule that, once broken, stays broken whatever the run goes on to do.
+    /// The part of the rule that, once broken, stays broken: of "2 to 5 calls", that is "at most 5 calls".
     pub fn so_far(&self) -> Option<Self> {
         let only_grows = |name| {
             metrics::named(name)
@@ -188,7 +188,7 @@ fn undecided(reason: impl ToString) -> Answer {
     Answer { status: Status::Undecided, message: reason.to_string() }
 }
 
-/// An answer with the message `seen`, or if it is undecided the first doubt among the `fits`.
+/// Builds an answer with the message `seen`. An undecided one gives the reason of the first `Fit::Maybe` instead.
 fn answer(status: Status, seen: String, fits: impl IntoIterator<Item = Fit>) -> Answer {
     let doubt = fits
         .into_iter()
@@ -199,7 +199,7 @@ fn answer(status: Status, seen: String, fits: impl IntoIterator<Item = Fit>) -> 
     }
 }
 
-/// How many surely fit, and how many may.
+/// Counts the definite matches, and the possible ones (which include the definite).
 fn tally(fits: impl Iterator<Item = Fit>) -> (f64, f64) {
     fits.fold((0.0, 0.0), |(sure, all), fit| {
         (sure + f64::from(fit == Fit::Yes), all + f64::from(fit != Fit::No))
@@ -243,7 +243,7 @@ fn arguments(of: &Matcher, expected: &Expected, run: &Trajectory) -> Answer {
 fn sequence(wanted: &[Matcher], is_exact: bool, run: &Trajectory) -> Answer {
     let mut steps = wanted[0].steps(run);
     steps.retain(|step| wanted[0].fit_type(step) != Fit::No);
-    // How many of the wanted steps are found, taking a step that fits at least this well.
+    // Counts how many of the wanted steps are found in order, where `is_enough` says which fits count as a match.
     let found = |is_enough: fn(Fit) -> bool| {
         let mut rest = steps.iter();
         let mut is_next = |matcher: &&Matcher| {
@@ -288,7 +288,7 @@ fn duration(of: &Matcher, max_ms: f64, percentile: Option<f64>, run: &Trajectory
         .collect();
     let (surely_slow, maybe_slow) = tally(slow.iter().copied());
     let (sure, possible) = tally(steps.iter().map(|(fit, _)| *fit));
-    // By nearest rank, this many of the slowest lie beyond the percentile.
+    // How many of `count` steps may exceed `max_ms`: those beyond the percentile, by the nearest-rank method.
     let allowed = |count: f64| {
         (count - (percentile.unwrap_or(100.0) * count / 100.0).ceil().max(1.0)).max(0.0)
     };
@@ -340,7 +340,7 @@ fn metric(name: &str, bounds: Bounds, session: &Session) -> Answer {
     {
         return undecided(format!("{name} is known only in part, as {lack}"));
     }
-    // Sums of cents are not exact.
+    // Round away floating-point error, such as that in a sum of costs.
     let value = (value * 1e9).round() / 1e9;
     let is_least = reading.as_ref().is_ok_and(|measure| measure.basis == Some(Basis::LowerBound));
     let status = bounds.judge(value, if is_least { f64::INFINITY } else { value });
@@ -400,7 +400,7 @@ fn command_after_edit(of: &Matcher, run: &Trajectory) -> Answer {
     }
 }
 
-/// The calls that ran, and the index among them of the last that edited the work.
+/// The calls that ran, and the index among them of the last one that edited a file other than a scratch file.
 pub(super) fn calls_and_last_edit(run: &Trajectory) -> (Vec<&ToolCall>, Option<usize>) {
     let calls: Vec<&ToolCall> = run
         .tool_calls()
@@ -416,7 +416,7 @@ fn is_work(edit: &Touch, run: &Trajectory) -> bool {
     !edit.path.as_deref().is_some_and(|path| is_scratch(path, run.cwd()))
 }
 
-/// A temporary file, or an agent's own plan or notes, outside the folder that it works in.
+/// Whether the path is a temporary file, or an agent's own plan or notes, outside the working directory.
 fn is_scratch(path: &str, cwd: Option<&str>) -> bool {
     let is_temporary = ["/tmp/", "/var/tmp/", "/private/", "/var/folders/"]
         .iter()

@@ -40,7 +40,7 @@ pub(super) enum Score {
 }
 
 impl Score {
-    /// The least and the most that it can be.
+    /// The lowest and the highest value that the score can have.
     fn range(&self, session: &Session, run: &Trajectory) -> (f64, f64) {
         match self {
             Self::Of(rule) => match rule.answer(session, run).status {
@@ -62,7 +62,7 @@ impl Score {
         }
     }
 
-    /// The answer for one of its assertions, which the others may make up for.
+    /// Adjusts the answer of one assertion in this score: it counts as held if the score still meets the threshold.
     pub fn weigh(
         &self,
         own: Answer,

@@ -17,7 +17,7 @@ use super::fit::Fit;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Step<'a> {
     time: Time,
-    /// The name of its span, or else of its tool or model.
+    /// The name of the step's span, or else of its tool or model.
     name: &'a str,
     pub call: Option<&'a Call>,
     pub milliseconds: Option<f64>,
@@ -82,7 +82,7 @@ pub(super) struct Matcher {
 }
 
 impl Matcher {
-    /// The steps that fit or may, in order.
+    /// The steps that match or may match, in order, each with its fit.
     pub fn among<'a>(&self, trajectory: &'a Trajectory) -> Vec<(Fit, Step<'a>)> {
         self.steps(trajectory)
             .into_iter()
@@ -93,8 +93,8 @@ impl Matcher {
 
     /// All steps in this matcher's view, in order.
     ///
-    /// In a view of spans, a tool call that has no span counts as one. So does a model call, if the
-    /// run has no spans at all.
+    /// In a view of spans, a tool call that has no span counts as a span. So does a model call, if
+    /// the run has no spans at all.
     pub fn steps<'a>(&self, trajectory: &'a Trajectory) -> Vec<Step<'a>> {
         let spans = if self.view == View::Calls { &[] } else { trajectory.spans.as_slice() };
         let calls: HashMap<_, &Call> =
@@ -182,14 +182,14 @@ impl Matcher {
     }
 }
 
-/// Matches a name. If the name was cut or masked, only the part before that is known for sure.
+/// Matches a name against a pattern. Of a truncated or masked name, only the part before the gap is certain.
 fn of_text(pattern: &str, text: &str) -> Fit {
     let (pattern, text) = (pattern.to_lowercase(), text.to_lowercase());
     let fits = |text: &str| WildMatch::new(&pattern).matches(text);
     let Some(gap) = [text.find('…'), text.find("***")].into_iter().flatten().min() else {
         return fits(&text).into();
     };
-    // Only a `*` can take in what is not known.
+    // Replace each gap with filler longer than the pattern, so that only a `*` can match it.
     if fits(
         &text.replace(" …", "…").replace("***", "…").replace('…', &"\0".repeat(pattern.len() + 1)),
     ) {

@@ -1,4 +1,4 @@
-//! A stated decline, and what it does to a session's figures.
+//! Simulates a decline in a metric by altering a session's readings.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -179,7 +179,7 @@ impl TryFrom<Exact> for Decline {
     }
 }
 
-/// For `#[serde(with)]` on the declines of a plan, whose text would be rounded to two decimals.
+/// For `#[serde(with)]`: writes a plan's declines as exact numbers, as their text form rounds to two decimals.
 pub(super) mod exact {
     use serde::de::Error as _;
 

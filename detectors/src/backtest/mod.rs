@@ -29,7 +29,7 @@ use crate::watch::{Point, Watch};
 const DECLINE_SESSIONS: usize = 10;
 /// A change counts as visible if it is caught this often by the tenth session.
 const MIN_CATCH_RATE: f64 = 0.8;
-/// How many of the shuffles are used to find the smallest visible change.
+/// How many shuffles are used at each step of the search for the smallest visible change.
 const SHUFFLES_PER_STEP: usize = 50;
 /// The most sessions in one shuffle.
 const MAX_SHUFFLE_SESSIONS: usize = 120;
@@ -183,7 +183,8 @@ pub fn backtest(
             caught: trial.caught(&plan.declines, plan.shuffles),
         })
     };
-    // Thresholds are scaled by each factor in turn, starting from the lowest that could be quiet enough.
+    // Try scaling the thresholds by each factor in turn. Factors up to 1 are skipped if false
+    // alarms are already too many.
     let loosest = if current.false_alarms.per_1000 <= plan.wanted { 0.7 } else { 1.1 };
     let factors = [0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.35, 1.5, 1.75, 2.0]
         .into_iter()
@@ -197,13 +198,13 @@ pub fn backtest(
     }
 }
 
-/// The shuffles under one set of settings.
+/// The result of running the detectors over the shuffles with one set of settings.
 struct Trial<'a> {
     rules: Rules<'a>,
     seed: u64,
     false_alarms: FalseAlarms,
-    /// For each shuffle that was not blocked just before its last sessions: the monitor at that
-    /// point, and those sessions.
+    /// For each shuffle that was not blocked just before its last `DECLINE_SESSIONS` sessions: the
+    /// monitor at that point, and those sessions.
     quiet: Vec<(Monitor, &'a [&'a Session])>,
 }
 

@@ -1,4 +1,4 @@
-//! What the detectors made of a cohort's sessions in the order in which they ran.
+//! Summarises the findings on a cohort's sessions in the order in which they ran, without shuffling.
 
 use std::collections::HashSet;
 

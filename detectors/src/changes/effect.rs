@@ -73,7 +73,7 @@ impl Effect {
             Scale::Log if before > 0.0 && after > 0.0 && log_half_width.is_finite() => {
                 (Scale::Log, (after / before).ln(), log_half_width)
             }
-            // No factor leads from or to zero.
+            // A ratio to or from zero is meaningless, so report the difference.
             Scale::Log => (Scale::Raw, after - before, median_half_width(values)),
             Scale::Raw => {
                 let (lower, upper) = mean_interval(sides);
@@ -112,7 +112,7 @@ impl Effect {
     }
 }
 
-/// Welch's 95% interval for the difference of the levelled means.
+/// Welch's 95% interval for the difference of the means, with each task's own level removed.
 pub(super) fn mean_interval(sides: [&[Levelled]; 2]) -> (f64, f64) {
     let [before, after] = sides.map(|side| Vec::from_iter(side.iter().map(|(_, value)| *value)));
     stats::difference_interval(&before, &after)

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::effect::Effect;
 
-/// Steps that are this few sessions apart are one change.
+/// Steps in different metrics that are at most this many sessions apart count as one change.
 pub(crate) const SAME_CHANGE_DISTANCE: usize = 2;
 
-/// How many sessions on each side of a change give its size.
+/// The most sessions on each side of a change that are used to measure its size.
 pub(super) const SESSIONS_PER_SIDE: usize = 50;
 
 /// Whether the agent changed, or only its log.
@@ -26,13 +26,13 @@ pub enum Kind {
     Logging,
 }
 
-/// One metric's change, by session indices.
+/// A step (a change of level) in one metric. Positions are indices into the cohort's sessions.
 pub(super) struct MetricStep {
     pub kind: Kind,
     pub onset: usize,
-    /// The sessions at which it may have begun.
+    /// The sessions at which the step may have begun.
     pub possible: RangeInclusive<usize>,
-    /// How clear it is. The clearest step leads its group.
+    /// How clearly the step stands out from noise. The strongest step in a group sets the group's onset.
     pub strength: f64,
     pub effect: Effect,
 }

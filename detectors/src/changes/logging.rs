@@ -19,7 +19,7 @@ pub(super) fn changes(watch: &Watch, sessions: &[&Session]) -> Vec<MetricStep> {
                 Some(Basis::LowerBound) => "a lower bound".to_owned(),
                 Some(basis) => format!("measured by {basis}"),
             },
-            // These say something about the session, and nothing about the log.
+            // These gaps come from what happened in the session, not from how the log is written.
             Err(Gap::NoMessage | Gap::NoTaskLabel | Gap::NoOutcome) => return None,
             Err(gap) => format!("{UNKNOWN}, as {gap}"),
         };

@@ -29,7 +29,7 @@ use crate::rules::Rules;
 use crate::watch::{Point, Watch};
 use crate::{baseline, stats};
 
-/// Added to the strength of a step at a finding's onset, so that it leads any other.
+/// Added to the strength of a step at a finding's onset, so that it outranks every other step in its group.
 const FINDING_BONUS: f64 = 1e6;
 
 /// A point in a cohort's history at which one or more metrics moved.
@@ -117,7 +117,7 @@ pub fn changes(
     let change = |(causes, group): (Vec<Cause>, Vec<MetricStep>)| {
         let (kind, onset, possible) = (group[0].kind, group[0].onset, group[0].possible.clone());
         let mut effects: Vec<Effect> = group.into_iter().map(|one| one.effect).collect();
-        // A finding's onset is listed even if nothing lasted, but then that is all there is to say.
+        // Drop the unclear effects, unless all are unclear: a finding's onset is listed even if no change lasted.
         if !effects.iter().all(Effect::is_unclear) {
             effects.retain(|effect| !effect.is_unclear());
         }
@@ -139,8 +139,8 @@ pub fn changes(
     changes.into_iter().map(change).collect()
 }
 
-/// Groups the steps of different metrics into changes. The clearest step sets the onset, and vaguer
-/// ones that fit it join.
+/// Groups the steps of different metrics into changes. The strongest step sets the onset, and
+/// weaker steps near that onset join its group.
 fn grouped(mut found: Vec<MetricStep>) -> Vec<Vec<MetricStep>> {
     found.sort_by(|a, b| b.strength.total_cmp(&a.strength));
     let mut groups: Vec<Vec<MetricStep>> = Vec::new();
@@ -177,8 +177,8 @@ fn causes_near(lead: &MetricStep, sessions: &[&Session], rollouts: &[Rollout<'_>
     causes
 }
 
-/// The likeliest session, `among` these, at which a change began that the points are known to end
-/// in.
+/// The index of the session, within `among`, at which a change most likely began. The last points
+/// must be known to lie after the change.
 pub(crate) fn onset(
     points: &[Point],
     baseline: &baseline::Baseline,
@@ -192,7 +192,8 @@ fn of_behavior(watch: &Watch, sessions: &[&Session], onsets: &[usize]) -> Vec<Me
     let all = series(watch, sessions);
     let mut found: Vec<MetricStep> =
         all.iter().flat_map(|it| of_series(watch, it, onsets)).collect();
-    // A finding's onset cuts each of the metric's series, and the longest one speaks for all.
+    // A finding's onset gives a step in each of the metric's series. Keep the step with the most
+    // sessions to support it.
     found.sort_by_key(|one| (one.onset, Reverse(support(one))));
     found.dedup_by_key(|one| one.onset);
     found
@@ -253,7 +254,7 @@ fn of_series(watch: &Watch, series: &[Levelled], onsets: &[usize]) -> Vec<Metric
         let sides = [&series[start..*at], &series[*at..end]];
         let (lower, upper) = effect::mean_interval(sides);
         let effect = Effect::between(watch, sides);
-        // It may have begun in any session since the last that gave a value.
+        // Sessions without a value are not in the series, so the step may have begun in any of those just before it.
         let possible = points[earliest - 1].index + 1..=points[*latest].index;
         let known = onsets.iter().find(|onset| place(**onset) == *at);
         (known.is_some() || (lower * upper > 0.0 && effect.agrees_with(lower))).then(|| {
@@ -278,7 +279,7 @@ fn levelled(points: &[Point]) -> Vec<f64> {
     if !crate::tasks::recur(points.iter().map(|point| point.task)) {
         return points.iter().map(|point| point.scaled).collect();
     }
-    // The first half at most, so that a change late in a task's history does not pass for the task's own level.
+    // Use at most the first half of a task's sessions, so that a late change is not mistaken for the task's own level.
     let level = |task: Digest| {
         stats::mean(
             tasks[&task]

@@ -1,4 +1,4 @@
-//! Finds where a cohort moved to another model or effort, also if its people moved one by one.
+//! Finds where a cohort moved to another model or effort, even if its users switched one at a time.
 
 use std::ops::RangeInclusive;
 
@@ -9,12 +9,12 @@ use super::effect::{self, Effect, Levelled};
 use super::found::{Kind, MetricStep, SAME_CHANGE_DISTANCE, SESSIONS_PER_SIDE};
 use crate::watch::Watch;
 
-/// A value is the usual one while `USUAL` of `WINDOW` sessions in a row have it.
+/// A setting's value counts as the usual one while at least `USUAL` of `WINDOW` consecutive sessions have it.
 const WINDOW: usize = 8;
 const USUAL: usize = 6;
-/// The fewest sessions on each value that are compared.
+/// The fewest sessions needed on the old value, and on the new, for a comparison.
 const MIN_SESSIONS: usize = 3;
-/// A difference must be this many half-widths of its 95% interval, because every metric is tried.
+/// A difference must exceed this many half-widths of its 95% interval. It is above 1 because every metric is tested.
 const THRESHOLD: f64 = 1.5;
 
 /// A move from one usual value of a setting to the next.
@@ -60,7 +60,7 @@ fn setting(kind: CauseKind, session: &Session) -> Option<&str> {
 }
 
 impl Rollout<'_> {
-    /// Whether it was under way in or just beside these places.
+    /// Whether the rollout was under way at these session indices, or within `SAME_CHANGE_DISTANCE` of them.
     pub fn overlaps(&self, places: &RangeInclusive<usize>) -> bool {
         *self.span.start() <= places.end() + SAME_CHANGE_DISTANCE
             && *places.start() <= self.span.end() + SAME_CHANGE_DISTANCE
@@ -84,7 +84,8 @@ impl Rollout<'_> {
 
     /// Compares the sessions on the old value with those on the new, in whatever order they ran.
     ///
-    /// The difference must also hold between the metric's nearest `steps`, so that it is not one of them.
+    /// The difference must also hold between the metric's nearest other `steps`, so that an
+    /// unrelated step is not credited to the rollout.
     pub fn effect(
         &self,
         watch: &Watch,

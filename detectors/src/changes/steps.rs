@@ -6,7 +6,7 @@ use crate::stats;
 
 /// The fewest values on each side of a step.
 const MIN_VALUES_PER_SIDE: usize = 3;
-/// How many standard errors a step must be. It is high because every place in every window is tried.
+/// A step must exceed this many standard errors. It is high because every position in every window is tested.
 const THRESHOLD: f64 = 4.5;
 const MIN_WINDOW: usize = 32;
 /// The 95% point of the likelihood ratio for a step's place, from Siegmund (1988).
@@ -14,14 +14,14 @@ const PLACE_LIMIT: f64 = 7.35;
 
 /// A change of level in a series.
 pub(super) struct Step {
-    /// The first value at the new level, and the 95% interval for that.
+    /// The index of the first value at the new level. `earliest` and `latest` bound its 95% interval.
     pub at: usize,
     pub earliest: usize,
     pub latest: usize,
     pub strength: f64,
 }
 
-/// Running totals, from which any two stretches are compared at once.
+/// Prefix sums, which give the mean of any stretch in constant time.
 struct Sums(Vec<f64>);
 
 impl Sums {
@@ -35,7 +35,7 @@ impl Sums {
         Self(sums)
     }
 
-    /// The difference of the means on the two sides of `at`, and that over its standard error if σ is one.
+    /// The absolute difference of the means on the two sides of `at`, and its z-score if σ is 1.
     fn contrast(&self, within: &Range<usize>, at: usize) -> (f64, f64) {
         let (before, after) = ((at - within.start) as f64, (within.end - at) as f64);
         let difference = ((self.0[within.end] - self.0[at]) / after
@@ -60,13 +60,13 @@ pub(super) fn best_split(values: &[f64], is_allowed: impl Fn(usize) -> bool) -> 
     Sums::of(&without_spikes(values)).best(&(0..values.len()), is_allowed).map(|(at, _)| at)
 }
 
-/// The steps, in order. `floor` is the least that σ may be, and half the least step that matters.
+/// Finds the steps, in order. `floor` is the minimum σ, and a step must be at least twice `floor`.
 /// The `known` positions are taken as steps without a test.
 pub(super) fn find(values: &[f64], floor: f64, known: impl Iterator<Item = usize>) -> Vec<Step> {
     if values.len() < 2 * MIN_VALUES_PER_SIDE {
         return Vec::new();
     }
-    // Differences between neighbours show the noise, and hardly notice the steps.
+    // Estimate σ from the differences between neighbours, which a few steps barely affect.
     let differences: Vec<f64> = values.windows(2).map(|pair| pair[1] - pair[0]).collect();
     let sigma = (stats::mean(differences.iter().map(|difference| difference * difference)) / 2.0)
         .sqrt()
@@ -103,7 +103,8 @@ pub(super) fn find(values: &[f64], floor: f64, known: impl Iterator<Item = usize
     cuts.windows(3).map(step).collect()
 }
 
-/// The stretch itself, and shorter ones that overlap by half, so that two steps cannot hide each other.
+/// The windows to search: the whole stretch, then shorter ones that overlap by half, so that two
+/// steps cannot cancel out.
 fn windows(stretch: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let lengths = std::iter::successors(Some(stretch.len()), |length| {
         Some(length / 2).filter(|half| *half >= MIN_WINDOW)
@@ -116,7 +117,7 @@ fn windows(stretch: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// Each value as the median of itself and its neighbours, which keeps a step where it is.
+/// A median filter of width three, which removes single spikes without moving a step.
 fn without_spikes(values: &[f64]) -> Vec<f64> {
     let around = |at: usize| at.saturating_sub(1).min(values.len().saturating_sub(3));
     (0..values.len())

@@ -1,4 +1,4 @@
-//! The figures of an arm's outcomes, and of two arms side by side.
+//! Summarises an arm's outcomes, and compares two arms.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,9 +13,9 @@ use super::verdict::{Interval, Verdict};
 use crate::stats::mean;
 
 const RESAMPLES: usize = 4000;
-/// Fewer runs of cases than this could all go one way by chance, more often than one time in twenty.
+/// The fewest runs of cases for a verdict. With fewer, all could favour one arm by chance more than 5% of the time.
 const MIN_RUNS: usize = 6;
-/// Rates that differ by less are the same but for rounding.
+/// Rates closer than this are treated as equal, to allow for rounding error.
 const EPSILON: f64 = 1e-9;
 
 /// The results of one arm, which is one variant under test, over all its repeats.
@@ -144,7 +144,7 @@ impl Arm {
             let Self { rate, passed_once, .. } = at(Some(stage));
             Stage { stage: stage.clone(), rate, passed_once }
         };
-        // A case's cost is often written on the row of each of its items.
+        // A case's cost is often repeated on the row of each of its items, so identical costs in one run count once.
         let mut costs: BTreeMap<_, Vec<f64>> = BTreeMap::new();
         for it in outcomes {
             let run = (&it.suite, &it.repeat, &it.case, &it.session_id);
@@ -206,7 +206,7 @@ impl Arm {
         }
     }
 
-    /// Each item that both have graded, with its tally in each.
+    /// Each item that both arms have graded, with its (passes, graded repeats) in each arm.
     fn beside<'a>(
         &'a self,
         other: &'a Self,
@@ -275,9 +275,10 @@ pub fn contrast(base: &Arm, candidate: &Arm, seed: u64) -> Option<Contrast> {
     })
 }
 
-/// How far the difference strays between equal arms one time in ten, from shuffling each item's results between them.
+/// The least half-width for the interval: the difference that equal arms exceed one time in ten, if
+/// each item's results are permuted between them.
 ///
-/// The bootstrap alone misses this where an arm with few repeats happens to have passed everything.
+/// The bootstrap alone gives too narrow an interval when an arm with few repeats happens to have passed everything.
 fn min_half_width(base: &Arm, candidate: &Arm) -> f64 {
     let variance = |(_, [a, b]): (_, [(usize, usize); 2])| {
         let (passes, runs) = ((a.0 + b.0) as f64, (a.1 + b.1) as f64);
@@ -292,7 +293,8 @@ fn pooled(cases: impl Iterator<Item = (f64, f64)>) -> f64 {
     if change.abs() < EPSILON { 0.0 / items } else { change / items }
 }
 
-/// Hesterberg's expanded percentile interval: the plain one is too narrow for a few dozen cases. `None` for one case.
+/// Hesterberg's expanded percentile bootstrap interval, as the plain one is too narrow for a few
+/// dozen cases. Returns `None` for a single case.
 fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
     let count = cases.len() as f64;
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
@@ -306,7 +308,7 @@ fn bootstrap(cases: &[(f64, f64)], seed: u64) -> Option<Interval> {
     Some(Interval { lower95: differences[tail], upper95: differences[RESAMPLES - 1 - tail] })
 }
 
-/// The chance of gaining this many or more of the items that changed, were each a toss of a coin.
+/// One-sided sign test: the chance of `gained` or more gains, if each changed item were a coin toss.
 fn sign_test(gained: u64, lost: u64) -> f64 {
     match Binomial::new(0.5, gained + lost) {
         Ok(tosses) if gained > 0 => tosses.sf(gained - 1),

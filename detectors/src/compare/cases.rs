@@ -1,4 +1,4 @@
-//! Two arms side by side, one case at a time.
+//! Compares two arms case by case.
 
 use std::collections::BTreeSet;
 
@@ -49,8 +49,8 @@ pub fn by_case(base: &Arm, candidate: &Arm) -> Vec<CaseChange> {
     changes
 }
 
-/// The chance that the later arm passes this seldom or less, were each case's results dealt to the two arms
-/// at random. This is Fisher's exact test with each case as a stratum, so hard and easy cases add no noise.
+/// The p-value for the later arm passing this few times or fewer, if each case's results were split between the arms at
+/// random. This is Fisher's exact test stratified by case, so hard and easy cases add no noise.
 pub fn chance_of_fall(earlier: &Arm, later: &Arm) -> f64 {
     // The chance of each number of passes in the later arm, over the cases so far.
     let mut chances = vec![1.0];

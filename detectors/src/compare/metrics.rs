@@ -15,7 +15,7 @@ use crate::settings::Settings;
 use crate::stats::mean;
 use crate::watch::{Point, Watch};
 
-/// No metric is compared on fewer sessions a side.
+/// A metric is compared only if each side has at least this many sessions.
 const MIN_SESSIONS: usize = 3;
 
 /// How one metric differs between the base's sessions and the candidate's.
@@ -145,7 +145,7 @@ fn fit(watch: Watch, sides: [&[Session]; 2]) -> Option<MetricFit> {
         let size = |strata: &[[Vec<Point>; 2]], side: usize| {
             strata.iter().map(|stratum| stratum[side].len()).sum::<usize>()
         };
-        // In a fixed order, so that sums round alike on every run.
+        // Sort the strata, so that floating-point sums come out the same on every run.
         let ordered: BTreeMap<_, _> = strata
             .into_iter()
             .map(|((basis, place), points)| ((basis.map(Basis::to_string), place), points))
@@ -181,7 +181,8 @@ fn additive(watch: Watch, strata: Vec<[Vec<Point>; 2]>) -> MetricFit {
     });
     let freedom = (sides[0].len() + sides[1].len() - strata.len() - 1) as f64;
 
-    // A side may vary more than the other, and a metric that has not varied at all may yet.
+    // Use the largest of three variances: pooled, unequal between sides, and a floor for a metric
+    // that has not varied yet.
     let own = |side: usize| within[side] / (sides[side].len() - strata.len()).max(1) as f64;
     let unequal = sum(&|stratum| {
         weight(stratum).powi(2)

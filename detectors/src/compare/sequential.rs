@@ -12,11 +12,11 @@ use serde::{Deserialize, Serialize};
 
 use super::verdict::{Interval, Verdict};
 
-/// The wealth at which a mean is ruled out: one over the risk of 5%.
+/// The gambler's wealth at which a mean is ruled out: 1 / 0.05, for a 5% risk of error.
 const DECISIVE: f64 = 20.0;
-/// How many sizes of bet share the stake.
+/// How many bet sizes the starting stake is split between.
 const BETS: usize = 16;
-/// The interval's ends are found to one part in this many.
+/// The interval's ends are searched for in steps of `1 / STEPS`.
 const STEPS: i32 = 1000;
 
 /// How the pairs of attempts have gone so far. A pair is one attempt by each arm at the same task.
@@ -54,7 +54,8 @@ impl Pairs {
         (self.total() > 0).then(|| [rate(self.worse), rate(self.better)])
     }
 
-    /// The answer, once it is known. It is `Indistinguishable` if the arms differ by less than `margin`.
+    /// The verdict, or `None` if more pairs are needed. It is `Indistinguishable` if the arms
+    /// differ by less than `margin`.
     pub fn answer(&self, margin: f64) -> Option<Verdict> {
         let [base, candidate] = self.rates()?;
         if self.rules_out(0.0) {
@@ -65,8 +66,8 @@ impl Pairs {
         is_within.then_some(Verdict::Indistinguishable)
     }
 
-    /// The differences in pass rate that are not ruled out. These intervals hold the true one at all times
-    /// together, with a confidence of 95%.
+    /// The differences in pass rate that are not ruled out. This is a confidence sequence: with 95%
+    /// confidence, the true difference is inside the interval after every pair.
     pub fn interval(&self) -> Interval {
         let means = (-STEPS..=STEPS).map(|step| f64::from(step) / f64::from(STEPS));
         let mut left = means.filter(|mean| !self.rules_out(*mean));
@@ -79,7 +80,7 @@ impl Pairs {
         let wealth = |number: usize| {
             // These sizes follow Jeffreys' prior, which has more weight on large changes than a flat one.
             let size = (PI * (number as f64 + 0.5) / BETS as f64).cos();
-            // The worst result then costs that share of the wealth, and never all of it.
+            // Scale the bet so that the worst result loses the share `|size|` of the wealth, and never all of it.
             let bet = size / (1.0 + size.signum() * mean).max(f64::EPSILON);
             let growth =
                 |(result, count): (f64, usize)| count as f64 * (bet * (result - mean)).ln_1p();
@@ -119,7 +120,7 @@ mod tests {
     fn a_fall_of_30_points_takes_half_the_runs_of_a_fixed_design_for_15() {
         let rng = &mut ChaCha8Rng::seed_from_u64(2);
         for base in [0.5, 0.7, 0.8, 0.9, 0.95] {
-            // The usual size for two proportions, at a risk of 5% and a power of 80%.
+            // The sample size of a fixed-size test of two proportions, at 5% significance and 80% power.
             let spread = |rate: f64| rate * (1.0 - rate);
             let fixed = (1.96 * (2.0 * spread(base - 0.075)).sqrt()
                 + 0.8416 * (spread(base) + spread(base - 0.15)).sqrt())

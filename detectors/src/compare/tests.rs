@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use super::*;
 use crate::Settings;
 
-/// One word for each repeat, with a letter for each case: `1`, `0`, or `?` for ungraded.
+/// Builds outcomes from text: a word per repeat, and a character per case (`1` passed, `0` failed, `?` ungraded).
 fn outcomes(repeats: &str) -> Vec<Outcome> {
     let repeat = |(repeat, cases): (usize, &str)| {
         let outcome = |(case, result): (usize, char)| Outcome {
@@ -128,7 +128,7 @@ fn costs(costs: [f64; 5], has_tasks: bool) -> Vec<Session> {
     costs.into_iter().enumerate().map(session).collect()
 }
 
-/// `fisher_exact`, `ttest_ind` and `ttest_rel` of SciPy 1.17.1.
+/// The expected values come from `fisher_exact`, `ttest_ind` and `ttest_rel` in SciPy 1.17.1.
 #[test]
 fn the_tests_agree_with_scipy() {
     // With one case there is one stratum: 45 of 50 against 12 of 20.

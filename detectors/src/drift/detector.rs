@@ -1,4 +1,4 @@
-//! What a drift detector is, what it is shown, and the alarms that it raises.
+//! The drift detector type, its input (`Snapshot`) and its output (`Alarm`).
 
 use driftgate_model::finding::{Direction, Severity};
 
@@ -25,9 +25,10 @@ pub struct Detector {
     pub(crate) test: fn(&Snapshot<'_>) -> Vec<Alarm>,
     /// If the newest session ends this episode, returns the first session that was back to normal.
     pub(crate) recovery: fn(&Snapshot<'_>, &OpenEpisode) -> Option<usize>,
-    /// Whether an alarm's first session is already the onset, so that no earlier one is looked for.
+    /// Whether an alarm's first session is already the onset, so that no search for the onset is needed.
     pub(crate) finds_onset: bool,
-    /// Whether it stays silent about a metric that is in an open episode of an earlier detector.
+    /// Whether this detector raises no alarm on a metric that an earlier detector in the registry
+    /// has an open episode on.
     pub(crate) defers: bool,
 }
 
@@ -39,23 +40,23 @@ pub(crate) struct Snapshot<'a> {
     pub session_window: &'a SessionWindow,
     /// The index of the newest session.
     pub now: usize,
-    /// The first session of the blocking incident that is going on.
+    /// The first session of the open blocking incident, if there is one.
     pub blocked_since: Option<usize>,
     /// The first session after the last blocking incident that has ended.
     pub calm_since: usize,
 }
 
-/// A detector's report that the newest sessions are off.
+/// A detector's report that the newest sessions deviate from the baseline.
 pub(crate) struct Alarm {
     pub severity: Severity,
-    /// The first session that is off.
+    /// The index of the first deviating session.
     pub first: usize,
-    /// Its detector's statistic as a multiple of that detector's threshold.
+    /// The detector's statistic divided by its threshold: 1.2 is 20% past the threshold.
     pub margin: f64,
     pub suspects: Vec<Suspect>,
-    /// Whether it is a further decline during an incident, which makes a finding of its own.
+    /// Whether the alarm is a further decline during an incident, and so gets a finding of its own.
     pub is_separate: bool,
-    /// For an alarm on a tool, which has no suspects.
+    /// The change in tool use, for a `tool-mix` alarm. Such an alarm has no suspects.
     pub tool: Option<ToolShift>,
 }
 
@@ -98,7 +99,7 @@ impl Snapshot<'_> {
         })
     }
 
-    /// Describes a series whose sessions from `first` on are off.
+    /// Builds the `Suspect` for a series that deviates from the session `first` on.
     pub(super) fn suspect(
         &self,
         series: usize,

@@ -24,7 +24,7 @@ pub(super) const JOINT: Detector = Detector {
 };
 
 const SESSIONS: usize = 3;
-/// Each metric, the sign that it stands for, and its weight. The noisy and the rare weigh less.
+/// Each metric, the sign of carelessness that it measures, and its weight. Noisy metrics and rare events weigh less.
 const MEMBERS: [(&str, &str, f64); 6] = [
     ("read_rate", "reading", 0.8),
     ("read_edit_ratio", "reading", 0.4),
@@ -35,15 +35,15 @@ const MEMBERS: [(&str, &str, f64); 6] = [
 ];
 /// No single value counts for more than this many σ.
 const MAX_SIGMAS: f64 = 3.5;
-/// Each session must be this many σ worse, so that two bad sessions do not carry an ordinary one.
+/// Each session must be this many σ worse, so that two bad sessions and an ordinary one raise no alarm.
 const MIN_SIGMAS_EACH: f64 = 0.5;
 /// For the same reason, each session must reach this share of the median session's score.
 const MIN_SHARE_OF_MEDIAN: f64 = 0.2;
-/// The worst session counts for at most this many σ more than the middle one, so that it does not carry both others.
+/// The worst session's score is capped at this many σ above the median, so that it cannot raise an alarm alone.
 const MAX_LEAD: f64 = 2.0;
 /// A metric is named in the alarm if its median over the sessions is this many σ off.
 const MIN_SIGMAS_TO_NAME: f64 = 0.75;
-/// The baseline's variance is drawn toward one, as if by this many more sessions.
+/// The variance of the baseline's scores is shrunk toward 1, by a prior worth this many sessions.
 const PRIOR_SESSIONS: f64 = 10.0;
 
 /// A metric's weight in the joint score, or `None` if it is no sign of carelessness.
@@ -99,7 +99,7 @@ fn alarm(snapshot: &Snapshot<'_>, threshold: f64) -> Option<Alarm> {
         return None;
     }
 
-    // The metrics are correlated, so their sum is held against the same sum in the baseline.
+    // The metrics are correlated, so standardise their sum by the mean and spread of the same sum in the baseline.
     let usual =
         scores(&members, |at| snapshot.series[at].reference(first, snapshot.watch_of(at)).iter());
     let usual: Vec<f64> = usual.into_values().collect();
@@ -156,7 +156,7 @@ fn member<'a>(snapshot: &Snapshot<'a>, at: usize, first: usize) -> Option<JointM
     })
 }
 
-/// Each session's score over the members that it has a value for.
+/// Each session's joint score, by session index: a weighted sum over the metrics that the session has a value for.
 fn scores<'a, Points: Iterator<Item = &'a Point>>(
     members: &[JointMetric<'_>],
     points: impl Fn(usize) -> Points,

@@ -1,4 +1,4 @@
-//! The drift detectors. Each looks at the newest sessions and keeps no state: the monitor does that.
+//! The drift detectors. Each looks at the newest sessions and is stateless; the monitor holds the state.
 
 mod detector;
 mod joint;

@@ -7,8 +7,8 @@ use crate::episode::{Member, OpenEpisode};
 
 /// The first session of a recovery, if the episode is over.
 ///
-/// For a change that is small beside the noise, three calm sessions prove nothing. So the newest
-/// sessions, three or more, must be e⁴ times likelier at the baseline than at the episode's level.
+/// When a change is small compared with the noise, three normal sessions prove nothing. So the newest sessions (three
+/// or more) must be e⁴ times likelier under the baseline than under the episode's level.
 pub(super) fn recovery_start(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     recovery_start_at_odds(4.0, |member| member.level, snapshot, open)
 }
@@ -30,7 +30,7 @@ pub(super) fn recovery_start_at_odds(
             let chance = |proportion: f64| 1.0 - (point.value - proportion.clamp(0.05, 0.95)).abs();
             *sessions.entry(point.index).or_default() +=
                 match snapshot.watch_of(member.series).metric.shape {
-                    // The sessions that made it fire were the worst, so its true level is nearer the baseline.
+                    // The sessions that raised the alarm were the worst, so assume a true level nearer the baseline.
                     Shape::Flag => (chance(member.centre)
                         / chance(0.3 * member.centre + 0.7 * member.observed))
                     .ln(),
@@ -38,7 +38,7 @@ pub(super) fn recovery_start_at_odds(
                 };
         }
     }
-    // Each of the last three must speak for it, or one good session would outweigh two bad ones.
+    // Each of the last three sessions must favour recovery, or one good session could outweigh two bad ones.
     let newest_first = sessions.iter().rev();
     if sessions.len() < 3 || newest_first.clone().take(3).any(|(_, odds)| *odds <= 0.0) {
         return None;

@@ -32,7 +32,7 @@ const FLAG_THRESHOLD_SHARE: f64 = 0.9;
 
 fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     let Some(threshold) = snapshot.settings.shift_threshold() else { return Vec::new() };
-    // A total mostly measures the task, and tasks come in phases.
+    // Skip totals: they mostly reflect the task, and similar tasks come in stretches that would look like a shift.
     let is_fit = |watch: &Watch| watch.metric.shape != Shape::Total;
     let alarm = |(at, series, watch): (usize, &Series, &Watch)| {
         let needed =
@@ -57,7 +57,8 @@ struct Candidate<'a> {
     z: f64,
 }
 
-/// A window-limited likelihood ratio test. Unlike a CUSUM it needs no guess at the size of the change.
+/// Tests the last `length` sessions as a change. This is a window-limited likelihood ratio test,
+/// which unlike CUSUM needs no guess at the size of the change.
 fn candidate<'a>(series: &'a Series, watch: &Watch, length: usize) -> Option<Candidate<'a>> {
     let entries = series.last(length)?;
     let (oldest, newest) = (entries.clone().next()?, series.recent.back()?);
@@ -74,9 +75,9 @@ fn candidate<'a>(series: &'a Series, watch: &Watch, length: usize) -> Option<Can
 
 /// How much worse some sessions are than a baseline.
 pub(super) struct Worsening {
-    /// The significance, as a normal score.
+    /// The significance of the worsening, as a z-score.
     pub z: f64,
-    /// The mean size, in σ.
+    /// The mean size of the worsening, in σ.
     pub sigmas: f64,
 }
 

@@ -22,7 +22,7 @@ pub(super) const SIGMA: Detector = Detector {
 fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     let alarms = snapshot.moved().filter_map(|(at, series, watch)| {
         let (first, side, baseline) = series.streak(watch.run_length, watch)?;
-        // A small session strays further by chance, and so leaves less to spare.
+        // A small session varies more by chance, so use its size-adjusted score for the margin if that is lower.
         let weighed = |point: &Point| {
             baseline.sigmas(point, side, watch).min(sign(side) * baseline.score(point).z)
         };
@@ -37,8 +37,8 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     alarms.collect()
 }
 
-/// The sessions must also be within half the threshold on average, as a noisy incident dips inside
-/// the threshold every few sessions.
+/// The episode is over when `run_length` sessions are each within the threshold, and within half of it on average. The
+/// average is needed because a noisy incident dips inside the threshold every few sessions.
 fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let member = open.members.first()?;
     let watch = snapshot.watch_of(member.series);

@@ -27,28 +27,27 @@ pub(crate) const SWITCH: Detector = Detector {
 
 /// How a switch is tested.
 struct SwitchTest {
-    /// For how many sessions on the new setting a metric is tested. The limit does not apply to a
-    /// 0-or-1 metric.
+    /// A metric is tested only until this many sessions have run on the new setting. A 0-or-1 metric is exempt.
     max_sessions: usize,
     /// The least change that counts, in σ.
     least_change: f64,
-    /// How many tests each switch counts as.
+    /// How many tests each switch counts as, when the threshold is raised for multiple testing.
     chances: f64,
-    /// The part of the threshold that must be left once the work is allowed for.
+    /// The share of the threshold that an alarm must still reach after allowing for differences in the work.
     on_like_work: f64,
 }
 
-/// A new model is a likelier cause than the work that happened to come with it.
+/// The more lenient test, for a new model or effort: that is a likelier cause than a coinciding change in the work.
 const AFTER_MODEL: SwitchTest =
     SwitchTest { max_sessions: MAX_SESSIONS, least_change: 1.0, chances: 1.0, on_like_work: 0.7 };
-/// Most new versions and instructions change nothing, while work drifts by itself.
+/// The stricter test, for a new agent version or instructions: most change nothing, while the work drifts by itself.
 const AFTER_OTHER: SwitchTest =
     SwitchTest { max_sessions: 8, least_change: 1.5, chances: 4.0, on_like_work: 1.0 };
 const MAX_SESSIONS: usize = 30;
-/// The share of the threshold that the signs of trouble must reach. It is lower because they are
-/// one test, where the metrics are many.
+/// The share of the threshold that the signs of trouble must reach. It is below 1 because the signs
+/// make a single test, whereas each metric is a test of its own.
 const TROUBLE_THRESHOLD_SHARE: f64 = 0.9;
-/// An incident that began over this many sessions before a switch has another cause.
+/// An incident that began more than this many sessions before a switch is not attributed to that switch.
 const ONSET_TOLERANCE: usize = 2;
 
 fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
@@ -63,7 +62,7 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
         if is_in_incident && !switch.is_of_model() {
             continue;
         }
-        // Each further switch is one more chance of a false alarm.
+        // Raise the threshold for multiple testing: each switch tested is one more chance of a false alarm.
         let chances =
             test_for(switch).chances * snapshot.session_window.switches.tests_up_to(switch) as f64;
         let threshold = (threshold.powi(2) + 2.0 * chances.ln()).sqrt();
@@ -83,7 +82,7 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
 }
 
 /// While the new model is still in use, a few good sessions are likely to be luck. Recovery then
-/// takes odds of e⁸, against the level of all sessions since the switch.
+/// needs odds of e⁸ for the baseline over the mean level of all sessions since the switch.
 fn recovery(snapshot: &Snapshot<'_>, open: &OpenEpisode) -> Option<usize> {
     let mut newest = snapshot.now.saturating_sub(2)..=snapshot.now;
     if newest.all(|at| snapshot.session_window.circumstances(at).model != open.model) {

@@ -19,7 +19,7 @@ pub(super) const TOOL_MIX: Detector = Detector {
     defers: false,
 };
 
-/// At most this share of the earlier sessions may have done as the newest ones do.
+/// The new behaviour (calling the tool, or not calling it) may occur in at most this share of the earlier sessions.
 const MAX_EARLIER_SHARE: f64 = 0.25;
 const MIN_SESSIONS: usize = 4;
 const MAX_SESSIONS: usize = 15;
@@ -38,7 +38,7 @@ fn shift(snapshot: &Snapshot<'_>, tool: &str, threshold: f64) -> Option<ToolShif
     let sessions = snapshot.session_window.tools.of(tool);
     let (_, is_called) = sessions.clone().next().filter(|(index, _)| *index == snapshot.now)?;
     let run = sessions.clone().take_while(|(_, other)| *other == is_called).count();
-    // A person takes up a tool for one piece of work, and puts it down again.
+    // A newly used tool counts only in unattended runs, as people often use a tool for just one piece of work.
     if !(MIN_SESSIONS..=MAX_SESSIONS).contains(&run)
         || (is_called && snapshot.session_window.circumstances(snapshot.now).is_attended)
     {

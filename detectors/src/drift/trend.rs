@@ -30,7 +30,7 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
             .map(|entry| crate::baseline::sign(side) * baseline.excess(&entry.point));
         let mut sigmas = entries.map(|entry| baseline.sigmas(&entry.point, side, watch));
         let (start, before_last, end) = (sigmas.next()?, sigmas.nth(DECLINES - 2)?, sigmas.next()?);
-        // Otherwise it is one outlier after two steps of noise.
+        // The last session but one must be off too, or the "trend" is just one outlier after two steps of noise.
         let has_built_up = before_last > watch.threshold / 2.0;
         let is_trend = excess.is_sorted_by(|a, b| a < b)
             && has_built_up

@@ -23,9 +23,10 @@ pub(super) const TROUBLE: Detector = Detector {
 };
 
 const MAX_SESSIONS: usize = 30;
-/// The least dispersion, as a share of that of a 0-or-1 score, so that a nearly eventless baseline is not taken as certain.
+/// The minimum variance, as a share of a 0-or-1 score's, so that a baseline with almost no events
+/// is not taken as certain.
 const MIN_DISPERSION: f64 = 0.25;
-/// How much more often a sign must show to be named.
+/// How much a sign's rate must rise for the alarm to name it. The sign that rose most is always named.
 const MIN_RISE_TO_NAME: f64 = 0.1;
 
 fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
@@ -42,10 +43,10 @@ fn test(snapshot: &Snapshot<'_>) -> Vec<Alarm> {
     alarm().into_iter().collect()
 }
 
-/// The sessions' scores by their place, from 0 for no sign to 1 for all.
+/// Each session's trouble score, by session index: from 0 (no sign of trouble) to 1 (every sign).
 pub(super) struct Scores<'a> {
     snapshot: &'a Snapshot<'a>,
-    /// The series of the signs that are known.
+    /// The indices of the series whose signs go into the score.
     members: Vec<usize>,
     /// The indices and scores of the sessions that a baseline may take, oldest first.
     admitted: (Vec<usize>, Vec<f64>),
@@ -53,7 +54,7 @@ pub(super) struct Scores<'a> {
 }
 
 impl<'a> Scores<'a> {
-    /// `None` if the newest session shows no sign, and so cannot set anything off.
+    /// Scores the sessions. Returns `None` if the newest one shows no sign of trouble, and so cannot raise an alarm.
     pub fn of(snapshot: &'a Snapshot<'a>) -> Option<Self> {
         let weight = |at: usize| {
             let watch = snapshot.watch_of(at);
@@ -76,7 +77,7 @@ impl<'a> Scores<'a> {
             return None;
         }
 
-        // A sign that a session does not give counts at its usual rate.
+        // If a session has no value for a sign, that sign counts at its usual rate.
         let total: f64 = members.iter().map(|(_, weight)| weight).sum();
         let usual = |at: usize| {
             stats::mean(snapshot.series[at].admitted().iter().map(|point| badness(at, point)))

@@ -13,27 +13,28 @@ pub(super) const SLOW: Duration = Duration::from_secs(10);
 /// A tool call, and its result once that has come.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Attempt {
-    /// The id of its fact, by which an event that is sent twice is recognised.
+    /// The id of the logged fact behind this call, used to recognise an event that is sent twice.
     pub id: Digest,
     pub call_id: Digest,
     pub signature: Option<Digest>,
     pub group: Option<Digest>,
-    /// The first file that it edits in place, unless it also runs something that may fail.
+    /// The first file that the call edits in place. It is `None` if the call also runs a command,
+    /// which may be what fails.
     pub target: Option<Digest>,
     pub changes_files: bool,
     pub pace: Pace,
     pub no_match: NoMatch,
-    /// When it began, and once it has a result, when it ended.
+    /// When the call began or, once it has a result, when it ended.
     pub time: Time,
     pub result: Option<CallResult>,
     pub has_waited: bool,
     pub has_warned: bool,
-    /// A rule that only warns has done so for the loop that it is in.
+    /// Whether a warn-only rule has already warned about the loop that this call is part of.
     #[serde(default)]
     pub was_advised: bool,
 }
 
-/// How an attempt ended, as far as it takes to tell whether another ended alike.
+/// How an attempt ended, with just enough detail to tell whether two attempts ended the same way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     Failed(Option<i32>, Option<Digest>),
@@ -66,7 +67,7 @@ impl Attempt {
     fn is_worth_repeating(&self) -> bool {
         let has_passed = matches!(self.ending(), Some(Ending::Passed(_)));
         let is_pending = self.result.is_some_and(|result| result.pending);
-        // An exit code of -1 is none: the command that it looks at has not ended.
+        // An exit code of -1 means that the command which this call polls is still running.
         let is_running = self.result.is_some_and(|result| result.exit_code == Some(-1));
         match self.pace {
             Pace::Waits => true,

@@ -15,16 +15,16 @@ use crate::settings::Positive;
 
 /// The share of a budget at which it warns.
 pub(super) const WARNING_SHARE: f64 = 0.8;
-/// Sums of cents are not exact, and to reach a budget is not to pass it.
+/// Tolerance for floating-point error in sums of costs, so that exactly reaching a budget does not exceed it.
 pub(super) const EPSILON: f64 = 1e-9;
 
-/// A silence this long after a message is a wait for the next turn.
+/// A silence longer than this after a message counts as waiting for the next turn, not as working time.
 const BETWEEN_TURNS: Duration = Duration::from_secs(120);
 
-/// The rule of the warning that a cost budget has met a model with no price.
+/// The rule name for the warning that a cost budget cannot count a model, because the model has no price.
 pub const UNPRICED: &str = "unpriced-model";
 
-/// Each budget's rule, its key under `[gate.budget]`, and what it halts.
+/// Each budget's rule name, its key under `[gate.budget]`, and a summary of when it halts a run.
 pub static BUDGETS: [(&str, &str, &str); 5] = [
     ("cost-budget", "cost_usd", "A session has cost more than its budget"),
     ("token-budget", "tokens", "A session has used more tokens than its budget"),
@@ -46,13 +46,12 @@ pub struct Spent {
     pub seconds: f64,
     /// The number of edits of files that were not read first.
     pub unread_edits: f64,
-    /// Whether the newest step is such an edit. Earlier ones cannot be taken back, so only a new
-    /// one is halted.
+    /// Whether the newest step edits an unread file. Earlier edits cannot be undone, so only a new one is halted.
     pub edits_unread: bool,
     clock: Option<Time>,
-    /// The newest step may be a question to the person.
+    /// Whether the newest step may be a question to the person.
     is_asking: bool,
-    /// It has written a message since its last tool call, so its turn may be over.
+    /// Whether the agent has written a message since its last tool call, so that its turn may be over.
     #[serde(default)]
     has_spoken: bool,
 }
@@ -62,14 +61,15 @@ impl Spent {
     pub fn of(trajectory: &Trajectory) -> Self {
         let mut spent = Self::default();
         trajectory.steps.iter().for_each(|step| spent.add(step));
-        // A file may stamp the response after the call that it made.
+        // Look at the last tool call, not the last step: a log may timestamp a response after the call that it made.
         spent.edits_unread =
             trajectory.tool_calls().last().is_some_and(|tool| !tool.unread.is_empty());
         spent
     }
 
     pub(super) fn add(&mut self, step: &Step) {
-        // A schedule or a teammate starts a turn without a prompt.
+        // A schedule or a teammate can start a turn without a prompt, so a long silence after a
+        // message is idle time too.
         let was_idle =
             self.has_spoken && self.clock.is_some_and(|last| step.time.since(last) > BETWEEN_TURNS);
         self.reach(step.time, was_idle || matches!(step.kind, StepKind::Prompt));
@@ -125,13 +125,13 @@ pub struct Budgets {
 }
 
 impl Budgets {
-    /// Whether a response with no price would escape the cost budget without anyone having been told.
+    /// Whether a cost budget is set, and the warning about unpriced models has not been given yet.
     pub fn would_miss_unpriced(&self, settings: &BudgetSettings) -> bool {
         (settings.cost_usd.is_some() || settings.has_daily_limit())
             && !self.warned.iter().any(|warned| warned == UNPRICED)
     }
 
-    /// The warning, once in a run, that the cost budget cannot count a response.
+    /// Warns, once per run, that the cost budget cannot count a response because its model has no price.
     pub fn unpriced(&mut self, call: &ModelCall, settings: &BudgetSettings) -> Option<Objection> {
         let has_tokens = call.response.usage.is_some_and(|it| it.all_input() > 0 || it.output > 0);
         if !(has_tokens && call.cost_usd.is_none() && self.would_miss_unpriced(settings)) {

@@ -1,4 +1,4 @@
-//! The rule against a few calls that go round and round.
+//! The rule against a few calls that repeat in a cycle.
 
 use super::attempt::{Attempt, Ending};
 use super::rule::{Loop, LoopRule};
@@ -48,7 +48,7 @@ fn find(trail: &[Attempt]) -> Option<Loop> {
         let rounds = members.iter().map(|(_, turns)| *turns).min().unwrap_or(0);
         let goes_on =
             running.iter().all(|call| members.iter().any(|((signature, _), _)| signature == call));
-        // One call whose answers go round, as a debugger's do in a loop, is moving something on.
+        // One successful call whose results cycle, like a debugger's `step` through a loop, is making progress.
         let is_stepping = members.iter().all(|((signature, ending), _)| {
             *signature == attempt.signature && matches!(ending, Ending::Passed(_))
         });

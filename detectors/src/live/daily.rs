@@ -11,12 +11,12 @@ use super::budget::{EPSILON, WARNING_SHARE};
 use super::objection::Objection;
 use super::settings::BudgetSettings;
 
-/// How long a run may go without learning what other runs have spent.
+/// How long a run may go without looking up what other runs have spent.
 const REFRESH_INTERVAL: Duration = Duration::from_secs(30);
-/// How much of a budget it may spend without learning that.
+/// The share of a budget that a run may spend before it must look up the day's total again.
 const REFRESH_SHARE: f64 = 0.05;
 
-/// Each daily budget's rule, its key under `[gate.budget]`, and what it halts.
+/// Each daily budget's rule name, its key under `[gate.budget]`, and a summary of when it halts a run.
 pub static DAILY_BUDGETS: [(&str, &str, &str); 2] = [
     (
         "daily-budget",
@@ -30,29 +30,29 @@ pub static DAILY_BUDGETS: [(&str, &str, &str); 2] = [
     ),
 ];
 
-/// What has been spent today, with the run that asks included.
+/// What has been spent today, including by the run that is being judged.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Today {
     /// The next midnight.
     pub ends_at: Time,
-    /// By the run's person, in US dollars.
+    /// What the run's user has spent, in US dollars.
     pub person_usd: f64,
-    /// In the run's project, in US dollars.
+    /// What has been spent in the run's project, in US dollars.
     pub project_usd: f64,
 }
 
-/// What one run knows of the day's spend. Between two looks at the store, it adds only its own.
+/// One run's view of the day's spend. Between lookups in the store, it adds only its own cost to the last total.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct DailyBudgets {
     today: Today,
     checked_at: Time,
     /// What the run itself had cost at `checked_at`.
     own_usd: f64,
-    /// In the order of [`DAILY_BUDGETS`].
+    /// Each budget's stage, in the order of [`DAILY_BUDGETS`].
     stages: [Stage; 2],
 }
 
-/// How far one budget has gone with a run today.
+/// Whether a daily budget has warned this run today, or has been waived for it.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Stage {
     #[default]
@@ -108,21 +108,21 @@ impl DailyBudgets {
         objections
     }
 
-    /// Whether these reasons for a halt are all of daily budgets, and their day is over.
+    /// Whether a halt has expired: all its `reasons` are daily budgets, and midnight has passed.
     pub fn has_expired(&self, reasons: &[Reason], now: Time) -> bool {
         let is_daily =
             |reason: &Reason| DAILY_BUDGETS.iter().any(|(rule, ..)| *rule == reason.rule);
         self.is_new_day(now) && !reasons.is_empty() && reasons.iter().all(is_daily)
     }
 
-    /// Waives until midnight each budget that is among the `reasons` of the halt that is lifted.
+    /// Lifts a halt, by waiving until midnight each daily budget that is named in its `reasons`.
     pub fn resume(&mut self, reasons: &[Reason]) {
         for ((rule, ..), stage) in DAILY_BUDGETS.iter().zip(&mut self.stages) {
             if reasons.iter().any(|reason| reason.rule == *rule) {
                 *stage = Stage::Waived;
             }
         }
-        // The run's own cost is counted from nothing again.
+        // After a resume, the run's own cost is counted from zero again.
         self.own_usd = 0.0;
     }
 
@@ -130,7 +130,7 @@ impl DailyBudgets {
         now >= self.today.ends_at
     }
 
-    /// For each budget that is set and not waived: its place, what is used of it, and its limit.
+    /// For each budget that is set and not waived: its index in `DAILY_BUDGETS`, the amount used, and its limit.
     fn in_force(&self, settings: &BudgetSettings) -> impl Iterator<Item = (usize, f64, f64)> {
         let used = [self.today.person_usd, self.today.project_usd];
         let limits = settings.daily_limits().into_iter().enumerate();

@@ -1,4 +1,4 @@
-//! The rule against an edit that never finds its text.
+//! The rule against edits that keep failing to find the text that they should replace.
 
 use super::attempt::{Attempt, Ending};
 use super::rule::{Loop, LoopRule};
@@ -29,7 +29,7 @@ fn find(trail: &[Attempt]) -> Option<Loop> {
                 found.start = at;
                 group = attempt.group;
             }
-            // In `sed -i ... && make` it is the second command that fails.
+            // A failed edit changed nothing. A call with no target, like `sed -i ... && make`, may edit and then fail.
             Some(Ending::Failed(..)) if attempt.target.is_some() => {}
             Some(_) if attempt.changes_files => break,
             _ => {}

@@ -36,7 +36,8 @@ fn has_failed(attempts: &[Attempt]) -> bool {
     attempts.iter().any(|attempt| matches!(attempt.ending(), Some(Ending::Failed(..))))
 }
 
-/// The stretch at the trail's end with one call and one result. A call that is still running neither counts nor breaks it.
+/// The latest attempts that all have the same call and the same result. A call that is still
+/// running neither counts toward the streak nor breaks it.
 fn streak(trail: &[Attempt]) -> Option<Loop> {
     let signature = trail.last()?.signature;
     let mut expected = None;

@@ -15,11 +15,11 @@ pub struct Objected {
     pub objection: Objection,
     /// The time of the step that it is about.
     pub time: Time,
-    /// How many tool calls had been begun.
+    /// How many tool calls the run had begun by then.
     pub call: usize,
     /// Whether a loop rule raised it, rather than a budget.
     pub is_for_loop: bool,
-    /// It is about a loop, and a prompt came after it.
+    /// Whether a later prompt lifted the objection. A prompt lifts only those of loop rules.
     pub is_lifted: bool,
 }
 

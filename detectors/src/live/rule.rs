@@ -1,4 +1,4 @@
-//! What a loop rule is.
+//! The `LoopRule` type, and the `Loop` that a rule finds.
 
 use super::attempt::Attempt;
 use super::settings::LoopSettings;
@@ -15,11 +15,11 @@ pub struct LoopRule {
     pub(crate) limit: fn(&LoopSettings) -> Option<usize>,
     /// The loop that the last attempt would continue.
     pub(super) find: fn(&[Attempt]) -> Option<Loop>,
-    /// What happened, given the tool or file and the number of rounds.
+    /// Describes the loop in words, given the tool or file and the number of rounds.
     pub(super) describe: fn(&str, usize) -> String,
     /// What the warning tells the agent to do.
     pub(super) advice: &'static str,
-    /// Whether it halts at its limit. Otherwise it warns once there.
+    /// Whether the rule halts the run at its limit. Otherwise it only warns, once.
     pub(super) halts: bool,
 }
 

@@ -1,6 +1,6 @@
 //! The rule against edit after edit that leaves a command failing in the same way.
 //!
-//! Hard faults are found like this too, so the rule warns once and never halts.
+//! Debugging a hard fault looks the same, so the rule warns once and never halts.
 
 use driftgate_model::Digest;
 
@@ -21,7 +21,7 @@ pub(super) const SAME_FAILURE: LoopRule = LoopRule {
     halts: false,
 };
 
-/// The earlier runs of the newest command that failed alike, each with an edit after it.
+/// Finds the earlier runs of the newest command that failed in the same way, each followed by an edit.
 fn find(trail: &[Attempt]) -> Option<Loop> {
     let (newest, earlier) = trail.split_last()?;
     let signature = newest.signature?;

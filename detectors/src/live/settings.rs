@@ -128,7 +128,7 @@ impl BudgetSettings {
         self.daily_limits() != [None, None]
     }
 
-    /// Takes the lower limit of each budget but the person's, which covers other projects too.
+    /// Takes the lower limit of each budget. `daily_cost_usd` is kept from `self`, as it covers other projects too.
     #[must_use]
     pub fn stricter(self, other: Self) -> Self {
         fn least<T: PartialOrd>(a: Option<T>, b: Option<T>) -> Option<T> {

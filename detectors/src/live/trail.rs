@@ -14,7 +14,7 @@ use super::registry::LOOP_RULES;
 use super::rule::LoopRule;
 use super::settings::LoopSettings;
 
-/// Past this, the subagent that has been quiet longest is forgotten.
+/// The most threads (the agent and its subagents) that are tracked. Beyond that, the least recently active is dropped.
 const MAX_THREADS: usize = 32;
 /// An agent that pauses this long after a call that did not fail is taken to be waiting.
 const PAUSE: Duration = Duration::from_secs(60);
@@ -110,7 +110,8 @@ impl Trails {
             return;
         };
         match &mut attempt.result {
-            // Sources cut and wrap output differently, so only the outcome is taken from a second one.
+            // A second source has reported this result. Sources truncate and wrap output
+            // differently, so take only the outcome.
             Some(known) => {
                 known.status = result.status;
                 known.exit_code = result.exit_code;
@@ -148,7 +149,7 @@ fn max_attempts(settings: &LoopSettings) -> usize {
     most.unwrap_or(1) * cycle::MAX_CALLS_PER_ROUND
 }
 
-/// Applies a rule that only warns. It warns once for each loop, when that reaches the limit.
+/// Applies a warn-only rule. It warns once per loop, when the loop reaches the rule's limit.
 fn advise(
     rule: &LoopRule,
     trail: &mut [Attempt],
@@ -160,7 +161,7 @@ fn advise(
     let (newest, earlier) = trail.split_last_mut()?;
     let is_own = |attempt: &&Attempt| attempt.signature == newest.signature;
     let is_known = earlier[found.start..].iter().filter(is_own).any(|attempt| attempt.was_advised);
-    // The mark moves along with the loop, as its first attempts are forgotten.
+    // Copy the flag to each new attempt of the loop, because the earliest attempts drop out of the trail.
     newest.was_advised = is_known || found.rounds >= limit;
     (newest.was_advised && !is_known).then(|| {
         let message = format!("{} {}", (rule.describe)(&subject(), found.rounds), rule.advice);
@@ -176,13 +177,13 @@ fn object(
 ) -> Option<Objection> {
     let limit = (rule.limit)(settings)?;
     let found = (rule.find)(trail)?;
-    // Three rounds in five, which leaves the agent two to heed the warning in.
+    // Warn at three fifths of the limit. With a limit of 5, the agent then has two rounds to change course.
     if found.rounds < (3 * limit).div_ceil(5) {
         return None;
     }
     let warned = trail[found.start..].iter().find(|attempt| attempt.has_warned);
     let group = trail.last()?.group;
-    // A response's calls are all written before the model sees a warning about one of them.
+    // Do not halt within the response that was warned: the model wrote all its calls before it saw the warning.
     let halts = warned
         .is_some_and(|warned| found.rounds >= limit && (group.is_none() || warned.group != group));
     let what = || (rule.describe)(&subject(), found.rounds);

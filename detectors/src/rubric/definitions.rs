@@ -1,9 +1,9 @@
 //! The definition that each rule's rubric is made from.
 //!
 //! These are hashed and never shown, so the text that `explain` prints can be reworded freely.
-//! To edit one gives the rule's findings new ids, without their rulings.
+//! Editing a definition gives the rule's findings new ids, which detaches their rulings.
 
-/// `None` for a rule whose name is its whole definition.
+/// The rule's definition, or `None` if its name is its whole definition.
 pub(super) fn of(rule: &str) -> Option<&'static str> {
     Some(match rule {
         "sigma" => {

@@ -13,11 +13,11 @@ use self::text::{Text, list, option, record};
 use crate::live::{BudgetSettings, DAILY_BUDGETS, LOOP_RULES, LoopSettings};
 use crate::settings::{DetectorSettings, MetricSettings, Settings};
 
-/// Raise this only when the drift detectors flag other sessions than they did. Their precision
+/// Raise this only when a change makes the drift detectors flag different sessions. Their precision
 /// is then counted afresh.
 const DRIFT_REVISION: u64 = 2;
-/// The revision of the gate's rule on drift. The id of a halt's finding rests on it, so raising it
-/// would detach rulings.
+/// The revision of the gate's drift rule. The ids of findings about halts are derived from it, so
+/// raising it would detach their rulings.
 const HALT_REVISION: u64 = 1;
 
 /// The rubric of a drift detector.
@@ -76,7 +76,7 @@ pub fn of_drift(detector: &str, settings: &Settings) -> String {
     ledger::rubric([format!("({})", list(parts))])
 }
 
-/// The rubric of a loop rule or a daily budget. Any other rule of the gate has that of a session's budgets.
+/// The rubric of a loop rule or a daily budget. Every other gate rule gets the rubric of the per-session budgets.
 pub fn of_live_rule(name: &str, loops: &LoopSettings, budget: &BudgetSettings) -> String {
     let text = match LOOP_RULES.iter().find(|rule| rule.name == name) {
         Some(rule) => {

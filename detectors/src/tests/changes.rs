@@ -189,7 +189,7 @@ fn team(z_of_new_model: f64, z_from_session_12: f64) -> Vec<Session> {
 
 #[test]
 fn a_team_that_moves_to_a_model_one_by_one_is_listed() {
-    // The smaller difference is too gradual to be a step.
+    // A rollout with the smaller difference is too gradual to be detected as a step.
     for z in [-4.0, -1.0] {
         let found = changes(&team(z, 0.0));
         let named = |it: &&Change| coincidence(&it.causes) == "It coincides with model old → new.";

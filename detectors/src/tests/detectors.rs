@@ -6,7 +6,7 @@ use super::{Values, found, judge, noise, per_call, ratio, scored, sessions, sett
 
 const NONE: [&str; 0] = [];
 
-/// After 50 healthy sessions, these scores in cost, thinking and reading.
+/// Fifty healthy sessions, then one for each entry of `then`: its z-scores for cost, thinking and reading.
 fn careless(then: &[[f64; 3]]) -> Vec<Session> {
     let healthy = (0..50).map(|at| [0, 1, 2].map(|stream| noise(at, stream)));
     let values = |[cost, thinking, reading]: [f64; 3]| {
@@ -100,7 +100,7 @@ fn trend_only_warns_and_only_of_a_material_fall() {
     assert_eq!(found(&costs(&[0.0, 1.0, 0.9, 3.5])), NONE);
 }
 
-/// One session in ten is of a task that costs twenty times as much, and then these come.
+/// Fifty sessions, one in ten of a task that costs twenty times as much, then one for each (task, z-score) in `then`.
 fn tasks(then: &[(&str, f64)], is_labelled: bool) -> Vec<Session> {
     let task = |at: usize| {
         at.checked_sub(50)
@@ -120,7 +120,7 @@ fn a_new_mix_of_tasks_is_not_drift_but_a_worse_task_is() {
     assert_eq!(found(&tasks(&[("hard", 0.0); 8], false)).pop().unwrap(), "sigma block active");
     assert_eq!(found(&tasks(&[("hard", 0.0); 8], true)), NONE);
     assert_eq!(found(&tasks(&[("new", 0.0); 8], true)), NONE);
-    // Among all sessions, these would be lost in the spread between tasks.
+    // Without task labels, the costlier easy sessions are lost in the spread between tasks.
     assert!(!found(&tasks(&[("easy", 4.0); 3], false)).concat().contains("block"));
     assert_eq!(found(&tasks(&[("easy", 4.0); 3], true)), ["sigma block active"]);
 }

@@ -1,11 +1,11 @@
-//! A move that the work explains only warns, and a real decline cannot explain itself away.
+//! A move that a difference in the work explains only warns, while a real decline still blocks.
 
 use driftgate_model::finding::{Factor, Severity};
 use driftgate_model::{Basis, Digest, Measure, Session, Time, WorkKind};
 
 use super::{a_day_apart, judge, per_call, ratio, scored, settings, spans};
 
-/// Fifty sessions of one user's coding and then these costs per call, with `change` made to the last ones.
+/// Fifty coding sessions by one user, then one for each cost z-score in `then`, with `change` applied to those.
 fn after(then: &[f64], change: impl Fn(&mut Session)) -> Vec<Session> {
     let mut history = a_day_apart(scored(50, then, |_, z| per_call(z)));
     for (at, session) in history.iter_mut().enumerate() {

@@ -39,7 +39,7 @@ fn settings(config: &str) -> Settings {
     Settings { sigma, joint, switch, trouble, shift, trend, metrics, ..Settings::default() }
 }
 
-/// Each has 50 calls, and its place as its id and its start.
+/// Builds sessions from (count, values) stretches. Each has 50 calls, and its index as its id and start time.
 fn sessions(stretches: &[(usize, Values)]) -> Vec<Session> {
     let each = stretches.iter().flat_map(|(count, values)| std::iter::repeat_n(values, *count));
     let session = |(index, values): (usize, &Values)| {
@@ -58,7 +58,7 @@ fn sessions(stretches: &[(usize, Values)]) -> Vec<Session> {
     each.enumerate().map(session).collect()
 }
 
-/// So far apart that no two are of one sitting.
+/// Spaces the sessions a day apart, so that no two count as one sitting.
 fn a_day_apart(mut sessions: Vec<Session>) -> Vec<Session> {
     for (day, session) in (1..).zip(&mut sessions) {
         session.started_at = Time(day * 86_400_000);
@@ -67,13 +67,13 @@ fn a_day_apart(mut sessions: Vec<Session>) -> Vec<Session> {
     sessions
 }
 
-/// `healthy` sessions whose scores have a mean of 0 and a deviation near 1, and then these scores.
+/// `healthy` sessions whose z-scores have a mean of 0 and a deviation near 1, then one for each z-score in `then`.
 fn scored(healthy: usize, then: &[f64], values: impl Fn(usize, f64) -> Values) -> Vec<Session> {
     let scores = (0..healthy).map(|at| noise(at, 0)).chain(then.iter().copied());
     sessions(&scores.enumerate().map(|(at, z)| (1, values(at, z))).collect::<Vec<_>>())
 }
 
-/// Different `streams` are uncorrelated, or nearly.
+/// Deterministic noise for the session `at`. Different values of `stream` give nearly uncorrelated sequences.
 fn noise(at: usize, stream: usize) -> f64 {
     [0.0, 1.4, -0.7, 0.7, -1.4][(at + stream * (at / 5)) % 5]
 }

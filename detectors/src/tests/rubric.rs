@@ -1,4 +1,5 @@
-//! A change to a rubric gives its findings new ids. Those of the gate are as first released, so that rulings stay on halts.
+//! Changing a rubric gives its findings new ids. The gate's rubrics must never change, so that
+//! halts keep their rulings.
 
 use super::settings;
 use crate::live::{BudgetSettings, LoopSettings};

@@ -5,7 +5,7 @@ use driftgate_model::finding::Finding;
 
 use super::{a_day_apart, judge, per_call, scored, settings, spans};
 
-/// Fifty usual costs per call and then these, each session set up by its place.
+/// Fifty usual sessions, then one for each cost z-score in `then`. `set_up` gets each session with its index.
 fn history(then: &[f64], set_up: impl Fn(usize, &mut Session)) -> Vec<Session> {
     let mut history = a_day_apart(scored(50, then, |_, z| per_call(z)));
     for (at, session) in history.iter_mut().enumerate() {

@@ -18,7 +18,7 @@ fn a_pinned_baseline_sees_a_creep_that_a_moving_one_follows() {
     let pin = Pin::of(settings.cohort.cohort_of(first[0]), &first, &[], &settings);
     let terms = Terms { pins: vec![pin], ..Terms::default() };
     assert!(under(&history, &terms).last().unwrap().ends_with("599 active"));
-    // It needs no history of its own.
+    // A pinned baseline works without any earlier sessions in the history.
     assert_eq!(under(&history[597..], &terms), ["597 599 599 active"]);
 }
 

@@ -88,6 +88,6 @@ fn no_schema_name_is_used_twice() {
     );
     let schema = schemars::schema_for!(All);
     let names = schema.as_value()["$defs"].as_object().unwrap().keys();
-    // schemars tells apart two types of one name by a number.
+    // schemars adds a number to a name that two types share, so a trailing digit means a clash.
     assert_eq!(names.filter(|name| name.ends_with(char::is_numeric)).count(), 0);
 }

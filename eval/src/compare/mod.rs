@@ -115,7 +115,7 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
                 warnings.push(format!("The arms differ in their task set: they have {} and {} graded items. The difference is over the {} that both have.", arms[0].items, arms[1].items, contrast.shared_items));
             }
             warnings.extend((contrast.shared_cases < FEW_CASES).then(|| format!("With fewer than {FEW_CASES} cases the interval is rough, and says little of other tasks.")));
-            // The rate has its own interval.
+            // Leave out the `pass` metric, as the contrast already reports the pass rate with its own interval.
             metrics.retain(|change| change.metric != "pass");
             warnings.extend(worse_metrics(&metrics));
             sequential.as_ref().map_or(contrast.verdict, Progress::verdict)
@@ -173,7 +173,7 @@ pub fn compare(api: &mut dyn Api, request: &CompareRequest) -> Result<Comparison
         explanation,
         warnings,
     };
-    // Figures that take the number of repeats as fixed do not hold where the results chose it.
+    // A sequential test stops on its results, so figures that assume a fixed number of repeats are replaced or dropped.
     if let Some(Progress { pairs, .. }) = &comparison.sequential {
         comparison.difference = pairs.rates().map(|[base, candidate]| candidate - base);
         comparison.interval = pairs.rates().map(|_| pairs.interval());
@@ -230,7 +230,8 @@ fn arm(side: &Side, stages: &[String], stage: Option<&str>) -> Arm {
     arm
 }
 
-/// An arm's figures over the pairs that count. Its last repeat may be cut short, so the repeats are taken as one.
+/// An arm's figures over the pairs that the sequential test counted. The last repeat may be
+/// incomplete, so all repeats are pooled into one.
 fn paired_arm(side: &Side, progress: &Progress) -> Arm {
     let counted: HashSet<_> = progress.counted.iter().collect();
     let mut outcomes = side.outcomes.clone();
@@ -244,7 +245,7 @@ fn paired_arm(side: &Side, progress: &Progress) -> Arm {
     arm
 }
 
-/// What else the sides differ in, and so what else a difference could be due to.
+/// Warnings for each other way in which the sides differ (commit, agent, project), as it could explain the result.
 fn differences(sides: &[Side; 2]) -> Vec<String> {
     let differ = |what: &str, of: fn(&Side) -> BTreeSet<String>| {
         let [base, candidate] = sides.each_ref().map(of);

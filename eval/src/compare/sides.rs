@@ -8,12 +8,12 @@ use driftgate_model::{Labels, Session, Time, text};
 
 use crate::suite::{self, Change, PairedRuns, Progress, SuiteRun};
 
-/// How many names a sentence lists.
+/// The most names that a message lists.
 const MAX_NAMED: usize = 6;
 
 const STOPPED_ELSEWHERE: &str = "Some outcomes are from a comparison with another arm, which stopped on its own results. That can tilt this one.";
 
-/// An arm, or a set of ordinary sessions, which has no outcomes.
+/// One side of a comparison: an arm with its outcomes, or a set of ordinary sessions with none.
 pub(super) struct Side {
     pub is_arm: bool,
     pub outcomes: Vec<Outcome>,
@@ -29,7 +29,7 @@ pub(super) struct Sides {
     pub changed: Vec<String>,
     /// Set if the arms' last runs were one sequential comparison. Only its outcomes are kept then.
     pub sequential: Option<Progress>,
-    /// Says what was left out.
+    /// Warnings, such as about outcomes that were left out.
     pub warnings: Vec<String>,
 }
 
@@ -81,7 +81,7 @@ pub(super) fn list(names: &BTreeSet<String>) -> String {
     text::list(names.iter().map(String::as_str), MAX_NAMED)
 }
 
-/// The outcomes of an arm that fit the filter. They are empty only if the name is no arm's.
+/// The outcomes of an arm that match the filter. The list is empty only if no arm has this name.
 fn of_arm(api: &mut dyn Api, name: &str, filter: &Filter) -> Result<Vec<Outcome>> {
     let mut outcomes = api.outcomes(Some(name.strip_prefix("arm:").unwrap_or(name).to_owned()))?;
     if outcomes.is_empty() {
@@ -103,7 +103,7 @@ fn of_arm(api: &mut dyn Api, name: &str, filter: &Filter) -> Result<Vec<Outcome>
     Ok(outcomes)
 }
 
-/// The name that stands for the suite of outcomes that were imported, and so have none.
+/// The suite name used for imported outcomes, which belong to no suite.
 pub const IMPORTED: &str = "imported";
 
 /// The suite that an outcome is from, or [`IMPORTED`].
@@ -111,7 +111,7 @@ fn suite_of(outcome: &Outcome) -> &str {
     outcome.suite.as_deref().unwrap_or(IMPORTED)
 }
 
-/// Narrows the arms to the one suite that they share. Two suites may have tasks of one name, and are never pooled.
+/// Narrows the arms to the one suite that they share. Suites are never pooled, as two may reuse a task name.
 fn one_suite(names: &[String; 2], outcomes: &mut [Vec<Outcome>; 2]) -> Result<Option<String>> {
     let [base, candidate] = outcomes
         .each_ref()
@@ -119,7 +119,7 @@ fn one_suite(names: &[String; 2], outcomes: &mut [Vec<Outcome>; 2]) -> Result<Op
     let either = &base | &candidate;
     let shared =
         if base.is_empty() || candidate.is_empty() { either.clone() } else { &base & &candidate };
-    // Results from another harness may be held against a suite's.
+    // Imported results, from another harness, may be compared with a suite's.
     let is_against_import = base.len() == 1 && candidate.len() == 1 && either.contains(IMPORTED);
     let suite = match Vec::from_iter(&shared).as_slice() {
         [] if either.is_empty() || is_against_import => return Ok(None),
@@ -144,7 +144,7 @@ fn one_suite(names: &[String; 2], outcomes: &mut [Vec<Outcome>; 2]) -> Result<Op
     Ok(outcomes.iter().flatten().next().and_then(|outcome| outcome.suite.clone()))
 }
 
-/// Leaves out the outcomes of tasks that were asked or graded otherwise than in the run `last`, and says so.
+/// Drops the outcomes of tasks whose definition or grader differed from that in the run `last`, and returns a warning.
 fn drop_other_versions(
     outcomes: &mut [Vec<Outcome>; 2],
     runs: &[SuiteRun],
@@ -173,7 +173,7 @@ fn sessions_of_arm(
     outcomes: &[Outcome],
     filter: &Filter,
 ) -> Result<Vec<Session>> {
-    // Imported outcomes may name sessions that have no label of a suite.
+    // Imported outcomes may refer to sessions that have no `suite` label.
     let mut filter = filter.clone();
     filter.labels.remove(SUITE_LABEL);
     let mut sessions = suite::graded_sessions(api, outcomes)?;
@@ -183,7 +183,7 @@ fn sessions_of_arm(
     Ok(sessions)
 }
 
-/// The sessions that a name stands for. A bare one is tried as an `arm` label, a model and then a version.
+/// The sessions that a name selects. A name with no prefix is tried as an `arm` label, a model, then an agent version.
 fn ordinary_sessions(api: &mut dyn Api, name: &str, filter: &Filter) -> Result<Vec<Session>> {
     let all = api.sessions(filter.clone())?;
     let choose = |filter: Filter| {

@@ -11,7 +11,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// Locks a run, by a file beside `store`. `None` if another process has the lock.
+    /// Locks a run, using a lock file next to `store`. Returns `None` if another process holds the lock.
     pub(super) fn of(store: &Path, run: &str) -> io::Result<Option<Self>> {
         let path = PathBuf::from(format!("{}-run-{run}", store.display()));
         path.parent().map(fs::create_dir_all).transpose()?;

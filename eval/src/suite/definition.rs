@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use driftgate_model::text;
 use serde::{Deserialize, Serialize};
 
-/// How many names a sentence lists.
+/// The most names that a message lists.
 const MAX_NAMED: usize = 8;
 
-/// The digests of all in a suite that decides a result, apart from the agent. It is stored with each run.
+/// Digests of everything in a suite that decides a result, except the agent. A copy is stored with each run.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
     pub(crate) tasks: BTreeMap<String, TaskVersion>,
@@ -17,7 +17,7 @@ pub struct Definition {
     pub(super) min_pass_rate: Option<f64>,
 }
 
-/// Outcomes of a task are comparable only if this is the same.
+/// The version of a task. Two outcomes of the task are comparable only if their versions are equal.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TaskVersion {
     /// The digest of the prompt, the workspace's path, the setup and the time limit.
@@ -28,7 +28,7 @@ pub(crate) struct TaskVersion {
     pub(super) files: BTreeMap<String, String>,
 }
 
-/// One difference that could make a run look better than it is. To add a task or an assertion is none.
+/// One change to a suite that could make a run look better than it is. Adding a task or an assertion does not count.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Change {
     kind: Kind,
@@ -83,12 +83,12 @@ impl Definition {
 }
 
 impl Change {
-    /// The change between two files of which only the digests are known.
+    /// A catch-all change, for two suite files of which only the overall digests are known.
     pub(super) fn of_whole_file() -> Self {
         Self { kind: Kind::Setting, name: "another text in its file".to_owned() }
     }
 
-    /// Whether it makes outcomes from before and after incomparable.
+    /// Whether the change affects a task, so that outcomes from before and after it cannot be compared.
     pub(crate) fn is_of_task(&self) -> bool {
         !matches!(self.kind, Kind::Assertion | Kind::Setting)
     }

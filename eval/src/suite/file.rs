@@ -25,7 +25,7 @@ pub struct Suite {
     pub name: String,
     agent: Option<Command>,
     workspace: Option<PathBuf>,
-    /// Names, or ends of paths, that are not copied from the workspace.
+    /// File names or path suffixes that are not copied from the workspace.
     #[serde(default)]
     pub exclude: Vec<String>,
     setup: Option<Command>,
@@ -58,7 +58,7 @@ pub struct Suite {
     pub(crate) digest: Digest,
 }
 
-/// What the graders' own revision gives them in place of the suite's folder and variables.
+/// The folder and variables that graders use in place of the suite's, when they come from another revision.
 #[derive(Debug)]
 struct Graders {
     folder: PathBuf,

@@ -1,4 +1,4 @@
-//! Picks the earlier runs that a run is held against, and finds what has changed in the suite since.
+//! Picks the earlier runs that a run is compared with, and finds what has changed in the suite since.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -9,25 +9,26 @@ use driftgate_model::outcome::Outcome;
 use super::definition::Change;
 use super::run::SuiteRun;
 
-/// How many earlier runs a run is held against, at most.
+/// The most earlier runs that a run is compared with.
 const MAX_RUNS: usize = 10;
-/// How many of a suite's last runs show which arm is its main one.
+/// How many of a suite's latest runs are counted to decide which arm is its main one.
 const RECENT_RUNS: usize = 100;
-/// How many runs make a history, unless a person has accepted one.
+/// The fewest runs that make a history. One run that a person has accepted is enough by itself.
 pub(super) const MIN_RUNS: usize = 3;
 
-/// What a suite's past means for one new run.
+/// A suite's earlier runs, as they apply to judging one new run.
 pub(super) struct History<'a> {
     run: &'a SuiteRun,
     /// The arm that the user named as the base, or else the main one.
     base: Option<&'a str>,
-    /// All the suite's ordinary runs that have ended with a graded attempt, oldest first.
+    /// All the suite's unpaired runs that have ended with a graded attempt, oldest first.
     pub past: Vec<&'a SuiteRun>,
-    /// The runs that this one is held against, oldest first.
+    /// The runs that the new run is compared with, oldest first.
     pub earlier: Vec<&'a SuiteRun>,
 }
 
-/// Whether a run shows what is normal. Failed runs do not, so that a long decline never becomes the norm.
+/// Whether a run can serve as a reference. A failed run cannot, unless it was accepted or started
+/// the history, so that a long decline never becomes the norm.
 fn is_normal(run: &SuiteRun) -> bool {
     run.accepted || run.starts_history || run.verdict != Some(Verdict::Degraded)
 }
@@ -38,8 +39,8 @@ fn are_enough<'a>(runs: impl Iterator<Item = &'a SuiteRun>) -> bool {
     settled.map(|run| if run.accepted { MIN_RUNS } else { 1 }).sum::<usize>() >= MIN_RUNS
 }
 
-/// The arm that others are held against, such as a nightly one. Of the arms with a history, or else of all,
-/// it is the one that has run most of late, and then the oldest. `runs` are one suite's, oldest first.
+/// The arm that others are compared with, such as a nightly one. An arm with a history is preferred, then the one that
+/// has run most often lately, then the oldest. `runs` are one suite's, oldest first.
 pub fn main_arm<'a>(runs: &[&'a SuiteRun]) -> Option<&'a str> {
     let recent = &runs[runs.len().saturating_sub(RECENT_RUNS)..];
     let arms: BTreeSet<&str> =
@@ -55,8 +56,8 @@ fn has_history(runs: &[&SuiteRun], arm: &str) -> bool {
 }
 
 impl<'a> History<'a> {
-    /// A run is held against the arm `base`, or else its own arm if that has a history, or else the main arm.
-    /// While no arm has a history, it is held against all.
+    /// Picks the runs to compare `run` with: those of the arm `base`, or else of its own arm if that has a history, or
+    /// else of the main arm. While no arm has a history, the runs of all arms are used.
     pub fn of(run: &'a SuiteRun, runs: &'a [SuiteRun], base: Option<&'a str>) -> Self {
         let past: Vec<&SuiteRun> = runs.iter().filter(|it| it.is_of_history()).collect();
         let main = main_arm(&past);
@@ -84,10 +85,10 @@ impl<'a> History<'a> {
         outcomes
     }
 
-    /// The last run with no open change, and the changes since then that are still open, if there are any.
+    /// The last run with no unsettled change to the suite, and the unsettled changes since. `None` if there are none.
     ///
-    /// A change is settled once a person has accepted a run with it. For any other arm, it is also settled once
-    /// the base arm has run with it. To run it again settles nothing.
+    /// A change is settled once a person has accepted a run with it. For arms other than the base, it is also settled
+    /// once the base arm has run with it. Merely running the changed suite again settles nothing.
     pub fn open_changes(&self) -> Option<(&'a SuiteRun, BTreeSet<Change>)> {
         let last_settled = |is_wanted: &dyn Fn(&SuiteRun) -> bool| {
             self.past.iter().rposition(|run| run.changed.is_empty() && is_wanted(run))

@@ -28,7 +28,7 @@ pub use self::run::{
 };
 pub use self::task::{Step, Task};
 
-/// The config for a suite's hooks. They halt nothing for drift, which would bias the arms against each other.
+/// The config for the hooks in a suite's attempts. It turns off halts for drift, which would bias a comparison of arms.
 pub fn config_for(config: &driftgate_config::Config, suite: &Suite) -> String {
     config.for_attempts(&suite.assertion_tables)
 }

@@ -1,13 +1,13 @@
-//! Tells an attempt that the agent failed from one in which it could not work at all.
+//! Distinguishes an attempt that the agent failed from an outage, in which the agent could not work at all.
 
 use driftgate_model::Session;
 
-/// An agent's own error is among this many of the last lines that it printed.
+/// How many of the agent's last lines of output are searched for an error.
 const LAST_LINES: usize = 6;
 
 const PROVIDER_ERROR: &str = "the provider gave an error";
 
-/// What agents and providers' SDKs print in an outage, in lower case, with the cause to record.
+/// Each cause of an outage, with the phrases (lower case, separated by `|`) that agents and SDKs print for it.
 const PHRASES: [(&str, &str); 6] = [
     (
         "the API key was refused or is missing",
@@ -42,16 +42,16 @@ const PHRASES: [(&str, &str); 6] = [
 pub struct Ending<'a> {
     /// The agent's exit code, or `None` if its time ran out.
     pub exit_code: Option<u8>,
-    /// The end of what it printed.
+    /// The end of the agent's output.
     pub output: &'a str,
     /// The sessions that the gate saw.
     pub sessions: &'a [Session],
-    /// Whether it changed anything in its working copy.
+    /// Whether the agent changed anything in its working copy.
     pub has_written: bool,
 }
 
 impl Ending<'_> {
-    /// The outage that kept the agent from the task, if there was one. The text holds nothing of the output.
+    /// The outage that kept the agent from doing the task, if there was one. The text never quotes the agent's output.
     pub fn outage(&self) -> Option<String> {
         let has = |metric| self.sessions.iter().any(|it| it.readings.value(metric) > Some(0.0));
         // A request that was refused may be logged as a model call, but has no output.
@@ -62,8 +62,8 @@ impl Ending<'_> {
         let has_ended_on_error = last_stop.is_some_and(|reason| reason.starts_with(r#""error""#));
         let has_failed = self.exit_code != Some(0) || has_ended_on_error;
 
-        // An agent that has worked may speak of rate limits, if that was its task. So the more it has done,
-        // the more a line has to look like an error of its own.
+        // An agent may mention rate limits because its task is about them. So the more work it has
+        // done, the more a line must look like the agent's own error message to count.
         let is_telling = |line: &str, phrase: &str| {
             let is_error =
                 ["error", "retry"].iter().any(|it| line.contains(it)) && !line.contains("assert");
@@ -93,7 +93,7 @@ impl Ending<'_> {
         }
     }
 
-    /// The last lines in lower case, from the end, without stack traces.
+    /// The last lines of output, newest first and in lower case, without stack traces.
     fn last_lines(&self) -> impl Iterator<Item = String> {
         let lines = self.output.lines().rev().map(str::trim);
         let lines = lines.filter(|line| !line.is_empty() && !line.starts_with("at "));

@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::claim::Claim;
 use super::run::{Pairing, SuiteRun, runs};
 
-/// After this many pairs in a row with an ungraded attempt, an outage is taken to last.
+/// After this many pairs in a row with an ungraded attempt, the comparison stops with `Stop::Outage`.
 const MAX_UNGRADED: usize = 5;
 
 /// The two runs of a sequential comparison: the base's, and then the candidate's.
@@ -38,7 +38,7 @@ pub enum Stop {
 /// How far a sequential comparison has come.
 #[derive(Debug, Serialize)]
 pub struct Progress {
-    /// Why it stopped. Null while it has further to go.
+    /// Why the comparison stopped. Null while it is still going.
     pub stopped: Option<Stop>,
     /// The graded pairs that count.
     pub pairs: Pairs,
@@ -46,9 +46,9 @@ pub struct Progress {
     pub max_pairs: usize,
     /// The difference below which the arms count as alike.
     pub margin: f64,
-    /// For the base and the candidate, the pairs in which it passed and the other is ungraded.
+    /// For the base and then the candidate, the number of pairs in which that arm passed and the other is ungraded.
     pub passed_alone: [usize; 2],
-    /// The keys of the outcomes in those pairs.
+    /// The keys of the outcomes in the graded pairs that `pairs` counts.
     #[serde(skip)]
     pub(crate) counted: Vec<Digest>,
 }
@@ -59,8 +59,8 @@ impl Progress {
         self.answer().unwrap_or(Verdict::Indistinguishable)
     }
 
-    /// The answer, once it would also hold if an arm that is ungraded where the other passed had failed there.
-    /// An arm that breaks on some tasks is then not judged on the rest alone.
+    /// The verdict, once it would hold even if each ungraded attempt opposite a pass had been a
+    /// failure. This keeps an arm that breaks on some tasks from being judged only on the rest.
     fn answer(&self) -> Option<Verdict> {
         let Pairs { better, worse, .. } = self.pairs;
         let [only_base, only_candidate] = self.passed_alone;
@@ -91,7 +91,7 @@ impl PairedRuns {
         Self(runs)
     }
 
-    /// The two, if they were run in turn with each other, in either role.
+    /// The two runs as a pair, if they were run in turn with each other. Either may have been the base then.
     pub(crate) fn of(base: &SuiteRun, candidate: &SuiteRun) -> Option<Self> {
         let is_paired = base.paired.as_ref()?.with == candidate.id;
         is_paired.then(|| Self([base.clone(), candidate.clone()]))
@@ -105,8 +105,8 @@ impl PairedRuns {
         self.0[0].paired.as_ref().map_or(0.0, |pairing| pairing.margin)
     }
 
-    /// Starts these runs. If the last comparison of the same things was interrupted, or had lower limits, that
-    /// one goes on under these limits, as its test stays valid. Returns the runs and their lock.
+    /// Starts these runs, and returns them with their lock. If the last comparison of the same suite, arms and commit
+    /// was interrupted or had lower limits, it is resumed under the new limits, which keeps its test valid.
     pub fn begin(
         mut self,
         api: &mut dyn Api,
@@ -140,8 +140,8 @@ impl PairedRuns {
         Ok((self, claim))
     }
 
-    /// Each pair's repeat and task, in the order in which they count. Each round is shuffled, so that the first
-    /// tasks of the file do not decide for all.
+    /// Each pair's repeat number and task, in the order in which they count. The tasks are shuffled
+    /// in each repeat, so that an early stop is not decided by the same first few tasks.
     pub fn schedule(&self) -> Vec<(usize, &str)> {
         let [base, candidate] = &self.0;
         let seed = Digest::of((&base.id).min(&candidate.id));
@@ -154,8 +154,8 @@ impl PairedRuns {
         all
     }
 
-    /// Reads these outcomes of both runs. Pairs count in the order of the schedule and not as they end, as
-    /// failures may well end sooner than passes.
+    /// Works out the progress from both runs' outcomes. Pairs count in the order of the schedule,
+    /// not of finishing, as failures may finish sooner than passes.
     pub fn progress(&self, outcomes: &[Outcome]) -> Progress {
         let found: HashMap<(&str, &str), &Outcome> =
             outcomes.iter().map(|it| ((&*it.repeat, &*it.case), it)).collect();

@@ -13,19 +13,20 @@ use super::run::SuiteRun;
 
 /// The floor while a suite has no history and the user has set none.
 const DEFAULT_FLOOR: f64 = 0.95;
-/// The chance that an unchanged agent's run fails for its pass rate.
+/// The false-alarm rate of the pass-rate test: the chance that it fails a run of an unchanged agent.
 const RISK: f64 = 0.03;
 const DECLINES: usize = 3;
-/// Rates that differ by less are the same but for rounding.
+/// Rates closer than this are treated as equal, to allow for rounding error.
 const EPSILON: f64 = 1e-9;
 const MAX_NAMED: usize = 8;
 
-/// What a run's pass rate comes to.
+/// The result of judging a run's pass rate.
 pub(super) struct Judged {
     pub reasons: Vec<Reason>,
-    /// The floor that applied, or 0.
+    /// The minimum pass rate that applied, or 0 if none did.
     pub floor: f64,
-    /// The run fails only the default floor, and no other arm has shown that floor to fit the suite.
+    /// Whether the run fails only the default floor, which no other arm has met either. Such a run
+    /// still joins the history.
     pub starts_history: bool,
     pub by_case: Vec<CaseChange>,
     pub flaky: Vec<String>,
@@ -44,7 +45,8 @@ pub(super) fn judge(
 ) -> Judged {
     let [earlier, figures] = [before, now].map(|outcomes| Arm::of(outcomes, &[], None));
     let by_case = compare::by_case(&earlier, &figures);
-    // A changed suite leaves the run undecided, and an accepted run is the history from now on.
+    // The default floor does not apply to a changed suite, whose run is undecided, or to an
+    // accepted run, which becomes the history.
     let lack = (own_floor.is_none() && !run.accepted && history.open_changes().is_none())
         .then(|| lack_of_history(history, &earlier, now))
         .flatten();
@@ -79,7 +81,7 @@ pub(super) fn judge(
         reasons.push(Reason::new("no-history", Verdict::Pass, message));
     }
     reasons.extend(trend(run, history, figures.rate));
-    // A task that has just broken is not flaky.
+    // If the rate has fallen, leave this run out, so that a task that has just broken is not called flaky.
     let flaky = flaky(history, before, if has_fallen { &[] } else { now });
     if !flaky.is_empty() {
         let names = text::list(flaky.iter().map(String::as_str), MAX_NAMED);
@@ -130,8 +132,8 @@ fn trend(run: &SuiteRun, history: &History, rate: Option<f64>) -> Option<Reason>
     last.is_sorted_by(|a, b| *a > b + EPSILON).then(|| Reason::new("trend", Verdict::Pass, message))
 }
 
-/// The tasks that one run both passed and failed, or whose result went back and forth between runs. The most
-/// even come first.
+/// The tasks that both passed and failed within one run, or whose result flipped more than once
+/// across runs. Those nearest a 50% pass rate come first.
 fn flaky(history: &History, before: &[Outcome], now: &[Outcome]) -> Vec<String> {
     let of_run = |run: &&SuiteRun| before.iter().filter(|it| run.has(it)).collect::<Vec<_>>();
     let runs = history.earlier.iter().map(of_run).chain([now.iter().collect()]);
@@ -190,7 +192,8 @@ mod tests {
         }
     }
 
-    /// Thirty tasks that are equally hard, and thirty of which ten take all the failures.
+    /// Two suites of thirty tasks with this mean pass rate: one of equally hard tasks, and one in
+    /// which only ten ever fail.
     fn suites(rate: f64) -> [Vec<f64>; 2] {
         [vec![rate; 30], [vec![1.0; 20], vec![3.0 * rate - 2.0; 10]].concat()]
     }

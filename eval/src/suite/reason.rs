@@ -1,4 +1,4 @@
-//! The failures and warnings of a suite run, and those that need no earlier run.
+//! The `Reason` type for a suite run's failures and warnings, and the checks that need no earlier run.
 
 use std::collections::BTreeMap;
 
@@ -21,7 +21,7 @@ pub struct Reason {
     pub verdict: Verdict,
     /// What was found, in a sentence or two.
     pub message: String,
-    /// The assertion or the metric that it is about.
+    /// The assertion or the metric that the reason is about.
     pub about: Option<String>,
 }
 
@@ -34,7 +34,7 @@ impl Reason {
         Self { about: Some(name.to_owned()), ..self }
     }
 
-    /// Its rule, with the assertion or the metric that it is about.
+    /// The rule's name, followed by the assertion or the metric if there is one, as in `drift: cost_usd`.
     pub fn subject(&self) -> String {
         self.about.as_ref().map_or(self.rule.to_owned(), |name| format!("{}: {name}", self.rule))
     }

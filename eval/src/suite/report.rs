@@ -18,19 +18,19 @@ use super::rate;
 use super::reason::{self, Reason};
 use super::run::{SuiteRun, graded_sessions, runs};
 
-/// The chance that an unchanged agent's run fails for any of its metrics.
+/// The false-alarm rate of the metric tests together: the chance that they fail a run of an unchanged agent.
 const METRICS_RISK: f64 = 0.005;
 
-/// What a run is held to, besides its suite's history.
+/// The user's options for judging a run, in addition to its suite's history.
 #[derive(Debug, Default)]
 pub struct Terms {
     /// The lowest pass rate that passes, if the user has set one.
     pub min_pass_rate: Option<f64>,
-    /// The arm to hold it against, if the user has named one.
+    /// The arm to compare the run with, if the user has named one.
     pub base: Option<String>,
-    /// Whether a person takes the run as the new normal.
+    /// Whether a person accepts the run as the new normal.
     pub accepts: bool,
-    /// The revision whose tasks and graders were used, and how the working copy's differ from them.
+    /// If the tasks and graders came from another revision: its name, and how the working copy's suite differs from it.
     pub unused_changes: Option<(String, BTreeSet<Change>)>,
 }
 
@@ -75,7 +75,7 @@ pub fn conclude_run(
     let sessions = graded_sessions(api, &outcomes)?;
     let mut figures = Arm::of(&outcomes, &[], None);
     figures.sessions = sessions.len();
-    // A run of nothing but an outage must not take the place of the history.
+    // A run with no graded attempt, as in an outage, cannot be accepted, because it would replace the history.
     run.accepted = terms.accepts && figures.rate.is_some();
 
     let (runs, begun) = (runs(api, Some(&run.suite))?, run.clone());
@@ -173,7 +173,7 @@ fn drift(change: &MetricChange) -> Option<Reason> {
     Some(Reason::new("drift", verdict, message).about(change.metric))
 }
 
-/// Ends a sequential comparison. Returns what stands against the candidate apart from its pass rate.
+/// Ends a sequential comparison. Returns the failures and warnings other than those from the pass rate.
 pub fn conclude_pair(
     api: &mut dyn Api,
     runs: PairedRuns,
@@ -185,7 +185,7 @@ pub fn conclude_pair(
     let (mut reasons, _) = reason::of_assertions(api, suite, &outcomes, &sessions)?;
     reasons.extend(unused_changes(terms));
     let all = [before, outcomes].concat();
-    // The test allows for ungraded attempts, so here they only warn.
+    // The sequential test allows for ungraded attempts, so here they only warn.
     reasons.extend(reason::ungraded(&all).map(|it| Reason { verdict: Verdict::Pass, ..it }));
     let progress = runs.progress(&all);
     let rates = progress.pairs.rates();

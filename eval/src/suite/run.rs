@@ -26,7 +26,7 @@ pub struct SuiteRun {
     pub suite: String,
     /// The arm that the run's outcomes are recorded under.
     pub arm: String,
-    /// How many times each task is run. For a paired run, that is the most.
+    /// How many times each task is run. For a paired run, this is the maximum.
     pub repeats: usize,
     /// The commit that was tested, if it is known.
     pub commit: Option<String>,
@@ -46,13 +46,13 @@ pub struct SuiteRun {
     /// The changes to the suite that left the run undecided.
     #[serde(default)]
     pub changed: Vec<String>,
-    /// It failed only for want of a history, so it is part of the history all the same.
+    /// Whether the run failed only the default floor that applies without a history. It still joins the history.
     #[serde(default)]
     pub starts_history: bool,
-    /// Set if it ran in turn with a run of another arm.
+    /// Set if the run is one half of a sequential comparison with another arm.
     #[serde(default)]
     pub paired: Option<Pairing>,
-    /// What the suite asked and how it graded. Runs of the first release have none.
+    /// What the suite asked and how it graded. It is `None` for runs stored by driftgate's first release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) definition: Option<Definition>,
 }
@@ -86,7 +86,7 @@ impl SuiteRun {
         }
     }
 
-    /// The name of a repeat, from 1, among all of the arm's.
+    /// The name of this run's repeat with this number (from 1), such as `1a2b3c4d/2`. It is unique across runs.
     pub fn repeat(&self, number: usize) -> String {
         format!("{}/{number}", self.id)
     }
@@ -96,7 +96,7 @@ impl SuiteRun {
         outcome.repeat.split('/').next() == Some(&self.id)
     }
 
-    /// Whether it is an ordinary run that has ended with a graded attempt.
+    /// Whether the run can be part of a suite's history: it is unpaired, and has ended with a graded attempt.
     pub fn is_of_history(&self) -> bool {
         self.rate.is_some() && self.paired.is_none()
     }
@@ -113,7 +113,7 @@ impl SuiteRun {
             == (&other.arm, &other.digest, &other.commit, &other.definition)
     }
 
-    /// Locks the run by a file beside `store`. `None` if another process is working on it.
+    /// Locks the run, using a lock file next to `store`. Returns `None` if another process is working on the run.
     pub(super) fn claim(&self, store: &Path) -> Result<Option<Claim>> {
         Claim::of(store, &self.id).map_err(|cause| {
             Error::Invalid(format!("cannot lock a file beside {}: {cause}", store.display()))
@@ -125,7 +125,7 @@ impl SuiteRun {
         RUNS.put(api, self.id.clone(), self)
     }
 
-    /// The outcomes that it has so far.
+    /// The outcomes that the run has recorded so far.
     pub fn outcomes(&self, api: &mut dyn Api) -> Result<Vec<Outcome>> {
         let mut outcomes = api.outcomes(Some(self.arm.clone()))?;
         outcomes.retain(|outcome| self.has(outcome));
@@ -179,7 +179,7 @@ pub fn runs(api: &mut dyn Api, suite: Option<&str>) -> Result<Vec<SuiteRun>> {
     Ok(runs)
 }
 
-/// Marks the sessions of an attempt as finished, and returns them with the busiest first.
+/// Marks the sessions of an attempt as finished, and returns them, the one with the most tool calls first.
 pub fn end_sessions(api: &mut dyn Api, run_id: &str) -> Result<Vec<Session>> {
     let keys = api.sessions_of_run(run_id.to_owned())?;
     api.finish(keys)?;
@@ -210,8 +210,8 @@ pub fn record_attempt(api: &mut dyn Api, mut outcome: Outcome) -> Result<Outcome
     Ok(outcome)
 }
 
-/// The sessions of the graded attempts among these, in the order in which they started. Those of an outage
-/// say nothing of the agent.
+/// The sessions of the graded attempts among these outcomes, in the order in which they started.
+/// Ungraded attempts are left out, as an outage says nothing about the agent.
 pub(crate) fn graded_sessions(api: &mut dyn Api, outcomes: &[Outcome]) -> Result<Vec<Session>> {
     let graded = || outcomes.iter().filter(|outcome| outcome.passed.is_some());
     let ids = graded().filter_map(|outcome| outcome.session_id.clone()).collect();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use driftgate_config::Command;
 use driftgate_model::Digest;
 
-/// One task, with all that the suite and the arm give it.
+/// One task, with the suite's defaults and the arm's settings applied.
 #[derive(Debug)]
 pub struct Task {
     /// The task's name, which is unique in its suite.
@@ -24,7 +24,7 @@ pub struct Task {
     pub grader: Step,
 }
 
-/// One command of an attempt, with what it runs under.
+/// One command of an attempt, with its environment and time limit.
 #[derive(Debug)]
 pub struct Step {
     /// The command as it was written.

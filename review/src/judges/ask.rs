@@ -1,4 +1,4 @@
-//! Puts one question to one judge. Of its answer only a number counts, and only if the whole answer is well formed.
+//! Asks one judge one question. Only the probability in the answer counts, and only if the whole answer is well formed.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ const BRIEF: &str = "You are an independent reviewer. Answer one yes-or-no quest
     {\"probability\": the chance from 0 to 1 that the answer is yes, \"reason\": one sentence that names a file and line, or a call}.";
 
 pub(super) struct Reply {
-    /// The probability and the reason, or why there is none, to follow the word "it".
+    /// The probability and the reason. An error is a phrase that completes "it …", such as "exited 1".
     pub answer: Result<(f64, String), String>,
     pub cost_usd: Option<f64>,
 }
@@ -53,7 +53,8 @@ pub(super) fn ask(
     folder: &Path,
     prices: &Prices,
 ) -> Reply {
-    // No text can hold its own digest, so the material cannot close this fence.
+    // The delimiter holds the material's digest. No text can contain its own digest, so the
+    // material cannot fake its end.
     let fence = Digest::of(material);
     let brief =
         format!("{BRIEF}\n\nQuestion: {}\nGuidance: {}", question.question, question.guidance);
@@ -112,8 +113,8 @@ pub(super) fn ask(
     }
 }
 
-/// Parses a judge's answer strictly. A search in prose could find an answer that is only quoted from the
-/// diff.
+/// Parses a judge's answer strictly. Searching free text for an answer could pick up one that the
+/// judge only quoted from the diff.
 fn parse(text: &str) -> Result<Stated, String> {
     let bare = text
         .trim()

@@ -1,4 +1,4 @@
-//! Speaks OpenAI's chat completions API to a judge, with the variations of the services that copy it.
+//! Calls a judge over OpenAI's chat completions API, allowing for the quirks of compatible services.
 
 use std::time::Duration;
 
@@ -29,7 +29,7 @@ pub(super) fn post(
     http::post_json(&url, key, body, timeout)
 }
 
-/// The answer, without any thinking that is sent as a part beside it.
+/// The text of the answer, without any thinking parts that the reply also holds.
 pub(super) fn text(reply: &Value) -> Result<String, String> {
     let choice = &reply["choices"][0];
     match (choice["finish_reason"].as_str(), &choice["message"]["content"]) {
@@ -46,7 +46,7 @@ pub(super) fn text(reply: &Value) -> Result<String, String> {
     }
 }
 
-/// The cost that the reply states, or else that of its tokens.
+/// The cost that the reply states, or else the cost computed from its token counts.
 pub(super) fn cost(reply: &Value, model: &str, prices: &Prices) -> Option<f64> {
     let stated = &reply["usage"];
     let count = |value: &Value| {

@@ -22,7 +22,7 @@ pub enum Subject {
     Session {
         /// The session's id, or the start of it.
         prefix: String,
-        /// The file with the run's final output. Only the questions on the run's goals are shown it.
+        /// The file with the run's final output. The judges see it only for questions about the run's goals.
         output: Option<PathBuf>,
     },
 }
@@ -33,7 +33,7 @@ pub(super) struct Material {
     pub text: String,
     pub with_output: Option<String>,
     pub session: Option<Session>,
-    /// The files that the diff was taken from.
+    /// For a diff against a revision, the id of the working copy's git tree.
     pub tree: Option<String>,
 }
 
@@ -93,7 +93,8 @@ pub(crate) fn diff_subject(patch: &str) -> String {
     format!("diff {:.12}", Digest::of(patch).to_string())
 }
 
-/// `git show` and `git format-patch` put the builder's own account before each diff.
+/// Strips the commit messages that `git show` and `git format-patch` put before each diff, as they
+/// are the author's claims.
 fn without_messages(patch: &str) -> String {
     let (lines, mut is_inside) = (patch.lines().collect::<Vec<_>>(), false);
     let is_kept = |(at, line): &(usize, &&str)| {

@@ -174,7 +174,7 @@ fn needs_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
         && passed.is_none_or(|tree| !work.tree().is_ok_and(|now| now.id == tree)))
 }
 
-/// For each question, each judge's reply. Each is a request or a process of its own.
+/// Every judge's reply to every question, ordered by question. Each reply is a separate HTTP request or process.
 fn ask_all(
     config: &config::Config,
     judges: &[Judge],

@@ -52,7 +52,7 @@ pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
                 "each question of a pack needs a `name` and a `question`".to_owned(),
             ));
         }
-        // The rubric must not depend on how git checked the pack out.
+        // Normalise line endings, so that the rubric does not depend on how git checked the pack out.
         [question, guidance].into_iter().for_each(|text| *text = text.replace("\r\n", "\n"));
     }
     questions.retain(|question| question.about.is_none_or(|own| own == about));
@@ -66,7 +66,7 @@ pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
 }
 
 impl Question {
-    /// promptfoo's `trajectory:goal-success`, or with `is_wanted` false its opposite.
+    /// The question for promptfoo's `trajectory:goal-success`, or for its negation if `is_wanted` is false.
     pub(super) fn of_goal(goal: &str, is_wanted: bool, least_score: f64) -> Self {
         Self {
             name: format!("{}goal-success", if is_wanted { "" } else { "not-" }),

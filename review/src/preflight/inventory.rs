@@ -1,7 +1,7 @@
 //! Records which tests a step has, to tell later whether any is gone or skipped.
 //!
-//! The runner's counts show a test that no longer runs for any reason. The tests' definitions in the
-//! source say which file lost it, and serve runners that print no counts.
+//! The test runner's counts reveal a test that no longer runs, for whatever reason. Counting test definitions in the
+//! source shows which file lost it, and also works for runners that print no counts.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,7 +22,8 @@ pub(super) struct Inventory {
 }
 
 impl Inventory {
-    /// The tests that an output counts, or else a JUnit `report`, and those that the folder's files define.
+    /// Takes the test counts from a JUnit `report`, or else from the `output`, and scans the folder
+    /// for test definitions.
     pub fn take(output: &str, report: Option<(u64, u64)>, folder: &Path) -> Self {
         let mut files = BTreeMap::new();
         let walk = ignore::WalkBuilder::new(folder)
@@ -47,7 +48,8 @@ impl Inventory {
         Self { counts: report.or(printed), files }
     }
 
-    /// An error for each way in which `now` has fewer tests. Counts are compared only if its run `is_whole`.
+    /// An error for each way in which `now` has fewer tests. The runner's counts are compared only
+    /// if `is_whole` says that the new run was complete.
     pub fn losses(&self, now: &Self, is_whole: bool) -> Vec<Diagnostic> {
         let mut losses = Vec::new();
         // Tests that moved to a new file are not lost.

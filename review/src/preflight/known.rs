@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(super) struct Known {
     file: Option<String>,
     message: Digest,
-    /// The text of its line, where that could be read.
+    /// The digest of the source line that the error points to, if that line could be read.
     source: Option<Digest>,
 }
 
@@ -43,8 +43,8 @@ pub(super) fn of(errors: &[Diagnostic], folder: &Path) -> Vec<Known> {
     known.collect()
 }
 
-/// The errors that are new. Each known error cancels at most one: the error on the same line of text, or else
-/// a like one in the same file, or else one that moved with its file.
+/// The errors that are new. Each known error cancels at most one with the same message: preferably on the same source
+/// line, or else anywhere in the same file, or else on the same source line in a file that has moved.
 pub(super) fn lacks(known: &[Known], errors: &[Diagnostic], folder: &Path) -> Vec<Diagnostic> {
     let mut news: Vec<(&Diagnostic, Known)> = errors.iter().zip(of(errors, folder)).collect();
     let mut spare = known.to_vec();

@@ -1,4 +1,4 @@
-//! Runs the deterministic checks, cheapest first, and fails only on errors that a snapshot lacks.
+//! Runs the deterministic checks, cheapest first, and fails only on errors that are not in the snapshot.
 
 mod inventory;
 mod known;
@@ -50,7 +50,7 @@ pub struct StepReport {
     pub exit_code: Option<u8>,
     /// How long the step took, in seconds.
     pub duration_s: f64,
-    /// The end of what it printed, which is shown and never stored.
+    /// The end of the step's output, which is shown but never stored.
     pub output: String,
     /// How many of the step's errors are in the snapshot too.
     pub known_errors: usize,
@@ -72,7 +72,7 @@ pub enum StepResult {
     Pass,
 }
 
-/// What each step gave before the work began.
+/// Each step's results from before the work began.
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
     time: Time,
@@ -82,12 +82,12 @@ struct Snapshot {
 #[derive(Serialize, Deserialize)]
 struct Before {
     name: String,
-    /// The digest of its command or pattern.
+    /// The digest of the step's command or search pattern.
     probe: String,
     exit_code: u8,
     duration_s: f64,
     errors: Vec<Known>,
-    /// Its tests, if it ran any.
+    /// The step's tests, if it ran any.
     #[serde(default)]
     tests: Option<Inventory>,
 }
@@ -188,7 +188,7 @@ pub fn check(api: &mut dyn Api, work: &Work, runs_all: bool, now: Time) -> Resul
     })
 }
 
-/// Whether there is anything that has to pass.
+/// Whether pre-flight applies: a step is configured, or there is a snapshot.
 pub(crate) fn has_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
     Ok(!api.config().preflight.is_empty() || snapshot_for(api, work)?.is_some())
 }
@@ -213,7 +213,8 @@ fn steps_folder(config: &Config, work: &Work) -> Result<PathBuf> {
     Ok(config.folder.clone().unwrap_or(work.folder.clone()))
 }
 
-/// The inner error says why it could not run. The report is undecided as yet.
+/// Runs one step. The inner error says why the step could not run. The report is `Undecided` until
+/// the caller judges it.
 fn observe(
     config: &Config,
     work: &Work,
@@ -270,7 +271,7 @@ impl StepReport {
         self.known_errors = errors.len() - self.new_errors.len();
         if let Some(tests) = before.and_then(|before| before.tests.as_ref()) {
             let now = Inventory::take(&output, reported, folder);
-            // A run that broke off counts too few.
+            // A run that stopped early reports too few tests, so its counts are not compared.
             let is_whole = early_stop.is_none()
                 && self.new_errors.is_empty()
                 && (exit_code == 0 || exit_code == exit_before);

@@ -20,9 +20,9 @@ const SHELL_NAMES: &[&str] =
 pub(super) struct Observed {
     pub exit_code: u8,
     pub errors: Vec<Diagnostic>,
-    /// Why it left tests unrun, if it says that it did.
+    /// Why the command left some tests unrun, if its output says that it did.
     pub early_stop: Option<&'static str>,
-    /// How many tests its JUnit report shows as run and as skipped.
+    /// How many tests the command's JUnit report shows as run and as skipped.
     pub reported: Option<(u64, u64)>,
     pub output: String,
 }
@@ -48,7 +48,8 @@ pub(super) fn describe(probe: &Probe) -> String {
     }
 }
 
-/// The inner error says why it could not run, to follow the word "it". A search never opens what is `left_out`.
+/// Runs a step. The inner error says why it could not run, as a phrase that completes "it …". A
+/// search never opens the files in `left_out`.
 pub(super) fn run(
     step: &Step,
     folder: &Path,
@@ -84,7 +85,7 @@ fn execute(
     let before = report.and_then(written);
     let Captured { exit_code, stdout, stderr } =
         capture::run(&mut command.in_folder(folder), "", Timeout::or_minutes(timeout, 10))?;
-    // In a pipe, the shell's exit code is that of the last program alone.
+    // A pipeline's exit code is only that of its last program, so look for the shell's "not found" message too.
     let is_missing = |line: &&str| {
         SHELL_NAMES.iter().any(|name| line.starts_with(name)) && line.ends_with("not found")
     };
@@ -92,7 +93,7 @@ fn execute(
         return Err(format!("could not start: {line}"));
     }
     let output = format!("{stderr}\n{stdout}");
-    // Paths from the folder are the same in every copy of the project.
+    // Make paths relative to the folder, so that errors match in every copy of the project.
     let inside = format!("{}{MAIN_SEPARATOR}", folder.display());
     let printed = || {
         diagnostics::errors(&output.replace(&inside, ""), exit_code != 0, &|path| {

@@ -1,4 +1,4 @@
-//! Finds the files that a grader rests on, and takes their digests.
+//! Finds the files that a grader depends on, and computes their digests.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -11,9 +11,9 @@ use walkdir::{DirEntry, WalkDir};
 use super::super::task::Step;
 use super::{Call, SHELLS, calls};
 
-/// A path in the workspace with one of these in it belongs to the grader. Any other is under test.
+/// A workspace path that contains one of these words belongs to the grader. Any other path is code under test.
 const OF_GRADERS: [&str; 7] = ["test", "spec", "check", "grade", "verif", "expect", "golden"];
-/// Folders that running a grader fills, beside the hidden ones.
+/// Folders of generated files, which running a grader may change. They are skipped, as are hidden files.
 const CACHES: [&str; 3] = ["__pycache__", "node_modules", "target"];
 /// The extensions of files that a grader's script may load.
 const SOURCES: [&str; 8] = ["sh", "bash", "py", "js", "mjs", "ts", "rb", "pl"];
@@ -62,7 +62,7 @@ pub(in crate::suite) fn files(
     found
 }
 
-/// The file in which a task runner finds its commands, with their digest.
+/// The file that defines a task runner's commands, such as a `Makefile`, and the digest of those commands.
 fn recipes(program: &str, folder: &Path) -> Option<(PathBuf, Digest)> {
     let name = match program {
         "make" => "Makefile",
@@ -72,7 +72,7 @@ fn recipes(program: &str, folder: &Path) -> Option<(PathBuf, Digest)> {
     };
     let file = folder.join(name);
     let bytes = fs::read(&file).ok()?;
-    // A package's dependencies are part of what is under test.
+    // Hash only the `scripts` of a `package.json`, as its dependencies are part of the code under test.
     let package = serde_json::from_slice::<serde_json::Value>(&bytes);
     Some((file, package.map_or(Digest::of(&bytes), |it| Digest::of(it["scripts"].to_string()))))
 }
@@ -103,7 +103,7 @@ fn is_source_name(name: &str) -> bool {
     !name.starts_with('.') && !CACHES.contains(&name)
 }
 
-/// Adds the scripts that lie beside these, and that they source or import.
+/// Adds the scripts in the same folder that these files source or import, directly or indirectly.
 fn with_what_they_load(mut files: Vec<PathBuf>) -> Vec<PathBuf> {
     let is_script =
         |path: &Path| path.extension().is_some_and(|it| SOURCES.iter().any(|known| it == *known));

@@ -1,4 +1,4 @@
-//! Reads a grader's command without running it: whether it can start, and which files it rests on.
+//! Analyses a grader's command without running it: whether it can start, and which files it depends on.
 
 mod files;
 mod start;
@@ -15,13 +15,13 @@ const SHELLS: [&str; 5] = ["sh", "/bin/sh", "bash", "/bin/bash", "zsh"];
 
 /// One program that a grader starts.
 struct Call {
-    /// The program and its arguments, without the variables and wrappers before them.
+    /// The program and its arguments, without leading `NAME=value` assignments or wrappers such as `env` and `timeout`.
     words: Vec<String>,
-    /// The folder that it starts in: a path from the top of the working copy, or an absolute one.
+    /// The folder that the program starts in, either absolute or relative to the root of the working copy.
     folder: PathBuf,
 }
 
-/// What a grader starts, in order, with the suite's folder and the task's name filled in.
+/// The programs that a grader starts, in order, with the suite's folder and the task's name filled in.
 fn calls(grader: &Step, task: &str) -> Vec<Call> {
     let suite_dir = grader.suite_dir.to_string_lossy();
     let fill = |word: &String| {

@@ -1,4 +1,4 @@
-//! Finds, before any attempt, what will keep a grader from starting whatever the agent does.
+//! Checks, before any attempt, for faults that would stop a grader from starting whatever the agent does.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,12 @@ use super::{Call, SHELLS, calls, shell_line};
 
 /// Programs besides the shells whose first argument is the script to run.
 const INTERPRETERS: [&str; 4] = ["python", "python3", "ruby", "perl"];
-/// Commands that install nothing and decide nothing, so the program after them must be there already.
+/// Commands that neither install anything nor decide the grade, so the check can go on to the command after them.
 const INERT: [&str; 10] = ["cd", "set", "echo", "cat", "grep", "rm", "cp", "mv", "mkdir", "touch"];
-/// Those of them that make no file.
+/// The `INERT` commands that cannot create a file.
 const READ_ONLY: [&str; 2] = ["cd", "set"];
 
-/// Why a grader cannot start, if that is plain.
+/// Why the grader cannot start, or `None` if no obstacle is evident.
 pub(in crate::suite) fn obstacle(task: &Task) -> Option<String> {
     let words = task.grader.words("");
     if let Some(line) = shell_line(&words) {
@@ -28,7 +28,7 @@ pub(in crate::suite) fn obstacle(task: &Task) -> Option<String> {
     if calls.iter().all(|call| call.words.is_empty()) {
         return Some("it is empty".to_owned());
     }
-    // With a fallback, a function or a PATH of its own, a line may well name what is not there.
+    // Give up on a line with a fallback, a shell function or its own PATH, as it may validly name a missing program.
     if ["||", "()", "PATH="].iter().any(|sign| words.concat().contains(sign)) {
         return None;
     }
@@ -44,7 +44,7 @@ pub(in crate::suite) fn obstacle(task: &Task) -> Option<String> {
     None
 }
 
-/// Runs a quick test under the grader's variables.
+/// Runs a quick probe command in the suite's folder, with the grader's environment variables.
 fn run(task: &Task, words: &[&str]) -> Option<std::process::Output> {
     let command = Command::Words(words.iter().map(|word| (*word).to_owned()).collect());
     command.in_folder(&task.grader.suite_dir).envs(&task.grader.env).output().ok()
@@ -53,7 +53,7 @@ fn run(task: &Task, words: &[&str]) -> Option<std::process::Output> {
 struct Start<'a> {
     task: &'a Task,
     call: &'a Call,
-    /// Only the agent has changed the working copy by then.
+    /// Whether nothing but the agent can have changed the working copy before this call: no setup, no earlier command.
     is_untouched: bool,
 }
 
@@ -87,7 +87,8 @@ impl Start<'_> {
         }
     }
 
-    /// Where a file lies before any attempt, unless an earlier command or the agent may make it.
+    /// The path at which a file must exist before any attempt. It is `None` if the name needs shell
+    /// expansion, or if an earlier command or the agent may create the file.
     fn place(&self, name: &str) -> Option<PathBuf> {
         let path = self.call.folder.join(name);
         if path.to_string_lossy().contains(['$', '*', '?', '[', '~']) {
@@ -97,7 +98,8 @@ impl Start<'_> {
             return Some(path);
         }
         let is_asked_for = self.task.prompt.contains(&*path.file_stem()?.to_string_lossy());
-        // With no workspace, the attempt starts in an empty folder, where no relative path leads anywhere.
+        // With no workspace, an attempt starts in an empty folder. `/dev/null` stands in for it, as
+        // no path under it exists.
         let top = self.task.workspace.as_deref().unwrap_or(Path::new("/dev/null"));
         (self.is_untouched && !is_asked_for).then(|| top.join(path))
     }
@@ -127,7 +129,7 @@ impl Start<'_> {
             .then(|| format!("{name} has CRLF line ends"))
     }
 
-    /// Only test runners are looked for, as another module may be the workspace's or the agent's.
+    /// Checks only for `pytest`, as any other module may come from the workspace or be written by the agent.
     fn missing_module(&self, python: &str, module: &str) -> Option<String> {
         let is_lacking = module == "pytest"
             && self.task.setup.is_none()
