@@ -11,15 +11,15 @@ use driftgate_model::{Checkout, NamedBy, path};
 
 use crate::trajectory::Trajectory;
 
-/// Finds a session's project, folder and distinctive files. `user_attributes` is the project that the user named.
-pub(crate) fn checkout(trajectory: &Trajectory, user_attributes: Option<String>) -> Checkout {
+/// Finds a session's project, folder and distinctive files. `named` is the project that the user named.
+pub(crate) fn checkout(trajectory: &Trajectory, named: Option<String>) -> Checkout {
     let folder = trajectory.cwd().map(|cwd| path::resolve(cwd, None));
     let first = trajectory.contexts.iter().find(|context| context.cwd.is_some());
     // An earlier release knew fewer worktree layouts, so its stored facts may lack a repository that the path gives.
     let by_layout = || path::name(&layout::main_checkout(folder.as_deref()?)?).map(str::to_owned);
     let repository = first.and_then(|context| context.repository.clone()).or_else(by_layout);
-    let (project, named_by) = match (user_attributes, repository) {
-        (Some(user_attributes), _) => (Some(user_attributes), NamedBy::User),
+    let (project, named_by) = match (named, repository) {
+        (Some(named), _) => (Some(named), NamedBy::User),
         (None, Some(repository)) => (Some(repository), NamedBy::Repository),
         (None, None) => {
             (folder.as_deref().and_then(path::name).map(str::to_owned), NamedBy::Folder)
