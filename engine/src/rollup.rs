@@ -85,7 +85,12 @@ impl Sums {
             let task = session.labels.get(TASK_LABEL).cloned();
             (Row { key: by.key(session, zone), sessions: 1, terms }, task)
         };
-        self.add(sessions.iter().map(row).collect())
+        let mut rows = Vec::from_iter(sessions.iter().map(|it| (it.started_at, row(it))));
+        if *by != By::Session {
+            // Groups that began together come in the order of their keys, as they do from a store's own sums.
+            rows.sort_by(|(a, (one, _)), (b, (other, _))| (a, &one.key).cmp(&(b, &other.key)));
+        }
+        self.add(rows.into_iter().map(|(_, row)| row).collect())
     }
 
     /// The groups, in the order in which they first appeared.

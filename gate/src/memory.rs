@@ -93,6 +93,12 @@ impl Memory {
         }
     }
 
+    /// Forgets the latest calls, so that the count toward a loop starts again. If some calls are missing from the
+    /// memory, one of them may be the edit that ended a loop.
+    pub fn forget_calls(&mut self) {
+        self.trails.clear();
+    }
+
     pub(crate) fn schedule_full_check(&mut self) {
         self.next_full_check = self.calls + 1 + self.calls / CHECK_INTERVAL_DIVISOR;
     }

@@ -161,6 +161,9 @@ pub struct GateState {
     #[serde(with = "serde_bytes")]
     #[schemars(with = "Vec<u8>")]
     pub memory: Vec<u8>,
+    /// Whether another daemon may have answered events that `memory` lacks, as when that daemon was killed.
+    #[serde(default)]
+    pub may_lack_events: bool,
 }
 
 /// One decision other than to let a run go on.

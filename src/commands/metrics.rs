@@ -170,7 +170,7 @@ impl Rolled<'_> {
                     pooled.is_lower_bound,
                 ));
             }
-            row.extend((!self.by.is_timeline()).then(|| text::sparkline(recent.into_iter())));
+            row.extend((!self.by.is_timeline()).then(|| text::sparkline(recent)));
             table.row(row);
         }
         table.write(out, 0)?;

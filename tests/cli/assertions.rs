@@ -61,10 +61,14 @@ fn what_a_missing_subagent_could_change_is_undecided() {
         "{ type = 'errors', max = 9 }",
         "{ type = 'tool-used', tool = 'edit' }",
         "{ type = 'tool-not-used', tool = 'edit' }",
+        "{ type = 'command-after-edit', command = 'make lint' }",
     ];
     home.write("rules.toml", format!("assertions = [{}]", tables.join(",")));
     let report = home.json("check a.jsonl --assertions rules.toml");
-    assert_eq!(statuses(&report), ["undecided", "undecided", "undecided", "held", "broken"]);
+    assert_eq!(
+        statuses(&report),
+        ["undecided", "undecided", "undecided", "held", "broken", "undecided"]
+    );
 }
 
 #[test]

@@ -150,14 +150,16 @@ impl Rule {
                 undecided(Gap::OnlyTotals)
             }
             Self::Count { of, bounds } => count(of, *bounds, run),
-            Self::Arguments { of, expected } => arguments(of, expected, run),
-            Self::Sequence { steps, is_exact } => sequence(steps, *is_exact, run),
+            Self::Arguments { of, expected } => unless_unlogged(arguments(of, expected, run), run),
+            Self::Sequence { steps, is_exact } => {
+                unless_unlogged(sequence(steps, *is_exact, run), run)
+            }
             Self::Duration { of, max_ms, percentile } => duration(of, *max_ms, *percentile, run),
             Self::Errors { of, max_count, max_percentage } => {
                 errors(of, *max_count, *max_percentage, run)
             }
             Self::ReadBeforeEdit => read_before_edit(run),
-            Self::CommandAfterEdit(of) => command_after_edit(of, run),
+            Self::CommandAfterEdit(of) => unless_unlogged(command_after_edit(of, run), run),
             Self::All(rules) => rules
                 .iter()
                 .map(|rule| rule.answer(session, run))
@@ -182,6 +184,14 @@ fn status(surely_holds: bool, surely_fails: bool) -> Status {
     } else {
         Status::Undecided
     }
+}
+
+/// A rule that is broken for want of a call is undecided if a subagent's log, which may have that call, is missing.
+fn unless_unlogged(answer: Answer, run: &Trajectory) -> Answer {
+    if answer.status == Status::Broken && run.subagents == Subagents::Missing {
+        return undecided(Gap::NoSubagentLog);
+    }
+    answer
 }
 
 fn undecided(reason: impl ToString) -> Answer {

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use driftgate_api::Filter;
 use driftgate_config::Config;
-use driftgate_model::SessionKey;
 use driftgate_model::gate::Logged;
-use driftgate_store::Store;
+use driftgate_model::{Session, SessionKey};
+use driftgate_store::{Placement, Store};
 
 use crate::error::Result;
 use crate::projects;
@@ -54,8 +54,11 @@ fn fitting<'a>(
     keys: impl Iterator<Item = &'a SessionKey>,
 ) -> Result<HashSet<SessionKey>> {
     let keys = Vec::from_iter(keys.cloned().collect::<BTreeSet<_>>());
-    let mut sessions =
-        Vec::from_iter(store.placements(&keys)?.into_iter().filter_map(|it| it.summary));
+    // A session that has no metrics yet is known by its key alone.
+    let session = |(placement, key): (Placement, SessionKey)| {
+        placement.summary.unwrap_or(Session { key, ..Session::default() })
+    };
+    let mut sessions = Vec::from_iter(store.placements(&keys)?.into_iter().zip(keys).map(session));
     filter.narrow(&mut sessions);
     sessions.retain(|session| {
         filter.agent.as_ref().is_none_or(|agent| *agent == session.key.agent)

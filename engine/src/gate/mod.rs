@@ -154,7 +154,7 @@ impl Gate<'_> {
         // The users of a shared daemon cannot reach its store, so the resume command does not name it.
         let store = self.config.tokens.is_empty().then_some(self.location);
         for _ in 0..MAX_TRIES {
-            let (key, before) = self.store.gate_state(session)?;
+            let (key, mut before) = self.store.gate_state(session)?;
             let mut run = Run {
                 halt: before.halt.clone(),
                 resumed_at: before.resumed_at,
@@ -163,6 +163,11 @@ impl Gate<'_> {
                 trusts_prompts: true,
                 resume_command: request::resume_command(&key, store, None),
             };
+            if std::mem::take(&mut before.may_lack_events) {
+                run.memory.forget_calls();
+                // This alone is no change to save, as the daemon that has the run may still be alive.
+                before.memory = rmp_serde::to_vec(&run.memory).unwrap_or_default();
+            }
             let mut stored = Stored::new(
                 &mut *self.store,
                 key.clone(),
@@ -177,6 +182,7 @@ impl Gate<'_> {
                 halt: run.halt,
                 resumed_at: run.resumed_at,
                 memory,
+                may_lack_events: false,
             };
             let is_unchanged = after == before && batch.is_none() && run.entries.is_empty();
             if is_unchanged

@@ -3,19 +3,39 @@
 use driftgate_api::check::Checked;
 use driftgate_api::ledger::{FindingsReceipt, Item};
 use driftgate_api::writes::{DocumentKind, Input, OutcomesReceipt};
-use driftgate_api::{AdminApi, Filter, ReadApi, Result};
+use driftgate_api::{AdminApi, Error, Filter, ReadApi, Result};
 use driftgate_detectors::Pin;
 use driftgate_detectors::assertions::PortableAssertion;
+use driftgate_model::batch::Source;
 use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::ledger::{Entry, Remark, Ruling};
 use driftgate_model::outcome::Outcome;
 use driftgate_model::{Session, SessionKey, Time};
+use driftgate_store::Lookup;
 use serde_json::Value;
 
 use crate::error::unavailable;
 use crate::{baselines, entries, maintenance, outcomes, query, remarks};
 
 use super::{Local, documents};
+
+impl Local {
+    /// The session whose id starts with `id`. One that has no metrics yet, as its events are still in a daemon's
+    /// spool, is found by its whole id, and has no figures.
+    fn run_named(&mut self, id: &str, agent: Option<&str>) -> Result<Session> {
+        let error = match self.session(id.to_owned(), agent.map(str::to_owned)) {
+            Err(error @ Error::NotFound(_)) => error,
+            found => return found,
+        };
+        let mut keys = self.store.find(Lookup::Id(id)).map_err(unavailable)?;
+        keys.retain(|key| agent.is_none_or(|agent| key.agent == agent));
+        let [key] = &keys[..] else { return Err(error) };
+        let (root, state) = self.store.gate_state(key).map_err(unavailable)?;
+        let summary = self.store.summary(&root).map_err(unavailable)?;
+        let sources = Vec::from_iter((state.revision > 0).then_some(Source::Gate));
+        Ok(summary.unwrap_or(Session { key: root, sources, ..Session::default() }))
+    }
+}
 
 impl AdminApi for Local {
     fn halt(
@@ -24,13 +44,13 @@ impl AdminApi for Local {
         agent: Option<String>,
         why: Option<String>,
     ) -> Result<(Session, bool)> {
-        let session = self.session(id, agent)?;
+        let session = self.run_named(&id, agent.as_deref())?;
         let was_halted = self.gate().halt(&session, why.as_deref())?;
         Ok((session, was_halted))
     }
 
     fn resume(&mut self, id: String, agent: Option<String>) -> Result<(Session, bool)> {
-        let session = self.session(id, agent)?;
+        let session = self.run_named(&id, agent.as_deref())?;
         let was_halted = self.gate().resume(&session)?;
         Ok((session, was_halted))
     }

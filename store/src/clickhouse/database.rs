@@ -47,6 +47,8 @@ pub(super) struct Database {
     pub address: Address,
     replicated: Tables,
     sharded: Tables,
+    /// The servers as they answer without a Keeper, from a replica that may be behind.
+    pub unchecked: Servers,
     /// Whether a partition of a sharded table can be dropped. Servers before 20.10 answer no sequentially
     /// consistent query afterwards.
     pub can_drop_partitions: bool,
@@ -93,6 +95,7 @@ impl Database {
             can_drop_partitions: !sharded.may_lag
                 || settings.iter().any(|name| name == "insert_quorum_parallel"),
             sharded,
+            unchecked: Tables::new(address, &settings, 1)?.servers,
             writer: Digest::default().and_number(now_us()).and_number(std::process::id().into()).0,
             live: OnceLock::new(),
         })

@@ -10,10 +10,9 @@ use driftgate_model::batch::Batch;
 use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, GateState, Logged};
 use driftgate_model::{Digest, SessionKey};
-use serde_bytes::Bytes;
 
 use super::open::ClickHouseStore;
-use super::property::{self, Kind};
+use super::property::{self, Kind, Memory, Property};
 use super::session_tree::SessionTrees;
 use super::{decision, record, write};
 use crate::{GateStore, Result};
@@ -34,7 +33,13 @@ impl GateStore for ClickHouseStore {
     fn gate_state(&self, session: &SessionKey) -> Result<(SessionKey, GateState)> {
         let trees = self.gate_trees(session)?;
         let root = trees.root(session);
-        trees.gate_state(&root).map(|state| (root, state))
+        let mut state = trees.gate_state(&root)?;
+        // What this process has buffered is whole, unless the run's events also go elsewhere.
+        let is_own =
+            trees.one(&root, Kind::Memory).is_some_and(|it| it.writer == self.database.writer);
+        let is_contested = self.live().is_some_and(|live| live.cache().is_contested(&root));
+        state.may_lack_events &= !is_own || is_contested;
+        Ok((root, state))
     }
 
     fn save_gate_state(
@@ -59,7 +64,11 @@ impl GateStore for ClickHouseStore {
             if !changes_halt && !live.cache().is_contested(&root) {
                 live.write(&self.database, &batches, decisions)?;
                 let version = trees.one(&root, Kind::Memory).map_or(0, |row| row.version);
-                live.cache().remember(&root, version, &state.memory)?;
+                // The version rises only by one, so a memory that another process stores meanwhile, as for
+                // a resume, has a higher one and wins.
+                let memory = Memory { bytes: state.memory.clone(), is_buffered: true };
+                let row = Property::new(&root, Kind::Memory, "", version + 1, memory)?;
+                live.cache().remember(Property { writer: self.database.writer, ..row });
                 return Ok(true);
             }
             // No run is halted on a memory that another daemon has moved past.
@@ -72,7 +81,12 @@ impl GateStore for ClickHouseStore {
         if changes_halt {
             trees.set(&root, Kind::Halt, "", (&state.halt, state.resumed_at))?;
         }
-        trees.set(&root, Kind::Memory, "", Bytes::new(&state.memory))?;
+        trees.set(
+            &root,
+            Kind::Memory,
+            "",
+            Memory { bytes: state.memory.clone(), is_buffered: false },
+        )?;
         // The decisions are stored first, so that no run is halted without a record of why.
         self.database.insert(&decisions)?;
         property::insert(&self.database, trees.changes)?;

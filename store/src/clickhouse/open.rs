@@ -92,7 +92,8 @@ impl ClickHouseStore {
                 Some(table) => format!(
                     "it is not a driftgate store, and has a table `{table}`; name another database"
                 ),
-                None => return Ok(Found::Nothing),
+                // A cluster that the server does not know is an error, and not an empty store.
+                None => return Database::new(address, &system).map(|_| Found::Nothing),
             },
         };
         refuse(address, &cause)

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Database, TableRow};
+use super::servers::Servers;
 use super::sql::{Value, sql};
 use crate::{Result, codec};
 
@@ -33,7 +34,7 @@ pub(super) enum Kind {
     Pruned,
     /// The halt if there is one, and when the session was last resumed.
     Halt,
-    /// The gate's working memory.
+    /// The gate's working [`Memory`].
     Memory,
 }
 
@@ -74,6 +75,14 @@ impl Value for Kind {
     fn write(&self, sql: &mut String) {
         self.name().write(sql);
     }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Memory {
+    #[serde(with = "serde_bytes")]
+    pub bytes: Vec<u8>,
+    /// Whether its daemon goes on answering before it stores the next one.
+    pub is_buffered: bool,
 }
 
 #[derive(Debug, Clone, clickhouse::Row, Serialize, Deserialize)]
@@ -144,8 +153,8 @@ pub(super) fn name_of(other: &SessionKey) -> String {
 }
 
 /// The newest version of each property of these kinds, for the sessions of any agent with these ids.
-pub(super) fn fetch(database: &Database, ids: &[String], kinds: &[Kind]) -> Result<Vec<Property>> {
-    database.look_up(ids, |ids| {
+pub(super) fn fetch(servers: &Servers, ids: &[String], kinds: &[Kind]) -> Result<Vec<Property>> {
+    servers.look_up(ids, |ids| {
         sql!(
             "SELECT session_id, agent, kind, name, value, version, revision, analysis, writer FROM properties
              PREWHERE session_id IN ? AND kind IN ? ORDER BY version DESC LIMIT 1 BY session_id, agent, kind, name",

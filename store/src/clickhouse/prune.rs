@@ -4,11 +4,10 @@
 use std::collections::HashMap;
 
 use driftgate_model::{SessionKey, Time};
-use serde_bytes::Bytes;
 
 use super::database::Database;
 use super::marks::Mark;
-use super::property::{self, Kind, Property};
+use super::property::{self, Kind, Memory, Property};
 use super::record::pruned_through;
 use super::session_tree::{self, SessionTrees};
 use super::sql::{Sql, sql};
@@ -79,7 +78,7 @@ fn plan(
             trees.set(member, Kind::Pruned, "", (through(member), kept))?;
         }
         if trees.one(root, Kind::Memory).is_some() {
-            trees.set(root, Kind::Memory, "", Bytes::new(&[]))?;
+            trees.set(root, Kind::Memory, "", Memory::default())?;
         }
         count += 1;
     }

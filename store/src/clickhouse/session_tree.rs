@@ -7,11 +7,10 @@ use driftgate_model::gate::GateState;
 use driftgate_model::{Session, SessionKey};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_bytes::ByteBuf;
 
 use super::clock::next_version;
 use super::database::Database;
-use super::property::{self, Kind, Property, name_of};
+use super::property::{self, Kind, Memory, Property, name_of};
 use super::sql::sql;
 use crate::{Placement, Result, rules};
 
@@ -163,12 +162,13 @@ impl<'a> SessionTrees<'a> {
         Ok(Placement { user_attributes, summary: self.summary(session)? })
     }
 
+    /// Its `may_lack_events` is set for any memory that was buffered, even by this process.
     pub fn gate_state(&self, session: &SessionKey) -> Result<GateState> {
         let rows = [Kind::Halt, Kind::Memory].map(|kind| self.one(session, kind));
         let revision = rows.into_iter().flatten().map(|row| row.version as i64).sum();
         let (halt, resumed_at) = self.read(session, Kind::Halt)?.unwrap_or_default();
-        let memory = self.read::<ByteBuf>(session, Kind::Memory)?.unwrap_or_default().into_vec();
-        Ok(GateState { revision, halt, resumed_at, memory })
+        let Memory { bytes, is_buffered } = self.read(session, Kind::Memory)?.unwrap_or_default();
+        Ok(GateState { revision, halt, resumed_at, memory: bytes, may_lack_events: is_buffered })
     }
 
     /// Sets a property, with a version above any that it has. Its kind must have been loaded.

@@ -39,9 +39,7 @@ impl Store for ClickHouseStore {
 
     fn find(&self, lookup: Lookup<'_>) -> Result<Vec<SessionKey>> {
         match (lookup, self.live()) {
-            (Lookup::Id(id), Some(live)) if self.buffer().is_some() => {
-                return live.with_id(&self.database, id);
-            }
+            (Lookup::Id(id), Some(live)) => return live.with_id(&self.database, id),
             // Every query begins with this lookup, and so sees what its daemon's gate has been told.
             (Lookup::Stale(_), Some(live)) => live.flush_for_query(&self.database),
             _ => {}

@@ -88,7 +88,13 @@ pub(super) fn gate_state(db: &Connection, session: Id) -> Result<Option<GateStat
         let (revision, halt, resumed_ms, memory): (_, Option<Vec<u8>>, Option<_>, _) =
             row.try_into()?;
         let halt = halt.as_deref().map(codec::decode).transpose()?;
-        Ok(GateState { revision, halt, resumed_at: resumed_ms.map(Time), memory })
+        Ok(GateState {
+            revision,
+            halt,
+            resumed_at: resumed_ms.map(Time),
+            memory,
+            may_lack_events: false,
+        })
     })
 }
 

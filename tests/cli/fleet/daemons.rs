@@ -129,3 +129,26 @@ fn a_halt_holds_while_the_store_hangs_and_its_end_is_seen_afterwards() {
     home.ok("resume live");
     eventually(json!("continue"), call);
 }
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn an_edit_that_a_killed_daemon_had_not_stored_is_neither_lost_nor_the_cause_of_a_halt() {
+    let (server, address) = one();
+    let homes = [Home::on(&address), Home::on(&address)];
+    let [first, second] = homes.each_ref().map(Daemon::start);
+    let make = json!({"type": "tool_call", "tool": "bash", "arguments": {"command": "make"}});
+    for _ in 0..5 {
+        assert_ne!(tell(&first, make.clone()), "halt");
+        tell(&first, json!({"type": "tool_result", "output": "no", "error": true}));
+    }
+    eventually("10".to_owned(), || {
+        server.query("SELECT max(version) FROM fleet.properties WHERE kind = 'memory'")
+    });
+    tell(&first, json!({"type": "tool_call", "tool": "edit", "arguments": {"path": "a.c"}}));
+    drop(first);
+    assert_eq!(tell(&second, make), "continue");
+
+    let respelt = address.replace("127.0.0.1", "localhost");
+    let _first = Daemon::spawn(&mut homes[0].command(&format!("{SERVE} --db {respelt}")));
+    eventually(json!(7), || second.api("sessions/live")["metrics"]["tool_calls"].clone());
+}

@@ -137,8 +137,8 @@ fn nothing_acknowledged_is_lost_or_doubled_and_the_gate_goes_on() {
             eventually("6".to_owned(), || cluster.nodes[0].query(memories));
             drop(first);
             stay_halted(10);
-            // The loops began on either daemon, and their first rounds still count.
-            assert!(looping.iter().all(|run| load.is_halted_by(run, 3..7)));
+            // A run that has moved counts toward a loop from the start.
+            assert!(looping.iter().all(|run| load.is_halted_by(run, 3..9)));
             load.wait_for_spans(true);
 
             // This is also the node that the daemon talks to.
@@ -146,6 +146,9 @@ fn nothing_acknowledged_is_lost_or_doubled_and_the_gate_goes_on() {
             load.wait_for_spans(false);
             stay_halted(11);
             assert!(load.is_halted_by("late", 0..6));
+            assert!(homes[1].ok("decisions").contains("late"));
+            homes[1].ok("resume late");
+            homes[1].ok(&format!("halt late --server {}", second.url()));
             cluster.nodes[0].restart();
             load.wait_for_spans(true);
         }));
@@ -155,7 +158,7 @@ fn nothing_acknowledged_is_lost_or_doubled_and_the_gate_goes_on() {
 
     // The killed daemon stores what its spool holds. Only what was not acknowledged is sent again, so
     // whatever else is missing was lost.
-    let _first = Daemon::start(&homes[0]);
+    let first = Daemon::start(&homes[0]);
     let acknowledged = load.acknowledged.lock().unwrap().clone();
     let mut expected = BTreeMap::<String, u64>::new();
     for (number, mut is_acknowledged) in acknowledged {
@@ -179,4 +182,8 @@ fn nothing_acknowledged_is_lost_or_doubled_and_the_gate_goes_on() {
             .collect()
     });
     assert_eq!(second.api("sessions/late")["metrics"]["tool_calls"], 6);
+
+    cluster.zookeeper.kill();
+    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(first.api("gate/late")["decision"], "halt");
 }

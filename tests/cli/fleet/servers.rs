@@ -112,7 +112,7 @@ impl Drop for Server {
 /// Two shards of two replicas each. Nodes 0 and 1 are the first shard.
 pub struct Cluster {
     pub nodes: [Server; 4],
-    _zookeeper: Server,
+    pub zookeeper: Server,
 }
 
 impl Cluster {
@@ -124,7 +124,7 @@ impl Cluster {
             [0, 1, 2, 3].map(|node| Server::new(&node.to_string(), ports[node], &ports));
         nodes.iter_mut().for_each(Server::spawn);
         nodes.iter().for_each(Server::wait);
-        Self { nodes, _zookeeper: zookeeper }
+        Self { nodes, zookeeper }
     }
 
     pub fn address(&self, database: &str) -> String {

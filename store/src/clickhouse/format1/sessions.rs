@@ -150,7 +150,8 @@ fn add(session: &mut Exported, note: &Note, marks: &Marks, masks: &Masks) -> Res
             let (mut halt, resumed_at): (Option<Halt>, Option<Time>) = codec::decode(body)?;
             halt.iter_mut().for_each(|halt| masks.reasons(&mut halt.reasons));
             let revision = note.version as i64;
-            session.gate_state = Some(GateState { revision, halt, resumed_at, memory: Vec::new() });
+            session.gate_state =
+                Some(GateState { revision, halt, resumed_at, ..GateState::default() });
         }
         SUMMARY if note.weight != 0 => {
             session.is_listed |=

@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 use driftgate_model::SessionKey;
 use driftgate_model::batch::{Chunk, FileOffset, FileProgress, Source};
 use driftgate_model::fact::Fact;
-use serde_bytes::Bytes;
 
 use super::KINDS;
+use crate::Record;
 use crate::clickhouse::clock::now_us;
 use crate::clickhouse::property::{Kind, Property};
 use crate::rules::{self, OffsetChange};
-use crate::{Record, Result};
 
 /// A run or file that has been quiet this long is forgotten.
 const IDLE: Duration = Duration::from_secs(600);
@@ -157,12 +156,10 @@ impl Cache {
         self.sessions.get(&root.id).is_some_and(Watched::is_contested)
     }
 
-    /// Keeps a run's memory until the next flush. Its version rises only by one, so a memory that another
-    /// process stores meanwhile, as for a resume, has a higher one and wins.
-    pub fn remember(&mut self, root: &SessionKey, version: u64, memory: &[u8]) -> Result<()> {
-        self.absorb(vec![Property::new(root, Kind::Memory, "", version + 1, Bytes::new(memory))?]);
-        self.note_unsaved(root);
-        Ok(())
+    /// Keeps a run's memory until the next flush.
+    pub fn remember(&mut self, memory: Property) {
+        self.note_unsaved(&memory.session());
+        self.absorb(vec![memory]);
     }
 
     pub fn note_unsaved(&mut self, root: &SessionKey) {
@@ -219,7 +216,7 @@ impl Cache {
     }
 
     /// A root's record, or else the count of its changes, for [`Self::keep_record`].
-    pub fn record(&mut self, root: &SessionKey) -> std::result::Result<Record, u64> {
+    pub fn record(&mut self, root: &SessionKey) -> Result<Record, u64> {
         let run = self.run(root).ok_or(0_u64)?;
         let (record, used_at) = run.record.as_mut().ok_or(run.changes)?;
         *used_at = Instant::now();

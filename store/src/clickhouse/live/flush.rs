@@ -7,11 +7,14 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use driftgate_model::Digest;
+
 use super::spool::Spool;
 use super::{Live, lock};
+use crate::clickhouse::clock::now_us;
 use crate::clickhouse::database::Database;
 use crate::clickhouse::open::ClickHouseStore;
-use crate::clickhouse::{property, write};
+use crate::clickhouse::{document, property, write};
 use crate::{Error, Result};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -31,7 +34,7 @@ impl GateBuffer {
     ) -> Result<Self> {
         let database = store.database.clone();
         let opened = match folder {
-            Some(folder) => Spool::open(folder, &database.address),
+            Some(folder) => Spool::open(folder, identity(&database)?),
             None => Err(Error::Refused("there is no home folder".to_owned())),
         };
         let spool = opened.or_else(|error| {
@@ -61,6 +64,17 @@ impl GateBuffer {
         let thread = std::thread::Builder::new().name("gate-flush".to_owned()).spawn(work);
         Ok(Self { thread: Some((stop, thread.map_err(|it| Error::Refused(it.to_string()))?)) })
     }
+}
+
+/// What a store's spools are named by, however its address is spelt: when a daemon first started on it.
+fn identity(database: &Database) -> Result<Digest> {
+    const STARTS: &str = ".starts";
+    let first =
+        || document::under(database, STARTS, "").map(|all| all.into_iter().map(|it| it.key).min());
+    if first()?.is_none() {
+        document::put(database, vec![(STARTS, &now_us().to_string(), vec![0])])?;
+    }
+    Ok(Digest::of(first()?.unwrap_or_default()))
 }
 
 impl Drop for GateBuffer {

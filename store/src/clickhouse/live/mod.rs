@@ -65,11 +65,14 @@ pub(super) struct Live {
     unanswered_since: Mutex<Option<Instant>>,
     /// What the last poll found. It is locked during a poll.
     polled: Mutex<HashSet<Written>>,
-    memos: Mutex<HashMap<String, (Instant, Arc<dyn Any + Send + Sync>)>>,
+    memos: Mutex<HashMap<String, Memo>>,
     /// It is locked during a flush.
     flushing: Mutex<()>,
     is_failing: AtomicBool,
 }
+
+/// When something was read of a cohort, and the answer.
+type Memo = (Instant, Arc<dyn Any + Send + Sync>);
 
 /// A property that another process has written.
 #[derive(PartialEq, Eq, Hash, clickhouse::Row, Deserialize)]
@@ -134,7 +137,14 @@ impl Live {
             let unread = self.cache().watch(ids);
             self.refresh(database, &unread)
         });
-        read.map(|()| known()).or_else(|error| halted().ok_or(error))
+        let Err(error) = read else { return Ok(known()) };
+        // A server that has lost its Keeper still answers, and has the halts that were stored before.
+        if halted().is_none() && error.to_string().contains("Code: ") {
+            self.cache().watch(ids);
+            let rows = property::fetch(&database.unchecked, ids, &[Kind::Parent, Kind::Halt]);
+            self.cache().absorb(rows.unwrap_or_default());
+        }
+        halted().ok_or(error)
     }
 
     /// Whether a poll has failed or is overdue, and none has succeeded since.

@@ -9,7 +9,6 @@ use driftgate_model::Digest;
 use driftgate_model::batch::Batch;
 use rusqlite::{Connection, ErrorCode};
 
-use crate::clickhouse::address::Address;
 use crate::clickhouse::decision::Decision;
 use crate::sqlite::create_privately;
 use crate::{Error, Result, codec};
@@ -54,9 +53,7 @@ impl Front {
 impl Spool {
     /// Opens the first of the store's numbered spools in `folder` that no other daemon has, and moves into
     /// it what daemons that are gone have left in the others.
-    pub fn open(folder: &Path, address: &Address) -> Result<Self> {
-        let place = address.cluster.as_ref().unwrap_or(&address.hosts[0]);
-        let store = Digest::of(place).and(&address.database);
+    pub fn open(folder: &Path, store: Digest) -> Result<Self> {
         let path = |number: u32| folder.join(format!("spool-{store}-{number}.db"));
         let mut number = 0;
         let own = loop {
