@@ -22,7 +22,8 @@ use crate::projects::Naming;
 
 /// An id this long is taken to be unique, as a UUID is.
 const UNIQUE_ID_LENGTH: usize = 32;
-/// Telemetry that names a short run's project may arrive only after the run has ended.
+/// The least time after a session's start in which OTLP can still set its project. A short run's telemetry may arrive
+/// only after the run has ended.
 const LAST_EXPORT: Duration = Duration::from_secs(60);
 
 /// Stores all of the batches or none.
@@ -41,7 +42,7 @@ pub fn write(
     Ok(store.write(&batches)?)
 }
 
-/// A reader may have measured a session ahead, but only the store knows which project it folds into.
+/// Sets the project of the summaries that a reader computed in advance, as only the store knows the folds.
 fn name_projects(store: &dyn Store, config: &Config, batches: &mut [Batch]) -> Result<()> {
     let parts = batches.iter_mut().flat_map(|batch| &mut batch.parts);
     let mut measured =
@@ -126,7 +127,7 @@ impl<'a> Admission<'a> {
         Ok(())
     }
 
-    /// Changes the batch into what may be stored.
+    /// Edits the batch in place, so that it holds only what this sender may store.
     pub fn admit(&mut self, batch: &mut Batch, sender: Sender) -> Result<()> {
         self.load_for(std::slice::from_ref(batch), sender)?;
         let mut parts = std::mem::take(&mut batch.parts);
@@ -154,12 +155,14 @@ impl<'a> Admission<'a> {
         Ok(())
     }
 
-    /// The key under which a project's session with this id is stored.
+    /// The key under which a project's session with this id is stored: `ID@PROJECT` if another project has taken the
+    /// id.
     pub fn key_in(&mut self, key: &SessionKey, project: &str) -> Result<SessionKey> {
         self.load(std::slice::from_ref(key))?;
         let is_taken =
             self.placements[key].user_attributes.project.as_ref().is_some_and(|it| it != project);
-        // A coding agent's ids are unique, and its hooks and its files may name different projects.
+        // A known coding agent keeps its key: its ids are unique, though its hooks and files may name different
+        // projects.
         if !is_taken || Agent::ALL.iter().any(|agent| agent.name() == key.agent) {
             return Ok(key.clone());
         }
@@ -269,7 +272,8 @@ impl<'a> Admission<'a> {
         source: Source,
     ) -> UserAttributes {
         if let Some(session) = self.settled(key, source) {
-            // The cohort's values are set explicitly, or a folder in a late event could change them.
+            // The current project and cohort labels are set explicitly, or a working folder in a late event could
+            // change them.
             user_attributes.project =
                 session.checkout.project.clone().or_else(|| session.project.clone());
             for label in self.cohort_labels() {
@@ -311,7 +315,7 @@ impl<'a> Admission<'a> {
                 && values(parent).into_iter().zip(values(child)).all(agrees))
     }
 
-    /// The labels that decide which sessions one is compared with.
+    /// The keys of the labels that decide which sessions a session is compared with.
     fn cohort_labels(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.settings.labels.iter().map(String::as_str).chain([SUITE_LABEL, TASK_LABEL])
     }
@@ -327,7 +331,7 @@ impl<'a> Admission<'a> {
     }
 }
 
-/// Whether a part says anything about where its session belongs.
+/// Whether a part could affect its session's cohort, through a project, labels, a parent or a working folder.
 fn may_move(part: &Part, batch: &Batch, sender: Sender) -> bool {
     let is_context = |fact: &Fact| matches!(&fact.kind, FactKind::Context(it) if it.cwd.is_some());
     part.user_attributes != UserAttributes::default()
@@ -343,9 +347,9 @@ fn may_date_back(part: &Part, batch: &Batch, sender: Sender, now: Time) -> bool 
         && part.facts.iter().any(|fact| now.is_far_after(fact.time))
 }
 
-/// Moves what a wrong clock has dated in the future to just before `now`, in the same order.
+/// Moves facts that a wrong clock has dated far in the future to just before `now`, in the same order.
 ///
-/// This is for hooks only. Their agent waits for the answer, whereas telemetry may be a replay.
+/// This is for hooks only. A hook's event is current, since its agent waits for the answer; telemetry may be a replay.
 fn date_by_arrival(facts: &mut [Fact], now: Time) {
     const LONGEST_MS: i64 = 3_600_000;
     let latest = facts.iter().map(|fact| fact.time).max().unwrap_or_default();

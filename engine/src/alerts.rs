@@ -36,7 +36,7 @@ pub struct Delivery {
     pub key: String,
     /// Where it goes.
     pub target: AlertTarget,
-    /// It has `id`, `event`, `time` and `text`, and the finding or decision.
+    /// The alert's JSON: `id`, `event`, `time`, `text`, and either `finding` or `decision`.
     pub alert: Value,
 }
 
@@ -46,7 +46,8 @@ struct Cursor {
     /// When alerts were first turned on. No alert is sent for anything earlier.
     since: Time,
     decisions: i64,
-    /// The ids of the alerts for those halts that the store may give again.
+    /// The alert ids of the halts in the last scan. The store may return those halts again, and they must not alert
+    /// twice.
     #[serde(default)]
     halts: Vec<Value>,
 }
@@ -74,7 +75,7 @@ impl Announced {
     }
 }
 
-/// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
+/// Adds new alerts to the outbox, and returns all undelivered alerts for the configured targets, oldest first.
 pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<Delivery>> {
     let stored = CURSOR.get(store, CURSOR_KEY)?;
     let mut cursor =
@@ -100,7 +101,7 @@ pub fn alerts(store: &mut dyn Store, config: &Config, now: Time) -> Result<Vec<D
     let mut told_of = HashSet::new();
     for (id, told) in announced {
         let same = told.among(&findings).cloned();
-        // Two findings have turned out to be one incident.
+        // Two announced findings have merged into one incident, so only the first record is kept.
         if same.as_ref().is_some_and(|finding| !told_of.insert(finding.id.clone())) {
             filings.push(ANNOUNCED.delete(id));
             continue;

@@ -19,9 +19,9 @@ const GOALS: Records<Goal> = Records::named("goals");
 #[derive(Clone)]
 pub(crate) struct Tested {
     pub checked: Checked,
-    /// False if it is from a repository's file, which can fail a build but not pass one.
+    /// False for an assertion from a repository's config file, which can fail a check but cannot make one pass.
     pub is_trusted: bool,
-    /// Its finding, if it is broken, with the offending steps.
+    /// The finding, with the offending steps, if the assertion is broken.
     pub entry: Option<Entry>,
 }
 

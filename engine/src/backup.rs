@@ -11,7 +11,8 @@ use crate::location::{self, Location};
 use crate::remask::MASKS;
 use crate::summaries;
 
-/// Returns how many sessions there were to copy. The source keeps all that it has.
+/// Copies a store into ClickHouse, and returns how many sessions there were to copy. Nothing is removed from the
+/// source.
 pub fn copy(from: &Location, to: &Location, config: &Config) -> Result<usize> {
     let Location::ClickHouse(address) = to else {
         return Err(Error::Invalid("a store can be copied only into ClickHouse".to_owned()));
@@ -50,7 +51,7 @@ pub fn back_up(store: &Location, to: &Path) -> Result<()> {
     file(store)?.back_up(to).map_err(unavailable)
 }
 
-/// Fails unless the store is a file, and exists.
+/// Opens a SQLite store. Fails unless the location is a file that exists.
 fn file(store: &Location) -> Result<SqliteStore> {
     match store {
         Location::File(path) if path.exists() => {

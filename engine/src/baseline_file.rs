@@ -24,7 +24,7 @@ impl BaselineFile {
         Self { driftgate_baseline: FORMAT, cohorts }
     }
 
-    /// One line for each session, so that a diff of the file can be read.
+    /// The file's JSON, with one line for each session so that diffs are readable.
     pub fn text(&self) -> String {
         to_json(self).replace(r#"{"id":"#, "\n{\"id\":").replace(r#"{"cohort":"#, "\n{\"cohort\":")
             + "\n"

@@ -19,19 +19,21 @@ use crate::drift::Judge;
 use crate::error::{Error, Result};
 use crate::records::{ACCEPTANCES, PINS, to_json};
 
-/// A cohort's sessions that are judged, and those of them that are in no blocking finding since the last accepted level.
+/// One cohort's sessions after judging. `all` are those that were judged. `healthy` are those since the last accepted
+/// level that are in no unaccepted blocking finding.
 pub(crate) struct Judged<'a> {
     pub cohort: Cohort,
     pub all: Vec<&'a Session>,
     pub healthy: Vec<&'a Session>,
-    /// Those that are over, but too small for any metric but the signs of trouble.
+    /// The sessions that are over, but too small to be judged on any metric except the signs of trouble.
     pub small: Vec<&'a Session>,
     pub findings: Vec<Finding>,
 }
 
-/// Each matching cohort's baseline as it could be fixed, or how many sessions it has if those are too few.
+/// The baseline that could be pinned for each matching cohort, or the cohort's session count if that is too low.
 ///
-/// With `since` or `until` it is that period's last sessions. Otherwise it is its pin if `keeps_pin`, or its last healthy ones.
+/// With `since` or `until`, the baseline comes from that period's last sessions. Otherwise it is the cohort's existing
+/// pin if `keeps_pin`, or else comes from the last healthy sessions.
 pub fn baselines(
     store: &dyn Store,
     config: &Config,
@@ -94,7 +96,8 @@ pub fn unpin(store: &mut dyn Store, config: &Config, filter: &Filter) -> Result<
     Ok(cohorts)
 }
 
-/// Accepts the active findings of one cohort: that of the finding with this id, or the only one that matches.
+/// Accepts one cohort's active findings as the new normal. The cohort is that of the finding `id`, or else the only one
+/// with active findings that passes the filter.
 pub fn accept(
     store: &mut dyn Store,
     config: &Config,

@@ -73,7 +73,7 @@ pub fn explain(
     Ok(explanation::explain(&behaviours(sides[0])?, &behaviours(sides[1])?, metrics))
 }
 
-/// Gives a drift finding its explanation: its sessions against those before it.
+/// Fills in a drift finding's explanation, by comparing its sessions with those before it.
 pub(crate) fn explain_finding(
     store: &dyn Store,
     config: &Config,
@@ -95,7 +95,7 @@ pub(crate) fn explain_finding(
     Ok(())
 }
 
-/// Passes over sessions whose events were pruned.
+/// Calls `take` with each session's trajectory, skipping sessions whose events were pruned.
 pub(crate) fn for_each_trajectory(
     store: &dyn Store,
     config: &Config,

@@ -1,4 +1,5 @@
-//! Judges a group's cohorts, from a checkpoint where there is one, so that the cost does not grow with the history.
+//! Judges the cohorts of a group (one agent in one project) for drift. It resumes from a checkpoint where there is one,
+//! so that the cost does not grow with the history.
 
 use crate::projects;
 use crate::terms;
@@ -17,21 +18,23 @@ use driftgate_api::Filter;
 
 /// How many of the newest sessions stay out of a checkpoint, since those are the likeliest to be resumed.
 const UNSETTLED: usize = 10;
-/// A checkpoint is moved on only by this many sessions or more.
+/// A new checkpoint is saved only if it covers at least this many more sessions than the last.
 const LEAST_ADVANCE: usize = 25;
-/// A new project borrows up to this many sessions, from this many days before its first.
+/// A new project's baseline borrows up to `BORROWED` of its user's sessions in other projects, from the `BORROWED_DAYS`
+/// before its first session.
 const BORROWED: usize = 30;
 const BORROWED_DAYS: i64 = 60;
 /// A group with fewer sessions than this to process is quick to check, so it is not judged in advance.
 const WORTH_JUDGING: usize = 500;
-/// What a new project borrows may change with no change to its own group, so it is judged again this often.
+/// A new project's borrowed sessions can change while its own group does not, so its cached result expires after this
+/// long.
 const BORROWED_TTL_MS: i64 = 600_000;
 
-/// The findings of each group's cohorts.
+/// The cached findings of each group's cohorts.
 static FINDINGS: Results<Group, Vec<Vec<Finding>>> = Results::new();
 
-/// Judges the groups that an ingest added many sessions to, while the person is waiting anyway, and saves
-/// checkpoints from which `check` goes on. `groups` has an item for each of those sessions.
+/// Judges the groups that an ingest added many sessions to, while the user is waiting anyway, and saves checkpoints for
+/// `check` to resume from. `groups` names a group once for each session that changed in it.
 pub(crate) fn judge_ahead(
     store: &mut dyn Store,
     config: &Config,
@@ -84,7 +87,7 @@ pub(crate) fn findings_against(
     Ok(findings)
 }
 
-/// Where the metrics stand in one cohort.
+/// How each metric of one cohort compares with its baseline.
 pub fn standings(
     store: &mut dyn Store,
     config: &Config,
@@ -96,12 +99,14 @@ pub fn standings(
     Ok(judgement.map(|judgement| judgement.standings).unwrap_or_default())
 }
 
-/// A filter on anything but agent and project makes another history, which is judged from its start.
+/// Whether the filter keeps each cohort's whole history. Filtering by model, labels or `until` gives a different
+/// history, which cannot use a checkpoint and is judged from its start.
 pub(crate) fn is_whole(filter: &Filter) -> bool {
     filter.model.is_none() && filter.labels.is_empty() && filter.until.is_none()
 }
 
-/// Follows cohorts' histories under one set of settings and terms.
+/// Runs the drift detectors over cohorts' histories, under one set of settings and terms (pins, accepted levels and
+/// rulings).
 pub(crate) struct Judge<'a> {
     pub rules: Rules<'a>,
     pub terms: Terms,
@@ -118,8 +123,8 @@ impl<'a> Judge<'a> {
         Self { rules: Rules::new(settings), terms, now, digest }
     }
 
-    /// What `conclude` makes of each of a group's histories, which is kept in `results` while the group
-    /// does not change.
+    /// Applies `conclude` to the history of each of a group's cohorts. The answer is cached in `results` until the
+    /// group changes.
     pub fn unless_unchanged<T: Clone>(
         &self,
         results: &Results<Group, Vec<T>>,
@@ -138,7 +143,7 @@ impl<'a> Judge<'a> {
         results.get_or(group, self.digest.and_number(*revision as u64), self.now, work)
     }
 
-    /// The history of each of a group's cohorts, and the time until which they stay so if no session changes.
+    /// The history of each of a group's cohorts, and the time until which these stay valid if no session changes.
     pub fn histories(
         &self,
         store: &mut dyn Store,
@@ -180,14 +185,14 @@ impl<'a> Judge<'a> {
             .position(is_open)
             .unwrap_or(sessions.len())
             .min(sessions.len().saturating_sub(UNSETTLED));
-        // Sessions of one millisecond stay together, as a checkpoint ends at a time.
+        // A checkpoint ends at a timestamp, so it must not split sessions that started in the same millisecond.
         settled = sessions[..settled]
             .partition_point(|session| session.started_at < sessions[settled].started_at);
         self.extend(&mut histories, &sessions[..settled], None);
         if is_whole && settled >= LEAST_ADVANCE {
             let state =
                 rmp_serde::to_vec(&histories.values().collect::<Vec<_>>()).unwrap_or_default();
-            // It only saves time, so a store that is read-only or busy is no reason to fail.
+            // A checkpoint only saves time, so a store that is read-only or busy is no reason to fail.
             let _ = store.save_checkpoint(group, self.digest, &backlog, settled, &state);
         }
         self.extend(&mut histories, &sessions[settled..], without);
@@ -207,7 +212,7 @@ impl<'a> Judge<'a> {
         Ok(own.map(|history| history.judgement(&self.rules, &self.terms)))
     }
 
-    /// A history that has been given none of its `sessions` yet.
+    /// Starts a cohort's history with any borrowed sessions. The caller must still add the cohort's own `sessions`.
     pub fn begin(
         &self,
         store: &dyn Store,
@@ -255,7 +260,8 @@ impl<'a> Judge<'a> {
         Ok(sessions)
     }
 
-    /// `None` if the checkpoint is of no use for these sessions.
+    /// Restores the histories from the backlog's checkpoint, if it has one. `None` if the checkpoint cannot be decoded,
+    /// or cannot be continued with the backlog's sessions.
     fn resume(&self, backlog: &Backlog) -> Option<BTreeMap<Cohort, History>> {
         let Some((_, state)) = &backlog.checkpoint else { return Some(BTreeMap::new()) };
         let histories: Vec<History> = rmp_serde::from_slice(state).ok()?;

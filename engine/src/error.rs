@@ -34,7 +34,7 @@ impl From<Error> for api::Error {
     }
 }
 
-/// A failure of the store, as the API tells it.
+/// Wraps a failure of the store as the API's `Unavailable` error.
 pub(crate) fn unavailable(cause: impl ToString) -> api::Error {
     api::Error::Unavailable(cause.to_string())
 }

@@ -1,4 +1,4 @@
-//! The log of the times that a hook could not decide. It is a file of its own, as the store may be the cause.
+//! Logs each failure of a hook to get a decision. The log is a separate file, as the store may be the cause.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -9,7 +9,7 @@ use driftgate_model::Time;
 
 use crate::location::Location;
 
-/// A longer log is begun again, after its old lines are moved aside.
+/// Past this size the log is rotated.
 const MAX_BYTES: u64 = 1 << 20;
 
 fn path(store: &Path) -> PathBuf {

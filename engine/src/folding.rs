@@ -15,7 +15,8 @@ use crate::summaries;
 /// How many of the newest sessions folds and aliases are learnt from, which bounds the cost in a large store.
 pub(crate) const MAX_EXAMINED: usize = 5000;
 
-/// Learns the folds that these newly read sessions may show, and moves sessions by them.
+/// Finds and stores any folds that the newly `read` sessions reveal, and moves the affected sessions. A fold records
+/// that a folder, such as a git worktree, is a checkout of another project.
 pub fn fold_projects(store: &mut dyn Store, config: &Config, read: &[SessionKey]) -> Result<()> {
     if read.is_empty() {
         return Ok(());

@@ -1,4 +1,4 @@
-//! Gathers a source's events as facts, sorted by session.
+//! Reduces a source's events to facts, and groups them by session.
 
 use std::collections::HashMap;
 
@@ -49,7 +49,7 @@ impl<'a> Gatherer<'a> {
         (self.log, self.line) = (log, None);
     }
 
-    /// Gives a failure its place, and returns the fact that holds the path of that place's log.
+    /// Records the log and line on a call result that may have failed, and returns a further fact with that log's path.
     fn locate(&self, fact: &mut Fact) -> Option<Fact> {
         let FactKind::Result(result) = &mut fact.kind else { return None };
         let path = self.log.as_ref().filter(|_| result.may_have_failed())?;
@@ -63,7 +63,7 @@ impl<'a> Gatherer<'a> {
         self.places.clear();
         self.attributed_places.clear();
         let finish = |mut part: Part| {
-            // An evaluator may name the session by its id alone.
+            // Record the session's id as lineage, so that an evaluator's scores can find the session by that id alone.
             let own_id = Lineage::Holding(Digest::of(&part.session.id));
             part.lineage.extend((!part.facts.is_empty()).then_some(own_id));
             Part { facts: merge(part.facts), ..part }
@@ -87,7 +87,7 @@ impl<'a> Gatherer<'a> {
 impl Sink for Gatherer<'_> {
     fn event(&mut self, session: &SessionKey, event: Event<'_>) {
         let mut fact = self.reducer.reduce(event);
-        // Looked up now, because a worktree is often gone by the time that its session is judged.
+        // The repository is looked up now, because a worktree is often gone by the time its session is judged.
         if let FactKind::Context(Context {
             cwd: Some(cwd), repository: repository @ None, ..
         }) = &mut fact.kind
@@ -158,14 +158,14 @@ impl FileSink for Gatherer<'_> {
     }
 }
 
-/// For a context fact, makes a fact that records its folder's instruction files. `None` if those have changed
-/// since then.
+/// For a context fact, makes a fact with the digest of its folder's instruction files. `None` if the files were
+/// modified after the time of the context fact.
 pub(crate) fn instructions_of(
     session: &SessionKey,
     fact: &Fact,
     look_up: impl FnOnce(&str) -> Option<(Digest, Time)>,
 ) -> Option<Fact> {
-    // Codex logs them itself.
+    // Codex records its instruction files in its own log.
     let (FactKind::Context(context), false) = (&fact.kind, session.agent == Agent::Codex.name())
     else {
         return None;

@@ -35,7 +35,7 @@ pub fn changes(
         changes.retain(|change| Some(change.onset_at) >= filter.since);
         let keys: Vec<SessionKey> = judged.all.iter().map(|session| session.key.clone()).collect();
         for change in changes.iter_mut().filter(is_of_behavior) {
-            // Each side ends at the neighbouring change.
+            // The sessions compared before and after this change stop at the previous and the next change.
             let onset = place(change);
             let start = onsets.iter().copied().filter(|at| *at < onset).max().unwrap_or(0);
             let end = onsets.iter().copied().filter(|at| *at > onset).min().unwrap_or(keys.len());

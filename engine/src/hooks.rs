@@ -1,4 +1,4 @@
-//! Reads a hook's payload or a request to the gate API, and puts it to the gate.
+//! Reads a hook's payload or a request to the gate API, and asks the gate for a decision on it.
 
 use driftgate_api::gate::{GateRequest, RunName};
 use driftgate_api::{Api, Result};
@@ -19,7 +19,7 @@ pub struct Message {
     /// Which session it is about, and where that session's logs are.
     pub envelope: Envelope,
     facts: Vec<Fact>,
-    /// What the caller knows of the session. Its project gives way to one that the message names.
+    /// The project and labels that the caller supplies. A project named in the message itself takes precedence.
     pub tags: UserAttributes,
     /// Whether the reply can carry a warning to the agent.
     pub can_warn: bool,

@@ -72,7 +72,8 @@ fn item_of(
     Ok(Item { history: entries::history(store, &entry.id)?, entry, drift: None })
 }
 
-/// With `time`, the builder takes a turn then.
+/// Which round of rework `builder` is in on a task. With `time`, a new turn at that time counts as well as the stored
+/// turns.
 pub(crate) fn rework_round(
     store: &dyn Store,
     config: &Config,
@@ -106,7 +107,7 @@ fn roles(store: &dyn Store, task: Option<&str>) -> Result<BTreeMap<String, Roles
     Ok(tasks)
 }
 
-/// In the order in which they started.
+/// Loads the sessions that have these roles in a task, in the order in which they started.
 fn parts(store: &dyn Store, config: &Config, roles: Roles) -> Result<Vec<Part>> {
     let naming = Naming::load(store, &config.aliases)?;
     let mut parts = Vec::new();
@@ -118,7 +119,8 @@ fn parts(store: &dyn Store, config: &Config, roles: Roles) -> Result<Vec<Part>> 
         parts.extend(session.map(|session| Part::new(session, &trajectory, &roles, forks)));
     }
     parts.sort_by_key(|part| part.session.started_at);
-    // A review is often made in a clone, which is a project of another name.
+    // A review is often made in a clone with another project name. So if all builders share one project, the reviewers
+    // are put in it too.
     let built: Vec<_> =
         parts.iter().filter(|part| part.builds).map(|part| part.session.project.clone()).collect();
     if let Some(home) = built.first().filter(|first| built.iter().all(|other| other == *first)) {

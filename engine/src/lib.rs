@@ -57,7 +57,7 @@ pub use self::local::Local;
 pub use self::location::Location;
 pub use self::open::{Purpose, buffer_gate};
 
-/// The API of the store at this location, or of the daemon that stands for it.
+/// Opens the API for a location: directly on a store, or as the client of a daemon.
 pub fn connect(location: &Location, config: Config, purpose: Purpose) -> Result<Box<dyn Api>> {
     if !purpose.is_for_gate() {
         config.require_prices()?;

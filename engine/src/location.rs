@@ -28,7 +28,7 @@ impl Location {
         usual_file().map(Self::File)
     }
 
-    /// What `--db` names.
+    /// Parses the value of `--db`: a file's path or a ClickHouse URL.
     pub fn of_db(text: PathBuf) -> Result<Self> {
         let is_url = |text: &&str| {
             text.contains("://")
@@ -47,7 +47,7 @@ impl Location {
         Ok(Self::ClickHouse(address))
     }
 
-    /// A token in the config is sent only to the daemon that it is written beside.
+    /// Parses the value of `--server`. The config's token is used only if the config names the same URL.
     pub fn of_server(url: &str, configured: Option<&Server>) -> Result<Self> {
         let server =
             Server::at(url).map_err(|cause| Error::Invalid(format!("bad --server: {cause}")))?;
@@ -88,13 +88,14 @@ impl Location {
         self.file().map_or(Ok(self.clone()), |path| std::path::absolute(path).map(Self::File))
     }
 
-    /// The flag that names it, and its value.
+    /// The command-line flag and value that select this location, such as `--db` and a path.
     pub fn option(&self) -> [String; 2] {
         let flag = if matches!(self, Self::Server(_)) { "--server" } else { "--db" };
         [flag.to_owned(), self.to_string()]
     }
 
-    /// The variable that a hook would need, because its secret is in no file.
+    /// The environment variable that a hook would need for this location's password or token, if no config file holds
+    /// it.
     pub fn needed_variable(&self, configured: Option<&Server>) -> Option<&'static str> {
         match self {
             Self::File(_) => None,
@@ -128,7 +129,7 @@ pub(crate) fn usual_file() -> Result<PathBuf> {
             "there is no home folder to keep the store in; name a file with --db".to_owned(),
         )
     })?;
-    // On Windows the data folder roams with the user, which a database that is open must not.
+    // On Windows the data folder roams between machines, which is unsafe for an open database.
     let data = if cfg!(windows) { folders.cache_dir() } else { folders.data_dir() };
     Ok(data.join("driftgate").join("store.db"))
 }
@@ -138,7 +139,7 @@ pub(crate) fn machine() -> String {
     format!("{}:", gethostname::gethostname().to_string_lossy())
 }
 
-/// Those of the stored files that are on this machine, under their own paths.
+/// The stored files that are on this machine, with the machine's prefix removed from their paths.
 pub(crate) fn on_machine(
     files: Vec<(String, FileOffset)>,
     machine: &str,
@@ -146,6 +147,6 @@ pub(crate) fn on_machine(
     let own = files.into_iter().filter_map(move |(path, offset)| {
         Some((PathBuf::from(path.strip_prefix(machine)?), offset))
     });
-    // A daemon's store also holds its clients' files, whose names open with their machines'.
+    // A daemon's store also holds its clients' files. Those start with `host:`, so their paths are not absolute.
     own.filter(|(path, _)| path.is_absolute())
 }

@@ -24,7 +24,7 @@ pub fn prune(store: &mut dyn Store, config: &Config, before: Time, dry_run: bool
     Ok(store.prune(Pruning { before, analysis_version, dry_run })?)
 }
 
-/// Lets a later prune know the `[prices]` under which this store's costs are seen.
+/// Records a digest of the daemon's `[prices]`, so that a later prune can refuse to fix costs under other prices.
 pub fn note_served_prices(store: &mut dyn Store, config: &Config) -> Result<()> {
     let own = config.prices_digest();
     if SERVED.get(store, PRICES)? != own {
@@ -47,7 +47,8 @@ fn require_served_prices(store: &dyn Store, config: &Config) -> Result<()> {
     ))
 }
 
-/// Review faults are worked out from events, and must outlast them.
+/// Stores the review hygiene findings of old tasks in the ledger, as they are computed from events that the prune
+/// drops.
 fn enter_faults(store: &mut dyn Store, config: &Config, before: Time) -> Result<()> {
     let old = hygiene::hygiene(store, config, None)?
         .into_iter()

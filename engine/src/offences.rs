@@ -13,7 +13,7 @@ use driftgate_store::Store;
 use crate::error::Result;
 use crate::records::{FINDINGS, OFFENCES};
 
-/// The steps of a session that break one of the config's assertions, or one that has a finding.
+/// The steps of a session that break an assertion, whether it is in the config or known only from a stored finding.
 pub(crate) fn of_session(
     store: &dyn Store,
     config: &Config,

@@ -1,4 +1,4 @@
-//! Opens a store in the way that its user needs.
+//! Opens a store with the access, durability and timeouts that the caller's [`Purpose`] needs.
 
 use std::path::Path;
 
@@ -13,17 +13,17 @@ use crate::remask::{self, MASKS};
 /// What a store is opened for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// To look at it, even on a read-only or full disk. One that does not exist is taken as empty, and is not created.
+    /// To read the store, even on a read-only or full disk. A missing store is treated as empty, and is not created.
     Read,
-    /// To change what it holds already. One that does not exist is not created either.
+    /// To change data that is already stored. A missing store is not created.
     Change,
-    /// To add to it. It is created if need be.
+    /// To add data. A missing store is created.
     Write,
     /// Like `Write`, and a write that has returned survives a power cut.
     WriteDurably,
-    /// To decide for an agent that is waiting, so no lock or daemon is waited for long.
+    /// To make a gate decision. An agent is waiting, so waits for a lock or a daemon are kept short.
     Gate,
-    /// Only to look up stored halts, which works where the gate cannot decide.
+    /// Only to look up stored halts, which can still work when the gate cannot make a decision.
     Halts,
 }
 
@@ -77,8 +77,8 @@ fn clickhouse(address: &Address, purpose: Purpose) -> Result<Box<dyn Store>> {
     Ok(Box::new(if purpose.is_for_gate() { store.for_gate() } else { store }))
 }
 
-/// Has this process gate runs from its memory, for as long as the result is kept. `on_flush` is called when
-/// their events have been stored. Only a store in ClickHouse needs this, and any other gives `None`.
+/// Makes this process answer gate requests from memory until the returned buffer is dropped. `on_flush` is called when
+/// the buffered events have been stored. Only a ClickHouse store needs this; any other gives `None`.
 pub fn buffer_gate(
     location: &Location,
     on_flush: impl Fn() + Send + 'static,

@@ -1,6 +1,7 @@
 //! Finds the files that an earlier release read, and that should be read once more.
 //!
-//! That takes a pass over all stored files. A machine that has caught up is noted, and the pass is then skipped.
+//! Finding them takes a pass over all stored files. Once a machine has reread its files, that is recorded and the pass
+//! is skipped.
 
 use driftgate_collector::file_offset::{READERS_VERSION, is_outdated};
 use driftgate_store::Store;
@@ -32,7 +33,7 @@ fn has_caught_up(store: &dyn Store, machine: &str) -> Result<bool> {
     Ok(CAUGHT_UP.get(store, &key(machine))? >= Some(READERS_VERSION))
 }
 
-/// The machine's prefix is empty in a store that is not shared.
+/// A machine's key in `CAUGHT_UP`. In a store that is not shared, `machine` is empty and the key is just `/`.
 fn key(machine: &str) -> String {
     format!("{machine}/")
 }

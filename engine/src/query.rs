@@ -130,7 +130,7 @@ pub fn timeline(
     Ok((trajectory, timeline))
 }
 
-/// The filter in the store's terms.
+/// Converts an API filter into a store selection.
 pub fn selection(filter: &Filter) -> Selection {
     let Filter { agent, project, model, labels, since, until } = filter.clone();
     Selection {
@@ -144,7 +144,8 @@ pub fn selection(filter: &Filter) -> Selection {
     }
 }
 
-/// Exactly the cohort's sessions, without those that a further label puts in another.
+/// Selects exactly the cohort's sessions. A session with an extra cohort label, such as a suite's, belongs to another
+/// cohort and is left out.
 pub fn selection_of(config: &Config, cohort: &Cohort) -> Selection {
     let keys = config.detection.cohort.labels.iter().map(String::as_str).chain([SUITE_LABEL]);
     Selection {

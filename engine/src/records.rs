@@ -19,13 +19,13 @@ pub const PINS: Records<Pin> = Records::named("pins");
 pub const ACCEPTANCES: Records<Acceptance> = Records::named("acceptances");
 /// The ledger's entries, by id.
 pub const FINDINGS: Records<Entry> = Records::named("findings");
-/// The ids of the entries that name offending steps, under their session's id, a slash and their own id.
+/// The ids of the ledger entries that list offending steps, under the key `SESSION_ID/ENTRY_ID`.
 pub const OFFENCES: Records<String> = Records::named("offences");
 /// Rulings and accounts, under keys that begin with their entry's id and a slash.
 pub const REMARKS: Records<Remark> = Records::named("remarks");
 /// The standing ruling on each incident, as the detectors need it.
 pub const DRIFT_RULINGS: Records<Ruled> = Records::named("drift_rulings");
-/// The project of each folder that was found to be a checkout of it.
+/// For each folder that was found to be a checkout of a project, that project.
 pub const FOLDS: Records<String> = Records::named("folds");
 /// Where the sessions of each former project went.
 pub const RENAMES: Records<String> = Records::named("renames");
@@ -46,13 +46,13 @@ impl<T: Serialize + DeserializeOwned> Records<T> {
         documents.into_iter().map(|(key, json)| Ok((key, from_json(&json)?))).collect()
     }
 
-    /// The records with their keys, in a collection that holds one of another type under `other`.
+    /// All records with their keys, except the one under the key `other`, which has a different type.
     pub fn all_but(&self, store: &dyn Store, other: &str) -> Result<Vec<(String, T)>> {
         let documents = store.documents(self.0, "")?.into_iter().filter(|(key, _)| key != other);
         documents.map(|(key, json)| Ok((key, from_json(&json)?))).collect()
     }
 
-    /// Oldest first.
+    /// All records, oldest first.
     pub fn all(&self, store: &dyn Store) -> Result<Vec<T>> {
         Ok(self.under(store, "")?.into_iter().map(|(_, record)| record).collect())
     }

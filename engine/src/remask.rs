@@ -6,7 +6,8 @@ use driftgate_store::{Masks, SqliteStore};
 
 pub(crate) const MASKS: Masks = Masks { fact: remask::fact, message: remask::message, memory };
 
-/// If it fails, as on a full disk, the store can still be used, and the next command goes on with it.
+/// Masks whatever is left to mask. After a failure, as on a full disk, the store is still usable, and the next command
+/// continues the masking.
 pub(crate) fn finish(store: &mut SqliteStore) {
     if let Err(error) = store.remask(&MASKS) {
         tracing::warn!("cannot mask the commands that an earlier release stored: {error}");

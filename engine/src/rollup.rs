@@ -48,7 +48,7 @@ pub(crate) fn of_store(
     Ok(rollup)
 }
 
-/// A roll-up in the making, which holds the sums of its groups and none of their sessions.
+/// A roll-up in progress. It holds each group's running sums, and no sessions.
 pub struct Sums {
     metrics: Vec<&'static Metric>,
     /// Whether each score that turns up becomes a further metric.
@@ -57,7 +57,8 @@ pub struct Sums {
     rows: Vec<Row>,
     /// How many rows there were when they were last added up.
     groups: usize,
-    /// Each metric that is a total per task, with each group and task that it has been known in.
+    /// The (metric, group, task) combinations counted so far, so that a per-task metric counts each task once in a
+    /// group.
     tasks: HashSet<(&'static str, Option<String>, Option<String>)>,
 }
 
@@ -103,7 +104,7 @@ impl Sums {
         })
     }
 
-    /// Makes room for the scores among these names.
+    /// Adds a column for each new score among these names, unless the roll-up is of named metrics only.
     fn widen<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
         if !self.takes_all {
             return;
@@ -124,7 +125,7 @@ impl Sums {
         }
     }
 
-    /// Each row comes with its task.
+    /// Adds rows to the sums. Each row is paired with its `task` label, if it has one.
     fn add(&mut self, rows: Vec<(Row, Option<String>)>) -> api::Result<()> {
         for (mut row, task) in rows {
             // A total per task is a ratio, in which each task of a group counts once.
@@ -137,7 +138,8 @@ impl Sums {
             }
             self.rows.push(row);
         }
-        // Waiting until the rows have doubled keeps the work in proportion however many groups there are.
+        // Rows are merged only once their number has doubled, which keeps the total work linear however many groups
+        // there are.
         if self.rows.len() > 2 * self.groups {
             self.rows = driftgate_frames::sum_by_key(&self.rows).map_err(unavailable)?;
             self.groups = self.rows.len();
@@ -146,7 +148,7 @@ impl Sums {
     }
 }
 
-/// One row for each key and task, with that task.
+/// Turns the store's partial sums into rows, split by group key and task. Each row is paired with its task.
 fn rows_of_tallies(
     tallies: &[Tally],
     by: &By,
@@ -166,7 +168,7 @@ fn rows_of_tallies(
             rows.len() - 1
         });
         let row = &mut rows[place].0;
-        // Every session has this metric, if only as unknown.
+        // Sessions are counted from `tool_calls` alone, as every session has that metric, even if its value is unknown.
         if metric == "tool_calls" {
             row.sessions += sessions;
         }
@@ -186,7 +188,7 @@ fn pool(
     let is_partial_total = !is_ratio && known < sessions as f64;
     let measure = Measure { per: is_ratio.then_some(per), ..Measure::total(amount) };
     Pooled {
-        // "At least nothing" says no more than "unknown".
+        // A partial total of 0 means only "at least 0", so it is reported as unknown.
         value: measure.value().filter(|value| known > 0.0 && !(is_partial_total && *value == 0.0)),
         known: known as usize,
         is_estimate: estimates > 0.0,

@@ -68,7 +68,7 @@ pub(crate) fn cost_of(Costs { usd, sessions, unpriced, is_lower_bound, .. }: Cos
     Cost { usd, sessions, unpriced, is_lower_bound }
 }
 
-/// The daily budgets select by project and labels alone.
+/// Whether a session matches the selection's project and labels, the only fields that the daily budgets select by.
 fn is_selected(session: &Session, selection: &Selection) -> bool {
     selection.project.as_ref().is_none_or(|project| *project == session.project)
         && selection.labels.iter().all(|(key, value)| session.labels.get(key) == Some(value))

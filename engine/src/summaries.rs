@@ -46,7 +46,7 @@ pub(crate) fn refresh_or_copy(
     Ok(Some(copy))
 }
 
-/// The same as [`refresh`], but for the sessions that are still being written to.
+/// Like [`refresh`], but skips the `growing` sessions, which are still being written to.
 pub(crate) fn refresh_all_but(
     store: &mut dyn Store,
     config: &Config,
@@ -82,7 +82,8 @@ pub(crate) fn summarize(store: &mut dyn Store, keys: &[SessionKey], config: &Con
     Ok(())
 }
 
-/// A session that was pruned keeps the figures that it had, unless all of it has been read again.
+/// Computes a session's summary. A pruned session keeps its earlier metrics, unless all its events have been read
+/// again.
 fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session> {
     let Some(mut kept) = record.pruned.clone() else { return measure(key, record, None, prices).0 };
     let (user_attributes, passed) = (record.user_attributes.clone(), record.passed);
@@ -93,7 +94,7 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     if user_attributes.project.is_some() {
         kept.checkout.named_by = NamedBy::User;
     }
-    // An earlier release kept no checkout.
+    // A summary from an earlier release has no checkout, so fall back on the summary's own project.
     kept.checkout.project =
         user_attributes.project.or(kept.checkout.project).or(kept.project.take());
     kept.labels.extend(user_attributes.labels);
@@ -110,7 +111,8 @@ fn summary(key: &SessionKey, record: Record, prices: &Prices) -> Option<Session>
     Some(*kept)
 }
 
-/// Whether all that was pruned has been read again: its beginning, and as many steps, which may be in several files.
+/// Whether a pruned session has been read again in full: it starts no later than the `kept` summary, and has at least
+/// as many model and tool calls. These may be spread over several files.
 fn is_restored(kept: &Session, trajectory: &Trajectory, session: Option<&Session>) -> bool {
     let has_all =
         |count| session.and_then(|it| it.readings.value(count)) >= kept.readings.value(count);

@@ -1,5 +1,5 @@
-//! Keeps what has been worked out of a group until the group changes, so that a daemon's scrapes and
-//! scans for alerts judge only the groups that have.
+//! Caches results for a group (one agent in one project) until the group changes, so that a daemon's metric scrapes and
+//! scans for alerts judge only the groups that changed.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use driftgate_model::{Digest, Time};
 
 use crate::error::Result;
 
-/// One result for each key. It is shared by all stores of the process, whose groups' revisions differ.
+/// A cache of one result for each key. All stores in the process can share it, because their groups' revisions differ.
 pub(crate) struct Results<K, T>(Mutex<BTreeMap<K, Kept<T>>>);
 
 struct Kept<T> {
@@ -23,8 +23,8 @@ impl<K: Ord + Clone, T: Clone> Results<K, T> {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    /// The result for these inputs, which must cover the group's revision and all settings. `work` gives the
-    /// result, and the time at which it may change by itself.
+    /// The cached result for `inputs`, a digest that must cover the group's revision and all settings. On a miss,
+    /// `work` gives the result and the time at which it expires.
     pub fn get_or(
         &self,
         key: &K,
@@ -46,7 +46,7 @@ impl<K: Ord + Clone, T: Clone> Results<K, T> {
     }
 }
 
-/// The time of a result that never changes by itself.
+/// The expiry time of a result that stays valid for as long as its inputs do not change.
 pub(crate) const FOR_GOOD: Time = Time(i64::MAX);
 
 #[cfg(test)]

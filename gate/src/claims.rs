@@ -7,7 +7,7 @@ use driftgate_model::gate::Reason;
 /// The rule's name.
 pub const RULE: &str = "false-pass";
 
-/// What to tell an agent that is about to stop with these words, if they are false.
+/// The reason to keep an agent working, if its final message falsely claims that the tests pass.
 pub(crate) fn at_stop(last_words: &Message, trajectory: &Trajectory) -> Option<Reason> {
     let tests = &trajectory.tests;
     tests.doubt(last_words).is_false.then(|| {

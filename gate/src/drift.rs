@@ -1,4 +1,4 @@
-//! What a cohort's drift means for one of its runs.
+//! Decides whether a run is warned or halted because its cohort has drifted.
 
 use std::time::Duration;
 
@@ -16,9 +16,9 @@ use crate::settings::OnDrift;
 
 /// The name of the rule that warns or halts for a cohort's drift.
 pub const RULE: &str = "drift";
-/// How long an outlook is reused. Other sessions of the cohort may end at any time and change it.
+/// How long a cached [`Outlook`] is reused. Other sessions of the cohort may end at any time and change it.
 const OUTLOOK_TTL: Duration = Duration::from_secs(60);
-/// The calls that a run gets after its warning, before it can be halted.
+/// How many tool calls a run may make after its drift warning, before it can be halted.
 const GRACE_CALLS: u64 = 5;
 
 /// What the gate remembers of the drift in a run's cohort.

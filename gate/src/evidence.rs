@@ -17,8 +17,7 @@ pub trait Evidence {
     /// cursor.
     fn logged_since(&mut self, cursor: &mut i64) -> Result<Vec<Fact>, Self::Error>;
 
-    /// Measures the session since it was last resumed, together with the facts that are not stored
-    /// yet.
+    /// Computes the session's summary and trajectory since it was last resumed, including the `unsaved` facts.
     fn measure(&mut self, unsaved: &[Fact]) -> Result<Option<(Session, Trajectory)>, Self::Error>;
 
     /// What the session's person and project have spent today, with the facts that are not stored yet.
@@ -27,8 +26,8 @@ pub trait Evidence {
     /// A number that is quick to get, and changes when the cohort gains a session.
     fn session_count(&mut self, cohort: &Cohort) -> Result<u64, Self::Error>;
 
-    /// The builder's round of rework on this task: for a new turn at `time`, or without one for its
-    /// stored turns.
+    /// Which round of rework this session is in as the task's builder; the first build is round 0. With `time`, a new
+    /// turn at that time counts as well as the stored turns.
     fn rework_round(
         &mut self,
         task: &str,
@@ -36,6 +35,6 @@ pub trait Evidence {
         time: Option<Time>,
     ) -> Result<usize, Self::Error>;
 
-    /// Judges the cohort without this session.
+    /// Judges the cohort for drift, leaving this session out.
     fn outlook(&mut self, cohort: &Cohort, now: Time) -> Result<Outlook, Self::Error>;
 }

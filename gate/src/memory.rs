@@ -1,7 +1,7 @@
 //! What the gate remembers of a run between its events.
 //!
-//! It is stored by position, so add fields only at the end. If it is lost, the gate is only more
-//! lenient for a while.
+//! [`Memory`] is serialised by field position, so add fields only at the end. If a run's memory is lost, the gate is
+//! only more lenient for a while.
 
 use std::collections::VecDeque;
 
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::drift::DriftState;
 
 const MAX_SEEN_FILES: usize = 128;
-/// The whole session is measured each time that its calls have grown by one part in this many. The
+/// The whole session is measured again once its call count has grown by 1/20: after call 100, next at call 106. The
 /// average cost of a call is then the same at any length of run.
 const CHECK_INTERVAL_DIVISOR: u64 = 20;
 
@@ -25,15 +25,15 @@ pub struct Memory {
     /// The latest calls, for the loop rules.
     pub(crate) trails: Trails,
     pub(crate) budgets: Budgets,
-    /// An upper estimate of what the run has used. Sources overlap, so the session is measured
-    /// before a budget is enforced.
+    /// An upper estimate of what the run has used. Hooks, files and OTLP may report the same usage, so the whole
+    /// session is measured before a budget is enforced.
     pub(crate) spent: Spent,
     pub(crate) drift: DriftState,
     pub(crate) calls: u64,
     /// The call count at which the whole session is next measured.
     pub(crate) next_full_check: u64,
     pub(crate) is_interactive: bool,
-    /// The halt that the run would be under, were the gate not in shadow mode.
+    /// In shadow mode, the halt that would be in force if the gate were enforcing.
     pub(crate) shadow_halt: Option<Halt>,
     /// Warnings, already worded, that the agent could not be given when they arose.
     pub(crate) undelivered: Vec<Reason>,
@@ -41,25 +41,25 @@ pub struct Memory {
     pub(crate) cursor: i64,
     /// The time of the latest event, which never goes back.
     pub(crate) clock: Time,
-    /// For a run that reports no events, how many objections from replaying its log have been acted
-    /// on.
+    /// For a run that sends the gate no events, how many objections from replaying its log have been acted on.
     pub(crate) reviewed: usize,
     /// The sequence number of the latest event.
     events: u64,
     knows_folder: bool,
     mode: Option<Mode>,
-    /// The files read last. An edit of one of them needs no measuring.
+    /// The files most recently read or written. An edit of one is not an unread edit, so the session need not be
+    /// measured to find that out.
     seen: VecDeque<Digest>,
-    /// The latest script in the session file, and when it began.
+    /// The id and start time of the latest script call in the session file.
     script: Option<(Digest, Time)>,
-    /// The task that the run builds, and its project.
+    /// The task for which this run is the builder, and the task's project.
     pub(crate) builds: Option<(String, Option<String>)>,
-    /// Whether its round of rework has been counted since its last prompt.
+    /// Whether the run's rework round has been checked against the limit since its last prompt.
     pub(crate) knows_round: bool,
-    /// A response that has no price has come since the session was last measured.
+    /// Whether a model response with no known price has arrived since the session was last measured.
     #[serde(default)]
     pub(crate) has_unpriced: bool,
-    /// The agent has been sent back for a false claim since the last prompt.
+    /// Whether the agent has been kept from stopping, for a false claim that tests pass, since the last prompt.
     #[serde(default)]
     pub(crate) was_sent_back: bool,
     #[serde(default)]
@@ -97,12 +97,13 @@ impl Memory {
         self.next_full_check = self.calls + 1 + self.calls / CHECK_INTERVAL_DIVISOR;
     }
 
-    /// Whether the run tells the gate of its events.
+    /// Whether the run sends its events to the gate, rather than being known only from files or OTLP.
     pub(crate) fn reports_events(&self) -> bool {
         self.events > 0
     }
 
-    /// Orders the facts by their arrival, and drops a context that says nothing new.
+    /// Numbers the facts in order of arrival and keeps their times from going back. Drops a context fact that adds
+    /// neither the working folder nor the mode.
     pub(crate) fn order_by_arrival(&mut self, facts: &mut Vec<Fact>) {
         facts.retain(|fact| match &fact.kind {
             FactKind::Context(context) => {
@@ -116,14 +117,14 @@ impl Memory {
         });
         for fact in facts {
             self.clock = self.clock.max(fact.time);
-            // The odd number is left for the refusal that may follow a call.
+            // Events get even numbers, so that a refused call's result can take the odd number after the call's.
             self.events += 2;
             fact.time = self.clock;
             fact.seq = self.events;
         }
     }
 
-    /// Takes from files and OTLP what hooks do not tell: cost, and how Codex's calls ended.
+    /// Takes from files and OTLP what hooks do not report: the cost of responses, and the results of Codex's calls.
     pub(crate) fn catch_up(&mut self, logged: &[Fact], prices: &Prices) {
         for fact in logged {
             match &fact.kind {

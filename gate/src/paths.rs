@@ -7,7 +7,7 @@ use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 /// A compiled list of path patterns.
 pub struct Patterns<'a> {
     written: &'a [String],
-    /// Two for each pattern: the path itself, and what is below it.
+    /// Two globs for each pattern: one matches the path itself, and the other everything below it.
     globs: GlobSet,
 }
 

@@ -98,7 +98,7 @@ impl Policy {
         }
     }
 
-    /// Every reason for a person to look. The error names the field that cannot be right.
+    /// Every reason why the change needs a person's review. The error names the invalid field of the evidence.
     pub fn reasons(&self, evidence: &Evidence) -> Result<Vec<Reason>, String> {
         let Evidence { changed, cost_usd, confidence, interval } = evidence;
         if let Some(cost) = cost_usd {

@@ -15,7 +15,7 @@ use crate::refusal::{Kind, Refusal};
 #[derive(Default, Clone)]
 pub(crate) struct Access {
     scopes: Vec<Scope>,
-    /// Where no token is set, the daemon's own user may do anything.
+    /// The connection's client, if the daemon has no tokens. The daemon's own user may then do anything.
     peer: Option<Peer>,
 }
 
@@ -29,7 +29,8 @@ impl Access {
         }
     }
 
-    /// As [`Self::sender`], but takes a local user for the owner unless it `matters`, to save the lookup.
+    /// Like [`Self::sender`], but on a daemon with no tokens it assumes the owner unless the answer `matters`, which
+    /// saves looking up the client's user.
     pub fn sender_if(&self, matters: bool) -> Sender {
         if matters || self.peer.is_none() { self.sender() } else { Sender::Owner }
     }
@@ -50,7 +51,8 @@ impl Access {
     }
 }
 
-/// A route that is not named here needs `read` to look and `admin` for anything else.
+/// The scopes that allow a request. A route that is not named here needs `read` for GET and HEAD, and otherwise
+/// `admin`.
 pub(crate) fn needed(method: &Method, path: &str) -> &'static [Scope] {
     let is_under = |start: &&str| path.starts_with(start);
     let name = path.strip_prefix(Client::PATH);
@@ -69,8 +71,9 @@ pub(crate) fn needed(method: &Method, path: &str) -> &'static [Scope] {
 
 pub(crate) struct Key {
     hash: TokenHash,
-    /// A browser sends its cookie to every port of the host, so this is not the token, and serves only to look at
-    /// pages. Its name differs with the token too, so that two daemons on one host do not overwrite each other's.
+    /// The dashboard's cookie, as `NAME=VALUE`. A browser sends it to every port of the host, so it is not the token,
+    /// and only allows viewing pages. Its name depends on the token too, so that two daemons on one host do not
+    /// overwrite each other's cookie.
     pub pass: String,
     pub access: Access,
     /// Whose token it is.
@@ -78,7 +81,7 @@ pub(crate) struct Key {
 }
 
 impl Key {
-    /// What a page may show of it.
+    /// The token's name and scopes, which a page may show.
     pub fn viewer(&self) -> Viewer {
         Viewer { name: self.name.clone(), scopes: self.access.scopes.clone() }
     }
@@ -140,7 +143,7 @@ impl Keys {
         self.matching(offered.trim(), |key| &key.pass)
     }
 
-    /// Compares with every key and to the end, so that the time taken tells nothing.
+    /// Finds the key whose secret was offered. Every key is compared, in constant time, so that timing reveals nothing.
     fn matching(&self, offered: &str, secret: fn(&Key) -> &String) -> Option<&Key> {
         self.keys.iter().rfold(None, |found, key| {
             if secret(key).as_bytes().ct_eq(offered.as_bytes()).into() { Some(key) } else { found }

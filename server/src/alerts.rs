@@ -1,4 +1,4 @@
-//! Delivers alerts to webhooks and commands, again and again until each has been taken.
+//! Delivers alerts to webhooks and commands, and retries those that fail.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -38,7 +38,7 @@ enum Failure {
 /// When each target that is unavailable, and each alert that was refused, may be tried again.
 #[derive(Default)]
 struct Retries {
-    /// With the length of the last wait, which the next one doubles.
+    /// For each target, the time of the next try and the last backoff, which doubles after each failure.
     targets: HashMap<Digest, (Instant, Duration)>,
     alerts: HashMap<String, Instant>,
 }
@@ -82,13 +82,14 @@ impl Retries {
     }
 }
 
-/// `delivering` is held from the start of a delivery to its record, so that a daemon that stops does not repeat one.
+/// Starts the thread that delivers alerts. It holds `delivering` from sending an alert until that is recorded, so that
+/// a shutdown in between cannot cause a duplicate.
 pub(crate) fn start(
     mut store: Local,
     health: Arc<Health>,
     delivering: Arc<Mutex<()>>,
 ) -> io::Result<()> {
-    // Other redirects turn the POST into a GET, whose success would pass for a delivery.
+    // Follow only 307 and 308. Other redirects turn the POST into a GET, whose success would look like a delivery.
     let redirects = Policy::custom(|redirect| match redirect.status() {
         StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => {
             Policy::default().redirect(redirect)
@@ -126,7 +127,7 @@ pub(crate) fn start(
 fn deliver(client: &Client, Delivery { target, alert, .. }: &Delivery) -> Result<(), Failure> {
     let body = match target.format {
         AlertFormat::Json => alert.to_string(),
-        // Names come from agents, and `<!channel>` must stay text.
+        // Escape Slack markup: names in the text come from agents, and `<!channel>` must not notify anyone.
         AlertFormat::Slack => json!({"text": alert["text"].as_str().unwrap_or_default().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")}).to_string(),
     };
     let unavailable = |cause| Failure::Unavailable { cause, retry_after: None };
@@ -134,7 +135,7 @@ fn deliver(client: &Client, Delivery { target, alert, .. }: &Delivery) -> Result
         Destination::Webhook(url) => {
             let sent =
                 client.post(url).header("content-type", "application/json").body(body).send();
-            // A webhook's address is its secret.
+            // A webhook's URL is a secret, so the message must not include it.
             let reply = sent.map_err(|error| {
                 unavailable(format!("the webhook cannot be reached: {}", http::cause(error)))
             })?;
@@ -160,7 +161,7 @@ fn run(words: &[String], body: String) -> io::Result<()> {
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .spawn()?;
-    // On a thread, as a command that does not read would hold a large alert up for ever.
+    // Write on another thread, as a large alert would block for ever if the command does not read its input.
     let input = child.stdin.take();
     crate::process::spawn("alert-input", move || {
         drop(input.map(|mut input| writeln!(input, "{body}")))

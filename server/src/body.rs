@@ -15,7 +15,7 @@ use crate::refusal::{Kind, Refusal};
 
 /// The largest request, as sent and after inflating.
 pub(crate) const MAX_BYTES: usize = 64 << 20;
-/// What the bodies of all requests in progress may hold. One that is alone may always be read.
+/// The memory budget shared by the bodies of all requests in progress. A request that is alone may exceed it.
 const SHARED_BYTES: usize = 48 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LONGEST_UPLOAD: Duration = Duration::from_secs(60);
@@ -43,7 +43,8 @@ impl Claim {
     pub fn grow(&mut self, bytes: usize) -> Result<(), Refusal> {
         self.own += bytes;
         let all = self.all.fetch_add(bytes, Ordering::Relaxed) + bytes;
-        // The request that holds most of the budget goes on, or two large ones could refuse each other for ever.
+        // Over the budget, a request still goes on if the others hold little: no more than it does, and at most a
+        // quarter of the budget. Otherwise two large requests could make each other fail for ever.
         if all > SHARED_BYTES && all - self.own > self.own.min(SHARED_BYTES / 4) {
             return Err(
                 Kind::Unavailable.because("too much data is waiting to be stored; try again")
@@ -66,7 +67,8 @@ pub(crate) fn too_large() -> Refusal {
     ))
 }
 
-/// Memory is claimed as bytes arrive, so that a slow sender cannot reserve it by announcing a length.
+/// Reads a body of up to `limit` bytes. Memory is claimed as bytes arrive, so that a slow sender cannot reserve it by
+/// announcing a length.
 pub(crate) async fn read(
     mut body: Body,
     limit: usize,

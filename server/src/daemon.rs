@@ -18,16 +18,16 @@ use crate::writer::Writer;
 
 /// Several threads, so that one slow query does not hold up the others.
 const QUERIES: Limits = Limits { threads: 4, queue: 32, timeout: None };
-/// Exporters give up after ten seconds, and must hear "try again" before that.
+/// OTLP exporters time out after ten seconds, so a busy writer must tell them to retry before that.
 const WRITES: Limits = Limits {
     threads: 1,
     queue: 256,
     timeout: Some((Duration::from_secs(5), "the store is busy; try again")),
 };
-/// One for each request that the open connections can hold.
+/// The queue length for halt lookups: a slot for each request that the open connections can hold.
 const MAX_WAITING_FOR_HALTS: usize = 16_384;
 const HALT_TIMEOUT: Duration = Duration::from_secs(5);
-/// With ClickHouse a gate thread may have to wait for the database. A file takes one writer at a time, so it gets one.
+/// Several, as a gate thread may have to wait for ClickHouse. SQLite takes one writer at a time, so it gets one thread.
 const CLICKHOUSE_GATE_THREADS: usize = 16;
 
 pub(crate) struct Daemon {
@@ -45,9 +45,10 @@ pub(crate) struct Daemon {
     pub gate_settings: driftgate_gate::Settings,
     /// The memory that OTLP requests may take.
     pub budget: Budget,
-    /// The same for other requests, so that a backlog of OTLP keeps no agent from its answer.
+    /// The memory that other requests may take. It is separate, so that an OTLP backlog cannot hold up the gate's
+    /// answers.
     pub gate_budget: Budget,
-    /// For the collector of one run, the project and labels that it gives to every session.
+    /// The project and labels to give every session, if this is a private daemon for one run.
     pub run_tags: Option<UserAttributes>,
     pub health: Arc<Health>,
 }
@@ -71,7 +72,7 @@ impl Daemon {
             timeout: Some((timeout, "it took longer than gate.timeout_ms")),
         };
         let writes = pool("writer", WRITES, Purpose::WriteDurably)?;
-        // Nobody browses a run's collector.
+        // A private daemon for one run serves no dashboard, so one query thread is enough.
         let threads = if run_tags.is_some() { 1 } else { QUERIES.threads };
         let queries = pool("query", Limits { threads, ..QUERIES }, Purpose::Write)?;
         let summarizer = Summarizer::start(queries.clone())?;

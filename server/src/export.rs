@@ -27,7 +27,8 @@ use crate::snapshot;
 
 const NAME: &str = "driftgate";
 const DEFAULT_INTERVAL_S: u32 = 60;
-/// Longer than any daemon runs. Exports are made by hand, so that their failures can be seen.
+/// An interval so long that the SDK never exports on its own. The export loop flushes instead, so that it sees
+/// failures.
 const NEVER: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 pub(crate) fn start(export: &Export, queries: Pool, health: Arc<Health>) -> Result<(), Error> {
@@ -59,12 +60,12 @@ pub(crate) fn start(export: &Export, queries: Pool, health: Arc<Health>) -> Resu
     })?)
 }
 
-/// Keeps why its last request failed, as the SDK says only that it did.
+/// An HTTP client that remembers why its last request failed, as the SDK reports only that it failed.
 #[derive(Debug, Clone)]
 struct Client {
     inner: reqwest::blocking::Client,
     failure: Arc<Mutex<Option<String>>>,
-    /// What replies of partial success said. OTLP forbids sending those records again.
+    /// The messages from partial-success replies. OTLP forbids resending the rejected records.
     rejections: Arc<Mutex<Vec<String>>>,
 }
 

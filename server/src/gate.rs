@@ -29,7 +29,8 @@ pub(crate) fn routes() -> Router<Arc<Daemon>> {
 /// Asks the gate's workers, and counts the decision or the failure to make one.
 pub(crate) async fn decide(daemon: &Daemon, question: impl Work<Reply>) -> Result<Reply, Refusal> {
     let health = daemon.health.clone();
-    // A call that only waited too long is no fault, or load would take every daemon out of service.
+    // Only a failure inside the worker marks the daemon unhealthy. If a timeout did too, heavy load would take every
+    // daemon out of service.
     let watched = move |api: &mut dyn Api| {
         let answer = question(api);
         let has_failed = answer.as_ref().is_err_and(|it| it.kind == Kind::Unavailable);
@@ -49,8 +50,8 @@ pub(crate) async fn decide(daemon: &Daemon, question: impl Work<Reply>) -> Resul
     decided
 }
 
-/// Anything but a bad request is answered with a decision. If the gate can make none, that is the halt
-/// that is stored for the run, or else what `gate.fail` says.
+/// Answers anything but a malformed request with a decision. If the gate cannot decide, the answer is the run's stored
+/// halt, or else follows `gate.fail`.
 async fn ask(
     daemon: &Daemon,
     question: impl Work<Reply>,

@@ -27,7 +27,7 @@ const PAGE_HEADERS: [(HeaderName, &str); 3] = [
 
 pub(crate) struct Guard {
     pub keys: Keys,
-    /// Whether it speaks TLS itself.
+    /// Whether the daemon itself serves TLS.
     pub is_secure: bool,
 }
 
@@ -139,7 +139,8 @@ impl Guard {
             return Err(Kind::Forbidden
                 .because("without a token, the Host must be localhost or an IP address"));
         }
-        // A load balancer's probe has no token, and learns only that the daemon is up.
+        // A load balancer's probe has no token, and learns only that the daemon is up. The dashboard's handlers check
+        // the token themselves.
         if path == "/healthz" || (is_dashboard(path) && self.has_token()) {
             return Ok(Access::default());
         }

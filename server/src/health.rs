@@ -10,9 +10,10 @@ use driftgate_model::gate::Decision;
 
 use crate::refusal::Refusal;
 
-/// A failed write is forgotten after this, or a balancer that holds traffic back would never see a recovery.
+/// How long a failed write keeps the daemon unhealthy. It must expire, because a load balancer stops sending traffic,
+/// and no later write would clear it.
 const FAULT_MEMORY: Duration = Duration::from_secs(30);
-/// A sender that is always wrong must not fill the log.
+/// The least time between logged warnings, so that a client whose every request is bad cannot fill the log.
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub(crate) struct Health(Mutex<Counters>);
 
 #[derive(Default)]
 pub(crate) struct Counters {
-    /// By signal and outcome.
+    /// The counts of OTLP requests, by signal and outcome.
     pub requests: BTreeMap<(Signal, &'static str), u64>,
     pub records: BTreeMap<(Signal, &'static str), u64>,
     pub decisions: BTreeMap<Decision, u64>,
@@ -31,7 +32,7 @@ pub(crate) struct Counters {
     pub alert_failures: u64,
     pub last_stored_at: Option<Time>,
     fault: Option<(Instant, Refusal)>,
-    /// When the store failed the gate, unless a decision has been made since.
+    /// When a gate decision last failed because of the store. The next decision that succeeds clears it.
     pub gate_fault: Option<Instant>,
     last_warning: Option<Instant>,
 }

@@ -93,7 +93,7 @@ pub fn serve(settings: Settings, on_ready: impl FnOnce(&str)) -> Result<(), Erro
 
     let daemon = Arc::new(Daemon::start(&settings.store, &settings.config, None)?);
     let summarizer = daemon.summarizer.clone();
-    // It is dropped, and so flushed, after the last request has been answered.
+    // The gate's buffer is dropped, and so flushed, after the last request has been answered.
     let _buffer = buffer_gate(&settings.store, move || summarizer.data_changed())?;
     let open = || Local::open(&settings.store, settings.config.clone(), Purpose::Write);
     open()?.note_served_prices()?;
@@ -148,9 +148,10 @@ pub fn serve_privately(
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let address = listener.local_addr()?;
     let daemon = Arc::new(Daemon::start(store, config, Some(tags))?);
-    // The exporters' settings name one endpoint, whichever protocol the program speaks.
+    // One port serves both HTTP and gRPC, as the run's exporters are given one endpoint whichever protocol they speak.
     let routes = http_routes(otlp::grpc::services());
-    // The agent can open a file anyway. On a shared store it must not get its caller's rights.
+    // The agent could open a SQLite store itself anyway. On a shared store it must not get the rights of the user who
+    // started the run.
     let keys =
         Keys::none(if store.file().is_some() { Tokenless::Collector } else { Tokenless::Relay });
     Ok((address, Listening::start(runtime()?, vec![(listener, routes)], &daemon, keys, None)?))
@@ -208,7 +209,7 @@ impl Listening {
         Ok(Self { runtime, stop })
     }
 
-    /// Returns once what was accepted has been answered.
+    /// Stops listening, and returns once the requests in progress have been answered or `DRAIN_TIME` has passed.
     pub fn stop(self) {
         self.stop.send_replace(());
         // Each listener and connection holds a receiver until it is done.

@@ -57,7 +57,8 @@ pub(crate) async fn accept(
     }
 }
 
-/// A gRPC client cannot read this, and takes the closed connection as UNAVAILABLE.
+/// Answers a connection over the limit with an HTTP/1.1 503. A gRPC client cannot read that, and treats the closed
+/// connection as UNAVAILABLE.
 async fn turn_away(stream: TcpStream) {
     const REPLY: &[u8] = b"HTTP/1.1 503 Too Many Connections\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
     if let Ok(Ok(())) = timeout(Duration::from_millis(100), stream.readable()).await {

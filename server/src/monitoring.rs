@@ -29,7 +29,7 @@ async fn healthz(State(daemon): State<Arc<Daemon>>) -> Result<Json<Value>, Refus
     Ok(Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")})))
 }
 
-/// The daemon's own figures are given even when the store cannot be read, which is when they matter.
+/// Serves `/metrics`. The daemon's own counters are given even when the store cannot be read, as they matter most then.
 async fn scrape(State(daemon): State<Arc<Daemon>>) -> impl IntoResponse {
     let gauges = daemon.queries.run(driftgate_api::Caller::default(), snapshot::gauges).await;
     let mut text = String::new();

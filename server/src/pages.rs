@@ -56,7 +56,7 @@ fn failure(site: &Site, refusal: &Refusal) -> Response {
         .into_response()
 }
 
-/// For a browser that asks for an address which nothing has.
+/// The HTML 404 page, if the request is a browser's.
 pub(crate) fn not_found(request: &Request) -> Option<Response> {
     let accepted = request.headers().get(header::ACCEPT)?.to_str().ok()?;
     let refusal = Kind::NotFound.because("there is no page at this address");
@@ -83,7 +83,8 @@ async fn act(
     let (parts, body) = request.into_parts();
     let done = async {
         let form = body::read(body, MAX_FORM_BYTES, &mut daemon.gate_budget.claim()).await?;
-        // The guard has refused any other origin. A browser always names one here.
+        // The guard has already refused foreign origins. A browser always sends `Origin` with a form, so it is
+        // required.
         if !parts.headers.contains_key(header::ORIGIN) {
             return Err(
                 Kind::Forbidden.because("an action must come from the dashboard's own page")
@@ -105,7 +106,7 @@ async fn act(
             let work = move |api: &mut dyn Api| perform(api, &name, &form);
             daemon.queries.run(Caller::default(), work).await?;
         }
-        // Whoever acts with a token is signed in with it, so the page names the scope that is in use.
+        // Submitting a form with a token also signs the browser in with it, so that pages show the scope in use.
         Ok((AppendHeaders(guard.cookies(key, &parts.headers)), back).into_response())
     };
     let done: Result<Response, Refusal> = done.await;
@@ -142,7 +143,7 @@ fn perform(api: &mut dyn Api, name: &str, form: &HashMap<String, String>) -> Res
     Ok(())
 }
 
-/// The API names a remark's fields as its JSON does, and the form has labels for them.
+/// Rewords an API error for the form, replacing the JSON field names `because` and `by` with plain words.
 fn in_the_forms_words(error: Error) -> Refusal {
     let Refusal { kind, message } = error.into();
     kind.because(message.replace("`because`", "your reason").replace("`by`", "your name"))

@@ -21,7 +21,7 @@ pub(crate) trait Work<T>:
 }
 impl<T, F: FnOnce(&mut dyn Api) -> Result<T, Refusal> + Send + 'static> Work<T> for F {}
 
-/// How much a pool takes on.
+/// A pool's thread count, queue length and timeout.
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub threads: usize,
@@ -74,7 +74,8 @@ impl Pool {
         answer.map_err(|_| crashed())?
     }
 
-    /// The same for the daemon's own threads, which are outside the async runtime.
+    /// Like [`Self::run`], but blocks and has no timeout. It is for the daemon's own threads, outside the async
+    /// runtime.
     pub fn run_blocking<T: Send + 'static>(&self, work: impl Work<T>) -> Result<T, Refusal> {
         self.submit(Caller::default(), work)?.blocking_recv().map_err(|_| crashed())?
     }

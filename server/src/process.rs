@@ -4,7 +4,8 @@ use std::io;
 
 use driftgate_model::Time;
 
-/// The handlers are in place when this returns, so that no signal after it is missed.
+/// A future that resolves on SIGTERM or SIGINT. The handlers are installed before this returns, so no later signal is
+/// missed.
 #[cfg(unix)]
 pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};

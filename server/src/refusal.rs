@@ -9,7 +9,7 @@ use prost::Message;
 use tonic::Code;
 use tonic_types::{ErrorDetails, StatusExt};
 
-/// Exporters give a batch up if they are asked to wait much longer.
+/// The retry delay sent with `Unavailable`. OTLP exporters drop a batch if they are asked to wait much longer.
 const RETRY_AFTER_S: u32 = 1;
 
 #[derive(Debug, Clone)]
@@ -28,7 +28,7 @@ pub(crate) enum Kind {
     TooSlow,
     TooLarge,
     Unsupported,
-    /// The only kind that every exporter sends again.
+    /// The only kind of refusal after which every OTLP exporter retries.
     Unavailable,
 }
 
@@ -78,7 +78,8 @@ impl Kind {
 }
 
 impl Refusal {
-    /// Over HTTP the body is a `google.rpc.Status`, as OTLP requires. The API answers alike.
+    /// The response for this refusal. Over HTTP its body is a `google.rpc.Status`, as OTLP requires; the JSON API uses
+    /// the same.
     pub fn reply(self, protocol: Protocol) -> Response {
         let (status, code) = self.kind.codes();
         let mut response = match protocol {

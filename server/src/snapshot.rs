@@ -9,13 +9,13 @@ use crate::refusal::Refusal;
 pub(crate) type Labels = Vec<(&'static str, String)>;
 
 pub(crate) struct Gauge {
-    /// Without the `driftgate` in front, and with dots, as OpenTelemetry spells names.
+    /// The name in OpenTelemetry's dotted style, without the `driftgate` prefix, such as `cohort.state`.
     pub name: &'static str,
     pub help: &'static str,
     pub points: Vec<(Labels, f64)>,
 }
 
-/// One series' own label, if it has one beside the cohort's, and its value.
+/// A gauge's series for one cohort. Each has a value, and may have one label besides the cohort's.
 type Points = Vec<(Option<(&'static str, String)>, f64)>;
 
 pub(crate) fn gauges(api: &mut dyn Api) -> Result<Vec<Gauge>, Refusal> {

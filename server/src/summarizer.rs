@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use crate::pool::Pool;
 use crate::process::spawn;
 
-/// A summary is rebuilt whole, so the thread waits for a pause this long in the data, up to `LONGEST_DELAY`.
+/// A summary is rebuilt from scratch, so the thread waits until no data has arrived for this long, or for at most
+/// `LONGEST_DELAY`.
 const PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 /// After each pass, the thread rests this many times as long as the pass took.
@@ -31,7 +32,7 @@ impl Summarizer {
                 if let Err(refusal) = queries.run_blocking(|api| Ok(api.summarize(Vec::new())?)) {
                     tracing::warn!("cannot update the metrics: {}", refusal.message);
                 }
-                // However long its sessions are, a steady trickle takes only a small share of one core.
+                // Resting keeps a steady trickle of data to a small share of one core, however long the sessions are.
                 std::thread::sleep((REST * began.elapsed()).min(LONGEST_DELAY));
             }
         })?;

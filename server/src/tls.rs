@@ -21,7 +21,7 @@ pub struct Certificate {
 impl Certificate {
     pub(crate) fn acceptor(&self) -> Result<TlsAcceptor, Error> {
         let failed = |path: &Path, cause: String| Error::Tls { path: path.to_owned(), cause };
-        // The parser's own message may quote the key.
+        // The PEM parser's own message is left out, as it may quote the private key.
         let unreadable = |path, what: &str, error| match error {
             pem::Error::Io(cause) => failed(path, cause.to_string()),
             _ => failed(path, format!("it holds no {what} in PEM, without a password")),

@@ -31,7 +31,7 @@ const REPORTS_APPENDS: bool = cfg!(target_os = "linux");
 /// Past this many changed paths, scanning everything is no more work.
 const MAX_HINTS: usize = 1000;
 
-/// The paths that have changed. `None` means that notices were lost.
+/// The paths that have changed. `None` means that notifications were lost or too many, so everything must be scanned.
 type Hints = Arc<Mutex<Option<BTreeSet<PathBuf>>>>;
 
 pub(crate) fn start(
@@ -89,7 +89,7 @@ impl Watcher {
             let paths: Vec<PathBuf> = match hinted
                 .filter(|_| !appeared && Instant::now() < next_scan)
             {
-                // A folder that has appeared inside a flat one holds no sessions.
+                // A flat folder keeps its sessions at the top level, so a new subfolder in it is skipped.
                 Some(paths) => paths
                     .into_iter()
                     .filter(|path| !(path.parent().is_some_and(is_flat) && path.is_dir()))
@@ -104,7 +104,8 @@ impl Watcher {
             };
             if !paths.is_empty() {
                 match self.read(paths) {
-                    // A live session's checkout is on disk, and names its repository. Only old logs need folding.
+                    // Only the first scan's old logs need their worktrees matched to projects. A live session's
+                    // checkout is still on disk, and names its repository.
                     Some(changed) if std::mem::take(&mut is_first_scan) => self.fold(&changed),
                     Some(_) => {}
                     None => next_scan = Instant::now() + POLL,
@@ -133,7 +134,8 @@ impl Watcher {
     ) -> bool {
         let mut appeared = false;
         for Folder { path, identity, state } in &mut self.folders {
-            // It may have been deleted and made again, or have gained a link to another folder.
+            // Watch the folder anew if it may have been deleted and recreated, or has gained a symlink to another
+            // folder.
             let is_news = |hint: &PathBuf| {
                 hint == path || (hint.starts_with(&*path) && hint.is_symlink() && hint.is_dir())
             };
@@ -142,7 +144,8 @@ impl Watcher {
                 || *identity != former_identity
                 || hinted.is_none_or(|paths| paths.iter().any(is_news));
             if path.is_file() {
-                // A database that has been moved out of its agent's folder changes in a file beside it.
+                // This path is a database outside its agent's folder. It is polled, as its changes go to a file beside
+                // it.
                 appeared |= std::mem::replace(state, FolderState::Polled) != FolderState::Polled;
             } else if !path.is_dir() {
                 *state = FolderState::Missing;
@@ -170,7 +173,7 @@ impl Watcher {
         appeared
     }
 
-    /// Returns the sessions that changed, unless the store did not take what was read.
+    /// Ingests these paths, and returns the sessions that changed. `None` if the ingest failed and must be retried.
     fn read(&mut self, paths: Vec<PathBuf>) -> Option<Vec<SessionKey>> {
         let request = IngestRequest {
             inputs: Inputs::AgentFolders(paths),
@@ -189,7 +192,8 @@ impl Watcher {
         };
         let mut counters = self.health.counters();
         counters.file_lines_read += report.lines_read;
-        // A half-written line is how a live file looks, and agents keep other files beside their logs.
+        // Neither is a problem: a live log often ends in a half-written line, and agents keep other files beside their
+        // logs.
         for problem in report.problems.iter().filter(|problem| {
             !matches!(problem.reason, SkipReason::UnfinishedLine | SkipReason::UnknownFormat)
         }) {
@@ -205,7 +209,7 @@ impl Watcher {
 
 fn notifier(hints: Hints, wake: SyncSender<()>) -> notify::Result<RecommendedWatcher> {
     notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        // Reading a file is an event too, and would wake the reader for ever.
+        // Ignore access events, or the watcher's own reads would wake it again for ever.
         if event.as_ref().is_ok_and(|event| matches!(event.kind, EventKind::Access(_))) {
             return;
         }

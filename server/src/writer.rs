@@ -16,7 +16,7 @@ use crate::summarizer::Summarizer;
 #[derive(Clone)]
 pub(crate) struct Writer {
     pool: Pool,
-    /// The writes that no commit has taken yet. One that was refused or abandoned is gone.
+    /// The writes that are waiting for a commit. The references are weak, so a refused or abandoned write drops out.
     waiting: Arc<Mutex<Vec<Weak<Write>>>>,
     summarizer: Summarizer,
     health: Arc<Health>,
@@ -26,7 +26,8 @@ struct Write {
     batches: Mutex<Vec<Batch>>,
     sender: Sender,
     outcome: OnceLock<Result<(), Refusal>>,
-    /// Kept until the batches are gone, also if their sender has stopped waiting.
+    /// The batches' share of the memory budget. It is held until they are dropped, even if their sender has stopped
+    /// waiting.
     _claim: Claim,
 }
 
@@ -59,7 +60,7 @@ impl Writer {
             if write.outcome.get().is_none() {
                 writer.commit_waiting(api);
             }
-            // There is no outcome if the commit that took it has panicked.
+            // A write has no outcome only if the commit that included it panicked.
             write
                 .outcome
                 .get()

@@ -18,7 +18,8 @@ pub(super) fn verdict(
 ) -> Verdict {
     let has_doubt = assertions.iter().any(|it| it.checked.answer.status == Status::Undecided);
     let has_drift_verdict = cohort.sessions_needed == 0 && !cohort.named_too_small;
-    // Assertions need no baseline. But the measured agent could have added one that always holds.
+    // Assertions need no baseline, so they count as evidence. Only trusted ones do, as the agent under test could have
+    // added one to the repository that always holds.
     let has_evidence = has_drift_verdict || assertions.iter().any(|it| it.is_trusted);
     if findings.iter().any(Finding::is_grave) {
         Verdict::Degraded

@@ -1,4 +1,4 @@
-//! Holds a cohort's sessions against the assertions in a check, and finds the faults in them.
+//! Tests a cohort's sessions against the assertions during a check, and collects the findings.
 
 use driftgate_api::Filter;
 use driftgate_api::check::CohortReport;
@@ -18,10 +18,10 @@ use crate::{drift, entries, gate, hygiene, query};
 /// A fault that was found in a session, as the ledger and the report each hold it.
 type Fault = (Entry, Finding);
 
-/// The answers for some sessions, and each session that broke an assertion, with its findings.
+/// The assertion results for some sessions, and each session that broke an assertion, with its findings.
 type Answers = (Vec<Tested>, Vec<(Session, Vec<Entry>)>);
 
-/// The answers for each cohort's last day.
+/// The cached assertion results for each cohort's last day of activity.
 static RECENT: Results<Cohort, Answers> = Results::new();
 
 pub(super) struct Inspection<'a> {
@@ -33,7 +33,8 @@ pub(super) struct Inspection<'a> {
 }
 
 impl Inspection<'_> {
-    /// A named session's faults also include its findings from the gate and from review hygiene.
+    /// Inspects the sessions that the check names. Their faults also include findings from the gate and from review
+    /// hygiene.
     pub fn of_named(&self, sessions: &[&Session]) -> Result<(Vec<Tested>, Vec<Fault>)> {
         let (mut tested, mut faulty) = (Vec::new(), Vec::new());
         for &session in sessions {
@@ -96,7 +97,7 @@ impl Inspection<'_> {
         Ok((tested, self.with_rulings(faulty)?))
     }
 
-    /// Adds a session's answers to `tested`, and returns the findings of those that are broken.
+    /// Adds a session's assertion results to `tested`, and returns the findings of the broken assertions.
     fn test(&self, session: &Session, tested: &mut Vec<Tested>) -> Result<Vec<Entry>> {
         let is_over = self.config.detection.cohort.is_over(session, self.now);
         let answers = hold_against(self.store, self.config, self.assertions, session, is_over)?;

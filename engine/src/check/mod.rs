@@ -29,19 +29,19 @@ use crate::{diagnosis, query};
 /// A report, and the findings in it that belong in the ledger.
 pub(crate) type Checked = (CheckReport, Vec<Entry>);
 
-/// The report on each of a group's cohorts when no session is named, with its findings.
+/// The cached report and findings of each of a group's cohorts, for checks that name no session.
 static COHORTS: Results<Group, Vec<(CohortReport, Vec<Finding>)>> = Results::new();
 
 /// The sessions that a check request resolves to.
 struct Target {
     filter: Filter,
-    /// The project that the working folder chose.
+    /// The project that was inferred from the working folder, if any.
     project: Option<String>,
     /// The sessions that were named, oldest first.
     named: Option<Vec<Session>>,
 }
 
-/// A report with no cohorts means that no session was found.
+/// Runs a check. A report with no cohorts means that no session was found.
 pub fn check(
     store: &mut dyn Store,
     config: &Config,
@@ -137,7 +137,7 @@ fn check_under(
     let wanted: Vec<Assertion> = config.assertions.iter().chain(further).cloned().collect();
     for (mut cohort, mut own) in judged {
         let named = named.as_ref().and_then(|named| named.get(&cohort.cohort));
-        // The report may have been kept from an earlier check.
+        // The report may come from the cache, so its age is computed again.
         cohort.age_s = as_of.since(cohort.last_active_at).as_secs();
         let revision = groups.iter().find(|(group, _)| is_in(&cohort.cohort, group));
         let inputs = judge.digest.and_number(revision.map_or(0, |(_, revision)| *revision as u64));
@@ -147,7 +147,7 @@ fn check_under(
             None => inspection.of_recent(&cohort, &filter, inputs)?,
         };
         for (entry, finding) in faults {
-            // A halt by hand is no rule's finding.
+            // A manual halt was raised by no rule, so it stays out of the ledger.
             if entry.rule != driftgate_gate::MANUAL {
                 raised.push(entry);
             }
@@ -198,7 +198,8 @@ fn subject(store: &dyn Store, config: &Config, request: &CheckRequest) -> Result
                 request.filter.agent.as_deref(),
                 Some(name.clone()),
             )?;
-            // In a repository that has no sessions, another project's pass would be no evidence.
+            // A repository is checked alone even if it has no sessions, as another project's pass says nothing about
+            // it.
             if matches!(request.subject, Subject::Repository(_))
                 || store.count(&Selection::of_project(name.as_deref()))? > 0
             {

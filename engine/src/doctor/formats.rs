@@ -13,7 +13,8 @@ use crate::error::Result;
 use crate::gather::Gatherer;
 use crate::location;
 
-/// Agents keep a few other files beside their sessions, so one of no known format says nothing.
+/// How many of the newest logs are checked. Agents keep a few other files beside their sessions, so a single file of
+/// unknown format proves nothing.
 const NEWEST_LOGS: usize = 3;
 
 /// Whether the newest logs in an agent's folder are all of no known format, as when the agent has taken up a new one.

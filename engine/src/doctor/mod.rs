@@ -27,7 +27,7 @@ pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result
     for sighting in store.source_activity()? {
         agents.entry(sighting.agent.clone()).or_default().push(sighting);
     }
-    // For each kind of session, how many there are, and the newest.
+    // For each combination of agent, sources and dialect: the session count, and the newest sessions.
     let mut kinds = BTreeMap::<_, (usize, VecDeque<Session>)>::new();
     query::scan(store, Selection::default(), |sessions| {
         for session in sessions {
@@ -67,10 +67,11 @@ pub fn doctor(store: &dyn Store, config: &Config, location: &Location) -> Result
     })
 }
 
-/// `recent` are the newest of some sessions that are alike in agent, sources and dialect. There is at least one.
+/// Reports the metric gaps of sessions that share an agent, sources and dialect. `recent` holds the newest of them, and
+/// must not be empty.
 fn coverage(sessions: usize, recent: &VecDeque<Session>) -> SourceCoverage {
     let any = &recent[0];
-    // These say something about the session or the user, and nothing about the source.
+    // These gaps are due to the session or the user, not the source, so they are not reported.
     let is_telling = |gap: &&Gap| {
         !matches!(gap, Gap::NoTaskLabel | Gap::NoOutcome | Gap::NoMessage | Gap::NoTimes)
     };

@@ -60,7 +60,7 @@ fn for_otlp(dialect: &str, metric: &str, gap: &Gap) -> Option<&'static str> {
         ("claude-code", Gap::OnlyTotals) => "set OTEL_LOGS_EXPORTER=otlp",
         ("claude-code", Gap::NoArguments) => "set OTEL_LOG_TOOL_DETAILS=1",
         ("claude-code", _) if needs_text => "set OTEL_LOG_ASSISTANT_RESPONSES=1",
-        // Only some versions count them in their files.
+        // Only some versions of Claude Code count reasoning tokens in their session files, so those may not help.
         ("claude-code", Gap::NoReasoningCount) => return None,
         ("claude-code" | "codex", _) => SESSION_FILES,
         ("gemini-cli", _) if needs_text || matches!(gap, Gap::NoArguments | Gap::NoExitCodes) => {
@@ -105,7 +105,7 @@ pub(super) fn for_no_sessions(agent: &str, routes: &[SourceActivity]) -> Option<
     let has = |route: &str| routes.iter().any(|sighting| sighting.route == route);
     Some(match agent {
         _ if has("file") || has("gate") => return None,
-        // An evaluator's scores are of use, and go to the sessions of other services.
+        // Some records were used, so nothing is wrong: an evaluator's scores go to other services' sessions.
         _ if routes.iter().any(|sighting| sighting.used.is_some_and(|used| used > 0)) => {
             return None;
         }

@@ -23,7 +23,7 @@ const MAX_REFRESHED: usize = 8;
 pub(super) struct Stored<'a> {
     store: &'a mut dyn Store,
     pub key: SessionKey,
-    /// What is about to be stored of the session's project and labels.
+    /// The project and labels from the current request, which are not stored yet.
     pub user_attributes: UserAttributes,
     resumed_at: Option<Time>,
     config: &'a Config,

@@ -1,4 +1,4 @@
-//! Makes findings of what the live rules have halted, or would have.
+//! Turns the gate's halts into findings, including halts that it would have made.
 
 use crate::entries;
 use driftgate_config::Config;
@@ -13,8 +13,9 @@ use driftgate_store::Store;
 use crate::error::Result;
 use crate::summaries;
 
-/// A finding if the run would have been halted at any point, or is halted now.
-/// Otherwise a warning, if its cost budget could not count. A false claim that stands is a further finding.
+/// Replays a session through the gate's rules. It gives a finding if the run would have been halted at any point or is
+/// halted now, or else a warning if a response with no price escaped the cost budget. A false claim that the tests pass
+/// is a further finding, if it still stands.
 pub(crate) fn replay(store: &dyn Store, config: &Config, session: &Session) -> Result<Vec<Entry>> {
     let Some(record) = store.record(&session.key)? else { return Ok(Vec::new()) };
     let (_, trajectory) = summaries::measure(&session.key, record, None, &config.prices);

@@ -1,4 +1,4 @@
-//! Puts a run's events to the gate, and stores what it decides. The hook and the daemon both come here.
+//! Passes a run's events to the gate, and stores its decisions. Both the hook and the daemon use this module.
 
 pub mod decisions;
 mod evidence;
@@ -21,10 +21,11 @@ use crate::error::{Result, unavailable};
 use crate::location::Location;
 use crate::summaries;
 
-/// A session's parallel calls race to update it. Each round has a winner, so this is never reached in practice.
+/// How often saving a run's gate state is tried. Parallel tool calls race to update that state, but one wins each
+/// round, so this limit is never reached in practice.
 const MAX_TRIES: usize = 200;
 
-/// The gate of one store, at one moment and for one sender.
+/// What a gate operation works with: the store, the config, the request's sender and the current time.
 pub struct Gate<'a> {
     pub store: &'a mut dyn Store,
     pub config: &'a Config,
@@ -56,7 +57,8 @@ impl Gate<'_> {
             Ok((reply, Some(request::batch(&request, question.facts, now))))
         })?;
         tracing::debug!("the gate answers {} to {:?}", reply.decision, request.session);
-        // Without a daemon, nothing else would summarise it. On ClickHouse the next query does.
+        // Summarise a session that has ended, as without a daemon nothing else would. On ClickHouse the next query
+        // does.
         let has_ended = request.facts.iter().any(|fact| matches!(fact.kind, FactKind::End(_)));
         if has_ended && self.location.file().is_some() {
             let (root, _) = self.store.gate_state(&request.session)?;
@@ -65,7 +67,7 @@ impl Gate<'_> {
         Ok(reply)
     }
 
-    /// Decides whether a run may stop with these last words.
+    /// Decides whether a run may stop with this final message.
     pub fn ask_to_stop(&mut self, run: &RunName, last_words: &Message) -> Result<Reply> {
         let now = self.now;
         let Some(session) = self.keys_of(run)?.pop() else { return Ok(Reply::default()) };
@@ -74,7 +76,7 @@ impl Gate<'_> {
         })
     }
 
-    /// The halt that is stored for a run. It needs neither the rules nor a write.
+    /// The halt that is stored for a run, if any. Looking it up runs no rule and writes nothing.
     pub fn stored_halt(&self, run: &RunName) -> Result<Option<Reply>> {
         for key in self.keys_of(run)? {
             if let Some(halt) = self.store.gate_state(&key)?.1.halt {
@@ -139,7 +141,7 @@ impl Gate<'_> {
         })
     }
 
-    /// Loads a run, changes it and saves it, again from the start if another process got there first.
+    /// Loads a run, applies `change` and saves it. If another process saved the run in between, it starts again.
     fn with_run<T>(
         &mut self,
         session: &SessionKey,

@@ -10,7 +10,7 @@ use crate::admission::Admission;
 use crate::error::Result;
 use crate::location::Location;
 
-/// Applies the admission rules to a request. Its events count as an agent's, whoever passes them on.
+/// Applies the admission rules to a request. Its events get only an agent's rights, even if the owner sent them.
 pub(super) fn admit(
     request: &mut GateRequest,
     mut admission: Admission<'_>,
@@ -26,7 +26,7 @@ pub(super) fn admit(
     Ok(())
 }
 
-/// Its facts, as part of the session `root`.
+/// The request's facts, as part of the session `root`. A subagent's facts get the subagent's id as their thread.
 pub(super) fn facts_under(request: &GateRequest, root: &SessionKey) -> Vec<Fact> {
     let mut facts = request.facts.clone();
     if request.session != *root {
@@ -39,7 +39,7 @@ pub(super) fn facts_under(request: &GateRequest, root: &SessionKey) -> Vec<Fact>
 
 pub(super) fn batch(request: &GateRequest, facts: Vec<Fact>, now: Time) -> Batch {
     let GateRequest { session, parent, .. } = request;
-    // An evaluator may name the session by its id alone.
+    // Record the session's id as lineage, so that an evaluator's scores can find the session by that id alone.
     let is_opening = facts.iter().any(|fact| matches!(fact.kind, FactKind::Context(_)));
     let lineage =
         is_opening.then(|| Lineage::Holding(Digest::of(&session.id))).into_iter().collect();

@@ -28,16 +28,17 @@ use crate::location::Location;
 
 /// More readers than this only wait for the one writer.
 const MAX_WORKERS: usize = 8;
-/// A transaction is committed once it holds this many bytes of facts or this many files, whichever comes first.
+/// A transaction is committed once it holds `BYTES_PER_WRITE` bytes of facts or `BATCHES_PER_WRITE` batches.
 const BYTES_PER_WRITE: usize = 1 << 20;
 const BATCHES_PER_WRITE: usize = 256;
-/// Enough for the readers to go on while the writer commits. A file sends three or more.
+/// The channel's capacity: enough for the readers to go on while the writer commits. A file takes three or more
+/// messages.
 const MESSAGES_IN_FLIGHT: usize = 512;
 
 /// A callback that gets the number of bytes done and the total.
 pub type Progress<'a> = &'a mut dyn FnMut(u64, u64);
 
-/// Reduces logs and payloads to facts. It runs where they are, so no content travels to a daemon.
+/// Reduces logs and hook payloads to facts. It runs on the machine that has them, so no content travels to a daemon.
 pub struct Reader {
     config: Config,
     store: Location,
@@ -55,7 +56,7 @@ impl Reader {
         self.reducer.get_or_init(|| self.config.reducer())
     }
 
-    /// The address of the daemon that stands for the store, if one does.
+    /// The daemon's URL, if the store is reached through a daemon.
     pub fn server_url(&self) -> Option<String> {
         match &self.store {
             Location::Server(server) => Some(server.url.clone()),
@@ -199,7 +200,8 @@ impl Reader {
                     let written = write(api, std::mem::take(&mut pending))?;
                     touched.extend(written.iter().cloned());
                     if measures {
-                        // A session's files lie together, so one that this write did not add to is likely whole.
+                        // Summarise all but the sessions just written. A session's files are read together, so any
+                        // other session is probably complete.
                         api.summarize(written)?;
                     }
                     pending_bytes = 0;

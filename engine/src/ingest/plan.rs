@@ -15,13 +15,13 @@ use super::request::Inputs;
 
 #[derive(Debug)]
 pub(super) struct Job {
-    /// As the user would write it, for messages.
+    /// The path as the user would write it, for messages.
     pub shown: PathBuf,
     pub origin: Origin,
     pub size: u64,
-    /// The user named this very file, so that it must be readable.
+    /// Whether the user named this file itself, not just its folder. Failing to read it then fails the command.
     pub named: bool,
-    /// The name under which its offset is kept.
+    /// The path under which the store keeps the file's offset. `None` for standard input or a pipe.
     pub stored_path: Option<String>,
     pub offset: Option<FileOffset>,
     /// The sessions that an earlier release found in it.
@@ -35,7 +35,7 @@ pub(super) enum Origin {
     File(PathBuf),
 }
 
-/// Fails on a named path that does not exist, before anything is read.
+/// Lists one job for each file to read. A named path that does not exist fails here, before anything is read.
 pub(super) fn jobs(
     inputs: &Inputs,
     api: &mut dyn Api,
@@ -76,7 +76,7 @@ pub(super) fn jobs(
             }
             continue;
         }
-        // It is stored under this very path, though that may lead through a link.
+        // The file's offset is stored under this exact path, so any symlink in it is left unresolved.
         if let Inputs::ReadBefore(_) = inputs {
             add(root.clone(), Origin::File(root.clone()), metadata.len(), false);
             continue;

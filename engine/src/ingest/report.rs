@@ -50,7 +50,7 @@ pub struct Problem {
     pub reason: SkipReason,
     /// What went wrong, in words.
     pub cause: String,
-    /// The user named this file and none of it could be read, so the command has failed.
+    /// Whether the user named this file and none of it could be read, which fails the command.
     #[serde(skip)]
     pub named: bool,
 }
@@ -63,7 +63,8 @@ impl IngestReport {
         }
     }
 
-    /// Adds the report on the files that were read again first. A problem that was met twice is named once.
+    /// Merges in the report from rereading outdated files, which comes before the ingest. A problem met in both is
+    /// listed once.
     pub(super) fn add_reread(&mut self, reread: Self) {
         self.files_reread += reread.files_read;
         let is_news = |problem: &Problem| {

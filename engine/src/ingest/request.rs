@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use driftgate_collector::discover;
 use driftgate_model::batch::UserAttributes;
 
-/// What to read, and what to say of its sessions.
+/// What to read, and which project and labels to give its sessions.
 #[derive(Debug, Clone)]
 pub struct IngestRequest {
     /// The files and folders.

@@ -143,7 +143,8 @@ impl<'a> Worker<'a> {
                 records: piece.lines,
                 used: None,
             });
-            // A session that the file gave before may not be in it by today's rules.
+            // An earlier release may have found sessions in this file that the current reader does not. An empty
+            // replacing part clears what the file added to each.
             let former =
                 piece.corrects.iter().flat_map(|last| job.former_sessions.iter().chain([last]));
             for session in former.filter(|session| sessions_seen.insert((*session).clone())) {
@@ -173,7 +174,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Most files are one whole session, which is measured here while its facts are at hand.
+    /// Packs a part's facts for the store. Most files hold one whole session (`is_whole`), whose summary is computed
+    /// here too, while its facts are in memory.
     fn pack(&self, part: &mut Part, source: Source, is_whole: bool) {
         let Some(Ok(bytes)) = (!part.facts.is_empty()).then(|| driftgate_store::pack(&part.facts))
         else {

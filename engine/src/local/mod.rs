@@ -25,22 +25,22 @@ pub struct Local {
     store: Box<dyn Store>,
     location: Location,
     config: Config,
-    /// The config with a caller's own settings for judging, while there are any.
+    /// The config with the current caller's own settings for judging applied, if the caller sent any.
     callers_config: Option<Config>,
     caller: Caller,
-    /// The time that operations take as the present. Without one, it is the clock's.
+    /// The time that operations treat as now. With `None` they use the system clock.
     pub clock: Option<Time>,
 }
 
 impl Local {
-    /// Opens a file or ClickHouse.
+    /// Opens a store in a SQLite file or in ClickHouse.
     pub fn open(location: &Location, config: Config, purpose: Purpose) -> Result<Self> {
         let store = open::store(location, purpose).map_err(unavailable)?;
         let real = location.file().and_then(|path| path.canonicalize().ok());
         Ok(Self::on(store, real.map_or_else(|| location.clone(), Location::File), config))
     }
 
-    /// An empty store that ends with this value.
+    /// An empty store in memory, which is lost when this value is dropped.
     pub fn in_memory(config: Config) -> Result<Self> {
         let store = SqliteStore::in_memory().map_err(unavailable)?;
         Ok(Self::on(Box::new(store), Location::File(":memory:".into()), config))
@@ -57,7 +57,7 @@ impl Local {
         }
     }
 
-    /// Puts what is new in the outbox, and returns all that is there for the configured targets, oldest first.
+    /// Adds new alerts to the outbox, and returns all undelivered alerts for the configured targets, oldest first.
     pub fn alerts(&mut self) -> Result<Vec<Delivery>> {
         self.change(alerts::alerts)
     }
@@ -67,7 +67,7 @@ impl Local {
         Ok(alerts::delivered(&mut *self.store, key)?)
     }
 
-    /// Lets a later prune know the prices under which this store's daemon shows costs.
+    /// Records a digest of the daemon's `[prices]`, so that a later prune can refuse to fix costs under other prices.
     pub fn note_served_prices(&mut self) -> Result<()> {
         Ok(maintenance::note_served_prices(&mut *self.store, &self.config)?)
     }
@@ -108,7 +108,7 @@ impl Local {
         }
     }
 
-    /// Enters the findings that a check came upon, so that they can be ruled on.
+    /// Stores the findings that a check raised in the ledger, so that they can be ruled on.
     fn enter(&mut self, raised: &[Entry]) -> Result<()> {
         let changes = entries::changes(&*self.store, raised)?;
         if changes.is_empty() {
@@ -118,7 +118,7 @@ impl Local {
             let message = "to enter its findings, this needs a token with the scope ingest";
             return Err(Error::Forbidden(message.to_owned()));
         }
-        // The verdict does not depend on it, and the next check tries again.
+        // A failed write is only logged: the verdict does not depend on it, and the next check tries again.
         if !self.store.is_writable() {
             tracing::warn!(
                 "cannot enter the findings in the ledger: the store is read-only or locked"

@@ -16,7 +16,8 @@ use crate::error::Result;
 use crate::query;
 use driftgate_api::Filter;
 
-/// More than the longest baseline, so that a replay from here gives what the whole history would.
+/// How many earlier sessions are replayed before those that a chart shows. It exceeds the longest baseline, so the
+/// result matches a replay of the whole history.
 const WARM_UP: usize = 300;
 
 /// The data for a cohort's page, as it stood at `until`. `None` if the cohort had no session.
@@ -49,7 +50,7 @@ pub fn cohort_page(
     Ok((page, raised))
 }
 
-/// The newest `take` judged sessions of the filter's time range, after the newest `skip`.
+/// Chart data for up to `take` judged sessions in the filter's time range: the newest, after skipping `skip`.
 pub fn charts(
     store: &dyn Store,
     config: &Config,

@@ -17,13 +17,13 @@ use crate::error::Result;
 use crate::{projects, query};
 
 const MAX_RUNNING: usize = 200;
-/// How many quiet sessions are looked through for an open call, which takes reading their events.
+/// How many idle sessions are searched for a tool call with no result yet. Each search reads the session's events.
 const MAX_QUIET: usize = 12;
 const MAX_HALTS: usize = 6;
 /// How many of the newest decisions are looked through for halts.
 const MAX_DECISIONS: usize = 2000;
 
-/// Also returns the findings that belong in the ledger.
+/// The overview page's data, and the findings that belong in the ledger.
 pub fn overview(
     store: &mut dyn Store,
     config: &Config,
@@ -33,7 +33,7 @@ pub fn overview(
 ) -> Result<(Overview, Vec<Entry>)> {
     let filter = &projects::follow(store, config, filter)?;
     let (report, raised) = verdicts(store, config, filter, now)?;
-    // A run is in progress whenever it started.
+    // The filter's `since` is ignored: a run in progress is listed however long ago it started.
     let active = |since: Time| {
         let selection =
             Selection { active_since: Some(since), since: None, ..query::selection(filter) };
@@ -67,7 +67,7 @@ pub fn overview(
     Ok((overview, raised))
 }
 
-/// `since`, the model and the labels choose among the cohorts, and change no cohort's verdict.
+/// Each cohort's verdict. The filter's `since`, model and labels choose which cohorts are shown, and change no verdict.
 fn verdicts(
     store: &mut dyn Store,
     config: &Config,
@@ -119,7 +119,8 @@ fn is_halted(store: &dyn Store, session: &Session) -> Result<bool> {
     Ok(store.gate_state(&session.key)?.1.halt.is_some())
 }
 
-/// The filter's times apply to the halts, and the rest of it to their sessions.
+/// The newest halts, each with whether it is still in force. The filter's times apply to the halts, and its other
+/// fields to their sessions.
 fn halts(store: &dyn Store, filter: &Filter) -> Result<Vec<(Session, gate::Entry, bool)>> {
     let of_sessions = Filter { since: None, until: None, ..filter.clone() };
     let mut halts: Vec<(Session, _, _)> = Vec::new();
@@ -128,7 +129,7 @@ fn halts(store: &dyn Store, filter: &Filter) -> Result<Vec<(Session, gate::Entry
         if entry.action != Action::Halt || halts.len() == MAX_HALTS {
             continue;
         }
-        // An earlier halt of the same session has been lifted.
+        // Only a session's latest halt can still be in force.
         let is_latest = !halted_later.contains(&key);
         halted_later.push(key.clone());
         if Some(entry.time) < filter.since || filter.until.is_some_and(|until| entry.time >= until)

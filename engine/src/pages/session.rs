@@ -12,10 +12,10 @@ use super::cohort::{charts, cohort_page};
 use crate::error::Result;
 use crate::query;
 
-/// How far back to look for a metric's baseline, where the session itself is not judged on it.
+/// How many sessions back to look for a metric's baseline, where the session itself is not judged on that metric.
 const NEIGHBOURS: usize = 10;
 
-/// A session that never says that it has ended is taken to have, after this long without an event.
+/// A session that never reports its end counts as ended after this long without an event.
 pub(super) const MAX_QUIET_MS: i64 = 86_400_000;
 
 /// Whether a session is idle, and may yet go on.

@@ -15,10 +15,10 @@ use crate::error::Result;
 use crate::records::FOLDS;
 use driftgate_config::Aliases;
 
-/// All that can put a session in another project than its own facts name.
+/// The aliases and folds, which can put a session in a different project from the one that its facts name.
 pub(crate) struct Naming<'a> {
     aliases: &'a Aliases,
-    /// Projects by folder.
+    /// The project that each folded folder is a checkout of.
     folds: BTreeMap<String, String>,
 }
 

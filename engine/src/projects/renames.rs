@@ -1,6 +1,6 @@
 //! Remembers where a project's sessions went, so that its old name still leads to them.
 //!
-//! Pinned baselines, accepted levels and findings stay stored under the old name, and follow when they are read.
+//! Pinned baselines, accepted levels and findings stay stored under the old name, and get the new name when read.
 
 use driftgate_config::Config;
 use std::collections::BTreeMap;
@@ -30,7 +30,8 @@ impl<'a> Renames<'a> {
         Ok(Self { store, aliases, moves: RENAMES.under(store, "")?.into_iter().collect() })
     }
 
-    /// Notes the projects that these summaries leave. Call it before they are saved.
+    /// Records a rename for each summary that moves its session to another project. Call it before the summaries are
+    /// saved.
     pub fn record(store: &mut dyn Store, summaries: &[Summary]) -> Result<()> {
         let keys: Vec<_> = summaries.iter().map(|summary| summary.key.clone()).collect();
         let mut moves = BTreeMap::new();
@@ -38,7 +39,8 @@ impl<'a> Renames<'a> {
             let Some(session) = &summary.session else { continue };
             let Some(new) = &session.project else { continue };
             let stored = placement.summary.and_then(|stored| stored.project);
-            // A daemon's clients do not know its aliases, so a new session's own name is noted too.
+            // A daemon's clients do not know its aliases, so a new session's name before aliasing also counts as an old
+            // name.
             let old = stored.or_else(|| session.checkout.project.clone());
             moves.extend(old.filter(|old| old != new).map(|old| (old, new)));
         }
@@ -59,7 +61,7 @@ impl<'a> Renames<'a> {
         self.follow_project(Some(&cohort.agent), &mut cohort.project)
     }
 
-    /// A project that still has sessions keeps its name.
+    /// Replaces a project's name with its current one. A project that still has sessions keeps its name.
     fn follow_project(&self, agent: Option<&str>, project: &mut Option<String>) -> Result<()> {
         let Some(name) = project else { return Ok(()) };
         for _ in 0..MAX_HOPS {
@@ -74,7 +76,7 @@ impl<'a> Renames<'a> {
     }
 
     pub fn follow_entries(&self, entries: &mut [Entry]) -> Result<()> {
-        // A ledger has many entries and few cohorts, and each may take a query.
+        // Cached by cohort: a ledger has many entries but few cohorts, and renaming a cohort may take a query.
         let mut followed = BTreeMap::<Cohort, Cohort>::new();
         for cohort in entries.iter_mut().filter_map(|entry| entry.cohort.as_mut()) {
             if let Some(known) = followed.get(cohort) {
@@ -88,7 +90,8 @@ impl<'a> Renames<'a> {
         Ok(())
     }
 
-    /// The pins that have moved come first, so that a cohort's own pin outranks them.
+    /// Gives each pin its cohort's current name. Renamed pins come first: the last pin counts, so a cohort's own pin
+    /// wins.
     pub fn follow_pins(&self, pins: Vec<Pin>) -> Result<Vec<Pin>> {
         let (mut moved, mut own) = (Vec::new(), Vec::new());
         for mut pin in pins {
@@ -106,7 +109,7 @@ pub(crate) fn follow(store: &dyn Store, config: &Config, filter: &Filter) -> Res
     Ok(Filter { project, ..filter.clone() })
 }
 
-/// The name that a project has, for one agent or any.
+/// A project's current name, going by the sessions of `agent`, or of all agents if that is `None`.
 pub(crate) fn current_name(
     store: &dyn Store,
     config: &Config,

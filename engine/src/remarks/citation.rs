@@ -6,7 +6,7 @@ use regex::Regex;
 
 const FORMS: [&str; 7] = [
     r"`[^`]*[^`\s][^`]*`",
-    // A file and a line. A time of day and an address with its port are neither.
+    // A file and a line, such as `src/a.rs:12`, but not a time (`12:30`) or a URL's port (`http://a.com:80`).
     r#"(?:^|[\s("'\[*])(?:(?:[A-Z]:)?[\w.@~$+()\[\]\\/-]*(?:\w\.[A-Za-z]\w*|[A-Za-z][\\/][\w.-]+|[a-z]file)|\.[a-z]+)(?::|#L|,? (?:at )?lines? |\()[1-9]"#,
     r"\w#L[1-9]",
     r"(?i)\blines? [\d–-]+ (?:of|in) \S+[./]\w",

@@ -20,10 +20,11 @@ use crate::entries;
 use crate::error::{Error, Result};
 use crate::records::{DRIFT_RULINGS, FINDINGS, REMARKS, to_json};
 
-/// A session's id cut to this length still names it.
+/// The shortest prefix of a session's id that counts as naming the session.
 const SHORTEST_ID: usize = 6;
 
-/// `callers` are the sessions that the command is known to be running in. An account with no `by` is the author's.
+/// Adds a ruling or an account to the finding whose id starts with `prefix`. `callers` are the sessions that the
+/// command is known to be running in. An account with no `by` is attributed to the finding's author.
 pub fn remark(
     store: &mut dyn Store,
     config: &Config,
@@ -99,8 +100,8 @@ pub fn import_findings(
     for (place, at, mut ruling) in rulings {
         let ((entry, history), rows) = (&mut entries[at], imported.entry(at).or_default());
         rows.extend(rows.last().is_none_or(|last| !is_same(last, &ruling)).then(|| ruling.clone()));
-        // A file may rule A, B and A again, and the last A must stand. Counting the copies allows that, while
-        // a second import of the file still adds nothing.
+        // A file may give ruling A, then B, then A again, and the last A must stand. So a ruling is added only if the
+        // file has given it more often than the history holds it, and a second import adds nothing.
         let [given, known] =
             [&*rows, &*history].map(|all| all.iter().filter(|it| is_same(it, &ruling)).count());
         if given > known {

@@ -1,4 +1,4 @@
-//! The columns of each view. One may be added at the end, but none is ever renamed, dropped or given another meaning.
+//! The columns of each view. A column may be added at the end, but none is ever renamed, dropped or redefined.
 
 use std::str::FromStr;
 
@@ -11,7 +11,7 @@ use driftgate_model::table::Kind::{self, Flag, Integer, Json, Real, Text, Time};
 pub enum View {
     /// One row for each session.
     Sessions,
-    /// One row for each metric.
+    /// One row for each metric of each session.
     Metrics,
     /// One row for each event.
     Events,
@@ -37,7 +37,7 @@ impl View {
         }
     }
 
-    /// What its rows are.
+    /// A one-line description of the view's rows.
     pub fn summary(self) -> &'static str {
         match self {
             Self::Sessions => "One row for each session, with a further column for each metric",

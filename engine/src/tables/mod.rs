@@ -18,7 +18,7 @@ pub use self::columns::View;
 /// The names of a query's columns, and its rows.
 pub type Answer = (Vec<String>, Vec<Vec<Value>>);
 
-/// Hands over each row of a view, so that no more than one session's events are held at once.
+/// Calls `take` with each row of a view, so that no more than one session's events are held at once.
 pub fn rows<E: From<Error>>(
     api: &mut dyn Api,
     view: View,
@@ -58,7 +58,8 @@ pub fn sql(api: &mut dyn Api, query: &str, filter: &Filter) -> Result<Answer> {
         scratch.create(view.name(), &view.columns()).map_err(invalid)?;
     }
     scratch.check(query).map_err(invalid)?;
-    // SQLite does not report a table of which a join by USING reads no other column.
+    // The views are found in the query's text, because SQLite does not report a table as read if only its column in a
+    // `JOIN ... USING` is used.
     let words = || query.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     let is_named = |view: &View| words().any(|word| word.eq_ignore_ascii_case(view.name()));
     for view in View::ALL.into_iter().filter(is_named) {

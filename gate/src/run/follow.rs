@@ -1,6 +1,7 @@
-//! Follows a long run that reports no events, by what is logged of it, so that a review need not replay it whole.
+//! Tracks a long run that sends the gate no events, by reading only its newly logged facts, so that a review need not
+//! replay the whole run.
 //!
-//! Nothing is decided here. It only says when a replay is worth its cost, and the replay decides.
+//! This module only says when a full replay is worth its cost. The replay decides whether to warn or halt.
 
 use driftgate_analysis::trajectory::Trajectory;
 use driftgate_detectors::live::Spent;
@@ -47,7 +48,8 @@ impl Run {
                     memory.note_call(call, thread);
                     memory.trails.call(fact.id, fact.time, thread, call, &policy.gate.loops);
                     let is_unread = memory.spent.edits_unread;
-                    // The replay may see a loop a call or two later, so each call after a sign of one counts.
+                    // The replay may detect a loop a call or two later, so once a loop rule has objected, every further
+                    // call asks for a replay.
                     may_object |= memory.trails.has_objected()
                         || policy
                             .assertions
@@ -73,7 +75,7 @@ impl Run {
             || memory.drift.may_object(policy, self.resumed_at.is_some()))
     }
 
-    /// Starts to follow the run from a replay of it, if it is long.
+    /// Sets the memory's counts from a full replay, so that tracking can go on from there. A short run is not tracked.
     pub(super) fn follow_from(&mut self, trajectory: &Trajectory, policy: Policy<'_>) {
         let spent = Spent::of(trajectory);
         let memory = &mut self.memory;
@@ -83,7 +85,8 @@ impl Run {
         }
         memory.calls = spent.tool_calls as u64;
         memory.schedule_full_check();
-        // The replay has given the warnings that are due, so only a further one is news.
+        // Mark the budget warnings that are due as given: the replay gives those, so only a further one needs another
+        // replay.
         let budget = &policy.gate.budget;
         memory.budgets.judge(&spent, budget);
         trajectory.model_calls().for_each(|call| _ = memory.budgets.unpriced(call, budget));

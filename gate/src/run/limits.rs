@@ -1,4 +1,4 @@
-//! Holds a run against its budgets, assertions, rounds of rework and its cohort's drift.
+//! Checks a run against its budgets, the assertions, the limit on rework rounds and its cohort's drift.
 
 use driftgate_detectors::live::{Objection, Spent};
 use driftgate_detectors::{assertions, hygiene};

@@ -16,7 +16,7 @@ use crate::memory::Memory;
 use crate::policy::Policy;
 use crate::settings::{Mode, OnFalsePass};
 
-/// One run at the gate. The caller loads it, puts an event to it, and stores what has changed.
+/// One run's state at the gate. The caller loads it, passes it an event, and stores what has changed.
 pub struct Run {
     /// The halt that is in force, if there is one.
     pub halt: Option<Halt>,
@@ -26,7 +26,7 @@ pub struct Run {
     pub memory: Memory,
     /// The decisions that have yet to be recorded.
     pub entries: Vec<Entry>,
-    /// Whether a prompt is believed to be a person's even in a run that nobody attends.
+    /// Whether a prompt is trusted to come from a person even in an unattended run, and so can lift a halt.
     pub trusts_prompts: bool,
     /// The command that resumes the run, as a person would type it.
     pub resume_command: String,
@@ -34,9 +34,9 @@ pub struct Run {
 
 /// One event of a run, for the gate to decide on.
 pub struct Question {
-    /// The event's facts. Answering edits them into the facts to store.
+    /// The event's facts. [`Run::answer`] changes them in place into the facts to store.
     pub facts: Vec<Fact>,
-    /// Whether the reply can carry a warning to the agent. If not, a later one does.
+    /// Whether the reply can carry a warning to the agent. If not, the warning waits for a later reply.
     pub can_warn: bool,
     /// The current time.
     pub now: Time,
@@ -55,14 +55,14 @@ impl Run {
         let now = question.now;
         self.lift_expired(now);
         if !self.memory.reports_events() {
-            // What was followed of its log may come again as its own events.
+            // This is the run's first event. Calls already tracked from its log may now arrive again as events.
             self.memory.trails.clear();
             self.memory.next_full_check = 0;
         }
         let was_interactive = self.memory.is_interactive;
         self.memory.order_by_arrival(facts);
         if self.halt.is_some() {
-            // A halted run cannot begin to claim that a person attends it.
+            // A halted run must not turn interactive, or the agent could lift the halt by reporting a prompt.
             self.memory.is_interactive = was_interactive;
         }
         let is_work = |fact: &Fact| matches!(fact.kind, FactKind::Call(_) | FactKind::Response(_));
@@ -91,7 +91,8 @@ impl Run {
         Ok(self.reply(question.can_warn, shadow_reply))
     }
 
-    /// Decides whether an agent may stop with these words. A warning sends it back, once to a prompt.
+    /// Decides whether an agent may stop with this final message. A warning makes it go on working, at most once per
+    /// prompt.
     pub fn answer_stop<E: Evidence>(
         &mut self,
         last_words: &Message,
@@ -158,7 +159,7 @@ impl Run {
         let mut others = Vec::new();
         let mut loop_objection = None;
         let seen = std::mem::replace(&mut memory.reviewed, replayed.len());
-        // A run that reports its events has had its answers. Only a halt for a loop can be new,
+        // A run that reports its events has already been answered on each of them. Only a halt for a loop can be new,
         // as some calls fire no hook.
         let is_new = |objected: &Objected| {
             !objected.is_lifted
@@ -241,7 +242,7 @@ impl Run {
         self.entries.push(bare_entry(Action::Resume, false, now));
     }
 
-    /// Whether the run would be halted, were the gate not in shadow mode.
+    /// Whether the run has a shadow halt: one that would be in force if the gate were enforcing.
     pub fn is_halted_in_shadow(&self) -> bool {
         self.memory.shadow_halt.is_some()
     }
@@ -311,8 +312,8 @@ impl Run {
         }
     }
 
-    /// Halts or warns for these objections. In shadow mode it only records that, and returns the
-    /// reply that it would have given.
+    /// Halts or warns for these objections. In shadow mode it only records the decision, and returns the reply that the
+    /// agent would have been given.
     fn act_on(
         &mut self,
         others: Vec<Objection>,
@@ -352,7 +353,7 @@ fn halt_entry(halt: &Halt, action: Action, shadow: bool, time: Time) -> Entry {
     Entry { time, action, shadow, reasons: halt.reasons.clone(), way_out: halt.way_out.clone() }
 }
 
-/// The result of a call that will not run.
+/// The `Refused` result to store for a call that a halt keeps from running. `None` for any other kind of fact.
 fn refusal(fact: &Fact) -> Option<Fact> {
     let FactKind::Call(call) = &fact.kind else { return None };
     let result = CallResult::bare(call.call_id, Status::Refused);

@@ -41,8 +41,8 @@ pub(super) fn sessions(api: &mut dyn Api, it: Arguments) -> Answer {
     Ok(with_cursor(response, first.first().filter(|_| has_older).map(Position::of)))
 }
 
-/// Adds a reply's further pages, each of which is read only once the client has taken the one before. If one
-/// cannot be read, the connection is cut, so that a part never passes for the whole.
+/// Streams a reply's further pages, reading each only once the client has taken the one before. If a page cannot be
+/// read, the connection is cut, so that the client cannot mistake a partial list for a complete one.
 pub(super) fn with_rest(mut response: Response, queries: Pool) -> Response {
     let Some(pages) = response.extensions_mut().remove::<SessionPages>() else { return response };
     let rest = stream::try_unfold((pages, queries), async |(mut pages, queries)| {

@@ -14,9 +14,11 @@ use crate::daemon::Daemon;
 use crate::refusal::{Kind, Protocol, Refusal};
 use crate::{body, gate};
 
-/// A hook asks for the offsets of a few files, and an ingest for thousands.
+/// A `file_offsets` request up to this size goes to the gate's pool. A hook asks for the offsets of a few files, and an
+/// ingest for thousands.
 const MAX_HOOK_BYTES: usize = 64 << 10;
-/// A hook that has more than this to send is catching up, and waits for the store.
+/// The largest write from a hook that goes to the gate's pool. A hook with more to send is catching up, and waits for
+/// the store's writer.
 const MAX_TRANSCRIPT_BYTES: usize = 1 << 20;
 
 pub(super) async fn serve(
@@ -84,7 +86,8 @@ async fn ask_gate(
     run: Option<String>,
     body: Vec<u8>,
 ) -> Result<Vec<u8>, Refusal> {
-    // A run's collector is gone by the time that anyone resumes the run, so its own store is named.
+    // A run's private daemon has exited by the time anyone resumes the run, so the resume command names the store or
+    // daemon behind it.
     let own_server = daemon.run_tags.as_ref().map(|_| daemon.reader.server_url());
     let question = move |api: &mut dyn Api| {
         let (AskGate { mut request }, caller) = operations::decode(Caller::default(), &body)?;

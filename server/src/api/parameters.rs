@@ -10,10 +10,10 @@ use serde_json::{Value, json};
 
 use crate::refusal::{Kind, Refusal};
 
-/// All that a request says.
+/// A request's parsed path parameter, query parameters and body.
 #[derive(Default)]
 pub(super) struct Arguments {
-    /// The one parameter in its path.
+    /// The route's only path parameter, such as `{id}`.
     pub id: String,
     pub body: String,
     pub filter: Filter,
@@ -84,7 +84,8 @@ fn flag(text: &str) -> Result<bool, &'static str> {
     text.parse().map_err(|_| "write it as true or false")
 }
 
-/// A parameter that the route does not take is an error, since a misspelt filter would pass for none.
+/// Parses query parameters. One that the route does not take is an error, or a misspelt filter would silently match
+/// everything.
 pub(super) fn read(pairs: Vec<(String, String)>, allowed: &[&str]) -> Result<Arguments, Refusal> {
     let mut arguments = Arguments::default();
     for (name, text) in pairs {

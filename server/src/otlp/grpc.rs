@@ -23,7 +23,7 @@ use crate::body::{self, Claim, Compression};
 use crate::daemon::Daemon;
 use crate::refusal::{Kind, Protocol, Refusal};
 
-/// A flag for compression, and the message's length.
+/// The size of a gRPC frame's header: one byte for the compression flag, and four for the message's length.
 const FRAME_HEADER_BYTES: usize = 5;
 const ENCODING_HEADER: &str = "grpc-encoding";
 
@@ -74,10 +74,10 @@ async fn export(daemon: Arc<Daemon>, signal: Signal, request: Request) -> Respon
     }
 }
 
-/// Returns the frame marked as uncompressed, and its real compression, so that it is inflated within
-/// the budget as a body over HTTP is.
+/// Reads one gRPC frame, clears its compression flag, and returns it with its real compression. Tonic then leaves it
+/// alone, and it is inflated within the memory budget, like an HTTP body.
 ///
-/// Tonic would answer a frame that is too large with OUT_OF_RANGE, which exporters send again.
+/// The size is checked here too: Tonic would answer an oversized frame with OUT_OF_RANGE, which makes exporters retry.
 async fn read_frame(
     headers: &mut HeaderMap,
     body: Body,

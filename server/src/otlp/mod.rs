@@ -21,7 +21,7 @@ struct Export {
     claim: Claim,
 }
 
-/// The reply to any of the three requests. They differ only in the names of their fields.
+/// The reply to an export of traces, logs or metrics. OTLP's three reply types differ only in their field names.
 #[derive(Clone, PartialEq, prost::Message)]
 pub(crate) struct Reply {
     #[prost(message, optional, tag = "1")]
