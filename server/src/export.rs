@@ -1,6 +1,6 @@
 //! Sends the cohorts' gauges and their findings to the configured OTLP endpoint.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::error::Error as StdError;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -109,8 +109,8 @@ struct Exporter {
     client: Client,
     meters: SdkMeterProvider,
     loggers: SdkLoggerProvider,
-    /// The findings that the endpoint has been told are active.
-    announced: HashSet<String>,
+    /// The findings that the endpoint has been told are active, by id.
+    announced: HashMap<String, Finding>,
 }
 
 impl Exporter {
@@ -148,7 +148,7 @@ impl Exporter {
                 .with_resource(resource)
                 .with_batch_exporter(logs.build()?)
                 .build(),
-            announced: HashSet::new(),
+            announced: HashMap::new(),
         })
     }
 
@@ -178,12 +178,18 @@ impl Exporter {
             .run_blocking(|api| Ok(api.drift_findings(Filter::default())?))
             .map_err(|refusal| refusal.message)?;
         let is_news = |finding: &&Finding| {
-            (finding.state == State::Active) != self.announced.contains(&finding.id)
+            (finding.state == State::Active) != self.announced.contains_key(&finding.id)
         };
         findings.iter().filter(is_news).for_each(|finding| self.emit(finding));
+        // Sessions that arrive late, or new settings, can take a finding out of the history altogether.
+        for finding in self.announced.values() {
+            if !findings.iter().any(|current| current.id == finding.id) {
+                self.emit(&Finding { state: State::Superseded, ..finding.clone() });
+            }
+        }
         self.loggers.force_flush().map_err(|error| self.client.cause(&error))?;
         let active = findings.into_iter().filter(|finding| finding.state == State::Active);
-        self.announced = active.map(|finding| finding.id).collect();
+        self.announced = active.map(|finding| (finding.id.clone(), finding)).collect();
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use prost::Message;
 
 use super::daemon::{Daemon, SERVE, eventually, take, take_with};
 use super::spans::{attribute, text};
-use crate::support::Home;
+use crate::support::{Home, Script};
 
 #[test]
 fn gauges_and_findings_arrive_even_after_a_failure_and_a_finding_only_once() {
@@ -49,6 +49,39 @@ fn gauges_and_findings_arrive_even_after_a_failure_and_a_finding_only_once() {
     let id = attribute("finding.id", text(findings[0]["id"].as_str().unwrap()));
     let event = events.iter().find(|event| event.attributes.contains(&id)).unwrap();
     assert_eq!(event.event_name, "driftgate.finding");
+}
+
+#[test]
+fn a_finding_that_late_sessions_undo_is_sent_as_ended() {
+    let (home, endpoint) = (Home::with_history(30, 0), TcpListener::bind("127.0.0.1:0").unwrap());
+    let ingest = |numbers: Vec<u32>, careless| {
+        for number in numbers {
+            let session = Script { project: "app", number, careless, ..Script::default() };
+            home.write(&format!("logs/app/{number}.jsonl"), session.text());
+        }
+        home.ok("ingest logs");
+    };
+    let next_event = || {
+        let mut requests = (0..10).map(|_| take(&endpoint, 200));
+        let (_, body) = requests.find(|(head, _)| head.contains("/v1/logs")).expect("an event");
+        let mut events = ExportLogsServiceRequest::decode(&*body).unwrap();
+        events.resource_logs[0].scope_logs[0].log_records.remove(0).attributes
+    };
+    ingest(vec![40, 60, 80], true);
+    let id = attribute("finding.id", text(home.json("findings")[0]["id"].as_str().unwrap()));
+    let url = format!("http://{}", endpoint.local_addr().unwrap());
+    home.write(
+        ".config/driftgate/driftgate.toml",
+        format!("[export]\nendpoint = '{url}'\ninterval_s = 1"),
+    );
+    let _daemon = Daemon::spawn(&mut home.command(SERVE));
+    let began = next_event();
+    assert!(began.contains(&id) && began.contains(&attribute("finding.state", text("active"))));
+
+    ingest((30..100).filter(|number| number % 20 != 0).collect(), false);
+    assert_eq!(home.json("findings"), serde_json::json!([]));
+    let ended = next_event();
+    assert!(ended.contains(&id) && ended.contains(&attribute("finding.state", text("superseded"))));
 }
 
 #[test]
