@@ -92,6 +92,10 @@ impl fmt::Debug for Address {
     }
 }
 
+pub(super) fn refuse<T>(address: &Address, cause: &str) -> crate::Result<T> {
+    Err(crate::Error::Refused(format!("cannot open {address}: {cause}")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

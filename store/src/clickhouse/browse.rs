@@ -175,23 +175,12 @@ pub(super) fn from(selection: &Selection) -> Sql {
     conditions.extend(since.map(|time| sql!("started_ms >= ?", time.0)));
     conditions.extend(until.map(|time| sql!("started_ms < ?", time.0)));
     conditions.extend(active_since.map(|time| sql!("ended_ms >= ?", time.0)));
-    if let Some(Position { started_ms, key }) = &selection.after {
-        let tie = sql!("agent > ? OR (agent = ? AND session_id > ?)", key.agent, key.agent, key.id);
-        conditions.push(sql!(
-            "started_ms >= ? AND (started_ms > ? OR ?)",
-            started_ms,
-            started_ms,
-            tie
-        ));
-    }
-    if let Some(Position { started_ms, key }) = &selection.before {
-        let tie = sql!("agent < ? OR (agent = ? AND session_id < ?)", key.agent, key.agent, key.id);
-        conditions.push(sql!(
-            "started_ms <= ? AND (started_ms < ? OR ?)",
-            started_ms,
-            started_ms,
-            tie
-        ));
+    for (position, sign) in [(&selection.after, sql!(">")), (&selection.before, sql!("<"))] {
+        let Some(Position { started_ms, key }) = position else { continue };
+        let by_id = sql!("agent = ? AND session_id ? ?", key.agent, sign, key.id);
+        let by_key = sql!("agent ? ? OR (?)", sign, key.agent, by_id);
+        conditions.push(sql!("started_ms ?= ?", sign, started_ms));
+        conditions.push(sql!("(started_ms ? ? OR ?)", sign, started_ms, by_key));
     }
     if selection.min_tool_calls > 0.0 {
         conditions.push(sql!("ifNull(tool_calls, 0.0) >= ?", selection.min_tool_calls));

@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 use clickhouse::{RowOwned, RowWrite};
 use driftgate_model::Digest;
 
-use super::address::Address;
+use super::address::{Address, refuse};
 use super::clock::now_us;
 use super::live::Live;
 use super::servers::{INSERT_TIMEOUT, Servers};
 use super::sql::sql;
-use crate::{Error, Result};
+use crate::Result;
 
 /// The settings that the store relies on, whatever a server's version or a user's profile would choose.
 /// One that a server is too old to know is left out.
@@ -143,7 +143,7 @@ fn replicas_by_shard(address: &Address, system: &Servers) -> Result<Vec<u64>> {
     if replicas.is_empty() {
         let cause =
             format!("it has no cluster `{cluster}`; system.clusters lists those that it has");
-        return Err(Error::Refused(format!("cannot open {address}: {cause}")));
+        return refuse(address, &cause);
     }
     Ok(replicas)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use super::address::Address;
+use super::address::{Address, refuse};
 use super::database::{Database, TableRow};
 use super::format1::Format1;
 use super::import;
@@ -127,10 +127,6 @@ impl ClickHouseStore {
 fn already_open(address: &Address) -> Option<Arc<Database>> {
     let open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
     open.iter().filter_map(Weak::upgrade).find(|database| database.address == *address)
-}
-
-pub(super) fn refuse<T>(address: &Address, cause: &str) -> Result<T> {
-    Err(Error::Refused(format!("cannot open {address}: {cause}")))
 }
 
 /// The tables of the address's database. As the first query, it also finds a port that is not ClickHouse's.

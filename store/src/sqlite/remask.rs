@@ -14,28 +14,24 @@ impl SqliteStore {
     /// Masks the secrets in what an earlier release stored, unless that has been done. It can be
     /// interrupted and called again.
     pub fn remask(&mut self, masks: &Masks) -> Result<()> {
-        finish(self, masks)
+        if progress(&self.connection)?.is_none() {
+            return Ok(());
+        }
+        while self.writing(|db| mask_next_chunks(db, masks))? {
+            // Without a pause, this loop would take the lock again before a waiting hook has woken.
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        self.writing(|db| {
+            rewrite(db, ("hold", "halt", "BLOB"), |halt| masks.halt(halt))?;
+            rewrite(db, ("hold", "memory", "BLOB"), |memory| Ok((masks.memory)(memory)))?;
+            rewrite(db, ("decision", "entry", "BLOB"), |entry| masks.decision(entry))?;
+            rewrite(db, ("shelf", "document", "TEXT"), |json| masks.document(json))?;
+            rewrite(db, ("outcome", "document", "TEXT"), |json| masks.document(json))
+        })?;
+        // The old bytes are still in free pages, and then in the write-ahead log.
+        let sql = "VACUUM; DELETE FROM remasking; PRAGMA wal_checkpoint(TRUNCATE)";
+        Ok(self.connection.execute_batch(sql)?)
     }
-}
-
-fn finish(store: &mut SqliteStore, masks: &Masks) -> Result<()> {
-    if progress(&store.connection)?.is_none() {
-        return Ok(());
-    }
-    while store.writing(|db| mask_next_chunks(db, masks))? {
-        // Without a pause, this loop would take the lock again before a waiting hook has woken.
-        std::thread::sleep(std::time::Duration::from_millis(1));
-    }
-    store.writing(|db| {
-        rewrite(db, ("hold", "halt", "BLOB"), |halt| masks.halt(halt))?;
-        rewrite(db, ("hold", "memory", "BLOB"), |memory| Ok((masks.memory)(memory)))?;
-        rewrite(db, ("decision", "entry", "BLOB"), |entry| masks.decision(entry))?;
-        rewrite(db, ("shelf", "document", "TEXT"), |json| masks.document(json))?;
-        rewrite(db, ("outcome", "document", "TEXT"), |json| masks.document(json))
-    })?;
-    // The old bytes are still in free pages, and then in the write-ahead log.
-    let sql = "VACUUM; DELETE FROM remasking; PRAGMA wal_checkpoint(TRUNCATE)";
-    Ok(store.connection.execute_batch(sql)?)
 }
 
 /// The id of the last chunk that has been masked, or `None` if no work is left.

@@ -11,9 +11,9 @@ use serde_bytes::ByteBuf;
 
 use self::sessions::Marks;
 use super::activity;
-use super::address::Address;
+use super::address::{Address, refuse};
 use super::document::{FILES, File};
-use super::open::{self, refuse};
+use super::open;
 use super::servers::Servers;
 use super::sql::{Sql, sql};
 use crate::transfer::{Export, Piece, Take};
