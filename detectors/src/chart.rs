@@ -5,7 +5,7 @@ use driftgate_model::finding::{Cohort, Direction, Severity};
 use driftgate_model::{Session, Time};
 
 use crate::baseline::{self, Baseline};
-use crate::history::History;
+use crate::history::{History, Outline};
 use crate::monitor::Monitor;
 use crate::rules::Rules;
 use crate::terms::Terms;
@@ -50,7 +50,8 @@ pub fn plots(
 ) -> Vec<Vec<Option<Plot>>> {
     let all: Vec<&Session> = sessions.iter().collect();
     let now = Time(i64::MAX);
-    let mut history = History::begin(cohort.clone(), &all, &[], rules, terms, now);
+    let outline = Outline::of(&all, rules, terms.pin(cohort), now);
+    let mut history = History::begin(cohort.clone(), &outline, &[], rules, terms);
     // The caller has removed the small sessions. A minimum taken from the median of the rest
     // would be higher, and would leave out more.
     history.min_tool_calls = 0.0;

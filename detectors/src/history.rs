@@ -50,7 +50,9 @@ impl CohortSettings {
 
     /// Those of one cohort's sessions that are over and large enough.
     pub fn judged<'a>(&self, sessions: &[&'a Session], now: Time) -> Vec<&'a Session> {
-        let least = Sizes::default().min_tool_calls_with(sessions, self, now);
+        let mut sizes = Sizes::default();
+        sizes.add_those_over(sessions, self, now);
+        let least = sizes.min_tool_calls(self);
         sessions
             .iter()
             .copied()
@@ -76,19 +78,19 @@ impl Sizes {
             .or_default() += 1;
     }
 
-    /// The fewest tool calls with which a session is judged, once `more` have been added. It is the
-    /// configured minimum, or half the cohort's median if that is lower.
-    fn min_tool_calls_with(&self, more: &[&Session], settings: &CohortSettings, now: Time) -> f64 {
-        let mut all = self.clone();
-        for session in more {
-            if settings.has_been_over(session, now) {
-                all.add(session, settings);
-            }
+    fn add_those_over(&mut self, sessions: &[&Session], settings: &CohortSettings, now: Time) {
+        for session in sessions.iter().filter(|session| settings.has_been_over(session, now)) {
+            self.add(session, settings);
         }
-        let count: usize = all.0.values().sum();
+    }
+
+    /// The fewest tool calls with which a session is judged. It is the configured minimum, or half
+    /// the cohort's median if that is lower.
+    fn min_tool_calls(&self, settings: &CohortSettings) -> f64 {
+        let count: usize = self.0.values().sum();
         let nth = |place: usize| {
             let mut below = 0;
-            for (size, sessions) in &all.0 {
+            for (size, sessions) in &self.0 {
                 below += sessions;
                 if below > place {
                     return f64::from(*size);
@@ -100,6 +102,28 @@ impl Sizes {
         f64::from(settings.min_tool_calls)
             .min(nth(count.saturating_sub(1) / 2).midpoint(nth(count / 2)) / 2.0)
             .ceil()
+    }
+}
+
+/// What a history must know of all its sessions before it takes the first.
+#[derive(Debug, Default, Clone)]
+pub struct Outline {
+    sizes: Sizes,
+    has_pinned_session: bool,
+}
+
+impl Outline {
+    /// Takes note of some of the cohort's sessions.
+    pub fn add(&mut self, sessions: &[&Session], rules: &Rules<'_>, pin: Option<&Pin>, now: Time) {
+        self.sizes.add_those_over(sessions, &rules.settings.cohort, now);
+        self.has_pinned_session |= pin.is_some_and(|pin| pin.has_any_of(sessions));
+    }
+
+    /// The outline of a cohort that has these sessions.
+    pub fn of(sessions: &[&Session], rules: &Rules<'_>, pin: Option<&Pin>, now: Time) -> Self {
+        let mut outline = Self::default();
+        outline.add(sessions, rules, pin, now);
+        outline
     }
 }
 
@@ -130,19 +154,18 @@ pub struct History {
 impl History {
     /// An empty history, to be filled by [`Self::extend`].
     ///
-    /// `sessions` are all the sessions that will be added, and determine `min_tool_calls`.
+    /// `outline` covers all the sessions that will be added, and determines `min_tool_calls`.
     /// `borrowed` are the same user's earlier sessions in other projects, which seed the baselines.
     pub fn begin(
         cohort: Cohort,
-        sessions: &[&Session],
+        outline: &Outline,
         borrowed: &[Session],
         rules: &Rules<'_>,
         terms: &Terms,
-        now: Time,
     ) -> Self {
         let mut monitor = Monitor::new(cohort.clone(), rules);
         // If the pinned sessions are part of this history, the pin applies only after them (see `pass_pin`).
-        if let Some(pin) = terms.pin(&cohort).filter(|pin| !pin.has_any_of(sessions)) {
+        if let Some(pin) = terms.pin(&cohort).filter(|_| !outline.has_pinned_session) {
             monitor.pin(pin, rules);
         } else {
             monitor.borrow(borrowed, rules);
@@ -150,11 +173,7 @@ impl History {
         Self {
             monitor,
             has_passed_pin: false,
-            min_tool_calls: Sizes::default().min_tool_calls_with(
-                sessions,
-                &rules.settings.cohort,
-                now,
-            ),
+            min_tool_calls: outline.sizes.min_tool_calls(&rules.settings.cohort),
             cohort,
             judged: 0,
             running: 0,
@@ -171,10 +190,14 @@ impl History {
         is_judgeable(session, self.min_tool_calls)
     }
 
-    /// Whether the history can be extended with these sessions. If they would change
+    /// Whether the history can be extended with the outlined sessions. If they would change
     /// `min_tool_calls`, it has to be rebuilt.
-    pub fn can_take(&self, sessions: &[&Session], rules: &Rules<'_>, now: Time) -> bool {
-        self.sizes.min_tool_calls_with(sessions, &rules.settings.cohort, now) == self.min_tool_calls
+    pub fn can_take(&self, outline: &Outline, rules: &Rules<'_>) -> bool {
+        let mut sizes = self.sizes.clone();
+        for (size, sessions) in &outline.sizes.0 {
+            *sizes.0.entry(*size).or_default() += sessions;
+        }
+        sizes.min_tool_calls(&rules.settings.cohort) == self.min_tool_calls
     }
 
     /// Adds sessions, which must be in the order in which they started.

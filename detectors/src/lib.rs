@@ -53,7 +53,7 @@ mod watch;
 
 pub use breach::Breach;
 pub use drift::{DETECTORS, Detector};
-pub use history::History;
+pub use history::{History, Outline};
 pub use judgement::Judgement;
 pub use outliers::Outlier;
 pub use rules::Rules;

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 
 use driftgate_api::Filter;
 use driftgate_api::history::Baselines;
-use driftgate_detectors::{Acceptance, Pin};
+use driftgate_detectors::{Acceptance, Outline, Pin};
 use driftgate_model::finding::{Cohort, Finding, Severity, State};
 use driftgate_model::{Session, Time};
 
@@ -41,10 +41,10 @@ pub fn baselines(
     keeps_pin: bool,
     now: Time,
 ) -> Result<Baselines> {
-    let terms = terms::load(store, &config.aliases)?;
+    let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
     let (settings, has_period) = (&config.detection, filter.since.or(filter.until).is_some());
     let baseline = |Judged { cohort, mut all, healthy, mut small, findings }: Judged<'_>| {
-        if let Some(pin) = terms.pin(&cohort).filter(|_| keeps_pin && !has_period) {
+        if let Some(pin) = judge.terms.pin(&cohort).filter(|_| keeps_pin && !has_period) {
             return Ok(pin.clone());
         }
         all.retain(|session| Some(session.started_at) >= filter.since);
@@ -63,7 +63,7 @@ pub fn baselines(
         }
     };
     let mut baselines = Baselines::default();
-    for_each_judged(store, config, &Filter { since: None, ..filter.clone() }, now, |judged| {
+    for_each_judged(store, config, &Filter { since: None, ..filter.clone() }, &judge, |judged| {
         match baseline(judged) {
             Ok(pin) => baselines.pins.push(pin),
             Err(short) => baselines.too_short.push(short),
@@ -160,13 +160,12 @@ pub(crate) fn for_each_judged(
     store: &dyn Store,
     config: &Config,
     filter: &Filter,
-    now: Time,
+    judge: &Judge<'_>,
     mut take: impl FnMut(Judged<'_>) -> Result<()>,
 ) -> Result<()> {
-    let judge = Judge::new(&config.detection, terms::load(store, &config.aliases)?, now);
     query::by_group(store, config, filter, |sessions| {
         let mut cohorts = config.detection.cohort.split(sessions).into_iter();
-        cohorts.try_for_each(|(cohort, sessions)| take(judged(store, &judge, cohort, sessions)?))
+        cohorts.try_for_each(|(cohort, sessions)| take(judged(store, judge, cohort, sessions)?))
     })
 }
 
@@ -177,7 +176,8 @@ fn judged<'a>(
     sessions: Vec<&'a Session>,
 ) -> Result<Judged<'a>> {
     let (rules, terms, now) = (&judge.rules, &judge.terms, judge.now);
-    let mut history = judge.begin(store, cohort.clone(), &sessions)?;
+    let outline = Outline::of(&sessions, rules, terms.pin(&cohort), now);
+    let mut history = judge.begin(store, cohort.clone(), sessions[0], &outline)?;
     history.extend(&sessions, rules, terms, now);
     let findings = history.judgement(rules, terms).findings;
     let blocking = || findings.iter().filter(|finding| finding.severity == Severity::Block);

@@ -7,11 +7,12 @@ use driftgate_config::Config;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use driftgate_detectors::{History, Judgement, Pin, Rules, Standing, Terms};
+use driftgate_detectors::{History, Judgement, Outline, Pin, Rules, Standing, Terms};
 use driftgate_model::finding::{Cohort, Finding};
 use driftgate_model::{Digest, Session, SessionKey, Time};
 use driftgate_store::{Backlog, Group, Selection, Slice, Store};
 
+use crate::backlog::Pages;
 use crate::error::Result;
 use crate::unchanged::{FOR_GOOD, Results};
 use driftgate_api::Filter;
@@ -105,6 +106,15 @@ pub(crate) fn is_whole(filter: &Filter) -> bool {
     filter.model.is_none() && filter.labels.is_empty() && filter.until.is_none()
 }
 
+/// What a first look through a backlog shows.
+#[derive(Default)]
+struct Survey {
+    /// Each cohort's first session, and the outline of them all.
+    cohorts: BTreeMap<Cohort, (Session, Outline)>,
+    /// When the first session started that may yet change.
+    first_open: Option<Time>,
+}
+
 /// Runs the drift detectors over cohorts' histories, under one set of settings and terms (pins, accepted levels and
 /// rulings).
 pub(crate) struct Judge<'a> {
@@ -152,50 +162,45 @@ impl<'a> Judge<'a> {
         without: Option<&SessionKey>,
     ) -> Result<(Vec<History>, Time)> {
         let is_whole = is_whole(filter);
-        let mut backlog = store.backlog(group, is_whole.then_some(self.digest))?;
-        Filter { since: None, ..filter.clone() }.narrow(&mut backlog.sessions);
-        tracing::debug!(group.agent, group.project, sessions = backlog.sessions.len(), "judging");
-        let mut histories = match self.resume(&backlog) {
+        let mut pages = Pages::of(store, group, filter, is_whole.then_some(self.digest))?;
+        let mut survey = self.survey(store, &pages, without)?;
+        let mut histories = match self.resume(&pages.backlog, &survey) {
             Some(histories) => histories,
             None => {
-                backlog = store.backlog(group, None)?;
+                pages = Pages::of(store, group, filter, None)?;
+                survey = self.survey(store, &pages, without)?;
                 BTreeMap::new()
             }
         };
-        let settings = &self.rules.settings.cohort;
+        let starts = pages.backlog.starts();
+        tracing::debug!(group.agent, group.project, sessions = starts.len(), "judging");
         let mut until = FOR_GOOD;
-        for (cohort, sessions) in settings.split(&backlog.sessions) {
+        for (cohort, (first, outline)) in survey.cohorts {
             if let Entry::Vacant(slot) = histories.entry(cohort.clone()) {
-                slot.insert(self.begin(store, cohort, &sessions)?);
-                if sessions.first().is_some_and(|first| first.labels.contains_key("user")) {
+                slot.insert(self.begin(store, cohort, &first, &outline)?);
+                if first.labels.contains_key("user") {
                     until = Time(self.now.0 + BORROWED_TTL_MS);
                 }
             }
         }
-
-        let sessions = &backlog.sessions;
-        let is_open = |session: &Session| {
-            !settings.is_over(session, self.now) || Some(&session.key) == without
-        };
-        if sessions.iter().any(is_open) {
+        if survey.first_open.is_some() {
             until = self.now;
         }
-        let mut settled = sessions
-            .iter()
-            .position(is_open)
-            .unwrap_or(sessions.len())
-            .min(sessions.len().saturating_sub(UNSETTLED));
-        // A checkpoint ends at a timestamp, so it must not split sessions that started in the same millisecond.
-        settled = sessions[..settled]
-            .partition_point(|session| session.started_at < sessions[settled].started_at);
-        self.extend(&mut histories, &sessions[..settled], None);
+
+        // A checkpoint ends at a timestamp, so it never splits sessions that started in the same millisecond.
+        let newest = starts.get(starts.len().saturating_sub(UNSETTLED)).copied();
+        let unsettled = survey.first_open.into_iter().chain(newest).min().unwrap_or(self.now);
+        pages.for_each(store, None, Some(unsettled), |it| self.extend(&mut histories, it, None))?;
+        let settled = starts.partition_point(|start| *start < unsettled);
         if is_whole && settled >= LEAST_ADVANCE {
             let state =
                 rmp_serde::to_vec(&histories.values().collect::<Vec<_>>()).unwrap_or_default();
             // A checkpoint only saves time, so a store that is read-only or busy is no reason to fail.
-            let _ = store.save_checkpoint(group, self.digest, &backlog, settled, &state);
+            let _ = store.save_checkpoint(group, self.digest, &pages.backlog, settled, &state);
         }
-        self.extend(&mut histories, &sessions[settled..], without);
+        pages.for_each(store, Some(unsettled), None, |it| {
+            self.extend(&mut histories, it, without)
+        })?;
         Ok((histories.into_values().filter(|history| history.latest.is_some()).collect(), until))
     }
 
@@ -212,18 +217,38 @@ impl<'a> Judge<'a> {
         Ok(own.map(|history| history.judgement(&self.rules, &self.terms)))
     }
 
-    /// Starts a cohort's history with any borrowed sessions. The caller must still add the cohort's own `sessions`.
+    fn survey(
+        &self,
+        store: &dyn Store,
+        pages: &Pages,
+        without: Option<&SessionKey>,
+    ) -> Result<Survey> {
+        let settings = &self.rules.settings.cohort;
+        let is_open = |it: &&Session| !settings.is_over(it, self.now) || Some(&it.key) == without;
+        let mut survey = Survey::default();
+        pages.for_each(store, None, None, |page| {
+            let first_open = || page.iter().find(is_open).map(|session| session.started_at);
+            survey.first_open = survey.first_open.or_else(first_open);
+            for (cohort, sessions) in settings.split(page) {
+                let pin = self.terms.pin(&cohort);
+                let new = || (sessions[0].clone(), Outline::default());
+                let (_, outline) = survey.cohorts.entry(cohort).or_insert_with(new);
+                outline.add(&sessions, &self.rules, pin, self.now);
+            }
+        })?;
+        Ok(survey)
+    }
+
+    /// Starts a cohort's history with any borrowed sessions. The caller must still add the cohort's own.
     pub fn begin(
         &self,
         store: &dyn Store,
         cohort: Cohort,
-        sessions: &[&Session],
+        first: &Session,
+        outline: &Outline,
     ) -> Result<History> {
-        let borrowed = match sessions.first() {
-            Some(first) => self.borrowed(store, &cohort, first)?,
-            None => Vec::new(),
-        };
-        Ok(History::begin(cohort, sessions, &borrowed, &self.rules, &self.terms, self.now))
+        let borrowed = self.borrowed(store, &cohort, first)?;
+        Ok(History::begin(cohort, outline, &borrowed, &self.rules, &self.terms))
     }
 
     /// The sessions that a new cohort borrows for its baseline, oldest first: the latest comparable ones that
@@ -262,16 +287,12 @@ impl<'a> Judge<'a> {
 
     /// Restores the histories from the backlog's checkpoint, if it has one. `None` if the checkpoint cannot be decoded,
     /// or cannot be continued with the backlog's sessions.
-    fn resume(&self, backlog: &Backlog) -> Option<BTreeMap<Cohort, History>> {
+    fn resume(&self, backlog: &Backlog, survey: &Survey) -> Option<BTreeMap<Cohort, History>> {
         let Some((_, state)) = &backlog.checkpoint else { return Some(BTreeMap::new()) };
         let histories: Vec<History> = rmp_serde::from_slice(state).ok()?;
-        let later = self.rules.settings.cohort.split(&backlog.sessions);
         let can_go_on = |history: &History| {
-            history.can_take(
-                later.get(&history.cohort).map_or(&[], Vec::as_slice),
-                &self.rules,
-                self.now,
-            )
+            let later = survey.cohorts.get(&history.cohort);
+            later.is_none_or(|(_, outline)| history.can_take(outline, &self.rules))
         };
         histories.iter().all(can_go_on).then(|| {
             histories.into_iter().map(|history| (history.cohort.clone(), history)).collect()

@@ -9,6 +9,7 @@
 mod admission;
 mod alerts;
 mod assertions;
+mod backlog;
 pub mod backup;
 pub mod baseline_file;
 mod baselines;

@@ -86,6 +86,6 @@ pub fn buffer_gate(
     let Location::ClickHouse(address) = location else { return Ok(None) };
     let store = ClickHouseStore::open(address, &MASKS).map_err(unavailable)?;
     let anchor = location.anchor();
-    let buffer = GateBuffer::start(&store, anchor.as_deref().and_then(Path::parent), on_flush);
+    let buffer = store.start_buffer(anchor.as_deref().and_then(Path::parent), on_flush);
     buffer.map(Some).map_err(unavailable)
 }

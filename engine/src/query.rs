@@ -50,11 +50,8 @@ pub fn by_group(
     mut take: impl FnMut(&[Session]) -> Result<()>,
 ) -> Result<()> {
     let filter = projects::follow(store, config, filter)?;
-    for (Group { agent, project }, _) in
-        store.groups(filter.agent.as_deref(), filter.project.as_deref())?
-    {
-        let own = Selection { agent: Some(agent), project: Some(project), ..selection(&filter) };
-        take(&store.select(&own, OLDEST_FIRST)?)?;
+    for (group, _) in store.groups(filter.agent.as_deref(), filter.project.as_deref())? {
+        take(&store.select(&selection_in(&group, &filter), OLDEST_FIRST)?)?;
     }
     Ok(())
 }
@@ -142,6 +139,12 @@ pub fn selection(filter: &Filter) -> Selection {
         until,
         ..Selection::default()
     }
+}
+
+/// Selects those of the group's sessions that pass the filter.
+pub fn selection_in(group: &Group, filter: &Filter) -> Selection {
+    let Group { agent, project } = group.clone();
+    Selection { agent: Some(agent), project: Some(project), ..selection(filter) }
 }
 
 /// Selects exactly the cohort's sessions. A session with an extra cohort label, such as a suite's, belongs to another

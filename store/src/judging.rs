@@ -18,12 +18,30 @@ pub struct Group {
 pub struct Backlog {
     /// When the last session in the checkpoint started, and the detectors' saved state.
     pub checkpoint: Option<(Time, Vec<u8>)>,
-    /// The sessions that started after the checkpoint, oldest first.
-    pub sessions: Vec<Session>,
-    /// One number for each of `sessions`, by which the store later tells whether it has changed.
-    pub(crate) revisions: Vec<i64>,
+    /// The sessions that started after the checkpoint, oldest first. It is `None` if they are more
+    /// than [`Self::MAX_SESSIONS`], and the caller then pages through them.
+    pub sessions: Option<Vec<Session>>,
+    /// When each of those sessions started, and a number by which the store later tells whether it has changed.
+    pub(crate) revisions: Vec<(Time, i64)>,
     /// In ClickHouse, the sum of those numbers for the sessions in the checkpoint.
     pub(crate) checkpoint_sum: i64,
+}
+
+impl Backlog {
+    /// The most sessions that a backlog brings with it.
+    pub const MAX_SESSIONS: usize = 5000;
+
+    /// When each session of the backlog started, oldest first.
+    pub fn starts(&self) -> Vec<Time> {
+        self.revisions.iter().map(|(start, _)| *start).collect()
+    }
+
+    /// When the last of the first `sessions` sessions started, and the sum of their revisions.
+    pub(crate) fn through(&self, sessions: usize) -> Option<(Time, i64)> {
+        let covered = &self.revisions[..sessions];
+        let revisions = covered.iter().map(|(_, revision)| *revision);
+        Some((covered.last()?.0, revisions.fold(self.checkpoint_sum, i64::wrapping_add)))
+    }
 }
 
 /// A named set of JSON documents that record what a person decided or the daemon did. Unlike

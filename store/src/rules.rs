@@ -108,11 +108,10 @@ pub(crate) fn task_and_role(labels: &Labels) -> Option<(&str, String)> {
     Some((labels.get(TASK_LABEL)?, labels.get(ROLE_LABEL)?.to_ascii_lowercase()))
 }
 
-/// Sorts sessions as the detectors see them, by start and then by key, and splits off the number that
-/// came with each. Sessions are large, so they are boxed while they are sorted.
-pub(crate) fn in_start_order(mut rows: Vec<(Box<Session>, i64)>) -> (Vec<Session>, Vec<i64>) {
-    rows.sort_by(|(a, _), (b, _)| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
-    rows.into_iter().map(|(session, number)| (*session, number)).unzip()
+/// Sorts sessions as the detectors see them, by start and then by key.
+pub(crate) fn in_start_order(mut sessions: Vec<Session>) -> Vec<Session> {
+    sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
+    sessions
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! `baseline`, `check --baseline`, and judging that is taken up from a checkpoint.
 
+use driftgate_model::Time;
 use serde_json::{Value, json};
 
 use crate::support::{Home, Script};
@@ -147,4 +148,22 @@ fn a_newer_file_does_not_judge_a_cached_stores_older_sessions_and_its_findings_c
     let hint = check(103, true).out;
     job.ok(hint[hint.find("baseline accept").unwrap()..].lines().next().unwrap());
     assert_eq!(check(104, true).code, 0);
+}
+
+#[test]
+fn a_history_too_long_to_hold_at_once_is_judged_in_pages_and_then_from_its_checkpoint() {
+    let home = Home::new();
+    for number in 0..5022 {
+        let start = Some(Time(1_700_000_000_000 + 3_600_000 * i64::from(number)));
+        let script = Script { project: "app", number, careless: number >= 5010, start };
+        home.write(&format!("logs/{number}.jsonl"), script.text());
+    }
+    home.ok("ingest logs");
+    home.configure("[sigma]\nthreshold = 2.1");
+    let (in_pages, resumed) = (home.json("findings"), home.json("findings"));
+    assert_eq!((in_pages.as_array().unwrap().len(), &in_pages), (1, &resumed));
+    assert_eq!(in_pages[0]["sessions"].as_array().unwrap().len(), 12);
+    let changes = home.json("changes");
+    assert_eq!(changes.as_array().unwrap().len(), 1);
+    assert_eq!(changes[0]["onset_session"], in_pages[0]["onset_session"]);
 }

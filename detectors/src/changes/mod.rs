@@ -4,6 +4,7 @@ mod effect;
 mod found;
 mod logging;
 mod rollout;
+pub(crate) mod search;
 mod steps;
 
 use std::cmp::Reverse;
@@ -22,6 +23,7 @@ pub use self::found::Kind;
 pub(crate) use self::found::SAME_CHANGE_DISTANCE;
 use self::found::{MetricStep, SESSIONS_PER_SIDE};
 use self::rollout::Rollout;
+pub use self::search::Search;
 use self::steps::Step;
 use crate::causes::{self, Setup};
 use crate::metric_key::{self, MetricKey};
@@ -66,7 +68,7 @@ pub struct Change {
 ///
 /// The onset of each blocking finding is taken as a change, with that finding's causes, so that the
 /// two never disagree.
-pub fn changes(
+pub(crate) fn changes(
     cohort: &Cohort,
     sessions: &[&Session],
     findings: &[Finding],

@@ -6,20 +6,17 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::{found, judge, noise, per_call, scored};
-use crate::changes::{Change, Kind};
+use crate::changes::search::{MARGIN, WINDOW};
+use crate::changes::{Change, Kind, Search};
 use crate::compare::Movement;
 use crate::{Rules, Settings};
 
 fn changes(sessions: &[Session]) -> Vec<Change> {
     let settings = Settings::default();
-    let (cohort, all) =
-        (settings.cohort.cohort_of(&sessions[0]), sessions.iter().collect::<Vec<_>>());
-    crate::changes::changes(
-        &cohort,
-        &all,
-        &judge(sessions, &settings).findings,
-        &Rules::new(&settings),
-    )
+    let (cohort, rules) = (settings.cohort.cohort_of(&sessions[0]), Rules::new(&settings));
+    let mut search = Search::new(cohort, judge(sessions, &settings).findings, &rules);
+    sessions.iter().for_each(|session| search.push(session.clone()));
+    search.finish()
 }
 
 /// Thirty noisy sessions at each level.
@@ -42,6 +39,17 @@ fn steps_in_both_directions_are_found_with_their_size() {
     assert!(up.is_worse && up.lower95 < factor && factor < up.upper95 && up.upper95 < 1.5 * factor);
     assert!(!down.is_worse && (down.estimate * factor - 1.0).abs() < 0.01);
     assert!(coincidence(&found[0].causes).contains("coincides with no change"));
+}
+
+#[test]
+fn a_long_history_gives_each_change_once_even_at_the_border_of_two_windows() {
+    let border = WINDOW - MARGIN;
+    let onsets = [100, border - 200, border, WINDOW + 10, 2 * border - MARGIN - 1];
+    let level = |at: usize| 6.0 * (onsets.partition_point(|onset| *onset <= at) % 2) as f64;
+    let found = changes(&scored(2 * WINDOW, &[], |at, z| per_call(z + level(at))));
+    let found =
+        Vec::from_iter(found.iter().map(|change| change.onset_session.parse::<usize>().unwrap()));
+    assert_eq!(found, onsets);
 }
 
 #[test]

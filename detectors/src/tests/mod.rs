@@ -93,8 +93,9 @@ fn judge(sessions: &[Session], settings: &Settings) -> Judgement {
 
 fn judge_on(sessions: &[Session], settings: &Settings, terms: &Terms) -> Judgement {
     let (rules, all) = (Rules::new(settings), sessions.iter().collect::<Vec<_>>());
-    let mut history =
-        History::begin(settings.cohort.cohort_of(all[0]), &all, &[], &rules, terms, Time(0));
+    let cohort = settings.cohort.cohort_of(all[0]);
+    let outline = crate::Outline::of(&all, &rules, terms.pin(&cohort), Time(0));
+    let mut history = History::begin(cohort, &outline, &[], &rules, terms);
     history.extend(&all, &rules, terms, Time(0));
     history.judgement(&rules, terms)
 }

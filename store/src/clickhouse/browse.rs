@@ -7,7 +7,7 @@ use driftgate_model::{Session, SessionKey, Time};
 use serde::Deserialize;
 
 use super::database::Database;
-use super::open::ClickHouseStore;
+use super::handle::ClickHouseStore;
 use super::property::Kind;
 use super::session_tree::SessionTrees;
 use super::sql::{Sql, sql};
@@ -30,19 +30,15 @@ struct Sums {
 
 #[derive(clickhouse::Row, Deserialize)]
 struct Listed {
-    digest: i64,
     #[serde(with = "serde_bytes")]
     body: Vec<u8>,
 }
 
-/// The selected summaries in the order in which they started, and the digest of each.
-pub(super) fn listed(
-    database: &Database,
-    selection: &Selection,
-) -> Result<(Vec<Session>, Vec<i64>)> {
-    let rows: Vec<Listed> = database.rows(&sql!("SELECT digest, body ?", from(selection)))?;
-    let rows = rows.into_iter().map(|Listed { digest, body }| Ok((codec::decode(&body)?, digest)));
-    Ok(rules::in_start_order(rows.collect::<Result<_>>()?))
+/// The selected summaries in the order in which they started.
+pub(super) fn listed(database: &Database, selection: &Selection) -> Result<Vec<Session>> {
+    let rows: Vec<Listed> = database.rows(&sql!("SELECT body ?", from(selection)))?;
+    let sessions = rows.iter().map(|row| codec::decode(&row.body));
+    Ok(rules::in_start_order(sessions.collect::<Result<_>>()?))
 }
 
 impl BrowseStore for ClickHouseStore {

@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use super::clock::next_version;
 use super::database::Database;
-use super::events::TypedChunk;
 use super::sql::{Sql, sql};
 use crate::{Result, codec};
 
@@ -82,8 +81,4 @@ pub(super) fn fetch<'a>(
     })?;
     chunks.sort_by_key(|chunk| (chunk.version, chunk.key));
     Ok(chunks)
-}
-
-pub(super) fn insert(database: &Database, chunks: Vec<Chunk>) -> Result<()> {
-    database.insert(&chunks.into_iter().map(TypedChunk::of).collect::<Result<Vec<_>>>()?)
 }

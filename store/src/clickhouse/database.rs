@@ -1,14 +1,14 @@
 //! A process's connection to one store, with the settings that make its reads and writes safe.
 
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use clickhouse::{RowOwned, RowWrite};
 use driftgate_model::Digest;
 
 use super::address::{Address, refuse};
 use super::clock::now_us;
-use super::live::Live;
+use super::property::{Kind, Property};
 use super::servers::{INSERT_TIMEOUT, Servers};
 use super::sql::sql;
 use crate::Result;
@@ -38,6 +38,10 @@ pub(super) trait TableRow: RowOwned + RowWrite {
     const TABLE: &'static str;
 }
 
+impl TableRow for Property {
+    const TABLE: &'static str = "properties";
+}
+
 /// The sharded tables, each with its sharding key.
 pub(super) const SHARDED: [(&str, &str); 2] =
     [("chunks", "cityHash64(session_id)"), ("marks", "mark")];
@@ -48,15 +52,17 @@ pub(super) struct Database {
     replicated: Tables,
     sharded: Tables,
     /// The servers as they answer without a Keeper, from a replica that may be behind.
-    pub unchecked: Servers,
+    unchecked: Servers,
     /// Whether a partition of a sharded table can be dropped. Servers before 20.10 answer no sequentially
     /// consistent query afterwards.
     pub can_drop_partitions: bool,
     /// Tells this process's rows from those of others.
     pub writer: u64,
-    /// The runs that this process gates from memory, if it is a daemon.
-    pub live: OnceLock<Arc<Live>>,
+    listener: OnceLock<Listener>,
 }
+
+/// Is shown the properties that this process has stored.
+type Listener = Box<dyn Fn(Vec<Property>) + Send + Sync>;
 
 /// How the tables that have the same number of replicas are read and written.
 struct Tables {
@@ -97,7 +103,7 @@ impl Database {
             sharded,
             unchecked: Tables::new(address, &settings, 1)?.servers,
             writer: Digest::default().and_number(now_us()).and_number(std::process::id().into()).0,
-            live: OnceLock::new(),
+            listener: OnceLock::new(),
         })
     }
 
@@ -123,6 +129,42 @@ impl Database {
             insert.end().await
         })
     }
+
+    /// Stores all of the properties or none, and shows them to the listener.
+    pub fn insert_properties(&self, mut rows: Vec<Property>) -> Result<()> {
+        rows.iter_mut().for_each(|row| row.writer = self.writer);
+        self.insert(&rows)?;
+        if let Some(listener) = self.listener.get() {
+            listener(rows);
+        }
+        Ok(())
+    }
+
+    /// Sets the listener, unless there is one.
+    pub fn listen(&self, listener: Listener) {
+        self.listener.get_or_init(|| listener);
+    }
+
+    /// The newest version of each property of these kinds, for the sessions of any agent with these ids.
+    pub fn properties(&self, ids: &[String], kinds: &[Kind]) -> Result<Vec<Property>> {
+        properties(self, ids, kinds)
+    }
+
+    /// The same, from a replica that may be behind. It answers without a Keeper.
+    pub fn unchecked_properties(&self, ids: &[String], kinds: &[Kind]) -> Result<Vec<Property>> {
+        properties(&self.unchecked, ids, kinds)
+    }
+}
+
+fn properties(servers: &Servers, ids: &[String], kinds: &[Kind]) -> Result<Vec<Property>> {
+    servers.look_up(ids, |ids| {
+        sql!(
+            "SELECT session_id, agent, kind, name, value, version, revision, analysis, writer FROM properties
+             PREWHERE session_id IN ? AND kind IN ? ORDER BY version DESC LIMIT 1 BY session_id, agent, kind, name",
+            ids,
+            kinds
+        )
+    })
 }
 
 impl Deref for Database {

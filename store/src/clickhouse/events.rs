@@ -4,8 +4,13 @@ use driftgate_model::fact::{Fact, FactKind, Status, Usage};
 use serde::Serialize;
 
 use super::chunk::Chunk;
-use super::database::TableRow;
+use super::database::{Database, TableRow};
 use crate::{Result, codec};
+
+/// Stores chunks, with their typed columns.
+pub(super) fn insert(database: &Database, chunks: Vec<Chunk>) -> Result<()> {
+    database.insert(&chunks.into_iter().map(TypedChunk::of).collect::<Result<Vec<_>>>()?)
+}
 
 /// A chunk as it is inserted: its own columns, and an item in each array for each of its events.
 #[derive(Default, clickhouse::Row, Serialize)]

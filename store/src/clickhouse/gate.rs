@@ -11,8 +11,8 @@ use driftgate_model::fact::Fact;
 use driftgate_model::gate::{Entry, GateState, Logged};
 use driftgate_model::{Digest, SessionKey};
 
-use super::open::ClickHouseStore;
-use super::property::{self, Kind, Memory, Property};
+use super::handle::ClickHouseStore;
+use super::property::{Kind, Memory, Property};
 use super::session_tree::SessionTrees;
 use super::{decision, record, write};
 use crate::{GateStore, Result};
@@ -89,7 +89,7 @@ impl GateStore for ClickHouseStore {
         )?;
         // The decisions are stored first, so that no run is halted without a record of why.
         self.database.insert(&decisions)?;
-        property::insert(&self.database, trees.changes)?;
+        self.database.insert_properties(trees.changes)?;
         match self.live() {
             Some(live) => live.write(&self.database, &batches, Vec::new())?,
             None => drop(write::batches(&self.database, &batches)?),

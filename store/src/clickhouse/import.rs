@@ -6,15 +6,16 @@
 use driftgate_model::{Digest, SessionKey};
 
 use super::activity;
-use super::chunk::{self, Chunk};
+use super::chunk::Chunk;
 use super::clock::now_us;
 use super::database::Database;
 use super::decision::Decision;
 use super::document::{Document, FILES, File};
+use super::events;
+use super::handle::ClickHouseStore;
 use super::marks::{Mark, Topic};
-use super::open::ClickHouseStore;
-use super::outcomes::{self, OutcomeRow};
-use super::property::{self, Kind, Property, name_of};
+use super::outcome::{self, OutcomeRow};
+use super::property::{Kind, Property, name_of};
 use super::record::Pruned;
 use crate::transfer::{Export, Exported, Piece};
 use crate::{Result, codec};
@@ -44,9 +45,9 @@ fn store(database: &Database, piece: Piece, machine: &str) -> Result<()> {
         Piece::Sessions(sessions) => {
             let mut rows = Rows::default();
             sessions.into_iter().try_for_each(|session| rows.add(session, machine))?;
-            chunk::insert(database, rows.chunks)?;
+            events::insert(database, rows.chunks)?;
             database.insert(&rows.marks)?;
-            property::insert(database, rows.properties)
+            database.insert_properties(rows.properties)
         }
         // A sought mark and a shared mark whose lowest bit is set look alike, so such a mark is
         // stored as both.
@@ -84,7 +85,7 @@ fn store(database: &Database, piece: Piece, machine: &str) -> Result<()> {
             let rows = all.iter().map(|(at, outcome)| OutcomeRow::new(outcome, *at, *at));
             database.insert(&rows.collect::<Result<Vec<_>>>()?)?;
             let ids: Vec<String> = all.into_iter().filter_map(|(_, it)| it.session_id).collect();
-            outcomes::mark_changed(database, &ids)
+            outcome::mark_changed(database, &ids)
         }
         Piece::SourceActivity(mut activity) => {
             // Counts are added up, so those that an earlier copy brought must not be added again.

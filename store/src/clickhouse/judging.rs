@@ -9,9 +9,9 @@ use driftgate_model::{Digest, SessionKey, Time};
 use serde::{Deserialize, Serialize};
 
 use super::database::Database;
+use super::handle::ClickHouseStore;
 use super::live::Live;
 use super::marks::{self, Mark, Topic};
-use super::open::ClickHouseStore;
 use super::session_tree::SessionTrees;
 use super::sql::sql;
 use super::{browse, document};
@@ -53,7 +53,13 @@ fn checkpoint(database: &Database, group: &Group, rules: Digest) -> Result<Optio
 fn backlog(database: &Database, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
     let stored = rules.map(|rules| checkpoint(database, group, rules)).transpose()?.flatten();
     let since = stored.as_ref().map(|stored| Time(stored.through.0 + 1));
-    let (sessions, revisions) = browse::listed(database, &Selection { since, ..selection(group) })?;
+    let later = Selection { since, ..selection(group) };
+    // The digests are read first. If a session changes before it is read, its checkpoint is then never valid.
+    let query = sql!("SELECT started_ms, digest ? ORDER BY started_ms", browse::from(&later));
+    let rows = database.rows::<(i64, i64)>(&query)?.into_iter();
+    let revisions = Vec::from_iter(rows.map(|(start, digest)| (Time(start), digest)));
+    let read = || browse::listed(database, &later);
+    let sessions = (revisions.len() <= Backlog::MAX_SESSIONS).then(read).transpose()?;
     let checkpoint_sum = stored.as_ref().map_or(0, |stored| stored.sum);
     let checkpoint = stored.map(|stored| (stored.through, stored.state));
     Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum })
@@ -87,10 +93,8 @@ impl JudgingStore for ClickHouseStore {
         sessions: usize,
         state: &[u8],
     ) -> Result<()> {
-        let Some(last) = backlog.sessions[..sessions].last() else { return Ok(()) };
-        let digests = backlog.revisions[..sessions].iter().copied();
-        let sum = digests.fold(backlog.checkpoint_sum, i64::wrapping_add);
-        let checkpoint = Checkpoint { rules, through: last.started_at, sum, state: state.to_vec() };
+        let Some((through, sum)) = backlog.through(sessions) else { return Ok(()) };
+        let checkpoint = Checkpoint { rules, through, sum, state: state.to_vec() };
         let body = codec::encode(&checkpoint)?;
         self.live().into_iter().for_each(Live::forget_memos);
         document::put(&self.database, vec![(CHECKPOINTS, &key(group, rules), body)])

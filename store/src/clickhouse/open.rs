@@ -1,25 +1,13 @@
 //! Opens a ClickHouse store: finds out what is at its address, and creates or migrates it.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-
 use super::address::{Address, refuse};
 use super::database::{Database, TableRow};
 use super::format1::Format1;
+use super::handle::ClickHouseStore;
 use super::import;
-use super::live::Live;
 use super::schema::{self, FORMAT, Format};
-use super::servers::{SHORT_TIMEOUT, Servers};
-use super::sql::sql;
-use crate::{Error, Masks, Result};
-
-/// The stores that this process has open. Its threads share each one's connections and live runs.
-static OPEN: Mutex<Vec<Weak<Database>>> = Mutex::new(Vec::new());
-
-/// A store in ClickHouse, which many machines can use at once.
-pub struct ClickHouseStore {
-    pub(super) database: Arc<Database>,
-    is_for_gate: bool,
-}
+use super::servers::Servers;
+use crate::{Masks, Result};
 
 /// What is at an address.
 pub enum Found {
@@ -63,13 +51,14 @@ impl ClickHouseStore {
 
     /// Looks at what is there, and changes nothing.
     pub fn find(address: &Address, masks: &Masks) -> Result<Found> {
-        if let Some(database) = already_open(address) {
-            return Ok(Found::Current(Self { database, is_for_gate: false }));
+        if let Some(store) = Self::already_open(address) {
+            return Ok(Found::Current(store));
         }
         let system = Servers::new(address, &address.hosts, "system")?;
-        let tables = tables_in(address, &system)?;
+        let tables = schema::tables_in(address, &system)?;
         let has = |name: &str| tables.iter().any(|table| table == name);
-        let version = format_of(address, &system, &tables)?.map_or(0, |format| format.version);
+        let version =
+            schema::format_of(address, &system, &tables)?.map_or(0, |format| format.version);
         if version == 1 {
             return Format1::open(address, masks).map(Found::Format1);
         }
@@ -98,63 +87,4 @@ impl ClickHouseStore {
         };
         refuse(address, &cause)
     }
-
-    /// Makes this a store for a caller that an agent is waiting on. While the process has a
-    /// [`GateBuffer`](super::GateBuffer), it then answers from memory, and its writes are stored later.
-    #[must_use]
-    pub fn for_gate(self) -> Self {
-        Self { is_for_gate: true, ..self }
-    }
-
-    /// The live runs, if this store is to use them for more than the gate's own state.
-    pub(super) fn buffer(&self) -> Option<&Live> {
-        self.live().filter(|_| self.is_for_gate)
-    }
-
-    pub(super) fn live(&self) -> Option<&Live> {
-        self.database.live.get().map(Arc::as_ref)
-    }
-
-    fn share(database: Database) -> Self {
-        let database = Arc::new(database);
-        let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-        open.retain(|other| other.strong_count() > 0);
-        open.push(Arc::downgrade(&database));
-        Self { database, is_for_gate: false }
-    }
-}
-
-fn already_open(address: &Address) -> Option<Arc<Database>> {
-    let open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
-    open.iter().filter_map(Weak::upgrade).find(|database| database.address == *address)
-}
-
-/// The tables of the address's database. As the first query, it also finds a port that is not ClickHouse's.
-pub(super) fn tables_in(address: &Address, system: &Servers) -> Result<Vec<String>> {
-    let query = sql!("SELECT name FROM system.tables WHERE database = ?", address.database);
-    system.rows_within(SHORT_TIMEOUT, &query).map_err(|error| match error {
-        Error::ClickHouse { host, cause }
-            if !cause.contains("Exception") && !cause.contains("certificate") =>
-        {
-            let port = if address.is_secure { "HTTPS" } else { "HTTP" };
-            Error::ClickHouse { host, cause: format!("{cause}; is that its {port} port?") }
-        }
-        other => other,
-    })
-}
-
-/// The newest format that a database with these tables has reached.
-pub(super) fn format_of(
-    address: &Address,
-    system: &Servers,
-    tables: &[String],
-) -> Result<Option<Format>> {
-    if !tables.iter().any(|table| table == Format::TABLE) {
-        return Ok(None);
-    }
-    let query = sql!(
-        "SELECT version, shard, shards FROM ?.driftgate_format ORDER BY version DESC LIMIT 1",
-        address.identifier()
-    );
-    Ok(system.rows(&query)?.pop())
 }

@@ -4,9 +4,7 @@ use driftgate_model::SessionKey;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::database::{Database, TableRow};
-use super::servers::Servers;
-use super::sql::{Value, sql};
+use super::sql::Value;
 use crate::{Result, codec};
 
 /// What a property says. Its name tells apart a session's properties of one kind.
@@ -98,12 +96,8 @@ pub(super) struct Property {
     /// For a summary, the revision and the analysis version that it was made of.
     pub revision: u64,
     pub analysis: u64,
-    /// The [`Database::writer`] that stored it.
+    /// The process that stored it.
     pub writer: u64,
-}
-
-impl TableRow for Property {
-    const TABLE: &'static str = "properties";
 }
 
 impl Property {
@@ -150,26 +144,4 @@ impl Property {
 /// The name of a property whose value is another session.
 pub(super) fn name_of(other: &SessionKey) -> String {
     format!("{}/{}", other.agent, other.id)
-}
-
-/// The newest version of each property of these kinds, for the sessions of any agent with these ids.
-pub(super) fn fetch(servers: &Servers, ids: &[String], kinds: &[Kind]) -> Result<Vec<Property>> {
-    servers.look_up(ids, |ids| {
-        sql!(
-            "SELECT session_id, agent, kind, name, value, version, revision, analysis, writer FROM properties
-             PREWHERE session_id IN ? AND kind IN ? ORDER BY version DESC LIMIT 1 BY session_id, agent, kind, name",
-            ids,
-            kinds
-        )
-    })
-}
-
-/// Stores all of the properties or none, and shows them to the process's live runs.
-pub(super) fn insert(database: &Database, mut rows: Vec<Property>) -> Result<()> {
-    rows.iter_mut().for_each(|row| row.writer = database.writer);
-    database.insert(&rows)?;
-    if let Some(live) = database.live.get() {
-        live.cache().absorb(rows);
-    }
-    Ok(())
 }

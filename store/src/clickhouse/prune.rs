@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use driftgate_model::{SessionKey, Time};
 
 use super::database::Database;
+use super::events;
 use super::marks::Mark;
-use super::property::{self, Kind, Memory, Property};
+use super::property::{Kind, Memory, Property};
 use super::record::pruned_through;
 use super::session_tree::{self, SessionTrees};
 use super::sql::{Sql, sql};
@@ -31,7 +32,7 @@ pub(super) fn prune(database: &Database, pruning: Pruning) -> Result<usize> {
         let (count, rows) = plan(database, sessions, pruning)?;
         pruned += count;
         if !pruning.dry_run {
-            property::insert(database, rows)?;
+            database.insert_properties(rows)?;
         }
     }
     if !pruning.dry_run {
@@ -115,7 +116,7 @@ fn drop_old_months(database: &Database, before: Time) -> Result<()> {
         let in_month = sql!("toYYYYMM(stored_on) = ?", month);
         let wanted = wanted_sessions(database, &in_month)?;
         for sessions in wanted.chunks(SESSIONS_PER_STEP) {
-            chunk::insert(database, chunk::fetch(database, sessions, in_month.clone())?)?;
+            events::insert(database, chunk::fetch(database, sessions, in_month.clone())?)?;
             let ids = Vec::from_iter(sessions.iter().map(|session| &session.id));
             database.insert::<Mark>(&database.sharded().rows(&sql!(
                 "SELECT topic, mark, session_id, agent, detail, version FROM marks

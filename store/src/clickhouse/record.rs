@@ -7,7 +7,7 @@ use driftgate_model::{Session, SessionKey};
 
 use super::chunk::{self, Chunk};
 use super::database::Database;
-use super::outcomes;
+use super::outcome;
 use super::property::Kind;
 use super::session_tree::{self, SessionTrees};
 use super::sql::sql;
@@ -40,7 +40,7 @@ pub(super) fn each(
             by_root.entry(trees.root(&session)).or_default().push(chunk);
         }
     }
-    let passed = outcomes::passed(database, &roots)?;
+    let passed = outcome::passed(database, &roots)?;
 
     let chunks = |root: &SessionKey| -> Result<Vec<_>> {
         by_root.get(root).into_iter().flatten().map(Chunk::decode).collect()

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::address::Address;
 use super::database::{Database, SHARDED, TableRow};
-use super::servers::Servers;
+use super::servers::{SHORT_TIMEOUT, Servers};
 use super::sql::{Sql, sql};
-use crate::Result;
+use crate::{Error, Result};
 
 /// The format that this release writes. Once it is released, a change to the schema needs the next one.
 pub(super) const FORMAT: u32 = 2;
@@ -35,6 +35,36 @@ fn definitions() -> impl Iterator<Item = (&'static str, &'static str, &'static s
 /// Whether the schema has a table or view of this name.
 pub(super) fn has(table: &str) -> bool {
     definitions().any(|(_, name, _)| name == table.strip_suffix("_local").unwrap_or(table))
+}
+
+/// The tables of the address's database. As the first query, it also finds a port that is not ClickHouse's.
+pub(super) fn tables_in(address: &Address, system: &Servers) -> Result<Vec<String>> {
+    let query = sql!("SELECT name FROM system.tables WHERE database = ?", address.database);
+    system.rows_within(SHORT_TIMEOUT, &query).map_err(|error| match error {
+        Error::ClickHouse { host, cause }
+            if !cause.contains("Exception") && !cause.contains("certificate") =>
+        {
+            let port = if address.is_secure { "HTTPS" } else { "HTTP" };
+            Error::ClickHouse { host, cause: format!("{cause}; is that its {port} port?") }
+        }
+        other => other,
+    })
+}
+
+/// The newest format that a database with these tables has reached.
+pub(super) fn format_of(
+    address: &Address,
+    system: &Servers,
+    tables: &[String],
+) -> Result<Option<Format>> {
+    if !tables.iter().any(|table| table == Format::TABLE) {
+        return Ok(None);
+    }
+    let query = sql!(
+        "SELECT version, shard, shards FROM ?.driftgate_format ORDER BY version DESC LIMIT 1",
+        address.identifier()
+    );
+    Ok(system.rows(&query)?.pop())
 }
 
 /// Creates whatever is missing. Several processes may do so at once.

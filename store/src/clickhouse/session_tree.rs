@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::clock::next_version;
 use super::database::Database;
-use super::property::{self, Kind, Memory, Property, name_of};
+use super::property::{Kind, Memory, Property, name_of};
 use super::sql::sql;
 use crate::{Placement, Result, rules};
 
@@ -35,7 +35,7 @@ impl<'a> SessionTrees<'a> {
         kinds: &[Kind],
     ) -> Result<Self> {
         let kinds = [&[Kind::Parent], kinds].concat();
-        Self::load_with(Box::new(move |ids| property::fetch(database, ids, &kinds)), sessions)
+        Self::load_with(Box::new(move |ids| database.properties(ids, &kinds)), sessions)
     }
 
     pub fn load_with<'k>(

@@ -3,7 +3,7 @@
 use driftgate_model::batch::{Batch, FileOffset, SourceActivity};
 use driftgate_model::{Digest, SessionKey};
 
-use super::open::ClickHouseStore;
+use super::handle::ClickHouseStore;
 use super::property::Kind;
 use super::session_tree::SessionTrees;
 use super::{activity, document, find, prune, record, summary, write};

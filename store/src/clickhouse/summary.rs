@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::clock::next_version;
 use super::database::{Database, TableRow};
-use super::property::{self, Kind, Property};
+use super::property::{Kind, Property};
 use super::session_tree::SessionTrees;
 use crate::{Result, Summary, codec};
 
@@ -131,9 +131,9 @@ pub(super) fn save(database: &Database, analysis: Digest, summaries: &[Summary])
         rows.push(Property { revision, analysis: analysis.0, ..row });
     }
     // A position is recorded before it is used, so that a save which is cut off leaves no listing unknown.
-    property::insert(database, positions)?;
+    database.insert_properties(positions)?;
     database.insert(&listings)?;
-    property::insert(database, rows)
+    database.insert_properties(rows)
 }
 
 /// Marks sessions as finished, which makes their summaries stale.
@@ -144,5 +144,5 @@ pub(super) fn finish(database: &Database, sessions: &[SessionKey]) -> Result<()>
             trees.set(&trees.root(key), Kind::Finished, "", session.ended_at)?;
         }
     }
-    property::insert(database, trees.changes)
+    database.insert_properties(trees.changes)
 }

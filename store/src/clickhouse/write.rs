@@ -16,8 +16,9 @@ use super::chunk::{self, Chunk, Origin};
 use super::clock::now_us;
 use super::database::Database;
 use super::document::{self, FILES, File};
+use super::events;
 use super::marks::{self, Mark, Topic};
-use super::property::{self, Kind, name_of};
+use super::property::{Kind, name_of};
 use super::session_tree::{self, SessionTrees};
 use super::sql::sql;
 use crate::rules::{self, OffsetChange, RewrittenFacts};
@@ -48,7 +49,7 @@ pub(super) fn batches(database: &Database, batches: &[Batch]) -> Result<BTreeSet
     let paths = batches.iter().filter_map(|batch| Some(batch.file.as_ref()?.path.as_str()));
     let mut plan = Plan { files: document::files(database, paths)?, ..Plan::default() };
     batches.iter().try_for_each(|batch| plan.add(batch))?;
-    chunk::insert(database, plan.chunks)?;
+    events::insert(database, plan.chunks)?;
     database.insert(&plan.marks)?;
     withdraw(database, &plan.outdated)?;
 
@@ -69,7 +70,7 @@ pub(super) fn batches(database: &Database, batches: &[Batch]) -> Result<BTreeSet
     trees.extend(&affected)?;
     affected.iter().try_for_each(|session| trees.set(session, Kind::Changed, "", ()))?;
     database.insert(&marks)?;
-    property::insert(database, trees.changes)?;
+    database.insert_properties(trees.changes)?;
 
     let files = plan.files.iter().map(|(path, file)| Ok((FILES, &**path, codec::encode(file)?)));
     document::put(database, files.collect::<Result<_>>()?)?;
@@ -133,7 +134,7 @@ fn withdraw(database: &Database, outdated: &HashMap<&SessionKey, Vec<Outdated>>)
             withdrawn.push(chunk.withdrawn());
         }
     }
-    chunk::insert(database, withdrawn)
+    events::insert(database, withdrawn)
 }
 
 fn is_outdated(chunk: &Chunk, outdated: &[Outdated]) -> Result<bool> {

@@ -21,16 +21,19 @@ impl JudgingStore for SqliteStore {
     }
 
     fn backlog(&self, group: &Group, rules: Option<Digest>) -> Result<Backlog> {
-        let sql = "SELECT body, finished_through >= ended_ms, summary.revision
-                   FROM summary JOIN session ON session.id = summary.session
-                   WHERE summary.project IS ?1 AND summary.agent = ?2 AND started_ms > ?3";
+        let own = "summary.project IS ?1 AND summary.agent = ?2 AND started_ms > ?3";
         self.reading(|db| {
             let checkpoint = rules.map(|rules| checkpoint(db, group, rules)).transpose()?.flatten();
             let after = checkpoint.as_ref().map_or(i64::MIN, |(through, _)| through.0);
-            let rows = all(db, sql, params![group.project, group.agent, after], |row| {
-                Ok((Box::new(read::session(row)?), row.get::<_, i64>(2)?))
-            })?;
-            let (sessions, revisions) = in_start_order(rows);
+            let values = params![group.project, group.agent, after];
+            let sql = format!("SELECT started_ms, revision FROM summary WHERE {own} ORDER BY 1");
+            let revisions = all(db, &sql, values, |row| Ok((Time(row.get(0)?), row.get(1)?)))?;
+            let sql = format!(
+                "SELECT body, finished_through >= ended_ms
+                 FROM summary JOIN session ON session.id = summary.session WHERE {own}"
+            );
+            let read = || all(db, &sql, values, read::session).map(in_start_order);
+            let sessions = (revisions.len() <= Backlog::MAX_SESSIONS).then(read).transpose()?;
             Ok(Backlog { checkpoint, sessions, revisions, checkpoint_sum: 0 })
         })
     }
@@ -43,16 +46,16 @@ impl JudgingStore for SqliteStore {
         sessions: usize,
         state: &[u8],
     ) -> Result<()> {
-        let Some(last) = backlog.sessions[..sessions].last() else { return Ok(()) };
+        let Some((through, sum)) = backlog.through(sessions) else { return Ok(()) };
         let project = group.project.as_deref().unwrap_or_default();
         let after = backlog.checkpoint.as_ref().map(|(through, _)| *through);
-        let as_read = (sessions as i64, backlog.revisions[..sessions].iter().sum::<i64>());
+        let as_read = (sessions as i64, sum);
         let save = |db: &rusqlite::Connection| {
             // Revisions only grow, so the same count and sum mean that no session has changed.
             let sql = "SELECT count(*), coalesce(sum(revision), 0) FROM summary
                        WHERE project IS ? AND agent = ? AND started_ms > ? AND started_ms <= ?";
             let after_ms = after.map_or(i64::MIN, |after| after.0);
-            let values = params![group.project, group.agent, after_ms, last.started_at.0];
+            let values = params![group.project, group.agent, after_ms, through.0];
             if one(db, sql, values, pair)? != Some(as_read) {
                 return Ok(());
             }
@@ -62,7 +65,7 @@ impl JudgingStore for SqliteStore {
                 return Ok(());
             }
             let sql = "REPLACE INTO checkpoint (project, agent, rules, through_ms, state) VALUES (?, ?, ?, ?, ?)";
-            run(db, sql, params![project, group.agent, rules.0 as i64, last.started_at.0, state])?;
+            run(db, sql, params![project, group.agent, rules.0 as i64, through.0, state])?;
             let sql = "DELETE FROM checkpoint WHERE id IN (SELECT id FROM checkpoint WHERE project = ? AND agent = ? ORDER BY id DESC LIMIT -1 OFFSET ?)";
             run(db, sql, params![project, group.agent, MAX_CHECKPOINTS]).map(drop)
         };

@@ -146,7 +146,7 @@ fn a_checkpoint_lasts_until_a_session_in_it_changes() {
     let group = Group { agent: "pi".into(), project: Some("x".into()) };
     let state = |store: &dyn Store, rules| {
         let backlog = store.backlog(&group, Some(rules)).unwrap();
-        (backlog.checkpoint.map(|(_, state)| state[0]), ids(backlog.sessions))
+        (backlog.checkpoint.map(|(_, state)| state[0]), ids(backlog.sessions.unwrap()))
     };
     for saved in [1, 2] {
         let backlog = store.backlog(&group, Some(rules)).unwrap();

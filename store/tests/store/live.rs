@@ -12,7 +12,7 @@ use crate::support::*;
 fn gate_and_other() -> (ClickHouseStore, GateBuffer, ClickHouseStore) {
     let address = new_address().unwrap();
     let gate = open(&address).unwrap().for_gate();
-    let buffer = GateBuffer::start(&gate, None, || {}).unwrap();
+    let buffer = gate.start_buffer(None, || {}).unwrap();
     (gate, buffer, open(&address.replace("//", "//default@")).unwrap())
 }
 

@@ -13,7 +13,7 @@ use self::sessions::Marks;
 use super::activity;
 use super::address::{Address, refuse};
 use super::document::{FILES, File};
-use super::open;
+use super::schema;
 use super::servers::Servers;
 use super::sql::{Sql, sql};
 use crate::transfer::{Export, Piece, Take};
@@ -48,8 +48,8 @@ impl Format1 {
         for (at, host) in address.hosts.iter().enumerate() {
             let server = |database| Servers::new(address, std::slice::from_ref(host), database);
             let system = server("system")?;
-            let tables = open::tables_in(address, &system)?;
-            let Some(format) = open::format_of(address, &system, &tables)? else {
+            let tables = schema::tables_in(address, &system)?;
+            let Some(format) = schema::format_of(address, &system, &tables)? else {
                 return refuse(
                     address,
                     &format!("{host} lacks its share of the store; restore that shard's data"),

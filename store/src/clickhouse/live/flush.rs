@@ -1,9 +1,9 @@
 //! Moves what a daemon's gate has buffered into the database, every second and when the daemon stops.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -13,7 +13,6 @@ use super::spool::Spool;
 use super::{Live, lock};
 use crate::clickhouse::clock::now_us;
 use crate::clickhouse::database::Database;
-use crate::clickhouse::open::ClickHouseStore;
 use crate::clickhouse::{document, property, write};
 use crate::{Error, Result};
 
@@ -25,14 +24,12 @@ pub struct GateBuffer {
 }
 
 impl GateBuffer {
-    /// Starts to buffer. The spool is kept in `folder`, and what an earlier daemon left there is flushed
-    /// first. `on_flush` is called after each flush that has stored facts.
-    pub fn start(
-        store: &ClickHouseStore,
+    pub(in crate::clickhouse) fn start(
+        database: Arc<Database>,
+        slot: &OnceLock<Arc<Live>>,
         folder: Option<&Path>,
         on_flush: impl Fn() + Send + 'static,
     ) -> Result<Self> {
-        let database = store.database.clone();
         let opened = match folder {
             Some(folder) => Spool::open(folder, identity(&database)?),
             None => Err(Error::Refused("there is no home folder".to_owned())),
@@ -43,7 +40,9 @@ impl GateBuffer {
             );
             Spool::in_memory()
         })?;
-        let live = database.live.get_or_init(|| Arc::new(Live::new(spool))).clone();
+        let live = slot.get_or_init(|| Arc::new(Live::new(spool))).clone();
+        let listener = live.clone();
+        database.listen(Box::new(move |rows| listener.cache().absorb(rows)));
         let (stop, stopped) = mpsc::channel();
         let work = move || {
             let mut goes_on = true;
@@ -98,7 +97,7 @@ impl Live {
     fn save_memories(&self, database: &Database) {
         let rows = self.cache().take_unsaved();
         let roots = Vec::from_iter(rows.iter().map(property::Property::session));
-        if let Err(error) = property::insert(database, rows) {
+        if let Err(error) = database.insert_properties(rows) {
             tracing::debug!("cannot store the gate's memory: {error}");
             roots.iter().for_each(|root| self.cache().note_unsaved(root));
         }

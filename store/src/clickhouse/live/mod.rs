@@ -26,8 +26,7 @@ pub use self::flush::GateBuffer;
 use self::spool::Spool;
 use super::database::Database;
 use super::decision::Decision;
-use super::open::ClickHouseStore;
-use super::property::{self, Kind, Property};
+use super::property::{Kind, Property};
 use super::servers::SHORT_TIMEOUT;
 use super::session_tree::{self, SessionTrees};
 use super::sql::sql;
@@ -141,7 +140,7 @@ impl Live {
         // A server that has lost its Keeper still answers, and has the halts that were stored before.
         if halted().is_none() && error.to_string().contains("Code: ") {
             self.cache().watch(ids);
-            let rows = property::fetch(&database.unchecked, ids, &[Kind::Parent, Kind::Halt]);
+            let rows = database.unchecked_properties(ids, &[Kind::Parent, Kind::Halt]);
             self.cache().absorb(rows.unwrap_or_default());
         }
         halted().ok_or(error)
@@ -155,7 +154,7 @@ impl Live {
     /// Reads the sessions with these ids from the database.
     pub fn refresh(&self, database: &Database, ids: &[String]) -> Result<()> {
         if !ids.is_empty() {
-            let rows = property::fetch(database, ids, KINDS)?;
+            let rows = database.properties(ids, KINDS)?;
             self.cache().note_read(ids, rows);
         }
         Ok(())
@@ -292,25 +291,20 @@ impl Live {
     pub fn forget_memos(&self) {
         lock(&self.memos).clear();
     }
-}
 
-impl ClickHouseStore {
-    /// Reads something of a cohort. The gate of a daemon reuses the answer for a moment, as each of the
-    /// cohort's runs asks the same.
-    pub(super) fn memo<T: Clone + Send + Sync + 'static>(
+    /// The answer to a question about a cohort, read again only if the last one is old.
+    pub fn memo<T: Clone + Send + Sync + 'static>(
         &self,
-        question: impl FnOnce() -> String,
+        question: String,
         read: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let Some(live) = self.buffer() else { return read() };
-        let question = question();
-        let known = lock(&live.memos).get(&question).cloned();
+        let known = lock(&self.memos).get(&question).cloned();
         let fresh = known.filter(|(read_at, _)| read_at.elapsed() < MEMO_TTL);
         if let Some(answer) = fresh.as_ref().and_then(|(_, answer)| answer.downcast_ref::<T>()) {
             return Ok(answer.clone());
         }
         let answer = read()?;
-        lock(&live.memos).insert(question, (Instant::now(), Arc::new(answer.clone())));
+        lock(&self.memos).insert(question, (Instant::now(), Arc::new(answer.clone())));
         Ok(answer)
     }
 }
