@@ -103,3 +103,9 @@ impl From<FilterOptions> for Filter {
         Self { agent, project, model, labels: labels.into_iter().collect(), since, until }
     }
 }
+
+/// Parses an amount of US dollars, such as `20` or `$0.50`.
+pub fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim_start_matches('$').parse().unwrap_or(f64::NAN);
+    driftgate_config::Dollars::try_from(amount).map(|dollars| dollars.0)
+}

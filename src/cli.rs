@@ -173,9 +173,10 @@ pub enum Command {
   driftgate preflight snapshot  # before the work
   driftgate preflight check     # after it")]
     Preflight(preflight::Options),
-    /// Ask independent models yes-or-no questions on a diff or a run
+    /// Mint questions on a diff, and have models review a diff or a run
     #[command(after_help = "Examples:
-  driftgate judge --diff main --task login
+  driftgate judge --diff main --questions  # needs no model
+  driftgate judge --diff main --task login --spec TASK.md
   driftgate judge --session 0696ef34")]
     Judge(judge::Options),
     /// Find self-review, unverified passes and too much rework

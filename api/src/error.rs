@@ -1,7 +1,7 @@
 //! The ways in which a request fails, which are the same on a store and through a daemon.
 
 /// The result of a request.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a request failed. Each holds a message for the user.
 #[derive(Debug, thiserror::Error)]

@@ -91,6 +91,8 @@ pub enum DocumentKind {
     Panels,
     /// What the judges made of a session's goals.
     Goals,
+    /// The judges' answers, by the digest of their requests.
+    Answers,
     /// The decisions of `route`.
     Routes,
 }

@@ -23,5 +23,5 @@ pub use self::outputs::{AlertFormat, AlertTarget, Destination, Endpoint, Export}
 pub use self::settings::{Config, FILE_NAME, distinct, own_file, schema};
 pub use self::team::{Retention, Scope, Server, Token, TokenHash};
 pub use self::toml_file::{read_as, read_text};
-pub use self::values::{Command, Rate, Timeout, duration};
-pub use self::verification::{Judge, Probe, Step, Via};
+pub use self::values::{Command, Dollars, Rate, Timeout, duration};
+pub use self::verification::{Judge, Probe, Review, Step, Via};

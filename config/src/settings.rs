@@ -23,7 +23,7 @@ use crate::error::{Error, Result};
 use crate::origin::Origin;
 use crate::outputs::{AlertTarget, Export};
 use crate::team::{Retention, Server, Token};
-use crate::verification::{Judge, Step};
+use crate::verification::{Judge, Review, Step};
 use crate::{prices, toml_file};
 
 /// The name of the user's own file, and of a repository's.
@@ -50,6 +50,8 @@ pub struct Config {
     pub preflight: Vec<Step>,
     /// The models and commands that review a change.
     pub judges: Vec<Judge>,
+    /// The budget and the caps of a review.
+    pub review: Review,
     /// When a change needs a person.
     pub route: route::Policy,
     /// What tokens cost.
@@ -112,6 +114,8 @@ struct File {
     preflight: Vec<Step>,
     /// The models and commands that review a change.
     judges: Vec<Judge>,
+    /// The budget and the caps of a review.
+    review: Review,
     /// When a change needs a person.
     route: route::Policy,
     /// What tokens cost.
@@ -219,6 +223,7 @@ impl Config {
             assertions,
             preflight,
             judges,
+            review,
             route,
             prices,
             price_file,
@@ -250,6 +255,7 @@ impl Config {
             assertions,
             preflight,
             judges,
+            review,
             route,
             table,
             aliases: projects,

@@ -29,6 +29,20 @@ pub struct Timeout(Duration);
 #[serde(try_from = "f64")]
 pub struct Rate(pub f64);
 
+/// An amount of US dollars above 0.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Dollars(pub f64);
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> Result<Self, Self::Error> {
+        let is_valid = amount > 0.0 && amount.is_finite();
+        is_valid.then_some(Self(amount)).ok_or("write an amount above 0, such as 20")
+    }
+}
+
 impl Command {
     /// The program and its arguments, with `fill` applied to each word of a list. A shell line is left as it
     /// is, because the shell would execute whatever a filled-in value contains.

@@ -1,5 +1,6 @@
 //! The settings of pre-flight's steps and of the judges.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::outputs::Endpoint;
-use crate::values::{Command, Timeout};
+use crate::values::{Command, Dollars, Timeout};
 
 /// One pre-flight check, such as a build, a test run or a search for a forbidden pattern.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -77,7 +78,7 @@ impl TryFrom<StepTable> for Step {
     }
 }
 
-/// A model or a command that answers yes-or-no questions about a diff or a run.
+/// A model or a command that reviews a diff or a run.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "JudgeTable")]
 #[schemars(with = "JudgeTable")]
@@ -90,7 +91,7 @@ pub struct Judge {
     pub version: String,
     /// The time limit for one answer. `None` means two minutes.
     pub timeout: Option<Timeout>,
-    /// The size in bytes of the largest diff or run that the judge is asked about.
+    /// The size in bytes of the largest material that the judge is shown in one call.
     pub max_bytes: usize,
 }
 
@@ -155,5 +156,39 @@ impl TryFrom<JudgeTable> for Judge {
             timeout: table.timeout,
             max_bytes: table.max_bytes.unwrap_or(200_000),
         })
+    }
+}
+
+/// The budget of `judge`, and the caps on what a review posts.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    /// The most that one command spends on judges, in US dollars.
+    pub max_cost_usd: Dollars,
+    /// The most calls that one command makes. It also bounds judges whose cost is unknown.
+    pub max_calls: usize,
+    /// How many sites are decided.
+    pub max_sites: NonZeroUsize,
+    /// How many findings are posted on their lines.
+    pub max_inline: usize,
+    /// How many more are posted in the summary.
+    pub max_summary: usize,
+    /// The name of the judge that decides the sites, and makes no claims. By default the first judge does both.
+    pub decider: Option<String>,
+    /// Your own words, which are added to what the judges are told of units and sites.
+    pub guidance: String,
+}
+
+impl Default for Review {
+    fn default() -> Self {
+        Self {
+            max_cost_usd: Dollars(5.0),
+            max_calls: 500,
+            max_sites: const { NonZeroUsize::new(10).unwrap() },
+            max_inline: 10,
+            max_summary: 5,
+            decider: None,
+            guidance: String::new(),
+        }
     }
 }

@@ -4,9 +4,14 @@
 
 #![warn(missing_docs)]
 
+mod change;
 pub mod judges;
+mod paths;
 pub mod preflight;
+pub mod questions;
 pub mod route;
+mod syntax;
+mod words;
 mod work;
 
 pub use self::work::Work;

@@ -56,6 +56,15 @@ impl Mark {
         }
     }
 
+    /// The workflow command that makes an annotation of this weight.
+    pub fn github_level(self) -> &'static str {
+        match self {
+            Self::Failed => "error",
+            Self::Undecided | Self::Warning => "warning",
+            Self::Passed | Self::Plain => "notice",
+        }
+    }
+
     pub fn paint(self, text: &str) -> String {
         let style = match self {
             Self::Failed => BAD,
@@ -146,11 +155,7 @@ impl Sheet {
     fn write_github(&self, out: &mut dyn Write) -> Result<()> {
         let verdict = (self.verdict.0, format!("{}: {}", self.title, self.verdict.1));
         for (mark, note) in self.notes.iter().chain([&verdict]) {
-            let level = match mark {
-                Mark::Failed => "error",
-                Mark::Undecided | Mark::Warning => "warning",
-                Mark::Passed | Mark::Plain => "notice",
-            };
+            let level = mark.github_level();
             // With no line break in it, the text can start no command of its own.
             writeln!(out, "::{level} title=driftgate::{}", text::clean(note).replace('%', "%25"))?;
         }
@@ -185,7 +190,7 @@ impl Sheet {
 }
 
 /// Keeps text from being markup, a link, an emoji's name or a mention.
-fn markdown(text: &str) -> String {
+pub fn markdown(text: &str) -> String {
     let letters: Vec<char> = text::clean(text).chars().collect();
     let escape = |(at, letter): (usize, &char)| {
         let is_joined = letters.get(at + 1).is_some_and(|next| !next.is_whitespace());

@@ -20,29 +20,39 @@ pub enum VerdictFormat {
     Github,
 }
 
+/// The formats that a command takes.
+pub trait Formats: ValueEnum + Copy + Send + Sync + 'static {}
+
+impl<F: ValueEnum + Copy + Send + Sync + 'static> Formats for F {}
+
 #[derive(Debug, Default, Args)]
-pub struct VerdictOptions {
+pub struct VerdictOptions<F: Formats = VerdictFormat> {
     /// How to print the verdict
-    #[arg(long, value_enum, default_value_t)]
-    format: VerdictFormat,
+    #[arg(long, value_enum, default_value = "table")]
+    format: F,
     /// Also write it to a file, such as junit=results.xml; may be repeated
-    #[arg(long = "write", value_name = "FORMAT=FILE", value_parser = destination)]
-    files: Vec<(VerdictFormat, PathBuf)>,
+    #[arg(long = "write", value_name = "FORMAT=FILE", value_parser = destination::<F>)]
+    files: Vec<(F, PathBuf)>,
 }
 
-fn destination(text: &str) -> Result<(VerdictFormat, PathBuf), String> {
+fn destination<F: Formats>(text: &str) -> Result<(F, PathBuf), String> {
     let (format, path) = text
         .split_once('=')
         .filter(|(_, path)| !path.is_empty())
         .ok_or("write it as FORMAT=FILE, such as junit=results.xml")?;
-    Ok((VerdictFormat::from_str(format, true)?, path.into()))
+    Ok((F::from_str(format, true)?, path.into()))
 }
 
-impl VerdictOptions {
+impl<F: Formats> VerdictOptions<F> {
+    /// Whether any of the formats to write passes the test.
+    pub fn has(&self, test: impl Fn(F) -> bool) -> bool {
+        test(self.format) || self.files.iter().any(|(format, _)| test(*format))
+    }
+
     pub fn write(
         &self,
         out: &mut dyn Write,
-        render: impl Fn(VerdictFormat, &mut dyn Write) -> Result<()>,
+        render: impl Fn(F, &mut dyn Write) -> Result<()>,
     ) -> Result<()> {
         render(self.format, out)?;
         for (format, path) in &self.files {

@@ -20,6 +20,15 @@ pub struct Tree {
     scratch: TempDir,
 }
 
+/// One file of a git tree.
+pub struct Blob {
+    /// Its path from the repository's top folder.
+    pub path: String,
+    /// Its size in bytes.
+    pub size: usize,
+    id: String,
+}
+
 impl Tree {
     /// Takes a snapshot of the working copy that `folder` is in, leaving out the files in `without`.
     pub fn of(folder: &Path, without: &[PathBuf]) -> Result<Self, String> {
@@ -71,25 +80,83 @@ impl Tree {
         Ok(names.split_terminator('\0').map(str::to_owned).collect())
     }
 
+    /// The files at the later end of the changes since `revision`: the snapshot's, or those of a range's end.
+    /// Links and submodules are left out.
+    pub fn files(&self, revision: &str) -> Result<Vec<Blob>, String> {
+        let end = match revision.rsplit_once("..") {
+            Some((_, "")) => "HEAD",
+            Some((_, end)) => end,
+            None => &self.id,
+        };
+        let listing = self.git(&["ls-tree", "-r", "-l", "-z", "--end-of-options", end])?;
+        let blob = |entry: &str| {
+            let (about, path) = entry.split_once('\t')?;
+            let ["100644" | "100755", _, id, size] = Vec::from_iter(about.split_whitespace())[..]
+            else {
+                return None;
+            };
+            Some(Blob { path: path.to_owned(), size: size.parse().ok()?, id: id.to_owned() })
+        };
+        Ok(listing.split_terminator('\0').filter_map(blob).collect())
+    }
+
+    /// The text of each of these files.
+    pub fn read(&self, blobs: &[&Blob]) -> Result<Vec<String>, String> {
+        let list = self.scratch.path().join("wanted");
+        let ids = String::from_iter(blobs.iter().flat_map(|blob| [&blob.id, "\n"]));
+        let ids = fs::write(&list, ids)
+            .and_then(|()| File::open(&list))
+            .map_err(|cause| format!("cannot write a temporary file: {cause}"))?;
+        let bytes = bytes_of(self.command(&["cat-file", "--batch="]).stdin(ids))?;
+        // Each file's content stands between two line breaks.
+        let mut rest = &bytes[..];
+        let text = |blob: &&Blob| {
+            let (own, later) = rest.split_at_checked(blob.size + 2)?;
+            rest = later;
+            Some(String::from_utf8_lossy(&own[1..=blob.size]).into_owned())
+        };
+        blobs.iter().map(text).collect::<Option<_>>().ok_or("git lacks a file's content".to_owned())
+    }
+
+    /// When the commit was made that the changes since `revision` start from, in seconds since 1970.
+    pub fn base_time(&self, revision: &str) -> Option<i64> {
+        let start = revision.split("..").next().filter(|start| !start.is_empty());
+        let base = self.base(start.unwrap_or("HEAD"));
+        self.git(&["log", "-1", "--format=%ct", "--end-of-options", &base])
+            .ok()?
+            .trim()
+            .parse()
+            .ok()
+    }
+
+    /// The commit at which this branch left `revision`.
+    fn base(&self, revision: &str) -> String {
+        let base = self.git(&["merge-base", "--end-of-options", revision, "HEAD"]);
+        base.as_deref().unwrap_or(revision).trim().to_owned()
+    }
+
     /// Compares the snapshot with the commit where this branch left `revision`. If `revision` is a range,
     /// such as `a..b`, the two ends of that are compared instead.
     fn diff(&self, options: &[&str], revision: &str) -> Result<String, String> {
-        let base = self
-            .git(&["merge-base", "--end-of-options", revision, "HEAD"])
-            .unwrap_or(revision.to_owned());
-        let sides =
-            if revision.contains("..") { vec![revision] } else { vec![base.trim(), &self.id] };
+        let base = self.base(revision);
+        let sides = if revision.contains("..") { vec![revision] } else { vec![&*base, &self.id] };
         self.git(&[&["diff"], options, &["--end-of-options"], &sides, &["--"]].concat())
     }
 
     fn git(&self, arguments: &[&str]) -> Result<String, String> {
+        output(&mut self.command(arguments))
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
         let own = self.scratch.path();
         let places = [
             ("GIT_INDEX_FILE", &*own.join("index")),
             ("GIT_OBJECT_DIRECTORY", own),
             ("GIT_ALTERNATE_OBJECT_DIRECTORIES", &self.objects),
         ];
-        output(keyless("git").args(arguments).current_dir(&self.root).envs(places))
+        let mut git = keyless("git");
+        git.args(arguments).current_dir(&self.root).envs(places);
+        git
     }
 }
 
@@ -144,14 +211,22 @@ pub fn commit(folder: &Path) -> Option<String> {
     Some(hash.ok()?.trim().to_owned())
 }
 
+/// The folder in which git keeps the repository that `folder` is in. All of its worktrees share it.
+pub fn own_folder(folder: &Path) -> Option<PathBuf> {
+    let arguments = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+    let path = output(keyless("git").args(arguments).current_dir(folder)).ok()?;
+    Some(path.trim_end_matches('\n').into())
+}
+
 fn output(command: &mut Command) -> Result<String, String> {
-    let output = command
-        .stdin(Stdio::null())
-        .output()
-        .map_err(|cause| format!("cannot start git: {cause}"))?;
+    Ok(String::from_utf8_lossy(&bytes_of(command.stdin(Stdio::null()))?).into_owned())
+}
+
+fn bytes_of(command: &mut Command) -> Result<Vec<u8>, String> {
+    let output = command.output().map_err(|cause| format!("cannot start git: {cause}"))?;
     if !output.status.success() {
         let stderr = String::from_utf8_lossy(&output.stderr);
         return Err(format!("git says: {}", stderr.lines().last().unwrap_or_default()));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(output.stdout)
 }

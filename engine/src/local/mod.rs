@@ -149,6 +149,7 @@ fn documents(kind: DocumentKind) -> Records<Value> {
         DocumentKind::Preflights => "preflights",
         DocumentKind::Panels => "panels",
         DocumentKind::Goals => "goals",
+        DocumentKind::Answers => "answers",
         DocumentKind::Routes => "routes",
     })
 }

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use driftgate_api::timeline::{Timeline, What};
 use driftgate_api::writes::Input;
-use driftgate_model::{Digest, Session};
-
-use super::pack::About;
-use crate::work::Work;
 use driftgate_api::{Api, Error, Result};
+use driftgate_config::Config;
+use driftgate_model::{Digest, Session};
+use driftgate_system::git;
+
+use crate::change::{Change, Repository};
+use crate::work::Work;
 
 /// What the judges are asked about.
 #[derive(Debug, Clone)]
@@ -27,23 +29,36 @@ pub enum Subject {
     },
 }
 
+#[derive(Default)]
 pub(super) struct Material {
-    pub about: About,
     pub subject: String,
     pub text: String,
     pub with_output: Option<String>,
+    /// `None` for a diff.
     pub session: Option<Session>,
+    /// For a diff, the files around it, if it is in a repository.
+    pub repository: Option<Repository>,
     /// For a diff against a revision, the id of the working copy's git tree.
     pub tree: Option<String>,
 }
 
 pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Result<Material> {
-    let mut tree = None;
-    let text = match subject {
+    let of_diff =
+        |text: String| Material { subject: diff_subject(&text), text, ..Material::default() };
+    match subject {
         Subject::Revision(revision) => {
-            let files = work.tree()?;
-            tree = Some(files.id.clone());
-            files.patch(revision).map_err(Error::Invalid)?
+            let tree = work.tree()?;
+            let patch = tree.patch(revision).map_err(Error::Invalid)?;
+            if patch.is_empty() {
+                let message = "nothing has changed, so there is nothing to judge; --diff names an earlier revision";
+                return Err(Error::Invalid(message.to_owned()));
+            }
+            let id = Some(tree.id.clone());
+            Ok(Material {
+                tree: id,
+                repository: Some(Repository::new(tree, revision)?),
+                ..of_diff(patch)
+            })
         }
         Subject::Patch(path) => {
             let patch = without_messages(&Input::read(path)?.text);
@@ -53,44 +68,56 @@ pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Resul
                     path.display()
                 )));
             }
-            patch
+            let repository = git::own_folder(&work.folder).and_then(|_| work.tree().ok());
+            let repository = repository.map(|tree| Repository::new(tree, "HEAD")).transpose()?;
+            Ok(Material { repository, ..of_diff(patch) })
         }
         Subject::Session { prefix, output } => {
             let session = api.session(prefix.clone(), None)?;
-            let (text, output) = (
-                calls(&api.timeline(session.key.clone())?),
-                output.as_deref().map(Input::read).transpose()?,
-            );
-            let with_output =
-                output.map(|output| format!("{text}\nIts final output:\n{}", output.text));
-            return Ok(Material {
-                about: About::Run,
+            let text = calls(&api.timeline(session.key.clone())?);
+            let output = output.as_deref().map(Input::read).transpose()?;
+            Ok(Material {
                 subject: session.key.id.clone(),
+                with_output: output
+                    .map(|output| format!("{text}\nIts final output:\n{}", output.text)),
                 text,
-                with_output,
                 session: Some(session),
-                tree,
-            });
+                ..Material::default()
+            })
         }
-    };
-    if text.is_empty() {
-        return Err(Error::Invalid(
-            "nothing has changed, so there is nothing to judge; --diff names an earlier revision"
-                .to_owned(),
-        ));
     }
-    Ok(Material {
-        about: About::Diff,
-        subject: diff_subject(&text),
-        text,
-        with_output: None,
-        session: None,
-        tree,
-    })
 }
 
 pub(crate) fn diff_subject(patch: &str) -> String {
     format!("diff {:.12}", Digest::of(patch).to_string())
+}
+
+/// A diff in parts that every judge takes. If it is not whole, its binary and generated files are only named.
+pub(super) fn parts(diff: &str, config: &Config) -> Result<Vec<String>> {
+    let max_bytes = config.judges.iter().map(|judge| judge.max_bytes).min().unwrap_or(usize::MAX);
+    if diff.len() <= max_bytes {
+        return Ok(vec![diff.to_owned()]);
+    }
+    let change = Change::read(diff, None)?;
+    let left_out = change.unanalysed.iter().filter(|it| change.file(&it.file).is_none());
+    let names = String::from_iter(
+        left_out.map(|it| format!("{} is left out, as {}.\n", it.file, it.reason)),
+    );
+    let files = change.files.iter().map(|file| (&*file.path, &*file.patch));
+    let (mut parts, mut part) = (Vec::new(), String::new());
+    for (path, text) in files.chain([("The list of files", &*names)]) {
+        if part.len() + text.len() > max_bytes && !part.is_empty() {
+            parts.push(std::mem::take(&mut part));
+        }
+        for line in text.split_inclusive('\n') {
+            if part.len() + line.len() > max_bytes && !part.is_empty() {
+                parts.push(std::mem::replace(&mut part, format!("{path} goes on:\n")));
+            }
+            part.push_str(line);
+        }
+    }
+    parts.push(part);
+    Ok(parts)
 }
 
 /// Strips the commit messages that `git show` and `git format-patch` put before each diff, as they
@@ -108,7 +135,7 @@ fn without_messages(patch: &str) -> String {
     lines.iter().enumerate().filter(is_kept).flat_map(|(_, line)| [*line, "\n"]).collect()
 }
 
-fn calls(run: &Timeline) -> String {
+pub(super) fn calls(run: &Timeline) -> String {
     let mut text = "The tool calls of an agent's run, in order. Long commands are cut, and output is not shown.\n".to_owned();
     let mut number = 0;
     for step in &run.steps {

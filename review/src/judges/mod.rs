@@ -1,13 +1,21 @@
-//! Asks each judge a pack of questions once pre-flight has passed, and adds what they flag to the ledger.
+//! Has judges review a diff or a run once pre-flight has passed, and adds what they flag to the ledger.
 
-mod ask;
+mod answers;
+mod call;
+mod caller;
+mod diff;
 mod endpoint;
 mod material;
 mod pack;
+mod replay;
+mod shown;
 
 use std::path::PathBuf;
-use std::sync::Mutex;
 
+use driftgate_api::documents::{Documents, Goal};
+use driftgate_api::writes::DocumentKind;
+use driftgate_api::{Api, Error, Result};
+use driftgate_config::{self as config, Config};
 use driftgate_detectors::assertions::Assertion;
 use driftgate_detectors::hygiene::BUILDER;
 use driftgate_model::Time;
@@ -16,22 +24,24 @@ use driftgate_model::ledger::{Entry, Ruling, Source};
 use driftgate_model::outcome::TASK_LABEL;
 use serde::Serialize;
 
-use self::ask::Reply;
+pub use self::answers::Answer;
+use self::caller::Caller;
+pub use self::caller::Spending;
+pub use self::diff::{Claim, Decision, Failure, Finding, Review, Tier};
+use self::diff::{Setting, stages};
 use self::material::Material;
 pub use self::material::Subject;
 pub(crate) use self::material::diff_subject;
-use self::pack::Question;
 pub use self::pack::STARTER;
+use self::pack::{About, Question};
+pub use self::replay::{Replay, ReplayRequest, Replayed, replay};
+use self::shown::Shown;
+use crate::change::Change;
 use crate::preflight::{self, has_preflight, last_preflight};
+use crate::questions::{self, Code, Evidence, Place, QuestionSet};
 use crate::work::{JUDGEMENTS, Latest, Work};
-use driftgate_api::documents::{Documents, Goal};
-use driftgate_api::writes::DocumentKind;
-use driftgate_api::{Api, Error, Result};
-use driftgate_config::{self as config, Judge};
 
 const GOALS: Documents<Goal> = Documents::of(DocumentKind::Goals);
-/// How many questions are asked at a time.
-const AT_ONCE: usize = 4;
 
 /// What to ask the judges, and about what.
 #[derive(Debug)]
@@ -40,13 +50,19 @@ pub struct JudgesRequest {
     pub subject: Subject,
     /// The working copy and the task that the subject belongs to.
     pub work: Work,
-    /// The file of questions. `None` means the starter pack.
+    /// The file of questions to ask alone. `None` means the starter pack, and for a diff the minted questions too.
     pub pack: Option<PathBuf>,
     /// Assertions whose goals become the questions. If there are any, the starter pack is not asked.
     pub assertions: Vec<Assertion>,
+    /// What questions are minted from, besides the code.
+    pub evidence: Evidence,
     /// Who made the work, and so cannot rule on the findings. `None` means the session's agent, or else
     /// "builder".
     pub author: Option<String>,
+    /// The arm to record a review's stages under. `None` means one that is named by the rubric.
+    pub arm: Option<String>,
+    /// The budget in US dollars. `None` means the config's.
+    pub max_cost_usd: Option<f64>,
     /// The time to record with the findings and the verdict.
     pub now: Time,
 }
@@ -54,55 +70,55 @@ pub struct JudgesRequest {
 /// The judges' answers, and the verdict that follows from them.
 #[derive(Debug, Serialize)]
 pub struct JudgesReport {
-    /// Degraded if an answer raised a finding that is not ruled wrong, and otherwise undecided if an answer
-    /// is missing. If pre-flight did not pass, this is its verdict.
+    /// Degraded if a finding blocks and is not ruled wrong, and otherwise undecided if an answer is missing.
+    /// If pre-flight did not pass, this is its verdict.
     pub verdict: Verdict,
     /// The session's id, or `diff` and a digest of the diff.
     pub subject: String,
     /// The pre-flight run that came first. Null if there is no step, or these same files have passed before.
     pub preflight: Option<preflight::PreflightReport>,
-    /// One answer for each question and judge. Empty if pre-flight did not pass.
+    /// One answer for each question of the pack and each judge. Empty if pre-flight did not pass.
     pub answers: Vec<Answer>,
-    /// The total cost in US dollars of the answers whose cost is known. Null if none is.
-    pub cost_usd: Option<f64>,
+    /// The review by minted questions. Null for a run, with `--pack`, and if pre-flight did not pass.
+    pub review: Option<Review>,
+    /// What was asked of the judges.
+    #[serde(flatten)]
+    pub spending: Spending,
+    /// The diff's first changed line, for the formats that need a place for every finding.
+    #[serde(skip)]
+    pub start: Option<Place>,
 }
 
-/// One judge's answer to one question.
+/// The questions on a diff, for a person or another agent.
 #[derive(Debug, Serialize)]
-pub struct Answer {
-    /// The question's name.
-    pub rule: String,
-    /// The judge's name.
-    pub judge: String,
-    /// The fingerprint of the question and the judge, as they were configured.
-    pub rubric: String,
-    /// The judge's probability that the answer is yes, which means that something is wrong. Null if it gave
-    /// none.
-    pub probability: Option<f64>,
-    /// The probability above which the answer raises a finding.
-    pub threshold: f64,
-    /// The judge's reason, or why it gave no answer.
-    pub message: String,
-    /// What the answer cost in US dollars, if that is known.
-    pub cost_usd: Option<f64>,
-    /// The id of the finding, if this answer or an earlier one to the same question was over the threshold.
-    pub finding: Option<String>,
-    /// The ruling on the finding. Null if there is no finding, or no ruling yet.
-    pub ruling: Option<Ruling>,
+pub struct Checklist {
+    /// `diff` and a digest of the diff.
+    pub subject: String,
+    /// The questions, and what was left out.
+    #[serde(flatten)]
+    pub minted: QuestionSet,
 }
 
-/// Runs pre-flight if it is due, asks every judge every question, and adds their findings to the ledger.
+/// Mints the questions on a diff. It asks no judge, and stores nothing.
+pub fn checklist(api: &mut dyn Api, request: &JudgesRequest) -> Result<Checklist> {
+    let material = material::gather(api, &request.subject, &request.work)?;
+    let change = Change::read(&material.text, material.repository.as_ref())?;
+    let (minted, _) = mint(api, &change, &material, request)?;
+    Ok(Checklist { subject: material.subject, minted })
+}
+
+/// Runs pre-flight if it is due, asks the judges, and adds their findings to the ledger.
 pub fn ask(api: &mut dyn Api, mut request: JudgesRequest) -> Result<JudgesReport> {
-    let judges = api.config().judges.clone();
-    if judges.is_empty() {
-        return Err(Error::Invalid("no judge is configured; add a [[judges]] table with a `name`, and a `command` or an `endpoint` and `model`".to_owned()));
-    }
-    config::distinct("judges", judges.iter().map(|judge| &judge.name))?;
+    require_judges(api.config())?;
     let material = material::gather(api, &request.subject, &request.work)?;
     request.work.task =
         request.work.task.or_else(|| material.session.as_ref()?.labels.get(TASK_LABEL).cloned());
     let (request, work) = (&request, &request.work);
-    let questions = questions(request, &material)?;
+    let questions = pack_questions(request, &material)?;
+    let read = || Change::read(&material.text, material.repository.as_ref());
+    let change = material.session.is_none().then(read).transpose()?;
+    let to_review = change.as_ref().filter(|_| request.pack.is_none());
+    let minted = to_review.map(|change| mint(api, change, &material, request)).transpose()?;
 
     let preflight = needs_preflight(api, work)?
         .then(|| preflight::check(api, work, false, request.now))
@@ -112,58 +128,57 @@ pub fn ask(api: &mut dyn Api, mut request: JudgesRequest) -> Result<JudgesReport
         subject: material.subject.clone(),
         preflight,
         answers: Vec::new(),
-        cost_usd: None,
+        review: None,
+        spending: Spending::default(),
+        start: change.as_ref().and_then(first_changed),
     };
     if report.verdict != Verdict::Pass {
         return Ok(report);
     }
-    let mut replies = ask_all(api.config(), &judges, &questions, &material, work).into_iter();
-    for (question, assertion) in &questions {
-        let mut goal = Goal {
-            session_ended_at: Time::UNKNOWN,
-            is_answered_by_all: true,
-            findings: Vec::new(),
-        };
-        for (judge, reply) in judges.iter().zip(&mut replies) {
-            let answer = take_answer(api, judge, question, reply, &material, request)?;
-            goal.is_answered_by_all &= answer.probability.is_some();
-            goal.findings.extend(answer.finding.clone());
-            report.answers.push(answer);
-        }
-        if let Some((assertion, session)) = assertion.zip(material.session.as_ref()) {
-            GOALS.put(
-                api,
-                Goal::key(assertion, session),
-                &Goal { session_ended_at: session.ended_at, ..goal },
-            )?;
-        }
+
+    let mut caller = Caller::new(api.config(), work, request.max_cost_usd, minted.is_some());
+    let share = if minted.is_some() { stages::SHARE_BEFORE_DECIDING } else { 1.0 };
+    report.answers = ask_pack(api, &mut caller, &questions, &material, request, share)?;
+    let shown = change.as_ref().and_then(|_| Shown::of(work));
+    if let Some(shown) = shown.as_ref().filter(|_| report.answers.iter().any(Answer::is_yes)) {
+        shown.keep(&material.subject, &material.text);
     }
-    let unanswered = report.answers.iter().filter(|answer| answer.probability.is_none()).count();
-    let doubt = if unanswered > 0 { Verdict::Undecided } else { Verdict::Pass };
-    let is_flagged = report
-        .answers
-        .iter()
-        .any(|answer| answer.finding.is_some() && answer.ruling != Some(Ruling::Wrong));
-    report.verdict = if is_flagged { Verdict::Degraded } else { doubt };
-    report.cost_usd =
-        report.answers.iter().filter_map(|answer| answer.cost_usd).reduce(|a, b| a + b);
-    let message = format!(
-        "{unanswered} of {} answers on {} are missing",
-        report.answers.len(),
-        report.subject
-    );
-    let kind = match request.subject {
-        Subject::Revision(_) => "files",
-        Subject::Patch(_) => "patch",
-        Subject::Session { .. } => "run",
-    };
-    let key = format!("{} {kind}", work.key());
-    JUDGEMENTS.put(
-        api,
-        key,
-        &Latest { time: request.now, verdict: doubt, message, tree: material.tree.clone() },
-    )?;
+    if let Some((change, minted)) = to_review.zip(minted) {
+        let entry = &|rule: &str, rubric: &str| entry(rule, rubric, &material, request);
+        let setting = Setting {
+            arm: request.arm.as_deref(),
+            subject: &material.subject,
+            shown: shown.as_ref(),
+            entry,
+        };
+        report.review = Some(diff::review(api, &mut caller, change, minted, &setting)?);
+    }
+    report.spending = caller.spending;
+    conclude(api, &mut report, &material, request)?;
     Ok(report)
+}
+
+fn require_judges(config: &Config) -> Result<()> {
+    if config.judges.is_empty() {
+        return Err(Error::Invalid("no judge is configured; add a [[judges]] table with a `name`, and a `command` or an `endpoint` and `model`. `judge --questions` needs none".to_owned()));
+    }
+    config::distinct("judges", config.judges.iter().map(|judge| &judge.name))?;
+    stages::named_decider(config).map(drop)
+}
+
+fn mint(
+    api: &mut dyn Api,
+    change: &Change,
+    material: &Material,
+    request: &JudgesRequest,
+) -> Result<(QuestionSet, Code)> {
+    questions::mint(api, change, material.repository.as_ref(), &request.evidence, &request.work)
+}
+
+fn first_changed(change: &Change) -> Option<Place> {
+    let mut files = change.files.iter();
+    files
+        .find_map(|file| Some(Place { file: file.path.clone(), line: file.changed().next()?.line }))
 }
 
 fn needs_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
@@ -174,90 +189,90 @@ fn needs_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {
         && passed.is_none_or(|tree| !work.tree().is_ok_and(|now| now.id == tree)))
 }
 
-/// Every judge's reply to every question, ordered by question. Each reply is a separate HTTP request or process.
-fn ask_all(
-    config: &config::Config,
-    judges: &[Judge],
+/// The ledger's entry for a finding on the material, still without what the judge said.
+fn entry(rule: &str, rubric: &str, material: &Material, request: &JudgesRequest) -> Entry {
+    let agent = material.session.as_ref().map(|session| &*session.key.agent);
+    let author = request.author.as_deref().or(agent).unwrap_or(BUILDER);
+    Entry {
+        tasks: Vec::from_iter(request.work.task.clone()),
+        ..Entry::new(Source::Judge, rule, &material.subject, rubric, author, request.now)
+    }
+}
+
+/// Asks a pack's questions, enters each yes in the ledger, and keeps the answers on goals for `check`.
+fn ask_pack(
+    api: &mut dyn Api,
+    caller: &mut Caller,
     questions: &[(Question, Option<&Assertion>)],
     material: &Material,
-    work: &Work,
-) -> Vec<Reply> {
-    let pairs =
-        questions.iter().flat_map(|question| judges.iter().map(move |judge| (question, judge)));
-    let (queue, folder, prices) = (
-        Mutex::new(pairs.enumerate()),
-        config.folder.as_ref().unwrap_or(&work.folder),
-        &config.prices,
-    );
-    let work_off = || {
-        let next = std::iter::from_fn(|| queue.lock().ok()?.next());
-        let reply = |(at, ((question, goal), judge)): (
-            usize,
-            (&(Question, Option<&Assertion>), &Judge),
-        )| {
-            let text = goal.and(material.with_output.as_ref()).unwrap_or(&material.text);
-            (at, ask::ask(judge, question, text, folder, prices))
-        };
-        next.map(reply).collect::<Vec<_>>()
+    request: &JudgesRequest,
+    share: f64,
+) -> Result<Vec<Answer>> {
+    let session = material.session.as_ref();
+    let parts = match session {
+        Some(_) => vec![material.text.clone()],
+        None => material::parts(&material.text, api.config())?,
     };
-    let mut replies: Vec<(usize, Reply)> = std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..AT_ONCE).map(|_| scope.spawn(work_off)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| {
-                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
-    });
-    replies.sort_by_key(|(at, _)| *at);
-    replies.into_iter().map(|(_, reply)| reply).collect()
+    let asked = Vec::from_iter(questions.iter().map(|(question, goal)| {
+        (question, goal.and(material.with_output.as_ref()).map_or(&parts[..], std::slice::from_ref))
+    }));
+    let mut answers = answers::ask(api, caller, &asked, share)?;
+    let judges = api.config().judges.len();
+    for ((question, assertion), own) in questions.iter().zip(answers.chunks_mut(judges)) {
+        for answer in own.iter_mut() {
+            let entry = Entry {
+                judge: Some(answer.judge.clone()),
+                message: format!("{} {}", question.question, answer.message).trim_end().to_owned(),
+                probability: answer.probability,
+                cost_usd: answer.cost_usd,
+                sessions: Vec::from_iter(session.map(|session| session.key.id.clone())),
+                cohort: session.map(|session| api.config().detection.cohort.cohort_of(session)),
+                ..entry(&question.name, &answer.rubric, material, request)
+            };
+            // An earlier finding stays raised, so that asking again until the judge says no cannot clear it.
+            if answer.is_yes() || api.is_entered(entry.id.clone())? {
+                answer.finding = Some(entry.id.clone());
+                answer.ruling = api.raise(vec![entry])?.pop().flatten();
+            }
+        }
+        if let Some((assertion, session)) = assertion.zip(session) {
+            let goal = Goal {
+                session_ended_at: session.ended_at,
+                is_answered_by_all: own.iter().all(|answer| answer.probability.is_some()),
+                findings: own.iter().filter_map(|answer| answer.finding.clone()).collect(),
+            };
+            GOALS.put(api, Goal::key(assertion, session), &goal)?;
+        }
+    }
+    Ok(answers)
 }
 
-fn take_answer(
+/// Sets the report's verdict, and records for `route` whether an answer is missing.
+fn conclude(
     api: &mut dyn Api,
-    judge: &Judge,
-    question: &Question,
-    reply: Reply,
+    report: &mut JudgesReport,
     material: &Material,
     request: &JudgesRequest,
-) -> Result<Answer> {
-    let (probability, message) = reply.answer.map_or_else(
-        |cause| (None, format!("it {cause}")),
-        |(probability, reason)| (Some(probability), reason),
-    );
-    let (rubric, threshold, session) =
-        (ask::rubric(judge, question), question.threshold.0, material.session.as_ref());
-    let author =
-        request.author.as_deref().or(session.map(|session| &*session.key.agent)).unwrap_or(BUILDER);
-    let entry = Entry {
-        judge: Some(judge.name.clone()),
-        message: format!("{} {message}", question.question).trim_end().to_owned(),
-        probability,
-        cost_usd: reply.cost_usd,
-        tasks: Vec::from_iter(request.work.task.clone()),
-        sessions: Vec::from_iter(session.map(|session| session.key.id.clone())),
-        cohort: session.map(|session| api.config().detection.cohort.cohort_of(session)),
-        ..Entry::new(Source::Judge, &question.name, &material.subject, &rubric, author, request.now)
+) -> Result<()> {
+    let failures = report.review.as_ref().map_or(0, |review| review.failures.len());
+    let missing =
+        failures + report.answers.iter().filter(|answer| answer.probability.is_none()).count();
+    let doubt = if missing > 0 { Verdict::Undecided } else { Verdict::Pass };
+    let is_flagged = report.review.as_ref().is_some_and(Review::is_flagged)
+        || report.answers.iter().any(|it| it.finding.is_some() && it.ruling != Some(Ruling::Wrong));
+    report.verdict = if is_flagged { Verdict::Degraded } else { doubt };
+    let kind = match request.subject {
+        Subject::Revision(_) => "files",
+        Subject::Patch(_) => "patch",
+        Subject::Session { .. } => "run",
     };
-    // An earlier finding stays raised, so that asking again until the judge says no cannot clear it.
-    let is_raised = probability > Some(threshold) || api.is_entered(entry.id.clone())?;
-    let finding = is_raised.then(|| entry.id.clone());
-    let ruling = if is_raised { api.raise(vec![entry])?.pop().flatten() } else { None };
-    Ok(Answer {
-        rule: question.name.clone(),
-        judge: judge.name.clone(),
-        rubric,
-        probability,
-        threshold,
-        message,
-        cost_usd: reply.cost_usd,
-        finding,
-        ruling,
-    })
+    let message = format!("{missing} of the answers on {} are missing", report.subject);
+    let latest = Latest { time: request.now, verdict: doubt, message, tree: material.tree.clone() };
+    JUDGEMENTS.put(api, format!("{} {kind}", request.work.key()), &latest)
 }
 
-/// The questions to ask, each with the assertion that it answers, if any.
-fn questions<'a>(
+/// The yes-or-no questions to ask, each with the assertion that it answers, if any.
+fn pack_questions<'a>(
     request: &'a JudgesRequest,
     material: &Material,
 ) -> Result<Vec<(Question, Option<&'a Assertion>)>> {
@@ -273,9 +288,12 @@ fn questions<'a>(
     }
     if questions.is_empty() || request.pack.is_some() {
         questions.extend(
-            pack::read(request.pack.as_deref(), material.about)?
-                .into_iter()
-                .map(|question| (question, None)),
+            pack::read(
+                request.pack.as_deref(),
+                if material.session.is_some() { About::Run } else { About::Diff },
+            )?
+            .into_iter()
+            .map(|question| (question, None)),
         );
     }
     Ok(questions)

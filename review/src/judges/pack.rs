@@ -35,8 +35,8 @@ pub enum About {
     Run,
 }
 
-/// Reads a pack's questions about a diff or about a run. With no path it reads the starter pack.
-pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
+/// Reads a pack's questions. With no path it reads the starter pack.
+pub(super) fn read_all(path: Option<&Path>) -> Result<Vec<Question>> {
     let mut questions = match path {
         Some(path) => config::read_as::<Pack>(path)?.0.questions,
         None => {
@@ -55,6 +55,12 @@ pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
         // Normalise line endings, so that the rubric does not depend on how git checked the pack out.
         [question, guidance].into_iter().for_each(|text| *text = text.replace("\r\n", "\n"));
     }
+    Ok(questions)
+}
+
+/// Reads a pack's questions about a diff or about a run.
+pub(super) fn read(path: Option<&Path>, about: About) -> Result<Vec<Question>> {
+    let mut questions = read_all(path)?;
     questions.retain(|question| question.about.is_none_or(|own| own == about));
     if questions.is_empty() {
         return Err(Error::Invalid(format!(

@@ -22,6 +22,7 @@ use self::attempt::Job;
 use self::bench::Bench;
 use super::outcomes;
 use crate::Exit;
+use crate::args::dollars;
 use crate::context::Context;
 use crate::output;
 use crate::output::verdict::{VerdictFormat, VerdictOptions};
@@ -88,13 +89,6 @@ struct RunOptions {
 fn rate(text: &str) -> Result<f64, String> {
     let number: f64 = text.parse().map_err(|_| "write a number from 0 to 1, such as 0.9")?;
     Ok(Rate::try_from(number).map_err(|cause| cause.to_string())?.0)
-}
-
-fn dollars(text: &str) -> Result<f64, String> {
-    let amount = text.trim_start_matches('$').parse().ok();
-    amount
-        .filter(|it: &f64| *it > 0.0 && it.is_finite())
-        .ok_or("write an amount above 0, such as 20".to_owned())
 }
 
 impl RunOptions {

@@ -1,0 +1,34 @@
+//! Questions on changed lines that no parser has read.
+
+use super::analysis::Analysis;
+use super::question::{Family::Hunk, Place};
+use super::select::{Draft, NEAR, Rank, Rule};
+use crate::change::Sign;
+use crate::paths;
+
+const UNPARSED: Rule = Rule { family: Hunk, name: "changed-hunk", rank: Rank::Usual };
+
+/// One question for each stretch of changed lines. Its other end is the stretch's last line.
+pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    for file in &analysis.change.files {
+        let is_parsed =
+            analysis.code.sources.get(&file.path).is_some_and(|it| it.outline.error_line.is_none());
+        if is_parsed || file.is_deleted || paths::is_prose(&file.path) {
+            continue;
+        }
+        let rows = Vec::from_iter(file.changed());
+        let mut rest = &rows[..];
+        while let Some(first) = rest.first() {
+            let count = rest.iter().take_while(|row| row.line.abs_diff(first.line) <= NEAR).count();
+            let (hunk, later) = rest.split_at(count);
+            rest = later;
+            let added = hunk.iter().filter(|row| row.sign == Sign::Added).count();
+            let place = |line| Place { file: file.path.clone(), line };
+            drafts.push(UNPARSED.ask(place(first.line), vec![place(hunk[count - 1].line)], |end| {
+                format!("From here to {end}, the change adds {added} lines and removes {}. Does all that relied on the old lines still hold?", count - added)
+            }));
+        }
+    }
+    drafts
+}

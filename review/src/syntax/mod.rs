@@ -1,0 +1,124 @@
+//! Parses a source file with tree-sitter, into the symbols that it defines and the names that it uses.
+
+mod language;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use driftgate_model::Digest;
+
+pub(crate) use self::language::{Kind, Language};
+
+/// What a file defines and uses.
+#[derive(Debug, Default)]
+pub(crate) struct Outline {
+    /// In the order in which they begin, so a class comes before its methods.
+    pub symbols: Vec<Symbol>,
+    /// By name.
+    pub references: BTreeMap<String, Vec<Reference>>,
+    /// The lines of each string or number. A string is given without its quotes.
+    pub literals: BTreeMap<String, Vec<u32>>,
+    /// The text of its imports.
+    pub imports: String,
+    /// The line from which a file of Rust holds its own tests.
+    pub tests_from: Option<u32>,
+    /// The first line that does not parse.
+    pub error_line: Option<u32>,
+}
+
+/// A function, a type or a value that a file defines.
+#[derive(Debug, Clone)]
+pub(crate) struct Symbol {
+    pub name: String,
+    /// The type or the object that it is a member of.
+    pub owner: Option<String>,
+    pub kind: Kind,
+    /// The lines of the function that it stands in, and outside of which it cannot be used.
+    pub scope: Option<RangeInclusive<u32>>,
+    pub lines: RangeInclusive<u32>,
+    /// The digest of its tokens before its body. Comments and layout do not count.
+    pub signature: Digest,
+    /// The digest of its body's tokens, without those of the symbols in it.
+    pub body: Digest,
+    /// The string or number that it is set to.
+    pub literal: Option<Literal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Literal {
+    pub value: String,
+    pub is_string: bool,
+}
+
+/// One use of a name.
+#[derive(Debug, Clone)]
+pub(crate) struct Reference {
+    pub line: u32,
+    /// What stands before it, as `config` does in `config.load`. It is empty after a call, as in `open().read`.
+    pub qualifier: Option<String>,
+    pub role: Role,
+}
+
+/// How a name is used. The roles are ordered by how much such a use depends on the symbol.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Role {
+    Call,
+    Compare,
+    Write,
+    Read,
+    Import,
+}
+
+impl Outline {
+    /// Parses a file. What surrounds a syntax error is still read.
+    pub fn of(path: &str, language: Language, text: &str) -> Self {
+        let mut parser = tree_sitter::Parser::new();
+        let tree = parser
+            .set_language(&language.grammar(path))
+            .ok()
+            .and_then(|()| parser.parse(text, None));
+        match tree {
+            Some(tree) => walk::outline(&tree, language, text),
+            None => Self { error_line: Some(1), ..Self::default() },
+        }
+    }
+
+    pub fn references_to(&self, name: &str) -> &[Reference] {
+        self.references.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The innermost function that holds a line, and that is not itself inside a function.
+    pub fn function_at(&self, line: u32) -> Option<&Symbol> {
+        self.symbols.iter().rfind(|symbol| {
+            symbol.kind == Kind::Function && symbol.scope.is_none() && symbol.lines.contains(&line)
+        })
+    }
+}
+
+impl Literal {
+    /// Whether the same value elsewhere is likely to be a copy of it, as `"on"` and `100` are not.
+    pub fn is_telling(&self) -> bool {
+        let is_round = matches!(self.value.trim_end_matches('0'), "1" | "1024" | "1.");
+        self.value.len() > if self.is_string { 3 } else { 2 } && !is_round
+    }
+}
+
+impl Symbol {
+    pub fn line(&self) -> u32 {
+        *self.lines.start()
+    }
+
+    /// Its name with its owner's, as in `Cart.total`.
+    pub fn full_name(&self) -> String {
+        self.owner.as_ref().map_or(self.name.clone(), |owner| format!("{owner}.{}", self.name))
+    }
+
+    /// The name that its users write, and the type that they reach it through. A constructor goes by its class's name.
+    pub fn used_as(&self) -> (&str, Option<&str>) {
+        match (&*self.name, self.owner.as_deref()) {
+            ("constructor" | "__init__", Some(class)) => (class, None),
+            own => own,
+        }
+    }
+}
