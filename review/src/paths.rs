@@ -9,9 +9,15 @@ pub(crate) fn is_prose(path: &str) -> bool {
     PROSE.iter().any(|ending| path.ends_with(ending))
 }
 
+/// Whether a file holds tests, or mocks for them.
+pub(crate) fn is_test(path: &str) -> bool {
+    is_test_file(path)
+        || path.split(['/', '_', '.', '-']).any(|word| matches!(word, "mock" | "mocks"))
+}
+
 /// Whether a file is neither prose nor a test.
 pub(crate) fn is_product(path: &str) -> bool {
-    !is_prose(path) && !is_test_file(path)
+    !is_prose(path) && !is_test(path)
 }
 
 pub(crate) fn folder(path: &str) -> &str {

@@ -31,9 +31,11 @@ mod other_user;
 mod outcomes;
 mod preflight;
 mod projects;
+mod questions;
 mod read_only;
 mod releases;
 mod report;
+mod review;
 mod route;
 #[cfg(unix)]
 mod run;

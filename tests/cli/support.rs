@@ -120,6 +120,20 @@ impl Home {
         self.finish(command.stdin(file))
     }
 
+    /// Runs git in the home folder, and returns what it prints.
+    #[track_caller]
+    pub fn git(&self, arguments: &str) -> String {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
+        git.args(arguments.split_whitespace()).current_dir(self.0.path());
+        git.env_clear()
+            .env("HOME", self.0.path())
+            .envs(std::env::var_os("PATH").map(|it| ("PATH", it)));
+        let done = self.finish(&mut git);
+        assert_eq!(done.code, 0, "{done:?}");
+        done.out
+    }
+
     /// Sets the user's own config.
     pub fn configure(&self, text: &str) {
         self.write(".config/driftgate/driftgate.toml", text);

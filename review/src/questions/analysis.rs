@@ -32,6 +32,13 @@ impl<'a> Analysis<'a> {
             if edit.what == What::Removed {
                 uses.retain(|it| !is_served_elsewhere(code, &edit, it));
             }
+            // Unchanged code in other files cannot have meant a member that is new.
+            if edit.what == What::Added && edit.symbol.owner.is_some() {
+                let is_new = |it: &Use<'_>| {
+                    change.file(&it.source.path).is_some_and(|file| file.has_added(it.line))
+                };
+                uses.retain(|it| it.source.path == edit.home.path || is_new(it));
+            }
             (edit, uses)
         };
         Self {

@@ -6,11 +6,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use driftgate_analysis::reduce::test_source::is_test_file;
-
 use super::question::Place;
 use super::search::Picked;
-use crate::paths::{folder, nearness};
+use crate::paths::{self, folder, nearness};
 use crate::syntax::{Kind, Language, Outline, Reference, Role, Symbol};
 use crate::words::{self, has_word};
 
@@ -33,7 +31,13 @@ impl Source {
         let language = Language::of(path)?;
         let outline = Outline::of(path, language, text);
         let lines = text.lines().map(str::to_owned).collect();
-        Some(Self { path: path.to_owned(), language, lines, outline, is_test: is_test_file(path) })
+        Some(Self {
+            path: path.to_owned(),
+            language,
+            lines,
+            outline,
+            is_test: paths::is_test(path),
+        })
     }
 
     /// The text of a line, or nothing if there is no such line.
@@ -51,11 +55,6 @@ impl Source {
 
     pub fn module(&self) -> &str {
         self.language.module(&self.path)
-    }
-
-    pub fn defines(&self, name: &str) -> bool {
-        let symbols = self.outline.symbols.iter();
-        symbols.filter(|it| it.owner.is_none()).any(|it| it.name == name)
     }
 }
 
@@ -100,7 +99,7 @@ impl Code {
 
     pub fn is_test(&self, place: &Place) -> bool {
         let source = self.sources.get(&place.file);
-        source.map_or_else(|| is_test_file(&place.file), |source| source.is_test_at(place.line))
+        source.map_or_else(|| paths::is_test(&place.file), |source| source.is_test_at(place.line))
     }
 
     /// The uses of a symbol that `home` defines or, if `is_gone`, used to define. Those that matter most come first.
@@ -111,13 +110,14 @@ impl Code {
         let mut uses = Vec::new();
         for source in self.sources.values().filter(|source| source.language == home.language) {
             let references = source.outline.references_to(name);
-            if references.is_empty() {
+            if references.is_empty() || (home.is_test && !source.is_test) {
                 continue;
             }
             let link = Link::new(source, home, symbol, has_rival);
             let is_inside =
                 |line| !is_gone && source.path == home.path && symbol.lines.contains(&line);
             let own = references.iter().filter(|it| !is_inside(it.line) && link.holds_for(it));
+            let own = own.filter(|it| name == symbol.name || it.role == Role::Call);
             uses.extend(own.map(|it| Use { source, line: it.line, role: it.role }));
         }
         uses.sort_by_key(|it| {
@@ -214,7 +214,7 @@ impl<'a> Link<'a> {
                 self.is_home && qualifier.is_none() && is_in_scope
             }
             (None, None) if self.is_home => true,
-            (None, None) if self.source.defines(name) => false,
+            (None, None) if self.source.outline.has_global(name) => false,
             (None, None) if self.source.language == Language::Go => self.is_inside,
             (None, None) if has_word(imports, name) => self.imports_module || !self.has_rival,
             (None, None) => {
@@ -236,9 +236,15 @@ impl<'a> Link<'a> {
     }
 
     fn holds_for_member(&self, name: &str, owner: &str, qualifier: &str) -> bool {
-        let names_owner = !self.source.outline.references_to(owner).is_empty();
+        let outline = &self.source.outline;
+        let names_owner = outline.references_to(owner).iter().any(|it| match &it.qualifier {
+            Some(qualifier) => qualifier == self.module,
+            None => {
+                self.is_inside
+                    || (it.role == Role::Import && !self.source.outline.has_global(owner))
+            }
+        });
         let is_near = self.is_inside || self.imports_module || names_owner;
-        let own_words = words::split(name);
         let is_like_owner =
             words::split(qualifier).last().is_some_and(|it| words::split(owner).contains(it));
         if matches!(qualifier, "self" | "this" | "Self" | "cls") {
@@ -248,9 +254,9 @@ impl<'a> Link<'a> {
         } else if words::is_in(COMMON_MEMBERS, &name.to_lowercase()) {
             is_near && is_like_owner && !qualifier.starts_with(char::is_uppercase)
         } else if self.has_rival {
-            is_like_owner || names_owner
+            names_owner || self.is_home || (is_near && is_like_owner)
         } else {
-            is_near || is_like_owner || own_words.len() > 1
+            is_near || is_like_owner || words::split(name).len() > 1
         }
     }
 }

@@ -19,26 +19,33 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
         let place = Place { file: edit.file.path.clone(), line: edit.line };
         let left_alone = analysis.left_alone(uses);
         let is_test = edit.home.is_test_at(edit.symbol.line());
-        drafts.push(match edit.what {
+        let draft = match edit.what {
             What::Removed if uses.is_empty() => continue,
-            What::Removed => REMOVED.ask(place, places(uses), |users| {
-                format!("`{name}` is gone from {}, but is still named at {users}. What does it mean there now?", edit.home.path)
-            }),
+            What::Removed => {
+                drafts.push(REMOVED.ask(place, places(uses), |users| {
+                    format!("`{name}` is gone from {}, but is still named at {users}. What does it mean there now?", edit.home.path)
+                }));
+                continue;
+            }
             What::Interface if !left_alone.is_empty() && kind == Kind::Function => STALE.ask(place, left_alone, |users| {
                 format!("The signature of `{name}` changed, but not its use at {users}. Does that still pass what it takes, and handle what it returns?")
             }),
             What::Interface if !left_alone.is_empty() => RESHAPED.ask(place, left_alone, |users| {
-                format!("`{name}` changed, but not its use at {users}. Does that still hold for its new {}?", if kind == Kind::Type { "shape" } else { "value" })
+                let part = if kind == Kind::Type { "shape" } else { "value" };
+                format!("`{name}` changed, but not its use at {users}. Does that still hold for its new {part}?")
             }),
-            _ if !left_alone.is_empty() || is_test || kind == Kind::Value => continue,
+            // Only a test runner calls a test.
+            _ if !left_alone.is_empty() || (is_test && uses.is_empty()) => continue,
             _ => {
-                let rank = if kind == Kind::Type { Rank::Routine } else { Rank::Usual };
+                let rank = if kind == Kind::Function && !is_test { Rank::Usual } else { Rank::Routine };
                 let users = places(uses.iter().filter(|it| it.role != Role::Import));
                 Rule { rank, ..UNPROVEN }.ask(place, users, |users| {
                     format!("`{name}` was written together with its every use, at {users}. Do the two sides agree on empty, missing and failing cases?")
                 })
             }
-        });
+        };
+        let is_followed = kind == Kind::Function && !is_test && !draft.others.is_empty();
+        drafts.extend(draft.also_at(if is_followed { edit.later_lines() } else { Vec::new() }));
     }
     for new in
         new_references(analysis.change, analysis.code).filter(|it| it.reference.role == Role::Call)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::code::Source;
+use super::question::NEAR;
 use crate::change::{ChangedFile, Row, Sign};
 use crate::syntax::{Kind, Symbol};
 
@@ -18,6 +19,24 @@ pub(super) struct Edit<'a> {
     pub what: What,
     /// The first line at which it differs.
     pub line: u32,
+}
+
+impl Edit<'_> {
+    /// For each stretch of a long function's changes that is far from the first, a line in its middle.
+    pub fn later_lines(&self) -> Vec<u32> {
+        let later =
+            self.file.changed().filter(|row| !row.text.trim().is_empty()).map(|row| row.line);
+        let later = later.skip_while(|line| *line <= self.line + NEAR);
+        let lines = Vec::from_iter(later.take_while(|line| self.symbol.lines.contains(line)));
+        let (mut middles, mut rest) = (Vec::new(), &lines[..]);
+        while let Some(first) = rest.first() {
+            let (stretch, later) =
+                rest.split_at(rest.partition_point(|line| *line <= first + 2 * NEAR));
+            middles.push(stretch[stretch.len() / 2]);
+            rest = later;
+        }
+        middles
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,7 +90,13 @@ pub(super) fn of<'a>(
     for (home, symbol) in
         old.into_iter().flat_map(|home| home.outline.symbols.iter().map(move |it| (home, it)))
     {
-        let is_gone = !after.contains_key(&(&symbol.name, &symbol.owner));
+        // A syntax error can hide a symbol that is still there.
+        let is_hidden = |new: &Source| {
+            new.outline.error_line.is_some()
+                && new.lines.iter().any(|it| it == home.line(symbol.line()))
+        };
+        let is_gone =
+            !after.contains_key(&(&symbol.name, &symbol.owner)) && !new.is_some_and(is_hidden);
         if symbol.scope.is_none() && (is_gone || (is_moved && symbol.owner.is_none())) {
             let line = first_in(&symbol.lines, |row| row.old_line).unwrap_or(1);
             edits.push(Edit {

@@ -92,9 +92,12 @@ fn of_limit(analysis: &Analysis<'_>, edit: &Edit<'_>, uses: &[Use<'_>]) -> Draft
         uses.iter().filter(|it| it.role != Role::Import && !it.source.is_test_at(it.line)),
     );
     let compared = places(uses.iter().copied().filter(|it| it.role == Role::Compare));
-    if !compared.is_empty() {
-        LIMIT.ask(place, compared, |at| {
-            format!("The limit `{name}` is compared at {at}. Is that in the same unit, right at the boundary, and on every path that needs it?")
+    // A limit of time is handed to a timer, and seldom compared.
+    let is_of_time =
+        words::split(&name).iter().any(|word| words::is_in("timeout ttl deadline", word));
+    if !compared.is_empty() || (is_of_time && !uses.is_empty()) {
+        LIMIT.ask(place, if is_of_time { places(uses) } else { compared }, |at| {
+            format!("The limit `{name}` is applied at {at}. Is that in the same unit, right at the boundary, and on every path that needs it?")
         })
     } else if !uses.is_empty() {
         UNCOMPARED.ask(place, places(uses), |at| {

@@ -1,8 +1,8 @@
 //! Questions on changed lines that no parser has read.
 
 use super::analysis::Analysis;
-use super::question::{Family::Hunk, Place};
-use super::select::{Draft, NEAR, Rank, Rule};
+use super::question::{Family::Hunk, NEAR, Place};
+use super::select::{Draft, Rank, Rule};
 use crate::change::Sign;
 use crate::paths;
 
@@ -12,11 +12,14 @@ const UNPARSED: Rule = Rule { family: Hunk, name: "changed-hunk", rank: Rank::Us
 pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for file in &analysis.change.files {
-        let is_parsed =
-            analysis.code.sources.get(&file.path).is_some_and(|it| it.outline.error_line.is_none());
-        if is_parsed || file.is_deleted || paths::is_prose(&file.path) {
-            continue;
-        }
+        let rule = match analysis.code.sources.get(&file.path) {
+            None if !file.is_deleted && !paths::is_prose(&file.path) => UNPARSED,
+            // What surrounds a syntax error has been read, and may have questions already.
+            Some(source) if source.outline.error_line.is_some() && !source.is_test_at(1) => {
+                Rule { rank: Rank::Routine, ..UNPARSED }
+            }
+            _ => continue,
+        };
         let rows = Vec::from_iter(file.changed());
         let mut rest = &rows[..];
         while let Some(first) = rest.first() {
@@ -25,7 +28,7 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
             rest = later;
             let added = hunk.iter().filter(|row| row.sign == Sign::Added).count();
             let place = |line| Place { file: file.path.clone(), line };
-            drafts.push(UNPARSED.ask(place(first.line), vec![place(hunk[count - 1].line)], |end| {
+            drafts.push(rule.ask(place(first.line), vec![place(hunk[count - 1].line)], |end| {
                 format!("From here to {end}, the change adds {added} lines and removes {}. Does all that relied on the old lines still hold?", count - added)
             }));
         }

@@ -30,8 +30,8 @@ use self::builders::Builders;
 pub(crate) use self::code::Code;
 use self::code::Source;
 use self::edits::Edit;
+pub(crate) use self::question::NEAR;
 pub use self::question::{Call, Family, Place, Question};
-pub(crate) use self::select::NEAR;
 pub use self::select::Tally;
 use self::spec::Requirements;
 pub use crate::change::Unanalysed;
@@ -135,7 +135,7 @@ fn edits_of<'a>(
 fn why_unparsed(file: &ChangedFile, code: &Code) -> Option<Unanalysed> {
     file.changed().next().filter(|_| !file.is_deleted)?;
     let reason = match code.sources.get(&file.path) {
-        Some(source) => format!("it does not parse at line {}", source.outline.error_line?),
+        Some(source) => format!("it does not parse from line {}", source.outline.error_line?),
         None if Language::of(&file.path).is_none() => "its language is not parsed".to_owned(),
         None => "only its hunks are known".to_owned(),
     };

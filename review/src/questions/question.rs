@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+/// A question is taken to draw a reader's eye to this many lines on each side of it.
+pub(crate) const NEAR: u32 = 20;
 /// A question names this many places at its other end, and counts the rest.
 pub(super) const MAX_PLACES: usize = 3;
 

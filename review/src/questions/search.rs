@@ -7,11 +7,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::AhoCorasick;
-use driftgate_analysis::reduce::test_source::is_test_file;
 use driftgate_api::{Error, Result};
 
 use crate::change::{Change, Repository};
-use crate::paths::{folder, nearness};
+use crate::paths::{folder, is_test, nearness};
 use crate::syntax::Language;
 use crate::words;
 
@@ -143,7 +142,7 @@ fn rank(wanted: &Wanted<'_>, files: &[(&str, usize)], hits: &BTreeMap<&str, Hits
         let path = files[*file].0;
         let has_hint = hits.get(hint).is_some_and(|hits| hits.contains_key(file));
         let is_beside = folder(path) == folder(home);
-        (!has_hint && !is_beside, is_test_file(path), Reverse(nearness(path, home)))
+        (!has_hint && !is_beside, is_test(path), Reverse(nearness(path, home)))
     });
     if goal > Goal::Copies {
         ranked.truncate(3);

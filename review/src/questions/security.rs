@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, RegexSet};
 
 use super::analysis::{Analysis, new_references, places};
 use super::code::Source;
@@ -10,30 +10,40 @@ use super::edits::What;
 use super::question::{Family::Security, Place};
 use super::scan::Flag;
 use super::select::{Draft, Rank, Rule};
-use crate::syntax::{Kind, Role};
-use crate::words;
+use crate::change::Row;
+use crate::syntax::{Kind, Role, Symbol};
 
 const FLAGGED: Rule = Rule { family: Security, name: "flagged-file", rank: Rank::Suspect };
 const ROUTE: Rule = Rule { family: Security, name: "route", rank: Rank::Usual };
 const SINK: Rule = Rule { family: Security, name: "sink", rank: Rank::Usual };
 
-/// The names through which input can do harm, by what they do with it.
-const SINKS: [(&str, &str); 5] = [
+/// The calls through which input can do harm: what each does with it, and the pattern of its line.
+const SINKS: [(&str, &str); 6] = [
     (
         "runs a command",
-        "execSync execFile execFileSync spawn spawnSync system popen Popen check_output check_call Command CommandContext subprocess",
+        r"\b((exec|execFile|spawn)Sync|execFile|spawn|os\.(system|popen)|subprocess\.\w+|exec\.Command\w*|Command::new)\(",
     ),
     (
-        "runs text as code or as a query",
-        "eval exec Exec ExecContext Query QueryContext QueryRow QueryRowContext execute executemany raw pickle",
+        "runs text as code",
+        r"(^|[^.\w])(eval|exec|new Function|pickle\.loads?|yaml\.load|torch\.load)\(",
     ),
-    ("writes markup", "innerHTML outerHTML insertAdjacentHTML dangerouslySetInnerHTML mark_safe"),
+    (
+        "runs a query",
+        r#"(?i)\b(query\w*|exec\w*|raw)\(.*["'`]\s*(select|insert|update|delete|drop)\s"#,
+    ),
+    (
+        "writes markup",
+        r"\b(innerHTML\s*\+?=|dangerouslySetInnerHTML|insertAdjacentHTML\(|mark_safe\()",
+    ),
     (
         "opens a path",
-        "readFile readFileSync writeFile writeFileSync createReadStream sendFile send_file ReadFile WriteFile OpenFile ServeFile",
+        r"\b((read|write|send|Read|Write|Open|Serve)File(Sync)?|createReadStream|send_file|os\.(Open|Create)|File::(open|create))\(",
     ),
-    ("deletes a path", "rmSync unlink unlinkSync rmtree RemoveAll remove_dir_all remove_file"),
+    ("deletes a path", r"\b(rmSync|unlink(Sync)?|rmtree|RemoveAll|remove_dir_all|remove_file)\("),
 ];
+static SINK_PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSet::new(SINKS.map(|(_, pattern)| pattern)).expect("the patterns are valid")
+});
 
 /// A decorator or an attribute with a path, or a call with a path and a handler.
 static REGISTRATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,7 +60,12 @@ fn registers_route(line: &str) -> bool {
 }
 
 pub(super) fn mint(analysis: &Analysis<'_>, flags: &[Flag]) -> Vec<Draft> {
-    let mut drafts = of_flags(analysis, flags);
+    [of_flags(analysis, flags), of_routes(analysis), of_sinks(analysis)].concat()
+}
+
+/// Routes that the change registers, and the changed handlers of others.
+fn of_routes(analysis: &Analysis<'_>) -> Vec<Draft> {
+    let mut drafts = Vec::new();
     let new = Vec::from_iter(new_references(analysis.change, analysis.code));
     for (file, source) in analysis.sources() {
         for row in
@@ -89,20 +104,24 @@ pub(super) fn mint(analysis: &Analysis<'_>, flags: &[Flag]) -> Vec<Draft> {
             }));
         }
     }
-    let mut sinks = Vec::from_iter(new.iter().filter(|it| it.reference.role != Role::Import));
-    sinks.retain(|it| SINKS.iter().any(|(_, names)| words::is_in(names, it.name)));
-    sinks.sort_by_key(|it| (&it.source.path, it.reference.line));
-    // One question for each function is enough.
-    sinks.dedup_by_key(|it| {
-        (&it.source.path, it.source.outline.function_at(it.reference.line).map(|it| it.line()))
-    });
-    for sink in sinks {
+    drafts
+}
+
+/// The first added line of each function that can do harm with its input.
+fn of_sinks(analysis: &Analysis<'_>) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    for (file, source) in analysis.sources() {
+        let rows = file.added().filter(|row| !source.is_test_at(row.line));
+        let rows = rows.filter(|row| !row.text.trim_start().starts_with(['/', '#', '*']));
         let harm =
-            SINKS.iter().find(|(_, names)| words::is_in(names, sink.name)).map_or("", |it| it.0);
-        let place = sink.source.place(sink.reference.line);
-        drafts.push(SINK.ask(place, entries(analysis, sink.source, sink.reference.line), |at| {
-            format!("This line {harm}, with `{}`. Its input comes by way of {at}. Can an outsider choose any of it, and what checks it first?", sink.name)
-        }));
+            |row: &Row| Some((row.line, SINKS[SINK_PATTERNS.matches(&row.text).iter().next()?].0));
+        let mut sinks = Vec::from_iter(rows.filter_map(harm));
+        sinks.dedup_by_key(|(line, _)| source.outline.function_at(*line).map(Symbol::line));
+        for (line, harm) in sinks {
+            drafts.push(SINK.ask(source.place(line), entries(analysis, source, line), |at| {
+                format!("This line {harm}, and its input comes by way of {at}. Can an outsider choose any of it, and what checks it first?")
+            }));
+        }
     }
     drafts
 }
@@ -117,7 +136,9 @@ fn of_flags(analysis: &Analysis<'_>, flags: &[Flag]) -> Vec<Draft> {
                 && edit.symbol.kind == Kind::Function
                 && edit.what != What::Removed
         });
-        let mut anchors = Vec::from_iter(functions.map(|(edit, uses)| (edit.line, places(uses))));
+        let mut anchors = Vec::from_iter(functions.map(|(edit, uses)| {
+            (edit.line, places(uses.iter().filter(|it| it.role != Role::Import)))
+        }));
         if anchors.is_empty() {
             anchors.extend(file.changed().next().map(|row| (row.line, Vec::new())));
         }

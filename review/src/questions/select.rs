@@ -7,12 +7,10 @@ use driftgate_model::Digest;
 use serde::Serialize;
 
 use super::code::Code;
-use super::question::{Call, Family, MAX_PLACES, Place, Question, listed};
+use super::question::{Call, Family, MAX_PLACES, NEAR, Place, Question, listed};
 use crate::change::Change;
 
-/// A question is taken to draw a reader's eye to this many lines on each side of it.
-pub(crate) const NEAR: u32 = 20;
-/// A routine question is asked only if it is near this many changed lines that no other question is near.
+/// Unless it is its file's first, a routine question must be near this many changed lines that no other question is near.
 const MIN_NEW_LINES: usize = 3;
 
 /// A way to mint questions.
@@ -23,7 +21,7 @@ pub(super) struct Rule {
     pub rank: Rank,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Rank {
     /// The code itself suggests a defect.
     Suspect,
@@ -33,6 +31,7 @@ pub(super) enum Rank {
 }
 
 /// A question that has yet to be chosen.
+#[derive(Clone)]
 pub(super) struct Draft {
     rule: Rule,
     pub place: Place,
@@ -52,6 +51,19 @@ impl Rule {
         let text = words(&listed(&others));
         others.truncate(MAX_PLACES);
         Draft { rule: self, place, text, others, calls: Vec::new() }
+    }
+}
+
+impl Draft {
+    /// This question, and the same as a routine one on each of these further lines of its file.
+    pub fn also_at(self, lines: Vec<u32>) -> Vec<Self> {
+        let again = |line| Self {
+            rule: Rule { rank: Rank::Routine, ..self.rule },
+            place: Place { line, ..self.place.clone() },
+            text: format!("This is a further part of the function. {}", self.text),
+            ..self.clone()
+        };
+        [vec![self.clone()], lines.into_iter().map(again).collect()].concat()
     }
 }
 
@@ -101,7 +113,8 @@ pub(super) fn select(
         };
         open.retain(|(draft, _)| {
             let tally = tallies.entry(draft.rule.family).or_default();
-            if draft.rule.rank == Rank::Routine && gain(&draft.place) < MIN_NEW_LINES {
+            let is_first = !questions.iter().any(|it: &Question| it.place.file == draft.place.file);
+            if draft.rule.rank == Rank::Routine && !is_first && gain(&draft.place) < MIN_NEW_LINES {
                 tally.near_another += 1;
             } else if tally.asked == draft.rule.family.budget() {
                 tally.over_budget += 1;
@@ -111,7 +124,8 @@ pub(super) fn select(
             false
         });
         let best = open.iter().enumerate().min_by_key(|(_, (draft, is_in_tests))| {
-            (*is_in_tests, draft.rule.rank, Reverse(gain(&draft.place)))
+            let weight = if draft.rule.rank == Rank::Routine { 1 } else { 3 };
+            (*is_in_tests, draft.rule.rank != Rank::Suspect, Reverse(weight * gain(&draft.place)))
         });
         let Some(at) = best.map(|(at, _)| at) else { break };
         let (Draft { rule, place, text, others, calls }, _) = open.remove(at);

@@ -88,6 +88,11 @@ impl Outline {
         self.references.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether it defines a name at its top level.
+    pub fn has_global(&self, name: &str) -> bool {
+        self.symbols.iter().any(|it| it.owner.is_none() && it.scope.is_none() && it.name == name)
+    }
+
     /// The innermost function that holds a line, and that is not itself inside a function.
     pub fn function_at(&self, line: u32) -> Option<&Symbol> {
         self.symbols.iter().rfind(|symbol| {

@@ -75,7 +75,10 @@ impl Walk<'_> {
             }
             if let Some(literal) = literal.filter(|_| context.role != Some(Role::Import)) {
                 self.outline.literals.entry(literal.value).or_default().push(line);
-            } else if kind.contains("identifier") && node.id() != context.name {
+            } else if kind.contains("identifier")
+                && kind != "package_identifier"
+                && node.id() != context.name
+            {
                 self.add_reference(node, kind, context);
             }
             return None;
@@ -154,7 +157,7 @@ impl Walk<'_> {
         }
         let starts = |signs: &[&str]| signs.iter().any(|sign| after.starts_with(sign));
         let writes =
-            ["=", "+=", "-=", "++", "--", ".push(", ".append(", ".insert(", ".add(", ".set("];
+            ["=", ":=", "+=", "-=", "++", "--", ".push(", ".append(", ".insert(", ".add(", ".set("];
         let role = if is_import {
             Role::Import
         } else if starts(&["(", "::<", "!(", "?.("])
