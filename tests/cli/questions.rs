@@ -124,6 +124,14 @@ fn each_kind_of_edit_gets_its_own_question_and_a_change_of_layout_gets_none() {
 }
 
 #[test]
+fn a_function_that_only_loses_its_last_line_has_changed() {
+    let before = format!("{CART}\n\nprint(1)\n");
+    let after = before.replace("    return sum(items)\n", "");
+    let home = changed(&[("cart.py", &before), ("app.py", APP)], &[("cart.py", &after)]);
+    assert_eq!(asked(&home, ""), ["callers-left-alone cart.py:7 > app.py:5"]);
+}
+
+#[test]
 fn a_symbol_that_moves_with_its_users_is_not_stale_but_one_whose_file_is_renamed_is() {
     let home = cart_changed_to(CART);
     home.git("mv cart.py basket.py");

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::code::{Code, Source, Use};
+use super::code::{Code, Use};
 use super::edits::{Edit, What};
 use super::question::Place;
 use super::search::{Goal, Wanted};
+use super::source::Source;
 use crate::change::{Change, ChangedFile};
+use crate::paths::folder;
 use crate::syntax::{Reference, Role, Symbol};
 use crate::words;
 
@@ -111,7 +113,11 @@ fn is_served_elsewhere(code: &Code, edit: &Edit<'_>, user: &Use<'_>) -> bool {
             let namesakes = home.outline.symbols.iter().filter(|it| it.used_as().0 == name);
             namesakes.filter(|it| it.used_as().1.is_some() == owner.is_some()).any(|symbol| {
                 let mut own = references.iter().filter(|it| it.line == user.line);
-                own.any(|it| Code::is_surely_meant(user.source, it, home, symbol))
+                // A method may have moved to another file of its type.
+                (owner.is_some()
+                    && symbol.used_as().1 == owner
+                    && folder(&home.path) == folder(&edit.home.path))
+                    || own.any(|it| Code::is_surely_meant(user.source, it, home, symbol))
             })
         })
 }

@@ -100,6 +100,16 @@ impl Builders {
         Ok(all)
     }
 
+    /// Names a call in a sentence. Its session needs naming only if there are several.
+    pub fn name(&self, call: &ToolCall) -> String {
+        let Call { session, call } = &call.call;
+        if self.sessions.len() == 1 {
+            format!("call {call}")
+        } else {
+            format!("call {call} of session {session}")
+        }
+    }
+
     fn of(session: &str, timeline: &Timeline, root: &str) -> Self {
         let inside = |file: &str| {
             let file = path::resolve(file, timeline.folder.as_deref());

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::code::Source;
 use super::question::NEAR;
+use super::source::Source;
 use crate::change::{ChangedFile, Row, Sign};
 use crate::syntax::{Kind, Symbol};
 
@@ -82,8 +82,9 @@ pub(super) fn of<'a>(
             (_, [_, ..]) if symbol.kind == Kind::Function => What::Body,
             _ => What::Interface,
         };
-        // A type whose only news is a method has no change of its own.
-        let Some(line) = first_in(&symbol.lines, |row| row.line) else { continue };
+        // If only its last lines were removed, no changed line lies within it any more.
+        let removed = || first_in(&namesakes.first()?.lines, |row| row.old_line);
+        let Some(line) = first_in(&symbol.lines, |row| row.line).or_else(removed) else { continue };
         edits.push(Edit { file, home, symbol, before: namesakes.first().copied(), what, line });
     }
     let is_moved = old.zip(new).is_some_and(|(old, new)| old.module() != new.module());

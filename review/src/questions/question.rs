@@ -90,12 +90,6 @@ impl fmt::Display for Place {
     }
 }
 
-impl fmt::Display for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "call {} of session {}", self.call, self.session)
-    }
-}
-
 /// Names places in a sentence, as in "a.rs:1, b.rs:2, c.rs:3 and 4 more".
 pub(super) fn listed(places: &[Place]) -> String {
     let mut names = Vec::from_iter(places.iter().take(MAX_PLACES).map(Place::to_string));

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexSet};
 
 use super::analysis::{Analysis, new_references, places};
-use super::code::Source;
 use super::edits::What;
 use super::question::{Family::Security, Place};
 use super::scan::Flag;
 use super::select::{Draft, Rank, Rule};
+use super::source::Source;
 use crate::change::Row;
 use crate::syntax::{Kind, Role, Symbol};
 

@@ -37,7 +37,7 @@ pub(super) fn mint(analysis: &Analysis<'_>, builders: &Builders) -> Vec<Draft> {
         if let Some((_, edit)) = unread.filter(|_| file.old_path.is_some()) {
             let text = format!(
                 "The agent edited this file in {} before it had read it. Does the edit fit what stands around it, and keep all that was there?",
-                edit.call
+                builders.name(edit)
             );
             drafts.push(ask(UNREAD, &[edit], text));
         }
@@ -47,8 +47,9 @@ pub(super) fn mint(analysis: &Analysis<'_>, builders: &Builders) -> Vec<Draft> {
             && (!paths::is_product(&file.path) || edit.edits.len() == 1)
         {
             let text = format!(
-                "Tests failed in {}, and the agent then weakened this file in call {}. Was the test wrong, or is the code still wrong?",
-                failure.call, edit.call.call
+                "Tests failed in {}, and the agent then weakened this file in {}. Was the test wrong, or is the code still wrong?",
+                builders.name(failure),
+                builders.name(edit)
             );
             drafts.push(ask(WEAKENED, &[failure, edit], text));
         }
@@ -58,7 +59,8 @@ pub(super) fn mint(analysis: &Analysis<'_>, builders: &Builders) -> Vec<Draft> {
         {
             let text = format!(
                 "The agent last ran tests in {}, and edited this file after that, in {}. Do the tests still pass?",
-                calls[test].call, edit.call
+                builders.name(&calls[test]),
+                builders.name(edit)
             );
             drafts.push(ask(UNTESTED, &[&calls[test], edit], text));
         }

@@ -21,6 +21,15 @@ pub(crate) enum Kind {
     Value,
 }
 
+/// Where a symbol can be used from, as far as Go and Rust declare it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    /// In its package of Go, or in its module of Rust and those below.
+    Private,
+    Crate,
+    Public,
+}
+
 /// The parts of a node that defines a symbol.
 pub(super) struct Definition<'tree> {
     pub name: Node<'tree>,
@@ -132,6 +141,21 @@ impl Language {
             _ => !is_local || (is_number() && is_limit()),
         };
         is_wanted.then_some(Definition { name, kind: Kind::Value, body: value })
+    }
+
+    /// The visibility of a symbol whose definition starts with this text. A trait's methods declare none.
+    pub(super) fn visibility(self, name: &str, definition: &str, is_of_trait: bool) -> Visibility {
+        match self {
+            Self::Go if !name.starts_with(char::is_uppercase) => Visibility::Private,
+            Self::Rust if definition.starts_with("pub(") => Visibility::Crate,
+            Self::Rust
+                if !is_of_trait
+                    && !["pub ", "macro_rules"].iter().any(|it| definition.starts_with(it)) =>
+            {
+                Visibility::Private
+            }
+            _ => Visibility::Public,
+        }
     }
 
     /// The type whose methods a node holds, or that it is a method of, where the node does not define that type.

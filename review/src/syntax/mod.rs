@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 
 use driftgate_model::Digest;
 
-pub(crate) use self::language::{Kind, Language};
+pub(crate) use self::language::{Kind, Language, Visibility};
 
 /// What a file defines and uses.
 #[derive(Debug, Default)]
@@ -19,8 +19,8 @@ pub(crate) struct Outline {
     pub references: BTreeMap<String, Vec<Reference>>,
     /// The lines of each string or number. A string is given without its quotes.
     pub literals: BTreeMap<String, Vec<u32>>,
-    /// The text of its imports.
-    pub imports: String,
+    /// The text of each import.
+    pub imports: Vec<String>,
     /// The line from which a file of Rust holds its own tests.
     pub tests_from: Option<u32>,
     /// The first line that does not parse.
@@ -37,6 +37,7 @@ pub(crate) struct Symbol {
     /// The lines of the function that it stands in, and outside of which it cannot be used.
     pub scope: Option<RangeInclusive<u32>>,
     pub lines: RangeInclusive<u32>,
+    pub visibility: Visibility,
     /// The digest of its tokens before its body. Comments and layout do not count.
     pub signature: Digest,
     /// The digest of its body's tokens, without those of the symbols in it.
@@ -67,6 +68,8 @@ pub(crate) enum Role {
     Compare,
     Write,
     Read,
+    /// A part of it is taken, as in `name.part` or `name[0]`, or it is declared, as in `name: Type`.
+    Part,
     Import,
 }
 

@@ -18,6 +18,8 @@ struct Context {
     /// The id of the node that names that symbol.
     name: usize,
     owner: Option<String>,
+    /// Whether it is in a trait of Rust, or in an implementation of one.
+    is_of_trait: bool,
     /// The first and the last line of the innermost function.
     function: Option<(u32, u32)>,
     /// The role of any name in it, if it is an import or a comparison.
@@ -63,7 +65,7 @@ impl Walk<'_> {
             self.outline.error_line.get_or_insert(line);
         }
         let is_docstring = kind == "expression_statement" && own.starts_with("\"\"\"");
-        if kind.ends_with("comment") || is_docstring {
+        if kind.ends_with("comment") || kind == "visibility_modifier" || is_docstring {
             return None;
         }
         let literal = literal(node, kind, own);
@@ -86,7 +88,11 @@ impl Walk<'_> {
 
         let mut inner = context.clone();
         if is_import(node, kind, self.text) {
-            self.outline.imports.extend([own, "\n"]);
+            self.outline.imports.extend(match self.language {
+                // Go lists many imports in one declaration.
+                Language::Go => own.lines().map(str::to_owned).collect(),
+                _ => vec![own.to_owned()],
+            });
             return Some(Context { role: Some(Role::Import), ..inner });
         }
         if is_comparison(node, kind) {
@@ -95,6 +101,7 @@ impl Walk<'_> {
         if kind == "mod_item" && own.starts_with("mod test") && own.ends_with('}') {
             self.outline.tests_from.get_or_insert(line);
         }
+        inner.is_of_trait |= kind == "impl_item" && node.child_by_field_name("trait").is_some();
         inner.owner = Language::receiver(node, kind, self.text).or(inner.owner);
         let mut is_function =
             matches!(kind, "arrow_function" | "function_expression" | "func_literal");
@@ -104,6 +111,7 @@ impl Walk<'_> {
             is_function |= definition.kind == Kind::Function;
             self.define(node, &definition, &mut inner);
         }
+        inner.is_of_trait |= kind == "trait_item";
         if is_function {
             (inner.function, inner.owner, inner.role) = (Some((line, last_line)), None, None);
         }
@@ -123,6 +131,11 @@ impl Walk<'_> {
         inner.name = definition.name.id();
         self.outline.symbols.push(Symbol {
             name: name.clone(),
+            visibility: self.language.visibility(
+                &name,
+                &self.text[node.byte_range()],
+                inner.is_of_trait,
+            ),
             owner: inner.owner.replace(name),
             kind: definition.kind,
             scope: inner.function.map(|(first, last)| first..=last),
@@ -152,7 +165,8 @@ impl Walk<'_> {
             rest[rest.trim_end_matches(words::is_letter).len()..].to_owned()
         });
         let is_key = matches!(kind, "property_identifier" | "field_identifier");
-        if is_key && qualifier.is_none() {
+        let is_in_path = is_import && after.starts_with("::");
+        if is_in_path || (is_key && qualifier.is_none()) {
             return;
         }
         let starts = |signs: &[&str]| signs.iter().any(|sign| after.starts_with(sign));
@@ -166,6 +180,8 @@ impl Walk<'_> {
             Role::Call
         } else if starts(&writes) && !starts(&["==", "=>"]) {
             Role::Write
+        } else if starts(&[".", ":", "["]) && context.role.is_none() {
+            Role::Part
         } else {
             context.role.unwrap_or(Role::Read)
         };
