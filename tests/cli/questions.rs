@@ -85,6 +85,124 @@ fn a_stale_caller_a_copied_constant_and_a_limit_never_compared_are_asked_about_i
     }
 }
 
+/// The questions when `old` becomes `new` in the first file.
+fn after_replacing(files: &[(&str, &str)], old: &str, new: &str) -> Vec<String> {
+    asked(&changed(files, &[(files[0].0, &files[0].1.replace(old, new))]), "")
+}
+
+#[test]
+fn a_user_is_found_under_an_alias_a_default_import_a_package_or_a_subclass() {
+    let [python, rust] = ["def total(a): return a\n", "pub fn total(a: u8) {}\n"];
+    for [library, user] in [
+        [
+            ("a.ts", "export function total(a) {}\n"),
+            ("b.ts", "import { total as t } from './a';\nt(1);\n"),
+        ],
+        [
+            ("a.ts", "export default function total(a) {}\n"),
+            ("b.ts", "import sum from './a';\nsum(1);\n"),
+        ],
+        [
+            ("a.ts", "export default function (a) {}\n"),
+            ("b.ts", "import sum from './a.js';\nsum(1);\n"),
+        ],
+        [
+            ("a.js", "module.exports = (a) => a;\n"),
+            ("b.js", "const sum = require('./a');\nsum(1);\n"),
+        ],
+        [("a.py", python), ("b.py", "from a import total as t\nt(1)\n")],
+        [("shop/a.py", python), ("b.py", "import shop\nshop.total(1)\n")],
+        [("src/a.rs", rust), ("src/b.rs", "use crate::*;\nfn f() { total(1) }\n")],
+        [
+            ("a.py", "class Base:\n  def draw(a): pass\n"),
+            ("b.py", "class Box(Base):\n  def draw(a): pass\n"),
+        ],
+    ] {
+        let line = library.1.lines().count();
+        let wanted = format!("stale-user {}:{line} > {}:2", library.0, user.0);
+        assert_eq!(after_replacing(&[library, user], "(a", "(b, a"), [wanted]);
+    }
+}
+
+#[test]
+fn a_lost_export_member_attribute_or_comparison_is_asked_about() {
+    let user = ("b.ts", "import { total, Status } from './a';\ntotal(Status.Done).userName;\n");
+    let removed = "removed-but-used a.ts:1 > b.ts:2 b.ts:1";
+    let limit = ("l.ts", "export const MAX_ITEMS = 50;\n");
+    for (files, old, new, wanted) in [
+        (
+            [("a.py", "WAIT = 450 * SECOND\n"), ("b.py", "sleep(450)\n")],
+            "450",
+            "9",
+            "stale-copy a.py:1 > b.py:1",
+        ),
+        ([("a.ts", "export function total(a) {}\n"), user], "export ", "", removed),
+        ([("a.ts", "export { total, other } from './c';\n"), user], "total, ", "", removed),
+        ([("a.ts", "module.exports = { total, other };\n"), user], "total, ", "", removed),
+        (
+            [("a.ts", "export enum Status { Open, Done }\n"), user],
+            "Done",
+            "Shut",
+            "removed-but-used a.ts:1 > b.ts:2",
+        ),
+        (
+            [("a.ts", "interface User { userName: string }\n"), user],
+            "userName",
+            "name",
+            "removed-but-used a.ts:1 > b.ts:2",
+        ),
+        (
+            [("a.rs", "#[repr(C)]\npub struct Cart;\n"), ("b.rs", "fn f(_: a::Cart) {}\n")],
+            "(C)",
+            "(packed)",
+            "changed-export a.rs:1 > b.rs:1",
+        ),
+        (
+            [("a.ts", "if (n > MAX_ITEMS) fail();\nrun();\n"), limit],
+            "if (n > MAX_ITEMS) fail();\n",
+            "",
+            "limit-never-compared a.ts:1 > l.ts:1",
+        ),
+        (
+            [limit, ("b.py", "status = 50\nok = len(items) <= 50\n")],
+            "50",
+            "75",
+            "stale-copy l.ts:1 > b.py:2",
+        ),
+        (
+            [("a.py", "MAX_ITEMS = 5\nshown = all[:MAX_ITEMS]\n"), limit],
+            "5",
+            "6",
+            "limit a.py:1 > a.py:2",
+        ),
+        (
+            [("a.py", "import os\n"), limit],
+            "os\n",
+            "os\nos.system(input())\n",
+            "sink a.py:2 > a.py:2",
+        ),
+    ] {
+        assert_has(&after_replacing(&files, old, new), &[wanted]);
+    }
+}
+
+#[test]
+fn a_file_that_is_split_into_a_folder_leaves_no_user_stale() {
+    let before = [
+        ("src/fact.rs", "pub struct Call;\n"),
+        ("src/user.rs", "use crate::fact::Call;\nfn f(_: Call) {}\n"),
+    ];
+    let home = changed(
+        &before,
+        &[
+            ("src/fact/mod.rs", "mod call;\npub use call::*;\n"),
+            ("src/fact/call.rs", "pub struct Call;\n"),
+        ],
+    );
+    home.git("rm src/fact.rs");
+    assert_eq!(asked(&home, ""), [""; 0]);
+}
+
 const CART: &str = "MAX_ITEMS = 50\n\n\ndef total(items):\n    if len(items) > MAX_ITEMS:\n        raise ValueError()\n    return sum(items)\n";
 const APP: &str = "from cart import total\n\n\ndef checkout(items):\n    return total(items)\n";
 

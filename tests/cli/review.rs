@@ -93,6 +93,28 @@ fn no_claim_is_lost_whether_it_is_merged_demoted_left_out_or_below_the_top_sites
 }
 
 #[test]
+fn two_claims_on_a_line_stay_apart_and_sites_that_are_ruled_wrong_make_room_for_the_next() {
+    let home = reviewed("max_sites = 1");
+    let claim = |at: usize, text: &str| json!({"line": at, "quote": line(at), "claim": text});
+    answers(
+        &home,
+        "find",
+        &json!({"claims": [claim(10, "a"), claim(10, "b"), claim(10, "b"), claim(90, "c")]}),
+    );
+    upholds_all(&home);
+    let report = home.json("judge");
+    assert_eq!(
+        findings(&report),
+        ["inline defect 10", "inline defect 10 10", "internal unranked 90"]
+    );
+    dismiss(&home, &report["review"]["findings"][0]["id"]);
+    assert_eq!(
+        findings(&home.json("judge")),
+        ["inline defect 10 10", "inline defect 90", "internal defect 10"]
+    );
+}
+
+#[test]
 fn the_caps_hold_in_every_format_and_a_ruling_makes_room() {
     let home = reviewed("max_inline = 2\nmax_summary = 1");
     claims(&home, &[10, 50, 90, 130, 170]);

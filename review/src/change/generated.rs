@@ -16,7 +16,8 @@ pub(super) fn reason(file: &ChangedFile) -> Option<&'static str> {
     let is_large = file.patch.len() > MIN_BYTES_TO_TRUST;
     let header = file.rows.iter().take(10).filter(|row| is_large || row.sign == Sign::Kept);
     let has_marker = header.map(|row| row.text.to_lowercase()).any(|line| {
-        line.contains("@generated") || (line.contains("generated") && line.contains("do not edit"))
+        line.trim_start_matches(['/', '*', '#', ' ']).starts_with("@generated")
+            || (line.contains("generated") && line.contains("do not edit"))
     });
     if LOCK_FILES.split_whitespace().any(|lock| lock == name) {
         Some("it is a lock file")

@@ -128,7 +128,7 @@ fn split_names(names: &str) -> [Option<String>; 2] {
 
 /// A path without git's quoting and without the time that `diff` puts after it.
 fn name(text: &str) -> Option<String> {
-    let text = text.split('\t').next().filter(|text| *text != "/dev/null")?;
+    let text = text.split('\t').next().map(str::trim_end).filter(|text| *text != "/dev/null")?;
     let unquoted = gix_quote::ansi_c::undo(text.into());
     Some(unquoted.map_or(text.to_owned(), |(path, _)| path.to_string()))
 }

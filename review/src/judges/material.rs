@@ -62,7 +62,7 @@ pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Resul
         }
         Subject::Patch(path) => {
             let patch = without_messages(&Input::read(path)?.text);
-            if patch.is_empty() {
+            if patch.lines().count() < 2 {
                 return Err(Error::Invalid(format!(
                     "{}: it holds no unified diff",
                     path.display()

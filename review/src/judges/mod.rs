@@ -163,6 +163,12 @@ fn require_judges(config: &Config) -> Result<()> {
         return Err(Error::Invalid("no judge is configured; add a [[judges]] table with a `name`, and a `command` or an `endpoint` and `model`. `judge --questions` needs none".to_owned()));
     }
     config::distinct("judges", config.judges.iter().map(|judge| &judge.name))?;
+    if config.review.max_inline == 0 && config.review.max_summary == 0 {
+        return Err(Error::Invalid(
+            "review.max_inline and review.max_summary are both 0, so no finding could be shown"
+                .to_owned(),
+        ));
+    }
     stages::named_decider(config).map(drop)
 }
 

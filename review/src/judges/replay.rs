@@ -112,7 +112,7 @@ fn of_site(
     caller: &mut Caller,
     site: &SiteShown,
 ) -> Result<(Option<bool>, String)> {
-    let judged = stages::run(api, caller, &site.units)?;
+    let judged = stages::run(api, caller, &site.units, |_| false)?;
     let near = judged.findings.iter().filter(|it| {
         it.place.file == site.place.file && it.place.line.abs_diff(site.place.line) <= NEAR
     });

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::code::{Code, Use};
 use super::edits::{Edit, What};
+use super::lost;
 use super::question::Place;
 use super::search::{Goal, Wanted};
 use super::source::Source;
-use crate::change::{Change, ChangedFile};
-use crate::paths::folder;
+use crate::change::{Change, ChangedFile, Sign};
 use crate::syntax::{Reference, Role, Symbol};
 use crate::words;
 
@@ -30,9 +30,12 @@ pub(super) struct NewReference<'a> {
 impl<'a> Analysis<'a> {
     pub fn new(change: &'a Change, code: &'a Code, edits: Vec<Edit<'a>>) -> Self {
         let with_uses = |edit: Edit<'a>| {
-            let mut uses = code.uses(edit.home, edit.symbol, edit.what == What::Removed);
-            if edit.what == What::Removed {
-                uses.retain(|it| !is_served_elsewhere(code, &edit, it));
+            let mut uses = match edit.what {
+                What::Removed | What::Unexported => lost::dangling_uses(code, &edit),
+                _ => code.uses(edit.home, edit.symbol, false),
+            };
+            if edit.what == What::Interface {
+                uses.extend(code.overrides(edit.symbol));
             }
             // Unchanged code in other files cannot have meant a member that is new.
             if edit.what == What::Added && edit.symbol.owner.is_some() {
@@ -100,28 +103,6 @@ pub(super) fn new_references<'a>(
     })
 }
 
-/// Whether a use of a removed symbol now gets a symbol of that name from another place.
-fn is_served_elsewhere(code: &Code, edit: &Edit<'_>, user: &Use<'_>) -> bool {
-    let (name, owner) = edit.symbol.used_as();
-    // The file that lost the symbol may now import it, for its own use or to pass it on.
-    let is_imported = code.sources.get(&edit.home.path).is_some_and(|home| {
-        home.outline.references_to(name).iter().any(|it| it.role == Role::Import)
-    });
-    let references = user.source.outline.references_to(name);
-    is_imported
-        || code.sources.values().any(|home| {
-            let namesakes = home.outline.symbols.iter().filter(|it| it.used_as().0 == name);
-            namesakes.filter(|it| it.used_as().1.is_some() == owner.is_some()).any(|symbol| {
-                let mut own = references.iter().filter(|it| it.line == user.line);
-                // A method may have moved to another file of its type.
-                (owner.is_some()
-                    && symbol.used_as().1 == owner
-                    && folder(&home.path) == folder(&edit.home.path))
-                    || own.any(|it| Code::is_surely_meant(user.source, it, home, symbol))
-            })
-        })
-}
-
 /// The words to search the repository for.
 pub(super) fn wanted<'a>(
     change: &'a Change,
@@ -142,9 +123,16 @@ pub(super) fn wanted<'a>(
         if symbol.scope.is_none() {
             all.insert(want(Goal::Uses, name));
         }
+        if home.is_default_export(symbol) {
+            all.insert(want(Goal::Uses, home.module()));
+        }
         let values =
             [Some(*symbol), *before].into_iter().flatten().filter_map(|it| it.literal.as_ref());
-        all.extend(values.filter(|it| it.is_telling()).map(|it| want(Goal::Copies, &it.value)));
+        all.extend(
+            values
+                .filter(|it| !it.is_string || it.value.len() > 3)
+                .map(|it| want(Goal::Copies, &it.value)),
+        );
     }
     for NewReference { source, name, reference } in new_references(change, code) {
         if reference.role == Role::Call {
@@ -152,6 +140,9 @@ pub(super) fn wanted<'a>(
         }
     }
     for (file, source) in parsed(change, code) {
+        for (word, _) in removed_limits(file) {
+            all.insert(Wanted { goal: Goal::Definition, word, home: &source.path, hint: "" });
+        }
         for (value, _) in new_keys(file, source) {
             all.insert(Wanted { goal: Goal::Constant, word: value, home: &source.path, hint: "" });
         }
@@ -171,4 +162,12 @@ pub(super) fn new_keys<'a>(
             .find(|line| is_key && file.has_added(**line) && !source.is_test_at(**line))?;
         Some((&**value, *line))
     })
+}
+
+/// The names of limits on removed lines that compare something, each with the place of its line.
+pub(super) fn removed_limits(file: &ChangedFile) -> BTreeMap<&str, u32> {
+    let rows =
+        file.changed().filter(|row| row.sign == Sign::Removed && row.text.contains(['<', '>']));
+    let names = rows.flat_map(|row| words::identifiers(&row.text).map(|name| (name, row.line)));
+    names.filter(|(name, _)| words::is_limit(name)).collect()
 }

@@ -8,7 +8,8 @@ use super::question::Place;
 use super::search::Picked;
 use super::source::Source;
 use crate::paths::{self, nearness};
-use crate::syntax::{Kind, Reference, Role, Symbol};
+use crate::syntax::{Kind, Reference, Role, Symbol, default_of};
+use crate::words::has_word;
 
 /// One use of a symbol.
 #[derive(Clone, Copy)]
@@ -61,6 +62,13 @@ impl Code {
             self.definitions.get(name).is_some_and(|files| *files > usize::from(!is_gone));
         let mut uses = Vec::new();
         for source in self.sources.values().filter(|source| source.language == home.language) {
+            if home.is_default_export(symbol) {
+                let own = source.outline.references_to(&default_of(home.module())).iter();
+                let own = own.filter(|it| {
+                    it.role == Role::Call || (name == symbol.name && it.role != Role::Part)
+                });
+                uses.extend(own.map(|it| Use { source, line: it.line, role: it.role }));
+            }
             let references = source.outline.references_to(name);
             if references.is_empty() || (home.is_test && !source.is_test) {
                 continue;
@@ -79,6 +87,28 @@ impl Code {
         let mut seen = BTreeSet::new();
         uses.retain(|it| seen.insert((&it.source.path, it.line)));
         uses
+    }
+
+    /// The methods that override or implement a method.
+    pub(super) fn overrides(&self, symbol: &Symbol) -> Vec<Use<'_>> {
+        let (name, Some(owner)) = symbol.used_as() else { return Vec::new() };
+        let mut all = Vec::new();
+        for source in self.sources.values() {
+            for method in source
+                .outline
+                .symbols
+                .iter()
+                .filter(|it| it.name == name && it.owner != symbol.owner)
+            {
+                // The line that declares a subclass or an implementation names both types.
+                let mut lines =
+                    source.outline.references_to(owner).iter().map(|it| source.line(it.line));
+                if method.owner.as_ref().is_some_and(|own| lines.any(|line| has_word(line, own))) {
+                    all.push(Use { source, line: method.line(), role: Role::Call });
+                }
+            }
+        }
+        all
     }
 
     /// Whether a reference means this symbol, even if other files define the same name.

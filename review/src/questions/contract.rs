@@ -20,10 +20,11 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
         let left_alone = analysis.left_alone(uses);
         let is_test = edit.home.is_test_at(edit.symbol.line());
         let draft = match edit.what {
-            What::Removed if uses.is_empty() => continue,
-            What::Removed => {
+            What::Removed | What::Unexported if uses.is_empty() => continue,
+            What::Removed | What::Unexported => {
+                let what = if edit.what == What::Removed { "gone from" } else { "no longer exported by" };
                 drafts.push(REMOVED.ask(place, places(uses), |users| {
-                    format!("`{name}` is gone from {}, but is still named at {users}. What does it mean there now?", edit.home.path)
+                    format!("`{name}` is {what} {}, but is still named at {users}. What does it mean there now?", edit.home.path)
                 }));
                 continue;
             }

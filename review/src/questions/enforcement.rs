@@ -1,14 +1,14 @@
 //! Questions on constants that have copies, and on limits that may never be applied.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::analysis::{Analysis, new_keys, places};
+use super::analysis::{Analysis, new_keys, places, removed_limits};
 use super::code::Use;
 use super::edits::{Edit, What};
 use super::question::{Family::Enforcement, Place};
 use super::select::{Draft, Rank, Rule};
-use crate::change::Sign;
+use super::source::Source;
 use crate::paths::nearness;
 use crate::syntax::{Kind, Literal, Role};
 use crate::words;
@@ -24,7 +24,7 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
     for (edit, uses) in &analysis.edits {
         let symbol = edit.symbol;
         if symbol.kind != Kind::Value
-            || edit.what == What::Removed
+            || matches!(edit.what, What::Removed | What::Unexported)
             || edit.home.is_test_at(edit.line)
         {
             continue;
@@ -67,6 +67,7 @@ fn copies(
     counts_bare: bool,
 ) -> Vec<Place> {
     let name = words::split(&edit.symbol.name);
+    let stems = words::stems(&edit.symbol.name);
     let mut places = Vec::new();
     for source in analysis.code.sources.values() {
         let Some(lines) = source.outline.literals.get(&value.value) else { continue };
@@ -75,7 +76,7 @@ fn copies(
         let is_copy = |line: &&u32| {
             let is_own = source.path == edit.home.path && edit.symbol.lines.contains(line);
             let is_twin = twins.iter().any(|twin| twin.lines.contains(line));
-            !is_own && (is_twin || (counts_bare && value.is_telling()))
+            !is_own && (is_twin || (counts_bare && is_telling(value, source, **line, &stems)))
         };
         places.extend(lines.iter().filter(is_copy).map(|line| source.place(*line)));
     }
@@ -84,6 +85,22 @@ fn copies(
         (analysis.code.is_test(it), Reverse(nearness(&it.file, &edit.home.path)))
     });
     places
+}
+
+/// Whether a value on this line is likely to be a copy of a constant with these stems in its name. A common
+/// number, such as 50 or 404, is one only if its line or its function has one of them.
+fn is_telling(value: &Literal, source: &Source, line: u32, stems: &BTreeSet<String>) -> bool {
+    let Literal { value, is_string } = value;
+    if *is_string {
+        return value.len() > 3;
+    }
+    let common = "1024 204 301 302 304 401 403 404 409 422 429 502 503 504";
+    let is_rare =
+        value.len() > 2 && value.trim_end_matches('0').len() > 1 && !words::is_in(common, value);
+    let function = source.outline.function_at(line).map_or("", |function| &function.name);
+    let is_related =
+        || !words::stems(&format!("{} {function}", source.line(line))).is_disjoint(stems);
+    is_rare || (!words::is_in("0 1", value) && is_related())
 }
 
 fn of_limit(analysis: &Analysis<'_>, edit: &Edit<'_>, uses: &[Use<'_>]) -> Draft {
@@ -165,27 +182,30 @@ fn of_spelt_out(analysis: &Analysis<'_>) -> Vec<Draft> {
     drafts
 }
 
-/// Removed lines that named a limit of their file, which is now compared nowhere.
+/// Removed lines that compared a limit, which their file now compares nowhere.
 fn of_lost_comparisons(analysis: &Analysis<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for (file, source) in analysis.sources() {
-        let limits = source
-            .outline
-            .symbols
-            .iter()
-            .filter(|it| it.kind == Kind::Value && words::is_limit(&it.name));
-        for limit in limits.filter(|limit| !file.has_added(limit.line())) {
-            let mut rows = file.changed().filter(|row| words::has_word(&row.text, &limit.name));
-            let Some(row) =
-                rows.find(|row| row.sign == Sign::Removed && row.text.contains(['<', '>']))
-            else {
-                continue;
-            };
-            if source.outline.references_to(&limit.name).iter().all(|it| it.role != Role::Compare) {
-                drafts.push(UNCOMPARED.ask(source.place(row.line), vec![source.place(limit.line())], |at| {
-                    format!("The change removes this file's last comparison with the limit `{}`, which is defined at {at}. What stops a value that is past it?", limit.full_name())
-                }));
-            }
+        for (name, line) in removed_limits(file) {
+            let homes =
+                analysis.code.sources.values().filter(|home| home.language == source.language);
+            let limits = homes.flat_map(|home| {
+                let own = home
+                    .outline
+                    .symbols
+                    .iter()
+                    .filter(|it| it.kind == Kind::Value && it.name == name);
+                own.filter(|it| it.scope.is_none() || home.path == source.path)
+                    .map(|it| home.place(it.line()))
+            });
+            let limit = limits.max_by_key(|place| nearness(&place.file, &source.path));
+            let is_lost =
+                source.outline.references_to(name).iter().all(|it| it.role != Role::Compare);
+            drafts.extend(limit.filter(|_| is_lost).map(|limit| {
+                UNCOMPARED.ask(source.place(line), vec![limit], |at| {
+                    format!("The change removes this file's last comparison with the limit `{name}`, which is defined at {at}. What stops a value that is past it?")
+                })
+            }));
         }
     }
     drafts

@@ -1,5 +1,7 @@
 //! Questions on changed lines that no parser has read.
 
+use driftgate_model::text;
+
 use super::analysis::Analysis;
 use super::question::{Family::Hunk, NEAR, Place};
 use super::select::{Draft, Rank, Rule};
@@ -27,9 +29,15 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
             let (hunk, later) = rest.split_at(count);
             rest = later;
             let added = hunk.iter().filter(|row| row.sign == Sign::Added).count();
-            let place = |line| Place { file: file.path.clone(), line };
-            drafts.push(rule.ask(place(first.line), vec![place(hunk[count - 1].line)], |end| {
-                format!("From here to {end}, the change adds {added} lines and removes {}. Does all that relied on the old lines still hold?", count - added)
+            let (last, place) =
+                (hunk[count - 1].line, |line| Place { file: file.path.clone(), line });
+            let span = if last == first.line {
+                "Here".to_owned()
+            } else {
+                format!("From here to line {last}")
+            };
+            drafts.push(rule.ask(place(first.line), vec![place(last)], |_| {
+                format!("{span} the change adds {} and removes {}. Is the new text right, and does all that relied on the old still hold?", text::count(added, "line"), count - added)
             }));
         }
     }

@@ -17,6 +17,7 @@ const COMMON_MEMBERS: &str = "add append clear clone close default delete error 
 pub(super) struct Link<'a> {
     source: &'a Source,
     module: &'a str,
+    folder: &'a str,
     symbol: &'a Symbol,
     is_home: bool,
     /// The file sees the symbol without an import: it is the symbol's own, or in the same package of Go.
@@ -46,6 +47,7 @@ impl<'a> Link<'a> {
         Self {
             source,
             module,
+            folder: folder(&home.path),
             symbol,
             is_home,
             is_inside,
@@ -62,7 +64,12 @@ impl<'a> Link<'a> {
     }
 
     pub fn holds_for(&self, reference: &Reference) -> bool {
+        // In Rust a call is that of a method, even if a field has the same name.
+        let is_field = self.symbol.kind == Kind::Value
+            && self.symbol.owner.is_some()
+            && self.symbol.name.starts_with(char::is_lowercase);
         if !self.is_visible
+            || (is_field && reference.role == Role::Call && self.source.language == Language::Rust)
             || (self.symbol.kind == Kind::Function && !self.may_be_function(reference))
         {
             return false;
@@ -107,10 +114,19 @@ impl<'a> Link<'a> {
                 || !self.has_rival
                 || (self.is_below && imports_with("super").any(|it| has_word(it, name)))
         } else {
-            let parent = imports_with("super").filter(|_| self.is_below);
-            let is_glob = |import: &String| import.trim_end_matches(';').ends_with('*');
-            imports_with(self.module).chain(parent).any(is_glob)
+            let takes_it = |glob: &String| {
+                has_word(glob, self.module)
+                    || (self.is_below && has_word(glob, "super"))
+                    || words::identifiers(glob).any(|word| self.may_pass_on(word))
+            };
+            self.source.language != Language::Script && self.source.globs().any(takes_it)
         }
+    }
+
+    /// Whether a module above the symbol's own may offer it too.
+    fn may_pass_on(&self, module: &str) -> bool {
+        !self.has_rival
+            && (module == "crate" || self.folder.split('/').any(|folder| folder == module))
     }
 
     /// Whether a qualifier names the symbol's module.
@@ -128,7 +144,9 @@ impl<'a> Link<'a> {
             _ if qualifier == self.module => {
                 self.imports_module || self.source.language == Language::Rust
             }
-            _ => self.source.outline.imports.iter().any(is_alias),
+            _ => self.source.outline.imports.iter().any(|import| {
+                is_alias(import) || (self.may_pass_on(qualifier) && has_word(import, qualifier))
+            }),
         }
     }
 
@@ -153,7 +171,9 @@ impl<'a> Link<'a> {
         } else if self.has_rival {
             names_owner || self.is_home || (is_near && is_like_owner)
         } else {
-            is_near || is_like_owner || words::split(name).len() > 1
+            is_near
+                || (self.symbol.kind == Kind::Function
+                    && (is_like_owner || words::split(name).len() > 1))
         }
     }
 }

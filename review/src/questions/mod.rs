@@ -11,6 +11,7 @@ mod edits;
 mod enforcement;
 mod hunks;
 mod link;
+mod lost;
 mod question;
 mod scan;
 mod search;
@@ -87,9 +88,14 @@ pub(crate) fn mint(
     let builders = Builders::find(api, &evidence.builders, work, change, repository)?;
 
     let whole = Vec::from_iter(change.files.iter().filter(|file| file.is_whole));
-    let old = Vec::from_iter(
-        whole.iter().map(|file| Source::parse(file.old_path.as_ref()?, &file.old_text())),
-    );
+    let old = Vec::from_iter(whole.iter().map(|file| {
+        Source::parse(
+            file.old_path
+                .as_ref()
+                .map(|old| if Language::of(old).is_some() { old } else { &file.path })?,
+            &file.old_text(),
+        )
+    }));
     let mut code = Code::default();
     let new = whole
         .iter()
@@ -118,7 +124,13 @@ pub(crate) fn mint(
         select::select(drafts.into_iter().flatten().collect(), change, &code);
     let mut unanalysed = change.unanalysed.clone();
     unanalysed.extend(change.files.iter().filter_map(|file| why_unparsed(file, &code)));
+    let repeated = change.files.chunk_by(|a, b| a.path == b.path).filter(|same| same.len() > 1);
+    unanalysed.extend(repeated.map(|same| Unanalysed {
+        file: same[0].path.clone(),
+        reason: "several commits of the patch change it, and only one is parsed".to_owned(),
+    }));
     unanalysed.sort();
+    unanalysed.dedup();
     let builders = builders.sessions;
     Ok((QuestionSet { questions, families, unanalysed, unsearched_files, builders }, code))
 }

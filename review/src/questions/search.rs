@@ -96,7 +96,7 @@ fn find<'a>(
     wanted: &BTreeSet<Wanted<'a>>,
 ) -> Result<BTreeMap<&'a str, Hits>> {
     let all = wanted.iter().flat_map(|wanted| [wanted.word, wanted.hint]);
-    let all = Vec::from_iter(BTreeSet::from_iter(all.filter(|word| word.len() > 1)));
+    let all = Vec::from_iter(BTreeSet::from_iter(all.filter(|word| !word.is_empty())));
     let searcher = AhoCorasick::new(&all).map_err(|error| Error::Invalid(error.to_string()))?;
     let mut hits = vec![Hits::new(); all.len()];
     for (batch, own) in files.chunks(BATCH).enumerate().filter(|_| !all.is_empty()) {
@@ -124,6 +124,7 @@ fn seems_defined(before: &str, after: &str) -> bool {
         || before.ends_with("export const")
         || before.ends_with("\nconst")
         || before.ends_with("pub const")
+        || ((before.is_empty() || before.ends_with('\n')) && after.starts_with(" = "))
         || (before.ends_with(['\n', ')']) && opens_body())
 }
 

@@ -118,8 +118,13 @@ fn of_sinks(analysis: &Analysis<'_>) -> Vec<Draft> {
         let mut sinks = Vec::from_iter(rows.filter_map(harm));
         sinks.dedup_by_key(|(line, _)| source.outline.function_at(*line).map(Symbol::line));
         for (line, harm) in sinks {
-            drafts.push(SINK.ask(source.place(line), entries(analysis, source, line), |at| {
-                format!("This line {harm}, and its input comes by way of {at}. Can an outsider choose any of it, and what checks it first?")
+            // A line outside any function is its own entry.
+            let function = source.outline.function_at(line);
+            let entries =
+                function.map_or(vec![source.place(line)], |it| entries(analysis, source, it));
+            drafts.push(SINK.ask(source.place(line), entries, |at| {
+                let input = function.map_or(String::new(), |_| format!(", and its input comes by way of {at}"));
+                format!("This line {harm}{input}. Can an outsider choose any of its input, and what checks that first?")
             }));
         }
     }
@@ -156,9 +161,8 @@ fn of_flags(analysis: &Analysis<'_>, flags: &[Flag]) -> Vec<Draft> {
     drafts
 }
 
-/// The callers of the function that holds a line, or else the function's own start.
-fn entries(analysis: &Analysis<'_>, source: &Source, line: u32) -> Vec<Place> {
-    let Some(function) = source.outline.function_at(line) else { return Vec::new() };
+/// A function's callers, or else its own start.
+fn entries(analysis: &Analysis<'_>, source: &Source, function: &Symbol) -> Vec<Place> {
     let uses = analysis.code.uses(source, function, false);
     let callers =
         places(uses.iter().filter(|it| it.role != Role::Import && !it.source.is_test_at(it.line)));

@@ -60,7 +60,7 @@ impl Draft {
         let again = |line| Self {
             rule: Rule { rank: Rank::Routine, ..self.rule },
             place: Place { line, ..self.place.clone() },
-            text: format!("This is a further part of the function. {}", self.text),
+            text: format!("{} Look at the changes around line {line}.", self.text),
             ..self.clone()
         };
         [vec![self.clone()], lines.into_iter().map(again).collect()].concat()

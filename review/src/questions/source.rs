@@ -2,7 +2,7 @@
 
 use super::question::Place;
 use crate::paths;
-use crate::syntax::{Language, Outline};
+use crate::syntax::{Language, Outline, Symbol};
 
 /// One parsed file.
 pub(crate) struct Source {
@@ -38,6 +38,18 @@ impl Source {
 
     pub fn is_test_at(&self, line: u32) -> bool {
         self.is_test || self.outline.tests_from.is_some_and(|from| line >= from)
+    }
+
+    pub fn is_default_export(&self, symbol: &Symbol) -> bool {
+        self.outline.default_export.as_deref().is_some_and(|name| symbol.used_as() == (name, None))
+    }
+
+    /// The imports that take all names of a module.
+    pub fn globs(&self) -> impl Iterator<Item = &String> {
+        let imports = self.outline.imports.iter();
+        imports.filter(|import| {
+            import.trim_end_matches(';').ends_with('*') || import.starts_with("export * from")
+        })
     }
 
     pub fn module(&self) -> &str {

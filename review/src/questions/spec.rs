@@ -88,10 +88,10 @@ impl Requirements {
 }
 
 fn requirements(text: &str) -> Vec<(u32, String)> {
-    // A block is a paragraph or an item of a list: its first line, its words, and whether it has a checkbox.
-    let mut blocks: Vec<(u32, String, bool)> = Vec::new();
+    // A block is a paragraph or an item of a list: each of its words with its line, and whether it has a checkbox.
+    let mut blocks: Vec<(Vec<(u32, &str)>, bool)> = Vec::new();
     let (mut is_in_code, mut is_open) = (false, false);
-    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim)) {
         is_in_code ^= line.starts_with("```");
         if is_in_code || line.is_empty() || line.starts_with("```") {
             is_open = false;
@@ -104,32 +104,31 @@ fn requirements(text: &str) -> Vec<(u32, String)> {
         let own = item.unwrap_or(line).trim_start_matches(['#', '>', ' ']);
         let ticked =
             ["[ ]", "[x]", "[X]", "[]"].iter().find_map(|checkbox| own.strip_prefix(checkbox));
+        let words = ticked.unwrap_or(own).split_whitespace().map(|word| (number, word));
         match blocks.last_mut() {
-            Some((_, words, _)) if is_open && item.is_none() && ticked.is_none() => {
-                words.extend([" ", own])
+            Some((block, _)) if is_open && item.is_none() && ticked.is_none() => {
+                block.extend(words)
             }
-            _ => blocks.push((number, ticked.unwrap_or(own).trim().to_owned(), ticked.is_some())),
+            _ => blocks.push((words.collect(), ticked.is_some())),
         }
         is_open = !line.starts_with('#');
     }
     let mut all = Vec::new();
-    for (line, block, has_checkbox) in blocks {
-        let is_demand = |text: &&str| {
-            words::split(text)
-                .iter()
-                .any(|word| words::is_in("must mustn should shouldn shall", word))
+    for (block, has_checkbox) in blocks {
+        let ends_sentence = |(_, word): &(u32, &str)| {
+            !has_checkbox
+                && word.ends_with(['.', '!', '?'])
+                && !words::is_in("e.g. i.e. vs. cf. approx.", word.trim_start_matches('('))
         };
-        let sentences = if has_checkbox {
-            vec![&*block]
-        } else {
-            block.split_inclusive(". ").filter(is_demand).collect()
-        };
-        all.extend(
-            sentences
+        for sentence in block.split_inclusive(ends_sentence) {
+            let text = Vec::from_iter(sentence.iter().map(|(_, word)| *word)).join(" ");
+            let is_demand = words::split(&text)
                 .iter()
-                .filter(|it| !it.is_empty())
-                .map(|it| (line, format!("{:.MAX_CHARS$}", it.trim()))),
-        );
+                .any(|word| words::is_in("must mustn should shouldn shall", word));
+            all.extend(
+                (has_checkbox || is_demand).then(|| (sentence[0].0, format!("{text:.MAX_CHARS$}"))),
+            );
+        }
     }
     all
 }
@@ -138,13 +137,14 @@ fn requirements(text: &str) -> Vec<(u32, String)> {
 mod tests {
     #[test]
     fn checklist_items_and_demands_are_found_across_wrapped_lines_and_outside_code() {
-        let text = "# Uploads\nSome history. Large files\nMUST be refused. Thanks.\n\n- [ ] Log each\n  refusal\n- a plain item\n2) It shouldn't retry\n```\nassert must\n```\n";
+        let text = "# Uploads\nSome history. Large files\nMUST be refused, e.g. films. So must logs.\n\n- [ ] Log each\n  refusal\n- a plain item\n2) It shouldn't retry\n```\nassert must\n```\n";
         let found = super::requirements(text);
         let found = Vec::from_iter(found.iter().map(|(line, text)| (*line, &**text)));
         assert_eq!(
             found,
             [
-                (2, "Large files MUST be refused."),
+                (2, "Large files MUST be refused, e.g. films."),
+                (3, "So must logs."),
                 (5, "Log each refusal"),
                 (8, "It shouldn't retry")
             ]

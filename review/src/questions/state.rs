@@ -39,7 +39,7 @@ fn of_write(analysis: &Analysis<'_>, write: &NewReference<'_>) -> Option<Draft> 
         let is_in_writer = writer.lines.contains(&other.line);
         let is_left_alone =
             || is_in_writer && other.line > reference.line && !file.has_added(other.line);
-        other.qualifier.is_some() == reference.qualifier.is_some()
+        other.qualifier == reference.qualifier
             && other.role != Role::Write
             && if is_shared { !is_in_writer } else { is_left_alone() }
     };

@@ -32,7 +32,8 @@ pub(crate) enum Visibility {
 
 /// The parts of a node that defines a symbol.
 pub(super) struct Definition<'tree> {
-    pub name: Node<'tree>,
+    /// `None` for a default export that has no name.
+    pub name: Option<Node<'tree>>,
     pub kind: Kind,
     /// A function's or a type's body, or a value's expression.
     pub body: Option<Node<'tree>>,
@@ -81,7 +82,8 @@ impl Language {
         is_local: bool,
     ) -> Option<Definition<'tree>> {
         let field = |name: &str| node.child_by_field_name(name);
-        let named = |kind| Some(Definition { name: field("name")?, kind, body: field("body") });
+        let named =
+            |kind| Some(Definition { name: Some(field("name")?), kind, body: field("body") });
         let (name, value) = match kind {
             "function_declaration"
             | "generator_function_declaration"
@@ -129,7 +131,7 @@ impl Language {
         }
         if let Some(function) = value.and_then(function_in).filter(|_| self == Self::Script) {
             let body = function.child_by_field_name("body");
-            return Some(Definition { name, kind: Kind::Function, body });
+            return Some(Definition { name: Some(name), kind: Kind::Function, body });
         }
         let is_limit = || words::is_limit(&text[name.byte_range()]);
         let is_number =
@@ -140,7 +142,7 @@ impl Language {
             "pair" => !is_local && is_limit() && is_number(),
             _ => !is_local || (is_number() && is_limit()),
         };
-        is_wanted.then_some(Definition { name, kind: Kind::Value, body: value })
+        is_wanted.then_some(Definition { name: Some(name), kind: Kind::Value, body: value })
     }
 
     /// The visibility of a symbol whose definition starts with this text. A trait's methods declare none.

@@ -1,6 +1,8 @@
 //! Parses a source file with tree-sitter, into the symbols that it defines and the names that it uses.
 
 mod language;
+mod reference;
+mod surface;
 mod walk;
 
 use std::collections::BTreeMap;
@@ -9,13 +11,21 @@ use std::ops::RangeInclusive;
 use driftgate_model::Digest;
 
 pub(crate) use self::language::{Kind, Language, Visibility};
+pub(crate) use self::reference::{Reference, Role};
+pub(crate) use self::surface::default_of;
 
 /// What a file defines and uses.
 #[derive(Debug, Default)]
 pub(crate) struct Outline {
     /// In the order in which they begin, so a class comes before its methods.
     pub symbols: Vec<Symbol>,
-    /// By name.
+    /// The fields and variants of its types.
+    pub members: Vec<Symbol>,
+    /// The names that it exports or passes on, in the languages that say so.
+    pub exports: Vec<Symbol>,
+    /// The name of its default export. One without a name has its module's.
+    pub default_export: Option<String>,
+    /// By name. The uses of an import's alias are also listed under the name that it stands for.
     pub references: BTreeMap<String, Vec<Reference>>,
     /// The lines of each string or number. A string is given without its quotes.
     pub literals: BTreeMap<String, Vec<u32>>,
@@ -37,6 +47,8 @@ pub(crate) struct Symbol {
     /// The lines of the function that it stands in, and outside of which it cannot be used.
     pub scope: Option<RangeInclusive<u32>>,
     pub lines: RangeInclusive<u32>,
+    /// The line of its first decorator or attribute, or else its first line.
+    pub top: u32,
     pub visibility: Visibility,
     /// The digest of its tokens before its body. Comments and layout do not count.
     pub signature: Digest,
@@ -52,27 +64,6 @@ pub(crate) struct Literal {
     pub is_string: bool,
 }
 
-/// One use of a name.
-#[derive(Debug, Clone)]
-pub(crate) struct Reference {
-    pub line: u32,
-    /// What stands before it, as `config` does in `config.load`. It is empty after a call, as in `open().read`.
-    pub qualifier: Option<String>,
-    pub role: Role,
-}
-
-/// How a name is used. The roles are ordered by how much such a use depends on the symbol.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
-    Call,
-    Compare,
-    Write,
-    Read,
-    /// A part of it is taken, as in `name.part` or `name[0]`, or it is declared, as in `name: Type`.
-    Part,
-    Import,
-}
-
 impl Outline {
     /// Parses a file. What surrounds a syntax error is still read.
     pub fn of(path: &str, language: Language, text: &str) -> Self {
@@ -82,7 +73,7 @@ impl Outline {
             .ok()
             .and_then(|()| parser.parse(text, None));
         match tree {
-            Some(tree) => walk::outline(&tree, language, text),
+            Some(tree) => walk::outline(&tree, language, path, text),
             None => Self { error_line: Some(1), ..Self::default() },
         }
     }
@@ -104,15 +95,23 @@ impl Outline {
     }
 }
 
-impl Literal {
-    /// Whether the same value elsewhere is likely to be a copy of it, as `"on"` and `100` are not.
-    pub fn is_telling(&self) -> bool {
-        let is_round = matches!(self.value.trim_end_matches('0'), "1" | "1024" | "1.");
-        self.value.len() > if self.is_string { 3 } else { 2 } && !is_round
-    }
-}
-
 impl Symbol {
+    /// A value that can be used anywhere, and of which only the name is known.
+    fn named(name: &str, owner: Option<String>, line: u32) -> Self {
+        Self {
+            name: name.to_owned(),
+            owner,
+            kind: Kind::Value,
+            scope: None,
+            lines: line..=line,
+            top: line,
+            visibility: Visibility::Public,
+            signature: Digest::default(),
+            body: Digest::default(),
+            literal: None,
+        }
+    }
+
     pub fn line(&self) -> u32 {
         *self.lines.start()
     }

@@ -98,10 +98,10 @@ fn on_its_line(finding: &Finding) -> Located<'_> {
         mark: if finding.blocks() { Mark::Failed } else { Mark::Warning },
         place: Some(&finding.place),
         quote: Some(&finding.quote),
-        message: format!(
-            "{} (finding {id})",
-            [&*finding.message, &finding.reason].join(" ").trim()
-        ),
+        message: match &*finding.reason {
+            "" => format!("{} (finding {id})", finding.message),
+            reason => format!("{} (finding {id}; {reason})", finding.message),
+        },
         others: &[],
     }
 }

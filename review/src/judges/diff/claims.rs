@@ -64,6 +64,12 @@ pub struct Claim {
     pub(super) unit: usize,
 }
 
+impl Claim {
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        (&self.place, &self.claim) == (&other.place, &other.claim)
+    }
+}
+
 impl Found {
     pub fn parse(unit: &Unit, text: &str) -> Result<Self, String> {
         let answer: Value = serde_json::from_str(text).unwrap_or_default();

@@ -56,7 +56,7 @@ impl Finding {
     }
 }
 
-/// Merges one site's claims that the judge takes for the same defect, or that share a line and a family.
+/// Merges one site's claims that the judge takes for the same defect, or that repeat each other.
 /// A merge can only raise a claim's decision, as the gravest claim leads.
 pub(super) fn merge(
     claims: Vec<Claim>,
@@ -65,8 +65,7 @@ pub(super) fn merge(
 ) -> Vec<Finding> {
     let mut groups = Vec::from_iter(0..claims.len());
     for (at, (claim, decided)) in claims.iter().zip(&decisions).enumerate() {
-        let twin =
-            claims.iter().position(|it| (&it.place, it.family) == (&claim.place, claim.family));
+        let twin = claims.iter().position(|it| it.repeats(claim));
         for other in twin.into_iter().chain(decided.same_as) {
             let (from, to) = (groups[at], groups[other]);
             groups.iter_mut().filter(|group| **group == from).for_each(|group| *group = to);

@@ -87,18 +87,22 @@ pub(super) fn review(
     let max_bytes =
         api.config().judges.iter().map(|it| it.max_bytes / 3).fold(units::MAX_BYTES, usize::min);
     let units = units::cut(change, &code, &minted.questions, max_bytes);
-    let mut judged = stages::run(api, caller, &units)?;
 
     let ledger = api.ledger(Filter::default())?;
     let known =
         ledger.iter().filter(|it| it.entry.subject == setting.subject && it.entry.rubric == rubric);
     let mut known = BTreeMap::from_iter(known.map(|item| (item.entry.id.clone(), item)));
-    let id_of = |finding: &Finding| {
-        let id = (setting.entry)(&finding.family.to_string(), &rubric).id;
-        format!("{:.12}", Digest::of(id).and(finding.place.to_string()).to_string())
+    let id_of = |claim: &Claim| {
+        let id =
+            Digest::of(setting.subject).and(&rubric).and(claim.place.to_string()).and(&claim.claim);
+        format!("{:.12}", id.to_string())
     };
+    let is_dismissed = |claim: &Claim| {
+        known.get(&id_of(claim)).is_some_and(|it| it.ruling() == Some(Ruling::Wrong))
+    };
+    let mut judged = stages::run(api, caller, &units, is_dismissed)?;
     for finding in &mut judged.findings {
-        let item = known.get(&id_of(finding));
+        let item = known.get(&id_of(&finding.claims[0]));
         (finding.id, finding.ruling) =
             (item.map(|it| it.entry.id.clone()), item.and_then(|it| it.ruling()));
     }
@@ -106,7 +110,7 @@ pub(super) fn review(
 
     let mut entries = Vec::new();
     for finding in judged.findings.iter_mut().filter(|finding| finding.tier != Tier::Internal) {
-        let id = id_of(finding);
+        let id = id_of(&finding.claims[0]);
         known.remove(&id);
         if let Some(shown) = setting.shown {
             let own = units

@@ -77,14 +77,15 @@ impl Parsed for Decisions {
 
 /// Clusters claims into sites. Those that the most units and judges point at come first.
 pub(super) fn cluster(mut claims: Vec<Claim>) -> Vec<Site> {
-    claims.sort_by(|a, b| a.place.cmp(&b.place));
+    claims.sort_by(|a, b| (&a.place, &a.claim).cmp(&(&b.place, &b.claim)));
     let mut sites: Vec<Site> = Vec::new();
     for claim in claims {
         let fits = |site: &&mut Site| {
             let first = &site.claims[0].place;
             first.file == claim.place.file
                 && claim.place.line - first.line <= NEAR
-                && site.claims.len() < MAX_CLAIMS
+                && (site.claims.len() < MAX_CLAIMS
+                    || site.claims.iter().any(|it| it.repeats(&claim)))
         };
         match sites.last_mut().filter(fits) {
             Some(site) => site.claims.push(claim),
@@ -141,7 +142,8 @@ impl Site {
             let decision = match (it["makes_code_wrong"].as_bool()?, it["is_true"].as_bool()) {
                 (false, _) => Decision::Harmless,
                 (true, Some(false)) => Decision::Refuted,
-                (true, None) => Decision::Possible,
+                (true, None) if it["is_true"].is_null() => Decision::Possible,
+                (true, None) => return None,
                 (true, Some(true)) => Decision::Defect,
             };
             let reason = reason(it["reason"].as_str().unwrap_or_default());

@@ -64,7 +64,13 @@ pub(crate) fn named_decider(config: &Config) -> Result<Option<&Judge>> {
     config.review.decider.as_ref().map(find).transpose()
 }
 
-pub(crate) fn run(api: &mut dyn Api, caller: &mut Caller, units: &[Unit]) -> Result<Judged> {
+/// A site with a claim that `is_dismissed` does not count toward the top sites, so that the next one gets its turn.
+pub(crate) fn run(
+    api: &mut dyn Api,
+    caller: &mut Caller,
+    units: &[Unit],
+    is_dismissed: impl Fn(&Claim) -> bool,
+) -> Result<Judged> {
     let config = api.config().clone();
     let decider = named_decider(&config)?;
     let is_finder =
@@ -76,7 +82,16 @@ pub(crate) fn run(api: &mut dyn Api, caller: &mut Caller, units: &[Unit]) -> Res
     let first = finders.iter().copied().find(|judge| !judged.abstained.contains(&judge.name));
     if let Some(decider) = first.and(decider.or(first)) {
         judged.decider = Some(decider.name.clone());
-        judged.decide(api, caller, decider, units, sites::cluster(claims), &claim_costs)?;
+        let mut sites = sites::cluster(claims);
+        let mut counted =
+            sites.iter().enumerate().filter(|(_, site)| !site.claims.iter().any(&is_dismissed));
+        let top = counted.nth(config.review.max_sites.get()).map_or(sites.len(), |(at, _)| at);
+        let rest = sites.split_off(top);
+        judged.decide(api, caller, decider, units, sites, &claim_costs)?;
+        for site in rest {
+            let unranked = site.all(Decision::Unranked, "");
+            judged.findings.extend(findings::merge(site.claims, unranked.0, None));
+        }
     }
     Ok(judged)
 }
@@ -155,25 +170,16 @@ impl Judged {
         claim_costs: &[Option<f64>],
     ) -> Result<()> {
         let brief = &with_guidance(sites::BRIEF, api.config());
-        let texts = Vec::from_iter(
-            sites.iter().take(api.config().review.max_sites.get()).map(|site| site.text(units)),
-        );
+        let texts = Vec::from_iter(sites.iter().map(|site| site.text(units)));
         let calls = Vec::from_iter(texts.iter().map(|material| Call {
             judge,
             name: "review:decide",
             brief,
             material,
         }));
-        let mut replies =
-            caller.ask(api, &calls, 1.0, |at, text| sites[at].parse(text))?.into_iter();
-        for site in sites {
-            let reply = replies.next();
-            let cost_usd = reply.as_ref().and_then(|reply| reply.cost_usd);
-            let decisions = match reply.map(|reply| reply.answer) {
-                Some(Ok(decisions)) => decisions,
-                Some(Err(cause)) => site.all(Decision::Undecided, &cause),
-                None => site.all(Decision::Unranked, ""),
-            };
+        let replies = caller.ask(api, &calls, 1.0, |at, text| sites[at].parse(text))?;
+        for (site, Reply { answer, cost_usd, .. }) in sites.into_iter().zip(replies) {
+            let decisions = answer.unwrap_or_else(|cause| site.all(Decision::Undecided, &cause));
             if let Some(open) = decisions.0.iter().find(|it| it.decision == Decision::Undecided) {
                 self.fail("decide", &judge.name, &site.claims[0].place, &open.reason);
             }
