@@ -88,7 +88,9 @@ impl Tree {
             Some((_, end)) => end,
             None => &self.id,
         };
-        let listing = self.git(&["ls-tree", "-r", "-l", "-z", "--end-of-options", end])?;
+        let mut list = self.command(&["ls-tree", "-r", "-l", "-z", "--end-of-options", end]);
+        // A partial clone would otherwise download each file that it lacks, only to learn its size.
+        let listing = output(list.env("GIT_NO_LAZY_FETCH", "1"))?;
         let blob = |entry: &str| {
             let (about, path) = entry.split_once('\t')?;
             let ["100644" | "100755", _, id, size] = Vec::from_iter(about.split_whitespace())[..]

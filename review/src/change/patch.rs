@@ -1,5 +1,8 @@
 //! Parses a unified diff, as git or `diff -u` writes it. A hunk with wrong counts is taken as it stands.
 
+/// No file has as many lines, and sums of smaller numbers cannot overflow.
+const MAX_LINE: u32 = 1 << 30;
+
 /// One file's part of a diff.
 #[derive(Debug, Default)]
 pub(crate) struct FilePatch {
@@ -43,11 +46,11 @@ impl Side {
         let (start, count) = range.split_once(',').unwrap_or((range, "1"));
         let (start, left): (u32, u32) = (start.parse().ok()?, count.parse().ok()?);
         // An empty side names the line before it.
-        Some(Self { line: start.checked_add((left == 0).into())?.max(1), left })
+        (start < MAX_LINE).then(|| Self { line: (start + u32::from(left == 0)).max(1), left })
     }
 
     fn advance(&mut self) {
-        *self = Self { line: self.line.saturating_add(1), left: self.left.saturating_sub(1) };
+        *self = Self { line: self.line + 1, left: self.left.saturating_sub(1) };
     }
 }
 

@@ -82,6 +82,11 @@ impl<'a> Link<'a> {
             ((name, None), None, None) => self.holds_for_bare(name),
             ((_, None), Some(qualifier), None) => self.is_module(qualifier),
             ((_, Some(_)), None, _) => false,
+            ((_, Some(owner)), Some(qualifier), _)
+                if reference.is_path && ![owner, "Self"].contains(&qualifier) =>
+            {
+                false
+            }
             ((name, Some(owner)), Some(qualifier), _) => {
                 self.holds_for_member(name, owner, qualifier)
             }

@@ -85,7 +85,16 @@ pub(crate) fn mint(
         .map(|it| Requirements::read(it, change, repository))
         .transpose()?;
     let flags = evidence.scan.as_deref().map(scan::read).transpose()?.unwrap_or_default();
-    let builders = Builders::find(api, &evidence.builders, work, change, repository)?;
+    let builders = match Builders::find(api, &evidence.builders, work, change, repository) {
+        // The other families need no store, and nobody has asked for these sessions by name.
+        Err(cause) if evidence.builders.is_empty() && work.task.is_none() => {
+            tracing::warn!(
+                "no question comes from the builder's sessions, as they cannot be read: {cause}"
+            );
+            Builders::default()
+        }
+        found => found?,
+    };
 
     let whole = Vec::from_iter(change.files.iter().filter(|file| file.is_whole));
     let old = Vec::from_iter(whole.iter().map(|file| {

@@ -12,6 +12,8 @@ pub(crate) struct Reference {
     pub line: u32,
     /// What stands before it, as `config` does in `config.load`. It is empty after a call, as in `open().read`.
     pub qualifier: Option<String>,
+    /// Whether `::` joins it to its qualifier, which is then a module or a type.
+    pub is_path: bool,
     pub role: Role,
 }
 
@@ -35,7 +37,7 @@ impl Reference {
         let before = text[..name.start].trim_end();
         let after = text[name.end..].trim_start_matches([' ', '\t']);
         if around == Some(Role::Import) {
-            return Self { line, qualifier: None, role: Role::Import };
+            return Self { line, qualifier: None, is_path: false, role: Role::Import };
         }
         let qualified =
             before.strip_suffix("::").or(before.strip_suffix('.').filter(|it| !it.ends_with('.')));
@@ -54,7 +56,7 @@ impl Reference {
         } else {
             around.unwrap_or(if starts(&[".", ":", "["]) { Role::Part } else { Role::Read })
         };
-        Self { line, qualifier, role }
+        Self { line, qualifier, is_path: before.ends_with("::"), role }
     }
 }
 
