@@ -250,6 +250,19 @@ fn a_large_diff_is_asked_in_bounded_calls_within_the_budget() {
 }
 
 #[test]
+fn a_pack_is_asked_without_a_huge_generated_file_which_is_named() {
+    let home = reviewed("");
+    home.write("api.go", format!("// @generated\n{}", "var a = 1\n".repeat(30_000)));
+    home.write(".pack.toml", home.ok("judge --print-pack"));
+    let done = home.run("judge --pack .pack.toml");
+    assert!(
+        done.code == 0 && done.err.contains("api.go is left out, as it is generated"),
+        "{done:?}"
+    );
+    assert_eq!(calls(&home), 5);
+}
+
+#[test]
 fn a_named_decider_only_decides_and_sites_are_ranked_by_how_many_judges_point_there() {
     let home = reviewed("");
     let judge =

@@ -7,7 +7,7 @@ use driftgate_api::timeline::{Timeline, What};
 use driftgate_api::writes::Input;
 use driftgate_api::{Api, Error, Result};
 use driftgate_config::Config;
-use driftgate_model::{Digest, Session};
+use driftgate_model::{Digest, Session, text};
 use driftgate_system::git;
 
 use crate::change::{Change, Repository};
@@ -103,6 +103,7 @@ pub(super) fn parts(diff: &str, config: &Config) -> Result<Vec<String>> {
     let names = String::from_iter(
         left_out.map(|it| format!("{} is left out, as {}.\n", it.file, it.reason)),
     );
+    names.lines().for_each(|name| tracing::warn!("{}", text::clean(name)));
     let files = change.files.iter().map(|file| (&*file.path, &*file.patch));
     let (mut parts, mut part) = (Vec::new(), String::new());
     for (path, text) in files.chain([("The list of files", &*names)]) {
