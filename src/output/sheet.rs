@@ -156,8 +156,7 @@ impl Sheet {
         let verdict = (self.verdict.0, format!("{}: {}", self.title, self.verdict.1));
         for (mark, note) in self.notes.iter().chain([&verdict]) {
             let level = mark.github_level();
-            // With no line break in it, the text can start no command of its own.
-            writeln!(out, "::{level} title=driftgate::{}", text::clean(note).replace('%', "%25"))?;
+            writeln!(out, "::{level} title=driftgate::{}", github(note))?;
         }
         Ok(())
     }
@@ -187,6 +186,11 @@ impl Sheet {
         }
         Ok(Report::new("driftgate").add_test_suite(suite).serialize(out)?)
     }
+}
+
+/// Text for a workflow command of GitHub. With no line break in it, it can start no command of its own.
+pub fn github(text: &str) -> String {
+    text::clean(text).replace('%', "%25")
 }
 
 /// Keeps text from being markup, a link, an emoji's name or a mention.

@@ -4,6 +4,8 @@ mod generated;
 mod patch;
 mod repository;
 
+use std::ops::RangeInclusive;
+
 use driftgate_api::Result;
 use serde::Serialize;
 
@@ -88,6 +90,11 @@ impl ChangedFile {
         self.rows.iter().filter(|row| row.sign != Sign::Kept)
     }
 
+    /// The changed lines that are not blank.
+    pub fn changed_text(&self) -> impl Iterator<Item = &Row> {
+        self.changed().filter(|row| !row.text.trim().is_empty())
+    }
+
     pub fn added(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(|row| row.sign == Sign::Added)
     }
@@ -96,6 +103,10 @@ impl ChangedFile {
     pub fn has_added(&self, line: u32) -> bool {
         let rest = &self.rows[self.rows.partition_point(|row| row.line < line)..];
         rest.iter().take_while(|row| row.line == line).any(|row| row.sign == Sign::Added)
+    }
+
+    pub fn has_added_in(&self, lines: &RangeInclusive<u32>) -> bool {
+        lines.clone().any(|line| self.has_added(line))
     }
 
     /// The file after the change.
@@ -118,6 +129,17 @@ impl ChangedFile {
             _ => "none of its lines changed".to_owned(),
         })
     }
+}
+
+/// Cuts rows into stretches, each of which ends at most `span` lines from where it begins.
+pub(crate) fn stretches<'a, 'b>(
+    mut rows: &'a [&'b Row],
+    span: u32,
+) -> impl Iterator<Item = &'a [&'b Row]> {
+    std::iter::from_fn(move || {
+        let first = rows.first()?.line;
+        rows.split_off(..rows.iter().take_while(|row| row.line.abs_diff(first) <= span).count())
+    })
 }
 
 /// Fills the gaps between hunks from the file's `text`, which lacks the rows of the sign `absent`.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::mpsc;
 
+use driftgate_analysis::prices::Prices;
 use driftgate_api::documents::Documents;
 use driftgate_api::writes::DocumentKind;
 use driftgate_api::{Api, Result};
@@ -50,9 +51,10 @@ pub struct Spending {
 }
 
 pub(super) struct Caller {
-    config: Config,
+    prices: Prices,
     folder: PathBuf,
     max_cost_usd: f64,
+    max_calls: usize,
     uses_cache: bool,
     /// For each judge, the cost and the size of each of its calls. An unknown cost counts as zero.
     history: HashMap<String, Vec<(f64, usize)>>,
@@ -62,7 +64,8 @@ pub(super) struct Caller {
 impl Caller {
     pub fn new(config: &Config, work: &Work, max_cost_usd: Option<f64>, uses_cache: bool) -> Self {
         Self {
-            config: config.clone(),
+            prices: config.prices.clone(),
+            max_calls: config.review.max_calls,
             folder: config.folder.as_ref().unwrap_or(&work.folder).clone(),
             max_cost_usd: max_cost_usd.unwrap_or(config.review.max_cost_usd.0),
             uses_cache,
@@ -91,7 +94,7 @@ impl Caller {
                 None => waiting.push_back(at),
             }
         }
-        let (folder, prices) = (&self.folder.clone(), &self.config.prices.clone());
+        let (folder, prices) = (&self.folder.clone(), &self.prices.clone());
         let (sender, finished) = mpsc::channel();
         std::thread::scope(|scope| -> Result<()> {
             let mut running: Vec<usize> = Vec::new();
@@ -145,7 +148,7 @@ impl Caller {
     /// Why the call does not fit the budget, if it does not.
     fn refusal(&self, call: &Call<'_>, running: &[&Call<'_>], share: f64) -> Option<String> {
         let expected: f64 = running.iter().chain([&call]).map(|call| self.estimate(call)).sum();
-        let (max_cost, max_calls) = (self.max_cost_usd, self.config.review.max_calls);
+        let (max_cost, max_calls) = (self.max_cost_usd, self.max_calls);
         if self.spending.cost_usd.unwrap_or(0.0) + expected > share * max_cost + 1e-9 {
             Some(format!("was not asked, as the budget of ${max_cost} would not cover it"))
         } else {

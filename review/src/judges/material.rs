@@ -8,7 +8,6 @@ use driftgate_api::writes::Input;
 use driftgate_api::{Api, Error, Result};
 use driftgate_config::Config;
 use driftgate_model::{Digest, Session, text};
-use driftgate_system::git;
 
 use crate::change::{Change, Repository};
 use crate::work::Work;
@@ -36,13 +35,19 @@ pub(super) struct Material {
     pub with_output: Option<String>,
     /// `None` for a diff.
     pub session: Option<Session>,
-    /// For a diff, the files around it, if it is in a repository.
+    /// For a diff, the files around it, if it is to be reviewed and is in a repository.
     pub repository: Option<Repository>,
     /// For a diff against a revision, the id of the working copy's git tree.
     pub tree: Option<String>,
 }
 
-pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Result<Material> {
+/// `is_for_review` asks for the repository too, which a pack has no use for.
+pub(super) fn gather(
+    api: &mut dyn Api,
+    subject: &Subject,
+    work: &Work,
+    is_for_review: bool,
+) -> Result<Material> {
     let of_diff =
         |text: String| Material { subject: diff_subject(&text), text, ..Material::default() };
     match subject {
@@ -56,7 +61,7 @@ pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Resul
             let id = Some(tree.id.clone());
             Ok(Material {
                 tree: id,
-                repository: Some(Repository::new(tree, revision)?),
+                repository: is_for_review.then(|| Repository::new(tree, revision)).transpose()?,
                 ..of_diff(patch)
             })
         }
@@ -68,7 +73,7 @@ pub(super) fn gather(api: &mut dyn Api, subject: &Subject, work: &Work) -> Resul
                     path.display()
                 )));
             }
-            let repository = git::own_folder(&work.folder).and_then(|_| work.tree().ok());
+            let repository = is_for_review.then(|| work.tree().ok()).flatten();
             let repository = repository.map(|tree| Repository::new(tree, "HEAD")).transpose()?;
             Ok(Material { repository, ..of_diff(patch) })
         }

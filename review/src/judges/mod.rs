@@ -101,7 +101,7 @@ pub struct Checklist {
 
 /// Mints the questions on a diff. It asks no judge, and stores nothing.
 pub fn checklist(api: &mut dyn Api, request: &JudgesRequest) -> Result<Checklist> {
-    let material = material::gather(api, &request.subject, &request.work)?;
+    let material = material::gather(api, &request.subject, &request.work, true)?;
     let change = Change::read(&material.text, material.repository.as_ref())?;
     let (minted, _) = mint(api, &change, &material, request)?;
     Ok(Checklist { subject: material.subject, minted })
@@ -110,7 +110,7 @@ pub fn checklist(api: &mut dyn Api, request: &JudgesRequest) -> Result<Checklist
 /// Runs pre-flight if it is due, asks the judges, and adds their findings to the ledger.
 pub fn ask(api: &mut dyn Api, mut request: JudgesRequest) -> Result<JudgesReport> {
     require_judges(api.config())?;
-    let material = material::gather(api, &request.subject, &request.work)?;
+    let material = material::gather(api, &request.subject, &request.work, request.pack.is_none())?;
     request.work.task =
         request.work.task.or_else(|| material.session.as_ref()?.labels.get(TASK_LABEL).cloned());
     let (request, work) = (&request, &request.work);
@@ -183,8 +183,7 @@ fn mint(
 
 fn first_changed(change: &Change) -> Option<Place> {
     let mut files = change.files.iter();
-    files
-        .find_map(|file| Some(Place { file: file.path.clone(), line: file.changed().next()?.line }))
+    files.find_map(|file| Some(Place::new(&file.path, file.changed().next()?.line)))
 }
 
 fn needs_preflight(api: &mut dyn Api, work: &Work) -> Result<bool> {

@@ -59,6 +59,13 @@ pub struct Replayed {
     pub message: String,
 }
 
+impl Replayed {
+    /// Whether today's judges agree with its ruling. `None` if an answer is missing.
+    pub fn agrees(&self) -> Option<bool> {
+        self.raised.map(|raised| raised == (self.ruling == Ruling::Confirmed))
+    }
+}
+
 /// Asks the judges again about each ruled finding of theirs. Nothing enters the ledger.
 pub fn replay(api: &mut dyn Api, request: &ReplayRequest) -> Result<Replay> {
     super::require_judges(api.config())?;
@@ -99,7 +106,7 @@ pub fn replay(api: &mut dyn Api, request: &ReplayRequest) -> Result<Replay> {
         arm: arm.clone(),
         repeat: "1".to_owned(),
         case: it.id.clone(),
-        passed: it.raised.map(|raised| raised == (it.ruling == Ruling::Confirmed)),
+        passed: it.agrees(),
         ..Outcome::default()
     };
     api.record_outcomes(findings.iter().map(|it| (String::new(), outcome(it))).collect(), true)?;

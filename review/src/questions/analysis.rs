@@ -17,6 +17,7 @@ pub(super) struct Analysis<'a> {
     pub code: &'a Code,
     /// Each edit, with the uses of its symbol.
     pub edits: Vec<(Edit<'a>, Vec<Use<'a>>)>,
+    pub new_references: Vec<NewReference<'a>>,
     callables: BTreeMap<&'a str, Vec<(&'a Source, &'a Symbol)>>,
 }
 
@@ -50,6 +51,7 @@ impl<'a> Analysis<'a> {
             change,
             code,
             edits: edits.into_iter().map(with_uses).collect(),
+            new_references: new_references(change, code).collect(),
             callables: code.callables(),
         }
     }
@@ -89,7 +91,7 @@ fn parsed<'a>(
     change.files.iter().filter_map(|file| Some((file, code.sources.get(&file.path)?)))
 }
 
-pub(super) fn new_references<'a>(
+fn new_references<'a>(
     change: &'a Change,
     code: &'a Code,
 ) -> impl Iterator<Item = NewReference<'a>> {
@@ -129,9 +131,7 @@ pub(super) fn wanted<'a>(
         let values =
             [Some(*symbol), *before].into_iter().flatten().filter_map(|it| it.literal.as_ref());
         all.extend(
-            values
-                .filter(|it| !it.is_string || it.value.len() > 3)
-                .map(|it| want(Goal::Copies, &it.value)),
+            values.filter(|it| !it.is_short_string()).map(|it| want(Goal::Copies, &it.value)),
         );
     }
     for NewReference { source, name, reference } in new_references(change, code) {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use driftgate_analysis::trajectory::{Outcome, TestRun};
 use driftgate_api::timeline::{StepMark, Timeline, What};
 use driftgate_api::{Api, Filter, Result};
+use driftgate_detectors::hygiene::REVIEWER;
 use driftgate_model::fact::{Access, ToolClass};
 use driftgate_model::outcome::ROLE_LABEL;
 use driftgate_model::{Session, Time, path};
@@ -71,7 +72,7 @@ impl Builders {
             sessions.drain(..sessions.len().saturating_sub(MAX_FOUND));
         }
         let is_reviewer =
-            |it: &Session| it.labels.get(ROLE_LABEL).is_some_and(|role| role == "reviewer");
+            |it: &Session| it.labels.get(ROLE_LABEL).is_some_and(|role| role == REVIEWER);
         sessions.retain(|session| !named.is_empty() || !is_reviewer(session));
         sessions.sort_by(|a, b| (a.started_at, &a.key).cmp(&(b.started_at, &b.key)));
         sessions.dedup_by(|a, b| a.key == b.key);

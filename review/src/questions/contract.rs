@@ -1,6 +1,6 @@
 //! Questions on whether a symbol and its users still agree.
 
-use super::analysis::{Analysis, new_references, places};
+use super::analysis::{Analysis, places};
 use super::edits::What;
 use super::question::{Family::Contract, Place};
 use super::select::{Draft, Rank, Rule};
@@ -16,7 +16,7 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
     for (edit, uses) in &analysis.edits {
         let (name, kind) = (edit.symbol.full_name(), edit.symbol.kind);
-        let place = Place { file: edit.file.path.clone(), line: edit.line };
+        let place = Place::new(&edit.file.path, edit.line);
         let left_alone = analysis.left_alone(uses);
         let is_test = edit.home.is_test_at(edit.symbol.line());
         let draft = match edit.what {
@@ -48,10 +48,8 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
         let is_followed = kind == Kind::Function && !is_test && !draft.others.is_empty();
         drafts.extend(draft.also_at(if is_followed { edit.later_lines() } else { Vec::new() }));
     }
-    for new in
-        new_references(analysis.change, analysis.code).filter(|it| it.reference.role == Role::Call)
-    {
-        let Some((home, callee)) = analysis.callee(&new) else { continue };
+    for new in analysis.new_references.iter().filter(|it| it.reference.role == Role::Call) {
+        let Some((home, callee)) = analysis.callee(new) else { continue };
         if home.path != new.source.path || !callee.lines.contains(&new.reference.line) {
             drafts.push(CALL.ask(new.source.place(new.reference.line), vec![home.place(callee.line())], |at| {
                 format!("This line calls `{}`, which is defined at {at}. Does it pass what that needs, and handle all that it can return or raise?", callee.full_name())

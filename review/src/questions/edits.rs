@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::question::NEAR;
 use super::source::Source;
-use crate::change::{ChangedFile, Row, Sign};
+use crate::change::{ChangedFile, Row, Sign, stretches};
 use crate::syntax::{Kind, Symbol};
 
 /// What happened to one symbol.
@@ -24,18 +24,9 @@ pub(super) struct Edit<'a> {
 impl Edit<'_> {
     /// For each stretch of a long function's changes that is far from the first, a line in its middle.
     pub fn later_lines(&self) -> Vec<u32> {
-        let later =
-            self.file.changed().filter(|row| !row.text.trim().is_empty()).map(|row| row.line);
-        let later = later.skip_while(|line| *line <= self.line + NEAR);
-        let lines = Vec::from_iter(later.take_while(|line| self.symbol.lines.contains(line)));
-        let (mut middles, mut rest) = (Vec::new(), &lines[..]);
-        while let Some(first) = rest.first() {
-            let (stretch, later) =
-                rest.split_at(rest.partition_point(|line| *line <= first + 2 * NEAR));
-            middles.push(stretch[stretch.len() / 2]);
-            rest = later;
-        }
-        middles
+        let later = self.file.changed_text().skip_while(|row| row.line <= self.line + NEAR);
+        let rows = Vec::from_iter(later.take_while(|row| self.symbol.lines.contains(&row.line)));
+        stretches(&rows, 2 * NEAR).map(|stretch| stretch[stretch.len() / 2].line).collect()
     }
 }
 

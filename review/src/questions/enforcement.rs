@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::analysis::{Analysis, new_keys, places, removed_limits};
 use super::code::Use;
 use super::edits::{Edit, What};
-use super::question::{Family::Enforcement, Place};
+use super::question::{Family::Enforcement, MAX_PLACES, Place};
 use super::select::{Draft, Rank, Rule};
 use super::source::Source;
 use crate::paths::nearness;
@@ -89,11 +89,11 @@ fn copies(
 
 /// Whether a value on this line is likely to be a copy of a constant with these stems in its name. A common
 /// number, such as 50 or 404, is one only if its line or its function has one of them.
-fn is_telling(value: &Literal, source: &Source, line: u32, stems: &BTreeSet<String>) -> bool {
-    let Literal { value, is_string } = value;
-    if *is_string {
-        return value.len() > 3;
+fn is_telling(literal: &Literal, source: &Source, line: u32, stems: &BTreeSet<String>) -> bool {
+    if literal.is_string {
+        return !literal.is_short_string();
     }
+    let value = &literal.value;
     let common = "1024 204 301 302 304 401 403 404 409 422 429 502 503 504";
     let is_rare =
         value.len() > 2 && value.trim_end_matches('0').len() > 1 && !words::is_in(common, value);
@@ -135,8 +135,7 @@ fn likely_users(analysis: &Analysis<'_>, edit: &Edit<'_>) -> Vec<Place> {
         let file = analysis.change.file(&source.path);
         for function in source.outline.symbols.iter().filter(|it| it.kind == Kind::Function) {
             let shared = words::stems(&function.name).intersection(&stems).count();
-            let is_changed =
-                file.is_some_and(|file| function.lines.clone().any(|line| file.has_added(line)));
+            let is_changed = file.is_some_and(|file| file.has_added_in(&function.lines));
             let is_home = source.path == edit.home.path;
             if (is_home || is_changed || shared > 0) && !source.is_test_at(function.line()) {
                 ranked
@@ -145,7 +144,7 @@ fn likely_users(analysis: &Analysis<'_>, edit: &Edit<'_>) -> Vec<Place> {
         }
     }
     ranked.sort();
-    ranked.into_iter().take(3).map(|(_, place)| place).collect()
+    ranked.into_iter().take(MAX_PLACES).map(|(_, place)| place).collect()
 }
 
 /// Added lines that spell out the value of a constant which the change leaves as it is.
@@ -154,8 +153,7 @@ fn of_spelt_out(analysis: &Analysis<'_>) -> Vec<Draft> {
     for source in analysis.code.sources.values() {
         let file = analysis.change.file(&source.path);
         for symbol in source.outline.symbols.iter().filter(|it| it.scope.is_none()) {
-            let is_new =
-                file.is_some_and(|file| symbol.lines.clone().any(|line| file.has_added(line)));
+            let is_new = file.is_some_and(|file| file.has_added_in(&symbol.lines));
             if let Some(literal) =
                 symbol.literal.as_ref().filter(|_| !is_new && !source.is_test_at(symbol.line()))
             {

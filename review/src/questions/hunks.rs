@@ -5,7 +5,7 @@ use driftgate_model::text;
 use super::analysis::Analysis;
 use super::question::{Family::Hunk, NEAR, Place};
 use super::select::{Draft, Rank, Rule};
-use crate::change::Sign;
+use crate::change::{Sign, stretches};
 use crate::paths;
 
 const UNPARSED: Rule = Rule { family: Hunk, name: "changed-hunk", rank: Rank::Usual };
@@ -23,14 +23,10 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
             _ => continue,
         };
         let rows = Vec::from_iter(file.changed());
-        let mut rest = &rows[..];
-        while let Some(first) = rest.first() {
-            let count = rest.iter().take_while(|row| row.line.abs_diff(first.line) <= NEAR).count();
-            let (hunk, later) = rest.split_at(count);
-            rest = later;
+        for hunk in stretches(&rows, NEAR) {
+            let (first, count) = (hunk[0], hunk.len());
             let added = hunk.iter().filter(|row| row.sign == Sign::Added).count();
-            let (last, place) =
-                (hunk[count - 1].line, |line| Place { file: file.path.clone(), line });
+            let (last, place) = (hunk[count - 1].line, |line| Place::new(&file.path, line));
             let span = if last == first.line {
                 "Here".to_owned()
             } else {

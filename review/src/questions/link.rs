@@ -113,7 +113,7 @@ impl<'a> Link<'a> {
             |word: &'a str| outline.imports.iter().filter(move |import| has_word(import, word));
         if self.is_home || outline.has_global(name) || self.source.language == Language::Go {
             self.is_home || (self.is_inside && !outline.has_global(name))
-        } else if outline.references_to(name).iter().any(|it| it.role == Role::Import) {
+        } else if outline.has_imported(name) {
             let is_from_module = imports_with(self.module).any(|import| has_word(import, name));
             is_from_module
                 || !self.has_rival

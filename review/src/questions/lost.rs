@@ -67,8 +67,7 @@ fn is_still_offered(code: &Code, edit: &Edit<'_>, namesakes: &[(&Source, &Symbol
             .to_owned()
     };
     code.sources.values().filter(|source| place(source) == place(edit.home)).any(|source| {
-        let imports_it =
-            source.outline.references_to(name).iter().any(|it| it.role == Role::Import);
+        let imports_it = source.outline.has_imported(name);
         let exports_it = source.outline.exports.iter().any(|it| it.name == name);
         exports_it
             || (imports_it && edit.what == What::Removed)

@@ -84,6 +84,12 @@ impl fmt::Display for Family {
     }
 }
 
+impl Place {
+    pub(crate) fn new(file: &str, line: u32) -> Self {
+        Self { file: file.to_owned(), line }
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Regex, RegexSet};
 
-use super::analysis::{Analysis, new_references, places};
+use super::analysis::{Analysis, places};
 use super::edits::What;
 use super::question::{Family::Security, Place};
 use super::scan::Flag;
@@ -66,12 +66,12 @@ pub(super) fn mint(analysis: &Analysis<'_>, flags: &[Flag]) -> Vec<Draft> {
 /// Routes that the change registers, and the changed handlers of others.
 fn of_routes(analysis: &Analysis<'_>) -> Vec<Draft> {
     let mut drafts = Vec::new();
-    let new = Vec::from_iter(new_references(analysis.change, analysis.code));
     for (file, source) in analysis.sources() {
         for row in
             file.added().filter(|row| registers_route(&row.text) && !source.is_test_at(row.line))
         {
-            let named = new
+            let named = analysis
+                .new_references
                 .iter()
                 .filter(|it| it.source.path == source.path && it.reference.line == row.line);
             let mut handlers = Vec::from_iter(
@@ -151,7 +151,7 @@ fn of_flags(analysis: &Analysis<'_>, flags: &[Flag]) -> Vec<Draft> {
             let Some(flag) = own.iter().min_by_key(|flag| flag.line.abs_diff(line)) else {
                 continue;
             };
-            let place = |line| Place { file: file.path.clone(), line };
+            let place = |line| Place::new(&file.path, line);
             let others = [vec![place(flag.line)], callers].concat();
             drafts.push(FLAGGED.ask(place(line), others, |at| {
                 format!("A scanner flagged this file for {}. Going by {at}, does the change let outside input reach what was flagged?", flag.rule)

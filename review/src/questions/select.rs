@@ -89,7 +89,7 @@ pub(super) fn select(
     // Each file's changed lines that no chosen question is near.
     let mut far: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
     for file in &change.files {
-        let rows = file.changed().filter(|row| !row.text.trim().is_empty());
+        let rows = file.changed_text();
         far.entry(&file.path).or_default().extend(rows.map(|row| row.line));
     }
     let (mut open, mut seen) = (Vec::new(), BTreeSet::new());

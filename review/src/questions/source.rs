@@ -33,7 +33,7 @@ impl Source {
     }
 
     pub fn place(&self, line: u32) -> Place {
-        Place { file: self.path.clone(), line }
+        Place::new(&self.path, line)
     }
 
     pub fn is_test_at(&self, line: u32) -> bool {

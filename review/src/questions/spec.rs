@@ -43,13 +43,13 @@ impl Requirements {
         // The stems of each window of changed lines, with those of its file's path.
         let mut windows: Vec<(Place, BTreeSet<String>, bool)> = Vec::new();
         for file in change.files.iter().filter(|file| file.path != self.file) {
-            let rows = Vec::from_iter(file.changed().filter(|row| !row.text.trim().is_empty()));
+            let rows = Vec::from_iter(file.changed_text());
             let is_code = paths::is_product(&file.path);
             for window in
                 rows.chunk_by(|a, b| b.line <= a.line + 2).flat_map(|run| run.chunks(WINDOW))
             {
                 let text = String::from_iter(window.iter().flat_map(|row| [&row.text, " "]));
-                let place = Place { file: file.path.clone(), line: window[0].line };
+                let place = Place::new(&file.path, window[0].line);
                 windows.push((place, words::stems(&(text + &file.path)), is_code));
             }
         }
@@ -69,7 +69,7 @@ impl Requirements {
             }));
             scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
             let (best, _, place) = *scored.first()?;
-            let task = Place { file: self.file.clone(), line: *line };
+            let task = Place::new(&self.file, *line);
             if best <= 0.0 {
                 return Some(UNMATCHED.ask(place.clone(), vec![task], |at| {
                     format!("The task says at {at}: \"{text}\" No changed line has any of its words. Is it done at all?")

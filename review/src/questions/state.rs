@@ -1,6 +1,6 @@
 //! Questions on whether code that was left alone relies on behaviour or data that changed.
 
-use super::analysis::{Analysis, NewReference, new_references};
+use super::analysis::{Analysis, NewReference};
 use super::edits::What;
 use super::question::Family::State;
 use super::select::{Draft, Rank, Rule};
@@ -23,9 +23,8 @@ pub(super) fn mint(analysis: &Analysis<'_>) -> Vec<Draft> {
             drafts.extend(draft.also_at(edit.later_lines()));
         }
     }
-    let writes = new_references(analysis.change, analysis.code)
-        .filter(|it| it.reference.role == Role::Write);
-    drafts.extend(writes.filter_map(|write| of_write(analysis, &write)));
+    let writes = analysis.new_references.iter().filter(|it| it.reference.role == Role::Write);
+    drafts.extend(writes.filter_map(|write| of_write(analysis, write)));
     drafts
 }
 

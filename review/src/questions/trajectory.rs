@@ -24,8 +24,7 @@ pub(super) fn mint(analysis: &Analysis<'_>, builders: &Builders) -> Vec<Draft> {
     for file in &analysis.change.files {
         let Some(first) = file.changed().next() else { continue };
         let ask = |rule: Rule, on: &[&ToolCall], text: String| {
-            let mut draft =
-                rule.ask(Place { file: file.path.clone(), line: first.line }, Vec::new(), |_| text);
+            let mut draft = rule.ask(Place::new(&file.path, first.line), Vec::new(), |_| text);
             draft.calls = on.iter().map(|it| it.call.clone()).collect();
             draft
         };
@@ -81,7 +80,7 @@ fn of_callers(analysis: &Analysis<'_>, builders: &Builders) -> Vec<Draft> {
         });
         if !unopened.is_empty() {
             let rank = if edit.what == What::Body { Rank::Usual } else { Rank::Suspect };
-            let place = Place { file: edit.file.path.clone(), line: edit.line };
+            let place = Place::new(&edit.file.path, edit.line);
             drafts.push(Rule { rank, ..UNOPENED }.ask(place, unopened, |users| {
                 format!("The agent changed `{}`, and never opened its user at {users}. Does that still work?", edit.symbol.full_name())
             }));

@@ -82,6 +82,10 @@ impl Outline {
         self.references.get(name).map_or(&[], Vec::as_slice)
     }
 
+    pub fn has_imported(&self, name: &str) -> bool {
+        self.references_to(name).iter().any(|it| it.role == Role::Import)
+    }
+
     /// Whether it defines a name at its top level.
     pub fn has_global(&self, name: &str) -> bool {
         self.symbols.iter().any(|it| it.owner.is_none() && it.scope.is_none() && it.name == name)
@@ -92,6 +96,13 @@ impl Outline {
         self.symbols.iter().rfind(|symbol| {
             symbol.kind == Kind::Function && symbol.scope.is_none() && symbol.lines.contains(&line)
         })
+    }
+}
+
+impl Literal {
+    /// Whether it is a string too short to tell a copy by, such as `"on"`.
+    pub fn is_short_string(&self) -> bool {
+        self.is_string && self.value.len() <= 3
     }
 }
 

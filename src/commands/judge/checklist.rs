@@ -98,12 +98,7 @@ pub fn notes(minted: &QuestionSet) -> Vec<String> {
         (sum(|it| it.no_other_end), "with no other end"),
         (sum(|it| it.near_another), "near another question"),
     ];
-    let dropped = Vec::from_iter(
-        dropped.iter().filter(|it| it.0 > 0).map(|(count, why)| format!("{count} {why}")),
-    );
-    notes.extend(
-        (!dropped.is_empty()).then(|| format!("Questions dropped: {}.", dropped.join(", "))),
-    );
+    notes.extend(counts(&dropped).map(|counts| format!("Questions dropped: {counts}.")));
     let mut by_reason: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for it in &minted.unanalysed {
         by_reason.entry(&it.reason).or_default().push(it.file.clone());
@@ -121,4 +116,10 @@ pub fn notes(minted: &QuestionSet) -> Vec<String> {
         ));
     }
     notes
+}
+
+/// Lists the counts that are not zero, as in `2 inline, 1 demoted`. `None` if all are.
+pub fn counts(all: &[(usize, &str)]) -> Option<String> {
+    let named = all.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}"));
+    named.reduce(|list, next| format!("{list}, {next}"))
 }

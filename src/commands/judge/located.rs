@@ -8,7 +8,7 @@ use driftgate_review::questions::Place;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::output::sheet::Mark;
+use crate::output::sheet::{Mark, github};
 use crate::output::{self, text};
 
 /// The bytes that are escaped in the path of a URI.
@@ -27,9 +27,7 @@ pub struct Located<'a> {
 }
 
 pub fn write_github(all: &[Located<'_>], out: &mut dyn Write) -> Result<()> {
-    // With no line break in it, no text can start a command of its own.
-    let escaped = |text: &str| text::clean(text).replace('%', "%25");
-    let property = |text: &str| escaped(text).replace(':', "%3A").replace(',', "%2C");
+    let property = |text: &str| github(text).replace(':', "%3A").replace(',', "%2C");
     for Located { rule, mark, place, message, .. } in all {
         let at = place.map(|it| format!("file={},line={},", property(&it.file), it.line));
         let title = property(&format!("driftgate {rule}"));
@@ -38,7 +36,7 @@ pub fn write_github(all: &[Located<'_>], out: &mut dyn Write) -> Result<()> {
             "::{} {}title={title}::{}",
             mark.github_level(),
             at.unwrap_or_default(),
-            escaped(message)
+            github(message)
         )?;
     }
     Ok(())

@@ -33,10 +33,10 @@ pub fn write(replay: &Replay, format: Format, out: &mut dyn Write) -> Result<()>
 }
 
 fn sheet(replay: &Replay) -> Sheet {
-    let mark = |it: &Replayed| match it.raised {
+    let mark = |it: &Replayed| match it.agrees() {
         None => Mark::Undecided,
-        Some(raised) if raised == (it.ruling == Ruling::Confirmed) => Mark::Passed,
-        Some(_) => Mark::Warning,
+        Some(true) => Mark::Passed,
+        Some(false) => Mark::Warning,
     };
     let case = |it: &Replayed| Case {
         group: it.rule.clone(),

@@ -181,17 +181,13 @@ fn notes_of_review(review: &Review) -> Vec<String> {
         (count(|it| it.decision == Decision::Unranked), "outside the top sites"),
         (review.refused.len(), "refused for a quote that is not in the code"),
     ];
-    let fates = Vec::from_iter(
-        fates.iter().filter(|it| it.0 > 0).map(|(count, fate)| format!("{count} {fate}")),
-    );
     if review.arm.is_some() {
         let asked = format!(
             "{} in {}",
             text::count(review.minted.questions.len(), "question"),
             text::count(review.units, "unit")
         );
-        let fates =
-            if fates.is_empty() { String::new() } else { format!(": {}", fates.join(", ")) };
+        let fates = checklist::counts(&fates).map(|it| format!(": {it}")).unwrap_or_default();
         notes.push(format!("{asked} gave {}{fates}.", text::count(claims, "claim")));
         notes.extend(checklist::notes(&review.minted));
     }

@@ -104,7 +104,7 @@ impl Said {
         let quoted = self.quoted.and_then(|(excerpt, line)| {
             let excerpt = unit.excerpts.get(excerpt)?;
             let line = excerpt.lines.get(line)?;
-            Some((Place { file: excerpt.file.clone(), line: line.number }, shown(line)))
+            Some((Place::new(&excerpt.file, line.number), shown(line)))
         });
         let (place, quote) =
             quoted.map_or((unit.place.clone(), None), |(place, quote)| (place, Some(quote)));

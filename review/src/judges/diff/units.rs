@@ -72,7 +72,7 @@ pub(super) fn cut(
             stretches(file, code).into_iter().flat_map(|rows| pieces(file, rows, max_bytes / 2));
         for lines in pieces {
             let Some(first) = lines.iter().find(|line| line.sign != Sign::Kept) else { continue };
-            let place = Place { file: file.path.clone(), line: first.number };
+            let place = Place::new(&file.path, first.number);
             let last = lines.last().map_or(0, |line| line.number);
             let own = Vec::from_iter(open.extract_if(.., |question| question.place.line <= last));
             if !own.is_empty() || !(file.is_deleted || paths::is_prose(&file.path)) {
